@@ -1,0 +1,3 @@
+"""One local memory for all your AI agents."""
+
+__version__ = "0.3.0"

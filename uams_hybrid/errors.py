@@ -1,0 +1,71 @@
+"""Every error that the library raises on purpose. Each message is one line and says what to do."""
+
+
+class UamsError(Exception):
+    """Base of all our errors. `code` is stable, and is what the audit log records."""
+
+    code = "error"
+
+
+class InvalidInputError(UamsError):
+    """An argument or an input file is malformed."""
+
+    code = "invalid-input"
+
+
+class NotFoundError(UamsError):
+    """No root, project or entry goes by that name."""
+
+    code = "not-found"
+
+
+class AmbiguousError(UamsError):
+    """A name fits more than one project or entry."""
+
+    code = "ambiguous"
+
+
+class RuleError(UamsError):
+    """A change breaks a rule of the store."""
+
+    code = "rule"
+
+
+class SubjectTakenError(RuleError):
+    """Current entries stand in the way; the new one must supersede `entry_ids`."""
+
+    code = "subject-taken"
+
+    def __init__(self, message: str, entry_ids: tuple[str, ...] = ()) -> None:
+        super().__init__(message)
+        self.entry_ids = entry_ids
+
+
+class CredentialError(RuleError):
+    """A field holds what looks like a credential."""
+
+    code = "credential"
+
+
+class StorageError(UamsError):
+    """The root could not be read or written."""
+
+    code = "storage"
+
+
+class ReadOnlyError(StorageError):
+    """The root, or this view of it, takes no changes."""
+
+    code = "read-only"
+
+
+class LockTimeoutError(StorageError):
+    """Another process kept a lock for too long."""
+
+    code = "lock-timeout"
+
+
+class ModelError(UamsError):
+    """The embedding or reranking model is not to be had."""
+
+    code = "model"

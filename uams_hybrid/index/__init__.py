@@ -1,0 +1,1 @@
+"""Everything derived from the files: catalog, BM25 and vectors."""

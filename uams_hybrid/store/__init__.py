@@ -1,0 +1,1 @@
+"""The files of a root: the only place where memory lives."""
