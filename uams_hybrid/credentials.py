@@ -1,0 +1,347 @@
+"""Find and mask credentials in text.
+
+A finding refuses a write, so talk about secrets, references to them and placeholders must pass.
+Patterns are kept as text and compiled (and cached) by `re` once a substring check calls for them.
+To keep time linear, every repeat is bounded, or belongs to a match that the search then moves past.
+"""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+MASK = "[masked]"
+
+
+class Credential(NamedTuple):
+    """Where a secret stands. `kind` names its sort for people, and never holds any of it."""
+
+    kind: str
+    start: int
+    end: int
+
+
+def find_credentials(text: str) -> list[Credential]:
+    """Return the secrets in `text`, in order and without overlaps."""
+    lower = text.lower()
+    found = [*_private_keys(text), *_tokens(text), *_logins(text, lower), *_labelled(text, lower)]
+    merged: list[Credential] = []
+    # The sort is stable, so a known format names a secret that has a label too.
+    for credential in sorted(found, key=lambda credential: credential.start):
+        if merged and credential.start < merged[-1].end:
+            merged[-1] = merged[-1]._replace(end=max(merged[-1].end, credential.end))
+        else:
+            merged.append(credential)
+    return merged
+
+
+def mask_credentials(text: str) -> str:
+    """Replace each secret with `[masked]`, keeping its line breaks so that line numbers hold."""
+    # Masking one secret can lay bare another that was glued to it.
+    while found := find_credentials(text):
+        pieces = []
+        done = 0
+        for _, start, end in found:
+            breaks = re.findall("\r\n|[\n\r\v\f\x1c-\x1e\x85\u2028\u2029]", text[start:end])
+            # The space keeps a lone CR from joining a later LF into one break.
+            pieces += [text[done:start], MASK, *("\r " if mark == "\r" else mark for mark in breaks)]
+            done = end
+        text = "".join(pieces) + text[done:]
+    return text
+
+
+# Kind, substrings of which the token holds one, and pattern.
+_FORMATS = (
+    ("GitHub token", ("ghp_", "gho_", "ghu_", "ghs_", "ghr_"), r"gh[pousr]_[A-Za-z0-9]{20,}"),
+    ("GitHub token", ("github_pat_",), r"github_pat_\w{30,}"),
+    ("GitLab token", ("glpat-", "gldt-", "glrt-", "glptt-"), r"gl(?:pat|dt|rt|ptt)-[\w-]{20,}(?:\.\w+)*"),
+    ("Anthropic API key", ("sk-ant-",), r"sk-ant-[\w-]{20,}"),
+    ("OpenAI-style API key", ("sk-",), r"(?<!-)sk-[\w-]{20,}"),
+    ("AWS access key id", ("AKIA", "ASIA"), r"A[KS]IA[A-Z0-9]{16}(?![A-Za-z0-9])"),
+    ("Google API key", ("AIza",), r"AIza[\w-]{30,}"),
+    ("Google OAuth secret", ("GOCSPX-", "ya29."), r"(?:GOCSPX-|ya29\.)[\w-]{24,}"),
+    ("Slack token", ("xox", "xapp-"), r"(?:xox[abeprs]|xapp)-[A-Za-z0-9-]{10,}"),
+    ("Stripe key", ("k_live_", "k_test_", "whsec_"), r"(?:[sr]k_(?:live|test)|whsec)_[A-Za-z0-9]{16,}"),
+    ("Hugging Face token", ("hf_",), r"hf_[A-Za-z0-9]{30,}"),
+    ("npm token", ("npm_",), r"npm_[A-Za-z0-9]{30,}"),
+    ("PyPI token", ("pypi-Ag",), r"pypi-Ag[\w-]{30,}"),
+    ("JSON Web Token", ("eyJ",), r"(?<![_-])eyJ[\w-]{8,}+\.[\w-]{8,}+\.[\w.-]*[\w-]"),
+    ("Aliyun access key id", ("LTAI",), r"LTAI[A-Za-z0-9]{12,}"),
+    ("Tencent Cloud secret id", ("AKID",), r"AKID[A-Za-z0-9]{28,}"),
+    ("Telegram bot token", (":AA",), r"(?:bot)?(?P<secret>\d{8,12}:AA[\w-]{30,})"),
+    ("SendGrid key", ("SG.",), r"SG\.[\w-]{16,32}\.[\w-]{30,}"),
+    ("Docker token", ("dckr_pat_",), r"dckr_pat_[\w-]{20,}"),
+    ("DigitalOcean token", ("_v1_",), r"do[por]_v1_[a-f0-9]{40,}"),
+    ("Shopify token", ("shpat_", "shpss_"), r"shp(?:at|ss)_[a-f0-9]{32,}"),
+    ("Vault token", ("hvs.",), r"hvs\.[\w-]{24,}"),
+    ("Groq API key", ("gsk_",), r"gsk_[A-Za-z0-9]{40,}"),
+    ("age secret key", ("AGE-SECRET-KEY-",), r"AGE-SECRET-KEY-1[A-Z0-9]{40,}"),
+    ("Slack webhook", ("hooks.slack",), r"hooks\.slack\.com/[a-z]{8,9}/(?P<secret>[\w/]{20,})"),
+    ("Discord webhook", ("/api/webhooks/",), r"api/webhooks/\d{15,22}/(?P<secret>[\w-]{30,})"),
+    ("Feishu webhook", ("/v2/hook/",), r"bot/v2/hook/(?P<secret>[\w-]{30,})"),
+    ("WeCom webhook", ("webhook/send",), r"webhook/send\?key=(?P<secret>[\w-]{30,})"),
+    ("URL signature", ("sig=",), r"(?<=[?&;])sig=(?P<secret>[\w%+/=]{40,})"),
+)
+# A token may follow Chinese text or an escaped line break, but not a Latin letter or a digit.
+_TOKEN_START = r"(?:(?<![A-Za-z0-9])|(?<=\\[nt]))"
+
+
+def _tokens(text: str) -> Iterator[Credential]:
+    for kind, hints, pattern in _FORMATS:
+        for hint in hints:
+            if hint in text:
+                for match in re.finditer(_TOKEN_START + pattern, text, re.ASCII):
+                    group = match.lastgroup or 0
+                    if not _is_placeholder(match[group]) and not _is_slug(match[group]):
+                        yield Credential(kind, *match.span(group))
+                break
+
+
+def _is_slug(value: str) -> bool:
+    """Tell a name such as `sk-learn-compatible-estimators` from a token."""
+    return all(len(word) < 16 and re.fullmatch(r"[a-z]*\d?", word) for word in re.split("[-_]", value))
+
+
+_KEY_HEADER = r"-{4,5} ?BEGIN [A-Z0-9 ]{0,30}(?:PRIVATE|SECRET) KEY(?: BLOCK)? ?-{4,5}"
+_KEY_FOOTER = r"-{4,5} ?(BEGIN|END) [A-Z0-9 ]{1,50}-{4,5}"
+# What parts the lines of a key that is indented, quoted or held in a string.
+_KEY_GAP = r"""(?:[\s>#"',+]|\\{1,2}[rn]){0,80}+"""
+_KEY_LINE = (
+    r"(?:(?:Proc-Type|DEK-Info|Version|Comment): [^\r\n\\]{0,200}|[A-Za-z0-9+/=]{16,}"
+    r"""|[A-Za-z0-9+/=]{1,15}(?=[\r\n\\"']|\.\.\.|\Z))"""
+)
+_PUTTY_KEY = r"Private-Lines: \d{1,3}\s{1,8}([A-Za-z0-9+/=]{16,}(?:\r?\n[A-Za-z0-9+/=]++(?!-))*)"
+
+
+def _private_keys(text: str) -> Iterator[Credential]:
+    if "Private-Lines" in text:
+        yield from (Credential("private key", *match.span(1)) for match in re.finditer(_PUTTY_KEY, text))
+    if " KEY" not in text:
+        return
+    end = 0
+    while header := re.compile(_KEY_HEADER).search(text, end):
+        end = header.end()
+        line = re.compile(_KEY_GAP + _KEY_LINE)
+        ends_line = re.compile(r"[ \t]{0,80}(?:[\r\n]|\\[rn]|\Z)").match(text, end)
+        first = line.match(text, end)
+        if not ends_line and not (first and (len(first[0]) >= 16 or "MII" in first[0])):
+            continue  # The header is only mentioned, in a sentence or in code.
+        footer = re.compile(_KEY_FOOTER).search(text, end)
+        if footer and footer[1] == "END":
+            end = footer.end()
+        else:
+            # A short line after a blank one is the text going on.
+            while (more := line.match(text, end)) and (more[0].count("\n") < 2 or len(more[0]) > 16):
+                end = more.end()
+        yield Credential("private key", header.start(), end)
+
+
+_IN_URL = r"""[^\s/"'`\x80-\U0010ffff]"""
+_ARGUMENT = r"""["']?(?P<secret>[^\s"'`\x80-\U0010ffff]{3,200})"""
+# Secrets known by their place: kind, a lower-case substring that must be there, and pattern.
+_LOGINS = (
+    # A port and then an address, as in http://host:80?to=a@b.org, is no password.
+    ("password in a URL", "://", rf"://[\w.%+@-]{{0,100}}:(?!\d+[?#,;)])(?P<secret>{_IN_URL}{{1,200}})@"),
+    ("password in a URL", "@tcp(", r"\w:(?P<secret>[!-9;-~]{1,100})@tcp\("),
+    ("password", "curl ", rf"curl [^\n]{{0,200}}?(?<= )(?:-u|--user)[ =]?[\"']?[\w.@-]{{1,64}}:{_ARGUMENT}"),
+    ("password", "mysql", rf"mysql(?:dump|admin)? [^\n|;&]{{0,200}}?(?<= )-p{_ARGUMENT}"),
+    ("password", "sshpass ", rf"sshpass -p ?{_ARGUMENT}"),
+    ("password", "identified by", rf"(?i:identified by) (?=['\"]){_ARGUMENT}"),
+    (
+        "Authorization header",
+        "authorization",
+        r"""(?i:authorization[\\"'\] ]{0,4}[:：=,][\\"' ]{0,4}(?:bearer|basic|token) {1,4})"""
+        r"(?P<secret>(?![a-z]{1,15}(?![\w.=+/-]))[\w.~+/=-]{7,}[\w=])",
+    ),
+    ("bearer token", "bearer ", r"(?i:bearer) (?P<secret>(?=[\w.~+/-]{0,40}\d)[\w.~+/-]{19,}[\w=]=?)"),
+)
+_STAND_INS = ("password", "passwd", "pass", "pwd", "pw", "token", "bar", "port")
+
+
+def _logins(text: str, lower: str) -> Iterator[Credential]:
+    for kind, hint, pattern in _LOGINS:
+        if hint in lower:
+            for match in re.finditer(pattern, text, re.ASCII):
+                value = match["secret"]
+                if not (value.lower() in _STAND_INS or _is_placeholder(value) or _is_reference(value)):
+                    yield Credential(kind, *match.span("secret"))
+
+
+_LABEL_HINTS = ("pass", "pwd", "secret", "token", "key", "密", "口令", "令牌", "钥", "鑰", "授权码", "授權碼")
+# One character for one, so that offsets hold. Full-width commas and brackets stay, and end a value.
+_FOLD = {code + 0xFEE0: code for code in range(0x21, 0x7F) if chr(code) not in ",;()!?"}
+_FOLD |= str.maketrans("“”「」『』‘’\u3000\xa0碼鑰權為爲設換", '""""""\'\'  码钥权为为设换')
+_LABEL = (
+    r"(?i:(?P<password>pass(?:word|wd|phrase|code)|pwd|(?<=[a-z]_)pass|requirepass|密码|口令|授权码)"
+    r"|(?P<key>(?:api|app|access|secret|private|account|auth|signing|encryption|master|license|subscription)"
+    r"[ _-]?key(?:_base)?|(?<=[a-z_-])secret|(?<=client |..app )secret"
+    r"|(?:access|auth|api|refresh|bot)[ _-]?token|[密秘私金]钥|令牌)"
+    r"|(?P<vague>secret|token|(?-i:_KEY)))"
+    r"(?i:_(?:prod|production|dev|test|staging|\d))?"
+)
+_SEPARATOR = (
+    r"""(?:\\?["']\]?|\*\*|`)?(?:"""
+    r"(?P<assign>(?:: ?(?:str|string))?[ \t]{0,20}(?::=|=>|=(?!=)|:(?!:))(?:\*\*(?= ))?[ \t]{0,20}"
+    r"|>(?=[^<\s]{1,200}</))"
+    r"|(?P<chinese> ?(?:[已就也都还]|默认|现在|目前|统一|仍然){0,2}"
+    r"(?:(?:修改|更新|重置|设置|改|设|换)[为成了]|是|为) ?:? ?)"
+    r"|(?P<english>(?i:(?: (?:for|of|on|to)(?: [\w.@'-]{1,30}){1,4}?)?"
+    r" (?:(?:is |was |has been )?(?:set|changed|reset) to|(?:is|was)(?: now| still)?|to):? ))"
+    r"|(?P<space> \| | {1,4}|(?<=[码令钥牌])))"
+)
+_QUOTED = r"""(\\?["'`])(?![\s,)+])([^\r\n]{1,1000}?)(?<!\\)\1"""
+# A bare value runs to a space, a quote, Chinese text, a closing tag or the next `&name=`.
+_BARE_CHARACTER = r"(?:(?![&;,][A-Za-z_ ]{1,30}=|</|\\n)[!#-&(-_a-~])"
+_JUDGED_LENGTH = 100
+# Tokens that page through results or mark up text, and keys that are meant to be seen.
+_HARMLESS_LABEL = (
+    r"(?i)(?:page|next|continuation|sync|idempotency|cancel|eos|bos|pad|unk|sep|cls|mask|public|publishable"
+    r"|primary|foreign|cache|sort|partition|routing|old(?=pwd))[ _-]?(?:token|key|pwd)$"
+)
+
+
+def _labelled(text: str, lower: str) -> Iterator[Credential]:
+    if not any(hint in lower for hint in _LABEL_HINTS):
+        return
+    text = text if text.isascii() else text.translate(_FOLD)
+    end = 0
+    for label in re.finditer(_LABEL + _SEPARATOR, text, re.ASCII):
+        start = label.end()
+        if start < end:
+            continue
+        if quoted := re.compile(_QUOTED).match(text, start):
+            start, value = quoted.start(2), quoted[2]
+        elif bare := re.compile(rf"[\"']?({_BARE_CHARACTER}{{1,{_JUDGED_LENGTH}}})").match(text, start):
+            start, value = bare.start(1), _trim(bare[1])
+        else:
+            continue
+        stop = start + len(value)
+        if _is_secret(label, value, text[stop : stop + 20], quoted=bool(quoted)):
+            if not quoted and (whole := re.compile(_BARE_CHARACTER + "++").match(text, start)):
+                value = _trim(whole[0])
+            end = start + len(value)
+            yield Credential("password" if label["password"] else "secret key or token", start, end)
+
+
+def _trim(value: str) -> str:
+    """Drop the punctuation that belongs to the sentence or the code around a value."""
+    return value.rstrip(".,;:?)]}\\") or value
+
+
+def _is_secret(label: re.Match[str], value: str, after: str, *, quoted: bool) -> bool:
+    """Judge a labelled value. The less the label and its setting prove, the more the value must."""
+    if len(value) < (4 if label["password"] else 8) or _is_placeholder(value) or _is_reference(value):
+        return False
+    name_end = max(label.end(group) for group in ("password", "key", "vague"))
+    name = label.string[max(0, label.start() - 40) : name_end]
+    if re.search(_HARMLESS_LABEL, name) or _is_description(value, after):
+        return False
+    if not quoted and _is_code(value):
+        return False
+
+    flag = bool(re.search(r"(?<![\w-])--[\w-]+$", name))
+    # DB_PASSWORD=..., --password=... and quoted values are literals, where other words may be variables.
+    setting = label["assign"] == "=" and (flag or name[-3:].isupper())
+    literal = setting or (quoted and not label["space"])
+    if " " in value or not value.isascii():
+        return literal and bool(label["password"]) and _is_passphrase(value)
+    if label["vague"] or (label["space"] and not flag):
+        if label["password"]:
+            return len(value) >= 6 and _is_scrambled(value) and not re.fullmatch(r"[\d.-]{1,5}|.*=.+", value)
+        return _is_random(value) or (setting and _is_scrambled(value) and not value.isdigit())
+    if _is_scrambled(value):
+        return bool(label["password"]) or literal or not value.replace(",", "").isdigit()
+    if _is_random(value):
+        return True
+    if re.fullmatch(_ABOUT_SECRETS, value.lower()):
+        return False
+    return literal or _is_plain_secret(label, value, after)
+
+
+def _is_plain_secret(label: re.Match[str], value: str, after: str) -> bool:
+    """Judge a bare value made of words, which may as well be prose or a variable."""
+    if not re.fullmatch(r"[A-Za-z]+(?:-[A-Za-z]+)*", value) or label["space"]:
+        return False
+    if "-" in value:
+        return value.count("-") >= (3 if label["english"] else 1 if label["password"] else 2)
+    ends_clause = re.match(r"[ \t]*(?:$|[\r\n#。，；;&]|\.(?:\s|$))", after)
+    if label["english"] or not ends_clause or not value.islower() or " =" in (label["assign"] or ""):
+        return False
+    return len(value) >= 8 or value in ("admin", "root", "qwerty", "letmein", "guest")
+
+
+def _is_scrambled(value: str) -> bool:
+    """Tell whether a value has the digits or symbols that words lack."""
+    return bool(re.search(r"\d|[!@#$%^&*+~]\w|[A-Za-z][@#$%^&+]|^[A-Z]\w{6,}!", value))
+
+
+def _is_random(value: str) -> bool:
+    """Tell whether a value holds a stretch that no person would write as a name."""
+    if len(value) < 12:
+        return False
+    if re.fullmatch(r"[0-9a-fA-F-]{32,}", value):
+        return True
+    stretches = re.findall(r"[A-Za-z0-9+/]{10,}", value)
+    return any(
+        re.search(r"\d[A-Za-z]+\d|[A-Za-z]\d{3}|\d{3}[A-Za-z]", stretch)
+        or (len(stretch) >= 20 and len(re.findall("[a-z][A-Z]", stretch)) * 5 >= len(stretch))
+        for stretch in stretches
+    )
+
+
+def _is_passphrase(value: str) -> bool:
+    """Tell a quoted phrase that is a password from a prompt or a message about one."""
+    talk = (
+        r"(?i)pass|\b(?:the|a|an|is|be|to|of|in|for|not|no|or|see|ask)\b|^(?-i:[A-Z][a-z]+ )|[密口请必的{}()]"
+    )
+    return len(value) <= 64 and not re.search(talk, value)
+
+
+_PLACEHOLDER = (
+    r"(?i)^[<\[{].*[>\]}]$|^(?:\[masked|\{\{|\{\w+$|<[a-z _-]+$|\[[a-z]+$)|x{4}|\*{3}|\.{3}|[…•●]|^[\W_]+$|^x+$"
+    r"|(?:^|[_ -])(?:your|placeholder|redacted)(?:[_ -]|$)|^your|[_-]here$|你的|您的"
+)
+_REFERENCE = (
+    # $TOKEN, ${TOKEN}, $(command), %TOKEN%, %s and #{token}
+    r"\$(?:[A-Z_][A-Z0-9_]*|[a-z_][A-Za-z_]*|\d)(?![\w!@#$%^&*])|[$#][{(]|%\w+%$|%\(|%s|\$env:"
+    # The name of an environment variable
+    r"|_?[A-Z]+\d?[A-Z]*(?:_(?:[A-Z]+\d{0,2}|\d))+(?:$|=)"
+    # A path, or the address of a secret kept elsewhere
+    r"|(?:~|\.{1,2})/|/[a-z.][a-z0-9_.-]*(?:/|$)|/Users/|[A-Za-z]:\\|[a-z0-9+]+://|(?:arn|vault|env|file|ssm):"
+    r"|[a-z][a-z0-9_.-]*(?:/[a-z][a-z0-9_.-]*)+$"
+    r"|[\w./\\-]*\.(?:pem|key|pub|p12|pfx|jks|json|ya?ml|toml|txt|env|conf|ini|md|py)$|id_(?:rsa|ed25519|ecdsa)"
+    r"|(?:os\.environ|process\.env|secrets\.)|pk_(?:live|test)_|ssh-(?:rsa|ed25519)"
+)
+# Lower-case words that say what a secret is like or where it is.
+_ABOUT_SECRETS = (
+    r"(?:[a-z]+[_-])*(?:[a-z]{3,}(?:ed|ing|ly|able|ible|tion|ive|less|ory)|optional|none|null|true|false|empty"
+    r"|blank|unset|unknown|hidden|invalid|incorrect|default|string|boolean|text|value|only|secure|random|unique"
+    r"|necessary|forgotten|keychain|keyring|bitwarden|lastpass|keepass|vault|environment|credentials|use|date)"
+    r"|(?:(?:new|old|db|user|the|my|api|access|auth|client|secret|private)[_-]?)?"
+    r"(?:pass(?:word|wd|phrase)?|key|token)|[a-z_]+_(?:password|secret|key|token)"
+)
+_TERM = (
+    r"(?i)(?:(?:sha|aes|rsa|md|sm|base|utf|argon|pbkdf|pkcs|ed|hs|rs|es|oauth|v|u?int)[#-]?\d+(?:id)?"
+    r"|1password|2fa|k8s|x\.?509|\d+[+]?-?(?:bits?|bytes?|digits?|char\w*|days?))(?:[-_/+,][\w-]+)*$"
+    r"|\d{4}-\d\d-\d\d|\d{1,2}[-~]\d{1,3}$"
+)
+
+
+def _is_placeholder(value: str) -> bool:
+    return bool(re.search(_PLACEHOLDER, value[:_JUDGED_LENGTH] if len(value) > 1000 else value))
+
+
+def _is_reference(value: str) -> bool:
+    return bool(re.match(_REFERENCE, value[:_JUDGED_LENGTH], re.ASCII))
+
+
+def _is_description(value: str, after: str) -> bool:
+    """Tell whether a value names a method or an amount: "is SHA-256", 密钥是2048位."""
+    counted = re.match(r" ?(?:[位个個字天次年]|加密|哈希|算法|格式|生成|bits?\b|bytes\b|char|digits)", after)
+    return bool(re.match(_TERM, value[:_JUDGED_LENGTH]) or (counted and not _is_random(value)))
+
+
+def _is_code(value: str) -> bool:
+    """Tell whether a bare value is a call, a subscript, an attribute or a numbered variable."""
+    call = r"[(\[{*&!]*[A-Za-z_][A-Za-z_.]*\d{0,3}[A-Za-z_.]*(?:[(\[]|::|->|<[A-Za-z])"
+    attribute = r"(?:self|this|cls|config|settings|args|env)\.|[A-Za-z_]+(?:\??\.[A-Za-z_]+)+!?$"
+    return bool(re.match(rf"{call}|{attribute}|[(\[{{]|[a-z]+(?:_[a-z]+)+_?\d?$", value))
