@@ -237,7 +237,8 @@ def test_masking_keeps_line_numbers():
 
 
 PIECES = [
-    *"password|token|api_key|密码|是| is |=|: | |\n|\r|\"|'|\\|&|;|.|@|://|app:|hunter2|[masked]|İ".split(
+    *("password", "token", "api_key", "密码", "是", " is ", "://", "app:", "hunter2", "[masked]"),
+    *"=: \n\r\"'\\&;.@İ",
         "|"
     ),
     *("Authorization: Bearer ", "mysql -p", armour("BEGIN", "PRIVATE KEY"), armour("END", "PRIVATE KEY")),

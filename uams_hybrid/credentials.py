@@ -173,7 +173,7 @@ _FOLD |= str.maketrans("“”「」『』‘’\u3000\xa0碼鑰權為爲設換"
 _LABEL = (
     r"(?i:(?P<password>pass(?:word|wd|phrase|code)|pwd|(?<=[a-z]_)pass|requirepass|密码|口令|授权码)"
     r"|(?P<key>(?:api|app|access|secret|private|account|auth|signing|encryption|master|license|subscription)"
-    r"[ _-]?key(?:_base)?|(?<=[a-z_-])secret|(?<=client |..app )secret"
+    r"[ _-]?key(?:_base)?|(?<=[a-z_-])secret|(?:client|app) secret"
     r"|(?:access|auth|api|refresh|bot)[ _-]?token|[密秘私金]钥|令牌)"
     r"|(?P<vague>secret|token|(?-i:_KEY)))"
     r"(?i:_(?:prod|production|dev|test|staging|\d))?"
@@ -308,8 +308,8 @@ _REFERENCE = (
     # A path, or the address of a secret kept elsewhere
     r"|(?:~|\.{1,2})/|/[a-z.][a-z0-9_.-]*(?:/|$)|/Users/|[A-Za-z]:\\|[a-z0-9+]+://|(?:arn|vault|env|file|ssm):"
     r"|[a-z][a-z0-9_.-]*(?:/[a-z][a-z0-9_.-]*)+$"
-    r"|[\w./\\-]*\.(?:pem|key|pub|p12|pfx|jks|json|ya?ml|toml|txt|env|conf|ini|md|py)$|id_(?:rsa|ed25519|ecdsa)"
-    r"|(?:os\.environ|process\.env|secrets\.)|pk_(?:live|test)_|ssh-(?:rsa|ed25519)"
+    r"|[\w./\\-]*\.(?:pem|key|pub|p12|pfx|jks|json|ya?ml|toml|txt|env|conf|ini|md|py)$"
+    r"|id_(?:rsa|ed25519|ecdsa)|(?:os\.environ|process\.env|secrets\.)|pk_(?:live|test)_|ssh-(?:rsa|ed25519)"
 )
 # Lower-case words that say what a secret is like or where it is.
 _ABOUT_SECRETS = (
