@@ -63,6 +63,16 @@ SECRETS = [
     ("password: §", "123456"),
     ("DB_PASSWORD=§", "hunter2hunter2"),
     ("export PGPASSWORD=§ && psql", "postgres"),
+    ("DB_PASSWORD=§", "super_secret_pw"),
+    ("password: §", "Pa(ss)w0rd"),
+    ("password (staging): §", "hunter2"),
+    ("password for prod: §", "hunter2"),
+    ("Password:\n  §\nUser: bob", "hunter2"),
+    ("- name: DB_PASSWORD\n  value: §", "hunter2"),
+    ("密码（测试环境）：§", "Abc12345"),
+    ("账号/密码：admin / §", "Abc12345"),
+    ("secret: §", "s3cr3t-value"),
+    ("redis-cli -h cache -a § ping", "hunter2"),
     ("DB_PASS=§", "hunter2"),
     ("PASSWORD_PROD=§", "hunter2"),
     ('{"password": "§"}', "S3cr3t!pass"),
@@ -143,6 +153,15 @@ password: required
 password: auto-generated
 password: see the vault
 Password: 1Password
+password: self-service reset via Okta
+Password: @alice has it
+fix password PROJ-1234
+access token: 15minutes
+secret: myapp-tls-2024
+S3_KEY=uploads/2024/a.png
+tests_pass=1234
+令牌是OAuth2.0的
+password: req.body.password1
 password reset emails go out in 5 minutes
 密码是通过环境变量注入的
 密码是必填项
@@ -230,6 +249,11 @@ def test_a_key_with_no_end_line_stops_where_the_text_goes_on():
     assert secrets(f"{block}\nThat was all of it.") == [block]
 
 
+def test_finds_the_secret_key_beside_an_aws_key_id():
+    pair = ["AK" + "IA" + noise(16, "Q7ZK2VB"), noise(20) + "/" + noise(19)]
+    assert secrets(",".join(pair)) == pair
+
+
 def test_masking_keeps_line_numbers():
     key = "\r\n".join([armour("BEGIN", "PRIVATE KEY"), noise(64), armour("END", "PRIVATE KEY")])
     text = f"one\r\n{key}\r\n密码是abc123456，口令为Xk9#mP2v"
@@ -239,8 +263,6 @@ def test_masking_keeps_line_numbers():
 PIECES = [
     *("password", "token", "api_key", "密码", "是", " is ", "://", "app:", "hunter2", "[masked]"),
     *"=: \n\r\"'\\&;.@İ",
-        "|"
-    ),
     *("Authorization: Bearer ", "mysql -p", armour("BEGIN", "PRIVATE KEY"), armour("END", "PRIVATE KEY")),
     *(noise(20), TOKENS[0][1], TOKENS[7][1]),
 ]

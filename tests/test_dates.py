@@ -1,3 +1,5 @@
+import subprocess
+import sys
 from datetime import UTC, date, datetime, timedelta, timezone
 
 import pytest
@@ -201,6 +203,9 @@ Q2的目标 | 2025-04-01..2025-06-30?
 前几天 | 2025-08-08..2025-08-12
 最近一周 | 2025-08-06..2025-08-13
 过去3个月 | 2025-05-13..2025-08-13
+五一 | 2025-05-01..2025-05-05?
+双11 | 2024-11-11?
+近7日 | 2025-08-06..2025-08-13
 元旦 | 2025-01-01?
 去年国庆 | 2024-10-01..2024-10-07
 6月之前 | before 2025-06-01..2025-06-30?
@@ -245,6 +250,7 @@ the h1 tag
 the Q4_K_M model
 the last week of the project
 the last day
+the last Monday in a month
 for 3 days
 deploys on Friday
 3个月
@@ -345,6 +351,16 @@ def test_a_period_can_be_tried_in_another_year(question, year, expected):
     [period] = read_periods(question, NOW)
     moved = period.in_year(year)
     assert (moved and describe(moved)) == expected
+
+
+def test_a_question_with_no_date_loads_no_grammar():
+    script = (
+        "import datetime, sys; from uams_hybrid.rank.dates import read_periods; "
+        "read_periods('is this the last \\u65e5\\u5fd7 in a/b?', datetime.datetime.now(datetime.UTC)); "
+        "print([name for name in sys.modules if name.startswith('uams_hybrid.rank.dates.')])"
+    )
+    loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
+    assert loaded.stdout.strip() == "['uams_hybrid.rank.dates.period']"
 
 
 PIECES = (

@@ -57,6 +57,7 @@ _FORMATS = (
     ("Anthropic API key", ("sk-ant-",), r"sk-ant-[\w-]{20,}"),
     ("OpenAI-style API key", ("sk-",), r"(?<!-)sk-[\w-]{20,}"),
     ("AWS access key id", ("AKIA", "ASIA"), r"A[KS]IA[A-Z0-9]{16}(?![A-Za-z0-9])"),
+    ("AWS secret key", ("AKIA",), r"AKIA[A-Z0-9]{16}[\s,:/|]{1,4}(?P<secret>[A-Za-z0-9/+]{40,})"),
     ("Google API key", ("AIza",), r"AIza[\w-]{30,}"),
     ("Google OAuth secret", ("GOCSPX-", "ya29."), r"(?:GOCSPX-|ya29\.)[\w-]{24,}"),
     ("Slack token", ("xox", "xapp-"), r"(?:xox[abeprs]|xapp)-[A-Za-z0-9-]{10,}"),
@@ -70,11 +71,11 @@ _FORMATS = (
     ("Telegram bot token", (":AA",), r"(?:bot)?(?P<secret>\d{8,12}:AA[\w-]{30,})"),
     ("SendGrid key", ("SG.",), r"SG\.[\w-]{16,32}\.[\w-]{30,}"),
     ("Docker token", ("dckr_pat_",), r"dckr_pat_[\w-]{20,}"),
-    ("DigitalOcean token", ("_v1_",), r"do[por]_v1_[a-f0-9]{40,}"),
-    ("Shopify token", ("shpat_", "shpss_"), r"shp(?:at|ss)_[a-f0-9]{32,}"),
+    ("DigitalOcean token", ("_v1_",), r"do[por]_v1_[A-Za-z0-9]{40,}"),
+    ("Shopify token", ("shpat_", "shpss_"), r"shp(?:at|ss)_[A-Za-z0-9]{32,}"),
     ("Vault token", ("hvs.",), r"hvs\.[\w-]{24,}"),
     ("Groq API key", ("gsk_",), r"gsk_[A-Za-z0-9]{40,}"),
-    ("age secret key", ("AGE-SECRET-KEY-",), r"AGE-SECRET-KEY-1[A-Z0-9]{40,}"),
+    ("age secret key", ("AGE-SECRET-KEY-",), r"AGE-SECRET-KEY-1[A-Za-z0-9]{40,}"),
     ("Slack webhook", ("hooks.slack",), r"hooks\.slack\.com/[a-z]{8,9}/(?P<secret>[\w/]{20,})"),
     ("Discord webhook", ("/api/webhooks/",), r"api/webhooks/\d{15,22}/(?P<secret>[\w-]{30,})"),
     ("Feishu webhook", ("/v2/hook/",), r"bot/v2/hook/(?P<secret>[\w-]{30,})"),
@@ -143,7 +144,8 @@ _LOGINS = (
     ("password in a URL", "://", rf"://[\w.%+@-]{{0,100}}:(?!\d+[?#,;)])(?P<secret>{_IN_URL}{{1,200}})@"),
     ("password in a URL", "@tcp(", r"\w:(?P<secret>[!-9;-~]{1,100})@tcp\("),
     ("password", "curl ", rf"curl [^\n]{{0,200}}?(?<= )(?:-u|--user)[ =]?[\"']?[\w.@-]{{1,64}}:{_ARGUMENT}"),
-    ("password", "mysql", rf"mysql(?:dump|admin)? [^\n|;&]{{0,200}}?(?<= )-p{_ARGUMENT}"),
+    ("password", "mysql", rf"mysql(?:dump|admin)? [^\n|;&]{{0,200}}?(?<= )-p(?!\d+:\d){_ARGUMENT}"),
+    ("password", "redis-cli ", rf"redis-cli(?= )[^\n|;&]{{0,200}}? -a {_ARGUMENT}"),
     ("password", "sshpass ", rf"sshpass -p ?{_ARGUMENT}"),
     ("password", "identified by", rf"(?i:identified by) (?=['\"]){_ARGUMENT}"),
     (
@@ -166,27 +168,31 @@ def _logins(text: str, lower: str) -> Iterator[Credential]:
                     yield Credential(kind, *match.span("secret"))
 
 
-_LABEL_HINTS = ("pass", "pwd", "secret", "token", "key", "密", "口令", "令牌", "钥", "鑰", "授权码", "授權碼")
+_LABEL_HINTS = ("pass", "pw", "secret", "token", "key", "密", "口令", "令牌", "钥", "鑰", "授权码", "授權碼")
 # One character for one, so that offsets hold. Full-width commas and brackets stay, and end a value.
 _FOLD = {code + 0xFEE0: code for code in range(0x21, 0x7F) if chr(code) not in ",;()!?"}
 _FOLD |= str.maketrans("“”「」『』‘’\u3000\xa0碼鑰權為爲設換", '""""""\'\'  码钥权为为设换')
 _LABEL = (
-    r"(?i:(?P<password>pass(?:word|wd|phrase|code)|pwd|(?<=[a-z]_)pass|requirepass|密码|口令|授权码)"
-    r"|(?P<key>(?:api|app|access|secret|private|account|auth|signing|encryption|master|license|subscription)"
+    r"(?i:(?P<password>pass(?:word|wd|phrase|code)|pwd|\bpw|密码|口令|授权码|(?-i:_PASS)"
+    r"|(?:db|user|admin|root|smtp|mail|mysql|redis|ftp|auth|proxy|require)_?pass)"
+    r"|(?P<key>(?:api|app|access|secret|private|account|auth|encryption|master|subscription)"
     r"[ _-]?key(?:_base)?|(?<=[a-z_-])secret|(?:client|app) secret"
     r"|(?:access|auth|api|refresh|bot)[ _-]?token|[密秘私金]钥|令牌)"
     r"|(?P<vague>secret|token|(?-i:_KEY)))"
     r"(?i:_(?:prod|production|dev|test|staging|\d))?"
 )
 _SEPARATOR = (
-    r"""(?:\\?["']\]?|\*\*|`)?(?:"""
-    r"(?P<assign>(?:: ?(?:str|string))?[ \t]{0,20}(?::=|=>|=(?!=)|:(?!:))(?:\*\*(?= ))?[ \t]{0,20}"
-    r"|>(?=[^<\s]{1,200}</))"
+    # A closing quote or emphasis, or an aside: "password (staging):"
+    r"""(?:\\?["']\]?|\*\*|`| \([\w ]{1,20}\)|（[^（）\n]{1,20}）| for [\w .@-]{1,30}(?=: ))?(?:"""
+    # A sign (past the account in "admin / secret"), an XML tag, or the `value:` under a `name:`
+    r"(?P<assign>(?:: ?(?:str|string))?[ \t]{0,20}(?::=|=>|=(?!=)|:(?!:)(?!(?: [|>]-?)?\r?\n))"
+    r"(?:\*\*(?= ))?[ \t]{0,20}(?:[a-z]{1,20} / )?|>(?=[^<\s]{1,200}</)|\r?\n {1,40}value: )"
     r"|(?P<chinese> ?(?:[已就也都还]|默认|现在|目前|统一|仍然){0,2}"
     r"(?:(?:修改|更新|重置|设置|改|设|换)[为成了]|是|为) ?:? ?)"
     r"|(?P<english>(?i:(?: (?:for|of|on|to)(?: [\w.@'-]{1,30}){1,4}?)?"
-    r" (?:(?:is |was |has been )?(?:set|changed|reset) to|(?:is|was)(?: now| still)?|to):? ))"
-    r"|(?P<space> \| | {1,4}|(?<=[码令钥牌])))"
+    r" (?:(?:is |was |has been )?(?:set|changed|reset) to|(?:is|was)(?: now| still)?|to):? |'s ))"
+    # Mere nearness: a space, a table cell, the next line, or nothing after Chinese
+    r"|(?P<space> [|-] | {1,4}|:(?: [|>]-?)?\r?\n {0,40}(?=\S{1,100}(?:[\r\n]|\Z))|(?<=[码令钥牌])))"
 )
 _QUOTED = r"""(\\?["'`])(?![\s,)+])([^\r\n]{1,1000}?)(?<!\\)\1"""
 # A bare value runs to a space, a quote, Chinese text, a closing tag or the next `&name=`.
@@ -195,7 +201,7 @@ _JUDGED_LENGTH = 100
 # Tokens that page through results or mark up text, and keys that are meant to be seen.
 _HARMLESS_LABEL = (
     r"(?i)(?:page|next|continuation|sync|idempotency|cancel|eos|bos|pad|unk|sep|cls|mask|public|publishable"
-    r"|primary|foreign|cache|sort|partition|routing|old(?=pwd))[ _-]?(?:token|key|pwd)$"
+    r"|primary|foreign|gpg|cache|sort|partition|routing|old(?=pwd))[ _-]?(?:token|key|pwd)$"
 )
 
 
@@ -235,43 +241,49 @@ def _is_secret(label: re.Match[str], value: str, after: str, *, quoted: bool) ->
     name = label.string[max(0, label.start() - 40) : name_end]
     if re.search(_HARMLESS_LABEL, name) or _is_description(value, after):
         return False
-    if not quoted and _is_code(value):
-        return False
 
     flag = bool(re.search(r"(?<![\w-])--[\w-]+$", name))
     # DB_PASSWORD=..., --password=... and quoted values are literals, where other words may be variables.
     setting = label["assign"] == "=" and (flag or name[-3:].isupper())
     literal = setting or (quoted and not label["space"])
+    if not quoted and (_is_code(value) or (not setting and re.fullmatch(_VARIABLE, value))):
+        return False
     if " " in value or not value.isascii():
         return literal and bool(label["password"]) and _is_passphrase(value)
-    if label["vague"] or (label["space"] and not flag):
-        if label["password"]:
-            return len(value) >= 6 and _is_scrambled(value) and not re.fullmatch(r"[\d.-]{1,5}|.*=.+", value)
-        return _is_random(value) or (setting and _is_scrambled(value) and not value.isdigit())
+    if label["space"] and not flag:
+        # A ticket, a date or the next setting often stands there.
+        unrelated = re.fullmatch(r"\w+-[\w-]+|.*=.+|.*:|#\d+|.{1,5}", value)
+        return _is_random(value) or bool(label["password"] and _is_scrambled(value) and not unrelated)
+    if label["vague"]:
+        mixed = re.search(r"[A-Za-z]\d+[A-Za-z]|^[A-Za-z]+\d{3,}$", value)
+        return _is_random(value) or bool(mixed and label["assign"] and label["vague"] != "_KEY")
     if _is_scrambled(value):
         return bool(label["password"]) or literal or not value.replace(",", "").isdigit()
-    if _is_random(value):
-        return True
     if re.fullmatch(_ABOUT_SECRETS, value.lower()):
         return False
-    return literal or _is_plain_secret(label, value, after)
+    if not setting and re.fullmatch(_DESCRIBING_WORD, value.lower()):
+        return False
+    return literal or _is_random(value) or _is_plain_secret(label, value, after)
 
 
 def _is_plain_secret(label: re.Match[str], value: str, after: str) -> bool:
     """Judge a bare value made of words, which may as well be prose or a variable."""
-    if not re.fullmatch(r"[A-Za-z]+(?:-[A-Za-z]+)*", value) or label["space"]:
+    if not re.fullmatch(r"[A-Za-z][a-z]*(?:-[A-Za-z]+)*", value) or label["space"]:
         return False
-    if "-" in value:
-        return value.count("-") >= (3 if label["english"] else 1 if label["password"] else 2)
+    hyphens = value.count("-")
+    if hyphens >= 3:
+        return True
     ends_clause = re.match(r"[ \t]*(?:$|[\r\n#。，；;&]|\.(?:\s|$))", after)
-    if label["english"] or not ends_clause or not value.islower() or " =" in (label["assign"] or ""):
+    if label["english"] or not ends_clause or " =" in (label["assign"] or ""):
         return False
+    if hyphens:
+        return bool(label["password"]) or hyphens == 2
     return len(value) >= 8 or value in ("admin", "root", "qwerty", "letmein", "guest")
 
 
 def _is_scrambled(value: str) -> bool:
     """Tell whether a value has the digits or symbols that words lack."""
-    return bool(re.search(r"\d|[!@#$%^&*+~]\w|[A-Za-z][@#$%^&+]|^[A-Z]\w{6,}!", value))
+    return bool(re.search(r"\d|\w[!@#$%^&*+~]\w|[A-Za-z][@#$%^&+]|^[A-Z]\w{6,}!", value))
 
 
 def _is_random(value: str) -> bool:
@@ -297,7 +309,9 @@ def _is_passphrase(value: str) -> bool:
 
 
 _PLACEHOLDER = (
-    r"(?i)^[<\[{].*[>\]}]$|^(?:\[masked|\{\{|\{\w+$|<[a-z _-]+$|\[[a-z]+$)|x{4}|\*{3}|\.{3}|[…•●]|^[\W_]+$|^x+$"
+    r"(?i)^[<\[{].*[>\]}]$|^(?:\[masked|\{\{|\{\w+$|<[a-z _-]+$|\[[a-z]+$)"
+    # Four x's turn up by chance inside real tokens, so there it takes eight.
+    r"|(?<![a-z0-9])x{4}|x{4}$|x{8}|^x+$|\*{3}|\.{3}|[…•●]|^[\W_]+$"
     r"|(?:^|[_ -])(?:your|placeholder|redacted)(?:[_ -]|$)|^your|[_-]here$|你的|您的"
 )
 _REFERENCE = (
@@ -311,23 +325,28 @@ _REFERENCE = (
     r"|[\w./\\-]*\.(?:pem|key|pub|p12|pfx|jks|json|ya?ml|toml|txt|env|conf|ini|md|py)$"
     r"|id_(?:rsa|ed25519|ecdsa)|(?:os\.environ|process\.env|secrets\.)|pk_(?:live|test)_|ssh-(?:rsa|ed25519)"
 )
-# Lower-case words that say what a secret is like or where it is.
+# Words that say what a secret is like or where it is, or that only repeat the label.
 _ABOUT_SECRETS = (
-    r"(?:[a-z]+[_-])*(?:[a-z]{3,}(?:ed|ing|ly|able|ible|tion|ive|less|ory)|optional|none|null|true|false|empty"
-    r"|blank|unset|unknown|hidden|invalid|incorrect|default|string|boolean|text|value|only|secure|random|unique"
-    r"|necessary|forgotten|keychain|keyring|bitwarden|lastpass|keepass|vault|environment|credentials|use|date)"
+    r"(?:[a-z]+[_-])*(?:required|optional|none|null|true|false|empty|blank|unset|unknown|hidden|invalid"
+    r"|incorrect|default|string|boolean|text|value|only|secure|random|unique|necessary|forgotten|keychain"
+    r"|keyring|bitwarden|lastpass|keepass|vault|environment|credentials|use|date)"
     r"|(?:(?:new|old|db|user|the|my|api|access|auth|client|secret|private)[_-]?)?"
-    r"(?:pass(?:word|wd|phrase)?|key|token)|[a-z_]+_(?:password|secret|key|token)"
+    r"(?:pass(?:word|wd|phrase)?|key|token)"
 )
+_DESCRIBING_WORD = (
+    r"(?:[a-z]+[_-])*[a-z]{3,}(?:ed|ing|ly|able|ible|tion|ive|less|ory)|(?:per|self|non|same)-[a-z-]+"
+    r"|[a-z_]+_(?:password|secret|key|token)"
+)
+_VARIABLE = r"[a-z]+(?:_[a-z]+)+_?\d?"
 _TERM = (
     r"(?i)(?:(?:sha|aes|rsa|md|sm|base|utf|argon|pbkdf|pkcs|ed|hs|rs|es|oauth|v|u?int)[#-]?\d+(?:id)?"
-    r"|1password|2fa|k8s|x\.?509|\d+[+]?-?(?:bits?|bytes?|digits?|char\w*|days?))(?:[-_/+,][\w-]+)*$"
-    r"|\d{4}-\d\d-\d\d|\d{1,2}[-~]\d{1,3}$"
+    r"|1password|2fa|k8s|x\.?509|\d+[+]?-?(?:bits?|bytes?|digits?|char\w*|days?|hours?|min\w*|sec\w*))"
+    r"(?:[-_/+,.][\w+,./-]+)?$|\d{4}-\d\d-\d\d|\d{1,2}[-~]\d{1,3}$"
 )
 
 
 def _is_placeholder(value: str) -> bool:
-    return bool(re.search(_PLACEHOLDER, value[:_JUDGED_LENGTH] if len(value) > 1000 else value))
+    return bool(re.search(_PLACEHOLDER, value[:_JUDGED_LENGTH]))
 
 
 def _is_reference(value: str) -> bool:
@@ -336,12 +355,14 @@ def _is_reference(value: str) -> bool:
 
 def _is_description(value: str, after: str) -> bool:
     """Tell whether a value names a method or an amount: "is SHA-256", 密钥是2048位."""
-    counted = re.match(r" ?(?:[位个個字天次年]|加密|哈希|算法|格式|生成|bits?\b|bytes\b|char|digits)", after)
+    counted = re.match(
+        r"'s | ?(?:[位个個字天次年]|加密|哈希|算法|格式|生成|管理的|过期|bits?\b|bytes\b|char|digits)", after
+    )
     return bool(re.match(_TERM, value[:_JUDGED_LENGTH]) or (counted and not _is_random(value)))
 
 
 def _is_code(value: str) -> bool:
-    """Tell whether a bare value is a call, a subscript, an attribute or a numbered variable."""
-    call = r"[(\[{*&!]*[A-Za-z_][A-Za-z_.]*\d{0,3}[A-Za-z_.]*(?:[(\[]|::|->|<[A-Za-z])"
-    attribute = r"(?:self|this|cls|config|settings|args|env)\.|[A-Za-z_]+(?:\??\.[A-Za-z_]+)+!?$"
-    return bool(re.match(rf"{call}|{attribute}|[(\[{{]|[a-z]+(?:_[a-z]+)+_?\d?$", value))
+    """Tell whether a bare value is a call, a subscript, a collection or an attribute."""
+    call = r"(?!.*[)\]]\w)(?:[(\[{]|[*&!]*[A-Za-z_][A-Za-z_.]*\d{0,3}[A-Za-z_.]*(?:[(\[]|::|->|<[A-Za-z]))"
+    owner = r"(?:self|this|cls|config|settings|args|env|req|request|[a-z]+_[a-z_]+)\."
+    return bool(re.match(rf"{call}|{owner}|[A-Za-z_]+(?:\??\.[A-Za-z_]+)+!?$", value[:_JUDGED_LENGTH]))

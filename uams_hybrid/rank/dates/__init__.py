@@ -4,7 +4,6 @@ Every search calls this, so the grammars are plain functions over tokens, which 
 compile, and each is imported only when the question holds one of its cue words.
 """
 
-import re
 from datetime import datetime
 
 from uams_hybrid.rank.dates.period import Period, Relation
@@ -20,25 +19,33 @@ _FOLD: dict[int, int] = {
         "号周礼个后来两节国庆圣诞劳动儿妇万过这几从与时间开当内历历农阴线统说声边围轻龄饼双头--~' ",
     ),
 }
-_TOKEN = r"[a-z]+|[0-9]+|\S"
 
-# Every date holds one of its language's cues, or a number.
+# Every date holds a cue of its language, or figures.
 _ENGLISH_CUES = (
     "january february march april may june july august september october november december "
-    "jan feb mar apr jun jul aug sep sept oct nov dec spring summer autumn fall winter q h quarter half "
-    "today tonight yesterday tomorrow ago last past previous this next christmas xmas halloween "
-    "valentine valentines year years"
+    "jan feb mar apr jun jul aug sep sept oct nov dec spring summer autumn fall winter q quarter "
+    "today tonight yesterday tomorrow ago christmas xmas halloween valentine valentines year years month"
 )
-_CHINESE_CUES = "年月日天周期拜季节旦庆诞夜晚早午时五双"
+# These are cues only together with "last", "this" or the like.
+_ENGLISH_UNITS = (
+    "hour hours day days week weeks weekend weekends months quarters morning afternoon evening night "
+    "monday tuesday wednesday thursday friday saturday sunday"
+)
+_CHINESE_CUES = (
+    "年 月 天 周 季 今 昨 近 过去 明日 明早 明晚 前晚 星期 礼拜 元旦 五一 国庆 圣诞 平安夜 双十 双1 "
+)
+_CHINESE_CUES += "十一假 十一长 劳动节 情人节 妇女节 儿童节 万圣节"
 
 
 def read_periods(question: str, now: datetime) -> list[Period]:
     """Return the periods that `question` names, in order. `now` is aware and gives the time zone."""
     text = question.translate(_FOLD)
-    words = set(re.findall(_TOKEN, text))
+    words = _runs(text, "a", "z")
     english = words.intersection(_ENGLISH_CUES.split())
-    chinese = words.intersection(_CHINESE_CUES)
-    figures = {word for word in words if len(word) == 4 and word.isdigit()} | (words & {"/"})
+    if not words.isdisjoint(("last", "past", "previous", "this", "next")):
+        english |= words.intersection(_ENGLISH_UNITS.split())
+    chinese = {cue[0] for cue in _CHINESE_CUES.split() if cue in text}
+    figures = {run for run in _runs(text, "0", "9") if len(run) == 4 or (len(run) == 2 and "/" in text)}
     if not (english or chinese or figures):
         return []
 
@@ -54,5 +61,9 @@ def read_periods(question: str, now: datetime) -> list[Period]:
         from uams_hybrid.rank.dates.english import ENGLISH
 
         grammars.append(ENGLISH)
-    cursor = Cursor(question, text, [match.span() for match in re.finditer(_TOKEN, text)], now.date())
-    return find_periods(cursor, grammars, english | chinese | figures, now.tzinfo)
+    return find_periods(Cursor(question, text, now.date()), grammars, english | chinese | figures, now.tzinfo)
+
+
+def _runs(text: str, low: str, high: str) -> set[str]:
+    """Return the runs of characters from `low` to `high`, sooner than a pattern could be compiled."""
+    return set("".join([character if low <= character <= high else " " for character in text]).split())

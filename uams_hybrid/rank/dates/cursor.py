@@ -1,5 +1,6 @@
 """A position in a question's tokens, which the grammars move as they read."""
 
+import re
 from collections.abc import Callable, Container, Mapping
 from datetime import date
 from typing import TypeVar
@@ -12,10 +13,10 @@ _LONGEST_PHRASE = 5
 class Cursor:
     """Tokens are runs of letters, runs of digits and single other characters, folded to lower case."""
 
-    def __init__(self, question: str, folded: str, spans: list[tuple[int, int]], today: date) -> None:
+    def __init__(self, question: str, folded: str, today: date) -> None:
         self.today = today
-        self.spans = spans
-        self.words = [folded[start:end] for start, end in spans]
+        self.spans = [match.span() for match in re.finditer(r"[a-z]+|[0-9]+|\S", folded)]
+        self.words = [folded[start:end] for start, end in self.spans]
         self.at = 0
         self._question = question
         self._folded = folded

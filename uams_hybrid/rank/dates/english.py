@@ -314,7 +314,7 @@ def _last_or_next(cursor: Cursor) -> Days | None:
             return None
         found = days.occurrence(yearly, today, offset)
     # "The last week of the project" is not last week.
-    return None if cursor.peek() == "of" else found
+    return None if cursor.peek() == "of" or (article and cursor.peek() == "in") else found
 
 
 def _year_after(cursor: Cursor) -> int | None:
