@@ -194,6 +194,7 @@ password = input("Password: ") or read("x")
 token = self.next_token
 connect(user=user, password=password)
 password: SecretStr
+private_key: Ed25519PrivateKey
 password: Optional[str] = None
 {"password": "Enter your password"}
 password_file=/run/secrets/db1

@@ -342,6 +342,8 @@ _TERM = (
     r"(?i)(?:(?:sha|aes|rsa|md|sm|base|utf|argon|pbkdf|pkcs|ed|hs|rs|es|oauth|v|u?int)[#-]?\d+(?:id)?"
     r"|1password|2fa|k8s|x\.?509|\d+[+]?-?(?:bits?|bytes?|digits?|char\w*|days?|hours?|min\w*|sec\w*))"
     r"(?:[-_/+,.][\w+,./-]+)?$|\d{4}-\d\d-\d\d|\d{1,2}[-~]\d{1,3}$"
+    # The name of a class, such as Ed25519PrivateKey
+    r"|(?-i:[A-Z][A-Za-z]{0,5}\d{1,5}(?:[A-Z][a-z]+){0,3}(?:Key|Secret|Token)[A-Za-z]*(?:$|\.))"
 )
 
 
