@@ -1,0 +1,117 @@
+"""Settings: the user's own config file, a root's `uams.toml`, and the environment."""
+
+from __future__ import annotations
+
+import os
+import sys
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from uams_hybrid.decoding import decode
+from uams_hybrid.errors import InvalidInputError, StorageError
+
+FORMAT_VERSION = 1
+DEFAULT_IDENTITY = "user"
+PRECISIONS = ("auto", "float32", "bfloat16", "int8")
+_IDENTITY_LENGTH = 64
+
+
+class Settings(NamedTuple):
+    """Each field is a key of `[index]` or `[semantic]`; the root's file overrides the user's."""
+
+    scan_up_to: int = 20_000
+    sweep_seconds: float = 60.0
+    model: str = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+    reranker: str = "cross-encoder/mmarco-mMiniLMv2-L12-H384-v1"
+    query_prefix: str = ""
+    passage_prefix: str = ""
+    precision: str = "auto"
+    exact_up_to: int = 20_000
+    wait_seconds: float = 45.0
+    idle_seconds: float = 600.0
+
+
+def user_config_path() -> Path:
+    return _user_folder("XDG_CONFIG_HOME", "APPDATA", ".config") / "config.toml"
+
+
+def user_cache_folder() -> Path:
+    return _user_folder("XDG_CACHE_HOME", "LOCALAPPDATA", ".cache")
+
+
+def _user_folder(xdg_variable: str, windows_variable: str, default: str) -> Path:
+    base = os.environ.get(windows_variable if sys.platform == "win32" else xdg_variable)
+    return (Path(base) if base else Path.home() / default) / "uams"
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    """Return the tables of a TOML file, or none if there is no such file."""
+    try:
+        data = path.read_bytes()
+    except (FileNotFoundError, NotADirectoryError):
+        return {}
+    except OSError as error:
+        raise StorageError(f"cannot read {path}: {error.strerror}; check its permissions") from error
+    import tomllib
+
+    try:
+        return tomllib.loads(decode(data)[0])
+    except tomllib.TOMLDecodeError as error:
+        raise InvalidInputError(f"{path} is not valid TOML: {error}; mend that line") from error
+
+
+def load_settings(*files: tuple[Path, dict[str, Any]]) -> Settings:
+    """Merge the tables of `files`, later ones winning. Unknown keys are left to later releases."""
+    values: dict[str, Any] = {}
+    for path, tables in files:
+        for table in (tables.get("index"), tables.get("semantic")):
+            for key, value in table.items() if isinstance(table, dict) else ():
+                if key in Settings._fields:
+                    values[key] = _checked(path, key, value)
+    if model := os.environ.get("UAMS_MODEL"):
+        values["model"] = _model_location(model, Path())
+    return Settings(**values)
+
+
+def _checked(path: Path, key: str, value: object) -> object:
+    if not isinstance(Settings._field_defaults[key], str):
+        if not isinstance(value, int | float) or not value >= 0:
+            raise InvalidInputError(f"{path}: {key} must be a number, zero or more")
+        return value
+    if not isinstance(value, str):
+        raise InvalidInputError(f"{path}: {key} must be text in quotes")
+    if key == "precision" and value not in PRECISIONS:
+        raise InvalidInputError(f"{path}: precision must be one of {', '.join(PRECISIONS)}")
+    return _model_location(value, path.parent) if key in ("model", "reranker") else value
+
+
+def _model_location(name: str, base: Path) -> str:
+    """Return a hub name as it is, and a folder (`/...`, `./...`, `~/...`) as an absolute path."""
+    return os.path.abspath(base / os.path.expanduser(name)) if name.startswith((".", "~")) else name
+
+
+def default_root() -> Path:
+    return Path.home() / ".uams"
+
+
+def choose_root(named: str | os.PathLike[str] | None, user_config: dict[str, Any]) -> tuple[Path, bool]:
+    """Return the root's path, and whether someone named it (if not, the first write may create it)."""
+    if named is not None and not os.fspath(named).strip():
+        raise InvalidInputError("the root is blank; name a folder or leave out --uams-root")
+    chosen = named or os.environ.get("UAMS_ROOT") or user_config.get("root")
+    if chosen is not None and not isinstance(chosen, str | os.PathLike):
+        raise InvalidInputError(f"{user_config_path()}: root must be a path in quotes")
+    path = os.path.expanduser(chosen) if chosen else default_root()
+    return Path(os.path.realpath(path)), bool(chosen)
+
+
+def choose_identity(named: str | None, default: str = DEFAULT_IDENTITY) -> str:
+    """Return who is acting, as typed. Entries and logs record it in lower case."""
+    identity = (named if named is not None else os.environ.get("UAMS_AI_IDENTITY") or default).strip()
+    sane = all(character.isalnum() or character in " ._-@+:" for character in identity)
+    if not (sane and identity[:1].isalnum() and len(identity) <= _IDENTITY_LENGTH):
+        raise InvalidInputError(
+            f"the AI identity must be a name such as claude or codex: up to {_IDENTITY_LENGTH} letters, "
+            "digits, spaces and . _ - @ + :"
+        )
+    return identity

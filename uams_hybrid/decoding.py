@@ -1,0 +1,55 @@
+"""Text from the bytes of a file that any editor may have saved."""
+
+from __future__ import annotations
+
+import codecs
+
+_MARKS = ((codecs.BOM_UTF8, "utf-8-sig"), (codecs.BOM_UTF16_LE, "utf-16"), (codecs.BOM_UTF16_BE, "utf-16"))
+
+# Most byte strings are valid in both Chinese encodings, but only the right one gives everyday
+# characters: those whose two bytes fall in these ranges (punctuation, then the first level of Han).
+_EVERYDAY = {
+    "gb18030": lambda lead, trail: (0xA1 <= lead <= 0xA3 or 0xB0 <= lead <= 0xD7) and trail >= 0xA1,
+    "big5": lambda lead, trail: 0xA1 <= lead <= 0xC6,
+}
+
+
+def decode(data: bytes) -> tuple[str, str | None]:
+    """Return the text, and a remark if its encoding had to be guessed."""
+    encoding, remark = _encoding_of(data)
+    return data.decode(encoding, "replace"), remark
+
+
+def decode_exactly(data: bytes) -> tuple[str, str]:
+    """Return text to edit, and the encoding that with "surrogateescape" saves the rest of it unharmed."""
+    encoding, _ = _encoding_of(data)
+    is_unicode = encoding.startswith("utf")
+    errors = "replace" if encoding == "utf-16" else "surrogateescape"
+    # A legacy code page may lack the characters that an edit brings.
+    return data.decode(encoding, errors), encoding if is_unicode else "utf-8"
+
+
+def _encoding_of(data: bytes) -> tuple[str, str | None]:
+    for mark, encoding in _MARKS:
+        if data.startswith(mark):
+            return encoding, None
+    try:
+        data.decode()
+        return "utf-8", None
+    except UnicodeDecodeError:
+        patched = data.decode(errors="replace")
+    if sum(not character.isascii() for character in patched) > 3 * patched.count("\ufffd"):
+        return "utf-8", "holds a few bytes that are not UTF-8"
+    share, encoding = max((_everyday_share(data, encoding), encoding) for encoding in _EVERYDAY)
+    if share < 0.5:
+        encoding = "cp1252"
+    return encoding, f"is not UTF-8 and was read as {encoding}"
+
+
+def _everyday_share(data: bytes, encoding: str) -> float:
+    try:
+        text = data.decode(encoding)
+    except UnicodeDecodeError:
+        return 0.0
+    codes = [character.encode(encoding) for character in text[:4000] if not character.isascii()]
+    return sum(_EVERYDAY[encoding](code[0], code[1]) for code in codes) / max(len(codes), 1)

@@ -1,0 +1,95 @@
+"""One memory, as every layer sees it."""
+
+from __future__ import annotations
+
+import hashlib
+import unicodedata
+from dataclasses import dataclass
+from datetime import datetime
+
+from uams_hybrid.result import Result
+
+GLOBAL = "global"
+PROJECT_ACTIVE = "project-active"
+PROJECT_ARCHIVE = "project-archive"
+
+MEMORY_TYPES = (
+    "note",
+    "decision",
+    "architecture",
+    "hardware",
+    "protocol",
+    "bug",
+    "build",
+    "deployment",
+    "task",
+    "preference",
+    "audit",
+)
+CONFIDENCES = ("confirmed", "tentative")
+SCHEMA_VERSION = 2
+
+_DERIVED_TITLE_LENGTH = 60
+
+
+@dataclass(frozen=True, kw_only=True)
+class Entry(Result):
+    """A memory. The fields up to `supersedes` are those of the UAMS kit, in its order."""
+
+    schema_version: int = SCHEMA_VERSION
+    entry_id: str
+    layer: str = GLOBAL
+    project_id: str | None = None
+    title: str
+    body: str
+    status: str = "active"
+    created_at: datetime
+    updated_at: datetime
+    content_digest: str = ""
+    memory_type: str = "note"
+    subject: str | None = None
+    tags: tuple[str, ...] = ()
+    source: str | None = None
+    confidence: str = "tentative"
+    valid_until: datetime | None = None
+    supersedes: tuple[str, ...] = ()
+    superseded_by: tuple[str, ...] = ()
+    ai_identity: str | None = None
+    external_id: str | None = None
+    session: str | None = None
+    path: str = ""
+
+
+def clean_text(text: str) -> str:
+    """Return `text` as it is stored: NFC, LF line ends, and encodable as UTF-8."""
+    text = text.replace("\r\n", "\n").replace("\r", "\n")
+    if text.isascii():
+        return text
+    # JSON escapes and undecodable arguments can both carry half of a surrogate pair.
+    whole = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+    return unicodedata.normalize("NFC", whole)
+
+
+def digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()
+
+
+def body_key(body: str) -> str:
+    """Return what two bodies share when one is a duplicate of the other."""
+    return digest(body.strip())[:32]
+
+
+def match_key(text: str) -> str:
+    """Return a subject, tag or source in the form in which it is compared."""
+    return unicodedata.normalize("NFKC", text).strip().casefold()
+
+
+def title_from(body: str) -> str:
+    """Return the title of a memory that was given none: the start of its first line."""
+    line = body.lstrip().partition("\n")[0].strip()
+    return line if len(line) <= _DERIVED_TITLE_LENGTH else line[:_DERIVED_TITLE_LENGTH].rstrip() + "…"
+
+
+def has_own_title(entry: Entry) -> bool:
+    """Tell a title that says something from one that only repeats the start of the body."""
+    return entry.title != title_from(entry.body)

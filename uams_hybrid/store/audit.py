@@ -1,0 +1,93 @@
+"""The audit log: who changed what, or was refused. It holds ids and codes, never a title or a body."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import platform
+import uuid
+from dataclasses import dataclass, fields
+from datetime import UTC, datetime
+from typing import Any
+
+from uams_hybrid.result import Result, camel_case
+from uams_hybrid.store import kit
+from uams_hybrid.store.files import append_line
+from uams_hybrid.store.root import Root
+from uams_hybrid.times import read_time, utc_now
+
+_KIT_LOGS = ("policy-decisions.jsonl", "access-rejections.jsonl")
+
+
+@dataclass(frozen=True, kw_only=True)
+class AuditEvent(Result):
+    event_id: str
+    timestamp: datetime
+    ai_identity: str | None = None
+    operation: str | None = None
+    outcome: str = "refused"  # the kit's log of rejections does not say so on each line
+    reason: str | None = None
+    entry_id: str | None = None
+    related_ids: tuple[str, ...] = ()
+    target_layer: str | None = None
+    project_id: str | None = None
+
+
+@dataclass(frozen=True)
+class AuditResult(Result):
+    count: int
+    events: tuple[AuditEvent, ...]
+
+
+def new_event(identity: str, operation: str, outcome: str, **details: Any) -> AuditEvent:
+    return AuditEvent(
+        event_id=f"audit-{uuid.uuid4()}",
+        timestamp=utc_now(),
+        ai_identity=identity,
+        operation=operation,
+        outcome=outcome,
+        **details,
+    )
+
+
+def record(root: Root, *events: AuditEvent) -> None:
+    if not events:
+        return
+    # Each copy of a root appends to files of its own, so copies merge without conflicts.
+    copy = hashlib.sha256(f"{platform.node()} {root.key}".encode(errors="replace")).hexdigest()[:12]
+    lines = (
+        json.dumps({key: value for key, value in event.to_json().items() if value}, ensure_ascii=False)
+        for event in events
+    )
+    append_line(
+        root.path / "audit" / "events" / f"{events[0].timestamp:%Y-%m}-{copy}.jsonl", "\n".join(lines)
+    )
+
+
+def read(root: Root, *, entry_id: str | None, outcome: str | None, limit: int) -> AuditResult:
+    """Return the last `limit` events that match, ours and the kit's, oldest first."""
+    folder = root.path / "audit"
+    logs = [*(folder / name for name in _KIT_LOGS), *sorted(folder.glob("events/*.jsonl"))]
+    events = [
+        event
+        for log in logs
+        for event in map(_event, kit.read_json_lines(log))
+        if (outcome is None or event.outcome == outcome)
+        and (
+            entry_id is None
+            or any(id_.startswith(entry_id) for id_ in (event.entry_id or "", *event.related_ids))
+        )
+    ]
+    latest = sorted(events, key=lambda event: event.timestamp)[-max(limit, 1) :]
+    return AuditResult(len(latest), tuple(latest))
+
+
+def _event(line: dict[str, Any]) -> AuditEvent:
+    values: dict[str, Any] = {"event_id": ""}
+    values |= {
+        field.name: str(value) for field in fields(AuditEvent) if (value := line.get(camel_case(field.name)))
+    }
+    related = line.get("relatedIds")
+    values["related_ids"] = tuple(map(str, related)) if isinstance(related, list) else ()
+    values["timestamp"] = read_time(values.get("timestamp", "")) or datetime.fromtimestamp(0, UTC)
+    return AuditEvent(**values)

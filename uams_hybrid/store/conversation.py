@@ -1,0 +1,80 @@
+"""A conversation is one file. Each turn follows a comment that holds its id and its own fields."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from uams_hybrid.entry import Entry
+from uams_hybrid.store import frontmatter
+from uams_hybrid.store.fields import stored_fields
+
+KIND = "conversation"
+
+_MARKER = re.compile(r"^<!-- turn (\{.*\}) -->[ \t]*(?:\r?\n|\Z)", re.MULTILINE)
+# A line of a turn that looks like a marker gains a backslash, and loses it again on reading.
+_LIKE_MARKER = re.compile(r"^(?=\\*<!-- turn )", re.MULTILINE)
+_ESCAPE = re.compile(r"^\\(?=\\*<!-- turn )", re.MULTILINE)
+_SHARED_KEYS = ("session", "source", "confidence", "aiIdentity")
+_IMPLIED_KEYS = ("schemaVersion", "layer", "projectId", "status")
+
+
+class Turn(NamedTuple):
+    fields: frontmatter.Fields | None  # None if the marker is damaged
+    body: str
+    start: int  # of the marker
+    body_start: int
+    end: int
+
+
+def turns(text: str, start: int) -> list[Turn]:
+    markers = list(_MARKER.finditer(text, start))
+    ends = [*(marker.start() for marker in markers[1:]), len(text)]
+    found = []
+    for marker, end in zip(markers, ends, strict=False):
+        body = text[marker.end() : end].removesuffix("\n").removesuffix("\n")
+        fields = frontmatter.json_fields(marker[1])
+        found.append(Turn(fields, _ESCAPE.sub("", body), marker.start(), marker.end(), end))
+    return found
+
+
+def merge(text: str | None, spoken_order: Sequence[str], entries: Mapping[str, Entry]) -> str:
+    """Return a conversation's file with `entries` added, or put in place of the turns with their ids.
+
+    A new turn goes before the next one of `spoken_order` that the file has. All else stays as it is.
+    """
+    if text is None:
+        first = stored_fields(next(iter(entries.values())))
+        shared = {key: first[key] for key in _SHARED_KEYS if key in first}
+        text = frontmatter.render_yaml({"kind": KIND} | shared) + "\n"
+    matter = frontmatter.parse(text)
+    old = turns(text, matter.body_start)
+    pieces = [[text[turn.start : turn.end]] for turn in old]
+    position = {str(turn.fields.get("entryid")): at for at, turn in enumerate(old) if turn.fields}
+    waiting: list[str] = []
+    for entry_id in spoken_order:
+        rendered = [_render_turn(entries[entry_id], matter.fields)] if entry_id in entries else []
+        if (at := position.get(entry_id)) is None:
+            waiting += rendered
+        else:
+            pieces[at], waiting = waiting + (rendered or pieces[at]), []
+    head = text[: old[0].start] if old else text
+    parts = [head, *(part for piece in pieces for part in piece), *waiting]
+    return "".join(part if part.endswith("\n") else part + "\n\n" for part in parts)
+
+
+def _render_turn(entry: Entry, shared: frontmatter.Fields) -> str:
+    body = _LIKE_MARKER.sub(r"\\", entry.body)
+    return f"<!-- turn {_marker_json(entry, shared)} -->\n{body}\n\n"
+
+
+def _marker_json(entry: Entry, shared: frontmatter.Fields) -> str:
+    inherited = {"memorytype": "note", "updatedat": entry.created_at.isoformat(), **shared}
+    own = {
+        key: value
+        for key, value in stored_fields(entry).items()
+        if key not in _IMPLIED_KEYS and inherited.get(frontmatter.field_key(key)) != value
+    }
+    return json.dumps(own, ensure_ascii=False).replace(">", "\\u003e")

@@ -1,0 +1,113 @@
+"""Reading the memories in a Markdown file, and writing the file of an entry."""
+
+from __future__ import annotations
+
+import re
+import uuid
+from datetime import datetime
+from typing import NamedTuple
+
+from uams_hybrid.decoding import decode, decode_exactly
+from uams_hybrid.entry import PROJECT_ARCHIVE, SCHEMA_VERSION, Entry, clean_text, digest
+from uams_hybrid.store import conversation, frontmatter, names
+from uams_hybrid.store.fields import CREATED_KEYS, FieldReader, stored_fields, text_field
+from uams_hybrid.store.places import Place, archived_path, place_of
+
+_ID_NAMESPACE = uuid.UUID("6f1b0d5e-8c3a-4e0b-9a57-2d4c7e91b6a8")
+_HEADING = re.compile(r"\s*#{1,6}[ \t]+(\S.{0,199})")
+_NOT_THE_KITS = ("supersededBy", "aiIdentity", "externalId", "session", "path")
+
+
+class Located(NamedTuple):
+    entry: Entry
+    line: int  # of the file, where the body starts
+
+
+class Document(NamedTuple):
+    memories: list[Located]
+    problems: list[str]
+    is_conversation: bool = False
+
+
+def derived_id(*parts: str) -> str:
+    """Return an id that every machine derives alike from `parts`."""
+    return str(uuid.uuid5(_ID_NAMESPACE, clean_text("\0".join(parts))))
+
+
+def read_document(path: str, data: bytes, modified: datetime) -> Document:
+    """Return all that can be read in the file at `path` (relative to the root). Never raises."""
+    text, remark = decode(data)
+    text = clean_text(text)
+    matter = frontmatter.parse(text)
+    place = place_of(clean_text(path))
+    reader = FieldReader(place, modified, "confirmed" if matter.is_json else None)
+    reader.problems += [problem for problem in (remark and f"it {remark}", matter.problem) if problem]
+    if text_field(matter.fields, "schemaversion") not in (None, "1", str(SCHEMA_VERSION)):
+        reader.problems.append("its schemaVersion is unknown to this release; the known fields were read")
+    # Derived from the archived path, so that archiving keeps the id.
+    fallback_id = derived_id(archived_path(path))
+    is_conversation = matter.fields.get("kind") == conversation.KIND
+    turns = conversation.turns(text, matter.body_start) if is_conversation else []
+
+    memories = []
+    body = text[matter.body_start : turns[0].start if turns else None].removesuffix("\n")
+    line = text.count("\n", 0, matter.body_start) + 1
+    if body.strip() or (text_field(matter.fields, "title", "entryid") and not is_conversation):
+        title = "" if "entryid" in matter.fields else _own_title(path, body)
+        entry = reader.entry(matter.fields, body, fallback_id=fallback_id, fallback_title=title)
+        memories.append(Located(entry, line))
+
+    shared = {key: value for key, value in matter.fields.items() if key not in ("entryid", "title")}
+    counted_to = matter.body_start
+    for turn in turns:
+        line += text.count("\n", counted_to, turn.body_start)
+        counted_to = turn.body_start
+        if turn.fields is None:
+            reader.problems.append(f"the turn marker on line {line - 1} is not valid JSON")
+        fields = shared | (turn.fields or {})
+        turn_id = text_field(fields, "entryid") or derived_id(fallback_id, turn.body)
+        memories.append(Located(reader.entry(fields, turn.body, fallback_id=turn_id), line))
+    return Document(memories, list(dict.fromkeys(reader.problems)), is_conversation)
+
+
+def _own_title(path: str, body: str) -> str:
+    """Return what a person's note is called: its opening heading, or else its file name."""
+    heading = _HEADING.match(body)
+    return heading[1].strip() if heading else clean_text(path.rpartition("/")[2].rpartition(".")[0])
+
+
+def entry_path(entry: Entry, *, for_kit: bool) -> str:
+    name = (names.kit_file_name if for_kit else names.file_name)(entry.title, entry.entry_id)
+    return f"{Place(entry.layer, entry.project_id).folder()}/{name}"
+
+
+def render_entry(entry: Entry, *, for_kit: bool) -> bytes:
+    if for_kit:
+        kit_fields = {key: value for key, value in entry.to_json().items() if key not in _NOT_THE_KITS}
+        head = frontmatter.render_json(kit_fields | stored_fields(entry))
+    else:
+        head = frontmatter.render_yaml(stored_fields(entry))
+    return f"{head}{entry.body}\n".encode()
+
+
+def as_archived(data: bytes, created: datetime, now: datetime) -> bytes:
+    changes: dict[str, object] = {
+        "layer": PROJECT_ARCHIVE,
+        "status": "archived",
+        "updatedAt": now.isoformat(),
+    }
+    if text_field(frontmatter.parse(decode(data)[0]).fields, *CREATED_KEYS) is None:
+        # Until now the file's own time said this, and saving the file changes that.
+        changes["createdAt"] = created.isoformat()
+    return edit_file(data, changes)
+
+
+def edit_file(data: bytes, changes: dict[str, object], body: str | None = None) -> bytes:
+    """Return a file with some fields, and perhaps the body, changed; comments and line ends stay."""
+    text, encoding = decode_exactly(data)
+    matter = frontmatter.parse(text)
+    if body is not None:
+        text = f"{text[: matter.body_start]}{body}\n"
+        if matter.is_json:
+            changes = changes | {"body": body, "contentDigest": digest(body)}
+    return frontmatter.update(text, changes).encode(encoding, "surrogateescape")

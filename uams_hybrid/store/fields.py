@@ -1,0 +1,94 @@
+"""Between an entry and the fields that a file holds for it."""
+
+from __future__ import annotations
+
+import json
+import re
+from datetime import datetime
+
+from uams_hybrid.entry import CONFIDENCES, PROJECT_ARCHIVE, Entry, digest, has_own_title, title_from
+from uams_hybrid.store.frontmatter import Fields
+from uams_hybrid.store.places import Place
+from uams_hybrid.times import read_time
+
+CREATED_KEYS = ("createdat", "created", "date")
+_DERIVED_KEYS = ("body", "contentDigest", "supersededBy", "path")
+
+
+def stored_fields(entry: Entry) -> dict[str, object]:
+    """Return what must be written down for `entry`: nothing empty, nothing that reading derives."""
+    fields = {key: value for key, value in entry.to_json().items() if value and key not in _DERIVED_KEYS}
+    if not has_own_title(entry):
+        fields.pop("title", None)
+    if entry.external_id is not None:
+        fields["importDigest"] = import_digest(entry)
+    return fields
+
+
+def import_digest(entry: Entry) -> str:
+    """Digest what an import sets. Kept in the file, it tells a changed source from a hand edit."""
+    return digest(json.dumps([entry.title, entry.body, entry.tags, entry.created_at.timestamp()]))[:12]
+
+
+class FieldReader:
+    """Builds entries from fields as people write them, and notes what it could not use."""
+
+    def __init__(self, place: Place, modified: datetime, default_confidence: str | None = None) -> None:
+        self.problems: list[str] = []
+        self._place = place
+        self._modified = modified
+        self._default_confidence = default_confidence
+
+    def entry(self, fields: Fields, body: str, *, fallback_id: str, fallback_title: str = "") -> Entry:
+        created = self._time(fields, *CREATED_KEYS) or self._modified
+        source = text_field(fields, "source")
+        confidence = (text_field(fields, "confidence") or "").lower()
+        if confidence not in CONFIDENCES:
+            confidence = self._default_confidence or ("confirmed" if source else "tentative")
+        # The kit took its digest before it dropped the body's final newline.
+        stored_digest = text_field(fields, "contentdigest")
+        is_true = stored_digest is not None and stored_digest == digest(body + "\n")
+        return Entry(
+            entry_id=text_field(fields, "entryid") or fallback_id,
+            layer=self._place.layer,
+            project_id=self._place.project_id,
+            title=text_field(fields, "title") or fallback_title or title_from(body),
+            body=body,
+            status="archived" if self._place.layer == PROJECT_ARCHIVE else "active",
+            created_at=created,
+            updated_at=self._time(fields, "updatedat", "updated", "modified") or created,
+            content_digest=digest(body + "\n" if is_true else body),
+            memory_type=(text_field(fields, "memorytype", "type") or "note").lower(),
+            subject=text_field(fields, "subject"),
+            tags=_list_field(fields, "tags", "tag"),
+            source=source,
+            confidence=confidence,
+            valid_until=self._time(fields, "validuntil"),
+            supersedes=_list_field(fields, "supersedes"),
+            ai_identity=text_field(fields, "aiidentity", "author"),
+            external_id=text_field(fields, "externalid"),
+            session=text_field(fields, "session"),
+        )
+
+    def _time(self, fields: Fields, *keys: str) -> datetime | None:
+        text = text_field(fields, *keys)
+        moment = read_time(text) if text else None
+        if text and moment is None:
+            self.problems.append(f"its {keys[0]} is not a date such as 2026-05-08, and was ignored")
+        return moment
+
+
+def text_field(fields: Fields, *keys: str) -> str | None:
+    """Return the first of `keys` that holds any text."""
+    for key in keys:
+        value = fields.get(key)
+        text = ", ".join(value) if isinstance(value, list) else value
+        if text and text.strip():
+            return text.strip()
+    return None
+
+
+def _list_field(fields: Fields, *keys: str) -> tuple[str, ...]:
+    value = next((fields[key] for key in keys if fields.get(key)), None) or []
+    items = re.split(r"[,，、;]", value) if isinstance(value, str) else value
+    return tuple(sorted({item.strip() for item in items} - {""}))

@@ -1,0 +1,124 @@
+"""Writes that survive a crash: a file is either whole and on disk, or as it was."""
+
+from __future__ import annotations
+
+import os
+import sys
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from errno import EACCES, EPERM, EROFS
+from pathlib import Path
+
+from uams_hybrid.errors import ReadOnlyError, StorageError
+
+TEMPORARY_SUFFIX = ".uams-tmp"
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[None]:
+    """Turn the system's errors into ours while `path`, or something in it, is being changed."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno in (EACCES, EPERM, EROFS):
+            raise ReadOnlyError(
+                f"cannot write to {path}: it is read-only; fix its permissions or use another root"
+            ) from error
+        raise StorageError(f"cannot write to {path}: {error.strerror}; fix that and try again") from error
+
+
+def write_file(path: Path, data: bytes) -> None:
+    write_files({path: data})
+
+
+def write_if_changed(path: Path, data: bytes) -> None:
+    with suppress(OSError):
+        if path.read_bytes() == data:
+            return
+    write_file(path, data)
+
+
+def write_files(contents: Mapping[Path, bytes]) -> None:
+    """Create or replace each file atomically, and return when all are durable."""
+    folders = {path.parent for path in contents}
+    for folder in folders:
+        make_folder(folder)
+    if len(contents) > 1:
+        from concurrent.futures import ThreadPoolExecutor
+
+        # The file system flushes together the files that wait together.
+        with ThreadPoolExecutor(8) as pool:
+            list(pool.map(_replace, contents.keys(), contents.values()))
+    else:
+        for path, data in contents.items():
+            _replace(path, data)
+    for folder in folders:
+        sync_folder(folder)
+
+
+def _replace(path: Path, data: bytes) -> None:
+    temporary = path.with_name(f".{os.urandom(8).hex()}{TEMPORARY_SUFFIX}")
+    with writing(path):
+        try:
+            with open(temporary, "xb") as file:
+                file.write(data)
+                file.flush()
+                with suppress(FileNotFoundError):
+                    os.chmod(temporary, os.stat(path).st_mode & 0o777)
+                os.fsync(file.fileno())
+            _rename(temporary, path)
+        except BaseException:
+            with suppress(OSError):
+                os.unlink(temporary)
+            raise
+
+
+def _rename(source: Path, target: Path) -> None:
+    # Windows refuses for as long as a reader or a virus scanner has the target open.
+    for _ in range(40 if sys.platform == "win32" else 0):
+        with suppress(PermissionError):
+            return os.replace(source, target)
+        time.sleep(0.05)
+    return os.replace(source, target)
+
+
+def move(source: Path, target: Path) -> None:
+    make_folder(target.parent)
+    with writing(source):
+        _rename(source, target)
+    sync_folder(target.parent)
+    sync_folder(source.parent)
+
+
+def append_line(path: Path, line: str) -> None:
+    """Add one line to a log, in one write, so that processes never interleave."""
+    make_folder(path.parent)
+    with writing(path), open(path, "a+b", buffering=0) as file:
+        is_new = file.seek(0, os.SEEK_END) == 0
+        if not is_new:
+            file.seek(-1, os.SEEK_END)
+        # A line torn by a crash must not swallow this one.
+        lead = b"" if is_new or file.read(1) == b"\n" else b"\n"
+        file.write(lead + line.encode(errors="backslashreplace") + b"\n")
+        os.fsync(file.fileno())
+    if is_new:
+        sync_folder(path.parent)
+
+
+def make_folder(folder: Path) -> None:
+    if not os.path.isdir(folder):
+        make_folder(folder.parent)
+        with writing(folder):
+            folder.mkdir(exist_ok=True)
+        sync_folder(folder.parent)
+
+
+def sync_folder(folder: Path) -> None:
+    """Make new names in `folder` durable. Windows and some network drives have no such call."""
+    with suppress(OSError):
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)

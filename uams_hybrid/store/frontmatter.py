@@ -1,0 +1,190 @@
+"""Front matter: one line of JSON as the kit writes it, or YAML as we and people do.
+
+Values are text, lists of text, or None, so `1.10`, `01234` and `NO` stay as they were typed.
+"""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from uams_hybrid.entry import clean_text
+
+Value = str | list[str] | None
+Fields = dict[str, Value]
+
+_MAX_LENGTH = 4_000_000  # the kit repeats the whole body here
+_MAX_DEPTH = 32
+_OPENING = re.compile(r"\s*---[ \t]*\r?\n")
+_CLOSING = re.compile(r"^---[ \t]*(?:\r?\n|\Z)", re.MULTILINE)
+_KEY_LINE = re.compile(r"^([A-Za-z][\w-]{0,40}):[ \t]+(\S.*)$", re.MULTILINE)
+_PLAIN = re.compile(r"[^\W\d_][\w ./()+，。、-]*(?<! )")
+_YAML_WORDS = frozenset({"null", "true", "false", "yes", "no", "on", "off", "y", "n"})
+_YAML_NULLS = frozenset({"", "~", "null", "Null", "NULL"})
+# YAML takes these for line ends, or forbids them, where JSON leaves them as they are.
+_YAML_UNSAFE = re.compile("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
+
+
+class FrontMatter(NamedTuple):
+    fields: Fields  # by `field_key`
+    body_start: int
+    is_json: bool = False
+    problem: str | None = None
+
+
+def field_key(name: str) -> str:
+    """Return the form in which keys are compared, so that `valid_until` is `validUntil`."""
+    return name.replace("_", "").replace("-", "").lower()
+
+
+def parse(text: str) -> FrontMatter:
+    opening = _OPENING.match(text)
+    if opening is None:
+        return FrontMatter({}, 0)
+    closing = _CLOSING.search(text, opening.end())
+    if closing is None:
+        return FrontMatter({}, 0, problem="its front matter has no closing ---; all was read as text")
+    block = text[opening.end() : closing.start()]
+    if len(block) > _MAX_LENGTH:
+        return FrontMatter({}, closing.end(), problem="its front matter is too long to read")
+    if (fields := json_fields(block)) is not None:
+        return FrontMatter(fields, closing.end(), is_json=True)
+    try:
+        fields = _yaml_fields(block)
+    except ValueError as error:
+        # The lines that are whole still say who the entry is and what it supersedes.
+        fields = _salvaged_fields(block)
+        problem = f"its front matter is not valid YAML ({error}); it was read line by line"
+        return FrontMatter(fields, closing.end() if fields else 0, problem=problem)
+    # Prose between two rules is no front matter.
+    return FrontMatter({}, 0) if fields is None else FrontMatter(fields, closing.end())
+
+
+def json_fields(text: str) -> Fields | None:
+    if not text.lstrip().startswith("{"):
+        return None
+    try:
+        loaded = json.loads(text, parse_int=str, parse_float=str)
+    except (ValueError, RecursionError):
+        return None
+    fields: Fields = {}
+    for key, value in loaded.items():
+        if isinstance(value, list):
+            fields[field_key(key)] = [clean_text(item) for item in value if isinstance(item, str)]
+        else:
+            fields[field_key(key)] = clean_text(value) if isinstance(value, str) else None
+    return fields
+
+
+def _yaml_fields(block: str) -> Fields | None:
+    """Read the top-level keys from the parser's events: aliases are not expanded and no object is built."""
+    import yaml
+
+    fields: Fields = {}
+    key: str | None = None
+    depth = 0
+    try:
+        for event in yaml.parse(block, getattr(yaml, "CSafeLoader", yaml.SafeLoader)):
+            if isinstance(event, yaml.CollectionStartEvent):
+                depth += 1
+                is_list = isinstance(event, yaml.SequenceStartEvent)
+                if depth == 1 and is_list:
+                    return None
+                if depth > _MAX_DEPTH:
+                    raise ValueError("it is nested too deeply")
+                if depth == 2 and key is not None:
+                    fields[key] = [] if is_list else None
+            elif isinstance(event, yaml.CollectionEndEvent):
+                depth -= 1
+                key = None if depth == 1 else key
+            elif isinstance(event, yaml.NodeEvent):
+                value = _scalar(event)
+                if depth == 0:
+                    return None if value else fields
+                if key is None:
+                    key = field_key(value or "") if depth == 1 else None
+                elif depth == 1:
+                    fields[key], key = value, None
+                elif depth == 2 and value and isinstance(items := fields[key], list):
+                    items.append(value)
+    except yaml.YAMLError as error:
+        mark = getattr(error, "context_mark", None) or getattr(error, "problem_mark", None)
+        raise ValueError(f"line {mark.line + 2}" if mark else "it holds a control character") from error
+    return fields
+
+
+def _scalar(event: object) -> str | None:
+    value: str | None = getattr(event, "value", None)
+    if value is None or (value in _YAML_NULLS and not getattr(event, "style", None)):
+        return None
+    return clean_text(value)
+
+
+def _salvaged_fields(block: str) -> Fields:
+    fields: Fields = {}
+    # An indented line or a list item belongs to the key above it.
+    for piece in re.split(r"\n(?=[^\s-])", block)[:200]:
+        try:
+            fields.update(_yaml_fields(piece) or {})
+        except ValueError:
+            if line := _KEY_LINE.match(piece):
+                fields[field_key(line[1])] = line[2].strip()
+    return fields
+
+
+def render_yaml(fields: Mapping[str, object]) -> str:
+    lines = "".join(f"{key}: {_yaml_value(value)}\n" for key, value in fields.items())
+    return f"---\n{lines}---\n"
+
+
+def render_json(fields: Mapping[str, object]) -> str:
+    # Escaped for readers that split lines at U+2028 or U+0085.
+    return f"---\n{_escaped(json.dumps(fields, ensure_ascii=False, sort_keys=True))}\n---\n"
+
+
+def _yaml_value(value: object) -> str:
+    if isinstance(value, list | tuple):
+        return f"[{', '.join(_yaml_value(item) for item in value)}]"
+    if isinstance(value, str) and _PLAIN.fullmatch(value) and value.lower() not in _YAML_WORDS:
+        return value
+    return _escaped(json.dumps(value, ensure_ascii=False))
+
+
+def _escaped(json_text: str) -> str:
+    return _YAML_UNSAFE.sub(lambda match: f"\\u{ord(match[0]):04x}", json_text)
+
+
+def update(text: str, changes: Mapping[str, object]) -> str:
+    """Return `text` with the fields in `changes` set (None removes one) and all else as it was."""
+    matter = parse(text)
+    opening = _OPENING.match(text)
+    closing = _CLOSING.search(text, opening.end()) if opening else None
+    newline = "\r\n" if text.partition("\n")[0].endswith("\r") else "\n"
+    if opening is None or closing is None or not matter.body_start:
+        fields = {key: value for key, value in changes.items() if value is not None}
+        return render_yaml(fields).replace("\n", newline) + text
+    block = text[opening.end() : closing.start()]
+    if matter.is_json:
+        block = render_json(json.loads(block) | dict(changes))[4:-4].replace("\n", newline)
+    else:
+        for key, value in changes.items():
+            block = _set_yaml_field(block, key, value, newline)
+    return text[: opening.end()] + block + text[closing.start() :]
+
+
+def _set_yaml_field(block: str, key: str, value: object, newline: str) -> str:
+    spellings = "[_-]?".join(field_key(key))
+    old_value = r"""(?:"(?:[^"\\\r\n]|\\.)*"|'(?:[^'\r\n]|'')*'|[^\r\n]*?)"""
+    further_lines = r"(?:(?:[ \t]+[^\s#]|- ).*\n)*"
+    field = re.search(
+        rf"""^(?P<key>["']?{spellings}["']?[ \t]*:)[ \t]*?{old_value}(?P<comment>[ \t]#[^\r\n]*)?\r?\n"""
+        + further_lines,
+        block,
+        re.MULTILINE | re.IGNORECASE,
+    )
+    if field is None:
+        return block if value is None else f"{block}{key}: {_yaml_value(value)}{newline}"
+    line = "" if value is None else f"{field['key']} {_yaml_value(value)}{field['comment'] or ''}{newline}"
+    return block[: field.start()] + line + block[field.end() :]

@@ -1,0 +1,69 @@
+"""A lock between processes, which the system releases when its holder dies.
+
+The kit locks the same way and keeps its lock files for ever, so we neither truncate nor remove one.
+"""
+
+from __future__ import annotations
+
+import os
+import sys
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from uams_hybrid.errors import LockTimeoutError
+from uams_hybrid.store.files import make_folder, writing
+
+if sys.platform == "win32":
+    import msvcrt
+
+    def _try_lock(descriptor: int) -> bool:
+        try:
+            msvcrt.locking(descriptor, msvcrt.LK_NBLCK, 1)
+        except PermissionError:
+            return False
+        return True
+else:
+    import fcntl
+
+    def _try_lock(descriptor: int) -> bool:
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return False
+        return True
+
+
+class _HeldByThread(threading.local):
+    def __init__(self) -> None:
+        self.paths: set[Path] = set()
+
+
+_held = _HeldByThread()
+
+
+@contextmanager
+def locked(path: Path, wait_seconds: float) -> Iterator[None]:
+    """Hold the lock at `path`. A thread that holds it already may take it again."""
+    if path in _held.paths:
+        yield
+        return
+    make_folder(path.parent)
+    with writing(path.parent):
+        descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o666)
+    try:
+        deadline = time.monotonic() + wait_seconds
+        with writing(path):
+            while not _try_lock(descriptor):
+                if time.monotonic() >= deadline:
+                    raise LockTimeoutError(
+                        f"another process has held {path} for {wait_seconds:g} s; try again when it is done"
+                    )
+                time.sleep(0.005)
+        _held.paths.add(path)
+        yield
+    finally:
+        _held.paths.discard(path)
+        os.close(descriptor)

@@ -1,0 +1,64 @@
+"""Where a file lies says which layer and project it belongs to; its front matter does not."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from uams_hybrid.entry import GLOBAL, PROJECT_ACTIVE, PROJECT_ARCHIVE
+
+MEMORY = "memory"
+SESSIONS = "sessions"
+TOP_FOLDERS = (MEMORY, SESSIONS)
+
+
+class Place(NamedTuple):
+    layer: str
+    project_id: str | None = None
+
+    @classmethod
+    def active(cls, project_id: str | None) -> Place:
+        """Return where new memories of a project go, or of no project."""
+        return cls(PROJECT_ACTIVE, project_id) if project_id else cls(GLOBAL)
+
+    @property
+    def shelf(self) -> str:
+        """The place as one word, which the search engines filter by."""
+        return f"{self.layer}/{self.project_id}" if self.project_id else self.layer
+
+    def folder(self, top: str = MEMORY) -> str:
+        """Return the folder, relative to the root, for new files of this place."""
+        leaf = "/entries" if top == MEMORY else ""
+        if self.project_id is None:
+            return f"{top}/global{leaf}"
+        state = "archive" if self.layer == PROJECT_ARCHIVE else "active"
+        return f"{top}/projects/{self.project_id}/{state}{leaf}"
+
+
+def place_of(path: str) -> Place:
+    """Return the place of the file at `path`, which is relative to the root and has / separators."""
+    split = _split(path)
+    if split is None:
+        return Place(GLOBAL)
+    _, project_id, state, _ = split
+    return Place(PROJECT_ARCHIVE if state == "archive" else PROJECT_ACTIVE, project_id)
+
+
+def archived_path(path: str) -> str:
+    """Return where a project's file lies once it is archived."""
+    split = _split(path)
+    if split is None:
+        return path
+    top, project_id, _, rest = split
+    return "/".join([top, "projects", project_id, "archive", *rest])
+
+
+def _split(path: str) -> tuple[str, str, str | None, list[str]] | None:
+    """Return a project file's top folder, project id, state folder and the rest of its path."""
+    top, *parts = path.split("/")
+    if len(parts) < 3 or parts[0] != "projects":
+        return None
+    # The kit allowed a slash in a project id, which spreads the id over several folders.
+    for at in range(2, len(parts) - 1):
+        if parts[at] in ("active", "archive") and (at == 2 or parts[at + 1] == "entries"):
+            return top, "/".join(parts[1:at]), parts[at], parts[at + 1 :]
+    return top, parts[1], None, parts[2:]

@@ -1,0 +1,101 @@
+"""A root: where its parts lie, which engine made it, and who may change it."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+
+from uams_hybrid import config
+from uams_hybrid.errors import InvalidInputError, NotFoundError, ReadOnlyError, RuleError
+from uams_hybrid.store.lock import locked
+
+LOCK_WAIT_SECONDS = 30.0
+_KIT_LOCK_WAIT_SECONDS = 15.0
+
+CONFIG_NAME = "uams.toml"
+_KIT_MARKS = (
+    "migration/write-source-state.json",
+    "audit/policy-decisions.jsonl",
+    "audit/recovery-journal.jsonl",
+    "index/current.json",
+)
+_MARKS = (CONFIG_NAME, "memory/global", "memory/projects", "registry/projects.json", *_KIT_MARKS)
+
+
+def root_key(path: Path) -> str:
+    """Return a short name for the root at `path` among the others of this machine."""
+    return hashlib.sha256(os.fsencode(path)).hexdigest()[:16]
+
+
+class Root:
+    def __init__(self, named: str | os.PathLike[str] | None = None) -> None:
+        user_path = config.user_config_path()
+        user_config = config.read_toml(user_path)
+        self.path, self.is_named = config.choose_root(named, user_config)
+        self.key = root_key(self.path)
+        self.config_path = self.path / CONFIG_NAME
+        self.write_lock = self.path / ".locks" / "write.lock"
+        self._config = config.read_toml(self.config_path)
+        self.settings = config.load_settings((user_path, user_config), (self.config_path, self._config))
+        version = self._config.get("format_version", config.FORMAT_VERSION)
+        if version != config.FORMAT_VERSION:
+            raise InvalidInputError(
+                f"{self.config_path} has format_version {version!r} and this release reads "
+                f"{config.FORMAT_VERSION}; upgrade uams-hybrid"
+            )
+
+    @property
+    def exists(self) -> bool:
+        return self._has_any(_MARKS)
+
+    @property
+    def made_by_kit(self) -> bool:
+        """Tell whether we must write so that the UAMS kit can still use this root."""
+        chosen = self._config.get("kit_compatible")
+        return self._has_any(_KIT_MARKS) if chosen is None else bool(chosen)
+
+    @property
+    def authoritative(self) -> bool:
+        """Tell whether writes belong here. The kit says no until a migration into it was accepted."""
+        if os.path.exists(self.config_path):
+            return True
+        from uams_hybrid.store import kit
+
+        return kit.migration_accepted(self.path) if self.exists else not self.is_named
+
+    def require(self) -> None:
+        """Refuse a root that was named but never made, which is most often a typing error."""
+        if self.exists or not self.is_named:
+            return
+        if os.path.isdir(self.path) and not os.access(self.path, os.R_OK | os.X_OK):
+            raise NotFoundError(f"cannot look into {self.path}; check its permissions")
+        raise NotFoundError(
+            f"there is no memory root at {self.path}; check the path, or create it with: "
+            f'uams init --uams-root "{self.path}"'
+        )
+
+    def require_writable(self) -> None:
+        if not os.access(self.path, os.W_OK):
+            raise ReadOnlyError(f"{self.path} is read-only; fix its permissions or use another root")
+
+    def require_authoritative(self) -> None:
+        if not self.authoritative:
+            raise RuleError(
+                f"{self.path} is not set up as the place to write (it has neither {CONFIG_NAME} nor an "
+                f'accepted migration); run: uams init --uams-root "{self.path}"'
+            )
+
+    @contextmanager
+    def changing(self, kit_lock: str = "index/.uams-write.lock") -> Iterator[None]:
+        """Hold the write lock and, in a root of the kit, the lock that the kit takes for the same change."""
+        with ExitStack() as stack:
+            # The kit's comes first, so that a search never queues behind a write that waits for the kit.
+            if self.made_by_kit:
+                stack.enter_context(locked(self.path / kit_lock, _KIT_LOCK_WAIT_SECONDS))
+            stack.enter_context(locked(self.write_lock, LOCK_WAIT_SECONDS))
+            yield
+
+    def _has_any(self, names: tuple[str, ...]) -> bool:
+        return any(os.path.exists(self.path / name) for name in names)

@@ -1,0 +1,124 @@
+"""Creating a root, or adding what an existing one lacks. It never replaces a memory or a setting."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from string import Template
+
+from uams_hybrid import config
+from uams_hybrid.decoding import decode_exactly
+from uams_hybrid.errors import InvalidInputError, StorageError
+from uams_hybrid.result import Result
+from uams_hybrid.store import files, forwarder, kit
+from uams_hybrid.store.discovery import entry_command, kit_warnings, pointer_paths
+from uams_hybrid.store.lock import locked
+from uams_hybrid.store.root import LOCK_WAIT_SECONDS, Root
+from uams_hybrid.times import utc_now
+
+_TEMPLATES = Path(__file__).with_name("templates")
+
+
+@dataclass(frozen=True)
+class InitResult(Result):
+    outcome: str  # "created" or "existing"
+    uams_root: str
+    entry_command: str
+    discovery_files: tuple[str, ...]
+    preferences_template: str
+    kit_backup: str | None = None
+    warnings: tuple[str, ...] = ()
+
+
+def create(root: Root, *, forwarders: bool = True, force: bool = False) -> Path | None:
+    """Add the missing parts of a root. Return where the kit's engine went, if `force` replaced it."""
+    if os.path.exists(root.path) and not os.path.isdir(root.path):
+        raise InvalidInputError(f"{root.path} is a file; name a folder as the root")
+    if not root.is_named:
+        with files.writing(root.path):
+            root.path.mkdir(mode=0o700, parents=True, exist_ok=True)
+    with locked(root.write_lock, LOCK_WAIT_SECONDS):
+        by_kit = root.made_by_kit
+        defaults = {key: json.dumps(value) for key, value in config.Settings._field_defaults.items()}
+        settings = _template("uams.toml", version=config.FORMAT_VERSION, kit=json.dumps(by_kit), **defaults)
+        # The config comes first: it is what tells other processes that this is a root to write to.
+        for name, text in (
+            (root.config_path.name, settings),
+            (".gitignore", "/index/\n/.locks/\n"),
+            ("registry/projects.json", '{\n  "schemaVersion": 2,\n  "projects": []\n}\n'),
+            ("templates/preferences.md", _template("preferences.md")),
+        ):
+            if not os.path.lexists(root.path / name):
+                files.write_file(root.path / name, text.encode())
+        for folder in ("memory/global/entries", "memory/projects"):
+            files.make_folder(root.path / folder)
+        is_taken = (by_kit or os.path.lexists(root.path / "uams")) and not forwarder.is_installed(root.path)
+        return forwarder.install(root.path) if forwarders and (force or not is_taken) else None
+
+
+def init(root: Root, identity: str, *, forwarders: bool, force: bool, default: bool) -> InitResult:
+    outcome = "existing" if root.exists else "created"
+    backup = create(root, forwarders=forwarders, force=force)
+    warnings = kit_warnings(root)
+    try:
+        warnings += _write_pointers(root, identity, force=force)
+    except StorageError as error:
+        warnings.append(f"the root works, but has no UAMS_ENTRY files beside it: {error}")
+    if default:
+        _make_default(root)
+    return InitResult(
+        outcome,
+        str(root.path),
+        entry_command(root),
+        tuple(map(str, pointer_paths(root))),
+        str(root.path / "templates" / "preferences.md"),
+        str(backup) if backup else None,
+        tuple(warnings),
+    )
+
+
+def _write_pointers(root: Root, identity: str, *, force: bool) -> list[str]:
+    """Write the two files beside the root that tell agents where it is. We never read them to find it."""
+    json_path, markdown_path = pointer_paths(root)
+    before = kit.read_json(json_path).get("canonicalRoot")
+    pointer = {
+        "canonicalRoot": str(root.path),
+        "schemaVersion": "1.0",
+        "supportedAIIdentities": list(dict.fromkeys([identity.lower(), *kit.IDENTITIES])),
+        "discoveryFiles": [str(json_path), str(markdown_path)],
+        "note": "A map for agents: it says where the shared memory is. The uams command does not read it.",
+        "initializedBy": "uams init",
+        "initializedAt": utc_now().isoformat(),
+        "entryCommand": entry_command(root),
+    }
+    texts = {
+        json_path: json.dumps(pointer, ensure_ascii=False, indent=2) + "\n",
+        markdown_path: _template("UAMS_ENTRY.md", root=root.path, command=entry_command(root)),
+    }
+    for path, text in texts.items():
+        if force or before != str(root.path) or not path.exists():
+            files.write_file(path, text.encode(errors="backslashreplace"))
+    return (
+        [f"{json_path} pointed to {before} and now points here"]
+        if before not in (None, str(root.path))
+        else []
+    )
+
+
+def _make_default(root: Root) -> None:
+    path = config.user_config_path()
+    with files.writing(path):
+        text, encoding = decode_exactly(path.read_bytes() if path.exists() else b"")
+    line = f"root = {json.dumps(str(root.path), ensure_ascii=False)}"
+    # Only before the first table is a key a top-level one.
+    top, *tables = re.split(r"(?m)^(?=\s*\[)", text, maxsplit=1)
+    top, replaced = re.subn(r"(?m)^[ \t]*root[ \t]*=[^\r\n]*", lambda _: line, top, count=1)
+    text = "".join(["" if replaced else f"{line}\n", top, *tables])
+    files.write_file(Path(os.path.realpath(path)), text.encode(encoding, "surrogateescape"))
+
+
+def _template(name: str, **values: object) -> str:
+    return Template((_TEMPLATES / name).read_text(encoding="utf-8")).substitute(values)

@@ -1,0 +1,125 @@
+"""Telling cheaply whether files have changed, with no watcher."""
+
+from __future__ import annotations
+
+import hashlib
+import io
+import os
+import stat
+import sys
+import time
+from collections.abc import Iterator
+from typing import NamedTuple
+
+CHECKSUM_MODULUS = 2**61 - 1
+MAX_FILE_BYTES = 32 * 2**20
+ABSENT = 0
+UNSETTLED = 1  # a fingerprint that matches no file, so the next scan looks again
+
+_SUFFIXES = (".md", ".markdown")
+_TICK_NS = 16_000_000 if sys.platform == "win32" else 10_000_000
+_COARSE_TICK_NS = 2_000_000_000
+
+
+class Listing(NamedTuple):
+    stamp: int
+    files: dict[str, int]  # name -> fingerprint
+    folders: list[str]
+    links: list[str]
+
+
+class Content(NamedTuple):
+    data: bytes
+    fingerprint: int
+    modified: float
+
+
+def fingerprint(status: os.stat_result) -> int:
+    # An editor can restore the size and the mtime, but not the ctime.
+    return hash((status.st_size, status.st_mtime_ns, status.st_ctime_ns))
+
+
+def fingerprint_at(path: str) -> int:
+    """Return the fingerprint of a file, or of a folder: that one changes with every name in it."""
+    try:
+        return fingerprint(os.stat(path))
+    except OSError:
+        return ABSENT
+
+
+def file_digest(data: bytes) -> bytes:
+    return hashlib.sha256(data).digest()[:16]
+
+
+def folder_checksum(folder: str) -> int | None:
+    """Return the sum of the fingerprints of a folder's memories, or None if it cannot be listed."""
+    try:
+        # This runs over every file on every search, hence no helper calls inside the loop.
+        statuses = [
+            item.stat(follow_symlinks=False)
+            for item in _items(folder)
+            if (item.name[-3:] == ".md" or item.name.lower().endswith(_SUFFIXES))
+            and item.name[0] != "."
+            and item.is_file(follow_symlinks=False)
+        ]
+    except OSError:
+        return None
+    return sum([hash((s.st_size, s.st_mtime_ns, s.st_ctime_ns)) for s in statuses]) % CHECKSUM_MODULUS
+
+
+def list_folder(folder: str) -> Listing:
+    """List the memories and subfolders in `folder`. Hidden names are skipped and links not followed."""
+    listing = Listing(_settled_fingerprint(os.stat(folder)), {}, [], [])
+    for item in _items(folder):
+        if item.name[0] == ".":
+            continue
+        try:
+            status = item.stat(follow_symlinks=False)
+        except FileNotFoundError:
+            continue
+        if stat.S_ISDIR(status.st_mode):
+            listing.folders.append(item.name)
+        elif stat.S_ISLNK(status.st_mode):
+            listing.links.append(item.name)
+        elif stat.S_ISREG(status.st_mode) and item.name.lower().endswith(_SUFFIXES):
+            listing.files[item.name] = fingerprint(status)
+    return listing
+
+
+def read_file(path: str) -> Content:
+    """Read a file, with a fingerprint that any later edit will change."""
+    with open(path, "rb", buffering=0) as file:
+        status = os.fstat(file.fileno())
+        settled = _settled_fingerprint(status)
+        return Content(read_within_limit(file), settled, status.st_mtime)
+
+
+def read_within_limit(file: io.FileIO) -> bytes:
+    """Return a file's bytes, or for a huge one just enough to tell that it is over the limit."""
+    is_small = os.fstat(file.fileno()).st_size <= MAX_FILE_BYTES
+    return file.readall() if is_small else file.read(MAX_FILE_BYTES + 1)
+
+
+def _settled_fingerprint(status: os.stat_result) -> int:
+    """Wait out the clock tick of the last change, since a second change in that tick would not show."""
+    changed = status.st_mtime_ns if sys.platform == "win32" else status.st_ctime_ns
+    age = time.time_ns() - changed
+    if changed % 1_000_000_000 == 0 and abs(age) < _COARSE_TICK_NS:
+        return UNSETTLED
+    if 0 <= age < _TICK_NS:
+        time.sleep((_TICK_NS - age) / 1e9)
+    return fingerprint(status)
+
+
+def _items(folder: str) -> Iterator[os.DirEntry[str]]:
+    if os.scandir not in os.supports_fd:
+        with os.scandir(folder) as items:
+            yield from items
+        return
+    # Through a descriptor the system need not walk the whole path again for each file.
+    descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
+    try:
+        with os.scandir(descriptor) as items:
+            yield from items
+    finally:
+        os.close(descriptor)
