@@ -1,0 +1,278 @@
+"""The SQLite catalog: which files were seen, and the memories that were in them."""
+
+from __future__ import annotations
+
+import json
+import os
+import sqlite3
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from datetime import datetime
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from uams_hybrid.entry import Entry, body_key, match_key
+from uams_hybrid.store.places import Place
+from uams_hybrid.store.scan import CHECKSUM_MODULUS
+
+# Paths are bytes, since a file's name need not be valid text.
+_SCHEMA = """
+PRAGMA journal_mode = WAL;
+BEGIN;
+CREATE TABLE state (generation INTEGER NOT NULL, swept REAL NOT NULL);
+INSERT INTO state VALUES (0, 0);
+CREATE TABLE folders (
+    path BLOB PRIMARY KEY, stamp INTEGER NOT NULL DEFAULT 0, checksum INTEGER NOT NULL DEFAULT 0,
+    file_count INTEGER NOT NULL DEFAULT 0, readable INTEGER NOT NULL DEFAULT 1
+) WITHOUT ROWID;
+CREATE TABLE files (
+    file INTEGER PRIMARY KEY, path BLOB NOT NULL UNIQUE, folder BLOB NOT NULL,
+    fingerprint INTEGER NOT NULL, digest BLOB NOT NULL
+);
+CREATE INDEX files_by_folder ON files (folder);
+CREATE TABLE problems (path BLOB NOT NULL, kind TEXT NOT NULL, message TEXT NOT NULL);
+CREATE INDEX problems_by_path ON problems (path);
+CREATE INDEX problems_by_kind ON problems (kind);
+CREATE TABLE memories (
+    row INTEGER PRIMARY KEY AUTOINCREMENT, file INTEGER NOT NULL, position INTEGER, line INTEGER NOT NULL,
+    entry_id TEXT NOT NULL, shelf TEXT NOT NULL, project TEXT NOT NULL,
+    created REAL NOT NULL, archived REAL, valid_until REAL,
+    type TEXT NOT NULL, confidence TEXT NOT NULL, subject TEXT, source TEXT, tags TEXT NOT NULL,
+    body_key TEXT NOT NULL
+);
+CREATE INDEX memories_by_file ON memories (file, position);
+CREATE INDEX memories_by_id ON memories (entry_id);
+CREATE INDEX memories_by_shelf ON memories (shelf, created);
+CREATE INDEX memories_by_body ON memories (body_key);
+CREATE INDEX memories_by_subject ON memories (subject) WHERE subject IS NOT NULL;
+CREATE INDEX memories_by_expiry ON memories (valid_until) WHERE valid_until IS NOT NULL;
+CREATE TABLE records (row INTEGER PRIMARY KEY, record TEXT NOT NULL);
+CREATE TABLE supersessions (row INTEGER, old_id TEXT, PRIMARY KEY (row, old_id)) WITHOUT ROWID;
+CREATE INDEX supersessions_by_old_id ON supersessions (old_id);
+COMMIT;
+"""
+
+# Pairs of an `old` memory and a `new` one that names it. Where the new one went since does not matter.
+SUPERSESSIONS = """
+supersessions s CROSS JOIN memories new ON new.row = s.row
+CROSS JOIN memories old ON old.entry_id = s.old_id
+AND old.project = new.project AND old.entry_id != new.entry_id
+"""
+IN_LIST = "IN (SELECT value FROM json_each(?))"
+
+
+class Folder(NamedTuple):
+    stamp: int
+    checksum: int
+    file_count: int
+    readable: bool
+
+
+class File(NamedTuple):
+    file: int
+    fingerprint: int
+    digest: bytes
+
+
+class Problem(NamedTuple):
+    path: str
+    kind: str
+    message: str
+
+
+class Stored(NamedTuple):
+    """A memory as the catalog has it, with what is needed to check it against its file."""
+
+    fields: dict[str, Any]
+    path: str
+    line: int
+    file_digest: bytes
+
+
+class Catalog:
+    """Rows are never reused, and a memory that changes gets a new one: a row stands for one text for ever."""
+
+    def __init__(self, path: Path, *, create: bool = False) -> None:
+        self.path = path
+        uri = f"{path.as_uri()}?mode={'rwc' if create else 'rw'}"
+        self._db = sqlite3.connect(uri, uri=True, timeout=30, isolation_level=None, check_same_thread=False)
+        self._db.execute("PRAGMA synchronous = NORMAL")
+        if create:
+            self._db.executescript(_SCHEMA)
+
+    def close(self) -> None:
+        self._db.close()
+
+    def query(self, sql: str, *parameters: object) -> list[Any]:
+        return self._db.execute(sql, parameters).fetchall()
+
+    def column(self, sql: str, *parameters: object) -> list[Any]:
+        return [value for (value,) in self._db.execute(sql, parameters)]
+
+    @contextmanager
+    def transaction(self, *, write: bool = False) -> Iterator[None]:
+        self._db.execute("BEGIN IMMEDIATE" if write else "BEGIN")
+        with self._db:
+            yield
+
+    @property
+    def generation(self) -> int:
+        """The BM25 commit that this catalog describes."""
+        return int(self.column("SELECT generation FROM state")[0])
+
+    def folders(self) -> dict[str, Folder]:
+        return {os.fsdecode(path): Folder(*rest) for path, *rest in self.query("SELECT * FROM folders")}
+
+    def put_folder(self, path: str, stamp: int, *, readable: bool = True) -> None:
+        self.query(
+            "INSERT INTO folders (path, stamp, readable) VALUES (?, ?, ?) "
+            "ON CONFLICT DO UPDATE SET stamp = excluded.stamp, readable = excluded.readable",
+            os.fsencode(path),
+            stamp,
+            readable,
+        )
+
+    def drop_folder(self, path: str) -> None:
+        self.query("DELETE FROM folders WHERE path = ?", os.fsencode(path))
+        self.set_problems(path, [])
+
+    def fingerprints(self, folder: str) -> dict[str, int]:
+        rows = self.query("SELECT path, fingerprint FROM files WHERE folder = ?", os.fsencode(folder))
+        return {os.fsdecode(path): fingerprint for path, fingerprint in rows}
+
+    def file(self, path: str) -> File | None:
+        rows = self.query("SELECT file, fingerprint, digest FROM files WHERE path = ?", os.fsencode(path))
+        return File(*rows[0]) if rows else None
+
+    def put_file(self, path: str, old: File | None, fingerprint: int, digest: bytes) -> int:
+        folder = os.fsencode(path.rpartition("/")[0])
+        self._adjust_folder(folder, fingerprint - (old.fingerprint if old else 0), 0 if old else 1)
+        cursor = self._db.execute(
+            "REPLACE INTO files VALUES (?, ?, ?, ?, ?)",
+            (old and old.file, os.fsencode(path), folder, fingerprint, digest),
+        )
+        return cursor.lastrowid or 0
+
+    def drop_file(self, path: str, old: File) -> None:
+        self._adjust_folder(os.fsencode(path.rpartition("/")[0]), -old.fingerprint, -1)
+        self.query("DELETE FROM files WHERE file = ?", old.file)
+        self.set_problems(path, [])
+
+    def _adjust_folder(self, folder: bytes, fingerprints: int, files: int) -> None:
+        self.query(
+            "UPDATE folders SET checksum = (checksum + ?) % ?, file_count = file_count + ? WHERE path = ?",
+            fingerprints % CHECKSUM_MODULUS,
+            CHECKSUM_MODULUS,
+            files,
+            folder,
+        )
+
+    def problems(self, kind: str) -> list[Problem]:
+        rows = self.query("SELECT * FROM problems WHERE kind = ? ORDER BY path", kind)
+        return [Problem(os.fsdecode(path), kind, message) for path, kind, message in rows]
+
+    def set_problems(self, path: str, problems: list[tuple[str, str]]) -> None:
+        self.query("DELETE FROM problems WHERE path = ?", os.fsencode(path))
+        for kind, message in problems:
+            self.query("INSERT INTO problems VALUES (?, ?, ?)", os.fsencode(path), kind, message)
+
+    def records_in(self, file: int) -> list[tuple[int, str]]:
+        return self.query("SELECT row, record FROM memories JOIN records USING (row) WHERE file = ?", file)
+
+    def add_memory(self, entry: Entry, record: str, file: int, position: int | None, line: int) -> int:
+        """Add a memory and return its row. `position` is a turn's place in its conversation."""
+        cursor = self._db.execute(
+            "INSERT INTO memories VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            (
+                file,
+                position,
+                line,
+                entry.entry_id,
+                Place(entry.layer, entry.project_id).shelf,
+                entry.project_id or "",
+                entry.created_at.timestamp(),
+                entry.updated_at.timestamp() if entry.status == "archived" else None,
+                entry.valid_until and entry.valid_until.timestamp(),
+                entry.memory_type,
+                entry.confidence,
+                entry.subject and match_key(entry.subject),
+                entry.source and match_key(entry.source),
+                "".join(f"\n{match_key(tag)}\n" for tag in entry.tags),
+                body_key(entry.body),
+            ),
+        )
+        row = cursor.lastrowid or 0
+        self.query("INSERT INTO records VALUES (?, ?)", row, record)
+        for old_id in entry.supersedes:
+            self.query("INSERT OR IGNORE INTO supersessions VALUES (?, ?)", row, old_id)
+        return row
+
+    def move_memory(self, row: int, position: int | None, line: int) -> None:
+        self.query("UPDATE memories SET position = ?, line = ? WHERE row = ?", position, line, row)
+
+    def drop_memory(self, row: int) -> None:
+        for table in ("memories", "records", "supersessions"):
+            self.query(f"DELETE FROM {table} WHERE row = ?", row)
+
+    def load(self, rows: Collection[int]) -> dict[int, Stored]:
+        found = self.query(
+            "SELECT row, record, path, line, digest "
+            f"FROM memories JOIN records USING (row) JOIN files USING (file) WHERE row {IN_LIST}",
+            json.dumps(list(rows)),
+        )
+        return {
+            row: Stored(_decode(record), os.fsdecode(path), line, digest)
+            for row, record, path, line, digest in found
+        }
+
+    def successors(self, rows: Collection[int]) -> list[tuple[int, int, str]]:
+        """Return (old row, new row, new id) for everything that supersedes one of `rows`."""
+        return self.query(
+            "SELECT old.row, new.row, new.entry_id FROM memories old "
+            "CROSS JOIN supersessions s ON s.old_id = old.entry_id "
+            "CROSS JOIN memories new ON new.row = s.row "
+            f"WHERE old.row {IN_LIST} AND old.project = new.project AND old.entry_id != new.entry_id "
+            "ORDER BY new.entry_id",
+            json.dumps(list(rows)),
+        )
+
+    def heads(self, row: int) -> list[int]:
+        """Return the newest links of the chain from `row`: `row` itself if nothing supersedes it."""
+        heads, seen, waiting = [], {row}, [row]
+        while waiting:
+            link = waiting.pop()
+            newer = {new for _, new, _ in self.successors([link])}
+            if not newer:
+                heads.append(link)
+            waiting += newer - seen
+            seen |= newer
+        return heads
+
+    def rows_with_id(self, id_or_prefix: str, limit: int = 6) -> list[int]:
+        """Return the memories with this id or, if there are none, those whose ids start so."""
+        return self.column("SELECT row FROM memories WHERE entry_id = ?", id_or_prefix) or self.column(
+            "SELECT row FROM memories WHERE entry_id > ?1 AND entry_id < ?1 || char(0x10FFFF) LIMIT ?2",
+            id_or_prefix,
+            limit,
+        )
+
+
+def encode(entry: Entry) -> str:
+    """Return an entry's record. Equal records mean that nothing about the memory changed."""
+    return json.dumps(
+        {name: value for name, value in vars(entry).items() if value or name in ("title", "body")},
+        ensure_ascii=False,
+        separators=(",", ":"),
+        default=datetime.isoformat,
+    )
+
+
+def _decode(record: str) -> dict[str, Any]:
+    fields: dict[str, Any] = json.loads(record)
+    for name in ("created_at", "updated_at", "valid_until"):
+        if name in fields:
+            fields[name] = datetime.fromisoformat(fields[name])
+    for name in ("tags", "supersedes"):
+        if name in fields:
+            fields[name] = tuple(fields[name])
+    return fields

@@ -1,0 +1,114 @@
+"""Which memories a request may see, in a form that the engines apply before any cut to the top k."""
+
+from __future__ import annotations
+
+import json
+from datetime import datetime
+from typing import NamedTuple
+
+from uams_hybrid.entry import GLOBAL, PROJECT_ACTIVE, PROJECT_ARCHIVE, clean_text, match_key
+from uams_hybrid.index.catalog import IN_LIST, SUPERSESSIONS, Catalog
+from uams_hybrid.store.places import Place
+
+
+class Criteria(NamedTuple):
+    layers: tuple[str, ...] = (GLOBAL,)
+    project_id: str | None = None
+    memory_type: str | None = None
+    confidence: str | None = None
+    subject: str | None = None
+    source: str | None = None
+    tags: tuple[str, ...] = ()
+    since: datetime | None = None
+    until: datetime | None = None
+    as_of: datetime | None = None
+    include_superseded: bool = False
+    include_expired: bool = False
+
+
+class Selection(NamedTuple):
+    """The rows on `shelves`, less `hidden`; and of those, if it is given, `only` these."""
+
+    shelves: tuple[str, ...]
+    hidden: frozenset[int] = frozenset()
+    only: frozenset[int] | None = None
+    superseded: frozenset[int] = frozenset()  # those of `hidden` that lead to a successor
+    is_every_shelf: bool = False  # so that the engines can spare themselves a filter
+
+    def allows(self, row: int) -> bool:
+        """Tell whether a row on one of the shelves is selected."""
+        return row not in self.hidden and (self.only is None or row in self.only)
+
+
+def select(catalog: Catalog, criteria: Criteria, now: datetime) -> Selection:
+    layers = set(criteria.layers)
+    if criteria.as_of and PROJECT_ACTIVE in layers:
+        layers.add(PROJECT_ARCHIVE)  # what is archived now may have been active then
+    shelves = tuple(Place(layer, None if layer == GLOBAL else criteria.project_id).shelf for layer in layers)
+    on_shelves = json.dumps(shelves)
+    moment = (criteria.as_of or now).timestamp()
+
+    superseded: list[int] = []
+    if not criteria.include_superseded:
+        superseded = catalog.column(
+            f"SELECT old.row FROM {SUPERSESSIONS} WHERE +old.shelf {IN_LIST} AND new.created <= ?",
+            on_shelves,
+            moment if criteria.as_of else float("inf"),
+        )
+    expired: list[int] = []
+    if not criteria.include_expired:
+        expired = catalog.column("SELECT row FROM memories WHERE valid_until <= ?", moment)
+
+    only = None
+    if conditions := _conditions(criteria):
+        where = " AND ".join(condition for condition, _ in conditions)
+        values = (value for _, value in conditions)
+        only = frozenset(
+            catalog.column(f"SELECT row FROM memories WHERE shelf {IN_LIST} AND {where}", on_shelves, *values)
+        )
+    hidden = frozenset(superseded + expired)
+    return Selection(
+        shelves, hidden, only, frozenset(superseded), set(shelves) >= set(_shelves_in_use(catalog))
+    )
+
+
+def selected_rows(catalog: Catalog, selection: Selection) -> list[int]:
+    """Return the whole selection: global memories first, then in the order of their files."""
+    rows = catalog.column(
+        f"SELECT row FROM memories JOIN files USING (file) WHERE shelf {IN_LIST} ORDER BY shelf, path, line",
+        json.dumps(selection.shelves),
+    )
+    return [row for row in rows if selection.allows(row)]
+
+
+def _conditions(criteria: Criteria) -> list[tuple[str, object]]:
+    texts = [
+        ("type = ?", criteria.memory_type),
+        ("confidence = ?", criteria.confidence),
+        ("instr(subject, ?)", criteria.subject),
+        ("instr(source, ?)", criteria.source),
+        *(("instr(tags, char(10) || ? || char(10))", tag) for tag in criteria.tags),
+    ]
+    times = [
+        ("created >= ?", criteria.since),
+        ("created <= ?", criteria.until),
+        ("created <= ?", criteria.as_of),
+        (
+            "(archived IS NULL OR archived > ?)",
+            None if PROJECT_ARCHIVE in criteria.layers else criteria.as_of,
+        ),
+    ]
+    return [
+        *((condition, match_key(clean_text(text))) for condition, text in texts if text and text.strip()),
+        *((condition, moment.timestamp()) for condition, moment in times if moment),
+    ]
+
+
+def _shelves_in_use(catalog: Catalog) -> list[str]:
+    # Steps from one shelf to the next in the index, where DISTINCT would read every row.
+    return catalog.column(
+        "WITH RECURSIVE used (shelf) AS (SELECT min(shelf) FROM memories UNION ALL "
+        "SELECT (SELECT min(shelf) FROM memories WHERE shelf > used.shelf) FROM used "
+        "WHERE shelf IS NOT NULL) "
+        "SELECT shelf FROM used WHERE shelf IS NOT NULL"
+    )

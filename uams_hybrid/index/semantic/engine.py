@@ -1,0 +1,197 @@
+"""Keeping vectors in step with the catalog, and answering the requests of a `Semantic` session."""
+
+from __future__ import annotations
+
+import sqlite3
+import time
+import traceback
+from collections import deque
+from contextlib import closing
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from uams_hybrid.config import Settings
+from uams_hybrid.errors import ModelError
+from uams_hybrid.index.catalog import Catalog
+from uams_hybrid.index.semantic.cache import VectorCache
+from uams_hybrid.index.semantic.chroma import ChromaIndex
+from uams_hybrid.index.semantic.hub import first_line
+from uams_hybrid.index.semantic.models import Models, Vectors
+from uams_hybrid.index.semantic.session import Message
+from uams_hybrid.index.semantic.table import Chunk, VectorTable
+from uams_hybrid.index.semantic.texts import chunks_of
+from uams_hybrid.progress import Progress
+
+_STEP_CHUNKS = 256
+_STEP_SECONDS = 0.5
+_SAMPLE = 2000
+_CHROMA_TRIES = 3
+
+
+class Engine:
+    """Works in short steps, so that a long catch-up never keeps a request waiting."""
+
+    def __init__(
+        self, folder: Path, settings: Settings, progress: Progress, *, shared_cache: Path | None = None
+    ) -> None:
+        """Keep vectors in `folder`, or in a `shared_cache` that other stores use and we never prune."""
+        self._folder = folder
+        self._settings = settings
+        self._models = Models(settings, progress)
+        self._cache = VectorCache(shared_cache or folder / "cache.sqlite")
+        self._may_prune = shared_cache is None
+        self._chroma: ChromaIndex | None = None
+        self._chroma_failures = 0
+        self._start_over(Path())
+
+    def _start_over(self, catalog_path: Path) -> None:
+        """Rows mean nothing across builds; their vectors come back from the cache."""
+        self._catalog_path = catalog_path
+        self._generation = -1
+        self._table = VectorTable()
+        self._rows: set[int] = set()
+        self._unread: list[int] = []
+        self._waiting: deque[Chunk] = deque()
+        self._chroma_is_behind = False
+
+    def close(self) -> None:
+        self._cache.close()
+
+    @property
+    def is_intact(self) -> bool:
+        """False once our folder was deleted; a new worker then starts afresh."""
+        return self._cache.path.exists()
+
+    @property
+    def has_embedder(self) -> bool:
+        return "embedder" in vars(self._models)
+
+    @property
+    def has_work(self) -> bool:
+        return bool(self._unread or self._waiting or self._chroma_is_behind)
+
+    def handle(self, request: Message) -> Message:
+        try:
+            if request["op"] == "rerank":
+                return {"scores": self._models.reranker.scores(request["query"], request["texts"])}
+            self._follow(Path(request["catalog"]))
+            return self._catch_up() if request["op"] == "catch_up" else self._similar(request)
+        except (sqlite3.Error, OSError, RuntimeError, MemoryError) as error:
+            raise ModelError(f"the model worker failed ({first_line(error)}); try again") from error
+
+    def work(self) -> None:
+        """Take one step while nobody is asking. A fault can wait for the next request to meet it."""
+        try:
+            self._step()
+        except (sqlite3.Error, OSError):
+            self._start_over(Path())
+
+    def _step(self) -> None:
+        if self._unread or self._waiting:
+            self._embed_some()
+        elif self._chroma_is_behind:
+            self._update_chroma()
+
+    def _catch_up(self) -> Message:
+        self._step()
+        embedded = self._cache.embedded
+        if not self.has_work:
+            self._cache.embedded = 0
+        is_broken = self._chroma_failures >= _CHROMA_TRIES
+        return self._state() | {"done": not self.has_work, "embedded": embedded, "chromaFailed": is_broken}
+
+    def _similar(self, request: Message) -> Message:
+        if not request.get("settle"):
+            self._embed_some()
+            if self._unread or self._waiting:
+                return self._state()
+        query = self._models.embedder.query(request["query"])
+        selected = self._table.selected(request["shelves"], request["hidden"], request["only"])
+        near = self._near_by_chroma(query, selected, request)
+        chunks, cosines = self._table.closest(query, selected if near is None else near)
+        spread = cosines if near is None else self._table.closest(query, self._sample(selected))[1]
+        wanted = np.isin(chunks["row"], request["also"])
+        wanted[np.argsort(-cosines, kind="stable")[: request["limit"]]] = True
+        found = zip(chunks[wanted][["row", "start", "end"]].tolist(), cosines[wanted].tolist(), strict=True)
+        return self._state() | {
+            "rows": [(row, cosine, start, end) for (row, start, end), cosine in found],
+            "mean": float(spread.mean()) if len(spread) else 0.0,
+            "deviation": float(spread.std()) if len(spread) else 0.0,
+            "size": len(cosines) if near is None else int(selected.sum()),
+        }
+
+    def _near_by_chroma(
+        self, query: Vectors, selected: NDArray[np.bool_], request: Message
+    ) -> NDArray[np.bool_] | None:
+        """Return the chunks worth scoring, or None if all selected ones should be scored."""
+        if self._chroma is None or self.has_work or selected.sum() <= self._settings.exact_up_to:
+            return None
+        try:
+            keys = self._chroma.nearest_keys(query, request["shelves"], 2 * request["limit"])
+        except Exception:
+            self._drop_chroma()
+            return None
+        rows = self._table.chunks["row"]
+        near = np.unique(rows[selected & np.isin(self._table.chunks["key"], keys)])
+        # Chroma knows shelves only; if the other filters left too few, its cut came too early.
+        if len(near) < request["limit"]:
+            return None
+        return selected & (np.isin(rows, near) | np.isin(rows, request["also"]))
+
+    def _sample(self, selected: NDArray[np.bool_]) -> NDArray[np.bool_]:
+        stride = int(selected.sum()) // _SAMPLE | 1
+        return np.where(self._table.chunks["row"] % stride, False, selected)
+
+    def _follow(self, path: Path) -> None:
+        """Note which memories came and went since the last request."""
+        self._models.embedder  # noqa: B018 - without a model there is nothing to queue for
+        with closing(Catalog(path)) as catalog, catalog.transaction():
+            generation = catalog.generation
+            if (path, generation) == (self._catalog_path, self._generation):
+                return
+            rows = set(catalog.column("SELECT row FROM memories"))
+        if path != self._catalog_path:
+            self._start_over(path)
+        self._table.remove(self._rows - rows)
+        self._waiting = deque(chunk for chunk in self._waiting if chunk.row in rows)
+        self._unread = sorted(rows.intersection(self._unread) | (rows - self._rows))
+        self._generation, self._rows = generation, rows
+        self._chroma_is_behind = self._chroma_failures < _CHROMA_TRIES
+
+    def _embed_some(self) -> None:
+        until = time.monotonic() + _STEP_SECONDS
+        while (self._unread or self._waiting) and time.monotonic() < until:
+            if len(self._waiting) < _STEP_CHUNKS and self._unread:
+                # The newest first: they are the likeliest to be asked for.
+                with closing(Catalog(self._catalog_path)) as catalog:
+                    self._waiting += chunks_of(catalog, self._unread[-_STEP_CHUNKS:])
+                del self._unread[-_STEP_CHUNKS:]
+            if batch := [self._waiting[at] for at in range(min(_STEP_CHUNKS, len(self._waiting)))]:
+                self._table.add(batch, self._cache.vectors(self._models.embedder, [c.text for c in batch]))
+                for _ in batch:
+                    self._waiting.popleft()
+
+    def _update_chroma(self) -> None:
+        embedder = self._models.embedder
+        try:
+            self._chroma = self._chroma or ChromaIndex(self._folder / "chroma", embedder.identity)
+            self._chroma_is_behind = not self._chroma.step_towards(self._table)
+        except Exception:
+            self._drop_chroma()
+        if self._may_prune and not self._chroma_is_behind:
+            self._cache.prune(embedder, set(self._table.chunks["key"].tolist()))
+
+    def _drop_chroma(self) -> None:
+        """Have Chroma rebuilt from our vectors. If it keeps failing, exact scoring does without it."""
+        traceback.print_exc()
+        if self._chroma:
+            self._chroma.distrust()
+        self._chroma = None
+        self._chroma_failures += 1
+        self._chroma_is_behind = self._chroma_failures < _CHROMA_TRIES
+
+    def _state(self) -> Message:
+        pending = len(self._unread) + len({chunk.row for chunk in self._waiting})
+        return {"pending": pending, "total": len(self._rows)}

@@ -1,0 +1,67 @@
+"""Finding a model's files: in a folder, in the Hugging Face cache, or by download."""
+
+from __future__ import annotations
+
+import io
+import os
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from uams_hybrid.errors import ModelError
+from uams_hybrid.progress import Progress
+
+os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
+
+_SMALL_FILES = ["*.json", "*.txt", "*.model"]
+_OTHER_RUNTIMES = ["onnx/*", "openvino/*"]
+_WEIGHTS = ("*.safetensors", "*pytorch_model.bin")
+
+
+def model_folder(name: str, progress: Progress, *, again: bool = False) -> Path:
+    """Return the folder of the model `name`. The network is used only if the cache lacks it, or `again`."""
+    if os.path.isabs(name):
+        if not os.path.isdir(name):
+            raise ModelError(f"the model folder {name} does not exist; restore it or configure another model")
+        return Path(name)
+    from huggingface_hub import snapshot_download
+
+    options: dict[str, Any] = {"ignore_patterns": _OTHER_RUNTIMES, "tqdm_class": _reporter(name, progress)}
+    failure = "it has no weights"
+    for offline in (False,) if again else (True, False):
+        for weights in _WEIGHTS:
+            try:
+                patterns = [*_SMALL_FILES, weights]
+                folder = snapshot_download(name, allow_patterns=patterns, local_files_only=offline, **options)
+            except Exception as error:
+                failure = first_line(error)
+                break
+            if any(Path(str(folder)).rglob(weights)):
+                return Path(str(folder))
+    raise ModelError(
+        f"cannot get the model {name} ({failure}); check the name and the network, "
+        "set HF_ENDPOINT to a mirror, or configure a local folder"
+    )
+
+
+def first_line(error: Exception) -> str:
+    return f"{type(error).__name__}: {str(error).strip().partition(chr(10))[0][:160]}"
+
+
+def _reporter(name: str, progress: Progress) -> type:
+    from tqdm import tqdm
+
+    class Reporter(tqdm):  # type: ignore[type-arg]
+        """Passes the hub's byte counts on to `progress` instead of drawing them."""
+
+        def __init__(self, *arguments: Any, **options: Any) -> None:
+            options.pop("name", None)
+            options.update(file=io.StringIO(), disable=False)
+            super().__init__(*arguments, **options)
+
+        def display(self, *arguments: Any, **options: Any) -> None:
+            with suppress(AttributeError):
+                if self.unit == "B" and self.n:
+                    progress(f"Downloading {name}", int(self.n), int(self.total or 0))
+
+    return Reporter

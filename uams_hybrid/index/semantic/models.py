@@ -1,0 +1,126 @@
+"""The embedding model and the cross-encoder, behind the few calls that we make."""
+
+from __future__ import annotations
+
+import hashlib
+import warnings
+from collections.abc import Callable
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from uams_hybrid.config import Settings
+from uams_hybrid.errors import ModelError
+from uams_hybrid.index.semantic.hub import first_line, model_folder
+from uams_hybrid.index.semantic.link import folder_fingerprint
+from uams_hybrid.progress import Progress
+
+Vectors = NDArray[np.float32]
+
+_BATCH = 32
+_RERANK_BATCH = 8
+_RERANK_TOKENS = 384
+
+
+class Embedder:
+    def __init__(self, settings: Settings, progress: Progress) -> None:
+        self._settings = settings
+        self._model, folder, precision = _load(settings.model, settings.precision, progress, _open_embedder)
+        # A snapshot's folder is named after its revision, so an updated model is another model.
+        parts = (folder.name, folder_fingerprint(settings.model), precision, settings.passage_prefix)
+        self.identity = hashlib.sha256(repr((settings.model, parts)).encode()).hexdigest()[:16]
+
+    def passages(self, texts: list[str]) -> Vectors:
+        return self._encode([self._settings.passage_prefix + text for text in texts])
+
+    def query(self, text: str) -> Vectors:
+        vector: Vectors = self._encode([self._settings.query_prefix + text])[0]
+        return vector
+
+    def _encode(self, texts: list[str]) -> Vectors:
+        encoded = self._model.encode(
+            texts, batch_size=_BATCH, show_progress_bar=False, convert_to_tensor=True
+        )
+        vectors = encoded.float().cpu().numpy()
+        unit: Vectors = vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-12)
+        return unit
+
+
+class Reranker:
+    def __init__(self, settings: Settings, progress: Progress) -> None:
+        self._model, _, _ = _load(settings.reranker, settings.precision, progress, _open_reranker)
+
+    def scores(self, query: str, texts: list[str]) -> list[float]:
+        pairs = [(query, text) for text in texts]
+        logits = self._model.predict(
+            pairs, batch_size=_RERANK_BATCH, show_progress_bar=False, convert_to_tensor=True
+        )
+        return list(logits.float().tolist())
+
+
+class Models:
+    """Each model is loaded when it is first needed."""
+
+    def __init__(self, settings: Settings, progress: Progress) -> None:
+        self._settings = settings
+        self._progress = progress
+
+    @cached_property
+    def embedder(self) -> Embedder:
+        return Embedder(self._settings, self._progress)
+
+    @cached_property
+    def reranker(self) -> Reranker:
+        return Reranker(self._settings, self._progress)
+
+
+def _open_embedder(folder: Path) -> Any:
+    from sentence_transformers import SentenceTransformer
+
+    return SentenceTransformer(str(folder), local_files_only=True, trust_remote_code=False)
+
+
+def _open_reranker(folder: Path) -> Any:
+    import torch
+    from sentence_transformers import CrossEncoder
+
+    return CrossEncoder(
+        str(folder),
+        local_files_only=True,
+        trust_remote_code=False,
+        max_length=_RERANK_TOKENS,
+        activation_fn=torch.nn.Identity(),
+    )
+
+
+def _load(
+    name: str, precision: str, progress: Progress, open_model: Callable[[Path], Any]
+) -> tuple[Any, Path, str]:
+    """Return a model, its folder, and the precision that it runs in."""
+    for again in (False, True):  # an interrupted download leaves a cache that looks whole
+        folder = model_folder(name, progress, again=again)
+        progress("Loading the model", 0, 0)
+        try:
+            model = open_model(folder)
+            return model, folder, _set_precision(model, precision)
+        except Exception as error:
+            failure = first_line(error)
+    raise ModelError(f"cannot load the model {name} ({failure}); restore it or configure another model")
+
+
+def _set_precision(model: Any, precision: str) -> str:
+    import torch
+
+    if precision == "auto":
+        # Where the processor has no instructions for bfloat16, it is slower than float32.
+        native = torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported()
+        precision = "bfloat16" if native and model.device.type == "cpu" else "float32"
+    if precision == "bfloat16":
+        model.to(torch.bfloat16)
+    elif precision == "int8":
+        with warnings.catch_warnings(action="ignore"):
+            torch.ao.quantization.quantize_dynamic(model.cpu(), {torch.nn.Linear}, inplace=True)  # type: ignore[no-untyped-call]
+    return precision

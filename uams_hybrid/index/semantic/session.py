@@ -1,0 +1,82 @@
+"""What a request may ask of the models. Nothing heavy is imported here."""
+
+from __future__ import annotations
+
+import math
+import time
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from uams_hybrid.errors import ModelError
+from uams_hybrid.index.passages import Span
+from uams_hybrid.index.selection import Selection
+from uams_hybrid.index.view import View
+from uams_hybrid.progress import Progress
+
+Message = dict[str, Any]
+# Sends a request and returns the reply, by a deadline on the monotonic clock; or raises ModelError.
+Transport = Callable[[Message, float], Message]
+
+_LAST_TRY_SECONDS = 10.0
+
+
+class Near(NamedTuple):
+    cosine: float  # of the memory's closest chunk
+    span: Span
+
+
+class Similar(NamedTuple):
+    rows: dict[int, Near]
+    mean: float  # of the cosines of all selected memories
+    deviation: float
+    size: int
+
+
+class Semantic:
+    """The models, for one request that will wait `wait_seconds` for them to load and catch up."""
+
+    def __init__(self, transport: Transport, wait_seconds: float, progress: Progress) -> None:
+        self._transport = transport
+        self._deadline = time.monotonic() + wait_seconds
+        self._progress = progress
+
+    def similar(
+        self, view: View, query: str, selection: Selection, *, also: list[int], limit: int
+    ) -> Similar:
+        """Return the `limit` selected memories nearest to `query`, and the cosines of `also`."""
+        request = {
+            "op": "similar",
+            "catalog": str(view.catalog.path),
+            "query": query,
+            "shelves": None if selection.is_every_shelf else selection.shelves,
+            "hidden": list(selection.hidden),
+            "only": None if selection.only is None else list(selection.only),
+            "also": also,
+            "limit": limit,
+        }
+        reply = self._transport(request, self._deadline)
+        while "rows" not in reply:
+            self._progress("Embedding", reply["total"] - reply["pending"], reply["total"])
+            request["settle"] = time.monotonic() >= self._deadline
+            reply = self._transport(request, self._at_least_one_more_try())
+        if reply["pending"]:
+            behind = f"{reply['pending']:,} of {reply['total']:,} memories are still being embedded"
+            if not reply["rows"]:
+                raise ModelError(f"{behind}; `uams index --semantic` waits for them")
+            view.warnings.append(f"{behind}, and are found by keyword only")
+        rows = {row: Near(cosine, (start, end)) for row, cosine, start, end in reply["rows"]}
+        return Similar(rows, reply["mean"], reply["deviation"], reply["size"])
+
+    def rerank(self, query: str, texts: list[str]) -> list[float]:
+        """Return the cross-encoder's logit for `query` with each of `texts`."""
+        request = {"op": "rerank", "query": query, "texts": texts}
+        return list(self._transport(request, self._at_least_one_more_try())["scores"])
+
+    def catch_up(self, catalog_path: str) -> Message:
+        """Return when every memory has its vectors, however long that takes."""
+        while not (reply := self._transport({"op": "catch_up", "catalog": catalog_path}, math.inf))["done"]:
+            self._progress("Embedding", reply["total"] - reply["pending"], reply["total"])
+        return reply
+
+    def _at_least_one_more_try(self) -> float:
+        return max(self._deadline, time.monotonic() + _LAST_TRY_SECONDS)

@@ -1,0 +1,102 @@
+"""The model worker: one process for a root, sole owner of the models and of Chroma.
+
+It spares every search the seconds that importing torch takes, and Chroma a second writer.
+"""
+
+from __future__ import annotations
+
+import hmac
+import json
+import os
+import secrets
+import select
+import socket
+import sys
+import time
+import traceback
+from contextlib import suppress
+from pathlib import Path
+
+from uams_hybrid.config import Settings
+from uams_hybrid.errors import LockTimeoutError, ModelError
+from uams_hybrid.index.semantic import endpoint
+from uams_hybrid.index.semantic.session import Message
+from uams_hybrid.store.lock import locked
+
+_MAX_REQUEST_BYTES = 64 * 2**20
+_CLIENT_SECONDS = 5.0
+
+
+class Worker:
+    def __init__(self, setup: Message, address: endpoint.Endpoint, token: str) -> None:
+        from uams_hybrid.index.semantic.engine import Engine
+
+        self._setup = setup
+        self._address = address
+        self._token = token
+        self._settings = Settings(**setup["settings"])
+        self._engine = Engine(Path(setup["home"]) / "index" / "vectors", self._settings, self._report)
+
+    def serve(self, listener: socket.socket) -> None:
+        """Answer requests, and embed between them, until idle or outdated."""
+        last_active = time.monotonic()
+        while self._engine.is_intact and time.monotonic() - last_active <= self._settings.idle_seconds:
+            has_work = self._engine.has_work
+            if select.select([listener], [], [], 0.02 if has_work else 1)[0]:
+                with listener.accept()[0] as connection:
+                    if not self._answer(connection):
+                        return
+            elif has_work:
+                self._engine.work()
+            else:
+                continue
+            last_active = time.monotonic()
+
+    def _answer(self, connection: socket.socket) -> bool:
+        """Answer one request and tell whether to stay. With no reply, the client starts a new worker."""
+        connection.settimeout(_CLIENT_SECONDS)
+        try:
+            with connection.makefile("rb") as stream:
+                request = json.loads(stream.readline(_MAX_REQUEST_BYTES))
+            if not hmac.compare_digest(request["token"], self._token):
+                return True
+        except (OSError, ValueError, KeyError, TypeError):
+            return True
+        if request["setup"] != self._setup or not self._engine.is_intact:
+            return False
+        try:
+            reply = self._engine.handle(request)
+        except ModelError as error:
+            reply = {"error": str(error)}
+        finally:
+            self._address.status.unlink(missing_ok=True)
+        with suppress(OSError):
+            connection.sendall(endpoint.encode(reply))
+        # After a failure the next worker starts clean, with the environment of the next caller.
+        return "error" not in reply or self._engine.has_embedder
+
+    def _report(self, task: str, done: int, total: int) -> None:
+        with suppress(OSError):
+            endpoint.publish(self._address.status, {"task": task, "done": done, "total": total})
+
+
+def main(setup: Message) -> int:
+    address, token = endpoint.Endpoint(setup["key"]), secrets.token_hex(16)
+    try:
+        with locked(Path(setup["home"]) / ".locks" / "worker.lock", 0), address.listen(token) as listener:
+            try:
+                Worker(setup, address, token).serve(listener)
+            finally:
+                address.remove(token)
+    except LockTimeoutError:
+        return endpoint.EXIT_ANOTHER_WORKER
+    except Exception:
+        traceback.print_exc()
+        return 1
+    address.log.unlink(missing_ok=True)
+    return 0
+
+
+if __name__ == "__main__":
+    # All is committed; unloading torch would only keep an outdated worker around for seconds more.
+    os._exit(main(json.loads(sys.argv[1])))

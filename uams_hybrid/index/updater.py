@@ -1,0 +1,165 @@
+"""Bringing a build in line with the files. Whoever calls this holds the lock."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from datetime import UTC, datetime
+from functools import cached_property
+from pathlib import Path
+
+from uams_hybrid.credentials import mask_credentials
+from uams_hybrid.entry import Entry, digest, has_own_title, title_from
+from uams_hybrid.index.build import Build
+from uams_hybrid.index.catalog import encode
+from uams_hybrid.progress import Progress
+from uams_hybrid.store import kit, scan
+from uams_hybrid.store.documents import Document, read_document
+from uams_hybrid.store.places import TOP_FOLDERS
+
+_MASKED_FIELDS = ("entry_id", "title", "body", "memory_type", "subject", "source", "ai_identity", "session")
+
+
+class Updater:
+    def __init__(self, root: Path, build: Build, progress: Progress) -> None:
+        self._root = root
+        self._catalog = build.catalog
+        self._bm25 = build.bm25
+        self._progress = progress
+
+    def reconcile(self, folders: Collection[str]) -> None:
+        """Take in every change in `folders`, and in any new folder below them."""
+        with self._committing():
+            known = self._catalog.folders()
+            waiting, changed, missing = list(folders), [], []
+            while waiting:
+                folder = waiting.pop()
+                listing = self._list(folder)
+                if listing is None:
+                    continue
+                files = {f"{folder}/{name}": fingerprint for name, fingerprint in listing.files.items()}
+                indexed = self._catalog.fingerprints(folder)
+                changed += [path for path in files if files[path] != indexed.get(path)]
+                for path in indexed.keys() - files.keys():
+                    self._drop(path)
+                waiting += {f"{folder}/{name}" for name in listing.folders} - known.keys()
+                if listing.stamp == scan.ABSENT and folder not in TOP_FOLDERS:
+                    missing.append(folder)
+            for done, path in enumerate(sorted(changed)):
+                self._progress("Indexing", done, len(changed))
+                self._take(path)
+            for folder in missing:
+                self._catalog.drop_folder(folder)
+
+    def take(self, paths: Collection[str], *, ours: bool) -> None:
+        """Take in these files without listing their folders. `ours` says that nothing else there changed."""
+        with self._committing():
+            for path in paths:
+                self._take(path)
+            for folder in {path.rpartition("/")[0] for path in paths} if ours else ():
+                self._catalog.put_folder(folder, scan.fingerprint_at(f"{self._root}/{folder}"))
+
+    @contextmanager
+    def _committing(self) -> Iterator[None]:
+        """Commit BM25, then the catalog with BM25's generation: a crash in between leaves them unequal."""
+        try:
+            with self._catalog.transaction(write=True):
+                yield
+                if (generation := self._bm25.commit()) is not None:
+                    self._catalog.query("UPDATE state SET generation = ?", generation)
+        finally:
+            self._bm25.abandon()
+
+    def _list(self, folder: str) -> scan.Listing | None:
+        """List and record a folder. One that cannot be read gives None, and keeps what it had."""
+        location = f"{self._root}/{folder}"
+        try:
+            listing = scan.list_folder(location)
+        except (FileNotFoundError, NotADirectoryError):
+            listing = scan.Listing(scan.ABSENT, {}, [], [])
+        except OSError as error:
+            self._catalog.put_folder(folder, scan.fingerprint_at(location), readable=False)
+            self._catalog.set_problems(folder, [("unreadable", f"cannot be read: {error.strerror}")])
+            return None
+        self._catalog.put_folder(folder, listing.stamp)
+        links = [("link", f"holds the link {name!r}, which is not followed") for name in listing.links]
+        self._catalog.set_problems(folder, links)
+        return listing
+
+    def _take(self, path: str) -> None:
+        old = self._catalog.file(path)
+        location = f"{self._root}/{path}"
+        try:
+            content = scan.read_file(location)
+        except (FileNotFoundError, NotADirectoryError, IsADirectoryError):
+            self._drop(path)
+            return
+        except OSError as error:
+            # The memories stay; with no digest, the file is read anew as soon as it can be.
+            self._catalog.put_file(path, old, scan.fingerprint_at(location), b"")
+            self._catalog.set_problems(path, [("unreadable", f"cannot be read: {error.strerror}")])
+            return
+        file_digest = scan.file_digest(content.data)
+        file = self._catalog.put_file(path, old, content.fingerprint, file_digest)
+        if old and old.digest == file_digest:
+            return
+        if len(content.data) > scan.MAX_FILE_BYTES:
+            document = Document([], [f"it is over {scan.MAX_FILE_BYTES >> 20} MB and was skipped; split it"])
+        else:
+            document = read_document(path, content.data, datetime.fromtimestamp(content.modified, UTC))
+        problems = [("malformed", problem) for problem in document.problems]
+        if self._replace_memories(file, document):
+            problems.append(("credential", "it holds a credential, which is masked; remove it from the file"))
+        if old or problems:
+            self._catalog.set_problems(path, problems)
+
+    def _drop(self, path: str) -> None:
+        if old := self._catalog.file(path):
+            self._replace_memories(old.file, Document([], []))
+            self._catalog.drop_file(path, old)
+
+    def _replace_memories(self, file: int, document: Document) -> bool:
+        """Index what is new in a file and drop what is gone. Tell whether a credential had to be masked."""
+        unchanged = defaultdict(list)
+        for row, record in self._catalog.records_in(file):
+            unchanged[record].append(row)
+        any_masked = False
+        for number, (as_written, line) in enumerate(document.memories):
+            entry = _masked(as_written)
+            any_masked |= entry is not as_written
+            if entry.ai_identity is None and entry.entry_id in self._kit_authors:
+                entry = replace(entry, ai_identity=self._kit_authors[entry.entry_id])
+            record = encode(entry)
+            position = number if document.is_conversation else None
+            if unchanged.get(record):
+                self._catalog.move_memory(unchanged[record].pop(), position, line)
+            else:
+                self._bm25.add(self._catalog.add_memory(entry, record, file, position, line), entry)
+        for rows in unchanged.values():
+            for row in rows:
+                self._catalog.drop_memory(row)
+                self._bm25.remove(row)
+        return any_masked
+
+    @cached_property
+    def _kit_authors(self) -> dict[str, str]:
+        return kit.authors(self._root)
+
+
+def _masked(entry: Entry) -> Entry:
+    """Return `entry` itself, or a copy without the credentials that a person put in its file."""
+    changes = {
+        name: masked
+        for name in _MASKED_FIELDS
+        if (text := getattr(entry, name)) and (masked := mask_credentials(text)) != text
+    }
+    tags = tuple(map(mask_credentials, entry.tags))
+    if not changes and tags == entry.tags:
+        return entry
+    if "body" in changes:
+        changes["content_digest"] = digest(changes["body"])
+        if not has_own_title(entry):
+            changes["title"] = title_from(changes["body"])
+    return replace(entry, tags=tags, **changes)  # type: ignore[arg-type]

@@ -1,0 +1,84 @@
+"""The index at one moment, as a request sees it."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Collection
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from uams_hybrid.entry import Entry, clean_text
+from uams_hybrid.errors import AmbiguousError, InvalidInputError, NotFoundError
+from uams_hybrid.index.build import Build
+from uams_hybrid.store import scan
+
+
+class StaleError(Exception):
+    """These files differ from the catalog. The index takes them in and runs the request again."""
+
+    def __init__(self, paths: list[str]) -> None:
+        self.paths = paths
+
+
+class Loaded(NamedTuple):
+    fields: dict[str, Any]  # of an `Entry`
+    line: int
+
+
+class View:
+    def __init__(self, root: Path, build: Build, *, can_retry: bool) -> None:
+        self.root = root
+        self.catalog = build.catalog
+        self.generation = build.catalog.generation
+        self.keywords = build.bm25.searcher(self.generation)
+        self.warnings: list[str] = []
+        self._can_retry = can_retry
+
+    def load(self, rows: Collection[int]) -> dict[int, Loaded]:
+        """Return these memories in the same order, each one checked against its file just now."""
+        stored = self.catalog.load(rows)
+        files = {memory.path: memory.file_digest for memory in stored.values()}
+        stale = [path for path, digest in files.items() if self._differs(path, digest)]
+        if stale and self._can_retry:
+            raise StaleError(stale)
+        self.warnings += [f"{path} is being changed and was left out; try again" for path in stale]
+        successors = defaultdict(list)
+        for old, _, new_id in self.catalog.successors(rows):
+            successors[old].append(new_id)
+        loaded = {}
+        for row in rows:
+            if (memory := stored.get(row)) and memory.path not in stale:
+                memory.fields["path"] = str(self.root / memory.path)
+                memory.fields["superseded_by"] = tuple(successors.get(row, ()))
+                loaded[row] = Loaded(memory.fields, memory.line)
+        return loaded
+
+    def entries(self, rows: Collection[int]) -> dict[int, Entry]:
+        return {row: Entry(**memory.fields) for row, memory in self.load(rows).items()}
+
+    def find(self, id_or_prefix: str) -> tuple[int, Entry]:
+        """Return the row and the entry with this id, or with the only id that starts so."""
+        wanted = clean_text(id_or_prefix).strip()
+        if not wanted:
+            raise InvalidInputError("the id is blank; give an entry's id, or its first few characters")
+        found = self.entries(self.catalog.rows_with_id(wanted) or self.catalog.rows_with_id(wanted.lower()))
+        if not found:
+            raise NotFoundError(
+                f"no entry has the id {wanted[:80]!r}; `uams search` and `uams read` show ids"
+            )
+        if len(ids := sorted({entry.entry_id for entry in found.values()})) > 1:
+            raise AmbiguousError(f"several ids start with {wanted!r} ({', '.join(ids[:5])}); give more of it")
+        if len({entry.body for entry in found.values()}) > 1:
+            paths = " and ".join(entry.path for entry in found.values())
+            raise AmbiguousError(f"{paths} have the same entryId; remove that line from the copy")
+        return min(found.items(), key=lambda pair: (pair[1].status, pair[1].path))
+
+    def _differs(self, path: str, digest: bytes) -> bool:
+        try:
+            with open(f"{self.root}/{path}", "rb", buffering=0) as file:
+                return scan.file_digest(scan.read_within_limit(file)) != digest
+        except (FileNotFoundError, NotADirectoryError, IsADirectoryError):
+            return True
+        except OSError:
+            # Unreadable is not deleted; the request's warnings already name it.
+            return False

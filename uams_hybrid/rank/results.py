@@ -1,0 +1,49 @@
+"""What a search returns."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from uams_hybrid.entry import Entry
+from uams_hybrid.result import Result
+
+
+@dataclass(frozen=True, kw_only=True)
+class Hit(Entry):
+    """An entry that was found, and why."""
+
+    score: float  # orders the hits of one search
+    relevance: float  # from 0 to 1, comparable between searches
+    snippet: str
+    line: int  # of the file at `path`, where the snippet starts
+    via: str | None = None  # the id of the superseded entry that matched and led here
+    signals: tuple[tuple[str, float], ...] = ()  # each signal's part of the score, if asked for
+
+    def to_json(self) -> dict[str, Any]:
+        fields = super().to_json()
+        del fields["signals"]
+        return fields | {"signals": dict(self.signals)} if self.signals else fields
+
+
+@dataclass(frozen=True)
+class SearchResult(Result):
+    """The hits, best first. It can be iterated and indexed like `entries`."""
+
+    query: str
+    scope: str
+    mode: str  # the one really used: "keyword" or "hybrid"
+    reranked: bool
+    count: int
+    entries: tuple[Hit, ...]
+    warnings: tuple[str, ...] = ()
+
+    def __iter__(self) -> Iterator[Hit]:
+        return iter(self.entries)
+
+    def __len__(self) -> int:
+        return self.count
+
+    def __getitem__(self, position: int) -> Hit:
+        return self.entries[position]

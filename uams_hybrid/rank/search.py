@@ -1,0 +1,126 @@
+"""One search, from the question to the hits that are shown."""
+
+from __future__ import annotations
+
+import json
+from datetime import datetime
+from typing import TYPE_CHECKING, NamedTuple
+
+from uams_hybrid.entry import clean_text
+from uams_hybrid.errors import InvalidInputError, ModelError
+from uams_hybrid.index.analysis import query_terms
+from uams_hybrid.index.catalog import IN_LIST
+from uams_hybrid.index.passages import passages
+from uams_hybrid.index.selection import Criteria, Selection, select
+from uams_hybrid.index.view import Loaded, View
+from uams_hybrid.rank import ranker
+from uams_hybrid.rank.ranker import Question, Ranked
+from uams_hybrid.rank.results import Hit, SearchResult
+from uams_hybrid.rank.snippets import best_snippet
+
+if TYPE_CHECKING:
+    from uams_hybrid.index.semantic.session import Semantic
+
+__all__ = ["Request", "SearchResult", "checked", "search"]
+
+MAX_QUERY_LENGTH = 100_000
+MAX_LIMIT = 100_000
+
+
+class Request(NamedTuple):
+    query: str
+    scope: str
+    criteria: Criteria
+    limit: int
+    semantic: bool
+    rerank: bool
+    explain: bool
+    min_relevance: float
+    now: datetime
+
+
+def checked(request: Request) -> Request:
+    if not request.query.strip():
+        raise InvalidInputError("the query is blank; give a few words or a question")
+    if len(request.query) > MAX_QUERY_LENGTH:
+        raise InvalidInputError(f"the query is over {MAX_QUERY_LENGTH:,} characters; shorten it")
+    if not 0 <= request.min_relevance <= 1:
+        raise InvalidInputError("the minimum relevance must be between 0 and 1")
+    return request._replace(query=clean_text(request.query), limit=min(max(request.limit, 1), MAX_LIMIT))
+
+
+def search(view: View, request: Request, semantic: Semantic | None) -> SearchResult:
+    """Answer `request`. `semantic` is given if it asks for a model; without one we go on and say why."""
+    selection = select(view.catalog, request.criteria, request.now)
+    question = Question(request.query, query_terms(request.query, view.keywords), request.now)
+    depth = max(request.limit, ranker.RERANK_DEPTH) if request.rerank else request.limit
+
+    mode, reranked = "keyword", False
+    if semantic and request.semantic:
+        try:
+            ranked = ranker.rank(view, question, selection, depth, semantic)
+            mode = "hybrid"
+        except ModelError as error:
+            view.warnings.append(f"answered by keyword only: {error}")
+            semantic = None
+    if mode == "keyword":
+        ranked = ranker.rank(view, question, selection, depth, None)
+    if semantic and request.rerank and ranked:
+        try:
+            ranked = ranker.rerank(view, question, ranked, semantic)
+            reranked = True
+        except ModelError as error:
+            view.warnings.append(f"not reranked: {error}")
+
+    ranked = [item for item in ranked if item.relevance >= request.min_relevance][: request.limit]
+    ranked, via = _with_successor(view, question, selection, ranked, request)
+    loaded = view.load([item.row for item in ranked])
+    hits = tuple(
+        _hit(loaded[item.row], item, question, via.get(item.row), explain=request.explain)
+        for item in ranked
+        if item.row in loaded
+    )
+    return SearchResult(request.query, request.scope, mode, reranked, len(hits), hits, tuple(view.warnings))
+
+
+def _with_successor(
+    view: View, question: Question, selection: Selection, ranked: list[Ranked], request: Request
+) -> tuple[list[Ranked], dict[int, str]]:
+    """If the question's words fit a superseded memory best of all, show what replaced it, in second place.
+
+    One place only, so that a long history cannot crowd out current memories that match by themselves.
+    """
+    if not selection.superseded:
+        return ranked, {}
+    everything = selection._replace(hidden=selection.hidden - selection.superseded, superseded=frozenset())
+    best = ranker.rank(view, question, everything, 1, None)
+    if not best or best[0].row not in selection.superseded or best[0].relevance < request.min_relevance:
+        return ranked, {}
+    current = view.catalog.query(
+        f"SELECT row, (SELECT entry_id FROM memories WHERE row = ?) FROM memories WHERE row {IN_LIST} "
+        f"AND shelf {IN_LIST} ORDER BY created DESC",
+        best[0].row,
+        json.dumps([row for row in view.catalog.heads(best[0].row) if selection.allows(row)]),
+        json.dumps(selection.shelves),
+    )
+    if not current or any(item.row == current[0][0] for item in ranked[:2]):
+        return ranked, {}
+    row, old_id = current[0]
+    score = ranked[:2][-1].score if ranked else best[0].score
+    successor = Ranked(row, score, best[0].relevance, None, {"successor": score})
+    others = [item for item in ranked if item.row != row]
+    return [*others[:1], successor, *others[1:]][: request.limit], {row: old_id}
+
+
+def _hit(memory: Loaded, item: Ranked, question: Question, via: str | None, *, explain: bool) -> Hit:
+    body = memory.fields["body"]
+    snippet, offset = best_snippet(body, item.span or passages(body)[0], question.terms)
+    return Hit(
+        **memory.fields,
+        score=round(item.score, 6),
+        relevance=round(item.relevance, 4),
+        snippet=snippet,
+        line=memory.line + body.count("\n", 0, offset),
+        via=via,
+        signals=tuple((name, round(part, 6)) for name, part in item.signals.items()) if explain else (),
+    )
