@@ -1,0 +1,198 @@
+"""The one way in for changes: checked and written under the lock, then audited and indexed."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from uams_hybrid.credentials import mask_credentials
+from uams_hybrid.entry import PROJECT_ARCHIVE, Entry
+from uams_hybrid.errors import NotFoundError, RuleError, StorageError, SubjectTakenError, UamsError
+from uams_hybrid.govern import collisions, rules
+from uams_hybrid.index.index import Index
+from uams_hybrid.result import Result
+from uams_hybrid.store import audit, documents, files, projects
+from uams_hybrid.store.checkouts import checkout_of
+from uams_hybrid.store.places import MEMORY, Place, archived_path
+from uams_hybrid.store.projects import PathLike, Project, ProjectName, Registry
+from uams_hybrid.store.root import Root
+
+
+@dataclass(frozen=True)
+class WriteResult(Result):
+    outcome: str  # "accepted", or "duplicate" with the entry that was there already
+    entry_id: str
+    target_layer: str
+    resolved_project_id: str | None
+    entry: Entry
+    warnings: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class ArchiveResult(Result):
+    outcome: str
+    entry_id: str
+    target_layer: str
+    resolved_project_id: str | None
+    warnings: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class RegisterResult(Result):
+    outcome: str  # "registered", "existing" or "aliases-updated"
+    project: Project
+    warnings: tuple[str, ...] = ()
+
+
+class Editor:
+    """Makes one change as `identity`."""
+
+    def __init__(self, root: Root, index: Index, identity: str, now: datetime) -> None:
+        self.root = root
+        self.index = index
+        self.identity = identity
+        self.now = now.astimezone(UTC)
+        self.warnings: list[str] = []
+
+    def write(self, draft: rules.Draft, name: ProjectName, *, register: bool) -> WriteResult:
+        with self.attempt("write"):
+            entry = rules.new_entry(draft, self.identity, self.now)
+            place = self._place_registering(name) if register else self.place(name)
+            entry = replace(entry, layer=place.layer, project_id=place.project_id)
+            with self.root.changing():
+                outcome, entry = self.index.read(
+                    lambda view: collisions.settle(view, entry), scan_files=False
+                )
+                if outcome == "accepted":
+                    path = documents.entry_path(entry, for_kit=self.root.made_by_kit)
+                    content = documents.render_entry(entry, for_kit=self.root.made_by_kit)
+                    files.write_file(self.root.path / path, content)
+                    entry = replace(entry, path=str(self.root.path / path))
+                    self.log(self.event("write", outcome, entry, related_ids=entry.supersedes))
+                    self.index.record([path])
+                else:
+                    self.log(self.event("write", outcome, entry))
+                    if draft.supersedes and not entry.supersedes:
+                        self.warnings.append("nothing was superseded, since this body is stored already")
+        return WriteResult(
+            outcome, entry.entry_id, entry.layer, entry.project_id, entry, tuple(self.warnings)
+        )
+
+    def archive(self, entry_id: str, name: ProjectName) -> ArchiveResult:
+        with self.attempt("archive"), self.root.changing():
+            self.root.require_authoritative()
+            project = Registry(self.root.path).resolve(name)
+            _, entry = self.index.read(lambda view: view.find(entry_id))
+            source = Path(entry.path).relative_to(self.root.path).as_posix()
+            _require_archivable(entry, source, project)
+            target = archived_path(source)
+            self._move_to_archive(entry, self.root.path / target)
+            entry = replace(entry, layer=PROJECT_ARCHIVE)
+            self.log(self.event("archive", "accepted", entry))
+            self.index.record([source, target])
+        return ArchiveResult("accepted", entry.entry_id, entry.layer, entry.project_id, tuple(self.warnings))
+
+    def register(self, path: PathLike, aliases: Sequence[PathLike], project_id: str | None) -> RegisterResult:
+        with self.attempt("register-project"):
+            outcome, project = self._register(path, aliases, project_id)
+        return RegisterResult(outcome, project, tuple(self.warnings))
+
+    def place(self, name: ProjectName) -> Place:
+        """Return where a change that names this project, or none, may write."""
+        self.root.require_authoritative()
+        project = Registry(self.root.path).resolve(name)
+        if project and any(part[:1] in ("", ".") or "\\" in part for part in project.project_id.split("/")):
+            raise RuleError(
+                f"the id {project.project_id!r} cannot be a folder; change it in registry/projects.json"
+            )
+        return Place.active(project.project_id if project else None)
+
+    @contextmanager
+    def attempt(self, operation: str) -> Iterator[None]:
+        """Record a refusal by its code: its message may repeat the user's text."""
+        try:
+            yield
+        except UamsError as error:
+            related = error.entry_ids if isinstance(error, SubjectTakenError) else ()
+            with suppress(StorageError):
+                audit.record(
+                    self.root, self.event(operation, "refused", reason=error.code, related_ids=related)
+                )
+            raise
+
+    def event(
+        self, operation: str, outcome: str, entry: Entry | None = None, **details: Any
+    ) -> audit.AuditEvent:
+        if entry:
+            details |= {
+                "entry_id": entry.entry_id,
+                "target_layer": entry.layer,
+                "project_id": entry.project_id,
+            }
+        return audit.new_event(mask_credentials(self.identity).lower(), operation, outcome, **details)
+
+    def log(self, *events: audit.AuditEvent) -> None:
+        """Record changes that are durable already, and so must not be reported as failed."""
+        try:
+            audit.record(self.root, *events)
+        except StorageError as error:
+            self.warnings.append(f"saved, but not in the audit log: {error}")
+
+    def _register(
+        self, path: PathLike, aliases: Sequence[PathLike], project_id: str | None
+    ) -> tuple[str, Project]:
+        rules.refuse_credentials(
+            [("project id", project_id), *(("path", os.fspath(folder)) for folder in (path, *aliases))]
+        )
+        with self.root.changing(projects.KIT_LOCK):
+            registry = Registry(self.root.path)
+            outcome, project = registry.plan(path, aliases, project_id)
+            if outcome != "existing":
+                registry.save(project)
+                self.log(self.event("register-project", outcome, project_id=project.project_id))
+        return outcome, project
+
+    def _place_registering(self, name: ProjectName) -> Place:
+        try:
+            return self.place(name)
+        except NotFoundError:
+            if name.project_id is not None or name.project_path is None:
+                raise
+        folder = Path(projects.normalize_path(name.project_path))
+        checkout = checkout_of(folder)
+        # The project is the whole repository, unless that is the home folder with its dotfiles.
+        if checkout and checkout.main_top != Path.home().resolve():
+            folder = checkout.main_top
+        _, project = self._register(folder, (), None)
+        missing = "" if os.path.isdir(folder) else ", although there is no such folder; check the path"
+        self.warnings.append(f"registered {folder} as a new project{missing}")
+        return Place.active(project.project_id)
+
+    def _move_to_archive(self, entry: Entry, target: Path) -> None:
+        source = Path(entry.path)
+        with files.writing(source):
+            content = source.read_bytes()
+        if os.path.lexists(target):
+            raise RuleError(
+                f"{target} is in the way; rename it, or run `uams health --repair` if it is a copy"
+            )
+        archived = documents.as_archived(content, entry.created_at, self.now)
+        # The move alone archives the entry, so a crash before the fields follow loses nothing.
+        files.move(source, target)
+        files.write_file(target, archived)
+
+
+def _require_archivable(entry: Entry, path: str, project: Project | None) -> None:
+    if entry.project_id is None:
+        raise RuleError(f"{entry.entry_id} is global and only projects have an archive; supersede it instead")
+    if project and project.project_id != entry.project_id:
+        raise NotFoundError(f"{entry.entry_id} is not in that project; use --project-id {entry.project_id}")
+    if entry.status == "archived":
+        raise RuleError(f"{entry.entry_id} is archived already; `uams get` still shows it")
+    if not path.startswith(f"{MEMORY}/"):
+        raise RuleError(f"{entry.entry_id} is one turn of a conversation; supersede it instead")

@@ -1,0 +1,116 @@
+"""Checking a root, and repairing what can be repaired without touching a memory's text."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from uams_hybrid.index.catalog import SUPERSESSIONS
+from uams_hybrid.index.index import Index
+from uams_hybrid.index.view import View
+from uams_hybrid.result import Result
+from uams_hybrid.store import files
+from uams_hybrid.store.places import TOP_FOLDERS, archived_path
+from uams_hybrid.store.projects import Registry
+from uams_hybrid.store.root import Root
+
+_FILE_PROBLEMS = ("unreadable", "malformed", "credential", "link")
+
+
+@dataclass(frozen=True)
+class Health(Result):
+    healthy: bool
+    repaired: bool = False
+    issues: tuple[str, ...] = ()  # each is "kind: where: what"
+    entry_count: int = 0
+    current_entry_count: int = 0  # as in the kit: all that are not archived
+    archive_entry_count: int = 0
+
+
+def check(root: Root, index: Index, *, repaired: bool = False) -> Health:
+    def inspect(view: View) -> Health:
+        issues = [
+            *(
+                f"{p.kind}: {p.path}: {p.message}"
+                for kind in _FILE_PROBLEMS
+                for p in view.catalog.problems(kind)
+            ),
+            *_index_issues(view),
+            *_repeated_ids(view),
+            *_circles(view),
+            *_unregistered_projects(view, root),
+        ]
+        total, archived = view.catalog.query("SELECT count(*), count(archived) FROM memories")[0]
+        return Health(not issues, repaired, tuple(issues), total, total - archived, archived)
+
+    return index.read(inspect, scan_files=True)
+
+
+def repair(root: Root, index: Index) -> Health:
+    with root.changing():
+        leftovers = [
+            *(path for top in TOP_FOLDERS for path in (root.path / top).rglob(f".*{files.TEMPORARY_SUFFIX}")),
+            *index.read(_half_archived, scan_files=True),
+        ]
+        for path in leftovers:
+            with files.writing(path):
+                path.unlink()
+    was_damaged = bool(index.read(_index_issues))
+    index.rebuild()
+    return check(root, index, repaired=was_damaged or bool(leftovers))
+
+
+def _index_issues(view: View) -> list[str]:
+    is_whole = view.catalog.column("PRAGMA quick_check") == ["ok"]
+    if is_whole and view.keywords.rows() == set(view.catalog.column("SELECT row FROM memories")):
+        return []
+    return ["search-index-mismatch: index: it is damaged; run `uams health --repair`"]
+
+
+def _files_sharing_an_id(view: View) -> list[list[tuple[str, str]]]:
+    """Return, for each id that is used more than once, the paths and body keys of its users."""
+    ids = view.catalog.column("SELECT entry_id FROM memories GROUP BY entry_id HAVING count(*) > 1")
+    users = "SELECT path, body_key FROM memories JOIN files USING (file) WHERE entry_id = ? ORDER BY path"
+    return [
+        [(os.fsdecode(path), key) for path, key in view.catalog.query(users, entry_id)] for entry_id in ids
+    ]
+
+
+def _repeated_ids(view: View) -> list[str]:
+    return [
+        f"duplicate-id: {first}: {others[0][0]} has the same entryId; remove that line from the copy"
+        for (first, _), *others in _files_sharing_an_id(view)
+    ]
+
+
+def _half_archived(view: View) -> list[Path]:
+    """Return the active copies that the kit leaves behind when it is stopped while archiving."""
+    return [
+        view.root / path
+        for users in _files_sharing_an_id(view)
+        for path, key in users
+        if archived_path(path) != path and (archived_path(path), key) in users
+    ]
+
+
+def _circles(view: View) -> list[str]:
+    # Time runs forward along a chain, so every circle has a link where it does not.
+    suspects = view.catalog.query(
+        f"SELECT DISTINCT old.row, old.entry_id FROM {SUPERSESSIONS} WHERE new.created <= old.created"
+    )
+    return [
+        f"supersession-circle: {entry_id}: its successors supersede each other; edit one of their files"
+        for row, entry_id in suspects
+        if not view.catalog.heads(row)
+    ]
+
+
+def _unregistered_projects(view: View, root: Root) -> list[str]:
+    registered = {project.project_id for project in Registry(root.path).projects}
+    return [
+        f"unregistered-project: memory/projects/{project_id}: no search reaches it; "
+        f"run `uams register-project --project-id {project_id} --project-path FOLDER`"
+        for project_id in view.catalog.column("SELECT DISTINCT project FROM memories WHERE project != ''")
+        if project_id not in registered
+    ]
