@@ -1,0 +1,79 @@
+"""Fixtures. Every test runs in a throwaway home folder and on real files."""
+
+import os
+import shutil
+import signal
+from pathlib import Path
+
+import pytest
+from support import Cli, worker_pid
+
+from uams_hybrid import Memory
+
+# Found before the home folder is replaced, so that the models are downloaded only once.
+_CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+os.environ.setdefault("HF_HOME", str(_CACHE / "huggingface"))
+
+
+@pytest.fixture(scope="session", autouse=True)
+def session_home(tmp_path_factory):
+    """Shields the fixtures that outlive one test."""
+    with pytest.MonkeyPatch.context() as patch:
+        _move_home(patch, tmp_path_factory.mktemp("home"))
+        yield
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path_factory, monkeypatch):
+    folder = tmp_path_factory.mktemp("home")
+    _move_home(monkeypatch, folder)
+    monkeypatch.chdir(folder)
+    return folder
+
+
+def _move_home(patch, folder):
+    for name in ("HOME", "USERPROFILE", "APPDATA", "LOCALAPPDATA"):
+        patch.setenv(name, str(folder))
+    for name in ("UAMS_ROOT", "UAMS_AI_IDENTITY", "UAMS_MODEL", "XDG_CONFIG_HOME", "XDG_CACHE_HOME"):
+        patch.delenv(name, raising=False)
+
+
+@pytest.fixture
+def root(tmp_path):
+    """A new root, under a dot-folder and with a space and Chinese in its path."""
+    path = (tmp_path / ".hidden" / "记忆 库").resolve()
+    Memory.init(path)
+    yield path
+    if pid := worker_pid(path):
+        os.kill(pid, signal.SIGTERM)
+
+
+@pytest.fixture
+def memory(root):
+    with Memory.open(root, identity="claude") as opened:
+        yield opened
+
+
+@pytest.fixture
+def uams(root):
+    """Runs the real command on `root`."""
+    return Cli(root)
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """The folder of development data beside the checkout, which users of the project do not have."""
+    folder = Path(__file__).resolve().parents[2] / "shared"
+    if not (folder / "kit").is_dir():
+        pytest.skip("needs the development data in ../shared, which is not part of the project")
+    return folder
+
+
+@pytest.fixture
+def kit_copy(shared, tmp_path):
+    """A fresh copy of a root that the UAMS kit 0.2 made."""
+    copy = tmp_path.resolve() / "demo"
+    shutil.copytree(shared / "kit" / "root-0.2", copy, copy_function=shutil.copyfile)
+    for folder in (copy, *filter(Path.is_dir, copy.rglob("*"))):
+        folder.chmod(0o755)
+    return copy / "uams-root"

@@ -1,0 +1,3 @@
+from uams_hybrid.cli import main
+
+main()

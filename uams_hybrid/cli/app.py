@@ -1,0 +1,105 @@
+"""The command group: it loads only the command that was asked for, and turns errors into one line."""
+
+from __future__ import annotations
+
+import gc
+import io
+import os
+import sys
+from importlib import import_module
+from typing import Any, NoReturn
+
+import click
+
+from uams_hybrid import __version__
+from uams_hybrid.cli.options import Invocation, shared_options
+from uams_hybrid.cli.terminal import harmless
+from uams_hybrid.errors import UamsError
+
+# Heading in --help -> command -> the module that has it.
+_SECTIONS = {
+    "Find": {"search": "finding", "get": "finding", "read": "finding"},
+    "Save": {"write": "saving", "import": "saving", "archive": "saving"},
+    "Set up": {"init": "setup", "register-project": "setup", "mcp": "setup", "discover": "setup"},
+    "Check": {
+        "status": "upkeep",
+        "health": "upkeep",
+        "index": "upkeep",
+        "audit": "upkeep",
+        "eval": "evaluating",
+    },
+}
+_MODULES = {name: module for section in _SECTIONS.values() for name, module in section.items()}
+
+
+class Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_MODULES)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _MODULES:
+            return None
+        module = import_module(f"uams_hybrid.cli.{_MODULES[cmd_name]}")
+        commands = (value for value in vars(module).values() if isinstance(value, click.Command))
+        return next(command for command in commands if command.name == cmd_name)
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        for heading, names in _SECTIONS.items():
+            commands = [(name, self.get_command(ctx, name)) for name in names]
+            with formatter.section(heading):
+                formatter.write_dl(
+                    [(name, command.get_short_help_str(70)) for name, command in commands if command]
+                )
+
+
+@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@shared_options
+@click.version_option(__version__, prog_name="uams")
+def uams() -> None:
+    """One local memory for all your AI agents.
+
+    \b
+      uams write --title "Money" --body "Amounts are stored as whole cents."
+      uams search "how do we store amounts"
+    """
+
+
+def run(
+    arguments: list[str] | None = None, invocation: Invocation | None = None, **settings: Any
+) -> NoReturn:
+    # Programs read our output as UTF-8, whatever the locale's code page is.
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    try:
+        code = uams.main(
+            arguments,
+            "uams",
+            standalone_mode=False,
+            windows_expand_args=False,
+            obj=invocation or Invocation(),
+            **settings,
+        )
+        sys.stdout.flush()
+    except click.exceptions.NoArgsIsHelpError as error:
+        error.show()
+        code = 2
+    except click.UsageError as error:
+        command = error.ctx.command_path if error.ctx else "uams"
+        code = _refuse(f"{error.format_message()} See `{command} --help`.")
+    except UamsError as error:
+        code = _refuse(str(error))
+    except click.Abort:
+        code = 130
+    except BrokenPipeError:
+        # The reader has seen enough, as with `| head`; Python would complain again on exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        code = 0
+    # Collecting garbage on the way out would take a tenth of a whole search.
+    gc.freeze()
+    sys.exit(code or 0)
+
+
+def _refuse(reason: str) -> int:
+    print(f"uams: {harmless(' '.join(reason.splitlines()))}", file=sys.stderr)
+    return 2

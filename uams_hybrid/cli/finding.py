@@ -1,0 +1,68 @@
+"""Commands that find memories."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import click
+
+from uams_hybrid.cli.options import Invocation, command, detail_option, history_options, project_options
+from uams_hybrid.cli.output import show
+from uams_hybrid.entry import CONFIDENCES
+from uams_hybrid.index.scopes import SCOPES
+
+_SCOPE_HELP = "Default: global and the current project."
+
+
+@command("search")
+@click.argument("words", metavar="QUERY", nargs=-1, required=True)
+@click.option("--semantic", is_flag=True, help="Also by meaning, with a local model.")
+@click.option("--rerank", is_flag=True, help="Reorder the best hits with a cross-encoder (slower).")
+@click.option("--limit", default=8, show_default=True, help="The most hits to show.")
+@click.option("--min-relevance", default=0.0, help="Leave out hits below this, from 0 to 1.")
+@click.option("--explain", is_flag=True, help="Show each signal's part of the score.")
+@detail_option
+@click.option("--scope", type=click.Choice(SCOPES), help=_SCOPE_HELP)
+@project_options
+@click.option("--type", "memory_type", metavar="TYPE", help="Only this type.")
+@click.option("--confidence", type=click.Choice(CONFIDENCES, case_sensitive=False), help="Only these.")
+@click.option("--subject", help="Only subjects that contain this.")
+@click.option("--source", help="Only sources that contain this.")
+@click.option("--tag", "tags", multiple=True, help="Only entries with this tag; repeatable.")
+@click.option("--since", metavar="TIME", help="Only entries from this time on.")
+@click.option("--until", metavar="TIME", help="Only entries up to this time or through this day.")
+@history_options
+def search(invocation: Invocation, words: tuple[str, ...], detail: str | None, **options: Any) -> None:
+    """Find memories by a question or by keywords.
+
+    \b
+      uams search "which database do orders use"
+      uams search "金额怎么存" --semantic
+    """
+    with invocation.memory() as memory:
+        result = memory.search(" ".join(words), **options)
+    show(invocation, result, detail)
+
+
+@command("get")
+@click.argument("entry_id", metavar="ID")
+@detail_option
+def get(invocation: Invocation, entry_id: str, detail: str | None) -> None:
+    """Show one entry by its id, or by the start of its id."""
+    with invocation.memory() as memory:
+        entry = memory.get(entry_id)
+    show(invocation, entry, detail)
+
+
+@command("read")
+@click.option(
+    "--scope", type=click.Choice([scope for scope in SCOPES if scope != "project"]), help=_SCOPE_HELP
+)
+@project_options
+@click.option("--archive-query", metavar="TEXT", help="Only titles that contain this.")
+@history_options
+def read(invocation: Invocation, **options: Any) -> None:
+    """Show all current memories, or those of an earlier time."""
+    with invocation.memory() as memory:
+        result = memory.read(**options)
+    show(invocation, result)

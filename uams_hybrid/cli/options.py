@@ -1,0 +1,123 @@
+"""The options that several commands share, and the state that they set."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import click
+
+from uams_hybrid import config
+from uams_hybrid.progress import Progress, no_progress
+
+if TYPE_CHECKING:
+    from uams_hybrid.memory import Memory
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+
+
+class Invocation:
+    """What the shared options said, before or after the command's name."""
+
+    def __init__(
+        self,
+        uams_root: str | None = None,
+        default_identity: str = config.DEFAULT_IDENTITY,
+        output_format: str | None = None,
+    ) -> None:
+        self.uams_root = uams_root
+        self.ai_identity: str | None = None
+        self.default_identity = default_identity
+        self.format = output_format or ("text" if sys.stdout and sys.stdout.isatty() else "json")
+        self.budget = 2000
+
+    @property
+    def identity(self) -> str:
+        return config.choose_identity(self.ai_identity, self.default_identity)
+
+    @contextmanager
+    def memory(self) -> Iterator[Memory]:
+        from uams_hybrid.memory import Memory
+
+        with (
+            self.progress() as progress,
+            Memory.open(self.uams_root, identity=self.identity, progress=progress) as memory,
+        ):
+            yield memory
+
+    @contextmanager
+    def progress(self) -> Iterator[Progress]:
+        if not sys.stderr.isatty():
+            yield no_progress
+            return
+        from uams_hybrid.cli.progress_bar import ProgressBar
+
+        bar = ProgressBar()
+        try:
+            yield bar.show
+        finally:
+            bar.close()
+
+
+def _combined(*options: Callable[[Any], Any]) -> Callable[[Command], Command]:
+    def decorate(command: Command) -> Command:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return decorate
+
+
+def _remember(context: click.Context, option: click.Parameter, value: object) -> None:
+    if value is not None:
+        setattr(context.obj, option.name or "", value)
+
+
+def _shared(flag: str, **details: Any) -> Callable[[Any], Any]:
+    return click.option(flag, expose_value=False, callback=_remember, **details)
+
+
+shared_options = _combined(
+    _shared(
+        "--uams-root", metavar="DIR", help="The memory root. Default: UAMS_ROOT, your config, or ~/.uams."
+    ),
+    _shared("--ai-identity", metavar="NAME", help="Who is acting. Default: UAMS_AI_IDENTITY, or user."),
+    _shared(
+        "--format",
+        type=click.Choice(["text", "json", "agent"]),
+        help="Default: text on a terminal, else json.",
+    ),
+    _shared(
+        "--budget", type=click.IntRange(min=100), metavar="TOKENS", help="Limit for --format agent (2000)."
+    ),
+)
+
+project_options = _combined(
+    click.option("--project-id", metavar="ID", help="A registered project; wins over the paths."),
+    click.option("--project-path", metavar="DIR", help="Any folder or git worktree of the project."),
+    click.option("--workspace-path", metavar="DIR", help="The same, or an alias of the project."),
+)
+
+history_options = _combined(
+    click.option("--as-of", metavar="TIME", help="Show what was current at this time."),
+    click.option("--include-archived", is_flag=True, help="Also the project's archive."),
+    click.option("--include-superseded", is_flag=True, help="Also entries that were replaced."),
+    click.option("--include-expired", is_flag=True, help="Also entries past their --valid-until."),
+)
+
+detail_option = click.option(
+    "--detail",
+    type=click.Choice(["simple", "detail"]),
+    help="simple: the gist. detail: every field and the body.",
+)
+
+
+def command(name: str) -> Callable[[Callable[..., None]], click.Command]:
+    """Make a command that takes the shared options too, and gets the `Invocation` first."""
+
+    def decorate(function: Callable[..., None]) -> click.Command:
+        return shared_options(click.command(name)(click.pass_obj(function)))
+
+    return decorate
