@@ -7,15 +7,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from uams_hybrid.index.analysis import (
-    MAX_QUERY_TERMS,
-    MAX_TERM_LENGTH,
-    anchor_terms,
-    fold,
-    index_terms,
-    matched_terms,
-    query_terms,
-)
+from uams_hybrid.index.analysis import MAX_TERM_LENGTH, fold, index_terms, matched_terms
+from uams_hybrid.index.query import MAX_QUERY_TERMS, query_terms
 
 
 class Notes:
@@ -32,13 +25,13 @@ class Notes:
         return sorted(term for term in self.counts if term.startswith(prefix))
 
     def scores(self, query):
-        weights = query_terms(query, self)
+        roles = query_terms(query, self)
         return {
             note: sum(
-                weights[t] * math.log(1 + len(self.terms) / self.counts[t]) for t in terms & set(weights)
+                roles[t].weight * math.log(1 + len(self.terms) / self.counts[t]) for t in terms & set(roles)
             )
             for note, terms in self.terms.items()
-            if terms & set(anchor_terms(weights))
+            if any(role.is_anchor and term in terms for term, role in roles.items())
         }
 
 
@@ -141,7 +134,7 @@ def test_a_very_long_query_keeps_its_rarest_terms():
 def test_a_simplified_chinese_query_loads_nothing_heavy():
     script = """
 import sys
-from uams_hybrid.index.analysis import query_terms
+from uams_hybrid.index.query import query_terms
 from uams_hybrid.rank.snippets import best_snippet
 
 class Empty:
@@ -149,7 +142,7 @@ class Empty:
     completions = staticmethod(lambda prefix: [])
 
 text = "\\u9884\\u53d1\\u73af\\u5883 deploy\\n" * 2
-best_snippet(text, (0, len(text)), query_terms(text, Empty()))
+best_snippet(text, (0, len(text)), dict.fromkeys(query_terms(text, Empty()), 1.0))
 print(sorted({"opencc", "rjieba", "jieba", "numpy", "yaml"} & set(sys.modules)))
 """
     result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)

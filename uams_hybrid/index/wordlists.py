@@ -27,6 +27,11 @@ CHINESE_STOP_WORDS = _words(
     """
 )
 
+# With a date, these ask for whatever there is: "what happened last week", 昨天做了什么.
+VAGUE_WORDS = _words(
+    "anything everything happen happened going work worked 做 干 忙 发生 事 事情 有 过 都 些"
+)
+
 # Each group is a base form followed by its irregular forms. Forms that are also common words
 # of another meaning (left, saw, rose, bit, lay) are left out.
 _IRREGULAR = """
@@ -46,3 +51,12 @@ _IRREGULAR = """
     tooth teeth, vertex vertices, woman women
 """
 BASE_FORMS = {form: base for base, *forms in map(str.split, _IRREGULAR.split(",")) for form in forms}
+
+# Words by which a speaker places an event in time. The Chinese ones are pairs, as the index has them.
+TIME_WORDS = _words(
+    """
+    yesterday today tonight tomorrow ago last next recently since week weekend month year
+    monday tuesday wednesday thursday friday saturday sunday
+    昨天 昨晚 前天 今天 今晚 明天 后天 上周 下周 周末 星期 个月 去年 今年 明年 年前 最近
+    """
+)

@@ -1,24 +1,39 @@
-"""Scoring the memories that may answer a question."""
+"""Scoring the memories that may answer a question.
+
+A score is a sum of signals. Keywords and vectors say how well a memory matches by itself, with the
+best keyword match at about 1; the other signals come from its date, its neighbours and its links.
+"""
 
 from __future__ import annotations
 
-from datetime import datetime
+import heapq
+from collections import defaultdict
 from typing import TYPE_CHECKING, NamedTuple
 
+from uams_hybrid.index import traits
 from uams_hybrid.index.passages import Span
+from uams_hybrid.index.postings import Match
 from uams_hybrid.index.selection import Selection
 from uams_hybrid.index.view import View
+from uams_hybrid.rank import conversation, times
+from uams_hybrid.rank.links import follow_links
+from uams_hybrid.rank.question import Question
+from uams_hybrid.rank.relevance import MAX_COVERAGE, Evidence, relevance
 
 if TYPE_CHECKING:
-    from uams_hybrid.index.semantic.session import Semantic
+    from uams_hybrid.index.semantic.session import Near, Semantic, Similar
+
+VECTOR_WEIGHT = 0.15  # for each standard deviation above the store's mean
+VECTOR_WEIGHT_ACROSS_SCRIPTS = 0.3  # since such a memory can earn next to nothing by keyword
 
 _POOL = 100
-
-
-class Question(NamedTuple):
-    text: str
-    terms: dict[str, float]
-    now: datetime  # aware, in the local zone
+_SMALL_POOL = 10
+_VECTOR_POOL = 200
+_NOISE = 1e-5  # tantivy adds 32-bit floats in no fixed order
+# A few memories tell little of how cosines spread, so typical values count as this many more.
+_PRIOR_COUNT = 10
+_PRIOR_MEAN = 0.2
+_PRIOR_DEVIATION = 0.12
 
 
 class Ranked(NamedTuple):
@@ -33,30 +48,165 @@ def rank(
     view: View, question: Question, selection: Selection, limit: int, semantic: Semantic | None
 ) -> list[Ranked]:
     """Return the `limit` best selected memories, best first."""
-    matches = view.keywords.search(question.terms, selection, max(limit, _POOL))
-    best = max((match.score for match in matches.values()), default=1.0)
-    signals = {row: {"keyword": match.score / best} for row, match in matches.items()}
-    spans = {row: match.span for row, match in matches.items()}
+    ranking = _Ranking(view, question, selection)
+    ranking.find_by_keyword(max(2 * limit, _POOL))
     if semantic:
-        similar = semantic.similar(
-            view, question.text, selection, also=list(matches), limit=max(limit, _POOL)
+        ranking.find_by_meaning(semantic, max(limit, _VECTOR_POOL))
+    ranking.score_matches()
+    ranking.score_surroundings()
+    return ranking.best(limit)
+
+
+def best_by_keyword(view: View, question: Question, selection: Selection) -> Ranked | None:
+    """Return the memory that fits the question's words best, at a fraction of the cost of `rank`."""
+    ranking = _Ranking(view, question._replace(intervals=[]), selection)
+    ranking.find_by_keyword(_SMALL_POOL)
+    ranking.score_matches()
+    return next(iter(ranking.best(1)), None)
+
+
+class _Ranking:
+    """The candidates for one question, and the signals given to them so far."""
+
+    def __init__(self, view: View, question: Question, selection: Selection) -> None:
+        self._view = view
+        self._question = question
+        self._selection = selection
+        self._matches: dict[int, Match] = {}
+        self._spell_out_dates: set[int] = set()
+        self._similar: Similar | None = None
+        self._borrowed: dict[int, float] = {}
+        self._signals: dict[str, dict[int, float]] = {}
+        self._scores: dict[int, float] = defaultdict(float)
+        self._full_score = sum(question.asked.values())
+        self._keyword_scale = 0.0
+        self._script = traits.IS_WIDE if traits.is_wide(question.text) else 0
+
+    def find_by_keyword(self, pool: int) -> None:
+        keywords, question, selection = self._view.keywords, self._question, self._selection
+        self._matches = keywords.search(question.terms, selection, pool)
+        if not question.intervals:
+            return
+        if question.asks_only_dates:
+            self._matches = keywords.made_during(question.intervals, selection, pool) | self._matches
+            return
+        if len(self._matches) >= pool / 2:
+            self._matches |= keywords.search(
+                question.terms, selection, pool, times.widened(question.intervals)
+            )
+        self._spell_out_dates = set(keywords.holding(question.words, selection, _SMALL_POOL))
+
+    def find_by_meaning(self, semantic: Semantic, pool: int) -> None:
+        self._similar = semantic.similar(
+            self._view, self._question.text, self._selection, also=list(self._matches), limit=pool
         )
-        for row, near in similar.rows.items():
-            signals.setdefault(row, {})["vector"] = near.cosine
-            spans.setdefault(row, near.span)
-    ranked = [Ranked(row, sum(parts.values()), 1.0, spans[row], parts) for row, parts in signals.items()]
-    return sorted(ranked, key=lambda item: (-item.score, item.row))[:limit]
+        unscored = [row for row in self._similar.rows if row not in self._matches]
+        self._matches |= self._view.keywords.scores(self._question.terms, unscored)
+
+    def score_matches(self) -> None:
+        """Add the signals that each memory earns by itself."""
+        # In a fixed order, since later steps take the first of equals.
+        self._matches = dict(sorted(self._matches.items(), key=lambda item: item[1].tiebreak, reverse=True))
+        if best := max((match.score for match in self._matches.values()), default=0.0):
+            # Beside vectors, keywords count for less when even their best match leaves much unsaid.
+            coverage = min(best / (self._full_score or best), MAX_COVERAGE)
+            self._keyword_scale = (coverage**0.5 if self._similar else 1.0) / best
+        self._add("keyword", {row: match.score * self._keyword_scale for row, match in self._matches.items()})
+        if self._similar:
+            deviations = _standard_scores(self._similar)
+            self._add(
+                "vector", {row: self._vector_weight(row) * deviations.get(row, 0.0) for row in self._matches}
+            )
+
+    def score_surroundings(self) -> None:
+        """Add the signals of dates, conversations, episodes and links, and the memories they lead to."""
+        strengths = dict(self._scores)
+        self._score_dates(list(self._matches))
+        turns = {
+            row: score for row, score in self._scores.items() if self._matches[row].traits & traits.IS_TURN
+        }
+        notes = {row: score for row, score in self._scores.items() if row not in turns}
+        if turns:
+            self._score_turns(turns, strengths)
+        self._add("episode", times.episodes(notes, self._matches))
+        gains, linked = follow_links(self._view, self._scores, self._matches, self._selection)
+        self._matches = linked | self._matches
+        self._add("link", gains)
+
+    def best(self, limit: int) -> list[Ranked]:
+        scores = self._scores
+        lowest = min(heapq.nlargest(limit, scores.values()), default=0.0) - _NOISE
+        rows = [row for row, score in scores.items() if score >= lowest]
+        rows.sort(key=lambda row: (round(scores[row] / _NOISE), self._matches[row].tiebreak), reverse=True)
+        return [self._ranked(row, scores[row]) for row in rows[:limit]]
+
+    def _add(self, signal: str, parts: dict[int, float]) -> None:
+        self._signals.setdefault(signal, {}).update(parts)
+        scores = self._scores
+        for row, part in parts.items():
+            scores[row] += part
+
+    def _same_script(self, row: int) -> bool:
+        return self._matches[row].traits & traits.IS_WIDE == self._script
+
+    def _vector_weight(self, row: int) -> float:
+        return VECTOR_WEIGHT if self._same_script(row) else VECTOR_WEIGHT_ACROSS_SCRIPTS
+
+    def _score_dates(self, rows: list[int]) -> None:
+        if self._question.intervals:
+            self._add("date", {row: times.DATE_WEIGHT * self._timeliness(row) for row in rows})
+
+    def _timeliness(self, row: int) -> float:
+        # A memory with every word of "the Q3 roadmap" is meant, whenever it was written.
+        if not self._question.intervals or row in self._spell_out_dates:
+            return 1.0
+        return times.closeness(self._matches[row].created, self._question.intervals)
+
+    def _score_turns(self, candidates: dict[int, float], strengths: dict[int, float]) -> None:
+        turns = conversation.find_turns(self._view, candidates, self._selection)
+        terms = conversation.context_terms(self._question, self._view)
+        masks = self._view.keywords.masks(terms, turns.around_best)
+        neighbours = {
+            row: match._replace(score=0.0) for row, match in masks.items() if row not in self._matches
+        }
+        self._matches |= neighbours
+        self._score_dates(list(neighbours))
+        self._borrowed = conversation.borrowed_scores(
+            turns, masks, [self._question.asked[term] for term in terms]
+        )
+        weight = conversation.CONTEXT_WEIGHT * self._keyword_scale
+        self._add("context", {row: weight * score for row, score in self._borrowed.items()})
+        for signal, parts in conversation.turn_signals(
+            self._question, turns, strengths, self._matches
+        ).items():
+            self._add(signal, parts)
+
+    def _ranked(self, row: int, score: float) -> Ranked:
+        match = self._matches[row]
+        signals = {signal: part for signal, parts in self._signals.items() if (part := parts.get(row))}
+        near = self._similar.rows.get(row) if self._similar else None
+        by_meaning = signals.get("vector", 0.0) > signals.get("keyword", 0.0) or not match.score
+        span = near.span if near and by_meaning else match.span
+        evidence = self._evidence(row, near)
+        likelihood = evidence.timeliness if self._question.asks_only_dates else relevance(evidence)
+        return Ranked(row, score, likelihood, span, signals)
+
+    def _evidence(self, row: int, near: Near | None) -> Evidence:
+        question, match = self._question, self._matches[row]
+        matched = match.score + conversation.CONTEXT_WEIGHT * self._borrowed.get(row, 0.0)
+        return Evidence(
+            coverage=matched / self._full_score if self._full_score else 0.0,
+            rare_words=matched / self._view.keywords.highest_rarity,
+            unknown=question.unknown,
+            store_size=self._view.keywords.size,
+            timeliness=self._timeliness(row),
+            cosine=near.cosine if near else None,
+            same_script=self._same_script(row),
+        )
 
 
-def rerank(view: View, question: Question, ranked: list[Ranked], semantic: Semantic) -> list[Ranked]:
-    """Return `ranked` in the order that the cross-encoder, mixed with the first scores, gives."""
-    stored = view.catalog.load([item.row for item in ranked])
-    scores = semantic.rerank(question.text, [stored[item.row].fields["body"] for item in ranked])
-    mixed = [
-        item._replace(score=item.score + 0.1 * score, signals=item.signals | {"rerank": 0.1 * score})
-        for item, score in zip(ranked, scores, strict=True)
-    ]
-    return sorted(mixed, key=lambda item: -item.score)
-
-
-RERANK_DEPTH = 30
+def _standard_scores(similar: Similar) -> dict[int, float]:
+    trust = similar.size / (similar.size + _PRIOR_COUNT)
+    mean = trust * similar.mean + (1 - trust) * _PRIOR_MEAN
+    deviation = trust * similar.deviation + (1 - trust) * _PRIOR_DEVIATION
+    return {row: (near.cosine - mean) / deviation for row, near in similar.rows.items()}

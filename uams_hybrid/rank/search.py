@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from uams_hybrid.entry import clean_text
 from uams_hybrid.errors import InvalidInputError, ModelError
-from uams_hybrid.index.analysis import query_terms
 from uams_hybrid.index.catalog import IN_LIST
 from uams_hybrid.index.passages import passages
 from uams_hybrid.index.selection import Criteria, Selection, select
 from uams_hybrid.index.view import Loaded, View
-from uams_hybrid.rank import ranker
-from uams_hybrid.rank.ranker import Question, Ranked
+from uams_hybrid.rank import ranker, reranking
+from uams_hybrid.rank.question import Question, read_question
+from uams_hybrid.rank.ranker import Ranked
 from uams_hybrid.rank.results import Hit, SearchResult
 from uams_hybrid.rank.snippets import best_snippet
 
@@ -52,8 +52,8 @@ def checked(request: Request) -> Request:
 def search(view: View, request: Request, semantic: Semantic | None) -> SearchResult:
     """Answer `request`. `semantic` is given if it asks for a model; without one we go on and say why."""
     selection = select(view.catalog, request.criteria, request.now)
-    question = Question(request.query, query_terms(request.query, view.keywords), request.now)
-    depth = max(request.limit, ranker.RERANK_DEPTH) if request.rerank else request.limit
+    question = read_question(request.query, view.keywords, request.now)
+    depth = max(request.limit, reranking.RERANK_DEPTH) if request.rerank else request.limit
 
     mode, reranked = "keyword", False
     if semantic and request.semantic:
@@ -67,7 +67,7 @@ def search(view: View, request: Request, semantic: Semantic | None) -> SearchRes
         ranked = ranker.rank(view, question, selection, depth, None)
     if semantic and request.rerank and ranked:
         try:
-            ranked = ranker.rerank(view, question, ranked, semantic)
+            ranked = reranking.rerank(view, question, selection, ranked, semantic)
             reranked = True
         except ModelError as error:
             view.warnings.append(f"not reranked: {error}")
@@ -93,28 +93,28 @@ def _with_successor(
     if not selection.superseded:
         return ranked, {}
     everything = selection._replace(hidden=selection.hidden - selection.superseded, superseded=frozenset())
-    best = ranker.rank(view, question, everything, 1, None)
-    if not best or best[0].row not in selection.superseded or best[0].relevance < request.min_relevance:
+    best = ranker.best_by_keyword(view, question, everything)
+    if not best or best.row not in selection.superseded or best.relevance < request.min_relevance:
         return ranked, {}
     current = view.catalog.query(
         f"SELECT row, (SELECT entry_id FROM memories WHERE row = ?) FROM memories WHERE row {IN_LIST} "
         f"AND shelf {IN_LIST} ORDER BY created DESC",
-        best[0].row,
-        json.dumps([row for row in view.catalog.heads(best[0].row) if selection.allows(row)]),
+        best.row,
+        json.dumps([row for row in view.catalog.heads(best.row) if selection.allows(row)]),
         json.dumps(selection.shelves),
     )
     if not current or any(item.row == current[0][0] for item in ranked[:2]):
         return ranked, {}
     row, old_id = current[0]
-    score = ranked[:2][-1].score if ranked else best[0].score
-    successor = Ranked(row, score, best[0].relevance, None, {"successor": score})
+    score = ranked[:2][-1].score if ranked else best.score
+    successor = Ranked(row, score, best.relevance, None, {"successor": score})
     others = [item for item in ranked if item.row != row]
     return [*others[:1], successor, *others[1:]][: request.limit], {row: old_id}
 
 
 def _hit(memory: Loaded, item: Ranked, question: Question, via: str | None, *, explain: bool) -> Hit:
     body = memory.fields["body"]
-    snippet, offset = best_snippet(body, item.span or passages(body)[0], question.terms)
+    snippet, offset = best_snippet(body, item.span or passages(body)[0], question.weights)
     return Hit(
         **memory.fields,
         score=round(item.score, 6),
