@@ -6,6 +6,7 @@ import hashlib
 import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from pathlib import Path
 
 from uams_hybrid import config
 from uams_hybrid.errors import InvalidInputError, NotFoundError, ReadOnlyError, RuleError
