@@ -36,6 +36,8 @@ _DELETED_PASSAGES = 200
 
 def index_home(root: Root) -> Path:
     """Return where `index/` and `.locks/` lie: in the root, or in the user's cache if it is read-only."""
+    if root.index_elsewhere:
+        return root.index_elsewhere
     parts = (root.path / "index", root.write_lock.parent, root.write_lock)
     if os.access(root.path, os.W_OK) and all(os.access(p, os.W_OK) or not os.path.exists(p) for p in parts):
         return root.path

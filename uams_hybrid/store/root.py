@@ -38,6 +38,8 @@ class Root:
         self.key = root_key(self.path)
         self.config_path = self.path / CONFIG_NAME
         self.write_lock = self.path / ".locks" / "write.lock"
+        # Where to keep the index and its locks if not a byte of the root may change.
+        self.index_elsewhere: Path | None = None
         self._config = config.read_toml(self.config_path)
         self.settings = config.load_settings((user_path, user_config), (self.config_path, self._config))
         version = self._config.get("format_version", config.FORMAT_VERSION)

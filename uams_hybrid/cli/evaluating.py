@@ -1,0 +1,56 @@
+"""The command that measures how well searches find what they should."""
+
+from __future__ import annotations
+
+import sys
+from pathlib import Path
+from typing import Any
+
+import click
+
+from uams_hybrid.cli.options import Invocation, command, project_options
+from uams_hybrid.cli.output import show
+from uams_hybrid.cli.terminal import harmless
+
+_COUNT = click.IntRange(min=1)
+
+
+@command("eval")
+@click.argument("paths", metavar="[PATH]...", nargs=-1)
+@click.option("--semantic", is_flag=True, help="Also hybrid search and the baselines that embed.")
+@click.option("--rerank", is_flag=True, help="Also reranked search (slow).")
+@click.option("--rerank-sample", type=_COUNT, metavar="N", help="The same, on only N questions of each set.")
+@click.option("--relevance", is_flag=True, help="Also --min-relevance, by asking the wrong store.")
+@click.option("--split", metavar="NAME", help="Only the questions of this split.")
+@click.option("--sample", type=_COUNT, metavar="N", help="Only N questions of each set.")
+@click.option("--seed", type=click.IntRange(min=0), default=0, metavar="N", help="For samples and intervals.")
+@click.option("--k", type=click.IntRange(1, 1000), default=10, metavar="N", help="Hits that count (10).")
+@click.option("--misses", is_flag=True, help="List the worst questions, with what came back.")
+@click.option("--plot", "plot_file", type=Path, metavar="FILE", help="Draw a chart: .png, .svg or .pdf.")
+@project_options
+def evaluate(invocation: Invocation, paths: tuple[str, ...], plot_file: Path | None, **options: Any) -> None:
+    """Measure how well searches find the right memories.
+
+    PATH is a folder with memories.jsonl and questions.jsonl, a BEIR folder, LoCoMo's or LongMemEval's JSON
+    file, a file of questions about your own root, or the saved JSON of an earlier run. With none, a small
+    bundled set is measured. Your root is never changed.
+
+    \b
+      uams eval --semantic
+      uams eval my-questions.jsonl --misses
+    """
+    from uams_hybrid.evaluation import digest, plot, run, tables
+    from uams_hybrid.evaluation.options import Options
+
+    if plot_file:
+        plot.check(plot_file)
+    with invocation.progress() as progress:
+        report = run.evaluate(paths, Options(root=invocation.uams_root, **options), progress)
+    if invocation.format == "text":
+        for warning in report.warnings:
+            print(f"warning: {harmless(warning)}", file=sys.stderr)
+        print(harmless(tables.render(report)))
+    else:
+        show(invocation, digest.digest(report) if invocation.format == "agent" else report)
+    if plot_file:
+        plot.draw(report, plot_file)

@@ -1,0 +1,96 @@
+"""A bar chart of each set's headline metric."""
+
+from __future__ import annotations
+
+import warnings
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from uams_hybrid.errors import InvalidInputError
+from uams_hybrid.evaluation import report
+from uams_hybrid.evaluation.report import Report, SetReport
+from uams_hybrid.store import files
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+_SUFFIXES = (".png", ".svg", ".pdf")
+# The baselines in greys and ours in colour, each darker than the last, so that print tells them apart too.
+_BARS = {
+    report.BM25: ("BM25 over jieba words", "#d5d9de"),
+    report.EMBEDDINGS: ("Embeddings alone", "#aeb5bd"),
+    report.RRF: ("Their rank fusion", "#7f8893"),
+    report.KEYWORD: ("uams search", "#63b3ed"),
+    report.HYBRID: ("uams search --semantic", "#1565c0"),
+    report.RERANKED_KEYWORD: ("uams search --rerank", "#0b3a75"),
+    report.RERANKED: ("uams search --semantic --rerank", "#0b2545"),
+}
+_INK, _FAINT = "#1f2933", "#66717e"
+_CHINESE_FONTS = ("Noto Sans CJK SC", "PingFang SC", "Microsoft YaHei", "WenQuanYi Zen Hei")
+_GROUP_WIDTH = 0.84
+
+
+def check(path: Path) -> None:
+    """Refuse before the run what `draw` could only refuse after it."""
+    if not find_spec("matplotlib"):
+        raise InvalidInputError('a plot needs matplotlib; in the source folder run: pip install ".[eval]"')
+    if path.suffix.lower() not in _SUFFIXES:
+        raise InvalidInputError(f"the name of a plot must end in one of {', '.join(_SUFFIXES)}")
+    if not path.parent.is_dir():
+        raise InvalidInputError(f"there is no folder {path.parent} for the plot; create it first")
+
+
+def draw(measured: Report, path: Path) -> None:
+    from matplotlib import font_manager, rc_context
+
+    installed = {font.name for font in font_manager.fontManager.ttflist}
+    fonts = ["DejaVu Sans", *(name for name in _CHINESE_FONTS if name in installed)]
+    # With no Chinese font, each character of a set's name would be warned of.
+    with rc_context({"font.family": fonts}), warnings.catch_warnings(action="ignore"), files.writing(path):
+        figure(measured).savefig(path, dpi=160, facecolor="white")
+
+
+def figure(measured: Report) -> Figure:
+    from matplotlib.figure import Figure
+
+    sets = measured.sets
+    systems = [name for name in _BARS if any(s.system == name for one in sets for s in one.overall.systems)]
+    width = max(7.5, 0.8 + len(sets) * (0.45 + 0.34 * len(systems)))
+    drawing = Figure(figsize=(width, 4.6), layout="constrained")
+    axes = drawing.subplots()
+    for system in systems:
+        _bars(axes, sets, system, systems)
+    _frame(axes, sets)
+    drawing.suptitle("Share of the right memories found", x=0.012, ha="left", size=15, weight="bold", c=_INK)
+    columns = len(systems) if width >= 2 * len(systems) else 3
+    drawing.legend(loc="outside lower center", ncols=columns, frameon=False, labelcolor=_INK, handlelength=1)
+    return drawing
+
+
+def _bars(axes: Axes, sets: tuple[SetReport, ...], system: str, systems: list[str]) -> None:
+    width = _GROUP_WIDTH / len(systems)
+    offset = (systems.index(system) + 0.5) * width - _GROUP_WIDTH / 2
+    heights = {
+        at + offset: scores.metrics[one.headline]
+        for at, one in enumerate(sets)
+        for scores in one.overall.systems
+        if scores.system == system
+    }
+    name, colour = _BARS[system]
+    bars = axes.bar(list(heights), list(heights.values()), width * 0.92, color=colour, label=name)
+    is_ours = system in report.SHIPPED
+    style = {"color": _INK if is_ours else _FAINT, "weight": "bold" if is_ours else "normal"}
+    axes.bar_label(bars, fmt=lambda share: f"{100 * share:.0f}", padding=2, size=10, **style)
+
+
+def _frame(axes: Axes, sets: tuple[SetReport, ...]) -> None:
+    names = [f"{one.name}\n{one.headline}, {one.overall.questions:,} questions" for one in sets]
+    axes.set_xticks(range(len(sets)), names, color=_INK, parse_math=False)
+    axes.set_yticks([0, 0.25, 0.5, 0.75, 1], ["0", "25", "50", "75", "100%"], color=_FAINT, size=9)
+    axes.set(xlim=(-0.5, len(sets) - 0.5), ylim=(0, 1.06), axisbelow=True)
+    axes.tick_params(length=0, pad=6)
+    axes.grid(axis="y", color="#eceff2")
+    axes.spines[["top", "right", "left"]].set_visible(False)
+    axes.spines["bottom"].set_color(_FAINT)

@@ -1,0 +1,138 @@
+"""JSON objects that know where they stand, so that every fault names its file and line."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+from uams_hybrid.decoding import decode
+from uams_hybrid.errors import InvalidInputError, NotFoundError
+from uams_hybrid.evaluation.sets import Item
+from uams_hybrid.govern.rules import check_sizes, label
+from uams_hybrid.times import parse_time, with_zone
+
+# Numbers stay as they were written, as in `uams import`: the id 1.10 is not the id 1.1.
+_DECODER = json.JSONDecoder(parse_int=str, parse_float=str)
+_SPACE = re.compile(r"\s*")
+
+
+class Record:
+    def __init__(self, fields: object, place: str) -> None:
+        self.place = place
+        if not isinstance(fields, dict):
+            raise self.fault("expected a JSON object")
+        self.fields: dict[str, Any] = fields
+
+    def fault(self, reason: str) -> InvalidInputError:
+        return InvalidInputError(f"{self.place}: {reason}")
+
+    def optional(self, key: str) -> str | None:
+        value = self.fields.get(key)
+        if value is not None and not isinstance(value, str):
+            raise self.fault(f'"{key}" must be a string or a number')
+        return label(value)
+
+    def text(self, key: str) -> str:
+        value = self.optional(key)
+        if value is None:
+            raise self.fault(f'"{key}" is missing or blank')
+        return value
+
+    def texts(self, key: str) -> list[str]:
+        values = self.array(key)
+        if not all(isinstance(value, str) for value in values):
+            raise self.fault(f'"{key}" must be a list of strings or numbers')
+        return [label(value) or "" for value in values]
+
+    def array(self, key: str) -> list[Any]:
+        values = self.fields.get(key)
+        if not isinstance(values, list):
+            raise self.fault(f'"{key}" must be a list')
+        return values
+
+    def parts(self, values: object, name: str) -> list[Record]:
+        """Return the objects of a list that lies inside this one."""
+        if not isinstance(values, list):
+            raise self.fault(f"{name} must be a list")
+        return [Record(value, f"{self.place}, {name}[{at}]") for at, value in enumerate(values)]
+
+    def time(self, text: str | None, pattern: str | None = None) -> datetime | None:
+        """Read a time in a publisher's own `pattern`, or in ISO 8601."""
+        try:
+            return with_zone(datetime.strptime(text or "", pattern)) if pattern and text else self._iso(text)
+        except ValueError:
+            return self._iso(text)
+
+    def importable(self, item: Item) -> Item:
+        """Refuse now what the import would refuse later, when it could no longer name this place."""
+        named = [("id", item.id), ("title", item.title), ("session", item.session)]
+        with self._named():
+            check_sizes(item.text, [*named, *(("tag", tag) for tag in item.tags)])
+        return item
+
+    def _iso(self, text: str | None) -> datetime | None:
+        with self._named():
+            return parse_time(text, repr((text or "")[:40]))
+
+    @contextmanager
+    def _named(self) -> Iterator[None]:
+        try:
+            yield
+        except InvalidInputError as error:
+            raise self.fault(str(error)) from error
+
+
+def read_text(path: Path) -> str:
+    try:
+        return decode(path.read_bytes())[0]
+    except OSError as error:
+        raise NotFoundError(f"cannot read {path}: {error.strerror}; check the path") from error
+
+
+def numbered_lines(path: Path) -> Iterator[tuple[int, str]]:
+    # Not splitlines(): JSON allows U+2028 inside a string.
+    return ((number, line) for number, line in enumerate(read_text(path).split("\n"), 1) if line.strip())
+
+
+def line_records(path: Path) -> Iterator[Record]:
+    """Yield the objects of a JSON Lines file."""
+    for number, line in numbered_lines(path):
+        with json_faults(path, number):
+            fields = _DECODER.decode(line)
+        yield Record(fields, f"{path}, line {number}")
+
+
+def array_records(path: Path, text: str) -> Iterator[Record]:
+    """Yield the objects of the JSON array `text` one by one: together they may not fit in memory twice."""
+    at = _after_space(text, text.index("[") + 1)
+    line, counted, number = 1, 0, 0
+    while not text.startswith("]", at):
+        line, counted, number = line + text.count("\n", counted, at), at, number + 1
+        with json_faults(path):
+            fields, end = _DECODER.raw_decode(text, at)
+            at = _after_space(text, end)
+            if text.startswith(",", at):
+                at = _after_space(text, at + 1)
+            elif not text.startswith("]", at):
+                raise json.JSONDecodeError("Expecting ',' or ']'", text, at)
+        yield Record(fields, f"{path}, line {line}, item {number}")
+
+
+@contextmanager
+def json_faults(path: Path, first_line: int = 1) -> Iterator[None]:
+    try:
+        yield
+    except (ValueError, RecursionError) as error:
+        line = first_line + getattr(error, "lineno", 1) - 1
+        reason = getattr(error, "msg", "too large or nested too deeply")
+        raise InvalidInputError(f"{path}, line {line}: not valid JSON ({reason})") from error
+
+
+def _after_space(text: str, at: int) -> int:
+    space = _SPACE.match(text, at)
+    return space.end() if space else at
