@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from uams_hybrid.index.semantic.session import Near, Semantic, Similar
 
 VECTOR_WEIGHT = 0.15  # for each standard deviation above the store's mean
-VECTOR_WEIGHT_ACROSS_SCRIPTS = 0.3  # since such a memory can earn next to nothing by keyword
+TRANSLATION_WEIGHT = 0.2  # likewise
 
 _POOL = 100
 _SMALL_POOL = 10
@@ -114,9 +114,8 @@ class _Ranking:
         self._add("keyword", {row: match.score * self._keyword_scale for row, match in self._matches.items()})
         if self._similar:
             deviations = _standard_scores(self._similar)
-            self._add(
-                "vector", {row: self._vector_weight(row) * deviations.get(row, 0.0) for row in self._matches}
-            )
+            self._add("translation", self._translations(deviations))
+            self._add("vector", {row: VECTOR_WEIGHT * deviations.get(row, 0.0) for row in self._matches})
 
     def score_surroundings(self) -> None:
         """Add the signals of dates, conversations, episodes and links, and the memories they lead to."""
@@ -149,8 +148,13 @@ class _Ranking:
     def _same_script(self, row: int) -> bool:
         return self._matches[row].traits & traits.IS_WIDE == self._script
 
-    def _vector_weight(self, row: int) -> float:
-        return VECTOR_WEIGHT if self._same_script(row) else VECTOR_WEIGHT_ACROSS_SCRIPTS
+    def _translations(self, deviations: dict[int, float]) -> dict[int, float]:
+        """Give a close memory in another script part of the keyword score that it had no way to earn."""
+        return {
+            row: min(TRANSLATION_WEIGHT * deviations[row], 1.0) * max(1 - keyword, 0.0)
+            for row, keyword in self._signals["keyword"].items()
+            if deviations.get(row, 0.0) > 0 and not self._same_script(row)
+        }
 
     def _score_dates(self, rows: list[int]) -> None:
         if self._question.intervals:

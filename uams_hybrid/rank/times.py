@@ -10,7 +10,10 @@ from uams_hybrid.index.postings import Interval, Match
 DAY = 86400
 
 DATE_WEIGHT = 1.0
-EPISODE_WEIGHT = 1.5
+# From a memory far from any good match to one beside the best. The latter is level with what
+# the best turn of a conversation gains from its session.
+EPISODE_LOSS = 0.4
+EPISODE_GAIN = 0.5
 
 # Things are often written down a few days after they happen, and less often before.
 _DAYS_BEFORE = 3
@@ -38,7 +41,7 @@ def closeness(created: float, intervals: list[Interval]) -> float:
 
 
 def episodes(strengths: dict[int, float], matches: dict[int, Match]) -> dict[int, float]:
-    """Raise memories made within hours of one of the best, which tend to be about the same event.
+    """Favour memories made within hours of one of the best, which tend to be about the same event.
 
     The gain is in proportion to a memory's own strength, so that a batch of notes saved together
     cannot bury a better match from another day.
@@ -46,10 +49,10 @@ def episodes(strengths: dict[int, float], matches: dict[int, Match]) -> dict[int
     seeds = heapq.nlargest(_EPISODE_SEEDS, strengths, key=strengths.__getitem__)
     if not seeds or (best := strengths[seeds[0]]) <= 0:
         return {}
-    pulls = [((strengths[row] / best) ** 2 * EPISODE_WEIGHT, matches[row].created) for row in seeds]
+    pulls = [((strengths[row] / best) ** 2, matches[row].created) for row in seeds]
     gains = {}
     for row, strength in strengths.items():
         created = matches[row].created
         pull = max([pull / (1 + abs(created - moment) / _EPISODE_SECONDS) for pull, moment in pulls])
-        gains[row] = pull * max(strength, 0.0)
+        gains[row] = (pull * (EPISODE_GAIN + EPISODE_LOSS) - EPISODE_LOSS) * max(strength, 0.0)
     return gains
