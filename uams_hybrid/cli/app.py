@@ -38,6 +38,10 @@ class Commands(click.Group):
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in _MODULES:
+            from difflib import get_close_matches
+
+            if not ctx.resilient_parsing and (close := get_close_matches(cmd_name, _MODULES, 1)):
+                ctx.fail(f"No such command {cmd_name!r}. Did you mean {close[0]!r}?")
             return None
         module = import_module(f"uams_hybrid.cli.{_MODULES[cmd_name]}")
         commands = (value for value in vars(module).values() if isinstance(value, click.Command))

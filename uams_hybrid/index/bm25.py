@@ -60,7 +60,9 @@ class Bm25Index:
 
     def remove(self, row: int) -> None:
         with faults_as_bm25_errors():
-            self._open_writer().delete_documents_by_term(postings.ROW, row)
+            # Deleting by term would take the row for a signed number, and silently match nothing.
+            passages = tantivy.Query.term_query(postings.SCHEMA, postings.ROW, row, index_option="basic")
+            self._open_writer().delete_documents_by_query(passages)
 
     def commit(self) -> int | None:
         """Publish the changes and return the new generation, or None if there were none."""

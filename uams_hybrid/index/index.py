@@ -98,8 +98,10 @@ class Index:
             build = self._build
             if build is None:
                 return
-            known = build.catalog.folders()
-            self._updater(build).take([path for path in paths if path.rpartition("/")[0] in known], ours=True)
+            folders = build.catalog.folders()
+            in_known_folders = [path for path in paths if path.rpartition("/")[0] in folders]
+            # A new folder is found by listing its parent, whose change must therefore stay visible.
+            self._updater(build).take(in_known_folders, ours=len(in_known_folders) == len(paths))
             self._refresh(build, [], scan_files=False)
 
     def rebuild(self) -> None:
@@ -173,20 +175,25 @@ class Index:
         return not 0 <= age < self._root.settings.sweep_seconds
 
     def _changed_folders(self, build: Build, scan_files: bool, among: list[str] | None = None) -> list[str]:
-        changed = []
-        for folder, known in build.catalog.folders().items():
-            location = f"{self._root.path}/{folder}"
-            if among is not None and folder not in among:
-                continue
-            if not known.readable:
-                is_changed = scan.folder_checksum(location) is not None or not os.path.lexists(location)
-            else:
-                is_changed = scan.fingerprint_at(location) != known.stamp or (
-                    scan_files and known.file_count > 0 and scan.folder_checksum(location) != known.checksum
-                )
-            if is_changed:
-                changed.append(folder)
-        return changed
+        known = build.catalog.folders()
+
+        def has_changed(folder: str) -> bool:
+            location, recorded = f"{self._root.path}/{folder}", known[folder]
+            stamp = scan.fingerprint_at(location)
+            if not recorded.readable:
+                return scan.survey(location) is not None or not os.path.lexists(location)
+            if stamp != recorded.stamp or stamp == scan.ABSENT or not scan_files:
+                return stamp != recorded.stamp
+            checksum, subfolders = scan.survey(location) or (None, [])
+            return checksum != recorded.checksum or any(
+                f"{folder}/{name}" not in known for name in subfolders
+            )
+
+        return [
+            folder
+            for folder in (known if among is None else among)
+            if folder in known and has_changed(folder)
+        ]
 
     def _unreadable(self, build: Build) -> list[str]:
         return [

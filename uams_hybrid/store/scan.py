@@ -51,20 +51,23 @@ def file_digest(data: bytes) -> bytes:
     return hashlib.sha256(data).digest()[:16]
 
 
-def folder_checksum(folder: str) -> int | None:
-    """Return the sum of the fingerprints of a folder's memories, or None if it cannot be listed."""
+def survey(folder: str) -> tuple[int, list[str]] | None:
+    """Return the sum of the fingerprints of a folder's memories, and its subfolders; None if unreadable."""
+    checksum, subfolders = 0, []
     try:
-        # This runs over every file on every search, hence no helper calls inside the loop.
-        statuses = [
-            item.stat(follow_symlinks=False)
-            for item in _items(folder)
-            if (item.name[-3:] == ".md" or item.name.lower().endswith(_SUFFIXES))
-            and item.name[0] != "."
-            and item.is_file(follow_symlinks=False)
-        ]
+        # This runs over every file on every search, hence no calls to helpers inside the loop.
+        for item in _items(folder):
+            name = item.name
+            if name[0] == ".":
+                continue
+            if not item.is_file(follow_symlinks=False):
+                subfolders += [name] if item.is_dir(follow_symlinks=False) else []
+            elif name[-3:] == ".md" or name.lower().endswith(_SUFFIXES):
+                status = item.stat(follow_symlinks=False)
+                checksum += hash((status.st_size, status.st_mtime_ns, status.st_ctime_ns))
     except OSError:
         return None
-    return sum([hash((s.st_size, s.st_mtime_ns, s.st_ctime_ns)) for s in statuses]) % CHECKSUM_MODULUS
+    return checksum % CHECKSUM_MODULUS, subfolders
 
 
 def list_folder(folder: str) -> Listing:
