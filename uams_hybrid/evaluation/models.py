@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +12,9 @@ from uams_hybrid.evaluation.baselines import Scorer
 from uams_hybrid.index.semantic.engine import Engine
 from uams_hybrid.progress import Progress
 from uams_hybrid.store.lock import locked
+
+# The worker's output goes to a log. Here the libraries' own bars would land on the user's terminal.
+os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
 
 _BATCH = 256
 _LOCK_WAIT_SECONDS = 60.0

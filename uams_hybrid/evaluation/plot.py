@@ -80,9 +80,8 @@ def _bars(axes: Axes, sets: tuple[SetReport, ...], system: str, systems: list[st
     }
     name, colour = _BARS[system]
     bars = axes.bar(list(heights), list(heights.values()), width * 0.92, color=colour, label=name)
-    is_ours = system in report.SHIPPED
-    style = {"color": _INK if is_ours else _FAINT, "weight": "bold" if is_ours else "normal"}
-    axes.bar_label(bars, fmt=lambda share: f"{100 * share:.0f}", padding=2, size=10, **style)
+    ink, weight = (_INK, "bold") if system in report.SHIPPED else (_FAINT, "normal")
+    axes.bar_label(bars, fmt=lambda share: f"{100 * share:.0f}", padding=2, size=10, color=ink, weight=weight)
 
 
 def _frame(axes: Axes, sets: tuple[SetReport, ...]) -> None:

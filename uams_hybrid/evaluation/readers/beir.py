@@ -21,7 +21,7 @@ def read(folder: Path, split: str | None) -> LabelledSet:
     queries = {record.text("_id"): record for record in line_records(folder / "queries.jsonl")}
     questions = [
         Question(
-            queries[query_id].text("text"),
+            queries[query_id].query("text"),
             {document: grade for document, grade in grades.items() if grade > 0},
             split=qrels.stem,
             # Where the queries are documents too, BEIR does not count a query's finding itself.

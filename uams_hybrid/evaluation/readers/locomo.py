@@ -17,7 +17,7 @@ _TURN_ID = re.compile(r"D:?(\d{1,9}):(\d{1,9})")
 
 
 def read(name: str, samples: Iterable[Record]) -> LabelledSet:
-    stores = []
+    stores: list[Store] = []
     adversarial = unknown = 0
     for sample in samples:
         items = _turns(Record(sample.fields.get("conversation"), f"{sample.place}, conversation"))
@@ -30,7 +30,9 @@ def read(name: str, samples: Iterable[Record]) -> LabelledSet:
             evidence = list(_evidence(record))
             unknown += sum(turn not in items for turn in evidence)
             relevant = {turn: 1 for turn in evidence if turn in items}
-            questions.append(Question(record.text("question"), relevant, _CATEGORIES.get(category, category)))
+            questions.append(
+                Question(record.query("question"), relevant, _CATEGORIES.get(category, category))
+            )
         stores.append(Store(sample.optional("sample_id") or str(len(stores)), [*items.values()], questions))
     counts = {
         "adversarial questions, which have no answer to find": adversarial,

@@ -43,7 +43,7 @@ def _store(instance: Record) -> Store:
                 if turn.fields.get("has_answer") is True:
                     relevant[item.id] = 1
     question = Question(
-        instance.text("question"),
+        instance.query("question"),
         relevant,
         instance.optional("question_type"),
         time=instance.time(instance.optional("question_date"), _TIME),

@@ -37,7 +37,7 @@ def read(folder: Path) -> LabelledSet:
 def question(record: Record, resolve: Callable[[Record, str], str]) -> Question:
     """Read one question. `resolve` turns each name in "relevant" into the id of a memory."""
     return Question(
-        record.text("text"),
+        record.query("text"),
         {resolve(record, name): 1 for name in record.texts("relevant")},
         record.optional("category"),
         record.optional("split"),

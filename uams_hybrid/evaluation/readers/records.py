@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import datetime
 from pathlib import Path
 from typing import Any
@@ -14,6 +14,7 @@ from uams_hybrid.decoding import decode
 from uams_hybrid.errors import InvalidInputError, NotFoundError
 from uams_hybrid.evaluation.sets import Item
 from uams_hybrid.govern.rules import check_sizes, label
+from uams_hybrid.rank.search import MAX_QUERY_LENGTH
 from uams_hybrid.times import parse_time, with_zone
 
 # Numbers stay as they were written, as in `uams import`: the id 1.10 is not the id 1.1.
@@ -43,6 +44,12 @@ class Record:
             raise self.fault(f'"{key}" is missing or blank')
         return value
 
+    def query(self, key: str) -> str:
+        value = self.text(key)
+        if len(value) > MAX_QUERY_LENGTH:
+            raise self.fault(f'"{key}" is over {MAX_QUERY_LENGTH:,} characters; shorten it')
+        return value
+
     def texts(self, key: str) -> list[str]:
         values = self.array(key)
         if not all(isinstance(value, str) for value in values):
@@ -63,10 +70,11 @@ class Record:
 
     def time(self, text: str | None, pattern: str | None = None) -> datetime | None:
         """Read a time in a publisher's own `pattern`, or in ISO 8601."""
-        try:
-            return with_zone(datetime.strptime(text or "", pattern)) if pattern and text else self._iso(text)
-        except ValueError:
-            return self._iso(text)
+        if text and pattern:
+            with suppress(ValueError):
+                return with_zone(datetime.strptime(text, pattern))
+        with self._named():
+            return parse_time(text, repr((text or "")[:40]))
 
     def importable(self, item: Item) -> Item:
         """Refuse now what the import would refuse later, when it could no longer name this place."""
@@ -74,10 +82,6 @@ class Record:
         with self._named():
             check_sizes(item.text, [*named, *(("tag", tag) for tag in item.tags)])
         return item
-
-    def _iso(self, text: str | None) -> datetime | None:
-        with self._named():
-            return parse_time(text, repr((text or "")[:40]))
 
     @contextmanager
     def _named(self) -> Iterator[None]:
