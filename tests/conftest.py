@@ -39,6 +39,11 @@ def _move_home(patch, folder):
 
 
 @pytest.fixture
+def anyio_backend():
+    return "asyncio"
+
+
+@pytest.fixture
 def root(tmp_path):
     """A new root, under a dot-folder and with a space and Chinese in its path."""
     path = (tmp_path / ".hidden" / "记忆 库").resolve()

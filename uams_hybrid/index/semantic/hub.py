@@ -59,6 +59,9 @@ def _reporter(name: str, progress: Progress) -> type:
             options.update(file=io.StringIO(), disable=False)
             super().__init__(*arguments, **options)
 
+        def close(self) -> None:
+            """The garbage collector calls this long after the download, which must not be reported again."""
+
         def display(self, *arguments: Any, **options: Any) -> None:
             with suppress(AttributeError):
                 if self.unit == "B" and self.n:

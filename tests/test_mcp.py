@@ -1,0 +1,132 @@
+"""The MCP server as a real process, with the SDK's client and with raw bytes."""
+
+import json
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+import jsonschema
+import pytest
+from mcp import MCPError
+from support import bodies, snapshot
+from support_mcp import call, connected, refusal
+
+from uams_hybrid.errors import InvalidInputError
+from uams_hybrid.mcp.tools import TOOLS
+
+pytestmark = pytest.mark.anyio
+
+
+async def test_the_tools_do_what_the_commands_do(root, uams, tmp_path):
+    async with connected(root) as client:
+        tools = {tool.name: tool for tool in (await client.list_tools()).tools}
+        assert {name: tool.annotations.read_only_hint for name, tool in tools.items()} == {
+            "uams_discover": True,
+            "uams_status": True,
+            "uams_search": True,
+            "uams_write": False,
+            "uams_get": True,
+        }
+        assert 0 < len(client.instructions) <= 512
+
+        saved = await call(client, "write", title="周会", body="-周会改到周三", subject="", colour="red")
+        entry = saved["entry"]
+        assert (entry["memoryType"], entry["confidence"], entry["aiIdentity"]) == (
+            "note",
+            "tentative",
+            "codex",
+        )
+        assert await call(client, "search", query="周会是哪天") == uams("search", "周会是哪天")
+        assert await call(client, "get", id=saved["entryId"][:8]) == entry
+        assert await call(client, "discover") == uams("discover")
+        assert await call(client, "status", ai_identity="kiro") == uams("status", "--ai-identity", "kiro")
+
+        shop = str(tmp_path)
+        unregistered = await call(client, "search", query="周会", project_path=shop)
+        assert (unregistered["count"], len(unregistered["warnings"])) == (1, 1)
+        decision = {"title": "DB", "type": "decision", "subject": "db", "project_path": shop}
+        first = await call(client, "write", body="orders in SQLite", **decision)
+        assert first["resolvedProjectId"] == uams("status")["registeredProjects"][0]["projectId"]
+        assert first["entryId"] in await refusal(client, "write", body="orders in MySQL", **decision)
+        await call(client, "write", body="orders in MySQL", supersedes=first["entryId"], **decision)
+        assert bodies(await call(client, "search", query="orders", project_path=shop)) == ["orders in MySQL"]
+        assert bodies(await call(client, "search", query="orders")) == []
+
+        assert "query" in await refusal(client, "search")
+        assert "integer" in await refusal(client, "search", query="x", limit="many")
+        assert "credential" in await refusal(client, "write", title="T", body="password: not-a-real-one")
+        with pytest.raises(MCPError):
+            await client.call_tool("uams_read", {})
+
+
+async def test_a_running_server_sees_every_change_at_once(root, uams):
+    async with connected(root) as client:
+        assert (await call(client, "search", query="port"))["count"] == 0
+        file = Path(uams("write", "--title", "Port", "--body", "port 8080")["entry"]["path"])
+        assert bodies(await call(client, "search", query="port")) == ["port 8080"]
+
+        before = file.stat()
+        file.write_bytes(file.read_bytes().replace(b"port 8080", b"port 9090"))
+        os.utime(file, ns=(before.st_atime_ns, before.st_mtime_ns))
+        assert bodies(await call(client, "search", query="9090")) == ["port 9090"]
+
+        uams("index", "--rebuild")
+        file.unlink()
+        assert (await call(client, "search", query="port"))["count"] == 0
+        shutil.rmtree(root / "index")
+        await call(client, "write", title="Port", body="port 7070")
+        assert (
+            bodies(uams("search", "port"))
+            == bodies(await call(client, "search", query="port"))
+            == ["port 7070"]
+        )
+
+
+async def test_a_read_only_server_offers_and_does_no_writing(root, memory):
+    memory.write("Port", "port 8080")
+    before = snapshot(root / "memory"), snapshot(root / "audit")
+    async with connected(root, "--read-only") as client:
+        assert "uams_write" not in [tool.name for tool in (await client.list_tools()).tools]
+        assert "read-only" in await refusal(client, "write", title="T", body="B")
+        assert bodies(await call(client, "search", query="port")) == ["port 8080"]
+    assert (snapshot(root / "memory"), snapshot(root / "audit")) == before
+
+
+@pytest.mark.parametrize("code_page", ["gbk", "cp1252"])
+def test_raw_utf8_round_trips_whatever_the_code_page(uams, code_page):
+    text = "𠮷野家 🚀 café"
+    server = subprocess.Popen(
+        [*uams.command, "mcp"],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        env=os.environ | {"PYTHONIOENCODING": code_page},
+    )
+
+    def send(**message):
+        server.stdin.write(json.dumps({"jsonrpc": "2.0"} | message, ensure_ascii=False).encode() + b"\n")
+        server.stdin.flush()
+        return json.loads(server.stdout.readline())["result"] if "id" in message else None
+
+    hello = {"protocolVersion": "2024-11-05", "capabilities": {}, "clientInfo": {"name": "t", "version": "1"}}
+    assert send(id=1, method="initialize", params=hello)["serverInfo"]["name"] == "uams-memory"
+    send(method="notifications/initialized")
+    send(id=2, method="tools/call", params={"name": "uams_write", "arguments": {"title": text, "body": text}})
+    found = send(id=3, method="tools/call", params={"name": "uams_search", "arguments": {"query": "𠮷野家"}})
+    assert bodies(json.loads(found["content"][0]["text"])) == [text]
+    server.stdin.close()
+    assert server.wait(60) == 0
+
+
+def test_every_choice_that_a_schema_offers_is_accepted(memory, tmp_path):
+    memory.register_project(tmp_path)
+    common = {"query": "x", "title": "T", "source": "s", "project_path": str(tmp_path), "as_of": "2030-01-01"}
+    for tool in TOOLS:
+        jsonschema.Draft202012Validator.check_schema(tool.schema)
+        for name, schema in tool.properties.items():
+            for choice in schema.get("enum", ()):
+                result = tool.run(memory, common | {"body": choice, "subject": choice, name: choice})
+                assert json.loads(result).keys() & {"entries", "entry"}
+            if "enum" in schema:
+                with pytest.raises(InvalidInputError, match=schema["enum"][0]):
+                    tool.run(memory, common | {"body": "B", name: "convention"})

@@ -1,0 +1,98 @@
+import subprocess
+
+import pytest
+from support import bodies, drop, snapshot
+
+from uams_hybrid.errors import AmbiguousError, InvalidInputError, NotFoundError, RuleError, StorageError
+
+
+def git(folder, *arguments):
+    identity = ["-c", "user.name=test", "-c", "user.email=test@example.com"]
+    return subprocess.run(["git", *identity, *arguments], cwd=folder, check=True, capture_output=True).stdout
+
+
+def repository(folder):
+    drop(folder, "src/deep/file.txt", "text")
+    git(folder, "init")
+    git(folder, "add", ".")
+    git(folder, "commit", "-m", "first")
+    return folder
+
+
+def test_a_repository_its_subfolders_and_worktrees_share_notes_and_a_namesake_does_not(uams, tmp_path):
+    api, namesake = repository(tmp_path / "work" / "api"), repository(tmp_path / "play" / "api")
+    git(api, "worktree", "add", tmp_path / "outside")
+    git(api, "worktree", "add", namesake / "nested")
+    for folder in (api, namesake):
+        uams("register-project", "--project-path", folder)
+    uams("write", "--title", "Port", "--body", "port 8080", "--project-path", tmp_path / "outside" / "src")
+    uams("write", "--title", "Reply", "--body", "port replies 用中文回复", cwd=api)
+
+    for folder in (api, api / "src" / "deep", tmp_path / "outside" / "src", namesake / "nested"):
+        assert sorted(bodies(uams("search", "port", cwd=folder))) == ["port 8080", "port replies 用中文回复"]
+    for folder in (namesake, tmp_path):
+        assert bodies(uams("search", "port", cwd=folder)) == ["port replies 用中文回复"]
+    assert git(api, "status", "--porcelain", "--ignored") == b""
+
+
+def test_a_project_registered_from_a_worktree_is_found_from_the_main_one(memory, tmp_path):
+    api = repository(tmp_path / "api")
+    git(api, "worktree", "add", tmp_path / "feature")
+    project = memory.register_project(tmp_path / "feature" / "src").project
+    assert memory.write("T", "B", project_path=api / "src" / "deep").resolved_project_id == project.project_id
+    assert memory.register_project(api / "src").outcome == "existing"
+    with pytest.raises(NotFoundError):
+        memory.read(project_path=api)
+
+
+def test_the_innermost_project_wins_and_a_longer_name_is_another_folder(memory, tmp_path):
+    memory.register_project(tmp_path / "mono", project_id="mono")
+    memory.register_project(tmp_path / "mono" / "web", project_id="web")
+    (tmp_path / "link").symlink_to(tmp_path / "mono" / "web")
+    for folder, project_id in (("mono/web/src", "web"), ("mono/website", "mono"), ("link", "web")):
+        assert memory.write("T", folder, project_path=tmp_path / folder).resolved_project_id == project_id
+
+
+def test_a_write_may_register_the_repository_that_it_names(memory, tmp_path):
+    api = repository(tmp_path / "api")
+    git(api, "worktree", "add", tmp_path / "feature")
+    with pytest.raises(RuleError):
+        memory.write("T", "B", memory_type="bug", project_path=api, register_project=True)
+    assert memory.status().registered_projects == ()
+    memory.write("T", "B", project_path=tmp_path / "feature" / "src", register_project=True)
+    (project,) = memory.status().registered_projects
+    assert project.normalized_project_path == api.resolve().as_posix()
+
+
+def test_aliases_and_clashes(memory, tmp_path):
+    shop, blog, alias = (tmp_path / name for name in ("shop", "blog", "shop-2"))
+    assert memory.register_project(shop, project_id="shop").outcome == "registered"
+    assert memory.register_project(shop, aliases=[alias]).outcome == "aliases-updated"
+    assert memory.register_project(alias).outcome == "existing"
+    for options in ({"project_id": "SHOP"}, {"aliases": [alias]}):
+        with pytest.raises(RuleError):
+            memory.register_project(blog, **options)
+    memory.register_project(blog)
+    with pytest.raises(AmbiguousError):
+        memory.read(project_path=blog, workspace_path=alias)
+
+
+@pytest.mark.parametrize("project_id", ["team/wiki", "..", "a\\b", ".hidden", "NUL", "x:y", "", "长" * 40])
+def test_an_id_must_be_a_folder_name_everywhere(memory, project_id):
+    with pytest.raises(InvalidInputError):
+        memory.register_project("app", project_id=project_id)
+
+
+def test_an_id_in_a_cloned_registry_cannot_lead_out_of_the_root(root, memory):
+    drop(root, "registry/projects.json", '[{"projectId": "../../../out", "normalizedProjectPath": "/x"}]')
+    with pytest.raises(RuleError):
+        memory.write("T", "B", project_id="../../../out")
+    assert not (root.parent / "out").exists()
+
+
+def test_a_damaged_registry_is_reported_and_never_overwritten(root, memory):
+    drop(root, "registry/projects.json", '{"projects": [{"projectId": "a"')
+    before = snapshot(root / "registry")
+    with pytest.raises(StorageError, match=r"projects\.json"):
+        memory.register_project("app")
+    assert snapshot(root / "registry") == before
