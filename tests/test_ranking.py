@@ -96,6 +96,26 @@ def test_a_date_in_the_question_picks_among_matches(memory, remember, question):
     assert (hits[0], len(hits)) == ("dentist two", 3)
 
 
+@pytest.mark.parametrize(
+    ("words", "first"), [("before May 2023", "dentist one"), ("since June 2023", "dentist six")]
+)
+def test_a_period_can_be_open_at_one_end(memory, remember, words, first):
+    remember(
+        at("2022-02-10", "dentist one"), at("2023-05-20", "dentist two"), at("2024-09-10", "dentist six")
+    )
+    assert found(memory, f"dentist {words}")[0] == first
+
+
+def test_a_chunk_is_scored_with_its_own_memory_only():
+    np = pytest.importorskip("numpy")
+    from uams_hybrid.index.semantic.table import Chunk, VectorTable
+
+    table = VectorTable()
+    table.add([Chunk(row, "global", 0, 0, 1, "") for row in (1, 1, 2)], np.eye(3, dtype=np.float32))
+    query = np.array([0.8, 0, 0.6], np.float32)
+    assert table.in_context(query, np.array([0, 2])).tolist() == pytest.approx([0.8 / 2**0.5, 0.6])
+
+
 def test_a_dated_memory_is_found_behind_many_better_matches(memory, remember):
     remember(*(at("2024-01-10", f"standup {number}") for number in range(300)))
     remember(at("2023-05-10", "standup, and a good many other things besides it"))

@@ -26,8 +26,10 @@ _NAME = "name"
 _SHELF = "shelf"
 _SPAN = "span"
 _CREATED = "created"
+_WEEK = "week"
 _TRAITS = "traits"
 _EVERY_SHELF = "*"
+_WEEK_SECONDS = 7 * 86400
 
 # The lead is a passage's title and opening, which tend to say what it is about.
 _LEAD_BYTES = 100
@@ -35,12 +37,12 @@ _LEAD_WEIGHT = 0.3
 # A small store is scored as if it had this many more passages, since in three notes no word is common.
 _UNSEEN_PASSAGES = 50
 # Terms that are not anchors are used, rarest first, only while a search reads fewer postings than this.
-_POSTINGS_BUDGET = 100_000
-_PLENTY_OF_ANCHORS = 1000
+_POSTINGS_BUDGET = 60_000
+_COMMON = 1000  # passages
 _FEW_HIDDEN = 1000
 _FEW_VALUES = 200
 _MAX_TIES = 5000
-_REMEMBERED_COUNTS = 10_000
+_REMEMBERED_TERMS = 10_000
 
 # Scores are 32-bit floats, which hold whole numbers of up to 24 bits exactly.
 MAX_MASK_TERMS = 24
@@ -59,6 +61,7 @@ def _schema() -> tantivy.Schema:
     builder.add_unsigned_field(_SPAN, fast=True)
     builder.add_unsigned_field(_TRAITS, fast=True)
     builder.add_float_field(_CREATED, fast=True)
+    builder.add_integer_field(_WEEK, indexed=True)
     return builder.build()
 
 
@@ -104,6 +107,7 @@ def documents(row: int, entry: Entry) -> list[tantivy.Document]:
         document.add_unsigned(_SPAN, start << 32 | end)
         document.add_unsigned(_TRAITS, traits.pack(entry, terms))
         document.add_float(_CREATED, entry.created_at.timestamp())
+        document.add_integer(_WEEK, _week(entry.created_at.timestamp()))
         made.append(document)
     if not entry.session:
         for name in filter(
@@ -119,7 +123,7 @@ class Searcher:
     @faults_as_bm25_errors()
     def __init__(self, searcher: tantivy.Searcher) -> None:
         self._searcher = searcher
-        self._count = lru_cache(_REMEMBERED_COUNTS)(faults_as_bm25_errors()(searcher.doc_freq))
+        self._count = lru_cache(_REMEMBERED_TERMS)(faults_as_bm25_errors()(searcher.doc_freq))
         # Unlike `num_docs`, this counts deleted passages, as the frequencies of terms do.
         self.size = searcher.doc_freq(_SHELF, _EVERY_SHELF)
 
@@ -159,16 +163,16 @@ class Searcher:
         self, terms: Terms, selection: Selection, limit: int, during: Sequence[Interval] = ()
     ) -> dict[int, Match]:
         """Return about `limit` of the best selected memories that hold an anchor, by row, best first."""
-        anchors = {
-            term: count for term, role in terms.items() if role.is_anchor and (count := self.frequency(term))
-        }
+        anchors = [term for term, role in terms.items() if role.is_anchor and self.frequency(term)]
         if not anchors:
             return {}
         scored, has_other_terms = self._scored(terms)
-        filters = _filters(selection, during)
-        # A bare union is much the fastest query, and where anchors abound its best hits hold them anyway.
-        if has_other_terms and (filters or max(anchors.values()) < _PLENTY_OF_ANCHORS):
-            filters.append(_required(_any_of(_TEXT, list(anchors))))
+        filters = _filters(selection)
+        if during:
+            filters.append(_required(_about(during)))
+        # This filter doubles the cost, and where anchors abound the best hits hold them anyway.
+        if has_other_terms and max(map(self.frequency, anchors)) * self._share(selection) < _COMMON:
+            filters.append(_required(_any_of(_TEXT, anchors)))
         query = Query.boolean_query([(Occur.Must, scored), *filters]) if filters else scored
         return self._best(query, limit, selection.hidden)
 
@@ -184,7 +188,7 @@ class Searcher:
     @faults_as_bm25_errors()
     def made_during(self, during: Sequence[Interval], selection: Selection, limit: int) -> dict[int, Match]:
         """Return the newest selected memories of these times, with no score."""
-        query = Query.boolean_query(_filters(selection, during))
+        query = Query.boolean_query([_required(_within(during)), *_filters(selection)])
         hits = self._searcher.search(query, limit + _FEW_HIDDEN, False, _CREATED).hits
         return self._matches([(0.0, address) for _, address in hits], selection.hidden)
 
@@ -204,21 +208,27 @@ class Searcher:
 
     def _scored(self, terms: Terms) -> tuple[Query, bool]:
         """Return the query that scores `terms`, and whether it uses any that are not anchors."""
-        counts = {term: count for term in terms if (count := self.frequency(term))}
-        budget = _POSTINGS_BUDGET - sum(count for term, count in counts.items() if terms[term].is_anchor)
+        present = sorted((count, term) for term in terms if (count := self.frequency(term)))
+        budget = _POSTINGS_BUDGET - sum(count for count, term in present if terms[term].is_anchor)
         clauses, has_other_terms = [], False
-        for term in sorted(counts, key=counts.__getitem__):
-            count, role = counts[term], terms[term]
+        for count, term in present:
+            role = terms[term]
             if not role.is_anchor:
                 if (budget := budget - count) < 0:
                     continue
                 has_other_terms = True
+            # tantivy multiplies by its own rarity, which the boost exchanges for ours.
             boost = role.weight * _idf(count, self.size + _UNSEEN_PASSAGES) / _idf(count, self.size)
-            clauses.append((Occur.Should, Query.boost_query(_term(_TEXT, term), boost)))
-            if in_leads := self._count(_LEAD, term):
-                boost = role.weight * _idf(in_leads, self.size + _UNSEEN_PASSAGES) / _idf(in_leads, self.size)
-                clauses.append((Occur.Should, Query.boost_query(_term(_LEAD, term), _LEAD_WEIGHT * boost)))
+            clauses += _clauses(term, boost, in_lead=role.is_anchor or count < _COMMON)
         return Query.boolean_query(clauses), has_other_terms
+
+    def _share(self, selection: Selection) -> float:
+        """Return roughly how much of the index is selected."""
+        if selection.only is not None:
+            return len(selection.only) / self.size
+        return (
+            sum(self._count(_SHELF, shelf) for shelf in selection.shelves) - len(selection.hidden)
+        ) / self.size
 
     def _among(self, rows: Sequence[int], scoring: list[_Clause]) -> dict[int, Match]:
         if not rows:
@@ -245,14 +255,15 @@ class Searcher:
         self, hits: list[tuple[float, tantivy.DocAddress]], hidden: frozenset[int]
     ) -> dict[int, Match]:
         addresses = [address for _, address in hits]
-        columns = (
+        rows, *columns = (
             cast("list[int]", self._searcher.fast_field_values(field, addresses))
             for field in (ROW, _SPAN, _CREATED, _TRAITS)
         )
+        scores = [score for score, _ in hits]
         matches = {}
-        for (score, _), row, span, created, packed in zip(hits, *columns, strict=True):
+        for row, match in zip(rows, map(Match, scores, *columns), strict=True):
             if row not in matches and row not in hidden:
-                matches[row] = Match(score, span, created, packed)
+                matches[row] = match
         return matches
 
 
@@ -263,6 +274,12 @@ def _idf(count: int, size: int) -> float:
 
 def _term(field: str, term: str) -> Query:
     return Query.term_query(SCHEMA, field, term, index_option="freq")
+
+
+@lru_cache(_REMEMBERED_TERMS)
+def _clauses(term: str, boost: float, in_lead: bool) -> list[_Clause]:
+    fields = [(_TEXT, boost), (_LEAD, boost * _LEAD_WEIGHT)] if in_lead else [(_TEXT, boost)]
+    return [(Occur.Should, Query.boost_query(_term(field, term), weight)) for field, weight in fields]
 
 
 def _any_of(field: str, values: Sequence[str] | Sequence[int]) -> Query:
@@ -280,7 +297,24 @@ def _required(query: Query) -> _Clause:
     return Occur.Must, Query.const_score_query(query, 0.0)
 
 
-def _filters(selection: Selection, during: Sequence[Interval] = ()) -> list[_Clause]:
+def _week(moment: float) -> int:
+    return int(moment // _WEEK_SECONDS)
+
+
+def _within(intervals: Sequence[Interval]) -> Query:
+    ranges = (Query.range_query(SCHEMA, _CREATED, FieldType.Float, a, b, True, False) for a, b in intervals)
+    return _union(ranges)
+
+
+def _about(intervals: Sequence[Interval]) -> Query:
+    """Like `_within`, but it may round up to whole weeks, which spares reading every memory's time."""
+    spans = [range(_week(start), _week(end) + 1) for start, end in intervals]
+    if sum(map(len, spans)) > _FEW_VALUES:
+        return _within(intervals)
+    return _any_of(_WEEK, list(set().union(*spans)))
+
+
+def _filters(selection: Selection) -> list[_Clause]:
     """Return the clauses that apply `selection`. If it hides only a few rows, that is left to the caller."""
     filters = []
     if selection.only is not None:
@@ -289,7 +323,4 @@ def _filters(selection: Selection, during: Sequence[Interval] = ()) -> list[_Cla
         filters.append(_required(_any_of(_SHELF, selection.shelves)))
     if len(selection.hidden) > _FEW_HIDDEN:
         filters.append((Occur.MustNot, _any_of(ROW, list(selection.hidden))))
-    if during:
-        ranges = (Query.range_query(SCHEMA, _CREATED, FieldType.Float, a, b) for a, b in during)
-        filters.append(_required(_union(ranges)))
     return filters

@@ -17,6 +17,7 @@ _SHORTEST_PREFIX = 4
 _SHORTEST_ABBREVIATION = 3
 _LONGEST_RESPELLED = 24
 _MAX_COMPLETIONS = 5
+_STOP_WORDS = ENGLISH_STOP_WORDS | CHINESE_STOP_WORDS
 
 
 class Vocabulary(Protocol):
@@ -60,7 +61,7 @@ def query_terms(text: str, vocabulary: Vocabulary) -> Terms:
 
 def content_terms(text: str, vocabulary: Vocabulary, ignoring: frozenset[str] = frozenset()) -> Terms:
     """Like `query_terms`, but with no anchors if `text` holds only stop words and those of `ignoring`."""
-    return _terms(text, vocabulary, ENGLISH_STOP_WORDS | CHINESE_STOP_WORDS | ignoring)
+    return _terms(text, vocabulary, _STOP_WORDS | ignoring if ignoring else _STOP_WORDS)
 
 
 def _terms(text: str, vocabulary: Vocabulary, stop_words: frozenset[str]) -> Terms:
@@ -128,10 +129,12 @@ def _longest_matches(run: str, vocabulary: Vocabulary, stop_words: frozenset[str
     """Segment a query with the index's own words, which spares loading jieba's dictionary."""
     start = 0
     while start < len(run):
-        word = run[start]
+        word, in_index = run[start], True
         for end in range(start + 2, min(start + LONGEST_WORD, len(run)) + 1):
             candidate = run[start:end]
-            if candidate in stop_words or vocabulary.frequency(WORD_MARK + candidate):
+            # No word of the index runs across a pair that the index lacks.
+            in_index = in_index and vocabulary.frequency(candidate[-2:]) > 0
+            if candidate in stop_words or (in_index and vocabulary.frequency(WORD_MARK + candidate)):
                 word = candidate
         yield word
         start += len(word)

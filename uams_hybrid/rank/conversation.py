@@ -23,7 +23,6 @@ LENGTH_WEIGHT = 0.25
 WHEN_WEIGHT = 0.4
 OPENING_WEIGHT = 0.2
 
-_SEEDS = 30
 _TYPICAL_LENGTH = 40
 # What a term counts for when a turn lacks it and a neighbour has it, by the neighbour's offset.
 # Two turns back is usually the same speaker. Each list is in falling order.
@@ -38,9 +37,8 @@ class Turns(NamedTuple):
     around_best: list[int]  # the rows of the best turns and of their neighbours
 
 
-def find_turns(view: View, strengths: dict[int, float], selection: Selection) -> Turns:
-    """Place the turns in `strengths` in their conversations, and add the neighbours of the best."""
-    seeds = heapq.nlargest(_SEEDS, strengths, key=strengths.__getitem__)
+def find_turns(view: View, rows: list[int], seeds: list[int], selection: Selection) -> Turns:
+    """Place `rows` in their conversations, and add the neighbours of `seeds`."""
     windows = view.catalog.query(
         "SELECT near.row, near.file, near.position FROM memories seed CROSS JOIN memories near "
         f"WHERE seed.row {IN_LIST} AND near.file = seed.file "
@@ -51,7 +49,7 @@ def find_turns(view: View, strengths: dict[int, float], selection: Selection) ->
     around_best = list(places)
     others = view.catalog.query(
         f"SELECT row, file, position FROM memories WHERE row {IN_LIST} AND position IS NOT NULL",
-        json.dumps([row for row in strengths if row not in places]),
+        json.dumps([row for row in rows if row not in places]),
     )
     places.update((row, (file, position)) for row, file, position in others)
     return Turns(places, around_best)

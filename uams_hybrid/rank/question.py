@@ -13,7 +13,8 @@ from uams_hybrid.rank.dates import Period, read_periods
 
 # The words of a date are searched for too, since a text may hold them: "the Q3 roadmap".
 _DATE_WORDS_WEIGHT = 0.5
-_MAX_INTERVALS = 12
+_MAX_INTERVALS = 20
+_YEARS_BACK = 5
 _YEAR_SECONDS = 365.2425 * 86400
 _ASKS_WHEN = (
     *("when did", "when was", "when is", "when will", "when were", "how long"),
@@ -68,14 +69,23 @@ def _without(text: str, periods: list[Period]) -> str:
 
 
 def _intervals(period: Period, lifetime: Interval) -> list[Interval]:
-    """Return the times that `period` may mean. "June" is any June in the life of the store."""
-    if period.year_known:
-        readings = [period]
-    else:
-        first, last = (1970 + int(moment // _YEAR_SECONDS) for moment in lifetime)
-        years = range(last + 1, max(first - 2, last - 5), -1)
-        readings = [reading for year in years if (reading := period.in_year(year))]
-    intervals = [(reading.start.timestamp(), reading.end.timestamp()) for reading in readings]
-    if not period.year_known:
-        intervals = [(start, end) for start, end in intervals if start <= lifetime[1] and end >= lifetime[0]]
+    """Return the times that `period` may mean, the latest first."""
+    intervals = _in_any_year(period, lifetime) or [(period.start.timestamp(), period.end.timestamp())]
+    start, end = intervals[0]
+    if period.relation == "after":
+        return [(start, max(end, lifetime[1] + 1))]
+    # Before a single day mostly means just before it: "the weekend before 10 April".
+    if period.relation == "before" and (period.end - period.start).days > 1:
+        return [(min(start - 1, lifetime[0]), start)]
     return intervals
+
+
+def _in_any_year(period: Period, lifetime: Interval) -> list[Interval]:
+    """A bare "June" is any June in the life of the store."""
+    if period.year_known:
+        return []
+    first, last = lifetime
+    last_year = 1970 + int(last // _YEAR_SECONDS)
+    readings = filter(None, map(period.in_year, range(last_year + 1, last_year - _YEARS_BACK, -1)))
+    intervals = ((reading.start.timestamp(), reading.end.timestamp()) for reading in readings)
+    return [(start, end) for start, end in intervals if start <= last and end >= first]

@@ -28,6 +28,7 @@ TRANSLATION_WEIGHT = 0.2  # likewise
 
 _POOL = 100
 _SMALL_POOL = 10
+_CONTENDERS = 15  # the best candidates, whose neighbours are looked at too
 _VECTOR_POOL = 200
 _NOISE = 1e-5  # tantivy adds 32-bit floats in no fixed order
 # A few memories tell little of how cosines spread, so typical values count as this many more.
@@ -59,7 +60,7 @@ def rank(
 
 def best_by_keyword(view: View, question: Question, selection: Selection) -> Ranked | None:
     """Return the memory that fits the question's words best, at a fraction of the cost of `rank`."""
-    ranking = _Ranking(view, question._replace(intervals=[]), selection)
+    ranking = _Ranking(view, question._replace(intervals=[], asks_only_dates=False), selection)
     ranking.find_by_keyword(_SMALL_POOL)
     ranking.score_matches()
     return next(iter(ranking.best(1)), None)
@@ -84,17 +85,19 @@ class _Ranking:
 
     def find_by_keyword(self, pool: int) -> None:
         keywords, question, selection = self._view.keywords, self._question, self._selection
-        self._matches = keywords.search(question.terms, selection, pool)
-        if not question.intervals:
-            return
         if question.asks_only_dates:
-            self._matches = keywords.made_during(question.intervals, selection, pool) | self._matches
-            return
-        if len(self._matches) >= pool / 2:
-            self._matches |= keywords.search(
+            self._matches = keywords.made_during(question.intervals, selection, pool)
+        elif question.intervals:
+            self._matches = keywords.search(
                 question.terms, selection, pool, times.widened(question.intervals)
             )
-        self._spell_out_dates = set(keywords.holding(question.words, selection, _SMALL_POOL))
+            self._spell_out_dates = set(keywords.holding(question.words, selection, _SMALL_POOL))
+        if len(self._matches) < pool:
+            self._matches |= keywords.search(question.terms, selection, pool)
+        else:
+            # The dates gave plenty; only a very good match from another time can still compete.
+            anchors = {term: role for term, role in question.terms.items() if role.is_anchor}
+            self._matches = keywords.search(anchors, selection, _SMALL_POOL) | self._matches
 
     def find_by_meaning(self, semantic: Semantic, pool: int) -> None:
         self._similar = semantic.similar(
@@ -121,12 +124,13 @@ class _Ranking:
         """Add the signals of dates, conversations, episodes and links, and the memories they lead to."""
         strengths = dict(self._scores)
         self._score_dates(list(self._matches))
+        contenders = heapq.nlargest(_CONTENDERS, self._scores, key=self._scores.__getitem__)
         turns = {
             row: score for row, score in self._scores.items() if self._matches[row].traits & traits.IS_TURN
         }
         notes = {row: score for row, score in self._scores.items() if row not in turns}
         if turns:
-            self._score_turns(turns, strengths)
+            self._score_turns(list(turns), [row for row in contenders if row in turns], strengths)
         self._add("episode", times.episodes(notes, self._matches))
         gains, linked = follow_links(self._view, self._scores, self._matches, self._selection)
         self._matches = linked | self._matches
@@ -166,13 +170,11 @@ class _Ranking:
             return 1.0
         return times.closeness(self._matches[row].created, self._question.intervals)
 
-    def _score_turns(self, candidates: dict[int, float], strengths: dict[int, float]) -> None:
-        turns = conversation.find_turns(self._view, candidates, self._selection)
+    def _score_turns(self, rows: list[int], seeds: list[int], strengths: dict[int, float]) -> None:
+        turns = conversation.find_turns(self._view, rows, seeds, self._selection)
         terms = conversation.context_terms(self._question, self._view)
         masks = self._view.keywords.masks(terms, turns.around_best)
-        neighbours = {
-            row: match._replace(score=0.0) for row, match in masks.items() if row not in self._matches
-        }
+        neighbours = {row: Match(0.0, *match[1:]) for row, match in masks.items() if row not in self._matches}
         self._matches |= neighbours
         self._score_dates(list(neighbours))
         self._borrowed = conversation.borrowed_scores(

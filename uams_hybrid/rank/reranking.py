@@ -19,6 +19,7 @@ RERANK_DEPTH = 30
 RERANK_WEIGHT = 0.1
 
 _CONTEXT_LENGTH = 150
+_READABLE_BYTES = 1500  # about as much as the model reads
 
 
 def rerank(
@@ -52,6 +53,7 @@ def _texts(view: View, ranked: list[Ranked], selection: Selection) -> list[str]:
         lines = [entry.title] if has_own_title(entry) else []
         if item.row in previous:
             lines.append(stored[previous[item.row]].fields["body"][-_CONTEXT_LENGTH:])
-        lines.append(entry.body[slice(*item.span)] if item.span else entry.body)
+        is_long = len(entry.body.encode()) > _READABLE_BYTES
+        lines.append(entry.body[slice(*item.span)] if item.span and is_long else entry.body)
         texts.append("\n".join(lines))
     return texts

@@ -9,7 +9,7 @@ from uams_hybrid.index.postings import Interval, Match
 
 DAY = 86400
 
-DATE_WEIGHT = 1.0
+DATE_WEIGHT = 0.8
 # From a memory far from any good match to one beside the best. The latter is level with what
 # the best turn of a conversation gains from its session.
 EPISODE_LOSS = 0.4

@@ -110,10 +110,15 @@ class Engine:
         query = self._models.embedder.query(request["query"])
         selected = self._table.selected(request["shelves"], request["hidden"], request["only"])
         near = self._near_by_chroma(query, selected, request)
-        chunks, cosines = self._table.closest(query, selected if near is None else near)
+        positions, cosines = self._table.closest(query, selected if near is None else near)
+        chunks = self._table.chunks[positions]
         spread = cosines if near is None else self._table.closest(query, self._sample(selected))[1]
         wanted = np.isin(chunks["row"], request["also"])
         wanted[np.argsort(-cosines, kind="stable")[: request["limit"]]] = True
+        if wanted.any():
+            # A chunk can be close by accident; the text around it says whether the topic is right.
+            cosines = cosines.copy()
+            cosines[wanted] = (cosines[wanted] + self._table.in_context(query, positions[wanted])) / 2
         found = zip(chunks[wanted][["row", "start", "end"]].tolist(), cosines[wanted].tolist(), strict=True)
         return self._state() | {
             "rows": [(row, cosine, start, end) for (row, start, end), cosine in found],

@@ -70,11 +70,11 @@ class VectorTable:
             mask &= np.isin(self.chunks["row"], only)
         return mask
 
-    def closest(self, query: Vectors, mask: NDArray[np.bool_]) -> tuple[NDArray[np.void], Vectors]:
-        """Return the closest chunk of each memory in `mask`, and its cosine."""
+    def closest(self, query: Vectors, mask: NDArray[np.bool_]) -> tuple[NDArray[np.intp], Vectors]:
+        """Return the position of the closest chunk of each memory in `mask`, and its cosine."""
         positions = np.flatnonzero(mask)
         if not len(positions):
-            return self.chunks[:0], np.empty(0, np.float32)
+            return positions, np.empty(0, np.float32)
         is_most = len(positions) > self._count // 4
         cosines = (self.vectors @ query)[positions] if is_most else self.vectors[positions] @ query
         rows = self.chunks["row"][positions]
@@ -82,4 +82,15 @@ class VectorTable:
         best = np.maximum.reduceat(cosines, np.flatnonzero(is_first))
         winners = np.flatnonzero(cosines == best[np.cumsum(is_first) - 1])
         winners = winners[np.diff(rows[winners], prepend=-1) != 0]
-        return self.chunks[positions[winners]], cosines[winners]
+        return positions[winners], cosines[winners]
+
+    def in_context(self, query: Vectors, positions: NDArray[np.intp]) -> Vectors:
+        """Return the cosine of each of these chunks taken together with those around it in its memory."""
+        rows = self.chunks["row"]
+        total = self.vectors[positions]
+        for offset in (-2, -1, 1, 2):
+            others = (positions + offset).clip(0, self._count - 1)
+            belongs = (others == positions + offset) & (rows[others] == rows[positions])
+            total[belongs] += self.vectors[others[belongs]]
+        cosines: Vectors = total @ query / np.linalg.norm(total, axis=1).clip(1e-9)
+        return cosines
