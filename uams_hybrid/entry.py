@@ -54,6 +54,7 @@ class Entry(Result):
     valid_until: datetime | None = None
     supersedes: tuple[str, ...] = ()
     superseded_by: tuple[str, ...] = ()
+    compatible_with: tuple[str, ...] = ()  # entries that seem to disagree with this one, yet hold too
     ai_identity: str | None = None
     external_id: str | None = None
     session: str | None = None

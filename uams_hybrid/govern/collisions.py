@@ -5,9 +5,10 @@ from __future__ import annotations
 import json
 from dataclasses import replace
 
-from uams_hybrid.entry import Entry, body_key, match_key
+from uams_hybrid.entry import Entry, body_key
 from uams_hybrid.errors import RuleError, SubjectTakenError
 from uams_hybrid.index.catalog import IN_LIST
+from uams_hybrid.index.subjects import subject_key
 from uams_hybrid.index.view import View
 from uams_hybrid.store.places import Place
 
@@ -39,7 +40,7 @@ def settle(view: View, entry: Entry) -> tuple[str, Entry]:
     if same := current("body_key = ?", body_key(entry.body), expiry=expiry):
         return "duplicate", same[0]
     if entry.subject and (
-        rivals := current("subject = ? AND type = ?", match_key(entry.subject), entry.memory_type)
+        rivals := current("subject = ? AND type = ?", subject_key(entry.subject), entry.memory_type)
     ):
         raise _must_supersede(f"the current {entry.memory_type} on this subject is", rivals)
     heads = [head for row in replaced for head in view.catalog.heads(row)]

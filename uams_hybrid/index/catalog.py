@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from uams_hybrid.entry import Entry, body_key, match_key
+from uams_hybrid.index.subjects import subject_key
 from uams_hybrid.store.places import Place
 from uams_hybrid.store.scan import CHECKSUM_MODULUS
 
@@ -195,7 +196,7 @@ class Catalog:
                 entry.valid_until and entry.valid_until.timestamp(),
                 entry.memory_type,
                 entry.confidence,
-                entry.subject and match_key(entry.subject),
+                entry.subject and subject_key(entry.subject),
                 entry.source and match_key(entry.source),
                 "".join(f"\n{match_key(tag)}\n" for tag in entry.tags),
                 body_key(entry.body),
@@ -272,7 +273,7 @@ def _decode(record: str) -> dict[str, Any]:
     for name in ("created_at", "updated_at", "valid_until"):
         if name in fields:
             fields[name] = datetime.fromisoformat(fields[name])
-    for name in ("tags", "supersedes"):
+    for name in ("tags", "supersedes", "compatible_with"):
         if name in fields:
             fields[name] = tuple(fields[name])
     return fields

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from uams_hybrid.entry import GLOBAL, PROJECT_ACTIVE, PROJECT_ARCHIVE, clean_text, match_key
 from uams_hybrid.index.catalog import IN_LIST, SUPERSESSIONS, Catalog
+from uams_hybrid.index.subjects import subject_key
 from uams_hybrid.store.places import Place
 
 
@@ -85,7 +86,7 @@ def _conditions(criteria: Criteria) -> list[tuple[str, object]]:
     texts = [
         ("type = ?", criteria.memory_type),
         ("confidence = ?", criteria.confidence),
-        ("instr(subject, ?)", criteria.subject),
+        ("instr(subject, ?)", criteria.subject and subject_key(clean_text(criteria.subject))),
         ("instr(source, ?)", criteria.source),
         *(("instr(tags, char(10) || ? || char(10))", tag) for tag in criteria.tags),
     ]

@@ -15,7 +15,7 @@ from uams_hybrid.store.places import Place, archived_path, place_of
 
 _ID_NAMESPACE = uuid.UUID("6f1b0d5e-8c3a-4e0b-9a57-2d4c7e91b6a8")
 _HEADING = re.compile(r"\s*#{1,6}[ \t]+(\S.{0,199})")
-_NOT_THE_KITS = ("supersededBy", "aiIdentity", "externalId", "session", "path")
+_NOT_THE_KITS = ("supersededBy", "compatibleWith", "aiIdentity", "externalId", "session", "path")
 
 
 class Located(NamedTuple):
