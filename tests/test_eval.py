@@ -13,6 +13,7 @@ from support import Cli, json_lines, snapshot
 
 from uams_hybrid import Memory
 from uams_hybrid.cli.app import run
+from uams_hybrid.config import user_config_path
 from uams_hybrid.errors import ModelError, UamsError
 from uams_hybrid.evaluation import engines, plot
 from uams_hybrid.evaluation.options import Options
@@ -272,6 +273,21 @@ def test_the_model_loads_once_and_a_second_run_embeds_nothing(zoo, fake_models):
     fake_models["embedded"].clear()
     assert figures(evaluate([zoo], Options(semantic=True)).sets[0].overall) == figures(first.overall)
     assert fake_models["embedded"] == []
+
+
+@needs_extra
+def test_a_store_too_large_for_exact_scoring_is_searched_by_chroma(zoo, fake_models, monkeypatch):
+    from uams_hybrid.index.semantic.chroma import ChromaIndex
+
+    asked = []
+    nearest_keys = ChromaIndex.nearest_keys
+    monkeypatch.setattr(ChromaIndex, "nearest_keys", lambda *given: asked.append(1) or nearest_keys(*given))
+    evaluate([zoo], Options(semantic=True))
+    assert not asked
+    user_config_path().parent.mkdir(parents=True, exist_ok=True)
+    user_config_path().write_text("[semantic]\nexact_up_to = 2\n")
+    assert figures(evaluate([zoo], Options(semantic=True)).sets[0].overall)["hybrid"] == 0.8333
+    assert asked
 
 
 @needs_extra
