@@ -47,6 +47,7 @@ class Notes:
         ("getuserbyid", "call getUserById first"),
         ("max retries", "MAX_RETRIES is 3"),
         ("selftest", "selftest-写入"),
+        ("user name", "the username is unique"),
         ("English", "EnglishTest"),
         ("http", "HTTPServer"),
         ("retry", "the job was retried"),

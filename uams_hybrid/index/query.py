@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from itertools import chain
+from itertools import chain, pairwise
 from typing import NamedTuple, Protocol
 
 from uams_hybrid.index.analysis import LONGEST_WORD, WORD_MARK, pairs, script_runs, stem, token_terms, tokens
@@ -42,10 +42,10 @@ WORD = Role(1.0, is_anchor=True, is_asked=True)
 PAIR = Role(0.5, is_anchor=True, is_asked=True)
 CHARACTER = Role(0.4, is_anchor=False, is_asked=True)
 CHINESE_WORD = Role(0.25, is_anchor=False, is_asked=True)
-RESPELLING = Role(0.5, is_anchor=True, is_asked=False)
+RESPELLING = Role(0.75, is_anchor=True, is_asked=False)
 ABBREVIATION = Role(0.4, is_anchor=False, is_asked=False)
 DOTFILE = Role(0.25, is_anchor=True, is_asked=False)
-STOP_WORD = Role(0.2, is_anchor=False, is_asked=False)
+STOP_WORD = Role(0.3, is_anchor=False, is_asked=False)
 
 Terms = dict[str, Role]
 _Found = Iterator[tuple[str, Role]]
@@ -76,7 +76,9 @@ def _terms(text: str, vocabulary: Vocabulary, stop_words: frozenset[str]) -> Ter
 
 
 def _spaced(run: str, vocabulary: Vocabulary, stop_words: frozenset[str]) -> _Found:
-    for token in tokens(run):
+    words = tokens(run)
+    yield from _compounds(words, vocabulary)
+    for token in words:
         word = token.casefold()
         for term in token_terms(token):
             if term in stop_words or word in stop_words:
@@ -89,6 +91,17 @@ def _spaced(run: str, vocabulary: Vocabulary, stop_words: frozenset[str]) -> _Fo
                 yield from ((other, RESPELLING) for other in _completions(term, vocabulary))
         if word.isalpha() and word not in stop_words and len(word) <= _LONGEST_RESPELLED:
             yield from _related_spellings(word, vocabulary)
+
+
+def _compounds(words: list[str], vocabulary: Vocabulary) -> _Found:
+    """Yield filename for "file name", if the index has it."""
+    for first, second in pairwise(words):
+        compound = (first + second).casefold()
+        is_word = (
+            compound.isalpha() and min(len(first), len(second)) > 1 and len(compound) <= _LONGEST_RESPELLED
+        )
+        if is_word and vocabulary.frequency(term := stem(compound)) and term not in ENGLISH_STOP_WORDS:
+            yield term, RESPELLING
 
 
 def _completions(term: str, vocabulary: Vocabulary) -> list[str]:
