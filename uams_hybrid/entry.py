@@ -8,25 +8,8 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from uams_hybrid.result import Result
+from uams_hybrid.vocabulary import GLOBAL
 
-GLOBAL = "global"
-PROJECT_ACTIVE = "project-active"
-PROJECT_ARCHIVE = "project-archive"
-
-MEMORY_TYPES = (
-    "note",
-    "decision",
-    "architecture",
-    "hardware",
-    "protocol",
-    "bug",
-    "build",
-    "deployment",
-    "task",
-    "preference",
-    "audit",
-)
-CONFIDENCES = ("confirmed", "tentative")
 SCHEMA_VERSION = 2
 
 _DERIVED_TITLE_LENGTH = 60

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 from uams_hybrid import config
-from uams_hybrid.entry import PROJECT_ARCHIVE, Entry
+from uams_hybrid.entry import Entry
 from uams_hybrid.errors import NotFoundError, ReadOnlyError
 from uams_hybrid.index.index import Index
 from uams_hybrid.index.scopes import resolve_scope
@@ -20,6 +20,7 @@ from uams_hybrid.progress import Progress, no_progress
 from uams_hybrid.store.projects import PathLike, ProjectName, Registry
 from uams_hybrid.store.root import Root
 from uams_hybrid.times import parse_time, utc_now
+from uams_hybrid.vocabulary import PROJECT_ARCHIVE
 
 # Each method imports what it alone needs: a search must not pay for the rest at start-up.
 if TYPE_CHECKING:

@@ -8,8 +8,7 @@ import click
 
 from uams_hybrid.cli.options import Invocation, command, detail_option, history_options, project_options
 from uams_hybrid.cli.output import show
-from uams_hybrid.entry import CONFIDENCES
-from uams_hybrid.index.scopes import SCOPES
+from uams_hybrid.vocabulary import CONFIDENCES, SCOPES
 
 _SCOPE_HELP = "Default: global and the current project."
 
@@ -39,6 +38,7 @@ def search(invocation: Invocation, words: tuple[str, ...], detail: str | None, *
       uams search "which database do orders use"
       uams search "金额怎么存" --semantic
     """
+    invocation.scan_ahead()
     with invocation.memory() as memory:
         result = memory.search(" ".join(words), **options)
     show(invocation, result, detail)

@@ -11,6 +11,9 @@ import click
 
 from uams_hybrid import config
 from uams_hybrid.progress import Progress, no_progress
+from uams_hybrid.store import lookahead
+from uams_hybrid.store.places import TOP_FOLDERS
+from uams_hybrid.store.root import Root
 
 if TYPE_CHECKING:
     from uams_hybrid.memory import Memory
@@ -36,6 +39,10 @@ class Invocation:
     @property
     def identity(self) -> str:
         return config.choose_identity(self.ai_identity, self.default_identity)
+
+    def scan_ahead(self) -> None:
+        root = Root(self.uams_root)
+        lookahead.start([f"{root.path}/{top}" for top in TOP_FOLDERS], int(root.settings.scan_up_to))
 
     @contextmanager
     def memory(self) -> Iterator[Memory]:

@@ -10,7 +10,7 @@ import click
 from uams_hybrid.cli.options import Invocation, command, project_options
 from uams_hybrid.cli.output import show
 from uams_hybrid.decoding import decode
-from uams_hybrid.entry import MEMORY_TYPES
+from uams_hybrid.vocabulary import MEMORY_TYPES
 
 # Enough for the longest body in any encoding; more than that is refused for its length anyway.
 _MAX_INPUT_BYTES = 8_000_000

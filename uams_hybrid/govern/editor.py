@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from uams_hybrid.credentials import mask_credentials
-from uams_hybrid.entry import PROJECT_ARCHIVE, Entry
+from uams_hybrid.entry import Entry
 from uams_hybrid.errors import NotFoundError, RuleError, StorageError, SubjectTakenError, UamsError
 from uams_hybrid.govern import collisions, rules
 from uams_hybrid.index.index import Index
@@ -21,6 +21,7 @@ from uams_hybrid.store.checkouts import checkout_of
 from uams_hybrid.store.places import MEMORY, Place, archived_path
 from uams_hybrid.store.projects import PathLike, Project, ProjectName, Registry
 from uams_hybrid.store.root import Root
+from uams_hybrid.vocabulary import PROJECT_ARCHIVE
 
 
 @dataclass(frozen=True)

@@ -8,9 +8,10 @@ from datetime import UTC, datetime
 from typing import NamedTuple
 
 from uams_hybrid.credentials import find_credentials
-from uams_hybrid.entry import CONFIDENCES, MEMORY_TYPES, Entry, clean_text, digest
+from uams_hybrid.entry import Entry, clean_text, digest
 from uams_hybrid.errors import CredentialError, InvalidInputError, RuleError
 from uams_hybrid.times import parse_time
+from uams_hybrid.vocabulary import CONFIDENCES, MEMORY_TYPES
 
 MAX_BODY_LENGTH = 1_000_000
 MAX_LABEL_LENGTH = 2_000

@@ -16,7 +16,7 @@ from uams_hybrid.index.build import Build
 from uams_hybrid.index.faults import INDEX_FAULTS, Bm25Error
 from uams_hybrid.index.view import StaleError, View
 from uams_hybrid.progress import Progress, no_progress
-from uams_hybrid.store import scan
+from uams_hybrid.store import lookahead, scan
 from uams_hybrid.store.lock import locked
 from uams_hybrid.store.places import TOP_FOLDERS
 from uams_hybrid.store.root import Root
@@ -184,7 +184,7 @@ class Index:
                 return scan.survey(location) is not None or not os.path.lexists(location)
             if stamp != recorded.stamp or stamp == scan.ABSENT or not scan_files:
                 return stamp != recorded.stamp
-            checksum, subfolders = scan.survey(location) or (None, [])
+            checksum, subfolders, _ = lookahead.survey(location) or (None, [], 0)
             return checksum != recorded.checksum or any(
                 f"{folder}/{name}" not in known for name in subfolders
             )

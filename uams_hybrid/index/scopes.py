@@ -5,12 +5,9 @@ from __future__ import annotations
 from datetime import datetime
 from typing import NamedTuple
 
-from uams_hybrid.entry import GLOBAL, PROJECT_ACTIVE, PROJECT_ARCHIVE
 from uams_hybrid.errors import InvalidInputError, NotFoundError
 from uams_hybrid.store.projects import ProjectName, Registry
-
-SNAPSHOT = "historical-snapshot"
-SCOPES = (GLOBAL, PROJECT_ACTIVE, "project", "default", PROJECT_ARCHIVE, SNAPSHOT)
+from uams_hybrid.vocabulary import GLOBAL, PROJECT_ACTIVE, PROJECT_ARCHIVE, SCOPES, SNAPSHOT
 
 
 class Scope(NamedTuple):

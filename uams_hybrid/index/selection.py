@@ -6,10 +6,11 @@ import json
 from datetime import datetime
 from typing import NamedTuple
 
-from uams_hybrid.entry import GLOBAL, PROJECT_ACTIVE, PROJECT_ARCHIVE, clean_text, match_key
+from uams_hybrid.entry import clean_text, match_key
 from uams_hybrid.index.catalog import IN_LIST, SUPERSESSIONS, Catalog
 from uams_hybrid.index.subjects import subject_key
 from uams_hybrid.store.places import Place
+from uams_hybrid.vocabulary import GLOBAL, PROJECT_ACTIVE, PROJECT_ARCHIVE
 
 
 class Criteria(NamedTuple):

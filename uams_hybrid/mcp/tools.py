@@ -5,12 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from uams_hybrid.entry import CONFIDENCES, MEMORY_TYPES
 from uams_hybrid.errors import InvalidInputError
-from uams_hybrid.index.scopes import SCOPES
 from uams_hybrid.memory import Memory
 from uams_hybrid.result import Result
 from uams_hybrid.showing import as_json_text, with_detail
+from uams_hybrid.vocabulary import CONFIDENCES, MEMORY_TYPES, SCOPES
 
 Schema = dict[str, Any]
 

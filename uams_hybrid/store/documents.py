@@ -8,10 +8,11 @@ from datetime import datetime
 from typing import NamedTuple
 
 from uams_hybrid.decoding import decode, decode_exactly
-from uams_hybrid.entry import PROJECT_ARCHIVE, SCHEMA_VERSION, Entry, clean_text, digest
+from uams_hybrid.entry import SCHEMA_VERSION, Entry, clean_text, digest
 from uams_hybrid.store import conversation, frontmatter, names
 from uams_hybrid.store.fields import CREATED_KEYS, FieldReader, stored_fields, text_field
 from uams_hybrid.store.places import Place, archived_path, place_of
+from uams_hybrid.vocabulary import PROJECT_ARCHIVE
 
 _ID_NAMESPACE = uuid.UUID("6f1b0d5e-8c3a-4e0b-9a57-2d4c7e91b6a8")
 _HEADING = re.compile(r"\s*#{1,6}[ \t]+(\S.{0,199})")

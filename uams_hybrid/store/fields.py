@@ -6,10 +6,11 @@ import json
 import re
 from datetime import datetime
 
-from uams_hybrid.entry import CONFIDENCES, PROJECT_ARCHIVE, Entry, digest, has_own_title, title_from
+from uams_hybrid.entry import Entry, digest, has_own_title, title_from
 from uams_hybrid.store.frontmatter import Fields
 from uams_hybrid.store.places import Place
 from uams_hybrid.times import read_time
+from uams_hybrid.vocabulary import CONFIDENCES, PROJECT_ARCHIVE
 
 CREATED_KEYS = ("createdat", "created", "date")
 _DERIVED_KEYS = ("body", "contentDigest", "supersededBy", "path")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from uams_hybrid.entry import GLOBAL, PROJECT_ACTIVE, PROJECT_ARCHIVE
+from uams_hybrid.vocabulary import GLOBAL, PROJECT_ACTIVE, PROJECT_ARCHIVE
 
 MEMORY = "memory"
 SESSIONS = "sessions"

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -27,6 +26,8 @@ _MARKS = (CONFIG_NAME, "memory/global", "memory/projects", "registry/projects.js
 
 def root_key(path: Path) -> str:
     """Return a short name for the root at `path` among the others of this machine."""
+    import hashlib
+
     return hashlib.sha256(os.fsencode(path)).hexdigest()[:16]
 
 
@@ -35,7 +36,6 @@ class Root:
         user_path = config.user_config_path()
         user_config = config.read_toml(user_path)
         self.path, self.is_named = config.choose_root(named, user_config)
-        self.key = root_key(self.path)
         self.config_path = self.path / CONFIG_NAME
         self.write_lock = self.path / ".locks" / "write.lock"
         # Where to keep the index and its locks if not a byte of the root may change.
@@ -67,6 +67,10 @@ class Root:
         from uams_hybrid.store import kit
 
         return kit.migration_accepted(self.path) if self.exists else not self.is_named
+
+    @property
+    def key(self) -> str:
+        return root_key(self.path)
 
     def require(self) -> None:
         """Refuse a root that was named but never made, which is most often a typing error."""

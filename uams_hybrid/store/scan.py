@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import io
 import os
 import stat
@@ -19,6 +18,10 @@ UNSETTLED = 1  # a fingerprint that matches no file, so the next scan looks agai
 _SUFFIXES = (".md", ".markdown")
 _TICK_NS = 16_000_000 if sys.platform == "win32" else 10_000_000
 _COARSE_TICK_NS = 2_000_000_000
+
+
+# The sum of the fingerprints of a folder's memories, its subfolders, and the number of its memories.
+Survey = tuple[int, list[str], int]
 
 
 class Listing(NamedTuple):
@@ -48,12 +51,14 @@ def fingerprint_at(path: str) -> int:
 
 
 def file_digest(data: bytes) -> bytes:
+    import hashlib
+
     return hashlib.sha256(data).digest()[:16]
 
 
-def survey(folder: str) -> tuple[int, list[str]] | None:
-    """Return the sum of the fingerprints of a folder's memories, and its subfolders; None if unreadable."""
-    checksum, subfolders = 0, []
+def survey(folder: str, most_files: int = sys.maxsize) -> Survey | None:
+    """Sum up a folder's memories. Return None if it is unreadable, or has over `most_files` of them."""
+    checksum, subfolders, count = 0, [], 0
     try:
         # This runs over every file on every search, hence no calls to helpers inside the loop.
         for item in _items(folder):
@@ -65,9 +70,11 @@ def survey(folder: str) -> tuple[int, list[str]] | None:
             elif name[-3:] == ".md" or name.lower().endswith(_SUFFIXES):
                 status = item.stat(follow_symlinks=False)
                 checksum += hash((status.st_size, status.st_mtime_ns, status.st_ctime_ns))
+                if (count := count + 1) > most_files:
+                    return None
     except OSError:
         return None
-    return checksum % CHECKSUM_MODULUS, subfolders
+    return checksum % CHECKSUM_MODULUS, subfolders, count
 
 
 def list_folder(folder: str) -> Listing:

@@ -1,0 +1,22 @@
+"""The fixed words of the format and of requests. The faces need them before anything heavy is imported."""
+
+GLOBAL = "global"
+PROJECT_ACTIVE = "project-active"
+PROJECT_ARCHIVE = "project-archive"
+SNAPSHOT = "historical-snapshot"
+SCOPES = (GLOBAL, PROJECT_ACTIVE, "project", "default", PROJECT_ARCHIVE, SNAPSHOT)
+
+MEMORY_TYPES = (
+    "note",
+    "decision",
+    "architecture",
+    "hardware",
+    "protocol",
+    "bug",
+    "build",
+    "deployment",
+    "task",
+    "preference",
+    "audit",
+)
+CONFIDENCES = ("confirmed", "tentative")
