@@ -49,7 +49,7 @@ def draw(measured: Report, path: Path) -> None:
     fonts = ["DejaVu Sans", *(name for name in _CHINESE_FONTS if name in installed)]
     # With no Chinese font, each character of a set's name would be warned of.
     with rc_context({"font.family": fonts}), warnings.catch_warnings(action="ignore"), files.writing(path):
-        figure(measured).savefig(path, dpi=160, facecolor="white")
+        figure(measured).savefig(path, dpi=160, facecolor="white", bbox_inches="tight", pad_inches=0.2)
 
 
 def figure(measured: Report) -> Figure:
@@ -88,8 +88,8 @@ def _frame(axes: Axes, sets: tuple[SetReport, ...]) -> None:
     names = [f"{one.name}\n{one.headline}, {one.overall.questions:,} questions" for one in sets]
     axes.set_xticks(range(len(sets)), names, color=_INK, parse_math=False)
     axes.set_yticks([0, 0.25, 0.5, 0.75, 1], ["0", "25", "50", "75", "100%"], color=_FAINT, size=9)
-    axes.set(xlim=(-0.5, len(sets) - 0.5), ylim=(0, 1.06), axisbelow=True)
+    axes.set(xlim=(-0.5, len(sets) - 0.5), ylim=(0, 1.06))
     axes.tick_params(length=0, pad=6)
-    axes.grid(axis="y", color="#eceff2")
+    axes.set_xlabel(" ", size=4)  # room above the legend
     axes.spines[["top", "right", "left"]].set_visible(False)
     axes.spines["bottom"].set_color(_FAINT)
