@@ -238,8 +238,32 @@ def test_relevance_tells_an_answer_from_a_shared_word(memory, remember, others):
 
 
 def test_meaning_alone_is_enough_across_scripts():
-    evidence = Evidence(coverage=0, rare_words=0, unknown=1, store_size=1000, cosine=0.55)
+    evidence = Evidence(coverage=0, rare_words=0, unknown=1, store_size=1000, cosine=0.6)
     assert relevance(evidence) < RECOMMENDED_MIN_RELEVANCE < relevance(evidence._replace(same_script=False))
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        "!!!",
+        "the",
+        "年",
+        "0001-01-01 x",
+        "before 0001",
+        "since 9999-12-31",
+        "1900 to 2999 x",
+        "29 February",
+        "x " * 5000,
+    ],
+    ids=lambda query: query[:20],
+)
+@pytest.mark.parametrize("texts", [[], ["Ann: x?", "x [[x]] [[ ]]"]])
+def test_odd_queries_give_ordinary_answers(root, remember, texts, query):
+    if texts:
+        remember(*texts, session="one")
+    with ScriptedModel(dict.fromkeys(texts, 0.1)).memory(root) as memory:
+        for options in ({}, {"semantic": True, "rerank": True}):
+            assert all(0 <= hit.relevance <= 1 for hit in memory.search(query, **options))
 
 
 def test_an_exact_name_beats_a_closer_vector(root, remember):
@@ -264,3 +288,13 @@ def test_the_reranker_reads_a_turn_after_the_one_before_and_can_reorder(root, re
     with model.memory(root) as memory:
         assert found(memory, "instrument", rerank=True)[0] == "instrument panel"
     assert "Ann: Which instrument?\nBo: The oboe." in model.read
+
+
+def test_fewer_long_memories_are_reranked_and_none_is_lost(root, remember):
+    remember(*({"id": str(number), "text": f"quota {number} " + "filler " * 300} for number in range(40)))
+    model = ScriptedModel({})
+    with model.memory(root) as memory:
+        scores = [hit.score for hit in memory.search("quota", rerank=True, limit=40)]
+    assert len(model.read) == 12
+    assert len(scores) == 40
+    assert scores == pytest.approx(sorted(scores, reverse=True), abs=1e-4)

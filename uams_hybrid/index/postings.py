@@ -1,7 +1,5 @@
 """What the BM25 index holds for a memory, and how it is asked."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterable, Sequence
 from functools import cached_property, lru_cache

@@ -1,7 +1,5 @@
 """Turn a query into weighted index terms, using the index's own vocabulary."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from itertools import chain, pairwise
 from typing import NamedTuple, Protocol

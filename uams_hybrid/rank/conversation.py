@@ -1,7 +1,5 @@
 """Signals for the turns of a conversation, whose meaning often lies in the turns around them."""
 
-from __future__ import annotations
-
 import heapq
 import json
 import math

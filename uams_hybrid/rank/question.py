@@ -1,7 +1,5 @@
 """What a query asks for: its terms, and the times that it names."""
 
-from __future__ import annotations
-
 from datetime import datetime
 from typing import NamedTuple
 

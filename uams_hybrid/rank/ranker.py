@@ -18,7 +18,7 @@ from uams_hybrid.index.view import View
 from uams_hybrid.rank import conversation, times
 from uams_hybrid.rank.links import follow_links
 from uams_hybrid.rank.question import Question
-from uams_hybrid.rank.relevance import MAX_COVERAGE, Evidence, relevance
+from uams_hybrid.rank.relevance import Evidence, relevance
 
 if TYPE_CHECKING:
     from uams_hybrid.index.semantic.session import Near, Semantic, Similar
@@ -30,6 +30,8 @@ _POOL = 100
 _SMALL_POOL = 10
 _CONTENDERS = 15  # the best candidates, whose neighbours are looked at too
 _VECTOR_POOL = 200
+_CONFIDENCE_POWER = 0.75
+_MAX_CONFIDENCE = 1.25
 _NOISE = 1e-5  # tantivy adds 32-bit floats in no fixed order
 # A few memories tell little of how cosines spread, so typical values count as this many more.
 _PRIOR_COUNT = 10
@@ -112,8 +114,9 @@ class _Ranking:
         self._matches = dict(sorted(self._matches.items(), key=lambda item: item[1].tiebreak, reverse=True))
         if best := max((match.score for match in self._matches.values()), default=0.0):
             # Beside vectors, keywords count for less when even their best match leaves much unsaid.
-            coverage = min(best / (self._full_score or best), MAX_COVERAGE)
-            self._keyword_scale = (coverage**0.5 if self._similar else 1.0) / best
+            coverage = best / (self._full_score or best)
+            confidence = min(coverage**_CONFIDENCE_POWER, _MAX_CONFIDENCE) if self._similar else 1.0
+            self._keyword_scale = confidence / best
         self._add("keyword", {row: match.score * self._keyword_scale for row, match in self._matches.items()})
         if self._similar:
             deviations = _standard_scores(self._similar)

@@ -3,19 +3,17 @@
 The formula is a logistic model with rounded weights; docs/ranking.md says how they were fitted.
 """
 
-from __future__ import annotations
-
 import math
 from typing import NamedTuple
 
 RECOMMENDED_MIN_RELEVANCE = 0.5
-MAX_COVERAGE = 1.5
 
+_MAX_COVERAGE = 1.5
 # The store must be about this large before it is telling that a word is nowhere in it.
 _TELLING_SIZE = 100
 # Cosines at which meaning alone gives a relevance of one half, with the default model.
 _SURE_COSINE = 0.75
-_SURE_COSINE_ACROSS_SCRIPTS = 0.45
+_SURE_COSINE_ACROSS_SCRIPTS = 0.55
 
 
 class Evidence(NamedTuple):
@@ -33,7 +31,7 @@ def relevance(evidence: Evidence) -> float:
     trust = evidence.store_size / (evidence.store_size + _TELLING_SIZE)
     odds = (
         1.25
-        + 3 * math.log(0.05 + min(evidence.coverage, MAX_COVERAGE))
+        + 3 * math.log(0.05 + min(evidence.coverage, _MAX_COVERAGE))
         + 3 * math.log(0.5 + evidence.rare_words)
         - 6 * trust * evidence.unknown
         - 2 * (1 - evidence.timeliness)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from itertools import accumulate
 from typing import TYPE_CHECKING
 
 from uams_hybrid.entry import Entry, has_own_title
@@ -20,14 +21,16 @@ RERANK_WEIGHT = 0.1
 
 _CONTEXT_LENGTH = 150
 _READABLE_BYTES = 1500  # about as much as the model reads
+_BUDGET_BYTES = 12 * _READABLE_BYTES
 
 
 def rerank(
     view: View, question: Question, selection: Selection, ranked: list[Ranked], semantic: Semantic
 ) -> list[Ranked]:
     """Return `ranked` with its head in the order that the cross-encoder and the first scores give."""
-    head, tail = ranked[:RERANK_DEPTH], ranked[RERANK_DEPTH:]
-    logits = semantic.rerank(question.text, _texts(view, head, selection))
+    texts = _affordable(_texts(view, ranked[:RERANK_DEPTH], selection))
+    head, tail = ranked[: len(texts)], ranked[len(texts) :]
+    logits = semantic.rerank(question.text, texts)
     # Counted from the lowest, so that the head stays above the tail.
     parts = [RERANK_WEIGHT * (logit - min(logits)) for logit in logits]
     mixed = [
@@ -35,6 +38,12 @@ def rerank(
         for item, part in zip(head, parts, strict=True)
     ]
     return sorted(mixed, key=lambda item: -item.score) + tail
+
+
+def _affordable(texts: list[str]) -> list[str]:
+    """Return the first texts: fewer when they are long, so that reranking takes about the same time."""
+    totals = accumulate(min(len(text.encode()), _READABLE_BYTES) for text in texts)
+    return [text for text, total in zip(texts, totals, strict=True) if total <= _BUDGET_BYTES]
 
 
 def _texts(view: View, ranked: list[Ranked], selection: Selection) -> list[str]:
