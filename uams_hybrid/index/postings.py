@@ -160,7 +160,10 @@ class Searcher:
     def search(
         self, terms: Terms, selection: Selection, limit: int, during: Sequence[Interval] = ()
     ) -> dict[int, Match]:
-        """Return about `limit` of the best selected memories that hold an anchor, by row, best first."""
+        """Return about `limit` of the best selected memories that hold an anchor, by row, best first.
+
+        `during` keeps to memories made in about those times.
+        """
         anchors = [term for term, role in terms.items() if role.is_anchor and self.frequency(term)]
         if not anchors:
             return {}

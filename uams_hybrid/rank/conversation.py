@@ -19,7 +19,6 @@ SESSION_WEIGHT = 0.5
 SPEAKER_WEIGHT = 0.5
 LENGTH_WEIGHT = 0.25
 WHEN_WEIGHT = 0.4
-OPENING_WEIGHT = 0.2
 
 _TYPICAL_LENGTH = 40
 # What a term counts for when a turn lacks it and a neighbour has it, by the neighbour's offset.
@@ -100,7 +99,6 @@ def turn_signals(
         "reply": replies,
         "speaker": _other_speakers(question, packed),
         "length": {row: _length_prior(traits.length(bits)) for row, bits in packed.items()},
-        "opening": {row: OPENING_WEIGHT for row, (_, position) in places.items() if position == 0},
         "when": {
             row: WHEN_WEIGHT
             for row, bits in packed.items()

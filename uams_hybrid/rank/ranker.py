@@ -90,9 +90,8 @@ class _Ranking:
         if question.asks_only_dates:
             self._matches = keywords.made_during(question.intervals, selection, pool)
         elif question.intervals:
-            self._matches = keywords.search(
-                question.terms, selection, pool, times.widened(question.intervals)
-            )
+            during = times.widened(question.intervals)
+            self._matches = keywords.search(question.terms, selection, pool, during)
             self._spell_out_dates = set(keywords.holding(question.words, selection, _SMALL_POOL))
         if len(self._matches) < pool:
             self._matches |= keywords.search(question.terms, selection, pool)
@@ -125,12 +124,10 @@ class _Ranking:
 
     def score_surroundings(self) -> None:
         """Add the signals of dates, conversations, episodes and links, and the memories they lead to."""
-        strengths = dict(self._scores)
+        strengths = dict(self._scores)  # by the match alone
         self._score_dates(list(self._matches))
         contenders = heapq.nlargest(_CONTENDERS, self._scores, key=self._scores.__getitem__)
-        turns = {
-            row: score for row, score in self._scores.items() if self._matches[row].traits & traits.IS_TURN
-        }
+        turns = {row for row, match in self._matches.items() if match.traits & traits.IS_TURN}
         notes = {row: score for row, score in self._scores.items() if row not in turns}
         if turns:
             self._score_turns(list(turns), [row for row in contenders if row in turns], strengths)
@@ -180,14 +177,12 @@ class _Ranking:
         neighbours = {row: Match(0.0, *match[1:]) for row, match in masks.items() if row not in self._matches}
         self._matches |= neighbours
         self._score_dates(list(neighbours))
-        self._borrowed = conversation.borrowed_scores(
-            turns, masks, [self._question.asked[term] for term in terms]
-        )
+        term_scores = [self._question.asked[term] for term in terms]
+        self._borrowed = conversation.borrowed_scores(turns, masks, term_scores)
         weight = conversation.CONTEXT_WEIGHT * self._keyword_scale
         self._add("context", {row: weight * score for row, score in self._borrowed.items()})
-        for signal, parts in conversation.turn_signals(
-            self._question, turns, strengths, self._matches
-        ).items():
+        signals = conversation.turn_signals(self._question, turns, strengths, self._matches)
+        for signal, parts in signals.items():
             self._add(signal, parts)
 
     def _ranked(self, row: int, score: float) -> Ranked:
