@@ -23,6 +23,7 @@ class Settings(NamedTuple):
     sweep_seconds: float = 60.0
     model: str = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
     reranker: str = "cross-encoder/mmarco-mMiniLMv2-L12-H384-v1"
+    nli_model: str = "MoritzLaurer/mDeBERTa-v3-base-mnli-xnli"
     query_prefix: str = ""
     passage_prefix: str = ""
     precision: str = "auto"
@@ -82,7 +83,7 @@ def _checked(path: Path, key: str, value: object) -> object:
         raise InvalidInputError(f"{path}: {key} must be text in quotes")
     if key == "precision" and value not in PRECISIONS:
         raise InvalidInputError(f"{path}: precision must be one of {', '.join(PRECISIONS)}")
-    return _model_location(value, path.parent) if key in ("model", "reranker") else value
+    return _model_location(value, path.parent) if key in ("model", "reranker", "nli_model") else value
 
 
 def _model_location(name: str, base: Path) -> str:

@@ -19,6 +19,7 @@ from uams_hybrid.index.semantic.cache import VectorCache
 from uams_hybrid.index.semantic.chroma import ChromaIndex
 from uams_hybrid.index.semantic.hub import first_line
 from uams_hybrid.index.semantic.models import Models, Vectors
+from uams_hybrid.index.semantic.neighbours import neighbours
 from uams_hybrid.index.semantic.session import Message
 from uams_hybrid.index.semantic.table import Chunk, VectorTable
 from uams_hybrid.index.semantic.texts import chunks_of
@@ -76,7 +77,11 @@ class Engine:
         try:
             if request["op"] == "rerank":
                 return {"scores": self._models.reranker.scores(request["query"], request["texts"])}
+            if request["op"] == "contradictions":
+                return {"scores": self._models.entailment.contradictions(request["pairs"])}
             self._follow(Path(request["catalog"]))
+            if request["op"] == "neighbours":
+                return self._neighbours(request)
             return self._catch_up() if request["op"] == "catch_up" else self._similar(request)
         except (sqlite3.Error, OSError, RuntimeError, MemoryError) as error:
             raise ModelError(f"the model worker failed ({first_line(error)}); try again") from error
@@ -101,6 +106,12 @@ class Engine:
             self._cache.embedded = 0
         is_broken = self._chroma_failures >= _CHROMA_TRIES
         return self._state() | {"done": not self.has_work, "embedded": embedded, "chromaFailed": is_broken}
+
+    def _neighbours(self, request: Message) -> Message:
+        self._embed_some()
+        if self._unread or self._waiting:
+            return self._state()
+        return {"pairs": neighbours(self._table, request["rows"], request["each"], request["least"])}
 
     def _similar(self, request: Message) -> Message:
         if not request.get("settle"):

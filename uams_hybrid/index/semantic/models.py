@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from uams_hybrid.config import Settings
 from uams_hybrid.errors import ModelError
+from uams_hybrid.index.semantic.entailment import Entailment, open_entailment
 from uams_hybrid.index.semantic.hub import first_line, model_folder
 from uams_hybrid.index.semantic.link import folder_fingerprint
 from uams_hybrid.progress import Progress
@@ -75,6 +76,12 @@ class Models:
     @cached_property
     def reranker(self) -> Reranker:
         return Reranker(self._settings, self._progress)
+
+    @cached_property
+    def entailment(self) -> Entailment:
+        # Its probabilities meet a fixed threshold, which was not measured with int8.
+        precision = "float32" if self._settings.precision == "int8" else self._settings.precision
+        return Entailment(_load(self._settings.nli_model, precision, self._progress, open_entailment)[0])
 
 
 def _open_embedder(folder: Path) -> Any:

@@ -18,6 +18,7 @@ Message = dict[str, Any]
 Transport = Callable[[Message, float], Message]
 
 _LAST_TRY_SECONDS = 10.0
+_PAIRS_AT_ONCE = 8
 
 
 class Near(NamedTuple):
@@ -71,6 +72,25 @@ class Semantic:
         """Return the cross-encoder's logit for `query` with each of `texts`."""
         request = {"op": "rerank", "query": query, "texts": texts}
         return list(self._transport(request, self._at_least_one_more_try())["scores"])
+
+    def neighbours(
+        self, view: View, rows: list[int], *, each: int, least: float
+    ) -> list[tuple[int, int, float]]:
+        """Return pairs of `rows` that are close, with their cosines, however long the vectors take."""
+        catalog = str(view.catalog.path)
+        request = {"op": "neighbours", "catalog": catalog, "rows": rows, "each": each, "least": least}
+        while "pairs" not in (reply := self._transport(request, math.inf)):
+            self._progress("Embedding", reply["total"] - reply["pending"], reply["total"])
+        return [(a, b, cosine) for a, b, cosine in reply["pairs"]]
+
+    def contradictions(self, pairs: list[tuple[str, ...]]) -> list[float]:
+        """Return the probability that each pair's texts contradict. Searches get a turn between batches."""
+        scores: list[float] = []
+        for start in range(0, len(pairs), _PAIRS_AT_ONCE):
+            self._progress("Asking the model", start, len(pairs))
+            request = {"op": "contradictions", "pairs": pairs[start : start + _PAIRS_AT_ONCE]}
+            scores += self._transport(request, math.inf)["scores"]
+        return scores
 
     def catch_up(self, catalog_path: str) -> Message:
         """Return when every memory has its vectors, however long that takes."""

@@ -1,0 +1,1 @@
+"""Finding memories that contradict, repeat, override or fork from each other."""

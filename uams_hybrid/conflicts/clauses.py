@@ -1,0 +1,199 @@
+"""Reading a text as clauses, each with its words, its values and whether it affirms or denies.
+
+Chinese is not segmented: known words are found by longest match, and every other character stands alone.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import NamedTuple
+
+from uams_hybrid.conflicts import lexicon
+from uams_hybrid.conflicts.lexicon import FILLER, LINK, NOT, SENSES, WEAK, WORD, Sense
+from uams_hybrid.conflicts.quantities import DAY, NUMBER, Quantity, quantity_at
+from uams_hybrid.index.analysis import stem
+from uams_hybrid.index.folding import is_han, normalize
+from uams_hybrid.index.passages import sentences
+from uams_hybrid.index.wordlists import BASE_FORMS
+
+VALUE = "value"
+NAME = "name"  # an identifier, or a number that labels a thing
+
+_MAX_CHARACTERS = 6000
+_MAX_CLAUSES = 80
+_LONGEST_SENTENCE = 400
+_LONGEST_HAN_WORD = 4
+_SHORTEST_CLAUSE = 2  # in weight
+
+_TOKEN = re.compile(r"[~./]{0,2}[a-z0-9_]+(?:[-./@'][a-z0-9_]+|:[/\d]+[a-z0-9_]*)*(?:\+\+|#)?|\S")
+_CODE = re.compile(r"```.*?(?:```|\Z)|^(?: {4}|\t|def |class |import ).*?$", re.DOTALL | re.MULTILINE)
+_FORMER_VALUE = re.compile(r"\bfrom \S+(?: \S+)? (?=to )|从[^,从]{1,16}?(?=改|换|调|升|降|迁|切|搬)")
+_BREAKS = frozenset(
+    {",", ";", "(", ")", "—", "so", "but", "because", "instead", "rather", "但", "但是", "所以"}
+)
+_AUXILIARIES = frozenset({"is", "are", "be", "been", "being", "am", "not", "never"})
+_MARKERS = lexicon.LABELS | lexicon.PAST | lexicon.FORMERLY | lexicon.CONDITIONS | _BREAKS
+_HAN_WORDS = frozenset(word for word in (*SENSES, *_MARKERS) if not word.isascii())
+_HAN_OPENINGS = frozenset(word[:2] for word in _HAN_WORDS)
+_PHRASE_OPENINGS = frozenset(word.partition(" ")[0] for word in (*SENSES, *_MARKERS) if " " in word)
+
+
+class Token(NamedTuple):
+    role: str
+    key: str
+    word: str  # in lower case
+    start: int
+    end: int
+    weight: float  # how much it says about what the clause is about
+    family: str = ""
+    is_negative: bool = False
+    quantity: Quantity | None = None
+
+
+class Clause:
+    def __init__(self, sentence: str, tokens: list[Token], before: frozenset[str]) -> None:
+        self.sentence = sentence
+        self.before = before  # the keys of earlier clauses in this sentence
+        self.tokens = [token for token in tokens if token.role != FILLER]
+        self.words = [token for token in tokens if token.weight]
+        self.weights = {token.key: token.weight for token in self.words}
+        self.values = [token for token in tokens if token.quantity]
+        self.is_negative = sum(token.is_negative for token in tokens) % 2 == 1
+        said = {token.word for token in tokens}
+        self.is_former = not said.isdisjoint(lexicon.FORMERLY)
+        self.is_conditional = not said.isdisjoint(lexicon.CONDITIONS)
+        self.is_event = _is_event(tokens)
+        self.text = sentence[tokens[0].start : tokens[-1].end].rstrip(".。!")
+
+    def quote(self, tokens: list[Token]) -> str:
+        return self.sentence[tokens[0].start : tokens[-1].end]
+
+
+def read(text: str) -> list[Clause]:
+    """Return the clauses at the start of `text`. Code and questions claim nothing, and are left out."""
+    text = _CODE.sub("", normalize(text[:_MAX_CHARACTERS]))
+    clauses: list[Clause] = []
+    for start, end in sentences(text, (0, len(text)), _LONGEST_SENTENCE):
+        if len(clauses) < _MAX_CLAUSES and text[end - 1] != "?":
+            clauses += _clauses(_FORMER_VALUE.sub("", text[start:end]))
+    return clauses[:_MAX_CLAUSES]
+
+
+def _clauses(sentence: str) -> Iterator[Clause]:
+    parts: list[list[Token]] = [[]]
+    for token in _tokens(sentence):
+        # An opening such as "In staging," belongs to what follows.
+        if token.word in _BREAKS and _stands_alone(parts[-1]):
+            parts.append([])
+        else:
+            parts[-1].append(token)
+    if len(parts) > 1 and len(parts[-1]) <= 2 and not any(token.role == NOT for token in parts[-1]):
+        parts[-2:] = [parts[-2] + parts[-1]]
+    before: frozenset[str] = frozenset()
+    for part in parts:
+        if any(token.weight or token.quantity for token in part):
+            clause = Clause(sentence, part, before)
+            before |= {token.key for token in clause.words if token.role != WEAK}
+            yield clause
+
+
+def _stands_alone(tokens: list[Token]) -> bool:
+    if (
+        not tokens
+        or tokens[0].word in lexicon.CONDITIONS
+        or (tokens[0].role == LINK and tokens[0].key != "use")
+    ):
+        return False
+    return sum(token.weight or token.role in (VALUE, LINK) for token in tokens) >= _SHORTEST_CLAUSE
+
+
+def _tokens(sentence: str) -> Iterator[Token]:
+    text = sentence.lower()
+    if len(text) != len(sentence):
+        text = sentence
+    at, previous = 0, ""
+    while match := _TOKEN.search(text, at):
+        start = match.start()
+        word = _known_phrase(text, start, match[0])
+        at = start + len(word)
+        found = quantity_at(text, start, match[0])
+        if found and found[1] >= at:
+            quantity, at = found
+            word = text[start:at]
+            is_label = previous in lexicon.LABELS or text.startswith(("号", " 号"), at)
+            if is_label and quantity.dimension == NUMBER and "每月" not in text:
+                yield Token(NAME, word, word, start, at, 1.0)
+            else:
+                yield Token(VALUE, word, word, start, at, 0.0, quantity=quantity)
+        elif measure := re.match(r"[\d.]+(?=[a-z]{1,4}$)", word) if found else None:  # 3.3v, 50mg
+            word, at = measure[0], start + measure.end()
+            yield Token(VALUE, word, word, start, at, 0.0, quantity=found and found[0])
+        else:
+            sense, weight = _sense(word)
+            yield Token(sense.role, sense.key, word, start, at, weight, sense.family, sense.is_negative)
+        previous = word
+
+
+def _known_phrase(text: str, start: int, word: str) -> str:
+    """Return `word`, or the longest known phrase that begins with it."""
+    if word in _PHRASE_OPENINGS:
+        following = _TOKEN.match(text, start + len(word) + 1)
+        phrase = text[start : following.end()] if following else word
+        return phrase if phrase in SENSES or phrase in _MARKERS else word
+    if text[start : start + 2] in _HAN_OPENINGS:
+        for end in range(start + _LONGEST_HAN_WORD, start + 1, -1):
+            if text[start:end] in _HAN_WORDS:
+                return text[start:end]
+    return word
+
+
+@lru_cache(50_000)
+def _sense(word: str) -> tuple[Sense, float]:
+    if word.endswith("n't"):
+        word = "not"
+    word = word.removesuffix("'s")
+    if sense := next((SENSES[form] for form in _base_forms(word) if form in SENSES), None):
+        return sense, 0.0 if sense.role in (FILLER, LINK, NOT) else 0.25 if sense.role == WEAK else 1.0
+    if (len(word) == 1 and not word.isalnum()) or word in _BREAKS:
+        return Sense(FILLER, ""), 0.0
+    if len(word) == 1 and is_han(word):
+        return Sense(WORD, word), 0.5
+    return (Sense(WORD, stem(word)) if word.replace("-", "").isalpha() else Sense(NAME, word)), 1.0
+
+
+def _base_forms(word: str) -> Iterator[str]:
+    yield word
+    yield word.replace("_", " ")
+    yield BASE_FORMS.get(word, word)
+    for ending, replacements in (
+        ("s", ""),
+        ("es", ""),
+        ("ies", "y"),
+        ("ied", "y"),
+        ("ed", "e"),
+        ("ing", "e"),
+    ):
+        if word.endswith(ending) and len(word) > len(ending) + 1:
+            base = word.removesuffix(ending)
+            yield base + replacements
+            if len(base) > 2:
+                yield base[:-1] if base[-1] == base[-2] and base not in SENSES else base
+
+
+def _is_event(tokens: list[Token]) -> bool:
+    """Tell a report of something that happened from a statement of how things are."""
+    if any(token.key in lexicon.CHANGES for token in tokens):
+        return False
+    has_verb = False
+    for at, token in enumerate(tokens):
+        if token.word in lexicon.PAST or (token.quantity and token.quantity.dimension == DAY):
+            return True
+        if token.word in ("了", "过") and at + 2 < len(tokens):
+            return True
+        has_verb = has_verb or token.word in _AUXILIARIES or token.key == "use"
+        is_past = (token.word.endswith("ed") and not token.word.endswith("eed")) or token.word in BASE_FORMS
+        if is_past and not has_verb and token.role != NOT and not any(t.key == "is" for t in tokens[at:]):
+            return True
+    return False

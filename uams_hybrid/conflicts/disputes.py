@@ -1,0 +1,72 @@
+"""Which search hits another memory contradicts. Every search runs this, so the judge is a last resort."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from uams_hybrid.conflicts import ties
+from uams_hybrid.conflicts.notes import Note, load_notes
+from uams_hybrid.index.selection import Selection
+from uams_hybrid.index.view import View
+from uams_hybrid.index.wordlists import ENGLISH_STOP_WORDS
+
+_OPENING = 240  # characters of a memory that the pre-filter looks at
+_ALIKE = 0.5
+_MOST_HITS = 30
+_MOST_JUDGED = 6
+_MOST_ON_SUBJECT = 5
+_UNTELLING_CHARACTERS = frozenset(" \n，。、：；！？（）“”的了是在和0123456789.,:-")
+
+
+def disputes(
+    view: View, hit_rows: Sequence[int], other_rows: Sequence[int], selection: Selection
+) -> dict[int, tuple[str, ...]]:
+    """Return, for each hit that has any, the ids of the memories that it contradicts or forks with."""
+    notes = load_notes(view.catalog, [*hit_rows, *other_rows])
+    hits = [row for row in hit_rows if row in notes]
+    if not hits:
+        return {}
+    suspects = _lookalikes(notes, hits[:_MOST_HITS], [row for row in other_rows if row in notes])
+    for row in hits:
+        if subject := notes[row].subject:
+            rivals = ties.on_subject(view.catalog, subject, selection)[:_MOST_ON_SUBJECT]
+            suspects += [(row, rival) for rival in rivals if rival != row]
+    successors = [row for row in hits if notes[row].settled]
+    pairs = list(ties.forks(view.catalog, successors, selection)) if successors else []
+    if not (suspects or pairs):
+        return {}
+    notes |= load_notes(view.catalog, {row for _, row in suspects + pairs} - notes.keys())
+    if suspects:
+        from uams_hybrid.conflicts.pairs import contradict
+
+        pairs += [(a, b) for a, b in suspects if contradict(notes[a], notes[b])]
+    found: dict[int, set[str]] = {}
+    for pair in pairs:
+        for row, other in (pair, pair[::-1]):
+            if row in hits and other in notes and not notes[row].is_settled_with(notes[other]):
+                found.setdefault(row, set()).add(notes[other].entry_id)
+    return {row: tuple(sorted(ids)) for row, ids in found.items()}
+
+
+def _lookalikes(notes: dict[int, Note], hits: list[int], others: list[int]) -> list[tuple[int, int]]:
+    """Return the few pairs that share most of their words, or in Chinese their characters."""
+    sketches = [(row, _sketch(notes[row].body[:_OPENING])) for row in dict.fromkeys(hits + others)]
+    alike = [
+        (shared / (len(a) + len(b)), row, other)
+        for at, (row, a) in enumerate(sketches[: len(hits)], 1)
+        for other, b in sketches[at:]
+        if (shared := len(a & b)) and 2 * shared >= _ALIKE * (len(a) + len(b))
+    ]
+    alike.sort(key=lambda item: -item[0])
+    return [(row, other) for _, row, other in alike[:_MOST_JUDGED]]
+
+
+def _sketch(text: str) -> set[str]:
+    if len(text.encode(errors="ignore")) > 1.3 * len(text):
+        return set(text) - _UNTELLING_CHARACTERS
+    # Without a final s, "uses" meets "use"; that other words lose theirs does no harm.
+    words = set(f"{text.lower()} ".replace(". ", " ").replace(", ", " ").replace("s ", " ").split())
+    return words - _STOP_WORDS
+
+
+_STOP_WORDS = ENGLISH_STOP_WORDS | {"doe", "ha", "wa", "thi", "don't", "doesn't", "never"}

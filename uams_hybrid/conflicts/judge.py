@@ -1,0 +1,155 @@
+"""Whether two texts contradict or repeat each other. No model is used."""
+
+from __future__ import annotations
+
+import heapq
+from functools import cached_property
+from typing import NamedTuple
+
+from uams_hybrid.conflicts import rules
+from uams_hybrid.conflicts.clauses import NAME, Clause, read
+from uams_hybrid.conflicts.lexicon import WEAK
+from uams_hybrid.conflicts.quantities import DATE, DAY
+from uams_hybrid.index.folding import fold
+
+CONTRADICTION = "contradiction"
+DUPLICATE = "duplicate"
+COMPATIBLE = "compatible"
+UNRELATED = "unrelated"
+
+_CLAUSE_PAIRS = 12
+_LONGEST_QUOTE = 80
+# A clause that shares this much with another says by itself what it is about.
+_SELF_CONTAINED = 2.0
+_RELATED_TEXTS = 0.25
+
+
+class Verdict(NamedTuple):
+    kind: str
+    reason: str
+    # Two clauses that may be about one thing, and that only a model could judge.
+    open_question: tuple[str, str] | None = None
+
+
+class Statement:
+    """A text, read once so that it can be compared with many."""
+
+    def __init__(self, text: str, heading: str = "") -> None:
+        self.text = text
+        self.headings = read(heading)
+        self.clauses = read(text)
+
+    @cached_property
+    def keys(self) -> frozenset[str]:
+        return frozenset(
+            t.key for clause in self.headings + self.clauses for t in clause.words if t.role != WEAK
+        )
+
+    @cached_property
+    def days(self) -> frozenset[object]:
+        values = (value.quantity for clause in self.headings + self.clauses for value in clause.values)
+        return frozenset(value for value in values if value and value.dimension in (DATE, DAY))
+
+
+def compare(a: str, b: str, *, same_subject: bool = False) -> Verdict:
+    """Judge two texts. `same_subject` says that they are known to be about one thing."""
+    return judge(Statement(a), Statement(b), same_subject=same_subject)
+
+
+def judge(a: Statement, b: Statement, *, same_subject: bool = False) -> Verdict:
+    findings = [
+        (rules.relate(first, second, same_subject=same_subject), first, second)
+        for first, second in _closest_clauses(a, b)
+    ]
+    # A clause that the other text repeats is not denied by it, whatever else that text says.
+    repeated = {clause for found, *clauses in findings if found.outcome == rules.SAME for clause in clauses}
+    findings = [
+        (found, first, second)
+        for found, first, second in findings
+        if found.outcome != rules.APART
+        and (found.outcome == rules.SAME or repeated.isdisjoint((first, second)))
+        and (same_subject or _in_one_setting(a, b, first, second, found.shared))
+    ]
+    for found, _, _ in findings:
+        if found.outcome == rules.CLASH:
+            return Verdict(CONTRADICTION, against(*found.quotes))
+    if (same_subject or not _headed_apart(a.headings, b.headings)) and _say_the_same(a, b, repeated):
+        return Verdict(DUPLICATE, "both say the same")
+    question = next(((x.text, y.text) for found, x, y in findings if found.outcome == rules.OPEN), None)
+    if same_subject or any(found.shared >= 1 for found, _, _ in findings):
+        return Verdict(COMPATIBLE, "no words disagree", question)
+    return Verdict(UNRELATED, "they are about different things", question)
+
+
+def against(a: str, b: str) -> str:
+    return " against ".join(
+        f'"{text}"' if len(text) <= _LONGEST_QUOTE else f'"{text[:_LONGEST_QUOTE]}…"' for text in (a, b)
+    )
+
+
+def _closest_clauses(a: Statement, b: Statement) -> list[tuple[Clause, Clause]]:
+    if len(a.clauses) * len(b.clauses) <= 2:
+        return [(first, second) for first in a.clauses for second in b.clauses]
+    scored = [
+        (len(shared) / (len(first.weights) + len(second.weights)), first, second)
+        for first in a.clauses
+        for second in b.clauses
+        if (shared := first.weights.keys() & second.weights.keys())
+        and 2 * len(shared) >= min(len(first.weights), len(second.weights))
+    ]
+    # Clauses that both texts have word for word must not use up the places.
+    equal = [(first, second) for _, first, second in scored if first.text == second.text]
+    taken = {clause for pair in equal for clause in pair}
+    rest = (item for item in scored if taken.isdisjoint(item[1:]))
+    best = heapq.nlargest(_CLAUSE_PAIRS, rest, key=lambda item: item[0])
+    return [(first, second) for _, first, second in best] + list(dict(equal).items())
+
+
+def _in_one_setting(a: Statement, b: Statement, first: Clause, second: Clause, shared: float) -> bool:
+    """Tell whether what surrounds two clauses lets them be about one thing."""
+    if first.before - second.before and second.before - first.before:
+        return False
+    openings = [
+        text.headings + [clause for clause in text.clauses[:1] if clause is not own]
+        for text, own in ((a, first), (b, second))
+    ]
+    words = [
+        [token for clause in (*opening, own) for token in clause.words]
+        for opening, own in zip(openings, (first, second), strict=True)
+    ]
+    if rules.on_different_sides(*words) or _headed_apart(*openings, names_only=shared > _SELF_CONTAINED + 1):
+        return False
+    if len(a.clauses) == len(b.clauses) == 1 and not (a.headings and b.headings):
+        return True
+    is_dated_here = all(
+        any(value.quantity in text.days for value in own.values) for text, own in ((a, first), (b, second))
+    )
+    if a.days and b.days and a.days != b.days and not is_dated_here:
+        return False
+    if not (any(openings) and len(a.clauses) + len(b.clauses) > 2):
+        return True
+    overlap = len(a.keys & b.keys) / max(min(len(a.keys), len(b.keys)), 1)
+    return overlap >= (_RELATED_TEXTS if shared >= _SELF_CONTAINED else 2 * _RELATED_TEXTS)
+
+
+def _headed_apart(a: list[Clause], b: list[Clause], *, names_only: bool = False) -> bool:
+    """Tell whether titles or first clauses name two things of a kind: "Billing service", "Search service"."""
+    for first, second in zip(a, b, strict=False):
+        names = [{t.key for t in clause.words if t.role == NAME} for clause in (first, second)]
+        if (names[0] - names[1] and names[1] - names[0]) or rules.on_different_sides(
+            first.words, second.words
+        ):
+            return True
+        if not names_only and rules.fill_one_slot(first, second):
+            return True
+    return False
+
+
+def _say_the_same(a: Statement, b: Statement, repeated: set[Clause]) -> bool:
+    if a.text.strip() and fold(a.text).split() == fold(b.text).split():
+        return True
+    # What was left unread (code, questions, the end of a long text) might differ.
+    is_all_read = all(
+        sum(len(clause.text) for clause in text.clauses) > 0.8 * len(text.text.strip()) for text in (a, b)
+    )
+    return is_all_read and repeated.issuperset(a.clauses + b.clauses)

@@ -1,0 +1,195 @@
+"""The words whose part in a statement is known, in English and Chinese.
+
+Commas part the groups. The words of a group mean the same, and `_` stands for a space.
+English words are listed in their base form.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+FILLER = "filler"  # says nothing
+LINK = "link"  # stands between a topic and its value
+NOT = "not"
+WEAK = "weak"  # a paraphrase may add or drop it
+WORD = "word"
+SINGLE = "single"  # a property that has one value at a time
+PLURAL = "plural"  # a relation that holds for many things at once
+SIDE = "side"  # one of a set of things that are told apart, such as staging and production
+CHOICE = "choice"  # one of a set of alternatives, such as tabs and spaces
+POLE = "pole"  # one of two opposites
+
+
+class Sense(NamedTuple):
+    role: str
+    key: str
+    family: str = ""  # of sides or choices
+    is_negative: bool = False
+
+
+_FILLERS = """
+    a an the this that these those some any all each every our my your his her their its we i you it they he
+    she me us them there here of and or also just very too really always still now currently usually
+    generally normally typically only even already anymore yet ever please do does did done will would shall
+    should can could may might must be been being get please about around approximately roughly exactly per
+    out up fine ok okay allow permit let able actually directly then than which who again note fact memory
+    entry item reminder fyi 的 地 得 之 了 着 吗 呢 吧 啊 也 都 还 就 才 又 很 太 挺 非常 特别 十分 比较 尽量
+    只 仅 只有 我 我们 咱们 你 他 她 它 他们 这 那 这个 那个 该 此 本 其 个 一个 一家 一只 一种 一些 每 每个
+    各 所有 全部 任何 和 与 及 或 并 且 而 把 被 将 对 给 向 里 中 上 内 现在 目前 当前 如今 已 已经 一直
+    总是 一律 统一 一般 通常 平时 仍 仍然 还是 大约 大概 左右 一共 总共 共 要 应 应该 应当 请 可 可以 能 能够
+    会 允许 即可 直接 进行 时 时候 再 一定 务必 备注 笔记 记忆 条目
+"""
+_LINKS = """
+    is are am was were equal become remain 是 为 等于 成为 : =,
+    use adopt choose pick 用 使用 采用 选用 选择 改用 基于 换成 换用, in on at 在 于 位于, to into 到 至,
+    with via over through 通过, by 由, as, from 从, for, under
+"""
+_NEGATIONS = """
+    not no never none nobody nothing neither nor without cannot no_longer avoid forbid forbidden prohibit ban
+    disallow quit stop_using unable lack 不 没 没有 未 无 非 勿 别 不再 不要 不能 不可 不可以 不得 不准 不许
+    不会 不用 并非 禁止 严禁 禁 避免 无法 从不 戒 尚未 切勿 杜绝
+"""
+_WEAK = """
+    user 用户, project repo repository codebase 项目 仓库 代码库, team 团队, service 服务,
+    app application 应用, system 系统, server 服务器, module 模块, data 数据, file 文件, code 代码,
+    time 时间 时长, date 日期, version 版本, number count amount 数 数量 次数, size 大小, length 长度,
+    value 值, mode 模式, style 风格 式, way method 方式 方法 方案, type kind 类型 型,
+    setting config configuration configure set 设 设置 配置 设定 定, run execute 运行 执行 跑,
+    start begin 开始 开, go happen occur fall 举行, take make 做, listen serve 监听,
+    need require mandatory compulsory necessary 需 需要 必须 须 必需 要求 强制 必填, want wish 希望 想,
+    plan schedule 计划 安排 预定,
+    change switch move migrate update upgrade raise increase reduce bump 改 调 调整 修改 切换 迁移 升级 搬,
+    pin lock 锁定 固定, turn, install 安装, write 写 编写, build 构建, keep retain 保留, send 发 发送,
+    cost price fee 费 费用 价格, old 岁, valid 有效 有效期, directory folder 目录, long, target
+"""
+_WORDS = """
+    database db 数据库, cache 缓存, queue 队列, message 消息, gateway 网关, api endpoint interface 接口,
+    log logging 日志, backup 备份, token 令牌, password 密码, session 会话, request 请求, order 订单,
+    payment 支付, search 搜索 检索, report 报表, export 导出, import 导入, upload 上传, download 下载,
+    retry 重试, test 测试, merge 合并, commit 提交, push 推送, review 评审 审查, approval 审批, meeting 会议,
+    release 发布 发版, launch 上线, document doc documentation 文档, comment 注释, email mail 邮件,
+    login log_in sign_in 登录, auth authentication authenticate 鉴权 认证, encrypt encryption 加密,
+    compress compression 压缩, ram 内存, disk 硬盘 磁盘, cluster 集群, node 节点, replica 副本,
+    instance 实例, thread 线程, connection connect 连接, certificate cert 证书, key 密钥,
+    image picture photo 图片, reply answer respond response 回答 回复, coffee 咖啡, tea 茶, beef 牛肉,
+    pork 猪肉, cat 猫, dog 狗, child kid 孩子, company 公司, contract 合同, refund 退款, invoice 发票,
+    debug 调试, offline 离线, 未来, 无线, 不同, 不过, 不错, 不断, 非洲, 无锡, 别人, 区别, 分别, 性别, 识别,
+    类别, 别名, 一起, 一样, 一致, 一下, 唯一, 万一, 同一, 一旦, 三方, 零食, 百度, 四川, 上海, 中国, 中心,
+    中间, 上午, 下午, 地址, 地铁, 地点, 会员, 例会, 周会, 对象, 内容, 功能, 性能, 可能, 作用, 调用, 用例,
+    用途, 信用, 在线, 行为, 因为, 作为, 开发者
+"""
+_SINGLES = """
+    port 端口, timeout time_out 超时, default 默认, favourite favorite 最喜欢 最爱,
+    name call 叫 名字 名叫 命名 名称, owner own responsible maintainer maintain lead 负责 负责人,
+    manager 经理, live reside base 住 居住 定居, work employer 工作 上班 任职 就职, study 读书 上学 就读,
+    host deploy deployment 部署 托管, store save put 存 存储 存放 保存 放, cause reason root_cause 原因 根因,
+    format 格式, framework 框架, engine 引擎, level 级别, region 区域, timezone time_zone 时区,
+    encoding encode 编码, language 语言 母语, licence license 许可证 协议, editor ide 编辑器, branch 分支,
+    address url domain 域名, path location 路径 位置, headquarters 总部, algorithm hash 算法,
+    provider vendor 供应商, theme 主题, colour color 颜色, unit 单位, indent indentation 缩进,
+    prefer preference 偏好, birthday 生日, born 出生, anniversary 纪念日, deadline due 截止,
+    expire expiry expiration 到期 过期, blood_type 血型, phone 电话 手机号, job occupation 职业
+"""
+_PLURALS = """
+    support compatible 支持 兼容, speak 说, allergic allergy 过敏, depend dependency 依赖, play 玩 弹,
+    learn 学 学习, has have had 有 养 拥有, eat 吃, drink 喝, visit 去, read 读 看, buy purchase 买 购买,
+    include contain 包含 包括, member 成员, know 认识 懂, available, add 新增 添加, fix 修复,
+    provide offer expose 提供 开放, friend 朋友, hobby interest 爱好 兴趣, attend join 参加
+"""
+# Before the bar is one pole, and after it the other.
+_POLES = """
+    like love enjoy fond 喜欢 爱 喜爱 | dislike hate detest 讨厌 厌恶 反感, enable active activate turn_on
+    switch_on 开启 启用 打开 激活 | disable off inactive deactivate 关闭 禁用 停用 关掉,
+    need | optional unnecessary 可选 选填, public 公开 公有 | private 私有 私密 保密,
+    brief short concise terse succinct 简洁 简短 简明 精简 | detailed verbose lengthy thorough 详细 详尽,
+    ascending 升序 正序 | descending 降序 倒序,
+    synchronous synchronously sync 同步 | asynchronous asynchronously async 异步,
+    before 前 之前 | after 后 之后, automatic automatically auto 自动 | manual manually by_hand 手动 手工,
+    approve accept 批准 同意 接受 | reject decline deny refuse 否决 拒绝 驳回,
+    pass succeed success 成功 | fail failure 失败,
+    married 已婚 结婚 | single unmarried divorced 单身 未婚 离婚, true yes | false, sensitive | insensitive,
+    safe secure 安全 | unsafe insecure 危险, writable read-write 可写 | read-only readonly 只读,
+    stable 稳定 | unstable flaky, fast quick 快 | slow 慢, high 高 | low 低, early 早 | late 晚,
+    免费 | 收费 付费, formal 正式 | informal casual 随意, mutable | immutable, stateful | stateless,
+    visible show 显示 可见 | hidden hide invisible 隐藏, open | closed,
+    support | unsupported deprecated 废弃 弃用, include | exclude 排除, available | unavailable,
+    remote remotely 远程 | on-site onsite 坐班, correct 正确 | incorrect wrong, resolved 解决 | unresolved
+"""
+_SIDES = """
+    production prod 生产 生产环境 线上 线上环境 正式环境 | staging 预发 预发环境 预发布 | development dev
+    开发环境 | qa test_environment 测试环境 | local locally 本地 | sandbox 沙箱; minimum min at_least 最少
+    至少 最低 最小 下限 不少于 不得少于 不低于 | maximum max at_most up_to limit cap 最多 最大 最高 上限
+    不超过 不得超过 限制; frontend front-end 前端 | backend back-end 后端;
+    client 客户端 | server-side 服务端; ios | android 安卓 | web 网页 | desktop 桌面 | mobile 移动端;
+    internal 内部 内网 | external 外部 外网; primary 主库 | secondary standby 从库 备库;
+    weekday 工作日 | weekend 周末; morning 早上 早晨 | evening night 晚上 夜里;
+    breakfast 早餐 早饭 | lunch 午餐 午饭 | dinner 晚餐 晚饭;
+    summer 夏天 夏季 | winter 冬天 冬季 | spring 春天 春季 | autumn 秋天 秋季; legacy 旧 旧版 | new 新 新版;
+    admin administrator 管理员 | guest visitor 访客 游客 | viewer; input 输入 | output 输出; father dad 爸爸
+    父亲 | mother mom mum 妈妈 母亲 | sister 姐姐 妹妹 | brother 哥哥 弟弟 | son 儿子 | daughter 女儿 | wife
+    妻子 老婆 | husband 丈夫 老公
+"""
+_CHOICES = """
+    postgresql postgres | mysql | mariadb | sqlite | mongodb mongo | oracle | dynamodb | cassandra | tidb;
+    redis | memcached; kafka | rabbitmq | rocketmq | pulsar | sqs | nats; npm | yarn | pnpm | bun;
+    pip | poetry | uv | conda | pipenv; maven | gradle | bazel; webpack | vite | rollup | esbuild;
+    react | vue | angular | svelte; django | flask | fastapi | rails; pytest | unittest;
+    jest | vitest | mocha;
+    python | java | golang | rust | typescript | javascript | ruby | kotlin | php | c++ | c#;
+    aws | gcp | azure | aliyun 阿里云 | 腾讯云 | 华为云; jenkins | github_actions | gitlab_ci | circleci;
+    rest restful | grpc | graphql | soap; json | xml | yaml | toml | protobuf; tab 制表符 | space 空格;
+    vim neovim | emacs | vscode vs_code | intellij; linux | windows | macos;
+    ubuntu | debian | centos | alpine; dark 深色 暗色 | light 浅色 亮色;
+    camelcase 驼峰 | snake_case 下划线 | kebab-case; squash | rebase; big-endian 大端 | little-endian 小端;
+    utc | local_time 本地时间 | 北京时间 东八区; tcp | udp; english 英文 英语 | chinese mandarin 中文 汉语 |
+    german 德语 | french 法语 | spanish 西班牙语 | japanese 日语 日文;
+    red 红色 | green 绿色 | blue 蓝色 | black 黑色 | white 白色 | yellow 黄色 | purple 紫色;
+    left-handed 左撇子 | right-handed; metric 公制 | imperial 英制; celsius 摄氏 | fahrenheit 华氏
+"""
+
+
+def _words(text: str) -> list[str]:
+    return [word.replace("_", " ") for word in text.split()]
+
+
+def _senses() -> dict[str, Sense]:
+    senses = dict.fromkeys(_words(_FILLERS), Sense(FILLER, ""))
+    senses |= dict.fromkeys(_words(_NEGATIONS), Sense(NOT, "", is_negative=True))
+    for role, table in (
+        (LINK, _LINKS),
+        (WEAK, _WEAK),
+        (WORD, _WORDS),
+        (SINGLE, _SINGLES),
+        (PLURAL, _PLURALS),
+    ):
+        for words in map(_words, table.split(",")):
+            senses |= dict.fromkeys(words, Sense(role, words[0]))
+    for poles in _POLES.split(","):
+        positive, negative = map(_words, poles.split("|"))
+        sense = senses.get(positive[0], Sense(POLE, positive[0]))
+        senses |= dict.fromkeys(positive, sense) | dict.fromkeys(negative, sense._replace(is_negative=True))
+    for role, table in ((SIDE, _SIDES), (CHOICE, _CHOICES)):
+        for family in table.split(";"):
+            members = [_words(member) for member in family.split("|")]
+            for words in members:
+                senses |= dict.fromkeys(words, Sense(role, words[0], members[0][0]))
+    return senses
+
+
+SENSES = _senses()
+
+# A number after one of these names a thing, and measures nothing.
+LABELS = frozenset(
+    _words(
+        """
+        # no. room ticket issue pr bug sprint step phase error case chapter table figure line shard slot rack
+        第 工单 编号 错误码 尾号 单号 订单 订单号 步骤 阶段 房间
+        """
+    )
+)
+# Words that put a statement in the past, or on one particular day.
+PAST = frozenset(_words("was were did had ago 刚 刚刚 刚才 完成"))
+FORMERLY = frozenset(_words("used_to formerly previously originally 以前 曾经 曾 原来 原先 过去 此前"))
+CHANGES = frozenset({"change", "plan", "setting", "pin", "born"})  # their past tense tells of the present
+# After one of these comes a case to which a statement is limited.
+CONDITIONS = frozenset(_words("if when unless except during while until 如果 若 除非 除了 期间 当"))

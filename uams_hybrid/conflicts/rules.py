@@ -1,0 +1,241 @@
+"""How two clauses stand to each other: first whether they are about one thing, then whether they disagree."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from uams_hybrid.conflicts.clauses import NAME, VALUE, Clause, Token
+from uams_hybrid.conflicts.lexicon import CHOICE, LINK, NOT, PLURAL, POLE, SIDE, SINGLE, WEAK
+from uams_hybrid.conflicts.quantities import CLOCK, DATE, DAY, NUMBER, TIMES, VERSION, WEEKDAY
+
+APART = 0  # about different things
+BOTH_HOLD = 1
+OPEN = 2  # perhaps about one thing, but the words do not show whether they agree
+SAME = 3
+CLASH = 4
+
+_BOUNDS = "minimum"  # the family of "at least" and "at most"
+_ENOUGH_SHARED = 0.5
+
+
+class Finding(NamedTuple):
+    outcome: int
+    shared: float = 0.0  # the weight of the words that both clauses have
+    quotes: tuple[str, str] = ("", "")
+
+
+class _Half:
+    """One clause, with what the other one lacks."""
+
+    def __init__(self, clause: Clause, other: Clause) -> None:
+        self.clause = clause
+        self.own = [token for token in clause.words if token.key not in other.weights and token.role != WEAK]
+        self.extra = sum(token.weight for token in self.own if token.family != _BOUNDS)
+        self.values = [value for value in clause.values if not any(_agree(value, v) for v in other.values)]
+        # Of those, the ones for which the other clause has a value of the same kind.
+        rivals = {_dimension(v) for v in other.values if not any(_agree(v, value) for value in clause.values)}
+        self.changed = [value for value in self.values if _dimension(value) in rivals]
+        first_shared = next((t.start for t in clause.words if t.key in other.weights and t.role != WEAK), 0)
+        verbs = (t.start for t in clause.tokens[1:] if t.role in (LINK, NOT, PLURAL, POLE, VALUE))
+        self.topic_end = next(verbs, first_shared)
+        self.own_topic = [t for t in self.own if t.start < self.topic_end and t.role not in (SINGLE, POLE)]
+
+    def leading_in(self) -> Token | None:
+        """Return the token just before this clause's own words."""
+        earlier = [token for token in self.clause.tokens if token.start < self.own[0].start]
+        return earlier[-1] if earlier else None
+
+    def own_is_one_phrase(self) -> bool:
+        inside = (t for t in self.clause.tokens if self.own[0].start < t.start < self.own[-1].start)
+        return all(token in self.own or token.role == WEAK for token in inside)
+
+
+def relate(first: Clause, second: Clause, *, same_subject: bool = False) -> Finding:
+    a, b = _Half(first, second), _Half(second, first)
+    shared = sum(weight for key, weight in first.weights.items() if key in second.weights)
+    outcome, quotes = _outcome(a, b, shared + same_subject)
+    return Finding(outcome, shared, quotes or (first.text, second.text))
+
+
+def on_different_sides(a: list[Token], b: list[Token]) -> bool:
+    """Tell whether one names only staging, say, and the other only production."""
+    sides = [{(token.family, token.key) for token in words if token.role == SIDE} for words in (a, b)]
+    families = [{family for family, _ in side} for side in (*sides, sides[0] & sides[1])]
+    return bool(families[0] & families[1] - families[2])
+
+
+def fill_one_slot(a: Clause, b: Clause) -> bool:
+    """Tell whether they have different words next to the same one: "search service", "payment service"."""
+    return not _slots(a, b).isdisjoint(_slots(b, a))
+
+
+def _slots(clause: Clause, other: Clause) -> set[tuple[str, str]]:
+    slots = set()
+    for left, right in zip(clause.tokens, clause.tokens[1:], strict=False):
+        if _is_own(left, other) and right.key in other.weights:
+            slots.add(("before", right.key))
+        if _is_own(right, other) and left.key in other.weights:
+            slots.add(("after", left.key))
+    return slots
+
+
+def _is_own(token: Token, other: Clause) -> bool:
+    return token.weight > 0 and token.role != WEAK and token.key not in other.weights
+
+
+def _outcome(a: _Half, b: _Half, shared: float) -> tuple[int, tuple[str, str] | None]:
+    first, second = a.clause, b.clause
+    if on_different_sides(first.words, second.words) or _are_separate_events(a, b):
+        return APART, None
+    if _is_translation(first, second) and (a.extra and b.extra):
+        return (APART if _name_different_things(a, b) else OPEN), None
+    if (a.own_topic and b.own_topic and not _are_alternatives(a, b)) or _is_labelled_apart(a, b):
+        return APART, None
+    if first.is_former != second.is_former or first.is_conditional != second.is_conditional:
+        return BOTH_HOLD, None
+    if a.changed and b.changed:
+        outcome = _of_changed_values(a, b, shared)
+        return outcome, (first.quote(a.changed[:1]), second.quote(b.changed[:1]))
+    if first.is_negative != second.is_negative:
+        return _of_opposites(a, b, shared), None
+    if a.extra and b.extra:
+        return _of_other_words(a, b, shared), (first.quote(a.own), second.quote(b.own))
+    if a.extra or b.extra or a.values or b.values:
+        return (OPEN if (a.extra and b.values) or (b.extra and a.values) else BOTH_HOLD), None
+    return (SAME if _order(first, second) == _order(second, first) else OPEN), None
+
+
+def _of_changed_values(a: _Half, b: _Half, shared: float) -> int:
+    is_schedule = all(_dimension(value) in (*TIMES, "period") for value in a.changed + b.changed)
+    if min(len(a.changed), len(b.changed)) > 1 and not is_schedule:
+        return APART  # one of the numbers most likely says which thing is meant
+    if a.clause.is_negative != b.clause.is_negative and not any(t.key == "before" for t in a.own + b.own):
+        return BOTH_HOLD
+    if _meets_bound(a, b) or _meets_bound(b, a):
+        return BOTH_HOLD
+    if a.extra and b.extra and (fill_one_slot(a.clause, b.clause) or _end_differently(a, b)):
+        return APART
+    if shared < 0.5 or shared < _ENOUGH_SHARED * (a.extra + b.extra) + min(a.extra, b.extra):
+        return OPEN
+    return CLASH
+
+
+def _of_opposites(a: _Half, b: _Half, shared: float) -> int:
+    if a.extra and b.extra:
+        is_list = any(
+            token.role == PLURAL or token.key == "like" for token in a.clause.words + b.clause.words
+        )
+        return BOTH_HOLD if is_list or fill_one_slot(a.clause, b.clause) else OPEN
+    denial, claim = (a, b) if a.clause.is_negative else (b, a)
+    if "before" in a.clause.weights and _order(a.clause, b.clause) != _order(b.clause, a.clause):
+        return OPEN  # "x before y" is "y after x"
+    # A narrow denial is an exception to the claim, whereas a broad one rules it out.
+    if denial.values or any(token.role == SIDE for token in a.own + b.own):
+        return BOTH_HOLD
+    return CLASH if shared >= max(1, 2.5 * denial.extra, 1.5 * claim.extra) else OPEN
+
+
+def _of_other_words(a: _Half, b: _Half, shared: float) -> int:
+    """Judge clauses that each have words of their own: "stored in X" against "stored in Y"."""
+    common = [token for token in a.clause.words if token.key in b.clause.weights]
+    is_single = any(token.role == SINGLE for token in common)
+    is_list = any(token.role == PLURAL or token.key == "like" for token in common)
+    if a.clause.is_negative or (is_list and not is_single) or a.clause.is_event or b.clause.is_event:
+        return BOTH_HOLD
+    if _are_alternatives(a, b):
+        rest = [sum(token.weight for token in half.own if token.role != CHOICE) for half in (a, b)]
+        if all(rest):
+            return APART if fill_one_slot(a.clause, b.clause) else OPEN
+        return CLASH if max(rest) <= shared else OPEN
+    if not (a.own_is_one_phrase() and b.own_is_one_phrase()):
+        return OPEN
+    leads = a.leading_in(), b.leading_in()
+    if not (leads[0] and leads[1]):
+        return APART if fill_one_slot(a.clause, b.clause) else OPEN
+    if shared < 1 or max(a.extra, b.extra) > 3:
+        return OPEN
+    are_linked = all(lead and lead.role in (LINK, SINGLE) for lead in leads)
+    keys = {leads[0].key, leads[1].key}
+    are_alike = len(keys) == 1 or keys <= {"is", "use", "name"} or keys == {"in", "to"}
+    are_names = all(map(_is_name, (a, b)))
+    if are_linked and are_alike and "for" not in keys and (is_single or are_names):
+        return CLASH
+    return OPEN
+
+
+def _are_alternatives(a: _Half, b: _Half) -> bool:
+    families = [{token.family for token in half.own if token.role == CHOICE} for half in (a, b)]
+    return bool(families[0] & families[1]) and not (a.changed and b.changed)
+
+
+def _is_name(half: _Half) -> bool:
+    written = half.clause.quote(half.own)
+    return written.isascii() and (
+        not written.islower() or half.own[0].role == NAME or not half.clause.sentence.isascii()
+    )
+
+
+def _name_different_things(a: _Half, b: _Half) -> bool:
+    """Across languages only Latin names and known words can be compared."""
+    known = [[t for t in half.own_topic if t.weight == 1] for half in (a, b)]
+    return all(known) and not _are_alternatives(a, b)
+
+
+def _is_translation(a: Clause, b: Clause) -> bool:
+    return a.sentence.isascii() != b.sentence.isascii() and any(
+        token.weight == 0.5 for token in a.words + b.words
+    )
+
+
+def _end_differently(a: _Half, b: _Half) -> bool:
+    """Tell whether both go on after their value to say what it is for: "30 s for uploads"."""
+    return all(half.own[-1].start > half.changed[-1].start for half in (a, b))
+
+
+def _is_labelled_apart(a: _Half, b: _Half) -> bool:
+    """Tell whether a number in the topic tells two things apart: "node 1 has", "node 2 has"."""
+    if all(any(t.role == NAME and t.key[0].isdigit() for t in half.own) for half in (a, b)):
+        return not all(half.own[0].start > half.topic_end for half in (a, b))
+    return all(half.changed and _is_label(half) for half in (a, b))
+
+
+def _is_label(half: _Half) -> bool:
+    value, tokens = half.changed[0], half.clause.tokens
+    at = tokens.index(value)
+    is_plain = _dimension(value) == NUMBER and value.word[-1].isdigit()
+    return is_plain and at <= 1 and len(tokens) > at + 2 and value.start <= half.topic_end
+
+
+def _are_separate_events(a: _Half, b: _Half) -> bool:
+    dated = [[value for value in half.values if _dimension(value) in (DATE, WEEKDAY, DAY)] for half in (a, b)]
+    are_events = a.clause.is_event or b.clause.is_event
+    if all(dated):
+        other_changes = any(_dimension(value) not in (*TIMES, "period") for value in a.changed)
+        opens_with_date = all(half.clause.tokens[0] in days for half, days in zip((a, b), dated, strict=True))
+        is_opposite = a.clause.is_negative != b.clause.is_negative
+        return are_events or other_changes or opens_with_date or is_opposite
+    if a.changed and _dimension(a.changed[0]) == CLOCK:
+        return are_events
+    return a.clause.is_event and b.clause.is_event and bool(a.values or b.values)
+
+
+def _meets_bound(bounded: _Half, other: _Half) -> bool:
+    """Tell whether one only sets a limit and the other's value is within it: at least 3, and 5."""
+    bound = next((token.key for token in bounded.own if token.family == _BOUNDS), None)
+    limit, value = (half.changed[0].quantity for half in (bounded, other))
+    if not (bound and limit and value) or limit.dimension in (*TIMES, "period"):
+        return False
+    return (value.parts > limit.parts) == (bound == _BOUNDS)
+
+
+def _order(clause: Clause, other: Clause) -> list[str]:
+    return list(dict.fromkeys(t.key for t in clause.words if t.role != WEAK and t.key in other.weights))
+
+
+def _agree(a: Token, b: Token) -> bool:
+    return bool(a.quantity and b.quantity and a.quantity.agrees_with(b.quantity))
+
+
+def _dimension(value: Token) -> str:
+    dimension = value.quantity.dimension if value.quantity else ""
+    return NUMBER if dimension == VERSION else dimension
