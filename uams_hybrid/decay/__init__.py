@@ -1,0 +1,1 @@
+"""Tiered decay: how memories cool, and the summaries that stand for them."""
