@@ -37,6 +37,7 @@ _AUXILIARIES = frozenset({"is", "are", "be", "been", "being", "am", "not", "neve
 _MARKERS = lexicon.LABELS | lexicon.PAST | lexicon.FORMERLY | lexicon.CONDITIONS | _BREAKS
 _HAN_WORDS = frozenset(word for word in (*SENSES, *_MARKERS) if not word.isascii())
 _HAN_OPENINGS = frozenset(word[:2] for word in _HAN_WORDS)
+_NOT_NEGATIONS = frozenset(word for word, sense in SENSES.items() if word[0] == "不" and sense.role == WORD)
 _PHRASE_OPENINGS = frozenset(word.partition(" ")[0] for word in (*SENSES, *_MARKERS) if " " in word)
 
 
@@ -64,6 +65,7 @@ class Clause:
         said = {token.word for token in tokens}
         self.is_former = not said.isdisjoint(lexicon.FORMERLY)
         self.is_conditional = not said.isdisjoint(lexicon.CONDITIONS)
+        self.is_denial = any(token.role == NOT for token in tokens)
         self.is_event = _is_event(tokens)
         self.text = sentence[tokens[0].start : tokens[-1].end].rstrip(".。!")
 
@@ -130,10 +132,19 @@ def _tokens(sentence: str) -> Iterator[Token]:
         elif measure := re.match(r"[\d.]+(?=[a-z]{1,4}$)", word) if found else None:  # 3.3v, 50mg
             word, at = measure[0], start + measure.end()
             yield Token(VALUE, word, word, start, at, 0.0, quantity=found and found[0])
+        elif sentence[start:at] in ("A", "I") and _is_letter_name(sentence, start):
+            yield Token(NAME, word, word, start, at, 1.0)
         else:
             sense, weight = _sense(word)
             yield Token(sense.role, sense.key, word, start, at, weight, sense.family, sense.is_negative)
         previous = word
+
+
+def _is_letter_name(sentence: str, at: int) -> bool:
+    """Tell "service A" and "A 项目" from the article."""
+    return not sentence[at : at + 3].isascii() or (
+        sentence[at] == "A" and sentence[:at].rstrip()[-1:].isalnum()
+    )
 
 
 def _known_phrase(text: str, start: int, word: str) -> str:
@@ -142,6 +153,14 @@ def _known_phrase(text: str, start: int, word: str) -> str:
         following = _TOKEN.match(text, start + len(word) + 1)
         phrase = text[start : following.end()] if following else word
         return phrase if phrase in SENSES or phrase in _MARKERS else word
+    if "-" in word and word not in SENSES and word.replace("-", "").isalpha():
+        return word.partition("-")[0]
+    if word == "不" and text[start + 1 : start + 3] in SENSES:  # 不同步 does not begin with 不同
+        return word if text[start : start + 2] in _NOT_NEGATIONS else _han_word(text, start, word)
+    return _han_word(text, start, word)
+
+
+def _han_word(text: str, start: int, word: str) -> str:
     if text[start : start + 2] in _HAN_OPENINGS:
         for end in range(start + _LONGEST_HAN_WORD, start + 1, -1):
             if text[start:end] in _HAN_WORDS:
@@ -158,9 +177,12 @@ def _sense(word: str) -> tuple[Sense, float]:
         return sense, 0.0 if sense.role in (FILLER, LINK, NOT) else 0.25 if sense.role == WEAK else 1.0
     if (len(word) == 1 and not word.isalnum()) or word in _BREAKS:
         return Sense(FILLER, ""), 0.0
+    if word.startswith("un") and word.endswith(("ed", "ble")) and not word.startswith(("uni", "under")):
+        sense, weight = _sense(word[2:])
+        return sense._replace(is_negative=True), weight
     if len(word) == 1 and is_han(word):
         return Sense(WORD, word), 0.5
-    return (Sense(WORD, stem(word)) if word.replace("-", "").isalpha() else Sense(NAME, word)), 1.0
+    return (Sense(WORD, stem(word)) if word.isalpha() else Sense(NAME, word)), 1.0
 
 
 def _base_forms(word: str) -> Iterator[str]:

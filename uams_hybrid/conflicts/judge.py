@@ -9,7 +9,7 @@ from typing import NamedTuple
 from uams_hybrid.conflicts import rules
 from uams_hybrid.conflicts.clauses import NAME, Clause, read
 from uams_hybrid.conflicts.lexicon import WEAK
-from uams_hybrid.conflicts.quantities import DATE, DAY
+from uams_hybrid.conflicts.quantities import DATE, DAY, Quantity
 from uams_hybrid.index.folding import fold
 
 CONTRADICTION = "contradiction"
@@ -21,7 +21,8 @@ _CLAUSE_PAIRS = 12
 _LONGEST_QUOTE = 80
 # A clause that shares this much with another says by itself what it is about.
 _SELF_CONTAINED = 2.0
-_RELATED_TEXTS = 0.25
+_UNMISTAKABLE = 3.5
+_SHORT_TEXT = 6  # clauses
 
 
 class Verdict(NamedTuple):
@@ -29,6 +30,7 @@ class Verdict(NamedTuple):
     reason: str
     # Two clauses that may be about one thing, and that only a model could judge.
     open_question: tuple[str, str] | None = None
+    likeness: float = 0.0  # of those clauses' words, from 0 to 1
 
 
 class Statement:
@@ -46,9 +48,12 @@ class Statement:
         )
 
     @cached_property
-    def days(self) -> frozenset[object]:
-        values = (value.quantity for clause in self.headings + self.clauses for value in clause.values)
-        return frozenset(value for value in values if value and value.dimension in (DATE, DAY))
+    def days(self) -> frozenset[Quantity]:
+        return _days(self.headings + self.clauses)
+
+    def opening(self, clause: Clause) -> list[Clause]:
+        """Return what says which thing `clause` is about: title, subject and first clause."""
+        return self.headings + [first for first in self.clauses[:1] if first is not clause]
 
 
 def compare(a: str, b: str, *, same_subject: bool = False) -> Verdict:
@@ -75,10 +80,13 @@ def judge(a: Statement, b: Statement, *, same_subject: bool = False) -> Verdict:
             return Verdict(CONTRADICTION, against(*found.quotes))
     if (same_subject or not _headed_apart(a.headings, b.headings)) and _say_the_same(a, b, repeated):
         return Verdict(DUPLICATE, "both say the same")
-    question = next(((x.text, y.text) for found, x, y in findings if found.outcome == rules.OPEN), None)
+    question, likeness = next(
+        (((x.text, y.text), found.likeness) for found, x, y in findings if found.outcome == rules.OPEN),
+        (None, 0.0),
+    )
     if same_subject or any(found.shared >= 1 for found, _, _ in findings):
-        return Verdict(COMPATIBLE, "no words disagree", question)
-    return Verdict(UNRELATED, "they are about different things", question)
+        return Verdict(COMPATIBLE, "no words disagree", question, likeness)
+    return Verdict(UNRELATED, "they are about different things", question, likeness)
 
 
 def against(a: str, b: str) -> str:
@@ -109,27 +117,35 @@ def _in_one_setting(a: Statement, b: Statement, first: Clause, second: Clause, s
     """Tell whether what surrounds two clauses lets them be about one thing."""
     if first.before - second.before and second.before - first.before:
         return False
-    openings = [
-        text.headings + [clause for clause in text.clauses[:1] if clause is not own]
-        for text, own in ((a, first), (b, second))
-    ]
-    words = [
-        [token for clause in (*opening, own) for token in clause.words]
-        for opening, own in zip(openings, (first, second), strict=True)
-    ]
-    if rules.on_different_sides(*words) or _headed_apart(*openings, names_only=shared > _SELF_CONTAINED + 1):
-        return False
-    if len(a.clauses) == len(b.clauses) == 1 and not (a.headings and b.headings):
+    openings = a.opening(first), b.opening(second)
+    if not any(openings):
         return True
-    is_dated_here = all(
-        any(value.quantity in text.days for value in own.values) for text, own in ((a, first), (b, second))
-    )
-    if a.days and b.days and a.days != b.days and not is_dated_here:
+    words = [[token for clause in opening for token in clause.words] for opening in openings]
+    if rules.on_different_sides(words[0] + first.words, words[1] + second.words):
         return False
-    if not (any(openings) and len(a.clauses) + len(b.clauses) > 2):
+    if _headed_apart(*openings, names_only=shared >= _UNMISTAKABLE):
+        return False
+    if (
+        a.days
+        and b.days
+        and a.days != b.days
+        and not (a.days == _days([first]) and b.days == _days([second]))
+    ):
+        return False
+    if shared < _UNMISTAKABLE and all(any(clause.is_event for clause in opening) for opening in openings):
+        return False
+    keys = [{token.key for token in opening if token.role != WEAK} for opening in words]
+    if len(a.clauses) == len(b.clauses) == 1 or (all(keys) and (keys[0] <= b.keys or keys[1] <= a.keys)):
         return True
-    overlap = len(a.keys & b.keys) / max(min(len(a.keys), len(b.keys)), 1)
-    return overlap >= (_RELATED_TEXTS if shared >= _SELF_CONTAINED else 2 * _RELATED_TEXTS)
+    # They open differently. The longer they are, the likelier it is that two clauses look alike by chance.
+    length = min(len(a.clauses), len(b.clauses))
+    is_whole = length == 1 and not all(keys)
+    return shared >= (1 if is_whole else _SELF_CONTAINED + max(length - _SHORT_TEXT, 0) / 3)
+
+
+def _days(clauses: list[Clause]) -> frozenset[Quantity]:
+    values = (value.quantity for clause in clauses for value in clause.values)
+    return frozenset(value for value in values if value and value.dimension in (DATE, DAY))
 
 
 def _headed_apart(a: list[Clause], b: list[Clause], *, names_only: bool = False) -> bool:

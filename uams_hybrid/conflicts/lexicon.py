@@ -32,22 +32,22 @@ _FILLERS = """
     she me us them there here of and or also just very too really always still now currently usually
     generally normally typically only even already anymore yet ever please do does did done will would shall
     should can could may might must be been being get please about around approximately roughly exactly per
-    out up fine ok okay allow permit let able actually directly then than which who again note fact memory
-    entry item reminder fyi 的 地 得 之 了 着 吗 呢 吧 啊 也 都 还 就 才 又 很 太 挺 非常 特别 十分 比较 尽量
-    只 仅 只有 我 我们 咱们 你 他 她 它 他们 这 那 这个 那个 该 此 本 其 个 一个 一家 一只 一种 一些 每 每个
-    各 所有 全部 任何 和 与 及 或 并 且 而 把 被 将 对 给 向 里 中 上 内 现在 目前 当前 如今 已 已经 一直
-    总是 一律 统一 一般 通常 平时 仍 仍然 还是 大约 大概 左右 一共 总共 共 要 应 应该 应当 请 可 可以 能 能够
-    会 允许 即可 直接 进行 时 时候 再 一定 务必 备注 笔记 记忆 条目
+    out up fine ok okay let able actually directly then than which who again note fact memory entry item
+    reminder fyi 的 地 得 之 了 着 吗 呢 吧 啊 也 都 还 就 才 又 很 太 挺 非常 特别 十分 比较 尽量 只 仅 只有
+    我 我们 咱们 你 他 她 它 他们 这 那 这个 那个 该 此 本 其 个 一个 一家 一只 一种 一些 每 每个 各 所有
+    全部 任何 和 与 及 或 并 且 而 把 被 将 对 给 向 里 中 上 内 现在 目前 当前 如今 已 已经 一直 总是 一律
+    统一 一般 通常 平时 仍 仍然 还是 大约 大概 左右 一共 总共 共 要 应 应该 应当 请 可 可以 能 能够 会 即可
+    直接 进行 时 时候 再 一定 务必 备注 笔记 记忆 条目
 """
 _LINKS = """
-    is are am was were equal become remain 是 为 等于 成为 : =,
+    is are am was were equal become remain 是 为 等于 成为 =, :,
     use adopt choose pick 用 使用 采用 选用 选择 改用 基于 换成 换用, in on at 在 于 位于, to into 到 至,
     with via over through 通过, by 由, as, from 从, for, under
 """
 _NEGATIONS = """
-    not no never none nobody nothing neither nor without cannot no_longer avoid forbid forbidden prohibit ban
-    disallow quit stop_using unable lack 不 没 没有 未 无 非 勿 别 不再 不要 不能 不可 不可以 不得 不准 不许
-    不会 不用 并非 禁止 严禁 禁 避免 无法 从不 戒 尚未 切勿 杜绝
+    not no non never none nobody nothing neither nor without cannot no_longer avoid forbid forbidden prohibit
+    ban disallow quit stop_using unable lack 不 没 没有 未 无 非 勿 别 不再 不要 不能 不可 不可以 不得 不准
+    不许 不会 不用 并非 禁止 严禁 禁 避免 无法 从不 戒 尚未 切勿 杜绝
 """
 _WEAK = """
     user 用户, project repo repository codebase 项目 仓库 代码库, team 团队, service 服务,
@@ -94,7 +94,8 @@ _PLURALS = """
     support compatible 支持 兼容, speak 说, allergic allergy 过敏, depend dependency 依赖, play 玩 弹,
     learn 学 学习, has have had 有 养 拥有, eat 吃, drink 喝, visit 去, read 读 看, buy purchase 买 购买,
     include contain 包含 包括, member 成员, know 认识 懂, available, add 新增 添加, fix 修复,
-    provide offer expose 提供 开放, friend 朋友, hobby interest 爱好 兴趣, attend join 参加
+    provide offer expose 提供 开放, friend 朋友, allow permit 允许, hobby interest 爱好 兴趣,
+    attend join 参加
 """
 # Before the bar is one pole, and after it the other.
 _POLES = """
@@ -193,3 +194,7 @@ FORMERLY = frozenset(_words("used_to formerly previously originally 以前 曾�
 CHANGES = frozenset({"change", "plan", "setting", "pin", "born"})  # their past tense tells of the present
 # After one of these comes a case to which a statement is limited.
 CONDITIONS = frozenset(_words("if when unless except during while until 如果 若 除非 除了 期间 当"))
+# A paraphrase drops these freely, although with another object each says something else.
+LIGHT = frozenset({"has", "allow"})
+# These stand for whatever is being talked about, and tell no two things apart.
+HOLDERS = frozenset({"project", "team", "service", "app", "system", "server", "module", "setting", "turn"})

@@ -2,10 +2,23 @@
 
 from __future__ import annotations
 
+from itertools import pairwise
 from typing import NamedTuple
 
 from uams_hybrid.conflicts.clauses import NAME, VALUE, Clause, Token
-from uams_hybrid.conflicts.lexicon import CHOICE, LINK, NOT, PLURAL, POLE, SIDE, SINGLE, WEAK
+from uams_hybrid.conflicts.lexicon import (
+    CHOICE,
+    HOLDERS,
+    LIGHT,
+    LINK,
+    NOT,
+    PLURAL,
+    POLE,
+    SIDE,
+    SINGLE,
+    WEAK,
+    WORD,
+)
 from uams_hybrid.conflicts.quantities import CLOCK, DATE, DAY, NUMBER, TIMES, VERSION, WEEKDAY
 
 APART = 0  # about different things
@@ -15,13 +28,13 @@ SAME = 3
 CLASH = 4
 
 _BOUNDS = "minimum"  # the family of "at least" and "at most"
-_ENOUGH_SHARED = 0.5
 
 
 class Finding(NamedTuple):
     outcome: int
     shared: float = 0.0  # the weight of the words that both clauses have
     quotes: tuple[str, str] = ("", "")
+    likeness: float = 0.0  # that weight as a share of all their words
 
 
 class _Half:
@@ -29,7 +42,7 @@ class _Half:
 
     def __init__(self, clause: Clause, other: Clause) -> None:
         self.clause = clause
-        self.own = [token for token in clause.words if token.key not in other.weights and token.role != WEAK]
+        self.own = [token for token in clause.words if _is_own(token, other)]
         self.extra = sum(token.weight for token in self.own if token.family != _BOUNDS)
         self.values = [value for value in clause.values if not any(_agree(value, v) for v in other.values)]
         # Of those, the ones for which the other clause has a value of the same kind.
@@ -54,7 +67,8 @@ def relate(first: Clause, second: Clause, *, same_subject: bool = False) -> Find
     a, b = _Half(first, second), _Half(second, first)
     shared = sum(weight for key, weight in first.weights.items() if key in second.weights)
     outcome, quotes = _outcome(a, b, shared + same_subject)
-    return Finding(outcome, shared, quotes or (first.text, second.text))
+    total = sum(first.weights.values()) + sum(second.weights.values())
+    return Finding(outcome, shared, quotes or (first.text, second.text), 2 * shared / (total or 1))
 
 
 def on_different_sides(a: list[Token], b: list[Token]) -> bool:
@@ -71,7 +85,7 @@ def fill_one_slot(a: Clause, b: Clause) -> bool:
 
 def _slots(clause: Clause, other: Clause) -> set[tuple[str, str]]:
     slots = set()
-    for left, right in zip(clause.tokens, clause.tokens[1:], strict=False):
+    for left, right in pairwise(clause.tokens):
         if _is_own(left, other) and right.key in other.weights:
             slots.add(("before", right.key))
         if _is_own(right, other) and left.key in other.weights:
@@ -80,27 +94,32 @@ def _slots(clause: Clause, other: Clause) -> set[tuple[str, str]]:
 
 
 def _is_own(token: Token, other: Clause) -> bool:
-    return token.weight > 0 and token.role != WEAK and token.key not in other.weights
+    return (
+        token.weight > 0 and token.role != WEAK and token.key not in other.weights and token.key not in LIGHT
+    )
 
 
 def _outcome(a: _Half, b: _Half, shared: float) -> tuple[int, tuple[str, str] | None]:
     first, second = a.clause, b.clause
     if on_different_sides(first.words, second.words) or _are_separate_events(a, b):
         return APART, None
-    if _is_translation(first, second) and (a.extra and b.extra):
+    if _is_translation(first, second) and a.extra and b.extra and not _is_list(a, b):
         return (APART if _name_different_things(a, b) else OPEN), None
-    if (a.own_topic and b.own_topic and not _are_alternatives(a, b)) or _is_labelled_apart(a, b):
+    if shared >= 2 and _names_only_an_owner(a) and _names_only_an_owner(b):
+        return CLASH, (first.quote(a.own), second.quote(b.own))
+    if _have_different_topics(a, b):
         return APART, None
     if first.is_former != second.is_former or first.is_conditional != second.is_conditional:
         return BOTH_HOLD, None
     if a.changed and b.changed:
         outcome = _of_changed_values(a, b, shared)
         return outcome, (first.quote(a.changed[:1]), second.quote(b.changed[:1]))
+    shared -= _speaker_weight(first, second)
     if first.is_negative != second.is_negative:
         return _of_opposites(a, b, shared), None
     if a.extra and b.extra:
         return _of_other_words(a, b, shared), (first.quote(a.own), second.quote(b.own))
-    if a.extra or b.extra or a.values or b.values:
+    if a.extra or b.extra or a.values or b.values or _precision(first) != _precision(second):
         return (OPEN if (a.extra and b.values) or (b.extra and a.values) else BOTH_HOLD), None
     return (SAME if _order(first, second) == _order(second, first) else OPEN), None
 
@@ -111,11 +130,11 @@ def _of_changed_values(a: _Half, b: _Half, shared: float) -> int:
         return APART  # one of the numbers most likely says which thing is meant
     if a.clause.is_negative != b.clause.is_negative and not any(t.key == "before" for t in a.own + b.own):
         return BOTH_HOLD
-    if _meets_bound(a, b) or _meets_bound(b, a):
+    if _meets_bound(a, b) or _meets_bound(b, a) or (_is_list(a, b) and _is_item(a) and _is_item(b)):
         return BOTH_HOLD
     if a.extra and b.extra and (fill_one_slot(a.clause, b.clause) or _end_differently(a, b)):
         return APART
-    if shared < 0.5 or shared < _ENOUGH_SHARED * (a.extra + b.extra) + min(a.extra, b.extra):
+    if shared < 0.5 or shared < 1.1 * (a.extra + b.extra):
         return OPEN
     return CLASH
 
@@ -132,21 +151,23 @@ def _of_opposites(a: _Half, b: _Half, shared: float) -> int:
     # A narrow denial is an exception to the claim, whereas a broad one rules it out.
     if denial.values or any(token.role == SIDE for token in a.own + b.own):
         return BOTH_HOLD
-    return CLASH if shared >= max(1, 2.5 * denial.extra, 1.5 * claim.extra) else OPEN
+    return CLASH if shared >= max(0.75, 2.5 * denial.extra, 1.5 * claim.extra) else OPEN
 
 
 def _of_other_words(a: _Half, b: _Half, shared: float) -> int:
     """Judge clauses that each have words of their own: "stored in X" against "stored in Y"."""
     common = [token for token in a.clause.words if token.key in b.clause.weights]
     is_single = any(token.role == SINGLE for token in common)
-    is_list = any(token.role == PLURAL or token.key == "like" for token in common)
-    if a.clause.is_negative or (is_list and not is_single) or a.clause.is_event or b.clause.is_event:
+    if a.clause.is_denial or _is_list(a, b) or a.clause.is_event or b.clause.is_event:
         return BOTH_HOLD
     if _are_alternatives(a, b):
-        rest = [sum(token.weight for token in half.own if token.role != CHOICE) for half in (a, b)]
-        if all(rest):
-            return APART if fill_one_slot(a.clause, b.clause) else OPEN
-        return CLASH if max(rest) <= shared else OPEN
+        # Each has one alternative. More on both sides says where each applies: "tabs in Makefiles".
+        if min(a.extra, b.extra) > 1:
+            same_links = _links(a) == _links(b)
+            return APART if same_links or (a.own_topic and b.own_topic) else OPEN
+        return CLASH if max(a.extra, b.extra) - 1 <= shared else OPEN
+    if all(any(token.role == CHOICE for token in half.own) for half in (a, b)) and not is_single:
+        return BOTH_HOLD  # a database and a cache, say
     if not (a.own_is_one_phrase() and b.own_is_one_phrase()):
         return OPEN
     leads = a.leading_in(), b.leading_in()
@@ -156,11 +177,74 @@ def _of_other_words(a: _Half, b: _Half, shared: float) -> int:
         return OPEN
     are_linked = all(lead and lead.role in (LINK, SINGLE) for lead in leads)
     keys = {leads[0].key, leads[1].key}
-    are_alike = len(keys) == 1 or keys <= {"is", "use", "name"} or keys == {"in", "to"}
-    are_names = all(map(_is_name, (a, b)))
+    are_alike = len(keys) == 1 or keys <= {"is", ":", "use", "name"} or keys == {"in", "to"}
+    are_names = ":" not in keys and _is_name(a) and _is_name(b)
     if are_linked and are_alike and "for" not in keys and (is_single or are_names):
         return CLASH
     return OPEN
+
+
+def _have_different_topics(a: _Half, b: _Half) -> bool:
+    if a.own_topic and b.own_topic and not _are_alternatives(a, b):
+        return True
+    return _is_labelled_apart(a, b) or not _modified(a, b.clause).isdisjoint(_modified(b, a.clause))
+
+
+def _modified(half: _Half, other: Clause) -> set[str]:
+    """Return the topic's words that directly follow one that `other` lacks: "timeout" of "read timeout"."""
+    return {
+        right.key
+        for left, right in pairwise(half.clause.words)
+        if right.start < half.topic_end
+        and right.start - left.end <= 1
+        and left.key not in other.weights
+        and left.key not in HOLDERS
+        and left.role != CHOICE
+    }
+
+
+def _names_only_an_owner(half: _Half) -> bool:
+    """Tell whether all that is its own is who is in charge: "Priya owns", "owned by Priya", "由张伟负责"."""
+    if not half.own or half.clause.is_denial or not half.own_is_one_phrase():
+        return False
+    later = [token for token in half.clause.tokens if token.start > half.own[-1].start]
+    if later:
+        return later[0].key == "owner" and later[0].word.endswith(("s", "负责"))
+    lead = half.leading_in()
+    return "owner" in half.clause.weights and lead is not None and lead.key in ("by", "is", ":")
+
+
+def _is_list(a: _Half, b: _Half) -> bool:
+    """Tell whether both use a relation that holds for many things at once: "likes", "supports"."""
+    common = [token for token in a.clause.words if token.key in b.clause.weights]
+    is_limited = any(token.role == SINGLE and token.key != "port" for token in common)
+    return not is_limited and any(token.role == PLURAL or token.key == "like" for token in common)
+
+
+def _is_item(half: _Half) -> bool:
+    """Tell "supports Python 3.12" and "allows port 22" from "supports 100 users"."""
+    value, tokens = half.changed[0], half.clause.tokens
+    before = tokens[tokens.index(value) - 1]
+    is_bounded = any(token.family == _BOUNDS for token in tokens)
+    is_plain = _dimension(value) == NUMBER and value.word[-1].isdigit()
+    is_last = all(token.key == "port" for token in tokens if token.start > value.start)
+    return is_plain and is_last and before.role != LINK and not is_bounded
+
+
+def _speaker_weight(a: Clause, b: Clause) -> float:
+    """Return the weight of a shared name before a colon, which says who speaks and not of what."""
+    colon = next((at for at, token in enumerate(a.tokens[:4]) if token.key == ":"), 0)
+    name = a.tokens[:colon]
+    is_name = all(token.role == WORD and token.key in b.weights for token in name)
+    return sum(token.weight for token in name) if is_name and len(a.tokens) > colon + 1 else 0.0
+
+
+def _links(half: _Half) -> list[str]:
+    return [token.key for token in half.clause.tokens if token.role == LINK]
+
+
+def _precision(clause: Clause) -> int:
+    return sum(len(value.quantity.parts) for value in clause.values if value.quantity)
 
 
 def _are_alternatives(a: _Half, b: _Half) -> bool:
