@@ -29,7 +29,9 @@ _SHORTEST_CLAUSE = 2  # in weight
 
 _TOKEN = re.compile(r"[~./]{0,2}[a-z0-9_]+(?:[-./@'][a-z0-9_]+|:[/\d]+[a-z0-9_]*)*(?:\+\+|#)?|\S")
 _CODE = re.compile(r"```.*?(?:```|\Z)|^(?: {4}|\t|def |class |import ).*?$", re.DOTALL | re.MULTILINE)
-_FORMER_VALUE = re.compile(r"\bfrom \S+(?: \S+)? (?=to )|从[^,从]{1,16}?(?=改|换|调|升|降|迁|切|搬)")
+_FORMER_VALUE = re.compile(
+    r"\bfrom \S+(?: \S+)? (?=to )|(?<=[Rr]eplaced )\S+ (?=with )|从[^,从]{1,16}?(?=改|换|调|升|降|迁|切|搬)"
+)
 _BREAKS = frozenset(
     {",", ";", "(", ")", "—", "so", "but", "because", "instead", "rather", "但", "但是", "所以"}
 )
@@ -210,9 +212,12 @@ def _is_event(tokens: list[Token]) -> bool:
         return False
     has_verb = False
     for at, token in enumerate(tokens):
-        if token.word in lexicon.PAST or (token.quantity and token.quantity.dimension == DAY):
+        is_present = token.word.startswith(("this", "今年", "本"))
+        if token.word in lexicon.PAST or (
+            token.quantity and token.quantity.dimension == DAY and not is_present
+        ):
             return True
-        if token.word in ("了", "过") and at + 2 < len(tokens):
+        if token.word in ("了", "过") and at + 2 < len(tokens) and tokens[at - 1].role != LINK:
             return True
         has_verb = has_verb or token.word in _AUXILIARIES or token.key == "use"
         is_past = (token.word.endswith("ed") and not token.word.endswith("eed")) or token.word in BASE_FORMS

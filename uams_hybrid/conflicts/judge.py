@@ -22,6 +22,8 @@ _LONGEST_QUOTE = 80
 # A clause that shares this much with another says by itself what it is about.
 _SELF_CONTAINED = 2.0
 _UNMISTAKABLE = 3.5
+_ALIKE = 0.6
+_BRIEF_TEXT = 2  # clauses
 _SHORT_TEXT = 6  # clauses
 
 
@@ -80,8 +82,15 @@ def judge(a: Statement, b: Statement, *, same_subject: bool = False) -> Verdict:
             return Verdict(CONTRADICTION, against(*found.quotes))
     if (same_subject or not _headed_apart(a.headings, b.headings)) and _say_the_same(a, b, repeated):
         return Verdict(DUPLICATE, "both say the same")
+    # Two long texts nearly always hold two clauses that a model would take for a contradiction.
+    is_brief = max(len(a.clauses), len(b.clauses)) <= _BRIEF_TEXT
     question, likeness = next(
-        (((x.text, y.text), found.likeness) for found, x, y in findings if found.outcome == rules.OPEN),
+        (
+            ((x.text, y.text), found.likeness)
+            for found, x, y in findings
+            if found.outcome == rules.OPEN
+            and (is_brief or (found.shared >= _SELF_CONTAINED and found.likeness >= _ALIKE))
+        ),
         (None, 0.0),
     )
     if same_subject or any(found.shared >= 1 for found, _, _ in findings):

@@ -32,22 +32,23 @@ _FILLERS = """
     she me us them there here of and or also just very too really always still now currently usually
     generally normally typically only even already anymore yet ever please do does did done will would shall
     should can could may might must be been being get please about around approximately roughly exactly per
-    out up fine ok okay let able actually directly then than which who again note fact memory entry item
-    reminder fyi 的 地 得 之 了 着 吗 呢 吧 啊 也 都 还 就 才 又 很 太 挺 非常 特别 十分 比较 尽量 只 仅 只有
-    我 我们 咱们 你 他 她 它 他们 这 那 这个 那个 该 此 本 其 个 一个 一家 一只 一种 一些 每 每个 各 所有
-    全部 任何 和 与 及 或 并 且 而 把 被 将 对 给 向 里 中 上 内 现在 目前 当前 如今 已 已经 一直 总是 一律
-    统一 一般 通常 平时 仍 仍然 还是 大约 大概 左右 一共 总共 共 要 应 应该 应当 请 可 可以 能 能够 会 即可
-    直接 进行 时 时候 再 一定 务必 备注 笔记 记忆 条目
+    out up fine ok okay let able actually directly then which who again note fact memory entry item reminder
+    fyi 的 地 得 之 了 着 吗 呢 吧 啊 也 都 还 就 才 又 很 太 挺 非常 特别 十分 比较 尽量 只 仅 只有 名 位
+    照常 我 我们 咱们 你 他 她 它 他们 这 那 这个 那个 该 此 本 其 个 一个 一家 一只 一种 一些 每 每个 各
+    所有 全部 任何 和 与 及 或 并 且 而 把 被 将 对 给 向 里 中 上 内 现在 目前 当前 如今 已 已经 一直 总是
+    一律 统一 一般 通常 平时 仍 仍然 还是 大约 大概 左右 一共 总共 共 要 应 应该 应当 请 可 可以 能 能够 会
+    即可 直接 进行 时 时候 再 一定 务必 备注 笔记 记忆 条目
 """
 _LINKS = """
-    is are am was were equal become remain 是 为 等于 成为 =, :,
-    use adopt choose pick 用 使用 采用 选用 选择 改用 基于 换成 换用, in on at 在 于 位于, to into 到 至,
+    is are am was were equal become remain 是 为 换成 改成 改为 等于 成为 =, :,
+    use adopt choose pick 用 使用 采用 选用 选择 改用 基于 换用, in on at 在 于 位于, to into 到 至,
     with via over through 通过, by 由, as, from 从, for, under
 """
 _NEGATIONS = """
     not no non never none nobody nothing neither nor without cannot no_longer avoid forbid forbidden prohibit
-    ban disallow quit stop_using unable lack 不 没 没有 未 无 非 勿 别 不再 不要 不能 不可 不可以 不得 不准
-    不许 不会 不用 并非 禁止 严禁 禁 避免 无法 从不 戒 尚未 切勿 杜绝
+    ban disallow quit stop skip cancel abandon drop remove unable lack 不 没 没有 未 无 非 勿 别 不再 不要
+    不能 不可 不可以 不得 不准 不许 不会 不用 并非 禁止 严禁 禁 避免 无法 从不 戒 取消 跳过 停止 放弃 移除
+    去掉 尚未 切勿 杜绝
 """
 _WEAK = """
     user 用户, project repo repository codebase 项目 仓库 代码库, team 团队, service 服务,
@@ -55,7 +56,8 @@ _WEAK = """
     time 时间 时长, date 日期, version 版本, number count amount 数 数量 次数, size 大小, length 长度,
     value 值, mode 模式, style 风格 式, way method 方式 方法 方案, type kind 类型 型,
     setting config configuration configure set 设 设置 配置 设定 定, run execute 运行 执行 跑,
-    start begin 开始 开, go happen occur fall 举行, take make 做, listen serve 监听,
+    start begin 开始 开, go happen occur fall 举行, take make 做, serve, manage handle 管理,
+    decide agree 决定 约定, 举办 召开,
     need require mandatory compulsory necessary 需 需要 必须 须 必需 要求 强制 必填, want wish 希望 想,
     plan schedule 计划 安排 预定,
     change switch move migrate update upgrade raise increase reduce bump 改 调 调整 修改 切换 迁移 升级 搬,
@@ -63,31 +65,32 @@ _WEAK = """
     cost price fee 费 费用 价格, old 岁, valid 有效 有效期, directory folder 目录, long, target
 """
 _WORDS = """
-    database db 数据库, cache 缓存, queue 队列, message 消息, gateway 网关, api endpoint interface 接口,
-    log logging 日志, backup 备份, token 令牌, password 密码, session 会话, request 请求, order 订单,
-    payment 支付, search 搜索 检索, report 报表, export 导出, import 导入, upload 上传, download 下载,
-    retry 重试, test 测试, merge 合并, commit 提交, push 推送, review 评审 审查, approval 审批, meeting 会议,
-    release 发布 发版, launch 上线, document doc documentation 文档, comment 注释, email mail 邮件,
-    login log_in sign_in 登录, auth authentication authenticate 鉴权 认证, encrypt encryption 加密,
-    compress compression 压缩, ram 内存, disk 硬盘 磁盘, cluster 集群, node 节点, replica 副本,
-    instance 实例, thread 线程, connection connect 连接, certificate cert 证书, key 密钥,
-    image picture photo 图片, reply answer respond response 回答 回复, coffee 咖啡, tea 茶, beef 牛肉,
-    pork 猪肉, cat 猫, dog 狗, child kid 孩子, company 公司, contract 合同, refund 退款, invoice 发票,
-    debug 调试, offline 离线, 未来, 无线, 不同, 不过, 不错, 不断, 非洲, 无锡, 别人, 区别, 分别, 性别, 识别,
-    类别, 别名, 一起, 一样, 一致, 一下, 唯一, 万一, 同一, 一旦, 三方, 零食, 百度, 四川, 上海, 中国, 中心,
-    中间, 上午, 下午, 地址, 地铁, 地点, 会员, 例会, 周会, 对象, 内容, 功能, 性能, 可能, 作用, 调用, 用例,
-    用途, 信用, 在线, 行为, 因为, 作为, 开发者
+    prefer preference 偏好 更喜欢 倾向, database db 数据库, cache 缓存, queue 队列, message 消息,
+    gateway 网关, api endpoint interface 接口, log logging 日志, backup 备份, token 令牌, password 密码,
+    session 会话, request 请求, order 订单, payment 支付, search 搜索 检索, report 报表, export 导出,
+    import 导入, upload 上传, download 下载, retry 重试, test 测试, merge 合并, commit 提交, push 推送,
+    review 评审 审查, approval 审批, meeting 会议, release 发布 发版, launch 上线,
+    document doc documentation 文档, comment 注释, email mail 邮件, login log_in sign_in 登录,
+    auth authentication authenticate 鉴权 认证, encrypt encryption 加密, compress compression 压缩, ram 内存,
+    disk 硬盘 磁盘, cluster 集群, node 节点, replica 副本, instance 实例, thread 线程,
+    connection connect 连接, certificate cert 证书, key 密钥, image picture photo 图片,
+    reply answer respond response 回答 回复, coffee 咖啡, tea 茶, beef 牛肉, pork 猪肉, cat 猫, dog 狗,
+    child kid 孩子, company 公司, contract 合同, refund 退款, invoice 发票, debug 调试, offline 离线, 未来,
+    无线, 不同, 不过, 不错, 不断, 非洲, 无锡, 别人, 区别, 分别, 性别, 识别, 类别, 别名, 一起, 一样, 一致,
+    一下, 唯一, 万一, 同一, 一旦, 三方, 零食, 百度, 四川, 上海, 中国, 中心, 中间, 上午, 下午, 地址, 地铁,
+    地点, 会员, 例会, 周会, 对象, 内容, 功能, 性能, 可能, 作用, 调用, 用例, 用途, 信用, 在线, 行为, 因为,
+    作为, 开发者
 """
 _SINGLES = """
-    port 端口, timeout time_out 超时, default 默认, favourite favorite 最喜欢 最爱,
-    name call 叫 名字 名叫 命名 名称, owner own responsible maintainer maintain lead 负责 负责人,
-    manager 经理, live reside base 住 居住 定居, work employer 工作 上班 任职 就职, study 读书 上学 就读,
-    host deploy deployment 部署 托管, store save put 存 存储 存放 保存 放, cause reason root_cause 原因 根因,
-    format 格式, framework 框架, engine 引擎, level 级别, region 区域, timezone time_zone 时区,
-    encoding encode 编码, language 语言 母语, licence license 许可证 协议, editor ide 编辑器, branch 分支,
-    address url domain 域名, path location 路径 位置, headquarters 总部, algorithm hash 算法,
-    provider vendor 供应商, theme 主题, colour color 颜色, unit 单位, indent indentation 缩进,
-    prefer preference 偏好, birthday 生日, born 出生, anniversary 纪念日, deadline due 截止,
+    port listen 端口 监听, timeout time_out 超时, default 默认, favourite favorite 最喜欢 最爱,
+    name call 叫 称呼 名字 名叫 命名 名称, owner own responsible maintainer maintain lead 负责 负责人,
+    manager boss report_to 经理 领导 上司, live reside base 住 居住 定居, work employer 工作 上班 任职 就职,
+    study 读书 上学 就读, host deploy deployment 部署 托管, store save put 存 存储 存放 保存 放,
+    cause reason root_cause 原因 根因, format 格式, framework 框架, engine 引擎, level 级别, region 区域,
+    timezone time_zone 时区, encoding encode 编码, language 语言 母语, licence license 许可证 协议,
+    editor ide 编辑器, branch 分支, address url domain 域名, path location 路径 位置, headquarters 总部,
+    algorithm hash 算法, provider vendor 供应商, theme 主题, colour color 颜色, unit 单位,
+    indent indentation 缩进, birthday 生日, born 出生, anniversary 纪念日, deadline due 截止,
     expire expiry expiration 到期 过期, blood_type 血型, phone 电话 手机号, job occupation 职业
 """
 _PLURALS = """
@@ -196,5 +199,7 @@ CHANGES = frozenset({"change", "plan", "setting", "pin", "born"})  # their past 
 CONDITIONS = frozenset(_words("if when unless except during while until 如果 若 除非 除了 期间 当"))
 # A paraphrase drops these freely, although with another object each says something else.
 LIGHT = frozenset({"has", "allow"})
-# These stand for whatever is being talked about, and tell no two things apart.
-HOLDERS = frozenset({"project", "team", "service", "app", "system", "server", "module", "setting", "turn"})
+# Weak as they are, these tell two things apart when they stand before the same word: "user service".
+MODIFIERS = frozenset({"user", "data", "file", "code", "write", "build", "send"})
+# With one of these, the order of the other words is what is being said.
+ORDERINGS = frozenset({"prefer", "than", "比", "先"})

@@ -56,7 +56,7 @@ _UNITS = {
         ("bytes", 2**30, "gb gib"),
         ("bytes", 2**40, "tb tib"),
         ("share", 1, "% percent"),
-        ("money", 1, "dollar usd euro eur yuan rmb 元 块 美元"),
+        (NUMBER, 1, "dollar usd euro eur yuan rmb 元 块 美元"),
         (NUMBER, 1, "time 次 个 台 条 位 人 片 名 份 张 件 层 楼 岁 度 倍"),
     )
     for name in names.split()
@@ -93,7 +93,8 @@ _PATTERN = re.compile(
         (?P<each>hour|day|night|week|month|year|小时|[天日晚周月年]))
     | (?:v(?P<version>\d+(?:\.\d+)*)|(?P<dotted>\d+(?:\.\d+){{2,}})){_END}
     | (?P<currency>[$€£¥])?
-        (?P<number>\d{{1,3}}(?:,\d{{3}})+|\d{{1,30}}(?:\.\d{{1,30}})?|{_HAN}{{1,12}}|半|(?:{"|".join(_SPELLED)}){_END})
+        (?P<number>\d{{1,3}}(?:,\d{{3}})+|\d{{1,12}}(?:\.\d{{1,12}})?(?:e-?\d\d?{_END})?
+        |{_HAN}{{1,12}}|半|(?:{"|".join(_SPELLED)}){_END})
         (?:\ ?(?P<power>[万亿]|(?:k|million){_END}))?(?:[ -]?(?P<unit>{_UNIT}))?
     """,
     re.VERBOSE | re.ASCII,
@@ -159,11 +160,11 @@ def _amount(match: re.Match[str]) -> Quantity | None:
     written, unit = match["number"], match["unit"]
     if not written or (len(written) == 1 and written in "一半百千万零" and not unit) or match[0] == "一个":
         return None
-    if "." in written and not (unit or match["power"] or match["currency"]):
+    if "." in written and "e" not in written and not (unit or match["power"] or match["currency"]):
         return Quantity(VERSION, tuple(float(part) for part in written.split(".")))
     dimension, size = _UNITS.get(unit or "") or _UNITS.get((unit or "")[:-1], (NUMBER, 1))
     value = (0.5 if written == "半" else _number(written)) * _POWERS.get(match["power"], 1) * size
-    return Quantity("money" if match["currency"] else dimension, (round(value, 6),))
+    return Quantity(dimension, (float(f"{value:.12g}"),))
 
 
 def _number(written: str) -> float:

@@ -8,10 +8,11 @@ from typing import NamedTuple
 from uams_hybrid.conflicts.clauses import NAME, VALUE, Clause, Token
 from uams_hybrid.conflicts.lexicon import (
     CHOICE,
-    HOLDERS,
     LIGHT,
     LINK,
+    MODIFIERS,
     NOT,
+    ORDERINGS,
     PLURAL,
     POLE,
     SIDE,
@@ -27,6 +28,8 @@ OPEN = 2  # perhaps about one thing, but the words do not show whether they agre
 SAME = 3
 CLASH = 4
 
+_ALIKE_LINKS = ({"is", ":", "use", "name"}, {"use", "with"}, {"in", "to"})
+_PEOPLE = "father"  # the family of relatives
 _BOUNDS = "minimum"  # the family of "at least" and "at most"
 
 
@@ -90,7 +93,13 @@ def _slots(clause: Clause, other: Clause) -> set[tuple[str, str]]:
             slots.add(("before", right.key))
         if _is_own(right, other) and left.key in other.weights:
             slots.add(("after", left.key))
+        if _is_own(right, other) and left.key in ("for", "in") and (clause.values or _has_choice(clause)):
+            slots.add(("where", ""))
     return slots
+
+
+def _has_choice(clause: Clause) -> bool:
+    return any(token.role == CHOICE for token in clause.words)
 
 
 def _is_own(token: Token, other: Clause) -> bool:
@@ -121,7 +130,9 @@ def _outcome(a: _Half, b: _Half, shared: float) -> tuple[int, tuple[str, str] | 
         return _of_other_words(a, b, shared), (first.quote(a.own), second.quote(b.own))
     if a.extra or b.extra or a.values or b.values or _precision(first) != _precision(second):
         return (OPEN if (a.extra and b.values) or (b.extra and a.values) else BOTH_HOLD), None
-    return (SAME if _order(first, second) == _order(second, first) else OPEN), None
+    if _order(first, second) == _order(second, first):
+        return SAME, None
+    return (OPEN if ORDERINGS.isdisjoint(first.weights) else CLASH), None
 
 
 def _of_changed_values(a: _Half, b: _Half, shared: float) -> int:
@@ -134,58 +145,65 @@ def _of_changed_values(a: _Half, b: _Half, shared: float) -> int:
         return BOTH_HOLD
     if a.extra and b.extra and (fill_one_slot(a.clause, b.clause) or _end_differently(a, b)):
         return APART
-    if shared < 0.5 or shared < 1.1 * (a.extra + b.extra):
+    if any(token.family == _PEOPLE for token in a.own + b.own):
+        return APART
+    if not shared or shared < 1.1 * (a.extra + b.extra):
         return OPEN
     return CLASH
 
 
 def _of_opposites(a: _Half, b: _Half, shared: float) -> int:
+    denial, claim = (a, b) if a.clause.is_negative else (b, a)
     if a.extra and b.extra:
         is_list = any(
             token.role == PLURAL or token.key == "like" for token in a.clause.words + b.clause.words
         )
-        return BOTH_HOLD if is_list or fill_one_slot(a.clause, b.clause) else OPEN
-    denial, claim = (a, b) if a.clause.is_negative else (b, a)
+        # "Eats no pork" and "eats chicken" both hold, but two long clauses may just be worded differently.
+        return BOTH_HOLD if (is_list or fill_one_slot(a.clause, b.clause)) and shared < 2 else OPEN
     if "before" in a.clause.weights and _order(a.clause, b.clause) != _order(b.clause, a.clause):
         return OPEN  # "x before y" is "y after x"
     # A narrow denial is an exception to the claim, whereas a broad one rules it out.
     if denial.values or any(token.role == SIDE for token in a.own + b.own):
         return BOTH_HOLD
-    return CLASH if shared >= max(0.75, 2.5 * denial.extra, 1.5 * claim.extra) else OPEN
+    return CLASH if shared >= max(0.75, 2.5 * denial.extra, claim.extra) else OPEN
 
 
 def _of_other_words(a: _Half, b: _Half, shared: float) -> int:
     """Judge clauses that each have words of their own: "stored in X" against "stored in Y"."""
-    common = [token for token in a.clause.words if token.key in b.clause.weights]
-    is_single = any(token.role == SINGLE for token in common)
-    if a.clause.is_denial or _is_list(a, b) or a.clause.is_event or b.clause.is_event:
+    if a.clause.is_denial or (a.clause.is_event and b.clause.is_event):
         return BOTH_HOLD
+    if _is_list(a, b):
+        return OPEN if shared >= 2.5 and not _is_name(a) else BOTH_HOLD
+    if a.clause.is_event or b.clause.is_event or a.values or b.values:
+        return (
+            OPEN if bool(a.values) == bool(b.values) or not fill_one_slot(a.clause, b.clause) else BOTH_HOLD
+        )
+    is_single = any(token.role == SINGLE and token.key in b.clause.weights for token in a.clause.words)
     if _are_alternatives(a, b):
-        # Each has one alternative. More on both sides says where each applies: "tabs in Makefiles".
-        if min(a.extra, b.extra) > 1:
-            same_links = _links(a) == _links(b)
-            return APART if same_links or (a.own_topic and b.own_topic) else OPEN
+        # More than the alternative on both sides says where each applies: "tabs in Makefiles".
+        if min(a.extra, b.extra) > 1 or min(len(a.own), len(b.own)) > 1:
+            return APART if _links(a) == _links(b) or (a.own_topic and b.own_topic) else OPEN
         return CLASH if max(a.extra, b.extra) - 1 <= shared else OPEN
     if all(any(token.role == CHOICE for token in half.own) for half in (a, b)) and not is_single:
         return BOTH_HOLD  # a database and a cache, say
-    if not (a.own_is_one_phrase() and b.own_is_one_phrase()):
-        return OPEN
     leads = a.leading_in(), b.leading_in()
     if not (leads[0] and leads[1]):
         return APART if fill_one_slot(a.clause, b.clause) else OPEN
-    if shared < 1 or max(a.extra, b.extra) > 3:
+    if not (a.own_is_one_phrase() and b.own_is_one_phrase()) or shared < 1 or max(a.extra, b.extra) > 4:
         return OPEN
-    are_linked = all(lead and lead.role in (LINK, SINGLE) for lead in leads)
     keys = {leads[0].key, leads[1].key}
-    are_alike = len(keys) == 1 or keys <= {"is", ":", "use", "name"} or keys == {"in", "to"}
+    are_linked = all(lead and lead.role in (LINK, SINGLE) for lead in leads) and "for" not in keys
+    if not (are_linked and (len(keys) == 1 or any(keys <= alike for alike in _ALIKE_LINKS))):
+        return OPEN
     are_names = ":" not in keys and _is_name(a) and _is_name(b)
-    if are_linked and are_alike and "for" not in keys and (is_single or are_names):
-        return CLASH
-    return OPEN
+    # What a long topic is or uses is one thing; of a short one ("Ann is"), many things can be said.
+    is_narrow = shared >= 2 and keys <= {"is", "use"}
+    return CLASH if is_single or are_names or is_narrow else OPEN
 
 
 def _have_different_topics(a: _Half, b: _Half) -> bool:
-    if a.own_topic and b.own_topic and not _are_alternatives(a, b):
+    has_one_each = min(len(a.own), len(b.own)) == 1
+    if a.own_topic and b.own_topic and not (has_one_each and _are_alternatives(a, b)):
         return True
     return _is_labelled_apart(a, b) or not _modified(a, b.clause).isdisjoint(_modified(b, a.clause))
 
@@ -198,7 +216,7 @@ def _modified(half: _Half, other: Clause) -> set[str]:
         if right.start < half.topic_end
         and right.start - left.end <= 1
         and left.key not in other.weights
-        and left.key not in HOLDERS
+        and (left.role != WEAK or left.key in MODIFIERS)
         and left.role != CHOICE
     }
 
@@ -208,6 +226,8 @@ def _names_only_an_owner(half: _Half) -> bool:
     if not half.own or half.clause.is_denial or not half.own_is_one_phrase():
         return False
     later = [token for token in half.clause.tokens if token.start > half.own[-1].start]
+    if len(later) > 1 and later[0].key == "is" and not half.leading_in():  # "Rahul is the team lead"
+        return any(token.key in ("owner", "manager") for token in later)
     if later:
         return later[0].key == "owner" and later[0].word.endswith(("s", "负责"))
     lead = half.leading_in()

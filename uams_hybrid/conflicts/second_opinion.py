@@ -10,8 +10,8 @@ from uams_hybrid.index.semantic.session import Semantic
 from uams_hybrid.index.view import View
 
 _NEIGHBOURS = 3
-_LEAST_COSINE = 0.6
-_LEAST_PROBABILITY = 0.9
+_LEAST_CLOSENESS = 0.4  # a cosine, or the share of words in common
+_LEAST_PROBABILITY = 0.8
 # The model reads some ten pairs a second, so it is asked about the closest ones only.
 _QUESTIONS = 200
 _MEMORIES_PER_QUESTION = 20
@@ -22,7 +22,7 @@ def close_pairs(view: View, semantic: Semantic, rows: list[int]) -> dict[Pair, f
     places = {row: at for at, row in enumerate(rows)}
     return {
         (min(places[a], places[b]), max(places[a], places[b])): cosine
-        for a, b, cosine in semantic.neighbours(view, rows, each=_NEIGHBOURS, least=_LEAST_COSINE)
+        for a, b, cosine in semantic.neighbours(view, rows, each=_NEIGHBOURS, least=_LEAST_CLOSENESS)
     }
 
 
@@ -30,8 +30,12 @@ def revised(
     semantic: Semantic, verdicts: Mapping[Pair, Verdict], closeness: Mapping[Pair, float], memories: int
 ) -> dict[Pair, Verdict]:
     """Return a new verdict for each open question in which the model finds a contradiction."""
-    closest = sorted(closeness.keys() & verdicts.keys(), key=lambda pair: (-round(closeness[pair], 4), pair))
-    asked = [(pair, question) for pair in closest if (question := verdicts[pair].open_question)]
+    ranked = sorted(
+        (-round(max(closeness.get(pair, 0), verdict.likeness), 4), pair, verdict.open_question)
+        for pair, verdict in verdicts.items()
+        if verdict.open_question
+    )
+    asked = [(pair, question) for rank, pair, question in ranked if -rank >= _LEAST_CLOSENESS]
     del asked[_QUESTIONS + memories // _MEMORIES_PER_QUESTION :]
     # A contradiction holds both ways, and many of the model's mistakes do not.
     for step in (1, -1):
