@@ -2,47 +2,59 @@
 
 import re
 from collections.abc import Iterator
+from functools import cache
+from importlib.util import find_spec
+from pathlib import Path
 from typing import NamedTuple
 
 from uams_hybrid.decay.wordlists import EVERYDAY, FILLER
 from uams_hybrid.index.analysis import script_runs, stem, tokens
 from uams_hybrid.index.folding import fold
 
-EXACT = 2.0  # numbers, identifiers, paths and error codes, which nobody can guess back
-NAME = 1.5
-PLAIN = 1.0
-VAGUE = 0.25
+# Weights, against 1 for an ordinary noun.
+_IDENTIFIER = 3.0  # nobody can guess one back
+_NUMBER = 2.0
+_NAME = 1.75
+_VERB = 0.5
+_VAGUE = 0.1
 
 _SEGMENTER_WINDOW = 500
 _CONTRACTION = re.compile(r"(?:n't|'(?:s|m|d|re|ve|ll))$")
-_IDENTIFIER = re.compile(r"[\d_/.+#]|[a-z][A-Z]|[A-Z]{3}")
-# By the first letter of jieba's tag: nouns, abbreviations, set phrases, places, unknown words, verbs...
-_CHINESE_WEIGHTS = dict.fromkeys("njlisx", PLAIN) | dict.fromkeys("vtmb", 0.7) | dict.fromkeys("aqz", VAGUE)
+_IDENTIFIER_SIGN = re.compile(r"^(?=\D).*?(?:[\d_/.+#]|[a-z][A-Z]|[A-Z]{3})|^\.")
+# By the first letter of jieba's tag. Nouns, abbreviations, set phrases, places and unknown words come first.
+_NOUN_TAGS = frozenset("njlisx")
+_TAG_WEIGHTS = dict.fromkeys(_NOUN_TAGS, 1.0) | dict.fromkeys("vtmb", _VERB) | dict.fromkeys("aqz", _VAGUE)
+# Inverse document frequencies in jieba's table: of an ordinary noun, and of any rare word.
+_USUAL_IDF, _RARE_IDF = 8.0, 12.0
 
 
 class Keyword(NamedTuple):
     key: str  # equal for all forms of the word
     written: str
     weight: float
+    is_noun: bool  # as far as can be told: in a spaced script, any word but an everyday one
+    is_exact: bool = False  # a number, an identifier, a path or an error code
 
 
 def keywords(text: str) -> Iterator[Keyword]:
     """Yield the words of `text` in order, with repeats, less stop words and filler."""
     for run, unspaced in script_runs(text):
         for word in _unspaced_words(run) if unspaced else _spaced_words(run):
-            if word.weight and word.key not in FILLER:
-                yield word._replace(weight=VAGUE) if word.key in EVERYDAY else word
+            if word.is_exact:
+                yield word
+            elif word.key not in FILLER:
+                yield word._replace(weight=_VAGUE, is_noun=False) if word.key in EVERYDAY else word
 
 
 def _spaced_words(run: str) -> Iterator[Keyword]:
     for at, token in enumerate(tokens(run.replace("’", "'"))):
-        if _IDENTIFIER.search(token):
-            weight = EXACT
-        elif len(token) == 1:
-            continue
-        else:
-            weight = NAME if at and token[0].isupper() else PLAIN
-        yield Keyword(stem(_CONTRACTION.sub("", fold(token))), token, weight)
+        key = stem(_CONTRACTION.sub("", fold(token)))
+        if token[0].isdigit():
+            yield Keyword(key, token, _NUMBER, is_noun=False, is_exact=True)
+        elif key not in FILLER and _IDENTIFIER_SIGN.match(token):
+            yield Keyword(key, token, _IDENTIFIER, is_noun=True, is_exact=True)
+        elif len(token) > 1:
+            yield Keyword(key, token, _NAME if at and token[0].isupper() else 1.0, is_noun=True)
 
 
 def _unspaced_words(run: str) -> Iterator[Keyword]:
@@ -50,11 +62,23 @@ def _unspaced_words(run: str) -> Iterator[Keyword]:
 
     for start in range(0, len(run), _SEGMENTER_WINDOW):
         written = run[start : start + _SEGMENTER_WINDOW]
-        # The dictionary is in simplified script. Folding all but always keeps each character in its place.
+        # The dictionary is in simplified script. Folding all but always leaves each character in its place.
         plain = fold(written)
         at = 0
         for word, tag in rjieba.tag(plain):
-            weight = _CHINESE_WEIGHTS.get(tag[:1], 0.0)
-            spelling = written[at : at + len(word)] if len(plain) == len(written) else word
-            yield Keyword(word, spelling, weight if len(word) > 1 else weight / 2)
+            if weight := _TAG_WEIGHTS.get(tag[:1]):
+                weight *= _common_words().get(word, _RARE_IDF) / _USUAL_IDF
+                spelling = written[at : at + len(word)] if len(plain) == len(written) else word
+                is_noun = len(word) > 1 and (tag[0] in _NOUN_TAGS or tag == "vn")
+                yield Keyword(word, spelling, weight if len(word) > 1 else weight / 2, is_noun)
             at += len(word)
+
+
+@cache
+def _common_words() -> dict[str, float]:
+    """Read jieba's keyword table without importing jieba, which warns, logs and caches in a shared folder."""
+    package = find_spec("jieba")
+    if package is None or package.origin is None:
+        return {}
+    with (Path(package.origin).parent / "analyse" / "idf.txt").open(encoding="utf-8") as table:
+        return {word: idf for word, value in map(str.split, table) if (idf := float(value)) < _RARE_IDF}

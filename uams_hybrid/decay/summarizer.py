@@ -1,82 +1,135 @@
-"""Extractive summaries: quote the pieces that say the most new things for their length."""
+"""Extractive summaries: quote the pieces that say the most new things for their length.
+
+This is the greedy method for budgeted coverage (Khuller, Moss and Naor, 1999), with keywords as what is covered.
+"""
 
 import heapq
-import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from uams_hybrid.decay.keywords import keywords
-from uams_hybrid.decay.pieces import Piece, join, pieces
+from uams_hybrid.decay.pieces import Piece, join, one_line, pieces
+from uams_hybrid.decay.wordlists import FIRST_PERSON, NEGATION, SECOND_PERSON
 from uams_hybrid.index.passages import Span
 
 # In UTF-8 bytes, which weigh Chinese and English about alike.
 SHORT_NOTE = 200
-LONGEST_SUMMARY = 500
+LONGEST_SUMMARY = 600
+
+_GAP_COST = 2  # characters
+_SCRAP_COST = 5  # so that a clause is preferred to a scrap of two words
+_LEAST_WORTH = 0.4  # less is small talk, or was said already
+_RECURRENCE = 0.4  # a word that n texts hold is worth n to this power
+_LATENESS = 0.15  # and the nth piece of a text is divided by n to this one
+_VITAL_FIRST = 100.0
+
+# A word and whether it is denied: "do not use npm" does not repeat "use npm".
+_Claim = tuple[str, bool]
 
 
 class _Candidate(NamedTuple):
     text: int
-    piece: Piece
-    worth: dict[str, float]
+    spans: frozenset[Span]
+    worth: dict[_Claim, float]
+    emphasis: float
+    is_vital: bool  # holds a negation, a number, an identifier or code
 
 
 def summarize(texts: Sequence[str], share: float) -> list[str]:
-    """Return what is kept of each text, on one line and often empty: in all, `share` of their length.
+    """Return what is kept of each text, on one line and often empty: in all, up to `share` of their length.
 
-    If not even one piece fits, the best one is kept all the same.
+    If nothing fits or nothing is worth keeping, the best piece is kept all the same.
     """
-    return _extract(texts, share * sum(map(len, texts)))
+    return _extract(texts, _candidates(texts), share * sum(map(len, texts)))
 
 
 def shorten(text: str) -> str:
-    """Return the line by which one note is shown: all of a short note, about a third of a long one."""
+    """Return the line by which one note is shown: all of a short note, about a third of a long one.
+
+    Negations, numbers, identifiers and code come first, and may stretch the line up to its cap.
+    """
     size = len(text.encode("utf-8", "replace"))
     if size <= SHORT_NOTE:
-        return " ".join(filter(None, map(str.strip, text.splitlines())))
-    room = min(max(size / 3, SHORT_NOTE), LONGEST_SUMMARY)
-    return _extract([text], len(text) * room / size)[0]
+        return one_line(text)
+    candidates = [
+        one._replace(emphasis=one.emphasis * _VITAL_FIRST) if one.is_vital else one
+        for one in _candidates([text])
+    ]
+    vital = _length({span for one in candidates if one.is_vital for span in one.spans})
+    per_byte = len(text) / size
+    room = min(max(len(text) / 3, SHORT_NOTE * per_byte, vital), LONGEST_SUMMARY * per_byte)
+    return _extract([text], candidates, room)[0]
 
 
-def _extract(texts: Sequence[str], room: float) -> list[str]:
-    candidates = _candidates(texts)
+def _extract(texts: Sequence[str], candidates: list[_Candidate], room: float) -> list[str]:
     kept: list[set[Span]] = [set() for _ in texts]
-    said: set[str] = set()
+    said: set[_Claim] = set()
 
     def cost(one: _Candidate) -> int:
-        spans = {one.piece.span, *one.piece.leads} - kept[one.text]
-        return sum(end - start + 2 for start, end in spans)
+        return _length(one.spans - kept[one.text])
 
-    def merit(one: _Candidate) -> float:
-        return sum(worth for word, worth in one.worth.items() if word not in said) / (cost(one) + 10)
+    def news(one: _Candidate) -> float:
+        return sum(worth for claim, worth in one.worth.items() if claim not in said)
 
-    queue = [(-merit(one), at) for at, one in enumerate(candidates)]
-    heapq.heapify(queue)
+    def rank(at: int) -> tuple[float, int]:
+        one = candidates[at]
+        return -one.emphasis * news(one) / (cost(one) + _SCRAP_COST), at
+
+    queue = sorted(map(rank, range(len(candidates))))
     best = candidates[queue[0][1]] if queue else None
     while queue:
         _, at = heapq.heappop(queue)
         one = candidates[at]
-        if cost(one) > room or not (now := merit(one)):
+        if cost(one) > room or news(one) < _LEAST_WORTH:
             continue
-        if queue and (-now, at) > queue[0]:
-            heapq.heappush(queue, (-now, at))
+        # A piece seldom gains from another being kept, so only the front of the queue is ranked again.
+        if queue and (now := rank(at)) > queue[0]:
+            heapq.heappush(queue, now)
             continue
         room -= cost(one)
-        kept[one.text] |= {one.piece.span, *one.piece.leads}
+        kept[one.text] |= one.spans
         said.update(one.worth)
     if best and not any(kept):
-        kept[best.text] = {best.piece.span, *best.piece.leads}
+        kept[best.text] |= best.spans
     return [join(text, spans) for text, spans in zip(texts, kept, strict=True)]
 
 
+def _length(spans: set[Span] | frozenset[Span]) -> int:
+    return sum(end - start + _GAP_COST for start, end in spans)
+
+
 def _candidates(texts: Sequence[str]) -> list[_Candidate]:
-    found = [
-        _Candidate(at, piece, {word.key: word.weight for word in keywords(text[slice(*piece.span)])})
-        for at, text in enumerate(texts)
-        for piece in pieces(text)
-    ]
-    counts = Counter(word for one in found for word in one.worth)
+    found = [one for at in range(len(texts)) for one in _candidates_of(texts, at)]
+    holders = Counter(claim for _, claim in {(one.text, claim) for one in found for claim in one.worth})
     for one in found:
-        for word in one.worth:
-            one.worth[word] *= 1 + 0.0 * math.log(counts[word])
+        for claim in one.worth:
+            one.worth[claim] *= holders[claim] ** _RECURRENCE
     return found
+
+
+def _candidates_of(texts: Sequence[str], at: int) -> Iterator[_Candidate]:
+    text = texts[at]
+    is_reply = at > 0 and any(mark in texts[at - 1] for mark in "?？")
+    for place, piece in enumerate(pieces(text), 1):
+        quoted = text[slice(*piece.span)]
+        words = list(keywords(quoted))
+        is_denied = any(NEGATION.search(text, *span) for span in (piece.span, *piece.leads))
+        is_code = piece.is_code or "`" in quoted
+        yield _Candidate(
+            at,
+            frozenset((piece.span, *piece.leads)),
+            {(word.key, is_denied): word.weight for word in words},
+            _emphasis(text, piece) * (2 if is_code else 1) * (1.3 if is_reply else 1) / place**_LATENESS,
+            is_denied or is_code or any(word.is_exact for word in words),
+        )
+
+
+def _emphasis(text: str, piece: Piece) -> float:
+    """People state facts about themselves. What they ask, say to the listener or put in brackets says less."""
+    sentence = text[slice(*piece.sentence)]
+    if sentence.endswith(("?", "？")) or (sentence[0] in "([（" and sentence[-1] in ")]）"):
+        return 0.6
+    if FIRST_PERSON.search(sentence):
+        return 1.25
+    return 0.6 if SECOND_PERSON.search(sentence) else 1.0

@@ -4,7 +4,7 @@ import heapq
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 
-from uams_hybrid.decay.keywords import PLAIN, keywords
+from uams_hybrid.decay.keywords import keywords
 
 SMALLEST = 5
 LARGEST = 40
@@ -21,7 +21,7 @@ def group_by_topic(texts: Sequence[str], known: Sequence[str]) -> dict[str, list
     for at, text in enumerate(texts):
         for word in keywords(text):
             holders[word.key].add(at)
-            if word.weight >= PLAIN and word.written[0].isalpha() and len(word.written) <= _LONGEST_NAME:
+            if word.is_noun and len(word.written) <= _LONGEST_NAME:
                 spellings[word.key][word.written] += 1
 
     left = set(range(len(texts)))

@@ -34,21 +34,42 @@ EVERYDAY = frozenset(map(stem, _EVERYDAY.split()))
 
 
 def _any_of(english: str, chinese: str) -> re.Pattern[str]:
-    return re.compile(
-        rf"(?<![a-z])(?:{'|'.join(english.split())})(?![a-z])|{'|'.join(chinese.split())}", re.I
-    )
+    words = rf"(?<![a-z])(?:{'|'.join(english.split())})(?![a-z])"
+    return re.compile("|".join([words, *chinese.split()]), re.IGNORECASE)
 
+
+# "Hey Ann, " or 好的，: the sentence is whole without it.
+OPENING_GREETING = re.compile(rf"(?:(?i:{'|'.join(_GREETINGS.split())})(?:,? [A-Z][a-z]+)?(?:, |，))+(?=\S)")
 
 NEGATION = _any_of(
-    r"""no not never none nothing nobody neither nor cannot [a-z]{2,6}n['’]t dont without
+    r"""no not never none nothing nobody neither nor cannot [a-z]{2,6}n['’]t dont cant wont without
     avoid\w{0,3} forbid\w{0,3} prohibit\w{0,3}""",
-    r"""不(?!错|錯|少|断|斷|仅|僅|客气) 没(?!问题) 沒 未(?!来|來) 无 無 勿 (?<![特分区性级告类识个差])[别別]
+    r"""不(?![错錯少断斷仅僅]|客气) 没(?!问题) 沒 未(?![来來]) 无 無 勿 (?<![特分区性级告类识个差])[别別]
     非(?!常) 否 禁 避免 切忌""",
 )
-# What makes the rest of its sentence less than a plain fact: a condition, an exception, hearsay, doubt.
+# What makes all of its sentence less than a plain fact: a condition, an exception or a doubt.
 CONDITION = _any_of(
     r"""if unless when whenever once until while only except provided assuming suppose otherwise whether
     in\scase as\slong\sas although though maybe perhaps""",
-    r"""如 若 假设 假設 要是 万一 萬一 一旦 只要 只有 除 仅 僅 即使 哪怕 虽然 雖然 尽管 前提 的话 的話 才 等到 直到
-    [时時前后後下][，,] 据说 听说 聽說 可能 也许 或者 以为 原本 本来 原定""",
+    r"""(?<![比例])如(?![何下今]) 若 假设 假設 要是 万一 萬一 一旦 只要 只有 除非 除了 除外 仅 僅 即使 哪怕 虽然 雖然
+    尽管 儘管 前提 的话 的話 (?<![刚人])才 等到 直到 可能 也许 也許 或者 以为 以為 原本 本来 本來 原定""",
 )
+# What makes a clause the frame of those after it: it says where or when they hold, or whose view they are.
+FRAME = _any_of(
+    r"said says told thinks? thought claims? claimed plans? planned suggests? suggested",
+    r"""^(?:在|对|對|关于|關於|针对|針對|当|當|等|每) (?:[时時前后後下中里裡上]|环境|環境|期间|期間)[，,]$
+    说(?!明) 說(?!明) 表示 认为 認為 建议 建議 计划 計劃 打算 预计 預計""",
+)
+# A sentence that starts so takes back a part of the one before it.
+AFTERTHOUGHT = _any_of(
+    r"no not unless except only otherwise provided as\slong\sas but\s(?:not|never|only)",
+    "不行 不对 不對 不然 否则 否則 除非 前提 仅限 僅限 但不 但只 但是不 但是只",
+)
+
+FIRST_PERSON = _any_of("i me my we our", "我")
+SECOND_PERSON = _any_of("you your", "你 您")
+
+
+def is_guarded(sentence: str) -> bool:
+    """Say whether a part of `sentence` could be false without the rest."""
+    return bool(NEGATION.search(sentence) or CONDITION.search(sentence))
