@@ -16,9 +16,13 @@ PACKAGE = CHECKOUT / "uams_hybrid"
 LOWEST_FIRST = (
     "store",
     "index",
+    "conflicts",
     "rank",
     "govern",
     "ingest",
+    "decay",
+    "access",
+    "tending",
     "memory",
     "evaluation",
     "mcp",

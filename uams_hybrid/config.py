@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -30,6 +31,19 @@ class Settings(NamedTuple):
     exact_up_to: int = 20_000
     wait_seconds: float = 45.0
     idle_seconds: float = 600.0
+
+
+class DecaySettings(NamedTuple):
+    """The table `[decay]`, and `[decay.half_lives]` in days. Preferences and current decisions never fade."""
+
+    warm_below: float = 0.5
+    cold_below: float = 0.125
+    half_lives: Mapping[str, float] = {
+        **dict.fromkeys(("conversation", "task", "audit"), 30),
+        **dict.fromkeys(("note", "bug"), 90),
+        **dict.fromkeys(("build", "deployment"), 180),
+        **dict.fromkeys(("architecture", "hardware", "protocol"), 365),
+    }
 
 
 def user_config_path() -> Path:
@@ -72,6 +86,24 @@ def load_settings(*files: tuple[Path, dict[str, Any]]) -> Settings:
     if model := os.environ.get("UAMS_MODEL"):
         values["model"] = _model_location(model, Path())
     return Settings(**values)
+
+
+def load_decay_settings(*files: tuple[Path, dict[str, Any]]) -> DecaySettings:
+    bounds: dict[str, Any] = {}
+    half_lives = dict(DecaySettings().half_lives)
+    for path, tables in files:
+        table = tables.get("decay", {})
+        days = table.get("half_lives", {}) if isinstance(table, dict) else None
+        if not isinstance(days, dict):
+            raise InvalidInputError(f"{path}: decay and decay.half_lives must be tables")
+        shares = {key: table[key] for key in ("warm_below", "cold_below") if key in table}
+        for key, value in (days | shares).items():
+            if not isinstance(value, int | float) or not 0 < value <= (1 if key in shares else float("inf")):
+                limit = "at most 1" if key in shares else "in days"
+                raise InvalidInputError(f"{path}: {key} must be a number above zero, {limit}")
+        bounds |= shares
+        half_lives |= days
+    return DecaySettings(half_lives=half_lives, **bounds)
 
 
 def _checked(path: Path, key: str, value: object) -> object:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from uams_hybrid.result import Result
-from uams_hybrid.vocabulary import GLOBAL
+from uams_hybrid.vocabulary import GLOBAL, HOT
 
 SCHEMA_VERSION = 2
 
@@ -41,7 +41,16 @@ class Entry(Result):
     ai_identity: str | None = None
     external_id: str | None = None
     session: str | None = None
+    user_id: str | None = None  # the person that it is about
+    pinned: bool = False
+    tier: str = HOT
+    digest_id: str | None = None  # of the digest that makes it warm or cold
+    covers: tuple[str, ...] = ()  # only for a digest: the memories that it stands for
     path: str = ""
+
+    def is_current(self, now: datetime) -> bool:
+        has_expired = self.valid_until is not None and self.valid_until <= now
+        return self.status == "active" and not self.superseded_by and not has_expired
 
 
 def clean_text(text: str) -> str:

@@ -2,32 +2,28 @@
 
 from __future__ import annotations
 
-import threading
-import weakref
 from collections.abc import Callable, Sequence
 from datetime import datetime
-from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 from uams_hybrid import config
 from uams_hybrid.entry import Entry
-from uams_hybrid.errors import NotFoundError, ReadOnlyError
-from uams_hybrid.index.index import Index
 from uams_hybrid.index.scopes import resolve_scope
 from uams_hybrid.index.selection import Criteria
 from uams_hybrid.index.view import View
 from uams_hybrid.progress import Progress, no_progress
+from uams_hybrid.store import usage
 from uams_hybrid.store.projects import PathLike, ProjectName, Registry
 from uams_hybrid.store.root import Root
+from uams_hybrid.tending import Tending
 from uams_hybrid.times import parse_time, utc_now
 from uams_hybrid.vocabulary import PROJECT_ARCHIVE
 
 # Each method imports what it alone needs: a search must not pay for the rest at start-up.
 if TYPE_CHECKING:
-    from uams_hybrid.govern.editor import ArchiveResult, Editor, RegisterResult, WriteResult
+    from uams_hybrid.govern.editor import ArchiveResult, RegisterResult, WriteResult
     from uams_hybrid.govern.health import Health
     from uams_hybrid.index.reports import IndexResult, ReadResult
-    from uams_hybrid.index.semantic.session import Semantic, Transport
     from uams_hybrid.ingest.importer import ImportResult
     from uams_hybrid.rank.results import SearchResult
     from uams_hybrid.store.audit import AuditResult
@@ -37,31 +33,12 @@ if TYPE_CHECKING:
 Time = str | datetime | None
 
 
-class Memory:
+class Memory(Tending):
     """A memory root, opened with `Memory.open`. Threads and processes may share one root freely.
 
     A project is named by `project_id`, or by any folder of it as `project_path` or `workspace_path`.
     Every error raised on purpose is a `UamsError`.
     """
-
-    def __init__(
-        self,
-        root: Root,
-        identity: str,
-        *,
-        read_only: bool = False,
-        progress: Progress = no_progress,
-        clock: Callable[[], datetime] = utc_now,
-        transport: Transport | None = None,
-    ) -> None:
-        self._root = root
-        self._identity = identity
-        self._read_only = read_only
-        self._progress = progress
-        self._clock = clock
-        self._transport = transport
-        self._of_thread = threading.local()
-        self._indexes: weakref.WeakSet[Index] = weakref.WeakSet()
 
     @classmethod
     def open(
@@ -91,27 +68,19 @@ class Memory:
         force: bool = False,
         forwarders: bool = True,
         default: bool = False,
+        git: bool = False,
     ) -> InitResult:
         """Create a root, or add what it lacks. `force` puts our forwarders in place of the kit's engine."""
         from uams_hybrid.store.scaffold import init
 
         return init(
-            Root(root), config.choose_identity(identity), forwarders=forwarders, force=force, default=default
+            Root(root),
+            config.choose_identity(identity),
+            forwarders=forwarders,
+            force=force,
+            default=default,
+            with_git=git,
         )
-
-    @property
-    def root(self) -> Path:
-        return self._root.path
-
-    def close(self) -> None:
-        for index in list(self._indexes):
-            index.close()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        self.close()
 
     def search(
         self,
@@ -168,13 +137,26 @@ class Memory:
         now = moment or self._clock().astimezone()
         request = search.checked(
             search.Request(
-                query, covered.name, criteria, limit, semantic, rerank, explain, min_relevance, now
+                query,
+                covered.name,
+                criteria,
+                limit,
+                semantic,
+                rerank,
+                explain,
+                min_relevance,
+                now,
+                self._root.decay.half_lives,
             )
         )
         if not self._exists:
             return search.SearchResult(request.query, covered.name, "keyword", False, 0, ())
         models = self._semantic() if semantic or rerank else None
-        return self._index.read(lambda view: search.search(_warned(view, covered.warnings), request, models))
+        result = self._index.read(
+            lambda view: search.search(_warned(view, covered.warnings), request, models)
+        )
+        self._note_use(usage.LISTED, [hit.entry_id for hit in result])
+        return result
 
     def read(
         self,
@@ -184,12 +166,13 @@ class Memory:
         project_path: PathLike | None = None,
         workspace_path: PathLike | None = None,
         archive_query: str | None = None,
+        originals: bool = False,
         as_of: Time = None,
         include_archived: bool = False,
         include_superseded: bool = False,
         include_expired: bool = False,
     ) -> ReadResult:
-        """Return every current memory of a scope, or those that were current at `as_of`."""
+        """Return a scope's current memories: warm ones by summary and cold by digest, unless `originals`."""
         from uams_hybrid.index.reports import ReadResult, read_entries
 
         moment = parse_time(as_of, "--as-of")
@@ -208,15 +191,20 @@ class Memory:
             return ReadResult(covered.name, 0, ())
         return self._index.read(
             lambda view: read_entries(
-                _warned(view, covered.warnings), covered.name, criteria, archive_query, self._clock()
+                _warned(view, covered.warnings),
+                covered.name,
+                criteria,
+                archive_query,
+                self._clock(),
+                originals=originals,
             )
         )
 
     def get(self, entry_id: str) -> Entry:
-        """Return the entry with this id or unique prefix, whether current, superseded or archived."""
-        if not self._exists:
-            raise NotFoundError(f"nothing is stored in {self.root} yet; `uams write` saves a first entry")
-        return self._index.read(lambda view: view.find(entry_id)[1])
+        """Return the entry or digest with this id or unique prefix. Opening an entry counts as using it."""
+        entry = self._entry(entry_id)
+        self._note_use("opened", [] if entry.covers else [entry.entry_id])
+        return entry
 
     def write(
         self,
@@ -230,6 +218,7 @@ class Memory:
         confidence: str | None = None,
         valid_until: Time = None,
         supersedes: Sequence[str] = (),
+        user_id: str | None = None,
         project_id: str | None = None,
         project_path: PathLike | None = None,
         workspace_path: PathLike | None = None,
@@ -239,7 +228,9 @@ class Memory:
         """Save an entry, globally unless a project is named. On return it is durable and findable."""
         from uams_hybrid.govern.rules import Draft
 
-        draft = Draft(title, body, memory_type, subject, tags, source, confidence, valid_until, supersedes)
+        draft = Draft(
+            title, body, memory_type, subject, tags, source, confidence, valid_until, supersedes, user_id
+        )
         name = ProjectName(project_id, project_path, workspace_path)
         return self._editor(identity).write(draft, name, register=register_project)
 
@@ -309,43 +300,6 @@ class Memory:
         from uams_hybrid.store.discovery import discover
 
         return discover(self._root)
-
-    @property
-    def _exists(self) -> bool:
-        """False for a default root that nothing was written to yet; reading must not create it."""
-        self._root.require()
-        return self._root.exists
-
-    @property
-    def _index(self) -> Index:
-        if not hasattr(self._of_thread, "index"):
-            self._of_thread.index = Index(self._root, self._progress)
-            self._indexes.add(self._of_thread.index)
-        index: Index = self._of_thread.index
-        return index
-
-    def _require_writable(self) -> None:
-        if self._read_only:
-            raise ReadOnlyError("this memory was opened read-only; open it without that option to change it")
-        if not self._exists:
-            from uams_hybrid.store.scaffold import create
-
-            create(self._root)
-        self._root.require_writable()
-
-    def _editor(self, identity: str | None = None) -> Editor:
-        from uams_hybrid.govern.editor import Editor
-
-        author = config.choose_identity(identity or self._identity)
-        self._require_writable()
-        return Editor(self._root, self._index, author, self._clock())
-
-    def _semantic(self) -> Semantic:
-        from uams_hybrid.index.semantic.link import WorkerLink
-        from uams_hybrid.index.semantic.session import Semantic
-
-        transport = self._transport or WorkerLink(self._root, self._index.home, self._progress)
-        return Semantic(transport, self._root.settings.wait_seconds, self._progress)
 
 
 def _warned(view: View, warnings: Sequence[str]) -> View:

@@ -6,6 +6,14 @@ PROJECT_ARCHIVE = "project-archive"
 SNAPSHOT = "historical-snapshot"
 SCOPES = (GLOBAL, PROJECT_ACTIVE, "project", "default", PROJECT_ARCHIVE, SNAPSHOT)
 
+ARCHIVED = "archived"
+DELETED = "deleted"
+
+HOT, WARM, COLD = "hot", "warm", "cold"
+TIERS = (HOT, WARM, COLD)
+KEY_LENGTH = 8  # of a body's key, in a digest's lines
+FEEDBACK_OUTCOMES = ("followed", "overridden", "ignored", "contradicted")
+
 MEMORY_TYPES = (
     "note",
     "decision",

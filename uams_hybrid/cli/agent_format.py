@@ -43,7 +43,9 @@ def render(fields: Fields, detail: str | None, budget: int) -> str:
 def _entry(entry: Fields, detail: str | None) -> str:
     facts = [entry["entryId"][:13], entry["createdAt"][:10], entry["memoryType"], entry["confidence"]]
     facts += [f"by {entry['aiIdentity'] or 'unknown'}", entry["supersededBy"] and "superseded"]
-    facts.append(entry["status"] == "archived" and "archived")
+    facts.append(entry["status"] != "active" and entry["status"])
+    facts.append(entry["covers"] and f"digest of {len(entry['covers'])}")
+    facts += [f"disputed by {rival[:13]}" for rival in entry.get("disputedBy", ())]
     text: str = entry["body"] if detail == "detail" or "snippet" not in entry else entry["snippet"]
     is_title_repeated = text.startswith(entry["title"].removesuffix("…"))
     heading = " ".join(harmless(", ".join(filter(None, facts))).split())

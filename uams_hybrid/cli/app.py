@@ -20,9 +20,12 @@ from uams_hybrid.errors import UamsError
 _SECTIONS = {
     "Find": {"search": "finding", "get": "finding", "read": "finding"},
     "Save": {"write": "saving", "import": "saving", "archive": "saving"},
+    "Keep clean": dict.fromkeys(("conflicts", "resolve", "feedback", "pin", "unpin", "decay"), "tending"),
+    "Trace and undo": dict.fromkeys(("origin", "history", "delete", "restore"), "tending"),
     "Set up": {"init": "setup", "register-project": "setup", "mcp": "setup", "discover": "setup"},
     "Check": {
         "status": "upkeep",
+        "stats": "tending",
         "health": "upkeep",
         "index": "upkeep",
         "audit": "upkeep",

@@ -60,6 +60,7 @@ def get(invocation: Invocation, entry_id: str, detail: str | None) -> None:
 )
 @project_options
 @click.option("--archive-query", metavar="TEXT", help="Only titles that contain this.")
+@click.option("--originals", is_flag=True, help="Whole memories instead of summaries and digests.")
 @history_options
 def read(invocation: Invocation, **options: Any) -> None:
     """Show all current memories, or those of an earlier time."""

@@ -30,6 +30,7 @@ _MAX_INPUT_BYTES = 8_000_000
 @click.option(
     "--supersedes", metavar="ID", multiple=True, help="An entry that this one replaces; repeatable."
 )
+@click.option("--user-id", metavar="ID", help="The person that it is about.")
 @project_options
 def write(invocation: Invocation, body: str, **options: Any) -> None:
     """Save a memory: global, unless a project is named.

@@ -18,6 +18,7 @@ from uams_hybrid.memory import Memory
 )
 @click.option("--no-copy-pkg", is_flag=True, help="Leave out the scripts in uams/adapters.")
 @click.option("--default", is_flag=True, help="Use this root from now on when none is named.")
+@click.option("--git", is_flag=True, help="Keep a history of every change in git.")
 def init(invocation: Invocation, identity: str | None, no_copy_pkg: bool, **options: Any) -> None:
     """Create a memory root, or add what it lacks. Safe to repeat.
 

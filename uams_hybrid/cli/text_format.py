@@ -18,6 +18,8 @@ _IN_HEADING = ("title", "body", "snippet", "line", "signals", "schemaVersion", "
 
 
 def render(fields: Fields, detail: str | None) -> str:
+    if "versions" in fields:
+        return _history(fields)
     if "entries" in fields:
         entries = [_entry(entry, full=detail == "detail") for entry in fields["entries"]]
         return "\n\n".join(entries) or "Nothing found."
@@ -25,7 +27,20 @@ def render(fields: Fields, detail: str | None) -> str:
         return _entry(fields, full=detail != "simple")
     if "entry" in fields:
         said = "Saved" if fields["outcome"] == "accepted" else "Not saved again; the same text is"
-        return f"{said} {_styled(fields['entryId'], bold=True)}\n{_styled(fields['entry']['path'], dim=True)}"
+        lines = [
+            f"{said} {_styled(fields['entryId'], bold=True)}",
+            _styled(fields["entry"]["path"], dim=True),
+        ]
+        return "\n".join([*lines, *map(_conflict, fields["conflicts"])])
+    if "mode" in fields and "conflicts" in fields:
+        return "\n".join(map(_conflict, fields["conflicts"])) or "No conflicts."
+    if "growth" in fields:
+        months = [
+            f"{month['month']}: {month['added']} added, {month['total']} in all" for month in fields["growth"]
+        ]
+        return _listing(fields | {"growth": months})
+    if "applied" in fields:
+        return _decay(fields)
     if "events" in fields:
         return "\n".join(map(_event, fields["events"])) or "Nothing logged."
     return _listing(fields)
@@ -34,6 +49,11 @@ def render(fields: Fields, detail: str | None) -> str:
 def _entry(entry: Fields, *, full: bool) -> str:
     facts = [entry["entryId"][:8], entry["memoryType"], entry["createdAt"][:10], entry["aiIdentity"]]
     facts += [entry["projectId"] and entry["layer"], entry["supersededBy"] and "superseded"]
+    facts += [entry["tier"] != "hot" and entry["tier"], entry["pinned"] and "pinned"]
+    if entry["covers"]:
+        facts.append(f"stands for {len(entry['covers'])}")
+    if entry.get("disputedBy"):
+        facts.append(f"disputed by {_short_ids(entry['disputedBy'])}")
     if entry.get("via"):
         facts.append(f"replaces {entry['via'][:8]}")
     lines = [f"{_styled(entry['title'], bold=True)}  {_styled(' · '.join(filter(None, facts)), fg='cyan')}"]
@@ -49,6 +69,42 @@ def _entry(entry: Fields, *, full: bool) -> str:
     elif "line" in entry:
         lines.append(_styled(f"  {entry['path']}:{entry['line']}", dim=True))
     return "\n".join(lines)
+
+
+def _short_ids(ids: list[str]) -> str:
+    return " ".join(entry_id[:8] for entry_id in ids)
+
+
+def _conflict(conflict: Fields) -> str:
+    kind = _styled(conflict["kind"], fg="yellow")
+    return f"{kind}  {harmless(_short_ids(conflict['entryIds']))}  {harmless(conflict['reason'])}"
+
+
+def _decay(fields: Fields) -> str:
+    digests = [
+        f"{digest['digestId'][:8]}  {digest['tier']}  {digest['period']} {digest['topic']}  "
+        f"+{digest['added']} -{digest['removed']}"
+        for digest in fields["digests"]
+    ]
+    if not digests:
+        advice = "Nothing to do."
+    elif not fields["applied"]:
+        advice = "This is a preview; add --apply to write it."
+    else:
+        advice = f"To undo it: uams restore {fields['runId']}" if fields["runId"] else "Done."
+    return f"{_listing(fields | {'digests': digests, 'applied': None, 'runId': None})}\n{advice}"
+
+
+def _history(fields: Fields) -> str:
+    versions = [
+        harmless(f"{version['version']}  {version['time'][:19]}  {' '.join(version['body'].split())[:60]}")
+        for version in fields["versions"]
+    ]
+    parts = [
+        *(_entry(entry, full=False) for entry in fields["entries"]),
+        "\n".join(map(_event, fields["events"])),
+    ]
+    return "\n\n".join(filter(None, [*parts, "\n".join(versions)]))
 
 
 def _event(event: Fields) -> str:

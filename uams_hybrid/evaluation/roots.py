@@ -42,6 +42,7 @@ class OpenRoot:
             progress=progress,
             clock=lambda: self.now,
             transport=self.transport,
+            logs_usage=False,
         )
 
     def transport(self, request: Message, deadline: float) -> Message:

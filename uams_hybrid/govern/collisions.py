@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from dataclasses import replace
+from datetime import datetime
 
 from uams_hybrid.entry import Entry, body_key
 from uams_hybrid.errors import RuleError, SubjectTakenError
@@ -26,27 +27,51 @@ AND NOT EXISTS (
 def settle(view: View, entry: Entry) -> tuple[str, Entry]:
     """Return "accepted" and the entry to save, or "duplicate" and the one that says the same already."""
     replaced = dict(_replaceable(view, entry, old_id) for old_id in entry.supersedes)
-    replaced_ids = {old.entry_id for old in replaced.values()}
-
-    def current(condition: str, *values: object, expiry: float | None = None) -> list[Entry]:
-        shelf = Place(entry.layer, entry.project_id).shelf
-        rows = view.catalog.column(
-            f"{_CURRENT} AND {condition}", shelf, entry.created_at.timestamp(), expiry, *values
-        )
-        return [other for other in view.entries(rows).values() if other.entry_id not in replaced_ids]
-
+    entry = replace(entry, supersedes=tuple(sorted({old.entry_id for old in replaced.values()})))
+    now = entry.created_at
     # An entry that was written already expired is still a duplicate of itself.
-    expiry = entry.valid_until.timestamp() if entry.valid_until else None
-    if same := current("body_key = ?", body_key(entry.body), expiry=expiry):
+    if same := _current(view, entry, now, "body_key = ?", body_key(entry.body), expiry=entry.valid_until):
         return "duplicate", same[0]
-    if entry.subject and (
-        rivals := current("subject = ? AND type = ?", subject_key(entry.subject), entry.memory_type)
-    ):
+    if rivals := _on_subject(view, entry, now):
         raise _must_supersede(f"the current {entry.memory_type} on this subject is", rivals)
     heads = [head for row in replaced for head in view.catalog.heads(row)]
-    if heads and (newer := current(f"row {IN_LIST}", json.dumps(heads))):
+    if heads and (newer := _current(view, entry, now, f"row {IN_LIST}", json.dumps(heads))):
         raise _must_supersede("what you supersede was already replaced by", newer)
-    return "accepted", replace(entry, supersedes=tuple(sorted(replaced_ids)))
+    return "accepted", entry
+
+
+def require_free_subject(view: View, entry: Entry, now: datetime) -> None:
+    """Refuse to bring `entry` back if that would make two current entries on its subject."""
+    if entry.is_current(now) and (rivals := _on_subject(view, entry, now)):
+        ids = tuple(rival.entry_id for rival in rivals)
+        raise SubjectTakenError(f"its subject now belongs to {' and '.join(ids)}; delete that first", ids)
+
+
+def _on_subject(view: View, entry: Entry, now: datetime) -> list[Entry]:
+    if entry.subject is None:
+        return []
+    rivals = _current(
+        view, entry, now, "subject = ? AND type = ?", subject_key(entry.subject), entry.memory_type
+    )
+    return [
+        rival
+        for rival in rivals
+        if rival.entry_id not in entry.compatible_with and entry.entry_id not in rival.compatible_with
+    ]
+
+
+def _current(
+    view: View, entry: Entry, now: datetime, condition: str, *values: object, expiry: datetime | None = None
+) -> list[Entry]:
+    """Return the current memories beside `entry` that meet `condition`, but for those that it supersedes."""
+    shelf = Place.active(entry.project_id).shelf
+    times = (now.timestamp(), expiry and expiry.timestamp())
+    rows = view.catalog.column(f"{_CURRENT} AND {condition}", shelf, *times, *values)
+    left_out = (entry.entry_id, *entry.supersedes)
+    # What is known of one person says nothing of another.
+    return [
+        o for o in view.entries(rows).values() if o.entry_id not in left_out and o.user_id == entry.user_id
+    ]
 
 
 def _replaceable(view: View, entry: Entry, old_id: str) -> tuple[int, Entry]:

@@ -7,21 +7,26 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+from uams_hybrid.conflicts.finder import Conflict, conflicts_of
 from uams_hybrid.credentials import mask_credentials
 from uams_hybrid.entry import Entry
 from uams_hybrid.errors import NotFoundError, RuleError, StorageError, SubjectTakenError, UamsError
 from uams_hybrid.govern import collisions, rules
 from uams_hybrid.index.index import Index
+from uams_hybrid.index.selection import Criteria, select
+from uams_hybrid.index.view import View
 from uams_hybrid.result import Result
-from uams_hybrid.store import audit, documents, files, projects
+from uams_hybrid.store import audit, documents, files, git, projects
 from uams_hybrid.store.checkouts import checkout_of
-from uams_hybrid.store.places import MEMORY, Place, archived_path
+from uams_hybrid.store.editing import OpenFile
+from uams_hybrid.store.places import Place, archived_path
 from uams_hybrid.store.projects import PathLike, Project, ProjectName, Registry
 from uams_hybrid.store.root import Root
-from uams_hybrid.vocabulary import PROJECT_ARCHIVE
+from uams_hybrid.vocabulary import ARCHIVED, GLOBAL, PROJECT_ACTIVE, PROJECT_ARCHIVE
 
 
 @dataclass(frozen=True)
@@ -31,6 +36,7 @@ class WriteResult(Result):
     target_layer: str
     resolved_project_id: str | None
     entry: Entry
+    conflicts: tuple[Conflict, ...] = ()  # likely ones; the entry is saved all the same
     warnings: tuple[str, ...] = ()
 
 
@@ -66,9 +72,7 @@ class Editor:
             place = self._place_registering(name) if register else self.place(name)
             entry = replace(entry, layer=place.layer, project_id=place.project_id)
             with self.root.changing():
-                outcome, entry = self.index.read(
-                    lambda view: collisions.settle(view, entry), scan_files=False
-                )
+                outcome, entry, conflicts = self.index.read(partial(_examined, entry), scan_files=False)
                 if outcome == "accepted":
                     path = documents.entry_path(entry, for_kit=self.root.made_by_kit)
                     content = documents.render_entry(entry, for_kit=self.root.made_by_kit)
@@ -81,22 +85,51 @@ class Editor:
                     if draft.supersedes and not entry.supersedes:
                         self.warnings.append("nothing was superseded, since this body is stored already")
         return WriteResult(
-            outcome, entry.entry_id, entry.layer, entry.project_id, entry, tuple(self.warnings)
+            outcome, entry.entry_id, entry.layer, entry.project_id, entry, conflicts, tuple(self.warnings)
         )
 
     def archive(self, entry_id: str, name: ProjectName) -> ArchiveResult:
-        with self.attempt("archive"), self.root.changing():
-            self.root.require_authoritative()
+        with self.changing("archive"):
             project = Registry(self.root.path).resolve(name)
             _, entry = self.index.read(lambda view: view.find(entry_id))
-            source = Path(entry.path).relative_to(self.root.path).as_posix()
-            _require_archivable(entry, source, project)
-            target = archived_path(source)
-            self._move_to_archive(entry, self.root.path / target)
-            entry = replace(entry, layer=PROJECT_ARCHIVE)
-            self.log(self.event("archive", "accepted", entry))
-            self.index.record([source, target])
-        return ArchiveResult("accepted", entry.entry_id, entry.layer, entry.project_id, tuple(self.warnings))
+            _require_archivable(entry, project)
+            self.move(entry, to_archive=True)
+        return ArchiveResult(
+            "accepted", entry.entry_id, PROJECT_ARCHIVE, entry.project_id, tuple(self.warnings)
+        )
+
+    def move(self, entry: Entry, *, to_archive: bool) -> None:
+        """Move a project's entry into its archive, or back. The caller holds the lock."""
+        file = OpenFile.read(self.root.path, entry.path)
+        if file.turns:
+            raise RuleError(f"{entry.entry_id} is part of a conversation; supersede or delete it instead")
+        layer, status, folder = (
+            (PROJECT_ARCHIVE, ARCHIVED, "archive") if to_archive else (PROJECT_ACTIVE, "active", "active")
+        )
+        target = archived_path(file.path, folder)
+        if os.path.lexists(self.root.path / target):
+            raise RuleError(
+                f"{target} is in the way; rename it, or run `uams health --repair` if it is a copy"
+            )
+        content = file.with_fields(
+            entry, {"layer": layer, "status": status, "updatedAt": self.now.isoformat()}
+        )
+        # The move alone decides, so a crash before the fields follow loses nothing.
+        files.move(self.root.path / file.path, self.root.path / target)
+        files.write_file(self.root.path / target, content)
+        self.log(
+            self.event("archive" if to_archive else "unarchive", "accepted", replace(entry, layer=layer))
+        )
+        self.index.record([file.path, target])
+
+    def edit(
+        self, operation: str, entry: Entry, changes: dict[str, object], related: Sequence[str] = ()
+    ) -> None:
+        """Set some fields of an entry in its file. The caller holds the lock."""
+        file = OpenFile.read(self.root.path, entry.path)
+        files.write_file(self.root.path / file.path, file.with_fields(entry, changes))
+        self.log(self.event(operation, "accepted", entry, related_ids=tuple(related)))
+        self.index.record([file.path])
 
     def register(self, path: PathLike, aliases: Sequence[PathLike], project_id: str | None) -> RegisterResult:
         with self.attempt("register-project"):
@@ -126,6 +159,12 @@ class Editor:
                 )
             raise
 
+    @contextmanager
+    def changing(self, operation: str) -> Iterator[None]:
+        with self.attempt(operation), self.root.changing():
+            self.root.require_authoritative()
+            yield
+
     def event(
         self, operation: str, outcome: str, entry: Entry | None = None, **details: Any
     ) -> audit.AuditEvent:
@@ -143,6 +182,7 @@ class Editor:
             audit.record(self.root, *events)
         except StorageError as error:
             self.warnings.append(f"saved, but not in the audit log: {error}")
+        git.commit_soon(self.root.path)
 
     def _register(
         self, path: PathLike, aliases: Sequence[PathLike], project_id: str | None
@@ -174,26 +214,20 @@ class Editor:
         self.warnings.append(f"registered {folder} as a new project{missing}")
         return Place.active(project.project_id)
 
-    def _move_to_archive(self, entry: Entry, target: Path) -> None:
-        source = Path(entry.path)
-        with files.writing(source):
-            content = source.read_bytes()
-        if os.path.lexists(target):
-            raise RuleError(
-                f"{target} is in the way; rename it, or run `uams health --repair` if it is a copy"
-            )
-        archived = documents.as_archived(content, entry.created_at, self.now)
-        # The move alone archives the entry, so a crash before the fields follow loses nothing.
-        files.move(source, target)
-        files.write_file(target, archived)
+
+def _examined(entry: Entry, view: View) -> tuple[str, Entry, tuple[Conflict, ...]]:
+    outcome, entry = collisions.settle(view, entry)
+    if outcome != "accepted":
+        return outcome, entry, ()
+    layers = (GLOBAL, PROJECT_ACTIVE) if entry.project_id else (GLOBAL,)
+    selection = select(view.catalog, Criteria(layers, entry.project_id), entry.created_at)
+    return outcome, entry, tuple(conflicts_of(view, entry, selection))
 
 
-def _require_archivable(entry: Entry, path: str, project: Project | None) -> None:
+def _require_archivable(entry: Entry, project: Project | None) -> None:
     if entry.project_id is None:
         raise RuleError(f"{entry.entry_id} is global and only projects have an archive; supersede it instead")
     if project and project.project_id != entry.project_id:
         raise NotFoundError(f"{entry.entry_id} is not in that project; use --project-id {entry.project_id}")
     if entry.status == "archived":
         raise RuleError(f"{entry.entry_id} is archived already; `uams get` still shows it")
-    if not path.startswith(f"{MEMORY}/"):
-        raise RuleError(f"{entry.entry_id} is one turn of a conversation; supersede it instead")

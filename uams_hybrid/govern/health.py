@@ -11,7 +11,7 @@ from uams_hybrid.index.index import Index
 from uams_hybrid.index.view import View
 from uams_hybrid.result import Result
 from uams_hybrid.store import files
-from uams_hybrid.store.places import TOP_FOLDERS, archived_path
+from uams_hybrid.store.places import archived_path
 from uams_hybrid.store.projects import Registry
 from uams_hybrid.store.root import Root
 
@@ -41,7 +41,7 @@ def check(root: Root, index: Index, *, repaired: bool = False) -> Health:
             *_circles(view),
             *_unregistered_projects(view, root),
         ]
-        total, archived = view.catalog.query("SELECT count(*), count(archived) FROM memories")[0]
+        total, archived = view.catalog.query("SELECT count(*), count(archived) FROM live")[0]
         return Health(not issues, repaired, tuple(issues), total, total - archived, archived)
 
     return index.read(inspect, scan_files=True)
@@ -49,13 +49,8 @@ def check(root: Root, index: Index, *, repaired: bool = False) -> Health:
 
 def repair(root: Root, index: Index) -> Health:
     with root.changing():
-        leftovers = [
-            *(path for top in TOP_FOLDERS for path in (root.path / top).rglob(f".*{files.TEMPORARY_SUFFIX}")),
-            *index.read(_half_archived, scan_files=True),
-        ]
-        for path in leftovers:
-            with files.writing(path):
-                path.unlink()
+        leftovers = [*files.leftovers(root.path), *index.read(_half_archived, scan_files=True)]
+        files.remove(leftovers)
     was_damaged = bool(index.read(_index_issues))
     index.rebuild()
     return check(root, index, repaired=was_damaged or bool(leftovers))
@@ -63,15 +58,15 @@ def repair(root: Root, index: Index) -> Health:
 
 def _index_issues(view: View) -> list[str]:
     is_whole = view.catalog.column("PRAGMA quick_check") == ["ok"]
-    if is_whole and view.keywords.rows() == set(view.catalog.column("SELECT row FROM memories")):
+    if is_whole and view.keywords.rows() == set(view.catalog.column("SELECT row FROM live")):
         return []
     return ["search-index-mismatch: index: it is damaged; run `uams health --repair`"]
 
 
 def _files_sharing_an_id(view: View) -> list[list[tuple[str, str]]]:
     """Return, for each id that is used more than once, the paths and body keys of its users."""
-    ids = view.catalog.column("SELECT entry_id FROM memories GROUP BY entry_id HAVING count(*) > 1")
-    users = "SELECT path, body_key FROM memories JOIN files USING (file) WHERE entry_id = ? ORDER BY path"
+    ids = view.catalog.column("SELECT entry_id FROM live GROUP BY entry_id HAVING count(*) > 1")
+    users = "SELECT path, body_key FROM live JOIN files USING (file) WHERE entry_id = ? ORDER BY path"
     return [
         [(os.fsdecode(path), key) for path, key in view.catalog.query(users, entry_id)] for entry_id in ids
     ]
@@ -111,6 +106,6 @@ def _unregistered_projects(view: View, root: Root) -> list[str]:
     return [
         f"unregistered-project: memory/projects/{project_id}: no search reaches it; "
         f"run `uams register-project --project-id {project_id} --project-path FOLDER`"
-        for project_id in view.catalog.column("SELECT DISTINCT project FROM memories WHERE project != ''")
+        for project_id in view.catalog.column("SELECT DISTINCT project FROM live WHERE project != ''")
         if project_id not in registered
     ]

@@ -30,6 +30,7 @@ class Draft(NamedTuple):
     confidence: str | None
     valid_until: str | datetime | None
     supersedes: Sequence[str]
+    user_id: str | None = None
 
 
 def new_entry(draft: Draft, author: str, now: datetime) -> Entry:
@@ -44,6 +45,7 @@ def new_entry(draft: Draft, author: str, now: datetime) -> Entry:
         ("title", title),
         ("subject", subject),
         ("source", source),
+        ("user id", label(draft.user_id)),
         *(("tag", tag) for tag in tags),
     ]
     check_sizes(body, named_labels)
@@ -80,6 +82,7 @@ def new_entry(draft: Draft, author: str, now: datetime) -> Entry:
         valid_until=parse_time(draft.valid_until or None, "--valid-until"),
         supersedes=supersedes,
         ai_identity=author.lower(),
+        user_id=label(draft.user_id),
     )
 
 

@@ -15,8 +15,10 @@ from uams_hybrid.entry import Entry, body_key, match_key
 from uams_hybrid.index.subjects import subject_key
 from uams_hybrid.store.places import Place
 from uams_hybrid.store.scan import CHECKSUM_MODULUS
+from uams_hybrid.vocabulary import DELETED, KEY_LENGTH
 
-# Paths are bytes, since a file's name need not be valid text.
+# Paths are bytes, since a file's name need not be valid text. Tombstones are memories on a shelf of their
+# own, so that chains of supersession run through them.
 _SCHEMA = """
 PRAGMA journal_mode = WAL;
 BEGIN;
@@ -50,6 +52,13 @@ CREATE INDEX memories_by_expiry ON memories (valid_until) WHERE valid_until IS N
 CREATE TABLE records (row INTEGER PRIMARY KEY, record TEXT NOT NULL);
 CREATE TABLE supersessions (row INTEGER, old_id TEXT, PRIMARY KEY (row, old_id)) WITHOUT ROWID;
 CREATE INDEX supersessions_by_old_id ON supersessions (old_id);
+CREATE VIEW live AS SELECT * FROM memories WHERE shelf != 'deleted';
+CREATE TABLE digest_lines (
+    file INTEGER NOT NULL, digest_id TEXT NOT NULL, tier TEXT NOT NULL, period TEXT NOT NULL,
+    topic TEXT NOT NULL, entry_id TEXT NOT NULL, key TEXT NOT NULL, run TEXT NOT NULL, text TEXT NOT NULL
+);
+CREATE INDEX digest_lines_by_entry ON digest_lines (entry_id);
+CREATE INDEX digest_lines_by_file ON digest_lines (file);
 COMMIT;
 """
 
@@ -88,6 +97,18 @@ class Stored(NamedTuple):
     path: str
     line: int
     file_digest: bytes
+
+
+class Cooling(NamedTuple):
+    """The line of a digest that makes a memory warm or cold."""
+
+    digest_id: str
+    tier: str
+    period: str
+    topic: str
+    text: str
+    position: int
+    path: str
 
 
 class Catalog:
@@ -156,7 +177,8 @@ class Catalog:
 
     def drop_file(self, path: str, old: File) -> None:
         self._adjust_folder(os.fsencode(path.rpartition("/")[0]), -old.fingerprint, -1)
-        self.query("DELETE FROM files WHERE file = ?", old.file)
+        for table in ("files", "digest_lines"):
+            self.query(f"DELETE FROM {table} WHERE file = ?", old.file)
         self.set_problems(path, [])
 
     def _adjust_folder(self, folder: bytes, fingerprints: int, files: int) -> None:
@@ -189,7 +211,7 @@ class Catalog:
                 position,
                 line,
                 entry.entry_id,
-                Place(entry.layer, entry.project_id).shelf,
+                DELETED if entry.status == DELETED else Place(entry.layer, entry.project_id).shelf,
                 entry.project_id or "",
                 entry.created_at.timestamp(),
                 entry.updated_at.timestamp() if entry.status == "archived" else None,
@@ -226,6 +248,16 @@ class Catalog:
             for row, record, path, line, digest in found
         }
 
+    def coolings(self, rows: Collection[int]) -> dict[int, Cooling]:
+        """Return the coldest line that names each of `rows` and was made from its present body."""
+        found = self.query(
+            "SELECT row, digest_id, tier, period, topic, text, line.rowid, path FROM memories "
+            "CROSS JOIN digest_lines line USING (entry_id) CROSS JOIN files ON files.file = line.file "
+            f"WHERE row {IN_LIST} AND key = substr(body_key, 1, {KEY_LENGTH}) ORDER BY tier DESC, digest_id",
+            json.dumps(list(rows)),
+        )
+        return {row: Cooling._make([*line, os.fsdecode(path)]) for row, *line, path in found}
+
     def successors(self, rows: Collection[int]) -> list[tuple[int, int, str]]:
         """Return (old row, new row, new id) for everything that supersedes one of `rows`."""
         return self.query(
@@ -261,7 +293,11 @@ class Catalog:
 def encode(entry: Entry) -> str:
     """Return an entry's record. Equal records mean that nothing about the memory changed."""
     return json.dumps(
-        {name: value for name, value in vars(entry).items() if value or name in ("title", "body")},
+        {
+            name: value
+            for name, value in vars(entry).items()
+            if (value and name != "tier") or name in ("title", "body")
+        },
         ensure_ascii=False,
         separators=(",", ":"),
         default=datetime.isoformat,

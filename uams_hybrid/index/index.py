@@ -86,7 +86,7 @@ class Index:
             except INDEX_FAULTS as error:
                 if not attempts_left:
                     raise self._beyond_repair(error) from error
-                self._replace(name)
+                self.rebuild(only_instead_of=(name, None))
         raise AssertionError("the last attempt returns or raises")
 
     def record(self, paths: Collection[str]) -> None:
@@ -104,17 +104,14 @@ class Index:
             self._updater(build).take(in_known_folders, ours=len(in_known_folders) == len(paths))
             self._refresh(build, [], scan_files=False)
 
-    def rebuild(self) -> None:
-        self._replace(builds.current_name(self.folder))
-
-    def _replace(self, name: str | None) -> None:
-        """Index all files afresh, unless another process replaces the build called `name` first.
+    def rebuild(self, *, only_instead_of: Collection[str | None] | None = None) -> None:
+        """Index all files afresh; with `only_instead_of`, not if another process does so first.
 
         The write lock is not needed: what is written meanwhile shows as a changed folder afterwards.
         """
         self.close()
         with locked(self._lock.with_name("rebuild.lock"), _PATIENT_WAIT_SECONDS):
-            if builds.current_name(self.folder) not in (name, None):
+            if only_instead_of and builds.current_name(self.folder) not in only_instead_of:
                 return
             try:
                 build = Build.create(self.folder)

@@ -6,11 +6,14 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from uams_hybrid.entry import Entry, match_key
+from uams_hybrid.errors import NotFoundError
 from uams_hybrid.index.index import Index
 from uams_hybrid.index.selection import Criteria, select, selected_rows
 from uams_hybrid.index.semantic.session import Semantic
+from uams_hybrid.index.tiers import condensed, digest_entry
 from uams_hybrid.index.view import View
 from uams_hybrid.result import Result
+from uams_hybrid.vocabulary import PROJECT_ARCHIVE
 
 
 @dataclass(frozen=True)
@@ -30,17 +33,31 @@ class IndexResult(Result):
 
 
 def read_entries(
-    view: View, scope: str, criteria: Criteria, title_part: str | None, now: datetime
+    view: View, scope: str, criteria: Criteria, title_part: str | None, now: datetime, *, originals: bool
 ) -> ReadResult:
     rows = selected_rows(view.catalog, select(view.catalog, criteria, now))
     wanted = match_key(title_part or "")
-    entries = tuple(entry for entry in view.entries(rows).values() if wanted in match_key(entry.title))
-    return ReadResult(scope, len(entries), entries, tuple(view.warnings))
+    entries = {row: entry for row, entry in view.entries(rows).items() if wanted in match_key(entry.title)}
+    # A digest stands for current memories only; whoever asks for history wants it whole.
+    is_history = (
+        criteria != Criteria(criteria.layers, criteria.project_id) or PROJECT_ARCHIVE in criteria.layers
+    )
+    shown = tuple(entries.values() if originals or is_history or wanted else condensed(view, entries))
+    return ReadResult(scope, len(shown), shown, tuple(view.warnings))
+
+
+def entry_or_digest(view: View, name: str, now: datetime) -> Entry:
+    try:
+        return view.find(name)[1]
+    except NotFoundError:
+        if (digest_id := view.find_digest(name)) and (digest := digest_entry(view, digest_id, now)):
+            return digest
+        raise
 
 
 def update_indexes(index: Index, semantic: Semantic | None, *, rebuild: bool) -> IndexResult:
     def survey(view: View) -> tuple[int, str, list[str]]:
-        count = view.catalog.column("SELECT count(*) FROM memories")[0]
+        count = view.catalog.column("SELECT count(*) FROM live")[0]
         remarks = [f"{problem.path}: {problem.message}" for problem in view.catalog.problems("malformed")]
         return count, str(view.catalog.path), view.warnings + remarks
 

@@ -22,8 +22,8 @@ def resolve_scope(
     scope: str | None,
     name: ProjectName,
     *,
-    as_of: datetime | None,
-    include_archived: bool,
+    as_of: datetime | None = None,
+    include_archived: bool = False,
     allow_unregistered: bool = False,
 ) -> Scope:
     """With no scope, cover global and the project: the one named, or else that of the working directory."""

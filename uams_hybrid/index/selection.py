@@ -10,7 +10,7 @@ from uams_hybrid.entry import clean_text, match_key
 from uams_hybrid.index.catalog import IN_LIST, SUPERSESSIONS, Catalog
 from uams_hybrid.index.subjects import subject_key
 from uams_hybrid.store.places import Place
-from uams_hybrid.vocabulary import GLOBAL, PROJECT_ACTIVE, PROJECT_ARCHIVE
+from uams_hybrid.vocabulary import DELETED, GLOBAL, PROJECT_ACTIVE, PROJECT_ARCHIVE
 
 
 class Criteria(NamedTuple):
@@ -70,7 +70,11 @@ def select(catalog: Catalog, criteria: Criteria, now: datetime) -> Selection:
         )
     hidden = frozenset(superseded + expired)
     return Selection(
-        shelves, hidden, only, frozenset(superseded), set(shelves) >= set(_shelves_in_use(catalog))
+        shelves,
+        hidden,
+        only,
+        frozenset(superseded),
+        set(shelves) >= set(_shelves_in_use(catalog)) - {DELETED},
     )
 
 

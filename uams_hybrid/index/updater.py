@@ -11,15 +11,28 @@ from functools import cached_property
 from pathlib import Path
 
 from uams_hybrid.credentials import mask_credentials
-from uams_hybrid.entry import Entry, digest, has_own_title, title_from
+from uams_hybrid.decoding import decode
+from uams_hybrid.entry import Entry, clean_text, digest, has_own_title, title_from
 from uams_hybrid.index.build import Build
 from uams_hybrid.index.catalog import encode
 from uams_hybrid.progress import Progress
-from uams_hybrid.store import kit, scan
+from uams_hybrid.store import digests, kit, scan
 from uams_hybrid.store.documents import Document, read_document
-from uams_hybrid.store.places import TOP_FOLDERS
+from uams_hybrid.store.places import DIGESTS, TOP_FOLDERS
+from uams_hybrid.vocabulary import DELETED
 
-_MASKED_FIELDS = ("entry_id", "title", "body", "memory_type", "subject", "source", "ai_identity", "session")
+_MASKED_FIELDS = (
+    "entry_id",
+    "title",
+    "body",
+    "memory_type",
+    "subject",
+    "source",
+    "ai_identity",
+    "session",
+    "external_id",
+    "user_id",
+)
 
 
 class Updater:
@@ -107,6 +120,8 @@ class Updater:
             return
         if len(content.data) > scan.MAX_FILE_BYTES:
             document = Document([], [f"it is over {scan.MAX_FILE_BYTES >> 20} MB and was skipped; split it"])
+        elif path.startswith(f"{DIGESTS}/"):
+            document = self._replace_digest(file, content.data)
         else:
             document = read_document(path, content.data, datetime.fromtimestamp(content.modified, UTC))
         problems = [("malformed", problem) for problem in document.problems]
@@ -114,6 +129,19 @@ class Updater:
             problems.append(("credential", "it holds a credential, which is masked; remove it from the file"))
         if old or problems:
             self._catalog.set_problems(path, problems)
+
+    def _replace_digest(self, file: int, data: bytes) -> Document:
+        """Index a digest's lines. A digest holds no memory of its own, and is not searched."""
+        self._catalog.query("DELETE FROM digest_lines WHERE file = ?", file)
+        parsed = digests.parse(clean_text(decode(data)[0]))
+        if parsed is None:
+            return Document([], ["it is no digest, and was ignored; move notes into memory/"])
+        digest_id, tier, period, topic, lines = parsed
+        heading = (file, digest_id, tier, period, mask_credentials(topic))
+        for line in lines:
+            values = (*heading, *line._replace(text=mask_credentials(line.text)))
+            self._catalog.query("INSERT INTO digest_lines VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", *values)
+        return Document([], [])
 
     def _drop(self, path: str) -> None:
         if old := self._catalog.file(path):
@@ -136,7 +164,9 @@ class Updater:
             if unchanged.get(record):
                 self._catalog.move_memory(unchanged[record].pop(), position, line)
             else:
-                self._bm25.add(self._catalog.add_memory(entry, record, file, position, line), entry)
+                row = self._catalog.add_memory(entry, record, file, position, line)
+                if entry.status != DELETED:
+                    self._bm25.add(row, entry)
         for rows in unchanged.values():
             for row in rows:
                 self._catalog.drop_memory(row)

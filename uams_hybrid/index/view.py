@@ -11,6 +11,7 @@ from uams_hybrid.entry import Entry, clean_text
 from uams_hybrid.errors import AmbiguousError, InvalidInputError, NotFoundError
 from uams_hybrid.index.build import Build
 from uams_hybrid.store import scan
+from uams_hybrid.vocabulary import DELETED
 
 
 class StaleError(Exception):
@@ -45,19 +46,22 @@ class View:
         successors = defaultdict(list)
         for old, _, new_id in self.catalog.successors(rows):
             successors[old].append(new_id)
+        coolings = self.catalog.coolings(rows)
         loaded = {}
         for row in rows:
             if (memory := stored.get(row)) and memory.path not in stale:
                 memory.fields["path"] = str(self.root / memory.path)
                 memory.fields["superseded_by"] = tuple(successors.get(row, ()))
+                if (cooling := coolings.get(row)) and not memory.fields.get("pinned"):
+                    memory.fields.update(tier=cooling.tier, digest_id=cooling.digest_id)
                 loaded[row] = Loaded(memory.fields, memory.line)
         return loaded
 
     def entries(self, rows: Collection[int]) -> dict[int, Entry]:
         return {row: Entry(**memory.fields) for row, memory in self.load(rows).items()}
 
-    def find(self, id_or_prefix: str) -> tuple[int, Entry]:
-        """Return the row and the entry with this id, or with the only id that starts so."""
+    def find(self, id_or_prefix: str, *, deleted: bool = False) -> tuple[int, Entry]:
+        """Return the row and entry with this id, or the only id that starts so; a tombstone if `deleted`."""
         wanted = clean_text(id_or_prefix).strip()
         if not wanted:
             raise InvalidInputError("the id is blank; give an entry's id, or its first few characters")
@@ -68,10 +72,21 @@ class View:
             )
         if len(ids := sorted({entry.entry_id for entry in found.values()})) > 1:
             raise AmbiguousError(f"several ids start with {wanted!r} ({', '.join(ids[:5])}); give more of it")
+        # A crash can leave a tombstone beside its memory.
+        live = {row: entry for row, entry in found.items() if entry.status != DELETED}
+        if not (live or deleted):
+            raise NotFoundError(f"{ids[0]} was deleted; unless it was erased, `uams restore` brings it back")
+        found = live or found
         if len({entry.body for entry in found.values()}) > 1:
             paths = " and ".join(entry.path for entry in found.values())
             raise AmbiguousError(f"{paths} have the same entryId; remove that line from the copy")
         return min(found.items(), key=lambda pair: (pair[1].status, pair[1].path))
+
+    def find_digest(self, id_or_prefix: str) -> str | None:
+        """Return the id of the only digest whose id starts so."""
+        starting = "SELECT DISTINCT digest_id FROM digest_lines WHERE instr(digest_id, ?) = 1"
+        ids: list[str] = self.catalog.column(starting, clean_text(id_or_prefix).strip())
+        return ids[0] if len(ids) == 1 else None
 
     def _differs(self, path: str, digest: bytes) -> bool:
         try:

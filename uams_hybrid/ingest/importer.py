@@ -24,6 +24,7 @@ from uams_hybrid.store import conversation, documents, files, names, scan
 from uams_hybrid.store.fields import import_digest
 from uams_hybrid.store.places import SESSIONS, Place
 from uams_hybrid.store.projects import PathLike, ProjectName
+from uams_hybrid.vocabulary import DELETED
 
 # The lock is released between batches, so that other agents can write during a long import.
 _BATCH = 1000
@@ -40,6 +41,7 @@ class ImportResult(Result):
     updated: int
     unchanged: int
     kept: int  # changed both in the source and by hand; the hand edit stays
+    deleted: int  # since an earlier import; they stay so
     masked: int
     warnings: tuple[str, ...] = ()
 
@@ -71,18 +73,19 @@ def import_files(
                 f"{item.path.name}, line {item.line.number}" for item in items[:_NAMED_IN_WARNING]
             )
             editor.warnings.append(f"{remark}: {places}{'; …' if len(items) > _NAMED_IN_WARNING else ''}")
-    counts = (importer.outcomes[outcome] for outcome in ("accepted", "updated", "unchanged", "kept"))
-    imported, updated, unchanged, kept = counts
+    counts = importer.outcomes
     return ImportResult(
-        "accepted",
-        *place,
-        total,
-        imported,
-        updated,
-        unchanged,
-        kept,
-        len(importer.masked),
-        tuple(editor.warnings),
+        outcome="accepted",
+        target_layer=place.layer,
+        resolved_project_id=place.project_id,
+        count=total,
+        imported=counts["accepted"],
+        updated=counts["updated"],
+        unchanged=counts["unchanged"],
+        kept=counts["kept"],
+        deleted=counts["deleted"],
+        masked=len(importer.masked),
+        warnings=tuple(editor.warnings),
     )
 
 
@@ -197,6 +200,8 @@ class _Importer:
     def _outcome(self, item: _Item, entry: Entry, old: Entry | None) -> str:
         if old is None:
             return "accepted"
+        if old.status == DELETED:
+            return "deleted"
         if entry.external_id is None or import_digest(entry) == import_digest(old):
             return "unchanged"
         # The digest is text in the file, so it is there exactly if that version was the last one imported.
@@ -253,7 +258,10 @@ class _Importer:
 
 
 def _known(view: View, ids: list[str]) -> dict[str, Entry]:
-    rows = view.catalog.column(f"SELECT row FROM memories WHERE entry_id {IN_LIST}", json.dumps(ids))
+    # Tombstones sort first, so a memory beside one wins.
+    rows = view.catalog.column(
+        f"SELECT row FROM memories WHERE entry_id {IN_LIST} ORDER BY shelf", json.dumps(ids)
+    )
     return {entry.entry_id: entry for entry in view.entries(rows).values()}
 
 

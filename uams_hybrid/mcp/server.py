@@ -24,9 +24,8 @@ _WRITING = " Save lasting facts, decisions and preferences with uams_write; when
 
 def build_server(memory: Memory, *, read_only: bool) -> Server[Any]:
     async def list_tools(context: object, parameters: object) -> types.ListToolsResult:
-        return types.ListToolsResult(
-            tools=[_listed(tool) for tool in TOOLS if tool.read_only or not read_only]
-        )
+        offered = map(Tool.for_reading, TOOLS) if read_only else TOOLS
+        return types.ListToolsResult(tools=[_listed(tool) for tool in offered if tool])
 
     async def call_tool(context: object, parameters: types.CallToolRequestParams) -> types.CallToolResult:
         tool = next((tool for tool in TOOLS if tool.name == parameters.name), None)

@@ -9,7 +9,7 @@ from uams_hybrid.errors import InvalidInputError
 from uams_hybrid.memory import Memory
 from uams_hybrid.result import Result
 from uams_hybrid.showing import as_json_text, with_detail
-from uams_hybrid.vocabulary import CONFIDENCES, MEMORY_TYPES, SCOPES
+from uams_hybrid.vocabulary import CONFIDENCES, FEEDBACK_OUTCOMES, MEMORY_TYPES, SCOPES
 
 Schema = dict[str, Any]
 
@@ -23,6 +23,16 @@ class Tool(NamedTuple):
     properties: dict[str, Schema]
     required: tuple[str, ...] = ()
     read_only: bool = True
+    writing_arguments: tuple[str, ...] = ()  # if the tool only reads without them
+
+    def for_reading(self) -> Tool | None:
+        """Return what a read-only server offers of this tool."""
+        if not self.writing_arguments:
+            return self if self.read_only else None
+        properties = {name: s for name, s in self.properties.items() if name not in self.writing_arguments}
+        return self._replace(
+            description=self.description.partition(". ")[0], properties=properties, read_only=True
+        )
 
     @property
     def schema(self) -> Schema:
@@ -75,6 +85,20 @@ def _write(
     return memory.write(
         memory_type=type, supersedes=old_ids, register_project=True, identity=identity, **arguments
     )
+
+
+def _conflicts(
+    memory: Memory,
+    identity: str | None,
+    project_path: str | None = None,
+    semantic: bool = False,
+    entry_ids: Any = (),
+    **answer: Any,
+) -> Result:
+    if entry_ids or answer:
+        ids = entry_ids.split(",") if isinstance(entry_ids, str) else entry_ids
+        return memory.resolve(*ids, identity=identity, **answer)
+    return memory.conflicts(project_path=project_path, semantic=semantic, allow_unregistered=True)
 
 
 _IDENTITY = {"ai_identity": _text("Your name, such as claude or codex. Default: the server's.")}
@@ -147,5 +171,33 @@ TOOLS = (
         lambda memory, _, id: memory.get(id),
         {"id": _text("An entryId, or a unique prefix of one.")},
         required=("id",),
+    ),
+    Tool(
+        "uams_feedback",
+        "Say what came of a memory that you were shown. Memories that help are kept in view for longer.",
+        lambda memory, _, id, **outcome: memory.feedback(id, **outcome),
+        {"id": _text("An entryId."), "outcome": _text("Default: followed.", FEEDBACK_OUTCOMES)},
+        required=("id",),
+        read_only=False,
+    ),
+    Tool(
+        "uams_conflicts",
+        "List memories that contradict, repeat or override each other. To settle one as the user decides, "
+        "give its entry_ids and one of keep, merge and both.",
+        _conflicts,
+        {
+            "project_path": _text("Absolute path of the folder you work in; adds that project's memories."),
+            "semantic": _flag("Also use local models (slower)."),
+            "entry_ids": {
+                "type": "array",
+                "items": {"type": "string"},
+                "description": "Of the conflict to settle.",
+            },
+            "keep": _text("The id that supersedes the others."),
+            "merge": _text("The body of a new entry that supersedes them all."),
+            "both": _flag("They all hold."),
+        },
+        read_only=False,
+        writing_arguments=("entry_ids", "keep", "merge", "both"),
     ),
 )

@@ -19,6 +19,7 @@ class Hit(Entry):
     snippet: str
     line: int  # of the file at `path`, where the snippet starts
     via: str | None = None  # the id of the superseded entry that matched and led here
+    disputed_by: tuple[str, ...] = ()  # the ids of current memories that seem to contradict this one
     signals: tuple[tuple[str, float], ...] = ()  # each signal's part of the score, if asked for
 
     def to_json(self) -> dict[str, Any]:

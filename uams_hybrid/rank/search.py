@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Mapping
 from datetime import datetime
 from typing import TYPE_CHECKING, NamedTuple
 
+from uams_hybrid.conflicts.disputes import disputes
 from uams_hybrid.entry import clean_text
 from uams_hybrid.errors import InvalidInputError, ModelError
 from uams_hybrid.index.catalog import IN_LIST
@@ -16,6 +18,7 @@ from uams_hybrid.rank import ranker, reranking
 from uams_hybrid.rank.question import Question, read_question
 from uams_hybrid.rank.ranker import Ranked
 from uams_hybrid.rank.results import Hit, SearchResult
+from uams_hybrid.rank.retention import break_near_ties
 from uams_hybrid.rank.snippets import best_snippet
 
 if TYPE_CHECKING:
@@ -25,6 +28,8 @@ __all__ = ["Request", "SearchResult", "checked", "search"]
 
 MAX_QUERY_LENGTH = 100_000
 MAX_LIMIT = 100_000
+# Hits just past the limit may win a near-tie, or dispute one that is shown.
+_RUNNERS_UP = 3
 
 
 class Request(NamedTuple):
@@ -37,6 +42,7 @@ class Request(NamedTuple):
     explain: bool
     min_relevance: float
     now: datetime
+    half_lives: Mapping[str, float]
 
 
 def checked(request: Request) -> Request:
@@ -53,7 +59,7 @@ def search(view: View, request: Request, semantic: Semantic | None) -> SearchRes
     """Answer `request`. `semantic` is given if it asks for a model; without one we go on and say why."""
     selection = select(view.catalog, request.criteria, request.now)
     question = read_question(request.query, view.keywords, request.now)
-    depth = max(request.limit, reranking.RERANK_DEPTH) if request.rerank else request.limit
+    depth = max(request.limit, reranking.RERANK_DEPTH) if request.rerank else request.limit + _RUNNERS_UP
 
     mode, reranked = "keyword", False
     if semantic and request.semantic:
@@ -72,9 +78,13 @@ def search(view: View, request: Request, semantic: Semantic | None) -> SearchRes
         except ModelError as error:
             view.warnings.append(f"not reranked: {error}")
 
-    ranked = [item for item in ranked if item.relevance >= request.min_relevance][: request.limit]
+    ranked = [item for item in ranked if item.relevance >= request.min_relevance]
+    ranked = break_near_ties(view, ranked[: request.limit + _RUNNERS_UP], request.now, request.half_lives)
+    ranked, runners_up = ranked[: request.limit], [item.row for item in ranked[request.limit :]]
     ranked, via = _with_successor(view, question, selection, ranked, request)
     loaded = view.load([item.row for item in ranked])
+    for row, rivals in disputes(view, list(loaded), runners_up, selection).items():
+        loaded[row].fields["disputed_by"] = rivals
     hits = tuple(
         _hit(loaded[item.row], item, question, via.get(item.row), explain=request.explain)
         for item in ranked

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import hashlib
 import json
-import platform
 import uuid
 from dataclasses import dataclass, fields
 from datetime import UTC, datetime
@@ -13,7 +11,7 @@ from typing import Any
 from uams_hybrid.result import Result, camel_case
 from uams_hybrid.store import kit
 from uams_hybrid.store.files import append_line
-from uams_hybrid.store.root import Root
+from uams_hybrid.store.root import Root, copy_name
 from uams_hybrid.times import read_time, utc_now
 
 _KIT_LOGS = ("policy-decisions.jsonl", "access-rejections.jsonl")
@@ -53,8 +51,7 @@ def new_event(identity: str, operation: str, outcome: str, **details: Any) -> Au
 def record(root: Root, *events: AuditEvent) -> None:
     if not events:
         return
-    # Each copy of a root appends to files of its own, so copies merge without conflicts.
-    copy = hashlib.sha256(f"{platform.node()} {root.key}".encode(errors="replace")).hexdigest()[:12]
+    copy = copy_name(root.path)
     lines = (
         json.dumps({key: value for key, value in event.to_json().items() if value}, ensure_ascii=False)
         for event in events

@@ -31,13 +31,23 @@ class Turn(NamedTuple):
 
 def turns(text: str, start: int) -> list[Turn]:
     markers = list(_MARKER.finditer(text, start))
-    ends = [*(marker.start() for marker in markers[1:]), len(text)]
+    ends = [*(match.start() for match in markers[1:]), len(text)]
     found = []
-    for marker, end in zip(markers, ends, strict=False):
-        body = text[marker.end() : end].removesuffix("\n").removesuffix("\n")
-        fields = frontmatter.json_fields(marker[1])
-        found.append(Turn(fields, _ESCAPE.sub("", body), marker.start(), marker.end(), end))
+    for match, end in zip(markers, ends, strict=False):
+        body = text[match.end() : end].removesuffix("\n").removesuffix("\n")
+        fields = frontmatter.json_fields(match[1])
+        found.append(Turn(fields, _ESCAPE.sub("", body), match.start(), match.end(), end))
     return found
+
+
+def marker(fields: Mapping[str, object]) -> str:
+    text = json.dumps(fields, ensure_ascii=False).replace(">", "\\u003e")
+    return f"<!-- turn {text} -->\n"
+
+
+def gap(entry_id: str) -> str:
+    """Return what holds the place of a deleted turn, so that it can come back where it was."""
+    return marker({"entryId": entry_id, "deleted": True}) + "\n"
 
 
 def merge(text: str | None, spoken_order: Sequence[str], entries: Mapping[str, Entry]) -> str:
@@ -67,14 +77,13 @@ def merge(text: str | None, spoken_order: Sequence[str], entries: Mapping[str, E
 
 def _render_turn(entry: Entry, shared: frontmatter.Fields) -> str:
     body = _LIKE_MARKER.sub(r"\\", entry.body)
-    return f"<!-- turn {_marker_json(entry, shared)} -->\n{body}\n\n"
+    return f"{marker(_own_fields(entry, shared))}{body}\n\n"
 
 
-def _marker_json(entry: Entry, shared: frontmatter.Fields) -> str:
+def _own_fields(entry: Entry, shared: frontmatter.Fields) -> dict[str, object]:
     inherited = {"memorytype": "note", "updatedat": entry.created_at.isoformat(), **shared}
-    own = {
+    return {
         key: value
         for key, value in stored_fields(entry).items()
         if key not in _IMPLIED_KEYS and inherited.get(frontmatter.field_key(key)) != value
     }
-    return json.dumps(own, ensure_ascii=False).replace(">", "\\u003e")

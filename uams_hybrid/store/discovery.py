@@ -17,6 +17,8 @@ from uams_hybrid.store.root import Root
 COMMANDS = (
     *("status", "health", "read", "search", "write", "archive", "register-project"),
     *("get", "import", "index", "audit", "init", "eval", "mcp"),
+    *("conflicts", "resolve", "feedback", "pin", "unpin", "decay", "stats"),
+    *("origin", "history", "delete", "restore"),
 )
 
 

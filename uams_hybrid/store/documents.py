@@ -4,19 +4,20 @@ from __future__ import annotations
 
 import re
 import uuid
+from dataclasses import replace
 from datetime import datetime
 from typing import NamedTuple
 
 from uams_hybrid.decoding import decode, decode_exactly
 from uams_hybrid.entry import SCHEMA_VERSION, Entry, clean_text, digest
 from uams_hybrid.store import conversation, frontmatter, names
-from uams_hybrid.store.fields import CREATED_KEYS, FieldReader, stored_fields, text_field
-from uams_hybrid.store.places import Place, archived_path, place_of
-from uams_hybrid.vocabulary import PROJECT_ARCHIVE
+from uams_hybrid.store.fields import FieldReader, stored_fields, text_field
+from uams_hybrid.store.places import TRASH, Place, archived_path, place_of
+from uams_hybrid.vocabulary import DELETED
 
 _ID_NAMESPACE = uuid.UUID("6f1b0d5e-8c3a-4e0b-9a57-2d4c7e91b6a8")
 _HEADING = re.compile(r"\s*#{1,6}[ \t]+(\S.{0,199})")
-_NOT_THE_KITS = ("supersededBy", "compatibleWith", "aiIdentity", "externalId", "session", "path")
+_KIT_FIELD_COUNT = 17  # the first fields of an entry, which the kit writes even when they are empty
 
 
 class Located(NamedTuple):
@@ -66,9 +67,16 @@ def read_document(path: str, data: bytes, modified: datetime) -> Document:
         if turn.fields is None:
             reader.problems.append(f"the turn marker on line {line - 1} is not valid JSON")
         fields = shared | (turn.fields or {})
-        turn_id = text_field(fields, "entryid") or derived_id(fallback_id, turn.body)
-        memories.append(Located(reader.entry(fields, turn.body, fallback_id=turn_id), line))
+        if not fields.get("deleted"):
+            entry = reader.entry(fields, turn.body, fallback_id=turn_id(path, turn))
+            memories.append(Located(entry, line))
+    if path.startswith(f"{TRASH}/"):
+        memories = [Located(replace(entry, status=DELETED), line) for entry, line in memories]
     return Document(memories, list(dict.fromkeys(reader.problems)), is_conversation)
+
+
+def turn_id(path: str, turn: conversation.Turn) -> str:
+    return text_field(turn.fields or {}, "entryid") or derived_id(archived_path(path), turn.body.strip())
 
 
 def _own_title(path: str, body: str) -> str:
@@ -84,23 +92,11 @@ def entry_path(entry: Entry, *, for_kit: bool) -> str:
 
 def render_entry(entry: Entry, *, for_kit: bool) -> bytes:
     if for_kit:
-        kit_fields = {key: value for key, value in entry.to_json().items() if key not in _NOT_THE_KITS}
+        kit_fields = dict(list(entry.to_json().items())[:_KIT_FIELD_COUNT])
         head = frontmatter.render_json(kit_fields | stored_fields(entry))
     else:
         head = frontmatter.render_yaml(stored_fields(entry))
     return f"{head}{entry.body}\n".encode()
-
-
-def as_archived(data: bytes, created: datetime, now: datetime) -> bytes:
-    changes: dict[str, object] = {
-        "layer": PROJECT_ARCHIVE,
-        "status": "archived",
-        "updatedAt": now.isoformat(),
-    }
-    if text_field(frontmatter.parse(decode(data)[0]).fields, *CREATED_KEYS) is None:
-        # Until now the file's own time said this, and saving the file changes that.
-        changes["createdAt"] = created.isoformat()
-    return edit_file(data, changes)
 
 
 def edit_file(data: bytes, changes: dict[str, object], body: str | None = None) -> bytes:

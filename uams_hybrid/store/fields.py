@@ -13,7 +13,7 @@ from uams_hybrid.times import read_time
 from uams_hybrid.vocabulary import CONFIDENCES, PROJECT_ARCHIVE
 
 CREATED_KEYS = ("createdat", "created", "date")
-_DERIVED_KEYS = ("body", "contentDigest", "supersededBy", "path")
+_DERIVED_KEYS = ("body", "contentDigest", "supersededBy", "tier", "digestId", "covers", "path")
 
 
 def stored_fields(entry: Entry) -> dict[str, object]:
@@ -70,6 +70,8 @@ class FieldReader:
             ai_identity=text_field(fields, "aiidentity", "author"),
             external_id=text_field(fields, "externalid"),
             session=text_field(fields, "session"),
+            user_id=text_field(fields, "userid"),
+            pinned=(text_field(fields, "pinned") or "").lower() in ("true", "yes"),
         )
 
     def _time(self, fields: Fields, *keys: str) -> datetime | None:

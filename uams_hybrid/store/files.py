@@ -5,12 +5,13 @@ from __future__ import annotations
 import os
 import sys
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from errno import EACCES, EPERM, EROFS
 from pathlib import Path
 
 from uams_hybrid.errors import ReadOnlyError, StorageError
+from uams_hybrid.store.places import TOP_FOLDERS
 
 TEMPORARY_SUFFIX = ".uams-tmp"
 
@@ -89,6 +90,19 @@ def move(source: Path, target: Path) -> None:
         _rename(source, target)
     sync_folder(target.parent)
     sync_folder(source.parent)
+
+
+def remove(paths: Collection[Path]) -> None:
+    for path in paths:
+        with writing(path):
+            path.unlink(missing_ok=True)
+    for folder in {path.parent for path in paths}:
+        sync_folder(folder)
+
+
+def leftovers(root: Path) -> list[Path]:
+    """Return the temporary files of writers that were killed. Ask only under the write lock."""
+    return [path for top in TOP_FOLDERS for path in (root / top).rglob(f".*{TEMPORARY_SUFFIX}")]
 
 
 def append_line(path: Path, line: str) -> None:

@@ -73,6 +73,8 @@ def json_fields(text: str) -> Fields | None:
     for key, value in loaded.items():
         if isinstance(value, list):
             fields[field_key(key)] = [clean_text(item) for item in value if isinstance(item, str)]
+        elif isinstance(value, bool):
+            fields[field_key(key)] = str(value).lower()
         else:
             fields[field_key(key)] = clean_text(value) if isinstance(value, str) else None
     return fields
@@ -167,7 +169,12 @@ def update(text: str, changes: Mapping[str, object]) -> str:
         return render_yaml(fields).replace("\n", newline) + text
     block = text[opening.end() : closing.start()]
     if matter.is_json:
-        block = render_json(json.loads(block) | dict(changes))[4:-4].replace("\n", newline)
+        kept = {
+            key: value
+            for key, value in (json.loads(block) | dict(changes)).items()
+            if changes.get(key, key) is not None
+        }
+        block = render_json(kept)[4:-4].replace("\n", newline)
     else:
         for key, value in changes.items():
             block = _set_yaml_field(block, key, value, newline)

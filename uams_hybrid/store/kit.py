@@ -40,6 +40,11 @@ def migration_accepted(root: Path) -> bool:
     return state.get("source") == "uams" and record.get("result") == "success" and not record.get("failures")
 
 
+def index_files(root: Path) -> list[Path]:
+    """Return the kit's own indexes, which hold titles and words. Its `health --repair` makes them anew."""
+    return [root / "index" / name for name in ("current.json", "archive-catalog.json", "search.json")]
+
+
 def authors(root: Path) -> dict[str, str]:
     """Return who wrote each entry, which the kit records nowhere but in its log."""
     return {

@@ -8,7 +8,9 @@ from uams_hybrid.vocabulary import GLOBAL, PROJECT_ACTIVE, PROJECT_ARCHIVE
 
 MEMORY = "memory"
 SESSIONS = "sessions"
-TOP_FOLDERS = (MEMORY, SESSIONS)
+DIGESTS = "digests"
+TRASH = "trash"
+TOP_FOLDERS = (MEMORY, SESSIONS, DIGESTS, TRASH)
 
 
 class Place(NamedTuple):
@@ -43,13 +45,13 @@ def place_of(path: str) -> Place:
     return Place(PROJECT_ARCHIVE if state == "archive" else PROJECT_ACTIVE, project_id)
 
 
-def archived_path(path: str) -> str:
-    """Return where a project's file lies once it is archived."""
+def archived_path(path: str, state: str = "archive") -> str:
+    """Return where a project's file lies once it is archived, or "active" again."""
     split = _split(path)
     if split is None:
         return path
     top, project_id, _, rest = split
-    return "/".join([top, "projects", project_id, "archive", *rest])
+    return "/".join([top, "projects", project_id, state, *rest])
 
 
 def _split(path: str) -> tuple[str, str, str | None, list[str]] | None:

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import os
+import sys
+import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -31,6 +33,12 @@ def root_key(path: Path) -> str:
     return hashlib.sha256(os.fsencode(path)).hexdigest()[:16]
 
 
+def copy_name(path: Path) -> str:
+    """Name this copy of a root. Each appends to logs of its own, so that copies merge without conflicts."""
+    machine = os.environ.get("COMPUTERNAME", "") if sys.platform == "win32" else os.uname().nodename
+    return f"{zlib.crc32(os.fsencode(f'{machine} {path}')):08x}"
+
+
 class Root:
     def __init__(self, named: str | os.PathLike[str] | None = None) -> None:
         user_path = config.user_config_path()
@@ -42,6 +50,7 @@ class Root:
         self.index_elsewhere: Path | None = None
         self._config = config.read_toml(self.config_path)
         self.settings = config.load_settings((user_path, user_config), (self.config_path, self._config))
+        self.decay = config.load_decay_settings((user_path, user_config), (self.config_path, self._config))
         version = self._config.get("format_version", config.FORMAT_VERSION)
         if version != config.FORMAT_VERSION:
             raise InvalidInputError(

@@ -13,7 +13,7 @@ from uams_hybrid import config
 from uams_hybrid.decoding import decode_exactly
 from uams_hybrid.errors import InvalidInputError, StorageError
 from uams_hybrid.result import Result
-from uams_hybrid.store import files, forwarder, kit
+from uams_hybrid.store import files, forwarder, git, kit
 from uams_hybrid.store.discovery import entry_command, kit_warnings, pointer_paths
 from uams_hybrid.store.lock import locked
 from uams_hybrid.store.root import LOCK_WAIT_SECONDS, Root
@@ -42,8 +42,7 @@ def create(root: Root, *, forwarders: bool = True, force: bool = False) -> Path 
             root.path.mkdir(mode=0o700, parents=True, exist_ok=True)
     with locked(root.write_lock, LOCK_WAIT_SECONDS):
         by_kit = root.made_by_kit
-        defaults = {key: json.dumps(value) for key, value in config.Settings._field_defaults.items()}
-        settings = _template("uams.toml", version=config.FORMAT_VERSION, kit=json.dumps(by_kit), **defaults)
+        settings = _settings_file(by_kit=by_kit)
         # The config comes first: it is what tells other processes that this is a root to write to.
         for name, text in (
             (root.config_path.name, settings),
@@ -59,7 +58,9 @@ def create(root: Root, *, forwarders: bool = True, force: bool = False) -> Path 
         return forwarder.install(root.path) if forwarders and (force or not is_taken) else None
 
 
-def init(root: Root, identity: str, *, forwarders: bool, force: bool, default: bool) -> InitResult:
+def init(
+    root: Root, identity: str, *, forwarders: bool, force: bool, default: bool, with_git: bool
+) -> InitResult:
     outcome = "existing" if root.exists else "created"
     backup = create(root, forwarders=forwarders, force=force)
     warnings = kit_warnings(root)
@@ -69,6 +70,8 @@ def init(root: Root, identity: str, *, forwarders: bool, force: bool, default: b
         warnings.append(f"the root works, but has no UAMS_ENTRY files beside it: {error}")
     if default:
         _make_default(root)
+    if with_git:
+        git.start_history(root.path)
     return InitResult(
         outcome,
         str(root.path),
@@ -118,6 +121,18 @@ def _make_default(root: Root) -> None:
     top, replaced = re.subn(r"(?m)^[ \t]*root[ \t]*=[^\r\n]*", lambda _: line, top, count=1)
     text = "".join(["" if replaced else f"{line}\n", top, *tables])
     files.write_file(Path(os.path.realpath(path)), text.encode(encoding, "surrogateescape"))
+
+
+def _settings_file(*, by_kit: bool) -> str:
+    decay = config.DecaySettings()
+    defaults = (
+        config.Settings()._asdict() | decay._asdict() | {"version": config.FORMAT_VERSION, "kit": by_kit}
+    )
+    half_lives = "\n".join(f"# {kind} = {days}" for kind, days in decay.half_lives.items())
+    return _template(
+        "uams.toml",
+        **{key: json.dumps(value) for key, value in defaults.items()} | {"half_lives": half_lives},
+    )
 
 
 def _template(name: str, **values: object) -> str:

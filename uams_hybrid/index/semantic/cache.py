@@ -41,6 +41,12 @@ class VectorCache:
             self._start_over()
             return self._vectors(embedder, texts)
 
+    def copy_from(self, other: Path, keys: Collection[int]) -> None:
+        self._db.execute("ATTACH ? AS other", (str(other),))
+        with self._db:
+            copying = f"INSERT INTO vectors SELECT * FROM other.vectors WHERE key {IN_LIST}"
+            self._db.execute(copying, (json.dumps(list(keys)),))
+
     def prune(self, embedder: Embedder, in_use: Collection[int]) -> None:
         """Forget this model's unused vectors once they outnumber the used ones."""
         count = self._db.execute("SELECT count(*) FROM vectors WHERE model = ?", (embedder.identity,))

@@ -167,7 +167,7 @@ class Engine:
             generation = catalog.generation
             if (path, generation) == (self._catalog_path, self._generation):
                 return
-            rows = set(catalog.column("SELECT row FROM memories"))
+            rows = set(catalog.column("SELECT row FROM live"))
         if path != self._catalog_path:
             self._start_over(path)
         self._table.remove(self._rows - rows)

@@ -1,0 +1,113 @@
+"""What every method of `Memory` stands on: the root, its index, and the ways to change it."""
+
+from __future__ import annotations
+
+import threading
+import weakref
+from collections.abc import Callable, Sequence
+from datetime import datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Self
+
+from uams_hybrid import config
+from uams_hybrid.entry import Entry
+from uams_hybrid.errors import NotFoundError, ReadOnlyError
+from uams_hybrid.index.index import Index
+from uams_hybrid.progress import Progress, no_progress
+from uams_hybrid.store import usage
+from uams_hybrid.store.root import Root
+from uams_hybrid.times import utc_now
+
+if TYPE_CHECKING:
+    from uams_hybrid.govern.editor import Editor
+    from uams_hybrid.index.semantic.session import Semantic, Transport
+
+
+class Access:
+    def __init__(
+        self,
+        root: Root,
+        identity: str,
+        *,
+        read_only: bool = False,
+        progress: Progress = no_progress,
+        clock: Callable[[], datetime] = utc_now,
+        transport: Transport | None = None,
+        logs_usage: bool = True,
+    ) -> None:
+        self._root = root
+        self._identity = identity
+        self._read_only = read_only
+        self._progress = progress
+        self._clock = clock
+        self._transport = transport
+        self._logs_usage = logs_usage and not read_only
+        self._of_thread = threading.local()
+        self._indexes: weakref.WeakSet[Index] = weakref.WeakSet()
+
+    @property
+    def root(self) -> Path:
+        return self._root.path
+
+    def close(self) -> None:
+        for index in list(self._indexes):
+            index.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    @property
+    def _exists(self) -> bool:
+        """False for a default root that nothing was written to yet; reading must not create it."""
+        self._root.require()
+        return self._root.exists
+
+    @property
+    def _index(self) -> Index:
+        if not hasattr(self._of_thread, "index"):
+            self._of_thread.index = Index(self._root, self._progress)
+            self._indexes.add(self._of_thread.index)
+        index: Index = self._of_thread.index
+        return index
+
+    def _require_writable(self) -> None:
+        if self._read_only:
+            raise ReadOnlyError("this memory was opened read-only; open it without that option to change it")
+        if not self._exists:
+            from uams_hybrid.store.scaffold import create
+
+            create(self._root)
+        self._root.require_writable()
+
+    def _editor(self, identity: str | None = None) -> Editor:
+        from uams_hybrid.govern.editor import Editor
+
+        author = config.choose_identity(identity or self._identity)
+        self._require_writable()
+        return Editor(self._root, self._index, author, self._clock())
+
+    def _semantic(self) -> Semantic:
+        from uams_hybrid.index.semantic.link import WorkerLink
+        from uams_hybrid.index.semantic.session import Semantic
+
+        transport = self._transport or WorkerLink(self._root, self._index.home, self._progress)
+        return Semantic(transport, self._root.settings.wait_seconds, self._progress)
+
+    def _stored(self) -> Index:
+        """Return the index for a request that names an entry."""
+        if not self._exists:
+            raise NotFoundError(f"nothing is stored in {self.root} yet; `uams write` saves a first entry")
+        return self._index
+
+    def _entry(self, name: str) -> Entry:
+        from uams_hybrid.index.reports import entry_or_digest
+
+        return self._stored().read(lambda view: entry_or_digest(view, name, self._clock()))
+
+    def _note_use(self, kind: str, entry_ids: Sequence[str]) -> bool:
+        return (
+            self._logs_usage and bool(entry_ids) and usage.record(self.root, kind, entry_ids, self._clock())
+        )

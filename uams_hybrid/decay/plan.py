@@ -1,0 +1,160 @@
+"""Deciding each memory's tier, and which lines of which digests that takes."""
+
+from __future__ import annotations
+
+import os
+from collections import defaultdict
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import NamedTuple
+
+from uams_hybrid.config import DecaySettings
+from uams_hybrid.decay.topics import group_by_topic
+from uams_hybrid.entry import Entry, body_key, has_own_title, match_key
+from uams_hybrid.index.catalog import SUPERSESSIONS
+from uams_hybrid.index.view import View
+from uams_hybrid.rank.retention import retention
+from uams_hybrid.store import usage
+from uams_hybrid.store.documents import derived_id
+from uams_hybrid.store.places import DIGESTS, Place, place_of
+from uams_hybrid.vocabulary import COLD, HOT, KEY_LENGTH, TIERS, WARM
+
+_TOPIC_LENGTH = 60
+
+
+class Shelf(NamedTuple):
+    """What the digests of one group have in common."""
+
+    place: Place
+    tier: str
+    period: str
+
+
+@dataclass
+class Change:
+    """What a run does to one digest."""
+
+    digest_id: str
+    path: str
+    tier: str
+    period: str
+    topic: str
+    added: list[Entry] = field(default_factory=list)  # their paths are relative to the root
+    dropped: set[tuple[str, str]] = field(default_factory=set)  # id and key of a line
+
+
+class Plan(NamedTuple):
+    tiers: dict[str, str]  # by entry id
+    rewarmed: int
+    changes: list[Change]
+
+
+def make_plan(view: View, settings: DecaySettings, now: datetime) -> Plan:
+    entries = _current_entries(view, now)
+    tiers = _tiers(entries, usage.read(view.root), settings, now)
+    keys = {
+        (entry_id, key[:KEY_LENGTH])
+        for entry_id, key in view.catalog.query("SELECT entry_id, body_key FROM live")
+    }
+
+    digests: dict[str, Change] = {}
+    recorded, rewarmed = set(), set()
+    lines = (
+        "SELECT path, digest_id, tier, period, topic, entry_id, key FROM digest_lines JOIN files USING (file)"
+    )
+    for path, digest_id, tier, period, topic, entry_id, key in view.catalog.query(f"{lines} ORDER BY path"):
+        change = digests.setdefault(
+            os.fsdecode(path), Change(digest_id, os.fsdecode(path), tier, period, topic)
+        )
+        # A warm line stays when its memory goes cold, so that undoing that run makes it warm again.
+        is_too_cold = TIERS.index(tier) > TIERS.index(tiers.get(entry_id, COLD))
+        if is_too_cold or (entry_id, key) not in keys:
+            change.dropped.add((entry_id, key))
+            rewarmed |= {entry_id} if is_too_cold else set()
+        else:
+            recorded.add((entry_id, tier))
+
+    waiting: dict[Shelf, list[Entry]] = defaultdict(list)
+    started = {entry.path: entry.created_at for entry in reversed(entries) if entry.session}
+    for entry in entries:
+        tier = tiers[entry.entry_id]
+        if tier != HOT and (entry.entry_id, tier) not in recorded:
+            period = (
+                started[entry.path].isoformat()[:10] if entry.session else entry.created_at.isoformat()[:7]
+            )
+            waiting[Shelf(Place(entry.layer, entry.project_id), tier, period)].append(entry)
+    existing: dict[Shelf, dict[str, Change]] = defaultdict(dict)
+    for change in digests.values():
+        existing[Shelf(place_of(change.path), change.tier, change.period)][change.topic] = change
+    for shelf, members in waiting.items():
+        for topic, group in _by_topic(members, shelf.tier, list(existing[shelf])).items():
+            change = existing[shelf].get(topic) or _new_digest(shelf, topic)
+            digests.setdefault(change.path, change).added += group
+    return Plan(
+        tiers, len(rewarmed), [change for change in digests.values() if change.added or change.dropped]
+    )
+
+
+def text_of(entry: Entry) -> str:
+    return (
+        f"{entry.title}: {entry.body}"
+        if has_own_title(entry) and entry.title not in entry.body
+        else entry.body
+    )
+
+
+def is_unchanged(view: View, entry: Entry) -> bool:
+    same = "SELECT 1 FROM live WHERE entry_id = ? AND body_key = ?"
+    return bool(view.catalog.query(same, entry.entry_id, body_key(entry.body)))
+
+
+def _current_entries(view: View, now: datetime) -> list[Entry]:
+    """Return what `read` would show, notes by time and turns in the order spoken."""
+    rows = view.catalog.column(
+        f"SELECT row FROM live WHERE archived IS NULL AND row NOT IN (SELECT old.row FROM {SUPERSESSIONS}) "
+        "ORDER BY position, created, entry_id"
+    )
+    stored = view.catalog.load(rows)
+    entries = (Entry(**stored[row].fields, path=stored[row].path) for row in rows)
+    return [entry for entry in entries if entry.is_current(now) and entry.entry_id.isprintable()]
+
+
+def _tiers(
+    entries: list[Entry], uses: dict[str, usage.Use], settings: DecaySettings, now: datetime
+) -> dict[str, str]:
+    # By file, so that a conversation cools as a whole: it is as warm as its warmest turn.
+    warmest: dict[str, float] = defaultdict(float)
+    for entry in entries:
+        kept = retention(entry, uses[entry.entry_id], now, settings.half_lives)
+        warmest[entry.path] = max(warmest[entry.path], kept)
+
+    def tier(kept: float) -> str:
+        return COLD if kept < settings.cold_below else WARM if kept < settings.warm_below else HOT
+
+    return {entry.entry_id: tier(warmest[entry.path]) for entry in entries}
+
+
+def _by_topic(entries: list[Entry], tier: str, known: list[str]) -> dict[str, list[Entry]]:
+    groups: dict[str, list[Entry]] = defaultdict(list)
+    unlabelled = []
+    for entry in entries:
+        label = entry.subject.partition("/")[0] if entry.subject else next(iter(entry.tags), "")
+        if entry.session:
+            groups[entry.session].append(entry)
+        elif tier == WARM:
+            groups[""].append(entry)  # each is shown by itself, so topics would only make more files
+        elif label:
+            groups[match_key(label)[:_TOPIC_LENGTH].strip()].append(entry)
+        else:
+            unlabelled.append(entry)
+    if unlabelled:
+        for topic, members in group_by_topic([text_of(entry) for entry in unlabelled], known).items():
+            groups[topic] += [unlabelled[member] for member in members]
+    return {topic: group for topic, group in groups.items() if group}
+
+
+def _new_digest(shelf: Shelf, topic: str) -> Change:
+    digest_id = derived_id("digest", shelf.place.shelf, shelf.tier, shelf.period, topic)
+    # The name leaves out the topic, which a hard delete may have to erase.
+    path = f"{shelf.place.folder(DIGESTS)}/{shelf.period}-{shelf.tier}--{digest_id[:13]}.md"
+    return Change(digest_id, path, shelf.tier, shelf.period, topic)

@@ -1,0 +1,85 @@
+"""How a root is doing: its tiers, its growth and its conflicts."""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import dataclass
+from datetime import datetime
+
+from uams_hybrid.conflicts.finder import find_conflicts
+from uams_hybrid.index.catalog import SUPERSESSIONS
+from uams_hybrid.index.selection import Criteria, select
+from uams_hybrid.index.view import View
+from uams_hybrid.progress import Progress
+from uams_hybrid.result import Result
+from uams_hybrid.vocabulary import COLD, GLOBAL, PROJECT_ACTIVE, WARM
+
+
+@dataclass(frozen=True)
+class Month(Result):
+    month: str
+    added: int
+    total: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Stats(Result):
+    entry_count: int = 0
+    hot: int = 0  # the three tiers add up to the current memories
+    warm: int = 0
+    cold: int = 0
+    pinned: int = 0
+    superseded: int = 0
+    expired: int = 0
+    archived: int = 0
+    deleted: int = 0
+    digests: int = 0
+    conflicts: int = 0
+    growth: tuple[Month, ...] = ()
+
+
+def gather(view: View, now: datetime, progress: Progress) -> Stats:
+    catalog = view.catalog
+    states = dict(
+        catalog.query(
+            "SELECT row, CASE WHEN archived IS NOT NULL THEN 'archived' "
+            f"WHEN row IN (SELECT old.row FROM {SUPERSESSIONS}) THEN 'superseded' "
+            "WHEN valid_until <= ? THEN 'expired' WHEN json_extract(record, '$.pinned') THEN 'pinned' END "
+            "FROM live JOIN records USING (row)",
+            now.timestamp(),
+        )
+    )
+    counts = Counter(states.values())
+    coolings = catalog.coolings([row for row, state in states.items() if state is None]).values()
+    tiers = Counter(cooling.tier for cooling in coolings)
+    months = catalog.query(
+        "SELECT month, added, sum(added) OVER (ORDER BY month) FROM (SELECT count(*) AS added, "
+        "strftime('%Y-%m', created, 'unixepoch', 'localtime') AS month FROM live GROUP BY month)"
+    )
+    return Stats(
+        entry_count=len(states),
+        hot=counts[None] + counts["pinned"] - tiers.total(),
+        warm=tiers[WARM],
+        cold=tiers[COLD],
+        pinned=counts["pinned"],
+        superseded=counts["superseded"],
+        expired=counts["expired"],
+        archived=counts["archived"],
+        deleted=catalog.column("SELECT count(*) FROM memories")[0] - len(states),
+        digests=len({cooling.digest_id for cooling in coolings}),
+        conflicts=_count_conflicts(view, now, progress),
+        growth=tuple(Month(*month) for month in months),
+    )
+
+
+def _count_conflicts(view: View, now: datetime, progress: Progress) -> int:
+    projects = view.catalog.column("SELECT DISTINCT project FROM live WHERE project != ''")
+    scopes = [Criteria((GLOBAL, PROJECT_ACTIVE), project) for project in projects] or [Criteria()]
+    selections = (select(view.catalog, scope, now) for scope in scopes)
+    return len(
+        {
+            found.entry_ids
+            for selection in selections
+            for found in find_conflicts(view, selection, None, progress)
+        }
+    )

@@ -1,0 +1,197 @@
+"""Deleting memories. Each leaves a tombstone in `trash/`; beside it lie its bytes, unless they were erased.
+
+A tombstone holds ids and times only. It keeps what the memory superseded hidden, and a repeated import
+from bringing it back.
+"""
+
+from __future__ import annotations
+
+import json
+import shutil
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from uams_hybrid import config
+from uams_hybrid.entry import Entry, match_key
+from uams_hybrid.errors import InvalidInputError, RuleError
+from uams_hybrid.govern.digest_files import paths_of_digests, save_digests, without_lines
+from uams_hybrid.govern.editor import Editor
+from uams_hybrid.index.catalog import IN_LIST
+from uams_hybrid.index.semantic.erasure import erase_unused_vectors
+from uams_hybrid.index.view import View
+from uams_hybrid.result import Result
+from uams_hybrid.store import conversation, digests, files, frontmatter, kit, trash, versions
+from uams_hybrid.store.checkouts import checkout_of
+from uams_hybrid.store.editing import OpenFile
+from uams_hybrid.store.projects import ProjectName, Registry
+from uams_hybrid.vocabulary import DELETED
+
+_NAMED_IN_WARNING = 5
+_ASKED_OF_GIT = 20
+
+
+class Choice(NamedTuple):
+    """Which memories to delete: those with these ids, or all that meet every other condition given."""
+
+    entry_ids: Sequence[str]
+    author: str | None
+    user_id: str | None
+    project: ProjectName
+
+
+@dataclass(frozen=True)
+class Doomed(Result):
+    entry_id: str
+    title: str | None  # None once it is erased
+    ai_identity: str | None
+    project_id: str | None
+
+
+@dataclass(frozen=True)
+class DeleteResult(Result):
+    outcome: str  # "preview", "deleted" or "erased"
+    count: int
+    deleted: tuple[Doomed, ...]
+    warnings: tuple[str, ...] = ()
+
+
+def delete(editor: Editor, choice: Choice, *, hard: bool, confirmed: bool) -> DeleteResult:
+    outcome = "erased" if hard else "deleted"
+    with editor.changing("delete"):
+        entries = editor.index.read(lambda view: _chosen(view, choice, hard=hard), scan_files=True)
+        if not (choice.entry_ids or confirmed):
+            advice = f"nothing was deleted; add --yes to {'erase these for good' if hard else 'delete these'}"
+            return _result("preview", entries, [advice])
+        live = [entry for entry in entries if entry.status != DELETED]
+        paths = {entry.entry_id: trash.former_path(editor.root.path, entry) for entry in entries}
+        changed = _bury(editor, live, hard=hard)
+        if hard:
+            changed += trash.erase(editor.root.path, [entry for entry in entries if entry.status == DELETED])
+        editor.index.record(changed)
+        if hard:
+            _erase_from_digests(editor, {entry.entry_id for entry in entries})
+        editor.log(*(editor.event("delete", outcome, entry) for entry in entries))
+    if hard and entries:
+        _erase_derived(editor)
+        _warn_of_git(editor, paths)
+    if hidden := sorted({old for entry in live for old in entry.supersedes} - paths.keys()):
+        shown = ", ".join(hidden[:_NAMED_IN_WARNING])
+        editor.warnings.append(
+            f"what was superseded stays so ({shown}); write it again if it holds after all"
+        )
+    return _result(outcome, entries, editor.warnings)
+
+
+def _result(outcome: str, entries: list[Entry], warnings: list[str]) -> DeleteResult:
+    doomed = tuple(
+        Doomed(e.entry_id, None if outcome == "erased" else e.title, e.ai_identity, e.project_id)
+        for e in entries
+    )
+    return DeleteResult(outcome, len(doomed), doomed, tuple(warnings))
+
+
+def _chosen(view: View, choice: Choice, *, hard: bool) -> list[Entry]:
+    project = Registry(view.root).resolve(choice.project)
+    conditions = {
+        "project = ?": project and project.project_id,
+        "lower(json_extract(record, '$.ai_identity')) = ?": choice.author and choice.author.strip().lower(),
+        "json_extract(record, '$.user_id') = ?": choice.user_id and choice.user_id.strip(),
+    }
+    given = {condition: value for condition, value in conditions.items() if value is not None}
+    if bool(choice.entry_ids) == bool(given):
+        raise InvalidInputError(
+            "say what to delete: either ids, or some of --author, --user-id and a project"
+        )
+    if choice.entry_ids:
+        ids = [view.find(entry_id, deleted=hard)[1].entry_id for entry_id in choice.entry_ids]
+        given = {f"entry_id {IN_LIST}": json.dumps(ids)}
+    # Erasing reaches the trash too, and can be repeated after a crash.
+    table = "memories" if hard else "live"
+    query = (
+        f"SELECT row FROM {table} JOIN records USING (row) WHERE {' AND '.join(given)} ORDER BY created, row"
+    )
+    return list(view.entries(view.catalog.column(query, *given.values())).values())
+
+
+def _bury(editor: Editor, entries: list[Entry], *, hard: bool) -> list[str]:
+    """Take `entries` out of their files, and return the paths that changed."""
+    root = editor.root.path
+    by_file: dict[str, list[Entry]] = defaultdict(list)
+    for entry in entries:
+        by_file[entry.path].append(entry)
+    opened = [(OpenFile.read(root, path), members) for path, members in by_file.items()]
+    for file, members in opened:
+        if file.turns and any(entry.entry_id not in file.turns for entry in members):
+            raise RuleError(
+                f"{root / file.path} has text above its first turn; remove that text by hand first"
+            )
+
+    # Tombstones first: one beside a memory that is still there does no harm.
+    contents: dict[Path, bytes] = {}
+    for file, members in opened:
+        for entry in members:
+            tombstone = trash.tombstone_path(root, entry)
+            contents[tombstone] = trash.render_tombstone(entry, None if hard else file.path, editor.now)
+            if file.turns and not hard:
+                contents[trash.remains_path(tombstone)] = file.turn_text(entry.entry_id).encode(
+                    errors="surrogateescape"
+                )
+    files.write_files(contents)
+
+    for file, members in opened:
+        if file.turns:
+            gaps = {entry.entry_id: conversation.gap(entry.entry_id) for entry in members}
+            files.write_file(root / file.path, file.with_turns(gaps))
+        elif hard:
+            files.remove([root / file.path])
+        else:
+            files.move(root / file.path, trash.remains_path(trash.tombstone_path(root, members[0])))
+    tombstones = [path.relative_to(root).as_posix() for path in contents if path.suffix == ".md"]
+    return [*tombstones, *(file.path for file, _ in opened)]
+
+
+def _erase_from_digests(editor: Editor, entry_ids: set[str]) -> None:
+    def rewritten(view: View) -> dict[str, str | None]:
+        paths = paths_of_digests(view, "entry_id", entry_ids)
+        texts = without_lines(editor.root, paths, lambda line: line.entry_id in entry_ids)
+        return {path: text and _without_orphaned_topic(view, text) for path, text in texts.items()}
+
+    save_digests(editor, editor.index.read(rewritten, scan_files=False))
+
+
+def _without_orphaned_topic(view: View, text: str) -> str:
+    """Blank a digest's topic if it came from the erased memories alone."""
+    digest = digests.parse(text)
+    if digest is None:
+        return text
+    records = view.catalog.column(
+        f"SELECT record FROM live JOIN records USING (row) WHERE entry_id {IN_LIST}",
+        json.dumps([line.entry_id for line in digest.lines]),
+    )
+    is_shared = any(match_key(digest.topic) in match_key(record) for record in records)
+    return text if is_shared else frontmatter.update(text, {"topic": ""})
+
+
+def _erase_derived(editor: Editor) -> None:
+    root, index = editor.root, editor.index
+    with root.changing():
+        files.remove([*files.leftovers(root.path), *kit.index_files(root.path)])
+    # tantivy and SQLite keep what they delete, so only new files are clean.
+    index.rebuild()
+    erase_unused_vectors(index.home, index.read(lambda view: view.catalog.path, scan_files=False))
+    cache = config.user_cache_folder()
+    for folder in {cache / "roots" / root.key, cache / "eval"} - {index.home}:
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+def _warn_of_git(editor: Editor, paths: dict[str, str | None]) -> None:
+    root = editor.root.path
+    is_many = len(paths) > _ASKED_OF_GIT and checkout_of(root) is not None
+    if is_many or any(versions.is_in_history(root, entry_id, path) for entry_id, path in paths.items()):
+        editor.warnings.append(
+            f"git history {'may still hold' if is_many else 'still holds'} the text, "
+            "as does any clone or backup; to erase it there, rewrite the history, for example with git filter-repo"
+        )

@@ -1,0 +1,104 @@
+"""Where a memory came from, and what became of it."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+
+from uams_hybrid.credentials import mask_credentials
+from uams_hybrid.entry import Entry
+from uams_hybrid.index.catalog import IN_LIST, SUPERSESSIONS
+from uams_hybrid.index.view import View
+from uams_hybrid.result import Result
+from uams_hybrid.store import audit, versions
+from uams_hybrid.store.root import Root
+
+_MOST_EVENTS = 200
+
+
+@dataclass(frozen=True)
+class Link(Result):
+    entry_id: str
+    title: str
+    status: str
+    ai_identity: str | None
+    created_at: datetime
+
+
+@dataclass(frozen=True)
+class Origin(Result):
+    entry_id: str
+    title: str
+    status: str
+    ai_identity: str | None
+    created_at: datetime
+    source: str | None
+    external_id: str | None
+    session: str | None
+    confidence: str
+    path: str
+    supersedes: tuple[Link, ...]  # the whole chain before it, oldest first
+    superseded_by: tuple[Link, ...]  # and the whole chain after it
+
+
+@dataclass(frozen=True)
+class FileVersion(Result):
+    version: str
+    time: datetime
+    title: str
+    body: str
+
+
+@dataclass(frozen=True)
+class History(Result):
+    entry_id: str
+    entries: tuple[Entry, ...]  # its chain of supersession, oldest first
+    events: tuple[audit.AuditEvent, ...]
+    versions: tuple[FileVersion, ...]  # from git, newest first
+
+
+def origin(view: View, entry_id: str) -> Origin:
+    row, entry = view.find(entry_id, deleted=True)
+    earlier, later = (
+        tuple(map(_link, _chain(view, row, *ends))) for ends in (("new", "old"), ("old", "new"))
+    )
+    return Origin(
+        **vars(_link(entry)),
+        source=entry.source,
+        external_id=entry.external_id,
+        session=entry.session,
+        confidence=entry.confidence,
+        path=entry.path,
+        supersedes=earlier,
+        superseded_by=later,
+    )
+
+
+def history(view: View, root: Root, entry_id: str) -> History:
+    row, entry = view.find(entry_id, deleted=True)
+    chain = (*_chain(view, row, "new", "old"), entry, *_chain(view, row, "old", "new"))
+    events = audit.read(root, entry_id=entry.entry_id, outcome=None, limit=_MOST_EVENTS).events
+    path = Path(entry.path).relative_to(root.path).as_posix()
+    committed = tuple(
+        FileVersion(
+            old.commit[:12], old.time, mask_credentials(old.entry.title), mask_credentials(old.entry.body)
+        )
+        for old in ([] if entry.status == "deleted" else versions.versions(root.path, entry.entry_id, path))
+    )
+    return History(entry.entry_id, chain, events, committed)
+
+
+def _chain(view: View, row: int, near: str, far: str) -> list[Entry]:
+    """Follow supersession from `row` in one direction, and return what it reaches, oldest first."""
+    reached, edge = {row}, {row}
+    while edge:
+        step = f"SELECT {far}.row FROM {SUPERSESSIONS} WHERE {near}.row {IN_LIST}"
+        edge = set(view.catalog.column(step, json.dumps(list(edge)))) - reached
+        reached |= edge
+    return sorted(view.entries(reached - {row}).values(), key=lambda entry: entry.created_at)
+
+
+def _link(entry: Entry) -> Link:
+    return Link(entry.entry_id, entry.title, entry.status, entry.ai_identity, entry.created_at)

@@ -1,0 +1,148 @@
+"""Undoing: a deletion, a decay run, a digest, an entry's cooling, its archiving, or an edit that git saw."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from uams_hybrid.decoding import decode
+from uams_hybrid.entry import Entry
+from uams_hybrid.errors import AmbiguousError, NotFoundError, RuleError
+from uams_hybrid.govern import collisions, rules
+from uams_hybrid.govern.digest_files import paths_of_digests, save_digests, without_lines
+from uams_hybrid.govern.editor import Editor
+from uams_hybrid.index.catalog import IN_LIST
+from uams_hybrid.result import Result
+from uams_hybrid.store import digests, files, git, trash, usage, versions
+from uams_hybrid.store.documents import read_document
+from uams_hybrid.store.editing import OpenFile
+from uams_hybrid.store.places import SESSIONS
+from uams_hybrid.vocabulary import ARCHIVED, DELETED, HOT
+
+_SHORTEST_ID_IN_GIT = 6
+
+
+@dataclass(frozen=True)
+class RestoreResult(Result):
+    outcome: str  # "undeleted", "rewarmed", "unarchived" or "reverted"
+    count: int
+    entry_ids: tuple[str, ...]
+    warnings: tuple[str, ...] = ()
+
+
+def restore(editor: Editor, name: str, version: str | None) -> RestoreResult:
+    with editor.changing("restore"):
+        outcome, ids = _restore(editor, rules.label(name) or "", version)
+        editor.log(editor.event("restore", outcome, related_ids=tuple(ids)))
+    return RestoreResult(outcome, len(ids), tuple(ids), tuple(editor.warnings))
+
+
+def _restore(editor: Editor, name: str, version: str | None) -> tuple[str, list[str]]:
+    def named_by(column: str, value: str | None) -> list[str]:
+        query = f"SELECT DISTINCT entry_id FROM digest_lines WHERE {column} = ?"
+        return editor.index.read(lambda view: view.catalog.column(query, value))
+
+    if ids := named_by("run", name):
+        _drop_lines(editor, "run", [name], lambda line: line.run == name)
+        return "rewarmed", ids
+    try:
+        _, entry = editor.index.read(lambda view: view.find(name, deleted=True))
+    except NotFoundError:
+        if ids := named_by("digest_id", editor.index.read(lambda view: view.find_digest(name))):
+            return "rewarmed", _rewarm(editor, ids)
+        if len(name) < _SHORTEST_ID_IN_GIT or not (found := versions.versions(editor.root.path, name, None)):
+            raise
+        return "reverted", [_revert(editor, found, None, version)]
+    if entry.status == DELETED:
+        return "undeleted", [_undelete(editor, entry)]
+    if version is None and entry.status == ARCHIVED:
+        _require_free_subject(editor, replace(entry, status="active"))
+        editor.move(entry, to_archive=False)
+        return "unarchived", [entry.entry_id]
+    if version is None and entry.tier != HOT:
+        return "rewarmed", _rewarm(editor, [entry.entry_id])
+    present = OpenFile.read(editor.root.path, entry.path)
+    return "reverted", [
+        _revert(editor, versions.versions(editor.root.path, entry.entry_id, present.path), entry, version)
+    ]
+
+
+def _rewarm(editor: Editor, entry_ids: list[str]) -> list[str]:
+    """Make these memories hot, and with a turn its whole conversation."""
+    same_file = f"SELECT entry_id FROM live WHERE file IN (SELECT file FROM live WHERE entry_id {IN_LIST})"
+    ids = {*entry_ids, *editor.index.read(lambda view: view.catalog.column(same_file, json.dumps(entry_ids)))}
+    _drop_lines(editor, "entry_id", list(ids), lambda line: line.entry_id in ids)
+    # Otherwise the next run would cool them again at once.
+    usage.record(editor.root.path, "restored", sorted(ids), editor.now)
+    return sorted(ids)
+
+
+def _drop_lines(editor: Editor, column: str, values: list[str], drop: Callable[[digests.Line], bool]) -> None:
+    paths = editor.index.read(lambda view: paths_of_digests(view, column, values))
+    save_digests(editor, without_lines(editor.root, paths, drop))
+
+
+def _undelete(editor: Editor, tombstone: Entry) -> str:
+    root, entry_id = editor.root.path, tombstone.entry_id
+    remains, path = trash.remains_path(Path(tombstone.path)), trash.former_path(root, tombstone)
+    if path is None or not remains.is_file():
+        raise RuleError(f"{entry_id} was erased and cannot be restored; write it again")
+    data = OpenFile.read(root, remains).data
+    if data.startswith(b"<!-- turn ") and (os.path.exists(root / path) or path.startswith(f"{SESSIONS}/")):
+        _put_turn(editor, path, entry_id, data.decode(errors="surrogateescape"))
+    elif os.path.lexists(root / path):
+        raise RuleError(f"{root / path} is in the way; rename it and try again")
+    else:
+        for entry, _ in read_document(path, data, tombstone.created_at).memories:
+            _require_free_subject(editor, replace(entry, superseded_by=tombstone.superseded_by))
+        files.move(remains, root / path)
+    files.remove([remains, Path(tombstone.path)])
+    editor.index.record([path, Path(tombstone.path).relative_to(root).as_posix()])
+    return entry_id
+
+
+def _put_turn(editor: Editor, path: str, entry_id: str, text: str) -> None:
+    root = editor.root.path
+    file = (
+        OpenFile.read(root, path)
+        if (root / path).exists()
+        else OpenFile(path, b"---\nkind: conversation\n---\n")
+    )
+    files.write_file(root / path, file.with_turns({entry_id: text}))
+
+
+def _revert(editor: Editor, found: list[versions.Version], entry: Entry | None, commit: str | None) -> str:
+    """Put back the version of `commit`, or else the latest that differs from the memory as it is now."""
+    root = editor.root.path
+    if len(ids := {version.entry.entry_id for version in found}) > 1:
+        raise AmbiguousError(f"git holds several such ids ({', '.join(sorted(ids)[:5])}); give more of it")
+    present = entry and OpenFile.read(root, entry.path)
+    content = entry and present and versions.own_content(present, entry.entry_id)
+    fitting = (v for v in found if (v.commit.startswith(commit) if commit else v.content != content))
+    if (chosen := next(fitting, None)) is None:
+        if commit:
+            raise NotFoundError(
+                f"git has no version {commit[:40]!r} of that entry; `uams history` lists them"
+            )
+        raise RuleError(
+            "nothing to restore: it is not deleted, archived or cooled, and git has no other version"
+        )
+    path, old = present.path if present else chosen.file.path, chosen.content
+    rules.refuse_credentials([("old version", old if isinstance(old, str) else decode(old)[0])])
+    returning = replace(chosen.entry, superseded_by=entry.superseded_by if entry else ())
+    _require_free_subject(editor, returning)
+    # What is overwritten goes into git first, so that this can be undone too.
+    git.commit(root, path)
+    if isinstance(old, str):
+        _put_turn(editor, path, returning.entry_id, old)
+    else:
+        files.write_file(root / path, old)
+    editor.index.record([path])
+    return returning.entry_id
+
+
+def _require_free_subject(editor: Editor, returning: Entry) -> None:
+    editor.index.read(lambda view: collisions.require_free_subject(view, returning, editor.now))
