@@ -11,6 +11,8 @@ import click
 from uams_hybrid.cli.options import Invocation, command, project_options
 from uams_hybrid.cli.output import show
 from uams_hybrid.cli.terminal import harmless
+from uams_hybrid.errors import InvalidInputError
+from uams_hybrid.evaluation.options import Options
 
 _COUNT = click.IntRange(min=1)
 
@@ -27,21 +29,36 @@ _COUNT = click.IntRange(min=1)
 @click.option("--k", type=click.IntRange(1, 1000), default=10, metavar="N", help="Hits that count (10).")
 @click.option("--misses", is_flag=True, help="List the worst questions, with what came back.")
 @click.option("--plot", "plot_file", type=Path, metavar="FILE", help="Draw a chart: .png, .svg or .pdf.")
+@click.option(
+    "--plant-among", multiple=True, metavar="PATH", help="Hide the pairs among this set's memories."
+)
 @project_options
-def evaluate(invocation: Invocation, paths: tuple[str, ...], plot_file: Path | None, **options: Any) -> None:
+def evaluate(
+    invocation: Invocation,
+    paths: tuple[str, ...],
+    plot_file: Path | None,
+    plant_among: tuple[str, ...],
+    **options: Any,
+) -> None:
     """Measure how well searches find the right memories.
 
     PATH is a folder with memories.jsonl and questions.jsonl, a BEIR folder, LoCoMo's or LongMemEval's JSON
     file, a file of questions about your own root, or the saved JSON of an earlier run. With none, a small
-    bundled set is measured. Your root is never changed.
+    bundled set is measured. Lines of "a", "b" and "conflict" measure the detection of contradictions
+    instead. Your root is never changed.
 
     \b
       uams eval --semantic
       uams eval my-questions.jsonl --misses
     """
     from uams_hybrid.evaluation import digest, plot, run, tables
-    from uams_hybrid.evaluation.options import Options
+    from uams_hybrid.evaluation.readers import pairs
 
+    if plant_among or any(pairs.files_at(Path(path).expanduser()) for path in paths):
+        if plot_file:
+            raise InvalidInputError("pairs of statements have no chart; leave out --plot")
+        _evaluate_conflicts(invocation, paths, plant_among, Options(**options))
+        return
     if plot_file:
         plot.check(plot_file)
     with invocation.progress() as progress:
@@ -54,3 +71,16 @@ def evaluate(invocation: Invocation, paths: tuple[str, ...], plot_file: Path | N
         show(invocation, digest.digest(report) if invocation.format == "agent" else report)
     if plot_file:
         plot.draw(report, plot_file)
+
+
+def _evaluate_conflicts(
+    invocation: Invocation, paths: tuple[str, ...], among: tuple[str, ...], options: Options
+) -> None:
+    from uams_hybrid.evaluation import conflicts
+
+    with invocation.progress() as progress:
+        report = conflicts.evaluate(paths, among, options, progress)
+    if invocation.format == "text":
+        print(harmless(conflicts.render(report)))
+    else:
+        show(invocation, report)

@@ -8,8 +8,8 @@ from functools import lru_cache
 from uams_hybrid.conflicts import subjects
 from uams_hybrid.conflicts.judge import CONTRADICTION, DUPLICATE, Statement, Verdict, judge
 from uams_hybrid.conflicts.notes import Note
-from uams_hybrid.entry import GLOBAL
 from uams_hybrid.result import Result
+from uams_hybrid.vocabulary import GLOBAL
 
 OVERRIDE = "override"
 FORK = "fork"

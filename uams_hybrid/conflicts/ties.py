@@ -22,7 +22,7 @@ CROSS JOIN supersessions other ON other.old_id = line.old_id AND other.row != li
 
 def forks(catalog: Catalog, rows: Collection[int], selection: Selection) -> dict[tuple[int, int], str]:
     """Return pairs of one of `rows` and another current memory, with the id of what both replace."""
-    found = {}
+    found: dict[tuple[int, int], str] = {}
     for row, branch, old_id in catalog.query(_BRANCHES, json.dumps(list(rows))):
         if catalog.heads(row) == [row]:
             heads = [head for head in catalog.heads(branch) if head != row and selection.allows(head)]

@@ -48,7 +48,7 @@ def _systems(comparison: Comparison, k: int) -> str:
         [s.system, *(f"{s.metrics[name]:.3f}" for name in names), f"{s.median_ms:.1f}", f"{s.p95_ms:.1f}"]
         for s in comparison.systems
     ]
-    return _table(["system", *names, "median ms", "p95 ms"], rows)
+    return table(["system", *names, "median ms", "p95 ms"], rows)
 
 
 def _differences(comparison: Comparison) -> str:
@@ -57,7 +57,7 @@ def _differences(comparison: Comparison) -> str:
         pair = f"{difference.system} - {difference.against}"
         rows.setdefault(pair, [pair]).append(interval(difference))
     names = dict.fromkeys(f"{difference.metric} [95% interval]  " for difference in comparison.differences)
-    return _table(["difference (* beyond chance)", *names], list(rows.values()))
+    return table(["difference (* beyond chance)", *names], list(rows.values()))
 
 
 def _categories(one: SetReport) -> str:
@@ -65,7 +65,7 @@ def _categories(one: SetReport) -> str:
         [group.name, str(group.questions), *(f"{s.metrics[one.headline]:.3f}" for s in group.systems)]
         for group in one.categories
     ]
-    return _table([f"{one.headline} by category", "n", *(s.system for s in one.overall.systems)], rows)
+    return table([f"{one.headline} by category", "n", *(s.system for s in one.overall.systems)], rows)
 
 
 def _thresholds(thresholds: Sequence[Threshold]) -> str:
@@ -74,10 +74,10 @@ def _thresholds(thresholds: Sequence[Threshold]) -> str:
         cell = f"{point.wrong_store:.0%} / {point.kept:4.0%}{' *' if point.meets_target else '  '}"
         rows.setdefault(point.min_relevance, [f"{point.min_relevance:.2f}"]).append(cell)
     names = dict.fromkeys(f"{point.system}  " for point in thresholds)
-    table = _table(["--min-relevance", *names], list(rows.values()))
-    return table and (
+    drawn = table(["--min-relevance", *names], list(rows.values()))
+    return drawn and (
         "Questions that a wrong store answers / hit@3 that the right store keeps "
-        f"(* at most {relevance.MOST_WRONG:.0%} / at least {relevance.LEAST_KEPT:.0%})\n{table}"
+        f"(* at most {relevance.MOST_WRONG:.0%} / at least {relevance.LEAST_KEPT:.0%})\n{drawn}"
     )
 
 
@@ -90,7 +90,7 @@ def _miss(miss: Miss, headline: str) -> str:
     return "\n".join(lines if miss.returned else [*lines, "  got nothing"])
 
 
-def _table(head: list[str], rows: list[list[str]]) -> str:
+def table(head: list[str], rows: list[list[str]]) -> str:
     """Align the first column left and the others right, counting a Chinese character as two."""
     widths = [max(map(cell_len, column)) for column in zip(head, *rows, strict=False)]
     lines = []
