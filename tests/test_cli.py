@@ -150,7 +150,8 @@ def test_simple_detail_keeps_the_gist(memory, uams):
 
 def test_every_command_has_all_three_formats(root, memory, uams, tmp_path):
     memory.register_project(tmp_path, project_id="app")
-    lines = drop(tmp_path, "in.jsonl", '{"text": "imported"}')
+    lines = drop(tmp_path, "in.jsonl", '{"text": "imported", "time": "2020-01-01"}')
+    pair = [memory.write("Port", f"The API listens on port {port}.").entry_id for port in (8080, 9090)]
     for output_format in ("text", "agent"):
         entry_id = memory.write("Title", f"Body {output_format}", project_id="app").entry_id
         commands = [
@@ -161,7 +162,12 @@ def test_every_command_has_all_three_formats(root, memory, uams, tmp_path):
                 ["archive", "--entry-id", entry_id],
             ),
             *(["register-project", "--project-path", "."], ["discover"], ["status"], ["health"], ["index"]),
-            ["audit"],
+            *(["audit"], ["conflicts"], ["stats"], ["decay"], ["decay", "--apply"]),
+            *(
+                [name, entry_id]
+                for name in ("feedback", "pin", "unpin", "origin", "history", "delete", "restore")
+            ),
+            ["resolve", *pair, "--both"],
         ]
         for command in commands:
             process = uams.run(*command, "--format", output_format)

@@ -14,6 +14,7 @@ from support_mcp import call, connected, refusal
 
 from uams_hybrid.errors import InvalidInputError
 from uams_hybrid.mcp.tools import TOOLS
+from uams_hybrid.store import usage
 
 pytestmark = pytest.mark.anyio
 
@@ -27,6 +28,8 @@ async def test_the_tools_do_what_the_commands_do(root, uams, tmp_path):
             "uams_search": True,
             "uams_write": False,
             "uams_get": True,
+            "uams_feedback": False,
+            "uams_conflicts": False,
         }
         assert 0 < len(client.instructions) <= 512
 
@@ -60,6 +63,18 @@ async def test_the_tools_do_what_the_commands_do(root, uams, tmp_path):
             await client.call_tool("uams_read", {})
 
 
+async def test_feedback_and_conflicts(root, memory, uams):
+    ids = [memory.write("Port", f"The API listens on port {port}.").entry_id for port in (8080, 9090)]
+    async with connected(root) as client:
+        assert await call(client, "conflicts") == uams("conflicts")
+        assert (await call(client, "conflicts"))["count"] == 1
+        assert (await call(client, "conflicts", entry_ids=ids, keep=ids[1]))["outcome"] == "kept"
+        assert (await call(client, "conflicts"))["count"] == 0
+        await call(client, "get", id=ids[1])
+        await call(client, "feedback", id=ids[1])
+    assert usage.read(root)[ids[1]].weight == 3
+
+
 async def test_a_running_server_sees_every_change_at_once(root, uams):
     async with connected(root) as client:
         assert (await call(client, "search", query="port"))["count"] == 0
@@ -87,7 +102,11 @@ async def test_a_read_only_server_offers_and_does_no_writing(root, memory):
     memory.write("Port", "port 8080")
     before = snapshot(root / "memory"), snapshot(root / "audit")
     async with connected(root, "--read-only") as client:
-        assert "uams_write" not in [tool.name for tool in (await client.list_tools()).tools]
+        tools = {tool.name: tool for tool in (await client.list_tools()).tools}
+        assert tools.keys().isdisjoint({"uams_write", "uams_feedback"})
+        assert all(tool.annotations.read_only_hint for tool in tools.values())
+        assert "keep" not in tools["uams_conflicts"].input_schema["properties"]
+        assert "read-only" in await refusal(client, "conflicts", entry_ids=["a", "b"], both=True)
         assert "read-only" in await refusal(client, "write", title="T", body="B")
         assert bodies(await call(client, "search", query="port")) == ["port 8080"]
     assert (snapshot(root / "memory"), snapshot(root / "audit")) == before
@@ -121,12 +140,13 @@ def test_raw_utf8_round_trips_whatever_the_code_page(uams, code_page):
 def test_every_choice_that_a_schema_offers_is_accepted(memory, tmp_path):
     memory.register_project(tmp_path)
     common = {"query": "x", "title": "T", "source": "s", "project_path": str(tmp_path), "as_of": "2030-01-01"}
+    common["id"] = memory.write("T", "B").entry_id
     for tool in TOOLS:
         jsonschema.Draft202012Validator.check_schema(tool.schema)
         for name, schema in tool.properties.items():
             for choice in schema.get("enum", ()):
                 result = tool.run(memory, common | {"body": choice, "subject": choice, name: choice})
-                assert json.loads(result).keys() & {"entries", "entry"}
+                assert json.loads(result).keys() & {"entries", "entryId"}
             if "enum" in schema:
                 with pytest.raises(InvalidInputError, match=schema["enum"][0]):
                     tool.run(memory, common | {"body": "B", name: "convention"})

@@ -4,16 +4,18 @@ import json
 import os
 import shutil
 import signal
+import sqlite3
 import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from functools import partial
 from hashlib import sha1
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
-from support import Cli, bodies, configure, drop, eventually, worker_pid
+from support import Cli, bodies, configure, drop, eventually, snapshot, worker_pid
 
 from uams_hybrid import Memory
 from uams_hybrid.index.semantic import endpoint
@@ -176,6 +178,28 @@ def test_a_model_comes_from_the_mirror_in_hf_endpoint_with_progress_and_then_fro
     assert progress[0].startswith("Downloading us/pets")
     assert set(os.listdir(folder)) == set(os.listdir(models / "b"))
     assert fetch("us/pets").stdout.splitlines() == [folder]
+
+
+def test_a_hard_delete_erases_the_vector_bytes_and_keeps_the_others(pets, uams):
+    import numpy as np
+
+    entry_id = uams("write", "--title", "cat cat dog", "--body", "cat cat dog")["entryId"]
+    uams("index", "--semantic")
+    with closing(sqlite3.connect(pets / "index/vectors/cache.sqlite")) as cache:
+        vectors = [vector for (vector,) in cache.execute("SELECT vector FROM vectors")]
+    (doomed,) = (
+        v for v in vectors if np.allclose(np.frombuffer(v, "<f4"), np.array([2, 1]) / 5**0.5, atol=0.01)
+    )
+
+    def holders():
+        return {path.parts[2] for path, content in snapshot(pets).items() if doomed in content}
+
+    assert "chroma" in holders()
+    uams("delete", entry_id, "--hard")
+    assert holders() == set()
+    assert uams("index", "--semantic")["embedded"] == 0
+    assert holders() == set()
+    assert bodies(uams("search", "pet", "--semantic"))[0] == "cat"
 
 
 @pytest.fixture

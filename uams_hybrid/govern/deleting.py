@@ -193,5 +193,6 @@ def _warn_of_git(editor: Editor, paths: dict[str, str | None]) -> None:
     if is_many or any(versions.is_in_history(root, entry_id, path) for entry_id, path in paths.items()):
         editor.warnings.append(
             f"git history {'may still hold' if is_many else 'still holds'} the text, "
-            "as does any clone or backup; to erase it there, rewrite the history, for example with git filter-repo"
+            "as does any clone or backup; to erase it there, rewrite the history "
+            "(git filter-repo does that)"
         )
