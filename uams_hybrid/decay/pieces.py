@@ -18,7 +18,8 @@ _UNBREAKABLE = re.compile(
     | ://[^\s，。；！？]*[^\s，。；！？.!?,]                                  # a URL
     | (?<=\d)，(?=\d{3})                                                    # 1，000
     | (?<=[:;：；。])\s?\d{1,2}\.                                           # steps: 1. stop
-    | \b(?:Mrs?|Ms|Dr|Prof|St|vs|approx|e\.g|i\.e|[A-Z])\. | \b(?:No|etc|[ap]\.m)\.(?=\s[^A-Z])
+    | (?<![A-Za-z\d])(?:Mrs?|Ms|Dr|Prof|St|vs|approx|e\.g|i\.e|[A-Z])\.
+    | (?<![A-Za-z])(?:No|etc|[ap]\.m)\.(?=\s[^A-Z])
     """,
     re.VERBOSE,
 )
@@ -42,9 +43,9 @@ class Piece(NamedTuple):
 def pieces(text: str) -> Iterator[Piece]:
     for block in blocks(text):
         found = [Piece(block.span, block.leads, block.span, True)] if block.is_code else _prose(text, block)
-        for span, leads, sentence, is_code in found:
+        for span, leads, (start, end), is_code in found:
             leads = tuple(_bounded(text, lead) for lead in leads)
-            yield Piece(_bounded(text, span), leads, _bounded(text, sentence), is_code)
+            yield Piece(_bounded(text, span), leads, (start, min(end, start + LONGEST)), is_code)
 
 
 def join(text: str, spans: Iterable[Span]) -> str:

@@ -1,6 +1,6 @@
 """Extractive summaries: quote the pieces that say the most new things for their length.
 
-This is the greedy method for budgeted coverage (Khuller, Moss and Naor, 1999), with keywords as what is covered.
+This is the greedy method for budgeted coverage (Khuller, Moss and Naor, 1999), over keywords.
 """
 
 import heapq
@@ -22,6 +22,9 @@ _SCRAP_COST = 5  # so that a clause is preferred to a scrap of two words
 _LEAST_WORTH = 0.4  # less is small talk, or was said already
 _RECURRENCE = 0.4  # a word that n texts hold is worth n to this power
 _LATENESS = 0.15  # and the nth piece of a text is divided by n to this one
+_LEAD = 0.5  # what is left of a word's worth in a label or the opening of a list
+_CODE = 2.0
+_REPLY = 1.3  # for a text that follows a question
 _VITAL_FIRST = 100.0
 
 # A word and whether it is denied: "do not use npm" does not repeat "use npm".
@@ -56,7 +59,9 @@ def shorten(text: str) -> str:
         one._replace(emphasis=one.emphasis * _VITAL_FIRST) if one.is_vital else one
         for one in _candidates([text])
     ]
-    vital = _length({span for one in candidates if one.is_vital for span in one.spans})
+    # There is room for the opening too, which mostly says what the rest is about.
+    needed = [*candidates[:1], *(one for one in candidates if one.is_vital)]
+    vital = _length({span for one in needed for span in one.spans})
     per_byte = len(text) / size
     room = min(max(len(text) / 3, SHORT_NOTE * per_byte, vital), LONGEST_SUMMARY * per_byte)
     return _extract([text], candidates, room)[0]
@@ -92,7 +97,11 @@ def _extract(texts: Sequence[str], candidates: list[_Candidate], room: float) ->
         said.update(one.worth)
     if best and not any(kept):
         kept[best.text] |= best.spans
-    return [join(text, spans) for text, spans in zip(texts, kept, strict=True)]
+    lines = [join(text, spans) for text, spans in zip(texts, kept, strict=True)]
+    if not any(lines):  # there are only greetings, or only markup
+        first = next((at for at, text in enumerate(texts) if text.strip()), None)
+        lines = [one_line(text)[:SHORT_NOTE] if at == first else "" for at, text in enumerate(texts)]
+    return lines
 
 
 def _length(spans: set[Span] | frozenset[Span]) -> int:
@@ -116,17 +125,23 @@ def _candidates_of(texts: Sequence[str], at: int) -> Iterator[_Candidate]:
         words = list(keywords(quoted))
         is_denied = any(NEGATION.search(text, *span) for span in (piece.span, *piece.leads))
         is_code = piece.is_code or "`" in quoted
+        is_small_talk = sum(word.weight for word in words) < _LEAST_WORTH
+        leads = [] if is_small_talk else [w for span in piece.leads for w in keywords(text[slice(*span)])]
         yield _Candidate(
             at,
             frozenset((piece.span, *piece.leads)),
-            {(word.key, is_denied): word.weight for word in words},
-            _emphasis(text, piece) * (2 if is_code else 1) * (1.3 if is_reply else 1) / place**_LATENESS,
+            {(word.key, is_denied): word.weight * _LEAD for word in leads}
+            | {(word.key, is_denied): word.weight for word in words},
+            _emphasis(text, piece)
+            * (_CODE if is_code else 1)
+            * (_REPLY if is_reply else 1)
+            / place**_LATENESS,
             is_denied or is_code or any(word.is_exact for word in words),
         )
 
 
 def _emphasis(text: str, piece: Piece) -> float:
-    """People state facts about themselves. What they ask, say to the listener or put in brackets says less."""
+    """People state facts about themselves; questions, compliments and asides in brackets hold fewer."""
     sentence = text[slice(*piece.sentence)]
     if sentence.endswith(("?", "？")) or (sentence[0] in "([（" and sentence[-1] in ")]）"):
         return 0.6

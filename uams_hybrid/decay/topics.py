@@ -29,18 +29,22 @@ def group_by_topic(texts: Sequence[str], known: Sequence[str]) -> dict[str, list
 
     def take(name: str, members: set[int]) -> None:
         if members:
-            groups[name] = sorted(members)
+            groups[name] = sorted([*groups.get(name, ()), *members])
             left.difference_update(members)
 
     for name in sorted(set(known)):
         if keys := [word.key for word in keywords(name)]:
             take(name, left.intersection(*(holders[key] for key in keys)))
 
-    def merit(key: str) -> float:
-        size = len(holders[key] & left)
-        return size * size / len(holders[key]) if SMALLEST <= size <= LARGEST else 0.0
+    # A summary of a few notes can leave little out, so a busy month gets larger groups.
+    smallest = min(max(len(texts) // 15, SMALLEST), 2 * SMALLEST)
 
-    queue = sorted((-merit(key), key) for key in spellings if len(holders[key]) >= SMALLEST)
+    def merit(key: str) -> float:
+        """Prefer a large group, and a word that few texts of other groups hold."""
+        size = len(holders[key] & left)
+        return size * size / len(holders[key]) if smallest <= size <= LARGEST else 0.0
+
+    queue = sorted((-merit(key), key) for key in spellings if len(holders[key]) >= smallest)
     while queue:
         _, key = heapq.heappop(queue)
         now = merit(key)
