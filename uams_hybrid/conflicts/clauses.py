@@ -127,7 +127,7 @@ def _tokens(sentence: str) -> Iterator[Token]:
         if found and found[1] >= at:
             quantity, at = found
             word = text[start:at]
-            is_label = previous in lexicon.LABELS or text.startswith(("号", " 号"), at)
+            is_label = previous in lexicon.LABELS or word.endswith("号")
             if is_label and quantity.dimension == NUMBER and "每月" not in text:
                 yield Token(NAME, word, word, start, at, 1.0)
             else:
@@ -138,7 +138,8 @@ def _tokens(sentence: str) -> Iterator[Token]:
         elif sentence[start:at] in ("A", "I") and _is_letter_name(sentence, start):
             yield Token(NAME, word, word, start, at, 1.0)
         else:
-            sense, weight = _sense(word)
+            is_language = sentence[start:at] == "Go" and (start > 0 or not sentence.isascii())
+            sense, weight = _sense("golang" if is_language else word)
             yield Token(sense.role, sense.key, word, start, at, weight, sense.family, sense.is_negative)
         previous = word
 

@@ -4,17 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from uams_hybrid.conflicts import ties
 from uams_hybrid.conflicts.notes import Note, load_notes
 from uams_hybrid.index.selection import Selection
 from uams_hybrid.index.view import View
 from uams_hybrid.index.wordlists import ENGLISH_STOP_WORDS
 
-_OPENING = 240  # characters of a memory that the pre-filter looks at
+_OPENING = 200  # characters of a memory that the pre-filter looks at
 _ALIKE = 0.5
+_VERY_ALIKE = 0.6  # for larger sketches, which share more by chance
+_SMALL_SKETCHES = 24
 _MOST_HITS = 30
 _MOST_JUDGED = 6
 _MOST_ON_SUBJECT = 5
+_STOP_WORDS = ENGLISH_STOP_WORDS | {"doe", "ha", "wa", "thi", "don't", "doesn't", "never"}
 _UNTELLING_CHARACTERS = frozenset(" \n，。、：；！？（）“”的了是在和0123456789.,:-")
 
 
@@ -27,12 +29,15 @@ def disputes(
     if not hits:
         return {}
     suspects = _lookalikes(notes, hits[:_MOST_HITS], [row for row in other_rows if row in notes])
-    for row in hits:
-        if subject := notes[row].subject:
-            rivals = ties.on_subject(view.catalog, subject, selection)[:_MOST_ON_SUBJECT]
-            suspects += [(row, rival) for rival in rivals if rival != row]
-    successors = [row for row in hits if notes[row].settled]
-    pairs = list(ties.forks(view.catalog, successors, selection)) if successors else []
+    pairs: list[tuple[int, int]] = []
+    if tied := [row for row in hits if notes[row].subject or notes[row].settled]:
+        from uams_hybrid.conflicts import ties
+
+        for row in tied:
+            if subject := notes[row].subject:
+                rivals = ties.on_subject(view.catalog, subject, selection)[:_MOST_ON_SUBJECT]
+                suspects += [(row, rival) for rival in rivals if rival != row]
+        pairs += ties.forks(view.catalog, [row for row in tied if notes[row].settled], selection)
     if not (suspects or pairs):
         return {}
     notes |= load_notes(view.catalog, {row for _, row in suspects + pairs} - notes.keys())
@@ -52,10 +57,12 @@ def _lookalikes(notes: dict[int, Note], hits: list[int], others: list[int]) -> l
     """Return the few pairs that share most of their words, or in Chinese their characters."""
     sketches = [(row, _sketch(notes[row].body[:_OPENING])) for row in dict.fromkeys(hits + others)]
     alike = [
-        (shared / (len(a) + len(b)), row, other)
+        (shared / size, row, other)
         for at, (row, a) in enumerate(sketches[: len(hits)], 1)
         for other, b in sketches[at:]
-        if (shared := len(a & b)) and 2 * shared >= _ALIKE * (len(a) + len(b))
+        if (shared := len(a & b))
+        and 2 * shared >= _ALIKE * (size := len(a) + len(b))
+        and (size <= _SMALL_SKETCHES or 2 * shared >= _VERY_ALIKE * size)
     ]
     alike.sort(key=lambda item: -item[0])
     return [(row, other) for _, row, other in alike[:_MOST_JUDGED]]
@@ -67,6 +74,3 @@ def _sketch(text: str) -> set[str]:
     # Without a final s, "uses" meets "use"; that other words lose theirs does no harm.
     words = set(f"{text.lower()} ".replace(". ", " ").replace(", ", " ").replace("s ", " ").split())
     return words - _STOP_WORDS
-
-
-_STOP_WORDS = ENGLISH_STOP_WORDS | {"doe", "ha", "wa", "thi", "don't", "doesn't", "never"}

@@ -36,6 +36,7 @@ _OPENING = 600  # characters
 _TERMS_COUNTED = 80
 _TERMS_SOUGHT = 12
 _POSTINGS = 20_000
+_MATCHES = 40
 _NEAREST = 5
 
 
@@ -115,4 +116,9 @@ def _nearest(view: View, note: Note, selection: Selection) -> list[int]:
         if postings < _POSTINGS:
             sought[term] = WORD
             postings += count
-    return list(view.keywords.search(sought, selection, 4 * _NEAREST))[:_NEAREST]
+    # Turns of conversations match too, and must not take the places.
+    best = list(view.keywords.search(sought, selection, _MATCHES))
+    notes = view.catalog.column(
+        f"SELECT row FROM memories WHERE row {IN_LIST} AND position IS NULL", json.dumps(best)
+    )
+    return sorted(notes, key=best.index)[:_NEAREST]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import heapq
+import re
 from functools import cached_property
 from typing import NamedTuple
 
@@ -22,6 +23,8 @@ _LONGEST_QUOTE = 80
 # A clause that shares this much with another says by itself what it is about.
 _SELF_CONTAINED = 2.0
 _UNMISTAKABLE = 3.5
+_GREETING = 300  # characters
+_LONG_TEXT = 15  # clauses
 _ALIKE = 0.6
 _BRIEF_TEXT = 2  # clauses
 _SHORT_TEXT = 6  # clauses
@@ -42,6 +45,7 @@ class Statement:
         self.text = text
         self.headings = read(heading)
         self.clauses = read(text)
+        self.is_message = len(self.clauses) > 1 and _is_message(text[:_GREETING])
 
     @cached_property
     def keys(self) -> frozenset[str]:
@@ -56,6 +60,12 @@ class Statement:
     def opening(self, clause: Clause) -> list[Clause]:
         """Return what says which thing `clause` is about: title, subject and first clause."""
         return self.headings + [first for first in self.clauses[:1] if first is not clause]
+
+
+def _is_message(text: str) -> bool:
+    """Tell chat and notifications, which speak to someone about the moment, from notes on how things are."""
+    is_chat = re.search(r"[!?！？]", text) and re.search(r"\b(?:I|[Yy]our?)\b|[我你]", text)
+    return bool(is_chat or "您" in text or re.match(r"【.{1,12}】.*(?:你|请|建议|点击|成功)", text))
 
 
 def compare(a: str, b: str, *, same_subject: bool = False) -> Verdict:
@@ -82,17 +92,7 @@ def judge(a: Statement, b: Statement, *, same_subject: bool = False) -> Verdict:
             return Verdict(CONTRADICTION, against(*found.quotes))
     if (same_subject or not _headed_apart(a.headings, b.headings)) and _say_the_same(a, b, repeated):
         return Verdict(DUPLICATE, "both say the same")
-    # Two long texts nearly always hold two clauses that a model would take for a contradiction.
-    is_brief = max(len(a.clauses), len(b.clauses)) <= _BRIEF_TEXT
-    question, likeness = next(
-        (
-            ((x.text, y.text), found.likeness)
-            for found, x, y in findings
-            if found.outcome == rules.OPEN
-            and (is_brief or (found.shared >= _SELF_CONTAINED and found.likeness >= _ALIKE))
-        ),
-        (None, 0.0),
-    )
+    question, likeness = _open_question(a, b, findings)
     if same_subject or any(found.shared >= 1 for found, _, _ in findings):
         return Verdict(COMPATIBLE, "no words disagree", question, likeness)
     return Verdict(UNRELATED, "they are about different things", question, likeness)
@@ -104,8 +104,20 @@ def against(a: str, b: str) -> str:
     )
 
 
+def _open_question(
+    a: Statement, b: Statement, findings: list[tuple[rules.Finding, Clause, Clause]]
+) -> tuple[tuple[str, str] | None, float]:
+    # Two long texts nearly always hold two clauses that a model would take for a contradiction.
+    is_brief = max(len(a.clauses), len(b.clauses)) <= _BRIEF_TEXT
+    for found, first, second in sorted(findings, key=lambda item: -item[0].likeness):
+        is_close = found.shared >= _SELF_CONTAINED and found.likeness >= _ALIKE
+        if found.outcome == rules.OPEN and (is_brief or is_close):
+            return (first.sentence.rstrip(".。"), second.sentence.rstrip(".。")), found.likeness
+    return None, 0.0
+
+
 def _closest_clauses(a: Statement, b: Statement) -> list[tuple[Clause, Clause]]:
-    if len(a.clauses) * len(b.clauses) <= 2:
+    if len(a.clauses) * len(b.clauses) <= _BRIEF_TEXT**2:
         return [(first, second) for first in a.clauses for second in b.clauses]
     scored = [
         (len(shared) / (len(first.weights) + len(second.weights)), first, second)
@@ -124,7 +136,7 @@ def _closest_clauses(a: Statement, b: Statement) -> list[tuple[Clause, Clause]]:
 
 def _in_one_setting(a: Statement, b: Statement, first: Clause, second: Clause, shared: float) -> bool:
     """Tell whether what surrounds two clauses lets them be about one thing."""
-    if first.before - second.before and second.before - first.before:
+    if a.is_message or b.is_message or (first.before - second.before and second.before - first.before):
         return False
     openings = a.opening(first), b.opening(second)
     if not any(openings):
@@ -143,11 +155,13 @@ def _in_one_setting(a: Statement, b: Statement, first: Clause, second: Clause, s
         return False
     if shared < _UNMISTAKABLE and all(any(clause.is_event for clause in opening) for opening in openings):
         return False
+    length = min(len(a.clauses), len(b.clauses))
+    if length >= _LONG_TEXT:  # two articles on things of one kind have whole sentences in common
+        return (a.headings or a.clauses)[0].text == (b.headings or b.clauses)[0].text
     keys = [{token.key for token in opening if token.role != WEAK} for opening in words]
     if len(a.clauses) == len(b.clauses) == 1 or (all(keys) and (keys[0] <= b.keys or keys[1] <= a.keys)):
         return True
     # They open differently. The longer they are, the likelier it is that two clauses look alike by chance.
-    length = min(len(a.clauses), len(b.clauses))
     is_whole = length == 1 and not all(keys)
     return shared >= (1 if is_whole else _SELF_CONTAINED + max(length - _SHORT_TEXT, 0) / 3)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from functools import cache
 from typing import NamedTuple
 
 NUMBER = "number"
@@ -57,6 +58,7 @@ _UNITS = {
         ("bytes", 2**40, "tb tib"),
         ("share", 1, "% percent"),
         (NUMBER, 1, "dollar usd euro eur yuan rmb 元 块 美元"),
+        (NUMBER, 1, "公里 公斤 斤 米 轮 级 核 种 项 节 行 页 杯 瓶 粒 套 遍 步 号 分 只 组 列 期"),
         (NUMBER, 1, "time 次 个 台 条 位 人 片 名 份 张 件 层 楼 岁 度 倍"),
     )
     for name in names.split()
@@ -72,8 +74,7 @@ _UNIT = "|".join(
     f"{name}s?{_END}" if name.isalpha() and name.isascii() else name
     for name in sorted(_UNITS, key=len, reverse=True)
 )
-_PATTERN = re.compile(
-    rf"""
+_PATTERN = rf"""
     (?P<iso>\d{{4}})[-/](?P<iso_month>\d\d?)[-/](?P<iso_day>\d\d?)t?
     | (?:(?P<han_year>\d{{4}})\ ?年\ ?)?(?P<han_month>{_SMALL})\ ?月份?
         (?:\ ?初?(?P<han_day>{_SMALL})\ ?[日号]?)?
@@ -96,9 +97,7 @@ _PATTERN = re.compile(
         (?P<number>\d{{1,3}}(?:,\d{{3}})+|\d{{1,12}}(?:\.\d{{1,12}})?(?:e-?\d\d?{_END})?
         |{_HAN}{{1,12}}|半|(?:{"|".join(_SPELLED)}){_END})
         (?:\ ?(?P<power>[万亿]|(?:k|million){_END}))?(?:[ -]?(?P<unit>{_UNIT}))?
-    """,
-    re.VERBOSE | re.ASCII,
-)
+"""
 _FIRST_CHARACTERS = frozenset(
     "0123456789$€£¥零一二两三四五六七八九十百千万半第每周星礼昨今明前后去上下本凌早中晚"
 )
@@ -118,9 +117,15 @@ def quantity_at(text: str, start: int, word: str) -> tuple[Quantity, int] | None
     is_marked = word[0] in "vq" and word[1:2].isdigit()
     if not (word[0] in _FIRST_CHARACTERS or word in _FIRST_WORDS or is_marked):
         return None
-    match = _PATTERN.match(text, start)
+    match = _pattern().match(text, start)
     quantity = match and (_time(match) or _amount(match))
     return (quantity, match.end()) if match and quantity else None
+
+
+@cache
+def _pattern() -> re.Pattern[str]:
+    # Compiled late: it takes 6 ms.
+    return re.compile(_PATTERN, re.VERBOSE | re.ASCII)
 
 
 def _time(match: re.Match[str]) -> Quantity | None:
@@ -158,7 +163,11 @@ def _amount(match: re.Match[str]) -> Quantity | None:
     if version := match["version"] or match["dotted"]:
         return Quantity(VERSION, tuple(float(part) for part in version.split(".")))
     written, unit = match["number"], match["unit"]
-    if not written or (len(written) == 1 and written in "一半百千万零" and not unit) or match[0] == "一个":
+    if (
+        not written
+        or (len(written) == 1 and not (written.isdigit() or unit or match["power"]))
+        or match[0] == "一个"
+    ):
         return None
     if "." in written and "e" not in written and not (unit or match["power"] or match["currency"]):
         return Quantity(VERSION, tuple(float(part) for part in written.split(".")))

@@ -116,8 +116,11 @@ def _outcome(a: _Half, b: _Half, shared: float) -> tuple[int, tuple[str, str] | 
         return (APART if _name_different_things(a, b) else OPEN), None
     if shared >= 2 and _names_only_an_owner(a) and _names_only_an_owner(b):
         return CLASH, (first.quote(a.own), second.quote(b.own))
-    if _have_different_topics(a, b):
+    if _is_labelled_apart(a, b) or not _modified(a, second).isdisjoint(_modified(b, first)):
         return APART, None
+    if a.own_topic and b.own_topic and not (min(len(a.own), len(b.own)) == 1 and _are_alternatives(a, b)):
+        is_reworded = shared >= 1 and not (fill_one_slot(first, second) or _is_list(a, b))
+        return (OPEN if is_reworded else APART), None
     if first.is_former != second.is_former or first.is_conditional != second.is_conditional:
         return BOTH_HOLD, None
     if a.changed and b.changed:
@@ -129,7 +132,7 @@ def _outcome(a: _Half, b: _Half, shared: float) -> tuple[int, tuple[str, str] | 
     if a.extra and b.extra:
         return _of_other_words(a, b, shared), (first.quote(a.own), second.quote(b.own))
     if a.extra or b.extra or a.values or b.values or _precision(first) != _precision(second):
-        return (OPEN if (a.extra and b.values) or (b.extra and a.values) else BOTH_HOLD), None
+        return (OPEN if a.extra or b.extra else BOTH_HOLD), None
     if _order(first, second) == _order(second, first):
         return SAME, None
     return (OPEN if ORDERINGS.isdisjoint(first.weights) else CLASH), None
@@ -139,9 +142,9 @@ def _of_changed_values(a: _Half, b: _Half, shared: float) -> int:
     is_schedule = all(_dimension(value) in (*TIMES, "period") for value in a.changed + b.changed)
     if min(len(a.changed), len(b.changed)) > 1 and not is_schedule:
         return APART  # one of the numbers most likely says which thing is meant
-    if a.clause.is_negative != b.clause.is_negative and not any(t.key == "before" for t in a.own + b.own):
+    if a.clause.is_denial != b.clause.is_denial or _hold_opposite_poles(a.clause, b.clause):
         return BOTH_HOLD
-    if _meets_bound(a, b) or _meets_bound(b, a) or (_is_list(a, b) and _is_item(a) and _is_item(b)):
+    if _meets_bound(a, b) or _meets_bound(b, a) or (_is_item(a) and _is_item(b)):
         return BOTH_HOLD
     if a.extra and b.extra and (fill_one_slot(a.clause, b.clause) or _end_differently(a, b)):
         return APART
@@ -170,7 +173,7 @@ def _of_opposites(a: _Half, b: _Half, shared: float) -> int:
 
 def _of_other_words(a: _Half, b: _Half, shared: float) -> int:
     """Judge clauses that each have words of their own: "stored in X" against "stored in Y"."""
-    if a.clause.is_denial or (a.clause.is_event and b.clause.is_event):
+    if (a.clause.is_denial and b.clause.is_denial) or (a.clause.is_event and b.clause.is_event):
         return BOTH_HOLD
     if _is_list(a, b):
         return OPEN if shared >= 2.5 and not _is_name(a) else BOTH_HOLD
@@ -178,6 +181,8 @@ def _of_other_words(a: _Half, b: _Half, shared: float) -> int:
         return (
             OPEN if bool(a.values) == bool(b.values) or not fill_one_slot(a.clause, b.clause) else BOTH_HOLD
         )
+    if a.clause.is_denial or b.clause.is_denial:
+        return OPEN
     is_single = any(token.role == SINGLE and token.key in b.clause.weights for token in a.clause.words)
     if _are_alternatives(a, b):
         # More than the alternative on both sides says where each applies: "tabs in Makefiles".
@@ -199,13 +204,6 @@ def _of_other_words(a: _Half, b: _Half, shared: float) -> int:
     # What a long topic is or uses is one thing; of a short one ("Ann is"), many things can be said.
     is_narrow = shared >= 2 and keys <= {"is", "use"}
     return CLASH if is_single or are_names or is_narrow else OPEN
-
-
-def _have_different_topics(a: _Half, b: _Half) -> bool:
-    has_one_each = min(len(a.own), len(b.own)) == 1
-    if a.own_topic and b.own_topic and not (has_one_each and _are_alternatives(a, b)):
-        return True
-    return _is_labelled_apart(a, b) or not _modified(a, b.clause).isdisjoint(_modified(b, a.clause))
 
 
 def _modified(half: _Half, other: Clause) -> set[str]:
@@ -234,6 +232,10 @@ def _names_only_an_owner(half: _Half) -> bool:
     return "owner" in half.clause.weights and lead is not None and lead.key in ("by", "is", ":")
 
 
+def _hold_opposite_poles(a: Clause, b: Clause) -> bool:
+    return any(x.key == y.key and x.is_negative != y.is_negative for x in a.words for y in b.words)
+
+
 def _is_list(a: _Half, b: _Half) -> bool:
     """Tell whether both use a relation that holds for many things at once: "likes", "supports"."""
     common = [token for token in a.clause.words if token.key in b.clause.weights]
@@ -248,7 +250,8 @@ def _is_item(half: _Half) -> bool:
     is_bounded = any(token.family == _BOUNDS for token in tokens)
     is_plain = _dimension(value) == NUMBER and value.word[-1].isdigit()
     is_last = all(token.key == "port" for token in tokens if token.start > value.start)
-    return is_plain and is_last and before.role != LINK and not is_bounded
+    is_offered = not {"support", "allow", "provide"}.isdisjoint(half.clause.weights)
+    return is_offered and is_plain and is_last and before.role != LINK and not is_bounded
 
 
 def _speaker_weight(a: Clause, b: Clause) -> float:

@@ -11,7 +11,7 @@ from uams_hybrid.index.view import View
 
 _NEIGHBOURS = 3
 _LEAST_CLOSENESS = 0.4  # a cosine, or the share of words in common
-_LEAST_PROBABILITY = 0.8
+_LEAST_PROBABILITY = 0.6
 # The model reads some ten pairs a second, so it is asked about the closest ones only.
 _QUESTIONS = 200
 _MEMORIES_PER_QUESTION = 20

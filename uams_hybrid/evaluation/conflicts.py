@@ -55,8 +55,9 @@ class PlantedScores(Result):
     ordinary: int
     planted: int
     found: int
-    false_alarms: int  # reports of any kind that name an ordinary memory, unless both texts are equal
+    false_alarms: int  # contradictions that name an ordinary memory
     false_alarms_per_thousand: float
+    duplicates: int  # that name an ordinary memory; real stores have them, so they are not false alarms
     across_pairs: int  # reports on statements of two different pairs, for which there is no label
     seconds: float
 
@@ -109,13 +110,14 @@ def render(report: ConflictReport) -> str:
             f"{s.ordinary:,}",
             f"{s.found} of {s.planted}",
             f"{s.false_alarms_per_thousand:.1f}",
+            str(s.duplicates),
             f"{s.seconds:.1f}",
         ]
         for s in report.planted
     ]
     sections = [
         table(["pairs", "n", "precision", "recall", "F1"], alone),
-        table(["planted", "among", "found", "false alarms per 1,000", "seconds"], planted),
+        table(["planted", "among", "found", "false alarms per 1,000", "duplicates", "seconds"], planted),
         *("\n  ".join([f"{s.name} ({s.system})", *s.mistakes]) for s in report.pairs if s.mistakes),
     ]
     return "\n\n".join(filter(None, sections))
@@ -186,7 +188,7 @@ def _planted(opened: OpenRoot, store: Store, pairs: list[Pair], system: str) -> 
         a, b = (entries[entry_id] for entry_id in conflict.entry_ids)
         first, second = pair_of.get(opened.id_of(a)), pair_of.get(opened.id_of(b))
         if first is None or second is None:
-            counts["false"] += a.body != b.body
+            counts["false" if conflict.kind == CONTRADICTION else "duplicates"] += 1
         elif first != second:
             counts["across"] += 1
         else:
@@ -201,6 +203,7 @@ def _planted(opened: OpenRoot, store: Store, pairs: list[Pair], system: str) -> 
         counts["found"],
         counts["false"],
         rate,
+        counts["duplicates"],
         counts["across"],
         seconds,
     )

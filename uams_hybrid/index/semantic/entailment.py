@@ -31,9 +31,10 @@ def open_entailment(folder: Path) -> Any:
         trust_remote_code=False,
         max_length=_TOKENS,
         activation_fn=torch.nn.Identity(),
+        model_kwargs={"dtype": torch.float32},  # some are published in float16, which a processor is slow at
     )
     _contradiction_label(model)
-    return model.float()  # some are published in float16, which a processor is slow at
+    return model
 
 
 def _contradiction_label(model: Any) -> int:
