@@ -15,7 +15,7 @@ from uams_hybrid.decay.topics import LARGEST, SMALLEST, group_by_topic
 CHAT = [
     "Ana: Hey Ben! Great to hear from you. How have you been?",
     "Ben: Hi Ana! Really good, thanks. I adopted a greyhound named Pilot in March.",
-    "Ana: Wow, that sounds amazing! I am so glad for you.",
+    "Ana: Wow, that sounds amazing! I am so glad for you, Ben.",
     "Ben: Yeah, it has been great. I adopted a greyhound named Pilot in March.",
     "Ana: Thanks, Ben! We moved the bakery to Lisbon. Talk to you soon!",
 ]

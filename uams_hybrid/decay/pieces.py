@@ -18,6 +18,7 @@ _UNBREAKABLE = re.compile(
     | ://[^\s，。；！？]*[^\s，。；！？.!?,]                                  # a URL
     | (?<=\d)，(?=\d{3})                                                    # 1，000
     | (?<=[:;：；。])\s?\d{1,2}\.                                           # steps: 1. stop
+    | (?<=[一-鿿]\s)\d{1,2}\.
     | (?<![A-Za-z\d])(?:Mrs?|Ms|Dr|Prof|St|vs|approx|e\.g|i\.e|[A-Z])\.
     | (?<![A-Za-z])(?:No|etc|[ap]\.m)\.(?=\s[^A-Z])
     """,
@@ -61,6 +62,8 @@ def join(text: str, spans: Iterable[Span]) -> str:
             line = _with_gap(line) + (" " if line[-1].isascii() else "")
         elif line and between:
             line += " "
+        elif between.rstrip().endswith((",", "，", "；", " -")):
+            line = GAP + (" " if text[start].isascii() else "")
         line += one_line(text[start:end])
         last = end
     is_cut_short = line and line[-1] not in _STOPS and any(map(str.isalnum, text[last:]))

@@ -4,6 +4,7 @@ This is the greedy method for budgeted coverage (Khuller, Moss and Naor, 1999), 
 """
 
 import heapq
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -26,6 +27,8 @@ _LEAD = 0.5  # what is left of a word's worth in a label or the opening of a lis
 _CODE = 2.0
 _REPLY = 1.3  # for a text that follows a question
 _VITAL_FIRST = 100.0
+
+_SPEAKER = re.compile(r"([A-Z][a-z]+): ")
 
 # A word and whether it is denied: "do not use npm" does not repeat "use npm".
 _Claim = tuple[str, bool]
@@ -109,7 +112,8 @@ def _length(spans: set[Span] | frozenset[Span]) -> int:
 
 
 def _candidates(texts: Sequence[str]) -> list[_Candidate]:
-    found = [one for at in range(len(texts)) for one in _candidates_of(texts, at)]
+    speakers = {named[1] for text in texts if (named := _SPEAKER.match(text))}
+    found = [one for at in range(len(texts)) for one in _candidates_of(texts, at, speakers)]
     holders = Counter(claim for _, claim in {(one.text, claim) for one in found for claim in one.worth})
     for one in found:
         for claim in one.worth:
@@ -117,12 +121,13 @@ def _candidates(texts: Sequence[str]) -> list[_Candidate]:
     return found
 
 
-def _candidates_of(texts: Sequence[str], at: int) -> Iterator[_Candidate]:
+def _candidates_of(texts: Sequence[str], at: int, speakers: set[str]) -> Iterator[_Candidate]:
     text = texts[at]
     is_reply = at > 0 and any(mark in texts[at - 1] for mark in "?？")
     for place, piece in enumerate(pieces(text), 1):
         quoted = text[slice(*piece.span)]
-        words = list(keywords(quoted))
+        # Calling the listener by name does not make "That's great, Ana!" news.
+        words = [word for word in keywords(quoted) if word.written not in speakers]
         is_denied = any(NEGATION.search(text, *span) for span in (piece.span, *piece.leads))
         is_code = piece.is_code or "`" in quoted
         is_small_talk = sum(word.weight for word in words) < _LEAST_WORTH
