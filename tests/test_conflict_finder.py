@@ -170,7 +170,8 @@ def test_an_ordinary_search_does_not_load_the_judge(root, put):
     put("a", "The proxy listens on port 8080.")
     put("b", "Restart the proxy after changing its certificate.")
     script = (
-        "import sys; from uams_hybrid import Memory; assert Memory.open(sys.argv[1]).search('proxy').count == 2;"
+        "import sys; from uams_hybrid import Memory;"
+        "assert Memory.open(sys.argv[1]).search('proxy').count == 2;"
         "assert 'uams_hybrid.conflicts.judge' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", script, root], check=True)

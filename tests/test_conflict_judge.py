@@ -76,7 +76,9 @@ def test_repetition_is_told_from_agreement(a, b, kind):
 
 
 def test_the_one_disagreeing_sentence_is_found_among_many():
-    common = "".join(f"Rule {word} applies to the mailer. " for word in "alpha beta gamma delta".split() * 5)
+    common = "".join(
+        f"Rule {word} applies to the mailer. " for word in ["alpha", "beta", "gamma", "delta"] * 5
+    )
     verdict = compare(
         f"{common}The mailer sends 50 letters a day.", f"{common}The mailer sends 80 letters a day."
     )
@@ -89,8 +91,9 @@ def test_a_known_subject_stands_in_for_missing_words():
 
 
 def test_any_text_gets_a_verdict_and_never_contradicts_itself():
-    pieces = "the is not port 80 9.1 v2 1e99 May 3 pm : , ; ( . \n 不 是 三 万 点 月 第 每 周 İ ß ² ٣ \ud800 A un- $ % 了"
-    pieces = [*pieces.split(" "), "owns", "at least", "MySQL", "SQLite", "supports", "9" * 400]
+    pieces = "the is not port 80 9.1 v2 1e99 May 3 pm : , ; ( . \n A un- $ % owns MySQL SQLite supports"
+    others = "不 是 三 万 点 月 第 每 周 了 İ ß ² ٣ \ud800"
+    pieces = [*pieces.split(" "), *others.split(), "at least", "9" * 400]
     chance = random.Random(0)
     for _ in range(1500):
         a, b = (chance.choice(["", " "]).join(chance.choices(pieces, k=chance.randrange(9))) for _ in "ab")

@@ -26,6 +26,7 @@ _MAX_CLAUSES = 80
 _LONGEST_SENTENCE = 400
 _LONGEST_HAN_WORD = 4
 _SHORTEST_CLAUSE = 2  # in weight
+_LONGEST_OPENING = 5
 
 _TOKEN = re.compile(r"[~./]{0,2}[a-z0-9_]+(?:[-./@'][a-z0-9_]+|:[/\d]+[a-z0-9_]*)*(?:\+\+|#)?|\S")
 _CODE = re.compile(r"```.*?(?:```|\Z)|^(?: {4}|\t|def |class |import ).*?$", re.DOTALL | re.MULTILINE)
@@ -105,13 +106,11 @@ def _clauses(sentence: str) -> Iterator[Clause]:
 
 
 def _stands_alone(tokens: list[Token]) -> bool:
-    if (
-        not tokens
-        or tokens[0].word in lexicon.CONDITIONS
-        or (tokens[0].role == LINK and tokens[0].key != "use")
-    ):
+    if not tokens or tokens[0].word in lexicon.CONDITIONS:
         return False
-    return sum(token.weight or token.role in (VALUE, LINK) for token in tokens) >= _SHORTEST_CLAUSE
+    weight = sum(token.weight or token.role in (VALUE, LINK) for token in tokens)
+    opens_with_preposition = tokens[0].role == LINK and tokens[0].key != "use"
+    return weight >= (_LONGEST_OPENING if opens_with_preposition else _SHORTEST_CLAUSE)
 
 
 def _tokens(sentence: str) -> Iterator[Token]:
@@ -210,7 +209,7 @@ def _base_forms(word: str) -> Iterator[str]:
 
 def _is_event(tokens: list[Token]) -> bool:
     """Tell a report of something that happened from a statement of how things are."""
-    if any(token.key in lexicon.CHANGES for token in tokens):
+    if any(token.key in lexicon.CHANGES and token.word not in ("用", "使用") for token in tokens):
         return False
     has_verb = False
     for at, token in enumerate(tokens):
@@ -221,7 +220,7 @@ def _is_event(tokens: list[Token]) -> bool:
             return True
         if token.word in ("了", "过") and at + 2 < len(tokens) and tokens[at - 1].role != LINK:
             return True
-        has_verb = has_verb or token.word in _AUXILIARIES or token.key == "use"
+        has_verb = has_verb or token.word in _AUXILIARIES
         is_past = (token.word.endswith("ed") and not token.word.endswith("eed")) or token.word in BASE_FORMS
         if is_past and not has_verb and token.role != NOT and not any(t.key == "is" for t in tokens[at:]):
             return True

@@ -7,7 +7,7 @@ import re
 from functools import cached_property
 from typing import NamedTuple
 
-from uams_hybrid.conflicts import rules
+from uams_hybrid.conflicts import rules, topics
 from uams_hybrid.conflicts.clauses import NAME, Clause, read
 from uams_hybrid.conflicts.lexicon import WEAK
 from uams_hybrid.conflicts.quantities import DATE, DAY, Quantity
@@ -45,7 +45,7 @@ class Statement:
         self.text = text
         self.headings = read(heading)
         self.clauses = read(text)
-        self.is_message = len(self.clauses) > 1 and _is_message(text[:_GREETING])
+        self.is_message = _is_message(text[:_GREETING])
 
     @cached_property
     def keys(self) -> frozenset[str]:
@@ -111,7 +111,8 @@ def _open_question(
     is_brief = max(len(a.clauses), len(b.clauses)) <= _BRIEF_TEXT
     for found, first, second in sorted(findings, key=lambda item: -item[0].likeness):
         is_close = found.shared >= _SELF_CONTAINED and found.likeness >= _ALIKE
-        if found.outcome == rules.OPEN and (is_brief or is_close):
+        are_first = first is a.clauses[0] and second is b.clauses[0] and found.shared >= 1
+        if found.outcome == rules.OPEN and (is_brief or is_close or are_first):
             return (first.sentence.rstrip(".。"), second.sentence.rstrip(".。")), found.likeness
     return None, 0.0
 
@@ -142,7 +143,7 @@ def _in_one_setting(a: Statement, b: Statement, first: Clause, second: Clause, s
     if not any(openings):
         return True
     words = [[token for clause in opening for token in clause.words] for opening in openings]
-    if rules.on_different_sides(words[0] + first.words, words[1] + second.words):
+    if topics.on_different_sides(words[0] + first.words, words[1] + second.words):
         return False
     if _headed_apart(*openings, names_only=shared >= _UNMISTAKABLE):
         return False
@@ -159,7 +160,10 @@ def _in_one_setting(a: Statement, b: Statement, first: Clause, second: Clause, s
     if length >= _LONG_TEXT:  # two articles on things of one kind have whole sentences in common
         return (a.headings or a.clauses)[0].text == (b.headings or b.clauses)[0].text
     keys = [{token.key for token in opening if token.role != WEAK} for opening in words]
-    if len(a.clauses) == len(b.clauses) == 1 or (all(keys) and (keys[0] <= b.keys or keys[1] <= a.keys)):
+    are_first = first is a.clauses[0] and second is b.clauses[0]
+    if (are_first and (shared >= 1 or length == 1)) or (
+        all(keys) and (keys[0] <= b.keys or keys[1] <= a.keys)
+    ):
         return True
     # They open differently. The longer they are, the likelier it is that two clauses look alike by chance.
     is_whole = length == 1 and not all(keys)
@@ -175,11 +179,11 @@ def _headed_apart(a: list[Clause], b: list[Clause], *, names_only: bool = False)
     """Tell whether titles or first clauses name two things of a kind: "Billing service", "Search service"."""
     for first, second in zip(a, b, strict=False):
         names = [{t.key for t in clause.words if t.role == NAME} for clause in (first, second)]
-        if (names[0] - names[1] and names[1] - names[0]) or rules.on_different_sides(
+        if (names[0] - names[1] and names[1] - names[0]) or topics.on_different_sides(
             first.words, second.words
         ):
             return True
-        if not names_only and rules.fill_one_slot(first, second):
+        if not names_only and topics.fill_one_slot(first, second):
             return True
     return False
 

@@ -41,8 +41,8 @@ _FILLERS = """
 """
 _LINKS = """
     is are am was were equal become remain 是 为 换成 改成 改为 等于 成为 =, :,
-    use adopt choose pick 用 使用 采用 选用 选择 改用 基于 换用, in on at 在 于 位于, to into 到 至,
-    with via over through 通过, by 由, as, from 从, for, under
+    use adopt go_with went_with settled_on choose pick 用 使用 采用 选用 选择 改用 基于 换用,
+    in on at 在 于 位于, to into 到 至, with via over through 通过, by 由, as, from 从, for, under
 """
 _NEGATIONS = """
     not no non never none nobody nothing neither nor without cannot no_longer avoid forbid forbidden prohibit
@@ -194,7 +194,7 @@ LABELS = frozenset(
 # Words that put a statement in the past, or on one particular day.
 PAST = frozenset(_words("was were did had ago 刚 刚刚 刚才 完成"))
 FORMERLY = frozenset(_words("used_to formerly previously originally 以前 曾经 曾 原来 原先 过去 此前"))
-CHANGES = frozenset({"change", "plan", "setting", "pin", "born"})  # their past tense tells of the present
+CHANGES = frozenset({"change", "plan", "setting", "pin", "born", "decide", "use"})  # their past tense tells of the present
 # After one of these comes a case to which a statement is limited.
 CONDITIONS = frozenset(_words("if when unless except during while 如果 若 除非 除了 期间 当"))
 # A paraphrase drops these freely, although with another object each says something else.

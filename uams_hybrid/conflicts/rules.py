@@ -2,25 +2,22 @@
 
 from __future__ import annotations
 
-from itertools import pairwise
 from typing import NamedTuple
 
-from uams_hybrid.conflicts.clauses import NAME, VALUE, Clause, Token
+from uams_hybrid.conflicts import topics
+from uams_hybrid.conflicts.clauses import NAME, Clause
+from uams_hybrid.conflicts.halves import BOUNDS, Half, dimension
 from uams_hybrid.conflicts.lexicon import (
     CHOICE,
-    LIGHT,
     LINK,
-    MODIFIERS,
-    NOT,
     ORDERINGS,
     PLURAL,
-    POLE,
     SIDE,
     SINGLE,
     WEAK,
     WORD,
 )
-from uams_hybrid.conflicts.quantities import CLOCK, DATE, DAY, NUMBER, TIMES, VERSION, WEEKDAY
+from uams_hybrid.conflicts.quantities import TIMES
 
 APART = 0  # about different things
 BOTH_HOLD = 1
@@ -30,7 +27,6 @@ CLASH = 4
 
 _ALIKE_LINKS = ({"is", ":", "use", "name"}, {"use", "with"}, {"in", "to"})
 _PEOPLE = "father"  # the family of relatives
-_BOUNDS = "minimum"  # the family of "at least" and "at most"
 
 
 class Finding(NamedTuple):
@@ -40,86 +36,30 @@ class Finding(NamedTuple):
     likeness: float = 0.0  # that weight as a share of all their words
 
 
-class _Half:
-    """One clause, with what the other one lacks."""
-
-    def __init__(self, clause: Clause, other: Clause) -> None:
-        self.clause = clause
-        self.own = [token for token in clause.words if _is_own(token, other)]
-        self.extra = sum(token.weight for token in self.own if token.family != _BOUNDS)
-        self.values = [value for value in clause.values if not any(_agree(value, v) for v in other.values)]
-        # Of those, the ones for which the other clause has a value of the same kind.
-        rivals = {_dimension(v) for v in other.values if not any(_agree(v, value) for value in clause.values)}
-        self.changed = [value for value in self.values if _dimension(value) in rivals]
-        first_shared = next((t.start for t in clause.words if t.key in other.weights and t.role != WEAK), 0)
-        verbs = (t.start for t in clause.tokens[1:] if t.role in (LINK, NOT, PLURAL, POLE, VALUE))
-        self.topic_end = next(verbs, first_shared)
-        self.own_topic = [t for t in self.own if t.start < self.topic_end and t.role not in (SINGLE, POLE)]
-
-    def leading_in(self) -> Token | None:
-        """Return the token just before this clause's own words."""
-        earlier = [token for token in self.clause.tokens if token.start < self.own[0].start]
-        return earlier[-1] if earlier else None
-
-    def own_is_one_phrase(self) -> bool:
-        inside = (t for t in self.clause.tokens if self.own[0].start < t.start < self.own[-1].start)
-        return all(token in self.own or token.role == WEAK for token in inside)
-
-
 def relate(first: Clause, second: Clause, *, same_subject: bool = False) -> Finding:
-    a, b = _Half(first, second), _Half(second, first)
+    a, b = Half(first, second), Half(second, first)
     shared = sum(weight for key, weight in first.weights.items() if key in second.weights)
     outcome, quotes = _outcome(a, b, shared + same_subject)
     total = sum(first.weights.values()) + sum(second.weights.values())
     return Finding(outcome, shared, quotes or (first.text, second.text), 2 * shared / (total or 1))
 
 
-def on_different_sides(a: list[Token], b: list[Token]) -> bool:
-    """Tell whether one names only staging, say, and the other only production."""
-    sides = [{(token.family, token.key) for token in words if token.role == SIDE} for words in (a, b)]
-    families = [{family for family, _ in side} for side in (*sides, sides[0] & sides[1])]
-    return bool(families[0] & families[1] - families[2])
-
-
-def fill_one_slot(a: Clause, b: Clause) -> bool:
-    """Tell whether they have different words next to the same one: "search service", "payment service"."""
-    return not _slots(a, b).isdisjoint(_slots(b, a))
-
-
-def _slots(clause: Clause, other: Clause) -> set[tuple[str, str]]:
-    slots = set()
-    for left, right in pairwise(clause.tokens):
-        if _is_own(left, other) and right.key in other.weights:
-            slots.add(("before", right.key))
-        if _is_own(right, other) and left.key in other.weights:
-            slots.add(("after", left.key))
-        if _is_own(right, other) and left.key in ("for", "in") and (clause.values or _has_choice(clause)):
-            slots.add(("where", ""))
-    return slots
-
-
-def _has_choice(clause: Clause) -> bool:
-    return any(token.role == CHOICE for token in clause.words)
-
-
-def _is_own(token: Token, other: Clause) -> bool:
-    return (
-        token.weight > 0 and token.role != WEAK and token.key not in other.weights and token.key not in LIGHT
-    )
-
-
-def _outcome(a: _Half, b: _Half, shared: float) -> tuple[int, tuple[str, str] | None]:
+def _outcome(a: Half, b: Half, shared: float) -> tuple[int, tuple[str, str] | None]:
     first, second = a.clause, b.clause
-    if on_different_sides(first.words, second.words) or _are_separate_events(a, b):
+    if topics.on_different_sides(first.words, second.words) or topics.are_separate_events(a, b):
         return APART, None
-    if _is_translation(first, second) and a.extra and b.extra and not _is_list(a, b):
-        return (APART if _name_different_things(a, b) else OPEN), None
+    if topics.is_translation(first, second) and a.extra and b.extra and not topics.is_list(a, b):
+        return (APART if topics.name_different_things(a, b) else OPEN), None
     if shared >= 2 and _names_only_an_owner(a) and _names_only_an_owner(b):
         return CLASH, (first.quote(a.own), second.quote(b.own))
-    if _is_labelled_apart(a, b) or not _modified(a, second).isdisjoint(_modified(b, first)):
+    if topics.is_labelled_apart(a, b) or not topics.modified(a, second).isdisjoint(topics.modified(b, first)):
         return APART, None
-    if a.own_topic and b.own_topic and not (min(len(a.own), len(b.own)) == 1 and _are_alternatives(a, b)):
-        is_reworded = shared >= 1 and not (fill_one_slot(first, second) or _is_list(a, b))
+    if (
+        a.own_topic
+        and b.own_topic
+        and not (min(len(a.own), len(b.own)) == 1 and topics.are_alternatives(a, b))
+    ):
+        is_reworded = shared >= 1 and not (topics.fill_one_slot(first, second) or topics.is_list(a, b))
         return (OPEN if is_reworded else APART), None
     if first.is_former != second.is_former or first.is_conditional != second.is_conditional:
         return BOTH_HOLD, None
@@ -138,15 +78,15 @@ def _outcome(a: _Half, b: _Half, shared: float) -> tuple[int, tuple[str, str] | 
     return (OPEN if ORDERINGS.isdisjoint(first.weights) else CLASH), None
 
 
-def _of_changed_values(a: _Half, b: _Half, shared: float) -> int:
-    is_schedule = all(_dimension(value) in (*TIMES, "period") for value in a.changed + b.changed)
+def _of_changed_values(a: Half, b: Half, shared: float) -> int:
+    is_schedule = all(dimension(value) in (*TIMES, "period") for value in a.changed + b.changed)
     if min(len(a.changed), len(b.changed)) > 1 and not is_schedule:
         return APART  # one of the numbers most likely says which thing is meant
     if a.clause.is_denial != b.clause.is_denial or _hold_opposite_poles(a.clause, b.clause):
         return BOTH_HOLD
-    if _meets_bound(a, b) or _meets_bound(b, a) or (_is_item(a) and _is_item(b)):
+    if _meets_bound(a, b) or _meets_bound(b, a) or (topics.is_item(a) and topics.is_item(b)):
         return BOTH_HOLD
-    if a.extra and b.extra and (fill_one_slot(a.clause, b.clause) or _end_differently(a, b)):
+    if a.extra and b.extra and (topics.fill_one_slot(a.clause, b.clause) or topics.end_differently(a, b)):
         return APART
     if any(token.family == _PEOPLE for token in a.own + b.own):
         return APART
@@ -155,14 +95,14 @@ def _of_changed_values(a: _Half, b: _Half, shared: float) -> int:
     return CLASH
 
 
-def _of_opposites(a: _Half, b: _Half, shared: float) -> int:
+def _of_opposites(a: Half, b: Half, shared: float) -> int:
     denial, claim = (a, b) if a.clause.is_negative else (b, a)
     if a.extra and b.extra:
         is_list = any(
             token.role == PLURAL or token.key == "like" for token in a.clause.words + b.clause.words
         )
         # "Eats no pork" and "eats chicken" both hold, but two long clauses may just be worded differently.
-        return BOTH_HOLD if (is_list or fill_one_slot(a.clause, b.clause)) and shared < 2 else OPEN
+        return BOTH_HOLD if (is_list or topics.fill_one_slot(a.clause, b.clause)) and shared < 2 else OPEN
     if "before" in a.clause.weights and _order(a.clause, b.clause) != _order(b.clause, a.clause):
         return OPEN  # "x before y" is "y after x"
     # A narrow denial is an exception to the claim, whereas a broad one rules it out.
@@ -171,20 +111,22 @@ def _of_opposites(a: _Half, b: _Half, shared: float) -> int:
     return CLASH if shared >= max(0.75, 2.5 * denial.extra, claim.extra) else OPEN
 
 
-def _of_other_words(a: _Half, b: _Half, shared: float) -> int:
+def _of_other_words(a: Half, b: Half, shared: float) -> int:
     """Judge clauses that each have words of their own: "stored in X" against "stored in Y"."""
     if (a.clause.is_denial and b.clause.is_denial) or (a.clause.is_event and b.clause.is_event):
         return BOTH_HOLD
-    if _is_list(a, b):
+    if topics.is_list(a, b):
         return OPEN if shared >= 2.5 and not _is_name(a) else BOTH_HOLD
     if a.clause.is_event or b.clause.is_event or a.values or b.values:
         return (
-            OPEN if bool(a.values) == bool(b.values) or not fill_one_slot(a.clause, b.clause) else BOTH_HOLD
+            OPEN
+            if bool(a.values) == bool(b.values) or not topics.fill_one_slot(a.clause, b.clause)
+            else BOTH_HOLD
         )
     if a.clause.is_denial or b.clause.is_denial:
         return OPEN
     is_single = any(token.role == SINGLE and token.key in b.clause.weights for token in a.clause.words)
-    if _are_alternatives(a, b):
+    if topics.are_alternatives(a, b):
         # More than the alternative on both sides says where each applies: "tabs in Makefiles".
         if min(a.extra, b.extra) > 1 or min(len(a.own), len(b.own)) > 1:
             return APART if _links(a) == _links(b) or (a.own_topic and b.own_topic) else OPEN
@@ -193,7 +135,7 @@ def _of_other_words(a: _Half, b: _Half, shared: float) -> int:
         return BOTH_HOLD  # a database and a cache, say
     leads = a.leading_in(), b.leading_in()
     if not (leads[0] and leads[1]):
-        return APART if fill_one_slot(a.clause, b.clause) else OPEN
+        return APART if topics.fill_one_slot(a.clause, b.clause) else OPEN
     if not (a.own_is_one_phrase() and b.own_is_one_phrase()) or shared < 1 or max(a.extra, b.extra) > 4:
         return OPEN
     keys = {leads[0].key, leads[1].key}
@@ -206,20 +148,7 @@ def _of_other_words(a: _Half, b: _Half, shared: float) -> int:
     return CLASH if is_single or are_names or is_narrow else OPEN
 
 
-def _modified(half: _Half, other: Clause) -> set[str]:
-    """Return the topic's words that directly follow one that `other` lacks: "timeout" of "read timeout"."""
-    return {
-        right.key
-        for left, right in pairwise(half.clause.words)
-        if right.start < half.topic_end
-        and right.start - left.end <= 1
-        and left.key not in other.weights
-        and (left.role != WEAK or left.key in MODIFIERS)
-        and left.role != CHOICE
-    }
-
-
-def _names_only_an_owner(half: _Half) -> bool:
+def _names_only_an_owner(half: Half) -> bool:
     """Tell whether all that is its own is who is in charge: "Priya owns", "owned by Priya", "由张伟负责"."""
     if not half.own or half.clause.is_denial or not half.own_is_one_phrase():
         return False
@@ -236,24 +165,6 @@ def _hold_opposite_poles(a: Clause, b: Clause) -> bool:
     return any(x.key == y.key and x.is_negative != y.is_negative for x in a.words for y in b.words)
 
 
-def _is_list(a: _Half, b: _Half) -> bool:
-    """Tell whether both use a relation that holds for many things at once: "likes", "supports"."""
-    common = [token for token in a.clause.words if token.key in b.clause.weights]
-    is_limited = any(token.role == SINGLE and token.key != "port" for token in common)
-    return not is_limited and any(token.role == PLURAL or token.key == "like" for token in common)
-
-
-def _is_item(half: _Half) -> bool:
-    """Tell "supports Python 3.12" and "allows port 22" from "supports 100 users"."""
-    value, tokens = half.changed[0], half.clause.tokens
-    before = tokens[tokens.index(value) - 1]
-    is_bounded = any(token.family == _BOUNDS for token in tokens)
-    is_plain = _dimension(value) == NUMBER and value.word[-1].isdigit()
-    is_last = all(token.key == "port" for token in tokens if token.start > value.start)
-    is_offered = not {"support", "allow", "provide"}.isdisjoint(half.clause.weights)
-    return is_offered and is_plain and is_last and before.role != LINK and not is_bounded
-
-
 def _speaker_weight(a: Clause, b: Clause) -> float:
     """Return the weight of a shared name before a colon, which says who speaks and not of what."""
     colon = next((at for at, token in enumerate(a.tokens[:4]) if token.key == ":"), 0)
@@ -262,7 +173,7 @@ def _speaker_weight(a: Clause, b: Clause) -> float:
     return sum(token.weight for token in name) if is_name and len(a.tokens) > colon + 1 else 0.0
 
 
-def _links(half: _Half) -> list[str]:
+def _links(half: Half) -> list[str]:
     return [token.key for token in half.clause.tokens if token.role == LINK]
 
 
@@ -270,79 +181,21 @@ def _precision(clause: Clause) -> int:
     return sum(len(value.quantity.parts) for value in clause.values if value.quantity)
 
 
-def _are_alternatives(a: _Half, b: _Half) -> bool:
-    families = [{token.family for token in half.own if token.role == CHOICE} for half in (a, b)]
-    return bool(families[0] & families[1]) and not (a.changed and b.changed)
-
-
-def _is_name(half: _Half) -> bool:
+def _is_name(half: Half) -> bool:
     written = half.clause.quote(half.own)
     return written.isascii() and (
         not written.islower() or half.own[0].role == NAME or not half.clause.sentence.isascii()
     )
 
 
-def _name_different_things(a: _Half, b: _Half) -> bool:
-    """Across languages only Latin names and known words can be compared."""
-    known = [[t for t in half.own_topic if t.weight == 1] for half in (a, b)]
-    return all(known) and not _are_alternatives(a, b)
-
-
-def _is_translation(a: Clause, b: Clause) -> bool:
-    return a.sentence.isascii() != b.sentence.isascii() and any(
-        token.weight == 0.5 for token in a.words + b.words
-    )
-
-
-def _end_differently(a: _Half, b: _Half) -> bool:
-    """Tell whether both go on after their value to say what it is for: "30 s for uploads"."""
-    return all(half.own[-1].start > half.changed[-1].start for half in (a, b))
-
-
-def _is_labelled_apart(a: _Half, b: _Half) -> bool:
-    """Tell whether a number in the topic tells two things apart: "node 1 has", "node 2 has"."""
-    if all(any(t.role == NAME and t.key[0].isdigit() for t in half.own) for half in (a, b)):
-        return not all(half.own[0].start > half.topic_end for half in (a, b))
-    return all(half.changed and _is_label(half) for half in (a, b))
-
-
-def _is_label(half: _Half) -> bool:
-    value, tokens = half.changed[0], half.clause.tokens
-    at = tokens.index(value)
-    is_plain = _dimension(value) == NUMBER and value.word[-1].isdigit()
-    return is_plain and at <= 1 and len(tokens) > at + 2 and value.start <= half.topic_end
-
-
-def _are_separate_events(a: _Half, b: _Half) -> bool:
-    dated = [[value for value in half.values if _dimension(value) in (DATE, WEEKDAY, DAY)] for half in (a, b)]
-    are_events = a.clause.is_event or b.clause.is_event
-    if all(dated):
-        other_changes = any(_dimension(value) not in (*TIMES, "period") for value in a.changed)
-        opens_with_date = all(half.clause.tokens[0] in days for half, days in zip((a, b), dated, strict=True))
-        is_opposite = a.clause.is_negative != b.clause.is_negative
-        return are_events or other_changes or opens_with_date or is_opposite
-    if a.changed and _dimension(a.changed[0]) == CLOCK:
-        return are_events
-    return a.clause.is_event and b.clause.is_event and bool(a.values or b.values)
-
-
-def _meets_bound(bounded: _Half, other: _Half) -> bool:
+def _meets_bound(bounded: Half, other: Half) -> bool:
     """Tell whether one only sets a limit and the other's value is within it: at least 3, and 5."""
-    bound = next((token.key for token in bounded.own if token.family == _BOUNDS), None)
+    bound = next((token.key for token in bounded.own if token.family == BOUNDS), None)
     limit, value = (half.changed[0].quantity for half in (bounded, other))
     if not (bound and limit and value) or limit.dimension in (*TIMES, "period"):
         return False
-    return (value.parts > limit.parts) == (bound == _BOUNDS)
+    return (value.parts > limit.parts) == (bound == BOUNDS)
 
 
 def _order(clause: Clause, other: Clause) -> list[str]:
     return list(dict.fromkeys(t.key for t in clause.words if t.role != WEAK and t.key in other.weights))
-
-
-def _agree(a: Token, b: Token) -> bool:
-    return bool(a.quantity and b.quantity and a.quantity.agrees_with(b.quantity))
-
-
-def _dimension(value: Token) -> str:
-    dimension = value.quantity.dimension if value.quantity else ""
-    return NUMBER if dimension == VERSION else dimension
