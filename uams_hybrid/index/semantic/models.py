@@ -21,7 +21,7 @@ from uams_hybrid.progress import Progress
 
 Vectors = NDArray[np.float32]
 
-_BATCH = 32
+_BATCH = 16  # smaller than the usual 32: less padding, and a processor gains nothing from more
 _RERANK_BATCH = 8
 _RERANK_TOKENS = 384
 
@@ -128,6 +128,13 @@ def _set_precision(model: Any, precision: str) -> str:
     if precision == "bfloat16":
         model.to(torch.bfloat16)
     elif precision == "int8":
+        quantization: Any = torch.ao.quantization
+        # The layers that narrow again see outliers, which 8 bits would flatten; they stay as they are.
+        layers = {
+            name: quantization.per_channel_dynamic_qconfig
+            for name, layer in model.named_modules()
+            if isinstance(layer, torch.nn.Linear) and layer.in_features <= layer.out_features
+        }
         with warnings.catch_warnings(action="ignore"):
-            torch.ao.quantization.quantize_dynamic(model.cpu(), {torch.nn.Linear}, inplace=True)  # type: ignore[no-untyped-call]
+            quantization.quantize_dynamic(model.cpu(), layers, inplace=True)
     return precision
