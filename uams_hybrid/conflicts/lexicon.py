@@ -194,7 +194,8 @@ LABELS = frozenset(
 # Words that put a statement in the past, or on one particular day.
 PAST = frozenset(_words("was were did had ago 刚 刚刚 刚才 完成"))
 FORMERLY = frozenset(_words("used_to formerly previously originally 以前 曾经 曾 原来 原先 过去 此前"))
-CHANGES = frozenset({"change", "plan", "setting", "pin", "born", "decide", "use"})  # their past tense tells of the present
+# The past tense of these tells how things are now.
+CHANGES = frozenset({"change", "plan", "setting", "pin", "born", "decide", "use"})
 # After one of these comes a case to which a statement is limited.
 CONDITIONS = frozenset(_words("if when unless except during while 如果 若 除非 除了 期间 当"))
 # A paraphrase drops these freely, although with another object each says something else.
