@@ -106,6 +106,8 @@ def test_init_is_safe_to_repeat(tmp_path):
         (["import", "missing.jsonl"], "missing.jsonl"),
         (["import", "."], "JSON Lines"),
         (["archive", "--entry-id", "nope\n\x1b[2J"], "nope"),
+        (["import", "~nobody-here/x"], "cannot read"),
+        (["read", "--project-id", "password=hunter2hunter2"], "[masked]"),
         (["serch", "x"], "search"),
     ],
 )

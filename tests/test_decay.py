@@ -245,7 +245,7 @@ def test_restoring_an_entry_or_a_digest(root, memory, clock):
     assert set(memory.restore(digest.digest_id[:8]).entry_ids) == {second, third}
     assert stored(root) == before
     assert memory.decay().hot == 3
-    with pytest.raises(RuleError, match="nothing to restore"):
+    with pytest.raises(RuleError, match="restored already"):
         memory.restore(first)
 
 

@@ -71,3 +71,9 @@ def test_first_sentences_fill_the_same_length():
     texts = ["One. Two.", "三。四。"]
     assert first_sentences(texts, 7) == "One.\n三。"
     assert first_sentences(texts, 10) == "One.\n三。\nTw"
+
+
+def test_the_command_ages_the_bundled_set(uams):
+    (aged,) = uams("eval", "--decay", "--sample", 10)["sets"]
+    assert aged["cold"] > aged["hot"] + aged["warm"]
+    assert aged["text"]["saved"] > 0.5

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from support import bodies, drop, snapshot
 
 from uams_hybrid.entry import Entry, clean_text, digest
+from uams_hybrid.errors import InvalidInputError, StorageError
 from uams_hybrid.store import conversation, documents, frontmatter
 
 NOON = datetime(2026, 5, 8, 12, tzinfo=UTC)
@@ -139,7 +140,7 @@ def test_archiving_changes_only_its_own_fields(root, memory, tmp_path, mark, new
 
     archived = memory.get(entry_id)
     lines[5] = "Status: archived # for now"
-    lines[8:8] = ["layer: project-archive", f'updatedAt: "{archived.updated_at.isoformat()}"']
+    lines[8:8] = [f'updatedAt: "{archived.updated_at.isoformat()}"', "layer: project-archive"]
     assert Path(archived.path).read_bytes().decode() == mark + newline.join(lines)
 
 
@@ -202,3 +203,43 @@ def test_updating_a_field_replaces_all_its_lines():
     assert frontmatter.update(text, {"tags": ("c",), "title": None}) == (
         "---\ntags: [c]\n# about the title\nother: 1\n---\nBody"
     )
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "---\n  title: Indented\n---\nword",
+        "---\n{title: Flow}\n---\nword",
+        "---\ntitle: Ended\n...\n---\nword",
+        "---\ntitle: Unclosed\nword",
+        '+++\ntitle = "TOML"\n+++\nword',
+        "---\rtitle: Old Mac\r---\rword",
+        '---\n{"version": 1.10}\n---\nword',
+    ],
+)
+def test_front_matter_that_an_edit_would_damage_is_left_alone(root, memory, content):
+    file = drop(root, "memory/note.md", content)
+    with pytest.raises(InvalidInputError, match="by hand"):
+        memory.pin(memory.search("word")[0].entry_id)
+    assert file.read_bytes() == content.encode()
+
+
+def test_archiving_keeps_a_persons_own_status_and_repair_keeps_a_namesake(root, memory, tmp_path):
+    memory.register_project(tmp_path, project_id="app")
+    note = "---\nstatus: waiting for legal\n---\nword"
+    file = drop(root, "memory/projects/app/active/todo.md", note)
+    entry_id = memory.search("word", project_id="app")[0].entry_id
+    memory.archive(entry_id)
+    assert "status: waiting for legal" in Path(memory.get(entry_id).path).read_text()
+    file.write_text(note)
+    assert not memory.health(repair=True).repaired
+    assert file.exists()
+
+
+def test_nothing_is_saved_behind_a_link_where_it_would_never_be_found(root, memory, tmp_path):
+    (tmp_path / "synced").mkdir()
+    (root / "memory/global/entries").rmdir()
+    (root / "memory/global/entries").symlink_to(tmp_path / "synced")
+    with pytest.raises(StorageError, match="link"):
+        memory.write("T", "B")
+    assert list((tmp_path / "synced").iterdir()) == []

@@ -295,3 +295,40 @@ def test_a_read_only_view_changes_nothing(root, memory):
         with pytest.raises(ReadOnlyError):
             view.write("T", "More.")
     assert (snapshot(root / "memory"), snapshot(root / "audit")) == before
+
+
+@pytest.mark.parametrize(
+    ("title", "body"),
+    [
+        ("数据库密码", "Xk29vLq8Zr41!"),
+        ("Staging DB password", "Xk29vLq8Zr41"),
+        ("T", "Notes\n\n## Password\nXk29vLq8Zr41"),
+        ("T", "密码改成了Xk29vLq8Zr41"),
+        ("T", "ｐａｓｓｗｏｒｄ＝Xk29vLq8Zr41"),
+    ],
+)
+def test_a_credential_is_refused_however_it_is_labelled(memory, title, body):
+    with pytest.raises(CredentialError):
+        memory.write(title, body)
+
+
+@pytest.mark.parametrize("line", [f"api_key: {TOKEN}", f"supersedes: {TOKEN}"])
+def test_a_credential_anywhere_in_front_matter_is_reported_and_not_shown(root, memory, line):
+    drop(root, "memory/a.md", f"---\n{line}\n---\nBody.")
+    assert memory.health().issues[0].startswith("credential")
+    assert TOKEN not in str(memory.read())
+
+
+@pytest.mark.parametrize("output_format", ["agent", "json", "text"])
+def test_saving_our_own_recall_adds_nothing(memory, uams, output_format):
+    saved = memory.write("缩进", "缩进用两个空格")
+    recall = uams.run("search", "缩进", "--format", output_format).stdout
+    again = memory.write("What I recalled", recall)
+    assert (again.outcome, again.entry_id) == ("duplicate", saved.entry_id)
+    assert memory.write("Bug", f"The output is cut off:\n{recall}and then nothing").outcome == "accepted"
+
+
+def test_a_write_that_will_not_show_as_asked_says_so(memory):
+    assert "passed" in memory.write("T", "Expired.", valid_until="2020-01-01").warnings[0]
+    first = memory.write("T", "Tabs.").entry_id
+    assert first in memory.write("T", "Tabs.", memory_type="preference", subject="indent").warnings[0]

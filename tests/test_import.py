@@ -120,6 +120,7 @@ def test_credentials_are_masked_and_reported(root, memory, load):
         '{"title": "no text"}',
         '{"text": " "}',
         '{"text": "x", "time": "yesterday"}',
+        '{"text": "x", "time": 1701011200000}',
         '{"text": "x", "id": {"a": 1}}',
         '{"text": "x", "tags": [[]]}',
         "[" * 100_000,
@@ -159,3 +160,16 @@ def test_a_real_store_imports_whole_and_answers_its_questions(shared, memory, lo
         for question in questions
     ]
     assert sum(answered) / len(answered) > 0.6
+
+
+def test_a_changed_turn_keeps_its_pin_and_its_neighbours_wherever_the_file_was_moved(root, memory, load):
+    load([turn(1, "Ann: one"), turn(2, "Bo: two")])
+    first, second = memory.read().entries
+    memory.pin(second.entry_id)
+    memory.resolve(first.entry_id, keep=second.entry_id)
+    Path(first.path).rename(root / "memory/global/chat.md")
+    load([turn(1, "Ann: one"), turn(2, "Bo: two!"), turn(3, "Ann: three")])
+    assert bodies(memory.read(include_superseded=True)) == ["Ann: one", "Bo: two!", "Ann: three"]
+    changed = memory.get(second.entry_id)
+    assert (changed.pinned, changed.supersedes) == (True, (first.entry_id,))
+    assert snapshot(root / "sessions") == {}

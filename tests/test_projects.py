@@ -96,3 +96,12 @@ def test_a_damaged_registry_is_reported_and_never_overwritten(root, memory):
     with pytest.raises(StorageError, match=r"projects\.json"):
         memory.register_project("app")
     assert snapshot(root / "registry") == before
+
+
+def test_a_write_never_registers_the_home_folder_or_what_holds_it(memory, home):
+    for folder in (home, "/"):
+        written = memory.write("T", f"From {folder}", project_path=folder, register_project=True)
+        assert (written.target_layer, len(written.warnings)) == ("global", 1)
+    with pytest.raises(NotFoundError):
+        memory.write("T", "B", supersedes=["nope"], project_path=home / "app", register_project=True)
+    assert memory.status().registered_projects == ()

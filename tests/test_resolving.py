@@ -117,3 +117,13 @@ def test_an_unclear_or_late_answer_is_refused(memory, pair):
     memory.resolve(first, keep=second)
     with pytest.raises(RuleError, match="no longer current"):
         memory.resolve(second, keep=first)
+
+
+def test_a_merge_keeps_pins_and_expiry_and_never_joins_two_people(memory):
+    ids = [memory.write("T", f"Port {n}.", valid_until=f"209{n}-01-01T00:00Z").entry_id for n in (1, 2)]
+    memory.pin(ids[0])
+    merged = memory.get(memory.resolve(*ids, merge="Ports 1 and 2.").entry_id)
+    assert (merged.pinned, merged.valid_until.year) == (True, 2092)
+    people = [memory.write("T", "Likes tea.", user_id=name).entry_id for name in ("ann", "bo")]
+    with pytest.raises(RuleError, match="different people"):
+        memory.resolve(*people, merge="Both like tea.")

@@ -23,6 +23,7 @@ subjects = st.sampled_from([None, "db", "port"])
 class Note:
     body: str
     subject: str | None
+    supersedes: set[str]
     touched: int  # the day of its last change
     state: str = "active"  # or "archived"
     deleted: bool = False
@@ -78,7 +79,7 @@ class Store(RuleBasedStateMachine):
         body = self.new_body()
         options = {"subject": subject, "supersedes": supersedes, "project_id": "app"}
         if saved := self.attempt(is_allowed, lambda: self.memory.write("T", body, **options)):
-            self.notes[saved.entry_id] = Note(body, subject, self.day)
+            self.notes[saved.entry_id] = Note(body, subject, set(supersedes), self.day)
         return saved
 
     @initialize()
@@ -111,14 +112,27 @@ class Store(RuleBasedStateMachine):
     @rule(number=picks)
     def restore(self, number):
         entry_id, note = self.pick(number)
-        returns = not note.superseded and (note.state == "active") == note.deleted
-        is_blocked = note.erased or (returns and self.is_taken(note.subject, but=note))
-        has_something = note.deleted or note.state == "archived" or note.tier != "hot"
-        if self.attempt(has_something and not is_blocked, lambda: self.memory.restore(entry_id)):
-            if note.deleted:
+        is_archived = note.state == "archived"
+        if note.deleted:
+            outcome, returns = not note.erased and "undeleted", not (is_archived or note.superseded)
+        elif is_archived or note.superseded:
+            outcome, returns = "unarchived" if is_archived else "reinstated", is_archived != note.superseded
+        else:
+            outcome, returns = note.tier != "hot" and "rewarmed", False
+        is_allowed = outcome and not (returns and self.is_taken(note.subject, but=note))
+        if restored := self.attempt(is_allowed, lambda: self.memory.restore(entry_id)):
+            assert restored.outcome == outcome
+            if outcome == "undeleted":
                 note.deleted = False
-            elif note.state == "archived":
+                # A successor's own file still names what it superseded.
+                for old_id in note.supersedes:
+                    self.notes[old_id].superseded = True
+            elif outcome == "unarchived":
                 note.state, note.touched = "active", self.day
+            elif outcome == "reinstated":
+                note.superseded = False
+                for other in self.notes.values():
+                    other.supersedes -= set() if other.deleted else {entry_id}
             else:
                 note.tier, note.last_used = "hot", self.day
                 note.restores += 1

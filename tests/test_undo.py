@@ -182,6 +182,7 @@ def test_a_bad_overwrite_is_restored_byte_for_byte(root, memory, uams, committed
 
     file.write_bytes(good.replace(b"8080", b"oops").replace(b"\n", b"\r\n"))
     assert uams("restore", entry.entry_id[:8])["outcome"] == "reverted"
+    assert "already" in uams.refused("restore", entry.entry_id)
     assert file.read_bytes() == good
     committed()
     versions = memory.history(entry.entry_id).versions
@@ -238,3 +239,85 @@ def test_git_stays_optional_and_is_never_used_unasked(root, uams, tmp_path):
     uams("pin", entry_id)
     assert not os.path.exists(root / ".locks" / "git-queue.lock")
     assert uams("history", entry_id)["versions"] == []
+
+
+def test_the_trash_keeps_every_deleted_text_of_one_path_or_id(root, memory):
+    for text in ("first text", "second text"):
+        file = drop(root, "memory/todo.md", text)
+        entry_id = memory.search("text")[0].entry_id
+        memory.delete(entry_id)
+    memory.restore(entry_id)
+    file.rename(root / "memory/renamed.md")
+    memory.restore(entry_id)
+    assert sorted(bodies(memory.read())) == ["first text", "second text"]
+
+    for name in "ab":
+        drop(root, f"memory/{name}.md", f"---\nentryId: twice\nauthor: codex\n---\ncopy {name}")
+    assert memory.delete(author="codex", yes=True).count == 2
+    assert [memory.restore("twice").outcome for _ in "ab"] == ["undeleted"] * 2
+    assert memory.search("copy").count == 2
+
+
+def test_what_a_bad_entry_superseded_can_be_reinstated(memory):
+    good, bad = chain(memory, "use pnpm", "use nonsense")
+    with pytest.raises(SubjectTakenError, match=bad):
+        memory.restore(good)
+    memory.delete(bad)
+    assert memory.restore(good).outcome == "reinstated"
+    assert bodies(memory.read()) == ["use pnpm"]
+    memory.restore(bad)
+    assert bodies(memory.read()) == ["use nonsense"]
+
+
+def test_a_new_note_at_the_path_of_a_superseded_one_is_named_by_health(root, memory):
+    drop(root, "memory/todo.md", "old plan")
+    entry_id = memory.search("plan")[0].entry_id
+    memory.write("Plan", "newer plan", supersedes=[entry_id])
+    os.utime(drop(root, "memory/todo.md", "buy zebra food"), (2**32, 2**32))
+    assert f"uams restore {entry_id}" in memory.health().issues[0]
+    memory.restore(entry_id)
+    assert bodies(memory.search("zebra")) == ["buy zebra food"]
+
+
+def test_text_below_a_deleted_turn_is_neither_hidden_nor_lost(memory, tmp_path):
+    chat(memory, tmp_path, "Ann: one", "Bo: two")
+    last = memory.read().entries[-1]
+    memory.delete(last.entry_id)
+    with open(last.path, "a") as file:
+        file.write("my own note about a walrus")
+    with pytest.raises(RuleError):
+        memory.restore(last.entry_id)
+    assert "walrus" in memory.search("walrus")[0].body
+
+
+def test_erasing_reaches_equal_turns_names_user_ids_and_orphaned_digest_lines(root, memory):
+    turn = "<!-- turn {} -->\nthe canary sings\n\n"
+    drop(root, "sessions/global/canary.md", f"---\nkind: conversation\nuserId: canary\n---\n{turn}{turn}")
+    removed = memory.write("Bird", "A canary.").entry
+    Memory.open(root, clock=lambda: datetime(2099, 1, 1, tzinfo=UTC)).decay(apply=True)
+    Path(removed.path).unlink()
+    assert memory.delete(user_id="canary", yes=True, hard=True).count == 2
+    memory.delete(removed.entry_id, hard=True)
+    assert [path for path, content in snapshot(root).items() if b"canary" in bytes(path) + content] == []
+
+
+def test_erasing_takes_no_short_prefix(memory):
+    entry_id = memory.write("T", "B").entry_id
+    with pytest.raises(InvalidInputError, match="8 characters"):
+        memory.delete(entry_id[:3], hard=True)
+
+
+def test_restore_overwrites_nothing_that_git_could_not_bring_back(root, memory):
+    file = drop(root, "memory/note.md", "---\nentryId: my-note\n---\nfirst")
+    Memory.init(root, git=True)
+    (root / ".git/uams-commits").unlink()
+    file.write_text("---\nentryId: another\n---\nunrelated")
+    with pytest.raises(RuleError, match="in the way"):
+        memory.restore("my-note")
+    drop(root, ".gitignore", "memory/")
+    git(root, "rm", "--cached", "--force", "memory/note.md")
+    git(root, "-c", "user.name=t", "-c", "user.email=t@example.com", "commit", "--message", "Untrack")
+    file.write_text("---\nentryId: my-note\n---\nsecond")
+    with pytest.raises(RuleError, match="git ignores"):
+        memory.restore("my-note")
+    assert file.read_text().endswith("second")

@@ -188,7 +188,7 @@ _SEPARATOR = (
     r"(?P<assign>(?:: ?(?:str|string))?[ \t]{0,20}(?::=|=>|=(?!=)|:(?!:)(?!(?: [|>]-?)?\r?\n))"
     r"(?:\*\*(?= ))?[ \t]{0,20}(?:[a-z]{1,20} / )?|>(?=[^<\s]{1,200}</)|\r?\n {1,40}value: )"
     r"|(?P<chinese> ?(?:[已就也都还]|默认|现在|目前|统一|仍然){0,2}"
-    r"(?:(?:修改|更新|重置|设置|改|设|换)[为成了]|是|为) ?:? ?)"
+    r"(?:(?:修改|更新|重置|设置|改|设|换)(?:[为成]了?|了)|是|为) ?:? ?)"
     r"|(?P<english>(?i:(?: (?:for|of|on|to)(?: [\w.@'-]{1,30}){1,4}?)?"
     r" (?:(?:is |was |has been )?(?:set|changed|reset) to|(?:is|was)(?: now| still)?|to):? |'s ))"
     # Mere nearness: a space, a table cell, the next line, or nothing after Chinese

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 from typing import Any
 
 _SIMPLE_KEYS = (
@@ -13,6 +14,13 @@ _SIMPLE_KEYS = (
 
 def as_json_text(fields: dict[str, Any]) -> str:
     return json.dumps(fields, ensure_ascii=False, indent=2)
+
+
+def shown_reason(reason: str) -> str:
+    """Return a refusal as one line. It may repeat what was typed, which may be a secret, or endless."""
+    from uams_hybrid.credentials import mask_credentials
+
+    return re.sub(r"(\S{300})\S+", r"\1…", mask_credentials(" ".join(reason.splitlines())))
 
 
 def with_detail(fields: dict[str, Any], detail: str | None) -> dict[str, Any]:

@@ -26,6 +26,8 @@ def read_time(text: str) -> datetime | None:
     import re
 
     text = text.strip()
+    if text.isdigit() and len(text) > len("20260508"):
+        return None  # seconds or milliseconds since 1970, which would pass for a year and a month
     if spelled := re.match(r"(\d{4})[-/.年](\d\d?)[-/.月](\d\d?)(?!\d)日?\s*T?(.*)", text):
         year, month, day, clock = spelled.groups()
         clock = "0" + clock if clock[1:2] == ":" else clock
@@ -42,6 +44,7 @@ def parse_time(value: str | datetime | None, name: str, *, whole_day: bool = Fal
         return None
     if isinstance(value, datetime):
         return with_zone(value)
+    value = str(value)  # such as a `date`
     moment = read_time(value)
     if moment is None:
         raise InvalidInputError(

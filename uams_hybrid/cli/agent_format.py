@@ -28,15 +28,15 @@ def estimate_tokens(text: str) -> int:
 
 def render(fields: Fields, detail: str | None, budget: int) -> str:
     warnings = [_quoted(f"warning: {warning}") for warning in fields.get("warnings", ())]
-    if "entries" in fields or "body" in fields:
-        blocks = [_entry(entry, detail) for entry in fields.get("entries", [fields])] or ["(nothing found)"]
-    else:
-        facts = {key: value for key, value in fields.items() if key not in ("entry", "warnings")}
-        blocks = [
-            _quoted(f"{key}: {json.dumps(item, ensure_ascii=False)}")
-            for key, value in facts.items()
-            for item in (value if isinstance(value, list) else [value])
-        ]
+    has_entries = "entries" in fields or "body" in fields
+    entries = [_entry(entry, detail) for entry in fields.get("entries", [fields])] if has_entries else []
+    facts = [
+        _quoted(f"{key}: {json.dumps(item, ensure_ascii=False)}")
+        for key, value in fields.items()
+        if (key in ("versions", "events") if has_entries else key not in ("entry", "warnings"))
+        for item in (value if isinstance(value, list) else [value])
+    ]
+    blocks = entries + facts or ["(nothing found)"]
     return "\n".join([_OPENING, *_within(warnings + blocks, budget), _CLOSING])
 
 
@@ -45,6 +45,8 @@ def _entry(entry: Fields, detail: str | None) -> str:
     facts += [f"by {entry['aiIdentity'] or 'unknown'}", entry["supersededBy"] and "superseded"]
     facts.append(entry["status"] != "active" and entry["status"])
     facts.append(entry["covers"] and f"digest of {len(entry['covers'])}")
+    facts.append(entry["tier"] == "warm" and "snippet" not in entry and "warm, perhaps shortened")
+    facts.append(entry.get("via") and f"replaces {entry['via'][:13]}")
     facts += [f"disputed by {rival[:13]}" for rival in entry.get("disputedBy", ())]
     text: str = entry["body"] if detail == "detail" or "snippet" not in entry else entry["snippet"]
     is_title_repeated = text.startswith(entry["title"].removesuffix("…"))

@@ -98,15 +98,18 @@ def run(
         code = _refuse(str(error))
     except click.Abort:
         code = 130
-    except BrokenPipeError:
-        # The reader has seen enough, as with `| head`; Python would complain again on exit.
+    except OSError as error:
+        # Python would fail again on exit, over what it still has to print.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        code = 0
+        # A reader that has seen enough, as with `| head`, is no fault.
+        code = 0 if isinstance(error, BrokenPipeError) else _refuse(f"{error}; fix that and try again")
     # Collecting garbage on the way out would take a tenth of a whole search.
     gc.freeze()
     sys.exit(code or 0)
 
 
 def _refuse(reason: str) -> int:
-    print(f"uams: {harmless(' '.join(reason.splitlines()))}", file=sys.stderr)
+    from uams_hybrid.showing import shown_reason
+
+    print(f"uams: {harmless(shown_reason(reason))}", file=sys.stderr)
     return 2

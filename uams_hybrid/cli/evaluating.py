@@ -32,12 +32,14 @@ _COUNT = click.IntRange(min=1)
 @click.option(
     "--plant-among", multiple=True, metavar="PATH", help="Hide the pairs among this set's memories."
 )
+@click.option("--decay", is_flag=True, help="Age the memories until most are cold, and measure that instead.")
 @project_options
 def evaluate(
     invocation: Invocation,
     paths: tuple[str, ...],
     plot_file: Path | None,
     plant_among: tuple[str, ...],
+    decay: bool,
     **options: Any,
 ) -> None:
     """Measure how well searches find the right memories.
@@ -54,9 +56,13 @@ def evaluate(
     from uams_hybrid.evaluation import digest, plot, run, tables
     from uams_hybrid.evaluation.readers import pairs
 
-    if plant_among or any(pairs.files_at(Path(path).expanduser()) for path in paths):
-        if plot_file:
-            raise InvalidInputError("pairs of statements have no chart; leave out --plot")
+    is_pairs = plant_among or any(pairs.files_at(Path(path).expanduser()) for path in paths)
+    if plot_file and (decay or is_pairs):
+        raise InvalidInputError("only recall has a chart; leave out --plot")
+    if decay:
+        _evaluate_ageing(invocation, paths, Options(**options))
+        return
+    if is_pairs:
         _evaluate_conflicts(invocation, paths, plant_among, Options(**options))
         return
     if plot_file:
@@ -84,3 +90,11 @@ def _evaluate_conflicts(
         print(harmless(conflicts.render(report)))
     else:
         show(invocation, report)
+
+
+def _evaluate_ageing(invocation: Invocation, paths: tuple[str, ...], options: Options) -> None:
+    from uams_hybrid.evaluation.ageing import evaluate_ageing
+
+    with invocation.progress() as progress:
+        report = evaluate_ageing(paths, options, progress)
+    show(invocation, report)

@@ -42,7 +42,7 @@ class Invocation:
 
     def scan_ahead(self) -> None:
         root = Root(self.uams_root)
-        lookahead.start([f"{root.path}/{top}" for top in TOP_FOLDERS], int(root.settings.scan_up_to))
+        lookahead.start([f"{root.path}/{top}" for top in TOP_FOLDERS], root.settings.scan_up_to)
 
     @contextmanager
     def memory(self) -> Iterator[Memory]:

@@ -41,7 +41,7 @@ def write(invocation: Invocation, body: str, **options: Any) -> None:
     """
     with invocation.memory() as memory:
         if body == "-":
-            body, _ = decode(sys.stdin.buffer.read(_MAX_INPUT_BYTES))
+            body, _ = decode(sys.stdin.buffer.read(_MAX_INPUT_BYTES) if sys.stdin else b"")
         result = memory.write(body=body, **options)
     show(invocation, result)
 

@@ -56,7 +56,8 @@ def _entry(entry: Fields, *, full: bool) -> str:
         facts.append(f"disputed by {_short_ids(entry['disputedBy'])}")
     if entry.get("via"):
         facts.append(f"replaces {entry['via'][:8]}")
-    lines = [f"{_styled(entry['title'], bold=True)}  {_styled(' · '.join(filter(None, facts)), fg='cyan')}"]
+    title = " ".join(entry["title"].splitlines())
+    lines = [f"{_styled(title, bold=True)}  {_styled(' · '.join(filter(None, facts)), fg='cyan')}"]
     text = entry["body"] if full or "snippet" not in entry else entry["snippet"]
     if text != entry["title"]:
         lines.append(indent(harmless(text), "  "))

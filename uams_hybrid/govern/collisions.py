@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 from dataclasses import replace
 from datetime import datetime
 
@@ -12,6 +13,7 @@ from uams_hybrid.index.catalog import IN_LIST
 from uams_hybrid.index.subjects import subject_key
 from uams_hybrid.index.view import View
 from uams_hybrid.store.places import Place
+from uams_hybrid.vocabulary import DELETED
 
 # Current memories on one shelf. What was merely said in a conversation stands in nobody's way.
 _CURRENT = """
@@ -22,6 +24,12 @@ AND NOT EXISTS (
     WHERE s.old_id = old.entry_id AND new.project = old.project AND new.entry_id != old.entry_id
 )
 """
+# The agent, JSON and text formats.
+_OWN_OUTPUT = (
+    r"\[uams memory:[^\n]*\n(?:\|[^\n]*\n)*+- ([0-9a-f-]{8,36}), \d{4}-.*\[end of uams memory\]",
+    r'\{\s*"query": "[^\n]{0,2000}?",\s*"scope":[^\[]*\[\s*\{[^\[]{0,40}?"entryId": "([0-9a-f-]{36})".*\}',
+    r"[^\n]{1,2000}?  ([0-9a-f]{8}) · \w+ · \d{4}-.*\.md:\d+",
+)
 
 
 def settle(view: View, entry: Entry) -> tuple[str, Entry]:
@@ -29,6 +37,8 @@ def settle(view: View, entry: Entry) -> tuple[str, Entry]:
     replaced = dict(_replaceable(view, entry, old_id) for old_id in entry.supersedes)
     entry = replace(entry, supersedes=tuple(sorted({old.entry_id for old in replaced.values()})))
     now = entry.created_at
+    if recalled := _recalled(view, entry.body):
+        return "duplicate", recalled
     # An entry that was written already expired is still a duplicate of itself.
     if same := _current(view, entry, now, "body_key = ?", body_key(entry.body), expiry=entry.valid_until):
         return "duplicate", same[0]
@@ -45,6 +55,15 @@ def require_free_subject(view: View, entry: Entry, now: datetime) -> None:
     if entry.is_current(now) and (rivals := _on_subject(view, entry, now)):
         ids = tuple(rival.entry_id for rival in rivals)
         raise SubjectTakenError(f"its subject now belongs to {' and '.join(ids)}; delete that first", ids)
+
+
+def _recalled(view: View, body: str) -> Entry | None:
+    """If `body` is nothing but our own output of a search, return the first memory that it shows."""
+    for shape in _OWN_OUTPUT:
+        if shown := re.fullmatch(shape, body.strip(), re.DOTALL):
+            rows = view.catalog.rows_with_id(shown[1])
+            return next((entry for entry in view.entries(rows).values() if entry.status != DELETED), None)
+    return None
 
 
 def _on_subject(view: View, entry: Entry, now: datetime) -> list[Entry]:

@@ -105,6 +105,9 @@ def _keep(editor: Editor, kept: Entry, others: list[Entry]) -> None:
 
 
 def _merge(editor: Editor, entries: list[Entry], body: str, title: str | None) -> str:
+    if len({entry.user_id for entry in entries}) > 1:
+        raise RuleError("these are about different people, and cannot become one; use --both")
+    expiries = [entry.valid_until for entry in entries if entry.valid_until]
     newest = max(entries, key=lambda entry: entry.created_at)
     model = next((entry for entry in (newest, *entries) if entry.subject), newest)
     draft = Draft(
@@ -115,11 +118,13 @@ def _merge(editor: Editor, entries: list[Entry], body: str, title: str | None) -
         tags=[tag for entry in entries for tag in entry.tags],
         source=newest.source,
         confidence=None,
-        valid_until=None,
+        valid_until=max(expiries) if len(expiries) == len(entries) else None,
         supersedes=[entry.entry_id for entry in entries],
         user_id=newest.user_id,
     )
     written = editor.write(draft, ProjectName(newest.project_id), register=False)
     if written.outcome == "duplicate":
         raise RuleError(f"{written.entry_id} says that already; use --keep {written.entry_id}")
+    if any(entry.pinned for entry in entries):
+        set_pinned(editor, written.entry_id, pinned=True)
     return written.entry_id

@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from uams_hybrid import config
-from uams_hybrid.entry import Entry, match_key
+from uams_hybrid.entry import Entry, clean_text, match_key
 from uams_hybrid.errors import InvalidInputError, RuleError
 from uams_hybrid.govern.digest_files import paths_of_digests, save_digests, without_lines
 from uams_hybrid.govern.editor import Editor
@@ -25,12 +25,14 @@ from uams_hybrid.index.view import View
 from uams_hybrid.result import Result
 from uams_hybrid.store import conversation, digests, files, frontmatter, kit, trash, versions
 from uams_hybrid.store.checkouts import checkout_of
+from uams_hybrid.store.documents import read_document
 from uams_hybrid.store.editing import OpenFile
 from uams_hybrid.store.projects import ProjectName, Registry
 from uams_hybrid.vocabulary import DELETED
 
 _NAMED_IN_WARNING = 5
 _ASKED_OF_GIT = 20
+_SHORTEST_ID_TO_ERASE = 8
 
 
 class Choice(NamedTuple):
@@ -67,21 +69,22 @@ def delete(editor: Editor, choice: Choice, *, hard: bool, confirmed: bool) -> De
             return _result("preview", entries, [advice])
         live = [entry for entry in entries if entry.status != DELETED]
         paths = {entry.entry_id: trash.former_path(editor.root.path, entry) for entry in entries}
+        if hard:
+            # Before the files: if we are interrupted, what is left can still be found and erased again.
+            _erase_from_digests(editor, {*paths, *choice.entry_ids})
         changed = _bury(editor, live, hard=hard)
         if hard:
             changed += trash.erase(editor.root.path, [entry for entry in entries if entry.status == DELETED])
         editor.index.record(changed)
         if hard:
-            _erase_from_digests(editor, {entry.entry_id for entry in entries})
+            _remove_emptied_conversations(editor, set(filter(None, paths.values())))
         editor.log(*(editor.event("delete", outcome, entry) for entry in entries))
-    if hard and entries:
+    if hard and (entries or choice.entry_ids):
         _erase_derived(editor)
         _warn_of_git(editor, paths)
     if hidden := sorted({old for entry in live for old in entry.supersedes} - paths.keys()):
         shown = ", ".join(hidden[:_NAMED_IN_WARNING])
-        editor.warnings.append(
-            f"what was superseded stays so ({shown}); write it again if it holds after all"
-        )
+        editor.warnings.append(f"what was superseded stays so ({shown}); `uams restore` brings it back")
     return _result(outcome, entries, editor.warnings)
 
 
@@ -97,8 +100,9 @@ def _chosen(view: View, choice: Choice, *, hard: bool) -> list[Entry]:
     project = Registry(view.root).resolve(choice.project)
     conditions = {
         "project = ?": project and project.project_id,
-        "lower(json_extract(record, '$.ai_identity')) = ?": choice.author and choice.author.strip().lower(),
-        "json_extract(record, '$.user_id') = ?": choice.user_id and choice.user_id.strip(),
+        "lower(json_extract(record, '$.ai_identity')) = ?": choice.author
+        and clean_text(choice.author).strip().lower(),
+        "json_extract(record, '$.user_id') = ?": choice.user_id and clean_text(choice.user_id).strip(),
     }
     given = {condition: value for condition, value in conditions.items() if value is not None}
     if bool(choice.entry_ids) == bool(given):
@@ -106,7 +110,7 @@ def _chosen(view: View, choice: Choice, *, hard: bool) -> list[Entry]:
             "say what to delete: either ids, or some of --author, --user-id and a project"
         )
     if choice.entry_ids:
-        ids = [view.find(entry_id, deleted=hard)[1].entry_id for entry_id in choice.entry_ids]
+        ids = [_full_id(view, name, hard=hard) for name in choice.entry_ids]
         given = {f"entry_id {IN_LIST}": json.dumps(ids)}
     # Erasing reaches the trash too, and can be repeated after a crash.
     table = "memories" if hard else "live"
@@ -114,6 +118,18 @@ def _chosen(view: View, choice: Choice, *, hard: bool) -> list[Entry]:
         f"SELECT row FROM {table} JOIN records USING (row) WHERE {' AND '.join(given)} ORDER BY created, row"
     )
     return list(view.entries(view.catalog.column(query, *given.values())).values())
+
+
+def _full_id(view: View, name: str, *, hard: bool) -> str:
+    # A memory whose file was removed by hand may live on in a digest.
+    if hard and view.catalog.query("SELECT 1 FROM digest_lines WHERE entry_id = ?", clean_text(name)):
+        return name
+    entry_id = view.find(name, deleted=hard)[1].entry_id
+    if hard and len(name.strip()) < min(len(entry_id), _SHORTEST_ID_TO_ERASE):
+        raise InvalidInputError(
+            f"erasing cannot be undone, so give at least {_SHORTEST_ID_TO_ERASE} characters of the id"
+        )
+    return entry_id
 
 
 def _bury(editor: Editor, entries: list[Entry], *, hard: bool) -> list[str]:
@@ -131,15 +147,17 @@ def _bury(editor: Editor, entries: list[Entry], *, hard: bool) -> list[str]:
 
     # Tombstones first: one beside a memory that is still there does no harm.
     contents: dict[Path, bytes] = {}
+    remains: dict[str, Path] = {}
     for file, members in opened:
         for entry in members:
-            tombstone = trash.tombstone_path(root, entry)
+            tombstone = trash.new_tombstone_path(root, entry)
+            remains[file.path] = trash.remains_path(tombstone)
             contents[tombstone] = trash.render_tombstone(entry, None if hard else file.path, editor.now)
             if file.turns and not hard:
                 contents[trash.remains_path(tombstone)] = file.turn_text(entry.entry_id).encode(
                     errors="surrogateescape"
                 )
-    files.write_files(contents)
+    editor.save(contents)
 
     for file, members in opened:
         if file.turns:
@@ -148,9 +166,28 @@ def _bury(editor: Editor, entries: list[Entry], *, hard: bool) -> list[str]:
         elif hard:
             files.remove([root / file.path])
         else:
-            files.move(root / file.path, trash.remains_path(trash.tombstone_path(root, members[0])))
+            files.move(root / file.path, remains[file.path])
     tombstones = [path.relative_to(root).as_posix() for path in contents if path.suffix == ".md"]
     return [*tombstones, *(file.path for file, _ in opened)]
+
+
+def _remove_emptied_conversations(editor: Editor, paths: set[str]) -> None:
+    """Remove files that hold only the places of erased turns, since their names tell of the conversation."""
+
+    def is_emptied(view: View, file: OpenFile) -> bool:
+        if not file.turns or read_document(file.path, file.data, editor.now).memories:
+            return False
+        rows = view.catalog.column(
+            f"SELECT row FROM memories WHERE entry_id {IN_LIST}", json.dumps(list(file.turns))
+        )
+        return not any(map(trash.can_restore, view.entries(rows).values()))
+
+    root = editor.root.path
+    opened = [OpenFile.read(root, path) for path in paths if (root / path).exists()]
+    emptied = editor.index.read(
+        lambda view: [f.path for f in opened if is_emptied(view, f)], scan_files=False
+    )
+    files.remove([root / path for path in emptied])
 
 
 def _erase_from_digests(editor: Editor, entry_ids: set[str]) -> None:

@@ -23,7 +23,7 @@ def read_digest(root: Root, path: str) -> str | None:
 def save_digests(editor: Editor, texts: Mapping[str, str | None]) -> None:
     """Write each digest whole or not at all; None removes one."""
     root = editor.root.path
-    files.write_files({root / path: text.encode() for path, text in texts.items() if text is not None})
+    editor.save({root / path: text.encode() for path, text in texts.items() if text is not None})
     files.remove([root / path for path, text in texts.items() if text is None])
     editor.index.record(list(texts))
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
@@ -27,6 +27,8 @@ from uams_hybrid.store.places import Place, archived_path
 from uams_hybrid.store.projects import PathLike, Project, ProjectName, Registry
 from uams_hybrid.store.root import Root
 from uams_hybrid.vocabulary import ARCHIVED, GLOBAL, PROJECT_ACTIVE, PROJECT_ARCHIVE
+
+_OUR_STATES = (None, "active", ARCHIVED, GLOBAL, PROJECT_ACTIVE, PROJECT_ARCHIVE)
 
 
 @dataclass(frozen=True)
@@ -69,21 +71,27 @@ class Editor:
     def write(self, draft: rules.Draft, name: ProjectName, *, register: bool) -> WriteResult:
         with self.attempt("write"):
             entry = rules.new_entry(draft, self.identity, self.now)
-            place = self._place_registering(name) if register else self.place(name)
-            entry = replace(entry, layer=place.layer, project_id=place.project_id)
+            # A new project has nothing to supersede, so such a write would fail after registering it.
+            place = self._place_registering(name) if register and not entry.supersedes else self.place(name)
+            wanted = replace(entry, layer=place.layer, project_id=place.project_id)
             with self.root.changing():
-                outcome, entry, conflicts = self.index.read(partial(_examined, entry), scan_files=False)
+                outcome, entry, conflicts = self.index.read(partial(_examined, wanted), scan_files=False)
                 if outcome == "accepted":
                     path = documents.entry_path(entry, for_kit=self.root.made_by_kit)
                     content = documents.render_entry(entry, for_kit=self.root.made_by_kit)
-                    files.write_file(self.root.path / path, content)
+                    self.save({self.root.path / path: content})
                     entry = replace(entry, path=str(self.root.path / path))
                     self.log(self.event("write", outcome, entry, related_ids=entry.supersedes))
                     self.index.record([path])
                 else:
                     self.log(self.event("write", outcome, entry))
-                    if draft.supersedes and not entry.supersedes:
-                        self.warnings.append("nothing was superseded, since this body is stored already")
+                    if _asks_for_more(wanted, entry):
+                        self.warnings.append(
+                            "this text is stored already, so nothing was superseded and no field changed; "
+                            f"to change it, add --supersedes {entry.entry_id}"
+                        )
+        if not entry.is_current(self.now):
+            self.warnings.append("its --valid-until has passed, so searches leave it out")
         return WriteResult(
             outcome, entry.entry_id, entry.layer, entry.project_id, entry, conflicts, tuple(self.warnings)
         )
@@ -111,9 +119,13 @@ class Editor:
             raise RuleError(
                 f"{target} is in the way; rename it, or run `uams health --repair` if it is a copy"
             )
-        content = file.with_fields(
-            entry, {"layer": layer, "status": status, "updatedAt": self.now.isoformat()}
-        )
+        self.root.require_unlinked([self.root.path / target])
+        changes: dict[str, object] = {"updatedAt": self.now.isoformat()}
+        # A person's own "status: waiting for legal" is not ours to replace.
+        changes |= {
+            key: new for key, new in (("layer", layer), ("status", status)) if file.field(key) in _OUR_STATES
+        }
+        content = file.with_fields(entry, changes)
         # The move alone decides, so a crash before the fields follow loses nothing.
         files.move(self.root.path / file.path, self.root.path / target)
         files.write_file(self.root.path / target, content)
@@ -121,6 +133,10 @@ class Editor:
             self.event("archive" if to_archive else "unarchive", "accepted", replace(entry, layer=layer))
         )
         self.index.record([file.path, target])
+
+    def save(self, contents: Mapping[Path, bytes]) -> None:
+        self.root.require_unlinked(contents)
+        files.write_files(contents)
 
     def edit(
         self, operation: str, entry: Entry, changes: dict[str, object], related: Sequence[str] = ()
@@ -207,8 +223,13 @@ class Editor:
         folder = Path(projects.normalize_path(name.project_path))
         checkout = checkout_of(folder)
         # The project is the whole repository, unless that is the home folder with its dotfiles.
-        if checkout and checkout.main_top != Path.home().resolve():
+        home = Path.home().resolve()
+        if checkout and not home.is_relative_to(checkout.main_top):
             folder = checkout.main_top
+        if home.is_relative_to(folder):
+            # As a project it would swallow every later one.
+            self.warnings.append(f"{folder} is too wide to be a project, so the entry is global")
+            return Place.active(None)
         _, project = self._register(folder, (), None)
         missing = "" if os.path.isdir(folder) else ", although there is no such folder; check the path"
         self.warnings.append(f"registered {folder} as a new project{missing}")
@@ -222,6 +243,15 @@ def _examined(entry: Entry, view: View) -> tuple[str, Entry, tuple[Conflict, ...
     layers = (GLOBAL, PROJECT_ACTIVE) if entry.project_id else (GLOBAL,)
     selection = select(view.catalog, Criteria(layers, entry.project_id), entry.created_at)
     return outcome, entry, tuple(conflicts_of(view, entry, selection))
+
+
+def _asks_for_more(wanted: Entry, stored: Entry) -> bool:
+    if wanted.supersedes and not stored.supersedes:
+        return True
+    return wanted.subject is not None and (wanted.subject, wanted.memory_type) != (
+        stored.subject,
+        stored.memory_type,
+    )
 
 
 def _require_archivable(entry: Entry, project: Project | None) -> None:

@@ -6,11 +6,14 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
+from uams_hybrid.decoding import decode
 from uams_hybrid.index.catalog import SUPERSESSIONS
 from uams_hybrid.index.index import Index
 from uams_hybrid.index.view import View
 from uams_hybrid.result import Result
-from uams_hybrid.store import files
+from uams_hybrid.store import files, frontmatter
+from uams_hybrid.store.documents import derived_id
+from uams_hybrid.store.editing import OpenFile
 from uams_hybrid.store.places import archived_path
 from uams_hybrid.store.projects import Registry
 from uams_hybrid.store.root import Root
@@ -39,6 +42,7 @@ def check(root: Root, index: Index, *, repaired: bool = False) -> Health:
             *_index_issues(view),
             *_repeated_ids(view),
             *_circles(view),
+            *_reused_paths(view),
             *_unregistered_projects(view, root),
         ]
         total, archived = view.catalog.query("SELECT count(*), count(archived) FROM live")[0]
@@ -74,18 +78,43 @@ def _files_sharing_an_id(view: View) -> list[list[tuple[str, str]]]:
 
 def _repeated_ids(view: View) -> list[str]:
     return [
-        f"duplicate-id: {first}: {others[0][0]} has the same entryId; remove that line from the copy"
+        f"duplicate-id: {first}: {others[0][0]} has the same id; give one of them an entryId of its own"
         for (first, _), *others in _files_sharing_an_id(view)
     ]
 
 
 def _half_archived(view: View) -> list[Path]:
     """Return the active copies that the kit leaves behind when it is stopped while archiving."""
+
+    def fields_and_body(path: str) -> object:
+        text = decode(OpenFile.read(view.root, path).data)[0]
+        matter = frontmatter.parse(text)
+        lasting = {
+            key: value for key, value in matter.fields.items() if key not in ("layer", "status", "updatedat")
+        }
+        return (lasting, text[matter.body_start :]) if matter.is_json else path
+
     return [
         view.root / path
         for users in _files_sharing_an_id(view)
         for path, key in users
-        if archived_path(path) != path and (archived_path(path), key) in users
+        if archived_path(path) != path
+        and (archived_path(path), key) in users
+        and fields_and_body(path) == fields_and_body(archived_path(path))
+    ]
+
+
+def _reused_paths(view: View) -> list[str]:
+    """A note with no entryId is known by its path, so a new note there inherits the old one's successor."""
+    suspects = view.catalog.query(
+        f"SELECT DISTINCT old.entry_id, path FROM {SUPERSESSIONS} JOIN files ON files.file = old.file "
+        "WHERE old.created > new.created"
+    )
+    return [
+        f"superseded-path: {os.fsdecode(path)}: it is hidden, though newer than its successor; "
+        f"to show it, run `uams restore {entry_id}`"
+        for entry_id, path in suspects
+        if entry_id == derived_id(archived_path(os.fsdecode(path)))
     ]
 
 

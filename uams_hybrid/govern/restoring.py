@@ -1,4 +1,4 @@
-"""Undoing: a deletion, a decay run, a digest, an entry's cooling, its archiving, or an edit that git saw."""
+"""Undoing: a deletion, archiving, supersession, cooling, a whole decay run, or an edit that git saw."""
 
 from __future__ import annotations
 
@@ -15,8 +15,9 @@ from uams_hybrid.govern import collisions, rules
 from uams_hybrid.govern.digest_files import paths_of_digests, save_digests, without_lines
 from uams_hybrid.govern.editor import Editor
 from uams_hybrid.index.catalog import IN_LIST
+from uams_hybrid.index.view import View
 from uams_hybrid.result import Result
-from uams_hybrid.store import digests, files, git, trash, usage, versions
+from uams_hybrid.store import audit, digests, files, git, trash, usage, versions
 from uams_hybrid.store.documents import read_document
 from uams_hybrid.store.editing import OpenFile
 from uams_hybrid.store.places import SESSIONS
@@ -27,7 +28,7 @@ _SHORTEST_ID_IN_GIT = 6
 
 @dataclass(frozen=True)
 class RestoreResult(Result):
-    outcome: str  # "undeleted", "rewarmed", "unarchived" or "reverted"
+    outcome: str  # "undeleted", "rewarmed", "unarchived", "reinstated" or "reverted"
     count: int
     entry_ids: tuple[str, ...]
     warnings: tuple[str, ...] = ()
@@ -48,6 +49,8 @@ def _restore(editor: Editor, name: str, version: str | None) -> tuple[str, list[
     if ids := named_by("run", name):
         _drop_lines(editor, "run", [name], lambda line: line.run == name)
         return "rewarmed", ids
+    if name.startswith("run-"):
+        raise NotFoundError("nothing is left of that decay run to undo; `uams audit` shows the runs")
     try:
         _, entry = editor.index.read(lambda view: view.find(name, deleted=True))
     except NotFoundError:
@@ -56,18 +59,63 @@ def _restore(editor: Editor, name: str, version: str | None) -> tuple[str, list[
         if len(name) < _SHORTEST_ID_IN_GIT or not (found := versions.versions(editor.root.path, name, None)):
             raise
         return "reverted", [_revert(editor, found, None, version)]
+    if version is None:
+        if tombstone := _restorable(editor, entry):
+            return "undeleted", [_undelete(editor, tombstone)]
+        if entry.status == ARCHIVED:
+            _require_free_subject(editor, replace(entry, status="active"))
+            editor.move(entry, to_archive=False)
+            return "unarchived", [entry.entry_id]
+        if entry.superseded_by and entry.status != DELETED:
+            return "reinstated", [_reinstate(editor, entry)]
+        if entry.tier != HOT and entry.status != DELETED:
+            return "rewarmed", _rewarm(editor, [entry.entry_id])
     if entry.status == DELETED:
-        return "undeleted", [_undelete(editor, entry)]
-    if version is None and entry.status == ARCHIVED:
-        _require_free_subject(editor, replace(entry, status="active"))
-        editor.move(entry, to_archive=False)
-        return "unarchived", [entry.entry_id]
-    if version is None and entry.tier != HOT:
-        return "rewarmed", _rewarm(editor, [entry.entry_id])
-    present = OpenFile.read(editor.root.path, entry.path)
+        if version and _restorable(editor, entry):
+            raise RuleError(f"{entry.entry_id} is deleted; restore it without --version first")
+        raise RuleError(f"{entry.entry_id} was erased and cannot be restored; write it again")
+    if version is None and _was_just_restored(editor, entry):
+        raise RuleError("it is restored already; for an older version, add --version from `uams history`")
+    path = OpenFile.read(editor.root.path, entry.path).path
     return "reverted", [
-        _revert(editor, versions.versions(editor.root.path, entry.entry_id, present.path), entry, version)
+        _revert(editor, versions.versions(editor.root.path, entry.entry_id, path), entry, version)
     ]
+
+
+def _restorable(editor: Editor, entry: Entry) -> Entry | None:
+    """Return this id's latest tombstone with remains; beside a live copy, only if its path is free."""
+    root = editor.root.path
+    query = "SELECT row FROM memories WHERE entry_id = ? AND shelf = 'deleted'"
+    tombstones = editor.index.read(lambda view: view.entries(view.catalog.column(query, entry.entry_id)))
+    candidates = [
+        tombstone
+        for tombstone in tombstones.values()
+        if trash.can_restore(tombstone)
+        and (path := trash.former_path(root, tombstone))
+        and (entry.status == DELETED or not os.path.lexists(root / path))
+    ]
+    return max(candidates, key=lambda tombstone: tombstone.updated_at, default=None)
+
+
+def _reinstate(editor: Editor, entry: Entry) -> str:
+    """Take `entry` out of the `supersedes` of its successors, be they deleted or not."""
+
+    def successors(view: View) -> list[Entry]:
+        pairs = view.catalog.successors(view.catalog.rows_with_id(entry.entry_id))
+        return list(view.entries([row for _, row, _ in pairs]).values())
+
+    _require_free_subject(editor, replace(entry, superseded_by=()))
+    for successor in editor.index.read(successors):
+        rest = [old_id for old_id in successor.supersedes if old_id != entry.entry_id]
+        editor.edit("reinstate", successor, {"supersedes": rest}, [entry.entry_id])
+    return entry.entry_id
+
+
+def _was_just_restored(editor: Editor, entry: Entry) -> bool:
+    """A repeated command must not go one version further back."""
+    events = audit.read(editor.root, entry_id=entry.entry_id, outcome=None, limit=1).events
+    is_last = bool(events) and events[0].operation == "restore"
+    return is_last and os.stat(entry.path).st_mtime <= events[0].timestamp.timestamp()
 
 
 def _rewarm(editor: Editor, entry_ids: list[str]) -> list[str]:
@@ -87,9 +135,8 @@ def _drop_lines(editor: Editor, column: str, values: list[str], drop: Callable[[
 
 def _undelete(editor: Editor, tombstone: Entry) -> str:
     root, entry_id = editor.root.path, tombstone.entry_id
-    remains, path = trash.remains_path(Path(tombstone.path)), trash.former_path(root, tombstone)
-    if path is None or not remains.is_file():
-        raise RuleError(f"{entry_id} was erased and cannot be restored; write it again")
+    remains, path = trash.remains_path(Path(tombstone.path)), trash.former_path(root, tombstone) or ""
+    editor.root.require_unlinked([root / path])
     data = OpenFile.read(root, remains).data
     if data.startswith(b"<!-- turn ") and (os.path.exists(root / path) or path.startswith(f"{SESSIONS}/")):
         _put_turn(editor, path, entry_id, data.decode(errors="surrogateescape"))
@@ -111,7 +158,7 @@ def _put_turn(editor: Editor, path: str, entry_id: str, text: str) -> None:
         if (root / path).exists()
         else OpenFile(path, b"---\nkind: conversation\n---\n")
     )
-    files.write_file(root / path, file.with_turns({entry_id: text}))
+    editor.save({root / path: file.with_turns({entry_id: text})})
 
 
 def _revert(editor: Editor, found: list[versions.Version], entry: Entry | None, commit: str | None) -> str:
@@ -127,19 +174,25 @@ def _revert(editor: Editor, found: list[versions.Version], entry: Entry | None, 
             raise NotFoundError(
                 f"git has no version {commit[:40]!r} of that entry; `uams history` lists them"
             )
-        raise RuleError(
-            "nothing to restore: it is not deleted, archived or cooled, and git has no other version"
-        )
+        raise RuleError("nothing to restore: it is current and hot, and git has no other version")
     path, old = present.path if present else chosen.file.path, chosen.content
     rules.refuse_credentials([("old version", old if isinstance(old, str) else decode(old)[0])])
     returning = replace(chosen.entry, superseded_by=entry.superseded_by if entry else ())
     _require_free_subject(editor, returning)
-    # What is overwritten goes into git first, so that this can be undone too.
-    git.commit(root, path)
+    if os.path.exists(root / path):
+        overwritten = OpenFile.read(root, path)
+        if entry is None and isinstance(old, bytes) and overwritten.field("entryid"):
+            raise RuleError(f"{root / path} is in the way; rename it and try again")
+        # What is overwritten goes into git first, so that this can be undone too.
+        git.commit(root, path)
+        if not git.holds(root, path):
+            raise RuleError(
+                f"git ignores {root / path}, so what it holds now would be lost; move it away first"
+            )
     if isinstance(old, str):
         _put_turn(editor, path, returning.entry_id, old)
     else:
-        files.write_file(root / path, old)
+        editor.save({root / path: old})
     editor.index.record([path])
     return returning.entry_id
 

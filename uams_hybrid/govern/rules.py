@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+import unicodedata
 import uuid
 from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
@@ -52,6 +54,7 @@ def new_entry(draft: Draft, author: str, now: datetime) -> Entry:
     # Before any message that repeats what was typed.
     refuse_credentials(
         [("body", body), ("type", label(draft.memory_type)), ("identity", author), *named_labels]
+        + [("body", _labelled_by(title, body))]
         + [("superseded id", old_id) for old_id in supersedes]
     )
     if not title or not body.strip():
@@ -86,13 +89,19 @@ def new_entry(draft: Draft, author: str, now: datetime) -> Entry:
     )
 
 
+def _labelled_by(title: str | None, body: str) -> str:
+    """Join bare values to the title or heading above them, which may say that they are passwords."""
+    pairs = re.findall(r"^#+ (.{1,100})\n+(\S{1,200})$", f"# {(title or '')[-100:]}\n{body}", re.MULTILINE)
+    return "\n".join(f"{heading}: {value}" for heading, value in pairs)
+
+
 def label(text: str | None) -> str | None:
     """Return a short field as it is stored, or None if it is blank."""
     return clean_text(text or "").strip() or None
 
 
 def labels(texts: Sequence[str]) -> tuple[str, ...]:
-    given = [texts] if isinstance(texts, str) else texts
+    given = [texts] if isinstance(texts, str) else texts or ()
     return tuple(sorted({stored for text in given if (stored := label(text))}))
 
 
@@ -110,7 +119,9 @@ def check_sizes(body: str, named_labels: Sequence[tuple[str, str | None]]) -> No
 
 def refuse_credentials(named_texts: Iterable[tuple[str, str | None]]) -> None:
     for name, text in named_texts:
-        if text and (found := find_credentials(text)):
+        if text and (
+            found := find_credentials(text) or find_credentials(unicodedata.normalize("NFKC", text))
+        ):
             raise CredentialError(
                 f"the {name} holds what looks like a credential ({found[0].kind}), so nothing was saved; "
                 "say where the secret is kept, such as the name of its environment variable"

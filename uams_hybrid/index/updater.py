@@ -9,8 +9,9 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
-from uams_hybrid.credentials import mask_credentials
+from uams_hybrid.credentials import find_credentials, mask_credentials
 from uams_hybrid.decoding import decode
 from uams_hybrid.entry import Entry, clean_text, digest, has_own_title, title_from
 from uams_hybrid.index.build import Build
@@ -125,7 +126,7 @@ class Updater:
         else:
             document = read_document(path, content.data, datetime.fromtimestamp(content.modified, UTC))
         problems = [("malformed", problem) for problem in document.problems]
-        if self._replace_memories(file, document):
+        if self._replace_memories(file, document) or find_credentials(document.front_matter):
             problems.append(("credential", "it holds a credential, which is masked; remove it from the file"))
         if old or problems:
             self._catalog.set_problems(path, problems)
@@ -180,16 +181,20 @@ class Updater:
 
 def _masked(entry: Entry) -> Entry:
     """Return `entry` itself, or a copy without the credentials that a person put in its file."""
-    changes = {
+    changes: dict[str, Any] = {
         name: masked
         for name in _MASKED_FIELDS
         if (text := getattr(entry, name)) and (masked := mask_credentials(text)) != text
     }
-    tags = tuple(map(mask_credentials, entry.tags))
-    if not changes and tags == entry.tags:
+    changes |= {
+        name: masked_items
+        for name in ("tags", "supersedes", "compatible_with")
+        if (masked_items := tuple(map(mask_credentials, getattr(entry, name)))) != getattr(entry, name)
+    }
+    if not changes:
         return entry
     if "body" in changes:
         changes["content_digest"] = digest(changes["body"])
         if not has_own_title(entry):
             changes["title"] = title_from(changes["body"])
-    return replace(entry, tags=tags, **changes)  # type: ignore[arg-type]
+    return replace(entry, **changes)

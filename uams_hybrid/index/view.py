@@ -26,6 +26,10 @@ class Loaded(NamedTuple):
     line: int
 
 
+def _never_fades(fields: dict[str, Any]) -> bool:
+    return bool(fields.get("pinned")) or fields["memory_type"] in ("preference", "decision")
+
+
 class View:
     def __init__(self, root: Path, build: Build, *, can_retry: bool) -> None:
         self.root = root
@@ -52,7 +56,7 @@ class View:
             if (memory := stored.get(row)) and memory.path not in stale:
                 memory.fields["path"] = str(self.root / memory.path)
                 memory.fields["superseded_by"] = tuple(successors.get(row, ()))
-                if (cooling := coolings.get(row)) and not memory.fields.get("pinned"):
+                if (cooling := coolings.get(row)) and not _never_fades(memory.fields):
                     memory.fields.update(tier=cooling.tier, digest_id=cooling.digest_id)
                 loaded[row] = Loaded(memory.fields, memory.line)
         return loaded
@@ -66,6 +70,10 @@ class View:
         if not wanted:
             raise InvalidInputError("the id is blank; give an entry's id, or its first few characters")
         found = self.entries(self.catalog.rows_with_id(wanted) or self.catalog.rows_with_id(wanted.lower()))
+        if not found and self.find_digest(wanted):
+            raise NotFoundError(
+                f"{wanted} is a digest; `uams get` shows the ids of the memories that it covers"
+            )
         if not found:
             raise NotFoundError(
                 f"no entry has the id {wanted[:80]!r}; `uams search` and `uams read` show ids"
@@ -76,10 +84,12 @@ class View:
         live = {row: entry for row, entry in found.items() if entry.status != DELETED}
         if not (live or deleted):
             raise NotFoundError(f"{ids[0]} was deleted; unless it was erased, `uams restore` brings it back")
-        found = live or found
+        if not live:
+            return max(found.items(), key=lambda pair: pair[1].updated_at)
+        found = live
         if len({entry.body for entry in found.values()}) > 1:
             paths = " and ".join(entry.path for entry in found.values())
-            raise AmbiguousError(f"{paths} have the same entryId; remove that line from the copy")
+            raise AmbiguousError(f"{paths} have the same entryId; give one of them an entryId of its own")
         return min(found.items(), key=lambda pair: (pair[1].status, pair[1].path))
 
     def find_digest(self, id_or_prefix: str) -> str | None:

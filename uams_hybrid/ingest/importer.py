@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import json
-from collections import Counter
+import os
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -21,6 +22,7 @@ from uams_hybrid.ingest.json_lines import Line, read_lines
 from uams_hybrid.progress import Progress
 from uams_hybrid.result import Result
 from uams_hybrid.store import conversation, documents, files, names, scan
+from uams_hybrid.store.editing import OpenFile
 from uams_hybrid.store.fields import import_digest
 from uams_hybrid.store.places import SESSIONS, Place
 from uams_hybrid.store.projects import PathLike, ProjectName
@@ -93,7 +95,7 @@ def _read_groups(paths: Sequence[PathLike], named_source: str | None, place: Pla
     """Return what goes into each file: a memory by itself, or the turns of one session in order."""
     seen: dict[str, _Item] = {}
     groups: dict[object, list[_Item]] = {}
-    for path in dict.fromkeys(Path(path).expanduser().resolve() for path in paths):
+    for path in dict.fromkeys(Path(os.path.realpath(os.path.expanduser(path))) for path in paths):
         source = named_source or label(str(path)) or ""
         shown_source = mask_credentials(source)
         unnamed: Counter[tuple[str, ...]] = Counter()
@@ -160,7 +162,7 @@ class _Importer:
                         events.append(self._editor.event("import", outcome, entry))
                 if changed:
                     self._render(group, changed, known, contents, for_kit=for_kit)
-            files.write_files(contents)
+            self._editor.save(contents)
             self._editor.log(*events)
             self._editor.index.record([path.relative_to(self._root.path).as_posix() for path in contents])
 
@@ -223,27 +225,28 @@ class _Importer:
         for_kit: bool,
     ) -> None:
         """Put the new content of the files that `changed` touches into `contents`."""
-        turns: dict[Path, dict[str, Entry]] = {}
-        sessions = self._root.path / SESSIONS
-        paths = (Path(known[item.entry_id].path) for item in group if item.entry_id in known)
-        session_path = next((path for path in paths if path.is_relative_to(sessions)), None)
+        root = self._root.path
+        updates: dict[Path, list[Entry]] = defaultdict(list)
+        new_turns = {}
         for entry_id, entry in changed.items():
-            if old := known.get(entry_id):
-                path = Path(old.path)
+            if entry_id in known:
+                updates[Path(known[entry_id].path)].append(entry)
             elif entry.session:
-                path = session_path or self._root.path / self._session_path(entry)
+                new_turns[entry_id] = entry
             else:
-                path = self._root.path / documents.entry_path(entry, for_kit=for_kit)
-            if path.is_relative_to(sessions):
-                turns.setdefault(path, {})[entry_id] = entry
-            elif old:
-                contents[path] = _updated(_content(path, contents) or b"", entry, for_kit=for_kit)
-            else:
-                contents[path] = documents.render_entry(entry, for_kit=for_kit)
-        for path, entries in turns.items():
+                contents[root / documents.entry_path(entry, for_kit=for_kit)] = documents.render_entry(
+                    entry, for_kit=for_kit
+                )
+        for path, entries in updates.items():
+            contents[path] = _updated(_opened(root, path, contents), entries, for_kit=for_kit)
+        if new_turns:
+            # The conversation may have been moved or renamed since the last import.
+            paths = dict.fromkeys(Path(known[item.entry_id].path) for item in group if item.entry_id in known)
+            usual_path = root / self._session_path(next(iter(new_turns.values())))
+            path = next((path for path in paths if _opened(root, path, contents).turns), usual_path)
             content = _content(path, contents)
             text, encoding = decode_exactly(content) if content else (None, "utf-8")
-            merged = conversation.merge(text, [item.entry_id for item in group], entries)
+            merged = conversation.merge(text, [item.entry_id for item in group], new_turns)
             contents[path] = merged.encode(encoding, "surrogateescape")
             if len(contents[path]) > scan.MAX_FILE_BYTES:
                 raise InvalidInputError(
@@ -270,12 +273,24 @@ def _content(path: Path, pending: dict[Path, bytes]) -> bytes | None:
         return pending.get(path) or (path.read_bytes() if path.exists() else None)
 
 
-def _updated(content: bytes, entry: Entry, *, for_kit: bool) -> bytes:
-    changes: dict[str, object] = {
-        "title": entry.title if for_kit or has_own_title(entry) else None,
-        "tags": entry.tags if for_kit or entry.tags else None,
-        "createdAt": entry.created_at.isoformat(),
-        "updatedAt": entry.updated_at.isoformat(),
-        "importDigest": import_digest(entry),
-    }
-    return documents.edit_file(content, changes, entry.body)
+def _opened(root: Path, path: Path, pending: dict[Path, bytes]) -> OpenFile:
+    return OpenFile(path.relative_to(root).as_posix(), _content(path, pending) or b"")
+
+
+def _updated(file: OpenFile, entries: list[Entry], *, for_kit: bool) -> bytes:
+    """Return `file` with what an import sets of `entries`; pins and whatever else was added stay."""
+
+    def changes(entry: Entry, *, even_if_empty: bool) -> dict[str, object]:
+        return {
+            "title": entry.title if even_if_empty or has_own_title(entry) else None,
+            "tags": entry.tags if even_if_empty or entry.tags else None,
+            "createdAt": entry.created_at.isoformat(),
+            "updatedAt": entry.updated_at.isoformat(),
+            "importDigest": import_digest(entry),
+        }
+
+    if not file.turns:
+        return documents.edit_file(file.data, changes(entries[0], even_if_empty=for_kit), entries[0].body)
+    return file.with_turns(
+        {e.entry_id: file.edited_turn(e.entry_id, changes(e, even_if_empty=False), e.body) for e in entries}
+    )

@@ -30,6 +30,8 @@ def read_lines(path: Path) -> Iterator[Line]:
         text, _ = decode(path.read_bytes())
     except OSError as error:
         raise NotFoundError(f"cannot read {path}: {error.strerror}; give a JSON Lines file") from error
+    if text.lstrip().startswith("["):
+        raise InvalidInputError(f"{path}, line 1: this is a JSON array; put each object on a line of its own")
     # Not splitlines(): JSON allows U+2028 inside a string.
     for number, line in enumerate(text.split("\n" if "\n" in text else "\r"), 1):
         if line.strip():

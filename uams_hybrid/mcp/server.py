@@ -14,6 +14,7 @@ from uams_hybrid import __version__
 from uams_hybrid.errors import UamsError
 from uams_hybrid.mcp.tools import TOOLS, Tool
 from uams_hybrid.memory import Memory
+from uams_hybrid.showing import shown_reason
 
 _READING = (
     "One memory shared by all of this user's AI agents. Search it with uams_search, passing project_path, "
@@ -39,7 +40,7 @@ def build_server(memory: Memory, *, read_only: bool) -> Server[Any]:
                 tool.run, memory, parameters.arguments or {}, abandon_on_cancel=tool.read_only
             )
         except UamsError as error:
-            return _text_result(str(error), is_error=True)
+            return _text_result(shown_reason(str(error)), is_error=True)
         return _text_result(text, is_error=False)
 
     return Server(

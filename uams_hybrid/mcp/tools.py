@@ -55,6 +55,8 @@ class Tool(NamedTuple):
 
 def _checked(name: str, value: Any, schema: Schema) -> Any:
     kind = schema["type"]
+    if kind == "integer" and isinstance(value, float) and value.is_integer():
+        value = int(value)
     is_texts = isinstance(value, list) and all(isinstance(item, str) for item in value)
     if kind == "array" or name == "supersedes":
         if not (is_texts or isinstance(value, str)):
@@ -95,7 +97,7 @@ def _conflicts(
     entry_ids: Any = (),
     **answer: Any,
 ) -> Result:
-    if entry_ids or answer:
+    if entry_ids or any(answer.values()):
         ids = entry_ids.split(",") if isinstance(entry_ids, str) else entry_ids
         return memory.resolve(*ids, identity=identity, **answer)
     return memory.conflicts(project_path=project_path, semantic=semantic, allow_unregistered=True)

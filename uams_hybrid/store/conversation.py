@@ -50,8 +50,17 @@ def gap(entry_id: str) -> str:
     return marker({"entryId": entry_id, "deleted": True}) + "\n"
 
 
+def is_gap(turn: Turn) -> bool:
+    """Text that a person has added below the marker is a memory all the same."""
+    return bool(turn.fields and turn.fields.get("deleted") == "true") and not turn.body.strip()
+
+
+def rendered_body(body: str) -> str:
+    return _LIKE_MARKER.sub(r"\\", body) + "\n\n"
+
+
 def merge(text: str | None, spoken_order: Sequence[str], entries: Mapping[str, Entry]) -> str:
-    """Return a conversation's file with `entries` added, or put in place of the turns with their ids.
+    """Return a conversation's file with the new turns `entries` added.
 
     A new turn goes before the next one of `spoken_order` that the file has. All else stays as it is.
     """
@@ -65,19 +74,17 @@ def merge(text: str | None, spoken_order: Sequence[str], entries: Mapping[str, E
     position = {str(turn.fields.get("entryid")): at for at, turn in enumerate(old) if turn.fields}
     waiting: list[str] = []
     for entry_id in spoken_order:
-        rendered = [_render_turn(entries[entry_id], matter.fields)] if entry_id in entries else []
-        if (at := position.get(entry_id)) is None:
-            waiting += rendered
-        else:
-            pieces[at], waiting = waiting + (rendered or pieces[at]), []
+        if entry_id in entries:
+            waiting.append(_render_turn(entries[entry_id], matter.fields))
+        elif (at := position.get(entry_id)) is not None:
+            pieces[at], waiting = waiting + pieces[at], []
     head = text[: old[0].start] if old else text
     parts = [head, *(part for piece in pieces for part in piece), *waiting]
     return "".join(part if part.endswith("\n") else part + "\n\n" for part in parts)
 
 
 def _render_turn(entry: Entry, shared: frontmatter.Fields) -> str:
-    body = _LIKE_MARKER.sub(r"\\", entry.body)
-    return f"{marker(_own_fields(entry, shared))}{body}\n\n"
+    return marker(_own_fields(entry, shared)) + rendered_body(entry.body)
 
 
 def _own_fields(entry: Entry, shared: frontmatter.Fields) -> dict[str, object]:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from uams_hybrid.decoding import decode, decode_exactly
 from uams_hybrid.entry import SCHEMA_VERSION, Entry, clean_text, digest
+from uams_hybrid.errors import InvalidInputError
 from uams_hybrid.store import conversation, frontmatter, names
 from uams_hybrid.store.fields import FieldReader, stored_fields, text_field
 from uams_hybrid.store.places import TRASH, Place, archived_path, place_of
@@ -29,6 +30,7 @@ class Document(NamedTuple):
     memories: list[Located]
     problems: list[str]
     is_conversation: bool = False
+    front_matter: str = ""
 
 
 def derived_id(*parts: str) -> str:
@@ -61,22 +63,32 @@ def read_document(path: str, data: bytes, modified: datetime) -> Document:
 
     shared = {key: value for key, value in matter.fields.items() if key not in ("entryid", "title")}
     counted_to = matter.body_start
-    for turn in turns:
+    for entry_id, turn in turns_by_id(path, turns).items():
         line += text.count("\n", counted_to, turn.body_start)
         counted_to = turn.body_start
         if turn.fields is None:
             reader.problems.append(f"the turn marker on line {line - 1} is not valid JSON")
-        fields = shared | (turn.fields or {})
-        if not fields.get("deleted"):
-            entry = reader.entry(fields, turn.body, fallback_id=turn_id(path, turn))
-            memories.append(Located(entry, line))
+        if not conversation.is_gap(turn):
+            fields = shared | (turn.fields or {}) | {"entryid": entry_id}
+            memories.append(Located(reader.entry(fields, turn.body, fallback_id=entry_id), line))
     if path.startswith(f"{TRASH}/"):
         memories = [Located(replace(entry, status=DELETED), line) for entry, line in memories]
-    return Document(memories, list(dict.fromkeys(reader.problems)), is_conversation)
+    return Document(
+        memories, list(dict.fromkeys(reader.problems)), is_conversation, text[: matter.body_start]
+    )
 
 
-def turn_id(path: str, turn: conversation.Turn) -> str:
-    return text_field(turn.fields or {}, "entryid") or derived_id(archived_path(path), turn.body.strip())
+def turns_by_id(path: str, turns: list[conversation.Turn]) -> dict[str, conversation.Turn]:
+    """Give each turn an id of its own, also where a person left it out or copied another turn's."""
+    found: dict[str, conversation.Turn] = {}
+    last_copy: dict[str, str] = {}
+    for turn in turns:
+        named = text_field(turn.fields or {}, "entryid") or derived_id(archived_path(path), turn.body.strip())
+        entry_id = last_copy.get(named, named)
+        while entry_id in found:
+            entry_id = derived_id(entry_id)
+        found[entry_id], last_copy[named] = turn, entry_id
+    return found
 
 
 def _own_title(path: str, body: str) -> str:
@@ -107,4 +119,10 @@ def edit_file(data: bytes, changes: dict[str, object], body: str | None = None) 
         text = f"{text[: matter.body_start]}{body}\n"
         if matter.is_json:
             changes = changes | {"body": body, "contentDigest": digest(body)}
-    return frontmatter.update(text, changes).encode(encoding, "surrogateescape")
+    edited = frontmatter.update(text, changes)
+    if not frontmatter.differs_only_in(changes, clean_text(text), clean_text(edited)):
+        raise InvalidInputError(
+            f"the front matter of this entry's file cannot be changed safely; set {', '.join(changes)} "
+            "in it by hand, or rewrite it as plain `key: value` lines between two lines of ---"
+        )
+    return edited.encode(encoding, "surrogateescape")

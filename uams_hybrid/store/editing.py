@@ -22,7 +22,7 @@ class OpenFile:
         self._matter = frontmatter.parse(self._text)
         is_conversation = self._matter.fields.get("kind") == conversation.KIND
         turns = conversation.turns(self._text, self._matter.body_start) if is_conversation else []
-        self.turns = {documents.turn_id(path, turn): turn for turn in turns}
+        self.turns = documents.turns_by_id(path, turns)
 
     @classmethod
     def read(cls, root: Path, location: str | Path) -> OpenFile:
@@ -50,14 +50,22 @@ class OpenFile:
         text = "".join(piece if piece.endswith("\n") else f"{piece}\n" for piece in closed) + last
         return text.encode(self._encoding, "surrogateescape")
 
+    def field(self, key: str) -> str | None:
+        return text_field(self._matter.fields, key)
+
+    def edited_turn(self, entry_id: str, changes: dict[str, object], body: str | None = None) -> str:
+        """Return a turn with these fields set, and perhaps another body."""
+        turn = self.turns[entry_id]
+        marker = self._text[turn.start : turn.body_start]
+        fields = json.loads(marker[marker.index("{") : marker.rindex("}") + 1]) if turn.fields else {}
+        kept = {key: value for key, value in (fields | changes).items() if value is not None}
+        rest = self._text[turn.body_start : turn.end] if body is None else conversation.rendered_body(body)
+        return conversation.marker(kept) + rest
+
     def with_fields(self, entry: Entry, changes: dict[str, object]) -> bytes:
         """Return the file with these fields of `entry` set; None removes one."""
-        if turn := self.turns.get(entry.entry_id):
-            marker = self._text[turn.start : turn.body_start]
-            fields = json.loads(marker[marker.index("{") : marker.rindex("}") + 1]) if turn.fields else {}
-            kept = {key: value for key, value in (fields | changes).items() if value is not None}
-            rest = self._text[turn.body_start : turn.end]
-            return self.with_turns({entry.entry_id: conversation.marker(kept) + rest})
+        if entry.entry_id in self.turns:
+            return self.with_turns({entry.entry_id: self.edited_turn(entry.entry_id, changes)})
         if text_field(self._matter.fields, *CREATED_KEYS) is None:
             # Until now the file's own time said this, and saving the file changes that.
             changes = changes | {"createdAt": entry.created_at.isoformat()}

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from uams_hybrid.entry import clean_text
@@ -179,6 +179,16 @@ def update(text: str, changes: Mapping[str, object]) -> str:
         for key, value in changes.items():
             block = _set_yaml_field(block, key, value, newline)
     return text[: opening.end()] + block + text[closing.start() :]
+
+
+def differs_only_in(keys: Iterable[str], before: str, after: str) -> bool:
+    """Tell whether an update left all else readable as it was, and put no second block above the first."""
+    old, new = parse(before), parse(after)
+    if (old.problem and not old.body_start) or (new.problem and not old.problem) or before.startswith("+++"):
+        return False
+    changed = set(map(field_key, keys))
+    old_rest, new_rest = ({k: v for k, v in side.fields.items() if k not in changed} for side in (old, new))
+    return old_rest == new_rest and before[old.body_start :] == after[new.body_start :]
 
 
 def _set_yaml_field(block: str, key: str, value: object, newline: str) -> str:

@@ -65,6 +65,10 @@ def commit(root: Path, path: str = ".") -> None:
             run(root, "commit", "--quiet", "--message", "Save memory", "--", path)
 
 
+def holds(root: Path, path: str) -> bool:
+    return bool(run(root, "ls-files", "--", path))
+
+
 def commit_soon(root: Path) -> None:
     if os.path.exists(root / ".git" / _ASKED):
         with suppress(OSError):

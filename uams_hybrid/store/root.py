@@ -5,12 +5,12 @@ from __future__ import annotations
 import os
 import sys
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from uams_hybrid import config
-from uams_hybrid.errors import InvalidInputError, NotFoundError, ReadOnlyError, RuleError
+from uams_hybrid.errors import InvalidInputError, NotFoundError, ReadOnlyError, RuleError, StorageError
 from uams_hybrid.store.lock import locked
 
 LOCK_WAIT_SECONDS = 30.0
@@ -102,6 +102,14 @@ class Root:
                 f"{self.path} is not set up as the place to write (it has neither {CONFIG_NAME} nor an "
                 f'accepted migration); run: uams init --uams-root "{self.path}"'
             )
+
+    def require_unlinked(self, files: Iterable[Path]) -> None:
+        """Refuse to put a memory behind a link below a top folder, where no scan would find it."""
+        for folder in {parent for file in files for parent in file.parents}:
+            if self.path in folder.parent.parents and os.path.islink(folder):
+                raise StorageError(
+                    f"{folder} is a link, which is not followed; make it a folder, or link the whole root"
+                )
 
     @contextmanager
     def changing(self, kit_lock: str = "index/.uams-write.lock") -> Iterator[None]:

@@ -2,23 +2,23 @@
 
 from __future__ import annotations
 
+import uuid
 from datetime import datetime
 from pathlib import Path
 
 from uams_hybrid.decoding import decode
 from uams_hybrid.entry import Entry
 from uams_hybrid.store import files, frontmatter
-from uams_hybrid.store.documents import derived_id
 from uams_hybrid.store.fields import stored_fields, text_field
 from uams_hybrid.store.places import MEMORY, SESSIONS, TRASH, Place
 from uams_hybrid.vocabulary import DELETED
 
-_KEPT_KEYS = ("entryId", "createdAt", "supersedes", "aiIdentity", "userId")
+_KEPT_KEYS = ("entryId", "createdAt", "supersedes", "aiIdentity")
 
 
-def tombstone_path(root: Path, entry: Entry) -> Path:
-    # A person may have typed the id, so it does not name the file itself.
-    return root / Place.active(entry.project_id).folder(TRASH) / f"{derived_id(entry.entry_id)}.md"
+def new_tombstone_path(root: Path, entry: Entry) -> Path:
+    # Not named by the id: a note made by hand may be deleted, made again at the same path, and deleted again.
+    return root / Place.active(entry.project_id).folder(TRASH) / f"{uuid.uuid4()}.md"
 
 
 def remains_path(tombstone: Path) -> Path:
@@ -26,11 +26,11 @@ def remains_path(tombstone: Path) -> Path:
 
 
 def render_tombstone(entry: Entry, former_path: str | None, now: datetime) -> bytes:
-    """A file's name tells of its title, so a hard delete gives no `former_path`."""
+    """A hard delete gives no `former_path`: a file's name tells of a title, and a user id of a person."""
     fields = {key: value for key, value in stored_fields(entry).items() if key in _KEPT_KEYS}
-    fields |= {"title": "Deleted", "updatedAt": now.isoformat()} | (
-        {"formerPath": former_path} if former_path else {}
-    )
+    fields |= {"title": "Deleted", "updatedAt": now.isoformat()}
+    if former_path:
+        fields |= {"formerPath": former_path} | ({"userId": entry.user_id} if entry.user_id else {})
     return frontmatter.render_yaml(fields).encode(errors="backslashreplace")
 
 
@@ -48,6 +48,10 @@ def former_path(root: Path, entry: Entry) -> str | None:
         top in (MEMORY, SESSIONS) and parts and not any(p[:1] in ("", ".") or "\\" in p for p in parts)
     )
     return path if is_inside else None
+
+
+def can_restore(tombstone: Entry) -> bool:
+    return remains_path(Path(tombstone.path)).is_file()
 
 
 def erase(root: Path, tombstones: list[Entry]) -> list[str]:
