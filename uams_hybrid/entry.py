@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import unicodedata
 from dataclasses import dataclass
 from datetime import datetime
@@ -15,7 +14,8 @@ SCHEMA_VERSION = 2
 _DERIVED_TITLE_LENGTH = 60
 
 
-@dataclass(frozen=True, kw_only=True)
+# Generating `__eq__` and `__repr__` for so many fields would cost every command milliseconds.
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Entry(Result):
     """A memory. The fields up to `supersedes` are those of the UAMS kit, in its order."""
 
@@ -48,6 +48,17 @@ class Entry(Result):
     covers: tuple[str, ...] = ()  # only for a digest: the memories that it stands for
     path: str = ""
 
+    def __eq__(self, other: object) -> bool:
+        return type(other) is type(self) and vars(other) == vars(self)
+
+    def __hash__(self) -> int:
+        return hash(self.entry_id)
+
+    def __repr__(self) -> str:
+        return (
+            f"{type(self).__name__}({', '.join(f'{name}={value!r}' for name, value in vars(self).items())})"
+        )
+
     def is_current(self, now: datetime) -> bool:
         has_expired = self.valid_until is not None and self.valid_until <= now
         return self.status == "active" and not self.superseded_by and not has_expired
@@ -64,6 +75,8 @@ def clean_text(text: str) -> str:
 
 
 def digest(text: str) -> str:
+    import hashlib  # loads OpenSSL, which a search does not need
+
     return hashlib.sha256(text.encode()).hexdigest()
 
 

@@ -10,7 +10,7 @@ from uams_hybrid.entry import Entry
 from uams_hybrid.result import Result
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Hit(Entry):
     """An entry that was found, and why."""
 

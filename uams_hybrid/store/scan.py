@@ -7,6 +7,7 @@ import os
 import stat
 import sys
 import time
+import zlib
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -51,9 +52,8 @@ def fingerprint_at(path: str) -> int:
 
 
 def file_digest(data: bytes) -> bytes:
-    import hashlib
-
-    return hashlib.sha256(data).digest()[:16]
+    """Tell edits apart, which takes no cryptography: hashlib is too slow to import for each search."""
+    return b"%x %x %x" % (len(data), zlib.crc32(data), zlib.adler32(data))
 
 
 def survey(folder: str, most_files: int = sys.maxsize) -> Survey | None:
