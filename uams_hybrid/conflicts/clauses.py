@@ -29,7 +29,9 @@ _SHORTEST_CLAUSE = 2  # in weight
 _LONGEST_OPENING = 5
 
 _TOKEN = re.compile(r"[~./]{0,2}[a-z0-9_]+(?:[-./@'][a-z0-9_]+|:[/\d]+[a-z0-9_]*)*(?:\+\+|#)?|\S")
-_CODE = re.compile(r"```.*?(?:```|\Z)|^(?: {4}|\t|def |class |import ).*?$", re.DOTALL | re.MULTILINE)
+_CODE = re.compile(
+    r"```.*?(?:```|\Z)|^(?: {4}|\t|(?:async )?def |class |import ).*?$", re.DOTALL | re.MULTILINE
+)
 _FORMER_VALUE = re.compile(
     r"\bfrom \S+(?: \S+)? (?=to )|(?<=[Rr]eplaced )\S+ (?=with )"
     r"|从[^,从]{1,16}?(?=改|换|调|升|降|迁|切|搬)"

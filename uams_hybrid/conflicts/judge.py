@@ -25,6 +25,7 @@ _SELF_CONTAINED = 2.0
 _UNMISTAKABLE = 3.5
 _GREETING = 300  # characters
 _LONG_TEXT = 15  # clauses
+_TERSE = 100  # bytes
 _ALIKE = 0.6
 _BRIEF_TEXT = 2  # clauses
 _SHORT_TEXT = 6  # clauses
@@ -107,14 +108,21 @@ def against(a: str, b: str) -> str:
 def _open_question(
     a: Statement, b: Statement, findings: list[tuple[rules.Finding, Clause, Clause]]
 ) -> tuple[tuple[str, str] | None, float]:
-    # Two long texts nearly always hold two clauses that a model would take for a contradiction.
-    is_brief = max(len(a.clauses), len(b.clauses)) <= _BRIEF_TEXT
+    # The model takes any two long sentences on one theme for a contradiction, and long texts hold many.
+    clauses = max(len(a.clauses), len(b.clauses))
     for found, first, second in sorted(findings, key=lambda item: -item[0].likeness):
-        is_close = found.shared >= _SELF_CONTAINED and found.likeness >= _ALIKE
-        are_first = first is a.clauses[0] and second is b.clauses[0] and found.shared >= 1
-        if found.outcome == rules.OPEN and (is_brief or is_close or are_first):
+        is_terse = max(len(clause.sentence.encode()) for clause in (first, second)) <= _TERSE
+        is_close = found.shared >= _SELF_CONTAINED and found.likeness >= _ALIKE and clauses <= _SHORT_TEXT
+        is_plain = is_terse and not any(map(_needs_its_setting, (a, b), (first, second)))
+        if found.outcome == rules.OPEN and is_plain and (clauses <= _BRIEF_TEXT or is_close):
             return (first.sentence.rstrip(".。"), second.sentence.rstrip(".。")), found.likeness
     return None, 0.0
+
+
+def _needs_its_setting(text: Statement, clause: Clause) -> bool:
+    """Tell whether a clause means little without its occasion or its speaker, which the model lacks."""
+    is_dated = any(day.dimension == DAY for day in text.days)
+    return clause.is_event or is_dated or ":" in clause.sentence.partition(" ")[0][:12]
 
 
 def _closest_clauses(a: Statement, b: Statement) -> list[tuple[Clause, Clause]]:
