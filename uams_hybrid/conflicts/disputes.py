@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 
 from uams_hybrid.conflicts.notes import Note, load_notes
@@ -10,11 +11,13 @@ from uams_hybrid.index.view import View
 from uams_hybrid.index.wordlists import ENGLISH_STOP_WORDS
 
 _OPENING = 200  # characters of a memory that the pre-filter looks at
+_READ = 6000
+_SENTENCE_END = r"[.!?\n。！？]\s*(?![0-9])"
 _ALIKE = 0.5
 _VERY_ALIKE = 0.6  # for larger sketches, which share more by chance
 _SMALL_SKETCHES = 24
 _MOST_HITS = 30
-_MOST_JUDGED = 6
+_MOST_JUDGED = 4
 _MOST_ON_SUBJECT = 5
 _STOP_WORDS = ENGLISH_STOP_WORDS | {"doe", "ha", "wa", "thi", "don't", "doesn't", "never"}
 _UNTELLING_CHARACTERS = frozenset(" \n，。、：；！？（）“”的了是在和0123456789.,:-")
@@ -57,15 +60,28 @@ def _lookalikes(notes: dict[int, Note], hits: list[int], others: list[int]) -> l
     """Return the few pairs that share most of their words, or in Chinese their characters."""
     sketches = [(row, _sketch(notes[row].body[:_OPENING])) for row in dict.fromkeys(hits + others)]
     alike = [
-        (shared / size, row, other)
+        (likeness, row, other)
         for at, (row, a) in enumerate(sketches[: len(hits)], 1)
         for other, b in sketches[at:]
-        if (shared := len(a & b))
-        and 2 * shared >= _ALIKE * (size := len(a) + len(b))
-        and (size <= _SMALL_SKETCHES or 2 * shared >= _VERY_ALIKE * size)
+        if _likeness(a, b) and (likeness := _likeness(*_differing(notes[row].body, notes[other].body)))
     ]
     alike.sort(key=lambda item: -item[0])
     return [(row, other) for _, row, other in alike[:_MOST_JUDGED]]
+
+
+def _likeness(a: set[str], b: set[str]) -> float:
+    """Return the share that two sketches have in common, or 0 if it is too little to matter."""
+    size = len(a) + len(b)
+    share = 2 * len(a & b) / (size or 1)
+    return share if share >= (_ALIKE if size <= _SMALL_SKETCHES else _VERY_ALIKE) else 0.0
+
+
+def _differing(a: str, b: str) -> tuple[set[str], set[str]]:
+    """Sketch two texts without the sentences that both have, since those cannot disagree."""
+    first, second = re.split(_SENTENCE_END, a[:_READ]), re.split(_SENTENCE_END, b[:_READ])
+    shared = set(first).intersection(second)
+    rests = (" ".join(sentence for sentence in side if sentence not in shared) for side in (first, second))
+    return _sketch(next(rests)[:_OPENING]), _sketch(next(rests)[:_OPENING])
 
 
 def _sketch(text: str) -> set[str]:

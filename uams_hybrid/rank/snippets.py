@@ -3,9 +3,13 @@
 from collections import Counter
 
 from uams_hybrid.index.analysis import matched_terms
+from uams_hybrid.index.folding import is_han
 from uams_hybrid.index.passages import Span, sentences
 
 SNIPPET_LENGTH = 240
+
+_WEIGHTY = 0.5
+_TELLING_LETTERS = 3
 
 
 def best_snippet(body: str, span: Span, terms: dict[str, float]) -> tuple[str, int]:
@@ -19,7 +23,10 @@ def best_snippet(body: str, span: Span, terms: dict[str, float]) -> tuple[str, i
         return text, body.find(text, start)
 
     spans = list(sentences(body, span, SNIPPET_LENGTH))
-    matches = [matched_terms(body[start:end], terms) for start, end in spans]
+    texts = [body[start:end] for start, end in spans]
+    matches = _quick_matches(texts, terms)
+    if not any(matches):
+        matches = [matched_terms(text, terms) for text in texts]
     # A term found all over the passage says little about where to look.
     spread = Counter(term for match in matches for term in match)
     scores = [sum(terms[term] / spread[term] ** 0.5 for term in match) for match in matches]
@@ -35,6 +42,25 @@ def best_snippet(body: str, span: Span, terms: dict[str, float]) -> tuple[str, i
             break
         start = earlier
     return body[start:end], start
+
+
+def _quick_matches(texts: list[str], terms: dict[str, float]) -> list[list[str]]:
+    """Match the weighty terms, analysing only sentences that show the start of one. Most show none."""
+    weighty = {term: weight for term, weight in terms.items() if weight >= _WEIGHTY}
+    spaced = {term: weight for term, weight in weighty.items() if term.isascii()}
+    others = [term for term in weighty if term not in spaced]
+    starts = {term[:_TELLING_LETTERS] for term in spaced}
+    all_chinese = all(map(is_han, "".join(others)))
+    matches = []
+    for text in texts:
+        # Text in the everyday simplified script is its own folded form, as far as Chinese terms go.
+        if not text.isascii() and (not all_chinese or b"?" in text.encode("gb2312", "replace")):
+            matches.append(matched_terms(text, weighty))
+            continue
+        lower = text.lower()
+        found = matched_terms(text, spaced) if any(start in lower for start in starts) else []
+        matches.append(found + [term for term in others if term in text])
+    return matches
 
 
 def _fits(body: str, start: int, end: int) -> bool:
