@@ -127,7 +127,7 @@ def _hit(memory: Loaded, item: Ranked, question: Question, via: str | None, *, e
     snippet, offset = best_snippet(body, item.span or passages(body)[0], question.weights)
     return Hit(
         **memory.fields,
-        score=round(item.score, 6),
+        score=round(item.score, 4),
         relevance=round(item.relevance, 4),
         snippet=snippet,
         line=memory.line + body.count("\n", 0, offset),

@@ -37,13 +37,14 @@ class WorkerLink:
     def __init__(self, root: Root, index_home: Path, progress: Progress) -> None:
         self._key = root.key
         self._progress = progress
+        models = (root.settings.model, root.settings.reranker, root.settings.nli_model)
         # A worker that was started with any other setup is outdated, and leaves when it hears ours.
         self._setup = {
             "version": f"{__version__} {INDEX_VERSION}",
             "key": root.key,
             "home": str(index_home),
             "settings": root.settings._replace(wait_seconds=0, scan_up_to=0, sweep_seconds=0)._asdict(),
-            "files": [folder_fingerprint(model) for model in (root.settings.model, root.settings.reranker)],
+            "files": [folder_fingerprint(model) for model in models],
         }
 
     def __call__(self, request: Message, deadline: float) -> Message:
