@@ -179,3 +179,11 @@ def test_title_subject_tags_and_type_are_searched(memory):
 def test_bad_requests_are_refused(memory, options):
     with pytest.raises(InvalidInputError):
         memory.search(**{"query": "x"} | options)
+
+
+def test_in_a_tiny_store_the_one_note_with_every_word_beats_shorter_ones(memory):
+    answer = "The billing service retry limit is five attempts, as agreed with the provider."
+    for body in (answer, *(f"billing service retry {word}" for word in ("logs", "alerts", "docs", "queue"))):
+        memory.write("Note", body)
+    assert bodies(memory.search("billing service retry limit"))[0] == answer
+    assert memory.search("billing service retry")[0].relevance > 0.5

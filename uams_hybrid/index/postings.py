@@ -140,11 +140,11 @@ class Searcher:
 
     def rarity(self, term: str) -> float:
         """Return what `term` scores when a passage of average length holds it once."""
-        return _idf(self.frequency(term), self.size + _UNSEEN_PASSAGES)
+        return self._rarity_of(self.frequency(term))
 
     @cached_property
     def highest_rarity(self) -> float:
-        return _idf(0, self.size + _UNSEEN_PASSAGES)
+        return self._rarity_of(0)
 
     @cached_property
     @faults_as_bm25_errors()
@@ -207,6 +207,11 @@ class Searcher:
         query = Query.boolean_query([_required(_any_of(_NAME, names)), *_filters(selection)])
         return self._best(query, limit, selection.hidden)
 
+    def _rarity_of(self, count: int) -> float:
+        # A word that recurs in a tiny store would recur in the unseen passages too, if less often.
+        unseen_count = max(_UNSEEN_PASSAGES - self.size, 0) * max(count - 1, 0) // (2 * self.size or 1)
+        return _idf(count + unseen_count, self.size + _UNSEEN_PASSAGES)
+
     def _scored(self, terms: Terms) -> tuple[Query, bool]:
         """Return the query that scores `terms`, and whether it uses any that are not anchors."""
         present = sorted((count, term) for term in terms if (count := self.frequency(term)))
@@ -219,7 +224,7 @@ class Searcher:
                     continue
                 has_other_terms = True
             # tantivy multiplies by its own rarity, which the boost exchanges for ours.
-            boost = role.weight * _idf(count, self.size + _UNSEEN_PASSAGES) / _idf(count, self.size)
+            boost = role.weight * self._rarity_of(count) / _idf(count, self.size)
             clauses += _clauses(term, boost, in_lead=role.is_anchor or count < _COMMON)
         return Query.boolean_query(clauses), has_other_terms
 
