@@ -108,3 +108,19 @@ def test_floors_on_the_held_out_pairs():
     right = sum(pair["conflict"] for pair in flagged)
     assert right / len(flagged) >= 0.9
     assert right / sum(pair["conflict"] for pair in pairs) >= 0.8
+
+
+@pytest.mark.parametrize(
+    ("a", "b", "disagree"),
+    [
+        ("站会在每周二上午。", "站会改到每周五下午。", True),
+        ("Standup is on Monday morning.", "Standup is on Monday afternoon.", True),
+        ("Keep commit messages short.", "Keep commit messages long.", True),
+        ("Keep reports brief.", "Keep reports long and detailed.", True),
+        ("Ann likes short emails.", "Ann does not like long emails.", False),
+        ("Tokens are 32 characters long.", "Tokens are 32 characters.", False),
+        ("Uploads are stored in S3.", "Uploads now live in MinIO.", True),
+    ],
+)
+def test_parts_of_a_day_length_and_where_things_live(a, b, disagree):
+    assert (compare(a, b).kind == "contradiction") is disagree

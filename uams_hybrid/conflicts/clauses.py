@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from uams_hybrid.conflicts import lexicon
 from uams_hybrid.conflicts.lexicon import FILLER, LINK, NOT, SENSES, WEAK, WORD, Sense
-from uams_hybrid.conflicts.quantities import DAY, NUMBER, Quantity, quantity_at
+from uams_hybrid.conflicts.quantities import DAY, DAYPART, NUMBER, Quantity, quantity_at
 from uams_hybrid.index.analysis import stem
 from uams_hybrid.index.folding import is_han, normalize
 from uams_hybrid.index.passages import sentences
@@ -67,7 +67,8 @@ class Clause:
         self.words = [token for token in tokens if token.weight]
         self.weights = {token.key: token.weight for token in self.words}
         self.values = [token for token in tokens if token.quantity]
-        self.is_negative = sum(token.is_negative for token in tokens) % 2 == 1
+        # "Long and detailed" is one pole said twice, not a double negation.
+        self.is_negative = len({token.key or token.start for token in tokens if token.is_negative}) % 2 == 1
         said = {token.word for token in tokens}
         self.is_former = not said.isdisjoint(lexicon.FORMERLY)
         self.is_conditional = not said.isdisjoint(lexicon.CONDITIONS)
@@ -120,6 +121,7 @@ def _tokens(sentence: str) -> Iterator[Token]:
     if len(text) != len(sentence):
         text = sentence
     at, previous = 0, ""
+    value_end = None
     while match := _TOKEN.search(text, at):
         start = match.start()
         word = _known_phrase(text, start, match[0])
@@ -133,6 +135,13 @@ def _tokens(sentence: str) -> Iterator[Token]:
                 yield Token(NAME, word, word, start, at, 1.0)
             else:
                 yield Token(VALUE, word, word, start, at, 0.0, quantity=quantity)
+                value_end = at
+        elif word in lexicon.DAYPARTS and value_end is not None and start - value_end <= 1:
+            yield Token(
+                VALUE, word, word, start, at, 0.0, quantity=Quantity(DAYPART, (lexicon.DAYPARTS[word],))
+            )
+        elif word == "long" and (value_end is not None or previous == "how"):  # "32 characters long"
+            yield Token(WEAK, word, word, start, at, 0.25)
         elif measure := re.match(r"[\d.]+(?=[a-z]{1,4}$)", word) if found else None:  # 3.3v, 50mg
             word, at = measure[0], start + measure.end()
             yield Token(VALUE, word, word, start, at, 0.0, quantity=found and found[0])

@@ -62,7 +62,7 @@ _WEAK = """
     plan schedule 计划 安排 预定,
     change switch move migrate update upgrade raise increase reduce bump 改 调 调整 修改 切换 迁移 升级 搬,
     pin lock 锁定 固定, turn, install 安装, write 写 编写, build 构建, keep retain 保留, send 发 发送,
-    cost price fee 费 费用 价格, old 岁, valid 有效 有效期, directory folder 目录, long, target
+    cost price fee 费 费用 价格, old 岁, valid 有效 有效期, directory folder 目录, target
 """
 _WORDS = """
     prefer preference 偏好 更喜欢 倾向, database db 数据库, cache 缓存, queue 队列, message 消息,
@@ -84,8 +84,9 @@ _WORDS = """
 _SINGLES = """
     port listen 端口 监听, timeout time_out 超时, default 默认, favourite favorite 最喜欢 最爱,
     name call 叫 称呼 名字 名叫 命名 名称, owner own responsible maintainer maintain lead 负责 负责人,
-    manager boss report_to 经理 领导 上司, live reside base 住 居住 定居, work employer 工作 上班 任职 就职,
-    study 读书 上学 就读, host deploy deployment 部署 托管, store save put 存 存储 存放 保存 放,
+    manager boss report_to 经理 领导 上司, work employer 工作 上班 任职 就职,
+    study 读书 上学 就读, host deploy deployment 部署 托管,
+    store save put live reside base 存 存储 存放 保存 放 住 居住 定居,
     cause reason root_cause 原因 根因, format 格式, framework 框架, engine 引擎, level 级别, region 区域,
     timezone time_zone 时区, encoding encode 编码, language 语言 母语, licence license 许可证 协议,
     editor ide 编辑器, branch 分支, address url domain 域名, path location 路径 位置, headquarters 总部,
@@ -105,7 +106,8 @@ _POLES = """
     like love enjoy fond 喜欢 爱 喜爱 | dislike hate detest 讨厌 厌恶 反感, enable active activate turn_on
     switch_on 开启 启用 打开 激活 | disable off inactive deactivate 关闭 禁用 停用 关掉,
     need | optional unnecessary 可选 选填, public 公开 公有 | private 私有 私密 保密,
-    brief short concise terse succinct 简洁 简短 简明 精简 | detailed verbose lengthy thorough 详细 详尽,
+    brief short concise terse succinct 简洁 简短 简明 精简 | detailed verbose lengthy long thorough
+    详细 详尽 冗长,
     ascending 升序 正序 | descending 降序 倒序,
     synchronous synchronously sync 同步 | asynchronous asynchronously async 异步,
     before 前 之前 | after 后 之后, automatic automatically auto 自动 | manual manually by_hand 手动 手工,
@@ -204,3 +206,9 @@ LIGHT = frozenset({"has", "allow"})
 MODIFIERS = frozenset({"user", "data", "file", "code", "write", "build", "send"})
 # With one of these, the order of the other words is what is being said.
 ORDERINGS = frozenset({"prefer", "than", "比", "先"})
+# After a day, one of these is part of the time: "Monday morning".
+DAYPARTS = {
+    word: number
+    for number, words in enumerate(("morning 早上 上午", "afternoon 下午", "evening night 晚上"))
+    for word in words.split()
+}

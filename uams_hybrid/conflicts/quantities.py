@@ -12,7 +12,8 @@ DATE = "date"
 WEEKDAY = "weekday"
 CLOCK = "clock"
 DAY = "day"  # yesterday, last year: it says when something happened, and is never compared as a value
-TIMES = (DATE, WEEKDAY, CLOCK, DAY)
+DAYPART = "daypart"
+TIMES = (DATE, WEEKDAY, CLOCK, DAY, DAYPART)
 
 
 class Quantity(NamedTuple):
