@@ -1,8 +1,12 @@
 """Recall on the bundled set, which is model-labelled. Each floor is a little under what was measured."""
 
+import json
+
 import pytest
+from support import json_lines
 
 from uams_hybrid.evaluation.options import Options
+from uams_hybrid.evaluation.readers import bundled_folder
 from uams_hybrid.evaluation.run import evaluate
 
 pytestmark = pytest.mark.xdist_group("real models")
@@ -59,3 +63,25 @@ def test_hybrid_floors(by_meaning):
 def test_hybrid_crosses_languages(by_meaning):
     (group,) = [group for group in by_meaning.categories if group.name == "cross-language"]
     assert metrics(group, "hybrid")["R@10"] >= 0.9
+
+
+def test_in_chinese_alone_hybrid_is_no_worse_than_keywords(tmp_path):
+    pytest.importorskip("chromadb", reason="needs the semantic extra")
+
+    def chinese(name):
+        lines = map(json.loads, (bundled_folder() / name).read_text("utf-8").splitlines())
+        return [line for line in lines if not line["text"].isascii()]
+
+    memories = chinese("memories.jsonl")
+    kept = {(line["store"], line["id"]) for line in memories}
+    questions = [
+        q for q in chinese("questions.jsonl") if all((q["store"], id_) in kept for id_ in q["relevant"])
+    ]
+    json_lines(tmp_path / "memories.jsonl", memories)
+    json_lines(tmp_path / "questions.jsonl", questions)
+    (measured,) = evaluate([tmp_path], Options(semantic=True)).sets
+    hybrid, *rivals = (
+        metrics(measured.overall, system)["nDCG@10"] for system in ("hybrid", "keyword", "bm25")
+    )
+    assert len(questions) > 40
+    assert hybrid >= max(rivals)

@@ -9,6 +9,8 @@ from support import Cli, bodies, drop, json_lines, worker_pid
 from support_mcp import call, connected
 
 from uams_hybrid import Memory
+from uams_hybrid.config import Settings
+from uams_hybrid.progress import no_progress
 
 pytest.importorskip("chromadb", reason="needs the semantic extra")
 pytestmark = pytest.mark.xdist_group("real models")
@@ -105,3 +107,16 @@ def test_the_cross_encoder_tells_an_answer_from_a_mention(memory, uams):
     assert (found["mode"], found["reranked"], found["entries"][0]["entryId"]) == ("hybrid", True, answer)
     verdicts = {hit["entryId"]: hit["signals"]["rerank"] for hit in found["entries"]}
     assert verdicts[answer] > verdicts[mention]
+
+
+def test_without_bfloat16_the_embedder_falls_back_and_stays_close(monkeypatch):
+    import torch
+
+    from uams_hybrid.index.semantic.models import Embedder
+
+    exact = Embedder(Settings(precision="float32"), no_progress)
+    for check in ("_is_avx512_bf16_supported", "_is_amx_tile_supported"):
+        monkeypatch.setattr(torch.cpu, check, lambda: False)
+    quick = Embedder(Settings(), no_progress)
+    assert (quick.passages(NOTES) * exact.passages(NOTES)).sum(axis=1).min() > 0.97
+    assert (quick.identity != exact.identity) == (torch.backends.quantized.engine == "x86")

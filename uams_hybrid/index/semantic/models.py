@@ -118,13 +118,25 @@ def _load(
     raise ModelError(f"cannot load the model {name} ({failure}); restore it or configure another model")
 
 
+def _fastest_precision(model: Any) -> str:
+    import torch
+    from sentence_transformers import SentenceTransformer
+
+    if model.device.type != "cpu":
+        return "float32"
+    # Where the processor has no instructions for bfloat16, it is slower than float32.
+    if torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported():
+        return "bfloat16"
+    # What int8 costs in recall was measured for embeddings on x86 only.
+    has_int8 = torch.backends.quantized.engine == "x86" and hasattr(torch.ao, "quantization")
+    return "int8" if has_int8 and isinstance(model, SentenceTransformer) else "float32"
+
+
 def _set_precision(model: Any, precision: str) -> str:
     import torch
 
     if precision == "auto":
-        # Where the processor has no instructions for bfloat16, it is slower than float32.
-        native = torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported()
-        precision = "bfloat16" if native and model.device.type == "cpu" else "float32"
+        precision = _fastest_precision(model)
     if precision == "bfloat16":
         model.to(torch.bfloat16)
     elif precision == "int8":
