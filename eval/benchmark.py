@@ -29,7 +29,7 @@ SEED = 7
 LANGUAGES = ("English", "Chinese")
 QUESTIONS = 60
 WRITES = 100
-EMBEDDED_TEXTS = 1500
+EMBEDDED_TEXTS = 400
 # A child's peak memory starts at its parent's, so commands are started from a Python that has loaded nothing.
 LAUNCHER = """
 import os, sys, time
@@ -206,7 +206,7 @@ class Benchmark:
         texts = random.Random(SEED).sample(every_text, min(EMBEDDED_TEXTS, len(every_text)))
         plain = SentenceTransformer(Settings().model, device="cpu")
         exact = plain.encode(texts, normalize_embeddings=True)
-        for precision in PRECISIONS:
+        for precision in PRECISIONS[1:]:  # "auto" is one of the others
             ours = Embedder(Settings(precision=precision), no_progress)
             agreement = (ours.passages(texts) * exact).sum(axis=1).mean()
             theirs, mine = medians(
@@ -221,7 +221,7 @@ class Benchmark:
             )
 
 
-PARTS = ("building", "command", "semantic", "server", "writing", "embedding")
+PARTS = ("building", "command", "server", "writing", "embedding", "semantic")
 
 
 def main() -> None:
