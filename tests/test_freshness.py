@@ -91,14 +91,14 @@ def test_what_is_gone_from_the_files_takes_no_place_among_the_hits(root, memory)
 
 def test_a_folder_made_during_a_write_is_not_missed(root, memory, monkeypatch):
     memory.write("A", "note one")
-    write_file = files.write_file
+    write_files = files.write_files
 
-    def write_and_meddle(path, data):
-        write_file(path, data)
-        drop(path.parent, "sub/by-hand.md", "note three")
+    def write_and_meddle(contents):
+        write_files(contents)
+        drop(root, "memory/global/entries/sub/by-hand.md", "note three")
 
     with monkeypatch.context() as patch:
-        patch.setattr(files, "write_file", write_and_meddle)
+        patch.setattr(files, "write_files", write_and_meddle)
         memory.write("B", "note two")
     assert len(memory.search("note")) == 3
 

@@ -59,9 +59,8 @@ def test_every_command_flag_and_tool_is_documented():
 
 def test_links_between_pages_lead_somewhere():
     pages = [page for pattern in ("*.md", "docs/*.md", "models/*.md") for page in CHECKOUT.glob(pattern)]
-    links = [
-        (page, link) for page in pages for link in re.findall(r"\]\(([^)#:]+)[)#]", page.read_text("utf-8"))
-    ]
+    prose = {page: re.sub(r"```.*?```", "", page.read_text("utf-8"), flags=re.DOTALL) for page in pages}
+    links = [(page, link) for page in pages for link in re.findall(r"\]\(([^)#:]+)[)#]", prose[page])]
     assert links
     assert [link for page, link in links if not (page.parent / link).exists()] == []
 
