@@ -11,8 +11,8 @@ from pathlib import Path
 import pytest
 from support import COMMAND, Cli, bodies, drop, snapshot
 
+from uams_hybrid.agent_format import estimate_tokens
 from uams_hybrid.cli import app
-from uams_hybrid.cli.agent_format import estimate_tokens
 
 
 def test_one_agent_writes_and_another_finds(root):

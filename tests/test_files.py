@@ -10,7 +10,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import bodies, drop, snapshot
 
-from uams_hybrid.entry import Entry, clean_text, digest
+from uams_hybrid.decoding import clean_text
+from uams_hybrid.entry import Entry, digest
 from uams_hybrid.errors import InvalidInputError, StorageError
 from uams_hybrid.store import conversation, documents, frontmatter
 

@@ -46,6 +46,49 @@ class DecaySettings(NamedTuple):
     }
 
 
+class Table(NamedTuple):
+    """One table of a config file, whose values are checked as they are read."""
+
+    path: Path
+    name: str
+    values: Mapping[str, Any]
+
+    @classmethod
+    def of(cls, path: Path, tables: Mapping[str, Any], name: str) -> Table:
+        values = tables.get(name, {})
+        if not isinstance(values, dict):
+            raise InvalidInputError(f"{path}: {name} must be a table, written [{name}]")
+        return cls(path, name, values)
+
+    def text(self, key: str) -> str | None:
+        value = self.values.get(key)
+        if value is not None and not isinstance(value, str):
+            raise self._wrong(key, "text in quotes")
+        return value or None
+
+    def texts(self, key: str) -> list[str]:
+        value = self.values.get(key, [])
+        items = [value] if isinstance(value, str) else value
+        if not isinstance(items, list) or not all(isinstance(item, str) for item in items):
+            raise self._wrong(key, 'a list of texts, such as ["a", "b"]')
+        return items
+
+    def number(self, key: str, default: float) -> float:
+        value = self.values.get(key, default)
+        if isinstance(value, bool) or not isinstance(value, int | float) or not value >= 0:
+            raise self._wrong(key, "a number, zero or more")
+        return value
+
+    def flag(self, key: str, default: bool) -> bool:
+        value = self.values.get(key, default)
+        if not isinstance(value, bool):
+            raise self._wrong(key, "true or false, without quotes")
+        return value
+
+    def _wrong(self, key: str, expected: str) -> InvalidInputError:
+        return InvalidInputError(f"{self.path}: {key} in [{self.name}] must be {expected}")
+
+
 def user_config_path() -> Path:
     return _user_folder("XDG_CONFIG_HOME", "APPDATA", ".config") / "config.toml"
 

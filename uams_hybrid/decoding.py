@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import codecs
+import unicodedata
 
 _MARKS = ((codecs.BOM_UTF8, "utf-8-sig"), (codecs.BOM_UTF16_LE, "utf-16"), (codecs.BOM_UTF16_BE, "utf-16"))
 
@@ -12,6 +13,16 @@ _EVERYDAY = {
     "gb18030": lambda lead, trail: (0xA1 <= lead <= 0xA3 or 0xB0 <= lead <= 0xD7) and trail >= 0xA1,
     "big5": lambda lead, trail: 0xA1 <= lead <= 0xC6,
 }
+
+
+def clean_text(text: str) -> str:
+    """Return `text` as it is stored: NFC, LF line ends, and encodable as UTF-8."""
+    text = text.replace("\r\n", "\n").replace("\r", "\n")
+    if text.isascii():
+        return text
+    # JSON escapes and undecodable arguments can both carry half of a surrogate pair.
+    whole = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+    return unicodedata.normalize("NFC", whole)
 
 
 def decode(data: bytes) -> tuple[str, str | None]:

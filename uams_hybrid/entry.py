@@ -38,6 +38,7 @@ class Entry(Result):
     supersedes: tuple[str, ...] = ()
     superseded_by: tuple[str, ...] = ()
     compatible_with: tuple[str, ...] = ()  # entries that seem to disagree with this one, yet hold too
+    fork_of: str | None = None  # the entry of which this is another version, kept by a sync
     ai_identity: str | None = None
     external_id: str | None = None
     session: str | None = None
@@ -59,19 +60,14 @@ class Entry(Result):
             f"{type(self).__name__}({', '.join(f'{name}={value!r}' for name, value in vars(self).items())})"
         )
 
+    @property
+    def is_chatter(self) -> bool:
+        """Tell what was merely said in a working session from what someone chose to save."""
+        return self.session is not None and self.confidence == "tentative" and not self.pinned
+
     def is_current(self, now: datetime) -> bool:
         has_expired = self.valid_until is not None and self.valid_until <= now
         return self.status == "active" and not self.superseded_by and not has_expired
-
-
-def clean_text(text: str) -> str:
-    """Return `text` as it is stored: NFC, LF line ends, and encodable as UTF-8."""
-    text = text.replace("\r\n", "\n").replace("\r", "\n")
-    if text.isascii():
-        return text
-    # JSON escapes and undecodable arguments can both carry half of a surrogate pair.
-    whole = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
-    return unicodedata.normalize("NFC", whole)
 
 
 def digest(text: str) -> str:

@@ -13,24 +13,24 @@ import click
 
 from uams_hybrid import __version__
 from uams_hybrid.cli.options import Invocation, shared_options
-from uams_hybrid.cli.terminal import harmless
 from uams_hybrid.errors import UamsError
+from uams_hybrid.terminal import harmless
 
 # Heading in --help -> command -> the module that has it.
 _SECTIONS = {
-    "Find": {"search": "finding", "get": "finding", "read": "finding"},
-    "Save": {"write": "saving", "import": "saving", "archive": "saving"},
+    "Find": dict.fromkeys(("search", "get", "list", "read"), "finding") | {"chat": "asking"},
+    "Save": {"add": "asking", "write": "saving", "extract": "asking", "archive": "saving"},
+    "Bring in and take out": {"import": "importing", "export": "importing", "kb": "knowledge"},
+    "Work across agents": dict.fromkeys(("brief", "handoff", "task", "hook"), "working"),
     "Keep clean": dict.fromkeys(("conflicts", "resolve", "feedback", "pin", "unpin", "decay"), "tending"),
     "Trace and undo": dict.fromkeys(("origin", "history", "delete", "restore"), "tending"),
-    "Set up": {"init": "setup", "register-project": "setup", "mcp": "setup", "discover": "setup"},
-    "Check": {
-        "status": "upkeep",
-        "stats": "tending",
-        "health": "upkeep",
-        "index": "upkeep",
-        "audit": "upkeep",
-        "eval": "evaluating",
-    },
+    "Set up": dict.fromkeys(("install", "uninstall"), "installing")
+    | dict.fromkeys(("init", "register-project", "discover"), "setup")
+    | {"mcp": "connecting"},
+    "Share": {"sync": "syncing", "serve": "serving", "token": "serving", "ui": "serving"},
+    "Check": {"doctor": "installing", "status": "upkeep", "stats": "tending"}
+    | dict.fromkeys(("health", "index", "audit"), "upkeep")
+    | {"eval": "evaluating"},
 }
 _MODULES = {name: module for section in _SECTIONS.values() for name, module in section.items()}
 

@@ -10,9 +10,9 @@ import click
 
 from uams_hybrid.cli.options import Invocation, command, project_options
 from uams_hybrid.cli.output import show
-from uams_hybrid.cli.terminal import harmless
 from uams_hybrid.errors import InvalidInputError
 from uams_hybrid.evaluation.options import Options
+from uams_hybrid.terminal import harmless
 
 _COUNT = click.IntRange(min=1)
 

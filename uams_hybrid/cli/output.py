@@ -3,20 +3,31 @@
 from __future__ import annotations
 
 import sys
+from collections.abc import Callable
+from typing import Any
 
 from uams_hybrid.cli.options import Invocation
-from uams_hybrid.cli.terminal import harmless
 from uams_hybrid.result import Result
 from uams_hybrid.showing import as_json_text, with_detail
+from uams_hybrid.terminal import harmless
 
 
-def show(invocation: Invocation, result: Result, detail: str | None = None) -> None:
-    """Print `result`. With no `detail`, JSON has everything and the other formats what suits the command."""
+def show(
+    invocation: Invocation,
+    result: Result,
+    detail: str | None = None,
+    *,
+    as_text: Callable[[dict[str, Any]], str] | None = None,
+) -> None:
+    """Print `result`. With no `detail`, JSON has everything and the other formats what suits the command.
+
+    `as_text` renders the JSON fields for a person, where the usual listing would not do.
+    """
     fields = result.to_json()
     if invocation.format == "json":
         text = harmless(as_json_text(with_detail(fields, detail)))
     elif invocation.format == "agent":
-        from uams_hybrid.cli.agent_format import render
+        from uams_hybrid.agent_format import render
 
         text = render(fields, detail, invocation.budget)
     else:
@@ -24,5 +35,5 @@ def show(invocation: Invocation, result: Result, detail: str | None = None) -> N
 
         for warning in fields.pop("warnings", ()):
             print(f"warning: {harmless(warning)}", file=sys.stderr)
-        text = text_format.render(fields, detail)
+        text = harmless(as_text(fields)) if as_text else text_format.render(fields, detail)
     print(text)

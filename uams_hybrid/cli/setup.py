@@ -1,4 +1,4 @@
-"""Commands that set up a root and connect agents to it."""
+"""Commands that set up a root."""
 
 from __future__ import annotations
 
@@ -50,13 +50,3 @@ def discover(invocation: Invocation) -> None:
     with invocation.memory() as memory:
         result = memory.discover()
     show(invocation, result)
-
-
-@command("mcp")
-@click.option("--read-only", is_flag=True, help="Offer no tool that writes.")
-def mcp(invocation: Invocation, read_only: bool) -> None:
-    """Serve the memory to an agent over MCP, on standard input and output."""
-    memory = Memory.open(invocation.uams_root, identity=invocation.identity, read_only=read_only)
-    from uams_hybrid.mcp.server import serve
-
-    serve(memory, read_only=read_only)

@@ -10,7 +10,7 @@ from typing import Any
 
 import click
 
-from uams_hybrid.cli.terminal import harmless
+from uams_hybrid.terminal import harmless
 
 Fields = dict[str, Any]
 

@@ -15,7 +15,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from uams_hybrid import config
-from uams_hybrid.entry import Entry, clean_text, match_key
+from uams_hybrid.decoding import clean_text
+from uams_hybrid.entry import Entry, match_key
 from uams_hybrid.errors import InvalidInputError, RuleError
 from uams_hybrid.govern.digest_files import paths_of_digests, save_digests, without_lines
 from uams_hybrid.govern.editor import Editor

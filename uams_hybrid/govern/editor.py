@@ -14,7 +14,14 @@ from typing import Any
 from uams_hybrid.conflicts.finder import Conflict, conflicts_of
 from uams_hybrid.credentials import mask_credentials
 from uams_hybrid.entry import Entry
-from uams_hybrid.errors import NotFoundError, RuleError, StorageError, SubjectTakenError, UamsError
+from uams_hybrid.errors import (
+    InvalidInputError,
+    NotFoundError,
+    RuleError,
+    StorageError,
+    SubjectTakenError,
+    UamsError,
+)
 from uams_hybrid.govern import collisions, rules
 from uams_hybrid.index.index import Index
 from uams_hybrid.index.selection import Criteria, select
@@ -72,7 +79,7 @@ class Editor:
         with self.attempt("write"):
             entry = rules.new_entry(draft, self.identity, self.now)
             # A new project has nothing to supersede, so such a write would fail after registering it.
-            place = self._place_registering(name) if register and not entry.supersedes else self.place(name)
+            place = self.place_registering(name) if register and not entry.supersedes else self.place(name)
             wanted = replace(entry, layer=place.layer, project_id=place.project_id)
             with self.root.changing():
                 outcome, entry, conflicts = self.index.read(partial(_examined, wanted), scan_files=False)
@@ -201,7 +208,7 @@ class Editor:
         git.commit_soon(self.root.path)
 
     def _register(
-        self, path: PathLike, aliases: Sequence[PathLike], project_id: str | None
+        self, path: PathLike, aliases: Sequence[PathLike], project_id: str | None, *, in_passing: bool = False
     ) -> tuple[str, Project]:
         rules.refuse_credentials(
             [("project id", project_id), *(("path", os.fspath(folder)) for folder in (path, *aliases))]
@@ -210,11 +217,22 @@ class Editor:
             registry = Registry(self.root.path)
             outcome, project = registry.plan(path, aliases, project_id)
             if outcome != "existing":
-                registry.save(project)
+                registry.save(project, in_passing=in_passing)
                 self.log(self.event("register-project", outcome, project_id=project.project_id))
         return outcome, project
 
-    def _place_registering(self, name: ProjectName) -> Place:
+    def place_at_hand(self, name: ProjectName, *, is_global: bool = False) -> Place:
+        """Return the place of the project that is named, or else of the one that the caller works in."""
+        if is_global:
+            if name != ProjectName():
+                raise InvalidInputError("--global and a project exclude each other; give one of them")
+            return self.place(name)
+        if name == ProjectName() and (Registry(self.root.path).current() or checkout_of(Path.cwd())):
+            name = ProjectName(project_path=Path.cwd())
+        return self.place_registering(name)
+
+    def place_registering(self, name: ProjectName) -> Place:
+        """Like `place`, but a `project_path` that is in no project becomes one."""
         try:
             return self.place(name)
         except NotFoundError:
@@ -230,7 +248,7 @@ class Editor:
             # As a project it would swallow every later one.
             self.warnings.append(f"{folder} is too wide to be a project, so the entry is global")
             return Place.active(None)
-        _, project = self._register(folder, (), None)
+        _, project = self._register(folder, (), None, in_passing=checkout is None)
         missing = "" if os.path.isdir(folder) else ", although there is no such folder; check the path"
         self.warnings.append(f"registered {folder} as a new project{missing}")
         return Place.active(project.project_id)

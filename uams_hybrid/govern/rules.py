@@ -10,7 +10,8 @@ from datetime import UTC, datetime
 from typing import NamedTuple
 
 from uams_hybrid.credentials import find_credentials
-from uams_hybrid.entry import Entry, clean_text, digest
+from uams_hybrid.decoding import clean_text
+from uams_hybrid.entry import Entry, digest
 from uams_hybrid.errors import CredentialError, InvalidInputError, RuleError
 from uams_hybrid.times import parse_time
 from uams_hybrid.vocabulary import CONFIDENCES, MEMORY_TYPES

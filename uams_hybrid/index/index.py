@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import os
 import time
-from collections.abc import Callable, Collection
-from contextlib import suppress
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
@@ -54,6 +54,7 @@ class Index:
         self.folder = self.home / "index"
         self._lock = self.home / root.write_lock.relative_to(root.path)
         self._build: Build | None = None
+        self._left_stale: tuple[str, ...] = ()
 
     def close(self) -> None:
         if self._build:
@@ -88,6 +89,15 @@ class Index:
                     raise self._beyond_repair(error) from error
                 self.rebuild(only_instead_of=(name, None))
         raise AssertionError("the last attempt returns or raises")
+
+    @contextmanager
+    def leaving_stale(self, top: str) -> Iterator[None]:
+        """Let reads overlook changes below a top folder. Hits are still checked against their files."""
+        self._left_stale = (top,)
+        try:
+            yield
+        finally:
+            self._left_stale = ()
 
     def record(self, paths: Collection[str]) -> None:
         """Take in files that the caller, who holds the lock, has just changed.
@@ -189,7 +199,7 @@ class Index:
         return [
             folder
             for folder in (known if among is None else among)
-            if folder in known and has_changed(folder)
+            if folder in known and not folder.startswith(self._left_stale) and has_changed(folder)
         ]
 
     def _unreadable(self, build: Build) -> list[str]:

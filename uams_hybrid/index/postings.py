@@ -27,6 +27,7 @@ _CREATED = "created"
 _WEEK = "week"
 _TRAITS = "traits"
 _EVERY_SHELF = "*"
+_CHATTER = "*chatter"
 _WEEK_SECONDS = 7 * 86400
 
 # The lead is a passage's title and opening, which tend to say what it is about.
@@ -101,6 +102,8 @@ def documents(row: int, entry: Entry) -> list[tantivy.Document]:
         document.add_text(_LEAD, " ".join(terms if opening == text else label_terms + index_terms(opening)))
         document.add_text(_SHELF, Place(entry.layer, entry.project_id).shelf)
         document.add_text(_SHELF, _EVERY_SHELF)
+        if entry.is_chatter:
+            document.add_text(_SHELF, _CHATTER)
         document.add_unsigned(ROW, row)
         document.add_unsigned(_SPAN, start << 32 | end)
         document.add_unsigned(_TRAITS, traits.pack(entry, terms))
@@ -158,7 +161,13 @@ class Searcher:
         return min(times, default=0), max(times, default=0)
 
     def search(
-        self, terms: Terms, selection: Selection, limit: int, during: Sequence[Interval] = ()
+        self,
+        terms: Terms,
+        selection: Selection,
+        limit: int,
+        during: Sequence[Interval] = (),
+        *,
+        chatter: bool = True,
     ) -> dict[int, Match]:
         """Return about `limit` of the best selected memories that hold an anchor, by row, best first.
 
@@ -169,6 +178,8 @@ class Searcher:
             return {}
         scored, has_other_terms = self._scored(terms)
         filters = _filters(selection)
+        if not chatter:
+            filters.append((Occur.MustNot, _any_of(_SHELF, [_CHATTER])))
         if during:
             filters.append(_required(_about(during)))
         # This filter doubles the cost, and where anchors abound the best hits hold them anyway.

@@ -38,6 +38,8 @@ def read_entries(
     rows = selected_rows(view.catalog, select(view.catalog, criteria, now))
     wanted = match_key(title_part or "")
     entries = {row: entry for row, entry in view.entries(rows).items() if wanted in match_key(entry.title)}
+    if not originals:
+        entries = {row: entry for row, entry in entries.items() if not entry.is_chatter}
     # A digest stands for current memories only; whoever asks for history wants it whole.
     is_history = (
         criteria != Criteria(criteria.layers, criteria.project_id) or PROJECT_ARCHIVE in criteria.layers

@@ -6,7 +6,8 @@ import json
 from datetime import datetime
 from typing import NamedTuple
 
-from uams_hybrid.entry import clean_text, match_key
+from uams_hybrid.decoding import clean_text
+from uams_hybrid.entry import match_key
 from uams_hybrid.index.catalog import IN_LIST, SUPERSESSIONS, Catalog
 from uams_hybrid.index.subjects import subject_key
 from uams_hybrid.store.places import Place

@@ -16,6 +16,7 @@ ASKS = 2
 TELLS_TIME = 4
 HAS_LINKS = 8
 IS_WIDE = 16
+IS_CHATTER = 32
 
 _LENGTH_SHIFT = 8
 _MAX_LENGTH = 0xFFF
@@ -34,6 +35,8 @@ def pack(entry: Entry, terms: list[str]) -> int:
         traits |= HAS_LINKS
     if is_wide(entry.body[:_SCRIPT_SAMPLE]):
         traits |= IS_WIDE
+    if entry.is_chatter:
+        traits |= IS_CHATTER
     if entry.session:
         traits |= IS_TURN | min(len(terms), _MAX_LENGTH) << _LENGTH_SHIFT
         traits |= _speaker_of(entry.body) << _SPEAKER_SHIFT

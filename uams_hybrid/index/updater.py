@@ -12,8 +12,8 @@ from pathlib import Path
 from typing import Any
 
 from uams_hybrid.credentials import find_credentials, mask_credentials
-from uams_hybrid.decoding import decode
-from uams_hybrid.entry import Entry, clean_text, digest, has_own_title, title_from
+from uams_hybrid.decoding import clean_text, decode
+from uams_hybrid.entry import Entry, digest, has_own_title, title_from
 from uams_hybrid.index.build import Build
 from uams_hybrid.index.catalog import encode
 from uams_hybrid.progress import Progress

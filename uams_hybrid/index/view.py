@@ -7,7 +7,8 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from uams_hybrid.entry import Entry, clean_text
+from uams_hybrid.decoding import clean_text
+from uams_hybrid.entry import Entry
 from uams_hybrid.errors import AmbiguousError, InvalidInputError, NotFoundError
 from uams_hybrid.index.build import Build
 from uams_hybrid.store import scan

@@ -8,8 +8,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from uams_hybrid.decoding import decode
-from uams_hybrid.entry import clean_text
+from uams_hybrid.decoding import clean_text, decode
 from uams_hybrid.errors import InvalidInputError, NotFoundError
 from uams_hybrid.govern.rules import check_sizes, label, labels
 from uams_hybrid.times import parse_time

@@ -25,7 +25,9 @@ if TYPE_CHECKING:
 
 VECTOR_WEIGHT = 0.15  # for each standard deviation above the store's mean
 TRANSLATION_WEIGHT = 0.2  # likewise
+CHATTER_WEIGHT = 0.4  # what the best captured turn keeps of its score
 
+_CHATTER_FADING = 0.5
 _POOL = 100
 _SMALL_POOL = 10
 _CONTENDERS = 15  # the best candidates, whose neighbours are looked at too
@@ -53,10 +55,12 @@ def rank(
     """Return the `limit` best selected memories, best first."""
     ranking = _Ranking(view, question, selection)
     ranking.find_by_keyword(max(2 * limit, _POOL))
+    ranking.find_curated(_POOL // 2)
     if semantic:
         ranking.find_by_meaning(semantic, max(limit, _VECTOR_POOL))
     ranking.score_matches()
     ranking.score_surroundings()
+    ranking.lower_chatter()
     return ranking.best(limit)
 
 
@@ -100,6 +104,13 @@ class _Ranking:
             anchors = {term: role for term, role in question.terms.items() if role.is_anchor}
             self._matches = keywords.search(anchors, selection, _SMALL_POOL) | self._matches
 
+    def find_curated(self, pool: int) -> None:
+        """Search again without chatter, if it took so many places that saved memories may have found none."""
+        if 2 * sum(bool(match.traits & traits.IS_CHATTER) for match in self._matches.values()) >= pool:
+            self._matches |= self._view.keywords.search(
+                self._question.terms, self._selection, pool, chatter=False
+            )
+
     def find_by_meaning(self, semantic: Semantic, pool: int) -> None:
         self._similar = semantic.similar(
             self._view, self._question.text, self._selection, also=list(self._matches), limit=pool
@@ -135,6 +146,18 @@ class _Ranking:
         gains, linked = follow_links(self._view, self._scores, self._matches, self._selection)
         self._matches = linked | self._matches
         self._add("link", gains)
+
+    def lower_chatter(self) -> None:
+        """Lower what was merely said, each turn more than the last, so that it cannot fill the list."""
+        said = [row for row in self._scores if self._matches[row].traits & traits.IS_CHATTER]
+        said.sort(
+            key=lambda row: (round(self._scores[row] / _NOISE), self._matches[row].tiebreak), reverse=True
+        )
+        shares = (1 - CHATTER_WEIGHT / (1 + _CHATTER_FADING * place) for place in range(len(said)))
+        self._add(
+            "chatter",
+            {row: -share * max(self._scores[row], 0.0) for row, share in zip(said, shares, strict=True)},
+        )
 
     def best(self, limit: int) -> list[Ranked]:
         scores = self._scores

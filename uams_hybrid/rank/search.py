@@ -8,7 +8,7 @@ from datetime import datetime
 from typing import TYPE_CHECKING, NamedTuple
 
 from uams_hybrid.conflicts.disputes import disputes
-from uams_hybrid.entry import clean_text
+from uams_hybrid.decoding import clean_text
 from uams_hybrid.errors import InvalidInputError, ModelError
 from uams_hybrid.index.catalog import IN_LIST
 from uams_hybrid.index.passages import passages

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import re
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
@@ -10,12 +9,11 @@ from typing import NamedTuple
 from uams_hybrid.entry import Entry
 from uams_hybrid.store import frontmatter
 from uams_hybrid.store.fields import stored_fields
+from uams_hybrid.store.markers import marker, rendered_body
 
 KIND = "conversation"
 
 _MARKER = re.compile(r"^<!-- turn (\{.*\}) -->[ \t]*(?:\r?\n|\Z)", re.MULTILINE)
-# A line of a turn that looks like a marker gains a backslash, and loses it again on reading.
-_LIKE_MARKER = re.compile(r"^(?=\\*<!-- turn )", re.MULTILINE)
 _ESCAPE = re.compile(r"^\\(?=\\*<!-- turn )", re.MULTILINE)
 _SHARED_KEYS = ("session", "source", "confidence", "aiIdentity")
 _IMPLIED_KEYS = ("schemaVersion", "layer", "projectId", "status")
@@ -40,11 +38,6 @@ def turns(text: str, start: int) -> list[Turn]:
     return found
 
 
-def marker(fields: Mapping[str, object]) -> str:
-    text = json.dumps(fields, ensure_ascii=False).replace(">", "\\u003e")
-    return f"<!-- turn {text} -->\n"
-
-
 def gap(entry_id: str) -> str:
     """Return what holds the place of a deleted turn, so that it can come back where it was."""
     return marker({"entryId": entry_id, "deleted": True}) + "\n"
@@ -53,10 +46,6 @@ def gap(entry_id: str) -> str:
 def is_gap(turn: Turn) -> bool:
     """Text that a person has added below the marker is a memory all the same."""
     return bool(turn.fields and turn.fields.get("deleted") == "true") and not turn.body.strip()
-
-
-def rendered_body(body: str) -> str:
-    return _LIKE_MARKER.sub(r"\\", body) + "\n\n"
 
 
 def merge(text: str | None, spoken_order: Sequence[str], entries: Mapping[str, Entry]) -> str:

@@ -8,8 +8,8 @@ from dataclasses import replace
 from datetime import datetime
 from typing import NamedTuple
 
-from uams_hybrid.decoding import decode, decode_exactly
-from uams_hybrid.entry import SCHEMA_VERSION, Entry, clean_text, digest
+from uams_hybrid.decoding import clean_text, decode, decode_exactly
+from uams_hybrid.entry import SCHEMA_VERSION, Entry, digest
 from uams_hybrid.errors import InvalidInputError
 from uams_hybrid.store import conversation, frontmatter, names
 from uams_hybrid.store.fields import FieldReader, stored_fields, text_field

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from uams_hybrid.decoding import decode_exactly
 from uams_hybrid.entry import Entry
-from uams_hybrid.store import conversation, documents, files, frontmatter
+from uams_hybrid.store import conversation, documents, files, frontmatter, markers
 from uams_hybrid.store.fields import CREATED_KEYS, text_field
 
 
@@ -59,8 +59,8 @@ class OpenFile:
         marker = self._text[turn.start : turn.body_start]
         fields = json.loads(marker[marker.index("{") : marker.rindex("}") + 1]) if turn.fields else {}
         kept = {key: value for key, value in (fields | changes).items() if value is not None}
-        rest = self._text[turn.body_start : turn.end] if body is None else conversation.rendered_body(body)
-        return conversation.marker(kept) + rest
+        rest = self._text[turn.body_start : turn.end] if body is None else markers.rendered_body(body)
+        return markers.marker(kept) + rest
 
     def with_fields(self, entry: Entry, changes: dict[str, object]) -> bytes:
         """Return the file with these fields of `entry` set; None removes one."""

@@ -67,6 +67,7 @@ class FieldReader:
             valid_until=self._time(fields, "validuntil"),
             supersedes=_list_field(fields, "supersedes"),
             compatible_with=_list_field(fields, "compatiblewith"),
+            fork_of=text_field(fields, "forkof"),
             ai_identity=text_field(fields, "aiidentity", "author"),
             external_id=text_field(fields, "externalid"),
             session=text_field(fields, "session"),

@@ -10,7 +10,8 @@ MEMORY = "memory"
 SESSIONS = "sessions"
 DIGESTS = "digests"
 TRASH = "trash"
-TOP_FOLDERS = (MEMORY, SESSIONS, DIGESTS, TRASH)
+TASKS = "tasks"
+TOP_FOLDERS = (MEMORY, SESSIONS, TASKS, DIGESTS, TRASH)
 
 
 class Place(NamedTuple):

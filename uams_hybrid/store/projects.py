@@ -18,6 +18,7 @@ from uams_hybrid.times import utc_now
 
 PathLike = str | os.PathLike[str]
 KIT_LOCK = "registry/.projects.lock"
+_IN_PASSING = "registeredInPassing"
 
 
 @dataclass(frozen=True)
@@ -99,6 +100,14 @@ class Registry:
     def _innermost(self, path: str) -> tuple[str, Project | None]:
         folders = [(folder, project) for project in self.projects for folder in project.paths]
         checkout = checkout_of(Path(path)) if folders else None
+        if checkout:
+            # Having once worked in ~/code must not make one project of all the repositories in it.
+            passing = {r["projectId"] for r in self._document["projects"] if r.get(_IN_PASSING)}
+            folders = [
+                (folder, project)
+                for folder, project in folders
+                if project.project_id not in passing or Path(folder) not in checkout.top.parents
+            ]
         if checkout and os.path.isdir(checkout.common / "worktrees"):
             for folder, project in list(folders):
                 other = checkout_of(Path(folder))
@@ -141,12 +150,12 @@ class Registry:
         merged = tuple(sorted(wanted.union(known.paths) - {known.normalized_project_path}))
         return "aliases-updated", replace(known, normalized_workspace_aliases=merged, updated_at=now)
 
-    def save(self, project: Project) -> None:
+    def save(self, project: Project, *, in_passing: bool = False) -> None:
         """Add or update `project`, keeping whatever else the file holds. The caller holds the lock."""
         records: list[dict[str, Any]] = self._document["projects"]
         record = next((record for record in records if record["projectId"] == project.project_id), None)
         if record is None:
-            records.append(project.to_json())
+            records.append(project.to_json() | ({_IN_PASSING: True} if in_passing else {}))
         else:
             record.update(project.to_json())
         text = json.dumps({"schemaVersion": 2} | self._document, ensure_ascii=False, indent=2)

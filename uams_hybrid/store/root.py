@@ -48,6 +48,7 @@ class Root:
         self.write_lock = self.path / ".locks" / "write.lock"
         # Where to keep the index and its locks if not a byte of the root may change.
         self.index_elsewhere: Path | None = None
+        self._user_config = user_config
         self._config = config.read_toml(self.config_path)
         self.settings = config.load_settings((user_path, user_config), (self.config_path, self._config))
         self.decay = config.load_decay_settings((user_path, user_config), (self.config_path, self._config))
@@ -57,6 +58,14 @@ class Root:
                 f"{self.config_path} has format_version {version!r} and this release reads "
                 f"{config.FORMAT_VERSION}; upgrade uams-hybrid"
             )
+
+    def table(self, name: str) -> config.Table:
+        """Return a table of `uams.toml`. Whoever shares the root can write there."""
+        return config.Table.of(self.config_path, self._config, name)
+
+    def user_table(self, name: str) -> config.Table:
+        """Return a table of the user's own config: the only place for endpoints, keys and tokens."""
+        return config.Table.of(config.user_config_path(), self._user_config, name)
 
     @property
     def exists(self) -> bool:

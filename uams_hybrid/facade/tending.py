@@ -4,10 +4,9 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from uams_hybrid.access import Access
 from uams_hybrid.errors import InvalidInputError, ReadOnlyError
-from uams_hybrid.index.scopes import resolve_scope
-from uams_hybrid.store.projects import PathLike, ProjectName, Registry
+from uams_hybrid.facade.access import Access
+from uams_hybrid.store.projects import PathLike, ProjectName
 from uams_hybrid.vocabulary import FEEDBACK_OUTCOMES
 
 if TYPE_CHECKING:
@@ -35,7 +34,7 @@ class Tending(Access):
         from uams_hybrid.conflicts.report import ConflictsResult, report
 
         name = ProjectName(project_id, project_path, workspace_path)
-        covered = resolve_scope(Registry(self.root), scope, name, allow_unregistered=allow_unregistered)
+        covered = self._scope(scope, name, allow_unregistered=allow_unregistered)
         if not self._exists:
             return ConflictsResult(covered.name, "keyword", 0, ())
         models = self._semantic() if semantic else None

@@ -9,7 +9,7 @@ import json
 import math
 from typing import Any
 
-from uams_hybrid.cli.terminal import harmless
+from uams_hybrid.terminal import harmless
 
 Fields = dict[str, Any]
 

@@ -7,20 +7,24 @@ import weakref
 from collections.abc import Callable, Sequence
 from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from uams_hybrid import config
 from uams_hybrid.entry import Entry
 from uams_hybrid.errors import NotFoundError, ReadOnlyError
 from uams_hybrid.index.index import Index
+from uams_hybrid.index.scopes import Scope, resolve_scope
 from uams_hybrid.progress import Progress, no_progress
 from uams_hybrid.store import usage
+from uams_hybrid.store.projects import ProjectName, Registry
 from uams_hybrid.store.root import Root
 from uams_hybrid.times import utc_now
 
 if TYPE_CHECKING:
     from uams_hybrid.govern.editor import Editor
     from uams_hybrid.index.semantic.session import Semantic, Transport
+
+Time = str | datetime | None
 
 
 class Access:
@@ -72,6 +76,10 @@ class Access:
             self._indexes.add(self._of_thread.index)
         index: Index = self._of_thread.index
         return index
+
+    def _scope(self, scope: str | None, name: ProjectName, **options: Any) -> Scope:
+        """Return what a request may read. Every read of a project starts here."""
+        return resolve_scope(Registry(self.root), scope, name, **options)
 
     def _require_writable(self) -> None:
         if self._read_only:

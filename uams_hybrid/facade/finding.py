@@ -1,0 +1,147 @@
+"""The part of `Memory` that finds and shows memories."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from uams_hybrid.entry import Entry
+from uams_hybrid.facade.access import Access, Time
+from uams_hybrid.index.selection import Criteria
+from uams_hybrid.index.view import View
+from uams_hybrid.store import usage
+from uams_hybrid.store.projects import PathLike, ProjectName
+from uams_hybrid.times import parse_time
+from uams_hybrid.vocabulary import PROJECT_ARCHIVE
+
+if TYPE_CHECKING:
+    from uams_hybrid.index.reports import ReadResult
+    from uams_hybrid.rank.results import SearchResult
+
+
+class Finding(Access):
+    def search(
+        self,
+        query: str,
+        *,
+        limit: int = 8,
+        semantic: bool = False,
+        rerank: bool = False,
+        explain: bool = False,
+        min_relevance: float = 0.0,
+        scope: str | None = None,
+        project_id: str | None = None,
+        project_path: PathLike | None = None,
+        workspace_path: PathLike | None = None,
+        allow_unregistered: bool = False,
+        memory_type: str | None = None,
+        confidence: str | None = None,
+        subject: str | None = None,
+        source: str | None = None,
+        tags: Sequence[str] = (),
+        since: Time = None,
+        until: Time = None,
+        as_of: Time = None,
+        include_archived: bool = False,
+        include_superseded: bool = False,
+        include_expired: bool = False,
+    ) -> SearchResult:
+        """Find the memories that best answer `query`. Without a model, `semantic` falls back and says why."""
+        from uams_hybrid.rank import search
+
+        moment = parse_time(as_of, "--as-of")
+        covered = self._scope(
+            scope,
+            ProjectName(project_id, project_path, workspace_path),
+            as_of=moment,
+            include_archived=include_archived,
+            allow_unregistered=allow_unregistered,
+        )
+        criteria = Criteria(
+            layers=covered.layers,
+            project_id=covered.project_id,
+            memory_type=memory_type,
+            confidence=confidence,
+            subject=subject,
+            source=source,
+            tags=(tags,) if isinstance(tags, str) else tuple(tags),
+            since=parse_time(since, "--since"),
+            until=parse_time(until, "--until", whole_day=True),
+            as_of=moment,
+            include_superseded=include_superseded or scope == PROJECT_ARCHIVE,
+            include_expired=include_expired or scope == PROJECT_ARCHIVE,
+        )
+        now = moment or self._clock().astimezone()
+        request = search.checked(
+            search.Request(
+                query,
+                covered.name,
+                criteria,
+                limit,
+                semantic,
+                rerank,
+                explain,
+                min_relevance,
+                now,
+                self._root.decay.half_lives,
+            )
+        )
+        if not self._exists:
+            return search.SearchResult(request.query, covered.name, "keyword", False, 0, ())
+        models = self._semantic() if semantic or rerank else None
+        result = self._index.read(
+            lambda view: search.search(_warned(view, covered.warnings), request, models)
+        )
+        self._note_use(usage.LISTED, [hit.entry_id for hit in result])
+        return result
+
+    def read(
+        self,
+        *,
+        scope: str | None = None,
+        project_id: str | None = None,
+        project_path: PathLike | None = None,
+        workspace_path: PathLike | None = None,
+        archive_query: str | None = None,
+        originals: bool = False,
+        as_of: Time = None,
+        include_archived: bool = False,
+        include_superseded: bool = False,
+        include_expired: bool = False,
+    ) -> ReadResult:
+        """Return a scope's current memories: warm ones by summary and cold by digest, unless `originals`."""
+        from uams_hybrid.index.reports import ReadResult, read_entries
+
+        moment = parse_time(as_of, "--as-of")
+        name = ProjectName(project_id, project_path, workspace_path)
+        covered = self._scope(scope, name, as_of=moment, include_archived=include_archived)
+        criteria = Criteria(
+            layers=covered.layers,
+            project_id=covered.project_id,
+            as_of=moment,
+            include_superseded=include_superseded or scope == PROJECT_ARCHIVE,
+            include_expired=include_expired or scope == PROJECT_ARCHIVE,
+        )
+        if not self._exists:
+            return ReadResult(covered.name, 0, ())
+        return self._index.read(
+            lambda view: read_entries(
+                _warned(view, covered.warnings),
+                covered.name,
+                criteria,
+                archive_query,
+                self._clock(),
+                originals=originals,
+            )
+        )
+
+    def get(self, entry_id: str) -> Entry:
+        """Return the entry or digest with this id or unique prefix. Opening an entry counts as using it."""
+        entry = self._entry(entry_id)
+        self._note_use("opened", [] if entry.covers else [entry.entry_id])
+        return entry
+
+
+def _warned(view: View, warnings: Sequence[str]) -> View:
+    view.warnings += warnings
+    return view

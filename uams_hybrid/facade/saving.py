@@ -1,0 +1,58 @@
+"""The part of `Memory` that saves memories."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from uams_hybrid.facade.access import Access, Time
+from uams_hybrid.store.projects import PathLike, ProjectName
+
+if TYPE_CHECKING:
+    from uams_hybrid.govern.editor import ArchiveResult, RegisterResult, WriteResult
+
+
+class Saving(Access):
+    def write(
+        self,
+        title: str,
+        body: str,
+        *,
+        memory_type: str | None = None,
+        subject: str | None = None,
+        tags: Sequence[str] = (),
+        source: str | None = None,
+        confidence: str | None = None,
+        valid_until: Time = None,
+        supersedes: Sequence[str] = (),
+        user_id: str | None = None,
+        project_id: str | None = None,
+        project_path: PathLike | None = None,
+        workspace_path: PathLike | None = None,
+        register_project: bool = False,
+        identity: str | None = None,
+    ) -> WriteResult:
+        """Save an entry, globally unless a project is named. On return it is durable and findable."""
+        from uams_hybrid.govern.rules import Draft
+
+        draft = Draft(
+            title, body, memory_type, subject, tags, source, confidence, valid_until, supersedes, user_id
+        )
+        name = ProjectName(project_id, project_path, workspace_path)
+        return self._editor(identity).write(draft, name, register=register_project)
+
+    def archive(
+        self,
+        entry_id: str,
+        *,
+        project_id: str | None = None,
+        project_path: PathLike | None = None,
+        workspace_path: PathLike | None = None,
+    ) -> ArchiveResult:
+        """Move a project's entry to its archive. If a project is named, the entry must be in it."""
+        return self._editor().archive(entry_id, ProjectName(project_id, project_path, workspace_path))
+
+    def register_project(
+        self, project_path: PathLike, *, aliases: Sequence[PathLike] = (), project_id: str | None = None
+    ) -> RegisterResult:
+        return self._editor().register(project_path, aliases, project_id)
