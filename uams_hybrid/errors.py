@@ -41,6 +41,16 @@ class SubjectTakenError(RuleError):
         self.entry_ids = entry_ids
 
 
+class TaskClaimedError(RuleError):
+    """`owner` has claimed the task, and the lease has not run out."""
+
+    code = "task-claimed"
+
+    def __init__(self, message: str, owner: str = "") -> None:
+        super().__init__(message)
+        self.owner = owner
+
+
 class CredentialError(RuleError):
     """A field holds what looks like a credential."""
 
@@ -63,6 +73,12 @@ class LockTimeoutError(StorageError):
     """Another process kept a lock for too long."""
 
     code = "lock-timeout"
+
+
+class UnreachableError(UamsError):
+    """A server did not answer, or could not for now. The same request may succeed later."""
+
+    code = "unreachable"
 
 
 class ModelError(UamsError):

@@ -12,6 +12,7 @@ from uams_hybrid.facade.importing import Importing
 from uams_hybrid.facade.saving import Saving
 from uams_hybrid.facade.tending import Tending
 from uams_hybrid.facade.upkeep import Upkeep
+from uams_hybrid.facade.working import Working
 from uams_hybrid.progress import Progress, no_progress
 from uams_hybrid.store.projects import PathLike
 from uams_hybrid.store.root import Root
@@ -21,7 +22,7 @@ if TYPE_CHECKING:
     from uams_hybrid.store.scaffold import InitResult
 
 
-class Memory(Finding, Saving, Importing, Tending, Upkeep):
+class Memory(Finding, Saving, Importing, Working, Tending, Upkeep):
     """A memory root, opened with `Memory.open`. Threads and processes may share one root freely.
 
     A project is named by `project_id`, or by any folder of it as `project_path` or `workspace_path`.

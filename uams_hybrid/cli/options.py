@@ -14,6 +14,7 @@ from uams_hybrid.progress import Progress, no_progress
 from uams_hybrid.store import lookahead
 from uams_hybrid.store.places import TOP_FOLDERS
 from uams_hybrid.store.root import Root
+from uams_hybrid.vocabulary import SMALLEST_BUDGET
 
 if TYPE_CHECKING:
     from uams_hybrid.memory import Memory
@@ -97,7 +98,10 @@ shared_options = _combined(
         help="Default: text on a terminal, else json.",
     ),
     _shared(
-        "--budget", type=click.IntRange(min=100), metavar="TOKENS", help="Limit for --format agent (2000)."
+        "--budget",
+        type=click.IntRange(min=SMALLEST_BUDGET),
+        metavar="TOKENS",
+        help="Limit for --format agent (2000).",
     ),
 )
 
@@ -121,10 +125,15 @@ detail_option = click.option(
 )
 
 
-def command(name: str) -> Callable[[Callable[..., None]], click.Command]:
+global_option = click.option(
+    "--global", "is_global", is_flag=True, help="For all projects, not the current one."
+)
+
+
+def command(name: str, group: click.Group | None = None) -> Callable[[Callable[..., None]], click.Command]:
     """Make a command that takes the shared options too, and gets the `Invocation` first."""
 
     def decorate(function: Callable[..., None]) -> click.Command:
-        return shared_options(click.command(name)(click.pass_obj(function)))
+        return shared_options((group or click).command(name)(click.pass_obj(function)))
 
     return decorate

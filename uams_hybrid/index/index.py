@@ -148,7 +148,8 @@ class Index:
         self, build: Build, stale: list[str], scan_files: bool | None, *, patient: bool = False
     ) -> bool:
         """Take in whatever changed. Return False if a busy writer kept us from it."""
-        is_sweep = scan_files is None and self._is_large(build) and self._sweep_is_due(build)
+        may_sweep = scan_files is None and not self._left_stale
+        is_sweep = may_sweep and self._is_large(build) and self._sweep_is_due(build)
         if scan_files is None:
             scan_files = is_sweep or not self._is_large(build)
         folders = self._changed_folders(build, scan_files)

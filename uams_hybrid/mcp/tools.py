@@ -9,7 +9,14 @@ from uams_hybrid.errors import InvalidInputError
 from uams_hybrid.memory import Memory
 from uams_hybrid.result import Result
 from uams_hybrid.showing import as_json_text, with_detail
-from uams_hybrid.vocabulary import CONFIDENCES, FEEDBACK_OUTCOMES, MEMORY_TYPES, SCOPES
+from uams_hybrid.vocabulary import (
+    CONFIDENCES,
+    FEEDBACK_OUTCOMES,
+    LEASE_MINUTES,
+    MEMORY_TYPES,
+    SCOPES,
+    TASK_STATUSES,
+)
 
 Schema = dict[str, Any]
 
@@ -103,6 +110,27 @@ def _conflicts(
     return memory.conflicts(project_path=project_path, semantic=semantic, allow_unregistered=True)
 
 
+def _task(memory: Memory, identity: str | None, action: str = "list", **given: Any) -> Result:
+    if action == "list":
+        return memory.tasks.list(status=given.get("status"), project_path=given.get("project_path"))
+    needed = "title" if action == "add" else "id"
+    if needed not in given:
+        raise InvalidInputError(f"to {action} a task, give its {needed}")
+    if action == "add":
+        details = {"task_type": given.get("type", "task"), "project_path": given.get("project_path")}
+        return memory.tasks.add(given["title"], given.get("body", ""), identity=identity, **details)
+    if action in ("claim", "renew"):
+        lease = given.get("lease", LEASE_MINUTES)
+        return memory.tasks.claim(given["id"], lease=lease, renew=action == "renew", identity=identity)
+    settle = {"release": memory.tasks.release, "block": memory.tasks.block, "done": memory.tasks.done}[action]
+    return settle(given["id"], note=given.get("note"), identity=identity)
+
+
+def _texts(description: str) -> Schema:
+    return {"type": "array", "items": {"type": "string"}, "description": description}
+
+
+_FOLDER = {"project_path": _text("Absolute path of the folder you work in.")}
 _IDENTITY = {"ai_identity": _text("Your name, such as claude or codex. Default: the server's.")}
 
 TOOLS = (
@@ -201,5 +229,50 @@ TOOLS = (
         },
         read_only=False,
         writing_arguments=("entry_ids", "keep", "merge", "both"),
+    ),
+    Tool(
+        "uams_brief",
+        "The user's preferences and decisions, where the work stands, and open tasks and conflicts. "
+        "Call it when you start, unless you were given such a block already.",
+        lambda memory, _, **arguments: memory.brief(**arguments),
+        _FOLDER | {"budget": {"type": "integer", "default": 2000, "description": "In tokens."}},
+    ),
+    Tool(
+        "uams_handoff",
+        "Show where the last agent left the work. Before you stop, give the other arguments to record that "
+        "for the next one.",
+        lambda memory, identity, **arguments: memory.handoff(identity=identity, **arguments),
+        _FOLDER
+        | {
+            "goal": _text("What the work is for."),
+            "done": _texts("What is finished."),
+            "dead_ends": _texts("What was tried and failed, and why."),
+            "open_questions": _texts("What is still unclear."),
+            "next_steps": _texts("What to do next."),
+        },
+        read_only=False,
+        writing_arguments=("goal", "done", "dead_ends", "open_questions", "next_steps"),
+    ),
+    Tool(
+        "uams_task",
+        "List the tasks that agents share. Claim one before you start, and end with done, block or release.",
+        _task,
+        _FOLDER
+        | {
+            "status": _text("For list. Default: all that are not done.", (*TASK_STATUSES, "all")),
+            "action": _text("Default: list.", ("list", "add", "claim", "renew", "release", "block", "done")),
+            "id": _text("The task's entryId, or a unique prefix of it."),
+            "title": _text("For add."),
+            "body": _text("For add: the details."),
+            "type": _text("For add, such as bug, feature or review."),
+            "lease": {
+                "type": "number",
+                "default": LEASE_MINUTES,
+                "description": "Minutes until a claim ends.",
+            },
+            "note": _text("What blocks it, how far you got, or what came of it."),
+        },
+        read_only=False,
+        writing_arguments=("action", "id", "title", "body", "type", "lease", "note"),
     ),
 )

@@ -48,3 +48,11 @@ class SearchResult(Result):
 
     def __getitem__(self, position: int) -> Hit:
         return self.entries[position]
+
+
+@dataclass(frozen=True)
+class Reminder(Result):
+    """What a search found for a prompt, as a block for a model's context."""
+
+    text: str = ""  # empty if nothing is relevant
+    entry_ids: tuple[str, ...] = ()

@@ -1,0 +1,146 @@
+"""The brief: what an agent should know before its first prompt."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import dataclass
+from datetime import datetime
+
+from uams_hybrid.agent_format import estimate_tokens
+from uams_hybrid.agents import sessions
+from uams_hybrid.agents.handoffs import HEADINGS, Handoff
+from uams_hybrid.agents.layout import Item, lay_out
+from uams_hybrid.agents.tasks import Task, tasks_in
+from uams_hybrid.conflicts.finder import Conflict, find_conflicts
+from uams_hybrid.entry import Entry, has_own_title
+from uams_hybrid.index.catalog import IN_LIST
+from uams_hybrid.index.scopes import Scope
+from uams_hybrid.index.selection import Criteria, Selection, select
+from uams_hybrid.index.view import View
+from uams_hybrid.result import Result
+from uams_hybrid.store.places import Place
+from uams_hybrid.vocabulary import DONE
+
+_HANDOFF_TOKENS = 700
+_ENTRY_TOKENS = 220
+_SHORT_TOKENS = 120
+# Comparing a whole large root would keep a session waiting; `uams conflicts` does that.
+_NEWEST_COMPARED = 300
+
+
+@dataclass(frozen=True)
+class Brief(Result):
+    scope: str
+    resolved_project_id: str | None
+    text: str = ""  # empty if nothing is known
+    tokens: int = 0  # estimated, on the high side
+    entry_ids: tuple[str, ...] = ()  # of what the text shows
+    omitted: tuple[str, ...] = ()  # each section that lost items, with their number
+    warnings: tuple[str, ...] = ()
+
+
+def brief(view: View, scope: Scope, budget: int, now: datetime) -> Brief:
+    selection = select(view.catalog, Criteria(scope.layers, scope.project_id), now)
+    place = Place.active(scope.project_id)
+    recent = sessions.recent_sessions(view, place)
+    preferences, decisions = (
+        _saved(view, selection, "type = ?", kind) for kind in ("preference", "decision")
+    )
+    tasks = tasks_in(view, scope.layers, scope.project_id, now)
+    pinned = _saved(
+        view, selection, "row IN (SELECT row FROM records WHERE instr(record, ?))", '"pinned":true'
+    )
+    layout = lay_out(
+        {
+            "preferences": [_entry(entry) for entry in preferences.values()],
+            "last handoff": [_handoff(handoff) for handoff in sessions.standing(view, place, recent)],
+            "open tasks": [_task(task) for task in tasks[::-1] if task.status != DONE],
+            "decisions": [_entry(entry) for entry in decisions.values()],
+            "pinned": [
+                _entry(e) for row, e in pinned.items() if e.pinned and row not in preferences | decisions
+            ],
+            "open conflicts": [
+                _conflict(view, c) for c in _conflicts(view, selection, [*preferences, *decisions])
+            ],
+        },
+        budget,
+    )
+    return Brief(
+        scope.name,
+        scope.project_id,
+        layout.text,
+        estimate_tokens(layout.text),
+        layout.entry_ids,
+        tuple(f"{name}: {count}" for name, count in layout.omitted.items()),
+        (*scope.warnings, *view.warnings),
+    )
+
+
+def _saved(view: View, selection: Selection, condition: str, value: str) -> dict[int, Entry]:
+    """Return the current memories that meet `condition`: pinned ones first, then confirmed, then newest."""
+    rows = view.catalog.column(
+        f"SELECT row FROM memories WHERE shelf {IN_LIST} AND {condition} ORDER BY confidence, created DESC",
+        json.dumps(selection.shelves),
+        value,
+    )
+    entries = view.entries([row for row in rows if selection.allows(row)])
+    return dict(sorted(entries.items(), key=lambda pair: not pair[1].pinned))
+
+
+def _conflicts(view: View, selection: Selection, shown: list[int]) -> list[Conflict]:
+    newest = view.catalog.column(
+        f"SELECT row FROM memories WHERE shelf {IN_LIST} AND position IS NULL ORDER BY created DESC LIMIT ?",
+        json.dumps(selection.shelves),
+        _NEWEST_COMPARED,
+    )
+    compared = selection._replace(only=frozenset(newest + shown[:_NEWEST_COMPARED]))
+    return [found for found in find_conflicts(view, compared) if found.kind in ("contradiction", "fork")]
+
+
+def _facts(entry_id: str, time: datetime, author: str | None, *others: str | None) -> list[str]:
+    return [
+        entry_id[:13],
+        f"{time.astimezone():%Y-%m-%d}",
+        f"by {author or 'unknown'}",
+        *filter(None, others),
+    ]
+
+
+def _entry(entry: Entry) -> Item:
+    text = (
+        f"{entry.title}: {entry.body}"
+        if has_own_title(entry) and entry.title not in entry.body
+        else entry.body
+    )
+    remarks = (
+        "tentative" if entry.confidence == "tentative" else None,
+        entry.user_id and f"about {entry.user_id}",
+    )
+    facts = _facts(entry.entry_id, entry.created_at, entry.ai_identity, *remarks)
+    return Item((entry.entry_id,), facts, [text.strip()], _ENTRY_TOKENS)
+
+
+def _handoff(handoff: Handoff) -> Item:
+    origin = "pieced together from a captured session" if handoff.built else None
+    facts = _facts(handoff.entry_id, handoff.created_at, handoff.ai_identity, origin)
+    facts[1] += f" {handoff.created_at.astimezone():%H:%M}"
+    parts = ((heading, getattr(handoff, part)) for part, heading in HEADINGS.items())
+    lines = [
+        f"{heading}: {said if isinstance(said, str) else '; '.join(said)}" for heading, said in parts if said
+    ]
+    return Item((handoff.entry_id,), facts, lines, _HANDOFF_TOKENS)
+
+
+def _task(task: Task) -> Item:
+    state = f"{task.status} by {task.owner}" if task.owner else task.status
+    text = ": ".join(filter(None, (task.title, task.note, task.body)))
+    facts = _facts(task.entry_id, task.created_at, task.ai_identity, task.task_type, state)
+    return Item((task.entry_id,), facts, [text], _SHORT_TOKENS)
+
+
+def _conflict(view: View, conflict: Conflict) -> Item:
+    sides = view.entries(
+        [row for side in conflict.entry_ids for row in view.catalog.rows_with_id(side)]
+    ).values()
+    lines = [f"{', '.join(_facts(e.entry_id, e.created_at, e.ai_identity))}: {e.body.strip()}" for e in sides]
+    return Item((), [conflict.kind], lines, _ENTRY_TOKENS)

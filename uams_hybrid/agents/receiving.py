@@ -1,0 +1,51 @@
+"""Capturing turns for a program or a remote hook, whose input is checked first."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from uams_hybrid.agents import capture
+from uams_hybrid.agents.turns import LIMITS, Turn
+from uams_hybrid.errors import InvalidInputError
+from uams_hybrid.govern.editor import Editor
+from uams_hybrid.govern.rules import label
+from uams_hybrid.result import Result
+from uams_hybrid.store.places import SESSIONS
+from uams_hybrid.store.projects import ProjectName
+from uams_hybrid.store.root import LOCK_WAIT_SECONDS
+from uams_hybrid.times import parse_time
+
+_MOST_TURNS = 1000
+_LONGEST_SESSION = 200
+
+
+@dataclass(frozen=True)
+class CaptureResult(Result):
+    captured: int  # replays and turns with nothing left to keep do not count
+    resolved_project_id: str | None
+    warnings: tuple[str, ...] = ()
+
+
+def receive(
+    editor: Editor, session: str, turns: Sequence[Mapping[str, str]], name: ProjectName
+) -> CaptureResult:
+    with editor.attempt("capture"):
+        session = label(session) or ""
+        if not 0 < len(session) <= _LONGEST_SESSION:
+            raise InvalidInputError(f"give the session an id of up to {_LONGEST_SESSION} characters")
+        if len(turns) > _MOST_TURNS:
+            raise InvalidInputError(f"send at most {_MOST_TURNS} turns at a time")
+        checked = [_checked(editor, turn) for turn in turns]
+        place = editor.place_registering(name)
+        author, folder = editor.identity.lower(), place.folder(SESSIONS)
+        count = capture.append(editor.root, folder, author, session, checked, LOCK_WAIT_SECONDS)
+    return CaptureResult(count, place.project_id, tuple(editor.warnings))
+
+
+def _checked(editor: Editor, turn: Mapping[str, str]) -> Turn:
+    is_texts = isinstance(turn, Mapping) and all(isinstance(value, str) for value in turn.values())
+    if not is_texts or turn.get("role") not in LIMITS or "text" not in turn:
+        raise InvalidInputError(f"each turn needs a text and a role, one of {', '.join(LIMITS)}")
+    time = parse_time(turn.get("time"), "a turn's time") or editor.now
+    return {"role": turn["role"], "text": turn["text"], "time": time.isoformat(), "key": turn.get("key", "")}

@@ -1,0 +1,78 @@
+"""The few memories that really bear on a prompt, or none."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection, Mapping
+from datetime import datetime
+from typing import TYPE_CHECKING
+
+from uams_hybrid import agent_format
+from uams_hybrid.agents.turns import ASSISTANT, USER, role_and_text
+from uams_hybrid.index.scopes import Scope
+from uams_hybrid.index.selection import Criteria
+from uams_hybrid.rank import search
+from uams_hybrid.rank.relevance import RECOMMENDED_MIN_RELEVANCE
+from uams_hybrid.rank.results import Hit, Reminder
+from uams_hybrid.vocabulary import CAPTURED
+
+if TYPE_CHECKING:
+    from uams_hybrid.index.view import View
+
+_MOST_HITS = 3
+_CANDIDATES = 10
+_MOST_QUERIES = 4
+_SHORTEST_QUERY = 5  # tokens; "go on" and "继续" ask nothing
+_LONGEST_QUERY = 400  # characters
+
+
+def remind(
+    view: View,
+    scope: Scope,
+    prompt: str,
+    session: str | None,
+    seen: Collection[str],
+    budget: int,
+    now: datetime,
+    half_lives: Mapping[str, float],
+) -> Reminder:
+    found: dict[str, Hit] = {}
+    for query in _queries(prompt):
+        request = search.Request(
+            query=query,
+            scope=scope.name,
+            criteria=Criteria(scope.layers, scope.project_id),
+            limit=_CANDIDATES,
+            semantic=False,
+            rerank=False,
+            explain=False,
+            min_relevance=RECOMMENDED_MIN_RELEVANCE,
+            now=now,
+            half_lives=half_lives,
+        )
+        hits = [hit for hit in search.search(view, search.checked(request), None) if _tells(hit, session)]
+        # Cut before those seen are dropped, or asking twice would bring up ever weaker memories.
+        found = {hit.entry_id: hit for hit in hits[:_MOST_HITS] if hit.entry_id not in seen} | found
+    best = sorted(found.values(), key=lambda hit: (hit.is_chatter, -hit.relevance))[:_MOST_HITS]
+    text = agent_format.render({"entries": [hit.to_json() for hit in best]}, None, budget) if best else ""
+    return Reminder(text, tuple(hit.entry_id for hit in best if hit.entry_id[:13] in text))
+
+
+def _queries(prompt: str) -> list[str]:
+    """Ask by sentence: a memory seldom bears on the whole of a long prompt, and so would seem irrelevant."""
+    prose = re.sub(r"(?s)```.*?(?:```|\Z)", "\n", prompt)
+    pieces = [piece.strip() for piece in re.split(r"[\n。！？；]|[.!?;](?: |$)", prose)]
+    asked = [
+        piece[:_LONGEST_QUERY] for piece in pieces if agent_format.estimate_tokens(piece) >= _SHORTEST_QUERY
+    ]
+    half = _MOST_QUERIES // 2
+    return list(dict.fromkeys(asked[:half] + asked[-half:]))
+
+
+def _tells(hit: Hit, session: str | None) -> bool:
+    """Tell whether a hit can be news. An agent knows its own session, and an old question is no answer."""
+    if not hit.is_chatter:
+        return True
+    role, text = role_and_text(hit.body)
+    is_statement = role == ASSISTANT or (role == USER and not text.rstrip().endswith(("?", "？", "吗")))
+    return hit.session != session and (is_statement or (not role and hit.source != CAPTURED))

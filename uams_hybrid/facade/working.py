@@ -1,0 +1,126 @@
+"""The part of `Memory` that carries work from one agent to the next."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping, Sequence
+from typing import TYPE_CHECKING
+
+from uams_hybrid.errors import InvalidInputError
+from uams_hybrid.facade.access import Access
+from uams_hybrid.store.places import SESSIONS, Place
+from uams_hybrid.store.projects import PathLike, ProjectName
+from uams_hybrid.vocabulary import SMALLEST_BUDGET
+
+if TYPE_CHECKING:
+    from uams_hybrid.agents.brief import Brief
+    from uams_hybrid.agents.handoffs import HandoffResult
+    from uams_hybrid.agents.receiving import CaptureResult
+    from uams_hybrid.facade.tasks import Tasks
+    from uams_hybrid.rank.results import Reminder
+
+
+class Working(Access):
+    @property
+    def tasks(self) -> Tasks:
+        from uams_hybrid.facade.tasks import Tasks
+
+        return Tasks(self)
+
+    def brief(
+        self,
+        *,
+        budget: int = 2000,
+        project_id: str | None = None,
+        project_path: PathLike | None = None,
+        workspace_path: PathLike | None = None,
+    ) -> Brief:
+        """Return what an agent should know before it starts, within `budget` tokens."""
+        from uams_hybrid.agents.brief import Brief, brief
+
+        _require_budget(budget)
+        scope = self._scope(
+            None, ProjectName(project_id, project_path, workspace_path), allow_unregistered=True
+        )
+        if not self._exists:
+            return Brief(scope.name, None)
+        return self._index.read(lambda view: brief(view, scope, budget, self._clock()))
+
+    def remind(
+        self,
+        prompt: str,
+        *,
+        session: str | None = None,
+        seen: Collection[str] = (),
+        budget: int = 600,
+        project_id: str | None = None,
+        project_path: PathLike | None = None,
+        workspace_path: PathLike | None = None,
+    ) -> Reminder:
+        """Return the few memories that bear on `prompt`, but for the ids `seen` and `session` itself."""
+        from uams_hybrid.agents.reminders import remind
+        from uams_hybrid.rank.results import Reminder
+
+        _require_budget(budget)
+        scope = self._scope(
+            None, ProjectName(project_id, project_path, workspace_path), allow_unregistered=True
+        )
+        if not self._exists:
+            return Reminder()
+        now, half_lives = self._clock().astimezone(), self._root.decay.half_lives
+        # Some session has always just changed, and indexing it would double the time that a prompt waits.
+        with self._index.leaving_stale(SESSIONS):
+            return self._index.read(
+                lambda view: remind(view, scope, prompt, session, seen, budget, now, half_lives)
+            )
+
+    def capture(
+        self,
+        session: str,
+        turns: Sequence[Mapping[str, str]],
+        *,
+        project_id: str | None = None,
+        project_path: PathLike | None = None,
+        workspace_path: PathLike | None = None,
+        identity: str | None = None,
+    ) -> CaptureResult:
+        """Add turns to a session, as hooks do. Each has `role` and `text`, and may have `time` and `key`."""
+        from uams_hybrid.agents.receiving import receive
+
+        return receive(
+            self._editor(identity), session, turns, ProjectName(project_id, project_path, workspace_path)
+        )
+
+    def handoff(
+        self,
+        *,
+        goal: str | None = None,
+        done: Sequence[str] = (),
+        dead_ends: Sequence[str] = (),
+        open_questions: Sequence[str] = (),
+        next_steps: Sequence[str] = (),
+        is_global: bool = False,
+        project_id: str | None = None,
+        project_path: PathLike | None = None,
+        workspace_path: PathLike | None = None,
+        identity: str | None = None,
+    ) -> HandoffResult:
+        """Record where the work stands. Given nothing, return the last handoff, written or built."""
+        from uams_hybrid.agents import handoffs, sessions
+
+        name = ProjectName(project_id, project_path, workspace_path)
+        given = ([] if goal is None else [goal], done, dead_ends, open_questions, next_steps)
+        if any(given):
+            parts = dict(zip(handoffs.HEADINGS, given, strict=True))
+            return handoffs.record(self._editor(identity), parts, name, is_global=is_global)
+        place = Place.active(
+            None if is_global else self._scope(None, name, allow_unregistered=True).project_id
+        )
+        found = self._exists and self._index.read(
+            lambda view: sessions.standing(view, place, sessions.recent_sessions(view, place))
+        )
+        return handoffs.HandoffResult("found", found[-1]) if found else handoffs.HandoffResult("none", None)
+
+
+def _require_budget(budget: int) -> None:
+    if budget < SMALLEST_BUDGET:
+        raise InvalidInputError(f"the budget must be {SMALLEST_BUDGET} tokens or more")

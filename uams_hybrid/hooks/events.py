@@ -1,0 +1,82 @@
+"""Each client's events in one form, and the answer in each client's form."""
+
+from __future__ import annotations
+
+import json
+import os
+from typing import Any
+
+from uams_hybrid.decoding import decode
+from uams_hybrid.errors import InvalidInputError
+
+START, PROMPT, TOOL, TOOL_FAILURE, ANSWER, COMPACTION = (
+    "start",
+    "prompt",
+    "tool",
+    "tool failure",
+    "answer",
+    "compaction",
+)
+AGENTS = ("claude", "codex", "cursor", "gemini", "opencode")
+
+# By lower-case name, since Cursor spells the same names with a small first letter.
+_KINDS = {
+    "sessionstart": START,
+    **dict.fromkeys(("userpromptsubmit", "beforesubmitprompt", "beforeagent"), PROMPT),
+    **dict.fromkeys(("posttooluse", "aftertool"), TOOL),
+    "posttoolusefailure": TOOL_FAILURE,
+    **dict.fromkeys(("stop", "afteragentresponse", "afteragent"), ANSWER),
+    **dict.fromkeys(("precompact", "precompress", "postcompact"), COMPACTION),
+}
+_KEYS = ("tool_use_id", "prompt_id", "turn_id", "generation_id", "timestamp")
+
+
+class Event:
+    def __init__(self, data: bytes, agent: str) -> None:
+        try:
+            payload = json.loads(decode(data)[0])
+        except (ValueError, RecursionError):
+            payload = None
+        if not isinstance(payload, dict) or agent not in AGENTS:
+            raise InvalidInputError(
+                "`uams hook` takes a JSON object on standard input, and as --agent "
+                f"one of {', '.join(AGENTS)}"
+            )
+        self.payload: dict[str, Any] = payload
+        # Cursor runs the hooks that were installed for Claude Code too.
+        self.agent = "cursor" if "cursor_version" in payload else agent
+        self.name = self.text("hook_event_name")
+        self.kind = _KINDS.get(self.name.lower())
+        self.session = (self.text("conversation_id", "session_id") or "unknown")[:200]
+        self.key = self.text(*_KEYS)
+
+    @property
+    def folder(self) -> str:
+        """The folder that the user works in. Cursor runs hooks in a folder of its own, and may name none."""
+        roots = self.payload.get("workspace_roots")
+        if isinstance(roots, list) and roots and isinstance(roots[0], str):
+            # On Windows it writes /c:/code.
+            return roots[0].lstrip("/") if roots[0][2:3] == ":" else roots[0]
+        if self.agent == "cursor":
+            return os.environ.get("CURSOR_PROJECT_DIR") or os.path.expanduser("~")
+        return self.text("cwd") or os.getcwd()
+
+    def text(self, *keys: str) -> str:
+        return first_text(self.payload, *keys)
+
+    def answer(self, context: str) -> str:
+        """Return what to print so that the client adds `context`, which may be empty, to the model's."""
+        fields: dict[str, object]
+        if self.agent == "cursor":
+            fields = {"continue": True} if self.kind == PROMPT else {}
+            fields |= {"additional_context": context} if context else {}
+        else:
+            output = {"hookEventName": self.name, "additionalContext": context}
+            fields = {"hookSpecificOutput": output} if context else {}
+        # In ASCII, which no shell's code page can spoil.
+        return json.dumps(fields) + "\n" if fields else ""
+
+
+def first_text(fields: object, *keys: str) -> str:
+    values = map(fields.get, keys) if isinstance(fields, dict) else ()
+    return next((value for value in values if isinstance(value, str) and value), "")

@@ -1,0 +1,118 @@
+"""What a hook does with an event: save its turn, and give the model what it should know."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Mapping
+
+from uams_hybrid.agents import turns
+from uams_hybrid.agents.opting_out import Exclusions
+from uams_hybrid.errors import UamsError
+from uams_hybrid.hooks import events, journal, outbox
+from uams_hybrid.hooks.events import Event
+from uams_hybrid.hooks.local import Local
+from uams_hybrid.hooks.state import State, checksum, forget_old_sessions, remembered
+from uams_hybrid.store.root import Root
+from uams_hybrid.vocabulary import SMALLEST_BUDGET
+
+_BRIEF_TOKENS = 2000
+_REMINDER_TOKENS = 600
+_SECONDS_FOR_ANSWERING = 4.0
+
+
+def handle(payload: bytes, agent: str, options: Mapping[str, str], deadline: float) -> str:
+    """Return what to print."""
+    event = Event(payload, agent)
+    root = Root(options.get("--uams-root"))
+    exclusions = Exclusions(root)
+    if event.kind is None or exclusions.cover(event.folder):
+        return event.answer("")
+    name = str(root.path)
+    with remembered(name, event.session) as state:
+        memory = Local(root, options.get("--uams-root"), state)
+        if event.kind == events.PROMPT:
+            memory.prepare_search()
+        said = _said(event, exclusions, state)
+        try:
+            _save(memory, name, event, said, deadline - _SECONDS_FOR_ANSWERING)
+        except UamsError as error:
+            # A root that takes no changes can still be read.
+            journal.note_fault(event.agent, error)
+        return event.answer(_context(memory, root, event, said[1] if said else "", state))
+
+
+def _said(event: Event, exclusions: Exclusions, state: State) -> tuple[str, str] | None:
+    """Return the role and text of the event's turn, as it may leave this process."""
+    if event.kind == events.PROMPT:
+        role, text = turns.USER, event.text("prompt")
+    elif event.kind == events.ANSWER:
+        role, text = turns.ASSISTANT, event.text("last_assistant_message", "prompt_response", "text")
+    elif event.kind in (events.TOOL, events.TOOL_FAILURE):
+        from uams_hybrid.hooks.tools import line_of
+
+        role, text = line_of(event, exclusions) or ("", "")
+        if role in (turns.FAILED, turns.PASSED) and not _is_news(role, text.partition("\n")[0], state):
+            return None
+    else:
+        return None
+    text = text and turns.kept_text(text, turns.LIMITS[role])
+    return (role, text) if text else None
+
+
+def _is_news(role: str, command: str, state: State) -> bool:
+    """A command that passes is worth a line only if it had failed, and so is no dead end after all."""
+    had_failed = checksum(command) in state.failing
+    state.failing = [other for other in state.failing if other != checksum(command)]
+    state.failing += [checksum(command)] if role == turns.FAILED else []
+    return had_failed or role == turns.FAILED
+
+
+def _save(memory: Local, name: str, event: Event, said: tuple[str, str] | None, until: float) -> None:
+    parcel: outbox.Parcel = {"agent": event.agent, "session": event.session, "folder": event.folder}
+    if said:
+        parcel["turns"] = [{"role": said[0], "text": said[1], "time": _now(), "key": event.key}]
+    is_saved = False
+    try:
+        if outbox.send_waiting(name, memory.capture, until) and said:
+            memory.capture(parcel)
+            is_saved = True
+    except outbox.PASSING_FAULTS as error:
+        journal.note_fault(event.agent, error)
+    if said and not is_saved:
+        outbox.keep(name, parcel)
+
+
+def _context(memory: Local, root: Root, event: Event, prompt: str, state: State) -> str:
+    if event.kind == events.COMPACTION or (event.kind == events.START and event.agent != "cursor"):
+        # The model no longer has what it was told. Some clients send no event after compacting, and are
+        # briefed with their next prompt; Cursor starts a session once, but may tell us twice.
+        state.is_briefed, state.seen = False, []
+    if event.kind == events.PROMPT:
+        if state.last_prompt == (mark := checksum(event.key + prompt)) and state.is_briefed:
+            return ""
+        state.last_prompt = mark
+    elif event.kind != events.START:
+        return ""
+    blocks = []
+    if not state.is_briefed:
+        journal.note_call(event.agent)
+        forget_old_sessions()
+        budget = _budget(root, "brief_tokens", _BRIEF_TOKENS)
+        text, shown = memory.brief(event.folder, budget) if budget else ("", [])
+        blocks, state.seen, state.is_briefed = [text], shown, True
+    if prompt and (budget := _budget(root, "prompt_tokens", _REMINDER_TOKENS)):
+        text, shown = memory.remind(event.folder, prompt, event.session, budget)
+        blocks.append(text)
+        state.seen += shown
+    return "\n".join(filter(None, blocks))
+
+
+def _budget(root: Root, key: str, default: int) -> int:
+    """Return a budget of `[capture]`; none at all switches that injection off."""
+    tokens = int(root.user_table("capture").number(key, root.table("capture").number(key, default)))
+    return tokens and max(tokens, SMALLEST_BUDGET)
+
+
+def _now() -> str:
+    seconds, nanoseconds = divmod(time.time_ns(), 10**9)
+    return f"{time.strftime('%Y-%m-%dT%H:%M:%S', time.gmtime(seconds))}.{nanoseconds // 1000:06}+00:00"

@@ -1,0 +1,96 @@
+"""The short line that is kept of a tool's call: which files it edited, or how a command ended."""
+
+from __future__ import annotations
+
+import json
+import os
+from contextlib import suppress
+
+from uams_hybrid.agents.opting_out import Exclusions
+from uams_hybrid.agents.turns import EDIT, FAILED, PASSED, PLAN, kept_text
+from uams_hybrid.hooks.events import TOOL_FAILURE, Event, first_text
+
+_SHELLS = ("bash", "shell", "powershell", "run_shell_command", "exec_command", "shell_command")
+_EDITORS = ("edit", "write", "multiedit", "notebookedit", "replace", "write_file", "strreplace", "delete")
+_PATCHERS = ("apply_patch", "patch")
+_PLANNERS = ("todowrite", "write_todos", "update_plan")
+_PATCH_HEADINGS = ("*** Add File: ", "*** Update File: ", "*** Delete File: ")
+_EXIT_LINES = ("exit code", "process exited with code")
+_ERROR_WORDS = ("error", "fail", "fatal", "exception", "denied", "not found", "no such", "错误", "失败")
+_LONGEST_COMMAND = 250
+_OUTPUT_READ = 20_000
+
+
+def line_of(event: Event, exclusions: Exclusions) -> tuple[str, str] | None:
+    """Return the role and text of the turn that a tool's event makes, if it makes one."""
+    tool, given = event.text("tool_name").lower(), _object(event.payload.get("tool_input"))
+    if event.payload.get("is_interrupt"):
+        return None
+    response = _object(event.payload.get("tool_response", event.payload.get("tool_output")))
+    if tool in _SHELLS:
+        command = first_text(given, "command", "cmd")
+        if not command or exclusions.cover_any_in(command, event.text("cwd") or event.folder):
+            return None
+        return _command_line(" ".join(kept_text(command, _LONGEST_COMMAND).split()), event, response)
+    if event.kind == TOOL_FAILURE or (isinstance(response, dict) and response.get("error")):
+        return None
+    if tool in _PLANNERS:
+        return PLAN, _plan(given)
+    paths = [os.path.join(event.text("cwd") or event.folder, path) for path in _edited(tool, given) if path]
+    inside = os.path.join(event.folder, "")
+    shown = [path.removeprefix(inside) for path in paths if not exclusions.cover(path)]
+    return (EDIT, "\n".join(shown)) if shown else None
+
+
+def _object(value: object) -> object:
+    """Cursor sends objects as JSON text."""
+    if isinstance(value, str) and value.startswith("{"):
+        with suppress(ValueError, RecursionError):
+            return json.loads(value)
+    return value
+
+
+def _edited(tool: str, given: object) -> list[str]:
+    if tool in _PATCHERS:
+        patch = given if isinstance(given, str) else first_text(given, "command", "patchText", "input")
+        return [
+            line.partition(": ")[2].strip() for line in patch.splitlines() if line.startswith(_PATCH_HEADINGS)
+        ]
+    return [first_text(given, "file_path", "filePath", "notebook_path", "path")] if tool in _EDITORS else []
+
+
+def _plan(given: object) -> str:
+    steps = (given.get("todos") or given.get("plan")) if isinstance(given, dict) else None
+    return "\n".join(
+        f"- [{'x' if status == 'completed' else ' '}] {' '.join(text.split())}"
+        for step in (steps if isinstance(steps, list) else ())
+        if (text := first_text(step, "content", "step", "description"))
+        and (status := first_text(step, "status")) != "cancelled"
+    )
+
+
+def _command_line(command: str, event: Event, response: object) -> tuple[str, str]:
+    fields = response if isinstance(response, dict) else {}
+    output = event.text("error", "error_message") or (
+        response
+        if isinstance(response, str)
+        else first_text(fields, "stderr", "output", "llmContent", "stdout")
+    )
+    code = fields.get("exit_code", fields.get("exitCode"))
+    if not isinstance(code, int):
+        code = _exit_code(output)
+    if not (code or event.kind == TOOL_FAILURE or fields.get("error")):
+        return PASSED, command
+    # Masked as a whole, since the lines of a key are not recognised one by one.
+    lines = [line.strip() for line in kept_text(output, _OUTPUT_READ).splitlines()]
+    said = [line for line in lines if line and not line.lower().startswith(_EXIT_LINES)]
+    errors = [line for line in said if any(word in line.lower() for word in _ERROR_WORDS)]
+    return FAILED, "\n".join([command, *(errors or said)[-2:]])
+
+
+def _exit_code(output: str) -> int:
+    """Read the line in which Codex and Gemini CLI report how a command ended."""
+    for line in (output[:400] + "\n" + output[-400:]).lower().splitlines():
+        if line.startswith(_EXIT_LINES) and (number := line.split()[-1]).isdecimal():
+            return int(number)
+    return 0
