@@ -16,6 +16,13 @@ from uams_hybrid.vocabulary import MEMORY_TYPES
 _MAX_INPUT_BYTES = 8_000_000
 
 
+def given_text(argument: str) -> str:
+    """Return the argument, or standard input if it is a dash."""
+    if argument != "-":
+        return argument
+    return decode(sys.stdin.buffer.read(_MAX_INPUT_BYTES) if sys.stdin else b"")[0]
+
+
 @command("write")
 @click.option("--title", required=True)
 @click.option("--body", required=True, help="The text; - reads standard input.")
@@ -40,9 +47,7 @@ def write(invocation: Invocation, body: str, **options: Any) -> None:
         --type decision --subject storage/orders --source adr-007 --project-path .
     """
     with invocation.memory() as memory:
-        if body == "-":
-            body, _ = decode(sys.stdin.buffer.read(_MAX_INPUT_BYTES) if sys.stdin else b"")
-        result = memory.write(body=body, **options)
+        result = memory.write(body=given_text(body), **options)
     show(invocation, result)
 
 

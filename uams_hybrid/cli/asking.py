@@ -1,0 +1,120 @@
+"""Commands that take plain words: a thing to remember, a message to sift, a question to answer."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+import click
+
+from uams_hybrid.cli.options import Invocation, command, global_option, project_options
+from uams_hybrid.cli.output import show
+from uams_hybrid.cli.saving import given_text
+from uams_hybrid.vocabulary import SCOPES
+
+Fields = dict[str, Any]
+
+_answer_option = click.option("--answer", metavar="TEXT", help="The reply to TEXT, which is then a question.")
+
+
+@command("add")
+@click.argument("words", metavar="TEXT", nargs=-1, required=True)
+@_answer_option
+@click.option("--title", help="Default: the start of the text.")
+@click.option("--type", "memory_type", metavar="TYPE", help="Default: what the text reads like.")
+@click.option("--subject", help="Default: taken from the text, for every type but note.")
+@click.option("--tag", "tags", multiple=True, help="Repeatable.")
+@click.option("--source", help="How you know. It makes a single text confirmed.")
+@click.option("--valid-until", metavar="TIME", help="Hide it from this time on.")
+@click.option(
+    "--supersedes", metavar="ID", multiple=True, help="An entry that this one replaces; repeatable."
+)
+@click.option("--user-id", metavar="ID", help="The person that it is about.")
+@global_option
+@project_options
+def add(invocation: Invocation, words: tuple[str, ...], **options: Any) -> None:
+    """Save a text, or what is durable in a conversation, for this project.
+
+    TEXT may be - for standard input. A conversation is lines that start with "user:" and "assistant:", or
+    JSON messages with "role" and "content".
+
+    \b
+      uams add "Staging listens on port 8443."
+      uams add --global "以后都用 pnpm"
+      uams add - < conversation.json
+    """
+    with invocation.memory() as memory:
+        result = memory.add(given_text(" ".join(words)), **options)
+    show(invocation, result, as_text=lambda fields: "\n".join(_added(fields)))
+
+
+@command("extract")
+@click.argument("words", metavar="TEXT", nargs=-1, required=True)
+@_answer_option
+def extract(invocation: Invocation, words: tuple[str, ...], answer: str | None) -> None:
+    """Show the facts, preferences and decisions in a message. Saves nothing.
+
+    TEXT is a message or a conversation, as for `uams add`.
+
+    \b
+      uams extract "Thanks! From now on use pnpm. Now fix the failing test."
+      uams extract "Which port does staging use?" --answer 8443
+    """
+    with invocation.memory() as memory:
+        result = memory.extract(given_text(" ".join(words)), answer=answer)
+    show(invocation, result, as_text=lambda fields: "\n".join(_extracted(fields)))
+
+
+@command("chat")
+@click.argument("words", metavar="QUESTION", nargs=-1, required=True)
+@click.option("--semantic", is_flag=True, help="Also search by meaning, with a local model.")
+@click.option("--limit", default=3, show_default=True, help="The most memories to quote.")
+@click.option("--min-relevance", type=float, help="Quote no memory below this, from 0 to 1.")
+@click.option("--scope", type=click.Choice(SCOPES), help="Default: global and the current project.")
+@project_options
+def chat(invocation: Invocation, words: tuple[str, ...], **options: Any) -> None:
+    """Answer a question from memory, with citations.
+
+    \b
+      uams chat "which database do orders use?"
+      uams chat "金额怎么存？" --semantic
+    """
+    with invocation.memory() as memory:
+        result = memory.chat(given_text(" ".join(words)), **options)
+    show(invocation, result, as_text=lambda fields: "\n".join(_answered(fields)))
+
+
+def _added(fields: Fields) -> Iterator[str]:
+    for entry in fields["entries"]:
+        said = "Known already:" if entry["entryId"] in fields["duplicateIds"] else "Saved"
+        where = "in this project" if entry["projectId"] else "global"
+        facts = " · ".join(filter(None, (entry["memoryType"], entry["subject"], where)))
+        yield f"{said} {entry['entryId'][:8]}  {entry['title']}  ({facts})"
+    if not fields["entries"]:
+        yield "Nothing saved."
+    for conflict in fields["conflicts"]:
+        yield f"{conflict['kind']}  {' '.join(name[:8] for name in conflict['entryIds'])}  {conflict['reason']}"
+    yield from _left_out(fields)
+
+
+def _extracted(fields: Fields) -> Iterator[str]:
+    for statement in fields["statements"]:
+        yield f"{statement['memoryType']} · {statement['subject']}\n  {statement['text']}"
+    if not fields["statements"]:
+        yield "Nothing durable."
+    yield from _left_out(fields)
+
+
+def _left_out(fields: Fields) -> Iterator[str]:
+    return (f"left out ({rest['reason']}): {rest['text']}" for rest in fields["leftOut"])
+
+
+def _answered(fields: Fields) -> Iterator[str]:
+    yield fields["answer"]
+    if fields["citations"]:
+        yield ""
+    for source in fields["citations"]:
+        facts = [source["entryId"][:8], source["createdAt"][:10], source["aiIdentity"], source["confidence"]]
+        yield f"[{source['number']}] {' · '.join(filter(None, facts))}  {source['path']}:{source['line']}"
+        if fields["method"] == "model":
+            yield f"    {source['quote']}"
