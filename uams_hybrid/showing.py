@@ -9,6 +9,7 @@ from typing import Any
 _SIMPLE_KEYS = (
     *("entryId", "title", "memoryType", "status", "createdAt", "supersededBy", "aiIdentity", "externalId"),
     *("path", "score", "relevance", "snippet", "line", "via", "disputedBy", "tier", "signals"),
+    *("userId", "kb", "file", "heading", "page"),
 )
 
 

@@ -2,15 +2,35 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 import click
 
 from uams_hybrid.cli.options import Invocation, command, detail_option, history_options, project_options
 from uams_hybrid.cli.output import show
-from uams_hybrid.vocabulary import CONFIDENCES, SCOPES
+from uams_hybrid.vocabulary import CONFIDENCES, SCOPES, TIERS
 
 _SCOPE_HELP = "Default: global and the current project."
+_FILTERS: tuple[Callable[[Any], Any], ...] = (
+    click.option("--all-users", is_flag=True, help="Ignore the default person of uams.toml."),
+    click.option("--scope", type=click.Choice(SCOPES), help=_SCOPE_HELP),
+    project_options,
+    click.option("--type", "memory_type", metavar="TYPE", help="Only this type."),
+    click.option("--confidence", type=click.Choice(CONFIDENCES, case_sensitive=False), help="Only these."),
+    click.option("--subject", help="Only subjects that contain this."),
+    click.option("--source", help="Only sources that contain this."),
+    click.option("--tag", "tags", multiple=True, help="Only entries with this tag; repeatable."),
+    click.option("--since", metavar="TIME", help="Only entries from this time on."),
+    click.option("--until", metavar="TIME", help="Only entries up to this time or through this day."),
+    history_options,
+)
+
+
+def _filters(function: Callable[..., None]) -> Callable[..., None]:
+    for option in reversed(_FILTERS):
+        function = option(function)
+    return function
 
 
 @command("search")
@@ -21,16 +41,8 @@ _SCOPE_HELP = "Default: global and the current project."
 @click.option("--min-relevance", default=0.0, help="Leave out hits below this, from 0 to 1.")
 @click.option("--explain", is_flag=True, help="Show each signal's part of the score.")
 @detail_option
-@click.option("--scope", type=click.Choice(SCOPES), help=_SCOPE_HELP)
-@project_options
-@click.option("--type", "memory_type", metavar="TYPE", help="Only this type.")
-@click.option("--confidence", type=click.Choice(CONFIDENCES, case_sensitive=False), help="Only these.")
-@click.option("--subject", help="Only subjects that contain this.")
-@click.option("--source", help="Only sources that contain this.")
-@click.option("--tag", "tags", multiple=True, help="Only entries with this tag; repeatable.")
-@click.option("--since", metavar="TIME", help="Only entries from this time on.")
-@click.option("--until", metavar="TIME", help="Only entries up to this time or through this day.")
-@history_options
+@click.option("--user-id", metavar="ID", help="Leave out what is about other people. Default: uams.toml.")
+@_filters
 def search(invocation: Invocation, words: tuple[str, ...], detail: str | None, **options: Any) -> None:
     """Find memories by a question or by keywords.
 
@@ -52,6 +64,28 @@ def get(invocation: Invocation, entry_id: str, detail: str | None) -> None:
     with invocation.memory() as memory:
         entry = memory.get(entry_id)
     show(invocation, entry, detail)
+
+
+@command("list")
+@click.option("--limit", default=20, show_default=True, help="The most entries to show.")
+@click.option("--offset", default=0, help="Skip this many first.")
+@detail_option
+@click.option("--author", metavar="NAME", help="Only what this agent wrote.")
+@click.option("--tier", type=click.Choice(TIERS, case_sensitive=False), help="Only this tier.")
+@click.option("--user-id", metavar="ID", help="Only what is about this person.")
+@_filters
+@click.option("--include-chatter", is_flag=True, help="Also the turns of captured sessions.")
+def list_entries(invocation: Invocation, detail: str | None, **options: Any) -> None:
+    """List memories, newest first, a page at a time.
+
+    \b
+      uams list --author claude --since 2026-05-01
+      uams list --user-id mei --limit 50 --offset 50
+    """
+    invocation.scan_ahead()
+    with invocation.memory() as memory:
+        result = memory.list(**options)
+    show(invocation, result, detail)
 
 
 @command("read")

@@ -14,12 +14,15 @@ from uams_hybrid.terminal import harmless
 
 Fields = dict[str, Any]
 
-_IN_HEADING = ("title", "body", "snippet", "line", "signals", "schemaVersion", "contentDigest")
+_IN_HEADING = ("title", "body", "snippet", "line", "signals", "highlights", "schemaVersion", "contentDigest")
+_OPENING_LENGTH = 160
 
 
 def render(fields: Fields, detail: str | None) -> str:
     if "versions" in fields:
         return _history(fields)
+    if "chatterLeftOut" in fields:
+        return _page(fields, detail)
     if "entries" in fields:
         entries = [_entry(entry, full=detail == "detail") for entry in fields["entries"]]
         return "\n\n".join(entries) or "Nothing found."
@@ -46,9 +49,36 @@ def render(fields: Fields, detail: str | None) -> str:
     return _listing(fields)
 
 
+def paging_line(fields: Fields) -> str:
+    """Say which part of a list is shown, and how to get the next."""
+    start, total = fields["offset"], fields["total"]
+    end = start + fields["count"]
+    if start == end:
+        return f"Nothing on this page; there are {total:,} in all." if total else "Nothing found."
+    more = f"; --offset {end} shows the next" if end < total else ""
+    return f"{start + 1:,} to {end:,} of {total:,}{more}."
+
+
+def _page(fields: Fields, detail: str | None) -> str:
+    entries = [
+        _entry(entry | {"snippet": _opening(entry["body"])}, full=detail == "detail")
+        for entry in fields["entries"]
+    ]
+    closing = paging_line(fields)
+    if fields["chatterLeftOut"]:
+        closing += f" --include-chatter adds {fields['chatterLeftOut']:,} said in sessions."
+    return "\n\n".join([*entries, closing])
+
+
+def _opening(body: str) -> str:
+    text = " ".join(body[: 4 * _OPENING_LENGTH].split())
+    return text if len(text) <= _OPENING_LENGTH else f"{text[:_OPENING_LENGTH]}…"
+
+
 def _entry(entry: Fields, *, full: bool) -> str:
     facts = [entry["entryId"][:8], entry["memoryType"], entry["createdAt"][:10], entry["aiIdentity"]]
     facts += [entry["projectId"] and entry["layer"], entry["supersededBy"] and "superseded"]
+    facts.append(entry["userId"] and f"about {entry['userId']}")
     facts += [entry["tier"] != "hot" and entry["tier"], entry["pinned"] and "pinned"]
     if entry["covers"]:
         facts.append(f"stands for {len(entry['covers'])}")

@@ -6,15 +6,18 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from uams_hybrid.entry import Entry
+from uams_hybrid.errors import InvalidInputError
 from uams_hybrid.facade.access import Access, Time
+from uams_hybrid.index.people import choose_user
 from uams_hybrid.index.selection import Criteria
 from uams_hybrid.index.view import View
 from uams_hybrid.store import usage
 from uams_hybrid.store.projects import PathLike, ProjectName
 from uams_hybrid.times import parse_time
-from uams_hybrid.vocabulary import PROJECT_ARCHIVE
+from uams_hybrid.vocabulary import PROJECT_ARCHIVE, TIERS
 
 if TYPE_CHECKING:
+    from uams_hybrid.index.listing import ListResult
     from uams_hybrid.index.reports import ReadResult
     from uams_hybrid.rank.results import SearchResult
 
@@ -34,6 +37,8 @@ class Finding(Access):
         project_path: PathLike | None = None,
         workspace_path: PathLike | None = None,
         allow_unregistered: bool = False,
+        user_id: str | None = None,
+        all_users: bool = False,
         memory_type: str | None = None,
         confidence: str | None = None,
         subject: str | None = None,
@@ -46,7 +51,10 @@ class Finding(Access):
         include_superseded: bool = False,
         include_expired: bool = False,
     ) -> SearchResult:
-        """Find the memories that best answer `query`. Without a model, `semantic` falls back and says why."""
+        """Find the memories that best answer `query`. Without a model, `semantic` falls back and says why.
+
+        A search for one person finds what is about them, and what is about nobody.
+        """
         from uams_hybrid.rank import search
 
         moment = parse_time(as_of, "--as-of")
@@ -64,7 +72,8 @@ class Finding(Access):
             confidence=confidence,
             subject=subject,
             source=source,
-            tags=(tags,) if isinstance(tags, str) else tuple(tags),
+            tags=_several(tags),
+            for_user=choose_user(self._root, user_id, all_users=all_users),
             since=parse_time(since, "--since"),
             until=parse_time(until, "--until", whole_day=True),
             as_of=moment,
@@ -135,11 +144,91 @@ class Finding(Access):
             )
         )
 
+    def list(
+        self,
+        *,
+        limit: int = 20,
+        offset: int = 0,
+        scope: str | None = None,
+        project_id: str | None = None,
+        project_path: PathLike | None = None,
+        workspace_path: PathLike | None = None,
+        allow_unregistered: bool = False,
+        user_id: str | None = None,
+        all_users: bool = False,
+        author: str | None = None,
+        memory_type: str | None = None,
+        confidence: str | None = None,
+        subject: str | None = None,
+        source: str | None = None,
+        tags: Sequence[str] = (),
+        tier: str | None = None,
+        since: Time = None,
+        until: Time = None,
+        as_of: Time = None,
+        include_archived: bool = False,
+        include_superseded: bool = False,
+        include_expired: bool = False,
+        include_chatter: bool = False,
+    ) -> ListResult:
+        """Return one page of a scope's memories, newest first, and their total.
+
+        `user_id` keeps only what is about that person; the default person only hides other people's.
+        """
+        from uams_hybrid.index.listing import ListResult, Page, list_entries
+
+        if tier and tier.lower() not in TIERS:
+            raise InvalidInputError(f"the tier must be one of {', '.join(TIERS)}")
+        page = Page.checked(limit, offset)
+        person = choose_user(self._root, user_id, all_users=all_users)
+        moment = parse_time(as_of, "--as-of")
+        covered = self._scope(
+            scope,
+            ProjectName(project_id, project_path, workspace_path),
+            as_of=moment,
+            include_archived=include_archived,
+            allow_unregistered=allow_unregistered,
+        )
+        criteria = Criteria(
+            layers=covered.layers,
+            project_id=covered.project_id,
+            memory_type=memory_type,
+            confidence=confidence,
+            subject=subject,
+            source=source,
+            tags=_several(tags),
+            author=author,
+            tier=tier,
+            about_user=user_id and person,
+            for_user=person,
+            since=parse_time(since, "--since"),
+            until=parse_time(until, "--until", whole_day=True),
+            as_of=moment,
+            include_superseded=include_superseded or scope == PROJECT_ARCHIVE,
+            include_expired=include_expired or scope == PROJECT_ARCHIVE,
+        )
+        if not self._exists:
+            return ListResult(covered.name, offset=page.offset)
+        return self._index.read(
+            lambda view: list_entries(
+                _warned(view, covered.warnings),
+                covered.name,
+                criteria,
+                page,
+                self._clock(),
+                include_chatter=include_chatter,
+            )
+        )
+
     def get(self, entry_id: str) -> Entry:
         """Return the entry or digest with this id or unique prefix. Opening an entry counts as using it."""
         entry = self._entry(entry_id)
         self._note_use("opened", [] if entry.covers else [entry.entry_id])
         return entry
+
+
+def _several(names: Sequence[str]) -> tuple[str, ...]:
+    return (names,) if isinstance(names, str) else tuple(names)
 
 
 def _warned(view: View, warnings: Sequence[str]) -> View:

@@ -41,7 +41,7 @@ CREATE TABLE memories (
     entry_id TEXT NOT NULL, shelf TEXT NOT NULL, project TEXT NOT NULL,
     created REAL NOT NULL, archived REAL, valid_until REAL,
     type TEXT NOT NULL, confidence TEXT NOT NULL, subject TEXT, source TEXT, tags TEXT NOT NULL,
-    body_key TEXT NOT NULL
+    body_key TEXT NOT NULL, user_id TEXT, author TEXT, pinned INTEGER NOT NULL, chatter INTEGER NOT NULL
 );
 CREATE INDEX memories_by_file ON memories (file, position);
 CREATE INDEX memories_by_id ON memories (entry_id);
@@ -49,6 +49,7 @@ CREATE INDEX memories_by_shelf ON memories (shelf, created);
 CREATE INDEX memories_by_body ON memories (body_key);
 CREATE INDEX memories_by_subject ON memories (subject) WHERE subject IS NOT NULL;
 CREATE INDEX memories_by_expiry ON memories (valid_until) WHERE valid_until IS NOT NULL;
+CREATE INDEX memories_by_user ON memories (user_id) WHERE user_id IS NOT NULL;
 CREATE TABLE records (row INTEGER PRIMARY KEY, record TEXT NOT NULL);
 CREATE TABLE supersessions (row INTEGER, old_id TEXT, PRIMARY KEY (row, old_id)) WITHOUT ROWID;
 CREATE INDEX supersessions_by_old_id ON supersessions (old_id);
@@ -205,7 +206,7 @@ class Catalog:
     def add_memory(self, entry: Entry, record: str, file: int, position: int | None, line: int) -> int:
         """Add a memory and return its row. `position` is a turn's place in its conversation."""
         cursor = self._db.execute(
-            "INSERT INTO memories VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            "INSERT INTO memories VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             (
                 file,
                 position,
@@ -222,6 +223,10 @@ class Catalog:
                 entry.source and match_key(entry.source),
                 "".join(f"\n{match_key(tag)}\n" for tag in entry.tags),
                 body_key(entry.body),
+                entry.user_id,
+                entry.ai_identity and match_key(entry.ai_identity),
+                entry.pinned,
+                entry.is_chatter,
             ),
         )
         row = cursor.lastrowid or 0
@@ -309,7 +314,7 @@ def _decode(record: str) -> dict[str, Any]:
     for name in ("created_at", "updated_at", "valid_until"):
         if name in fields:
             fields[name] = datetime.fromisoformat(fields[name])
-    for name in ("tags", "supersedes", "compatible_with"):
+    for name in ("tags", "aliases", "supersedes", "compatible_with"):
         if name in fields:
             fields[name] = tuple(fields[name])
     return fields

@@ -11,7 +11,14 @@ from uams_hybrid.entry import match_key
 from uams_hybrid.index.catalog import IN_LIST, SUPERSESSIONS, Catalog
 from uams_hybrid.index.subjects import subject_key
 from uams_hybrid.store.places import Place
-from uams_hybrid.vocabulary import DELETED, GLOBAL, PROJECT_ACTIVE, PROJECT_ARCHIVE
+from uams_hybrid.vocabulary import DELETED, GLOBAL, HOT, KEY_LENGTH, PROJECT_ACTIVE, PROJECT_ARCHIVE
+
+# The tier that `View.load` gives a memory. Of two, "cold" sorts first.
+_TIER = f"""coalesce((
+    SELECT min(tier) FROM digest_lines line
+    WHERE line.entry_id = memories.entry_id AND key = substr(body_key, 1, {KEY_LENGTH})
+    AND NOT pinned AND type NOT IN ('preference', 'decision')
+), '{HOT}')"""
 
 
 class Criteria(NamedTuple):
@@ -27,6 +34,11 @@ class Criteria(NamedTuple):
     as_of: datetime | None = None
     include_superseded: bool = False
     include_expired: bool = False
+    author: str | None = None
+    tier: str | None = None
+    about_user: str | None = None  # only what is about this person
+    for_user: str | None = None  # that, and what is about nobody
+    without_rows: frozenset[int] = frozenset()
 
 
 class Selection(NamedTuple):
@@ -44,39 +56,56 @@ class Selection(NamedTuple):
 
 
 def select(catalog: Catalog, criteria: Criteria, now: datetime) -> Selection:
+    shelves = shelves_of(criteria)
+    superseded, expired = outdated(catalog, criteria, now)
+    tests = conditions(criteria)
+    left_out = criteria.without_rows
+    if criteria.for_user:
+        # The engines take a list of rows either way, so they get the shorter one.
+        others = "FROM memories WHERE user_id != ?"
+        if catalog.column(
+            f"SELECT 2 * count(*) > (SELECT count(*) FROM memories) {others}", criteria.for_user
+        )[0]:
+            tests.append(("(user_id IS NULL OR user_id = ?)", criteria.for_user))
+        else:
+            left_out |= frozenset(catalog.column(f"SELECT row {others}", criteria.for_user))
+    only = None
+    if tests:
+        where = " AND ".join(test for test, _ in tests)
+        values = (json.dumps(shelves), *(value for _, value in tests))
+        only = frozenset(
+            catalog.column(f"SELECT row FROM memories WHERE shelf {IN_LIST} AND {where}", *values)
+        )
+    return Selection(
+        shelves,
+        left_out.union(superseded, expired),
+        only,
+        frozenset(superseded) - left_out,
+        set(shelves) >= set(_shelves_in_use(catalog)) - {DELETED},
+    )
+
+
+def shelves_of(criteria: Criteria) -> tuple[str, ...]:
     layers = set(criteria.layers)
     if criteria.as_of and PROJECT_ACTIVE in layers:
         layers.add(PROJECT_ARCHIVE)  # what is archived now may have been active then
-    shelves = tuple(Place(layer, None if layer == GLOBAL else criteria.project_id).shelf for layer in layers)
-    on_shelves = json.dumps(shelves)
-    moment = (criteria.as_of or now).timestamp()
+    return tuple(Place(layer, None if layer == GLOBAL else criteria.project_id).shelf for layer in layers)
 
+
+def outdated(catalog: Catalog, criteria: Criteria, now: datetime) -> tuple[list[int], list[int]]:
+    """Return the superseded and the expired rows that `criteria` leave out."""
+    moment = (criteria.as_of or now).timestamp()
     superseded: list[int] = []
     if not criteria.include_superseded:
         superseded = catalog.column(
             f"SELECT old.row FROM {SUPERSESSIONS} WHERE +old.shelf {IN_LIST} AND new.created <= ?",
-            on_shelves,
+            json.dumps(shelves_of(criteria)),
             moment if criteria.as_of else float("inf"),
         )
     expired: list[int] = []
     if not criteria.include_expired:
         expired = catalog.column("SELECT row FROM memories WHERE valid_until <= ?", moment)
-
-    only = None
-    if conditions := _conditions(criteria):
-        where = " AND ".join(condition for condition, _ in conditions)
-        values = (value for _, value in conditions)
-        only = frozenset(
-            catalog.column(f"SELECT row FROM memories WHERE shelf {IN_LIST} AND {where}", on_shelves, *values)
-        )
-    hidden = frozenset(superseded + expired)
-    return Selection(
-        shelves,
-        hidden,
-        only,
-        frozenset(superseded),
-        set(shelves) >= set(_shelves_in_use(catalog)) - {DELETED},
-    )
+    return superseded, expired
 
 
 def selected_rows(catalog: Catalog, selection: Selection) -> list[int]:
@@ -88,12 +117,15 @@ def selected_rows(catalog: Catalog, selection: Selection) -> list[int]:
     return [row for row in rows if selection.allows(row)]
 
 
-def _conditions(criteria: Criteria) -> list[tuple[str, object]]:
+def conditions(criteria: Criteria) -> list[tuple[str, object]]:
+    """Return the filters of `criteria` as SQL on `memories`, each with its one value."""
     texts = [
         ("type = ?", criteria.memory_type),
         ("confidence = ?", criteria.confidence),
         ("instr(subject, ?)", criteria.subject and subject_key(clean_text(criteria.subject))),
         ("instr(source, ?)", criteria.source),
+        ("author = ?", criteria.author),
+        (f"{_TIER} = ?", criteria.tier),
         *(("instr(tags, char(10) || ? || char(10))", tag) for tag in criteria.tags),
     ]
     times = [
@@ -108,14 +140,16 @@ def _conditions(criteria: Criteria) -> list[tuple[str, object]]:
     return [
         *((condition, match_key(clean_text(text))) for condition, text in texts if text and text.strip()),
         *((condition, moment.timestamp()) for condition, moment in times if moment),
+        *([("user_id = ?", criteria.about_user)] if criteria.about_user else []),
     ]
 
 
 def _shelves_in_use(catalog: Catalog) -> list[str]:
     # Steps from one shelf to the next in the index, where DISTINCT would read every row.
+    # `main`, since a limited view hides shelves that the engines still hold.
     return catalog.column(
-        "WITH RECURSIVE used (shelf) AS (SELECT min(shelf) FROM memories UNION ALL "
-        "SELECT (SELECT min(shelf) FROM memories WHERE shelf > used.shelf) FROM used "
+        "WITH RECURSIVE used (shelf) AS (SELECT min(shelf) FROM main.memories UNION ALL "
+        "SELECT (SELECT min(shelf) FROM main.memories WHERE shelf > used.shelf) FROM used "
         "WHERE shelf IS NOT NULL) "
         "SELECT shelf FROM used WHERE shelf IS NOT NULL"
     )

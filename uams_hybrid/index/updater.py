@@ -188,7 +188,7 @@ def _masked(entry: Entry) -> Entry:
     }
     changes |= {
         name: masked_items
-        for name in ("tags", "supersedes", "compatible_with")
+        for name in ("tags", "aliases", "supersedes", "compatible_with")
         if (masked_items := tuple(map(mask_credentials, getattr(entry, name)))) != getattr(entry, name)
     }
     if not changes:

@@ -4,10 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from uams_hybrid.entry import Entry
 from uams_hybrid.result import Result
+
+if TYPE_CHECKING:
+    from uams_hybrid.rank.highlights import Highlights
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -21,10 +24,13 @@ class Hit(Entry):
     via: str | None = None  # the id of the superseded entry that matched and led here
     disputed_by: tuple[str, ...] = ()  # the ids of current memories that seem to contradict this one
     signals: tuple[tuple[str, float], ...] = ()  # each signal's part of the score, if asked for
+    highlights: Highlights | None = None  # where the query's words stand, likewise
 
     def to_json(self) -> dict[str, Any]:
         fields = super().to_json()
         del fields["signals"]
+        if self.highlights is None:
+            del fields["highlights"]
         return fields | {"signals": dict(self.signals)} if self.signals else fields
 
 

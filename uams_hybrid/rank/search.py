@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Mapping
+from dataclasses import replace
 from datetime import datetime
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -125,12 +126,17 @@ def _with_successor(
 def _hit(memory: Loaded, item: Ranked, question: Question, via: str | None, *, explain: bool) -> Hit:
     body = memory.fields["body"]
     snippet, offset = best_snippet(body, item.span or passages(body)[0], question.weights)
-    return Hit(
+    hit = Hit(
         **memory.fields,
         score=round(item.score, 4),
         relevance=round(item.relevance, 4),
         snippet=snippet,
         line=memory.line + body.count("\n", 0, offset),
         via=via,
-        signals=tuple((name, round(part, 6)) for name, part in item.signals.items()) if explain else (),
     )
+    if not explain:
+        return hit
+    from uams_hybrid.rank.highlights import highlights
+
+    signals = tuple((name, round(part, 6)) for name, part in item.signals.items())
+    return replace(hit, signals=signals, highlights=highlights(hit.title, snippet, question.terms))
