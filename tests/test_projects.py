@@ -1,9 +1,12 @@
+import shutil
 import subprocess
 
 import pytest
 from support import bodies, drop, snapshot
 
 from uams_hybrid.errors import AmbiguousError, InvalidInputError, NotFoundError, RuleError, StorageError
+from uams_hybrid.store.checkouts import folder_key, repository_key
+from uams_hybrid.store.projects import Registry, normalize_path
 
 
 def git(folder, *arguments):
@@ -105,3 +108,67 @@ def test_a_write_never_registers_the_home_folder_or_what_holds_it(memory, home):
     with pytest.raises(NotFoundError):
         memory.write("T", "B", supersedes=["nope"], project_path=home / "app", register_project=True)
     assert memory.status().registered_projects == ()
+
+
+def clone_of(url, folder):
+    folder.mkdir(parents=True)
+    git(folder, "init")
+    git(folder, "remote", "add", "origin", url)
+    return folder
+
+
+@pytest.mark.parametrize(
+    ("key", "urls"),
+    [
+        (
+            "example.com/acme/shop",
+            [
+                "git@example.com:acme/shop.git",
+                "example.com:/acme/shop",
+                "ssh://git@ssh.example.com:443/acme/shop.git/",
+                "https://Example.com/Acme/Shop",
+                "https://ada:pa/ss@word@example.com:8443/acme/shop.git?token=abc",
+                "https://example.com/scm/acme/shop.git",
+            ],
+        ),
+        (
+            "dev.example.com/o/p/r",
+            ["git@ssh.dev.example.com:v3/o/p/r", "https://o@dev.example.com/o/p/_git/r"],
+        ),
+        ("example.com/2024/shop", ["git@example.com:2024/shop.git", "https://example.com/2024/shop"]),
+    ],
+)
+def test_every_spelling_of_an_address_gives_one_key_without_the_login(tmp_path, key, urls):
+    for number, url in enumerate(urls):
+        assert repository_key(clone_of(url, tmp_path / str(number)) / "src") == key
+    assert repository_key(tmp_path) is None
+
+
+def test_clones_of_a_folder_have_its_key(tmp_path):
+    first = repository(tmp_path / "first")
+    git(tmp_path, "clone", first, "second")
+    git(tmp_path, "clone", (tmp_path / "second").as_uri(), "third")
+    assert repository_key(first) == repository_key(tmp_path / "second") == repository_key(tmp_path / "third")
+    assert repository_key(first) != repository_key(repository(tmp_path / "namesake" / "first"))
+
+
+def test_another_clone_is_the_same_project_and_so_is_its_subfolder(root, memory, tmp_path):
+    here = clone_of("git@example.com:acme/mono.git", tmp_path / "here")
+    there = clone_of("https://example.com/acme/mono", tmp_path / "there")
+    memory.register_project(here, project_id="mono")
+    memory.register_project(here / "web", project_id="web")
+    clone_of("https://example.com/other/lib", there / "vendor" / "lib")
+    assert memory.register_project(there).outcome == "existing"
+    for folder, project_id in (("web/src", "web"), ("website", "mono"), ("vendor/lib", "mono")):
+        assert memory.write("T", folder, project_path=there / folder).resolved_project_id == project_id
+        if "vendor" not in folder:
+            assert Registry(root).with_key(folder_key(there / folder)).project_id == project_id
+
+
+def test_a_path_counts_after_a_change_of_address_but_not_on_another_machine(root, memory, tmp_path):
+    folder = clone_of("https://example.com/acme/shop", tmp_path / "workspace")
+    memory.register_project(folder, project_id="shop")
+    git(folder, "remote", "set-url", "origin", "https://example.com/acme/blog")
+    assert Registry(root).containing(normalize_path(folder)).project_id == "shop"
+    shutil.copytree(root / "registry", tmp_path / "copy" / "registry")
+    assert Registry(tmp_path / "copy").containing(normalize_path(folder)) is None

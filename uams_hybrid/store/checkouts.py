@@ -3,8 +3,12 @@
 from __future__ import annotations
 
 import os
+import re
 from pathlib import Path
 from typing import NamedTuple
+
+LOCAL_KEY = "file:"  # starts the key of a repository that is known only by a folder
+_MOST_HOPS = 4  # from a clone of a clone to the first
 
 
 class Checkout(NamedTuple):
@@ -26,6 +30,79 @@ def checkout_of(path: Path) -> Checkout | None:
             git_folder = top / line.removeprefix("gitdir:").strip()
             return Checkout(top, Path(os.path.realpath(git_folder / _first_line(git_folder / "commondir"))))
     return None
+
+
+def repository_key(folder: str | os.PathLike[str]) -> str | None:
+    """Return what all clones of the repository around `folder` share, such as `example.com/acme/shop`."""
+    checkout = checkout_of(Path(os.path.realpath(folder)))
+    return key_of(checkout) if checkout else None
+
+
+def folder_key(folder: str | os.PathLike[str]) -> str | None:
+    """Like `repository_key`, and for a subfolder with its place: `example.com/acme/shop//web/src`."""
+    path = Path(os.path.realpath(folder))
+    checkout = checkout_of(path)
+    if checkout is None:
+        return None
+    inner = "/".join(path.relative_to(checkout.top).parts)
+    return f"{key_of(checkout)}//{inner}" if inner else key_of(checkout)
+
+
+def split_key(key: str) -> tuple[str, str]:
+    """Return the repository of a `folder_key`, and the subfolder or ""."""
+    repository, _, inner = key.partition("//")
+    return repository, inner
+
+
+def key_of(checkout: Checkout) -> str:
+    git_folder = checkout.common
+    for _ in range(_MOST_HOPS):
+        url = _origin(git_folder)
+        if url is None:
+            break
+        if not is_local_url(url):
+            return url_key(url)
+        source = Path(os.path.realpath(git_folder.parent / os.path.expanduser(url.removeprefix("file://"))))
+        git_folder = source / ".git" if os.path.isdir(source / ".git") else source
+    return LOCAL_KEY + re.sub("/+", "/", git_folder.as_posix()).removesuffix(".git").rstrip("/")
+
+
+def is_local_url(url: str) -> bool:
+    """As in git, `host:path` has its colon before any slash. One letter before it is a drive."""
+    return url.startswith("file://") or not re.match(r"[^/\\:]{2,}:", url)
+
+
+def url_key(url: str) -> str:
+    """Leave out all that differs between the spellings of one address, and with it any login."""
+    _, has_scheme, rest = url.partition("://")
+    address = re.sub(r"^.*[^/]@", "", rest if has_scheme else url)
+    address = re.split("[?#]", address)[0].lower()
+    address = re.sub(r"^([^/]*):\d*/", r"\1/", address) if has_scheme else address.replace(":", "/", 1)
+    host, *parts = re.split("/+", address.rstrip("/").removesuffix(".git").rstrip("/"))
+    # Azure DevOps and Bitbucket Server each put a word into one spelling only.
+    parts = parts[1:] if len(parts) > 2 and parts[0] in ("v3", "scm") else parts
+    host = re.sub(r"^(?:ssh|altssh|www)\.(?=.*\.)", "", host)
+    return "/".join([host, *(part for part in parts if part not in ("_git", "~"))])
+
+
+def _origin(git_folder: Path) -> str | None:
+    """Return the address of the remote `origin`, or else of the first."""
+    try:
+        with open(git_folder / "config", "rb") as file:
+            lines = os.fsdecode(file.read(1 << 20)).splitlines()
+    except (OSError, ValueError):
+        return None
+    urls: dict[str, str] = {}
+    section = ""
+    for line in map(str.strip, lines):
+        name, _, value = line.partition("=")
+        if line.startswith("["):
+            section = line.partition("]")[0].lower()
+        elif section.startswith("[remote ") and name.strip().lower() == "url":
+            value = value.strip()
+            value = value[1:].partition('"')[0] if value.startswith('"') else re.split("[#;]", value)[0]
+            urls.setdefault(section, value.strip().replace("\\\\", "\\"))
+    return urls.get('[remote "origin"') or next(iter(urls.values()), None) or None
 
 
 def _first_line(path: Path) -> str:
