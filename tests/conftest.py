@@ -34,7 +34,14 @@ def home(tmp_path_factory, monkeypatch):
 def _move_home(patch, folder):
     for name in ("HOME", "USERPROFILE", "APPDATA", "LOCALAPPDATA"):
         patch.setenv(name, str(folder))
-    for name in ("UAMS_ROOT", "UAMS_AI_IDENTITY", "UAMS_MODEL", "XDG_CONFIG_HOME", "XDG_CACHE_HOME"):
+    # These would lead a test back to the settings of whoever runs it.
+    for name in list(os.environ):
+        is_ours = name.startswith("UAMS_") and not name.startswith("UAMS_TEST_")
+        if is_ours or name.startswith(
+            ("XDG_", "CLAUDE_", "CODEX_", "CURSOR_", "GEMINI_", "CLINE_", "OPENCODE_")
+        ):
+            patch.delenv(name)
+    for name in ("COPILOT_HOME", "KIRO_HOME", "DSH_HOME"):
         patch.delenv(name, raising=False)
 
 

@@ -30,6 +30,9 @@ async def test_the_tools_do_what_the_commands_do(root, uams, tmp_path):
             "uams_get": True,
             "uams_feedback": False,
             "uams_conflicts": False,
+            "uams_brief": True,
+            "uams_handoff": False,
+            "uams_task": False,
         }
         assert 0 < len(client.instructions) <= 512
 

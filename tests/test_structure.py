@@ -57,6 +57,7 @@ def test_imports_point_one_way():
 def test_every_command_flag_and_tool_is_documented():
     docs = "".join(page.read_text("utf-8") for page in (CHECKOUT / "docs").glob("*.md"))
     commands = [uams.get_command(None, name) for name in uams.list_commands(None)]
+    commands += [verb for group in commands for verb in getattr(group, "commands", {}).values()]
     options = [
         option for command in commands for option in command.params if isinstance(option, click.Option)
     ]

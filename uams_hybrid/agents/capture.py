@@ -10,8 +10,8 @@ import os
 from collections.abc import Sequence
 from hashlib import sha256
 
-from uams_hybrid.agents.turns import ASSISTANT, LIMITS, PRIVATE, Turn, kept_text
 from uams_hybrid.decoding import decode_exactly
+from uams_hybrid.ingest.turns import ASSISTANT, LIMITS, PRIVATE, Turn, kept_text
 from uams_hybrid.store import files, markers
 from uams_hybrid.store.lock import locked
 from uams_hybrid.store.root import Root
@@ -53,9 +53,13 @@ def append(root: Root, folder: str, agent: str, session: str, turns: Sequence[Tu
     return len(wanted)
 
 
+def file_stem(session: str) -> str:
+    return f"session--{_id(session)[:13]}"
+
+
 def _last_part(folder: Path, session: str, wanted: dict[str, tuple[str, str]]) -> tuple[Path, str, str]:
     """Return the file to add to, with its text and encoding. Drop from `wanted` what any part holds."""
-    stem, part = f"session--{_id(session)[:13]}", 1
+    stem, part = file_stem(session), 1
     while True:
         path = folder / (f"{stem}.md" if part == 1 else f"{stem}-{part}.md")
         with files.writing(path):

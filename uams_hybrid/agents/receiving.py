@@ -6,10 +6,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from uams_hybrid.agents import capture
-from uams_hybrid.agents.turns import LIMITS, Turn
 from uams_hybrid.errors import InvalidInputError
 from uams_hybrid.govern.editor import Editor
 from uams_hybrid.govern.rules import label
+from uams_hybrid.ingest.turns import LIMITS, Turn
 from uams_hybrid.result import Result
 from uams_hybrid.store.places import SESSIONS
 from uams_hybrid.store.projects import ProjectName

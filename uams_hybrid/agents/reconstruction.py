@@ -7,8 +7,8 @@ from collections.abc import Iterable, Sequence
 
 from uams_hybrid.agent_format import estimate_tokens
 from uams_hybrid.agents.handoffs import Handoff
-from uams_hybrid.agents.turns import ASSISTANT, EDIT, FAILED, PASSED, PLAN, USER, role_and_text
 from uams_hybrid.entry import Entry
+from uams_hybrid.ingest.turns import ASSISTANT, EDIT, FAILED, PASSED, PLAN, USER, role_and_text
 
 _MOST_ITEMS = 5
 _MOST_FILES = 12

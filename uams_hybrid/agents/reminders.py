@@ -2,19 +2,22 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Collection, Mapping
 from datetime import datetime
 from typing import TYPE_CHECKING
 
 from uams_hybrid import agent_format
-from uams_hybrid.agents.turns import ASSISTANT, USER, role_and_text
+from uams_hybrid.agents.capture import file_stem
 from uams_hybrid.index.scopes import Scope
 from uams_hybrid.index.selection import Criteria
+from uams_hybrid.ingest.turns import ASSISTANT, USER, role_and_text
 from uams_hybrid.rank import search
 from uams_hybrid.rank.relevance import RECOMMENDED_MIN_RELEVANCE
 from uams_hybrid.rank.results import Hit, Reminder
-from uams_hybrid.vocabulary import CAPTURED
+from uams_hybrid.store.places import SESSIONS, Place
+from uams_hybrid.vocabulary import HANDOFF
 
 if TYPE_CHECKING:
     from uams_hybrid.index.view import View
@@ -36,12 +39,19 @@ def remind(
     now: datetime,
     half_lives: Mapping[str, float],
 ) -> Reminder:
+    # An agent knows its own session. Left in, its turns would also be the best matches of each prompt.
+    stem = f"{Place.active(scope.project_id).folder(SESSIONS)}/{file_stem(session or '')}"
+    own_turns = view.catalog.column(
+        "SELECT row FROM files CROSS JOIN memories USING (file) WHERE path BETWEEN ?1 AND ?2",
+        *(os.fsencode(stem + end) for end in "-/"),  # around "-2.md" and ".md"
+    )
+    criteria = Criteria(scope.layers, scope.project_id, without_rows=frozenset(own_turns))
     found: dict[str, Hit] = {}
     for query in _queries(prompt):
         request = search.Request(
             query=query,
             scope=scope.name,
-            criteria=Criteria(scope.layers, scope.project_id),
+            criteria=criteria,
             limit=_CANDIDATES,
             semantic=False,
             rerank=False,
@@ -50,7 +60,7 @@ def remind(
             now=now,
             half_lives=half_lives,
         )
-        hits = [hit for hit in search.search(view, search.checked(request), None) if _tells(hit, session)]
+        hits = [hit for hit in search.search(view, search.checked(request), None) if _tells(hit)]
         # Cut before those seen are dropped, or asking twice would bring up ever weaker memories.
         found = {hit.entry_id: hit for hit in hits[:_MOST_HITS] if hit.entry_id not in seen} | found
     best = sorted(found.values(), key=lambda hit: (hit.is_chatter, -hit.relevance))[:_MOST_HITS]
@@ -69,10 +79,10 @@ def _queries(prompt: str) -> list[str]:
     return list(dict.fromkeys(asked[:half] + asked[-half:]))
 
 
-def _tells(hit: Hit, session: str | None) -> bool:
-    """Tell whether a hit can be news. An agent knows its own session, and an old question is no answer."""
+def _tells(hit: Hit) -> bool:
+    """Tell whether a hit can be news. An old question is no answer, nor is the name of an edited file."""
     if not hit.is_chatter:
         return True
     role, text = role_and_text(hit.body)
     is_statement = role == ASSISTANT or (role == USER and not text.rstrip().endswith(("?", "？", "吗")))
-    return hit.session != session and (is_statement or (not role and hit.source != CAPTURED))
+    return is_statement or hit.memory_type == HANDOFF

@@ -7,9 +7,9 @@ from itertools import islice
 
 from uams_hybrid.agents import handoffs, reconstruction
 from uams_hybrid.agents.handoffs import Handoff
-from uams_hybrid.agents.turns import EDIT, FAILED, PLAN, USER, role_and_text
 from uams_hybrid.entry import Entry
 from uams_hybrid.index.view import View
+from uams_hybrid.ingest.turns import EDIT, FAILED, PLAN, USER, role_and_text
 from uams_hybrid.store.places import Place
 from uams_hybrid.vocabulary import CAPTURED
 

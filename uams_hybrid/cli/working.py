@@ -131,7 +131,7 @@ def hook(invocation: Invocation, agent: str | None) -> None:
     # `cli.main` runs a hook without click if it is the first word; this is for --help and all other orders.
     from uams_hybrid.hooks import main
 
-    given = {"--agent": agent, "--uams-root": invocation.uams_root}
+    given = {"--agent": agent, "--uams-root": invocation.uams_root, "--server": invocation.server}
     main([f"{flag}={value}" for flag, value in given.items() if value is not None])
 
 

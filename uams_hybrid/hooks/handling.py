@@ -4,16 +4,21 @@ from __future__ import annotations
 
 import time
 from collections.abc import Mapping
+from typing import TYPE_CHECKING
 
-from uams_hybrid.agents import turns
-from uams_hybrid.agents.opting_out import Exclusions
 from uams_hybrid.errors import UamsError
 from uams_hybrid.hooks import events, journal, outbox
 from uams_hybrid.hooks.events import Event
 from uams_hybrid.hooks.local import Local
 from uams_hybrid.hooks.state import State, checksum, forget_old_sessions, remembered
+from uams_hybrid.ingest import turns
+from uams_hybrid.ingest.opting_out import Exclusions
+from uams_hybrid.remote.address import server_url
 from uams_hybrid.store.root import Root
 from uams_hybrid.vocabulary import SMALLEST_BUDGET
+
+if TYPE_CHECKING:
+    from uams_hybrid.hooks.remote import Remote
 
 _BRIEF_TOKENS = 2000
 _REMINDER_TOKENS = 600
@@ -27,9 +32,16 @@ def handle(payload: bytes, agent: str, options: Mapping[str, str], deadline: flo
     exclusions = Exclusions(root)
     if event.kind is None or exclusions.cover(event.folder):
         return event.answer("")
-    name = str(root.path)
+    url = server_url(options.get("--server"), options.get("--uams-root"))
+    name = url or str(root.path)
     with remembered(name, event.session) as state:
-        memory = Local(root, options.get("--uams-root"), state)
+        memory: Local | Remote
+        if url:
+            from uams_hybrid.hooks.remote import Remote
+
+            memory = Remote(root, url, state)
+        else:
+            memory = Local(root, options.get("--uams-root"), state)
         if event.kind == events.PROMPT:
             memory.prepare_search()
         said = _said(event, exclusions, state)
@@ -67,7 +79,9 @@ def _is_news(role: str, command: str, state: State) -> bool:
     return had_failed or role == turns.FAILED
 
 
-def _save(memory: Local, name: str, event: Event, said: tuple[str, str] | None, until: float) -> None:
+def _save(
+    memory: Local | Remote, name: str, event: Event, said: tuple[str, str] | None, until: float
+) -> None:
     parcel: outbox.Parcel = {"agent": event.agent, "session": event.session, "folder": event.folder}
     if said:
         parcel["turns"] = [{"role": said[0], "text": said[1], "time": _now(), "key": event.key}]
@@ -82,7 +96,7 @@ def _save(memory: Local, name: str, event: Event, said: tuple[str, str] | None, 
         outbox.keep(name, parcel)
 
 
-def _context(memory: Local, root: Root, event: Event, prompt: str, state: State) -> str:
+def _context(memory: Local | Remote, root: Root, event: Event, prompt: str, state: State) -> str:
     if event.kind == events.COMPACTION or (event.kind == events.START and event.agent != "cursor"):
         # The model no longer has what it was told. Some clients send no event after compacting, and are
         # briefed with their next prompt; Cursor starts a session once, but may tell us twice.

@@ -88,7 +88,7 @@ class Match(NamedTuple):
 def documents(row: int, entry: Entry) -> list[tantivy.Document]:
     """Return one document for each passage of `entry`."""
     title = entry.title if has_own_title(entry) else ""
-    labels = [title, entry.subject or "", *entry.tags]
+    labels = [title, entry.subject or "", *entry.tags, *entry.aliases]
     if entry.memory_type != "note":
         labels.append(entry.memory_type)
     label_terms = index_terms("\n".join(labels))
@@ -112,7 +112,7 @@ def documents(row: int, entry: Entry) -> list[tantivy.Document]:
         made.append(document)
     if not entry.session:
         for name in filter(
-            None, (entry.title.lstrip("# "), entry.subject, entry.entry_id, entry.external_id)
+            None, (entry.title.lstrip("# "), entry.subject, entry.entry_id, entry.external_id, *entry.aliases)
         ):
             made[0].add_text(_NAME, traits.link_name(name))
     return made

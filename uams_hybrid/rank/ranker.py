@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import heapq
 from collections import defaultdict
+from itertools import islice
 from typing import TYPE_CHECKING, NamedTuple
 
 from uams_hybrid.index import traits
@@ -15,19 +16,17 @@ from uams_hybrid.index.passages import Span
 from uams_hybrid.index.postings import Match
 from uams_hybrid.index.selection import Selection
 from uams_hybrid.index.view import View
-from uams_hybrid.rank import conversation, times
+from uams_hybrid.rank import chatter, conversation, times
 from uams_hybrid.rank.links import follow_links
 from uams_hybrid.rank.question import Question
-from uams_hybrid.rank.relevance import Evidence, relevance
+from uams_hybrid.rank.relevance import RECOMMENDED_MIN_RELEVANCE, Evidence, relevance
 
 if TYPE_CHECKING:
     from uams_hybrid.index.semantic.session import Near, Semantic, Similar
 
 VECTOR_WEIGHT = 0.15  # for each standard deviation above the store's mean
 TRANSLATION_WEIGHT = 0.2  # likewise
-CHATTER_WEIGHT = 0.4  # what the best captured turn keeps of its score
 
-_CHATTER_FADING = 0.5
 _POOL = 100
 _SMALL_POOL = 10
 _CONTENDERS = 15  # the best candidates, whose neighbours are looked at too
@@ -148,23 +147,24 @@ class _Ranking:
         self._add("link", gains)
 
     def lower_chatter(self) -> None:
-        """Lower what was merely said, each turn more than the last, so that it cannot fill the list."""
-        said = [row for row in self._scores if self._matches[row].traits & traits.IS_CHATTER]
-        said.sort(
-            key=lambda row: (round(self._scores[row] / _NOISE), self._matches[row].tiebreak), reverse=True
-        )
-        shares = (1 - CHATTER_WEIGHT / (1 + _CHATTER_FADING * place) for place in range(len(said)))
-        self._add(
-            "chatter",
-            {row: -share * max(self._scores[row], 0.0) for row, share in zip(said, shares, strict=True)},
-        )
+        if not any(match.traits & traits.IS_CHATTER for match in self._matches.values()):
+            return
+        rows = sorted(self._scores, key=self._order, reverse=True)
+        said = {row: self._scores[row] for row in rows if self._matches[row].traits & traits.IS_CHATTER}
+        saved = {row: self._scores[row] for row in rows if row not in said}
+        best_saved = [self._ranked(row, saved[row]) for row in islice(saved, chatter.SAVED_BETWEEN)]
+        may_lead = all(item.relevance < RECOMMENDED_MIN_RELEVANCE for item in best_saved)
+        self._add("chatter", chatter.losses(said, list(saved.values()), may_lead=may_lead))
 
     def best(self, limit: int) -> list[Ranked]:
         scores = self._scores
         lowest = min(heapq.nlargest(limit, scores.values()), default=0.0) - _NOISE
         rows = [row for row, score in scores.items() if score >= lowest]
-        rows.sort(key=lambda row: (round(scores[row] / _NOISE), self._matches[row].tiebreak), reverse=True)
+        rows.sort(key=self._order, reverse=True)
         return [self._ranked(row, scores[row]) for row in rows[:limit]]
+
+    def _order(self, row: int) -> tuple[int, tuple[float, int]]:
+        return round(self._scores[row] / _NOISE), self._matches[row].tiebreak
 
     def _add(self, signal: str, parts: dict[int, float]) -> None:
         self._signals.setdefault(signal, {}).update(parts)

@@ -22,13 +22,15 @@ class Exclusions:
         ]
 
     def cover(self, path: str) -> bool:
+        return self._is_off or self.names(path)
+
+    def names(self, path: str) -> bool:
         """Tell whether a file or folder is excluded, by the name that it was given or by its real one."""
-        names = {os.path.abspath(path), os.path.realpath(path)}
-        places = {place for name in names for place in _upwards(name)}
-        return (
-            self._is_off
-            or any(os.path.lexists(os.path.join(place, MARKER)) for place in places)
-            or any(_matches(_portable(place), pattern) for pattern in self._patterns for place in places)
+        places = {
+            place for name in {os.path.abspath(path), os.path.realpath(path)} for place in _upwards(name)
+        }
+        return any(os.path.lexists(os.path.join(place, MARKER)) for place in places) or any(
+            _matches(_portable(place), pattern) for pattern in self._patterns for place in places
         )
 
     def cover_any_in(self, command: str, folder: str) -> bool:

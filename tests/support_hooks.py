@@ -1,0 +1,99 @@
+"""Playing a client's events through the real hook command."""
+
+import json
+import subprocess
+from itertools import count
+
+from support import COMMAND
+
+from uams_hybrid.hooks.handling import handle
+
+_EVENT_NAMES = {
+    "claude": ("SessionStart", "UserPromptSubmit", "PostToolUse", "Stop"),
+    "codex": ("SessionStart", "UserPromptSubmit", "PostToolUse", "Stop"),
+    "cursor": ("sessionStart", "beforeSubmitPrompt", "postToolUse", "afterAgentResponse"),
+    "gemini": ("SessionStart", "BeforeAgent", "AfterTool", "AfterAgent"),
+}
+_ANSWER_KEYS = {"cursor": "text", "gemini": "prompt_response"}
+
+
+class Session:
+    """One session of a client. With no `command` the hook runs in this process, which is quicker."""
+
+    def __init__(self, root, folder, agent="claude", name="one", command=None):
+        self.root, self.folder, self.agent, self.name, self.command = root, folder, agent, name, command
+        self._names = _EVENT_NAMES[agent]
+        self._numbers = count()
+
+    def payload(self, event, **fields):
+        if self.agent == "cursor":
+            where = {
+                "conversation_id": self.name,
+                "cursor_version": "3.20",
+                "workspace_roots": [str(self.folder)],
+            }
+        else:
+            where = {"session_id": self.name, "cwd": str(self.folder), "transcript_path": None}
+        return json.dumps({"hook_event_name": event, **where, **fields}, ensure_ascii=False).encode()
+
+    def printed(self, payload):
+        if self.command is None:
+            return handle(payload, self.agent, {"--uams-root": str(self.root)}, float("inf"))
+        is_line = isinstance(self.command, str)
+        done = subprocess.run(
+            self.command, shell=is_line, input=payload, capture_output=True, cwd=self.folder
+        )
+        assert (done.returncode, done.stderr) == (0, b"")
+        return done.stdout.decode("ascii")
+
+    def send(self, event, **fields):
+        """Return the context that the client would add."""
+        answer = json.loads(self.printed(self.payload(event, **fields)) or "{}")
+        if self.agent == "cursor":
+            return answer.get("additional_context", "")
+        if answer:
+            assert list(answer) == ["hookSpecificOutput"]
+            assert answer["hookSpecificOutput"]["hookEventName"] == event
+        return answer.get("hookSpecificOutput", {}).get("additionalContext", "")
+
+    def start(self, source="startup"):
+        return self.send(self._names[0], source=source)
+
+    def prompt(self, text):
+        return self.send(self._names[1], prompt=text, prompt_id=f"prompt-{next(self._numbers)}")
+
+    def tool(self, name, given, event=None, **fields):
+        fields = {
+            "tool_name": name,
+            "tool_input": given,
+            "tool_use_id": f"use-{next(self._numbers)}",
+            **fields,
+        }
+        assert self.send(event or self._names[2], **fields) == ""
+
+    def answer(self, text):
+        assert (
+            self.send(self._names[3], **{_ANSWER_KEYS.get(self.agent, "last_assistant_message"): text}) == ""
+        )
+
+
+def hook_command(root, agent="claude"):
+    return [*COMMAND, "hook", "--agent", agent, "--uams-root", str(root)]
+
+
+def repository(folder):
+    folder.mkdir(parents=True)
+    subprocess.run(["git", "init", "--quiet"], cwd=folder, check=True)
+    return folder.resolve()
+
+
+def captured(memory, folder):
+    """Return the bodies of the turns that were captured in a folder's project, in order."""
+    is_project = any(
+        project.normalized_project_path == folder.as_posix()
+        for project in memory.status().registered_projects
+    )
+    found = memory.read(originals=True, project_path=folder if is_project else None).entries
+    return [
+        entry.body for entry in sorted(found, key=lambda entry: entry.created_at) if entry.source == "capture"
+    ]
