@@ -1,0 +1,133 @@
+"""What in a message will still be worth knowing next month. Rules only: no model, no index, no files."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from uams_hybrid.answers import cues, prose
+from uams_hybrid.answers.subjects import subject_of
+from uams_hybrid.credentials import MASK, mask_credentials
+from uams_hybrid.index.folding import fold
+from uams_hybrid.result import Result
+
+PREFERENCE, DECISION, FACT = "preference", "decision", "note"
+DURABLE = (PREFERENCE, DECISION, FACT)
+# Why a sentence is left out.
+SECRET, QUESTION, GUESS, PASSING, REQUEST, CHATTER = "secret", "question", "guess", "passing", "request", "chatter"
+
+LONGEST_STATEMENT = 400  # characters; what runs on for longer was pasted
+_SHOWN = 200  # characters of a sentence that is left out
+_HIDDEN = (MASK, "[private]")
+_CLAUSE_END = re.compile(r"[，；]|[,;] ?")
+_PARTICULAR = re.compile(r"\d|(?<=.)[A-Z]|\w[/_.]\w|[\u3400-\u9fff] ?[a-z]|[a-z] ?[\u3400-\u9fff]")
+
+
+@dataclass(frozen=True)
+class Statement(Result):
+    text: str
+    memory_type: str  # "preference", "decision", or "note" for a fact
+    subject: str
+
+
+@dataclass(frozen=True)
+class LeftOut(Result):
+    text: str
+    reason: str  # "secret", "question", "guess", "passing", "request" or "chatter"
+
+
+def statements(text: str) -> list[Statement]:
+    """Return the durable facts, preferences and decisions in what a person wrote, in their own words."""
+    return list(dict.fromkeys(found for found in sift(text) if isinstance(found, Statement)))
+
+
+def sift(text: str) -> Iterator[Statement | LeftOut]:
+    """Judge each sentence of a message. Code, logs and quoted lines are passed over."""
+    # Masked as a whole, since a secret may span sentences or follow its label on the next line.
+    for sentence in prose.sentences(mask_credentials(text)):
+        point, is_marked = _point(sentence.text)
+        kind = _kind(point, is_marked=is_marked, heading=sentence.heading)
+        if holds_secret(sentence.text):
+            yield left_out(sentence.text, SECRET)
+        elif kind in DURABLE:
+            yield Statement(point, kind, subject_of(point))
+        else:
+            yield left_out(sentence.text, kind)
+
+
+def left_out(text: str, reason: str) -> LeftOut:
+    shown = mask_credentials(unicodedata.normalize("NFKC", text)) if reason == SECRET else text
+    return LeftOut(shown if len(shown) <= _SHOWN else f"{shown[:_SHOWN]}…", reason)
+
+
+def holds_secret(text: str) -> bool:
+    masked = mask_credentials(unicodedata.normalize("NFKC", text))
+    return any(mark in masked for mark in _HIDDEN)
+
+
+def _point(sentence: str) -> tuple[str, bool]:
+    """Return a sentence without its opening words and the job that follows, and if it says "remember"."""
+    start = 0
+    while opener := cues.OPENER.match(sentence, start):
+        start = opener.end()
+    marked = cues.REMEMBER.match(sentence, start)
+    point = sentence[marked.end() if marked else start :].strip()
+    for pause in _CLAUSE_END.finditer(point[:LONGEST_STATEMENT]):
+        head, rest = point[: pause.start()], fold(point[pause.end() :])
+        is_job = cues.NEXT_JOB.match(rest) and not (cues.RULE.search(rest) or cues.STANDING.search(rest))
+        # "From now on, please use pnpm" has no point before its pause.
+        if is_job and _is_whole(fold(head)) and _kind(head, is_marked=False) in DURABLE:
+            return head, bool(marked)
+    return point, bool(marked)
+
+
+def _is_whole(clause: str) -> bool:
+    is_frame = re.match(r"if |when|every time|each time|any time|如果|每次|每当|凡是", clause)
+    return not (is_frame or re.search("[时前后候话]$", clause)) and _says_something(clause)
+
+
+def _says_something(said: str) -> bool:
+    """Tell a statement from a bare cue, such as "Agreed." or 就这么定了."""
+    rest = cues.DECISION.sub("", cues.STANDING.sub("", said))
+    rest = re.sub(r"\b(?:on|to|do|it|that|this|so|then|we|i)\b|[那就好吧了啊]|这[么样]|已经|我们?|\W", "", rest)
+    return len(rest) >= 2
+
+
+def _kind(sentence: str, *, is_marked: bool, heading: str = "") -> str:
+    """Return the type of memory that a sentence would make, or the reason why it makes none."""
+    if len(sentence) > LONGEST_STATEMENT or sentence.endswith((":", "：")):
+        return CHATTER
+    written = prose.without_quotations(sentence)
+    said = fold(written)
+    if not _says_something(said):
+        return CHATTER
+    is_standing = bool(cues.STANDING.search(said))
+    is_polite_rule = cues.POLITE_REQUEST.search(said) and (is_standing or cues.RULE.search(said))
+    if cues.QUESTION.search(said) and not is_polite_rule and not (is_marked and "?" not in said):
+        return QUESTION
+    if cues.GUESS.search(said) and not is_marked:
+        return GUESS
+    is_pointing = cues.POINTING.search(said)
+    if cues.DECISION.search(said) and not re.search("for now|this time|暂时|临时|这次", said):
+        return DECISION
+    if cues.PASSING.search(cues.STANDING.sub("", said)) and not is_marked:
+        return PASSING
+    is_wish = cues.RULE.search(said) or cues.LIKING.search(said) or cues.RULES_HEADING.search(fold(heading))
+    if is_standing or (is_wish and not is_pointing and not _reports_a_fault(said)):
+        return PREFERENCE
+    if is_marked:
+        return FACT
+    if cues.ABOUT_ME.search(said) and not is_pointing:
+        return FACT
+    if cues.ORDER.search(said):
+        return REQUEST
+    if is_pointing or cues.TROUBLE.search(said):
+        return PASSING
+    is_particular = _PARTICULAR.search(written) or cues.GENERAL.search(said)
+    return FACT if is_particular and cues.STATE.search(said) else CHATTER
+
+
+def _reports_a_fault(said: str) -> bool:
+    return bool(re.search(r"\b(?:says?|said|complains?)\b|报错|提示|显示|说(?!话|明)", said))
