@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import Counter, defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -12,7 +13,7 @@ from uams_hybrid.index.selection import Criteria, select
 from uams_hybrid.index.view import View
 from uams_hybrid.progress import Progress
 from uams_hybrid.result import Result
-from uams_hybrid.vocabulary import COLD, GLOBAL, PROJECT_ACTIVE, WARM
+from uams_hybrid.vocabulary import COLD, DELETED, GLOBAL, HOT, PROJECT_ACTIVE, WARM
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,9 @@ class Month(Result):
     month: str
     added: int
     total: int
+    hot: int = 0  # those added in this month that are current, by their tier now
+    warm: int = 0
+    cold: int = 0
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,26 +54,38 @@ def gather(view: View, now: datetime, progress: Progress) -> Stats:
         )
     )
     counts = Counter(states.values())
-    coolings = catalog.coolings([row for row, state in states.items() if state is None]).values()
-    tiers = Counter(cooling.tier for cooling in coolings)
-    months = catalog.query(
-        "SELECT month, added, sum(added) OVER (ORDER BY month) FROM (SELECT count(*) AS added, "
-        "strftime('%Y-%m', created, 'unixepoch', 'localtime') AS month FROM live GROUP BY month)"
-    )
+    coolings = catalog.coolings([row for row, state in states.items() if state is None])
+    tier_of = {
+        row: coolings[row].tier if row in coolings else HOT
+        for row, state in states.items()
+        if state in (None, "pinned")
+    }
+    tiers = Counter(tier_of.values())
     return Stats(
         entry_count=len(states),
-        hot=counts[None] + counts["pinned"] - tiers.total(),
+        hot=tiers[HOT],
         warm=tiers[WARM],
         cold=tiers[COLD],
         pinned=counts["pinned"],
         superseded=counts["superseded"],
         expired=counts["expired"],
         archived=counts["archived"],
-        deleted=catalog.column("SELECT count(*) FROM memories")[0] - len(states),
-        digests=len({cooling.digest_id for cooling in coolings}),
+        deleted=catalog.column("SELECT count(*) FROM memories WHERE shelf = ?", DELETED)[0],
+        digests=len({cooling.digest_id for cooling in coolings.values()}),
         conflicts=_count_conflicts(view, now, progress),
-        growth=tuple(Month(*month) for month in months),
+        growth=tuple(_growth(view, tier_of)),
     )
+
+
+def _growth(view: View, tier_of: dict[int, str]) -> Iterator[Month]:
+    months: dict[str, Counter[str | None]] = defaultdict(Counter)
+    dated = "SELECT row, strftime('%Y-%m', created, 'unixepoch', 'localtime') FROM live ORDER BY created"
+    for row, month in view.catalog.query(dated):
+        months[month][tier_of.get(row)] += 1
+    total = 0
+    for month, tiers in months.items():
+        total += tiers.total()
+        yield Month(month, tiers.total(), total, tiers[HOT], tiers[WARM], tiers[COLD])
 
 
 def _count_conflicts(view: View, now: datetime, progress: Progress) -> int:
