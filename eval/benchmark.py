@@ -22,6 +22,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from uams_hybrid import Memory
+from uams_hybrid.hooks import journal
 
 CHECKOUT = Path(__file__).resolve().parent.parent
 SMALL, MEDIUM, LARGE = 1_000, 10_000, 100_000
@@ -46,8 +47,8 @@ class Cost(NamedTuple):
     megabytes: float
 
 
-def cost(*command: object) -> Cost:
-    printed = subprocess.check_output([sys.executable, "-S", "-c", LAUNCHER, *map(str, command)])
+def cost(*command: object, given: bytes = b"") -> Cost:
+    printed = subprocess.check_output([sys.executable, "-S", "-c", LAUNCHER, *map(str, command)], input=given)
     return Cost(*map(float, printed.split()))
 
 
@@ -146,6 +147,41 @@ class Benchmark:
                 f"`uams search`, {language}, {MEDIUM:,}, in {peak:.0f} MB", search, bare, "`python -c pass`"
             )
 
+    def hooks(self) -> None:
+        """A session as it goes: each prompt is followed by an edit and an answer, and nothing is indexed."""
+        root, project = self.store(MEDIUM), self.work / "project"
+        (project / ".git").mkdir(parents=True, exist_ok=True)
+        os.environ["XDG_CACHE_HOME"], cache = str(self.work / "cache"), os.environ.get("XDG_CACHE_HOME", "")
+
+        def hook(session: str, event: str, **fields: object) -> float:
+            payload = {"hook_event_name": event, "session_id": session, "cwd": str(project), **fields}
+            return cost(
+                self.programs / "uams", "hook", "--uams-root", root, given=json.dumps(payload).encode()
+            ).seconds
+
+        for language, questions in self.questions.items():
+            send = partial(hook, f"{language} {time.time()}")
+            send("SessionStart")
+            bare, *events = medians(
+                (
+                    cost(self.programs / "python", "-c", "pass").seconds,
+                    send("UserPromptSubmit", prompt=question),
+                    send("PostToolUse", tool_name="Edit", tool_input={"file_path": f"{number}.py"}),
+                    send("Stop", last_assistant_message=" ".join(self.texts[language][number * 5 :][:5])),
+                )
+                for number, question in enumerate(questions)
+            )
+            starts = statistics.median(hook(str(time.time()), "SessionStart") for _ in range(9))
+            for name, time_taken in zip(
+                ("prompt", "edit", "answer", "session start"), (*events, starts), strict=True
+            ):
+                report(f"hook, {name}, {language}, {MEDIUM:,}", time_taken, bare, "`python -c pass`")
+        if faults := journal.faults(0):
+            sys.exit(f"the hooks failed: {faults[-1]}")
+        os.environ["XDG_CACHE_HOME"] = cache
+        for top in ("sessions", "registry"):
+            shutil.rmtree(root / top)
+
     def semantic(self) -> None:
         root = self.store(MEDIUM)
         with Memory.open(root) as memory:
@@ -221,7 +257,7 @@ class Benchmark:
             )
 
 
-PARTS = ("building", "command", "server", "writing", "embedding", "semantic")
+PARTS = ("building", "command", "hooks", "server", "writing", "embedding", "semantic")
 
 
 def main() -> None:

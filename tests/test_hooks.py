@@ -269,7 +269,7 @@ def test_reminders_are_relevant_and_come_once(memory, shop, session):
     assert session.start() == ""
     for prompt in ("continue", "Write a haiku about autumn leaves", "明天天气怎么样"):
         assert session.prompt(prompt) == ""
-    long = "I am back from lunch and want to get the refund feature finished today. 金额怎么存储？\n```\nx = 1\n```"
+    long = "I am back from lunch and want to finish the refund feature today. 金额怎么存储？\n```\nx = 1\n```"
     assert "整数分" in session.prompt(long)
     assert "PostgreSQL" in session.prompt("Which database do orders use?")
     assert session.prompt("And again, which database do orders use?") == ""

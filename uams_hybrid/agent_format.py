@@ -35,7 +35,11 @@ def render(fields: Fields, detail: str | None, budget: int) -> str:
     facts = [
         quoted(f"{key}: {json.dumps(item, ensure_ascii=False)}")
         for key, value in fields.items()
-        if (key in ("versions", "events") if has_entries else key not in ("entry", "warnings"))
+        if (
+            key in ("versions", "events", "total", "offset")
+            if has_entries
+            else key not in ("entry", "warnings")
+        )
         for item in (value if isinstance(value, list) else [value])
     ]
     blocks = entries + facts or ["(nothing found)"]
@@ -51,6 +55,8 @@ def _entry(entry: Fields, detail: str | None) -> str:
     facts.append(entry["tier"] == "warm" and "snippet" not in entry and "warm, perhaps shortened")
     facts.append(entry.get("via") and f"replaces {entry['via'][:13]}")
     facts += [f"disputed by {rival[:13]}" for rival in entry.get("disputedBy", ())]
+    if "kb" in entry:
+        facts = [facts[0], f"{entry['kb']}/{entry['file']}", entry["page"] and f"page {entry['page']}"]
     text: str = entry["body"] if detail == "detail" or "snippet" not in entry else entry["snippet"]
     is_title_repeated = text.startswith(entry["title"].removesuffix("…"))
     return f"{heading_line(facts)}\n" + quoted(text if is_title_repeated else f"{entry['title']}\n{text}")

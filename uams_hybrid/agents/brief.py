@@ -39,8 +39,8 @@ class Brief(Result):
     warnings: tuple[str, ...] = ()
 
 
-def brief(view: View, scope: Scope, budget: int, now: datetime) -> Brief:
-    selection = select(view.catalog, Criteria(scope.layers, scope.project_id), now)
+def brief(view: View, scope: Scope, criteria: Criteria, budget: int, now: datetime) -> Brief:
+    selection = select(view.catalog, criteria, now)
     place = Place.active(scope.project_id)
     recent = sessions.recent_sessions(view, place)
     preferences, decisions = (

@@ -40,6 +40,10 @@ def receive(
         place = editor.place_registering(name)
         author, folder = editor.identity.lower(), place.folder(SESSIONS)
         count = capture.append(editor.root, folder, author, session, checked, LOCK_WAIT_SECONDS)
+        if count:
+            editor.log(
+                editor.event("capture", "accepted", target_layer=place.layer, project_id=place.project_id)
+            )
     return CaptureResult(count, place.project_id, tuple(editor.warnings))
 
 

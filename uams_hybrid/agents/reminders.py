@@ -4,14 +4,11 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Collection, Mapping
-from datetime import datetime
+from collections.abc import Collection
 from typing import TYPE_CHECKING
 
 from uams_hybrid import agent_format
 from uams_hybrid.agents.capture import file_stem
-from uams_hybrid.index.scopes import Scope
-from uams_hybrid.index.selection import Criteria
 from uams_hybrid.ingest.turns import ASSISTANT, USER, role_and_text
 from uams_hybrid.rank import search
 from uams_hybrid.rank.relevance import RECOMMENDED_MIN_RELEVANCE
@@ -30,35 +27,20 @@ _LONGEST_QUERY = 400  # characters
 
 
 def remind(
-    view: View,
-    scope: Scope,
-    prompt: str,
-    session: str | None,
-    seen: Collection[str],
-    budget: int,
-    now: datetime,
-    half_lives: Mapping[str, float],
+    view: View, asking: search.Request, session: str | None, seen: Collection[str], budget: int
 ) -> Reminder:
+    """Search as `asking` says, whose query is the whole prompt."""
     # An agent knows its own session. Left in, its turns would also be the best matches of each prompt.
-    stem = f"{Place.active(scope.project_id).folder(SESSIONS)}/{file_stem(session or '')}"
+    stem = f"{Place.active(asking.criteria.project_id).folder(SESSIONS)}/{file_stem(session or '')}"
     own_turns = view.catalog.column(
         "SELECT row FROM files CROSS JOIN memories USING (file) WHERE path BETWEEN ?1 AND ?2",
         *(os.fsencode(stem + end) for end in "-/"),  # around "-2.md" and ".md"
     )
-    criteria = Criteria(scope.layers, scope.project_id, without_rows=frozenset(own_turns))
+    criteria = asking.criteria._replace(without_rows=frozenset(own_turns))
     found: dict[str, Hit] = {}
-    for query in _queries(prompt):
-        request = search.Request(
-            query=query,
-            scope=scope.name,
-            criteria=criteria,
-            limit=_CANDIDATES,
-            semantic=False,
-            rerank=False,
-            explain=False,
-            min_relevance=RECOMMENDED_MIN_RELEVANCE,
-            now=now,
-            half_lives=half_lives,
+    for query in _queries(asking.query):
+        request = asking._replace(
+            query=query, criteria=criteria, limit=_CANDIDATES, min_relevance=RECOMMENDED_MIN_RELEVANCE
         )
         hits = [hit for hit in search.search(view, search.checked(request), None) if _tells(hit)]
         # Cut before those seen are dropped, or asking twice would bring up ever weaker memories.

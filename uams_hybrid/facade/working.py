@@ -7,6 +7,9 @@ from typing import TYPE_CHECKING
 
 from uams_hybrid.errors import InvalidInputError
 from uams_hybrid.facade.access import Access
+from uams_hybrid.index.people import default_user
+from uams_hybrid.index.scopes import Scope
+from uams_hybrid.index.selection import Criteria
 from uams_hybrid.store.places import SESSIONS, Place
 from uams_hybrid.store.projects import PathLike, ProjectName
 from uams_hybrid.vocabulary import SMALLEST_BUDGET
@@ -43,7 +46,7 @@ class Working(Access):
         )
         if not self._exists:
             return Brief(scope.name, None)
-        return self._index.read(lambda view: brief(view, scope, budget, self._clock()))
+        return self._index.read(lambda view: brief(view, scope, self._criteria(scope), budget, self._clock()))
 
     def remind(
         self,
@@ -59,6 +62,7 @@ class Working(Access):
         """Return the few memories that bear on `prompt`, but for the ids `seen` and `session` itself."""
         from uams_hybrid.agents.reminders import remind
         from uams_hybrid.rank.results import Reminder
+        from uams_hybrid.rank.search import Request
 
         _require_budget(budget)
         scope = self._scope(
@@ -66,12 +70,21 @@ class Working(Access):
         )
         if not self._exists:
             return Reminder()
-        now, half_lives = self._clock().astimezone(), self._root.decay.half_lives
+        asking = Request(
+            query=prompt,
+            scope=scope.name,
+            criteria=self._criteria(scope),
+            limit=1,
+            semantic=False,
+            rerank=False,
+            explain=False,
+            min_relevance=0.0,
+            now=self._clock().astimezone(),
+            half_lives=self._root.decay.half_lives,
+        )
         # Some session has always just changed, and indexing it would double the time that a prompt waits.
         with self._index.leaving_stale(SESSIONS):
-            return self._index.read(
-                lambda view: remind(view, scope, prompt, session, seen, budget, now, half_lives)
-            )
+            return self._index.read(lambda view: remind(view, asking, session, seen, budget))
 
     def capture(
         self,
@@ -119,6 +132,9 @@ class Working(Access):
             lambda view: sessions.standing(view, place, sessions.recent_sessions(view, place))
         )
         return handoffs.HandoffResult("found", found[-1]) if found else handoffs.HandoffResult("none", None)
+
+    def _criteria(self, scope: Scope) -> Criteria:
+        return Criteria(scope.layers, scope.project_id, for_user=default_user(self._root))
 
 
 def _require_budget(budget: int) -> None:

@@ -6,6 +6,7 @@ from uams_hybrid.agents import capture
 from uams_hybrid.hooks.outbox import Parcel
 from uams_hybrid.hooks.state import State
 from uams_hybrid.store import lookahead
+from uams_hybrid.store.lock import locked
 from uams_hybrid.store.places import SESSIONS, TOP_FOLDERS, Place
 from uams_hybrid.store.root import Root
 
@@ -27,13 +28,18 @@ class Local:
         lookahead.start(tops, self._root.settings.scan_up_to)
 
     def capture(self, parcel: Parcel) -> None:
-        """Only finding a folder's project needs the whole library, so that is done once and remembered."""
+        """Finding a folder's project takes the whole library, so only a session's first turn there does."""
         state, agent, session = self._state, parcel["agent"], parcel["session"]
-        if state.folder != parcel["folder"] or not self._root.exists:
-            placed = self._memory(agent).capture(session, [], project_path=parcel["folder"])
-            state.folder, state.project_id = parcel["folder"], placed.resolved_project_id
-        folder = Place.active(state.project_id).folder(SESSIONS)
-        capture.append(self._root, folder, agent, session, parcel["turns"], _LOCK_WAIT_SECONDS)
+        if self._root.exists:
+            if state.folder == parcel["folder"]:
+                folder = Place.active(state.project_id).folder(SESSIONS)
+                capture.append(self._root, folder, agent, session, parcel["turns"], _LOCK_WAIT_SECONDS)
+                return
+            # The library would wait for a busy root past our deadline.
+            with locked(self._root.write_lock, _LOCK_WAIT_SECONDS):
+                pass
+        saved = self._memory(agent).capture(session, parcel["turns"], project_path=parcel["folder"])
+        state.folder, state.project_id = parcel["folder"], saved.resolved_project_id
 
     def brief(self, folder: str, budget: int) -> tuple[str, list[str]]:
         found = self._memory().brief(budget=budget, project_path=folder)

@@ -141,7 +141,8 @@ class _Ranking:
         notes = {row: score for row, score in self._scores.items() if row not in turns}
         if turns:
             self._score_turns(list(turns), [row for row in contenders if row in turns], strengths)
-        self._add("episode", times.episodes(notes, self._matches))
+        if self._question.is_dated:
+            self._add("episode", times.episodes(notes, self._matches))
         gains, linked = follow_links(self._view, self._scores, self._matches, self._selection)
         self._matches = linked | self._matches
         self._add("link", gains)
