@@ -199,6 +199,28 @@ def test_which_handoff_is_the_last(root, memory, shop):
     assert ("second goal" in memory.brief().text, "written goal" in memory.brief().text) == (True, False)
 
 
+def test_a_wish_that_was_only_said_reaches_the_next_agent(memory, shop):
+    def wishes():
+        return memory.brief().text.partition("## Said by the user")[2]
+
+    play(
+        memory,
+        "s",
+        ("user", "以后都用 yarn。把这个函数改一下"),
+        ("assistant", "From now on always use tabs."),
+    )
+    play(memory, "t", ("user", "以后都用 pnpm"), ("user", "From now on, always answer in Chinese."))
+    assert [word in wishes() for word in ("pnpm", "in Chinese", "yarn", "函数", "tabs")] == [
+        True,
+        True,
+        False,
+        False,
+        False,
+    ]
+    prefer(memory, 1, "From now on, always answer in Chinese.")
+    assert ("pnpm" in wishes(), "in Chinese" in wishes()) == (True, False)
+
+
 def test_chatter_does_not_crowd_out_saved_memories():
     measured = runpy.run_path(str(Path(__file__).parent.parent / "eval" / "chatter.py"))["measure"]()
     alone = measured["saved memories alone"]

@@ -11,6 +11,7 @@ from uams_hybrid.agents import sessions
 from uams_hybrid.agents.handoffs import HEADINGS, Handoff
 from uams_hybrid.agents.layout import Item, lay_out
 from uams_hybrid.agents.tasks import Task, tasks_in
+from uams_hybrid.agents.wishes import wishes
 from uams_hybrid.conflicts.finder import Conflict, find_conflicts
 from uams_hybrid.entry import Entry, has_own_title
 from uams_hybrid.index.catalog import IN_LIST
@@ -56,6 +57,9 @@ def brief(view: View, scope: Scope, criteria: Criteria, budget: int, now: dateti
             "last handoff": [_handoff(handoff) for handoff in sessions.standing(view, place, recent)],
             "open tasks": [_task(task) for task in tasks[::-1] if task.status != DONE],
             "decisions": [_entry(entry) for entry in decisions.values()],
+            "said by the user": [
+                _wish(*wish) for wish in wishes(view, place, (preferences | decisions).values())
+            ],
             "pinned": [
                 _entry(e) for row, e in pinned.items() if e.pinned and row not in preferences | decisions
             ],
@@ -118,6 +122,11 @@ def _entry(entry: Entry) -> Item:
     )
     facts = _facts(entry.entry_id, entry.created_at, entry.ai_identity, *remarks)
     return Item((entry.entry_id,), facts, [text.strip()], _ENTRY_TOKENS)
+
+
+def _wish(turn: Entry, text: str) -> Item:
+    facts = _facts(turn.entry_id, turn.created_at, "user", f"to {turn.ai_identity}", "tentative")
+    return Item((turn.entry_id,), facts, [text], _SHORT_TOKENS)
 
 
 def _handoff(handoff: Handoff) -> Item:
