@@ -5,6 +5,7 @@ from __future__ import annotations
 import unicodedata
 from dataclasses import dataclass
 from datetime import datetime
+from typing import Any
 
 from uams_hybrid.result import Result
 from uams_hybrid.vocabulary import GLOBAL, HOT
@@ -41,13 +42,21 @@ class Entry(Result):
     fork_of: str | None = None  # the entry of which this is another version, kept by a sync
     ai_identity: str | None = None
     external_id: str | None = None
+    source_line: int | None = None  # where it stands in the file that it was imported from
+    aliases: tuple[str, ...] = ()  # further names, by which searches and [[links]] find it
     session: str | None = None
     user_id: str | None = None  # the person that it is about
     pinned: bool = False
     tier: str = HOT
     digest_id: str | None = None  # of the digest that makes it warm or cold
     covers: tuple[str, ...] = ()  # only for a digest: the memories that it stands for
+    ump: str | None = None  # the signed record, as JSON, of what came over UMP
     path: str = ""
+
+    def to_json(self) -> dict[str, Any]:
+        fields = super().to_json()
+        del fields["ump"]
+        return fields
 
     def __eq__(self, other: object) -> bool:
         return type(other) is type(self) and vars(other) == vars(self)

@@ -49,22 +49,24 @@ def is_gap(turn: Turn) -> bool:
 
 
 def merge(text: str | None, spoken_order: Sequence[str], entries: Mapping[str, Entry]) -> str:
-    """Return a conversation's file with the new turns `entries` added.
-
-    A new turn goes before the next one of `spoken_order` that the file has. All else stays as it is.
-    """
+    """Return a conversation's file with the new turns `entries` added."""
     if text is None:
         first = stored_fields(next(iter(entries.values())))
         shared = {key: first[key] for key in _SHARED_KEYS if key in first}
         text = frontmatter.render_yaml({"kind": KIND} | shared) + "\n"
-    matter = frontmatter.parse(text)
-    old = turns(text, matter.body_start)
+    inherited = frontmatter.parse(text).fields
+    return inserted(text, spoken_order, {i: _render_turn(entry, inherited) for i, entry in entries.items()})
+
+
+def inserted(text: str, spoken_order: Sequence[str], rendered: Mapping[str, str]) -> str:
+    """Put each rendered turn before the next one of `spoken_order` that the file has. All else stays."""
+    old = turns(text, frontmatter.parse(text).body_start)
     pieces = [[text[turn.start : turn.end]] for turn in old]
     position = {str(turn.fields.get("entryid")): at for at, turn in enumerate(old) if turn.fields}
     waiting: list[str] = []
     for entry_id in spoken_order:
-        if entry_id in entries:
-            waiting.append(_render_turn(entries[entry_id], matter.fields))
+        if entry_id in rendered:
+            waiting.append(rendered[entry_id])
         elif (at := position.get(entry_id)) is not None:
             pieces[at], waiting = waiting + pieces[at], []
     head = text[: old[0].start] if old else text

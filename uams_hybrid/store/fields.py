@@ -23,12 +23,15 @@ def stored_fields(entry: Entry) -> dict[str, object]:
         fields.pop("title", None)
     if entry.external_id is not None:
         fields["importDigest"] = import_digest(entry)
+    if entry.ump:
+        fields["ump"] = entry.ump
     return fields
 
 
 def import_digest(entry: Entry) -> str:
     """Digest what an import sets. Kept in the file, it tells a changed source from a hand edit."""
-    return digest(json.dumps([entry.title, entry.body, entry.tags, entry.created_at.timestamp()]))[:12]
+    imported = [entry.title, entry.body, entry.tags, entry.created_at.timestamp(), *entry.aliases]
+    return digest(json.dumps(imported))[:12]
 
 
 class FieldReader:
@@ -61,18 +64,21 @@ class FieldReader:
             content_digest=digest(body + "\n" if is_true else body),
             memory_type=(text_field(fields, "memorytype", "type") or "note").lower(),
             subject=text_field(fields, "subject"),
-            tags=_list_field(fields, "tags", "tag"),
+            tags=list_field(fields, "tags", "tag"),
             source=source,
             confidence=confidence,
             valid_until=self._time(fields, "validuntil"),
-            supersedes=_list_field(fields, "supersedes"),
-            compatible_with=_list_field(fields, "compatiblewith"),
+            supersedes=list_field(fields, "supersedes"),
+            compatible_with=list_field(fields, "compatiblewith"),
             fork_of=text_field(fields, "forkof"),
             ai_identity=text_field(fields, "aiidentity", "author"),
             external_id=text_field(fields, "externalid"),
+            source_line=_number_field(fields, "sourceline"),
+            aliases=list_field(fields, "aliases", "alias"),
             session=text_field(fields, "session"),
             user_id=text_field(fields, "userid"),
             pinned=(text_field(fields, "pinned") or "").lower() in ("true", "yes"),
+            ump=text_field(fields, "ump"),
         )
 
     def _time(self, fields: Fields, *keys: str) -> datetime | None:
@@ -93,7 +99,12 @@ def text_field(fields: Fields, *keys: str) -> str | None:
     return None
 
 
-def _list_field(fields: Fields, *keys: str) -> tuple[str, ...]:
+def list_field(fields: Fields, *keys: str) -> tuple[str, ...]:
     value = next((fields[key] for key in keys if fields.get(key)), None) or []
     items = re.split(r"[,，、;]", value) if isinstance(value, str) else value
     return tuple(sorted({item.strip() for item in items} - {""}))
+
+
+def _number_field(fields: Fields, key: str) -> int | None:
+    text = text_field(fields, key) or ""
+    return int(text) if text.isdecimal() and len(text) < 12 else None

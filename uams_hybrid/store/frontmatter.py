@@ -151,6 +151,11 @@ def _yaml_value(value: object) -> str:
         return f"[{', '.join(_yaml_value(item) for item in value)}]"
     if isinstance(value, str) and _PLAIN.fullmatch(value) and value.lower() not in _YAML_WORDS:
         return value
+    return quoted(value)
+
+
+def quoted(value: object) -> str:
+    """Return `value` as JSON that is YAML too, and stays on one line for every reader."""
     return _escaped(json.dumps(value, ensure_ascii=False))
 
 
