@@ -1,0 +1,1 @@
+"""Connecting agent clients to the memory, and checking that they still are."""

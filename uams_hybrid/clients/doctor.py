@@ -1,0 +1,224 @@
+"""`uams doctor`: what stands between the clients and the memory, and how to mend it. It changes no config."""
+
+from __future__ import annotations
+
+import os
+import time
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from importlib.util import find_spec
+
+from uams_hybrid import config
+from uams_hybrid.clients import catalog
+from uams_hybrid.clients.catalog import Client
+from uams_hybrid.clients.configs import ConfigFile
+from uams_hybrid.clients.installer import is_connected, is_installed
+from uams_hybrid.clients.launch import Launch, launch_in, our_program
+from uams_hybrid.clients.parts import Part, document_of
+from uams_hybrid.errors import UamsError
+from uams_hybrid.hooks import journal, outbox
+from uams_hybrid.memory import Memory
+from uams_hybrid.progress import Progress
+from uams_hybrid.result import Result
+from uams_hybrid.showing import shown_reason
+from uams_hybrid.store.root import Root
+
+OK, NOTE, PROBLEM = "ok", "note", "problem"
+
+_DAY = 24 * 3600
+_FAULT_DAYS = 7
+_MOST_SHOWN = 5
+
+
+@dataclass(frozen=True)
+class Check(Result):
+    name: str  # "root", "index", "model", "server", "hooks", "outbox", "clients", or a client's
+    status: str  # "ok", "note" or "problem"
+    message: str
+    remedy: str | None = None
+
+
+@dataclass(frozen=True)
+class Diagnosis(Result):
+    healthy: bool
+    checks: tuple[Check, ...]
+
+
+def diagnose(named_root: str | None, server: str | None, identity: str, progress: Progress) -> Diagnosis:
+    try:
+        root = Root(named_root)
+    except UamsError as error:
+        return Diagnosis(False, (_problem("root", error),))
+    launch = Launch(our_program(), str(root.path), server)
+    checks = (
+        [_server(root, server, identity)] if server else [*_memory(named_root, root, progress), _model(root)]
+    )
+    present = [client for client in catalog.clients() if client.is_present or is_connected(client)]
+    checks += [check for client in present for check in _client(client, launch)]
+    if not present:
+        checks.append(Check("clients", NOTE, "none was found", "`uams install --print` shows what to paste"))
+    checks += [*_faults(), *_waiting(server or str(root.path))]
+    return Diagnosis(all(check.status != PROBLEM for check in checks), tuple(checks))
+
+
+def _problem(name: str, error: UamsError) -> Check:
+    """Our errors say what is wrong, and after a semicolon what to do."""
+    message, _, remedy = shown_reason(str(error)).partition("; ")
+    return Check(name, PROBLEM, message, remedy or None)
+
+
+def _memory(named_root: str | None, root: Root, progress: Progress) -> Iterator[Check]:
+    if not (root.exists or root.is_named):
+        yield Check("root", NOTE, f"{root.path} does not exist yet", "`uams install` or any write makes it")
+        return
+    try:
+        root.require()
+        root.require_writable()
+        root.require_authoritative()
+        yield Check("root", OK, str(root.path))
+    except UamsError as error:
+        yield _problem("root", error)
+    if not root.exists:
+        return
+    try:
+        with Memory.open(named_root, progress=progress) as memory:
+            health = memory.health()
+    except UamsError as error:
+        yield _problem("index", error)
+        return
+    for issue in health.issues[:_MOST_SHOWN]:
+        message, _, remedy = issue.partition("; ")
+        yield Check("index", PROBLEM, message, remedy or "mend that file")
+    if (more := len(health.issues) - _MOST_SHOWN) > 0:
+        yield Check("index", PROBLEM, f"{more} more problems", "`uams health` names them all")
+    if health.healthy:
+        yield Check("index", OK, f"up to date; memories: {health.entry_count:,}")
+
+
+def _model(root: Root) -> Check:
+    """Look for the model without loading or fetching it."""
+    model = root.settings.model
+    if not (find_spec("sentence_transformers") and find_spec("chromadb")):
+        remedy = 'for --semantic, run in the source folder: pip install ".[semantic]"'
+        return Check("model", NOTE, "the semantic extra is not installed, so search is by keyword", remedy)
+    if os.path.isabs(model) and not os.path.isdir(model):
+        return Check("model", PROBLEM, f"{model} does not exist", "restore it or configure another model")
+    if os.path.isabs(model) or _is_downloaded(model):
+        return Check("model", OK, model)
+    return Check("model", NOTE, f"{model} is not downloaded yet", "run `uams index --semantic`")
+
+
+def _is_downloaded(model: str) -> bool:
+    from huggingface_hub import try_to_load_from_cache
+
+    with suppress(ValueError, OSError):
+        weights = ("model.safetensors", "model.safetensors.index.json", "pytorch_model.bin")
+        return any(isinstance(try_to_load_from_cache(model, name), str) for name in weights)
+    return False
+
+
+def _server(root: Root, url: str, identity: str) -> Check:
+    from uams_hybrid.remote.memory import RemoteMemory
+
+    try:
+        status = RemoteMemory(url, root, identity).status().to_json()
+    except UamsError as error:
+        return _problem("server", error)
+    message = f"{url}, as {status['user']} with the role {status['role']}"
+    if not root.user_table("server").text("token"):
+        remedy = f"put it as token in [server] of {config.user_config_path()}"
+        return Check("server", NOTE, f"{message}; but clients may not pass UAMS_TOKEN on", remedy)
+    return Check("server", OK, message)
+
+
+def _client(client: Client, ours: Launch) -> Iterator[Check]:
+    """A client is judged by the command and root that it was given, which need not be those of this run."""
+    launch = next(filter(None, map(_launch_of, client.parts)), ours)
+    to_ours = f"run `{_install_command(client, ours)}`"
+    if not os.access(launch.program[0], os.X_OK):
+        yield Check(client.name, PROBLEM, f"it starts {launch.program[0]}, which is gone", to_ours)
+        return
+    if launch != ours and not (launch.server or os.path.isdir(launch.root)):
+        yield Check(client.name, PROBLEM, f"it uses {launch.root}, which is gone", to_ours)
+        return
+    again = f"run `{_install_command(client, launch)}`"
+    faults = [fault for part in client.parts if (fault := _part(client, part, launch, again))]
+    if not is_connected(client) and all(fault.remedy == again for fault in faults):
+        yield Check(client.name, NOTE, f"{client.title} is here, but not connected", again)
+        return
+    faults += _switched_off(client)
+    yield from dict.fromkeys(faults) or [_activity(client)]
+    if (launch.server or launch.root) != (ours.server or ours.root):
+        message = f"it uses another memory: {launch.server or launch.root}"
+        yield Check(client.name, NOTE, message, f"to share this one, {to_ours}")
+
+
+def _launch_of(part: Part) -> Launch | None:
+    with suppress(UamsError, RecursionError):
+        return launch_in(part.words(ConfigFile(part.path).text))
+    return None
+
+
+def _install_command(client: Client, launch: Launch) -> str:
+    flags = ["--server", launch.server] if launch.server else launch.memory_flags
+    return launch.line(["uams", "install", "--agent", client.name, *flags])
+
+
+def _part(client: Client, part: Part, launch: Launch, again: str) -> Check | None:
+    try:
+        text = ConfigFile(part.path).text
+        if part.add(text, {}, launch, client.name) == text:
+            return None
+    except (UamsError, RecursionError) as error:
+        return Check(client.name, PROBLEM, f"{part.path}: {error}", f"mend that, then {again}")
+    what = {"mcp": "MCP entry", "hooks": "hooks", "rules": "rule block"}[part.kind]
+    state = "has an outdated or incomplete form of" if is_installed(part) else "lacks"
+    # Some people would sooner word the rules themselves.
+    return Check(
+        client.name, NOTE if part.kind == "rules" else PROBLEM, f"{part.path} {state} our {what}", again
+    )
+
+
+def _switched_off(client: Client) -> Iterator[Check]:
+    for path, keys, off in client.switches:
+        with suppress(UamsError, RecursionError):
+            if document_of(path, ConfigFile(path).text, {}).get(keys) is off:
+                setting = f"{'.'.join(map(str, keys))} is {str(off).lower()}"
+                yield Check(client.name, PROBLEM, f"{setting} in {path}", "remove that setting")
+
+
+def _activity(client: Client) -> Check:
+    if all(part.kind != "hooks" for part in client.parts):
+        return Check(client.name, OK, "connected")
+    if called := journal.last_call(client.name):
+        return Check(client.name, OK, f"connected; its hooks last briefed a session on {_when(called)}")
+    remedy = client.next_step or f"start a new session of {client.title}"
+    return Check(client.name, NOTE, "connected, but its hooks have not run yet", remedy)
+
+
+def _faults() -> Iterator[Check]:
+    faults = journal.faults(time.time() - _FAULT_DAYS * _DAY)
+    counts = Counter((agent, message) for _, agent, message in faults)
+    latest = {(agent, message): at for at, agent, message in faults}
+    for (agent, message), at in sorted(latest.items(), key=lambda item: -item[1])[:_MOST_SHOWN]:
+        what, _, remedy = message.partition("; ")
+        # A fault is history once a session has started well since, or a day has passed.
+        is_past = at < time.time() - _DAY or at + 60 < (journal.last_call(agent) or 0)
+        yield Check(
+            "hooks",
+            NOTE if is_past else PROBLEM,
+            f"{agent}: {what} ({counts[agent, message]} in {_FAULT_DAYS} days, last on {_when(at)})",
+            remedy or "if this recurs, report it with this line",
+        )
+
+
+def _waiting(memory_name: str) -> Iterator[Check]:
+    if count := len(outbox.waiting(memory_name)):
+        remedy = "the next hook sends them, once the memory can be reached"
+        yield Check("outbox", NOTE, f"captured turns that wait to be saved: {count}", remedy)
+
+
+def _when(seconds: float) -> str:
+    return time.strftime("%Y-%m-%d %H:%M", time.localtime(seconds))

@@ -1,0 +1,203 @@
+"""`uams install` and `uams uninstall`: the same walk over each client's files, one way or the other."""
+
+from __future__ import annotations
+
+import copy
+import os
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from uams_hybrid import config
+from uams_hybrid.clients import catalog
+from uams_hybrid.clients.catalog import Client
+from uams_hybrid.clients.configs import ConfigFile, Receipt
+from uams_hybrid.clients.json_text import Memo
+from uams_hybrid.clients.launch import SERVER_NAME, Launch, our_program
+from uams_hybrid.clients.parts import Part, Server, rule
+from uams_hybrid.credentials import find_credentials
+from uams_hybrid.errors import InvalidInputError, NotFoundError, UamsError
+from uams_hybrid.result import Result
+from uams_hybrid.store import scaffold
+from uams_hybrid.store.root import Root
+
+SKIPPED, UNCHANGED = "skipped", "unchanged"
+
+Edit = Callable[[Part, str, Memo], str]
+
+
+@dataclass(frozen=True)
+class FileChange(Result):
+    path: str
+    parts: tuple[str, ...]  # "mcp", "hooks", "rules"
+    outcome: str  # "created", "updated", "removed", "unchanged" or "skipped"
+    reason: str | None = None  # why it was skipped
+    diff: str | None = None  # in a dry run
+
+
+@dataclass(frozen=True)
+class ClientChange(Result):
+    agent: str
+    title: str
+    files: tuple[FileChange, ...]
+    next_step: str | None = None
+
+
+@dataclass(frozen=True)
+class InstallResult(Result):
+    dry_run: bool
+    clients: tuple[ClientChange, ...]
+    warnings: tuple[str, ...] = ()
+
+    @property
+    def skipped(self) -> list[FileChange]:
+        return [file for client in self.clients for file in client.files if file.outcome == SKIPPED]
+
+
+@dataclass(frozen=True)
+class Snippets(Result):
+    mcp_servers: dict[str, object]
+    rule: str
+
+
+def launch_for(root: Root, server: str | None) -> Launch:
+    launch = Launch(our_program(), str(root.path), server)
+    if re.search(r"[\x00-\x1f\x7f\ud800-\udfff]", "".join(launch.hook(""))):
+        raise InvalidInputError("clients cannot be given a path with a line break or bytes that are not text")
+    if server and ("@" in server or "?" in server or find_credentials(server)):
+        raise InvalidInputError(
+            "the server's address is written into configs, so it must hold no login or token"
+        )
+    return launch
+
+
+def snippets(root: Root, server: str | None, agents: tuple[str, ...], *, dry_run: bool) -> Snippets:
+    """Return what to paste into a client that we do not know."""
+    if len(agents) > 1:
+        raise InvalidInputError("--print takes one --agent: the name that the client is to write under")
+    launch = _prepared(root, server, dry_run=dry_run)
+    entry = Server(Path()).entry(launch.mcp(config.choose_identity(agents[0] if agents else "agent")))
+    return Snippets({SERVER_NAME: entry}, rule(launch))
+
+
+def install(root: Root, server: str | None, agents: tuple[str, ...], *, dry_run: bool) -> InstallResult:
+    chosen = catalog.named(agents) or [client for client in catalog.clients() if client.is_present]
+    if not chosen:
+        raise NotFoundError(
+            "no agent client was found; name one with --agent, or see what to paste with `uams install --print`"
+        )
+    launch, receipt = _prepared(root, server, dry_run=dry_run), Receipt()
+    changes = []
+    for client in chosen:
+        edit = _adding(launch, client.name)
+        places = _by_file([(part.path, part) for part in client.parts])
+        done = tuple(_change(path, parts, edit, receipt, dry_run) for path, parts in places.items())
+        is_new = any(file.outcome not in (SKIPPED, UNCHANGED) for file in done)
+        changes.append(ClientChange(client.name, client.title, done, (is_new and client.next_step) or None))
+    return InstallResult(dry_run, tuple(changes), _warnings(launch))
+
+
+def uninstall(agents: tuple[str, ...], *, dry_run: bool) -> InstallResult:
+    """Take us out of the named clients, or of all. It needs no root, and touches none."""
+    chosen, receipt = catalog.named(agents) or catalog.clients(), Receipt()
+    # A rule file may serve two clients, and stays for the one that stays.
+    staying = [client for client in catalog.clients() if client not in chosen and is_connected(client)]
+    needed = {os.path.realpath(part.path) for client in staying for part in client.parts}
+    changes = []
+    for client in chosen:
+        places = _by_file([(path, part) for part in client.parts for path in (part.path, *part.other_paths)])
+        done = [
+            _change(path, parts, _removing, receipt, dry_run)
+            for path, parts in places.items()
+            if os.path.realpath(path) not in needed and _mentions_us(path)
+        ]
+        touched = tuple(file for file in done if file.outcome != UNCHANGED)
+        changes += [ClientChange(client.name, client.title, touched)] if touched or agents else []
+        for path in places:
+            if os.path.realpath(path) not in needed and not any(
+                f.path == str(path) and f.reason for f in done
+            ):
+                receipt.memos.pop(os.path.realpath(path), None)
+    if not dry_run:
+        receipt.tidy()
+    return InstallResult(dry_run, tuple(changes))
+
+
+def is_connected(client: Client) -> bool:
+    return any(is_installed(part) for part in client.parts if part.kind != "rules")
+
+
+def is_installed(part: Part) -> bool:
+    try:
+        text = ConfigFile(part.path).text
+        return part.remove(text, {}) != text
+    except (UamsError, RecursionError):
+        return False
+
+
+def _prepared(root: Root, server: str | None, *, dry_run: bool) -> Launch:
+    launch = launch_for(root, server)
+    if not server:
+        root.require()
+        # The configs will name the root, and a root that is named is never made by a write.
+        if not (root.exists or dry_run):
+            scaffold.create(root)
+    return launch
+
+
+def _adding(launch: Launch, agent: str) -> Edit:
+    return lambda part, text, memo: part.add(text, memo, launch, agent)
+
+
+def _removing(part: Part, text: str, memo: Memo) -> str:
+    return part.remove(text, memo)
+
+
+def _by_file(places: list[tuple[Path, Part]]) -> dict[Path, list[Part]]:
+    grouped: dict[Path, list[Part]] = {}
+    for path, part in places:
+        if part not in grouped.setdefault(path, []):
+            grouped[path].append(part)
+    return grouped
+
+
+def _mentions_us(path: Path) -> bool:
+    """A broken config that we were never in is no concern of uninstall."""
+    try:
+        return SERVER_NAME in ConfigFile(path).text
+    except UamsError:
+        return os.path.isfile(path)
+
+
+def _change(path: Path, parts: list[Part], edit: Edit, receipt: Receipt, dry_run: bool) -> FileChange:
+    where = (str(path), tuple(part.kind for part in parts))
+    try:
+        file = ConfigFile(path)
+        text, memo = file.text, copy.deepcopy(receipt.memos.get(str(file.path), {}))
+        file.note_if_blank(memo)
+        for part in parts:
+            text = edit(part, text, memo)
+        if text == file.text:
+            return FileChange(*where, UNCHANGED)
+        file.require_writable()
+        outcome = "updated" if "blank" in memo or (text and file.text) else "created" if text else "removed"
+        if dry_run:
+            return FileChange(*where, outcome, diff=file.diff(text))
+        if edit is not _removing:
+            # The receipt comes first, so that whenever we are stopped it covers all that was written.
+            receipt.memos[str(file.path)] = memo
+            receipt.expect(file.path)
+            receipt.save()
+        file.write(text, memo)
+        return FileChange(*where, outcome)
+    except RecursionError:
+        return FileChange(*where, SKIPPED, "it is nested too deeply")
+    except UamsError as error:
+        return FileChange(*where, SKIPPED, str(error).partition("; fix ")[0])
+
+
+def _warnings(launch: Launch) -> tuple[str, ...]:
+    if not {"archive-v0", ".cache"}.intersection(Path(launch.program[0]).parts):
+        return ()
+    return (f"{launch.program[0]} lies in a cache, which may be cleared; install uams-hybrid for good",)

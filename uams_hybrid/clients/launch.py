@@ -1,0 +1,92 @@
+"""How a client starts us: our command by absolute path, and the memory that it is to use."""
+
+from __future__ import annotations
+
+import os
+import re
+import shlex
+import sys
+import sysconfig
+from collections.abc import Sequence
+from typing import NamedTuple
+
+SERVER_NAME = "uams"
+
+_OUR_FLAGS = ("--uams-root", "--server", "--ai-identity")
+_OUR_PROGRAM = r"""(?:^|[\s/\\'"])uams(?:_hybrid|\.exe)?['"]?"""
+
+
+class Launch(NamedTuple):
+    program: tuple[str, ...]
+    root: str
+    server: str | None = None
+    is_windows: bool = sys.platform == "win32"
+
+    @property
+    def memory_flags(self) -> list[str]:
+        return ["--uams-root", self.root, *(["--server", self.server] if self.server else [])]
+
+    def mcp(self, agent: str) -> list[str]:
+        return [*self.program, "mcp", *self.memory_flags, "--ai-identity", agent]
+
+    def hook(self, agent: str) -> list[str]:
+        return [*self.program, "hook", "--agent", agent, *self.memory_flags]
+
+    def line(self, words: Sequence[str], windows_shell: str = "bash") -> str:
+        """Quote `words` for the shell that will read them."""
+        if not self.is_windows:
+            return shlex.join(words)
+        # With forward slashes, a plain path reads the same in Git Bash, PowerShell and cmd.
+        words = [word.replace("\\", "/") for word in words]
+        if windows_shell == "bash":
+            return shlex.join(words)
+        quoted = [_for_powershell(word) for word in words]
+        return ("" if quoted[0] == words[0] else "& ") + " ".join(quoted)
+
+
+def _for_powershell(word: str) -> str:
+    if re.fullmatch(r"[\w/:.-]+", word):
+        return word
+    # cmd knows only double quotes; PowerShell would expand $ in them, and takes curly quotes for straight.
+    return "'" + re.sub("['‘’]", r"\g<0>\g<0>", word) + "'" if re.search('[$`"“”]', word) else f'"{word}"'
+
+
+def our_program() -> tuple[str, ...]:
+    """Name this installation, the same however it was started: Codex asks again when a hook changes."""
+    name = "uams.exe" if sys.platform == "win32" else "uams"
+    schemes = [sysconfig.get_default_scheme(), sysconfig.get_preferred_scheme("user")]
+    is_for_user = __file__.startswith(sysconfig.get_path("purelib", schemes[1]))
+    script = os.path.join(sysconfig.get_path("scripts", schemes[is_for_user]), name)
+    # -P keeps the user's project, where clients start us, off the import path.
+    return (script,) if os.path.isfile(script) else (sys.executable, "-P", "-m", "uams_hybrid")
+
+
+def is_our_hook(command: object) -> bool:
+    return isinstance(command, str) and bool(re.search(rf"{_OUR_PROGRAM} hook(?: --agent\b|$)", command))
+
+
+def is_our_server(words: Sequence[str]) -> bool:
+    """Tell an entry that `uams install` wrote from one that a person did."""
+    return _starts_our_server(words) and {"--uams-root", "--ai-identity"}.issubset(words)
+
+
+def launch_in(words: Sequence[str]) -> Launch | None:
+    """Read back what `Launch.mcp` gave."""
+    if not is_our_server(words):
+        return None
+    flags = dict(zip(words, [*words[1:], ""], strict=True))
+    return Launch(tuple(words[: words.index("mcp")]), flags["--uams-root"], flags.get("--server"))
+
+
+def added_flags(words: Sequence[str]) -> list[str]:
+    """Return what a person added to the command of our server, such as --read-only."""
+    rest = list(words[words.index("mcp") + 1 :]) if _starts_our_server(words) else []
+    return [
+        word
+        for before, word in zip(["", *rest], rest, strict=False)
+        if word.partition("=")[0] not in _OUR_FLAGS and before not in _OUR_FLAGS
+    ]
+
+
+def _starts_our_server(words: Sequence[str]) -> bool:
+    return "mcp" in words and any(re.search(f"{_OUR_PROGRAM}$", word) for word in words[: words.index("mcp")])

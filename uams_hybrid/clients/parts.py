@@ -1,0 +1,257 @@
+"""The kinds of thing that we put into a client's files. Each turns a text into another, and back.
+
+An empty text is a file that is not there. A text that cannot be edited safely raises InvalidInputError.
+"""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from string import Template
+from typing import Any, ClassVar
+
+from uams_hybrid.clients.blocks import Marked
+from uams_hybrid.clients.json_text import JsonText, Keys, Memo
+from uams_hybrid.clients.launch import SERVER_NAME, Launch, added_flags, is_our_hook, is_our_server
+from uams_hybrid.clients.toml_text import TomlText
+from uams_hybrid.credentials import find_credentials
+from uams_hybrid.errors import InvalidInputError
+
+_TEMPLATES = Path(__file__).with_name("templates")
+_IN_MARKDOWN = Marked("<!-- {} -->")
+_IN_YAML = Marked("# {}")
+
+
+def rule(launch: Launch) -> str:
+    """The same for every client, since people link their clients' rule files to one another."""
+    template = Template((_TEMPLATES / "rule.md").read_text("utf-8").strip())
+    return template.substitute(command=launch.line([*launch.program, *launch.memory_flags]))
+
+
+def document_of(path: Path, text: str, memo: Memo) -> JsonText | TomlText:
+    return TomlText(text) if path.suffix == ".toml" else JsonText(text, memo)
+
+
+def has_users_rules(text: str) -> bool:
+    try:
+        return bool(_IN_MARKDOWN.remove(text).strip())
+    except InvalidInputError:
+        return True
+
+
+@dataclass(frozen=True)
+class Part:
+    kind: ClassVar[str]
+    path: Path
+    # Where an earlier run may have put it, when the user's files were different.
+    other_paths: tuple[Path, ...] = field(default=(), kw_only=True)
+
+    def add(self, text: str, memo: Memo, launch: Launch, agent: str) -> str:
+        raise NotImplementedError
+
+    def remove(self, text: str, memo: Memo) -> str:
+        raise NotImplementedError
+
+    def words(self, text: str) -> list[str]:
+        """Return the command of our MCP server, if that is what this part is."""
+        return []
+
+
+@dataclass(frozen=True)
+class Server(Part):
+    """Our entry among the MCP servers of a JSON or TOML file. Of one that is there, we set only the command."""
+
+    kind = "mcp"
+    table: str = "mcpServers"
+    defaults: Mapping[str, Any] = field(default_factory=dict)
+    has_args: bool = True  # or else `command` is the list of all words
+
+    def entry(self, words: list[str]) -> dict[str, Any]:
+        return {"command": words[0], "args": words[1:]} if self.has_args else {"command": words}
+
+    def words(self, text: str) -> list[str]:
+        entry = document_of(self.path, text, {}).get(self._keys)
+        given = [entry.get("command"), entry.get("args")] if isinstance(entry, dict) else []
+        lists = [value if isinstance(value, list) else [value] for value in given]
+        return [word for words in lists for word in words if isinstance(word, str)]
+
+    def add(self, text: str, memo: Memo, launch: Launch, agent: str) -> str:
+        document, words = document_of(self.path, text, memo), self.words(text)
+        wanted = self.entry(launch.mcp(agent) + added_flags(words))
+        if document.source(self._keys) is None and document.get(self._keys) is None:
+            memo.pop("server", None)
+            document.put(self._keys, wanted | dict(self.defaults))
+            return document.text
+        if not is_our_server(words):
+            sources = {key: document.source((*self._keys, key)) for key in wanted}
+            # We could not give such an entry back without keeping a copy of its secret.
+            if not words or find_credentials(" ".join(words)):
+                raise InvalidInputError(f"it has a server named {SERVER_NAME} that was set up in another way")
+            memo["server"] = sources
+        for key, value in wanted.items():
+            document.put((*self._keys, key), value)
+        return document.text
+
+    def remove(self, text: str, memo: Memo) -> str:
+        if not is_our_server(self.words(text)):
+            return text
+        document = document_of(self.path, text, memo)
+        if "server" not in memo:
+            document.delete(self._keys)
+        for key, source in memo.pop("server", {}).items():
+            keys = (*self._keys, key)
+            document.delete(keys) if source is None else document.restore(keys, source)
+        return document.text
+
+    @property
+    def _keys(self) -> Keys:
+        return (self.table, SERVER_NAME)
+
+
+@dataclass(frozen=True)
+class Hooks(Part):
+    """One command under several events. It goes last and stays in place, since Codex trusts hooks by place."""
+
+    kind = "hooks"
+    events: Mapping[str, str | None]  # each with the tools that it is wanted for
+    defaults: Mapping[str, Any]
+    windows_shell: str = "powershell"
+    is_flat: bool = False  # Cursor's form: handlers are not in groups, and the file has a version
+
+    def add(self, text: str, memo: Memo, launch: Launch, agent: str) -> str:
+        document = JsonText(text, memo)
+        command = launch.line(launch.hook(agent), self.windows_shell)
+        if self.is_flat and document.get(("version",)) is None:
+            document.put(("version",), 1)
+        elif self.is_flat and not self._ours(document):
+            memo["version"] = True
+        for event, tools in self.events.items():
+            ours = [keys for keys in self._ours(document) if keys[1] == event]
+            matcher = {"matcher": tools} if tools else {}
+            handler = {"command": command, **self.defaults}
+            if not ours:
+                group = handler | matcher if self.is_flat else matcher | {"hooks": [handler]}
+                groups = document.get(("hooks", event))
+                document.put(("hooks", event, len(groups) if isinstance(groups, list) else 0), group)
+            for keys in ours:
+                document.put((*keys, "command"), command)
+                if tools and self._is_alone(document, keys):
+                    document.put((*keys[:3], "matcher"), tools)
+        return document.text
+
+    def remove(self, text: str, memo: Memo) -> str:
+        document = JsonText(text, memo)
+        ours = self._ours(document)
+        for keys in reversed(ours):
+            document.delete(keys[:3] if self._is_alone(document, keys) else keys)
+        is_ours = self.is_flat and ours and not memo.pop("version", False)
+        if is_ours and document.text and not document.get(("hooks",)):
+            document.delete(("version",))
+        return document.text if ours else text
+
+    def _is_alone(self, document: JsonText, handler: Keys) -> bool:
+        return self.is_flat or len(document.get(handler[:-1])) == 1
+
+    def _ours(self, document: JsonText) -> list[Keys]:
+        events = document.get(("hooks",))
+        places: list[tuple[Keys, Any]] = [
+            (("hooks", event, at), group)
+            for event, groups in (events.items() if isinstance(events, dict) else ())
+            for at, group in _objects(groups)
+        ]
+        if not self.is_flat:
+            places = [
+                ((*keys, "hooks", at), handler)
+                for keys, group in places
+                for at, handler in _objects(group.get("hooks"))
+            ]
+        return [keys for keys, handler in places if is_our_hook(handler.get("command"))]
+
+
+def _objects(items: object) -> list[tuple[int, dict[str, Any]]]:
+    return [pair for pair in enumerate(items if isinstance(items, list) else ()) if isinstance(pair[1], dict)]
+
+
+@dataclass(frozen=True)
+class Rules(Part):
+    kind = "rules"
+    front_matter: str = ""  # of a file that is there for our block alone
+
+    def add(self, text: str, memo: Memo, launch: Launch, agent: str) -> str:
+        return _IN_MARKDOWN.put(text or self._heading, rule(launch))
+
+    def remove(self, text: str, memo: Memo) -> str:
+        rest = _IN_MARKDOWN.remove(text)
+        return "" if rest == self._heading else rest
+
+    @property
+    def _heading(self) -> str:
+        return self.front_matter and f"---\n{self.front_matter}\n---\n"
+
+
+@dataclass(frozen=True)
+class Plugin(Part):
+    """OpenCode has no command hooks; this file of ours calls `uams hook` for it."""
+
+    kind = "hooks"
+
+    def add(self, text: str, memo: Memo, launch: Launch, agent: str) -> str:
+        if self.remove(text, memo):
+            raise InvalidInputError("it was not written by `uams install`")
+        source = (_TEMPLATES / "opencode.js").read_text("utf-8")
+        return source.replace('["uams", "hook"]', json.dumps(launch.hook(agent), ensure_ascii=False))
+
+    def remove(self, text: str, memo: Memo) -> str:
+        return "" if text.startswith("// Written by `uams install`") else text
+
+
+@dataclass(frozen=True)
+class Patch(Part):
+    """Our server as one item in DSH's list of patches, whose `!!js` tags we can check but not load."""
+
+    kind = "mcp"
+    _EMPTY_LIST: ClassVar[str] = "#uams "  # comments out a `[]`, which no item may follow
+
+    def add(self, text: str, memo: Memo, launch: Launch, agent: str) -> str:
+        text = re.sub(r"(?m)^(?=\[ *\])", self._EMPTY_LIST, text)
+        command, *args = launch.mcp(agent)
+        config = {"serverName": SERVER_NAME, "transport": "stdio", "command": command, "args": args}
+        item = {"id": f"mcp-{SERVER_NAME}", "name": "@deepseek-ai/dsh-mcp-client", "config": config}
+        indent = " " * _list_indent(text)
+        text = _IN_YAML.put(text, f"{indent}- insert:\n{indent}    - {json.dumps(item, ensure_ascii=False)}")
+        _list_indent(text)
+        return text
+
+    def remove(self, text: str, memo: Memo) -> str:
+        rest = _IN_YAML.remove(text)
+        if re.search(r"(?m)^ *- ", rest):
+            return re.sub(rf"(?m)^{self._EMPTY_LIST}\[.*\n?", "", rest)
+        return re.sub(rf"(?m)^{self._EMPTY_LIST}(?=\[)", "", rest)
+
+    def words(self, text: str) -> list[str]:
+        with suppress(ValueError, KeyError, TypeError):
+            for line in re.findall(rf'{{"id": "mcp-{SERVER_NAME}".*', text):
+                config = json.loads(line)["config"]
+                return [config["command"], *config["args"]]
+        return []
+
+
+def _list_indent(text: str) -> int:
+    import yaml
+
+    try:
+        node = yaml.compose(text)
+    except yaml.YAMLError as error:
+        mark = getattr(error, "problem_mark", None)
+        raise InvalidInputError(
+            f"it is not valid YAML{f' at line {mark.line + 1}' if mark else ''}"
+        ) from error
+    if node is None or (isinstance(node, yaml.ScalarNode) and not node.value):
+        return 0
+    if not isinstance(node, yaml.SequenceNode) or node.flow_style:
+        raise InvalidInputError("it is not a YAML list with one patch after each dash")
+    return int(node.start_mark.column)
