@@ -37,6 +37,7 @@ def _filters(function: Callable[..., None]) -> Callable[..., None]:
 @click.argument("words", metavar="QUERY", nargs=-1, required=True)
 @click.option("--semantic", is_flag=True, help="Also by meaning, with a local model.")
 @click.option("--rerank", is_flag=True, help="Reorder the best hits with a cross-encoder (slower).")
+@click.option("--kb", metavar="NAME", multiple=True, help="Search this knowledge base instead; repeatable.")
 @click.option("--limit", default=8, show_default=True, help="The most hits to show.")
 @click.option("--min-relevance", default=0.0, help="Leave out hits below this, from 0 to 1.")
 @click.option("--explain", is_flag=True, help="Show each signal's part of the score.")

@@ -80,6 +80,8 @@ def _entry(entry: Fields, *, full: bool) -> str:
     facts += [entry["projectId"] and entry["layer"], entry["supersededBy"] and "superseded"]
     facts.append(entry["userId"] and f"about {entry['userId']}")
     facts += [entry["tier"] != "hot" and entry["tier"], entry["pinned"] and "pinned"]
+    if "kb" in entry:
+        facts = [facts[0], f"{entry['kb']}/{entry['file']}", entry["page"] and f"page {entry['page']}"]
     if entry["covers"]:
         facts.append(f"stands for {len(entry['covers'])}")
     if entry.get("disputedBy"):

@@ -2,31 +2,41 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from uams_hybrid.entry import Entry
 from uams_hybrid.errors import InvalidInputError
 from uams_hybrid.facade.access import Access, Time
 from uams_hybrid.index.people import choose_user
+from uams_hybrid.index.scopes import Scope
 from uams_hybrid.index.selection import Criteria
 from uams_hybrid.index.view import View
 from uams_hybrid.store import usage
+from uams_hybrid.store.places import KB
 from uams_hybrid.store.projects import PathLike, ProjectName
 from uams_hybrid.times import parse_time
-from uams_hybrid.vocabulary import PROJECT_ARCHIVE, TIERS
+from uams_hybrid.vocabulary import GLOBAL, PROJECT_ARCHIVE, TIERS
 
 if TYPE_CHECKING:
+    from uams_hybrid.facade.knowledge import Knowledge
     from uams_hybrid.index.listing import ListResult
     from uams_hybrid.index.reports import ReadResult
     from uams_hybrid.rank.results import SearchResult
 
 
 class Finding(Access):
+    @property
+    def kb(self) -> Knowledge:
+        from uams_hybrid.facade.knowledge import Knowledge
+
+        return Knowledge(self)
+
     def search(
         self,
         query: str,
         *,
+        kb: str | Sequence[str] = (),
         limit: int = 8,
         semantic: bool = False,
         rerank: bool = False,
@@ -53,18 +63,23 @@ class Finding(Access):
     ) -> SearchResult:
         """Find the memories that best answer `query`. Without a model, `semantic` falls back and says why.
 
-        A search for one person finds what is about them, and what is about nobody.
+        A search for one person finds what is about them, and what is about nobody. With `kb`, it
+        searches those knowledge bases instead of the memories.
         """
         from uams_hybrid.rank import search
 
         moment = parse_time(as_of, "--as-of")
-        covered = self._scope(
-            scope,
-            ProjectName(project_id, project_path, workspace_path),
-            as_of=moment,
-            include_archived=include_archived,
-            allow_unregistered=allow_unregistered,
-        )
+        if bases := _several(kb):
+            of_memories = {"scope": scope, "type": memory_type, "confidence": confidence, "subject": subject}
+            covered = self._shelves(bases, of_memories | {"user-id": user_id, "as-of": as_of})
+        else:
+            covered = self._scope(
+                scope,
+                ProjectName(project_id, project_path, workspace_path),
+                as_of=moment,
+                include_archived=include_archived,
+                allow_unregistered=allow_unregistered,
+            )
         criteria = Criteria(
             layers=covered.layers,
             project_id=covered.project_id,
@@ -93,6 +108,7 @@ class Finding(Access):
                 min_relevance,
                 now,
                 self._root.decay.half_lives,
+                in_documents=bool(bases),
             )
         )
         if not self._exists:
@@ -101,7 +117,7 @@ class Finding(Access):
         result = self._index.read(
             lambda view: search.search(_warned(view, covered.warnings), request, models)
         )
-        self._note_use(usage.LISTED, [hit.entry_id for hit in result])
+        self._note_use(usage.LISTED, [] if bases else [hit.entry_id for hit in result])
         return result
 
     def read(
@@ -225,6 +241,17 @@ class Finding(Access):
         entry = self._entry(entry_id)
         self._note_use("opened", [] if entry.covers else [entry.entry_id])
         return entry
+
+    def _shelves(self, names: Sequence[str], filters_of_memories: Mapping[str, object]) -> Scope:
+        """Return the scope of these knowledge bases. Like global memories, they belong to no project."""
+        from uams_hybrid.store.bases import find_base, shelf_of
+
+        if given := [name for name, value in filters_of_memories.items() if value is not None]:
+            raise InvalidInputError(
+                f"--{given[0]} is for memories, and --kb searches documents; leave one out"
+            )
+        self._scope(GLOBAL, ProjectName())
+        return Scope(KB, tuple(shelf_of(find_base(self.root, name)) for name in names), None, ())
 
 
 def _several(names: Sequence[str]) -> tuple[str, ...]:

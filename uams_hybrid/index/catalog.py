@@ -18,7 +18,8 @@ from uams_hybrid.store.scan import CHECKSUM_MODULUS
 from uams_hybrid.vocabulary import DELETED, KEY_LENGTH
 
 # Paths are bytes, since a file's name need not be valid text. Tombstones are memories on a shelf of their
-# own, so that chains of supersession run through them.
+# own, so that chains of supersession run through them. The sections of a knowledge base have a shelf too;
+# they are `searchable`, but no `live` memories.
 _SCHEMA = """
 PRAGMA journal_mode = WAL;
 BEGIN;
@@ -53,7 +54,13 @@ CREATE INDEX memories_by_user ON memories (user_id) WHERE user_id IS NOT NULL;
 CREATE TABLE records (row INTEGER PRIMARY KEY, record TEXT NOT NULL);
 CREATE TABLE supersessions (row INTEGER, old_id TEXT, PRIMARY KEY (row, old_id)) WITHOUT ROWID;
 CREATE INDEX supersessions_by_old_id ON supersessions (old_id);
-CREATE VIEW live AS SELECT * FROM memories WHERE shelf != 'deleted';
+CREATE VIEW searchable AS SELECT * FROM memories WHERE shelf != 'deleted';
+CREATE VIEW live AS SELECT * FROM memories WHERE shelf != 'deleted' AND shelf NOT LIKE 'kb/%';
+CREATE TABLE documents (
+    file INTEGER PRIMARY KEY, base TEXT NOT NULL, name TEXT NOT NULL, key TEXT NOT NULL, facts TEXT NOT NULL
+);
+CREATE INDEX documents_by_name ON documents (base, key);
+CREATE TABLE sections (row INTEGER PRIMARY KEY, heading TEXT, page INTEGER);
 CREATE TABLE digest_lines (
     file INTEGER NOT NULL, digest_id TEXT NOT NULL, tier TEXT NOT NULL, period TEXT NOT NULL,
     topic TEXT NOT NULL, entry_id TEXT NOT NULL, key TEXT NOT NULL, run TEXT NOT NULL, text TEXT NOT NULL
@@ -178,7 +185,7 @@ class Catalog:
 
     def drop_file(self, path: str, old: File) -> None:
         self._adjust_folder(os.fsencode(path.rpartition("/")[0]), -old.fingerprint, -1)
-        for table in ("files", "digest_lines"):
+        for table in ("files", "digest_lines", "documents"):
             self.query(f"DELETE FROM {table} WHERE file = ?", old.file)
         self.set_problems(path, [])
 
@@ -239,7 +246,7 @@ class Catalog:
         self.query("UPDATE memories SET position = ?, line = ? WHERE row = ?", position, line, row)
 
     def drop_memory(self, row: int) -> None:
-        for table in ("memories", "records", "supersessions"):
+        for table in ("memories", "records", "supersessions", "sections"):
             self.query(f"DELETE FROM {table} WHERE row = ?", row)
 
     def load(self, rows: Collection[int]) -> dict[int, Stored]:
@@ -286,12 +293,11 @@ class Catalog:
             seen |= newer
         return heads
 
-    def rows_with_id(self, id_or_prefix: str, limit: int = 6) -> list[int]:
+    def rows_with_id(self, id_or_prefix: str, limit: int = 6, *, of_sections: bool = False) -> list[int]:
         """Return the memories with this id or, if there are none, those whose ids start so."""
-        return self.column("SELECT row FROM memories WHERE entry_id = ?", id_or_prefix) or self.column(
-            "SELECT row FROM memories WHERE entry_id > ?1 AND entry_id < ?1 || char(0x10FFFF) LIMIT ?2",
-            id_or_prefix,
-            limit,
+        rows = "SELECT row FROM memories WHERE (shelf LIKE 'kb/%') = ?2 AND entry_id"
+        return self.column(f"{rows} = ?1", id_or_prefix, of_sections) or self.column(
+            f"{rows} > ?1 AND entry_id < ?1 || char(0x10FFFF) LIMIT ?3", id_or_prefix, of_sections, limit
         )
 
 

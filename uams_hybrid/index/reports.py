@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from datetime import datetime
 
+from uams_hybrid.decoding import clean_text
 from uams_hybrid.entry import Entry, match_key
 from uams_hybrid.errors import NotFoundError
 from uams_hybrid.index.index import Index
@@ -54,6 +55,9 @@ def entry_or_digest(view: View, name: str, now: datetime) -> Entry:
     except NotFoundError:
         if (digest_id := view.find_digest(name)) and (digest := digest_entry(view, digest_id, now)):
             return digest
+        rows = view.catalog.rows_with_id(clean_text(name).strip(), of_sections=True)
+        if len(rows) == 1 and (sections := view.entries(rows)):
+            return sections[rows[0]]
         raise
 
 
@@ -70,5 +74,5 @@ def update_indexes(index: Index, semantic: Semantic | None, *, rebuild: bool) ->
         return IndexResult("keyword", count, 0, tuple(warnings))
     reply = semantic.catch_up(catalog_path)
     if reply["chromaFailed"]:
-        warnings.append("Chroma could not be written; searches score every vector instead")
+        warnings.append(f"{reply['chromaFailed']}; searches score every vector instead")
     return IndexResult("hybrid", count, reply["embedded"], tuple(warnings))

@@ -19,7 +19,7 @@ from uams_hybrid.index.catalog import encode
 from uams_hybrid.progress import Progress
 from uams_hybrid.store import digests, kit, scan
 from uams_hybrid.store.documents import Document, read_document
-from uams_hybrid.store.places import DIGESTS, TOP_FOLDERS
+from uams_hybrid.store.places import DIGESTS, KB, TOP_FOLDERS
 from uams_hybrid.vocabulary import DELETED
 
 _MASKED_FIELDS = (
@@ -33,6 +33,7 @@ _MASKED_FIELDS = (
     "session",
     "external_id",
     "user_id",
+    "ump",
 )
 
 
@@ -119,17 +120,38 @@ class Updater:
         file = self._catalog.put_file(path, old, content.fingerprint, file_digest)
         if old and old.digest == file_digest:
             return
+        modified = datetime.fromtimestamp(content.modified, UTC)
         if len(content.data) > scan.MAX_FILE_BYTES:
+            self._catalog.query("DELETE FROM documents WHERE file = ?", file)
             document = Document([], [f"it is over {scan.MAX_FILE_BYTES >> 20} MB and was skipped; split it"])
         elif path.startswith(f"{DIGESTS}/"):
             document = self._replace_digest(file, content.data)
+        elif not path.startswith(f"{KB}/"):
+            document = read_document(path, content.data, modified)
+        elif path.count("/") == 1:
+            document = Document([], ["it is in no knowledge base, and was ignored; move it into a folder"])
         else:
-            document = read_document(path, content.data, datetime.fromtimestamp(content.modified, UTC))
+            self._replace_sections(file, path, content.data, modified)
+            return
+        any_masked = self._replace_memories(file, document)[1] or find_credentials(document.front_matter)
+        if old or any_masked or document.problems:
+            self._note_problems(path, document, was_masked=bool(any_masked))
+
+    def _note_problems(self, path: str, document: Document, *, was_masked: bool) -> None:
         problems = [("malformed", problem) for problem in document.problems]
-        if self._replace_memories(file, document) or find_credentials(document.front_matter):
+        if was_masked:
             problems.append(("credential", "it holds a credential, which is masked; remove it from the file"))
-        if old or problems:
-            self._catalog.set_problems(path, problems)
+        self._catalog.set_problems(path, problems)
+
+    def _replace_sections(self, file: int, path: str, data: bytes, modified: datetime) -> None:
+        # Most roots have no documents, and are spared the Markdown parser.
+        from uams_hybrid.index.shelving import put_document
+        from uams_hybrid.store.knowledge import read_shelved
+
+        shelved = read_shelved(path, data, modified)
+        rows, _ = self._replace_memories(file, shelved.document)
+        put_document(self._catalog, file, shelved, rows)
+        self._note_problems(path, shelved.document, was_masked=shelved.was_masked)
 
     def _replace_digest(self, file: int, data: bytes) -> Document:
         """Index a digest's lines. A digest holds no memory of its own, and is not searched."""
@@ -149,12 +171,12 @@ class Updater:
             self._replace_memories(old.file, Document([], []))
             self._catalog.drop_file(path, old)
 
-    def _replace_memories(self, file: int, document: Document) -> bool:
-        """Index what is new in a file and drop what is gone. Tell whether a credential had to be masked."""
+    def _replace_memories(self, file: int, document: Document) -> tuple[list[int], bool]:
+        """Index what is new in a file and drop what is gone. Return its rows, and whether any was masked."""
         unchanged = defaultdict(list)
         for row, record in self._catalog.records_in(file):
             unchanged[record].append(row)
-        any_masked = False
+        kept, any_masked = [], False
         for number, (as_written, line) in enumerate(document.memories):
             entry = _masked(as_written)
             any_masked |= entry is not as_written
@@ -163,16 +185,18 @@ class Updater:
             record = encode(entry)
             position = number if document.is_conversation else None
             if unchanged.get(record):
-                self._catalog.move_memory(unchanged[record].pop(), position, line)
+                row = unchanged[record].pop()
+                self._catalog.move_memory(row, position, line)
             else:
                 row = self._catalog.add_memory(entry, record, file, position, line)
                 if entry.status != DELETED:
                     self._bm25.add(row, entry)
+            kept.append(row)
         for rows in unchanged.values():
             for row in rows:
                 self._catalog.drop_memory(row)
                 self._bm25.remove(row)
-        return any_masked
+        return kept, any_masked
 
     @cached_property
     def _kit_authors(self) -> dict[str, str]:

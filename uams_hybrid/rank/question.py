@@ -30,16 +30,17 @@ class Question(NamedTuple):
     words: list[str]  # every word of the query, those of its dates too
     asks_when: bool
     asks_only_dates: bool
+    is_dated: bool = True  # False for documents: the day that one was added says nothing of it
 
     @property
     def weights(self) -> dict[str, float]:
         return {term: role.weight for term, role in self.terms.items()}
 
 
-def read_question(text: str, keywords: Searcher, now: datetime) -> Question:
+def read_question(text: str, keywords: Searcher, now: datetime, *, is_dated: bool = True) -> Question:
     """Analyse a query. `now` is aware, and gives the time zone of its dates."""
     text = text[:MAX_QUERY_LENGTH]
-    periods = read_periods(text, now)
+    periods = read_periods(text, now) if is_dated else []
     undated = _without(text, periods)
     terms = content_terms(undated, keywords, VAGUE_WORDS) if periods else query_terms(text, keywords)
     asks_only_dates = bool(periods) and not any(role.is_anchor for role in terms.values())
@@ -56,7 +57,7 @@ def read_question(text: str, keywords: Searcher, now: datetime) -> Question:
     folded = fold(text)
     asks_when = any(cue in folded for cue in _ASKS_WHEN)
     return Question(
-        text, terms, asked, unknown, intervals[:_MAX_INTERVALS], words, asks_when, asks_only_dates
+        text, terms, asked, unknown, intervals[:_MAX_INTERVALS], words, asks_when, asks_only_dates, is_dated
     )
 
 

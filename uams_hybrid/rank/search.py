@@ -44,6 +44,7 @@ class Request(NamedTuple):
     min_relevance: float
     now: datetime
     half_lives: Mapping[str, float]
+    in_documents: bool = False  # the criteria's layers are knowledge bases
 
 
 def checked(request: Request) -> Request:
@@ -59,7 +60,7 @@ def checked(request: Request) -> Request:
 def search(view: View, request: Request, semantic: Semantic | None) -> SearchResult:
     """Answer `request`. `semantic` is given if it asks for a model; without one we go on and say why."""
     selection = select(view.catalog, request.criteria, request.now)
-    question = read_question(request.query, view.keywords, request.now)
+    question = read_question(request.query, view.keywords, request.now, is_dated=not request.in_documents)
     depth = max(request.limit, reranking.RERANK_DEPTH) if request.rerank else request.limit + _RUNNERS_UP
 
     mode, reranked = "keyword", False
@@ -84,10 +85,19 @@ def search(view: View, request: Request, semantic: Semantic | None) -> SearchRes
     ranked, runners_up = ranked[: request.limit], [item.row for item in ranked[request.limit :]]
     ranked, via = _with_successor(view, question, selection, ranked, request)
     loaded = view.load([item.row for item in ranked])
-    for row, rivals in disputes(view, list(loaded), runners_up, selection).items():
-        loaded[row].fields["disputed_by"] = rivals
+    kind = Hit
+    if request.in_documents:
+        from uams_hybrid.index.shelving import citations
+        from uams_hybrid.rank.documents import DocumentHit
+
+        kind = DocumentHit
+        for row, citation in citations(view.catalog, loaded).items():
+            loaded[row].fields.update(citation)
+    else:
+        for row, rivals in disputes(view, list(loaded), runners_up, selection).items():
+            loaded[row].fields["disputed_by"] = rivals
     hits = tuple(
-        _hit(loaded[item.row], item, question, via.get(item.row), explain=request.explain)
+        _hit(kind, loaded[item.row], item, question, via.get(item.row), explain=request.explain)
         for item in ranked
         if item.row in loaded
     )
@@ -123,10 +133,12 @@ def _with_successor(
     return [*others[:1], successor, *others[1:]][: request.limit], {row: old_id}
 
 
-def _hit(memory: Loaded, item: Ranked, question: Question, via: str | None, *, explain: bool) -> Hit:
+def _hit(
+    kind: type[Hit], memory: Loaded, item: Ranked, question: Question, via: str | None, *, explain: bool
+) -> Hit:
     body = memory.fields["body"]
     snippet, offset = best_snippet(body, item.span or passages(body)[0], question.weights)
-    hit = Hit(
+    hit = kind(
         **memory.fields,
         score=round(item.score, 4),
         relevance=round(item.relevance, 4),

@@ -11,7 +11,8 @@ SESSIONS = "sessions"
 DIGESTS = "digests"
 TRASH = "trash"
 TASKS = "tasks"
-TOP_FOLDERS = (MEMORY, SESSIONS, TASKS, DIGESTS, TRASH)
+KB = "kb"
+TOP_FOLDERS = (MEMORY, SESSIONS, TASKS, DIGESTS, TRASH, KB)
 
 
 class Place(NamedTuple):

@@ -1,0 +1,144 @@
+"""`uams kb`."""
+
+from __future__ import annotations
+
+import shlex
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+from uams_hybrid.cli.options import Invocation, command
+from uams_hybrid.cli.output import show
+from uams_hybrid.cli.text_format import Fields, paging_line
+
+_base = click.argument("kb", metavar="NAME")
+_hard = click.option("--hard", is_flag=True, help="Erase the text everywhere. This cannot be undone.")
+
+
+def _paged(function: Callable[..., None]) -> Callable[..., None]:
+    limit = click.option("--limit", default=20, show_default=True, help="The most to show.")
+    return limit(click.option("--offset", default=0, help="Skip this many first.")(function))
+
+
+@click.group("kb")
+def knowledge() -> None:
+    """Keep documents in knowledge bases, apart from the memories.
+
+    \b
+      uams kb create handbook
+      uams kb add-file handbook runbook.pdf docs/
+      uams search "how do we roll back" --kb handbook
+    """
+
+
+@command("create", knowledge)
+@click.argument("name")
+@click.option("--description", help="What it is for.")
+def create(invocation: Invocation, **options: Any) -> None:
+    """Make a knowledge base."""
+    _act(invocation, "create", options, _change)
+
+
+@command("list", knowledge)
+@_paged
+def list_bases(invocation: Invocation, **options: Any) -> None:
+    """Show the knowledge bases."""
+    _act(invocation, "list", options, _bases)
+
+
+@command("remove", knowledge)
+@click.argument("name")
+@_hard
+@click.option("--yes", is_flag=True, help="Confirm --hard.")
+def remove(invocation: Invocation, **options: Any) -> None:
+    """Remove a knowledge base. `uams kb restore` brings it back, unless --hard."""
+    _act(invocation, "remove", options, _change)
+
+
+@command("add-file", knowledge)
+@_base
+@click.argument("sources", metavar="PATH_OR_URL...", nargs=-1, required=True)
+@click.option("--name", metavar="FILE", help="What to call it here. Default: its own name.")
+@click.option("--title", help="Default: the document's own.")
+@click.option("--tag", "tags", multiple=True, help="A tag to search by; repeatable.")
+@click.option("--replace", is_flag=True, help="Replace a document of that name, wherever it came from.")
+def add_file(invocation: Invocation, kb: str, sources: tuple[str, ...], **options: Any) -> None:
+    """Add Markdown, text, HTML, PDF or DOCX files, or folders of them. Add again to update."""
+    with invocation.memory() as memory:
+        result = memory.kb.add_file(kb, *sources, **options)
+    show(invocation, result, as_text=_added)
+
+
+@command("list-file", knowledge)
+@_base
+@_paged
+def list_files(invocation: Invocation, **options: Any) -> None:
+    """Show the documents of a knowledge base."""
+    _act(invocation, "list_files", options, _documents)
+
+
+@command("get-file", knowledge)
+@_base
+@click.argument("file")
+@click.option("--page", type=int, help="Only this page of a PDF.")
+def get_file(invocation: Invocation, **options: Any) -> None:
+    """Show a document as Markdown."""
+    _act(invocation, "get_file", options, lambda fields: str(fields["text"]))
+
+
+@command("delete-file", knowledge)
+@_base
+@click.argument("file")
+@_hard
+def delete_file(invocation: Invocation, **options: Any) -> None:
+    """Delete a document. `uams kb restore` brings it back, unless --hard."""
+    _act(invocation, "delete_file", options, _change)
+
+
+@command("restore", knowledge)
+@_base
+@click.argument("file", required=False)
+def restore(invocation: Invocation, **options: Any) -> None:
+    """Bring back a knowledge base, or a document as it was before its last update or deletion."""
+    _act(invocation, "restore", options, _change)
+
+
+def _act(invocation: Invocation, method: str, options: Fields, as_text: Callable[[Fields], str]) -> None:
+    with invocation.memory() as memory:
+        result = getattr(memory.kb, method)(**options)
+    show(invocation, result, as_text=as_text)
+
+
+def _change(fields: Fields) -> str:
+    names = [name for name in (fields["kb"], fields["file"]) if name]
+    verb = {"existing": "There is already", "preview": "This would erase"}.get(fields["outcome"])
+    undo = f" To undo it: uams kb restore {shlex.join(names)}" if fields["outcome"] == "deleted" else ""
+    return f"{verb or fields['outcome'].capitalize()} {'/'.join(names)}.{undo}"
+
+
+def _bases(fields: Fields) -> str:
+    lines = [
+        f"{base['name']}  {_amount(base['fileCount'], 'document')}  {' '.join(base['description'].split())}"
+        for base in fields["bases"]
+    ]
+    return "\n".join([*map(str.rstrip, lines), paging_line(fields)])
+
+
+def _documents(fields: Fields) -> str:
+    return "\n".join([*map(_document, fields["files"]), paging_line(fields)])
+
+
+def _added(fields: Fields) -> str:
+    lines = [f"{file['outcome']:9}  {_document(file)}" for file in fields["files"]]
+    return "\n".join([*lines, *(f"skipped    {it['source']}: {it['reason']}" for it in fields["skipped"])])
+
+
+def _document(file: Fields) -> str:
+    facts = [" ".join(file["title"].split()), file["pages"] and _amount(file["pages"], "page")]
+    facts += [_amount(file["sections"], "section"), file["addedAt"][:10]]
+    return f"{file['file']}  {' · '.join(filter(None, facts))}"
+
+
+def _amount(count: int, thing: str) -> str:
+    return f"{count:,} {thing}{'s' * (count != 1)}"

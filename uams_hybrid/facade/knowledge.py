@@ -1,0 +1,84 @@
+"""`Memory.kb`."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from uams_hybrid.errors import InvalidInputError
+from uams_hybrid.facade.access import Access
+from uams_hybrid.grants import ADMIN, ForbiddenError
+from uams_hybrid.index.listing import Page
+from uams_hybrid.knowledge import keeping, reading
+from uams_hybrid.knowledge.results import AddResult, BasesResult, Change, DocumentsResult, DocumentText
+from uams_hybrid.store.bases import find_base
+from uams_hybrid.store.projects import PathLike, ProjectName
+from uams_hybrid.vocabulary import GLOBAL
+
+
+class Knowledge:
+    """Named collections of documents. `Memory.search(query, kb=name)` searches them."""
+
+    def __init__(self, memory: Access) -> None:
+        self._memory = memory
+
+    def create(self, name: str, *, description: str | None = None) -> Change:
+        """Make a knowledge base, or give one that exists a new description."""
+        return keeping.create(self._memory._editor(), name, description)
+
+    def list(self, *, limit: int = 20, offset: int = 0) -> BasesResult:
+        page = Page.checked(limit, offset)
+        self._memory._scope(GLOBAL, ProjectName())
+        if not self._memory._exists:
+            return BasesResult(0, 0, page.offset, ())
+        return self._memory._index.read(lambda view: reading.list_bases(view, page))
+
+    def remove(self, name: str, *, hard: bool = False, yes: bool = False) -> Change:
+        """Move a knowledge base to the trash; with `hard`, once `yes` confirms it, erase it."""
+        if not hard:
+            return keeping.remove(self._memory._editor(), name)
+        self._memory._require(ADMIN, everywhere=True)
+        return keeping.erase(self._memory._editor(), name, confirmed=yes)
+
+    def add_file(
+        self,
+        kb: str,
+        *sources: PathLike,
+        name: str | None = None,
+        title: str | None = None,
+        tags: Sequence[str] = (),
+        replace: bool = False,
+    ) -> AddResult:
+        """Keep these files, folders or URLs as Markdown. Raises only if none of them could be added."""
+        from uams_hybrid.knowledge.adding import Wishes, add
+
+        if self._memory._grant is not None:
+            raise ForbiddenError("a server reads no files or URLs for its callers; add them on its machine")
+        if not sources:
+            raise InvalidInputError("name a file, a folder or a URL to add")
+        wishes = Wishes(name, title, tags, replace)
+        return add(self._memory._editor(), kb, sources, wishes, self._memory._progress)
+
+    def list_files(self, kb: str, *, limit: int = 20, offset: int = 0) -> DocumentsResult:
+        page, base = Page.checked(limit, offset), self._readable(kb)
+        return self._memory._index.read(lambda view: reading.list_documents(view, base, page))
+
+    def get_file(self, kb: str, file: str, *, page: int | None = None) -> DocumentText:
+        """Return a document with its Markdown, or with that of one page."""
+        base = self._readable(kb)
+        return self._memory._index.read(lambda view: reading.document_text(view, base, file, page))
+
+    def delete_file(self, kb: str, file: str, *, hard: bool = False) -> Change:
+        """Move a document to the trash; with `hard`, erase it and its earlier versions."""
+        if not hard:
+            return keeping.delete_file(self._memory._editor(), kb, file)
+        self._memory._require(ADMIN, everywhere=True)
+        return keeping.erase_file(self._memory._editor(), kb, file)
+
+    def restore(self, kb: str, file: str | None = None) -> Change:
+        """Bring back a knowledge base, or the version of a document that was last deleted or replaced."""
+        editor = self._memory._editor()
+        return keeping.restore(editor, kb) if file is None else keeping.restore_file(editor, kb, file)
+
+    def _readable(self, kb: str) -> str:
+        self._memory._scope(GLOBAL, ProjectName())
+        return find_base(self._memory.root, kb)

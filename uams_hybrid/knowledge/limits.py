@@ -1,0 +1,12 @@
+"""How much a document may ask of us. Sizes are in bytes."""
+
+SOURCE_BYTES = 100 * 2**20
+UNPACKED_BYTES = 100 * 2**20  # of the parts of a DOCX, its pictures aside
+TEXT_BYTES = 8 * 2**20  # indexed under the write lock, and checked with every hit
+PARSER_BYTES = 3 * 2**30
+PARSER_SECONDS = 900.0
+FETCH_SECONDS = 120.0
+
+
+def in_megabytes(size: int) -> str:
+    return f"{size / 2**20:,.0f} MB"
