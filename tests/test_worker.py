@@ -16,6 +16,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 from support import Cli, bodies, configure, drop, eventually, snapshot, worker_pid
+from support_models import save_tiny_models
 
 from uams_hybrid import Memory
 from uams_hybrid.index.semantic import endpoint
@@ -25,29 +26,10 @@ from uams_hybrid.store.root import Root, root_key
 pytest.importorskip("chromadb", reason="needs the semantic extra")
 pytestmark = pytest.mark.xdist_group("tiny models")
 
-WORDS = ["[UNK]", "cat", "dog", "pet", "tax"]
-# Both have two dimensions. To A a pet is a cat; to B it is a dog, along the other axis.
-MEANINGS = {
-    "a": [[0.01, 0.01], [1, 0], [0, 1], [1, 0], [-1, -1]],
-    "b": [[0.01, 0.01], [0, 1], [1, 0], [1, 0], [-1, -1]],
-}
-
 
 @pytest.fixture(scope="module")
 def models(tmp_path_factory):
-    import numpy as np
-    from sentence_transformers import SentenceTransformer
-    from sentence_transformers.sentence_transformer.modules import StaticEmbedding
-    from tokenizers import Tokenizer, pre_tokenizers
-    from tokenizers.models import WordLevel
-
-    folder = tmp_path_factory.mktemp("models")
-    for name, meanings in MEANINGS.items():
-        tokenizer = Tokenizer(WordLevel({word: number for number, word in enumerate(WORDS)}, "[UNK]"))
-        tokenizer.pre_tokenizer = pre_tokenizers.Whitespace()
-        layer = StaticEmbedding(tokenizer, np.array(meanings, np.float32))
-        SentenceTransformer(modules=[layer]).save(str(folder / name), create_model_card=False)
-    return folder
+    return save_tiny_models(tmp_path_factory.mktemp("models"))
 
 
 @pytest.fixture

@@ -1,4 +1,4 @@
-"""The Chroma index, which finds near vectors where there are too many to score them all.
+"""Embedded Chroma, which finds near vectors where there are too many to score them all.
 
 It holds ids, vectors and shelves only, in one collection for each model.
 """
@@ -6,15 +6,62 @@ It holds ids, vectors and shelves only, in one collection for each model.
 from __future__ import annotations
 
 import shutil
+import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
+from uams_hybrid.index.semantic.mirror import keys_of, metadata_of, on_shelves, positions_by_id
 from uams_hybrid.index.semantic.models import Vectors
 from uams_hybrid.index.semantic.table import VectorTable
 
 _BATCH = 1000
+_TRIES = 3
+
+
+class EmbeddedMirror:
+    """A `Mirror`. After a fault it is rebuilt from our vectors; if it keeps failing, we do without it."""
+
+    def __init__(self, folder: Path) -> None:
+        self.has_work = False
+        self._folder = folder
+        self._index: ChromaIndex | None = None
+        self._faults = 0
+
+    @property
+    def failure(self) -> str | None:
+        return "Chroma could not be written" if self._faults >= _TRIES else None
+
+    def fall_behind(self) -> None:
+        self.has_work = self.failure is None
+
+    def check(self) -> None:
+        """Nobody else changes it, and its faults do not pass with time."""
+
+    def step(self, table: VectorTable, model_identity: str) -> bool:
+        try:
+            self._index = self._index or ChromaIndex(self._folder, model_identity)
+            self.has_work = not self._index.step_towards(table)
+        except Exception:
+            self._drop()
+        return not self.has_work
+
+    def nearest_keys(self, query: Vectors, shelves: list[str] | None, limit: int) -> list[int] | None:
+        if self._index is None or self.has_work:
+            return None
+        try:
+            return self._index.nearest_keys(query, shelves, limit)
+        except Exception:
+            self._drop()
+            return None
+
+    def _drop(self) -> None:
+        traceback.print_exc()
+        if self._index:
+            self._index.distrust()
+        self._index = None
+        self._faults += 1
+        self.fall_behind()
 
 
 class ChromaIndex:
@@ -39,8 +86,7 @@ class ChromaIndex:
 
     def step_towards(self, table: VectorTable) -> bool:
         """Make one batch of changes, and tell whether the collection now matches `table`."""
-        pairs = zip(table.chunks["key"].tolist(), table.chunks["shelf"].tolist(), strict=True)
-        wanted = {f"{key} {table.shelves[shelf]}": position for position, (key, shelf) in enumerate(pairs)}
+        wanted = positions_by_id(table)
         extra = list(self._ids - wanted.keys())[:_BATCH]
         missing = [id_ for id_ in wanted if id_ not in self._ids][:_BATCH]
         with self._guarded():
@@ -50,15 +96,14 @@ class ChromaIndex:
                 self._collection.add(
                     missing,
                     embeddings=table.vectors[[wanted[id_] for id_ in missing]],
-                    metadatas=[{"shelf": id_.partition(" ")[2]} for id_ in missing],
+                    metadatas=metadata_of(missing),
                 )
         self._ids = self._ids.difference(extra).union(missing)
         return self._ids == wanted.keys()
 
     def nearest_keys(self, query: Vectors, shelves: list[str] | None, limit: int) -> list[int]:
-        where: Any = shelves and {"shelf": {"$in": shelves}}
-        found = self._collection.query(query[None], n_results=limit, where=where, include=[])
-        return [int(id_.partition(" ")[0]) for id_ in found["ids"][0]]
+        found = self._collection.query(query[None], n_results=limit, where=on_shelves(shelves), include=[])
+        return keys_of(found["ids"][0])
 
     def distrust(self) -> None:
         self._unfinished.touch()

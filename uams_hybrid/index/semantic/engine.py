@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import sqlite3
 import time
-import traceback
 from collections import deque
 from contextlib import closing
 from pathlib import Path
@@ -16,8 +15,11 @@ from uams_hybrid.config import Settings
 from uams_hybrid.errors import ModelError
 from uams_hybrid.index.catalog import Catalog
 from uams_hybrid.index.semantic.cache import VectorCache
-from uams_hybrid.index.semantic.chroma import ChromaIndex
+from uams_hybrid.index.semantic.chroma import EmbeddedMirror
+from uams_hybrid.index.semantic.chroma_api import ChromaServer
+from uams_hybrid.index.semantic.chroma_server import ServerMirror
 from uams_hybrid.index.semantic.hub import first_line
+from uams_hybrid.index.semantic.mirror import Mirror
 from uams_hybrid.index.semantic.models import Models, Vectors
 from uams_hybrid.index.semantic.neighbours import neighbours
 from uams_hybrid.index.semantic.session import Message
@@ -28,23 +30,26 @@ from uams_hybrid.progress import Progress
 _STEP_CHUNKS = 256
 _STEP_SECONDS = 0.5
 _SAMPLE = 2000
-_CHROMA_TRIES = 3
 
 
 class Engine:
     """Works in short steps, so that a long catch-up never keeps a request waiting."""
 
     def __init__(
-        self, folder: Path, settings: Settings, progress: Progress, *, shared_cache: Path | None = None
+        self,
+        folder: Path,
+        settings: Settings,
+        progress: Progress,
+        *,
+        shared_cache: Path | None = None,
+        server: ChromaServer | None = None,
     ) -> None:
         """Keep vectors in `folder`, or in a `shared_cache` that other stores use and we never prune."""
-        self._folder = folder
         self._settings = settings
         self._models = Models(settings, progress)
         self._cache = VectorCache(shared_cache or folder / "cache.sqlite")
         self._may_prune = shared_cache is None
-        self._chroma: ChromaIndex | None = None
-        self._chroma_failures = 0
+        self._chroma: Mirror = ServerMirror(server) if server else EmbeddedMirror(folder / "chroma")
         self._start_over(Path())
 
     def _start_over(self, catalog_path: Path) -> None:
@@ -55,7 +60,6 @@ class Engine:
         self._rows: set[int] = set()
         self._unread: list[int] = []
         self._waiting: deque[Chunk] = deque()
-        self._chroma_is_behind = False
 
     def close(self) -> None:
         self._cache.close()
@@ -71,7 +75,13 @@ class Engine:
 
     @property
     def has_work(self) -> bool:
-        return bool(self._unread or self._waiting or self._chroma_is_behind)
+        # Before a catalog is read the table is empty, and Chroma must not be made like it.
+        return bool(self._unread or self._waiting or (self._generation >= 0 and self._chroma.has_work))
+
+    @property
+    def is_only_retrying(self) -> bool:
+        """True while all that is left is to wait for a Chroma server, which is no reason to stay."""
+        return self._chroma.failure is not None and not (self._unread or self._waiting)
 
     def handle(self, request: Message) -> Message:
         try:
@@ -82,7 +92,7 @@ class Engine:
             self._follow(Path(request["catalog"]))
             if request["op"] == "neighbours":
                 return self._neighbours(request)
-            return self._catch_up() if request["op"] == "catch_up" else self._similar(request)
+            return self._catch_up(request) if request["op"] == "catch_up" else self._similar(request)
         except (sqlite3.Error, OSError, RuntimeError, MemoryError) as error:
             raise ModelError(f"the model worker failed ({first_line(error)}); try again") from error
 
@@ -96,16 +106,17 @@ class Engine:
     def _step(self) -> None:
         if self._unread or self._waiting:
             self._embed_some()
-        elif self._chroma_is_behind:
+        elif self._chroma.has_work:
             self._update_chroma()
 
-    def _catch_up(self) -> Message:
+    def _catch_up(self, request: Message) -> Message:
+        if request["first"]:
+            self._chroma.check()
         self._step()
-        embedded = self._cache.embedded
-        if not self.has_work:
+        embedded, is_done = self._cache.embedded, not self.has_work
+        if is_done:
             self._cache.embedded = 0
-        is_broken = self._chroma_failures >= _CHROMA_TRIES
-        return self._state() | {"done": not self.has_work, "embedded": embedded, "chromaFailed": is_broken}
+        return self._state() | {"done": is_done, "embedded": embedded, "chromaFailed": self._chroma.failure}
 
     def _neighbours(self, request: Message) -> Message:
         self._embed_some()
@@ -120,7 +131,8 @@ class Engine:
                 return self._state()
         query = self._models.embedder.query(request["query"])
         selected = self._table.selected(request["shelves"], request["hidden"], request["only"])
-        near = self._near_by_chroma(query, selected, request)
+        is_large = selected.sum() > self._settings.exact_up_to
+        near = self._near_by_chroma(query, selected, request) if is_large else None
         positions, cosines = self._table.closest(query, selected if near is None else near)
         chunks = self._table.chunks[positions]
         spread = cosines if near is None else self._table.closest(query, self._sample(selected))[1]
@@ -136,18 +148,15 @@ class Engine:
             "mean": float(spread.mean()) if len(spread) else 0.0,
             "deviation": float(spread.std()) if len(spread) else 0.0,
             "size": len(cosines) if near is None else int(selected.sum()),
+            "chromaFailed": self._chroma.failure if is_large else None,
         }
 
     def _near_by_chroma(
         self, query: Vectors, selected: NDArray[np.bool_], request: Message
     ) -> NDArray[np.bool_] | None:
         """Return the chunks worth scoring, or None if all selected ones should be scored."""
-        if self._chroma is None or self.has_work or selected.sum() <= self._settings.exact_up_to:
-            return None
-        try:
-            keys = self._chroma.nearest_keys(query, request["shelves"], 2 * request["limit"])
-        except Exception:
-            self._drop_chroma()
+        keys = self._chroma.nearest_keys(query, request["shelves"], 2 * request["limit"])
+        if keys is None:
             return None
         rows = self._table.chunks["row"]
         near = np.unique(rows[selected & np.isin(self._table.chunks["key"], keys)])
@@ -167,14 +176,14 @@ class Engine:
             generation = catalog.generation
             if (path, generation) == (self._catalog_path, self._generation):
                 return
-            rows = set(catalog.column("SELECT row FROM live"))
+            rows = set(catalog.column("SELECT row FROM searchable"))
         if path != self._catalog_path:
             self._start_over(path)
         self._table.remove(self._rows - rows)
         self._waiting = deque(chunk for chunk in self._waiting if chunk.row in rows)
         self._unread = sorted(rows.intersection(self._unread) | (rows - self._rows))
         self._generation, self._rows = generation, rows
-        self._chroma_is_behind = self._chroma_failures < _CHROMA_TRIES
+        self._chroma.fall_behind()
 
     def _embed_some(self) -> None:
         until = time.monotonic() + _STEP_SECONDS
@@ -191,22 +200,8 @@ class Engine:
 
     def _update_chroma(self) -> None:
         embedder = self._models.embedder
-        try:
-            self._chroma = self._chroma or ChromaIndex(self._folder / "chroma", embedder.identity)
-            self._chroma_is_behind = not self._chroma.step_towards(self._table)
-        except Exception:
-            self._drop_chroma()
-        if self._may_prune and not self._chroma_is_behind:
+        if self._chroma.step(self._table, embedder.identity) and self._may_prune:
             self._cache.prune(embedder, set(self._table.chunks["key"].tolist()))
-
-    def _drop_chroma(self) -> None:
-        """Have Chroma rebuilt from our vectors. If it keeps failing, exact scoring does without it."""
-        traceback.print_exc()
-        if self._chroma:
-            self._chroma.distrust()
-        self._chroma = None
-        self._chroma_failures += 1
-        self._chroma_is_behind = self._chroma_failures < _CHROMA_TRIES
 
     def _state(self) -> Message:
         pending = len(self._unread) + len({chunk.row for chunk in self._waiting})

@@ -5,12 +5,20 @@ from __future__ import annotations
 import os
 import shutil
 import sqlite3
+from collections.abc import Iterator
 from contextlib import closing, suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
+from uams_hybrid.errors import InvalidInputError
 from uams_hybrid.index.catalog import Catalog
+from uams_hybrid.index.semantic.chroma_api import ChromaServer, complaint, configured_server
 from uams_hybrid.store.files import writing
 from uams_hybrid.store.lock import locked
+from uams_hybrid.store.root import Root
+
+if TYPE_CHECKING:
+    from uams_hybrid.index.semantic.table import Chunk
 
 _WORKER_WAIT_SECONDS = 120.0
 _ROWS_AT_ONCE = 1000
@@ -35,14 +43,52 @@ def erase_unused_vectors(index_home: Path, catalog_path: Path) -> None:
             (index / "kept-vectors").rename(index / "vectors")
 
 
+def erase_from_server(root: Root, catalog_path: Path) -> list[str]:
+    """Do the same on the user's Chroma server, if there is one, and return what the user must know."""
+    again = "the vectors stay there until `uams index --semantic` reaches it"
+    try:
+        server = configured_server(root)
+    except InvalidInputError as error:
+        return [f"the Chroma server was not asked ({error}); {again}"]
+    if server is None:
+        return []
+    try:
+        has_held_any = _delete_unused(server, catalog_path)
+    except sqlite3.Error:
+        return [f"the index changed while the Chroma server was being cleared; {again}"]
+    except Exception as error:
+        return [f"{complaint(server, error)}; {again}"]
+    left = (
+        f"the Chroma server at {server.url} no longer serves the vectors, but Chroma leaves deleted bytes "
+        "in its files; to erase those, stop it and empty its folder, which every root refills"
+    )
+    return [left] if has_held_any else []
+
+
+def _delete_unused(server: ChromaServer, catalog_path: Path) -> bool:
+    from uams_hybrid.index.semantic.mirror import vector_id
+
+    ours = [collection for collection in server.collections() if collection.name.startswith(server.prefix)]
+    for collection in ours:
+        present = collection.ids()
+        used = {vector_id(chunk.key, chunk.shelf) for chunk in _chunks_in_use(catalog_path)}
+        collection.delete(list(present - used))
+    return bool(ours)
+
+
 def _copy_used(source: Path, target: Path, catalog_path: Path) -> None:
     from uams_hybrid.index.semantic.cache import VectorCache
-    from uams_hybrid.index.semantic.texts import chunks_of
 
     shutil.rmtree(target.parent, ignore_errors=True)
-    if not source.exists():
-        return
-    with closing(Catalog(catalog_path)) as catalog, closing(VectorCache(target)) as cache:
-        rows = catalog.column("SELECT row FROM live")
-        batches = (rows[start : start + _ROWS_AT_ONCE] for start in range(0, len(rows), _ROWS_AT_ONCE))
-        cache.copy_from(source, {chunk.key for batch in batches for chunk in chunks_of(catalog, batch)})
+    if source.exists():
+        with closing(VectorCache(target)) as cache:
+            cache.copy_from(source, {chunk.key for chunk in _chunks_in_use(catalog_path)})
+
+
+def _chunks_in_use(catalog_path: Path) -> Iterator[Chunk]:
+    from uams_hybrid.index.semantic.texts import chunks_of
+
+    with closing(Catalog(catalog_path)) as catalog:
+        rows = catalog.column("SELECT row FROM searchable")
+        for start in range(0, len(rows), _ROWS_AT_ONCE):
+            yield from chunks_of(catalog, rows[start : start + _ROWS_AT_ONCE])

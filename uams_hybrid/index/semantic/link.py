@@ -7,12 +7,14 @@ import os
 import socket
 import sys
 import time
+from contextlib import suppress
 from pathlib import Path
 
 from uams_hybrid import __version__
 from uams_hybrid.errors import ModelError
 from uams_hybrid.index.build import INDEX_VERSION
 from uams_hybrid.index.semantic import endpoint
+from uams_hybrid.index.semantic.chroma_api import configured_server
 from uams_hybrid.index.semantic.session import Message
 from uams_hybrid.progress import Progress
 from uams_hybrid.store.root import Root
@@ -38,6 +40,7 @@ class WorkerLink:
         self._key = root.key
         self._progress = progress
         models = (root.settings.model, root.settings.reranker, root.settings.nli_model)
+        server = configured_server(root)
         # A worker that was started with any other setup is outdated, and leaves when it hears ours.
         self._setup = {
             "version": f"{__version__} {INDEX_VERSION}",
@@ -45,6 +48,7 @@ class WorkerLink:
             "home": str(index_home),
             "settings": root.settings._replace(wait_seconds=0, scan_up_to=0, sweep_seconds=0)._asdict(),
             "files": [folder_fingerprint(model) for model in models],
+            "chroma": server and server._asdict(),
         }
 
     def __call__(self, request: Message, deadline: float) -> Message:
@@ -97,20 +101,18 @@ class WorkerLink:
             with open(address.log, "wb") as log:
                 # -P, and another working directory: no file of the caller's project can be imported.
                 process = subprocess.Popen(
-                    [
-                        sys.executable,
-                        "-P",
-                        "-m",
-                        "uams_hybrid.index.semantic.worker",
-                        json.dumps(self._setup),
-                    ],
-                    stdin=subprocess.DEVNULL,
+                    [sys.executable, "-P", "-m", "uams_hybrid.index.semantic.worker"],
+                    stdin=subprocess.PIPE,
                     stdout=log,
                     stderr=log,
                     cwd=address.log.parent,
                     start_new_session=True,
                     creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
                 )
+            # Not as an argument, which other users can read: the setup may hold a token.
+            assert process.stdin
+            with suppress(OSError), process.stdin:
+                process.stdin.write(json.dumps(self._setup).encode())
             threading.Thread(target=process.wait, daemon=True).start()
             while time.monotonic() < give_up:
                 has_ended = process.returncode is not None

@@ -65,6 +65,8 @@ class Semantic:
             if not reply["rows"]:
                 raise ModelError(f"{behind}; `uams index --semantic` waits for them")
             view.warnings.append(f"{behind}, and are found by keyword only")
+        if reply["chromaFailed"]:
+            view.warnings.append(f"{reply['chromaFailed']}; every vector was scored instead")
         rows = {row: Near(cosine, (start, end)) for row, cosine, start, end in reply["rows"]}
         return Similar(rows, reply["mean"], reply["deviation"], reply["size"])
 
@@ -94,7 +96,9 @@ class Semantic:
 
     def catch_up(self, catalog_path: str) -> Message:
         """Return when every memory has its vectors, however long that takes."""
-        while not (reply := self._transport({"op": "catch_up", "catalog": catalog_path}, math.inf))["done"]:
+        request = {"op": "catch_up", "catalog": catalog_path, "first": True}
+        while not (reply := self._transport(request, math.inf))["done"]:
+            request["first"] = False
             self._progress("Embedding", reply["total"] - reply["pending"], reply["total"])
         return reply
 

@@ -20,6 +20,7 @@ from pathlib import Path
 from uams_hybrid.config import Settings
 from uams_hybrid.errors import LockTimeoutError, ModelError
 from uams_hybrid.index.semantic import endpoint
+from uams_hybrid.index.semantic.chroma_api import ChromaServer
 from uams_hybrid.index.semantic.session import Message
 from uams_hybrid.store.lock import locked
 
@@ -35,7 +36,9 @@ class Worker:
         self._address = address
         self._token = token
         self._settings = Settings(**setup["settings"])
-        self._engine = Engine(Path(setup["home"]) / "index" / "vectors", self._settings, self._report)
+        folder = Path(setup["home"]) / "index" / "vectors"
+        server = ChromaServer(**setup["chroma"]) if setup["chroma"] else None
+        self._engine = Engine(folder, self._settings, self._report, server=server)
 
     def serve(self, listener: socket.socket) -> None:
         """Answer requests, and embed between them, until idle or outdated."""
@@ -48,6 +51,8 @@ class Worker:
                         return
             elif has_work:
                 self._engine.work()
+                if self._engine.is_only_retrying:
+                    continue
             else:
                 continue
             last_active = time.monotonic()
@@ -99,4 +104,4 @@ def main(setup: Message) -> int:
 
 if __name__ == "__main__":
     # All is committed; unloading torch would only keep an outdated worker around for seconds more.
-    os._exit(main(json.loads(sys.argv[1])))
+    os._exit(main(json.load(sys.stdin)))

@@ -1,0 +1,23 @@
+"""Tiny real embedding models, which load at once."""
+
+WORDS = ["[UNK]", "cat", "dog", "pet", "tax"]
+# Both have two dimensions. To A a pet is a cat; to B it is a dog, along the other axis.
+MEANINGS = {
+    "a": [[0.01, 0.01], [1, 0], [0, 1], [1, 0], [-1, -1]],
+    "b": [[0.01, 0.01], [0, 1], [1, 0], [1, 0], [-1, -1]],
+}
+
+
+def save_tiny_models(folder):
+    import numpy as np
+    from sentence_transformers import SentenceTransformer
+    from sentence_transformers.sentence_transformer.modules import StaticEmbedding
+    from tokenizers import Tokenizer, pre_tokenizers
+    from tokenizers.models import WordLevel
+
+    for name, meanings in MEANINGS.items():
+        tokenizer = Tokenizer(WordLevel({word: number for number, word in enumerate(WORDS)}, "[UNK]"))
+        tokenizer.pre_tokenizer = pre_tokenizers.Whitespace()
+        layer = StaticEmbedding(tokenizer, np.array(meanings, np.float32))
+        SentenceTransformer(modules=[layer]).save(str(folder / name), create_model_card=False)
+    return folder

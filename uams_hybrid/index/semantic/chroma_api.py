@@ -1,0 +1,158 @@
+"""The few calls that we make to a Chroma server.
+
+Chroma's own client waits for ever for a server that hangs, and has no setting against it.
+"""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import socket
+from contextlib import closing, suppress
+from pathlib import Path
+from typing import Any, NamedTuple
+from urllib.parse import quote, urlsplit
+
+from uams_hybrid.errors import InvalidInputError
+from uams_hybrid.store.root import Root
+
+PATIENT_SECONDS = 30.0
+QUICK_SECONDS = 5.0
+BATCH = 1000
+
+_COLLECTIONS = "/tenants/default_tenant/databases/default_database/collections"
+_PAGE = 10_000
+
+
+class ChromaError(Exception):
+    """What went wrong, in words that follow "the Chroma server"."""
+
+
+class ChromaServer(NamedTuple):
+    url: str
+    token: str | None
+    prefix: str  # of the collections that belong to this copy of the root
+
+    def call(self, method: str, path: str, body: Any = None, seconds: float | None = None) -> Any:
+        """No proxy is asked and no redirect is followed, so vectors and token go to this address alone."""
+        from http.client import HTTPConnection, HTTPException, HTTPSConnection
+
+        address = urlsplit(self.url)
+        connect = HTTPSConnection if address.scheme == "https" else HTTPConnection
+        headers = {"Content-Type": "application/json"}
+        if self.token:
+            headers["Authorization"] = f"Bearer {self.token}"
+        try:
+            with closing(connect(address.netloc, timeout=seconds or QUICK_SECONDS)) as connection:
+                content = None if body is None else json.dumps(body)
+                connection.request(method, f"{address.path}/api/v2{path}", content, headers)
+                response = connection.getresponse()
+                if response.status in (401, 403):
+                    raise ChromaError("refused us; check chroma_token")
+                if response.status >= 300:
+                    raise ChromaError(f"answered with status {response.status}")
+                return json.loads(response.read())
+        except TimeoutError as error:
+            raise ChromaError("did not answer in time") from error
+        except OSError as error:
+            raise ChromaError(f"cannot be reached ({error.strerror or type(error).__name__})") from error
+        except (HTTPException, ValueError) as error:
+            raise ChromaError("does not answer as Chroma does; check chroma_url") from error
+
+    def clock(self) -> float:
+        """Return the server's time, by which machines with different clocks can agree on an age."""
+        return float(self.call("GET", "/heartbeat")["nanosecond heartbeat"]) / 1e9
+
+    def collections(self) -> list[Collection]:
+        found: list[Collection] = []
+        while page := self.call("GET", f"{_COLLECTIONS}?limit=100&offset={len(found)}"):
+            found += [Collection.of(self, fields) for fields in page]
+        return found
+
+    def collection(self, name: str, metadata: dict[str, Any]) -> Collection:
+        """Return the collection called `name`, made with `metadata` if there is none."""
+        settings = {"metadata": metadata, "configuration": {"hnsw": {"space": "ip"}}, "get_or_create": True}
+        return Collection.of(self, self.call("POST", _COLLECTIONS, {"name": name} | settings))
+
+
+class Collection(NamedTuple):
+    server: ChromaServer
+    name: str
+    path: str
+    metadata: dict[str, Any]  # as it was when this object was made
+
+    @classmethod
+    def of(cls, server: ChromaServer, fields: dict[str, Any]) -> Collection:
+        return cls(server, fields["name"], f"{_COLLECTIONS}/{quote(fields['id'])}", fields["metadata"] or {})
+
+    def state(self, seconds: float | None = None) -> tuple[dict[str, Any], int]:
+        """Return its metadata and the number of its vectors."""
+        fields = self.server.call("GET", f"{_COLLECTIONS}/{quote(self.name)}", None, seconds)
+        return fields["metadata"] or {}, self.server.call("GET", f"{self.path}/count", None, seconds)
+
+    def ids(self) -> set[str]:
+        found: list[str] = []
+        while page := self._post("get", include=[], limit=_PAGE, offset=len(found))["ids"]:
+            found += page
+        return set(found)
+
+    def upsert(self, ids: list[str], embeddings: list[str], metadatas: list[dict[str, str]]) -> None:
+        """Each embedding is little-endian float32 in base64."""
+        self._post("upsert", ids=ids, embeddings=embeddings, metadatas=metadatas)
+
+    def delete(self, ids: list[str]) -> None:
+        for start in range(0, len(ids), BATCH):
+            self._post("delete", ids=ids[start : start + BATCH])
+
+    def nearest(self, query: list[float], where: Any, limit: int, seconds: float) -> list[str]:
+        asked = {"query_embeddings": [query], "n_results": limit, "where": where, "include": []}
+        return list(self.server.call("POST", f"{self.path}/query", asked, seconds)["ids"][0])
+
+    def describe(self, metadata: dict[str, Any]) -> None:
+        self.server.call("PUT", self.path, {"new_metadata": metadata}, PATIENT_SECONDS)
+
+    def drop(self) -> None:
+        self.server.call("DELETE", f"{_COLLECTIONS}/{quote(self.name)}", None, PATIENT_SECONDS)
+
+    def _post(self, verb: str, **body: Any) -> Any:
+        return self.server.call("POST", f"{self.path}/{verb}", body, PATIENT_SECONDS)
+
+
+def complaint(server: ChromaServer, error: Exception) -> str:
+    """Any error but ours comes of an answer in a shape that Chroma's never have."""
+    what = error if isinstance(error, ChromaError) else "does not answer as Chroma does; check chroma_url"
+    return f"the Chroma server at {server.url} {what}"
+
+
+def configured_server(root: Root) -> ChromaServer | None:
+    """Return the server in the user's own config. A root may be someone else's, and cannot name one."""
+    table = root.user_table("semantic")
+    url, token = table.text("chroma_url"), table.text("chroma_token")
+    if url is None:
+        return None
+    if not _is_plain_url(url):
+        raise InvalidInputError(
+            f"{table.path}: chroma_url must look like http://host:8000, with no password; "
+            "a token goes in chroma_token"
+        )
+    if token and not (token.isascii() and token.isprintable()):
+        raise InvalidInputError(f"{table.path}: chroma_token must be one line of ASCII")
+    return ChromaServer(url.rstrip("/"), token, f"uams-{_copy_key(root)}-")
+
+
+def _is_plain_url(url: str) -> bool:
+    try:
+        address = urlsplit(url)
+        has_host = bool(address.hostname) and address.port != 0
+    except ValueError:
+        return False
+    is_plain = url.isascii() and url.isprintable() and not set(url) & set("@?# ")
+    return address.scheme in ("http", "https") and has_host and is_plain
+
+
+def _copy_key(root: Root) -> str:
+    """Name this copy of the root by nothing that is stored in it, since all that is may be copied or lost."""
+    machine = socket.gethostname()
+    with suppress(OSError):
+        machine += Path("/etc/machine-id").read_text()
+    return hashlib.sha256(f"{machine} {root.key}".encode(errors="replace")).hexdigest()[:16]
