@@ -7,6 +7,7 @@ from datetime import datetime
 from typing import TYPE_CHECKING, Self
 
 from uams_hybrid import config
+from uams_hybrid.facade.asking import Asking
 from uams_hybrid.facade.finding import Finding
 from uams_hybrid.facade.importing import Importing
 from uams_hybrid.facade.saving import Saving
@@ -22,7 +23,7 @@ if TYPE_CHECKING:
     from uams_hybrid.store.scaffold import InitResult
 
 
-class Memory(Finding, Saving, Importing, Working, Tending, Upkeep):
+class Memory(Asking, Finding, Saving, Importing, Working, Tending, Upkeep):
     """A memory root, opened with `Memory.open`. Threads and processes may share one root freely.
 
     A project is named by `project_id`, or by any folder of it as `project_path` or `workspace_path`.
