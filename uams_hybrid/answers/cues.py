@@ -27,7 +27,8 @@ _DO = _one(
 )
 _POLITE = r"(?:(?:please|pls|just|also|now|then|and|so|first|next|(?:can|could|would|will)_you)_)*"
 _DO_ZH = _one(
-    """改 修 写 加 删 查 看 跑 做 调 试 给 找 换 列 画 读 打开 关掉 检查 更新 升级 运行 执行 实现 生成 创建 新建 添加
+    """改 修 写 加 删 查 看 跑 做 调 试 给 找 换 列 画 读 打开 关掉 检查 更新 升级 运行 执行 实现 生成 创建
+    新建 添加
     重构 重命名 优化 解释 总结 翻译 分析 对比 整理 撤销 回滚 继续 接着 告诉 安装"""
 )
 
@@ -51,18 +52,22 @@ REMEMBER = re.compile(
 QUESTION = any_of(
     r"""\?\W*$ ^(?:what|why|how|which|who|where)(?:'s)? ^when_(?:did|does|do|is|was|will|should)
     ^(?:is|are|does|did|should|shall|am|was|were) ^(?:do|have|can|could|would|will)_(?:you|we|i)""",
-    r"""\?\W*$ [吗呢么]\W*$ 是不是 有没有 要不要 能不能 会不会 为什么 为啥 是否 (?<![没不])(?:什么|啥)(?!都|也)
+    r"""\?\W*$ [吗呢么]\W*$ 是不是 有没有 要不要 能不能 会不会 为什么 为啥 是否
+    (?<![没不])(?:什么|啥)(?!都|也)
     (?<!不)怎么(?!都|也) 如何 哪(?!怕|.都) 多少 多久 (?:你|用).{1,20}还是""",
 )
 # "Can you always ...?" asks nothing.
-POLITE_REQUEST = any_of(r"^(?:can|could|would|will)_you(?!_(?:tell|explain))", "能不能 可不可以 可以.*吗 好吗 行吗")
+POLITE_REQUEST = any_of(
+    r"^(?:can|could|would|will)_you(?!_(?:tell|explain))", "能不能 可不可以 可以.*吗 好吗 行吗"
+)
 GUESS = any_of(
     r"""maybe perhaps probably possibly apparently presumably supposedly might may_be could_be seems?
     looks_like sounds_like i_(?:think|guess|suspect|believe|assume|wonder|bet|heard?) not_(?:sure|certain)
     ^(?:imagine|suppose|assuming|what_if|say) would_(?:be|have|never) if_(?:we|i)_(?:had|were|decided?|chose)
     (?:haven't|not|never)_(?:yet_)?(?:decided|agreed|chosen|settled) undecided thinking_(?:about|of)
     considering leaning rumou?r someone_(?:said|says) or_something whether""",
-    r"""(?<!尽)可能 也许 或许 大概(?!是?\d) 好像 似乎 貌似 估计 看起来 看样子 听说 据说 我猜 我怀疑 感觉 我觉得 应该是 不太?确定
+    r"""(?<!尽)可能 也许 或许 大概(?!是?\d) 好像 似乎 貌似 估计 看起来 看样子 听说 据说 我猜 我怀疑 感觉
+    我觉得 应该是 不太?确定
     说不定 ^假[设如] 如果当初 就好了 还没[有]?(?:定|决定|确定|想好) 待定 在考虑 再想想 再说\W*$""",
 )
 # The sentence holds only for now.
@@ -70,20 +75,23 @@ PASSING = any_of(
     r"""for_now right_now at_the_moment today tonight tomorrow yesterday this_(?:time|once|morning|afternoon)
     for_this_(?:one|task|pr|change|run) temporarily just_now (?:minutes?|hours?)_ago in_\w+_minutes so_far
     until_i i_just never_mind""",
-    r"""暂时 临时 这次 这回 本次 今天 今晚 明天 昨天 刚才 刚刚 我刚 正在 马上 待会 等会 一会儿 稍后 晚点 分钟后 此刻 算了 眼下""",
+    r"""暂时 临时 这次 这回 本次 今天 今晚 明天 昨天 刚才 刚刚 我刚 正在 马上 待会 等会 一会儿 稍后 晚点
+    分钟后 此刻 算了 眼下""",
 )
 # The sentence points at something that the reader of a memory will not see.
 POINTING = any_of(
     r"""^(?:it|that|this|these|those|they|he|she|there|here)(?:'s|'re)?(?!_(?:repo|project|codebase|team))
     this_(?:one|version|file|function|test|error|line|code|pr|bug|change) above below screenshot attached""",
-    r"""^[它他她](?!们的) ^[这那](?!个?(?:项目|仓库|团队)) 这(?:一?[段版行]|几?个(?:文件|函数|测试|报错|错|问题|bug)|几个)
+    r"""^[它他她](?!们的) ^[这那](?!个?(?:项目|仓库|团队))
+    这(?:一?[段版行]|几?个(?:文件|函数|测试|报错|错|问题|bug)|几个)
     上面 下面 如下 截图 附件""",
 )
 TROUBLE = any_of(
     r"""errors? fail\w* broken? breaks crash\w* wrong missing bug stuck frozen hangs? slow down complain\w*
     throws? traceback exception warnings? not_working doesn't_work again still currently now ugh should
     (?:is|are|am|'m|'re|keeps?)_(?:not_)?\w+(?<!th)(?<!str)(?<!stag)ing \d+%""",
-    r"""报错 错误 出错 失败 挂了 坏了 崩 卡[住死] 不对 异常 有问题 没问题 不行 不了 不过\W*$ 还在 还剩 还没 一直 又 现在 目前 当前
+    r"""报错 错误 出错 失败 挂了 坏了 崩 卡[住死] 不对 异常 有问题 没问题 不行 不了 不过\W*$ 还在 还剩 还没
+    一直 又 现在 目前 当前
     应该 太 [看听搞]不懂 不知道 了\W*$ 了, \d+%""",
 )
 
@@ -91,18 +99,23 @@ DECISION = any_of(
     r"""(?:we|i|team|everyone)(?:'ve|_have|_has|_had|_all|_finally)*_(?:decided|agreed|chose|chosen|picked\
     |settled|opted|standardi[sz]ed|ruled_out|went_with|adopted|(?:switched|migrated)_(?:from|to|over))
     we(?:'ve|_have)?_moved_(?:from|off|to) we(?:'ll|_will|'re|_are)_(?:going_(?:with|to_use)|go_with|use\
-    |stick(?:ing)?_(?:with|to)|(?:moving|switching|migrating)_(?:off|from|to)|dropping|not_(?:going_to_)?(?:support|use))
+    |stick(?:ing)?_(?:with|to)|(?:moving|switching|migrating)_(?:off|from|to)|dropping\
+    |not_(?:going_to_)?(?:support|use))
     we_won't_(?:support|use) let's_(?:go_with|stick_with|standardi[sz]e|settle_on|adopt)
     ^(?:final_)?decision(?=:) the_decision_(?:is|was) final_answer that's_final it(?:_was|'s|_is)_decided
     """,
-    r"""(?<![你来])决定(?![了]?\W*$) 敲定 拍板 定了 定下来 确定[用了采] 选了 选用 选定 最终(?:选|用|采用|方案) 采用 一致同意
-    ^(?:结论|决议)(?::|是) 不再(?:使用|用|支持|维护) 我们.{0,20}(?:改用|换成了|迁移?到|切换到) 否决 被否 弃用""",
+    r"""(?<![你来])决定(?![了]?\W*$) 敲定 拍板 (?:^|[, 就么样经确])定了 定下来 确定[用了采] 选了 选用 选定
+    最终(?:选|用|采用|方案) 采用 一致同意
+    ^(?:结论|决议)(?::|是) 不再(?:使用|用|支持|维护) 我们.{0,20}(?:改用|换成了|迁移?到|切换到) 否决 被否
+    弃用""",
 )
 # From here on, whatever the sentence asks for.
 STANDING = any_of(
-    r"""from_now_on from_here_on going_forward in_(?:the_)?future next_time henceforth as_a_rule by_default,
+    r"""from_now_on from_here_on going_forward (?:^|,_)in_(?:the_)?future in_(?:the_)?future\W*$ ^next_time
+    henceforth as_a_rule by_default,
     ^(?:whenever|every_time|any_time|each_time)_you our_(?:style|convention|rule|policy)""",
-    r"""(?:^|[, ]|你|我们|请|那)(?:以后|今后|往后|下次|下回) 从现在[开起] 从今[天以往] 原则上 (?:规范|约定|规矩)(?:是|:|\W*$)""",
+    r"""(?:^|[, ]|你|我们|请|那)(?:以后|今后|往后|下次|下回) 从现在[开起] 从今[天以往] 原则上
+    (?:规范|约定|规矩)(?:是|:|\W*$)""",
 )
 # A rule by its form: an order that always holds.
 RULE = any_of(
@@ -110,58 +123,76 @@ RULE = any_of(
     _(?!the_|a_|seen|heard|been|\w+(?<!s)s\b|\w+[^e]ed\b)\w+
     (?:must|should)_(?:always|never) ^{_POLITE}(?:prefer|avoid|favou?r) ^{_POLITE}stop_\w+ing
     ^{_POLITE}(?:don't|do_not|no)_.*(?:ever|in_(?:this|our)_(?:repo|project|codebase)|anywhere)
-    ^{_POLITE}(?:don't|do_not)_(?:ever|use) ^{_POLITE}only_use we_(?:don't|do_not|never|always|only)_(?:use|write|allow)
+    ^{_POLITE}(?:don't|do_not)_(?:ever|use) ^{_POLITE}only_use
+    we_(?:don't|do_not|never|always|only)_(?:use|write|allow)
     ^in_(?:this|our)_(?:repo|project|codebase|team),?_(?:we_)?{_DO} ^{_POLITE}call_me
-    ^{_POLITE}{_DO}_.*(?:everywhere|in_(?:this|our)_(?:repo|project|codebase)|in_(?:all|every)_(?:repl|answer|response)\w*)
+    ^{_POLITE}{_DO}_.*(?:everywhere|in_(?:this|our)_(?:repo|project|codebase)|in_(?:all|every)_(?:repl\
+    |answer|response)\w*)
     """,
-    r"""一律 一概 永远(?:不要|别|都?用) 始终(?:使用|用|保持|要) 禁止 严禁 不许 不准 不允许 绝对?不[能要] 从来?不用 千万(?:别|不要)
-    务必 必须 (?:每次|凡是|每当|任何时候).{0,30}(?:都要|都得|都先|都用|记得|先问) 统一(?:使?用|放|走|按) 优先(?:使?用|选) 默认使?用 尽量
+    r"""一律 一概 永远(?:不要|别|都?用) 始终(?:使用|用|保持|要) 禁止 严禁 不许 不准 不允许 绝对?不[能要]
+    从来?不用 千万(?:别|不要)
+    务必 必须 (?:每次|凡是|每当|任何时候).{0,30}(?:都要|都得|都先|都用|记得|先问) 统一(?:使?用|放|走|按)
+    优先(?:使?用|选) 默认使?用 尽量
     别再 不要再 ^(?:不要|别)使?用 ^请?叫我""",
 )
 LIKING = any_of(
     r"""(?:i|we|user)(?:_(?:really|much|strongly|generally|usually|always|do|don't|do_not|never))*\
     _(?:prefers?|likes?|loves?|hates?|dislikes?|enjoys?|can't_stand)(?!_(?:it|that|this|you|what|how)\b)
-    i(?:'d|_would)_(?:rather|prefer) i_(?:usually|always|generally|never)_want my_favou?rite my_preference
+    i(?:'d|_would)_(?:rather|prefer) i_(?:usually|always|generally|never)_want
+    my_favou?rite_(?:\w+_){1,3}(?:is|are) my_preference
     i(?:'m|_am)_(?:not_)?a_(?:big_)?fan_of i_want_.*(?:every|all_your|always)
     """,
-    r"""(?:我们?|用户)(?:个人|比较|更|最|很|特别|非常|不太?|一直|还是|平时|一般)*(?:喜欢|偏好|偏爱|讨厌|习惯|倾向|爱[吃喝看用]|反感|受不了)
+    r"""(?:我们?|用户)(?:个人|比较|更|最|很|特别|非常|不太?|一直|还是|平时|一般)*(?:喜欢|偏好|偏爱|讨厌|习惯\
+    |倾向|爱[吃喝看用]|反感|受不了)
     我希望.{0,20}(?:每|都|总是) 我(?:一般|通常) 我的偏好""",
 )
 # Above a list, these make each of its items a rule.
 RULES_HEADING = any_of("rules? conventions? guidelines? preferences? style", "规矩 规则 规范 约定 原则 偏好")
 
 ORDER = any_of(
-    rf"""^{_POLITE}{_DO}(?!_(?:\w+_)?(?:is|are)\b) ^{_POLITE}(?:don't|do_not|let's|only|i_(?:want|need)) ^please
+    rf"""^{_POLITE}{_DO}(?!_(?:\w+_)?(?:is|are)\b) ^{_POLITE}(?:don't|do_not|let's|only|i_(?:want|need))
+    ^please
     ^(?:when|once|after)_you""",
     rf"""^(?:请|麻烦|帮|把|将|给|让|别|不要|先|再|顺便|然后|你|随便|只改|我想|我要|我们先) 帮我 一下 记得
     ^(?:现在|接下来)?{_DO_ZH}(?:[个一下了掉]|这|那|\s|\W*$)
-    ^(?:打开|关掉|检查|更新|升级|实现|生成|创建|新建|添加|删除|重构|修复|修改|优化|解释|总结|翻译|分析|撤销|继续|接着)\
+    ^(?:打开|关掉|检查|更新|升级|实现|生成|创建|新建|添加|删除|重构|修复|修改|优化|解释|总结|翻译|分析|撤销\
+    |继续|接着)\
     (?!.{{0,8}}[是在由])""",
 )
 # The start of a clause that turns from what holds to the job at hand.
 NEXT_JOB = re.compile(
-    rf"(?:so |and )?(?:now|then|please|for now,?|can you|could you) (?:please )?{_DO} |so {_DO} ".replace("_", " ")
+    rf"(?:so |and )?(?:now|then|please|for now,?|can you|could you) (?:please )?{_DO} |so {_DO} ".replace(
+        "_", " "
+    )
     + r"|帮我|顺便|现在|然后|接下来|先把|先帮|你先?把|你.{1,12}一下|把这"
 )
 
 ABOUT_ME = any_of(
-    r"""my_name(?:'s|_is) (?:i|we)_(?:\w+ly_|now_|also_)?(?:live|work_(?:at|for|on|as|in|from)|speak|use|own|maintain\
+    r"""my_name(?:'s|_is) (?:i|we)_(?:\w+ly_|now_|also_)?(?:live|work_(?:at|for|on|as|in|from)|speak|use|own\
+    |maintain\
     |study|teach|manage|lead|drive|play|grew_up|was_born|moved_to|graduated|got_married|adopted)
-    i(?:'m|_am)_(?:an?_(?!bit|little|lot)\w+|from|based|allergic|vegan|vegetarian|married|colou?r.?blind|left-handed\
+    i(?:'m|_am)_(?:an?_(?!bit|little|lot)\w+|from|based|allergic|vegan|vegetarian|married|colou?r.?blind\
+    |left-handed\
     |\d+_years|responsible|intolerant|lactose|diabetic) i_(?:don't|do_not|can't)_(?:eat|drink|speak|drive)
     i_have_(?:\w+_){1,2}(?:kids?|child|children|sons?|daughters?|dogs?|cats?|brothers?|sisters?|allergy)
     """,
-    r"""我叫 我姓 我的名字 我(?:现在|目前|家)?住在 我来自 我是(?:一[名个位]|做|个|.{1,8}(?:人|师|员|生|经理)) 我对.{1,10}过敏
-    我不(?:能)?[吃喝] 我(?:在|是在).{1,15}(?:工作|上班|读书|任职) 我负责 我(?:平时|日常|主要|一直)(?:都)?[用写做] 我.{0,6}搬到
+    r"""我叫 我姓 我的名字 我(?:现在|目前|家)?住在 我来自
+    我是(?:一[名个位]|做|个|.{1,8}(?:人|师|员|生|经理)) 我对.{1,10}过敏
+    我不(?:能)?[吃喝] 我(?:在|是在).{1,15}(?:工作|上班|读书|任职) 我负责
+    我(?:平时|日常|主要|一直)(?:都)?[用写做] 我.{0,6}搬到
     我养了 我有.{1,3}(?:孩子|儿子|女儿|猫|狗) 我.{0,6}(?:毕业于|出生)""",
 )
 # Something, then a verb that says how it is rather than what it did.
 STATE = any_of(
-    r"""^(?!i_|i'|you)(?:\S+_){1,8}?(?:is|are|has|have|cannot|can't|can_only|must|(?:use|run|live|need|require|own\
-    |support|accept|store|listen|take|depend|belong|contain|expire|talk|handle|serve|host|maintain|deploy|ship\
-    |release|rotate|change|happen|start|cost|allow|expect|connect|point|go|come|stand|mean|keep|meet|work|default)\
+    r"""^(?!i_|i'|you)(?:\S+_){1,8}?(?:is|are|has|have|cannot|can't|can_only|must|(?:use|run|live|need\
+    |require|own\
+    |support|accept|store|listen|take|depend|belong|contain|expire|talk|handle|serve|host|maintain|deploy\
+    |ship\
+    |release|rotate|change|happen|start|cost|allow|expect|connect|point|go|come|stand|mean|keep|meet|work\
+    |default)\
     (?:e?s)?)_\S+""",
-    r"""^(?![你我](?![们的女儿老妈爸])).{2,24}?(?:(?<![不就还但总可于])是|[放存写住跑署]在|位于|在\s|负责|依赖|支持|需要|保留|使用|用|基于|通过\
+    r"""^(?![你我](?![们的女儿老妈爸])).{2,24}?(?:(?<![不就还但总可于])是|[放存写住跑署]在|位于|在\s|负责\
+    |依赖|支持|需要|保留|使用|用|基于|通过\
     |属于|叫|只[有做能]|不能|都按|每[天周月年晚个]|有独立|包[含括]|监听|运行|存储|上限|为\s?\d).""",
 )
 # Without a name or a number, only these make a statement particular enough to keep.
@@ -169,4 +200,27 @@ GENERAL = any_of(
     """our my we all every each always only never nightly daily weekly monthly owns maintains responsible
     two three four five six seven ten""",
     "我们 我的 我[女儿老妈爸] 所有 每 都 只 负责 部署在 位于 [两二三四五六七八九十]",
+)
+# Talk between two people, rather than a report on how things are.
+SMALL_TALK = any_of(r"!\W*$ you your (?<!^)i(?:'\w+)? thanks sorry hope wait", r"!\W*$ 你 您 希望 [啦呀哦啊]")
+
+# A question whose answer will soon be of no use.
+FLEETING_QUESTION = any_of(
+    r"""why ^(?:can|could|would|will|shall|should|may|did|want) how_(?:do|can|should|would|to|are|about|come)
+    now yet done finished ready still wrong happen\w* errors? fail\w* next else time_is_it this that
+    (?:is|does)_it\W*$ you_(?:think|need) me""",
+    r"""为什么 为啥 怎么(?:办|样|回事|了|改|修) 能不能 可以 帮 要不要 要.{0,8}吗 [完好]了 现在 几点了 报错
+    问题 还有 继续 这 那个""",
+)
+NO_ANSWER = any_of(
+    r"""(?:don't|do_not)_(?:know|have) no_idea sorry unclear depends let_me i'll i_will
+    (?:good|great)_question
+    ^(?:sure|ok|okay|certainly|of_course|hi|hello|thanks|hmm)\W*$ whatever whichever :$""",
+    r"""不知道 不清楚 抱歉 看情况 取决于 我来 让我 好问题 随便 都行 ^(?:好的?|嗯+|当然|你好)\W*$ :$""",
+)
+ASKS_TASTE = any_of("prefer like favou?rite rather", "喜欢 偏好 习惯 倾向")
+SPEAKS_OF_ITSELF = any_of(r"i(?:'\w+)? me my", "我(?!们)")
+NEGATION = any_of(
+    r"no not never none nothing nobody neither nor cannot \w+n't without avoid\w* forbid\w*",
+    "不(?![错少断仅同]) 没(?!问题) 未(?!来) 无 勿 (?<![特分区性级告类识个差])别 禁 避免",
 )

@@ -11,16 +11,23 @@ from uams_hybrid.answers import cues, prose
 from uams_hybrid.answers.subjects import subject_of
 from uams_hybrid.credentials import MASK, mask_credentials
 from uams_hybrid.index.folding import fold
+from uams_hybrid.ingest.turns import PRIVATE, without_own_blocks, without_private
 from uams_hybrid.result import Result
 
 PREFERENCE, DECISION, FACT = "preference", "decision", "note"
 DURABLE = (PREFERENCE, DECISION, FACT)
 # Why a sentence is left out.
-SECRET, QUESTION, GUESS, PASSING, REQUEST, CHATTER = "secret", "question", "guess", "passing", "request", "chatter"
+SECRET, QUESTION, GUESS, PASSING, REQUEST, CHATTER = (
+    "secret",
+    "question",
+    "guess",
+    "passing",
+    "request",
+    "chatter",
+)
 
 LONGEST_STATEMENT = 400  # characters; what runs on for longer was pasted
-_SHOWN = 200  # characters of a sentence that is left out
-_HIDDEN = (MASK, "[private]")
+_HIDDEN = (MASK, PRIVATE)
 _CLAUSE_END = re.compile(r"[，；]|[,;] ?")
 _PARTICULAR = re.compile(r"\d|(?<=.)[A-Z]|\w[/_.]\w|[\u3400-\u9fff] ?[a-z]|[a-z] ?[\u3400-\u9fff]")
 
@@ -46,7 +53,7 @@ def statements(text: str) -> list[Statement]:
 def sift(text: str) -> Iterator[Statement | LeftOut]:
     """Judge each sentence of a message. Code, logs and quoted lines are passed over."""
     # Masked as a whole, since a secret may span sentences or follow its label on the next line.
-    for sentence in prose.sentences(mask_credentials(text)):
+    for sentence in prose.sentences(mask_credentials(without_own_blocks(without_private(text)))):
         point, is_marked = _point(sentence.text)
         kind = _kind(point, is_marked=is_marked, heading=sentence.heading)
         if holds_secret(sentence.text):
@@ -59,7 +66,7 @@ def sift(text: str) -> Iterator[Statement | LeftOut]:
 
 def left_out(text: str, reason: str) -> LeftOut:
     shown = mask_credentials(unicodedata.normalize("NFKC", text)) if reason == SECRET else text
-    return LeftOut(shown if len(shown) <= _SHOWN else f"{shown[:_SHOWN]}…", reason)
+    return LeftOut(shown if len(shown) <= LONGEST_STATEMENT else f"{shown[:LONGEST_STATEMENT]}…", reason)
 
 
 def holds_secret(text: str) -> bool:
@@ -91,7 +98,9 @@ def _is_whole(clause: str) -> bool:
 def _says_something(said: str) -> bool:
     """Tell a statement from a bare cue, such as "Agreed." or 就这么定了."""
     rest = cues.DECISION.sub("", cues.STANDING.sub("", said))
-    rest = re.sub(r"\b(?:on|to|do|it|that|this|so|then|we|i)\b|[那就好吧了啊]|这[么样]|已经|我们?|\W", "", rest)
+    rest = re.sub(
+        r"\b(?:on|to|do|it|that|this|so|then|we|i)\b|[那就好吧了啊]|这[么样]|已经|我们?|\W", "", rest
+    )
     return len(rest) >= 2
 
 
@@ -126,7 +135,7 @@ def _kind(sentence: str, *, is_marked: bool, heading: str = "") -> str:
     if is_pointing or cues.TROUBLE.search(said):
         return PASSING
     is_particular = _PARTICULAR.search(written) or cues.GENERAL.search(said)
-    return FACT if is_particular and cues.STATE.search(said) else CHATTER
+    return FACT if is_particular and cues.STATE.search(said) and not cues.SMALL_TALK.search(said) else CHATTER
 
 
 def _reports_a_fault(said: str) -> bool:

@@ -9,12 +9,18 @@ from typing import NamedTuple
 _FENCE = re.compile(r"\s*(?:```|~~~)")
 _ITEM = re.compile(r"\s*(?:[-*+•]\s+|\d{1,2}(?:[.)]\s+|、))")
 # Quotations, shell and log lines, markup, diffs, and lines that end like code.
-_PASTED = re.compile(r"\s{4}|\t|\s*(?:[>$<|{}@]|//|/\*|\[?\d{2,4}[-:/]\d\d|[+-]\S|[A-Z]{4,} |\w+Error\b)|.*[{};]\s*$")
+_PASTED = re.compile(
+    r"\s{4}|\t|\s*(?:[>$<|{}@]|//|/\*|\[?\d{2,4}[-:/]\d\d|[+-]\S|[A-Z]{4,} |\w+Error\b)|.*[{};]\s*$"
+)
 _QUOTED = re.compile(r"`[^`]{1,300}`|\"[^\"]{1,300}\"|“[^“”]{1,300}”|「[^「」]{1,300}」|‘[^‘’]{1,300}’")
-_ABBREVIATION = re.compile(r"\b(?:e\.g|i\.e|vs|etc|Mrs?|Ms|Dr|approx)\.(?! [A-Z][a-z]+ [a-z])|\b(?:Mrs?|Ms|Dr)\.")
+_ABBREVIATION = re.compile(
+    r"\b(?:e\.g|i\.e|vs|etc|Mrs?|Ms|Dr|approx)\.(?! [A-Z][a-z]+ [a-z])|\b(?:Mrs?|Ms|Dr)\."
+)
 _END = re.compile(r"[。！？]+|[.!?]+(?=\s|$)|(?<=[\u3400-\u9fff])[!?]+")
 # A sentence that starts so takes back a part of the one before it, and must stay with it.
-_EXCEPTION = re.compile(r"\s*(?:(?:unless|except|but not|but only|only if)\b|除非|除了|但是?[不只])", re.IGNORECASE)
+_EXCEPTION = re.compile(
+    r"\s*(?:(?:unless|except|but not|but only|only if)\b|除非|除了|但是?[不只])", re.IGNORECASE
+)
 
 
 class Sentence(NamedTuple):
@@ -49,7 +55,9 @@ def split(line: str) -> Iterator[str]:
 
 def without_quotations(sentence: str) -> str:
     """Put a name in place of each quotation: its words are not the writer's own. A single word stays."""
-    return _QUOTED.sub(lambda found: "X1" if re.search(r"[ \u3400-\u9fff]", found[0]) else found[0][1:-1], sentence)
+    return _QUOTED.sub(
+        lambda found: "X1" if re.search(r"[ \u3400-\u9fff]", found[0]) else found[0][1:-1], sentence
+    )
 
 
 def _blank(found: re.Match[str]) -> str:

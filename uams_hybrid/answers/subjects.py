@@ -17,21 +17,26 @@ _CHOICE = r"(?:use|uses|using|prefer|with|to|on|chose|picked|用|选了?|成|到
 _SLOTS = {
     "tools/js-packages": re.compile(rf"(?:{_CHOICE}|[?:] ?)(?:pnpm|npm|yarn|bun)(?![a-z]| [a-z]+ -)"),
     "tools/python-packages": re.compile(rf"{_CHOICE}(?:uv|pip|poetry|pipenv|pdm|conda)(?![a-z])"),
-    "style/indentation": any_of(r"(?:use|prefer|with|always)_(?:\w+[_-])?(?:tabs|spaces) indentation", "缩进"),
+    "style/indentation": any_of(
+        r"(?:use|prefer|with|always)_(?:\w+[_-])?(?:tabs|spaces) indentation", "缩进"
+    ),
     "replies/language": any_of(
-        r"(?:answer|reply|respond|talk_to_me)_in_(?:\w+_)?(?:\w+(?:ish|ese|an|ch))", "[中英日]文(?:回答|回复|交流)"
+        r"(?:answer|reply|respond|talk_to_me)_in_(?:\w+_)?(?:\w+(?:ish|ese|an|ch))",
+        "[中英日]文(?:回答|回复|交流)",
     ),
     "person/name": any_of("my_name call_me", "我叫 叫我 我的名字"),
     "person/home": any_of("i_(?:now_)?live_in i_moved_to", "我(?:现在|目前|家)?住在 我.{0,6}搬到"),
 }
-_CUE_WORDS = ENGLISH_STOP_WORDS | set(
-    """always never please now going forward future next time use uses used using prefer prefers like love
-    hate avoid rather want usually only decided agreed chose picked settled go let decision final answer
-    don do instead runs run whenever default stop really team won""".split()
-)
+_CUES = """
+    always never please now going forward future next time use uses used using prefer prefers like love hate
+    avoid rather want usually only decided agreed chose picked settled go let decision final answer instead
+    runs run whenever default stop really team
+"""
+_CUE_WORDS = ENGLISH_STOP_WORDS | set(_CUES.split())
 _CHINESE_CUES = re.compile(
-    "以后|今后|下次|从现在开始|每次|永远|一律|统一|必须|禁止|不要|不许|不再|别再|尽量|优先|默认|原则上|我们|大家|已经|最终"
-    "|决定|采用|使用|改用|选了|不?喜欢|讨厌|习惯|希望|结论|定了|能不能|都要|请(?!求)|这么|[我你那都就的了是在吧用把]"
+    "以后|今后|下次|从现在开始|每次|永远|一律|统一|必须|禁止|不要|不许|不再|别再|尽量|优先|默认|原则上"
+    "|我们|大家|已经|最终|决定|采用|使用|改用|选了|不?喜欢|讨厌|习惯|希望|结论|定了|能不能|都要"
+    "|请(?!求)|这么|[我你那都就的了是在吧用把]"
 )
 
 
@@ -40,7 +45,7 @@ def subject_of(text: str) -> str:
     for subject, pattern in _SLOTS.items():
         if pattern.search(folded):
             return subject
-    bare = _CHINESE_CUES.sub(" ", re.sub(r"n't|'\w+", "", folded))
+    bare = _CHINESE_CUES.sub(" ", re.sub(r"\w+n't|'\w+", "", folded))
     found = re.findall(r"[\u3400-\u9fff]+|[^\W\u3400-\u9fff](?:[^\W\u3400-\u9fff]|[+#]|\.(?=\w))*", bare)
     words = [word for word in found if word not in _CUE_WORDS]
     # An early number says which thing is meant ("node 2"); a later one is the value, which may change.

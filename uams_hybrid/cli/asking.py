@@ -70,6 +70,9 @@ def extract(invocation: Invocation, words: tuple[str, ...], answer: str | None) 
 @click.option("--semantic", is_flag=True, help="Also search by meaning, with a local model.")
 @click.option("--limit", default=3, show_default=True, help="The most memories to quote.")
 @click.option("--min-relevance", type=float, help="Quote no memory below this, from 0 to 1.")
+@click.option("--kb", metavar="NAME", multiple=True, help="Answer from this knowledge base; repeatable.")
+@click.option("--user-id", metavar="ID", help="Only from what is about this person, or about nobody.")
+@click.option("--all-users", is_flag=True, help="Ignore the default person of uams.toml.")
 @click.option("--scope", type=click.Choice(SCOPES), help="Default: global and the current project.")
 @project_options
 def chat(invocation: Invocation, words: tuple[str, ...], **options: Any) -> None:
@@ -93,7 +96,8 @@ def _added(fields: Fields) -> Iterator[str]:
     if not fields["entries"]:
         yield "Nothing saved."
     for conflict in fields["conflicts"]:
-        yield f"{conflict['kind']}  {' '.join(name[:8] for name in conflict['entryIds'])}  {conflict['reason']}"
+        ids = " ".join(entry_id[:8] for entry_id in conflict["entryIds"])
+        yield f"{conflict['kind']}  {ids}  {conflict['reason']}"
     yield from _left_out(fields)
 
 
@@ -115,6 +119,13 @@ def _answered(fields: Fields) -> Iterator[str]:
         yield ""
     for source in fields["citations"]:
         facts = [source["entryId"][:8], source["createdAt"][:10], source["aiIdentity"], source["confidence"]]
+        if source["kb"]:
+            facts = [
+                source["kb"],
+                source["file"],
+                source["heading"],
+                source["page"] and f"page {source['page']}",
+            ]
         yield f"[{source['number']}] {' · '.join(filter(None, facts))}  {source['path']}:{source['line']}"
         if fields["method"] == "model":
             yield f"    {source['quote']}"

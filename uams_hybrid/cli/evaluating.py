@@ -33,6 +33,7 @@ _COUNT = click.IntRange(min=1)
     "--plant-among", multiple=True, metavar="PATH", help="Hide the pairs among this set's memories."
 )
 @click.option("--decay", is_flag=True, help="Age the memories until most are cold, and measure that instead.")
+@click.option("--chat", is_flag=True, help="Measure the answers of `uams chat` instead.")
 @project_options
 def evaluate(
     invocation: Invocation,
@@ -40,6 +41,7 @@ def evaluate(
     plot_file: Path | None,
     plant_among: tuple[str, ...],
     decay: bool,
+    chat: bool,
     **options: Any,
 ) -> None:
     """Measure how well searches find the right memories.
@@ -47,20 +49,29 @@ def evaluate(
     PATH is a folder with memories.jsonl and questions.jsonl, a BEIR folder, LoCoMo's or LongMemEval's JSON
     file, a file of questions about your own root, or the saved JSON of an earlier run. With none, a small
     bundled set is measured. Lines of "a", "b" and "conflict" measure the detection of contradictions
-    instead. Your root is never changed.
+    instead, and lines of "message" and "durable" measure `uams extract`. Your root is never changed.
 
     \b
       uams eval --semantic
       uams eval my-questions.jsonl --misses
     """
-    from uams_hybrid.evaluation import digest, plot, run, tables
+    from uams_hybrid.evaluation import answering, digest, extraction, plot, run, tables
     from uams_hybrid.evaluation.readers import pairs
 
     is_pairs = plant_among or any(pairs.files_at(Path(path).expanduser()) for path in paths)
-    if plot_file and (decay or is_pairs):
+    is_messages = any(extraction.files_at(Path(path).expanduser()) for path in paths)
+    if decay and chat:
+        raise InvalidInputError("--decay and --chat are two measurements; run them one by one")
+    if plot_file and (decay or chat or is_pairs or is_messages):
         raise InvalidInputError("only recall has a chart; leave out --plot")
     if decay:
         _evaluate_ageing(invocation, paths, Options(**options))
+        return
+    if chat or is_messages:
+        module: Any = answering if chat else extraction
+        with invocation.progress() as progress:
+            scores = module.evaluate(paths, Options(root=invocation.uams_root, **options), progress)
+        show(invocation, scores, as_text=lambda _: module.render(scores))
         return
     if is_pairs:
         _evaluate_conflicts(invocation, paths, plant_among, Options(**options))

@@ -9,7 +9,9 @@ from dataclasses import dataclass
 from datetime import datetime
 from functools import partial
 
+from uams_hybrid.answers import endpoint
 from uams_hybrid.decay.plan import Change, Plan, is_unchanged, make_plan, text_of
+from uams_hybrid.decay.rewording import Rewording
 from uams_hybrid.decay.summarizer import shorten, summarize
 from uams_hybrid.entry import Entry
 from uams_hybrid.govern.digest_files import read_digest, save_digests
@@ -59,10 +61,14 @@ def apply(editor: Editor, progress: Progress) -> DecayResult:
     run = f"run-{editor.now:%Y%m%d}-{os.urandom(3).hex()}"
     with editor.attempt("decay"):
         editor.root.require_authoritative()
+        model = endpoint.configured(editor.root, endpoint.DECAY)
+        rewording = Rewording(model) if model else None
         plan = _plan(editor.root, editor.index, editor.now)
         for start in range(0, len(plan.changes), _BATCH):
             progress("Summarizing", start, len(plan.changes))
-            batch = [(change, _summaries(change)) for change in plan.changes[start : start + _BATCH]]
+            batch = [
+                (change, _summaries(change, rewording)) for change in plan.changes[start : start + _BATCH]
+            ]
             with editor.root.changing():
                 save_digests(
                     editor, editor.index.read(partial(_rewritten, editor.root, batch, run), scan_files=False)
@@ -70,21 +76,23 @@ def apply(editor: Editor, progress: Progress) -> DecayResult:
                 editor.log(
                     *(editor.event("decay", "accepted", entry_id=c.digest_id, reason=run) for c, _ in batch)
                 )
-    return _result(editor.root, plan, run, applied=True, warnings=tuple(editor.warnings))
+    warnings = (*editor.warnings, *(rewording.warnings if rewording else ()))
+    return _result(editor.root, plan, run, applied=True, warnings=warnings)
 
 
 def _plan(root: Root, index: Index, now: datetime) -> Plan:
     return index.read(lambda view: make_plan(view, root.decay, now), scan_files=True, patient=True)
 
 
-def _summaries(change: Change) -> list[tuple[Entry, str]]:
+def _summaries(change: Change, rewording: Rewording | None) -> list[tuple[Entry, str]]:
     if not change.added:
         return []
     if change.tier == WARM and change.added[0].session is None:
         kept = [shorten(entry.body) for entry in change.added]
     else:
         kept = summarize([text_of(entry) for entry in change.added], _SHARES[change.tier])
-    return list(zip(change.added, kept, strict=True))
+    lines = zip(change.added, kept, strict=True)
+    return [(entry, rewording.line(text_of(entry), line) if rewording else line) for entry, line in lines]
 
 
 def _rewritten(

@@ -107,7 +107,7 @@ def evaluate_ageing(
         for source in readers.read(place, options.split):
             if not isinstance(source, LabelledSet):
                 raise InvalidInputError(f"{place} holds no memories to age; give a set with its memories")
-            found.append((source, _answers(place, source.name)))
+            found.append((source, answers_at(place, source.name)))
     sets = tuple(_measure(labelled, answers, options, progress) for labelled, answers in found)
     warnings = [f"{labelled.name}: {warning}" for labelled, _ in found for warning in labelled.warnings]
     warnings += [
@@ -138,7 +138,7 @@ def first_sentences(texts: Sequence[str], length: int) -> str:
     return "\n".join(sentence for _, _, sentence in ranked)[:length]
 
 
-def _answers(place: Path, name: str) -> dict[tuple[str, str], set[str]]:
+def answers_at(place: Path, name: str) -> dict[tuple[str, str], set[str]]:
     """Return the words of each answer by store and question. Only our own format is read for them."""
     files = (folder / native.QUESTIONS for folder in (place, place / name))
     file = next(filter(Path.is_file, files), None)

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import random
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from uams_hybrid.errors import InvalidInputError
 from uams_hybrid.evaluation.options import Options
 from uams_hybrid.evaluation.sets import LabelledSet, Question, Store
 from uams_hybrid.evaluation.systems import Found
+
+_Item = TypeVar("_Item")
 
 
 class Answer(NamedTuple):
@@ -41,13 +43,13 @@ def choose(labelled: LabelledSet, options: Options) -> list[Trial]:
             advice = f"use one of {', '.join(splits)}" if splits else "it has no splits, so leave out --split"
             raise InvalidInputError(f"{labelled.name} has no question in the split {options.split}; {advice}")
         trials = [trial for trial in trials if trial.question.split == options.split]
-    trials = _sample(trials, options.sample, options.seed)
-    for trial in _sample(trials, options.rerank_sample, options.seed):
+    trials = sample(trials, options.sample, options.seed)
+    for trial in sample(trials, options.rerank_sample, options.seed):
         trial.is_reranked = True
     return trials
 
 
-def _sample(trials: list[Trial], size: int | None, seed: int) -> list[Trial]:
-    if size is None or size >= len(trials):
-        return trials
-    return [trials[at] for at in sorted(random.Random(seed).sample(range(len(trials)), size))]
+def sample(items: list[_Item], size: int | None, seed: int) -> list[_Item]:
+    if size is None or size >= len(items):
+        return items
+    return [items[at] for at in sorted(random.Random(seed).sample(range(len(items)), size))]

@@ -20,6 +20,7 @@ from uams_hybrid.times import parse_time, with_zone
 # Numbers stay as they were written, as in `uams import`: the id 1.10 is not the id 1.1.
 _DECODER = json.JSONDecoder(parse_int=str, parse_float=str)
 _SPACE = re.compile(r"\s*")
+_LONGEST_LINE = 2**20
 
 
 class Record:
@@ -96,6 +97,21 @@ def read_text(path: Path) -> str:
         return decode(path.read_bytes())[0]
     except OSError as error:
         raise NotFoundError(f"cannot read {path}: {error.strerror}; check the path") from error
+
+
+def files_with_keys(path: Path, keys: set[str]) -> list[Path]:
+    """Return the JSON Lines files that `path` is or holds, and whose first line has these keys."""
+    files = sorted(path.glob("*.jsonl")) if path.is_dir() else [path]
+    return [file for file in files if keys <= _first_keys(file)]
+
+
+def _first_keys(path: Path) -> set[str]:
+    try:
+        with path.open("rb") as file:
+            first = json.loads(file.read(_LONGEST_LINE).lstrip().partition(b"\n")[0])
+    except (OSError, ValueError, RecursionError):
+        return set()  # the other readers say what is wrong with it
+    return set(first) if isinstance(first, dict) else set()
 
 
 def numbered_lines(path: Path) -> Iterator[tuple[int, str]]:

@@ -1,0 +1,136 @@
+"""`add`: a write that works out the title, type, subject and project by itself."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from uams_hybrid.answers.extracting import Extraction
+from uams_hybrid.answers.extraction import FACT, LONGEST_STATEMENT, LeftOut, Statement, sift
+from uams_hybrid.answers.subjects import subject_of
+from uams_hybrid.conflicts.pairs import Conflict
+from uams_hybrid.entry import Entry, body_key, title_from
+from uams_hybrid.errors import InvalidInputError, SubjectTakenError
+from uams_hybrid.govern.editor import Editor, WriteResult
+from uams_hybrid.govern.rules import Draft, new_entry
+from uams_hybrid.result import Result
+from uams_hybrid.store.projects import ProjectName
+
+EXTRACTED = "conversation"  # the source of what is taken from one, unless another is named
+_MOST_BESIDE = 3
+
+
+@dataclass(frozen=True)
+class AddResult(Result):
+    outcome: str  # "accepted" if anything is new, "duplicate" if all was known, or "nothing"
+    entry_id: str | None  # of the first entry
+    count: int
+    entries: tuple[Entry, ...]
+    duplicate_ids: tuple[str, ...] = ()  # those of the entries that were there already
+    conflicts: tuple[Conflict, ...] = ()
+    left_out: tuple[LeftOut, ...] = ()
+    warnings: tuple[str, ...] = ()
+
+
+def add_text(editor: Editor, given: Draft, name: ProjectName, *, is_global: bool) -> AddResult:
+    """Save a text word for word. What `given` leaves open is taken from the text."""
+    memory_type = (given.memory_type or "").strip().lower() or _type_of(given.body)
+    subject = given.subject or (subject_of(given.body) if memory_type != FACT else None)
+    draft = given._replace(
+        title=given.title or title_from(given.body), memory_type=memory_type, subject=subject
+    )
+    return _result(_save(editor, [draft], name, is_global=is_global, is_subject_ours=not given.subject))
+
+
+def add_extracted(
+    editor: Editor, found: Extraction, given: Draft, name: ProjectName, *, is_global: bool
+) -> AddResult:
+    """Save each statement of a conversation as tentative, with the tags, source and person of `given`."""
+    drafts = [
+        given._replace(
+            title=title_from(one.text),
+            body=one.text,
+            memory_type=one.memory_type,
+            subject=one.subject,
+            source=given.source or EXTRACTED,
+            confidence="tentative",
+        )
+        for one in found.statements
+    ]
+    if not drafts:
+        advice = "this conversation has nothing durable; `uams write` saves any text as it is"
+        return _result([], found.left_out, (*found.warnings, advice))
+    written = _save(editor, drafts, name, is_global=is_global, is_subject_ours=True)
+    return _result(written, found.left_out, found.warnings)
+
+
+def require_no_single_fields(given: Draft) -> None:
+    if given.title or given.memory_type or given.subject or given.supersedes:
+        raise InvalidInputError(
+            "a conversation gives several entries, so leave out --title, --type, --subject and --supersedes"
+        )
+
+
+def _type_of(text: str) -> str:
+    """A text has a type of its own if it is short, and that is all that it states."""
+    found = sift(text) if len(text) <= LONGEST_STATEMENT else ()
+    kinds = {one.memory_type for one in found if isinstance(one, Statement)} - {FACT}
+    return kinds.pop() if len(kinds) == 1 else FACT
+
+
+def _save(
+    editor: Editor, drafts: list[Draft], name: ProjectName, *, is_global: bool, is_subject_ours: bool
+) -> list[WriteResult]:
+    # All are checked first, so that a refusal leaves neither some of them nor a newly registered project.
+    with editor.attempt("write"):
+        for draft in drafts:
+            new_entry(draft, editor.identity, editor.now)
+        project = ProjectName(editor.place_at_hand(name, is_global=is_global).project_id)
+    if is_subject_ours:
+        return [_write_beside_rivals(editor, draft, project) for draft in drafts]
+    return [editor.write(draft, project, register=False) for draft in drafts]
+
+
+def _write_beside_rivals(editor: Editor, draft: Draft, project: ProjectName) -> WriteResult:
+    """A subject that we guessed is no ground to refuse a text, nor to replace the entry that has it.
+
+    The text then gets that subject with a plus, which conflict detection still takes for the same one.
+    """
+    if draft.supersedes or not draft.subject:
+        subjects = [draft.subject]
+    else:
+        subjects = [draft.subject + "+" * count for count in range(_MOST_BESIDE + 1)]
+        subjects.append(f"{draft.subject}/{body_key(draft.body)[:8]}")
+    rivals: list[str] = []
+    for subject in subjects:
+        try:
+            written = editor.write(draft._replace(subject=subject), project, register=False)
+            break
+        except SubjectTakenError as error:
+            if subject == subjects[-1]:
+                raise
+            rivals += error.entry_ids
+    if rivals and written.outcome == "accepted":
+        old, new = " ".join(rival[:13] for rival in rivals), written.entry_id[:13]
+        editor.warnings.append(
+            f"{new} is saved beside {old}, which is on the same subject and still holds; "
+            f"to replace it: uams resolve {old} --keep {new}"
+        )
+    return replace(written, warnings=tuple(editor.warnings))
+
+
+def _result(
+    written: Sequence[WriteResult], left_out: tuple[LeftOut, ...] = (), warnings: tuple[str, ...] = ()
+) -> AddResult:
+    entries = tuple({one.entry_id: one.entry for one in written}.values())
+    new_ids = {one.entry_id for one in written if one.outcome == "accepted"}
+    return AddResult(
+        "accepted" if new_ids else "duplicate" if entries else "nothing",
+        entries[0].entry_id if entries else None,
+        len(entries),
+        entries,
+        tuple(entry.entry_id for entry in entries if entry.entry_id not in new_ids),
+        tuple(dict.fromkeys(conflict for one in written for conflict in one.conflicts)),
+        left_out,
+        tuple(dict.fromkeys([*warnings, *(written[-1].warnings if written else ())])),
+    )

@@ -1,0 +1,137 @@
+"""`chat`: an answer that is made of quotes, or that a model wrote from them."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import combinations
+from typing import TYPE_CHECKING
+
+from uams_hybrid.answers.sources import Citation, Source
+from uams_hybrid.conflicts.judge import CONTRADICTION, DUPLICATE, compare
+from uams_hybrid.conflicts.notes import note_of
+from uams_hybrid.conflicts.pairs import FORK, Conflict, conflict_between
+from uams_hybrid.credentials import mask_credentials
+from uams_hybrid.decoding import clean_text
+from uams_hybrid.errors import ModelError
+from uams_hybrid.rank.results import SearchResult
+from uams_hybrid.result import Result
+
+if TYPE_CHECKING:
+    from uams_hybrid.answers.endpoint import Endpoint
+
+NOTHING_KNOWN = "Nothing known."
+
+_LONGEST_QUESTION = 2000  # characters that a model is sent
+_TASK = (
+    "Answer the question in one or two sentences, in the language of the sources and close to their words. "
+    "Use only the sources, and list the numbers of those that you used: "
+    '{"answer": "...", "sources": [1]}. If they do not hold the answer, list none.'
+)
+
+
+@dataclass(frozen=True)
+class Answer(Result):
+    question: str
+    answer: str  # with a [number] for each citation
+    known: bool
+    method: str  # "quotes", or "model" if one wrote the answer
+    mode: str  # of the search
+    citations: tuple[Citation, ...] = ()
+    conflicts: tuple[Conflict, ...] = ()  # among the citations
+    warnings: tuple[str, ...] = ()
+
+
+def answer(found: SearchResult, sources: Sequence[Source], endpoint: Endpoint | None) -> Answer:
+    question = mask_credentials(found.query)
+    if not sources:
+        return Answer(question, NOTHING_KNOWN, False, "quotes", found.mode, warnings=found.warnings)
+    citations = tuple(source.citation(number) for number, source in enumerate(sources, 1))
+    conflicts = tuple(filter(None, (_conflict(a, b) for a, b in combinations(sources, 2))))
+    text = "\n".join([*map(_quoted, citations), *_disagreements(conflicts, citations)])
+    quoted = Answer(question, text, True, "quotes", found.mode, citations, conflicts, found.warnings)
+    if endpoint is None:
+        return quoted
+    try:
+        return _in_a_models_words(quoted, endpoint)
+    except ModelError as error:
+        return replace(quoted, warnings=(*quoted.warnings, f"answered by quotes: {error}"))
+
+
+def _quoted(citation: Citation) -> str:
+    asked = citation.in_reply_to and f'asked "{" ".join(citation.in_reply_to.split())}"'
+    who = ", ".join(filter(None, (citation.speaker, asked)))
+    # Indented, so that no line of a memory can pass for a line of ours.
+    quote = citation.quote.replace("\n", "\n  ")
+    return f'{who}{": " if who else ""}"{quote}" [{citation.number}]'
+
+
+def _conflict(a: Source, b: Source) -> Conflict | None:
+    first, second = a.entry, b.entry
+    ids = tuple(sorted((first.entry_id, second.entry_id)))
+    notes = note_of(first), note_of(second)
+    is_about_two = None not in (first.user_id, second.user_id) and first.user_id != second.user_id
+    if is_about_two or notes[0].is_settled_with(notes[1]):
+        return None
+    if any(entry.session or hasattr(entry, "kb") for entry in (first, second)):
+        # Searches do not compare turns or documents, so their quotes are. Two people may differ freely.
+        speakers = {a.speaker, b.speaker} - {None, "user", "assistant"}
+        verdict = compare(a.quote, b.quote)
+        is_clash = len(speakers) < 2 and verdict.kind == CONTRADICTION
+        return Conflict(ids, CONTRADICTION, verdict.reason) if is_clash else None
+    if (judged := conflict_between(*notes)) and judged.kind != DUPLICATE:
+        return judged
+    is_fork = b.entry.entry_id in a.disputed_by or a.entry.entry_id in b.disputed_by
+    return Conflict(ids, FORK, "both are versions of one entry") if is_fork else None
+
+
+def _disagreements(conflicts: Sequence[Conflict], citations: Sequence[Citation]) -> Iterator[str]:
+    for conflict in conflicts:
+        sides = [citation for citation in citations if citation.entry_id in conflict.entry_ids]
+        named = " and ".join(f"[{side.number}] of {side.created_at.astimezone():%Y-%m-%d}" for side in sides)
+        yield f"Sources conflict: {named} ({conflict.kind}: {' '.join(conflict.reason.split())})."
+
+
+def _in_a_models_words(quoted: Answer, endpoint: Endpoint) -> Answer:
+    from uams_hybrid.answers.grounding import fault_in
+
+    numbered = {citation.number: citation for citation in quoted.citations}
+    reply = endpoint.ask(
+        _TASK,
+        {"sources": [*map(_as_data, quoted.citations)], "question": quoted.question[:_LONGEST_QUESTION]},
+        {
+            "answer": {"type": "string"},
+            "sources": {"type": "array", "items": {"enum": [*numbered]}, "maxItems": len(numbered)},
+        },
+    )
+    written, numbers = reply.get("answer"), reply.get("sources")
+    if not (isinstance(written, str) and isinstance(numbers, list) and numbers):
+        raise ModelError("the model found no answer in these sources")
+    numbers += map(int, re.findall(r"\[(\d{1,9})\]", written))
+    if not all(type(number) is int and number in numbered for number in numbers):
+        raise ModelError("the model cited a source that it was not given")
+    text = " ".join(re.sub(r" ?\[\d{1,9}\]", "", clean_text(written)).split())
+    used = [citation for citation in quoted.citations if citation.number in numbers]
+    evidence = "\n".join(
+        str(value) for one in used for key, value in _as_data(one).items() if key != "number"
+    )
+    if fault := fault_in(text, evidence, quoted.question):
+        raise ModelError(f"the model's answer {fault}")
+    # A model may pick one side of a conflict; the reader still gets both.
+    disputed = {entry_id for conflict in quoted.conflicts for entry_id in conflict.entry_ids}
+    shown = tuple(one for one in quoted.citations if one in used or one.entry_id in disputed)
+    marks = "".join(f"[{citation.number}]" for citation in used)
+    lines = [f"{text} {marks}", *_disagreements(quoted.conflicts, shown)]
+    return replace(quoted, answer="\n".join(lines), method="model", citations=shown)
+
+
+def _as_data(citation: Citation) -> dict[str, object]:
+    fields = {
+        "number": citation.number,
+        "date": f"{citation.created_at.astimezone():%Y-%m-%d}",
+        "speaker": citation.speaker,
+        "in_reply_to": citation.in_reply_to,
+        "text": citation.quote,
+    }
+    return {key: value for key, value in fields.items() if value}

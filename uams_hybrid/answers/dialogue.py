@@ -1,0 +1,71 @@
+"""What is durable in a conversation: what the user states, and the replies to lasting questions."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from uams_hybrid.answers import cues
+from uams_hybrid.answers.extraction import (
+    CHATTER,
+    DECISION,
+    FACT,
+    PASSING,
+    PREFERENCE,
+    QUESTION,
+    REQUEST,
+    LeftOut,
+    Statement,
+    left_out,
+    sift,
+)
+from uams_hybrid.answers.messages import ASSISTANT, OTHER, Message
+from uams_hybrid.answers.subjects import subject_of
+from uams_hybrid.index.folding import fold
+
+_SHORT_REPLY = 120  # bytes
+
+
+def sift_conversation(messages: Sequence[Message]) -> Iterator[Statement | LeftOut]:
+    question: str | None = None
+    for message in messages:
+        if message.role == OTHER:
+            continue
+        found = list(sift(message.text))
+        asked = [one.text for one in found if isinstance(one, LeftOut) and one.reason == QUESTION]
+        if message.role == ASSISTANT:
+            found = [_from_assistant(one, is_reply=question is not None) for one in found]
+        if question and found and _needs_its_question(found[0]):
+            found[0] = _with_question(question, found[0].text)
+        yield from found
+        question = asked[-1] if asked and _is_lasting(asked[-1]) else None
+
+
+def _from_assistant(one: Statement | LeftOut, *, is_reply: bool) -> Statement | LeftOut:
+    """An assistant has no preferences to keep, and what it says unasked is mostly its own doings."""
+    if isinstance(one, LeftOut):
+        return one
+    if cues.SPEAKS_OF_ITSELF.search(fold(one.text)) or not (is_reply or one.memory_type == DECISION):
+        return left_out(one.text, CHATTER)
+    return one if one.memory_type != PREFERENCE else Statement(one.text, FACT, one.subject)
+
+
+def _is_lasting(question: str) -> bool:
+    said = fold(question)
+    return not any(cue.search(said) for cue in (cues.FLEETING_QUESTION, cues.PASSING, cues.POINTING))
+
+
+def _needs_its_question(reply: Statement | LeftOut) -> bool:
+    """ "8443" and "It is in infra/" say something, but only after their question."""
+    said = fold(reply.text)
+    return (
+        isinstance(reply, LeftOut)
+        and reply.reason in (CHATTER, PASSING, REQUEST)
+        and len(reply.text.encode()) <= _SHORT_REPLY
+        and not any(cue.search(said) for cue in (cues.NO_ANSWER, cues.PASSING, cues.TROUBLE))
+    )
+
+
+def _with_question(question: str, reply: str) -> Statement:
+    text = f"{question} {reply}" if question.endswith(("?", "？")) else f"{question}? {reply}"
+    kind = PREFERENCE if cues.ASKS_TASTE.search(fold(question)) else FACT
+    return Statement(text, kind, subject_of(text if kind == PREFERENCE else question))

@@ -1,0 +1,123 @@
+"""The sentences of one memory that best answer a question."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from uams_hybrid.index.analysis import matched_terms
+from uams_hybrid.index.passages import Span, sentences
+
+# In UTF-8 bytes, which weigh Chinese and English about alike.
+BARE_REPLY = 80
+_SHORT = 300  # a line up to this is quoted whole
+LONGEST_QUOTE = 600
+_LONGEST_SENTENCE = 500  # characters
+# What a sentence gets of the words of the heading or question above it, and of the sentence before it.
+_FROM_LEAD = 0.9
+_FROM_NEIGHBOUR = 0.3
+_WITH_NUMBER = 1.3
+
+_ASKS_NUMBER = re.compile(
+    r"(?i)\b(?:when|how (?:many|much|long|old|often))\b|多[少久大长高]|几|何时|时候|哪一?[年天]"
+)
+_NUMBER = re.compile(r"\d|[两二三四五六七八九十百]")
+_ASKS = re.compile(r"(?:[?？]|[吗嗎呢][。!！]?)[\"'”’)）*]*$")
+# A sentence that starts so leans on the one before it, or takes a part of it back.
+_LEANS = re.compile(
+    r"(?i)(?:it|its|that|this|they|these|he|she|but|however|unless|except|otherwise|not|only)\b"
+    r"|[它他她其该这但]|不过|除非|否则"
+)
+
+
+class Quote(NamedTuple):
+    span: Span
+    # The question in the text that fits ours better than any statement in it does.
+    open_question: str | None = None
+
+
+def best_quote(body: str, within: Span, weights: Mapping[str, float], question: str) -> Quote | None:
+    """Return the span to quote, which is empty if the text only asks; None if no word of it matches."""
+    spans = list(sentences(body, within, _LONGEST_SENTENCE))
+    texts = [body[slice(*span)] for span in spans]
+    matches = [set(matched_terms(text, dict(weights))) for text in texts]
+    # A term found all over the passage says little about where to look.
+    spread = Counter(term for match in matches for term in match)
+
+    def worth(terms: set[str]) -> float:
+        return float(sum(weights[term] / spread[term] ** 0.5 for term in terms))
+
+    scores: dict[int, float] = {}
+    lead: set[str] = set()
+    for at, (text, match) in enumerate(zip(texts, matches, strict=True)):
+        if is_question(text) or _is_heading(text):
+            lead = match
+        elif any(map(str.isalnum, text)) and not text.startswith(("```", "~~~")):
+            before = matches[at - 1] if at else set()
+            score = (
+                worth(match)
+                + _FROM_LEAD * worth(lead - match)
+                + _FROM_NEIGHBOUR * worth(before - match - lead)
+            )
+            scores[at] = score * (
+                _WITH_NUMBER if _ASKS_NUMBER.search(question) and _NUMBER.search(text) else 1
+            )
+            lead = set()
+    asked = [at for at, text in enumerate(texts) if is_question(text) and at > max(scores, default=-1)]
+    nearest = max(asked, key=lambda at: worth(matches[at]), default=None)
+    is_open = nearest is not None and (not scores or worth(matches[nearest]) > max(scores.values()))
+    open_question = texts[nearest] if is_open and nearest is not None else None
+    if not scores:
+        return Quote((within[0], within[0]), open_question)
+    if not spread:
+        return None
+    return Quote(_widened(body, spans, texts, scores), open_question)
+
+
+def opening(body: str, within: Span) -> Span:
+    """Return the first statements in a span, for a text that was not found by its words."""
+    spans = list(sentences(body, within, _LONGEST_SENTENCE))
+    texts = [body[slice(*span)] for span in spans]
+    order = {at: -float(at) for at, text in enumerate(texts) if not (is_question(text) or _is_heading(text))}
+    return _widened(body, spans, texts, order) if order else (within[0], within[0])
+
+
+def last_question(text: str) -> str | None:
+    texts = [text[slice(*span)] for span in sentences(text, (0, len(text)), _LONGEST_SENTENCE)]
+    return texts[-1] if texts and is_question(texts[-1]) else None
+
+
+def is_question(sentence: str) -> bool:
+    return bool(_ASKS.search(sentence))
+
+
+def _is_heading(text: str) -> bool:
+    return bool(re.match(r"#{1,6} ", text))
+
+
+def _widened(body: str, spans: list[Span], texts: list[str], scores: dict[int, float]) -> Span:
+    """Return the best sentence, with the neighbours that it needs and those that there is room for."""
+    first = last = max(scores, key=scores.__getitem__)
+
+    def fits(start: int, end: int, room: int) -> bool:
+        if start < 0 or end >= len(spans) or _is_heading(texts[start]) or _is_heading(texts[end]):
+            return False
+        return len(body[spans[start][0] : spans[end][1]].encode()) <= room
+
+    def is_one_line(start: int, end: int) -> bool:
+        return "\n" not in body[spans[start][1] : spans[end][0]]
+
+    if _LEANS.match(texts[first]) and fits(first - 1, last, LONGEST_QUOTE) and is_one_line(first - 1, first):
+        first -= 1
+    opens_list = texts[last].endswith((":", "："))
+    while fits(first, last + 1, LONGEST_QUOTE) and not is_question(texts[last + 1]):
+        is_needed = _LEANS.match(texts[last + 1]) or texts[last].endswith("；")
+        has_room = fits(first, last + 1, _SHORT)
+        if not (opens_list or (is_one_line(last, last + 1) and (is_needed or has_room))):
+            break
+        last += 1
+    while fits(first - 1, last, _SHORT) and first - 1 in scores and is_one_line(first - 1, first):
+        first -= 1
+    return spans[first][0], spans[last][1]

@@ -1,0 +1,127 @@
+"""How well `chat` answers: from the evidence in the right store, and not at all in a wrong one."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import fmean
+from typing import NamedTuple
+
+from uams_hybrid.answers.chat import Answer
+from uams_hybrid.errors import InvalidInputError, ModelError
+from uams_hybrid.evaluation import readers
+from uams_hybrid.evaluation.ageing import answers_at
+from uams_hybrid.evaluation.engines import Engines
+from uams_hybrid.evaluation.options import Options
+from uams_hybrid.evaluation.roots import OpenRoot, throwaway_root
+from uams_hybrid.evaluation.sets import LabelledSet, Question
+from uams_hybrid.evaluation.tables import table
+from uams_hybrid.evaluation.trials import choose
+from uams_hybrid.index.analysis import matched_terms
+from uams_hybrid.progress import Progress, no_progress
+from uams_hybrid.result import Result
+
+
+@dataclass(frozen=True)
+class ChatScores(Result):
+    name: str
+    mode: str
+    questions: int
+    answered: float
+    # These four are shares of the questions that were answered.
+    first_from_evidence: float | None
+    any_from_evidence: float | None
+    answer_words: float | None  # of the labelled answer, in the quotes
+    with_conflict: float | None
+    wrong_store: float | None  # the share that another person's store answers
+
+
+@dataclass(frozen=True)
+class ChatReport(Result):
+    sets: tuple[ChatScores, ...]
+    warnings: tuple[str, ...] = ()
+
+
+class _Answered(NamedTuple):
+    from_evidence: list[bool]
+    answer_words: float | None
+    has_conflict: bool
+
+
+def evaluate(paths: Sequence[str | Path], options: Options, progress: Progress = no_progress) -> ChatReport:
+    found = []
+    for place in [Path(path).expanduser() for path in paths] or [readers.bundled_folder()]:
+        for source in readers.read(place, options.split):
+            if not isinstance(source, LabelledSet):
+                raise InvalidInputError(
+                    f"{place} holds no memories to answer from; give a set with its memories"
+                )
+            found.append((source, answers_at(place, source.name)))
+    with Engines(progress) as engines:
+        sets = tuple(_measure(labelled, answers, options, engines, progress) for labelled, answers in found)
+    return ChatReport(sets, tuple(f"{one.name}: {warning}" for one, _ in found for warning in one.warnings))
+
+
+def render(report: ChatReport) -> str:
+    head = ["chat", "n", "answered", "first from evidence", "any", "answer words", "conflict", "wrong store"]
+    rows = [
+        [f"{name} ({mode})", str(count), *("-" if share is None else f"{share:.3f}" for share in shares)]
+        for name, mode, count, *shares in (vars(one).values() for one in report.sets)
+    ]
+    return table(head, rows)
+
+
+def _measure(
+    labelled: LabelledSet,
+    answers: Mapping[tuple[str, str], set[str]],
+    options: Options,
+    engines: Engines,
+    progress: Progress,
+) -> ChatScores:
+    trials = choose(labelled, options)
+    stores = [store for store in labelled.stores if store.items]
+    answered: list[_Answered] = []
+    wrong: list[bool] = []
+    for at, store in enumerate(stores):
+        asked = [trial for trial in trials if trial.store is store or trial.store is stores[at - 1]]
+        if not asked:
+            continue
+        with throwaway_root(store, engines, progress) as opened:
+            latest = opened.now
+            for done, trial in enumerate(asked):
+                progress(f"{labelled.name} {at + 1}/{len(stores)}", done, len(asked))
+                opened.now = trial.question.time or latest
+                answer = opened.memory.chat(trial.question.text, semantic=options.semantic)
+                if options.semantic and answer.mode != "hybrid":
+                    raise ModelError("; ".join(answer.warnings))
+                if trial.store is not store:
+                    wrong.append(answer.known)
+                elif answer.known:
+                    expected = answers.get((store.name, trial.question.text), set())
+                    answered.append(_judged(answer, trial.question, expected, opened))
+    return ChatScores(
+        labelled.name,
+        "hybrid" if options.semantic else "keyword",
+        len(trials),
+        round(len(answered) / len(trials), 4),
+        _mean([one.from_evidence[0] for one in answered]),
+        _mean([any(one.from_evidence) for one in answered]),
+        _mean([one.answer_words for one in answered if one.answer_words is not None]),
+        _mean([one.has_conflict for one in answered]),
+        _mean(wrong),
+    )
+
+
+def _judged(answer: Answer, question: Question, expected: set[str], opened: OpenRoot) -> _Answered:
+    words = dict.fromkeys(expected, 1.0)
+    quotes = "\n".join(citation.quote for citation in answer.citations)
+    return _Answered(
+        [opened.labelled_ids.get(citation.external_id) in question.relevant for citation in answer.citations],
+        len(matched_terms(quotes, words)) / len(words) if words else None,
+        bool(answer.conflicts),
+    )
+
+
+def _mean(values: Sequence[float]) -> float | None:
+    return round(fmean(values), 4) if values else None

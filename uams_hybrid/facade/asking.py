@@ -1,0 +1,72 @@
+"""The part of `Memory` that answers questions, and that sifts messages for what is durable."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from uams_hybrid.errors import InvalidInputError
+from uams_hybrid.facade.finding import Finding
+from uams_hybrid.store.projects import PathLike
+
+if TYPE_CHECKING:
+    from uams_hybrid.answers.chat import Answer
+    from uams_hybrid.answers.extracting import Extraction
+
+_MOST_QUOTES = 20
+# Some hits only ask, or repeat another.
+_SPARE_HITS = 5
+
+
+class Asking(Finding):
+    def chat(
+        self,
+        question: str,
+        *,
+        limit: int = 3,
+        semantic: bool = False,
+        min_relevance: float | None = None,
+        kb: str | Sequence[str] = (),
+        scope: str | None = None,
+        project_id: str | None = None,
+        project_path: PathLike | None = None,
+        workspace_path: PathLike | None = None,
+        user_id: str | None = None,
+        all_users: bool = False,
+    ) -> Answer:
+        """Answer from up to `limit` memories, with citations, or say that nothing is known."""
+        from uams_hybrid.answers import chat, endpoint
+        from uams_hybrid.answers.sources import Sources
+        from uams_hybrid.rank.relevance import RECOMMENDED_MIN_RELEVANCE
+
+        if not 1 <= limit <= _MOST_QUOTES:
+            raise InvalidInputError(f"the limit must be from 1 to {_MOST_QUOTES}; `uams search` lists more")
+        model = endpoint.configured(self._root, endpoint.CHAT)
+        found = self.search(
+            question,
+            limit=limit + _SPARE_HITS,
+            semantic=semantic,
+            min_relevance=RECOMMENDED_MIN_RELEVANCE if min_relevance is None else min_relevance,
+            kb=kb,
+            scope=scope,
+            project_id=project_id,
+            project_path=project_path,
+            workspace_path=workspace_path,
+            user_id=user_id,
+            all_users=all_users,
+        )
+        if not found.entries:
+            return chat.answer(found, (), None)
+        now = self._clock().astimezone()
+        sources = self._index.read(
+            lambda view: Sources(view, found.query, now).best(found.entries, limit), scan_files=False
+        )
+        return chat.answer(found, sources, model)
+
+    def extract(self, text: str, *, answer: str | None = None) -> Extraction:
+        """Preview what is durable in a message, a conversation, or a question and its `answer`."""
+        from uams_hybrid.answers import endpoint, extracting
+        from uams_hybrid.answers.messages import as_said, conversation_in
+
+        messages = conversation_in(text, answer) or as_said(text)
+        return extracting.extract(messages, endpoint.configured(self._root, endpoint.EXTRACT))
