@@ -38,6 +38,10 @@ def read_time(text: str) -> datetime | None:
         return None
 
 
+def why_not_a_time(text: str) -> str:
+    return "is not a date such as 2026-05-08"
+
+
 def parse_time(value: str | datetime | None, name: str, *, whole_day: bool = False) -> datetime | None:
     """Read an argument called `name`. With `whole_day`, a bare date stands for its last moment."""
     if value is None:

@@ -2,24 +2,94 @@
 
 from __future__ import annotations
 
+import sys
+from collections import defaultdict
 from typing import Any
 
 import click
 
-from uams_hybrid.cli.options import Invocation, command, project_options
+from uams_hybrid.cli.options import Invocation, command, global_option, project_options
 from uams_hybrid.cli.output import show
+from uams_hybrid.terminal import harmless
+
+_COUNTS = ("imported", "updated", "unchanged", "kept", "deleted", "removed", "skipped", "masked")
+_SHOWN_FOR_A_REASON = 3
 
 
 @command("import")
-@click.argument("paths", metavar="PATH...", nargs=-1, required=True)
-@click.option("--source", help="What the lines' ids belong to. Default: the file's path.")
+@click.argument("paths", metavar="[PATH]...", nargs=-1)
+@click.option("--discover", is_flag=True, help="Preview what agents and Obsidian keep on this machine.")
+@click.option("--yes", is_flag=True, help="Import what --discover finds.")
+@click.option("--dry-run", is_flag=True, help="Show the report, and change nothing.")
+@click.option("--source", help="A name that the memories are known by. Default: the path.")
+@global_option
 @project_options
-def import_files(invocation: Invocation, paths: tuple[str, ...], **options: Any) -> None:
-    """Import memories from JSON Lines files.
+def import_files(
+    invocation: Invocation, paths: tuple[str, ...], discover: bool, yes: bool, dry_run: bool, **options: Any
+) -> None:
+    """Import agent files, transcripts, notes, vaults or JSON Lines.
 
-    Each line has "text", and may have "id", "title", "time", "session" and "tags".
-    Importing again adds nothing twice. Credentials are masked.
+    PATH is a file or a folder: CLAUDE.md, AGENTS.md, GEMINI.md, Cursor rules, memories and transcripts
+    of Claude Code and Codex, Markdown, an Obsidian vault, an export, or JSON Lines with "text".
+
+    Sources are never changed. Importing again adds nothing twice. Credentials are masked.
     """
     with invocation.memory() as memory:
-        result = memory.import_files(*paths, **options)
-    show(invocation, result)
+        result = memory.import_files(
+            *paths, discover=discover, dry_run=dry_run or (discover and not yes), **options
+        )
+    advice = (
+        "add --yes to import all of it, or name some of its paths"
+        if discover and not dry_run
+        else "nothing was changed"
+    )
+    show(invocation, result, as_text=lambda fields: _report(fields, advice))
+
+
+@command("export")
+@click.argument("path", metavar="[FILE]", required=False)
+@click.option("--global", "is_global", is_flag=True, help="Only what belongs to no project.")
+@project_options
+def export(invocation: Invocation, path: str | None, **options: Any) -> None:
+    """Write all memories as JSON Lines that import back whole.
+
+    Without FILE the lines are printed. A FILE that ends in .ump.json or .ump.md gets UMP records.
+    """
+    from uams_hybrid.ingest import exporting
+
+    with invocation.memory() as memory:
+        if path not in (None, "-") and not invocation.server_url:
+            result = memory.export_file(path, **options)
+        else:
+            exported = memory.export(**options).to_json()
+            result = exporting.save(path, exported) if path and path != "-" else None
+    if result:
+        show(invocation, result, as_text=lambda fields: f"Exported {fields['count']} to {fields['path']}")
+        return
+    for warning in exported["warnings"]:
+        print(f"warning: {harmless(warning)}", file=sys.stderr)
+    sys.stdout.write(exporting.as_text(exported["lines"]))
+
+
+def _report(fields: dict[str, Any], advice: str) -> str:
+    lines = [_source(source) for source in fields["sources"]]
+    places = defaultdict(list)
+    for remark in fields["remarks"]:
+        line = f":{remark['line']}" if remark["line"] else ""
+        places[f"{remark['action']}: {remark['reason']}"].append(remark["path"] + line)
+    for reason, paths in places.items():
+        lines += [reason, *(f"  {path}" for path in paths[:_SHOWN_FOR_A_REASON])]
+        if len(paths) > _SHOWN_FOR_A_REASON:
+            lines.append(f"  and {len(paths) - _SHOWN_FOR_A_REASON} more; --format json lists all")
+    counts = ", ".join(f"{fields[name]} {name}" for name in _COUNTS if fields[name]) or "nothing found"
+    is_preview = fields["outcome"] == "preview" and (fields["count"] or fields["removed"])
+    lines.append(f"Preview: {counts}; {advice}." if is_preview else f"{counts.capitalize()}.")
+    return "\n".join(lines)
+
+
+def _source(source: dict[str, Any]) -> str:
+    place = f"project {source['projectId']}" if source["projectId"] else "global"
+    if source["newProjectPath"]:
+        place = f"new project {source['newProjectPath']}"
+    files = f" in {source['fileCount']} files" if source["fileCount"] > 1 else ""
+    return f"{source['path']}  {source['kind']}: {source['count']}{files} -> {place}"

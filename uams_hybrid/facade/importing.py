@@ -2,26 +2,103 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from contextlib import nullcontext
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, cast
 
+from uams_hybrid.errors import InvalidInputError
 from uams_hybrid.facade.access import Access
 from uams_hybrid.store.projects import PathLike, ProjectName
 
 if TYPE_CHECKING:
-    from uams_hybrid.ingest.importer import ImportResult
+    from uams_hybrid.facade.tending import Tending
+    from uams_hybrid.facade.ump_group import Ump
+    from uams_hybrid.ingest.exporting import Export, ExportResult
+    from uams_hybrid.ingest.report import ImportResult
 
 
 class Importing(Access):
     def import_files(
         self,
         *paths: PathLike,
+        discover: bool = False,
+        dry_run: bool = False,
         source: str | None = None,
+        is_global: bool = False,
         project_id: str | None = None,
         project_path: PathLike | None = None,
         workspace_path: PathLike | None = None,
     ) -> ImportResult:
-        """Import JSON Lines files. A memory's identity is (source, id), so repeating this adds nothing."""
-        from uams_hybrid.ingest.importer import import_files
+        """Import files and folders and, with `discover`, what agents and Obsidian keep on this machine.
+
+        Repeating this adds nothing, and a changed source updates what came from it.
+        """
+        from uams_hybrid.ingest.destination import Destination
+        from uams_hybrid.ingest.importer import Request, import_files
 
         name = ProjectName(project_id, project_path, workspace_path)
-        return import_files(self._editor(), paths, source, name, self._progress)
+        editor = None if dry_run else self._editor()
+        index = self._index if self._exists else None
+        now = editor.now if editor else self._clock()
+        destination = Destination(self._root, index, self._registry, self._identity, now, editor)
+
+        def import_ump(path: Path) -> Any:
+            return self._ump().import_file(path, dry_run=dry_run, **name._asdict())
+
+        with editor.attempt("import") if editor else nullcontext():
+            request = Request(paths, discover, source, name, is_global)
+            return import_files(destination, request, import_ump, self._progress)
+
+    def export(
+        self,
+        *,
+        is_global: bool = False,
+        project_id: str | None = None,
+        project_path: PathLike | None = None,
+        workspace_path: PathLike | None = None,
+    ) -> Export:
+        """Return the whole root, one project or what is global, as lines that import back whole."""
+        from uams_hybrid.ingest import exporting
+        from uams_hybrid.ump.consent import may_leave
+
+        name = ProjectName(project_id, project_path, workspace_path)
+        if is_global and name != ProjectName():
+            raise InvalidInputError("--global and a project exclude each other; give one of them")
+        only = "" if is_global else None if name == ProjectName() else self._scope(None, name).project_id
+        if not self._exists:
+            return exporting.Export(0, ())
+        chosen = [project for project in self._registry().projects if only in (None, project.project_id)]
+        # The folders on a server are not its callers' concern.
+        projects = exporting.project_lines(self.root, chosen, with_folders=self._grant is None)
+        now = self._clock()
+        return self._index.read(
+            lambda view: exporting.export(view, projects, only, lambda entry: may_leave(entry, now)),
+            scan_files=True,
+            patient=True,
+        )
+
+    def export_file(
+        self,
+        path: PathLike,
+        *,
+        is_global: bool = False,
+        project_id: str | None = None,
+        project_path: PathLike | None = None,
+        workspace_path: PathLike | None = None,
+    ) -> ExportResult:
+        """Write `export` to a file; as UMP records if its name ends in `.ump.json` or `.ump.md`."""
+        from uams_hybrid.ingest import exporting
+        from uams_hybrid.ingest.records import is_ump
+
+        name = ProjectName(project_id, project_path, workspace_path)._asdict()
+        if not is_ump(Path(path)):
+            return exporting.save(path, self.export(is_global=is_global, **name).to_json())
+        if is_global:
+            raise InvalidInputError("an export for UMP holds all projects or one; leave out --global")
+        written = self._ump().export_file(path, **name)
+        return exporting.ExportResult("accepted", str(written.path), written.count, written.warnings)
+
+    def _ump(self) -> Ump:
+        from uams_hybrid.facade.ump_group import Ump
+
+        return Ump(cast("Tending", self))

@@ -64,7 +64,7 @@ class FieldReader:
             content_digest=digest(body + "\n" if is_true else body),
             memory_type=(text_field(fields, "memorytype", "type") or "note").lower(),
             subject=text_field(fields, "subject"),
-            tags=list_field(fields, "tags", "tag"),
+            tags=tags_field(fields),
             source=source,
             confidence=confidence,
             valid_until=self._time(fields, "validuntil"),
@@ -103,6 +103,19 @@ def list_field(fields: Fields, *keys: str) -> tuple[str, ...]:
     value = next((fields[key] for key in keys if fields.get(key)), None) or []
     items = re.split(r"[,，、;]", value) if isinstance(value, str) else value
     return tuple(sorted({item.strip() for item in items} - {""}))
+
+
+def tags_field(fields: Fields) -> tuple[str, ...]:
+    value = fields.get("tags") or fields.get("tag")
+    return (
+        tuple(sorted(set(split_tags(value)))) if isinstance(value, str) else list_field(fields, "tags", "tag")
+    )
+
+
+def split_tags(text: str) -> list[str]:
+    """Read tags that were typed as one text: `a, b`, `a; b`, `[a, b]` or `#a #b`."""
+    items = re.split(r"[,，、;；]|\s+(?=#)", text.strip().removeprefix("[").removesuffix("]"))
+    return [tag for item in items if (tag := item.strip().strip("\"'").lstrip("#").strip())]
 
 
 def _number_field(fields: Fields, key: str) -> int | None:

@@ -177,7 +177,7 @@ def update(text: str, changes: Mapping[str, object]) -> str:
         kept = {
             key: value
             for key, value in (json.loads(block) | dict(changes)).items()
-            if changes.get(key, key) is not None
+            if changes.get(key, key) is not None or key == "validUntil"  # the kit expects that key
         }
         block = render_json(kept)[4:-4].replace("\n", newline)
     else:

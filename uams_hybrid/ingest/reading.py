@@ -1,0 +1,198 @@
+"""Recognising each file of an import, and handing it to its reader. One bad file never stops the rest."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Sequence
+from datetime import UTC, datetime
+from functools import cache
+from itertools import chain, islice
+from pathlib import Path
+
+from uams_hybrid.decoding import clean_text, decode
+from uams_hybrid.errors import InvalidInputError, NotFoundError, UamsError
+from uams_hybrid.govern.rules import check_sizes, label
+from uams_hybrid.ingest import discovery, json_lines, notes, transcripts, walking
+from uams_hybrid.ingest.exporting import is_export_line
+from uams_hybrid.ingest.opting_out import Exclusions
+from uams_hybrid.ingest.packed import Package, read_package
+from uams_hybrid.ingest.records import (
+    AGENT_FILE,
+    JSON_LINES,
+    NOTE,
+    TRANSCRIPT,
+    Record,
+    SourceError,
+    SourceFile,
+    is_ump,
+)
+from uams_hybrid.ingest.report import GUESSED, SKIPPED, Report
+from uams_hybrid.progress import Progress
+from uams_hybrid.store import scan
+from uams_hybrid.store.root import Root
+
+_DOCUMENT_SUFFIXES = (".pdf", ".docx", ".html", ".htm")
+_OWN_RULE_FILES = ("uams.md", "uams.mdc")
+
+
+class Reader:
+    def __init__(
+        self, root: Root, source: str | None, project_folders: Sequence[str], report: Report
+    ) -> None:
+        self.files: dict[SourceFile, Path] = {}  # each with the path that was named for it
+        self.packages: list[Package] = []
+        self.ump_paths: list[Path] = []
+        self.folders: list[str] = []  # how the sources start of all that lies in the folders that were named
+        self.errors: list[UamsError] = []
+        self._root = root.path
+        self._source = source
+        self._report = report
+        self._seen: set[Path] = set()
+        self._exclusions = Exclusions(root)
+        self._is_vault = cache(lambda folder: os.path.isdir(folder / ".obsidian"))
+        self._project_of = cache(lambda folder: discovery.project_of_memories(folder, project_folders))
+
+    def read(self, paths: Iterable[Path], progress: Progress) -> None:
+        found = []
+        for named in paths:
+            if os.path.isdir(named) and not is_ump(named):
+                self.folders.append(f"{self._source}/" if self._source else os.path.join(_real(named), ""))
+                found += [
+                    (path, named)
+                    for path in walking.walk(named, self._root, self._exclusions.names, self._report)
+                ]
+            else:
+                found.append((named, named))
+        for done, (path, named) in enumerate(found):
+            progress("Reading", done, len(found))
+            try:
+                self._read(path, named)
+            except OSError as error:
+                self.errors.append(NotFoundError(f"cannot read {path}: {error.strerror}; check the path"))
+                self._report.remark(path, None, SKIPPED, f"it cannot be read ({error.strerror})")
+            except SourceError as error:
+                self.errors.append(error)
+                self._report.remark(error.path, error.line, SKIPPED, error.reason)
+
+    def _read(self, path: Path, named: Path) -> None:
+        real, name = _real(path), path.name.lower()
+        if real in self._seen:
+            return
+        self._seen.add(real)
+        file = None
+        if is_ump(path):
+            self.ump_paths.append(path)
+        elif walking.is_markdown(path.name):
+            file = self._markdown(path, real)
+        elif (
+            (path == named or ".jsonl" in name)
+            and real.is_file()
+            and (opening := transcripts.opening_of(real))
+        ):
+            file = self._transcript(real, opening)
+        elif name.endswith(_DOCUMENT_SUFFIXES):
+            raise SourceError(path, None, "it is a document; add it with `uams kb add-file`")
+        elif path == named:
+            file = self._named(path, real)
+        else:
+            advice = "; name it to import it" if name.endswith((".jsonl", ".txt")) else ""
+            self._report.remark(path, None, SKIPPED, f"it is not Markdown or a transcript{advice}")
+        if file:
+            # The lines of JSON Lines have ids; Markdown is known by its file.
+            inner = path.relative_to(named).as_posix() if path != named else path.name
+            own = self._source if file.kind == JSON_LINES else f"{self._source}/{inner}"
+            file.source = label(own if self._source else str(real)) or ""
+            self.files[file] = named
+
+    def _named(self, path: Path, real: Path) -> SourceFile | None:
+        text, remark = decode(path.read_bytes())
+        if path.suffix.lower() == ".txt" and not text.lstrip().startswith("{"):
+            return self._markdown(path, real)
+        lines = json_lines.parsed_lines(real, text)
+        first = list(islice(lines, 1))
+        if first and is_export_line(first[0][1]):
+            self.packages.append(read_package(real, chain(first, lines)))
+            return None
+        file = SourceFile(real, JSON_LINES, json_lines.read_records(real, chain(first, lines)))
+        if remark:
+            file.remarks.append((None, GUESSED, f"it {remark}"))
+        return file
+
+    def _transcript(self, real: Path, opening: transcripts.Opening) -> SourceFile | None:
+        is_excluded = cache(
+            lambda folder: discovery.is_folder_name(folder) and self._exclusions.names(folder)
+        )
+        if opening.is_subagent:
+            return self._skipped(real, "it is the transcript of a subagent")
+        if is_excluded(opening.folder or "") or is_excluded(str(real)):
+            return self._skipped(real, walking.EXCLUDED)
+        file = SourceFile(real, TRANSCRIPT, modified=_modified(real))
+        transcripts.read_transcript(file, opening, is_excluded)
+        # Leaves room for the markers of its turns.
+        if sum(len(record.text.encode()) + 500 for record in file.records) > scan.MAX_FILE_BYTES:
+            raise SourceError(real, None, f"over {scan.MAX_FILE_BYTES >> 20} MB is said in it; split it")
+        return _within_limits(file)
+
+    def _markdown(self, path: Path, real: Path) -> SourceFile | None:
+        kind, author = walking.markdown_kind(path), walking.native_author(path)
+        file = SourceFile(real, kind, modified=_modified(real), author=author)
+        if author == transcripts.CLAUDE:
+            file.folder, file.is_workspace = self._project_of(path.parent), True
+        elif kind == AGENT_FILE and not any(map(path.is_relative_to, discovery.agent_homes())):
+            file.folder = str(path.parent)
+        if reason := self._why_not(path, file):
+            return self._skipped(path, reason)
+        if real.stat().st_size > scan.MAX_FILE_BYTES:
+            raise SourceError(path, None, f"it is over {scan.MAX_FILE_BYTES >> 20} MB; split it")
+        text, remark = decode(real.read_bytes())
+        if "\0" in text:
+            raise SourceError(path, None, "it is not text")
+        if remark:
+            file.remarks.append((None, GUESSED, f"it {remark}"))
+        if kind == NOTE or (author == transcripts.CLAUDE and path.name != "MEMORY.md"):
+            notes.read_note(file, clean_text(text), in_vault=any(map(self._is_vault, path.parents)))
+        else:
+            from uams_hybrid.ingest.agent_files import read_sections
+
+            read_sections(file, clean_text(text))
+        return _within_limits(file)
+
+    def _why_not(self, path: Path, file: SourceFile) -> str | None:
+        if file.path.is_relative_to(self._root):
+            return "it is part of this memory"
+        folders = [file.folder] if file.folder and discovery.is_folder_name(file.folder) else []
+        if any(map(self._exclusions.names, [str(path), *folders])):
+            return walking.EXCLUDED
+        if file.kind == AGENT_FILE and path.name in _OWN_RULE_FILES:
+            return "`uams install` wrote it"
+        if file.author and path.name == "raw_memories.md" and path.with_name("MEMORY.md").exists():
+            return "Codex has merged it into MEMORY.md"
+        return "it is a drawing" if path.name.endswith(".excalidraw.md") else None
+
+    def _skipped(self, path: Path, reason: str) -> SourceFile | None:
+        self._report.remark(path, None, SKIPPED, reason)
+        return None
+
+
+def _within_limits(file: SourceFile) -> SourceFile:
+    kept: list[Record] = []
+    for record in file.records:
+        names = [("title", record.title), ("subject", record.subject), ("id", record.external_id)]
+        try:
+            check_sizes(record.text, [*names, *(("name", name) for name in (*record.tags, *record.aliases))])
+            kept.append(record)
+        except InvalidInputError as error:
+            # Were only the record left out, its earlier memory would count as gone from the source.
+            if file.kind != TRANSCRIPT:
+                raise SourceError(file.path, record.line, str(error)) from error
+            file.remarks.append((record.line, SKIPPED, str(error).partition(";")[0]))
+    file.records = kept
+    return file
+
+
+def _real(path: Path) -> Path:
+    return Path(os.path.realpath(path))
+
+
+def _modified(path: Path) -> datetime:
+    return datetime.fromtimestamp(path.stat().st_mtime, UTC)
