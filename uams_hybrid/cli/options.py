@@ -5,11 +5,13 @@ from __future__ import annotations
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any, TypeVar
+from functools import wraps
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import click
 
 from uams_hybrid import config
+from uams_hybrid.errors import InvalidInputError
 from uams_hybrid.progress import Progress, no_progress
 from uams_hybrid.store import lookahead
 from uams_hybrid.store.places import TOP_FOLDERS
@@ -20,6 +22,9 @@ if TYPE_CHECKING:
     from uams_hybrid.memory import Memory
 
 Command = TypeVar("Command", bound=Callable[..., Any])
+
+# These are about a root on this machine, whichever server the user has configured.
+_LOCAL_COMMANDS = ("init", "eval", "sync", "serve", "token", "ui")
 
 
 class Invocation:
@@ -32,6 +37,8 @@ class Invocation:
         output_format: str | None = None,
     ) -> None:
         self.uams_root = uams_root
+        self.server: str | None = None
+        self.is_local = False
         self.ai_identity: str | None = None
         self.default_identity = default_identity
         self.format = output_format or ("text" if sys.stdout and sys.stdout.isatty() else "json")
@@ -41,19 +48,33 @@ class Invocation:
     def identity(self) -> str:
         return config.choose_identity(self.ai_identity, self.default_identity)
 
+    @property
+    def server_url(self) -> str | None:
+        """The server in force, by the flag, the environment or the user's config."""
+        from uams_hybrid.remote.address import server_url
+
+        return None if self.is_local else server_url(self.server, self.uams_root)
+
     def scan_ahead(self) -> None:
+        if self.server_url:
+            return
         root = Root(self.uams_root)
         lookahead.start([f"{root.path}/{top}" for top in TOP_FOLDERS], root.settings.scan_up_to)
 
     @contextmanager
     def memory(self) -> Iterator[Memory]:
+        with self.progress() as progress, self.open_memory(progress=progress) as memory:
+            yield memory
+
+    def open_memory(self, *, read_only: bool = False, progress: Progress = no_progress) -> Memory:
+        """Return the memory, or with a server its stand-in, whose results have only `to_json`."""
+        if url := self.server_url:
+            from uams_hybrid.remote.memory import RemoteMemory
+
+            return cast("Memory", RemoteMemory(url, Root(self.uams_root), self.identity, read_only=read_only))
         from uams_hybrid.memory import Memory
 
-        with (
-            self.progress() as progress,
-            Memory.open(self.uams_root, identity=self.identity, progress=progress) as memory,
-        ):
-            yield memory
+        return Memory.open(self.uams_root, identity=self.identity, read_only=read_only, progress=progress)
 
     @contextmanager
     def progress(self) -> Iterator[Progress]:
@@ -91,6 +112,7 @@ shared_options = _combined(
     _shared(
         "--uams-root", metavar="DIR", help="The memory root. Default: UAMS_ROOT, your config, or ~/.uams."
     ),
+    _shared("--server", metavar="URL", help="Use a team's server. Default: UAMS_SERVER, or your config."),
     _shared("--ai-identity", metavar="NAME", help="Who is acting. Default: UAMS_AI_IDENTITY, or user."),
     _shared(
         "--format",
@@ -130,10 +152,23 @@ global_option = click.option(
 )
 
 
+def _locally(name: str, function: Callable[..., None]) -> Callable[..., None]:
+    @wraps(function)
+    def run(invocation: Invocation, /, **options: Any) -> None:
+        if invocation.server is not None:
+            raise InvalidInputError(f"`uams {name}` works only on a root of this machine; leave out --server")
+        invocation.is_local = True
+        function(invocation, **options)
+
+    return run
+
+
 def command(name: str, group: click.Group | None = None) -> Callable[[Callable[..., None]], click.Command]:
     """Make a command that takes the shared options too, and gets the `Invocation` first."""
 
     def decorate(function: Callable[..., None]) -> click.Command:
-        return shared_options((group or click).command(name)(click.pass_obj(function)))
+        top = group.name if group else name
+        called = _locally(top, function) if top in _LOCAL_COMMANDS else function
+        return shared_options((group or click).command(name)(click.pass_obj(called)))
 
     return decorate

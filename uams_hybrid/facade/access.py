@@ -7,7 +7,7 @@ import weakref
 from collections.abc import Callable, Sequence
 from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, cast
 
 from uams_hybrid import config
 from uams_hybrid.entry import Entry
@@ -22,6 +22,7 @@ from uams_hybrid.times import utc_now
 
 if TYPE_CHECKING:
     from uams_hybrid.govern.editor import Editor
+    from uams_hybrid.grants import Grant
     from uams_hybrid.index.semantic.session import Semantic, Transport
 
 Time = str | datetime | None
@@ -46,12 +47,30 @@ class Access:
         self._clock = clock
         self._transport = transport
         self._logs_usage = logs_usage and not read_only
+        self._grant: Grant | None = None
         self._of_thread = threading.local()
         self._indexes: weakref.WeakSet[Index] = weakref.WeakSet()
 
     @property
     def root(self) -> Path:
         return self._root.path
+
+    def limited_to(self, grant: Grant, *, identity: str | None = None, logs_usage: bool = True) -> Self:
+        """Return this memory as a caller of the server may use it. The two share their open indexes.
+
+        The limits hold in `_index`, `_registry` and `_editor`, through which every method goes.
+        """
+        from copy import copy
+
+        if grant.projects is not None:
+            # A sync may have merged a granted project into another id.
+            merged = (p for p in Registry(self.root).projects if grant.projects.intersection(p.former_ids))
+            grant = grant._replace(projects=grant.projects.union(project.project_id for project in merged))
+        limited = copy(self)
+        limited._grant = grant
+        limited._identity = config.choose_identity(identity or config.DEFAULT_IDENTITY)
+        limited._logs_usage = self._logs_usage and logs_usage
+        return limited
 
     def close(self) -> None:
         for index in list(self._indexes):
@@ -75,13 +94,30 @@ class Access:
             self._of_thread.index = Index(self._root, self._progress)
             self._indexes.add(self._of_thread.index)
         index: Index = self._of_thread.index
-        return index
+        if self._grant is None or self._grant.projects is None:
+            return index
+        from uams_hybrid.index.limited import LimitedIndex
+
+        return cast(Index, LimitedIndex(index, self._grant.projects))
+
+    def _registry(self) -> Registry:
+        if self._grant is None:
+            return Registry(self.root)
+        from uams_hybrid.store.granted_projects import GrantedRegistry
+
+        return GrantedRegistry(self.root, self._grant)
+
+    def _require(self, role: str, *, everywhere: bool = False) -> None:
+        """Refuse a caller of the server who lacks `role` or, with `everywhere`, is limited to projects."""
+        if self._grant:
+            self._grant.require(role, everywhere=everywhere)
 
     def _scope(self, scope: str | None, name: ProjectName, **options: Any) -> Scope:
         """Return what a request may read. Every read of a project starts here."""
-        return resolve_scope(Registry(self.root), scope, name, **options)
+        return resolve_scope(self._registry(), scope, name, **options)
 
     def _require_writable(self) -> None:
+        self._require("write")
         if self._read_only:
             raise ReadOnlyError("this memory was opened read-only; open it without that option to change it")
         if not self._exists:
@@ -95,7 +131,7 @@ class Access:
 
         author = config.choose_identity(identity or self._identity)
         self._require_writable()
-        return Editor(self._root, self._index, author, self._clock())
+        return Editor(self._root, self._index, author, self._clock(), self._grant)
 
     def _semantic(self) -> Semantic:
         from uams_hybrid.index.semantic.link import WorkerLink

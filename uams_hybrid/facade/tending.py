@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from uams_hybrid.errors import InvalidInputError, ReadOnlyError
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
     from uams_hybrid.govern.deleting import DeleteResult
     from uams_hybrid.govern.lineage import History, Origin
     from uams_hybrid.govern.restoring import RestoreResult
+    from uams_hybrid.index.view import View
 
 
 class Tending(Access):
@@ -83,6 +85,7 @@ class Tending(Access):
         """Show, or with `apply` write, the summaries and digests of what has not been used for long."""
         from uams_hybrid.decay import run
 
+        self._require("admin", everywhere=True)
         if not self._exists:
             return run.DecayResult(apply)
         if apply:
@@ -94,6 +97,7 @@ class Tending(Access):
         *entry_ids: str,
         author: str | None = None,
         user_id: str | None = None,
+        all_users: bool = False,
         project_id: str | None = None,
         project_path: PathLike | None = None,
         workspace_path: PathLike | None = None,
@@ -103,14 +107,27 @@ class Tending(Access):
         """Delete these entries, or, once `yes` confirms the preview, all of an author, person or project."""
         from uams_hybrid.govern.deleting import Choice, delete
 
-        choice = Choice(entry_ids, author, user_id, ProjectName(project_id, project_path, workspace_path))
+        if hard or not entry_ids:
+            # Erasing rewrites digests and rebuilds the indexes of the whole root.
+            self._require("admin", everywhere=hard)
+        name = ProjectName(project_id, project_path, workspace_path)
+        if self._grant and (project := self._registry().resolve(name)):
+            name = ProjectName(project.project_id)
+        choice = Choice(entry_ids, author, user_id, name, all_users)
         return delete(self._editor(), choice, hard=hard, confirmed=yes)
 
     def restore(self, name: str, *, version: str | None = None) -> RestoreResult:
         """Bring back the entry, the digest's originals or the decay run with this id."""
         from uams_hybrid.govern.restoring import restore
 
-        return restore(self._editor(), name, version)
+        editor = self._editor()
+        if self._grant and self._grant.projects is not None:
+            # Only an entry of its own: a decay run, and git's history, reach into every project.
+            with editor.attempt("restore"):
+                _, entry = self._index.read(lambda view: view.find(name, deleted=True))
+                editor.require_change(entry.project_id)
+            name = entry.entry_id
+        return restore(editor, name, version)
 
     def origin(self, entry_id: str) -> Origin:
         from uams_hybrid.govern.lineage import origin
@@ -120,7 +137,15 @@ class Tending(Access):
     def history(self, entry_id: str) -> History:
         from uams_hybrid.govern.lineage import history
 
-        return self._stored().read(lambda view: history(view, self._root, entry_id))
+        def told(view: View) -> History:
+            whole = history(view, self._root, entry_id)
+            if self._grant is None or self._grant.projects is None:
+                return whole
+            from uams_hybrid.facade.remote_reports import visible_events
+
+            return replace(whole, events=tuple(visible_events(view, self._grant, list(whole.events))))
+
+        return self._stored().read(told)
 
     def stats(self) -> Stats:
         from uams_hybrid.decay.stats import Stats, gather

@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
+import os
+from functools import partial
 from typing import TYPE_CHECKING
 
 from uams_hybrid import config
+from uams_hybrid.errors import NotFoundError
 from uams_hybrid.facade.access import Access
+from uams_hybrid.store.projects import ProjectName
 
 if TYPE_CHECKING:
     from uams_hybrid.govern.health import Health
@@ -19,6 +23,7 @@ class Upkeep(Access):
         """Bring the indexes up to date and return when they are. Searches do this by themselves too."""
         from uams_hybrid.index.reports import IndexResult, update_indexes
 
+        self._require("admin", everywhere=True)
         if not self._exists:
             return IndexResult("keyword")
         return update_indexes(self._index, self._semantic() if semantic else None, rebuild=rebuild)
@@ -27,6 +32,7 @@ class Upkeep(Access):
         """Name every problem in the root. `repair` rebuilds the index and clears what crashes left."""
         from uams_hybrid.govern import health
 
+        self._require("admin", everywhere=True)
         if not self._exists:
             return health.Health(healthy=True)
         if repair:
@@ -40,14 +46,47 @@ class Upkeep(Access):
         """Return the latest accepted and refused changes, oldest first."""
         from uams_hybrid.store import audit
 
-        return audit.read(self._root, entry_id=entry_id, outcome=outcome, limit=limit)
+        read = partial(audit.read, self._root, entry_id=entry_id, outcome=outcome, limit=limit)
+        grant = self._grant
+        if grant is None or grant.projects is None:
+            return read()
+        from uams_hybrid.facade.remote_reports import visible_events
+
+        return self._index.read(lambda view: read(visible=partial(visible_events, view, grant)))
 
     def status(self, *, identity: str | None = None) -> Status:
         from uams_hybrid.store.discovery import status
 
-        return status(self._root, config.choose_identity(identity or self._identity))
+        identity = config.choose_identity(identity or self._identity)
+        if self._grant is None:
+            return status(self._root, identity)
+        from uams_hybrid.facade import remote_reports
+
+        return remote_reports.status(self._root, self._registry(), self._grant, identity)
+
+    def project_id_of(self, name: str) -> str:
+        """Return the id of a project that is named by id, git remote or folder; the last two may be new."""
+        from uams_hybrid.store.granted_projects import is_folder, key_from, named
+
+        self._require("admin", everywhere=True)
+        registry = self._registry()
+        if known := named(registry, name):
+            return known.project_id
+        if self._grant is None and (is_folder(name) or os.path.isdir(name)) and name.strip():
+            if not os.path.isdir(os.path.expanduser(name)):
+                raise NotFoundError(f"there is no folder {name}; give a project's id, git remote or folder")
+            place = self._editor().place_registering(ProjectName(project_path=name))
+            if place.project_id is not None:
+                return place.project_id
+        elif "/" in key_from(name):
+            return self._editor().register_named(name).project_id
+        raise NotFoundError(f"{name[:80]!r} is no project; give its git remote, or an id from `uams status`")
 
     def discover(self) -> Discovery:
         from uams_hybrid.store.discovery import discover
 
-        return discover(self._root)
+        if self._grant is None:
+            return discover(self._root)
+        from uams_hybrid.facade import remote_reports
+
+        return remote_reports.discover(self._root, self._grant)

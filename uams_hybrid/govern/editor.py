@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from uams_hybrid.conflicts.finder import Conflict, conflicts_of
 from uams_hybrid.credentials import mask_credentials
@@ -30,10 +30,13 @@ from uams_hybrid.result import Result
 from uams_hybrid.store import audit, documents, files, git, projects
 from uams_hybrid.store.checkouts import checkout_of
 from uams_hybrid.store.editing import OpenFile
-from uams_hybrid.store.places import Place, archived_path
+from uams_hybrid.store.places import Place, archived_path, place_of
 from uams_hybrid.store.projects import PathLike, Project, ProjectName, Registry
 from uams_hybrid.store.root import Root
 from uams_hybrid.vocabulary import ARCHIVED, GLOBAL, PROJECT_ACTIVE, PROJECT_ARCHIVE
+
+if TYPE_CHECKING:
+    from uams_hybrid.grants import Grant
 
 _OUR_STATES = (None, "active", ARCHIVED, GLOBAL, PROJECT_ACTIVE, PROJECT_ARCHIVE)
 
@@ -66,12 +69,16 @@ class RegisterResult(Result):
 
 
 class Editor:
-    """Makes one change as `identity`."""
+    """Makes one change as `identity`, and for a caller of the server within its `grant`."""
 
-    def __init__(self, root: Root, index: Index, identity: str, now: datetime) -> None:
+    def __init__(
+        self, root: Root, index: Index, identity: str, now: datetime, grant: Grant | None = None
+    ) -> None:
         self.root = root
         self.index = index
-        self.identity = identity
+        self.grant = grant
+        self._agent = identity
+        self.identity = grant.signed(identity) if grant else identity
         self.now = now.astimezone(UTC)
         self.warnings: list[str] = []
 
@@ -105,7 +112,7 @@ class Editor:
 
     def archive(self, entry_id: str, name: ProjectName) -> ArchiveResult:
         with self.changing("archive"):
-            project = Registry(self.root.path).resolve(name)
+            project = self.registry().resolve(name)
             _, entry = self.index.read(lambda view: view.find(entry_id))
             _require_archivable(entry, project)
             self.move(entry, to_archive=True)
@@ -115,6 +122,7 @@ class Editor:
 
     def move(self, entry: Entry, *, to_archive: bool) -> None:
         """Move a project's entry into its archive, or back. The caller holds the lock."""
+        self.require_change(entry.project_id)
         file = OpenFile.read(self.root.path, entry.path)
         if file.turns:
             raise RuleError(f"{entry.entry_id} is part of a conversation; supersede or delete it instead")
@@ -142,6 +150,8 @@ class Editor:
         self.index.record([file.path, target])
 
     def save(self, contents: Mapping[Path, bytes]) -> None:
+        for path in contents if self.grant else ():
+            self.require_change(place_of(path.relative_to(self.root.path).as_posix()).project_id)
         self.root.require_unlinked(contents)
         files.write_files(contents)
 
@@ -149,6 +159,7 @@ class Editor:
         self, operation: str, entry: Entry, changes: dict[str, object], related: Sequence[str] = ()
     ) -> None:
         """Set some fields of an entry in its file. The caller holds the lock."""
+        self.require_change(entry.project_id)
         file = OpenFile.read(self.root.path, entry.path)
         files.write_file(self.root.path / file.path, file.with_fields(entry, changes))
         self.log(self.event(operation, "accepted", entry, related_ids=tuple(related)))
@@ -156,13 +167,27 @@ class Editor:
 
     def register(self, path: PathLike, aliases: Sequence[PathLike], project_id: str | None) -> RegisterResult:
         with self.attempt("register-project"):
+            if self.grant:
+                raise RuleError("folders are registered on the server's own machine; ask its owner")
             outcome, project = self._register(path, aliases, project_id)
         return RegisterResult(outcome, project, tuple(self.warnings))
+
+    def registry(self) -> Registry:
+        if self.grant is None:
+            return Registry(self.root.path)
+        from uams_hybrid.store.granted_projects import GrantedRegistry
+
+        return GrantedRegistry(self.root.path, self.grant)
+
+    def require_change(self, project_id: str | None) -> None:
+        if self.grant:
+            self.grant.require_change(project_id)
 
     def place(self, name: ProjectName) -> Place:
         """Return where a change that names this project, or none, may write."""
         self.root.require_authoritative()
-        project = Registry(self.root.path).resolve(name)
+        project = self.registry().resolve(name)
+        self.require_change(project.project_id if project else None)
         if project and any(part[:1] in ("", ".") or "\\" in part for part in project.project_id.split("/")):
             raise RuleError(
                 f"the id {project.project_id!r} cannot be a folder; change it in registry/projects.json"
@@ -197,7 +222,10 @@ class Editor:
                 "target_layer": entry.layer,
                 "project_id": entry.project_id,
             }
-        return audit.new_event(mask_credentials(self.identity).lower(), operation, outcome, **details)
+        user = self.grant.user if self.grant else None
+        return audit.new_event(
+            mask_credentials(self._agent).lower(), operation, outcome, user=user, **details
+        )
 
     def log(self, *events: audit.AuditEvent) -> None:
         """Record changes that are durable already, and so must not be reported as failed."""
@@ -221,13 +249,33 @@ class Editor:
                 self.log(self.event("register-project", outcome, project_id=project.project_id))
         return outcome, project
 
+    def register_named(self, name: str) -> Project:
+        """Return the project with this id or repository, which is made if need be. No folder is read."""
+        from uams_hybrid.store import granted_projects
+
+        if self.grant and self.grant.projects is not None:
+            self.require_change(None)
+        with self.root.changing(projects.KIT_LOCK):
+            registry = Registry(self.root.path)
+            if known := granted_projects.named(registry, name):
+                return known
+            rules.refuse_credentials([("project", granted_projects.key_from(name))])
+            project = granted_projects.new_project(registry, name)
+            registry.save(project)
+            self.log(self.event("register-project", "registered", project_id=project.project_id))
+        self.warnings.append(f"registered {project.project_id} as a new project")
+        return project
+
     def place_at_hand(self, name: ProjectName, *, is_global: bool = False) -> Place:
         """Return the place of the project that is named, or else of the one that the caller works in."""
         if is_global:
             if name != ProjectName():
                 raise InvalidInputError("--global and a project exclude each other; give one of them")
             return self.place(name)
-        if name == ProjectName() and (Registry(self.root.path).current() or checkout_of(Path.cwd())):
+        if name == ProjectName() and self.grant:
+            current = self.registry().current()
+            name = ProjectName(current.project_id) if current else ProjectName(None, self.grant.at_hand)
+        elif name == ProjectName() and (Registry(self.root.path).current() or checkout_of(Path.cwd())):
             name = ProjectName(project_path=Path.cwd())
         return self.place_registering(name)
 
@@ -238,6 +286,8 @@ class Editor:
         except NotFoundError:
             if name.project_id is not None or name.project_path is None:
                 raise
+        if self.grant:
+            return Place.active(self.register_named(os.fspath(name.project_path)).project_id)
         folder = Path(projects.normalize_path(name.project_path))
         checkout = checkout_of(folder)
         # The project is the whole repository, unless that is the home folder with its dotfiles.

@@ -38,6 +38,7 @@ class View:
         self.generation = build.catalog.generation
         self.keywords = build.bm25.searcher(self.generation)
         self.warnings: list[str] = []
+        self.is_limited = False  # to some projects; see `limited.py`
         self._can_retry = can_retry
 
     def load(self, rows: Collection[int]) -> dict[int, Loaded]:
@@ -59,6 +60,8 @@ class View:
                 memory.fields["superseded_by"] = tuple(successors.get(row, ()))
                 if (cooling := coolings.get(row)) and not _never_fades(memory.fields):
                     memory.fields.update(tier=cooling.tier, digest_id=cooling.digest_id)
+                if self.is_limited and not memory.fields.get("project_id"):
+                    self._hide_ties_to_others(memory.fields)
                 loaded[row] = Loaded(memory.fields, memory.line)
         return loaded
 
@@ -93,11 +96,18 @@ class View:
             raise AmbiguousError(f"{paths} have the same entryId; give one of them an entryId of its own")
         return min(found.items(), key=lambda pair: (pair[1].status, pair[1].path))
 
+    def has(self, entry_id: str) -> bool:
+        return bool(self.catalog.query("SELECT 1 FROM memories WHERE entry_id = ?", entry_id))
+
     def find_digest(self, id_or_prefix: str) -> str | None:
         """Return the id of the only digest whose id starts so."""
         starting = "SELECT DISTINCT digest_id FROM digest_lines WHERE instr(digest_id, ?) = 1"
         ids: list[str] = self.catalog.column(starting, clean_text(id_or_prefix).strip())
         return ids[0] if len(ids) == 1 else None
+
+    def _hide_ties_to_others(self, fields: dict[str, Any]) -> None:
+        """A global entry may name an entry of any project."""
+        fields["compatible_with"] = tuple(filter(self.has, fields.get("compatible_with", ())))
 
     def _differs(self, path: str, digest: bytes) -> bool:
         try:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import uuid
+from collections.abc import Callable
 from dataclasses import dataclass, fields
 from datetime import UTC, datetime
 from typing import Any
@@ -22,6 +23,7 @@ class AuditEvent(Result):
     event_id: str
     timestamp: datetime
     ai_identity: str | None = None
+    user: str | None = None  # whose token it was, if the change came through the server
     operation: str | None = None
     outcome: str = "refused"  # the kit's log of rejections does not say so on each line
     reason: str | None = None
@@ -61,14 +63,20 @@ def record(root: Root, *events: AuditEvent) -> None:
     )
 
 
-def read(root: Root, *, entry_id: str | None, outcome: str | None, limit: int) -> AuditResult:
+def read(
+    root: Root,
+    *,
+    entry_id: str | None,
+    outcome: str | None,
+    limit: int,
+    visible: Callable[[list[AuditEvent]], list[AuditEvent]] = list,
+) -> AuditResult:
     """Return the last `limit` events that match, ours and the kit's, oldest first."""
     folder = root.path / "audit"
     logs = [*(folder / name for name in _KIT_LOGS), *sorted(folder.glob("events/*.jsonl"))]
     events = [
         event
-        for log in logs
-        for event in map(_event, kit.read_json_lines(log))
+        for event in visible([_event(line) for log in logs for line in kit.read_json_lines(log)])
         if (outcome is None or event.outcome == outcome)
         and (
             entry_id is None

@@ -1,0 +1,150 @@
+"""Commands that serve a root over HTTP, and that say who may use it."""
+
+from __future__ import annotations
+
+import json
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import click
+
+from uams_hybrid.cli.options import Invocation, command
+from uams_hybrid.cli.output import show
+from uams_hybrid.errors import InvalidInputError
+from uams_hybrid.grants import ADMIN, ROLES, WRITE
+
+Fields = dict[str, Any]
+
+_LOOPBACK = "127.0.0.1"
+_PAGE_HOURS = 12
+
+
+@command("serve")
+@click.option("--host", default=_LOOPBACK, show_default=True, help="The address to listen on.")
+@click.option("--port", type=click.IntRange(0, 65535), default=8267, show_default=True, help="0: any.")
+@click.option(
+    "--allow-host", "hosts", metavar="NAME", multiple=True, help="A name that clients use for it; repeatable."
+)
+@click.option(
+    "--rate", type=click.FloatRange(0.01), default=50, show_default=True, help="Requests a second, per token."
+)
+def serve(invocation: Invocation, host: str, port: int, hosts: tuple[str, ...], rate: float) -> None:
+    """Serve this root to a team: the API, MCP, UMP and the web page.
+
+    \b
+      uams token create --user ann
+      uams serve
+    """
+    with _extra(), invocation.memory() as memory:
+        from uams_hybrid.remote.address import is_loopback
+        from uams_hybrid.server import app, gate, service
+
+        limits = gate.Limits(gate.host_names(host, hosts), rate)
+        listener, url = app.listen(host, port)
+        running = service.Service(memory)
+        if not is_loopback(host):
+            _warn("this is plain HTTP on the network; put a proxy with TLS in front of it")
+        if not running.tokens.list().count:
+            _warn("there is no token yet, so nobody can use it; run: uams token create --user NAME")
+        _announce(invocation, url, f"Serving {memory.root} at {url}")
+        app.run(running, limits, listener)
+
+
+@command("ui")
+@click.option("--port", type=click.IntRange(0, 65535), default=0, help="Default: any that is free.")
+@click.option("--no-open", is_flag=True, help="Only print the address.")
+def ui(invocation: Invocation, port: int, no_open: bool) -> None:
+    """Look through the memory in your browser."""
+    with _extra(), invocation.memory() as memory:
+        from uams_hybrid.server import app, browser, gate, service
+
+        listener, url = app.listen(_LOOPBACK, port)
+        running = service.Service(memory)
+        # A browser sends the fragment to no server, so the token stays out of logs.
+        url += f"/#token={running.tokens.lend(browser.login_name(), ADMIN, _PAGE_HOURS / 24)}"
+        _announce(invocation, url, f"Open {url}")
+        with browser.showing(None if no_open else url):
+            app.run(running, gate.Limits(), listener)
+
+
+@click.group("token")
+def token() -> None:
+    """Say who may use `uams serve`, and for what.
+
+    \b
+      uams token create --user ann --role write --project git@github.com:acme/shop.git
+    """
+
+
+@command("create", token)
+@click.option("--user", required=True, metavar="NAME", help="The person; the audit log names them.")
+@click.option("--role", type=click.Choice(ROLES), default=WRITE, show_default=True)
+@click.option(
+    "--project", "projects", metavar="PROJECT", multiple=True,
+    help="Only this one, by id, git remote or folder; repeatable. Default: all.",
+)  # fmt: skip
+@click.option("--days", type=float, default=90, show_default=True, help="How long it lasts.")
+def create(invocation: Invocation, user: str, role: str, projects: tuple[str, ...], days: float) -> None:
+    """Make a token. It is shown this once."""
+    with _extra(), invocation.memory() as memory:
+        from uams_hybrid.server.tokens import Tokens, check_terms
+
+        check_terms(user, role, days)
+        ids = [memory.project_id_of(name) for name in projects]
+        result = Tokens(memory.root).create(user, role, ids or None, days)
+    show(invocation, result, as_text=lambda fields: f"{_line(fields)}\n\n{fields['token']}")
+
+
+@command("list", token)
+def list_tokens(invocation: Invocation) -> None:
+    """Show the tokens of this root, without their secrets."""
+    with _extra(), invocation.memory() as memory:
+        from uams_hybrid.server.tokens import Tokens
+
+        result = Tokens(memory.root).list()
+    show(invocation, result, as_text=_lines)
+
+
+@command("revoke", token)
+@click.argument("token_id", metavar="[ID]", required=False)
+@click.option("--user", metavar="NAME", help="All of this person's.")
+def revoke(invocation: Invocation, token_id: str | None, user: str | None) -> None:
+    """End a token at once, also in a server that is running."""
+    with _extra(), invocation.memory() as memory:
+        from uams_hybrid.server.tokens import Tokens
+
+        result = Tokens(memory.root).revoke(token_id, user)
+    show(invocation, result, as_text=_lines)
+
+
+@contextmanager
+def _extra() -> Iterator[None]:
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise InvalidInputError(
+            f"this needs {error.name}; install it with: pip install 'uams-hybrid[server]'"
+        ) from error
+
+
+def _announce(invocation: Invocation, url: str, text: str) -> None:
+    """Print one line, which a program can wait for."""
+    print(
+        f"{text}\nCtrl-C stops it." if invocation.format == "text" else json.dumps({"url": url}), flush=True
+    )
+
+
+def _warn(text: str) -> None:
+    print(f"warning: {text}", file=sys.stderr)
+
+
+def _line(fields: Fields) -> str:
+    projects = ", ".join(fields["projects"] or ["all projects"])
+    state = f"until {fields['expiresAt'][:16]}Z" if fields["status"] == "active" else fields["status"]
+    return f"{fields['tokenId']}  {fields['user']}  ({fields['role']}, {projects}, {state})"
+
+
+def _lines(fields: Fields) -> str:
+    return "\n".join(map(_line, fields["tokens"])) or "No tokens. To make one: uams token create --user NAME"

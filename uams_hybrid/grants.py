@@ -1,0 +1,54 @@
+"""What a caller of the server may do. Whoever opens a root on its own machine has no grant, and no limit."""
+
+from __future__ import annotations
+
+from datetime import datetime
+from typing import NamedTuple
+
+from uams_hybrid.errors import UamsError
+
+READ, WRITE, ADMIN = ROLES = ("read", "write", "admin")
+
+
+class UnauthorizedError(UamsError):
+    """There is no token, or the server does not accept it."""
+
+    code = "unauthorized"
+
+
+class ForbiddenError(UamsError):
+    """The token is good, but not for this."""
+
+    code = "forbidden"
+
+
+class Grant(NamedTuple):
+    user: str
+    role: str
+    projects: frozenset[str] | None = None  # ids; None is all, present and future
+    at_hand: str | None = None  # names the project that the caller works in, as a working directory does
+    server: str = ""  # the URL by which the caller came
+    expires_at: datetime | None = None
+
+    def sees(self, project_id: str | None) -> bool:
+        """Global memories hold for every project, so everyone reads them."""
+        return self.projects is None or project_id is None or project_id in self.projects
+
+    def require(self, role: str, *, everywhere: bool = False) -> None:
+        if ROLES.index(self.role) < ROLES.index(role):
+            raise ForbiddenError(f"this needs the role {role}, and your token has {self.role}; ask an admin")
+        if everywhere and self.projects is not None:
+            raise ForbiddenError("this concerns all projects, and your token is for some; ask an admin")
+
+    def require_change(self, project_id: str | None) -> None:
+        """A global memory reaches the agents of every project, so a token for some may not change one."""
+        self.require(WRITE)
+        if self.projects is not None and project_id not in self.projects:
+            raise ForbiddenError(
+                f"your token changes only the memories of {', '.join(sorted(self.projects))}, not global "
+                "ones or another project's; name one of yours, as with --project-id"
+            )
+
+    def signed(self, name: str) -> str:
+        """Return an agent's or a session's name with the user's, which no other user can produce."""
+        return f"{name.removesuffix(f'@{self.user}').replace('@', '_')}@{self.user}"

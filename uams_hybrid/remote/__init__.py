@@ -1,0 +1,1 @@
+"""The client of `uams serve`. It needs only the standard library."""

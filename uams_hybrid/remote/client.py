@@ -1,0 +1,97 @@
+"""One request to the server. No redirect is followed and no proxy used, so the token goes nowhere else."""
+
+from __future__ import annotations
+
+import http.client
+import json
+from collections.abc import Mapping
+from typing import Any
+from urllib.parse import quote, urlsplit
+
+from uams_hybrid import config, errors
+from uams_hybrid.errors import InvalidInputError, UamsError, UnreachableError
+from uams_hybrid.grants import ForbiddenError, UnauthorizedError
+from uams_hybrid.remote import address
+from uams_hybrid.remote.methods import IDENTITY_HEADER, PROJECT_HEADER, READ_ONLY_HEADER
+
+_CONNECT_SECONDS = 10.0
+_ERRORS: dict[str, type[UamsError]] = {
+    kind.code: kind
+    for kind in (*vars(errors).values(), UnauthorizedError, ForbiddenError)
+    if isinstance(kind, type) and issubclass(kind, UamsError)
+}
+
+
+class Client:
+    def __init__(
+        self, url: str, settings: config.Table, *, timeout: float = 600.0, read_only: bool = False
+    ) -> None:
+        self.url = address.normalized(url)
+        self._parts = urlsplit(self.url)
+        self._settings = settings
+        self._timeout = timeout
+        self._read_only = read_only
+
+    def call(
+        self, method: str, arguments: Mapping[str, Any], identity: str | None, at_hand: str | None
+    ) -> dict[str, Any]:
+        named = {IDENTITY_HEADER: identity, PROJECT_HEADER: at_hand}
+        named[READ_ONLY_HEADER] = "true" if self._read_only else None
+        headers = {name: quote(value, errors="replace") for name, value in named.items() if value}
+        headers |= {"Authorization": f"Bearer {self._token()}", "Content-Type": "application/json"}
+        status, body = self._post(f"{quote(self._parts.path, '/%')}/api/{method}", arguments, headers)
+        try:
+            answer = json.loads(body)
+        except ValueError:
+            answer = None
+        if status == 200 and isinstance(answer, dict):
+            return answer
+        raise self._refusal(status, answer.get("error") if isinstance(answer, dict) else None)
+
+    def _token(self) -> str:
+        is_private = self._parts.scheme == "https" or address.is_loopback(self._parts.hostname or "")
+        if not (is_private or self._settings.flag("allow_http", False)):
+            raise UnauthorizedError(
+                f"{self.url} is not encrypted, so the token was not sent; use https, or on a network that "
+                f"you trust set allow_http = true in [server] of {self._settings.path}"
+            )
+        token = address.token_for(self.url, self._settings)
+        if not (token and token.isascii() and token.isprintable()):
+            raise UnauthorizedError(
+                f"there is no token for {self.url}; get one from its owner (`uams token create`), "
+                f"and set UAMS_TOKEN, or url and token in [server] of {self._settings.path}"
+            )
+        return token
+
+    def _post(self, path: str, arguments: Mapping[str, Any], headers: dict[str, str]) -> tuple[int, bytes]:
+        kind = http.client.HTTPSConnection if self._parts.scheme == "https" else http.client.HTTPConnection
+        body = json.dumps(arguments, ensure_ascii=False).encode(errors="backslashreplace")
+        outcome = "check the URL, and that `uams serve` runs there"
+        try:
+            connection = kind(self._parts.netloc, timeout=min(self._timeout, _CONNECT_SECONDS))
+            try:
+                connection.connect()
+                connection.sock.settimeout(self._timeout)
+                outcome = "a change may have been made all the same, and repeating a write stores it once"
+                connection.request("POST", path, body, headers)
+                response = connection.getresponse()
+                return response.status, response.read()
+            finally:
+                connection.close()
+        except (OSError, UnicodeError, http.client.HTTPException) as error:
+            why = getattr(error, "strerror", None) or str(error) or type(error).__name__
+            raise UnreachableError(f"no answer from {self.url} ({why}); {outcome}") from error
+
+    def _refusal(self, status: int, error: object) -> UamsError:
+        if not (isinstance(error, dict) and isinstance(error.get("message"), str)):
+            if status == 413:
+                return InvalidInputError(f"the request is too large for {self.url}; send less at a time")
+            # Most often it is a proxy, whose server is down.
+            advice = "give the URL that it redirects to" if 300 <= status < 400 else "check the URL"
+            return UnreachableError(f"{self.url} answered {status}, and not as `uams serve` does; {advice}")
+        code, message = str(error.get("code")), error["message"]
+        if code == errors.SubjectTakenError.code:
+            return errors.SubjectTakenError(message, tuple(error.get("entryIds", ())))
+        if code == errors.TaskClaimedError.code:
+            return errors.TaskClaimedError(message, error.get("owner", ""))
+        return _ERRORS.get(code, InvalidInputError if status in (400, 413) else UnreachableError)(message)

@@ -1,0 +1,1 @@
+"""The HTTP face: `uams serve` and `uams ui`."""

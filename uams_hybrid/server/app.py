@@ -1,0 +1,77 @@
+"""The server's routes behind its gate, and running them."""
+
+from __future__ import annotations
+
+import socket
+from types import FrameType
+
+import uvicorn
+from starlette.applications import Starlette
+from starlette.exceptions import HTTPException
+from starlette.middleware import Middleware
+from starlette.requests import Request
+from starlette.responses import Response
+
+from uams_hybrid.errors import InvalidInputError, NotFoundError
+from uams_hybrid.server import api, mcp_routes, page_routes, replies, ump_routes
+from uams_hybrid.server.gate import Gate, Limits
+from uams_hybrid.server.service import Service
+
+ROUTES = [*api.ROUTES, *mcp_routes.ROUTES, *ump_routes.ROUTES, *page_routes.ROUTES]
+PUBLIC = frozenset((*ump_routes.PUBLIC, *page_routes.PUBLIC))
+
+_GRACE_SECONDS = 10
+
+
+def build_app(service: Service, limits: Limits) -> Starlette:
+    app = Starlette(
+        routes=ROUTES,
+        middleware=[Middleware(Gate, service=service, limits=limits, public=PUBLIC)],
+        exception_handlers={404: _no_route, 405: _no_route},
+    )
+    app.router.redirect_slashes = False
+    app.state.service = service
+    return app
+
+
+def listen(host: str, port: int) -> tuple[socket.socket, str]:
+    """Return a listening socket and its URL. Clients may connect from now on."""
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        listener = socket.create_server((host, port), family=family, backlog=1024)
+    except OSError as error:
+        why = str(error.strerror).partition(" (")[0]
+        raise InvalidInputError(
+            f"cannot listen on {host}:{port} ({why}); choose another --port or --host"
+        ) from error
+    return listener, f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
+
+
+def run(service: Service, limits: Limits, listener: socket.socket) -> None:
+    """Serve until interrupted or terminated, finish the requests in hand, and return."""
+
+    class Server(uvicorn.Server):
+        def handle_exit(self, sig: int, frame: FrameType | None) -> None:
+            # uvicorn's own raises the signal again afterwards, which would skip our callers' clean-up.
+            self.force_exit = self.should_exit
+            self.should_exit = service.is_stopping = True
+
+    settings = uvicorn.Config(
+        build_app(service, limits),
+        log_level="warning",
+        access_log=False,
+        server_header=False,
+        lifespan="off",
+        ws="none",
+        timeout_graceful_shutdown=_GRACE_SECONDS,
+    )
+    Server(settings).run([listener])
+
+
+def _no_route(request: Request, error: Exception) -> Response:
+    unknown = NotFoundError("the server has no such route or method; the API takes POST /api/<method>")
+    reply = replies.refusal(unknown, str(unknown), request.scope["path"])
+    if isinstance(error, HTTPException):
+        reply.status_code = error.status_code
+        reply.headers.update(error.headers or {})
+    return reply

@@ -1,0 +1,60 @@
+"""MCP over streamable HTTP. It keeps no sessions, so each request stands on its own token."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import Any
+
+from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
+from starlette.requests import Request
+from starlette.routing import Route
+from starlette.types import Receive, Scope, Send
+
+from uams_hybrid.errors import InvalidInputError, UamsError
+from uams_hybrid.grants import READ
+from uams_hybrid.mcp.server import TOOL_SETS, build_server
+from uams_hybrid.mcp.tools import Tool
+from uams_hybrid.remote.memory import Answer
+from uams_hybrid.server.service import Service, caller_of, service_of
+
+_PROJECT = {
+    "type": "string",
+    "description": "The project's git remote (`git remote get-url origin`), or its id.",
+}
+
+
+class _Endpoint:
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        request = Request(scope)
+        caller, tools = caller_of(request), TOOL_SETS.get(request.query_params.get("tools", "uams"))
+        if tools is None:
+            raise InvalidInputError(f"tools must be one of {', '.join(TOOL_SETS)}")
+        served = [_served(service_of(request), tool) for tool in tools]
+        server = build_server(caller.memory, read_only=caller.grant.role == READ, tools=served)
+        # The gate has checked Host, Origin and size.
+        manager = StreamableHTTPSessionManager(
+            server, json_response=True, stateless=True, max_request_body_size=2**31
+        )
+        async with manager.run():
+            await manager.handle_request(scope, receive, send)
+
+
+def _served(service: Service, tool: Tool) -> Tool:
+    """Return `tool` as it runs on the server's threads, and tells nothing of the server's folders."""
+
+    def call(*values: Any, **arguments: Any) -> Answer:
+        writes = not tool.read_only and (
+            not tool.writing_arguments or any(name in arguments for name in tool.writing_arguments)
+        )
+        try:
+            result = service.submit(partial(tool.call, *values, **arguments), writes=writes).result()
+        except UamsError as error:
+            error.args = (service.outward(str(error)),)
+            raise
+        return Answer(service.outward(result))
+
+    properties = {name: _PROJECT if name == "project_path" else s for name, s in tool.properties.items()}
+    return tool._replace(call=call, properties=properties)
+
+
+ROUTES = [Route("/mcp", _Endpoint(), methods=["POST"], name="mcp")]

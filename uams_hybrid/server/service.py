@@ -1,0 +1,99 @@
+"""What a running server holds, and one caller's share of it."""
+
+from __future__ import annotations
+
+import asyncio
+import os
+from collections.abc import Callable, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
+from pathlib import Path
+from typing import Any, TypeVar
+from urllib.parse import unquote
+
+from starlette.requests import HTTPConnection
+
+from uams_hybrid.grants import READ, Grant, UnauthorizedError
+from uams_hybrid.memory import Memory
+from uams_hybrid.remote.methods import IDENTITY_HEADER, PROJECT_HEADER, READ_ONLY_HEADER, USAGE_HEADER
+from uams_hybrid.result import Result
+from uams_hybrid.server.tokens import Tokens
+
+T = TypeVar("T")
+
+_READERS = 4
+# What people and agents wrote goes out as it is, whatever it mentions.
+_STORED_TEXT = ("title", "body", "snippet", "query", "text", "quote", "record")
+
+
+class Service:
+    def __init__(self, memory: Memory) -> None:
+        self.memory = memory  # with no limit
+        self.tokens = Tokens(memory.root)
+        self.is_stopping = False
+        self._readers = ThreadPoolExecutor(_READERS, "read")
+        # Writes take one lock anyway. In a queue of their own they keep their order, and hold up no reader.
+        self._writer = ThreadPoolExecutor(1, "write")
+
+    async def run(self, function: Callable[[], T], *, writes: bool = False) -> T:
+        return await asyncio.wrap_future(self.submit(function, writes=writes))
+
+    def submit(self, function: Callable[[], T], *, writes: bool = False) -> Future[T]:
+        return (self._writer if writes else self._readers).submit(function)
+
+    def outward(self, value: Any) -> Any:
+        """Return a result as JSON, or a message, without this machine's folders: paths become relative."""
+        if isinstance(value, Result):
+            value = value.to_json()
+        if isinstance(value, str):
+            root = str(self.memory.root)
+            text = value.replace(root + os.sep, "").replace(root, "the server's root")
+            home = str(Path.home())
+            return text.replace(home + os.sep, "~/") if len(home) > 1 else text
+        if isinstance(value, dict):
+            return {key: item if key in _STORED_TEXT else self.outward(item) for key, item in value.items()}
+        return [self.outward(item) for item in value] if isinstance(value, list) else value
+
+
+class Caller:
+    """Someone whose token was accepted."""
+
+    def __init__(self, service: Service, headers: Mapping[str, str], server: str) -> None:
+        scheme, _, self._token = headers.get("Authorization", "").partition(" ")
+        if scheme.lower() != "bearer":
+            raise UnauthorizedError("send a token as `Authorization: Bearer`; `uams token create` makes one")
+        record, self.claims = service.tokens.verify(self._token.strip())
+        self.token_id = record.token_id
+        self.grant = Grant(
+            record.user,
+            READ if headers.get(READ_ONLY_HEADER) == "true" else record.role,
+            None if record.projects is None else frozenset(record.projects),
+            unquote(headers.get(PROJECT_HEADER, "")) or None,
+            server,
+            record.expires_at,
+        )
+        self.memory = service.memory.limited_to(
+            self.grant,
+            identity=unquote(headers.get(IDENTITY_HEADER, "")),
+            logs_usage=headers.get(USAGE_HEADER) != "off" and headers.get(READ_ONLY_HEADER) != "true",
+        )
+        self.run = service.run
+        self.outward = service.outward
+        self._service = service
+
+    def is_valid(self) -> bool:
+        """Tell a stream whether it may go on."""
+        try:
+            self._service.tokens.verify(self._token.strip())
+        except UnauthorizedError:
+            return False
+        return not self._service.is_stopping
+
+
+def service_of(request: HTTPConnection) -> Service:
+    service: Service = request.app.state.service
+    return service
+
+
+def caller_of(request: HTTPConnection) -> Caller:
+    caller: Caller = request.scope["uams.caller"]
+    return caller

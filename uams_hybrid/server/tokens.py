@@ -1,0 +1,170 @@
+"""The tokens that were issued: a file for each in the user's config folder, which never holds the token.
+
+The server reads a token's file at every request, so revoking takes effect at once.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
+from pathlib import Path
+from typing import Any
+
+from uams_hybrid import config
+from uams_hybrid.errors import AmbiguousError, InvalidInputError, NotFoundError
+from uams_hybrid.grants import READ, ROLES, UnauthorizedError
+from uams_hybrid.result import Result
+from uams_hybrid.store import files
+from uams_hybrid.times import utc_now
+from uams_hybrid.ump import capability
+from uams_hybrid.ump.errors import TokenError
+from uams_hybrid.ump.keys import owner_key
+
+_ID = re.compile(r"[0-9a-f]{16}")
+_USER = re.compile(r"[^\W_][\w.+@-]{0,63}")
+_LONGEST_DAYS = 3650
+
+
+@dataclass(frozen=True)
+class Token(Result):
+    token_id: str
+    uams_root: str  # it opens no other root of the same owner
+    user: str
+    role: str
+    projects: tuple[str, ...] | None  # None is all
+    created_at: datetime
+    expires_at: datetime
+    revoked_at: datetime | None = None
+
+    def to_json(self) -> dict[str, Any]:
+        status = "revoked" if self.revoked_at else "expired" if self.expires_at <= utc_now() else "active"
+        return super().to_json() | {"status": status}
+
+
+@dataclass(frozen=True)
+class NewToken(Result):
+    token: str
+    record: Token
+
+    def to_json(self) -> dict[str, Any]:
+        return {"token": self.token} | self.record.to_json()
+
+
+@dataclass(frozen=True)
+class TokenList(Result):
+    count: int
+    tokens: tuple[Token, ...]
+
+
+class Tokens:
+    """The tokens of one root."""
+
+    def __init__(self, root: Path) -> None:
+        self._root = str(root)
+        self._folder = config.user_config_path().with_name("tokens")
+        self._key = owner_key()
+        self._lent: dict[str, Token] = {}
+
+    def create(self, user: str, role: str, projects: Sequence[str] | None, days: float) -> NewToken:
+        made = self._made(user, role, projects, days)
+        self._save(made.record)
+        return made
+
+    def lend(self, user: str, role: str, days: float) -> str:
+        """Return a token that only this process knows of, and that therefore ends with it."""
+        made = self._made(user, role, None, days)
+        self._lent[made.record.token_id] = made.record
+        return made.token
+
+    def _made(self, user: str, role: str, projects: Sequence[str] | None, days: float) -> NewToken:
+        check_terms(user, role, days)
+        now, limited = utc_now(), None if projects is None else tuple(sorted(set(projects)))
+        record = Token(
+            os.urandom(8).hex(), self._root, user.lower(), role, limited, now, now + timedelta(days)
+        )
+        claims = {
+            "jti": record.token_id,
+            "verbs": [capability.READ, capability.EXPORT] if role == READ else list(capability.VERBS),
+            "exp": record.expires_at.isoformat(timespec="milliseconds").replace("+00:00", "Z"),
+        }
+        return NewToken(capability.issue(self._key, claims), record)
+
+    def list(self) -> TokenList:
+        records = filter(None, (self._load(path.stem) for path in self._folder.glob("*.json")))
+        return _listed(sorted(records, key=lambda record: record.created_at))
+
+    def revoke(self, token_id: str | None, user: str | None = None) -> TokenList:
+        """Revoke the token whose id starts so, or all of a user's."""
+        if bool(token_id) == bool(user):
+            raise InvalidInputError("say what to revoke: either a token's id, or --user")
+        chosen = [
+            record
+            for record in self.list().tokens
+            if (record.token_id.startswith(token_id) if token_id else record.user == str(user).lower())
+        ]
+        if not chosen:
+            raise NotFoundError("this root has no such token; `uams token list` shows the ids and users")
+        if token_id and len(chosen) > 1:
+            raise AmbiguousError("several tokens' ids start so; give more of it")
+        revoked = [replace(record, revoked_at=record.revoked_at or utc_now()) for record in chosen]
+        for record in revoked:
+            self._save(record)
+        return _listed(revoked)
+
+    def verify(self, token: str) -> tuple[Token, dict[str, Any]]:
+        """Return the record and the claims of a token that holds now."""
+        try:
+            claims = capability.read(token, self._key.did, utc_now())
+        except TokenError as error:
+            raise UnauthorizedError(str(error)) from None
+        record = self._lent.get(claims["jti"]) or self._load(claims["jti"])
+        # The record says which projects; a scope in the token itself would not be enforced.
+        if record is None or claims["scope"]:
+            raise UnauthorizedError("the token was not issued for this memory; ask its owner for one")
+        if record.revoked_at:
+            raise UnauthorizedError("the token was revoked; ask for a new one")
+        return record, claims
+
+    def _load(self, token_id: str) -> Token | None:
+        """Return a token's record. One that cannot be read opens nothing."""
+        if not _ID.fullmatch(token_id):
+            return None
+        try:
+            fields = json.loads((self._folder / f"{token_id}.json").read_bytes())
+            projects, revoked = fields["projects"], fields["revokedAt"]
+            record = Token(
+                token_id,
+                fields["uamsRoot"],
+                fields["user"],
+                ROLES[ROLES.index(fields["role"])],
+                None if projects is None else tuple(projects),
+                datetime.fromisoformat(fields["createdAt"]),
+                datetime.fromisoformat(fields["expiresAt"]),
+                datetime.fromisoformat(revoked) if revoked else None,
+            )
+        except (OSError, ValueError, KeyError, TypeError):
+            return None
+        return record if record.uams_root == self._root else None
+
+    def _save(self, record: Token) -> None:
+        with files.writing(self._folder):
+            self._folder.mkdir(0o700, exist_ok=True)
+        text = json.dumps(Result.to_json(record), indent=2)
+        files.write_file(self._folder / f"{record.token_id}.json", f"{text}\n".encode())
+
+
+def check_terms(user: str, role: str, days: float) -> None:
+    if not _USER.fullmatch(user):
+        raise InvalidInputError("the user must be a name of up to 64 letters, digits and . _ - + @")
+    if role not in ROLES:
+        raise InvalidInputError(f"the role must be one of {', '.join(ROLES)}")
+    if not 0 < days <= _LONGEST_DAYS:
+        raise InvalidInputError(f"a token lasts more than 0 and at most {_LONGEST_DAYS} days")
+
+
+def _listed(records: Sequence[Token]) -> TokenList:
+    return TokenList(len(records), tuple(records))
