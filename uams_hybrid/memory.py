@@ -11,7 +11,9 @@ from uams_hybrid.facade.asking import Asking
 from uams_hybrid.facade.finding import Finding
 from uams_hybrid.facade.importing import Importing
 from uams_hybrid.facade.saving import Saving
+from uams_hybrid.facade.sharing import Sharing
 from uams_hybrid.facade.tending import Tending
+from uams_hybrid.facade.ump import Speaking
 from uams_hybrid.facade.upkeep import Upkeep
 from uams_hybrid.facade.working import Working
 from uams_hybrid.progress import Progress, no_progress
@@ -23,7 +25,7 @@ if TYPE_CHECKING:
     from uams_hybrid.store.scaffold import InitResult
 
 
-class Memory(Asking, Finding, Saving, Importing, Working, Tending, Upkeep):
+class Memory(Asking, Finding, Saving, Importing, Working, Speaking, Tending, Sharing, Upkeep):
     """A memory root, opened with `Memory.open`. Threads and processes may share one root freely.
 
     A project is named by `project_id`, or by any folder of it as `project_path` or `workspace_path`.

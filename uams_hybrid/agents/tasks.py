@@ -40,6 +40,7 @@ class Task(Result):
     owner: str | None
     lease_until: datetime | None
     note: str | None  # why it is blocked, or what came of it
+    fork_of: str | None  # the task of which this is another version, kept by a sync
     ai_identity: str | None  # who added it
     created_at: datetime
     updated_at: datetime
@@ -164,6 +165,8 @@ def _change(
         _, entry = editor.index.read(lambda view: view.find(task_id), scan_files=False)
         if not entry.path.startswith(os.path.join(root, TASKS, "")):
             raise NotFoundError(f"{entry.entry_id} is a memory, not a task; `uams task list` shows the tasks")
+        if entry.superseded_by:
+            raise RuleError(f"{entry.entry_id} was replaced by {entry.superseded_by[0]}; use that one")
         changes = decide(_task(entry, OpenFile.read(root, entry.path), editor.now))
         editor.edit(operation, entry, changes | {"updatedAt": editor.now.isoformat()})
         task = _task(replace(entry, updated_at=editor.now), OpenFile.read(root, entry.path), editor.now)
@@ -190,6 +193,7 @@ def _task(entry: Entry, file: OpenFile, now: datetime) -> Task:
         owner=owner and owner.lower(),
         lease_until=lease_until,
         note=note,
+        fork_of=entry.fork_of,
         ai_identity=entry.ai_identity,
         created_at=entry.created_at,
         updated_at=entry.updated_at,

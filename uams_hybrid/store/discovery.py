@@ -19,6 +19,8 @@ COMMANDS = (
     *("get", "import", "index", "audit", "init", "eval", "mcp"),
     *("conflicts", "resolve", "feedback", "pin", "unpin", "decay", "stats"),
     *("origin", "history", "delete", "restore"),
+    *("add", "extract", "chat", "list", "export", "kb", "brief", "handoff", "task", "hook"),
+    *("install", "uninstall", "doctor", "sync", "serve", "token", "ui"),
 )
 
 
