@@ -11,29 +11,32 @@ from blake3 import blake3
 
 from uams_hybrid.errors import InvalidInputError
 from uams_hybrid.ump.keys import Key, is_signed_by
+from uams_hybrid.ump.names import ID_START, base32
 
 Json = dict[str, Any]
 
-ID_START = "urn:ump:"
 SIGNATURE_START = "ed25519:"
 
 
 def canonical(value: Any) -> bytes:
     """Return `value` as RFC 8785 spells it."""
     try:
-        return rfc8785.dumps(value)
-    except (rfc8785.CanonicalizationError, UnicodeError, RecursionError) as error:
-        raise InvalidInputError(
-            "it cannot be signed; use valid Unicode, finite numbers, and text for whole numbers from 2^53 on"
-        ) from error
+        return rfc8785.dumps(_with_doubles(value))
+    except (rfc8785.CanonicalizationError, UnicodeError, OverflowError, RecursionError) as error:
+        raise InvalidInputError("it is not plain JSON; use valid Unicode and finite numbers") from error
+
+
+def _with_doubles(value: Any) -> Any:
+    """The RFC takes every number for a double, where the library refuses whole numbers from 2^53 on."""
+    if isinstance(value, dict):
+        return {name: _with_doubles(item) for name, item in value.items()}
+    if isinstance(value, list):
+        return [_with_doubles(item) for item in value]
+    return float(value) if isinstance(value, int) and abs(value) >= 2**53 else value
 
 
 def digest(data: bytes) -> bytes:
     return blake3(data).digest()
-
-
-def base32(data: bytes) -> str:
-    return base64.b32encode(data).decode().rstrip("=").lower()
 
 
 def unsigned(record: Mapping[str, Any]) -> Json:

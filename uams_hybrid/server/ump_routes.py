@@ -1,0 +1,122 @@
+"""The routes of the Universal Memory Protocol. The gate has checked the token before any of them runs."""
+
+from __future__ import annotations
+
+import asyncio
+import json
+import time
+from collections import Counter
+from collections.abc import AsyncIterator, Awaitable, Callable
+
+from starlette.requests import Request
+from starlette.responses import Response, StreamingResponse
+from starlette.routing import Route
+
+from uams_hybrid.errors import AmbiguousError, InvalidInputError, RuleError, UamsError
+from uams_hybrid.grants import ForbiddenError
+from uams_hybrid.server.replies import RateLimitedError, json_object, json_reply
+from uams_hybrid.server.service import Caller, caller_of, service_of
+from uams_hybrid.showing import shown_reason
+from uams_hybrid.ump.capability import DERIVE, READ, WRITE
+from uams_hybrid.ump.errors import protocol_code
+from uams_hybrid.ump.signing import Json
+
+Endpoint = Callable[[Request], Awaitable[Response]]
+
+_POLL_SECONDS = 0.5
+_IDLE_SHARE = 10  # a subscriber waits at least this many times as long as its last look took
+_LONGEST_WAIT_SECONDS = 5
+_KEEPALIVE_SECONDS = 15
+_STREAMS_PER_TOKEN = 16
+_MANIFEST_KEYS = ("ump", "conformance", "bindings", "kinds", "retrieval_signals")
+
+_streams: Counter[str] = Counter()
+
+
+async def _capabilities(request: Request) -> Response:
+    return json_reply(service_of(request).memory.ump.capabilities())
+
+
+async def _manifest(request: Request) -> Response:
+    ump = service_of(request).memory.ump
+    known = {key: value for key, value in ump.capabilities().items() if key in _MANIFEST_KEYS}
+    return json_reply(
+        known | {"endpoint": f"{request.url.scheme}://{request.url.netloc}/ump", "owner": ump.owner}
+    )
+
+
+def _granted(request: Request, verb: str) -> Caller:
+    caller = caller_of(request)
+    if verb not in caller.claims["verbs"]:
+        raise ForbiddenError(f"this needs the verb {verb}; ask for a token with the role write")
+    return caller
+
+
+def _refusal(caller: Caller, error: UamsError) -> Response:
+    """The protocol answers 400 to all that is wrong with a record, where our own API has 409 too."""
+    message = shown_reason(caller.outward(str(error)))
+    return json_reply({"error": {"code": protocol_code(error), "message": message}}, 400)
+
+
+def _operation(name: str, verb: str) -> Endpoint:
+    async def endpoint(request: Request) -> Response:
+        caller = _granted(request, verb)
+        operation = getattr(caller.memory.ump, name)
+        try:
+            given = dict(request.path_params) or await json_object(request)
+            return json_reply(await caller.run(lambda: operation(given), writes=verb == WRITE))
+        except (InvalidInputError, RuleError, AmbiguousError) as error:
+            return _refusal(caller, error)
+
+    return endpoint
+
+
+async def _subscribe(request: Request) -> Response:
+    caller = _granted(request, READ)
+    if _streams[caller.token_id] >= _STREAMS_PER_TOKEN:
+        raise RateLimitedError(f"this token has {_STREAMS_PER_TOKEN} streams open; close one")
+    scope = {key: value for key in ("owner", "project", "agent") if (value := request.query_params.get(key))}
+    # Before the answer starts, so that no change after it is missed.
+    news = await caller.run(lambda: caller.memory.ump.subscribe(scope))
+    headers = {"X-Accel-Buffering": "no"}
+    return StreamingResponse(_stream(caller, news), headers=headers, media_type="text/event-stream")
+
+
+async def _stream(caller: Caller, news: Callable[[], list[Json]]) -> AsyncIterator[bytes]:
+    _streams[caller.token_id] += 1
+    try:
+        yield b": subscribed\n\n"
+        last_sent, wait = time.monotonic(), _POLL_SECONDS
+        while True:
+            await asyncio.sleep(wait)
+            started = time.monotonic()
+            events = await caller.run(news)
+            # After the look, so that nothing saved since a revocation goes out.
+            if not caller.is_valid():
+                return
+            now = time.monotonic()
+            wait = min(max(_POLL_SECONDS, _IDLE_SHARE * (now - started)), _LONGEST_WAIT_SECONDS)
+            if events or now - last_sent > _KEEPALIVE_SECONDS:
+                last_sent = now
+                yield b"".join(map(_event, events)) or b": waiting\n\n"
+    finally:
+        _streams[caller.token_id] -= 1
+
+
+def _event(event: Json) -> bytes:
+    # In ASCII, for readers that also end a line at U+2028.
+    return f"event: {event['type']}\ndata: {json.dumps(event)}\n\n".encode()
+
+
+PUBLIC = ("/.well-known/ump.json", "/ump/capabilities")
+ROUTES = [
+    Route("/.well-known/ump.json", _manifest),
+    Route("/ump/capabilities", _capabilities),
+    Route("/ump/recall", _operation("recall", READ), methods=["POST"]),
+    Route("/ump/remember", _operation("remember", WRITE), methods=["POST"]),
+    Route("/ump/memory/{id}", _operation("get", READ)),
+    Route("/ump/revise", _operation("revise", WRITE), methods=["POST"]),
+    Route("/ump/forget", _operation("forget", WRITE), methods=["POST"]),
+    Route("/ump/feedback", _operation("feedback", DERIVE), methods=["POST"]),
+    Route("/ump/subscribe", _subscribe),
+]

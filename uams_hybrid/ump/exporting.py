@@ -1,0 +1,70 @@
+"""Exporting to UMP files, as far as each record's consent allows."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from uams_hybrid.errors import InvalidInputError
+from uams_hybrid.index.view import View
+from uams_hybrid.result import Result
+from uams_hybrid.store import files
+from uams_hybrid.store.places import TOP_FOLDERS
+from uams_hybrid.ump import consent, formats, names
+from uams_hybrid.ump.cards import cards_on
+from uams_hybrid.ump.reading import Reader
+from uams_hybrid.ump.signing import Json
+
+_NAME_LENGTH = 100
+
+
+@dataclass(frozen=True)
+class UmpExport(Result):
+    path: str
+    count: int
+    withheld: int  # not exportable, or past their retention
+    warnings: tuple[str, ...] = ()
+
+
+def exportable(view: View, reader: Reader, shelves: Sequence[str]) -> tuple[list[Json], int]:
+    """Return the records that may leave, oldest first, and how many may not."""
+    cards = cards_on(view, shelves, reader.key.did)
+    entries = {entry.entry_id: (cards[row], entry) for row, entry in view.entries(cards).items()}
+    records = [
+        reader.sealed(record)
+        for card, entry in sorted(entries.values(), key=lambda pair: (pair[1].created_at, pair[0].id))
+        if not card.is_forgotten(reader.now)
+        and consent.is_exportable(record := reader.whole(view, entry, for_export=True))
+    ]
+    return records, len(entries) - len(records)
+
+
+def write(path: Path, records: list[Json], withheld: int, root: Path) -> UmpExport:
+    warnings = [f"left out {withheld}, whose consent forbids export or has run out"] if withheld else []
+    if not names.is_ump_file(path):
+        raise InvalidInputError(f"the file's name must end in {names.JSON_ENDING} or {names.MARKDOWN_ENDING}")
+    if any(path.resolve().is_relative_to(root / top) for top in TOP_FOLDERS):
+        raise InvalidInputError(f"{path} is among the memories themselves; export to another folder")
+    if path.name.lower().endswith(names.JSON_ENDING):
+        files.write_file(path, formats.render_json(records))
+    elif len(records) == 1 and not path.is_dir():
+        files.write_file(path, formats.render_markdown(records[0]))
+    else:
+        contents = {path / _file_name(record): formats.render_markdown(record) for record in records}
+        if path.is_file() or (path.is_dir() and not contents.keys() >= set(path.iterdir())):
+            # What is left of an earlier export could hold what was forgotten since.
+            raise InvalidInputError(
+                f"{path} is in the way of a folder of records; remove it or choose another"
+            )
+        files.make_folder(path)
+        files.write_files(contents)
+        warnings.append(f"a {names.MARKDOWN_ENDING} file holds one record, so {path} is a folder of them")
+    return UmpExport(str(path), len(records), withheld, tuple(warnings))
+
+
+def _file_name(record: Json) -> str:
+    letters: str = record["id"].removeprefix(names.ID_START)
+    # Windows keeps a few short names, such as "con", for itself.
+    is_fit = 4 < len(letters) <= _NAME_LENGTH
+    return (letters if is_fit else names.entry_ids(record["id"])[-1]) + names.MARKDOWN_ENDING

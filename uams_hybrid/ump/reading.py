@@ -1,0 +1,91 @@
+"""Records as they go out: true to the files, closed by their successors, redacted, and validly signed."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Collection
+from datetime import datetime
+from typing import NamedTuple
+
+from uams_hybrid.decoding import clean_text
+from uams_hybrid.entry import Entry
+from uams_hybrid.errors import NotFoundError
+from uams_hybrid.index.catalog import IN_LIST
+from uams_hybrid.index.view import View
+from uams_hybrid.ump import cards, consent, mapping, names, signing
+from uams_hybrid.ump.cards import Card
+from uams_hybrid.ump.keys import Key
+from uams_hybrid.ump.signing import Json
+
+
+class Reader(NamedTuple):
+    key: Key
+    now: datetime
+    owner: str | None = None  # whom the caller speaks for: only that owner's records are not redacted
+
+    def card(self, view: View, row: int) -> Card:
+        return cards.cards_of(view, [row], self.key.did)[row]
+
+    def shown(self, view: View, row: int, entry: Entry) -> Json:
+        card = self.card(view, row)
+        if card.is_forgotten(self.now):
+            return self.forgotten(card)
+        return self.sealed(self.whole(view, entry))
+
+    def forgotten(self, card: Card) -> Json:
+        return self.sealed(cards.stub(card, self.key.did))
+
+    def sealed(self, record: Json) -> Json:
+        """Redact, and sign unless the signature that it came with still holds."""
+        if record["scope"]["owner"] != self.owner:
+            record = consent.redacted(record)
+        return record if signing.verifies(record) else signing.signed(record, self.key)
+
+    def whole(self, view: View, entry: Entry, *, for_export: bool = False) -> Json:
+        """Return the entry's record, neither redacted nor sealed."""
+        record = mapping.record_of(entry, self.key.did)
+        if was_edited(entry):
+            # The first author must not seem to have said this.
+            editor = {"actor": self.key.did, "actor_kind": "user", "method": "file-edit"}
+            record["provenance"] = record.get("provenance", {}) | editor
+
+        named = record.get("supersedes", []) if entry.supersedes else []
+        known = {entry_id for ump_id in named for entry_id in names.entry_ids(ump_id)}
+        added = [entry_id for entry_id in entry.supersedes if entry_id not in known]
+        if added or named != record.get("supersedes", []):
+            older = {card.entry_id: card.id for card in self._cards(view, added)}
+            record["supersedes"] = [older.get(old) or names.record_id(old) for old in added] + named
+
+        successors = [] if record.get("superseded_by") else self._cards(view, entry.superseded_by)
+        # What others signed goes back as it came, if their own successors tell the rest.
+        stays_open = for_export and all(card.signer not in (None, self.key.did) for card in successors)
+        if successors and not (stays_open and signing.verifies(record)):
+            record["superseded_by"] = sorted({card.id for card in successors})
+            mapping.close(record, min(card.start for card in successors))
+        return record
+
+    def _cards(self, view: View, entry_ids: Collection[str]) -> list[Card]:
+        query = f"SELECT row FROM memories WHERE entry_id {IN_LIST}"
+        rows = view.catalog.column(query, json.dumps(list(entry_ids))) if entry_ids else []
+        return list(cards.cards_of(view, rows, self.key.did).values())
+
+
+def was_edited(entry: Entry) -> bool:
+    """Tell whether the text or the record in a file was changed after it was signed."""
+    stored = mapping.stored_record(entry) if entry.ump else None
+    return stored is not None and not signing.verifies(stored)
+
+
+def look_up(view: View, ump_id: str) -> tuple[int, Entry] | None:
+    """Return the memory, deleted or not, with this record id or whole entry id."""
+    ump_id = clean_text(ump_id)
+    for entry_id in names.entry_ids(ump_id) if ump_id.startswith(names.ID_START) else [ump_id]:
+        if view.has(entry_id):
+            return view.find(entry_id, deleted=True)
+    return None
+
+
+def find(view: View, ump_id: str) -> tuple[int, Entry]:
+    if found := look_up(view, ump_id):
+        return found
+    raise NotFoundError("no record has that id; recall shows ids")
