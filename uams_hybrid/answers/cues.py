@@ -26,11 +26,14 @@ _DO = _one(
     touch translate treat try turn undo update upgrade use verify wait wrap write"""
 )
 _POLITE = r"(?:(?:please|pls|just|also|now|then|and|so|first|next|(?:can|could|would|will)_you)_)*"
-_DO_ZH = _one(
-    """改 修 写 加 删 查 看 跑 做 调 试 给 找 换 列 画 读 打开 关掉 检查 更新 升级 运行 执行 实现 生成 创建
-    新建 添加
-    重构 重命名 优化 解释 总结 翻译 分析 对比 整理 撤销 回滚 继续 接着 告诉 安装"""
+_DO_ZH = "[改修写加删查看跑做调试给找换列画读]"
+_JOB_ZH = _one(
+    """打开 关掉 检查 更新 升级 实现 生成 创建 新建 添加 删除 重构 重命名 修复 修改 优化 解释 总结 翻译 分析
+    对比 整理 撤销 回滚 继续 接着 告诉 安装"""
 )
+_HERE = r"in_(?:this|our)_(?:repo|project|codebase|team)"
+_SO = r"(?:(?:so|and|but)_)?"
+_NOW = r"(?:now|then|please|so|and|for_now,?|can_you|could_you)"
 
 # What is said before the point, and is no part of it.
 OPENER = re.compile(
@@ -49,12 +52,19 @@ REMEMBER = re.compile(
     re.IGNORECASE,
 )
 
+# The start of a clause that turns from what holds to the job at hand.
+NEXT_JOB = any_of(
+    rf"^{_SO}{_NOW}_(?:please_)?{_DO}(?=_.*\b(?:the|this|that|it|them|things)\b)",
+    "^(?:帮我|顺便|现在|然后|接下来|先把|先帮|你先?把|你.{1,12}一下|把这)",
+)
+
+# What is not durable.
+
 QUESTION = any_of(
     r"""\?\W*$ ^(?:what|why|how|which|who|where)(?:'s)? ^when_(?:did|does|do|is|was|will|should)
     ^(?:is|are|does|did|should|shall|am|was|were) ^(?:do|have|can|could|would|will)_(?:you|we|i)""",
-    r"""\?\W*$ [吗呢么]\W*$ 是不是 有没有 要不要 能不能 会不会 为什么 为啥 是否
-    (?<![没不])(?:什么|啥)(?!都|也)
-    (?<!不)怎么(?!都|也) 如何 哪(?!怕|.都) 多少 多久 (?:你|用).{1,20}还是""",
+    r"""\?\W*$ [吗呢么]\W*$ 是不是 有没有 要不要 能不能 会不会 为什么 为啥 是否 如何 多少 多久 哪(?!怕|.都)
+    (?<![没不])(?:什么|啥)(?!都|也) (?<!不)怎么(?!都|也) (?:你|用).{1,20}还是""",
 )
 # "Can you always ...?" asks nothing.
 POLITE_REQUEST = any_of(
@@ -67,142 +77,149 @@ GUESS = any_of(
     (?:haven't|not|never)_(?:yet_)?(?:decided|agreed|chosen|settled) undecided thinking_(?:about|of)
     considering leaning rumou?r someone_(?:said|says) or_something whether""",
     r"""(?<!尽)可能 也许 或许 大概(?!是?\d) 好像 似乎 貌似 估计 看起来 看样子 听说 据说 我猜 我怀疑 感觉
-    我觉得 应该是 不太?确定
-    说不定 ^假[设如] 如果当初 就好了 还没[有]?(?:定|决定|确定|想好) 待定 在考虑 再想想 再说\W*$""",
+    我觉得 应该是 不太?确定 说不定 ^假[设如] 如果当初 就好了 还没有?(?:定|决定|确定|想好) 待定 在考虑 再想想
+    再说\W*$""",
 )
 # The sentence holds only for now.
 PASSING = any_of(
     r"""for_now right_now at_the_moment today tonight tomorrow yesterday this_(?:time|once|morning|afternoon)
     for_this_(?:one|task|pr|change|run) temporarily just_now (?:minutes?|hours?)_ago in_\w+_minutes so_far
-    until_i i_just never_mind""",
-    r"""暂时 临时 这次 这回 本次 今天 今晚 明天 昨天 刚才 刚刚 我刚 正在 马上 待会 等会 一会儿 稍后 晚点
+    until_i i_just never_mind while_you""",
+    """暂时 临时 这次 这回 本次 今天 今晚 明天 昨天 刚才 刚刚 我刚 正在 马上 待会 等会 一会儿 稍后 晚点
     分钟后 此刻 算了 眼下""",
 )
+FOR_NOW = any_of("for_now this_time temporarily", "暂时 临时 这次")
+ON_THE_SPOT = any_of("here", "这里 这儿 此处 按钮 弹窗 输入框")
 # The sentence points at something that the reader of a memory will not see.
 POINTING = any_of(
     r"""^(?:it|that|this|these|those|they|he|she|there|here)(?:'s|'re)?(?!_(?:repo|project|codebase|team))
-    this_(?:one|version|file|function|test|error|line|code|pr|bug|change) above below screenshot attached""",
-    r"""^[它他她](?!们的) ^[这那](?!个?(?:项目|仓库|团队))
-    这(?:一?[段版行]|几?个(?:文件|函数|测试|报错|错|问题|bug)|几个)
-    上面 下面 如下 截图 附件""",
+    this_(?:one|version|file|function|test|error|line|code|pr|bug|change) above below screenshot attached
+    line_\d+ your_(?:plan|idea|change|suggestion|version|task)""",
+    r"""^[它他她](?!们的) ^[这那](?!个?(?:项目|仓库|团队)|就) 上面 下面 如下 截图 附件 第\s?\d+\s?行
+    这(?:一?[段版行]|几?个(?:文件|函数|测试|接口|报错|错|问题|bug)|几个)""",
 )
-TROUBLE = any_of(
+# The sentence is about the work in progress.
+AT_HAND = any_of(
     r"""errors? fail\w* broken? breaks crash\w* wrong missing bug stuck frozen hangs? slow down complain\w*
-    throws? traceback exception warnings? not_working doesn't_work again still currently now ugh should
-    (?:is|are|am|'m|'re|keeps?)_(?:not_)?\w+(?<!th)(?<!str)(?<!stag)ing \d+%""",
-    r"""报错 错误 出错 失败 挂了 坏了 崩 卡[住死] 不对 异常 有问题 没问题 不行 不了 不过\W*$ 还在 还剩 还没
-    一直 又 现在 目前 当前
-    应该 太 [看听搞]不懂 不知道 了\W*$ 了, \d+%""",
+    throws? traceback exception warnings? not_working doesn't_work again still currently now ugh should flaky
+    too problem issue unused instead we_(?:need|want) \d+%
+    (?:is|are|am|'m|'re|keeps?)_(?:not_)?(?!using|running_on|\w*thing|string|staging)\w+ing
+    ^(?:the|my)_(?:\w+_)?(?:result|output|test|function|method|variable|button|field|modal|page|form|value\
+    |goal|task|idea|plan|changes?|fix|diff|endpoint|handler|response|input)""",
+    r"""报错 错误 出错 失败 挂了 坏了 崩 卡[住死] 不对 异常 问题 不行 不了 不过\W*$ 还在 还剩 还没 一直 又
+    现在 目前 当前 应该 太 [看听搞]不懂 不知道 了\W*$ 了[,\s] \d+% 需要一个 ^(?:结果|输出|目标|任务|我的改动)
+    按钮 弹窗 输入框""",
 )
+ORDER = any_of(
+    rf"""^{_POLITE}{_DO}(?!_(?:\w+_)?(?:is|are|should|must)\b) ^please ^(?:when|once|after)_you
+    ^{_POLITE}(?:don't|do_not|let's|only|i_(?:want|need))""",
+    rf"""^(?:请|麻烦|帮|把|将|给|让|别|不要|先|再|顺便|然后|你|随便|只改|我想|我要|我们先) 帮我 一下 记得
+    ^(?:现在|接下来)?{_DO_ZH}(?:[个一下了掉这那\s]|\W*$) ^{_JOB_ZH}(?!.{{0,8}}[是在由])""",
+)
+# An order to make something: what follows it describes that thing.
+JOB = any_of(
+    rf"^{_POLITE}(?:add|build|create|implement|make|write|generate|design|fix|refactor)_(?:an?|the|me|this)",
+    f"帮我 ^请?{_DO_ZH}一?个 ^请?(?:实现|创建|新建|添加|重构|修复)",
+)
+# Talk between two people, rather than a report on how things are.
+SMALL_TALK = any_of(r"!\W*$ you your (?<!^)i(?:'\w+)? thanks sorry hope wait", r"!\W*$ 你 您 希望 [啦呀哦啊]")
+# Words that are someone else's, or a case that is only supposed.
+REPORTED = any_of("says? said complains?", "报错 提示 显示 说(?!话|明) ^如果")
+
+# What is.
 
 DECISION = any_of(
     r"""(?:we|i|team|everyone)(?:'ve|_have|_has|_had|_all|_finally)*_(?:decided|agreed|chose|chosen|picked\
     |settled|opted|standardi[sz]ed|ruled_out|went_with|adopted|(?:switched|migrated)_(?:from|to|over))
-    we(?:'ve|_have)?_moved_(?:from|off|to) we(?:'ll|_will|'re|_are)_(?:going_(?:with|to_use)|go_with|use\
-    |stick(?:ing)?_(?:with|to)|(?:moving|switching|migrating)_(?:off|from|to)|dropping\
-    |not_(?:going_to_)?(?:support|use))
-    we_won't_(?:support|use) let's_(?:go_with|stick_with|standardi[sz]e|settle_on|adopt)
-    ^(?:final_)?decision(?=:) the_decision_(?:is|was) final_answer that's_final it(?:_was|'s|_is)_decided
-    """,
-    r"""(?<![你来])决定(?![了]?\W*$) 敲定 拍板 (?:^|[, 就么样经确])定了 定下来 确定[用了采] 选了 选用 选定
-    最终(?:选|用|采用|方案) 采用 一致同意
-    ^(?:结论|决议)(?::|是) 不再(?:使用|用|支持|维护) 我们.{0,20}(?:改用|换成了|迁移?到|切换到) 否决 被否
-    弃用""",
+    we(?:'ll|_will|'re|_are)_(?:going_(?:with|to_use)|go_with|use|stick(?:ing)?_(?:with|to)|dropping\
+    |(?:moving|switching|migrating)_(?:off|from|to)|not_(?:going_to_)?(?:support|use))
+    we(?:'ve|_have)?_moved_(?:from|off|to) we_won't_(?:support|use) ^(?:going_with|decided)
+    let's_(?:go_with|stick_with|standardi[sz]e|settle_on|adopt)
+    ^(?:final_)?decision(?=:) the_decision_(?:is|was) final_answer that's_final it(?:_was|'s|_is)_decided""",
+    r"""(?<![你来])决定(?!了?\W*$) 敲定 拍板 (?:^|[,\s就么样经确])定了 定下来 确定[用了采] 选了 选用 选定 采用
+    最终(?:选|用|方案) 一致同意 ^(?:结论|决议)[:是] 不再(?:使?用|支持|维护) 否决 被否 弃用
+    我们.{0,20}(?:改用|就用|换成了|迁移?到|切换到)""",
 )
 # From here on, whatever the sentence asks for.
 STANDING = any_of(
     r"""from_now_on from_here_on going_forward (?:^|,_)in_(?:the_)?future in_(?:the_)?future\W*$ ^next_time
-    henceforth as_a_rule by_default,
-    ^(?:whenever|every_time|any_time|each_time)_you our_(?:style|convention|rule|policy)""",
-    r"""(?:^|[, ]|你|我们|请|那)(?:以后|今后|往后|下次|下回) 从现在[开起] 从今[天以往] 原则上
+    henceforth as_a_rule by_default, ^(?:whenever|every_time|any_time|each_time)_you
+    our_(?:style|convention|rule|policy)""",
+    r"""(?:^|[,\s你请那]|我们|记得)(?:以后|今后|往后|下[次回](?!会|例会)) 从现在[开起] 从今[天以往] 原则上
     (?:规范|约定|规矩)(?:是|:|\W*$)""",
 )
-# A rule by its form: an order that always holds.
+# An order that always holds.
 RULE = any_of(
-    rf"""(?:^|[,;:]_){_POLITE}(?:you_(?:should|must)_|make_sure_(?:to|you)_|remember_to_)?(?:always|never)\
-    _(?!the_|a_|seen|heard|been|\w+(?<!s)s\b|\w+[^e]ed\b)\w+
-    (?:must|should)_(?:always|never) ^{_POLITE}(?:prefer|avoid|favou?r) ^{_POLITE}stop_\w+ing
-    ^{_POLITE}(?:don't|do_not|no)_.*(?:ever|in_(?:this|our)_(?:repo|project|codebase)|anywhere)
-    ^{_POLITE}(?:don't|do_not)_(?:ever|use) ^{_POLITE}only_use
-    we_(?:don't|do_not|never|always|only)_(?:use|write|allow)
-    ^in_(?:this|our)_(?:repo|project|codebase|team),?_(?:we_)?{_DO} ^{_POLITE}call_me
-    ^{_POLITE}{_DO}_.*(?:everywhere|in_(?:this|our)_(?:repo|project|codebase)|in_(?:all|every)_(?:repl\
-    |answer|response)\w*)
-    """,
-    r"""一律 一概 永远(?:不要|别|都?用) 始终(?:使用|用|保持|要) 禁止 严禁 不许 不准 不允许 绝对?不[能要]
-    从来?不用 千万(?:别|不要)
-    务必 必须 (?:每次|凡是|每当|任何时候).{0,30}(?:都要|都得|都先|都用|记得|先问) 统一(?:使?用|放|走|按)
-    优先(?:使?用|选) 默认使?用 尽量
-    别再 不要再 ^(?:不要|别)使?用 ^请?叫我""",
+    rf"""(?:^|[,;:]_){_POLITE}(?:you_(?:should|must)_|make_sure_(?:to|you)_|remember_to_|i_)?(?:always|never)\
+    _(?!the_|a_|seen|heard|been|get|forget|said|told|meant|thought|\w+(?<!s)s\b|\w+[^e]ed\b)\w+
+    ^{_POLITE}(?:prefer|favou?r|call_me|only_use|(?:don't|do_not)_ever) ^(?:before|after)_(?:every|each|any)
+    we_(?:don't|do_not|never|always|only)_(?:use|write|allow) ^{_HERE},?_(?:we_)?{_DO}
+    ^{_POLITE}(?:{_DO}|don't|no)_.*\b(?:ever|anywhere|{_HERE}|in_(?:all|every)_(?:repl|answer|response)\w*)""",
+    """一律 一概 永远(?:不要|别|都?用) 始终(?:使?用|保持|要) 从来?不用 别再 不要再 ^请?叫我
+    (?:每次|凡是|每当|任何时候).{0,30}(?:都要|都得|都先|都用|记得|先问)""",
+)
+# A rule, unless it only describes the job at hand.
+REQUIREMENT = any_of(
+    rf"""(?:must|should)_(?:always|never) ^(?:all|every|each|\w+[^su]s)_(?:\S+_){{0,3}}(?:should|must)
+    ^{_POLITE}(?:avoid|stop_(?!\w+_the)\w+ing|(?:don't|do_not)_use(?!_(?:an?|the)\b))
+    ^{_POLITE}use_\S+,?_(?:not|instead_of|rather_than|over)""",
+    r"""禁止 严禁 不许 不准 不允许 绝对?不[能要] 千万(?:别|不要) 务必 必须 尽量 统一(?:使?用|放|走|按)
+    优先(?:使?用|选) 默认使?用 (?:^|,)(?:不要|别)使?用 所有.{1,20}都[要得] 要(?:遵循|遵守|符合)""",
+)
+# An order on how to talk or write holds beyond the job, though it does not say so.
+MANNER = any_of(
+    rf"""^{_POLITE}(?:(?:answer|reply|respond|speak|talk_to_me)_in_\w+|be_(?:more_)?(?:concise|brief|direct)\
+    |keep_(?:your_)?(?:answers|replies|responses|comments|commit)|no_(?:emojis?|preambles?|apologies))""",
+    "用[中英日]文(?:回答|回复|交流) (?:回答|回复)要?(?:简洁|简短|直接)",
 )
 LIKING = any_of(
-    r"""(?:i|we|user)(?:_(?:really|much|strongly|generally|usually|always|do|don't|do_not|never))*\
-    _(?:prefers?|likes?|loves?|hates?|dislikes?|enjoys?|can't_stand)(?!_(?:it|that|this|you|what|how)\b)
-    i(?:'d|_would)_(?:rather|prefer) i_(?:usually|always|generally|never)_want
-    my_favou?rite_(?:\w+_){1,3}(?:is|are) my_preference
-    i(?:'m|_am)_(?:not_)?a_(?:big_)?fan_of i_want_.*(?:every|all_your|always)
-    """,
-    r"""(?:我们?|用户)(?:个人|比较|更|最|很|特别|非常|不太?|一直|还是|平时|一般)*(?:喜欢|偏好|偏爱|讨厌|习惯\
-    |倾向|爱[吃喝看用]|反感|受不了)
+    r"""(?:i|we)(?:_(?:really|much|strongly|generally|usually|always|do|don't|do_not|never))*\
+    _(?:prefer|like|love|hate|dislike|enjoy|can't_stand)(?!_(?:it|that|this|you|what|how)\b)
+    ^(?:\w+_){1,2}(?:prefers|likes|loves|hates|dislikes) i(?:'d|_would)_(?:rather|prefer)(?!.*\bthe\b)
+    i_(?:usually|always|generally|never)_want my_favou?rite_(?:\w+_){1,3}(?:is|are) my_preference
+    i(?:'m|_am)_(?:not_)?a_(?:big_)?fan_of i_want_.*\b(?:every|all_your|always)""",
+    r"""(?:我们?|^(?![你您])\w{2,3})(?:个人|比较|更|最|很|特别|非常|不太?|一直|还是|平时|一般)*\
+    (?:喜欢|偏好|偏爱|讨厌|习惯|倾向|爱[吃喝看用]|反感|受不了)
     我希望.{0,20}(?:每|都|总是) 我(?:一般|通常) 我的偏好""",
 )
 # Above a list, these make each of its items a rule.
 RULES_HEADING = any_of("rules? conventions? guidelines? preferences? style", "规矩 规则 规范 约定 原则 偏好")
 
-ORDER = any_of(
-    rf"""^{_POLITE}{_DO}(?!_(?:\w+_)?(?:is|are)\b) ^{_POLITE}(?:don't|do_not|let's|only|i_(?:want|need))
-    ^please
-    ^(?:when|once|after)_you""",
-    rf"""^(?:请|麻烦|帮|把|将|给|让|别|不要|先|再|顺便|然后|你|随便|只改|我想|我要|我们先) 帮我 一下 记得
-    ^(?:现在|接下来)?{_DO_ZH}(?:[个一下了掉]|这|那|\s|\W*$)
-    ^(?:打开|关掉|检查|更新|升级|实现|生成|创建|新建|添加|删除|重构|修复|修改|优化|解释|总结|翻译|分析|撤销\
-    |继续|接着)\
-    (?!.{{0,8}}[是在由])""",
-)
-# The start of a clause that turns from what holds to the job at hand.
-NEXT_JOB = re.compile(
-    rf"(?:so |and )?(?:now|then|please|for now,?|can you|could you) (?:please )?{_DO} |so {_DO} ".replace(
-        "_", " "
-    )
-    + r"|帮我|顺便|现在|然后|接下来|先把|先帮|你先?把|你.{1,12}一下|把这"
-)
-
 ABOUT_ME = any_of(
-    r"""my_name(?:'s|_is) (?:i|we)_(?:\w+ly_|now_|also_)?(?:live|work_(?:at|for|on|as|in|from)|speak|use|own\
-    |maintain\
-    |study|teach|manage|lead|drive|play|grew_up|was_born|moved_to|graduated|got_married|adopted)
+    r"""my_name(?:'s|_is) i_(?:don't|do_not|can't)_(?:eat|drink|speak|drive)
+    (?:i|we)_(?:\w+ly_|now_|also_)?(?:live|work_(?:at|for|on|as|in|from)|speak|use|own|maintain|study|teach\
+    |manage|lead|drive|play|go_by|grew_up|was_born|moved_to|graduated|got_married|adopted)
     i(?:'m|_am)_(?:an?_(?!bit|little|lot)\w+|from|based|allergic|vegan|vegetarian|married|colou?r.?blind\
-    |left-handed\
-    |\d+_years|responsible|intolerant|lactose|diabetic) i_(?:don't|do_not|can't)_(?:eat|drink|speak|drive)
+    |left-handed|\d+_years|responsible|lactose|diabetic|learning|studying|working_(?:at|as|for))
     i_have_(?:\w+_){1,2}(?:kids?|child|children|sons?|daughters?|dogs?|cats?|brothers?|sisters?|allergy)
-    """,
-    r"""我叫 我姓 我的名字 我(?:现在|目前|家)?住在 我来自
-    我是(?:一[名个位]|做|个|.{1,8}(?:人|师|员|生|经理)) 我对.{1,10}过敏
-    我不(?:能)?[吃喝] 我(?:在|是在).{1,15}(?:工作|上班|读书|任职) 我负责
-    我(?:平时|日常|主要|一直)(?:都)?[用写做] 我.{0,6}搬到
-    我养了 我有.{1,3}(?:孩子|儿子|女儿|猫|狗) 我.{0,6}(?:毕业于|出生)""",
+    we(?:'re|_are)_(?:using|on|running)""",
+    """我叫 我姓 我的名字 我(?:现在|目前|家)?住在 我来自 我对.{1,10}过敏 我不能?[吃喝] 我负责 我养了
+    我是(?:一[名个位]|做|个|.{1,8}(?:人|师|员|生|经理)) 我是?在.{1,15}(?:工作|上班|读书|任职|做.{2,}|当)
+    我(?:平时|日常|主要|一直)都?[用写做] 我.{0,6}(?:搬到|毕业于|出生) 我有.{1,3}(?:孩子|儿子|女儿|猫|狗)""",
+)
+_STATIVE = _one(
+    """use run live need require own support accept store listen take depend belong contain expire talk handle
+    serve host maintain deploy ship release rotate change happen start cost allow expect connect point go come
+    stand mean keep meet work default target follow read write send manage lead build pin limit cover"""
+)
+_STATIVE_ZH = _one(
+    r"""(?<![不就还但总可于])是 [放存写住跑署定]在 位于 在\s 负责 依赖 支持 需要 保留 用 基于 通过 属于 叫
+    只[有做能] 不能 都按 每[天周月年晚个] 包[含括] 监听 运行 存储 上限 为\s?\d"""
 )
 # Something, then a verb that says how it is rather than what it did.
 STATE = any_of(
-    r"""^(?!i_|i'|you)(?:\S+_){1,8}?(?:is|are|has|have|cannot|can't|can_only|must|(?:use|run|live|need\
-    |require|own\
-    |support|accept|store|listen|take|depend|belong|contain|expire|talk|handle|serve|host|maintain|deploy\
-    |ship\
-    |release|rotate|change|happen|start|cost|allow|expect|connect|point|go|come|stand|mean|keep|meet|work\
-    |default)\
-    (?:e?s)?)_\S+""",
-    r"""^(?![你我](?![们的女儿老妈爸])).{2,24}?(?:(?<![不就还但总可于])是|[放存写住跑署]在|位于|在\s|负责\
-    |依赖|支持|需要|保留|使用|用|基于|通过\
-    |属于|叫|只[有做能]|不能|都按|每[天周月年晚个]|有独立|包[含括]|监听|运行|存储|上限|为\s?\d).""",
+    rf"^(?!i_|i'|you)(?:\S+_){{1,8}}?(?:is|are|has|have|cannot|can't|can_only|must|{_STATIVE}(?:e?s)?)_\S+",
+    rf"^(?![你我](?![们的女儿老妈爸])).{{2,24}}?{_STATIVE_ZH}.",
 )
+OURS = any_of("our my we", "我们 我的 我[女儿老妈爸]")
 # Without a name or a number, only these make a statement particular enough to keep.
 GENERAL = any_of(
-    """our my we all every each always only never nightly daily weekly monthly owns maintains responsible
+    """all every each always only never nightly daily weekly monthly owns maintains responsible
     two three four five six seven ten""",
-    "我们 我的 我[女儿老妈爸] 所有 每 都 只 负责 部署在 位于 [两二三四五六七八九十]",
+    "所有 每 都 只 负责 部署在 位于 [两二三四五六七八九十]",
 )
-# Talk between two people, rather than a report on how things are.
-SMALL_TALK = any_of(r"!\W*$ you your (?<!^)i(?:'\w+)? thanks sorry hope wait", r"!\W*$ 你 您 希望 [啦呀哦啊]")
+
+# Questions and replies.
 
 # A question whose answer will soon be of no use.
 FLEETING_QUESTION = any_of(
@@ -214,8 +231,8 @@ FLEETING_QUESTION = any_of(
 )
 NO_ANSWER = any_of(
     r"""(?:don't|do_not)_(?:know|have) no_idea sorry unclear depends let_me i'll i_will
-    (?:good|great)_question
-    ^(?:sure|ok|okay|certainly|of_course|hi|hello|thanks|hmm)\W*$ whatever whichever :$""",
+    (?:good|great)_question ^(?:sure|ok|okay|certainly|of_course|hi|hello|thanks|hmm)\W*$
+    whatever whichever :$""",
     r"""不知道 不清楚 抱歉 看情况 取决于 我来 让我 好问题 随便 都行 ^(?:好的?|嗯+|当然|你好)\W*$ :$""",
 )
 ASKS_TASTE = any_of("prefer like favou?rite rather", "喜欢 偏好 习惯 倾向")

@@ -61,7 +61,7 @@ def _needs_its_question(reply: Statement | LeftOut) -> bool:
         isinstance(reply, LeftOut)
         and reply.reason in (CHATTER, PASSING, REQUEST)
         and len(reply.text.encode()) <= _SHORT_REPLY
-        and not any(cue.search(said) for cue in (cues.NO_ANSWER, cues.PASSING, cues.TROUBLE))
+        and not any(cue.search(said) for cue in (cues.NO_ANSWER, cues.PASSING, cues.AT_HAND))
     )
 
 

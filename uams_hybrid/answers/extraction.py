@@ -52,10 +52,12 @@ def statements(text: str) -> list[Statement]:
 
 def sift(text: str) -> Iterator[Statement | LeftOut]:
     """Judge each sentence of a message. Code, logs and quoted lines are passed over."""
+    in_job = False
     # Masked as a whole, since a secret may span sentences or follow its label on the next line.
     for sentence in prose.sentences(mask_credentials(without_own_blocks(without_private(text)))):
         point, is_marked = _point(sentence.text)
-        kind = _kind(point, is_marked=is_marked, heading=sentence.heading)
+        in_job = in_job or bool(cues.JOB.search(fold(point[:LONGEST_STATEMENT])))
+        kind = _kind(point, is_marked=is_marked, heading=sentence.heading, in_job=in_job)
         if holds_secret(sentence.text):
             yield left_out(sentence.text, SECRET)
         elif kind in DURABLE:
@@ -85,7 +87,7 @@ def _point(sentence: str) -> tuple[str, bool]:
         head, rest = point[: pause.start()], fold(point[pause.end() :])
         is_job = cues.NEXT_JOB.match(rest) and not (cues.RULE.search(rest) or cues.STANDING.search(rest))
         # "From now on, please use pnpm" has no point before its pause.
-        if is_job and _is_whole(fold(head)) and _kind(head, is_marked=False) in DURABLE:
+        if is_job and _is_whole(fold(head)) and _kind(head) in DURABLE:
             return head, bool(marked)
     return point, bool(marked)
 
@@ -104,7 +106,7 @@ def _says_something(said: str) -> bool:
     return len(rest) >= 2
 
 
-def _kind(sentence: str, *, is_marked: bool, heading: str = "") -> str:
+def _kind(sentence: str, *, is_marked: bool = False, heading: str = "", in_job: bool = False) -> str:
     """Return the type of memory that a sentence would make, or the reason why it makes none."""
     if len(sentence) > LONGEST_STATEMENT or sentence.endswith((":", "：")):
         return CHATTER
@@ -112,31 +114,51 @@ def _kind(sentence: str, *, is_marked: bool, heading: str = "") -> str:
     said = fold(written)
     if not _says_something(said):
         return CHATTER
-    is_standing = bool(cues.STANDING.search(said))
-    is_polite_rule = cues.POLITE_REQUEST.search(said) and (is_standing or cues.RULE.search(said))
-    if cues.QUESTION.search(said) and not is_polite_rule and not (is_marked and "?" not in said):
+    if is_marked and "?" not in said:
+        return DECISION if cues.DECISION.search(said) else _as_wish(said, heading, in_job=False) or FACT
+    is_polite_rule = cues.POLITE_REQUEST.search(said) and (
+        cues.STANDING.search(said) or cues.RULE.search(said)
+    )
+    if cues.QUESTION.search(said) and not is_polite_rule:
         return QUESTION
-    if cues.GUESS.search(said) and not is_marked:
+    if cues.GUESS.search(said):
         return GUESS
-    is_pointing = cues.POINTING.search(said)
-    if cues.DECISION.search(said) and not re.search("for now|this time|暂时|临时|这次", said):
-        return DECISION
-    if cues.PASSING.search(cues.STANDING.sub("", said)) and not is_marked:
+    if cues.PASSING.search(cues.STANDING.sub("", said)) and not _is_dated_decision(said):
         return PASSING
-    is_wish = cues.RULE.search(said) or cues.LIKING.search(said) or cues.RULES_HEADING.search(fold(heading))
-    if is_standing or (is_wish and not is_pointing and not _reports_a_fault(said)):
+    if cues.DECISION.search(said) and not (cues.POINTING.search(said) or cues.REPORTED.search(said)):
+        return DECISION
+    return _as_wish(said, heading, in_job=in_job) or _as_fact(written, said, in_job=in_job)
+
+
+def _is_dated_decision(said: str) -> bool:
+    """In "Today we chose Go", the day is when it was decided and not how long it holds."""
+    decided = cues.DECISION.search(said)
+    return decided is not None and not (
+        cues.PASSING.search(said, decided.start()) or cues.FOR_NOW.search(said)
+    )
+
+
+def _as_wish(said: str, heading: str, *, in_job: bool) -> str | None:
+    if cues.STANDING.search(said):
         return PREFERENCE
-    if is_marked:
-        return FACT
+    if cues.POINTING.search(said):
+        return None
+    if cues.RULES_HEADING.search(fold(heading)) and not in_job:
+        return PREFERENCE
+    found = cues.RULE.search(said) or cues.MANNER.search(said) or cues.LIKING.search(said)
+    if not (found or in_job or cues.ON_THE_SPOT.search(said)):
+        found = cues.REQUIREMENT.search(said)
+    return PREFERENCE if found and not cues.REPORTED.search(said, 0, found.end()) else None
+
+
+def _as_fact(written: str, said: str, *, in_job: bool) -> str:
+    is_pointing = cues.POINTING.search(said)
     if cues.ABOUT_ME.search(said) and not is_pointing:
         return FACT
     if cues.ORDER.search(said):
         return REQUEST
-    if is_pointing or cues.TROUBLE.search(said):
+    is_ours = cues.OURS.search(said)
+    if is_pointing or cues.AT_HAND.search(said) or (in_job and not is_ours):
         return PASSING
-    is_particular = _PARTICULAR.search(written) or cues.GENERAL.search(said)
+    is_particular = is_ours or _PARTICULAR.search(written) or cues.GENERAL.search(said)
     return FACT if is_particular and cues.STATE.search(said) and not cues.SMALL_TALK.search(said) else CHATTER
-
-
-def _reports_a_fault(said: str) -> bool:
-    return bool(re.search(r"\b(?:says?|said|complains?)\b|报错|提示|显示|说(?!话|明)", said))
