@@ -82,6 +82,7 @@ def decay(invocation: Invocation, apply: bool) -> None:
 @click.argument("entry_ids", metavar="[ID...]", nargs=-1)
 @click.option("--author", metavar="NAME", help="All that this agent wrote.")
 @click.option("--user-id", metavar="ID", help="All that is about this person.")
+@click.option("--all-users", is_flag=True, help="Ignore the default person of uams.toml.")
 @project_options
 @click.option(
     "--yes", is_flag=True, help="Delete what the preview of --author, --user-id or a project shows."

@@ -141,8 +141,11 @@ def _history(fields: Fields) -> str:
 
 
 def _event(event: Fields) -> str:
-    keys = ("aiIdentity", "operation", "outcome", "entryId", "reason")
-    return harmless("  ".join([event["timestamp"][:19], *(event[key] for key in keys if event[key])]))
+    who = event["aiIdentity"] or ""
+    if event.get("user") and not who.endswith(f"@{event['user']}"):
+        who += f"@{event['user']}"
+    facts = (who, *(event[key] for key in ("operation", "outcome", "entryId", "reason")))
+    return harmless("  ".join([event["timestamp"][:19], *filter(None, facts)]))
 
 
 def _listing(fields: Fields) -> str:

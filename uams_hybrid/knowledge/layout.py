@@ -8,11 +8,13 @@ from collections.abc import Collection, Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
+from uams_hybrid.index.traits import is_wide
 from uams_hybrid.knowledge import markup
 from uams_hybrid.store.sections import page_mark
 
 _LARGER = 1.12  # than the body, for a heading
 _HEADING_LENGTH = 120
+_NEARBY = 8  # lines, which show how wide a column is
 _CHARACTER_WIDTH = 0.6  # of a monospaced font's size
 _BULLET = re.compile(r"[•●○◦▪■‣\x7f\uf0a7\uf0b7\uf06c]\s*")
 _NUMBERED = re.compile(r"[-*–] |\d{1,3}[.)] |\d{1,3}、|[(（]\d{1,3}[)）]")
@@ -35,7 +37,7 @@ class _Style(NamedTuple):
     """What is usual in one document."""
 
     size: float
-    pitch: float  # from one line of a paragraph to the next
+    pitches: list[float]  # from one line of a paragraph to the next: in Latin script, and in Chinese
     heading_sizes: list[float]
     words: set[str]
 
@@ -70,15 +72,15 @@ def _style(pages: list[list[Line]]) -> _Style:
     for line in [line for line in lines if not line.is_code] or lines:
         sizes[line.size] += len(line.text)
     size = max(sizes, key=sizes.__getitem__, default=0)
-    pitches = Counter(
-        round(lower.bottom - upper.bottom)
-        for upper, lower in pairwise(lines)
-        if upper.size == lower.size == size and size < lower.bottom - upper.bottom < 2.5 * size
-    )
+    pitches: tuple[Counter[int], Counter[int]] = (Counter(), Counter())
+    for upper, lower in pairwise(lines):
+        if upper.size == lower.size == size and size < (pitch := lower.bottom - upper.bottom) < 3 * size:
+            pitches[is_wide(upper.text)][round(pitch)] += len(upper.text)
+    usual = [max(counts, key=counts.__getitem__, default=1.5 * size) for counts in pitches]
     larger = sorted((other for other in sizes if other >= _LARGER * size > 0), reverse=True)
     # A line's first and last word may be halves of one.
     words = {word for line in lines for word in re.findall("[a-z]+", line.text.lower())[1:]}
-    return _Style(size, min(pitches, key=lambda p: (-pitches[p], p), default=1.5 * size), larger, words)
+    return _Style(size, usual, larger, words)
 
 
 def _without_running_heads(pages: list[list[Line]], style: _Style) -> list[list[Line]]:
@@ -96,8 +98,8 @@ def _without_running_heads(pages: list[list[Line]], style: _Style) -> list[list[
 def _groups(lines: list[Line], style: _Style) -> Iterator[list[Line]]:
     """Yield the lines of each paragraph, heading, code block or table."""
     group: list[Line] = []
-    for line in lines:
-        if group and not _goes_on(group[-1], line, lines, style):
+    for at, line in enumerate(lines):
+        if group and not _goes_on(group[-1], line, lines[max(at - _NEARBY, 0) : at + _NEARBY], style):
             yield group
             group = []
         group.append(line)
@@ -105,7 +107,7 @@ def _groups(lines: list[Line], style: _Style) -> Iterator[list[Line]]:
         yield group
 
 
-def _goes_on(last: Line, line: Line, page: list[Line], style: _Style) -> bool:
+def _goes_on(last: Line, line: Line, nearby: list[Line], style: _Style) -> bool:
     pitch = line.bottom - last.bottom
     if last.is_table or line.is_table or last.is_code != line.is_code:
         return False
@@ -115,10 +117,11 @@ def _goes_on(last: Line, line: Line, page: list[Line], style: _Style) -> bool:
         return False
     if line.size in style.heading_sizes:
         return 0 < pitch < 1.6 * line.size
-    if not 0 < pitch <= 1.2 * style.pitch or _BULLET.match(line.text) or _NUMBERED.match(line.text):
+    usual = style.pitches[is_wide(last.text)]
+    if not 0 < pitch <= 1.2 * usual or _BULLET.match(line.text) or _NUMBERED.match(line.text):
         return False
     # A line that had room for the next word ended on purpose.
-    edge = max(other.right for other in page if abs(other.left - last.left) <= 3 * line.size)
+    edge = max(other.right for other in nearby if abs(other.left - last.left) <= 3 * line.size)
     word = re.match(r"[!-~]*.?", line.text)
     width = (line.right - line.left) * (word.end() if word else 1) / len(line.text)
     return last.right + 1.3 * width + 2 * line.size > edge

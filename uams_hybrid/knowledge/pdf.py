@@ -6,6 +6,7 @@ import io
 import re
 import unicodedata
 from collections import Counter
+from itertools import pairwise
 from typing import Any
 
 import pdfplumber
@@ -72,7 +73,7 @@ def _opened(data: bytes) -> pdfplumber.PDF:
 
 def _is_picture(page: Page, *, has_text: bool) -> bool:
     covered = sum(image["width"] * image["height"] for image in page.images)
-    return bool(covered > (0.7 if has_text else 0.1) * page.width * page.height)
+    return bool(covered > (0.4 if has_text else 0.1) * page.width * page.height)
 
 
 def _lines(page: Page) -> list[Line]:
@@ -168,6 +169,8 @@ def _line(characters: list[Character], page: Page) -> Line:
     visible = [character for character in characters if character["text"].strip()] or characters
     fonts = [str(character["fontname"]) for character in visible]
     narrow = [font for font, character in zip(fonts, visible, strict=True) if character["text"].isascii()]
+    # The head of a table without rules is bold too, but no heading.
+    has_columns = any(right["x0"] - left["x1"] > 3 * left["size"] for left, right in pairwise(visible))
     first, margin = visible[0], _MARGIN * page.height
     return Line(
         _text(characters).strip(),
@@ -177,7 +180,7 @@ def _line(characters: list[Character], page: Page) -> Line:
         left=first["x0"],
         right=visible[-1]["x1"],
         bottom=first["bottom"],
-        is_bold=all("bold" in font.lower() for font in fonts),
+        is_bold=all("bold" in font.lower() for font in fonts) and not has_columns,
         is_code=bool(narrow) and all(map(markup.is_monospaced, {fonts[0], *narrow})),
         is_marginal=not page.bbox[1] + margin < first["bottom"] < page.bbox[3] - margin + first["size"],
     )

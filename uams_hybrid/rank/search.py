@@ -14,7 +14,7 @@ from uams_hybrid.errors import InvalidInputError, ModelError
 from uams_hybrid.index.catalog import IN_LIST
 from uams_hybrid.index.passages import passages
 from uams_hybrid.index.selection import Criteria, Selection, select
-from uams_hybrid.index.view import Loaded, View
+from uams_hybrid.index.view import View
 from uams_hybrid.rank import ranker, reranking
 from uams_hybrid.rank.question import Question, read_question
 from uams_hybrid.rank.ranker import Ranked
@@ -85,23 +85,34 @@ def search(view: View, request: Request, semantic: Semantic | None) -> SearchRes
     ranked, runners_up = ranked[: request.limit], [item.row for item in ranked[request.limit :]]
     ranked, via = _with_successor(view, question, selection, ranked, request)
     loaded = view.load([item.row for item in ranked])
-    kind = Hit
+    kind, choose_snippet = Hit, best_snippet
     if request.in_documents:
         from uams_hybrid.index.shelving import citations
-        from uams_hybrid.rank.documents import DocumentHit
+        from uams_hybrid.rank.documents import DocumentHit, best_excerpt
 
-        kind = DocumentHit
+        kind, choose_snippet = DocumentHit, best_excerpt
         for row, citation in citations(view.catalog, loaded).items():
             loaded[row].fields.update(citation)
     else:
         for row, rivals in disputes(view, list(loaded), runners_up, selection).items():
             loaded[row].fields["disputed_by"] = rivals
-    hits = tuple(
-        _hit(kind, loaded[item.row], item, question, via.get(item.row), explain=request.explain)
-        for item in ranked
-        if item.row in loaded
+    hits = []
+    for item in (item for item in ranked if item.row in loaded):
+        fields, line = loaded[item.row]
+        body = fields["body"]
+        snippet, offset = choose_snippet(body, item.span or passages(body)[0], question.weights)
+        hit = kind(
+            **fields,
+            score=round(item.score, 4),
+            relevance=round(item.relevance, 4),
+            snippet=snippet,
+            line=line + body.count("\n", 0, offset),
+            via=via.get(item.row),
+        )
+        hits.append(_explained(hit, item, question) if request.explain else hit)
+    return SearchResult(
+        request.query, request.scope, mode, reranked, len(hits), tuple(hits), tuple(view.warnings)
     )
-    return SearchResult(request.query, request.scope, mode, reranked, len(hits), hits, tuple(view.warnings))
 
 
 def _with_successor(
@@ -133,22 +144,8 @@ def _with_successor(
     return [*others[:1], successor, *others[1:]][: request.limit], {row: old_id}
 
 
-def _hit(
-    kind: type[Hit], memory: Loaded, item: Ranked, question: Question, via: str | None, *, explain: bool
-) -> Hit:
-    body = memory.fields["body"]
-    snippet, offset = best_snippet(body, item.span or passages(body)[0], question.weights)
-    hit = kind(
-        **memory.fields,
-        score=round(item.score, 4),
-        relevance=round(item.relevance, 4),
-        snippet=snippet,
-        line=memory.line + body.count("\n", 0, offset),
-        via=via,
-    )
-    if not explain:
-        return hit
+def _explained(hit: Hit, item: Ranked, question: Question) -> Hit:
     from uams_hybrid.rank.highlights import highlights
 
     signals = tuple((name, round(part, 6)) for name, part in item.signals.items())
-    return replace(hit, signals=signals, highlights=highlights(hit.title, snippet, question.terms))
+    return replace(hit, signals=signals, highlights=highlights(hit.title, hit.snippet, question.terms))
