@@ -1,0 +1,51 @@
+// One stacked column for each month, or for each year once there are too many months to tell apart.
+
+import { h, styled } from "./dom.js";
+import { monthName, number, t } from "./language.js";
+
+export const LAYERS = ["hot", "warm", "cold", "past"];
+const MOST_MONTHS = 48;
+const LABELS = 6;
+
+export function tierChart(months) {
+  const columns = periods(months);
+  const top = roundedUp(Math.max(...columns.map((column) => column.added)));
+  const labelEvery = Math.ceil(columns.length / LABELS);
+  const column = (period, at) => {
+    const counts = LAYERS.map((layer) => `${t(`tier.${layer}`)} ${number(period[layer])}`);
+    const description = `${period.name}: ${counts.join(" · ")}`;
+    const slice = (layer) =>
+      period[layer] > 0 && styled(h("span", { "data-tone": layer }), { height: `${(100 * period[layer]) / top}%` });
+    const hasLabel = (columns.length - 1 - at) % labelEvery === 0;
+    const label = hasLabel && h("small", {}, period.name);
+    return h("div.column", { role: "img", title: description, "aria-label": description }, LAYERS.map(slice), label);
+  };
+  const scale = [top, top / 2, 0].map((value) => h("span.figure", {}, number(value)));
+  return [
+    h("ul.legend", {}, LAYERS.map((layer) => h("li", { "data-tone": layer }, t(`tier.${layer}`)))),
+    h("div.chart", {}, h("div.scale", { "aria-hidden": "true" }, scale), h("div.columns", {}, columns.map(column))),
+  ];
+}
+
+/** The server leaves out months in which nothing was added, and an axis of time must not. */
+function periods(months) {
+  const ordinal = ({ month }) => 12 * Number(month.slice(0, 4)) + Number(month.slice(5)) - 1;
+  const length = ordinal(months.at(-1)) - ordinal(months[0]) < MOST_MONTHS ? 1 : 12;
+  const place = (month) => Math.floor(ordinal(month) / length);
+  const first = place(months[0]);
+  const count = place(months.at(-1)) - first + 1;
+  // One wrong date, centuries away, must not squeeze the rest into nothing.
+  const places = count > MOST_MONTHS ? [...new Set(months.map(place))] : Array.from({ length: count }, (_, at) => first + at);
+  return places.map((at) => {
+    const members = months.filter((month) => place(month) === at);
+    const sum = (name) => [name, members.reduce((total, month) => total + month[name], 0)];
+    const digits = (value, width) => String(value).padStart(width, "0");
+    const name = length === 1 ? monthName(`${digits(Math.floor(at / 12), 4)}-${digits((at % 12) + 1, 2)}`) : String(at);
+    return { name, ...Object.fromEntries([...LAYERS, "added"].map(sum)) };
+  });
+}
+
+function roundedUp(value) {
+  const unit = 10 ** Math.floor(Math.log10(value));
+  return [1, 2, 3, 4, 6, 8, 10].map((step) => step * unit).find((top) => top >= value && top % 2 === 0);
+}
