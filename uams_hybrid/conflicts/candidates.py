@@ -34,7 +34,7 @@ def by_subject(notes: Sequence[Note]) -> Iterator[Pair]:
                     yield at, other
 
 
-def by_rare_terms(statements: Sequence[Statement]) -> Iterator[Pair]:
+def by_rare_terms(notes: Sequence[Note], statements: Sequence[Statement]) -> Iterator[Pair]:
     """Yield the places of statements that share the most among their rarest words and pairs of words."""
     terms = [_terms(statement) for statement in statements]
     holders: defaultdict[str, list[int]] = defaultdict(list)
@@ -50,7 +50,8 @@ def by_rare_terms(statements: Sequence[Statement]) -> Iterator[Pair]:
                 scores[other] += rarity
         scores.pop(at, None)
         # Otherwise long texts, which share something with everything, would take every place.
-        best = heapq.nlargest(_PARTNERS, scores, key=lambda other: scores[other] / len(terms[other]) ** 0.25)
+        rivals = [other for other in scores if notes[at].is_comparable_with(notes[other])]
+        best = heapq.nlargest(_PARTNERS, rivals, key=lambda other: scores[other] / len(terms[other]) ** 0.25)
         yield from ((at, other) for other in best)
 
 

@@ -32,13 +32,14 @@ def disputes(
     if not hits:
         return {}
     suspects = _lookalikes(notes, hits[:_MOST_HITS], [row for row in other_rows if row in notes])
-    pairs: list[tuple[int, int]] = []
+    versions = [row for row, note in notes.items() if note.fork_of]
+    pairs = [(a, b) for a in versions for b in notes if notes[a].is_version_of(notes[b])]
     if tied := [row for row in hits if notes[row].subject or notes[row].settled]:
         from uams_hybrid.conflicts import ties
 
         for row in tied:
-            if subject := notes[row].subject:
-                rivals = ties.on_subject(view.catalog, subject, selection)[:_MOST_ON_SUBJECT]
+            if notes[row].subject:
+                rivals = ties.on_subject(view.catalog, notes[row], selection)[:_MOST_ON_SUBJECT]
                 suspects += [(row, rival) for rival in rivals if rival != row]
         pairs += ties.forks(view.catalog, [row for row in tied if notes[row].settled], selection)
     if not (suspects or pairs):
@@ -47,7 +48,7 @@ def disputes(
     if suspects:
         from uams_hybrid.conflicts.pairs import contradict
 
-        pairs += [(a, b) for a, b in suspects if contradict(notes[a], notes[b])]
+        pairs += [(a, b) for a, b in suspects if b in notes and contradict(notes[a], notes[b])]
     found: dict[int, set[str]] = {}
     for pair in pairs:
         for row, other in (pair, pair[::-1]):
@@ -63,7 +64,8 @@ def _lookalikes(notes: dict[int, Note], hits: list[int], others: list[int]) -> l
         (likeness, row, other)
         for at, (row, a) in enumerate(sketches[: len(hits)], 1)
         for other, b in sketches[at:]
-        if _likeness(a, b) and (likeness := _likeness(*_differing(notes[row].body, notes[other].body)))
+        if _likeness(a, b) and notes[row].is_comparable_with(notes[other])
+        if (likeness := _likeness(*_differing(notes[row].body, notes[other].body)))
     ]
     alike.sort(key=lambda item: -item[0])
     return [(row, other) for _, row, other in alike[:_MOST_JUDGED]]

@@ -6,9 +6,9 @@ import json
 from typing import TYPE_CHECKING
 
 from uams_hybrid.conflicts import candidates, ties
-from uams_hybrid.conflicts.notes import Note, load_notes, note_of
+from uams_hybrid.conflicts.forks import forks
+from uams_hybrid.conflicts.notes import IS_ALSO_FOR, IS_NOTE, Note, load_notes, note_of
 from uams_hybrid.conflicts.pairs import (
-    FORK,
     Conflict,
     conflict_between,
     conflict_from,
@@ -43,13 +43,14 @@ _NEAREST = 5
 def find_conflicts(
     view: View, selection: Selection, semantic: Semantic | None = None, progress: Progress = no_progress
 ) -> list[Conflict]:
-    """Return the conflicts among the selected memories, by kind and ids. Conversations are left out."""
+    """Return the conflicts among the selected memories, by kind and ids. Tasks and turns can only fork."""
     on_shelves = view.catalog.column(
         f"SELECT row FROM memories WHERE shelf {IN_LIST} AND position IS NULL", json.dumps(selection.shelves)
     )
     by_row = load_notes(view.catalog, [row for row in on_shelves if selection.allows(row)])
-    # By id and not by row, so that a rebuilt index gives the same answer.
-    rows = sorted(by_row, key=lambda row: by_row[row].entry_id)
+    # By id and not by row, so that a rebuilt index gives the same answer; and person by person, since
+    # candidates are sought among neighbours.
+    rows = sorted(by_row, key=lambda row: (by_row[row].user_id or "", by_row[row].entry_id))
     notes = [by_row[row] for row in rows]
     statements = []
     for done, note in enumerate(notes):
@@ -57,25 +58,27 @@ def find_conflicts(
             progress("Reading memories", done, len(notes))
         statements.append(statement_of(note))
 
-    suspects = {*candidates.by_subject(notes), *candidates.by_rare_terms(statements)}
+    suspects = {*candidates.by_subject(notes), *candidates.by_rare_terms(notes, statements)}
     if semantic:
         from uams_hybrid.conflicts import second_opinion
 
         closeness = second_opinion.close_pairs(view, semantic, rows)
         closeness |= dict.fromkeys(candidates.by_subject(notes), 1.0)
+        closeness |= {(b, a): cosine for (a, b), cosine in closeness.items()}
         suspects.update(closeness)
     verdicts = {}
-    for done, (a, b) in enumerate(ordered := sorted({(min(pair), max(pair)) for pair in suspects})):
+    ordered = sorted({(a, b) if notes[a].entry_id <= notes[b].entry_id else (b, a) for a, b in suspects})
+    for done, (a, b) in enumerate(ordered):
         if done % _REPORT_EVERY == 0:
             progress("Comparing", done, len(ordered))
-        if not notes[a].is_settled_with(notes[b]):
+        if notes[a].is_comparable_with(notes[b]) and not notes[a].is_settled_with(notes[b]):
             verdicts[a, b] = verdict_on(notes[a], notes[b], statements[a], statements[b])
     if semantic:
         verdicts |= second_opinion.revised(semantic, verdicts, closeness, len(notes))
 
     judged = (conflict_from(notes[a], notes[b], verdict) for (a, b), verdict in verdicts.items())
     found = {
-        conflict.entry_ids: conflict for conflict in (*judged, *_forks(view, by_row, selection)) if conflict
+        conflict.entry_ids: conflict for conflict in (*judged, *forks(view.catalog, selection)) if conflict
     }
     return sorted(found.values(), key=lambda conflict: (conflict.kind, conflict.entry_ids))
 
@@ -83,22 +86,13 @@ def find_conflicts(
 def conflicts_of(view: View, entry: Entry, selection: Selection) -> list[Conflict]:
     """Return the conflicts that `entry`, which is not indexed yet, has with the selected memories."""
     new = note_of(entry)
-    rows = ties.on_subject(view.catalog, new.subject, selection)[:_NEAREST] if new.subject else []
+    rows = ties.on_subject(view.catalog, new, selection)[:_NEAREST] if new.subject else []
     rows += _nearest(view, new, selection)
     judged = {row: conflict_between(new, old) for row, old in load_notes(view.catalog, rows).items()}
     found = {row: conflict for row, conflict in judged.items() if conflict}
     # Loading checks each against its file, so that nothing is reported that a person has since changed.
     current = {found[row] for row in view.entries(found)} if found else set()
     return sorted(current, key=lambda conflict: (conflict.kind, conflict.entry_ids))
-
-
-def _forks(view: View, notes: dict[int, Note], selection: Selection) -> list[Conflict]:
-    successors = [row for row, note in notes.items() if note.settled]
-    return [
-        Conflict(tuple(sorted((notes[a].entry_id, notes[b].entry_id))), FORK, f"both replace {old_id}")
-        for (a, b), old_id in ties.forks(view.catalog, successors, selection).items()
-        if b in notes and not notes[a].is_settled_with(notes[b])
-    ]
 
 
 def _nearest(view: View, note: Note, selection: Selection) -> list[int]:
@@ -116,9 +110,12 @@ def _nearest(view: View, note: Note, selection: Selection) -> list[int]:
         if postings < _POSTINGS:
             sought[term] = WORD
             postings += count
-    # Turns of conversations match too, and must not take the places.
+    # Turns, tasks and what is about others match too, and must not take the places.
     best = list(view.keywords.search(sought, selection, _MATCHES))
     notes = view.catalog.column(
-        f"SELECT row FROM memories WHERE row {IN_LIST} AND position IS NULL", json.dumps(best)
+        f"SELECT row FROM memories WHERE row {IN_LIST} AND {IS_NOTE} AND {IS_ALSO_FOR}",
+        json.dumps(best),
+        note.user_id,
+        note.user_id,
     )
     return sorted(notes, key=best.index)[:_NEAREST]

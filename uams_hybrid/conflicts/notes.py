@@ -8,7 +8,15 @@ from collections.abc import Collection
 from uams_hybrid.entry import Entry, title_from
 from uams_hybrid.index.catalog import IN_LIST, Catalog
 from uams_hybrid.index.subjects import subject_key
-from uams_hybrid.store.places import Place
+from uams_hybrid.store.places import TASKS, Place
+
+# Of a row of `memories`: it is no turn of a conversation, and no task. "0" follows "/".
+IS_NOTE = (
+    "position IS NULL AND NOT EXISTS (SELECT 1 FROM files WHERE files.file = memories.file "
+    f"AND path > CAST('{TASKS}/' AS BLOB) AND path < CAST('{TASKS}0' AS BLOB))"
+)
+# Of such a row, given a user id twice: it is not about another person.
+IS_ALSO_FOR = "(? IS NULL OR user_id IS NULL OR user_id = ?)"
 
 
 class Note:
@@ -19,6 +27,8 @@ class Note:
         self.written_subject = fields.get("subject") or ""
         # A person said that these hold too, or this note replaces them.
         self.settled = (*fields.get("compatible_with", ()), *fields.get("supersedes", ()))
+        self.user_id = fields.get("user_id")
+        self.fork_of = fields.get("fork_of")
         self.shelf = shelf
         self.memory_type = memory_type
         self.subject = subject
@@ -30,9 +40,17 @@ class Note:
     def is_settled_with(self, other: Note) -> bool:
         return self.entry_id in (other.entry_id, *other.settled) or other.entry_id in self.settled
 
+    def is_comparable_with(self, other: Note) -> bool:
+        """What is known of one person says nothing of another."""
+        return self.user_id == other.user_id or not (self.user_id and other.user_id)
+
+    def is_version_of(self, other: Note) -> bool:
+        return (self.fork_of or self.entry_id) == (other.fork_of or other.entry_id)
+
     def competes_with(self, other: Note) -> bool:
         """Tell whether both claim one subject and type."""
-        return bool(self.subject) and (self.subject, self.memory_type) == (other.subject, other.memory_type)
+        claims = {(note.subject, note.memory_type, note.user_id) for note in (self, other)}
+        return bool(self.subject) and len(claims) == 1
 
 
 def note_of(entry: Entry) -> Note:
@@ -40,11 +58,11 @@ def note_of(entry: Entry) -> Note:
     return Note(vars(entry), shelf, entry.memory_type, entry.subject and subject_key(entry.subject))
 
 
-def load_notes(catalog: Catalog, rows: Collection[int]) -> dict[int, Note]:
-    """Return those of `rows` that are not turns of a conversation."""
+def load_notes(catalog: Catalog, rows: Collection[int], *, of_any_kind: bool = False) -> dict[int, Note]:
+    """Return those of `rows` that are neither tasks nor turns of a conversation, or else all."""
     found = catalog.query(
         "SELECT row, record, shelf, type, subject FROM memories CROSS JOIN records USING (row) "
-        f"WHERE row {IN_LIST} AND position IS NULL",
+        f"WHERE row {IN_LIST} AND {'1' if of_any_kind else IS_NOTE}",
         json.dumps(list(rows)),
     )
     return {row: Note(json.loads(record), *rest) for row, record, *rest in found}

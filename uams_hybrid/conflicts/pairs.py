@@ -44,7 +44,7 @@ def conflict_from(a: Note, b: Note, verdict: Verdict) -> Conflict | None:
 
 
 def conflict_between(a: Note, b: Note) -> Conflict | None:
-    if a.is_settled_with(b):
+    if a.is_settled_with(b) or not a.is_comparable_with(b):
         return None
     a, b = sorted((a, b), key=lambda note: note.entry_id)
     return conflict_from(a, b, verdict_on(a, b, _recent_statement(a), _recent_statement(b)))

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 from collections.abc import Collection
 
+from uams_hybrid.conflicts.notes import IS_ALSO_FOR, IS_NOTE, Note
 from uams_hybrid.index.catalog import IN_LIST, Catalog
 from uams_hybrid.index.selection import Selection
 
@@ -36,12 +37,14 @@ def forks(catalog: Catalog, rows: Collection[int], selection: Selection) -> dict
     return found
 
 
-def on_subject(catalog: Catalog, key: str, selection: Selection) -> list[int]:
-    """Return the selected memories with this subject key, newest first."""
+def on_subject(catalog: Catalog, note: Note, selection: Selection) -> list[int]:
+    """Return the selected memories on the subject of `note`, newest first."""
     rows = catalog.column(
-        f"SELECT row FROM memories WHERE subject = ? AND +shelf {IN_LIST} AND position IS NULL "
-        "ORDER BY created DESC, entry_id",
-        key,
+        f"SELECT row FROM memories WHERE subject = ? AND +shelf {IN_LIST} AND {IS_NOTE} "
+        f"AND {IS_ALSO_FOR} ORDER BY created DESC, entry_id",
+        note.subject,
         json.dumps(selection.shelves),
+        note.user_id,
+        note.user_id,
     )
     return [row for row in rows if selection.allows(row)]

@@ -7,6 +7,7 @@ import re
 from dataclasses import replace
 from datetime import datetime
 
+from uams_hybrid.conflicts.notes import IS_NOTE
 from uams_hybrid.entry import Entry, body_key
 from uams_hybrid.errors import RuleError, SubjectTakenError
 from uams_hybrid.index.catalog import IN_LIST
@@ -15,13 +16,14 @@ from uams_hybrid.index.view import View
 from uams_hybrid.store.places import Place
 from uams_hybrid.vocabulary import DELETED
 
-# Current memories on one shelf. What was merely said in a conversation stands in nobody's way.
-_CURRENT = """
-SELECT row FROM memories old WHERE +shelf = ? AND position IS NULL
+# Current memories on one shelf. A task, or what was merely said in a conversation, stands in nobody's way.
+_CURRENT = f"""
+SELECT row FROM memories WHERE +shelf = ? AND {IS_NOTE}
 AND (valid_until IS NULL OR valid_until > ? OR valid_until = ?)
 AND NOT EXISTS (
     SELECT 1 FROM supersessions s JOIN memories new ON new.row = s.row
-    WHERE s.old_id = old.entry_id AND new.project = old.project AND new.entry_id != old.entry_id
+    WHERE s.old_id = memories.entry_id AND new.project = memories.project
+    AND new.entry_id != memories.entry_id
 )
 """
 # The agent, JSON and text formats.

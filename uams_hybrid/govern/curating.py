@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from uams_hybrid.entry import Entry
 from uams_hybrid.errors import InvalidInputError, RuleError
@@ -11,6 +12,7 @@ from uams_hybrid.govern.editor import Editor
 from uams_hybrid.govern.rules import Draft
 from uams_hybrid.index.view import View
 from uams_hybrid.result import Result
+from uams_hybrid.store.places import TASKS
 from uams_hybrid.store.projects import ProjectName
 
 
@@ -53,6 +55,8 @@ def resolve(
         named = [*([keep] if keep is not None else []), *entry_ids]
         entries = editor.index.read(lambda view: _current(view, named, editor))
         ids = tuple(sorted(entry.entry_id for entry in entries))
+        if merge is not None and any(Path(e.path).is_relative_to(editor.root.path / TASKS) for e in entries):
+            raise RuleError("tasks cannot be merged; say whose claim stands with --keep ID")
         if both:
             _record_that_all_hold(editor, entries)
             return Resolution("both", None, ids, tuple(editor.warnings))

@@ -17,18 +17,19 @@ from typing import NamedTuple
 from uams_hybrid import config
 from uams_hybrid.decoding import clean_text
 from uams_hybrid.entry import Entry, match_key
-from uams_hybrid.errors import InvalidInputError, RuleError
+from uams_hybrid.errors import InvalidInputError, NotFoundError, RuleError
 from uams_hybrid.govern.digest_files import paths_of_digests, save_digests, without_lines
 from uams_hybrid.govern.editor import Editor
 from uams_hybrid.index.catalog import IN_LIST
-from uams_hybrid.index.semantic.erasure import erase_unused_vectors
+from uams_hybrid.index.people import choose_user
+from uams_hybrid.index.semantic.erasure import erase_from_server, erase_unused_vectors
 from uams_hybrid.index.view import View
 from uams_hybrid.result import Result
 from uams_hybrid.store import conversation, digests, files, frontmatter, kit, trash, versions
 from uams_hybrid.store.checkouts import checkout_of
 from uams_hybrid.store.documents import read_document
 from uams_hybrid.store.editing import OpenFile
-from uams_hybrid.store.projects import ProjectName, Registry
+from uams_hybrid.store.projects import Project, ProjectName
 from uams_hybrid.vocabulary import DELETED
 
 _NAMED_IN_WARNING = 5
@@ -43,6 +44,7 @@ class Choice(NamedTuple):
     author: str | None
     user_id: str | None
     project: ProjectName
+    all_users: bool = False
 
 
 @dataclass(frozen=True)
@@ -64,10 +66,13 @@ class DeleteResult(Result):
 def delete(editor: Editor, choice: Choice, *, hard: bool, confirmed: bool) -> DeleteResult:
     outcome = "erased" if hard else "deleted"
     with editor.changing("delete"):
-        entries = editor.index.read(lambda view: _chosen(view, choice, hard=hard), scan_files=True)
+        person = choose_user(editor.root, choice.user_id, all_users=choice.all_users)
+        project = editor.registry().resolve(choice.project)
+        chosen = editor.index.read(lambda view: _chosen(view, choice, project, hard=hard), scan_files=True)
+        entries = _about(editor, person, choice, chosen)
         if not (choice.entry_ids or confirmed):
             advice = f"nothing was deleted; add --yes to {'erase these for good' if hard else 'delete these'}"
-            return _result("preview", entries, [advice])
+            return _result("preview", entries, [advice, *editor.warnings])
         live = [entry for entry in entries if entry.status != DELETED]
         paths = {entry.entry_id: trash.former_path(editor.root.path, entry) for entry in entries}
         if hard:
@@ -81,8 +86,9 @@ def delete(editor: Editor, choice: Choice, *, hard: bool, confirmed: bool) -> De
             _remove_emptied_conversations(editor, set(filter(None, paths.values())))
         editor.log(*(editor.event("delete", outcome, entry) for entry in entries))
     if hard and (entries or choice.entry_ids):
-        _erase_derived(editor)
+        erase_derived(editor)
         _warn_of_git(editor, paths)
+        _warn_of_forks(editor, entries)
     if hidden := sorted({old for entry in live for old in entry.supersedes} - paths.keys()):
         shown = ", ".join(hidden[:_NAMED_IN_WARNING])
         editor.warnings.append(f"what was superseded stays so ({shown}); `uams restore` brings it back")
@@ -97,13 +103,25 @@ def _result(outcome: str, entries: list[Entry], warnings: list[str]) -> DeleteRe
     return DeleteResult(outcome, len(doomed), doomed, tuple(warnings))
 
 
-def _chosen(view: View, choice: Choice, *, hard: bool) -> list[Entry]:
-    project = Registry(view.root).resolve(choice.project)
+def _about(editor: Editor, person: str | None, choice: Choice, entries: list[Entry]) -> list[Entry]:
+    """A person that is named guards a delete by ids. The default person only narrows the other kinds."""
+    if choice.entry_ids:
+        for entry in entries:
+            if choice.user_id is not None and entry.user_id != person:
+                raise NotFoundError(f"{entry.entry_id} is not about that person, so nothing was deleted")
+        return entries
+    kept = [entry for entry in entries if person is None or entry.user_id in (None, person)]
+    if left := len(entries) - len(kept):
+        editor.warnings.append(f"{left} about other people were left; --all-users includes them")
+    return kept
+
+
+def _chosen(view: View, choice: Choice, project: Project | None, *, hard: bool) -> list[Entry]:
     conditions = {
         "project = ?": project and project.project_id,
         "lower(json_extract(record, '$.ai_identity')) = ?": choice.author
         and clean_text(choice.author).strip().lower(),
-        "json_extract(record, '$.user_id') = ?": choice.user_id and clean_text(choice.user_id).strip(),
+        "user_id = ?": None if choice.entry_ids else choice.user_id and clean_text(choice.user_id).strip(),
     }
     given = {condition: value for condition, value in conditions.items() if value is not None}
     if bool(choice.entry_ids) == bool(given):
@@ -115,9 +133,8 @@ def _chosen(view: View, choice: Choice, *, hard: bool) -> list[Entry]:
         given = {f"entry_id {IN_LIST}": json.dumps(ids)}
     # Erasing reaches the trash too, and can be repeated after a crash.
     table = "memories" if hard else "live"
-    query = (
-        f"SELECT row FROM {table} JOIN records USING (row) WHERE {' AND '.join(given)} ORDER BY created, row"
-    )
+    where = " AND ".join([*given, "shelf NOT LIKE 'kb/%'"])
+    query = f"SELECT row FROM {table} JOIN records USING (row) WHERE {where} ORDER BY created, row"
     return list(view.entries(view.catalog.column(query, *given.values())).values())
 
 
@@ -213,16 +230,32 @@ def _without_orphaned_topic(view: View, text: str) -> str:
     return text if is_shared else frontmatter.update(text, {"topic": ""})
 
 
-def _erase_derived(editor: Editor) -> None:
+def erase_derived(editor: Editor) -> None:
     root, index = editor.root, editor.index
     with root.changing():
         files.remove([*files.leftovers(root.path), *kit.index_files(root.path)])
     # tantivy and SQLite keep what they delete, so only new files are clean.
     index.rebuild()
-    erase_unused_vectors(index.home, index.read(lambda view: view.catalog.path, scan_files=False))
+    catalog_path = index.read(lambda view: view.catalog.path, scan_files=False)
+    erase_unused_vectors(index.home, catalog_path)
+    editor.warnings += erase_from_server(root, catalog_path)
     cache = config.user_cache_folder()
     for folder in {cache / "roots" / root.key, cache / "eval"} - {index.home}:
         shutil.rmtree(folder, ignore_errors=True)
+
+
+def _warn_of_forks(editor: Editor, erased: list[Entry]) -> None:
+    ids = {entry.entry_id for entry in erased}
+    families = ids | {entry.fork_of for entry in erased if entry.fork_of}
+    query = (
+        f"SELECT entry_id FROM live JOIN records USING (row) WHERE entry_id {IN_LIST} "
+        f"OR json_extract(record, '$.fork_of') {IN_LIST} ORDER BY entry_id"
+    )
+    listed = json.dumps(sorted(families))
+    others = editor.index.read(lambda view: view.catalog.column(query, listed, listed), scan_files=False)
+    if others:
+        shown = ", ".join(others[:_NAMED_IN_WARNING])
+        editor.warnings.append(f"a sync kept other versions ({shown}); erase them too if they hold the text")
 
 
 def _warn_of_git(editor: Editor, paths: dict[str, str | None]) -> None:
@@ -231,6 +264,6 @@ def _warn_of_git(editor: Editor, paths: dict[str, str | None]) -> None:
     if is_many or any(versions.is_in_history(root, entry_id, path) for entry_id, path in paths.items()):
         editor.warnings.append(
             f"git history {'may still hold' if is_many else 'still holds'} the text, "
-            "as does any clone or backup; to erase it there, rewrite the history "
-            "(git filter-repo does that)"
+            "as do its remotes and any backup; `uams sync` erases it from the files of other clones, "
+            "and to erase it from history you must rewrite that (git filter-repo does)"
         )

@@ -62,7 +62,7 @@ def repair(root: Root, index: Index) -> Health:
 
 def _index_issues(view: View) -> list[str]:
     is_whole = view.catalog.column("PRAGMA quick_check") == ["ok"]
-    if is_whole and view.keywords.rows() == set(view.catalog.column("SELECT row FROM live")):
+    if is_whole and view.keywords.rows() == set(view.catalog.column("SELECT row FROM searchable")):
         return []
     return ["search-index-mismatch: index: it is damaged; run `uams health --repair`"]
 

@@ -43,7 +43,7 @@ def parse(text: str) -> Digest | None:
     )
     if digest_id is None or tier not in (WARM, COLD):
         return None
-    lines = [line for row in text[matter.body_start :].split("\n") if (line := _line(row))]
+    lines = [line for row in text[matter.body_start :].split("\n") if (line := parse_line(row))]
     return Digest(digest_id, tier, period or "", topic or "", lines)
 
 
@@ -65,13 +65,15 @@ def render_line(line: Line, created: datetime, original_path: str, digest_path: 
 
 def changed(text: str, drop: Callable[[Line], bool], add: Iterable[str] = ()) -> str | None:
     """Return a digest with some lines dropped and others added, or None if it then names no memory."""
-    rows = [row for row in re.split(r"(?<=\n)", text) if row and not ((line := _line(row)) and drop(line))]
+    rows = [
+        row for row in re.split(r"(?<=\n)", text) if row and not ((line := parse_line(row)) and drop(line))
+    ]
     if added := list(add):
         rows += added if rows[-1].endswith("\n") else ["\n", *added]
-    return "".join(rows) if any(map(_line, rows)) else None
+    return "".join(rows) if any(map(parse_line, rows)) else None
 
 
-def _line(row: str) -> Line | None:
+def parse_line(row: str) -> Line | None:
     start, _, comment = row.rstrip().rpartition(" <!-- ")
     link, mark = _LINK.match(start), _MARK.fullmatch(comment)
     return Line(mark[3], mark[2], mark[1], start[link.end() :]) if link and mark else None

@@ -6,7 +6,7 @@ import os
 import subprocess
 import sys
 import threading
-from contextlib import ExitStack, suppress
+from contextlib import AbstractContextManager, ExitStack, suppress
 from pathlib import Path
 
 from uams_hybrid.errors import LockTimeoutError, StorageError
@@ -16,24 +16,42 @@ from uams_hybrid.store.lock import locked
 # A file inside .git, so that we commit only where this very user asked for it.
 _ASKED = "uams-commits"
 _WAIT_SECONDS = 120.0
+NAME, EMAIL = "uams", "uams@localhost"
 _SETTINGS = (
-    *("user.name=uams", "user.email=uams@localhost", "commit.gpgsign=false", "core.quotepath=false"),
+    *("commit.gpgsign=false", "core.quotepath=false", "core.fsync=committed,reference"),
     # A root may have been copied from someone else, whose hooks must not run here.
     *(f"core.hooksPath={os.devnull}", "core.fsmonitor=false"),
 )
+# The user's ways to reach a remote. Other variables, as inside a git hook, point at another repository.
+_KEPT_VARIABLES = tuple(
+    f"GIT_{name}"
+    for name in ("SSH", "SSL_", "CONFIG_", "ASKPASS", "PROXY_", "HTTP_", "EXEC_PATH", "ALLOW_PROTOCOL")
+)
 
 
-def run(root: Path, *arguments: str) -> bytes:
-    # Called from a git hook, we inherit variables that point at another repository.
-    environment = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
-    command = ["git", "--literal-pathspecs", *(part for setting in _SETTINGS for part in ("-c", setting))]
+def command(*arguments: str) -> list[str]:
+    return ["git", *(part for setting in _SETTINGS for part in ("-c", setting)), *arguments]
+
+
+def environment() -> dict[str, str]:
+    return {
+        name: value
+        for name, value in os.environ.items()
+        if not name.startswith("GIT_") or name.startswith(_KEPT_VARIABLES)
+    }
+
+
+def run(root: Path, *arguments: str, feed: bytes = b"", may_say_no: bool = False) -> bytes:
+    """Return what git prints. With `may_say_no`, the exit code 1 is an answer and not a fault."""
+    variables = environment() | {f"GIT_{who}_NAME": NAME for who in ("AUTHOR", "COMMITTER")}
+    variables |= {f"GIT_{who}_EMAIL": EMAIL for who in ("AUTHOR", "COMMITTER")}
+    if "--" in arguments:
+        variables["GIT_LITERAL_PATHSPECS"] = "1"
     try:
-        done = subprocess.run(
-            [*command, *arguments], cwd=root, env=environment, stdin=subprocess.DEVNULL, capture_output=True
-        )
+        done = subprocess.run(command(*arguments), cwd=root, env=variables, input=feed, capture_output=True)
     except OSError as error:
         raise StorageError("git is not installed; install it to keep a history of the files") from error
-    if done.returncode:
+    if done.returncode and not (may_say_no and done.returncode == 1):
         reason = done.stderr.decode(errors="replace").strip().partition("\n")[0]
         raise StorageError(f"git {arguments[0]} failed in {root} ({reason}); mend the repository")
     return done.stdout
@@ -43,23 +61,33 @@ def is_repository(root: Path) -> bool:
     return os.path.isdir(root / ".git")
 
 
-def start_history(root: Path) -> None:
+def prepare(root: Path) -> None:
+    """Make the root a repository, if it is none, in which git leaves the bytes of every file alone."""
     run(root, "init", "--quiet")
     for name, lines in (
-        ("exclude", ["/index/", "/.locks/", f"*{files.TEMPORARY_SUFFIX}"]),
-        ("attributes", ["* -text"]),  # line ends stay as they are, so that a restored file has the same bytes
+        ("exclude", ["/index/", "/.locks/", "/uams/", f"*{files.TEMPORARY_SUFFIX}"]),
+        ("attributes", ["* -text -filter -ident -working-tree-encoding !diff !merge"]),
     ):
         path = root / ".git" / "info" / name
         present = path.read_text("utf-8", "replace").splitlines() if path.exists() else []
         if missing := [line for line in lines if line not in present]:
             files.append_line(path, "\n".join(missing))
+
+
+def start_history(root: Path) -> None:
+    prepare(root)
     files.write_if_changed(root / ".git" / _ASKED, b"Remove this file to stop uams from committing.\n")
     commit(root)
 
 
+def committing(root: Path) -> AbstractContextManager[None]:
+    """Hold the lock under which our processes move the branch, one at a time."""
+    return locked(root / ".locks" / "git.lock", _WAIT_SECONDS)
+
+
 def commit(root: Path, path: str = ".") -> None:
     """Commit whatever changed at `path`."""
-    with locked(root / ".locks" / "git.lock", _WAIT_SECONDS):
+    with committing(root):
         if run(root, "status", "--porcelain", "--", path):
             run(root, "add", "--all", "--", path)
             run(root, "commit", "--quiet", "--message", "Save memory", "--", path)
@@ -87,7 +115,7 @@ def _commit_in_turn(root: Path) -> None:
     """Wait for a running commit, unless another process waits already: its commit will take our change."""
     with suppress(LockTimeoutError), ExitStack() as turn:
         with locked(root / ".locks" / "git-queue.lock", 0):
-            turn.enter_context(locked(root / ".locks" / "git.lock", _WAIT_SECONDS))
+            turn.enter_context(committing(root))
         commit(root)
 
 

@@ -19,6 +19,7 @@ from uams_hybrid.store.lock import locked
 from uams_hybrid.store.root import LOCK_WAIT_SECONDS, Root
 from uams_hybrid.times import utc_now
 
+IGNORED = "/index/\n/.locks/\n"
 _TEMPLATES = Path(__file__).with_name("templates")
 
 
@@ -42,11 +43,11 @@ def create(root: Root, *, forwarders: bool = True, force: bool = False) -> Path 
             root.path.mkdir(mode=0o700, parents=True, exist_ok=True)
     with locked(root.write_lock, LOCK_WAIT_SECONDS):
         by_kit = root.made_by_kit
-        settings = _settings_file(by_kit=by_kit)
+        settings = settings_file(by_kit=by_kit)
         # The config comes first: it is what tells other processes that this is a root to write to.
         for name, text in (
             (root.config_path.name, settings),
-            (".gitignore", "/index/\n/.locks/\n"),
+            (".gitignore", IGNORED),
             ("registry/projects.json", '{\n  "schemaVersion": 2,\n  "projects": []\n}\n'),
             ("templates/preferences.md", _template("preferences.md")),
         ):
@@ -123,7 +124,7 @@ def _make_default(root: Root) -> None:
     files.write_file(Path(os.path.realpath(path)), text.encode(encoding, "surrogateescape"))
 
 
-def _settings_file(*, by_kit: bool) -> str:
+def settings_file(*, by_kit: bool) -> str:
     decay = config.DecaySettings()
     defaults = (
         config.Settings()._asdict() | decay._asdict() | {"version": config.FORMAT_VERSION, "kit": by_kit}

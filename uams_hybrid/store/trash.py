@@ -10,9 +10,10 @@ from uams_hybrid.decoding import decode
 from uams_hybrid.entry import Entry
 from uams_hybrid.store import files, frontmatter
 from uams_hybrid.store.fields import stored_fields, text_field
-from uams_hybrid.store.places import MEMORY, SESSIONS, TRASH, Place
+from uams_hybrid.store.places import MEMORY, SESSIONS, TASKS, TRASH, Place
 from uams_hybrid.vocabulary import DELETED
 
+HOMES = (MEMORY, SESSIONS, TASKS)  # the top folders of live memories
 _KEPT_KEYS = ("entryId", "createdAt", "supersedes", "aiIdentity")
 
 
@@ -44,9 +45,7 @@ def former_path(root: Path, entry: Entry) -> str | None:
         )
     # A tombstone in a cloned root must not lead a restore anywhere else.
     top, *parts = path.split("/")
-    is_inside = (
-        top in (MEMORY, SESSIONS) and parts and not any(p[:1] in ("", ".") or "\\" in p for p in parts)
-    )
+    is_inside = top in HOMES and parts and not any(p[:1] in ("", ".") or "\\" in p for p in parts)
     return path if is_inside else None
 
 

@@ -14,7 +14,7 @@ from uams_hybrid.store import git
 from uams_hybrid.store.checkouts import checkout_of
 from uams_hybrid.store.documents import read_document
 from uams_hybrid.store.editing import OpenFile
-from uams_hybrid.store.places import MEMORY, SESSIONS
+from uams_hybrid.store.trash import HOMES
 
 _MOST_COMMITS = 200
 
@@ -41,7 +41,7 @@ def versions(root: Path, entry_id: str, present_path: str | None) -> list[Versio
         return []
     # A file that has been renamed or deleted is found by the id in it.
     named = git.run(
-        root, "log", f"-S{entry_id}", "--no-renames", "--name-only", "-z", "--format=", "--", MEMORY, SESSIONS
+        root, "log", f"-S{entry_id}", "--no-renames", "--name-only", "-z", "--format=", "--", *HOMES
     )
     paths = {os.fsdecode(path.strip(b"\n")) for path in named.split(b"\0")} | {present_path}
     found: list[Version] = []
@@ -63,7 +63,7 @@ def is_in_history(root: Path, entry_id: str, path: str | None) -> bool:
         return False
     with suppress(StorageError):
         latest = ("log", "--all", "--reflog", "--max-count=1", "--format=%h")
-        by_id = git.run(root, *latest, f"-S{entry_id}", "--", MEMORY, SESSIONS)
+        by_id = git.run(root, *latest, f"-S{entry_id}", "--", *HOMES)
         return bool(by_id or (path and git.run(root, *latest, "--", path)))
     return True  # git could not be asked, so assume the worse
 

@@ -1,0 +1,38 @@
+"""The command that syncs a root through git."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import click
+
+from uams_hybrid.cli.options import Invocation, command
+from uams_hybrid.cli.output import show
+
+
+@command("sync")
+@click.option("--remote", metavar="URL", help="A git repository for this root alone. It is remembered.")
+@click.option("--timeout", default=120.0, metavar="SECONDS", help="For each step on the network (120).")
+def sync(invocation: Invocation, **options: Any) -> None:
+    """Exchange memories with your other machines through a git remote.
+
+    \b
+      uams sync --remote git@example.com:me/memory.git    # once on each machine
+      uams sync
+    """
+    with invocation.memory() as memory:
+        result = memory.sync(**options)
+    show(invocation, result, as_text=_as_text)
+
+
+def _as_text(fields: dict[str, Any]) -> str:
+    lines = [f"Up to date with {fields['remote']}"]
+    if fields["outcome"] == "synced":
+        lines = [
+            f"Synced with {fields['remote']}. Files received: {fields['received']}, sent: {fields['sent']}"
+        ]
+    for conflict in fields["conflicts"]:
+        lines.append(f"fork: {' '.join(conflict['entryIds'])}\n  {conflict['reason']}")
+    if fields["conflicts"]:
+        lines.append("Both sides were kept. See each with `uams get ID`, then: uams resolve ID ID --keep ID")
+    return "\n".join(lines)

@@ -1,0 +1,70 @@
+"""Forks: two successors of one memory, or two versions of one that a sync has kept."""
+
+from __future__ import annotations
+
+import json
+from collections import defaultdict
+from datetime import datetime
+from itertools import combinations
+
+from uams_hybrid.conflicts import ties
+from uams_hybrid.conflicts.notes import IS_NOTE, load_notes
+from uams_hybrid.conflicts.pairs import FORK, Conflict
+from uams_hybrid.index.catalog import IN_LIST, SUPERSESSIONS, Catalog
+from uams_hybrid.index.selection import Selection
+from uams_hybrid.index.view import View
+
+
+def forks(catalog: Catalog, selection: Selection) -> list[Conflict]:
+    """Return the forks among the selected memories, tasks and turns included."""
+    shelves = json.dumps(selection.shelves)
+    successors = catalog.column(
+        f"SELECT DISTINCT row FROM supersessions CROSS JOIN memories USING (row) WHERE +shelf {IN_LIST} "
+        "AND position IS NULL",
+        shelves,
+    )
+    rivals = ties.forks(catalog, list(filter(selection.allows, successors)), selection)
+    pairs = {pair: f"both replace {old_id}" for pair, old_id in rivals.items()} | _versions(
+        catalog, selection
+    )
+    notes = load_notes(catalog, {row for pair in pairs for row in pair}, of_any_kind=True)
+    found = {}
+    for (a, b), reason in pairs.items():
+        if not notes[a].is_settled_with(notes[b]):
+            ids = tuple(sorted((notes[a].entry_id, notes[b].entry_id)))
+            found[ids] = Conflict(ids, FORK, reason)
+    return [found[ids] for ids in sorted(found)]
+
+
+def all_forks(view: View, now: datetime) -> list[Conflict]:
+    """Return the forks of global memory and of every project."""
+    in_use = view.catalog.column("SELECT DISTINCT shelf FROM live WHERE archived IS NULL")
+    hidden = view.catalog.column(
+        f"SELECT old.row FROM {SUPERSESSIONS} UNION SELECT row FROM memories WHERE valid_until <= ?",
+        now.timestamp(),
+    )
+    return forks(view.catalog, Selection(tuple(in_use), frozenset(hidden)))
+
+
+def _versions(catalog: Catalog, selection: Selection) -> dict[tuple[int, int], str]:
+    """Pair up what is current of each memory that has forks: itself and them, or their successors."""
+    families: dict[str, set[int]] = defaultdict(set)
+    for row, original in catalog.query(
+        "SELECT row, json_extract(record, '$.fork_of') FROM records WHERE instr(record, '\"fork_of\":\"')"
+    ):
+        if original:
+            families[original].add(row)
+    pairs = {}
+    for original, rows in families.items():
+        rows.update(catalog.column("SELECT row FROM memories WHERE entry_id = ?", original))
+        heads = {head for row in rows for head in catalog.heads(row) if selection.allows(head)}
+        current = catalog.query(
+            f"SELECT row, position IS NULL AND NOT ({IS_NOTE}) FROM memories "
+            f"WHERE row {IN_LIST} AND +shelf {IN_LIST}",
+            json.dumps(sorted(heads)),
+            json.dumps(selection.shelves),
+        )
+        for (a, is_task), (b, _) in combinations(current, 2):
+            what = f"claimed or changed the task {original}" if is_task else f"changed {original}"
+            pairs[a, b] = f"two clones each {what}"
+    return pairs

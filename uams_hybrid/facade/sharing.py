@@ -1,0 +1,20 @@
+"""The part of `Memory` that shares a root between machines."""
+
+from __future__ import annotations
+
+import os
+from typing import TYPE_CHECKING
+
+from uams_hybrid.facade.access import Access
+from uams_hybrid.store.projects import PathLike
+
+if TYPE_CHECKING:
+    from uams_hybrid.sync.run import SyncResult
+
+
+class Sharing(Access):
+    def sync(self, remote: PathLike | None = None, *, timeout: float = 120.0) -> SyncResult:
+        """Exchange changes with a git remote, which is remembered. `timeout` is for each network step."""
+        from uams_hybrid.sync.run import sync
+
+        return sync(self._editor(), None if remote is None else os.fspath(remote), timeout, self._progress)

@@ -1,0 +1,103 @@
+"""What must hold across files once each has been merged by itself."""
+
+from __future__ import annotations
+
+import re
+from contextlib import suppress
+
+from uams_hybrid.decoding import decode, decode_exactly
+from uams_hybrid.errors import InvalidInputError
+from uams_hybrid.store import digests, documents, frontmatter
+from uams_hybrid.store.places import DIGESTS, TRASH, archived_path
+from uams_hybrid.sync import lists, notes, paths
+from uams_hybrid.sync.repository import Tree
+from uams_hybrid.sync.sides import Sides
+
+_UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+
+
+def erase(sides: Sides) -> None:
+    """Make one side's hard deletes hold for whatever the other did with those memories meanwhile."""
+    for eraser in (sides.theirs, sides.ours):
+        if erased := erased_ids(sides, eraser):
+            sides.erased += len(erased) if eraser is sides.theirs else 0
+            unusual = [entry_id for entry_id in erased if not _UUID.fullmatch(entry_id)]
+            # What the erasing side still has, it has written anew.
+            for path in [path for path, content in sides.result.items() if content != eraser.get(path)]:
+                text = "" if paths.is_log(path) else decode(sides.read(sides.result, path) or b"")[0]
+                # Another note that happens to lie where an erased one lay has its id, but is not it.
+                by_path = path in sides.edited_and_deleted and documents.derived_id(archived_path(path))
+                if not erased.isdisjoint(
+                    [by_path, *_UUID.findall(text), *filter(text.__contains__, unusual)]
+                ):
+                    _erase_from(sides, path, erased)
+    sides.warnings += [
+        f"{path} was deleted on one side and changed on the other, so it stays; you may delete it again"
+        for path in sorted(sides.edited_and_deleted & sides.result.keys())
+    ]
+
+
+def erased_ids(sides: Sides, tree: Tree) -> set[str]:
+    """Return what a side has newly erased: the tombstone of such a memory names no former path."""
+    tombstones = {path: content for path, content in tree.items() if path.startswith(f"{TRASH}/")}
+    return {
+        entry_id
+        for path, data in sides.news(tombstones)
+        if notes.holds_memories(path) and not notes.field(data, "formerpath")
+        if (entry_id := notes.field(data, "entryid"))
+    }
+
+
+def _erase_from(sides: Sides, path: str, erased: set[str]) -> None:
+    data = sides.read(sides.result, path) or b""
+    if path.startswith(f"{DIGESTS}/"):
+        text = decode_exactly(data)[0]
+        rest = digests.changed(text, lambda line: line.entry_id in erased)
+        if rest != text:
+            # The topic may have been a word of the erased text.
+            rest = rest and frontmatter.update(rest, {"topic": ""})
+            sides.put(path, rest.encode(errors="surrogateescape") if rest else None)
+    elif not notes.holds_memories(path):
+        return
+    elif lists.is_conversation(data):
+        sides.put(path, lists.without_turns(path, data, erased))
+    elif any(entry.entry_id in erased for entry in notes.entries_in(path, data)):
+        if not path.startswith(f"{TRASH}/"):
+            sides.put(path, None)
+            if path in sides.edited_and_deleted:
+                sides.warnings.append(
+                    "a memory was erased on one side and changed on the other; it is erased"
+                )
+        elif notes.field(data, "formerpath"):
+            sides.put(path.removesuffix(".md") + ".deleted", None)
+            sides.put(path, None)
+
+
+def open_circles(sides: Sides) -> None:
+    """If the sides settled a conflict in opposite ways, each entry would hide the other. Show both again."""
+    mine = _new_links(sides, sides.ours)
+    other = _new_links(sides, sides.theirs) if mine else {}
+    for (new_id, old_id), path in mine.items():
+        if (new_id, old_id) not in other and (rival := other.get((old_id, new_id))):
+            _unlink(sides, path, old_id)
+            _unlink(sides, rival, new_id)
+            sides.warnings.append(f"one side kept {new_id} and the other {old_id}; both are current again")
+
+
+def _new_links(sides: Sides, tree: Tree) -> dict[tuple[str, str], str]:
+    edited = {path: content for path, content in tree.items() if path in sides.settled}
+    return {
+        (entry.entry_id, old_id): path
+        for path, data in sides.news(edited)
+        if notes.holds_memories(path) and b"supersedes" in data and not lists.is_conversation(data)
+        for entry in notes.entries_in(path, data)
+        for old_id in entry.supersedes
+    }
+
+
+def _unlink(sides: Sides, path: str, old_id: str) -> None:
+    data = sides.read(sides.result, path) or b""
+    for entry in notes.entries_in(path, data):
+        with suppress(InvalidInputError):
+            rest = [other for other in entry.supersedes if other != old_id]
+            sides.put(path, documents.edit_file(data, {"supersedes": rest}))

@@ -1,0 +1,124 @@
+"""Taking a commit of the remote into the root's files, while others go on writing to them."""
+
+from __future__ import annotations
+
+from contextlib import nullcontext
+
+from uams_hybrid.errors import StorageError
+from uams_hybrid.govern.editor import Editor
+from uams_hybrid.store.places import KB
+from uams_hybrid.sync import outgoing, paths
+from uams_hybrid.sync.merge import merge
+from uams_hybrid.sync.repository import Changes, Repository, changed, changes_between
+from uams_hybrid.sync.sides import Sides
+from uams_hybrid.sync.state import State
+from uams_hybrid.sync.worktree import Snapshot, Worktree
+
+_ROUNDS = 6
+
+
+class Intake:
+    def __init__(self, editor: Editor, repository: Repository, state: State) -> None:
+        self._editor = editor
+        self._repository = repository
+        self._state = state
+        self.worktree = Worktree(repository)
+        self.received: set[str] = set()
+
+    def take(self, tip: str | None) -> Sides:
+        """Merge until nothing is left to change here, and return the sides as they then are."""
+        state, repository = self._state, self._repository
+        # The branch counts too, since the root may have been cloned, pulled or pushed by hand.
+        start = tip and repository.latest_shared(tip, ["HEAD", state.base, *state.sent])
+        if start is None and state.base:
+            # Another remote, or a rewritten one: nothing here descends from it.
+            state.reach(None, {})
+        self._warn_of_foreign(start, tip)
+        is_contended = False
+        for _ in range(_ROUNDS):
+            # The first try merges without the lock. If a writer gets in between, the next one holds it.
+            with self._editor.root.changing() if is_contended else nullcontext():
+                now, sides = self._merged(start, tip)
+                changes, exceptions = self._feasible(now, sides)
+                is_applied = self._apply(sides, changes, tip, exceptions)
+            if is_applied:
+                self._editor.warnings += sides.warnings
+                start = tip
+                if not changes:
+                    return sides
+            is_contended = not is_applied
+        raise StorageError("files that the remote changed keep changing here too; sync again when they rest")
+
+    def _merged(self, start: str | None, tip: str | None) -> tuple[Snapshot, Sides]:
+        repository = self._repository
+        settled, theirs = repository.listing(start).shared, repository.listing(tip).shared
+        exceptions = {
+            path: content
+            for path, content in self._state.exceptions.items()
+            if content is None or repository.find(content) is not None
+        }
+        base = changed(settled, exceptions)
+        in_git = {*base.values(), *theirs.values()}
+        # The reading is done before the lock; under it, no move or deletion is seen half done.
+        self.worktree.snapshot(in_git)
+        with self._editor.root.changing():
+            now = self.worktree.snapshot(in_git)
+        ours = now.tree | {path: content for path, content in base.items() if now.overlooks(path)}
+        sides = Sides(repository, settled, base, ours, theirs)
+        sides.warnings += [f"{path} {why}, and is not synced" for path, why in sorted(now.unseen.items())]
+        merge(sides)
+        return now, sides
+
+    def _feasible(self, now: Snapshot, sides: Sides) -> tuple[Changes, Changes]:
+        """Return the changes that can be made, and the base of the paths that must wait for a later sync."""
+        changes = changes_between(sides.ours, sides.result)
+        blocked = self.worktree.blocked(now, changes)
+        for path in sorted(blocked):
+            if changes[path] not in (None, sides.theirs.get(path)):
+                # It would hold text of ours that another change is about to replace.
+                raise StorageError(f"something is in the way of {self._repository.root / path}; move it away")
+            del changes[path]
+            sides.warnings.append(f"{path} was not taken from the remote, since something here is in its way")
+        return changes, {path: sides.base.get(path) for path in blocked | sides.refused}
+
+    def _apply(self, sides: Sides, changes: Changes, tip: str | None, exceptions: Changes) -> bool:
+        """Make the changes, unless one of their files has changed since the merge."""
+        state, editor = self._state, self._editor
+        if not changes:
+            state.reach(tip, exceptions)
+            return True
+        # New files come first, so that no text is gone from one place before it is in the other.
+        ordered = sorted(changes.items(), key=lambda change: (change[0] in sides.ours, change[0]))
+        state.stage(ordered)
+        erases = _erases(sides, changes)
+        with editor.root.changing():
+            if not self.worktree.is_as_in(sides.ours, changes):
+                return False
+            state.must_erase |= erases
+            state.apply(ordered, sides.theirs)
+            state.reach(tip, exceptions)
+        self.received.update(changes)
+        if erases:
+            sides.warnings.append(
+                f"what another clone erased is now gone from the files here; {outgoing.HISTORY}"
+            )
+        sides.warnings += outgoing.of_removals(changes, "the remote removed")
+        if not all(map(paths.is_log, changes)):
+            editor.log(editor.event("sync", "accepted"))
+        return True
+
+    def _warn_of_foreign(self, start: str | None, tip: str | None) -> None:
+        known = set(self._repository.listing(start).foreign)
+        new = [path for path in self._repository.listing(tip).foreign if path not in known]
+        if odd := [path for path in new if not path.lower().startswith(("readme", "licen", ".gitignore"))]:
+            self._editor.warnings.append(
+                f"{len(odd)} of the remote's paths, such as {odd[0][:200]!r}, are links, submodules "
+                "or no part of a root, and were not taken"
+            )
+
+
+def _erases(sides: Sides, changes: Changes) -> bool:
+    """Tell whether the indexes hold text that the remote has erased. Documents leave no tombstone."""
+    replaced = [path for path in changes if path in sides.ours and not paths.is_log(path)]
+    documents = {sides.ours[path] for path in replaced if path.startswith(f"{KB}/") and not changes[path]}
+    return bool(sides.erased and replaced) or not documents.issubset(sides.result.values())

@@ -1,0 +1,194 @@
+"""Merging two versions of a root. It loses no text that either side wrote, unless the other erased it.
+
+Where the sides disagree, the remote's version keeps its place and id, since others may have it already.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+
+from uams_hybrid.store.places import DIGESTS, TRASH, archived_path, place_of
+from uams_hybrid.store.projects import REGISTRY
+from uams_hybrid.store.root import CONFIG_NAME
+from uams_hybrid.store.trash import HOMES
+from uams_hybrid.sync import aftermath, fields, lists, notes, paths, projects, settings
+from uams_hybrid.sync.fields import DisagreementError
+from uams_hybrid.sync.repository import Tree, changes_between
+from uams_hybrid.sync.sides import Sides
+
+_FAULT_FINDERS = {CONFIG_NAME: settings.fault_in, REGISTRY: projects.fault_in}
+
+
+def merge(sides: Sides) -> None:
+    """Fill in `sides.result`."""
+    incoming = changes_between(sides.base, sides.theirs)
+    for path in (CONFIG_NAME, REGISTRY):
+        if path in incoming:
+            del incoming[path]
+            _merge_vital(sides, path)
+    if (registry := sides.read(sides.result, REGISTRY)) is not None:
+        sides.put(REGISTRY, projects.unite_twins(registry, sides.warnings))
+    new_ids = projects.successors(sides.read(sides.result, REGISTRY))
+
+    moves = _contested_moves(sides, sorted(incoming), new_ids)
+    for path in sorted(incoming.keys() - moves.keys() - {mine for mine, _ in moves.values()}):
+        _merge_path(sides, path)
+    for path, (mine, other) in moves.items():
+        _merge_moved(sides, path, mine, other)
+    _rehome(sides, new_ids)
+    aftermath.erase(sides)
+    aftermath.open_circles(sides)
+
+
+def _merge_vital(sides: Sides, path: str) -> None:
+    """Without these two files a root does not work, so neither is removed or replaced by a damaged one."""
+    base, ours, theirs = (sides.read(tree, path) for tree in (sides.base, sides.ours, sides.theirs))
+    if theirs is None:
+        return
+    if fault := _FAULT_FINDERS[path](theirs):
+        sides.refused.add(path)
+        sides.warnings.append(f"the remote's {path} is damaged ({fault}) and was not taken; mend it there")
+    elif ours is None or ours in (base, theirs):
+        sides.put(path, theirs)
+    elif path == REGISTRY:
+        sides.put(path, projects.merge(base, ours, theirs))
+    else:
+        sides.put(path, settings.merge(base, ours, theirs, sides.warnings))
+    # Settings choose models and what is captured, so they must not change unseen.
+    if path == CONFIG_NAME and (
+        keys := settings.differences(ours or b"", sides.read(sides.result, path) or b"")
+    ):
+        sides.warnings.append(f"the remote changed these settings in {CONFIG_NAME}: {', '.join(keys)}")
+
+
+def _merge_path(sides: Sides, path: str) -> None:
+    versions = [tree.get(path) for tree in (sides.base, sides.ours, sides.theirs)]
+    with suppress(DisagreementError):
+        if content := fields.three_way(*versions):
+            sides.result[path] = content
+        else:
+            sides.result.pop(path, None)
+        return
+    _combine(sides, path, *(sides.read(tree, path) for tree in (sides.base, sides.ours, sides.theirs)))
+
+
+def _combine(sides: Sides, path: str, base: bytes | None, ours: bytes | None, theirs: bytes | None) -> None:
+    """Put at `path` what comes of two changes to one file."""
+    with suppress(DisagreementError):
+        sides.put(path, fields.three_way(base, ours, theirs))
+        return
+    present = [data for data in (ours, theirs) if data is not None]
+    if paths.is_log(path):
+        sides.put(path, lists.merge_logs(ours, theirs))
+    elif path.startswith(f"{DIGESTS}/") and all(notes.field(data, "kind") == "digest" for data in present):
+        sides.put(path, lists.merge_digests(base, ours, theirs))
+    elif notes.holds_memories(path) and all(map(lists.is_conversation, present)):
+        _combine_conversations(sides, path, base, ours, theirs)
+    elif ours is None or theirs is None:
+        sides.put(path, present[0])
+        if not path.startswith(f"{TRASH}/"):
+            sides.edited_and_deleted.add(path)
+    elif path.startswith(f"{TRASH}/"):
+        is_erased = notes.holds_memories(path) and not notes.field(ours, "formerpath")
+        sides.put(path, ours if is_erased else theirs)
+    else:
+        _combine_notes(sides, path, base, ours, theirs)
+
+
+def _combine_notes(sides: Sides, path: str, base: bytes | None, ours: bytes, theirs: bytes) -> None:
+    if paths.is_markdown(path):
+        with suppress(DisagreementError):
+            sides.put(path, notes.merge(path, base, ours, theirs))
+            return
+    mark = sides.repository.id_of(ours)
+    if notes.holds_memories(path):
+        beside, content = notes.fork(path, ours, theirs, mark)
+    else:
+        beside, content = notes.sibling(path, mark), ours
+        sides.warnings.append(f"both sides changed {path}; this side's version is now {beside}")
+    sides.put(path, theirs)
+    _put_beside(sides, beside, content)
+
+
+def _combine_conversations(
+    sides: Sides, path: str, base: bytes | None, ours: bytes | None, theirs: bytes | None
+) -> None:
+    try:
+        sides.put(path, lists.merge_conversations(path, base, ours, theirs))
+    except DisagreementError:
+        assert ours is not None
+        assert theirs is not None
+        beside = notes.sibling(path, sides.repository.id_of(ours))
+        _put_beside(sides, beside, lists.head_as_note(path, ours))
+        sides.put(path, lists.merge_conversations(path, base, lists.with_head_of(path, ours, theirs), theirs))
+        sides.warnings.append(f"both sides changed the top of {path}; this side's is now in {beside}")
+
+
+def _put_beside(sides: Sides, path: str, data: bytes) -> None:
+    """An earlier sync may have left this very fork, and someone may have changed it since."""
+    if path not in sides.result and path not in sides.theirs:
+        sides.put(path, data)
+
+
+def _contested_moves(
+    sides: Sides, incoming: list[str], new_ids: dict[str, str]
+) -> dict[str, tuple[str, str]]:
+    """Return where each side now has the files that one moved and the other changed or moved too."""
+    in_ours, in_theirs = (_finder(sides, tree, new_ids) for tree in (sides.ours, sides.theirs))
+    return {
+        path: (mine, other)
+        for path in incoming
+        if path in sides.base and sides.ours.get(path) != sides.base[path]
+        if not (path in sides.ours and path in sides.theirs)
+        if (mine := in_ours(path)) and (other := in_theirs(path))
+    }
+
+
+def _finder(sides: Sides, tree: Tree, new_ids: dict[str, str]) -> Callable[[str], str | None]:
+    @cache
+    def by_id() -> dict[str | None, str]:
+        new = (path for path in tree if path not in sides.settled and _is_live(path))
+        return {_id_of(sides, tree, path): path for path in new}
+
+    def find(path: str) -> str | None:
+        if path in tree:
+            return path
+        home = projects.rehomed_path(path, new_ids)
+        places = (home, archived_path(home), archived_path(home, "active")) if _is_live(path) else (home,)
+        if found := next((place for place in places if place in tree and place not in sides.settled), None):
+            return found
+        entry_id = _id_of(sides, sides.base, path) if _is_live(path) else None
+        return by_id().get(entry_id) if entry_id else None
+
+    return find
+
+
+def _is_live(path: str) -> bool:
+    return path.partition("/")[0] in HOMES and paths.is_markdown(path)
+
+
+def _id_of(sides: Sides, tree: Tree, path: str) -> str | None:
+    """A conversation is known by its first turn."""
+    return next((entry.entry_id for entry in notes.entries_in(path, sides.read(tree, path) or b"")), None)
+
+
+def _merge_moved(sides: Sides, path: str, mine: str, other: str) -> None:
+    target = mine if other == path else other
+    if place_of(mine).layer != place_of(path).layer == place_of(target).layer and mine != target:
+        # We archived it, or took it out of the archive, while they only renamed it.
+        target = archived_path(target, "archive" if archived_path(mine) == mine else "active")
+    theirs = sides.read(sides.theirs if other in (path, mine) else sides.result, other)
+    for former in (mine, other):
+        sides.put(former, None)
+    _combine(sides, target, sides.read(sides.base, path), sides.read(sides.ours, mine), theirs)
+
+
+def _rehome(sides: Sides, new_ids: dict[str, str]) -> None:
+    for path in sorted(sides.result) if new_ids else ():
+        home = projects.rehomed_path(path, new_ids)
+        if home != path and paths.is_shared(home):
+            content = projects.rehomed_content(path, sides.read(sides.result, path) or b"", new_ids)
+            sides.put(path, None)
+            _combine(sides, home, None, content, sides.read(sides.result, home))

@@ -1,0 +1,58 @@
+"""What a sync sends: every change that the remote lacks, but no credential and nothing that is ignored."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from typing import NamedTuple
+
+from uams_hybrid.credentials import find_credentials
+from uams_hybrid.decoding import decode
+from uams_hybrid.sync import aftermath
+from uams_hybrid.sync.repository import Changes, changes_between
+from uams_hybrid.sync.sides import Sides
+
+HISTORY = "git history still holds any version that was synced or committed before, in every clone and remote"
+
+_MANY_REMOVALS = 20
+
+
+class Outgoing(NamedTuple):
+    changes: Changes
+    withheld: list[str]
+    warnings: list[str]
+
+
+def choose(sides: Sides, waiting: Collection[str]) -> Outgoing:
+    """`waiting` are the paths whose remote version we have not taken in, and so must not replace."""
+    changes = changes_between(sides.theirs, sides.ours)
+    left_out = {*waiting, *sides.repository.ignored(changes)} if changes else set()
+    withheld = sorted(path for path in changes.keys() - left_out if _brings_credential(sides, path))
+    changes = {path: changes[path] for path in sorted(changes.keys() - left_out.union(withheld))}
+    warnings = [
+        f"{path} holds a credential and was not sent; remove that, and sync again" for path in withheld
+    ]
+    if sides.theirs and (erased := aftermath.erased_ids(sides, {p: c for p, c in changes.items() if c})):
+        warnings.append(f"other clones will erase {len(erased)} of their memories when they sync; {HISTORY}")
+    return Outgoing(
+        changes, withheld, [*warnings, *of_removals(changes, "this sync removes from the remote")]
+    )
+
+
+def of_removals(changes: Changes, who: str) -> list[str]:
+    """Moving and deleting each add a file for the one that they take away, so they do not count."""
+    net = sum(1 if content is None else -1 for content in changes.values())
+    return [f"{who} {net} files or more; `uams restore ID` brings one back from git"] * (
+        net >= _MANY_REMOVALS
+    )
+
+
+def _brings_credential(sides: Sides, path: str) -> bool:
+    if path not in sides.ours:
+        return False
+    found = _credentials(path, sides.read(sides.ours, path))
+    return bool(found and found - _credentials(path, sides.read(sides.theirs, path)))
+
+
+def _credentials(path: str, data: bytes | None) -> set[str]:
+    text = "" if data is None else f"{path}\n{decode(data)[0]}"
+    return {text[start:end] for _, start, end in find_credentials(text)}

@@ -1,0 +1,137 @@
+"""Merging the registry, and making one project of two that are the same repository."""
+
+from __future__ import annotations
+
+import json
+from contextlib import suppress
+from typing import Any
+
+from uams_hybrid.decoding import decode_exactly
+from uams_hybrid.errors import InvalidInputError
+from uams_hybrid.store import documents, frontmatter
+from uams_hybrid.store.checkouts import LOCAL_KEY
+from uams_hybrid.store.names import is_safe_folder_name
+from uams_hybrid.store.places import DIGESTS, KB, TRASH, place_of
+from uams_hybrid.store.projects import Project, project_from, render_registry
+from uams_hybrid.sync import fields, lists, notes
+from uams_hybrid.sync.fields import DisagreementError
+
+Record = dict[str, Any]
+_ALIASES = "normalizedWorkspaceAliases"
+_PATH = "normalizedProjectPath"
+
+
+def fault_in(data: bytes) -> str | None:
+    try:
+        for record in _document(data)["projects"]:
+            project_from(record)
+    except (ValueError, TypeError, KeyError, AttributeError, RecursionError) as error:
+        return repr(error)
+    return None
+
+
+def merge(base: bytes | None, ours: bytes, theirs: bytes) -> bytes:
+    """Return both sides' projects, the remote's first."""
+    old, mine, other = (_records(data) for data in (base, ours, theirs))
+    records = [
+        _merged(old.get(key, {}), mine[key], other[key])
+        if key in mine and key in other
+        else (mine | other)[key]
+        for key in fields.merged_set(old, mine, other)
+    ]
+    return render_registry(_document(ours) | _document(theirs) | {"projects": records})
+
+
+def unite_twins(data: bytes, warnings: list[str]) -> bytes:
+    """Fold each project into an earlier one that is the same repository, or the same folder."""
+    kept: dict[Project, Record] = {}
+    records = _records(data).values()
+    for record in records:
+        project = project_from(record)
+        twin = next((other for other in kept if _are_twins(other, project)), None)
+        if twin is None:
+            kept[project] = record
+            continue
+        united = _merged({}, record | {"formerIds": [project.project_id, *project.former_ids]}, kept[twin])
+        kept = dict((project_from(united), united) if p is twin else (p, r) for p, r in kept.items())
+        warnings.append(
+            f"the project {project.project_id} is {twin.project_id}; they are now one, with that id"
+        )
+    if len(kept) == len(records):
+        return data
+    return render_registry(_document(data) | {"projects": list(kept.values())})
+
+
+def successors(data: bytes | None) -> dict[str, str]:
+    """Return the present id for each former one."""
+    records = _records(data)
+    return {
+        former: project_id
+        for project_id, record in records.items()
+        for former in project_from(record).former_ids
+        if former not in records and is_safe_folder_name(project_id)
+    }
+
+
+def rehomed_path(path: str, new_ids: dict[str, str]) -> str:
+    old_id = place_of(path).project_id if new_ids and not path.startswith(f"{KB}/") else None
+    if old_id is None or old_id not in new_ids:
+        return path
+    return path.replace(f"/projects/{old_id}/", f"/projects/{new_ids[old_id]}/", 1)
+
+
+def rehomed_content(path: str, data: bytes, new_ids: dict[str, str]) -> bytes:
+    """Return a file that moves to another project, with its ids as they were and its links mended."""
+    old_id = place_of(path).project_id or ""
+    if path.startswith(f"{DIGESTS}/"):
+        return data.replace(f"/projects/{old_id}/".encode(), f"/projects/{new_ids[old_id]}/".encode())
+    if not notes.holds_memories(path) or lists.is_conversation(data):
+        return data
+    changes: dict[str, object] = {}
+    for entry in notes.entries_in(path, data):
+        changes |= notes.identity(entry, data)
+    if "projectid" in frontmatter.parse(decode_exactly(data)[0]).fields:
+        changes["projectId"] = new_ids[old_id]
+    if path.startswith(f"{TRASH}/") and (former := notes.field(data, "formerpath")):
+        changes["formerPath"] = rehomed_path(former, new_ids)
+    with suppress(InvalidInputError):
+        return documents.edit_file(data, changes) if changes else data
+    return data
+
+
+def _are_twins(first: Project, second: Project) -> bool:
+    if not is_safe_folder_name(first.project_id):
+        return False
+    if second.project_id in first.former_ids or set(first.repository_keys) & set(second.repository_keys):
+        return True
+    # Two machines may well keep different repositories at one path.
+    have_addresses = all(
+        any(not key.startswith(LOCAL_KEY) for key in project.repository_keys) for project in (first, second)
+    )
+    return not have_addresses and bool(set(first.paths) & set(second.paths) - {""})
+
+
+def _merged(base: Record, ours: Record, theirs: Record) -> Record:
+    merged = {}
+    for key in fields.keys_of(theirs, ours):
+        old, mine, other = (record.get(key) for record in (base, ours, theirs))
+        try:
+            merged[key] = fields.three_way(old, mine, other)
+        except DisagreementError:
+            are_lists = all(isinstance(side or [], list) for side in (old, mine, other))
+            sides = (list(map(str, side or ())) for side in (old, mine, other))
+            merged[key] = sorted(fields.merged_set(*sides)) if are_lists else other
+    if ours.get(_PATH) not in (None, "", base.get(_PATH), merged[_PATH]):
+        merged[_ALIASES] = sorted({*map(str, merged.get(_ALIASES) or ()), str(ours[_PATH])})
+    return {key: value for key, value in merged.items() if value is not None}
+
+
+def _records(data: bytes | None) -> dict[str, Record]:
+    if data is None or fault_in(data):
+        return {}
+    return {str(record["projectId"]): record for record in _document(data)["projects"]}
+
+
+def _document(data: bytes) -> dict[str, Any]:
+    loaded = json.loads(data)
+    return {"projects": loaded} if isinstance(loaded, list) else loaded

@@ -1,0 +1,163 @@
+"""The remote: which one it is, and the three things that we ask of it. None may hang or prompt."""
+
+from __future__ import annotations
+
+import os
+import re
+import signal
+import subprocess
+import sys
+from contextlib import suppress
+
+from uams_hybrid.credentials import find_credentials, mask_credentials
+from uams_hybrid.errors import CredentialError, InvalidInputError, UnreachableError
+from uams_hybrid.store import git
+from uams_hybrid.store.checkouts import is_local_url
+from uams_hybrid.sync.repository import Repository
+
+NO_REMOTE = "this root has no remote yet; name an empty git repository once: uams sync --remote URL"
+
+_FETCHED = "refs/uams/fetched"
+_UNATTENDED = {"GIT_TERMINAL_PROMPT": "0", "GCM_INTERACTIVE": "never", "LC_MESSAGES": "C", "LANGUAGE": "C"}
+# A remote that is a folder is served by a process of ours, which must not run what that folder says.
+_RECEIVER = (
+    "git -c core.hooksPath=/dev/null -c core.fsmonitor=false -c core.alternateRefsCommand=true "
+    "-c receive.denyCurrentBranch=refuse -c receive.autogc=false receive-pack"
+)
+_LOGIN = re.compile(r"(?i)(\bhttps?://)\S*[^/\s]@|(://)[^/\s:@]*:\S*@")
+
+
+class PushRefusedError(UnreachableError):
+    """Most often another clone was quicker."""
+
+
+def checked_address(address: str) -> str:
+    if not address.strip() or address.startswith("-") or not address.isprintable():
+        raise InvalidInputError("that is no address of a git repository; give a URL, or a folder")
+    if re.search(r"://[^/@]*:[^@]*@", address) or find_credentials(address):
+        raise CredentialError(
+            "the remote's address holds a credential, which git would store as plain text; "
+            "leave it out, and use an ssh key or a git credential helper"
+        )
+    return address.strip()
+
+
+def shown(text: str) -> str:
+    return mask_credentials(_LOGIN.sub(lambda login: login[1] or login[2], text))
+
+
+class Remote:
+    def __init__(self, repository: Repository, address: str | None, timeout: float) -> None:
+        self._repository = repository
+        self._timeout = timeout
+        settings = repository.settings
+        names = [key[7:-4] for key in settings if re.fullmatch(r"remote\..+\.url", key)]
+        usual = [settings.get(f"branch.{repository.branch}.remote", ""), "origin", *names]
+        self._name = next((name for name in (address, *usual) if name and name in names), "origin")
+        self._known_url = settings.get(f"remote.{self._name}.url")
+        if address is None or address in names:
+            if self._known_url is None:
+                raise InvalidInputError(NO_REMOTE)
+            address = self._known_url
+        elif is_local_url(address) and "://" not in address:
+            address = os.path.abspath(os.path.expanduser(address))
+        self._url = address
+        is_known = address == self._known_url
+        self._push_url = (is_known and settings.get(f"remote.{self._name}.pushurl")) or address
+        self._upstream = settings.get(f"branch.{repository.branch}.merge", "").removeprefix("refs/heads/")
+        self.branch = self._upstream or repository.branch
+        self.address = shown(address)
+
+    def fetch(self) -> str | None:
+        """Return the latest commit of the branch to sync with, or None if the remote has no branch."""
+        listed = self._ask("ls-remote", "--symref", "--", self._url, "HEAD", "refs/heads/*")
+        heads = {name: commit for commit, name in re.findall(r"(?m)^(\w+)\trefs/heads/(.+)$", listed)}
+        if not heads:
+            return None
+        default = re.findall(r"(?m)^ref: refs/heads/(.+)\tHEAD$", listed)
+        self.branch = next(
+            name for name in (self._upstream, *default, "main", "master", *heads) if name in heads
+        )
+        if self._repository.commit_at(_FETCHED) != heads[self.branch]:
+            options = ("--quiet", "--no-tags", "--no-recurse-submodules", "--no-write-fetch-head")
+            self._ask("fetch", *options, "--", self._url, f"+refs/heads/{self.branch}:{_FETCHED}")
+        return self._repository.commit_at(_FETCHED)
+
+    def push(self, commit: str) -> None:
+        options = ["--quiet", "--no-verify", "--no-follow-tags", "--no-signed", "--recurse-submodules=no"]
+        if is_local_url(self._repository.ask("ls-remote", "--get-url", "--", self._push_url)):
+            options.append(f"--receive-pack={_RECEIVER}")
+        self._ask("push", *options, "--", self._push_url, f"{commit}:refs/heads/{self.branch}")
+        self._repository.ask("update-ref", _FETCHED, commit)
+
+    def remember(self) -> list[str]:
+        """Make this the remote of later syncs, and of git itself. Return any warning."""
+        repository, former = self._repository, self._known_url
+        wanted = {
+            f"remote.{self._name}.url": self._url,
+            f"branch.{repository.branch}.remote": self._name,
+            f"branch.{repository.branch}.merge": f"refs/heads/{self.branch}",
+        }
+        if f"remote.{self._name}.fetch" not in repository.settings:
+            wanted[f"remote.{self._name}.fetch"] = f"+refs/heads/*:refs/remotes/{self._name}/*"
+        if former != self._url and f"remote.{self._name}.pushurl" in repository.settings:
+            wanted[f"remote.{self._name}.pushurl"] = self._url
+        for key, value in wanted.items():
+            if repository.settings.get(key) != value:
+                git.run(repository.root, "config", "--replace-all", key, value)
+                repository.settings[key] = value
+        self._known_url = self._url
+        return [f"the remote was {shown(former)} until now"] if former not in (None, self._url) else []
+
+    def track(self, commit: str) -> None:
+        self._repository.ask("update-ref", f"refs/remotes/{self._name}/{self.branch}", commit)
+
+    def _ask(self, *arguments: str) -> str:
+        # In a session of its own, ssh has no terminal to ask on, and can be stopped along with git.
+        with subprocess.Popen(
+            git.command(*arguments),
+            cwd=self._repository.root,
+            env=git.environment() | _UNATTENDED,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            start_new_session=True,
+            creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
+        ) as process:
+            try:
+                output, errors = process.communicate(timeout=self._timeout)
+            except subprocess.TimeoutExpired:
+                raise UnreachableError(
+                    f"{self.address} did not finish a {arguments[0]} within {self._timeout:g} s; "
+                    "nothing is lost, so check the network, or raise --timeout"
+                ) from None
+            finally:
+                _stop(process)
+        if process.returncode == 0:
+            return os.fsdecode(output)
+        lines = [line.strip() for line in errors.decode(errors="replace").splitlines()]
+        telling = [line for line in lines if line and not line.lower().startswith(("to ", "hint", "warning"))]
+        reason = shown(" ".join(" ".join(telling[:2]).split()))[:300]
+        if arguments[0] == "push":
+            raise PushRefusedError(
+                f"{self.address} did not take our changes ({reason}); they are safe here, so check that it "
+                "is a bare repository that you may push to, and sync again"
+            )
+        raise UnreachableError(
+            f"cannot read {self.address} ({reason}); check the address, and that `git ls-remote` reaches it "
+            "without asking for a password"
+        )
+
+
+def _stop(process: subprocess.Popen[bytes]) -> None:
+    """End git and its helpers, gently first so that it removes its lock files."""
+    if process.poll() is not None:
+        return
+    if sys.platform == "win32":
+        subprocess.run(["taskkill", "/T", "/F", "/PID", str(process.pid)], capture_output=True)
+        return
+    for number in (signal.SIGTERM, signal.SIGKILL):
+        with suppress(OSError, subprocess.TimeoutExpired):
+            os.killpg(process.pid, number)
+            process.wait(1)
+            return

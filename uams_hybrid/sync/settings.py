@@ -1,0 +1,115 @@
+"""Merging `uams.toml` setting by setting."""
+
+from __future__ import annotations
+
+import json
+import re
+import tomllib
+from pathlib import Path
+from typing import Any
+
+from uams_hybrid import config
+from uams_hybrid.decoding import decode
+from uams_hybrid.errors import InvalidInputError
+from uams_hybrid.store.root import CONFIG_NAME
+from uams_hybrid.store.scaffold import settings_file
+from uams_hybrid.sync import fields
+from uams_hybrid.sync.fields import DisagreementError
+
+Key = tuple[str, ...]
+
+
+def fault_in(data: bytes) -> str | None:
+    """Return why a root with these settings would not open, if it would not."""
+    try:
+        tables = tomllib.loads(decode(data)[0])
+        config.load_settings((Path(CONFIG_NAME), tables))
+        config.load_decay_settings((Path(CONFIG_NAME), tables))
+    except (ValueError, RecursionError, InvalidInputError) as error:
+        return str(error)
+    if (version := tables.get("format_version", config.FORMAT_VERSION)) != config.FORMAT_VERSION:
+        raise InvalidInputError(
+            f"the remote has format_version {version!r} and this release reads {config.FORMAT_VERSION}; "
+            "upgrade uams-hybrid"
+        )
+    return None
+
+
+def differences(before: bytes, after: bytes) -> list[str]:
+    old, new = (_values(decode(data)[0]) for data in (before, after))
+    return [".".join(key) for key in fields.keys_of(new, old) if old.get(key) != new.get(key)]
+
+
+def merge(base: bytes | None, ours: bytes, theirs: bytes, warnings: list[str]) -> bytes:
+    """Return the remote's file with our changes. Where both set a key, our value stays as a comment."""
+    old_text = settings_file(by_kit=False) if base is None else decode(base)[0]
+    my_text, text = (decode(data)[0].replace("\r\n", "\n") for data in (ours, theirs))
+    old, mine, other = map(_values, (old_text, my_text, text))
+    text += "" if text.endswith("\n") else "\n"
+    known = {*old_text.splitlines(), *text.splitlines()}
+    remarks = [line for line in my_text.splitlines() if line.startswith("#") and line not in known]
+    for key in fields.keys_of(mine, old):
+        sides = old.get(key), mine.get(key), other.get(key)
+        try:
+            if isinstance(sides[1], list) and isinstance(sides[2], list):
+                value = _merged_list(sides[0] if isinstance(sides[0], list) else [], sides[1], sides[2])
+            else:
+                value = fields.three_way(*sides)
+            text = text if value == sides[2] else _with_value(text, key, value)
+        except DisagreementError:
+            name = ".".join(key)
+            remarks.append(f"# Another copy had: {name} = {_literal(sides[1])}")
+            warnings.append(
+                f"both sides set {name} in {CONFIG_NAME}; the remote's stands, and ours is a comment"
+            )
+    merged = (text + "".join(f"{line}\n" for line in remarks if line not in known)).encode()
+    if fault := fault_in(merged):
+        warnings.append(
+            f"our changes to {CONFIG_NAME} do not fit the remote's ({fault}); they are comments now"
+        )
+        mine_only = (line for line in my_text.splitlines() if line not in known)
+        return theirs + "".join(f"\n# Another copy had: {line}" for line in mine_only).encode() + b"\n"
+    return merged
+
+
+def _merged_list(*sides: list[Any]) -> list[Any]:
+    return [json.loads(item) for item in fields.merged_set(*(list(map(_literal, side)) for side in sides))]
+
+
+def _with_value(text: str, key: Key, value: object) -> str:
+    """Set or remove one key. Raise `DisagreementError` if the file's layout defeats that."""
+    table, name = ".".join(key[:-1]), key[-1]
+    sections = re.split(r"(?m)^(?=[ \t]*\[[\w. ]+\])", text)
+    names = ["".join(re.findall(r"\A[ \t]*\[([\w. ]+)\]", section)).strip() for section in sections]
+    if table not in names:
+        sections, names = [*sections, f"\n[{table}]\n"], [*names, table]
+    at = names.index(table)
+    spelled = name if re.fullmatch(r"[\w-]+", name, re.ASCII) else _literal(name)
+    line = "" if value is None else f"{spelled} = {_literal(value)}\n"
+    present = rf"(?m)^[ \t]*{re.escape(spelled)}[ \t]*=[ \t]*(?:\[[^\]]*\n[^\]]*\](?=\n)|.*)\n"
+    sections[at], count = re.subn(present, lambda _: line, sections[at], count=1)
+    if not count:
+        body = sections[at].rstrip("\n")
+        sections[at] = f"{body}\n{line}{sections[at][len(body) + 1 :]}"
+    wanted = {k: v for k, v in (_values(text) | {key: value}).items() if v is not None}
+    if _values(edited := "".join(sections)) != wanted:
+        raise DisagreementError
+    return edited
+
+
+def _literal(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False, default=str)
+
+
+def _values(text: str) -> dict[Key, Any]:
+    try:
+        return _flat(tomllib.loads(text), ())
+    except (ValueError, RecursionError):
+        return {}
+
+
+def _flat(table: dict[str, Any], above: Key) -> dict[Key, Any]:
+    flat: dict[Key, Any] = {}
+    for name, value in table.items():
+        flat |= _flat(value, (*above, name)) if isinstance(value, dict) else {(*above, name): value}
+    return flat

@@ -1,0 +1,38 @@
+"""The three versions of a root that a merge starts from, and its result."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from uams_hybrid.sync.repository import Repository, Tree
+
+
+class Sides:
+    """`settled` is the last commit that was taken in whole; `base` also has what was taken in since."""
+
+    def __init__(self, repository: Repository, settled: Tree, base: Tree, ours: Tree, theirs: Tree) -> None:
+        self.repository = repository
+        self.settled = settled
+        self.base = base
+        self.ours = ours
+        self.theirs = theirs
+        self.result = dict(ours)
+        self.refused: set[str] = set()  # paths where the remote's version is unusable
+        self.edited_and_deleted: set[str] = set()  # one side did each; the edit is in the result
+        self.erased = 0  # memories that the remote erased
+        self.warnings: list[str] = []
+
+    def read(self, tree: Tree, path: str) -> bytes | None:
+        return self.repository.read(tree[path]) if path in tree else None
+
+    def put(self, path: str, data: bytes | None) -> None:
+        if data is None:
+            self.result.pop(path, None)
+        else:
+            self.result[path] = self.repository.hold(data)
+
+    def news(self, tree: Tree) -> Iterable[tuple[str, bytes]]:
+        """Yield the files that a side has added or changed."""
+        for path, content in tree.items():
+            if self.settled.get(path) != content:
+                yield path, self.repository.read(content)
