@@ -115,6 +115,13 @@ def test_a_task_is_found_deleted_and_restored_like_any_memory(memory, task_id):
     assert memory.tasks.list().tasks[0].owner == "claude"
 
 
+def test_a_replaced_task_takes_no_claim(memory, task_id):
+    successor = memory.write("Index", "No index is needed.", supersedes=[task_id]).entry_id
+    assert memory.tasks.list().count == 0
+    with pytest.raises(RuleError, match=successor):
+        memory.tasks.claim(task_id)
+
+
 def test_refusals(memory, task_id):
     note = memory.write("Note", "No task").entry_id
     for error, action in (

@@ -147,6 +147,8 @@ def _tasks(fields: Fields) -> str:
         state = " ".join(filter(None, (shown["status"], shown["owner"] and f"by {shown['owner']}")))
         until = f" until {shown['leaseUntil'][:16]}Z" if shown["leaseUntil"] else ""
         lines.append(f"{shown['entryId'][:8]}  {shown['title']}  ({shown['taskType']}, {state}{until})")
+        if shown["forkOf"]:
+            lines.append(f"  another version of {shown['forkOf'][:8]}; see `uams conflicts`")
         lines += [
             f"  {line}" for text in (shown["body"], shown["note"]) if text for line in text.splitlines()
         ]
