@@ -10,7 +10,7 @@ from support_documents import CHINESE, ENGLISH, MAKERS, as_docx, as_html, as_mar
 
 from uams_hybrid.errors import InvalidInputError
 from uams_hybrid.knowledge import converting, limits
-from uams_hybrid.knowledge.layout import unwrapped
+from uams_hybrid.knowledge.layout import broken_words, unwrapped
 from uams_hybrid.knowledge.parsing import parse
 from uams_hybrid.knowledge.sources import Content
 from uams_hybrid.store.sections import SECTION_BYTES, split
@@ -104,9 +104,20 @@ def test_text_in_a_pdf_cannot_pass_for_structure():
     assert [(part.page, part.headings) for part in split(text)] == [(1, ())]
 
 
-def test_a_hyphen_at_a_lines_end():
-    words = {"only", "read"}
-    assert unwrapped(["the deploy-", "ment is read-", "only"], words) == "the deployment is read-only"
+@pytest.mark.parametrize(
+    ("lines", "text"),
+    [
+        ("only a deployment: de-|ployment, roll-|back, read-|only", "deployment, rollback, read-only"),
+        ("with no word broken: roll-|back, read-|only", "roll-back, read-only"),
+    ],
+)
+def test_a_hyphen_at_a_lines_end(lines, text):
+    assert unwrapped(lines.split("|"), broken_words(lines.split("|"))).endswith(f": {text}")
+
+
+def test_a_line_that_is_drawn_out_of_order():
+    data = drawn((72, 700, "Left"), (130, 700, "right"), (100, 700, "mid"))
+    assert parse("pdf", data).text.endswith("\nLeft mid right")
 
 
 def test_a_scanned_page_among_others_is_named():

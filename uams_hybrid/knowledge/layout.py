@@ -39,7 +39,7 @@ class _Style(NamedTuple):
     size: float
     pitches: list[float]  # from one line of a paragraph to the next: in Latin script, and in Chinese
     heading_sizes: list[float]
-    words: set[str]
+    broken_words: set[tuple[str, str]]
 
 
 def to_markdown(pages: list[list[Line]]) -> str:
@@ -52,18 +52,31 @@ def to_markdown(pages: list[list[Line]]) -> str:
     return "\n\n".join(blocks)
 
 
-def unwrapped(lines: Sequence[str], words: Collection[str] = ()) -> str:
-    """Join the lines of a paragraph. The document's `words` tell a broken word from a compound."""
+def unwrapped(lines: Sequence[str], broken: Collection[tuple[str, str]] = ()) -> str:
+    """Join the lines of a paragraph. Chinese takes no space there, and a broken word loses its hyphen."""
     pieces: list[str] = []
     for line in filter(None, lines):
         last = pieces[-1] if pieces else ""
-        head, tail = re.search(r"([A-Za-z]{2,40})-$", last), re.match("[a-z]+", line)
-        if head and tail and words and (head[1].lower() + tail[0] in words or tail[0] not in words):
+        if _halves(last, line) in broken:
             pieces[-1] = last[:-1]
         elif last and not re.search(r"\w-$", last) and min(last[-1], line[0]) < "\u2e80":
             pieces.append(" ")
         pieces.append(line)
     return "".join(pieces)
+
+
+def _halves(upper: str, lower: str) -> tuple[str, str] | None:
+    head, tail = re.search("([a-z]{2,40})-$", upper.lower()), re.match("[a-z]+", lower)
+    return (head[1], tail[0]) if head and tail else None
+
+
+def broken_words(lines: Sequence[str]) -> set[tuple[str, str]]:
+    """Tell "deploy-/ment" from "read-/only" by the document's other words. Most writers never break one."""
+    found = [halves for pair in pairwise(lines) if (halves := _halves(*pair))]
+    words = Counter(re.findall("[a-z]+", " ".join(lines).lower())) - Counter(tail for _, tail in found)
+    sure = {(head, tail) for head, tail in found if head + tail in words}
+    is_hyphenated = 4 * len(sure) >= len(set(found))
+    return sure | {(head, tail) for head, tail in found if is_hyphenated and tail not in words}
 
 
 def _style(pages: list[list[Line]]) -> _Style:
@@ -78,9 +91,7 @@ def _style(pages: list[list[Line]]) -> _Style:
             pitches[is_wide(upper.text)][round(pitch)] += len(upper.text)
     usual = [max(counts, key=counts.__getitem__, default=1.5 * size) for counts in pitches]
     larger = sorted((other for other in sizes if other >= _LARGER * size > 0), reverse=True)
-    # A line's first and last word may be halves of one.
-    words = {word for line in lines for word in re.findall("[a-z]+", line.text.lower())[1:]}
-    return _Style(size, usual, larger, words)
+    return _Style(size, usual, larger, broken_words([line.text for line in lines]))
 
 
 def _without_running_heads(pages: list[list[Line]], style: _Style) -> list[list[Line]]:
@@ -133,7 +144,7 @@ def _block(group: list[Line], style: _Style) -> str:
         return first.text
     if first.is_code:
         return markup.fenced("\n".join(_code_lines(group)))
-    text = unwrapped([line.text for line in group], style.words)
+    text = unwrapped([line.text for line in group], style.broken_words)
     if len(text) <= _HEADING_LENGTH and not text.endswith(_SENTENCE_ENDS) and re.search(r"[^\W\d]", text):
         if first.size in style.heading_sizes:
             return f"{'#' * min(style.heading_sizes.index(first.size) + 1, 5)} {text}"

@@ -12,6 +12,7 @@ from typing import Any
 import pdfplumber
 from pdfminer.pdfdocument import PDFEncryptionError
 from pdfplumber.page import Page
+from pdfplumber.pdf import PDF
 from pdfplumber.utils.exceptions import PdfminerException
 
 from uams_hybrid.errors import InvalidInputError
@@ -60,7 +61,7 @@ def read_pdf(data: bytes) -> Converted:
     return Converted(to_markdown(pages), None, len(pages), tuple(remarks))
 
 
-def _opened(data: bytes) -> pdfplumber.PDF:
+def _opened(data: bytes) -> PDF:
     try:
         return pdfplumber.open(io.BytesIO(data))
     except PdfminerException as error:
@@ -99,7 +100,7 @@ def _lines(page: Page) -> list[Line]:
             if filled := [row for row in rows if any(row)]:
                 lines.append(Line(markup.table(filled), is_table=True))
         elif _text(part).strip():
-            lines.append(_line(part, page))
+            lines.append(_line(_from_the_left(part), page))
     return lines
 
 
@@ -138,10 +139,12 @@ def _is_turned(character: Character) -> bool:
 def _continues(last: Character, character: Character) -> bool:
     if _is_turned(last) or _is_turned(character):
         return _is_turned(last) and _is_turned(character)
-    size = max(last["size"], character["size"])
-    return bool(
-        abs(character["bottom"] - last["bottom"]) < 0.6 * size and character["x0"] > last["x0"] - size
-    )
+    return bool(abs(character["bottom"] - last["bottom"]) < 0.6 * max(last["size"], character["size"]))
+
+
+def _from_the_left(line: list[Character]) -> list[Character]:
+    """LibreOffice draws a line font by font."""
+    return line if _is_turned(line[0]) else sorted(line, key=lambda character: character["x0"])
 
 
 def _text(characters: list[Character]) -> str:
@@ -162,7 +165,7 @@ def _cell_text(characters: list[Character]) -> str:
         if not (lines and _continues(lines[-1][-1], character)):
             lines.append([])
         lines[-1].append(character)
-    return unwrapped([_text(line).strip() for line in lines])
+    return unwrapped([_text(_from_the_left(line)).strip() for line in lines])
 
 
 def _line(characters: list[Character], page: Page) -> Line:

@@ -85,7 +85,8 @@ def search(view: View, request: Request, semantic: Semantic | None) -> SearchRes
     ranked, runners_up = ranked[: request.limit], [item.row for item in ranked[request.limit :]]
     ranked, via = _with_successor(view, question, selection, ranked, request)
     loaded = view.load([item.row for item in ranked])
-    kind, choose_snippet = Hit, best_snippet
+    kind: type[Hit] = Hit
+    choose_snippet = best_snippet
     if request.in_documents:
         from uams_hybrid.index.shelving import citations
         from uams_hybrid.rank.documents import DocumentHit, best_excerpt
