@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from uams_hybrid.govern.editor import Editor
     from uams_hybrid.grants import Grant
     from uams_hybrid.index.semantic.session import Semantic, Transport
+    from uams_hybrid.index.shared_scans import Ticket
 
 Time = str | datetime | None
 
@@ -48,6 +49,7 @@ class Access:
         self._transport = transport
         self._logs_usage = logs_usage and not read_only
         self._grant: Grant | None = None
+        self._ticket: Ticket | None = None
         self._of_thread = threading.local()
         self._indexes: weakref.WeakSet[Index] = weakref.WeakSet()
 
@@ -55,7 +57,14 @@ class Access:
     def root(self) -> Path:
         return self._root.path
 
-    def limited_to(self, grant: Grant, *, identity: str | None = None, logs_usage: bool = True) -> Self:
+    def limited_to(
+        self,
+        grant: Grant,
+        *,
+        identity: str | None = None,
+        logs_usage: bool = True,
+        ticket: Ticket | None = None,
+    ) -> Self:
         """Return this memory as a caller of the server may use it. The two share their open indexes.
 
         The limits hold in `_index`, `_registry` and `_editor`, through which every method goes.
@@ -67,7 +76,7 @@ class Access:
             merged = (p for p in Registry(self.root).projects if grant.projects.intersection(p.former_ids))
             grant = grant._replace(projects=grant.projects.union(project.project_id for project in merged))
         limited = copy(self)
-        limited._grant = grant
+        limited._grant, limited._ticket = grant, ticket
         limited._identity = config.choose_identity(identity or config.DEFAULT_IDENTITY)
         limited._logs_usage = self._logs_usage and logs_usage
         return limited
@@ -94,6 +103,10 @@ class Access:
             self._of_thread.index = Index(self._root, self._progress)
             self._indexes.add(self._of_thread.index)
         index: Index = self._of_thread.index
+        if self._ticket:
+            from uams_hybrid.index.shared_scans import SharingIndex
+
+            index = cast(Index, SharingIndex(index, self._ticket))
         if self._grant is None or self._grant.projects is None:
             return index
         from uams_hybrid.index.limited import LimitedIndex

@@ -39,14 +39,14 @@ class View:
         self.keywords = build.bm25.searcher(self.generation)
         self.warnings: list[str] = []
         self.is_limited = False  # to some projects; see `limited.py`
-        self._can_retry = can_retry
+        self.can_retry = can_retry  # only if the index has taken in every change
 
     def load(self, rows: Collection[int]) -> dict[int, Loaded]:
         """Return these memories in the same order, each one checked against its file just now."""
         stored = self.catalog.load(rows)
         files = {memory.path: memory.file_digest for memory in stored.values()}
         stale = [path for path, digest in files.items() if self._differs(path, digest)]
-        if stale and self._can_retry:
+        if stale and self.can_retry:
             raise StaleError(stale)
         self.warnings += [f"{path} is being changed and was left out; try again" for path in stale]
         successors = defaultdict(list)

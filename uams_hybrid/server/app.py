@@ -21,6 +21,7 @@ ROUTES = [*api.ROUTES, *mcp_routes.ROUTES, *ump_routes.ROUTES, *page_routes.ROUT
 PUBLIC = frozenset((*ump_routes.PUBLIC, *page_routes.PUBLIC))
 
 _GRACE_SECONDS = 10
+_MOST_CONNECTIONS = 1000
 
 
 def build_app(service: Service, limits: Limits) -> Starlette:
@@ -63,6 +64,7 @@ def run(service: Service, limits: Limits, listener: socket.socket) -> None:
         server_header=False,
         lifespan="off",
         ws="none",
+        limit_concurrency=_MOST_CONNECTIONS,
         timeout_graceful_shutdown=_GRACE_SECONDS,
     )
     Server(settings).run([listener])

@@ -15,7 +15,7 @@ from uams_hybrid.grants import READ
 from uams_hybrid.mcp.server import TOOL_SETS, build_server
 from uams_hybrid.mcp.tools import Tool
 from uams_hybrid.remote.memory import Answer
-from uams_hybrid.server.service import Service, caller_of, service_of
+from uams_hybrid.server.service import Caller, caller_of
 
 _PROJECT = {
     "type": "string",
@@ -29,7 +29,7 @@ class _Endpoint:
         caller, tools = caller_of(request), TOOL_SETS.get(request.query_params.get("tools", "uams"))
         if tools is None:
             raise InvalidInputError(f"tools must be one of {', '.join(TOOL_SETS)}")
-        served = [_served(service_of(request), tool) for tool in tools]
+        served = [_served(caller, tool) for tool in tools]
         server = build_server(caller.memory, read_only=caller.grant.role == READ, tools=served)
         # The gate has checked Host, Origin and size.
         manager = StreamableHTTPSessionManager(
@@ -39,7 +39,7 @@ class _Endpoint:
             await manager.handle_request(scope, receive, send)
 
 
-def _served(service: Service, tool: Tool) -> Tool:
+def _served(caller: Caller, tool: Tool) -> Tool:
     """Return `tool` as it runs on the server's threads, and tells nothing of the server's folders."""
 
     def call(*values: Any, **arguments: Any) -> Answer:
@@ -47,11 +47,11 @@ def _served(service: Service, tool: Tool) -> Tool:
             not tool.writing_arguments or any(name in arguments for name in tool.writing_arguments)
         )
         try:
-            result = service.submit(partial(tool.call, *values, **arguments), writes=writes).result()
+            result = caller.submit(partial(tool.call, *values, **arguments), writes=writes).result()
         except UamsError as error:
-            error.args = (service.outward(str(error)),)
+            error.args = (caller.outward(str(error)),)
             raise
-        return Answer(service.outward(result))
+        return Answer(caller.outward(result))
 
     properties = {name: _PROJECT if name == "project_path" else s for name, s in tool.properties.items()}
     return tool._replace(call=call, properties=properties)

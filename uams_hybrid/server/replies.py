@@ -49,6 +49,7 @@ _UMP_CODES = {
     "invalid-input": "invalid_record",
     "too-large": "invalid_record",
     "forbidden": "forbidden_scope",
+    "misdirected": "forbidden_scope",
 }
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 import os
 from collections.abc import Callable, Mapping
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future
 from pathlib import Path
 from typing import Any, TypeVar
 from urllib.parse import unquote
@@ -13,14 +13,15 @@ from urllib.parse import unquote
 from starlette.requests import HTTPConnection
 
 from uams_hybrid.grants import READ, Grant, UnauthorizedError
+from uams_hybrid.index.shared_scans import Scans, Ticket
 from uams_hybrid.memory import Memory
 from uams_hybrid.remote.methods import IDENTITY_HEADER, PROJECT_HEADER, READ_ONLY_HEADER, USAGE_HEADER
 from uams_hybrid.result import Result
 from uams_hybrid.server.tokens import Tokens
+from uams_hybrid.server.turns import Turns
 
 T = TypeVar("T")
 
-_READERS = 4
 # What people and agents wrote goes out as it is, whatever it mentions.
 _STORED_TEXT = ("title", "body", "snippet", "query", "text", "quote", "record")
 
@@ -30,15 +31,8 @@ class Service:
         self.memory = memory  # with no limit
         self.tokens = Tokens(memory.root)
         self.is_stopping = False
-        self._readers = ThreadPoolExecutor(_READERS, "read")
-        # Writes take one lock anyway. In a queue of their own they keep their order, and hold up no reader.
-        self._writer = ThreadPoolExecutor(1, "write")
-
-    async def run(self, function: Callable[[], T], *, writes: bool = False) -> T:
-        return await asyncio.wrap_future(self.submit(function, writes=writes))
-
-    def submit(self, function: Callable[[], T], *, writes: bool = False) -> Future[T]:
-        return (self._writer if writes else self._readers).submit(function)
+        self.turns = Turns()
+        self.scans = Scans()
 
     def outward(self, value: Any) -> Any:
         """Return a result as JSON, or a message, without this machine's folders: paths become relative."""
@@ -71,14 +65,22 @@ class Caller:
             server,
             record.expires_at,
         )
+        self._ticket = Ticket(service.scans)
         self.memory = service.memory.limited_to(
             self.grant,
             identity=unquote(headers.get(IDENTITY_HEADER, "")),
             logs_usage=headers.get(USAGE_HEADER) != "off" and headers.get(READ_ONLY_HEADER) != "true",
+            ticket=self._ticket,
         )
-        self.run = service.run
         self.outward = service.outward
         self._service = service
+
+    async def run(self, function: Callable[[], T], *, writes: bool = False) -> T:
+        return await asyncio.wrap_future(self.submit(function, writes=writes))
+
+    def submit(self, function: Callable[[], T], *, writes: bool = False) -> Future[T]:
+        self._ticket.renew()
+        return self._service.turns.submit(function, writes=writes)
 
     def is_valid(self) -> bool:
         """Tell a stream whether it may go on."""
