@@ -6,7 +6,7 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from support import COMMAND, bodies, configure, drop, snapshot
+from support import COMMAND, bodies, configure, drop, json_lines, snapshot
 from support_hooks import Session, captured, hook_command, repository
 
 from uams_hybrid.agents import capture
@@ -127,7 +127,12 @@ FAILURE = "failed: make test\nError: 2 tests failed"
             "gemini",
             "run_shell_command",
             {"command": "make test"},
-            {"tool_response": {"llmContent": "Error: 2 tests failed\nExit Code: 2"}},
+            {
+                "tool_response": {
+                    "llmContent": "<untrusted_context>\nOutput: Error: 2 tests failed\nExit Code: 2\n</untrusted_context>",
+                    "returnDisplay": "Error: 2 tests failed",
+                }
+            },
             FAILURE,
         ),
     ],
@@ -135,6 +140,17 @@ FAILURE = "failed: make test\nError: 2 tests failed"
 def test_a_tool_leaves_a_short_line_or_none(root, memory, shop, agent, tool, given, fields, line):
     Session(root, shop, agent).tool(tool, given, **fields)
     assert captured(memory, shop) == ([line] if line else [])
+
+
+def test_codex_tells_how_a_command_ended_only_in_its_transcript(root, memory, shop, tmp_path):
+    ended = [
+        {"type": "CommandExecution", "id": f"use-{n}", "exit_code": code} for n, code in ((0, 2), (2, 0))
+    ]
+    log = json_lines(tmp_path / "rollout.jsonl", [{"payload": {"item": item}} for item in ended])
+    session = Session(root, shop, "codex")
+    for output in ("no rule", "not in the transcript", "built"):
+        session.tool("Bash", {"command": "make"}, tool_response=output, transcript_path=str(log))
+        assert captured(memory, shop) == ["failed: make\nno rule", "passed: make"][: 1 + (output == "built")]
 
 
 def test_a_command_that_passes_is_noted_only_after_it_failed(memory, shop, session):
@@ -294,7 +310,8 @@ def test_clients_with_no_event_after_compaction_are_briefed_at_the_next_prompt(
     session = Session(root, shop, agent)
     assert "用中文回复" in session.prompt("A first prompt, before any start event")
     assert session.prompt("A second prompt about nothing") == ""
-    assert session.send(event, trigger="auto") == ""
+    assert session.send("PreCompress", trigger="auto") + session.prompt("Nothing was compressed") == ""
+    assert session.send(event, trigger="manual") == ""
     assert "用中文回复" in session.prompt("A third prompt about nothing")
 
 

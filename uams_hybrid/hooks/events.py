@@ -47,6 +47,10 @@ class Event:
         self.agent = "cursor" if "cursor_version" in payload else agent
         self.name = self.text("hook_event_name")
         self.kind = _KINDS.get(self.name.lower())
+        if (self.name, self.text("trigger")) == ("PreCompress", "auto"):
+            self.kind = (
+                None  # Gemini CLI sends it before every call of the model, whether or not it compresses
+            )
         self.session = (self.text("conversation_id", "session_id") or "unknown")[:200]
         self.key = self.text(*_KEYS)
 

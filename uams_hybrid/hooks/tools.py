@@ -19,6 +19,7 @@ _EXIT_LINES = ("exit code", "process exited with code")
 _ERROR_WORDS = ("error", "fail", "fatal", "exception", "denied", "not found", "no such", "错误", "失败")
 _LONGEST_COMMAND = 250
 _OUTPUT_READ = 20_000
+_TRANSCRIPT_READ = 4 * 2**20
 
 
 def line_of(event: Event, exclusions: Exclusions) -> tuple[str, str] | None:
@@ -69,16 +70,20 @@ def _plan(given: object) -> str:
     )
 
 
-def _command_line(command: str, event: Event, response: object) -> tuple[str, str]:
+def _command_line(command: str, event: Event, response: object) -> tuple[str, str] | None:
     fields = response if isinstance(response, dict) else {}
     output = event.text("error", "error_message") or (
         response
         if isinstance(response, str)
-        else first_text(fields, "stderr", "output", "llmContent", "stdout")
+        else first_text(fields, "stderr", "output", "returnDisplay", "stdout", "llmContent")
     )
     code = fields.get("exit_code", fields.get("exitCode"))
-    if not isinstance(code, int):
-        code = _exit_code(output)
+    if event.agent == "codex" and event.text("transcript_path"):
+        code = _logged_exit_code(event)
+        if code is None:
+            return None
+    elif not isinstance(code, int):
+        code = _exit_code(first_text(fields, "llmContent") or (output if isinstance(response, str) else ""))
     if not (code or event.kind == TOOL_FAILURE or fields.get("error")):
         return PASSED, command
     # Masked as a whole, since the lines of a key are not recognised one by one.
@@ -88,8 +93,24 @@ def _command_line(command: str, event: Event, response: object) -> tuple[str, st
     return FAILED, "\n".join([command, *(errors or said)[-2:]])
 
 
+def _logged_exit_code(event: Event) -> int | None:
+    """Codex tells how a command ended only in its transcript."""
+    path, call = event.text("transcript_path"), event.text("tool_use_id")
+    if not call or not os.path.isfile(path):
+        return None
+    with open(path, "rb") as file:
+        file.seek(max(os.path.getsize(path) - _TRANSCRIPT_READ, 0))
+        lines = file.read(_TRANSCRIPT_READ).splitlines()
+    for line in reversed(lines):
+        if b'"exit_code"' in line and call.encode(errors="replace") in line:
+            with suppress(ValueError, KeyError, TypeError):
+                payload = json.loads(line)["payload"]
+                return int((payload["item"] if "item" in payload else payload)["exit_code"])
+    return None
+
+
 def _exit_code(output: str) -> int:
-    """Read the line in which Codex and Gemini CLI report how a command ended."""
+    """Read the line in which some clients report how a command ended."""
     for line in (output[:400] + "\n" + output[-400:]).lower().splitlines():
         if line.startswith(_EXIT_LINES) and (number := line.split()[-1]).isdecimal():
             return int(number)
