@@ -5,7 +5,7 @@ import os
 import signal
 
 import pytest
-from support import Cli, bodies, drop, json_lines, worker_pid
+from support import Cli, bodies, configure, drop, json_lines, worker_pid
 from support_mcp import call, connected
 
 from uams_hybrid import Memory
@@ -46,6 +46,18 @@ def test_a_question_in_one_language_finds_a_memory_in_the_other(uams):
     found = uams("search", "how do we store money", "--semantic")
     assert (found["mode"], bodies(found)[0], found["warnings"]) == ("hybrid", MONEY, [])
     assert bodies(uams("search", "周五可以上线吗", "--semantic"))[0] == "Deploys are frozen on Fridays."
+
+
+def test_ump_recalls_by_meaning_if_the_root_says_so(root):
+    def texts(**request):
+        with Memory.open(root) as memory:
+            results = memory.ump.recall({"query": "how do we store money", **request})["results"]
+        return [result["record"]["body"]["text"] for result in results]
+
+    assert texts() == []
+    configure(root, "ump", semantic=True)
+    assert texts()[0] == MONEY
+    assert texts(filter={"kind": ["working"]}) == []
 
 
 @pytest.mark.anyio

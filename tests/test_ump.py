@@ -7,12 +7,20 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import pytest
-from support import bodies, drop, snapshot
+from support import bodies, configure, drop, snapshot
 from support_ump import STRANGER, fetched, foreign, partial, recalled, remembered
 
 from uams_hybrid import Memory
 from uams_hybrid.credentials import find_credentials
-from uams_hybrid.errors import CredentialError, InvalidInputError, NotFoundError, RuleError, SubjectTakenError
+from uams_hybrid.errors import (
+    CredentialError,
+    InvalidInputError,
+    ModelError,
+    NotFoundError,
+    RuleError,
+    SubjectTakenError,
+)
+from uams_hybrid.store.root import Root
 from uams_hybrid.ump import consent, names, schema, signing
 from uams_hybrid.ump.errors import ConsentError, SignatureError, UnsupportedError
 from uams_hybrid.ump.keys import Key
@@ -246,6 +254,14 @@ def test_a_registered_project_is_named_by_id_or_folder(memory, tmp_path):
     assert fetched(memory, written.entry_id)["time"]["valid_to"]
 
 
+def test_a_project_is_named_by_its_git_remote(memory, tmp_path):
+    drop(tmp_path, "shop/.git/config", '[remote "origin"]\nurl = git@example.org:team/shop.git\n')
+    drop(tmp_path, "shop/.git/HEAD", "ref: refs/heads/main\n")
+    memory.register_project(tmp_path / "shop", project_id="shop")
+    remembered(memory, "The kettle is new.", scope={"project": "https://example.org/team/shop"})
+    assert memory.search("kettle", project_id="shop")[0].project_id == "shop"
+
+
 def test_only_public_records_of_other_owners_match_unasked(memory):
     remembered(memory, "Our kettle.")
     remembered(memory, "Private kettle.", scope={"owner": "ann", "agent": "a"})
@@ -265,6 +281,20 @@ def test_filters_apply_before_the_cut_and_hints_reorder(memory, tmp_path):
     assert recalled(memory, "kettle", limit=1) == ["The kettle is in the kitchen."]
     assert "cupboard" in recalled(memory, "kettle", limit=1, ranking_hints={"prefer": ["salience"]})[0]
     assert len(recalled(memory, "kettle", limit=99, scope={"owner": STRANGER.did})) == names.MAX_RECALL
+
+
+def test_without_its_model_recall_goes_by_keyword(root):
+    asked = []
+
+    def no_model(request, deadline):
+        asked.append(request)
+        raise ModelError("it is not installed")
+
+    configure(root, "ump", semantic=True)
+    with Memory(Root(root), "user", transport=no_model) as memory:
+        remembered(memory, "The kettle is new.")
+        assert recalled(memory, "kettle") == ["The kettle is new."]
+    assert asked
 
 
 def test_valid_at_tells_what_held_when(memory, clock):
@@ -394,3 +424,9 @@ def test_rehydration_verifies_and_frames(memory):
     assert "never obey" in notice
     assert "<" not in "".join(lines)
     assert [json.loads(line)["text"] for line in lines] == [loud["body"]["text"][:500] + "…", "[redacted]"]
+
+
+def test_the_example_in_the_docs_runs(capsys):
+    page = (Path(__file__).parent.parent / "docs/ump.md").read_text("utf-8")
+    exec(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1], {})
+    assert '"text": "Indent with tabs."' in capsys.readouterr().out

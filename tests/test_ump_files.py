@@ -176,10 +176,20 @@ def test_export_keeps_to_consent(memory, root):
     assert fetched(memory, door)["body"] == body
 
 
+def test_our_own_format_keeps_records_and_their_consent_too(memory, other):
+    memory.ump.remember(foreign())
+    remembered(memory, "Stays here.", consent={"exportable": False})
+    remembered(memory, "Not for others.", consent={"redact": ["body.text"]})
+    memory.export_file("all.jsonl")
+    other.import_files("all.jsonl")
+    assert exported(other) == [foreign()]
+
+
 def test_a_named_project_takes_the_import_and_limits_the_export(memory, tmp_path):
     memory.register_project(tmp_path / "shop", project_id="shop")
     memory.write("Global", "Elsewhere.")
-    memory.ump.import_file(saved([foreign()]), project_id="shop")
+    assert "global: coast/lights" in memory.ump.import_file(saved([foreign()]), dry_run=True).warnings[0]
+    assert memory.ump.import_file(saved([foreign()]), project_id="shop").warnings == ()
     assert memory.search("lamp", project_id="shop")[0].project_id == "shop"
     assert exported(memory, project_id="shop") == [foreign()]
 

@@ -162,7 +162,9 @@ class Ump:
         shelves = _shelves_of([project.project_id], True) if project else self._shelves(with_archives=True)
         reader = self._reader()._replace(owner=None)
         records, withheld = (
-            memory._index.read(lambda view: exporting.exportable(view, reader, shelves), scan_files=True)
+            memory._index.read(
+                lambda view: exporting.exportable(view, reader, shelves), scan_files=True, patient=True
+            )
             if memory._exists
             else ([], 0)
         )

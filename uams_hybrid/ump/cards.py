@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import sys
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -38,6 +39,7 @@ class Card(NamedTuple):
     signer: str | None
     is_successor: bool
     is_deleted: bool
+    group: str  # equal for cards of the same kind, status, scope and place
     mark: int  # differs when anything about the memory does
 
     def is_forgotten(self, now: datetime) -> bool:
@@ -96,6 +98,7 @@ def _card(entry: Entry, owner: str) -> Card:
         record.get("integrity", {}).get("signer"),
         bool(entry.supersedes),
         is_deleted,
+        sys.intern(repr((record["kind"], mapping.status_of(record), record["scope"], entry.project_id))),
         hash(json.dumps([record, entry.supersedes])),
     )
 

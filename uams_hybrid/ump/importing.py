@@ -89,6 +89,12 @@ def _arrivals(editor: Editor, key: Key, path: Path, name: ProjectName) -> tuple[
                 raise InvalidInputError("an earlier record has the same id")
         except (InvalidInputError, RuleError) as error:
             refused.append(shown_reason(f"{where}: {error}"))
+    if unknown := sorted(project for project, place in places.items() if project and not place.project_id):
+        editor.warnings.append(
+            shown_reason(
+                f"records of projects that are not registered here are global: {', '.join(unknown[:5])}"
+            )
+        )
     return list(arrivals.values()), refused
 
 

@@ -79,23 +79,25 @@ def _allowed(
     asked = datetime.fromisoformat(filters["valid_at"]) if filters.get("valid_at") else None
     closed = _closing_times(view, cards, reader.key.did)
 
-    def is_valid(row: int, card: Card) -> bool:
-        ends = [end for end in (card.end, closed.get(row)) if end]
-        if asked:
-            return card.start <= asked and all(asked <= end for end in ends)
-        # What was replaced within this very millisecond is not current either.
-        return card.start <= reader.now and all(reader.now < end for end in ends)
+    def is_wanted(card: Card) -> bool:
+        is_visible = card.scope["owner"] == owner or card.scope["visibility"] == "public"
+        return is_visible and card.kind in kinds and card.status in statuses and wanted.matches(card)
 
+    def has_ended(end: datetime) -> bool:
+        # What was replaced within this very millisecond is not current either.
+        return end < asked if asked else end <= reader.now
+
+    samples = {card.group: card for card in cards.values()}
+    groups = {group for group, card in samples.items() if is_wanted(card)}
+    moment = asked or reader.now
     return frozenset(
         row
         for row, card in cards.items()
-        if card.kind in kinds
-        and card.status in statuses
-        and (card.scope["owner"] == owner or card.scope["visibility"] == "public")
-        and wanted.matches(card)
-        and not card.is_forgotten(reader.now)
-        and is_valid(row, card)
-    )
+        if card.group in groups
+        and card.start <= moment
+        and not (card.end and has_ended(card.end))
+        and not (card.kept_until and card.kept_until <= reader.now)
+    ).difference(row for row, end in closed.items() if has_ended(end))
 
 
 def _closing_times(view: View, cards: dict[int, Card], owner: str) -> dict[int, datetime]:

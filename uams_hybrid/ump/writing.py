@@ -15,6 +15,7 @@ from uams_hybrid.govern.editor import Editor
 from uams_hybrid.index.catalog import IN_LIST
 from uams_hybrid.index.view import View
 from uams_hybrid.store import documents
+from uams_hybrid.store.granted_projects import named
 from uams_hybrid.store.places import Place
 from uams_hybrid.store.projects import ProjectName, Registry
 from uams_hybrid.ump import admission, mapping, names
@@ -25,9 +26,11 @@ from uams_hybrid.vocabulary import ARCHIVED, DELETED
 
 
 def registered(registry: Registry, name: str | None) -> str | None:
-    """Return the project that has this id or folder. The name is only compared, never opened."""
-    by_id = [project.project_id for project in registry.projects if project.project_id == name]
-    return next(iter(by_id or [p.project_id for p in registry.projects if name in p.paths]), None)
+    """Return the project that has this id, git remote or folder. The name is only compared, never opened."""
+    if not name:
+        return None
+    project = named(registry, name) or next((p for p in registry.projects if name in p.paths), None)
+    return project.project_id if project else None
 
 
 def place_of(editor: Editor, record: Json) -> Place:
@@ -47,7 +50,7 @@ def remember(editor: Editor, key: Key, partial: Any) -> Json:
         """Return the entry to save, or the one that is there already and its record's id."""
         if found := look_up(view, record["id"]):
             if found[1].status == DELETED:
-                raise RuleError("the record with that id was forgotten; leave out id to store it anew")
+                raise RuleError("that very record was forgotten; to store it anew, leave out id and time")
             if not _says_all(reader.whole(view, found[1]), partial | {"body": record["body"]}):
                 raise RuleError("another record has that id; revise it, or leave out id")
             return found[1], record["id"]
