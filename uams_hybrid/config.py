@@ -74,15 +74,15 @@ class Table(NamedTuple):
         return items
 
     def number(self, key: str, default: float) -> float:
-        value = self.values.get(key, default)
+        value = _unquoted(self.values.get(key, default))
         if isinstance(value, bool) or not isinstance(value, int | float) or not value >= 0:
             raise self._wrong(key, "a number, zero or more")
         return value
 
     def flag(self, key: str, default: bool) -> bool:
-        value = self.values.get(key, default)
+        value = _unquoted(self.values.get(key, default))
         if not isinstance(value, bool):
-            raise self._wrong(key, "true or false, without quotes")
+            raise self._wrong(key, "true or false")
         return value
 
     def _wrong(self, key: str, expected: str) -> InvalidInputError:
@@ -112,10 +112,55 @@ def read_toml(path: Path) -> dict[str, Any]:
         raise StorageError(f"cannot read {path}: {error.strerror}; check its permissions") from error
     import tomllib
 
+    text = decode(data)[0]
     try:
-        return tomllib.loads(decode(data)[0])
-    except tomllib.TOMLDecodeError as error:
-        raise InvalidInputError(f"{path} is not valid TOML: {error}; mend that line") from error
+        tables = tomllib.loads(text)
+    except tomllib.TOMLDecodeError:
+        try:
+            tables = tomllib.loads(_retyped(text))
+        except tomllib.TOMLDecodeError as error:
+            is_escape = any(word in str(error) for word in ("hex value", "Unescaped"))
+            advice = "put a path with backslashes in 'single quotes'" if is_escape else "mend that line"
+            raise InvalidInputError(f"{path} is not valid TOML: {error}; {advice}") from error
+    tables = _with_usual_keys(path, tables, depth=2)
+    return tables | {
+        key: _unquoted(tables[key]) for key in ("format_version", "kit_compatible") if key in tables
+    }
+
+
+def _retyped(text: str) -> str:
+    """Undo what web pages, word processors and other languages' habits do to TOML."""
+    import re
+
+    text = re.sub(r"\r\n?", "\n", text).translate(str.maketrans("\xa0\u3000“”＝", '  ""='))
+    return re.sub(r"(?im)^([\w -]+= *)(true|false)\b", lambda match: match[1] + match[2].lower(), text)
+
+
+def _with_usual_keys(path: Path, table: dict[str, Any], depth: int) -> dict[str, Any]:
+    """Read `Scan-Up-To` and `scanUpTo` as `scan_up_to`. Deeper keys may be names, and stay as they are."""
+    usual: dict[str, Any] = {}
+    for key, value in table.items():
+        name = key
+        if key.replace("-", "_").isidentifier():
+            humps = (
+                "_" + b if a.islower() and b.isupper() else b for a, b in zip(f" {key}", key, strict=False)
+            )
+            name = "".join(humps).replace("-", "_").lower()
+        if name in usual:
+            raise InvalidInputError(f"{path}: {name} is set twice, once as {key}; keep one of them")
+        has_settings = isinstance(value, dict) and (depth > 1 or name == "half_lives")
+        usual[name] = _with_usual_keys(path, value, depth - 1) if has_settings else value
+    return usual
+
+
+def _unquoted(value: Any) -> Any:
+    """Return the number or the truth value that a text spells, and any other value as it is."""
+    if not isinstance(value, str):
+        return value
+    word = value.strip().lower()
+    if word.replace(".", "", 1).isdecimal():
+        return float(word) if "." in word else int(word)
+    return {"true": True, "false": False}.get(word, value)
 
 
 def load_settings(*files: tuple[Path, dict[str, Any]]) -> Settings:
@@ -139,7 +184,8 @@ def load_decay_settings(*files: tuple[Path, dict[str, Any]]) -> DecaySettings:
         days = table.get("half_lives", {}) if isinstance(table, dict) else None
         if not isinstance(days, dict):
             raise InvalidInputError(f"{path}: decay and decay.half_lives must be tables")
-        shares = {key: table[key] for key in ("warm_below", "cold_below") if key in table}
+        days = {key: _unquoted(value) for key, value in days.items()}
+        shares = {key: _unquoted(table[key]) for key in ("warm_below", "cold_below") if key in table}
         for key, value in (days | shares).items():
             if not isinstance(value, int | float) or not 0 < value <= (1 if key in shares else float("inf")):
                 limit = "at most 1" if key in shares else "in days"
@@ -151,12 +197,13 @@ def load_decay_settings(*files: tuple[Path, dict[str, Any]]) -> DecaySettings:
 
 def _checked(path: Path, key: str, value: object) -> object:
     if not isinstance(Settings._field_defaults[key], str):
-        if not isinstance(value, int | float) or not value >= 0:
+        value = _unquoted(value)
+        if isinstance(value, bool) or not isinstance(value, int | float) or not value >= 0:
             raise InvalidInputError(f"{path}: {key} must be a number, zero or more")
         return value
     if not isinstance(value, str):
         raise InvalidInputError(f"{path}: {key} must be text in quotes")
-    if key == "precision" and value not in PRECISIONS:
+    if key == "precision" and (value := value.strip().lower()) not in PRECISIONS:
         raise InvalidInputError(f"{path}: precision must be one of {', '.join(PRECISIONS)}")
     return _model_location(value, path.parent) if key in ("model", "reranker", "nli_model") else value
 

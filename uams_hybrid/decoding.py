@@ -5,7 +5,16 @@ from __future__ import annotations
 import codecs
 import unicodedata
 
-_MARKS = ((codecs.BOM_UTF8, "utf-8-sig"), (codecs.BOM_UTF16_LE, "utf-16"), (codecs.BOM_UTF16_BE, "utf-16"))
+# Python's own "utf-16" reads both byte orders, but writes only the machine's.
+_MARKED_BIG_ENDIAN = "utf_16_be_sig"
+_MARKS = (
+    (codecs.BOM_UTF8, "utf-8-sig"),
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, _MARKED_BIG_ENDIAN),
+)
+_SAMPLE_BYTES = 400
 
 # Most byte strings are valid in both Chinese encodings, but only the right one gives everyday
 # characters: those whose two bytes fall in these ranges (punctuation, then the first level of Han).
@@ -13,6 +22,19 @@ _EVERYDAY = {
     "gb18030": lambda lead, trail: (0xA1 <= lead <= 0xA3 or 0xB0 <= lead <= 0xD7) and trail >= 0xA1,
     "big5": lambda lead, trail: 0xA1 <= lead <= 0xC6,
 }
+
+
+def _marked_big_endian(name: str) -> codecs.CodecInfo | None:
+    if name != _MARKED_BIG_ENDIAN:
+        return None
+    return codecs.CodecInfo(
+        lambda text, errors="strict": codecs.utf_16_be_encode(f"\ufeff{text}", errors),
+        lambda data, errors="strict": codecs.utf_16_decode(data, errors, True),
+        name=name,
+    )
+
+
+codecs.register(_marked_big_endian)
 
 
 def clean_text(text: str) -> str:
@@ -35,7 +57,7 @@ def decode_exactly(data: bytes) -> tuple[str, str]:
     """Return text to edit, and the encoding that with "surrogateescape" saves the rest of it unharmed."""
     encoding, _ = _encoding_of(data)
     is_unicode = encoding.startswith("utf")
-    errors = "replace" if encoding == "utf-16" else "surrogateescape"
+    errors = "replace" if is_unicode and not encoding.startswith("utf-8") else "surrogateescape"
     # A legacy code page may lack the characters that an edit brings.
     return data.decode(encoding, errors), encoding if is_unicode else "utf-8"
 
@@ -44,6 +66,11 @@ def _encoding_of(data: bytes) -> tuple[str, str | None]:
     for mark, encoding in _MARKS:
         if data.startswith(mark):
             return encoding, None
+    # With no mark, UTF-16 shows by the zero that is half of each ASCII character.
+    if b"\0" in (sample := data[:_SAMPLE_BYTES]) and len(data) % 2 == 0:
+        even, odd = sample[0::2].count(0), sample[1::2].count(0)
+        if abs(even - odd) > max(len(sample) // 16, 2):
+            return ("utf-16-be" if even > odd else "utf-16-le"), None
     try:
         data.decode()
         return "utf-8", None

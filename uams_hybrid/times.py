@@ -22,24 +22,27 @@ def with_zone(moment: datetime) -> datetime:
 
 
 def read_time(text: str) -> datetime | None:
-    """Return the time that `text` spells, year first, or None."""
-    import re
+    """Return the time that `text` spells, or None if it spells none or might mean two."""
+    found = _readings(text.strip())
+    return with_zone(found[0]) if len(found) == 1 else None
 
-    text = text.strip()
+
+def _readings(text: str) -> list[datetime]:
     if text.isdigit() and len(text) > len("20260508"):
-        return None  # seconds or milliseconds since 1970, which would pass for a year and a month
-    if spelled := re.match(r"(\d{4})[-/.年](\d\d?)[-/.月](\d\d?)(?!\d)日?\s*T?(.*)", text):
-        year, month, day, clock = spelled.groups()
-        clock = "0" + clock if clock[1:2] == ":" else clock
-        text = f"{year}-{month:0>2}-{day:0>2}" + (f"T{clock}" if clock else "")
+        return []  # seconds or milliseconds since 1970, which would pass for a year and a month
     try:
-        return with_zone(datetime.fromisoformat(text))
+        return [datetime.fromisoformat(text)]
     except ValueError:
-        return None
+        from uams_hybrid.spelled_times import readings
+
+        return readings(text)
 
 
 def why_not_a_time(text: str) -> str:
-    return "is not a date such as 2026-05-08"
+    """Say why `read_time` gave None. Only a text that is a date is repeated: another might be a secret."""
+    if days := [f"{moment:%Y-%m-%d}" for moment in _readings(text.strip())]:
+        return f"({text.strip()}) may mean {' or '.join(days)}; write the one that is meant"
+    return "is not a date; write it as 2026-05-08 or 2026-05-08T14:30:00+08:00 (ISO 8601)"
 
 
 def parse_time(value: str | datetime | None, name: str, *, whole_day: bool = False) -> datetime | None:
@@ -51,9 +54,6 @@ def parse_time(value: str | datetime | None, name: str, *, whole_day: bool = Fal
     value = str(value)  # such as a `date`
     moment = read_time(value)
     if moment is None:
-        raise InvalidInputError(
-            f"{name} is not a date; write it as 2026-05-08 or 2026-05-08T14:30:00+08:00 (ISO 8601)"
-        )
-    if whole_day and ":" not in value and "T" not in value:
-        return moment + timedelta(days=1, microseconds=-1)
-    return moment
+        raise InvalidInputError(f"{name} {why_not_a_time(value)}")
+    is_bare = (moment.hour, moment.minute) == (0, 0) and ":" not in value and "T0" not in value
+    return moment + timedelta(days=1, microseconds=-1) if whole_day and is_bare else moment

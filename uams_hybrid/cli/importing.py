@@ -57,12 +57,14 @@ def export(invocation: Invocation, path: str | None, **options: Any) -> None:
     """
     from uams_hybrid.ingest import exporting
 
+    path = None if path == "-" else path
+    result: exporting.ExportResult | None
     with invocation.memory() as memory:
-        if path not in (None, "-") and not invocation.server_url:
+        if path and not invocation.server_url:
             result = memory.export_file(path, **options)
         else:
             exported = memory.export(**options).to_json()
-            result = exporting.save(path, exported) if path and path != "-" else None
+            result = exporting.save(path, exported) if path else None
     if result:
         show(invocation, result, as_text=lambda fields: f"Exported {fields['count']} to {fields['path']}")
         return
@@ -76,7 +78,8 @@ def _report(fields: dict[str, Any], advice: str) -> str:
     places = defaultdict(list)
     for remark in fields["remarks"]:
         line = f":{remark['line']}" if remark["line"] else ""
-        places[f"{remark['action']}: {remark['reason']}"].append(remark["path"] + line)
+        memory = f"  ({remark['entryId'][:8]})" if remark["entryId"] else ""
+        places[f"{remark['action']}: {remark['reason']}"].append(f"{remark['path']}{line}{memory}")
     for reason, paths in places.items():
         lines += [reason, *(f"  {path}" for path in paths[:_SHOWN_FOR_A_REASON])]
         if len(paths) > _SHOWN_FOR_A_REASON:

@@ -35,6 +35,7 @@ class Origin(Result):
     ai_identity: str | None
     created_at: datetime
     source: str | None
+    source_line: int | None
     external_id: str | None
     session: str | None
     confidence: str
@@ -67,6 +68,7 @@ def origin(view: View, entry_id: str) -> Origin:
     return Origin(
         **vars(_link(entry)),
         source=entry.source,
+        source_line=entry.source_line,
         external_id=entry.external_id,
         session=entry.session,
         confidence=entry.confidence,

@@ -65,7 +65,7 @@ class Destination:
         if self.editor:
             return self.editor.place(name)
         project = self.registry().resolve(name)
-        return Place.active(project and project.project_id)
+        return Place.active(project.project_id if project else None)
 
     def place_of_folder(self, folder: str, *, even_without_git: bool) -> Place:
         """Return the place of the project that holds `folder`, which becomes one if it is a repository."""

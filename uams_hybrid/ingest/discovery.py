@@ -37,10 +37,13 @@ def agent_homes() -> list[Path]:
     return [claude_home(), codex_home(), gemini, *(Path.home() / name for name in others)]
 
 
+def session_folders() -> list[Path]:
+    return [claude_home() / "projects", codex_home() / "sessions", codex_home() / "archived_sessions"]
+
+
 def discover(project_folders: Iterable[str]) -> list[Path]:
     """Return what is worth importing: agents' homes, the projects that they worked in, and vaults."""
-    claude, codex = claude_home(), codex_home()
-    sessions = [claude / "projects", codex / "sessions", codex / "archived_sessions"]
+    claude, codex, sessions = claude_home(), codex_home(), session_folders()
     found = [*sessions, codex / "memories", codex / "memories_v2", claude / "rules"]
     found += [home / name for home in agent_homes() for name in AGENT_FILE_NAMES]
     transcripts = [
@@ -48,7 +51,7 @@ def discover(project_folders: Iterable[str]) -> list[Path]:
         *(p for top in sessions[1:] for p in top.rglob("*.jsonl*")),
     ]
     worked_in = {os.getcwd(), *project_folders, *_claude_projects(), *_folders_of(transcripts)}
-    for folder in sorted(_with_tops(worked_in)):
+    for folder in sorted(filter(_is_lasting, _with_tops(worked_in))):
         names = (*AGENT_FILE_NAMES, *RULE_FOLDERS, ".claude/CLAUDE.md", ".github/copilot-instructions.md")
         found += [folder / name for name in names]
     return [path for path in dict.fromkeys([*found, *_vaults()]) if os.path.exists(path)]
@@ -94,7 +97,13 @@ def _folders_of(transcripts: Iterable[Path]) -> Iterator[str]:
 
 def _with_tops(folders: Iterable[str]) -> set[Path]:
     paths = {Path(folder) for folder in folders if is_folder_name(folder)}
-    return paths | {checkout.top for checkout in map(checkout_of, paths) if checkout}
+    return paths | {checkout.main_top for checkout in map(checkout_of, paths) if checkout}
+
+
+def _is_lasting(folder: Path) -> bool:
+    """Further worktrees come and go, and hold the instructions of the main one."""
+    checkout = checkout_of(folder)
+    return checkout is None or checkout.top == checkout.main_top
 
 
 def _claude_projects() -> list[str]:

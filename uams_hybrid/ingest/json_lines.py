@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
@@ -15,22 +16,39 @@ from uams_hybrid.store.fields import split_tags
 from uams_hybrid.times import parse_time
 
 _NOTHING = "(nothing of this file was imported)"
+# Numbers stay the text that spells them, so that an id such as 1.10 does.
+_DECODER = json.JSONDecoder(parse_int=str, parse_float=str, strict=False)
+# Between objects: commas, marks of files that were joined, comments, and the fences of a chat.
+_BETWEEN = re.compile(r"(?:[\s,\ufeff]+|(?://|#|```).*)*+")
 
 
 def parsed_lines(path: Path, text: str) -> Iterator[tuple[int, Any]]:
-    """Yield each line's number and value, with numbers as the text that spells them."""
-    if text.lstrip().startswith("["):
-        raise SourceError(path, 1, "this is a JSON array; put each object on a line of its own")
-    # Not splitlines(): JSON allows U+2028 inside a string.
-    for number, line in enumerate(text.split("\n" if "\n" in text else "\r"), 1):
-        # Files that were joined keep their byte-order marks.
-        if line := line.strip().lstrip("\ufeff"):
-            try:
-                yield number, json.loads(line, parse_int=str, parse_float=str, strict=False)
-            except (ValueError, RecursionError) as error:
-                reason = getattr(error, "msg", "nested too deeply")
-                advice = f"not valid JSON ({reason}); put one whole object on each line {_NOTHING}"
-                raise SourceError(path, number, advice) from error
+    """Yield each object with the line where it starts. They may span lines, or stand in one array."""
+    text = text if "\n" in text else text.replace("\r", "\n")
+    at = _after_gap(text, 0)
+    if is_open := text.startswith("[", at):
+        at = _after_gap(text, at + 1)
+    number, counted_to = 1, 0
+    while at < len(text):
+        if is_open and text[at] == "]":
+            is_open, at = False, _after_gap(text, at + 1)
+            continue
+        number, counted_to = number + text.count("\n", counted_to, at), at
+        try:
+            value, end = _DECODER.raw_decode(text, at)
+        except (ValueError, RecursionError) as error:
+            reason = getattr(error, "msg", "nested too deeply")
+            advice = f"not valid JSON ({reason}); put one whole object on each line {_NOTHING}"
+            raise SourceError(path, number, advice) from error
+        yield number, value
+        at = _after_gap(text, end)
+    if is_open:
+        raise SourceError(path, number, f"the array is cut off here; copy the file again {_NOTHING}")
+
+
+def _after_gap(text: str, at: int) -> int:
+    gap = _BETWEEN.match(text, at)
+    return gap.end() if gap else at
 
 
 def read_records(path: Path, lines: Iterable[tuple[int, Any]]) -> list[Record]:

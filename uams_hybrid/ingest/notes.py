@@ -10,7 +10,7 @@ from uams_hybrid.govern.rules import MAX_TAGS, labels
 from uams_hybrid.ingest.records import NATIVE_MEMORY, Record, SourceFile
 from uams_hybrid.ingest.report import GUESSED, SKIPPED
 from uams_hybrid.store import frontmatter
-from uams_hybrid.store.fields import CREATED_KEYS, list_field, tags_field, text_field
+from uams_hybrid.store.fields import CREATED_KEYS, list_field, tags_field, text_field, word_field
 from uams_hybrid.store.frontmatter import Fields
 from uams_hybrid.times import read_time, why_not_a_time
 from uams_hybrid.vocabulary import MEMORY_TYPES
@@ -68,7 +68,7 @@ def read_note(file: SourceFile, text: str, *, in_vault: bool) -> None:
         tag.strip("/") for tag in _TAG.findall(_CODE.sub(" ", body)) if not tag.replace("-", "").isdigit()
     )
     tags = list(dict.fromkeys([*(tag.lstrip("#") for tag in tags_field(fields)), *inline_tags]))
-    stated_type = (text_field(fields, "memorytype", "type") or "").lower()
+    stated_type = word_field(fields, "memorytype", "type")
     if is_native:
         nested = _NESTED_TYPE.search(head)
         stated_type = _NATIVE_TYPES.get(stated_type or (nested[1] if nested else ""), stated_type)
@@ -92,7 +92,7 @@ def _stated_time(file: SourceFile, fields: Fields) -> datetime | None:
     text = text_field(fields, *CREATED_KEYS)
     time = read_time(text) if text else None
     if text and time is None:
-        file.remarks.append((1, GUESSED, f"its date {why_not_a_time(text)}; the file's own was taken"))
+        file.remarks.append((1, GUESSED, f"it is dated by its file, since its date {why_not_a_time(text)}"))
     return time
 
 

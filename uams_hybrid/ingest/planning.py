@@ -10,7 +10,7 @@ from typing import NamedTuple
 from uams_hybrid.credentials import mask_credentials
 from uams_hybrid.errors import UamsError
 from uams_hybrid.index.view import View
-from uams_hybrid.ingest import discovery, matching
+from uams_hybrid.ingest import discovery, matching, walking
 from uams_hybrid.ingest.destination import Destination
 from uams_hybrid.ingest.masking import masked_record
 from uams_hybrid.ingest.matching import Earlier, Section
@@ -27,6 +27,9 @@ from uams_hybrid.ingest.report import GUESSED, MASKED, SKIPPED, Report
 from uams_hybrid.store.documents import derived_id
 from uams_hybrid.store.places import Place
 from uams_hybrid.vocabulary import CAPTURED
+
+# A conversation's name and project, and whether the hooks captured it.
+_Session = tuple[str | None, str, bool]
 
 
 class Item(NamedTuple):
@@ -49,6 +52,7 @@ class Plan:
         self._earlier: list[Earlier] = []
         self._captured: set[str | None] = set()
         self._places_of_sources: dict[str, Place] = {}
+        self._places_of_sessions: dict[str | None, Place] = {}
         self._places_of_folders: dict[tuple[str, bool], Place] = {}
 
     def add(self, files: Mapping[SourceFile, Path], folders: Sequence[str]) -> None:
@@ -99,12 +103,17 @@ class Plan:
         for old in sorted(self._earlier, key=lambda old: old.is_there):
             self._places_of_sources[old.section.source] = Place.active(old.project_id)
         if any(file.kind == TRANSCRIPT for file in files):
-            self._captured = self._destination.read(_captured_sessions, set(), scan_files=None)
+            sessions: list[_Session] = self._destination.read(_sessions, [], scan_files=None)
+            self._captured = {session for session, _, is_captured in sessions if is_captured}
+            self._places_of_sessions = {name: Place.active(project) for name, project, _ in sessions if name}
 
     def _place_of(self, file: SourceFile) -> Place:
         if self._place or file.kind == JSON_LINES:
             return self._place or Place.active(None)
-        if before := self._places_of_sources.get(mask_credentials(file.source)):
+        before = self._places_of_sources.get(mask_credentials(file.source))
+        if before := before or self._places_of_sessions.get(
+            file.records[0].session if file.records else None
+        ):
             return before
         if not (file.records and file.folder and discovery.is_folder_name(file.folder)):
             if file.records and file.is_workspace:
@@ -151,7 +160,7 @@ class Plan:
         read = {mask_credentials(file.source) for of_place in files.values() for file in of_place}
         # Under a name that --source gave, a file that was only skipped cannot be told from one that is gone.
         is_whole = not any(
-            remark.action == SKIPPED and matching.is_markdown(remark.path) for remark in self._report.remarks
+            remark.action == SKIPPED and walking.is_markdown(remark.path) for remark in self._report.remarks
         )
 
         def is_covered(source: str) -> bool:
@@ -175,7 +184,7 @@ class Plan:
         ]
         pairs = matching.match(sections, earlier, elsewhere)
         taken = {old.entry_id for old in (*earlier, *elsewhere)}
-        # Many repositories keep the same rules under several names.
+        # Many repositories keep the same rules under several names, and each worktree has them again.
         said = {old.section[1:]: old.section.source for old in elsewhere if old.is_there}
         said |= {sections[at][1:]: sections[at].source for at in pairs}
         for at, ((file, record), section) in enumerate(zip(records, sections, strict=True)):
@@ -184,7 +193,7 @@ class Plan:
             )
             if at in pairs:
                 entry_id = pairs[at].entry_id
-            elif first != section.source and Path(first).parent == Path(section.source).parent:
+            elif first != section.source:
                 self._report.remark(file.path, record.line, SKIPPED, f"the same section stands in {first}")
                 continue
             else:
@@ -200,6 +209,9 @@ class Plan:
         return record
 
 
-def _captured_sessions(view: View) -> set[str | None]:
-    sessions = "SELECT DISTINCT json_extract(record, '$.session') FROM memories JOIN records USING (row)"
-    return set(view.catalog.column(f"{sessions} WHERE source = ?", CAPTURED))
+def _sessions(view: View) -> list[_Session]:
+    return view.catalog.query(
+        "SELECT json_extract(record, '$.session'), project, source = ? "
+        "FROM live JOIN records USING (row) WHERE position = 0",
+        CAPTURED,
+    )

@@ -106,7 +106,7 @@ class Reader:
 
     def _named(self, path: Path, real: Path) -> SourceFile | None:
         text, remark = decode(path.read_bytes())
-        if path.suffix.lower() == ".txt" and not text.lstrip().startswith("{"):
+        if path.suffix.lower() == ".txt" and not text.lstrip().startswith(("{", "[{")):
             return self._markdown(path, real)
         lines = json_lines.parsed_lines(real, text)
         first = list(islice(lines, 1))
@@ -114,6 +114,8 @@ class Reader:
             self.packages.append(read_package(real, chain(first, lines)))
             return None
         file = SourceFile(real, JSON_LINES, json_lines.read_records(real, chain(first, lines)))
+        if not file.records:
+            file.remarks.append((None, SKIPPED, "it has no text"))
         if remark:
             file.remarks.append((None, GUESSED, f"it {remark}"))
         return file
@@ -145,7 +147,7 @@ class Reader:
         if real.stat().st_size > scan.MAX_FILE_BYTES:
             raise SourceError(path, None, f"it is over {scan.MAX_FILE_BYTES >> 20} MB; split it")
         text, remark = decode(real.read_bytes())
-        if "\0" in text:
+        if text.count("\0") > 1 + len(text) // 100:
             raise SourceError(path, None, "it is not text")
         if remark:
             file.remarks.append((None, GUESSED, f"it {remark}"))

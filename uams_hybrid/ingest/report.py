@@ -24,6 +24,7 @@ class Remark(Result):
     line: int | None  # None for the whole file
     action: str  # "skipped", "masked", "kept", "deleted", "removed" or "guessed"
     reason: str
+    entry_id: str | None = None
 
 
 @dataclass(frozen=True)
@@ -64,8 +65,10 @@ class Report:
         self.remarks: list[Remark] = []
         self._sources: dict[tuple[str, str, str | None, str | None], list[int]] = {}
 
-    def remark(self, path: Path | str, line: int | None, action: str, reason: str) -> None:
-        self.remarks.append(Remark(_shown(path), line, action, _shown(reason)))
+    def remark(
+        self, path: Path | str, line: int | None, action: str, reason: str, entry_id: str | None = None
+    ) -> None:
+        self.remarks.append(Remark(_shown(path), line, action, _shown(reason), entry_id))
 
     def found(
         self, path: Path, kind: str, count: int, project_id: str | None, new_project: str | None = None

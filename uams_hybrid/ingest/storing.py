@@ -59,11 +59,11 @@ class Batch:
             edit = _Edit({"validUntil": now, "sourceLine": None, "updatedAt": now})
             is_touched = old.pinned or old.valid_until or not self._was_imported(old, old)
             if is_touched or not self._edit(Path(old.path), {old.entry_id: edit}):
-                action, reason = KEPT, "is gone from the source, but was pinned or edited here, and stays"
+                action, reason = KEPT, "it is gone from the source, but was pinned or edited here, and stays"
             else:
-                action, reason = REMOVED, "is gone from the source, so it has expired"
+                action, reason = REMOVED, "it is gone from the source, so it has expired"
                 self._events.append((REMOVED, old))
-            self._report.remark(old.source or "", old.source_line, action, f"{old.entry_id[:8]} {reason}")
+            self._report.remark(old.source or "", old.source_line, action, reason, old.entry_id)
         self._destination.save(self._contents, self._events)
 
     def _add(self, group: list[Item], known: dict[str, Entry]) -> None:
@@ -92,7 +92,9 @@ class Batch:
             outcome = outcomes[item.entry_id]
             self._report.outcomes[outcome] += 1
             if outcome in _REASONS:
-                self._report.remark(item.file.path, item.record.line, outcome, _REASONS[outcome])
+                self._report.remark(
+                    item.file.path, item.record.line, outcome, _REASONS[outcome], item.entry_id
+                )
             elif outcome != UNCHANGED:
                 self._events.append((outcome, entries[item.entry_id]))
 

@@ -157,8 +157,10 @@ class Unpacker:
         return opened if opened and opened.turns and place_of(opened.path) == place_of(path) else None
 
     def _count_known(self, line: int, old: Entry, exported: Entry) -> None:
-        # A file with no time of its own takes that of its last change, or of its copy.
-        exported = replace(exported, created_at=old.created_at, updated_at=old.updated_at)
+        # Neither a file's own time nor a line that moved in its source makes it another memory.
+        exported = replace(
+            exported, created_at=old.created_at, updated_at=old.updated_at, source_line=old.source_line
+        )
         if old.status == vocabulary.DELETED:
             outcome, reason = DELETED, "it was deleted here, and stays so"
         elif (old.body, stored_fields(old)) != (exported.body, stored_fields(exported)):

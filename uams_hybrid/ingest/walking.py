@@ -46,7 +46,8 @@ def native_author(path: Path) -> str | None:
 def walk(top: Path, root: Path, is_excluded: Callable[[str], bool], report: Report) -> Iterator[Path]:
     """Yield the files below `top` in order, and report what is left out. Hidden names go unmentioned."""
     real_top = Path(os.path.realpath(top))
-    waiting = [(top, top.name in _AGENT_FOLDERS or top in discovery.agent_homes())]
+    is_home = top.name in _AGENT_FOLDERS or top in discovery.agent_homes()
+    waiting = [(top, is_home or any(map(top.is_relative_to, discovery.session_folders())))]
     templates: set[Path] = set()
     while waiting:
         folder, is_an_agents = waiting.pop()

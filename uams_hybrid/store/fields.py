@@ -6,10 +6,10 @@ import json
 import re
 from datetime import datetime
 
-from uams_hybrid.entry import Entry, digest, has_own_title, title_from
+from uams_hybrid.entry import Entry, digest, has_own_title, match_key, title_from
 from uams_hybrid.store.frontmatter import Fields
 from uams_hybrid.store.places import Place
-from uams_hybrid.times import read_time
+from uams_hybrid.times import read_time, why_not_a_time
 from uams_hybrid.vocabulary import CONFIDENCES, PROJECT_ARCHIVE
 
 CREATED_KEYS = ("createdat", "created", "date")
@@ -46,7 +46,7 @@ class FieldReader:
     def entry(self, fields: Fields, body: str, *, fallback_id: str, fallback_title: str = "") -> Entry:
         created = self._time(fields, *CREATED_KEYS) or self._modified
         source = text_field(fields, "source")
-        confidence = (text_field(fields, "confidence") or "").lower()
+        confidence = word_field(fields, "confidence")
         if confidence not in CONFIDENCES:
             confidence = self._default_confidence or ("confirmed" if source else "tentative")
         # The kit took its digest before it dropped the body's final newline.
@@ -62,7 +62,7 @@ class FieldReader:
             created_at=created,
             updated_at=self._time(fields, "updatedat", "updated", "modified") or created,
             content_digest=digest(body + "\n" if is_true else body),
-            memory_type=(text_field(fields, "memorytype", "type") or "note").lower(),
+            memory_type=word_field(fields, "memorytype", "type") or "note",
             subject=text_field(fields, "subject"),
             tags=tags_field(fields),
             source=source,
@@ -77,7 +77,7 @@ class FieldReader:
             aliases=list_field(fields, "aliases", "alias"),
             session=text_field(fields, "session"),
             user_id=text_field(fields, "userid"),
-            pinned=(text_field(fields, "pinned") or "").lower() in ("true", "yes"),
+            pinned=word_field(fields, "pinned") in ("true", "yes", "on", "1", "是"),
             ump=text_field(fields, "ump"),
         )
 
@@ -85,7 +85,7 @@ class FieldReader:
         text = text_field(fields, *keys)
         moment = read_time(text) if text else None
         if text and moment is None:
-            self.problems.append(f"its {keys[0]} is not a date such as 2026-05-08, and was ignored")
+            self.problems.append(f"its {keys[0]} was ignored, since it {why_not_a_time(text)}")
         return moment
 
 
@@ -97,6 +97,11 @@ def text_field(fields: Fields, *keys: str) -> str | None:
         if text and text.strip():
             return text.strip()
     return None
+
+
+def word_field(fields: Fields, *keys: str) -> str:
+    """Return one of our fixed words, in whatever case or width it was typed."""
+    return match_key(text_field(fields, *keys) or "").rstrip(".。")
 
 
 def list_field(fields: Fields, *keys: str) -> tuple[str, ...]:

@@ -20,6 +20,16 @@ _MAX_DEPTH = 32
 _OPENING = re.compile(r"\s*---[ \t]*\r?\n")
 _CLOSING = re.compile(r"^---[ \t]*(?:\r?\n|\Z)", re.MULTILINE)
 _KEY_LINE = re.compile(r"^([A-Za-z][\w-]{0,40}):[ \t]+(\S.*)$", re.MULTILINE)
+# These three are compiled when first used: a hook loads this module only to write.
+# As pasted from a web page, or typed with a Chinese keyboard.
+_ODD_COLON = r"(?m)^([A-Za-z][\w-]{0,40})(?::[\xa0\u3000]+|：[ \xa0\u3000]*)"
+# Ours, and those of the editors and agents whose files people bring.
+_USUAL_KEY = (
+    "entryid|kind|title|createdat|created|date|updatedat|updated|modified|memorytype|type|subject|source"
+    "|tags?|alias(es)?|confidence|validuntil|supersedes|compatiblewith|pinned|userid|aiidentity|author"
+    "|session|externalid|status|layer|name|description|globs|alwaysapply|applyto|paths|cssclasses"
+)
+_SENTENCE = r"\w\S* +\S+ +\S*\w|[\u3400-\u9fff]{5}"
 _PLAIN = re.compile(r"[^\W\d_][\w ./()+，。、-]*(?<! )")
 _YAML_WORDS = frozenset({"null", "true", "false", "yes", "no", "on", "off", "y", "n"})
 _YAML_NULLS = frozenset({"", "~", "null", "Null", "NULL"})
@@ -51,15 +61,30 @@ def parse(text: str) -> FrontMatter:
         return FrontMatter({}, closing.end(), problem="its front matter is too long to read")
     if (fields := json_fields(block)) is not None:
         return FrontMatter(fields, closing.end(), is_json=True)
+    block = block if block.isascii() else re.sub(_ODD_COLON, r"\1: ", block)
     try:
         fields = _yaml_fields(block)
     except ValueError as error:
         # The lines that are whole still say who the entry is and what it supersedes.
         fields = _salvaged_fields(block)
         problem = f"its front matter is not valid YAML ({error}); it was read line by line"
-        return FrontMatter(fields, closing.end() if fields else 0, problem=problem)
-    # Prose between two rules is no front matter.
-    return FrontMatter({}, 0) if fields is None else FrontMatter(fields, closing.end())
+        is_text = not fields or _is_prose(fields, block, text[closing.end() :])
+        return (
+            FrontMatter({}, 0, problem=problem)
+            if is_text
+            else FrontMatter(fields, closing.end(), problem=problem)
+        )
+    if fields is None or _is_prose(fields, block, text[closing.end() :]):
+        return FrontMatter({}, 0)
+    return FrontMatter(fields, closing.end())
+
+
+def _is_prose(fields: Fields, block: str, body: str) -> bool:
+    """Tell text between two rules, such as "Note: ask Ann first", from front matter with unusual keys."""
+    if any(re.fullmatch(_USUAL_KEY, key) for key in fields) or not block.strip():
+        return False
+    values = (text for value in fields.values() for text in (value if isinstance(value, list) else [value]))
+    return not (fields and body.strip()) or any(re.search(_SENTENCE, text[:200]) for text in values if text)
 
 
 def json_fields(text: str) -> Fields | None:
