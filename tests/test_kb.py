@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -191,6 +192,22 @@ def test_a_namesake_from_elsewhere_replaces_nothing_unasked(book, kb, tmp_path):
     assert kb.add_file("ops", other, name="second", title="Two", tags="x").files[0].title == "Two"
     kb.add_file("ops", other, replace=True)
     assert (names(kb), kb.get_file("ops", "book.md").text) == (["book.md", "second.md"], "Another book.")
+
+
+def test_namesakes_in_one_request_do_not_overwrite_each_other(kb, tmp_path):
+    first, second = (drop(tmp_path, f"{folder}/notes.md", folder) for folder in ("first", "second"))
+    added = kb.add_file("ops", first, second)
+    assert [skipped.source for skipped in added.skipped] == [str(second)]
+    assert kb.get_file("ops", "notes.md").text == "first"
+
+
+def test_of_namesakes_added_at_once_one_wins(kb, tmp_path):
+    sources = [drop(tmp_path, f"{number}/notes.md", f"Version {number}.") for number in range(4)]
+    with ThreadPoolExecutor(4) as pool:
+        attempts = [pool.submit(kb.add_file, "ops", source) for source in sources]
+    (winner,) = (attempt.result().files[0] for attempt in attempts if not attempt.exception())
+    assert kb.get_file("ops", "notes.md").text == Path(winner.source).read_text()
+    assert sum(isinstance(attempt.exception(), RuleError) for attempt in attempts) == 3
 
 
 def test_deleting_and_removing_are_undone_byte_for_byte(book, kb, root, memory):

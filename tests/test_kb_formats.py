@@ -167,9 +167,12 @@ def test_what_is_no_document_is_refused(data, reason):
         converted(data)
 
 
-def test_too_much_text_is_refused():
-    with pytest.raises(InvalidInputError, match="over 8 MB"):
+def test_too_much_text_is_refused(monkeypatch):
+    with pytest.raises(InvalidInputError, match="over 5 MB"):
         converted(b"a" * (limits.TEXT_BYTES + 1))
+    monkeypatch.setattr(limits, "SECTIONS", 100)
+    with pytest.raises(InvalidInputError, match="over 100 sections"):
+        converted(b"# a\n" * 200)
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces the limit on memory")
@@ -212,9 +215,17 @@ def test_code_and_tables_are_never_cut():
     parts = split(body)
     assert {part.headings for part in parts} == {("Title",)}
     assert all(any(block in part.text for part in parts) for block in (code, table, item))
-    assert all(len(part.text) <= SECTION_BYTES for part in parts if part.text.count("Paragraph") > 15)
+    assert all(
+        len(part.text) <= SECTION_BYTES for part in parts if "```" not in part.text and part.text[0] == "P"
+    )
     assert "".join(part.text for part in parts).replace("\n", "") == body[12:].replace("\n", "")
     assert all("\n".join(body.split("\n")[part.line :]).startswith(part.text) for part in parts)
+
+
+def test_text_without_blank_lines_is_split_too():
+    parts = split("\n".join([CHINESE.prose] * 50))
+    assert max(len(part.text.encode()) for part in parts) <= SECTION_BYTES
+    assert sum(part.text.count(CHINESE.prose) for part in parts) == 50
 
 
 def test_headings_carry_over_pages_and_none_is_lost():

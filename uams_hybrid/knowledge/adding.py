@@ -3,16 +3,20 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Sequence
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
 from uams_hybrid.credentials import find_credentials, mask_credentials
 from uams_hybrid.decoding import clean_text
+from uams_hybrid.entry import match_key
 from uams_hybrid.errors import InvalidInputError, RuleError, StorageError, UamsError
 from uams_hybrid.govern import rules
 from uams_hybrid.govern.editor import Editor
 from uams_hybrid.knowledge import converting, keeping, reading, sources
+from uams_hybrid.knowledge.converting import Converted
 from uams_hybrid.knowledge.results import Added, AddResult, Document, Skipped
 from uams_hybrid.knowledge.sources import Source
 from uams_hybrid.progress import Progress
@@ -21,6 +25,9 @@ from uams_hybrid.store.places import KB
 from uams_hybrid.store.projects import PathLike
 
 _OPERATION = "kb-add-file"
+# A batch holds the lock briefly, and an interruption loses little.
+_BATCH_BYTES = 2**19
+_BATCH_SECONDS = 10.0
 
 
 class Wishes(NamedTuple):
@@ -45,23 +52,131 @@ def add(editor: Editor, kb: str, given: Sequence[PathLike], wishes: Wishes, prog
     if len(found) > 1 and (wishes.name or wishes.title):
         raise InvalidInputError("--name and --title are for one document; add the others separately")
 
-    added: list[Added] = []
-    failed: list[tuple[str, UamsError]] = []
+    intake = _Intake(editor, base, wishes)
     for done, source in enumerate(found):
         progress("Adding", done, len(found))
+        intake.take(source)
+    intake.save()
+    if not intake.added:
+        origin, first = intake.failed[0]
+        others = f" (nor could {len(intake.failed) - 1} more be added)" if intake.failed[1:] else ""
+        raise type(first)(f"{origin}: {first}{others}") from first
+    added = tuple(sorted(intake.added, key=lambda document: document.file))
+    skipped = tuple(Skipped(origin, str(error)) for origin, error in intake.failed)
+    return AddResult(base, len(added), added, skipped, tuple(editor.warnings))
+
+
+class _Draft(NamedTuple):
+    name: str
+    origin: str
+    source_digest: str
+    data: bytes = b""  # of the file to write
+    remarks: tuple[str, ...] = ()
+
+
+class _Intake:
+    """Converts documents outside the lock, since a PDF can take minutes, and saves them in batches."""
+
+    def __init__(self, editor: Editor, base: str, wishes: Wishes) -> None:
+        self.added: list[Added] = []
+        self.failed: list[tuple[str, UamsError]] = []
+        self._editor = editor
+        self._base = base
+        self._wishes = wishes
+        self._waiting: dict[str, _Draft] = {}
+        self._saved_at = time.monotonic()
+
+    def take(self, source: Source) -> None:
+        origin = _origin(source)
+        with self._noting_failure(origin):
+            content = sources.read(source)
+            kind = converting.format_of(content)
+            name = sources.safe_name(self._wishes.name or mask_credentials(content.name), kind)
+            if match_key(name) in self._waiting:
+                self.save()
+            draft = _Draft(name, origin, hashlib.sha256(content.data).hexdigest())
+            old = self._replaceable(draft)
+            if old and self._is_up_to_date(old, draft):
+                self.added.append(Added(**vars(old), outcome="unchanged"))
+            else:
+                converted = converting.convert(content, kind)
+                self._waiting[match_key(name)] = self._rendered(draft, kind, converted, old)
+        is_full = sum(len(draft.data) for draft in self._waiting.values()) >= _BATCH_BYTES
+        if is_full or time.monotonic() - self._saved_at >= _BATCH_SECONDS:
+            self.save()
+
+    def save(self) -> None:
+        drafts, self._waiting = self._waiting.values(), {}
+        if not drafts:
+            return
+        editor, base = self._editor, self._base
+        with editor.root.changing():
+            folder = editor.root.path / KB / bases.find_base(editor.root.path, base)
+            accepted: dict[Path, _Draft] = {}
+            outcomes: dict[Path, str] = {}
+            for draft in drafts:
+                with self._noting_failure(draft.origin):
+                    old = self._replaceable(draft)
+                    path = Path(old.path) if old else folder / bases.stored_name(draft.name)
+                    keeping.keep_in_trash(editor, base, path)
+                    accepted[path], outcomes[path] = draft, "updated" if old else "added"
+            editor.save({path: draft.data for path, draft in accepted.items()})
+            keeping.record_documents(editor, _OPERATION, base, outcomes)
+            saved = editor.index.read(
+                lambda view: [reading.find(view, base, draft.name) for draft in accepted.values()],
+                scan_files=False,
+            )
+        for document, (path, draft) in zip(saved, accepted.items(), strict=True):
+            self.added.append(Added(**vars(document), outcome=outcomes[path]))
+            editor.warnings += [f"{document.file}: {remark}" for remark in draft.remarks]
+        self._saved_at = time.monotonic()
+
+    @contextmanager
+    def _noting_failure(self, origin: str) -> Iterator[None]:
         try:
-            with editor.attempt(_OPERATION):
-                added.append(_add_one(editor, base, source, wishes))
+            with self._editor.attempt(_OPERATION):
+                yield
         except StorageError:
             raise
         except UamsError as error:
-            failed.append((_origin(source), error))
-    if not added:
-        origin, first = failed[0]
-        others = f" (the other {len(failed) - 1} could not be added either)" if failed[1:] else ""
-        raise type(first)(f"{origin}: {first}{others}") from first
-    skipped = tuple(Skipped(origin, str(error)) for origin, error in failed)
-    return AddResult(base, len(added), tuple(added), skipped, tuple(editor.warnings))
+            self.failed.append((origin, error))
+
+    def _replaceable(self, draft: _Draft) -> Document | None:
+        """Return the document that has this name now, if there is one and it may be replaced."""
+        base = self._base
+        old = self._editor.index.read(lambda view: reading.lookup(view, base, draft.name), scan_files=False)
+        is_another = old and old.source != draft.origin and old.source_digest != draft.source_digest
+        if is_another and not self._wishes.replace:
+            raise RuleError(
+                f"{base} has a {draft.name} from elsewhere; add --name to keep both, or --replace"
+            )
+        return old
+
+    def _is_up_to_date(self, old: Document, draft: _Draft) -> bool:
+        wishes = self._wishes
+        asks_for_more = (
+            wishes.replace or wishes.title not in (None, old.title) or {*wishes.tags} - {*old.tags}
+        )
+        return old.source_digest == draft.source_digest and not asks_for_more
+
+    def _rendered(self, draft: _Draft, kind: str, converted: Converted, old: Document | None) -> _Draft:
+        title = self._wishes.title or converted.title
+        tags = rules.labels([*self._wishes.tags, *converted.tags, *(old.tags if old else ())])
+        fields = {
+            "title": title and mask_credentials(clean_text(title))[: rules.MAX_LABEL_LENGTH],
+            "source": draft.origin,
+            "sourceDigest": draft.source_digest,
+            "format": kind,
+            "pages": converted.pages,
+            "tags": [mask_credentials(tag) for tag in tags[: rules.MAX_TAGS]],
+            "addedAt": self._editor.now.isoformat(),
+            "aiIdentity": mask_credentials(self._editor.identity).lower(),
+        }
+        head = frontmatter.render_yaml({key: value for key, value in fields.items() if value})
+        text, remarks = converted.text, converted.remarks
+        if secrets := find_credentials(text):
+            text, remarks = mask_credentials(text), (*remarks, f"credentials were masked ({len(secrets)})")
+        return draft._replace(data=f"{head}{text}\n".encode(), remarks=remarks)
 
 
 def _origin(source: Source) -> str:
@@ -70,52 +185,3 @@ def _origin(source: Source) -> str:
 
         return clean_text(shown(source.location))
     return mask_credentials(clean_text(source.location))
-
-
-def _add_one(editor: Editor, base: str, source: Source, wishes: Wishes) -> Added:
-    content, origin = sources.read(source), _origin(source)
-    kind = converting.format_of(content)
-    name = sources.safe_name(wishes.name or mask_credentials(content.name), kind)
-    source_digest = hashlib.sha256(content.data).hexdigest()
-
-    def present() -> Document | None:
-        old = editor.index.read(lambda view: reading.lookup(view, base, name), scan_files=False)
-        if old and not wishes.replace and origin != old.source and source_digest != old.source_digest:
-            raise RuleError(f"{base} has a {old.file} from elsewhere; add --name to keep both, or --replace")
-        return old
-
-    old = present()
-    is_same = old and old.source_digest == source_digest and wishes.title in (None, old.title)
-    if old and is_same and set(wishes.tags) <= set(old.tags) and not wishes.replace:
-        return Added(**vars(old), outcome="unchanged")
-
-    # Outside the lock: a long PDF takes minutes.
-    converted = converting.convert(content, kind)
-    title = wishes.title or converted.title
-    tags = rules.labels([*(wishes.tags or (old.tags if old else ())), *converted.tags])[: rules.MAX_TAGS]
-    fields = {
-        "title": title and mask_credentials(clean_text(title))[: rules.MAX_LABEL_LENGTH],
-        "source": origin,
-        "sourceDigest": source_digest,
-        "format": kind,
-        "pages": converted.pages,
-        "tags": [mask_credentials(tag) for tag in tags],
-        "addedAt": editor.now.isoformat(),
-        "aiIdentity": mask_credentials(editor.identity).lower(),
-    }
-    head = frontmatter.render_yaml({key: value for key, value in fields.items() if value})
-    secrets = find_credentials(converted.text)
-    text = f"{head}{mask_credentials(converted.text) if secrets else converted.text}\n"
-
-    with editor.root.changing():
-        bases.find_base(editor.root.path, base)
-        old = present()
-        path = Path(old.path) if old else editor.root.path / KB / base / bases.stored_name(name)
-        outcome = "updated" if old else "added"
-        keeping.keep_in_trash(editor, base, path)
-        editor.save({path: text.encode()})
-        keeping.record(editor, _OPERATION, outcome, base, path)
-        document = editor.index.read(lambda view: reading.find(view, base, name), scan_files=False)
-    masked = [f"credentials were masked ({len(secrets)})"] if secrets else []
-    editor.warnings += [f"{document.file}: {remark}" for remark in (*converted.remarks, *masked)]
-    return Added(**vars(document), outcome=outcome)

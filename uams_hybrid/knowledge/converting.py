@@ -13,7 +13,7 @@ from uams_hybrid.decoding import clean_text, decode
 from uams_hybrid.errors import InvalidInputError
 from uams_hybrid.knowledge import limits
 from uams_hybrid.knowledge.sources import Content
-from uams_hybrid.store import bases, frontmatter
+from uams_hybrid.store import bases, frontmatter, sections
 from uams_hybrid.store.fields import list_field, text_field
 
 _SAMPLE = 4096
@@ -60,6 +60,8 @@ def convert(content: Content, kind: str) -> Converted:
         advice = "; if scripts fill the page, print it to a PDF" if kind == "html" else ""
         raise InvalidInputError(f"it holds no text{advice}")
     _require_short(len(text.encode()))
+    if text.count("\n") > limits.SECTIONS and len(sections.split(text)) > limits.SECTIONS:
+        raise InvalidInputError(f"it has over {limits.SECTIONS:,} sections; split it")
     return converted._replace(text=text)
 
 

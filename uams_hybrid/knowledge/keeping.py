@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -29,12 +29,22 @@ def changing(editor: Editor, operation: str) -> Iterator[None]:
         yield
 
 
-def record(editor: Editor, operation: str, outcome: str, base: str, document: Path | None = None) -> None:
-    """Audit and index a change. The log names a document by its id, since its name tells of its title."""
-    paths = [document.relative_to(editor.root.path).as_posix()] if document else []
-    document_id = derived_id(*paths) if paths else None
-    editor.log(editor.event(operation, outcome, target_layer=bases.shelf_of(base), entry_id=document_id))
+def record_documents(editor: Editor, operation: str, base: str, outcomes: Mapping[Path, str]) -> None:
+    """Audit and index changes. The log names a document by its id, since its name tells of its title."""
+    paths = {path.relative_to(editor.root.path).as_posix(): outcome for path, outcome in outcomes.items()}
+    layer = bases.shelf_of(base)
+    editor.log(
+        *(
+            editor.event(operation, paths[path], target_layer=layer, entry_id=derived_id(path))
+            for path in paths
+        )
+    )
     editor.index.record(paths)
+
+
+def _record(editor: Editor, operation: str, outcome: str, base: str) -> None:
+    editor.log(editor.event(operation, outcome, target_layer=bases.shelf_of(base)))
+    editor.index.record([])
 
 
 def create(editor: Editor, name: str, description: str | None) -> Change:
@@ -56,7 +66,7 @@ def create(editor: Editor, name: str, description: str | None) -> Change:
             return Change("existing", existing)
         outcome = "updated" if existing else "created"
         editor.save({folder / bases.DESCRIPTION: f"{about}\n".encode()})
-        record(editor, "kb-create", outcome, folder.name)
+        _record(editor, "kb-create", outcome, folder.name)
     return Change(outcome, folder.name, None, tuple(editor.warnings))
 
 
@@ -65,7 +75,7 @@ def remove(editor: Editor, name: str) -> Change:
     with changing(editor, "kb-remove"):
         base = bases.find_base(root, name)
         _move(editor, root / KB / base, trash.new_folder(root, base, whole=True))
-        record(editor, "kb-remove", "deleted", base)
+        _record(editor, "kb-remove", "deleted", base)
     return Change("deleted", base, None, tuple(editor.warnings))
 
 
@@ -85,7 +95,7 @@ def erase(editor: Editor, name: str, *, confirmed: bool) -> Change:
         for folder in [*trashed, *([root / KB / base] if present else [])]:
             with files.writing(folder):
                 shutil.rmtree(folder)
-        record(editor, "kb-remove", "erased", base)
+        _record(editor, "kb-remove", "erased", base)
     return _erased(editor, base, None)
 
 
@@ -96,7 +106,7 @@ def delete_file(editor: Editor, name: str, file: str) -> Change:
         document = editor.index.read(lambda view: reading.find(view, base, file), scan_files=False)
         path = Path(document.path)
         _move(editor, path, _place_in_trash(editor, base, path))
-        record(editor, "kb-delete-file", "deleted", base, path)
+        record_documents(editor, "kb-delete-file", base, {path: "deleted"})
     return Change("deleted", base, document.file, tuple(editor.warnings))
 
 
@@ -112,7 +122,7 @@ def erase_file(editor: Editor, name: str, file: str) -> Change:
         files.remove([*(copy for copy, _ in copies), path, *files.leftovers(root)])
         for gone in (*(copy for copy, _ in copies), path):
             _remove_empty_folders(gone.parent, up_to=(root / KB, root / KB / base))
-        record(editor, "kb-delete-file", "erased", base, path)
+        record_documents(editor, "kb-delete-file", base, {path: "erased"})
     return _erased(editor, base, document.file if document else bases.document_name(copies[0][1]))
 
 
@@ -126,7 +136,7 @@ def restore(editor: Editor, name: str) -> Change:
             raise NotFoundError(f"no knowledge base {name[:80]!r} is in the trash; check the name")
         base = removed[0].parent.name
         _move(editor, removed[0], root / KB / base)
-        record(editor, "kb-restore", "restored", base)
+        _record(editor, "kb-restore", "restored", base)
     return Change("restored", base, None, tuple(editor.warnings))
 
 
@@ -143,7 +153,7 @@ def restore_file(editor: Editor, name: str, file: str) -> Change:
         path = Path(present.path) if present else root / KB / base / stored
         keep_in_trash(editor, base, path)
         _move(editor, copy, path)
-        record(editor, "kb-restore", "restored", base, path)
+        record_documents(editor, "kb-restore", base, {path: "restored"})
     return Change("restored", base, bases.document_name(stored), tuple(editor.warnings))
 
 

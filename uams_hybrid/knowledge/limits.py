@@ -2,7 +2,9 @@
 
 SOURCE_BYTES = 100 * 2**20
 UNPACKED_BYTES = 100 * 2**20  # of the parts of a DOCX, its pictures aside
-TEXT_BYTES = 8 * 2**20  # indexed under the write lock, and checked with every hit
+# A document is indexed under the write lock, for which others wait 30 s at most.
+TEXT_BYTES = 5 * 2**20
+SECTIONS = 20_000
 PARSER_BYTES = 3 * 2**30
 PARSER_SECONDS = 900.0
 FETCH_SECONDS = 120.0

@@ -89,6 +89,9 @@ def _starts(body: str, lines: list[str]) -> Iterator[_Start]:
             yield _Start(line, int(token.tag[1]), words, length=end - line)
         elif token.type == "html_block" and (mark := re.fullmatch(PAGE_MARK, lines[line].strip())):
             yield _Start(line, page=int(mark[1]), length=1)
+        elif token.type == "paragraph_open" and len(tokens[at + 1].content.encode()) > SECTION_BYTES:
+            # Plain text often has a paragraph on each line, and no blank lines.
+            yield from map(_Start, range(line, end))
         else:
             yield _Start(line)
 
