@@ -3,6 +3,7 @@
 # ruff: noqa: F811
 
 import json
+import os
 import shutil
 import tomllib
 from datetime import UTC, datetime, timedelta
@@ -238,7 +239,7 @@ def test_one_repository_registered_twice_becomes_one_project(a, b, new_root, rem
         assert texts(a, **name) == ["A task", "from ada", "from bo", "from cy", "in the trash"]
     assert texts(a, project_path=here / "web") == ["for the web"]
     assert not list(b.root.glob(f"*/projects/{second}"))
-    assert [issue for issue in b.health().issues if not issue.startswith("superseded-path")] == []
+    assert b.health().issues == ()
 
 
 def test_a_project_from_before_its_repository_had_an_address_is_found_too(a, b, remote, tmp_path):
@@ -283,6 +284,21 @@ def test_a_remote_that_was_emptied_or_rewound_deletes_nothing(a, b, remote, tmp_
     assert "the remote was" in b.sync(tmp_path / "new.git").warnings[0]
     converge(a, b, tmp_path / "new.git")
     assert texts(a) == ["one", "two"]
+
+
+def test_roots_that_were_copied_before_they_ever_synced(a, b, remote, tmp_path):
+    a.register_project(tmp_path / "shop", project_id="shop")
+    kept, archived, deleted = (a.write(name, name, project_id="shop").entry_id for name in "kad")
+    shutil.copytree(a.root / "memory", b.root / "memory", dirs_exist_ok=True)
+    b.register_project(tmp_path / "shop", project_id="shop")
+    a.archive(archived)
+    b.delete(deleted)
+    b.pin(kept)
+    os.utime(drop(a.root, "memory/old.md", "undated"), (1e9, 1e9))
+    assert converge(a, b, remote).conflicts == ()
+    assert texts(a, project_id="shop") == ["k", "undated"]
+    assert (a.get(kept).pinned, b.get(archived).status, b.health().issues) == (True, "archived", ())
+    assert b.search("undated").entries[0].created_at.year == 2001
 
 
 def test_tasks_and_other_people_are_in_nobodys_way(a):

@@ -7,7 +7,7 @@ from contextlib import nullcontext
 from uams_hybrid.errors import StorageError
 from uams_hybrid.govern.editor import Editor
 from uams_hybrid.store.places import KB
-from uams_hybrid.sync import outgoing, paths
+from uams_hybrid.sync import dates, outgoing, paths
 from uams_hybrid.sync.merge import merge
 from uams_hybrid.sync.repository import Changes, Repository, changed, changes_between
 from uams_hybrid.sync.sides import Sides
@@ -22,6 +22,7 @@ class Intake:
         self._editor = editor
         self._repository = repository
         self._state = state
+        self._times: dict[str, float] = {}
         self.worktree = Worktree(repository)
         self.received: set[str] = set()
 
@@ -34,6 +35,8 @@ class Intake:
             # Another remote, or a rewritten one: nothing here descends from it.
             state.reach(None, {})
         self._warn_of_foreign(start, tip)
+        if tip and tip != start:
+            self._times |= dates.told_between(repository, start, tip)
         is_contended = False
         for _ in range(_ROUNDS):
             # The first try merges without the lock. If a writer gets in between, the next one holds it.
@@ -89,7 +92,7 @@ class Intake:
             return True
         # New files come first, so that no text is gone from one place before it is in the other.
         ordered = sorted(changes.items(), key=lambda change: (change[0] in sides.ours, change[0]))
-        state.stage(ordered)
+        state.stage(ordered, self._times)
         erases = _erases(sides, changes)
         with editor.root.changing():
             if not self.worktree.is_as_in(sides.ours, changes):

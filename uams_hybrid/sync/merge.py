@@ -37,6 +37,7 @@ def merge(sides: Sides) -> None:
         _merge_path(sides, path)
     for path, (mine, other) in moves.items():
         _merge_moved(sides, path, mine, other)
+    _match_copies(sides)
     _rehome(sides, new_ids)
     aftermath.erase(sides)
     aftermath.open_circles(sides)
@@ -104,7 +105,7 @@ def _combine_notes(sides: Sides, path: str, base: bytes | None, ours: bytes, the
             return
     mark = sides.repository.id_of(ours)
     if notes.holds_memories(path):
-        beside, content = notes.fork(path, ours, theirs, mark)
+        beside, content = notes.fork(path, ours, theirs, mark, sides.modified(path))
     else:
         beside, content = notes.sibling(path, mark), ours
         sides.warnings.append(f"both sides changed {path}; this side's version is now {beside}")
@@ -185,10 +186,26 @@ def _merge_moved(sides: Sides, path: str, mine: str, other: str) -> None:
     _combine(sides, target, sides.read(sides.base, path), sides.read(sides.ours, mine), theirs)
 
 
+def _match_copies(sides: Sides) -> None:
+    """Roots that were copied share files without a base, and one may have archived or deleted some."""
+    for tree, other in ((sides.ours, sides.theirs), (sides.theirs, sides.ours)):
+        trashed = {other[path] for path in other.keys() - sides.settled.keys() if path.endswith(".deleted")}
+        for path in sorted(filter(_is_live, tree.keys() - other.keys() - sides.settled.keys())):
+            archived = archived_path(path)
+            if sides.result.get(path) in trashed:
+                sides.put(path, None)
+            elif path in sides.result and archived in other and archived not in tree:
+                active, shelved = (sides.read(sides.result, place) or b"" for place in (path, archived))
+                sides.put(path, None)
+                _combine(sides, archived, None, notes.as_archived(active, shelved), shelved or None)
+
+
 def _rehome(sides: Sides, new_ids: dict[str, str]) -> None:
     for path in sorted(sides.result) if new_ids else ():
         home = projects.rehomed_path(path, new_ids)
         if home != path and paths.is_shared(home):
-            content = projects.rehomed_content(path, sides.read(sides.result, path) or b"", new_ids)
+            content = projects.rehomed_content(
+                path, sides.read(sides.result, path) or b"", new_ids, sides.modified(path)
+            )
             sides.put(path, None)
             _combine(sides, home, None, content, sides.read(sides.result, home))

@@ -17,6 +17,7 @@ from uams_hybrid.store.trash import HOMES
 from uams_hybrid.sync import fields
 from uams_hybrid.sync.fields import DisagreementError, Text
 from uams_hybrid.sync.paths import is_markdown
+from uams_hybrid.vocabulary import ARCHIVED
 
 _UNDATED = datetime.fromtimestamp(0, UTC)
 _STEM_BYTES = 150
@@ -61,13 +62,13 @@ def merge_text(path: str, base: str | None, ours: str, theirs: str) -> str:
     return merged
 
 
-def fork(path: str, ours: bytes, theirs: bytes, mark: str) -> tuple[str, bytes]:
+def fork(path: str, ours: bytes, theirs: bytes, mark: str, modified: datetime | None) -> tuple[str, bytes]:
     """Return the path and content of our version as a memory of its own. `mark` tells it from other forks."""
     mine, other = (next(iter(entries_in(path, data)), None) for data in (ours, theirs))
     if mine is None or other is None or mine.entry_id != other.entry_id:
         return sibling(path, mark), ours
     fork_id = documents.derived_id(mine.entry_id, "fork", mark)
-    changes = identity(mine, ours) | {"entryId": fork_id, "forkOf": mine.fork_of or mine.entry_id}
+    changes = identity(mine, ours, modified) | {"entryId": fork_id, "forkOf": mine.fork_of or mine.entry_id}
     folder, name = posixpath.split(path)
     # The kit finds an entry by the id in its name.
     is_kits = name.startswith(mine.entry_id)
@@ -76,16 +77,28 @@ def fork(path: str, ours: bytes, theirs: bytes, mark: str) -> tuple[str, bytes]:
         return new_path, documents.edit_file(ours, changes)
     except InvalidInputError:
         # Front matter that cannot be edited becomes part of the text.
-        return new_path, with_head(changes, ours)
+        return new_path, _with_head(changes, ours)
 
 
-def with_head(changes: dict[str, object], data: bytes) -> bytes:
+def as_archived(active: bytes, archived: bytes) -> bytes:
+    """Return an entry with the layer and status of its archived copy, unless the status is a person's own."""
+    with suppress(InvalidInputError):
+        if field(active, "status") in (None, "active") and field(archived, "status") == ARCHIVED:
+            return documents.edit_file(active, {key: field(archived, key) for key in ("layer", "status")})
+    return active
+
+
+def _with_head(changes: dict[str, object], data: bytes) -> bytes:
     return (frontmatter.render_yaml(changes) + decode_exactly(data)[0]).encode(errors="surrogateescape")
 
 
-def identity(entry: Entry, data: bytes) -> dict[str, object]:
-    """Return the fields that a note made by hand took from its path, and would lose at another."""
-    return {} if field(data, "entryid") else {"entryId": entry.entry_id, "title": entry.title}
+def identity(entry: Entry, data: bytes, modified: datetime | None) -> dict[str, object]:
+    """Return the fields that a note made by hand took from its file, and would lose in another."""
+    named = {} if field(data, "entryid") else {"entryId": entry.entry_id, "title": entry.title}
+    return {
+        **named,
+        **({"createdAt": modified.isoformat()} if modified and entry.created_at == _UNDATED else {}),
+    }
 
 
 def sibling(path: str, mark: str) -> str:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection
+from posixpath import basename
 from typing import NamedTuple
 
 from uams_hybrid.credentials import find_credentials
@@ -25,8 +26,11 @@ class Outgoing(NamedTuple):
 def choose(sides: Sides, waiting: Collection[str]) -> Outgoing:
     """`waiting` are the paths whose remote version we have not taken in, and so must not replace."""
     changes = changes_between(sides.theirs, sides.ours)
-    left_out = {*waiting, *sides.repository.ignored(changes)} if changes else set()
+    left_out = {*waiting, *sides.repository.ignored(changes.keys() - set(waiting))} if changes else set()
     withheld = sorted(path for path in changes.keys() - left_out if _brings_credential(sides, path))
+    # If such a file was also moved, the remote must not lose it from its old place meanwhile.
+    names = set(map(basename, withheld))
+    left_out |= {path for path, content in changes.items() if not content and basename(path) in names}
     changes = {path: changes[path] for path in sorted(changes.keys() - left_out.union(withheld))}
     warnings = [
         f"{path} holds a credential and was not sent; remove that, and sync again" for path in withheld

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from contextlib import suppress
+from datetime import datetime
 from typing import Any
 
 from uams_hybrid.decoding import decode_exactly
@@ -80,7 +81,7 @@ def rehomed_path(path: str, new_ids: dict[str, str]) -> str:
     return path.replace(f"/projects/{old_id}/", f"/projects/{new_ids[old_id]}/", 1)
 
 
-def rehomed_content(path: str, data: bytes, new_ids: dict[str, str]) -> bytes:
+def rehomed_content(path: str, data: bytes, new_ids: dict[str, str], modified: datetime | None) -> bytes:
     """Return a file that moves to another project, with its ids as they were and its links mended."""
     old_id = place_of(path).project_id or ""
     if path.startswith(f"{DIGESTS}/"):
@@ -89,7 +90,7 @@ def rehomed_content(path: str, data: bytes, new_ids: dict[str, str]) -> bytes:
         return data
     changes: dict[str, object] = {}
     for entry in notes.entries_in(path, data):
-        changes |= notes.identity(entry, data)
+        changes |= notes.identity(entry, data, modified)
     if "projectid" in frontmatter.parse(decode_exactly(data)[0]).fields:
         changes["projectId"] = new_ids[old_id]
     if path.startswith(f"{TRASH}/") and (former := notes.field(data, "formerpath")):

@@ -23,10 +23,10 @@ from uams_hybrid.result import Result
 from uams_hybrid.store import files, git, projects, scaffold
 from uams_hybrid.store.lock import locked
 from uams_hybrid.store.projects import Registry
-from uams_hybrid.sync import outgoing, paths
+from uams_hybrid.sync import dates, outgoing, paths
 from uams_hybrid.sync.intake import Intake
 from uams_hybrid.sync.remote import NO_REMOTE, PushRefusedError, Remote, checked_address
-from uams_hybrid.sync.repository import Repository, changed
+from uams_hybrid.sync.repository import Changes, Repository, changed
 from uams_hybrid.sync.state import State
 
 _PUSHES = 8
@@ -156,13 +156,14 @@ def _require_root(repository: Repository, remote: Remote, tip: str | None) -> No
 
 
 def _send(
-    repository: Repository, remote: Remote, state: State, tip: str | None, changes: dict[str, str | None]
+    repository: Repository, remote: Remote, state: State, tip: str | None, changes: Changes
 ) -> str | None:
     if not changes:
         return tip
     # For those who start with `git clone`.
     seed = {} if tip else {".gitignore": repository.hold(scaffold.IGNORED.encode())}
-    commit = repository.commit([tip] if tip else [], changes | seed, "Sync memory")
+    message = f"Sync memory\n\n{dates.lines_for(repository, changes)}"
+    commit = repository.commit([tip] if tip else [], changes | seed, message)
     state.sent.append(commit)
     state.save()
     remote.push(commit)

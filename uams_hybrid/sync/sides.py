@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterable
+from contextlib import suppress
+from datetime import UTC, datetime
 
 from uams_hybrid.sync.repository import Repository, Tree
 
@@ -24,6 +27,12 @@ class Sides:
 
     def read(self, tree: Tree, path: str) -> bytes | None:
         return self.repository.read(tree[path]) if path in tree else None
+
+    def modified(self, path: str) -> datetime | None:
+        """Return when our file was last changed, which is the date of a note that names none."""
+        with suppress(OSError):
+            return datetime.fromtimestamp(os.stat(self.repository.root / path).st_mtime, UTC)
+        return None
 
     def put(self, path: str, data: bytes | None) -> None:
         if data is None:

@@ -9,6 +9,7 @@ from __future__ import annotations
 import json
 import os
 import shutil
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
@@ -16,7 +17,7 @@ from uams_hybrid.store import files, kit
 from uams_hybrid.sync.repository import Changes, Repository, Tree
 
 _SENT_KEPT = 5
-_KEPT_DEPTH = 3  # of folders that stay when they are empty, such as memory/global/entries
+_LASTING = ("memory/global/entries", "memory/projects")  # folders that stay when they are empty
 
 
 class State:
@@ -53,7 +54,8 @@ class State:
             self.save()
         shutil.rmtree(self._staging, ignore_errors=True)
 
-    def stage(self, changes: list[tuple[str, str | None]]) -> None:
+    def stage(self, changes: list[tuple[str, str | None]], times: Mapping[str, float]) -> None:
+        """Write the new contents out of sight, each with its modification time if `times` has one."""
         shutil.rmtree(self._staging, ignore_errors=True)
         files.write_files(
             {
@@ -62,6 +64,10 @@ class State:
                 if content
             }
         )
+        for number, (_, content) in enumerate(changes):
+            if content in times:
+                with suppress(OSError):
+                    os.utime(self._staging / str(number), (times[content], times[content]))
 
     def apply(self, changes: list[tuple[str, str | None]], theirs: Tree) -> None:
         """Put what was staged in place, in its order. The caller holds the write lock, then calls `reach`."""
@@ -86,9 +92,7 @@ class State:
 
     def _prune(self, folder: Path) -> None:
         with suppress(OSError):
-            while len(folder.parts) > (_KEPT_DEPTH if "global" in folder.parts[1:2] else 1):
-                if folder.parts[1:] == ("projects",):
-                    break
+            while len(folder.parts) > 1 and folder.as_posix() not in _LASTING:
                 os.rmdir(self._root / folder)
                 folder = folder.parent
 
