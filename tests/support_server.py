@@ -29,13 +29,13 @@ class Served:
     def __init__(self, root, *flags, cwd=None):
         self.root, self.port, self.process = root, 0, None
         self.tokens = Tokens(root)
-        self._flags, self._cwd, self._env = flags, cwd, dict(os.environ)
+        self._flags, self._cwd, self.env = flags, cwd, dict(os.environ)
 
     def start(self):
         """Start it; again on the same port after `kill`."""
         arguments = ["serve", "--uams-root", str(self.root), "--port", str(self.port), *self._flags]
         self.process = subprocess.Popen(
-            [*COMMAND, *arguments], stdout=subprocess.PIPE, cwd=self._cwd, env=self._env
+            [*COMMAND, *arguments], stdout=subprocess.PIPE, cwd=self._cwd, env=self.env
         )
         self.url = json.loads(self.process.stdout.readline())["url"]
         self.port = int(self.url.rpartition(":")[2])

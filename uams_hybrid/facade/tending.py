@@ -111,8 +111,6 @@ class Tending(Access):
             # Erasing rewrites digests and rebuilds the indexes of the whole root.
             self._require("admin", everywhere=hard)
         name = ProjectName(project_id, project_path, workspace_path)
-        if self._grant and (project := self._registry().resolve(name)):
-            name = ProjectName(project.project_id)
         choice = Choice(entry_ids, author, user_id, name, all_users)
         return delete(self._editor(), choice, hard=hard, confirmed=yes)
 

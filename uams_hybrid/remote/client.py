@@ -13,11 +13,12 @@ from uams_hybrid.errors import InvalidInputError, UamsError, UnreachableError
 from uams_hybrid.grants import ForbiddenError, UnauthorizedError
 from uams_hybrid.remote import address
 from uams_hybrid.remote.methods import IDENTITY_HEADER, PROJECT_HEADER, READ_ONLY_HEADER
+from uams_hybrid.ump import errors as ump_errors
 
 _CONNECT_SECONDS = 10.0
 _ERRORS: dict[str, type[UamsError]] = {
     kind.code: kind
-    for kind in (*vars(errors).values(), UnauthorizedError, ForbiddenError)
+    for kind in (*vars(errors).values(), *vars(ump_errors).values(), UnauthorizedError, ForbiddenError)
     if isinstance(kind, type) and issubclass(kind, UamsError)
 }
 
@@ -94,4 +95,6 @@ class Client:
             return errors.SubjectTakenError(message, tuple(error.get("entryIds", ())))
         if code == errors.TaskClaimedError.code:
             return errors.TaskClaimedError(message, error.get("owner", ""))
-        return _ERRORS.get(code, InvalidInputError if status in (400, 413) else UnreachableError)(message)
+        return _ERRORS.get(code, InvalidInputError if status in (400, 409, 413) else UnreachableError)(
+            message
+        )

@@ -45,6 +45,7 @@ METHODS = {
     "chat": _reading("question", f"limit semantic min_relevance kb scope user_id all_users {_PROJECT}"),
     "extract": _reading("text", "answer"),
     "read": _reading("", f"scope archive_query originals {_PROJECT} {_HISTORY}"),
+    "export": _reading("", f"is_global {_PROJECT}"),
     "get": _reading("entry_id"),
     "write": _writing(
         "title body",

@@ -67,6 +67,8 @@ def run(service: Service, limits: Limits, listener: socket.socket) -> None:
         limit_concurrency=_MOST_CONNECTIONS,
         timeout_graceful_shutdown=_GRACE_SECONDS,
     )
+    # So that the first caller does not wait for it. If this fails, that caller is told why.
+    service.turns.submit(service.memory.index, writes=False)
     Server(settings).run([listener])
 
 

@@ -23,7 +23,7 @@ from uams_hybrid.server.turns import Turns
 T = TypeVar("T")
 
 # What people and agents wrote goes out as it is, whatever it mentions.
-_STORED_TEXT = ("title", "body", "snippet", "query", "text", "quote", "record")
+_STORED_TEXT = ("title", "body", "snippet", "query", "text", "quote", "record", "lines")
 
 
 class Service:
