@@ -280,7 +280,7 @@ def test_stats_show_tiers_growth_and_conflicts(memory, clock):
     stats = memory.stats()
     assert (stats.entry_count, stats.hot, stats.cold, stats.superseded, stats.deleted) == (5, 3, 1, 1, 1)
     assert (stats.digests, stats.conflicts) == (1, 1)
-    assert [(month.month, month.added, month.total) for month in stats.growth] == [
-        ("2024-01", 2, 2),
-        ("2025-02", 3, 5),
+    assert [(m.month, m.added, m.total, m.hot, m.warm, m.cold) for m in stats.growth] == [
+        ("2024-01", 2, 2, 0, 0, 1),
+        ("2025-02", 3, 5, 3, 0, 0),
     ]

@@ -102,6 +102,7 @@ def _write_beside_rivals(editor: Editor, draft: Draft, project: ProjectName) -> 
         subjects = [draft.subject + "+" * count for count in range(_MOST_BESIDE + 1)]
         subjects.append(f"{draft.subject}/{body_key(draft.body)[:8]}")
     rivals: list[str] = []
+    warned = len(editor.warnings)
     for subject in subjects:
         try:
             written = editor.write(draft._replace(subject=subject), project, register=False)
@@ -110,11 +111,13 @@ def _write_beside_rivals(editor: Editor, draft: Draft, project: ProjectName) -> 
             if subject == subjects[-1]:
                 raise
             rivals += error.entry_ids
-    if rivals and written.outcome == "accepted":
+    if written.outcome == "duplicate" and not draft.supersedes:
+        del editor.warnings[warned:]  # that its subject differs from our guess is no news
+    elif rivals:
         old, new = " ".join(rival[:13] for rival in rivals), written.entry_id[:13]
         editor.warnings.append(
-            f"{new} is saved beside {old}, which is on the same subject and still holds; "
-            f"to replace it: uams resolve {old} --keep {new}"
+            f"{new} is saved beside {old} on the same subject, and nothing was replaced; "
+            f"if only the new one holds: uams resolve {old} --keep {new}"
         )
     return replace(written, warnings=tuple(editor.warnings))
 

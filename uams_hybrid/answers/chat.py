@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from itertools import combinations
 from typing import TYPE_CHECKING
 
-from uams_hybrid.answers.sources import Citation, Source
+from uams_hybrid.answers.citations import Citation, Source
 from uams_hybrid.conflicts.judge import CONTRADICTION, DUPLICATE, compare
 from uams_hybrid.conflicts.notes import note_of
 from uams_hybrid.conflicts.pairs import FORK, Conflict, conflict_between
@@ -49,7 +49,7 @@ def answer(found: SearchResult, sources: Sequence[Source], endpoint: Endpoint | 
         return Answer(question, NOTHING_KNOWN, False, "quotes", found.mode, warnings=found.warnings)
     citations = tuple(source.citation(number) for number, source in enumerate(sources, 1))
     conflicts = tuple(filter(None, (_conflict(a, b) for a, b in combinations(sources, 2))))
-    text = "\n".join([*map(_quoted, citations), *_disagreements(conflicts, citations)])
+    text = "\n".join([*map(_quoted, sources, citations), *_disagreements(conflicts, citations)])
     quoted = Answer(question, text, True, "quotes", found.mode, citations, conflicts, found.warnings)
     if endpoint is None:
         return quoted
@@ -59,12 +59,12 @@ def answer(found: SearchResult, sources: Sequence[Source], endpoint: Endpoint | 
         return replace(quoted, warnings=(*quoted.warnings, f"answered by quotes: {error}"))
 
 
-def _quoted(citation: Citation) -> str:
-    asked = citation.in_reply_to and f'asked "{" ".join(citation.in_reply_to.split())}"'
-    who = ", ".join(filter(None, (citation.speaker, asked)))
+def _quoted(source: Source, citation: Citation) -> str:
+    asked = citation.in_reply_to and f"asked “{' '.join(citation.in_reply_to.split())}”"
+    who = ", ".join(filter(None, (source.own_title, citation.speaker, asked)))
     # Indented, so that no line of a memory can pass for a line of ours.
     quote = citation.quote.replace("\n", "\n  ")
-    return f'{who}{": " if who else ""}"{quote}" [{citation.number}]'
+    return f"{who}{': ' if who else ''}“{quote}” [{citation.number}]"
 
 
 def _conflict(a: Source, b: Source) -> Conflict | None:
@@ -130,6 +130,7 @@ def _as_data(citation: Citation) -> dict[str, object]:
     fields = {
         "number": citation.number,
         "date": f"{citation.created_at.astimezone():%Y-%m-%d}",
+        "title": None if citation.speaker or citation.title.rstrip("…") in citation.quote else citation.title,
         "speaker": citation.speaker,
         "in_reply_to": citation.in_reply_to,
         "text": citation.quote,

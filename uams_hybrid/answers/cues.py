@@ -235,6 +235,10 @@ NO_ANSWER = any_of(
     whatever whichever :$""",
     r"""不知道 不清楚 抱歉 看情况 取决于 我来 让我 好问题 随便 都行 ^(?:好的?|嗯+|当然|你好)\W*$ :$""",
 )
+ASKS_SECRET = any_of(
+    "^(?!where).*\\b(?:pass(?:word|phrase|code)|pin|token|secret|(?:api|access|private|the)_key|credential)s?",
+    "^(?!.*哪[里儿]?\\W*$).*(?:密码|口令|密钥|秘钥|私钥|令牌|验证码)",
+)
 ASKS_TASTE = any_of("prefer like favou?rite rather", "喜欢 偏好 习惯 倾向")
 SPEAKS_OF_ITSELF = any_of(r"i(?:'\w+)? me my", "我(?!们)")
 NEGATION = any_of(

@@ -13,6 +13,7 @@ from uams_hybrid.answers.extraction import (
     PREFERENCE,
     QUESTION,
     REQUEST,
+    SECRET,
     LeftOut,
     Statement,
     left_out,
@@ -20,6 +21,7 @@ from uams_hybrid.answers.extraction import (
 )
 from uams_hybrid.answers.messages import ASSISTANT, OTHER, Message
 from uams_hybrid.answers.subjects import subject_of
+from uams_hybrid.credentials import MASK
 from uams_hybrid.index.folding import fold
 
 _SHORT_REPLY = 120  # bytes
@@ -27,16 +29,20 @@ _SHORT_REPLY = 120  # bytes
 
 def sift_conversation(messages: Sequence[Message]) -> Iterator[Statement | LeftOut]:
     question: str | None = None
+    is_secret_due = False
     for message in messages:
         if message.role == OTHER:
             continue
         found = list(sift(message.text))
         asked = [one.text for one in found if isinstance(one, LeftOut) and one.reason == QUESTION]
+        if is_secret_due:
+            found[:1] = [left_out(MASK, SECRET) for _ in found[:1]]  # a bare password has no look of its own
         if message.role == ASSISTANT:
             found = [_from_assistant(one, is_reply=question is not None) for one in found]
         if question and found and _needs_its_question(found[0]):
             found[0] = _with_question(question, found[0].text)
         yield from found
+        is_secret_due = any(cues.ASKS_SECRET.search(fold(one)) for one in asked)
         question = asked[-1] if asked and _is_lasting(asked[-1]) else None
 
 
@@ -55,7 +61,7 @@ def _is_lasting(question: str) -> bool:
 
 
 def _needs_its_question(reply: Statement | LeftOut) -> bool:
-    """ "8443" and "It is in infra/" say something, but only after their question."""
+    """A bare "8443" and "It is in infra/" say something, but only after their question."""
     said = fold(reply.text)
     return (
         isinstance(reply, LeftOut)

@@ -42,7 +42,9 @@ class Endpoint(NamedTuple):
     key_variable: str | None
     timeout: float
 
-    def ask(self, task: str, data: Mapping[str, Any], fields: Mapping[str, Any]) -> dict[str, Any]:
+    def ask(
+        self, task: str, data: Mapping[str, Any], fields: Mapping[str, Any], most_tokens: int = _MOST_TOKENS
+    ) -> dict[str, Any]:
         """Return the model's reply, a JSON object with these `fields`, or raise `ModelError`.
 
         The data goes as JSON, so that no text in it can end its own string and pass for the task.
@@ -60,7 +62,7 @@ class Endpoint(NamedTuple):
                 {"role": "user", "content": json.dumps(_masked(data), ensure_ascii=False)},
             ],
             "temperature": 0,
-            "max_tokens": _MOST_TOKENS,
+            "max_tokens": min(most_tokens, _MOST_TOKENS),
         }
         shape = {"type": "json_schema", "json_schema": {"name": "reply", "schema": schema}}
         status, body = self._post([request | {"response_format": shape}, request])

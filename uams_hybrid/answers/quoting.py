@@ -109,8 +109,9 @@ def _widened(body: str, spans: list[Span], texts: list[str], scores: dict[int, f
     def is_one_line(start: int, end: int) -> bool:
         return "\n" not in body[spans[start][1] : spans[end][0]]
 
-    if _LEANS.match(texts[first]) and fits(first - 1, last, LONGEST_QUOTE) and is_one_line(first - 1, first):
-        first -= 1
+    if first and fits(first - 1, last, LONGEST_QUOTE):
+        leans = _LEANS.match(texts[first]) and is_one_line(first - 1, first)
+        first -= bool(leans or is_question(texts[first - 1]))
     opens_list = texts[last].endswith((":", "："))
     while fits(first, last + 1, LONGEST_QUOTE) and not is_question(texts[last + 1]):
         is_needed = _LEANS.match(texts[last + 1]) or texts[last].endswith("；")

@@ -2,135 +2,121 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from datetime import datetime
-from typing import NamedTuple
+from itertools import chain
 
 from uams_hybrid.answers import quoting
+from uams_hybrid.answers.citations import Source, speaker_of
+from uams_hybrid.conflicts.finder import conflicts_of
+from uams_hybrid.conflicts.judge import DUPLICATE
 from uams_hybrid.entry import Entry
+from uams_hybrid.index.analysis import matched_terms
 from uams_hybrid.index.passages import Span, passages
+from uams_hybrid.index.selection import Criteria, select
 from uams_hybrid.index.view import View
+from uams_hybrid.ingest.turns import ASSISTANT, USER
+from uams_hybrid.rank.documents import DocumentHit
 from uams_hybrid.rank.question import read_question
-from uams_hybrid.rank.results import Hit
-from uams_hybrid.result import Result
+from uams_hybrid.rank.relevance import RECOMMENDED_MIN_RELEVANCE
+from uams_hybrid.rank.results import Hit, SearchResult
 
-_SPEAKER = re.compile(r"([^\W\d][\w.'-]{0,23}(?: [\w.'-]{1,24}){0,2})(?:: |：)")
-_USER, _ASSISTANT = "user", "assistant"
+_LIGHT_VERBS = frozenset(("use", "get", "make", "need", "用", "使用", "=使用"))
+_ONE_WORD_SHARE = 0.3  # of the question
+_MOST_WORDS_SHARE = 0.6
+_SMALL_STORE = 100
+_MOST_RIVALS = 3
+_NEIGHBOUR = 1000  # characters of a turn beside the hit
 _TURNS_AHEAD = 60  # an agent's edits and commands stand between a prompt and its reply
-
-
-@dataclass(frozen=True, kw_only=True)
-class Citation(Result):
-    number: int
-    entry_id: str
-    quote: str  # word for word
-    speaker: str | None  # of a turn of a conversation
-    in_reply_to: str | None  # the question that the turn answers
-    title: str
-    created_at: datetime
-    ai_identity: str | None
-    confidence: str
-    external_id: str | None
-    path: str
-    line: int
-    kb: str | None  # this and the rest only for a document
-    file: str | None
-    heading: str | None
-    page: int | None
-
-
-class Source(NamedTuple):
-    entry: Entry
-    span: Span
-    line: int
-    in_reply_to: str | None = None
-
-    @property
-    def quote(self) -> str:
-        return self.entry.body[slice(*self.span)]
-
-    @property
-    def speaker(self) -> str | None:
-        return _speaker(self.entry)[0]
-
-    @property
-    def disputed_by(self) -> tuple[str, ...]:
-        return self.entry.disputed_by if isinstance(self.entry, Hit) else ()
-
-    def citation(self, number: int) -> Citation:
-        entry = self.entry
-        return Citation(
-            number=number,
-            entry_id=entry.entry_id,
-            quote=self.quote,
-            speaker=self.speaker,
-            in_reply_to=self.in_reply_to,
-            title=entry.title,
-            created_at=entry.created_at,
-            ai_identity=entry.ai_identity,
-            confidence=entry.confidence,
-            external_id=entry.external_id,
-            path=entry.path,
-            line=self.line,
-            **{name: getattr(entry, name, None) for name in ("kb", "file", "heading", "page")},
-        )
 
 
 class Sources:
     """Quotes for one question from one view."""
 
-    def __init__(self, view: View, question: str, now: datetime) -> None:
+    def __init__(self, view: View, found: SearchResult, now: datetime) -> None:
         self._view = view
-        self._question = question
+        self._question = found.query
+        self._hits = found.entries
+        self._by_meaning = found.mode == "hybrid"
         self._now = now
-        self._weights = read_question(question, view.keywords, now).asked
+        self._read = read_question(found.query, view.keywords, now)
+        self._weights = self._read.asked
 
-    def best(self, hits: Sequence[Hit], limit: int) -> list[Source]:
+    def _bears_on(self, hit: Hit) -> bool:
+        """Check a hit's relevance against its words: a small store cannot tell rare ones from common."""
+        is_relevant = hit.relevance >= RECOMMENDED_MIN_RELEVANCE
+        if is_relevant and (hit.via or self._read.asks_only_dates or self._by_meaning):
+            return True
+        if not is_relevant and self._view.keywords.size > _SMALL_STORE:
+            return False
+        turns = [entry.body for entry, _ in self._beside(hit, -2, 2)] if hit.session else []
+        labels = [hit.title, hit.subject or "", getattr(hit, "heading", None) or "", *hit.tags]
+        text = "\n".join([*labels, hit.body[slice(*_passage(hit))], *(turn[:_NEIGHBOUR] for turn in turns)])
+        terms = {term: role for term, role in self._read.terms.items() if term not in _LIGHT_VERBS}
+        shared = [terms[term] for term in matched_terms(text, dict.fromkeys(terms, 1.0))]
+        asked = sum(role.weight for role in terms.values() if role.is_asked)
+        held = sum(role.weight for role in shared if role.is_asked or role.is_anchor)
+        words = sum(role.is_anchor for role in shared)
+        if is_relevant:
+            return words > 1 or held >= _ONE_WORD_SHARE * asked
+        return words > 0 and held >= _MOST_WORDS_SHARE * asked
+
+    def best(self, limit: int, *, are_all_relevant: bool) -> list[Source]:
         """Return up to `limit` different quotes, and then one of each memory that disputes them."""
         chosen: dict[str, Source] = {}
-        for source in (source for hit in hits for source in self._of_hit(hit)):
+        bearing = (hit for hit in self._hits if are_all_relevant or self._bears_on(hit))
+        for source in chain.from_iterable(map(self._of_hit, bearing)):
             if source.quote and source.quote not in (other.quote for other in chosen.values()):
                 chosen.setdefault(source.entry.entry_id, source)
             if len(chosen) == limit:
                 break
-        rivals = [rival for hit in hits if hit.entry_id in chosen for rival in hit.disputed_by]
-        rows = [
-            row for rival in rivals if rival not in chosen for row in self._view.catalog.rows_with_id(rival)
-        ]
-        for entry, line in self._current(rows):
+        quoted = [hit for hit in self._hits if hit.entry_id in chosen]
+        for entry, line in chain.from_iterable(map(self._rivals, quoted)):
             chosen.setdefault(entry.entry_id, self._of_entry(entry, line))
         return list(chosen.values())
 
+    def _rivals(self, hit: Hit) -> list[tuple[Entry, int]]:
+        """A search compares only its hits, so also look where a write looks: the rival may fit no word."""
+        catalog, ids = self._view.catalog, list(hit.disputed_by)
+        if not (hit.session or isinstance(hit, DocumentHit)):
+            selection = select(catalog, Criteria((hit.layer,), hit.project_id), self._now)
+            clashes = (one for one in conflicts_of(self._view, hit, selection) if one.kind != DUPLICATE)
+            ids += [entry_id for one in clashes for entry_id in one.entry_ids if entry_id != hit.entry_id]
+        found = self._current([row for entry_id in ids for row in catalog.rows_with_id(entry_id)])
+        return [
+            (entry, line)
+            for entry, line in found[:_MOST_RIVALS]
+            if entry.entry_id in hit.disputed_by or entry.user_id in (None, hit.user_id)
+        ]
+
     def _of_hit(self, hit: Hit) -> Iterator[Source]:
         found_at = max(hit.body.find(hit.snippet), 0)
-        start, end = next((span for span in passages(hit.body) if found_at < span[1]), (0, 0))
-        speaker, said_from = _speaker(hit)
+        start, end = _passage(hit)
+        speaker, said_from = speaker_of(hit)
         quote = quoting.best_quote(hit.body, (max(start, said_from), end), self._weights, self._question)
         span = quote.span if quote else quoting.opening(hit.body, (max(found_at, said_from), end))
         asked = quote.open_question if quote else None
-        if speaker == _USER and not asked and _only_asks(hit.body[slice(*span)]):
+        if speaker == USER and not asked and _only_asks(hit.body[slice(*span)]):
             asked = hit.body[slice(*span)]
         if asked and hit.session and (reply := self._reply_to(hit)):
             yield self._of_entry(*reply)._replace(in_reply_to=asked)
-        if not (asked and speaker == _USER):
+        if not (asked and speaker == USER):
             line = hit.line + hit.body.count("\n", 0, span[0]) - hit.body.count("\n", 0, found_at)
             yield Source(hit, span, line, self._question_before(hit))
 
     def _of_entry(self, entry: Entry, line: int) -> Source:
-        within = (_speaker(entry)[1], passages(entry.body)[0][1])
+        within = (speaker_of(entry)[1], passages(entry.body)[0][1])
         quote = quoting.best_quote(entry.body, within, self._weights, self._question)
         span = quote.span if quote else quoting.opening(entry.body, within)
         return Source(entry, span, line + entry.body.count("\n", 0, span[0]))
 
     def _reply_to(self, hit: Hit) -> tuple[Entry, int] | None:
-        is_prompt = _speaker(hit)[0] == _USER
+        is_prompt = speaker_of(hit)[0] == USER
         for entry, line in self._beside(hit, 1, _TURNS_AHEAD if is_prompt else 1):
-            speaker = _speaker(entry)[0]
-            if is_prompt and speaker == _USER:
+            speaker = speaker_of(entry)[0]
+            if is_prompt and speaker == USER:
                 break
-            if not is_prompt or speaker == _ASSISTANT or not (speaker or "").islower():
+            if not is_prompt or speaker == ASSISTANT or not (speaker or "").islower():
                 return entry, line
         return None
 
@@ -138,7 +124,7 @@ class Sources:
         """A bare "8443." needs its question to be understood."""
         if hit.session and len(hit.body.encode()) <= quoting.BARE_REPLY:
             for entry, _ in self._beside(hit, -1, -1):
-                return quoting.last_question(entry.body[_speaker(entry)[1] :])
+                return quoting.last_question(entry.body[speaker_of(entry)[1] :])
         return None
 
     def _beside(self, hit: Hit, first: int, last: int) -> list[tuple[Entry, int]]:
@@ -158,10 +144,9 @@ class Sources:
         return [(entry, line) for entry, line in loaded if entry.is_current(self._now)]
 
 
-def _speaker(entry: Entry) -> tuple[str | None, int]:
-    """Return who spoke a turn, and where their words start."""
-    named = _SPEAKER.match(entry.body) if entry.session else None
-    return (named[1], named.end()) if named else (None, 0)
+def _passage(hit: Hit) -> Span:
+    found_at = hit.body.find(hit.snippet)
+    return next((span for span in passages(hit.body) if found_at < span[1]), (0, 0))
 
 
 def _only_asks(prompt: str) -> bool:

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import dataclass
+from textwrap import indent
 from typing import Any
 
 import click
@@ -10,11 +12,21 @@ import click
 from uams_hybrid.cli.options import Invocation, command, global_option, project_options
 from uams_hybrid.cli.output import show
 from uams_hybrid.cli.saving import given_text
+from uams_hybrid.result import Result
 from uams_hybrid.vocabulary import SCOPES
 
 Fields = dict[str, Any]
 
 _answer_option = click.option("--answer", metavar="TEXT", help="The reply to TEXT, which is then a question.")
+
+
+@dataclass(frozen=True)
+class _Gist(Result):
+    """An answer without the fields that a model's context can spare."""
+
+    answer: tuple[str, ...]
+    source: tuple[str, ...]
+    warnings: tuple[str, ...]
 
 
 @command("add")
@@ -84,7 +96,12 @@ def chat(invocation: Invocation, words: tuple[str, ...], **options: Any) -> None
     """
     with invocation.memory() as memory:
         result = memory.chat(given_text(" ".join(words)), **options)
-    show(invocation, result, as_text=lambda fields: "\n".join(_answered(fields)))
+    if invocation.format == "agent":
+        fields = result.to_json()
+        sources = tuple(map(_source, fields["citations"]))
+        show(invocation, _Gist(tuple(fields["answer"].split("\n")), sources, tuple(fields["warnings"])))
+    else:
+        show(invocation, result, as_text=lambda fields: "\n".join(_answered(fields)))
 
 
 def _added(fields: Fields) -> Iterator[str]:
@@ -117,15 +134,20 @@ def _answered(fields: Fields) -> Iterator[str]:
     yield fields["answer"]
     if fields["citations"]:
         yield ""
-    for source in fields["citations"]:
-        facts = [source["entryId"][:8], source["createdAt"][:10], source["aiIdentity"], source["confidence"]]
-        if source["kb"]:
-            facts = [
-                source["kb"],
-                source["file"],
-                source["heading"],
-                source["page"] and f"page {source['page']}",
-            ]
-        yield f"[{source['number']}] {' · '.join(filter(None, facts))}  {source['path']}:{source['line']}"
+    for citation in fields["citations"]:
+        yield f"{_source(citation)}  {citation['path']}:{citation['line']}"
         if fields["method"] == "model":
-            yield f"    {source['quote']}"
+            yield indent(citation["quote"], "    ")
+
+
+def _source(citation: Fields) -> str:
+    facts = [
+        citation["entryId"][:8],
+        citation["createdAt"][:10],
+        citation["aiIdentity"],
+        citation["confidence"],
+    ]
+    if citation["kb"]:
+        page = citation["page"] and f"page {citation['page']}"
+        facts = [citation["kb"], citation["file"], citation["heading"], page]
+    return f"[{citation['number']}] {' · '.join(filter(None, facts))}"

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import time
 
+from uams_hybrid.agent_format import estimate_tokens
 from uams_hybrid.answers.endpoint import Endpoint, UnusableReplyError
 from uams_hybrid.answers.grounding import fault_in, keeps_what_is_exact
 from uams_hybrid.decay.pieces import GAP
@@ -14,6 +15,7 @@ from uams_hybrid.errors import ModelError
 MARK = "≈ "  # tells a reader that the line is no quote
 
 _LONGEST_TEXT = 4000  # characters
+_JSON_TOKENS = 20
 _TIMEOUTS_PER_RUN = 10
 _TASK = (
     "Shorten the text to one sentence in its own language and words, within max_characters. "
@@ -55,8 +57,9 @@ class Rewording:
 
     def _summary(self, text: str, extract: str) -> str | None:
         data = {"text": text, "max_characters": len(extract)}
+        room = estimate_tokens(extract) + _JSON_TOKENS
         try:
-            written = self._endpoint.ask(_TASK, data, {"summary": {"type": "string"}}).get("summary")
+            written = self._endpoint.ask(_TASK, data, {"summary": {"type": "string"}}, room).get("summary")
         except UnusableReplyError:
             return None
         except ModelError as error:

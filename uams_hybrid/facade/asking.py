@@ -37,7 +37,6 @@ class Asking(Finding):
         """Answer from up to `limit` memories, with citations, or say that nothing is known."""
         from uams_hybrid.answers import chat, endpoint
         from uams_hybrid.answers.sources import Sources
-        from uams_hybrid.rank.relevance import RECOMMENDED_MIN_RELEVANCE
 
         if not 1 <= limit <= _MOST_QUOTES:
             raise InvalidInputError(f"the limit must be from 1 to {_MOST_QUOTES}; `uams search` lists more")
@@ -46,7 +45,7 @@ class Asking(Finding):
             question,
             limit=limit + _SPARE_HITS,
             semantic=semantic,
-            min_relevance=RECOMMENDED_MIN_RELEVANCE if min_relevance is None else min_relevance,
+            min_relevance=min_relevance or 0.0,
             kb=kb,
             scope=scope,
             project_id=project_id,
@@ -59,7 +58,8 @@ class Asking(Finding):
             return chat.answer(found, (), None)
         now = self._clock().astimezone()
         sources = self._index.read(
-            lambda view: Sources(view, found.query, now).best(found.entries, limit), scan_files=False
+            lambda view: Sources(view, found, now).best(limit, are_all_relevant=min_relevance is not None),
+            scan_files=False,
         )
         return chat.answer(found, sources, model)
 

@@ -1,0 +1,131 @@
+"""`add`: the easy write."""
+
+import subprocess
+
+import pytest
+from support import bodies, configure
+
+from uams_hybrid import Memory
+from uams_hybrid.errors import CredentialError, InvalidInputError, ReadOnlyError, SubjectTakenError
+
+TOKEN = "ghp_" + "8fK2mQx7LwT3vB9nRk2YhC5dE0fG4jUp6sIo"
+TALK = f"""user: Hi! We decided to use Stripe for billing. My token is {TOKEN}. Which port does staging use?
+assistant: 8443.
+user: 谢谢。以后都用 pnpm。把这个函数改一下。"""
+
+
+@pytest.fixture
+def checkout(tmp_path, monkeypatch):
+    folder = tmp_path / "shop"
+    subprocess.run(["git", "init", "-q", folder], check=True)
+    monkeypatch.chdir(folder)
+    return folder
+
+
+def test_the_command_saves_to_the_current_project_unless_global(uams, checkout, home):
+    here = uams("add", "Staging", "listens on port 8443.")
+    everywhere = uams.run("add", "--global", "以后都用 pnpm", "--format", "text")
+    assert (here["outcome"], here["entries"][0]["layer"]) == ("accepted", "project-active")
+    assert "以后都用 pnpm  (preference · tools/js-packages · global)" in everywhere.stdout
+    assert bodies(uams("search", "staging pnpm", cwd=home)) == ["以后都用 pnpm"]
+
+
+def test_a_text_is_kept_whole_whatever_it_reads_like(memory):
+    for text in (
+        "fix this test",
+        "User: deploy\nHost: db-07",
+        '{"role": "admin"}',
+        "[1, 2]",
+        "a\n\n```\nb\n```",
+    ):
+        (entry,) = memory.add(text).entries
+        assert (entry.body, entry.memory_type, entry.subject, entry.confidence) == (
+            text,
+            "note",
+            None,
+            "tentative",
+        )
+
+
+def test_what_is_given_wins_over_what_is_guessed(memory):
+    given = memory.add("I prefer tabs.", title="Tabs", memory_type="Note", source="me", tags=["x"]).entries[0]
+    assert (given.title, given.memory_type, given.confidence, given.tags) == (
+        "Tabs",
+        "note",
+        "confirmed",
+        ("x",),
+    )
+    assert memory.add("Builds need JDK 21.", memory_type="build").entries[0].subject == "builds-need-jdk"
+
+
+def test_a_conversation_gives_tentative_statements_once(memory):
+    result = memory.add(TALK, source="standup")
+    assert [(entry.memory_type, entry.body) for entry in result.entries] == [
+        ("decision", "We decided to use Stripe for billing."),
+        ("note", "Which port does staging use? 8443."),
+        ("preference", "以后都用 pnpm。"),
+    ]
+    assert {(entry.confidence, entry.source) for entry in result.entries} == {("tentative", "standup")}
+    assert result.left_out[0].reason == "secret"
+    assert not any(TOKEN.encode() in path.read_bytes() for path in memory.root.rglob("*") if path.is_file())
+    again = memory.add(TALK)
+    assert (again.outcome, len(again.duplicate_ids), memory.read().count) == ("duplicate", 3, 3)
+
+
+def test_a_conversation_with_nothing_durable_says_so(memory, checkout):
+    result = memory.add("Can you fix it?", answer="Done.")
+    assert (result.outcome, result.entry_id) == ("nothing", None)
+    assert "uams write" in result.warnings[0]
+
+
+def test_a_rival_on_the_subject_is_neither_replaced_nor_a_reason_to_drop(memory):
+    old, new = memory.add("以后都用 pnpm"), memory.add("以后都用 yarn")
+    assert {entry.memory_type for entry in memory.read().entries} == {"preference"}
+    assert memory.read().count == 2
+    assert [conflict.kind for conflict in new.conflicts] == ["contradiction"]
+    assert memory.conflicts().count == 1
+    assert memory.add("以后都用 yarn").warnings == ()
+
+    *ids, flag, keep = new.warnings[0].partition("uams resolve ")[2].split()
+    assert flag == "--keep" and old.entry_id.startswith(*ids)
+    memory.resolve(*ids, keep=keep)
+    assert bodies(memory.read()) == ["以后都用 yarn"]
+
+
+def test_any_number_of_rivals_are_saved(memory):
+    assert {memory.add(f"Call me Sam{number}.").outcome for number in range(7)} == {"accepted"}
+    assert memory.read().count == 7
+
+
+def test_a_subject_that_was_named_is_governed_as_in_write(memory):
+    old = memory.add("Orders live in MySQL.", memory_type="decision", subject="orders")
+    with pytest.raises(SubjectTakenError):
+        memory.add("Orders live in PostgreSQL.", memory_type="decision", subject="orders")
+    memory.add(
+        "Orders live in PostgreSQL.", memory_type="decision", subject="orders", supersedes=[old.entry_id]
+    )
+    assert bodies(memory.read()) == ["Orders live in PostgreSQL."]
+
+
+def test_a_refusal_leaves_no_entry_and_no_project(memory, checkout):
+    with pytest.raises(CredentialError):
+        memory.add(f"The token is {TOKEN}")
+    with pytest.raises(InvalidInputError, match="several entries"):
+        memory.add(TALK, title="One")
+    with pytest.raises(InvalidInputError, match="exclude each other"):
+        memory.add("Text", is_global=True, project_path=checkout)
+    with pytest.raises(InvalidInputError, match="in parts"):
+        memory.add("x" * 1_000_001)
+    with Memory.open(memory.root, read_only=True) as reading, pytest.raises(ReadOnlyError):
+        reading.add("Text")
+    assert not list(memory.root.glob("memory/**/entries/*.md"))
+    assert "shop" not in "".join(path.read_text("utf-8") for path in memory.root.glob("registry/*.json"))
+
+
+def test_people_have_a_default_and_are_no_rivals(root):
+    configure(root, "people", user_id="ann")
+    with Memory.open(root) as memory:
+        results = memory.add("I prefer tabs."), memory.add("I prefer spaces.", user_id="bo")
+        assert [(one.entries[0].user_id, one.warnings) for one in results] == [("ann", ()), ("bo", ())]
+        assert memory.chat("prefer tabs or spaces?").answer == "“I prefer tabs.” [1]"
+        assert memory.chat("prefer tabs or spaces?", all_users=True).conflicts == ()

@@ -1,0 +1,155 @@
+"""`chat` without a model: quotes, citations, conflicts and silence."""
+
+from pathlib import Path
+
+import pytest
+from support import drop, json_lines
+
+from uams_hybrid import Memory
+from uams_hybrid.errors import InvalidInputError
+
+FILLER = "The team met in the large room and talked over many things at length. "
+TOKEN = "ghp_" + "8fK2mQx7LwT3vB9nRk2YhC5dE0fG4jUp6sIo"
+
+
+def quotes(answer):
+    return [citation.quote for citation in answer.citations]
+
+
+def talk(memory, folder, *turns):
+    lines = [{"id": at, "session": "s", "text": text} for at, text in enumerate(turns)]
+    memory.import_files(json_lines(folder / "talk.jsonl", lines))
+
+
+def test_the_command_quotes_and_cites_the_line(uams, root):
+    file = drop(root, "memory/global/ops.md", f"# Ops\n\n{FILLER * 6}\n\n备份保留 30 天。\n\n{FILLER * 6}")
+    answer = uams("chat", "备份保留多久？")
+    (citation,) = answer["citations"]
+    assert (answer["known"], answer["method"], answer["answer"]) == (
+        True,
+        "quotes",
+        "Ops: “备份保留 30 天。” [1]",
+    )
+    assert Path(citation["path"]).read_text("utf-8").splitlines()[citation["line"] - 1] == citation["quote"]
+    assert f"{file}:5" in uams.run("chat", "备份保留多久？", "--format", "text").stdout
+    block = uams.run("chat", "备份保留多久？", "--format", "agent").stdout.splitlines()
+    assert len(block) == 4 and "[1]" in block[2]
+
+
+@pytest.mark.parametrize(
+    "question", ["What is the capital of Peru?", "Which database do we use?", "用什么数据库？"]
+)
+def test_nothing_is_known_when_nothing_is_relevant(memory, question):
+    for text in ("From now on use pnpm.", "Staging listens on port 8443.", "以后都用中文回答。"):
+        memory.add(text)
+    answer = memory.chat(question)
+    assert (answer.answer, answer.known, answer.citations) == ("Nothing known.", False, ())
+
+
+def test_asking_makes_no_root(home):
+    assert not Memory.open().chat("anything").known
+    assert not (home / ".uams").exists()
+
+
+@pytest.mark.parametrize(
+    ("body", "question", "quote"),
+    [
+        ("## Rollback\n\nRun `make undo` twice.", "how to rollback", "Run `make undo` twice."),
+        (
+            "To release:\n1. tag it\n2. push the tag",
+            "how to release",
+            "To release:\n1. tag it\n2. push the tag",
+        ),
+        ("Who signs invoices?\nMarta does.", "who signs invoices", "Who signs invoices?\nMarta does."),
+        (
+            "Restart nginx freely. Not in production.",
+            "restart nginx",
+            "Restart nginx freely. Not in production.",
+        ),
+    ],
+)
+def test_a_quote_has_what_it_hangs_on(memory, body, question, quote):
+    memory.write("Notes", f"{FILLER * 6}\n\n{body}\n\n## Other\n\n{FILLER * 6}")
+    assert quotes(memory.chat(question)) == [quote]
+
+
+@pytest.mark.parametrize(
+    ("turns", "question", "reply"),
+    [
+        (["Ann: Which port does staging use?", "Bo: 8443.", "Ann: Thanks."], "staging port?", "8443."),
+        (["user: 测试环境的端口是多少", "assistant: 8443。"], "测试环境的端口", "8443。"),
+        (
+            ["user: find the staging port", "edit: a.py", "assistant: It is 8443."],
+            "staging port",
+            "It is 8443.",
+        ),
+    ],
+)
+def test_a_reply_is_quoted_rather_than_its_question(memory, tmp_path, turns, question, reply):
+    talk(memory, tmp_path, *turns)
+    first, *others = memory.chat(question).citations
+    assert (first.quote, first.in_reply_to) == (reply, turns[0].partition(": ")[2])
+    assert first.in_reply_to not in [citation.quote for citation in others]
+
+
+def test_a_question_whose_reply_is_gone_answers_nothing(memory, tmp_path):
+    talk(memory, tmp_path, "user: Which port does staging use?", "assistant: 8443.")
+    memory.delete(memory.chat("staging port").citations[0].entry_id)
+    assert not memory.chat("staging port").known
+
+
+def test_conflicting_sources_are_both_shown_until_resolved(memory):
+    old, new = (memory.add(f"Staging listens on port {port}.").entry_id for port in (8443, 9443))
+    answer = memory.chat("Which port does staging use?", limit=1)
+    assert [set(conflict.entry_ids) for conflict in answer.conflicts] == [{old, new}]
+    assert "Sources conflict: [1]" in answer.answer and len(answer.citations) == 2
+    memory.resolve(old, keep=new)
+    assert memory.chat("Which port does staging use?").answer == "“Staging listens on port 9443.” [1]"
+
+
+def test_a_rival_that_fits_no_word_of_the_question_is_shown(memory):
+    memory.add("以后都用 pnpm")
+    memory.add("以后都用 yarn")
+    answer = memory.chat("pnpm")
+    assert (quotes(answer), len(answer.conflicts)) == (["以后都用 pnpm", "以后都用 yarn"], 1)
+
+
+def test_turns_conflict_too(memory, tmp_path):
+    talk(memory, tmp_path, "user: Staging listens on port 8443.", "assistant: Staging listens on port 9443.")
+    assert len(memory.chat("staging port").conflicts) == 1
+
+
+def test_another_project_is_not_quoted(memory, tmp_path):
+    memory.add("Staging listens on port 8443.", project_path=tmp_path)
+    assert not memory.chat("staging port").known
+    assert memory.chat("staging port", project_path=tmp_path).known
+
+
+def test_secrets_stay_masked(memory):
+    drop(memory.root, "memory/global/bot.md", f"The deploy bot signs in with {TOKEN}.")
+    answer = memory.chat(f"deploy bot signs in {TOKEN}", min_relevance=0)
+    assert "[masked]" in answer.answer and TOKEN not in str(answer.to_json())
+
+
+def test_a_knowledge_base_is_cited_by_file_and_heading(uams, memory, tmp_path):
+    (tmp_path / "guide.md").write_text("# Setup\n\nRead on.\n\n## Ports\n\nThe broker listens on 5672.\n")
+    memory.kb.create("docs")
+    memory.kb.add_file("docs", tmp_path / "guide.md")
+    assert not memory.chat("where does the broker listen").known
+    shown = uams.run("chat", "where does the broker listen", "--kb", "docs", "--format", "text").stdout
+    assert (
+        "“The broker listens on 5672.” [1]" in shown
+        and "[1] docs · guide.md · " in shown
+        and "Ports" in shown
+    )
+
+
+def test_bad_limits_are_refused(memory):
+    for options in ({"limit": 0}, {"limit": 21}, {"min_relevance": 2}):
+        with pytest.raises(InvalidInputError):
+            memory.chat("port", **options)
+
+
+def test_the_bundled_set_keeps_its_figures(uams):
+    (scores,) = uams("eval", "--chat")["sets"]
+    assert scores["answered"] >= 0.55 and scores["anyFromEvidence"] >= 0.75 and scores["wrongStore"] <= 0.05
