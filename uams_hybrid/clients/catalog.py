@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import os
-import shutil
 import sys
 from contextlib import suppress
 from pathlib import Path
+from shutil import which
 from typing import NamedTuple
 
 from uams_hybrid.clients.json_text import Keys
@@ -49,7 +49,7 @@ class Client(NamedTuple):
 
     @property
     def is_present(self) -> bool:
-        return any(map(os.path.isdir, self.folders)) or bool(self.program and shutil.which(self.program))
+        return any(map(os.path.isdir, self.folders)) or bool(self.program and which(self.program))
 
 
 def named(names: tuple[str, ...]) -> list[Client]:
@@ -113,12 +113,13 @@ def _cursor() -> Client:
 def _gemini() -> Client:
     folder = _folder("GEMINI_CLI_HOME", Path.home()) / ".gemini"
     settings = folder / "settings.json"
-    events = dict.fromkeys(("SessionStart", "BeforeAgent", "AfterAgent", "PreCompress"), None)
-    tool_events = {"AfterTool": "^(run_shell_command|replace|write_file|write_todos)$"}
+    events = dict.fromkeys(("SessionStart", "BeforeAgent", "AfterAgent"), None)
+    # It announces an automatic compression before every call of the model, whether or not one follows.
+    narrowed = {"AfterTool": "^(run_shell_command|replace|write_file|write_todos)$", "PreCompress": "manual"}
     handler = {"type": "command", "name": "uams", "timeout": _HOOK_SECONDS * 1000}
     parts = (
         Server(settings),
-        Hooks(settings, {**events, **tool_events}, handler),
+        Hooks(settings, {**events, **narrowed}, handler),
         Rules(folder / "GEMINI.md"),
     )
     step = "trust your project's folder in Gemini CLI; elsewhere it runs no hook and no server"

@@ -85,7 +85,7 @@ def install(root: Root, server: str | None, agents: tuple[str, ...], *, dry_run:
     chosen = catalog.named(agents) or [client for client in catalog.clients() if client.is_present]
     if not chosen:
         raise NotFoundError(
-            "no agent client was found; name one with --agent, or see what to paste with `uams install --print`"
+            "no agent client was found; name one with --agent, or paste what `uams install --print` shows"
         )
     launch, receipt = _prepared(root, server, dry_run=dry_run), Receipt()
     changes = []
@@ -103,22 +103,20 @@ def uninstall(agents: tuple[str, ...], *, dry_run: bool) -> InstallResult:
     chosen, receipt = catalog.named(agents) or catalog.clients(), Receipt()
     # A rule file may serve two clients, and stays for the one that stays.
     staying = [client for client in catalog.clients() if client not in chosen and is_connected(client)]
-    needed = {os.path.realpath(part.path) for client in staying for part in client.parts}
+    passed = {os.path.realpath(part.path) for client in staying for part in client.parts}
     changes = []
     for client in chosen:
+        touched = []
         places = _by_file([(path, part) for part in client.parts for path in (part.path, *part.other_paths)])
-        done = [
-            _change(path, parts, _removing, receipt, dry_run)
-            for path, parts in places.items()
-            if os.path.realpath(path) not in needed and _mentions_us(path)
-        ]
-        touched = tuple(file for file in done if file.outcome != UNCHANGED)
-        changes += [ClientChange(client.name, client.title, touched)] if touched or agents else []
-        for path in places:
-            if os.path.realpath(path) not in needed and not any(
-                f.path == str(path) and f.reason for f in done
-            ):
-                receipt.memos.pop(os.path.realpath(path), None)
+        for path, parts in places.items():
+            if (real := os.path.realpath(path)) in passed:
+                continue
+            passed.add(real)
+            change = _change(path, parts, _removing, receipt, dry_run) if _mentions_us(path) else None
+            touched += [change] if change and change.outcome != UNCHANGED else []
+            if not change or change.outcome != SKIPPED:
+                receipt.memos.pop(real, None)
+        changes += [ClientChange(client.name, client.title, tuple(touched))] if touched or agents else []
     if not dry_run:
         receipt.tidy()
     return InstallResult(dry_run, tuple(changes))

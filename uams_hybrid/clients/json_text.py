@@ -13,6 +13,7 @@ Keys = tuple[str | int, ...]
 Memo = dict[str, Any]
 
 _GAP = re.compile(r"(?:[ \t\r\n]+|//[^\n]*|/\*.*?\*/)*+", re.DOTALL)
+_SPACE = " \t\r\n"
 _DECODER = json.JSONDecoder()
 
 
@@ -65,11 +66,11 @@ class JsonText:
         if not (parent and member):
             return
         members = self._members(parent.value_start)[0]
-        start, end = len(self.text[: member.start].rstrip()), member.end
+        start, end = len(self.text[: member.start].rstrip(_SPACE)), member.end
         if member.comma is not None:
             self._splice(member.comma, member.comma + 1, "")
         # A comment that ends the line above must not swallow what follows on ours.
-        if "\n" in self.text[start : member.start] and not re.match(r"[ \t]*\r?\n", self.text[end:]):
+        if "\n" in self.text[start : member.start] and not re.match(r"[ \t\r]*\n", self.text[end:]):
             start = member.start
         self._splice(start, end, "")
         if member.comma is None and len(members) > 1 and (comma := members[-2].comma):
@@ -80,24 +81,21 @@ class JsonText:
 
     def _append(self, keys: Keys, parent: _Member, value: object) -> None:
         members, close = self._members(parent.value_start)[0], parent.end - 1
-        at = len(self.text[:close].rstrip())
+        at = len(self.text[:close].rstrip(_SPACE))
         outer = self._indent(parent.value_start)
         label = "" if isinstance(keys[-1], int) else f"{json.dumps(keys[-1])}: "
-        if not members:
-            if at == parent.value_start + 1 and not (self._is_new and len(keys) == 1):
-                self._memo[json.dumps(keys[:-1])] = self.source(keys[:-1])
-            indent = outer + self._step()
-            ending = "" if "\n" in self.text[at:close] else f"\n{outer}"
-            self._splice(at, at, f"\n{indent}{label}{self._dumped(value, indent)}{ending}")
-            return
-        last = members[-1]
-        if "\n" in self.text[last.end : close]:
-            indent = self._indent(last.start)
-            addition = f"\n{indent}{label}{self._dumped(value, indent)}"
+        last = members[-1] if members else None
+        is_blank = at == parent.value_start + 1
+        if is_blank and not (self._is_new and len(keys) == 1):
+            self._memo[json.dumps(keys[:-1])] = self.source(keys[:-1])
+        is_broken = "\n" in self.text[at:close]
+        if is_blank or is_broken:
+            indent = self._indent(last.start) if last else outer + self._step()
+            addition = f"\n{indent}{label}{self._dumped(value, indent)}" + ("" if is_broken else f"\n{outer}")
         else:
             addition = f" {label}{self._dumped(value, None)}"
-        self._splice(at, at, addition + ("" if last.comma is None else ","))
-        if last.comma is None:
+        self._splice(at, at, addition + ("," if last and last.comma else ""))
+        if last and not last.comma:
             self._splice(last.end, last.end, ",")
 
     def _dumped(self, value: object, indent: str | None) -> str:

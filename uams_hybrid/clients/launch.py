@@ -13,7 +13,6 @@ from typing import NamedTuple
 SERVER_NAME = "uams"
 
 _OUR_FLAGS = ("--uams-root", "--server", "--ai-identity")
-_OUR_PROGRAM = r"""(?:^|[\s/\\'"])uams(?:_hybrid|\.exe)?['"]?"""
 
 
 class Launch(NamedTuple):
@@ -62,7 +61,15 @@ def our_program() -> tuple[str, ...]:
 
 
 def is_our_hook(command: object) -> bool:
-    return isinstance(command, str) and bool(re.search(rf"{_OUR_PROGRAM} hook(?: --agent\b|$)", command))
+    """Tell a line that `uams install` wrote from a person's, which may call us among other things."""
+    try:
+        words = shlex.split(command.removeprefix("& ")) if isinstance(command, str) else []
+    except ValueError:
+        return False
+    at = words.index("hook") if "hook" in words else 0
+    is_program = _is_ours(words[0]) if at == 1 else words[1:at] == ["-P", "-m", "uams_hybrid"]
+    flags = words[at + 1 :: 2]
+    return is_program and flags in (["--agent", "--uams-root"], ["--agent", "--uams-root", "--server"])
 
 
 def is_our_server(words: Sequence[str]) -> bool:
@@ -74,8 +81,16 @@ def launch_in(words: Sequence[str]) -> Launch | None:
     """Read back what `Launch.mcp` gave."""
     if not is_our_server(words):
         return None
-    flags = dict(zip(words, [*words[1:], ""], strict=True))
+    flags = _values(words)
     return Launch(tuple(words[: words.index("mcp")]), flags["--uams-root"], flags.get("--server"))
+
+
+def identity_in(words: Sequence[str]) -> str | None:
+    return _values(words)["--ai-identity"] if is_our_server(words) else None
+
+
+def _values(words: Sequence[str]) -> dict[str, str]:
+    return dict(zip(words, [*words[1:], ""], strict=True))
 
 
 def added_flags(words: Sequence[str]) -> list[str]:
@@ -89,4 +104,8 @@ def added_flags(words: Sequence[str]) -> list[str]:
 
 
 def _starts_our_server(words: Sequence[str]) -> bool:
-    return "mcp" in words and any(re.search(f"{_OUR_PROGRAM}$", word) for word in words[: words.index("mcp")])
+    return "mcp" in words and any(map(_is_ours, words[: words.index("mcp")]))
+
+
+def _is_ours(program: str) -> bool:
+    return re.split(r"[/\\]", program)[-1] in ("uams", "uams.exe", "uams_hybrid")

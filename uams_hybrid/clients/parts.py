@@ -16,7 +16,14 @@ from typing import Any, ClassVar
 
 from uams_hybrid.clients.blocks import Marked
 from uams_hybrid.clients.json_text import JsonText, Keys, Memo
-from uams_hybrid.clients.launch import SERVER_NAME, Launch, added_flags, is_our_hook, is_our_server
+from uams_hybrid.clients.launch import (
+    SERVER_NAME,
+    Launch,
+    added_flags,
+    identity_in,
+    is_our_hook,
+    is_our_server,
+)
 from uams_hybrid.clients.toml_text import TomlText
 from uams_hybrid.credentials import find_credentials
 from uams_hybrid.errors import InvalidInputError
@@ -63,7 +70,7 @@ class Part:
 
 @dataclass(frozen=True)
 class Server(Part):
-    """Our entry among the MCP servers of a JSON or TOML file. Of one that is there, we set only the command."""
+    """Our entry among the MCP servers of a JSON or TOML file. Of an old one, we set only the command."""
 
     kind = "mcp"
     table: str = "mcpServers"
@@ -81,7 +88,8 @@ class Server(Part):
 
     def add(self, text: str, memo: Memo, launch: Launch, agent: str) -> str:
         document, words = document_of(self.path, text, memo), self.words(text)
-        wanted = self.entry(launch.mcp(agent) + added_flags(words))
+        # The name stays if the user changed it, or if two clients share this file.
+        wanted = self.entry(launch.mcp(identity_in(words) or agent) + added_flags(words))
         if document.source(self._keys) is None and document.get(self._keys) is None:
             memo.pop("server", None)
             document.put(self._keys, wanted | dict(self.defaults))
@@ -114,10 +122,10 @@ class Server(Part):
 
 @dataclass(frozen=True)
 class Hooks(Part):
-    """One command under several events. It goes last and stays in place, since Codex trusts hooks by place."""
+    """One command under several events. It goes last and stays there: Codex trusts hooks by their place."""
 
     kind = "hooks"
-    events: Mapping[str, str | None]  # each with the tools that it is wanted for
+    events: Mapping[str, str | None]  # each with its matcher, if it is not always wanted
     defaults: Mapping[str, Any]
     windows_shell: str = "powershell"
     is_flat: bool = False  # Cursor's form: handlers are not in groups, and the file has a version
@@ -125,13 +133,13 @@ class Hooks(Part):
     def add(self, text: str, memo: Memo, launch: Launch, agent: str) -> str:
         document = JsonText(text, memo)
         command = launch.line(launch.hook(agent), self.windows_shell)
-        if self.is_flat and document.get(("version",)) is None:
+        if self.is_flat and text and not self._ours(document):
+            memo["hadVersion"] = document.source(("version",)) is not None
+        if self.is_flat and document.source(("version",)) is None:
             document.put(("version",), 1)
-        elif self.is_flat and not self._ours(document):
-            memo["version"] = True
-        for event, tools in self.events.items():
+        for event, pattern in self.events.items():
             ours = [keys for keys in self._ours(document) if keys[1] == event]
-            matcher = {"matcher": tools} if tools else {}
+            matcher = {"matcher": pattern} if pattern else {}
             handler = {"command": command, **self.defaults}
             if not ours:
                 group = handler | matcher if self.is_flat else matcher | {"hooks": [handler]}
@@ -139,19 +147,20 @@ class Hooks(Part):
                 document.put(("hooks", event, len(groups) if isinstance(groups, list) else 0), group)
             for keys in ours:
                 document.put((*keys, "command"), command)
-                if tools and self._is_alone(document, keys):
-                    document.put((*keys[:3], "matcher"), tools)
+                if pattern and self._is_alone(document, keys):
+                    document.put((*keys[:3], "matcher"), pattern)
         return document.text
 
     def remove(self, text: str, memo: Memo) -> str:
         document = JsonText(text, memo)
-        ours = self._ours(document)
+        if not (ours := self._ours(document)):
+            return text
         for keys in reversed(ours):
             document.delete(keys[:3] if self._is_alone(document, keys) else keys)
-        is_ours = self.is_flat and ours and not memo.pop("version", False)
-        if is_ours and document.text and not document.get(("hooks",)):
+        # In a file that we made, the version stays for hooks that the user has added.
+        if self.is_flat and document.text and not memo.get("hadVersion", document.get(("hooks",))):
             document.delete(("version",))
-        return document.text if ours else text
+        return document.text
 
     def _is_alone(self, document: JsonText, handler: Keys) -> bool:
         return self.is_flat or len(document.get(handler[:-1])) == 1

@@ -111,11 +111,11 @@ function sessions(describe) {
     if (known.size > MOST_SESSIONS) known.delete(known.keys().next().value)
     return session
   }
-  return find
+  return Object.assign(find, { ifKnown: (id) => known.get(id) })
 }
 
 /** Resolves to what `ask` does, or to nothing if it fails or takes long. */
-function ifPrompt(ask) {
+function unlessSlow(ask) {
   return new Promise((resolve) => {
     const timer = setTimeout(resolve, DEADLINE_MS / 5)
     guarded(async () => resolve(await ask()))().then(() => resolve(clearTimeout(timer)))
@@ -125,7 +125,7 @@ function ifPrompt(ask) {
 /** OpenCode 1. */
 async function server(given) {
   const find = sessions(async (id) => {
-    const info = (await ifPrompt(() => given.client.session.get({ path: { id } })))?.data
+    const info = (await unlessSlow(() => given.client.session.get({ path: { id } })))?.data
     return { folder: info?.directory ?? given.directory, parentID: info?.parentID }
   })
   return {
@@ -155,6 +155,47 @@ async function server(given) {
 
 /** OpenCode 2. */
 async function setup(context) {
+  const find = sessions(async (sessionID) => {
+    const info = await unlessSlow(() => context.session.get({ sessionID }))
+    return { folder: (info?.location ?? context.location).directory, parentID: info?.parentID }
+  })
+  const onPrompt = async ({ sessionID, messageID, prompt }) => {
+    const session = await find(sessionID)
+    const text = await session.prompted(prompt.text, messageID)
+    if (text) session.reminders.set(messageID, text)
+  }
+  const onModelCall = async ({ sessionID, system, messages }) => {
+    const session = await find(sessionID)
+    const brief = await session.brief()
+    if (brief) system.push({ type: "text", text: brief })
+    messages.forEach((message, at) => {
+      const text = session.reminders.get(message.id)
+      if (text) messages[at] = { ...message, content: [...message.content, { type: "text", text }] }
+    })
+  }
+  const onTool = async ({ tool, sessionID, id, input, status, result, error }) => {
+    const failure = status === "completed" ? undefined : String(error?.message ?? error ?? status)
+    const ending = { output: result?.output?.output, exit: result?.metadata?.exit, error: failure }
+    await (await find(sessionID)).usedTool(tool, id, input, ending)
+  }
+  const onEvent = guarded(async ({ type, data }) => {
+    // Events come from all folders, and each folder has its own copy of this plugin.
+    const session = await find.ifKnown(data?.sessionID)
+    if (!session) return
+    if (type === "session.text.ended") session.answer = data.text
+    if (type === "session.execution.succeeded") session.finished()
+    if (type === "session.compaction.ended") session.compacted()
+  })
+  const stopping = new AbortController()
+  await guarded(async () => {
+    await context.session.hook("prompt", guarded(onPrompt))
+    await context.session.hook("context", guarded(onModelCall))
+    await context.tool.hook("execute.after", guarded(onTool))
+  })()
+  guarded(async () => {
+    for await (const event of context.event.subscribe({ signal: stopping.signal })) await onEvent(event)
+  })()
+  return () => stopping.abort()
 }
 
 export default { id: "uams", server, setup }

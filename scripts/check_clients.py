@@ -1,0 +1,290 @@
+"""Check `uams install` against the real agent clients, from npm. Linux only; docs/clients.md has the results.
+
+Run it with the Python in which uams-hybrid is installed. After the download, all happens in throwaway home
+folders and in namespaces that have no network but loopback, and that end every process when the check does.
+"""
+
+import argparse
+import json
+import os
+import re
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
+
+from stand_in_model import Call, StandIn
+
+CHECKOUT = Path(__file__).resolve().parent.parent
+PREFERENCE = "Indent with three spaces; 缩进用三个空格。"
+RELEVANT = "The invoice exporter rounds half to even, as the auditors asked."
+SEARCHED = "Pelicans are deployed on Thursdays."
+FAILING = "ls no-such-folder"
+SEARCH = {"query": "pelicans"}
+KEY = "not-a-key"
+
+
+class Setup(NamedTuple):
+    arguments: list[str]  # for one turn; the prompt follows
+    variables: dict[str, str]
+
+
+class Client(NamedTuple):
+    agent: str
+    package: str
+    listed: str  # a pattern for what `mcp list` says of us
+    calls: Callable[[Path], list[Call]]  # edit this file, run FAILING, and search through MCP
+    setup: Callable[[str], Setup]  # for the model at this URL
+
+
+def _claude(url: str) -> Setup:
+    variables = {"ANTHROPIC_BASE_URL": url, "ANTHROPIC_API_KEY": KEY, "DISABLE_AUTOUPDATER": "1"}
+    return Setup(["--permission-mode", "default", "--allowedTools", "Write,Bash,mcp__uams", "-p"], variables)
+
+
+def _codex(url: str) -> Setup:
+    provider = f'model_providers.local={{name="local", base_url="{url}/v1", wire_api="responses"}}'
+    # A person trusts the hooks in /hooks; the flag stands in for that.
+    flags = ["--dangerously-bypass-hook-trust", "--sandbox", "workspace-write"]
+    return Setup(["exec", *flags, "-c", provider, "-c", 'model_provider="local"', "-m", "gpt-5.5"], {})
+
+
+def _gemini(url: str) -> Setup:
+    variables = {"GOOGLE_GEMINI_BASE_URL": url, "GEMINI_API_KEY": KEY, "GEMINI_CLI_TRUST_WORKSPACE": "true"}
+    return Setup(["--approval-mode", "yolo", "-m", "gemini-2.5-pro", "-p"], variables)
+
+
+def _opencode(url: str) -> Setup:
+    provider = {"options": {"baseURL": f"{url}/v1", "apiKey": KEY}, "models": {"stand-in": {}}}
+    config = {"provider": {"local": provider | {"npm": "@ai-sdk/anthropic"}}}
+    variables = {"OPENCODE_CONFIG_CONTENT": json.dumps(config), "OPENCODE_DISABLE_MODELS_FETCH": "1"}
+    # With any plugin, version 1 first fetches its own kit, and would go on trying for over a minute.
+    return Setup(["run", "-m", "local/stand-in"], variables | {"npm_config_fetch_retries": "0"})
+
+
+CLIENTS = {
+    "claude": Client(
+        "claude",
+        "@anthropic-ai/claude-code",
+        r"uams: .*Connected",
+        lambda file: [
+            ("Write", {"file_path": str(file), "content": "draft\n"}),
+            ("Bash", {"command": FAILING}),
+            ("mcp__uams__uams_search", SEARCH),
+        ],
+        _claude,
+    ),
+    "codex": Client(
+        "codex",
+        "@openai/codex",
+        r"uams .* enabled",
+        lambda file: [
+            ("apply_patch", f"*** Begin Patch\n*** Add File: {file.name}\n+draft\n*** End Patch\n"),
+            ("exec_command", {"cmd": FAILING}),
+            ("mcp__uams.uams_search", SEARCH),
+        ],
+        _codex,
+    ),
+    "gemini": Client(
+        "gemini",
+        "@google/gemini-cli",
+        r"uams: .* Connected",
+        lambda file: [
+            ("write_file", {"file_path": str(file), "content": "draft\n"}),
+            ("run_shell_command", {"command": FAILING}),
+            ("mcp_uams_uams_search", SEARCH),
+        ],
+        _gemini,
+    ),
+    "opencode": Client(
+        "opencode",
+        "opencode-ai",
+        r"uams +connected",
+        lambda file: [
+            ("write", {"filePath": str(file), "content": "draft\n"}),
+            ("bash", {"command": FAILING, "description": "List a folder"}),
+            ("uams_uams_search", SEARCH),
+        ],
+        _opencode,
+    ),
+    "opencode2": Client(
+        "opencode",
+        "@opencode/cli",
+        r"uams +connected",
+        lambda file: [
+            ("write", {"path": str(file), "content": "draft\n"}),
+            ("shell", {"command": FAILING}),
+            ("execute", {"code": f"return await tools.uams.uams_search({json.dumps(SEARCH)})"}),
+        ],
+        _opencode,
+    ),
+}
+# What a client needs before its first start, and so also a config of the user's for us to edit.
+SETTINGS = {
+    "claude": (".claude.json", '{"projects": {"PROJECT": {"hasTrustDialogAccepted": true}}}'),
+    "gemini": (
+        ".gemini/settings.json",
+        '{\n  // mine\n  "security": {"auth": {"selectedType": "gemini-api-key"}}\n}\n',
+    ),
+}
+
+
+class Bench:
+    """One project and one memory, which the clients use in turn, each from a home of its own."""
+
+    def __init__(self, folder: Path, programs: Path) -> None:
+        self.folder, self.programs = folder, programs
+        self.root, self.project = folder / "Ann's 记忆 库", folder / "project"
+        self.project.mkdir()
+        self.last_prompt: str | None = None
+        self.move_in("nobody")
+        self.run("git", "init", "--quiet")
+        self.uams("init")
+        about = ["--source", "user-stated", "--title"]
+        self.uams(
+            "write", *about, "Indents", "--body", PREFERENCE, "--type", "preference", "--subject", "style"
+        )
+        self.uams("write", *about, "Invoice exporter", "--body", RELEVANT)
+        self.uams("write", *about, "Pelicans", "--body", SEARCHED)
+
+    def move_in(self, name: str) -> None:
+        self.home = self.folder / name
+        self.home.mkdir()
+        self.variables = {
+            "HOME": str(self.home),
+            "PATH": os.environ["PATH"],
+            "LANG": "C.UTF-8",
+            "NO_COLOR": "1",
+        }
+
+    def run(self, *command: object) -> str:
+        """Return all that a command printed, which is also kept in the home folder's log."""
+        words = list(map(str, command))
+        # To a file, since a pipe would wait for the services that a client leaves running.
+        with open(self.folder / f"{self.home.name}.log", "a+", encoding="utf-8", errors="replace") as log:
+            print("$", *words, file=log, flush=True)
+            start = log.tell()
+            streams = {"stdin": subprocess.DEVNULL, "stdout": log, "stderr": log}
+            try:
+                variables = self.variables | {"PWD": str(self.project)}
+                subprocess.run(words, cwd=self.project, env=variables, timeout=150, **streams)
+            except subprocess.TimeoutExpired:
+                print("(timed out)", file=log, flush=True)
+            log.seek(start)
+            return log.read()
+
+    def uams(self, *arguments: str) -> str:
+        return self.run(sys.executable, "-m", "uams_hybrid", "--uams-root", self.root, *arguments)
+
+    def lists(self, program: Path, pattern: str) -> bool:
+        """Ask a few times, since OpenCode 2 answers from a service that follows its config with a delay."""
+        for _ in range(8):
+            if re.search(pattern, re.sub(r"\x1b\[\d*m", "", self.run(program, "mcp", "list"))):
+                return True
+            time.sleep(1)
+        return False
+
+    def captured(self, answer: str) -> str:
+        """Return the session's file, waiting for a last hook that the client did not wait for."""
+        for _ in range(100):
+            texts = [file.read_text("utf-8") for file in self.root.glob("sessions/**/*.md")]
+            text = "".join(text for text in texts if f"{self.home.name}.txt" in text)
+            if answer in text:
+                break
+            time.sleep(0.1)
+        return text
+
+    def check(self, name: str) -> tuple[str, dict[str, bool]]:
+        client = CLIENTS[name]
+        self.move_in(name)
+        if name in SETTINGS:
+            path = self.home / SETTINGS[name][0]
+            path.parent.mkdir(exist_ok=True)
+            path.write_text(SETTINGS[name][1].replace("PROJECT", str(self.project)))
+        file = self.project / f"{name}.txt"
+        prompt = f"How does the invoice exporter round? Draft it in {file.name}"
+        model = StandIn(client.calls(file), f"{name} wrote the draft. 完成。")
+        arguments, variables = client.setup(model.url)
+        self.variables |= variables
+        program = self.programs / name / "node_modules" / ".bin" / client.agent
+        version = re.findall(r"\d+\.\d+\.\d+", self.run(program, "--version"))
+        self.uams("install", "--agent", client.agent)
+        is_listed = self.lists(program, client.listed)
+        self.run(program, *arguments, prompt)
+        model.shutdown()
+        sent = [json.dumps(request, ensure_ascii=False) for request in model.requests] or [""]
+        (self.folder / f"{name}.requests.jsonl").write_text("\n".join(sent), "utf-8")
+        saved = self.captured(model.answer)
+        seen = {
+            "`mcp list` shows us": is_listed,
+            "the rule block reached the model": "## Shared memory (uams)" in sent[0],
+            "the brief reached the model": PREFERENCE in sent[0],
+            "the relevant memory reached the model": RELEVANT in sent[0],
+            "an MCP search reached the model": SEARCHED in sent[-1] and SEARCHED not in sent[0],
+            "the prompt was captured once": saved.count(prompt) == 1,
+            "the edit was captured": file.exists() and f"edit: {file.name}" in saved,
+            "the failed command was captured": f"failed: {FAILING}" in saved and "No such file" in saved,
+            "the answer was captured once": saved.count(model.answer) == 1,
+            "nothing injected was captured": bool(saved)
+            and PREFERENCE not in saved
+            and RELEVANT not in saved,
+            "doctor finds nothing wrong": '"healthy": true' in self.uams("doctor"),
+            "the project has no litter": all(
+                line.endswith(".txt") for line in self.run("git", "status", "-s", "--ignored").splitlines()
+            ),
+        }
+        if self.last_prompt:
+            seen["the brief held the last client's goal"] = self.last_prompt in sent[0]
+        self.last_prompt = prompt
+        self.uams("uninstall", "--agent", client.agent, "--yes")
+        seen["after uninstall `mcp list` is empty"] = self.lists(program, "No MCP servers")
+        return "".join(version[:1]), seen
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*", metavar="CLIENT", help=f"of {', '.join(CLIENTS)}; default: all")
+    parser.add_argument(
+        "--folder", type=Path, default=CHECKOUT / "build" / "clients", help="for the downloads"
+    )
+    parser.add_argument("--inside", action="store_true", help=argparse.SUPPRESS)
+    options = parser.parse_args()
+    names, folder = options.names or list(CLIENTS), options.folder.resolve()
+    if set(names) - set(CLIENTS):
+        parser.error(f"the clients are {', '.join(CLIENTS)}")
+    sys.exit(_check(names, folder) if options.inside else _download_and_enter(names, folder))
+
+
+def _download_and_enter(names: list[str], folder: Path) -> int:
+    for name in names:
+        if not (folder / name / "node_modules" / ".bin").exists():
+            (folder / name).mkdir(parents=True, exist_ok=True)
+            subprocess.run(["npm", "install", "--prefix", folder / name, CLIENTS[name].package], check=True)
+    as_root = [] if os.geteuid() == 0 else ["--map-root-user"]
+    apart = ["unshare", *as_root, "--net", "--pid", "--mount-proc", "--kill-child"]
+    return subprocess.call([*apart, sys.executable, __file__, "--inside", "--folder", folder, *names])
+
+
+def _check(names: list[str], folder: Path) -> int:
+    if [name for _, name in socket.if_nameindex()] != ["lo"]:
+        sys.exit("this is not a network namespace with loopback alone")
+    subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
+    # Not below the checkout, whose own files the clients would read as the project's.
+    bench = Bench(Path(tempfile.mkdtemp(prefix="check-clients-")), folder)
+    misses = 0
+    for name in names:
+        version, seen = bench.check(name)
+        print(f"{CLIENTS[name].package} {version}")
+        for what, is_seen in seen.items():
+            print(f"  {'yes' if is_seen else 'NO ':<3} {what}", flush=True)
+        misses += list(seen.values()).count(False)
+    print(f"{misses} missed. Logs, requests and home folders are in {bench.folder}")
+    return int(misses > 0)
+
+
+if __name__ == "__main__":
+    main()

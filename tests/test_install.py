@@ -1,0 +1,258 @@
+"""`uams install` and `uams uninstall`, on real files in a throwaway home folder."""
+
+import json
+import os
+import subprocess
+import sys
+import tomllib
+
+import pytest
+from support import Cli, drop, snapshot
+from support_clients import install, no_real_clients, outcomes, tree, uninstall  # noqa: F401
+
+from uams_hybrid import Memory
+from uams_hybrid.clients import catalog, configs, installer
+from uams_hybrid.clients.launch import our_program
+from uams_hybrid.errors import InvalidInputError, NotFoundError
+
+NAMES = (
+    *("claude", "codex", "cursor", "gemini", "opencode", "claude-desktop", "vscode", "windsurf", "cline"),
+    *("kiro", "trae", "workbuddy", "dsh"),
+)
+THEIRS = {
+    ".json": '// mine\n{\n\t"theme": "暗", /* kept */\n\t"mcpServers": {},\n\t"hooks": { },\n}',
+    ".toml": '# mine\nmodel = "o3"\n\n[mcp_servers.other]\ncommand = "x"\n',
+    ".yml": "# mine\n- id: a\n  config: !!js ctx.x\n",
+    ".md": "# Mine\n\n用中文回答。",
+}
+posix = pytest.mark.skipif(sys.platform == "win32", reason="needs links, modes or sh")
+
+
+def read(path):
+    return json.loads(path.read_text("utf-8"))
+
+
+def hook_command(path, event):
+    return read(path)["hooks"][event][-1]["hooks"][0]["command"]
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_in_an_empty_home_uninstall_leaves_nothing(root, home, name):
+    assert set(outcomes(install(root, name)).values()) == {"created"}
+    installed = tree(home)
+    assert all(root.name.encode() in part.path.read_bytes() for part in catalog.named((name,))[0].parts)
+    assert set(outcomes(install(root, name)).values()) == {"unchanged"}
+    assert tree(home) == installed
+    assert set(outcomes(uninstall(name)).values()) == {"removed"}
+    assert tree(home) == {}
+
+
+@pytest.mark.parametrize(
+    ("mark", "line_end", "encoding"),
+    [("", "\n", "utf-8"), ("\ufeff", "\r\n", "utf-8"), ("\ufeff", "\r\n", "utf-16-le"), ("", "\n", "gbk")],
+)
+def test_every_clients_config_is_restored_byte_for_byte(root, home, mark, line_end, encoding):
+    paths = {part.path for client in catalog.clients() for part in client.parts if part.path.suffix in THEIRS}
+    for path in paths:
+        drop(home, path, (mark + THEIRS[path.suffix].replace("\n", line_end)).encode(encoding)).chmod(0o640)
+    before, memories = tree(home), snapshot(root)
+    result = install(root)
+    assert ([client.agent for client in result.clients], result.skipped) == (list(NAMES), [])
+    for path in paths:
+        text = path.read_bytes().decode(encoding, "replace")
+        assert text.startswith(mark + THEIRS[path.suffix][:6])
+        assert "uams" in text
+        assert text.count("\n") == text.count(line_end)
+    uninstall()
+    assert (tree(home), snapshot(root)) == (before, memories)
+
+
+@pytest.mark.parametrize("content", ["", "\n", "\ufeff", "{}", "{\n}\n"])
+def test_a_blank_config_stays_one(root, home, content):
+    drop(home, ".gemini/settings.json", content)
+    before = tree(home)
+    assert outcomes(install(root, "gemini"))["settings.json"] == "updated"
+    uninstall("gemini")
+    assert tree(home) == before
+
+
+def test_later_edits_survive_uninstall(root, home):
+    install(root, "claude", "cursor")
+    state, hooks, rules = home / ".claude.json", home / ".cursor/hooks.json", home / ".claude/CLAUDE.md"
+    state.write_text(json.dumps({"starts": 3, "mcpServers": read(state)["mcpServers"] | {"b": {}}}, indent=4))
+    edited = read(hooks)
+    edited["hooks"]["sessionStart"].append({"command": "mine"})
+    hooks.write_text(json.dumps(edited))
+    rules.write_bytes(b"Above.\n\n" + rules.read_bytes() + b"Below.\n")
+    uninstall()
+    assert read(state) == {"starts": 3, "mcpServers": {"b": {}}}
+    assert read(hooks) == {"version": 1, "hooks": {"sessionStart": [{"command": "mine"}]}}
+    assert rules.read_bytes() == b"Above.\nBelow.\n"
+    assert not any(b"uams" in data for data in snapshot(home).values())
+
+
+def test_uninstall_needs_no_receipt(root, home):
+    install(root, *NAMES)
+    configs.config.user_config_path().with_name("installed.json").write_text("{broken")
+    uninstall()
+    assert snapshot(home) == {}
+
+
+def test_another_root_replaces_the_old_in_place_and_keeps_the_users_changes(root, home, tmp_path):
+    install(root, "claude")
+    state, settings = home / ".claude.json", home / ".claude/settings.json"
+    state.write_bytes(state.read_bytes().replace(b'"claude"', b'"work", "--read-only"'))
+    settings.write_bytes(settings.read_bytes().replace(b'"timeout": 10', b'"timeout": 20'))
+    other = Memory.init(tmp_path / "other").uams_root
+    assert set(outcomes(install(other, "claude")).values()) == {"updated"}
+    args = read(state)["mcpServers"]["uams"]["args"]
+    assert args[-5:] == ["--uams-root", other, "--ai-identity", "work", "--read-only"]
+    assert [
+        [group["hooks"][0]["timeout"] for group in groups] for groups in read(settings)["hooks"].values()
+    ] == [[20]] * 5
+    assert not any(root.name.encode() in data for data in snapshot(home).values())
+
+
+def test_a_hand_made_entry_is_given_back_and_its_key_is_never_copied_or_shown(root, home):
+    key = "ghp_" + "a1B2c3D4e5" * 4
+    entry = {"command": "python", "args": ["kit.py"], "env": {"GITHUB_TOKEN": key}}
+    config = drop(home, ".cursor/mcp.json", json.dumps({"mcpServers": {"uams": entry}}))
+    before = tree(home)
+    assert key not in json.dumps(install(root, "cursor", dry_run=True).to_json())
+    install(root, "cursor")
+    assert read(config)["mcpServers"]["uams"]["command"] == our_program()[0]
+    assert [path.name for path, data in snapshot(home).items() if key.encode() in data] == ["mcp.json"]
+    uninstall("cursor")
+    assert tree(home) == before
+
+
+@posix
+def test_links_stay_links_and_a_shared_rule_file_serves_until_its_last_client_goes(root, home):
+    shared = drop(home, "dotfiles/AGENTS.md", "Be brief.\n")
+    for link in (home / ".claude/CLAUDE.md", home / ".codex/AGENTS.md"):
+        link.parent.mkdir()
+        link.symlink_to(shared)
+    before = tree(home)
+    install(root, "claude", "codex")
+    uninstall("claude")
+    assert shared.read_text("utf-8").count("uams:begin") == 1
+    uninstall("codex")
+    assert tree(home) == before
+
+
+def test_rules_go_where_the_client_reads_them_and_hide_no_others(root, home):
+    files = [drop(home, path, "Mine.\n") for path in (".claude/CLAUDE.md", ".codex/AGENTS.override.md")]
+    drop(home, ".config/opencode/opencode.jsonc", "{}")
+    before = tree(home)
+    assert not {"AGENTS.md", "opencode.json"}.intersection(outcomes(install(root, "opencode", "codex")))
+    assert all(b"uams_search" in file.read_bytes() for file in files)
+    uninstall("opencode", "codex")
+    assert tree(home) == before
+
+
+def test_variables_that_move_a_client_are_followed(root, home, tmp_path, monkeypatch):
+    for name in ("CLAUDE_CONFIG_DIR", "CODEX_HOME", "GEMINI_CLI_HOME"):
+        monkeypatch.setenv(name, str(tmp_path / name))
+    install(root, "claude", "codex", "gemini")
+    for path in (
+        "CLAUDE_CONFIG_DIR/.claude.json",
+        "CODEX_HOME/hooks.json",
+        "GEMINI_CLI_HOME/.gemini/GEMINI.md",
+    ):
+        assert (tmp_path / path).is_file()
+    assert [path.name for path in snapshot(home)] == ["installed.json"]
+
+
+def test_a_client_is_found_by_its_folder_or_its_program(root, home, monkeypatch):
+    with pytest.raises(NotFoundError, match="--print"):
+        install(root)
+    (home / ".kiro").mkdir()
+    monkeypatch.setattr(catalog, "which", lambda program: program == "codex")
+    assert [client.agent for client in install(root).clients] == ["codex", "kiro"]
+
+
+def test_a_dry_run_shows_the_diff_and_writes_nothing(root, home):
+    drop(home, ".claude/CLAUDE.md", "Mine.\n")
+    before = tree(home)
+    diff = install(None, "claude", dry_run=True).clients[0].files[2].diff
+    assert "\n+## Shared memory (uams)\n" in diff
+    assert tree(home) == before
+    install(root, "claude")
+    before = tree(home)
+    (client,) = uninstall(dry_run=True).clients
+    assert "\n-## Shared memory (uams)\n" in client.files[2].diff
+    assert tree(home) == before
+
+
+def test_the_default_root_is_made_and_a_named_one_must_exist(home):
+    with pytest.raises(NotFoundError, match="uams init"):
+        install(home / "typo", "claude")
+    assert tree(home) == {}
+    install(None, "claude")
+    Memory.open(home / ".uams").write("It works", "The root is there.")
+
+
+def test_a_server_is_passed_on_but_never_a_login(home):
+    with pytest.raises(InvalidInputError, match="no login"):
+        install(None, "codex", server="https://ann:pw@memory.example")
+    install(None, "codex", server="https://memory.example")
+    config = tomllib.loads((home / ".codex/config.toml").read_text("utf-8"))
+    assert config["mcp_servers"]["uams"]["args"][-4:-2] == ["--server", "https://memory.example"]
+    assert hook_command(home / ".codex/hooks.json", "Stop").endswith(" --server https://memory.example")
+
+
+def test_files_that_are_locked_foreign_or_being_changed_are_left_alone(root, home, monkeypatch):
+    drop(home, ".config/opencode/opencode.json", "{}").chmod(0o444)
+    drop(home, ".config/opencode/plugins/uams.js", "// mine\n")
+    rules = drop(home, ".config/opencode/AGENTS.md", "Mine.\n")
+    monkeypatch.setattr(configs.Receipt, "save", lambda _: rules.write_text("Newer."))
+    reasons = [file.reason for file in install(root, "opencode").skipped]
+    assert reasons == [
+        "it is read-only",
+        "it was not written by `uams install`",
+        "another program changed it just now",
+    ]
+    uninstall()
+    assert sorted(snapshot(home).values()) == [b"// mine\n", b"Newer.", b"{}"]
+
+
+def test_without_a_script_the_module_is_started(root, monkeypatch, tmp_path):
+    monkeypatch.setattr("sysconfig.get_path", lambda *_: str(tmp_path))
+    entry = installer.snippets(installer.Root(root), None, ("zed",), dry_run=False).mcp_servers["uams"]
+    assert [entry["command"], *entry["args"][:4]] == [sys.executable, "-P", "-m", "uams_hybrid", "mcp"]
+
+
+def test_the_commands(uams, root, home):
+    assert "--print" in uams.refused("install", "--agent", "zed")
+    printed = uams("install", "--print", "--agent", "zed")
+    assert printed["mcpServers"]["uams"]["args"][-3:] == [str(root), "--ai-identity", "zed"]
+    broken = drop(home, ".codex/config.toml", "model = \n")
+    before = tree(home)
+    process = uams.run("install", "--agent", "codex", "--format", "text")
+    assert process.returncode == 2
+    assert f"{broken} was left alone: it is not valid TOML at line 1" in process.stderr
+    assert f"created    {home / '.codex' / 'hooks.json'} (hooks)" in process.stdout
+    assert "/hooks" in process.stdout
+    assert "disconnect Codex; add --yes" in uams.refused("uninstall", stdin=subprocess.DEVNULL)
+    assert Cli(home / "no root")("uninstall", "--agent", "codex", "--yes")["clients"][0]["agent"] == "codex"
+    assert tree(home) == before
+
+
+@posix
+def test_the_installed_lines_run_in_a_shell_whatever_the_path_and_litter_nothing(home, tmp_path):
+    root = Memory.init(tmp_path / 'Ann\'s "记忆" $HOME `x` 库').uams_root
+    nested = tmp_path / "project" / "src"
+    nested.mkdir(parents=True)
+    subprocess.run(["git", "init", "--quiet", nested.parent], check=True)
+    os.chdir(nested)
+    install(root, "claude", "codex")
+
+    def play(file, event, **fields):
+        payload = json.dumps({"hook_event_name": event, "session_id": file, "cwd": str(nested), **fields})
+        return subprocess.check_output(hook_command(home / file, event), shell=True, input=payload, text=True)
+
+    play(".claude/settings.json", "UserPromptSubmit", prompt="Move the invoices to PostgreSQL")
+    assert "Move the invoices to PostgreSQL" in play(".codex/hooks.json", "SessionStart", source="startup")
+    uninstall()
+    assert subprocess.check_output(["git", "status", "--short", "--ignored"]) == b""
+    assert os.listdir(nested) == []
