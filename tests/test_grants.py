@@ -229,3 +229,28 @@ def test_a_lease_ends_by_the_servers_clock(root, memory, shop):
     shop.tasks.claim(task, lease=1)
     with Memory.open(root, clock=lambda: utc_now() + timedelta(minutes=2)) as later:
         assert as_user(later, "bob").tasks.claim(task).task.owner == "claude@bob"
+
+
+def test_gits_history_of_another_project_stays_hidden(memory, root, shop):
+    def commit():
+        git = ["git", "-c", "user.name=Test", "-c", "user.email=test@example.com"]
+        for words in (["init", "-q"], ["add", "memory"], ["commit", "-qm", "Change"]):
+            subprocess.run([*git, *words], cwd=root, check=True)
+
+    file = note(root, "vault", "abc123", "The whole secret plan.")
+    commit()
+    file.unlink()
+    note(root, "shop", "abc123", "What the shop may know.")
+    commit()
+    old = memory.history("abc123").versions[-1]
+    assert old.body == "The whole secret plan."
+    assert [version.body for version in shop.history("abc123").versions] == ["What the shop may know."]
+    with pytest.raises(NotFoundError):
+        shop.restore("abc123", version=old.version)
+
+
+def test_knowledge_bases_are_read_by_every_token(memory, shop, tmp_path):
+    memory.kb.create("handbook")
+    memory.kb.add_file("handbook", drop(tmp_path, "rules.md", "Roll back with the blue button."))
+    assert bodies(shop.search("roll back", kb="handbook")) == ["Roll back with the blue button."]
+    assert shop.kb.list_files("handbook").to_json() == memory.kb.list_files("handbook").to_json()

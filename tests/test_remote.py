@@ -250,6 +250,11 @@ def test_captures_wait_while_the_server_is_down_or_the_token_is_bad(server, clon
     monkeypatch.setenv("UAMS_TOKEN", server.token("dora"))
     session.answer("Said with a new token.")
     assert outbox.waiting(server.url) == []
-    assert [
-        turn.split()[-2] for turn in turns_on(server, clones[1])
-    ] == ["was", "was", "revoked", "expired", "no", "new"]
+    assert [turn.split()[-2] for turn in turns_on(server, clones[1])] == [
+        "was",
+        "was",
+        "revoked",
+        "expired",
+        "no",
+        "new",
+    ]

@@ -45,7 +45,7 @@ class LimitedIndex:
 
     def read(self, request: Callable[[View], T], **options: Any) -> T:
         def limited(view: View) -> T:
-            view.is_limited = True
+            view.projects = self._projects
             view.warnings[:] = [warning for warning in view.warnings if str(view.root) not in warning]
             with _shadowed(view.catalog, self._projects):
                 return request(view)

@@ -38,8 +38,12 @@ class View:
         self.generation = build.catalog.generation
         self.keywords = build.bm25.searcher(self.generation)
         self.warnings: list[str] = []
-        self.is_limited = False  # to some projects; see `limited.py`
+        self.projects: frozenset[str] | None = None  # if it is limited to some; see `limited.py`
         self.can_retry = can_retry  # only if the index has taken in every change
+
+    @property
+    def is_limited(self) -> bool:
+        return self.projects is not None
 
     def load(self, rows: Collection[int]) -> dict[int, Loaded]:
         """Return these memories in the same order, each one checked against its file just now."""
@@ -95,6 +99,10 @@ class View:
             paths = " and ".join(entry.path for entry in found.values())
             raise AmbiguousError(f"{paths} have the same entryId; give one of them an entryId of its own")
         return min(found.items(), key=lambda pair: (pair[1].status, pair[1].path))
+
+    def sees(self, project_id: str | None) -> bool:
+        """For what comes from elsewhere than the catalog, which is limited already."""
+        return self.projects is None or project_id is None or project_id in self.projects
 
     def has(self, entry_id: str) -> bool:
         return bool(self.catalog.query("SELECT 1 FROM memories WHERE entry_id = ?", entry_id))

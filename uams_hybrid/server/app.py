@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import socket
+import sys
 from types import FrameType
 
 import uvicorn
@@ -67,6 +68,8 @@ def run(service: Service, limits: Limits, listener: socket.socket) -> None:
         limit_concurrency=_MOST_CONNECTIONS,
         timeout_graceful_shutdown=_GRACE_SECONDS,
     )
+    # A scan gives up Python's lock at every file, and beside a long request waits this long to get it back.
+    sys.setswitchinterval(0.0001)
     # So that the first caller does not wait for it. If this fails, that caller is told why.
     service.turns.submit(service.memory.index, writes=False)
     Server(settings).run([listener])
