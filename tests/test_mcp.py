@@ -148,8 +148,10 @@ def test_every_choice_that_a_schema_offers_is_accepted(memory, tmp_path):
         jsonschema.Draft202012Validator.check_schema(tool.schema)
         for name, schema in tool.properties.items():
             for choice in schema.get("enum", ()):
-                result = tool.run(memory, common | {"body": choice, "subject": choice, name: choice})
-                assert json.loads(result).keys() & {"entries", "entryId"}
+                given = common | {"body": choice, "subject": choice, name: choice}
+                if name == "action":
+                    given |= {"id": memory.tasks.add(choice).task.entry_id, "note": "why"}
+                assert json.loads(tool.run(memory, given)).keys() & {"entries", "entryId", "task", "tasks"}
             if "enum" in schema:
                 with pytest.raises(InvalidInputError, match=schema["enum"][0]):
                     tool.run(memory, common | {"body": "B", name: "convention"})
