@@ -129,7 +129,7 @@ FAILURE = "failed: make test\nError: 2 tests failed"
             {"command": "make test"},
             {
                 "tool_response": {
-                    "llmContent": "<untrusted_context>\nOutput: Error: 2 tests failed\nExit Code: 2\n</untrusted_context>",
+                    "llmContent": "<untrusted_context>\nExit Code: 2\n</untrusted_context>",
                     "returnDisplay": "Error: 2 tests failed",
                 }
             },

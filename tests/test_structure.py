@@ -9,7 +9,7 @@ from pathlib import Path
 import click
 
 from uams_hybrid.cli.app import uams
-from uams_hybrid.mcp.tools import TOOLS
+from uams_hybrid.mcp.server import TOOL_SETS
 
 CHECKOUT = Path(__file__).resolve().parent.parent
 PACKAGE = CHECKOUT / "uams_hybrid"
@@ -62,7 +62,7 @@ def test_every_command_flag_and_tool_is_documented():
         option for command in commands for option in command.params if isinstance(option, click.Option)
     ]
     names = [option.opts[0] for option in options] + [command.name for command in commands]
-    names += [name for tool in TOOLS for name in (tool.name, *tool.properties)]
+    names += [name for tool in TOOL_SETS["all"] for name in (tool.name, *tool.properties)]
     assert [name for name in names if not re.search(rf"[` ]{name}[` \n]", docs)] == []
 
 

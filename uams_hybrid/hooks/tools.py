@@ -104,8 +104,7 @@ def _logged_exit_code(event: Event) -> int | None:
     for line in reversed(lines):
         if b'"exit_code"' in line and call.encode(errors="replace") in line:
             with suppress(ValueError, KeyError, TypeError):
-                payload = json.loads(line)["payload"]
-                return int((payload["item"] if "item" in payload else payload)["exit_code"])
+                return int(json.loads(line)["payload"]["item"]["exit_code"])
     return None
 
 
