@@ -173,6 +173,7 @@ def test_discover_previews_and_then_imports_what_is_on_the_machine(uams, memory,
     drop(home, ".claude/plugins/x/README.md", "A plugin.")
     drop(repo, "AGENTS.md", "## Build\nmake")
     drop(repo, "README.md", "Not asked for.")
+    (repo / "GEMINI.md").symlink_to(drop(tmp_path, "diary.md", "Not the repository's."))
     vault = drop(tmp_path, "vault/Tea.md", "Oolong.").parent
     for folder in (".config", "Library/Application Support", "."):
         drop(home, f"{folder}/obsidian/obsidian.json", json.dumps({"vaults": {"1": {"path": str(vault)}}}))

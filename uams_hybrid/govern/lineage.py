@@ -88,6 +88,7 @@ def history(view: View, root: Root, entry_id: str) -> History:
             old.commit[:12], old.time, mask_credentials(old.entry.title), mask_credentials(old.entry.body)
         )
         for old in ([] if entry.status == "deleted" else versions.versions(root.path, entry.entry_id, path))
+        if view.sees(old.entry.project_id)
     )
     return History(entry.entry_id, chain, events, committed)
 

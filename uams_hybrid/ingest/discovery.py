@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from uams_hybrid.errors import UamsError
+from uams_hybrid.ingest.report import SKIPPED, Report
 from uams_hybrid.ingest.transcripts import opening_of
 from uams_hybrid.store.checkouts import checkout_of
 
@@ -20,6 +21,7 @@ AGENT_FILE_NAMES = (
     *(".cursorrules", ".windsurfrules", ".clinerules", "copilot-instructions.md"),
 )
 RULE_FOLDERS = (".claude/rules", ".cursor/rules", ".windsurf/rules", ".kiro/steering", ".clinerules")
+LEADS_OUT = "it is a link that leads out of its folder; name it to import it"
 
 
 def claude_home() -> Path:
@@ -41,7 +43,7 @@ def session_folders() -> list[Path]:
     return [claude_home() / "projects", codex_home() / "sessions", codex_home() / "archived_sessions"]
 
 
-def discover(project_folders: Iterable[str]) -> list[Path]:
+def discover(project_folders: Iterable[str], report: Report) -> list[Path]:
     """Return what is worth importing: agents' homes, the projects that they worked in, and vaults."""
     claude, codex, sessions = claude_home(), codex_home(), session_folders()
     found = [*sessions, codex / "memories", codex / "memories_v2", claude / "rules"]
@@ -53,7 +55,12 @@ def discover(project_folders: Iterable[str]) -> list[Path]:
     worked_in = {os.getcwd(), *project_folders, *_claude_projects(), *_folders_of(transcripts)}
     for folder in sorted(filter(_is_lasting, _with_tops(worked_in))):
         names = (*AGENT_FILE_NAMES, *RULE_FOLDERS, ".claude/CLAUDE.md", ".github/copilot-instructions.md")
-        found += [folder / name for name in names]
+        for path in (folder / name for name in names if os.path.exists(folder / name)):
+            # A cloned repository could link its CLAUDE.md to any file of the user's.
+            if Path(os.path.realpath(path)).is_relative_to(os.path.realpath(folder)):
+                found.append(path)
+            elif path not in found:
+                report.remark(path, None, SKIPPED, LEADS_OUT)
     return [path for path in dict.fromkeys([*found, *_vaults()]) if os.path.exists(path)]
 
 

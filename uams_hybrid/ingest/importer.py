@@ -46,7 +46,7 @@ def import_files(
     is_placed = request.is_global or request.project != ProjectName()
     project_folders = [folder for project in destination.registry().projects for folder in project.paths]
     paths = [Path(os.path.abspath(os.path.expanduser(path))) for path in request.paths]
-    paths += discovery.discover(project_folders) if request.discover else []
+    paths += discovery.discover(project_folders, report) if request.discover else []
 
     reader = Reader(destination.root, label(request.source), project_folders, report)
     reader.read(paths, progress)

@@ -71,9 +71,7 @@ def walk(top: Path, root: Path, is_excluded: Callable[[str], bool], report: Repo
             if item.is_dir(follow_symlinks=False):
                 subfolders.append((path, is_an_agents or item.name in _AGENT_FOLDERS))
             elif item.is_symlink() and not Path(os.path.realpath(path)).is_relative_to(real_top):
-                report.remark(
-                    path, None, SKIPPED, "it is a link that leads out of the folder; name it to import it"
-                )
+                report.remark(path, None, SKIPPED, discovery.LEADS_OUT)
             elif is_an_agents and is_markdown(item.name) and markdown_kind(path) == NOTE:
                 report.remark(path, None, SKIPPED, "it is neither a rule nor a memory; name it to import it")
             elif os.path.isfile(path):
