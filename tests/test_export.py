@@ -11,6 +11,7 @@ from support import Cli, bodies, drop, json_lines, snapshot
 from uams_hybrid import Memory
 from uams_hybrid.errors import InvalidInputError
 from uams_hybrid.grants import Grant
+from uams_hybrid.ingest import exporting
 
 TOKEN = "ghp_" + "a1B2c3D4e5F6g7H8i9J0k1L2m3N4o5P6q7R8"
 EVERYTHING = {"include_superseded": True, "include_expired": True, "include_archived": True}
@@ -182,5 +183,7 @@ def test_what_would_go_wrong_is_refused(memory, other, tmp_path):
     assert notes.read_text() == "Mine."
     with pytest.raises(InvalidInputError, match="name no project"):
         other.import_files(memory.export_file(tmp_path / "all.jsonl").path, is_global=True)
+    with pytest.raises(InvalidInputError, match="UMP"):  # as the command does with a server's answer
+        exporting.save(tmp_path / "all.ump.json", memory.export().to_json())
     with pytest.raises(InvalidInputError, match="upgrade"):
         other.import_files(json_lines(tmp_path / "new.jsonl", [memory_line("memory/x.md", version=2)]))

@@ -16,6 +16,7 @@ from uams_hybrid.entry import Entry
 from uams_hybrid.errors import InvalidInputError, NotFoundError
 from uams_hybrid.index.view import View
 from uams_hybrid.ingest.masking import masked_fields, masked_file
+from uams_hybrid.ingest.records import is_ump
 from uams_hybrid.result import Result
 from uams_hybrid.store import digests, files, frontmatter, trash
 from uams_hybrid.store.editing import OpenFile
@@ -162,6 +163,8 @@ def as_text(lines: Iterable[Line]) -> str:
 def save(path: PathLike, exported: Mapping[str, Any]) -> ExportResult:
     """Write an `Export`, given as JSON, to a new file or over an earlier export."""
     target = Path(os.path.realpath(os.path.expanduser(path)))
+    if is_ump(Path(path)):
+        raise InvalidInputError("UMP files are made only from a root of this machine; end the name in .jsonl")
     if not target.parent.is_dir():
         raise NotFoundError(f"there is no folder {target.parent}; create it, or export somewhere else")
     if os.path.exists(target) and not _may_be_replaced(target):
