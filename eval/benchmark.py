@@ -133,6 +133,29 @@ class Benchmark:
                 f"{what} of {LARGE:,} in {many.megabytes:.0f} MB", many.seconds, few.seconds, f"{MEDIUM:,}"
             )
 
+    def vault(self, count: int) -> Path:
+        """Each note has front matter, four texts, a callout, a tag and three links."""
+        chance, vault = random.Random(SEED), self.work / f"vault-{count}"
+        (vault / ".obsidian").mkdir(parents=True, exist_ok=True)
+        for number in range(count):
+            text = " ".join(chance.sample(self.texts[LANGUAGES[number % 2]], 4))
+            links = " ".join(f"[[Note {chance.randrange(count)}]]" for _ in range(3))
+            note = vault / f"area {number % 20}" / f"Note {number}.md"
+            note.parent.mkdir(exist_ok=True)
+            head = f"---\naliases: [N{number}]\ntags: [area/{number % 20}]\n---\n"
+            note.write_text(f"{head}{text}\n\n> [!note] See also\n> {links} #topic{number % 50}\n", "utf-8")
+        return vault
+
+    def vaults(self) -> None:
+        costs = []
+        for count in (500, 5_000):
+            root, vault = self.work / f"root-of-vault-{count}", self.vault(count)
+            shutil.rmtree(root, ignore_errors=True)
+            Memory.init(root)
+            costs.append([self.uams(root, "import", vault) for _ in range(2)])
+        for what, few, many in zip(("import", "second import"), *costs, strict=True):
+            report(f"{what} of a vault of 5,000 in {many.megabytes:.0f} MB", many.seconds, few.seconds, "500")
+
     def command(self) -> None:
         root = self.store(MEDIUM)
         self.uams(root, "index")
@@ -257,7 +280,7 @@ class Benchmark:
             )
 
 
-PARTS = ("building", "command", "hooks", "server", "writing", "embedding", "semantic")
+PARTS = ("building", "vaults", "command", "hooks", "server", "writing", "embedding", "semantic")
 
 
 def main() -> None:
