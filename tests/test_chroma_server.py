@@ -43,7 +43,8 @@ def running(tmp_path_factory):
 
 
 @pytest.fixture
-def chroma(running):
+def chroma(running, monkeypatch):
+    monkeypatch.setattr(chroma_server, "SEARCH_SECONDS", 60)  # a busy machine is not a server that hangs
     if running.process.poll() is not None:
         running.start()
     for collection in running.api.collections():
@@ -138,7 +139,9 @@ def test_a_server_that_hangs_keeps_no_search_waiting_for_its_filling(crowded, ch
     memory.index(semantic=True)
     chroma.process.send_signal(signal.SIGSTOP)
     try:
-        best, (warning,) = nearest_pet(memory)
+        with monkeypatch.context() as patch:
+            patch.setattr(chroma_server, "SEARCH_SECONDS", 0.1)
+            best, (warning,) = nearest_pet(memory)
         assert (best, "did not answer in time" in warning) == ("cat", True)
 
         memory.write("dog dog", "dog dog")

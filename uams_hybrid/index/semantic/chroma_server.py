@@ -18,7 +18,7 @@ from uams_hybrid.index.semantic.table import VectorTable
 USED = "uamsUsedAt"
 ABANDONED_SECONDS = 30 * 86400
 
-_SEARCH_SECONDS = 1.0
+SEARCH_SECONDS = 1.0
 _STEP_SECONDS = 0.02
 _FIRST_PAUSE_SECONDS = 1.0
 _LONGEST_PAUSE_SECONDS = 60.0
@@ -79,11 +79,9 @@ class ServerMirror:
         if self._filled is None or self._filling or self._is_behind:
             return None
         try:
-            if self._filled.is_unchanged(_SEARCH_SECONDS):
+            if self._filled.is_unchanged(SEARCH_SECONDS):
                 collection = self._filled.collection
-                return keys_of(
-                    collection.nearest(query.tolist(), on_shelves(shelves), limit, _SEARCH_SECONDS)
-                )
+                return keys_of(collection.nearest(query.tolist(), on_shelves(shelves), limit, SEARCH_SECONDS))
             self.fall_behind()
         except Exception as error:
             self._fail(error)

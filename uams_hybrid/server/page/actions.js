@@ -7,7 +7,7 @@ import { failureTitle } from "./states.js";
 const NOTICE_MILLISECONDS = 8000;
 
 export function notify(text, details = [], { isFailure = false } = {}) {
-  const close = h("button.plain", { "aria-label": t("close"), onclick: () => notice.remove() }, "×");
+  const close = h("button.plain", { "aria-label": t("close"), "onclick": () => notice.remove() }, "×");
   const lines = [h("strong", {}, text), details.map((detail) => h("p", {}, detail))];
   const notice = h(isFailure ? "div.notice.failed" : "div.notice", {}, h("div", {}, lines), close);
   setChildren(document.getElementById("notices"), notice);
@@ -45,7 +45,7 @@ export function ask({ title, lead, fields = [], confirm, change, done, reload })
   const cancel = h("button", { type: "button", onclick: () => dialog.close() }, t("cancel"));
   const content = [h("h2", {}, title), lead && h("p", {}, lead), fields, problem];
   const form = h("form", { onsubmit }, content, h("div.buttons", {}, cancel, submit));
-  const dialog = h("dialog", { "aria-label": title, onclose: () => dialog.remove() }, form);
+  const dialog = h("dialog", { "aria-label": title, "onclose": () => dialog.remove() }, form);
 
   async function onsubmit(event) {
     event.preventDefault();

@@ -19,7 +19,7 @@ export async function call(method, parameters = {}) {
       method: "POST",
       headers: {
         // A header cannot hold all that might be pasted; the server then says that it is no token.
-        Authorization: `Bearer ${used.replace(/[^!-~]/g, "?")}`,
+        "Authorization": `Bearer ${used.replace(/[^!-~]/g, "?")}`,
         "Content-Type": "application/json",
         // Looking over the agents' memories must not keep them hot.
         "Uams-Usage": "off",

@@ -34,7 +34,11 @@ export function badges(entry) {
 }
 
 export const facts = (...items) =>
-  h("p.facts", {}, items.filter(Boolean).map((item) => h("span.text", {}, item)));
+  h(
+    "p.facts",
+    {},
+    items.filter(Boolean).map((item) => h("span.text", {}, item)),
+  );
 
 export const entryFacts = (entry) =>
   facts(
@@ -42,5 +46,5 @@ export const entryFacts = (entry) =>
     placeOf(entry.projectId),
     entry.aiIdentity,
     when(entry.createdAt),
-    entry.confidence === "tentative" && t("confidence.tentative"),
+    entry.confidence === "tentative" && entry.memoryType !== "task" && t("confidence.tentative"),
   );

@@ -23,7 +23,12 @@ export function drawHeader(redraw) {
     { id: "language", lang: isChinese() ? "en" : "zh-Hans", onclick: then(switchLanguage) },
     isChinese() ? "English" : "中文",
   );
-  const theme = h("button.plain", { id: "theme", title: t("theme"), "aria-label": t("theme"), onclick: switchTheme });
+  const theme = h("button.plain", {
+    "id": "theme",
+    "title": t("theme"),
+    "aria-label": t("theme"),
+    "onclick": switchTheme,
+  });
   const account = status && [
     h("span.user.text", {}, `${status.user} · ${term("role", status.role)}`),
     h("button.plain", { onclick: then(signOut) }, t("signOut")),
@@ -31,13 +36,14 @@ export function drawHeader(redraw) {
   setChildren(
     document.querySelector("header"),
     h("button.skip", { onclick: () => document.querySelector("main").focus() }, t("skip")),
-    h("a.brand", { href: link("search") }, h("img", { src: "icon.svg", alt: "" }), "uams"),
+    h("a.brand", { href: link("search") }, "uams"),
     status && h("nav", {}, TABS.map(tab)),
     h("div.tools", {}, status && projectPicker(), language, theme, account),
   );
 }
 
-const tab = (view) => h("a", { href: link(view), "aria-current": view === route().view && "page" }, t(`view.${view}`));
+const tab = (view) =>
+  h("a", { "href": link(view), "aria-current": view === route().view && "page" }, t(`view.${view}`));
 
 function projectPicker() {
   const { view, parameters } = route();
@@ -48,7 +54,7 @@ function projectPicker() {
     preferences.set("project", target.value);
     go(changed({ project: target.value, page: "" }));
   }
-  const attributes = { id: "project", "aria-label": t("project"), title: t("project.title"), onchange };
+  const attributes = { "id": "project", "aria-label": t("project"), "title": t("project.title"), onchange };
   return select(attributes, [["", t("project.none")], ...named], parameters.project);
 }
 

@@ -35,7 +35,9 @@ export const fullTime = (time) =>
 export function relativeTime(time) {
   const ahead = (new Date(time) - Date.now()) / 1000;
   const [unit, length] = Object.entries(SECONDS).find(([, seconds]) => Math.abs(ahead) >= seconds) ?? [];
-  return unit ? new Intl.RelativeTimeFormat(locale()).format(Math.round(ahead / length), unit) : t("time.now");
+  return unit
+    ? new Intl.RelativeTimeFormat(locale()).format(Math.round(ahead / length), unit)
+    : t("time.now");
 }
 
 export const monthName = (month, options = { year: "numeric", month: "short" }) =>

@@ -33,7 +33,8 @@ async function draw() {
     if (error) return show(t("failure.other"), failure(error, draw));
     wasRefused = false;
   }
-  if (!Object.hasOwn(VIEWS, route().view)) record(link("search", { project: firstProject() }), { replace: true });
+  if (!Object.hasOwn(VIEWS, route().view))
+    record(link("search", { project: firstProject() }), { replace: true });
   const { view, parameters } = route();
   show(t(`view.${view}`), VIEWS[view](parameters));
   await main.querySelector(".region").loaded;
@@ -44,6 +45,7 @@ function show(title, content) {
   const focused = document.activeElement.id;
   document.title = `${title} · uams`;
   document.querySelector("dialog")?.close();
+  setChildren(document.getElementById("notices"));
   drawHeader(draw);
   setChildren(main, content);
   // On a phone, focusing a field would cover the page with the keyboard.

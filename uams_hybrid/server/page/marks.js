@@ -10,7 +10,10 @@ export function highlighted(text, spans = []) {
   const characters = Array.from(text);
   const part = (start, end) => characters.slice(start, end).join("");
   const before = (at) => part(spans[at - 1]?.[1] ?? 0, spans[at]?.[0]);
-  return [spans.map(([start, end], at) => [before(at), h("mark", {}, part(start, end))]), before(spans.length)];
+  return [
+    spans.map(([start, end], at) => [before(at), h("mark", {}, part(start, end))]),
+    before(spans.length),
+  ];
 }
 
 /** Mark the words of `text` that `other` lacks, unless that is nearly all of them. */

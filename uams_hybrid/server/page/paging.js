@@ -12,6 +12,11 @@ export function paging(hasMore) {
   const step = (to, label) => h("a.button", { href: changed({ page: to > 1 && to }) }, label);
   return (
     (page > 1 || hasMore) &&
-    h("div.paging", {}, page > 1 && step(page - 1, t("page.previous")), hasMore && step(page + 1, t("page.next")))
+    h(
+      "div.paging",
+      {},
+      page > 1 && step(page - 1, t("page.previous")),
+      hasMore && step(page + 1, t("page.next")),
+    )
   );
 }

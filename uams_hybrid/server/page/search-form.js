@@ -4,7 +4,8 @@ import { h, select } from "./dom.js";
 import { t, term } from "./language.js";
 import { changed, record, route } from "./router.js";
 
-const TYPES = "note decision preference architecture protocol bug build deployment hardware task audit handoff";
+const TYPES =
+  "note decision preference architecture protocol bug build deployment hardware task audit handoff";
 const TIERS = "hot warm cold";
 const TYPING_MILLISECONDS = 200;
 
@@ -12,7 +13,7 @@ export function searchForm(onChange) {
   const given = route().parameters;
   const choice = (name, values) =>
     select(
-      { name, "aria-label": t(`search.${name}`), onchange: apply },
+      { name, "aria-label": t(`search.${name}`), "onchange": apply },
       [["", t(`search.${name}.any`)], ...values.split(" ").map((value) => [value, term(name, value)])],
       given[name],
     );
@@ -24,15 +25,15 @@ export function searchForm(onChange) {
       t(`search.${name}`),
     );
   const box = h("input", {
-    type: "search",
-    name: "q",
-    value: given.q,
-    placeholder: t("search.placeholder"),
+    "type": "search",
+    "name": "q",
+    "value": given.q,
+    "placeholder": t("search.placeholder"),
     "aria-label": t("search.label"),
-    autocomplete: "off",
+    "autocomplete": "off",
     // Half-typed pinyin is not a query.
-    oninput: (event) => event.isComposing || typed(),
-    oncompositionend: typed,
+    "oninput": (event) => event.isComposing || typed(),
+    "oncompositionend": typed,
   });
   const forBrowsing = h("span.group", {}, choice("tier", TIERS), check("chatter"));
   const forSearching = h("span.group", {}, check("meaning"));

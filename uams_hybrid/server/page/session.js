@@ -23,4 +23,5 @@ export const mayChange = (projectId) => status.role !== "read" && (status.allPro
 export const projectIds = () => status.registeredProjects.map((project) => project.projectId);
 
 /** An id that nobody chose says nothing, so such a project goes by its folder. */
-export const projectName = (projectId) => (UUID.test(projectId) && status.projectNames?.[projectId]) || projectId;
+export const projectName = (projectId) =>
+  (UUID.test(projectId) && status.projectNames?.[projectId]) || projectId;

@@ -15,15 +15,30 @@ export function tierChart(months) {
     const counts = LAYERS.map((layer) => `${t(`tier.${layer}`)} ${number(period[layer])}`);
     const description = `${period.name}: ${counts.join(" · ")}`;
     const slice = (layer) =>
-      period[layer] > 0 && styled(h("span", { "data-tone": layer }), { height: `${(100 * period[layer]) / top}%` });
-    const hasLabel = (columns.length - 1 - at) % labelEvery === 0;
-    const label = hasLabel && h("small", {}, period.name);
-    return h("div.column", { role: "img", title: description, "aria-label": description }, LAYERS.map(slice), label);
+      period[layer] > 0 &&
+      styled(h("span", { "data-tone": layer }), { height: `${(100 * period[layer]) / top}%` });
+    const rank = (columns.length - 1 - at) / labelEvery;
+    const label = Number.isInteger(rank) && h(rank % 2 ? "small.spare" : "small", {}, period.name);
+    return h(
+      "div.column",
+      { "role": "img", "title": description, "aria-label": description },
+      LAYERS.map(slice),
+      label,
+    );
   };
   const scale = [top, top / 2, 0].map((value) => h("span.figure", {}, number(value)));
   return [
-    h("ul.legend", {}, LAYERS.map((layer) => h("li", { "data-tone": layer }, t(`tier.${layer}`)))),
-    h("div.chart", {}, h("div.scale", { "aria-hidden": "true" }, scale), h("div.columns", {}, columns.map(column))),
+    h(
+      "ul.legend",
+      {},
+      LAYERS.map((layer) => h("li", { "data-tone": layer }, t(`tier.${layer}`))),
+    ),
+    h(
+      "div.chart",
+      {},
+      h("div.scale", { "aria-hidden": "true" }, scale),
+      h("div.columns", {}, columns.map(column)),
+    ),
   ];
 }
 
@@ -35,12 +50,16 @@ function periods(months) {
   const first = place(months[0]);
   const count = place(months.at(-1)) - first + 1;
   // One wrong date, centuries away, must not squeeze the rest into nothing.
-  const places = count > MOST_MONTHS ? [...new Set(months.map(place))] : Array.from({ length: count }, (_, at) => first + at);
+  const places =
+    count > MOST_MONTHS
+      ? [...new Set(months.map(place))]
+      : Array.from({ length: count }, (_, at) => first + at);
   return places.map((at) => {
     const members = months.filter((month) => place(month) === at);
     const sum = (name) => [name, members.reduce((total, month) => total + month[name], 0)];
     const digits = (value, width) => String(value).padStart(width, "0");
-    const name = length === 1 ? monthName(`${digits(Math.floor(at / 12), 4)}-${digits((at % 12) + 1, 2)}`) : String(at);
+    const name =
+      length === 1 ? monthName(`${digits(Math.floor(at / 12), 4)}-${digits((at % 12) + 1, 2)}`) : String(at);
     return { name, ...Object.fromEntries([...LAYERS, "added"].map(sum)) };
   });
 }

@@ -12,13 +12,15 @@ const PER_PAGE = 50;
 
 export default function auditView({ outcome = "" }) {
   const choice = (value, label) =>
-    h("a", { href: link("audit", { outcome: value }), "aria-current": value === outcome && "true" }, label);
+    h("a", { "href": link("audit", { outcome: value }), "aria-current": value === outcome && "true" }, label);
   const events = region(async () => {
     const end = pageNumber() * PER_PAGE;
     const result = await call("audit", { outcome, limit: end + 1 });
     const shown = result.events.slice(-end, PER_PAGE - end || undefined);
     return [
-      shown.length ? eventTable(shown, { namesEntries: true }) : empty(t("audit.none"), t("audit.none.advice")),
+      shown.length
+        ? eventTable(shown, { namesEntries: true })
+        : empty(t("audit.none"), t("audit.none.advice")),
       paging(result.count > end),
     ];
   });

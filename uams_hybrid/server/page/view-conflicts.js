@@ -2,6 +2,7 @@
 
 import { action, asking, attempt, field } from "./actions.js";
 import { call, scopeOf } from "./api.js";
+import { conflictReason } from "./conflict-reason.js";
 import { h } from "./dom.js";
 import { badge, badges, entryFacts, entryLink, titleOf } from "./entry-parts.js";
 import { t, term } from "./language.js";
@@ -36,7 +37,9 @@ async function card({ entryIds, kind, reason }, reload) {
   entries.sort((a, b) => new Date(a.createdAt) - new Date(b.createdAt));
   const resolve = (verdict) => call("resolve", { entry_ids: entryIds, ...verdict });
   const settle = (name, verdict) =>
-    action(t(`conflicts.${name}`), () => attempt(() => resolve(verdict), t(`conflicts.${name}.done`), reload));
+    action(t(`conflicts.${name}`), () =>
+      attempt(() => resolve(verdict), t(`conflicts.${name}.done`), reload),
+    );
   const mayChangeAll = entries.every((entry) => mayChange(entry.projectId));
 
   const side = (entry, at) => {
@@ -60,15 +63,26 @@ async function card({ entryIds, kind, reason }, reload) {
     done: t("conflicts.merge.done"),
     reload,
   });
+  const why = conflictReason(reason, { isSwapped: entries[0].entryId !== entryIds[0] });
   // A project's entry and a global one have no place in common to be merged into.
   const isOnePlace = new Set(entries.map((entry) => entry.projectId)).size === 1;
   return h(
     "section.card.conflict",
     {},
-    h("h2", {}, badge(kind === "contradiction" ? "bad" : "warm", term("kind", kind)), h("span.text", {}, reason)),
+    h(
+      "h2",
+      {},
+      badge(kind === "contradiction" ? "bad" : "warm", term("kind", kind)),
+      h("span.text", {}, why),
+    ),
     h("div.sides", {}, entries.map(side)),
     mayChangeAll &&
-      h("div.buttons", {}, settle("both", { both: true }), isOnePlace && asking(t("conflicts.merge"), merging)),
+      h(
+        "div.buttons",
+        {},
+        settle("both", { both: true }),
+        isOnePlace && asking(t("conflicts.merge"), merging),
+      ),
   );
 }
 

@@ -6,14 +6,15 @@ import { h } from "./dom.js";
 import { historySections } from "./entry-history.js";
 import { badges, entryFacts, entryLink, stateOf, titleOf } from "./entry-parts.js";
 import { fullTime, t, term } from "./language.js";
-import { mayChange } from "./session.js";
+import { mayChange, status } from "./session.js";
 import { region } from "./states.js";
 
 export default function entryView({ id }) {
   return region(async (reload) => {
     const history = await call("history", { entry_id: id }).catch((error) => digestInstead(id, error));
     const entry = history.entries.find(({ entryId }) => entryId === history.entryId);
-    const text = entry.status === "deleted" ? h("p.remark", {}, t("entry.inTrash")) : h("p.text.body", {}, entry.body);
+    const text =
+      entry.status === "deleted" ? h("p.remark", {}, t("entry.inTrash")) : h("p.text.body", {}, entry.body);
     const article = h(
       "article.card",
       {},
@@ -69,9 +70,11 @@ function changes(entry, reload) {
   const state = stateOf(entry);
   const id = entry.entryId;
   const button = (name, method, parameters) =>
-    action(t(`entry.${name}`), () => attempt(() => call(method, parameters), t(`entry.${name}.done`), reload));
+    action(t(`entry.${name}`), () =>
+      attempt(() => call(method, parameters), t(`entry.${name}.done`), reload),
+    );
   const restore = (name) => button(name, "restore", { name: id });
-  if (entry.covers.length) return restore("rewarm");
+  if (entry.covers.length) return status.allProjects && restore("rewarm");
   if (state === "deleted") return restore("restore");
 
   const deletion = () => ({

@@ -7,8 +7,9 @@ import { t } from "./language.js";
 import { highlighted } from "./marks.js";
 import { pageNumber, paging } from "./paging.js";
 import { route } from "./router.js";
-import { score, totalGain } from "./score.js";
+import { score } from "./score.js";
 import { searchForm } from "./search-form.js";
+import { projectIds } from "./session.js";
 import { empty, region, warnings } from "./states.js";
 
 const PER_PAGE = 20;
@@ -32,14 +33,17 @@ async function found(given) {
   const asked = { query: given.q, limit: end + 1, explain: true, semantic: Boolean(given.meaning) };
   const result = await call("search", { ...filters(given), ...asked });
   const hits = result.entries.slice(end - PER_PAGE, end);
-  const full = Math.max(...result.entries.map(totalGain));
+  const full = Math.max(...result.entries.map((hit) => hit.score));
   const count = Math.min(result.count, end);
   const summary = t(result.count > end ? "search.best" : "search.found", { count });
   return [
     warnings(result.warnings),
     hits.length
-      ? listing(`${summary} · ${t(`search.mode.${result.mode}`)}`, hits.map((hit) => card(hit, score(hit, full))))
-      : empty(t("search.none"), t(given.project ? "search.none.advice" : "search.none.global")),
+      ? listing(
+          `${summary} · ${t(`search.mode.${result.mode}`)}`,
+          hits.map((hit) => card(hit, score(hit, full))),
+        )
+      : empty(t("search.none"), t(hasProjectsLeftOut(given) ? "search.none.global" : "search.none.advice")),
     paging(result.count > end),
   ];
 }
@@ -48,17 +52,26 @@ async function latest(given) {
   const offset = (pageNumber() - 1) * PER_PAGE;
   const asked = { limit: PER_PAGE, offset, tier: given.tier, include_chatter: Boolean(given.chatter) };
   const result = await call("list", { ...filters(given), ...asked });
-  const isFiltered = given.type || given.tier || offset;
   return [
     warnings(result.warnings),
     result.count
-      ? listing(t("search.latest", { count: result.total }), result.entries.map((entry) => card(entry)))
-      : empty(
-          t(isFiltered ? "search.none" : "search.empty"),
-          t(isFiltered ? "search.none.filters" : "search.empty.advice"),
-        ),
+      ? listing(
+          t("search.latest", { count: result.total }),
+          result.entries.map((entry) => card(entry)),
+        )
+      : nothingListed(given),
     paging(offset + result.count < result.total),
   ];
+}
+
+const hasProjectsLeftOut = (given) => !given.project && projectIds().length > 0;
+
+function nothingListed(given) {
+  if (given.type || given.tier || pageNumber() > 1) return empty(t("search.none"), t("search.none.filters"));
+  return empty(
+    t("search.empty"),
+    t(hasProjectsLeftOut(given) ? "search.empty.global" : "search.empty.advice"),
+  );
 }
 
 const listing = (summary, cards) => [h("p.summary", { role: "status" }, summary), h("ol.results", {}, cards)];

@@ -44,7 +44,8 @@ function column(status, all, reload) {
     { "data-status": status },
     h("h2", {}, t(`status.${status}`), h("span.figure", {}, number(tasks.length))),
     shown.map((task) => card(task, reload)),
-    shown.length < tasks.length && h("p.remark", {}, t("tasks.earlier", { count: tasks.length - shown.length })),
+    shown.length < tasks.length &&
+      h("p.remark", {}, t("tasks.earlier", { count: tasks.length - shown.length })),
   );
 }
 
@@ -64,7 +65,8 @@ function card(task, reload) {
 function changes(task, reload) {
   const change = (method, values) => call(`tasks.${method}`, { task_id: task.entryId, ...values });
   const done = t("tasks.changed");
-  const button = (name, method = name) => action(t(`tasks.${name}`), () => attempt(() => change(method), done, reload));
+  const button = (name, method = name) =>
+    action(t(`tasks.${name}`), () => attempt(() => change(method), done, reload));
   const question = (name, details) =>
     asking(t(`tasks.${name}`), () => ({ confirm: t(`tasks.${name}.confirm`), done, reload, ...details() }));
 

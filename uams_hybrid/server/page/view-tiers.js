@@ -16,9 +16,14 @@ export default function tiersView() {
     const months = stats.growth
       .filter(({ month }) => month)
       .map((month) => ({ ...month, past: month.added - month.hot - month.warm - month.cold }));
-    const count = (name) => h("div", {}, h("dt", {}, t(`tiers.${name}`)), h("dd.figure", {}, number(stats[name])));
+    const count = (name) =>
+      h("div", {}, h("dt", {}, t(`tiers.${name}`)), h("dd.figure", {}, number(stats[name])));
     return [
-      h("div.tiles", {}, TIERS.map((tier) => tile(tier, stats[tier]))),
+      h(
+        "div.tiles",
+        {},
+        TIERS.map((tier) => tile(tier, stats[tier])),
+      ),
       h("section.card", {}, h("h2", {}, t("tiers.chart")), tierChart(months), table(months)),
       h("dl.card.counts", {}, OTHER_COUNTS.map(count)),
     ];
@@ -44,7 +49,11 @@ function table(months) {
       h("th", { scope: "row" }, monthName(month.month)),
       [...LAYERS, "total"].map((name) => h("td.figure", {}, number(month[name]))),
     );
-  const head = h("tr", {}, names.map((name) => h("th", { scope: "col" }, name)));
+  const head = h(
+    "tr",
+    {},
+    names.map((name) => h("th", { scope: "col" }, name)),
+  );
   const rows = h("table", {}, h("thead", {}, head), h("tbody", {}, months.toReversed().map(row)));
   return h("details", {}, h("summary", {}, t("tiers.table")), h("div.sheet", {}, rows));
 }

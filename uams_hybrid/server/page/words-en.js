@@ -30,7 +30,8 @@ export default {
   "form.reason": "Reason",
 
   "signIn.title": "Sign in",
-  "signIn.lead": "Paste the token that you were given. On your own machine, run “uams ui” and open the link that it prints.",
+  "signIn.lead":
+    "Paste the token that you were given. On your own machine, run “uams ui” and open the link that it prints.",
   "signIn.refused": "The server does not accept that token. It may have expired or been revoked.",
   "signIn.token": "Token",
   "signIn.button": "Sign in",
@@ -44,7 +45,7 @@ export default {
   "failure.retry": "Try again",
 
   "search.label": "Search the memories",
-  "search.placeholder": "Search in English or Chinese",
+  "search.placeholder": "Search, in English or 中文",
   "search.button": "Search",
   "search.type": "Type",
   "search.type.any": "All types",
@@ -63,10 +64,12 @@ export default {
   "search.mode.hybrid": "by keyword and meaning",
   "search.none": "Nothing matches",
   "search.none.advice": "Try other words, or search by meaning.",
-  "search.none.global": "Try other words, or search by meaning. A project's memories show once you choose it above.",
+  "search.none.global":
+    "Try other words, or search by meaning. A project's memories show once you choose it above.",
   "search.none.filters": "Loosen the filters to see more.",
   "search.empty": "No memories here yet",
   "search.empty.advice": "What your agents save appears here. To save one yourself, run “uams add”.",
+  "search.empty.global": "This is the global memory. A project's memories show once you choose it above.",
   "search.via": "Replaces a memory that matched: ",
   "search.disputedBy": "Seems to be contradicted by ",
 
@@ -161,6 +164,10 @@ export default {
   "conflicts.count": "{count} to settle",
   "conflicts.none": "No conflicts",
   "conflicts.none.advice": "No two memories here were found to disagree.",
+  "conflicts.against": "“{first}” against “{second}”",
+  "conflicts.same": "Both say the same",
+  "conflicts.sameSubject": "Both are the current {type} on “{subject}”",
+  "conflicts.bothReplace": "Both replace ",
   "conflicts.source": "Source: {source}",
   "conflicts.keep": "Keep this one",
   "conflicts.keep.done": "Kept. The other stays in the history.",
@@ -176,7 +183,8 @@ export default {
   "kind.override": "Project overrides global",
   "kind.fork": "Fork",
 
-  "tiers.lead": "Unused memories cool as “uams decay” runs, and their originals stay. All your projects are counted.",
+  "tiers.lead":
+    "Unused memories cool as “uams decay” runs, and their originals stay. All your projects are counted.",
   "tiers.hot": "Read in full",
   "tiers.warm": "Read as a summary",
   "tiers.cold": "Read as part of a digest",

@@ -67,6 +67,7 @@ export default {
   "search.none.filters": "放宽筛选条件可以看到更多。",
   "search.empty": "这里还没有记忆",
   "search.empty.advice": "智能体保存的内容会出现在这里。你也可以运行“uams add”自己保存一条。",
+  "search.empty.global": "这里是全局记忆。项目里的记忆要在上方选中该项目才会显示。",
   "search.via": "它取代了匹配到的旧记忆：",
   "search.disputedBy": "似乎与这条记忆矛盾：",
 
@@ -161,6 +162,10 @@ export default {
   "conflicts.count": "{count} 处待处理",
   "conflicts.none": "没有冲突",
   "conflicts.none.advice": "这里没有发现相互矛盾的记忆。",
+  "conflicts.against": "“{first}”与“{second}”不一致",
+  "conflicts.same": "两条说的是同一件事",
+  "conflicts.sameSubject": "两条都是主题“{subject}”下现行的{type}",
+  "conflicts.bothReplace": "两条都取代了 ",
   "conflicts.source": "来源：{source}",
   "conflicts.keep": "保留这条",
   "conflicts.keep.done": "已保留，另一条仍可在历史中找到",

@@ -1,0 +1,44 @@
+"""What can be checked of the web page without a browser."""
+
+import json
+import re
+from pathlib import Path
+
+import uams_hybrid
+from uams_hybrid.remote.methods import METHODS
+
+PAGE = Path(uams_hybrid.__file__).with_name("server") / "page"
+SCRIPTS = "\n".join(file.read_text("utf-8") for file in PAGE.glob("*.js"))
+
+
+def words(language):
+    table = (PAGE / f"words-{language}.js").read_text("utf-8").partition("export default")[2]
+    return json.loads(table.removesuffix(",\n};\n") + "}")
+
+
+def test_both_languages_have_every_word_with_the_same_blanks():
+    def blanks(language):
+        return {key: set(re.findall(r"\{\w+\}", str(text))) for key, text in words(language).items()}
+
+    assert blanks("en") == blanks("zh")
+    used = set(re.findall(r'\bt\("([\w.]+)"', SCRIPTS))
+    assert len(used) > 50
+    assert used - words("en").keys() == set()
+
+
+def test_the_page_calls_only_what_the_server_offers():
+    assert {"search", "tasks.list"} <= set(re.findall(r'\bcall\("([\w.]+)"', SCRIPTS)) <= METHODS.keys()
+
+
+def test_no_text_is_ever_parsed_as_markup_or_code():
+    sinks = (
+        r"innerHTML|outerHTML|insertAdjacentHTML|document\.write|DOMParser|srcdoc|setHTML|\beval\(|Function\("
+    )
+    assert re.findall(sinks, SCRIPTS) == []
+
+
+def test_nothing_comes_from_elsewhere():
+    addresses = {
+        found for file in PAGE.iterdir() for found in re.findall(r"\w+://[^\s\"]+", file.read_text("utf-8"))
+    }
+    assert addresses == {"http://www.w3.org/2000/svg"}  # a namespace, which is not fetched
