@@ -123,6 +123,22 @@ def test_documents_are_no_memories(book, root, memory):
     assert snapshot(root / "kb") == before
 
 
+def test_documents_do_not_change_how_memories_score(kb, memory, tmp_path):
+    memory.write("Printer", "The printer jams on thick paper.")
+    memory.write("Dock", "The dock printer is new. 月台的打印机是新的。")
+    before = [memory.search(query, explain=True) for query in ("dock printer jams", "月台打印机卡纸")]
+    for number, book in enumerate((ENGLISH, CHINESE)):
+        kb.add_file("ops", drop(tmp_path, f"{number}.md", as_markdown(book) * 20))
+    assert [memory.search(result.query, explain=True) for result in before] == before
+
+
+@pytest.mark.parametrize("damage", [shutil.rmtree, lambda f: [os.truncate(i, 9) for i in f.glob("*.idx")]])
+def test_a_damaged_index_of_documents_is_rebuilt(book, root, memory, damage):
+    memory.close()
+    damage(*root.glob("index/*/bm25-kb"))
+    assert len(found(memory, "printer")) == 1
+
+
 def test_each_base_and_filter_keeps_to_itself(kb, memory, tmp_path):
     kb.create("legal")
     kb.add_file("ops", drop(tmp_path, "a.txt", "Retention is a week."), tags=["logs"])

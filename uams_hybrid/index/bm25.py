@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,6 +12,7 @@ import tantivy
 from uams_hybrid.entry import Entry
 from uams_hybrid.index import postings
 from uams_hybrid.index.faults import Bm25Error, faults_as_bm25_errors
+from uams_hybrid.store.places import KB
 
 _WRITER_HEAP_BYTES = 64_000_000
 
@@ -21,18 +23,73 @@ class Commit(NamedTuple):
     deleted: int
 
 
+class Keywords(postings.Searcher):
+    """One generation of an index. That of the memories leads on to that of the documents."""
+
+    def __init__(self, searcher: tantivy.Searcher, generation: int, documents: _Part | None) -> None:
+        super().__init__(searcher)
+        self.generation = generation
+        self._documents = documents
+
+    def of_documents(self) -> Keywords:
+        return self._documents.keywords(self.generation, None) if self._documents else self
+
+    def rows(self) -> set[int]:
+        """Return the rows of the documents' sections too."""
+        return super().rows() | (self.of_documents().rows() if self._documents else set())
+
+
 class Bm25Index:
+    """Documents have an index of their own, or their words would change how memories rank."""
+
     def __init__(self, folder: Path, *, create: bool = False) -> None:
+        self._memories = _Part(folder, create=create)
+        self._documents = _Part(folder.with_name(f"{folder.name}-{KB}"), create=create)
+
+    def last_commit(self) -> Commit:
+        return Commit(
+            *map(sum, zip(self._memories.last_commit(), self._documents.last_commit(), strict=True))
+        )
+
+    def searcher(self, generation: int) -> Keywords:
+        return self._memories.keywords(generation, self._documents)
+
+    def add(self, row: int, entry: Entry) -> None:
+        self._part_for(entry.layer).add(row, entry)
+
+    def remove(self, row: int, shelf: str) -> None:
+        self._part_for(shelf).remove(row)
+
+    def commit(self) -> int | None:
+        """Publish the changes and return the new generation, or None if there were none."""
+        changed = [part.commit() for part in (self._memories, self._documents)]
+        return self.last_commit().generation if any(changed) else None
+
+    def abandon(self) -> None:
+        self._memories.abandon()
+        self._documents.abandon()
+
+    def _part_for(self, shelf: str) -> _Part:
+        return self._documents if shelf.startswith(f"{KB}/") else self._memories
+
+
+class _Part:
+    """One tantivy index, opened when it is first needed."""
+
+    def __init__(self, folder: Path, *, create: bool) -> None:
         self._folder = folder
-        with faults_as_bm25_errors():
-            if create:
-                folder.mkdir()
-                self._index = tantivy.Index(postings.SCHEMA, str(folder))
-            else:
-                self._index = tantivy.Index.open(str(folder))
-            self._index.config_reader(reload_policy="manual")
-        self._loaded: tuple[int, postings.Searcher] | None = None
+        self._loaded: Keywords | None = None
         self._writer: tantivy.IndexWriter | None = None
+        if create:
+            with faults_as_bm25_errors():
+                folder.mkdir()
+                tantivy.Index(postings.SCHEMA, str(folder))
+
+    @cached_property
+    def _index(self) -> tantivy.Index:
+        index = tantivy.Index.open(str(self._folder))
+        index.config_reader(reload_policy="manual")
+        return index
 
     def last_commit(self) -> Commit:
         try:
@@ -45,12 +102,12 @@ class Bm25Index:
         except (OSError, ValueError, KeyError, TypeError) as error:
             raise Bm25Error(str(error)) from error
 
-    def searcher(self, generation: int) -> postings.Searcher:
-        if self._loaded is None or self._loaded[0] != generation:
+    def keywords(self, generation: int, documents: _Part | None) -> Keywords:
+        if self._loaded is None or self._loaded.generation != generation:
             with faults_as_bm25_errors():
                 self._index.reload()
-                self._loaded = generation, postings.Searcher(self._index.searcher())
-        return self._loaded[1]
+                self._loaded = Keywords(self._index.searcher(), generation, documents)
+        return self._loaded
 
     def add(self, row: int, entry: Entry) -> None:
         documents = postings.documents(row, entry)
@@ -64,16 +121,16 @@ class Bm25Index:
             passages = tantivy.Query.term_query(postings.SCHEMA, postings.ROW, row, index_option="basic")
             self._open_writer().delete_documents_by_query(passages)
 
-    def commit(self) -> int | None:
-        """Publish the changes and return the new generation, or None if there were none."""
+    def commit(self) -> bool:
+        """Publish the changes, and tell whether there were any."""
         writer, self._writer = self._writer, None
         if writer is None:
-            return None
+            return False
         with faults_as_bm25_errors():
-            generation = writer.commit()
+            writer.commit()
             # Without this, small segments pile up.
             writer.wait_merging_threads()
-        return generation
+        return True
 
     def abandon(self) -> None:
         """Drop any changes that were not committed, and with them tantivy's own lock."""

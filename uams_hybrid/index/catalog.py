@@ -245,9 +245,11 @@ class Catalog:
     def move_memory(self, row: int, position: int | None, line: int) -> None:
         self.query("UPDATE memories SET position = ?, line = ? WHERE row = ?", position, line, row)
 
-    def drop_memory(self, row: int) -> None:
-        for table in ("memories", "records", "supersessions", "sections"):
+    def drop_memory(self, row: int) -> str:
+        """Drop a memory, and return the shelf that it was on."""
+        for table in ("records", "supersessions", "sections"):
             self.query(f"DELETE FROM {table} WHERE row = ?", row)
+        return str(self.column("DELETE FROM memories WHERE row = ? RETURNING shelf", row)[0])
 
     def load(self, rows: Collection[int]) -> dict[int, Stored]:
         found = self.query(

@@ -194,8 +194,7 @@ class Updater:
             kept.append(row)
         for rows in unchanged.values():
             for row in rows:
-                self._catalog.drop_memory(row)
-                self._bm25.remove(row)
+                self._bm25.remove(row, self._catalog.drop_memory(row))
         return kept, any_masked
 
     @cached_property

@@ -59,6 +59,8 @@ def checked(request: Request) -> Request:
 
 def search(view: View, request: Request, semantic: Semantic | None) -> SearchResult:
     """Answer `request`. `semantic` is given if it asks for a model; without one we go on and say why."""
+    if request.in_documents:
+        view.keywords = view.keywords.of_documents()
     selection = select(view.catalog, request.criteria, request.now)
     question = read_question(request.query, view.keywords, request.now, is_dated=not request.in_documents)
     depth = max(request.limit, reranking.RERANK_DEPTH) if request.rerank else request.limit + _RUNNERS_UP
