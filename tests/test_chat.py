@@ -46,6 +46,12 @@ def test_nothing_is_known_when_nothing_is_relevant(memory, question):
     assert (answer.answer, answer.known, answer.citations) == ("Nothing known.", False, ())
 
 
+def test_a_good_answer_is_not_padded(memory):
+    for text in ("Metrics are on port 9464.", "Staging is on port 8443.", "Use pnpm.", "Mail is on port 25."):
+        memory.add(text)
+    assert quotes(memory.chat("metrics port")) == ["Metrics are on port 9464."]
+
+
 def test_asking_makes_no_root(home):
     assert not Memory.open().chat("anything").known
     assert not (home / ".uams").exists()

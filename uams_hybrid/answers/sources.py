@@ -22,9 +22,11 @@ from uams_hybrid.rank.relevance import RECOMMENDED_MIN_RELEVANCE
 from uams_hybrid.rank.results import Hit, SearchResult
 
 _LIGHT_VERBS = frozenset(("use", "get", "make", "need", "用", "使用", "=使用"))
-_ONE_WORD_SHARE = 0.3  # of the question
+# Shares of the question's words: what a single word must make up, and what outweighs a low relevance.
+_ONE_WORD_SHARE = 0.3
 _MOST_WORDS_SHARE = 0.6
-_SMALL_STORE = 100
+_SHARE_OF_BEST = 0.5  # keyword score
+_SMALL_STORE = 100  # passages
 _MOST_RIVALS = 3
 _NEIGHBOUR = 1000  # characters of a turn beside the hit
 _TURNS_AHEAD = 60  # an agent's edits and commands stand between a prompt and its reply
@@ -41,6 +43,28 @@ class Sources:
         self._now = now
         self._read = read_question(found.query, view.keywords, now)
         self._weights = self._read.asked
+
+    def best(self, limit: int, *, are_all_relevant: bool) -> list[Source]:
+        """Return up to `limit` different quotes, and then one of each memory that disputes them."""
+        chosen: dict[str, Source] = {}
+        bearing = self._hits if are_all_relevant else self._bearing()
+        for source in chain.from_iterable(map(self._of_hit, bearing)):
+            if source.quote and source.quote not in (other.quote for other in chosen.values()):
+                chosen.setdefault(source.entry.entry_id, source)
+            if len(chosen) == limit:
+                break
+        quoted = [hit for hit in self._hits if hit.entry_id in chosen]
+        for entry, line in chain.from_iterable(map(self._rivals, quoted)):
+            chosen.setdefault(entry.entry_id, self._of_entry(entry, line))
+        return list(chosen.values())
+
+    def _bearing(self) -> Iterator[Hit]:
+        """Yield the relevant hits, but none that would only pad out a far better one."""
+        best: float | None = None
+        for hit in filter(self._bears_on, self._hits):
+            best = hit.score if best is None else best
+            if self._by_meaning or hit.score >= _SHARE_OF_BEST * best:
+                yield hit
 
     def _bears_on(self, hit: Hit) -> bool:
         """Check a hit's relevance against its words: a small store cannot tell rare ones from common."""
@@ -60,20 +84,6 @@ class Sources:
         if is_relevant:
             return words > 1 or held >= _ONE_WORD_SHARE * asked
         return words > 0 and held >= _MOST_WORDS_SHARE * asked
-
-    def best(self, limit: int, *, are_all_relevant: bool) -> list[Source]:
-        """Return up to `limit` different quotes, and then one of each memory that disputes them."""
-        chosen: dict[str, Source] = {}
-        bearing = (hit for hit in self._hits if are_all_relevant or self._bears_on(hit))
-        for source in chain.from_iterable(map(self._of_hit, bearing)):
-            if source.quote and source.quote not in (other.quote for other in chosen.values()):
-                chosen.setdefault(source.entry.entry_id, source)
-            if len(chosen) == limit:
-                break
-        quoted = [hit for hit in self._hits if hit.entry_id in chosen]
-        for entry, line in chain.from_iterable(map(self._rivals, quoted)):
-            chosen.setdefault(entry.entry_id, self._of_entry(entry, line))
-        return list(chosen.values())
 
     def _rivals(self, hit: Hit) -> list[tuple[Entry, int]]:
         """A search compares only its hits, so also look where a write looks: the rival may fit no word."""

@@ -13,7 +13,7 @@ from uams_hybrid.cli.options import Invocation, command, global_option, project_
 from uams_hybrid.cli.output import show
 from uams_hybrid.cli.saving import given_text
 from uams_hybrid.result import Result
-from uams_hybrid.vocabulary import SCOPES
+from uams_hybrid.vocabulary import SCOPES, SNAPSHOT
 
 Fields = dict[str, Any]
 
@@ -85,7 +85,11 @@ def extract(invocation: Invocation, words: tuple[str, ...], answer: str | None) 
 @click.option("--kb", metavar="NAME", multiple=True, help="Answer from this knowledge base; repeatable.")
 @click.option("--user-id", metavar="ID", help="Only from what is about this person, or about nobody.")
 @click.option("--all-users", is_flag=True, help="Ignore the default person of uams.toml.")
-@click.option("--scope", type=click.Choice(SCOPES), help="Default: global and the current project.")
+@click.option(
+    "--scope",
+    type=click.Choice([scope for scope in SCOPES if scope != SNAPSHOT]),
+    help="Default: global and the current project.",
+)
 @project_options
 def chat(invocation: Invocation, words: tuple[str, ...], **options: Any) -> None:
     """Answer a question from memory, with citations.
@@ -98,7 +102,10 @@ def chat(invocation: Invocation, words: tuple[str, ...], **options: Any) -> None
         result = memory.chat(given_text(" ".join(words)), **options)
     if invocation.format == "agent":
         fields = result.to_json()
-        sources = tuple(map(_source, fields["citations"]))
+        is_worded = fields["method"] == "model"
+        sources = tuple(
+            _source(one) + (f" “{one['quote']}”" if is_worded else "") for one in fields["citations"]
+        )
         show(invocation, _Gist(tuple(fields["answer"].split("\n")), sources, tuple(fields["warnings"])))
     else:
         show(invocation, result, as_text=lambda fields: "\n".join(_answered(fields)))

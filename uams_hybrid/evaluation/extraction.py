@@ -65,7 +65,7 @@ def evaluate(
     warnings: list[str] = []
     for name, messages in sets:
         messages = sample(messages, options.sample, options.seed)
-        outcomes = []
+        outcomes: list[tuple[_Message, Extraction]] = []
         for message in messages:
             progress(name, len(outcomes), len(messages))
             outcomes.append((message, extract(conversation_in(message.text) or as_said(message.text), model)))
