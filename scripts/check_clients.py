@@ -13,124 +13,16 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable
+from functools import partial
 from pathlib import Path
-from typing import NamedTuple
 
-from stand_in_model import Call, StandIn
+from real_clients import CLIENTS, FAILING, SETTINGS
+from stand_in_model import StandIn
 
 CHECKOUT = Path(__file__).resolve().parent.parent
 PREFERENCE = "Indent with three spaces; 缩进用三个空格。"
 RELEVANT = "The invoice exporter rounds half to even, as the auditors asked."
 SEARCHED = "Pelicans are deployed on Thursdays."
-FAILING = "ls no-such-folder"
-SEARCH = {"query": "pelicans"}
-KEY = "not-a-key"
-
-
-class Setup(NamedTuple):
-    arguments: list[str]  # for one turn; the prompt follows
-    variables: dict[str, str]
-
-
-class Client(NamedTuple):
-    agent: str
-    package: str
-    listed: str  # a pattern for what `mcp list` says of us
-    calls: Callable[[Path], list[Call]]  # edit this file, run FAILING, and search through MCP
-    setup: Callable[[str], Setup]  # for the model at this URL
-
-
-def _claude(url: str) -> Setup:
-    variables = {"ANTHROPIC_BASE_URL": url, "ANTHROPIC_API_KEY": KEY, "DISABLE_AUTOUPDATER": "1"}
-    return Setup(["--permission-mode", "default", "--allowedTools", "Write,Bash,mcp__uams", "-p"], variables)
-
-
-def _codex(url: str) -> Setup:
-    provider = f'model_providers.local={{name="local", base_url="{url}/v1", wire_api="responses"}}'
-    # A person trusts the hooks in /hooks; the flag stands in for that.
-    flags = ["--dangerously-bypass-hook-trust", "--sandbox", "workspace-write"]
-    return Setup(["exec", *flags, "-c", provider, "-c", 'model_provider="local"', "-m", "gpt-5.5"], {})
-
-
-def _gemini(url: str) -> Setup:
-    variables = {"GOOGLE_GEMINI_BASE_URL": url, "GEMINI_API_KEY": KEY, "GEMINI_CLI_TRUST_WORKSPACE": "true"}
-    return Setup(["--approval-mode", "yolo", "-m", "gemini-2.5-pro", "-p"], variables)
-
-
-def _opencode(url: str) -> Setup:
-    provider = {"options": {"baseURL": f"{url}/v1", "apiKey": KEY}, "models": {"stand-in": {}}}
-    config = {"provider": {"local": provider | {"npm": "@ai-sdk/anthropic"}}}
-    variables = {"OPENCODE_CONFIG_CONTENT": json.dumps(config), "OPENCODE_DISABLE_MODELS_FETCH": "1"}
-    # With any plugin, version 1 first fetches its own kit, and would go on trying for over a minute.
-    return Setup(["run", "-m", "local/stand-in"], variables | {"npm_config_fetch_retries": "0"})
-
-
-CLIENTS = {
-    "claude": Client(
-        "claude",
-        "@anthropic-ai/claude-code",
-        r"uams: .*Connected",
-        lambda file: [
-            ("Write", {"file_path": str(file), "content": "draft\n"}),
-            ("Bash", {"command": FAILING}),
-            ("mcp__uams__uams_search", SEARCH),
-        ],
-        _claude,
-    ),
-    "codex": Client(
-        "codex",
-        "@openai/codex",
-        r"uams .* enabled",
-        lambda file: [
-            ("apply_patch", f"*** Begin Patch\n*** Add File: {file.name}\n+draft\n*** End Patch\n"),
-            ("exec_command", {"cmd": FAILING}),
-            ("mcp__uams.uams_search", SEARCH),
-        ],
-        _codex,
-    ),
-    "gemini": Client(
-        "gemini",
-        "@google/gemini-cli",
-        r"uams: .* Connected",
-        lambda file: [
-            ("write_file", {"file_path": str(file), "content": "draft\n"}),
-            ("run_shell_command", {"command": FAILING}),
-            ("mcp_uams_uams_search", SEARCH),
-        ],
-        _gemini,
-    ),
-    "opencode": Client(
-        "opencode",
-        "opencode-ai",
-        r"uams +connected",
-        lambda file: [
-            ("write", {"filePath": str(file), "content": "draft\n"}),
-            ("bash", {"command": FAILING, "description": "List a folder"}),
-            ("uams_uams_search", SEARCH),
-        ],
-        _opencode,
-    ),
-    "opencode2": Client(
-        "opencode",
-        "@opencode/cli",
-        r"uams +connected",
-        lambda file: [
-            ("write", {"path": str(file), "content": "draft\n"}),
-            ("shell", {"command": FAILING}),
-            ("execute", {"code": f"return await tools.uams.uams_search({json.dumps(SEARCH)})"}),
-        ],
-        _opencode,
-    ),
-}
-# What a client needs before its first start, and so also a config of the user's for us to edit.
-SETTINGS = {
-    "claude": (".claude.json", '{"projects": {"PROJECT": {"hasTrustDialogAccepted": true}}}'),
-    "gemini": (
-        ".gemini/settings.json",
-        '{\n  // mine\n  "security": {"auth": {"selectedType": "gemini-api-key"}}\n}\n',
-    ),
-}
 
 
 class Bench:
@@ -144,12 +36,9 @@ class Bench:
         self.move_in("nobody")
         self.run("git", "init", "--quiet")
         self.uams("init")
-        about = ["--source", "user-stated", "--title"]
-        self.uams(
-            "write", *about, "Indents", "--body", PREFERENCE, "--type", "preference", "--subject", "style"
-        )
-        self.uams("write", *about, "Invoice exporter", "--body", RELEVANT)
-        self.uams("write", *about, "Pelicans", "--body", SEARCHED)
+        self.write("Indents", PREFERENCE, "--type", "preference", "--subject", "indents")
+        self.write("Invoice exporter", RELEVANT)
+        self.write("Pelicans", SEARCHED)
 
     def move_in(self, name: str) -> None:
         self.home = self.folder / name
@@ -180,6 +69,9 @@ class Bench:
     def uams(self, *arguments: str) -> str:
         return self.run(sys.executable, "-m", "uams_hybrid", "--uams-root", self.root, *arguments)
 
+    def write(self, title: str, body: str, *flags: str) -> None:
+        self.uams("write", "--title", title, "--body", body, "--source", "user-stated", *flags)
+
     def lists(self, program: Path, pattern: str) -> bool:
         """Ask a few times, since OpenCode 2 answers from a service that follows its config with a delay."""
         for _ in range(8):
@@ -207,7 +99,12 @@ class Bench:
             path.write_text(SETTINGS[name][1].replace("PROJECT", str(self.project)))
         file = self.project / f"{name}.txt"
         prompt = f"How does the invoice exporter round? Draft it in {file.name}"
-        model = StandIn(client.calls(file), f"{name} wrote the draft. 完成。")
+        news = f"Sign your notes as {name.upper()}."
+        save_news = partial(self.write, name, news, "--type", "preference", "--subject", name)
+        calls = client.calls(file)
+        # The search is made twice, since compaction may drop the result of the last call.
+        when_full = save_news if client.tells_of_compaction else None
+        model = StandIn([*calls, calls[-1]], f"{name} wrote the draft. 完成。", when_full)
         arguments, variables = client.setup(model.url)
         self.variables |= variables
         program = self.programs / name / "node_modules" / ".bin" / client.agent
@@ -224,7 +121,7 @@ class Bench:
             "the rule block reached the model": "## Shared memory (uams)" in sent[0],
             "the brief reached the model": PREFERENCE in sent[0],
             "the relevant memory reached the model": RELEVANT in sent[0],
-            "an MCP search reached the model": SEARCHED in sent[-1] and SEARCHED not in sent[0],
+            "an MCP search reached the model": SEARCHED in "".join(sent) and SEARCHED not in sent[0],
             "the prompt was captured once": saved.count(prompt) == 1,
             "the edit was captured": file.exists() and f"edit: {file.name}" in saved,
             "the failed command was captured": f"failed: {FAILING}" in saved and "No such file" in saved,
@@ -237,6 +134,8 @@ class Bench:
                 line.endswith(".txt") for line in self.run("git", "status", "-s", "--ignored").splitlines()
             ),
         }
+        if when_full:
+            seen["a fresh brief followed compaction"] = news in sent[-1]
         if self.last_prompt:
             seen["the brief held the last client's goal"] = self.last_prompt in sent[0]
         self.last_prompt = prompt

@@ -2,7 +2,7 @@
 
 import json
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
 
@@ -11,21 +11,31 @@ Call = tuple[str, Json | str]  # a tool's name, and its arguments or free text
 
 
 class StandIn(ThreadingHTTPServer):
-    """Answers each request that offers tools with the next of `calls`, and then with `answer`."""
+    """Answers each request that offers tools with the next of `calls`, and then with `answer`.
 
-    def __init__(self, calls: list[Call], answer: str) -> None:
+    With `when_full`, it calls that before the last call, and then claims that the context is full.
+    """
+
+    def __init__(self, calls: list[Call], answer: str, when_full: Callable[[], object] | None) -> None:
         super().__init__(("127.0.0.1", 0), _Handler)
-        self.calls, self.answer = calls, answer
+        self.calls, self.answer, self.when_full = calls, answer, when_full
         self.requests: list[Json] = []
         self.url = f"http://127.0.0.1:{self.server_port}"
         threading.Thread(target=self.serve_forever, daemon=True).start()
 
-    def next_move(self, request: Json) -> Call | str:
+    def next_move(self, request: Json) -> tuple[Call | str, int]:
+        """Return what the model does, and how many tokens it says that it read."""
         if not request.get("tools"):
-            return "A title"
+            return "A title, or a summary", 10
         self.requests.append(request)
         done = len(self.requests) - 1
-        return self.calls[done] if done < len(self.calls) else self.answer
+        if self.when_full and done == len(self.calls) - 1:
+            self.when_full()
+            return self.calls[done], 990_000
+        # OpenCode 2 asks for its summary with tools on offer, and wants this heading in it.
+        if "## Objective" in json.dumps(request.get("messages", [""])[-1]):
+            return "## Objective\n- A draft", 10
+        return self.calls[done] if done < len(self.calls) else self.answer, 10
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -39,7 +49,7 @@ class _Handler(BaseHTTPRequestHandler):
         if speak is None:
             self.send_error(404)
             return
-        events = list(speak(self.server.next_move(request), f"n{len(self.server.requests)}"))
+        events = list(speak(*self.server.next_move(request), f"n{len(self.server.requests)}"))
         self.send_response(200)
         self.send_header("Content-Type", "text/event-stream")
         self.end_headers()
@@ -51,8 +61,8 @@ class _Handler(BaseHTTPRequestHandler):
         pass
 
 
-def _anthropic(move: Call | str, key: str) -> Iterator[Json]:
-    usage = {"input_tokens": 10, "output_tokens": 10}
+def _anthropic(move: Call | str, tokens: int, key: str) -> Iterator[Json]:
+    usage = {"input_tokens": tokens, "output_tokens": 10}
     message = {"id": f"msg_{key}", "type": "message", "role": "assistant", "model": "stand-in"}
     yield {"type": "message_start", "message": message | {"content": [], "usage": usage}}
     if isinstance(move, str):
@@ -68,7 +78,7 @@ def _anthropic(move: Call | str, key: str) -> Iterator[Json]:
     yield {"type": "message_stop"}
 
 
-def _openai(move: Call | str, key: str) -> Iterator[Json]:
+def _openai(move: Call | str, tokens: int, key: str) -> Iterator[Json]:
     if isinstance(move, str):
         item = {"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": move}]}
     else:
@@ -80,9 +90,10 @@ def _openai(move: Call | str, key: str) -> Iterator[Json]:
             item |= {"type": "function_call", "arguments": json.dumps(move[1])}
     yield {"type": "response.created", "response": {"id": f"resp_{key}"}}
     yield {"type": "response.output_item.done", "item": item}
-    yield {"type": "response.completed", "response": {"id": f"resp_{key}"}}
+    usage = {"input_tokens": tokens, "output_tokens": 0, "total_tokens": tokens}
+    yield {"type": "response.completed", "response": {"id": f"resp_{key}", "usage": usage}}
 
 
-def _google(move: Call | str, key: str) -> Iterator[Json]:
+def _google(move: Call | str, tokens: int, key: str) -> Iterator[Json]:
     part = {"text": move} if isinstance(move, str) else {"functionCall": {"name": move[0], "args": move[1]}}
     yield {"candidates": [{"content": {"role": "model", "parts": [part]}, "finishReason": "STOP"}]}

@@ -7,17 +7,10 @@ import pytest
 from uams_hybrid.clients import installer
 from uams_hybrid.store.root import Root
 
-RELOCATING = (
-    *("CLAUDE_CONFIG_DIR", "CODEX_HOME", "GEMINI_CLI_HOME", "COPILOT_HOME", "KIRO_HOME", "DSH_HOME"),
-    *("CLINE_DATA_DIR", "CLINE_MCP_SETTINGS_PATH", "UAMS_SERVER", "UAMS_TOKEN"),
-)
-
 
 @pytest.fixture(autouse=True)
 def no_real_clients(monkeypatch):
-    """Neither find the clients of whoever runs the tests, nor follow their variables to their configs."""
-    for name in RELOCATING:
-        monkeypatch.delenv(name, raising=False)
+    """Do not find the programs of whoever runs the tests."""
     monkeypatch.setattr("uams_hybrid.clients.catalog.which", lambda program: None)
 
 

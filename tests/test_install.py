@@ -7,10 +7,13 @@ import sys
 import tomllib
 
 import pytest
+from mcp import Client, StdioServerParameters
 from support import Cli, drop, snapshot
 from support_clients import install, no_real_clients, outcomes, tree, uninstall  # noqa: F401
+from support_hooks import Session, repository
+from support_server import serving
 
-from uams_hybrid import Memory
+from uams_hybrid import Memory, config
 from uams_hybrid.clients import catalog, configs, installer
 from uams_hybrid.clients.launch import our_program
 from uams_hybrid.errors import InvalidInputError, NotFoundError
@@ -93,7 +96,7 @@ def test_later_edits_survive_uninstall(root, home):
 
 def test_uninstall_needs_no_receipt(root, home):
     install(root, *NAMES)
-    configs.config.user_config_path().with_name("installed.json").write_text("{broken")
+    config.user_config_path().with_name("installed.json").write_text("{broken")
     uninstall()
     assert snapshot(home) == {}
 
@@ -116,11 +119,11 @@ def test_another_root_replaces_the_old_in_place_and_keeps_the_users_changes(root
 def test_a_hand_made_entry_is_given_back_and_its_key_is_never_copied_or_shown(root, home):
     key = "ghp_" + "a1B2c3D4e5" * 4
     entry = {"command": "python", "args": ["kit.py"], "env": {"GITHUB_TOKEN": key}}
-    config = drop(home, ".cursor/mcp.json", json.dumps({"mcpServers": {"uams": entry}}))
+    file = drop(home, ".cursor/mcp.json", json.dumps({"mcpServers": {"uams": entry}}))
     before = tree(home)
     assert key not in json.dumps(install(root, "cursor", dry_run=True).to_json())
     install(root, "cursor")
-    assert read(config)["mcpServers"]["uams"]["command"] == our_program()[0]
+    assert read(file)["mcpServers"]["uams"]["command"] == our_program()[0]
     assert [path.name for path, data in snapshot(home).items() if key.encode() in data] == ["mcp.json"]
     uninstall("cursor")
     assert tree(home) == before
@@ -196,8 +199,8 @@ def test_a_server_is_passed_on_but_never_a_login(home):
     with pytest.raises(InvalidInputError, match="no login"):
         install(None, "codex", server="https://ann:pw@memory.example")
     install(None, "codex", server="https://memory.example")
-    config = tomllib.loads((home / ".codex/config.toml").read_text("utf-8"))
-    assert config["mcp_servers"]["uams"]["args"][-4:-2] == ["--server", "https://memory.example"]
+    tables = tomllib.loads((home / ".codex/config.toml").read_text("utf-8"))
+    assert tables["mcp_servers"]["uams"]["args"][-4:-2] == ["--server", "https://memory.example"]
     assert hook_command(home / ".codex/hooks.json", "Stop").endswith(" --server https://memory.example")
 
 
@@ -238,21 +241,57 @@ def test_the_commands(uams, root, home):
     assert tree(home) == before
 
 
+def installed_session(home, folder, agent):
+    file = home / {"claude": ".claude/settings.json", "codex": ".codex/hooks.json"}[agent]
+    (command,) = {hook_command(file, event) for event in read(file)["hooks"]}
+    return Session(None, folder, agent, name=agent, command=command)
+
+
 @posix
-def test_the_installed_lines_run_in_a_shell_whatever_the_path_and_litter_nothing(home, tmp_path):
+def test_codex_takes_over_from_claude_code_through_the_installed_hooks(home, tmp_path):
     root = Memory.init(tmp_path / 'Ann\'s "记忆" $HOME `x` 库').uams_root
-    nested = tmp_path / "project" / "src"
-    nested.mkdir(parents=True)
-    subprocess.run(["git", "init", "--quiet", nested.parent], check=True)
+    nested = repository(tmp_path / "project") / "src"
+    nested.mkdir()
     os.chdir(nested)
-    install(root, "claude", "codex")
+    assert "for a variable" in install(root, "claude", "codex").warnings[-1]
+    claude = installed_session(home, nested, "claude")
+    claude.start()
+    claude.prompt("Move the invoices to PostgreSQL")
+    claude.tool("Edit", {"file_path": str(nested / "db.py")}, tool_response={})
+    failure = "Exit code 1\nERROR: pgloader cannot read the money column"
+    claude.tool("Bash", {"command": "pgloader invoices.db"}, "PostToolUseFailure", error=failure)
+    Memory.open(root, identity="claude").tasks.add("迁移退款表", project_path=nested)
 
-    def play(file, event, **fields):
-        payload = json.dumps({"hook_event_name": event, "session_id": file, "cwd": str(nested), **fields})
-        return subprocess.check_output(hook_command(home / file, event), shell=True, input=payload, text=True)
-
-    play(".claude/settings.json", "UserPromptSubmit", prompt="Move the invoices to PostgreSQL")
-    assert "Move the invoices to PostgreSQL" in play(".codex/hooks.json", "SessionStart", source="startup")
+    brief = installed_session(home, nested, "codex").start()
+    for words in (
+        "Move the invoices to PostgreSQL",
+        "db.py",
+        "pgloader invoices.db",
+        "money column",
+        "迁移退款表",
+    ):
+        assert words in brief
     uninstall()
     assert subprocess.check_output(["git", "status", "--short", "--ignored"]) == b""
     assert os.listdir(nested) == []
+
+
+@posix
+@pytest.mark.anyio
+async def test_with_a_server_both_hooks_and_mcp_reach_it_and_no_config_has_the_token(root, memory, home):
+    memory.write(
+        "Indents", "Use three spaces.", memory_type="preference", subject="style", source="user-stated"
+    )
+    with serving(root) as served:
+        token = served.token(user="ann")
+        drop(home, config.user_config_path(), f'[server]\nurl = "{served.url}"\ntoken = "{token}"\n')
+        Cli()("install", "--agent", "claude")
+        assert "three spaces" in installed_session(home, home, "claude").start()
+        entry = read(home / ".claude.json")["mcpServers"]["uams"]
+        async with Client(StdioServerParameters(command=entry["command"], args=entry["args"])) as client:
+            assert (
+                "three spaces"
+                in (await client.call_tool("uams_search", {"query": "indents"})).content[0].text
+            )
+    assert [path.name for path, data in snapshot(home).items() if token.encode() in data] == ["config.toml"]
+    assert not (home / ".uams").exists()

@@ -23,7 +23,10 @@ await hooks["tool.execute.after"]({ tool: "bash", sessionID: "child", args }, { 
 await hooks["experimental.text.complete"]({ sessionID: "s" }, { text: "Half to even." })
 await hooks.event({ event: { type: "session.idle", properties: { sessionID: "s" } } })
 for (const hook of Object.values(hooks)) await hook(null)
-const sent = { system, parts }
+await hooks.event({ event: { type: "session.compacted", properties: { sessionID: "s" } } })
+const later = []
+await hooks["experimental.chat.system.transform"]({ sessionID: "s" }, { system: later })
+const sent = { system, parts, later }
 """
 VERSION_2 = """
 const hooks = {}, hook = (name, handler) => (hooks[name] = handler)
@@ -43,10 +46,13 @@ await hooks.prompt({ sessionID: "child", messageID: "c", prompt: { text: "Explor
 await hooks.context({ sessionID: "s", system, messages })
 const ending = { status: "completed", result: { output: { output }, metadata } }
 await hooks["execute.after"]({ tool: "shell", sessionID: "child", id: "t", input: args, ...ending })
+const later = []
+await hooks.compaction({ sessionID: "s" })
+await hooks.context({ sessionID: "s", system: later, messages: [] })
 resolve()
 for (const handler of Object.values(hooks)) await handler(null)
 await plugin.setup({})
-const sent = { system, parts: messages[0].content }
+const sent = { system, parts: messages[0].content, later }
 """
 versions = pytest.mark.parametrize("turn", [VERSION_1, VERSION_2], ids=["1", "2"])
 
@@ -85,6 +91,8 @@ def test_a_turn_is_briefed_reminded_and_captured(plugin, turn, memory, root):
     sent = play(plugin, turn)
     assert len(sent["system"]) == 1
     assert "three spaces" in str(sent["system"])
+    assert "no rule" not in str(sent["system"])
+    assert "no rule" in str(sent["later"])
     assert "as the auditors asked" in sent["parts"][1]["text"]
     (session,) = (file.read_text("utf-8") for file in root.glob("sessions/**/*.md"))
     for line in (f"user: {PROMPT}", "failed: make\nerror: no rule", "assistant: Half to even."):

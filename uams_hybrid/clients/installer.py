@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -95,7 +95,7 @@ def install(root: Root, server: str | None, agents: tuple[str, ...], *, dry_run:
         done = tuple(_change(path, parts, edit, receipt, dry_run) for path, parts in places.items())
         is_new = any(file.outcome not in (SKIPPED, UNCHANGED) for file in done)
         changes.append(ClientChange(client.name, client.title, done, (is_new and client.next_step) or None))
-    return InstallResult(dry_run, tuple(changes), _warnings(launch))
+    return InstallResult(dry_run, tuple(changes), tuple(_warnings(launch)))
 
 
 def uninstall(agents: tuple[str, ...], *, dry_run: bool) -> InstallResult:
@@ -195,7 +195,9 @@ def _change(path: Path, parts: list[Part], edit: Edit, receipt: Receipt, dry_run
         return FileChange(*where, SKIPPED, str(error).partition("; fix ")[0])
 
 
-def _warnings(launch: Launch) -> tuple[str, ...]:
-    if not {"archive-v0", ".cache"}.intersection(Path(launch.program[0]).parts):
-        return ()
-    return (f"{launch.program[0]} lies in a cache, which may be cleared; install uams-hybrid for good",)
+def _warnings(launch: Launch) -> Iterator[str]:
+    if {"archive-v0", ".cache"}.intersection(Path(launch.program[0]).parts):
+        yield f"{launch.program[0]} lies in a cache, which may be cleared; install uams-hybrid for good"
+    for path in (launch.program[0], launch.root):
+        if re.search(r"\$[\w{]|\{(?:env|file):", path):
+            yield f"some clients will take part of {path} for a variable; a plainer path is safer"

@@ -178,19 +178,21 @@ async function setup(context) {
     const ending = { output: result?.output?.output, exit: result?.metadata?.exit, error: failure }
     await (await find(sessionID)).usedTool(tool, id, input, ending)
   }
+  // The event that a compaction has ended comes too late for the next call of the model.
+  const onCompaction = async ({ sessionID }) => (await find(sessionID)).compacted()
   const onEvent = guarded(async ({ type, data }) => {
     // Events come from all folders, and each folder has its own copy of this plugin.
     const session = await find.ifKnown(data?.sessionID)
     if (!session) return
     if (type === "session.text.ended") session.answer = data.text
     if (type === "session.execution.succeeded") session.finished()
-    if (type === "session.compaction.ended") session.compacted()
   })
   const stopping = new AbortController()
   await guarded(async () => {
     await context.session.hook("prompt", guarded(onPrompt))
     await context.session.hook("context", guarded(onModelCall))
     await context.tool.hook("execute.after", guarded(onTool))
+    await context.session.hook("compaction", guarded(onCompaction))
   })()
   guarded(async () => {
     for await (const event of context.event.subscribe({ signal: stopping.signal })) await onEvent(event)
