@@ -31,6 +31,8 @@ SEED = 7
 PROJECTS = 4
 MIX = {"search": 60, "get": 10, "write": 25, "claim": 5}
 PATIENCE_SECONDS = 120
+# A word with digits is also searched by its parts, which other writes share.
+AS_LETTERS = str.maketrans("0123456789", "abcdefghij")
 
 
 def texts(name: str) -> list[str]:
@@ -63,7 +65,7 @@ class Load:
         self.root, self.clients, self.requests = work / "root", clients, requests
         self.texts, self.questions = texts("memories.jsonl"), texts("questions.jsonl")
         self.seconds: dict[str, list[float]] = defaultdict(list)
-        self.acknowledged: dict[str, str] = {}  # the word that only this write has -> its id
+        self.acknowledged: dict[str, tuple[str, str]] = {}  # a write's own word -> its id and project
         self.claims: list[str] = []
         self.faults: list[str] = []
         self.interrupted: list[str] = []
@@ -142,10 +144,11 @@ class Load:
                 if self._ask(client, kind, "tasks.claim", task_id=task_id):
                     self.claims.append(task_id)
             else:
-                word = f"load{number}x{step}z"
+                word = f"zq{number}x{step}q".translate(AS_LETTERS)
                 body = f"{chance.choice(self.texts)} {word}"
                 saved = self._ask(client, kind, "write", title=word, body=body, project_id=project_id)
-                last_id = self.acknowledged[word] = saved["entryId"]
+                last_id = saved["entryId"]
+                self.acknowledged[word] = last_id, project_id
 
     def _ask(self, client: Client, kind: str, method: str, **arguments: Any) -> dict[str, Any]:
         """Repeat a request until it is answered, and time the attempt that was."""
@@ -171,17 +174,16 @@ class Load:
         in_files = Counter(
             word
             for path in (self.root / "memory").rglob("*.md")
-            for word in set(re.findall(r"load\d+x\d+z", path.read_text("utf-8")))
+            for word in set(re.findall(r"zq[a-j]+x[a-j]+q", path.read_text("utf-8")))
         )
         admin = self._client(self._admin_token)
-        for word, entry_id in self.acknowledged.items():
+        for word, (entry_id, project_id) in self.acknowledged.items():
             if in_files[word] != 1:
                 self.faults.append(f"{entry_id} is in {in_files[word]} files")
                 continue
-            project_id = self.projects[int(word[4 : word.index("x")]) % PROJECTS]
-            found = admin.call("search", {"query": word, "project_id": project_id, "limit": 1}, None, None)
-            if [hit["entryId"] for hit in found["entries"]] != [entry_id]:
-                self.faults.append(f"{entry_id} is not found")
+            found = admin.call("search", {"query": word, "project_id": project_id}, None, None)
+            if (ids := [hit["entryId"] for hit in found["entries"]]) != [entry_id]:
+                self.faults.append(f"a search for {word} finds {ids}, not {entry_id}")
         self.faults += [f"{task} was claimed {n} times" for task, n in Counter(self.claims).items() if n > 1]
         if not (health := admin.call("health", {"repair": False}, None, None))["healthy"]:
             self.faults.append(f"health says {health}")

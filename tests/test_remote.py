@@ -258,3 +258,11 @@ def test_captures_wait_while_the_server_is_down_or_the_token_is_bad(server, clon
         "no",
         "new",
     ]
+
+
+def test_captures_wait_for_a_wrong_url_but_not_for_a_project_that_is_refused(server, clones, monkeypatch):
+    monkeypatch.setenv("UAMS_TOKEN", server.token("ann", projects=["another"]))
+    for url, waiting in ((f"{server.url}/typo", 1), (server.url, 0)):
+        Hooked(url, clones[0]).answer("Said in a private repository.")
+        assert len(outbox.waiting(url)) == waiting
+    assert server.call("search", server.token(), query="private repository")["count"] == 0

@@ -110,7 +110,7 @@ def test_what_reads_paths_or_urls_is_not_offered(server):
         "init",
     )
     for name in (*closed, "close", "_editor", "limited_to"):
-        assert server.refused(name, token)["code"] == "not-found"
+        assert server.refused(name, token)["code"] == "no-route"
     for path in ("/../uams.toml", "/%2e%2e/app.py", "/page/index.html", "/app.py"):
         assert server.request("GET", path, token).status == 404
     assert server.request("GET", "/api/status", token).status == 405

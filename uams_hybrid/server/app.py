@@ -13,7 +13,7 @@ from starlette.middleware import Middleware
 from starlette.requests import Request
 from starlette.responses import Response
 
-from uams_hybrid.errors import InvalidInputError, NotFoundError
+from uams_hybrid.errors import InvalidInputError
 from uams_hybrid.server import api, mcp_routes, page_routes, replies, ump_routes
 from uams_hybrid.server.gate import Gate, Limits
 from uams_hybrid.server.service import Service
@@ -76,7 +76,9 @@ def run(service: Service, limits: Limits, listener: socket.socket) -> None:
 
 
 def _no_route(request: Request, error: Exception) -> Response:
-    unknown = NotFoundError("the server has no such route or method; the API takes POST /api/<method>")
+    unknown = replies.NoRouteError(
+        "the server has no such route; check the URL and the method, or upgrade it"
+    )
     reply = replies.refusal(unknown, str(unknown), request.scope["path"])
     if isinstance(error, HTTPException):
         reply.status_code = error.status_code

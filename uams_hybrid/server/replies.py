@@ -29,6 +29,12 @@ class MisdirectedError(UamsError):
     code = "misdirected"
 
 
+class NoRouteError(errors.NotFoundError):
+    """Unlike a missing entry, this is a wrong URL or an older server, and hooks must keep their turns."""
+
+    code = "no-route"
+
+
 class InternalError(UamsError):
     code = "internal"
 
@@ -49,6 +55,7 @@ _UMP_CODES = {
     "invalid-input": "invalid_record",
     "too-large": "invalid_record",
     "forbidden": "forbidden_scope",
+    "no-route": "not_found",
     "misdirected": "forbidden_scope",
 }
 
