@@ -33,7 +33,7 @@ class StandIn(ThreadingHTTPServer):
             self.when_full()
             return self.calls[done], 990_000
         # OpenCode 2 asks for its summary with tools on offer, and wants this heading in it.
-        if "## Objective" in json.dumps(request.get("messages", [""])[-1]):
+        if "<template>" in json.dumps(request.get("messages", [""])[-1]):
             return "## Objective\n- A draft", 10
         return self.calls[done] if done < len(self.calls) else self.answer, 10
 
