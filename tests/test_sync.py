@@ -10,7 +10,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 from support import Cli, bodies, configure, drop, json_lines, snapshot
-from support_sync import a, b, converge, edit, git, hand_over, new_root, remote, texts  # noqa: F401
+from support_sync import a, all_objects, b, converge, edit, git, hand_over, new_root, remote, texts  # noqa: F401
 
 from uams_hybrid import Memory
 from uams_hybrid.errors import RuleError
@@ -217,6 +217,8 @@ def test_one_repository_registered_twice_becomes_one_project(a, b, new_root, rem
     first, second = (side.register_project(at).project.project_id for side, at in ((a, here), (b, there)))
     b.register_project(there / "web", project_id="web")
     a.write("A", "from ada", project_path=here)
+    drop(b.root, f"memory/projects/{second}/active/old.md", "erased")
+    b.delete(b.search("erased", project_path=there).entries[0].entry_id, hard=True)
     drop(b.root, f"memory/projects/{second}/active/old.md", "replaced by hand")
     old = b.search("replaced", project_path=there).entries[0].entry_id
     b.write("B", "from bo", supersedes=[old], project_path=there)
@@ -230,13 +232,14 @@ def test_one_repository_registered_twice_becomes_one_project(a, b, new_root, rem
         shutil.copytree(b.root / name, c.root / name, dirs_exist_ok=True)
     c.write("C", "from cy", project_id=second)
 
-    assert "they are now one" in converge(a, b, remote).warnings[0]
+    assert "they are now one" in " ".join(converge(a, b, remote).warnings)
     assert c.sync(remote).conflicts == ()
     converge(a, b, remote)
     a.restore(gone)
     assert [project.project_id for project in a.status().registered_projects] == [first, "web"]
     for name in ({"project_path": here}, {"project_path": there}, {"project_id": second}):
         assert texts(a, **name) == ["A task", "from ada", "from bo", "from cy", "in the trash"]
+    assert a.get(old).body == "replaced by hand"
     assert texts(a, project_path=here / "web") == ["for the web"]
     assert not list(b.root.glob(f"*/projects/{second}"))
     assert b.health().issues == ()
@@ -284,6 +287,23 @@ def test_a_remote_that_was_emptied_or_rewound_deletes_nothing(a, b, remote, tmp_
     assert "the remote was" in b.sync(tmp_path / "new.git").warnings[0]
     converge(a, b, tmp_path / "new.git")
     assert texts(a) == ["one", "two"]
+
+
+def test_an_erased_document_leaves_the_other_index_and_a_new_remote_has_no_past(a, b, remote, tmp_path):
+    a.kb.create("specs")
+    a.kb.add_file("specs", drop(tmp_path, "api.md", "canary"), drop(tmp_path, "other.md", "harmless"))
+    hand_over(a, b, remote)
+    assert b.search("canary", kb="specs").count == 1
+    a.kb.delete_file("specs", "api.md", hard=True)
+    converge(a, b, remote)
+    assert not any(b"canary" in data for data in snapshot(b.root / "index").values())
+    assert "canary" in all_objects(remote)
+
+    git(tmp_path, "init", "--bare", "new.git")
+    for side in (a, b):
+        shutil.rmtree(side.root / ".git")
+    assert converge(a, b, tmp_path / "new.git").outcome == "up-to-date"
+    assert not any("canary" in all_objects(place) for place in (a.root, b.root, tmp_path / "new.git"))
 
 
 def test_roots_that_were_copied_before_they_ever_synced(a, b, remote, tmp_path):

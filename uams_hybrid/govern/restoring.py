@@ -163,6 +163,7 @@ def _put_turn(editor: Editor, path: str, entry_id: str, text: str) -> None:
 
 def _revert(editor: Editor, found: list[versions.Version], entry: Entry | None, commit: str | None) -> str:
     """Put back the version of `commit`, or else the latest that differs from the memory as it is now."""
+    found = [v for v in found if editor.grant is None or editor.grant.sees(v.entry.project_id)]
     root = editor.root.path
     if len(ids := {version.entry.entry_id for version in found}) > 1:
         raise AmbiguousError(f"git holds several such ids ({', '.join(sorted(ids)[:5])}); give more of it")

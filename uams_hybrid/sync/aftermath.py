@@ -19,10 +19,10 @@ _UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 def erase(sides: Sides) -> None:
     """Make one side's hard deletes hold for whatever the other did with those memories meanwhile."""
     for eraser in (sides.theirs, sides.ours):
-        if erased := erased_ids(sides, eraser):
+        erased = erased_ids(sides, eraser)
+        if erased := erased and erased - _written_anew(sides, eraser):
             sides.erased += len(erased) if eraser is sides.theirs else 0
             unusual = [entry_id for entry_id in erased if not _UUID.fullmatch(entry_id)]
-            # What the erasing side still has, it has written anew.
             for path in [path for path, content in sides.result.items() if content != eraser.get(path)]:
                 text = "" if paths.is_log(path) else decode(sides.read(sides.result, path) or b"")[0]
                 # Another note that happens to lie where an erased one lay has its id, but is not it.
@@ -46,6 +46,13 @@ def erased_ids(sides: Sides, tree: Tree) -> set[str]:
         if notes.holds_memories(path) and not notes.field(data, "formerpath")
         if (entry_id := notes.field(data, "entryid"))
     }
+
+
+def _written_anew(sides: Sides, tree: Tree) -> set[str]:
+    """A note made by hand where an erased one lay has the same id."""
+    live = {path: content for path, content in tree.items() if not path.startswith(f"{TRASH}/")}
+    news = ((path, data) for path, data in sides.news(live) if notes.holds_memories(path))
+    return {entry.entry_id for path, data in news for entry in notes.entries_in(path, data)}
 
 
 def _erase_from(sides: Sides, path: str, erased: set[str]) -> None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Collection, Mapping
+from contextlib import suppress
 from typing import NamedTuple, TypeVar
 
 from uams_hybrid.store import frontmatter
@@ -61,7 +62,9 @@ def parts_of(block: str) -> Parts:
     parts: Parts = {}
     # An indented line or a list item belongs to the key above it. A comment is a field without a value.
     for part in re.split(r"(?<=\n)(?=[^\s-])", block):
-        key = part if part.startswith("#") else frontmatter.field_key(part.partition(":")[0].strip("\"' "))
+        key = (
+            part if part.startswith("#") else frontmatter.field_key(re.split("[:：]", part)[0].strip("\"' "))
+        )
         parts[key] = parts.get(key, "") + part
     return parts
 
@@ -110,10 +113,9 @@ def _task_state(base: Parts, ours: Parts, theirs: Parts) -> Parts:
     old, mine, other = (
         {key: _value(key, side.get(key)) for key in _TASK_STATE} for side in (base, ours, theirs)
     )
-    if mine in (old, other):
-        return theirs
-    if other == old:
-        return ours
+    with suppress(DisagreementError):
+        typed = [{key: side[key] for key in _TASK_STATE if key in side} for side in (base, ours, theirs)]
+        return three_way(*typed)
     for side, state, rival in ((theirs, other, mine), (ours, mine, other)):
         gives_way = rival["status"] == OPEN or state["status"] == DONE
         if gives_way and rival["note"] in (None, old["note"], state["note"]):
@@ -124,7 +126,8 @@ def _task_state(base: Parts, ours: Parts, theirs: Parts) -> Parts:
 
 
 def _fields(part: str | None) -> frontmatter.Fields:
-    return frontmatter.parse(f"---\n{(part or '').rstrip()}\n---\n").fields
+    # By itself, a line with an unusual key could be taken for prose between two rules.
+    return frontmatter.json_fields(part or "") or frontmatter.parse(f"---\nkind:\n{part or ''}---\n").fields
 
 
 def _value(key: str, part: str | None) -> str | None:

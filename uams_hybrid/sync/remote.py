@@ -20,6 +20,7 @@ NO_REMOTE = "this root has no remote yet; name an empty git repository once: uam
 _FETCHED = "refs/uams/fetched"
 _UNATTENDED = {"GIT_TERMINAL_PROMPT": "0", "GCM_INTERACTIVE": "never", "LC_MESSAGES": "C", "LANGUAGE": "C"}
 # A remote that is a folder is served by a process of ours, which must not run what that folder says.
+_SERVED_HERE = {"GIT_NO_LAZY_FETCH": "1"}
 _RECEIVER = (
     "git -c core.hooksPath=/dev/null -c core.fsmonitor=false -c core.alternateRefsCommand=true "
     "-c receive.denyCurrentBranch=refuse -c receive.autogc=false receive-pack"
@@ -71,17 +72,22 @@ class Remote:
     def fetch(self) -> str | None:
         """Return the latest commit of the branch to sync with, or None if the remote has no branch."""
         listed = self._ask("ls-remote", "--symref", "--", self._url, "HEAD", "refs/heads/*")
-        heads = {name: commit for commit, name in re.findall(r"(?m)^(\w+)\trefs/heads/(.+)$", listed)}
+        heads = {name: commit for commit, name in re.findall(r"(?m)^([0-9a-f]+)\trefs/heads/(.+)$", listed)}
         if not heads:
             return None
         default = re.findall(r"(?m)^ref: refs/heads/(.+)\tHEAD$", listed)
         self.branch = next(
             name for name in (self._upstream, *default, "main", "master", *heads) if name in heads
         )
-        if self._repository.commit_at(_FETCHED) != heads[self.branch]:
+        tip = heads[self.branch]
+        if self._repository.commit_at(_FETCHED) != tip:
             options = ("--quiet", "--no-tags", "--no-recurse-submodules", "--no-write-fetch-head")
-            self._ask("fetch", *options, "--", self._url, f"+refs/heads/{self.branch}:{_FETCHED}")
-        return self._repository.commit_at(_FETCHED)
+            # The fetch of a killed sync may still be running, so a fetch itself moves no reference.
+            self._ask("fetch", *options, "--", self._url, f"refs/heads/{self.branch}")
+            if self._repository.commit_at(tip) is None:
+                raise UnreachableError(f"{self.address} was rewritten just now; sync again")
+            self._repository.ask("update-ref", _FETCHED, tip)
+        return tip
 
     def push(self, commit: str) -> None:
         options = ["--quiet", "--no-verify", "--no-follow-tags", "--no-signed", "--recurse-submodules=no"]
@@ -117,7 +123,7 @@ class Remote:
         with subprocess.Popen(
             git.command(*arguments),
             cwd=self._repository.root,
-            env=git.environment() | _UNATTENDED,
+            env=git.environment() | _UNATTENDED | _SERVED_HERE,
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,

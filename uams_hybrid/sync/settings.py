@@ -49,7 +49,7 @@ def merge(base: bytes | None, ours: bytes, theirs: bytes, warnings: list[str]) -
     known = {*old_text.splitlines(), *text.splitlines()}
     remarks = [line for line in my_text.splitlines() if line.startswith("#") and line not in known]
     for key in fields.keys_of(mine, old):
-        sides = old.get(key), mine.get(key), other.get(key)
+        sides: tuple[Any, Any, Any] = old.get(key), mine.get(key), other.get(key)
         try:
             if isinstance(sides[1], list) and isinstance(sides[2], list):
                 value = _merged_list(sides[0] if isinstance(sides[0], list) else [], sides[1], sides[2])

@@ -65,7 +65,7 @@ class State:
             }
         )
         for number, (_, content) in enumerate(changes):
-            if content in times:
+            if content and content in times:
                 with suppress(OSError):
                     os.utime(self._staging / str(number), (times[content], times[content]))
 
