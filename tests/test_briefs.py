@@ -1,6 +1,8 @@
 """Briefs and handoffs, and how captured sessions rank."""
 
+import json
 import runpy
+from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 from pathlib import Path
 
@@ -182,6 +184,88 @@ def test_and_so_does_one_in_chinese(memory, shop):
     assert built.dead_ends == ("试了加大连接池，但是没有效果。",)
     assert built.open_questions == ()
     assert built.next_steps == ("last asked, with no answer yet: 保留，继续", "下一步给订单表加索引。")
+
+
+def test_a_long_session_is_told_by_what_matters(memory, shop):
+    play(
+        memory,
+        "s",
+        ("user", "Explain how this repository is laid out"),
+        ("assistant", "It has two parts. Shall I go deeper?"),
+        ("user", "The README has a typo in the section on installing; fix it"),
+        ("edit", "README.md"),
+        ("user", "The webhook doesn't work for two events at once"),
+        ("failed", "grep -rn idempotency api/"),
+        ("edit", "hook.py"),
+        ("assistant", "A lock didn't help. 去掉了没用的排序。改成唯一索引行不行？"),
+        ("user", "Let's go with option B"),
+        ("edit", "index.sql"),
+        ("assistant", "Perfect!\n## Summary\n| a | b |\n- Added an index.\n**还没做的**\n"
+         "- Backfill. It is slow.\n- Deploy\n\nIf it doesn't work, I'll look again."),
+        ("user", "thanks"),
+        ("assistant", "See you tomorrow."),
+    )  # fmt: skip
+    built = memory.handoff().handoff
+    assert built.goal.startswith("The README has")
+    assert built.goal.endswith("latest request: The webhook doesn't work for two events at once")
+    assert built.done == ("edited index.sql, hook.py, README.md", "Added an index.")
+    assert built.dead_ends == ("A lock didn't help.",)
+    assert built.next_steps == ("Backfill. It is slow.", "Deploy")
+    assert "option B" not in memory.brief().text
+
+
+@pytest.mark.parametrize("nudge", ["continue where claude left off", "接着上次的做"])
+def test_going_on_keeps_the_goal_and_the_dead_ends(memory, shop, nudge):
+    play(memory, "s", ("user", "Make the checkout page fast"), ("edit", "a.py"))
+    written = memory.handoff(goal="Fast checkout", dead_ends=["A bigger pool"], next_steps=["Index"]).handoff
+    play(memory, "s", ("user", "ok thanks"), ("assistant", "Bye."))
+    play(memory, "t", ("user", "hi"), ("failed", "ls docs"))
+    assert memory.handoff().handoff == written
+    assert "pieced" not in memory.brief().text
+    for name in "suv":
+        play(memory, name, ("user", nudge), ("edit", f"{name}.py"), ("assistant", "It is half done."))
+    last = memory.handoff().handoff
+    assert (last.goal, last.dead_ends) == ("Fast checkout", ("A bigger pool",))
+    assert last.next_steps == ("planned before: Index",)
+    assert all(f"edited {name}.py" in last.done for name in "suv")
+
+
+def test_what_is_superseded_or_overridden_is_not_briefed(memory, shop):
+    prefer(memory, 1, "Use npm")
+    prefer(memory, 1, "Use pnpm", project_id="shop")
+    old = memory.handoff(goal="A goal that was dropped").handoff
+    memory.write("Plan", "We do something else.", supersedes=[old.entry_id], project_id="shop")
+    text = memory.brief().text
+    assert [said in text for said in ("Use pnpm", "Use npm", "dropped")] == [True, False, False]
+
+
+def test_the_work_outlasts_decay_and_an_export(root, memory, shop, tmp_path):
+    play(memory, "s", ("user", "Make the checkout page fast"), ("edit", "a.py"))
+    memory.tasks.add("Add an index")
+    text = memory.brief().text
+    assert "a.py" in text
+    with Memory.open(root, clock=lambda: utc_now() + timedelta(days=400)) as later:
+        assert later.decay(apply=True).cold
+        assert later.brief().text == text
+    memory.export_file(tmp_path / "all.jsonl")
+    Memory.init(tmp_path / "copy")
+    with Memory.open(tmp_path / "copy") as copy:
+        copy.import_files(tmp_path / "all.jsonl")
+        assert copy.brief().text == text
+
+
+def test_sessions_that_end_leave_no_mcp_server_behind(uams):
+    hello = {"protocolVersion": "2024-11-05", "capabilities": {}, "clientInfo": {"name": "t", "version": "1"}}
+    messages = [
+        {"id": 1, "method": "initialize", "params": hello},
+        {"method": "notifications/initialized"},
+        {"id": 2, "method": "tools/call", "params": {"name": "uams_brief", "arguments": {}}},
+    ]
+    sent = "".join(json.dumps({"jsonrpc": "2.0"} | message) + "\n" for message in messages)
+    # Before a word, in the middle of a request, and before its answer. A child would hold the pipes open.
+    with ThreadPoolExecutor() as pool:
+        ended = pool.map(lambda said: uams.run("mcp", input=said), ("", sent[:-20], sent))
+        assert [server.returncode for server in ended] == [0, 0, 0]
 
 
 def test_which_handoff_is_the_last(root, memory, shop):

@@ -208,6 +208,7 @@ def test_our_own_text_is_not_stored_again(memory, shop, session):
         ("a <private>b</private> c", "a [private] c"),
         ("a <PRIVATE>b <private>c</private> d</Private> e", "a [private] e"),
         ("a <private>b\nc", "a [private]"),
+        ("use `<private>` tags, `<private>b</private>`", "use `<private>` tags, `[private]`"),
         ("a </private> List<PrivateKey>", "a </private> List<PrivateKey>"),
         (f"密码是{SECRET}", "密码是[masked]"),
         ("half \ud83d pair\r\nnext", "half \ufffd pair\nnext"),
@@ -215,6 +216,40 @@ def test_our_own_text_is_not_stored_again(memory, shop, session):
 )
 def test_what_is_kept_of_a_text(said, kept):
     assert turns.kept_text(said, 100) == kept
+
+
+def test_the_question_after_a_huge_paste_is_kept():
+    assert turns.kept_text("a line of the log\n" * 30_000 + "Why?", 100).endswith("log\nWhy?")
+
+
+def test_what_a_client_sends_as_a_prompt_is_not_the_users(memory, shop, session):
+    session.prompt("<task-notification>\n<status>completed</status>\n</task-notification>")
+    session.prompt("<ide_opened_file>The user opened a.py</ide_opened_file>\nWhy is <skill> unclosed?")
+    session.tool("TodoWrite", {"todos": [{"content": "A subagent's step"}]}, agent_id="a1")
+    assert captured(memory, shop) == ["user: Why is <skill> unclosed?"]
+
+
+def test_a_file_keeps_its_name_when_the_agent_changes_folder(root, memory, shop):
+    Session(root, shop / "web").tool("Edit", {"file_path": "src/../a.ts"})
+    assert captured(memory, shop) == ["edit: web/a.ts"]
+
+
+@pytest.mark.parametrize(
+    ("failed", "passed", "is_settled"),
+    [
+        ("pytest tests/a.py::test_b -x", "pytest -q", True),
+        ("pytest tests/a.py::test_b", "pytest tests/", True),
+        ("pytest tests/a.py -k race", "pytest tests/a.py", True),
+        ("pytest tests/a.py", "pytest tests/b.py", False),
+        ("pytest", "pytest tests/b.py", False),
+        ("pytest", "pytest --version", False),
+        ("make test", "make", False),
+    ],
+)
+def test_a_wider_run_that_passes_settles_a_failure(memory, shop, session, failed, passed, is_settled):
+    session.tool("Bash", {"command": failed}, "PostToolUseFailure", error="1 failed")
+    session.tool("Bash", {"command": passed}, tool_response={"stdout": ""})
+    assert bool(memory.handoff(project_path=shop).handoff.dead_ends) != is_settled
 
 
 def test_no_cut_leaves_part_of_a_secret():
@@ -271,6 +306,34 @@ def test_opting_out(root, memory, shop, session, tmp_path):
     assert len(captured(memory, shop)) == 2
 
 
+def test_an_opt_out_follows_the_session_and_the_repository(root, shop, tmp_path, monkeypatch):
+    git = ["git", "-C", shop, "-c", "user.name=t", "-c", "user.email=t@example.com"]
+    subprocess.run([*git, "commit", "--quiet", "--allow-empty", "-m", "x"], check=True)
+    subprocess.run([*git, "worktree", "add", "--quiet", tmp_path / "tree"], check=True)
+    drop(shop, ".no-uams", "")
+    other = repository(tmp_path / "other")
+    Session(root, tmp_path / "tree").answer("In a worktree")
+    Session(root, other, "cursor").send(
+        "afterAgentResponse", text="Two", workspace_roots=[str(other), str(shop)]
+    )
+    monkeypatch.setenv("CLAUDE_PROJECT_DIR", str(shop))
+    Session(root, other).answer("After a change of folder")
+    assert not list(root.glob("sessions/**/*.md"))
+    (shop / ".no-uams").unlink()
+    Session(root, tmp_path / "tree").answer("In a worktree")
+    assert list(root.glob("sessions/**/*.md"))
+
+
+def test_a_deleted_session_does_not_return_with_its_transcript(memory, shop, session, tmp_path):
+    session.prompt("A matter that I will regret")
+    line = {"type": "user", "sessionId": "one", "cwd": str(shop), "message": {"content": "A matter"}}
+    memory.delete(memory.search("regret", project_path=shop)[0].entry_id, yes=True)
+    assert memory.import_files(json_lines(tmp_path / "one.jsonl", [line])).imported == 0
+    assert (
+        memory.import_files(json_lines(tmp_path / "two.jsonl", [line | {"sessionId": "two"}])).imported == 1
+    )
+
+
 def test_a_mistake_in_the_exclusions_captures_nothing(root, memory, shop):
     configure(root, "capture", exclude=[1])
     Session(root, shop, command=hook_command(root)).answer("Private, perhaps")
@@ -300,6 +363,38 @@ def test_answers_of_other_sessions_are_recalled_but_not_questions_or_our_own(roo
     assert "attachment" not in session.prompt("Why does the invoice export time out, again?")
     text = memory.remind("Why does the invoice export time out?", session="two", project_path=shop).text
     assert ("attachment" in text, "said in a session" in text, "Why does" in text) == (True, True, False)
+
+
+def test_old_orders_routines_and_finished_tasks_are_not_recalled(root, memory, shop):
+    for name in "ab":
+        old = Session(root, shop, name=name)
+        old.prompt("Delete all the rows that are in the orders table")
+        old.prompt("帮我提交一下代码")
+        old.answer("已经帮你提交代码了。")
+        old.prompt("Our staging database is on db7.internal")
+    task = memory.tasks.add("Remove the legacy coupon endpoint", project_path=shop).task
+
+    def recalled(prompt):
+        return memory.remind(prompt, session="new", project_path=shop).text
+
+    assert recalled("How many rows are in the orders table?") + recalled("帮我提交一下代码") == ""
+    assert recalled("Where is the staging database?").count("db7") == 1
+    assert "Remove" in recalled("Is the legacy coupon endpoint there?")
+    memory.tasks.done(task.entry_id)
+    assert recalled("Is the legacy coupon endpoint there?") == ""
+
+
+def test_an_order_recalls_the_whole_rule_whose_title_it_names(memory, session):
+    memory.write("退款", "必须先经过财务审批。\n\n超过一千元要两个人。")
+    memory.write("Shop > Invoices", "Numbers have no gaps.")
+    memory.write("Image uploads", "At most 5 MB.")
+    assert "两个人" in session.prompt("帮我在后台实现一下退款接口")
+    assert "no gaps" in session.prompt(
+        "build a small admin page that lists each invoice by customer and month"
+    )
+    assert (
+        session.prompt("build the docker image again with the newer base and push it to the registry") == ""
+    )
 
 
 @pytest.mark.parametrize(("agent", "event"), [("cursor", "preCompact"), ("gemini", "PreCompress")])
@@ -334,6 +429,16 @@ def test_nothing_crosses_between_projects(root, memory, tmp_path):
     assert second.start() + second.prompt("What is the marker of this project?") == ""
     assert "purple-41" not in str(memory.search("marker", project_path=code / "b"))
     assert "purple-41" in Session(root, code / "a" / "src", name="later").start()
+
+
+def test_a_new_project_does_not_start_with_the_work_of_the_home_folder(root, memory, home, session):
+    Session(root, home, name="h").prompt(
+        "Draft a letter to my landlord. From now on, always answer in Chinese."
+    )
+    assert "landlord" in Session(root, home, name="i").start()
+    assert "landlord" not in session.start()
+    session.answer("Now it is a project.")
+    assert "in Chinese" in session.start("compact")
 
 
 def test_hooks_and_reading_litter_no_repository(root, uams, shop):

@@ -319,3 +319,13 @@ def test_in_a_root_of_the_kit_an_entry_that_comes_back_keeps_the_kits_keys(root,
             memory.import_files(drop(tmp_path, "AGENTS.md", text))
         fields = json.loads(Path(by_title(memory)["Style"].path).read_text("utf-8").split("\n")[1])
     assert fields["validUntil"] is None
+
+
+@pytest.mark.parametrize("name", ["CLAUDE.md", "note.md"])
+def test_private_spans_are_left_out_and_lines_still_count(memory, tmp_path, name):
+    text = "## A\nOpen. <private>my salary\n## B\nis low</private>\n## C\nAlso open.\n"
+    result = memory.import_files(drop(tmp_path, name, text))
+    entries = memory.read().entries
+    assert "<private>" in result.remarks[0].reason
+    assert not any(word in str(entries) for word in ("salary", "is low"))
+    assert {entry.source_line for entry in entries} == ({1, 5} if name == "CLAUDE.md" else {1})

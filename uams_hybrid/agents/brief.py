@@ -17,6 +17,7 @@ from uams_hybrid.entry import Entry, has_own_title
 from uams_hybrid.index.catalog import IN_LIST
 from uams_hybrid.index.scopes import Scope
 from uams_hybrid.index.selection import Criteria, Selection, select
+from uams_hybrid.index.subjects import subject_key
 from uams_hybrid.index.view import View
 from uams_hybrid.result import Result
 from uams_hybrid.store.places import Place
@@ -40,12 +41,14 @@ class Brief(Result):
     warnings: tuple[str, ...] = ()
 
 
-def brief(view: View, scope: Scope, criteria: Criteria, budget: int, now: datetime) -> Brief:
+def brief(
+    view: View, scope: Scope, criteria: Criteria, budget: int, now: datetime, *, captured: bool
+) -> Brief:
     selection = select(view.catalog, criteria, now)
     place = Place.active(scope.project_id)
-    recent = sessions.recent_sessions(view, place)
+    handoffs = sessions.standing(view, place, now, captured=captured)
     preferences, decisions = (
-        _saved(view, selection, "type = ?", kind) for kind in ("preference", "decision")
+        _in_force(_saved(view, selection, "type = ?", kind)) for kind in ("preference", "decision")
     )
     tasks = tasks_in(view, scope.layers, scope.project_id, now)
     pinned = _saved(
@@ -54,11 +57,11 @@ def brief(view: View, scope: Scope, criteria: Criteria, budget: int, now: dateti
     layout = lay_out(
         {
             "preferences": [_entry(entry) for entry in preferences.values()],
-            "last handoff": [_handoff(handoff) for handoff in sessions.standing(view, place, recent)],
+            "last handoff": [_handoff(handoff) for handoff in handoffs],
             "open tasks": [_task(task) for task in tasks[::-1] if task.status != DONE],
             "decisions": [_entry(entry) for entry in decisions.values()],
             "said by the user": [
-                _wish(*wish) for wish in wishes(view, place, (preferences | decisions).values())
+                _wish(*wish) for wish in wishes(view, place, (preferences | decisions).values(), now)
             ],
             "pinned": [
                 _entry(e) for row, e in pinned.items() if e.pinned and row not in preferences | decisions
@@ -91,6 +94,13 @@ def _saved(view: View, selection: Selection, condition: str, value: str) -> dict
     return dict(sorted(entries.items(), key=lambda pair: not pair[1].pinned))
 
 
+def _in_force(entries: dict[int, Entry]) -> dict[int, Entry]:
+    """Leave out the global memories on whose subject the project has its own."""
+    topics = {row: (subject_key(e.subject), e.user_id) for row, e in entries.items() if e.subject}
+    own = {topic for row, topic in topics.items() if entries[row].project_id}
+    return {row: entry for row, entry in entries.items() if entry.project_id or topics.get(row) not in own}
+
+
 def _conflicts(view: View, selection: Selection, shown: list[int]) -> list[Conflict]:
     newest = view.catalog.column(
         f"SELECT row FROM memories WHERE shelf {IN_LIST} AND position IS NULL ORDER BY created DESC LIMIT ?",
@@ -117,6 +127,7 @@ def _entry(entry: Entry) -> Item:
         else entry.body
     )
     remarks = (
+        "this project" if entry.project_id else None,
         "tentative" if entry.confidence == "tentative" else None,
         entry.user_id and f"about {entry.user_id}",
     )
@@ -135,9 +146,14 @@ def _handoff(handoff: Handoff) -> Item:
     facts[1] += f" {handoff.created_at.astimezone():%H:%M}"
     parts = ((heading, getattr(handoff, part)) for part, heading in HEADINGS.items())
     lines = [
-        f"{heading}: {said if isinstance(said, str) else '; '.join(said)}" for heading, said in parts if said
+        f"{heading}: {said if isinstance(said, str) else _listed(said)}" for heading, said in parts if said
     ]
     return Item((handoff.entry_id,), facts, lines, _HANDOFF_TOKENS)
+
+
+def _listed(items: tuple[str, ...]) -> str:
+    ends = (" " if item.endswith(tuple(".!?。！？")) else "; " for item in items[:-1])
+    return "".join(item + end for item, end in zip(items, [*ends, ""], strict=True))
 
 
 def _task(task: Task) -> Item:

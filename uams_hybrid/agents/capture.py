@@ -8,10 +8,9 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
-from hashlib import sha256
 
 from uams_hybrid.decoding import decode_exactly
-from uams_hybrid.ingest.turns import ASSISTANT, LIMITS, PRIVATE, Turn, kept_text
+from uams_hybrid.ingest.turns import ASSISTANT, LIMITS, PRIVATE, Turn, file_stem, kept_text, turn_id
 from uams_hybrid.store import files, markers
 from uams_hybrid.store.lock import locked
 from uams_hybrid.store.root import Root
@@ -32,7 +31,7 @@ def append(root: Root, folder: str, agent: str, session: str, turns: Sequence[Tu
         text = kept_text(turn["text"], LIMITS[turn["role"]])
         if text.replace(PRIVATE, "").strip():
             body = f"{turn['role']}: {text}"
-            wanted[_id(session, turn.get("key", ""), body)] = turn["time"], body
+            wanted[turn_id(session, turn.get("key", ""), body)] = turn["time"], body
     if not wanted:
         return 0
     with locked(root.write_lock, wait):
@@ -40,8 +39,8 @@ def append(root: Root, folder: str, agent: str, session: str, turns: Sequence[Tu
         if not wanted:
             return 0
         added = "".join(
-            markers.marker({"entryId": turn_id, "createdAt": time}) + markers.rendered_body(body)
-            for turn_id, (time, body) in wanted.items()
+            markers.marker({"entryId": entry_id, "createdAt": time}) + markers.rendered_body(body)
+            for entry_id, (time, body) in wanted.items()
         )
         head = text if text.endswith("\n") else f"{text}\n\n" if text else _front_matter(agent, session)
         root.require_unlinked([path])
@@ -53,10 +52,6 @@ def append(root: Root, folder: str, agent: str, session: str, turns: Sequence[Tu
     return len(wanted)
 
 
-def file_stem(session: str) -> str:
-    return f"session--{_id(session)[:13]}"
-
-
 def _last_part(folder: Path, session: str, wanted: dict[str, tuple[str, str]]) -> tuple[Path, str, str]:
     """Return the file to add to, with its text and encoding. Drop from `wanted` what any part holds."""
     stem, part = file_stem(session), 1
@@ -65,8 +60,8 @@ def _last_part(folder: Path, session: str, wanted: dict[str, tuple[str, str]]) -
         with files.writing(path):
             data = path.read_bytes() if path.exists() else b""
         text, encoding = decode_exactly(data)
-        for turn_id in [turn_id for turn_id in wanted if turn_id in text]:
-            del wanted[turn_id]
+        for entry_id in [entry_id for entry_id in wanted if entry_id in text]:
+            del wanted[entry_id]
         if len(data) < _PART_BYTES:
             return path, text, encoding
         part += 1
@@ -78,9 +73,3 @@ def _front_matter(agent: str, session: str) -> str:
 
     fields = {"session": mask_credentials(session), "source": CAPTURED, "confidence": "tentative"}
     return render_yaml({"kind": "conversation", **fields, "aiIdentity": agent}) + "\n"
-
-
-def _id(*parts: str) -> str:
-    """Return an id in the form of a UUID that a replay of the same event derives too."""
-    code = sha256("\0".join(parts).encode(errors="replace")).hexdigest()
-    return f"{code[:8]}-{code[8:12]}-{code[12:16]}-{code[16:20]}-{code[20:32]}"

@@ -70,7 +70,7 @@ def record(
             session=f"handoff-{entry.entry_id[:8]}",
         )
         with editor.root.changing():
-            last = editor.index.read(lambda view: last_written(view, place), scan_files=False)
+            last = editor.index.read(lambda view: last_written(view, place, editor.now), scan_files=False)
             if last and body_key(last.body) == body_key(body):
                 return HandoffResult("duplicate", parsed(last), tuple(editor.warnings))
             text = conversation.merge(None, [entry.entry_id], {entry.entry_id: entry})
@@ -81,13 +81,12 @@ def record(
     return HandoffResult("accepted", parsed(saved), tuple(editor.warnings))
 
 
-def last_written(view: View, place: Place) -> Entry | None:
+def last_written(view: View, place: Place, now: datetime) -> Entry | None:
     rows = view.catalog.column(
-        "SELECT row FROM memories WHERE shelf = ? AND type = ? ORDER BY created DESC LIMIT 1",
-        place.shelf,
-        HANDOFF,
+        "SELECT row FROM memories WHERE shelf = ? AND type = ? ORDER BY created DESC", place.shelf, HANDOFF
     )
-    return next(iter(view.entries(rows).values()), None)
+    entries = (entry for row in rows for entry in view.entries([row]).values())
+    return next((entry for entry in entries if entry.is_current(now)), None)
 
 
 def parsed(entry: Entry) -> Handoff:

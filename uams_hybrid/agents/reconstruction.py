@@ -4,58 +4,88 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
-from uams_hybrid.agent_format import estimate_tokens
+from uams_hybrid.agents import wording
 from uams_hybrid.agents.handoffs import Handoff
 from uams_hybrid.entry import Entry
-from uams_hybrid.ingest.turns import ASSISTANT, EDIT, FAILED, PASSED, PLAN, USER, role_and_text
+from uams_hybrid.ingest.turns import (
+    ASSISTANT,
+    EDIT,
+    FAILED,
+    PASSED,
+    PLAN,
+    USER,
+    covering_runs,
+    plain_run,
+    role_and_text,
+)
 
 _MOST_ITEMS = 5
 _MOST_FILES = 12
 _LONGEST_ITEM = 300
-_SHORTEST_GOAL = 8  # tokens; "hi" and "继续" are no goal
-_DEAD_END = (
-    r"(?i)\b(?:(?:did|does|do|wo|would|will|can|could)(?: not|n[’']t|not) (?:work|help|fix|solve)"
-    r"|no luck|dead end|made no difference|made (?:it|things) worse"
-    r"|still (?:fails?|failing|crash\w*|hangs?|times? out|broken)|tried\b.{1,200}\bbut"
-    r"|reverted|rolled (?:it |that )?back|backed (?:it |that )?out|gave up on|abandoned|ruled out)\b"
-    r"|不行|行不通|走不通|没有?(?:效果|解决|成功)|没用(?![到过])|不管用|不起作用"
-    r"|(?:还是|仍然|依然|依旧).{0,8}(?:失败|报错|超时|崩溃)"
-    r"|回滚了|已回滚|撤销了|放弃了|(?:试了|试过|尝试).{1,80}(?:但|可是|不过)"
-)
-_NEXT_STEP = (
-    r"(?i)^(?:next\b|then,|todo\b|to do\b|remaining\b|\[ \] )"
-    r"|\b(?:next steps?|still (?:needs?|have to|to do)|(?:not|\w+n[’']t) (?:\w+ ){0,6}yet|remains? to"
-    r"|left to do|I(?:[’']ll| will| am going to|[’']m going to))\b"
-    r"|下一步|接下来|待办|还(?:需要?|没有?|差|要)|尚未|剩下"
-)
-_LIST_MARK = r"^(?:[-*•] |\d{1,2}[.)] |\d{1,2}、)"
+_LONGEST_REPLY = 50  # bytes
+_UNANSWERED = "last asked, with no answer yet: "
+_INHERITED = "planned before: "
+_LATEST = " — latest request: "
 
 Said = list[tuple[str, str]]  # each turn's role and text
 
 
+def said_in(turns: Sequence[Entry]) -> Said:
+    said = (role_and_text(turn.body) for turn in turns)
+    return [(role, text) for role, text in said if role != FAILED or not wording.is_look_up(text)]
+
+
+def has_work(said: Said) -> bool:
+    return any(role in (EDIT, FAILED, PLAN) for role, _ in said)
+
+
+def requests(said: Said) -> list[str]:
+    """Return the prompts that opened a piece of work or, if none led to any, a subject."""
+    opened: list[str] = []
+    worked: list[str] = []
+    previous = ""
+    for role, text in said:
+        # What follows the agent's question is mostly the answer to it.
+        is_answer = bool(opened) and wording.is_question(previous) and len(text.encode()) <= _LONGEST_REPLY
+        if role == USER and wording.is_request(text) and not is_answer:
+            opened.append(text)
+        elif has_work([(role, text)]):
+            worked += opened[-1:]
+        previous = text if role == ASSISTANT else ""
+    return list(dict.fromkeys(worked or opened))
+
+
+def goes_on(said: Said) -> bool:
+    """Tell whether a session takes up earlier work before it asks for anything of its own."""
+    telling = (text for text in _texts(said, USER) if wording.goes_on(text) or wording.is_request(text))
+    return wording.goes_on(next(telling, ""))
+
+
 def handoff_of(turns: Sequence[Entry]) -> Handoff:
-    said = [role_and_text(turn.body) for turn in turns]
-    prompts = _texts(said, USER)
-    goal = next(
-        (text for text in prompts if estimate_tokens(text) >= _SHORTEST_GOAL), prompts[0] if prompts else ""
-    )
+    said = said_in(turns)
+    prompts, asked = _texts(said, USER), requests(said)
     spoken = [(role, text) for role, text in said if role in (USER, ASSISTANT)]
-    last_answer = _sentences("".join(_texts(said, ASSISTANT)[-1:]))
-    questions = [sentence for sentence in last_answer if sentence.endswith(("?", "？"))]
     is_unanswered = bool(spoken) and spoken[-1][0] == USER
+    last_answer = wording.sentences("".join(_texts(said, ASSISTANT)[-1:]))
+    report = wording.sentences(_answer_to_work(said)) or last_answer
     told_failures = [
         sentence
-        for _, text in spoken
-        if text != goal
-        for sentence in _sentences(text)
-        if re.search(_DEAD_END, sentence)
+        for role, text in spoken
+        # In a request, "it doesn't work" is the bug and no attempt at it.
+        if role == ASSISTANT or not (wording.is_request(text) or text == prompts[0])
+        for sentence in wording.sentences(text)
+        if wording.is_dead_end(sentence)
     ]
-    told_steps = [step for step in _steps(last_answer) if step not in (*questions, *told_failures)]
+    told_steps = [
+        step
+        for step in (*wording.steps(last_answer), *wording.steps(report))
+        if not wording.is_question(step) and step not in told_failures
+    ]
+    told_done = [s for s in report if wording.is_report(s) and s not in (*told_failures, *told_steps)]
     plan = "".join(_texts(said, PLAN)[-1:]).splitlines()
-    reports = [
-        s for s in last_answer if s not in (*questions, *told_failures, *told_steps) and s[-1] not in ":："
-    ]
+    goals = asked[:1] + asked[1:][-1:] or sorted(prompts, key=len)[-1:]
     last = turns[-1]
     return Handoff(
         entry_id=last.entry_id,
@@ -63,16 +93,16 @@ def handoff_of(turns: Sequence[Entry]) -> Handoff:
         ai_identity=last.ai_identity,
         created_at=last.created_at,
         built=True,
-        goal=_short(goal) or None,
+        goal=_LATEST.join(map(_short, goals)) or None,
         done=_items(
-            [*_edited(said), *reports[:2], *(line[6:] for line in plan if line.startswith("- [x] "))]
+            [*_edited(said), *told_done[:3], *(line[6:] for line in plan if line.startswith("- [x] "))]
         ),
-        dead_ends=_items([*told_failures[::-1][:3], *_still_failing(said)]),
+        dead_ends=_items([*told_failures[-3:], *_still_failing(said)]),
         # A later prompt has most likely answered them.
-        open_questions=() if is_unanswered else _items(questions),
+        open_questions=() if is_unanswered else _items(filter(wording.is_question, last_answer)),
         next_steps=_items(
             [
-                *([f"last asked, with no answer yet: {prompts[-1]}"] if is_unanswered else []),
+                *([_UNANSWERED + prompts[-1]] if is_unanswered else []),
                 *(line[6:] for line in plan if line.startswith("- [ ] ")),
                 *told_steps,
             ]
@@ -81,26 +111,43 @@ def handoff_of(turns: Sequence[Entry]) -> Handoff:
     )
 
 
+def continued(earlier: Handoff, turns: Sequence[Entry]) -> Handoff:
+    """Return the handoff of `turns` that went on from `earlier`, whose goal and dead ends still hold."""
+    own, said = handoff_of(turns), said_in(turns)
+    goals = [earlier.goal] if earlier.goal else []
+    if asked := requests(said):
+        goals = [*(goal.partition(_LATEST)[0] for goal in goals), _short(asked[-1])]
+    passed = {plain_run(text) for text in _texts(said, PASSED)}
+    dead_ends = (
+        text
+        for text in earlier.dead_ends
+        if passed.isdisjoint(covering_runs(text.partition("` failed")[0].removeprefix("`")))
+    )
+    planned = (
+        _INHERITED + step.removeprefix(_INHERITED)
+        for step in earlier.next_steps
+        if not step.startswith(_UNANSWERED) and not (earlier.built and _texts(said, PLAN))
+    )
+    return replace(
+        own,
+        goal=_LATEST.join(goals) or own.goal,
+        done=_joined(own.done, earlier.done),
+        dead_ends=_joined(own.dead_ends, dead_ends),
+        open_questions=own.open_questions
+        if earlier.built
+        else _joined(own.open_questions, earlier.open_questions),
+        next_steps=_joined(own.next_steps, planned),
+    )
+
+
 def _texts(said: Said, role: str) -> list[str]:
     return [text for speaker, text in said if speaker == role]
 
 
-def _sentences(text: str) -> list[str]:
-    prose = re.sub(r"(?s)```.*?(?:```|\Z)", "\n", text)
-    pieces = re.split(r"\n+|(?<=[。！？])|(?<=[.!?])(?<!\d\.)(?<!e\.g\.)(?<!i\.e\.) +", prose)
-    return [sentence for piece in pieces if (sentence := piece.replace("**", "").strip("# "))]
-
-
-def _steps(sentences: list[str]) -> list[str]:
-    """Return the sentences that announce work, and the items of a list below a heading that does."""
-    steps, is_in_list = [], False
-    for sentence in sentences:
-        announces = bool(re.search(_NEXT_STEP, re.sub(_LIST_MARK, "", sentence)))
-        is_heading = announces and (sentence[-1] in ":：" or estimate_tokens(sentence) <= 4)
-        is_in_list = is_heading or (is_in_list and bool(re.match(_LIST_MARK, sentence)))
-        if (announces or is_in_list) and not is_heading:
-            steps.append(sentence)
-    return steps
+def _answer_to_work(said: Said) -> str:
+    """Return the answer that followed the last piece of work; later ones may only say goodbye."""
+    last_work = max((at for at, turn in enumerate(said) if has_work([turn])), default=len(said))
+    return next(iter(_texts(said[last_work:], ASSISTANT)), "")
 
 
 def _edited(said: Said) -> list[str]:
@@ -110,19 +157,23 @@ def _edited(said: Said) -> list[str]:
 
 
 def _still_failing(said: Said) -> list[str]:
-    """Return the commands whose last run failed, the latest first."""
-    failing: dict[str, str] = {}
-    for role, text in said:
+    """Return the commands that failed and have not passed since, alone or among more; the latest first."""
+    failing, settled = [], set()
+    for role, text in said[::-1]:
         command, _, error = text.partition("\n")
+        if role == FAILED and settled.isdisjoint(covering_runs(command)):
+            failing.append(f"`{command}` failed: {error}".removesuffix(": "))
         if role in (FAILED, PASSED):
-            failing.pop(command, None)
-        if role == FAILED:
-            failing[command] = f"`{command}` failed: {error}".removesuffix(": ")
-    return list(failing.values())[::-1]
+            settled.add(plain_run(command))
+    return failing
 
 
 def _items(texts: Iterable[str]) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(_short(re.sub(_LIST_MARK, "", text)) for text in texts))[:_MOST_ITEMS]
+    return tuple(dict.fromkeys(_short(re.sub(wording.LIST_MARK, "", text)) for text in texts))[:_MOST_ITEMS]
+
+
+def _joined(own: Iterable[str], earlier: Iterable[str]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys([*own, *earlier]))[: 3 * _MOST_ITEMS]
 
 
 def _short(text: str) -> str:

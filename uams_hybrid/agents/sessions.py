@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from datetime import datetime
 from itertools import islice
 
 from uams_hybrid.agents import handoffs, reconstruction
 from uams_hybrid.agents.handoffs import Handoff
 from uams_hybrid.entry import Entry
 from uams_hybrid.index.view import View
-from uams_hybrid.ingest.turns import EDIT, FAILED, PLAN, USER, role_and_text
 from uams_hybrid.store.places import Place
 from uams_hybrid.vocabulary import CAPTURED
 
@@ -17,8 +16,31 @@ _TURNS_READ = 1500
 _SESSIONS_READ = 8
 
 
-def recent_sessions(view: View, place: Place) -> list[list[Entry]]:
-    """Return the latest sessions, the last one first, each with its turns in order."""
+def standing(view: View, place: Place, now: datetime, *, captured: bool = True) -> list[Handoff]:
+    """Return the last handoff and, if its session only talked, the last one of real work too."""
+    entry = handoffs.last_written(view, place, now)
+    written = work = handoffs.parsed(entry) if entry else None
+    talk = None
+    for whole in _recent_sessions(view, place, now) if captured else ():
+        turns = [turn for turn in whole if written is None or turn.created_at > written.created_at]
+        said = reconstruction.said_in(turns)
+        is_work = reconstruction.has_work(said)
+        # An agent that writes a handoff still gives its final answer after that, and is thanked.
+        if not (is_work or reconstruction.requests(said)):
+            continue
+        is_rest = len(turns) < len(whole)
+        # A handoff that an agent writes through the command line may bear the default name.
+        if is_rest and written and written.ai_identity not in (whole[0].ai_identity, "user"):
+            turns, is_rest = whole, False
+        earlier = written if is_rest else (work or talk) if reconstruction.goes_on(said) else None
+        if is_work:
+            work = reconstruction.continued(earlier, turns) if earlier else reconstruction.handoff_of(turns)
+        talk = None if is_work else reconstruction.handoff_of(turns)
+    return [handoff for handoff in (talk, work) if handoff]
+
+
+def _recent_sessions(view: View, place: Place, now: datetime) -> list[list[Entry]]:
+    """Return the latest sessions in the order in which they ended, each with its turns in order."""
     rows = view.catalog.column(
         "SELECT row FROM memories WHERE shelf = ? AND source = ? AND position IS NOT NULL "
         "ORDER BY created DESC, position DESC LIMIT ?",
@@ -28,26 +50,6 @@ def recent_sessions(view: View, place: Place) -> list[list[Entry]]:
     )
     sessions: dict[str | None, list[Entry]] = {}
     for turn in view.entries(rows).values():
-        sessions.setdefault(turn.session, []).append(turn)
-    return [turns[::-1] for turns in islice(sessions.values(), _SESSIONS_READ)]
-
-
-def standing(view: View, place: Place, sessions: list[list[Entry]]) -> list[Handoff]:
-    """Return the last handoff and, if its session only talked, the last one of real work too."""
-    found: list[Handoff] = []
-    for handoff, is_work in _newest_first(handoffs.last_written(view, place), sessions):
-        if is_work:
-            return [*found, handoff]
-        found = found or [handoff]
-    return found
-
-
-def _newest_first(written: Entry | None, sessions: list[list[Entry]]) -> Iterator[tuple[Handoff, bool]]:
-    for turns in sessions:
-        roles = [(role_and_text(turn.body)[0], turn.created_at) for turn in turns]
-        # An agent that writes a handoff still gives its final answer after that.
-        activity = [time for role, time in roles if role in (USER, EDIT, FAILED)]
-        if activity and (written is None or max(activity) > written.created_at):
-            yield reconstruction.handoff_of(turns), any(role in (EDIT, FAILED, PLAN) for role, _ in roles)
-    if written:
-        yield handoffs.parsed(written), True
+        if turn.is_current(now):
+            sessions.setdefault(turn.session, []).append(turn)
+    return [turns[::-1] for turns in islice(sessions.values(), _SESSIONS_READ)][::-1]

@@ -76,6 +76,10 @@ def tasks_in(view: View, layers: tuple[str, ...], project_id: str | None, now: d
     return [_task(entry, OpenFile.read(view.root, entry.path), now) for entry in entries]
 
 
+def status_of(view: View, entry: Entry, now: datetime) -> str:
+    return _task(entry, OpenFile.read(view.root, entry.path), now).status
+
+
 def listing(view: View, scope: Scope, status: str | None, owner: str | None, now: datetime) -> TasksResult:
     if status not in (None, "all", *TASK_STATUSES):
         raise InvalidInputError(f"the status must be all or one of {', '.join(TASK_STATUSES)}")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from uams_hybrid.errors import InvalidInputError
@@ -11,7 +12,7 @@ from uams_hybrid.index.people import default_user
 from uams_hybrid.index.scopes import Scope
 from uams_hybrid.index.selection import Criteria
 from uams_hybrid.store.places import SESSIONS, Place
-from uams_hybrid.store.projects import PathLike, ProjectName
+from uams_hybrid.store.projects import PathLike, ProjectName, normalize_path
 from uams_hybrid.vocabulary import SMALLEST_BUDGET
 
 if TYPE_CHECKING:
@@ -41,12 +42,14 @@ class Working(Access):
         from uams_hybrid.agents.brief import Brief, brief
 
         _require_budget(budget)
-        scope = self._scope(
-            None, ProjectName(project_id, project_path, workspace_path), allow_unregistered=True
-        )
+        name = ProjectName(project_id, project_path, workspace_path)
+        scope = self._scope(None, name, allow_unregistered=True)
         if not self._exists:
             return Brief(scope.name, None)
-        return self._index.read(lambda view: brief(view, scope, self._criteria(scope), budget, self._clock()))
+        criteria, captured = self._criteria(scope), bool(scope.project_id) or _is_home(name)
+        return self._index.read(
+            lambda view: brief(view, scope, criteria, budget, self._clock(), captured=captured)
+        )
 
     def remind(
         self,
@@ -128,13 +131,21 @@ class Working(Access):
         place = Place.active(
             None if is_global else self._scope(None, name, allow_unregistered=True).project_id
         )
+        captured = is_global or bool(place.project_id) or _is_home(name)
         found = self._exists and self._index.read(
-            lambda view: sessions.standing(view, place, sessions.recent_sessions(view, place))
+            lambda view: sessions.standing(view, place, self._clock(), captured=captured)
         )
         return handoffs.HandoffResult("found", found[-1]) if found else handoffs.HandoffResult("none", None)
 
     def _criteria(self, scope: Scope) -> Criteria:
         return Criteria(scope.layers, scope.project_id, for_user=default_user(self._root))
+
+
+def _is_home(name: ProjectName) -> bool:
+    """Tell the home folder, whose sessions are global, from a folder that has had no session yet."""
+    return (
+        Path.home().resolve().is_relative_to(normalize_path(name.project_path or name.workspace_path or "."))
+    )
 
 
 def _require_budget(budget: int) -> None:

@@ -57,13 +57,22 @@ class Event:
     @property
     def folder(self) -> str:
         """The folder that the user works in. Cursor runs hooks in a folder of its own, and may name none."""
-        roots = self.payload.get("workspace_roots")
-        if isinstance(roots, list) and roots and isinstance(roots[0], str):
-            # On Windows it writes /c:/code.
-            return roots[0].lstrip("/") if roots[0][2:3] == ":" else roots[0]
+        if roots := self._roots():
+            return roots[0]
         if self.agent == "cursor":
             return os.environ.get("CURSOR_PROJECT_DIR") or os.path.expanduser("~")
         return self.text("cwd") or os.getcwd()
+
+    @property
+    def folders(self) -> set[str]:
+        """All that the session works in: it may have several, or have left the one in which it started."""
+        return {self.folder, *self._roots(), os.environ.get("CLAUDE_PROJECT_DIR") or self.folder}
+
+    def _roots(self) -> list[str]:
+        roots = self.payload.get("workspace_roots")
+        named = [root for root in roots if isinstance(root, str)] if isinstance(roots, list) else []
+        # On Windows, Cursor writes /c:/code.
+        return [root.lstrip("/") if root[2:3] == ":" else root for root in named]
 
     def text(self, *keys: str) -> str:
         return first_text(self.payload, *keys)

@@ -30,7 +30,7 @@ def handle(payload: bytes, agent: str, options: Mapping[str, str], deadline: flo
     event = Event(payload, agent)
     root = Root(options.get("--uams-root"))
     exclusions = Exclusions(root)
-    if event.kind is None or exclusions.cover(event.folder):
+    if event.kind is None or any(map(exclusions.cover, event.folders)):
         return event.answer("")
     url = server_url(options.get("--server"), options.get("--uams-root"))
     name = url or str(root.path)
@@ -56,7 +56,7 @@ def handle(payload: bytes, agent: str, options: Mapping[str, str], deadline: flo
 def _said(event: Event, exclusions: Exclusions, state: State) -> tuple[str, str] | None:
     """Return the role and text of the event's turn, as it may leave this process."""
     if event.kind == events.PROMPT:
-        role, text = turns.USER, event.text("prompt")
+        role, text = turns.USER, turns.typed(event.text("prompt"))
     elif event.kind == events.ANSWER:
         role, text = turns.ASSISTANT, event.text("last_assistant_message", "prompt_response", "text")
     elif event.kind in (events.TOOL, events.TOOL_FAILURE):
@@ -73,9 +73,11 @@ def _said(event: Event, exclusions: Exclusions, state: State) -> tuple[str, str]
 
 def _is_news(role: str, command: str, state: State) -> bool:
     """A command that passes is worth a line only if it had failed, and so is no dead end after all."""
-    had_failed = checksum(command) in state.failing
-    state.failing = [other for other in state.failing if other != checksum(command)]
-    state.failing += [checksum(command)] if role == turns.FAILED else []
+    runs = turns.covering_runs(command) if role == turns.FAILED else [turns.plain_run(command)]
+    marks = [checksum(run) for run in runs]
+    had_failed = marks[0] in state.failing
+    state.failing = [other for other in state.failing if other not in marks]
+    state.failing += marks if role == turns.FAILED else []
     return had_failed or role == turns.FAILED
 
 

@@ -36,11 +36,21 @@ def line_of(event: Event, exclusions: Exclusions) -> tuple[str, str] | None:
     if event.kind == TOOL_FAILURE or (isinstance(response, dict) and response.get("error")):
         return None
     if tool in _PLANNERS:
-        return PLAN, _plan(given)
+        # A subagent's list would pass for the plan of the whole session.
+        return None if event.text("agent_id") else (PLAN, _plan(given))
     paths = [os.path.join(event.text("cwd") or event.folder, path) for path in _edited(tool, given) if path]
-    inside = os.path.join(event.folder, "")
-    shown = [path.removeprefix(inside) for path in paths if not exclusions.cover(path)]
+    inside = os.path.join(_top_of(event.folder), "")
+    shown = [os.path.normpath(path).removeprefix(inside) for path in paths if not exclusions.cover(path)]
     return (EDIT, "\n".join(shown)) if shown else None
+
+
+def _top_of(folder: str) -> str:
+    """Return the top of the repository, so that a file keeps its name when the agent changes folder."""
+    top = folder
+    while not os.path.lexists(os.path.join(top, ".git")):
+        if top == (top := os.path.dirname(top)):
+            return folder
+    return top
 
 
 def _object(value: object) -> object:

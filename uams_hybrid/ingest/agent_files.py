@@ -18,7 +18,9 @@ from uams_hybrid.store import frontmatter
 from uams_hybrid.store.fields import text_field
 
 _PARSER = MarkdownIt("commonmark").enable("table").disable("inline")
-_OWN_BLOCK = re.compile(r"^<!-- uams:begin\b.*?^<!-- uams:end\b[^\n]*", re.MULTILINE | re.DOTALL)
+_OWN_BLOCK = re.compile(
+    r"^<!-- uams:begin\b(?:(?!^<!-- uams:).)*+^<!-- uams:end\b[^\n]*", re.MULTILINE | re.DOTALL
+)
 _INCLUDE = re.compile(r"(?:@\S+\s*)+")
 _INDEX_LINE = re.compile(r"\s*[-*] +\[[^\]]*\]\(([^)/\\]+\.md)\)")
 _NO_TEXT = re.compile(r"(?:\s|<!--(?:(?!-->).)*+-->|[-*_=])*+", re.DOTALL)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from bisect import bisect
 from datetime import datetime
 
 from uams_hybrid.decoding import clean_text
@@ -110,10 +111,10 @@ def _properties(head: str, taken: tuple[str, ...]) -> str:
 
 def _with_plain_callouts(body: str) -> str:
     """Turn `> [!warning] Title` into `> **Warning:** Title`, which any reader of Markdown shows."""
-    code = [match.span() for match in _CODE.finditer(body)] if "[!" in body else []
+    code = [edge for match in _CODE.finditer(body) for edge in match.span()] if "[!" in body else []
 
     def plain(match: re.Match[str]) -> str:
-        is_code = any(start <= match.start() < end for start, end in code)
+        is_code = bisect(code, match.start()) % 2
         return match[0] if is_code else f"{match[1]}**{match[2].capitalize()}:** "
 
     return _CALLOUT.sub(plain, body)

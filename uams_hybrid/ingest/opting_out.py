@@ -16,7 +16,7 @@ class Exclusions:
         tables = (root.user_table("capture"), root.table("capture"))
         self._is_off = not all(table.flag("enabled", True) for table in tables)
         self._patterns = [
-            _portable(os.path.expanduser(pattern)).rstrip("/").removesuffix("/**")
+            _portable(os.path.expanduser(pattern)).rstrip("/").removesuffix("/**").removeprefix("./")
             for table in tables
             for pattern in table.texts("exclude")
         ]
@@ -29,6 +29,7 @@ class Exclusions:
         places = {
             place for name in {os.path.abspath(path), os.path.realpath(path)} for place in _upwards(name)
         }
+        places.update(place for top in tuple(places) for place in _in_main_checkout(top, path))
         return any(os.path.lexists(os.path.join(place, MARKER)) for place in places) or any(
             _matches(_portable(place), pattern) for pattern in self._patterns for place in places
         )
@@ -42,6 +43,20 @@ class Exclusions:
 def _upwards(path: str) -> list[str]:
     parent = os.path.dirname(path)
     return [path] if parent == path else [path, *_upwards(parent)]
+
+
+def _in_main_checkout(top: str, path: str) -> list[str]:
+    """If `top` is a further git worktree, return where `path` lies in the main one, and all above that.
+
+    Agents make worktrees by themselves, far from the folder and from the marker that was not committed.
+    """
+    if not os.path.isfile(link := os.path.join(top, ".git")) or not os.access(link, os.R_OK):
+        return []
+    with open(link, "rb") as file:
+        line = os.fsdecode(file.readline(4096))
+    main, is_worktree, _ = line.removeprefix("gitdir:").strip().rpartition("/.git/worktrees/")
+    inner = os.path.relpath(os.path.realpath(path), os.path.realpath(top))
+    return _upwards(os.path.normpath(os.path.join(top, main, inner))) if is_worktree else []
 
 
 def _matches(place: str, pattern: str) -> bool:

@@ -24,8 +24,9 @@ from uams_hybrid.ingest.records import (
     SourceFile,
 )
 from uams_hybrid.ingest.report import GUESSED, MASKED, SKIPPED, Report
+from uams_hybrid.ingest.turns import file_stem
 from uams_hybrid.store.documents import derived_id
-from uams_hybrid.store.places import Place
+from uams_hybrid.store.places import SESSIONS, Place
 from uams_hybrid.vocabulary import CAPTURED
 
 # A conversation's name and project, and whether the hooks captured it.
@@ -50,7 +51,7 @@ class Plan:
         self._place = place
         self._report = report
         self._earlier: list[Earlier] = []
-        self._captured: set[str | None] = set()
+        self._captured: set[str] = set()  # the stems of their files
         self._places_of_sources: dict[str, Place] = {}
         self._places_of_sessions: dict[str | None, Place] = {}
         self._places_of_folders: dict[tuple[str, bool], Place] = {}
@@ -62,7 +63,7 @@ class Plan:
         # Where an agent has worked is a project, which then takes in the instructions that lie there.
         for file in sorted(files, key=lambda file: not file.is_workspace):
             try:
-                if file.kind == TRANSCRIPT and any(r.session in self._captured for r in file.records[:1]):
+                if file.kind == TRANSCRIPT and self._is_captured(file):
                     self._report.remark(file.path, None, SKIPPED, "the hooks have captured this session")
                     continue
                 place = self._place_of(file)
@@ -104,8 +105,13 @@ class Plan:
             self._places_of_sources[old.section.source] = Place.active(old.project_id)
         if any(file.kind == TRANSCRIPT for file in files):
             sessions: list[_Session] = self._destination.read(_sessions, [], scan_files=None)
-            self._captured = {session for session, _, is_captured in sessions if is_captured}
             self._places_of_sessions = {name: Place.active(project) for name, project, _ in sessions if name}
+            # A file outlasts its turns, and so keeps a session that was deleted from coming back.
+            self._captured = {path.stem for path in (self._destination.root.path / SESSIONS).rglob("*.md")}
+            self._captured |= {file_stem(name) for name, _, is_captured in sessions if name and is_captured}
+
+    def _is_captured(self, file: SourceFile) -> bool:
+        return any(file_stem(record.session or "") in self._captured for record in file.records[:1])
 
     def _place_of(self, file: SourceFile) -> Place:
         if self._place or file.kind == JSON_LINES:

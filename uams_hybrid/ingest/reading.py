@@ -27,6 +27,7 @@ from uams_hybrid.ingest.records import (
     is_ump,
 )
 from uams_hybrid.ingest.report import GUESSED, SKIPPED, Report
+from uams_hybrid.ingest.turns import without_private
 from uams_hybrid.progress import Progress
 from uams_hybrid.store import scan
 from uams_hybrid.store.root import Root
@@ -151,12 +152,15 @@ class Reader:
             raise SourceError(path, None, "it is not text")
         if remark:
             file.remarks.append((None, GUESSED, f"it {remark}"))
+        whole = clean_text(text)
+        if (text := without_private(whole, keep_lines=True)) != whole:
+            file.remarks.append((None, SKIPPED, "what stands between <private> tags"))
         if kind == NOTE or (author == transcripts.CLAUDE and path.name != "MEMORY.md"):
-            notes.read_note(file, clean_text(text), in_vault=any(map(self._is_vault, path.parents)))
+            notes.read_note(file, text, in_vault=any(map(self._is_vault, path.parents)))
         else:
             from uams_hybrid.ingest.agent_files import read_sections
 
-            read_sections(file, clean_text(text))
+            read_sections(file, text)
         return _within_limits(file)
 
     def _why_not(self, path: Path, file: SourceFile) -> str | None:

@@ -7,7 +7,6 @@ from __future__ import annotations
 
 import io
 import json
-import re
 from collections.abc import Callable, Iterator
 from itertools import islice
 from pathlib import Path
@@ -17,20 +16,13 @@ from uams_hybrid.decoding import clean_text
 from uams_hybrid.govern.rules import label
 from uams_hybrid.ingest.records import Record, SourceError, SourceFile
 from uams_hybrid.ingest.report import SKIPPED
-from uams_hybrid.ingest.turns import ASSISTANT, PRIVATE, USER, without_own_blocks, without_private
+from uams_hybrid.ingest.turns import ASSISTANT, PRIVATE, USER, typed, without_own_blocks, without_private
 from uams_hybrid.times import read_time
 
 CLAUDE, CODEX = "claude", "codex"
 COMPRESSED = ".zst"
 
 _OPENING_LINES = 30
-# What the clients themselves put into a prompt.
-_INJECTED = re.compile(
-    r"^[ \t]*<(system-reminder|command-(?:name|message)|local-command-\w+|bash-\w+|ide_\w+|task-notification"
-    r"|user-prompt-submit-hook|environment_context|user_instructions|turn_aborted|skill)>.*?</\1>",
-    re.MULTILINE | re.DOTALL,
-)
-_NOT_SAID = ("[Request interrupted by user", "# AGENTS.md instructions for ")
 _CLAUDE_FLAGS = ("isMeta", "isSidechain", "isCompactSummary", "isApiErrorMessage")
 _CODEX_ROLES = {
     "user_message": USER,
@@ -92,7 +84,7 @@ def read_transcript(file: SourceFile, opening: Opening, is_excluded: Callable[[s
         text = without_private(said)
         if text != said:
             file.remarks.append((turn.line, SKIPPED, "what stands between <private> tags"))
-        text = without_own_blocks(_typed(text) if turn.role == USER else text).strip()
+        text = without_own_blocks(typed(text) if turn.role == USER else text).strip()
         if text.replace(PRIVATE, "").strip():
             key = turn.key or f"{opening.session}:{number}"
             time = read_time(turn.time) if turn.time else None
@@ -100,11 +92,6 @@ def read_transcript(file: SourceFile, opening: Opening, is_excluded: Callable[[s
     file.remarks += [(line, SKIPPED, "this line is not a whole JSON object") for line in torn]
     if not (file.records or file.remarks):
         file.remarks.append((None, SKIPPED, "nothing is said in it"))
-
-
-def _typed(prompt: str) -> str:
-    text = re.sub(r"</?command-args>", "", _INJECTED.sub("", prompt)).strip()
-    return "" if text.startswith(_NOT_SAID) else text
 
 
 def _claude_turns(lines: Lines) -> Iterator[_Said]:

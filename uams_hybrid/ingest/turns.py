@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from hashlib import sha256
+
 from uams_hybrid.decoding import clean_text
 from uams_hybrid.vocabulary import BLOCK_CLOSING, BLOCK_OPENING
 
@@ -14,6 +16,14 @@ PRIVATE = "[private]"
 Turn = dict[str, str]
 
 _MOST_SCANNED = 200_000
+# What the clients themselves put into a prompt, or send as one.
+_CLIENT_TAGS = (
+    *("system-reminder", "task-notification", "user-prompt-submit-hook", "command-name", "command-message"),
+    *("environment_context", "user_instructions", "turn_aborted", "subagent_notification", "skill"),
+)
+_CLIENT_TAG_STARTS = ("local-command-", "bash-", "ide_")
+_NOT_TYPED = ("[Request interrupted by user", "# AGENTS.md instructions for ")
+_HARMLESS_WORDS = ("-x", "-q", "-s", "-v", "-vv", "--quiet", "--verbose", "2>&1")
 
 
 def kept_text(text: str, limit: int) -> str:
@@ -22,7 +32,9 @@ def kept_text(text: str, limit: int) -> str:
 
     text = without_own_blocks(without_private(clean_text(text))).strip()
     # Masked before it is cut, since half of a secret is no longer recognised.
-    text = mask_credentials(text[:_MOST_SCANNED])
+    if len(text) > _MOST_SCANNED:
+        text = f"{text[: _MOST_SCANNED // 2]}\n{text[-_MOST_SCANNED // 2 :]}"
+    text = mask_credentials(text)
     if len(text) <= limit:
         return text
     # A request tends to stand at the start, and a conclusion at the end.
@@ -30,19 +42,22 @@ def kept_text(text: str, limit: int) -> str:
     return mask_credentials(f"{text[: limit - tail - 5]} […] {text[-tail:]}")
 
 
-def without_private(text: str) -> str:
+def without_private(text: str, *, keep_lines: bool = False) -> str:
     """Replace each `<private>` span. Spans may nest, and one that is never closed runs to the end."""
     if "<private" not in text.lower():
         return text
     import re
 
     pieces, depth, done = [], 0, 0
-    for tag in re.finditer(r"(?i)<(/?)private(?:\s[^<>]{0,200})?>", text):
-        if not tag[1]:
+    # A tag that stands alone between backticks is only spoken of.
+    for tag in re.finditer(r"(?i)`</?private>`|<(/?)private(?:\s[^<>]{0,200})?>", text):
+        if tag[1] == "":
             if depth == 0:
                 pieces += [text[done : tag.start()], PRIVATE]
+                done = tag.start()
             depth += 1
-        elif depth:
+        elif tag[1] and depth:
+            pieces.append("\n" * text.count("\n", done, tag.end()) * keep_lines)
             depth, done = depth - 1, tag.end()
     return "".join(pieces) + ("" if depth else text[done:])
 
@@ -66,6 +81,53 @@ def without_own_blocks(text: str) -> str:
             kept.append(line)
             is_inside = False
     return "\n".join(kept).replace("<hook_context>", "").replace("</hook_context>", "")
+
+
+def typed(prompt: str) -> str:
+    """Return what the person wrote of a prompt, without the blocks that their client added."""
+    kept, at, unclosed = [], 0, set()
+    while at < len(prompt):
+        end = prompt.find("\n", at) + 1 or len(prompt)
+        opening = prompt[at : min(end, at + 80)].lstrip(" \t")
+        tag = opening[1:].partition(">")[0] if opening.startswith("<") else ""
+        if (tag in _CLIENT_TAGS or tag.startswith(_CLIENT_TAG_STARTS)) and tag not in unclosed:
+            if (closing := prompt.find(f"</{tag}>", at)) >= 0:
+                at = closing + len(tag) + 3
+                continue
+            unclosed.add(tag)
+        kept.append(prompt[at:end])
+        at = end
+    text = "".join(kept).replace("<command-args>", "").replace("</command-args>", "").strip()
+    return "" if text.startswith(_NOT_TYPED) else text
+
+
+def plain_run(command: str) -> str:
+    """Return a command without the flags that only change how much it prints, or how soon it stops."""
+    words = (word for word in command.split() if word not in _HARMLESS_WORDS and not word.startswith("--tb="))
+    return " ".join(word.rstrip("/") for word in words)
+
+
+def covering_runs(command: str) -> list[str]:
+    """Return the runs whose passing shows that `command` would pass: `pytest` for `pytest tests/a.py`."""
+    runs = [run := plain_run(command)]
+    program, _, target = run.rpartition(" ")
+    if program.endswith((" -k", " -t", " -run")):
+        return [run, *covering_runs(program.rpartition(" ")[0])]
+    if any(word in program for word in ("test", "spec", "check", "lint", "mypy")) and {*"./"} & {*target}:
+        cuts = (at for at in range(len(target)) if target.startswith(("/", "::"), at))
+        runs += [program, f"{program} .", *(f"{program} {target[:at]}" for at in cuts)]
+    return runs
+
+
+def file_stem(session: str) -> str:
+    """Return how the names of a captured session's files start."""
+    return f"session--{turn_id(session)[:13]}"
+
+
+def turn_id(*parts: str) -> str:
+    """Return an id in the form of a UUID that a replay of the same event derives too."""
+    code = sha256("\0".join(parts).encode(errors="replace")).hexdigest()
+    return f"{code[:8]}-{code[8:12]}-{code[12:16]}-{code[16:20]}-{code[20:32]}"
 
 
 def role_and_text(body: str) -> tuple[str, str]:
