@@ -154,7 +154,7 @@ def test_two_claims_fork_and_other_changes_to_a_task_do_not(a, b, remote):
     owners = {task.entry_id: task.owner for task in a.tasks.list().tasks}
     (second,) = set(conflict.entry_ids) - {claimed}
     assert owners == {claimed: "ada", second: "bo", renewed: "ada"}
-    with pytest.raises(RuleError, match="--keep"):
+    with pytest.raises(RuleError, match="`keep`"):
         a.resolve(claimed, second, merge="Fix it")
     a.resolve(claimed, keep=second)
     assert hand_over(a, b, remote).conflicts == ()

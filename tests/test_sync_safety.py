@@ -195,7 +195,7 @@ def test_a_silent_remote_times_out_and_never_holds_the_write_lock(a, silent_port
         syncing = pool.submit(a.sync, f"git://127.0.0.1:{silent_port.getsockname()[1]}/memory.git", timeout=2)
         connection, _ = silent_port.accept()
         with connection, locked(a.root / ".locks" / "write.lock", 0):
-            with pytest.raises(UnreachableError, match="--timeout"):
+            with pytest.raises(UnreachableError, match="`timeout`"):
                 syncing.result()
             while connection.recv(4096):  # until git is gone
                 pass

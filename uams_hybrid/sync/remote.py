@@ -79,7 +79,7 @@ class Remote:
         self.branch = next(
             name for name in (self._upstream, *default, "main", "master", *heads) if name in heads
         )
-        tip = heads[self.branch]
+        tip: str = heads[self.branch]
         if self._repository.commit_at(_FETCHED) != tip:
             options = ("--quiet", "--no-tags", "--no-recurse-submodules", "--no-write-fetch-head")
             # The fetch of a killed sync may still be running, so a fetch itself moves no reference.
