@@ -30,7 +30,7 @@ from uams_hybrid.store.checkouts import checkout_of
 from uams_hybrid.store.documents import read_document
 from uams_hybrid.store.editing import OpenFile
 from uams_hybrid.store.projects import Project, ProjectName
-from uams_hybrid.vocabulary import DELETED
+from uams_hybrid.vocabulary import CAPTURED, DELETED
 
 _NAMED_IN_WARNING = 5
 _ASKED_OF_GIT = 20
@@ -193,6 +193,9 @@ def _remove_emptied_conversations(editor: Editor, paths: set[str]) -> None:
     """Remove files that hold only the places of erased turns, since their names tell of the conversation."""
 
     def is_emptied(view: View, file: OpenFile) -> bool:
+        # A captured session's name tells nothing, and its file keeps the transcript from being imported.
+        if file.field("source") == CAPTURED:
+            return False
         if not file.turns or read_document(file.path, file.data, editor.now).memories:
             return False
         rows = view.catalog.column(
