@@ -28,6 +28,7 @@ LOWEST_FIRST = (
     "agents",
     "facade",
     "memory",
+    "results",
     "evaluation",
     "mcp",
     "remote",
