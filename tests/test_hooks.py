@@ -229,6 +229,12 @@ def test_what_a_client_sends_as_a_prompt_is_not_the_users(memory, shop, session)
     assert captured(memory, shop) == ["user: Why is <skill> unclosed?"]
 
 
+def test_colours_are_not_kept_and_hide_no_secret(memory, shop, session):
+    error = f"\x1b[31mError\x1b[0m: refused \x1b[1m{SECRET}\x1b[0m"
+    session.tool("Bash", {"command": "deploy"}, "PostToolUseFailure", error=error)
+    assert captured(memory, shop) == ["failed: deploy\nError: refused [masked]"]
+
+
 def test_a_file_keeps_its_name_when_the_agent_changes_folder(root, memory, shop):
     Session(root, shop / "web").tool("Edit", {"file_path": "src/../a.ts"})
     assert captured(memory, shop) == ["edit: web/a.ts"]
@@ -327,7 +333,7 @@ def test_an_opt_out_follows_the_session_and_the_repository(root, shop, tmp_path,
 def test_a_deleted_session_does_not_return_with_its_transcript(memory, shop, session, tmp_path):
     session.prompt("A matter that I will regret")
     line = {"type": "user", "sessionId": "one", "cwd": str(shop), "message": {"content": "A matter"}}
-    memory.delete(memory.search("regret", project_path=shop)[0].entry_id, yes=True)
+    memory.delete(memory.search("regret", project_path=shop)[0].entry_id, hard=True, yes=True)
     assert memory.import_files(json_lines(tmp_path / "one.jsonl", [line])).imported == 0
     assert (
         memory.import_files(json_lines(tmp_path / "two.jsonl", [line | {"sessionId": "two"}])).imported == 1

@@ -90,6 +90,14 @@ def test_an_unfinished_task_is_not_added_twice(memory, task_id):
     assert (memory.tasks.list().count, memory.tasks.list(status="all").count) == (2, 3)
 
 
+def test_a_finished_task_keeps_who_finished_it_and_what_came_of_it(memory, task_id):
+    memory.tasks.done(task_id, note="Merged", identity="codex")
+    again = memory.tasks.done(task_id).task
+    assert (again.status, again.owner, again.note) == ("done", "codex", "Merged")
+    with pytest.raises(RuleError, match="is done"):
+        memory.tasks.block(task_id, note="Late")
+
+
 def test_tasks_written_by_hand(root, memory):
     plain = drop(root, "tasks/global/Fix the docs.md", "They are stale.\n")
     edited = drop(

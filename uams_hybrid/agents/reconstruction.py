@@ -158,7 +158,8 @@ def _edited(said: Said) -> list[str]:
 
 def _still_failing(said: Said) -> list[str]:
     """Return the commands that failed and have not passed since, alone or among more; the latest first."""
-    failing, settled = [], set()
+    failing: list[str] = []
+    settled: set[str] = set()
     for role, text in said[::-1]:
         command, _, error = text.partition("\n")
         if role == FAILED and settled.isdisjoint(covering_runs(command)):

@@ -146,6 +146,10 @@ def settle(editor: Editor, task_id: str, status: str, note: str | None, *, force
             raise InvalidInputError("say what blocks the task; add --note")
         if task.status == CLAIMED and task.owner != actor and not force:
             raise _taken(task, "leave it to them, or add --force")
+        if task.status == DONE and status == BLOCKED and not force:
+            raise RuleError(f"{task.entry_id} is done; release it first to work on it again")
+        if task.status == status == DONE:
+            return {"note": said} if said else {}  # who finished it, and what came of it, stays
         return {
             "status": status,
             "owner": None if status == OPEN else actor,

@@ -46,7 +46,7 @@ class Working(Access):
         scope = self._scope(None, name, allow_unregistered=True)
         if not self._exists:
             return Brief(scope.name, None)
-        criteria, captured = self._criteria(scope), bool(scope.project_id) or _is_home(name)
+        criteria, captured = self._criteria(scope), bool(scope.project_id) or self._is_home(name)
         return self._index.read(
             lambda view: brief(view, scope, criteria, budget, self._clock(), captured=captured)
         )
@@ -131,7 +131,7 @@ class Working(Access):
         place = Place.active(
             None if is_global else self._scope(None, name, allow_unregistered=True).project_id
         )
-        captured = is_global or bool(place.project_id) or _is_home(name)
+        captured = is_global or bool(place.project_id) or self._is_home(name)
         found = self._exists and self._index.read(
             lambda view: sessions.standing(view, place, self._clock(), captured=captured)
         )
@@ -140,12 +140,12 @@ class Working(Access):
     def _criteria(self, scope: Scope) -> Criteria:
         return Criteria(scope.layers, scope.project_id, for_user=default_user(self._root))
 
-
-def _is_home(name: ProjectName) -> bool:
-    """Tell the home folder, whose sessions are global, from a folder that has had no session yet."""
-    return (
-        Path.home().resolve().is_relative_to(normalize_path(name.project_path or name.workspace_path or "."))
-    )
+    def _is_home(self, name: ProjectName) -> bool:
+        """Tell the home folder, whose sessions are global, from a folder that has had no session yet."""
+        if self._grant is not None:
+            return name == ProjectName() and self._grant.at_hand is None
+        folder = normalize_path(name.project_path or name.workspace_path or ".")
+        return Path.home().resolve().is_relative_to(folder)
 
 
 def _require_budget(budget: int) -> None:

@@ -95,7 +95,7 @@ def _save(
     except outbox.PASSING_FAULTS as error:
         journal.note_fault(event.agent, error)
     if said and not is_saved:
-        outbox.keep(name, parcel)
+        outbox.keep(name, parcel if isinstance(memory, Local) else memory.addressed(parcel))
 
 
 def _context(memory: Local | Remote, root: Root, event: Event, prompt: str, state: State) -> str:

@@ -96,6 +96,10 @@ def _command_line(command: str, event: Event, response: object) -> tuple[str, st
         code = _exit_code(first_text(fields, "llmContent") or (output if isinstance(response, str) else ""))
     if not (code or event.kind == TOOL_FAILURE or fields.get("error")):
         return PASSED, command
+    if "\x1b[" in output:
+        import re
+
+        output = re.sub(r"\x1b\[[0-9;?]*[A-Za-z]", "", output)  # colours, which could also split a secret
     # Masked as a whole, since the lines of a key are not recognised one by one.
     lines = [line.strip() for line in kept_text(output, _OUTPUT_READ).splitlines()]
     said = [line for line in lines if line and not line.lower().startswith(_EXIT_LINES)]
