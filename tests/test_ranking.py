@@ -64,6 +64,7 @@ class ScriptedModel:
             "deviation": 0.1,
             "size": len(rows),
             "pending": 0,
+            "chromaFailed": None,
             "total": len(rows),
         }
 
@@ -298,3 +299,13 @@ def test_fewer_long_memories_are_reranked_and_none_is_lost(root, remember):
     assert len(model.read) == 12
     assert len(scores) == 40
     assert scores == pytest.approx(sorted(scores, reverse=True), abs=1e-4)
+
+
+def test_an_exact_identifier_beats_its_own_parts_in_a_shorter_note(memory, tmp_path):
+    filler = "The nightly job copies the ledger and then checks the totals. "
+    texts = [f"Note {number}. {filler * 2}" for number in range(300)]
+    texts += [f"{filler * 6} It runs on rack-24-node-12.", "rack-12-node-24 is down"]
+    memory.import_files(json_lines(tmp_path / "notes.jsonl", [{"text": text} for text in texts]))
+    exact, other = memory.search("rack-24-node-12", limit=2)
+    assert "rack-24-node-12" in exact.body
+    assert "rack-12-node-24" in other.body

@@ -15,6 +15,7 @@ _SHORTEST_PREFIX = 4
 _SHORTEST_ABBREVIATION = 3
 _LONGEST_RESPELLED = 24
 _MAX_COMPLETIONS = 5
+_PARTS_WEIGHT = 0.25  # of all together
 _STOP_WORDS = ENGLISH_STOP_WORDS | CHINESE_STOP_WORDS
 
 
@@ -78,17 +79,26 @@ def _spaced(run: str, vocabulary: Vocabulary, stop_words: frozenset[str]) -> _Fo
     yield from _compounds(words, vocabulary)
     for token in words:
         word = token.casefold()
-        for term in token_terms(token):
+        spellings = token_terms(token)
+        part = _part_role(spellings, vocabulary)
+        for term in spellings:
             if term in stop_words or word in stop_words:
                 yield term, STOP_WORD
                 continue
-            yield term, WORD
+            yield term, WORD if term == spellings[0] else part
             if term.startswith("."):
                 yield stem(term[1:]), DOTFILE
             elif not vocabulary.frequency(term):
                 yield from ((other, RESPELLING) for other in _completions(term, vocabulary))
         if word.isalpha() and word not in stop_words and len(word) <= _LONGEST_RESPELLED:
             yield from _related_spellings(word, vocabulary)
+
+
+def _part_role(spellings: tuple[str, ...], vocabulary: Vocabulary) -> Role:
+    """The parts of a known name such as rack-24-node-12 must not outweigh it, in whatever order they stand."""
+    if len(spellings) > 2 and any(map(str.isdigit, spellings[1:])) and vocabulary.frequency(spellings[0]):
+        return WORD._replace(weight=_PARTS_WEIGHT / (len(spellings) - 1))
+    return WORD
 
 
 def _compounds(words: list[str], vocabulary: Vocabulary) -> _Found:
