@@ -95,7 +95,7 @@ def _spaced(run: str, vocabulary: Vocabulary, stop_words: frozenset[str]) -> _Fo
 
 
 def _part_role(spellings: tuple[str, ...], vocabulary: Vocabulary) -> Role:
-    """The parts of a known name such as rack-24-node-12 must not outweigh it, in whatever order they stand."""
+    """The parts of a known name such as rack-24-node-12 must not outweigh the whole of it."""
     if len(spellings) > 2 and any(map(str.isdigit, spellings[1:])) and vocabulary.frequency(spellings[0]):
         return WORD._replace(weight=_PARTS_WEIGHT / (len(spellings) - 1))
     return WORD
