@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import json
-from functools import cached_property
+import os
+from collections.abc import Set
 from pathlib import Path
 from typing import NamedTuple
 
@@ -26,7 +27,7 @@ class Commit(NamedTuple):
 class Keywords(postings.Searcher):
     """One generation of an index. That of the memories leads on to that of the documents."""
 
-    def __init__(self, searcher: tantivy.Searcher, generation: int, documents: _Part | None) -> None:
+    def __init__(self, searcher: tantivy.Searcher, generation: int, documents: Part | None) -> None:
         super().__init__(searcher)
         self.generation = generation
         self._documents = documents
@@ -42,9 +43,14 @@ class Keywords(postings.Searcher):
 class Bm25Index:
     """Documents have an index of their own, or their words would change how memories rank."""
 
-    def __init__(self, folder: Path, *, create: bool = False) -> None:
-        self._memories = _Part(folder, create=create)
-        self._documents = _Part(folder.with_name(f"{folder.name}-{KB}"), create=create)
+    def __init__(self, folder: Path, *, create: bool = False, part: type[Part] | None = None) -> None:
+        part = part or Part
+        self._memories = part(folder, create=create)
+        self._documents = part(folder.with_name(f"{folder.name}-{KB}"), create=create)
+
+    def unmap_if_changed(self) -> None:
+        self._memories.unmap_if_changed()
+        self._documents.unmap_if_changed()
 
     def last_commit(self) -> Commit:
         return Commit(
@@ -60,6 +66,16 @@ class Bm25Index:
     def remove(self, row: int, shelf: str) -> None:
         self._part_for(shelf).remove(row)
 
+    def keep_only(self, rows: Set[int]) -> set[int]:
+        """Remove every other row, and return those of `rows` that are lacking."""
+        keywords = self.searcher(self.last_commit().generation)
+        present, of_documents = keywords.rows(), keywords.of_documents().rows()
+        for row in present - rows:
+            self._memories.remove(row)
+            if row in of_documents:
+                self._documents.remove(row)
+        return set(rows) - present
+
     def commit(self) -> int | None:
         """Publish the changes and return the new generation, or None if there were none."""
         changed = [part.commit() for part in (self._memories, self._documents)]
@@ -69,15 +85,17 @@ class Bm25Index:
         self._memories.abandon()
         self._documents.abandon()
 
-    def _part_for(self, shelf: str) -> _Part:
+    def _part_for(self, shelf: str) -> Part:
         return self._documents if shelf.startswith(f"{KB}/") else self._memories
 
 
-class _Part:
+class Part:
     """One tantivy index, opened when it is first needed."""
 
     def __init__(self, folder: Path, *, create: bool) -> None:
         self._folder = folder
+        self._opened: tantivy.Index | None = None
+        self._sizes: dict[str, int] | None = None
         self._loaded: Keywords | None = None
         self._writer: tantivy.IndexWriter | None = None
         if create:
@@ -85,11 +103,24 @@ class _Part:
                 folder.mkdir()
                 tantivy.Index(postings.SCHEMA, str(folder))
 
-    @cached_property
+    @property
     def _index(self) -> tantivy.Index:
-        index = tantivy.Index.open(str(self._folder))
-        index.config_reader(reload_policy="manual")
-        return index
+        if self._opened is None:
+            self._opened = tantivy.Index.open(str(self._folder))
+            self._opened.config_reader(reload_policy="manual")
+        return self._opened
+
+    def unmap_if_changed(self) -> None:
+        """Reading a mapped file that was cut short kills the process. Opening it anew gives an error."""
+        if self._opened is None:
+            return
+        try:
+            with os.scandir(self._folder) as items:
+                sizes = {item.name: item.stat().st_size for item in items}
+        except OSError:
+            sizes = None
+        if sizes is None or sizes != self._sizes:
+            self._opened, self._loaded, self._sizes = None, None, sizes
 
     def last_commit(self) -> Commit:
         try:
@@ -102,7 +133,7 @@ class _Part:
         except (OSError, ValueError, KeyError, TypeError) as error:
             raise Bm25Error(str(error)) from error
 
-    def keywords(self, generation: int, documents: _Part | None) -> Keywords:
+    def keywords(self, generation: int, documents: Part | None) -> Keywords:
         if self._loaded is None or self._loaded.generation != generation:
             with faults_as_bm25_errors():
                 self._index.reload()

@@ -13,7 +13,7 @@ from uams_hybrid.index.catalog import Catalog
 from uams_hybrid.store.files import write_file, writing
 
 # Raise this whenever the same files would be indexed differently; older builds are then replaced.
-INDEX_VERSION = 4
+INDEX_VERSION = 5
 
 _POINTER = "CURRENT"
 _PREFIX = "build-"
@@ -35,6 +35,11 @@ class Build:
         with writing(index_folder):
             folder.mkdir(parents=True)
             return cls(folder, create=True)
+
+    def require_whole(self) -> None:
+        """Call this before using it again, since its files may have been damaged meanwhile."""
+        self.catalog.require_whole()
+        self.bm25.unmap_if_changed()
 
     def close(self) -> None:
         self.catalog.close()

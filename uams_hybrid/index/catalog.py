@@ -5,8 +5,9 @@ from __future__ import annotations
 import json
 import os
 import sqlite3
+import weakref
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import datetime
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -42,7 +43,8 @@ CREATE TABLE memories (
     entry_id TEXT NOT NULL, shelf TEXT NOT NULL, project TEXT NOT NULL,
     created REAL NOT NULL, archived REAL, valid_until REAL,
     type TEXT NOT NULL, confidence TEXT NOT NULL, subject TEXT, source TEXT, tags TEXT NOT NULL,
-    body_key TEXT NOT NULL, user_id TEXT, author TEXT, pinned INTEGER NOT NULL, chatter INTEGER NOT NULL
+    body_key TEXT NOT NULL, user_id TEXT, author TEXT, pinned INTEGER NOT NULL, chatter INTEGER NOT NULL,
+    valid_from REAL
 );
 CREATE INDEX memories_by_file ON memories (file, position);
 CREATE INDEX memories_by_id ON memories (entry_id);
@@ -50,6 +52,7 @@ CREATE INDEX memories_by_shelf ON memories (shelf, created);
 CREATE INDEX memories_by_body ON memories (body_key);
 CREATE INDEX memories_by_subject ON memories (subject) WHERE subject IS NOT NULL;
 CREATE INDEX memories_by_expiry ON memories (valid_until) WHERE valid_until IS NOT NULL;
+CREATE INDEX memories_by_start ON memories (valid_from) WHERE valid_from IS NOT NULL;
 CREATE INDEX memories_by_user ON memories (user_id) WHERE user_id IS NOT NULL;
 CREATE TABLE records (row INTEGER PRIMARY KEY, record TEXT NOT NULL);
 CREATE TABLE supersessions (row INTEGER, old_id TEXT, PRIMARY KEY (row, old_id)) WITHOUT ROWID;
@@ -119,18 +122,58 @@ class Cooling(NamedTuple):
     path: str
 
 
+class _OpenFiles:
+    """The files of a catalog as SQLite opened them. All connections of a process share them."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._seen: dict[str, os.stat_result] = {}
+        self.require_whole()
+
+    def require_whole(self) -> None:
+        """SQLite maps `-shm`, so reading it once it was cut short would kill the process."""
+        for suffix in ("", "-wal", "-shm"):
+            before = self._seen.get(suffix)
+            try:
+                now = os.stat(f"{self._path}{suffix}")
+            except OSError:
+                now = None
+            # Only the log may shrink by itself.
+            least = 0 if before is None or suffix == "-wal" else before.st_size
+            if before and not (now and now.st_ino == before.st_ino and now.st_size >= least):
+                # SQLite reads nothing on closing a database that is gone, and no other process will use it.
+                with suppress(OSError):
+                    os.unlink(self._path)
+                raise sqlite3.DatabaseError(f"{self._path.name}{suffix} was cut short or replaced")
+            if now:
+                self._seen[suffix] = now
+
+
+_open_files: weakref.WeakValueDictionary[Path, _OpenFiles] = weakref.WeakValueDictionary()
+
+
 class Catalog:
     """Rows are never reused, and a memory that changes gets a new one: a row stands for one text for ever."""
 
-    def __init__(self, path: Path, *, create: bool = False) -> None:
+    def __init__(self, path: Path, *, create: bool = False, in_memory: bool = False) -> None:
         self.path = path
-        uri = f"{path.as_uri()}?mode={'rwc' if create else 'rw'}"
+        self._files = _open_files.get(path)
+        self.require_whole()
+        uri = f"{path.as_uri()}?mode={'memory' if in_memory else 'rwc' if create else 'rw'}"
         self._db = sqlite3.connect(uri, uri=True, timeout=30, isolation_level=None, check_same_thread=False)
         self._db.execute("PRAGMA synchronous = NORMAL")
         if create:
             self._db.executescript(_SCHEMA)
+        self._files = _open_files.setdefault(path, _OpenFiles(path))
+
+    def require_whole(self) -> None:
+        if self._files:
+            self._files.require_whole()
 
     def close(self) -> None:
+        with suppress(sqlite3.DatabaseError):
+            self.require_whole()
+        self._files = None
         self._db.close()
 
     def query(self, sql: str, *parameters: object) -> list[Any]:
@@ -213,7 +256,7 @@ class Catalog:
     def add_memory(self, entry: Entry, record: str, file: int, position: int | None, line: int) -> int:
         """Add a memory and return its row. `position` is a turn's place in its conversation."""
         cursor = self._db.execute(
-            "INSERT INTO memories VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            f"INSERT INTO memories VALUES (NULL{', ?' * 20})",
             (
                 file,
                 position,
@@ -234,6 +277,7 @@ class Catalog:
                 entry.ai_identity and match_key(entry.ai_identity),
                 entry.pinned,
                 entry.is_chatter,
+                _later_start(entry) if entry.ump else None,
             ),
         )
         row = cursor.lastrowid or 0
@@ -317,8 +361,21 @@ def encode(entry: Entry) -> str:
     )
 
 
+def _later_start(entry: Entry) -> float | None:
+    """Return when a UMP record begins to hold, if that is after it was made."""
+    try:
+        start = datetime.fromisoformat(json.loads(entry.ump or "")["time"]["valid_from"])
+        return start.timestamp() if start > entry.created_at else None
+    except (ValueError, TypeError, KeyError, OverflowError, RecursionError):
+        return None
+
+
 def _decode(record: str) -> dict[str, Any]:
-    fields: dict[str, Any] = json.loads(record)
+    try:
+        fields: dict[str, Any] = json.loads(record)
+    except ValueError as error:
+        # SQLite reads what is missing of a file as zeros.
+        raise sqlite3.DatabaseError("a record is damaged") from error
     for name in ("created_at", "updated_at", "valid_until"):
         if name in fields:
             fields[name] = datetime.fromisoformat(fields[name])

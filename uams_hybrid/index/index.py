@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import time
 from collections.abc import Callable, Collection, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
@@ -17,7 +17,7 @@ from uams_hybrid.index.faults import INDEX_FAULTS, Bm25Error
 from uams_hybrid.index.view import StaleError, View
 from uams_hybrid.progress import Progress, no_progress
 from uams_hybrid.store import lookahead, scan
-from uams_hybrid.store.lock import locked
+from uams_hybrid.store.lock import is_held, locked
 from uams_hybrid.store.places import TOP_FOLDERS
 from uams_hybrid.store.root import Root
 
@@ -28,7 +28,10 @@ T = TypeVar("T")
 
 _READER_WAIT_SECONDS = 3.0
 _PATIENT_WAIT_SECONDS = 3600.0
-_ATTEMPTS = 4
+_PUBLISHER_WAIT_SECONDS = 10.0
+_RETRIES = 4  # for files that change under a request
+_REBUILDS = 2
+_REBUILD_PAUSE_SECONDS = 60.0  # after one that failed
 # Deleted passages still count in BM25's statistics, so past both bounds the index is rebuilt.
 _DELETED_SHARE = 0.2
 _DELETED_PASSAGES = 200
@@ -44,6 +47,10 @@ def index_home(root: Root) -> Path:
     return config.user_cache_folder() / "roots" / root.key
 
 
+class _CompactionDue(Exception):
+    pass
+
+
 class Index:
     """For one thread at a time. Processes share it through the locks."""
 
@@ -54,12 +61,13 @@ class Index:
         self.folder = self.home / "index"
         self._lock = self.home / root.write_lock.relative_to(root.path)
         self._build: Build | None = None
+        self._spare: Build | None = None
+        self._no_rebuild_until = 0.0
         self._left_stale: tuple[str, ...] = ()
 
     def close(self) -> None:
-        if self._build:
-            self._build.close()
-            self._build = None
+        self._close_build()
+        self._close_spare()
 
     def read(
         self, request: Callable[[View], T], *, scan_files: bool | None = None, patient: bool = False
@@ -71,24 +79,33 @@ class Index:
         write, where another would answer from the index as it is.
         """
         stale: list[str] = []
-        for attempts_left in reversed(range(_ATTEMPTS)):
+        retries, rebuilds = _RETRIES, _REBUILDS
+        disk_fault: str | None = None
+        # A compaction under the write lock would hold up every writer.
+        may_compact = not is_held(self._lock)
+        while True:
             name = builds.current_name(self.folder)
             try:
-                build = self._open(name)
-                is_fresh = self._refresh(build, stale, scan_files, patient=patient)
+                build = self._open(name) if disk_fault is None else self._open_spare()
+                is_fresh = self._refresh(build, stale, scan_files, patient=patient, may_compact=may_compact)
                 with build.catalog.transaction():
-                    view = View(self._root.path, build, can_retry=is_fresh and attempts_left > 0)
-                    view.warnings += self._unreadable(build)
-                    if not is_fresh:
-                        view.warnings.append("another process is writing; the latest edits may not show yet")
-                    return request(view)
+                    answer = request(self._view(build, disk_fault, is_fresh=is_fresh, may_retry=retries > 0))
+                if disk_fault is None:
+                    self._close_spare()
+                return answer
             except StaleError as error:
-                stale = error.paths
+                stale, retries = error.paths, retries - 1
+            except _CompactionDue:
+                may_compact = False
+                self._try_rebuild(name, is_damaged=False)
             except INDEX_FAULTS as error:
-                if not attempts_left:
+                if disk_fault is not None:
                     raise self._beyond_repair(error) from error
-                self.rebuild(only_instead_of=(name, None))
-        raise AssertionError("the last attempt returns or raises")
+                self._close_build()
+                # If the build was only replaced, there is nothing to mend and nobody to wait for.
+                if builds.current_name(self.folder) in (name, None):
+                    disk_fault = self._try_rebuild(name, is_damaged=True) if rebuilds else str(error)
+                    rebuilds -= 1
 
     @contextmanager
     def leaving_stale(self, top: str) -> Iterator[None]:
@@ -114,38 +131,100 @@ class Index:
             self._updater(build).take(in_known_folders, ours=len(in_known_folders) == len(paths))
             self._refresh(build, [], scan_files=False)
 
-    def rebuild(self, *, only_instead_of: Collection[str | None] | None = None) -> None:
-        """Index all files afresh; with `only_instead_of`, not if another process does so first.
-
-        The write lock is not needed: what is written meanwhile shows as a changed folder afterwards.
-        """
-        self.close()
+    def rebuild(self) -> None:
+        """Index all files afresh, while searches and writes go on with the index that there is."""
+        self._close_spare()
         with locked(self._lock.with_name("rebuild.lock"), _PATIENT_WAIT_SECONDS):
-            if only_instead_of and builds.current_name(self.folder) not in only_instead_of:
-                return
             try:
-                build = Build.create(self.folder)
-                try:
-                    self._updater(build).reconcile(TOP_FOLDERS)
-                    build.catalog.query("UPDATE state SET swept = ?", time.time())
-                finally:
-                    build.close()
-                build.publish()
+                self._build_anew(is_damaged=False)
             except INDEX_FAULTS as error:
                 raise self._beyond_repair(error) from error
-            finally:
-                builds.remove_unused(self.folder)
+
+    def _try_rebuild(self, name: str | None, *, is_damaged: bool) -> str | None:
+        """Replace the build `name`, unless another process does so first. If that fails, return why."""
+        if time.monotonic() < self._no_rebuild_until:
+            return "the last attempt failed"
+        try:
+            with locked(self._lock.with_name("rebuild.lock"), _PATIENT_WAIT_SECONDS if is_damaged else 0):
+                if builds.current_name(self.folder) in (name, None):
+                    self._build_anew(is_damaged=is_damaged)
+        except LockTimeoutError as error:
+            return str(error)
+        except (StorageError, *INDEX_FAULTS) as error:
+            self._no_rebuild_until = time.monotonic() + _REBUILD_PAUSE_SECONDS
+            return getattr(error.__cause__, "strerror", None) or str(error)
+        return None
+
+    def _build_anew(self, *, is_damaged: bool) -> None:
+        self._close_build()
+        # What killed rebuilds left may be what the disk lacks.
+        builds.remove_unused(self.folder)
+        try:
+            with ExitStack() as publishing:
+                with closing(Build.create(self.folder)) as build:
+                    self._fill(build)
+                    # What was saved meanwhile must not go missing at the swap. With a damaged index nothing
+                    # was, and whoever has the lock is waiting for us.
+                    if not is_damaged:
+                        with suppress(LockTimeoutError):
+                            publishing.enter_context(locked(self._lock, _PUBLISHER_WAIT_SECONDS))
+                        self._updater(build).reconcile(self._changed_folders(build, scan_files=False))
+                build.publish()
+        finally:
+            builds.remove_unused(self.folder)
+
+    def _fill(self, build: Build) -> None:
+        self._updater(build).reconcile(TOP_FOLDERS)
+        build.catalog.query("UPDATE state SET swept = ?", time.time())
 
     def _open(self, name: str | None) -> Build:
         if name is None:
             raise Bm25Error("there is no index yet")
         if self._build is None or self._build.folder.name != name:
-            self.close()
+            self._close_build()
             self._build = Build(self.folder / name)
+        else:
+            self._build.require_whole()
         return self._build
 
+    def _open_spare(self) -> Build:
+        from uams_hybrid.index.spare import SpareBuild
+
+        if self._spare is None:
+            self._fill(spare := SpareBuild(self.folder))
+            self._spare = spare
+        return self._spare
+
+    def _close_build(self) -> None:
+        if self._build:
+            self._build.close()
+            self._build = None
+
+    def _close_spare(self) -> None:
+        if self._spare:
+            self._spare.close()
+            self._spare = None
+
+    def _view(self, build: Build, disk_fault: str | None, *, is_fresh: bool, may_retry: bool) -> View:
+        view = View(self._root.path, build, can_retry=is_fresh and may_retry)
+        # Between a writer's two commits, a memory that it changes is in neither engine's view of the other.
+        if view.can_retry and build.bm25.last_commit().generation != view.generation:
+            raise StaleError([])
+        view.warnings += self._unreadable(build)
+        if not is_fresh:
+            view.warnings.append("another process is writing; the latest edits may not show yet")
+        if disk_fault is not None:
+            view.warnings.append(f"{self._cannot_keep(disk_fault)}. Until then commands are slow")
+        return view
+
     def _refresh(
-        self, build: Build, stale: list[str], scan_files: bool | None, *, patient: bool = False
+        self,
+        build: Build,
+        stale: list[str],
+        scan_files: bool | None,
+        *,
+        patient: bool = False,
+        may_compact: bool = False,
     ) -> bool:
         """Take in whatever changed. Return False if a busy writer kept us from it."""
         may_sweep = scan_files is None and not self._left_stale
@@ -154,16 +233,16 @@ class Index:
             scan_files = is_sweep or not self._is_large(build)
         folders = self._changed_folders(build, scan_files)
         commit = build.bm25.last_commit()
-        if commit.deleted > max(_DELETED_PASSAGES, commit.passages * _DELETED_SHARE):
-            raise Bm25Error("too many deleted passages")
+        if may_compact and commit.deleted > max(_DELETED_PASSAGES, commit.passages * _DELETED_SHARE):
+            raise _CompactionDue
         if not (folders or stale or is_sweep) and commit.generation == build.catalog.generation:
             return True
+        wait = _PATIENT_WAIT_SECONDS if patient else _READER_WAIT_SECONDS
         try:
-            with locked(self._lock, _PATIENT_WAIT_SECONDS if patient else _READER_WAIT_SECONDS):
-                if build.bm25.last_commit().generation != build.catalog.generation:
-                    raise Bm25Error("a writer died between its two commits")
+            with nullcontext() if build is self._spare else locked(self._lock, wait):
                 # Most often it was a writer's own change, which that writer has indexed by now.
-                if folders := self._changed_folders(build, scan_files, among=folders):
+                folders = self._changed_folders(build, scan_files, among=folders)
+                if folders or build.bm25.last_commit().generation != build.catalog.generation:
                     self._updater(build).reconcile(folders)
                 if stale:
                     self._updater(build).take(stale, ours=False)
@@ -215,8 +294,8 @@ class Index:
 
         return Updater(self._root.path, build, self._progress)
 
+    def _cannot_keep(self, reason: object) -> str:
+        return f"cannot keep an index in {self.folder} ({reason}); check the free space and permissions there"
+
     def _beyond_repair(self, error: Exception) -> StorageError:
-        return StorageError(
-            f"cannot keep an index in {self.folder} ({error}); check the free space and permissions there. "
-            "The memories themselves are safe"
-        )
+        return StorageError(f"{self._cannot_keep(error)}. The memories themselves are safe")

@@ -16,6 +16,7 @@ from uams_hybrid.decoding import clean_text, decode
 from uams_hybrid.entry import Entry, digest, has_own_title, title_from
 from uams_hybrid.index.build import Build
 from uams_hybrid.index.catalog import encode
+from uams_hybrid.index.faults import Bm25Error
 from uams_hybrid.progress import Progress
 from uams_hybrid.store import digests, kit, scan
 from uams_hybrid.store.documents import Document, read_document
@@ -81,11 +82,23 @@ class Updater:
         """Commit BM25, then the catalog with BM25's generation: a crash in between leaves them unequal."""
         try:
             with self._catalog.transaction(write=True):
+                self._undo_half_a_commit()
                 yield
                 if (generation := self._bm25.commit()) is not None:
                     self._catalog.query("UPDATE state SET generation = ?", generation)
         finally:
             self._bm25.abandon()
+
+    def _undo_half_a_commit(self) -> None:
+        """Take BM25 back to what the catalog describes. The files that were changed then show as such."""
+        generation = self._bm25.last_commit().generation
+        if generation < self._catalog.generation:
+            raise Bm25Error("the BM25 index is older than its catalog")
+        if generation > self._catalog.generation:
+            lacking = self._bm25.keep_only(set(self._catalog.column("SELECT row FROM searchable")))
+            for row, stored in self._catalog.load(lacking).items():
+                self._bm25.add(row, Entry(**stored.fields))
+            self._catalog.query("UPDATE state SET generation = ?", generation)
 
     def _list(self, folder: str) -> scan.Listing | None:
         """List and record a folder. One that cannot be read gives None, and keeps what it had."""

@@ -114,7 +114,10 @@ def append_line(path: Path, line: str) -> None:
             file.seek(-1, os.SEEK_END)
         # A line torn by a crash must not swallow this one.
         lead = b"" if is_new or file.read(1) == b"\n" else b"\n"
-        file.write(lead + line.encode(errors="backslashreplace") + b"\n")
+        unwritten = lead + line.encode(errors="backslashreplace") + b"\n"
+        # A disk that fills up takes a part, and says so only at the next write.
+        while unwritten:
+            unwritten = unwritten[file.write(unwritten) :]
         os.fsync(file.fileno())
     if is_new:
         sync_folder(path.parent)

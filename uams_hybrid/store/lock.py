@@ -44,10 +44,15 @@ class _HeldByThread(threading.local):
 _held = _HeldByThread()
 
 
+def is_held(path: Path) -> bool:
+    """Tell whether this thread holds the lock at `path`."""
+    return path in _held.paths
+
+
 @contextmanager
 def locked(path: Path, wait_seconds: float) -> Iterator[None]:
     """Hold the lock at `path`. A thread that holds it already may take it again."""
-    if path in _held.paths:
+    if is_held(path):
         yield
         return
     make_folder(path.parent)
