@@ -149,7 +149,7 @@ def test_each_base_and_filter_keeps_to_itself(kb, memory, tmp_path):
     assert [hit.file for hit in memory.search("retention", tags=["logs"], **both)] == ["a.txt"]
     assert [hit.file for hit in memory.search("retention", source="b.txt", **both)] == ["b.txt"]
     assert [base.name for base in kb.list(limit=1, offset=1).bases] == ["ops"]
-    with pytest.raises(InvalidInputError, match="--user-id is for memories"):
+    with pytest.raises(InvalidInputError, match="`user_id` is for memories"):
         found(memory, "retention", user_id="mei")
 
 
@@ -203,7 +203,7 @@ def test_adding_again_updates_and_can_be_undone(book, kb, memory):
 
 def test_a_namesake_from_elsewhere_replaces_nothing_unasked(book, kb, tmp_path):
     other = drop(tmp_path, "other/BOOK.md", "Another book.")
-    with pytest.raises(RuleError, match="--name to keep both, or --replace"):
+    with pytest.raises(RuleError, match="`name` to keep both, or `replace`"):
         kb.add_file("ops", other)
     assert kb.add_file("ops", other, name="second", title="Two", tags="x").files[0].title == "Two"
     kb.add_file("ops", other, replace=True)

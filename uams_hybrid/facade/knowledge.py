@@ -9,7 +9,13 @@ from uams_hybrid.facade.access import Access
 from uams_hybrid.grants import ADMIN, ForbiddenError
 from uams_hybrid.index.listing import Page
 from uams_hybrid.knowledge import keeping, reading
-from uams_hybrid.knowledge.results import AddResult, BasesResult, Change, DocumentsResult, DocumentText
+from uams_hybrid.knowledge.results import (
+    AddFileResult,
+    DocumentsResult,
+    DocumentText,
+    KnowledgeBasesResult,
+    KnowledgeChange,
+)
 from uams_hybrid.store.bases import find_base
 from uams_hybrid.store.projects import PathLike, ProjectName
 from uams_hybrid.vocabulary import GLOBAL
@@ -21,18 +27,18 @@ class Knowledge:
     def __init__(self, memory: Access) -> None:
         self._memory = memory
 
-    def create(self, name: str, *, description: str | None = None) -> Change:
+    def create(self, name: str, *, description: str | None = None) -> KnowledgeChange:
         """Make a knowledge base, or give one that exists a new description."""
         return keeping.create(self._memory._editor(), name, description)
 
-    def list(self, *, limit: int = 20, offset: int = 0) -> BasesResult:
+    def list(self, *, limit: int = 20, offset: int = 0) -> KnowledgeBasesResult:
         page = Page.checked(limit, offset)
         self._memory._scope(GLOBAL, ProjectName())
         if not self._memory._exists:
-            return BasesResult(0, 0, page.offset, ())
+            return KnowledgeBasesResult(0, 0, page.offset, ())
         return self._memory._index.read(lambda view: reading.list_bases(view, page))
 
-    def remove(self, name: str, *, hard: bool = False, yes: bool = False) -> Change:
+    def remove(self, name: str, *, hard: bool = False, yes: bool = False) -> KnowledgeChange:
         """Move a knowledge base to the trash; with `hard`, once `yes` confirms it, erase it."""
         if not hard:
             return keeping.remove(self._memory._editor(), name)
@@ -47,7 +53,7 @@ class Knowledge:
         title: str | None = None,
         tags: Sequence[str] = (),
         replace: bool = False,
-    ) -> AddResult:
+    ) -> AddFileResult:
         """Keep these files, folders or URLs as Markdown. Raises only if none of them could be added."""
         from uams_hybrid.knowledge.adding import Wishes, add
 
@@ -67,14 +73,14 @@ class Knowledge:
         base = self._readable(kb)
         return self._memory._index.read(lambda view: reading.document_text(view, base, file, page))
 
-    def delete_file(self, kb: str, file: str, *, hard: bool = False) -> Change:
+    def delete_file(self, kb: str, file: str, *, hard: bool = False) -> KnowledgeChange:
         """Move a document to the trash; with `hard`, erase it and its earlier versions."""
         if not hard:
             return keeping.delete_file(self._memory._editor(), kb, file)
         self._memory._require(ADMIN, everywhere=True)
         return keeping.erase_file(self._memory._editor(), kb, file)
 
-    def restore(self, kb: str, file: str | None = None) -> Change:
+    def restore(self, kb: str, file: str | None = None) -> KnowledgeChange:
         """Bring back a knowledge base, or the version of a document that was last deleted or replaced."""
         editor = self._memory._editor()
         return keeping.restore(editor, kb) if file is None else keeping.restore_file(editor, kb, file)

@@ -17,7 +17,7 @@ from uams_hybrid.govern import rules
 from uams_hybrid.govern.editor import Editor
 from uams_hybrid.knowledge import converting, keeping, reading, sources
 from uams_hybrid.knowledge.converting import Converted
-from uams_hybrid.knowledge.results import Added, AddResult, Document, Skipped
+from uams_hybrid.knowledge.results import AddedDocument, AddFileResult, Document, SkippedSource
 from uams_hybrid.knowledge.sources import Source
 from uams_hybrid.progress import Progress
 from uams_hybrid.store import bases, frontmatter
@@ -37,7 +37,9 @@ class Wishes(NamedTuple):
     replace: bool
 
 
-def add(editor: Editor, kb: str, given: Sequence[PathLike], wishes: Wishes, progress: Progress) -> AddResult:
+def add(
+    editor: Editor, kb: str, given: Sequence[PathLike], wishes: Wishes, progress: Progress
+) -> AddFileResult:
     wishes = Wishes(
         rules.label(wishes.name), rules.label(wishes.title), rules.labels(wishes.tags), wishes.replace
     )
@@ -60,10 +62,12 @@ def add(editor: Editor, kb: str, given: Sequence[PathLike], wishes: Wishes, prog
     if not intake.added:
         origin, first = intake.failed[0]
         others = f" (nor could {len(intake.failed) - 1} more be added)" if intake.failed[1:] else ""
-        raise type(first)(f"{origin}: {first}{others}") from first
+        raise type(first)(f"{origin}: {first.message}{others}") from first
     added = tuple(sorted(intake.added, key=lambda document: document.file))
-    skipped = tuple(Skipped(origin, str(error)) for origin, error in intake.failed)
-    return AddResult(base, len(added), added, skipped, tuple(editor.warnings))
+    skipped = tuple(SkippedSource(origin, error.message) for origin, error in intake.failed)
+    outcomes = {document.outcome for document in added}
+    outcome = next(one for one in ("added", "updated", "unchanged") if one in outcomes)
+    return AddFileResult(outcome, base, len(added), added, skipped, tuple(editor.warnings))
 
 
 class _Draft(NamedTuple):
@@ -78,7 +82,7 @@ class _Intake:
     """Converts documents outside the lock, since a PDF can take minutes, and saves them in batches."""
 
     def __init__(self, editor: Editor, base: str, wishes: Wishes) -> None:
-        self.added: list[Added] = []
+        self.added: list[AddedDocument] = []
         self.failed: list[tuple[str, UamsError]] = []
         self._editor = editor
         self._base = base
@@ -97,7 +101,7 @@ class _Intake:
             draft = _Draft(name, origin, hashlib.sha256(content.data).hexdigest())
             old = self._replaceable(draft)
             if old and self._is_up_to_date(old, draft):
-                self.added.append(Added(**vars(old), outcome="unchanged"))
+                self.added.append(AddedDocument(**vars(old), outcome="unchanged"))
             else:
                 converted = converting.convert(content, kind)
                 self._waiting[match_key(name)] = self._rendered(draft, kind, converted, old)
@@ -127,7 +131,7 @@ class _Intake:
                 scan_files=False,
             )
         for document, (path, draft) in zip(saved, accepted.items(), strict=True):
-            self.added.append(Added(**vars(document), outcome=outcomes[path]))
+            self.added.append(AddedDocument(**vars(document), outcome=outcomes[path]))
             editor.warnings += [f"{document.file}: {remark}" for remark in draft.remarks]
         self._saved_at = time.monotonic()
 

@@ -13,7 +13,7 @@ from uams_hybrid.errors import InvalidInputError, NotFoundError, RuleError
 from uams_hybrid.govern import rules
 from uams_hybrid.govern.editor import Editor
 from uams_hybrid.knowledge import reading, trash
-from uams_hybrid.knowledge.results import Change
+from uams_hybrid.knowledge.results import KnowledgeChange
 from uams_hybrid.store import bases, files, names
 from uams_hybrid.store.checkouts import checkout_of
 from uams_hybrid.store.documents import derived_id
@@ -47,7 +47,7 @@ def _record(editor: Editor, operation: str, outcome: str, base: str) -> None:
     editor.index.record([])
 
 
-def create(editor: Editor, name: str, description: str | None) -> Change:
+def create(editor: Editor, name: str, description: str | None) -> KnowledgeChange:
     name, about = clean_text(name).strip(), clean_text(description or "").strip()
     with changing(editor, "kb-create"):
         rules.refuse_credentials([("name", name), ("description", about)])
@@ -63,23 +63,23 @@ def create(editor: Editor, name: str, description: str | None) -> Change:
         existing = bases.same_name(name, bases.base_names(editor.root.path))
         folder = editor.root.path / KB / (existing or name)
         if existing and (description is None or about == reading.description_of(folder)):
-            return Change("existing", existing)
+            return KnowledgeChange("existing", existing)
         outcome = "updated" if existing else "created"
         editor.save({folder / bases.DESCRIPTION: f"{about}\n".encode()})
         _record(editor, "kb-create", outcome, folder.name)
-    return Change(outcome, folder.name, None, tuple(editor.warnings))
+    return KnowledgeChange(outcome, folder.name, None, tuple(editor.warnings))
 
 
-def remove(editor: Editor, name: str) -> Change:
+def remove(editor: Editor, name: str) -> KnowledgeChange:
     root = editor.root.path
     with changing(editor, "kb-remove"):
         base = bases.find_base(root, name)
         _move(editor, root / KB / base, trash.new_folder(root, base, whole=True))
         _record(editor, "kb-remove", "deleted", base)
-    return Change("deleted", base, None, tuple(editor.warnings))
+    return KnowledgeChange("deleted", base, None, tuple(editor.warnings))
 
 
-def erase(editor: Editor, name: str, *, confirmed: bool) -> Change:
+def erase(editor: Editor, name: str, *, confirmed: bool) -> KnowledgeChange:
     """Erase a knowledge base, and all of it that is in the trash."""
     root = editor.root.path
     with changing(editor, "kb-remove"):
@@ -91,7 +91,7 @@ def erase(editor: Editor, name: str, *, confirmed: bool) -> Change:
             advice = (
                 f"nothing was erased; add --yes to erase its documents ({count:,}) and its trash for good"
             )
-            return Change("preview", base, None, (advice,))
+            return KnowledgeChange("preview", base, None, (advice,))
         for folder in [*trashed, *([root / KB / base] if present else [])]:
             with files.writing(folder):
                 shutil.rmtree(folder)
@@ -99,7 +99,7 @@ def erase(editor: Editor, name: str, *, confirmed: bool) -> Change:
     return _erased(editor, base, None)
 
 
-def delete_file(editor: Editor, name: str, file: str) -> Change:
+def delete_file(editor: Editor, name: str, file: str) -> KnowledgeChange:
     root = editor.root.path
     with changing(editor, "kb-delete-file"):
         base = bases.find_base(root, name)
@@ -107,10 +107,10 @@ def delete_file(editor: Editor, name: str, file: str) -> Change:
         path = Path(document.path)
         _move(editor, path, _place_in_trash(editor, base, path))
         record_documents(editor, "kb-delete-file", base, {path: "deleted"})
-    return Change("deleted", base, document.file, tuple(editor.warnings))
+    return KnowledgeChange("deleted", base, document.file, tuple(editor.warnings))
 
 
-def erase_file(editor: Editor, name: str, file: str) -> Change:
+def erase_file(editor: Editor, name: str, file: str) -> KnowledgeChange:
     """Erase a document, and its copies in the trash."""
     root = editor.root.path
     with changing(editor, "kb-delete-file"):
@@ -126,7 +126,7 @@ def erase_file(editor: Editor, name: str, file: str) -> Change:
     return _erased(editor, base, document.file if document else bases.document_name(copies[0][1]))
 
 
-def restore(editor: Editor, name: str) -> Change:
+def restore(editor: Editor, name: str) -> KnowledgeChange:
     root = editor.root.path
     with changing(editor, "kb-restore"):
         removed = trash.wholes(root, name)
@@ -137,10 +137,10 @@ def restore(editor: Editor, name: str) -> Change:
         base = removed[0].parent.name
         _move(editor, removed[0], root / KB / base)
         _record(editor, "kb-restore", "restored", base)
-    return Change("restored", base, None, tuple(editor.warnings))
+    return KnowledgeChange("restored", base, None, tuple(editor.warnings))
 
 
-def restore_file(editor: Editor, name: str, file: str) -> Change:
+def restore_file(editor: Editor, name: str, file: str) -> KnowledgeChange:
     """Bring back the latest copy in the trash. A document that is in its way takes its place there."""
     root = editor.root.path
     with changing(editor, "kb-restore"):
@@ -154,7 +154,7 @@ def restore_file(editor: Editor, name: str, file: str) -> Change:
         keep_in_trash(editor, base, path)
         _move(editor, copy, path)
         record_documents(editor, "kb-restore", base, {path: "restored"})
-    return Change("restored", base, bases.document_name(stored), tuple(editor.warnings))
+    return KnowledgeChange("restored", base, bases.document_name(stored), tuple(editor.warnings))
 
 
 def keep_in_trash(editor: Editor, base: str, path: Path) -> None:
@@ -181,7 +181,7 @@ def _remove_empty_folders(folder: Path, up_to: tuple[Path, ...]) -> None:
             folder = folder.parent
 
 
-def _erased(editor: Editor, base: str, file: str | None) -> Change:
+def _erased(editor: Editor, base: str, file: str | None) -> KnowledgeChange:
     from uams_hybrid.govern.deleting import erase_derived
 
     erase_derived(editor)
@@ -190,4 +190,4 @@ def _erased(editor: Editor, base: str, file: str | None) -> Change:
             "git history may still hold the text, as does any clone or backup; "
             "to erase it there, rewrite the history (git filter-repo does that)"
         )
-    return Change("erased", base, file, tuple(editor.warnings))
+    return KnowledgeChange("erased", base, file, tuple(editor.warnings))

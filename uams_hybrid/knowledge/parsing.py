@@ -51,7 +51,7 @@ def _main(kind: str, memory_bytes: str, charset: str) -> None:
         with redirect_stdout(sys.stderr):
             reply = parse(kind, sys.stdin.buffer.read(), charset or None)._asdict()
     except InvalidInputError as error:
-        reply = {"refused": str(error)}
+        reply = {"refused": error.message}
     print(json.dumps(reply))
 
 

@@ -14,7 +14,13 @@ from uams_hybrid.entry import match_key
 from uams_hybrid.errors import InvalidInputError, NotFoundError, StorageError
 from uams_hybrid.index.listing import Page
 from uams_hybrid.index.view import View
-from uams_hybrid.knowledge.results import Base, BasesResult, Document, DocumentsResult, DocumentText
+from uams_hybrid.knowledge.results import (
+    Document,
+    DocumentsResult,
+    DocumentText,
+    KnowledgeBase,
+    KnowledgeBasesResult,
+)
 from uams_hybrid.store import bases, frontmatter
 from uams_hybrid.store.places import KB
 from uams_hybrid.store.sections import PAGE_MARK
@@ -22,13 +28,15 @@ from uams_hybrid.store.sections import PAGE_MARK
 DESCRIPTION_LENGTH = 2000
 
 
-def list_bases(view: View, page: Page) -> BasesResult:
+def list_bases(view: View, page: Page) -> KnowledgeBasesResult:
     names = bases.base_names(view.root)
     shown = tuple(
-        Base(name, description_of(view.root / KB / name), count(view, name), str(view.root / KB / name))
+        KnowledgeBase(
+            name, description_of(view.root / KB / name), count(view, name), str(view.root / KB / name)
+        )
         for name in names[page.offset :][: page.limit]
     )
-    return BasesResult(len(shown), len(names), page.offset, shown, tuple(view.warnings))
+    return KnowledgeBasesResult(len(shown), len(names), page.offset, shown, tuple(view.warnings))
 
 
 def description_of(folder: Path) -> str:

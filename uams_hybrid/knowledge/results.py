@@ -9,7 +9,7 @@ from uams_hybrid.result import Result
 
 
 @dataclass(frozen=True)
-class Base(Result):
+class KnowledgeBase(Result):
     name: str
     description: str
     file_count: int
@@ -17,11 +17,11 @@ class Base(Result):
 
 
 @dataclass(frozen=True)
-class BasesResult(Result):
+class KnowledgeBasesResult(Result):
     count: int
     total: int
     offset: int
-    bases: tuple[Base, ...]
+    bases: tuple[KnowledgeBase, ...]
     warnings: tuple[str, ...] = ()
 
 
@@ -59,27 +59,28 @@ class DocumentText(Document):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Added(Document):
+class AddedDocument(Document):
     outcome: str  # "added", "updated" or "unchanged"
 
 
 @dataclass(frozen=True)
-class Skipped(Result):
+class SkippedSource(Result):
     source: str
     reason: str
 
 
 @dataclass(frozen=True)
-class AddResult(Result):
+class AddFileResult(Result):
+    outcome: str  # "added" if any file was, else "updated" if any was, else "unchanged"
     kb: str
     count: int
-    files: tuple[Added, ...]
-    skipped: tuple[Skipped, ...]
+    files: tuple[AddedDocument, ...]
+    skipped: tuple[SkippedSource, ...]
     warnings: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
-class Change(Result):
+class KnowledgeChange(Result):
     outcome: str  # "created", "existing", "updated", "deleted", "restored", "preview" or "erased"
     kb: str
     file: str | None = None  # None if the whole knowledge base is meant
