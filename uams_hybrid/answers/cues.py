@@ -8,15 +8,15 @@ import re
 
 
 def any_of(english: str, chinese: str = "") -> re.Pattern[str]:
-    words = _one(english).replace("_", " ")
-    return re.compile(rf"(?<![a-z\d']){words}(?![a-z\d])" + (f"|{_one(chinese)}" if chinese else ""))
+    words = one_of(english).replace("_", " ")
+    return re.compile(rf"(?<![a-z\d']){words}(?![a-z\d])" + (f"|{one_of(chinese)}" if chinese else ""))
 
 
-def _one(alternatives: str) -> str:
+def one_of(alternatives: str) -> str:
     return "(?:" + "|".join(re.sub(r"\\\n *", "", alternatives).split()) + ")"
 
 
-_DO = _one(
+_DO = one_of(
     """add answer apply ask assume avoid build bump call change check choose clean commit compare continue
     convert copy create debug delete deploy describe disable do document draft edit enable ensure explain
     find finish fix follow format generate get give go help implement include indent install investigate keep
@@ -27,7 +27,7 @@ _DO = _one(
 )
 _POLITE = r"(?:(?:please|pls|just|also|now|then|and|so|first|next|(?:can|could|would|will)_you)_)*"
 _DO_ZH = "[改修写加删查看跑做调试给找换列画读]"
-_JOB_ZH = _one(
+_JOB_ZH = one_of(
     """打开 关掉 检查 更新 升级 实现 生成 创建 新建 添加 删除 重构 重命名 修复 修改 优化 解释 总结 翻译 分析
     对比 整理 撤销 回滚 继续 接着 告诉 安装"""
 )
@@ -37,7 +37,7 @@ _NOW = r"(?:now|then|please|so|and|for_now,?|can_you|could_you)"
 
 # What is said before the point, and is no part of it.
 OPENER = re.compile(
-    _one(
+    one_of(
         r"""ok(?:ay)? yes yeah no nope well hi hello hey thanks thank_you great good cool sure alright right
         oh hmm so also and but actually btw by_the_way anyway sorry fyi heads_up
         好的? 好吧 嗯+ 哦 行 对 不对 对了 谢谢 你好 另外 还有 顺便说一下 提醒一下 注意 抱歉 不好意思 哈哈+"""
@@ -57,6 +57,23 @@ NEXT_JOB = any_of(
     rf"^{_SO}{_NOW}_(?:please_)?{_DO}(?=_.*\b(?:the|this|that|it|them|things)\b)",
     "^(?:帮我|顺便|现在|然后|接下来|先把|先帮|你先?把|你.{1,12}一下|把这)",
 )
+
+# What a clause may start with, before its subject or its verb.
+FILLER = re.compile(
+    r"^(?:(?:ok(?:ay)?|yo|hey|alright|yeah|nah|hmm+|oh|ugh|so|and|but|also|just|please|btw|fyi|heads up"
+    r"|actually|well|(?:can|could) you(?= (?:please )?(?:stop|quit)))[ ,]+"
+    r"|对了|另外|还有|而且|其实|因为|话说|行吧|好吧|想了想|请)+"
+)
+# In a sentence that goes on from what lasts, these clauses belong to the job at hand.
+THIS_JOB = any_of(
+    rf"^{_POLITE}(?:{_DO}|redo|look)_(?:\w+_)?(?:it|this|that|them|these|those|the|there|yours)",
+    "一下 下\\W*$ ^(?:重新|重来|改成|你这|把)",
+)
+THIS_ONE = any_of(
+    r"^here (?:in|for|on|with)_th(?:is|at|ese|ose)(?!_(?:repo|project|codebase|team))",
+    r"^[在对]?[这那](?!个?(?:项目|仓库|团队)|就).{0,8}[里中内儿块话]$ ^[在对]?[这那]里",
+)
+YOUR_DOING = any_of(r"you_(?:just|keep|did|\w+ed) ugh too_\w+", "你怎么 你又 又来了 错了 太.{1,3}了")
 
 # What is not durable.
 
@@ -80,6 +97,15 @@ GUESS = any_of(
     我觉得 应该是 不太?确定 说不定 ^假[设如] 如果当初 就好了 还没有?(?:定|决定|确定|想好) 待定 在考虑 再想想
     再说\W*$""",
 )
+# From such a clause on, a sentence states nothing of the writer's own.
+UNREAL = any_of(
+    r"""maybe perhaps probably possibly apparently supposedly might may could_be seems?
+    i_(?:think|guess|heard?) ^(?:imagine|suppose|assum\w+|pretend|what_if|say|let's_say|translate)
+    ^if_(?!you're|unsure|in_doubt|possible)\w+ (?<!i_)says? said (?:haven't|not)_(?:yet_)?decided thinking
+    considering for_example e\.g""",
+    """(?<!尽)可能 也许 或许 好像 似乎 貌似 估计 听说 据说 我猜 感觉 我觉得 说不[定准] 假[设如装] 如果 要是
+    比如 翻译 (?<!来)说(?![话明人一下]) 在考虑 还没""",
+)
 # The sentence holds only for now.
 PASSING = any_of(
     r"""for_now right_now at_the_moment today tonight tomorrow yesterday this_(?:time|once|morning|afternoon)
@@ -89,7 +115,9 @@ PASSING = any_of(
     分钟后 此刻 算了 眼下""",
 )
 FOR_NOW = any_of("for_now this_time temporarily", "暂时 临时 这次")
-ON_THE_SPOT = any_of("here", "这里 这儿 此处 按钮 弹窗 输入框")
+ON_THE_SPOT = any_of(
+    r"here (?:in|on|for)_(?:it|this(?!_(?:repo|project|codebase|team)))", "这里 这儿 此处 按钮 弹窗 输入框"
+)
 # The sentence points at something that the reader of a memory will not see.
 POINTING = any_of(
     r"""^(?:it|that|this|these|those|they|he|she|there|here)(?:'s|'re)?(?!_(?:repo|project|codebase|team))
@@ -102,13 +130,15 @@ POINTING = any_of(
 AT_HAND = any_of(
     r"""errors? fail\w* broken? breaks crash\w* wrong missing bug stuck frozen hangs? slow down complain\w*
     throws? traceback exception warnings? not_working doesn't_work again still currently now ugh should flaky
-    too problem issue unused instead we_(?:need|want) \d+%
+    too problem issue unused instead we_(?:need|want) \d+% won't about_to out_of even_(?:with|though|after)
+    my_guess (?:is|are|'s)_(?:green|red|up|back|done|ready|empty|fine)(?!_(?:to|on|at|by)) ^[a-z]_is
+    ^the_(?:csv|file|sheet|log) ^(?:column|row|status|values|results) in_the_output
     (?:is|are|am|'m|'re|keeps?)_(?:not_)?(?!using|running_on|\w*thing|string|staging)\w+ing
     ^(?:the|my)_(?:\w+_)?(?:result|output|test|function|method|variable|button|field|modal|page|form|value\
-    |goal|task|idea|plan|changes?|fix|diff|endpoint|handler|response|input)""",
+    |goal|task|idea|plan|changes?|fix|diff|endpoint|handler|request|response|input)""",
     r"""报错 错误 出错 失败 挂了 坏了 崩 卡[住死] 不对 异常 问题 不行 不了 不过\W*$ 还在 还剩 还没 一直 又
-    现在 目前 当前 应该 太 [看听搞]不懂 不知道 了\W*$ 了[,\s] \d+% 需要一个 ^(?:结果|输出|目标|任务|我的改动)
-    按钮 弹窗 输入框""",
+    现在 目前 当前 应该 太 [看听搞]不懂 不知道 了\W*$ 了[,\s] \d+% 需要一个
+    ^(?:结果|输出|目标|任务|我的改动|第.次) 超时\W*$ 在说 按钮 弹窗 输入框""",
 )
 ORDER = any_of(
     rf"""^{_POLITE}{_DO}(?!_(?:\w+_)?(?:is|are|should|must)\b) ^please ^(?:when|once|after)_you
@@ -118,8 +148,9 @@ ORDER = any_of(
 )
 # An order to make something: what follows it describes that thing.
 JOB = any_of(
-    rf"^{_POLITE}(?:add|build|create|implement|make|write|generate|design|fix|refactor)_(?:an?|the|me|this)",
-    f"帮我 ^请?{_DO_ZH}一?个 ^请?(?:实现|创建|新建|添加|重构|修复)",
+    rf"^{_POLITE}(?:add|build|create|implement|make|write|generate|design|fix|refactor)_(?:an?|the|me|this)"
+    r" ^(?:role.?play|pretend|act_as) here(?:'s|_is)_the_(?:ticket|task|spec|issue)",
+    f"帮我 ^请?{_DO_ZH}一?[个下] ^请?(?:实现|创建|新建|添加|重构|修复|扮演|需求)",
 )
 # Talk between two people, rather than a report on how things are.
 SMALL_TALK = any_of(r"!\W*$ you your (?<!^)i(?:'\w+)? thanks sorry hope wait", r"!\W*$ 你 您 希望 [啦呀哦啊]")
@@ -161,10 +192,11 @@ RULE = any_of(
 # A rule, unless it only describes the job at hand.
 REQUIREMENT = any_of(
     rf"""(?:must|should)_(?:always|never) ^(?:all|every|each|\w+[^su]s)_(?:\S+_){{0,3}}(?:should|must)
-    ^{_POLITE}(?:avoid|stop_(?!\w+_the)\w+ing|(?:don't|do_not)_use(?!_(?:an?|the)\b))
+    ^{_POLITE}(?:avoid|stop_(?!\w+_the)\w+ing|(?:don't|do_not)_use(?!_(?:an?|the|that|this|it)\b))
     ^{_POLITE}use_\S+,?_(?:not|instead_of|rather_than|over)""",
     r"""禁止 严禁 不许 不准 不允许 绝对?不[能要] 千万(?:别|不要) 务必 必须 尽量 统一(?:使?用|放|走|按)
-    优先(?:使?用|选) 默认使?用 (?:^|,)(?:不要|别)使?用 所有.{1,20}都[要得] 要(?:遵循|遵守|符合)""",
+    优先(?:使?用|选) 默认使?用 (?:^|,)(?:不要|别)使?用(?![这那它]) 所有.{1,20}都[要得]
+    要(?:遵循|遵守|符合)""",
 )
 # An order on how to talk or write holds beyond the job, though it does not say so.
 MANNER = any_of(
@@ -197,12 +229,12 @@ ABOUT_ME = any_of(
     我是(?:一[名个位]|做|个|.{1,8}(?:人|师|员|生|经理)) 我是?在.{1,15}(?:工作|上班|读书|任职|做.{2,}|当)
     我(?:平时|日常|主要|一直)都?[用写做] 我.{0,6}(?:搬到|毕业于|出生) 我有.{1,3}(?:孩子|儿子|女儿|猫|狗)""",
 )
-_STATIVE = _one(
+_STATIVE = one_of(
     """use run live need require own support accept store listen take depend belong contain expire talk handle
     serve host maintain deploy ship release rotate change happen start cost allow expect connect point go come
     stand mean keep meet work default target follow read write send manage lead build pin limit cover"""
 )
-_STATIVE_ZH = _one(
+_STATIVE_ZH = one_of(
     r"""(?<![不就还但总可于])是 [放存写住跑署定]在 位于 在\s 负责 依赖 支持 需要 保留 用 基于 通过 属于 叫
     只[有做能] 不能 都按 每[天周月年晚个] 包[含括] 监听 运行 存储 上限 为\s?\d"""
 )

@@ -7,7 +7,7 @@ import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from uams_hybrid.answers import cues, prose
+from uams_hybrid.answers import cues, implied, prose
 from uams_hybrid.answers.subjects import subject_of
 from uams_hybrid.credentials import MASK, mask_credentials
 from uams_hybrid.index.folding import fold
@@ -56,8 +56,10 @@ def sift(text: str) -> Iterator[Statement | LeftOut]:
     # Masked as a whole, since a secret may span sentences or follow its label on the next line.
     for sentence in prose.sentences(mask_credentials(without_own_blocks(without_private(text)))):
         point, is_marked = _point(sentence.text)
-        in_job = in_job or bool(cues.JOB.search(fold(point[:LONGEST_STATEMENT])))
+        was_in_job, in_job = in_job, in_job or bool(cues.JOB.search(fold(point[:LONGEST_STATEMENT])))
         kind = _kind(point, is_marked=is_marked, heading=sentence.heading, in_job=in_job)
+        if kind not in (PREFERENCE, DECISION) and not is_marked:
+            point, kind = _by_clause(point, kind, in_job=was_in_job)
         if holds_secret(sentence.text):
             yield left_out(sentence.text, SECRET)
         elif kind in DURABLE:
@@ -111,7 +113,7 @@ def _kind(sentence: str, *, is_marked: bool = False, heading: str = "", in_job: 
     if len(sentence) > LONGEST_STATEMENT or sentence.endswith((":", "：")):
         return CHATTER
     written = prose.without_quotations(sentence)
-    said = fold(written)
+    said = prose.spelled_out(fold(written))
     if not _says_something(said):
         return CHATTER
     if is_marked and "?" not in said:
@@ -128,6 +130,71 @@ def _kind(sentence: str, *, is_marked: bool = False, heading: str = "", in_job: 
     if cues.DECISION.search(said) and not (cues.POINTING.search(said) or cues.REPORTED.search(said)):
         return DECISION
     return _as_wish(said, heading, in_job=in_job) or _as_fact(written, said, in_job=in_job)
+
+
+def _by_clause(sentence: str, kind: str, *, in_job: bool) -> tuple[str, str]:
+    """People run what lasts and what they want now into one sentence. Return the first part, and its type.
+
+    Without such a part, return the sentence and the `kind` that it has as a whole.
+    """
+    if len(sentence) > LONGEST_STATEMENT or sentence.endswith((":", "：")):
+        return sentence, kind
+    spans = prose.clauses(sentence)
+    written = [prose.without_quotations(sentence[start:end]) for start, end in spans]
+    said = [cues.FILLER.sub("", prose.spelled_out(fold(clause))) for clause in written]
+    said = [re.sub("^(?:can|could) you (?:please )?not ", "don't ", clause) for clause in said]
+    if any(map(cues.FOR_NOW.search, said)):
+        return sentence, kind
+    for at, clause in enumerate(said):
+        before = said[at - 1] if at else ""
+        if cues.UNREAL.search(clause):
+            break
+        found = _implied(clause, before, in_job=in_job)
+        if not found and len(said) > 1:
+            found = _outright(written[at], clause, in_job=in_job)
+        if found:
+            first = next((n for n in range(at, 0, -1) if kind != FACT and _is_about_now(said[n - 1])), 0)
+            last = next((n for n in range(at, len(said) - 1) if _is_next_job(said[n + 1])), len(said) - 1)
+            if found == FACT or not any(map(_narrows, said[: last + 1])):
+                return sentence[spans[first][0] : spans[last][1]], found
+        in_job = in_job or bool(cues.JOB.search(clause) or cues.THIS_JOB.match(clause))
+    return sentence, kind
+
+
+def _implied(said: str, before: str, *, in_job: bool) -> str | None:
+    if cues.QUESTION.search(said) or not _says_something(said):
+        return None
+    if implied.is_decision(said, before):
+        return DECISION
+    if not in_job and implied.is_wish(said, before):
+        return PREFERENCE
+    if cues.PASSING.search(said) or (cues.POINTING.search(said) and not said.startswith("this is a")):
+        return None
+    return FACT if implied.is_fact(said) and (_is_ours(said) or not in_job) else None
+
+
+def _outright(written: str, said: str, *, in_job: bool) -> str | None:
+    """A bare "X is Y" inside a longer sentence mostly describes the problem at hand."""
+    kind = _kind(written, in_job=in_job)
+    is_wish = kind == PREFERENCE and not in_job
+    return kind if is_wish or kind == DECISION or (kind == FACT and _is_ours(said)) else None
+
+
+def _is_ours(said: str) -> bool:
+    return bool(cues.OURS.search(said) or said.startswith(("i ", "i'", "我")))
+
+
+def _narrows(clause: str) -> bool:
+    """After "in this file" or before "just today", a wish is no lasting one."""
+    return bool(cues.THIS_ONE.search(clause) or cues.PASSING.search(clause))
+
+
+def _is_about_now(clause: str) -> bool:
+    return any(cue.search(clause) for cue in (cues.QUESTION, cues.POINTING, cues.YOUR_DOING))
+
+
+def _is_next_job(clause: str) -> bool:
+    return any(cue.search(clause) for cue in (cues.QUESTION, cues.JOB, cues.THIS_JOB))
 
 
 def _is_dated_decision(said: str) -> bool:

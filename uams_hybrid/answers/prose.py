@@ -11,6 +11,7 @@ _ITEM = re.compile(r"\s*(?:[-*+•]\s+|\d{1,2}(?:[.)]\s+|、))")
 # Quotations, shell and log lines, markup, diffs, and lines that end like code.
 _PASTED = re.compile(
     r"\s{4}|\t|\s*(?:[>$<|{}@]|//|/\*|\[?\d{2,4}[-:/]\d\d|[+-]\S|[A-Z]{4,} |\w+Error\b)|.*[{};]\s*$"
+    r"|\s*(?:fatal|error|warning|hint|help|remote|panic): |npm (?:ERR|WARN)"
 )
 _QUOTED = re.compile(r"`[^`]{1,300}`|\"[^\"]{1,300}\"|“[^“”]{1,300}”|「[^「」]{1,300}」|‘[^‘’]{1,300}’")
 _ABBREVIATION = re.compile(
@@ -21,6 +22,24 @@ _END = re.compile(r"[。！？]+|[.!?]+(?=\s|$)|(?<=[\u3400-\u9fff])[!?]+")
 _EXCEPTION = re.compile(
     r"\s*(?:(?:unless|except|but not|but only|only if)\b|除非|除了|但是?[不只])", re.IGNORECASE
 )
+_PAUSE = re.compile(
+    r"[，；] ?|[,;] |[,;](?=[\u3400-\u9fff])| [-–—]+ "
+    r"|(?<!\bis)(?<!are)(?<!was)(?<!not)(?<!'[sm]) (?=so (?!that|much|many|far|i can)\w)"
+    r"|(?<=[\u3400-\u9fff]{2}) (?=[\u3400-\u9fff]{2})"
+)
+# As people type them in a hurry.
+_CONTRACTIONS = """
+    i'm i've don't doesn't didn't can't won't isn't aren't haven't shouldn't you're we've let's that's what's
+    there's
+"""
+_SPELLINGS = {
+    **{word.replace("'", ""): word for word in _CONTRACTIONS.split()},
+    "u": "you",
+    "ur": "your",
+    "pls": "please",
+    "plz": "please",
+    "gonna": "going to",
+}
 
 
 class Sentence(NamedTuple):
@@ -51,6 +70,17 @@ def split(line: str) -> Iterator[str]:
     for start, end in zip([0, *ends], [*ends, len(line)], strict=True):
         if piece := line[start:end].strip():
             yield piece
+
+
+def clauses(sentence: str) -> list[tuple[int, int]]:
+    """Return where each clause of a sentence starts and ends."""
+    pauses = list(_PAUSE.finditer(_QUOTED.sub(_blank, sentence)))
+    starts, ends = [0, *(one.end() for one in pauses)], [*(one.start() for one in pauses), len(sentence)]
+    return list(zip(starts, ends, strict=True))
+
+
+def spelled_out(folded: str) -> str:
+    return re.sub(r"(?<![\w'./-])[a-z]+(?![\w'/-])", lambda word: _SPELLINGS.get(word[0], word[0]), folded)
 
 
 def without_quotations(sentence: str) -> str:
