@@ -3,16 +3,21 @@
 import json
 import os
 import re
+import shlex
 import shutil
 import subprocess
 import sys
 from pathlib import Path
 
+import click
 import pytest
 from support import COMMAND, Cli, bodies, drop, snapshot
+from support_tour import NOT_RESULTS, all_commands, printed_by, tour
 
 from uams_hybrid.agent_format import estimate_tokens
 from uams_hybrid.cli import app
+from uams_hybrid.cli.options import Invocation
+from uams_hybrid.store import usage
 
 
 def test_one_agent_writes_and_another_finds(root):
@@ -104,11 +109,12 @@ def test_init_is_safe_to_repeat(tmp_path):
         (["write", "--title", "T"], "--body"),
         (["write", "--title", "T", "--body", "B", "--ai-identity", "../x"], "claude"),
         (["import", "missing.jsonl"], "missing.jsonl"),
-        (["import", "."], "JSON Lines"),
+        (["import", "."], "no Markdown"),
         (["archive", "--entry-id", "nope\n\x1b[2J"], "nope"),
         (["import", "~nobody-here/x"], "cannot read"),
         (["read", "--project-id", "password=hunter2hunter2"], "[masked]"),
-        (["serch", "x"], "search"),
+        (["archive"], "--entry-id"),
+        (["write", "--title", "T", "--body", "B", "--type", "bug"], "add --subject"),
     ],
 )
 def test_bad_input_gets_one_line_and_loses_nothing(root, memory, uams, arguments, advice):
@@ -150,34 +156,108 @@ def test_simple_detail_keeps_the_gist(memory, uams):
     assert "contentDigest" not in uams("get", entry_id, "--detail", "simple")
 
 
-def test_every_command_has_all_three_formats(root, memory, uams, tmp_path):
-    memory.register_project(tmp_path, project_id="app")
-    lines = drop(tmp_path, "in.jsonl", '{"text": "imported", "time": "2020-01-01"}')
-    pair = [memory.write("Port", f"The API listens on port {port}.").entry_id for port in (8080, 9090)]
-    for output_format in ("text", "agent"):
-        entry_id = memory.write("Title", f"Body {output_format}", project_id="app").entry_id
-        commands = [
-            *(["search", "body", "--project-id", "app", "--explain"], ["get", entry_id], ["read"], ["init"]),
-            *(
-                ["write", "--title", "T", "--body", "B"],
-                ["import", lines],
-                ["archive", "--entry-id", entry_id],
-            ),
-            *(["register-project", "--project-path", "."], ["discover"], ["status"], ["health"], ["index"]),
-            *(["audit"], ["conflicts"], ["stats"], ["decay"], ["decay", "--apply"]),
-            *(
-                [name, entry_id]
-                for name in ("feedback", "pin", "unpin", "origin", "history", "delete", "restore")
-            ),
-            ["resolve", *pair, "--both"],
-        ]
-        for command in commands:
-            process = uams.run(*command, "--format", output_format)
-            assert (process.returncode, process.stderr) == (0, "")
-            assert process.stdout.strip()
-            assert process.stdout.endswith("[end of uams memory]\n") == (output_format == "agent")
-    assert {command[0] for command in commands} | {"mcp", "eval"} == set(app.uams.list_commands(None))
-    assert {*uams("discover")["commands"], "discover"} == set(app.uams.list_commands(None))
+@pytest.mark.parametrize("output_format", ["text", "agent"])
+def test_every_command_speaks_to_people_and_to_models(tmp_path, output_format):
+    printed = tour(tmp_path, output_format)
+    assert {name for name, _ in printed} == set(all_commands()) - set(NOT_RESULTS)
+    assert {*json.loads(printed_by("discover"))["commands"], "discover"} == set(app.uams.list_commands(None))
+    for name, text in printed:
+        assert text.strip(), name
+        assert text.endswith("[end of uams memory]\n") == (output_format == "agent" or name == "brief"), name
+        if output_format == "text" and name != "install":
+            assert not re.search(r"None|\['|\{['\"]|entryId|T\d\d:\d\d", text), name
+
+
+def test_every_command_has_help_with_examples_that_parse():
+    for name, command in all_commands(with_groups=True).items():
+        page = printed_by(*name.split(), "--help")
+        examples = re.findall(
+            rf"(?:^    |\$\()(uams {name}\b[^\n|<)]*)", page.replace("\\\n", ""), re.MULTILINE
+        )
+        assert examples, name
+        for example in [] if isinstance(command, click.Group) else examples:
+            words = shlex.split(example, comments=True)[1 + len(name.split()) :]
+            command.make_context(name, words, obj=Invocation())
+        assert [
+            flag for option in command.params for flag in option.opts if "--" in flag and flag not in page
+        ] == []
+        assert "Who is acting" not in page
+    assert "..." not in printed_by("--help").partition("\n")[2]
+
+
+@pytest.mark.parametrize(
+    ("typed", "meant"),
+    [
+        ("serch x", "'search'"),
+        ("remember x", "'add'"),
+        ("help search", "'search --help'"),
+        ("task lst", "'list'"),
+        ("kb add docs x", "'add-file'"),
+        ("token rm x", "'revoke'"),
+        ("search x --limt 3", "'--limit'"),
+        ("list --tier hott", "'hot'"),
+        ("status --format jsn", "'json'"),
+        ("write --title T --body B --type decison", "decision"),
+    ],
+)
+def test_a_slip_gets_a_suggestion(capsys, typed, meant):
+    with pytest.raises(SystemExit, match="2"):
+        app.run(typed.split())
+    assert f"did you mean {meant}?" in capsys.readouterr().err.lower()
+
+
+def test_shared_options_may_stand_before_a_verb(root, memory):
+    memory.tasks.add("Fix it")
+    assert "Fix it  (task, open)" in printed_by("task", "--uams-root", root, "--format", "text", "list")
+
+
+def test_a_conflict_is_shown_with_its_titles_and_is_no_use_of_them(root, memory):
+    for port in (8080, 9090):
+        memory.write(f"Port {port}", f"The API listens on port {port}.")
+    shown = printed_by("conflicts", "--uams-root", root, "--format", "text")
+    assert all(part in shown for part in ("  Port 8080\n", "  Port 9090\n", "uams resolve"))
+    assert usage.read(root) == {}
+
+
+def test_text_shows_local_times(memory, uams, tmp_path):
+    memory.import_files(drop(tmp_path, "in.jsonl", '{"text": "night", "time": "2026-05-08T22:30:00Z"}'))
+    assert "2026-05-09" in uams.run("search", "night", "--format", "text", env={"TZ": "CST-8"}).stdout
+
+
+def test_an_agent_is_told_what_came_of_adding(root, memory):
+    memory.write("Port", "The API listens on port 8080.")
+    told = printed_by("add", "The API listens on port 9090.", "--uams-root", root, "--format", "agent")
+    assert 'outcome: "accepted"' in told
+    assert "contradiction" in told
+
+
+@pytest.mark.skipif(os.name == "nt" or not shutil.which("bash"), reason="needs bash")
+def test_bash_completes_commands_verbs_flags_and_choices(tmp_path):
+    drop(tmp_path, "uams", f'#!/bin/sh\nexec {shlex.join(COMMAND)} "$@"\n').chmod(0o755)
+    expected = {
+        "sea": "search",
+        "kb add": "add-file",
+        "get --det": "--detail",
+        "write --type dec": "decision",
+    }
+    script = 'eval "$(uams completion bash)"' + "".join(
+        f"; COMP_WORDS=(uams {line}); COMP_CWORD={len(line.split())}; COMPREPLY=(); _uams_completion uams; "
+        'echo "${COMPREPLY[*]}"'
+        for line in expected
+    )
+    environment = os.environ | {"PATH": f"{tmp_path}{os.pathsep}{os.environ['PATH']}"}
+    printed = subprocess.check_output(["bash", "-c", script], env=environment, text=True)
+    assert printed.split("\n")[:-1] == list(expected.values())
+
+
+@pytest.mark.parametrize(("no_color", "has_colour"), [("", True), ("1", False)])
+def test_colour_is_for_terminals_that_want_it(memory, uams, no_color, has_colour):
+    pty = pytest.importorskip("pty")
+    memory.write("Port", "port 8080")
+    ours, theirs = pty.openpty()
+    environment = os.environ | {"NO_COLOR": no_color, "TERM": "xterm"}
+    subprocess.run([*uams.command, "search", "port"], stdout=theirs, check=True, env=environment)
+    assert (b"\x1b[" in os.read(ours, 10_000)) == has_colour
 
 
 def test_a_terminal_gets_text_that_cannot_drive_it(root, memory, uams):

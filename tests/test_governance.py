@@ -69,7 +69,7 @@ def test_a_refusal_says_what_to_do_saves_nothing_and_is_logged(memory, options, 
 
 def test_a_second_entry_on_a_subject_must_supersede_the_first(memory, decide):
     first = decide("SQLite.")
-    with pytest.raises(SubjectTakenError, match=f"--supersedes {first.entry_id}") as refusal:
+    with pytest.raises(SubjectTakenError, match=f"`supersedes` {first.entry_id}") as refusal:
         decide("MySQL.", subject=" Storage/ＯＲＤＥＲＳ")
     assert refusal.value.entry_ids == (first.entry_id,)
     assert decide("MySQL.", supersedes=[first.entry_id[:8]]).entry.supersedes == (first.entry_id,)
@@ -151,7 +151,7 @@ def test_an_entry_cannot_get_two_successors(memory):
 
 
 def test_supersession_stays_within_a_scope(memory, decide):
-    with pytest.raises(RuleError, match="--project-id shop"):
+    with pytest.raises(RuleError, match="`project_id` shop"):
         memory.write("T", "Global.", supersedes=[decide("SQLite.").entry_id])
 
 
@@ -238,7 +238,7 @@ def test_archiving_is_for_project_entries_by_exact_id_or_prefix(memory, decide, 
     memory.register_project(tmp_path / "blog", project_id="blog")
     with pytest.raises(NotFoundError):
         memory.archive("*", project_id="shop")
-    with pytest.raises(NotFoundError, match="--project-id shop"):
+    with pytest.raises(NotFoundError, match="`project_id` shop"):
         memory.archive(entry.entry_id, project_id="blog")
     with pytest.raises(RuleError, match="global"):
         memory.archive(memory.write("G", "Global.").entry_id)
@@ -283,7 +283,7 @@ def test_as_of_shows_what_was_current_then(root, tmp_path):
         assert (
             sorted(bodies(memory.search("db", project_id="shop", as_of=moment.isoformat()))) == were_current
         )
-    with pytest.raises(InvalidInputError, match="--as-of"):
+    with pytest.raises(InvalidInputError, match="`as_of`"):
         memory.read(scope="historical-snapshot")
 
 

@@ -12,8 +12,8 @@ from support import bodies, drop
 
 import uams_hybrid
 from uams_hybrid import Memory
-from uams_hybrid.errors import NotFoundError, TaskClaimedError, UamsError
-from uams_hybrid.grants import ForbiddenError, Grant
+from uams_hybrid.errors import ForbiddenError, NotFoundError, TaskClaimedError, UamsError
+from uams_hybrid.grants import Grant
 from uams_hybrid.index.limited import SHADOWS
 from uams_hybrid.index.shared_scans import Scans, Ticket
 from uams_hybrid.remote.methods import METHODS, REPOSITORY
@@ -169,6 +169,12 @@ def test_the_servers_folders_mean_nothing_to_a_caller(memory, shop, tmp_path, mo
             caller.write("Title", "Body.", project_path=path, register_project=True)
     assert str(tmp_path) not in str((caller.status(), caller.discover()))
     assert len(memory.status().registered_projects) == 1
+    caller.ump.remember(
+        {"kind": "semantic", "body": {"text": "Astray."}, "scope": {"project": str(Path.cwd())}}
+    )
+    assert memory.search("astray").count == 0
+    caller.capture("one", [{"role": "user", "text": "Make the checkout faster."}])
+    assert caller.brief(project_path=Path.home()) == caller.brief(project_path="/no/such/folder")
 
 
 def test_the_registry_is_opened_only_where_grants_are_minded():

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 from pathlib import Path
@@ -9,10 +10,10 @@ from pathlib import Path
 import jsonschema
 import pytest
 from mcp import MCPError
-from support import bodies, snapshot
+from support import bodies, drop, snapshot
 from support_mcp import call, connected, refusal
 
-from uams_hybrid.errors import InvalidInputError
+from uams_hybrid.errors import InvalidInputError, UamsError
 from uams_hybrid.mcp.tools import TOOLS
 from uams_hybrid.store import usage
 
@@ -155,3 +156,40 @@ def test_every_choice_that_a_schema_offers_is_accepted(memory, tmp_path):
             if "enum" in schema:
                 with pytest.raises(InvalidInputError, match=schema["enum"][0]):
                     tool.run(memory, common | {"body": "B", name: "convention"})
+
+
+def test_refusals_and_warnings_name_the_callers_own_arguments(memory, tmp_path):
+    tools = {tool.name.removeprefix("uams_"): tool for tool in TOOLS}
+
+    def told(name, **given):
+        with pytest.raises(UamsError) as refused:
+            tools[name].run(memory, given)
+        return tools[name].refusal(refused.value), str(refused.value), refused.value.message
+
+    agent, program, person = told("write", title="T", body="B", valid_until="soon")
+    assert ("`valid_until`" in agent, "`valid_until`" in program, "--valid-until" in person) == (True,) * 3
+    with pytest.raises(UamsError, match="'--title' is not a type"):
+        memory.write("T", "B", memory_type="--title")
+    assert "did you mean decision?" in told("write", title="T", body="B", type="decison")[0]
+    assert "uams_search" in told("get", id=memory.write("T", "B").entry_id + "0")[0]
+
+    task = memory.tasks.claim(memory.tasks.add("Fix it").task.entry_id).task.entry_id
+    assert "add `action` renew" in told("task", action="claim", id=task)[0]
+    agent, program, _ = told("task", action="done", id=task, ai_identity="codex")
+    assert agent.endswith("(only the `uams` command has --force)")
+    assert program.endswith("add `force`")
+
+    memory.register_project(tmp_path)
+    found = tools["search"].run(memory, {"query": "x", "scope": "global", "project_path": str(tmp_path)})
+    assert "use `scope` project-active" in json.loads(found)["warnings"][0]
+
+
+def test_an_agent_can_pass_on_the_ids_that_a_refusal_names(root, memory):
+    (write,) = (tool for tool in TOOLS if tool.name == "uams_write")
+    for name in ("SQLite", "MySQL"):
+        drop(root, f"memory/{name}.md", f"---\ntype: decision\nsubject: db\n---\nOrders are in {name}.")
+    decision = {"title": "DB", "body": "Orders are in PostgreSQL.", "type": "decision", "subject": "db"}
+    with pytest.raises(UamsError) as refused:
+        write.run(memory, decision)
+    (ids,) = re.findall(r"`supersedes` ([\w,-]+)", write.refusal(refused.value))
+    assert len(json.loads(write.run(memory, decision | {"supersedes": ids}))["entry"]["supersedes"]) == 2

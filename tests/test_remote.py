@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 import threading
@@ -12,11 +13,16 @@ import pytest
 from support import COMMAND, Cli, bodies, drop
 from support_hooks import Session, repository
 from support_mcp import call, connected, refusal
-from support_server import serving
+from support_server import COMMON_GROUP, common_server
 
 from uams_hybrid import Memory, config
-from uams_hybrid.errors import InvalidInputError, SubjectTakenError, TaskClaimedError, UnreachableError
-from uams_hybrid.grants import UnauthorizedError
+from uams_hybrid.errors import (
+    InvalidInputError,
+    SubjectTakenError,
+    TaskClaimedError,
+    UnauthorizedError,
+    UnreachableError,
+)
 from uams_hybrid.hooks import outbox
 from uams_hybrid.hooks.handling import handle
 from uams_hybrid.remote import client
@@ -24,15 +30,12 @@ from uams_hybrid.remote.address import server_url
 from uams_hybrid.remote.memory import RemoteMemory
 from uams_hybrid.store.root import Root
 
-pytestmark = pytest.mark.xdist_group("remote")
+pytestmark = COMMON_GROUP
 
 
 @pytest.fixture(scope="module")
-def server(tmp_path_factory):
-    root = tmp_path_factory.mktemp("served").resolve() / "root"
-    Memory.init(root)
-    with serving(root) as served:
-        yield served
+def server(pytestconfig, tmp_path_factory):
+    return common_server(pytestconfig, tmp_path_factory)
 
 
 @pytest.fixture
@@ -245,7 +248,9 @@ def test_captures_wait_while_the_server_is_down_or_the_token_is_bad(server, clon
     monkeypatch.setenv("UAMS_TOKEN", server.token("dora", days=1e-9))
     session.answer("Said with an expired token.")
     monkeypatch.delenv("UAMS_TOKEN")
+    configure(url="a typing error", token="umpcap.x")
     session.answer("Said with no token.")
+    configure()
     assert len(outbox.waiting(server.url)) == 4
     monkeypatch.setenv("UAMS_TOKEN", server.token("dora"))
     session.answer("Said with a new token.")
@@ -258,6 +263,18 @@ def test_captures_wait_while_the_server_is_down_or_the_token_is_bad(server, clon
         "no",
         "new",
     ]
+
+
+def test_waiting_captures_outlive_their_folder_and_another_projects_token(
+    server, clones, tmp_path, monkeypatch
+):
+    Hooked(server.url, clones[0]).answer("Said in a worktree.")
+    shutil.rmtree(clones[0])
+    monkeypatch.setenv("UAMS_TOKEN", server.token("ann", projects=["another"]))
+    Hooked(server.url, tmp_path).answer("Said elsewhere.")
+    monkeypatch.setenv("UAMS_TOKEN", server.token("ann"))
+    Hooked(server.url, clones[1]).answer("Said in a clone.")
+    assert turns_on(server, clones[1]) == ["assistant: Said in a worktree.", "assistant: Said in a clone."]
 
 
 def test_captures_wait_for_a_wrong_url_but_not_for_a_project_that_is_refused(server, clones, monkeypatch):

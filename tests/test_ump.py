@@ -7,22 +7,24 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import pytest
-from support import bodies, configure, drop, snapshot
+from support import bodies, configure, drop, json_lines, snapshot
 from support_ump import STRANGER, fetched, foreign, partial, recalled, remembered
 
 from uams_hybrid import Memory
 from uams_hybrid.credentials import find_credentials
 from uams_hybrid.errors import (
+    ConsentError,
     CredentialError,
     InvalidInputError,
     ModelError,
     NotFoundError,
     RuleError,
+    SignatureError,
     SubjectTakenError,
+    UnsupportedError,
 )
 from uams_hybrid.store.root import Root
-from uams_hybrid.ump import consent, names, schema, signing
-from uams_hybrid.ump.errors import ConsentError, SignatureError, UnsupportedError
+from uams_hybrid.ump import cards, consent, names, schema, signing
 from uams_hybrid.ump.keys import Key
 
 SECRET = "ghp_" + "a1B2c3D4e5F6" * 3
@@ -231,13 +233,23 @@ def test_a_credential_put_into_a_stored_record_by_hand_is_masked(memory, root):
     assert not any(SECRET.encode() in data for data in snapshot(root / "index").values())
 
 
-@pytest.mark.parametrize("name", ["ump/conformance", "../../outside", "~", "a\0b", "C:\\x"])
-def test_an_unregistered_project_is_only_a_label(memory, root, name):
-    ump_id = remembered(memory, "The kettle is new.", scope={"project": name})
-    assert file_of(memory, ump_id).parent == root / "memory/global/entries"
-    assert memory.status().to_json()["registeredProjects"] == []
-    assert recalled(memory, "kettle", scope={"project": name}) == ["The kettle is new."]
+def test_a_new_project_is_registered_and_reaches_no_other(memory, root, tmp_path):
+    (folder := tmp_path / "lab").mkdir()
+    odd = ("../../outside", "~", "a\0b", "C:\\x", "/no/such/folder", " ", "a//b")
+    for name in (
+        projects := ("ump/conformance", "Conformance2", "git@example.org:a/b.git", str(folder), *odd)
+    ):
+        for text in ("The kettle is new.", "The kettle is red."):
+            ump_id = remembered(memory, text, scope={"project": name})
+        assert file_of(memory, ump_id).parents[3] == root / "memory/projects"
+        assert len(recalled(memory, "kettle", scope={"project": name})) == 2
+    with pytest.raises(InvalidInputError):
+        memory.ump.remember(partial("x" * 2_000_000, scope={"project": "refused"}))
+    assert len(memory.status().registered_projects) == len(projects)
+    assert (memory.search("kettle").count, memory.search("kettle", project_path=folder).count) == (0, 2)
     assert recalled(memory, "kettle", scope={"project": "other"}) == []
+    memory.register_project(tmp_path / "mine", project_id="Conformance2")
+    assert memory.search("kettle", project_path=tmp_path / "mine").count == 2
 
 
 def test_a_registered_project_is_named_by_id_or_folder(memory, tmp_path):
@@ -258,8 +270,9 @@ def test_a_project_is_named_by_its_git_remote(memory, tmp_path):
     drop(tmp_path, "shop/.git/config", '[remote "origin"]\nurl = git@example.org:team/shop.git\n')
     drop(tmp_path, "shop/.git/HEAD", "ref: refs/heads/main\n")
     memory.register_project(tmp_path / "shop", project_id="shop")
-    remembered(memory, "The kettle is new.", scope={"project": "https://example.org/team/shop"})
-    assert memory.search("kettle", project_id="shop")[0].project_id == "shop"
+    for name in ("https://example.org/team/shop", "team/shop", str(tmp_path / "shop" / ".git")):
+        remembered(memory, f"The kettle of {name}.", scope={"project": name})
+    assert [hit.project_id for hit in memory.search("kettle", project_id="shop")] == ["shop"] * 3
 
 
 def test_only_public_records_of_other_owners_match_unasked(memory):
@@ -267,6 +280,7 @@ def test_only_public_records_of_other_owners_match_unasked(memory):
     remembered(memory, "Private kettle.", scope={"owner": "ann", "agent": "a"})
     remembered(memory, "Public kettle.", scope={"owner": "bo", "visibility": "public"}, kind="identity")
     assert sorted(recalled(memory, "kettle")) == ["Our kettle.", "Public kettle."]
+    assert sorted(bodies(memory.search("kettle"))) == ["Our kettle.", "Public kettle."]
     assert recalled(memory, "kettle", scope={"owner": "ann"}) == ["Private kettle."]
     assert recalled(memory, "kettle", scope={"owner": "ann", "agent": "b"}) == []
     assert recalled(memory, "kettle", filter={"kind": ["identity"]}) == ["Public kettle."]
@@ -281,6 +295,16 @@ def test_filters_apply_before_the_cut_and_hints_reorder(memory, tmp_path):
     assert recalled(memory, "kettle", limit=1) == ["The kettle is in the kitchen."]
     assert "cupboard" in recalled(memory, "kettle", limit=1, ranking_hints={"prefer": ["salience"]})[0]
     assert len(recalled(memory, "kettle", limit=99, scope={"owner": STRANGER.did})) == names.MAX_RECALL
+
+
+def test_a_recall_opens_no_more_records_in_a_larger_root(memory, tmp_path, clock, monkeypatch):
+    lines = ({"text": f"Kettle {n}.", "time": f"2026-05-{n % 14 + 1:02}T00:00:00Z"} for n in range(70))
+    memory.import_files(json_lines(tmp_path / "kettles.jsonl", lines))
+    opened, card = [], cards._card
+    monkeypatch.setattr(cards, "_card", lambda *given: opened.append(given) or card(*given))
+    assert len(recalled(memory, "kettle", limit=1)) == 1
+    assert len(opened) <= 2
+    assert len(recalled(memory, "kettle", limit=50)) == 40  # the others are dated after today
 
 
 def test_without_its_model_recall_goes_by_keyword(root):
@@ -312,6 +336,9 @@ def test_valid_at_tells_what_held_when(memory, clock):
     assert at("2023-01-01") == ["Lives in Lima.", "Lives in Oslo."]
     assert (recalled(memory, "lives"), at("2028-01-01")) == (["Lives in Lima."], ["Lives in Rome."])
     assert memory.conflicts().count == 0
+    assert bodies(memory.search("lives")) == bodies(memory.read()) == ["Lives in Lima."]
+    clock.advance(days=365)
+    assert bodies(memory.search("lives")) == recalled(memory, "lives") == ["Lives in Rome."]
 
 
 def test_a_patch_merges_the_lifecycle_and_keeps_the_rest(memory):
@@ -354,7 +381,7 @@ def test_a_hard_forget_leaves_no_trace(memory, root):
     memory.ump.remember(record := foreign("The zeppelin is moored."))
     assert recalled(memory, "zeppelin", scope={"owner": STRANGER.did})
     assert memory.ump.forget({"id": record["id"], "reason": "zeppelin", "hard": True}) == {"result": "erased"}
-    for word in (b"zeppelin", b"coast/lights"):
+    for word in (b"zeppelin", b"keeper"):
         assert [
             path for path, data in snapshot(root).items() if word in data or "zeppelin" in path.name
         ] == []

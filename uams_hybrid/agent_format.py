@@ -16,6 +16,8 @@ from uams_hybrid.vocabulary import BLOCK_CLOSING, BLOCK_OPENING
 Fields = dict[str, Any]
 
 _SHORTEST_CUT = 20
+_BEFORE_ENTRIES = ("outcome", "duplicateIds", "conflicts")
+_AFTER_ENTRIES = ("leftOut", "events", "versions", "total", "offset")
 
 
 def estimate_tokens(text: str) -> int:
@@ -27,23 +29,25 @@ def estimate_tokens(text: str) -> int:
 
 
 def render(fields: Fields, detail: str | None, budget: int) -> str:
-    if "tokens" in fields and fields["text"]:
+    if "omitted" in fields and fields["text"]:
         return str(fields["text"])  # a brief is such a block already
     warnings = [quoted(f"warning: {warning}") for warning in fields.get("warnings", ())]
     has_entries = "entries" in fields or "body" in fields
     entries = [_entry(entry, detail) for entry in fields.get("entries", [fields])] if has_entries else []
-    facts = [
+    keys = [key for key in fields if key not in ("entry", "warnings")]
+    leading = _facts(fields, _BEFORE_ENTRIES if has_entries else keys)
+    closing = _facts(fields, _AFTER_ENTRIES if has_entries else ())
+    blocks = leading + entries + closing or ["(nothing found)"]
+    return "\n".join([BLOCK_OPENING, *_within(warnings + blocks, budget), BLOCK_CLOSING])
+
+
+def _facts(fields: Fields, keys: Iterable[str]) -> list[str]:
+    return [
         quoted(f"{key}: {json.dumps(item, ensure_ascii=False)}")
-        for key, value in fields.items()
-        if (
-            key in ("versions", "events", "total", "offset")
-            if has_entries
-            else key not in ("entry", "warnings")
-        )
+        for key in keys
+        if (value := fields.get(key)) is not None
         for item in (value if isinstance(value, list) else [value])
     ]
-    blocks = entries + facts or ["(nothing found)"]
-    return "\n".join([BLOCK_OPENING, *_within(warnings + blocks, budget), BLOCK_CLOSING])
 
 
 def _entry(entry: Fields, detail: str | None) -> str:

@@ -6,6 +6,18 @@ class UamsError(Exception):
 
     code = "error"
 
+    @property
+    def message(self) -> str:
+        """The reason as the command line gives it. `str(error)` names arguments instead of flags."""
+        return super().__str__()
+
+    def __str__(self) -> str:
+        if "--" not in self.message:
+            return self.message
+        from uams_hybrid.wording import PYTHON_ARGUMENTS, reworded
+
+        return reworded(self.message, PYTHON_ARGUMENTS)
+
 
 class InvalidInputError(UamsError):
     """An argument or an input file is malformed."""
@@ -85,3 +97,33 @@ class ModelError(UamsError):
     """The embedding or reranking model is not to be had."""
 
     code = "model"
+
+
+class UnauthorizedError(UamsError):
+    """There is no token, or the server does not accept it."""
+
+    code = "unauthorized"
+
+
+class ForbiddenError(UamsError):
+    """The token is good, but not for this."""
+
+    code = "forbidden"
+
+
+class SignatureError(InvalidInputError):
+    """A UMP record is not what its signer signed."""
+
+    code = "signature-invalid"
+
+
+class ConsentError(RuleError):
+    """A UMP record's own terms forbid this."""
+
+    code = "consent-violation"
+
+
+class UnsupportedError(InvalidInputError):
+    """A version or an operation of UMP that we do not have."""
+
+    code = "unsupported"

@@ -5,21 +5,9 @@ from __future__ import annotations
 from datetime import datetime
 from typing import NamedTuple
 
-from uams_hybrid.errors import UamsError
+from uams_hybrid.errors import ForbiddenError
 
 READ, WRITE, ADMIN = ROLES = ("read", "write", "admin")
-
-
-class UnauthorizedError(UamsError):
-    """There is no token, or the server does not accept it."""
-
-    code = "unauthorized"
-
-
-class ForbiddenError(UamsError):
-    """The token is good, but not for this."""
-
-    code = "forbidden"
 
 
 class Grant(NamedTuple):

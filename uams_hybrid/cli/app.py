@@ -13,6 +13,7 @@ import click
 
 from uams_hybrid import __version__
 from uams_hybrid.cli.options import Invocation, shared_options
+from uams_hybrid.cli.parsing import Group
 from uams_hybrid.errors import UamsError
 from uams_hybrid.terminal import harmless
 
@@ -26,7 +27,7 @@ _SECTIONS = {
     "Trace and undo": dict.fromkeys(("origin", "history", "delete", "restore"), "tending"),
     "Set up": dict.fromkeys(("install", "uninstall"), "installing")
     | dict.fromkeys(("init", "register-project", "discover"), "setup")
-    | {"mcp": "connecting"},
+    | {"mcp": "connecting", "completion": "completing"},
     "Share": {"sync": "syncing", "serve": "serving", "token": "serving", "ui": "serving"},
     "Check": {"doctor": "installing", "status": "upkeep", "stats": "tending"}
     | dict.fromkeys(("health", "index", "audit"), "upkeep")
@@ -35,16 +36,12 @@ _SECTIONS = {
 _MODULES = {name: module for section in _SECTIONS.values() for name, module in section.items()}
 
 
-class Commands(click.Group):
+class Commands(Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(_MODULES)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in _MODULES:
-            from difflib import get_close_matches
-
-            if not ctx.resilient_parsing and (close := get_close_matches(cmd_name, _MODULES, 1)):
-                ctx.fail(f"No such command {cmd_name!r}. Did you mean {close[0]!r}?")
             return None
         module = import_module(f"uams_hybrid.cli.{_MODULES[cmd_name]}")
         commands = (value for value in vars(module).values() if isinstance(value, click.Command))
@@ -55,7 +52,7 @@ class Commands(click.Group):
             commands = [(name, self.get_command(ctx, name)) for name in names]
             with formatter.section(heading):
                 formatter.write_dl(
-                    [(name, command.get_short_help_str(70)) for name, command in commands if command]
+                    [(name, command.get_short_help_str(80)) for name, command in commands if command]
                 )
 
 
@@ -66,7 +63,8 @@ def uams() -> None:
     """One local memory for all your AI agents.
 
     \b
-      uams write --title "Money" --body "Amounts are stored as whole cents."
+      uams install                      # connect the agents on this machine
+      uams add "Amounts are stored as whole cents."
       uams search "how do we store amounts"
     """
 
@@ -95,7 +93,7 @@ def run(
         command = error.ctx.command_path if error.ctx else "uams"
         code = _refuse(f"{error.format_message()} See `{command} --help`.")
     except UamsError as error:
-        code = _refuse(str(error))
+        code = _refuse(error.message)
     except click.Abort:
         code = 130
     except OSError as error:

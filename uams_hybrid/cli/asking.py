@@ -9,13 +9,13 @@ from typing import Any
 
 import click
 
-from uams_hybrid.cli.options import Invocation, command, global_option, project_options
+from uams_hybrid.cli.options import Invocation, command, global_option, project_options, scope_option
 from uams_hybrid.cli.output import show
+from uams_hybrid.cli.parsing import Completed
+from uams_hybrid.cli.phrases import Fields, conflict_lines, day, dotted, saved_line, short_id, short_path
 from uams_hybrid.cli.saving import given_text
 from uams_hybrid.result import Result
-from uams_hybrid.vocabulary import SCOPES, SNAPSHOT
-
-Fields = dict[str, Any]
+from uams_hybrid.vocabulary import MEMORY_TYPES, SNAPSHOT
 
 _answer_option = click.option("--answer", metavar="TEXT", help="The reply to TEXT, which is then a question.")
 
@@ -33,9 +33,15 @@ class _Gist(Result):
 @click.argument("words", metavar="TEXT", nargs=-1, required=True)
 @_answer_option
 @click.option("--title", help="Default: the start of the text.")
-@click.option("--type", "memory_type", metavar="TYPE", help="Default: what the text reads like.")
+@click.option(
+    "--type",
+    "memory_type",
+    type=Completed(MEMORY_TYPES),
+    metavar="TYPE",
+    help="Default: what the text reads like.",
+)
 @click.option("--subject", help="Default: taken from the text, for every type but note.")
-@click.option("--tag", "tags", multiple=True, help="Repeatable.")
+@click.option("--tag", "tags", multiple=True, help="A word to filter by; repeatable.")
 @click.option("--source", help="How you know. It makes a single text confirmed.")
 @click.option("--valid-until", metavar="TIME", help="Hide it from this time on.")
 @click.option(
@@ -80,16 +86,12 @@ def extract(invocation: Invocation, words: tuple[str, ...], answer: str | None) 
 @command("chat")
 @click.argument("words", metavar="QUESTION", nargs=-1, required=True)
 @click.option("--semantic", is_flag=True, help="Also search by meaning, with a local model.")
-@click.option("--limit", default=3, show_default=True, help="The most memories to quote.")
-@click.option("--min-relevance", type=float, help="Quote no memory below this, from 0 to 1.")
+@click.option("--limit", default=3, metavar="N", show_default=True, help="The most memories to quote.")
+@click.option("--min-relevance", type=float, metavar="X", help="Quote no memory below this, from 0 to 1.")
 @click.option("--kb", metavar="NAME", multiple=True, help="Answer from this knowledge base; repeatable.")
 @click.option("--user-id", metavar="ID", help="Only from what is about this person, or about nobody.")
 @click.option("--all-users", is_flag=True, help="Ignore the default person of uams.toml.")
-@click.option(
-    "--scope",
-    type=click.Choice([scope for scope in SCOPES if scope != SNAPSHOT]),
-    help="Default: global and the current project.",
-)
+@scope_option(SNAPSHOT)
 @project_options
 def chat(invocation: Invocation, words: tuple[str, ...], **options: Any) -> None:
     """Answer a question from memory, with citations.
@@ -114,14 +116,10 @@ def chat(invocation: Invocation, words: tuple[str, ...], **options: Any) -> None
 def _added(fields: Fields) -> Iterator[str]:
     for entry in fields["entries"]:
         said = "Known already:" if entry["entryId"] in fields["duplicateIds"] else "Saved"
-        where = "in this project" if entry["projectId"] else "global"
-        facts = " · ".join(filter(None, (entry["memoryType"], entry["subject"], where)))
-        yield f"{said} {entry['entryId'][:8]}  {entry['title']}  ({facts})"
+        yield f"{said} {saved_line(entry)}"
     if not fields["entries"]:
         yield "Nothing saved."
-    for conflict in fields["conflicts"]:
-        ids = " ".join(entry_id[:8] for entry_id in conflict["entryIds"])
-        yield f"{conflict['kind']}  {ids}  {conflict['reason']}"
+    yield from conflict_lines(fields["conflicts"])
     yield from _left_out(fields)
 
 
@@ -139,22 +137,24 @@ def _left_out(fields: Fields) -> Iterator[str]:
 
 def _answered(fields: Fields) -> Iterator[str]:
     yield fields["answer"]
+    if not fields["known"] and fields["mode"] == "keyword" and not fields["warnings"]:
+        yield "If the memory has it in other words, --semantic may find it."
     if fields["citations"]:
         yield ""
     for citation in fields["citations"]:
-        yield f"{_source(citation)}  {citation['path']}:{citation['line']}"
+        yield f"{_source(citation)}  {short_path(citation['path'])}:{citation['line']}"
         if fields["method"] == "model":
             yield indent(citation["quote"], "    ")
 
 
 def _source(citation: Fields) -> str:
     facts = [
-        citation["entryId"][:8],
-        citation["createdAt"][:10],
+        short_id(citation["entryId"]),
+        day(citation["createdAt"]),
         citation["aiIdentity"],
         citation["confidence"],
     ]
     if citation["kb"]:
         page = citation["page"] and f"page {citation['page']}"
         facts = [citation["kb"], citation["file"], citation["heading"], page]
-    return f"[{citation['number']}] {' · '.join(filter(None, facts))}"
+    return f"[{citation['number']}] {dotted(*facts)}"

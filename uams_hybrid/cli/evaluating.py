@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import sys
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -10,15 +10,15 @@ import click
 
 from uams_hybrid.cli.options import Invocation, command, project_options
 from uams_hybrid.cli.output import show
+from uams_hybrid.cli.parsing import FILE
 from uams_hybrid.errors import InvalidInputError
 from uams_hybrid.evaluation.options import Options
-from uams_hybrid.terminal import harmless
 
 _COUNT = click.IntRange(min=1)
 
 
 @command("eval")
-@click.argument("paths", metavar="[PATH]...", nargs=-1)
+@click.argument("paths", metavar="[PATH]...", nargs=-1, type=FILE)
 @click.option("--semantic", is_flag=True, help="Also hybrid search and the baselines that embed.")
 @click.option("--rerank", is_flag=True, help="Also reranked search (slow).")
 @click.option("--rerank-sample", type=_COUNT, metavar="N", help="The same, on only N questions of each set.")
@@ -80,12 +80,8 @@ def evaluate(
         plot.check(plot_file)
     with invocation.progress() as progress:
         report = run.evaluate(paths, Options(root=invocation.uams_root, **options), progress)
-    if invocation.format == "text":
-        for warning in report.warnings:
-            print(f"warning: {harmless(warning)}", file=sys.stderr)
-        print(harmless(tables.render(report)))
-    else:
-        show(invocation, digest.digest(report) if invocation.format == "agent" else report)
+    shown = digest.digest(report) if invocation.format == "agent" else report
+    show(invocation, shown, as_text=lambda _: tables.render(report))
     if plot_file:
         plot.draw(report, plot_file)
 
@@ -97,10 +93,7 @@ def _evaluate_conflicts(
 
     with invocation.progress() as progress:
         report = conflicts.evaluate(paths, among, options, progress)
-    if invocation.format == "text":
-        print(harmless(conflicts.render(report)))
-    else:
-        show(invocation, report)
+    show(invocation, report, as_text=lambda _: conflicts.render(report))
 
 
 def _evaluate_ageing(invocation: Invocation, paths: tuple[str, ...], options: Options) -> None:
@@ -108,4 +101,15 @@ def _evaluate_ageing(invocation: Invocation, paths: tuple[str, ...], options: Op
 
     with invocation.progress() as progress:
         report = evaluate_ageing(paths, options, progress)
-    show(invocation, report)
+    show(invocation, report, as_text=lambda fields: "\n".join(_outline(fields["sets"])))
+
+
+def _outline(sections: list[dict[str, Any]], margin: str = "") -> Iterator[str]:
+    for section in sections:
+        for key, value in section.items():
+            if isinstance(value, list):
+                yield from _outline(value, f"{margin}  ")
+            elif isinstance(value, dict):
+                yield f"{margin}{key}: {', '.join(f'{name} {figure}' for name, figure in value.items())}"
+            elif value is not None:
+                yield f"{margin}{key}: {value}"

@@ -9,15 +9,16 @@ from typing import Any
 import click
 
 from uams_hybrid.cli.options import Invocation, command, global_option, project_options
-from uams_hybrid.cli.output import show
-from uams_hybrid.terminal import harmless
+from uams_hybrid.cli.output import show, warn
+from uams_hybrid.cli.parsing import FILE
+from uams_hybrid.cli.phrases import memories, short_path
 
 _COUNTS = ("imported", "updated", "unchanged", "kept", "deleted", "removed", "skipped", "masked")
 _SHOWN_FOR_A_REASON = 3
 
 
 @command("import")
-@click.argument("paths", metavar="[PATH]...", nargs=-1)
+@click.argument("paths", metavar="[PATH]...", nargs=-1, type=FILE)
 @click.option("--discover", is_flag=True, help="Preview what agents and Obsidian keep on this machine.")
 @click.option("--yes", is_flag=True, help="Import what --discover finds.")
 @click.option("--dry-run", is_flag=True, help="Show the report, and change nothing.")
@@ -33,6 +34,10 @@ def import_files(
     of Claude Code and Codex, Markdown, an Obsidian vault, an export, or JSON Lines with "text".
 
     Sources are never changed. Importing again adds nothing twice. Credentials are masked.
+
+    \b
+      uams import --discover
+      uams import CLAUDE.md ~/Obsidian/work --dry-run
     """
     with invocation.memory() as memory:
         result = memory.import_files(
@@ -47,13 +52,17 @@ def import_files(
 
 
 @command("export")
-@click.argument("path", metavar="[FILE]", required=False)
+@click.argument("path", metavar="[FILE]", required=False, type=FILE)
 @click.option("--global", "is_global", is_flag=True, help="Only what belongs to no project.")
 @project_options
 def export(invocation: Invocation, path: str | None, **options: Any) -> None:
     """Write all memories as JSON Lines that import back whole.
 
     Without FILE the lines are printed. A FILE that ends in .ump.json or .ump.md gets UMP records.
+
+    \b
+      uams export backup.jsonl
+      uams export shop.ump.json --project-path .
     """
     from uams_hybrid.ingest import exporting
 
@@ -66,11 +75,14 @@ def export(invocation: Invocation, path: str | None, **options: Any) -> None:
             exported = memory.export(**options).to_json()
             result = exporting.save(path, exported) if path else None
     if result:
-        show(invocation, result, as_text=lambda fields: f"Exported {fields['count']} to {fields['path']}")
+        show(invocation, result, as_text=_exported)
         return
-    for warning in exported["warnings"]:
-        print(f"warning: {harmless(warning)}", file=sys.stderr)
+    warn(*exported["warnings"])
     sys.stdout.write(exporting.as_text(exported["lines"]))
+
+
+def _exported(fields: dict[str, Any]) -> str:
+    return f"Exported {memories(fields['count'])} to {short_path(fields['path'])}"
 
 
 def _report(fields: dict[str, Any], advice: str) -> str:

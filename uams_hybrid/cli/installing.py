@@ -10,6 +10,7 @@ import click
 
 from uams_hybrid.cli.options import Invocation, command
 from uams_hybrid.cli.output import show
+from uams_hybrid.cli.phrases import short_path
 from uams_hybrid.errors import InvalidInputError, StorageError
 from uams_hybrid.store.root import Root
 
@@ -34,6 +35,10 @@ def install(invocation: Invocation, agents: tuple[str, ...], dry_run: bool, prin
 
     NAME is claude, codex, cursor, gemini, opencode, claude-desktop, vscode, windsurf, cline, kiro, trae,
     workbuddy or dsh. Your other settings stay as they are, and a repeat changes nothing.
+
+    \b
+      uams install --dry-run
+      uams install --agent claude --agent codex
     """
     from uams_hybrid.clients import installer
 
@@ -49,7 +54,11 @@ def install(invocation: Invocation, agents: tuple[str, ...], dry_run: bool, prin
 @_dry_run_option
 @click.option("--yes", is_flag=True, help="Do not ask first.")
 def uninstall(invocation: Invocation, agents: tuple[str, ...], dry_run: bool, yes: bool) -> None:
-    """Take out what `uams install` put in. The memories stay."""
+    """Take out what `uams install` put in. The memories stay.
+
+    \b
+      uams uninstall --agent cursor
+    """
     from uams_hybrid.clients import installer
 
     if not (yes or dry_run):
@@ -67,7 +76,11 @@ def uninstall(invocation: Invocation, agents: tuple[str, ...], dry_run: bool, ye
 
 @command("doctor")
 def doctor(invocation: Invocation) -> None:
-    """Check the root, index, model and clients, and say how to mend them."""
+    """Check the root, index, model and clients, and say how to mend them.
+
+    \b
+      uams doctor
+    """
     from uams_hybrid.clients.doctor import diagnose
 
     with invocation.progress() as progress:
@@ -88,10 +101,10 @@ def _changes(fields: dict[str, Any]) -> str:
     for client in fields["clients"]:
         lines.append(client["title"] + ("" if client["files"] else ": nothing of ours is there"))
         for file in client["files"]:
-            lines.append(f"  {file['outcome']:<9}  {file['path']} ({', '.join(file['parts'])})")
+            lines.append(f"  {file['outcome']:<9}  {short_path(file['path'])} ({', '.join(file['parts'])})")
             lines += [file["diff"]] if file["diff"] else []
         lines += [f"  Next, {client['nextStep']}."] if client["nextStep"] else []
-    ending = ["This was a dry run: nothing was changed."] if fields["dryRun"] else []
+    ending = ["This is a preview; nothing was changed."] if fields["outcome"] == "preview" else []
     return "\n".join((lines or ["No client is connected."]) + ending)
 
 

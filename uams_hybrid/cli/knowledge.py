@@ -8,20 +8,21 @@ from typing import Any
 
 import click
 
-from uams_hybrid.cli.options import Invocation, command
+from uams_hybrid.cli.options import Invocation, command, group
 from uams_hybrid.cli.output import show
-from uams_hybrid.cli.text_format import Fields, paging_line
+from uams_hybrid.cli.parsing import FILE
+from uams_hybrid.cli.phrases import Fields, amount, day, dotted, paging_line
 
 _base = click.argument("kb", metavar="NAME")
 _hard = click.option("--hard", is_flag=True, help="Erase the text everywhere. This cannot be undone.")
 
 
 def _paged(function: Callable[..., None]) -> Callable[..., None]:
-    limit = click.option("--limit", default=20, show_default=True, help="The most to show.")
-    return limit(click.option("--offset", default=0, help="Skip this many first.")(function))
+    limit = click.option("--limit", default=20, metavar="N", show_default=True, help="The most to show.")
+    return limit(click.option("--offset", default=0, metavar="N", help="Skip this many first.")(function))
 
 
-@click.group("kb")
+@group("kb")
 def knowledge() -> None:
     """Keep documents in knowledge bases, apart from the memories.
 
@@ -36,14 +37,22 @@ def knowledge() -> None:
 @click.argument("name")
 @click.option("--description", help="What it is for.")
 def create(invocation: Invocation, **options: Any) -> None:
-    """Make a knowledge base."""
+    """Make a knowledge base.
+
+    \b
+      uams kb create handbook --description "How we run the shop"
+    """
     _act(invocation, "create", options, _change)
 
 
 @command("list", knowledge)
 @_paged
 def list_bases(invocation: Invocation, **options: Any) -> None:
-    """Show the knowledge bases."""
+    """Show the knowledge bases.
+
+    \b
+      uams kb list
+    """
     _act(invocation, "list", options, _bases)
 
 
@@ -52,19 +61,27 @@ def list_bases(invocation: Invocation, **options: Any) -> None:
 @_hard
 @click.option("--yes", is_flag=True, help="Confirm --hard.")
 def remove(invocation: Invocation, **options: Any) -> None:
-    """Remove a knowledge base. `uams kb restore` brings it back, unless --hard."""
+    """Remove a knowledge base. `uams kb restore` brings it back, unless --hard.
+
+    \b
+      uams kb remove handbook
+    """
     _act(invocation, "remove", options, _change)
 
 
 @command("add-file", knowledge)
 @_base
-@click.argument("sources", metavar="PATH_OR_URL...", nargs=-1, required=True)
+@click.argument("sources", metavar="PATH_OR_URL...", nargs=-1, required=True, type=FILE)
 @click.option("--name", metavar="FILE", help="What to call it here. Default: its own name.")
 @click.option("--title", help="Default: the document's own.")
 @click.option("--tag", "tags", multiple=True, help="A tag to search by; repeatable.")
 @click.option("--replace", is_flag=True, help="Replace a document of that name, wherever it came from.")
 def add_file(invocation: Invocation, kb: str, sources: tuple[str, ...], **options: Any) -> None:
-    """Add Markdown, text, HTML, PDF or DOCX files, or folders of them. Add again to update."""
+    """Add Markdown, text, HTML, PDF or DOCX files, or folders. Add again to update.
+
+    \b
+      uams kb add-file handbook runbook.pdf docs/
+    """
     with invocation.memory() as memory:
         result = memory.kb.add_file(kb, *sources, **options)
     show(invocation, result, as_text=_added)
@@ -74,16 +91,24 @@ def add_file(invocation: Invocation, kb: str, sources: tuple[str, ...], **option
 @_base
 @_paged
 def list_files(invocation: Invocation, **options: Any) -> None:
-    """Show the documents of a knowledge base."""
+    """Show the documents of a knowledge base.
+
+    \b
+      uams kb list-file handbook
+    """
     _act(invocation, "list_files", options, _documents)
 
 
 @command("get-file", knowledge)
 @_base
 @click.argument("file")
-@click.option("--page", type=int, help="Only this page of a PDF.")
+@click.option("--page", type=int, metavar="N", help="Only this page of a PDF.")
 def get_file(invocation: Invocation, **options: Any) -> None:
-    """Show a document as Markdown."""
+    """Show a document as Markdown.
+
+    \b
+      uams kb get-file handbook runbook.pdf --page 3
+    """
     _act(invocation, "get_file", options, lambda fields: str(fields["text"]))
 
 
@@ -92,7 +117,11 @@ def get_file(invocation: Invocation, **options: Any) -> None:
 @click.argument("file")
 @_hard
 def delete_file(invocation: Invocation, **options: Any) -> None:
-    """Delete a document. `uams kb restore` brings it back, unless --hard."""
+    """Delete a document. `uams kb restore` brings it back, unless --hard.
+
+    \b
+      uams kb delete-file handbook runbook.pdf
+    """
     _act(invocation, "delete_file", options, _change)
 
 
@@ -100,7 +129,11 @@ def delete_file(invocation: Invocation, **options: Any) -> None:
 @_base
 @click.argument("file", required=False)
 def restore(invocation: Invocation, **options: Any) -> None:
-    """Bring back a knowledge base, or a document as it was before its last update or deletion."""
+    """Bring back a knowledge base or a document, or undo its last update.
+
+    \b
+      uams kb restore handbook runbook.pdf
+    """
     _act(invocation, "restore", options, _change)
 
 
@@ -118,8 +151,10 @@ def _change(fields: Fields) -> str:
 
 
 def _bases(fields: Fields) -> str:
+    if not fields["total"]:
+        return "No knowledge bases. To make one: uams kb create NAME"
     lines = [
-        f"{base['name']}  {_amount(base['fileCount'], 'document')}  {' '.join(base['description'].split())}"
+        f"{base['name']}  {amount(base['fileCount'], 'document')}  {' '.join(base['description'].split())}"
         for base in fields["bases"]
     ]
     return "\n".join([*map(str.rstrip, lines), paging_line(fields)])
@@ -135,10 +170,6 @@ def _added(fields: Fields) -> str:
 
 
 def _document(file: Fields) -> str:
-    facts = [" ".join(file["title"].split()), file["pages"] and _amount(file["pages"], "page")]
-    facts += [_amount(file["sections"], "section"), file["addedAt"][:10]]
-    return f"{file['file']}  {' · '.join(filter(None, facts))}"
-
-
-def _amount(count: int, thing: str) -> str:
-    return f"{count:,} {thing}{'s' * (count != 1)}"
+    facts = [" ".join(file["title"].split()), file["pages"] and amount(file["pages"], "page")]
+    facts += [amount(file["sections"], "section"), day(file["addedAt"])]
+    return f"{file['file']}  {dotted(*facts)}"

@@ -11,12 +11,14 @@ from typing import TYPE_CHECKING, Any, TypeVar, cast
 import click
 
 from uams_hybrid import config
+from uams_hybrid.cli import parsing
+from uams_hybrid.cli.parsing import FOLDER, Choice
 from uams_hybrid.errors import InvalidInputError
 from uams_hybrid.progress import Progress, no_progress
 from uams_hybrid.store import lookahead
 from uams_hybrid.store.places import TOP_FOLDERS
 from uams_hybrid.store.root import Root
-from uams_hybrid.vocabulary import SMALLEST_BUDGET
+from uams_hybrid.vocabulary import SCOPES, SMALLEST_BUDGET, SNAPSHOT
 
 if TYPE_CHECKING:
     from uams_hybrid.memory import Memory
@@ -110,13 +112,16 @@ def _shared(flag: str, **details: Any) -> Callable[[Any], Any]:
 
 shared_options = _combined(
     _shared(
-        "--uams-root", metavar="DIR", help="The memory root. Default: UAMS_ROOT, your config, or ~/.uams."
+        "--uams-root",
+        type=FOLDER,
+        metavar="DIR",
+        help="The memory root. Default: UAMS_ROOT, your config, or ~/.uams.",
     ),
     _shared("--server", metavar="URL", help="Use a team's server. Default: UAMS_SERVER, or your config."),
     _shared("--ai-identity", metavar="NAME", help="Who is acting. Default: UAMS_AI_IDENTITY, or user."),
     _shared(
         "--format",
-        type=click.Choice(["text", "json", "agent"]),
+        type=Choice(["text", "json", "agent"]),
         help="Default: text on a terminal, else json.",
     ),
     _shared(
@@ -129,8 +134,12 @@ shared_options = _combined(
 
 project_options = _combined(
     click.option("--project-id", metavar="ID", help="A registered project; wins over the paths."),
-    click.option("--project-path", metavar="DIR", help="Any folder or git worktree of the project."),
-    click.option("--workspace-path", metavar="DIR", help="The same, or an alias of the project."),
+    click.option(
+        "--project-path", type=FOLDER, metavar="DIR", help="Any folder or git worktree of the project."
+    ),
+    click.option(
+        "--workspace-path", type=FOLDER, metavar="DIR", help="The same, or an alias of the project."
+    ),
 )
 
 history_options = _combined(
@@ -142,9 +151,21 @@ history_options = _combined(
 
 detail_option = click.option(
     "--detail",
-    type=click.Choice(["simple", "detail"]),
+    type=Choice(["simple", "detail"]),
     help="simple: the gist. detail: every field and the body.",
 )
+
+
+def scope_option(*without: str) -> Callable[[Command], Command]:
+    scopes = [scope for scope in SCOPES if scope not in without]
+    snapshot = f", {SNAPSHOT}" if SNAPSHOT in scopes else ""
+    archive = ", project-archive" if "project-archive" in scopes else ""
+    return click.option(
+        "--scope",
+        type=Choice(scopes),
+        metavar="SCOPE",
+        help=f"global, project-active{archive}{snapshot}. Default: global and the current project.",
+    )
 
 
 global_option = click.option(
@@ -163,12 +184,17 @@ def _locally(name: str, function: Callable[..., None]) -> Callable[..., None]:
     return run
 
 
-def command(name: str, group: click.Group | None = None) -> Callable[[Callable[..., None]], click.Command]:
+def command(name: str, parent: click.Group | None = None) -> Callable[[Callable[..., None]], click.Command]:
     """Make a command that takes the shared options too, and gets the `Invocation` first."""
 
     def decorate(function: Callable[..., None]) -> click.Command:
-        top = group.name if group else name
+        top = parent.name if parent else name
         called = _locally(top, function) if top in _LOCAL_COMMANDS else function
-        return shared_options((group or click).command(name)(click.pass_obj(called)))
+        return shared_options((parent or click).command(name, cls=parsing.Command)(click.pass_obj(called)))
 
     return decorate
+
+
+def group(name: str) -> Callable[[Callable[..., None]], click.Group]:
+    """Make a command that has verbs. The shared options may stand before a verb too."""
+    return lambda function: click.group(name, cls=parsing.Group)(shared_options(function))

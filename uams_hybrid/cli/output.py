@@ -21,7 +21,7 @@ def show(
 ) -> None:
     """Print `result`. With no `detail`, JSON has everything and the other formats what suits the command.
 
-    `as_text` renders the JSON fields for a person, where the usual listing would not do.
+    `as_text` renders the JSON fields for a person. Without it, the result must hold memories or be one.
     """
     fields = result.to_json()
     if invocation.format == "json":
@@ -33,7 +33,11 @@ def show(
     else:
         from uams_hybrid.cli import text_format
 
-        for warning in fields.pop("warnings", ()):
-            print(f"warning: {harmless(warning)}", file=sys.stderr)
+        warn(*fields.get("warnings", ()))
         text = harmless(as_text(fields)) if as_text else text_format.render(fields, detail)
     print(text)
+
+
+def warn(*warnings: str) -> None:
+    for warning in warnings:
+        print(f"warning: {harmless(warning)}", file=sys.stderr)

@@ -3,19 +3,17 @@
 from __future__ import annotations
 
 import json
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
 
 import click
 
-from uams_hybrid.cli.options import Invocation, command
-from uams_hybrid.cli.output import show
+from uams_hybrid.cli.options import Invocation, command, group
+from uams_hybrid.cli.output import show, warn
+from uams_hybrid.cli.parsing import Choice
+from uams_hybrid.cli.phrases import Fields, moment
 from uams_hybrid.errors import InvalidInputError
 from uams_hybrid.grants import ADMIN, ROLES, WRITE
-
-Fields = dict[str, Any]
 
 _LOOPBACK = "127.0.0.1"
 _PAGE_HOURS = 12
@@ -45,9 +43,9 @@ def serve(invocation: Invocation, host: str, port: int, hosts: tuple[str, ...], 
         listener, url = app.listen(host, port)
         running = service.Service(memory)
         if not is_loopback(host):
-            _warn("this is plain HTTP on the network; put a proxy with TLS in front of it")
+            warn("this is plain HTTP on the network; put a proxy with TLS in front of it")
         if not running.tokens.list().count:
-            _warn("there is no token yet, so nobody can use it; run: uams token create --user NAME")
+            warn("there is no token yet, so nobody can use it; run: uams token create --user NAME")
         _announce(invocation, url, f"Serving {memory.root} at {url}")
         app.run(running, limits, listener)
 
@@ -56,7 +54,11 @@ def serve(invocation: Invocation, host: str, port: int, hosts: tuple[str, ...], 
 @click.option("--port", type=click.IntRange(0, 65535), default=0, help="Default: any that is free.")
 @click.option("--no-open", is_flag=True, help="Only print the address.")
 def ui(invocation: Invocation, port: int, no_open: bool) -> None:
-    """Look through the memory in your browser."""
+    """Look through the memory in your browser.
+
+    \b
+      uams ui
+    """
     with _extra(), invocation.memory() as memory:
         from uams_hybrid.server import app, browser, gate, service
 
@@ -69,7 +71,7 @@ def ui(invocation: Invocation, port: int, no_open: bool) -> None:
             app.run(running, gate.Limits(), listener)
 
 
-@click.group("token")
+@group("token")
 def token() -> None:
     """Say who may use `uams serve`, and for what.
 
@@ -80,14 +82,19 @@ def token() -> None:
 
 @command("create", token)
 @click.option("--user", required=True, metavar="NAME", help="The person; the audit log names them.")
-@click.option("--role", type=click.Choice(ROLES), default=WRITE, show_default=True)
+@click.option("--role", type=Choice(ROLES), default=WRITE, help="Default: write.")
 @click.option(
     "--project", "projects", metavar="PROJECT", multiple=True,
     help="Only this one, by id, git remote or folder; repeatable. Default: all.",
 )  # fmt: skip
 @click.option("--days", type=float, default=90, show_default=True, help="How long it lasts.")
 def create(invocation: Invocation, user: str, role: str, projects: tuple[str, ...], days: float) -> None:
-    """Make a token. It is shown this once."""
+    """Make a token. It is shown this once.
+
+    \b
+      uams token create --user ann
+      uams token create --user ci --role read --project shop --days 30
+    """
     with _extra(), invocation.memory() as memory:
         from uams_hybrid.server.tokens import Tokens, check_terms
 
@@ -99,7 +106,11 @@ def create(invocation: Invocation, user: str, role: str, projects: tuple[str, ..
 
 @command("list", token)
 def list_tokens(invocation: Invocation) -> None:
-    """Show the tokens of this root, without their secrets."""
+    """Show the tokens of this root, without their secrets.
+
+    \b
+      uams token list
+    """
     with _extra(), invocation.memory() as memory:
         from uams_hybrid.server.tokens import Tokens
 
@@ -111,7 +122,12 @@ def list_tokens(invocation: Invocation) -> None:
 @click.argument("token_id", metavar="[ID]", required=False)
 @click.option("--user", metavar="NAME", help="All of this person's.")
 def revoke(invocation: Invocation, token_id: str | None, user: str | None) -> None:
-    """End a token at once, also in a server that is running."""
+    """End a token at once, also in a server that is running.
+
+    \b
+      uams token revoke 5d0c91be
+      uams token revoke --user ann
+    """
     with _extra(), invocation.memory() as memory:
         from uams_hybrid.server.tokens import Tokens
 
@@ -136,13 +152,9 @@ def _announce(invocation: Invocation, url: str, text: str) -> None:
     )
 
 
-def _warn(text: str) -> None:
-    print(f"warning: {text}", file=sys.stderr)
-
-
 def _line(fields: Fields) -> str:
     projects = ", ".join(fields["projects"] or ["all projects"])
-    state = f"until {fields['expiresAt'][:16]}Z" if fields["status"] == "active" else fields["status"]
+    state = f"until {moment(fields['expiresAt'])}" if fields["status"] == "active" else fields["status"]
     return f"{fields['tokenId']}  {fields['user']}  ({fields['role']}, {projects}, {state})"
 
 

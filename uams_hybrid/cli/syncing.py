@@ -8,6 +8,7 @@ import click
 
 from uams_hybrid.cli.options import Invocation, command
 from uams_hybrid.cli.output import show
+from uams_hybrid.cli.phrases import conflict_lines
 
 
 @command("sync")
@@ -31,8 +32,4 @@ def _as_text(fields: dict[str, Any]) -> str:
         lines = [
             f"Synced with {fields['remote']}. Files received: {fields['received']}, sent: {fields['sent']}"
         ]
-    for conflict in fields["conflicts"]:
-        lines.append(f"fork: {' '.join(conflict['entryIds'])}\n  {conflict['reason']}")
-    if fields["conflicts"]:
-        lines.append("Both sides were kept. See each with `uams get ID`, then: uams resolve ID ID --keep ID")
-    return "\n".join(lines)
+    return "\n".join([*lines, *conflict_lines(fields["conflicts"])])

@@ -1,4 +1,4 @@
-"""Results as a person reads them."""
+"""Memories as a person reads them, in colour on a terminal."""
 
 from __future__ import annotations
 
@@ -10,53 +10,45 @@ from typing import Any
 
 import click
 
+from uams_hybrid.cli.phrases import (
+    Fields,
+    day,
+    dotted,
+    event_line,
+    moment,
+    one_line,
+    paging_line,
+    short_id,
+    short_ids,
+    short_path,
+    table,
+)
 from uams_hybrid.terminal import harmless
 
-Fields = dict[str, Any]
-
-_IN_HEADING = ("title", "body", "snippet", "line", "signals", "highlights", "schemaVersion", "contentDigest")
+_IN_HEADING = (
+    *("title", "body", "snippet", "line", "signals", "highlights", "schemaVersion", "contentDigest"),
+    *("layer", "memoryType", "aiIdentity", "tier", "pinned"),
+)
+_PLACES = {"project-active": "project", "project-archive": "archived"}
 _OPENING_LENGTH = 160
 
 
 def render(fields: Fields, detail: str | None) -> str:
+    """Return the text for a result that holds memories, or is one."""
+    if "entries" not in fields:
+        return _entry(fields, full=detail != "simple")
     if "versions" in fields:
         return _history(fields)
     if "chatterLeftOut" in fields:
         return _page(fields, detail)
-    if "entries" in fields:
-        entries = [_entry(entry, full=detail == "detail") for entry in fields["entries"]]
-        return "\n\n".join(entries) or "Nothing found."
-    if "body" in fields:
-        return _entry(fields, full=detail != "simple")
-    if "entry" in fields:
-        said = "Saved" if fields["outcome"] == "accepted" else "Not saved again; the same text is"
-        lines = [
-            f"{said} {_styled(fields['entryId'], bold=True)}",
-            _styled(fields["entry"]["path"], dim=True),
-        ]
-        return "\n".join([*lines, *map(_conflict, fields["conflicts"])])
-    if "mode" in fields and "conflicts" in fields:
-        return "\n".join(map(_conflict, fields["conflicts"])) or "No conflicts."
-    if "growth" in fields:
-        months = [
-            f"{month['month']}: {month['added']} added, {month['total']} in all" for month in fields["growth"]
-        ]
-        return _listing(fields | {"growth": months})
-    if "applied" in fields:
-        return _decay(fields)
-    if "events" in fields:
-        return "\n".join(map(_event, fields["events"])) or "Nothing logged."
-    return _listing(fields)
+    entries = [_entry(entry, full=detail == "detail") for entry in fields["entries"]]
+    advice = " --semantic also searches by meaning and across languages." if _could_widen(fields) else ""
+    return "\n\n".join(entries) or f"Nothing found.{advice}"
 
 
-def paging_line(fields: Fields) -> str:
-    """Say which part of a list is shown, and how to get the next."""
-    start, total = fields["offset"], fields["total"]
-    end = start + fields["count"]
-    if start == end:
-        return f"Nothing on this page; there are {total:,} in all." if total else "Nothing found."
-    more = f"; --offset {end} shows the next" if end < total else ""
-    return f"{start + 1:,} to {end:,} of {total:,}{more}."
+def _could_widen(fields: Fields) -> bool:
+    # With warnings, --semantic may have been given, and have fallen back.
+    return fields.get("mode") == "keyword" and not fields["warnings"]
 
 
 def _page(fields: Fields, detail: str | None) -> str:
@@ -71,97 +63,66 @@ def _page(fields: Fields, detail: str | None) -> str:
 
 
 def _opening(body: str) -> str:
-    text = " ".join(body[: 4 * _OPENING_LENGTH].split())
+    text = one_line(body[: 4 * _OPENING_LENGTH])
     return text if len(text) <= _OPENING_LENGTH else f"{text[:_OPENING_LENGTH]}…"
 
 
 def _entry(entry: Fields, *, full: bool) -> str:
-    facts = [entry["entryId"][:8], entry["memoryType"], entry["createdAt"][:10], entry["aiIdentity"]]
-    facts += [entry["projectId"] and entry["layer"], entry["supersededBy"] and "superseded"]
-    facts.append(entry["userId"] and f"about {entry['userId']}")
-    facts += [entry["tier"] != "hot" and entry["tier"], entry["pinned"] and "pinned"]
-    if "kb" in entry:
-        facts = [facts[0], f"{entry['kb']}/{entry['file']}", entry["page"] and f"page {entry['page']}"]
-    if entry["covers"]:
-        facts.append(f"stands for {len(entry['covers'])}")
-    if entry.get("disputedBy"):
-        facts.append(f"disputed by {_short_ids(entry['disputedBy'])}")
-    if entry.get("via"):
-        facts.append(f"replaces {entry['via'][:8]}")
     title = " ".join(entry["title"].splitlines())
-    lines = [f"{_styled(title, bold=True)}  {_styled(' · '.join(filter(None, facts)), fg='cyan')}"]
+    lines = [f"{_styled(title, bold=True)}  {_styled(_facts(entry), fg='cyan')}"]
     text = entry["body"] if full or "snippet" not in entry else entry["snippet"]
     if text != entry["title"]:
-        lines.append(indent(harmless(text), "  "))
+        lines.append(indent(harmless(text.rstrip("\n")), "  "))
     if signals := entry.get("signals"):
         parts = " + ".join(f"{name} {part:.3f}" for name, part in signals.items())
         lines.append(f"  score {entry['score']:.3f} = {parts}; relevance {entry['relevance']:.2f}")
     if full:
-        rest = {key: value for key, value in entry.items() if value and key not in _IN_HEADING}
-        lines.append(_styled(indent(_listing(rest), "  "), dim=True))
+        rest = table(_field(key, value) for key, value in entry.items() if value and key not in _IN_HEADING)
+        lines += ["", _styled(indent(rest, "  "), dim=True)]
     elif "line" in entry:
-        lines.append(_styled(f"  {entry['path']}:{entry['line']}", dim=True))
+        lines.append(_styled(f"  {short_path(entry['path'])}:{entry['line']}", dim=True))
     return "\n".join(lines)
 
 
-def _short_ids(ids: list[str]) -> str:
-    return " ".join(entry_id[:8] for entry_id in ids)
+def _facts(entry: Fields) -> str:
+    if "kb" in entry:
+        page = entry["page"] and f"page {entry['page']}"
+        return dotted(short_id(entry["entryId"]), f"{entry['kb']}/{entry['file']}", page)
+    return dotted(
+        short_id(entry["entryId"]),
+        entry["memoryType"],
+        day(entry["createdAt"]),
+        entry["aiIdentity"] and f"by {entry['aiIdentity']}",
+        "deleted" if entry["status"] == "deleted" else _PLACES.get(entry["layer"]),
+        entry["supersededBy"] and "superseded",
+        entry["userId"] and f"about {entry['userId']}",
+        entry["tier"] != "hot" and entry["tier"],
+        entry["pinned"] and "pinned",
+        entry["covers"] and f"stands for {len(entry['covers'])}",
+        entry.get("disputedBy") and f"disputed by {short_ids(entry['disputedBy'])}",
+        entry.get("via") and f"replaces {short_id(entry['via'])}",
+    )
 
 
-def _conflict(conflict: Fields) -> str:
-    kind = _styled(conflict["kind"], fg="yellow")
-    return f"{kind}  {harmless(_short_ids(conflict['entryIds']))}  {harmless(conflict['reason'])}"
-
-
-def _decay(fields: Fields) -> str:
-    digests = [
-        f"{digest['digestId'][:8]}  {digest['tier']}  {digest['period']} {digest['topic']}  "
-        f"+{digest['added']} -{digest['removed']}"
-        for digest in fields["digests"]
-    ]
-    if not digests:
-        advice = "Nothing to do."
-    elif not fields["applied"]:
-        advice = "This is a preview; add --apply to write it."
-    else:
-        advice = f"To undo it: uams restore {fields['runId']}" if fields["runId"] else "Done."
-    return f"{_listing(fields | {'digests': digests, 'applied': None, 'runId': None})}\n{advice}"
+def _field(key: str, value: Any) -> tuple[str, object]:
+    if key in ("createdAt", "updatedAt", "validUntil"):
+        value = moment(value)
+    elif key == "path":
+        value = short_path(value)
+    label = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", key).lower()
+    return label, ", ".join(value) if isinstance(value, list) else value
 
 
 def _history(fields: Fields) -> str:
     versions = [
-        harmless(f"{version['version']}  {version['time'][:19]}  {' '.join(version['body'].split())[:60]}")
+        f"{version['version']}  {moment(version['time'])}  {one_line(version['body'])[:60]}"
         for version in fields["versions"]
     ]
-    parts = [
-        *(_entry(entry, full=False) for entry in fields["entries"]),
-        "\n".join(map(_event, fields["events"])),
-    ]
-    return "\n\n".join(filter(None, [*parts, "\n".join(versions)]))
-
-
-def _event(event: Fields) -> str:
-    who = event["aiIdentity"] or ""
-    if event.get("user") and not who.endswith(f"@{event['user']}"):
-        who += f"@{event['user']}"
-    facts = (who, *(event[key] for key in ("operation", "outcome", "entryId", "reason")))
-    return harmless("  ".join([event["timestamp"][:19], *filter(None, facts)]))
-
-
-def _listing(fields: Fields) -> str:
-    lines = []
-    for key, value in fields.items():
-        name = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", key).lower()
-        if value in (None, []):
-            continue
-        if isinstance(value, dict | list):
-            items = [value] if isinstance(value, dict) else value
-            texts = [_listing(item) if isinstance(item, dict) else harmless(str(item)) for item in items]
-            lines += [f"{name}:", *("  - " + indent(text, "    ").lstrip() for text in texts)]
-        else:
-            shown = ("no", "yes")[value] if isinstance(value, bool) else harmless(str(value))
-            lines.append(f"{name}: {shown}")
-    return "\n".join(lines)
+    if versions:
+        versions.append(f"To go back to one: uams restore {short_id(fields['entryId'])} --version VERSION")
+    logs = ("\n".join(map(event_line, fields["events"])), "\n".join(versions))
+    entries = (_entry(entry, full=False) for entry in fields["entries"])
+    return "\n\n".join([*entries, *(harmless(log) for log in logs if log)])
 
 
 def _styled(text: str, **style: Any) -> str:

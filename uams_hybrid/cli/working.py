@@ -6,11 +6,11 @@ from typing import Any
 
 import click
 
-from uams_hybrid.cli.options import Invocation, command, global_option, project_options
+from uams_hybrid.cli.options import Invocation, command, global_option, group, project_options
 from uams_hybrid.cli.output import show
+from uams_hybrid.cli.parsing import Choice
+from uams_hybrid.cli.phrases import Fields, moment, short_id
 from uams_hybrid.vocabulary import LEASE_MINUTES, TASK_STATUSES
-
-Fields = dict[str, Any]
 
 _task_id = click.argument("task_id", metavar="ID")
 _force = click.option("--force", is_flag=True, help="Even if someone else has claimed it.")
@@ -22,6 +22,9 @@ def brief(invocation: Invocation, **options: Any) -> None:
     """Show what an agent should know before it starts.
 
     Preferences, the last handoff, open tasks, decisions and conflicts, within --budget tokens.
+
+    \b
+      uams brief --budget 800
     """
     with invocation.memory() as memory:
         result = memory.brief(budget=invocation.budget, **options)
@@ -50,7 +53,7 @@ def handoff(invocation: Invocation, **options: Any) -> None:
     show(invocation, result, as_text=_handoff)
 
 
-@click.group("task")
+@group("task")
 def task() -> None:
     """Share tasks between agents, and claim them.
 
@@ -67,16 +70,24 @@ def task() -> None:
 @global_option
 @project_options
 def add(invocation: Invocation, **options: Any) -> None:
-    """Add a task to the current project."""
+    """Add a task to the current project.
+
+    \b
+      uams task add "Add an index on orders.user_id" --type bug
+    """
     _act(invocation, "add", options)
 
 
 @command("list", task)
-@click.option("--status", type=click.Choice([*TASK_STATUSES, "all"]), help="Default: all that are not done.")
+@click.option("--status", type=Choice([*TASK_STATUSES, "all"]), help="Default: all that are not done.")
 @click.option("--owner", metavar="NAME", help="Only this agent's.")
 @project_options
 def list_tasks(invocation: Invocation, **options: Any) -> None:
-    """Show the global tasks and the current project's."""
+    """Show the global tasks and the current project's.
+
+    \b
+      uams task list --status blocked
+    """
     _act(invocation, "list", options)
 
 
@@ -93,7 +104,11 @@ def list_tasks(invocation: Invocation, **options: Any) -> None:
 @click.option("--renew", is_flag=True, help="Extend a claim of your own.")
 @_force
 def claim(invocation: Invocation, **options: Any) -> None:
-    """Take a task, unless someone has it already."""
+    """Take a task, unless someone has it already.
+
+    \b
+      uams task claim 3aaffd74 --lease 30 --ai-identity codex
+    """
     _act(invocation, "claim", options)
 
 
@@ -102,7 +117,11 @@ def claim(invocation: Invocation, **options: Any) -> None:
 @click.option("--note", metavar="TEXT", help="How far you got.")
 @_force
 def release(invocation: Invocation, **options: Any) -> None:
-    """Make a task open again."""
+    """Make a task open again.
+
+    \b
+      uams task release 3aaffd74 --note "The migration is written, not run"
+    """
     _act(invocation, "release", options)
 
 
@@ -111,7 +130,11 @@ def release(invocation: Invocation, **options: Any) -> None:
 @click.option("--note", metavar="TEXT", required=True, help="What blocks it.")
 @_force
 def block(invocation: Invocation, **options: Any) -> None:
-    """Record that a task cannot go on."""
+    """Record that a task cannot go on.
+
+    \b
+      uams task block 3aaffd74 --note "Needs access to staging"
+    """
     _act(invocation, "block", options)
 
 
@@ -120,14 +143,22 @@ def block(invocation: Invocation, **options: Any) -> None:
 @click.option("--note", metavar="TEXT", help="What came of it.")
 @_force
 def done(invocation: Invocation, **options: Any) -> None:
-    """Finish a task."""
+    """Finish a task.
+
+    \b
+      uams task done 3aaffd74
+    """
     _act(invocation, "done", options)
 
 
 @command("hook")
 @click.option("--agent", metavar="NAME", help="The client: claude, codex, cursor, gemini or opencode.")
 def hook(invocation: Invocation, agent: str | None) -> None:
-    """Take one event of a client on standard input. `uams install` sets this up."""
+    """Take one event of a client on standard input. `uams install` sets this up.
+
+    \b
+      uams hook --agent claude < event.json
+    """
     # `cli.main` runs a hook without click if it is the first word; this is for --help and all other orders.
     from uams_hybrid.hooks import main
 
@@ -145,14 +176,14 @@ def _tasks(fields: Fields) -> str:
     lines = ["Not added again; this task is there already:"] if fields.get("outcome") == "duplicate" else []
     for shown in fields["tasks"] if "tasks" in fields else [fields["task"]]:
         state = " ".join(filter(None, (shown["status"], shown["owner"] and f"by {shown['owner']}")))
-        until = f" until {shown['leaseUntil'][:16]}Z" if shown["leaseUntil"] else ""
-        lines.append(f"{shown['entryId'][:8]}  {shown['title']}  ({shown['taskType']}, {state}{until})")
+        until = f" until {moment(shown['leaseUntil'])}" if shown["leaseUntil"] else ""
+        lines.append(f"{short_id(shown['entryId'])}  {shown['title']}  ({shown['taskType']}, {state}{until})")
         if shown["forkOf"]:
-            lines.append(f"  another version of {shown['forkOf'][:8]}; see `uams conflicts`")
+            lines.append(f"  another version of {short_id(shown['forkOf'])}; see `uams conflicts`")
         lines += [
             f"  {line}" for text in (shown["body"], shown["note"]) if text for line in text.splitlines()
         ]
-    return "\n".join(lines) or "No tasks."
+    return "\n".join(lines) or "No tasks. To add one: uams task add TITLE"
 
 
 def _handoff(fields: Fields) -> str:
@@ -160,7 +191,7 @@ def _handoff(fields: Fields) -> str:
     if shown is None:
         return "No handoff yet. To record one: uams handoff --done TEXT --next TEXT"
     origin = "Pieced together from a session of" if shown["built"] else "Handoff by"
-    lines = [f"{origin} {shown['aiIdentity']}, {shown['createdAt'][:16]}Z"]
+    lines = [f"{origin} {shown['aiIdentity']}, {moment(shown['createdAt'])}"]
     lines += [f"Goal: {shown['goal']}"] if shown["goal"] else []
     headings = {
         "done": "Done",

@@ -44,6 +44,7 @@ class Check(Result):
 class Diagnosis(Result):
     healthy: bool
     checks: tuple[Check, ...]
+    warnings: tuple[str, ...] = ()
 
 
 def diagnose(named_root: str | None, server: str | None, identity: str, progress: Progress) -> Diagnosis:
@@ -65,7 +66,7 @@ def diagnose(named_root: str | None, server: str | None, identity: str, progress
 
 def _problem(name: str, error: UamsError) -> Check:
     """Our errors say what is wrong, and after a semicolon what to do."""
-    message, _, remedy = shown_reason(str(error)).partition("; ")
+    message, _, remedy = shown_reason(error.message).partition("; ")
     return Check(name, PROBLEM, message, remedy or None)
 
 

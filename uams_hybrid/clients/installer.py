@@ -46,7 +46,7 @@ class ClientChange(Result):
 
 @dataclass(frozen=True)
 class InstallResult(Result):
-    dry_run: bool
+    outcome: str  # "preview", "installed" or "uninstalled"
     clients: tuple[ClientChange, ...]
     warnings: tuple[str, ...] = ()
 
@@ -59,6 +59,7 @@ class InstallResult(Result):
 class Snippets(Result):
     mcp_servers: dict[str, object]
     rule: str
+    warnings: tuple[str, ...] = ()
 
 
 def launch_for(root: Root, server: str | None) -> Launch:
@@ -95,7 +96,7 @@ def install(root: Root, server: str | None, agents: tuple[str, ...], *, dry_run:
         done = tuple(_change(path, parts, edit, receipt, dry_run) for path, parts in places.items())
         is_new = any(file.outcome not in (SKIPPED, UNCHANGED) for file in done)
         changes.append(ClientChange(client.name, client.title, done, (is_new and client.next_step) or None))
-    return InstallResult(dry_run, tuple(changes), tuple(_warnings(launch)))
+    return InstallResult("preview" if dry_run else "installed", tuple(changes), tuple(_warnings(launch)))
 
 
 def uninstall(agents: tuple[str, ...], *, dry_run: bool) -> InstallResult:
@@ -119,7 +120,7 @@ def uninstall(agents: tuple[str, ...], *, dry_run: bool) -> InstallResult:
         changes += [ClientChange(client.name, client.title, tuple(touched))] if touched or agents else []
     if not dry_run:
         receipt.tidy()
-    return InstallResult(dry_run, tuple(changes))
+    return InstallResult("preview" if dry_run else "uninstalled", tuple(changes))
 
 
 def is_connected(client: Client) -> bool:

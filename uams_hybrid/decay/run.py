@@ -42,7 +42,7 @@ class DigestChange(Result):
 
 @dataclass(frozen=True)
 class DecayResult(Result):
-    applied: bool
+    outcome: str  # "preview" or "applied"
     run_id: str | None = None  # for `restore`; None unless the run cooled something
     hot: int = 0  # the tiers after the run
     warm: int = 0
@@ -131,7 +131,7 @@ def _result(
         for c in plan.changes
     )
     return DecayResult(
-        applied,
+        "applied" if applied else "preview",
         run if cooled else None,
         counts[HOT],
         counts[WARM],

@@ -87,7 +87,7 @@ class Tending(Access):
 
         self._require("admin", everywhere=True)
         if not self._exists:
-            return run.DecayResult(apply)
+            return run.DecayResult("applied" if apply else "preview")
         if apply:
             return run.apply(self._editor(), self._progress)
         return run.preview(self._root, self._index, self._clock())

@@ -9,14 +9,14 @@ from pathlib import Path
 
 from uams_hybrid import __version__
 from uams_hybrid.entry import Entry
-from uams_hybrid.errors import NotFoundError
+from uams_hybrid.errors import ForbiddenError, NotFoundError
 from uams_hybrid.facade.tending import Tending
-from uams_hybrid.grants import ADMIN, ForbiddenError
+from uams_hybrid.grants import ADMIN
 from uams_hybrid.index.view import View
 from uams_hybrid.store import usage
 from uams_hybrid.store.places import Place
 from uams_hybrid.store.projects import PathLike, ProjectName
-from uams_hybrid.ump import exporting, importing, names, recalling, rehydration, schema, writing
+from uams_hybrid.ump import exporting, importing, names, placing, recalling, rehydration, schema, writing
 from uams_hybrid.ump.cards import Wanted
 from uams_hybrid.ump.exporting import UmpExport
 from uams_hybrid.ump.importing import UmpImport
@@ -182,7 +182,7 @@ class Ump:
 
     def _wanted(self, scope: Json) -> Wanted:
         grant = self._memory._grant
-        project_id = writing.registered(self._memory._registry(), scope.get("project"))
+        project_id = placing.registered(self._memory._registry(), scope.get("project"), is_local=not grant)
         if grant and grant.projects is not None and "project" in scope and project_id is None:
             raise ForbiddenError(f"your token is for {', '.join(sorted(grant.projects))}; name one of those")
         return Wanted(scope, project_id)

@@ -48,7 +48,7 @@ class Choice(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Doomed(Result):
+class DeletedEntry(Result):
     entry_id: str
     title: str | None  # None once it is erased
     ai_identity: str | None
@@ -59,7 +59,7 @@ class Doomed(Result):
 class DeleteResult(Result):
     outcome: str  # "preview", "deleted" or "erased"
     count: int
-    deleted: tuple[Doomed, ...]
+    deleted: tuple[DeletedEntry, ...]
     warnings: tuple[str, ...] = ()
 
 
@@ -97,7 +97,7 @@ def delete(editor: Editor, choice: Choice, *, hard: bool, confirmed: bool) -> De
 
 def _result(outcome: str, entries: list[Entry], warnings: list[str]) -> DeleteResult:
     doomed = tuple(
-        Doomed(e.entry_id, None if outcome == "erased" else e.title, e.ai_identity, e.project_id)
+        DeletedEntry(e.entry_id, None if outcome == "erased" else e.title, e.ai_identity, e.project_id)
         for e in entries
     )
     return DeleteResult(outcome, len(doomed), doomed, tuple(warnings))

@@ -29,6 +29,7 @@ class Health(Result):
     entry_count: int = 0
     current_entry_count: int = 0  # as in the kit: all that are not archived
     archive_entry_count: int = 0
+    warnings: tuple[str, ...] = ()
 
 
 def check(root: Root, index: Index, *, repaired: bool = False) -> Health:

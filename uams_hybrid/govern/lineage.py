@@ -42,6 +42,7 @@ class Origin(Result):
     path: str
     supersedes: tuple[Link, ...]  # the whole chain before it, oldest first
     superseded_by: tuple[Link, ...]  # and the whole chain after it
+    warnings: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -58,6 +59,7 @@ class History(Result):
     entries: tuple[Entry, ...]  # its chain of supersession, oldest first
     events: tuple[audit.AuditEvent, ...]
     versions: tuple[FileVersion, ...]  # from git, newest first
+    warnings: tuple[str, ...] = ()
 
 
 def origin(view: View, entry_id: str) -> Origin:

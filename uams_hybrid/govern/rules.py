@@ -61,7 +61,12 @@ def new_entry(draft: Draft, author: str, now: datetime) -> Entry:
     if not title or not body.strip():
         raise InvalidInputError("an entry needs a title and a body, and neither may be blank")
     if memory_type not in MEMORY_TYPES:
-        raise InvalidInputError(f"{memory_type[:40]!r} is not a type; use one of {', '.join(MEMORY_TYPES)}")
+        from uams_hybrid.wording import did_you_mean
+
+        raise InvalidInputError(
+            f"{memory_type[:40]!r} is not a type{did_you_mean(memory_type, MEMORY_TYPES)}; "
+            f"use one of {', '.join(MEMORY_TYPES)}"
+        )
     if confidence not in CONFIDENCES:
         raise InvalidInputError("the confidence must be confirmed or tentative")
     if confidence == "confirmed" and not source:

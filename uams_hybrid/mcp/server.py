@@ -16,7 +16,6 @@ from uams_hybrid.errors import UamsError
 from uams_hybrid.mcp.tools import TOOLS, Tool
 from uams_hybrid.mcp.ump_tools import UMP_TOOLS, UmpTool
 from uams_hybrid.memory import Memory
-from uams_hybrid.showing import shown_reason
 
 TOOL_SETS: dict[str, Sequence[Tool]] = {"uams": TOOLS, "ump": UMP_TOOLS, "all": (*TOOLS, *UMP_TOOLS)}
 
@@ -56,8 +55,7 @@ def build_server(memory: Memory, *, read_only: bool, tools: Sequence[Tool] = TOO
                 tool.run, memory, parameters.arguments or {}, abandon_on_cancel=tool.read_only
             )
         except UamsError as error:
-            reason = tool.refusal(error) if isinstance(tool, UmpTool) else shown_reason(str(error))
-            return _text_result(reason, is_error=True)
+            return _text_result(tool.refusal(error), is_error=True)
         return _text_result(text, is_error=False)
 
     return Server(

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from uams_hybrid.errors import InvalidInputError
+from uams_hybrid.errors import InvalidInputError, UamsError
 from uams_hybrid.memory import Memory
 from uams_hybrid.result import Result
-from uams_hybrid.showing import as_json_text, with_detail
+from uams_hybrid.showing import as_json_text, shown_reason, with_detail
 from uams_hybrid.vocabulary import (
     CONFIDENCES,
     FEEDBACK_OUTCOMES,
@@ -17,6 +17,7 @@ from uams_hybrid.vocabulary import (
     SCOPES,
     TASK_STATUSES,
 )
+from uams_hybrid.wording import did_you_mean, flags_in, reworded
 
 Schema = dict[str, Any]
 
@@ -57,7 +58,21 @@ class Tool(NamedTuple):
             raise InvalidInputError(f"{self.name} needs {' and '.join(missing)}")
         detail = arguments.pop("detail", None)
         result = self.call(memory, arguments.pop("ai_identity", None), **arguments)
-        return as_json_text(with_detail(result.to_json(), detail))
+        fields = with_detail(result.to_json(), detail)
+        if fields.get("warnings"):
+            fields["warnings"] = [self._in_own_terms(warning) for warning in fields["warnings"]]
+        return as_json_text(fields)
+
+    def refusal(self, error: UamsError) -> str:
+        return self._in_own_terms(shown_reason(error.message))
+
+    def _in_own_terms(self, message: str) -> str:
+        """Name tools and arguments where the message names commands and flags."""
+        names = {f"--{name.replace('_', '-')}": f"`{name}`" for name in self.properties}
+        names |= {f"`{tool.name.replace('_', ' ')}`": tool.name for tool in TOOLS}
+        message = reworded(message, names | {"--renew": "`action` renew"})
+        others = ", ".join(flags_in(message))
+        return f"{message} (only the `uams` command has {others})" if others else message
 
 
 def _checked(name: str, value: Any, schema: Schema) -> Any:
@@ -71,7 +86,9 @@ def _checked(name: str, value: Any, schema: Schema) -> Any:
     elif not isinstance(value, _PYTHON_TYPES[kind]) or isinstance(value, bool) != (kind == "boolean"):
         raise InvalidInputError(f"{name} must be of type {kind}")
     elif "enum" in schema and value.lower() not in schema["enum"]:
-        raise InvalidInputError(f"{name} must be one of {', '.join(schema['enum'])}")
+        raise InvalidInputError(
+            f"{name} must be one of {', '.join(schema['enum'])}{did_you_mean(value, schema['enum'])}"
+        )
     return value.lower() if "enum" in schema else value
 
 

@@ -9,16 +9,19 @@ from typing import Any
 from urllib.parse import quote, urlsplit
 
 from uams_hybrid import config, errors
-from uams_hybrid.errors import InvalidInputError, UamsError, UnreachableError
-from uams_hybrid.grants import ForbiddenError, UnauthorizedError
+from uams_hybrid.errors import (
+    InvalidInputError,
+    UamsError,
+    UnauthorizedError,
+    UnreachableError,
+)
 from uams_hybrid.remote import address
 from uams_hybrid.remote.methods import IDENTITY_HEADER, PROJECT_HEADER, READ_ONLY_HEADER
-from uams_hybrid.ump import errors as ump_errors
 
 _CONNECT_SECONDS = 10.0
 _ERRORS: dict[str, type[UamsError]] = {
     kind.code: kind
-    for kind in (*vars(errors).values(), *vars(ump_errors).values(), UnauthorizedError, ForbiddenError)
+    for kind in vars(errors).values()
     if isinstance(kind, type) and issubclass(kind, UamsError)
 }
 
@@ -51,12 +54,17 @@ class Client:
 
     def _token(self) -> str:
         is_private = self._parts.scheme == "https" or address.is_loopback(self._parts.hostname or "")
-        if not (is_private or self._settings.flag("allow_http", False)):
+        try:
+            may_send = is_private or self._settings.flag("allow_http", False)
+            token = address.token_for(self.url, self._settings)
+        except InvalidInputError as error:
+            # It is not the request that is wrong, so a hook must keep its turns.
+            raise UnauthorizedError(f"[server] of {self._settings.path} gives no token: {error}") from None
+        if not may_send:
             raise UnauthorizedError(
                 f"{self.url} is not encrypted, so the token was not sent; use https, or on a network that "
                 f"you trust set allow_http = true in [server] of {self._settings.path}"
             )
-        token = address.token_for(self.url, self._settings)
         if not (token and token.isascii() and token.isprintable()):
             raise UnauthorizedError(
                 f"there is no token for {self.url}; get one from its owner (`uams token create`), "

@@ -90,7 +90,7 @@ class Gate:
                 logging.getLogger("uvicorn.error").exception("A request failed")
                 error = replies.InternalError("the server failed at this request; its log says why")
             if not has_answered:
-                reply = replies.refusal(error, self._service.outward(str(error)), scope["path"])
+                reply = replies.refusal(error, self._service.outward(error.message), scope["path"])
                 await reply(scope, receive, send_guarded)
 
     def _admit(self, request: Request) -> None:

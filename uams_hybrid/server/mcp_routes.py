@@ -47,9 +47,10 @@ def _served(caller: Caller, tool: Tool) -> Tool:
             not tool.writing_arguments or any(name in arguments for name in tool.writing_arguments)
         )
         try:
-            result = caller.submit(partial(tool.call, *values, **arguments), writes=writes).result()
+            work = partial(tool.call, *values, **arguments)
+            result = caller.submit(tool.name, work, writes=writes).result()
         except UamsError as error:
-            error.args = (caller.outward(str(error)),)
+            error.args = (caller.outward(error.message),)
             raise
         return Answer(caller.outward(result))
 

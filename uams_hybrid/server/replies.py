@@ -10,8 +10,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from uams_hybrid import errors
-from uams_hybrid.errors import InvalidInputError, UamsError
-from uams_hybrid.grants import ForbiddenError, UnauthorizedError
+from uams_hybrid.errors import ForbiddenError, InvalidInputError, UamsError, UnauthorizedError
 from uams_hybrid.showing import shown_reason
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import os
+import re
 from collections.abc import Callable, Mapping
 from concurrent.futures import Future
 from pathlib import Path
@@ -12,7 +13,8 @@ from urllib.parse import unquote
 
 from starlette.requests import HTTPConnection
 
-from uams_hybrid.grants import READ, Grant, UnauthorizedError
+from uams_hybrid.errors import ForbiddenError, UnauthorizedError
+from uams_hybrid.grants import READ, Grant
 from uams_hybrid.index.shared_scans import Scans, Ticket
 from uams_hybrid.memory import Memory
 from uams_hybrid.remote.methods import IDENTITY_HEADER, PROJECT_HEADER, READ_ONLY_HEADER, USAGE_HEADER
@@ -23,7 +25,11 @@ from uams_hybrid.server.turns import Turns
 T = TypeVar("T")
 
 # What people and agents wrote goes out as it is, whatever it mentions.
-_STORED_TEXT = ("title", "body", "snippet", "query", "text", "quote", "record", "lines")
+_STORED_TEXT = (
+    *("title", "body", "snippet", "subject", "query", "text", "quote", "record", "lines", "note"),
+    *("goal", "done", "deadEnds", "openQuestions", "nextSteps"),
+)
+_OPERATIONS = {"add": "write", "remember": "write", "revise": "write", "forget": "delete"}
 
 
 class Service:
@@ -75,12 +81,21 @@ class Caller:
         self.outward = service.outward
         self._service = service
 
-    async def run(self, function: Callable[[], T], *, writes: bool = False) -> T:
-        return await asyncio.wrap_future(self.submit(function, writes=writes))
+    async def run(self, method: str, function: Callable[[], T], *, writes: bool = False) -> T:
+        return await asyncio.wrap_future(self.submit(method, function, writes=writes))
 
-    def submit(self, function: Callable[[], T], *, writes: bool = False) -> Future[T]:
+    def submit(self, method: str, function: Callable[[], T], *, writes: bool = False) -> Future[T]:
+        """Run `function` in its turn. If the token does not allow it, the audit log names `method`."""
+
+        def audited() -> T:
+            try:
+                return function()
+            except ForbiddenError as error:
+                self.memory._audit_refusal(_operation(method), error)
+                raise
+
         self._ticket.renew()
-        return self._service.turns.submit(function, writes=writes)
+        return self._service.turns.submit(audited, writes=writes)
 
     def is_valid(self) -> bool:
         """Tell a stream whether it may go on."""
@@ -89,6 +104,12 @@ class Caller:
         except UnauthorizedError:
             return False
         return not self._service.is_stopping
+
+
+def _operation(method: str) -> str:
+    """Return the audit log's word for a method or a tool."""
+    name = re.sub(r"^(uams|ump)[._]", "", method).replace("tasks.", "task.")
+    return _OPERATIONS.get(name) or re.sub("[._]", "-", name)
 
 
 def service_of(request: HTTPConnection) -> Service:

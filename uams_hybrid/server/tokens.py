@@ -15,8 +15,8 @@ from pathlib import Path
 from typing import Any
 
 from uams_hybrid import config
-from uams_hybrid.errors import AmbiguousError, InvalidInputError, NotFoundError
-from uams_hybrid.grants import READ, ROLES, UnauthorizedError
+from uams_hybrid.errors import AmbiguousError, InvalidInputError, NotFoundError, UnauthorizedError
+from uams_hybrid.grants import READ, ROLES
 from uams_hybrid.result import Result
 from uams_hybrid.store import files
 from uams_hybrid.times import utc_now
@@ -51,13 +51,19 @@ class NewToken(Result):
     record: Token
 
     def to_json(self) -> dict[str, Any]:
-        return {"token": self.token} | self.record.to_json()
+        return {"outcome": "created", "token": self.token} | self.record.to_json() | {"warnings": []}
 
 
 @dataclass(frozen=True)
 class TokenList(Result):
     count: int
     tokens: tuple[Token, ...]
+    warnings: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Revocation(TokenList):
+    outcome: str = "revoked"
 
 
 class Tokens:
@@ -97,7 +103,7 @@ class Tokens:
         records = filter(None, (self._load(path.stem) for path in self._folder.glob("*.json")))
         return _listed(sorted(records, key=lambda record: record.created_at))
 
-    def revoke(self, token_id: str | None, user: str | None = None) -> TokenList:
+    def revoke(self, token_id: str | None, user: str | None = None) -> Revocation:
         """Revoke the token whose id starts so, or all of a user's."""
         if bool(token_id) == bool(user):
             raise InvalidInputError("say what to revoke: either a token's id, or --user")
@@ -113,7 +119,7 @@ class Tokens:
         revoked = [replace(record, revoked_at=record.revoked_at or utc_now()) for record in chosen]
         for record in revoked:
             self._save(record)
-        return _listed(revoked)
+        return Revocation(len(revoked), tuple(revoked))
 
     def verify(self, token: str) -> tuple[Token, dict[str, Any]]:
         """Return the record and the claims of a token that holds now."""

@@ -7,13 +7,14 @@ import json
 import time
 from collections import Counter
 from collections.abc import AsyncIterator, Awaitable, Callable
+from functools import partial
+from typing import Any
 
 from starlette.requests import Request
 from starlette.responses import Response, StreamingResponse
 from starlette.routing import Route
 
-from uams_hybrid.errors import AmbiguousError, InvalidInputError, RuleError, UamsError
-from uams_hybrid.grants import ForbiddenError
+from uams_hybrid.errors import AmbiguousError, ForbiddenError, InvalidInputError, RuleError, UamsError
 from uams_hybrid.server.replies import RateLimitedError, json_object, json_reply
 from uams_hybrid.server.service import Caller, caller_of, service_of
 from uams_hybrid.showing import shown_reason
@@ -45,11 +46,10 @@ async def _manifest(request: Request) -> Response:
     )
 
 
-def _granted(request: Request, verb: str) -> Caller:
-    caller = caller_of(request)
+def _carry_out(caller: Caller, name: str, verb: str, request: Json) -> Any:
     if verb not in caller.claims["verbs"]:
         raise ForbiddenError(f"this needs the verb {verb}; ask for a token with the role write")
-    return caller
+    return getattr(caller.memory.ump, name)(request)
 
 
 def _refusal(caller: Caller, error: UamsError) -> Response:
@@ -60,11 +60,11 @@ def _refusal(caller: Caller, error: UamsError) -> Response:
 
 def _operation(name: str, verb: str) -> Endpoint:
     async def endpoint(request: Request) -> Response:
-        caller = _granted(request, verb)
-        operation = getattr(caller.memory.ump, name)
+        caller = caller_of(request)
         try:
             given = dict(request.path_params) or await json_object(request)
-            return json_reply(await caller.run(lambda: operation(given), writes=verb == WRITE))
+            work = partial(_carry_out, caller, name, verb, given)
+            return json_reply(await caller.run(name, work, writes=verb == WRITE))
         except (InvalidInputError, RuleError, AmbiguousError) as error:
             return _refusal(caller, error)
 
@@ -72,12 +72,12 @@ def _operation(name: str, verb: str) -> Endpoint:
 
 
 async def _subscribe(request: Request) -> Response:
-    caller = _granted(request, READ)
+    caller = caller_of(request)
     if _streams[caller.token_id] >= _STREAMS_PER_TOKEN:
         raise RateLimitedError(f"this token has {_STREAMS_PER_TOKEN} streams open; close one")
     scope = {key: value for key in ("owner", "project", "agent") if (value := request.query_params.get(key))}
     # Before the answer starts, so that no change after it is missed.
-    news = await caller.run(lambda: caller.memory.ump.subscribe(scope))
+    news = await caller.run("subscribe", partial(_carry_out, caller, "subscribe", READ, scope))
     headers = {"X-Accel-Buffering": "no"}
     return StreamingResponse(_stream(caller, news), headers=headers, media_type="text/event-stream")
 
@@ -90,7 +90,7 @@ async def _stream(caller: Caller, news: Callable[[], list[Json]]) -> AsyncIterat
         while True:
             await asyncio.sleep(wait)
             started = time.monotonic()
-            events = await caller.run(news)
+            events = await caller.run("subscribe", news)
             # After the look, so that nothing saved since a revocation goes out.
             if not caller.is_valid():
                 return

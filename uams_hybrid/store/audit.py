@@ -37,6 +37,7 @@ class AuditEvent(Result):
 class AuditResult(Result):
     count: int
     events: tuple[AuditEvent, ...]
+    warnings: tuple[str, ...] = ()
 
 
 def new_event(identity: str, operation: str, outcome: str, **details: Any) -> AuditEvent:

@@ -20,7 +20,7 @@ COMMANDS = (
     *("conflicts", "resolve", "feedback", "pin", "unpin", "decay", "stats"),
     *("origin", "history", "delete", "restore"),
     *("add", "extract", "chat", "list", "export", "kb", "brief", "handoff", "task", "hook"),
-    *("install", "uninstall", "doctor", "sync", "serve", "token", "ui"),
+    *("install", "uninstall", "doctor", "sync", "serve", "token", "ui", "completion"),
 )
 
 
@@ -35,6 +35,7 @@ class Discovery(Result):
     discovery_files: tuple[str, ...]
     boundary: str
     commands: tuple[str, ...]
+    warnings: tuple[str, ...] = ()
 
     def to_json(self) -> dict[str, Any]:
         spelled = {"supportedIdentities": "supportedAIIdentities"}

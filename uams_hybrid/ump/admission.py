@@ -8,10 +8,9 @@ from collections.abc import Iterator
 from datetime import datetime
 from typing import Any
 
-from uams_hybrid.errors import InvalidInputError
+from uams_hybrid.errors import ConsentError, InvalidInputError, SignatureError, UnsupportedError
 from uams_hybrid.govern import rules
 from uams_hybrid.ump import consent, mapping, names, schema, signing
-from uams_hybrid.ump.errors import ConsentError, SignatureError, UnsupportedError
 from uams_hybrid.ump.keys import Key
 from uams_hybrid.ump.signing import Json
 

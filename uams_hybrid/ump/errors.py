@@ -1,30 +1,20 @@
-"""The refusals that the protocol has names for."""
+"""Our refusals by the protocol's names."""
 
-from uams_hybrid.errors import AmbiguousError, InvalidInputError, RuleError, UamsError
+from uams_hybrid.errors import (
+    AmbiguousError,
+    ConsentError,
+    InvalidInputError,
+    RuleError,
+    SignatureError,
+    UamsError,
+    UnsupportedError,
+)
 
 
 class TokenError(UamsError):
     """A token is malformed, out of its time, or not the owner's."""
 
     code = "unauthorized"
-
-
-class SignatureError(InvalidInputError):
-    """A record is not what its signer signed."""
-
-    code = "signature-invalid"
-
-
-class ConsentError(RuleError):
-    """A record's own terms forbid this."""
-
-    code = "consent-violation"
-
-
-class UnsupportedError(InvalidInputError):
-    """A version or an operation that we do not have."""
-
-    code = "unsupported"
 
 
 _PROTOCOL_CODES = {

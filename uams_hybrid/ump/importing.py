@@ -18,8 +18,9 @@ from uams_hybrid.result import Result
 from uams_hybrid.showing import shown_reason
 from uams_hybrid.store import documents
 from uams_hybrid.store.editing import OpenFile
+from uams_hybrid.store.places import Place
 from uams_hybrid.store.projects import ProjectName
-from uams_hybrid.ump import admission, consent, formats, mapping, names, signing, writing
+from uams_hybrid.ump import admission, consent, formats, mapping, names, placing, signing, writing
 from uams_hybrid.ump.keys import Key
 from uams_hybrid.ump.reading import Reader, look_up, was_edited
 from uams_hybrid.ump.signing import Json
@@ -51,9 +52,10 @@ def import_file(
     editor: Editor, key: Key, path: Path, name: ProjectName, progress: Progress, *, dry_run: bool
 ) -> UmpImport:
     with editor.attempt("import"):
-        arrivals, refused = _arrivals(editor, key, path, name)
+        arrivals, refused = _arrivals(editor, key, path)
         if refused and not arrivals:
             raise InvalidInputError(f"nothing was imported: {refused[0]}")
+        arrivals = _placed(editor, key, arrivals, name, dry_run=dry_run)
         records = {arrival.record["id"]: arrival.record for arrival in arrivals}
         counts: Counter[str] = Counter()
         for start in range(0, len(arrivals), _BATCH):
@@ -72,30 +74,45 @@ def import_file(
     )
 
 
-def _arrivals(editor: Editor, key: Key, path: Path, name: ProjectName) -> tuple[list[_Arrival], list[str]]:
-    named = None if name == ProjectName() else editor.place(name)
-    places = {}
+def _arrivals(editor: Editor, key: Key, path: Path) -> tuple[list[_Arrival], list[str]]:
     arrivals: dict[str, _Arrival] = {}
     refused = []
     for where, given in _records(path):
         try:
             record = admission.admitted(given, key)
-            project = record["scope"].get("project")
-            if project not in places:
-                places[project] = named or writing.place_of(editor, record)
-            entry = writing.placed(editor, record, places[project])
+            entry = writing.new_entry(editor, record)
             signer = given["integrity"]["signer"] if "integrity" in given else None
             if arrivals.setdefault(entry.entry_id, _Arrival(record, signer, entry)).entry is not entry:
                 raise InvalidInputError("an earlier record has the same id")
         except (InvalidInputError, RuleError) as error:
             refused.append(shown_reason(f"{where}: {error}"))
-    if unknown := sorted(project for project, place in places.items() if project and not place.project_id):
+    return list(arrivals.values()), refused
+
+
+def _placed(
+    editor: Editor, key: Key, arrivals: list[_Arrival], name: ProjectName, *, dry_run: bool
+) -> list[_Arrival]:
+    """Give the new records their places. Those that are stored already stay where they are."""
+    named = editor.place(name)
+    if named.project_id:
+        return [arrival._replace(entry=writing.placed(arrival.entry, named)) for arrival in arrivals]
+    # A file with a single owner is the user's own, from a product that knew them by another name.
+    user = key.did if len({arrival.record["scope"]["owner"] for arrival in arrivals}) > 1 else None
+    new = editor.index.read(lambda view: [a for a in arrivals if not look_up(view, a.record["id"])])
+    projects = {arrival.entry.entry_id: placing.project_named(arrival.record, user) for arrival in new}
+    wanted, registry = sorted(set(filter(None, projects.values()))), editor.registry()
+    if unknown := [p for p in wanted if not placing.registered(registry, p, is_local=editor.grant is None)]:
         editor.warnings.append(
             shown_reason(
-                f"records of projects that are not registered here are global: {', '.join(unknown[:5])}"
+                "records of projects that are new here, or private to others, are found only with the "
+                f"--project-id that `uams status` lists for them: {', '.join(unknown[:5])}"
             )
         )
-    return list(arrivals.values()), refused
+    places = {} if dry_run else {project: placing.place_of(editor, project) for project in wanted}
+    return [
+        a._replace(entry=writing.placed(a.entry, places.get(projects.get(a.entry.entry_id) or "", named)))
+        for a in arrivals
+    ]
 
 
 def _records(path: Path) -> Iterator[tuple[str, Any]]:
@@ -124,7 +141,8 @@ def _store(
             )
             if found := look_up(view, arrival.record["id"]):
                 outcome = _outcome(view, Reader(key, editor.now), arrival, found[1])
-                plan.append((outcome, replace(entry, path=found[1].path)))
+                place = Place(found[1].layer, found[1].project_id)
+                plan.append((outcome, replace(writing.placed(entry, place), path=found[1].path)))
             else:
                 writing.require_unused(view, entry)
                 plan.append(("imported", entry))

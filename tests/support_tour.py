@@ -1,0 +1,140 @@
+"""A day's work that runs every command, in this process. It needs a throwaway home folder."""
+
+import gc
+import io
+import subprocess
+from contextlib import chdir, redirect_stderr, redirect_stdout
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+import click
+from support import drop, json_lines
+
+from uams_hybrid import Memory
+from uams_hybrid.cli import app
+from uams_hybrid.cli.options import Invocation
+
+# These serve until they are stopped, or print something else than a result.
+NOT_RESULTS = ("mcp", "serve", "ui", "hook", "completion")
+
+
+class _WithoutForking(Invocation):
+    def scan_ahead(self):
+        pass
+
+
+def all_commands(*, with_groups=False):
+    """Return each command by its full name, such as "kb add-file"."""
+    found = {}
+    for name in app.uams.list_commands(None):
+        command = app.uams.get_command(None, name)
+        if with_groups or not isinstance(command, click.Group):
+            found[name] = command
+        found |= {f"{name} {verb}": it for verb, it in getattr(command, "commands", {}).items()}
+    return found
+
+
+def printed_by(*arguments):
+    with redirect_stdout(io.StringIO()) as output, redirect_stderr(io.StringIO()) as errors:
+        try:
+            app.run(list(map(str, arguments)), _WithoutForking())
+        except SystemExit as end:
+            code = end.code
+    gc.unfreeze()
+    assert code == 0, (arguments, errors.getvalue())
+    return output.getvalue()
+
+
+def tour(folder, output_format):
+    """Return each command's name with what it printed. Every list in a result is filled at some point."""
+    root, printed = folder / "root", []
+
+    def run(name, *arguments):
+        options = ("--uams-root", root, "--format", output_format)
+        printed.append((name, printed_by(*name.split(), *arguments, *options)))
+
+    (folder / "shop").mkdir()
+    with chdir(folder / "shop"):
+        run("init", "--git")
+        run("register-project", "--project-path", ".", "--project-id", "shop")
+        with Memory.open(root) as memory:
+            for part in (_remember, _tend, _bring_in, _work, _share, _check):
+                part(run, memory, folder)
+    return printed
+
+
+def _remember(run, memory, folder):
+    run("write", "--title", "Port", "--body", "The API listens on port 8080.")
+    run("write", "--title", "Port", "--body", "The API listens on port 9090.")
+    run("add", "--global", "The API listens on port 7070.")
+    run("add", "user: 以后都用 pnpm\nuser: Thanks!")
+    run("extract", "From now on use tabs. Thanks!")
+    run("search", "port", "--explain")
+    run("search", "port", "--detail", "simple")
+    run("chat", "which port does the API listen on")
+    run("list")
+    run("read")
+    run("conflicts")
+
+
+def _tend(run, memory, folder):
+    first, second, third = (hit.entry_id for hit in memory.search("API port"))
+    run("resolve", first, second, "--keep", second)
+    run("resolve", second, third, "--keep", third)
+    for name in ("get", "feedback", "pin", "unpin", "origin", "history"):
+        run(name, second)
+    own = memory.write("Cache", "The cache lasts a day.", project_id="shop").entry_id
+    for name in ("archive", "restore", "delete", "restore"):
+        run(name, own)
+    with Memory.open(memory.root, clock=lambda: datetime.now(UTC) - timedelta(days=900)) as earlier:
+        earlier.write("Lunch", "The canteen closed early. Everybody went out for noodles instead.")
+    run("decay")
+    run("decay", "--apply")
+    run("stats")
+
+
+def _bring_in(run, memory, folder):
+    lines = [{"id": "1", "text": "Backups run at night."}, {"id": "2", "text": "password: hunter2hunter2"}]
+    run("import", json_lines(folder / "in.jsonl", lines))
+    run("export", folder / "out.jsonl")
+    drop(folder, "docs/runbook.md", "# Runbook\n\nRoll back with the blue button.\n")
+    drop(folder, "docs/broken.pdf", "no PDF")
+    run("kb create", "handbook")
+    run("kb add-file", "handbook", folder / "docs/runbook.md", folder / "docs/broken.pdf")
+    run("kb list")
+    run("kb list-file", "handbook")
+    run("search", "roll back", "--kb", "handbook")
+    for verb in ("get-file", "delete-file", "restore"):
+        run(f"kb {verb}", "handbook", "runbook.md")
+    run("kb remove", "handbook")
+
+
+def _work(run, memory, folder):
+    run("task add", "给订单加索引")
+    (task,) = memory.tasks.list().tasks
+    run("task list")
+    for verb, *options in (["claim"], ["release"], ["block", "--note", "No access"], ["done"]):
+        run(f"task {verb}", task.entry_id, *options)
+    run("handoff", "--goal", "Speed up checkout", "--next", "Add an index")
+    run("brief")
+
+
+def _share(run, memory, folder):
+    subprocess.run(["git", "init", "--quiet", "--bare", "--template=", folder / "remote.git"], check=True)
+    run("sync", "--remote", folder / "remote.git")
+    run("token create", "--user", "ann")
+    run("token list")
+    run("token revoke", "--user", "ann")
+    (Path.home() / ".cursor").mkdir()
+    run("install", "--print")
+    run("install", "--agent", "cursor")
+    run("uninstall", "--yes")
+
+
+def _check(run, memory, folder):
+    for name in ("doctor", "status", "discover", "health", "index", "audit"):
+        run(name)
+    (folder / "set").mkdir()
+    json_lines(folder / "set/memories.jsonl", [{"id": word, "text": word} for word in ("zebra", "otter")])
+    json_lines(folder / "set/questions.jsonl", [{"text": "zebra", "relevant": ["zebra"]}])
+    run("eval", folder / "set")

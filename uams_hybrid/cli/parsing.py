@@ -1,0 +1,95 @@
+"""What we add to click: suggestions after a slip, values for completion, and help in sections."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import click
+
+if TYPE_CHECKING:
+    from click.shell_completion import CompletionItem
+
+# What other tools call our commands and verbs.
+_HABITS = {
+    "add": ("remember", "save", "new", "create"),
+    "create": ("add", "new"),
+    "search": ("find", "recall", "query", "grep"),
+    "chat": ("ask",),
+    "get": ("show", "cat"),
+    "list": ("ls",),
+    "delete": ("rm", "remove", "forget"),
+    "remove": ("rm", "delete"),
+    "revoke": ("rm", "remove", "delete"),
+    "restore": ("undo", "undelete", "unarchive"),
+    "done": ("finish", "close", "complete"),
+    "audit": ("log",),
+    "sync": ("push", "pull"),
+    "index": ("reindex", "rebuild"),
+    "register-project": ("project",),
+}
+
+
+class Choice(click.Choice[str]):
+    def get_invalid_choice_message(self, value: Any, ctx: click.Context | None) -> str:
+        from uams_hybrid.wording import closest
+
+        message = super().get_invalid_choice_message(value, ctx)
+        close = closest(str(value), self.choices)
+        return f"{message} Did you mean {close!r}?" if close else message
+
+
+class Completed(click.types.StringParamType):
+    """Any text, which a shell completes from `words`, or as a "file" or "dir". The library checks it."""
+
+    def __init__(self, words: Sequence[str] = (), *, path: str | None = None) -> None:
+        self._words, self._path = words, path
+
+    def shell_complete(
+        self, ctx: click.Context, param: click.Parameter, incomplete: str
+    ) -> list[CompletionItem]:
+        from click.shell_completion import CompletionItem
+
+        if self._path:
+            return [CompletionItem(incomplete, type=self._path)]
+        return [CompletionItem(word) for word in self._words if word.startswith(incomplete)]
+
+
+FILE, FOLDER = Completed(path="file"), Completed(path="dir")
+
+
+class Command(click.Command):
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        from uams_hybrid.cli.help_pages import write_options
+
+        write_options(ctx, formatter)
+
+
+class Group(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.commands)
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        word, names = args[0], self.list_commands(ctx)
+        if not (word in names or word.startswith("-") or ctx.resilient_parsing):
+            meant = _meant(word, args[1:], names)
+            ctx.fail(f"No such command {word!r}." + (f" Did you mean {meant!r}?" if meant else ""))
+        return super().resolve_command(ctx, args)
+
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        from uams_hybrid.cli.help_pages import write_options
+
+        self.format_commands(ctx, formatter)
+        write_options(ctx, formatter)
+
+
+def _meant(word: str, rest: list[str], names: list[str]) -> str | None:
+    from uams_hybrid.wording import closest
+
+    if word in ("help", "version"):
+        return " ".join([*rest[:2], f"--{word}"])
+    if any(name.startswith(word) for name in names):
+        return closest(word, names)
+    return next((name for name in names if word in _HABITS.get(name, ())), None) or closest(word, names)
