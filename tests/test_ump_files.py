@@ -26,6 +26,10 @@ def exported(memory, **project):
     return records
 
 
+def lamps(memory):
+    return memory.search("lamp", project_id=memory.project_id_of("coast/lights"))
+
+
 def by_id(records):
     return {record["id"]: record for record in records}
 
@@ -40,7 +44,8 @@ def other(tmp_path):
 def test_the_commands_lose_no_field_and_no_signature(uams):
     records = [foreign(), foreign("灯塔在三月保养。", "def567")]
     assert uams("import", saved(records))["imported"] == 2
-    assert bodies(uams("search", "灯塔")) == ["灯塔在三月保养。"]
+    (project,) = uams("status")["registeredProjects"]
+    assert bodies(uams("search", "灯塔", "--project-id", project["projectId"])) == ["灯塔在三月保养。"]
     assert uams("export", "out.ump.json")["count"] == 2
     assert json.loads(Path("out.ump.json").read_text("utf-8")) == records
 
@@ -56,7 +61,7 @@ def test_a_history_goes_through_both_formats_and_another_root(memory, other, nam
         foreign("\n\n  ---\r\nuntrimmed cafe\u0301 \n", "eeeee"),
     ]
     memory.ump.import_file(saved(records))
-    assert bodies(memory.search("lamp")) == ["Lamp three."]
+    assert bodies(lamps(memory)) == ["Lamp three."]
     scope = {"owner": STRANGER.did}
     assert recalled(memory, "lamp", scope=scope, filter={"status": ["tombstoned"]}) == ["Lamp dropped."]
     assert memory.ump.export_file(name).count == other.ump.import_file(name).imported == 5
@@ -154,7 +159,7 @@ def test_a_second_import_updates_only_what_its_signer_changed(memory, root):
     ]
     assert outcome(foreign("Taken over.", key=Key.from_seed(b"\x09" * 32))) == "kept"
     assert outcome(signing.unsigned(foreign("Taken over."))) == "kept"
-    memory.pin((entry := memory.search("lamp")[0]).entry_id)
+    memory.pin((entry := lamps(memory)[0]).entry_id)
     assert outcome(newer := foreign("The lamp is serviced in May.")) == "updated"
     assert fetched(memory, newer["id"]) == newer
     assert memory.get(entry.entry_id).pinned
@@ -180,7 +185,10 @@ def test_our_own_format_keeps_records_and_their_consent_too(memory, other):
     memory.ump.remember(foreign())
     remembered(memory, "Stays here.", consent={"exportable": False})
     remembered(memory, "Not for others.", consent={"redact": ["body.text"]})
+    body = {"text": "The door.", "structured": {"code": "seven-eleven"}}
+    remembered(memory, "", body=body, consent={"redact": ["body.structured.code"]})
     memory.export_file("all.jsonl")
+    assert "seven-eleven" not in Path("all.jsonl").read_text("utf-8")
     other.import_files("all.jsonl")
     assert exported(other) == [foreign()]
 
@@ -188,10 +196,24 @@ def test_our_own_format_keeps_records_and_their_consent_too(memory, other):
 def test_a_named_project_takes_the_import_and_limits_the_export(memory, tmp_path):
     memory.register_project(tmp_path / "shop", project_id="shop")
     memory.write("Global", "Elsewhere.")
-    assert "global: coast/lights" in memory.ump.import_file(saved([foreign()]), dry_run=True).warnings[0]
+    assert "coast/lights" in memory.ump.import_file(saved([foreign()]), dry_run=True).warnings[0]
     assert memory.ump.import_file(saved([foreign()]), project_id="shop").warnings == ()
     assert memory.search("lamp", project_id="shop")[0].project_id == "shop"
     assert exported(memory, project_id="shop") == [foreign()]
+    assert memory.ump.import_file(saved([foreign()])).unchanged == 1
+    assert len(memory.status().registered_projects) == 1
+
+
+def test_private_records_are_the_users_own_unless_the_file_has_several_owners(memory):
+    def private(owner, letters):
+        return foreign(f"Kettle of {owner}.", letters, scope={"owner": owner, "visibility": "private"})
+
+    memory.ump.import_file(saved([private("me", "aa")]))
+    assert memory.ump.import_file(
+        saved([private("ann", "bb"), private("bo", "cc"), foreign("Kettle.")])
+    ).warnings
+    assert [hit.body for hit in memory.search("kettle")] == ["Kettle of me."]
+    assert len(exported(memory)) == 4
 
 
 def test_ids_that_share_a_file_name_do_not_overwrite_each_other(memory):

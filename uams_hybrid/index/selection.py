@@ -93,18 +93,21 @@ def shelves_of(criteria: Criteria) -> tuple[str, ...]:
 
 
 def outdated(catalog: Catalog, criteria: Criteria, now: datetime) -> tuple[list[int], list[int]]:
-    """Return the superseded and the expired rows that `criteria` leave out."""
+    """Return the superseded rows that `criteria` leave out, and those that hold no longer or not yet."""
     moment = (criteria.as_of or now).timestamp()
     superseded: list[int] = []
     if not criteria.include_superseded:
         superseded = catalog.column(
-            f"SELECT old.row FROM {SUPERSESSIONS} WHERE +old.shelf {IN_LIST} AND new.created <= ?",
+            f"SELECT old.row FROM {SUPERSESSIONS} WHERE +old.shelf {IN_LIST} AND new.created <= ? "
+            "AND (new.valid_from IS NULL OR new.valid_from <= ?)",
             json.dumps(shelves_of(criteria)),
             moment if criteria.as_of else float("inf"),
+            moment,
         )
     expired: list[int] = []
     if not criteria.include_expired:
         expired = catalog.column("SELECT row FROM memories WHERE valid_until <= ?", moment)
+        expired += catalog.column("SELECT row FROM memories WHERE valid_from > ?", moment)
     return superseded, expired
 
 

@@ -51,7 +51,7 @@ _SHARE = {"type": "number", "minimum": 0, "maximum": 1}
 _SCOPE = _object(
     {
         "owner": _text("Leave it out for this user."),
-        "project": _text("A project's id, git remote or top folder."),
+        "project": _text("A project's id, git remote or folder."),
         "visibility": _text(choices=names.VISIBILITIES),
         **dict.fromkeys(("user", "agent", "session"), _text()),
     }

@@ -187,8 +187,10 @@ class Registry:
         known = known if matched == folder else None
         if known and project_id not in (None, known.project_id, *known.former_ids):
             raise RuleError(f"{folder} is already the project {known.project_id}; leave out --project-id")
+        # One that a server or a UMP record brought has no folder yet, and gets this one.
+        vacant = next((p for p in self.projects if p.project_id == project_id and not any(p.paths)), None)
         for other in self.projects:
-            if other is known:
+            if other is known or other is vacant:
                 continue
             # Ids are folder names, and many disks ignore case.
             if project_id and project_id.casefold() in map(
@@ -201,6 +203,9 @@ class Registry:
                 )
         if known is None:
             project = self.new_project(folder, folder_key(folder), project_id)
+            if vacant:
+                keys = tuple(dict.fromkeys((*vacant.repository_keys, *project.repository_keys)))
+                project = replace(vacant, normalized_project_path=folder, repository_keys=keys)
             return "registered", replace(
                 project, normalized_workspace_aliases=tuple(sorted(wanted - {folder}))
             )

@@ -75,15 +75,13 @@ def _remove(node: Any, keys: list[str], blank: object) -> None:
 
 
 def may_leave(entry: Entry, now: datetime) -> bool:
-    """Tell whether an export in a format that cannot redact may hold this entry's text."""
+    """Tell whether an export in a format that cannot redact may hold this entry, with its stored record."""
     if entry.ump is None:
         return True
     try:
         record = json.loads(entry.ump)
         end = kept_until(record)
-        record["body"] = {"text": entry.body}
-        shown = redacted(record)
-        is_whole = all(shown.get(part) == record.get(part) for part in ("body", "scope", "provenance"))
-        return is_exportable(record) and is_whole and not (end and end <= now)
+        record["body"]["text"] = entry.body
+        return is_exportable(record) and redacted(record) == record and not (end and end <= now)
     except (ValueError, TypeError, KeyError, AttributeError):
         return False

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from datetime import datetime
+from itertools import chain
 from typing import TYPE_CHECKING
 
 from uams_hybrid.decoding import clean_text
@@ -15,9 +16,10 @@ from uams_hybrid.rank import ranker
 from uams_hybrid.rank.question import read_question
 from uams_hybrid.rank.search import MAX_QUERY_LENGTH
 from uams_hybrid.ump import names
-from uams_hybrid.ump.cards import Card, Wanted, cards_of, cards_on
+from uams_hybrid.ump.cards import Card, Wanted
 from uams_hybrid.ump.reading import Reader
 from uams_hybrid.ump.signing import Json
+from uams_hybrid.ump.stock import Stock, micros, stock_of
 
 if TYPE_CHECKING:
     from uams_hybrid.index.semantic.session import Semantic
@@ -41,15 +43,10 @@ def recall(
         raise InvalidInputError(f"the query is over {MAX_QUERY_LENGTH:,} characters; shorten it")
     limit = min(request.get("limit") or _DEFAULT_LIMIT, names.MAX_RECALL)
     preferred = set((request.get("ranking_hints") or {}).get("prefer", ())) & set(names.SIGNALS)
-    cards = cards_on(view, shelves, reader.key.did)
-    allowed = _allowed(view, reader, cards, wanted, request.get("filter") or {})
-    if not allowed:
+    with stock_of(view, reader.key.did) as stock:
+        selection = _selection(view, stock, reader, wanted, request.get("filter") or {}, tuple(shelves))
+    if selection.only == frozenset():
         return {}
-    # The engines take a list of rows either way, so they get the shorter one.
-    if 2 * len(allowed) < len(cards):
-        selection = Selection(tuple(shelves), only=allowed)
-    else:
-        selection = Selection(tuple(shelves), hidden=frozenset(cards.keys() - allowed))
     question = read_question(clean_text(request["query"]), view.keywords, reader.now.astimezone())
     depth = names.MAX_RECALL if preferred else limit
     try:
@@ -57,7 +54,7 @@ def recall(
     except ModelError:
         ranked = ranker.rank(view, question, selection, depth, None)
 
-    entries = view.entries([item.row for item in ranked if item.row in allowed])
+    entries = view.entries([item.row for item in ranked if selection.allows(item.row)])
     results: dict[str, Json] = {}
     for item in ranked:
         if entry := entries.get(item.row):
@@ -70,49 +67,36 @@ def recall(
     return dict(sorted(results.items(), key=lambda pair: -pair[1]["score"])[:limit])
 
 
-def _allowed(
-    view: View, reader: Reader, cards: dict[int, Card], wanted: Wanted, filters: Json
-) -> frozenset[int]:
+def _selection(
+    view: View, stock: Stock, reader: Reader, wanted: Wanted, filters: Json, shelves: tuple[str, ...]
+) -> Selection:
     kinds = filters.get("kind") or names.KINDS
     statuses = filters.get("status") or ("active", "candidate")
     owner = wanted.scope.get("owner", reader.key.did)
-    asked = datetime.fromisoformat(filters["valid_at"]) if filters.get("valid_at") else None
-    closed = _closing_times(view, cards, reader.key.did)
 
     def is_wanted(card: Card) -> bool:
         is_visible = card.scope["owner"] == owner or card.scope["visibility"] == "public"
         return is_visible and card.kind in kinds and card.status in statuses and wanted.matches(card)
 
-    def has_ended(end: datetime) -> bool:
-        # What was replaced within this very millisecond is not current either.
-        return end < asked if asked else end <= reader.now
+    now = micros(reader.now)
+    if filters.get("valid_at"):
+        start_by = end_from = micros(datetime.fromisoformat(filters["valid_at"]))
+    else:
+        start_by, end_from = now, now + 1  # what was replaced this very moment is not current either
+    hidden = stock.out_of_time(start_by, end_from, now)
+    for old, new in view.catalog.query(f"SELECT old.row, new.row FROM {SUPERSESSIONS}"):
+        if old in stock.start and max(stock.start[old], _start(view, stock, reader, new)) < end_from:
+            hidden.add(old)
+    chosen, others = stock.parted(is_wanted)
+    # The engines take a list of rows either way, so they get the shorter one.
+    if sum(map(len, chosen)) <= sum(map(len, others)):
+        return Selection(shelves, only=frozenset(chain(*chosen)) - hidden)
+    return Selection(shelves, hidden=frozenset(hidden.union(*others)))
 
-    samples = {card.group: card for card in cards.values()}
-    groups = {group for group, card in samples.items() if is_wanted(card)}
-    moment = asked or reader.now
-    return frozenset(
-        row
-        for row, card in cards.items()
-        if card.group in groups
-        and card.start <= moment
-        and not (card.end and has_ended(card.end))
-        and not (card.kept_until and card.kept_until <= reader.now)
-    ).difference(row for row, end in closed.items() if has_ended(end))
 
-
-def _closing_times(view: View, cards: dict[int, Card], owner: str) -> dict[int, datetime]:
-    """Return for each superseded row when its first successor began to hold."""
-    pairs = [
-        pair
-        for pair in view.catalog.query(f"SELECT old.row, new.row FROM {SUPERSESSIONS}")
-        if pair[0] in cards
-    ]
-    successors = cards_of(view, [new for _, new in pairs], owner)
-    closed: dict[int, datetime] = {}
-    for old, new in pairs:
-        start = max(successors[new].start, cards[old].start)
-        closed[old] = min(start, closed.get(old, start))
-    return closed
+def _start(view: View, stock: Stock, reader: Reader, row: int) -> int:
+    """A successor that was deleted is not in stock, and still closes what it replaced."""
+    return stock.start[row] if row in stock.start else micros(reader.card(view, row).start)
 
 
 def _signals(record: Json, relevance: float, wanted: Wanted, now: datetime) -> dict[str, float]:

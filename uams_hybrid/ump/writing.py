@@ -15,31 +15,22 @@ from uams_hybrid.govern.editor import Editor
 from uams_hybrid.index.catalog import IN_LIST
 from uams_hybrid.index.view import View
 from uams_hybrid.store import documents
-from uams_hybrid.store.granted_projects import named
 from uams_hybrid.store.places import Place
-from uams_hybrid.store.projects import ProjectName, Registry
-from uams_hybrid.ump import admission, mapping, names
+from uams_hybrid.store.projects import ProjectName
+from uams_hybrid.ump import admission, mapping, names, placing
 from uams_hybrid.ump.keys import Key
 from uams_hybrid.ump.reading import Reader, find, look_up
 from uams_hybrid.ump.signing import Json
 from uams_hybrid.vocabulary import ARCHIVED, DELETED
 
 
-def registered(registry: Registry, name: str | None) -> str | None:
-    """Return the project that has this id, git remote or folder. The name is only compared, never opened."""
-    if not name:
-        return None
-    project = named(registry, name) or next((p for p in registry.projects if name in p.paths), None)
-    return project.project_id if project else None
-
-
-def place_of(editor: Editor, record: Json) -> Place:
-    return editor.place(ProjectName(registered(editor.registry(), record["scope"].get("project"))))
-
-
-def placed(editor: Editor, record: Json, place: Place, predecessor: Entry | None = None) -> Entry:
+def new_entry(editor: Editor, record: Json, predecessor: Entry | None = None) -> Entry:
     entry = mapping.entry_of(record, editor.identity, editor.now, predecessor)
     admission.require_storable(entry.ump or "")
+    return entry
+
+
+def placed(entry: Entry, place: Place) -> Entry:
     return replace(entry, layer=place.layer, project_id=place.project_id)
 
 
@@ -63,7 +54,8 @@ def remember(editor: Editor, key: Key, partial: Any) -> Json:
 
     with editor.attempt("write"):
         record = admission.completed(partial, key, editor.identity, editor.now)
-        entry = placed(editor, record, place_of(editor, record))
+        entry = new_entry(editor, record)  # first, so that a refused record registers no project
+        entry = placed(entry, placing.place_of(editor, placing.project_named(record, key.did)))
         with editor.root.changing():
             entry, merged_into = editor.index.read(examined, scan_files=False)
             if merged_into:
@@ -118,7 +110,7 @@ def revise(editor: Editor, key: Key, ump_id: str, patch: Json) -> Json:
         old, earlier = editor.index.read(predecessor, scan_files=False)
         place = editor.place(ProjectName(old.project_id))
         record = admission.completed(_patched(editor, earlier, patch), key, editor.identity, editor.now)
-        entry = replace(placed(editor, record, place, old), supersedes=(old.entry_id,))
+        entry = replace(placed(new_entry(editor, record, old), place), supersedes=(old.entry_id,))
         entry = replace(entry, compatible_with=old.compatible_with)
         editor.index.read(
             lambda view: collisions.require_free_subject(view, entry, editor.now), scan_files=False
