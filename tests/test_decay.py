@@ -268,7 +268,7 @@ def test_an_interrupted_run_leaves_whole_digests_and_the_next_one_finishes(memor
     assert memory.decay(apply=True).cooled == 3
 
 
-def test_stats_show_tiers_growth_and_conflicts(memory, clock):
+def test_stats_show_tiers_growth_and_conflicts(memory, clock, monkeypatch):
     old = memory.write("Old", "Something old.")
     memory.write("Cold", "Something cold.")
     clock.day = COLD_DAY
@@ -284,3 +284,8 @@ def test_stats_show_tiers_growth_and_conflicts(memory, clock):
         ("2024-01", 2, 2, 0, 0, 1),
         ("2025-02", 3, 5, 3, 0, 0),
     ]
+    assert stats.warnings == ()
+    monkeypatch.setattr("uams_hybrid.decay.stats._MOST_READ", 1)
+    bounded = memory.stats()
+    assert (bounded.entry_count, bounded.conflicts) == (5, 0)
+    assert "among the newest 1 " in bounded.warnings[0]

@@ -8,12 +8,17 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from uams_hybrid.conflicts.finder import find_conflicts
+from uams_hybrid.conflicts.forks import all_forks
+from uams_hybrid.conflicts.notes import IS_NOTE
 from uams_hybrid.index.catalog import SUPERSESSIONS
 from uams_hybrid.index.selection import Criteria, select
 from uams_hybrid.index.view import View
 from uams_hybrid.progress import Progress
 from uams_hybrid.result import Result
 from uams_hybrid.vocabulary import COLD, DELETED, GLOBAL, HOT, PROJECT_ACTIVE, WARM
+
+# Comparing costs a millisecond or so for each memory, and all else here next to nothing.
+_MOST_READ = 1000
 
 
 @dataclass(frozen=True)
@@ -40,6 +45,7 @@ class Stats(Result):
     digests: int = 0
     conflicts: int = 0
     growth: tuple[Month, ...] = ()
+    warnings: tuple[str, ...] = ()
 
 
 def gather(view: View, now: datetime, progress: Progress) -> Stats:
@@ -74,6 +80,7 @@ def gather(view: View, now: datetime, progress: Progress) -> Stats:
         digests=len({cooling.digest_id for cooling in coolings.values()}),
         conflicts=_count_conflicts(view, now, progress),
         growth=tuple(_growth(view, tier_of)),
+        warnings=tuple(view.warnings),
     )
 
 
@@ -89,13 +96,27 @@ def _growth(view: View, tier_of: dict[int, str]) -> Iterator[Month]:
 
 
 def _count_conflicts(view: View, now: datetime, progress: Progress) -> int:
-    projects = view.catalog.column("SELECT DISTINCT project FROM live WHERE project != ''")
-    scopes = [Criteria((GLOBAL, PROJECT_ACTIVE), project) for project in projects] or [Criteria()]
-    selections = (select(view.catalog, scope, now) for scope in scopes)
-    return len(
-        {
-            found.entry_ids
-            for selection in selections
-            for found in find_conflicts(view, selection, None, progress)
-        }
-    )
+    rows, projects = _newest_notes(view)
+    found = all_forks(view, now)
+    for scope in [Criteria((GLOBAL, PROJECT_ACTIVE), project) for project in projects] or [Criteria()]:
+        found += find_conflicts(view, select(view.catalog, scope, now)._replace(only=rows), None, progress)
+    return len({conflict.entry_ids for conflict in found})
+
+
+def _newest_notes(view: View) -> tuple[frozenset[int], set[str]]:
+    """Return the rows to compare, and their projects. A global one is read anew for each of those."""
+    query = f"SELECT row, project FROM live AS memories WHERE archived IS NULL AND {IS_NOTE}"
+    rows: list[int] = []
+    projects: set[str] = set()
+    everyones = 0
+    for row, project in view.catalog.query(f"{query} ORDER BY created DESC LIMIT ?", _MOST_READ + 1):
+        if len(rows) + everyones * max(len(projects) - 1, 0) >= _MOST_READ:
+            view.warnings.append(
+                f"conflicts were counted among the newest {len(rows):,} memories only; "
+                "`uams conflicts` compares all of a scope's"
+            )
+            break
+        rows.append(row)
+        projects |= {project} - {""}
+        everyones += not project
+    return frozenset(rows), projects
