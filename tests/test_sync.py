@@ -135,8 +135,13 @@ def test_two_successors_fork_and_opposite_verdicts_hide_neither(a, b, remote):
     assert [set(conflict.entry_ids) for conflict in converge(a, b, remote).conflicts] == [set(ids)]
     a.resolve(*ids, keep=ids[0])
     b.resolve(*ids, keep=ids[1])
-    assert "both are current again" in converge(a, b, remote).warnings[0]
+    assert "neither hides the other" in converge(a, b, remote).warnings[0]
     assert (texts(a), forks(a)) == (["pnpm", "yarn"], [set(ids)])
+    # A longer circle: pnpm over yarn, yarn over bun, and bun after pnpm.
+    a.resolve(*ids, keep=ids[0])
+    b.resolve(b.write("Tool", "bun", supersedes=ids[:1]).entry_id, keep=ids[1])
+    converge(a, b, remote)
+    assert texts(a) == ["bun", "yarn"]
 
 
 def test_two_claims_fork_and_other_changes_to_a_task_do_not(a, b, remote):

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import re
+from collections import defaultdict
+from collections.abc import Mapping
 from contextlib import suppress
 
 from uams_hybrid.decoding import decode, decode_exactly
@@ -81,25 +83,40 @@ def _erase_from(sides: Sides, path: str, erased: set[str]) -> None:
 
 
 def open_circles(sides: Sides) -> None:
-    """If the sides settled a conflict in opposite ways, each entry would hide the other. Show both again."""
-    mine = _new_links(sides, sides.ours)
-    other = _new_links(sides, sides.theirs) if mine else {}
-    for (new_id, old_id), path in mine.items():
-        if (new_id, old_id) not in other and (rival := other.get((old_id, new_id))):
-            _unlink(sides, path, old_id)
-            _unlink(sides, rival, new_id)
-            sides.warnings.append(f"one side kept {new_id} and the other {old_id}; both are current again")
+    """If the sides' verdicts lead round in a circle, each entry would hide the next. Take them back."""
+    if sides.result in (sides.ours, sides.theirs):
+        return
+    links = _new_links(sides)
+    # A link that its entry was written with is no verdict, and goes only if the circle holds without them.
+    for removable in ([link for link, path in links.items() if path in sides.settled], list(links)):
+        older = defaultdict(list)
+        for new_id, old_id in links:
+            older[new_id].append(old_id)
+        for new_id, old_id in [link for link in removable if link in links and _closes_circle(older, *link)]:
+            _unlink(sides, links.pop((new_id, old_id)), old_id)
+            pair = " and ".join(sorted((new_id, old_id)))
+            sides.warnings.append(f"the sides disagree on which of {pair} stands, so neither hides the other")
 
 
-def _new_links(sides: Sides, tree: Tree) -> dict[tuple[str, str], str]:
-    edited = {path: content for path, content in tree.items() if path in sides.settled}
+def _new_links(sides: Sides) -> dict[tuple[str, str], str]:
+    """Only what was current can be kept or replaced, so a circle runs through changed files alone."""
+    notes_only = {path: content for path, content in sides.result.items() if notes.holds_memories(path)}
     return {
         (entry.entry_id, old_id): path
-        for path, data in sides.news(edited)
-        if notes.holds_memories(path) and b"supersedes" in data and not lists.is_conversation(data)
+        for path, data in sides.news(notes_only)
+        if b"supersedes" in data and not lists.is_conversation(data)
         for entry in notes.entries_in(path, data)
         for old_id in entry.supersedes
     }
+
+
+def _closes_circle(older: Mapping[str, list[str]], new_id: str, old_id: str) -> bool:
+    reached: set[str] = set()
+    edge = {old_id}
+    while edge and new_id not in edge:
+        reached |= edge
+        edge = {other for entry_id in edge for other in older.get(entry_id, ())} - reached
+    return bool(edge)
 
 
 def _unlink(sides: Sides, path: str, old_id: str) -> None:

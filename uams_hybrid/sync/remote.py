@@ -10,7 +10,7 @@ import sys
 from contextlib import suppress
 
 from uams_hybrid.credentials import find_credentials, mask_credentials
-from uams_hybrid.errors import CredentialError, InvalidInputError, UnreachableError
+from uams_hybrid.errors import CredentialError, InvalidInputError, StorageError, UnreachableError
 from uams_hybrid.store import git
 from uams_hybrid.store.checkouts import is_local_url
 from uams_hybrid.sync.repository import Repository
@@ -148,6 +148,10 @@ class Remote:
             raise PushRefusedError(
                 f"{self.address} did not take our changes ({reason}); they are safe here, so check that it "
                 "is a bare repository that you may push to, and sync again"
+            )
+        if re.search("No space left on device|quota exceeded", reason):
+            raise StorageError(
+                f"cannot write to {self._repository.folder} ({reason}); free some space and sync again"
             )
         raise UnreachableError(
             f"cannot read {self.address} ({reason}); check the address, and that `git ls-remote` reaches it "
