@@ -10,7 +10,11 @@ from typing import NamedTuple
 import pytest
 from support import COMMAND
 
+from uams_hybrid import Memory
 from uams_hybrid.server.tokens import Tokens
+
+COMMON_GROUP = pytest.mark.xdist_group("server")
+_COMMON = pytest.StashKey()
 
 
 class Reply(NamedTuple):
@@ -84,7 +88,13 @@ def serving(root, *flags, cwd=None):
         server.kill()
 
 
-@pytest.fixture
-def served(root):
-    with serving(root) as server:
-        yield server
+def common_server(config, tmp_path_factory):
+    """Return the one server of the tests in `COMMON_GROUP`. They keep apart by words and projects."""
+    if _COMMON not in config.stash:
+        root = tmp_path_factory.mktemp("served").resolve() / "root"
+        Memory.init(root)
+        server = Served(root, "--allow-host", "Memory.Example.com", "--allow-host", "memory.test")
+        server.start()
+        config.add_cleanup(server.kill)
+        config.stash[_COMMON] = server
+    return config.stash[_COMMON]

@@ -14,7 +14,7 @@ from pathlib import Path
 import pytest
 from support import bodies, eventually
 from support_chroma import RunningChroma
-from support_server import serving
+from support_server import COMMON_GROUP, common_server, serving
 
 from uams_hybrid import Memory
 from uams_hybrid.index.semantic.chroma_api import ChromaError, ChromaServer
@@ -80,13 +80,16 @@ def proxying(kind, folder, site, target):
             process.kill()
 
 
+@pytest.fixture(scope="module")
+def served(pytestconfig, tmp_path_factory):
+    return common_server(pytestconfig, tmp_path_factory)
+
+
+@COMMON_GROUP
 @pytest.mark.parametrize("kind", [caddy, nginx])
-def test_the_page_the_api_and_the_stream_pass_through_the_proxy(root, folder, kind):
+def test_the_page_the_api_and_the_stream_pass_through_the_proxy(served, folder, kind):
     program(kind.__name__)
-    with (
-        serving(root, "--allow-host", "memory.test") as served,
-        proxying(kind, folder, "memory.test", served.port) as host,
-    ):
+    with proxying(kind, folder, "memory.test", served.port) as host:
         headers = {"Authorization": f"Bearer {served.token()}", "Origin": f"https://{host}"}
         headers |= {"Content-Type": "application/json", "Accept": "application/json, text/event-stream"}
 
@@ -103,10 +106,9 @@ def test_the_page_the_api_and_the_stream_pass_through_the_proxy(root, folder, ki
         with closing(send("/ump/subscribe")) as stream:
             assert stream.readline() == b": subscribed\n"
             # Larger than what nginx accepts unless it is told.
-            send(
-                "/api/write", {"title": "Freeze", "body": "No deploys on Fridays." + "\u3000" * 200_000}
-            ).read()
-            assert b"No deploys on Fridays." in next(line for line in stream if line.startswith(b"data:"))
+            said = f"Passed through {kind.__name__}."
+            send("/api/write", {"title": "Proxy", "body": said + "\u3000" * 200_000}).read()
+            assert said.encode() in next(line for line in stream if line.startswith(b"data:"))
 
 
 def test_the_proxy_before_chroma_admits_only_the_token(folder, monkeypatch):

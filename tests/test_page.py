@@ -7,7 +7,7 @@ from datetime import timedelta
 from functools import partial
 
 import pytest
-from support import COMMAND, drop, snapshot
+from support import drop, snapshot
 from support_browser import chromium, settled, visit, window
 from support_server import serving
 
@@ -375,22 +375,16 @@ def test_hostile_text_in_every_field_stays_text_and_fits_a_phone(browser, served
         check()
 
 
-def test_uams_ui_opens_the_page_signed_in_and_git_versions_can_be_restored(browser, tmp_path):
-    root = tmp_path.resolve() / "root"
-    Memory.init(root, git=True)
+def test_a_version_from_git_can_be_restored(page, root, project, request):
     git = ["git", "-C", root, "-c", "user.name=Test", "-c", "user.email=test@example.com"]
+    subprocess.run([*git, "init", "-q"], check=True)
+    request.addfinalizer(lambda: (root / ".git").rename(root.with_name("git")))
     for day in ("Fridays", "Mondays"):
-        file = drop(root, "memory/freeze.md", f"---\nentryId: freeze\n---\nNo deploys on {day}.")
-        subprocess.run([*git, "add", "memory"], check=True)
+        text = f"---\nentryId: freeze\n---\nNo deploys on {day}."
+        file = drop(root, f"memory/projects/{project}/freeze.md", text)
+        subprocess.run([*git, "add", file], check=True)
         subprocess.run([*git, "commit", "-qm", day], check=True)
-    with subprocess.Popen([*COMMAND, "ui", "--no-open", "--uams-root", root], stdout=subprocess.PIPE) as ui:
-        try:
-            url = json.loads(ui.stdout.readline())["url"]
-            with window(browser, url.partition("#")[0]) as page:
-                page.goto(url)
-                page.locator(".result h2 a").click()
-                button(page, "Restore this version").click()
-                expect(page.locator("article .body")).to_have_text("No deploys on Fridays.")
-        finally:
-            ui.terminate()
+    visit(page, "#/entry?id=freeze")
+    button(page, "Restore this version").click()
+    expect(page.locator("article .body")).to_have_text("No deploys on Fridays.")
     assert "Fridays" in file.read_text()

@@ -10,22 +10,18 @@ from pathlib import Path
 
 import pytest
 from support import COMMAND, Cli, snapshot
-from support_server import Served, serving
+from support_server import COMMON_GROUP, Served, common_server
 
-from uams_hybrid import Memory
 from uams_hybrid.errors import InvalidInputError
-from uams_hybrid.server import gate, turns
+from uams_hybrid.server import app, gate, service, turns
 from uams_hybrid.server.replies import RateLimitedError
 
-pytestmark = pytest.mark.xdist_group("server")
+pytestmark = COMMON_GROUP
 
 
 @pytest.fixture(scope="module")
-def server(tmp_path_factory):
-    root = tmp_path_factory.mktemp("served").resolve() / "root"
-    Memory.init(root)
-    with serving(root, "--allow-host", "Memory.Example.com") as served:
-        yield served
+def server(pytestconfig, tmp_path_factory):
+    return common_server(pytestconfig, tmp_path_factory)
 
 
 @pytest.mark.parametrize(
@@ -128,11 +124,19 @@ def test_a_large_request_is_refused_with_or_without_a_length(server):
     connection.close()
 
 
-def test_the_rate_is_limited_for_each_token_and_for_strangers(root):
-    with serving(root, "--rate", "0.01") as served:
-        ann, bob = served.token("ann"), served.token("bob")
-        replies = [served.request("POST", "/api/status", token) for token in (None, None, ann, ann, bob)]
-    assert [reply.status for reply in replies] == [401, 429, 200, 429, 200]
+@pytest.mark.anyio
+async def test_the_rate_is_limited_for_each_token_and_for_strangers(memory):
+    import httpx2
+
+    running = service.Service(memory)
+    ann, bob = (running.tokens.lend(user, "read", 1) for user in ("ann", "bob"))
+    transport = httpx2.ASGITransport(app.build_app(running, gate.Limits(rate=0.01)))
+    async with httpx2.AsyncClient(transport=transport, base_url="http://localhost") as client:
+        replies = [
+            await client.post("/api/status", headers={"Authorization": f"Bearer {token}"})
+            for token in (None, None, ann, ann, bob)
+        ]
+    assert [reply.status_code for reply in replies] == [401, 429, 200, 429, 200]
     assert replies[3].headers["Retry-After"]
 
 
@@ -250,8 +254,9 @@ def test_terms_of_a_token_are_checked(memory, root, tmp_path):
     assert memory.project_id_of(str(tmp_path)) == memory.status().registered_projects[0].project_id
 
 
-def test_a_port_in_use_is_refused(server, uams):
-    assert "another --port" in uams.refused("serve", "--port", server.port)
+def test_a_port_in_use_is_refused(server):
+    with pytest.raises(InvalidInputError, match="another"):
+        app.listen("127.0.0.1", server.port)
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="uses a shell script as the browser")
@@ -289,3 +294,12 @@ def test_a_small_load_loses_no_write_when_the_server_is_killed():
     assert report["acknowledgedWrites"] > 10
     assert report["interruptedRequests"] > 0
     assert sum(kind["count"] for kind in report["milliseconds"].values()) == 8 * 12
+
+
+def test_our_own_tokens_are_never_stored(server):
+    token = server.token()
+    assert server.refused("write", token, title="Access", body=f"Use {token} there.")["code"] == "credential"
+    said = f'Wombat: curl -H "Authorization: Bearer {token}"'
+    server.call("capture", token, session="keys", turns=[{"role": "user", "text": said}])
+    (hit,) = server.call("search", token, query="wombat")["entries"]
+    assert token[-20:] not in hit["body"]

@@ -222,11 +222,18 @@ def test_no_route_or_tool_serves_a_token_for_another_project(team):
 
 def test_no_route_or_tool_lets_a_reader_change_anything(team):
     before, token = with_targets(team), team.served.token("rita", "read")
+    refusals = 0
     for door in DOORS:
         reply, is_done = team.ask(door, token)
         assert is_done or "role" in reply.text, (door, reply.text)
         assert str(team.served.root) not in reply.text, door
+        refusals += not is_done
     assert stored(team) == before
+    logged = [
+        event for event in team.memory.audit(outcome="refused", limit=999).events if event.user == "rita"
+    ]
+    assert [event.reason for event in logged] == ["forbidden"] * refusals
+    assert {"write", "delete", "task-claim", "kb-delete-file"} <= {event.operation for event in logged}
 
 
 def test_the_same_requests_work_with_a_token_for_that_project(team):

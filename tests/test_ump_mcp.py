@@ -4,7 +4,7 @@ import json
 
 import pytest
 from support_mcp import connected
-from support_server import serving
+from support_server import COMMON_GROUP, common_server
 from support_ump import foreign, partial
 
 from uams_hybrid.mcp.tools import TOOLS
@@ -43,11 +43,16 @@ async def test_underscores_are_listed_and_dots_accepted(root):
         await go_through_every_tool(client)
 
 
-async def test_the_tools_are_relayed_to_a_server(root, monkeypatch):
-    with serving(root) as served:
-        monkeypatch.setenv("UAMS_TOKEN", served.token())
-        async with connected(root, "--tools", "ump", "--server", served.url) as client:
-            await go_through_every_tool(client)
+@pytest.fixture(scope="module")
+def served(pytestconfig, tmp_path_factory):
+    return common_server(pytestconfig, tmp_path_factory)
+
+
+@COMMON_GROUP
+async def test_the_tools_are_relayed_to_a_server(served, root, monkeypatch):
+    monkeypatch.setenv("UAMS_TOKEN", served.token())
+    async with connected(root, "--tools", "ump", "--server", served.url) as client:
+        await go_through_every_tool(client)
 
 
 async def test_all_tools_read_only(root, memory):

@@ -7,11 +7,13 @@ from urllib.parse import quote
 
 import pytest
 from support import Cli, bodies
-from support_server import serving
+from support_server import COMMON_GROUP, common_server
 from support_ump import foreign, partial
 
 from uams_hybrid import Memory
 from uams_hybrid.ump import signing
+
+pytestmark = COMMON_GROUP
 
 PROBE = {"owner": "did:key:zConformanceProbe", "project": "ump/conformance"}
 
@@ -62,17 +64,12 @@ def events(stream):
 
 
 @pytest.fixture(scope="module")
-def served(tmp_path_factory):
-    root = tmp_path_factory.mktemp("served").resolve()
-    Memory.init(root)
-    with Memory.open(root) as memory:
+def served(pytestconfig, tmp_path_factory):
+    server = common_server(pytestconfig, tmp_path_factory)
+    with Memory.open(server.root) as memory:
         for name in ("shop", "lab"):
             memory.register_project(tmp_path_factory.mktemp(name), project_id=name)
-    with serving(root) as server:
-        yield server
-
-
-pytestmark = pytest.mark.xdist_group("ump-server")
+    return server
 
 
 @pytest.fixture(scope="module")
@@ -213,7 +210,7 @@ def test_a_token_for_one_project_reaches_no_other(served, client):
 def test_a_stream_shows_what_the_command_line_did_until_its_token_is_revoked(served):
     listener, uams = Client(served, user="listener", role="read"), Cli(served.root)
     with listener.subscribed("?project=shop") as news:
-        ump_id = Client(served)("remember", **partial("Heard elsewhere."))["id"]
+        ump_id = Client(served)("remember", **partial("Overheard afar."))["id"]
         uams("write", "--title", "Till", "--body", "收银台换了。", "--project-id", "shop")
         event = next(news)
         assert (event["type"], event["record"]["body"]["text"]) == ("created", "收银台换了。")
@@ -221,8 +218,8 @@ def test_a_stream_shows_what_the_command_line_did_until_its_token_is_revoked(ser
         served.tokens.revoke(None, "listener")
         Client(served)("forget", id=event["id"])
         assert list(news) == []
-    found = uams("search", "elsewhere")
-    assert (bodies(found), found["entries"][0]["externalId"]) == (["Heard elsewhere."], ump_id)
+    found = uams("search", "overheard")
+    assert (bodies(found), found["entries"][0]["externalId"]) == (["Overheard afar."], ump_id)
 
 
 def test_a_stream_ends_when_its_token_expires(served):

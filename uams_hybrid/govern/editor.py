@@ -196,16 +196,20 @@ class Editor:
 
     @contextmanager
     def attempt(self, operation: str) -> Iterator[None]:
-        """Record a refusal by its code: its message may repeat the user's text."""
         try:
             yield
         except UamsError as error:
-            related = error.entry_ids if isinstance(error, SubjectTakenError) else ()
-            with suppress(StorageError):
-                audit.record(
-                    self.root, self.event(operation, "refused", reason=error.code, related_ids=related)
-                )
+            self.log_refusal(operation, error)
             raise
+
+    def log_refusal(self, operation: str, error: UamsError) -> None:
+        """Record an error once, and by its code: its message may repeat the user's text."""
+        if vars(error).get("_is_audited"):
+            return
+        vars(error)["_is_audited"] = True
+        related = error.entry_ids if isinstance(error, SubjectTakenError) else ()
+        with suppress(StorageError):
+            audit.record(self.root, self.event(operation, "refused", reason=error.code, related_ids=related))
 
     @contextmanager
     def changing(self, operation: str) -> Iterator[None]:

@@ -19,6 +19,7 @@ from uams_hybrid.hooks.state import State
 from uams_hybrid.remote import naming
 from uams_hybrid.remote.client import Client
 from uams_hybrid.remote.methods import REPOSITORY
+from uams_hybrid.store.checkouts import split_key
 from uams_hybrid.store.root import Root
 
 # A prompt makes up to three requests, and the user waits for them.
@@ -44,7 +45,7 @@ class Remote:
     def capture(self, parcel: Parcel) -> None:
         has_waited = REPOSITORY in parcel
         parcel = parcel if has_waited else self.addressed(parcel)
-        aside = f"{self._client.url} {parcel[REPOSITORY]}"
+        aside = f"{self._client.url} {split_key(parcel[REPOSITORY])[0]}"
         if has_waited:
             try:
                 self._send(parcel)

@@ -24,7 +24,7 @@ _LARGEST_NUMBER = 10**9
 async def _answer(name: str, request: Request) -> Response:
     caller = caller_of(request)
     call = _bound(caller, name, await json_object(request))
-    return await caller.run(lambda: json_reply(caller.outward(call())), writes=METHODS[name].writes)
+    return await caller.run(name, lambda: json_reply(caller.outward(call())), writes=METHODS[name].writes)
 
 
 def _bound(caller: Caller, name: str, given: dict[str, Any]) -> Callable[[], Any]:
