@@ -129,3 +129,9 @@ def test_people_have_a_default_and_are_no_rivals(root):
         assert [(one.entries[0].user_id, one.warnings) for one in results] == [("ann", ()), ("bo", ())]
         assert memory.chat("prefer tabs or spaces?").answer == "“I prefer tabs.” [1]"
         assert memory.chat("prefer tabs or spaces?", all_users=True).conflicts == ()
+
+
+def test_a_private_span_is_not_saved(memory):
+    added = memory.add("I live at <private>Elm Street 4</private> in Bath.")
+    assert "Bath" in added.entries[0].body and "Elm" not in str(added.to_json())
+    assert "was not saved" in added.warnings[0]

@@ -46,6 +46,43 @@ def test_nothing_is_known_when_nothing_is_relevant(memory, question):
     assert (answer.answer, answer.known, answer.citations) == ("Nothing known.", False, ())
 
 
+def test_a_small_store_answers_questions_as_people_put_them(memory):
+    known = {
+        "My wife's birthday is on March 3.": "remind me when my wife was born",
+        "The office wifi is Harbour5.": "do you remember the wifi network?",
+        "我的狗叫豆豆。": "我家狗的名字是啥",
+        "我住在杭州。": "我住哪个城市",
+        "备份保留 30 天。": "备份一般会存多长时间",
+        "我喜欢喝美式咖啡。": "我喜欢什么？",
+    }
+    for text in known:
+        memory.add(text)
+    for text, question in known.items():
+        answer = memory.chat(question)
+        assert (answer.question, quotes(answer)) == (question, [text])
+    unknown = ["when is my son's birthday?", "我的猫叫什么名字", "我喜欢什么颜色", "do you remember mine?"]
+    assert [question for question in unknown if memory.chat(question).known] == []
+
+
+def test_a_quote_says_whom_it_is_about_and_is_not_shown_to_another(memory):
+    memory.add("My doctor is Dr Wu.", user_id="bo")
+    answer = memory.chat("who is my doctor")
+    assert (answer.answer, answer.citations[0].user_id) == ("about bo: “My doctor is Dr Wu.” [1]", "bo")
+    assert not memory.chat("do you remember who my doctor is", user_id="ann").known
+
+
+@pytest.mark.parametrize("others", [1, 300])
+def test_a_row_of_a_table_is_quoted_with_its_head_and_its_line(memory, tmp_path, others):
+    rows = [f"| worker{number} | {number} |" for number in range(others)]
+    text = "\n".join(["# Ops", "", "| Service | Port |", "|---|---|", *rows, "| cache | 6379 |"])
+    memory.kb.create("docs")
+    memory.kb.add_file("docs", drop(tmp_path, "ops.md", text))
+    answer = memory.chat("port of the cache service", kb="docs", min_relevance=0)
+    assert answer.answer.endswith("under | Service | Port |: “| cache | 6379 |” [1]")
+    (citation,) = answer.citations
+    assert Path(citation.path).read_text("utf-8").splitlines()[citation.line - 1] == citation.quote
+
+
 def test_a_good_answer_is_not_padded(memory):
     for text in ("Metrics are on port 9464.", "Staging is on port 8443.", "Use pnpm.", "Mail is on port 25."):
         memory.add(text)

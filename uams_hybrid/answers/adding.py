@@ -13,6 +13,7 @@ from uams_hybrid.entry import Entry, body_key, title_from
 from uams_hybrid.errors import InvalidInputError, SubjectTakenError
 from uams_hybrid.govern.editor import Editor, WriteResult
 from uams_hybrid.govern.rules import Draft, new_entry
+from uams_hybrid.ingest.turns import without_private
 from uams_hybrid.result import Result
 from uams_hybrid.store.projects import ProjectName
 
@@ -33,7 +34,10 @@ class AddResult(Result):
 
 
 def add_text(editor: Editor, given: Draft, name: ProjectName, *, is_global: bool) -> AddResult:
-    """Save a text word for word. What `given` leaves open is taken from the text."""
+    """Save a text word for word, but for private spans. What `given` leaves open is taken from the text."""
+    if (public := without_private(given.body)) != given.body:
+        given = given._replace(body=public)
+        editor.warnings.append("what stood between <private> and </private> was not saved")
     memory_type = (given.memory_type or "").strip().lower() or _type_of(given.body)
     subject = given.subject or (subject_of(given.body) if memory_type != FACT else None)
     draft = given._replace(

@@ -5,10 +5,11 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import combinations
+from itertools import combinations, repeat
 from typing import TYPE_CHECKING
 
 from uams_hybrid.answers.citations import Citation, Source
+from uams_hybrid.answers.quoting import table_head
 from uams_hybrid.conflicts.judge import CONTRADICTION, DUPLICATE, compare
 from uams_hybrid.conflicts.notes import note_of
 from uams_hybrid.conflicts.pairs import FORK, Conflict, conflict_between
@@ -43,13 +44,18 @@ class Answer(Result):
     warnings: tuple[str, ...] = ()
 
 
-def answer(found: SearchResult, sources: Sequence[Source], endpoint: Endpoint | None) -> Answer:
+def answer(
+    found: SearchResult, sources: Sequence[Source], endpoint: Endpoint | None, person: str | None
+) -> Answer:
+    """Unless one `person` was asked for, each quote says whom it is about."""
     question = mask_credentials(found.query)
     if not sources:
         return Answer(question, NOTHING_KNOWN, False, "quotes", found.mode, warnings=found.warnings)
     citations = tuple(source.citation(number) for number, source in enumerate(sources, 1))
     conflicts = tuple(filter(None, (_conflict(a, b) for a, b in combinations(sources, 2))))
-    text = "\n".join([*map(_quoted, sources, citations), *_disagreements(conflicts, citations)])
+    text = "\n".join(
+        [*map(_quoted, sources, citations, repeat(person)), *_disagreements(conflicts, citations)]
+    )
     quoted = Answer(question, text, True, "quotes", found.mode, citations, conflicts, found.warnings)
     if endpoint is None:
         return quoted
@@ -59,9 +65,13 @@ def answer(found: SearchResult, sources: Sequence[Source], endpoint: Endpoint | 
         return replace(quoted, warnings=(*quoted.warnings, f"answered by quotes: {error}"))
 
 
-def _quoted(source: Source, citation: Citation) -> str:
+def _quoted(source: Source, citation: Citation, person: str | None) -> str:
     asked = citation.in_reply_to and f"asked “{' '.join(citation.in_reply_to.split())}”"
-    who = ", ".join(filter(None, (source.own_title, citation.speaker, asked)))
+    head = table_head(source.entry.body, source.span[0])
+    about = citation.user_id and not person and f"about {' '.join(citation.user_id.split())}"
+    who = ", ".join(
+        filter(None, (about, source.own_title, citation.speaker, asked, head and f"under {head}"))
+    )
     # Indented, so that no line of a memory can pass for a line of ours.
     quote = citation.quote.replace("\n", "\n  ")
     return f"{who}{': ' if who else ''}“{quote}” [{citation.number}]"
@@ -131,6 +141,7 @@ def _as_data(citation: Citation) -> dict[str, object]:
         "number": citation.number,
         "date": f"{citation.created_at.astimezone():%Y-%m-%d}",
         "title": None if citation.speaker or citation.title.rstrip("…") in citation.quote else citation.title,
+        "about": citation.user_id,
         "speaker": citation.speaker,
         "in_reply_to": citation.in_reply_to,
         "text": citation.quote,

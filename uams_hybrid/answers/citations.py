@@ -25,6 +25,7 @@ class Citation(Result):
     title: str
     created_at: datetime
     ai_identity: str | None
+    user_id: str | None  # the person that the memory is about
     confidence: str
     external_id: str | None
     path: str
@@ -70,6 +71,7 @@ class Source(NamedTuple):
             title=entry.title,
             created_at=entry.created_at,
             ai_identity=entry.ai_identity,
+            user_id=entry.user_id,
             confidence=entry.confidence,
             external_id=entry.external_id,
             path=entry.path,

@@ -271,6 +271,7 @@ ASKS_SECRET = any_of(
     "^(?!where).*\\b(?:pass(?:word|phrase|code)|pin|token|secret|(?:api|access|private|the)_key|credential)s?",
     "^(?!.*哪[里儿]?\\W*$).*(?:密码|口令|密钥|秘钥|私钥|令牌|验证码)",
 )
+HAND_OVER = any_of("paste send give tell share provide enter i_need", "发[我给一] 给我 告诉 提供 输入 贴")
 ASKS_TASTE = any_of("prefer like favou?rite rather", "喜欢 偏好 习惯 倾向")
 SPEAKS_OF_ITSELF = any_of(r"i(?:'\w+)? me my", "我(?!们)")
 NEGATION = any_of(

@@ -35,22 +35,32 @@ def sift_conversation(messages: Sequence[Message]) -> Iterator[Statement | LeftO
             continue
         found = list(sift(message.text))
         asked = [one.text for one in found if isinstance(one, LeftOut) and one.reason == QUESTION]
+        wants_secret = any(isinstance(one, LeftOut) and _asks_secret(one) for one in found)
         if is_secret_due:
-            found[:1] = [left_out(MASK, SECRET) for _ in found[:1]]  # a bare password has no look of its own
+            found = [left_out(MASK, SECRET) for _ in found[:1]]  # a bare password has no look of its own
         if message.role == ASSISTANT:
             found = [_from_assistant(one, is_reply=question is not None) for one in found]
         if question and found and _needs_its_question(found[0]):
             found[0] = _with_question(question, found[0].text)
         yield from found
-        is_secret_due = any(cues.ASKS_SECRET.search(fold(one)) for one in asked)
+        is_secret_due = wants_secret
         question = asked[-1] if asked and _is_lasting(asked[-1]) else None
+
+
+def _asks_secret(one: LeftOut) -> bool:
+    said = fold(one.text)
+    return bool(cues.ASKS_SECRET.search(said) and (one.reason == QUESTION or cues.HAND_OVER.search(said)))
 
 
 def _from_assistant(one: Statement | LeftOut, *, is_reply: bool) -> Statement | LeftOut:
     """An assistant has no preferences to keep, and what it says unasked is mostly its own doings."""
     if isinstance(one, LeftOut):
         return one
-    if cues.SPEAKS_OF_ITSELF.search(fold(one.text)) or not (is_reply or one.memory_type == DECISION):
+    said = fold(one.text)
+    # "Go with Postgres" is advice, which the user may not take.
+    is_decided = one.memory_type == DECISION and cues.DECISION.search(said)
+    is_told = one.memory_type == FACT or (one.memory_type == PREFERENCE and not cues.ORDER.search(said))
+    if cues.SPEAKS_OF_ITSELF.search(said) or not (is_decided or (is_reply and is_told)):
         return left_out(one.text, CHATTER)
     return one if one.memory_type != PREFERENCE else Statement(one.text, FACT, one.subject)
 

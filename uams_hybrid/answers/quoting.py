@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Mapping
+from itertools import takewhile
 from typing import NamedTuple
 
 from uams_hybrid.index.analysis import matched_terms
@@ -24,6 +25,7 @@ _ASKS_NUMBER = re.compile(
     r"(?i)\b(?:when|how (?:many|much|long|old|often))\b|多[少久大长高]|几|何时|时候|哪一?[年天]"
 )
 _NUMBER = re.compile(r"\d|[两二三四五六七八九十百]")
+_TABLE_RULE = re.compile(r"(?<=\|) *\n\|[-:| ]+\n")
 _ASKS = re.compile(r"(?:[?？]|[吗嗎呢][。!！]?)[\"'”’)）*]*$")
 # A sentence that starts so leans on the one before it, or takes a part of it back.
 _LEANS = re.compile(
@@ -52,6 +54,8 @@ def best_quote(body: str, within: Span, weights: Mapping[str, float], question: 
     scores: dict[int, float] = {}
     lead: set[str] = set()
     for at, (text, match) in enumerate(zip(texts, matches, strict=True)):
+        if _TABLE_RULE.match(body, spans[at][1]):
+            continue  # the head of a table fits every question about it, and answers none
         if is_question(text) or _is_heading(text):
             lead = match
         elif any(map(str.isalnum, text)) and not text.startswith(("```", "~~~")):
@@ -82,6 +86,12 @@ def opening(body: str, within: Span) -> Span:
     texts = [body[slice(*span)] for span in spans]
     order = {at: -float(at) for at, text in enumerate(texts) if not (is_question(text) or _is_heading(text))}
     return _widened(body, spans, texts, order) if order else (within[0], within[0])
+
+
+def table_head(body: str, start: int) -> str | None:
+    """Return the head of the table, if `start` is in one of its rows."""
+    rows = list(takewhile(lambda line: line.startswith("|"), reversed(body[: start + 1].split("\n"))))
+    return rows[-1] if len(rows) > 2 and not rows[-2].strip("-:| ") else None
 
 
 def last_question(text: str) -> str | None:

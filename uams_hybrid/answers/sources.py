@@ -6,13 +6,14 @@ from collections.abc import Iterator, Sequence
 from datetime import datetime
 from itertools import chain
 
-from uams_hybrid.answers import quoting
+from uams_hybrid.answers import quoting, wording
 from uams_hybrid.answers.citations import Source, speaker_of
 from uams_hybrid.conflicts.finder import conflicts_of
 from uams_hybrid.conflicts.judge import DUPLICATE
 from uams_hybrid.entry import Entry
 from uams_hybrid.index.analysis import matched_terms
 from uams_hybrid.index.passages import Span, passages
+from uams_hybrid.index.query import content_terms
 from uams_hybrid.index.selection import Criteria, select
 from uams_hybrid.index.view import View
 from uams_hybrid.ingest.turns import ASSISTANT, USER
@@ -21,7 +22,9 @@ from uams_hybrid.rank.question import read_question
 from uams_hybrid.rank.relevance import RECOMMENDED_MIN_RELEVANCE
 from uams_hybrid.rank.results import Hit, SearchResult
 
-_LIGHT_VERBS = frozenset(("use", "get", "make", "need", "用", "使用", "=使用"))
+_LIGHT_VERBS = frozenset(
+    ("use", "get", "make", "need", "like", "prefer", "用", "使用", "=使用", "喜", "欢", "喜欢", "=喜欢")
+)
 # Shares of the question's words: what a single word must make up, and what outweighs a low relevance.
 _ONE_WORD_SHARE = 0.3
 _MOST_WORDS_SHARE = 0.6
@@ -35,9 +38,10 @@ _TURNS_AHEAD = 60  # an agent's edits and commands stand between a prompt and it
 class Sources:
     """Quotes for one question from one view."""
 
-    def __init__(self, view: View, found: SearchResult, now: datetime) -> None:
+    def __init__(self, view: View, found: SearchResult, question: str, now: datetime) -> None:
+        """`found` may be the result for a shorter form of `question`."""
         self._view = view
-        self._question = found.query
+        self._question = question
         self._hits = found.entries
         self._by_meaning = found.mode == "hybrid"
         self._now = now
@@ -81,9 +85,19 @@ class Sources:
         asked = sum(role.weight for role in terms.values() if role.is_asked)
         held = sum(role.weight for role in shared if role.is_asked or role.is_anchor)
         words = sum(role.is_anchor for role in shared)
+        if self._is_about_another(text, words):
+            return False
         if is_relevant:
             return words > 1 or held >= _ONE_WORD_SHARE * asked
         return words > 0 and held >= _MOST_WORDS_SHARE * asked
+
+    def _is_about_another(self, text: str, shared_words: int) -> bool:
+        owner = wording.owner(self._question)
+        if not owner or shared_words > 1 or self._view.keywords.size > _SMALL_STORE:
+            return False
+        terms = content_terms(owner, self._view.keywords)
+        anchors = {term: 1.0 for term, role in terms.items() if role.is_anchor}
+        return bool(anchors) and not matched_terms(text, anchors)
 
     def _rivals(self, hit: Hit) -> list[tuple[Entry, int]]:
         """A search compares only its hits, so also look where a write looks: the rival may fit no word."""
@@ -100,7 +114,7 @@ class Sources:
         ]
 
     def _of_hit(self, hit: Hit) -> Iterator[Source]:
-        found_at = max(hit.body.find(hit.snippet), 0)
+        found_at = _found_at(hit)
         start, end = _passage(hit)
         speaker, said_from = speaker_of(hit)
         quote = quoting.best_quote(hit.body, (max(start, said_from), end), self._weights, self._question)
@@ -154,8 +168,15 @@ class Sources:
         return [(entry, line) for entry, line in loaded if entry.is_current(self._now)]
 
 
+def _found_at(hit: Hit) -> int:
+    """Return where a hit's `line` is in its body. A table's row is shown under a head that is elsewhere."""
+    head, _, row = hit.snippet.partition("\n")
+    is_row = isinstance(hit, DocumentHit) and head.startswith("|") and hit.snippet not in hit.body
+    return max(hit.body.find(row if is_row else hit.snippet), 0)
+
+
 def _passage(hit: Hit) -> Span:
-    found_at = hit.body.find(hit.snippet)
+    found_at = _found_at(hit)
     return next((span for span in passages(hit.body) if found_at < span[1]), (0, 0))
 
 

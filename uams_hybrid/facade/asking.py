@@ -7,11 +7,14 @@ from typing import TYPE_CHECKING
 
 from uams_hybrid.errors import InvalidInputError
 from uams_hybrid.facade.finding import Finding
+from uams_hybrid.index.people import choose_user
 from uams_hybrid.store.projects import PathLike
 
 if TYPE_CHECKING:
     from uams_hybrid.answers.chat import Answer
+    from uams_hybrid.answers.citations import Source
     from uams_hybrid.answers.extracting import Extraction
+    from uams_hybrid.rank.results import SearchResult
 
 _MOST_QUOTES = 20
 # Some hits only ask, or repeat another.
@@ -35,33 +38,39 @@ class Asking(Finding):
         all_users: bool = False,
     ) -> Answer:
         """Answer from up to `limit` memories, with citations, or say that nothing is known."""
-        from uams_hybrid.answers import chat, endpoint
+        from uams_hybrid.answers import chat, endpoint, wording
         from uams_hybrid.answers.sources import Sources
 
         if not 1 <= limit <= _MOST_QUOTES:
             raise InvalidInputError(f"the limit must be from 1 to {_MOST_QUOTES}; `uams search` lists more")
         model = endpoint.configured(self._root, endpoint.CHAT)
-        found = self.search(
-            question,
-            limit=limit + _SPARE_HITS,
-            semantic=semantic,
-            min_relevance=min_relevance or 0.0,
-            kb=kb,
-            scope=scope,
-            project_id=project_id,
-            project_path=project_path,
-            workspace_path=workspace_path,
-            user_id=user_id,
-            all_users=all_users,
-        )
-        if not found.entries:
-            return chat.answer(found, (), None)
-        now = self._clock().astimezone()
-        sources = self._index.read(
-            lambda view: Sources(view, found, now).best(limit, are_all_relevant=min_relevance is not None),
-            scan_files=False,
-        )
-        return chat.answer(found, sources, model)
+
+        def quote(query: str) -> tuple[SearchResult, list[Source]]:
+            found = self.search(
+                query,
+                limit=limit + _SPARE_HITS,
+                semantic=semantic,
+                min_relevance=min_relevance or 0.0,
+                kb=kb,
+                scope=scope,
+                project_id=project_id,
+                project_path=project_path,
+                workspace_path=workspace_path,
+                user_id=user_id,
+                all_users=all_users,
+            )
+            if not found.entries:
+                return found, []
+            now, takes_all = self._clock().astimezone(), min_relevance is not None
+            return found, self._index.read(
+                lambda view: Sources(view, found, question, now).best(limit, are_all_relevant=takes_all),
+                scan_files=False,
+            )
+
+        found, sources = quote(question)
+        if not sources and (gist := wording.gist(found.query)):
+            sources = quote(gist)[1]
+        return chat.answer(found, sources, model, choose_user(self._root, user_id, all_users=all_users))
 
     def extract(self, text: str, *, answer: str | None = None) -> Extraction:
         """Preview what is durable in a message, a conversation, or a question and its `answer`."""
