@@ -72,6 +72,22 @@ def test_the_front_matter_of_a_source_is_not_lost():
     assert converted(b"---\ntitle: Ports\n---\nUse 8443.", "markdown").text == "Use 8443."
 
 
+def test_merged_cells_captions_powers_and_closed_panels_keep_their_meaning():
+    page = b"""<table><caption>Prices</caption><tr><th>Region<th>Plan<th>Price
+    <tr><td rowspan=2>EU<td>Basic<td rowspan=2>10<tr><td>Pro<tr><td colspan=2>US<td>10<sup>6</sup></table>
+    <details><summary>Cancel?</summary>Mail us.</details>
+    <h2><button aria-controls=p>Shipping</button></h2><div id=p hidden>Two days</div><p hidden>Menu"""
+    assert parse("html", page).text.strip().split("\n\n") == [
+        "Prices",
+        "| Region | Plan | Price |\n| --- | --- | --- |\n"
+        "| EU | Basic | 10 |\n| EU | Pro | 10 |\n| US | | 10^6 |",
+        "Cancel?",
+        "Mail us.",
+        "## Shipping",
+        "Two days",
+    ]
+
+
 def test_html_as_sites_write_it():
     page = b"""<table><tr><td><h2>Flags <a href="#flags">#</a></h2>
     <p># not a heading<p>Set max_open_files. <img src="data:image/png;base64,AAAA" alt="A chart">

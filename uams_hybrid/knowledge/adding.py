@@ -6,6 +6,7 @@ import hashlib
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
@@ -48,7 +49,8 @@ def add(
         labels = [("name", wishes.name), ("title", wishes.title), *(("tag", tag) for tag in wishes.tags)]
         rules.check_sizes("", labels)
         rules.refuse_credentials(labels)
-    found = [source for named in given for source in sources.expand(named, editor.root.path, editor.warnings)]
+    expanded = (sources.expand(named, editor.root.path, editor.warnings) for named in given)
+    found = list(dict.fromkeys(chain.from_iterable(expanded)))
     if not found:
         raise InvalidInputError(f"no document was found; they end in {', '.join(bases.FORMATS)}")
     if len(found) > 1 and (wishes.name or wishes.title):
@@ -164,7 +166,9 @@ class _Intake:
         return old.source_digest == draft.source_digest and not asks_for_more
 
     def _rendered(self, draft: _Draft, kind: str, converted: Converted, old: Document | None) -> _Draft:
-        title = self._wishes.title or converted.title
+        # Adding a tag must not cost a document the title that it was given.
+        is_same = old and old.source_digest == draft.source_digest and not self._wishes.replace
+        title = self._wishes.title or (old.title if old and is_same else converted.title)
         tags = rules.labels([*self._wishes.tags, *converted.tags, *(old.tags if old else ())])
         fields = {
             "title": title and mask_credentials(clean_text(title))[: rules.MAX_LABEL_LENGTH],

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import re
+from collections import deque
+from copy import copy
 from typing import Any
 
 from bs4 import BeautifulSoup, Tag
@@ -17,6 +19,7 @@ _NO_CONTENT = (
     "[role=navigation], [role=search], [hidden]:not([role=tabpanel]), body > footer, body > aside"
 )
 _PERMALINKS = ("", "#", "¶", "§", "🔗")
+_WIDEST_SPAN = 200
 _HEADING = re.compile("^h[1-6]$")
 
 
@@ -26,6 +29,12 @@ def read_html(data: bytes, charset: str | None) -> Converted:
     # Like a browser, and unlike Python's own parser, lxml closes the <p>, <li> and <td> that are left open.
     page = BeautifulSoup(text, "lxml")
     title = " ".join(page.title.get_text().split()) if page.title else None
+    # The headings of an accordion are buttons, and its closed panels are content.
+    for button in page.select(":is(h1, h2, h3, h4, h5, h6, dt) button"):
+        panel = button.get("aria-controls") and page.find(id=button["aria-controls"])
+        if isinstance(panel, Tag):
+            del panel["hidden"]
+        button.unwrap()
     for element in page.select(_NO_CONTENT):
         element.extract()
     mains = page.select("main, [role=main]")
@@ -39,6 +48,10 @@ def to_markdown(content: Tag) -> str:
                 link.extract()
     for table in content.find_all("table"):
         _unwrap_if_layout(table)
+    for table in content.find_all("table"):
+        _make_regular(table)
+    for part in content.find_all(["details", "summary"]):
+        part.name = "div"
     converter = _Converter(
         heading_style="atx",
         bullets="-",
@@ -59,6 +72,33 @@ def _unwrap_if_layout(table: Tag) -> None:
             part.name = "div"
 
 
+def _make_regular(table: Tag) -> None:
+    """Markdown has no captions, and no cells over several rows: without its copy, a row would shift left."""
+    for part in table.find_all(["caption", "colgroup"]):
+        part.name = "p"
+        table.insert_before(part)
+    above: dict[int, tuple[Tag, int]] = {}  # by column: a cell, and the last row that it covers
+    for number, row in enumerate(table.find_all("tr")):
+        own, column = deque(row.find_all(["td", "th"], recursive=False)), 0
+        for stray in row.find_all(string=re.compile(r"^\s*$"), recursive=False):
+            stray.extract()
+        while True:
+            if column in above and above[column][1] >= number:
+                cell = copy(above[column][0])
+            elif own:
+                cell = own.popleft()
+                above[column] = cell, number + _span(cell, "rowspan") - 1
+            else:
+                break
+            row.append(cell)
+            column += _span(cell, "colspan")
+
+
+def _span(cell: Tag, name: str) -> int:
+    span = str(cell.get(name, ""))
+    return min(int(span), _WIDEST_SPAN) if re.fullmatch("[1-9][0-9]{0,3}", span) else 1
+
+
 class _Converter(MarkdownConverter):
     def escape(self, text: str, parent_tags: Any) -> str:
         if "_inline" in parent_tags:  # in a cell or a heading
@@ -66,11 +106,12 @@ class _Converter(MarkdownConverter):
         return "\n".join(map(escaped, text.split("\n")))
 
     def convert_td(self, el: Tag, text: str, parent_tags: Any) -> str:
-        span = str(el.get("colspan", ""))
-        columns = min(int(span), 50) if re.fullmatch("[1-9][0-9]{0,3}", span) else 1
-        return " " + " ".join(text.split()).replace("|", r"\|") + " |" * columns
+        return " " + " ".join(text.split()).replace("|", r"\|") + " |" * _span(el, "colspan")
 
     convert_th = convert_td
+
+    def convert_sup(self, el: Tag, text: str, parent_tags: Any) -> str:
+        return f"^{text}" if re.match(r"[-−+]?\d", text) else text  # or 10⁶ would read 106
 
     def convert_img(self, el: Tag, text: str, parent_tags: Any) -> str:
         return " ".join(str(el.get("alt") or "").split())
