@@ -281,3 +281,21 @@ def test_masked_text_is_clean_and_has_the_same_lines(text):
     assert mask_credentials(masked) == masked
     assert masked.count("\n") == text.count("\n")
     assert len(f"{masked}.".splitlines()) == len(f"{text}.".splitlines())
+
+
+@pytest.mark.parametrize(
+    ("text", "masked"),
+    [
+        ("docker login -u me -p Hx7kq2Lm9 && ls", "docker login -u me -p [masked] && ls"),
+        ("echo 'Hx7kq2Lm9' | sudo -S ls", "echo '[masked]' | sudo -S ls"),
+        ("Cookie: lang=en; sessionid=Hx7kq2Lm9Hx7kq2Lm9", "Cookie: lang=en; sessionid=[masked]"),
+        (
+            "|库|密码|\n|-|-|\n|db01-eu|Zt8pq3Xw7|\n|b|$DB_PASS|",
+            "|库|密码|\n|-|-|\n|db01-eu|[masked]|\n|b|$DB_PASS|",
+        ),
+        ("My PIN is 4821, and our door code is 5512.", "My PIN is [masked], and our door code is [masked]."),
+        ("The GPIO pin is 17 and the exit code is 1234.", "The GPIO pin is 17 and the exit code is 1234."),
+    ],
+)
+def test_secrets_that_only_their_place_shows(text, masked):
+    assert mask_credentials(text) == masked

@@ -15,6 +15,7 @@ FORMAT_VERSION = 1
 DEFAULT_IDENTITY = "user"
 PRECISIONS = ("auto", "float32", "bfloat16", "int8")
 _IDENTITY_LENGTH = 64
+_MAX_TOML_BYTES = 256 * 1024
 
 
 class Settings(NamedTuple):
@@ -105,20 +106,23 @@ def _user_folder(xdg_variable: str, windows_variable: str, default: str) -> Path
 def read_toml(path: Path) -> dict[str, Any]:
     """Return the tables of a TOML file, or none if there is no such file."""
     try:
-        data = path.read_bytes()
+        with open(path, "rb") as file:
+            data = file.read(_MAX_TOML_BYTES + 1)
     except (FileNotFoundError, NotADirectoryError):
         return {}
     except OSError as error:
         raise StorageError(f"cannot read {path}: {error.strerror}; check its permissions") from error
+    if len(data) > _MAX_TOML_BYTES:
+        raise InvalidInputError(f"{path} is over {_MAX_TOML_BYTES >> 10} KB; keep only settings in it")
     import tomllib
 
     text = decode(data)[0]
     try:
         tables = tomllib.loads(text)
-    except tomllib.TOMLDecodeError:
+    except (ValueError, RecursionError):
         try:
             tables = tomllib.loads(_retyped(text))
-        except tomllib.TOMLDecodeError as error:
+        except (ValueError, RecursionError) as error:
             is_escape = any(word in str(error) for word in ("hex value", "Unescaped"))
             advice = "put a path with backslashes in 'single quotes'" if is_escape else "mend that line"
             raise InvalidInputError(f"{path} is not valid TOML: {error}; {advice}") from error

@@ -24,6 +24,7 @@ def find_credentials(text: str) -> list[Credential]:
     """Return the secrets in `text`, in order and without overlaps."""
     lower = text.lower()
     found = [*_private_keys(text), *_tokens(text), *_logins(text, lower), *_labelled(text, lower)]
+    found += _in_tables(text, lower)
     merged: list[Credential] = []
     # The sort is stable, so a known format names a secret that has a label too.
     for credential in sorted(found, key=lambda credential: credential.start):
@@ -73,6 +74,7 @@ _FORMATS = (
     ("Docker token", ("dckr_pat_",), r"dckr_pat_[\w-]{20,}"),
     ("DigitalOcean token", ("_v1_",), r"do[por]_v1_[A-Za-z0-9]{40,}"),
     ("Shopify token", ("shpat_", "shpss_"), r"shp(?:at|ss)_[A-Za-z0-9]{32,}"),
+    ("UMP capability token", ("umpcap.",), r"(?<![_-])umpcap\.[\w-]{20,}+\.ed25519:[\w-]{20,}"),
     ("Vault token", ("hvs.",), r"hvs\.[\w-]{24,}"),
     ("Groq API key", ("gsk_",), r"gsk_[A-Za-z0-9]{40,}"),
     ("age secret key", ("AGE-SECRET-KEY-",), r"AGE-SECRET-KEY-1[A-Za-z0-9]{40,}"),
@@ -147,6 +149,19 @@ _LOGINS = (
     ("password", "mysql", rf"mysql(?:dump|admin)? [^\n|;&]{{0,200}}?(?<= )-p(?!\d+:\d){_ARGUMENT}"),
     ("password", "redis-cli ", rf"redis-cli(?= )[^\n|;&]{{0,200}}? -a {_ARGUMENT}"),
     ("password", "sshpass ", rf"sshpass -p ?{_ARGUMENT}"),
+    *(
+        ("password", f"{program} login ", rf"\b{program} login(?= )[^\n|;&]{{0,200}}? -p ?{_ARGUMENT}")
+        for program in ("docker", "podman", "helm registry", "az", "oc")
+    ),
+    ("password", "sudo -s", rf"echo {_ARGUMENT}[\"']? ?\| ?sudo -S"),
+    (
+        "session cookie",
+        "cookie: ",
+        r"(?i:(?:sess|auth|token|sid)[\w.-]{0,30})=(?P<secret>(?=[\w%.:+/-]{0,40}\d)[\w%.:+/=-]{16,})",
+    ),
+    # Not any pin: boards have numbered ones.
+    ("PIN", "pin is ", r"(?i:\b(?:my|card|bank|sim|phone) pin is) (?P<secret>\d{4,8})\b"),
+    ("PIN", " code is ", r"(?i:\b(?:door|gate|alarm|pin) code is) (?P<secret>\d{4,8})\b"),
     ("password", "identified by", rf"(?i:identified by) (?=['\"]){_ARGUMENT}"),
     (
         "Authorization header",
@@ -166,6 +181,33 @@ def _logins(text: str, lower: str) -> Iterator[Credential]:
                 value = match["secret"]
                 if not (value.lower() in _STAND_INS or _is_placeholder(value) or _is_reference(value)):
                     yield Credential(kind, *match.span("secret"))
+
+
+_SECRET_COLUMNS = ("password", "passwd", "pwd", "api key", "密码", "密碼", "口令")
+
+
+def _in_tables(text: str, lower: str) -> Iterator[Credential]:
+    """Find the cells of a Markdown table that only their column's heading shows to be secrets."""
+    if "|" not in text or not any(name in lower for name in _SECRET_COLUMNS):
+        return
+    columns: list[int] = []
+    above: list[str] = []
+    start = 0
+    for line in text.split("\n"):
+        cells = line.split("|")
+        if len(cells) == 1:
+            columns = []
+        elif not line.strip("|-: \r"):
+            columns = [
+                at for at, name in enumerate(above[:50]) if name.strip(" *\r").lower() in _SECRET_COLUMNS
+            ]
+        for at in (at for at in columns if at < len(cells)):
+            value = cells[at].strip(" `\r")
+            is_word = len(value) >= 6 and value.isascii() and " " not in value and _is_scrambled(value)
+            if is_word and not (_is_placeholder(value) or _is_reference(value) or _is_description(value, "")):
+                first = start + sum(map(len, cells[:at])) + at + cells[at].index(value)
+                yield Credential("password", first, first + len(value))
+        above, start = cells, start + len(line) + 1
 
 
 _LABEL_HINTS = ("pass", "pw", "secret", "token", "key", "密", "口令", "令牌", "钥", "鑰", "授权码", "授權碼")
@@ -318,7 +360,7 @@ _REFERENCE = (
     # $TOKEN, ${TOKEN}, $(command), %TOKEN%, %s and #{token}
     r"\$(?:[A-Z_][A-Z0-9_]*|[a-z_][A-Za-z_]*|\d)(?![\w!@#$%^&*])|[$#][{(]|%\w+%$|%\(|%s|\$env:"
     # The name of an environment variable
-    r"|_?[A-Z]+\d?[A-Z]*(?:_(?:[A-Z]+\d{0,2}|\d))+(?:$|=)"
+    r"|_?[A-Z]++\d?[A-Z]*+(?:_(?:[A-Z]+\d{0,2}|\d))+(?:$|=)"
     # A path, or the address of a secret kept elsewhere
     r"|(?:~|\.{1,2})/|/[a-z.][a-z0-9_.-]*(?:/|$)|/Users/|[A-Za-z]:\\|[a-z0-9+]+://|(?:arn|vault|env|file|ssm):"
     r"|[a-z][a-z0-9_.-]*(?:/[a-z][a-z0-9_.-]*)+$"
@@ -340,7 +382,7 @@ _DESCRIBING_WORD = (
 _VARIABLE = r"[a-z]+(?:_[a-z]+)+_?\d?"
 _TERM = (
     r"(?i)(?:(?:sha|aes|rsa|md|sm|base|utf|argon|pbkdf|pkcs|ed|hs|rs|es|oauth|v|u?int)[#-]?\d+(?:id)?"
-    r"|1password|2fa|k8s|x\.?509|\d+[+]?-?(?:bits?|bytes?|digits?|char\w*|days?|hours?|min\w*|sec\w*))"
+    r"|1password|2fa|k8s|x\.?509|\d+[+]?-?(?:bits?|bytes?|digits?|(?:char|min|sec)\w{0,99}|days?|hours?))"
     r"(?:[-_/+,.][\w+,./-]+)?$|\d{4}-\d\d-\d\d|\d{1,2}[-~]\d{1,3}$"
     # The name of a class, such as Ed25519PrivateKey
     r"|(?-i:[A-Z][A-Za-z]{0,5}\d{1,5}(?:[A-Z][a-z]+){0,3}(?:Key|Secret|Token)[A-Za-z]*(?:$|\.))"

@@ -21,6 +21,14 @@ def with_zone(moment: datetime) -> datetime:
         return moment.replace(tzinfo=UTC)
 
 
+def local(moment: datetime) -> datetime:
+    """Return `moment` in this machine's zone, if that has rules for it: on Windows, from 1970 on."""
+    try:
+        return moment.astimezone()
+    except (OverflowError, OSError, ValueError):
+        return moment
+
+
 def read_time(text: str) -> datetime | None:
     """Return the time that `text` spells, or None if it spells none or might mean two."""
     found = _readings(text.strip())

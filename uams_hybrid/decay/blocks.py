@@ -8,7 +8,7 @@ from typing import NamedTuple
 from uams_hybrid.decay.wordlists import is_guarded
 from uams_hybrid.index.passages import Span, sentences
 
-_FENCE = re.compile(r"\s*(?:```[^`]*|~~~.*)\s*$")
+_FENCE = re.compile(r"\s*+(?:```[^`]*+|~~~.*+)\s*+$")
 _MARKER = re.compile(r"\s*+(?:(?:#{1,6}|[-*+•>]|\d{1,3}[.)])\s+|\d{1,2}、|(?=\|))")
 # A speaker, a title, or both.
 _LABEL = re.compile(r"(?:[^\W\d][\w.'-]{0,23}+(?: [\w.'-]{1,24}+){0,2}(?:: |：)(?=.*\S)){1,2}")

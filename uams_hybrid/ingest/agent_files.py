@@ -21,7 +21,7 @@ _PARSER = MarkdownIt("commonmark").enable("table").disable("inline")
 _OWN_BLOCK = re.compile(
     r"^<!-- uams:begin\b(?:(?!^<!-- uams:).)*+^<!-- uams:end\b[^\n]*", re.MULTILINE | re.DOTALL
 )
-_INCLUDE = re.compile(r"(?:@\S+\s*)+")
+_INCLUDE = re.compile(r"(?:@\S++\s*+)++")
 _INDEX_LINE = re.compile(r"\s*[-*] +\[[^\]]*\]\(([^)/\\]+\.md)\)")
 _NO_TEXT = re.compile(r"(?:\s|<!--(?:(?!-->).)*+-->|[-*_=])*+", re.DOTALL)
 _LONGEST_HEADING = 300

@@ -29,7 +29,7 @@ from uams_hybrid.ingest.records import (
 from uams_hybrid.ingest.report import GUESSED, SKIPPED, Report
 from uams_hybrid.ingest.turns import without_private
 from uams_hybrid.progress import Progress
-from uams_hybrid.store import scan
+from uams_hybrid.store import bounded, scan
 from uams_hybrid.store.root import Root
 
 _DOCUMENT_SUFFIXES = (".pdf", ".docx", ".html", ".htm")
@@ -106,7 +106,10 @@ class Reader:
             self.files[file] = named
 
     def _named(self, path: Path, real: Path) -> SourceFile | None:
-        text, remark = decode(path.read_bytes())
+        try:
+            text, remark = decode(bounded.read_whole(path))
+        except InvalidInputError as error:
+            raise SourceError(path, None, str(error)) from error
         if path.suffix.lower() == ".txt" and not text.lstrip().startswith(("{", "[{")):
             return self._markdown(path, real)
         lines = json_lines.parsed_lines(real, text)
@@ -201,4 +204,4 @@ def _real(path: Path) -> Path:
 
 
 def _modified(path: Path) -> datetime:
-    return datetime.fromtimestamp(path.stat().st_mtime, UTC)
+    return datetime.fromtimestamp(max(path.stat().st_mtime, 0), UTC)  # Windows refuses earlier ones

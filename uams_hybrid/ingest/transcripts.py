@@ -17,6 +17,7 @@ from uams_hybrid.govern.rules import label
 from uams_hybrid.ingest.records import Record, SourceError, SourceFile
 from uams_hybrid.ingest.report import SKIPPED
 from uams_hybrid.ingest.turns import ASSISTANT, PRIVATE, USER, typed, without_own_blocks, without_private
+from uams_hybrid.store.bounded import MAX_LINE_BYTES
 from uams_hybrid.times import read_time
 
 CLAUDE, CODEX = "claude", "codex"
@@ -33,6 +34,10 @@ _CODEX_ROLES = {
 
 Fields = dict[str, Any]
 Lines = Iterator[tuple[int, Fields]]
+
+
+class _EndlessLineError(SourceError):
+    pass
 
 
 class Opening(NamedTuple):
@@ -53,6 +58,13 @@ class _Said(NamedTuple):
 
 def opening_of(path: Path) -> Opening | None:
     """Tell whose transcript a file is, from its first lines."""
+    try:
+        return _opening_of(path)
+    except _EndlessLineError:
+        return None  # it may be an array of memories on one line
+
+
+def _opening_of(path: Path) -> Opening | None:
     found = None
     for _, line in islice(_lines(path, []), _OPENING_LINES):
         payload = _fields(line, "payload")
@@ -145,6 +157,8 @@ def _lines(path: Path, torn: list[int]) -> Lines:
     """Yield the objects of a file, which may be far larger than what is said in it."""
     with path.open("rb") as file:
         for number, data in enumerate(_unpacked(path, file), 1):
+            if len(data) > MAX_LINE_BYTES:
+                raise _EndlessLineError(path, number, f"it is over {MAX_LINE_BYTES >> 20} MB; remove it")
             try:
                 line = json.loads(data.decode("utf-8-sig", "replace")) if data.strip() else {}
             except (ValueError, RecursionError):
@@ -157,13 +171,12 @@ def _lines(path: Path, torn: list[int]) -> Lines:
 
 def _unpacked(path: Path, file: BinaryIO) -> Iterator[bytes]:
     if path.suffix.lower() != COMPRESSED:
-        yield from file
+        yield from iter(lambda: file.readline(MAX_LINE_BYTES + 1), b"")
         return
     import zstandard
 
+    stream = io.BufferedReader(zstandard.ZstdDecompressor().stream_reader(file, read_across_frames=True))
     try:
-        yield from io.BufferedReader(
-            zstandard.ZstdDecompressor().stream_reader(file, read_across_frames=True)
-        )
+        yield from iter(lambda: stream.readline(MAX_LINE_BYTES + 1), b"")
     except zstandard.ZstdError as error:
         raise SourceError(path, None, "it is not whole zstd data; copy it again") from error

@@ -18,6 +18,7 @@ from uams_hybrid.vocabulary import DELETED
 
 _ID_NAMESPACE = uuid.UUID("6f1b0d5e-8c3a-4e0b-9a57-2d4c7e91b6a8")
 _HEADING = re.compile(r"\s*#{1,6}[ \t]+(\S.{0,199})")
+_MOST_INHERITED = 5000
 _KIT_FIELD_COUNT = 17  # the first fields of an entry, which the kit writes even when they are empty
 
 
@@ -61,7 +62,7 @@ def read_document(path: str, data: bytes, modified: datetime) -> Document:
         entry = reader.entry(matter.fields, body, fallback_id=fallback_id, fallback_title=title)
         memories.append(Located(entry, line))
 
-    shared = {key: value for key, value in matter.fields.items() if key not in ("entryid", "title")}
+    shared = _inherited(matter.fields, reader.problems) if turns else {}
     counted_to = matter.body_start
     for entry_id, turn in turns_by_id(path, turns).items():
         line += text.count("\n", counted_to, turn.body_start)
@@ -76,6 +77,19 @@ def read_document(path: str, data: bytes, modified: datetime) -> Document:
     return Document(
         memories, list(dict.fromkeys(reader.problems)), is_conversation, text[: matter.body_start]
     )
+
+
+def _inherited(fields: frontmatter.Fields, problems: list[str]) -> frontmatter.Fields:
+    """Return what turns inherit. Each gets a copy, so without a limit a small file could fill the disk."""
+    shared, room = {}, _MOST_INHERITED
+    for key, value in fields.items():
+        if key in ("entryid", "title"):
+            continue
+        if (size := len(key) + len(" ".join(value) if isinstance(value, list) else value or "")) <= room:
+            shared[key], room = value, room - size
+        else:
+            problems.append(f"its turns inherit only {_MOST_INHERITED:,} characters of its front matter")
+    return shared
 
 
 def turns_by_id(path: str, turns: list[conversation.Turn]) -> dict[str, conversation.Turn]:
@@ -120,9 +134,12 @@ def edit_file(data: bytes, changes: dict[str, object], body: str | None = None) 
         if matter.is_json:
             changes = changes | {"body": body, "contentDigest": digest(body)}
     edited = frontmatter.update(text, changes)
-    if not frontmatter.differs_only_in(changes, clean_text(text), clean_text(edited)):
+    saved = edited.encode(encoding, "surrogateescape")
+    # An encoding that had to be guessed may be guessed otherwise next time.
+    is_legible = decode_exactly(saved)[0] == edited
+    if not (is_legible and frontmatter.differs_only_in(changes, clean_text(text), clean_text(edited))):
         raise InvalidInputError(
             f"the front matter of this entry's file cannot be changed safely; set {', '.join(changes)} "
             "in it by hand, or rewrite it as plain `key: value` lines between two lines of ---"
         )
-    return edited.encode(encoding, "surrogateescape")
+    return saved

@@ -119,7 +119,7 @@ def tags_field(fields: Fields) -> tuple[str, ...]:
 
 def split_tags(text: str) -> list[str]:
     """Read tags that were typed as one text: `a, b`, `a; b`, `[a, b]` or `#a #b`."""
-    items = re.split(r"[,，、;；]|\s+(?=#)", text.strip().removeprefix("[").removesuffix("]"))
+    items = re.split(r"[,，、;；]|\s(?=#)", text.strip().removeprefix("[").removesuffix("]"))
     return [tag for item in items if (tag := item.strip().strip("\"'").lstrip("#").strip())]
 
 

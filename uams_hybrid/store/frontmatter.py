@@ -29,7 +29,7 @@ _USUAL_KEY = (
     "|tags?|alias(es)?|confidence|validuntil|supersedes|compatiblewith|pinned|userid|aiidentity|author"
     "|session|externalid|status|layer|name|description|globs|alwaysapply|applyto|paths|cssclasses"
 )
-_SENTENCE = r"\w\S* +\S+ +\S*\w|[\u3400-\u9fff]{5}"
+_SENTENCE = r"(?<!\S)[^\w\s]*+\w\S*+ ++\S++ ++\S*?\w|[\u3400-\u9fff]{5}"
 _PLAIN = re.compile(r"[^\W\d_][\w ./()+，。、-]*(?<! )")
 _YAML_WORDS = frozenset({"null", "true", "false", "yes", "no", "on", "off", "y", "n"})
 _YAML_NULLS = frozenset({"", "~", "null", "Null", "NULL"})
@@ -185,7 +185,8 @@ def quoted(value: object) -> str:
 
 
 def _escaped(json_text: str) -> str:
-    return _YAML_UNSAFE.sub(lambda match: f"\\u{ord(match[0]):04x}", json_text)
+    whole = json_text.encode(errors="backslashreplace").decode()  # JSON may hold half of a surrogate pair
+    return _YAML_UNSAFE.sub(lambda match: f"\\u{ord(match[0]):04x}", whole)
 
 
 def update(text: str, changes: Mapping[str, object]) -> str:

@@ -13,8 +13,8 @@ IDENTITIES = ("claude", "kiro", "codex", "k3", "trae", "dsh", "workbuddy")
 def read_json(path: Path) -> dict[str, Any]:
     """Return the object in a file, or an empty one if the file is missing or damaged."""
     try:
-        loaded = json.loads(path.read_bytes())
-    except (OSError, ValueError):
+        loaded = json.loads(path.read_bytes()) if path.is_file() else None
+    except (OSError, ValueError, RecursionError):
         return {}
     return loaded if isinstance(loaded, dict) else {}
 
@@ -22,7 +22,7 @@ def read_json(path: Path) -> dict[str, Any]:
 def read_json_lines(path: Path) -> Iterator[dict[str, Any]]:
     """Yield the objects in a log, passing over lines that a crash tore."""
     try:
-        lines = path.read_bytes().splitlines()
+        lines = path.read_bytes().splitlines() if path.is_file() else []
     except OSError:
         return
     for line in lines:

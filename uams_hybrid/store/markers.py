@@ -9,7 +9,8 @@ from collections.abc import Mapping
 
 def marker(fields: Mapping[str, object]) -> str:
     text = json.dumps(fields, ensure_ascii=False).replace(">", "\\u003e")
-    return f"<!-- turn {text} -->\n"
+    # JSON may hold half of a surrogate pair.
+    return f"<!-- turn {text} -->\n".encode(errors="backslashreplace").decode()
 
 
 def rendered_body(body: str) -> str:

@@ -35,7 +35,10 @@ def root_key(path: Path) -> str:
 
 def copy_name(path: Path) -> str:
     """Name this copy of a root. Each appends to logs of its own, so that copies merge without conflicts."""
-    machine = os.environ.get("COMPUTERNAME", "") if sys.platform == "win32" else os.uname().nodename
+    if sys.platform == "win32":
+        machine = os.environ.get("COMPUTERNAME", "")
+    else:
+        machine = os.uname().nodename
     return f"{zlib.crc32(os.fsencode(f'{machine} {path}')):08x}"
 
 

@@ -118,7 +118,7 @@ def _make_default(root: Root) -> None:
         text, encoding = decode_exactly(path.read_bytes() if path.exists() else b"")
     line = f"root = {json.dumps(str(root.path), ensure_ascii=False)}"
     # Only before the first table is a key a top-level one.
-    top, *tables = re.split(r"(?m)^(?=\s*\[)", text, maxsplit=1)
+    top, *tables = re.split(r"(?m)^(?=[ \t]*\[)", text, maxsplit=1)
     top, replaced = re.subn(r"(?m)^[ \t]*root[ \t]*=[^\r\n]*", lambda _: line, top, count=1)
     text = "".join(["" if replaced else f"{line}\n", top, *tables])
     files.write_file(Path(os.path.realpath(path)), text.encode(encoding, "surrogateescape"))
