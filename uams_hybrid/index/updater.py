@@ -133,7 +133,7 @@ class Updater:
         file = self._catalog.put_file(path, old, content.fingerprint, file_digest)
         if old and old.digest == file_digest:
             return
-        modified = datetime.fromtimestamp(content.modified, UTC)
+        modified = datetime.fromtimestamp(max(content.modified, 0), UTC)  # Windows refuses earlier ones
         if len(content.data) > scan.MAX_FILE_BYTES:
             self._catalog.query("DELETE FROM documents WHERE file = ?", file)
             document = Document([], [f"it is over {scan.MAX_FILE_BYTES >> 20} MB and was skipped; split it"])

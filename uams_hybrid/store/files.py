@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import sys
 import time
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from errno import EACCES, EPERM, EROFS
 from pathlib import Path
@@ -76,12 +76,31 @@ def _replace(path: Path, data: bytes) -> None:
 
 
 def _rename(source: Path, target: Path) -> None:
-    # Windows refuses for as long as a reader or a virus scanner has the target open.
+    when_free(os.replace, source, target)
+
+
+def when_free(change: Callable[..., None], *paths: Path) -> None:
+    """Rename or remove a file. Windows refuses for as long as a reader or a virus scanner has it open."""
     for _ in range(40 if sys.platform == "win32" else 0):
         with suppress(PermissionError):
-            return os.replace(source, target)
+            return change(*paths)
         time.sleep(0.05)
-    return os.replace(source, target)
+    return change(*paths)
+
+
+def not_through_link(path: str | Path, flags: int) -> int:
+    """An opener for logs and locks: in a cloned root, one could be a link to any file of the user's."""
+    return os.open(path, flags | getattr(os, "O_NOFOLLOW", 0), 0o666)
+
+
+def _flush(descriptor: int) -> None:
+    os.fsync(descriptor)
+    if sys.platform == "darwin":
+        import fcntl
+
+        # There fsync leaves the bytes in the drive's own cache. Some file systems lack this call.
+        with suppress(OSError):
+            fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
 
 
 def move(source: Path, target: Path) -> None:
@@ -94,8 +113,8 @@ def move(source: Path, target: Path) -> None:
 
 def remove(paths: Collection[Path]) -> None:
     for path in paths:
-        with writing(path):
-            path.unlink(missing_ok=True)
+        with writing(path), suppress(FileNotFoundError):
+            when_free(os.unlink, path)
     for folder in {path.parent for path in paths}:
         sync_folder(folder)
 
@@ -108,7 +127,7 @@ def leftovers(root: Path) -> list[Path]:
 def append_line(path: Path, line: str) -> None:
     """Add one line to a log, in one write, so that processes never interleave."""
     make_folder(path.parent)
-    with writing(path), open(path, "a+b", buffering=0) as file:
+    with writing(path), open(path, "a+b", buffering=0, opener=not_through_link) as file:
         is_new = file.seek(0, os.SEEK_END) == 0
         if not is_new:
             file.seek(-1, os.SEEK_END)
@@ -136,6 +155,6 @@ def sync_folder(folder: Path) -> None:
     with suppress(OSError):
         descriptor = os.open(folder, os.O_RDONLY)
         try:
-            os.fsync(descriptor)
+            _flush(descriptor)
         finally:
             os.close(descriptor)

@@ -14,7 +14,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from uams_hybrid.errors import LockTimeoutError
-from uams_hybrid.store.files import make_folder, writing
+from uams_hybrid.store.files import make_folder, not_through_link, writing
 
 if sys.platform == "win32":
     import msvcrt
@@ -57,7 +57,7 @@ def locked(path: Path, wait_seconds: float) -> Iterator[None]:
         return
     make_folder(path.parent)
     with writing(path.parent):
-        descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o666)
+        descriptor = not_through_link(path, os.O_RDWR | os.O_CREAT)
     try:
         deadline = time.monotonic() + wait_seconds
         with writing(path):

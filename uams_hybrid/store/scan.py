@@ -122,7 +122,7 @@ def _settled_fingerprint(status: os.stat_result) -> int:
 
 
 def _items(folder: str) -> Iterator[os.DirEntry[str]]:
-    if os.scandir not in os.supports_fd:
+    if sys.platform == "win32" or os.scandir not in os.supports_fd:
         with os.scandir(folder) as items:
             yield from items
         return
