@@ -1,0 +1,127 @@
+"""The quick form of the fault harness (docs/durability.md), and moments that it meets only by chance."""
+
+import json
+import os
+import subprocess
+import sys
+import threading
+from pathlib import Path
+
+import pytest
+from support import bodies, drop
+
+from uams_hybrid import Memory
+from uams_hybrid.index import index as index_module
+from uams_hybrid.index.bm25 import Bm25Index
+from uams_hybrid.index.faults import Bm25Error
+from uams_hybrid.index.view import View
+from uams_hybrid.store.lock import locked
+
+CHECKOUT = Path(__file__).resolve().parent.parent
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="the harness forks")
+@pytest.mark.parametrize(
+    ("part", "figure", "least"),
+    [
+        ("kills", "killed inside", 12),
+        ("crowd", "supersessions", 2),
+        ("damage", "kinds of damage", 24),
+        ("mishaps", "torn logs", 3),
+        ("churn", "lowest R@10", 0.5),
+    ],
+)
+def test_the_harness_finds_no_fault(part, figure, least):
+    command = [sys.executable, "-m", "eval.faults", part, "--quick"]
+    done = subprocess.run(command, cwd=CHECKOUT, capture_output=True, encoding="utf-8")
+    assert done.returncode == 0, done.stderr
+    assert json.loads(done.stdout)[figure] >= least
+
+
+def in_thread(work):
+    """Run `work` with locks and an index of its own."""
+    results = []
+    thread = threading.Thread(target=lambda: results.append(work()))
+    thread.start()
+    thread.join()
+    return results[0]
+
+
+def stop_between_commits(patch):
+    commit = Bm25Index.commit
+
+    def commit_and_fail(self):
+        commit(self)
+        raise Bm25Error("stopped")
+
+    patch.setattr(Bm25Index, "commit", commit_and_fail)
+
+
+def test_half_a_commit_is_undone_without_a_rebuild(root, memory, monkeypatch):
+    kept = memory.write("A", "note one").entry_id
+    memory.kb.create("books")
+    drop(root, "kb/books/old.md", "first chapter")
+    assert bodies(memory.search("chapter", kb="books")) == ["first chapter"]
+    build = (root / "index/CURRENT").read_text()
+
+    # The changes are taken back in the files too, so only the catalog can tell what BM25 now lacks.
+    with monkeypatch.context() as patch:
+        stop_between_commits(patch)
+        path = Path(memory.get(kept).path)
+        content = path.read_bytes()
+        path.unlink()
+        (root / "kb/books/old.md").unlink()
+        passing = [drop(root, "memory/passing.md", "ghost"), drop(root, "kb/books/passing.md", "ghost")]
+        changed = [path, root / "kb/books/old.md", *passing]
+        memory._index.record([file.relative_to(root).as_posix() for file in changed])
+    path.write_bytes(content)
+    drop(root, "kb/books/old.md", "first chapter")
+    for file in passing:
+        file.unlink()
+
+    memory.write("B", "note two")
+    assert sorted(bodies(memory.search("note"))) == ["note one", "note two"]
+    assert bodies(memory.search("chapter", kb="books")) == ["first chapter"]
+    assert (len(memory.search("ghost")), len(memory.search("ghost", kb="books"))) == (0, 0)
+    assert memory.health().healthy
+    assert (root / "index/CURRENT").read_text() == build
+
+
+def test_a_search_between_a_writers_commits_finds_the_memory_that_is_being_changed(root, memory, monkeypatch):
+    entry_id = memory.write("A", "note one").entry_id
+    pins = [lambda: memory.pin(entry_id)]
+
+    def view_after_a_pin(*arguments, **options):
+        with monkeypatch.context() as patch:
+            stop_between_commits(patch)
+            while pins:
+                in_thread(pins.pop())
+        return View(*arguments, **options)
+
+    monkeypatch.setattr(index_module, "View", view_after_a_pin)
+    assert bodies(Memory.open(root).search("note")) == ["note one"]
+
+
+def test_what_is_saved_during_a_rebuild_is_found_even_behind_a_busy_writer(root, memory, monkeypatch):
+    monkeypatch.setattr(index_module, "_READER_WAIT_SECONDS", 0.05)
+    memory.write("A", "note one")
+    writes = [lambda: memory.write("B", "note two")]
+    Memory.open(root, progress=lambda *_: writes and in_thread(writes.pop()))._index.rebuild()
+    assert not writes
+    with locked(root / ".locks" / "write.lock", 1):
+        found = in_thread(lambda: memory.search("note"))
+    assert (sorted(bodies(found)), found.warnings) == (["note one", "note two"], ())
+
+
+def test_a_disk_that_fills_in_the_middle_of_a_log_line_is_reported(tmp_path):
+    pytest.importorskip("resource")
+    code = """
+import pathlib, resource, sys
+from uams_hybrid.store.files import append_line
+resource.setrlimit(resource.RLIMIT_FSIZE, (5, 5))
+append_line(pathlib.Path(sys.argv[1]), "a line that does not fit")
+"""
+    done = subprocess.run(
+        [sys.executable, "-B", "-c", code, tmp_path / "log"], capture_output=True, text=True
+    )
+    assert "StorageError: cannot write" in done.stderr
