@@ -59,7 +59,7 @@ def test_root_and_index(root, tmp_path):
 
 def test_the_model(root, monkeypatch, tmp_path):
     with monkeypatch.context() as patch:
-        patch.setattr(doctor, "find_spec", lambda name: None)
+        patch.setattr("uams_hybrid.index.semantic.extra.find_spec", lambda name: None)
         only(root, "model", "note", ".[semantic]")
     if not find_spec("sentence_transformers"):
         pytest.skip("needs the semantic extra")

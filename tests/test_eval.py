@@ -15,7 +15,7 @@ from uams_hybrid import Memory
 from uams_hybrid.cli.app import run
 from uams_hybrid.config import user_config_path
 from uams_hybrid.errors import ModelError, UamsError
-from uams_hybrid.evaluation import engines, plot
+from uams_hybrid.evaluation import plot
 from uams_hybrid.evaluation.options import Options
 from uams_hybrid.evaluation.run import evaluate
 
@@ -236,7 +236,7 @@ def test_project_options_are_not_ignored_in_silence(zoo, command):
 
 
 def test_without_the_extra_the_rest_is_measured(zoo, monkeypatch):
-    monkeypatch.setattr(engines, "find_spec", lambda name: None)
+    monkeypatch.setattr("uams_hybrid.index.semantic.extra.find_spec", lambda name: None)
     for options in (Options(semantic=True, rerank=True), Options(rerank=True)):
         report = evaluate([zoo], options)
         assert list(figures(report.sets[0].overall)) == ["bm25", "keyword"]

@@ -4,8 +4,9 @@ import pytest
 from support import json_lines
 
 from uams_hybrid.errors import InvalidInputError
-from uams_hybrid.evaluation.ageing import AnswerWords, content_words, evaluate_ageing, first_sentences
+from uams_hybrid.evaluation.ageing import AnswerWords, evaluate_ageing, first_sentences
 from uams_hybrid.evaluation.options import Options
+from uams_hybrid.evaluation.readers.answers import content_words
 
 SMALL_TALK = "It is really so good to hear from you again after such a long time, and I hope you are happy."
 FACTS = {"dog": "I adopted a greyhound.", "town": "We moved to Lisbon."}

@@ -5,7 +5,7 @@ import pytest
 from support import bodies, drop, snapshot
 
 from uams_hybrid.errors import AmbiguousError, InvalidInputError, NotFoundError, RuleError, StorageError
-from uams_hybrid.store.checkouts import folder_key, repository_key
+from uams_hybrid.store.checkouts import folder_key
 from uams_hybrid.store.projects import Registry, normalize_path
 
 
@@ -140,16 +140,16 @@ def clone_of(url, folder):
 )
 def test_every_spelling_of_an_address_gives_one_key_without_the_login(tmp_path, key, urls):
     for number, url in enumerate(urls):
-        assert repository_key(clone_of(url, tmp_path / str(number)) / "src") == key
-    assert repository_key(tmp_path) is None
+        assert folder_key(clone_of(url, tmp_path / str(number)) / "src") == f"{key}//src"
+    assert folder_key(tmp_path) is None
 
 
 def test_clones_of_a_folder_have_its_key(tmp_path):
     first = repository(tmp_path / "first")
     git(tmp_path, "clone", first, "second")
     git(tmp_path, "clone", (tmp_path / "second").as_uri(), "third")
-    assert repository_key(first) == repository_key(tmp_path / "second") == repository_key(tmp_path / "third")
-    assert repository_key(first) != repository_key(repository(tmp_path / "namesake" / "first"))
+    assert folder_key(first) == folder_key(tmp_path / "second") == folder_key(tmp_path / "third")
+    assert folder_key(first) != folder_key(repository(tmp_path / "namesake" / "first"))
 
 
 def test_another_clone_is_the_same_project_and_so_is_its_subfolder(root, memory, tmp_path):

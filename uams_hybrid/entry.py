@@ -104,3 +104,9 @@ def title_from(body: str) -> str:
 def has_own_title(entry: Entry) -> bool:
     """Tell a title that says something from one that only repeats the start of the body."""
     return entry.title != title_from(entry.body)
+
+
+def text_of(entry: Entry) -> str:
+    """Return the body, after the title if that adds anything."""
+    adds_something = has_own_title(entry) and entry.title not in entry.body
+    return f"{entry.title}: {entry.body}" if adds_something else entry.body

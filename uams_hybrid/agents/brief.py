@@ -13,7 +13,7 @@ from uams_hybrid.agents.layout import Item, lay_out
 from uams_hybrid.agents.tasks import Task, tasks_in
 from uams_hybrid.agents.wishes import wishes
 from uams_hybrid.conflicts.finder import Conflict, find_conflicts
-from uams_hybrid.entry import Entry, has_own_title
+from uams_hybrid.entry import Entry, text_of
 from uams_hybrid.index.catalog import IN_LIST
 from uams_hybrid.index.scopes import Scope
 from uams_hybrid.index.selection import Criteria, Selection, select
@@ -121,18 +121,13 @@ def _facts(entry_id: str, time: datetime, author: str | None, *others: str | Non
 
 
 def _entry(entry: Entry) -> Item:
-    text = (
-        f"{entry.title}: {entry.body}"
-        if has_own_title(entry) and entry.title not in entry.body
-        else entry.body
-    )
     remarks = (
         "this project" if entry.project_id else None,
         "tentative" if entry.confidence == "tentative" else None,
         entry.user_id and f"about {entry.user_id}",
     )
     facts = _facts(entry.entry_id, entry.created_at, entry.ai_identity, *remarks)
-    return Item((entry.entry_id,), facts, [text.strip()], _ENTRY_TOKENS)
+    return Item((entry.entry_id,), facts, [text_of(entry).strip()], _ENTRY_TOKENS)
 
 
 def _wish(turn: Entry, text: str) -> Item:

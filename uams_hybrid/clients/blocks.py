@@ -34,9 +34,6 @@ class Marked:
         lead = re.escape(comment.partition("{")[0])
         self._marks = re.compile(rf"^{lead}uams:(begin|end)\b[^\n]*\n?", re.MULTILINE)
 
-    def is_in(self, text: str) -> bool:
-        return bool(self._spans(text))
-
     def put(self, text: str, body: str) -> str:
         block = f"{self._opening}\n{body}\n{self._closing}"
         for start, end in self._spans(text)[:1]:

@@ -8,7 +8,6 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from importlib.util import find_spec
 
 from uams_hybrid import config
 from uams_hybrid.clients import catalog
@@ -19,6 +18,7 @@ from uams_hybrid.clients.launch import Launch, launch_in, our_program
 from uams_hybrid.clients.parts import Part, document_of
 from uams_hybrid.errors import UamsError
 from uams_hybrid.hooks import journal, outbox
+from uams_hybrid.index.semantic import extra
 from uams_hybrid.memory import Memory
 from uams_hybrid.progress import Progress
 from uams_hybrid.result import Result
@@ -101,8 +101,8 @@ def _memory(named_root: str | None, root: Root, progress: Progress) -> Iterator[
 def _model(root: Root) -> Check:
     """Look for the model without loading or fetching it."""
     model = root.settings.model
-    if not (find_spec("sentence_transformers") and find_spec("chromadb")):
-        remedy = 'for --semantic, run in the source folder: pip install ".[semantic]"'
+    if not extra.is_installed():
+        remedy = f"for --semantic, {extra.HOW_TO_INSTALL}"
         return Check("model", NOTE, "the semantic extra is not installed, so search is by keyword", remedy)
     if os.path.isabs(model) and not os.path.isdir(model):
         return Check("model", PROBLEM, f"{model} does not exist", "restore it or configure another model")

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from uams_hybrid.config import DecaySettings
 from uams_hybrid.decay.topics import group_by_topic
-from uams_hybrid.entry import Entry, body_key, has_own_title, match_key
+from uams_hybrid.entry import Entry, body_key, match_key, text_of
 from uams_hybrid.index.catalog import SUPERSESSIONS
 from uams_hybrid.index.view import View
 from uams_hybrid.rank.retention import retention
@@ -92,14 +92,6 @@ def make_plan(view: View, settings: DecaySettings, now: datetime) -> Plan:
             digests.setdefault(change.path, change).added += group
     return Plan(
         tiers, len(rewarmed), [change for change in digests.values() if change.added or change.dropped]
-    )
-
-
-def text_of(entry: Entry) -> str:
-    return (
-        f"{entry.title}: {entry.body}"
-        if has_own_title(entry) and entry.title not in entry.body
-        else entry.body
     )
 
 

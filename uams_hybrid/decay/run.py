@@ -1,4 +1,4 @@
-"""Carrying out a decay plan, one whole digest at a time, and undoing that."""
+"""Carrying out a decay plan, one whole digest at a time."""
 
 from __future__ import annotations
 
@@ -10,10 +10,10 @@ from datetime import datetime
 from functools import partial
 
 from uams_hybrid.answers import endpoint
-from uams_hybrid.decay.plan import Change, Plan, is_unchanged, make_plan, text_of
+from uams_hybrid.decay.plan import Change, Plan, is_unchanged, make_plan
 from uams_hybrid.decay.rewording import Rewording
 from uams_hybrid.decay.summarizer import shorten, summarize
-from uams_hybrid.entry import Entry
+from uams_hybrid.entry import Entry, text_of
 from uams_hybrid.govern.digest_files import read_digest, save_digests
 from uams_hybrid.govern.editor import Editor
 from uams_hybrid.index.index import Index

@@ -3,31 +3,25 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 from pathlib import Path
 from statistics import fmean
 from typing import NamedTuple
 
-import rjieba
-
-from uams_hybrid.decay.plan import text_of
-from uams_hybrid.entry import Entry
-from uams_hybrid.errors import InvalidInputError
-from uams_hybrid.evaluation import metrics, readers
+from uams_hybrid.entry import Entry, text_of
+from uams_hybrid.evaluation import metrics
 from uams_hybrid.evaluation.engines import Engines
 from uams_hybrid.evaluation.options import Options
 from uams_hybrid.evaluation.readers import native
-from uams_hybrid.evaluation.readers.records import line_records
+from uams_hybrid.evaluation.readers.answers import Answers, sets_with_answers
 from uams_hybrid.evaluation.roots import OpenRoot, throwaway_root
 from uams_hybrid.evaluation.sets import LabelledSet, Question
 from uams_hybrid.evaluation.trials import choose
-from uams_hybrid.index.analysis import matched_terms, script_runs, token_terms, tokens
-from uams_hybrid.index.folding import fold
+from uams_hybrid.index.analysis import matched_terms
 from uams_hybrid.index.passages import sentences
 from uams_hybrid.index.reports import ReadResult
-from uams_hybrid.index.wordlists import CHINESE_STOP_WORDS, ENGLISH_STOP_WORDS
 from uams_hybrid.progress import Progress, no_progress
 from uams_hybrid.result import Result
 
@@ -102,12 +96,7 @@ def evaluate_ageing(
     paths: Sequence[str | Path], options: Options, progress: Progress = no_progress
 ) -> AgeingReport:
     """Age the sets at `paths`, or the bundled one, in throwaway roots. Searches are by keyword."""
-    found = []
-    for place in [Path(path).expanduser() for path in paths] or [readers.bundled_folder()]:
-        for source in readers.read(place, options.split):
-            if not isinstance(source, LabelledSet):
-                raise InvalidInputError(f"{place} holds no memories to age; give a set with its memories")
-            found.append((source, answers_at(place, source.name)))
+    found = sets_with_answers(paths, options.split, needed_to="age")
     sets = tuple(_measure(labelled, answers, options, progress) for labelled, answers in found)
     warnings = [f"{labelled.name}: {warning}" for labelled, _ in found for warning in labelled.warnings]
     warnings += [
@@ -116,16 +105,6 @@ def evaluate_ageing(
         if one.splits[0].answer_words is None
     ]
     return AgeingReport(sets, tuple(warnings))
-
-
-def content_words(answer: str) -> set[str]:
-    """Return stems, numbers and Chinese words, by the index's lists and not by the summarizer's."""
-    words: set[str] = set()
-    for run, unspaced in script_runs(fold(answer)):
-        words.update(rjieba.cut(run) if unspaced else (t for w in tokens(run) for t in token_terms(w)[:1]))
-    return (
-        {word for word in words if len(word) > 1 or word.isdigit()} - ENGLISH_STOP_WORDS - CHINESE_STOP_WORDS
-    )
 
 
 def first_sentences(texts: Sequence[str], length: int) -> str:
@@ -138,21 +117,7 @@ def first_sentences(texts: Sequence[str], length: int) -> str:
     return "\n".join(sentence for _, _, sentence in ranked)[:length]
 
 
-def answers_at(place: Path, name: str) -> dict[tuple[str, str], set[str]]:
-    """Return the words of each answer by store and question. Only our own format is read for them."""
-    files = (folder / native.QUESTIONS for folder in (place, place / name))
-    file = next(filter(Path.is_file, files), None)
-    return {
-        (record.optional("store") or "all", record.query("text")): content_words(
-            record.optional("answer") or ""
-        )
-        for record in (line_records(file) if file else ())
-    }
-
-
-def _measure(
-    labelled: LabelledSet, answers: Mapping[tuple[str, str], set[str]], options: Options, progress: Progress
-) -> AgedSet:
+def _measure(labelled: LabelledSet, answers: Answers, options: Options, progress: Progress) -> AgedSet:
     trials = choose(labelled, options)
     stores = list({id(trial.store): trial.store for trial in trials}.values())
     outcomes, tiers, sizes_before, sizes_after = [], [], [], []

@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import fmean
 from typing import NamedTuple
 
 from uams_hybrid.answers.chat import Answer
-from uams_hybrid.errors import InvalidInputError, ModelError
-from uams_hybrid.evaluation import readers
-from uams_hybrid.evaluation.ageing import answers_at
+from uams_hybrid.errors import ModelError
 from uams_hybrid.evaluation.engines import Engines
 from uams_hybrid.evaluation.options import Options
+from uams_hybrid.evaluation.readers.answers import Answers, sets_with_answers
 from uams_hybrid.evaluation.roots import OpenRoot, throwaway_root
 from uams_hybrid.evaluation.sets import LabelledSet, Question
 from uams_hybrid.evaluation.tables import table
@@ -50,14 +49,7 @@ class _Answered(NamedTuple):
 
 
 def evaluate(paths: Sequence[str | Path], options: Options, progress: Progress = no_progress) -> ChatReport:
-    found = []
-    for place in [Path(path).expanduser() for path in paths] or [readers.bundled_folder()]:
-        for source in readers.read(place, options.split):
-            if not isinstance(source, LabelledSet):
-                raise InvalidInputError(
-                    f"{place} holds no memories to answer from; give a set with its memories"
-                )
-            found.append((source, answers_at(place, source.name)))
+    found = sets_with_answers(paths, options.split, needed_to="answer from")
     with Engines(progress) as engines:
         sets = tuple(_measure(labelled, answers, options, engines, progress) for labelled, answers in found)
     return ChatReport(sets, tuple(f"{one.name}: {warning}" for one, _ in found for warning in one.warnings))
@@ -74,7 +66,7 @@ def render(report: ChatReport) -> str:
 
 def _measure(
     labelled: LabelledSet,
-    answers: Mapping[tuple[str, str], set[str]],
+    answers: Answers,
     options: Options,
     engines: Engines,
     progress: Progress,

@@ -23,6 +23,7 @@ from uams_hybrid.evaluation.readers.pairs import Pair
 from uams_hybrid.evaluation.roots import OpenRoot, throwaway_root
 from uams_hybrid.evaluation.sets import Item, LabelledSet, Store
 from uams_hybrid.evaluation.tables import table
+from uams_hybrid.evaluation.trials import sample
 from uams_hybrid.index.index import Index
 from uams_hybrid.index.selection import Selection
 from uams_hybrid.index.semantic.session import Semantic
@@ -80,7 +81,9 @@ def evaluate(
         raise InvalidInputError(
             'every PATH must then hold lines of "a", "b" and "conflict"; run other sets apart'
         )
-    sets = [(file.stem, _sample(pair_files.read(file), options)) for file in chain(*found)]
+    sets = [
+        (file.stem, sample(pair_files.read(file), options.sample, options.seed)) for file in chain(*found)
+    ]
     ordinary = _ordinary(among, options.seed)
     systems = (RULES, MODEL) if options.semantic else (RULES,)
     alone: list[PairScores] = []
@@ -121,12 +124,6 @@ def render(report: ConflictReport) -> str:
         *("\n  ".join([f"{s.name} ({s.system})", *s.mistakes]) for s in report.pairs if s.mistakes),
     ]
     return "\n\n".join(filter(None, sections))
-
-
-def _sample(pairs: list[Pair], options: Options) -> list[Pair]:
-    if not options.sample or options.sample >= len(pairs):
-        return pairs
-    return random.Random(options.seed).sample(pairs, options.sample)
 
 
 def _ordinary(paths: Sequence[str | Path], seed: int) -> list[Item]:

@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 from contextlib import ExitStack, closing
-from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
 from uams_hybrid.config import Settings
-from uams_hybrid.errors import ModelError
 from uams_hybrid.evaluation.scratch import scratch_folder
+from uams_hybrid.index.semantic import extra
 from uams_hybrid.progress import Progress
 
 if TYPE_CHECKING:
@@ -25,10 +24,7 @@ class Engines(ExitStack):
 
     def __call__(self, settings: Settings) -> SharedEngine:
         if settings not in self._started:
-            if not (find_spec("sentence_transformers") and find_spec("chromadb")):
-                raise ModelError(
-                    'the semantic extra is not installed; in the source folder run: pip install ".[semantic]"'
-                )
+            extra.require()
             from uams_hybrid.evaluation.models import SharedEngine
 
             engine = SharedEngine(self.enter_context(scratch_folder()), settings, self._progress)

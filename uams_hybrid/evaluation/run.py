@@ -28,8 +28,7 @@ class _Job(NamedTuple):
 def evaluate(paths: Sequence[str | Path], options: Options, progress: Progress = no_progress) -> Report:
     """Measure the sets at `paths`, or the bundled one. All are read first, so that a fault shows at once."""
     progress("Reading", 0, 0)
-    places = [Path(path).expanduser() for path in paths] or [readers.bundled_folder()]
-    sources = [source for place in places for source in readers.read(place, options.split)]
+    sources = [source for place in readers.places(paths) for source in readers.read(place, options.split)]
     names_project = options.project_id or options.project_path or options.workspace_path
     if names_project and not any(isinstance(source, Path) for source in sources):
         raise InvalidInputError("a project goes only with a file of your own questions; give one as PATH")

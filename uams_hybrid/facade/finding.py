@@ -81,8 +81,6 @@ class Finding(Access):
                 allow_unregistered=allow_unregistered,
             )
         criteria = Criteria(
-            layers=covered.layers,
-            project_id=covered.project_id,
             memory_type=memory_type,
             confidence=confidence,
             subject=subject,
@@ -92,9 +90,10 @@ class Finding(Access):
             since=parse_time(since, "--since"),
             until=parse_time(until, "--until", whole_day=True),
             as_of=moment,
-            include_superseded=include_superseded or scope == PROJECT_ARCHIVE,
-            include_expired=include_expired or scope == PROJECT_ARCHIVE,
+            include_superseded=include_superseded,
+            include_expired=include_expired,
         )
+        criteria = _within(covered, criteria)
         now = moment or self._clock().astimezone()
         request = search.checked(
             search.Request(
@@ -141,12 +140,11 @@ class Finding(Access):
         name = ProjectName(project_id, project_path, workspace_path)
         covered = self._scope(scope, name, as_of=moment, include_archived=include_archived)
         criteria = Criteria(
-            layers=covered.layers,
-            project_id=covered.project_id,
             as_of=moment,
-            include_superseded=include_superseded or scope == PROJECT_ARCHIVE,
-            include_expired=include_expired or scope == PROJECT_ARCHIVE,
+            include_superseded=include_superseded,
+            include_expired=include_expired,
         )
+        criteria = _within(covered, criteria)
         if not self._exists:
             return ReadResult(covered.name, 0, ())
         return self._index.read(
@@ -206,8 +204,6 @@ class Finding(Access):
             allow_unregistered=allow_unregistered,
         )
         criteria = Criteria(
-            layers=covered.layers,
-            project_id=covered.project_id,
             memory_type=memory_type,
             confidence=confidence,
             subject=subject,
@@ -220,9 +216,10 @@ class Finding(Access):
             since=parse_time(since, "--since"),
             until=parse_time(until, "--until", whole_day=True),
             as_of=moment,
-            include_superseded=include_superseded or scope == PROJECT_ARCHIVE,
-            include_expired=include_expired or scope == PROJECT_ARCHIVE,
+            include_superseded=include_superseded,
+            include_expired=include_expired,
         )
+        criteria = _within(covered, criteria)
         if not self._exists:
             return ListResult(covered.name, offset=page.offset)
         return self._index.read(
@@ -252,6 +249,13 @@ class Finding(Access):
             )
         self._scope(GLOBAL, ProjectName())
         return Scope(KB, tuple(shelf_of(find_base(self.root, name)) for name in names), None, ())
+
+
+def _within(scope: Scope, criteria: Criteria) -> Criteria:
+    """Confine `criteria` to a scope. An archive shows all that it holds."""
+    confined = criteria._replace(layers=scope.layers, project_id=scope.project_id)
+    is_archive = scope.name == PROJECT_ARCHIVE
+    return confined._replace(include_superseded=True, include_expired=True) if is_archive else confined
 
 
 def _several(names: Sequence[str]) -> tuple[str, ...]:

@@ -62,8 +62,7 @@ class Importing(Access):
         from uams_hybrid.ump.consent import may_leave
 
         name = ProjectName(project_id, project_path, workspace_path)
-        if is_global and name != ProjectName():
-            raise InvalidInputError("--global and a project exclude each other; give one of them")
+        name.refuse_beside(is_global=is_global)
         only = "" if is_global else None if name == ProjectName() else self._scope(None, name).project_id
         if not self._exists:
             return exporting.Export(0, ())

@@ -30,7 +30,7 @@ def note_fault(agent: str, error: BaseException) -> None:
             f" at {os.path.basename(frame.tb_frame.f_code.co_filename)}:{frame.tb_lineno}" if frame else ""
         )
         message = (
-            shown_reason(str(error)) if isinstance(error, UamsError) else f"{type(error).__name__}{place}"
+            shown_reason(error.message) if isinstance(error, UamsError) else f"{type(error).__name__}{place}"
         )
         log = folder() / "faults.jsonl"
         log.parent.mkdir(0o700, parents=True, exist_ok=True)

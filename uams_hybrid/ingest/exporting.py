@@ -18,7 +18,7 @@ from uams_hybrid.index.view import View
 from uams_hybrid.ingest.masking import masked_fields, masked_file
 from uams_hybrid.ingest.records import is_ump
 from uams_hybrid.result import Result
-from uams_hybrid.store import digests, files, frontmatter, trash
+from uams_hybrid.store import bases, digests, files, frontmatter, trash
 from uams_hybrid.store.editing import OpenFile
 from uams_hybrid.store.places import KB
 from uams_hybrid.store.projects import REGISTRY, PathLike, Project
@@ -26,7 +26,6 @@ from uams_hybrid.vocabulary import DELETED
 
 KEY = "uams"  # of the part of a line that an import reads besides "text"
 VERSION = 1
-KB_DESCRIPTION = "about.txt"
 
 Line = dict[str, Any]
 
@@ -137,7 +136,7 @@ def _knowledge_files(view: View) -> list[str]:
     paths = view.catalog.column("SELECT path FROM files WHERE path > ? AND path < ?", b"kb/", b"kb0")
     descriptions = [
         path.relative_to(view.root).as_posix()
-        for path in view.root.glob(f"{KB}/[!.]*/{KB_DESCRIPTION}")
+        for path in view.root.glob(f"{KB}/[!.]*/{bases.DESCRIPTION}")
         if not (path.is_symlink() or path.parent.is_symlink())
     ]
     return sorted([*map(os.fsdecode, paths), *descriptions])

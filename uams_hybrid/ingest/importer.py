@@ -90,8 +90,7 @@ def _check(request: Request) -> None:
         raise InvalidInputError("name the files or folders to import, or find them with --discover")
     if any(not os.fspath(path).strip() or "\0" in os.fspath(path) for path in request.paths):
         raise InvalidInputError("a path is blank or malformed; name a file or a folder")
-    if request.is_global and request.project != ProjectName():
-        raise InvalidInputError("--global and a project exclude each other; give one of them")
+    request.project.refuse_beside(is_global=request.is_global)
     if request.discover and request.source:
         raise InvalidInputError("--source names one source, and --discover finds many; give one of them")
 

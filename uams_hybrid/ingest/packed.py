@@ -13,10 +13,10 @@ from uams_hybrid.credentials import mask_credentials
 from uams_hybrid.decoding import clean_text
 from uams_hybrid.entry import Entry
 from uams_hybrid.errors import InvalidInputError
-from uams_hybrid.ingest.exporting import KB_DESCRIPTION, KEY, VERSION, is_export_line
+from uams_hybrid.ingest.exporting import KEY, VERSION, is_export_line
 from uams_hybrid.ingest.masking import masked_fields, masked_file
 from uams_hybrid.ingest.records import SourceError
-from uams_hybrid.store import documents, markers, names, scan
+from uams_hybrid.store import bases, documents, markers, names, scan
 from uams_hybrid.store.editing import OpenFile
 from uams_hybrid.store.places import DIGESTS, KB, MEMORY, SESSIONS, TASKS, TRASH
 from uams_hybrid.times import read_time
@@ -185,7 +185,7 @@ def _text(fields: dict[str, Any], key: str) -> str:
 def _inside(path: str, tops: tuple[str, ...]) -> str:
     """Return `path` as every system accepts it, if it is that of a file of ours below one of `tops`."""
     top, *parts = path.split("/")
-    is_ours = path.lower().endswith((".md", ".markdown")) or (top == KB and parts[1:] == [KB_DESCRIPTION])
+    is_ours = path.lower().endswith((".md", ".markdown")) or (top == KB and parts[1:] == [bases.DESCRIPTION])
     if top not in tops or not is_ours or len(path) > _LONGEST_PATH or any(p[:1] in ("", ".") for p in parts):
         raise InvalidInputError(f"its path is not that of a Markdown file below {'/, '.join(tops)}/")
     return "/".join([top, *(_portable(mask_credentials(part)) for part in parts)])

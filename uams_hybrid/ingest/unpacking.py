@@ -21,7 +21,7 @@ from uams_hybrid.progress import Progress
 from uams_hybrid.store import conversation, files, frontmatter
 from uams_hybrid.store.editing import OpenFile
 from uams_hybrid.store.fields import stored_fields
-from uams_hybrid.store.places import KB, MEMORY, place_of
+from uams_hybrid.store.places import KB, MEMORY, place_of, stays_inside
 from uams_hybrid.store.projects import KIT_LOCK, Project, Registry
 
 
@@ -211,8 +211,7 @@ def _same_project(registry: Registry, project_id: str, packed: PackedProject) ->
     )
     found = next(by_id, None) or next(by_place, None)
     # A cloned registry may hold any id, and ids become folders.
-    is_safe = found and not any(part[:1] in ("", ".") or "\\" in part for part in found.project_id.split("/"))
-    return found if is_safe else None
+    return found if found and stays_inside(found.project_id) else None
 
 
 def _is_narrow(folder: str) -> bool:

@@ -32,14 +32,8 @@ def checkout_of(path: Path) -> Checkout | None:
     return None
 
 
-def repository_key(folder: str | os.PathLike[str]) -> str | None:
-    """Return what all clones of the repository around `folder` share, such as `example.com/acme/shop`."""
-    checkout = checkout_of(Path(os.path.realpath(folder)))
-    return key_of(checkout) if checkout else None
-
-
 def folder_key(folder: str | os.PathLike[str]) -> str | None:
-    """Like `repository_key`, and for a subfolder with its place: `example.com/acme/shop//web/src`."""
+    """Return what `folder` is called in every clone: `example.com/acme/shop`, or `…/shop//web/src`."""
     path = Path(os.path.realpath(folder))
     checkout = checkout_of(path)
     if checkout is None:

@@ -56,6 +56,11 @@ def archived_path(path: str, state: str = "archive") -> str:
     return "/".join([top, "projects", project_id, state, *rest])
 
 
+def stays_inside(path: str) -> bool:
+    """Tell whether a relative path, which a cloned root may have given, names only visible things below."""
+    return not any(part[:1] in ("", ".") or "\\" in part for part in path.split("/"))
+
+
 def _split(path: str) -> tuple[str, str, str | None, list[str]] | None:
     """Return a project file's top folder, project id, state folder and the rest of its path."""
     top, *parts = path.split("/")

@@ -48,6 +48,10 @@ class ProjectName(NamedTuple):
     project_path: PathLike | None = None
     workspace_path: PathLike | None = None
 
+    def refuse_beside(self, *, is_global: bool) -> None:
+        if is_global and self != ProjectName():
+            raise InvalidInputError("--global and a project exclude each other; give one of them")
+
 
 def normalize_path(path: PathLike) -> str:
     text = os.fspath(path)

@@ -10,7 +10,7 @@ from uams_hybrid.decoding import decode
 from uams_hybrid.entry import Entry
 from uams_hybrid.store import files, frontmatter
 from uams_hybrid.store.fields import stored_fields, text_field
-from uams_hybrid.store.places import MEMORY, SESSIONS, TASKS, TRASH, Place
+from uams_hybrid.store.places import MEMORY, SESSIONS, TASKS, TRASH, Place, stays_inside
 from uams_hybrid.vocabulary import DELETED
 
 HOMES = (MEMORY, SESSIONS, TASKS)  # the top folders of live memories
@@ -44,9 +44,7 @@ def former_path(root: Path, entry: Entry) -> str | None:
             text_field(frontmatter.parse(decode(Path(entry.path).read_bytes())[0]).fields, "formerpath") or ""
         )
     # A tombstone in a cloned root must not lead a restore anywhere else.
-    top, *parts = path.split("/")
-    is_inside = top in HOMES and parts and not any(p[:1] in ("", ".") or "\\" in p for p in parts)
-    return path if is_inside else None
+    return path if path.partition("/")[0] in HOMES and "/" in path and stays_inside(path) else None
 
 
 def can_restore(tombstone: Entry) -> bool:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 from itertools import chain
 from pathlib import Path
 
@@ -19,6 +20,10 @@ Source = LabelledSet | Report | Path
 def bundled_folder() -> Path:
     in_wheel = Path(__file__).parents[1] / "bundled"
     return in_wheel if in_wheel.is_dir() else Path(__file__).parents[3] / "eval" / "bundled"
+
+
+def places(paths: Sequence[str | Path]) -> list[Path]:
+    return [Path(path).expanduser() for path in paths] or [bundled_folder()]
 
 
 def read(path: Path, split: str | None = None) -> list[Source]:

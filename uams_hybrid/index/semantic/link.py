@@ -90,12 +90,10 @@ class WorkerLink:
     def _start(self, address: endpoint.Endpoint) -> tuple[socket.socket, str]:
         import subprocess
         import threading
-        from importlib.util import find_spec
 
-        if not (find_spec("sentence_transformers") and find_spec("chromadb")):
-            raise ModelError(
-                'the semantic extra is not installed; in the source folder run: pip install ".[semantic]"'
-            )
+        from uams_hybrid.index.semantic import extra
+
+        extra.require()
         give_up = time.monotonic() + _START_SECONDS
         while time.monotonic() < give_up:
             with open(address.log, "wb") as log:
