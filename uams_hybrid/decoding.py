@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import codecs
+import re
 import unicodedata
+from typing import Literal
 
 # Python's own "utf-16" reads both byte orders, but writes only the machine's.
 _MARKED_BIG_ENDIAN = "utf_16_be_sig"
@@ -44,7 +46,16 @@ def clean_text(text: str) -> str:
         return text
     # JSON escapes and undecodable arguments can both carry half of a surrogate pair.
     whole = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
-    return unicodedata.normalize("NFC", whole)
+    return normalized("NFC", whole)
+
+
+def normalized(form: Literal["NFC", "NFKC"], text: str) -> str:
+    """Normalize in linear time. Python sorts a run of marks in quadratic time, so endless ones are cut."""
+    if len(text) < 1000 or text.isascii():
+        return unicodedata.normalize(form, text)
+    # Marks are no word characters, though two half-width kana become marks.
+    pieces = re.split(r"((?:[^\w\x00-\x7f]|[\uff9e\uff9f]){64})", text)
+    return "".join(unicodedata.normalize(form, piece) for piece in pieces)
 
 
 def decode(data: bytes) -> tuple[str, str | None]:

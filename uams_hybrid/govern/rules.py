@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import re
-import unicodedata
 import uuid
 from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
 from typing import NamedTuple
 
 from uams_hybrid.credentials import find_credentials
-from uams_hybrid.decoding import clean_text
+from uams_hybrid.decoding import clean_text, normalized
 from uams_hybrid.entry import Entry, digest
 from uams_hybrid.errors import CredentialError, InvalidInputError, RuleError
 from uams_hybrid.times import parse_time
@@ -125,9 +124,7 @@ def check_sizes(body: str, named_labels: Sequence[tuple[str, str | None]]) -> No
 
 def refuse_credentials(named_texts: Iterable[tuple[str, str | None]]) -> None:
     for name, text in named_texts:
-        if text and (
-            found := find_credentials(text) or find_credentials(unicodedata.normalize("NFKC", text))
-        ):
+        if text and (found := find_credentials(text) or find_credentials(normalized("NFKC", text))):
             raise CredentialError(
                 f"the {name} holds what looks like a credential ({found[0].kind}), so nothing was saved; "
                 "say where the secret is kept, such as the name of its environment variable"

@@ -10,6 +10,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import NamedTuple
 
+from uams_hybrid.store.files import not_through_link
 from uams_hybrid.store.root import copy_name
 
 LISTED = "listed"
@@ -30,7 +31,8 @@ def record(root: Path, kind: str, entry_ids: Iterable[str], now: datetime) -> bo
     with suppress(OSError):
         if not os.path.isdir(root / "usage"):
             os.mkdir(root / "usage")
-        with open(root / "usage" / f"{name}-{copy_name(root)}.tsv", "ab", buffering=0) as log:
+        path = root / "usage" / f"{name}-{copy_name(root)}.tsv"
+        with open(path, "ab", buffering=0, opener=not_through_link) as log:
             # The line break comes first, so that a torn line cannot swallow this one.
             log.write(f"\n{now.timestamp():.0f}\t{kind}\t{ids}".encode())
         return True
@@ -54,7 +56,8 @@ def read(root: Path, only: Collection[str] | None = None) -> dict[str, Use]:
 
 def _lines(root: Path, only: Collection[str] | None) -> Iterable[str]:
     try:
-        names = os.listdir(root / "usage")
+        with os.scandir(root / "usage") as items:
+            names = [item.name for item in items if item.is_file(follow_symlinks=False)]
         logs = [(root / "usage" / name).read_bytes() for name in names if only is None or name[:4] == "used"]
     except OSError:
         return []
