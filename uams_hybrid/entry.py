@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import unicodedata
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
+from uams_hybrid.decoding import normalized
 from uams_hybrid.result import Result
 from uams_hybrid.vocabulary import GLOBAL, HOT
 
@@ -92,7 +92,7 @@ def body_key(body: str) -> str:
 
 def match_key(text: str) -> str:
     """Return a subject, tag or source in the form in which it is compared."""
-    return unicodedata.normalize("NFKC", text).strip().casefold()
+    return normalized("NFKC", text).strip().casefold()
 
 
 def title_from(body: str) -> str:

@@ -21,6 +21,7 @@ from uams_hybrid.index.subjects import subject_key
 from uams_hybrid.index.view import View
 from uams_hybrid.result import Result
 from uams_hybrid.store.places import Place
+from uams_hybrid.times import local
 from uams_hybrid.vocabulary import DONE
 
 _HANDOFF_TOKENS = 700
@@ -114,7 +115,7 @@ def _conflicts(view: View, selection: Selection, shown: list[int]) -> list[Confl
 def _facts(entry_id: str, time: datetime, author: str | None, *others: str | None) -> list[str]:
     return [
         entry_id[:13],
-        f"{time.astimezone():%Y-%m-%d}",
+        f"{local(time):%Y-%m-%d}",
         f"by {author or 'unknown'}",
         *filter(None, others),
     ]
@@ -138,7 +139,7 @@ def _wish(turn: Entry, text: str) -> Item:
 def _handoff(handoff: Handoff) -> Item:
     origin = "pieced together from a captured session" if handoff.built else None
     facts = _facts(handoff.entry_id, handoff.created_at, handoff.ai_identity, origin)
-    facts[1] += f" {handoff.created_at.astimezone():%H:%M}"
+    facts[1] += f" {local(handoff.created_at):%H:%M}"
     parts = ((heading, getattr(handoff, part)) for part, heading in HEADINGS.items())
     lines = [
         f"{heading}: {said if isinstance(said, str) else _listed(said)}" for heading, said in parts if said

@@ -18,10 +18,11 @@ from uams_hybrid.index.view import View
 from uams_hybrid.ingest.masking import masked_fields, masked_file
 from uams_hybrid.ingest.records import is_ump
 from uams_hybrid.result import Result
-from uams_hybrid.store import bases, digests, files, frontmatter, trash
+from uams_hybrid.store import bases, bounded, digests, files, frontmatter, trash
 from uams_hybrid.store.editing import OpenFile
 from uams_hybrid.store.places import KB
 from uams_hybrid.store.projects import REGISTRY, PathLike, Project
+from uams_hybrid.terminal import harmless
 from uams_hybrid.vocabulary import DELETED
 
 KEY = "uams"  # of the part of a line that an import reads besides "text"
@@ -156,7 +157,7 @@ def _shown(path: str) -> str:
 
 def as_text(lines: Iterable[Line]) -> str:
     """Return JSON Lines in which no character can pass for a line end or steer a terminal."""
-    return "".join(frontmatter.quoted(line) + "\n" for line in lines)
+    return "".join(harmless(frontmatter.quoted(line)) + "\n" for line in lines)
 
 
 def save(path: PathLike, exported: Mapping[str, Any]) -> ExportResult:
@@ -177,7 +178,7 @@ def _may_be_replaced(path: Path) -> bool:
         if not path.is_file():
             return False
         with path.open("rb") as file:
-            first = file.readline()
+            first = file.readline(bounded.MAX_LINE_BYTES)
         return not first or is_export_line(json.loads(first))
     except (OSError, ValueError, RecursionError):
         return False

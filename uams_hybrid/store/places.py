@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+import sys
 from typing import NamedTuple
 
 from uams_hybrid.vocabulary import GLOBAL, PROJECT_ACTIVE, PROJECT_ARCHIVE
@@ -36,6 +38,15 @@ class Place(NamedTuple):
             return f"{top}/global{leaf}"
         state = "archive" if self.layer == PROJECT_ARCHIVE else "active"
         return f"{top}/projects/{self.project_id}/{state}{leaf}"
+
+
+def compared_path(path: str) -> str:
+    """Return the form in which this system compares paths. Those of macOS ignore case and composition."""
+    if sys.platform == "darwin":
+        from unicodedata import normalize
+
+        return normalize("NFC", path).lower()
+    return os.path.normcase(path)
 
 
 def place_of(path: str) -> Place:

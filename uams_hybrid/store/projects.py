@@ -4,17 +4,19 @@ from __future__ import annotations
 
 import json
 import os
-import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from uams_hybrid.decoding import normalized
 from uams_hybrid.errors import AmbiguousError, InvalidInputError, NotFoundError, RuleError, StorageError
 from uams_hybrid.result import Result
 from uams_hybrid.store.checkouts import LOCAL_KEY, Checkout, checkout_of, folder_key, key_of, split_key
 from uams_hybrid.store.files import write_file
+from uams_hybrid.store.places import compared_path
 from uams_hybrid.store.root import copy_name
+from uams_hybrid.store.scan import MAX_FILE_BYTES
 from uams_hybrid.times import utc_now
 
 PathLike = str | os.PathLike[str]
@@ -57,7 +59,7 @@ def normalize_path(path: PathLike) -> str:
     text = os.fspath(path)
     if not text.strip() or "\0" in text:
         raise InvalidInputError("the project path is blank or malformed; give the path of a folder")
-    return unicodedata.normalize("NFC", Path(os.path.realpath(os.path.expanduser(text))).as_posix())
+    return normalized("NFC", Path(os.path.realpath(os.path.expanduser(text))).as_posix())
 
 
 class Registry:
@@ -67,12 +69,14 @@ class Registry:
         self._root = root
         self._path = root / REGISTRY
         try:
-            loaded = json.loads(self._path.read_bytes())
+            with open(self._path, "rb") as file:
+                # What is cut off here fails to parse.
+                loaded = json.loads(file.read(min(os.fstat(file.fileno()).st_size, MAX_FILE_BYTES)))
             self._document: dict[str, Any] = {"projects": loaded} if isinstance(loaded, list) else loaded
             self.projects = [project_from(record) for record in self._document["projects"]]
         except FileNotFoundError:
             self._document, self.projects = {"schemaVersion": 2, "projects": []}, []
-        except (OSError, ValueError, TypeError, KeyError, AttributeError) as error:
+        except (OSError, ValueError, TypeError, KeyError, AttributeError, RecursionError) as error:
             raise StorageError(f"cannot read {self._path} ({error!r}); mend or restore that file") from error
 
     def resolve(self, name: ProjectName) -> Project | None:
@@ -188,7 +192,7 @@ class Registry:
         wanted = {normalize_path(alias) for alias in aliases}
         matched, known = self._innermost(folder)
         # A folder inside a project may become a project of its own; another worktree of it may not.
-        known = known if matched == folder else None
+        known = known if compared_path(matched) == compared_path(folder) else None
         if known and project_id not in (None, known.project_id, *known.former_ids):
             raise RuleError(f"{folder} is already the project {known.project_id}; leave out --project-id")
         # One that a server or a UMP record brought has no folder yet, and gets this one.
@@ -246,7 +250,7 @@ def render_registry(document: dict[str, Any]) -> bytes:
 
 
 def _holds(folder: str, path: str) -> bool:
-    return os.path.normcase(path + "/").startswith(os.path.normcase(folder.rstrip("/") + "/"))
+    return compared_path(path + "/").startswith(compared_path(folder.rstrip("/") + "/"))
 
 
 def _new_id(chosen: str | None) -> str:
@@ -261,7 +265,7 @@ def _new_id(chosen: str | None) -> str:
             'a project id becomes a folder name: use up to 100 bytes without / \\ : * ? " < > |, '
             "and no dot or space at either end"
         )
-    return unicodedata.normalize("NFC", chosen)
+    return normalized("NFC", chosen)
 
 
 def project_from(record: dict[str, Any]) -> Project:
