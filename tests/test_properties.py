@@ -11,7 +11,7 @@ import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from uams_hybrid.decoding import clean_text, normalized
+from uams_hybrid.decoding import clean_text, decode, normalized
 from uams_hybrid.errors import InvalidInputError, UamsError
 from uams_hybrid.index.analysis import index_terms
 from uams_hybrid.rank.dates import read_periods
@@ -80,7 +80,12 @@ def test_a_day_in_any_spelling_is_read_as_that_day(day, spelling):
 
 def test_an_edit_is_refused_if_the_file_would_then_be_decoded_otherwise():
     with pytest.raises(InvalidInputError, match="cannot be changed safely"):
-        documents.edit_file(b"\x8d" * 9 + b"\xff\xff\x9d\n", {"pinned": True})
+        documents.edit_file(b"a\0" * 20 + b"a", {"pinned": True})  # at an even length, it is UTF-16
+
+
+def test_a_file_in_a_western_code_page_reads_the_same_after_an_edit():
+    data = b"caf\xe9 \x8d\x90\x9d\n"
+    assert decode(documents.edit_file(data, {"pinned": True}))[0].endswith(decode(data)[0])
 
 
 def test_the_fuzz_targets_still_fit_the_code():

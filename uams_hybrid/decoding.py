@@ -61,7 +61,7 @@ def normalized(form: Literal["NFC", "NFKC"], text: str) -> str:
 def decode(data: bytes) -> tuple[str, str | None]:
     """Return the text, and a remark if its encoding had to be guessed."""
     encoding, remark = _encoding_of(data)
-    return data.decode(encoding, "replace"), remark
+    return _decoded(data, encoding, "replace"), remark
 
 
 def decode_exactly(data: bytes) -> tuple[str, str]:
@@ -70,7 +70,15 @@ def decode_exactly(data: bytes) -> tuple[str, str]:
     is_unicode = encoding.startswith("utf")
     errors = "replace" if is_unicode and not encoding.startswith("utf-8") else "surrogateescape"
     # A legacy code page may lack the characters that an edit brings.
-    return data.decode(encoding, errors), encoding if is_unicode else "utf-8"
+    return _decoded(data, encoding, errors), encoding if is_unicode else "utf-8"
+
+
+def _decoded(data: bytes, encoding: str, errors: str) -> str:
+    if encoding != "cp1252":
+        return data.decode(encoding, errors)
+    # As Windows reads its five unassigned bytes. Left as bytes, they would spoil a file saved as UTF-8.
+    controls = {0xDC00 + byte: byte for byte in b"\x81\x8d\x8f\x90\x9d"}
+    return data.decode(encoding, "surrogateescape").translate(controls)
 
 
 def _encoding_of(data: bytes) -> tuple[str, str | None]:

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import os
 
+from uams_hybrid.store.places import compared_path
 from uams_hybrid.store.root import Root
 
 MARKER = ".no-uams"
+_LONGEST_PATH = 4096
 
 
 class Exclusions:
@@ -26,9 +28,11 @@ class Exclusions:
 
     def names(self, path: str) -> bool:
         """Tell whether a file or folder is excluded, by the name that it was given or by its real one."""
-        places = {
-            place for name in {os.path.abspath(path), os.path.realpath(path)} for place in _upwards(name)
-        }
+        try:
+            spellings = {os.path.abspath(path), os.path.realpath(path)}
+        except ValueError:
+            return False  # no file can have such a name
+        places = {place for name in spellings for place in _upwards(name)}
         places.update(place for top in tuple(places) for place in _in_main_checkout(top, path))
         return any(os.path.lexists(os.path.join(place, MARKER)) for place in places) or any(
             _matches(_portable(place), pattern) for pattern in self._patterns for place in places
@@ -41,8 +45,10 @@ class Exclusions:
 
 
 def _upwards(path: str) -> list[str]:
-    parent = os.path.dirname(path)
-    return [path] if parent == path else [path, *_upwards(parent)]
+    places = [path[:_LONGEST_PATH]]
+    while (parent := os.path.dirname(places[-1])) != places[-1]:
+        places.append(parent)
+    return places
 
 
 def _in_main_checkout(top: str, path: str) -> list[str]:
@@ -62,6 +68,7 @@ def _in_main_checkout(top: str, path: str) -> list[str]:
 def _matches(place: str, pattern: str) -> bool:
     from fnmatch import fnmatch
 
+    place, pattern = compared_path(place), compared_path(pattern)
     return fnmatch(place, pattern if os.path.isabs(pattern) else f"*/{pattern.removeprefix('**/')}")
 
 
