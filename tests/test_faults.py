@@ -5,12 +5,15 @@ import os
 import subprocess
 import sys
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
-from support import bodies, drop
+from support import bodies, drop, eventually
+from support_hooks import Session, captured
 
 from uams_hybrid import Memory
+from uams_hybrid.errors import LockTimeoutError
 from uams_hybrid.index import index as index_module
 from uams_hybrid.index.bm25 import Bm25Index
 from uams_hybrid.index.faults import Bm25Error
@@ -125,3 +128,44 @@ append_line(pathlib.Path(sys.argv[1]), "a line that does not fit")
         [sys.executable, "-B", "-c", code, tmp_path / "log"], capture_output=True, text=True
     )
     assert "StorageError: cannot write" in done.stderr
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads the system's queue in /proc")
+def test_those_who_wait_for_a_lock_get_it_in_their_order_and_one_who_gave_up_keeps_nobody_out(tmp_path):
+    path, order = tmp_path / "lock", []
+
+    def take(number):
+        with locked(path, 60):
+            order.append(number)
+
+    def waiting():
+        lines = Path("/proc/locks").read_text().splitlines()
+        return sum("->" in line and f":{path.stat().st_ino} " in line for line in lines)
+
+    threads = [threading.Thread(target=take, args=[number]) for number in range(6)]
+    with locked(path, 0):
+        with ThreadPoolExecutor() as pool, pytest.raises(LockTimeoutError):
+            pool.submit(locked(path, 0.01).__enter__).result()
+        eventually(lambda: waiting() == 1)
+        for ahead, thread in enumerate(threads, 1):
+            thread.start()
+            eventually(lambda ahead=ahead: waiting() > ahead)
+    for thread in threads:
+        thread.join()
+    assert order == list(range(6))
+
+
+def test_a_hook_that_runs_out_of_time_keeps_its_turn_for_the_next(root, memory, home):
+    program = """
+import sys, time
+from uams_hybrid import hooks
+from uams_hybrid.hooks.local import Local
+sleep, hooks.time.sleep = time.sleep, lambda _: stuck.acquire()
+(stuck := hooks._thread.allocate_lock()).acquire()
+Local.capture = lambda *_: (stuck.release(), sleep(60))
+hooks.main(["--uams-root", sys.argv[1]])
+"""
+    Session(root, home, command=[sys.executable, "-c", program, str(root)]).answer("The first answer")
+    assert captured(memory, home) == []
+    Session(root, home).answer("The second answer")
+    assert captured(memory, home) == ["assistant: The first answer", "assistant: The second answer"]

@@ -86,7 +86,10 @@ def _work(client: Cli | Mcp, anchor: str, chance: random.Random, done: Done) -> 
     client.write(text_of(own))
     done.words.append(own)
     require_hit(client, own)
-    require_hit(client, anchor)
+    # Behind a long queue of writers, a search leaves out what one of them is changing, and says so.
+    found = client.search(anchor)
+    require(found["count"] or found["warnings"], "a memory went missing while it was being pinned")
+    done.counts["searches that warned"] += bool(found["warnings"])
     holder = _holder(client)
     done.counts.update(writes=1, searches=3)
     try:

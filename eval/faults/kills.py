@@ -104,7 +104,8 @@ class Killer:
         names = list(OPERATIONS)
         while self.total < until:
             for name in names:
-                self.strike(world, name, spare=self._chance.random() < 0.1)
+                if self.total < until:
+                    self.strike(world, name, spare=self._chance.random() < 0.1)
             self._chance.shuffle(names)
         self.strike(world, "sync", spare=True)
         ledger.require_states(apart(lambda: _synced_peer(world)), world.states)

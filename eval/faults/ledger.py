@@ -82,8 +82,8 @@ def look(root: Path, searched: Iterable[str] = (), clock: Callable[[], datetime]
         for word in searched:
             hits = memory.search(word, kb=BASE if word.startswith(DOCUMENT) else ())
             found = sum(word in hit.body for hit in hits)
-            state = seen.states.get(word)
-            require(found == (state not in (None, SUPERSEDED)), f"{word} is {state}, and has {found} hits")
+            held = seen.states.get(word)
+            require(found == (held not in (None, SUPERSEDED)), f"{word} is {held}, and has {found} hits")
         issues = memory.health().issues
     require(not issues, f"health says {issues}")
     _compare_with_files(root, seen.states)

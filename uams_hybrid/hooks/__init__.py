@@ -65,10 +65,12 @@ def _overdue(options: dict[str, str]) -> None:
     import subprocess
 
     from uams_hybrid.errors import LockTimeoutError
-    from uams_hybrid.hooks import journal
+    from uams_hybrid.hooks import journal, outbox
 
     late = LockTimeoutError(f"a hook gave up after {DEADLINE_SECONDS:g} s; if this recurs, run `uams health`")
     journal.note_fault(options.get("--agent", "claude"), late)
+    if rescue := outbox.rescue:
+        rescue()
     # Most likely a large index is being built, which no hook would ever live to finish.
     if "uams_hybrid.index.updater" in sys.modules:
         root = ["--uams-root", options["--uams-root"]] if "--uams-root" in options else []

@@ -87,15 +87,21 @@ def _save(
     parcel: outbox.Parcel = {"agent": event.agent, "session": event.session, "folder": event.folder}
     if said:
         parcel["turns"] = [{"role": said[0], "text": said[1], "time": _now(), "key": event.key}]
-    is_saved = False
+
+    def keep() -> None:
+        if said:
+            outbox.keep(name, parcel if isinstance(memory, Local) else memory.addressed(parcel))
+
+    is_saved, outbox.rescue = False, keep
     try:
         if outbox.send_waiting(name, memory.capture, until) and said:
             memory.capture(parcel)
             is_saved = True
     except outbox.PASSING_FAULTS as error:
         journal.note_fault(event.agent, error)
-    if said and not is_saved:
-        outbox.keep(name, parcel if isinstance(memory, Local) else memory.addressed(parcel))
+    if not is_saved:
+        keep()
+    outbox.rescue = None
 
 
 def _context(memory: Local | Remote, root: Root, event: Event, prompt: str, state: State) -> str:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import json
 import os
 import sqlite3
-import weakref
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from datetime import datetime
@@ -13,6 +12,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from uams_hybrid.entry import Entry, body_key, match_key
+from uams_hybrid.index.faults import CatalogFiles, open_catalogs
 from uams_hybrid.index.subjects import subject_key
 from uams_hybrid.store.places import Place
 from uams_hybrid.store.scan import CHECKSUM_MODULUS
@@ -122,49 +122,19 @@ class Cooling(NamedTuple):
     path: str
 
 
-class _OpenFiles:
-    """The files of a catalog as SQLite opened them. All connections of a process share them."""
-
-    def __init__(self, path: Path) -> None:
-        self._path = path
-        self._seen: dict[str, os.stat_result] = {}
-        self.require_whole()
-
-    def require_whole(self) -> None:
-        """SQLite maps `-shm`, so reading it once it was cut short would kill the process."""
-        for suffix in ("", "-wal", "-shm"):
-            before = self._seen.get(suffix)
-            try:
-                now = os.stat(f"{self._path}{suffix}")
-            except OSError:
-                now = None
-            # Only the log may shrink by itself.
-            least = 0 if before is None or suffix == "-wal" else before.st_size
-            if before and not (now and now.st_ino == before.st_ino and now.st_size >= least):
-                # SQLite reads nothing on closing a database that is gone, and no other process will use it.
-                with suppress(OSError):
-                    os.unlink(self._path)
-                raise sqlite3.DatabaseError(f"{self._path.name}{suffix} was cut short or replaced")
-            if now:
-                self._seen[suffix] = now
-
-
-_open_files: weakref.WeakValueDictionary[Path, _OpenFiles] = weakref.WeakValueDictionary()
-
-
 class Catalog:
     """Rows are never reused, and a memory that changes gets a new one: a row stands for one text for ever."""
 
     def __init__(self, path: Path, *, create: bool = False, in_memory: bool = False) -> None:
         self.path = path
-        self._files = _open_files.get(path)
+        self._files = open_catalogs.get(path)
         self.require_whole()
         uri = f"{path.as_uri()}?mode={'memory' if in_memory else 'rwc' if create else 'rw'}"
         self._db = sqlite3.connect(uri, uri=True, timeout=30, isolation_level=None, check_same_thread=False)
         self._db.execute("PRAGMA synchronous = NORMAL")
         if create:
             self._db.executescript(_SCHEMA)
-        self._files = _open_files.setdefault(path, _OpenFiles(path))
+        self._files = open_catalogs.setdefault(path, CatalogFiles(path))
 
     def require_whole(self) -> None:
         if self._files:

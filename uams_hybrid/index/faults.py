@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import os
 import sqlite3
+import weakref
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from pathlib import Path
 
 
 class Bm25Error(Exception):
@@ -24,3 +27,33 @@ def faults_as_bm25_errors() -> Iterator[None]:
         if type(error) is ValueError or type(error).__name__ == "PanicException":
             raise Bm25Error(str(error)) from error
         raise
+
+
+class CatalogFiles:
+    """The files of a catalog as SQLite opened them. All connections of a process share them."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._seen: dict[str, os.stat_result] = {}
+        self.require_whole()
+
+    def require_whole(self) -> None:
+        """SQLite maps `-shm`, so reading it once it was cut short would kill the process."""
+        for suffix in ("", "-wal", "-shm"):
+            before = self._seen.get(suffix)
+            try:
+                now = os.stat(f"{self._path}{suffix}")
+            except OSError:
+                now = None
+            # Only the log may shrink by itself.
+            least = 0 if before is None or suffix == "-wal" else before.st_size
+            if before and not (now and now.st_ino == before.st_ino and now.st_size >= least):
+                # SQLite reads nothing on closing a database that is gone, and no other process will use it.
+                with suppress(OSError):
+                    os.unlink(self._path)
+                raise sqlite3.DatabaseError(f"{self._path.name}{suffix} was cut short or replaced")
+            if now:
+                self._seen[suffix] = now
+
+
+open_catalogs: weakref.WeakValueDictionary[Path, CatalogFiles] = weakref.WeakValueDictionary()

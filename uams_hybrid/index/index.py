@@ -48,7 +48,7 @@ def index_home(root: Root) -> Path:
 
 
 class _CompactionDue(Exception):
-    pass
+    """The index works, but should be rebuilt unless someone is doing that already."""
 
 
 class Index:
@@ -207,7 +207,7 @@ class Index:
 
     def _view(self, build: Build, disk_fault: str | None, *, is_fresh: bool, may_retry: bool) -> View:
         view = View(self._root.path, build, can_retry=is_fresh and may_retry)
-        # Between a writer's two commits, a memory that it changes is in neither engine's view of the other.
+        # Between a writer's two commits, BM25 has dropped a changed memory whose new row the catalog lacks.
         if view.can_retry and build.bm25.last_commit().generation != view.generation:
             raise StaleError([])
         view.warnings += self._unreadable(build)

@@ -10,11 +10,13 @@ import sys
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from uams_hybrid.errors import LockTimeoutError
 from uams_hybrid.store.files import make_folder, not_through_link, writing
+
+_POLL_SECONDS = 0.005
 
 if sys.platform == "win32":
     import msvcrt
@@ -25,8 +27,14 @@ if sys.platform == "win32":
         except PermissionError:
             return False
         return True
+
+    def _queue(descriptor: int, seconds: float) -> None:
+        time.sleep(_POLL_SECONDS)
 else:
     import fcntl
+
+    # A thread whose caller gave up stays until its turn, so a holder that hangs must not cause ever more.
+    _places = threading.BoundedSemaphore(32)
 
     def _try_lock(descriptor: int) -> bool:
         try:
@@ -34,6 +42,23 @@ else:
         except BlockingIOError:
             return False
         return True
+
+    def _queue(descriptor: int, seconds: float) -> None:
+        """Wait in the system's queue: among many who poll, some never get a turn. It has no time-out."""
+
+        def wait_in_line(duplicate: int) -> None:
+            # The lock belongs to both descriptors, and ends when both are closed.
+            with suppress(OSError):
+                fcntl.flock(duplicate, fcntl.LOCK_EX)
+            os.close(duplicate)
+            _places.release()
+
+        if not _places.acquire(blocking=False):
+            time.sleep(_POLL_SECONDS)
+            return
+        waiter = threading.Thread(target=wait_in_line, args=(os.dup(descriptor),), daemon=True)
+        waiter.start()
+        waiter.join(seconds)
 
 
 class _HeldByThread(threading.local):
@@ -62,11 +87,11 @@ def locked(path: Path, wait_seconds: float) -> Iterator[None]:
         deadline = time.monotonic() + wait_seconds
         with writing(path):
             while not _try_lock(descriptor):
-                if time.monotonic() >= deadline:
+                if (left := deadline - time.monotonic()) <= 0:
                     raise LockTimeoutError(
                         f"another process has held {path} for {wait_seconds:g} s; try again when it is done"
                     )
-                time.sleep(0.005)
+                _queue(descriptor, left)
         _held.paths.add(path)
         yield
     finally:
