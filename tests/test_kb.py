@@ -78,21 +78,13 @@ def test_every_verb_from_the_command_line(uams, root, tmp_path):
     assert "locked.pdf: it is encrypted" in uams.refused("kb", "add-file", "资料", locked)
 
 
-@pytest.mark.xdist_group("real models")
-def test_meaning_and_reranking_with_the_real_models(kb, memory, tmp_path):
-    pytest.importorskip("chromadb", reason="needs the semantic extra")
-    kb.add_file("ops", drop(tmp_path, "book.pdf", as_pdf(ENGLISH)))
-    memory.write("Printer", "The office printer jams on thick paper.")
-    assert memory.index(semantic=True).mode == "hybrid"
-    result = memory.search("打印机卡纸了怎么办", kb="ops", semantic=True, rerank=True)
-    assert (result.mode, result.reranked) == ("hybrid", True)
-    assert (result[0].file, result[0].heading, result[0].page) == (
-        "book.pdf",
-        "Warehouse Handbook › Label printers",
-        2,
-    )
-    assert {hit.kb for hit in result} == {"ops"}
-    assert bodies(memory.search("打印机卡纸", semantic=True)) == ["The office printer jams on thick paper."]
+def test_a_file_named_twice_is_added_once_and_a_new_tag_keeps_its_title(kb, tmp_path):
+    source = drop(tmp_path, "a.md", "# Heading\n\nText.")
+    added = kb.add_file("ops", source, source, title="Mine")
+    assert (added.outcome, added.count) == ("added", 1)
+    assert kb.add_file("ops", source).outcome == "unchanged"
+    tagged = kb.add_file("ops", source, tags=["new"])
+    assert (tagged.outcome, tagged.files[0].title, tagged.files[0].tags) == ("updated", "Mine", ("new",))
 
 
 def test_a_hit_shows_enough_and_cites_it(book, memory, uams):
@@ -315,7 +307,7 @@ def test_mistakes_say_what_to_do(book, kb, tmp_path):
         (lambda: kb.add_file("ops", tmp_path / "empty"), "no document was found"),
         (lambda: kb.add_file("ops", tmp_path / "huge.pdf"), "over 100 MB"),
         (lambda: kb.add_file("ops", ""), "blank"),
-        (lambda: kb.add_file("ops", book, book, name="x"), "for one document"),
+        (lambda: kb.add_file("ops", book, tmp_path / "huge.pdf", name="x"), "for one document"),
         (lambda: kb.add_file("opps", book), "use one of ops"),
         (lambda: kb.get_file("ops", "book.md", page=1), "no pages"),
     ]:

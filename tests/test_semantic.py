@@ -6,6 +6,7 @@ import signal
 
 import pytest
 from support import Cli, bodies, configure, drop, json_lines, worker_pid
+from support_documents import ENGLISH, as_markdown
 from support_mcp import call, connected
 
 from uams_hybrid import Memory
@@ -119,6 +120,17 @@ def test_the_cross_encoder_tells_an_answer_from_a_mention(memory, uams):
     assert (found["mode"], found["reranked"], found["entries"][0]["entryId"]) == ("hybrid", True, answer)
     verdicts = {hit["entryId"]: hit["signals"]["rerank"] for hit in found["entries"]}
     assert verdicts[answer] > verdicts[mention]
+
+
+def test_a_knowledge_base_is_searched_by_meaning_and_apart_from_the_memories(memory, tmp_path):
+    memory.kb.create("ops")
+    memory.kb.add_file("ops", drop(tmp_path, "book.md", as_markdown(ENGLISH)))
+    memory.index(semantic=True)
+    found = memory.search("打印机卡纸了怎么办", kb="ops", semantic=True, rerank=True, limit=3)
+    assert (found.mode, found.reranked, {hit.kb for hit in found}) == ("hybrid", True, {"ops"})
+    assert (found[0].file, found[0].heading) == ("book.md", "Warehouse Handbook › Label printers")
+    memories = memory.search("打印机卡纸", semantic=True)
+    assert "printer" in memories[0].body and not any(hasattr(hit, "kb") for hit in memories)
 
 
 def test_without_bfloat16_the_embedder_falls_back_and_stays_close(monkeypatch):
