@@ -150,6 +150,13 @@ def test_conflicting_sources_are_both_shown_until_resolved(memory):
     assert memory.chat("Which port does staging use?").answer == "“Staging listens on port 9443.” [1]"
 
 
+@pytest.mark.parametrize("ids", ["ab", "ba"])
+def test_a_conflict_names_its_sides_in_the_order_of_the_quotes(memory, ids):
+    for name, port in zip(ids, (8443, 9443), strict=True):
+        drop(memory.root, f"memory/{port}.md", f"---\nentryId: {name}\n---\nStaging listens on port {port}.")
+    assert '"9443" against "8443"' in memory.chat("staging port 9443").answer
+
+
 def test_a_rival_that_fits_no_word_of_the_question_is_shown(memory):
     memory.add("以后都用 pnpm")
     memory.add("以后都用 yarn")

@@ -18,6 +18,7 @@ from uams_hybrid.decoding import clean_text
 from uams_hybrid.errors import ModelError
 from uams_hybrid.rank.results import SearchResult
 from uams_hybrid.result import Result
+from uams_hybrid.times import local
 
 if TYPE_CHECKING:
     from uams_hybrid.answers.endpoint import Endpoint
@@ -68,7 +69,7 @@ def answer(
 def _quoted(source: Source, citation: Citation, person: str | None) -> str:
     asked = citation.in_reply_to and f"asked “{' '.join(citation.in_reply_to.split())}”"
     head = table_head(source.entry.body, source.span[0])
-    about = citation.user_id and not person and f"about {' '.join(citation.user_id.split())}"
+    about = f"about {' '.join(citation.user_id.split())}" if citation.user_id and not person else None
     who = ", ".join(
         filter(None, (about, source.own_title, citation.speaker, asked, head and f"under {head}"))
     )
@@ -87,7 +88,7 @@ def _conflict(a: Source, b: Source) -> Conflict | None:
     if any(entry.session or hasattr(entry, "kb") for entry in (first, second)):
         # Searches do not compare turns or documents, so their quotes are. Two people may differ freely.
         speakers = {a.speaker, b.speaker} - {None, "user", "assistant"}
-        verdict = compare(a.quote, b.quote)
+        verdict = compare(a.quote, b.quote) if first.entry_id == ids[0] else compare(b.quote, a.quote)
         is_clash = len(speakers) < 2 and verdict.kind == CONTRADICTION
         return Conflict(ids, CONTRADICTION, verdict.reason) if is_clash else None
     if (judged := conflict_between(*notes)) and judged.kind != DUPLICATE:
@@ -99,8 +100,11 @@ def _conflict(a: Source, b: Source) -> Conflict | None:
 def _disagreements(conflicts: Sequence[Conflict], citations: Sequence[Citation]) -> Iterator[str]:
     for conflict in conflicts:
         sides = [citation for citation in citations if citation.entry_id in conflict.entry_ids]
-        named = " and ".join(f"[{side.number}] of {side.created_at.astimezone():%Y-%m-%d}" for side in sides)
-        yield f"Sources conflict: {named} ({conflict.kind}: {' '.join(conflict.reason.split())})."
+        named = " and ".join(f"[{side.number}] of {local(side.created_at):%Y-%m-%d}" for side in sides)
+        reason = " ".join(conflict.reason.split())
+        if sides[0].entry_id != conflict.entry_ids[0]:  # a reason names the sides in the order of their ids
+            reason = re.sub(r'("[^"]*") against ("[^"]*")', r"\2 against \1", reason)
+        yield f"Sources conflict: {named} ({conflict.kind}: {reason})."
 
 
 def _in_a_models_words(quoted: Answer, endpoint: Endpoint) -> Answer:
@@ -139,7 +143,7 @@ def _in_a_models_words(quoted: Answer, endpoint: Endpoint) -> Answer:
 def _as_data(citation: Citation) -> dict[str, object]:
     fields = {
         "number": citation.number,
-        "date": f"{citation.created_at.astimezone():%Y-%m-%d}",
+        "date": f"{local(citation.created_at):%Y-%m-%d}",
         "title": None if citation.speaker or citation.title.rstrip("…") in citation.quote else citation.title,
         "about": citation.user_id,
         "speaker": citation.speaker,

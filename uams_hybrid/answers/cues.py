@@ -275,6 +275,6 @@ HAND_OVER = any_of("paste send give tell share provide enter i_need", "发[我�
 ASKS_TASTE = any_of("prefer like favou?rite rather", "喜欢 偏好 习惯 倾向")
 SPEAKS_OF_ITSELF = any_of(r"i(?:'\w+)? me my", "我(?!们)")
 NEGATION = any_of(
-    r"no not never none nothing nobody neither nor cannot \w+n't without avoid\w* forbid\w*",
+    r"no not never none nothing nobody neither nor cannot [a-z]{1,9}n't without avoid\w* forbid\w*",
     "不(?![错少断仅同]) 没(?!问题) 未(?!来) 无 勿 (?<![特分区性级告类识个差])别 禁 避免",
 )

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import re
-import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 from uams_hybrid.answers import cues, implied, prose
 from uams_hybrid.answers.subjects import subject_of
 from uams_hybrid.credentials import MASK, mask_credentials
+from uams_hybrid.decoding import normalized
 from uams_hybrid.index.folding import fold
 from uams_hybrid.ingest.turns import PRIVATE, without_own_blocks, without_private
 from uams_hybrid.result import Result
@@ -69,12 +69,12 @@ def sift(text: str) -> Iterator[Statement | LeftOut]:
 
 
 def left_out(text: str, reason: str) -> LeftOut:
-    shown = mask_credentials(unicodedata.normalize("NFKC", text)) if reason == SECRET else text
+    shown = mask_credentials(normalized("NFKC", text)) if reason == SECRET else text
     return LeftOut(shown if len(shown) <= LONGEST_STATEMENT else f"{shown[:LONGEST_STATEMENT]}…", reason)
 
 
 def holds_secret(text: str) -> bool:
-    masked = mask_credentials(unicodedata.normalize("NFKC", text))
+    masked = mask_credentials(normalized("NFKC", text))
     return any(mark in masked for mark in _HIDDEN)
 
 
@@ -86,7 +86,7 @@ def _point(sentence: str) -> tuple[str, bool]:
     marked = cues.REMEMBER.match(sentence, start)
     point = sentence[marked.end() if marked else start :].strip()
     for pause in _CLAUSE_END.finditer(point[:LONGEST_STATEMENT]):
-        head, rest = point[: pause.start()], fold(point[pause.end() :])
+        head, rest = point[: pause.start()], fold(point[pause.end() : 2 * LONGEST_STATEMENT])
         is_job = cues.NEXT_JOB.match(rest) and not (cues.RULE.search(rest) or cues.STANDING.search(rest))
         # "From now on, please use pnpm" has no point before its pause.
         if is_job and _is_whole(fold(head)) and _kind(head) in DURABLE:
@@ -210,7 +210,7 @@ def _as_wish(said: str, heading: str, *, in_job: bool) -> str | None:
         return PREFERENCE
     if cues.POINTING.search(said):
         return None
-    if cues.RULES_HEADING.search(fold(heading)) and not in_job:
+    if cues.RULES_HEADING.search(fold(heading[:LONGEST_STATEMENT])) and not in_job:
         return PREFERENCE
     found = cues.RULE.search(said) or cues.MANNER.search(said) or cues.LIKING.search(said)
     if not (found or in_job or cues.ON_THE_SPOT.search(said)):

@@ -17,7 +17,7 @@ _QUOTED = re.compile(r"`[^`]{1,300}`|\"[^\"]{1,300}\"|“[^“”]{1,300}”|「
 _ABBREVIATION = re.compile(
     r"\b(?:e\.g|i\.e|vs|etc|Mrs?|Ms|Dr|approx)\.(?! [A-Z][a-z]+ [a-z])|\b(?:Mrs?|Ms|Dr)\."
 )
-_END = re.compile(r"[。！？]+|[.!?]+(?=\s|$)|(?<=[\u3400-\u9fff])[!?]+")
+_END = re.compile(r"[。！？]+|(?<![.!?])[.!?]++(?=\s|$)|(?<=[\u3400-\u9fff])[!?]+")
 # A sentence that starts so takes back a part of the one before it, and must stay with it.
 _EXCEPTION = re.compile(
     r"\s*(?:(?:unless|except|but not|but only|only if)\b|除非|除了|但是?[不只])", re.IGNORECASE

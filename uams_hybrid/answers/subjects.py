@@ -45,7 +45,7 @@ def subject_of(text: str) -> str:
     for subject, pattern in _SLOTS.items():
         if pattern.search(folded):
             return subject
-    bare = _CHINESE_CUES.sub(" ", re.sub(r"\w+n't|'\w+", "", folded))
+    bare = _CHINESE_CUES.sub(" ", re.sub(r"\w{1,30}n't|'\w+", "", folded))
     found = re.findall(r"[\u3400-\u9fff]+|[^\W\u3400-\u9fff](?:[^\W\u3400-\u9fff]|[+#]|\.(?=\w))*", bare)
     words = [word for word in found if word not in _CUE_WORDS]
     # An early number says which thing is meant ("node 2"); a later one is the value, which may change.
