@@ -110,7 +110,7 @@ class Reader:
         if re.match(r"uams ", line):
             check_unrun(line)
             line = re.sub(MODEL_FLAGS, "", line)
-            line += "" if not re.match(r"uams eval(?! run\.json)(?!.*>)", line) else " --sample 3"
+            line = re.sub(r"^uams eval\b", "uams eval --sample 3", line)
         if not line.startswith("uams ") or re.search(r"[|>$]", line):
             self._shell(line)
             return
@@ -118,7 +118,7 @@ class Reader:
         if output is None:
             printed_by(*words)
         else:
-            assert _general(_seen(words)) == _general(output)
+            assert _general(seen := _seen(words)) == _general(output), seen
 
     def _shell(self, line):
         done = subprocess.run(
@@ -198,8 +198,8 @@ def _seen(words):
 
 
 def _general(output):
-    """Leave out what differs between two runs: ids, and paths with their lines."""
-    return re.sub(r"\b[0-9a-f]{8}(-[0-9a-f]{4})?\b|\S+\.md:\d+", "…", output).split()
+    """Return the words that are the same in every run: no ids or paths, nor the order, which ids decide."""
+    return sorted(re.sub(r"\b[0-9a-f]{8}(-[0-9a-f]{4})?\b|\S+\.md:\d+", "…", output).split())
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="the examples are for a Unix shell")
