@@ -7,6 +7,7 @@ import os
 import shutil
 import tomllib
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 
 import pytest
 from support import Cli, bodies, configure, drop, json_lines, snapshot
@@ -142,6 +143,22 @@ def test_two_successors_fork_and_opposite_verdicts_hide_neither(a, b, remote):
     b.resolve(b.write("Tool", "bun", supersedes=ids[:1]).entry_id, keep=ids[1])
     converge(a, b, remote)
     assert texts(a) == ["bun", "yarn"]
+
+
+def test_what_was_deleted_and_moved_stays_once(a, b, remote, tmp_path):
+    a.register_project(tmp_path / "shop", project_id="shop")
+    renamed, archived = (a.write("Note", text, project_id="shop").entry_id for text in ("one", "two"))
+    hand_over(a, b, remote)
+    edit(a, archived, "two", "three")
+    a.delete(renamed, archived)
+    b.pin(renamed)
+    file = Path(b.get(renamed).path)
+    file.rename(file.with_name("renamed.md"))
+    b.archive(archived)
+    assert "moved on the other" in converge(a, b, remote).warnings[0]
+    assert a.restore(archived).outcome == "unarchived"
+    assert (texts(a, project_id="shop"), a.stats().deleted) == (["one", "two"], 1)
+    assert a.health().issues == ()
 
 
 def test_two_claims_fork_and_other_changes_to_a_task_do_not(a, b, remote):

@@ -86,7 +86,9 @@ def gather(view: View, now: datetime, progress: Progress) -> Stats:
 
 def _growth(view: View, tier_of: dict[int, str]) -> Iterator[Month]:
     months: dict[str, Counter[str | None]] = defaultdict(Counter)
-    dated = "SELECT row, strftime('%Y-%m', created, 'unixepoch', 'localtime') FROM live ORDER BY created"
+    # SQLite names no month past the year 9999.
+    spelled = "coalesce(strftime('%Y-%m', created, 'unixepoch', 'localtime'), '9999-12')"
+    dated = f"SELECT row, {spelled} FROM live ORDER BY created"
     for row, month in view.catalog.query(dated):
         months[month][tier_of.get(row)] += 1
     total = 0

@@ -15,7 +15,6 @@ from uams_hybrid.conflicts.finder import Conflict, conflicts_of
 from uams_hybrid.credentials import mask_credentials
 from uams_hybrid.entry import Entry
 from uams_hybrid.errors import (
-    InvalidInputError,
     NotFoundError,
     RuleError,
     StorageError,
@@ -30,7 +29,7 @@ from uams_hybrid.result import Result
 from uams_hybrid.store import audit, documents, files, git, projects
 from uams_hybrid.store.checkouts import checkout_of
 from uams_hybrid.store.editing import OpenFile
-from uams_hybrid.store.places import Place, archived_path, place_of
+from uams_hybrid.store.places import Place, archived_path, place_of, stays_inside
 from uams_hybrid.store.projects import PathLike, Project, ProjectName, Registry
 from uams_hybrid.store.root import Root
 from uams_hybrid.vocabulary import ARCHIVED, GLOBAL, PROJECT_ACTIVE, PROJECT_ARCHIVE
@@ -188,7 +187,7 @@ class Editor:
         self.root.require_authoritative()
         project = self.registry().resolve(name)
         self.require_change(project.project_id if project else None)
-        if project and any(part[:1] in ("", ".") or "\\" in part for part in project.project_id.split("/")):
+        if project and not stays_inside(project.project_id):
             raise RuleError(
                 f"the id {project.project_id!r} cannot be a folder; change it in registry/projects.json"
             )
@@ -272,9 +271,8 @@ class Editor:
 
     def place_at_hand(self, name: ProjectName, *, is_global: bool = False) -> Place:
         """Return the place of the project that is named, or else of the one that the caller works in."""
+        name.refuse_beside(is_global=is_global)
         if is_global:
-            if name != ProjectName():
-                raise InvalidInputError("--global and a project exclude each other; give one of them")
             return self.place(name)
         if name == ProjectName() and self.grant:
             current = self.registry().current()

@@ -60,8 +60,6 @@ def _restore(editor: Editor, name: str, version: str | None) -> tuple[str, list[
             raise
         return "reverted", [_revert(editor, found, None, version)]
     if version is None:
-        if tombstone := _restorable(editor, entry):
-            return "undeleted", [_undelete(editor, tombstone)]
         if entry.status == ARCHIVED:
             _require_free_subject(editor, replace(entry, status="active"))
             editor.move(entry, to_archive=False)
@@ -70,6 +68,9 @@ def _restore(editor: Editor, name: str, version: str | None) -> tuple[str, list[
             return "reinstated", [_reinstate(editor, entry)]
         if entry.tier != HOT and entry.status != DELETED:
             return "rewarmed", _rewarm(editor, [entry.entry_id])
+        # Last, since beside a live copy this makes a second memory with the id.
+        if tombstone := _restorable(editor, entry):
+            return "undeleted", [_undelete(editor, tombstone)]
     if entry.status == DELETED:
         if version and _restorable(editor, entry):
             raise RuleError(f"{entry.entry_id} is deleted; restore it without --version first")

@@ -51,7 +51,7 @@ def erased_ids(sides: Sides, tree: Tree) -> set[str]:
 
 
 def _written_anew(sides: Sides, tree: Tree) -> set[str]:
-    """A note made by hand where an erased one lay has the same id."""
+    """Return the ids in new and changed files. A note made by hand where an erased one lay has its id."""
     live = {path: content for path, content in tree.items() if not path.startswith(f"{TRASH}/")}
     news = ((path, data) for path, data in sides.news(live) if notes.holds_memories(path))
     return {entry.entry_id for path, data in news for entry in notes.entries_in(path, data)}
@@ -78,8 +78,31 @@ def _erase_from(sides: Sides, path: str, erased: set[str]) -> None:
                     "a memory was erased on one side and changed on the other; it is erased"
                 )
         elif notes.field(data, "formerpath"):
-            sides.put(path.removesuffix(".md") + ".deleted", None)
+            sides.put(_remains(path), None)
             sides.put(path, None)
+
+
+def lift_tombstones(sides: Sides) -> None:
+    """What one side deleted and the other changed or moved stays, so a restore must not bring a second."""
+    for deleter, other in ((sides.ours, sides.theirs), (sides.theirs, sides.ours)):
+        buried = {}
+        only_here = deleter.keys() & sides.result.keys() - other.keys()
+        for path, data in sides.news({p: deleter[p] for p in only_here if p.startswith(f"{TRASH}/")}):
+            former = paths.is_markdown(path) and notes.field(data, "formerpath")
+            # Remains that were changed before the deletion hold text that is nowhere else.
+            if former and former in sides.base and sides.base[former] == deleter.get(_remains(path)):
+                buried[notes.field(data, "entryid") or ""] = path, former
+        alive = _written_anew(sides, other) & _written_anew(sides, sides.result) if buried else set()
+        for entry_id in alive.intersection(buried):
+            path, former = buried[entry_id]
+            sides.put(_remains(path), None)
+            sides.put(path, None)
+            if former not in sides.edited_and_deleted:
+                sides.warnings.append(f"{former} was deleted on one side and moved on the other, so it stays")
+
+
+def _remains(tombstone: str) -> str:
+    return tombstone.removesuffix(".md") + ".deleted"
 
 
 def open_circles(sides: Sides) -> None:

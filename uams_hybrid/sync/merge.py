@@ -40,6 +40,7 @@ def merge(sides: Sides) -> None:
     _match_copies(sides)
     _rehome(sides, new_ids)
     aftermath.erase(sides)
+    aftermath.lift_tombstones(sides)
     aftermath.open_circles(sides)
 
 

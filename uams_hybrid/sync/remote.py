@@ -25,7 +25,7 @@ _RECEIVER = (
     "git -c core.hooksPath=/dev/null -c core.fsmonitor=false -c core.alternateRefsCommand=true "
     "-c receive.denyCurrentBranch=refuse -c receive.autogc=false receive-pack"
 )
-_LOGIN = re.compile(r"(?i)(\bhttps?://)\S*[^/\s]@|(://)[^/\s:@]*:\S*@")
+_LOGIN = re.compile(r"(?i)(\bhttps?://)\S{0,1000}[^/\s]@|(://)[^/\s:@]*+:\S{0,1000}@")
 
 
 class PushRefusedError(UnreachableError):
@@ -35,7 +35,7 @@ class PushRefusedError(UnreachableError):
 def checked_address(address: str) -> str:
     if not address.strip() or address.startswith("-") or not address.isprintable():
         raise InvalidInputError("that is no address of a git repository; give a URL, or a folder")
-    if re.search(r"://[^/@]*:[^@]*@", address) or find_credentials(address):
+    if re.search(r"://[^/@:]*+:[^@]{0,1000}+@", address) or find_credentials(address):
         raise CredentialError(
             "the remote's address holds a credential, which git would store as plain text; "
             "leave it out, and use an ssh key or a git credential helper"

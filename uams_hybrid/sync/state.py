@@ -101,4 +101,4 @@ def _replace(staged: Path, target: Path) -> None:
     with files.writing(target):
         with suppress(FileNotFoundError):
             os.chmod(staged, os.stat(target).st_mode & 0o777)
-        os.replace(staged, target)
+        files.when_free(os.replace, staged, target)

@@ -11,6 +11,7 @@ from uams_hybrid.errors import InvalidInputError
 from uams_hybrid.ump.mapping import trimmed
 from uams_hybrid.ump.signing import Json
 
+_MAX_DEPTH = 32  # the parser's time grows with the square of it
 _FRONT_MATTER = re.compile(r"\s*---[ \t]*\r?\n(.*?)^---[ \t]*(?:\r?\n|\Z)", re.DOTALL | re.MULTILINE)
 
 
@@ -70,8 +71,13 @@ def _yaml(text: str) -> Any:
 
     Loader.add_constructor("tag:yaml.org,2002:timestamp", lambda loader, node: node.value)
     try:
-        if any(isinstance(event, yaml.AliasEvent) for event in yaml.parse(text, Loader)):
-            raise InvalidInputError("its front matter uses a YAML alias; write the value out")
+        depth = 0
+        for event in yaml.parse(text, getattr(yaml, "CSafeLoader", Loader)):
+            if isinstance(event, yaml.AliasEvent):
+                raise InvalidInputError("its front matter uses a YAML alias; write the value out")
+            depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
+            if depth > _MAX_DEPTH:
+                raise InvalidInputError(f"its front matter is nested over {_MAX_DEPTH} levels; flatten it")
         record = yaml.load(text, Loader)
     except (yaml.YAMLError, ValueError, RecursionError):
         raise InvalidInputError("its front matter is neither JSON nor YAML") from None

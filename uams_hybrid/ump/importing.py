@@ -16,7 +16,7 @@ from uams_hybrid.index.view import View
 from uams_hybrid.progress import Progress
 from uams_hybrid.result import Result
 from uams_hybrid.showing import shown_reason
-from uams_hybrid.store import documents
+from uams_hybrid.store import bounded, documents
 from uams_hybrid.store.editing import OpenFile
 from uams_hybrid.store.places import Place
 from uams_hybrid.store.projects import ProjectName
@@ -119,7 +119,7 @@ def _records(path: Path) -> Iterator[tuple[str, Any]]:
     files = sorted(filter(names.is_ump_file, path.rglob("*"))) if path.is_dir() else [path]
     for file in files:
         try:
-            text = decode(file.read_bytes())[0]
+            text = decode(bounded.read_whole(file))[0]
             if file.name.lower().endswith(names.MARKDOWN_ENDING):
                 yield file.name, formats.read_markdown(text)
             else:

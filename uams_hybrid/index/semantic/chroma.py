@@ -50,10 +50,12 @@ class EmbeddedMirror:
         if self._index is None or self.has_work:
             return None
         try:
-            return self._index.nearest_keys(query, shelves, limit)
+            keys = self._index.nearest_keys(query, shelves, limit)
         except Exception:
             self._drop()
             return None
+        self._faults = 0  # only faults in a row are a reason to give up
+        return keys
 
     def _drop(self) -> None:
         traceback.print_exc()

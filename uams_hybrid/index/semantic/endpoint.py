@@ -13,6 +13,7 @@ from typing import Any
 
 from uams_hybrid import config
 from uams_hybrid.errors import ModelError
+from uams_hybrid.store import files
 
 EXIT_ANOTHER_WORKER = 3
 
@@ -62,15 +63,23 @@ class Endpoint:
         card = read(self.card)
         if "token" not in card:
             return None
-        is_tcp = sys.platform == "win32"
-        connection = socket.socket(socket.AF_INET if is_tcp else socket.AF_UNIX)
+        if sys.platform == "win32":
+            connection, place = socket.socket(), ("127.0.0.1", card["port"])
+        else:
+            connection, place = socket.socket(socket.AF_UNIX), str(self.socket)
         connection.settimeout(1)
         try:
-            connection.connect(("127.0.0.1", card["port"]) if is_tcp else str(self.socket))
+            connection.connect(place)
         except OSError:
             connection.close()
             return None
         return connection, card["token"]
+
+    def dismiss(self) -> None:
+        """Ask the worker to leave, which it does for any client whose setup is not its own."""
+        if connected := self.connect():
+            with connected[0] as connection, suppress(OSError):
+                connection.sendall(encode({"token": connected[1], "setup": None}))
 
     def remove(self, token: str) -> None:
         if read(self.card).get("token") == token:
@@ -81,7 +90,7 @@ class Endpoint:
 def publish(path: Path, content: dict[str, Any]) -> None:
     temporary = path.with_suffix(f".{os.urandom(4).hex()}")
     temporary.write_text(json.dumps(content))
-    os.replace(temporary, path)
+    files.when_free(os.replace, temporary, path)
 
 
 def read(path: Path) -> dict[str, Any]:

@@ -13,9 +13,10 @@ from typing import TYPE_CHECKING
 from uams_hybrid.errors import InvalidInputError
 from uams_hybrid.index.catalog import Catalog
 from uams_hybrid.index.semantic.chroma_api import ChromaServer, complaint, configured_server
+from uams_hybrid.index.semantic.endpoint import Endpoint
 from uams_hybrid.store.files import writing
 from uams_hybrid.store.lock import locked
-from uams_hybrid.store.root import Root
+from uams_hybrid.store.root import Root, root_key
 
 if TYPE_CHECKING:
     from uams_hybrid.index.semantic.table import Chunk
@@ -31,8 +32,12 @@ def erase_unused_vectors(index_home: Path, catalog_path: Path) -> None:
         return
     old = index / f"vectors-{os.urandom(4).hex()}"
     # A worker leaves as soon as it misses its folder, and holding its lock keeps the next one out.
-    with suppress(OSError):
+    try:
         (index / "vectors").rename(old)
+    except OSError:
+        # Windows renames no folder in which a file is open.
+        old = index / "vectors"
+        Endpoint(root_key(index_home)).dismiss()
     with locked(index_home / ".locks" / "worker.lock", _WORKER_WAIT_SECONDS), writing(index):
         folders = list(index.glob("vectors*"))
         with suppress(sqlite3.Error):
