@@ -20,6 +20,7 @@ import uams_hybrid
 from uams_hybrid import Memory, config, errors, results
 from uams_hybrid.cli.app import uams
 from uams_hybrid.facade.knowledge import Knowledge
+from uams_hybrid.facade.remote_reports import CallerStatus
 from uams_hybrid.facade.tasks import Tasks
 from uams_hybrid.facade.ump_group import Ump
 from uams_hybrid.mcp.server import TOOL_SETS
@@ -97,6 +98,7 @@ def _parameter(parameter, position):
 def _json_keys(printed):
     for name, text in printed:
         yield from ((f"json of uams {name}", path) for path in _paths(json.loads(text), ""))
+    yield from (("json of uams status --server", camel_case(name)) for name in CallerStatus.__annotations__)
 
 
 def _paths(value, path):

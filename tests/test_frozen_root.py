@@ -80,6 +80,9 @@ def test_conversations_sessions_and_the_handoff(memory, tmp_path):
     assert answer.created_at == datetime(2026, 5, 7, 1, 31, tzinfo=UTC)
     assert (captured.source, captured.project_id, captured.session) == ("capture", "shop", "session-1")
     assert {"user: Which port does staging use?", "assistant: A table scan."} <= turns.keys()
+    assert {"edit: db/pool.py", "failed: pytest: 1 failed", "passed: pytest", "plan: [x] Profile it"} <= {
+        *turns
+    }
 
     handoff = memory.handoff(**SHOP).handoff
     assert (handoff.goal, handoff.done, handoff.built) == ("Speed up checkout", ("Profiled it",), False)
@@ -123,10 +126,16 @@ def test_digests_stand_for_their_originals_and_can_be_undone(memory):
 
 
 def test_the_trash_gives_back_what_was_deleted(memory):
-    deletions = [event for event in memory.audit(limit=1000).events if event.operation == "delete"]
-    assert memory.search("wombat").count == 0
-    memory.restore(deletions[0].entry_id)
-    assert bodies(memory.search("wombat")) == ["The wombat service is retired."]
+    events = memory.audit(limit=1000).events
+    entry, erased, turn = (event.entry_id for event in events if event.operation.endswith("delete"))
+    assert memory.search("wombat quokka").count == 0
+    for entry_id in (entry, turn):
+        memory.restore(entry_id)
+    assert set(bodies(memory.search("wombat")) + bodies(memory.search("quokka"))[:1]) == {
+        "The wombat service is retired.",
+        "user: Thanks, quokka.",
+    }
+    assert memory.origin(erased).status == "deleted"
     memory.kb.restore("handbook", "rota.txt")
     assert memory.kb.get_file("handbook", "rota.txt").text.strip() == "Nobody works on holidays."
 
@@ -158,6 +167,7 @@ def test_the_ump_record_still_verifies(memory):
 def test_registry_logs_and_settings(memory):
     (project,) = memory.status().registered_projects
     assert (project.project_id, project.normalized_workspace_aliases) == ("shop", ("/tmp/example/shop-docs",))
+    assert "example.com/me/shop" in project.repository_keys[0]
     events = memory.audit(limit=1000).events
     logged = b"".join(snapshot(FROZEN / "audit").values())
     assert len(events) == logged.count(b'"eventId"')

@@ -45,9 +45,9 @@ def test_confidence_follows_the_source(memory):
 @pytest.mark.parametrize(
     ("options", "error", "advice"),
     [
-        ({"confidence": "confirmed"}, RuleError, "--source"),
-        ({"memory_type": "bug"}, RuleError, "--subject"),
-        ({"memory_type": "bug", "subject": "  "}, RuleError, "--subject"),
+        ({"confidence": "confirmed"}, RuleError, "`source`"),
+        ({"memory_type": "bug"}, RuleError, "`subject`"),
+        ({"memory_type": "bug", "subject": "  "}, RuleError, "`subject`"),
         ({"memory_type": "rule", "subject": "s"}, InvalidInputError, "preference"),
         ({"confidence": "inferred"}, InvalidInputError, "tentative"),
         ({"valid_until": "soon"}, InvalidInputError, "ISO 8601"),

@@ -50,6 +50,7 @@ def entries(memory):
     memory.pin(opened(days_ago=900).write("Fire drill", "The assembly point is the car park.").entry_id)
     memory.write("Tea", "Mei drinks oolong.", user_id="mei")
     memory.delete(memory.write("Mistake", "The wombat service is retired.").entry_id)
+    memory.delete(memory.write("Erased", "Nothing of this is left.").entry_id, hard=True)
     pair = [memory.write("Port", f"The API listens on port {port}.").entry_id for port in (8080, 9090)]
     memory.resolve(*pair, both=True)
     memory.feedback(pair[0])
@@ -72,7 +73,11 @@ def aged(memory):
 
 
 def brought_in(memory):
-    turns = [("user", "Which port does staging use?"), ("assistant", "Staging uses 8443.")]
+    turns = [
+        ("user", "Which port does staging use?"),
+        ("assistant", "Staging uses 8443."),
+        ("user", "Thanks, quokka."),
+    ]
     lines = [
         {
             "id": str(at),
@@ -83,6 +88,7 @@ def brought_in(memory):
         for at, (role, text) in enumerate(turns)
     ]
     memory.import_files(put("chat.jsonl", "".join(f"{json.dumps(line)}\n" for line in lines)), is_global=True)
+    memory.delete(memory.search("quokka")[0].entry_id)
     rules = "# Rules\n\n## Testing\n\nRun the linter before pushing.\n\n## 发布\n\n上线前先跑冒烟测试。\n"
     memory.import_files(put("shop/AGENTS.md", rules))
     memory.kb.create("handbook", description="How the shop is run")
@@ -92,11 +98,11 @@ def brought_in(memory):
 
 
 def work(memory):
-    turns = [
-        {"role": "user", "text": "Why is checkout slow?"},
-        {"role": "assistant", "text": "A table scan."},
-    ]
-    memory.capture("session-1", turns, project_id="shop")
+    said = {"user": "Why is checkout slow?", "edit": "db/pool.py", "failed": "pytest: 1 failed"}
+    said |= {"passed": "pytest", "plan": "[x] Profile it", "assistant": "A table scan."}
+    memory.capture(
+        "session-1", [{"role": role, "text": text} for role, text in said.items()], project_id="shop"
+    )
     memory.handoff(
         goal="Speed up checkout", done=["Profiled it"], dead_ends=["A bigger pool"],
         open_questions=["Is staging as slow?"], next_steps=["加索引"], project_id="shop",
@@ -133,6 +139,10 @@ def main():
     # A forwarder holds the path of this machine's Python.
     Memory.init(WORK / "root", forwarders=False)
     replace(WORK / "root/uams.toml", "# brief_tokens = 2000", "brief_tokens = 900")
+    subprocess.run(["git", "init", "--quiet", "shop"], check=True)
+    subprocess.run(
+        ["git", "-C", "shop", "remote", "add", "origin", "git@example.com:me/shop.git"], check=True
+    )
     memory = opened()
     memory.register_project(WORK / "shop", project_id="shop", aliases=[WORK / "shop-docs"])
     for part in (forked, aged, entries, brought_in, work):

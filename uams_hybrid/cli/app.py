@@ -94,6 +94,8 @@ def run(
         code = _refuse(f"{error.format_message()} See `{command} --help`.")
     except UamsError as error:
         code = _refuse(error.message)
+    except MemoryError:
+        code = _refuse("this needs more memory than there is; give it less at a time")
     except click.Abort:
         code = 130
     except OSError as error:

@@ -31,6 +31,9 @@ _HABITS = {
 
 
 class Choice(click.Choice[str]):
+    def get_missing_message(self, param: click.Parameter, ctx: click.Context | None) -> str:
+        return f"Choose one of {', '.join(self.choices)}."
+
     def get_invalid_choice_message(self, value: Any, ctx: click.Context | None) -> str:
         from uams_hybrid.wording import closest
 

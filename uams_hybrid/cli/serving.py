@@ -141,7 +141,7 @@ def _extra() -> Iterator[None]:
         yield
     except ModuleNotFoundError as error:
         raise InvalidInputError(
-            f"this needs {error.name}; install it with: pip install 'uams-hybrid[server]'"
+            f'this needs {error.name}; in the source folder run: pip install ".[server]"'
         ) from error
 
 

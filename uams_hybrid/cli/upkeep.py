@@ -8,7 +8,7 @@ import click
 
 from uams_hybrid.cli.options import Invocation, command
 from uams_hybrid.cli.output import show
-from uams_hybrid.cli.phrases import Fields, amount, event_line, memories, short_path, table
+from uams_hybrid.cli.phrases import Fields, amount, dotted, event_line, memories, moment, short_path, table
 
 
 @command("status")
@@ -69,8 +69,10 @@ def audit(invocation: Invocation, **options: Any) -> None:
 
 def _status(fields: Fields) -> str:
     kind = " (the UAMS kit can use it too)" if fields["kitCompatible"] else ""
+    names = fields.get("projectNames", {})  # a server tells no folders
     projects = [
-        f"{project['projectId']}  {short_path(project['normalizedProjectPath'])}"
+        f"{project['projectId']}  "
+        + (names.get(project["projectId"]) or short_path(project["normalizedProjectPath"]))
         + ("  (current)" if project["projectId"] == fields["currentProjectId"] else "")
         for project in fields["registeredProjects"]
     ]
@@ -79,9 +81,15 @@ def _status(fields: Fields) -> str:
         ("writable", not fields["uamsAuthoritative"] and "not until you run `uams init`"),
         ("version", fields["uamsVersion"]),
         ("identity", fields["aiIdentity"]),
+        ("token", "role" in fields and _token(fields)),
         *(("project", project) for project in projects or ["none yet; `uams add` in a folder makes one"]),
     ]
     return table(rows)
+
+
+def _token(fields: Fields) -> str:
+    until = fields["expiresAt"] and f"until {moment(fields['expiresAt'])}"
+    return dotted(fields["user"], fields["role"], not fields["allProjects"] and "these projects only", until)
 
 
 def _health(fields: Fields) -> str:

@@ -237,10 +237,17 @@ def erase_derived(editor: Editor) -> None:
     root, index = editor.root, editor.index
     with root.changing():
         files.remove([*files.leftovers(root.path), *kit.index_files(root.path)])
+    old_build = index.read(lambda view: view.catalog.path.parent, scan_files=False)
     # tantivy and SQLite keep what they delete, so only new files are clean.
     index.rebuild()
     catalog_path = index.read(lambda view: view.catalog.path, scan_files=False)
     erase_unused_vectors(index.home, catalog_path)
+    # Windows deletes no file that another process has open or mapped.
+    if old_build.exists():
+        editor.warnings.append(
+            f"an old index in {index.folder} is in use and may still hold the text; "
+            "close your agents and `uams serve`, then run `uams index --rebuild`"
+        )
     editor.warnings += erase_from_server(root, catalog_path)
     cache = config.user_cache_folder()
     for folder in {cache / "roots" / root.key, cache / "eval"} - {index.home}:

@@ -13,6 +13,7 @@ from mcp.server.stdio import stdio_server
 
 from uams_hybrid import __version__
 from uams_hybrid.errors import UamsError
+from uams_hybrid.mcp.requests import take_standard_input
 from uams_hybrid.mcp.tools import TOOLS, Tool
 from uams_hybrid.mcp.ump_tools import UMP_TOOLS, UmpTool
 from uams_hybrid.memory import Memory
@@ -70,7 +71,7 @@ def build_server(memory: Memory, *, read_only: bool, tools: Sequence[Tool] = TOO
 def serve(memory: Memory, *, read_only: bool, tools: Sequence[Tool] = TOOLS) -> None:
     async def until_input_ends() -> None:
         server = build_server(memory, read_only=read_only, tools=tools)
-        async with stdio_server() as (incoming, outgoing):
+        async with stdio_server(take_standard_input()) as (incoming, outgoing):
             await server.run(incoming, outgoing, server.create_initialization_options())
 
     anyio.run(until_input_ends)
