@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 import yaml
-from hypothesis import given, settings
+from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from uams_hybrid.decoding import clean_text, decode, normalized
@@ -19,7 +19,7 @@ from uams_hybrid.store import documents, frontmatter
 from uams_hybrid.times import read_time
 
 NOW = datetime(2026, 5, 8, 12, tzinfo=UTC)
-quick = settings(deadline=None, database=None)
+quick = settings(deadline=None, database=None, suppress_health_check=[HealthCheck.too_slow])
 
 TRICKY = st.sampled_from(
     ["---", "\n", "\\", "null", "1.10", "0x1", ": ", " #", "- ", "'", '"', "\x85", "[", "&a"]

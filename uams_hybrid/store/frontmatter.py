@@ -224,11 +224,11 @@ def differs_only_in(keys: Iterable[str], before: str, after: str) -> bool:
 
 def _set_yaml_field(block: str, key: str, value: object, newline: str) -> str:
     spellings = "[_-]?".join(field_key(key))
-    old_value = r"""(?:"(?:[^"\\\r\n]|\\.)*"|'(?:[^'\r\n]|'')*'|[^\r\n]*?)"""
+    old_value = r"""(?:[ \t]*+"(?:[^"\\\r\n]|\\.)*"|[ \t]*+'(?:[^'\r\n]|'')*'|[^\r\n]*?)"""
     further_lines = r"(?:(?:[ \t]+[^\s#]|- ).*\n)*"
     field = re.search(
-        rf"""^(?P<key>["']?{spellings}["']?[ \t]*:)[ \t]*?{old_value}(?P<comment>[ \t]#[^\r\n]*)?\r?\n"""
-        + further_lines,
+        rf"""^(?P<key>["']?{spellings}["']?[ \t]*:)(?=[^\r\n]*+\r?\n)"""
+        + rf"{old_value}(?P<comment>[ \t]#[^\r\n]*)?\r?\n{further_lines}",
         block,
         re.MULTILINE | re.IGNORECASE,
     )
