@@ -48,7 +48,8 @@ def warm_up(*others: str) -> None:
 class Child:
     """Runs `work` in a process group of its own, with pipes for its standard input and output."""
 
-    def __init__(self, work: Callable[[], object]) -> None:
+    def __init__(self, work: Callable[[], object], patience: float = PATIENCE_SECONDS) -> None:
+        self._patience = patience
         self.code: int | None = None
         self._unread = b""
         self._errors = tempfile.TemporaryFile()  # noqa: SIM115 - closed with the child
@@ -119,8 +120,8 @@ class Child:
         return self.code
 
     def _read(self) -> bool:
-        is_ready = select.select([self._output], [], [], PATIENCE_SECONDS)[0]
-        require(is_ready, f"a process was silent for {PATIENCE_SECONDS} s")
+        is_ready = select.select([self._output], [], [], self._patience)[0]
+        require(is_ready, f"a process was silent for {self._patience} s")
         part = os.read(self._output, 1 << 16)
         self._unread += part
         return bool(part)
@@ -131,9 +132,9 @@ def reply(value: object) -> None:
     sys.stdout.buffer.flush()
 
 
-def apart(work: Callable[[], T]) -> T:
+def apart(work: Callable[[], T], patience: float = PATIENCE_SECONDS) -> T:
     """Return what `work` returns in a new process."""
-    with Child(lambda: reply(work())) as child:
+    with Child(lambda: reply(work()), patience) as child:
         result: T = child.result()
         return result
 

@@ -11,7 +11,7 @@ from typing import Any
 
 from uams_hybrid import Memory
 
-from .children import apart, require
+from .children import PATIENCE_SECONDS, apart, require
 from .ledger import bundled, new_word, text_of
 
 MOST_RECALL_GAP = 0.005
@@ -20,7 +20,7 @@ _NOW = datetime(2026, 1, 1, tzinfo=UTC)
 
 
 def compare_after_churn(folder: Path, chance: random.Random, changes: int) -> dict[str, Any]:
-    return apart(partial(_compare, folder, chance, changes))
+    return apart(partial(_compare, folder, chance, changes), PATIENCE_SECONDS + changes)
 
 
 def _compare(folder: Path, chance: random.Random, changes: int) -> dict[str, Any]:

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 from uams_hybrid import Memory
 
 from . import ledger
-from .children import Child, reply, require
+from .children import PATIENCE_SECONDS, Child, reply, require
 from .faces import Cli, Mcp, Refusal, require_hit
 from .ledger import CURRENT, SUPERSEDED, new_word, text_of
 
@@ -36,13 +36,16 @@ def crowd_one_root(folder: Path, chance: random.Random, steps: int) -> dict[str,
     expected[first] = CURRENT
     anchor, *others = expected
     counts: Counter[str] = Counter()
+    patience = PATIENCE_SECONDS * steps
 
     def let_loose() -> None:
         with ExitStack() as running:
             pinner = running.enter_context(Child(partial(_keep_pinning, root, anchor)))
             seeds = [chance.random() for _ in _FACES]
             works = [partial(_agent, root, *pair, steps, anchor) for pair in zip(_FACES, seeds, strict=True)]
-            for done in [agent.result() for agent in [running.enter_context(Child(w)) for w in works]]:
+            for done in [
+                agent.result() for agent in [running.enter_context(Child(w, patience)) for w in works]
+            ]:
                 expected.update({word: CURRENT for word in done.words if word not in expected})
                 expected.update(dict.fromkeys(done.replaced, SUPERSEDED))
                 counts.update(done.counts)

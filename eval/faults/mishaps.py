@@ -89,7 +89,7 @@ def _serve_from_a_full_disk(root: Path, disk: Tmpfs | SizeLimit, chance: random.
             require_hit(mcp, by_hand)
             _require_refusal(cli, text_of(new_word(chance)) * 9, "try again")
             with patch.dict(os.environ, XDG_CACHE_HOME=str(root.parent / "cache")):
-                told = cli.hook("full", "UserPromptSubmit", prompt=f"What about {by_hand}?")
+                told = cli.hook("full", "UserPromptSubmit", prompt=f"What about {by_hand}?" + " ." * 300)
             require(by_hand in told, "a hook tells the model nothing")
         mcp.write(text_of(later))
         cli("index")

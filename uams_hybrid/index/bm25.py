@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import os
 from collections.abc import Set
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -48,9 +49,9 @@ class Bm25Index:
         self._memories = part(folder, create=create)
         self._documents = part(folder.with_name(f"{folder.name}-{KB}"), create=create)
 
-    def unmap_if_changed(self) -> None:
-        self._memories.unmap_if_changed()
-        self._documents.unmap_if_changed()
+    def unmap_if_cut(self) -> None:
+        self._memories.unmap_if_cut()
+        self._documents.unmap_if_cut()
 
     def last_commit(self) -> Commit:
         return Commit(
@@ -95,6 +96,7 @@ class Part:
     def __init__(self, folder: Path, *, create: bool) -> None:
         self._folder = folder
         self._opened: tantivy.Index | None = None
+        # Of the mapped files. They are noted from the second request on, which spares a single command.
         self._sizes: dict[str, int] | None = None
         self._loaded: Keywords | None = None
         self._writer: tantivy.IndexWriter | None = None
@@ -108,19 +110,22 @@ class Part:
         if self._opened is None:
             self._opened = tantivy.Index.open(str(self._folder))
             self._opened.config_reader(reload_policy="manual")
+            self._note_sizes()
         return self._opened
 
-    def unmap_if_changed(self) -> None:
+    def unmap_if_cut(self) -> None:
         """Reading a mapped file that was cut short kills the process. Opening it anew gives an error."""
-        if self._opened is None:
-            return
-        try:
-            with os.scandir(self._folder) as items:
-                sizes = {item.name: item.stat().st_size for item in items}
-        except OSError:
-            sizes = None
-        if sizes is None or sizes != self._sizes:
-            self._opened, self._loaded, self._sizes = None, None, sizes
+        if self._sizes is None or any(_size(path) < size for path, size in self._sizes.items()):
+            self._opened, self._loaded, self._sizes = None, None, {}
+
+    def _note_sizes(self) -> None:
+        if self._sizes is not None:
+            self._sizes = {}
+            with suppress(OSError):
+                for name in os.listdir(self._folder):
+                    if not name.endswith((".json", ".lock")):
+                        path = f"{self._folder}/{name}"
+                        self._sizes[path] = _size(path)
 
     def last_commit(self) -> Commit:
         try:
@@ -137,6 +142,7 @@ class Part:
         if self._loaded is None or self._loaded.generation != generation:
             with faults_as_bm25_errors():
                 self._index.reload()
+                self._note_sizes()
                 self._loaded = Keywords(self._index.searcher(), generation, documents)
         return self._loaded
 
@@ -173,3 +179,10 @@ class Part:
             # Files left by a killed writer would block every later commit.
             self._writer.garbage_collect_files()
         return self._writer
+
+
+def _size(path: str) -> int:
+    try:
+        return os.stat(path).st_size
+    except OSError:
+        return 0

@@ -39,7 +39,7 @@ class Build:
     def require_whole(self) -> None:
         """Call this before using it again, since its files may have been damaged meanwhile."""
         self.catalog.require_whole()
-        self.bm25.unmap_if_changed()
+        self.bm25.unmap_if_cut()
 
     def close(self) -> None:
         self.catalog.close()
