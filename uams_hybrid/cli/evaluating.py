@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +10,6 @@ import click
 from uams_hybrid.cli.options import Invocation, command, project_options
 from uams_hybrid.cli.output import show
 from uams_hybrid.cli.parsing import FILE
-from uams_hybrid.errors import InvalidInputError
 from uams_hybrid.evaluation.options import Options
 
 _COUNT = click.IntRange(min=1)
@@ -55,61 +53,17 @@ def evaluate(
       uams eval --semantic
       uams eval my-questions.jsonl --misses
     """
-    from uams_hybrid.evaluation import answering, digest, extraction, plot, run, tables
-    from uams_hybrid.evaluation.readers import pairs
+    from uams_hybrid.evaluation import digest, plot
+    from uams_hybrid.evaluation.measurements import measure
+    from uams_hybrid.evaluation.report import Report
 
-    is_pairs = plant_among or any(pairs.files_at(Path(path).expanduser()) for path in paths)
-    is_messages = any(extraction.files_at(Path(path).expanduser()) for path in paths)
-    if decay and chat:
-        raise InvalidInputError("--decay and --chat are two measurements; run them one by one")
-    if plot_file and (decay or chat or is_pairs or is_messages):
-        raise InvalidInputError("only recall has a chart; leave out --plot")
-    if decay:
-        _evaluate_ageing(invocation, paths, Options(**options))
-        return
-    if chat or is_messages:
-        module: Any = answering if chat else extraction
-        with invocation.progress() as progress:
-            scores = module.evaluate(paths, Options(root=invocation.uams_root, **options), progress)
-        show(invocation, scores, as_text=lambda _: module.render(scores))
-        return
-    if is_pairs:
-        _evaluate_conflicts(invocation, paths, plant_among, Options(**options))
-        return
-    if plot_file:
-        plot.check(plot_file)
+    wanted = Options(root=invocation.uams_root, **options)
     with invocation.progress() as progress:
-        report = run.evaluate(paths, Options(root=invocation.uams_root, **options), progress)
-    shown = digest.digest(report) if invocation.format == "agent" else report
-    show(invocation, shown, as_text=lambda _: tables.render(report))
-    if plot_file:
-        plot.draw(report, plot_file)
-
-
-def _evaluate_conflicts(
-    invocation: Invocation, paths: tuple[str, ...], among: tuple[str, ...], options: Options
-) -> None:
-    from uams_hybrid.evaluation import conflicts
-
-    with invocation.progress() as progress:
-        report = conflicts.evaluate(paths, among, options, progress)
-    show(invocation, report, as_text=lambda _: conflicts.render(report))
-
-
-def _evaluate_ageing(invocation: Invocation, paths: tuple[str, ...], options: Options) -> None:
-    from uams_hybrid.evaluation.ageing import evaluate_ageing
-
-    with invocation.progress() as progress:
-        report = evaluate_ageing(paths, options, progress)
-    show(invocation, report, as_text=lambda fields: "\n".join(_outline(fields["sets"])))
-
-
-def _outline(sections: list[dict[str, Any]], margin: str = "") -> Iterator[str]:
-    for section in sections:
-        for key, value in section.items():
-            if isinstance(value, list):
-                yield from _outline(value, f"{margin}  ")
-            elif isinstance(value, dict):
-                yield f"{margin}{key}: {', '.join(f'{name} {figure}' for name, figure in value.items())}"
-            elif value is not None:
-                yield f"{margin}{key}: {value}"
+        report, as_text = measure(
+            paths, wanted, progress, plant_among=plant_among, decay=decay, chat=chat, plot_file=plot_file
+        )
+    recall = report if isinstance(report, Report) else None
+    shown = digest.digest(recall) if recall and invocation.format == "agent" else report
+    show(invocation, shown, as_text=lambda _: as_text())
+    if recall and plot_file:
+        plot.draw(recall, plot_file)

@@ -11,7 +11,7 @@ import click
 from uams_hybrid.cli.options import Invocation, command, global_option, project_options
 from uams_hybrid.cli.output import show, warn
 from uams_hybrid.cli.parsing import FILE
-from uams_hybrid.cli.phrases import memories, short_path
+from uams_hybrid.cli.phrases import memories, short_id, short_path
 
 _COUNTS = ("imported", "updated", "unchanged", "kept", "deleted", "removed", "skipped", "masked")
 _SHOWN_FOR_A_REASON = 3
@@ -90,7 +90,7 @@ def _report(fields: dict[str, Any], advice: str) -> str:
     places = defaultdict(list)
     for remark in fields["remarks"]:
         line = f":{remark['line']}" if remark["line"] else ""
-        memory = f"  ({remark['entryId'][:8]})" if remark["entryId"] else ""
+        memory = f"  ({short_id(remark['entryId'])})" if remark["entryId"] else ""
         places[f"{remark['action']}: {remark['reason']}"].append(f"{remark['path']}{line}{memory}")
     for reason, paths in places.items():
         lines += [reason, *(f"  {path}" for path in paths[:_SHOWN_FOR_A_REASON])]

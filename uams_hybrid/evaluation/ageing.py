@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 from pathlib import Path
 from statistics import fmean
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from uams_hybrid.entry import Entry, text_of
 from uams_hybrid.evaluation import metrics
@@ -105,6 +105,21 @@ def evaluate_ageing(
         if one.splits[0].answer_words is None
     ]
     return AgeingReport(sets, tuple(warnings))
+
+
+def render(report: AgeingReport) -> str:
+    return "\n".join(_outline(report.to_json()["sets"]))
+
+
+def _outline(sections: list[dict[str, Any]], margin: str = "") -> Iterator[str]:
+    for section in sections:
+        for key, value in section.items():
+            if isinstance(value, list):
+                yield from _outline(value, f"{margin}  ")
+            elif isinstance(value, dict):
+                yield f"{margin}{key}: {', '.join(f'{name} {figure}' for name, figure in value.items())}"
+            elif value is not None:
+                yield f"{margin}{key}: {value}"
 
 
 def first_sentences(texts: Sequence[str], length: int) -> str:

@@ -7,33 +7,27 @@ from bringing it back.
 from __future__ import annotations
 
 import json
-import shutil
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from uams_hybrid import config
 from uams_hybrid.decoding import clean_text
-from uams_hybrid.entry import Entry, match_key
+from uams_hybrid.entry import Entry
 from uams_hybrid.errors import InvalidInputError, NotFoundError, RuleError
-from uams_hybrid.govern.digest_files import paths_of_digests, save_digests, without_lines
+from uams_hybrid.govern import erasing
 from uams_hybrid.govern.editor import Editor
+from uams_hybrid.govern.erasing import erase_derived as erase_derived
 from uams_hybrid.index.catalog import IN_LIST
 from uams_hybrid.index.people import choose_user
-from uams_hybrid.index.semantic.erasure import erase_from_server, erase_unused_vectors
 from uams_hybrid.index.view import View
 from uams_hybrid.result import Result
-from uams_hybrid.store import conversation, digests, files, frontmatter, kit, trash, versions
-from uams_hybrid.store.checkouts import checkout_of
-from uams_hybrid.store.documents import read_document
+from uams_hybrid.store import conversation, files, trash
 from uams_hybrid.store.editing import OpenFile
 from uams_hybrid.store.projects import Project, ProjectName
-from uams_hybrid.vocabulary import CAPTURED, DELETED
+from uams_hybrid.vocabulary import DELETED
 
-_NAMED_IN_WARNING = 5
-_ASKED_OF_GIT = 20
 _SHORTEST_ID_TO_ERASE = 8
 
 
@@ -77,20 +71,20 @@ def delete(editor: Editor, choice: Choice, *, hard: bool, confirmed: bool) -> De
         paths = {entry.entry_id: trash.former_path(editor.root.path, entry) for entry in entries}
         if hard:
             # Before the files: if we are interrupted, what is left can still be found and erased again.
-            _erase_from_digests(editor, {*paths, *choice.entry_ids})
+            erasing.erase_from_digests(editor, {*paths, *choice.entry_ids})
         changed = _bury(editor, live, hard=hard)
         if hard:
             changed += trash.erase(editor.root.path, [entry for entry in entries if entry.status == DELETED])
         editor.index.record(changed)
         if hard:
-            _remove_emptied_conversations(editor, set(filter(None, paths.values())))
+            erasing.remove_emptied_conversations(editor, set(filter(None, paths.values())))
         editor.log(*(editor.event("delete", outcome, entry) for entry in entries))
     if hard and (entries or choice.entry_ids):
-        erase_derived(editor)
-        _warn_of_git(editor, paths)
-        _warn_of_forks(editor, entries)
+        erasing.erase_derived(editor)
+        erasing.warn_of_git(editor, paths)
+        erasing.warn_of_forks(editor, entries)
     if hidden := sorted({old for entry in live for old in entry.supersedes} - paths.keys()):
-        shown = ", ".join(hidden[:_NAMED_IN_WARNING])
+        shown = ", ".join(hidden[: erasing.NAMED_IN_WARNING])
         editor.warnings.append(f"what was superseded stays so ({shown}); `uams restore` brings it back")
     return _result(outcome, entries, editor.warnings)
 
@@ -187,93 +181,3 @@ def _bury(editor: Editor, entries: list[Entry], *, hard: bool) -> list[str]:
             files.move(root / file.path, remains[file.path])
     tombstones = [path.relative_to(root).as_posix() for path in contents if path.suffix == ".md"]
     return [*tombstones, *(file.path for file, _ in opened)]
-
-
-def _remove_emptied_conversations(editor: Editor, paths: set[str]) -> None:
-    """Remove files that hold only the places of erased turns, since their names tell of the conversation."""
-
-    def is_emptied(view: View, file: OpenFile) -> bool:
-        # A captured session's name tells nothing, and its file keeps the transcript from being imported.
-        if file.field("source") == CAPTURED:
-            return False
-        if not file.turns or read_document(file.path, file.data, editor.now).memories:
-            return False
-        rows = view.catalog.column(
-            f"SELECT row FROM memories WHERE entry_id {IN_LIST}", json.dumps(list(file.turns))
-        )
-        return not any(map(trash.can_restore, view.entries(rows).values()))
-
-    root = editor.root.path
-    opened = [OpenFile.read(root, path) for path in paths if (root / path).exists()]
-    emptied = editor.index.read(
-        lambda view: [f.path for f in opened if is_emptied(view, f)], scan_files=False
-    )
-    files.remove([root / path for path in emptied])
-
-
-def _erase_from_digests(editor: Editor, entry_ids: set[str]) -> None:
-    def rewritten(view: View) -> dict[str, str | None]:
-        paths = paths_of_digests(view, "entry_id", entry_ids)
-        texts = without_lines(editor.root, paths, lambda line: line.entry_id in entry_ids)
-        return {path: text and _without_orphaned_topic(view, text) for path, text in texts.items()}
-
-    save_digests(editor, editor.index.read(rewritten, scan_files=False))
-
-
-def _without_orphaned_topic(view: View, text: str) -> str:
-    """Blank a digest's topic if it came from the erased memories alone."""
-    digest = digests.parse(text)
-    if digest is None:
-        return text
-    records = view.catalog.column(
-        f"SELECT record FROM live JOIN records USING (row) WHERE entry_id {IN_LIST}",
-        json.dumps([line.entry_id for line in digest.lines]),
-    )
-    is_shared = any(match_key(digest.topic) in match_key(record) for record in records)
-    return text if is_shared else frontmatter.update(text, {"topic": ""})
-
-
-def erase_derived(editor: Editor) -> None:
-    root, index = editor.root, editor.index
-    with root.changing():
-        files.remove([*files.leftovers(root.path), *kit.index_files(root.path)])
-    old_build = index.read(lambda view: view.catalog.path.parent, scan_files=False)
-    # tantivy and SQLite keep what they delete, so only new files are clean.
-    index.rebuild()
-    catalog_path = index.read(lambda view: view.catalog.path, scan_files=False)
-    erase_unused_vectors(index.home, catalog_path)
-    # Windows deletes no file that another process has open or mapped.
-    if old_build.exists():
-        editor.warnings.append(
-            f"an old index in {index.folder} is in use and may still hold the text; "
-            "close your agents and `uams serve`, then run `uams index --rebuild`"
-        )
-    editor.warnings += erase_from_server(root, catalog_path)
-    cache = config.user_cache_folder()
-    for folder in {cache / "roots" / root.key, cache / "eval"} - {index.home}:
-        shutil.rmtree(folder, ignore_errors=True)
-
-
-def _warn_of_forks(editor: Editor, erased: list[Entry]) -> None:
-    ids = {entry.entry_id for entry in erased}
-    families = ids | {entry.fork_of for entry in erased if entry.fork_of}
-    query = (
-        f"SELECT entry_id FROM live JOIN records USING (row) WHERE entry_id {IN_LIST} "
-        f"OR json_extract(record, '$.fork_of') {IN_LIST} ORDER BY entry_id"
-    )
-    listed = json.dumps(sorted(families))
-    others = editor.index.read(lambda view: view.catalog.column(query, listed, listed), scan_files=False)
-    if others:
-        shown = ", ".join(others[:_NAMED_IN_WARNING])
-        editor.warnings.append(f"a sync kept other versions ({shown}); erase them too if they hold the text")
-
-
-def _warn_of_git(editor: Editor, paths: dict[str, str | None]) -> None:
-    root = editor.root.path
-    is_many = len(paths) > _ASKED_OF_GIT and checkout_of(root) is not None
-    if is_many or any(versions.is_in_history(root, entry_id, path) for entry_id, path in paths.items()):
-        editor.warnings.append(
-            f"git history {'may still hold' if is_many else 'still holds'} the text, "
-            "as do its remotes and any backup; `uams sync` erases it from the files of other clones, "
-            "and to erase it from history you must rewrite that (git filter-repo does)"
-        )
