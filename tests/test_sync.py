@@ -161,6 +161,20 @@ def test_what_was_deleted_and_moved_stays_once(a, b, remote, tmp_path):
     assert a.health().issues == ()
 
 
+def test_a_deleted_edit_stays_in_the_trash_when_an_older_copy_outlives_it(a, b, new_root, remote):
+    c, entry_id = new_root("cy"), a.write("Note", "one").entry_id
+    hand_over(a, c, remote)
+    edit(a, entry_id, "\none", "\nzeppelin")
+    hand_over(a, b, remote)
+    b.delete(entry_id)
+    edit(c, entry_id, "\none", "\nthree")
+    hand_over(b, c, remote)
+    a.pin(entry_id)
+    a.sync()
+    assert texts(a) == ["three"]
+    assert b"zeppelin" in b"".join(snapshot(a.root / "trash").values())
+
+
 def test_two_claims_fork_and_other_changes_to_a_task_do_not(a, b, remote):
     claimed, finished, renewed = (a.tasks.add(f"Fix bug {n}", is_global=True).task.entry_id for n in "123")
     a.tasks.claim(renewed)

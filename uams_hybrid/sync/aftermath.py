@@ -93,7 +93,8 @@ def lift_tombstones(sides: Sides) -> None:
             if former and former in sides.base and sides.base[former] == deleter.get(_remains(path)):
                 buried[notes.field(data, "entryid") or ""] = path, former
         alive = _written_anew(sides, other) & _written_anew(sides, sides.result) if buried else set()
-        for entry_id in alive.intersection(buried):
+        # If it lives on both sides, a third clone's version took its place and never had the buried text.
+        for entry_id in alive and alive.intersection(buried) - _written_anew(sides, deleter):
             path, former = buried[entry_id]
             sides.put(_remains(path), None)
             sides.put(path, None)
