@@ -14,7 +14,8 @@ MAX_LINE_BYTES = 64 * 2**20
 def read_whole(path: Path) -> bytes:
     with open(path, "rb") as file:
         size = os.fstat(file.fileno()).st_size
-        pieces, total = [], 0
+        pieces: list[bytes] = []
+        total = 0
         # A file comes in one piece; a pipe has no size.
         while max(size, total) <= MAX_IMPORT_BYTES:
             if not (piece := file.read(max(size - total, 2**20))):
