@@ -138,11 +138,14 @@ def test_two_successors_fork_and_opposite_verdicts_hide_neither(a, b, remote):
     b.resolve(*ids, keep=ids[1])
     assert "neither hides the other" in converge(a, b, remote).warnings[0]
     assert (texts(a), forks(a)) == (["pnpm", "yarn"], [set(ids)])
-    # A longer circle: pnpm over yarn, yarn over bun, and bun after pnpm.
+    # A longer circle, through a turn: pnpm over yarn, yarn over the turn, it over bun, and bun after pnpm.
     a.resolve(*ids, keep=ids[0])
-    b.resolve(b.write("Tool", "bun", supersedes=ids[:1]).entry_id, keep=ids[1])
+    b.capture("one", [{"role": "user", "text": "deno"}])
+    turn = b.search("deno")[0].entry_id
+    b.resolve(b.write("Tool", "bun", supersedes=ids[:1]).entry_id, keep=turn)
+    b.resolve(turn, keep=ids[1])
     converge(a, b, remote)
-    assert texts(a) == ["bun", "yarn"]
+    assert texts(a) == ["user: deno", "yarn"]
 
 
 def test_what_was_deleted_and_moved_stays_once(a, b, remote, tmp_path):

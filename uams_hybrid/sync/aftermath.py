@@ -10,6 +10,7 @@ from contextlib import suppress
 from uams_hybrid.decoding import decode, decode_exactly
 from uams_hybrid.errors import InvalidInputError
 from uams_hybrid.store import digests, documents, frontmatter
+from uams_hybrid.store.editing import OpenFile
 from uams_hybrid.store.places import DIGESTS, TRASH, archived_path
 from uams_hybrid.sync import lists, notes, paths
 from uams_hybrid.sync.repository import Tree
@@ -117,7 +118,7 @@ def open_circles(sides: Sides) -> None:
         for new_id, old_id in links:
             older[new_id].append(old_id)
         for new_id, old_id in [link for link in removable if link in links and _closes_circle(older, *link)]:
-            _unlink(sides, links.pop((new_id, old_id)), old_id)
+            _unlink(sides, links.pop((new_id, old_id)), new_id, old_id)
             pair = " and ".join(sorted((new_id, old_id)))
             sides.warnings.append(f"the sides disagree on which of {pair} stands, so neither hides the other")
 
@@ -128,7 +129,7 @@ def _new_links(sides: Sides) -> dict[tuple[str, str], str]:
     return {
         (entry.entry_id, old_id): path
         for path, data in sides.news(notes_only)
-        if b"supersedes" in data and not lists.is_conversation(data)
+        if b"supersedes" in data
         for entry in notes.entries_in(path, data)
         for old_id in entry.supersedes
     }
@@ -143,9 +144,13 @@ def _closes_circle(older: Mapping[str, list[str]], new_id: str, old_id: str) -> 
     return bool(edge)
 
 
-def _unlink(sides: Sides, path: str, old_id: str) -> None:
-    data = sides.read(sides.result, path) or b""
-    for entry in notes.entries_in(path, data):
-        with suppress(InvalidInputError):
-            rest = [other for other in entry.supersedes if other != old_id]
-            sides.put(path, documents.edit_file(data, {"supersedes": rest}))
+def _unlink(sides: Sides, path: str, new_id: str, old_id: str) -> None:
+    file = OpenFile(path, sides.read(sides.result, path) or b"")
+    for entry in notes.entries_in(path, file.data):
+        if entry.entry_id == new_id:
+            rest: dict[str, object] = {"supersedes": [other for other in entry.supersedes if other != old_id]}
+            with suppress(InvalidInputError):
+                is_turn = new_id in file.turns
+                sides.put(
+                    path, file.with_fields(entry, rest) if is_turn else documents.edit_file(file.data, rest)
+                )

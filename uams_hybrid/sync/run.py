@@ -16,8 +16,8 @@ from uams_hybrid.conflicts.forks import all_forks
 from uams_hybrid.conflicts.pairs import Conflict
 from uams_hybrid.credentials import mask_credentials
 from uams_hybrid.errors import InvalidInputError, RuleError, StorageError
-from uams_hybrid.govern.deleting import erase_derived
 from uams_hybrid.govern.editor import Editor
+from uams_hybrid.govern.erasing import erase_derived
 from uams_hybrid.progress import Progress
 from uams_hybrid.result import Result
 from uams_hybrid.store import files, git, projects, scaffold
