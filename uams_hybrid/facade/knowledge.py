@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from uams_hybrid.errors import InvalidInputError
+from uams_hybrid.errors import ForbiddenError, InvalidInputError
 from uams_hybrid.facade.access import Access
-from uams_hybrid.grants import ADMIN, ForbiddenError
+from uams_hybrid.grants import ADMIN
 from uams_hybrid.index.listing import Page
 from uams_hybrid.knowledge import keeping, reading
 from uams_hybrid.knowledge.results import (
