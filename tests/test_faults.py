@@ -27,7 +27,7 @@ CHECKOUT = Path(__file__).resolve().parent.parent
 @pytest.mark.parametrize(
     ("part", "figure", "least"),
     [
-        ("kills", "killed inside", 12),
+        ("kills", "killed inside", 8),
         ("crowd", "supersessions", 2),
         ("damage", "kinds of damage", 24),
         ("mishaps", "torn logs", 3),

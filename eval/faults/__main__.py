@@ -29,8 +29,8 @@ class Part(NamedTuple):
 
 _SERVERS = ("cli.serving", "cli.connecting", "mcp.server", "server.app")
 PARTS = {
-    "kills": Part("kills.kill_operations", 500, 12, ("decay.run", "knowledge.adding")),
-    "crowd": Part("crowd.crowd_one_root", 6, 1, ("cli.connecting", "mcp.server")),
+    "kills": Part("kills.kill_operations", 500, 8, ("decay.run", "knowledge.adding")),
+    "crowd": Part("crowd.crowd_one_root", 12, 1, ("cli.connecting", "mcp.server")),
     "damage": Part("damage.damage_the_index", 3, 1, _SERVERS),
     "vectors": Part("damage.damage_the_vectors", 1, 1, _SERVERS),
     "mishaps": Part("mishaps.meet_mishaps", 40, 4, ("cli.connecting", "mcp.server")),

@@ -104,8 +104,7 @@ class Killer:
         names = list(OPERATIONS)
         while self.total < until:
             for name in names:
-                if self.total < until:
-                    self.strike(world, name, spare=self._chance.random() < 0.1)
+                self.strike(world, name, spare=self._chance.random() < 0.1)
             self._chance.shuffle(names)
         self.strike(world, "sync", spare=True)
         ledger.require_states(apart(lambda: _synced_peer(world)), world.states)

@@ -129,7 +129,9 @@ class Catalog:
         self.path = path
         self._files = open_catalogs.get(path)
         self.require_whole()
-        uri = f"{path.as_uri()}?mode={'memory' if in_memory else 'rwc' if create else 'rw'}"
+        # SQLite takes no host, so a share on Windows must be part of the path.
+        place = "file://" + path.as_uri().removeprefix("file:").replace("///", "/", 1)
+        uri = f"{place}?mode={'memory' if in_memory else 'rwc' if create else 'rw'}"
         self._db = sqlite3.connect(uri, uri=True, timeout=30, isolation_level=None, check_same_thread=False)
         self._db.execute("PRAGMA synchronous = NORMAL")
         if create:
