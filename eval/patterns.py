@@ -18,6 +18,7 @@ from re import _parser
 from typing import NamedTuple
 
 import uams_hybrid
+from uams_hybrid import credentials
 
 PACKAGE = Path(uams_hybrid.__file__).parent
 SHORT, SUSPECT_SECONDS = 2000, 0.001
@@ -59,6 +60,13 @@ def uses(file):
                 yield Use(f"{name}:{node.lineno}", None, called)
             elif (pattern := re.compile(text, sum({_value(f, module) for f in flags}))) not in applied:
                 yield Use(f"{name}:{node.lineno}", pattern, called[3:].replace("compile", "search"))
+
+
+def secret_formats():
+    """Yield the patterns that credentials.py takes from its tables."""
+    tokens = [credentials._TOKEN_START + pattern for *_, pattern in credentials._FORMATS]
+    for pattern in (*tokens, *(pattern for *_, pattern in credentials._LOGINS)):
+        yield Use("credentials.py", re.compile(pattern, re.ASCII), "finditer")
 
 
 def _value(node, module):
@@ -171,6 +179,7 @@ def main(parts):
     files = [file for file in sorted(PACKAGE.rglob("*.py")) if re.search(r"\bre\.", file.read_text("utf-8"))]
     chosen = [file for file in files if not parts or any(part in file.as_posix() for part in parts)]
     found = [use for file in chosen if not file.as_posix().endswith(ON_SHORT_TEXT) for use in uses(file)]
+    found += secret_formats()
     known = {(use.pattern, use.method in SEARCHING or use.method): use for use in found if use.pattern}
     slow = 0
     for use in known.values():
