@@ -14,6 +14,7 @@ from support import Cli, bodies, configure, drop, json_lines, snapshot
 from support_sync import a, all_objects, b, converge, edit, git, hand_over, new_root, remote, texts  # noqa: F401
 
 from uams_hybrid import Memory
+from uams_hybrid.config import read_toml
 from uams_hybrid.errors import RuleError
 
 
@@ -290,6 +291,17 @@ def test_a_project_from_before_its_repository_had_an_address_is_found_too(a, b, 
     clone_of("git@example.com:acme/shop.git", tmp_path / "shop")
     hand_over(a, b, remote)
     assert texts(b, project_path=clone_of("https://example.com/acme/shop", tmp_path / "copy")) == ["from ada"]
+
+
+def test_settings_are_read_as_leniently_as_a_root_reads_them(a, b, remote):
+    hand_over(a, b, remote)
+    for side, table, line in ((a, "people", "User-Id = “mei”"), (b, "capture", "enabled = False")):
+        text = (side.root / "uams.toml").read_text("utf-8")
+        drop(side.root, "uams.toml", text.replace(f"[{table}]\n", f"[{table}]\n{line}\n"))
+
+    converge(a, b, remote)
+    settings = read_toml(a.root / "uams.toml")
+    assert (settings["people"], settings["capture"]) == ({"user_id": "mei"}, {"enabled": False})
 
 
 def test_settings_documents_and_imports_merge(a, b, remote, tmp_path):

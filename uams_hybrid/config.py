@@ -112,6 +112,11 @@ def read_toml(path: Path) -> dict[str, Any]:
         return {}
     except OSError as error:
         raise StorageError(f"cannot read {path}: {error.strerror}; check its permissions") from error
+    return parse_toml(data, path)
+
+
+def parse_toml(data: bytes, path: Path) -> dict[str, Any]:
+    """Read settings as people type them. `path` only names the file in a refusal."""
     if len(data) > _MAX_TOML_BYTES:
         raise InvalidInputError(f"{path} is over {_MAX_TOML_BYTES >> 10} KB; keep only settings in it")
     import tomllib

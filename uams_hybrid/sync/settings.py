@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import re
-import tomllib
 from pathlib import Path
 from typing import Any
 
@@ -22,11 +21,11 @@ Key = tuple[str, ...]
 def fault_in(data: bytes) -> str | None:
     """Return why a root with these settings would not open, if it would not."""
     try:
-        tables = tomllib.loads(decode(data)[0])
+        tables = config.parse_toml(data, Path(CONFIG_NAME))
         config.load_settings((Path(CONFIG_NAME), tables))
         config.load_decay_settings((Path(CONFIG_NAME), tables))
-    except (ValueError, RecursionError, InvalidInputError) as error:
-        return str(error)
+    except InvalidInputError as error:
+        return error.message
     if (version := tables.get("format_version", config.FORMAT_VERSION)) != config.FORMAT_VERSION:
         raise InvalidInputError(
             f"the remote has format_version {version!r} and this release reads {config.FORMAT_VERSION}; "
@@ -103,8 +102,8 @@ def _literal(value: object) -> str:
 
 def _values(text: str) -> dict[Key, Any]:
     try:
-        return _flat(tomllib.loads(text), ())
-    except (ValueError, RecursionError):
+        return _flat(config.parse_toml(text.encode(errors="replace"), Path(CONFIG_NAME)), ())
+    except (InvalidInputError, RecursionError):
         return {}
 
 
