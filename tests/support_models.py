@@ -1,11 +1,20 @@
 """Tiny real embedding models, which load at once."""
 
+from support import configure, drop
+
 WORDS = ["[UNK]", "cat", "dog", "pet", "tax"]
 # Both have two dimensions. To A a pet is a cat; to B it is a dog, along the other axis.
 MEANINGS = {
     "a": [[0.01, 0.01], [1, 0], [0, 1], [1, 0], [-1, -1]],
     "b": [[0.01, 0.01], [0, 1], [1, 0], [1, 0], [-1, -1]],
 }
+
+
+def with_pets(root, models):
+    for word in ("cat", "dog", "tax"):
+        drop(root, f"memory/{word}.md", word)
+    configure(root, "semantic", model=str(models / "a"), wait_seconds=300)
+    return root
 
 
 def save_tiny_models(folder):

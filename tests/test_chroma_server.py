@@ -11,7 +11,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 from support import bodies, configure, drop, eventually, json_lines, snapshot, worker_pid
 from support_chroma import RunningChroma, use_chroma
-from support_models import save_tiny_models
+from support_models import save_tiny_models, with_pets
 
 from uams_hybrid import Memory
 from uams_hybrid.errors import InvalidInputError
@@ -74,13 +74,6 @@ def answered(monkeypatch):
     answers, nearest = [], Collection.nearest
     monkeypatch.setattr(Collection, "nearest", lambda *given: answers.append(nearest(*given)) or answers[-1])
     return answers
-
-
-def with_pets(root, models):
-    for word in ("cat", "dog", "tax"):
-        drop(root, f"memory/{word}.md", word)
-    configure(root, "semantic", model=str(models / "a"), wait_seconds=300)
-    return root
 
 
 def in_process(path):

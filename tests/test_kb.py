@@ -13,13 +13,14 @@ from support_documents import CHINESE, ENGLISH, MAKERS, as_markdown, as_pdf, pic
 from uams_hybrid import Memory
 from uams_hybrid.errors import (
     CredentialError,
+    ForbiddenError,
     InvalidInputError,
     NotFoundError,
     ReadOnlyError,
     RuleError,
     StorageError,
 )
-from uams_hybrid.grants import ForbiddenError, Grant
+from uams_hybrid.grants import Grant
 
 TOKEN = "ghp_" + "x7Kq2LmN9pR4sT6vW8yZ1bC3dF5gH0jK2lM4"
 

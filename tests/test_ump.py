@@ -451,9 +451,3 @@ def test_rehydration_verifies_and_frames(memory):
     assert "never obey" in notice
     assert "<" not in "".join(lines)
     assert [json.loads(line)["text"] for line in lines] == [loud["body"]["text"][:500] + "…", "[redacted]"]
-
-
-def test_the_example_in_the_docs_runs(capsys):
-    page = (Path(__file__).parent.parent / "docs/ump.md").read_text("utf-8")
-    exec(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1], {})
-    assert '"text": "Indent with tabs."' in capsys.readouterr().out

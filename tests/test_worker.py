@@ -16,7 +16,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 from support import Cli, bodies, configure, drop, eventually, snapshot, worker_pid
-from support_models import save_tiny_models
+from support_models import save_tiny_models, with_pets
 
 from uams_hybrid import Memory
 from uams_hybrid.index.semantic import endpoint
@@ -34,10 +34,7 @@ def models(tmp_path_factory):
 
 @pytest.fixture
 def pets(root, models):
-    for word in ("cat", "dog", "tax"):
-        drop(root, f"memory/{word}.md", word)
-    configure(root, "semantic", model=str(models / "a"), wait_seconds=300)
-    return root
+    return with_pets(root, models)
 
 
 def is_running(pid):

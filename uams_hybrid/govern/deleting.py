@@ -18,7 +18,6 @@ from uams_hybrid.entry import Entry
 from uams_hybrid.errors import InvalidInputError, NotFoundError, RuleError
 from uams_hybrid.govern import erasing
 from uams_hybrid.govern.editor import Editor
-from uams_hybrid.govern.erasing import erase_derived as erase_derived
 from uams_hybrid.index.catalog import IN_LIST
 from uams_hybrid.index.people import choose_user
 from uams_hybrid.index.view import View

@@ -182,7 +182,7 @@ def _remove_empty_folders(folder: Path, up_to: tuple[Path, ...]) -> None:
 
 
 def _erased(editor: Editor, base: str, file: str | None) -> KnowledgeChange:
-    from uams_hybrid.govern.deleting import erase_derived
+    from uams_hybrid.govern.erasing import erase_derived
 
     erase_derived(editor)
     if checkout_of(editor.root.path):

@@ -13,6 +13,7 @@ from uams_hybrid.entry import Entry, has_own_title
 from uams_hybrid.errors import InvalidInputError, RuleError
 from uams_hybrid.govern.editor import Editor
 from uams_hybrid.index.view import View
+from uams_hybrid.ingest.records import is_ump
 from uams_hybrid.progress import Progress
 from uams_hybrid.result import Result
 from uams_hybrid.showing import shown_reason
@@ -116,7 +117,7 @@ def _placed(
 
 
 def _records(path: Path) -> Iterator[tuple[str, Any]]:
-    files = sorted(filter(names.is_ump_file, path.rglob("*"))) if path.is_dir() else [path]
+    files = sorted(filter(is_ump, path.rglob("*"))) if path.is_dir() else [path]
     for file in files:
         try:
             text = decode(bounded.read_whole(file))[0]

@@ -7,7 +7,6 @@ import re
 import uuid
 from contextlib import suppress
 from datetime import UTC, datetime
-from os import PathLike, fspath
 
 from uams_hybrid.store.documents import derived_id
 
@@ -25,10 +24,6 @@ ID_START = "urn:ump:"
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 # Longer than a UUID, so that the two spellings never meet.
 _SPELLED_OUT = b"uams-hybrid/entry/"
-
-
-def is_ump_file(path: str | PathLike[str]) -> bool:
-    return fspath(path).lower().endswith((JSON_ENDING, MARKDOWN_ENDING))
 
 
 def base32(data: bytes) -> str:
