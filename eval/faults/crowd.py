@@ -91,7 +91,8 @@ def _work(client: Cli | Mcp, anchor: str, chance: random.Random, done: Done) -> 
     require_hit(client, own)
     # Behind a long queue of writers, a search leaves out what one of them is changing, and says so.
     found = client.search(anchor)
-    require(found["count"] or found["warnings"], "a memory went missing while it was being pinned")
+    is_there = any(anchor in hit["body"] for hit in found["entries"])
+    require(is_there or found["warnings"], "a memory went missing while it was being pinned")
     done.counts["searches that warned"] += bool(found["warnings"])
     holder = _holder(client)
     done.counts.update(writes=1, searches=3)
