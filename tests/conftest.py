@@ -14,6 +14,8 @@ from uams_hybrid import Memory
 # Found before the home folder is replaced, so that the models are downloaded only once.
 _CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
 os.environ.setdefault("HF_HOME", str(_CACHE / "huggingface"))
+# Beside other tests, torch's threads would spend most of their time spinning for each other.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
 
 # A busy machine must not fail a test.
 settings.register_profile("untimed", deadline=None, suppress_health_check=[HealthCheck.too_slow])
