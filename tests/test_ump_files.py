@@ -193,6 +193,14 @@ def test_our_own_format_keeps_records_and_their_consent_too(memory, other):
     assert exported(other) == [foreign()]
 
 
+def test_a_preview_makes_neither_a_root_nor_a_key(home):
+    file = saved([foreign()])
+    before = set(home.rglob("*"))
+    with Memory.open() as memory:
+        assert memory.import_files(file, dry_run=True).imported == 1
+    assert set(home.rglob("*")) == before
+
+
 def test_a_named_project_takes_the_import_and_limits_the_export(memory, tmp_path):
     memory.register_project(tmp_path / "shop", project_id="shop")
     memory.write("Global", "Elsewhere.")

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterable
+from contextlib import ExitStack
 from functools import cached_property
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from uams_hybrid import __version__
 from uams_hybrid.entry import Entry
@@ -16,11 +18,13 @@ from uams_hybrid.index.view import View
 from uams_hybrid.store import usage
 from uams_hybrid.store.places import Place
 from uams_hybrid.store.projects import PathLike, ProjectName
+from uams_hybrid.store.root import Root
+from uams_hybrid.store.scaffold import create
 from uams_hybrid.ump import exporting, importing, names, placing, recalling, rehydration, schema, writing
 from uams_hybrid.ump.cards import Wanted
 from uams_hybrid.ump.exporting import UmpExport
 from uams_hybrid.ump.importing import UmpImport
-from uams_hybrid.ump.keys import Key, owner_key
+from uams_hybrid.ump.keys import Key, key_path, owner_key
 from uams_hybrid.ump.reading import Reader, find
 from uams_hybrid.ump.signing import Json
 from uams_hybrid.ump.watching import Watch
@@ -144,9 +148,15 @@ class Ump:
     ) -> UmpImport:
         """Import a file or a folder of them. Each record goes to its own project, unless one is named."""
         memory, name = self._memory, ProjectName(project_id, project_path, workspace_path)
-        return importing.import_file(
-            memory._editor(), self._key, _location(path), name, memory._progress, dry_run=dry_run
-        )
+        # A preview must not bring the key or the default root into being, so it borrows passing ones.
+        key = Key.from_seed(os.urandom(32)) if dry_run and not key_path().exists() else self._key
+        with ExitStack() as stack:
+            if dry_run and not memory._exists:
+                create(scratch := Root(stack.enter_context(TemporaryDirectory())))
+                memory = stack.enter_context(type(memory)(scratch, memory._identity))
+            return importing.import_file(
+                memory._editor(), key, _location(path), name, memory._progress, dry_run=dry_run
+            )
 
     def export_file(
         self,
