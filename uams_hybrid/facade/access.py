@@ -16,7 +16,7 @@ from uams_hybrid.index.index import Index
 from uams_hybrid.index.scopes import Scope, resolve_scope
 from uams_hybrid.progress import Progress, no_progress
 from uams_hybrid.store import usage
-from uams_hybrid.store.projects import ProjectName, Registry
+from uams_hybrid.store.projects import ProjectName, Registry, registry_for
 from uams_hybrid.store.root import Root
 from uams_hybrid.times import utc_now
 
@@ -114,11 +114,7 @@ class Access:
         return cast(Index, LimitedIndex(index, self._grant.projects))
 
     def _registry(self) -> Registry:
-        if self._grant is None:
-            return Registry(self.root)
-        from uams_hybrid.store.granted_projects import GrantedRegistry
-
-        return GrantedRegistry(self.root, self._grant)
+        return registry_for(self.root, self._grant)
 
     def _require(self, role: str, *, everywhere: bool = False) -> None:
         """Refuse a caller of the server who lacks `role` or, with `everywhere`, is limited to projects."""

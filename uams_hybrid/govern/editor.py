@@ -30,7 +30,7 @@ from uams_hybrid.store import audit, documents, files, git, projects
 from uams_hybrid.store.checkouts import checkout_of
 from uams_hybrid.store.editing import OpenFile
 from uams_hybrid.store.places import Place, archived_path, place_of, stays_inside
-from uams_hybrid.store.projects import PathLike, Project, ProjectName, Registry
+from uams_hybrid.store.projects import PathLike, Project, ProjectName, Registry, registry_for
 from uams_hybrid.store.root import Root
 from uams_hybrid.vocabulary import ARCHIVED, GLOBAL, PROJECT_ACTIVE, PROJECT_ARCHIVE
 
@@ -172,11 +172,7 @@ class Editor:
         return RegisterResult(outcome, project, tuple(self.warnings))
 
     def registry(self) -> Registry:
-        if self.grant is None:
-            return Registry(self.root.path)
-        from uams_hybrid.store.granted_projects import GrantedRegistry
-
-        return GrantedRegistry(self.root.path, self.grant)
+        return registry_for(self.root.path, self.grant)
 
     def require_change(self, project_id: str | None) -> None:
         if self.grant:

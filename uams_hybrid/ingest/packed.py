@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field, replace
-from datetime import UTC, datetime
+from datetime import datetime
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -17,11 +17,11 @@ from uams_hybrid.ingest.exporting import KEY, VERSION, is_export_line
 from uams_hybrid.ingest.masking import masked_fields, masked_file
 from uams_hybrid.ingest.records import SourceError
 from uams_hybrid.store import bases, documents, markers, names, scan
+from uams_hybrid.store.documents import UNDATED, entries_in
 from uams_hybrid.store.editing import OpenFile
 from uams_hybrid.store.places import DIGESTS, KB, MEMORY, SESSIONS, TASKS, TRASH
 from uams_hybrid.times import read_time
 
-_NO_TIME = datetime.fromtimestamp(0, UTC)
 _LONGEST_NAME_BYTES = 200
 _LONGEST_PATH = 600
 
@@ -85,16 +85,12 @@ class Package:
     refused: list[tuple[int, str]] = field(default_factory=list)  # line and reason
 
 
-def entries_in(path: str, data: bytes) -> list[Entry]:
-    return [memory.entry for memory in documents.read_document(path, data, _NO_TIME).memories]
-
-
 def _lost_fields(memory: PackedMemory, entry: Entry) -> dict[str, object]:
     """Return what the old file's path or time, or the kit's log, said of a memory and its text does not."""
     lost: dict[str, object] = {}
     if entry.entry_id != memory.entry_id:
         lost |= {"entryId": memory.entry_id, "title": memory.title}
-    if entry.created_at == _NO_TIME and memory.time:
+    if entry.created_at == UNDATED and memory.time:
         lost["createdAt"] = memory.time.isoformat()
     if memory.author and not entry.ai_identity:
         lost["aiIdentity"] = memory.author

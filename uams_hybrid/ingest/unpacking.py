@@ -14,11 +14,12 @@ from uams_hybrid.entry import Entry
 from uams_hybrid.errors import InvalidInputError, UamsError
 from uams_hybrid.ingest.destination import BATCH, Destination
 from uams_hybrid.ingest.masking import masked_file
-from uams_hybrid.ingest.packed import Package, PackedFile, PackedProject, entries_in
+from uams_hybrid.ingest.packed import Package, PackedFile, PackedProject
 from uams_hybrid.ingest.records import EXPORT
 from uams_hybrid.ingest.report import DELETED, IMPORTED, KEPT, MASKED, SKIPPED, UNCHANGED, Report
 from uams_hybrid.progress import Progress
 from uams_hybrid.store import conversation, files, frontmatter
+from uams_hybrid.store.documents import entries_in
 from uams_hybrid.store.editing import OpenFile
 from uams_hybrid.store.fields import stored_fields
 from uams_hybrid.store.places import KB, MEMORY, place_of, stays_inside

@@ -238,11 +238,7 @@ TOOLS = (
         {
             "project_path": _text("Absolute path of the folder you work in; adds that project's memories."),
             "semantic": _flag("Also use local models (slower)."),
-            "entry_ids": {
-                "type": "array",
-                "items": {"type": "string"},
-                "description": "Of the conflict to settle.",
-            },
+            "entry_ids": _texts("Of the conflict to settle."),
             "keep": _text("The id that supersedes the others."),
             "merge": _text("The body of a new entry that supersedes them all."),
             "both": _flag("They all hold."),

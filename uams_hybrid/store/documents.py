@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 import uuid
 from dataclasses import replace
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import NamedTuple
 
 from uams_hybrid.decoding import clean_text, decode, decode_exactly
@@ -15,6 +15,8 @@ from uams_hybrid.store import conversation, frontmatter, names
 from uams_hybrid.store.fields import FieldReader, stored_fields, text_field
 from uams_hybrid.store.places import TRASH, Place, archived_path, place_of
 from uams_hybrid.vocabulary import DELETED
+
+UNDATED = datetime.fromtimestamp(0, UTC)
 
 _ID_NAMESPACE = uuid.UUID("6f1b0d5e-8c3a-4e0b-9a57-2d4c7e91b6a8")
 _HEADING = re.compile(r"\s*#{1,6}[ \t]+(\S.{0,199})")
@@ -90,6 +92,11 @@ def _inherited(fields: frontmatter.Fields, problems: list[str]) -> frontmatter.F
         else:
             problems.append(f"its turns inherit only {_MOST_INHERITED:,} characters of its front matter")
     return shared
+
+
+def entries_in(path: str, data: bytes) -> list[Entry]:
+    """Read content that is not on disk here. An entry that names no time of its own is `UNDATED`."""
+    return [entry for entry, _ in read_document(path, data, UNDATED).memories]
 
 
 def turns_by_id(path: str, turns: list[conversation.Turn]) -> dict[str, conversation.Turn]:

@@ -7,7 +7,7 @@ import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from uams_hybrid.decoding import normalized
 from uams_hybrid.errors import AmbiguousError, InvalidInputError, NotFoundError, RuleError, StorageError
@@ -18,6 +18,9 @@ from uams_hybrid.store.places import compared_path
 from uams_hybrid.store.root import copy_name
 from uams_hybrid.store.scan import MAX_FILE_BYTES
 from uams_hybrid.times import utc_now
+
+if TYPE_CHECKING:
+    from uams_hybrid.grants import Grant
 
 PathLike = str | os.PathLike[str]
 KIT_LOCK = "registry/.projects.lock"
@@ -266,6 +269,15 @@ def _new_id(chosen: str | None) -> str:
             "and no dot or space at either end"
         )
     return normalized("NFC", chosen)
+
+
+def registry_for(root: Path, grant: Grant | None) -> Registry:
+    """Return the registry as the local user sees it or, with a `grant`, a caller of the server."""
+    if grant is None:
+        return Registry(root)
+    from uams_hybrid.store.granted_projects import GrantedRegistry
+
+    return GrantedRegistry(root, grant)
 
 
 def project_from(record: dict[str, Any]) -> Project:

@@ -10,6 +10,7 @@ from contextlib import suppress
 from uams_hybrid.decoding import decode, decode_exactly
 from uams_hybrid.errors import InvalidInputError
 from uams_hybrid.store import digests, documents, frontmatter
+from uams_hybrid.store.documents import entries_in
 from uams_hybrid.store.editing import OpenFile
 from uams_hybrid.store.places import DIGESTS, TRASH, archived_path
 from uams_hybrid.sync import lists, notes, paths
@@ -55,7 +56,7 @@ def _written_anew(sides: Sides, tree: Tree) -> set[str]:
     """Return the ids in new and changed files. A note made by hand where an erased one lay has its id."""
     live = {path: content for path, content in tree.items() if not path.startswith(f"{TRASH}/")}
     news = ((path, data) for path, data in sides.news(live) if notes.holds_memories(path))
-    return {entry.entry_id for path, data in news for entry in notes.entries_in(path, data)}
+    return {entry.entry_id for path, data in news for entry in entries_in(path, data)}
 
 
 def _erase_from(sides: Sides, path: str, erased: set[str]) -> None:
@@ -71,7 +72,7 @@ def _erase_from(sides: Sides, path: str, erased: set[str]) -> None:
         return
     elif lists.is_conversation(data):
         sides.put(path, lists.without_turns(path, data, erased))
-    elif any(entry.entry_id in erased for entry in notes.entries_in(path, data)):
+    elif any(entry.entry_id in erased for entry in entries_in(path, data)):
         if not path.startswith(f"{TRASH}/"):
             sides.put(path, None)
             if path in sides.edited_and_deleted:
@@ -130,7 +131,7 @@ def _new_links(sides: Sides) -> dict[tuple[str, str], str]:
         (entry.entry_id, old_id): path
         for path, data in sides.news(notes_only)
         if b"supersedes" in data
-        for entry in notes.entries_in(path, data)
+        for entry in entries_in(path, data)
         for old_id in entry.supersedes
     }
 
@@ -146,7 +147,7 @@ def _closes_circle(older: Mapping[str, list[str]], new_id: str, old_id: str) -> 
 
 def _unlink(sides: Sides, path: str, new_id: str, old_id: str) -> None:
     file = OpenFile(path, sides.read(sides.result, path) or b"")
-    for entry in notes.entries_in(path, file.data):
+    for entry in entries_in(path, file.data):
         if entry.entry_id == new_id:
             rest: dict[str, object] = {"supersedes": [other for other in entry.supersedes if other != old_id]}
             with suppress(InvalidInputError):

@@ -9,6 +9,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 
+from uams_hybrid.store.documents import entries_in
 from uams_hybrid.store.places import DIGESTS, TRASH, archived_path, place_of
 from uams_hybrid.store.projects import REGISTRY
 from uams_hybrid.store.root import CONFIG_NAME
@@ -173,7 +174,7 @@ def _is_live(path: str) -> bool:
 
 def _id_of(sides: Sides, tree: Tree, path: str) -> str | None:
     """A conversation is known by its first turn."""
-    return next((entry.entry_id for entry in notes.entries_in(path, sides.read(tree, path) or b"")), None)
+    return next((entry.entry_id for entry in entries_in(path, sides.read(tree, path) or b"")), None)
 
 
 def _merge_moved(sides: Sides, path: str, mine: str, other: str) -> None:

@@ -5,12 +5,13 @@ from __future__ import annotations
 import posixpath
 import re
 from contextlib import suppress
-from datetime import UTC, datetime
+from datetime import datetime
 
 from uams_hybrid.decoding import decode_exactly
 from uams_hybrid.entry import Entry
 from uams_hybrid.errors import InvalidInputError
 from uams_hybrid.store import documents, frontmatter
+from uams_hybrid.store.documents import UNDATED, entries_in
 from uams_hybrid.store.fields import text_field
 from uams_hybrid.store.places import TASKS, TRASH
 from uams_hybrid.store.trash import HOMES
@@ -19,16 +20,11 @@ from uams_hybrid.sync.fields import DisagreementError, Text
 from uams_hybrid.sync.paths import is_markdown
 from uams_hybrid.vocabulary import ARCHIVED
 
-_UNDATED = datetime.fromtimestamp(0, UTC)
 _STEM_BYTES = 150
 
 
 def holds_memories(path: str) -> bool:
     return path.partition("/")[0] in (*HOMES, TRASH) and is_markdown(path)
-
-
-def entries_in(path: str, data: bytes) -> list[Entry]:
-    return [entry for entry, _ in documents.read_document(path, data, _UNDATED).memories]
 
 
 def field(data: bytes, key: str) -> str | None:
@@ -97,7 +93,7 @@ def identity(entry: Entry, data: bytes, modified: datetime | None) -> dict[str, 
     named = {} if field(data, "entryid") else {"entryId": entry.entry_id, "title": entry.title}
     return {
         **named,
-        **({"createdAt": modified.isoformat()} if modified and entry.created_at == _UNDATED else {}),
+        **({"createdAt": modified.isoformat()} if modified and entry.created_at == UNDATED else {}),
     }
 
 

@@ -11,6 +11,7 @@ from uams_hybrid.decoding import decode_exactly
 from uams_hybrid.errors import InvalidInputError
 from uams_hybrid.store import documents, frontmatter
 from uams_hybrid.store.checkouts import LOCAL_KEY
+from uams_hybrid.store.documents import entries_in
 from uams_hybrid.store.names import is_safe_folder_name
 from uams_hybrid.store.places import DIGESTS, KB, TRASH, place_of
 from uams_hybrid.store.projects import Project, project_from, render_registry
@@ -89,7 +90,7 @@ def rehomed_content(path: str, data: bytes, new_ids: dict[str, str], modified: d
     if not notes.holds_memories(path) or lists.is_conversation(data):
         return data
     changes: dict[str, object] = {}
-    for entry in notes.entries_in(path, data):
+    for entry in entries_in(path, data):
         changes |= notes.identity(entry, data, modified)
     if "projectid" in frontmatter.parse(decode_exactly(data)[0]).fields:
         changes["projectId"] = new_ids[old_id]
