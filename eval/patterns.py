@@ -18,7 +18,7 @@ from re import _parser
 from typing import NamedTuple
 
 import uams_hybrid
-from uams_hybrid import credentials
+from uams_hybrid.credentials import formats, places
 
 PACKAGE = Path(uams_hybrid.__file__).parent
 SHORT, SUSPECT_SECONDS = 2000, 0.001
@@ -63,10 +63,10 @@ def uses(file):
 
 
 def secret_formats():
-    """Yield the patterns that credentials.py takes from its tables."""
-    tokens = [credentials._TOKEN_START + pattern for *_, pattern in credentials._FORMATS]
-    for pattern in (*tokens, *(pattern for *_, pattern in credentials._LOGINS)):
-        yield Use("credentials.py", re.compile(pattern, re.ASCII), "finditer")
+    """Yield the patterns that the search for credentials takes from its tables."""
+    tokens = [formats._TOKEN_START + pattern for *_, pattern in formats._FORMATS]
+    for pattern in (*tokens, *(pattern for *_, pattern in places._LOGINS)):
+        yield Use("credentials/", re.compile(pattern, re.ASCII), "finditer")
 
 
 def _value(node, module):

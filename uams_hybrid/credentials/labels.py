@@ -1,0 +1,140 @@
+"""Secrets known by the label before them: "password: …", "the token is …", 密码是…."""
+
+import re
+from collections.abc import Iterator
+
+from uams_hybrid.credentials.finding import Credential
+from uams_hybrid.credentials.values import (
+    JUDGED_LENGTH,
+    is_code,
+    is_description,
+    is_passphrase,
+    is_placeholder,
+    is_random,
+    is_reference,
+    is_scrambled,
+)
+
+_LABEL_HINTS = ("pass", "pw", "secret", "token", "key", "密", "口令", "令牌", "钥", "鑰", "授权码", "授權碼")
+# One character for one, so that offsets hold. Full-width commas and brackets stay, and end a value.
+_FOLD = {code + 0xFEE0: code for code in range(0x21, 0x7F) if chr(code) not in ",;()!?"}
+_FOLD |= str.maketrans("“”「」『』‘’\u3000\xa0碼鑰權為爲設換", '""""""\'\'  码钥权为为设换')
+_LABEL = (
+    r"(?i:(?P<password>pass(?:word|wd|phrase|code)|pwd|\bpw|密码|口令|授权码|(?-i:_PASS)"
+    r"|(?:db|user|admin|root|smtp|mail|mysql|redis|ftp|auth|proxy|require)_?pass)"
+    r"|(?P<key>(?:api|app|access|secret|private|account|auth|encryption|master|subscription)"
+    r"[ _-]?key(?:_base)?|(?<=[a-z_-])secret|(?:client|app) secret"
+    r"|(?:access|auth|api|refresh|bot)[ _-]?token|[密秘私金]钥|令牌)"
+    r"|(?P<vague>secret|token|(?-i:_KEY)))"
+    r"(?i:_(?:prod|production|dev|test|staging|\d))?"
+)
+_SEPARATOR = (
+    # A closing quote or emphasis, or an aside: "password (staging):"
+    r"""(?:\\?["']\]?|\*\*|`| \([\w ]{1,20}\)|（[^（）\n]{1,20}）| for [\w .@-]{1,30}(?=: ))?(?:"""
+    # A sign (past the account in "admin / secret"), an XML tag, or the `value:` under a `name:`
+    r"(?P<assign>(?:: ?(?:str|string))?[ \t]{0,20}(?::=|=>|=(?!=)|:(?!:)(?!(?: [|>]-?)?\r?\n))"
+    r"(?:\*\*(?= ))?[ \t]{0,20}(?:[a-z]{1,20} / )?|>(?=[^<\s]{1,200}</)|\r?\n {1,40}value: )"
+    r"|(?P<chinese> ?(?:[已就也都还]|默认|现在|目前|统一|仍然){0,2}"
+    r"(?:(?:修改|更新|重置|设置|改|设|换)(?:[为成]了?|了)|是|为) ?:? ?)"
+    r"|(?P<english>(?i:(?: (?:for|of|on|to)(?: [\w.@'-]{1,30}){1,4}?)?"
+    r" (?:(?:is |was |has been )?(?:set|changed|reset) to|(?:is|was)(?: now| still)?|to):? |'s ))"
+    # Mere nearness: a space, a table cell, the next line, or nothing after Chinese
+    r"|(?P<space> [|-] | {1,4}|:(?: [|>]-?)?\r?\n {0,40}(?=\S{1,100}(?:[\r\n]|\Z))|(?<=[码令钥牌])))"
+)
+_QUOTED = r"""(\\?["'`])(?![\s,)+])([^\r\n]{1,1000}?)(?<!\\)\1"""
+# A bare value runs to a space, a quote, Chinese text, a closing tag or the next `&name=`.
+_BARE_CHARACTER = r"(?:(?![&;,][A-Za-z_ ]{1,30}=|</|\\n)[!#-&(-_a-~])"
+# Tokens that page through results or mark up text, and keys that are meant to be seen.
+_HARMLESS_LABEL = (
+    r"(?i)(?:page|next|continuation|sync|idempotency|cancel|eos|bos|pad|unk|sep|cls|mask|public|publishable"
+    r"|primary|foreign|gpg|cache|sort|partition|routing|old(?=pwd))[ _-]?(?:token|key|pwd)$"
+)
+# Words that say what a secret is like or where it is, or that only repeat the label.
+_ABOUT_SECRETS = (
+    r"(?:[a-z]+[_-])*(?:required|optional|none|null|true|false|empty|blank|unset|unknown|hidden|invalid"
+    r"|incorrect|default|string|boolean|text|value|only|secure|random|unique|necessary|forgotten|keychain"
+    r"|keyring|bitwarden|lastpass|keepass|vault|environment|credentials|use|date)"
+    r"|(?:(?:new|old|db|user|the|my|api|access|auth|client|secret|private)[_-]?)?"
+    r"(?:pass(?:word|wd|phrase)?|key|token)"
+)
+_DESCRIBING_WORD = (
+    r"(?:[a-z]+[_-])*[a-z]{3,}(?:ed|ing|ly|able|ible|tion|ive|less|ory)|(?:per|self|non|same)-[a-z-]+"
+    r"|[a-z_]+_(?:password|secret|key|token)"
+)
+_VARIABLE = r"[a-z]+(?:_[a-z]+)+_?\d?"
+
+
+def labelled(text: str, lower: str) -> Iterator[Credential]:
+    if not any(hint in lower for hint in _LABEL_HINTS):
+        return
+    text = text if text.isascii() else text.translate(_FOLD)
+    end = 0
+    for label in re.finditer(_LABEL + _SEPARATOR, text, re.ASCII):
+        start = label.end()
+        if start < end:
+            continue
+        if quoted := re.compile(_QUOTED).match(text, start):
+            start, value = quoted.start(2), quoted[2]
+        elif bare := re.compile(rf"[\"']?({_BARE_CHARACTER}{{1,{JUDGED_LENGTH}}})").match(text, start):
+            start, value = bare.start(1), _trim(bare[1])
+        else:
+            continue
+        stop = start + len(value)
+        if _is_secret(label, value, text[stop : stop + 20], quoted=bool(quoted)):
+            if not quoted and (whole := re.compile(_BARE_CHARACTER + "++").match(text, start)):
+                value = _trim(whole[0])
+            end = start + len(value)
+            yield Credential("password" if label["password"] else "secret key or token", start, end)
+
+
+def _trim(value: str) -> str:
+    """Drop the punctuation that belongs to the sentence or the code around a value."""
+    return value.rstrip(".,;:?)]}\\") or value
+
+
+def _is_secret(label: re.Match[str], value: str, after: str, *, quoted: bool) -> bool:
+    """Judge a labelled value. The less the label and its setting prove, the more the value must."""
+    if len(value) < (4 if label["password"] else 8) or is_placeholder(value) or is_reference(value):
+        return False
+    name_end = max(label.end(group) for group in ("password", "key", "vague"))
+    name = label.string[max(0, label.start() - 40) : name_end]
+    if re.search(_HARMLESS_LABEL, name) or is_description(value, after):
+        return False
+
+    flag = bool(re.search(r"(?<![\w-])--[\w-]+$", name))
+    # DB_PASSWORD=..., --password=... and quoted values are literals, where other words may be variables.
+    setting = label["assign"] == "=" and (flag or name[-3:].isupper())
+    literal = setting or (quoted and not label["space"])
+    if not quoted and (is_code(value) or (not setting and re.fullmatch(_VARIABLE, value))):
+        return False
+    if " " in value or not value.isascii():
+        return literal and bool(label["password"]) and is_passphrase(value)
+    if label["space"] and not flag:
+        # A ticket, a date or the next setting often stands there.
+        unrelated = re.fullmatch(r"\w+-[\w-]+|.*=.+|.*:|#\d+|.{1,5}", value)
+        return is_random(value) or bool(label["password"] and is_scrambled(value) and not unrelated)
+    if label["vague"]:
+        mixed = re.search(r"[A-Za-z]\d+[A-Za-z]|^[A-Za-z]+\d{3,}$", value)
+        return is_random(value) or bool(mixed and label["assign"] and label["vague"] != "_KEY")
+    if is_scrambled(value):
+        return bool(label["password"]) or literal or not value.replace(",", "").isdigit()
+    if re.fullmatch(_ABOUT_SECRETS, value.lower()):
+        return False
+    if not setting and re.fullmatch(_DESCRIBING_WORD, value.lower()):
+        return False
+    return literal or is_random(value) or _is_plain_secret(label, value, after)
+
+
+def _is_plain_secret(label: re.Match[str], value: str, after: str) -> bool:
+    """Judge a bare value made of words, which may as well be prose or a variable."""
+    if not re.fullmatch(r"[A-Za-z][a-z]*(?:-[A-Za-z]+)*", value) or label["space"]:
+        return False
+    hyphens = value.count("-")
+    if hyphens >= 3:
+        return True
+    ends_clause = re.match(r"[ \t]*(?:$|[\r\n#。，；;&]|\.(?:\s|$))", after)
+    if label["english"] or not ends_clause or " =" in (label["assign"] or ""):
+        return False
+    if hyphens:
+        return bool(label["password"]) or hyphens == 2
+    return len(value) >= 8 or value in ("admin", "root", "qwerty", "letmein", "guest")
