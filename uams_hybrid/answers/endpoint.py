@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import os
-import re
 import threading
 from collections.abc import Mapping
 from contextlib import suppress
@@ -15,6 +14,7 @@ from uams_hybrid.config import Table
 from uams_hybrid.credentials import mask_credentials
 from uams_hybrid.errors import InvalidInputError, ModelError
 from uams_hybrid.store.root import Root
+from uams_hybrid.urls import is_plain_url
 
 if TYPE_CHECKING:
     from http.client import HTTPConnection
@@ -130,7 +130,7 @@ def configured(root: Root, use: str) -> Endpoint | None:
         raise _wrong(table, f"use_for may hold only {', '.join(USES)}")
     if url is None or use not in uses:
         return None
-    if not _is_plain_url(url):
+    if not is_plain_url(url):
         raise _wrong(table, "url must be like http://localhost:11434/v1, with no key in it")
     if model is None:
         raise _wrong(table, "model must name a model of that server")
@@ -142,15 +142,6 @@ def configured(root: Root, use: str) -> Endpoint | None:
 
 def _wrong(table: Table, reason: str) -> InvalidInputError:
     return InvalidInputError(f"{table.path}: in [llm], {reason}")
-
-
-def _is_plain_url(url: str) -> bool:
-    try:
-        parts = urlsplit(url)
-        is_address = parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
-    except ValueError:
-        return False
-    return is_address and not re.search(r"[@?#\x00-\x20\x7f]", url)
 
 
 def _masked(value: Any) -> Any:

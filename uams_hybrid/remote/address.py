@@ -33,17 +33,15 @@ def token_for(url: str, settings: config.Table) -> str | None:
 def normalized(url: str) -> str:
     from urllib.parse import urlsplit
 
-    try:
-        parts = urlsplit(url.strip())
-        is_sound = parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
-    except ValueError:
-        is_sound = False
-    if not is_sound or "@" in parts.netloc or parts.query or parts.fragment or " " in url.strip():
+    from uams_hybrid.urls import is_plain_url
+
+    if not is_plain_url(url.strip()):
         # The URL is not repeated, since it may hold a password or a token.
         raise InvalidInputError(
             "the server must be a URL such as https://memory.example.com or http://127.0.0.1:8267, "
             "with no user, query or fragment"
         )
+    parts = urlsplit(url.strip())
     return f"{parts.scheme}://{parts.netloc.lower()}{parts.path.rstrip('/')}"
 
 

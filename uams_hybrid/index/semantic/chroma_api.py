@@ -15,6 +15,7 @@ from urllib.parse import quote, urlsplit
 
 from uams_hybrid.errors import InvalidInputError
 from uams_hybrid.store.root import Root
+from uams_hybrid.urls import is_plain_url
 
 PATIENT_SECONDS = 30.0
 QUICK_SECONDS = 5.0
@@ -130,7 +131,7 @@ def configured_server(root: Root) -> ChromaServer | None:
     url, token = table.text("chroma_url"), table.text("chroma_token")
     if url is None:
         return None
-    if not _is_plain_url(url):
+    if not is_plain_url(url):
         raise InvalidInputError(
             f"{table.path}: chroma_url must look like http://host:8000, with no password; "
             "a token goes in chroma_token"
@@ -138,16 +139,6 @@ def configured_server(root: Root) -> ChromaServer | None:
     if token and not (token.isascii() and token.isprintable()):
         raise InvalidInputError(f"{table.path}: chroma_token must be one line of ASCII")
     return ChromaServer(url.rstrip("/"), token, f"uams-{_copy_key(root)}-")
-
-
-def _is_plain_url(url: str) -> bool:
-    try:
-        address = urlsplit(url)
-        has_host = bool(address.hostname) and address.port != 0
-    except ValueError:
-        return False
-    is_plain = url.isascii() and url.isprintable() and not set(url) & set("@?# ")
-    return address.scheme in ("http", "https") and has_host and is_plain
 
 
 def _copy_key(root: Root) -> str:
