@@ -146,14 +146,21 @@ def test_an_event_for_a_hook(root, tmp_path):
     assert (process.returncode, process.stdout, process.stderr) == (0, "", "")
 
 
-def test_an_endless_mcp_request_is_dropped_and_the_next_is_answered(uams):
-    ping = b'{"jsonrpc": "2.0", "id": 7, "method": "ping"}\n'
-    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
-    with subprocess.Popen([*uams.command, "mcp"], **pipes) as server:
-        server.stdin.writelines([b"a" * 70_000_000, b"\n", ping])
+def test_an_endless_mcp_request_is_refused_by_its_id_and_the_next_is_answered(uams):
+    endless = b"a" * 33_000_000
+    lines = [
+        b'{"jsonrpc": "2.0", "id": 5, "method": "tools/call", "params": {"id": 1, "x": "%b"}}\n' % endless,
+        b'{"method":"tools/call","params":{"id":1,"x":"%b"},"jsonrpc":"2.0","id":"six"}\n' % (endless * 2),
+        b'{"method":"notifications/x","params":{"x":"%b","id":1}}\n' % endless,
+        b'{"jsonrpc": "2.0", "id": 7, "method": "ping"}\n',
+    ]
+    with subprocess.Popen([*uams.command, "mcp"], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as server:
+        server.stdin.writelines(lines)
         server.stdin.flush()
-        assert json.loads(server.stdout.readline())["id"] == 7
-        assert server.communicate()[1].count(b"dropped a request") == 1
+        *refusals, pong = (json.loads(server.stdout.readline()) for _ in lines)
+    assert [reply["id"] for reply in (*refusals, pong)] == [5, "six", None, 7]
+    assert all("send less" in reply["error"]["message"] for reply in refusals)
+    assert "error" not in pong
 
 
 def test_an_endless_http_request(root, uams):

@@ -10,11 +10,13 @@ import anyio
 from mcp import MCPError, types
 from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
+from mcp.shared.message import SessionMessage
 
 from uams_hybrid import __version__
 from uams_hybrid.errors import UamsError
+from uams_hybrid.mcp.definition import Tool
 from uams_hybrid.mcp.requests import take_standard_input
-from uams_hybrid.mcp.tools import TOOLS, Tool
+from uams_hybrid.mcp.tools import TOOLS
 from uams_hybrid.mcp.ump_tools import UMP_TOOLS, UmpTool
 from uams_hybrid.memory import Memory
 
@@ -71,7 +73,11 @@ def build_server(memory: Memory, *, read_only: bool, tools: Sequence[Tool] = TOO
 def serve(memory: Memory, *, read_only: bool, tools: Sequence[Tool] = TOOLS) -> None:
     async def until_input_ends() -> None:
         server = build_server(memory, read_only=read_only, tools=tools)
-        async with stdio_server(take_standard_input()) as (incoming, outgoing):
+
+        async def refuse(reply: types.JSONRPCError) -> None:
+            await outgoing.send(SessionMessage(reply))
+
+        async with stdio_server(take_standard_input(refuse)) as (incoming, outgoing):
             await server.run(incoming, outgoing, server.create_initialization_options())
 
     anyio.run(until_input_ends)
@@ -82,7 +88,7 @@ def serve(memory: Memory, *, read_only: bool, tools: Sequence[Tool] = TOOLS) -> 
 def _listed(tool: Tool) -> types.Tool:
     hints = types.ToolAnnotations(
         read_only_hint=tool.read_only,
-        destructive_hint=tool.name == "ump_forget",
+        destructive_hint=tool.destructive,
         idempotent_hint=True,
         open_world_hint=False,
     )

@@ -12,15 +12,13 @@ from starlette.types import Receive, Scope, Send
 
 from uams_hybrid.errors import InvalidInputError, UamsError
 from uams_hybrid.grants import READ
+from uams_hybrid.mcp.definition import Tool
+from uams_hybrid.mcp.schemas import text
 from uams_hybrid.mcp.server import TOOL_SETS, build_server
-from uams_hybrid.mcp.tools import Tool
 from uams_hybrid.remote.memory import Answer
 from uams_hybrid.server.service import Caller, caller_of
 
-_PROJECT = {
-    "type": "string",
-    "description": "The project's git remote (`git remote get-url origin`), or its id.",
-}
+_PROJECT = text("The project's git remote (`git remote get-url origin`), or its id.")
 
 
 class _Endpoint:
@@ -43,12 +41,9 @@ def _served(caller: Caller, tool: Tool) -> Tool:
     """Return `tool` as it runs on the server's threads, and tells nothing of the server's folders."""
 
     def call(*values: Any, **arguments: Any) -> Answer:
-        writes = not tool.read_only and (
-            not tool.writing_arguments or any(name in arguments for name in tool.writing_arguments)
-        )
         try:
             work = partial(tool.call, *values, **arguments)
-            result = caller.submit(tool.name, work, writes=writes).result()
+            result = caller.submit(tool.name, work, writes=tool.writes(arguments)).result()
         except UamsError as error:
             error.args = (caller.outward(error.message),)
             raise
