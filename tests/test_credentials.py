@@ -99,6 +99,21 @@ SECRETS = [
     ("口令为§。", "Xk9#mP2v"),
     ("账号root密码§然后登录", "abc123456"),
     ("密码已改为 §", "abc123456"),
+    ("数据库密码已经改成§", "Xk9mP2vq"),
+    ("密碼已經被更改為§", "Xk9mP2vq"),
+    ("密码一直是§", "Xk9mP2vq"),
+    ("测试机密码都用 §", "Xk9mP2vq"),
+    ("密码如下：§", "Xk9mP2vq"),
+    ("密码：【§】", "Xk9mP2vq"),
+    ("【密码】§", "Xk9mP2vq"),
+    ("密码(生产)：§", "Xk9mP2vq"),
+    ("我的PIN码是§", "4821"),
+    ("ＰＡＳＳＷＯＲＤ：§", "Xk9mP2vq"),
+    ("the password has changed to §", "Xk9mP2vq"),
+    ("password\t§", "Xk9mP2vq"),
+    ("password → §", "Xk9mP2vq"),
+    ("| 服务 | 登录密码 |\n|-|-|\n| db01-eu | § |", "Xk9mP2vq"),
+    ("| Host | DB password |\n|-|-|\n| db01-eu | § |", "Xk9mP2vq"),
     ("密码是“§”", "芝麻开门"),
     ("資料庫密碼為「§」", "Xk9#mP2v"),
     ("密碼＝§", "ａｂｃ１２３４５６"),
@@ -165,6 +180,12 @@ password: req.body.password1
 password reset emails go out in 5 minutes
 密码是通过环境变量注入的
 密码是必填项
+密码是3600秒过期
+密码用Keycloak
+密码用argon2id
+密码：【联系管理员】
+PIN码是6位数字
+the password will be required
 密码是8-16位
 密码是bcrypt加密的
 密钥是RSA2048

@@ -15,12 +15,16 @@ from uams_hybrid.credentials.values import (
     is_scrambled,
 )
 
-_LABEL_HINTS = ("pass", "pw", "secret", "token", "key", "密", "口令", "令牌", "钥", "鑰", "授权码", "授權碼")
+# Every label holds one of these, in lower case.
+_LABEL_HINTS = (
+    *("pass", "pw", "secret", "token", "key", "ｐａｓｓ", "ｐｗ", "ｓｅｃｒｅｔ", "ｔｏｋｅｎ", "ｋｅｙ"),
+    *("密", "口令", "令牌", "钥", "鑰", "授权码", "授權碼", "pin码", "pin碼", "pin 码", "pin 碼"),
+)
 # One character for one, so that offsets hold. Full-width commas and brackets stay, and end a value.
 _FOLD = {code + 0xFEE0: code for code in range(0x21, 0x7F) if chr(code) not in ",;()!?"}
-_FOLD |= str.maketrans("“”「」『』‘’\u3000\xa0碼鑰權為爲設換", '""""""\'\'  码钥权为为设换')
+_FOLD |= str.maketrans("“”「」『』‘’\u3000\xa0碼鑰權為爲設換經應該變", '""""""\'\'  码钥权为为设换经应该变')
 _LABEL = (
-    r"(?i:(?P<password>pass(?:word|wd|phrase|code)|pwd|\bpw|密码|口令|授权码|(?-i:_PASS)"
+    r"(?i:(?P<password>pass(?:word|wd|phrase|code)|pwd|\bpw|密码|口令|授权码|pin ?码|(?-i:_PASS)"
     r"|(?:db|user|admin|root|smtp|mail|mysql|redis|ftp|auth|proxy|require)_?pass)"
     r"|(?P<key>(?:api|app|access|secret|private|account|auth|encryption|master|subscription)"
     r"[ _-]?key(?:_base)?|(?<=[a-z_-])secret|(?:client|app) secret"
@@ -30,16 +34,19 @@ _LABEL = (
 )
 _SEPARATOR = (
     # A closing quote or emphasis, or an aside: "password (staging):"
-    r"""(?:\\?["']\]?|\*\*|`| \([\w ]{1,20}\)|（[^（）\n]{1,20}）| for [\w .@-]{1,30}(?=: ))?(?:"""
+    r"""(?:\\?["']\]?|\*\*|[`】]| \([\w ]{1,20}\)| ?\([^ -~\n]{1,20}\)|（[^（）\n]{1,20}）"""
+    r"| for [\w .@-]{1,30}(?=: ))?(?:"
     # A sign (past the account in "admin / secret"), an XML tag, or the `value:` under a `name:`
     r"(?P<assign>(?:: ?(?:str|string))?[ \t]{0,20}(?::=|=>|=(?!=)|:(?!:)(?!(?: [|>]-?)?\r?\n))"
     r"(?:\*\*(?= ))?[ \t]{0,20}(?:[a-z]{1,20} / )?|>(?=[^<\s]{1,200}</)|\r?\n {1,40}value: )"
-    r"|(?P<chinese> ?(?:[已就也都还]|默认|现在|目前|统一|仍然){0,2}"
-    r"(?:(?:修改|更新|重置|设置|改|设|换)(?:[为成]了?|了)|是|为) ?:? ?)"
+    r"|(?P<chinese> ?(?:[已就也都还被]|已经|默认|现在|目前|统一|仍然|一直|应该){0,2}"
+    r"(?:(?:修改|更改|更新|重置|设置|设定|改|设|换|变)(?:[为成]了?|了)|是|为|如下) ?:? ?)"
     r"|(?P<english>(?i:(?: (?:for|of|on|to)(?: [\w.@'-]{1,30}){1,4}?)?"
-    r" (?:(?:is |was |has been )?(?:set|changed|reset) to|(?:is|was)(?: now| still)?|to):? |'s ))"
-    # Mere nearness: a space, a table cell, the next line, or nothing after Chinese
-    r"|(?P<space> [|-] | {1,4}|:(?: [|>]-?)?\r?\n {0,40}(?=\S{1,100}(?:[\r\n]|\Z))|(?<=[码令钥牌])))"
+    r" (?:(?:is |was |has |has been )?(?:set|changed|reset) to|(?:is|was)(?: now| still)?|will be|to)"
+    r":? |'s ))"
+    # Mere nearness: a space, a dash, a table cell, the next line, "use", or nothing after Chinese
+    r"|(?P<space> [|→—-] |[ \t]{1,4}|:(?: [|>]-?)?\r?\n {0,40}(?=\S{1,100}(?:[\r\n]|\Z))"
+    r"|(?:都|统一)?用 ?|(?<=[码令钥牌】])))"
 )
 _QUOTED = r"""(\\?["'`])(?![\s,)+])([^\r\n]{1,1000}?)(?<!\\)\1"""
 # A bare value runs to a space, a quote, Chinese text, a closing tag or the next `&name=`.
@@ -75,7 +82,7 @@ def labelled(text: str, lower: str) -> Iterator[Credential]:
             continue
         if quoted := re.compile(_QUOTED).match(text, start):
             start, value = quoted.start(2), quoted[2]
-        elif bare := re.compile(rf"[\"']?({_BARE_CHARACTER}{{1,{JUDGED_LENGTH}}})").match(text, start):
+        elif bare := re.compile(rf"[\"'【]?({_BARE_CHARACTER}{{1,{JUDGED_LENGTH}}})").match(text, start):
             start, value = bare.start(1), _trim(bare[1])
         else:
             continue

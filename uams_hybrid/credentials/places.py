@@ -51,7 +51,12 @@ def logins(text: str, lower: str) -> Iterator[Credential]:
                     yield Credential(kind, *match.span("secret"))
 
 
-_SECRET_COLUMNS = ("password", "passwd", "pwd", "api key", "密码", "密碼", "口令")
+# How the heading of such a column ends: "DB password", 登录密码.
+_SECRET_COLUMNS = (
+    *("password", "passwd", "pwd", "api key", "secret key", "access token", "api token"),
+    *("密码", "密碼", "口令", "密钥", "密鑰", "金鑰"),
+)
+_MOST_COLUMNS = 50
 
 
 def in_tables(text: str, lower: str) -> Iterator[Credential]:
@@ -66,13 +71,15 @@ def in_tables(text: str, lower: str) -> Iterator[Credential]:
         if len(cells) == 1:
             columns = []
         elif not line.strip("|-: \r"):
-            columns = [
-                at for at, name in enumerate(above[:50]) if name.strip(" *\r").lower() in _SECRET_COLUMNS
-            ]
-        for at in (at for at in columns if at < len(cells)):
-            value = cells[at].strip(" `\r")
-            is_word = len(value) >= 6 and value.isascii() and " " not in value and is_scrambled(value)
-            if is_word and not (is_placeholder(value) or is_reference(value) or is_description(value, "")):
+            headings = (cell.strip(" *\r").lower() for cell in above[:_MOST_COLUMNS])
+            columns = [at for at, heading in enumerate(headings) if heading.endswith(_SECRET_COLUMNS)]
+        for at in columns:
+            if at < len(cells) and _is_secret_cell(value := cells[at].strip(" `\r")):
                 first = start + sum(map(len, cells[:at])) + at + cells[at].index(value)
                 yield Credential("password", first, first + len(value))
         above, start = cells, start + len(line) + 1
+
+
+def _is_secret_cell(value: str) -> bool:
+    is_word = len(value) >= 6 and value.isascii() and " " not in value and is_scrambled(value)
+    return is_word and not (is_placeholder(value) or is_reference(value) or is_description(value, ""))

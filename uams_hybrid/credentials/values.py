@@ -28,6 +28,10 @@ _TERM = (
     # The name of a class, such as Ed25519PrivateKey
     r"|(?-i:[A-Z][A-Za-z]{0,5}\d{1,5}(?:[A-Z][a-z]+){0,3}(?:Key|Secret|Token)[A-Za-z]*(?:$|\.))"
 )
+# What follows an amount, or the name of a method.
+_UNIT = (
+    r"'s | ?(?:[位个個字天次年秒]|分钟|小时|加密|哈希|算法|格式|生成|管理的|过期|bits?\b|bytes\b|char|digits)"
+)
 
 
 def is_scrambled(value: str) -> bool:
@@ -67,9 +71,7 @@ def is_reference(value: str) -> bool:
 
 def is_description(value: str, after: str) -> bool:
     """Tell whether a value names a method or an amount: "is SHA-256", 密钥是2048位."""
-    counted = re.match(
-        r"'s | ?(?:[位个個字天次年]|加密|哈希|算法|格式|生成|管理的|过期|bits?\b|bytes\b|char|digits)", after
-    )
+    counted = re.match(_UNIT, after)
     return bool(re.match(_TERM, value[:JUDGED_LENGTH]) or (counted and not is_random(value)))
 
 
