@@ -33,8 +33,8 @@ _ENGLISH_UNITS = (
 )
 _CHINESE_CUES = (
     "年 月 天 周 季 今 昨 近 过去 明日 明早 明晚 前晚 星期 礼拜 元旦 五一 国庆 圣诞 平安夜 双十 双1 "
+    "十一假 十一长 劳动节 情人节 妇女节 儿童节 万圣节"
 )
-_CHINESE_CUES += "十一假 十一长 劳动节 情人节 妇女节 儿童节 万圣节"
 
 
 def read_periods(question: str, now: datetime) -> list[Period]:

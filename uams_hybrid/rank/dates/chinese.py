@@ -71,9 +71,30 @@ _WORDS_BEFORE = (
     "以前 目前 之前 当前 提前 从前 以后 之后 然后 最后 今后 如今 当今 至今 过去 失去 除去 减去 "
     "说明 证明 声明 表明 发明 聪明 文明 以上 线上 马上 晚上 早上 加上 网上 会上 以下 一下 线下 "
     "剩下 版本 日本 基本 成本 脚本 文本 样本 副本 统一 唯一 同一 每一 第一 这一 那一 每月 每年 "
-    "个月 附近 接近 将近 青春 周五 期五 第五 中国 建国"
+    "个月 个半 附近 接近 将近 青春 周五 期五 第五 中国 建国"
 )
 _WORDS_AFTER = "周期 周边 周围 周年 周岁 年轻 年龄 月饼 月亮 月球 日志"
+_NO_WEEKDAYS = ("一共", "一直", "一起", "天气", "日志")
+# After a date these mean neither "before" nor "after": 上周后半段 and 去年前三季度 lie inside it.
+_NO_CLOSERS = (
+    *(
+        "前往",
+        "前端",
+        "前台",
+        "前面",
+        "前半",
+        "前期",
+        "后端",
+        "后台",
+        "后续",
+        "后来",
+        "后面",
+        "后半",
+        "后期",
+        "后悔",
+    ),
+    *(f"前{count}" for count in (*"两二三四五六七八九十几", *range(2, 12))),
+)
 
 
 def _read_date(cursor: Cursor) -> Days | None:
@@ -122,6 +143,8 @@ def _in_year(cursor: Cursor) -> Days | None:
         return None
     end = cursor.at
     cursor.skip("的")
+    if offset and cursor.skip("今天", "今日"):
+        return days.day(year, cursor.today.month, cursor.today.day)
     if found := cursor.first(lambda cursor: _yearly(cursor, year)):
         # In January, 今年冬天 is the winter that began last year.
         if offset == 0 and found.length > 31 and found.start.month == 12:
@@ -239,14 +262,8 @@ def _week(cursor: Cursor) -> Days | None:
         return week
     cursor.take(_WEEK)
     # 上周一共 and 上周三次 count things, and 上周天气 is about the weather.
-    counts = cursor.peek(1) in ("个", "次") or cursor.peek() + cursor.peek(1) in (
-        "一共",
-        "一直",
-        "一起",
-        "天气",
-        "日志",
-    )
-    weekday = None if counts else cursor.look_up(_WEEKDAYS)
+    is_other = cursor.peek(1) in ("个", "次") or cursor.peek() + cursor.peek(1) in _NO_WEEKDAYS
+    weekday = None if is_other else cursor.look_up(_WEEKDAYS)
     if weekday is None:
         cursor.at = end
         return week
@@ -326,7 +343,7 @@ CHINESE = Grammar(
         **dict.fromkeys(("之前", "以前", "前", "为止"), "before"),
         **dict.fromkeys(("之后", "以后", "后", "以来", "至今", "到现在"), "after"),
         **dict.fromkeys(("之间", "期间", "前后"), "in"),
-        **dict.fromkeys(("前往", "前端", "前台", "后端", "后台", "后续", "后来", "后面"), None),
+        **dict.fromkeys(_NO_CLOSERS, None),
     },
     range_words={"到", "至", "-", "--", "~"},
     list_words={"、", "和", "与", "及", "或"},

@@ -49,6 +49,8 @@ _COUNTS = {
     "thirty": 30,
     **dict.fromkeys(("a couple of", "a couple", "couple of", "couple"), 2),
 }
+# A count after one of these is only the end of the amount: "forty five days", "half a year".
+_AMOUNT_STARTS = _words("half twenty thirty forty fifty sixty seventy eighty ninety hundred")
 _FEW = ("a few", "few", "several")
 _ORDINALS = _numbered("first second third fourth fifth") | _numbered("1st 2nd 3rd 4th 5th")
 _PARTS = {
@@ -267,13 +269,14 @@ def _near_day(cursor: Cursor) -> Days | None:
 
 
 def _ago(cursor: Cursor) -> Days | None:
-    if is_attached(cursor):
+    if is_attached(cursor) or cursor.peek(-1) in _AMOUNT_STARTS:
         return None
     few = cursor.take(_FEW)
     count = None if few else _count(cursor)
     unit = cursor.look_up(_UNITS) if few or count else None
     if unit is None or unit == "hour" or not cursor.skip("ago"):
         return None
+    cursor.skip("today")  # "a year ago today" does not ask about today
     return days.ago(cursor.today, unit, count)
 
 
