@@ -131,6 +131,22 @@ def test_people_have_a_default_and_are_no_rivals(root):
         assert memory.chat("prefer tabs or spaces?", all_users=True).conflicts == ()
 
 
+def test_a_private_span_may_hold_several_turns(memory):
+    talk = "user: <private>\nassistant: ok\nuser: I am allergic to peanuts.\n</private>\nassistant: ok\n"
+    assert [entry.body for entry in memory.add(f"{talk}user: I prefer tabs.").entries] == ["I prefer tabs."]
+
+
+@pytest.mark.parametrize("question", ["你的PIN是多少？", "你的token是什么？", "What is your PIN?"])
+def test_the_reply_to_a_question_for_a_secret_is_not_saved(memory, question):
+    added = memory.add(question, answer="4821")
+    assert added.outcome == "nothing" and "4821" not in str(added.to_json())
+
+
+def test_a_conversation_in_traditional_script_is_read_like_one_in_simplified(memory):
+    added = memory.add("使用者：對了，我住在台北\n助理：好的")
+    assert [entry.body for entry in added.entries] == ["我住在台北"]
+
+
 def test_a_private_span_is_not_saved(memory):
     added = memory.add("I live at <private>Elm Street 4</private> in Bath.")
     assert "Bath" in added.entries[0].body and "Elm" not in str(added.to_json())

@@ -40,7 +40,8 @@ OPENER = re.compile(
     one_of(
         r"""ok(?:ay)? yes yeah no nope well hi hello hey thanks thank_you great good cool sure alright right
         oh hmm so also and but actually btw by_the_way anyway sorry fyi heads_up
-        好的? 好吧 嗯+ 哦 行 对 不对 对了 谢谢 你好 另外 还有 顺便说一下 提醒一下 注意 抱歉 不好意思 哈哈+"""
+        好的? 好吧 嗯+ 哦 行 不?[对對] [对對]了 [谢謝]{2} 你好 另外 [还還]有 [顺順]便[说說]一下
+        提醒一下 注意 抱歉 不好意思 哈哈+"""
     ).replace("_", " ")
     + r" ?[,，:：!！] ?|(?:also|and|btw|fyi) |另外",
     re.IGNORECASE,
@@ -268,7 +269,9 @@ NO_ANSWER = any_of(
     r"""不知道 不清楚 抱歉 看情况 取决于 我来 让我 好问题 随便 都行 ^(?:好的?|嗯+|当然|你好)\W*$ :$""",
 )
 ASKS_SECRET = any_of(
-    "^(?!where).*\\b(?:pass(?:word|phrase|code)|pin|token|secret|(?:api|access|private|the)_key|credential)s?",
+    # Not `\b`, which sees no boundary in 你的token.
+    r"""^(?!where|.*哪[里儿]?\W*$).*(?<![a-z\d])\
+    (?:pass(?:word|phrase|code)|pin|token|secret|(?:api|access|private|the)_key|credential)s?""",
     "^(?!.*哪[里儿]?\\W*$).*(?:密码|口令|密钥|秘钥|私钥|令牌|验证码)",
 )
 HAND_OVER = any_of("paste send give tell share provide enter i_need", "发[我给一] 给我 告诉 提供 输入 贴")

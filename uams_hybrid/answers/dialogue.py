@@ -19,10 +19,11 @@ from uams_hybrid.answers.extraction import (
     left_out,
     sift,
 )
-from uams_hybrid.answers.messages import ASSISTANT, OTHER, Message
+from uams_hybrid.answers.messages import OTHER, Message
 from uams_hybrid.answers.subjects import subject_of
 from uams_hybrid.credentials import MASK
 from uams_hybrid.index.folding import fold
+from uams_hybrid.ingest.turns import ASSISTANT
 
 _SHORT_REPLY = 120  # bytes
 

@@ -9,14 +9,17 @@ from typing import NamedTuple
 from uams_hybrid.decoding import clean_text
 from uams_hybrid.errors import InvalidInputError
 from uams_hybrid.govern.rules import MAX_BODY_LENGTH
+from uams_hybrid.ingest.turns import ASSISTANT, USER, without_private
 
-USER, ASSISTANT, OTHER = "user", "assistant", "other"
+OTHER = "other"
 
 _ROLES = {
-    **dict.fromkeys(("user", "human", "me", "q", "question", "用户", "用戶", "我", "问", "問"), USER),
+    **dict.fromkeys(
+        ("user", "human", "me", "q", "question", "用户", "用戶", "使用者", "我", "问", "問"), USER
+    ),
     **dict.fromkeys(("assistant", "ai", "bot", "model", "a", "answer", "助手", "助理", "答"), ASSISTANT),
     **dict.fromkeys(("claude", "chatgpt", "gemini", "codex"), ASSISTANT),
-    **dict.fromkeys(("system", "developer", "tool", "系统"), OTHER),
+    **dict.fromkeys(("system", "developer", "tool", "系统", "系統"), OTHER),
 }
 _LABEL = re.compile(rf"^[ *]{{0,4}}({'|'.join(_ROLES)})\**[:：]\** ?", re.IGNORECASE | re.MULTILINE)
 
@@ -46,15 +49,13 @@ def as_said(text: str) -> list[Message]:
 
 
 def _from_lines(text: str) -> list[Message] | None:
-    before, *parts = _LABEL.split(text)
-    messages = [Message(_ROLES.get(role.lower(), OTHER), said.strip()) for role, said in _in_twos(parts)]
+    # A private span may hold several turns, which would not show it once they are apart.
+    before, *parts = _LABEL.split(without_private(text))
+    turns = zip(parts[::2], parts[1::2], strict=True)
+    messages = [Message(_ROLES.get(role.lower(), OTHER), said.strip()) for role, said in turns]
     # "User: deploy", a line of some settings, is no conversation.
     has_both = {USER, ASSISTANT} <= {message.role for message in messages}
     return messages if has_both and not before else None
-
-
-def _in_twos(parts: list[str]) -> list[tuple[str, str]]:
-    return list(zip(parts[::2], parts[1::2], strict=True))
 
 
 def _from_json(text: str) -> list[Message] | None:
