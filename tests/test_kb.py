@@ -266,6 +266,12 @@ def test_credentials_are_never_stored_or_shown(kb, root, memory, tmp_path):
     assert [issue.split(": ")[:2] for issue in memory.health().issues] == [["credential", "kb/ops/b.md"]]
 
 
+def test_a_password_that_only_its_heading_shows_is_masked(kb, tmp_path):
+    page = drop(tmp_path, "wifi.md", "# Office\n\n## Password\n\nHx7kq2Lm9\n\n## Router\n\nAX1800\n")
+    assert kb.add_file("ops", page).warnings == ("wifi.md: credentials were masked (1)",)
+    assert kb.get_file("ops", "wifi.md").text.endswith("## Password\n\n[masked]\n\n## Router\n\nAX1800")
+
+
 def test_names_never_lead_out_of_the_base(book, kb, root):
     for name in ("../memory", "a/b", ".trash", "", "con", "--hard", "x" * 300):
         with pytest.raises(InvalidInputError):

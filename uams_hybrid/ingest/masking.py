@@ -17,7 +17,7 @@ def masked_record(record: Record, *, is_markdown: bool) -> tuple[Record, str | N
     """Return `record` without credentials and, if it held any, what to say of that."""
     text = mask_credentials(record.text)
     masked = record._replace(
-        text=_masked_under_headings(record.title, text) if is_markdown else text,
+        text=masked_under_headings(text, record.title) if is_markdown else text,
         external_id=record.external_id and mask_credentials(record.external_id),
         title=record.title and mask_credentials(record.title),
         session=record.session and mask_credentials(record.session),
@@ -31,7 +31,7 @@ def masked_record(record: Record, *, is_markdown: bool) -> tuple[Record, str | N
     return masked, f"it holds what looks like a credential{f' ({kinds})' if kinds else ''}"
 
 
-def _masked_under_headings(title: str | None, text: str) -> str:
+def masked_under_headings(text: str, title: str | None) -> str:
     """Mask bare values that only the heading above them shows to be secrets."""
 
     def masked(match: re.Match[str]) -> str:
