@@ -6,6 +6,7 @@ from itertools import count
 
 from support import COMMAND
 
+from uams_hybrid.hooks.deadline import Deadline
 from uams_hybrid.hooks.handling import handle
 
 _EVENT_NAMES = {
@@ -38,7 +39,7 @@ class Session:
 
     def printed(self, payload):
         if self.command is None:
-            return handle(payload, self.agent, {"--uams-root": str(self.root)}, float("inf"))
+            return handle(payload, self.agent, {"--uams-root": str(self.root)}, Deadline(3600))
         is_line = isinstance(self.command, str)
         done = subprocess.run(
             self.command, shell=is_line, input=payload, capture_output=True, cwd=self.folder

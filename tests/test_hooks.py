@@ -533,8 +533,9 @@ def test_the_first_capture_makes_the_default_root(home, shop, uams):
 def test_capturing_loads_nothing_heavy(root, shop, session):
     session.answer("One")
     program = (
-        "import sys; from uams_hybrid.hooks.handling import handle;"
-        "handle(sys.stdin.buffer.read(), 'claude', {'--uams-root': sys.argv[1]}, 1e99); print(*sys.modules)"
+        "import sys; from uams_hybrid.hooks.handling import Deadline, handle;"
+        "handle(sys.stdin.buffer.read(), 'claude', {'--uams-root': sys.argv[1]}, Deadline(3600));"
+        "print(*sys.modules)"
     )
     payload = session.payload("Stop", last_assistant_message="Three")
     loaded = subprocess.check_output([sys.executable, "-c", program, root], input=payload).decode().split()
@@ -553,3 +554,6 @@ def test_programs_capture_through_the_library(memory, shop):
         with pytest.raises(InvalidInputError):
             memory.capture(name, wrong)
     assert memory.read(project_path=shop).count == 0
+    memory.capture("s", [{"role": "user", "text": f"Use {SECRET} <private>hush"}], project_path=shop)
+    (file,) = memory.root.glob("sessions/**/*.md")
+    assert file.read_text("utf-8").endswith("user: Use [masked] [private]\n\n")

@@ -24,6 +24,7 @@ from uams_hybrid.errors import (
     UnreachableError,
 )
 from uams_hybrid.hooks import outbox
+from uams_hybrid.hooks.deadline import Deadline
 from uams_hybrid.hooks.handling import handle
 from uams_hybrid.remote import client
 from uams_hybrid.remote.address import server_url
@@ -205,7 +206,7 @@ class Hooked(Session):
         self.url = url
 
     def printed(self, payload):
-        return handle(payload, self.agent, {"--server": self.url}, float("inf"))
+        return handle(payload, self.agent, {"--server": self.url}, Deadline(3600))
 
 
 def turns_on(server, folder):

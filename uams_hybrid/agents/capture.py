@@ -8,29 +8,28 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
+from pathlib import Path
 
 from uams_hybrid.decoding import decode_exactly
-from uams_hybrid.ingest.turns import ASSISTANT, LIMITS, PRIVATE, Turn, file_stem, kept_text, turn_id
+from uams_hybrid.ingest.turns import ASSISTANT, PRIVATE, Turn, file_stem, turn_id
 from uams_hybrid.store import files, markers
 from uams_hybrid.store.lock import locked
 from uams_hybrid.store.root import Root
 from uams_hybrid.vocabulary import CAPTURED
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from pathlib import Path
 
 # Past this a session goes on in a further file, which bounds what one event rewrites and a search re-reads.
 _PART_BYTES = 256 * 1024
 
 
 def append(root: Root, folder: str, agent: str, session: str, turns: Sequence[Turn], wait: float) -> int:
-    """Add the turns that the session does not have yet, and return their number."""
+    """Add the turns that the session does not have yet, and return their number.
+
+    Each text must come from `kept_text`, which masks credentials.
+    """
     wanted = {}
     for turn in turns:
-        text = kept_text(turn["text"], LIMITS[turn["role"]])
-        if text.replace(PRIVATE, "").strip():
-            body = f"{turn['role']}: {text}"
+        if turn["text"].replace(PRIVATE, "").strip():
+            body = f"{turn['role']}: {turn['text']}"
             wanted[turn_id(session, turn.get("key", ""), body)] = turn["time"], body
     if not wanted:
         return 0
@@ -42,7 +41,8 @@ def append(root: Root, folder: str, agent: str, session: str, turns: Sequence[Tu
             markers.marker({"entryId": entry_id, "createdAt": time}) + markers.rendered_body(body)
             for entry_id, (time, body) in wanted.items()
         )
-        head = text if text.endswith("\n") else f"{text}\n\n" if text else _front_matter(agent, session)
+        head = text or _front_matter(agent, session)
+        head += "" if head.endswith("\n") else "\n\n"
         root.require_unlinked([path])
         files.write_file(path, (head + added).encode(encoding, "surrogateescape"))
     if os.path.isdir(root.path / ".git") and any(turn["role"] == ASSISTANT for turn in turns):

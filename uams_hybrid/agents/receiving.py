@@ -9,7 +9,7 @@ from uams_hybrid.agents import capture
 from uams_hybrid.errors import InvalidInputError
 from uams_hybrid.govern.editor import Editor
 from uams_hybrid.govern.rules import label
-from uams_hybrid.ingest.turns import LIMITS, Turn
+from uams_hybrid.ingest.turns import LIMITS, Turn, kept_text
 from uams_hybrid.result import Result
 from uams_hybrid.store.places import SESSIONS
 from uams_hybrid.store.projects import ProjectName
@@ -52,4 +52,5 @@ def _checked(editor: Editor, turn: Mapping[str, str]) -> Turn:
     if not is_texts or turn.get("role") not in LIMITS or "text" not in turn:
         raise InvalidInputError(f"each turn needs a text and a role, one of {', '.join(LIMITS)}")
     time = parse_time(turn.get("time"), "a turn's time") or editor.now
-    return {"role": turn["role"], "text": turn["text"], "time": time.isoformat(), "key": turn.get("key", "")}
+    text = kept_text(turn["text"], LIMITS[turn["role"]])
+    return {"role": turn["role"], "text": text, "time": time.isoformat(), "key": turn.get("key", "")}

@@ -11,6 +11,8 @@ import os
 import sys
 import time
 
+from uams_hybrid.hooks.deadline import Deadline
+
 DEADLINE_SECONDS = 6.0
 
 _FLAGS = ("--agent", "--uams-root", "--server")
@@ -19,16 +21,17 @@ _MOST_BYTES = 32 * 2**20
 
 def main(arguments: list[str]) -> None:
     """Answer the event on standard input, and end the process."""
-    started = time.monotonic()
+    deadline = Deadline(DEADLINE_SECONDS)
     finishing = _thread.allocate_lock()
     options = _options(arguments)
+    agent = options.get("--agent", "claude")
     answer = b""
 
     def give_up() -> None:
         time.sleep(DEADLINE_SECONDS)
         with finishing:
             try:
-                _overdue(options)
+                _overdue(agent, options, deadline)
             finally:
                 os._exit(0)
 
@@ -38,13 +41,11 @@ def main(arguments: list[str]) -> None:
         from uams_hybrid.hooks.handling import handle
 
         payload = sys.stdin.buffer.read(_MOST_BYTES)
-        answer = handle(
-            payload, options.get("--agent", "claude"), options, started + DEADLINE_SECONDS
-        ).encode()
+        answer = handle(payload, agent, options, deadline).encode()
     except BaseException as error:
         from uams_hybrid.hooks import journal
 
-        journal.note_fault(options.get("--agent", "claude"), error)
+        journal.note_fault(agent, error)
     finally:
         try:
             with finishing:
@@ -61,15 +62,15 @@ def _options(arguments: list[str]) -> dict[str, str]:
     return {flag: words[at + 1] for at, flag in enumerate(words[:-1]) if flag in _FLAGS}
 
 
-def _overdue(options: dict[str, str]) -> None:
+def _overdue(agent: str, options: dict[str, str], deadline: Deadline) -> None:
     import subprocess
 
     from uams_hybrid.errors import LockTimeoutError
-    from uams_hybrid.hooks import journal, outbox
+    from uams_hybrid.hooks import journal
 
     late = LockTimeoutError(f"a hook gave up after {DEADLINE_SECONDS:g} s; if this recurs, run `uams health`")
-    journal.note_fault(options.get("--agent", "claude"), late)
-    if rescue := outbox.rescue:
+    journal.note_fault(agent, late)
+    if rescue := deadline.rescue:
         rescue()
     # Most likely a large index is being built, which no hook would ever live to finish.
     if "uams_hybrid.index.updater" in sys.modules:

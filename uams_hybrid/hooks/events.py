@@ -9,14 +9,8 @@ from typing import Any
 from uams_hybrid.decoding import decode
 from uams_hybrid.errors import InvalidInputError
 
-START, PROMPT, TOOL, TOOL_FAILURE, ANSWER, COMPACTION = (
-    "start",
-    "prompt",
-    "tool",
-    "tool failure",
-    "answer",
-    "compaction",
-)
+START, PROMPT, ANSWER, COMPACTION = "start", "prompt", "answer", "compaction"
+TOOL, TOOL_FAILURE = "tool", "tool failure"
 AGENTS = ("claude", "codex", "cursor", "gemini", "opencode")
 
 # By lower-case name, since Cursor spells the same names with a small first letter.
@@ -48,9 +42,8 @@ class Event:
         self.name = self.text("hook_event_name")
         self.kind = _KINDS.get(self.name.lower())
         if (self.name, self.text("trigger")) == ("PreCompress", "auto"):
-            self.kind = (
-                None  # Gemini CLI sends it before every call of the model, whether or not it compresses
-            )
+            # Gemini CLI sends it before every call of the model, whether or not it compresses.
+            self.kind = None
         self.session = (self.text("conversation_id", "session_id") or "unknown")[:200]
         self.key = self.text(*_KEYS)
 

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import time
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 from uams_hybrid.errors import UamsError
 from uams_hybrid.hooks import events, journal, outbox
+from uams_hybrid.hooks.deadline import Deadline
 from uams_hybrid.hooks.events import Event
 from uams_hybrid.hooks.local import Local
 from uams_hybrid.hooks.state import State, checksum, forget_old_sessions, remembered
@@ -15,6 +15,7 @@ from uams_hybrid.ingest import turns
 from uams_hybrid.ingest.opting_out import Exclusions
 from uams_hybrid.remote.address import server_url
 from uams_hybrid.store.root import Root
+from uams_hybrid.times import utc_now
 from uams_hybrid.vocabulary import SMALLEST_BUDGET
 
 if TYPE_CHECKING:
@@ -25,7 +26,7 @@ _REMINDER_TOKENS = 600
 _SECONDS_FOR_ANSWERING = 4.0
 
 
-def handle(payload: bytes, agent: str, options: Mapping[str, str], deadline: float) -> str:
+def handle(payload: bytes, agent: str, options: Mapping[str, str], deadline: Deadline) -> str:
     """Return what to print."""
     event = Event(payload, agent)
     root = Root(options.get("--uams-root"))
@@ -44,17 +45,17 @@ def handle(payload: bytes, agent: str, options: Mapping[str, str], deadline: flo
             memory = Local(root, options.get("--uams-root"), state)
         if event.kind == events.PROMPT:
             memory.prepare_search()
-        said = _said(event, exclusions, state)
+        turn = _turn(event, exclusions, state)
         try:
-            _save(memory, name, event, said, deadline - _SECONDS_FOR_ANSWERING)
+            _save(memory, name, event, turn, deadline)
         except UamsError as error:
             # A root that takes no changes can still be read.
             journal.note_fault(event.agent, error)
-        return event.answer(_context(memory, root, event, said[1] if said else "", state))
+        return event.answer(_context(memory, root, event, turn["text"] if turn else "", state))
 
 
-def _said(event: Event, exclusions: Exclusions, state: State) -> tuple[str, str] | None:
-    """Return the role and text of the event's turn, as it may leave this process."""
+def _turn(event: Event, exclusions: Exclusions, state: State) -> turns.Turn | None:
+    """Return the event's turn, with its text as it may leave this process."""
     if event.kind == events.PROMPT:
         role, text = turns.USER, turns.typed(event.text("prompt"))
     elif event.kind == events.ANSWER:
@@ -68,7 +69,7 @@ def _said(event: Event, exclusions: Exclusions, state: State) -> tuple[str, str]
     else:
         return None
     text = text and turns.kept_text(text, turns.LIMITS[role])
-    return (role, text) if text else None
+    return {"role": role, "text": text, "time": utc_now().isoformat(), "key": event.key} if text else None
 
 
 def _is_news(role: str, command: str, state: State) -> bool:
@@ -82,26 +83,26 @@ def _is_news(role: str, command: str, state: State) -> bool:
 
 
 def _save(
-    memory: Local | Remote, name: str, event: Event, said: tuple[str, str] | None, until: float
+    memory: Local | Remote, name: str, event: Event, turn: turns.Turn | None, deadline: Deadline
 ) -> None:
-    parcel: outbox.Parcel = {"agent": event.agent, "session": event.session, "folder": event.folder}
-    if said:
-        parcel["turns"] = [{"role": said[0], "text": said[1], "time": _now(), "key": event.key}]
+    """Save the turns that wait in the outbox and then this one, or else add it to them."""
+    parcel = {"agent": event.agent, "session": event.session, "folder": event.folder, "turns": [turn]}
 
     def keep() -> None:
-        if said:
+        if turn:
             outbox.keep(name, parcel if isinstance(memory, Local) else memory.addressed(parcel))
 
-    is_saved, outbox.rescue = False, keep
+    deadline.rescue = keep
     try:
-        if outbox.send_waiting(name, memory.capture, until) and said:
+        if not outbox.send_waiting(name, memory.capture, deadline.moment - _SECONDS_FOR_ANSWERING):
+            keep()
+        elif turn:
             memory.capture(parcel)
-            is_saved = True
     except outbox.PASSING_FAULTS as error:
         journal.note_fault(event.agent, error)
-    if not is_saved:
         keep()
-    outbox.rescue = None
+    finally:
+        deadline.rescue = None
 
 
 def _context(memory: Local | Remote, root: Root, event: Event, prompt: str, state: State) -> str:
@@ -132,9 +133,4 @@ def _context(memory: Local | Remote, root: Root, event: Event, prompt: str, stat
 def _budget(root: Root, key: str, default: int) -> int:
     """Return a budget of `[capture]`; none at all switches that injection off."""
     tokens = int(root.user_table("capture").number(key, root.table("capture").number(key, default)))
-    return tokens and max(tokens, SMALLEST_BUDGET)
-
-
-def _now() -> str:
-    seconds, nanoseconds = divmod(time.time_ns(), 10**9)
-    return f"{time.strftime('%Y-%m-%dT%H:%M:%S', time.gmtime(seconds))}.{nanoseconds // 1000:06}+00:00"
+    return max(tokens, SMALLEST_BUDGET) if tokens else 0

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import TYPE_CHECKING
+
 from uams_hybrid.agents import capture
 from uams_hybrid.hooks.outbox import Parcel
 from uams_hybrid.hooks.state import State
@@ -10,7 +12,6 @@ from uams_hybrid.store.lock import locked
 from uams_hybrid.store.places import SESSIONS, TOP_FOLDERS, Place
 from uams_hybrid.store.root import Root
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
     from uams_hybrid.memory import Memory
 

@@ -20,9 +20,6 @@ Parcel = dict[str, Any]  # agent, session, folder and turns
 # Any other refusal would be given again.
 PASSING_FAULTS = (LockTimeoutError, UnreachableError)
 
-# While a turn is being saved, this keeps it for later; a hook that runs out of time calls it.
-rescue: Callable[[], None] | None = None
-
 
 def keep(memory_name: str, parcel: Parcel) -> None:
     journal.folder().mkdir(0o700, parents=True, exist_ok=True)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import re
 from contextlib import suppress
 
 from uams_hybrid.hooks.events import TOOL_FAILURE, Event, first_text
@@ -48,8 +49,9 @@ def _top_of(folder: str) -> str:
     """Return the top of the repository, so that a file keeps its name when the agent changes folder."""
     top = folder
     while not os.path.lexists(os.path.join(top, ".git")):
-        if top == (top := os.path.dirname(top)):
+        if os.path.dirname(top) == top:
             return folder
+        top = os.path.dirname(top)
     return top
 
 
@@ -97,8 +99,6 @@ def _command_line(command: str, event: Event, response: object) -> tuple[str, st
     if not (code or event.kind == TOOL_FAILURE or fields.get("error")):
         return PASSED, command
     if "\x1b[" in output:
-        import re
-
         output = re.sub(r"\x1b\[[0-9;?]*[A-Za-z]", "", output)  # colours, which could also split a secret
     # Masked as a whole, since the lines of a key are not recognised one by one.
     lines = [line.strip() for line in kept_text(output, _OUTPUT_READ).splitlines()]
