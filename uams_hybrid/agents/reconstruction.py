@@ -68,7 +68,7 @@ def handoff_of(turns: Sequence[Entry]) -> Handoff:
     prompts, asked = _texts(said, USER), requests(said)
     spoken = [(role, text) for role, text in said if role in (USER, ASSISTANT)]
     is_unanswered = bool(spoken) and spoken[-1][0] == USER
-    last_answer = wording.sentences("".join(_texts(said, ASSISTANT)[-1:]))
+    last_answer = wording.sentences(_last(said, ASSISTANT))
     report = wording.sentences(_answer_to_work(said)) or last_answer
     told_failures = [
         sentence
@@ -84,8 +84,8 @@ def handoff_of(turns: Sequence[Entry]) -> Handoff:
         if not wording.is_question(step) and step not in told_failures
     ]
     told_done = [s for s in report if wording.is_report(s) and s not in (*told_failures, *told_steps)]
-    plan = "".join(_texts(said, PLAN)[-1:]).splitlines()
-    goals = asked[:1] + asked[1:][-1:] or sorted(prompts, key=len)[-1:]
+    first_and_latest = asked[:1] + asked[1:][-1:]
+    goals = first_and_latest or sorted(prompts, key=len)[-1:]
     last = turns[-1]
     return Handoff(
         entry_id=last.entry_id,
@@ -94,16 +94,14 @@ def handoff_of(turns: Sequence[Entry]) -> Handoff:
         created_at=last.created_at,
         built=True,
         goal=_LATEST.join(map(_short, goals)) or None,
-        done=_items(
-            [*_edited(said), *told_done[:3], *(line[6:] for line in plan if line.startswith("- [x] "))]
-        ),
+        done=_items([*_edited(said), *told_done[:3], *_planned(said, "- [x] ")]),
         dead_ends=_items([*told_failures[-3:], *_still_failing(said)]),
         # A later prompt has most likely answered them.
         open_questions=() if is_unanswered else _items(filter(wording.is_question, last_answer)),
         next_steps=_items(
             [
                 *([_UNANSWERED + prompts[-1]] if is_unanswered else []),
-                *(line[6:] for line in plan if line.startswith("- [ ] ")),
+                *_planned(said, "- [ ] "),
                 *told_steps,
             ]
         ),
@@ -142,6 +140,15 @@ def continued(earlier: Handoff, turns: Sequence[Entry]) -> Handoff:
 
 def _texts(said: Said, role: str) -> list[str]:
     return [text for speaker, text in said if speaker == role]
+
+
+def _last(said: Said, role: str) -> str:
+    return next(reversed(_texts(said, role)), "")
+
+
+def _planned(said: Said, box: str) -> list[str]:
+    """Return the items of the latest plan that start with this box, ticked or empty."""
+    return [line.removeprefix(box) for line in _last(said, PLAN).splitlines() if line.startswith(box)]
 
 
 def _answer_to_work(said: Said) -> str:

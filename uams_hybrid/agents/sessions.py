@@ -32,8 +32,9 @@ def standing(view: View, place: Place, now: datetime, *, captured: bool = True) 
         # A handoff that an agent writes through the command line may bear the default name.
         if is_rest and written and written.ai_identity not in (whole[0].ai_identity, "user"):
             turns, is_rest = whole, False
-        earlier = written if is_rest else (work or talk) if reconstruction.goes_on(said) else None
         if is_work:
+            taken_up = (work or talk) if reconstruction.goes_on(said) else None
+            earlier = written if is_rest else taken_up
             work = reconstruction.continued(earlier, turns) if earlier else reconstruction.handoff_of(turns)
         talk = None if is_work else reconstruction.handoff_of(turns)
     return [handoff for handoff in (talk, work) if handoff]

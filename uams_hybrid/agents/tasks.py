@@ -27,6 +27,7 @@ from uams_hybrid.vocabulary import BLOCKED, CLAIMED, DONE, OPEN, TASK_STATUSES
 
 _LONGEST_LEASE_MINUTES = 366 * 24 * 60
 _LONGEST_TYPE = 40
+_SETTLING = {OPEN: "task-release", BLOCKED: "task-block", DONE: "task-done"}  # as the audit log has them
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -157,12 +158,7 @@ def settle(editor: Editor, task_id: str, status: str, note: str | None, *, force
             "note": said,
         }
 
-    return _change(
-        editor,
-        f"task-{'release' if status == OPEN else 'block' if status == BLOCKED else DONE}",
-        task_id,
-        changes,
-    )
+    return _change(editor, _SETTLING[status], task_id, changes)
 
 
 def _change(
@@ -210,16 +206,13 @@ def _task(entry: Entry, file: OpenFile, now: datetime) -> Task:
 
 
 def _unfinished(view: View, place: Place, entry: Entry, now: datetime) -> Task | None:
-    said = (match_key(entry.title), entry.body)
-    tasks = tasks_in(view, (place.layer,), place.project_id, now)
-    return next(
-        (
-            t
-            for t in tasks
-            if t.status != DONE and said[0] == match_key(t.title) and said[1] in (t.body, entry.title)
-        ),
-        None,
-    )
+    """Return the unfinished task with this title and, if `entry` has details, the same ones."""
+    has_details = entry.body != entry.title
+    for task in tasks_in(view, (place.layer,), place.project_id, now):
+        has_title = match_key(task.title) == match_key(entry.title)
+        if task.status != DONE and has_title and (task.body == entry.body or not has_details):
+            return task
+    return None
 
 
 def _rendered(entry: Entry, task_type: str) -> bytes:

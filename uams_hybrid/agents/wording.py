@@ -66,7 +66,8 @@ def is_question(sentence: str) -> bool:
 
 def is_report(sentence: str) -> bool:
     """Tell a sentence that says something from a heading, a cheer or an offer."""
-    is_cheer = sentence[-1] in "!！.。" and estimate_tokens(sentence[:-1]) <= 3 + 3 * (not sentence.isascii())
+    longest_cheer = 3 if sentence.isascii() else 6  # tokens
+    is_cheer = sentence[-1] in "!！.。" and estimate_tokens(sentence[:-1]) <= longest_cheer
     return not (is_cheer or sentence[-1] in ":：?？" or re.search(_SUPPOSED, sentence))
 
 
