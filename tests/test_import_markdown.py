@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 from support import Cli, bodies, drop, json_lines, snapshot
+from support_limits import capped
 
 from uams_hybrid import Memory
 from uams_hybrid.errors import InvalidInputError, NotFoundError
@@ -329,3 +330,11 @@ def test_private_spans_are_left_out_and_lines_still_count(memory, tmp_path, name
     assert "<private>" in result.remarks[0].reason
     assert not any(word in str(entries) for word in ("salary", "is low"))
     assert {entry.source_line for entry in entries} == ({1, 5} if name == "CLAUDE.md" else {1})
+
+
+def test_many_blocks_of_ours_in_a_long_file_are_placed_under_a_cap(root, tmp_path):
+    block = f"<!-- uams:begin -->\n{'x' * 1000}\n<!-- uams:end -->\n"
+    path = drop(tmp_path, "RULES.MDC", f"{block * 8000}Use tabs.")
+    result = capped(root)("import", "--dry-run", path)
+    assert (result["sources"][0]["kind"], result["imported"]) == ("agent-file", 1)
+    assert [remark["line"] for remark in result["remarks"]] == list(range(1, 24_000, 3))

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 import zstandard
 from support import bodies, configure, drop, snapshot
+from support_limits import capped
 
 from uams_hybrid import Memory
 from uams_hybrid.vocabulary import BLOCK_CLOSING, BLOCK_OPENING
@@ -55,6 +56,14 @@ def response(role, text):
         "role": role,
         "content": [{"type": "input_text", "text": text}],
     }
+
+
+@pytest.mark.parametrize("tag", ["<system-reminder>", "<bash-{}>"])
+def test_a_prompt_of_tags_that_never_close_is_read_under_a_cap(root, home, repo, tag):
+    prompt = "\n".join(map(tag.format, range(300_000)))
+    path = claude_session(home, repo, ("user", prompt), ("assistant", "Done."))
+    result = capped(root)("import", "--dry-run", path)
+    assert (result["imported"], result["skipped"]) == (1, 1)  # the prompt is over the limit on a memory
 
 
 def test_a_claude_transcript_keeps_only_what_was_said(root, uams, memory, home, repo):

@@ -56,16 +56,18 @@ def read_sections(file: SourceFile, text: str) -> None:
 
 def _own_lines(file: SourceFile, text: str, body_start: int) -> list[str]:
     """Return the file's lines, with those blanked that are no rules of the user's."""
+    line, counted_to = 1, 0
 
     def blanked(match: re.Match[str]) -> str:
-        line = text.count("\n", 0, match.start()) + 1
+        nonlocal line, counted_to
+        line, counted_to = line + text.count("\n", counted_to, match.start()), match.start()
         file.remarks.append((line, SKIPPED, "`uams install` wrote this block"))
         return "\n" * match[0].count("\n")
 
     text = "\n" * text.count("\n", 0, body_start) + text[body_start:]
     lines = _OWN_BLOCK.sub(blanked, text).split("\n")
-    for at, line in enumerate(lines if file.kind == NATIVE_MEMORY else ()):
-        if (link := _INDEX_LINE.match(line)) and (file.path.parent / link[1]).is_file():
+    for at, written in enumerate(lines if file.kind == NATIVE_MEMORY else ()):
+        if (link := _INDEX_LINE.match(written)) and (file.path.parent / link[1]).is_file():
             file.remarks.append((at + 1, SKIPPED, "it only points to another memory of this folder"))
             lines[at] = ""
     return lines

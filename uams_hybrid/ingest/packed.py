@@ -140,10 +140,7 @@ def read_package(path: Path, lines: Iterable[tuple[int, Any]]) -> Package:
 
 def _memory(number: int, line: dict[str, Any]) -> PackedMemory:
     text = _text(line, "text")
-    entry_id, title, time, author = (
-        mask_credentials(_text(line, key)).strip() or None if line.get(key) else None
-        for key in ("id", "title", "time", "aiIdentity")
-    )
+    entry_id, title, time, author = (_label(line, key) for key in ("id", "title", "time", "aiIdentity"))
     if entry_id is None:
         raise InvalidInputError('it has no "id"')
     marker = masked_fields(_text(line[KEY], "marker")) if "marker" in line[KEY] else None
@@ -163,13 +160,19 @@ def _project_id(stored: dict[str, Any]) -> str:
 
 
 def _project(stored: dict[str, Any]) -> PackedProject:
-    folders, keys = (
-        [mask_credentials(clean_text(item)) for item in items if isinstance(item, str) and item.isprintable()]
-        if isinstance(items := stored.get(key), list)
-        else []
-        for key in ("folders", "repositoryKeys")
-    )
+    folders, keys = _labels(stored, "folders"), _labels(stored, "repositoryKeys")
     return PackedProject(folders, tuple(keys), stored.get("registeredInPassing") is True)
+
+
+def _label(fields: dict[str, Any], key: str) -> str | None:
+    return (mask_credentials(_text(fields, key)).strip() or None) if fields.get(key) else None
+
+
+def _labels(fields: dict[str, Any], key: str) -> list[str]:
+    if not isinstance(items := fields.get(key), list):
+        return []
+    texts = (item for item in items if isinstance(item, str) and item.isprintable())
+    return [mask_credentials(clean_text(text)) for text in texts]
 
 
 def _text(fields: dict[str, Any], key: str) -> str:

@@ -116,10 +116,9 @@ class Plan:
     def _place_of(self, file: SourceFile) -> Place:
         if self._place or file.kind == JSON_LINES:
             return self._place or Place.active(None)
+        session = file.records[0].session if file.records else None
         before = self._places_of_sources.get(mask_credentials(file.source))
-        if before := before or self._places_of_sessions.get(
-            file.records[0].session if file.records else None
-        ):
+        if before := before or self._places_of_sessions.get(session):
             return before
         if not (file.records and file.folder and discovery.is_folder_name(file.folder)):
             if file.records and file.is_workspace:
@@ -170,12 +169,16 @@ class Plan:
         )
 
         def is_covered(source: str) -> bool:
-            is_gone = matching.is_gone if Path(source).is_absolute() else lambda _: is_whole
-            return source in read or (source.startswith(folders) and is_gone(source))
+            if source in read:
+                return True
+            if not source.startswith(folders):
+                return False
+            return matching.is_gone(source) if Path(source).is_absolute() else is_whole
 
         by_place: dict[Place, tuple[list[Earlier], list[Earlier]]] = defaultdict(lambda: ([], []))
         for old in self._earlier:
-            by_place[Place.active(old.project_id)][not is_covered(old.section.source)].append(old)
+            earlier, elsewhere = by_place[Place.active(old.project_id)]
+            (earlier if is_covered(old.section.source) else elsewhere).append(old)
         for place in [self._place] if self._place else dict.fromkeys([*files, *by_place]):
             earlier, elsewhere = by_place[place]
             self._add_sections(place, files.get(place, []), earlier, elsewhere)

@@ -78,8 +78,8 @@ class Report:
     def result(self, place: Place, *, is_preview: bool) -> ImportResult:
         actions = Counter(remark.action for remark in self.remarks)
         sources = [
-            Source(_shown(path), kind, project_id, new_project and _shown(new_project), len(ns), sum(ns))
-            for (path, kind, project_id, new_project), ns in self._sources.items()
+            Source(_shown(path), kind, project_id, folder and _shown(folder), len(counts), sum(counts))
+            for (path, kind, project_id, folder), counts in self._sources.items()
         ]
         return ImportResult(
             outcome="preview" if is_preview else "accepted",

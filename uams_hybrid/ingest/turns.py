@@ -22,6 +22,7 @@ _CLIENT_TAGS = (
     *("environment_context", "user_instructions", "turn_aborted", "subagent_notification", "skill"),
 )
 _CLIENT_TAG_STARTS = ("local-command-", "bash-", "ide_")
+_MOST_UNCLOSED = 50  # such tags, since each costs a search through the rest of the prompt
 _NOT_TYPED = ("[Request interrupted by user", "# AGENTS.md instructions for ")
 _HARMLESS_WORDS = ("-x", "-q", "-s", "-v", "-vv", "--quiet", "--verbose", "2>&1")
 
@@ -85,12 +86,14 @@ def without_own_blocks(text: str) -> str:
 
 def typed(prompt: str) -> str:
     """Return what the person wrote of a prompt, without the blocks that their client added."""
-    kept, at, unclosed = [], 0, set()
+    kept, at = [], 0
+    unclosed: set[str] = set()
     while at < len(prompt):
         end = prompt.find("\n", at) + 1 or len(prompt)
         opening = prompt[at : min(end, at + 80)].lstrip(" \t")
         tag = opening[1:].partition(">")[0] if opening.startswith("<") else ""
-        if (tag in _CLIENT_TAGS or tag.startswith(_CLIENT_TAG_STARTS)) and tag not in unclosed:
+        is_clients = tag in _CLIENT_TAGS or tag.startswith(_CLIENT_TAG_STARTS)
+        if is_clients and tag not in unclosed and len(unclosed) < _MOST_UNCLOSED:
             if (closing := prompt.find(f"</{tag}>", at)) >= 0:
                 at = closing + len(tag) + 3
                 continue

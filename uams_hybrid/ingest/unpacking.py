@@ -122,10 +122,10 @@ class Unpacker:
         if len(set(ids)) < len(ids):
             raise InvalidInputError("two of its lines have the same id")
         new_ids = set(ids) - known.keys()
-        host = (
-            self._host(path, [known[entry_id] for entry_id in ids if entry_id in known]) if new_ids else None
-        )
-        path = host.path if host else self._claimed(path) if new_ids else path
+        host = None
+        if new_ids:
+            host = self._host(path, [known[entry_id] for entry_id in ids if entry_id in known])
+            path = host.path if host else self._claimed(path)
         content = file.content(path, set(ids))
         entries = {entry.entry_id: entry for entry in entries_in(path, content)}
         if list(entries) != ids:

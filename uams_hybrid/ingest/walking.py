@@ -27,12 +27,15 @@ def is_markdown(name: str) -> bool:
 
 
 def markdown_kind(path: Path) -> str:
-    spelled = path.as_posix()
     if native_author(path):
         return NATIVE_MEMORY
-    is_rule = any(f"/{folder}/" in spelled for folder in discovery.RULE_FOLDERS)
-    is_rule = is_rule or path.suffix == ".mdc" or path.is_relative_to(discovery.claude_home() / "rules")
-    return AGENT_FILE if is_rule or path.name in discovery.AGENT_FILE_NAMES else NOTE
+    is_rule = (
+        path.name in discovery.AGENT_FILE_NAMES
+        or path.suffix.lower() == ".mdc"
+        or any(f"/{folder}/" in path.as_posix() for folder in discovery.RULE_FOLDERS)
+        or path.is_relative_to(discovery.claude_home() / "rules")
+    )
+    return AGENT_FILE if is_rule else NOTE
 
 
 def native_author(path: Path) -> str | None:
