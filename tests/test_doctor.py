@@ -36,6 +36,13 @@ def test_a_fresh_machine_is_healthy_and_stays_untouched(home):
     assert tree(home) == {}
 
 
+def test_the_remedy_for_a_client_works_before_there_is_a_root(home):
+    (home / ".claude").mkdir()
+    remedy = only(None, "claude", "note", "not connected").remedy
+    Cli()(*shlex.split(remedy.split("`")[1])[1:])
+    only(None, "claude", "note", "have not run yet")
+
+
 def test_every_client_is_well_after_install(root):
     names = [client.name for client in catalog.clients()]
     install(root, *names)

@@ -57,7 +57,8 @@ def diagnose(named_root: str | None, server: str | None, identity: str, progress
         [_server(root, server, identity)] if server else [*_memory(named_root, root, progress), _model(root)]
     )
     present = [client for client in catalog.clients() if client.is_present or is_connected(client)]
-    checks += [check for client in present for check in _client(client, launch)]
+    is_default = named_root is None and server is None
+    checks += [check for client in present for check in _client(client, launch, is_default=is_default)]
     if not present:
         checks.append(Check("clients", NOTE, "none was found", "`uams install --print` shows what to paste"))
     checks += [*_faults(), *_waiting(server or str(root.path))]
@@ -134,17 +135,18 @@ def _server(root: Root, url: str, identity: str) -> Check:
     return Check("server", OK, message)
 
 
-def _client(client: Client, ours: Launch) -> Iterator[Check]:
+def _client(client: Client, ours: Launch, *, is_default: bool) -> Iterator[Check]:
     """A client is judged by the command and root that it was given, which need not be those of this run."""
     launch = next(filter(None, map(_launch_of, client.parts)), ours)
-    to_ours = f"run `{_install_command(client, ours)}`"
+    # The default root is left unnamed, since it may not exist yet and a named one must.
+    to_ours = f"run `uams install --agent {client.name}`" if is_default else _installing(client, ours)
     if not os.access(launch.program[0], os.X_OK):
         yield Check(client.name, PROBLEM, f"it starts {launch.program[0]}, which is gone", to_ours)
         return
     if launch != ours and not (launch.server or os.path.isdir(launch.root)):
         yield Check(client.name, PROBLEM, f"it uses {launch.root}, which is gone", to_ours)
         return
-    again = f"run `{_install_command(client, launch)}`"
+    again = to_ours if launch == ours else _installing(client, launch)
     faults = [fault for part in client.parts if (fault := _part(client, part, launch, again))]
     if not is_connected(client) and all(fault.remedy == again for fault in faults):
         yield Check(client.name, NOTE, f"{client.title} is here, but not connected", again)
@@ -162,9 +164,9 @@ def _launch_of(part: Part) -> Launch | None:
     return None
 
 
-def _install_command(client: Client, launch: Launch) -> str:
+def _installing(client: Client, launch: Launch) -> str:
     flags = ["--server", launch.server] if launch.server else launch.memory_flags
-    return launch.line(["uams", "install", "--agent", client.name, *flags])
+    return f"run `{launch.line(['uams', 'install', '--agent', client.name, *flags])}`"
 
 
 def _part(client: Client, part: Part, launch: Launch, again: str) -> Check | None:
