@@ -9,7 +9,15 @@ from typing import Any
 
 import click
 
-from uams_hybrid.cli.options import Invocation, command, global_option, project_options, scope_option
+from uams_hybrid.cli.options import (
+    Invocation,
+    all_users_option,
+    command,
+    entry_options,
+    global_option,
+    project_options,
+    scope_option,
+)
 from uams_hybrid.cli.output import show
 from uams_hybrid.cli.parsing import Completed
 from uams_hybrid.cli.phrases import Fields, conflict_lines, day, dotted, saved_line, short_id, short_path
@@ -41,13 +49,8 @@ class _Gist(Result):
     help="Default: what the text reads like.",
 )
 @click.option("--subject", help="Default: taken from the text, for every type but note.")
-@click.option("--tag", "tags", multiple=True, help="A word to filter by; repeatable.")
 @click.option("--source", help="How you know. It makes a single text confirmed.")
-@click.option("--valid-until", metavar="TIME", help="Hide it from this time on.")
-@click.option(
-    "--supersedes", metavar="ID", multiple=True, help="An entry that this one replaces; repeatable."
-)
-@click.option("--user-id", metavar="ID", help="The person that it is about.")
+@entry_options
 @global_option
 @project_options
 def add(invocation: Invocation, words: tuple[str, ...], **options: Any) -> None:
@@ -90,7 +93,7 @@ def extract(invocation: Invocation, words: tuple[str, ...], answer: str | None) 
 @click.option("--min-relevance", type=float, metavar="X", help="Quote no memory below this, from 0 to 1.")
 @click.option("--kb", metavar="NAME", multiple=True, help="Answer from this knowledge base; repeatable.")
 @click.option("--user-id", metavar="ID", help="Only from what is about this person, or about nobody.")
-@click.option("--all-users", is_flag=True, help="Ignore the default person of uams.toml.")
+@all_users_option
 @scope_option(SNAPSHOT)
 @project_options
 def chat(invocation: Invocation, words: tuple[str, ...], **options: Any) -> None:

@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from typing import Any
 
 import click
 
 from uams_hybrid.cli.options import (
     Invocation,
+    all_users_option,
+    combined,
     command,
     detail_option,
     history_options,
+    paging_options,
     project_options,
     scope_option,
 )
@@ -20,8 +22,8 @@ from uams_hybrid.cli.parsing import Choice, Completed
 from uams_hybrid.result import Result
 from uams_hybrid.vocabulary import CONFIDENCES, MEMORY_TYPES, TIERS
 
-_FILTERS: tuple[Callable[[Any], Any], ...] = (
-    click.option("--all-users", is_flag=True, help="Ignore the default person of uams.toml."),
+_filters = combined(
+    all_users_option,
     scope_option(),
     project_options,
     click.option(
@@ -44,12 +46,6 @@ _FILTERS: tuple[Callable[[Any], Any], ...] = (
     click.option("--until", metavar="TIME", help="Only entries up to this time or through this day."),
     history_options,
 )
-
-
-def _filters(function: Callable[..., None]) -> Callable[..., None]:
-    for option in reversed(_FILTERS):
-        function = option(function)
-    return function
 
 
 @command("search")
@@ -92,8 +88,7 @@ def get(invocation: Invocation, entry_id: str, detail: str | None) -> None:
 
 
 @command("list")
-@click.option("--limit", default=20, metavar="N", show_default=True, help="The most entries to show.")
-@click.option("--offset", default=0, metavar="N", help="Skip this many first.")
+@paging_options
 @detail_option
 @click.option("--author", metavar="NAME", help="Only what this agent wrote.")
 @click.option("--tier", type=Choice(TIERS, case_sensitive=False), help="Only this tier.")

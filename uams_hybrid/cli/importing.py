@@ -11,7 +11,7 @@ import click
 from uams_hybrid.cli.options import Invocation, command, global_option, project_options
 from uams_hybrid.cli.output import show, warn
 from uams_hybrid.cli.parsing import FILE
-from uams_hybrid.cli.phrases import memories, short_id, short_path
+from uams_hybrid.cli.phrases import Fields, memories, short_id, short_path
 
 _COUNTS = ("imported", "updated", "unchanged", "kept", "deleted", "removed", "skipped", "masked")
 _SHOWN_FOR_A_REASON = 3
@@ -81,11 +81,11 @@ def export(invocation: Invocation, path: str | None, **options: Any) -> None:
     sys.stdout.write(exporting.as_text(exported["lines"]))
 
 
-def _exported(fields: dict[str, Any]) -> str:
+def _exported(fields: Fields) -> str:
     return f"Exported {memories(fields['count'])} to {short_path(fields['path'])}"
 
 
-def _report(fields: dict[str, Any], advice: str) -> str:
+def _report(fields: Fields, advice: str) -> str:
     lines = [_source(source) for source in fields["sources"]]
     places = defaultdict(list)
     for remark in fields["remarks"]:
@@ -102,7 +102,7 @@ def _report(fields: dict[str, Any], advice: str) -> str:
     return "\n".join(lines)
 
 
-def _source(source: dict[str, Any]) -> str:
+def _source(source: Fields) -> str:
     place = f"project {source['projectId']}" if source["projectId"] else "global"
     if source["newProjectPath"]:
         place = f"new project {source['newProjectPath']}"

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import json
 import sys
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import click
 
 from uams_hybrid.cli.options import Invocation, command
 from uams_hybrid.cli.output import show
-from uams_hybrid.cli.phrases import short_path
+from uams_hybrid.cli.phrases import Fields, short_path
 from uams_hybrid.errors import InvalidInputError, StorageError
 from uams_hybrid.store.root import Root
 
@@ -96,7 +96,7 @@ def _report(invocation: Invocation, result: InstallResult) -> None:
         raise StorageError(f"{reasons}; mend that and run this again")
 
 
-def _changes(fields: dict[str, Any]) -> str:
+def _changes(fields: Fields) -> str:
     lines = []
     for client in fields["clients"]:
         lines.append(client["title"] + ("" if client["files"] else ": nothing of ours is there"))
@@ -108,12 +108,12 @@ def _changes(fields: dict[str, Any]) -> str:
     return "\n".join((lines or ["No client is connected."]) + ending)
 
 
-def _snippets(fields: dict[str, Any]) -> str:
+def _snippets(fields: Fields) -> str:
     servers = json.dumps({"mcpServers": fields["mcpServers"]}, ensure_ascii=False, indent=2)
     return f"Add to the client's MCP config:\n\n{servers}\n\nAdd to its rules:\n\n{fields['rule']}"
 
 
-def _checks(fields: dict[str, Any]) -> str:
+def _checks(fields: Fields) -> str:
     width = max(len(check["name"]) for check in fields["checks"])
     lines = []
     for check in fields["checks"]:

@@ -8,18 +8,12 @@ from typing import Any
 
 import click
 
-from uams_hybrid.cli.options import Invocation, command, group
+from uams_hybrid.cli.options import Invocation, command, group, hard_option, paging_options
 from uams_hybrid.cli.output import show
 from uams_hybrid.cli.parsing import FILE
-from uams_hybrid.cli.phrases import Fields, amount, day, dotted, paging_line
+from uams_hybrid.cli.phrases import Fields, amount, day, dotted, one_line, paging_line
 
 _base = click.argument("kb", metavar="NAME")
-_hard = click.option("--hard", is_flag=True, help="Erase the text everywhere. This cannot be undone.")
-
-
-def _paged(function: Callable[..., None]) -> Callable[..., None]:
-    limit = click.option("--limit", default=20, metavar="N", show_default=True, help="The most to show.")
-    return limit(click.option("--offset", default=0, metavar="N", help="Skip this many first.")(function))
 
 
 @group("kb")
@@ -46,7 +40,7 @@ def create(invocation: Invocation, **options: Any) -> None:
 
 
 @command("list", knowledge)
-@_paged
+@paging_options
 def list_bases(invocation: Invocation, **options: Any) -> None:
     """Show the knowledge bases.
 
@@ -58,7 +52,7 @@ def list_bases(invocation: Invocation, **options: Any) -> None:
 
 @command("remove", knowledge)
 @click.argument("name")
-@_hard
+@hard_option
 @click.option("--yes", is_flag=True, help="Confirm --hard.")
 def remove(invocation: Invocation, **options: Any) -> None:
     """Remove a knowledge base. `uams kb restore` brings it back, unless --hard.
@@ -89,7 +83,7 @@ def add_file(invocation: Invocation, kb: str, sources: tuple[str, ...], **option
 
 @command("list-file", knowledge)
 @_base
-@_paged
+@paging_options
 def list_files(invocation: Invocation, **options: Any) -> None:
     """Show the documents of a knowledge base.
 
@@ -115,7 +109,7 @@ def get_file(invocation: Invocation, **options: Any) -> None:
 @command("delete-file", knowledge)
 @_base
 @click.argument("file")
-@_hard
+@hard_option
 def delete_file(invocation: Invocation, **options: Any) -> None:
     """Delete a document. `uams kb restore` brings it back, unless --hard.
 
@@ -154,7 +148,7 @@ def _bases(fields: Fields) -> str:
     if not fields["total"]:
         return "No knowledge bases. To make one: uams kb create NAME"
     lines = [
-        f"{base['name']}  {amount(base['fileCount'], 'document')}  {' '.join(base['description'].split())}"
+        f"{base['name']}  {amount(base['fileCount'], 'document')}  {one_line(base['description'])}"
         for base in fields["bases"]
     ]
     return "\n".join([*map(str.rstrip, lines), paging_line(fields)])
@@ -170,6 +164,6 @@ def _added(fields: Fields) -> str:
 
 
 def _document(file: Fields) -> str:
-    facts = [" ".join(file["title"].split()), file["pages"] and amount(file["pages"], "page")]
+    facts = [one_line(file["title"]), file["pages"] and amount(file["pages"], "page")]
     facts += [amount(file["sections"], "section"), day(file["addedAt"])]
     return f"{file['file']}  {dotted(*facts)}"

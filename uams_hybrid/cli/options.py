@@ -92,7 +92,7 @@ class Invocation:
             bar.close()
 
 
-def _combined(*options: Callable[[Any], Any]) -> Callable[[Command], Command]:
+def combined(*options: Callable[[Any], Any]) -> Callable[[Command], Command]:
     def decorate(command: Command) -> Command:
         for option in reversed(options):
             command = option(command)
@@ -110,7 +110,7 @@ def _shared(flag: str, **details: Any) -> Callable[[Any], Any]:
     return click.option(flag, expose_value=False, callback=_remember, **details)
 
 
-shared_options = _combined(
+shared_options = combined(
     _shared(
         "--uams-root",
         type=FOLDER,
@@ -132,7 +132,7 @@ shared_options = _combined(
     ),
 )
 
-project_options = _combined(
+project_options = combined(
     click.option("--project-id", metavar="ID", help="A registered project; wins over the paths."),
     click.option(
         "--project-path", type=FOLDER, metavar="DIR", help="Any folder or git worktree of the project."
@@ -142,7 +142,7 @@ project_options = _combined(
     ),
 )
 
-history_options = _combined(
+history_options = combined(
     click.option("--as-of", metavar="TIME", help="Show what was current at this time."),
     click.option("--include-archived", is_flag=True, help="Also the project's archive."),
     click.option("--include-superseded", is_flag=True, help="Also entries that were replaced."),
@@ -170,6 +170,23 @@ def scope_option(*without: str) -> Callable[[Command], Command]:
 
 global_option = click.option(
     "--global", "is_global", is_flag=True, help="For all projects, not the current one."
+)
+
+all_users_option = click.option("--all-users", is_flag=True, help="Ignore the default person of uams.toml.")
+hard_option = click.option("--hard", is_flag=True, help="Erase the text everywhere. This cannot be undone.")
+
+paging_options = combined(
+    click.option("--limit", default=20, metavar="N", show_default=True, help="The most to show."),
+    click.option("--offset", default=0, metavar="N", help="Skip this many first."),
+)
+
+entry_options = combined(
+    click.option("--tag", "tags", multiple=True, help="A word to filter by; repeatable."),
+    click.option("--valid-until", metavar="TIME", help="Hide it from this time on."),
+    click.option(
+        "--supersedes", metavar="ID", multiple=True, help="An entry that this one replaces; repeatable."
+    ),
+    click.option("--user-id", metavar="ID", help="The person that it is about."),
 )
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from uams_hybrid.cli.options import Invocation, command, project_options
+from uams_hybrid.cli.options import Invocation, command, entry_options, project_options
 from uams_hybrid.cli.output import show
 from uams_hybrid.cli.parsing import Completed
 from uams_hybrid.cli.phrases import Fields, conflict_lines, saved_line, short_id, short_path
@@ -36,7 +36,6 @@ def given_text(argument: str) -> str:
     help=f"{', '.join(MEMORY_TYPES)}. Default: note.",
 )
 @click.option("--subject", help="What it is about, such as storage/orders. Every type but note needs one.")
-@click.option("--tag", "tags", multiple=True, help="A word to filter by; repeatable.")
 @click.option("--source", help="How you know, such as user-stated or a file's name.")
 @click.option(
     "--confidence",
@@ -44,11 +43,7 @@ def given_text(argument: str) -> str:
     metavar="LEVEL",
     help="confirmed or tentative. Default: confirmed if there is a source.",
 )
-@click.option("--valid-until", metavar="TIME", help="Hide it from this time on.")
-@click.option(
-    "--supersedes", metavar="ID", multiple=True, help="An entry that this one replaces; repeatable."
-)
-@click.option("--user-id", metavar="ID", help="The person that it is about.")
+@entry_options
 @project_options
 def write(invocation: Invocation, body: str, **options: Any) -> None:
     """Save a memory: global, unless a project is named.

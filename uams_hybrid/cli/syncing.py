@@ -8,7 +8,7 @@ import click
 
 from uams_hybrid.cli.options import Invocation, command
 from uams_hybrid.cli.output import show
-from uams_hybrid.cli.phrases import conflict_lines
+from uams_hybrid.cli.phrases import Fields, conflict_lines
 
 
 @command("sync")
@@ -26,7 +26,7 @@ def sync(invocation: Invocation, **options: Any) -> None:
     show(invocation, result, as_text=_as_text)
 
 
-def _as_text(fields: dict[str, Any]) -> str:
+def _as_text(fields: Fields) -> str:
     lines = [f"Up to date with {fields['remote']}"]
     if fields["outcome"] == "synced":
         lines = [

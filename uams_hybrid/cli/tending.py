@@ -8,9 +8,17 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from uams_hybrid.cli import tending_text as text
-from uams_hybrid.cli.options import Invocation, command, project_options, scope_option
+from uams_hybrid.cli.options import (
+    Invocation,
+    all_users_option,
+    command,
+    hard_option,
+    project_options,
+    scope_option,
+)
 from uams_hybrid.cli.output import show
 from uams_hybrid.cli.parsing import Choice
+from uams_hybrid.cli.phrases import Fields
 from uams_hybrid.errors import NotFoundError
 from uams_hybrid.vocabulary import FEEDBACK_OUTCOMES, PROJECT_ARCHIVE, SNAPSHOT
 
@@ -115,12 +123,12 @@ def decay(invocation: Invocation, apply: bool) -> None:
 @click.argument("entry_ids", metavar="[ID...]", nargs=-1)
 @click.option("--author", metavar="NAME", help="All that this agent wrote.")
 @click.option("--user-id", metavar="ID", help="All that is about this person.")
-@click.option("--all-users", is_flag=True, help="Ignore the default person of uams.toml.")
+@all_users_option
 @project_options
 @click.option(
     "--yes", is_flag=True, help="Delete what the preview of --author, --user-id or a project shows."
 )
-@click.option("--hard", is_flag=True, help="Erase the text everywhere. This cannot be undone.")
+@hard_option
 def delete(invocation: Invocation, entry_ids: tuple[str, ...], **options: Any) -> None:
     """Delete memories. `uams restore` brings them back, unless --hard.
 
@@ -186,7 +194,7 @@ def stats(invocation: Invocation) -> None:
     show(invocation, result, as_text=text.stats)
 
 
-def _titles(memory: Memory, found: list[dict[str, Any]]) -> dict[str, str]:
+def _titles(memory: Memory, found: list[Fields]) -> dict[str, str]:
     titles = {}
     for entry_id in [entry_id for conflict in found for entry_id in conflict["entryIds"]][:_MOST_TITLES]:
         # Unlike `get`, this does not count as a use of the memory.
