@@ -107,6 +107,14 @@ def test_a_subject_that_was_named_is_governed_as_in_write(memory):
     assert bodies(memory.read()) == ["Orders live in PostgreSQL."]
 
 
+def test_a_plain_correction_keeps_the_type_and_subject_of_what_it_replaces(memory):
+    (old,) = memory.add("我们决定用 Redis 做缓存").entries
+    (new,) = memory.add("缓存改用 Valkey", supersedes=[old.entry_id[:8]]).entries
+    assert (new.memory_type, new.subject) == ("decision", old.subject)
+    (note,) = memory.add("缓存在 6379 端口", memory_type="note", supersedes=[new.entry_id]).entries
+    assert (note.memory_type, note.subject) == ("note", None)
+
+
 def test_a_refusal_leaves_no_entry_and_no_project(memory, checkout):
     with pytest.raises(CredentialError):
         memory.add(f"The token is {TOKEN}")

@@ -10,12 +10,13 @@ from uams_hybrid.answers.extraction import FACT, LONGEST_STATEMENT, LeftOut, Sta
 from uams_hybrid.answers.subjects import subject_of
 from uams_hybrid.conflicts.pairs import Conflict
 from uams_hybrid.entry import Entry, body_key, title_from
-from uams_hybrid.errors import InvalidInputError, SubjectTakenError
+from uams_hybrid.errors import AmbiguousError, InvalidInputError, NotFoundError, SubjectTakenError
 from uams_hybrid.govern.editor import Editor, WriteResult
-from uams_hybrid.govern.rules import Draft, new_entry
+from uams_hybrid.govern.rules import Draft, labels, new_entry
 from uams_hybrid.ingest.turns import without_private
 from uams_hybrid.result import Result
 from uams_hybrid.store.projects import ProjectName
+from uams_hybrid.vocabulary import MEMORY_TYPES
 
 EXTRACTED = "conversation"  # the source of what is taken from one, unless another is named
 _MOST_BESIDE = 3
@@ -39,7 +40,11 @@ def add_text(editor: Editor, given: Draft, name: ProjectName, *, is_global: bool
         given = given._replace(body=public)
         editor.warnings.append("what stood between <private> and </private> was not saved")
     memory_type = (given.memory_type or "").strip().lower() or _type_of(given.body)
-    subject = given.subject or (subject_of(given.body) if memory_type != FACT else None)
+    subject = given.subject
+    if memory_type == FACT and not (given.memory_type or subject):
+        memory_type, subject = _as_replaced(editor, labels(given.supersedes))
+    if memory_type != FACT and not subject:
+        subject = subject_of(given.body)
     draft = given._replace(
         title=given.title or title_from(given.body), memory_type=memory_type, subject=subject
     )
@@ -80,6 +85,18 @@ def _type_of(text: str) -> str:
     found = sift(text) if len(text) <= LONGEST_STATEMENT else ()
     kinds = {one.memory_type for one in found if isinstance(one, Statement)} - {FACT}
     return kinds.pop() if len(kinds) == 1 else FACT
+
+
+def _as_replaced(editor: Editor, old_ids: Sequence[str]) -> tuple[str, str | None]:
+    """Return the type and subject that these entries share, so that a corrected decision stays one."""
+    if not old_ids:
+        return FACT, None
+    try:
+        olds = editor.index.read(lambda view: [view.find(old_id)[1] for old_id in old_ids], scan_files=False)
+    except (AmbiguousError, NotFoundError):
+        return FACT, None  # the write says what is wrong with the id
+    kinds = {(old.memory_type, old.subject) for old in olds}
+    return kinds.pop() if len(kinds) == 1 and olds[0].memory_type in MEMORY_TYPES else (FACT, None)
 
 
 def _save(
