@@ -31,6 +31,7 @@ def test_a_match_deep_in_a_long_line_is_shown():
 
 def test_without_a_match_the_span_starts_the_snippet():
     assert best_snippet("skip\nfirst\nsecond", (5, 17), {}) == ("first", 5)
+    assert best_snippet("## Goal\nKeep cents.", (0, 19), {}) == ("Keep cents.", 8)
 
 
 @given(st.lists(st.sampled_from(["a ", "b. ", "句。", "\n", " ", "x" * 300]), max_size=30))

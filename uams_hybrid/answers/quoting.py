@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from uams_hybrid.index.analysis import matched_terms
 from uams_hybrid.index.passages import Span, sentences
+from uams_hybrid.rank.snippets import is_heading
 
 # In UTF-8 bytes, which weigh Chinese and English about alike.
 BARE_REPLY = 80
@@ -51,12 +52,13 @@ def best_quote(body: str, within: Span, weights: Mapping[str, float], question: 
     def worth(terms: set[str]) -> float:
         return float(sum(weights[term] / spread[term] ** 0.5 for term in terms))
 
+    asks_number = _ASKS_NUMBER.search(question)
     scores: dict[int, float] = {}
     lead: set[str] = set()
     for at, (text, match) in enumerate(zip(texts, matches, strict=True)):
         if _TABLE_RULE.match(body, spans[at][1]):
             continue  # the head of a table fits every question about it, and answers none
-        if is_question(text) or _is_heading(text):
+        if is_question(text) or is_heading(text):
             lead = match
         elif any(map(str.isalnum, text)) and not text.startswith(("```", "~~~")):
             before = matches[at - 1] if at else set()
@@ -65,11 +67,10 @@ def best_quote(body: str, within: Span, weights: Mapping[str, float], question: 
                 + _FROM_LEAD * worth(lead - match)
                 + _FROM_NEIGHBOUR * worth(before - match - lead)
             )
-            scores[at] = score * (
-                _WITH_NUMBER if _ASKS_NUMBER.search(question) and _NUMBER.search(text) else 1
-            )
+            scores[at] = score * _WITH_NUMBER if asks_number and _NUMBER.search(text) else score
             lead = set()
-    asked = [at for at, text in enumerate(texts) if is_question(text) and at > max(scores, default=-1)]
+    last_statement = max(scores, default=-1)
+    asked = [at for at, text in enumerate(texts) if is_question(text) and at > last_statement]
     nearest = max(asked, key=lambda at: worth(matches[at]), default=None)
     is_open = nearest is not None and (not scores or worth(matches[nearest]) > max(scores.values()))
     open_question = texts[nearest] if is_open and nearest is not None else None
@@ -84,7 +85,7 @@ def opening(body: str, within: Span) -> Span:
     """Return the first statements in a span, for a text that was not found by its words."""
     spans = list(sentences(body, within, _LONGEST_SENTENCE))
     texts = [body[slice(*span)] for span in spans]
-    order = {at: -float(at) for at, text in enumerate(texts) if not (is_question(text) or _is_heading(text))}
+    order = {at: -float(at) for at, text in enumerate(texts) if not (is_question(text) or is_heading(text))}
     return _widened(body, spans, texts, order) if order else (within[0], within[0])
 
 
@@ -103,16 +104,12 @@ def is_question(sentence: str) -> bool:
     return bool(_ASKS.search(sentence))
 
 
-def _is_heading(text: str) -> bool:
-    return bool(re.match(r"#{1,6} ", text))
-
-
 def _widened(body: str, spans: list[Span], texts: list[str], scores: dict[int, float]) -> Span:
     """Return the best sentence, with the neighbours that it needs and those that there is room for."""
     first = last = max(scores, key=scores.__getitem__)
 
     def fits(start: int, end: int, room: int) -> bool:
-        if start < 0 or end >= len(spans) or _is_heading(texts[start]) or _is_heading(texts[end]):
+        if start < 0 or end >= len(spans) or is_heading(texts[start]) or is_heading(texts[end]):
             return False
         return len(body[spans[start][0] : spans[end][1]].encode()) <= room
 

@@ -1,5 +1,6 @@
 """Choose the part of a passage to show for a hit."""
 
+import re
 from collections import Counter
 
 from uams_hybrid.index.analysis import matched_terms
@@ -15,7 +16,7 @@ _TELLING_LETTERS = 3
 def best_snippet(body: str, span: Span, terms: dict[str, float]) -> tuple[str, int]:
     """Return the text in `span` that best matches `terms`, and its offset in `body`.
 
-    The snippet never crosses a line. Where nothing matches, it is the start of the span.
+    The snippet never crosses a line. Where nothing matches, it is the first text below any heading.
     """
     start, end = span
     text = body[start:end].strip()
@@ -31,6 +32,8 @@ def best_snippet(body: str, span: Span, terms: dict[str, float]) -> tuple[str, i
     spread = Counter(term for match in matches for term in match)
     scores = [sum(terms[term] / spread[term] ** 0.5 for term in match) for match in matches]
     best = scores.index(max(scores))
+    if not spread:
+        best = next((at for at, text in enumerate(texts) if not is_heading(text)), 0)
 
     start, end = spans[best]
     for _, later in spans[best + 1 :]:
@@ -42,6 +45,10 @@ def best_snippet(body: str, span: Span, terms: dict[str, float]) -> tuple[str, i
             break
         start = earlier
     return body[start:end], start
+
+
+def is_heading(text: str) -> bool:
+    return bool(re.match(r"#{1,6} ", text))
 
 
 def _quick_matches(texts: list[str], terms: dict[str, float]) -> list[list[str]]:
