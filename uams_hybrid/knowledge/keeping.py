@@ -133,7 +133,7 @@ def restore(editor: Editor, name: str) -> KnowledgeChange:
         if present := bases.same_name(name, bases.base_names(root)):
             raise RuleError(f"{present} exists; to bring back one of its documents, name that too")
         if not removed:
-            raise NotFoundError(f"no knowledge base {name[:80]!r} is in the trash; check the name")
+            raise NotFoundError(f"no knowledge base {name[:80]!r} is in the trash; {trash.WHERE}")
         base = removed[0].parent.name
         _move(editor, removed[0], root / KB / base)
         _record(editor, "kb-restore", "restored", base)
@@ -147,7 +147,7 @@ def restore_file(editor: Editor, name: str, file: str) -> KnowledgeChange:
         base = bases.find_base(root, name)
         copies = trash.versions(root, base, file)
         if not copies:
-            raise NotFoundError(f"the trash of {base} has no document {file[:200]!r}; check the name")
+            raise NotFoundError(f"the trash of {base} has no document {file[:200]!r}; {trash.WHERE}")
         copy, stored = copies[0]
         present = editor.index.read(lambda view: reading.lookup(view, base, file), scan_files=False)
         path = Path(present.path) if present else root / KB / base / stored

@@ -27,7 +27,7 @@ def parse(kind: str, data: bytes, charset: str | None = None) -> Converted:
         raise
     except ImportError as error:
         raise InvalidInputError(
-            f'reading {kind.upper()} needs an extra; in the checkout, run: pip install ".[documents]"'
+            f'reading {kind.upper()} needs an extra; in the source folder run: pip install ".[documents]"'
         ) from error
     except Exception as error:  # parsers raise anything on a damaged file, and wrap each other's errors
         if isinstance(error, MemoryError | RecursionError) or isinstance(error.__context__, MemoryError):

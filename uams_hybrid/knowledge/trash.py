@@ -12,6 +12,7 @@ from uams_hybrid.times import utc_now
 # No scan enters a folder whose name starts with a dot.
 _FOLDER = f"{KB}/.trash"
 _WHOLE = "-whole"
+WHERE = f"look for the name under {_FOLDER}/ in the root"
 
 
 def new_folder(root: Path, base: str, *, whole: bool = False) -> Path:
