@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import combinations, repeat
+from itertools import combinations
 from typing import TYPE_CHECKING
 
 from uams_hybrid.answers.citations import Citation, Source
@@ -54,9 +54,8 @@ def answer(
         return Answer(question, NOTHING_KNOWN, False, "quotes", found.mode, warnings=found.warnings)
     citations = tuple(source.citation(number) for number, source in enumerate(sources, 1))
     conflicts = tuple(filter(None, (_conflict(a, b) for a, b in combinations(sources, 2))))
-    text = "\n".join(
-        [*map(_quoted, sources, citations, repeat(person)), *_disagreements(conflicts, citations)]
-    )
+    quotes = [_quoted(source, citation, person) for source, citation in zip(sources, citations, strict=True)]
+    text = "\n".join([*quotes, *_disagreements(conflicts, citations)])
     quoted = Answer(question, text, True, "quotes", found.mode, citations, conflicts, found.warnings)
     if endpoint is None:
         return quoted
@@ -93,7 +92,7 @@ def _conflict(a: Source, b: Source) -> Conflict | None:
         return Conflict(ids, CONTRADICTION, verdict.reason) if is_clash else None
     if (judged := conflict_between(*notes)) and judged.kind != DUPLICATE:
         return judged
-    is_fork = b.entry.entry_id in a.disputed_by or a.entry.entry_id in b.disputed_by
+    is_fork = second.entry_id in a.disputed_by or first.entry_id in b.disputed_by
     return Conflict(ids, FORK, "both are versions of one entry") if is_fork else None
 
 

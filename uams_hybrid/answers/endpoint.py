@@ -78,7 +78,7 @@ class Endpoint(NamedTuple):
         # Unlike urllib, this follows no redirect and no proxy, so the data goes to the named host alone.
         parts = urlsplit(self.url)
         connect = HTTPSConnection if parts.scheme == "https" else HTTPConnection
-        connection = connect(parts.hostname or "", parts.port, timeout=self.timeout)
+        connection = connect(parts.netloc, timeout=self.timeout)
         path = parts.path.rstrip("/").removesuffix("/chat/completions") or "/v1"
         headers = {"Content-Type": "application/json", **self._authorization()}
         outcome: list[tuple[int, bytes] | Exception] = []

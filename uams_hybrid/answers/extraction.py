@@ -17,14 +17,8 @@ from uams_hybrid.result import Result
 PREFERENCE, DECISION, FACT = "preference", "decision", "note"
 DURABLE = (PREFERENCE, DECISION, FACT)
 # Why a sentence is left out.
-SECRET, QUESTION, GUESS, PASSING, REQUEST, CHATTER = (
-    "secret",
-    "question",
-    "guess",
-    "passing",
-    "request",
-    "chatter",
-)
+SECRET, QUESTION, GUESS = "secret", "question", "guess"
+PASSING, REQUEST, CHATTER = "passing", "request", "chatter"
 
 LONGEST_STATEMENT = 400  # characters; what runs on for longer was pasted
 _HIDDEN = (MASK, PRIVATE)
@@ -153,6 +147,7 @@ def _by_clause(sentence: str, kind: str, *, in_job: bool) -> tuple[str, str]:
         if not found and len(said) > 1:
             found = _outright(written[at], clause, in_job=in_job)
         if found:
+            # Its neighbours stay with it, up to the nearest on each side that is about the job at hand.
             first = next((n for n in range(at, 0, -1) if kind != FACT and _is_about_now(said[n - 1])), 0)
             last = next((n for n in range(at, len(said) - 1) if _is_next_job(said[n + 1])), len(said) - 1)
             if found == FACT or not any(map(_narrows, said[: last + 1])):

@@ -39,6 +39,7 @@ _FORMER_VALUE = re.compile(
 _BREAKS = frozenset(
     {",", ";", "(", ")", "—", "so", "but", "because", "instead", "rather", "但", "但是", "所以"}
 )
+_ENDINGS = {"s": "", "es": "", "ies": "y", "ied": "y", "ed": "e", "ing": "e"}
 _AUXILIARIES = frozenset({"is", "are", "be", "been", "being", "am", "not", "never"})
 _MARKERS = lexicon.LABELS | lexicon.PAST | lexicon.FORMERLY | lexicon.CONDITIONS | _BREAKS
 _HAN_WORDS = frozenset(word for word in (*SENSES, *_MARKERS) if not word.isascii())
@@ -203,17 +204,10 @@ def _base_forms(word: str) -> Iterator[str]:
     yield word
     yield word.replace("_", " ")
     yield BASE_FORMS.get(word, word)
-    for ending, replacements in (
-        ("s", ""),
-        ("es", ""),
-        ("ies", "y"),
-        ("ied", "y"),
-        ("ed", "e"),
-        ("ing", "e"),
-    ):
+    for ending, replacement in _ENDINGS.items():
         if word.endswith(ending) and len(word) > len(ending) + 1:
             base = word.removesuffix(ending)
-            yield base + replacements
+            yield base + replacement
             if len(base) > 2:
                 yield base[:-1] if base[-1] == base[-2] and base not in SENSES else base
 

@@ -19,6 +19,7 @@ _SMALL_SKETCHES = 24
 _MOST_HITS = 30
 _MOST_JUDGED = 4
 _MOST_ON_SUBJECT = 5
+# As `_sketch` leaves them, without a final s.
 _STOP_WORDS = ENGLISH_STOP_WORDS | {"doe", "ha", "wa", "thi", "don't", "doesn't", "never"}
 _UNTELLING_CHARACTERS = frozenset(" \n，。、：；！？（）“”的了是在和0123456789.,:-")
 

@@ -24,9 +24,8 @@ def forks(catalog: Catalog, selection: Selection) -> list[Conflict]:
         shelves,
     )
     rivals = ties.forks(catalog, list(filter(selection.allows, successors)), selection)
-    pairs = {pair: f"both replace {old_id}" for pair, old_id in rivals.items()} | _versions(
-        catalog, selection
-    )
+    pairs = {pair: f"both replace {old_id}" for pair, old_id in rivals.items()}
+    pairs |= _versions(catalog, selection)
     notes = load_notes(catalog, {row for pair in pairs for row in pair}, of_any_kind=True)
     found = {}
     for (a, b), reason in pairs.items():

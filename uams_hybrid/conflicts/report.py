@@ -5,7 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 from datetime import datetime
 
-from uams_hybrid.conflicts.finder import Conflict, find_conflicts
+from uams_hybrid.conflicts.finder import find_conflicts
+from uams_hybrid.conflicts.pairs import Conflict
 from uams_hybrid.errors import ModelError
 from uams_hybrid.index.scopes import Scope
 from uams_hybrid.index.selection import Criteria, select

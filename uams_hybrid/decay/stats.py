@@ -110,15 +110,17 @@ def _newest_notes(view: View) -> tuple[frozenset[int], set[str]]:
     query = f"SELECT row, project FROM live AS memories WHERE archived IS NULL AND {IS_NOTE}"
     rows: list[int] = []
     projects: set[str] = set()
-    everyones = 0
+    global_count = 0
     for row, project in view.catalog.query(f"{query} ORDER BY created DESC LIMIT ?", _MOST_READ + 1):
-        if len(rows) + everyones * max(len(projects) - 1, 0) >= _MOST_READ:
+        if len(rows) + global_count * max(len(projects) - 1, 0) >= _MOST_READ:
             view.warnings.append(
                 f"conflicts were counted among the newest {len(rows):,} memories only; "
                 "`uams conflicts` compares all of a scope's"
             )
             break
         rows.append(row)
-        projects |= {project} - {""}
-        everyones += not project
+        if project:
+            projects.add(project)
+        else:
+            global_count += 1
     return frozenset(rows), projects

@@ -175,11 +175,10 @@ def _line(characters: list[Character], page: Page) -> Line:
     # The head of a table without rules is bold too, but no heading.
     has_columns = any(right["x0"] - left["x1"] > 3 * left["size"] for left, right in pairwise(visible))
     first, margin = visible[0], _MARGIN * page.height
+    sizes = Counter(round(character["size"] * 2) / 2 for character in visible)  # to half a point
     return Line(
         _text(characters).strip(),
-        size=0
-        if _is_turned(first)
-        else Counter(round(c["size"] * 2) / 2 for c in visible).most_common(1)[0][0],
+        size=0 if _is_turned(first) else sizes.most_common(1)[0][0],
         left=first["x0"],
         right=visible[-1]["x1"],
         bottom=first["bottom"],

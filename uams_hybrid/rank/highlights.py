@@ -36,7 +36,8 @@ def _spans(text: str, terms: set[str]) -> tuple[Span, ...]:
         while end < len(text) and not folded[end]:  # the accents of the last letter
             end += 1
         if spans and start <= spans[-1][1]:
-            start, end = spans[-1][0], max(end, spans.pop()[1])
+            start, earlier_end = spans.pop()
+            end = max(end, earlier_end)
         spans.append((start, end))
     return tuple(spans)
 

@@ -63,25 +63,7 @@ def search(view: View, request: Request, semantic: Semantic | None) -> SearchRes
         view.keywords = view.keywords.of_documents()
     selection = select(view.catalog, request.criteria, request.now)
     question = read_question(request.query, view.keywords, request.now, is_dated=not request.in_documents)
-    depth = max(request.limit, reranking.RERANK_DEPTH) if request.rerank else request.limit + _RUNNERS_UP
-
-    mode, reranked = "keyword", False
-    if semantic and request.semantic:
-        try:
-            ranked = ranker.rank(view, question, selection, depth, semantic)
-            mode = "hybrid"
-        except ModelError as error:
-            view.warnings.append(f"answered by keyword only: {error}")
-            semantic = None
-    if mode == "keyword":
-        ranked = ranker.rank(view, question, selection, depth, None)
-    if semantic and request.rerank and ranked:
-        try:
-            ranked = reranking.rerank(view, question, selection, ranked, semantic)
-            reranked = True
-        except ModelError as error:
-            view.warnings.append(f"not reranked: {error}")
-
+    ranked, mode, reranked = _ranked(view, question, selection, request, semantic)
     ranked = [item for item in ranked if item.relevance >= request.min_relevance]
     ranked = break_near_ties(view, ranked[: request.limit + _RUNNERS_UP], request.now, request.half_lives)
     ranked, runners_up = ranked[: request.limit], [item.row for item in ranked[request.limit :]]
@@ -100,7 +82,9 @@ def search(view: View, request: Request, semantic: Semantic | None) -> SearchRes
         for row, rivals in disputes(view, list(loaded), runners_up, selection).items():
             loaded[row].fields["disputed_by"] = rivals
     hits = []
-    for item in (item for item in ranked if item.row in loaded):
+    for item in ranked:
+        if item.row not in loaded:
+            continue
         fields, line = loaded[item.row]
         body = fields["body"]
         snippet, offset = choose_snippet(body, item.span or passages(body)[0], question.weights)
@@ -116,6 +100,30 @@ def search(view: View, request: Request, semantic: Semantic | None) -> SearchRes
     return SearchResult(
         request.query, request.scope, mode, reranked, len(hits), tuple(hits), tuple(view.warnings)
     )
+
+
+def _ranked(
+    view: View, question: Question, selection: Selection, request: Request, semantic: Semantic | None
+) -> tuple[list[Ranked], str, bool]:
+    """Return the candidates, the mode that was really used, and whether they were reranked."""
+    depth = max(request.limit, reranking.RERANK_DEPTH) if request.rerank else request.limit + _RUNNERS_UP
+    mode, reranked = "keyword", False
+    if semantic and request.semantic:
+        try:
+            ranked = ranker.rank(view, question, selection, depth, semantic)
+            mode = "hybrid"
+        except ModelError as error:
+            view.warnings.append(f"answered by keyword only: {error}")
+            semantic = None
+    if mode == "keyword":
+        ranked = ranker.rank(view, question, selection, depth, None)
+    if semantic and request.rerank and ranked:
+        try:
+            ranked = reranking.rerank(view, question, selection, ranked, semantic)
+            reranked = True
+        except ModelError as error:
+            view.warnings.append(f"not reranked: {error}")
+    return ranked, mode, reranked
 
 
 def _with_successor(
