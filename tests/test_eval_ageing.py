@@ -4,7 +4,7 @@ import pytest
 from support import json_lines
 
 from uams_hybrid.errors import InvalidInputError
-from uams_hybrid.evaluation.ageing import AnswerWords, evaluate_ageing, first_sentences
+from uams_hybrid.evaluation.ageing import AnswerWords, evaluate_ageing, first_sentences, render
 from uams_hybrid.evaluation.options import Options
 from uams_hybrid.evaluation.readers.answers import content_words
 
@@ -46,6 +46,8 @@ def test_a_set_is_aged_and_measured(tmp_path):
     assert (check.answer_words.digests, tune.answer_words.digests) == (0.0, 1.0)
     assert report.to_json()["sets"][0]["splits"][0]["answerWords"]["firstSentences"] == 0.0
     assert report.warnings == ()
+    shown = [" ".join(line.split()) for line in render(report).splitlines()]
+    assert {"all 3 1.000 1.000 1.000", "all, own digests 2 0.500 0.500 0.000 -"} <= set(shown)
 
 
 def test_without_answers_the_rest_is_measured(tmp_path):

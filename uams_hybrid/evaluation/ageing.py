@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from datetime import timedelta
 from pathlib import Path
 from statistics import fmean
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from uams_hybrid.entry import Entry, text_of
 from uams_hybrid.evaluation import metrics
@@ -18,6 +18,7 @@ from uams_hybrid.evaluation.readers import native
 from uams_hybrid.evaluation.readers.answers import Answers, sets_with_answers
 from uams_hybrid.evaluation.roots import OpenRoot, throwaway_root
 from uams_hybrid.evaluation.sets import LabelledSet, Question
+from uams_hybrid.evaluation.tables import figure, table
 from uams_hybrid.evaluation.trials import choose
 from uams_hybrid.index.analysis import matched_terms
 from uams_hybrid.index.passages import sentences
@@ -108,18 +109,33 @@ def evaluate_ageing(
 
 
 def render(report: AgeingReport) -> str:
-    return "\n".join(_outline(report.to_json()["sets"]))
+    return "\n\n\n".join("\n\n".join(filter(None, _sections(aged))) for aged in report.sets)
 
 
-def _outline(sections: list[dict[str, Any]], margin: str = "") -> Iterator[str]:
-    for section in sections:
-        for key, value in section.items():
-            if isinstance(value, list):
-                yield from _outline(value, f"{margin}  ")
-            elif isinstance(value, dict):
-                yield f"{margin}{key}: {', '.join(f'{name} {figure}' for name, figure in value.items())}"
-            elif value is not None:
-                yield f"{margin}{key}: {value}"
+def _sections(aged: AgedSet) -> Iterator[str]:
+    yield f"{aged.name}: hot {aged.hot:,}, warm {aged.warm:,}, cold {aged.cold:,}, digests {aged.digests:,}"
+    sizes = [
+        [name, f"{size.before:,}", f"{size.after:,}", f"{size.saved:.1%}"]
+        for name, size in (("as text", aged.text), ("as JSON", aged.json))
+    ]
+    yield table(["characters read", "before", "after", "saved"], sizes)
+    recalls = [
+        [one.split, str(one.questions), *map(figure, (one.recall_before, one.recall_after, one.recall_kept))]
+        for one in aged.splits
+    ]
+    yield table([f"R@{aged.k} by split", "n", "before", "after", "kept"], recalls)
+    words = [
+        _words_row(f"{one.split}, {where}", shares)
+        for one in aged.splits
+        for where, shares in (("own digests", one.answer_words), ("any digest", one.answer_words_anywhere))
+        if shares
+    ]
+    yield table(["answer words", "n", "originals", "digests", "first sentences", "ratio"], words)
+
+
+def _words_row(name: str, words: AnswerWords) -> list[str]:
+    shares = (words.originals, words.digests, words.first_sentences, words.ratio)
+    return [name, str(words.questions), *map(figure, shares)]
 
 
 def first_sentences(texts: Sequence[str], length: int) -> str:

@@ -15,7 +15,7 @@ from uams_hybrid.evaluation.options import Options
 from uams_hybrid.evaluation.readers.answers import Answers, sets_with_answers
 from uams_hybrid.evaluation.roots import OpenRoot, throwaway_root
 from uams_hybrid.evaluation.sets import LabelledSet, Question
-from uams_hybrid.evaluation.tables import table
+from uams_hybrid.evaluation.tables import figure, table
 from uams_hybrid.evaluation.trials import choose
 from uams_hybrid.index.analysis import matched_terms
 from uams_hybrid.progress import Progress, no_progress
@@ -56,12 +56,21 @@ def evaluate(paths: Sequence[str | Path], options: Options, progress: Progress =
 
 
 def render(report: ChatReport) -> str:
-    head = ["chat", "n", "answered", "first from evidence", "any", "answer words", "conflict", "wrong store"]
+    sets = report.sets
+    shares = {
+        "answered": [one.answered for one in sets],
+        "  first quote from evidence": [one.first_from_evidence for one in sets],
+        "  any quote from evidence": [one.any_from_evidence for one in sets],
+        "  answer words in the quotes": [one.answer_words for one in sets],
+        "  with a conflict": [one.with_conflict for one in sets],
+        "answered by a wrong store": [one.wrong_store for one in sets],
+    }
     rows = [
-        [f"{name} ({mode})", str(count), *("-" if share is None else f"{share:.3f}" for share in shares)]
-        for name, mode, count, *shares in (vars(one).values() for one in report.sets)
+        ["search", *(one.mode for one in sets)],
+        ["questions", *(str(one.questions) for one in sets)],
+        *([name, *map(figure, row)] for name, row in shares.items()),
     ]
-    return table(head, rows)
+    return table(["chat", *(one.name for one in sets)], rows)
 
 
 def _measure(

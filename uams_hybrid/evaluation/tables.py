@@ -90,6 +90,10 @@ def _miss(miss: Miss, headline: str) -> str:
     return "\n".join(lines if miss.returned else [*lines, "  got nothing"])
 
 
+def figure(share: float | None) -> str:
+    return "-" if share is None else f"{share:.3f}"
+
+
 def table(head: list[str], rows: list[list[str]]) -> str:
     """Align the first column left and the others right, counting a Chinese character as two."""
     widths = [max(map(cell_len, column)) for column in zip(head, *rows, strict=False)]
