@@ -15,8 +15,9 @@ from support import COMMAND, Cli, bodies, drop, snapshot
 from support_tour import NOT_RESULTS, all_commands, printed_by, tour
 
 from uams_hybrid.agent_format import estimate_tokens
-from uams_hybrid.cli import app
+from uams_hybrid.cli import app, installing
 from uams_hybrid.cli.options import Invocation
+from uams_hybrid.clients import catalog
 from uams_hybrid.store import usage
 
 
@@ -168,7 +169,8 @@ def test_every_command_speaks_to_people_and_to_models(tmp_path, output_format):
             assert not re.search(r"None|\['|\{['\"]|entryId|T\d\d:\d\d", text), name
 
 
-def test_every_command_has_help_with_examples_that_parse():
+def test_every_command_has_help_with_examples_that_parse(monkeypatch):
+    monkeypatch.setenv("COLUMNS", "80")
     for name, command in all_commands(with_groups=True).items():
         page = printed_by(*name.split(), "--help")
         examples = re.findall(
@@ -182,7 +184,22 @@ def test_every_command_has_help_with_examples_that_parse():
             flag for option in command.params for flag in option.opts if "--" in flag and flag not in page
         ] == []
         assert "Who is acting" not in page
+        assert [line for line in page.splitlines()[1:] if len(line) > 80 or line.endswith("...")] == []
     assert "..." not in printed_by("--help").partition("\n")[2]
+
+
+def test_help_and_completion_know_every_client():
+    assert tuple(client.name for client in catalog.clients()) == installing.AGENTS
+
+
+@pytest.mark.parametrize("command", [["search", "port"], ["list"], ["read"], ["conflicts"]])
+def test_outside_a_project_a_person_is_told_how_to_reach_its_memories(root, memory, tmp_path, command):
+    (shop := tmp_path / "shop").mkdir()
+    memory.register_project(shop)
+    memory.write("Port", "The API listens on port 8080.", project_path=shop)
+    command = [*command, "--uams-root", root, "--format", "text"]
+    assert "--project-path" in printed_by(*command)
+    assert "--project-path" not in printed_by(*command, "--project-path", shop)
 
 
 @pytest.mark.parametrize(
@@ -195,6 +212,9 @@ def test_every_command_has_help_with_examples_that_parse():
         ("kb add docs x", "'add-file'"),
         ("token rm x", "'revoke'"),
         ("search x --limt 3", "'--limit'"),
+        ("edit 3aaffd74", "'add TEXT --supersedes ID'"),
+        ("list --json", "'--format json'"),
+        ("search x --global", "'--scope global'"),
         ("list --tier hott", "'hot'"),
         ("status --format jsn", "'json'"),
         ("write --title T --body B --type decison", "decision"),
@@ -203,7 +223,7 @@ def test_every_command_has_help_with_examples_that_parse():
 def test_a_slip_gets_a_suggestion(capsys, typed, meant):
     with pytest.raises(SystemExit, match="2"):
         app.run(typed.split())
-    assert f"did you mean {meant}?" in capsys.readouterr().err.lower()
+    assert f"did you mean {meant}?".lower() in capsys.readouterr().err.lower()
 
 
 def test_shared_options_may_stand_before_a_verb(root, memory):
@@ -217,6 +237,12 @@ def test_a_conflict_is_shown_with_its_titles_and_is_no_use_of_them(root, memory)
     shown = printed_by("conflicts", "--uams-root", root, "--format", "text")
     assert all(part in shown for part in ("  Port 8080\n", "  Port 9090\n", "uams resolve"))
     assert usage.read(root) == {}
+
+
+def test_the_scores_of_chat_fit_a_terminal():
+    lines = printed_by("eval", "--chat", "--sample", 3, "--format", "text").splitlines()
+    assert ["questions", "3"] in [line.split() for line in lines]
+    assert max(map(len, lines)) <= 80
 
 
 def test_text_shows_local_times(memory, uams, tmp_path):
@@ -239,6 +265,7 @@ def test_bash_completes_commands_verbs_flags_and_choices(tmp_path):
         "kb add": "add-file",
         "get --det": "--detail",
         "write --type dec": "decision",
+        "install --agent cod": "codex",
     }
     script = 'eval "$(uams completion bash)"' + "".join(
         f"; COMP_WORDS=(uams {line}); COMP_CWORD={len(line.split())}; COMPREPLY=(); _uams_completion uams; "

@@ -54,13 +54,16 @@ class _Gist(Result):
 @global_option
 @project_options
 def add(invocation: Invocation, words: tuple[str, ...], **options: Any) -> None:
-    """Save a text, or what is durable in a conversation, for this project.
+    """Save a text, or what is durable in a conversation.
+
+    Inside a git repository or a registered project it is saved for that project, and elsewhere for all.
 
     TEXT may be - for standard input. A conversation is lines that start with "user:" and "assistant:", or
     JSON messages with "role" and "content".
 
     \b
       uams add "Staging listens on port 8443."
+      uams add "Staging listens on port 9443." --supersedes 3aaffd74
       uams add --global "以后都用 pnpm"
       uams add - < conversation.json
     """

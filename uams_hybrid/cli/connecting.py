@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import sys
+
 import click
 
 from uams_hybrid.cli.options import Invocation, command
+from uams_hybrid.cli.output import warn
 from uams_hybrid.cli.parsing import Choice
 
 
@@ -24,6 +27,8 @@ def mcp(invocation: Invocation, read_only: bool, tools: str) -> None:
       uams mcp --read-only --tools all
     """
     memory = invocation.open_memory(read_only=read_only)
+    if sys.stdin and sys.stdin.isatty():
+        warn("this waits for an agent's client; `uams install` connects yours")
     from uams_hybrid.mcp.server import TOOL_SETS, serve
 
     serve(memory, read_only=read_only, tools=TOOL_SETS[tools])

@@ -34,7 +34,7 @@ def write_options(context: click.Context, formatter: click.HelpFormatter) -> Non
     if is_top:
         formatter.write_text("`uams COMMAND --help` shows a command's options, with examples.")
     else:
-        formatter.write_text(f"Also {', '.join(_SHARED)}: see `uams --help`.")
+        formatter.write_text(f"Also {', '.join(_SHARED)}: see `uams -h`.")
 
 
 def _heading(flag: str, command: str) -> str:

@@ -91,7 +91,9 @@ def _report(fields: Fields, advice: str) -> str:
     for remark in fields["remarks"]:
         line = f":{remark['line']}" if remark["line"] else ""
         memory = f"  ({short_id(remark['entryId'])})" if remark["entryId"] else ""
-        places[f"{remark['action']}: {remark['reason']}"].append(f"{remark['path']}{line}{memory}")
+        places[f"{remark['action']}: {remark['reason']}"].append(
+            f"{short_path(remark['path'])}{line}{memory}"
+        )
     for reason, paths in places.items():
         lines += [reason, *(f"  {path}" for path in paths[:_SHOWN_FOR_A_REASON])]
         if len(paths) > _SHOWN_FOR_A_REASON:
@@ -105,6 +107,6 @@ def _report(fields: Fields, advice: str) -> str:
 def _source(source: Fields) -> str:
     place = f"project {source['projectId']}" if source["projectId"] else "global"
     if source["newProjectPath"]:
-        place = f"new project {source['newProjectPath']}"
+        place = f"new project {short_path(source['newProjectPath'])}"
     files = f" in {source['fileCount']} files" if source["fileCount"] > 1 else ""
-    return f"{source['path']}  {source['kind']}: {source['count']}{files} -> {place}"
+    return f"{short_path(source['path'])}  {source['kind']}: {source['count']}{files} -> {place}"

@@ -10,6 +10,7 @@ import click
 
 from uams_hybrid.cli.options import Invocation, command
 from uams_hybrid.cli.output import show
+from uams_hybrid.cli.parsing import Completed
 from uams_hybrid.cli.phrases import Fields, short_path
 from uams_hybrid.errors import InvalidInputError, StorageError
 from uams_hybrid.store.root import Root
@@ -17,6 +18,11 @@ from uams_hybrid.store.root import Root
 if TYPE_CHECKING:
     from uams_hybrid.clients.installer import InstallResult
 
+# Named here too, since help and completion should not wait for the catalog.
+AGENTS = (
+    *("claude", "codex", "cursor", "gemini", "opencode", "claude-desktop", "vscode", "windsurf"),
+    *("cline", "kiro", "trae", "workbuddy", "dsh"),
+)
 _dry_run_option = click.option("--dry-run", is_flag=True, help="Show the changes as a diff, and make none.")
 
 
@@ -24,17 +30,17 @@ _dry_run_option = click.option("--dry-run", is_flag=True, help="Show the changes
 @click.option(
     "--agent",
     "agents",
+    type=Completed(AGENTS),
     metavar="NAME",
     multiple=True,
-    help="A client; repeatable. Default: all that are found.",
+    help=f"{', '.join(AGENTS)}; repeatable. Default: all that are found.",
 )
 @_dry_run_option
 @click.option("--print", "prints", is_flag=True, help="Show what to paste into any other client.")
 def install(invocation: Invocation, agents: tuple[str, ...], dry_run: bool, prints: bool) -> None:
     """Connect your agents to the memory: MCP, rules and hooks.
 
-    NAME is claude, codex, cursor, gemini, opencode, claude-desktop, vscode, windsurf, cline, kiro, trae,
-    workbuddy or dsh. Your other settings stay as they are, and a repeat changes nothing.
+    Your other settings stay as they are, and a repeat changes nothing.
 
     \b
       uams install --dry-run
@@ -50,7 +56,14 @@ def install(invocation: Invocation, agents: tuple[str, ...], dry_run: bool, prin
 
 
 @command("uninstall")
-@click.option("--agent", "agents", metavar="NAME", multiple=True, help="A client; repeatable. Default: all.")
+@click.option(
+    "--agent",
+    "agents",
+    type=Completed(AGENTS),
+    metavar="NAME",
+    multiple=True,
+    help="A client; repeatable. Default: all.",
+)
 @_dry_run_option
 @click.option("--yes", is_flag=True, help="Do not ask first.")
 def uninstall(invocation: Invocation, agents: tuple[str, ...], dry_run: bool, yes: bool) -> None:
@@ -104,7 +117,12 @@ def _changes(fields: Fields) -> str:
             lines.append(f"  {file['outcome']:<9}  {short_path(file['path'])} ({', '.join(file['parts'])})")
             lines += [file["diff"]] if file["diff"] else []
         lines += [f"  Next, {client['nextStep']}."] if client["nextStep"] else []
-    ending = ["This is a preview; nothing was changed."] if fields["outcome"] == "preview" else []
+    outcomes = {file["outcome"] for client in fields["clients"] for file in client["files"]}
+    ending = []
+    if fields["outcome"] == "preview":
+        ending = ["This is a preview; nothing was changed."]
+    elif fields["outcome"] == "installed" and outcomes & {"created", "updated"}:
+        ending = ["Restart the clients that are running; `uams doctor` checks the connections."]
     return "\n".join((lines or ["No client is connected."]) + ending)
 
 

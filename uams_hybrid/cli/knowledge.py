@@ -123,7 +123,9 @@ def delete_file(invocation: Invocation, **options: Any) -> None:
 @_base
 @click.argument("file", required=False)
 def restore(invocation: Invocation, **options: Any) -> None:
-    """Bring back a knowledge base or a document, or undo its last update.
+    """Bring back a knowledge base or a document.
+
+    For a document that was not deleted, this undoes its last update.
 
     \b
       uams kb restore handbook runbook.pdf

@@ -28,6 +28,8 @@ _HABITS = {
     "index": ("reindex", "rebuild"),
     "register-project": ("project",),
 }
+_CORRECTING = ("edit", "update", "correct")
+_FLAG_HABITS = {"--json": "--format json", "--global": "--scope global"}
 
 
 class Choice(click.Choice[str]):
@@ -62,6 +64,15 @@ FILE, FOLDER = Completed(path="file"), Completed(path="dir")
 
 
 class Command(click.Command):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        try:
+            return super().parse_args(ctx, args)
+        except click.NoSuchOption as error:
+            meant = _FLAG_HABITS.get(error.option_name)
+            if meant and any(meant.split()[0] in option.opts for option in self.params):
+                error.possibilities = [meant]
+            raise
+
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         from uams_hybrid.cli.help_pages import write_options
 
@@ -93,6 +104,8 @@ def _meant(word: str, rest: list[str], names: list[str]) -> str | None:
 
     if word in ("help", "version"):
         return " ".join([*rest[:2], f"--{word}"])
+    if word in _CORRECTING and "write" in names:
+        return "add TEXT --supersedes ID"
     if any(name.startswith(word) for name in names):
         return closest(word, names)
     return next((name for name in names if word in _HABITS.get(name, ())), None) or closest(word, names)

@@ -73,6 +73,12 @@ def paging_line(fields: Fields) -> str:
     return f"{start + 1:,} to {end:,} of {total:,}{more}."
 
 
+def scope_advice(fields: Fields) -> list[str]:
+    """Outside a project's folder its memories would seem to be gone."""
+    advice = "Global memories only; for a project's, be in its folder or add --project-path."
+    return [advice] if fields["scope"] == "global" else []
+
+
 def saved_line(entry: Fields) -> str:
     facts = dotted(entry["memoryType"], entry["subject"], "project" if entry["projectId"] else "global")
     return f"{short_id(entry['entryId'])}  {one_line(entry['title'])}  ({facts})"

@@ -49,8 +49,8 @@ def write(invocation: Invocation, body: str, **options: Any) -> None:
     """Save a memory: global, unless a project is named.
 
     \b
-      uams write --title "Order database" --body "Orders live in PostgreSQL." \\
-        --type decision --subject storage/orders --source adr-007 --project-path .
+      uams write --title "Order database" --body "Orders live in MySQL." \\
+        --type decision --subject storage/orders --project-path .
     """
     with invocation.memory() as memory:
         result = memory.write(body=given_text(body), **options)

@@ -20,13 +20,22 @@ _PAGE_HOURS = 12
 
 
 @command("serve")
-@click.option("--host", default=_LOOPBACK, show_default=True, help="The address to listen on.")
-@click.option("--port", type=click.IntRange(0, 65535), default=8267, show_default=True, help="0: any.")
+@click.option(
+    "--host", default=_LOOPBACK, metavar="ADDRESS", show_default=True, help="The address to listen on."
+)
+@click.option(
+    "--port", type=click.IntRange(0, 65535), default=8267, metavar="N", show_default=True, help="0: any."
+)
 @click.option(
     "--allow-host", "hosts", metavar="NAME", multiple=True, help="A name that clients use for it; repeatable."
 )
 @click.option(
-    "--rate", type=click.FloatRange(0.01), default=50, show_default=True, help="Requests a second, per token."
+    "--rate",
+    type=click.FloatRange(0.01),
+    default=50,
+    metavar="N",
+    show_default=True,
+    help="Requests a second, per token.",
 )
 def serve(invocation: Invocation, host: str, port: int, hosts: tuple[str, ...], rate: float) -> None:
     """Serve this root to a team: the API, MCP, UMP and the web page.
@@ -51,7 +60,9 @@ def serve(invocation: Invocation, host: str, port: int, hosts: tuple[str, ...], 
 
 
 @command("ui")
-@click.option("--port", type=click.IntRange(0, 65535), default=0, help="Default: any that is free.")
+@click.option(
+    "--port", type=click.IntRange(0, 65535), default=0, metavar="N", help="Default: any that is free."
+)
 @click.option("--no-open", is_flag=True, help="Only print the address.")
 def ui(invocation: Invocation, port: int, no_open: bool) -> None:
     """Look through the memory in your browser.
@@ -76,7 +87,7 @@ def token() -> None:
     """Say who may use `uams serve`, and for what.
 
     \b
-      uams token create --user ann --role write --project git@github.com:acme/shop.git
+      uams token create --user ann --project git@github.com:acme/shop.git
     """
 
 
@@ -87,7 +98,7 @@ def token() -> None:
     "--project", "projects", metavar="PROJECT", multiple=True,
     help="Only this one, by id, git remote or folder; repeatable. Default: all.",
 )  # fmt: skip
-@click.option("--days", type=float, default=90, show_default=True, help="How long it lasts.")
+@click.option("--days", type=float, default=90, metavar="N", show_default=True, help="How long it lasts.")
 def create(invocation: Invocation, user: str, role: str, projects: tuple[str, ...], days: float) -> None:
     """Make a token. It is shown this once.
 
@@ -101,7 +112,7 @@ def create(invocation: Invocation, user: str, role: str, projects: tuple[str, ..
         check_terms(user, role, days)
         ids = [memory.project_id_of(name) for name in projects]
         result = Tokens(memory.root).create(user, role, ids or None, days)
-    show(invocation, result, as_text=lambda fields: f"{_line(fields)}\n\n{fields['token']}")
+    show(invocation, result, as_text=_created)
 
 
 @command("list", token)
@@ -156,6 +167,10 @@ def _line(fields: Fields) -> str:
     projects = ", ".join(fields["projects"] or ["all projects"])
     state = f"until {moment(fields['expiresAt'])}" if fields["status"] == "active" else fields["status"]
     return f"{fields['tokenId']}  {fields['user']}  ({fields['role']}, {projects}, {state})"
+
+
+def _created(fields: Fields) -> str:
+    return f"{_line(fields)}\nIt is shown this once; its holder sets it as UAMS_TOKEN.\n\n{fields['token']}"
 
 
 def _lines(fields: Fields) -> str:

@@ -18,7 +18,7 @@ def sync(invocation: Invocation, **options: Any) -> None:
     """Exchange memories with your other machines through a git remote.
 
     \b
-      uams sync --remote git@example.com:me/memory.git    # once on each machine
+      uams sync --remote git@example.com:me/memory.git   # once on each machine
       uams sync
     """
     with invocation.memory() as memory:

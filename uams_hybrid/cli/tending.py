@@ -50,14 +50,17 @@ def conflicts(invocation: Invocation, **options: Any) -> None:
 @click.argument("entry_ids", metavar="ID...", nargs=-1, required=True)
 @click.option("--keep", metavar="ID", help="This one supersedes the others.")
 @click.option("--merge", metavar="TEXT", help="A new entry with this body supersedes them all.")
-@click.option("--title", help="The title for --merge. Default: the newest entry's.")
+@click.option(
+    "--title",
+    help="The title for --merge. Default: the newest entry's own title, or else the start of the text.",
+)
 @click.option("--both", is_flag=True, help="They all hold; stop reporting them.")
 def resolve(invocation: Invocation, entry_ids: tuple[str, ...], **options: Any) -> None:
     """Settle a conflict. The answer is stored in the files.
 
     \b
       uams resolve 3aaffd74 91be02c1 --keep 91be02c1
-      uams resolve 3aaffd74 91be02c1 --merge "The API listens on 8080, and on 9090 in staging."
+      uams resolve 3aaffd74 91be02c1 --merge "Port 8080; 9090 in staging."
     """
     with invocation.memory() as memory:
         result = memory.resolve(*entry_ids, **options)

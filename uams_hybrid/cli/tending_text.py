@@ -13,6 +13,7 @@ from uams_hybrid.cli.phrases import (
     memories,
     moment,
     one_line,
+    scope_advice,
     settling_advice,
     short_id,
     short_ids,
@@ -36,7 +37,9 @@ def conflicts(fields: Fields, titles: Mapping[str, str]) -> str:
     for conflict in fields["conflicts"]:
         lines.append(conflict_line(conflict))
         lines += [f"  {short_id(it)}  {one_line(titles[it])}" for it in conflict["entryIds"] if it in titles]
-    return "\n".join([*lines, *settling_advice(fields["conflicts"])]) or "No conflicts."
+    return "\n".join(
+        [*(lines or ["No conflicts."]), *settling_advice(fields["conflicts"]), *scope_advice(fields)]
+    )
 
 
 def resolution(fields: Fields) -> str:

@@ -18,6 +18,7 @@ from uams_hybrid.cli.phrases import (
     moment,
     one_line,
     paging_line,
+    scope_advice,
     short_id,
     short_ids,
     short_path,
@@ -43,7 +44,7 @@ def render(fields: Fields, detail: str | None) -> str:
         return _page(fields, detail)
     entries = [_entry(entry, full=detail == "detail") for entry in fields["entries"]]
     advice = " --semantic also searches by meaning and across languages." if _could_widen(fields) else ""
-    return "\n\n".join(entries) or f"Nothing found.{advice}"
+    return "\n\n".join(entries) or "\n".join([f"Nothing found.{advice}", *scope_advice(fields)])
 
 
 def _could_widen(fields: Fields) -> bool:
@@ -56,10 +57,10 @@ def _page(fields: Fields, detail: str | None) -> str:
         _entry(entry | {"snippet": _opening(entry["body"])}, full=detail == "detail")
         for entry in fields["entries"]
     ]
-    closing = paging_line(fields)
+    closing = [paging_line(fields), *scope_advice(fields)]
     if fields["chatterLeftOut"]:
-        closing += f" --include-chatter adds {fields['chatterLeftOut']:,} said in sessions."
-    return "\n\n".join([*entries, closing])
+        closing.append(f"--include-chatter adds {fields['chatterLeftOut']:,} said in sessions.")
+    return "\n\n".join([*entries, "\n".join(closing)])
 
 
 def _opening(body: str) -> str:
@@ -119,7 +120,7 @@ def _history(fields: Fields) -> str:
         for version in fields["versions"]
     ]
     if versions:
-        versions.append(f"To go back to one: uams restore {short_id(fields['entryId'])} --version VERSION")
+        versions.append(f"To go back to one: uams restore {short_id(fields['entryId'])} --version COMMIT")
     logs = ("\n".join(map(event_line, fields["events"])), "\n".join(versions))
     entries = (_entry(entry, full=False) for entry in fields["entries"])
     return "\n\n".join([*entries, *(harmless(log) for log in logs if log)])

@@ -82,7 +82,10 @@ def _status(fields: Fields) -> str:
         ("version", fields["uamsVersion"]),
         ("identity", fields["aiIdentity"]),
         ("token", "role" in fields and _token(fields)),
-        *(("project", project) for project in projects or ["none yet; `uams add` in a folder makes one"]),
+        *(
+            ("project", project)
+            for project in projects or ["none yet; `uams add` in a git repository makes one"]
+        ),
     ]
     return table(rows)
 

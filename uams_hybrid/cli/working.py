@@ -45,8 +45,8 @@ def handoff(invocation: Invocation, **options: Any) -> None:
     """Record where the work stands, or show the last handoff.
 
     \b
-      uams handoff --goal "Speed up checkout" --dead-end "A bigger pool changes nothing" \\
-        --next "Add an index on orders.user_id"
+      uams handoff --goal "Speed up checkout" --next "Index orders.user_id" \\
+        --dead-end "A bigger pool changes nothing"
     """
     with invocation.memory() as memory:
         result = memory.handoff(**options)
