@@ -57,7 +57,7 @@ def evaluate(paths: Sequence[str | Path], options: Options, progress: Progress =
 
 def render(report: ChatReport) -> str:
     sets = report.sets
-    shares = {
+    shares: dict[str, list[float | None]] = {
         "answered": [one.answered for one in sets],
         "  first quote from evidence": [one.first_from_evidence for one in sets],
         "  any quote from evidence": [one.any_from_evidence for one in sets],
