@@ -215,7 +215,7 @@ def test_a_password_is_never_asked_for_but_the_users_helper_is_used(a, home, mon
     with http.server.HTTPServer(("127.0.0.1", 0), Refusing) as server:
         threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
         address = f"http://127.0.0.1:{server.server_port}/memory.git"
-        with pytest.raises(UnreachableError, match="prompts disabled"):
+        with pytest.raises(UnreachableError, match=r"prompts disabled.*credential helper"):
             a.sync(address)
         helper = script(home / "helper", "echo username=ada; echo password=pw")
         drop(home, ".gitconfig", f"[credential]\nhelper = {helper}\n")
@@ -223,6 +223,24 @@ def test_a_password_is_never_asked_for_but_the_users_helper_is_used(a, home, mon
             a.sync(address)
         server.shutdown()
     assert logins[-1] == "Basic YWRhOnB3"
+
+
+@pytest.mark.parametrize(
+    ("complaint", "advice"),
+    [
+        ("Host key verification failed.", "connect once"),
+        ("git@host: Permission denied (publickey).", "ssh-add"),
+        ("ERROR: Repository not found.", "check the address"),
+    ],
+)
+def test_a_failure_of_ssh_is_told_without_the_servers_banner(a, home, monkeypatch, complaint, advice):
+    opens_no_window = '[ "$SSH_ASKPASS_REQUIRE" = never ] || exit'
+    ssh = script(home / "ssh", f"{opens_no_window}\nprintf '%s\\n' Welcome here '{complaint}' >&2; exit 255")
+    monkeypatch.setenv("GIT_SSH_COMMAND", str(ssh))
+    monkeypatch.delenv("SSH_ASKPASS_REQUIRE", raising=False)
+    with pytest.raises(UnreachableError, match=advice) as refusal:
+        a.sync("git@127.0.0.1:memory.git")
+    assert f"({complaint})" in str(refusal.value)
 
 
 def test_the_users_ssh_command_is_used_and_a_quicker_clone_is_merged(a, b, remote, silent_port, monkeypatch):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 
 from uams_hybrid.decoding import decode, decode_exactly
@@ -24,21 +24,30 @@ def erase(sides: Sides) -> None:
     """Make one side's hard deletes hold for whatever the other did with those memories meanwhile."""
     for eraser in (sides.theirs, sides.ours):
         erased = erased_ids(sides, eraser)
-        if erased := erased and erased - _written_anew(sides, eraser):
-            sides.erased += len(erased) if eraser is sides.theirs else 0
-            unusual = [entry_id for entry_id in erased if not _UUID.fullmatch(entry_id)]
-            for path in [path for path, content in sides.result.items() if content != eraser.get(path)]:
-                text = "" if paths.is_log(path) else decode(sides.read(sides.result, path) or b"")[0]
-                # Another note that happens to lie where an erased one lay has its id, but is not it.
-                by_path = path in sides.edited_and_deleted and documents.derived_id(archived_path(path))
-                if not erased.isdisjoint(
-                    [by_path, *_UUID.findall(text), *filter(text.__contains__, unusual)]
-                ):
-                    _erase_from(sides, path, erased)
+        erased -= _written_anew(sides, eraser) if erased else set()
+        if not erased:
+            continue
+        if eraser is sides.theirs:
+            sides.erased += len(erased)
+        for path in _naming(sides, eraser, erased):
+            _erase_from(sides, path, erased)
     sides.warnings += [
         f"{path} was deleted on one side and changed on the other, so it stays; you may delete it again"
         for path in sorted(sides.edited_and_deleted & sides.result.keys())
     ]
+
+
+def _naming(sides: Sides, eraser: Tree, erased: set[str]) -> Iterator[str]:
+    """Yield the files of the result that differ from the eraser's, and may hold one of these memories."""
+    unusual = [entry_id for entry_id in erased if not _UUID.fullmatch(entry_id)]
+    for path in [path for path, content in sides.result.items() if content != eraser.get(path)]:
+        text = "" if paths.is_log(path) else decode(sides.read(sides.result, path) or b"")[0]
+        ids = [*_UUID.findall(text), *(entry_id for entry_id in unusual if entry_id in text)]
+        # Another note that happens to lie where an erased one lay has its id, but is not it.
+        if path in sides.edited_and_deleted:
+            ids.append(documents.derived_id(archived_path(path)))
+        if not erased.isdisjoint(ids):
+            yield path
 
 
 def erased_ids(sides: Sides, tree: Tree) -> set[str]:
@@ -94,9 +103,11 @@ def lift_tombstones(sides: Sides) -> None:
             # Remains that were changed before the deletion hold text that is nowhere else.
             if former and former in sides.base and sides.base[former] == deleter.get(_remains(path)):
                 buried[notes.field(data, "entryid") or ""] = path, former
-        alive = _written_anew(sides, other) & _written_anew(sides, sides.result) if buried else set()
+        if not buried:
+            continue
+        alive = buried.keys() & _written_anew(sides, other) & _written_anew(sides, sides.result)
         # If it lives on both sides, a third clone's version took its place and never had the buried text.
-        for entry_id in alive and alive.intersection(buried) - _written_anew(sides, deleter):
+        for entry_id in alive - _written_anew(sides, deleter):
             path, former = buried[entry_id]
             sides.put(_remains(path), None)
             sides.put(path, None)

@@ -96,7 +96,8 @@ def _field(key: str, base: str | None, ours: str | None, theirs: str | None) -> 
         items = sorted(merged_set(*(_items(key, part) for part in (base, ours, theirs))))
         if (theirs or ours or "").startswith("{"):
             return json.dumps({_SETS[key]: items})
-        return frontmatter.render_yaml({_SETS[key]: items})[4:-4] if items else None
+        with_rules = frontmatter.render_yaml({_SETS[key]: items})
+        return with_rules.removeprefix("---\n").removesuffix("---\n") if items else None
     times = {part: time for part in (ours, theirs) if (time := read_time(_value(key, part) or ""))}
     if key == "updatedat" and times:
         return max(times, key=times.__getitem__)

@@ -45,9 +45,9 @@ def choose(sides: Sides, waiting: Collection[str]) -> Outgoing:
 def of_removals(changes: Changes, who: str) -> list[str]:
     """Moving and deleting each add a file for the one that they take away, so they do not count."""
     net = sum(1 if content is None else -1 for content in changes.values())
-    return [f"{who} {net} files or more; `uams restore ID` brings one back from git"] * (
-        net >= _MANY_REMOVALS
-    )
+    if net < _MANY_REMOVALS:
+        return []
+    return [f"{who} {net} files or more; `uams restore ID` brings one back from git"]
 
 
 def _brings_credential(sides: Sides, path: str) -> bool:

@@ -14,6 +14,7 @@ FOLDERS = (*TOP_FOLDERS, "templates", "usage", "audit/events")
 # The kit's log says who wrote its entries.
 FILES = (CONFIG_NAME, REGISTRY, "audit/policy-decisions.jsonl", "audit/access-rejections.jsonl")
 
+_PREFIXES = tuple(f"{folder}/" for folder in FOLDERS)
 _KB_TRASH = f"{KB}/.trash"
 _KEY_FILES = (".pem", ".key", ".p12", ".pfx", ".jks", ".keystore", ".kdbx")
 _LONGEST_NAME = 255  # bytes
@@ -55,6 +56,3 @@ def _suits_this_system(name: str) -> bool:
     return sys.platform != "win32" or not (
         re.search(r'[:*?"<>|]|[ .]$', name) or PureWindowsPath(name).is_reserved()
     )
-
-
-_PREFIXES = tuple(f"{folder}/" for folder in FOLDERS)

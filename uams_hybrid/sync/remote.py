@@ -10,15 +10,18 @@ import sys
 from contextlib import suppress
 
 from uams_hybrid.credentials import find_credentials, mask_credentials
-from uams_hybrid.errors import CredentialError, InvalidInputError, StorageError, UnreachableError
+from uams_hybrid.errors import CredentialError, InvalidInputError, StorageError, UamsError, UnreachableError
 from uams_hybrid.store import git
 from uams_hybrid.store.checkouts import is_local_url
+from uams_hybrid.sync import complaints
 from uams_hybrid.sync.repository import Repository
 
 NO_REMOTE = "this root has no remote yet; name an empty git repository once: uams sync --remote URL"
 
 _FETCHED = "refs/uams/fetched"
 _UNATTENDED = {"GIT_TERMINAL_PROMPT": "0", "GCM_INTERACTIVE": "never", "LC_MESSAGES": "C", "LANGUAGE": "C"}
+# With no terminal, ssh would ask in a window instead. Whoever sets this has chosen how ssh asks.
+_NO_WINDOW = {"SSH_ASKPASS_REQUIRE": "never"}
 # A remote that is a folder is served by a process of ours, which must not run what that folder says.
 _SERVED_HERE = {"GIT_NO_LAZY_FETCH": "1"}
 _RECEIVER = (
@@ -52,7 +55,7 @@ class Remote:
         self._repository = repository
         self._timeout = timeout
         settings = repository.settings
-        names = [key[7:-4] for key in settings if re.fullmatch(r"remote\..+\.url", key)]
+        names = [found[1] for key in settings if (found := re.fullmatch(r"remote\.(.+)\.url", key))]
         usual = [settings.get(f"branch.{repository.branch}.remote", ""), "origin", *names]
         self._name = next((name for name in (address, *usual) if name and name in names), "origin")
         self._known_url = settings.get(f"remote.{self._name}.url")
@@ -123,7 +126,7 @@ class Remote:
         with subprocess.Popen(
             git.command(*arguments),
             cwd=self._repository.root,
-            env=git.environment() | _UNATTENDED | _SERVED_HERE,
+            env=_NO_WINDOW | git.environment() | _UNATTENDED | _SERVED_HERE,
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
@@ -134,28 +137,30 @@ class Remote:
                 output, errors = process.communicate(timeout=self._timeout)
             except subprocess.TimeoutExpired:
                 raise UnreachableError(
-                    f"{self.address} did not finish a {arguments[0]} within {self._timeout:g} s; "
+                    f"{self.address} did not finish `git {arguments[0]}` within {self._timeout:g} s; "
                     "nothing is lost, so check the network, or raise --timeout"
                 ) from None
             finally:
                 _stop(process)
         if process.returncode == 0:
             return os.fsdecode(output)
-        lines = [line.strip() for line in errors.decode(errors="replace").splitlines()]
-        telling = [line for line in lines if line and not line.lower().startswith(("to ", "hint", "warning"))]
-        reason = shown(" ".join(" ".join(telling[:2]).split()))[:300]
-        if arguments[0] == "push":
-            raise PushRefusedError(
+        raise self._failure(arguments[0], errors.decode(errors="replace"))
+
+    def _failure(self, command: str, complaint: str) -> UamsError:
+        reason = shown(complaints.reason_in(complaint))[:300]
+        if advice := complaints.advice_on_access(complaint):
+            return UnreachableError(f"cannot log in to {self.address} ({reason}); {advice}")
+        if command == "push":
+            return PushRefusedError(
                 f"{self.address} did not take our changes ({reason}); they are safe here, so check that it "
                 "is a bare repository that you may push to, and sync again"
             )
         if re.search("No space left on device|quota exceeded", reason):
-            raise StorageError(
+            return StorageError(
                 f"cannot write to {self._repository.folder} ({reason}); free some space and sync again"
             )
-        raise UnreachableError(
-            f"cannot read {self.address} ({reason}); check the address, and that `git ls-remote` reaches it "
-            "without asking for a password"
+        return UnreachableError(
+            f"cannot read {self.address} ({reason}); check the address, and that `git ls-remote` reaches it"
         )
 
 

@@ -23,6 +23,7 @@ from uams_hybrid.result import Result
 from uams_hybrid.store import files, git, projects, scaffold
 from uams_hybrid.store.lock import locked
 from uams_hybrid.store.projects import Registry
+from uams_hybrid.store.root import CONFIG_NAME
 from uams_hybrid.sync import dates, outgoing, paths
 from uams_hybrid.sync.intake import Intake
 from uams_hybrid.sync.remote import NO_REMOTE, PushRefusedError, Remote, checked_address
@@ -145,7 +146,7 @@ def _exchange(editor: Editor, repository: Repository, remote: Remote, progress: 
 def _require_root(repository: Repository, remote: Remote, tip: str | None) -> None:
     """A mistaken address must not put memories into a repository of code."""
     shared, foreign = repository.listing(tip)
-    is_root = "uams.toml" in shared or projects.REGISTRY in shared
+    is_root = CONFIG_NAME in shared or projects.REGISTRY in shared
     is_root = is_root or any(path.startswith(("memory/global/", "memory/projects/")) for path in shared)
     others = [path for path in foreign if not path.lower().startswith(("readme", "licen", ".git"))]
     if others and not is_root:

@@ -73,7 +73,8 @@ class State:
         """Put what was staged in place, in its order. The caller holds the write lock, then calls `reach`."""
         self._journal = [(path, content is None, theirs.get(path)) for path, content in changes]
         self.save()
-        for folder in (folders := {(self._root / path).parent for path, content in changes if content}):
+        folders = {(self._root / path).parent for path, content in changes if content}
+        for folder in folders:
             files.make_folder(folder)
         for number, (path, content) in enumerate(changes):
             if content:
