@@ -6,8 +6,8 @@ from contextlib import closing, contextmanager, suppress
 from urllib.parse import quote
 
 import pytest
-from support import Cli, bodies
-from support_server import COMMON_GROUP, common_server
+from support import Cli, bodies, drop
+from support_server import COMMON_GROUP, common_server, serving
 from support_ump import foreign, partial
 
 from uams_hybrid import Memory
@@ -166,6 +166,12 @@ def test_errors_have_the_protocols_codes(served, client):
     assert client.refused("get", id="urn:ump:nothing") == client.refused("nothing") == (404, "not_found")
     assert client.send("recall", b"{").json["error"]["code"] == "invalid_record"
     assert served.request("GET", "/ump/memory/urn:ump:nothing").json["error"]["code"] == "unauthorized"
+
+
+def test_a_fault_of_the_root_has_the_same_code_as_over_mcp(root):
+    with serving(root) as served:
+        drop(root, "registry/projects.json", "{")
+        assert Client(served).refused("remember", **partial("x")) == (503, "internal")
 
 
 def test_roles_decide_who_changes_who_erases_and_who_sees_all(served, client):

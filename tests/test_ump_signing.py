@@ -9,9 +9,8 @@ from datetime import UTC, datetime
 
 import pytest
 
-from uams_hybrid.errors import InvalidInputError, StorageError
+from uams_hybrid.errors import InvalidInputError, StorageError, UnauthorizedError
 from uams_hybrid.ump import capability, signing
-from uams_hybrid.ump.errors import TokenError
 from uams_hybrid.ump.keys import Key, key_path, owner_key
 
 KEY, OTHER = Key.from_seed(b"\x01" * 32), Key.from_seed(b"\x02" * 32)
@@ -111,7 +110,7 @@ def minted(key, **changes):
     ids=lambda value: value[:20],
 )
 def test_bad_tokens_are_refused(token, reason):
-    with pytest.raises(TokenError, match=reason):
+    with pytest.raises(UnauthorizedError, match=reason):
         capability.read(token, DID, NOW)
 
 

@@ -103,6 +103,5 @@ class Client:
             return errors.SubjectTakenError(message, tuple(error.get("entryIds", ())))
         if code == errors.TaskClaimedError.code:
             return errors.TaskClaimedError(message, error.get("owner", ""))
-        return _ERRORS.get(code, InvalidInputError if status in (400, 409, 413) else UnreachableError)(
-            message
-        )
+        unknown = InvalidInputError if status in (400, 409, 413) else UnreachableError
+        return _ERRORS.get(code, unknown)(message)

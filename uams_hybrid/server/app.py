@@ -16,7 +16,7 @@ from starlette.responses import Response
 from uams_hybrid.errors import InvalidInputError
 from uams_hybrid.server import api, mcp_routes, page_routes, replies, ump_routes
 from uams_hybrid.server.gate import Gate, Limits
-from uams_hybrid.server.service import Service
+from uams_hybrid.server.service import Service, service_of
 
 ROUTES = [*api.ROUTES, *mcp_routes.ROUTES, *ump_routes.ROUTES, *page_routes.ROUTES]
 PUBLIC = frozenset((*ump_routes.PUBLIC, *page_routes.PUBLIC))
@@ -79,7 +79,7 @@ def _no_route(request: Request, error: Exception) -> Response:
     unknown = replies.NoRouteError(
         "the server has no such route; check the URL and the method, or upgrade it"
     )
-    reply = replies.refusal(unknown, str(unknown), request.scope["path"])
+    reply = replies.refusal(unknown, request.scope["path"], service_of(request).outward)
     if isinstance(error, HTTPException):
         reply.status_code = error.status_code
         reply.headers.update(error.headers or {})

@@ -49,7 +49,7 @@ class Rates:
         now = time.monotonic()
         left, then = self._buckets.pop(key, (self._full, now))
         left = min(self._full, left + (now - then) * self._rate)
-        self._buckets[key] = left - (left >= 1), now
+        self._buckets[key] = (left - 1 if left >= 1 else left), now
         if len(self._buckets) > _MOST_COUNTED:
             del self._buckets[next(iter(self._buckets))]
         if left < 1:
@@ -90,7 +90,7 @@ class Gate:
                 logging.getLogger("uvicorn.error").exception("A request failed")
                 error = replies.InternalError("the server failed at this request; its log says why")
             if not has_answered:
-                reply = replies.refusal(error, self._service.outward(error.message), scope["path"])
+                reply = replies.refusal(error, scope["path"], self._service.outward)
                 await reply(scope, receive, send_guarded)
 
     def _admit(self, request: Request) -> None:

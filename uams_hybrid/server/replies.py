@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, NoReturn
 
 from starlette.requests import Request
@@ -12,6 +12,7 @@ from starlette.responses import Response
 from uams_hybrid import errors
 from uams_hybrid.errors import ForbiddenError, InvalidInputError, UamsError, UnauthorizedError
 from uams_hybrid.showing import shown_reason
+from uams_hybrid.ump.errors import protocol_code
 
 
 class TooLargeError(InvalidInputError):
@@ -50,13 +51,8 @@ _STATUSES = (
     (errors.StorageError | errors.UnreachableError | errors.ModelError, 503),
 )
 _HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "1"}}
-_UMP_CODES = {
-    "invalid-input": "invalid_record",
-    "too-large": "invalid_record",
-    "forbidden": "forbidden_scope",
-    "no-route": "not_found",
-    "misdirected": "forbidden_scope",
-}
+# The protocol answers 400 to all that is wrong with a record, where our own API has 409 too.
+_UMP_STATUSES = ((errors.RuleError, 400), (errors.ReadOnlyError, 403), *_STATUSES)
 
 
 async def json_object(request: Request) -> dict[str, Any]:
@@ -78,15 +74,18 @@ def json_reply(fields: object, status: int = 200, headers: Mapping[str, str] | N
     return Response(body, status, headers, "application/json")
 
 
-def refusal(error: UamsError, message: str, path: str) -> Response:
-    """Return the answer to a request for `path`. `message` is the error's, fit to leave this machine."""
-    status = next((status for kinds, status in _STATUSES if isinstance(error, kinds)), 400)
-    code = error.code
-    if path.startswith("/ump/"):
-        code = _UMP_CODES.get(code, code.replace("-", "_"))
-    fields: dict[str, Any] = {"code": code, "message": shown_reason(message)}
-    if isinstance(error, errors.SubjectTakenError):
-        fields["entryIds"] = error.entry_ids
-    if isinstance(error, errors.TaskClaimedError):
-        fields["owner"] = error.owner
+def refusal(error: UamsError, path: str, outward: Callable[[str], str]) -> Response:
+    """Return the answer to a request for `path`. `outward` makes a message fit to leave this machine."""
+    fields: dict[str, Any]
+    is_ump = path.startswith("/ump/")
+    if is_ump:
+        fields = {"code": protocol_code(error), "message": shown_reason(outward(str(error)))}
+    else:
+        fields = {"code": error.code, "message": shown_reason(outward(error.message))}
+        if isinstance(error, errors.SubjectTakenError):
+            fields["entryIds"] = error.entry_ids
+        if isinstance(error, errors.TaskClaimedError):
+            fields["owner"] = error.owner
+    statuses = _UMP_STATUSES if is_ump else _STATUSES
+    status = next((status for kinds, status in statuses if isinstance(error, kinds)), 400)
     return json_reply({"error": fields}, status, _HEADERS.get(status))

@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import os
 import re
+from collections import Counter
 from collections.abc import Callable, Mapping
 from concurrent.futures import Future
 from pathlib import Path
@@ -39,6 +40,7 @@ class Service:
         self.is_stopping = False
         self.turns = Turns()
         self.scans = Scans()
+        self.streams: Counter[str] = Counter()  # those that are open, by token id
 
     def outward(self, value: Any) -> Any:
         """Return a result as JSON, or a message, without this machine's folders: paths become relative."""

@@ -21,8 +21,8 @@ from uams_hybrid.result import Result
 from uams_hybrid.store import files
 from uams_hybrid.times import utc_now
 from uams_hybrid.ump import capability
-from uams_hybrid.ump.errors import TokenError
 from uams_hybrid.ump.keys import owner_key
+from uams_hybrid.ump.names import spell_time
 
 _ID = re.compile(r"[0-9a-f]{16}")
 _USER = re.compile(r"[^\W_][\w.+@-]{0,63}")
@@ -95,13 +95,14 @@ class Tokens:
         claims = {
             "jti": record.token_id,
             "verbs": [capability.READ, capability.EXPORT] if role == READ else list(capability.VERBS),
-            "exp": record.expires_at.isoformat(timespec="milliseconds").replace("+00:00", "Z"),
+            "exp": spell_time(record.expires_at),
         }
         return NewToken(capability.issue(self._key, claims), record)
 
     def list(self) -> TokenList:
         records = filter(None, (self._load(path.stem) for path in self._folder.glob("*.json")))
-        return _listed(sorted(records, key=lambda record: record.created_at))
+        oldest_first = tuple(sorted(records, key=lambda record: record.created_at))
+        return TokenList(len(oldest_first), oldest_first)
 
     def revoke(self, token_id: str | None, user: str | None = None) -> Revocation:
         """Revoke the token whose id starts so, or all of a user's."""
@@ -123,10 +124,7 @@ class Tokens:
 
     def verify(self, token: str) -> tuple[Token, dict[str, Any]]:
         """Return the record and the claims of a token that holds now."""
-        try:
-            claims = capability.read(token, self._key.did, utc_now())
-        except TokenError as error:
-            raise UnauthorizedError(str(error)) from None
+        claims = capability.read(token, self._key.did, utc_now())
         record = self._lent.get(claims["jti"]) or self._load(claims["jti"])
         # The record says which projects; a scope in the token itself would not be enforced.
         if record is None or claims["scope"]:
@@ -146,7 +144,7 @@ class Tokens:
                 token_id,
                 fields["uamsRoot"],
                 fields["user"],
-                ROLES[ROLES.index(fields["role"])],
+                fields["role"],
                 None if projects is None else tuple(projects),
                 datetime.fromisoformat(fields["createdAt"]),
                 datetime.fromisoformat(fields["expiresAt"]),
@@ -154,7 +152,7 @@ class Tokens:
             )
         except (OSError, ValueError, KeyError, TypeError):
             return None
-        return record if record.uams_root == self._root else None
+        return record if record.uams_root == self._root and record.role in ROLES else None
 
     def _save(self, record: Token) -> None:
         with files.writing(self._folder):
@@ -170,7 +168,3 @@ def check_terms(user: str, role: str, days: float) -> None:
         raise InvalidInputError(f"the role must be one of {', '.join(ROLES)}")
     if not 0 < days <= _LONGEST_DAYS:
         raise InvalidInputError(f"a token lasts more than 0 and at most {_LONGEST_DAYS} days")
-
-
-def _listed(records: Sequence[Token]) -> TokenList:
-    return TokenList(len(records), tuple(records))

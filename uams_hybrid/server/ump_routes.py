@@ -14,12 +14,10 @@ from starlette.requests import Request
 from starlette.responses import Response, StreamingResponse
 from starlette.routing import Route
 
-from uams_hybrid.errors import AmbiguousError, ForbiddenError, InvalidInputError, RuleError, UamsError
+from uams_hybrid.errors import ForbiddenError
 from uams_hybrid.server.replies import RateLimitedError, json_object, json_reply
 from uams_hybrid.server.service import Caller, caller_of, service_of
-from uams_hybrid.showing import shown_reason
 from uams_hybrid.ump.capability import DERIVE, READ, WRITE
-from uams_hybrid.ump.errors import protocol_code
 from uams_hybrid.ump.signing import Json
 
 Endpoint = Callable[[Request], Awaitable[Response]]
@@ -30,8 +28,6 @@ _LONGEST_WAIT_SECONDS = 5
 _KEEPALIVE_SECONDS = 15
 _STREAMS_PER_TOKEN = 16
 _MANIFEST_KEYS = ("ump", "conformance", "bindings", "kinds", "retrieval_signals")
-
-_streams: Counter[str] = Counter()
 
 
 async def _capabilities(request: Request) -> Response:
@@ -52,38 +48,31 @@ def _carry_out(caller: Caller, name: str, verb: str, request: Json) -> Any:
     return getattr(caller.memory.ump, name)(request)
 
 
-def _refusal(caller: Caller, error: UamsError) -> Response:
-    """The protocol answers 400 to all that is wrong with a record, where our own API has 409 too."""
-    message = shown_reason(caller.outward(str(error)))
-    return json_reply({"error": {"code": protocol_code(error), "message": message}}, 400)
-
-
 def _operation(name: str, verb: str) -> Endpoint:
     async def endpoint(request: Request) -> Response:
         caller = caller_of(request)
-        try:
-            given = dict(request.path_params) or await json_object(request)
-            work = partial(_carry_out, caller, name, verb, given)
-            return json_reply(await caller.run(name, work, writes=verb == WRITE))
-        except (InvalidInputError, RuleError, AmbiguousError) as error:
-            return _refusal(caller, error)
+        given = dict(request.path_params) or await json_object(request)
+        work = partial(_carry_out, caller, name, verb, given)
+        return json_reply(await caller.run(name, work, writes=verb == WRITE))
 
     return endpoint
 
 
 async def _subscribe(request: Request) -> Response:
-    caller = caller_of(request)
-    if _streams[caller.token_id] >= _STREAMS_PER_TOKEN:
+    caller, streams = caller_of(request), service_of(request).streams
+    if streams[caller.token_id] >= _STREAMS_PER_TOKEN:
         raise RateLimitedError(f"this token has {_STREAMS_PER_TOKEN} streams open; close one")
     scope = {key: value for key in ("owner", "project", "agent") if (value := request.query_params.get(key))}
     # Before the answer starts, so that no change after it is missed.
     news = await caller.run("subscribe", partial(_carry_out, caller, "subscribe", READ, scope))
     headers = {"X-Accel-Buffering": "no"}
-    return StreamingResponse(_stream(caller, news), headers=headers, media_type="text/event-stream")
+    return StreamingResponse(_stream(caller, news, streams), headers=headers, media_type="text/event-stream")
 
 
-async def _stream(caller: Caller, news: Callable[[], list[Json]]) -> AsyncIterator[bytes]:
-    _streams[caller.token_id] += 1
+async def _stream(
+    caller: Caller, news: Callable[[], list[Json]], streams: Counter[str]
+) -> AsyncIterator[bytes]:
+    streams[caller.token_id] += 1
     try:
         yield b": subscribed\n\n"
         last_sent, wait = time.monotonic(), _POLL_SECONDS
@@ -100,7 +89,7 @@ async def _stream(caller: Caller, news: Callable[[], list[Json]]) -> AsyncIterat
                 last_sent = now
                 yield b"".join(map(_event, events)) or b": waiting\n\n"
     finally:
-        _streams[caller.token_id] -= 1
+        streams[caller.token_id] -= 1
 
 
 def _event(event: Json) -> bytes:

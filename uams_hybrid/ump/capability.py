@@ -9,8 +9,7 @@ from collections.abc import Mapping
 from datetime import datetime
 from typing import Any
 
-from uams_hybrid.errors import InvalidInputError
-from uams_hybrid.ump.errors import TokenError
+from uams_hybrid.errors import InvalidInputError, UnauthorizedError
 from uams_hybrid.ump.keys import Key, is_signed_by
 from uams_hybrid.ump.signing import SIGNATURE_START, Json, canonical, digest
 
@@ -37,27 +36,29 @@ def read(token: str, issuer_did: str, now: datetime, *, audience: str | None = N
     """
     form = _FORM.fullmatch(token)
     if not form:
-        raise TokenError("that is not a token; `uams token create` makes one, which starts with umpcap.")
+        raise UnauthorizedError(
+            "that is not a token; `uams token create` makes one, which starts with umpcap."
+        )
     payload, signature = form.groups()
     # Decoding ignores spare bits, so without the first test one token would have 16 spellings.
     if _encode(raw := _decode(signature)) != signature or not is_signed_by(
         issuer_did, digest(payload.encode()), raw
     ):
-        raise TokenError("the token was not signed by this memory's owner; ask them for one")
+        raise UnauthorizedError("the token was not signed by this memory's owner; ask them for one")
     try:
         claims = json.loads(_decode(payload))
     except ValueError:
         claims = None
     if not isinstance(claims, dict) or claims.get("iss") != issuer_did:
-        raise TokenError("the token does not name its signer; ask for a new one")
+        raise UnauthorizedError("the token does not name its signer; ask for a new one")
     if fault := _fault(claims):
-        raise TokenError(f"the token's {fault}; ask for a new one")
+        raise UnauthorizedError(f"the token's {fault}; ask for a new one")
     if now >= datetime.fromisoformat(claims["exp"]):
-        raise TokenError("the token has expired; ask for a new one")
+        raise UnauthorizedError("the token has expired; ask for a new one")
     if "nbf" in claims and now < datetime.fromisoformat(claims["nbf"]):
-        raise TokenError(f"the token is not valid before {claims['nbf']}; wait, or check the clock")
+        raise UnauthorizedError(f"the token is not valid before {claims['nbf']}; wait, or check the clock")
     if "aud" in claims and claims["aud"] != audience:
-        raise TokenError("the token is meant for another server; ask for one for this server")
+        raise UnauthorizedError("the token is meant for another server; ask for one for this server")
     return claims
 
 

@@ -1,31 +1,15 @@
-"""Our refusals by the protocol's names."""
+"""Our refusals by the protocol's names, over HTTP and over MCP."""
 
-from uams_hybrid.errors import (
-    AmbiguousError,
-    ConsentError,
-    InvalidInputError,
-    RuleError,
-    SignatureError,
-    UamsError,
-    UnsupportedError,
-)
-
-
-class TokenError(UamsError):
-    """A token is malformed, out of its time, or not the owner's."""
-
-    code = "unauthorized"
-
+from uams_hybrid.errors import AmbiguousError, InvalidInputError, RuleError, UamsError
 
 _PROTOCOL_CODES = {
     "unauthorized": "unauthorized",
-    "forbidden": "forbidden_scope",
-    "read-only": "forbidden_scope",
-    "not-found": "not_found",
+    **dict.fromkeys(("forbidden", "read-only", "misdirected"), "forbidden_scope"),
+    **dict.fromkeys(("not-found", "no-route"), "not_found"),
     "rate-limited": "rate_limited",
-    SignatureError.code: "signature_invalid",
-    ConsentError.code: "consent_violation",
-    UnsupportedError.code: "unsupported",
+    "signature-invalid": "signature_invalid",
+    "consent-violation": "consent_violation",
+    "unsupported": "unsupported",
 }
 
 
