@@ -4,6 +4,7 @@ import json
 import os
 import re
 import shutil
+import signal
 import subprocess
 from pathlib import Path
 
@@ -139,6 +140,18 @@ def test_raw_utf8_round_trips_whatever_the_code_page(uams, code_page):
     assert bodies(json.loads(found["content"][0]["text"])) == [text]
     server.stdin.close()
     assert server.wait(60) == 0
+
+
+@pytest.mark.skipif(
+    os.name == "nt" or signal.getsignal(signal.SIGINT) == signal.SIG_IGN, reason="sends SIGINT"
+)
+def test_ctrl_c_ends_a_server_that_waits_for_input(uams):
+    with subprocess.Popen([*uams.command, "mcp"], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as server:
+        server.stdin.write(b'{"jsonrpc": "2.0", "id": 1, "method": "ping"}\n')
+        server.stdin.flush()
+        server.stdout.readline()
+        server.send_signal(signal.SIGINT)
+        assert server.wait(20) == -signal.SIGINT
 
 
 def test_every_choice_that_a_schema_offers_is_accepted(memory, tmp_path):

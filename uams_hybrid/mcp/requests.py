@@ -7,14 +7,14 @@ import json
 import os
 import re
 import sys
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable, Coroutine
 
 import anyio
 from mcp import types
 
 MAX_REQUEST_CHARACTERS = 32_000_000
 
-Send = Callable[[types.JSONRPCError], Awaitable[None]]
+Send = Callable[[types.JSONRPCError], Coroutine[None, None, None]]
 
 _END_CHARACTERS = 1000
 # A request's id stands before its parameters or after them, with at most plain members on its outer side.

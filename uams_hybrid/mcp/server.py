@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import signal
 from collections.abc import Sequence
 from typing import Any
 
@@ -77,9 +78,12 @@ def serve(memory: Memory, *, read_only: bool, tools: Sequence[Tool] = TOOLS) -> 
         async def refuse(reply: types.JSONRPCError) -> None:
             await outgoing.send(SessionMessage(reply))
 
-        async with stdio_server(take_standard_input(refuse)) as (incoming, outgoing):
+        async with take_standard_input(refuse) as lines, stdio_server(lines) as (incoming, outgoing):
             await server.run(incoming, outgoing, server.create_initialization_options())
 
+    # Python's own handling of Ctrl-C would wait for the thread that reads the next request.
+    if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
     anyio.run(until_input_ends)
     # An abandoned search would otherwise keep this process alive after its client is gone.
     os._exit(0)
