@@ -159,7 +159,7 @@ def test_an_entry_is_pinned_deleted_and_restored(page, write, memory):
 
 def test_conflicts_stand_side_by_side_and_are_settled_in_each_way(page, write, memory, project):
     write("Port", "The staging API listens on port 8443.")
-    write("Port", "The staging API listens on port 9443.")
+    write("The staging API listens on port 9443.", "The staging API listens on port 9443.")
     write("日志", "生产环境的日志保留 30 天。")
     write("日志", "生产环境的日志保留 90 天。")
     write("Pool", "The connection pool holds 10 connections.")
@@ -167,6 +167,7 @@ def test_conflicts_stand_side_by_side_and_are_settled_in_each_way(page, write, m
     visit(page, f"#/conflicts?project={project}")
     port, logs, pool = (page.locator(".conflict", has_text=word) for word in ("staging", "日志", "pool"))
     expect(port.locator("mark")).to_have_text(["8443", "9443"])
+    expect(port.get_by_text("listens on port 9443")).to_have_count(1)
     expect(port.locator("h2")).to_have_text("Contradiction“8443” against “9443”")
     left, right = (side.bounding_box() for side in port.locator(".side").all())
     assert (left["y"], left["x"] + left["width"] <= right["x"]) == (right["y"], True)

@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 
 import uams_hybrid
+from uams_hybrid import errors
 from uams_hybrid.remote.methods import METHODS
 
 PAGE = Path(uams_hybrid.__file__).with_name("server") / "page"
@@ -24,6 +25,12 @@ def test_both_languages_have_every_word_with_the_same_blanks():
     used = set(re.findall(r'\bt\("([\w.]+)"', SCRIPTS))
     assert len(used) > 50
     assert used - words("en").keys() == set()
+
+
+def test_the_audit_log_has_a_word_for_each_reason_of_a_refusal():
+    codes = {kind.code for kind in vars(errors).values() if isinstance(kind, type)}
+    never_logged = {"error", "unauthorized"}
+    assert {f"reason.{code}" for code in codes - never_logged} <= words("en").keys()
 
 
 def test_the_page_calls_only_what_the_server_offers():

@@ -44,11 +44,13 @@ async function card({ entryIds, kind, reason }, reload) {
 
   const side = (entry, at) => {
     const [text, other] = [entry, entries.at(at - 1)].map(({ body }) => body.slice(0, SHOWN_CHARACTERS));
+    const marked = differing(text, other);
+    const isAllTitle = entry.body === entry.title;
     return h(
       "div.side",
       {},
-      h("h3", {}, entryLink(entry.entryId, titleOf(entry)), badges(entry)),
-      h("p.text.body", {}, differing(text, other), text !== entry.body && "…"),
+      h("h3", {}, entryLink(entry.entryId, isAllTitle ? marked : titleOf(entry)), badges(entry)),
+      !isAllTitle && h("p.text.body", {}, marked, text !== entry.body && "…"),
       entryFacts(entry),
       entry.source && h("p.remark.text", {}, t("conflicts.source", { source: entry.source })),
       mayChange(entry.projectId) && h("div.buttons", {}, settle("keep", { keep: entry.entryId })),
