@@ -1,5 +1,7 @@
 """Retention, tiers and digests, and undoing them."""
 
+# ruff: noqa: F811
+
 import math
 import re
 import shutil
@@ -9,6 +11,7 @@ from urllib.parse import unquote
 
 import pytest
 from support import bodies, configure, json_lines, snapshot
+from support_clock import clock, memory  # noqa: F401
 
 from uams_hybrid import Entry, Memory
 from uams_hybrid.config import DecaySettings
@@ -21,25 +24,6 @@ START = datetime(2024, 1, 10, 12, tzinfo=UTC)
 FILLER = "We talked it over at some length and everyone had something to say about it. "
 LONG = f"{FILLER * 3}Do not run `make reset` on db-07; it fails with E1042. {FILLER * 3}"
 WARM_DAY, COLD_DAY = 100, 400
-
-
-class Clock:
-    def __init__(self):
-        self.day = 0
-
-    def __call__(self):
-        return START + timedelta(days=self.day)
-
-
-@pytest.fixture
-def clock():
-    return Clock()
-
-
-@pytest.fixture
-def memory(root, clock):
-    with Memory.open(root, identity="claude", clock=clock) as opened:
-        yield opened
 
 
 def tier_of(memory, entry_id):

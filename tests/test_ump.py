@@ -1,13 +1,16 @@
 """UMP through the library: the same memories as everywhere else, under the same rules."""
 
+# ruff: noqa: F811
+
 import json
 import re
 import shutil
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from pathlib import Path
 
 import pytest
 from support import bodies, configure, drop, json_lines, snapshot
+from support_clock import clock, memory  # noqa: F401
 from support_ump import STRANGER, fetched, foreign, partial, recalled, remembered
 
 from uams_hybrid import Memory
@@ -28,28 +31,7 @@ from uams_hybrid.ump import cards, consent, names, schema, signing
 from uams_hybrid.ump.keys import Key
 
 SECRET = "ghp_" + "a1B2c3D4e5F6" * 3
-
-
-class Clock:
-    def __init__(self):
-        self.now = datetime(2026, 5, 8, tzinfo=UTC)
-
-    def __call__(self):
-        return self.now
-
-    def advance(self, **span):
-        self.now += timedelta(**span)
-
-
-@pytest.fixture
-def clock():
-    return Clock()
-
-
-@pytest.fixture
-def memory(root, clock):
-    with Memory.open(root, identity="claude", clock=clock) as opened:
-        yield opened
+START = datetime(2026, 5, 8, tzinfo=UTC)
 
 
 def file_of(memory, ump_id):
@@ -362,7 +344,7 @@ def test_retention_holds_for_ordinary_search_too(memory, clock):
     assert bodies(memory.search("badge")) == bodies(memory.read()) == []
     assert recalled(memory, "badge", filter={"valid_at": "2026-05-09T00:00:00Z"}) == []
     assert "badge" not in json.dumps(fetched(memory, ump_id))
-    assert not consent.may_leave(memory.get(names.entry_ids(ump_id)[0]), clock.now)
+    assert not consent.may_leave(memory.get(names.entry_ids(ump_id)[0]), clock())
     with pytest.raises(RuleError, match="forgotten"):
         memory.ump.revise({"id": ump_id, "patch": {"lifecycle": {"salience": 1}}})
 
