@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import sys
+from functools import partial
 from typing import TYPE_CHECKING
 
 import click
@@ -23,18 +24,14 @@ AGENTS = (
     *("claude", "codex", "cursor", "gemini", "opencode", "claude-desktop", "vscode", "windsurf"),
     *("cline", "kiro", "trae", "workbuddy", "dsh"),
 )
+_agent_option = partial(
+    click.option, "--agent", "agents", type=Completed(AGENTS), metavar="NAME", multiple=True
+)
 _dry_run_option = click.option("--dry-run", is_flag=True, help="Show the changes as a diff, and make none.")
 
 
 @command("install")
-@click.option(
-    "--agent",
-    "agents",
-    type=Completed(AGENTS),
-    metavar="NAME",
-    multiple=True,
-    help=f"{', '.join(AGENTS)}; repeatable. Default: all that are found.",
-)
+@_agent_option(help=f"{', '.join(AGENTS)}; repeatable. Default: all that are found.")
 @_dry_run_option
 @click.option("--print", "prints", is_flag=True, help="Show what to paste into any other client.")
 def install(invocation: Invocation, agents: tuple[str, ...], dry_run: bool, prints: bool) -> None:
@@ -56,14 +53,7 @@ def install(invocation: Invocation, agents: tuple[str, ...], dry_run: bool, prin
 
 
 @command("uninstall")
-@click.option(
-    "--agent",
-    "agents",
-    type=Completed(AGENTS),
-    metavar="NAME",
-    multiple=True,
-    help="A client; repeatable. Default: all.",
-)
+@_agent_option(help="A client; repeatable. Default: all.")
 @_dry_run_option
 @click.option("--yes", is_flag=True, help="Do not ask first.")
 def uninstall(invocation: Invocation, agents: tuple[str, ...], dry_run: bool, yes: bool) -> None:

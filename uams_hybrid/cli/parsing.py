@@ -70,7 +70,7 @@ class Command(click.Command):
         except click.NoSuchOption as error:
             meant = _FLAG_HABITS.get(error.option_name)
             if meant and any(meant.split()[0] in option.opts for option in self.params):
-                error.possibilities = [meant]
+                ctx.fail(f"No such option {error.option_name!r}. Did you mean {meant!r}?")
             raise
 
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
