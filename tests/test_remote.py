@@ -108,6 +108,16 @@ def test_a_remote_result_is_the_local_one_but_for_paths(server, monkeypatch):
     assert remote.delete(entry_id, task).to_json()["count"] == 2
 
 
+def test_a_users_text_may_name_the_servers_folders(server, monkeypatch):
+    monkeypatch.setenv("UAMS_TOKEN", server.token())
+    remote, folder = RemoteMemory(server.url, Root(), "claude"), f"{server.root}/zebras"
+    saved = remote.write("Zebras", f"The zebras are in {folder}.", tags=[folder]).to_json()
+    assert saved["entry"]["tags"] == [folder]
+    reply = remote.chat(f"Are the zebras in {folder}?").to_json()
+    assert folder in reply["question"]
+    assert folder in reply["answer"]
+
+
 @pytest.mark.anyio
 async def test_mcp_is_relayed_with_the_agents_folder_as_its_project(server, clones, root, monkeypatch):
     monkeypatch.setenv("UAMS_TOKEN", server.token())

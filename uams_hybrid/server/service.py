@@ -28,6 +28,7 @@ T = TypeVar("T")
 # What people and agents wrote goes out as it is, whatever it mentions.
 _STORED_TEXT = (
     *("title", "body", "snippet", "subject", "query", "text", "quote", "record", "lines", "note"),
+    *("tags", "question", "answer", "inReplyTo", "heading", "topic", "description"),
     *("goal", "done", "deadEnds", "openQuestions", "nextSteps"),
 )
 _OPERATIONS = {"add": "write", "remember": "write", "revise": "write", "forget": "delete"}
