@@ -26,13 +26,7 @@ _COUNT = click.IntRange(min=1)
 @click.option("--seed", type=click.IntRange(min=0), default=0, metavar="N", help="For samples and intervals.")
 @click.option("--k", type=click.IntRange(1, 1000), default=10, metavar="N", help="Hits that count (10).")
 @click.option("--misses", is_flag=True, help="List the worst questions, with what came back.")
-@click.option(
-    "--plot",
-    "plot_file",
-    type=click.Path(path_type=Path),
-    metavar="FILE",
-    help="Draw a chart: .png, .svg or .pdf.",
-)
+@click.option("--plot", "plot_file", type=Path, metavar="FILE", help="Draw a chart: .png, .svg or .pdf.")
 @click.option(
     "--plant-among",
     multiple=True,
