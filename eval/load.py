@@ -23,6 +23,7 @@ from typing import Any
 
 from uams_hybrid import Memory, config
 from uams_hybrid.errors import TaskClaimedError, UnreachableError
+from uams_hybrid.facade.serving import project_id_of
 from uams_hybrid.remote.client import Client
 from uams_hybrid.server.tokens import Tokens
 
@@ -78,7 +79,7 @@ class Load:
         chance = random.Random(SEED)
         Memory.init(self.root)
         with Memory.open(self.root) as memory:
-            self.projects = [memory.project_id_of(f"example.com/load/p{at}") for at in range(PROJECTS)]
+            self.projects = [project_id_of(memory, f"example.com/load/p{at}") for at in range(PROJECTS)]
             for at, project_id in enumerate((None, *self.projects)):
                 numbers = range(at, memories, PROJECTS + 1)
                 lines = (

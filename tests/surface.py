@@ -22,7 +22,7 @@ from uams_hybrid.cli.app import uams
 from uams_hybrid.facade.knowledge import Knowledge
 from uams_hybrid.facade.remote_reports import CallerStatus
 from uams_hybrid.facade.tasks import Tasks
-from uams_hybrid.facade.ump_group import Ump
+from uams_hybrid.facade.ump import Ump
 from uams_hybrid.mcp.server import TOOL_SETS
 from uams_hybrid.remote import methods
 from uams_hybrid.result import camel_case
@@ -31,8 +31,6 @@ from uams_hybrid.server import app, replies
 LISTING = Path(__file__).with_name("surface.txt")
 PACKAGE = Path(uams_hybrid.__file__).parent
 GROUPS = {"Memory": Memory, "Memory.kb": Knowledge, "Memory.tasks": Tasks, "Memory.ump": Ump}
-# What the server and the importer call. Their names lack an underscore only because they cross packages.
-INTERNAL = ("Memory.limited_to", "Memory.project_id_of", "Memory.ump.import_file", "Memory.ump.export_file")
 # Their keys are data, not names.
 _FREE_OBJECTS = ("signals", "mcpServers")
 _ENTRY_KEYS = {camel_case(field.name) for field in dataclasses.fields(results.Entry)} - {"ump"}
@@ -65,7 +63,7 @@ def as_text(promises):
 def public_methods():
     for group, kind in GROUPS.items():
         for name in dir(kind):
-            if not name.startswith("_") and f"{group}.{name}" not in INTERNAL:
+            if not name.startswith("_"):
                 yield group, name, getattr(kind, name)
 
 

@@ -10,6 +10,7 @@ from support import Cli, bodies, drop, json_lines, snapshot
 
 from uams_hybrid import Memory
 from uams_hybrid.errors import InvalidInputError
+from uams_hybrid.facade.serving import limited_to
 from uams_hybrid.grants import Grant
 from uams_hybrid.ingest import exporting
 
@@ -153,7 +154,7 @@ def test_a_token_exports_only_what_it_may_read(root, memory, tmp_path):
         hidden = memory.write(name, f"Plans of {name}.", project_id=name).entry_id
     drop(root, "memory/shared.md", f"---\ncompatibleWith: [{hidden}]\n---\nFor all.")
     grant = Grant("ann", "read", frozenset({"ours"}))
-    lines = memory.limited_to(grant).export().lines
+    lines = limited_to(memory, grant).export().lines
     assert [line["text"] for line in lines if "text" in line] == ["Plans of ours.", "For all."]
     assert not any(word in json.dumps(lines) for word in ("theirs", hidden, str(tmp_path)))
 

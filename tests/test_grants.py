@@ -13,6 +13,7 @@ from support import bodies, drop
 import uams_hybrid
 from uams_hybrid import Memory
 from uams_hybrid.errors import ForbiddenError, NotFoundError, TaskClaimedError, UamsError
+from uams_hybrid.facade.serving import limited_to
 from uams_hybrid.grants import Grant
 from uams_hybrid.index.limited import SHADOWS
 from uams_hybrid.index.shared_scans import Scans, Ticket
@@ -21,7 +22,7 @@ from uams_hybrid.times import utc_now
 
 
 def as_user(memory, user="ann", role="write", projects=("shop",), identity="claude", **rest):
-    return memory.limited_to(Grant(user, role, projects and frozenset(projects), **rest), identity=identity)
+    return limited_to(memory, Grant(user, role, projects and frozenset(projects), **rest), identity=identity)
 
 
 @pytest.fixture
@@ -57,7 +58,7 @@ def test_another_project_cannot_be_told_from_none(memory, root, shop, tmp_path):
                 answers.append((error.code, str(error)))
         return re.sub(r"'(updatedAt|compatibleWith)': ('[^']*'|\[\])", "", str(answers))
 
-    shop = shop.limited_to(shop._grant, logs_usage=False)
+    shop = limited_to(shop, shop._grant, logs_usage=False)
     before = everything()
     assert "9000" in before
     vault = tmp_path / "vault"
@@ -217,7 +218,7 @@ def test_requests_that_wait_together_share_a_scan_and_later_ones_see_edits(memor
 
     file, scans = note(root, None, "abc1", "Staging is blue."), Scans()
     tickets = [Ticket(scans) for _ in range(2)]
-    first, second = (memory.limited_to(Grant("ann", "read"), ticket=ticket) for ticket in tickets)
+    first, second = (limited_to(memory, Grant("ann", "read"), ticket=ticket) for ticket in tickets)
     for ticket in tickets:
         ticket.renew()
     assert first.search("blue").count == 1

@@ -13,6 +13,7 @@ from support import COMMAND, Cli, snapshot
 from support_server import COMMON_GROUP, Served, common_server
 
 from uams_hybrid.errors import InvalidInputError
+from uams_hybrid.facade.serving import project_id_of
 from uams_hybrid.server import app, gate, service, turns
 from uams_hybrid.server.replies import RateLimitedError
 
@@ -250,8 +251,8 @@ def test_terms_of_a_token_are_checked(memory, root, tmp_path):
     assert tokens.revoke(None, "Ann").count == 2
     for name in ("typo", "", str(tmp_path / "missing")):
         with pytest.raises(Exception, match="git remote"):
-            memory.project_id_of(name)
-    assert memory.project_id_of(str(tmp_path)) == memory.status().registered_projects[0].project_id
+            project_id_of(memory, name)
+    assert project_id_of(memory, str(tmp_path)) == memory.status().registered_projects[0].project_id
 
 
 def test_a_port_in_use_is_refused(server):

@@ -271,7 +271,7 @@ def test_only_public_records_of_other_owners_match_unasked(memory):
 def test_filters_apply_before_the_cut_and_hints_reorder(memory, tmp_path):
     crowd = [foreign(f"Kettle kettle {n}", "a" * (n + 1)) for n in range(120)]
     (tmp_path / "a.ump.json").write_text(json.dumps(crowd))
-    memory.ump.import_file(tmp_path / "a.ump.json")
+    memory.import_files(tmp_path / "a.ump.json")
     remembered(memory, "The kettle is in the kitchen.", lifecycle={"salience": 0})
     remembered(memory, "The kettle is in the kitchen cupboard.", lifecycle={"salience": 1})
     assert recalled(memory, "kettle", limit=1) == ["The kettle is in the kitchen."]

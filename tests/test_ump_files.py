@@ -10,6 +10,7 @@ from support_ump import STRANGER, fetched, foreign, recalled, remembered
 
 from uams_hybrid import Memory
 from uams_hybrid.errors import InvalidInputError
+from uams_hybrid.facade.serving import project_id_of
 from uams_hybrid.ump import signing
 from uams_hybrid.ump.keys import Key
 
@@ -20,14 +21,14 @@ def saved(records, name="in.ump.json"):
 
 
 def exported(memory, **project):
-    memory.ump.export_file("out.ump.json", **project)
+    memory.export_file("out.ump.json", **project)
     records = json.loads(Path("out.ump.json").read_text("utf-8"))
     assert all(map(signing.verifies, records))
     return records
 
 
 def lamps(memory):
-    return memory.search("lamp", project_id=memory.project_id_of("coast/lights"))
+    return memory.search("lamp", project_id=project_id_of(memory, "coast/lights"))
 
 
 def by_id(records):
@@ -60,11 +61,11 @@ def test_a_history_goes_through_both_formats_and_another_root(memory, other, nam
         foreign("Lamp dropped.", "ddddd", lifecycle={"status": "tombstoned"}),
         foreign("\n\n  ---\r\nuntrimmed cafe\u0301 \n", "eeeee"),
     ]
-    memory.ump.import_file(saved(records))
+    memory.import_files(saved(records))
     assert bodies(lamps(memory)) == ["Lamp three."]
     scope = {"owner": STRANGER.did}
     assert recalled(memory, "lamp", scope=scope, filter={"status": ["tombstoned"]}) == ["Lamp dropped."]
-    assert memory.ump.export_file(name).count == other.ump.import_file(name).imported == 5
+    assert memory.export_file(name).count == other.import_files(name).imported == 5
     assert by_id(exported(other)) == by_id(records)
 
 
@@ -74,8 +75,8 @@ def test_our_own_memories_arrive_whole_in_another_root(memory, other):
         "数据库", "MySQL", memory_type="decision", subject="db", tags=["a"], supersedes=[old.entry_id]
     )
     records = exported(memory)
-    assert memory.ump.import_file("out.ump.json").unchanged == 2
-    other.ump.import_file("out.ump.json")
+    assert memory.import_files("out.ump.json").unchanged == 2
+    other.import_files("out.ump.json")
     (entry,) = other.read().entries
     fields = ("entry_id", "title", "body", "memory_type", "subject", "tags", "confidence", "supersedes")
     assert [getattr(entry, name) for name in fields] == [getattr(new.entry, name) for name in fields]
@@ -84,7 +85,7 @@ def test_our_own_memories_arrive_whole_in_another_root(memory, other):
 
 def test_one_record_is_one_markdown_file_with_json_in_front(memory):
     memory.ump.remember(record := foreign())
-    memory.ump.export_file("one.ump.md")
+    memory.export_file("one.ump.md")
     _, matter, text = Path("one.ump.md").read_text("utf-8").split("---\n")
     assert text == f"\n{record['body']['text']}\n"
     assert json.loads(matter) == record | {"body": {"structured": record["body"]["structured"]}}
@@ -98,7 +99,7 @@ def test_yaml_lines_and_single_objects_are_read(memory):
     Path("a.ump.md").write_text(f"---\n{bare}---\n\n{record['body']['text']}\n", "utf-8-sig", newline="\r\n")
     Path("b.ump.json").write_text("\n".join(json.dumps(foreign("x", letters)) for letters in "bc"))
     saved(foreign("y", "d"), "c.ump.json")
-    assert [memory.ump.import_file(name).imported for name in ("a.ump.md", "b.ump.json", "c.ump.json")] == [
+    assert [memory.import_files(name).imported for name in ("a.ump.md", "b.ump.json", "c.ump.json")] == [
         1,
         2,
         1,
@@ -109,7 +110,7 @@ def test_yaml_lines_and_single_objects_are_read(memory):
 def test_unsigned_and_old_records_get_our_signature(memory):
     plain, old = signing.unsigned(foreign()), foreign("Old.", "old", ump="0.1")
     for _ in range(2):
-        result = memory.ump.import_file(saved([plain, old]))
+        result = memory.import_files(saved([plain, old]))
     assert result.unchanged == 2
     records = exported(memory)
     assert list(map(signing.unsigned, records)) == [plain, signing.unsigned(old) | {"ump": "1.0"}]
@@ -119,7 +120,7 @@ def test_unsigned_and_old_records_get_our_signature(memory):
 def test_bad_records_are_named_and_the_rest_imported(memory):
     secret = "ghp_" + "a1B2c3D4e5F6" * 3
     records = [foreign(), foreign("x", "b") | {"kind": "working"}, foreign(secret, "c"), 7, foreign("Twice.")]
-    result = memory.ump.import_file(saved(records))
+    result = memory.import_files(saved(records))
     assert (result.count, result.imported) == (5, 1)
     expected = ("2: the signature", "3: the record holds", "4: the record must", "5: an earlier record")
     assert all(words in reason for words, reason in zip(expected, result.refused, strict=True))
@@ -143,12 +144,12 @@ def test_a_bad_file_is_refused(memory, name, content, reason):
     if content:
         Path(name).write_text(content)
     with pytest.raises(InvalidInputError, match=reason):
-        memory.ump.import_file(name)
+        memory.import_files(name)
 
 
 def test_a_second_import_updates_only_what_its_signer_changed(memory, root):
     def outcome(record, **options):
-        result = memory.ump.import_file(saved([record]), **options).to_json()
+        result = memory.import_files(saved([record]), **options).to_json()
         (name,) = (key for key in ("imported", "updated", "unchanged", "kept", "deleted") if result[key])
         return name
 
@@ -176,8 +177,8 @@ def test_export_keeps_to_consent(memory, root):
     remembered(memory, "Too old.", consent={"retention": "P1D"}, time={"created": "2020-01-01T00:00:00Z"})
     memory.ump.forget({"id": remembered(memory, "Forgotten.")})
     assert [record["body"] for record in exported(memory)] == [body | {"structured": {"floor": 2}}]
-    assert memory.ump.export_file("out.ump.json").withheld == 2
-    assert memory.ump.import_file("out.ump.json").unchanged == 1
+    assert memory.export_file("out.ump.json").withheld == 2
+    assert memory.import_files("out.ump.json").unchanged == 1
     assert fetched(memory, door)["body"] == body
 
 
@@ -204,11 +205,11 @@ def test_a_preview_makes_neither_a_root_nor_a_key(home):
 def test_a_named_project_takes_the_import_and_limits_the_export(memory, tmp_path):
     memory.register_project(tmp_path / "shop", project_id="shop")
     memory.write("Global", "Elsewhere.")
-    assert "coast/lights" in memory.ump.import_file(saved([foreign()]), dry_run=True).warnings[0]
-    assert memory.ump.import_file(saved([foreign()]), project_id="shop").warnings == ()
+    assert "coast/lights" in memory.import_files(saved([foreign()]), dry_run=True).warnings[0]
+    assert memory.import_files(saved([foreign()]), project_id="shop").warnings == ()
     assert memory.search("lamp", project_id="shop")[0].project_id == "shop"
     assert exported(memory, project_id="shop") == [foreign()]
-    assert memory.ump.import_file(saved([foreign()])).unchanged == 1
+    assert memory.import_files(saved([foreign()])).unchanged == 1
     assert len(memory.status().registered_projects) == 1
 
 
@@ -216,8 +217,8 @@ def test_private_records_are_the_users_own_unless_the_file_has_several_owners(me
     def private(owner, letters):
         return foreign(f"Kettle of {owner}.", letters, scope={"owner": owner, "visibility": "private"})
 
-    memory.ump.import_file(saved([private("me", "aa")]))
-    assert memory.ump.import_file(
+    memory.import_files(saved([private("me", "aa")]))
+    assert memory.import_files(
         saved([private("ann", "bb"), private("bo", "cc"), foreign("Kettle.")])
     ).warnings
     assert [hit.body for hit in memory.search("kettle")] == ["Kettle of me."]
@@ -226,7 +227,7 @@ def test_private_records_are_the_users_own_unless_the_file_has_several_owners(me
 
 def test_ids_that_share_a_file_name_do_not_overwrite_each_other(memory):
     ids = [f"aaaaaaaa{letter}aaaaaaaaaaaaaaaaa" for letter in "bcd"]
-    memory.ump.import_file(saved([foreign("Same.", letters) for letters in ids[:2]]))
+    memory.import_files(saved([foreign("Same.", letters) for letters in ids[:2]]))
     memory.ump.remember(foreign("Same.", ids[2]))
     assert len(exported(memory)) == 3
 
@@ -234,11 +235,11 @@ def test_ids_that_share_a_file_name_do_not_overwrite_each_other(memory):
 def test_export_overwrites_no_memory_and_no_stranger(memory, root):
     for text in ("One.", "Two."):
         remembered(memory, text)
-    memory.ump.export_file("all.ump.md")
-    memory.ump.export_file("all.ump.md")
+    memory.export_file("all.ump.md")
+    memory.export_file("all.ump.md")
     Path("all.ump.md/mine.txt").write_text("mine")
     before = snapshot(root / "memory")
     for path, reason in (("all.ump.md", "in the way"), (root / "memory/x.ump.md", "among the memories")):
         with pytest.raises(InvalidInputError, match=reason):
-            memory.ump.export_file(path)
+            memory.export_file(path)
     assert snapshot(root / "memory") == before

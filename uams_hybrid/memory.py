@@ -13,7 +13,6 @@ from uams_hybrid.facade.importing import Importing
 from uams_hybrid.facade.saving import Saving
 from uams_hybrid.facade.sharing import Sharing
 from uams_hybrid.facade.tending import Tending
-from uams_hybrid.facade.ump import Speaking
 from uams_hybrid.facade.upkeep import Upkeep
 from uams_hybrid.facade.working import Working
 from uams_hybrid.progress import Progress, no_progress
@@ -25,7 +24,7 @@ if TYPE_CHECKING:
     from uams_hybrid.store.scaffold import InitResult
 
 
-class Memory(Asking, Finding, Saving, Importing, Working, Speaking, Tending, Sharing, Upkeep):
+class Memory(Asking, Finding, Saving, Importing, Working, Sharing, Tending, Upkeep):
     """A memory root, opened with `Memory.open`. Threads and processes may share one root freely.
 
     A project is named by `project_id`, or by any folder of it as `project_path` or `workspace_path`.

@@ -14,12 +14,14 @@ from uams_hybrid.conflicts.report import ConflictsResult
 from uams_hybrid.decay.run import DecayResult, DigestChange
 from uams_hybrid.decay.stats import Month, Stats
 from uams_hybrid.entry import Entry
+from uams_hybrid.govern.archiving import ArchiveResult
 from uams_hybrid.govern.curating import EntryChange, Resolution
 from uams_hybrid.govern.deleting import DeletedEntry, DeleteResult
-from uams_hybrid.govern.editor import ArchiveResult, RegisterResult, WriteResult
 from uams_hybrid.govern.health import Health
 from uams_hybrid.govern.lineage import FileVersion, History, Link, Origin
+from uams_hybrid.govern.registering import RegisterResult
 from uams_hybrid.govern.restoring import RestoreResult
+from uams_hybrid.govern.writing import WriteResult
 from uams_hybrid.index.listing import ListResult
 from uams_hybrid.index.reports import IndexResult, ReadResult
 from uams_hybrid.ingest.exporting import Export, ExportResult

@@ -11,6 +11,7 @@ from uams_hybrid.entry import Entry, body_key, title_from
 from uams_hybrid.errors import InvalidInputError
 from uams_hybrid.govern import rules
 from uams_hybrid.govern.editor import Editor
+from uams_hybrid.govern.registering import place_at_hand
 from uams_hybrid.index.view import View
 from uams_hybrid.result import Result
 from uams_hybrid.store import conversation, names
@@ -59,7 +60,7 @@ def record(
             raise InvalidInputError("the handoff is blank; say what is done, what failed or what comes next")
         draft = rules.Draft("Handoff", body, None, None, (), None, None, None, ())
         entry = rules.new_entry(draft, editor.identity, editor.now)
-        place = editor.place_at_hand(name, is_global=is_global)
+        place = place_at_hand(editor, name, is_global=is_global)
         path = f"{place.folder(SESSIONS)}/{names.file_name(f'handoff {editor.now:%Y-%m-%d}', entry.entry_id)}"
         entry = replace(
             entry,

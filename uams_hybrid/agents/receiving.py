@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from uams_hybrid.agents import capture
 from uams_hybrid.errors import InvalidInputError
 from uams_hybrid.govern.editor import Editor
+from uams_hybrid.govern.registering import place_registering
 from uams_hybrid.govern.rules import label
 from uams_hybrid.ingest.turns import LIMITS, Turn, kept_text
 from uams_hybrid.result import Result
@@ -37,7 +38,7 @@ def receive(
         if len(turns) > _MOST_TURNS:
             raise InvalidInputError(f"send at most {_MOST_TURNS} turns at a time")
         checked = [_checked(editor, turn) for turn in turns]
-        place = editor.place_registering(name)
+        place = place_registering(editor, name)
         author, folder = editor.identity.lower(), place.folder(SESSIONS)
         count = capture.append(editor.root, folder, author, session, checked, LOCK_WAIT_SECONDS)
         if count:

@@ -13,6 +13,7 @@ from uams_hybrid.entry import Entry, match_key
 from uams_hybrid.errors import InvalidInputError, NotFoundError, RuleError, TaskClaimedError
 from uams_hybrid.govern import rules
 from uams_hybrid.govern.editor import Editor
+from uams_hybrid.govern.registering import place_at_hand
 from uams_hybrid.index.catalog import IN_LIST
 from uams_hybrid.index.scopes import Scope
 from uams_hybrid.index.selection import Criteria, select
@@ -103,7 +104,7 @@ def add(
         task_type = (_checked("type", task_type) or "task").lower()
         if len(task_type) > _LONGEST_TYPE:
             raise InvalidInputError("a task's type is a short word, such as bug, feature or review")
-        place = editor.place_at_hand(name, is_global=is_global)
+        place = place_at_hand(editor, name, is_global=is_global)
         with editor.root.changing():
             if same := editor.index.read(lambda view: _unfinished(view, place, entry, editor.now)):
                 return TaskResult("duplicate", same, tuple(editor.warnings))

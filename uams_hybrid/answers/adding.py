@@ -11,8 +11,10 @@ from uams_hybrid.answers.subjects import subject_of
 from uams_hybrid.conflicts.pairs import Conflict
 from uams_hybrid.entry import Entry, body_key, title_from
 from uams_hybrid.errors import AmbiguousError, InvalidInputError, NotFoundError, SubjectTakenError
-from uams_hybrid.govern.editor import Editor, WriteResult
+from uams_hybrid.govern.editor import Editor
+from uams_hybrid.govern.registering import place_at_hand
 from uams_hybrid.govern.rules import Draft, labels, new_entry
+from uams_hybrid.govern.writing import WriteResult, write
 from uams_hybrid.ingest.turns import without_private
 from uams_hybrid.result import Result
 from uams_hybrid.store.projects import ProjectName
@@ -106,10 +108,10 @@ def _save(
     with editor.attempt("write"):
         for draft in drafts:
             new_entry(draft, editor.identity, editor.now)
-        project = ProjectName(editor.place_at_hand(name, is_global=is_global).project_id)
+        project = ProjectName(place_at_hand(editor, name, is_global=is_global).project_id)
     if is_subject_ours:
         return [_write_beside_rivals(editor, draft, project) for draft in drafts]
-    return [editor.write(draft, project, register=False) for draft in drafts]
+    return [write(editor, draft, project) for draft in drafts]
 
 
 def _write_beside_rivals(editor: Editor, draft: Draft, project: ProjectName) -> WriteResult:
@@ -126,7 +128,7 @@ def _write_beside_rivals(editor: Editor, draft: Draft, project: ProjectName) -> 
     warned = len(editor.warnings)
     for subject in subjects:
         try:
-            written = editor.write(draft._replace(subject=subject), project, register=False)
+            written = write(editor, draft._replace(subject=subject), project)
             break
         except SubjectTakenError as error:
             if subject == subjects[-1]:

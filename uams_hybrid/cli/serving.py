@@ -107,10 +107,11 @@ def create(invocation: Invocation, user: str, role: str, projects: tuple[str, ..
       uams token create --user ci --role read --project shop --days 30
     """
     with _extra(), invocation.memory() as memory:
+        from uams_hybrid.facade.serving import project_id_of
         from uams_hybrid.server.tokens import Tokens, check_terms
 
         check_terms(user, role, days)
-        ids = [memory.project_id_of(name) for name in projects]
+        ids = [project_id_of(memory, name) for name in projects]
         result = Tokens(memory.root).create(user, role, ids or None, days)
     show(invocation, result, as_text=_created)
 

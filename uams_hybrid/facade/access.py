@@ -57,30 +57,6 @@ class Access:
     def root(self) -> Path:
         return self._root.path
 
-    def limited_to(
-        self,
-        grant: Grant,
-        *,
-        identity: str | None = None,
-        logs_usage: bool = True,
-        ticket: Ticket | None = None,
-    ) -> Self:
-        """Return this memory as a caller of the server may use it. The two share their open indexes.
-
-        The limits hold in `_index`, `_registry` and `_editor`, through which every method goes.
-        """
-        from copy import copy
-
-        if grant.projects is not None:
-            # A sync may have merged a granted project into another id.
-            merged = (p for p in Registry(self.root).projects if grant.projects.intersection(p.former_ids))
-            grant = grant._replace(projects=grant.projects.union(project.project_id for project in merged))
-        limited = copy(self)
-        limited._grant, limited._ticket = grant, ticket
-        limited._identity = config.choose_identity(identity or config.DEFAULT_IDENTITY)
-        limited._logs_usage = self._logs_usage and logs_usage
-        return limited
-
     def close(self) -> None:
         for index in list(self._indexes):
             index.close()

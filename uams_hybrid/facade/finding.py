@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from uams_hybrid.entry import Entry
 from uams_hybrid.errors import InvalidInputError
@@ -80,20 +80,20 @@ class Finding(Access):
                 include_archived=include_archived,
                 allow_unregistered=allow_unregistered,
             )
-        criteria = Criteria(
+        criteria = _criteria(
+            covered,
             memory_type=memory_type,
             confidence=confidence,
             subject=subject,
             source=source,
-            tags=_several(tags),
+            tags=tags,
             for_user=choose_user(self._root, user_id, all_users=all_users),
-            since=parse_time(since, "--since"),
-            until=parse_time(until, "--until", whole_day=True),
+            since=since,
+            until=until,
             as_of=moment,
             include_superseded=include_superseded,
             include_expired=include_expired,
         )
-        criteria = _within(covered, criteria)
         now = moment or self._clock().astimezone()
         request = search.checked(
             search.Request(
@@ -139,12 +139,12 @@ class Finding(Access):
         moment = parse_time(as_of, "--as-of")
         name = ProjectName(project_id, project_path, workspace_path)
         covered = self._scope(scope, name, as_of=moment, include_archived=include_archived)
-        criteria = Criteria(
+        criteria = _criteria(
+            covered,
             as_of=moment,
             include_superseded=include_superseded,
             include_expired=include_expired,
         )
-        criteria = _within(covered, criteria)
         if not self._exists:
             return ReadResult(covered.name, 0, ())
         return self._index.read(
@@ -203,23 +203,23 @@ class Finding(Access):
             include_archived=include_archived,
             allow_unregistered=allow_unregistered,
         )
-        criteria = Criteria(
+        criteria = _criteria(
+            covered,
             memory_type=memory_type,
             confidence=confidence,
             subject=subject,
             source=source,
-            tags=_several(tags),
+            tags=tags,
             author=author,
             tier=tier,
             about_user=user_id and person,
             for_user=person,
-            since=parse_time(since, "--since"),
-            until=parse_time(until, "--until", whole_day=True),
+            since=since,
+            until=until,
             as_of=moment,
             include_superseded=include_superseded,
             include_expired=include_expired,
         )
-        criteria = _within(covered, criteria)
         if not self._exists:
             return ListResult(covered.name, offset=page.offset)
         return self._index.read(
@@ -251,11 +251,20 @@ class Finding(Access):
         return Scope(KB, tuple(shelf_of(find_base(self.root, name)) for name in names), None, ())
 
 
-def _within(scope: Scope, criteria: Criteria) -> Criteria:
-    """Confine `criteria` to a scope. An archive shows all that it holds."""
-    confined = criteria._replace(layers=scope.layers, project_id=scope.project_id)
-    is_archive = scope.name == PROJECT_ARCHIVE
-    return confined._replace(include_superseded=True, include_expired=True) if is_archive else confined
+def _criteria(
+    scope: Scope, *, tags: Sequence[str] = (), since: Time = None, until: Time = None, **others: Any
+) -> Criteria:
+    """Return the filters of a request, confined to its scope. An archive shows all that it holds."""
+    if scope.name == PROJECT_ARCHIVE:
+        others |= {"include_superseded": True, "include_expired": True}
+    return Criteria(
+        scope.layers,
+        scope.project_id,
+        tags=_several(tags),
+        since=parse_time(since, "--since"),
+        until=parse_time(until, "--until", whole_day=True),
+        **others,
+    )
 
 
 def _several(names: Sequence[str]) -> tuple[str, ...]:

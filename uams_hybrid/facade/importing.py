@@ -4,20 +4,18 @@ from __future__ import annotations
 
 from contextlib import nullcontext
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any
 
 from uams_hybrid.errors import InvalidInputError
-from uams_hybrid.facade.access import Access
+from uams_hybrid.facade.sharing import Sharing
 from uams_hybrid.store.projects import PathLike, ProjectName
 
 if TYPE_CHECKING:
-    from uams_hybrid.facade.tending import Tending
-    from uams_hybrid.facade.ump_group import Ump
     from uams_hybrid.ingest.exporting import Export, ExportResult
     from uams_hybrid.ingest.report import ImportResult
 
 
-class Importing(Access):
+class Importing(Sharing):
     def import_files(
         self,
         *paths: PathLike,
@@ -43,7 +41,7 @@ class Importing(Access):
         destination = Destination(self._root, index, self._registry, self._identity, now, editor)
 
         def import_ump(path: Path) -> Any:
-            return self._ump().import_file(path, dry_run=dry_run, **name._asdict())
+            return self.ump._import_file(path, name, dry_run=dry_run)
 
         with editor.attempt("import") if editor else nullcontext():
             request = Request(paths, discover, source, name, is_global)
@@ -89,15 +87,10 @@ class Importing(Access):
         from uams_hybrid.ingest import exporting
         from uams_hybrid.ingest.records import is_ump
 
-        name = ProjectName(project_id, project_path, workspace_path)._asdict()
+        name = ProjectName(project_id, project_path, workspace_path)
         if not is_ump(Path(path)):
-            return exporting.save(path, self.export(is_global=is_global, **name).to_json())
+            return exporting.save(path, self.export(is_global=is_global, **name._asdict()).to_json())
         if is_global:
             raise InvalidInputError("an export for UMP holds all projects or one; leave out --global")
-        written = self._ump().export_file(path, **name)
+        written = self.ump._export_file(path, name)
         return exporting.ExportResult("accepted", str(written.path), written.count, written.warnings)
-
-    def _ump(self) -> Ump:
-        from uams_hybrid.facade.ump_group import Ump
-
-        return Ump(cast("Tending", self))

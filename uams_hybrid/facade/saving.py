@@ -10,7 +10,9 @@ from uams_hybrid.store.projects import PathLike, ProjectName
 
 if TYPE_CHECKING:
     from uams_hybrid.answers.adding import AddResult
-    from uams_hybrid.govern.editor import ArchiveResult, RegisterResult, WriteResult
+    from uams_hybrid.govern.archiving import ArchiveResult
+    from uams_hybrid.govern.registering import RegisterResult
+    from uams_hybrid.govern.writing import WriteResult
 
 
 class Saving(Access):
@@ -35,12 +37,13 @@ class Saving(Access):
     ) -> WriteResult:
         """Save an entry, globally unless a project is named. On return it is durable and findable."""
         from uams_hybrid.govern.rules import Draft
+        from uams_hybrid.govern.writing import write
 
         draft = Draft(
             title, body, memory_type, subject, tags, source, confidence, valid_until, supersedes, user_id
         )
         name = ProjectName(project_id, project_path, workspace_path)
-        return self._editor(identity).write(draft, name, register=register_project)
+        return write(self._editor(identity), draft, name, register=register_project)
 
     def add(
         self,
@@ -98,9 +101,13 @@ class Saving(Access):
         workspace_path: PathLike | None = None,
     ) -> ArchiveResult:
         """Move a project's entry to its archive. If a project is named, the entry must be in it."""
-        return self._editor().archive(entry_id, ProjectName(project_id, project_path, workspace_path))
+        from uams_hybrid.govern.archiving import archive
+
+        return archive(self._editor(), entry_id, ProjectName(project_id, project_path, workspace_path))
 
     def register_project(
         self, project_path: PathLike, *, aliases: Sequence[PathLike] = (), project_id: str | None = None
     ) -> RegisterResult:
-        return self._editor().register(project_path, aliases, project_id)
+        from uams_hybrid.govern.registering import register
+
+        return register(self._editor(), project_path, aliases, project_id)

@@ -1,18 +1,199 @@
-"""The part of `Memory` that speaks the Universal Memory Protocol."""
+"""`Memory.ump`."""
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+import os
+from collections.abc import Callable, Iterable
+from contextlib import ExitStack
+from functools import cached_property
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
+from uams_hybrid import __version__
+from uams_hybrid.entry import Entry
+from uams_hybrid.errors import ForbiddenError, NotFoundError
 from uams_hybrid.facade.tending import Tending
+from uams_hybrid.grants import ADMIN
+from uams_hybrid.index.view import View
+from uams_hybrid.store import usage
+from uams_hybrid.store.places import Place
+from uams_hybrid.store.projects import PathLike, ProjectName
+from uams_hybrid.store.root import Root
+from uams_hybrid.store.scaffold import create
+from uams_hybrid.ump import exporting, importing, names, placing, recalling, rehydration, schema, writing
+from uams_hybrid.ump.cards import Wanted
+from uams_hybrid.ump.exporting import UmpExport
+from uams_hybrid.ump.importing import UmpImport
+from uams_hybrid.ump.keys import Key, key_path, owner_key
+from uams_hybrid.ump.reading import Reader, find
+from uams_hybrid.ump.signing import Json
+from uams_hybrid.ump.watching import Watch
+from uams_hybrid.vocabulary import DELETED, GLOBAL, PROJECT_ACTIVE, PROJECT_ARCHIVE
 
-if TYPE_CHECKING:
-    from uams_hybrid.facade.ump_group import Ump
 
+class Ump:
+    """The operations of UMP 1.0. Each takes and returns the protocol's own JSON, as dictionaries."""
 
-class Speaking(Tending):
+    def __init__(self, memory: Tending) -> None:
+        self._memory = memory
+
     @property
-    def ump(self) -> Ump:
-        from uams_hybrid.facade.ump_group import Ump
+    def owner(self) -> str:
+        """The did:key of the user, who owns every memory that names no other owner."""
+        return self._key.did
 
-        return Ump(self)
+    def capabilities(self) -> Json:
+        grant = self._memory._grant
+        return {
+            "server": {"name": "uams-hybrid", "version": __version__},
+            "ump": names.VERSION,
+            "conformance": "L3",
+            "kinds": list(names.KINDS),
+            "bindings": ["mcp", "http", "file"],
+            "retrieval_signals": list(names.SIGNALS),
+            "max_recall": names.MAX_RECALL,
+            "writable": not self._memory._read_only and (grant is None or grant.role != "read"),
+        }
+
+    def recall(self, request: Json) -> Json:
+        memory = self._memory
+        wanted = self._wanted(schema.checked(schema.Recall, request).get("scope") or {})
+        if not memory._exists:
+            return {"results": []}
+        reader = self._reader(wanted.scope.get("owner"))
+        shelves = self._shelves(with_archives=bool((request.get("filter") or {}).get("valid_at")))
+        models = memory._semantic() if memory._root.table("ump").flag("semantic", False) else None
+        results = memory._index.read(
+            lambda view: recalling.recall(view, reader, request, wanted, shelves, models)
+        )
+        memory._note_use(usage.LISTED, list(results))
+        return {"results": list(results.values())}
+
+    def remember(self, request: Json) -> Json:
+        """Store `request["record"]`, or the request itself if it is a bare record."""
+        record = request.get("record", request) if isinstance(request, dict) else request
+        return writing.remember(self._memory._editor(), self._key, record)
+
+    def get(self, request: Json) -> Json:
+        ump_id = schema.checked(schema.Get, request)["id"]
+        reader = self._reader()
+
+        def opened(view: View) -> tuple[Entry, Json]:
+            row, entry = find(view, ump_id)
+            card = reader.card(view, row)
+            if entry.status == DELETED and ump_id.startswith(names.ID_START):
+                return entry, reader.forgotten(card._replace(id=ump_id))  # erasing took the id too
+            return entry, reader.shown(view, row, entry)
+
+        entry, record = self._memory._stored().read(opened)
+        self._memory._note_use("opened", [] if entry.status == DELETED else [entry.entry_id])
+        return {"record": record}
+
+    def revise(self, request: Json) -> Json:
+        editor = self._memory._editor()
+        schema.checked(schema.Revise, request)
+        return writing.revise(editor, self._key, request["id"], request["patch"])
+
+    def forget(self, request: Json) -> Json:
+        """Delete a memory, so that `Memory.restore` can bring it back, or with `hard` erase it."""
+        editor = self._memory._editor()
+        entry = self._entry(schema.checked(schema.Forget, request))
+        editor.require_change(entry.project_id)
+        hard = request.get("hard", False)
+        result: Json = {"result": "erased" if hard else names.TOMBSTONED}
+        if hard or entry.status != DELETED:
+            warnings = self._memory.delete(entry.entry_id, hard=hard).warnings
+            result |= {"warnings": list(warnings)} if hard and warnings else {}
+        return result
+
+    def feedback(self, request: Json) -> Json:
+        self._memory._require_writable()
+        entry = self._entry(schema.checked(schema.Feedback, request))
+        if entry.status == DELETED:
+            raise NotFoundError("that record was forgotten, and takes no feedback")
+        self._memory.feedback(entry.entry_id, request["outcome"])
+        return {"ok": True}
+
+    def subscribe(self, scope: Json | None = None) -> Callable[[], list[Json]]:
+        """Return a function that gives the events since it was last called, whichever process caused them."""
+        memory = self._memory
+        wanted = self._wanted(schema.checked(schema.Scope, scope or {}))
+        watch = Watch(wanted)
+
+        def events() -> list[Json]:
+            if not memory._exists:
+                watch.begin_empty()
+                return []
+            reader = self._reader(wanted.scope.get("owner"))
+            return memory._index.read(
+                lambda view: watch.changes(view, reader, self._shelves(with_archives=True))
+            )
+
+        events()
+        return events
+
+    def rehydrate(self, records: Iterable[Json]) -> str:
+        """Return the first of these records that verify, as one block of data for a model's context."""
+        reader = self._reader()
+        return rehydration.rehydrate(records, reader.owner, reader.now)
+
+    def _import_file(self, path: PathLike, name: ProjectName, *, dry_run: bool) -> UmpImport:
+        """Import a file or a folder of them. Each record goes to its own project, unless one is named."""
+        memory = self._memory
+        # A preview must not bring the key or the default root into being, so it borrows passing ones.
+        key = Key.from_seed(os.urandom(32)) if dry_run and not key_path().exists() else self._key
+        with ExitStack() as stack:
+            if dry_run and not memory._exists:
+                create(scratch := Root(stack.enter_context(TemporaryDirectory())))
+                memory = stack.enter_context(type(memory)(scratch, memory._identity))
+            return importing.import_file(
+                memory._editor(), key, _location(path), name, memory._progress, dry_run=dry_run
+            )
+
+    def _export_file(self, path: PathLike, name: ProjectName) -> UmpExport:
+        """Export all memories, or one project's, with their history but without what was forgotten."""
+        memory = self._memory
+        project = memory._registry().resolve(name)
+        shelves = _shelves_of([project.project_id], True) if project else self._shelves(with_archives=True)
+        reader = self._reader()._replace(owner=None)
+        records, withheld = (
+            memory._index.read(
+                lambda view: exporting.exportable(view, reader, shelves), scan_files=True, patient=True
+            )
+            if memory._exists
+            else ([], 0)
+        )
+        return exporting.write(_location(path), records, withheld, memory.root)
+
+    @cached_property
+    def _key(self) -> Key:
+        return owner_key()
+
+    def _reader(self, named_owner: str | None = None) -> Reader:
+        """A caller speaks for the owner that it names; else, if it is the user or an admin, for the user."""
+        grant = self._memory._grant
+        is_user = grant is None or grant.role == ADMIN
+        return Reader(self._key, self._memory._clock(), named_owner or (self.owner if is_user else None))
+
+    def _wanted(self, scope: Json) -> Wanted:
+        grant = self._memory._grant
+        project_id = placing.registered(self._memory._registry(), scope.get("project"), is_local=not grant)
+        if grant and grant.projects is not None and "project" in scope and project_id is None:
+            raise ForbiddenError(f"your token is for {', '.join(sorted(grant.projects))}; name one of those")
+        return Wanted(scope, project_id)
+
+    def _shelves(self, *, with_archives: bool) -> list[str]:
+        projects = self._memory._registry().projects
+        return [GLOBAL, *_shelves_of([project.project_id for project in projects], with_archives)]
+
+    def _entry(self, request: Json) -> Entry:
+        return self._memory._stored().read(lambda view: find(view, request["id"]))[1]
+
+
+def _shelves_of(project_ids: list[str], with_archives: bool) -> list[str]:
+    layers = (PROJECT_ACTIVE, PROJECT_ARCHIVE) if with_archives else (PROJECT_ACTIVE,)
+    return [Place(layer, project_id).shelf for project_id in project_ids for layer in layers]
+
+
+def _location(path: PathLike) -> Path:
+    return Path(os.path.abspath(os.path.expanduser(path)))

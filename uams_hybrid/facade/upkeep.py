@@ -2,14 +2,11 @@
 
 from __future__ import annotations
 
-import os
 from functools import partial
 from typing import TYPE_CHECKING
 
 from uams_hybrid import config
-from uams_hybrid.errors import NotFoundError
 from uams_hybrid.facade.access import Access
-from uams_hybrid.store.projects import ProjectName
 
 if TYPE_CHECKING:
     from uams_hybrid.govern.health import Health
@@ -63,24 +60,6 @@ class Upkeep(Access):
         from uams_hybrid.facade import remote_reports
 
         return remote_reports.status(self._root, self._registry(), self._grant, identity)
-
-    def project_id_of(self, name: str) -> str:
-        """Return the id of a project that is named by id, git remote or folder; the last two may be new."""
-        from uams_hybrid.store.granted_projects import is_folder, key_from, named
-
-        self._require("admin", everywhere=True)
-        registry = self._registry()
-        if known := named(registry, name):
-            return known.project_id
-        if self._grant is None and (is_folder(name) or os.path.isdir(name)) and name.strip():
-            if not os.path.isdir(os.path.expanduser(name)):
-                raise NotFoundError(f"there is no folder {name}; give a project's id, git remote or folder")
-            place = self._editor().place_registering(ProjectName(project_path=name))
-            if place.project_id is not None:
-                return place.project_id
-        elif "/" in key_from(name):
-            return self._editor().register_named(name).project_id
-        raise NotFoundError(f"{name[:80]!r} is no project; give its git remote, or an id from `uams status`")
 
     def discover(self) -> Discovery:
         from uams_hybrid.store.discovery import discover

@@ -8,8 +8,10 @@ from pathlib import Path
 
 from uams_hybrid.entry import Entry
 from uams_hybrid.errors import InvalidInputError, RuleError
+from uams_hybrid.govern import archiving
 from uams_hybrid.govern.editor import Editor
 from uams_hybrid.govern.rules import Draft
+from uams_hybrid.govern.writing import write
 from uams_hybrid.index.view import View
 from uams_hybrid.result import Result
 from uams_hybrid.store.places import TASKS
@@ -104,7 +106,7 @@ def _keep(editor: Editor, kept: Entry, others: list[Entry]) -> None:
         editor.edit("resolve", kept, changes, [other.entry_id for other in others])
     if not kept.project_id:
         for override in elsewhere:
-            editor.move(override, to_archive=True)
+            archiving.move(editor, override, to_archive=True)
             editor.warnings.append(f"the project's entry {override.entry_id} was archived")
 
 
@@ -126,7 +128,7 @@ def _merge(editor: Editor, entries: list[Entry], body: str, title: str | None) -
         supersedes=[entry.entry_id for entry in entries],
         user_id=newest.user_id,
     )
-    written = editor.write(draft, ProjectName(newest.project_id), register=False)
+    written = write(editor, draft, ProjectName(newest.project_id))
     if written.outcome == "duplicate":
         raise RuleError(f"{written.entry_id} says that already; use --keep {written.entry_id}")
     if any(entry.pinned for entry in entries):

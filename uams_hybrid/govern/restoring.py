@@ -11,7 +11,7 @@ from pathlib import Path
 from uams_hybrid.decoding import decode
 from uams_hybrid.entry import Entry
 from uams_hybrid.errors import AmbiguousError, NotFoundError, RuleError
-from uams_hybrid.govern import collisions, rules
+from uams_hybrid.govern import archiving, collisions, rules
 from uams_hybrid.govern.digest_files import paths_of_digests, save_digests, without_lines
 from uams_hybrid.govern.editor import Editor
 from uams_hybrid.index.catalog import IN_LIST
@@ -62,7 +62,7 @@ def _restore(editor: Editor, name: str, version: str | None) -> tuple[str, list[
     if version is None:
         if entry.status == ARCHIVED:
             _require_free_subject(editor, replace(entry, status="active"))
-            editor.move(entry, to_archive=False)
+            archiving.move(editor, entry, to_archive=False)
             return "unarchived", [entry.entry_id]
         if entry.superseded_by and entry.status != DELETED:
             return "reinstated", [_reinstate(editor, entry)]

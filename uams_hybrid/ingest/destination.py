@@ -12,6 +12,7 @@ from typing import TypeVar
 
 from uams_hybrid.entry import Entry
 from uams_hybrid.govern.editor import Editor
+from uams_hybrid.govern.registering import place_registering
 from uams_hybrid.index.catalog import IN_LIST
 from uams_hybrid.index.index import Index
 from uams_hybrid.index.view import View
@@ -79,6 +80,6 @@ class Destination:
         if home.is_relative_to(top or path) or not (top or even_without_git):
             return Place.active(None)
         if self.editor:
-            return self.editor.place_registering(ProjectName(project_path=path))
+            return place_registering(self.editor, ProjectName(project_path=path))
         self.new_projects.add(str(top or path))
         return Place.active(str(top or path))

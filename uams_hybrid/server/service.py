@@ -15,6 +15,7 @@ from urllib.parse import unquote
 from starlette.requests import HTTPConnection
 
 from uams_hybrid.errors import ForbiddenError, UnauthorizedError
+from uams_hybrid.facade.serving import limited_to
 from uams_hybrid.grants import READ, Grant
 from uams_hybrid.index.shared_scans import Scans, Ticket
 from uams_hybrid.memory import Memory
@@ -75,7 +76,8 @@ class Caller:
             record.expires_at,
         )
         self._ticket = Ticket(service.scans)
-        self.memory = service.memory.limited_to(
+        self.memory = limited_to(
+            service.memory,
             self.grant,
             identity=unquote(headers.get(IDENTITY_HEADER, "")),
             logs_usage=headers.get(USAGE_HEADER) != "off" and headers.get(READ_ONLY_HEADER) != "true",

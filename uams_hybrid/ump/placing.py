@@ -7,6 +7,7 @@ import re
 from hashlib import sha256
 
 from uams_hybrid.govern.editor import Editor
+from uams_hybrid.govern.registering import place_registering, register_named
 from uams_hybrid.store.granted_projects import is_folder, key_from, named
 from uams_hybrid.store.places import Place
 from uams_hybrid.store.projects import Project, ProjectName, Registry, normalize_path
@@ -47,8 +48,8 @@ def place_of(editor: Editor, name: str | None) -> Place:
     if name and project_id is None:
         editor.root.require_authoritative()
         if is_local and _is_folder_here(name):
-            return editor.place_registering(ProjectName(project_path=name))
-        project_id = editor.register_named(_name_to_register(name)).project_id
+            return place_registering(editor, ProjectName(project_path=name))
+        project_id = register_named(editor, _name_to_register(name)).project_id
     return editor.place(ProjectName(project_id))
 
 
