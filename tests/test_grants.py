@@ -186,7 +186,7 @@ def test_the_registry_is_opened_only_where_grants_are_minded():
         for file in (package / top).rglob("*.py")
         if re.search(r"\bRegistry\(|cwd\(\)", file.read_text("utf-8"))
     }
-    assert opening == {"facade/access.py", "govern/editor.py", "govern/health.py"}
+    assert opening == {"facade/serving.py", "govern/registering.py", "govern/health.py"}
 
 
 def test_each_spelling_of_a_repository_is_one_project(memory):

@@ -121,9 +121,9 @@ def test_bad_records_are_named_and_the_rest_imported(memory):
     secret = "ghp_" + "a1B2c3D4e5F6" * 3
     records = [foreign(), foreign("x", "b") | {"kind": "working"}, foreign(secret, "c"), 7, foreign("Twice.")]
     result = memory.import_files(saved(records))
-    assert (result.count, result.imported) == (5, 1)
+    assert (result.skipped, result.imported) == (4, 1)
     expected = ("2: the signature", "3: the record holds", "4: the record must", "5: an earlier record")
-    assert all(words in reason for words, reason in zip(expected, result.refused, strict=True))
+    assert all(words in remark.reason for words, remark in zip(expected, result.remarks, strict=True))
 
 
 @pytest.mark.parametrize(
@@ -177,7 +177,7 @@ def test_export_keeps_to_consent(memory, root):
     remembered(memory, "Too old.", consent={"retention": "P1D"}, time={"created": "2020-01-01T00:00:00Z"})
     memory.ump.forget({"id": remembered(memory, "Forgotten.")})
     assert [record["body"] for record in exported(memory)] == [body | {"structured": {"floor": 2}}]
-    assert memory.export_file("out.ump.json").withheld == 2
+    assert memory.export_file("out.ump.json").warnings[0].startswith("left out 2,")
     assert memory.import_files("out.ump.json").unchanged == 1
     assert fetched(memory, door)["body"] == body
 

@@ -37,4 +37,5 @@ MEMORY_TYPES = (
     "preference",
     "audit",
 )
+LASTING_TYPES = ("preference", "decision")  # these never leave the hot tier
 CONFIDENCES = ("confirmed", "tentative")

@@ -92,5 +92,4 @@ class Importing(Sharing):
             return exporting.save(path, self.export(is_global=is_global, **name._asdict()).to_json())
         if is_global:
             raise InvalidInputError("an export for UMP holds all projects or one; leave out --global")
-        written = self.ump._export_file(path, name)
-        return exporting.ExportResult("accepted", str(written.path), written.count, written.warnings)
+        return self.ump._export_file(path, name)

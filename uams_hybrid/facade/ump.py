@@ -15,6 +15,7 @@ from uams_hybrid.errors import ForbiddenError, NotFoundError
 from uams_hybrid.facade.tending import Tending
 from uams_hybrid.grants import ADMIN
 from uams_hybrid.index.view import View
+from uams_hybrid.ingest.exporting import ExportResult
 from uams_hybrid.store import usage
 from uams_hybrid.store.places import Place
 from uams_hybrid.store.projects import PathLike, ProjectName
@@ -22,7 +23,6 @@ from uams_hybrid.store.root import Root
 from uams_hybrid.store.scaffold import create
 from uams_hybrid.ump import exporting, importing, names, placing, recalling, rehydration, schema, writing
 from uams_hybrid.ump.cards import Wanted
-from uams_hybrid.ump.exporting import UmpExport
 from uams_hybrid.ump.importing import UmpImport
 from uams_hybrid.ump.keys import Key, key_path, owner_key
 from uams_hybrid.ump.reading import Reader, find
@@ -150,7 +150,7 @@ class Ump:
                 memory._editor(), key, _location(path), name, memory._progress, dry_run=dry_run
             )
 
-    def _export_file(self, path: PathLike, name: ProjectName) -> UmpExport:
+    def _export_file(self, path: PathLike, name: ProjectName) -> ExportResult:
         """Export all memories, or one project's, with their history but without what was forgotten."""
         memory = self._memory
         project = memory._registry().resolve(name)

@@ -14,6 +14,7 @@ import tantivy
 from uams_hybrid.entry import Entry
 from uams_hybrid.index import postings
 from uams_hybrid.index.faults import Bm25Error, faults_as_bm25_errors
+from uams_hybrid.index.searcher import Searcher
 from uams_hybrid.store.places import KB
 
 _WRITER_HEAP_BYTES = 64_000_000
@@ -25,7 +26,7 @@ class Commit(NamedTuple):
     deleted: int
 
 
-class Keywords(postings.Searcher):
+class Keywords(Searcher):
     """One generation of an index. That of the memories leads on to that of the documents."""
 
     def __init__(self, searcher: tantivy.Searcher, generation: int, documents: Part | None) -> None:

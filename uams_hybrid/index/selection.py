@@ -11,13 +11,21 @@ from uams_hybrid.entry import match_key
 from uams_hybrid.index.catalog import IN_LIST, SUPERSESSIONS, Catalog
 from uams_hybrid.index.subjects import subject_key
 from uams_hybrid.store.places import Place
-from uams_hybrid.vocabulary import DELETED, GLOBAL, HOT, KEY_LENGTH, PROJECT_ACTIVE, PROJECT_ARCHIVE
+from uams_hybrid.vocabulary import (
+    DELETED,
+    GLOBAL,
+    HOT,
+    KEY_LENGTH,
+    LASTING_TYPES,
+    PROJECT_ACTIVE,
+    PROJECT_ARCHIVE,
+)
 
 # The tier that `View.load` gives a memory. Of two, "cold" sorts first.
 _TIER = f"""coalesce((
     SELECT min(tier) FROM digest_lines line
     WHERE line.entry_id = memories.entry_id AND key = substr(body_key, 1, {KEY_LENGTH})
-    AND NOT pinned AND type NOT IN ('preference', 'decision')
+    AND NOT pinned AND type NOT IN {LASTING_TYPES}
 ), '{HOT}')"""
 
 

@@ -12,7 +12,7 @@ from uams_hybrid.entry import Entry
 from uams_hybrid.errors import AmbiguousError, InvalidInputError, NotFoundError
 from uams_hybrid.index.build import Build
 from uams_hybrid.store import scan
-from uams_hybrid.vocabulary import DELETED
+from uams_hybrid.vocabulary import DELETED, LASTING_TYPES
 
 
 class StaleError(Exception):
@@ -28,7 +28,7 @@ class Loaded(NamedTuple):
 
 
 def _never_fades(fields: dict[str, Any]) -> bool:
-    return bool(fields.get("pinned")) or fields["memory_type"] in ("preference", "decision")
+    return bool(fields.get("pinned")) or fields["memory_type"] in LASTING_TYPES
 
 
 class View:

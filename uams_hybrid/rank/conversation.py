@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from uams_hybrid.index import traits
 from uams_hybrid.index.catalog import IN_LIST
-from uams_hybrid.index.postings import MAX_MASK_TERMS, Match
+from uams_hybrid.index.searcher import MAX_MASK_TERMS, Match
 from uams_hybrid.index.selection import Selection
 from uams_hybrid.index.view import View
 from uams_hybrid.rank.question import Question

@@ -5,7 +5,7 @@ from __future__ import annotations
 import heapq
 
 from uams_hybrid.index import traits
-from uams_hybrid.index.postings import Match
+from uams_hybrid.index.searcher import Match
 from uams_hybrid.index.selection import Selection
 from uams_hybrid.index.view import View
 

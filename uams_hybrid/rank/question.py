@@ -3,9 +3,10 @@
 from datetime import datetime
 from typing import NamedTuple
 
+from uams_hybrid.index.clauses import Interval
 from uams_hybrid.index.folding import fold
-from uams_hybrid.index.postings import Interval, Searcher
 from uams_hybrid.index.query import MAX_QUERY_LENGTH, Terms, content_terms, query_terms
+from uams_hybrid.index.searcher import Searcher
 from uams_hybrid.index.wordlists import VAGUE_WORDS
 from uams_hybrid.rank.dates import Period, read_periods
 

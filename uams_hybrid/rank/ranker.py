@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from uams_hybrid.index import traits
 from uams_hybrid.index.passages import Span
-from uams_hybrid.index.postings import Match
+from uams_hybrid.index.searcher import Match
 from uams_hybrid.index.selection import Selection
 from uams_hybrid.index.view import View
 from uams_hybrid.rank import chatter, conversation, times

@@ -5,7 +5,8 @@ from __future__ import annotations
 import heapq
 import math
 
-from uams_hybrid.index.postings import Interval, Match
+from uams_hybrid.index.clauses import Interval
+from uams_hybrid.index.searcher import Match
 
 DAY = 86400
 

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 from uams_hybrid.errors import InvalidInputError
 from uams_hybrid.index.view import View
+from uams_hybrid.ingest.exporting import ExportResult
 from uams_hybrid.ingest.records import is_ump
-from uams_hybrid.result import Result
 from uams_hybrid.store import files
 from uams_hybrid.store.places import TOP_FOLDERS
 from uams_hybrid.ump import consent, formats, names
@@ -18,14 +17,6 @@ from uams_hybrid.ump.reading import Reader
 from uams_hybrid.ump.signing import Json
 
 _NAME_LENGTH = 100
-
-
-@dataclass(frozen=True)
-class UmpExport(Result):
-    path: str
-    count: int
-    withheld: int  # not exportable, or past their retention
-    warnings: tuple[str, ...] = ()
 
 
 def exportable(view: View, reader: Reader, shelves: Sequence[str]) -> tuple[list[Json], int]:
@@ -41,7 +32,7 @@ def exportable(view: View, reader: Reader, shelves: Sequence[str]) -> tuple[list
     return records, len(entries) - len(records)
 
 
-def write(path: Path, records: list[Json], withheld: int, root: Path) -> UmpExport:
+def write(path: Path, records: list[Json], withheld: int, root: Path) -> ExportResult:
     warnings = [f"left out {withheld}, whose consent forbids export or has run out"] if withheld else []
     if not is_ump(path):
         raise InvalidInputError(f"the file's name must end in {names.JSON_ENDING} or {names.MARKDOWN_ENDING}")
@@ -61,7 +52,7 @@ def write(path: Path, records: list[Json], withheld: int, root: Path) -> UmpExpo
         files.make_folder(path)
         files.write_files(contents)
         warnings.append(f"a {names.MARKDOWN_ENDING} file holds one record, so {path} is a folder of them")
-    return UmpExport(str(path), len(records), withheld, tuple(warnings))
+    return ExportResult("accepted", str(path), len(records), tuple(warnings))
 
 
 def _file_name(record: Json) -> str:
