@@ -79,6 +79,19 @@ def test_files_made_by_hand_cost_only_their_own_fields(root, uams):
         assert reason in health
 
 
+def test_long_labels_are_not_multiplied_by_the_parts_of_a_file(root, uams):
+    words = [f"w{number}" for number in range(30_000)]
+    drop(root, "memory/global/title.md", f"---\ntitle: {' '.join(words)}\n---\n" + "Some text. " * 100_000)
+    drop(root, "memory/global/tags.md", f"---\ntags: {', '.join(f't{n}' for n in range(400_000))}\n---\nhay")
+    sections = "".join(f"# Part {number}\n\nThe needle is in part {number}.\n\n" for number in range(2000))
+    drop(root, "kb/book/a.md", f"---\nsource: {'a ' * 200_000}\ntags: {', '.join(words)}\n---\n{sections}")
+
+    assert [uams("search", word, "--detail", "simple")["count"] for word in ("w29999", "hay")] == [1, 1]
+    assert uams("search", "needle", "--kb", "book", "--limit", "1")["count"] == 1
+    health = json.dumps(uams("health"))
+    assert "only 1,000 of its tags" in health and "inherit only 5,000 characters" in health
+
+
 @pytest.mark.parametrize(
     ("name", "content", "reason"),
     [

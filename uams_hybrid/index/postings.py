@@ -23,6 +23,8 @@ _WEEK_SECONDS = 7 * 86400
 
 # The lead is a passage's title and opening, which tend to say what it is about.
 _LEAD_BYTES = 100
+# Each further passage repeats only so many, or a long title on a long body would fill the memory.
+_REPEATED_LABEL_TERMS = 300
 
 
 def _schema() -> tantivy.Schema:
@@ -67,6 +69,7 @@ def documents(row: int, entry: Entry) -> list[tantivy.Document]:
         document.add_float(CREATED, entry.created_at.timestamp())
         document.add_integer(WEEK, week_of(entry.created_at.timestamp()))
         made.append(document)
+        del label_terms[_REPEATED_LABEL_TERMS:]
     if not entry.session:
         for name in filter(
             None, (entry.title.lstrip("# "), entry.subject, entry.entry_id, entry.external_id, *entry.aliases)

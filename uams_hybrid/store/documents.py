@@ -64,7 +64,7 @@ def read_document(path: str, data: bytes, modified: datetime) -> Document:
         entry = reader.entry(matter.fields, body, fallback_id=fallback_id, fallback_title=title)
         memories.append(Located(entry, line))
 
-    shared = _inherited(matter.fields, reader.problems) if turns else {}
+    shared = inherited(matter.fields, reader.problems) if turns else {}
     counted_to = matter.body_start
     for entry_id, turn in turns_by_id(path, turns).items():
         line += text.count("\n", counted_to, turn.body_start)
@@ -81,8 +81,8 @@ def read_document(path: str, data: bytes, modified: datetime) -> Document:
     )
 
 
-def _inherited(fields: frontmatter.Fields, problems: list[str]) -> frontmatter.Fields:
-    """Return what turns inherit. Each gets a copy, so without a limit a small file could fill the disk."""
+def inherited(fields: frontmatter.Fields, problems: list[str]) -> frontmatter.Fields:
+    """Return what turns or sections inherit. Each gets a copy, so a small file could fill the disk."""
     shared, room = {}, _MOST_INHERITED
     for key, value in fields.items():
         if key in ("entryid", "title"):
@@ -90,7 +90,7 @@ def _inherited(fields: frontmatter.Fields, problems: list[str]) -> frontmatter.F
         if (size := len(key) + len(" ".join(value) if isinstance(value, list) else value or "")) <= room:
             shared[key], room = value, room - size
         else:
-            problems.append(f"its turns inherit only {_MOST_INHERITED:,} characters of its front matter")
+            problems.append(f"its parts inherit only {_MOST_INHERITED:,} characters of its front matter")
     return shared
 
 

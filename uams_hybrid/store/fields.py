@@ -13,6 +13,7 @@ from uams_hybrid.times import read_time, why_not_a_time
 from uams_hybrid.vocabulary import CONFIDENCES, PROJECT_ARCHIVE
 
 CREATED_KEYS = ("createdat", "created", "date")
+_MOST_LABELS = 1000
 _DERIVED_KEYS = ("body", "contentDigest", "supersededBy", "tier", "digestId", "covers", "path")
 
 
@@ -64,7 +65,7 @@ class FieldReader:
             content_digest=digest(body + "\n" if is_true else body),
             memory_type=word_field(fields, "memorytype", "type") or "note",
             subject=text_field(fields, "subject"),
-            tags=tags_field(fields),
+            tags=self._few("tags", tags_field(fields)),
             source=source,
             confidence=confidence,
             valid_until=self._time(fields, "validuntil"),
@@ -74,12 +75,17 @@ class FieldReader:
             ai_identity=text_field(fields, "aiidentity", "author"),
             external_id=text_field(fields, "externalid"),
             source_line=_number_field(fields, "sourceline"),
-            aliases=list_field(fields, "aliases", "alias"),
+            aliases=self._few("aliases", list_field(fields, "aliases", "alias")),
             session=text_field(fields, "session"),
             user_id=text_field(fields, "userid"),
             pinned=word_field(fields, "pinned") in ("true", "yes", "on", "1", "是"),
             ump=text_field(fields, "ump"),
         )
+
+    def _few(self, name: str, labels: tuple[str, ...]) -> tuple[str, ...]:
+        if len(labels) > _MOST_LABELS:
+            self.problems.append(f"only {_MOST_LABELS:,} of its {name} were read")
+        return labels[:_MOST_LABELS]
 
     def _time(self, fields: Fields, *keys: str) -> datetime | None:
         text = text_field(fields, *keys)

@@ -11,7 +11,7 @@ from uams_hybrid.credentials import mask_credentials
 from uams_hybrid.decoding import clean_text, decode
 from uams_hybrid.entry import Entry, digest
 from uams_hybrid.store import bases, frontmatter, sections
-from uams_hybrid.store.documents import Document, Located, derived_id
+from uams_hybrid.store.documents import Document, Located, derived_id, inherited
 from uams_hybrid.store.fields import list_field, text_field
 from uams_hybrid.times import read_time
 
@@ -73,6 +73,10 @@ def read_shelved(path: str, data: bytes, modified: datetime) -> Shelved:
         added_at=added.isoformat(),
         ai_identity=text_field(fields, "aiidentity"),
     )
+    problems = [problem for problem in (remark and f"it {remark}", matter.problem) if problem]
+    of_whole: frontmatter.Fields = {"aiidentity": facts.ai_identity, "source": facts.source}
+    shared = inherited(of_whole | {"tags": list(facts.tags)}, problems)
+    tags = list_field(shared, "tags")
     first_line = text.count("\n", 0, matter.body_start) + 1
     seen: Counter[str] = Counter()
     memories = []
@@ -87,13 +91,12 @@ def read_shelved(path: str, data: bytes, modified: datetime) -> Shelved:
             created_at=added,
             updated_at=added,
             content_digest=text_digest,
-            tags=facts.tags,
-            source=facts.source or name,
+            tags=tags,
+            source=text_field(shared, "source") or name,
             confidence="confirmed",
-            ai_identity=facts.ai_identity,
+            ai_identity=text_field(shared, "aiidentity"),
         )
         memories.append(Located(entry, first_line + part.line))
-    problems = [problem for problem in (remark and f"it {remark}", matter.problem) if problem]
     citations = [Citation(_SEPARATOR.join(part.headings) or None, part.page) for part in parts]
     return Shelved(base, facts, Document(memories, problems), citations, text != written)
 

@@ -9,6 +9,8 @@ from uams_hybrid.index.semantic.cache import text_key
 from uams_hybrid.index.semantic.table import Chunk
 from uams_hybrid.store.places import Place
 
+_TITLE_LENGTH = 200  # the model reads only so much, and must get to the chunk itself
+
 
 def chunks_of(catalog: Catalog, rows: list[int]) -> list[Chunk]:
     """Return the chunks to embed for `rows`; those of one memory lie together."""
@@ -16,7 +18,7 @@ def chunks_of(catalog: Catalog, rows: list[int]) -> list[Chunk]:
     for row, stored in catalog.load(rows).items():
         entry = Entry(**stored.fields)
         shelf = Place(entry.layer, entry.project_id).shelf
-        heading = f"{entry.title}\n" if has_own_title(entry) else ""
+        heading = f"{entry.title[:_TITLE_LENGTH]}\n" if has_own_title(entry) else ""
         for start, end in chunks(entry.body):
             text = heading + entry.body[start:end]
             made.append(Chunk(row, shelf, text_key(text), start, end, text))
