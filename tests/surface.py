@@ -11,6 +11,7 @@ import os
 import re
 import sys
 import tempfile
+import typing
 from pathlib import Path
 
 import click
@@ -19,6 +20,11 @@ from support_tour import all_commands, tour
 import uams_hybrid
 from uams_hybrid import Memory, config, errors, results
 from uams_hybrid.cli.app import uams
+from uams_hybrid.evaluation.ageing import AgeingReport
+from uams_hybrid.evaluation.answering import ChatReport
+from uams_hybrid.evaluation.conflicts import ConflictReport
+from uams_hybrid.evaluation.extraction import ExtractionReport
+from uams_hybrid.evaluation.report import Report
 from uams_hybrid.facade.knowledge import Knowledge
 from uams_hybrid.facade.remote_reports import CallerStatus
 from uams_hybrid.facade.tasks import Tasks
@@ -31,6 +37,15 @@ from uams_hybrid.server import app, replies
 LISTING = Path(__file__).with_name("surface.txt")
 PACKAGE = Path(uams_hybrid.__file__).parent
 GROUPS = {"Memory": Memory, "Memory.kb": Knowledge, "Memory.tasks": Tasks, "Memory.ump": Ump}
+# What the tour does not print, or not in full. These keys are read from the types.
+_UNTOURED = {
+    "eval": Report,
+    "eval --decay": AgeingReport,
+    "eval --chat": ChatReport,
+    "eval PAIRS": ConflictReport,
+    "eval MESSAGES": ExtractionReport,
+    "status --server": CallerStatus,
+}
 # Their keys are data, not names.
 _FREE_OBJECTS = ("signals", "mcpServers")
 _ENTRY_KEYS = {camel_case(field.name) for field in dataclasses.fields(results.Entry)} - {"ump"}
@@ -95,8 +110,22 @@ def _parameter(parameter, position):
 
 def _json_keys(printed):
     for name, text in printed:
-        yield from ((f"json of uams {name}", path) for path in _paths(json.loads(text), ""))
-    yield from (("json of uams status --server", camel_case(name)) for name in CallerStatus.__annotations__)
+        fields = json.loads(text)
+        yield from ((f"json of uams {name}", path) for path in _paths(fields, ""))
+        if "outcome" in fields:
+            yield f"json of uams {name}", f"outcome {fields['outcome']}"
+    for name, kind in _UNTOURED.items():
+        yield from ((f"json of uams {name}", path) for path in _typed_paths(kind, ""))
+
+
+def _typed_paths(kind, path):
+    if dataclasses.is_dataclass(kind):
+        for name, inner_kind in typing.get_type_hints(kind).items():
+            inner = f"{path}.{camel_case(name)}".removeprefix(".")
+            yield inner
+            yield from _typed_paths(inner_kind, inner)
+    for member in typing.get_args(kind):
+        yield from _typed_paths(member, f"{path}[]" if typing.get_origin(kind) is tuple else path)
 
 
 def _paths(value, path):

@@ -67,6 +67,7 @@ class PlantedScores(Result):
 class ConflictReport(Result):
     pairs: tuple[PairScores, ...]
     planted: tuple[PlantedScores, ...]
+    warnings: tuple[str, ...] = ()
 
 
 def evaluate(
