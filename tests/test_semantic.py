@@ -87,6 +87,15 @@ def test_long_text_is_found_by_a_late_passage(root, memory):
     file.unlink()
 
 
+def test_a_long_title_leaves_the_model_room_for_the_body(memory):
+    title, texts = "Minutes of the weekly meeting, " * 60, ("Feed the goldfish.", "Renew the passport.")
+    ids = [memory.write(title, body, tags=["minutes"]).entry_id for body in texts]
+    queries = ("喂金鱼", "更新护照")
+    found = [memory.search(query, semantic=True, tags=["minutes"])[0].entry_id for query in queries]
+    memory.delete(*ids)
+    assert found == ids
+
+
 def test_only_changed_text_is_embedded_again(root, memory):
     memory.index(semantic=True)
     assert memory.index(semantic=True, rebuild=True).embedded == 0

@@ -9,7 +9,7 @@ from uams_hybrid.index.semantic.cache import text_key
 from uams_hybrid.index.semantic.table import Chunk
 from uams_hybrid.store.places import Place
 
-_TITLE_LENGTH = 200  # the model reads only so much, and must get to the chunk itself
+_TITLE_BYTES = 200  # the model reads only so much, and must get to the chunk itself
 
 
 def chunks_of(catalog: Catalog, rows: list[int]) -> list[Chunk]:
@@ -18,7 +18,8 @@ def chunks_of(catalog: Catalog, rows: list[int]) -> list[Chunk]:
     for row, stored in catalog.load(rows).items():
         entry = Entry(**stored.fields)
         shelf = Place(entry.layer, entry.project_id).shelf
-        heading = f"{entry.title[:_TITLE_LENGTH]}\n" if has_own_title(entry) else ""
+        title = entry.title.encode()[:_TITLE_BYTES].decode(errors="ignore")
+        heading = f"{title}\n" if has_own_title(entry) else ""
         for start, end in chunks(entry.body):
             text = heading + entry.body[start:end]
             made.append(Chunk(row, shelf, text_key(text), start, end, text))
