@@ -148,8 +148,7 @@ def test_without_bfloat16_the_embedder_falls_back_and_stays_close(monkeypatch):
     from uams_hybrid.index.semantic.models import Embedder
 
     exact = Embedder(Settings(precision="float32"), no_progress)
-    for check in ("_is_avx512_bf16_supported", "_is_amx_tile_supported"):
-        monkeypatch.setattr(torch.cpu, check, lambda: False)
+    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"avx2": True})
     quick = Embedder(Settings(), no_progress)
     assert (quick.passages(NOTES) * exact.passages(NOTES)).sum(axis=1).min() > 0.97
     assert (quick.identity != exact.identity) == (torch.backends.quantized.engine == "x86")

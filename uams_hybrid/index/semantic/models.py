@@ -125,7 +125,8 @@ def _fastest_precision(model: Any) -> str:
     if model.device.type != "cpu":
         return "float32"
     # Where the processor has no instructions for bfloat16, it is slower than float32.
-    if torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported():
+    instructions = getattr(torch.cpu, "get_capabilities", dict)()  # which an old torch does not tell
+    if instructions.get("avx512_bf16") or instructions.get("amx_bf16"):
         return "bfloat16"
     # What int8 costs in recall was measured for embeddings on x86 only.
     has_int8 = torch.backends.quantized.engine == "x86" and hasattr(torch.ao, "quantization")
