@@ -119,6 +119,15 @@ def test_an_unclear_or_late_answer_is_refused(memory, pair):
         memory.resolve(second, keep=first)
 
 
+def test_a_merge_keeps_a_title_but_not_the_old_text_as_one(memory):
+    added = [
+        memory.add(f"订单数据库使用 {name}", is_global=True).entry_id for name in ("PostgreSQL", "MySQL")
+    ]
+    assert memory.get(memory.resolve(*added, merge="订单用 SQLite").entry_id).title == "订单用 SQLite"
+    written = [memory.write("Port", f"Port {number}.").entry_id for number in (1, 2)]
+    assert memory.get(memory.resolve(*written, merge="Port 3.").entry_id).title == "Port"
+
+
 def test_a_merge_keeps_pins_and_expiry_and_never_joins_two_people(memory):
     ids = [memory.write("T", f"Port {n}.", valid_until=f"209{n}-01-01T00:00Z").entry_id for n in (1, 2)]
     memory.pin(ids[0])

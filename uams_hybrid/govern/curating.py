@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from uams_hybrid.entry import Entry
+from uams_hybrid.entry import Entry, has_own_title, title_from
 from uams_hybrid.errors import InvalidInputError, RuleError
 from uams_hybrid.govern import archiving
 from uams_hybrid.govern.editor import Editor
@@ -117,7 +117,7 @@ def _merge(editor: Editor, entries: list[Entry], body: str, title: str | None) -
     newest = max(entries, key=lambda entry: entry.created_at)
     model = next((entry for entry in (newest, *entries) if entry.subject), newest)
     draft = Draft(
-        title=title or newest.title,
+        title=title or (newest.title if has_own_title(newest) else title_from(body)),
         body=body,
         memory_type=model.memory_type if model.subject else None,
         subject=model.subject,
