@@ -85,6 +85,25 @@ def test_near_subjects_and_other_types(root, put, first, second, is_reported):
     assert found(root) == [("contradiction", "a", "b")] * is_reported
 
 
+@pytest.mark.parametrize(
+    ("text", "first", "second", "is_reported"),
+    [
+        ("We decided to use {} for caching", "Redis", "Memcached", True),
+        ("Let's go with {} for orders", "PostgreSQL", "MySQL", True),
+        ("我们决定用 {} 做缓存", "Redis", "Memcached", True),
+        ("决定用 {} 存订单", "PostgreSQL", "MySQL", True),
+        ("缓存用 {}", "Redis", "Memcached", True),
+        ("We decided to use {}", "PostgreSQL for orders", "MySQL for the wiki", False),
+        ("我们决定用 {}", "Redis 做缓存", "Kafka 做消息队列", False),
+        ("We decided that {}", "billing runs on port 8080", "search runs on port 9090", False),
+    ],
+)
+def test_a_guessed_subject_does_not_hide_a_changed_decision(memory, text, first, second, is_reported):
+    memory.add(text.format(first), is_global=True)
+    assert len(memory.add(text.format(second), is_global=True).conflicts) == is_reported
+    assert memory.conflicts().count == is_reported
+
+
 def test_a_fork_is_followed_to_its_heads(root, put):
     put("old", "The first plan.")
     put("left", "Paint it.", supersedes="[old]")

@@ -227,6 +227,7 @@ def _is_event(tokens: list[Token]) -> bool:
             return True
         has_verb = has_verb or token.word in _AUXILIARIES
         is_past = (token.word.endswith("ed") and not token.word.endswith("eed")) or token.word in BASE_FORMS
-        if is_past and not has_verb and token.role != NOT and not any(t.key == "is" for t in tokens[at:]):
+        may_be_verb = not has_verb and token.role not in (NOT, lexicon.CHOICE)  # Memcached is none
+        if is_past and may_be_verb and not any(t.key == "is" for t in tokens[at:]):
             return True
     return False

@@ -28,7 +28,14 @@ def statement_of(note: Note) -> Statement:
 
 def verdict_on(a: Note, b: Note, first: Statement, second: Statement) -> Verdict:
     same_subject = bool(a.subject and b.subject and subjects.are_near(a.subject, b.subject))
+    if a.subject and b.subject and not same_subject and all(map(_subject_only_repeats, (a, b))):
+        # "redis-cache" and "memcached-cache" would pass for two things, where the bodies show two choices.
+        first, second = (Statement(note.body, note.own_title) for note in (a, b))
     return judge(first, second, same_subject=same_subject)
+
+
+def _subject_only_repeats(note: Note) -> bool:
+    return subjects.is_said_in(note.written_subject, note.body)
 
 
 def conflict_from(a: Note, b: Note, verdict: Verdict) -> Conflict | None:

@@ -8,6 +8,7 @@ from uams_hybrid.index.folding import fold
 
 _SHORTEST = 6  # in bytes: two Chinese characters
 _LONGEST = 60
+_SHORT_BODY = 300
 
 
 def spellings(key: str) -> set[str]:
@@ -26,6 +27,15 @@ def are_near(a: str, b: str) -> bool:
     return a == b or (
         len(shorter.encode(errors="ignore")) >= _SHORTEST and "".join(sorted(shorter)) in spellings(longer)
     )
+
+
+def is_said_in(subject: str, body: str) -> bool:
+    """Tell whether a short body holds every word of its subject, as with those that `add` guesses."""
+    if len(body) > _SHORT_BODY:
+        return False
+    said = as_words(body)
+    words = as_words(subject.removesuffix("+")).split()
+    return all(re.search(rf"(?<![a-z0-9]){re.escape(word)}(?![a-z0-9])", said) for word in words)
 
 
 def as_words(subject: str) -> str:
