@@ -30,7 +30,7 @@ ALPHABET = "a A1\n.中-_/\t"
 SEARCHING = ("search", "finditer", "findall", "sub", "subn", "split")
 METHODS = (*SEARCHING, "match", "fullmatch")
 # These modules apply their patterns to one sentence, which they cut at 400 characters or pass over.
-ON_SHORT_TEXT = ("answers/extraction.py", "conflicts/quantities.py")
+ON_SHORT_TEXT = ("answers/sifting.py", "conflicts/quantities.py")
 CATEGORIES = {"DIGIT": r"\d", "SPACE": r"\s", "WORD": r"\w"}
 
 

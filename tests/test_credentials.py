@@ -315,6 +315,8 @@ def test_masked_text_is_clean_and_has_the_same_lines(text):
             "|库|密码|\n|-|-|\n|db01-eu|[masked]|\n|b|$DB_PASS|",
         ),
         ("My PIN is 4821, and our door code is 5512.", "My PIN is [masked], and our door code is [masked]."),
+        ("## DB password\r\n\r\nZt8pq3Xw7\r\nNext", "## DB password\r\n\r\n[masked]\r\nNext"),
+        ("# 密码\nZt8pq3Xw7\n# Password\n$DB_PASS", "# 密码\n[masked]\n# Password\n$DB_PASS"),
         ("The GPIO pin is 17 and the exit code is 1234.", "The GPIO pin is 17 and the exit code is 1234."),
     ],
 )

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from support import json_lines, snapshot
 
-from uams_hybrid.answers.extraction import sift, statements
+from uams_hybrid.answers.sifting import sift, statements
 from uams_hybrid.answers.subjects import subject_of
 from uams_hybrid.errors import InvalidInputError
 from uams_hybrid.evaluation import extraction

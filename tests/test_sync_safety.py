@@ -168,6 +168,20 @@ def test_no_secret_and_no_index_is_sent_even_from_the_roots_own_history(a, b, re
     ] == []
 
 
+def test_a_password_that_only_a_heading_or_title_shows_is_neither_shown_nor_sent(a, remote):
+    files = {
+        "heading": "Staging.\n\n## Password\n\nZt8pq3Xw7\n",
+        "title": "---\ntitle: 数据库密码\n---\nZt8pq3Xw7\n",
+        "wifi password": "Zt8pq3Xw7\n",
+    }
+    for name, text in files.items():
+        drop(a.root, f"memory/global/{name}.md", text)
+    assert [entry.body.split()[-1] for entry in a.read().entries] == ["[masked]"] * 3
+    assert sum(issue.startswith("credential") for issue in a.health().issues) == 3
+    assert "Zt8pq3Xw7" not in str(a.export().lines)
+    assert len(a.sync(remote).withheld) == 3
+
+
 def test_mistakes_are_refused_in_a_line_and_change_nothing(a, remote, tmp_path):
     uams = Cli(a.root)
     assert "--remote" in uams.refused("sync")

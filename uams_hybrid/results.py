@@ -8,7 +8,7 @@ from uams_hybrid.answers.adding import AddResult
 from uams_hybrid.answers.chat import Answer
 from uams_hybrid.answers.citations import Citation
 from uams_hybrid.answers.extracting import Extraction
-from uams_hybrid.answers.extraction import LeftOut, Statement
+from uams_hybrid.answers.sifting import LeftOut, Statement
 from uams_hybrid.conflicts.pairs import Conflict
 from uams_hybrid.conflicts.report import ConflictsResult
 from uams_hybrid.decay.run import DecayResult, DigestChange

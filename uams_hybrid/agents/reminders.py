@@ -129,6 +129,6 @@ def _states(prompt: str) -> bool:
     if _asks(prompt) or not any(word in prompt.lower() for word in _STATING):
         return False
     # Only now, since its rules take as long to load as a search takes.
-    from uams_hybrid.answers.extraction import statements
+    from uams_hybrid.answers.sifting import statements
 
     return bool(statements(prompt))

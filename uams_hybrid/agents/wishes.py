@@ -7,7 +7,7 @@ import re
 from collections.abc import Collection
 from datetime import datetime
 
-from uams_hybrid.answers.extraction import statements
+from uams_hybrid.answers.sifting import statements
 from uams_hybrid.entry import Entry, match_key
 from uams_hybrid.index.catalog import IN_LIST
 from uams_hybrid.index.view import View

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from uams_hybrid.answers.extracting import Extraction
-from uams_hybrid.answers.extraction import FACT, LONGEST_STATEMENT, LeftOut, Statement, sift
+from uams_hybrid.answers.sifting import FACT, LONGEST_STATEMENT, LeftOut, Statement, sift
 from uams_hybrid.answers.subjects import subject_of
 from uams_hybrid.conflicts.pairs import Conflict
 from uams_hybrid.entry import Entry, body_key, title_from

@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from uams_hybrid.answers import cues
-from uams_hybrid.answers.extraction import (
+from uams_hybrid.answers.messages import OTHER, Message
+from uams_hybrid.answers.sifting import (
     CHATTER,
     DECISION,
     FACT,
@@ -19,7 +20,6 @@ from uams_hybrid.answers.extraction import (
     left_out,
     sift,
 )
-from uams_hybrid.answers.messages import OTHER, Message
 from uams_hybrid.answers.subjects import subject_of
 from uams_hybrid.credentials import MASK
 from uams_hybrid.index.folding import fold

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 
 from uams_hybrid.answers.dialogue import sift_conversation
 from uams_hybrid.answers.endpoint import Endpoint
-from uams_hybrid.answers.extraction import (
+from uams_hybrid.answers.messages import Message
+from uams_hybrid.answers.sifting import (
     CHATTER,
     DECISION,
     FACT,
@@ -19,7 +20,6 @@ from uams_hybrid.answers.extraction import (
     LeftOut,
     Statement,
 )
-from uams_hybrid.answers.messages import Message
 from uams_hybrid.answers.subjects import subject_of
 from uams_hybrid.errors import ModelError
 from uams_hybrid.result import Result

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from uams_hybrid.answers import cues, prose
-from uams_hybrid.answers.extraction import holds_secret
+from uams_hybrid.answers.sifting import holds_secret
 from uams_hybrid.index.analysis import script_runs, stem, tokens
 from uams_hybrid.index.folding import fold, normalize
 from uams_hybrid.index.wordlists import ENGLISH_STOP_WORDS

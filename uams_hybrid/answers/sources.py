@@ -182,7 +182,7 @@ def _passage(hit: Hit) -> Span:
 
 def _only_asks(prompt: str) -> bool:
     """People often ask an agent without a question mark, or give it an order."""
-    from uams_hybrid.answers.extraction import QUESTION, REQUEST, LeftOut, sift
+    from uams_hybrid.answers.sifting import QUESTION, REQUEST, LeftOut, sift
 
     found = list(sift(prompt))
     return bool(found) and all(

@@ -9,10 +9,10 @@ import re
 
 from uams_hybrid.credentials.finding import Credential
 from uams_hybrid.credentials.formats import private_keys, tokens
-from uams_hybrid.credentials.labels import labelled
+from uams_hybrid.credentials.labels import labelled, under_headings
 from uams_hybrid.credentials.places import in_tables, logins
 
-__all__ = ["MASK", "Credential", "find_credentials", "mask_credentials"]
+__all__ = ["MASK", "Credential", "find_credentials", "mask_credentials", "mask_under", "under"]
 
 MASK = "[masked]"
 
@@ -21,7 +21,7 @@ def find_credentials(text: str) -> list[Credential]:
     """Return the secrets in `text`, in order and without overlaps."""
     lower = text.lower()
     found = [*private_keys(text), *tokens(text), *logins(text, lower), *labelled(text, lower)]
-    found += in_tables(text, lower)
+    found += [*in_tables(text, lower), *under_headings(text, lower)]
     merged: list[Credential] = []
     # The sort is stable, so a known format names a secret that has a label too.
     for credential in sorted(found, key=lambda credential: credential.start):
@@ -45,3 +45,12 @@ def mask_credentials(text: str) -> str:
             done = end
         text = "".join(pieces) + text[done:]
     return text
+
+
+def under(title: str | None, text: str) -> str:
+    """Return `text` below its title as a heading, which may be all that labels a secret."""
+    return f"# {' '.join((title or '').split())[-100:]}\n{text}"
+
+
+def mask_under(title: str | None, text: str) -> str:
+    return mask_credentials(under(title, text)).partition("\n")[2]

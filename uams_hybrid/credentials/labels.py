@@ -69,6 +69,19 @@ _DESCRIBING_WORD = (
     r"|[a-z_]+_(?:password|secret|key|token)"
 )
 _VARIABLE = r"[a-z]+(?:_[a-z]+)+_?\d?"
+_UNDER_HEADING = r"(?m)^#++ ([^\r\n]{1,100})[\r\n]++(\S{1,200})\r?$"
+
+
+def under_headings(text: str, lower: str) -> Iterator[Credential]:
+    """Find bare values whose label is the Markdown heading above them."""
+    if "# " not in text or not any(hint in lower for hint in _LABEL_HINTS):
+        return
+    for match in re.finditer(_UNDER_HEADING, text):
+        line = f"{match[1]}: {match[2]}"
+        shift = match.end(2) - len(line)
+        for kind, start, end in labelled(line, line.lower()):
+            if start + shift >= match.start(2):
+                yield Credential(kind, start + shift, end + shift)
 
 
 def labelled(text: str, lower: str) -> Iterator[Credential]:

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 from uams_hybrid.answers import endpoint
 from uams_hybrid.answers.extracting import Extraction, extract
-from uams_hybrid.answers.extraction import DURABLE
 from uams_hybrid.answers.messages import as_said, conversation_in
+from uams_hybrid.answers.sifting import DURABLE
 from uams_hybrid.errors import InvalidInputError
 from uams_hybrid.evaluation.options import Options
 from uams_hybrid.evaluation.readers.records import Record, files_with_keys, line_records

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import re
 import uuid
 from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
 from typing import NamedTuple
 
-from uams_hybrid.credentials import find_credentials
+from uams_hybrid.credentials import find_credentials, under
 from uams_hybrid.decoding import clean_text, normalized
 from uams_hybrid.entry import Entry, digest
 from uams_hybrid.errors import CredentialError, InvalidInputError, RuleError
@@ -52,11 +51,8 @@ def new_entry(draft: Draft, author: str, now: datetime) -> Entry:
     ]
     check_sizes(body, named_labels)
     # Before any message that repeats what was typed.
-    refuse_credentials(
-        [("body", body), ("type", label(draft.memory_type)), ("identity", author), *named_labels]
-        + [("body", _labelled_by(title, body))]
-        + [("superseded id", old_id) for old_id in supersedes]
-    )
+    refuse_credentials([*named_labels, ("type", label(draft.memory_type)), ("identity", author)])
+    refuse_credentials([("body", under(title, body)), *(("superseded id", old_id) for old_id in supersedes)])
     if not title or not body.strip():
         raise InvalidInputError("an entry needs a title and a body, and neither may be blank")
     if memory_type not in MEMORY_TYPES:
@@ -92,12 +88,6 @@ def new_entry(draft: Draft, author: str, now: datetime) -> Entry:
         ai_identity=author.lower(),
         user_id=label(draft.user_id),
     )
-
-
-def _labelled_by(title: str | None, body: str) -> str:
-    """Join bare values to the title or heading above them, which may say that they are passwords."""
-    pairs = re.findall(r"^#+ (.{1,100})\n+(\S{1,200})$", f"# {(title or '')[-100:]}\n{body}", re.MULTILINE)
-    return "\n".join(f"{heading}: {value}" for heading, value in pairs)
 
 
 def label(text: str | None) -> str | None:

@@ -11,7 +11,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from uams_hybrid.credentials import find_credentials, mask_credentials
+from uams_hybrid.credentials import find_credentials, mask_credentials, mask_under
 from uams_hybrid.decoding import clean_text, decode
 from uams_hybrid.entry import Entry, digest, has_own_title, title_from
 from uams_hybrid.index.build import Build
@@ -26,7 +26,6 @@ from uams_hybrid.vocabulary import DELETED
 _MASKED_FIELDS = (
     "entry_id",
     "title",
-    "body",
     "memory_type",
     "subject",
     "source",
@@ -227,10 +226,9 @@ def _masked(entry: Entry) -> Entry:
         for name in ("tags", "aliases", "supersedes", "compatible_with")
         if (masked_items := tuple(map(mask_credentials, getattr(entry, name)))) != getattr(entry, name)
     }
-    if not changes:
-        return entry
-    if "body" in changes:
-        changes["content_digest"] = digest(changes["body"])
-        if not has_own_title(entry):
-            changes["title"] = title_from(changes["body"])
-    return replace(entry, **changes)
+    is_titled = has_own_title(entry)
+    if (body := mask_under(entry.title if is_titled else None, entry.body)) != entry.body:
+        changes |= {"body": body, "content_digest": digest(body)}
+        if not is_titled:
+            changes["title"] = title_from(body)
+    return replace(entry, **changes) if changes else entry

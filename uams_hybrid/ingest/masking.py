@@ -5,19 +5,17 @@ from __future__ import annotations
 import json
 import re
 
-from uams_hybrid.credentials import MASK, find_credentials, mask_credentials
+from uams_hybrid.credentials import find_credentials, mask_credentials, mask_under
 from uams_hybrid.ingest.records import Record
 from uams_hybrid.store import frontmatter
 
-_VALUE_UNDER_HEADING = re.compile(r"^(#+ (.{1,100})\n+)(\S{1,200})$", re.MULTILINE)
 _QUOTED = re.compile(r'"(?:[^"\\\n]|\\.)*+"')
 
 
-def masked_record(record: Record, *, is_markdown: bool) -> tuple[Record, str | None]:
+def masked_record(record: Record) -> tuple[Record, str | None]:
     """Return `record` without credentials and, if it held any, what to say of that."""
-    text = mask_credentials(record.text)
     masked = record._replace(
-        text=masked_under_headings(text, record.title) if is_markdown else text,
+        text=mask_under(record.title, record.text),
         external_id=record.external_id and mask_credentials(record.external_id),
         title=record.title and mask_credentials(record.title),
         session=record.session and mask_credentials(record.session),
@@ -29,16 +27,6 @@ def masked_record(record: Record, *, is_markdown: bool) -> tuple[Record, str | N
         return record, None
     kinds = ", ".join(dict.fromkeys(credential.kind for credential in find_credentials(record.text)))
     return masked, f"it holds what looks like a credential{f' ({kinds})' if kinds else ''}"
-
-
-def masked_under_headings(text: str, title: str | None) -> str:
-    """Mask bare values that only the heading above them shows to be secrets."""
-
-    def masked(match: re.Match[str]) -> str:
-        return match[1] + MASK if find_credentials(f"{match[2]}: {match[3]}") else match[0]
-
-    heading = f"# {' '.join((title or '').split())[-100:]}\n"
-    return _VALUE_UNDER_HEADING.sub(masked, heading + text)[len(heading) :]
 
 
 def masked_fields(text: str) -> str:

@@ -212,7 +212,7 @@ class Plan:
             self.items[entry_id] = Item(entry_id, place, section.source, file, record)
 
     def _masked(self, file: SourceFile, record: Record) -> Record:
-        record, reason = masked_record(record, is_markdown=file.kind in MARKDOWN_KINDS)
+        record, reason = masked_record(record)
         if reason:
             self._report.remark(file.path, record.line, MASKED, reason)
         return record

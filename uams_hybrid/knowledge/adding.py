@@ -10,13 +10,12 @@ from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
-from uams_hybrid.credentials import MASK, mask_credentials
+from uams_hybrid.credentials import MASK, mask_credentials, mask_under
 from uams_hybrid.decoding import clean_text
 from uams_hybrid.entry import match_key
 from uams_hybrid.errors import InvalidInputError, RuleError, StorageError, UamsError
 from uams_hybrid.govern import rules
 from uams_hybrid.govern.editor import Editor
-from uams_hybrid.ingest.masking import masked_under_headings
 from uams_hybrid.knowledge import converting, keeping, reading, sources
 from uams_hybrid.knowledge.converting import Converted
 from uams_hybrid.knowledge.results import AddedDocument, AddFileResult, Document, SkippedSource
@@ -182,7 +181,7 @@ class _Intake:
             "aiIdentity": mask_credentials(self._editor.identity).lower(),
         }
         head = frontmatter.render_yaml({key: value for key, value in fields.items() if value})
-        text, remarks = masked_under_headings(mask_credentials(converted.text), title), converted.remarks
+        text, remarks = mask_under(title, converted.text), converted.remarks
         if masked := text.count(MASK) - converted.text.count(MASK):
             remarks += (f"credentials were masked ({masked})",)
         return draft._replace(data=f"{head}{text}\n".encode(), remarks=remarks)

@@ -6,9 +6,10 @@ from collections.abc import Collection
 from posixpath import basename
 from typing import NamedTuple
 
-from uams_hybrid.credentials import find_credentials
+from uams_hybrid.credentials import find_credentials, under
 from uams_hybrid.decoding import decode
-from uams_hybrid.sync import aftermath
+from uams_hybrid.store.documents import entries_in
+from uams_hybrid.sync import aftermath, notes
 from uams_hybrid.sync.repository import Changes, changes_between
 from uams_hybrid.sync.sides import Sides
 
@@ -58,5 +59,8 @@ def _brings_credential(sides: Sides, path: str) -> bool:
 
 
 def _credentials(path: str, data: bytes | None) -> set[str]:
-    text = "" if data is None else f"{path}\n{decode(data)[0]}"
-    return {text[start:end] for _, start, end in find_credentials(text)}
+    if data is None:
+        return set()
+    entries = entries_in(path, data) if notes.holds_memories(path) else []
+    texts = [f"{path}\n{decode(data)[0]}", *(under(entry.title, entry.body) for entry in entries[:1])]
+    return {text[start:end] for text in texts for _, start, end in find_credentials(text)}
