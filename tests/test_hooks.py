@@ -1,6 +1,8 @@
 """Capture and injection, with each client's payloads."""
 
+import errno
 import json
+import os
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -470,6 +472,23 @@ def test_a_busy_root_delays_a_turn_without_losing_it(root, memory, shop, session
     session.answer("Three")
     assert captured(memory, shop) == ["assistant: One", "assistant: Two [masked]", "assistant: Three"]
     assert outbox.waiting(str(root)) == []
+
+
+def test_a_turn_waits_out_a_full_disk_and_then_an_unplugged_drive(root, memory, shop, session, monkeypatch):
+    def replace_unless_in_root(source, target, replace=os.replace):
+        if root in target.parents:
+            raise OSError(errno.ENOSPC, "No space left on device")
+        replace(source, target)
+
+    session.answer("One")
+    with monkeypatch.context() as disk:
+        disk.setattr(os, "replace", replace_unless_in_root)
+        session.answer("Two")
+    away = root.rename(root.with_name("unplugged"))
+    session.answer("Not captured")
+    away.rename(root)
+    session.answer("Three")
+    assert captured(memory, shop) == ["assistant: One", "assistant: Two", "assistant: Three"]
 
 
 def test_sessions_at_once_lose_nothing(root, memory, shop):

@@ -47,6 +47,8 @@ def handle(payload: bytes, agent: str, options: Mapping[str, str], deadline: Dea
             memory.prepare_search()
         turn = _turn(event, exclusions, state)
         try:
+            if not url and outbox.waiting(name):
+                root.require()  # what waits for a drive that is unplugged must go on waiting
             _save(memory, name, event, turn, deadline)
         except UamsError as error:
             # A root that takes no changes can still be read.
@@ -98,7 +100,9 @@ def _save(
             keep()
         elif turn:
             memory.capture(parcel)
-    except outbox.PASSING_FAULTS as error:
+    except UamsError as error:
+        if not outbox.may_pass(error):
+            raise
         journal.note_fault(event.agent, error)
         keep()
     finally:

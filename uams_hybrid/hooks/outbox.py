@@ -1,4 +1,4 @@
-"""Turns that wait in the user's cache, already masked, while the root is busy or the server is down."""
+"""Turns that wait in the user's cache, already masked, while the root is busy or full, or the server is down."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ import os
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from errno import EDQUOT, ENOSPC
 from pathlib import Path
 from typing import Any
 
@@ -17,8 +18,11 @@ from uams_hybrid.store import files
 
 Parcel = dict[str, Any]  # agent, session, folder and turns
 
-# Any other refusal would be given again.
-PASSING_FAULTS = (LockTimeoutError, UnreachableError)
+
+def may_pass(error: UamsError) -> bool:
+    """Any other refusal would be given again, and would hold up every turn behind it."""
+    is_disk_full = getattr(error.__cause__, "errno", None) in (ENOSPC, EDQUOT)
+    return is_disk_full or isinstance(error, LockTimeoutError | UnreachableError)
 
 
 def keep(memory_name: str, parcel: Parcel) -> None:
@@ -44,9 +48,9 @@ def send_waiting(memory_name: str, send: Callable[[Parcel], None], until: float)
         try:
             with suppress(FileNotFoundError, ValueError):
                 send(json.loads(path.read_bytes()))
-        except PASSING_FAULTS:
-            raise
         except UamsError as error:
+            if may_pass(error):
+                raise
             journal.note_fault("outbox", error)
         path.unlink(missing_ok=True)
     return True
