@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, Self, cast
 
 from uams_hybrid import config
 from uams_hybrid.entry import Entry
-from uams_hybrid.errors import NotFoundError, ReadOnlyError, UamsError
+from uams_hybrid.errors import NotFoundError, ReadOnlyError
 from uams_hybrid.index.index import Index
 from uams_hybrid.index.scopes import Scope, resolve_scope
 from uams_hybrid.progress import Progress, no_progress
@@ -96,14 +96,6 @@ class Access:
         """Refuse a caller of the server who lacks `role` or, with `everywhere`, is limited to projects."""
         if self._grant:
             self._grant.require(role, everywhere=everywhere)
-
-    def _audit_refusal(self, operation: str, error: UamsError) -> None:
-        """Record what was refused before it reached an editor, which records its own refusals."""
-        from uams_hybrid.govern.editor import Editor
-
-        if self._exists and not self._read_only:
-            editor = Editor(self._root, self._index, self._identity, self._clock(), self._grant)
-            editor.log_refusal(operation, error)
 
     def _scope(self, scope: str | None, name: ProjectName, **options: Any) -> Scope:
         """Return what a request may read. Every read of a project starts here."""

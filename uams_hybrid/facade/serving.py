@@ -7,8 +7,9 @@ from copy import copy
 from typing import TypeVar
 
 from uams_hybrid import config
-from uams_hybrid.errors import NotFoundError
+from uams_hybrid.errors import NotFoundError, UamsError
 from uams_hybrid.facade.access import Access
+from uams_hybrid.govern.editor import Editor
 from uams_hybrid.govern.registering import place_registering, register_named
 from uams_hybrid.grants import Grant
 from uams_hybrid.index.shared_scans import Ticket
@@ -39,6 +40,13 @@ def limited_to(
     limited._identity = config.choose_identity(identity or config.DEFAULT_IDENTITY)
     limited._logs_usage = memory._logs_usage and logs_usage
     return limited
+
+
+def audit_refusal(memory: Access, operation: str, error: UamsError) -> None:
+    """Record what was refused before it reached an editor, which records its own refusals."""
+    if memory._exists and not memory._read_only:
+        editor = Editor(memory._root, memory._index, memory._identity, memory._clock(), memory._grant)
+        editor.log_refusal(operation, error)
 
 
 def project_id_of(memory: Access, name: str) -> str:

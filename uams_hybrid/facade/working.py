@@ -85,9 +85,10 @@ class Working(Access):
             now=self._clock().astimezone(),
             half_lives=self._root.decay.half_lives,
         )
+        own = session and self._own(session)
         # Some session has always just changed, and indexing it would double the time that a prompt waits.
         with self._index.leaving_stale(SESSIONS):
-            return self._index.read(lambda view: remind(view, asking, session, seen, budget))
+            return self._index.read(lambda view: remind(view, asking, own, seen, budget))
 
     def capture(
         self,
@@ -102,9 +103,8 @@ class Working(Access):
         """Add turns to a session, as hooks do. Each has `role` and `text`, and may have `time` and `key`."""
         from uams_hybrid.agents.receiving import receive
 
-        return receive(
-            self._editor(identity), session, turns, ProjectName(project_id, project_path, workspace_path)
-        )
+        name = ProjectName(project_id, project_path, workspace_path)
+        return receive(self._editor(identity), self._own(session), turns, name)
 
     def handoff(
         self,
@@ -136,6 +136,10 @@ class Working(Access):
             lambda view: sessions.standing(view, place, self._clock(), captured=captured)
         )
         return handoffs.HandoffResult("found", found[-1]) if found else handoffs.HandoffResult("none", None)
+
+    def _own(self, session: str) -> str:
+        """Keep one user of the server from adding turns to another's session, under that one's name."""
+        return self._grant.signed(session) if self._grant and session.strip() else session
 
     def _criteria(self, scope: Scope) -> Criteria:
         return Criteria(scope.layers, scope.project_id, for_user=default_user(self._root))

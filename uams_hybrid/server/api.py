@@ -44,9 +44,6 @@ def _bound(caller: Caller, name: str, given: dict[str, Any]) -> Callable[[], Any
         is_needed = declared.default is declared.empty and declared.kind != declared.VAR_POSITIONAL
         if is_needed and key not in arguments:
             raise InvalidInputError(f"{name} needs {key}")
-    if name in ("capture", "remind") and arguments.get("session", "").strip():
-        # Otherwise one user could add turns to another's session, under that one's name.
-        arguments["session"] = caller.grant.signed(arguments["session"])
     rest = [value for key in method.positional if key[0] == "*" for value in arguments.pop(key[1:], ())]
     return partial(function, *rest, **arguments)
 

@@ -15,7 +15,7 @@ from urllib.parse import unquote
 from starlette.requests import HTTPConnection
 
 from uams_hybrid.errors import ForbiddenError, UnauthorizedError
-from uams_hybrid.facade.serving import limited_to
+from uams_hybrid.facade.serving import audit_refusal, limited_to
 from uams_hybrid.grants import READ, Grant
 from uams_hybrid.index.shared_scans import Scans, Ticket
 from uams_hybrid.memory import Memory
@@ -96,7 +96,7 @@ class Caller:
             try:
                 return function()
             except ForbiddenError as error:
-                self.memory._audit_refusal(_operation(method), error)
+                audit_refusal(self.memory, _operation(method), error)
                 raise
 
         self._ticket.renew()
