@@ -263,7 +263,7 @@ def test_stats_show_tiers_growth_and_conflicts(memory, clock, monkeypatch):
     memory.decay(apply=True)
     stats = memory.stats()
     assert (stats.entry_count, stats.hot, stats.cold, stats.superseded, stats.deleted) == (5, 3, 1, 1, 1)
-    assert (stats.digests, stats.conflicts) == (1, 1)
+    assert (stats.digest_count, stats.conflict_count) == (1, 1)
     assert [(m.month, m.added, m.total, m.hot, m.warm, m.cold) for m in stats.growth] == [
         ("2024-01", 2, 2, 0, 0, 1),
         ("2025-02", 3, 5, 3, 0, 0),
@@ -271,5 +271,5 @@ def test_stats_show_tiers_growth_and_conflicts(memory, clock, monkeypatch):
     assert stats.warnings == ()
     monkeypatch.setattr("uams_hybrid.decay.stats._MOST_READ", 1)
     bounded = memory.stats()
-    assert (bounded.entry_count, bounded.conflicts) == (5, 0)
+    assert (bounded.entry_count, bounded.conflict_count) == (5, 0)
     assert "among the newest 1 " in bounded.warnings[0]

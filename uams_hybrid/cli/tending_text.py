@@ -108,12 +108,12 @@ def origin(fields: Fields) -> str:
 
 def stats(fields: Fields) -> str:
     others = ("pinned", "superseded", "expired", "archived", "deleted")
-    conflicts = fields["conflicts"] and f"{fields['conflicts']:,}; `uams conflicts` lists a scope's"
+    conflicts = fields["conflictCount"] and f"{fields['conflictCount']:,}; `uams conflicts` lists a scope's"
     rows = [
         ("stored", memories(fields["entryCount"])),
         ("current", _tiers(fields)),
         *((name, fields[name] and f"{fields[name]:,}") for name in others),
-        ("summaries", fields["digests"] and amount(fields["digests"], "digest")),
+        ("summaries", fields["digestCount"] and amount(fields["digestCount"], "digest")),
         ("conflicts", conflicts or "none"),
         *((it["month"], f"{it['added']:,} added, {it['total']:,} in all") for it in fields["growth"]),
     ]

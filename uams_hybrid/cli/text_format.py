@@ -116,7 +116,7 @@ def _field(key: str, value: Any) -> tuple[str, object]:
 
 def _history(fields: Fields) -> str:
     versions = [
-        f"{version['version']}  {moment(version['time'])}  {one_line(version['body'])[:60]}"
+        f"{version['version']}  {moment(version['timestamp'])}  {one_line(version['body'])[:60]}"
         for version in fields["versions"]
     ]
     if versions:

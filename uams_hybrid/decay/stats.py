@@ -42,8 +42,8 @@ class Stats(Result):
     expired: int = 0
     archived: int = 0
     deleted: int = 0
-    digests: int = 0
-    conflicts: int = 0
+    digest_count: int = 0
+    conflict_count: int = 0
     growth: tuple[Month, ...] = ()
     warnings: tuple[str, ...] = ()
 
@@ -77,8 +77,8 @@ def gather(view: View, now: datetime, progress: Progress) -> Stats:
         expired=counts["expired"],
         archived=counts["archived"],
         deleted=catalog.column("SELECT count(*) FROM memories WHERE shelf = ?", DELETED)[0],
-        digests=len({cooling.digest_id for cooling in coolings.values()}),
-        conflicts=_count_conflicts(view, now, progress),
+        digest_count=len({cooling.digest_id for cooling in coolings.values()}),
+        conflict_count=_count_conflicts(view, now, progress),
         growth=tuple(_growth(view, tier_of)),
         warnings=tuple(view.warnings),
     )

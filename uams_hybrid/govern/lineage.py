@@ -48,7 +48,7 @@ class Origin(Result):
 @dataclass(frozen=True)
 class FileVersion(Result):
     version: str
-    time: datetime
+    timestamp: datetime
     title: str
     body: str
 

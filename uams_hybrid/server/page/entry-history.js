@@ -40,7 +40,7 @@ function chainLink(entry, earlier, isShown) {
   );
 }
 
-function fileVersion({ version, time, title, body }, entry, reload) {
+function fileVersion({ version, timestamp, title, body }, entry, reload) {
   const isPresent = title === entry.title && body === entry.body;
   const revert = () => call("restore", { name: entry.entryId, version });
   return h(
@@ -48,7 +48,7 @@ function fileVersion({ version, time, title, body }, entry, reload) {
     { "aria-current": isPresent && "true" },
     h("h3.text", {}, title),
     preview(body, entry.body),
-    facts(h("code", {}, version), when(time)),
+    facts(h("code", {}, version), when(timestamp)),
     !isPresent &&
       mayChange(entry.projectId) &&
       action(t("history.revert"), () => attempt(revert, t("entry.restore.done"), reload)),

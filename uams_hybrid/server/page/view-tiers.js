@@ -7,7 +7,7 @@ import { empty, heading, region } from "./states.js";
 import { LAYERS, tierChart } from "./tier-chart.js";
 
 const TIERS = ["hot", "warm", "cold"];
-const OTHER_COUNTS = ["pinned", "digests", "superseded", "expired", "archived", "deleted"];
+const OTHER_COUNTS = ["pinned", "digestCount", "superseded", "expired", "archived", "deleted"];
 
 export default function tiersView() {
   const content = region(async () => {

@@ -193,7 +193,7 @@ export default {
   "tiers.month": "Month",
   "tiers.total": "Running total",
   "tiers.pinned": "Pinned",
-  "tiers.digests": "Digests",
+  "tiers.digestCount": "Digests",
   "tiers.superseded": "Superseded",
   "tiers.expired": "Expired",
   "tiers.archived": "Archived",

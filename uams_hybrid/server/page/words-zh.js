@@ -190,7 +190,7 @@ export default {
   "tiers.month": "月份",
   "tiers.total": "累计",
   "tiers.pinned": "已固定",
-  "tiers.digests": "摘要",
+  "tiers.digestCount": "摘要",
   "tiers.superseded": "已被取代",
   "tiers.expired": "已过期",
   "tiers.archived": "已归档",
