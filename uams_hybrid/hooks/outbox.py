@@ -1,4 +1,4 @@
-"""Turns that wait in the user's cache, already masked, while the root is busy or full, or the server is down."""
+"""Turns that wait in the user's cache, already masked, for a busy or full root or an absent server."""
 
 from __future__ import annotations
 

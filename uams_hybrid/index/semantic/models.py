@@ -125,7 +125,7 @@ def _fastest_precision(model: Any) -> str:
     if model.device.type != "cpu":
         return "float32"
     # Where the processor has no instructions for bfloat16, it is slower than float32.
-    instructions = getattr(torch.cpu, "get_capabilities", dict)()  # which an old torch does not tell
+    instructions = torch.cpu.get_capabilities() if hasattr(torch.cpu, "get_capabilities") else {}
     if instructions.get("avx512_bf16") or instructions.get("amx_bf16"):
         return "bfloat16"
     # What int8 costs in recall was measured for embeddings on x86 only.
