@@ -111,7 +111,9 @@ SECRETS = [
     ("ＰＡＳＳＷＯＲＤ：§", "Xk9mP2vq"),
     ("the password has changed to §", "Xk9mP2vq"),
     ("password\t§", "Xk9mP2vq"),
-    ("password → §", "Xk9mP2vq"),
+    ("# Session cookie\nsessionid=§", "8f3kd92hf74hd83jd92k"),
+    ("---\nentryId: a\ntitle: DB password\ntags: [a]\n---\n§\n", "Zt8pq3Xw7"),
+    ("# Reset password\n§", "Zt8pq3Xw7Lk29d"),
     ("| 服务 | 登录密码 |\n|-|-|\n| db01-eu | § |", "Xk9mP2vq"),
     ("| Host | DB password |\n|-|-|\n| db01-eu | § |", "Xk9mP2vq"),
     ("密码是“§”", "芝麻开门"),
@@ -181,8 +183,11 @@ password reset emails go out in 5 minutes
 密码是通过环境变量注入的
 密码是必填项
 密码是3600秒过期
-密码用Keycloak
-密码用argon2id
+密码用Jasypt3.0加解密
+密码都用KeePass2管理
+【忘记密码】iOS17闪退
+密码(必填)：varchar64
+Forgot password → Auth0Lock
 密码：【联系管理员】
 PIN码是6位数字
 the password will be required
@@ -274,6 +279,25 @@ def test_a_key_with_no_end_line_stops_where_the_text_goes_on():
 def test_finds_the_secret_key_beside_an_aws_key_id():
     pair = ["AK" + "IA" + noise(16, "Q7ZK2VB"), noise(20) + "/" + noise(19)]
     assert secrets(",".join(pair)) == pair
+
+
+@pytest.mark.parametrize(
+    ("heading", "line"),
+    [
+        ("WiFi密码", "2.4G和5G的相同"),
+        ("修改密码", "Win10x64"),
+        ("Password", "![](img/step1.png)"),
+        ("Password", "#howto/2024"),
+        ("Password", "PROJ-1234"),
+        ("Refresh token", "src/auth/RefreshToken2.ts"),
+        ("Admin password", "Vaultwarden"),
+        ("set a password", "vncpasswd"),
+        ("Last changed password", "05/01/2024"),
+        ("sharedpassword", "sharedpassword"),
+    ],
+)
+def test_ordinary_text_under_a_heading_or_in_a_column_is_no_secret(heading, line):
+    assert secrets(f"## {heading}\n\n{line}\n") == secrets(f"| {heading} |\n|-|\n| {line} |") == []
 
 
 def test_masking_keeps_line_numbers():

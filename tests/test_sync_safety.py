@@ -181,6 +181,22 @@ def test_a_password_that_only_a_heading_or_title_shows_is_neither_shown_nor_sent
     assert "Zt8pq3Xw7" not in str(a.export().lines)
     assert len(a.sync(remote).withheld) == 3
 
+    drop(a.root, "kb/ops/wifi.md", files["title"])
+    assert a.kb.get_file("ops", "wifi.md").text == "[masked]"
+    entry_ids = [entry.entry_id for entry in a.read().entries]
+    git(a.root, "add", "memory")
+    git(a.root, "commit", "-m", "Everything")
+    histories = [a.history(entry_id) for entry_id in entry_ids]
+    assert all(history.versions for history in histories)
+    assert "Zt8pq3Xw7" not in str([histories, a.export().lines])
+    a.delete(*entry_ids)
+    assert len(a.sync().withheld) == 4 and "Zt8pq3Xw7" not in all_objects(remote)
+
+
+def test_a_text_is_not_labelled_by_the_title_that_was_made_from_it(a, remote):
+    a.add("Redis6没有设置密码", is_global=True)
+    assert a.sync(remote).withheld == ()
+
 
 def test_mistakes_are_refused_in_a_line_and_change_nothing(a, remote, tmp_path):
     uams = Cli(a.root)

@@ -9,8 +9,9 @@ import re
 
 from uams_hybrid.credentials.finding import Credential
 from uams_hybrid.credentials.formats import private_keys, tokens
-from uams_hybrid.credentials.labels import labelled, under_headings
-from uams_hybrid.credentials.places import in_tables, logins
+from uams_hybrid.credentials.headings import in_tables, under_headings
+from uams_hybrid.credentials.labels import labelled
+from uams_hybrid.credentials.places import logins
 
 __all__ = ["MASK", "Credential", "find_credentials", "mask_credentials", "mask_under", "under"]
 

@@ -44,9 +44,10 @@ _SEPARATOR = (
     r"|(?P<english>(?i:(?: (?:for|of|on|to)(?: [\w.@'-]{1,30}){1,4}?)?"
     r" (?:(?:is |was |has |has been )?(?:set|changed|reset) to|(?:is|was)(?: now| still)?|will be|to)"
     r":? |'s ))"
-    # Mere nearness: a space, a dash, a table cell, the next line, "use", or nothing after Chinese
-    r"|(?P<space> [|→—-] |[ \t]{1,4}|:(?: [|>]-?)?\r?\n {0,40}(?=\S{1,100}(?:[\r\n]|\Z))"
-    r"|(?:都|统一)?用 ?|(?<=[码令钥牌】])))"
+    # Mere nearness: a space, a dash, a table cell, the next line, or nothing after Chinese. After
+    # "all use" or a bracket, the value must end its clause, or it is a name: 【忘记密码】iOS17闪退
+    r"|(?P<space> [|—-] |[ \t]{1,4}|:(?: [|>]-?)?\r?\n {0,40}(?=\S{1,100}(?:[\r\n]|\Z))"
+    r"|(?:(?:都|统一)用 ?|(?<=】))(?=[!-~]{1,100}+(?:[\s，。；]|\Z))|(?<=[码令钥牌])))"
 )
 _QUOTED = r"""(\\?["'`])(?![\s,)+])([^\r\n]{1,1000}?)(?<!\\)\1"""
 # A bare value runs to a space, a quote, Chinese text, a closing tag or the next `&name=`.
@@ -69,19 +70,6 @@ _DESCRIBING_WORD = (
     r"|[a-z_]+_(?:password|secret|key|token)"
 )
 _VARIABLE = r"[a-z]+(?:_[a-z]+)+_?\d?"
-_UNDER_HEADING = r"(?m)^#++ ([^\r\n]{1,100})[\r\n]++(\S{1,200})\r?$"
-
-
-def under_headings(text: str, lower: str) -> Iterator[Credential]:
-    """Find bare values whose label is the Markdown heading above them."""
-    if "# " not in text or not any(hint in lower for hint in _LABEL_HINTS):
-        return
-    for match in re.finditer(_UNDER_HEADING, text):
-        line = f"{match[1]}: {match[2]}"
-        shift = match.end(2) - len(line)
-        for kind, start, end in labelled(line, line.lower()):
-            if start + shift >= match.start(2):
-                yield Credential(kind, start + shift, end + shift)
 
 
 def labelled(text: str, lower: str) -> Iterator[Credential]:

@@ -1,10 +1,10 @@
-"""Secrets known by where they stand: in a URL, a command line, a header or a column of a table."""
+"""Secrets known by where they stand: in a URL, a command line or a header."""
 
 import re
 from collections.abc import Iterator
 
 from uams_hybrid.credentials.finding import Credential
-from uams_hybrid.credentials.values import is_description, is_placeholder, is_reference, is_scrambled
+from uams_hybrid.credentials.values import is_placeholder, is_reference
 
 _IN_URL = r"""[^\s/"'`\x80-\U0010ffff]"""
 _ARGUMENT = r"""["']?(?P<secret>[^\s"'`\x80-\U0010ffff]{3,200})"""
@@ -49,37 +49,3 @@ def logins(text: str, lower: str) -> Iterator[Credential]:
                 value = match["secret"]
                 if not (value.lower() in _STAND_INS or is_placeholder(value) or is_reference(value)):
                     yield Credential(kind, *match.span("secret"))
-
-
-# How the heading of such a column ends: "DB password", 登录密码.
-_SECRET_COLUMNS = (
-    *("password", "passwd", "pwd", "api key", "secret key", "access token", "api token"),
-    *("密码", "密碼", "口令", "密钥", "密鑰", "金鑰"),
-)
-_MOST_COLUMNS = 50
-
-
-def in_tables(text: str, lower: str) -> Iterator[Credential]:
-    """Find the cells of a Markdown table that only their column's heading shows to be secrets."""
-    if "|" not in text or not any(name in lower for name in _SECRET_COLUMNS):
-        return
-    columns: list[int] = []
-    above: list[str] = []
-    start = 0
-    for line in text.split("\n"):
-        cells = line.split("|")
-        if len(cells) == 1:
-            columns = []
-        elif not line.strip("|-: \r"):
-            headings = (cell.strip(" *\r").lower() for cell in above[:_MOST_COLUMNS])
-            columns = [at for at, heading in enumerate(headings) if heading.endswith(_SECRET_COLUMNS)]
-        for at in columns:
-            if at < len(cells) and _is_secret_cell(value := cells[at].strip(" `\r")):
-                first = start + sum(map(len, cells[:at])) + at + cells[at].index(value)
-                yield Credential("password", first, first + len(value))
-        above, start = cells, start + len(line) + 1
-
-
-def _is_secret_cell(value: str) -> bool:
-    is_word = len(value) >= 6 and value.isascii() and " " not in value and is_scrambled(value)
-    return is_word and not (is_placeholder(value) or is_reference(value) or is_description(value, ""))

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 
-from uams_hybrid.credentials import mask_credentials
+from uams_hybrid.credentials import mask_credentials, mask_under
 from uams_hybrid.entry import Entry
 from uams_hybrid.index.catalog import IN_LIST, SUPERSESSIONS
 from uams_hybrid.index.view import View
@@ -87,7 +87,10 @@ def history(view: View, root: Root, entry_id: str) -> History:
     path = Path(entry.path).relative_to(root.path).as_posix()
     committed = tuple(
         FileVersion(
-            old.commit[:12], old.time, mask_credentials(old.entry.title), mask_credentials(old.entry.body)
+            old.commit[:12],
+            old.time,
+            mask_credentials(old.entry.title),
+            mask_under(old.entry.title, old.entry.body),
         )
         for old in ([] if entry.status == "deleted" else versions.versions(root.path, entry.entry_id, path))
         if view.sees(old.entry.project_id)

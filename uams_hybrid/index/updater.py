@@ -226,9 +226,8 @@ def _masked(entry: Entry) -> Entry:
         for name in ("tags", "aliases", "supersedes", "compatible_with")
         if (masked_items := tuple(map(mask_credentials, getattr(entry, name)))) != getattr(entry, name)
     }
-    is_titled = has_own_title(entry)
-    if (body := mask_under(entry.title if is_titled else None, entry.body)) != entry.body:
+    if (body := mask_under(entry.title, entry.body)) != entry.body:
         changes |= {"body": body, "content_digest": digest(body)}
-        if not is_titled:
+        if not has_own_title(entry):
             changes["title"] = title_from(body)
     return replace(entry, **changes) if changes else entry

@@ -8,6 +8,7 @@ import re
 from uams_hybrid.credentials import find_credentials, mask_credentials, mask_under
 from uams_hybrid.ingest.records import Record
 from uams_hybrid.store import frontmatter
+from uams_hybrid.store.fields import text_field
 
 _QUOTED = re.compile(r'"(?:[^"\\\n]|\\.)*+"')
 
@@ -44,5 +45,5 @@ def masked_fields(text: str) -> str:
 
 
 def masked_file(text: str) -> str:
-    body_start = frontmatter.parse(text).body_start
-    return masked_fields(text[:body_start]) + mask_credentials(text[body_start:])
+    fields, body_start, *_ = frontmatter.parse(text)
+    return masked_fields(text[:body_start]) + mask_under(text_field(fields, "title"), text[body_start:])

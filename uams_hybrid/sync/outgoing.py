@@ -54,8 +54,12 @@ def of_removals(changes: Changes, who: str) -> list[str]:
 def _brings_credential(sides: Sides, path: str) -> bool:
     if path not in sides.ours:
         return False
-    found = _credentials(path, sides.read(sides.ours, path))
-    return bool(found and found - _credentials(path, sides.read(sides.theirs, path)))
+    named = path
+    if (tombstone := path.removesuffix(".deleted") + ".md") in sides.ours:
+        # A note with no title goes by its file's name, which in the trash only the tombstone has.
+        named = notes.field(sides.read(sides.ours, tombstone) or b"", "formerpath") or path
+    found = _credentials(named, sides.read(sides.ours, path))
+    return bool(found and found - _credentials(named, sides.read(sides.theirs, path)))
 
 
 def _credentials(path: str, data: bytes | None) -> set[str]:
