@@ -1,5 +1,6 @@
 """`add`: the easy write."""
 
+import json
 import subprocess
 
 import pytest
@@ -142,6 +143,19 @@ def test_people_have_a_default_and_are_no_rivals(root):
 def test_a_private_span_may_hold_several_turns(memory):
     talk = "user: <private>\nassistant: ok\nuser: I am allergic to peanuts.\n</private>\nassistant: ok\n"
     assert [entry.body for entry in memory.add(f"{talk}user: I prefer tabs.").entries] == ["I prefer tabs."]
+    said = ("<private>", "I am allergic to peanuts.", "</private>\nI live in Bath.")
+    talk = json.dumps([{"role": "user", "content": text} for text in said])
+    assert [entry.body for entry in memory.add(talk).entries] == ["I live in Bath."]
+
+
+def test_a_span_that_is_never_closed_ends_with_its_turn(memory):
+    talk = "user: hi\nassistant: Wrap secrets in <private> tags.\nuser: I live in Bath.\nassistant: ok"
+    assert [entry.body for entry in memory.add(talk).entries] == ["I live in Bath."]
+
+
+@pytest.mark.parametrize("question", ["怎么减少token消耗？", "How can we cut token usage?"])
+def test_a_question_that_only_sounds_like_one_for_a_secret_keeps_its_answer(memory, question):
+    assert memory.add(question, answer="We decided to use Haiku for summaries.").count == 1
 
 
 @pytest.mark.parametrize("question", ["你的PIN是多少？", "你的token是什么？", "What is your PIN?"])

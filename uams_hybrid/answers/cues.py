@@ -271,7 +271,8 @@ NO_ANSWER = any_of(
 ASKS_SECRET = any_of(
     # Not `\b`, which sees no boundary in 你的token.
     r"""^(?!where|.*哪[里儿]?\W*$).*(?<![a-z\d])\
-    (?:pass(?:word|phrase|code)|pin|token|secret|(?:api|access|private|the)_key|credential)s?""",
+    (?:pass(?:word|phrase|code)|pin|token|secret|(?:api|access|private|the)_key|credential)\
+    (?!s?_?(?:usage|limit|count|budget|消耗|用量|数量|上限))s?""",
     "^(?!.*哪[里儿]?\\W*$).*(?:密码|口令|密钥|秘钥|私钥|令牌|验证码)",
 )
 HAND_OVER = any_of("paste send give tell share provide enter i_need", "发[我给一] 给我 告诉 提供 输入 贴")

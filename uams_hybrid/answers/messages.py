@@ -38,7 +38,8 @@ def conversation_in(text: str, answer: str | None = None) -> list[Message] | Non
     text = clean_text(text).strip()
     if answer is not None:
         return [Message(USER, text), Message(ASSISTANT, clean_text(answer))]
-    return _from_json(text) if text[0] in "[{" else _from_lines(text)
+    messages = _from_json(text) if text[0] in "[{" else _from_lines(text)
+    return messages and _without_private_turns(messages)
 
 
 def as_said(text: str) -> list[Message]:
@@ -48,9 +49,17 @@ def as_said(text: str) -> list[Message]:
     return [Message(USER, text[label.end() :] if label and _ROLES.get(label[1].lower()) == USER else text)]
 
 
+def _without_private_turns(messages: list[Message]) -> list[Message]:
+    """Take out the spans that close in a later turn. One that never closes ends with its own."""
+    end = max((at for at, said in enumerate(messages, 1) if "</private" in said.text.lower()), default=0)
+    # A line for each turn. Clean text has no CR, so that can stand in for a turn's own line ends.
+    lines = "\n".join(message.text.replace("\n", "\r") for message in messages[:end])
+    kept = zip(messages[:end], without_private(lines, keep_lines=True).split("\n"), strict=False)
+    return [Message(said.role, line.replace("\r", "\n")) for said, line in kept] + messages[end:]
+
+
 def _from_lines(text: str) -> list[Message] | None:
-    # A private span may hold several turns, which would not show it once they are apart.
-    before, *parts = _LABEL.split(without_private(text))
+    before, *parts = _LABEL.split(text)
     turns = zip(parts[::2], parts[1::2], strict=True)
     messages = [Message(_ROLES.get(role.lower(), OTHER), said.strip()) for role, said in turns]
     # "User: deploy", a line of some settings, is no conversation.
