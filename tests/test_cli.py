@@ -200,6 +200,7 @@ def test_outside_a_project_a_person_is_told_how_to_reach_its_memories(root, memo
     command = [*command, "--uams-root", root, "--format", "text"]
     assert "--project-path" in printed_by(*command)
     assert "--project-path" not in printed_by(*command, "--project-path", shop)
+    assert "--project-path" not in printed_by(*command, "--scope", "global")
 
 
 @pytest.mark.parametrize(

@@ -8,6 +8,8 @@ from contextlib import suppress
 from datetime import datetime
 from typing import Any
 
+import click
+
 Fields = dict[str, Any]
 
 _ID_LENGTH = 8
@@ -76,7 +78,8 @@ def paging_line(fields: Fields) -> str:
 def scope_advice(fields: Fields) -> list[str]:
     """Outside a project's folder its memories would seem to be gone."""
     advice = "Global memories only; for a project's, be in its folder or add --project-path."
-    return [advice] if fields["scope"] == "global" else []
+    was_chosen = click.get_current_context().params.get("scope")
+    return [advice] if fields["scope"] == "global" and not was_chosen else []
 
 
 def saved_line(entry: Fields) -> str:
