@@ -257,15 +257,15 @@ class Benchmark:
     def embedding(self) -> None:
         from sentence_transformers import SentenceTransformer
 
-        from uams_hybrid.config import PRECISIONS, Settings
-        from uams_hybrid.index.semantic.models import Embedder
+        from uams_hybrid.config import Settings
+        from uams_hybrid.index.semantic.models import Embedder, has_bfloat16
         from uams_hybrid.progress import no_progress
 
         every_text = [text for texts in self.texts.values() for text in texts]
         texts = random.Random(SEED).sample(every_text, min(EMBEDDED_TEXTS, len(every_text)))
         plain = SentenceTransformer(Settings().model, device="cpu")
         exact = plain.encode(texts, normalize_embeddings=True)
-        for precision in PRECISIONS[1:]:  # "auto" is one of the others
+        for precision in ["float32", "int8", *["bfloat16"] * has_bfloat16()]:
             ours = Embedder(Settings(precision=precision), no_progress)
             agreement = (ours.passages(texts) * exact).sum(axis=1).mean()
             theirs, mine = medians(

@@ -118,15 +118,21 @@ def _load(
     raise ModelError(f"cannot load the model {name} ({failure}); restore it or configure another model")
 
 
+def has_bfloat16() -> bool:
+    """Where the processor has no instructions for it, bfloat16 is slower than float32."""
+    import torch
+
+    instructions = torch.cpu.get_capabilities() if hasattr(torch.cpu, "get_capabilities") else {}
+    return bool(instructions.get("avx512_bf16") or instructions.get("amx_bf16"))
+
+
 def _fastest_precision(model: Any) -> str:
     import torch
     from sentence_transformers import SentenceTransformer
 
     if model.device.type != "cpu":
         return "float32"
-    # Where the processor has no instructions for bfloat16, it is slower than float32.
-    instructions = torch.cpu.get_capabilities() if hasattr(torch.cpu, "get_capabilities") else {}
-    if instructions.get("avx512_bf16") or instructions.get("amx_bf16"):
+    if has_bfloat16():
         return "bfloat16"
     # What int8 costs in recall was measured for embeddings on x86 only.
     has_int8 = torch.backends.quantized.engine == "x86" and hasattr(torch.ao, "quantization")
