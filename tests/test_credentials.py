@@ -113,6 +113,8 @@ SECRETS = [
     ("password\t§", "Xk9mP2vq"),
     ("# Session cookie\nsessionid=§", "8f3kd92hf74hd83jd92k"),
     ("---\nentryId: a\ntitle: DB password\ntags: [a]\n---\n§\n", "Zt8pq3Xw7"),
+    ("| Host | Password |\n|-|-|\n| db | § |", "!Xk9mP2vq"),
+    ("# Password\n§", "#Xk9mP2vq"),
     ("# Reset password\n§", "Zt8pq3Xw7Lk29d"),
     ("| 服务 | 登录密码 |\n|-|-|\n| db01-eu | § |", "Xk9mP2vq"),
     ("| Host | DB password |\n|-|-|\n| db01-eu | § |", "Xk9mP2vq"),

@@ -25,8 +25,10 @@ _ACTION = (
     r"(?i)\b(?:(?:re)?set(?:ting)?|forgot(?:ten)?|chang(?:e|ed|ing)|enter|generate|rotate|update)\b"
     r"|修改|更改|重置|重設|[设設配]置|忘[记記]|找回|[输輸]入|生成"
 )
-# Markup, a file, a ticket or a date.
-_NO_VALUE = r"[!#<*\[(|>].*|```.*|.*:|`?[\w./-]*/[\w-]+\.\w+`?|[A-Z]+-\d+|\d+[/.]\d+[/.]\d+"
+_NO_VALUE = (
+    r"!?\[.*[\])]|<.*>|\(.*\)|\*\*.*\*\*|```.*|#[a-z][a-z\d/_-]*|.*:"  # markup
+    r"|`?[\w./-]*/[\w-]+\.\w+`?|[A-Z]+-\d+|\d+[/.]\d+[/.]\d+"  # a file, a ticket or a date
+)
 # How the heading of such a column ends: "DB password", 登录密码.
 _SECRET_COLUMNS = (
     *("password", "passwd", "pwd", "api key", "secret key", "access token", "api token"),
