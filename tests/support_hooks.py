@@ -35,7 +35,9 @@ class Session:
             }
         else:
             where = {"session_id": self.name, "cwd": str(self.folder), "transcript_path": None}
-        return json.dumps({"hook_event_name": event, **where, **fields}, ensure_ascii=False).encode()
+        return json.dumps({"hook_event_name": event, **where, **fields}, ensure_ascii=False).encode(
+            errors="backslashreplace"
+        )
 
     def printed(self, payload):
         if self.command is None:

@@ -183,3 +183,9 @@ def test_only_a_line_of_our_own_making_is_our_hook():
     others = [f"{ours} && say done", f"nice {ours}", "other hook --agent a --uams-root /m", "it's", "", None]
     assert is_our_hook(ours)
     assert list(filter(is_our_hook, others)) == []
+
+
+@pytest.mark.parametrize("text", ["\n !", "&anchor", '""'])
+def test_a_list_of_patches_is_not_added_to_an_empty_value(text):
+    with pytest.raises(InvalidInputError, match="not a YAML list"):
+        Patch(Path()).add(text, {}, LAUNCH, "dsh")

@@ -342,6 +342,12 @@ def test_a_deleted_session_does_not_return_with_its_transcript(memory, shop, ses
     )
 
 
+def test_broken_text_in_a_command_does_not_cost_its_turn(memory, shop, session):
+    given = {"command": "make ~\ud800/a"}
+    session.send("PostToolUseFailure", tool_name="Bash", tool_input=given, error="Exit code 2")
+    assert "make ~" in captured(memory, shop)[0]
+
+
 def test_a_mistake_in_the_exclusions_captures_nothing(root, memory, shop):
     configure(root, "capture", exclude=[1])
     Session(root, shop, command=hook_command(root)).answer("Private, perhaps")

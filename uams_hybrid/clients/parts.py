@@ -259,7 +259,7 @@ def _list_indent(text: str) -> int:
         raise InvalidInputError(
             f"it is not valid YAML{f' at line {mark.line + 1}' if mark else ''}"
         ) from error
-    if node is None or (isinstance(node, yaml.ScalarNode) and not node.value):
+    if node is None or node.start_mark.index == node.end_mark.index:
         return 0
     if not isinstance(node, yaml.SequenceNode) or node.flow_style:
         raise InvalidInputError("it is not a YAML list with one patch after each dash")

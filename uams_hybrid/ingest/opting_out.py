@@ -41,7 +41,14 @@ class Exclusions:
     def cover_any_in(self, command: str, folder: str) -> bool:
         """Tell whether a command that ran in `folder` names something excluded."""
         words = set(command[:2000].translate(str.maketrans("\"'=<>;|&()\0", " " * 11)).split())
-        return any(self.cover(os.path.join(folder, os.path.expanduser(word))) for word in words)
+        return any(self.cover(os.path.join(folder, _expanded(word))) for word in words)
+
+
+def _expanded(word: str) -> str:
+    try:
+        return os.path.expanduser(word)
+    except ValueError:
+        return word  # no user can have such a name
 
 
 def _upwards(path: str) -> list[str]:
