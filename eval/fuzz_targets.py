@@ -114,7 +114,8 @@ def dates(data):
     for period in read_periods(text, NOW):
         assert period.start.timestamp() < period.end.timestamp()
     if moment := times.parse_time(text, "it", whole_day=True):
-        moment.astimezone(UTC)
+        # The last hours of 9999 have no date in UTC, so times are compared as seconds.
+        times.local(moment).timestamp()
 
 
 @target("中文 text".encode("gb18030"), "中文".encode("big5"), "text 中".encode("utf-16"), "café getUserId")
