@@ -8,7 +8,6 @@ from pathlib import Path
 from uams_hybrid.errors import InvalidInputError
 from uams_hybrid.index.view import View
 from uams_hybrid.ingest.exporting import ExportResult
-from uams_hybrid.ingest.records import is_ump
 from uams_hybrid.store import files
 from uams_hybrid.store.places import TOP_FOLDERS
 from uams_hybrid.ump import consent, formats, names
@@ -34,8 +33,6 @@ def exportable(view: View, reader: Reader, shelves: Sequence[str]) -> tuple[list
 
 def write(path: Path, records: list[Json], withheld: int, root: Path) -> ExportResult:
     warnings = [f"left out {withheld}, whose consent forbids export or has run out"] if withheld else []
-    if not is_ump(path):
-        raise InvalidInputError(f"the file's name must end in {names.JSON_ENDING} or {names.MARKDOWN_ENDING}")
     if any(path.resolve().is_relative_to(root / top) for top in TOP_FOLDERS):
         raise InvalidInputError(f"{path} is among the memories themselves; export to another folder")
     if path.name.lower().endswith(names.JSON_ENDING):

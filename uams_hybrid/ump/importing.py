@@ -33,7 +33,6 @@ _BATCH = 500
 
 @dataclass(frozen=True)
 class UmpImport(Result):
-    count: int
     imported: int
     updated: int
     unchanged: int
@@ -68,7 +67,6 @@ def import_file(
             "only its signer can replace a record, and not after it was edited here"
         )
     return UmpImport(
-        count=len(arrivals) + len(refused),
         **{outcome: counts[outcome] for outcome in ("imported", "updated", "unchanged", "kept", "deleted")},
         refused=tuple(refused),
         warnings=tuple(editor.warnings),
