@@ -16,7 +16,7 @@ from uams_hybrid.errors import UamsError
 from uams_hybrid.hooks import events, tools
 from uams_hybrid.index.analysis import index_terms
 from uams_hybrid.ingest import agent_files, json_lines, notes, packed, records, transcripts, turns
-from uams_hybrid.ingest.opting_out import Exclusions
+from uams_hybrid.privacy.exclusions import Exclusions
 from uams_hybrid.rank.dates import read_periods
 from uams_hybrid.store import digests, documents, frontmatter
 from uams_hybrid.store.editing import OpenFile

@@ -16,7 +16,7 @@ from support import bodies, drop
 
 from uams_hybrid import Memory, times
 from uams_hybrid.index.semantic import endpoint, worker
-from uams_hybrid.ingest.opting_out import Exclusions
+from uams_hybrid.privacy.exclusions import Exclusions
 from uams_hybrid.store import files, names, places
 from uams_hybrid.store.lock import locked
 from uams_hybrid.store.root import Root, root_key

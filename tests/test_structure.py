@@ -6,6 +6,7 @@ from pathlib import Path
 PACKAGE = Path(__file__).resolve().parent.parent / "uams_hybrid"
 LOWEST_FIRST = (
     "store",
+    "privacy",
     "index",
     "conflicts",
     "rank",

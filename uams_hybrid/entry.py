@@ -8,7 +8,7 @@ from typing import Any
 
 from uams_hybrid.decoding import normalized
 from uams_hybrid.result import Result
-from uams_hybrid.vocabulary import GLOBAL, HOT
+from uams_hybrid.vocabulary import ALWAYS, GLOBAL, HOT
 
 SCHEMA_VERSION = 2
 
@@ -47,6 +47,7 @@ class Entry(Result):
     session: str | None = None
     user_id: str | None = None  # the person that it is about
     pinned: bool = False
+    inject: str | None = None  # "always" or "never"; see `is_injectable`
     tier: str = HOT
     digest_id: str | None = None  # of the digest that makes it warm or cold
     covers: tuple[str, ...] = ()  # only for a digest: the memories that it stands for
@@ -73,6 +74,15 @@ class Entry(Result):
     def is_chatter(self) -> bool:
         """Tell what was merely said in a working session from what someone chose to save."""
         return self.session is not None and self.confidence == "tentative" and not self.pinned
+
+    @property
+    def is_injectable(self) -> bool:
+        """Tell whether briefs and reminders may hand this over unasked. A search finds it either way."""
+        if self.inject:
+            return self.inject == ALWAYS
+        # An import knows a note by its file's name. One that is in no project may well be a diary.
+        is_note = self.external_id and f"/{self.source}".replace("\\", "/").endswith(f"/{self.external_id}")
+        return self.pinned or bool(self.project_id) or not is_note
 
     def is_current(self, now: datetime) -> bool:
         has_expired = self.valid_until is not None and self.valid_until <= now

@@ -39,3 +39,4 @@ MEMORY_TYPES = (
 )
 LASTING_TYPES = ("preference", "decision")  # these never leave the hot tier
 CONFIDENCES = ("confirmed", "tentative")
+ALWAYS, NEVER = "always", "never"  # the values of an entry's `inject`

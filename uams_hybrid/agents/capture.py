@@ -11,7 +11,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from uams_hybrid.decoding import decode_exactly
-from uams_hybrid.ingest.turns import ASSISTANT, PRIVATE, Turn, file_stem, turn_id
+from uams_hybrid.ingest.turns import ASSISTANT, Turn, file_stem, turn_id
+from uams_hybrid.privacy.spans import PRIVATE
 from uams_hybrid.store import files, markers
 from uams_hybrid.store.lock import locked
 from uams_hybrid.store.root import Root

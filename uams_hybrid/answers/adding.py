@@ -15,7 +15,7 @@ from uams_hybrid.govern.editor import Editor
 from uams_hybrid.govern.registering import place_at_hand
 from uams_hybrid.govern.rules import Draft, labels, new_entry
 from uams_hybrid.govern.writing import WriteResult, write
-from uams_hybrid.ingest.turns import without_private
+from uams_hybrid.privacy.spans import without_private
 from uams_hybrid.result import Result
 from uams_hybrid.store.projects import ProjectName
 from uams_hybrid.vocabulary import MEMORY_TYPES

@@ -9,7 +9,8 @@ from typing import NamedTuple
 from uams_hybrid.decoding import clean_text
 from uams_hybrid.errors import InvalidInputError
 from uams_hybrid.govern.rules import MAX_BODY_LENGTH
-from uams_hybrid.ingest.turns import ASSISTANT, USER, without_private
+from uams_hybrid.ingest.turns import ASSISTANT, USER
+from uams_hybrid.privacy.spans import without_private
 
 OTHER = "other"
 

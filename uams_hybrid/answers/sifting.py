@@ -11,7 +11,8 @@ from uams_hybrid.answers.subjects import subject_of
 from uams_hybrid.credentials import MASK, mask_credentials
 from uams_hybrid.decoding import normalized
 from uams_hybrid.index.folding import fold
-from uams_hybrid.ingest.turns import PRIVATE, without_own_blocks, without_private
+from uams_hybrid.ingest.turns import without_own_blocks
+from uams_hybrid.privacy.spans import PRIVATE, without_private
 from uams_hybrid.result import Result
 
 PREFERENCE, DECISION, FACT = "preference", "decision", "note"

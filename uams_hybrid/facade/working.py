@@ -142,7 +142,7 @@ class Working(Access):
         return self._grant.signed(session) if self._grant and session.strip() else session
 
     def _criteria(self, scope: Scope) -> Criteria:
-        return Criteria(scope.layers, scope.project_id, for_user=default_user(self._root))
+        return Criteria(scope.layers, scope.project_id, for_user=default_user(self._root), is_unasked=True)
 
     def _is_home(self, name: ProjectName) -> bool:
         """Tell the home folder, whose sessions are global, from a folder that has had no session yet."""

@@ -11,11 +11,11 @@ from uams_hybrid.hooks.deadline import Deadline
 from uams_hybrid.hooks.events import Event
 from uams_hybrid.hooks.local import Local
 from uams_hybrid.hooks.state import State, checksum, forget_old_sessions, remembered
-from uams_hybrid.ingest import turns
-from uams_hybrid.ingest.opting_out import Exclusions
+from uams_hybrid.hooks.turns import turns_of
+from uams_hybrid.ingest.turns import Turn
+from uams_hybrid.privacy.exclusions import Exclusions
 from uams_hybrid.remote.address import server_url
 from uams_hybrid.store.root import Root
-from uams_hybrid.times import utc_now
 from uams_hybrid.vocabulary import SMALLEST_BUDGET
 
 if TYPE_CHECKING:
@@ -45,60 +45,30 @@ def handle(payload: bytes, agent: str, options: Mapping[str, str], deadline: Dea
             memory = Local(root, options.get("--uams-root"), state)
         if event.kind == events.PROMPT:
             memory.prepare_search()
-        turn = _turn(event, exclusions, state)
+        turns = turns_of(event, exclusions, state)
         try:
             if not url and outbox.waiting(name):
                 root.require()  # what waits for a drive that is unplugged must go on waiting
-            _save(memory, name, event, turn, deadline)
+            _save(memory, name, event, turns, deadline)
         except UamsError as error:
             # A root that takes no changes can still be read.
             journal.note_fault(event.agent, error)
-        return event.answer(_context(memory, root, event, turn["text"] if turn else "", state))
+        return event.answer(_context(memory, root, event, turns[0]["text"] if turns else "", state))
 
 
-def _turn(event: Event, exclusions: Exclusions, state: State) -> turns.Turn | None:
-    """Return the event's turn, with its text as it may leave this process."""
-    if event.kind == events.PROMPT:
-        role, text = turns.USER, turns.typed(event.text("prompt"))
-    elif event.kind == events.ANSWER:
-        role, text = turns.ASSISTANT, event.text("last_assistant_message", "prompt_response", "text")
-    elif event.kind in (events.TOOL, events.TOOL_FAILURE):
-        from uams_hybrid.hooks.tools import line_of
-
-        role, text = line_of(event, exclusions) or ("", "")
-        if role in (turns.FAILED, turns.PASSED) and not _is_news(role, text.partition("\n")[0], state):
-            return None
-    else:
-        return None
-    text = text and turns.kept_text(text, turns.LIMITS[role])
-    return {"role": role, "text": text, "time": utc_now().isoformat(), "key": event.key} if text else None
-
-
-def _is_news(role: str, command: str, state: State) -> bool:
-    """A command that passes is worth a line only if it had failed, and so is no dead end after all."""
-    runs = turns.covering_runs(command) if role == turns.FAILED else [turns.plain_run(command)]
-    marks = [checksum(run) for run in runs]
-    had_failed = marks[0] in state.failing
-    state.failing = [other for other in state.failing if other not in marks]
-    state.failing += marks if role == turns.FAILED else []
-    return had_failed or role == turns.FAILED
-
-
-def _save(
-    memory: Local | Remote, name: str, event: Event, turn: turns.Turn | None, deadline: Deadline
-) -> None:
+def _save(memory: Local | Remote, name: str, event: Event, turns: list[Turn], deadline: Deadline) -> None:
     """Save the turns that wait in the outbox and then this one, or else add it to them."""
-    parcel = {"agent": event.agent, "session": event.session, "folder": event.folder, "turns": [turn]}
+    parcel = {"agent": event.agent, "session": event.session, "folder": event.folder, "turns": turns}
 
     def keep() -> None:
-        if turn:
+        if turns:
             outbox.keep(name, parcel if isinstance(memory, Local) else memory.addressed(parcel))
 
     deadline.rescue = keep
     try:
         if not outbox.send_waiting(name, memory.capture, deadline.moment - _SECONDS_FOR_ANSWERING):
             keep()
-        elif turn:
+        elif turns:
             memory.capture(parcel)
     except UamsError as error:
         if not outbox.may_pass(error):

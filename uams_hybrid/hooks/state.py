@@ -22,6 +22,8 @@ class State:
     def __init__(self) -> None:
         self.folder = ""  # the one that the user worked in at the last event
         self.project_id: str | None = None  # of that folder
+        self.registry = 0  # its fingerprint when that was looked up
+        self.first_folder = ""  # the one in which the session started
         self.is_briefed = False
         self.seen: list[str] = []  # ids of memories that the model has in its context
         self.failing: list[str] = []  # checksums of commands whose last run failed

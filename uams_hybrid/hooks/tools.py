@@ -8,8 +8,8 @@ import re
 from contextlib import suppress
 
 from uams_hybrid.hooks.events import TOOL_FAILURE, Event, first_text
-from uams_hybrid.ingest.opting_out import Exclusions
 from uams_hybrid.ingest.turns import EDIT, FAILED, PASSED, PLAN, kept_text
+from uams_hybrid.privacy.exclusions import Exclusions
 
 _SHELLS = ("bash", "shell", "powershell", "run_shell_command", "exec_command", "shell_command")
 _EDITORS = ("edit", "write", "multiedit", "notebookedit", "replace", "write_file", "strreplace", "delete")

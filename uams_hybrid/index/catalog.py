@@ -44,7 +44,7 @@ CREATE TABLE memories (
     created REAL NOT NULL, archived REAL, valid_until REAL,
     type TEXT NOT NULL, confidence TEXT NOT NULL, subject TEXT, source TEXT, tags TEXT NOT NULL,
     body_key TEXT NOT NULL, user_id TEXT, author TEXT, pinned INTEGER NOT NULL, chatter INTEGER NOT NULL,
-    valid_from REAL
+    valid_from REAL, injectable INTEGER NOT NULL
 );
 CREATE INDEX memories_by_file ON memories (file, position);
 CREATE INDEX memories_by_id ON memories (entry_id);
@@ -54,6 +54,7 @@ CREATE INDEX memories_by_subject ON memories (subject) WHERE subject IS NOT NULL
 CREATE INDEX memories_by_expiry ON memories (valid_until) WHERE valid_until IS NOT NULL;
 CREATE INDEX memories_by_start ON memories (valid_from) WHERE valid_from IS NOT NULL;
 CREATE INDEX memories_by_user ON memories (user_id) WHERE user_id IS NOT NULL;
+CREATE INDEX memories_not_injectable ON memories (shelf) WHERE NOT injectable;
 CREATE TABLE records (row INTEGER PRIMARY KEY, record TEXT NOT NULL);
 CREATE TABLE supersessions (row INTEGER, old_id TEXT, PRIMARY KEY (row, old_id)) WITHOUT ROWID;
 CREATE INDEX supersessions_by_old_id ON supersessions (old_id);
@@ -228,7 +229,7 @@ class Catalog:
     def add_memory(self, entry: Entry, record: str, file: int, position: int | None, line: int) -> int:
         """Add a memory and return its row. `position` is a turn's place in its conversation."""
         cursor = self._db.execute(
-            f"INSERT INTO memories VALUES (NULL{', ?' * 20})",
+            f"INSERT INTO memories VALUES (NULL{', ?' * 21})",
             (
                 file,
                 position,
@@ -250,6 +251,7 @@ class Catalog:
                 entry.pinned,
                 entry.is_chatter,
                 _later_start(entry) if entry.ump else None,
+                entry.is_injectable,
             ),
         )
         row = cursor.lastrowid or 0

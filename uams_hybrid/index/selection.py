@@ -47,6 +47,7 @@ class Criteria(NamedTuple):
     about_user: str | None = None  # only what is about this person
     for_user: str | None = None  # that, and what is about nobody
     without_rows: frozenset[int] = frozenset()
+    is_unasked: bool = False  # for a brief or a reminder, which leave out what is not injectable
 
 
 class Selection(NamedTuple):
@@ -68,6 +69,9 @@ def select(catalog: Catalog, criteria: Criteria, now: datetime) -> Selection:
     superseded, expired = outdated(catalog, criteria, now)
     tests = conditions(criteria)
     left_out = criteria.without_rows
+    if criteria.is_unasked:
+        kept_back = f"SELECT row FROM memories WHERE NOT injectable AND shelf {IN_LIST}"
+        left_out |= frozenset(catalog.column(kept_back, json.dumps(shelves)))
     if criteria.for_user:
         # The engines take a list of rows either way, so they get the shorter one.
         others = "FROM memories WHERE user_id != ?"

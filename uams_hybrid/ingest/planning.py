@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 from uams_hybrid.credentials import mask_credentials
+from uams_hybrid.entry import match_key
 from uams_hybrid.errors import UamsError
 from uams_hybrid.index.view import View
 from uams_hybrid.ingest import discovery, matching, walking
@@ -103,6 +105,9 @@ class Plan:
             )
         for old in sorted(self._earlier, key=lambda old: old.is_there):
             self._places_of_sources[old.section.source] = Place.active(old.project_id)
+        for source in {mask_credentials(file.source) for file in files if file.kind == JSON_LINES}:
+            if place := self._destination.read(partial(_place_of_source, source), None, scan_files=None):
+                self._places_of_sources[source] = place
         if any(file.kind == TRANSCRIPT for file in files):
             sessions: list[_Session] = self._destination.read(_sessions, [], scan_files=None)
             self._places_of_sessions = {name: Place.active(project) for name, project, _ in sessions if name}
@@ -114,9 +119,9 @@ class Plan:
         return any(file_stem(record.session or "") in self._captured for record in file.records[:1])
 
     def _place_of(self, file: SourceFile) -> Place:
-        if self._place or file.kind == JSON_LINES:
-            return self._place or Place.active(None)
-        session = file.records[0].session if file.records else None
+        if self._place:
+            return self._place
+        session = file.records[0].session if file.records and file.kind == TRANSCRIPT else None
         before = self._places_of_sources.get(mask_credentials(file.source))
         if before := before or self._places_of_sessions.get(session):
             return before
@@ -224,3 +229,8 @@ def _sessions(view: View) -> list[_Session]:
         "FROM live JOIN records USING (row) WHERE position = 0",
         CAPTURED,
     )
+
+
+def _place_of_source(source: str, view: View) -> Place | None:
+    projects = view.catalog.column("SELECT min(project) FROM live WHERE source = ?", match_key(source))
+    return None if projects[0] is None else Place.active(projects[0])

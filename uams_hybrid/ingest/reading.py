@@ -14,7 +14,6 @@ from uams_hybrid.errors import InvalidInputError, NotFoundError, UamsError
 from uams_hybrid.govern.rules import check_sizes, label
 from uams_hybrid.ingest import discovery, json_lines, notes, transcripts, walking
 from uams_hybrid.ingest.exporting import is_export_line
-from uams_hybrid.ingest.opting_out import Exclusions
 from uams_hybrid.ingest.packed import Package, read_package
 from uams_hybrid.ingest.records import (
     AGENT_FILE,
@@ -27,12 +26,15 @@ from uams_hybrid.ingest.records import (
     is_ump,
 )
 from uams_hybrid.ingest.report import GUESSED, SKIPPED, Report
-from uams_hybrid.ingest.turns import without_private
+from uams_hybrid.privacy.exclusions import Exclusions
+from uams_hybrid.privacy.spans import without_private
 from uams_hybrid.progress import Progress
 from uams_hybrid.store import bounded, scan
+from uams_hybrid.store.checkouts import checkout_of
 from uams_hybrid.store.root import Root
 
 _DOCUMENT_SUFFIXES = (".pdf", ".docx", ".html", ".htm")
+_VAULT_MARKS = (".obsidian", "logseq/config.edn")
 _OWN_RULE_FILES = ("uams.md", "uams.mdc")
 
 
@@ -51,6 +53,7 @@ class Reader:
         self._seen: set[Path] = set()
         self._exclusions = Exclusions(root)
         self._is_vault = cache(lambda folder: os.path.isdir(folder / ".obsidian"))
+        self._working_folder = cache(_working_folder)
         self._project_of = cache(lambda folder: discovery.project_of_memories(folder, project_folders))
 
     def read(self, paths: Iterable[Path], progress: Progress) -> None:
@@ -118,6 +121,7 @@ class Reader:
             self.packages.append(read_package(real, chain(first, lines)))
             return None
         file = SourceFile(real, JSON_LINES, json_lines.read_records(real, chain(first, lines)))
+        file.folder = self._working_folder(path.parent)
         if not file.records:
             file.remarks.append((None, SKIPPED, "it has no text"))
         if remark:
@@ -146,6 +150,8 @@ class Reader:
             file.folder, file.is_workspace = self._project_of(path.parent), True
         elif kind == AGENT_FILE and not any(map(path.is_relative_to, discovery.agent_homes())):
             file.folder = str(path.parent)
+        elif kind == NOTE:
+            file.folder = self._working_folder(path.parent)
         if reason := self._why_not(path, file):
             return self._skipped(path, reason)
         if real.stat().st_size > scan.MAX_FILE_BYTES:
@@ -181,6 +187,14 @@ class Reader:
     def _skipped(self, path: Path, reason: str) -> SourceFile | None:
         self._report.remark(path, None, SKIPPED, reason)
         return None
+
+
+def _working_folder(folder: Path) -> str | None:
+    """Return the folder by which a file finds its project. A vault has none, even if git backs it up."""
+    checkout = checkout_of(folder)
+    above = (checkout.top, *checkout.top.parents) if checkout else (folder, *folder.parents)
+    is_vault = any(os.path.exists(top / mark) for top in above for mark in _VAULT_MARKS)
+    return None if is_vault else str(folder)
 
 
 def _within_limits(file: SourceFile) -> SourceFile:

@@ -16,7 +16,8 @@ from uams_hybrid.decoding import clean_text
 from uams_hybrid.govern.rules import label
 from uams_hybrid.ingest.records import Record, SourceError, SourceFile
 from uams_hybrid.ingest.report import SKIPPED
-from uams_hybrid.ingest.turns import ASSISTANT, PRIVATE, USER, typed, without_own_blocks, without_private
+from uams_hybrid.ingest.turns import ASSISTANT, USER, typed, without_own_blocks
+from uams_hybrid.privacy.spans import PRIVATE, without_private
 from uams_hybrid.store.bounded import MAX_LINE_BYTES
 from uams_hybrid.times import read_time
 

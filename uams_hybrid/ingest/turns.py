@@ -5,12 +5,12 @@ from __future__ import annotations
 from hashlib import sha256
 
 from uams_hybrid.decoding import clean_text
+from uams_hybrid.privacy.spans import without_private
 from uams_hybrid.vocabulary import BLOCK_CLOSING, BLOCK_OPENING
 
 USER, ASSISTANT, EDIT, FAILED, PASSED, PLAN = "user", "assistant", "edit", "failed", "passed", "plan"
 # The most characters that are kept of a turn, by its role.
 LIMITS = {USER: 4000, ASSISTANT: 6000, EDIT: 400, FAILED: 600, PASSED: 300, PLAN: 1500}
-PRIVATE = "[private]"
 
 # A dict, since it also travels as JSON: role, text, time (ISO 8601) and key (the client's id of the event).
 Turn = dict[str, str]
@@ -41,26 +41,6 @@ def kept_text(text: str, limit: int) -> str:
     # A request tends to stand at the start, and a conclusion at the end.
     tail = limit // 3
     return mask_credentials(f"{text[: limit - tail - 5]} […] {text[-tail:]}")
-
-
-def without_private(text: str, *, keep_lines: bool = False) -> str:
-    """Replace each `<private>` span. Spans may nest, and one that is never closed runs to the end."""
-    if "<private" not in text.lower():
-        return text
-    import re
-
-    pieces, depth, done = [], 0, 0
-    # A tag that stands alone between backticks is only spoken of.
-    for tag in re.finditer(r"(?i)`</?private>`|<(/?)private(?:\s[^<>]{0,200})?>", text):
-        if tag[1] == "":
-            if depth == 0:
-                pieces += [text[done : tag.start()], PRIVATE]
-                done = tag.start()
-            depth += 1
-        elif tag[1] and depth:
-            pieces.append("\n" * text.count("\n", done, tag.end()) * keep_lines)
-            depth, done = depth - 1, tag.end()
-    return "".join(pieces) + ("" if depth else text[done:])
 
 
 def without_own_blocks(text: str) -> str:

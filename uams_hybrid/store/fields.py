@@ -10,10 +10,11 @@ from uams_hybrid.entry import Entry, digest, has_own_title, match_key, title_fro
 from uams_hybrid.store.frontmatter import Fields
 from uams_hybrid.store.places import Place
 from uams_hybrid.times import read_time, why_not_a_time
-from uams_hybrid.vocabulary import CONFIDENCES, PROJECT_ARCHIVE
+from uams_hybrid.vocabulary import ALWAYS, CONFIDENCES, NEVER, PROJECT_ARCHIVE
 
 CREATED_KEYS = ("createdat", "created", "date")
 _MOST_LABELS = 1000
+_YES = ("true", "yes", "on", "1", "是")
 _DERIVED_KEYS = ("body", "contentDigest", "supersededBy", "tier", "digestId", "covers", "path")
 
 
@@ -53,6 +54,7 @@ class FieldReader:
         # The kit took its digest before it dropped the body's final newline.
         stored_digest = text_field(fields, "contentdigest")
         is_true = stored_digest is not None and stored_digest == digest(body + "\n")
+        inject = word_field(fields, "inject") or None
         return Entry(
             entry_id=text_field(fields, "entryid") or fallback_id,
             layer=self._place.layer,
@@ -78,7 +80,8 @@ class FieldReader:
             aliases=self._few("aliases", list_field(fields, "aliases", "alias")),
             session=text_field(fields, "session"),
             user_id=text_field(fields, "userid"),
-            pinned=word_field(fields, "pinned") in ("true", "yes", "on", "1", "是"),
+            pinned=word_field(fields, "pinned") in _YES,
+            inject=inject and (ALWAYS if inject in (ALWAYS, *_YES) else NEVER),
             ump=text_field(fields, "ump"),
         )
 

@@ -26,7 +26,7 @@ _ODD_COLON = r"(?m)^([A-Za-z][\w-]{0,40})(?::[\xa0\u3000]+|：[ \xa0\u3000]*)"
 # Ours, and those of the editors and agents whose files people bring.
 _USUAL_KEY = (
     "entryid|kind|title|createdat|created|date|updatedat|updated|modified|memorytype|type|subject|source"
-    "|tags?|alias(es)?|confidence|validuntil|supersedes|compatiblewith|pinned|userid|aiidentity|author"
+    "|tags?|alias(es)?|confidence|validuntil|supersedes|compatiblewith|pinned|inject|userid|aiidentity|author"
     "|session|externalid|status|layer|name|description|globs|alwaysapply|applyto|paths|cssclasses"
 )
 _SENTENCE = r"(?<!\S)[^\w\s]*+\w\S*+ ++\S++ ++\S*?\w|[\u3400-\u9fff]{5}"

@@ -1,0 +1,96 @@
+"""Taking out what stands between `<private>` and `</private>`. Every way into a root comes through here."""
+
+from __future__ import annotations
+
+import re
+from bisect import bisect
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import NamedTuple
+
+PRIVATE = "[private]"
+LEFT_OUT = "what stood between <private> and </private> was not saved"
+LEFT_OPEN = "a <private> tag was not closed, so all after it was not saved; end a span with </private>"
+
+# Compiled when first used, since most texts have no tag. Between backticks, a lone tag is only spoken of.
+_TAG = r"(?i)`</?private>`|<(/?)private(\s[^<>]{0,200})?>"
+_FENCE = r"(?m)^[ \t>]{0,20}(?:```|~~~)"
+# A backtick inside a word is an apostrophe.
+_INLINE_CODE = r"(?a)(?<![\w`])`[^`\n]{1,500}`(?![\w`])"
+
+
+class _Span(NamedTuple):
+    start: int
+    end: int | None  # None if it is never closed
+
+
+def without_private(text: str, *, keep_lines: bool = False) -> str:
+    """Replace each span. Spans may nest, and one that is never closed runs to the end."""
+    pieces, done = [], 0
+    for start, end in _spans(text):
+        pieces += [text[done:start], PRIVATE]
+        if end is None:
+            return "".join(pieces)
+        pieces.append("\n" * text.count("\n", start, end) * keep_lines)
+        done = end
+    return "".join(pieces) + text[done:]
+
+
+def remark_on_private(*texts: str | None) -> str | None:
+    """Return what to tell the person if `without_private` takes anything out of these texts."""
+    ends = [span.end for text in texts for span in _spans(text or "")]
+    return LEFT_OPEN if None in ends else LEFT_OUT if ends else None
+
+
+def _spans(text: str) -> list[_Span]:
+    if "<private" not in text.lower():
+        return []
+    edges = _edges_of_code(text)
+    prose: list[re.Match[str]] = []
+    blocks: dict[int, list[re.Match[str]]] = defaultdict(list)
+    for tag in re.finditer(_TAG, text):
+        if tag[1] is not None:
+            at = bisect(edges, tag.start())
+            (blocks[at] if at % 2 else prose).append(tag)
+    found = list(_paired(prose, in_code=False))
+    # In code a tag opens nothing by itself, but a pair still hides what it holds.
+    found += (span for tags in blocks.values() for span in _paired(tags, in_code=True))
+    outermost: list[_Span] = []
+    for span in sorted(found):
+        if not outermost or span.start >= (outermost[-1].end or len(text)):
+            outermost.append(span)
+    return outermost
+
+
+def _paired(tags: list[re.Match[str]], *, in_code: bool) -> Iterator[_Span]:
+    """A doubtful tag opens a span only if a closing tag is left over for it."""
+    sure = [not (tag[1] or in_code or _is_doubtful(tag)) for tag in tags]
+    # For each tag: how many of the closing tags after it no later sure one takes.
+    spare = [0]
+    for tag, is_sure in zip(tags[::-1], sure[::-1], strict=True):
+        spare.append(spare[-1] + 1 if tag[1] else max(spare[-1] - is_sure, 0))
+    depth = start = 0
+    for tag, is_sure, closers in zip(tags, sure, spare[-2::-1], strict=True):
+        if tag[1] and depth:
+            depth -= 1
+            if not depth:
+                yield _Span(start, tag.end())
+        elif not tag[1] and (is_sure or closers > depth):
+            start, depth = start if depth else tag.start(), depth + 1
+    if depth:
+        yield _Span(start, None)
+
+
+def _is_doubtful(tag: re.Match[str]) -> bool:
+    """Tell `<private IP>`, `Vec<Private>` and `host=<private>` from a tag that someone forgot to close."""
+    before, after = tag.string[max(tag.start() - 1, 0) : tag.start()], tag.string[tag.end() : tag.end() + 1]
+    is_attached = before.isascii() and (before.isalnum() or before in (*"=_@/\"'",))
+    return bool((tag[2] or "").strip()) or (not after.isalnum() and (is_attached or tag[0] == "<Private>"))
+
+
+def _edges_of_code(text: str) -> list[int]:
+    """Return where each piece of code starts and ends. A fence that is never closed starts none."""
+    fences = [fence.start() for fence in re.finditer(_FENCE, text)]
+    fences = fences[: len(fences) // 2 * 2]
+    inline = (code for code in re.finditer(_INLINE_CODE, text) if not bisect(fences, code.start()) % 2)
+    return sorted([*fences, *(edge for code in inline for edge in (code.start(), code.end() - 1))])
