@@ -104,9 +104,7 @@ def test_a_collision_is_checked_against_the_file_as_it_is_now(decide):
 
 def test_duplicates_are_reported_and_not_stored(root, memory):
     outcomes = [
-        memory.write(
-            f"缩进 {n}", "缩进用两个空格" + "\n" * (n % 2), identity=("claude", "codex", "kiro")[n % 3]
-        )
+        memory.write("缩进", "缩进用两个空格" + "\n" * (n % 2), identity=("claude", "codex", "kiro")[n % 3])
         for n in range(12)
     ]
     assert [result.outcome for result in outcomes] == ["accepted"] + ["duplicate"] * 11
@@ -130,7 +128,7 @@ def test_an_entry_can_be_confirmed_by_superseding_it_with_the_same_body(memory, 
 
 def test_a_duplicate_that_was_meant_to_supersede_says_that_it_did_not(memory):
     old, _ = memory.write("A", "Old."), memory.write("B", "New.")
-    assert "nothing was superseded" in memory.write("C", "New.", supersedes=[old.entry_id]).warnings[0]
+    assert "nothing was superseded" in memory.write("B", "New.", supersedes=[old.entry_id]).warnings[0]
 
 
 def test_superseded_stays_so_when_the_successor_is_archived_or_expires(memory, decide):

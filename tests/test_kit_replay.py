@@ -23,13 +23,18 @@ PROJECT_COUNTS = "with no --scope, the project is covered too"
 ANY_IDENTITY = "any sane identity is accepted"
 INDEX_MENDS_ITSELF = "the index is rebuilt when needed"
 TENTATIVE = "with no source, an entry is tentative"
+TITLE_COUNTS = "the same body under another title is another entry"
 MORE_COMMANDS = "there are more commands"
 BAD_FILE_STOPS_NOTHING = "one bad file stops nothing"
 STAYS_SUPERSEDED = "a superseded entry stays so"
 LEADS_TO_SUCCESSOR = "a match on a superseded entry leads to its successor"
 
 DIFFERENCES = {
-    "build": {"health on a new root": INDEX_MENDS_ITSELF},
+    "build": {
+        "health on a new root": INDEX_MENDS_ITSELF,
+        "duplicate body": TITLE_COUNTS,
+        "health": TITLE_COUNTS,
+    },
     "cli": {
         "discover": MORE_COMMANDS,
         "abbreviated flags": "flags must be spelled out",
@@ -58,6 +63,7 @@ DIFFERENCES = {
         "search ignores limit": "limit is honoured",
         "search, query starts with a dash": "values are never taken for flags",
         "write, Chinese list body": "values are never taken for flags",
+        "write duplicate": TITLE_COUNTS,
         "write, required fields only": TENTATIVE,
         "write unregistered project": "a write registers a new project",
         "write, supersedes as a list": "a list of ids is accepted",

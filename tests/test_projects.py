@@ -171,4 +171,6 @@ def test_a_path_counts_after_a_change_of_address_but_not_on_another_machine(root
     git(folder, "remote", "set-url", "origin", "https://example.com/acme/blog")
     assert Registry(root).containing(normalize_path(folder)).project_id == "shop"
     shutil.copytree(root / "registry", tmp_path / "copy" / "registry")
+    folder.rename(tmp_path / "first machine")
+    clone_of("https://example.com/acme/blog", folder)
     assert Registry(tmp_path / "copy").containing(normalize_path(folder)) is None

@@ -173,7 +173,7 @@ def _unquoted(value: Any) -> Any:
 
 
 def load_settings(*files: tuple[Path, dict[str, Any]]) -> Settings:
-    """Merge the tables of `files`, later ones winning. Unknown keys are left to later releases."""
+    """Merge the tables of `files`, later ones winning."""
     values: dict[str, Any] = {}
     for path, tables in files:
         for table in (tables.get("index"), tables.get("semantic")):
@@ -234,7 +234,8 @@ def choose_root(named: str | os.PathLike[str] | None, user_config: dict[str, Any
     if chosen is not None and not isinstance(chosen, str | os.PathLike):
         raise InvalidInputError(f"{user_config_path()}: root must be a path in quotes")
     path = os.path.expanduser(chosen) if chosen else default_root()
-    return Path(os.path.realpath(path)), bool(chosen)
+    # A default root that links to a drive which is not there must not be made anew.
+    return Path(os.path.realpath(path)), bool(chosen) or (os.path.islink(path) and not os.path.exists(path))
 
 
 def choose_identity(named: str | None, default: str = DEFAULT_IDENTITY) -> str:

@@ -46,6 +46,7 @@ from uams_hybrid.store.discovery import Discovery, Status
 from uams_hybrid.store.projects import Project
 from uams_hybrid.store.scaffold import InitResult
 from uams_hybrid.sync.run import SyncResult
+from uams_hybrid.sync.uniting import MergeResult
 
 __all__ = [
     "AddFileResult",
@@ -90,6 +91,7 @@ __all__ = [
     "LeftOut",
     "Link",
     "ListResult",
+    "MergeResult",
     "Month",
     "Origin",
     "Project",

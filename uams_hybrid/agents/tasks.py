@@ -101,6 +101,7 @@ def add(
         # The rules of any entry hold; a task needs no subject, since it is finished rather than replaced.
         draft = rules.Draft(title, body.strip() or title, None, None, (), None, None, None, ())
         entry = rules.new_entry(draft, editor.identity, editor.now)
+        editor.note_private(title, body)
         task_type = (_checked("type", task_type) or "task").lower()
         if len(task_type) > _LONGEST_TYPE:
             raise InvalidInputError("a task's type is a short word, such as bug, feature or review")
@@ -143,7 +144,9 @@ def settle(editor: Editor, task_id: str, status: str, note: str | None, *, force
     actor = editor.identity.lower()
 
     def changes(task: Task) -> dict[str, object]:
-        said = _checked("note", note)
+        if said := _checked("note", note):
+            editor.require_storable_here()
+            editor.note_private(note)
         if status == BLOCKED and not said:
             raise InvalidInputError("say what blocks the task; add --note")
         if task.status == CLAIMED and task.owner != actor and not force:
@@ -230,7 +233,7 @@ def _rendered(entry: Entry, task_type: str) -> bytes:
 
 
 def _checked(name: str, text: str | None) -> str | None:
-    said = rules.label(text)
+    said = rules.public_label(text)
     rules.check_sizes("", [(name, said)])
     rules.refuse_credentials([(name, said)])
     return said

@@ -38,9 +38,8 @@ class AddResult(Result):
 
 def add_text(editor: Editor, given: Draft, name: ProjectName, *, is_global: bool) -> AddResult:
     """Save a text word for word, but for private spans. What `given` leaves open is taken from the text."""
-    if (public := without_private(given.body)) != given.body:
-        given = given._replace(body=public)
-        editor.warnings.append("what stood between <private> and </private> was not saved")
+    editor.note_private(given.body)
+    said, given = given.body, given._replace(body=without_private(given.body))
     memory_type = (given.memory_type or "").strip().lower() or _type_of(given.body)
     subject = given.subject
     if memory_type == FACT and not (given.memory_type or subject):
@@ -48,7 +47,7 @@ def add_text(editor: Editor, given: Draft, name: ProjectName, *, is_global: bool
     if memory_type != FACT and not subject:
         subject = subject_of(given.body)
     draft = given._replace(
-        title=given.title or title_from(given.body), memory_type=memory_type, subject=subject
+        title=given.title or title_from(given.body), body=said, memory_type=memory_type, subject=subject
     )
     return _result(_save(editor, [draft], name, is_global=is_global, is_subject_ours=not given.subject))
 

@@ -26,9 +26,10 @@ _SECTIONS = {
     "Keep clean": dict.fromkeys(("conflicts", "resolve", "feedback", "pin", "unpin", "decay"), "tending"),
     "Trace and undo": dict.fromkeys(("origin", "history", "delete", "restore"), "tending"),
     "Set up": dict.fromkeys(("install", "uninstall"), "installing")
-    | dict.fromkeys(("init", "register-project", "discover"), "setup")
+    | dict.fromkeys(("init", "register-project", "merge-projects", "discover"), "setup")
     | {"mcp": "connecting", "completion": "completing"},
-    "Share": {"sync": "syncing", "serve": "serving", "token": "serving", "ui": "serving"},
+    "Share": {"sync": "syncing", "join": "joining", "leave": "joining"}
+    | {"serve": "serving", "token": "serving", "ui": "serving"},
     "Check": {"doctor": "installing", "status": "upkeep", "stats": "tending"}
     | dict.fromkeys(("health", "index", "audit"), "upkeep")
     | {"eval": "evaluating"},

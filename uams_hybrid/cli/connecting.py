@@ -26,7 +26,7 @@ def mcp(invocation: Invocation, read_only: bool, tools: str) -> None:
       uams mcp --ai-identity claude
       uams mcp --read-only --tools all
     """
-    memory = invocation.open_memory(read_only=read_only)
+    memory = invocation.open_memory(read_only=read_only, for_agent=True)
     if sys.stdin and sys.stdin.isatty():
         warn("this waits for an agent's client; `uams install` connects yours")
     from uams_hybrid.mcp.server import TOOL_SETS, serve

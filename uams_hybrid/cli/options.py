@@ -68,15 +68,27 @@ class Invocation:
         with self.progress() as progress, self.open_memory(progress=progress) as memory:
             yield memory
 
-    def open_memory(self, *, read_only: bool = False, progress: Progress = no_progress) -> Memory:
+    def open_memory(
+        self, *, read_only: bool = False, progress: Progress = no_progress, for_agent: bool = False
+    ) -> Memory:
         """Return the memory, or with a server its stand-in, whose results have only `to_json`."""
-        if url := self.server_url:
-            from uams_hybrid.remote.memory import RemoteMemory
 
-            return cast("Memory", RemoteMemory(url, Root(self.uams_root), self.identity, read_only=read_only))
-        from uams_hybrid.memory import Memory
+        def local() -> Memory:
+            from uams_hybrid.memory import Memory
 
-        return Memory.open(self.uams_root, identity=self.identity, read_only=read_only, progress=progress)
+            return Memory.open(self.uams_root, identity=self.identity, read_only=read_only, progress=progress)
+
+        if not (url := self.server_url):
+            return local()
+        from uams_hybrid.remote.memory import RemoteMemory
+        from uams_hybrid.remote.routing import RoutedMemory
+
+        root = Root(self.uams_root)
+        # A person who types --server means this very command. An agent was told it once, for all its work.
+        if self.server and not for_agent and self.identity == config.DEFAULT_IDENTITY:
+            return cast("Memory", RemoteMemory(url, root, self.identity, read_only=read_only))
+        routed = RoutedMemory(url, root, self.identity, local, read_only=read_only, for_agent=for_agent)
+        return cast("Memory", routed)
 
     @contextmanager
     def progress(self) -> Iterator[Progress]:

@@ -62,6 +62,22 @@ def register_project(invocation: Invocation, **options: Any) -> None:
     show(invocation, result, as_text=_registered)
 
 
+@command("merge-projects")
+@click.argument("source")
+@click.argument("target")
+def merge_projects(invocation: Invocation, source: str, target: str) -> None:
+    """Make two projects one: TARGET gets the memories and folders of SOURCE.
+
+    Each is a project's id, or one of its folders. The id of SOURCE goes on working.
+
+    \b
+      uams merge-projects ~/code/shop-old ~/code/shop
+    """
+    with invocation.memory() as memory:
+        result = memory.merge_projects(source, target)
+    show(invocation, result, as_text=_merged)
+
+
 @command("discover")
 def discover(invocation: Invocation) -> None:
     """Tell an agent where the memory is and how to call it.
@@ -93,6 +109,10 @@ def _registered(fields: Fields) -> str:
     aliases = [f"  also {short_path(alias)}" for alias in project["normalizedWorkspaceAliases"]]
     folder = short_path(project["normalizedProjectPath"])
     return "\n".join([f"{said} {folder}, as the project {project['projectId']}", *aliases])
+
+
+def _merged(fields: Fields) -> str:
+    return f"Merged into the project {fields['project']['projectId']}. Files moved: {fields['moved']}"
 
 
 def _discovered(fields: Fields) -> str:

@@ -16,13 +16,15 @@ from uams_hybrid.clients.configs import ConfigFile
 from uams_hybrid.clients.installer import is_connected, is_installed
 from uams_hybrid.clients.launch import Launch, launch_in, our_program
 from uams_hybrid.clients.parts import Part, document_of
-from uams_hybrid.errors import UamsError
+from uams_hybrid.errors import InvalidInputError, UamsError
 from uams_hybrid.hooks import journal, outbox
 from uams_hybrid.index.semantic import extra
 from uams_hybrid.memory import Memory
+from uams_hybrid.privacy.settings import unknown_in
 from uams_hybrid.progress import Progress
 from uams_hybrid.result import Result
 from uams_hybrid.showing import shown_reason
+from uams_hybrid.store.projects import Registry
 from uams_hybrid.store.root import Root
 
 OK, NOTE, PROBLEM = "ok", "note", "problem"
@@ -34,7 +36,7 @@ _MOST_SHOWN = 5
 
 @dataclass(frozen=True)
 class Check(Result):
-    name: str  # "root", "index", "model", "server", "hooks", "outbox", "clients", or a client's
+    name: str  # "root", "projects", "index", "model", "server", "hooks", "outbox", "clients", or a client's
     status: str  # "ok", "note" or "problem"
     message: str
     remedy: str | None = None
@@ -51,9 +53,10 @@ def diagnose(named_root: str | None, server: str | None, identity: str, progress
     try:
         root = Root(named_root)
     except UamsError as error:
-        return Diagnosis(False, (_problem("root", error),))
+        return Diagnosis(False, (_problem("root", error), *_waiting()))
     launch = Launch(our_program(), str(root.path), server)
-    checks = (
+    checks = [_problem("root", InvalidInputError(unknown.message)) for unknown in unknown_in(root)]
+    checks += (
         [_server(root, server, identity)] if server else [*_memory(named_root, root, progress), _model(root)]
     )
     present = [client for client in catalog.clients() if client.is_present or is_connected(client)]
@@ -61,7 +64,7 @@ def diagnose(named_root: str | None, server: str | None, identity: str, progress
     checks += [check for client in present for check in _client(client, launch, is_default=is_default)]
     if not present:
         checks.append(Check("clients", NOTE, "none was found", "`uams install --print` shows what to paste"))
-    checks += [*_faults(), *_waiting(server or str(root.path))]
+    checks += [*_faults(), *_waiting()]
     return Diagnosis(all(check.status != PROBLEM for check in checks), tuple(checks))
 
 
@@ -90,6 +93,10 @@ def _memory(named_root: str | None, root: Root, progress: Progress) -> Iterator[
     except UamsError as error:
         yield _problem("index", error)
         return
+    yield from list(_left_behind(root))[-_MOST_SHOWN:]
+    if os.name != "nt" and os.stat(root.path).st_mode & 0o077:
+        remedy = f'run `uams init --uams-root "{root.path}"`, which closes it to them'
+        yield Check("root", NOTE, "other users of this machine can look into it", remedy)
     for issue in health.issues[:_MOST_SHOWN]:
         message, _, remedy = issue.partition("; ")
         yield Check("index", PROBLEM, message, remedy or "mend that file")
@@ -97,6 +104,15 @@ def _memory(named_root: str | None, root: Root, progress: Progress) -> Iterator[
         yield Check("index", PROBLEM, f"{more} more problems", "`uams health` names them all")
     if health.healthy:
         yield Check("index", OK, f"up to date; memories: {health.entry_count:,}")
+
+
+def _left_behind(root: Root) -> Iterator[Check]:
+    """Name the projects whose folders are gone. One that was renamed is followed at its next session."""
+    registry = Registry(root.path)
+    for project in filter(registry.is_from_here, registry.projects):
+        if any(project.paths) and not any(map(os.path.isdir, project.paths)):
+            remedy = f"if its work goes on without its memories: uams merge-projects {project.project_id} DIR"
+            yield Check("projects", NOTE, f"{project.normalized_project_path} is gone", remedy)
 
 
 def _model(root: Root) -> Check:
@@ -125,10 +141,14 @@ def _server(root: Root, url: str, identity: str) -> Check:
     from uams_hybrid.remote.memory import RemoteMemory
 
     try:
-        status = RemoteMemory(url, root, identity).status().to_json()
+        membership = RemoteMemory(url, root, identity).membership
+        status = membership.status()
+        here = (
+            "goes there" if membership.has(membership.name_of("."), ".") else "stays here until `uams join`"
+        )
     except UamsError as error:
         return _problem("server", error)
-    message = f"{url}, as {status['user']} with the role {status['role']}"
+    message = f"{url}, as {status['user']} with the role {status['role']}. The work in this folder {here}"
     if not root.user_table("server").text("token"):
         remedy = f"put it as token in [server] of {config.user_config_path()}"
         return Check("server", NOTE, f"{message}; but clients may not pass UAMS_TOKEN on", remedy)
@@ -217,9 +237,9 @@ def _faults() -> Iterator[Check]:
         )
 
 
-def _waiting(memory_name: str) -> Iterator[Check]:
-    if count := len(outbox.waiting(memory_name)):
-        remedy = "the next hook sends them, once the memory can be reached"
+def _waiting() -> Iterator[Check]:
+    if count := outbox.count():
+        remedy = "the next hook sends them, once the memory can be reached and its settings are in order"
         yield Check("outbox", NOTE, f"captured turns that wait to be saved: {count}", remedy)
 
 

@@ -10,7 +10,7 @@ from uams_hybrid.grants import Grant
 from uams_hybrid.index.view import View
 from uams_hybrid.store import discovery
 from uams_hybrid.store.audit import AuditEvent
-from uams_hybrid.store.checkouts import LOCAL_KEY
+from uams_hybrid.store.checkouts import LOCAL_KEY, key_digest
 from uams_hybrid.store.discovery import Discovery, Status
 from uams_hybrid.store.projects import Project, Registry
 from uams_hybrid.store.root import Root
@@ -24,6 +24,7 @@ class CallerStatus(Status):
     all_projects: bool  # whether the token is for all, and so may also change global memories
     expires_at: datetime | None
     project_names: dict[str, str]  # by id, since most ids say nothing to a person
+    local_key_digests: tuple[str, ...]  # by which a client knows the projects whose keys are folders
 
 
 def status(root: Root, registry: Registry, grant: Grant, identity: str) -> CallerStatus:
@@ -41,6 +42,12 @@ def status(root: Root, registry: Registry, grant: Grant, identity: str) -> Calle
         all_projects=grant.projects is None,
         expires_at=grant.expires_at,
         project_names={project.project_id: _name(project) for project in registry.projects},
+        local_key_digests=tuple(
+            key_digest(key)
+            for one in registry.projects
+            for key in one.repository_keys
+            if key.startswith(LOCAL_KEY)
+        ),
     )
 
 

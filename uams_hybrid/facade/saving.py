@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from uams_hybrid.facade.access import Access, Time
-from uams_hybrid.store.projects import PathLike, ProjectName
+from uams_hybrid.store.projects import PathLike, ProjectName, normalize_path
 
 if TYPE_CHECKING:
     from uams_hybrid.answers.adding import AddResult
     from uams_hybrid.govern.archiving import ArchiveResult
     from uams_hybrid.govern.registering import RegisterResult
     from uams_hybrid.govern.writing import WriteResult
+    from uams_hybrid.sync.uniting import MergeResult
 
 
 class Saving(Access):
@@ -108,6 +111,25 @@ class Saving(Access):
     def register_project(
         self, project_path: PathLike, *, aliases: Sequence[PathLike] = (), project_id: str | None = None
     ) -> RegisterResult:
+        """Make a folder a project. An alias in which an agent has worked brings its memories along."""
         from uams_hybrid.govern.registering import register
 
-        return register(self._editor(), project_path, aliases, project_id)
+        registry = self._registry()
+        folders = set(map(normalize_path, aliases))
+        first = registry.containing(normalize_path(project_path))
+        joining = [
+            p for p in registry.projects if p != first and folders & {*p.paths} and registry.is_in_passing(p)
+        ]
+        if joining:
+            kept = register(self._editor(), project_path, (), project_id).project
+            for project in joining:
+                self.merge_projects(project.project_id, kept.project_id)
+        result = register(self._editor(), project_path, aliases, project_id)
+        merged = (f"the project {project.project_id} was merged into this one" for project in joining)
+        return replace(result, warnings=(*merged, *result.warnings))
+
+    def merge_projects(self, source: PathLike, target: PathLike) -> MergeResult:
+        """Give `target` all that `source` has, its id too. Each is named by an id or a folder."""
+        from uams_hybrid.sync.uniting import merge_projects
+
+        return merge_projects(self._editor(), os.fspath(source), os.fspath(target))

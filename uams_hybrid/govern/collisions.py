@@ -8,7 +8,7 @@ from dataclasses import replace
 from datetime import datetime
 
 from uams_hybrid.conflicts.notes import IS_NOTE
-from uams_hybrid.entry import Entry, body_key
+from uams_hybrid.entry import Entry, body_key, has_own_title, match_key
 from uams_hybrid.errors import RuleError, SubjectTakenError
 from uams_hybrid.index.catalog import IN_LIST
 from uams_hybrid.index.subjects import subject_key
@@ -42,8 +42,9 @@ def settle(view: View, entry: Entry) -> tuple[str, Entry]:
     if recalled := _recalled(view, entry.body):
         return "duplicate", recalled
     # An entry that was written already expired is still a duplicate of itself.
-    if same := _current(view, entry, now, "body_key = ?", body_key(entry.body), expiry=entry.valid_until):
-        return "duplicate", same[0]
+    for same in _current(view, entry, now, "body_key = ?", body_key(entry.body), expiry=entry.valid_until):
+        if _adds_nothing(entry, same):
+            return "duplicate", same
     if rivals := _on_subject(view, entry, now):
         raise _must_supersede(f"the current {entry.memory_type} on this subject is", rivals)
     heads = [head for row in replaced for head in view.catalog.heads(row)]
@@ -57,6 +58,14 @@ def require_free_subject(view: View, entry: Entry, now: datetime) -> None:
     if entry.is_current(now) and (rivals := _on_subject(view, entry, now)):
         ids = tuple(rival.entry_id for rival in rivals)
         raise SubjectTakenError(f"its subject now belongs to {' and '.join(ids)}; delete that first", ids)
+
+
+def _adds_nothing(entry: Entry, same_body: Entry) -> bool:
+    """A body such as "Not allowed." says something else under each title or subject."""
+    if not has_own_title(entry):
+        return True
+    subjects = {subject_key(one.subject) for one in (entry, same_body) if one.subject}
+    return len(subjects) < 2 and match_key(entry.title) == match_key(same_body.title)
 
 
 def _recalled(view: View, body: str) -> Entry | None:
@@ -98,7 +107,7 @@ def _current(
 def _replaceable(view: View, entry: Entry, old_id: str) -> tuple[int, Entry]:
     row, old = view.find(old_id)
     if old.project_id != entry.project_id:
-        where = f"with --project-id {old.project_id}" if old.project_id else "with no project"
+        where = f"with --project-id {old.project_id}" if old.project_id else "it as global"
         raise RuleError(f"{old.entry_id} is in another scope; to supersede it, write {where}")
     if old.status == "archived":
         raise RuleError(f"{old.entry_id} is archived and needs no successor; leave it out of --supersedes")

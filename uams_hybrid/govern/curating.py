@@ -13,6 +13,7 @@ from uams_hybrid.govern.editor import Editor
 from uams_hybrid.govern.rules import Draft
 from uams_hybrid.govern.writing import write
 from uams_hybrid.index.view import View
+from uams_hybrid.privacy.spans import without_private
 from uams_hybrid.result import Result
 from uams_hybrid.store.places import TASKS
 from uams_hybrid.store.projects import ProjectName
@@ -117,7 +118,7 @@ def _merge(editor: Editor, entries: list[Entry], body: str, title: str | None) -
     newest = max(entries, key=lambda entry: entry.created_at)
     model = next((entry for entry in (newest, *entries) if entry.subject), newest)
     draft = Draft(
-        title=title or (newest.title if has_own_title(newest) else title_from(body)),
+        title=title or (newest.title if has_own_title(newest) else title_from(without_private(body))),
         body=body,
         memory_type=model.memory_type if model.subject else None,
         subject=model.subject,

@@ -12,6 +12,9 @@ from uams_hybrid.credentials import mask_credentials
 from uams_hybrid.entry import Entry
 from uams_hybrid.errors import RuleError, StorageError, SubjectTakenError, UamsError
 from uams_hybrid.index.index import Index
+from uams_hybrid.privacy.exclusions import Exclusions, working_folders
+from uams_hybrid.privacy.settings import unknown_in
+from uams_hybrid.privacy.spans import remark_on_private
 from uams_hybrid.store import audit, files, git
 from uams_hybrid.store.editing import OpenFile
 from uams_hybrid.store.places import Place, place_of, stays_inside
@@ -34,7 +37,7 @@ class Editor:
         self._agent = identity
         self.identity = grant.signed(identity) if grant else identity
         self.now = now.astimezone(UTC)
-        self.warnings: list[str] = []
+        self.warnings = [] if grant else [unknown.message for unknown in unknown_in(root)]
 
     def save(self, contents: Mapping[Path, bytes]) -> None:
         for path in contents if self.grant else ():
@@ -59,9 +62,20 @@ class Editor:
         if self.grant:
             self.grant.require_change(project_id)
 
+    def require_storable_here(self) -> None:
+        """Refuse new text from a process that works in an excluded folder."""
+        if not self.grant:
+            Exclusions(self.root).refuse(*working_folders())
+
+    def note_private(self, *texts: str | None) -> None:
+        if (remark := remark_on_private(*texts)) and remark not in self.warnings:
+            self.warnings.append(remark)
+
     def place(self, name: ProjectName) -> Place:
         """Return where a change that names this project, or none, may write."""
         self.root.require_authoritative()
+        if not self.grant and (name.project_path or name.workspace_path):
+            Exclusions(self.root).refuse(name.project_path, name.workspace_path)
         project = self.registry().resolve(name)
         self.require_change(project.project_id if project else None)
         if project and not stays_inside(project.project_id):

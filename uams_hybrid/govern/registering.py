@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from uams_hybrid.errors import NotFoundError, RuleError
@@ -15,6 +15,7 @@ from uams_hybrid.store import projects
 from uams_hybrid.store.checkouts import checkout_of
 from uams_hybrid.store.places import Place
 from uams_hybrid.store.projects import PathLike, Project, ProjectName, Registry
+from uams_hybrid.store.root import Root
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,7 @@ def register(
     with editor.attempt("register-project"):
         if editor.grant:
             raise RuleError("folders are registered on the server's own machine; ask its owner")
-        outcome, project = _register(editor, path, aliases, project_id)
+        outcome, project = _register(editor, path, aliases, project_id, in_passing=False)
     return RegisterResult(outcome, project, tuple(editor.warnings))
 
 
@@ -55,6 +56,7 @@ def register_named(editor: Editor, name: str) -> Project:
 def place_at_hand(editor: Editor, name: ProjectName, *, is_global: bool = False) -> Place:
     """Return the place of the project that is named, or else of the one that the caller works in."""
     name.refuse_beside(is_global=is_global)
+    editor.require_storable_here()
     if is_global:
         return editor.place(name)
     if name == ProjectName() and editor.grant:
@@ -68,10 +70,14 @@ def place_at_hand(editor: Editor, name: ProjectName, *, is_global: bool = False)
 def place_registering(editor: Editor, name: ProjectName) -> Place:
     """Like `place`, but a `project_path` that is in no project becomes one."""
     try:
-        return editor.place(name)
+        place = editor.place(name)
     except NotFoundError:
         if name.project_id is not None or name.project_path is None:
             raise
+    else:
+        if name.project_path is not None and not editor.grant:
+            follow(editor.root, [projects.normalize_path(name.project_path)])
+        return place
     if editor.grant:
         return Place.active(register_named(editor, os.fspath(name.project_path)).project_id)
     folder = Path(projects.normalize_path(name.project_path))
@@ -84,10 +90,36 @@ def place_registering(editor: Editor, name: ProjectName) -> Place:
         # As a project it would swallow every later one.
         editor.warnings.append(f"{folder} is too wide to be a project, so the entry is global")
         return Place.active(None)
-    _, project = _register(editor, folder, (), None, in_passing=checkout is None)
+    others = Registry(editor.root.path).projects
+    _, project = _register(editor, folder, (), None, in_passing=True)
     missing = "" if os.path.isdir(folder) else ", although there is no such folder; check the path"
     editor.warnings.append(f"registered {folder} as a new project{missing}")
+    editor.warnings += [
+        f"the project {other.project_id} was another repository at that path, and stays apart; "
+        f"if they are one: uams merge-projects {project.project_id} {other.project_id}"
+        for other in others
+        if folder.as_posix() in other.paths
+    ]
     return Place.active(project.project_id)
+
+
+def follow(root: Root, folders: Iterable[str]) -> None:
+    """Note where the repositories of these folders lie now, and under which address."""
+    registry = Registry(root.path)
+    if changed := [folder for folder in folders if registry.followed(folder)]:
+        with root.changing(projects.KIT_LOCK):
+            registry = Registry(root.path)
+            for folder in changed:
+                if project := registry.followed(folder):
+                    registry.save(project, worked_in=[folder])
+
+
+def follow_all(root: Root) -> None:
+    registry = Registry(root.path)
+    folders = (
+        path for project in registry.projects if registry.is_from_here(project) for path in project.paths
+    )
+    follow(root, [folder for folder in folders if os.path.isabs(folder) and os.path.isdir(folder)])
 
 
 def _register(
@@ -96,7 +128,7 @@ def _register(
     aliases: Sequence[PathLike],
     project_id: str | None,
     *,
-    in_passing: bool = False,
+    in_passing: bool,
 ) -> tuple[str, Project]:
     rules.refuse_credentials(
         [("project id", project_id), *(("path", os.fspath(folder)) for folder in (path, *aliases))]
@@ -104,7 +136,11 @@ def _register(
     with editor.root.changing(projects.KIT_LOCK):
         registry = Registry(editor.root.path)
         outcome, project = registry.plan(path, aliases, project_id)
-        if outcome != "existing":
-            registry.save(project, in_passing=in_passing)
+        if in_passing and not os.path.lexists(os.path.join(path, ".git")):
+            project = replace(project, repository_keys=())  # the repository around it is not its own
+        # To register a folder that an agent merely worked in gives it its subfolders.
+        if outcome != "existing" or (registry.is_in_passing(project) and not in_passing):
+            folders = [projects.normalize_path(folder) for folder in (path, *aliases)]
+            registry.save(project, in_passing=in_passing, worked_in=folders)
             editor.log(editor.event("register-project", outcome, project_id=project.project_id))
     return outcome, project

@@ -11,6 +11,7 @@ from uams_hybrid.credentials import find_credentials, under
 from uams_hybrid.decoding import clean_text, normalized
 from uams_hybrid.entry import Entry, digest
 from uams_hybrid.errors import CredentialError, InvalidInputError, RuleError
+from uams_hybrid.privacy.spans import PRIVATE, remark_on_private, without_private
 from uams_hybrid.times import parse_time
 from uams_hybrid.vocabulary import CONFIDENCES, MEMORY_TYPES
 
@@ -36,11 +37,11 @@ class Draft(NamedTuple):
 
 def new_entry(draft: Draft, author: str, now: datetime) -> Entry:
     """Return the entry that `draft` describes, not yet placed in a project, or raise the reason why not."""
-    title, body = label(draft.title), clean_text(draft.body)
-    subject, source = label(draft.subject), label(draft.source)
+    title, body = public_label(draft.title), without_private(clean_text(draft.body))
+    subject, source = public_label(draft.subject), public_label(draft.source)
     memory_type = (label(draft.memory_type) or "note").lower()
     confidence = (label(draft.confidence) or ("confirmed" if source else "tentative")).lower()
-    tags, supersedes = labels(draft.tags), labels(draft.supersedes)
+    tags, supersedes = public_labels(draft.tags), labels(draft.supersedes)
 
     named_labels = [
         ("title", title),
@@ -55,6 +56,8 @@ def new_entry(draft: Draft, author: str, now: datetime) -> Entry:
     refuse_credentials([("body", under(title, body)), *(("superseded id", old_id) for old_id in supersedes)])
     if not title or not body.strip():
         raise InvalidInputError("an entry needs a title and a body, and neither may be blank")
+    if body.strip() == PRIVATE != draft.body.strip():
+        raise InvalidInputError("all of the text is private, so nothing was saved")
     if memory_type not in MEMORY_TYPES:
         from uams_hybrid.wording import did_you_mean
 
@@ -98,6 +101,16 @@ def label(text: str | None) -> str | None:
 def labels(texts: Sequence[str]) -> tuple[str, ...]:
     given = [texts] if isinstance(texts, str) else texts or ()
     return tuple(sorted({stored for text in given if (stored := label(text))}))
+
+
+def public_label(text: str | None) -> str | None:
+    return label(text and without_private(text))
+
+
+def public_labels(texts: Sequence[str]) -> tuple[str, ...]:
+    """A span may run over several, as when a list was split at a comma inside it."""
+    given = [texts] if isinstance(texts, str) else texts or ()
+    return labels(without_private("\0".join(given)).split("\0") if remark_on_private(*given) else given)
 
 
 def check_sizes(body: str, named_labels: Sequence[tuple[str, str | None]]) -> None:

@@ -31,7 +31,9 @@ class WriteResult(Result):
 
 def write(editor: Editor, draft: rules.Draft, name: ProjectName, *, register: bool = False) -> WriteResult:
     with editor.attempt("write"):
+        editor.require_storable_here()
         entry = rules.new_entry(draft, editor.identity, editor.now)
+        editor.note_private(draft.title, draft.body, draft.subject, draft.source, *rules.labels(draft.tags))
         # A new project has nothing to supersede, so such a write would fail after registering it.
         place = place_registering(editor, name) if register and not entry.supersedes else editor.place(name)
         wanted = replace(entry, layer=place.layer, project_id=place.project_id)

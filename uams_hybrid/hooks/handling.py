@@ -2,23 +2,30 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Mapping
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING
 
-from uams_hybrid.errors import UamsError
+from uams_hybrid.errors import InvalidInputError, UamsError
 from uams_hybrid.hooks import events, journal, outbox
 from uams_hybrid.hooks.deadline import Deadline
+from uams_hybrid.hooks.delivery import Delivery
 from uams_hybrid.hooks.events import Event
-from uams_hybrid.hooks.local import Local
+from uams_hybrid.hooks.outbox import Parcel
 from uams_hybrid.hooks.state import State, checksum, forget_old_sessions, remembered
 from uams_hybrid.hooks.turns import turns_of
-from uams_hybrid.ingest.turns import Turn
+from uams_hybrid.privacy import spans
 from uams_hybrid.privacy.exclusions import Exclusions
+from uams_hybrid.privacy.settings import unknown_in
 from uams_hybrid.remote.address import server_url
 from uams_hybrid.store.root import Root
 from uams_hybrid.vocabulary import SMALLEST_BUDGET
 
 if TYPE_CHECKING:
+    from uams_hybrid.hooks.local import Local
     from uams_hybrid.hooks.remote import Remote
 
 _BRIEF_TOKENS = 2000
@@ -28,58 +35,80 @@ _SECONDS_FOR_ANSWERING = 4.0
 
 def handle(payload: bytes, agent: str, options: Mapping[str, str], deadline: Deadline) -> str:
     """Return what to print."""
-    event = Event(payload, agent)
-    root = Root(options.get("--uams-root"))
-    exclusions = Exclusions(root)
-    if event.kind is None or any(map(exclusions.cover, event.folders)):
+    event, named = Event(payload, agent), options.get("--uams-root")
+    if event.kind is None:
         return event.answer("")
-    url = server_url(options.get("--server"), options.get("--uams-root"))
-    name = url or str(root.path)
-    with remembered(name, event.session) as state:
-        memory: Local | Remote
-        if url:
-            from uams_hybrid.hooks.remote import Remote
-
-            memory = Remote(root, url, state)
-        else:
-            memory = Local(root, options.get("--uams-root"), state)
+    try:
+        root = Root(named)
+        root.require()
+        exclusions, url = Exclusions(root), server_url(options.get("--server"), named)
+    except UamsError as error:
+        _keep_for_later(event, options, error)
+        return event.answer("")
+    if any(map(exclusions.cover, event.folders)):
+        return event.answer("")
+    with remembered(url or str(root.path), event.session) as state:
+        folder, box = _folder(root, event, state), _undecided_box(options)
+        parcel = _parcel(event, folder, exclusions, state)
+        deadline.rescue = partial(outbox.keep, box, parcel) if parcel else None
+        delivery = Delivery(root, named, url, state, deadline.moment - _SECONDS_FOR_ANSWERING)
+        memory = delivery.memory_of(folder)
         if event.kind == events.PROMPT:
             memory.prepare_search()
-        turns = turns_of(event, exclusions, state)
-        try:
-            if not url and outbox.waiting(name):
-                root.require()  # what waits for a drive that is unplugged must go on waiting
-            _save(memory, name, event, turns, deadline)
-        except UamsError as error:
-            # A root that takes no changes can still be read.
-            journal.note_fault(event.agent, error)
-        return event.answer(_context(memory, root, event, turns[0]["text"] if turns else "", state))
-
-
-def _save(memory: Local | Remote, name: str, event: Event, turns: list[Turn], deadline: Deadline) -> None:
-    """Save the turns that wait in the outbox and then this one, or else add it to them."""
-    parcel = {"agent": event.agent, "session": event.session, "folder": event.folder, "turns": turns}
-
-    def keep() -> None:
-        if turns:
-            outbox.keep(name, parcel if isinstance(memory, Local) else memory.addressed(parcel))
-
-    deadline.rescue = keep
-    try:
-        if not outbox.send_waiting(name, memory.capture, deadline.moment - _SECONDS_FOR_ANSWERING):
-            keep()
-        elif turns:
-            memory.capture(parcel)
-    except UamsError as error:
-        if not outbox.may_pass(error):
-            raise
-        journal.note_fault(event.agent, error)
-        keep()
-    finally:
+        if unknown := unknown_in(root):
+            journal.note_fault(event.agent, InvalidInputError(unknown[0].message))
+            if parcel:
+                outbox.keep(box, parcel)
+        else:
+            delivery.deliver(box, parcel, folder)
         deadline.rescue = None
+        prompt = parcel["turns"][0]["text"] if parcel else ""
+        return event.answer(_context(memory, root, event, folder, prompt, state))
 
 
-def _context(memory: Local | Remote, root: Root, event: Event, prompt: str, state: State) -> str:
+def _parcel(event: Event, folder: str, exclusions: Exclusions, state: State) -> Parcel | None:
+    if event.kind == events.PROMPT and spans.remark_on_private(event.text("prompt")) == spans.LEFT_OPEN:
+        journal.note_fault(event.agent, InvalidInputError(spans.LEFT_OPEN))
+    where = {"folder": folder, "folders": sorted(event.folders), "cwd": event.text("cwd")}
+    turns = turns_of(event, exclusions, state)
+    return {"agent": event.agent, "session": event.session, "turns": turns, **where} if turns else None
+
+
+def _keep_for_later(event: Event, options: Mapping[str, str], error: UamsError) -> None:
+    """The root or its settings cannot be read, so nobody knows yet whether this turn may be stored."""
+    exclusions, box = Exclusions(None), _undecided_box(options)
+    with suppress(UamsError):
+        exclusions = Exclusions(Root(options.get("--uams-root")), is_strict=False)
+    if not any(map(exclusions.cover, event.folders)):
+        journal.note_fault(event.agent, error)
+        with remembered(box, event.session) as state:
+            if parcel := _parcel(event, event.folder, exclusions, state):
+                outbox.keep(box, parcel)
+
+
+def _undecided_box(options: Mapping[str, str]) -> str:
+    """Only a hook that is set up alike may decide on these turns, or they could reach another memory."""
+    server = options.get("--server") or os.environ.get("UAMS_SERVER")
+    return f"undecided {server} {options.get('--uams-root') or os.environ.get('UAMS_ROOT')}"
+
+
+def _folder(root: Root, event: Event, state: State) -> str:
+    """A session that steps into a subfolder which is no project stays with the folder where it started."""
+    first = state.first_folder = state.first_folder or event.folder
+    if Path(first) not in Path(event.folder).parents or Path.home().is_relative_to(first):
+        return event.folder
+    from uams_hybrid.store.checkouts import checkout_of
+
+    if checkout_of(Path(event.folder)):
+        return event.folder
+    from uams_hybrid.store.projects import Registry, normalize_path
+
+    with suppress(UamsError):
+        return event.folder if Registry(root.path).containing(normalize_path(event.folder)) else first
+    return event.folder
+
+
+def _context(memory: Local | Remote, root: Root, event: Event, folder: str, prompt: str, state: State) -> str:
     if event.kind == events.COMPACTION or (event.kind == events.START and event.agent != "cursor"):
         # The model no longer has what it was told. Some clients send no event after compacting, and are
         # briefed with their next prompt; Cursor starts a session once, but may tell us twice.
@@ -95,10 +124,10 @@ def _context(memory: Local | Remote, root: Root, event: Event, prompt: str, stat
         journal.note_call(event.agent)
         forget_old_sessions()
         budget = _budget(root, "brief_tokens", _BRIEF_TOKENS)
-        text, shown = memory.brief(event.folder, budget) if budget else ("", [])
+        text, shown = memory.brief(folder, budget) if budget else ("", [])
         blocks, state.seen, state.is_briefed = [text], shown, True
     if prompt and (budget := _budget(root, "prompt_tokens", _REMINDER_TOKENS)):
-        text, shown = memory.remind(event.folder, prompt, event.session, budget)
+        text, shown = memory.remind(folder, prompt, event.session, budget)
         blocks.append(text)
         state.seen += shown
     return "\n".join(filter(None, blocks))

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import json
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from uams_hybrid.agents import capture
@@ -32,13 +34,13 @@ class Local:
         """Finding a folder's project takes the whole library, so only a session's first turn there does."""
         state, agent, session = self._state, parcel["agent"], parcel["session"]
         if self._root.exists:
-            if state.folder == parcel["folder"]:
-                folder = Place.active(state.project_id).folder(SESSIONS)
-                capture.append(self._root, folder, agent, session, parcel["turns"], _LOCK_WAIT_SECONDS)
-                return
+            self._root.require_writable()
             # The library would wait for a busy root past our deadline.
             with locked(self._root.write_lock, _LOCK_WAIT_SECONDS):
-                pass
+                if state.folder == parcel["folder"] and self._is_registered(state.project_id):
+                    folder = Place.active(state.project_id).folder(SESSIONS)
+                    capture.append(self._root, folder, agent, session, parcel["turns"], _LOCK_WAIT_SECONDS)
+                    return
         saved = self._memory(agent).capture(session, parcel["turns"], project_path=parcel["folder"])
         state.folder, state.project_id = parcel["folder"], saved.resolved_project_id
 
@@ -51,6 +53,13 @@ class Local:
             prompt, session=session, seen=self._state.seen, budget=budget, project_path=folder
         )
         return found.text, list(found.entry_ids)
+
+    def _is_registered(self, project_id: str | None) -> bool:
+        """Tell cheaply that a project has not been merged into another since the session's last event."""
+        with suppress(OSError):
+            field = f'"projectId": {json.dumps(project_id, ensure_ascii=False)}'.encode(errors="replace")
+            return project_id is None or field in (self._root.path / "registry/projects.json").read_bytes()
+        return False
 
     def _memory(self, agent: str | None = None) -> Memory:
         from uams_hybrid.memory import Memory

@@ -1,4 +1,4 @@
-"""Turns that wait in the user's cache, already masked, for a busy or full root or an absent server."""
+"""Turns that wait in the user's cache, already masked, until a root or a server can take them."""
 
 from __future__ import annotations
 
@@ -11,50 +11,80 @@ from errno import EDQUOT, ENOSPC
 from pathlib import Path
 from typing import Any
 
-from uams_hybrid.errors import LockTimeoutError, UamsError, UnreachableError
+from uams_hybrid.errors import (
+    CredentialError,
+    InvalidInputError,
+    LockTimeoutError,
+    ReadOnlyError,
+    UnreachableError,
+)
 from uams_hybrid.hooks import journal
 from uams_hybrid.hooks.state import checksum
 from uams_hybrid.store import files
 
-Parcel = dict[str, Any]  # agent, session, folder and turns
+Parcel = dict[str, Any]  # agent, session, folder and turns, and all the `folders` that the session works in
+Send = Callable[[Parcel], None]
 
 
-def may_pass(error: UamsError) -> bool:
-    """Any other refusal would be given again, and would hold up every turn behind it."""
-    is_disk_full = getattr(error.__cause__, "errno", None) in (ENOSPC, EDQUOT)
-    return is_disk_full or isinstance(error, LockTimeoutError | UnreachableError)
+def post(box: str, send: Send, parcel: Parcel | None, until: float) -> None:
+    """Send what waits in `box`, oldest first, and then `parcel`. Whatever cannot go now is kept.
 
-
-def keep(memory_name: str, parcel: Parcel) -> None:
-    journal.folder().mkdir(0o700, parents=True, exist_ok=True)
-    files.write_file(
-        _folder(memory_name) / f"{time.time_ns()}-{os.getpid()}.json", json.dumps(parcel).encode()
-    )
-
-
-def waiting(memory_name: str) -> list[Path]:
+    One that is sent twice is stored once.
+    """
+    is_sent = parcel is None
     try:
-        names = os.listdir(_folder(memory_name))
+        for path in waiting(box):
+            if time.monotonic() > until:
+                return
+            with suppress(FileNotFoundError):
+                if _is_done_with(send, _read(path)):
+                    path.unlink()
+        is_sent = _is_done_with(send, parcel)
+    except Exception as error:
+        journal.note_fault(parcel["agent"] if parcel else "outbox", error)
+    finally:
+        if parcel and not is_sent:
+            keep(box, parcel)
+
+
+def keep(box: str, parcel: Parcel) -> None:
+    files.write_file(_folder(box) / f"{time.time_ns()}-{os.getpid()}.json", json.dumps(parcel).encode())
+
+
+def waiting(box: str) -> list[Path]:
+    try:
+        names = os.listdir(_folder(box))
     except OSError:
         return []
-    return [_folder(memory_name) / name for name in sorted(names) if name.endswith(".json")]
+    return [_folder(box) / name for name in sorted(names) if name.endswith(".json")]
 
 
-def send_waiting(memory_name: str, send: Callable[[Parcel], None], until: float) -> bool:
-    """Send the oldest first, and tell whether all are gone. One that is sent twice is stored once."""
-    for path in waiting(memory_name):
-        if time.monotonic() > until:
-            return False
-        try:
-            with suppress(FileNotFoundError, ValueError):
-                send(json.loads(path.read_bytes()))
-        except UamsError as error:
-            if may_pass(error):
-                raise
-            journal.note_fault("outbox", error)
-        path.unlink(missing_ok=True)
+def count() -> int:
+    return len(list(journal.folder().glob("outbox/*/*.json")))
+
+
+def _is_done_with(send: Send, parcel: Parcel | None) -> bool:
+    """Raise a fault that every parcel would meet. One that is this parcel's own must not hold up the rest."""
+    try:
+        if parcel:
+            send(parcel)
+    except Exception as error:
+        is_disk_full = getattr(error.__cause__, "errno", None) in (ENOSPC, EDQUOT)
+        if is_disk_full or isinstance(error, LockTimeoutError | ReadOnlyError | UnreachableError):
+            raise
+        journal.note_fault(parcel["agent"] if parcel else "outbox", error)
+        # These are about the turns themselves, and would be said again.
+        return isinstance(error, InvalidInputError | CredentialError)
     return True
 
 
-def _folder(memory_name: str) -> Path:
-    return journal.folder() / "outbox" / checksum(memory_name)
+def _read(path: Path) -> Parcel | None:
+    try:
+        parcel: Parcel = json.loads(path.read_bytes())
+    except ValueError:
+        return None
+    return parcel
+
+
+def _folder(box: str) -> Path:
+    return journal.folder() / "outbox" / checksum(box)

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import time
+from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 from uams_hybrid.errors import (
@@ -14,10 +16,10 @@ from uams_hybrid.errors import (
     UnreachableError,
 )
 from uams_hybrid.hooks import outbox
-from uams_hybrid.hooks.outbox import Parcel
+from uams_hybrid.hooks.outbox import Parcel, Send
 from uams_hybrid.hooks.state import State
-from uams_hybrid.remote import naming
 from uams_hybrid.remote.client import Client
+from uams_hybrid.remote.membership import Membership
 from uams_hybrid.remote.methods import REPOSITORY
 from uams_hybrid.store.checkouts import split_key
 from uams_hybrid.store.root import Root
@@ -29,33 +31,46 @@ _VERDICTS = (ForbiddenError, InvalidInputError, CredentialError, NotFoundError)
 
 
 class Remote:
-    def __init__(self, root: Root, url: str, state: State) -> None:
-        self._root = root
+    def __init__(self, root: Root, url: str, state: State, keep_here: Send) -> None:
+        """`keep_here` takes the turns that the server may not have, or will not."""
         self._state = state
+        self._keep_here = keep_here
         self._client = Client(url, root.user_table("server"), timeout=_TIMEOUT_SECONDS)
+        self._membership = Membership(root, url, self._client.token, lambda: self._call("status", {}))
         self._fault: UnreachableError | None = None
+        self._own_box = ""
+        self.url = url
 
     def prepare_search(self) -> None:
         """The server keeps its own index warm."""
 
-    def addressed(self, parcel: Parcel) -> Parcel:
-        """Name the project of a parcel that must wait: its folder may be gone when it is sent."""
-        return parcel | self._project(parcel["folder"])
+    def takes(self, folder: str) -> bool | None:
+        """Tell whether the work in `folder` goes to the server; None if only the server could say."""
+        try:
+            return self._membership.has(self._membership.name_of(folder), folder)
+        except UamsError:
+            return None
+
+    def addressed(self, parcel: Parcel, *, is_here: bool) -> Parcel:
+        """Name a parcel's project now, since its folder may be gone when it is sent."""
+        return parcel | self._project(parcel["folder"]) | {"isHere": is_here}
+
+    def work_in(self, folder: str, checking: Callable[[Send], Send]) -> None:
+        """Deliver what the hooks of other repositories have put aside for this one."""
+        self._own_box = self._box_of(self._project(folder))
+        outbox.post(self._own_box, checking(self.capture), None, time.monotonic() + _TIMEOUT_SECONDS)
 
     def capture(self, parcel: Parcel) -> None:
-        has_waited = REPOSITORY in parcel
-        parcel = parcel if has_waited else self.addressed(parcel)
-        aside = f"{self._client.url} {split_key(parcel[REPOSITORY])[0]}"
-        if has_waited:
-            try:
-                self._send(parcel)
-            except ForbiddenError:
-                # Each repository may have a token of its own, so only a hook there can tell.
-                outbox.keep(aside, parcel)
-        elif outbox.send_waiting(aside, self._send, time.monotonic() + _TIMEOUT_SECONDS):
-            self._send(parcel)
-        else:
-            outbox.keep(aside, parcel)
+        with suppress(ForbiddenError, NotFoundError):
+            if self._membership.has(parcel[REPOSITORY], parcel["folder"]):
+                sent = {key: parcel[key] for key in ("session", "turns", REPOSITORY)}
+                self._call("capture", sent, parcel["agent"])
+                return
+        # Each repository may have a token of its own, so only a hook there can tell.
+        if self._box_of(parcel) != self._own_box:
+            outbox.keep(self._box_of(parcel), parcel)
+        elif not parcel.get("isHere"):
+            self._keep_here(parcel)
 
     def brief(self, folder: str, budget: int) -> tuple[str, list[str]]:
         found = self._call("brief", {"budget": budget} | self._project(folder))
@@ -67,10 +82,10 @@ class Remote:
         return found["text"], found["entryIds"]
 
     def _project(self, folder: str) -> dict[str, Any]:
-        return {REPOSITORY: naming.name_of(self._root, folder)}
+        return {REPOSITORY: self._membership.name_of(folder)}
 
-    def _send(self, parcel: Parcel) -> None:
-        self._call("capture", {key: parcel[key] for key in ("session", "turns", REPOSITORY)}, parcel["agent"])
+    def _box_of(self, parcel: Parcel) -> str:
+        return f"{self.url} {split_key(parcel[REPOSITORY])[0]}"
 
     def _call(self, method: str, arguments: dict[str, Any], agent: str | None = None) -> dict[str, Any]:
         if self._fault:

@@ -4,14 +4,17 @@ from __future__ import annotations
 
 import json
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
 from uams_hybrid.decoding import clean_text
 from uams_hybrid.errors import InvalidInputError
-from uams_hybrid.govern.rules import check_sizes, label, labels
-from uams_hybrid.ingest.records import Record, SourceError
+from uams_hybrid.govern.rules import check_sizes, public_label, public_labels
+from uams_hybrid.ingest.records import Record, SourceError, SourceFile
+from uams_hybrid.ingest.report import SKIPPED
+from uams_hybrid.privacy.spans import PRIVATE, remark_on_private, without_private_turns
 from uams_hybrid.store.fields import split_tags
 from uams_hybrid.times import parse_time
 
@@ -61,6 +64,20 @@ def read_records(path: Path, lines: Iterable[tuple[int, Any]]) -> list[Record]:
     return records
 
 
+def drop_private(file: SourceFile) -> None:
+    """Take the private spans out of a file's records. In a conversation, one may close in a later line."""
+    sessions = defaultdict(list)
+    for at, record in enumerate(file.records):
+        sessions[record.session or at].append(at)
+        if remark := remark_on_private(record.text):
+            file.remarks.append((record.line, SKIPPED, remark))
+    for places in sessions.values():
+        texts = without_private_turns([file.records[at].text for at in places])
+        for at, text in zip(places, texts, strict=True):
+            file.records[at] = file.records[at]._replace(text=text)
+    file.records = [record for record in file.records if record.text.strip() not in ("", PRIVATE)]
+
+
 def _record(number: int, given: object) -> Record:
     fields = {key.strip().lower(): v for key, v in given.items()} | given if isinstance(given, dict) else {}
     text = fields.get("text")
@@ -69,7 +86,7 @@ def _record(number: int, given: object) -> Record:
     tags = fields.get("tags") or []
     if not isinstance(tags, str | list) or not all(isinstance(tag, str) for tag in tags):
         raise InvalidInputError('"tags" must be a list of strings')
-    tags = labels(split_tags(tags) if isinstance(tags, str) else tags)
+    tags = public_labels(split_tags(tags) if isinstance(tags, str) else tags)
     named = {key: _label(fields, key) for key in ("id", "title", "time", "session")}
     check_sizes(text, [*named.items(), *(("tag", tag) for tag in tags)])
     time = parse_time(named["time"], '"time"')
@@ -80,4 +97,4 @@ def _label(fields: dict[str, Any], key: str) -> str | None:
     value = fields.get(key)
     if value is not None and not isinstance(value, str):
         raise InvalidInputError(f'"{key}" must be a string or a number')
-    return label(value)
+    return public_label(value)

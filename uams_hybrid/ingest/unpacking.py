@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from dataclasses import replace
 from pathlib import Path, PurePosixPath, PureWindowsPath
 
@@ -23,6 +23,7 @@ from uams_hybrid.store.documents import entries_in
 from uams_hybrid.store.editing import OpenFile
 from uams_hybrid.store.fields import stored_fields
 from uams_hybrid.store.places import KB, MEMORY, place_of, stays_inside
+from uams_hybrid.store.project_folders import are_one
 from uams_hybrid.store.projects import KIT_LOCK, Project, Registry
 
 
@@ -59,7 +60,7 @@ class Unpacker:
         for project_id in sorted({*self._package.projects, *filter(None, used)}):
             packed = self._package.projects.get(project_id) or PackedProject([], (), False)
             packed = packed._replace(folders=list(filter(_is_narrow, packed.folders)))
-            if here := _same_project(registry, project_id, packed):
+            if here := _same_project(registry, project_id, packed, self._package.projects):
                 self._project_ids[project_id] = here.project_id
             elif not (packed.folders or packed.keys):
                 self._report.warnings.append(
@@ -198,8 +199,10 @@ class Unpacker:
         return path
 
 
-def _same_project(registry: Registry, project_id: str, packed: PackedProject) -> Project | None:
-    """Return the project here that has this id or, failing that, this repository or folder."""
+def _same_project(
+    registry: Registry, project_id: str, packed: PackedProject, others: Container[str]
+) -> Project | None:
+    """Return the project here that has this id or, unless it is one of the export's `others`, this place."""
     by_id = (
         project
         for project in registry.projects
@@ -208,7 +211,8 @@ def _same_project(registry: Registry, project_id: str, packed: PackedProject) ->
     by_place = (
         project
         for project in registry.projects
-        if set(packed.keys) & set(project.repository_keys) or set(packed.folders[:1]) & set(project.paths)
+        if project.project_id not in others
+        and are_one(packed.keys, packed.folders[:1], project.repository_keys, project.paths)
     )
     found = next(by_id, None) or next(by_place, None)
     # A cloned registry may hold any id, and ids become folders.

@@ -20,6 +20,8 @@ from uams_hybrid.knowledge import converting, keeping, reading, sources
 from uams_hybrid.knowledge.converting import Converted
 from uams_hybrid.knowledge.results import AddedDocument, AddFileResult, Document, SkippedSource
 from uams_hybrid.knowledge.sources import Source
+from uams_hybrid.privacy.exclusions import Exclusions
+from uams_hybrid.privacy.spans import remark_on_private, without_private
 from uams_hybrid.progress import Progress
 from uams_hybrid.store import bases, frontmatter
 from uams_hybrid.store.places import KB
@@ -42,7 +44,10 @@ def add(
     editor: Editor, kb: str, given: Sequence[PathLike], wishes: Wishes, progress: Progress
 ) -> AddFileResult:
     wishes = Wishes(
-        rules.label(wishes.name), rules.label(wishes.title), rules.labels(wishes.tags), wishes.replace
+        rules.public_label(wishes.name),
+        rules.public_label(wishes.title),
+        rules.public_labels(wishes.tags),
+        wishes.replace,
     )
     with keeping.changing(editor, _OPERATION):
         base = bases.find_base(editor.root.path, kb)
@@ -89,12 +94,15 @@ class _Intake:
         self._editor = editor
         self._base = base
         self._wishes = wishes
+        self._exclusions = Exclusions(editor.root)
         self._waiting: dict[str, _Draft] = {}
         self._saved_at = time.monotonic()
 
     def take(self, source: Source) -> None:
         origin = _origin(source)
         with self._noting_failure(origin):
+            if not source.is_url:
+                self._exclusions.refuse(source.location)
             content = sources.read(source)
             kind = converting.format_of(content)
             name = sources.safe_name(self._wishes.name or mask_credentials(content.name), kind)
@@ -168,8 +176,10 @@ class _Intake:
     def _rendered(self, draft: _Draft, kind: str, converted: Converted, old: Document | None) -> _Draft:
         # Adding a tag must not cost a document the title that it was given.
         is_same = old and old.source_digest == draft.source_digest and not self._wishes.replace
-        title = self._wishes.title or (old.title if old and is_same else converted.title)
-        tags = rules.labels([*self._wishes.tags, *converted.tags, *(old.tags if old else ())])
+        title = self._wishes.title or (old.title if old and is_same else rules.public_label(converted.title))
+        tags = rules.labels(
+            [*self._wishes.tags, *rules.public_labels(converted.tags), *(old.tags if old else ())]
+        )
         fields = {
             "title": title and mask_credentials(clean_text(title))[: rules.MAX_LABEL_LENGTH],
             "source": draft.origin,
@@ -181,8 +191,11 @@ class _Intake:
             "aiIdentity": mask_credentials(self._editor.identity).lower(),
         }
         head = frontmatter.render_yaml({key: value for key, value in fields.items() if value})
-        text, remarks = mask_under(title, converted.text), converted.remarks
-        if masked := text.count(MASK) - converted.text.count(MASK):
+        public = without_private(converted.text)
+        text, remarks = mask_under(title, public), converted.remarks
+        if remark := remark_on_private(converted.text):
+            remarks += (remark,)
+        if masked := text.count(MASK) - public.count(MASK):
             remarks += (f"credentials were masked ({masked})",)
         return draft._replace(data=f"{head}{text}\n".encode(), remarks=remarks)
 

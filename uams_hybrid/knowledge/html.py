@@ -13,6 +13,7 @@ from markdownify import MarkdownConverter
 
 from uams_hybrid.knowledge.converting import Converted, decoded
 from uams_hybrid.knowledge.markup import escaped, fenced
+from uams_hybrid.privacy.spans import remark_on_private, without_private
 
 _NO_CONTENT = (
     "script, style, noscript, template, svg, iframe, object, nav, select, button, title, "
@@ -27,7 +28,9 @@ def read_html(data: bytes, charset: str | None) -> Converted:
     declared = charset or EncodingDetector.find_declared_encoding(data[:4096], is_html=True)
     text, remarks = decoded(data, declared)
     # Like a browser, and unlike Python's own parser, lxml closes the <p>, <li> and <td> that are left open.
-    page = BeautifulSoup(text, "lxml")
+    # A parser would drop the tags of a private span, and keep what they hold.
+    page = BeautifulSoup(without_private(text), "lxml")
+    remarks += tuple(filter(None, [remark_on_private(text)]))
     title = " ".join(page.title.get_text().split()) if page.title else None
     # The headings of an accordion are buttons, and its closed panels are content.
     for button in page.select(":is(h1, h2, h3, h4, h5, h6, dt) button"):

@@ -48,7 +48,7 @@ def _record(editor: Editor, operation: str, outcome: str, base: str) -> None:
 
 
 def create(editor: Editor, name: str, description: str | None) -> KnowledgeChange:
-    name, about = clean_text(name).strip(), clean_text(description or "").strip()
+    name, about = clean_text(name).strip(), rules.public_label(description) or ""
     with changing(editor, "kb-create"):
         rules.refuse_credentials([("name", name), ("description", about)])
         if not names.is_safe_folder_name(name) or name.startswith("-"):

@@ -24,6 +24,7 @@ class Tool(NamedTuple):
     read_only: bool = True
     writing_arguments: tuple[str, ...] = ()  # if the tool only reads without them
     destructive: bool = False
+    takes_folder: bool = False  # its call also gets `folder`, which stands for the project at hand
     siblings: tuple[str, ...] = ()  # the names of the tools that are offered with it
 
     @property
@@ -44,7 +45,7 @@ class Tool(NamedTuple):
             description=self.description.partition(". ")[0], properties=properties, read_only=True
         )
 
-    def run(self, memory: Memory, given: dict[str, Any]) -> str:
+    def run(self, memory: Memory, given: dict[str, Any], folder: str | None = None) -> str:
         """Return the CLI's JSON. As in the kit, an empty argument is absent and an unknown one ignored."""
         arguments = {
             name: checked(name, given[name], schema)
@@ -54,6 +55,7 @@ class Tool(NamedTuple):
         if missing := [name for name in self.required if name not in arguments]:
             raise InvalidInputError(f"{self.name} needs {' and '.join(missing)}")
         detail = arguments.pop("detail", None)
+        arguments |= {"folder": folder} if self.takes_folder else {}
         result = self.call(memory, arguments.pop("ai_identity", None), **arguments)
         fields = with_detail(result.to_json(), detail)
         if fields.get("warnings"):

@@ -20,6 +20,7 @@ from uams_hybrid.mcp.requests import take_standard_input
 from uams_hybrid.mcp.tools import TOOLS
 from uams_hybrid.mcp.ump_tools import UMP_TOOLS, UmpTool
 from uams_hybrid.memory import Memory
+from uams_hybrid.privacy.exclusions import working_folders
 
 TOOL_SETS: dict[str, Sequence[Tool]] = {"uams": TOOLS, "ump": UMP_TOOLS, "all": (*TOOLS, *UMP_TOOLS)}
 
@@ -37,7 +38,10 @@ _UMP_WRITING = (
 )
 
 
-def build_server(memory: Memory, *, read_only: bool, tools: Sequence[Tool] = TOOLS) -> Server[Any]:
+def build_server(
+    memory: Memory, *, read_only: bool, tools: Sequence[Tool] = TOOLS, folder: str | None = None
+) -> Server[Any]:
+    """`folder` is where the agent works, if that is known."""
     by_name = {tool.name: tool for tool in tools}
     # The names that the protocol reserves.
     by_name |= {tool.name.replace("_", "."): tool for tool in tools if isinstance(tool, UmpTool)}
@@ -56,7 +60,7 @@ def build_server(memory: Memory, *, read_only: bool, tools: Sequence[Tool] = TOO
         try:
             # A search that waits for the model is abandoned when the client leaves; a write is finished.
             text = await anyio.to_thread.run_sync(
-                tool.run, memory, parameters.arguments or {}, abandon_on_cancel=tool.read_only
+                tool.run, memory, parameters.arguments or {}, folder, abandon_on_cancel=tool.read_only
             )
         except UamsError as error:
             return _text_result(tool.refusal(error), is_error=True)
@@ -73,7 +77,9 @@ def build_server(memory: Memory, *, read_only: bool, tools: Sequence[Tool] = TOO
 
 def serve(memory: Memory, *, read_only: bool, tools: Sequence[Tool] = TOOLS) -> None:
     async def until_input_ends() -> None:
-        server = build_server(memory, read_only=read_only, tools=tools)
+        server = build_server(
+            memory, read_only=read_only, tools=tools, folder=next(filter(None, working_folders()), None)
+        )
 
         async def refuse(reply: types.JSONRPCError) -> None:
             await outgoing.send(SessionMessage(reply))

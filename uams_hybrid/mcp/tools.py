@@ -13,6 +13,7 @@ from uams_hybrid.result import Result
 from uams_hybrid.vocabulary import (
     CONFIDENCES,
     FEEDBACK_OUTCOMES,
+    GLOBAL,
     LEASE_MINUTES,
     MEMORY_TYPES,
     SCOPES,
@@ -29,11 +30,30 @@ def _search(memory: Memory, _: str | None, type: str | None = None, **arguments:
 
 
 def _write(
-    memory: Memory, identity: str | None, type: str | None = None, supersedes: Any = (), **arguments: Any
+    memory: Memory,
+    identity: str | None,
+    folder: str | None,
+    type: str | None = None,
+    supersedes: Any = (),
+    scope: str | None = None,
+    **arguments: Any,
 ) -> Result:
+    old_ids = _ids(supersedes)
+    if old_ids and not (scope or "project_path" in arguments):
+        # A correction belongs beside what it corrects.
+        arguments["project_id"] = memory.get(old_ids[0]).to_json()["projectId"]
+    elif scope == GLOBAL:
+        arguments.pop("project_path", None)
+    else:
+        arguments.setdefault("project_path", folder)
     return memory.write(
-        memory_type=type, supersedes=_ids(supersedes), register_project=True, identity=identity, **arguments
+        memory_type=type, supersedes=old_ids, register_project=True, identity=identity, **arguments
     )
+
+
+def _handoff(memory: Memory, identity: str | None, folder: str | None, **arguments: Any) -> Result:
+    arguments.setdefault("project_path", folder)
+    return memory.handoff(identity=identity, **arguments)
 
 
 def _conflicts(
@@ -49,14 +69,16 @@ def _conflicts(
     return memory.conflicts(project_path=project_path, semantic=semantic, allow_unregistered=True)
 
 
-def _task(memory: Memory, identity: str | None, action: str = "list", **given: Any) -> Result:
+def _task(
+    memory: Memory, identity: str | None, folder: str | None, action: str = "list", **given: Any
+) -> Result:
     if action == "list":
         return memory.tasks.list(status=given.get("status"), project_path=given.get("project_path"))
     needed = "title" if action == "add" else "id"
     if needed not in given:
         raise InvalidInputError(f"to {action} a task, give its {needed}")
     if action == "add":
-        details = {"task_type": given.get("type", "task"), "project_path": given.get("project_path")}
+        details = {"task_type": given.get("type", "task"), "project_path": given.get("project_path", folder)}
         return memory.tasks.add(given["title"], given.get("body", ""), identity=identity, **details)
     if action in ("claim", "renew"):
         lease = given.get("lease", LEASE_MINUTES)
@@ -122,9 +144,11 @@ TOOLS = offered_together(
             "valid_until": text("ISO 8601 time from which it is hidden."),
             "supersedes": text("Id of the entry that this one replaces; separate several with commas."),
             "project_path": text(
-                "Absolute path of the project's folder; a new one is registered. Default: global."
+                "Absolute path of the project's folder; a new one is registered. Default: your folder."
             ),
+            "scope": text("global only if it holds in all of the user's projects.", ("project", GLOBAL)),
         },
+        takes_folder=True,
         required=("title", "body"),
         read_only=False,
     ),
@@ -170,7 +194,7 @@ TOOLS = offered_together(
         "uams_handoff",
         "Show where the last agent left the work. Before you stop, give the other arguments to record that "
         "for the next one.",
-        lambda memory, identity, **arguments: memory.handoff(identity=identity, **arguments),
+        _handoff,
         _FOLDER
         | {
             "goal": text("What the work is for."),
@@ -180,6 +204,7 @@ TOOLS = offered_together(
             "next_steps": texts("What to do next."),
         },
         read_only=False,
+        takes_folder=True,
         writing_arguments=("goal", "done", "dead_ends", "open_questions", "next_steps"),
     ),
     Tool(
@@ -202,6 +227,7 @@ TOOLS = offered_together(
             "note": text("What blocks it, how far you got, or what came of it."),
         },
         read_only=False,
+        takes_folder=True,
         writing_arguments=("action", "id", "title", "body", "type", "lease", "note"),
     ),
 )

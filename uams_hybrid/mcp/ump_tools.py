@@ -23,7 +23,7 @@ class UmpTool(Tool):
     def schema(self) -> Schema:
         return object_of(self.properties, *self.required)
 
-    def run(self, memory: Memory, given: dict[str, Any]) -> str:
+    def run(self, memory: Memory, given: dict[str, Any], folder: str | None = None) -> str:
         result = self.call(memory, given)
         fields = result if isinstance(result, dict) else result.to_json()  # as a relay's stand-in gives it
         holds_records = fields.get("results") or "record" in fields

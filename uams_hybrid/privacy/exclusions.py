@@ -1,9 +1,12 @@
-"""What the user has asked us not to capture."""
+"""What the user has asked us not to store."""
 
 from __future__ import annotations
 
 import os
+from contextlib import suppress
 
+from uams_hybrid.errors import InvalidInputError, RuleError
+from uams_hybrid.privacy.settings import unknown_in
 from uams_hybrid.store.places import compared_path
 from uams_hybrid.store.root import Root
 
@@ -14,13 +17,18 @@ _LONGEST_PATH = 4096
 class Exclusions:
     """The patterns of `exclude` in `[capture]`: those of the user's config and of the root both hold."""
 
-    def __init__(self, root: Root) -> None:
-        tables = (root.user_table("capture"), root.table("capture"))
+    def __init__(self, root: Root | None, *, is_strict: bool = True) -> None:
+        """Refuse settings in which an exclusion may be misspelled. With no `root`, only markers are known."""
+        for unknown in unknown_in(root) if root and is_strict else ():
+            if unknown.may_be_a_guard:
+                raise InvalidInputError(unknown.message)
+        tables = (root.user_table("capture"), root.table("capture")) if root else ()
         self._is_off = not all(table.flag("enabled", True) for table in tables)
         self._patterns = [
-            _portable(os.path.expanduser(pattern)).rstrip("/").removesuffix("/**").removeprefix("./")
+            spelling
             for table in tables
             for pattern in table.texts("exclude")
+            for spelling in _spellings(pattern)
         ]
 
     def cover(self, path: str) -> bool:
@@ -38,10 +46,27 @@ class Exclusions:
             _matches(_portable(place), pattern) for pattern in self._patterns for place in places
         )
 
+    def refuse(self, *folders: str | os.PathLike[str] | None) -> None:
+        """Refuse text that comes from, or is meant for, an excluded folder."""
+        for folder in (os.path.expanduser(folder) for folder in folders if folder):
+            if self.names(folder):
+                raise RuleError(
+                    f"{folder} is excluded by a {MARKER} file or by `exclude` in [capture], so nothing was "
+                    "saved; what is said there is meant to stay out of the memory"
+                )
+
     def cover_any_in(self, command: str, folder: str) -> bool:
         """Tell whether a command that ran in `folder` names something excluded."""
         words = set(command[:2000].translate(str.maketrans("\"'=<>;|&()\0", " " * 11)).split())
         return any(self.cover(os.path.join(folder, _expanded(word))) for word in words)
+
+
+def working_folders() -> list[str]:
+    """Return where this process works, and where the agent's session that started it does."""
+    folders = [os.environ.get("CLAUDE_PROJECT_DIR", "")]
+    with suppress(OSError):
+        folders.append(os.getcwd())
+    return folders
 
 
 def _expanded(word: str) -> str:
@@ -49,6 +74,13 @@ def _expanded(word: str) -> str:
         return os.path.expanduser(word)
     except ValueError:
         return word  # no user can have such a name
+
+
+def _spellings(pattern: str) -> set[str]:
+    """Return a pattern as paths are matched with it; also by its real name, if it leads through a link."""
+    path = os.path.expandvars(os.path.expanduser(pattern.strip()))
+    names = {path, os.path.realpath(path)} if os.path.isabs(path) and "\0" not in path else {path}
+    return {_portable(name).rstrip("/").removesuffix("/**").removeprefix("./") for name in names}
 
 
 def _upwards(path: str) -> list[str]:
@@ -76,7 +108,9 @@ def _matches(place: str, pattern: str) -> bool:
     from fnmatch import fnmatch
 
     place, pattern = compared_path(place), compared_path(pattern)
-    return fnmatch(place, pattern if os.path.isabs(pattern) else f"*/{pattern.removeprefix('**/')}")
+    # A folder's own name may have brackets in it.
+    pattern = pattern if os.path.isabs(pattern) else f"*/{pattern.removeprefix('**/')}"
+    return fnmatch(place, pattern) or fnmatch(place, pattern.replace("[", "[[]"))
 
 
 def _portable(path: str) -> str:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from bisect import bisect
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 PRIVATE = "[private]"
@@ -14,9 +14,9 @@ LEFT_OPEN = "a <private> tag was not closed, so all after it was not saved; end 
 
 # Compiled when first used, since most texts have no tag. Between backticks, a lone tag is only spoken of.
 _TAG = r"(?i)`</?private>`|<(/?)private(\s[^<>]{0,200})?>"
-_FENCE = r"(?m)^[ \t>]{0,20}(?:```|~~~)"
+_FENCE = r"(?<![^\r\n])[ \t>]{0,20}(?:```|~~~)"
 # A backtick inside a word is an apostrophe.
-_INLINE_CODE = r"(?a)(?<![\w`])`[^`\n]{1,500}`(?![\w`])"
+_INLINE_CODE = r"(?a)(?<![\w`])`[^`\r\n]{1,500}`(?![\w`])"
 
 
 class _Span(NamedTuple):
@@ -34,6 +34,15 @@ def without_private(text: str, *, keep_lines: bool = False) -> str:
         pieces.append("\n" * text.count("\n", start, end) * keep_lines)
         done = end
     return "".join(pieces) + text[done:]
+
+
+def without_private_turns(texts: Sequence[str]) -> list[str]:
+    """A span may close in a later turn. One that never closes ends with its own turn."""
+    end = max((at for at, text in enumerate(texts, 1) if "</private" in text.lower()), default=0)
+    # A line for each turn. Clean text has no CR, so that can stand in for a turn's own line ends.
+    lines = without_private("\n".join(text.replace("\n", "\r") for text in texts[:end]), keep_lines=True)
+    kept = [line.replace("\r", "\n") for line in lines.split("\n")]
+    return [*(kept + [""] * end)[:end], *map(without_private, texts[end:])]
 
 
 def remark_on_private(*texts: str | None) -> str | None:

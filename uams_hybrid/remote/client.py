@@ -5,6 +5,7 @@ from __future__ import annotations
 import http.client
 import json
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 from urllib.parse import quote, urlsplit
 
@@ -51,6 +52,12 @@ class Client:
         if status == 200 and isinstance(answer, dict):
             return answer
         raise self._refusal(status, answer.get("error") if isinstance(answer, dict) else None)
+
+    @property
+    def token(self) -> str | None:
+        with suppress(InvalidInputError):
+            return address.token_for(self.url, self._settings)
+        return None
 
     def _token(self) -> str:
         is_private = self._parts.scheme == "https" or address.is_loopback(self._parts.hostname or "")

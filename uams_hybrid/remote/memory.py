@@ -2,16 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import os
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from datetime import datetime
+from functools import partial
 from typing import Any, Self
 
 from uams_hybrid.errors import InvalidInputError
+from uams_hybrid.privacy.exclusions import Exclusions, working_folders
+from uams_hybrid.privacy.spans import remark_on_private, without_private
 from uams_hybrid.remote import naming
 from uams_hybrid.remote.client import Client
+from uams_hybrid.remote.membership import Membership
 from uams_hybrid.remote.methods import METHODS, REPOSITORY
 from uams_hybrid.result import Result
 from uams_hybrid.store.root import Root
+
+BRINGING_TEXT = ("write", "add", "capture", "handoff", "tasks.add", "ump.remember", "ump.revise")
 
 
 class Answer(Result):
@@ -31,6 +39,9 @@ class RemoteMemory:
         self._client = Client(url, root.user_table("server"), read_only=read_only)
         self._root = root
         self._identity = identity
+        self.url = self._client.url
+        status = partial(self._client.call, "status", {}, identity, None)
+        self.membership = Membership(root, self.url, self._client.token, status)
 
     def __getattr__(self, name: str) -> Any:
         return getattr(_Group(self._call), name)
@@ -57,10 +68,39 @@ class RemoteMemory:
             if value is not None and value != () and (value is not False or key in method.keywords)
         }
         folders = [arguments.pop(key) for key in ("project_path", "workspace_path") if key in arguments]
+        if name in BRINGING_TEXT or arguments.get("note") or arguments.get("merge"):
+            Exclusions(self._root).refuse(*folders, *working_folders())
         if folders:
-            arguments[REPOSITORY] = naming.name_of(self._root, folders[0])
-        at_hand = naming.name_at_hand(self._root)
-        return Answer(self._client.call(name, arguments, self._identity, at_hand))
+            arguments[REPOSITORY] = self.membership.name_of(folders[0])
+        at_hand = None if folders else self._at_hand()
+        answer = self._client.call(name, _public(arguments), self._identity, at_hand)
+        if (remark := remark_on_private(*_texts_in(arguments))) and "warnings" in answer:
+            answer["warnings"].append(remark)
+        return Answer(answer)
+
+    def _at_hand(self) -> str | None:
+        """Return the name of the working directory's project, if it is in one."""
+        with suppress(OSError):
+            if naming.is_in_project(self._root, os.getcwd()) or self.membership.was_joined(os.getcwd()):
+                return self.membership.name_of(os.getcwd())
+        return None
+
+
+def _public(value: Any) -> Any:
+    """Take the private spans out before anything leaves this machine."""
+    if isinstance(value, dict):
+        return {key: _public(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_public(item) for item in value]
+    return without_private(value) if isinstance(value, str) else value
+
+
+def _texts_in(value: Any) -> Iterator[str]:
+    if isinstance(value, dict | list | tuple):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _texts_in(item)
+    elif isinstance(value, str):
+        yield value
 
 
 class _Group:

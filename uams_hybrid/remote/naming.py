@@ -16,16 +16,13 @@ def name_of(root: Root, folder: PathLike) -> str:
     return _shared_name(root, path) or f"folder:{copy_name(Path(path))}/{os.path.basename(path) or 'top'}"
 
 
-def name_at_hand(root: Root) -> str | None:
-    """Return the name of the working directory's project, if it is in one."""
-    try:
-        return _shared_name(root, normalize_path(os.getcwd()))
-    except OSError:
-        return None
+def is_in_project(root: Root, folder: PathLike) -> bool:
+    return _shared_name(root, normalize_path(folder)) is not None
 
 
 def _shared_name(root: Root, path: str) -> str | None:
     if key := folder_key(path):
         return key
-    registered = Registry(root.path).containing(path)
-    return registered.project_id if registered else None
+    registry = Registry(root.path)
+    registered = registry.containing(path)
+    return registered.project_id if registered and not registry.is_in_passing(registered) else None

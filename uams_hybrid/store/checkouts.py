@@ -32,6 +32,19 @@ def checkout_of(path: Path) -> Checkout | None:
     return None
 
 
+def top_of(folder: str) -> str:
+    """Return the top of the repository, so that a file keeps its name when an agent changes folder."""
+    checkout = checkout_of(Path(folder))
+    return str(checkout.top) if checkout else folder
+
+
+def key_digest(key: str) -> str:
+    """Return what lets two sides compare a key without telling it."""
+    from hashlib import sha256
+
+    return sha256(key.encode(errors="replace")).hexdigest()[:32]
+
+
 def folder_key(folder: str | os.PathLike[str]) -> str | None:
     """Return what `folder` is called in every clone: `example.com/acme/shop`, or `…/shop//web/src`."""
     path = Path(os.path.realpath(folder))
@@ -49,16 +62,22 @@ def split_key(key: str) -> tuple[str, str]:
 
 
 def key_of(checkout: Checkout) -> str:
-    git_folder = checkout.common
-    for _ in range(_MOST_HOPS):
-        url = _origin(git_folder)
-        if url is None:
-            break
-        if not is_local_url(url):
-            return url_key(url)
-        source = Path(os.path.realpath(git_folder.parent / os.path.expanduser(url.removeprefix("file://"))))
-        git_folder = source / ".git" if os.path.isdir(source / ".git") else source
+    git_folder = source_of(checkout).common
+    if (url := _origin(git_folder)) and not is_local_url(url):
+        return url_key(url)
     return LOCAL_KEY + re.sub("/+", "/", git_folder.as_posix()).removesuffix(".git").rstrip("/")
+
+
+def source_of(checkout: Checkout) -> Checkout:
+    """Return the repository of this machine that `checkout` was cloned from, or else itself."""
+    for _ in range(_MOST_HOPS):
+        url = _origin(checkout.common)
+        if url is None or not is_local_url(url):
+            break
+        named = os.path.expanduser(url.removeprefix("file://"))
+        source = Path(os.path.realpath(checkout.common.parent / named))
+        checkout = Checkout(source, source / ".git" if os.path.isdir(source / ".git") else source)
+    return checkout
 
 
 def is_local_url(url: str) -> bool:

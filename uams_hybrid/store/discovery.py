@@ -21,6 +21,7 @@ COMMANDS = (
     *("origin", "history", "delete", "restore"),
     *("add", "extract", "chat", "list", "export", "kb", "brief", "handoff", "task", "hook"),
     *("install", "uninstall", "doctor", "sync", "serve", "token", "ui", "completion"),
+    *("merge-projects", "join", "leave"),
 )
 
 

@@ -62,7 +62,7 @@ def _replace(path: Path, data: bytes) -> None:
     temporary = path.with_name(f".{os.urandom(8).hex()}{TEMPORARY_SUFFIX}")
     with writing(path):
         try:
-            with open(temporary, "xb") as file:
+            with open(temporary, "xb", opener=not_through_link) as file:
                 file.write(data)
                 file.flush()
                 with suppress(FileNotFoundError):
@@ -89,8 +89,8 @@ def when_free(change: Callable[..., None], *paths: Path) -> None:
 
 
 def not_through_link(path: str | Path, flags: int) -> int:
-    """An opener for logs and locks: in a cloned root, one could be a link to any file of the user's."""
-    return os.open(path, flags | getattr(os, "O_NOFOLLOW", 0), 0o666)
+    """Open a file, which if new is the user's alone. In a cloned root, it could be a link to any other."""
+    return os.open(path, flags | getattr(os, "O_NOFOLLOW", 0), 0o600)
 
 
 def _flush(descriptor: int) -> None:
@@ -146,7 +146,7 @@ def make_folder(folder: Path) -> None:
     if not os.path.isdir(folder):
         make_folder(folder.parent)
         with writing(folder):
-            folder.mkdir(exist_ok=True)
+            folder.mkdir(0o700, exist_ok=True)
         sync_folder(folder.parent)
 
 

@@ -1,4 +1,4 @@
-"""The registry of projects, and finding the one that a folder belongs to."""
+"""The registry of projects."""
 
 from __future__ import annotations
 
@@ -12,9 +12,11 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from uams_hybrid.decoding import normalized
 from uams_hybrid.errors import AmbiguousError, InvalidInputError, NotFoundError, RuleError, StorageError
 from uams_hybrid.result import Result
-from uams_hybrid.store.checkouts import LOCAL_KEY, Checkout, checkout_of, folder_key, key_of, split_key
+from uams_hybrid.store.checkouts import LOCAL_KEY, checkout_of, folder_key, key_of, split_key
 from uams_hybrid.store.files import write_file
 from uams_hybrid.store.places import compared_path
+from uams_hybrid.store.project_folders import Claim, innermost
+from uams_hybrid.store.repositories import Sighting, birth_of, parse_sighting, sighting_of
 from uams_hybrid.store.root import copy_name
 from uams_hybrid.store.scan import MAX_FILE_BYTES
 from uams_hybrid.times import utc_now
@@ -26,8 +28,9 @@ PathLike = str | os.PathLike[str]
 KIT_LOCK = "registry/.projects.lock"
 REGISTRY = "registry/projects.json"
 _OPTIONAL = ("repositoryKeys", "formerIds")
-_IN_PASSING = "registeredInPassing"
+IN_PASSING = "registeredInPassing"
 _COPIES = "registeredInCopies"  # the copies of the root on whose machines the paths were given
+_SIGHTINGS = "repositorySightings"
 
 
 @dataclass(frozen=True)
@@ -39,7 +42,7 @@ class Project(Result):
     created_at: str
     updated_at: str
     repository_keys: tuple[str, ...] = ()  # each a `folder_key`, by which any clone finds the project
-    former_ids: tuple[str, ...] = ()  # of the projects that a sync found to be this one
+    former_ids: tuple[str, ...] = ()  # of the projects that were merged into this one
 
     @property
     def paths(self) -> tuple[str, ...]:
@@ -71,6 +74,7 @@ class Registry:
     def __init__(self, root: Path) -> None:
         self._root = root
         self._path = root / REGISTRY
+        self._copy = copy_name(root)
         try:
             with open(self._path, "rb") as file:
                 # What is cut off here fails to parse.
@@ -126,66 +130,67 @@ class Registry:
         ]
         return max(holding, key=lambda pair: len(pair[0]), default=("", None))[1]
 
+    def is_in_passing(self, project: Project) -> bool:
+        """Tell a project that came of an agent's working in a folder from one that somebody asked for."""
+        return bool(self._record(project.project_id).get(IN_PASSING))
+
+    def is_from_here(self, project: Project) -> bool:
+        return self._claim(project, self._record(project.project_id)).is_from_here
+
     def _innermost(self, path: str) -> tuple[str, Project | None]:
-        folders = [(folder, project) for project in self.projects for folder in project.paths if folder]
-        checkout = checkout_of(Path(path)) if self.projects else None
-        if checkout:
-            # Having once worked in ~/code must not make one project of all the repositories in it.
-            passing = {r["projectId"] for r in self._document["projects"] if r.get(_IN_PASSING)}
-            folders = [
-                (folder, project)
-                for folder, project in folders
-                if project.project_id not in passing or Path(folder) not in checkout.top.parents
-            ]
-        if checkout and os.path.isdir(checkout.common / "worktrees"):
-            for folder, project in list(folders):
-                other = checkout_of(Path(folder)) if os.path.isabs(folder) else None
-                if other and other.common == checkout.common:
-                    folders.append(((checkout.top / Path(folder).relative_to(other.top)).as_posix(), project))
-        holding = [pair for pair in folders if _holds(pair[0], path)]
-        if checkout and any(project.repository_keys for project in self.projects):
-            holding = self._with_clones(holding, checkout, path)
-        return max(holding, key=lambda pair: len(pair[0]), default=("", None))
+        records = {str(record["projectId"]): record for record in self._document["projects"]}
+        claims = [self._claim(project, records[project.project_id]) for project in self.projects]
+        folder, project_id = innermost(claims, path)
+        return folder, next((project for project in self.projects if project.project_id == project_id), None)
 
-    def _with_clones(
-        self, by_path: list[tuple[str, Project]], checkout: Checkout, path: str
-    ) -> list[tuple[str, Project]]:
-        """Add the projects of this repository, and of those around it, wherever they were registered."""
-        top, key = checkout.top.as_posix(), key_of(checkout)
-        holding = [pair for pair in by_path if not (_holds(top, pair[0]) and self._is_foreign(pair[1], key))]
-        for project in self.projects:
-            for own, inner in map(split_key, project.repository_keys):
-                if own == key and _holds(folder := f"{top}/{inner}".rstrip("/"), path):
-                    holding.append((folder, project))
-        outer = None if holding or checkout.top == checkout.top.parent else checkout_of(checkout.top.parent)
-        return self._with_clones([], outer, path) if outer else holding
-
-    def _is_foreign(self, project: Project, key: str) -> bool:
-        """Tell whether a project's path is that of another repository, on another machine."""
-        keys = {split_key(own)[0] for own in project.repository_keys}
-        if key in keys or key.startswith(LOCAL_KEY) or all(own.startswith(LOCAL_KEY) for own in keys):
-            return False
-        return not self._is_from_here(project)  # if it is, the repository only has a new address
-
-    def _is_from_here(self, project: Project) -> bool:
-        copies = self._record(project.project_id).get(_COPIES)
-        return not isinstance(copies, list) or copy_name(self._root) in copies
+    def _claim(self, project: Project, record: dict[str, Any]) -> Claim:
+        copies = record.get(_COPIES)
+        return Claim(
+            project.project_id,
+            project.paths,
+            project.repository_keys,
+            sightings_in(record),
+            project.updated_at,
+            in_passing=bool(record.get(IN_PASSING)),
+            is_from_here=not isinstance(copies, list) or self._copy in copies,
+            copy=self._copy,
+        )
 
     def _record(self, project_id: str) -> dict[str, Any]:
         return next((r for r in self._document["projects"] if str(r["projectId"]) == project_id), {})
 
-    def lacking_keys(self) -> list[Project]:
-        """Return, now with their keys, the projects whose repositories had no address when registered."""
-        return [
-            replace(project, repository_keys=(*project.repository_keys, key))
-            for project in self.projects
-            if all(own.startswith(LOCAL_KEY) for own in project.repository_keys)
-            and self._is_from_here(project)
-            and os.path.isabs(project.normalized_project_path)
-            and os.path.isdir(project.normalized_project_path)
-            and (key := folder_key(project.normalized_project_path))
-            and key not in project.repository_keys
-        ]
+    def followed(self, path: str) -> Project | None:
+        """Return the project of `path` with its repository's present path and address, if that is news.
+
+        Only its own checkout may change it: a second clone that is pointed elsewhere is other work.
+        """
+        folder, project = self._innermost(path)
+        checkout = checkout_of(Path(folder)) if project else None
+        if project is None or checkout is None:
+            return None
+        record, birth = self._record(project.project_id), birth_of(checkout.common)
+        inner = "/".join(Path(folder).relative_to(checkout.top).parts)
+        here = (checkout.main_top / inner).as_posix()
+        moved = {s.folder: s for s in sightings_in(record) if s.is_of(birth, checkout.main_top)}
+        if not (moved or here in project.paths):
+            return None
+        if self.is_in_passing(project) and not project.repository_keys and inner:
+            return None  # a repository around it, such as that of the home folder, is not its own
+        first, *aliases = dict.fromkeys(here if old in moved else old for old in project.paths)
+        stale = {f"{LOCAL_KEY}{seen.top}//{inner}".removesuffix("//") for seen in moved.values()}
+        key = f"{key_of(checkout)}//{inner}".removesuffix("//")
+        # Two projects may not come to share an address: that would merge them at the next sync.
+        is_taken = any(key in other.repository_keys for other in self.projects if other is not project)
+        keys = [own for own in project.repository_keys if own == key or own not in stale]
+        keys += [] if key in keys or (is_taken and not key.startswith(LOCAL_KEY)) else [key]
+        now = replace(
+            project,
+            normalized_project_path=first,
+            normalized_workspace_aliases=tuple(aliases),
+            repository_keys=tuple(keys),
+        )
+        seen = sighting_of(self._copy, checkout, inner)
+        return now if now != project or (seen and seen not in sightings_in(record)) else None
 
     def plan(
         self, path: PathLike, aliases: Sequence[PathLike], project_id: str | None
@@ -197,7 +202,10 @@ class Registry:
         # A folder inside a project may become a project of its own; another worktree of it may not.
         known = known if compared_path(matched) == compared_path(folder) else None
         if known and project_id not in (None, known.project_id, *known.former_ids):
-            raise RuleError(f"{folder} is already the project {known.project_id}; leave out --project-id")
+            raise RuleError(
+                f"{folder} is already the project {known.project_id}; leave out --project-id, "
+                f"or make the two one: uams merge-projects {known.project_id} {project_id}"
+            )
         # One that a server or a UMP record brought has no folder yet, and gets this one.
         vacant = next((p for p in self.projects if p.project_id == project_id and not any(p.paths)), None)
         for other in self.projects:
@@ -210,7 +218,8 @@ class Registry:
                 raise RuleError(f"the id {project_id} belongs to {other.paths[0]}; choose another")
             if taken := wanted.intersection(other.paths):
                 raise RuleError(
-                    f"{min(taken)} belongs to the project {other.project_id}; choose another alias"
+                    f"{min(taken)} belongs to the project {other.project_id}; choose another alias, "
+                    f'or make the two one: uams merge-projects {other.project_id} "{folder}"'
                 )
         if known is None:
             project = self.new_project(folder, folder_key(folder), project_id)
@@ -232,28 +241,52 @@ class Registry:
         location = (self._root / "memory" / "projects" / project_id).as_posix()
         return Project(project_id, folder, (), location, now, now, (key,) if key else ())
 
-    def save(self, project: Project, *, in_passing: bool = False) -> None:
-        """Add or update `project`, keeping whatever else the file holds. The caller holds the lock."""
+    def save(
+        self, project: Project, *, in_passing: bool | None = None, worked_in: Sequence[str] = ()
+    ) -> None:
+        """Add or update `project`, keeping whatever else the file holds. The caller holds the lock.
+
+        `worked_in` are folders whose repositories are known to be the project's.
+        """
         records: list[dict[str, Any]] = self._document["projects"]
         record = self._record(project.project_id)
         if not record:
             records.append(record)
         record |= {key: value for key, value in project.to_json().items() if value or key not in _OPTIONAL}
         if in_passing:
-            record[_IN_PASSING] = True
-        if project.repository_keys:
-            record[_COPIES] = sorted({*_texts(record, _COPIES), copy_name(self._root)})
+            record[IN_PASSING] = True
+        elif in_passing is not None:
+            record.pop(IN_PASSING, None)
+        if project.repository_keys and (worked_in or _COPIES not in record):
+            record[_COPIES] = sorted({*_texts(record, _COPIES), self._copy})
+            if sightings := self._sightings(project, sightings_in(record), worked_in):
+                record[_SIGHTINGS] = sorted(map(str, sightings))
         write_file(self._path, render_registry(self._document))
         self.projects = [project_from(record) for record in records]
+
+    def _sightings(
+        self, project: Project, old: Sequence[Sighting], worked_in: Sequence[str]
+    ) -> set[Sighting]:
+        new: dict[str, Sighting] = {}
+        for folder in map(Path, project.paths):
+            checkout = checkout_of(folder) if folder.is_absolute() else None
+            if checkout and any(
+                checkout.common == it.common for it in map(checkout_of, map(Path, worked_in)) if it
+            ):
+                seen = sighting_of(self._copy, checkout, "/".join(folder.relative_to(checkout.top).parts))
+                new |= {seen.folder: seen} if seen else {}
+        births = {seen.birth.time for seen in new.values()}
+        kept = (s for s in old if s.copy != self._copy or not (s.folder in new or s.birth.time in births))
+        return {*kept, *new.values()}
+
+
+def sightings_in(record: dict[str, Any]) -> tuple[Sighting, ...]:
+    return tuple(filter(None, map(parse_sighting, _texts(record, _SIGHTINGS))))
 
 
 def render_registry(document: dict[str, Any]) -> bytes:
     text = json.dumps({"schemaVersion": 2} | document, ensure_ascii=False, indent=2)
     return f"{text}\n".encode(errors="backslashreplace")
-
-
-def _holds(folder: str, path: str) -> bool:
-    return compared_path(path + "/").startswith(compared_path(folder.rstrip("/") + "/"))
 
 
 def _new_id(chosen: str | None) -> str:

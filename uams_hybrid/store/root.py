@@ -8,6 +8,7 @@ import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from typing import Any
 
 from uams_hybrid import config
 from uams_hybrid.errors import InvalidInputError, NotFoundError, ReadOnlyError, RuleError, StorageError
@@ -61,6 +62,11 @@ class Root:
                 f"{self.config_path} has format_version {version!r} and this release reads "
                 f"{config.FORMAT_VERSION}; upgrade uams-hybrid"
             )
+
+    @property
+    def configs(self) -> dict[Path, dict[str, Any]]:
+        """The tables of the user's own config and of `uams.toml`, by their files."""
+        return {config.user_config_path(): self._user_config, self.config_path: self._config}
 
     def table(self, name: str) -> config.Table:
         """Return a table of `uams.toml`. Whoever shares the root can write there."""

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import os
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from string import Template
@@ -38,9 +39,9 @@ def create(root: Root, *, forwarders: bool = True, force: bool = False) -> Path 
     """Add the missing parts of a root. Return where the kit's engine went, if `force` replaced it."""
     if os.path.exists(root.path) and not os.path.isdir(root.path):
         raise InvalidInputError(f"{root.path} is a file; name a folder as the root")
-    if not root.is_named:
-        with files.writing(root.path):
-            root.path.mkdir(mode=0o700, parents=True, exist_ok=True)
+    if not root.exists:
+        files.make_folder(root.path)
+        _close_to_others(root)
     with locked(root.write_lock, LOCK_WAIT_SECONDS):
         by_kit = root.made_by_kit
         settings = settings_file(by_kit=by_kit)
@@ -64,6 +65,7 @@ def init(
 ) -> InitResult:
     outcome = "existing" if root.exists else "created"
     backup = create(root, forwarders=forwarders, force=force)
+    _close_to_others(root)
     warnings = kit_warnings(root)
     try:
         warnings += _write_pointers(root, identity, force=force)
@@ -82,6 +84,12 @@ def init(
         str(backup) if backup else None,
         tuple(warnings),
     )
+
+
+def _close_to_others(root: Root) -> None:
+    # A folder that is someone else's, or on a drive without modes, stays as it is.
+    with suppress(OSError):
+        os.chmod(root.path, os.stat(root.path).st_mode & 0o700)
 
 
 def _write_pointers(root: Root, identity: str, *, force: bool) -> list[str]:

@@ -14,7 +14,8 @@ from uams_hybrid.store.checkouts import LOCAL_KEY
 from uams_hybrid.store.documents import entries_in
 from uams_hybrid.store.names import is_safe_folder_name
 from uams_hybrid.store.places import DIGESTS, KB, TRASH, place_of
-from uams_hybrid.store.projects import Project, project_from, render_registry
+from uams_hybrid.store.project_folders import are_one
+from uams_hybrid.store.projects import IN_PASSING, project_from, render_registry, sightings_in
 from uams_hybrid.sync import fields, lists, notes
 from uams_hybrid.sync.fields import DisagreementError
 
@@ -46,22 +47,32 @@ def merge(base: bytes | None, ours: bytes, theirs: bytes) -> bytes:
 
 def unite_twins(data: bytes, warnings: list[str]) -> bytes:
     """Fold each project into an earlier one that is the same repository, or the same folder."""
-    kept: dict[Project, Record] = {}
-    records = _records(data).values()
-    for record in records:
-        project = project_from(record)
-        twin = next((other for other in kept if _are_twins(other, project)), None)
-        if twin is None:
-            kept[project] = record
-            continue
-        united = _merged({}, record | {"formerIds": [project.project_id, *project.former_ids]}, kept[twin])
-        kept = dict((project_from(united), united) if p is twin else (p, r) for p, r in kept.items())
-        warnings.append(
-            f"the project {project.project_id} is {twin.project_id}; they are now one, with that id"
-        )
-    if len(kept) == len(records):
-        return data
-    return render_registry(_document(data) | {"projects": list(kept.values())})
+    kept: dict[str, Record] = {}
+    records = _records(data)
+    for project_id, record in records.items():
+        twin = next((other for other in kept if _are_twins(kept[other], record)), None)
+        kept[twin or project_id] = _absorbed(record, kept[twin]) if twin else record
+        if twin:
+            warnings.append(f"the project {project_id} is {twin}; they are now one, with that id")
+    return data if len(kept) == len(records) else _with_records(data, kept)
+
+
+def united(data: bytes, old_id: str, new_id: str) -> bytes:
+    records = _records(data)
+    old = records.pop(old_id)
+    return _with_records(data, records | {new_id: _absorbed(old, records[new_id])})
+
+
+def _absorbed(old: Record, kept: Record) -> Record:
+    former = {"formerIds": [str(old["projectId"]), *project_from(old).former_ids]}
+    merged = _merged({}, old | former, kept)
+    if not (old.get(IN_PASSING) and kept.get(IN_PASSING)):
+        merged.pop(IN_PASSING, None)
+    return merged
+
+
+def _with_records(data: bytes, records: dict[str, Record]) -> bytes:
+    return render_registry(_document(data) | {"projects": list(records.values())})
 
 
 def successors(data: bytes | None) -> dict[str, str]:
@@ -101,16 +112,20 @@ def rehomed_content(path: str, data: bytes, new_ids: dict[str, str], modified: d
     return data
 
 
-def _are_twins(first: Project, second: Project) -> bool:
+def _are_twins(earlier: Record, later: Record) -> bool:
+    first, second = project_from(earlier), project_from(later)
     if not is_safe_folder_name(first.project_id):
         return False
-    if second.project_id in first.former_ids or set(first.repository_keys) & set(second.repository_keys):
+    if second.project_id in first.former_ids:
         return True
-    # Two machines may well keep different repositories at one path.
-    have_addresses = all(
-        any(not key.startswith(LOCAL_KEY) for key in project.repository_keys) for project in (first, second)
-    )
-    return not have_addresses and bool(set(first.paths) & set(second.paths) - {""})
+    # A machine that has seen both at one path has told them apart.
+    seen = [
+        {(sighting.copy, sighting.top) for sighting in sightings_in(record)} for record in (earlier, later)
+    ]
+    keys = [[key for key in it.repository_keys if not key.startswith(LOCAL_KEY)] for it in (first, second)]
+    if seen[0] & seen[1]:
+        return bool(set(keys[0]) & set(keys[1]))
+    return are_one(first.repository_keys, first.paths, second.repository_keys, second.paths)
 
 
 def _merged(base: Record, ours: Record, theirs: Record) -> Record:

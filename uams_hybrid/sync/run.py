@@ -18,11 +18,11 @@ from uams_hybrid.credentials import mask_credentials
 from uams_hybrid.errors import InvalidInputError, RuleError, StorageError
 from uams_hybrid.govern.editor import Editor
 from uams_hybrid.govern.erasing import erase_derived
+from uams_hybrid.govern.registering import follow_all
 from uams_hybrid.progress import Progress
 from uams_hybrid.result import Result
 from uams_hybrid.store import files, git, projects, scaffold
 from uams_hybrid.store.lock import locked
-from uams_hybrid.store.projects import Registry
 from uams_hybrid.store.root import CONFIG_NAME
 from uams_hybrid.sync import dates, outgoing, paths
 from uams_hybrid.sync.intake import Intake
@@ -88,10 +88,7 @@ def _prepare(editor: Editor, repository: Repository) -> None:
     scaffold.create(editor.root, forwarders=False)
     if not (repository.folder / "uams" / "state.json").exists():
         git.prepare(repository.root)
-    with editor.root.changing(projects.KIT_LOCK):
-        registry = Registry(repository.root)
-        for project in registry.lacking_keys():
-            registry.save(project)
+    follow_all(editor.root)
 
 
 def _exchange(editor: Editor, repository: Repository, remote: Remote, progress: Progress) -> SyncResult:

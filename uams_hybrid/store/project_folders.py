@@ -1,0 +1,111 @@
+"""Which project a folder belongs to. A project follows its repository, and no other takes over its path."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Collection, Iterable, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from uams_hybrid.store.checkouts import LOCAL_KEY, Checkout, checkout_of, key_of, source_of, split_key
+from uams_hybrid.store.places import compared_path
+from uams_hybrid.store.repositories import Sighting, birth_of
+from uams_hybrid.times import read_time
+
+
+class Claim(NamedTuple):
+    """What the registry knows of where a project lies."""
+
+    project_id: str
+    folders: tuple[str, ...]
+    keys: tuple[str, ...]
+    sightings: tuple[Sighting, ...]
+    changed_at: str
+    in_passing: bool  # nobody asked for it: an agent merely worked there
+    is_from_here: bool  # its folders were given on this machine
+    copy: str  # of the root that asks
+
+
+def innermost(claims: list[Claim], path: str) -> tuple[str, str | None]:
+    """Return the deepest folder that holds `path` for a project, and that project's id."""
+    checkout = checkout_of(Path(path)) if claims else None
+    holding = [
+        (folder, claim.project_id)
+        for claim in claims
+        for folder in claim.folders
+        if folder and holds(folder, path) and _covers(claim, folder, path, checkout)
+    ]
+    while checkout:
+        holding += ((f, project_id) for f, project_id in _in_checkout(claims, checkout) if holds(f, path))
+        # A repository that is nobody's belongs to the one around it.
+        is_settled = holding or checkout.top == checkout.top.parent
+        checkout = None if is_settled else checkout_of(checkout.top.parent)
+    return max(holding, key=lambda pair: len(pair[0]), default=("", None))
+
+
+def holds(folder: str, path: str) -> bool:
+    return compared_path(path + "/").startswith(compared_path(folder.rstrip("/") + "/"))
+
+
+def are_one(
+    keys: Collection[str],
+    folders: Collection[str],
+    other_keys: Collection[str],
+    other_folders: Collection[str],
+) -> bool:
+    """Tell whether projects from two roots are the same. Two machines may keep other work at one path."""
+    addresses, other_addresses = _addresses_in(keys), _addresses_in(other_keys)
+    if keys and other_keys and (addresses or other_addresses) and addresses.isdisjoint(other_addresses):
+        return False
+    return bool({*keys} & {*other_keys} or {*folders} & {*other_folders} - {""})
+
+
+def _addresses_in(keys: Iterable[str]) -> set[str]:
+    return {split_key(key)[0] for key in keys if not key.startswith(LOCAL_KEY)}
+
+
+def _covers(claim: Claim, folder: str, path: str, checkout: Checkout | None) -> bool:
+    """Tell whether a folder that a project was given is still its own, down to `path`."""
+    own = checkout if checkout and holds(checkout.top.as_posix(), folder) else checkout_of(Path(folder))
+    if claim.in_passing and not (own and (claim.keys or own.top.as_posix() == folder)):
+        # Having once worked in ~/Documents must not make one project of all that lies there.
+        return holds(path, folder)
+    if own is None:
+        return not (os.path.isdir(folder) and any(seen.folder == folder for seen in _seen_here(claim)))
+    return not _is_replaced(claim, own)
+
+
+def _in_checkout(claims: list[Claim], checkout: Checkout) -> Iterator[tuple[str, str]]:
+    """Yield the folders that projects have in this repository, wherever they were registered."""
+    top, key, birth = checkout.top.as_posix(), key_of(checkout), birth_of(checkout.common)
+    has_worktrees = os.path.isdir(checkout.common / "worktrees")
+    for claim in claims:
+        inners = [seen.inner for seen in claim.sightings if seen.is_of(birth, checkout.main_top)]
+        by_key = [inner for own, inner in map(split_key, claim.keys) if own == key]
+        if by_key and not (key.startswith(LOCAL_KEY) and _is_replaced(claim, source_of(checkout))):
+            inners += by_key
+        for folder in map(Path, filter(os.path.isabs, claim.folders if has_worktrees else ())):
+            other = checkout_of(folder)
+            if other and other.common == checkout.common and not _is_replaced(claim, other):
+                inners.append("/".join(folder.relative_to(other.top).parts))
+        yield from ((f"{top}/{inner}".rstrip("/"), claim.project_id) for inner in inners)
+
+
+def _is_replaced(claim: Claim, checkout: Checkout) -> bool:
+    """Tell whether the repository that lies where a project's did is another one."""
+    addresses, key, birth = _addresses_in(claim.keys), key_of(checkout), birth_of(checkout.common)
+    if not claim.keys or key in addresses or any(s.is_of(birth, checkout.main_top) for s in claim.sightings):
+        return False
+    if not claim.is_from_here:
+        return bool(addresses)
+    if birth is None:
+        return bool(addresses) and not key.startswith(LOCAL_KEY)
+    if any(seen.top == checkout.main_top.as_posix() for seen in _seen_here(claim)):
+        return True
+    # Nobody has looked yet, but a repository that is younger than the project cannot be the project's.
+    registered = read_time(claim.changed_at)
+    return bool(registered and birth.time > registered.timestamp() * 1e9)
+
+
+def _seen_here(claim: Claim) -> list[Sighting]:
+    return [seen for seen in claim.sightings if seen.copy == claim.copy]
