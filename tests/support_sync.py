@@ -64,7 +64,9 @@ def converge(a, b, remote):
     """Sync until both have everything, and return the result of the sync that merged."""
     merged = hand_over(a, b, remote)
     a.sync()
-    assert shared_files(a) == shared_files(b)
+    first, second = shared_files(a), shared_files(b)
+    differing = {path for path in first | second if first.get(path) != second.get(path)}
+    assert not differing, {path: (first.get(path), second.get(path)) for path in differing}
     assert not any(b"<<<<<<<" in data for data in shared_files(a).values())
     return merged
 

@@ -180,6 +180,6 @@ def test_registry_logs_and_settings(memory):
 def test_it_takes_new_writes_under_its_old_rules(memory):
     decision = {"memory_type": "decision", "subject": "storage/orders", **SHOP}
     old = by_body(memory, **SHOP)["Orders live in PostgreSQL."]
-    assert memory.write("Again", old.body, **SHOP).outcome == "duplicate"
+    assert memory.write(old.title, old.body, **SHOP).outcome == "duplicate"
     memory.write("Order database", "Orders live in MySQL.", supersedes=[old.entry_id], **decision)
     assert len(memory.history(old.entry_id).entries) == 3

@@ -142,6 +142,7 @@ def test_two_successors_fork_and_opposite_verdicts_hide_neither(a, b, remote):
     # A longer circle, through a turn: pnpm over yarn, yarn over the turn, it over bun, and bun after pnpm.
     a.resolve(*ids, keep=ids[0])
     b.capture("one", [{"role": "user", "text": "deno"}])
+    b.sync(sessions=True)
     turn = b.search("deno")[0].entry_id
     b.resolve(b.write("Tool", "bun", supersedes=ids[:1]).entry_id, keep=turn)
     b.resolve(turn, keep=ids[1])
@@ -275,7 +276,8 @@ def test_one_repository_registered_twice_becomes_one_project(a, b, new_root, rem
     assert "they are now one" in " ".join(converge(a, b, remote).warnings)
     assert c.sync(remote).conflicts == ()
     converge(a, b, remote)
-    a.restore(gone)
+    b.restore(gone)
+    hand_over(b, a, remote)
     assert [project.project_id for project in a.status().registered_projects] == [first, "web"]
     for name in ({"project_path": here}, {"project_path": there}, {"project_id": second}):
         assert texts(a, **name) == ["A task", "from ada", "from bo", "from cy", "in the trash"]

@@ -190,7 +190,7 @@ def test_a_password_that_only_a_heading_or_title_shows_is_neither_shown_nor_sent
     assert all(history.versions for history in histories)
     assert "Zt8pq3Xw7" not in str([histories, a.export().lines])
     a.delete(*entry_ids)
-    assert len(a.sync().withheld) == 4 and "Zt8pq3Xw7" not in all_objects(remote)
+    assert a.sync().withheld == ("kb/ops/wifi.md",) and "Zt8pq3Xw7" not in all_objects(remote)
 
 
 def test_a_text_is_not_labelled_by_the_title_that_was_made_from_it(a, remote):

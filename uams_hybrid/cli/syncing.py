@@ -14,6 +14,11 @@ from uams_hybrid.cli.phrases import Fields, conflict_lines
 @command("sync")
 @click.option("--remote", metavar="URL", help="A git repository for this root alone. It is remembered.")
 @click.option("--timeout", default=120.0, metavar="SECONDS", help="For each step on the network (120).")
+@click.option(
+    "--sessions/--no-sessions",
+    default=None,
+    help="Also send raw prompts and answers, or stop that. This machine remembers it.",
+)
 def sync(invocation: Invocation, **options: Any) -> None:
     """Exchange memories with your other machines through a git remote.
 

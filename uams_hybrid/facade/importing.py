@@ -6,7 +6,7 @@ from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from uams_hybrid.errors import InvalidInputError
+from uams_hybrid.errors import InvalidInputError, NotFoundError
 from uams_hybrid.facade.sharing import Sharing
 from uams_hybrid.store.projects import PathLike, ProjectName
 
@@ -63,7 +63,9 @@ class Importing(Sharing):
         name.refuse_beside(is_global=is_global)
         only = "" if is_global else None if name == ProjectName() else self._scope(None, name).project_id
         if not self._exists:
-            return exporting.Export(0, ())
+            raise NotFoundError(
+                f"there is no memory root at {self.root}, so nothing was exported; check the path"
+            )
         chosen = [project for project in self._registry().projects if only in (None, project.project_id)]
         # The folders on a server are not its callers' concern.
         projects = exporting.project_lines(self.root, chosen, with_folders=self._grant is None)

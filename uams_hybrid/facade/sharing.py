@@ -20,8 +20,16 @@ class Sharing(Tending):
 
         return Ump(self)
 
-    def sync(self, remote: PathLike | None = None, *, timeout: float = 120.0) -> SyncResult:
+    def sync(
+        self, remote: PathLike | None = None, *, timeout: float = 120.0, sessions: bool | None = None
+    ) -> SyncResult:
         """Exchange changes with a git remote, which is remembered. `timeout` is for each network step."""
         from uams_hybrid.sync.run import sync
 
-        return sync(self._editor(), None if remote is None else os.fspath(remote), timeout, self._progress)
+        return sync(
+            self._editor(),
+            None if remote is None else os.fspath(remote),
+            timeout,
+            self._progress,
+            sessions=sessions,
+        )

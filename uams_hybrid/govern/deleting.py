@@ -9,23 +9,26 @@ from __future__ import annotations
 import json
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
+from uams_hybrid import likeness
 from uams_hybrid.decoding import clean_text
 from uams_hybrid.entry import Entry
 from uams_hybrid.errors import InvalidInputError, NotFoundError, RuleError
-from uams_hybrid.govern import erasing
+from uams_hybrid.govern import echoes, erasing
 from uams_hybrid.govern.editor import Editor
 from uams_hybrid.index.catalog import IN_LIST
 from uams_hybrid.index.people import choose_user
 from uams_hybrid.index.view import View
 from uams_hybrid.result import Result
 from uams_hybrid.store import conversation, files, trash
+from uams_hybrid.store.documents import entries_in
 from uams_hybrid.store.editing import OpenFile
 from uams_hybrid.store.projects import Project, ProjectName
-from uams_hybrid.vocabulary import DELETED
+from uams_hybrid.vocabulary import DELETED, HANDOFF
 
 _SHORTEST_ID_TO_ERASE = 8
 
@@ -66,14 +69,20 @@ def delete(editor: Editor, choice: Choice, *, hard: bool, confirmed: bool) -> De
         if not (choice.entry_ids or confirmed):
             advice = f"nothing was deleted; add --yes to {'erase these for good' if hard else 'delete these'}"
             return _result("preview", entries, [advice, *editor.warnings])
+        entries += editor.index.read(partial(_handoffs_built_from, entries), scan_files=False)
         live = [entry for entry in entries if entry.status != DELETED]
         paths = {entry.entry_id: trash.former_path(editor.root.path, entry) for entry in entries}
+        # Before the files: if we are interrupted, what is left can still be found and deleted again.
         if hard:
-            # Before the files: if we are interrupted, what is left can still be found and erased again.
             erasing.erase_from_digests(editor, {*paths, *choice.entry_ids})
+        said = (whole for entry in entries if (whole := _with_text(editor, entry)))
+        echoed = echoes.silence(
+            editor, [e for e in said if not e.is_chatter or (hard and choice.entry_ids)], hard=hard
+        )
         changed = _bury(editor, live, hard=hard)
         if hard:
-            changed += trash.erase(editor.root.path, [entry for entry in entries if entry.status == DELETED])
+            buried = [entry for entry in entries if entry.status == DELETED]
+            changed += trash.erase(editor.root.path, buried, editor.now)
         editor.index.record(changed)
         if hard:
             erasing.remove_emptied_conversations(editor, set(filter(None, paths.values())))
@@ -82,10 +91,40 @@ def delete(editor: Editor, choice: Choice, *, hard: bool, confirmed: bool) -> De
         erasing.erase_derived(editor)
         erasing.warn_of_git(editor, paths)
         erasing.warn_of_forks(editor, entries)
+    if echoed:
+        fate = "lost its very words, and " if hard else ""
+        editor.warnings.append(
+            f"it was also said in sessions; these turns {fate}are no longer handed to agents, "
+            f"though a search finds them: {', '.join(echoed)}"
+        )
     if hidden := sorted({old for entry in live for old in entry.supersedes} - paths.keys()):
         shown = ", ".join(hidden[: erasing.NAMED_IN_WARNING])
         editor.warnings.append(f"what was superseded stays so ({shown}); `uams restore` brings it back")
     return _result(outcome, entries, editor.warnings)
+
+
+def _with_text(editor: Editor, entry: Entry) -> Entry | None:
+    """Return a memory as it is, or as it was before it went to the trash."""
+    if entry.status != DELETED:
+        return entry
+    remains = trash.remains_of(editor.root.path, entry)
+    found = entries_in(remains.path, remains.data) if remains else []
+    # A turn's own marker does not say that it was one.
+    return replace(found[0], session="") if remains and remains.turns else next(iter(found), None)
+
+
+def _handoffs_built_from(entries: list[Entry], view: View) -> list[Entry]:
+    """A handoff that a sync made of a session quotes its turns."""
+    rows = view.catalog.column(
+        "SELECT row FROM live JOIN records USING (row) "
+        f"WHERE type = ? AND json_extract(record, '$.session') {IN_LIST}",
+        HANDOFF,
+        json.dumps(
+            list({entry.session for entry in entries if entry.session and entry.memory_type != HANDOFF})
+        ),
+    )
+    chosen = {entry.entry_id for entry in entries}
+    return [entry for entry in view.entries(rows).values() if entry.entry_id not in chosen]
 
 
 def _result(outcome: str, entries: list[Entry], warnings: list[str]) -> DeleteResult:
@@ -128,7 +167,21 @@ def _chosen(view: View, choice: Choice, project: Project | None, *, hard: bool) 
     table = "memories" if hard else "live"
     where = " AND ".join([*given, "shelf NOT LIKE 'kb/%'"])
     query = f"SELECT row FROM {table} JOIN records USING (row) WHERE {where} ORDER BY created, row"
-    return list(view.entries(view.catalog.column(query, *given.values())).values())
+    found = list(view.entries(view.catalog.column(query, *given.values())).values())
+    return _without_namesakes(view, found) if choice.entry_ids else found
+
+
+def _without_namesakes(view: View, entries: list[Entry]) -> list[Entry]:
+    """Spare the notes in the trash that merely lay at a present one's path, and so share its id."""
+    present = {entry.entry_id: entry.body for entry in entries if entry.status != DELETED}
+
+    def is_another(entry: Entry) -> bool:
+        remains = entry.status == DELETED and entry.entry_id in present and trash.remains_of(view.root, entry)
+        if not remains or remains.turns or remains.field("entryid"):
+            return False
+        return not any(map(likeness.repeating([present[entry.entry_id]]), likeness.sentences(remains.body)))
+
+    return [entry for entry in entries if not is_another(entry)]
 
 
 def _full_id(view: View, name: str, *, hard: bool) -> str:
@@ -161,9 +214,13 @@ def _bury(editor: Editor, entries: list[Entry], *, hard: bool) -> list[str]:
     remains: dict[str, Path] = {}
     for file, members in opened:
         for entry in members:
-            tombstone = trash.new_tombstone_path(root, entry)
+            tombstone = root / trash.tombstone_path(entry)
             remains[file.path] = trash.remains_path(tombstone)
-            contents[tombstone] = trash.render_tombstone(entry, None if hard else file.path, editor.now)
+            contents[tombstone] = (
+                trash.render_erasure(entry, editor.now, file)
+                if hard
+                else trash.render_tombstone(entry, file.path, editor.now)
+            )
             if file.turns and not hard:
                 contents[trash.remains_path(tombstone)] = file.turn_text(entry.entry_id).encode(
                     errors="surrogateescape"

@@ -84,7 +84,7 @@ def _restore(editor: Editor, name: str, version: str | None) -> tuple[str, list[
 
 
 def _restorable(editor: Editor, entry: Entry) -> Entry | None:
-    """Return this id's latest tombstone with remains; beside a live copy, only if its path is free."""
+    """Return this id's latest tombstone with remains; beside a live copy, only if it is another text."""
     root = editor.root.path
     query = "SELECT row FROM memories WHERE entry_id = ? AND shelf = 'deleted'"
     tombstones = editor.index.read(lambda view: view.entries(view.catalog.column(query, entry.entry_id)))
@@ -93,9 +93,15 @@ def _restorable(editor: Editor, entry: Entry) -> Entry | None:
         for tombstone in tombstones.values()
         if trash.can_restore(tombstone)
         and (path := trash.former_path(root, tombstone))
-        and (entry.status == DELETED or not os.path.lexists(root / path))
+        and (entry.status == DELETED or not os.path.lexists(root / path) or _is_namesake(root, tombstone))
     ]
     return max(candidates, key=lambda tombstone: tombstone.updated_at, default=None)
+
+
+def _is_namesake(root: Path, tombstone: Entry) -> bool:
+    """A note made by hand shares its id with any later one at its path, which must not be overwritten."""
+    remains = trash.remains_of(root, tombstone)
+    return bool(remains and not remains.turns and not remains.field("entryid"))
 
 
 def _reinstate(editor: Editor, entry: Entry) -> str:

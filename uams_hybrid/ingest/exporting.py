@@ -6,6 +6,7 @@ import json
 import os
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -18,9 +19,9 @@ from uams_hybrid.index.view import View
 from uams_hybrid.ingest.masking import masked_fields, masked_file
 from uams_hybrid.ingest.records import is_ump
 from uams_hybrid.result import Result
-from uams_hybrid.store import bases, bounded, digests, files, frontmatter, trash
+from uams_hybrid.store import bases, bounded, digests, files, frontmatter, scaffold, scan, trash, usage
 from uams_hybrid.store.editing import OpenFile
-from uams_hybrid.store.places import KB
+from uams_hybrid.store.places import KB, TEMPLATES, place_of
 from uams_hybrid.store.projects import REGISTRY, PathLike, Project
 from uams_hybrid.terminal import harmless
 from uams_hybrid.vocabulary import DELETED
@@ -32,11 +33,13 @@ Line = dict[str, Any]
 
 _RENAMED = {"entryId": "id", "body": "text", "createdAt": "time"}
 _LEFT_OUT = ("schemaVersion", "contentDigest", "path")
+_USES_IN_A_LINE = 1000
+_MOST_NAMED = 50
 
 
 @dataclass(frozen=True)
 class Export(Result):
-    count: int  # of memories; other lines hold projects, documents, digests and tombstones
+    count: int  # of memories; other lines hold projects, documents, digests, tombstones and the record of use
     lines: tuple[Line, ...]
     warnings: tuple[str, ...] = ()
 
@@ -96,13 +99,58 @@ def export(
             lines.append(_whole_file(path, _text(view, path)))
         except OSError as error:
             warnings.append(f"{path} cannot be read ({error.strerror}) and was left out")
+    uses = usage.events_of(view.root, set(live.values()))
+    lines += (
+        {KEY: {"version": VERSION, "use": uses[at : at + _USES_IN_A_LINE]}}
+        for at in range(0, len(uses), _USES_IN_A_LINE)
+    )
+    if left_out := [] if view.is_limited else _left_out(view, only):
+        more = f" and {len(left_out) - _MOST_NAMED:,} more" if len(left_out) > _MOST_NAMED else ""
+        named = ", ".join(map(_shown, left_out[:_MOST_NAMED]))
+        warnings.append(f"these files hold no memory or are too large, so copy them yourself: {named}{more}")
     return Export(sum("text" in line for line in lines), tuple(lines), (*view.warnings, *warnings))
+
+
+def _left_out(view: View, only: str | None) -> list[str]:
+    """Return the files that a person keeps among their memories, and that no line holds."""
+    query = (
+        "SELECT path FROM files WHERE file IN (SELECT file FROM memories UNION SELECT file FROM documents)"
+    )
+    known = set(map(os.fsdecode, view.catalog.column(query)))
+    found = (
+        Path(folder, name).relative_to(view.root).as_posix()
+        for top in (*trash.HOMES, KB, TEMPLATES)
+        for folder, _, names in os.walk(view.root / top)
+        for name in names
+    )
+    return sorted(
+        path
+        for path in found
+        if path not in known
+        and only in (None, place_of(path).project_id or "")
+        and not _is_ours(view.root, path)
+    )
+
+
+def _is_ours(root: Path, path: str) -> bool:
+    """Tell a file that any root has, or that holds only the places of deleted turns, from a person's."""
+    if "/." in path or (path.startswith(f"{KB}/") and path.endswith(f"/{bases.DESCRIPTION}")):
+        return True
+    with suppress(OSError):
+        if (
+            path.endswith(".md")
+            and not (root / path).is_symlink()
+            and (root / path).stat().st_size < scan.MAX_FILE_BYTES
+        ):
+            data = (root / path).read_bytes()
+            return data == scaffold.preferences_template() or bool(OpenFile(path, data).turns)
+    return False
 
 
 def _lines_of_file(view: View, path: str, entries: list[Entry]) -> Iterator[Line]:
     if entries[0].status == DELETED:
         # Without its text, a tombstone still keeps hidden what the memory superseded.
-        yield _whole_file(path, trash.render_tombstone(entries[0], None, entries[0].updated_at).decode())
+        yield _whole_file(path, trash.bare(_text(view, path)))
         return
     text = _text(view, path)
     head = masked_fields(text[: frontmatter.parse(text).body_start])
@@ -169,8 +217,20 @@ def save(path: PathLike, exported: Mapping[str, Any]) -> ExportResult:
         raise NotFoundError(f"there is no folder {target.parent}; create it, or export somewhere else")
     if os.path.exists(target) and not _may_be_replaced(target):
         raise InvalidInputError(f"{target} exists and is not an export; remove it, or give another name")
+    if not exported["count"] and _holds_memories(target):
+        raise InvalidInputError(
+            f"there is no memory to export, so {target} stays as it is; check the root, or give another name"
+        )
     files.write_file(target, as_text(exported["lines"]).encode(errors="backslashreplace"))
+    with suppress(OSError):
+        target.chmod(0o600)  # an earlier export may have been open to others
     return ExportResult("accepted", str(target), exported["count"], tuple(exported["warnings"]))
+
+
+def _holds_memories(path: Path) -> bool:
+    with suppress(OSError), path.open("rb") as file:
+        return any(b'"text": ' in line for line in file)
+    return False
 
 
 def _may_be_replaced(path: Path) -> bool:

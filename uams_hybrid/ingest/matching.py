@@ -8,6 +8,7 @@ from collections.abc import Callable, Collection, Hashable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from uams_hybrid import likeness
 from uams_hybrid.credentials import mask_credentials
 from uams_hybrid.decoding import clean_text, decode
 from uams_hybrid.index.view import View
@@ -16,10 +17,7 @@ from uams_hybrid.store import frontmatter, trash
 from uams_hybrid.store.fields import text_field
 from uams_hybrid.vocabulary import DELETED
 
-_ALIKE = 0.5  # the share of their pieces that two versions of a text have in common
-_PIECE_LENGTH = 4
 _MOST_COMPARED = 50  # earlier texts, for each new one
-_LONGEST_COMPARED = 4000
 
 
 class Section(NamedTuple):
@@ -124,14 +122,13 @@ def _alike(sections: dict[int, Section], olds: list[Earlier]) -> dict[int, Earli
     for old in olds:
         near[old.section.source].append(old)
         near[old.section.key].append(old)
-    pieces = {old: _pieces(old.section.text) for old in olds}
+    pieces = {old: likeness.pieces(old.section.text) for old in olds}
     scored = []
     for at, section in sections.items() if olds else ():
-        own = _pieces(section.text)
+        own = likeness.pieces(section.text)
         rivals = olds if len(olds) <= _MOST_COMPARED else near[section.source] or near[section.key]
         for old in rivals[:_MOST_COMPARED]:
-            shared = len(own & pieces[old])
-            if (share := shared / (len(own) + len(pieces[old]) - shared)) >= _ALIKE:
+            if (share := likeness.likeness(own, pieces[old])) >= likeness.ALIKE:
                 scored.append((-share, at, old.entry_id, old))
     pairs: dict[int, Earlier] = {}
     taken = set()
@@ -140,9 +137,3 @@ def _alike(sections: dict[int, Section], olds: list[Earlier]) -> dict[int, Earli
             pairs[at] = old
             taken.add(entry_id)
     return pairs
-
-
-def _pieces(text: str) -> set[bytes]:
-    """Cut by bytes, which needs no words and suits every script."""
-    data = " ".join(text[:_LONGEST_COMPARED].lower().split()).encode()
-    return {data[at : at + _PIECE_LENGTH] for at in range(max(len(data) - _PIECE_LENGTH, 0) + 1)}

@@ -16,7 +16,7 @@ from uams_hybrid.errors import InvalidInputError
 from uams_hybrid.ingest.exporting import KEY, VERSION, is_export_line
 from uams_hybrid.ingest.masking import masked_fields, masked_file
 from uams_hybrid.ingest.records import SourceError
-from uams_hybrid.store import bases, documents, markers, names, scan
+from uams_hybrid.store import bases, documents, markers, names, scan, trash
 from uams_hybrid.store.documents import UNDATED, entries_in
 from uams_hybrid.store.editing import OpenFile
 from uams_hybrid.store.places import DIGESTS, KB, MEMORY, SESSIONS, TASKS, TRASH
@@ -82,6 +82,7 @@ class Package:
     path: Path
     projects: dict[str, PackedProject] = field(default_factory=dict)
     files: list[PackedFile] = field(default_factory=list)
+    uses: list[str] = field(default_factory=list)  # lines of the usage log
     refused: list[tuple[int, str]] = field(default_factory=list)  # line and reason
 
 
@@ -124,9 +125,14 @@ def read_package(path: Path, lines: Iterable[tuple[int, Any]]) -> Package:
         try:
             if "projectId" in stored:
                 package.projects[_project_id(stored)] = _project(stored)
+            elif "use" in stored:
+                package.uses += _labels(stored, "use", keep="\t")
             elif "content" in stored:
                 inside = _inside(_text(stored, "path"), (DIGESTS, TRASH, KB))
-                files[inside] = PackedFile(inside, number, masked_file(_text(stored, "content")))
+                content = masked_file(_text(stored, "content"))
+                # In format 1, every tombstone of an export looked like an erasure.
+                content = trash.bare(content) if inside.startswith(f"{TRASH}/") else content
+                files[inside] = PackedFile(inside, number, content)
             else:
                 inside = _inside(_text(stored, "path"), (MEMORY, SESSIONS, TASKS))
                 head, memory = masked_fields(_text(stored, "frontMatter")), _memory(number, line)
@@ -168,10 +174,10 @@ def _label(fields: dict[str, Any], key: str) -> str | None:
     return (mask_credentials(_text(fields, key)).strip() or None) if fields.get(key) else None
 
 
-def _labels(fields: dict[str, Any], key: str) -> list[str]:
+def _labels(fields: dict[str, Any], key: str, keep: str = " ") -> list[str]:
     if not isinstance(items := fields.get(key), list):
         return []
-    texts = (item for item in items if isinstance(item, str) and item.isprintable())
+    texts = (item for item in items if isinstance(item, str) and item.replace(keep, "").isprintable())
     return [mask_credentials(clean_text(text)) for text in texts]
 
 

@@ -18,9 +18,10 @@ from uams_hybrid.ingest.packed import Package, PackedFile, PackedProject
 from uams_hybrid.ingest.records import EXPORT
 from uams_hybrid.ingest.report import DELETED, IMPORTED, KEPT, MASKED, SKIPPED, UNCHANGED, Report
 from uams_hybrid.progress import Progress
-from uams_hybrid.store import conversation, files, frontmatter
+from uams_hybrid.store import conversation, documents, files, frontmatter, usage
 from uams_hybrid.store.documents import entries_in
 from uams_hybrid.store.editing import OpenFile
+from uams_hybrid.store.erased import ErasedTexts
 from uams_hybrid.store.fields import stored_fields
 from uams_hybrid.store.places import KB, MEMORY, place_of, stays_inside
 from uams_hybrid.store.project_folders import are_one
@@ -34,6 +35,7 @@ class Unpacker:
         self._package = package
         self._report = report
         self._for_kit = destination.root.made_by_kit
+        self._erased = ErasedTexts.of(self._root)
         self._taken: set[str] = set()
         self._folders: set[str] = set()
         self._project_ids: dict[str, str] = {}
@@ -53,6 +55,8 @@ class Unpacker:
             progress("Importing", start, len(packed))
             with self._destination.changing():
                 self._store(packed[start : start + BATCH])
+        if self._destination.editor:
+            usage.take_in(self._root, self._package.uses)
 
     def _register_projects(self) -> None:
         registry, editor = self._destination.registry(), self._destination.editor
@@ -123,6 +127,16 @@ class Unpacker:
         if len(set(ids)) < len(ids):
             raise InvalidInputError("two of its lines have the same id")
         new_ids = set(ids) - known.keys()
+        first = file.memories[0]
+        if (
+            new_ids
+            and not first.marker
+            and documents.is_made_by_hand(file.head.encode())
+            and self._erased.held_by(first.text)
+        ):
+            self._report.outcomes[DELETED] += 1
+            self._remark(first.line, DELETED, "it was erased here under another name, and stays so")
+            return []
         host = None
         if new_ids:
             host = self._host(path, [known[entry_id] for entry_id in ids if entry_id in known])

@@ -10,19 +10,19 @@ from uams_hybrid.store.places import KB
 from uams_hybrid.times import utc_now
 
 # No scan enters a folder whose name starts with a dot.
-_FOLDER = f"{KB}/.trash"
+FOLDER = f"{KB}/.trash"
 _WHOLE = "-whole"
-WHERE = f"look for the name under {_FOLDER}/ in the root"
+WHERE = f"look for the name under {FOLDER}/ in the root"
 
 
 def new_folder(root: Path, base: str, *, whole: bool = False) -> Path:
     # The random part keeps the copies of a synced root apart.
-    return root / _FOLDER / base / f"{utc_now():%Y%m%dT%H%M%S%f}-{os.urandom(2).hex()}{_WHOLE * whole}"
+    return root / FOLDER / base / f"{utc_now():%Y%m%dT%H%M%S%f}-{os.urandom(2).hex()}{_WHOLE * whole}"
 
 
 def folders_of(root: Path, base: str) -> list[Path]:
     """Return the trash of a knowledge base: a folder for each way in which its name was ever spelled."""
-    return [folder for folder in _subfolders(root / _FOLDER) if bases.same_name(base, [folder.name])]
+    return [folder for folder in _subfolders(root / FOLDER) if bases.same_name(base, [folder.name])]
 
 
 def wholes(root: Path, base: str) -> list[Path]:

@@ -99,6 +99,12 @@ def entries_in(path: str, data: bytes) -> list[Entry]:
     return [entry for entry, _ in read_document(path, data, UNDATED).memories]
 
 
+def is_made_by_hand(data: bytes) -> bool:
+    """Tell a person's note, which has or once had no id but its path, from a file that a program wrote."""
+    fields = frontmatter.parse(decode(data)[0]).fields
+    return fields.keys().isdisjoint(("schemaversion", "tasktype")) or "entryid" not in fields
+
+
 def turns_by_id(path: str, turns: list[conversation.Turn]) -> dict[str, conversation.Turn]:
     """Give each turn an id of its own, also where a person left it out or copied another turn's."""
     found: dict[str, conversation.Turn] = {}

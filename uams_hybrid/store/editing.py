@@ -31,6 +31,10 @@ class OpenFile:
         with files.writing(file):
             return cls(file.relative_to(root).as_posix(), file.read_bytes())
 
+    @property
+    def body(self) -> str:
+        return self._text[self._matter.body_start :]
+
     def turn_text(self, entry_id: str) -> str:
         turn = self.turns[entry_id]
         return self._text[turn.start : turn.end]

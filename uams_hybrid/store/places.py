@@ -14,6 +14,7 @@ DIGESTS = "digests"
 TRASH = "trash"
 TASKS = "tasks"
 KB = "kb"
+TEMPLATES = "templates"
 TOP_FOLDERS = (MEMORY, SESSIONS, TASKS, DIGESTS, TRASH, KB)
 
 

@@ -50,7 +50,7 @@ def create(root: Root, *, forwarders: bool = True, force: bool = False) -> Path 
             (root.config_path.name, settings),
             (".gitignore", IGNORED),
             ("registry/projects.json", '{\n  "schemaVersion": 2,\n  "projects": []\n}\n'),
-            ("templates/preferences.md", _template("preferences.md")),
+            ("templates/preferences.md", preferences_template().decode()),
         ):
             if not os.path.lexists(root.path / name):
                 files.write_file(root.path / name, text.encode())
@@ -130,6 +130,10 @@ def _make_default(root: Root) -> None:
     top, replaced = re.subn(r"(?m)^[ \t]*root[ \t]*=[^\r\n]*", lambda _: line, top, count=1)
     text = "".join(["" if replaced else f"{line}\n", top, *tables])
     files.write_file(Path(os.path.realpath(path)), text.encode(encoding, "surrogateescape"))
+
+
+def preferences_template() -> bytes:
+    return _template("preferences.md").encode()
 
 
 def settings_file(*, by_kit: bool) -> str:

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import os
-from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections import Counter, defaultdict
+from collections.abc import Collection, Container, Iterable
 from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
 from typing import NamedTuple
 
-from uams_hybrid.store.files import not_through_link
+from uams_hybrid.store.files import append_line, not_through_link
 from uams_hybrid.store.root import copy_name
 
 LISTED = "listed"
@@ -30,7 +30,7 @@ def record(root: Path, kind: str, entry_ids: Iterable[str], now: datetime) -> bo
     name = f"{LISTED}-{now:%Y-%m}" if kind == LISTED else "used"
     with suppress(OSError):
         if not os.path.isdir(root / "usage"):
-            os.mkdir(root / "usage")
+            os.mkdir(root / "usage", 0o700)
         path = root / "usage" / f"{name}-{copy_name(root)}.tsv"
         with open(path, "ab", buffering=0, opener=not_through_link) as log:
             # The line break comes first, so that a torn line cannot swallow this one.
@@ -52,6 +52,27 @@ def read(root: Path, only: Collection[str] | None = None) -> dict[str, Use]:
                     weight + _WEIGHTS[kind], last if kind == LISTED else max(last, float(time))
                 )
     return uses
+
+
+def events_of(root: Path, entry_ids: Container[str]) -> list[str]:
+    """Return the lines that tell of these memories, and of no others."""
+    events = (line.split("\t") for line in _lines(root, None))
+    kept = ([*event[:2], *(one for one in event[2:] if one in entry_ids)] for event in events)
+    return sorted("\t".join(event) for event in kept if len(event) > 2)
+
+
+def take_in(root: Path, events: Iterable[str]) -> None:
+    """Add the lines of another root that this one lacks."""
+    have = Counter(one for line in _lines(root, None) for one in _single(line))
+    new = Counter(one for line in events for one in _single(line)) - have
+    for is_listing, name in ((False, "used"), (True, f"{LISTED}-imported")):
+        if lines := ["\t".join(one) for one in new.elements() if (one[1] == LISTED) == is_listing]:
+            append_line(root / "usage" / f"{name}-{copy_name(root)}.tsv", "\n".join(lines))
+
+
+def _single(line: str) -> list[tuple[str, ...]]:
+    event = line.split("\t")
+    return [(*event[:2], entry_id) for entry_id in event[2:]]
 
 
 def _lines(root: Path, only: Collection[str] | None) -> Iterable[str]:

@@ -2,63 +2,19 @@
 
 from __future__ import annotations
 
-import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 
-from uams_hybrid.decoding import decode, decode_exactly
 from uams_hybrid.errors import InvalidInputError
-from uams_hybrid.store import digests, documents, frontmatter
+from uams_hybrid.store import documents, trash
 from uams_hybrid.store.documents import entries_in
 from uams_hybrid.store.editing import OpenFile
-from uams_hybrid.store.places import DIGESTS, TRASH, archived_path
-from uams_hybrid.sync import lists, notes, paths
+from uams_hybrid.store.places import TRASH
+from uams_hybrid.sync import notes, paths
+from uams_hybrid.sync.removals import REMOVED
 from uams_hybrid.sync.repository import Tree
 from uams_hybrid.sync.sides import Sides
-
-_UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
-
-
-def erase(sides: Sides) -> None:
-    """Make one side's hard deletes hold for whatever the other did with those memories meanwhile."""
-    for eraser in (sides.theirs, sides.ours):
-        erased = erased_ids(sides, eraser)
-        erased -= _written_anew(sides, eraser) if erased else set()
-        if not erased:
-            continue
-        if eraser is sides.theirs:
-            sides.erased += len(erased)
-        for path in _naming(sides, eraser, erased):
-            _erase_from(sides, path, erased)
-    sides.warnings += [
-        f"{path} was deleted on one side and changed on the other, so it stays; you may delete it again"
-        for path in sorted(sides.edited_and_deleted & sides.result.keys())
-    ]
-
-
-def _naming(sides: Sides, eraser: Tree, erased: set[str]) -> Iterator[str]:
-    """Yield the files of the result that differ from the eraser's, and may hold one of these memories."""
-    unusual = [entry_id for entry_id in erased if not _UUID.fullmatch(entry_id)]
-    for path in [path for path, content in sides.result.items() if content != eraser.get(path)]:
-        text = "" if paths.is_log(path) else decode(sides.read(sides.result, path) or b"")[0]
-        ids = [*_UUID.findall(text), *(entry_id for entry_id in unusual if entry_id in text)]
-        # Another note that happens to lie where an erased one lay has its id, but is not it.
-        if path in sides.edited_and_deleted:
-            ids.append(documents.derived_id(archived_path(path)))
-        if not erased.isdisjoint(ids):
-            yield path
-
-
-def erased_ids(sides: Sides, tree: Tree) -> set[str]:
-    """Return what a side has newly erased: the tombstone of such a memory names no former path."""
-    tombstones = {path: content for path, content in tree.items() if path.startswith(f"{TRASH}/")}
-    return {
-        entry_id
-        for path, data in sides.news(tombstones)
-        if notes.holds_memories(path) and not notes.field(data, "formerpath")
-        if (entry_id := notes.field(data, "entryid"))
-    }
 
 
 def _written_anew(sides: Sides, tree: Tree) -> set[str]:
@@ -68,40 +24,23 @@ def _written_anew(sides: Sides, tree: Tree) -> set[str]:
     return {entry.entry_id for path, data in news for entry in entries_in(path, data)}
 
 
-def _erase_from(sides: Sides, path: str, erased: set[str]) -> None:
-    data = sides.read(sides.result, path) or b""
-    if path.startswith(f"{DIGESTS}/"):
-        text = decode_exactly(data)[0]
-        rest = digests.changed(text, lambda line: line.entry_id in erased)
-        if rest != text:
-            # The topic may have been a word of the erased text.
-            rest = rest and frontmatter.update(rest, {"topic": ""})
-            sides.put(path, rest.encode(errors="surrogateescape") if rest else None)
-    elif not notes.holds_memories(path):
-        return
-    elif lists.is_conversation(data):
-        sides.put(path, lists.without_turns(path, data, erased))
-    elif any(entry.entry_id in erased for entry in entries_in(path, data)):
-        if not path.startswith(f"{TRASH}/"):
-            sides.put(path, None)
-            if path in sides.edited_and_deleted:
-                sides.warnings.append(
-                    "a memory was erased on one side and changed on the other; it is erased"
-                )
-        elif notes.field(data, "formerpath"):
-            sides.put(_remains(path), None)
-            sides.put(path, None)
-
-
 def lift_tombstones(sides: Sides) -> None:
     """What one side deleted and the other changed or moved stays, so a restore must not bring a second."""
+    sides.warnings += [
+        f"{path} was deleted on one side and changed on the other, so it stays; you may delete it again"
+        for path in sorted(sides.edited_and_deleted & sides.result.keys())
+    ]
     for deleter, other in ((sides.ours, sides.theirs), (sides.theirs, sides.ours)):
         buried = {}
         only_here = deleter.keys() & sides.result.keys() - other.keys()
         for path, data in sides.news({p: deleter[p] for p in only_here if p.startswith(f"{TRASH}/")}):
             former = paths.is_markdown(path) and notes.field(data, "formerpath")
             # Remains that were changed before the deletion hold text that is nowhere else.
-            if former and former in sides.base and sides.base[former] == deleter.get(_remains(path)):
+            if (
+                former
+                and former in sides.base
+                and sides.base[former] == deleter.get(notes.remains_path(path))
+            ):
                 buried[notes.field(data, "entryid") or ""] = path, former
         if not buried:
             continue
@@ -109,14 +48,27 @@ def lift_tombstones(sides: Sides) -> None:
         # If it lives on both sides, a third clone's version took its place and never had the buried text.
         for entry_id in alive - _written_anew(sides, deleter):
             path, former = buried[entry_id]
-            sides.put(_remains(path), None)
+            sides.put(notes.remains_path(path), None)
             sides.put(path, None)
             if former not in sides.edited_and_deleted:
                 sides.warnings.append(f"{former} was deleted on one side and moved on the other, so it stays")
 
 
-def _remains(tombstone: str) -> str:
-    return tombstone.removesuffix(".md") + ".deleted"
+def lift_stand_ins(sides: Sides) -> None:
+    """A tombstone that only told of a missing file, or came with an export, goes when its memory arrives."""
+    only_here = {p: c for p, c in sides.result.items() if p.startswith(f"{TRASH}/") and p not in sides.theirs}
+    waiting = {
+        path: notes.field(data, "entryid")
+        for path, data in sides.news(only_here)
+        if notes.holds_memories(path) and path in sides.ours
+        if notes.field(data, REMOVED) or notes.field(data, "formerpath") == trash.NOWHERE
+    }
+    alive = _written_anew(sides, sides.theirs) if waiting else set()
+    for path in (path for path, entry_id in waiting.items() if entry_id in alive):
+        # Remains that differ from what arrived are nowhere else.
+        if sides.result.get(notes.remains_path(path)) in (None, *sides.theirs.values()):
+            sides.put(notes.remains_path(path), None)
+            sides.put(path, None)
 
 
 def open_circles(sides: Sides) -> None:

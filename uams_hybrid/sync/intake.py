@@ -5,6 +5,7 @@ from __future__ import annotations
 from contextlib import nullcontext
 
 from uams_hybrid.errors import StorageError
+from uams_hybrid.govern import echoes
 from uams_hybrid.govern.editor import Editor
 from uams_hybrid.store.places import KB
 from uams_hybrid.sync import dates, outgoing, paths
@@ -42,6 +43,8 @@ class Intake:
             # The first try merges without the lock. If a writer gets in between, the next one holds it.
             with self._editor.root.changing() if is_contended else nullcontext():
                 now, sides = self._merged(start, tip)
+                if self._silence_echoes(sides):
+                    now, sides = self._merged(start, tip)
                 changes, exceptions = self._feasible(now, sides)
                 is_applied = self._apply(sides, changes, tip, exceptions)
             if is_applied:
@@ -71,6 +74,17 @@ class Intake:
         sides.warnings += [f"{path} {why}, and is not synced" for path, why in sorted(now.unseen.items())]
         merge(sides)
         return now, sides
+
+    def _silence_echoes(self, sides: Sides) -> bool:
+        """Sessions stay on their machines, so each must take out of its own what another has erased."""
+        if not (saved := [entry for entry in sides.erased if not entry.is_chatter]):
+            return False
+        self._state.must_erase = True
+        self._state.save()
+        with self._editor.root.changing():
+            self._editor.index.read(lambda view: None, scan_files=True)
+            echoes.silence(self._editor, saved, hard=True)
+        return True
 
     def _feasible(self, now: Snapshot, sides: Sides) -> tuple[Changes, Changes]:
         """Return the changes that can be made, and the base of the paths that must wait for a later sync."""
@@ -105,7 +119,11 @@ class Intake:
             sides.warnings.append(
                 f"what another clone erased is now gone from the files here; {outgoing.HISTORY}"
             )
-        sides.warnings += outgoing.of_removals(changes, "the remote removed")
+        if trashed := sides.trashed:
+            sides.warnings.append(
+                f"files that were removed are in the trash now ({len(trashed)}, such as {trashed[0]}); "
+                "`uams restore ID` brings one back, and `uams delete --hard ID` erases it"
+            )
         if not all(map(paths.is_log, changes)):
             editor.log(editor.event("sync", "accepted"))
         return True
@@ -124,4 +142,4 @@ def _erases(sides: Sides, changes: Changes) -> bool:
     """Tell whether the indexes hold text that the remote has erased. Documents leave no tombstone."""
     replaced = [path for path in changes if path in sides.ours and not paths.is_log(path)]
     documents = {sides.ours[path] for path in replaced if path.startswith(f"{KB}/") and not changes[path]}
-    return bool(sides.erased and replaced) or not documents.issubset(sides.result.values())
+    return bool(sides.has_erased and replaced) or not documents.issubset(sides.result.values())

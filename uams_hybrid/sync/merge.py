@@ -9,12 +9,23 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 
+from uams_hybrid.store import documents, trash
 from uams_hybrid.store.documents import entries_in
 from uams_hybrid.store.places import DIGESTS, TRASH, archived_path, place_of
 from uams_hybrid.store.projects import REGISTRY
 from uams_hybrid.store.root import CONFIG_NAME
-from uams_hybrid.store.trash import HOMES
-from uams_hybrid.sync import aftermath, fields, lists, notes, paths, projects, settings
+from uams_hybrid.sync import (
+    aftermath,
+    erasures,
+    fields,
+    guards,
+    lists,
+    notes,
+    paths,
+    projects,
+    removals,
+    settings,
+)
 from uams_hybrid.sync.fields import DisagreementError
 from uams_hybrid.sync.repository import Tree, changes_between
 from uams_hybrid.sync.sides import Sides
@@ -40,8 +51,10 @@ def merge(sides: Sides) -> None:
         _merge_moved(sides, path, mine, other)
     _match_copies(sides)
     _rehome(sides, new_ids)
-    aftermath.erase(sides)
+    erasures.apply(sides)
     aftermath.lift_tombstones(sides)
+    aftermath.lift_stand_ins(sides)
+    removals.keep_removed(sides)
     aftermath.open_circles(sides)
 
 
@@ -53,17 +66,31 @@ def _merge_vital(sides: Sides, path: str) -> None:
     if fault := _FAULT_FINDERS[path](theirs):
         sides.refused.add(path)
         sides.warnings.append(f"the remote's {path} is damaged ({fault}) and was not taken; mend it there")
-    elif ours is None or ours in (base, theirs):
-        sides.put(path, theirs)
-    elif path == REGISTRY:
-        sides.put(path, projects.merge(base, ours, theirs))
+    elif path == CONFIG_NAME:
+        _merge_settings(sides, base, ours, theirs)
     else:
-        sides.put(path, settings.merge(base, ours, theirs, sides.warnings))
-    # Settings choose models and what is captured, so they must not change unseen.
-    if path == CONFIG_NAME and (
-        keys := settings.differences(ours or b"", sides.read(sides.result, path) or b"")
-    ):
+        sides.put(
+            path, theirs if ours is None or ours in (base, theirs) else projects.merge(base, ours, theirs)
+        )
+
+
+def _merge_settings(sides: Sides, base: bytes | None, ours: bytes | None, theirs: bytes) -> None:
+    try:
+        shared = ours and guards.alike(ours, base)
+        is_unchanged = shared is None or shared in (base, theirs) or ours == theirs
+        merged = theirs if is_unchanged else settings.merge(base, shared or b"", theirs, sides.warnings)
+        merged = guards.taken(merged, base, ours, theirs)
+    except DisagreementError:
+        sides.refused.add(CONFIG_NAME)
+        sides.warnings.append(
+            f"the remote's {CONFIG_NAME} was not taken; write each setting on a line of its own"
+        )
+        return
+    sides.put(CONFIG_NAME, merged)
+    if keys := settings.differences(ours or b"", merged):
         sides.warnings.append(f"the remote changed these settings in {CONFIG_NAME}: {', '.join(keys)}")
+    if kept := set(settings.differences(base or b"", theirs)) & set(settings.differences(theirs, merged)):
+        sides.warnings.append(f"this machine keeps its own {', '.join(sorted(kept))} in {CONFIG_NAME}")
 
 
 def _merge_path(sides: Sides, path: str) -> None:
@@ -94,10 +121,18 @@ def _combine(sides: Sides, path: str, base: bytes | None, ours: bytes | None, th
         if not path.startswith(f"{TRASH}/"):
             sides.edited_and_deleted.add(path)
     elif path.startswith(f"{TRASH}/"):
-        is_erased = notes.holds_memories(path) and not notes.field(ours, "formerpath")
-        sides.put(path, ours if is_erased else theirs)
+        sides.put(path, _later_tombstone(sides, ours, theirs) if notes.holds_memories(path) else theirs)
     else:
         _combine_notes(sides, path, base, ours, theirs)
+
+
+def _later_tombstone(sides: Sides, ours: bytes, theirs: bytes) -> bytes:
+    """An erasure stands, and a path that only we know is still needed to restore."""
+    if erasures.is_erasure(sides, ours) or erasures.is_erasure(sides, theirs):
+        return theirs if erasures.is_erasure(sides, theirs) else ours
+    former = notes.field(ours, "formerpath")
+    is_bare = notes.field(theirs, "formerpath") in (None, trash.NOWHERE)
+    return documents.edit_file(theirs, {"formerPath": former}) if former and is_bare else theirs
 
 
 def _combine_notes(sides: Sides, path: str, base: bytes | None, ours: bytes, theirs: bytes) -> None:
@@ -146,30 +181,36 @@ def _contested_moves(
         if path in sides.base and sides.ours.get(path) != sides.base[path]
         if not (path in sides.ours and path in sides.theirs)
         if (mine := in_ours(path)) and (other := in_theirs(path))
+        # A name that the other side has given to another file is a conflict of its own.
+        if mine == other
+        or not ((mine != path and mine in sides.theirs) or (other != path and other in sides.ours))
     }
 
 
 def _finder(sides: Sides, tree: Tree, new_ids: dict[str, str]) -> Callable[[str], str | None]:
     @cache
     def by_id() -> dict[str | None, str]:
-        new = (path for path in tree if path not in sides.settled and _is_live(path))
+        new = (path for path in tree if path not in sides.settled and notes.is_live(path))
         return {_id_of(sides, tree, path): path for path in new}
+
+    @cache
+    def by_content() -> dict[str, str]:
+        """A note that was made by hand gets another id with another name."""
+        return {tree[path]: path for path in by_id().values()}
 
     def find(path: str) -> str | None:
         if path in tree:
             return path
         home = projects.rehomed_path(path, new_ids)
-        places = (home, archived_path(home), archived_path(home, "active")) if _is_live(path) else (home,)
+        places = (
+            (home, archived_path(home), archived_path(home, "active")) if notes.is_live(path) else (home,)
+        )
         if found := next((place for place in places if place in tree and place not in sides.settled), None):
             return found
-        entry_id = _id_of(sides, sides.base, path) if _is_live(path) else None
-        return by_id().get(entry_id) if entry_id else None
+        entry_id = _id_of(sides, sides.base, path) if notes.is_live(path) else None
+        return (by_id().get(entry_id) or by_content().get(sides.base[path])) if entry_id else None
 
     return find
-
-
-def _is_live(path: str) -> bool:
-    return path.partition("/")[0] in HOMES and paths.is_markdown(path)
 
 
 def _id_of(sides: Sides, tree: Tree, path: str) -> str | None:
@@ -191,10 +232,16 @@ def _merge_moved(sides: Sides, path: str, mine: str, other: str) -> None:
 def _match_copies(sides: Sides) -> None:
     """Roots that were copied share files without a base, and one may have archived or deleted some."""
     for tree, other in ((sides.ours, sides.theirs), (sides.theirs, sides.ours)):
-        trashed = {other[path] for path in other.keys() - sides.settled.keys() if path.endswith(".deleted")}
-        for path in sorted(filter(_is_live, tree.keys() - other.keys() - sides.settled.keys())):
+        remains = (path for path in other.keys() - sides.settled.keys() if path.endswith(".deleted"))
+        tombstones = {path: sides.read(other, notes.tombstone_path(path)) or b"" for path in remains}
+        trashed = {
+            (other[path], archived_path(notes.field(data, "formerpath") or ""))
+            for path, data in tombstones.items()
+            if not notes.field(data, removals.REMOVED)
+        }
+        for path in sorted(filter(notes.is_live, tree.keys() - other.keys() - sides.settled.keys())):
             archived = archived_path(path)
-            if sides.result.get(path) in trashed:
+            if (sides.result.get(path), archived) in trashed:
                 sides.put(path, None)
             elif path in sides.result and archived in other and archived not in tree:
                 active, shelved = (sides.read(sides.result, place) or b"" for place in (path, archived))

@@ -27,6 +27,23 @@ def holds_memories(path: str) -> bool:
     return path.partition("/")[0] in (*HOMES, TRASH) and is_markdown(path)
 
 
+def is_live(path: str) -> bool:
+    return path.partition("/")[0] in HOMES and is_markdown(path)
+
+
+def holds_text(path: str) -> bool:
+    """Tell whether this is the file of a memory, or what the trash keeps of one."""
+    return is_live(path) or (path.startswith(f"{TRASH}/") and path.endswith(".deleted"))
+
+
+def remains_path(tombstone: str) -> str:
+    return tombstone.removesuffix(".md") + ".deleted"
+
+
+def tombstone_path(remains: str) -> str:
+    return remains.removesuffix(".deleted") + ".md"
+
+
 def field(data: bytes, key: str) -> str | None:
     return text_field(frontmatter.parse(decode_exactly(data)[0]).fields, key)
 

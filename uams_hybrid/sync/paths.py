@@ -6,11 +6,11 @@ import re
 import sys
 from pathlib import PureWindowsPath
 
-from uams_hybrid.store.places import KB, TOP_FOLDERS
+from uams_hybrid.store.places import KB, TEMPLATES, TOP_FOLDERS
 from uams_hybrid.store.projects import REGISTRY
 from uams_hybrid.store.root import CONFIG_NAME
 
-FOLDERS = (*TOP_FOLDERS, "templates", "usage", "audit/events")
+FOLDERS = (*TOP_FOLDERS, TEMPLATES, "usage", "audit/events")
 # The kit's log says who wrote its entries.
 FILES = (CONFIG_NAME, REGISTRY, "audit/policy-decisions.jsonl", "audit/access-rejections.jsonl")
 

@@ -5,12 +5,14 @@ The root's own history is never pushed, so neither is a credential or an erased 
 
 from __future__ import annotations
 
+import json
 import os
 import random
 import time
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
+from functools import partial
 
 from uams_hybrid.conflicts.forks import all_forks
 from uams_hybrid.conflicts.pairs import Conflict
@@ -19,16 +21,20 @@ from uams_hybrid.errors import InvalidInputError, RuleError, StorageError
 from uams_hybrid.govern.editor import Editor
 from uams_hybrid.govern.erasing import erase_derived
 from uams_hybrid.govern.registering import follow_all
+from uams_hybrid.index.catalog import IN_LIST
 from uams_hybrid.progress import Progress
 from uams_hybrid.result import Result
 from uams_hybrid.store import files, git, projects, scaffold
 from uams_hybrid.store.lock import locked
+from uams_hybrid.store.places import SESSIONS
 from uams_hybrid.store.root import CONFIG_NAME
-from uams_hybrid.sync import dates, outgoing, paths
+from uams_hybrid.sync import dates, guards, outgoing, paths
+from uams_hybrid.sync.home import is_raw_session
 from uams_hybrid.sync.intake import Intake
 from uams_hybrid.sync.remote import NO_REMOTE, PushRefusedError, Remote, checked_address
 from uams_hybrid.sync.repository import Changes, Repository, changed
 from uams_hybrid.sync.state import State
+from uams_hybrid.ump.consent import may_leave
 
 _PUSHES = 8
 _WAIT_SECONDS = 120.0  # for another sync of this root
@@ -47,10 +53,14 @@ class SyncResult(Result):
     sent: int
     withheld: tuple[str, ...]  # files that were not sent, since they hold a credential
     conflicts: tuple[Conflict, ...]  # the open forks of the whole root
+    sessions: bool  # whether raw sessions are sent too
     warnings: tuple[str, ...] = ()
 
 
-def sync(editor: Editor, address: str | None, timeout: float, progress: Progress) -> SyncResult:
+def sync(
+    editor: Editor, address: str | None, timeout: float, progress: Progress, *, sessions: bool | None = None
+) -> SyncResult:
+    """`sessions` says whether raw sessions are sent from now on."""
     root = editor.root
     with editor.attempt("sync"):
         if not 0 < timeout <= _LONGEST_TIMEOUT:
@@ -63,7 +73,7 @@ def sync(editor: Editor, address: str | None, timeout: float, progress: Progress
             raise InvalidInputError(NO_REMOTE)
         with closing(Repository(root.path)) as repository, _alone(repository):
             _prepare(editor, repository)
-            return _exchange(editor, repository, Remote(repository, address, timeout), progress)
+            return _exchange(editor, repository, Remote(repository, address, timeout), progress, sessions)
 
 
 @contextmanager
@@ -91,7 +101,9 @@ def _prepare(editor: Editor, repository: Repository) -> None:
     follow_all(editor.root)
 
 
-def _exchange(editor: Editor, repository: Repository, remote: Remote, progress: Progress) -> SyncResult:
+def _exchange(
+    editor: Editor, repository: Repository, remote: Remote, progress: Progress, sessions: bool | None
+) -> SyncResult:
     state = State(repository)
     state.recover()
     intake = Intake(editor, repository, state)
@@ -105,10 +117,14 @@ def _exchange(editor: Editor, repository: Repository, remote: Remote, progress: 
             if refusal and tip == before and attempt > 2:
                 raise refusal
             _require_root(repository, remote, tip)
+            _decide_on_sessions(repository, state, remote.address, tip, sessions)
             editor.warnings += remote.remember()
             progress("Merging", 1, 3)
             sides = intake.take(tip)
-            sending = outgoing.choose(sides, state.exceptions)
+            state.restrictions = sorted(
+                {*state.restrictions, *guards.restrictions_in(sides.read(sides.theirs, CONFIG_NAME))}
+            )
+            sending = outgoing.choose(sides, state.exceptions, _terms(editor, state))
             progress("Sending", 2, 3)
             try:
                 tip = _send(repository, remote, state, tip, sending.changes)
@@ -120,6 +136,9 @@ def _exchange(editor: Editor, repository: Repository, remote: Remote, progress: 
                 time.sleep(random.uniform(0, 0.1 * attempt))
     finally:
         _update_indexes(editor, state, len(intake.received))
+    if settings := sending.changes.get(CONFIG_NAME):
+        state.restrictions = sorted({*state.restrictions, *guards.restrictions_in(repository.read(settings))})
+    state.save()
     intake.worktree.keep_notes(changed(sides.theirs, sending.changes))
     if tip:
         _follow(editor, repository, remote, tip)
@@ -136,7 +155,40 @@ def _exchange(editor: Editor, repository: Repository, remote: Remote, progress: 
         sent,
         tuple(map(mask_credentials, sending.withheld)),
         tuple(editor.index.read(lambda view: all_forks(view, editor.now), patient=True)),
+        bool(state.sessions),
         tuple(warnings),
+    )
+
+
+def _decide_on_sessions(
+    repository: Repository, state: State, address: str, tip: str | None, asked: bool | None
+) -> None:
+    """Unless asked, only a root whose sessions this remote has already goes on sending them."""
+    if state.remote not in (None, address):
+        state.sessions, state.restrictions = None, []
+    if asked is None and state.sessions is None:
+        sent = (
+            path for path in repository.listing(tip).shared.items() if (repository.root / path[0]).is_file()
+        )
+        asked = any(
+            is_raw_session(path, repository.read(content))
+            for path, content in sent
+            if path.startswith(SESSIONS)
+        )
+    state.remote, state.sessions = address, state.sessions if asked is None else asked
+    state.save()
+
+
+def _terms(editor: Editor, state: State) -> outgoing.Terms:
+    def paths_of(ids: Collection[str]) -> dict[str, str]:
+        query = f"SELECT entry_id, path FROM live JOIN files USING (file) WHERE entry_id {IN_LIST}"
+        found = editor.index.read(
+            lambda view: view.catalog.query(query, json.dumps(list(ids))), scan_files=False
+        )
+        return {entry_id: os.fsdecode(path) for entry_id, path in found}
+
+    return outgoing.Terms(
+        bool(state.sessions), partial(may_leave, now=editor.now), paths_of, state.restrictions
     )
 
 

@@ -35,7 +35,7 @@ def fault_in(data: bytes) -> str | None:
 
 
 def differences(before: bytes, after: bytes) -> list[str]:
-    old, new = (_values(decode(data)[0]) for data in (before, after))
+    old, new = (values_in(decode(data)[0]) for data in (before, after))
     return [".".join(key) for key in fields.keys_of(new, old) if old.get(key) != new.get(key)]
 
 
@@ -43,7 +43,7 @@ def merge(base: bytes | None, ours: bytes, theirs: bytes, warnings: list[str]) -
     """Return the remote's file with our changes. Where both set a key, our value stays as a comment."""
     old_text = settings_file(by_kit=False) if base is None else decode(base)[0]
     my_text, text = (decode(data)[0].replace("\r\n", "\n") for data in (ours, theirs))
-    old, mine, other = map(_values, (old_text, my_text, text))
+    old, mine, other = map(values_in, (old_text, my_text, text))
     text += "" if text.endswith("\n") else "\n"
     known = {*old_text.splitlines(), *text.splitlines()}
     remarks = [line for line in my_text.splitlines() if line.startswith("#") and line not in known]
@@ -54,7 +54,7 @@ def merge(base: bytes | None, ours: bytes, theirs: bytes, warnings: list[str]) -
                 value = _merged_list(sides[0] if isinstance(sides[0], list) else [], sides[1], sides[2])
             else:
                 value = fields.three_way(*sides)
-            text = text if value == sides[2] else _with_value(text, key, value)
+            text = text if value == sides[2] else with_value(text, key, value)
         except DisagreementError:
             name = ".".join(key)
             remarks.append(f"# Another copy had: {name} = {_literal(sides[1])}")
@@ -75,7 +75,7 @@ def _merged_list(*sides: list[Any]) -> list[Any]:
     return [json.loads(item) for item in fields.merged_set(*(list(map(_literal, side)) for side in sides))]
 
 
-def _with_value(text: str, key: Key, value: object) -> str:
+def with_value(text: str, key: Key, value: object) -> str:
     """Set or remove one key. Raise `DisagreementError` if the file's layout defeats that."""
     table, name = ".".join(key[:-1]), key[-1]
     sections = re.split(r"(?m)^(?=[ \t]*\[[\w. ]+\])", text)
@@ -90,8 +90,8 @@ def _with_value(text: str, key: Key, value: object) -> str:
     if not count:
         body = sections[at].rstrip("\n")
         sections[at] = f"{body}\n{line}{sections[at][len(body) + 1 :]}"
-    wanted = {k: v for k, v in (_values(text) | {key: value}).items() if v is not None}
-    if _values(edited := "".join(sections)) != wanted:
+    wanted = {k: v for k, v in (values_in(text) | {key: value}).items() if v is not None}
+    if values_in(edited := "".join(sections)) != wanted:
         raise DisagreementError
     return edited
 
@@ -100,7 +100,7 @@ def _literal(value: object) -> str:
     return json.dumps(value, ensure_ascii=False, default=str)
 
 
-def _values(text: str) -> dict[Key, Any]:
+def values_in(text: str) -> dict[Key, Any]:
     try:
         return _flat(config.parse_toml(text.encode(errors="replace"), Path(CONFIG_NAME)), ())
     except (InvalidInputError, RecursionError):

@@ -31,6 +31,13 @@ class State:
         self.exceptions: Changes = stored.get("exceptions", {})  # files that descend from another version
         self.sent: list[str] = stored.get("sent", [])  # commits that may have reached the remote
         self.must_erase: bool = stored.get("mustErase", False)  # the indexes hold text that was erased
+        self.remote: str | None = stored.get("remote")  # the one that the next two are about
+        self.sessions: bool | None = stored.get(
+            "sessions"
+        )  # whether raw sessions are sent; None if undecided
+        self.restrictions: list[str] = stored.get(
+            "restrictions", []
+        )  # the exclusions that the remote has had
         # For each path being changed: whether it is removed, and the remote's version.
         self._journal: list[tuple[str, bool, str | None]] = stored.get("journal", [])
 
@@ -40,6 +47,9 @@ class State:
             "exceptions": self.exceptions,
             "sent": self.sent[-_SENT_KEPT:],
             "mustErase": self.must_erase,
+            "remote": self.remote,
+            "sessions": self.sessions,
+            "restrictions": self.restrictions,
             "journal": self._journal,
         }
         files.write_if_changed(self._path, json.dumps(stored).encode())

@@ -1,0 +1,135 @@
+"""The turns in which a deleted memory was also said. Left alone, they would bring it into the next brief."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import partial
+
+from uams_hybrid import config, likeness
+from uams_hybrid.entry import Entry
+from uams_hybrid.govern.digest_files import paths_of_digests, save_digests, without_lines
+from uams_hybrid.govern.editor import Editor
+from uams_hybrid.index.catalog import IN_LIST
+from uams_hybrid.index.query import content_terms
+from uams_hybrid.index.selection import Selection
+from uams_hybrid.index.view import View
+from uams_hybrid.store import files, kit, trash
+from uams_hybrid.store.editing import OpenFile
+from uams_hybrid.vocabulary import NEVER
+
+ERASED = "[erased]"
+
+_MOST_SENTENCES = 40  # of one memory that are looked for
+_MOST_TURNS = 200  # for each of them
+_SAME_MATTER = 0.6  # the share of the shorter sentence's words that the other has too
+_SHORTEST_WHOLE, _SHORTEST_PART = 8, 25  # bytes; less is said too often to be this memory's
+
+
+def silence(editor: Editor, gone: Sequence[Entry], *, hard: bool) -> list[str]:
+    """Keep such turns out of briefs and reminders; with `hard`, also cut the very words out of them.
+
+    Return the ids of those that changed. The caller holds the lock.
+    """
+    changes: dict[str, dict[str, str]] = defaultdict(dict)  # by path and id: the new body
+    ids = {entry.entry_id for entry in gone}
+    has_turns = editor.index.read(
+        lambda view: view.catalog.column("SELECT 1 FROM live WHERE chatter LIMIT 1"), scan_files=False
+    )
+    wordings = []
+    for entry in gone:
+        # The agent's echo of a turn is its own, and short prompts are repeated all the time.
+        wording = _wording(entry) if hard and not entry.is_chatter else None
+        wordings += [wording] if wording else []
+        for turn in editor.index.read(partial(_echoes, entry), scan_files=False) if has_turns else ():
+            body = changes[turn.path].get(turn.entry_id, turn.body)
+            body = wording.sub(ERASED, body) if wording else body
+            may_change = (
+                not editor.grant or editor.grant.projects is None or turn.project_id in editor.grant.projects
+            )
+            if may_change and turn.entry_id not in ids and (turn.inject != NEVER or body != turn.body):
+                changes[turn.path][turn.entry_id] = body
+    if wordings:
+        _cut_from_trash_and_outbox(editor, re.compile("|".join(one.pattern for one in wordings), re.I))
+    changed = [entry_id for bodies in changes.values() for entry_id in bodies]
+    if hard and changed:
+        paths = editor.index.read(lambda view: paths_of_digests(view, "entry_id", changed), scan_files=False)
+        save_digests(editor, without_lines(editor.root, paths, lambda line: line.entry_id in changed))
+    for path, bodies in changes.items():
+        file = OpenFile.read(editor.root.path, path)
+        if turns := {
+            entry_id: file.edited_turn(entry_id, {"inject": NEVER}, body if ERASED in body else None)
+            for entry_id, body in bodies.items()
+            if entry_id in file.turns
+        }:
+            editor.save({editor.root.path / file.path: file.with_turns(turns)})
+            editor.index.record([file.path])
+    return changed
+
+
+def _said_in(entry: Entry) -> list[str]:
+    body = entry.body.partition(": ")[2] if entry.is_chatter and ": " in entry.body[:12] else entry.body
+    return likeness.sentences(body)[:_MOST_SENTENCES]
+
+
+def _wording(entry: Entry) -> re.Pattern[str] | None:
+    """Return a pattern for the memory's own sentences, however they are spaced."""
+    said = likeness.sentences(entry.body)[:_MOST_SENTENCES]
+    shortest = _SHORTEST_WHOLE if len(said) == 1 else _SHORTEST_PART
+    patterns = [r"\s+".join(map(re.escape, text.split())) for text in said if len(text.encode()) >= shortest]
+    return re.compile(f"(?<![a-z0-9])(?:{'|'.join(patterns)})(?![a-z0-9])", re.I) if patterns else None
+
+
+def _echoes(entry: Entry, view: View) -> list[Entry]:
+    """Return the turns that say the same: of its project, or of any if it was global."""
+    shelves = view.catalog.column(
+        "SELECT DISTINCT shelf FROM live WHERE ?1 = '' OR project IN ('', ?1)", entry.project_id or ""
+    )
+
+    def words(sentence: str) -> set[str]:
+        return {
+            term
+            for term, role in content_terms(sentence, view.keywords).items()
+            if role.is_anchor and role.is_asked
+        }
+
+    said, wording = _said_in(entry), _wording(entry)
+    terms, selection = (
+        (content_terms(sentence, view.keywords) for sentence in said),
+        Selection(tuple(shelves)),
+    )
+    found = {row for one in terms for row in view.keywords.search(one, selection, _MOST_TURNS)}
+    rows = view.catalog.column(f"SELECT row FROM live WHERE chatter AND row {IN_LIST}", json.dumps([*found]))
+    own = list(filter(None, map(words, said)))
+
+    def says_it(turn: Entry) -> bool:
+        is_quoted = bool(wording and wording.search(turn.body))
+        return is_quoted or any(
+            _agree(one, other) for other in map(words, _said_in(turn)) if other for one in own
+        )
+
+    return list(filter(says_it, view.entries(rows).values()))
+
+
+def _agree(own: set[str], other: set[str]) -> bool:
+    shared = len(own & other)
+    return shared >= _SAME_MATTER * min(len(own), len(other)) and 3 * shared >= max(len(own), len(other))
+
+
+def _cut_from_trash_and_outbox(editor: Editor, wording: re.Pattern[str]) -> None:
+    """Turns that were deleted, or that still wait to be saved, would bring the words back later."""
+    root = editor.root.path
+    for path in root.glob("trash/**/*.deleted"):
+        file = trash.opened_remains(path.relative_to(root).as_posix(), OpenFile.read(root, path).data)
+        for entry_id, turn in file.turns.items():
+            if wording.search(turn.body):
+                edited = file.edited_turn(entry_id, {"inject": NEVER}, wording.sub(ERASED, turn.body))
+                editor.save({path: edited.encode(errors="surrogateescape")})
+    for path in config.user_cache_folder().glob("hooks/outbox/*/*.json"):
+        parcel = kit.read_json(path)
+        if turns := [turn for turn in parcel.get("turns", ()) if wording.search(turn["text"])]:
+            for turn in turns:
+                turn["text"] = wording.sub(ERASED, turn["text"])
+            files.write_file(path, json.dumps(parcel).encode())

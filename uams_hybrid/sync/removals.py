@@ -1,0 +1,126 @@
+"""A file that one side removed, but did not delete or erase, goes to the trash: only an erasure destroys."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from uams_hybrid import likeness
+from uams_hybrid.entry import Entry
+from uams_hybrid.knowledge import trash as kb_trash
+from uams_hybrid.store import bases, conversation, trash
+from uams_hybrid.store.documents import derived_id, entries_in, is_made_by_hand
+from uams_hybrid.store.editing import OpenFile
+from uams_hybrid.store.places import KB, TRASH
+from uams_hybrid.sync import erasures, notes, paths
+from uams_hybrid.sync.sides import Sides
+from uams_hybrid.times import utc_now
+
+REMOVED = "removed"  # the key that marks such a tombstone
+
+
+def keep_removed(sides: Sides) -> None:
+    present = set(sides.result.values())
+    gone = sorted(
+        path for path, content in sides.base.items() if path not in sides.result and content not in present
+    )
+    if memories := [path for path in gone if notes.is_live(path)]:
+        _keep_memories(sides, memories)
+    _settle_documents(sides, [path for path in gone if _document_of(path) == path])
+
+
+def _keep_memories(sides: Sides, gone: list[str]) -> None:
+    news = [path for path, content in sides.result.items() if content != sides.settled.get(path)]
+    tombstones = (path for path in news if path.startswith(f"{TRASH}/") and notes.holds_memories(path))
+    changed = {path: sides.memories(sides.result, path) for path in news if notes.holds_text(path)}
+    ids = {notes.field(sides.read(sides.result, path) or b"", "entryid") for path in tombstones}
+    ids |= {entry.entry_id for entries in changed.values() for entry in entries}
+    arrivals = [
+        likeness.pieces(one[0].body)
+        for path, one in changed.items()
+        if len(one) == 1 and path not in sides.base
+    ]
+    erased = [
+        one for tree in (sides.ours, sides.theirs) for one in erasures.new_erasures(sides, tree).values()
+    ]
+
+    def has_moved(entry: Entry) -> bool:
+        """A note that was made by hand gets another id with another name."""
+        own = likeness.pieces(entry.body)
+        is_erased = any(erasure.is_version(entry.body) for erasure in erased)
+        return is_erased or any(likeness.likeness(own, other) >= likeness.ALIKE for other in arrivals)
+
+    for path in gone:
+        file = OpenFile(path, sides.read(sides.base, path) or b"")
+        lost = [entry for entry in entries_in(path, file.data) if entry.entry_id not in ids]
+        if lost and not (is_made_by_hand(file.data) and not file.turns and has_moved(lost[0])):
+            _bury(sides, file, lost)
+
+
+def _bury(sides: Sides, file: OpenFile, entries: list[Entry]) -> None:
+    turns = [entry for entry in entries if entry.entry_id in file.turns]
+    if turns:
+        sides.put(
+            file.path, file.with_turns({entry_id: conversation.gap(entry_id) for entry_id in file.turns})
+        )
+    for entry in turns or entries:
+        path = trash.tombstone_path(entry, derived_id(entry.entry_id, sides.base[file.path]))
+        # Without its file, it had ceased to hide what it superseded.
+        tombstone = trash.render_tombstone(
+            replace(entry, supersedes=()), file.path, utc_now(), **{REMOVED: True}
+        )
+        sides.put(path, tombstone)
+        text = file.turn_text(entry.entry_id).encode(errors="surrogateescape") if turns else file.data
+        sides.put(notes.remains_path(path), text)
+    sides.trashed.append(file.path)
+
+
+def _settle_documents(sides: Sides, gone: list[str]) -> None:
+    """Documents leave no tombstone, so the audit log tells which were erased."""
+    events = [
+        event for event in erasures.logged(sides, only_new=True) if f"{event.get('operation')}"[:3] == "kb-"
+    ]
+    ids = {event.get("entryId") or event.get("targetLayer") for event in events}
+
+    def is_erased(path: str) -> bool:
+        return derived_id(path) in ids or bases.shelf_of(path.split("/")[1]) in ids
+
+    for path in gone:
+        if not is_erased(path):
+            _trash_document(sides, path, sides.read(sides.base, path) or b"")
+            sides.trashed.append(path)
+    for path, document in list(_copies_unknown_to_eraser(sides) if ids else ()):
+        if is_erased(document) and (old := sides.read(sides.base, document)) is not None:
+            repeats = likeness.repeating([OpenFile(document, old).body])
+            rest = likeness.without_sentences(
+                OpenFile(path, sides.read(sides.result, path) or b"").body, repeats
+            )
+            sides.put(path, None)
+            if likeness.sentences(rest):
+                _trash_document(sides, document, rest.encode(errors="surrogateescape"))
+                sides.warnings.append(
+                    f"{document} was erased on one side; what the other added is in the trash"
+                )
+
+
+def _copies_unknown_to_eraser(sides: Sides) -> Iterator[tuple[str, str]]:
+    """Yield each path, with its document's, that one side changed or trashed while the other removed that."""
+    for path in sides.result:
+        if (document := _document_of(path)) and document in sides.base:
+            removers = [tree for tree in (sides.ours, sides.theirs) if document not in tree]
+            if any(path not in tree for tree in removers):
+                yield path, document
+
+
+def _document_of(path: str) -> str | None:
+    """Return where a document lies, or lay if this is its copy in the trash."""
+    parts = path.split("/")
+    if path.startswith(f"{kb_trash.FOLDER}/"):
+        parts = [KB, *parts[2:3], *parts[4:]]
+    return "/".join(parts) if parts[0] == KB and len(parts) > 2 and paths.is_markdown(path) else None
+
+
+def _trash_document(sides: Sides, path: str, data: bytes) -> None:
+    _, base, stored = path.split("/", 2)
+    folder = kb_trash.new_folder(sides.repository.root, base).relative_to(sides.repository.root)
+    sides.put(f"{folder.as_posix()}/{stored}", data)
