@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import shutil
 
-from uams_hybrid import config
+from uams_hybrid import config, likeness
 from uams_hybrid.entry import Entry, match_key
 from uams_hybrid.govern.digest_files import paths_of_digests, save_digests, without_lines
 from uams_hybrid.govern.editor import Editor
@@ -44,8 +44,14 @@ def remove_emptied_conversations(editor: Editor, paths: set[str]) -> None:
     files.remove([root / path for path in emptied])
 
 
-def erase_from_digests(editor: Editor, entry_ids: set[str]) -> None:
+def erase_from_digests(editor: Editor, erased: set[str], bodies: list[str]) -> None:
     def rewritten(view: View) -> dict[str, str | None]:
+        # A line may still name the id that a note had before it was renamed.
+        orphans = view.catalog.query(
+            "SELECT entry_id, text FROM digest_lines WHERE entry_id NOT IN (SELECT entry_id FROM live)"
+        )
+        repeats = likeness.repeating(bodies if orphans else ())
+        entry_ids = erased | {one for one, text in orphans if any(map(repeats, likeness.sentences(text)))}
         paths = paths_of_digests(view, "entry_id", entry_ids)
         texts = without_lines(editor.root, paths, lambda line: line.entry_id in entry_ids)
         return {path: text and _without_orphaned_topic(view, text) for path, text in texts.items()}

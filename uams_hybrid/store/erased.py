@@ -51,14 +51,15 @@ class ErasedTexts:
         with files.writing(root / TRASH):
             return cls({str(path): checksums_in(path.read_bytes()) for path in _tombstones(root)})
 
-    def held_by(self, text: str) -> str | None:
-        """Return the erased note of which `text` holds nearly all, or of which it is nearly all a part."""
+    def held_by(self, text: str) -> bool:
+        """Tell whether `text` holds nearly all of an erased note, or is nearly all a part of one."""
         own = checksums_of(text) if self._notes else set()
         shared = Counter(name for one in own for name in self._notes.get(one, ()))
-        fitting = (
-            n for n, count in shared.most_common() if count >= _NEARLY_ALL * min(len(own), self._sizes[n])
-        )
-        return next(fitting, None)
+        return any(is_nearly_all(count, len(own), self._sizes[name]) for name, count in shared.items())
+
+
+def is_nearly_all(shared: int, *sizes: int) -> bool:
+    return shared > 0 and shared >= _NEARLY_ALL * min(sizes)
 
 
 def _tombstones(root: Path) -> Iterable[Path]:

@@ -10,6 +10,7 @@ import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 from uams_hybrid import likeness
@@ -31,6 +32,7 @@ class Erasure:
     entry_id: str
     checksums: frozenset[str]  # of its sentences, if its id cannot tell it
     texts: list[str] = field(default_factory=list)  # the versions of it that this side has seen
+    fork_of: str | None = None
 
     def is_version(self, text: str) -> bool:
         """Tell whether a note under another name is this one, before or after an edit."""
@@ -38,6 +40,11 @@ class Erasure:
         return bool(shared) and shared >= likeness.ALIKE * min(
             len(self.checksums), len(likeness.sentences(text))
         )
+
+    def is_held_by(self, text: str) -> bool:
+        own = erased.checksums_of(text)
+        versions = (self.checksums, *map(erased.checksums_of, self.texts))
+        return any(erased.is_nearly_all(len(own & one), len(own), len(one)) for one in versions)
 
     def rest_of(self, text: str) -> str:
         repeats = likeness.repeating(self.texts)
@@ -112,6 +119,7 @@ def _recall_texts(sides: Sides, eraser: Tree, erasures: dict[str, Erasure]) -> N
             for erasure in erasures.values():
                 if is_gone and (erasure.is_version(entry.body) or erasure.entry_id == entry.entry_id):
                     erasure.texts.append(entry.body)
+                    erasure.fork_of = erasure.fork_of or entry.fork_of
 
 
 def _has_version(sides: Sides, tree: Tree, path: str, entry: Entry) -> bool:
@@ -147,19 +155,19 @@ def _erasure_of(
     if not (lists.is_conversation(data) or _has_version(sides, eraser, path, entry)):
         before = {old.body for old in sides.memories(sides.base, path)}
         candidates += (one for one in erasures.values() if one.checksums and not before.isdisjoint(one.texts))
-        if is_new and (copied := _texts(erasures).held_by(entry.body)):
-            candidates.append(erasures[copied])
+        if is_new and (entry.fork_of or documents.is_made_by_hand(data)):
+            candidates += (
+                one
+                for one in erasures.values()
+                if one.is_held_by(entry.body) or (entry.fork_of and entry.fork_of == one.fork_of)
+            )
     return next((one for one in candidates if one and one.rest_of(entry.body) != entry.body), None)
-
-
-def _texts(erasures: dict[str, Erasure]) -> erased.ErasedTexts:
-    return erased.ErasedTexts({entry_id: erasure.checksums for entry_id, erasure in erasures.items()})
 
 
 def _erase_from(sides: Sides, path: str, eraser: Tree, erasures: dict[str, Erasure]) -> None:
     data = sides.read(sides.result, path) or b""
     if path.startswith(f"{DIGESTS}/"):
-        _erase_from_digest(sides, path, data, lambda line: line.entry_id in erasures)
+        _erase_from_digest(sides, path, data, partial(_is_erased, erasures))
         return
     doomed = {
         entry: erasure
@@ -193,6 +201,13 @@ def _erase_from(sides: Sides, path: str, eraser: Tree, erasures: dict[str, Erasu
         sides.put(path, None)
         if path.endswith(".deleted"):
             sides.put(notes.tombstone_path(path), None)
+
+
+def _is_erased(erasures: dict[str, Erasure], line: digests.Line) -> bool:
+    """A line may still name the id that a note had before it was renamed."""
+    return line.entry_id in erasures or any(
+        one.rest_of(line.text) != line.text for one in erasures.values() if one.checksums
+    )
 
 
 def _erase_from_digest(sides: Sides, path: str, data: bytes, drop: Callable[[digests.Line], bool]) -> None:
