@@ -124,6 +124,10 @@ def _share(run, memory, folder):
     run("sync", "--remote", folder / "remote.git")
     run("token create", "--user", "ann")
     run("token list")
+    for name in ("join", "leave"):
+        run(name, "--server", "http://127.0.0.1:1")
+    memory.register_project(folder / "old shop", project_id="old")
+    run("merge-projects", "old", "shop")
     run("token revoke", "--user", "ann")
     (Path.home() / ".cursor").mkdir()
     run("install", "--print")

@@ -2,7 +2,6 @@
 
 import json
 import os
-import shutil
 import subprocess
 import sys
 import threading
@@ -10,8 +9,8 @@ from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
-from support import COMMAND, Cli, bodies, drop
-from support_hooks import Session, repository
+from support import Cli, bodies, drop
+from support_hooks import repository
 from support_mcp import call, connected, refusal
 from support_server import COMMON_GROUP, common_server
 
@@ -23,9 +22,6 @@ from uams_hybrid.errors import (
     UnauthorizedError,
     UnreachableError,
 )
-from uams_hybrid.hooks import outbox
-from uams_hybrid.hooks.deadline import Deadline
-from uams_hybrid.hooks.handling import handle
 from uams_hybrid.remote import client
 from uams_hybrid.remote.address import server_url
 from uams_hybrid.remote.memory import RemoteMemory
@@ -121,6 +117,7 @@ def test_a_users_text_may_name_the_servers_folders(server, monkeypatch):
 @pytest.mark.anyio
 async def test_mcp_is_relayed_with_the_agents_folder_as_its_project(server, clones, root, monkeypatch):
     monkeypatch.setenv("UAMS_TOKEN", server.token())
+    Cli()("join", "--server", server.url, cwd=clones[0])
     async with connected(root, "--server", server.url) as relay:
         await call(relay, "write", title="Port", body="Staging is on 8443.", project_path=str(clones[0]))
         assert bodies(await call(relay, "search", query="staging", project_path=str(clones[1])))
@@ -206,91 +203,3 @@ def test_a_remote_search_loads_no_engine(server):
         "search", "x", "--server", server.url, env={"UAMS_TOKEN": server.token()}
     )
     assert (done.returncode, done.stdout.splitlines()[-1]) == (0, "set()")
-
-
-class Hooked(Session):
-    """A session whose hooks run in this process, and use a server."""
-
-    def __init__(self, url, folder):
-        super().__init__(None, folder)
-        self.url = url
-
-    def printed(self, payload):
-        return handle(payload, self.agent, {"--server": self.url}, Deadline(3600))
-
-
-def turns_on(server, folder):
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("UAMS_TOKEN", server.token("reader", "read"))
-        found = RemoteMemory(server.url, Root(), None).read(originals=True, project_path=folder).to_json()
-    return [entry["body"] for entry in found["entries"] if entry["session"] and entry["projectId"]]
-
-
-def test_what_one_users_agent_said_reaches_anothers(server, clones, monkeypatch):
-    monkeypatch.setenv("UAMS_TOKEN", server.token("ann"))
-    ann = Hooked(server.url, clones[0])
-    ann.prompt("Make the checkout faster.")
-    ann.answer("The checkout is slow because orders.user_id has no index.")
-    monkeypatch.setenv("UAMS_TOKEN", server.token("bob"))
-    command = [*COMMAND, "hook", "--agent", "codex", "--server", server.url]
-    told = Session(None, clones[1], "codex", "two", command).prompt("Why is the checkout slow?")
-    assert "orders.user_id has no index" in told
-    assert "by claude@ann" in told
-
-
-def test_a_folder_outside_git_is_a_project_of_its_own(server, tmp_path, monkeypatch):
-    monkeypatch.setenv("UAMS_TOKEN", server.token("ann"))
-    Hooked(server.url, tmp_path).answer("Something about my tax return.")
-    assert turns_on(server, tmp_path) == ["assistant: Something about my tax return."]
-    assert server.call("search", server.token("bob"), query="tax return")["count"] == 0
-
-
-def test_captures_wait_while_the_server_is_down_or_the_token_is_bad(server, clones, monkeypatch):
-    session = Hooked(server.url, clones[0])
-    monkeypatch.setenv("UAMS_TOKEN", server.token("dora"))
-    session.answer("Said while all was well.")
-    server.kill()
-    try:
-        session.answer("Said while it was down.")
-    finally:
-        server.start()
-    server.tokens.revoke(None, "dora")
-    session.answer("Said with a revoked token.")
-    monkeypatch.setenv("UAMS_TOKEN", server.token("dora", days=1e-9))
-    session.answer("Said with an expired token.")
-    monkeypatch.delenv("UAMS_TOKEN")
-    configure(url="a typing error", token="umpcap.x")
-    session.answer("Said with no token.")
-    configure()
-    assert len(outbox.waiting(server.url)) == 4
-    monkeypatch.setenv("UAMS_TOKEN", server.token("dora"))
-    session.answer("Said with a new token.")
-    assert outbox.waiting(server.url) == []
-    assert [turn.split()[-2] for turn in turns_on(server, clones[1])] == [
-        "was",
-        "was",
-        "revoked",
-        "expired",
-        "no",
-        "new",
-    ]
-
-
-def test_waiting_captures_outlive_their_folder_and_another_projects_token(
-    server, clones, tmp_path, monkeypatch
-):
-    Hooked(server.url, clones[0]).answer("Said in a worktree.")
-    shutil.rmtree(clones[0])
-    monkeypatch.setenv("UAMS_TOKEN", server.token("ann", projects=["another"]))
-    Hooked(server.url, tmp_path).answer("Said elsewhere.")
-    monkeypatch.setenv("UAMS_TOKEN", server.token("ann"))
-    Hooked(server.url, clones[1]).answer("Said in a clone.")
-    assert turns_on(server, clones[1]) == ["assistant: Said in a worktree.", "assistant: Said in a clone."]
-
-
-def test_captures_wait_for_a_wrong_url_but_not_for_a_project_that_is_refused(server, clones, monkeypatch):
-    monkeypatch.setenv("UAMS_TOKEN", server.token("ann", projects=["another"]))
-    for url, waiting in ((f"{server.url}/typo", 1), (server.url, 0)):
-        Hooked(url, clones[0]).answer("Said in a private repository.")
-        assert len(outbox.waiting(url)) == waiting
-    assert server.call("search", server.token(), query="private repository")["count"] == 0

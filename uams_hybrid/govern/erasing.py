@@ -16,7 +16,7 @@ from uams_hybrid.store import digests, files, frontmatter, kit, trash, versions
 from uams_hybrid.store.checkouts import checkout_of
 from uams_hybrid.store.documents import read_document
 from uams_hybrid.store.editing import OpenFile
-from uams_hybrid.vocabulary import CAPTURED
+from uams_hybrid.vocabulary import CAPTURED, KEY_LENGTH
 
 NAMED_IN_WARNING = 5
 _ASKED_OF_GIT = 20
@@ -48,7 +48,8 @@ def erase_from_digests(editor: Editor, erased: set[str], bodies: list[str]) -> N
     def rewritten(view: View) -> dict[str, str | None]:
         # A line may still name the id that a note had before it was renamed.
         orphans = view.catalog.query(
-            "SELECT entry_id, text FROM digest_lines WHERE entry_id NOT IN (SELECT entry_id FROM live)"
+            "SELECT entry_id, text FROM digest_lines line WHERE NOT EXISTS "
+            f"(SELECT 1 FROM live WHERE entry_id = line.entry_id AND substr(body_key, 1, {KEY_LENGTH}) = key)"
         )
         repeats = likeness.repeating(bodies if orphans else ())
         entry_ids = erased | {one for one, text in orphans if any(map(repeats, likeness.sentences(text)))}

@@ -28,7 +28,7 @@ from uams_hybrid.store.root import Root
 if TYPE_CHECKING:
     from uams_hybrid.memory import Memory
 
-_IDS = ("entry_id", "*entry_ids", "task_id")
+_IDS = ("entry_id", "entry_ids", "task_id")
 _NOT_JOINED = "this project is kept on this machine; `uams join` sends its work to the server"
 _BY_ID = ("restore", "ump.get", "ump.revise", "ump.forget", "ump.feedback")
 
@@ -67,13 +67,15 @@ class RoutedMemory(RemoteMemory):
         def remote() -> Any:
             return RemoteMemory._call(self, name, *values, **keywords)
 
-        method = METHODS.get(name)
+        is_by_id = _names_an_id(name, values, keywords)
+        if is_by_id and not self._root.exists:
+            return remote()
         first, second = (remote, local) if self._goes_out(name, values, keywords) else (local, remote)
         try:
             return first()
         except NotFoundError:
             # An id names its memory, wherever the caller stands.
-            if method and values and (method.positional[0] in _IDS or name in _BY_ID):
+            if is_by_id:
                 with suppress(NotFoundError, UnauthorizedError, UnreachableError):
                     return second()
             raise
@@ -107,6 +109,11 @@ class RoutedMemory(RemoteMemory):
         return (
             only_reads and not (self._is_for_agent or is_known_here) and self.membership.is_on_server(project)
         )
+
+
+def _names_an_id(name: str, values: tuple[Any, ...], keywords: dict[str, Any]) -> bool:
+    first = next(iter(METHODS[name].positional), "").lstrip("*") if name in METHODS else ""
+    return name in _BY_ID or (first in _IDS and bool(values or keywords.get(first)))
 
 
 def _ump_project(name: str, values: tuple[Any, ...]) -> str | None:

@@ -67,20 +67,23 @@ def _addresses_in(keys: Iterable[str]) -> set[str]:
 def _covers(claim: Claim, folder: str, path: str, checkout: Checkout | None) -> bool:
     """Tell whether a folder that a project was given is still its own, down to `path`."""
     own = checkout if checkout and holds(checkout.top.as_posix(), folder) else checkout_of(Path(folder))
+    if own is None and os.path.isdir(folder) and any(seen.folder == folder for seen in _seen_here(claim)):
+        return False  # its repository has left, and this is a new folder of that name
     if claim.in_passing and not (own and (claim.keys or own.top.as_posix() == folder)):
         # Having once worked in ~/Documents must not make one project of all that lies there.
         return holds(path, folder)
-    if own is None:
-        return not (os.path.isdir(folder) and any(seen.folder == folder for seen in _seen_here(claim)))
-    return not _is_replaced(claim, own)
+    return own is None or not _is_replaced(claim, own)
 
 
 def _in_checkout(claims: list[Claim], checkout: Checkout) -> Iterator[tuple[str, str]]:
     """Yield the folders that projects have in this repository, wherever they were registered."""
     top, key, birth = checkout.top.as_posix(), key_of(checkout), birth_of(checkout.common)
     has_worktrees = os.path.isdir(checkout.common / "worktrees")
+    # A copy that has a project of its own does not also inherit its original's.
+    is_known = any(seen.birth == birth for claim in claims for seen in claim.sightings)
     for claim in claims:
-        inners = [seen.inner for seen in claim.sightings if seen.is_of(birth, checkout.main_top)]
+        fitting = (seen for seen in claim.sightings if seen.is_of(birth, checkout.main_top))
+        inners = [seen.inner for seen in fitting if seen.birth == birth or not is_known]
         by_key = [inner for own, inner in map(split_key, claim.keys) if own == key]
         if by_key and not (key.startswith(LOCAL_KEY) and _is_replaced(claim, source_of(checkout))):
             inners += by_key

@@ -142,4 +142,8 @@ def _erases(sides: Sides, changes: Changes) -> bool:
     """Tell whether the indexes hold text that the remote has erased. Documents leave no tombstone."""
     replaced = [path for path in changes if path in sides.ours and not paths.is_log(path)]
     documents = {sides.ours[path] for path in replaced if path.startswith(f"{KB}/") and not changes[path]}
-    return bool(sides.has_erased and replaced) or not documents.issubset(sides.result.values())
+    return (
+        sides.knew_erased
+        or bool(sides.has_erased and replaced)
+        or not documents.issubset(sides.result.values())
+    )

@@ -12,7 +12,7 @@ from uams_hybrid.store import bases, conversation, trash
 from uams_hybrid.store.documents import derived_id, entries_in, is_made_by_hand
 from uams_hybrid.store.editing import OpenFile
 from uams_hybrid.store.places import KB, TRASH
-from uams_hybrid.sync import erasures, notes, paths
+from uams_hybrid.sync import erasures, lists, notes, paths
 from uams_hybrid.sync.sides import Sides
 from uams_hybrid.times import utc_now
 
@@ -24,7 +24,9 @@ def keep_removed(sides: Sides) -> None:
     gone = sorted(
         path for path, content in sides.base.items() if path not in sides.result and content not in present
     )
-    if memories := [path for path in gone if notes.is_live(path)]:
+    changed = (path for path, content in sides.base.items() if sides.result.get(path, content) != content)
+    shortened = (p for p in changed if notes.is_live(p) and lists.is_conversation(sides.read(sides.base, p)))
+    if memories := [*filter(notes.is_live, gone), *shortened]:
         _keep_memories(sides, memories)
     _settle_documents(sides, [path for path in gone if _document_of(path) == path])
 
@@ -59,11 +61,11 @@ def _keep_memories(sides: Sides, gone: list[str]) -> None:
 
 def _bury(sides: Sides, file: OpenFile, entries: list[Entry]) -> None:
     turns = [entry for entry in entries if entry.entry_id in file.turns]
-    if turns:
+    if turns and file.path not in sides.result:
         sides.put(
             file.path, file.with_turns({entry_id: conversation.gap(entry_id) for entry_id in file.turns})
         )
-    for entry in turns or entries:
+    for entry in turns if file.turns else entries:
         path = trash.tombstone_path(entry, derived_id(entry.entry_id, sides.base[file.path]))
         # Without its file, it had ceased to hide what it superseded.
         tombstone = trash.render_tombstone(
