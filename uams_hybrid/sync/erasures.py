@@ -60,7 +60,7 @@ def apply(sides: Sides) -> None:
         _recall_texts(sides, eraser, erasures)
         if eraser is sides.theirs:
             sides.has_erased = True
-            sides.knew_erased = any(erasure.texts for erasure in erasures.values())
+            sides.knew_erased = any(erasure.texts or erasure.checksums for erasure in erasures.values())
             sides.erased += [
                 entry
                 for path in _differing(sides.ours, eraser)

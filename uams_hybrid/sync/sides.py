@@ -28,7 +28,7 @@ class Sides:
         self.refused: set[str] = set()  # paths where the remote's version is unusable
         self.edited_and_deleted: set[str] = set()  # one side did each; the edit is in the result
         self.has_erased = False  # the remote has erased something
-        self.knew_erased = False  # and this side has had that text
+        self.knew_erased = False  # and this side may have had that text
         self.erased: list[Entry] = []  # what of that we still have
         self.trashed: list[str] = []  # files that one side just removed; they are in the trash
         self.warnings: list[str] = []
