@@ -5,9 +5,16 @@ from __future__ import annotations
 from datetime import datetime
 from typing import NamedTuple
 
+from uams_hybrid.decoding import clean_text
 from uams_hybrid.errors import ForbiddenError
 
 READ, WRITE, ADMIN = ROLES = ("read", "write", "admin")
+LOCAL_USER = ""  # whoever opens the root on its own machine
+
+
+def user_in(author: str | None) -> str:
+    """Return the user of an author that `Grant.signed` made, such as `claude@ann`."""
+    return (author or "").partition("@")[2].lower()
 
 
 class Grant(NamedTuple):
@@ -17,6 +24,17 @@ class Grant(NamedTuple):
     at_hand: str | None = None  # names the project that the caller works in, as a working directory does
     server: str = ""  # the URL by which the caller came
     expires_at: datetime | None = None
+    reads_private: bool = False  # other people's private records too; only along with all projects
+
+    @property
+    def name(self) -> str:
+        """The user, as `user_in` finds it in a stored author."""
+        return clean_text(self.user).lower()
+
+    @property
+    def owners(self) -> frozenset[str]:
+        """Whose private records it reads. An admin stands for the root's own user, who has no token."""
+        return frozenset((self.name, LOCAL_USER) if self.role == ADMIN else (self.name,))
 
     def sees(self, project_id: str | None) -> bool:
         """Global memories hold for every project, so everyone reads them."""

@@ -10,9 +10,11 @@ from uams_hybrid.index.catalog import IN_LIST, Catalog
 from uams_hybrid.index.subjects import subject_key
 from uams_hybrid.store.places import TASKS, Place
 
-# Of a row of `memories`: it is no turn of a conversation, and no task. "0" follows "/".
+# Of a row of `memories`: it is no turn of a conversation, no task, and not the personal preference of another
+# user of the server. So it can be duplicated, contradicted, or hold a subject. "0" follows "/".
 IS_NOTE = (
-    "position IS NULL AND NOT EXISTS (SELECT 1 FROM files WHERE files.file = memories.file "
+    "position IS NULL AND NOT is_anothers "
+    "AND NOT EXISTS (SELECT 1 FROM files WHERE files.file = memories.file "
     f"AND path > CAST('{TASKS}/' AS BLOB) AND path < CAST('{TASKS}0' AS BLOB))"
 )
 # Of such a row, given a user id twice: it is not about another person.
@@ -20,7 +22,14 @@ IS_ALSO_FOR = "(? IS NULL OR user_id IS NULL OR user_id = ?)"
 
 
 class Note:
-    def __init__(self, fields: dict[str, str], shelf: str, memory_type: str, subject: str | None) -> None:
+    def __init__(
+        self,
+        fields: dict[str, str],
+        shelf: str,
+        memory_type: str,
+        subject: str | None,
+        personal_to: str | None = None,
+    ) -> None:
         self.entry_id = fields["entry_id"]
         self.title = fields["title"]
         self.body = fields["body"]
@@ -28,6 +37,7 @@ class Note:
         # A person said that these hold too, or this note replaces them.
         self.settled = (*fields.get("compatible_with", ()), *fields.get("supersedes", ()))
         self.user_id = fields.get("user_id")
+        self.personal_to = personal_to
         self.fork_of = fields.get("fork_of")
         self.shelf = shelf
         self.memory_type = memory_type
@@ -42,7 +52,8 @@ class Note:
 
     def is_comparable_with(self, other: Note) -> bool:
         """What is known of one person says nothing of another."""
-        return self.user_id == other.user_id or not (self.user_id and other.user_id)
+        people = ((self.user_id, other.user_id), (self.personal_to, other.personal_to))
+        return all(one == another or not (one and another) for one, another in people)
 
     def is_version_of(self, other: Note) -> bool:
         return (self.fork_of or self.entry_id) == (other.fork_of or other.entry_id)
@@ -61,7 +72,7 @@ def note_of(entry: Entry) -> Note:
 def load_notes(catalog: Catalog, rows: Collection[int], *, of_any_kind: bool = False) -> dict[int, Note]:
     """Return those of `rows` that are neither tasks nor turns of a conversation, or else all."""
     found = catalog.query(
-        "SELECT row, record, shelf, type, subject FROM memories CROSS JOIN records USING (row) "
+        "SELECT row, record, shelf, type, subject, personal_to FROM memories CROSS JOIN records USING (row) "
         f"WHERE row {IN_LIST} AND {'1' if of_any_kind else IS_NOTE}",
         json.dumps(list(rows)),
     )

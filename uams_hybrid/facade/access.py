@@ -5,6 +5,7 @@ from __future__ import annotations
 import threading
 import weakref
 from collections.abc import Callable, Sequence
+from copy import copy
 from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, cast
@@ -12,6 +13,7 @@ from typing import TYPE_CHECKING, Any, Self, cast
 from uams_hybrid import config
 from uams_hybrid.entry import Entry
 from uams_hybrid.errors import NotFoundError, ReadOnlyError
+from uams_hybrid.index.audience import Audiences
 from uams_hybrid.index.index import Index
 from uams_hybrid.index.scopes import Scope, resolve_scope
 from uams_hybrid.progress import Progress, no_progress
@@ -76,18 +78,25 @@ class Access:
     @property
     def _index(self) -> Index:
         if not hasattr(self._of_thread, "index"):
-            self._of_thread.index = Index(self._root, self._progress)
+            self._of_thread.index = Index(self._root, self._progress, Audiences(self.root, _is_personal))
             self._indexes.add(self._of_thread.index)
         index: Index = self._of_thread.index
         if self._ticket:
             from uams_hybrid.index.shared_scans import SharingIndex
 
             index = cast(Index, SharingIndex(index, self._ticket))
-        if self._grant is None or self._grant.projects is None:
+        if self._grant is None or self._grant.reads_private:
             return index
         from uams_hybrid.index.limited import LimitedIndex
 
-        return cast(Index, LimitedIndex(index, self._grant.projects))
+        return cast(Index, LimitedIndex(index, self._grant))
+
+    def _for_upkeep(self) -> Self:
+        """Return this memory for an admin's work on the whole root. The result must show no private text."""
+        self._require("admin", everywhere=True)
+        whole = copy(self)
+        whole._grant = self._grant and self._grant._replace(reads_private=True)
+        return whole
 
     def _registry(self) -> Registry:
         return registry_for(self.root, self._grant)
@@ -140,3 +149,10 @@ class Access:
         return (
             self._logs_usage and bool(entry_ids) and usage.record(self.root, kind, entry_ids, self._clock())
         )
+
+
+def _is_personal(entry: Entry) -> bool:
+    # Only what came through a server is asked about, so other roots never load these rules.
+    from uams_hybrid.answers.personal import is_personal
+
+    return is_personal(entry)

@@ -96,13 +96,15 @@ class Ump:
 
     def forget(self, request: Json) -> Json:
         """Delete a memory, so that `Memory.restore` can bring it back, or with `hard` erase it."""
-        editor = self._memory._editor()
-        entry = self._entry(schema.checked(schema.Forget, request))
-        editor.require_change(entry.project_id)
-        hard = request.get("hard", False)
+        self._memory._require_writable()
+        hard = schema.checked(schema.Forget, request).get("hard", False)
+        # An admin erases other people's private records too, without reading them.
+        memory = self._memory._for_upkeep() if hard else self._memory
+        _, entry = memory._stored().read(lambda view: find(view, request["id"]))
+        memory._editor().require_change(entry.project_id)
         result: Json = {"result": "erased" if hard else names.TOMBSTONED}
         if hard or entry.status != DELETED:
-            warnings = self._memory.delete(entry.entry_id, hard=hard).warnings
+            warnings = memory.delete(entry.entry_id, hard=hard).warnings
             result |= {"warnings": list(warnings)} if hard and warnings else {}
         return result
 
@@ -153,15 +155,15 @@ class Ump:
     def _export_file(self, path: PathLike, name: ProjectName) -> ExportResult:
         """Export all memories, or one project's, with their history but without what was forgotten."""
         memory = self._memory
+        if not memory._exists:
+            raise NotFoundError(
+                f"there is no root at {memory.root}, so nothing was exported; name yours with --uams-root"
+            )
         project = memory._registry().resolve(name)
         shelves = _shelves_of([project.project_id], True) if project else self._shelves(with_archives=True)
         reader = self._reader()._replace(owner=None)
-        records, withheld = (
-            memory._index.read(
-                lambda view: exporting.exportable(view, reader, shelves), scan_files=True, patient=True
-            )
-            if memory._exists
-            else ([], 0)
+        records, withheld = memory._index.read(
+            lambda view: exporting.exportable(view, reader, shelves), scan_files=True, patient=True
         )
         return exporting.write(_location(path), records, withheld, memory.root)
 
@@ -173,7 +175,8 @@ class Ump:
         """A caller speaks for the owner that it names; else, if it is the user or an admin, for the user."""
         grant = self._memory._grant
         is_user = grant is None or grant.role == ADMIN
-        return Reader(self._key, self._memory._clock(), named_owner or (self.owner if is_user else None))
+        owner = named_owner or (self.owner if is_user else None)
+        return Reader(self._key, self._memory._clock(), owner, grant)
 
     def _wanted(self, scope: Json) -> Wanted:
         grant = self._memory._grant

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -11,6 +13,7 @@ from uams_hybrid.facade.access import Access
 if TYPE_CHECKING:
     from uams_hybrid.govern.health import Health
     from uams_hybrid.index.reports import IndexResult
+    from uams_hybrid.index.view import View
     from uams_hybrid.store.audit import AuditResult
     from uams_hybrid.store.discovery import Discovery, Status
 
@@ -20,22 +23,23 @@ class Upkeep(Access):
         """Bring the indexes up to date and return when they are. Searches do this by themselves too."""
         from uams_hybrid.index.reports import IndexResult, update_indexes
 
-        self._require("admin", everywhere=True)
+        whole = self._for_upkeep()
         if not self._exists:
             return IndexResult("keyword")
-        return update_indexes(self._index, self._semantic() if semantic else None, rebuild=rebuild)
+        result = update_indexes(whole._index, self._semantic() if semantic else None, rebuild=rebuild)
+        return replace(result, warnings=self._without_hidden_names(result.warnings))
 
     def health(self, *, repair: bool = False) -> Health:
         """Name every problem in the root. `repair` rebuilds the index and clears what crashes left."""
         from uams_hybrid.govern import health
 
-        self._require("admin", everywhere=True)
+        whole = self._for_upkeep()
         if not self._exists:
             return health.Health(healthy=True)
         if repair:
             self._require_writable()
-            return health.repair(self._root, self._index)
-        return health.check(self._root, self._index)
+        found = (health.repair if repair else health.check)(self._root, whole._index)
+        return replace(found, issues=self._without_hidden_names(found.issues))
 
     def audit(
         self, *, entry_id: str | None = None, outcome: str | None = None, limit: int = 50
@@ -45,11 +49,16 @@ class Upkeep(Access):
 
         read = partial(audit.read, self._root, entry_id=entry_id, outcome=outcome, limit=limit)
         grant = self._grant
-        if grant is None or grant.projects is None:
+        if grant is None or not self._exists:
             return read()
         from uams_hybrid.facade.remote_reports import visible_events
+        from uams_hybrid.govern.lineage import without_hidden
 
-        return self._index.read(lambda view: read(visible=partial(visible_events, view, grant)))
+        def visible(view: View, events: list[audit.AuditEvent]) -> list[audit.AuditEvent]:
+            shown = without_hidden(view, events)
+            return shown if grant.projects is None else visible_events(view, grant, shown)
+
+        return self._index.read(lambda view: read(visible=partial(visible, view)))
 
     def status(self, *, identity: str | None = None) -> Status:
         from uams_hybrid.store.discovery import status
@@ -69,3 +78,16 @@ class Upkeep(Access):
         from uams_hybrid.facade import remote_reports
 
         return remote_reports.discover(self._root, self._grant)
+
+    def _without_hidden_names(self, messages: tuple[str, ...]) -> tuple[str, ...]:
+        """A file's name tells of its title, which an admin may not read if the record is private."""
+        if self._grant is None or not messages:
+            return messages
+        query = (
+            "SELECT path FROM main.memories JOIN main.files USING (file) "
+            "WHERE private_to IS NOT NULL AND row NOT IN (SELECT row FROM memories)"
+        )
+        for path in map(os.fsdecode, self._index.read(lambda view: view.catalog.column(query))):
+            folder = path.rpartition("/")[0]
+            messages = tuple(message.replace(path, f"{folder}/(a private record)") for message in messages)
+        return messages

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
+from functools import partial
 from pathlib import Path
 
 from uams_hybrid.credentials import mask_credentials, mask_under
@@ -83,7 +84,10 @@ def origin(view: View, entry_id: str) -> Origin:
 def history(view: View, root: Root, entry_id: str) -> History:
     row, entry = view.find(entry_id, deleted=True)
     chain = (*_chain(view, row, "new", "old"), entry, *_chain(view, row, "old", "new"))
-    events = audit.read(root, entry_id=entry.entry_id, outcome=None, limit=_MOST_EVENTS).events
+    visible = partial(without_hidden, view)
+    events = audit.read(
+        root, entry_id=entry.entry_id, outcome=None, limit=_MOST_EVENTS, visible=visible
+    ).events
     path = Path(entry.path).relative_to(root.path).as_posix()
     committed = tuple(
         FileVersion(
@@ -93,9 +97,21 @@ def history(view: View, root: Root, entry_id: str) -> History:
             mask_under(old.entry.title, old.entry.body),
         )
         for old in ([] if entry.status == "deleted" else versions.versions(root.path, entry.entry_id, path))
-        if view.sees(old.entry.project_id)
+        if view.sees(old.entry)
     )
     return History(entry.entry_id, chain, events, committed)
+
+
+def without_hidden(view: View, events: list[audit.AuditEvent]) -> list[audit.AuditEvent]:
+    """Leave out the events of memories that the view hides, and the ids of those from all other events."""
+    hidden = view.hides({name for event in events for name in (event.entry_id or "", *event.related_ids)})
+    shown = []
+    for event in events:
+        related = tuple(name for name in event.related_ids if name not in hidden)
+        is_only_of_hidden = event.related_ids and not (event.entry_id or related)
+        if event.entry_id not in hidden and not is_only_of_hidden:
+            shown.append(replace(event, related_ids=related) if related != event.related_ids else event)
+    return shown
 
 
 def _chain(view: View, row: int, near: str, far: str) -> list[Entry]:

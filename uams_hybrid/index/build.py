@@ -8,21 +8,22 @@ from __future__ import annotations
 import os
 from pathlib import Path
 
+from uams_hybrid.index.audience import Audiences
 from uams_hybrid.index.bm25 import Bm25Index
 from uams_hybrid.index.catalog import Catalog
 from uams_hybrid.store.files import write_file, writing
 
 # Raise this whenever the same files would be indexed differently; older builds are then replaced.
-INDEX_VERSION = 7
+INDEX_VERSION = 8
 
 _POINTER = "CURRENT"
 _PREFIX = "build-"
 
 
 class Build:
-    def __init__(self, folder: Path, *, create: bool = False) -> None:
+    def __init__(self, folder: Path, audiences: Audiences, *, create: bool = False) -> None:
         self.folder = folder
-        self.catalog = Catalog(folder / "catalog.sqlite", create=create)
+        self.catalog = Catalog(folder / "catalog.sqlite", audiences, create=create)
         try:
             self.bm25 = Bm25Index(folder / "bm25", create=create)
         except BaseException:
@@ -30,11 +31,11 @@ class Build:
             raise
 
     @classmethod
-    def create(cls, index_folder: Path) -> Build:
+    def create(cls, index_folder: Path, audiences: Audiences) -> Build:
         folder = index_folder / f"{_PREFIX}{INDEX_VERSION}-{os.urandom(6).hex()}"
         with writing(index_folder):
             folder.mkdir(parents=True)
-            return cls(folder, create=True)
+            return cls(folder, audiences, create=True)
 
     def require_whole(self) -> None:
         """Call this before using it again, since its files may have been damaged meanwhile."""

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from uams_hybrid.entry import Entry, body_key, match_key
+from uams_hybrid.index.audience import Audiences
 from uams_hybrid.index.faults import CatalogFiles, open_catalogs
 from uams_hybrid.index.subjects import subject_key
 from uams_hybrid.store.places import Place
@@ -20,7 +21,7 @@ from uams_hybrid.vocabulary import DELETED, KEY_LENGTH
 
 # Paths are bytes, since a file's name need not be valid text. Tombstones are memories on a shelf of their
 # own, so that chains of supersession run through them. The sections of a knowledge base have a shelf too;
-# they are `searchable`, but no `live` memories.
+# they are `searchable`, but no `live` memories. `is_anothers` is set only by the views of `limited.py`.
 _SCHEMA = """
 PRAGMA journal_mode = WAL;
 BEGIN;
@@ -44,7 +45,8 @@ CREATE TABLE memories (
     created REAL NOT NULL, archived REAL, valid_until REAL,
     type TEXT NOT NULL, confidence TEXT NOT NULL, subject TEXT, source TEXT, tags TEXT NOT NULL,
     body_key TEXT NOT NULL, user_id TEXT, author TEXT, pinned INTEGER NOT NULL, chatter INTEGER NOT NULL,
-    valid_from REAL, injectable INTEGER NOT NULL
+    valid_from REAL, injectable INTEGER NOT NULL, private_to TEXT, personal_to TEXT,
+    is_anothers INTEGER NOT NULL
 );
 CREATE INDEX memories_by_file ON memories (file, position);
 CREATE INDEX memories_by_id ON memories (entry_id);
@@ -126,8 +128,11 @@ class Cooling(NamedTuple):
 class Catalog:
     """Rows are never reused, and a memory that changes gets a new one: a row stands for one text for ever."""
 
-    def __init__(self, path: Path, *, create: bool = False, in_memory: bool = False) -> None:
+    def __init__(
+        self, path: Path, audiences: Audiences | None = None, *, create: bool = False, in_memory: bool = False
+    ) -> None:
         self.path = path
+        self._audiences = audiences or Audiences()
         self._files = open_catalogs.get(path)
         self.require_whole()
         # SQLite takes no host, so a share on Windows must be part of the path.
@@ -229,7 +234,7 @@ class Catalog:
     def add_memory(self, entry: Entry, record: str, file: int, position: int | None, line: int) -> int:
         """Add a memory and return its row. `position` is a turn's place in its conversation."""
         cursor = self._db.execute(
-            f"INSERT INTO memories VALUES (NULL{', ?' * 21})",
+            f"INSERT INTO memories VALUES (NULL{', ?' * 23}, 0)",
             (
                 file,
                 position,
@@ -252,6 +257,7 @@ class Catalog:
                 entry.is_chatter,
                 _later_start(entry) if entry.ump else None,
                 entry.is_injectable,
+                *self._audiences.of(entry, lambda: self._path_of(file)),
             ),
         )
         row = cursor.lastrowid or 0
@@ -259,6 +265,9 @@ class Catalog:
         for old_id in entry.supersedes:
             self.query("INSERT OR IGNORE INTO supersessions VALUES (?, ?)", row, old_id)
         return row
+
+    def _path_of(self, file: int) -> str:
+        return os.fsdecode(self.column("SELECT path FROM files WHERE file = ?", file)[0])
 
     def move_memory(self, row: int, position: int | None, line: int) -> None:
         self.query("UPDATE memories SET position = ?, line = ? WHERE row = ?", position, line, row)

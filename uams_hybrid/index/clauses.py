@@ -11,7 +11,7 @@ from uams_hybrid.index.selection import Selection
 FEW_HIDDEN = 1000
 REMEMBERED_TERMS = 10_000
 _FEW_VALUES = 200
-_LEAD_WEIGHT = 0.3
+LEAD_WEIGHT = 0.3
 
 Interval = tuple[float, float]
 Clause = tuple[Occur, Query]
@@ -23,7 +23,7 @@ def term_query(field: str, term: str) -> Query:
 
 @lru_cache(REMEMBERED_TERMS)
 def scoring(term: str, boost: float, in_lead: bool) -> list[Clause]:
-    fields = [(TEXT, boost), (LEAD, boost * _LEAD_WEIGHT)] if in_lead else [(TEXT, boost)]
+    fields = [(TEXT, boost), (LEAD, boost * LEAD_WEIGHT)] if in_lead else [(TEXT, boost)]
     return [(Occur.Should, Query.boost_query(term_query(field, term), weight)) for field, weight in fields]
 
 

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, TypeVar
 from uams_hybrid import config
 from uams_hybrid.errors import LockTimeoutError, StorageError
 from uams_hybrid.index import build as builds
+from uams_hybrid.index.audience import Audiences
 from uams_hybrid.index.build import Build
 from uams_hybrid.index.faults import INDEX_FAULTS, Bm25Error
 from uams_hybrid.index.view import StaleError, View
@@ -54,7 +55,10 @@ class _CompactionDue(Exception):
 class Index:
     """For one thread at a time. Processes share it through the locks."""
 
-    def __init__(self, root: Root, progress: Progress = no_progress) -> None:
+    def __init__(
+        self, root: Root, progress: Progress = no_progress, audiences: Audiences | None = None
+    ) -> None:
+        self._audiences = audiences or Audiences(root.path)
         self._root = root
         self._progress = progress
         self.home = index_home(root)
@@ -161,7 +165,7 @@ class Index:
         builds.remove_unused(self.folder)
         try:
             with ExitStack() as publishing:
-                with closing(Build.create(self.folder)) as build:
+                with closing(Build.create(self.folder, self._audiences)) as build:
                     self._fill(build)
                     # What was saved meanwhile must not go missing at the swap. With a damaged index nothing
                     # was, and whoever has the lock is waiting for us.
@@ -182,7 +186,7 @@ class Index:
             raise Bm25Error("there is no index yet")
         if self._build is None or self._build.folder.name != name:
             self._close_build()
-            self._build = Build(self.folder / name)
+            self._build = Build(self.folder / name, self._audiences)
         else:
             self._build.require_whole()
         return self._build
@@ -191,7 +195,7 @@ class Index:
         from uams_hybrid.index.spare import SpareBuild
 
         if self._spare is None:
-            self._fill(spare := SpareBuild(self.folder))
+            self._fill(spare := SpareBuild(self.folder, self._audiences))
             self._spare = spare
         return self._spare
 

@@ -1,10 +1,13 @@
 """What the BM25 index holds for a memory."""
 
+from bisect import bisect_right
+
 import tantivy
 
 from uams_hybrid.entry import Entry, has_own_title
 from uams_hybrid.index import traits
 from uams_hybrid.index.analysis import index_terms
+from uams_hybrid.index.audience import private_to
 from uams_hybrid.index.passages import passages
 from uams_hybrid.store.places import Place
 
@@ -17,7 +20,14 @@ SPAN = "span"
 CREATED = "created"
 WEEK = "week"
 TRAITS = "traits"
+# For `limited_searcher.py`: the number of terms in each scored field, and one number that tells a passage
+# from all others and holds the codes of those lengths.
+LENGTH = {TEXT: "text_length", LEAD: "lead_length"}
+PASSAGE = "passage"
+LENGTH_SHIFT = {TEXT: 8, LEAD: 0}
 EVERY_SHELF = "*"
+PRIVATE = "*private"
+PRIVATE_TO = "*private/"  # and the user
 CHATTER = "*chatter"
 _WEEK_SECONDS = 7 * 86400
 
@@ -36,6 +46,8 @@ def _schema() -> tantivy.Schema:
     builder.add_unsigned_field(ROW, indexed=True, fast=True)
     builder.add_unsigned_field(SPAN, fast=True)
     builder.add_unsigned_field(TRAITS, fast=True)
+    for name in (PASSAGE, *LENGTH.values()):
+        builder.add_unsigned_field(name, fast=True)
     builder.add_float_field(CREATED, fast=True)
     builder.add_integer_field(WEEK, indexed=True)
     return builder.build()
@@ -51,18 +63,27 @@ def documents(row: int, entry: Entry) -> list[tantivy.Document]:
     if entry.memory_type != "note":
         labels.append(entry.memory_type)
     label_terms = index_terms("\n".join(labels))
+    owner = private_to(entry)
     made = []
-    for start, end in passages(entry.body):
+    for number, (start, end) in enumerate(passages(entry.body)):
         text = entry.body[start:end]
         opening = text.encode()[: max(_LEAD_BYTES - len(title.encode()), 0)].decode(errors="ignore")
         terms = label_terms + index_terms(text)
         document = tantivy.Document()
-        document.add_text(TEXT, " ".join(terms))
-        document.add_text(LEAD, " ".join(terms if opening == text else label_terms + index_terms(opening)))
+        passage = row << 32 | number << 16
+        lead = terms if opening == text else label_terms + index_terms(opening)
+        for field, held in ((TEXT, terms), (LEAD, lead)):
+            document.add_text(field, " ".join(held))
+            document.add_unsigned(LENGTH[field], len(held))
+            passage |= _length_code(len(held)) << LENGTH_SHIFT[field]
+        document.add_unsigned(PASSAGE, passage)
         document.add_text(SHELF, Place(entry.layer, entry.project_id).shelf)
         document.add_text(SHELF, EVERY_SHELF)
         if entry.is_chatter:
             document.add_text(SHELF, CHATTER)
+        if owner is not None:
+            document.add_text(SHELF, PRIVATE)
+            document.add_text(SHELF, PRIVATE_TO + owner)
         document.add_unsigned(ROW, row)
         document.add_unsigned(SPAN, start << 32 | end)
         document.add_unsigned(TRAITS, traits.pack(entry, terms))
@@ -76,6 +97,20 @@ def documents(row: int, entry: Entry) -> list[tantivy.Document]:
         ):
             made[0].add_text(NAME, traits.link_name(name))
     return made
+
+
+def row_of(passage: int) -> int:
+    return passage >> 32
+
+
+def length_of(code: int) -> int:
+    """tantivy keeps a length in one byte, as Lucene does: past 24, only its four leading bits."""
+    exponent, mantissa = divmod(code - 24, 8)
+    return code if exponent < 1 else 24 + ((mantissa + 8) << (exponent - 1))
+
+
+def _length_code(length: int) -> int:
+    return length if length <= 40 else bisect_right(range(256), length, key=length_of) - 1
 
 
 def week_of(moment: float) -> int:

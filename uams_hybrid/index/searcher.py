@@ -1,7 +1,7 @@
 """Asking the BM25 index."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property, lru_cache
 from typing import NamedTuple, cast
 
@@ -66,15 +66,26 @@ class Match(NamedTuple):
         return self.created, self.traits
 
 
+class Weighted(NamedTuple):
+    term: str
+    boost: float  # of its BM25 score
+    in_lead: bool  # whether it scores in the lead as well
+
+
 class Searcher:
     """One generation of the index. It is also the `Vocabulary` that query analysis consults."""
 
-    @faults_as_bm25_errors()
     def __init__(self, searcher: tantivy.Searcher) -> None:
         self._searcher = searcher
-        self._count = lru_cache(REMEMBERED_TERMS)(faults_as_bm25_errors()(searcher.doc_freq))
+        self._count: Callable[[str, str], int] = lru_cache(REMEMBERED_TERMS)(
+            faults_as_bm25_errors()(searcher.doc_freq)
+        )
+        self._only: list[Clause] = []  # what every query is confined to
+
+    @cached_property
+    def size(self) -> int:
         # Unlike `num_docs`, this counts deleted passages, as the frequencies of terms do.
-        self.size = searcher.doc_freq(SHELF, EVERY_SHELF)
+        return self._count(SHELF, EVERY_SHELF)
 
     def frequency(self, term: str) -> int:
         return self._count(TEXT, term)
@@ -101,10 +112,11 @@ class Searcher:
     @faults_as_bm25_errors()
     def lifetime(self) -> Interval:
         """When the oldest and the newest memory were made."""
+        every = Query.boolean_query(self._only) if self._only else Query.all_query()
         times = [
             cast(float, created)
             for order in (Order.Asc, Order.Desc)
-            for created, _ in self._searcher.search(Query.all_query(), 1, False, CREATED, order=order).hits
+            for created, _ in self._searcher.search(every, 1, False, CREATED, order=order).hits
         ]
         return min(times, default=0), max(times, default=0)
 
@@ -133,12 +145,11 @@ class Searcher:
         # This filter doubles the cost, and where anchors abound the best hits hold them anyway.
         if has_other_terms and max(map(self.frequency, anchors)) * self._share(selection) < _COMMON:
             filters.append(required(any_of(TEXT, anchors)))
-        query = Query.boolean_query([(Occur.Must, scored), *filters]) if filters else scored
-        return self._best(query, limit, selection.hidden)
+        return self._best_by(scored, filters, limit, selection.hidden)
 
     def scores(self, terms: Terms, rows: Sequence[int]) -> dict[int, Match]:
         """Return these memories, whether or not they match."""
-        return self._among(rows, [(Occur.Should, self._scored(terms)[0])])
+        return self._among(rows, [(Occur.Should, _scoring(self._scored(terms)[0]))])
 
     def masks(self, terms: Sequence[str], rows: Sequence[int]) -> dict[int, Match]:
         """Return these memories with, for a score, a number whose bit n says that it holds `terms[n]`."""
@@ -148,7 +159,7 @@ class Searcher:
     @faults_as_bm25_errors()
     def made_during(self, during: Sequence[Interval], selection: Selection, limit: int) -> dict[int, Match]:
         """Return the newest selected memories of these times, with no score."""
-        query = Query.boolean_query([required(made_within(during)), *filters_of(selection)])
+        query = Query.boolean_query([required(made_within(during)), *filters_of(selection), *self._only])
         hits = self._searcher.search(query, limit + FEW_HIDDEN, False, CREATED).hits
         return self._matches([(0.0, address) for _, address in hits], selection.hidden)
 
@@ -156,26 +167,25 @@ class Searcher:
         """Return the best selected memories that hold all of `terms`."""
         if not all(map(self.frequency, terms)):
             return {}
-        query = Query.boolean_query(
-            [*((Occur.Must, term_query(TEXT, term)) for term in terms), *filters_of(selection)]
-        )
-        return self._best(query, limit, selection.hidden)
+        filters = [*(required(any_of(TEXT, [term])) for term in terms), *filters_of(selection)]
+        scored = [Weighted(term, 1.0, in_lead=False) for term in terms]
+        return self._best_by(scored, filters, limit, selection.hidden)
 
     def named(self, names: Sequence[str], selection: Selection, limit: int) -> dict[int, Match]:
         """Return the selected memories that links with these names lead to, with no score."""
-        query = Query.boolean_query([required(any_of(NAME, names)), *filters_of(selection)])
+        query = Query.boolean_query([required(any_of(NAME, names)), *filters_of(selection), *self._only])
         return self._best(query, limit, selection.hidden)
 
     def _rarity_of(self, count: int) -> float:
         # A word that recurs in a tiny store would recur in the unseen passages too, if less often.
         unseen_count = max(_UNSEEN_PASSAGES - self.size, 0) * max(count - 1, 0) // (2 * self.size or 1)
-        return _idf(count + unseen_count, self.size + _UNSEEN_PASSAGES)
+        return idf(count + unseen_count, self.size + _UNSEEN_PASSAGES)
 
-    def _scored(self, terms: Terms) -> tuple[Query, bool]:
-        """Return the query that scores `terms`, and whether it uses any that are not anchors."""
+    def _scored(self, terms: Terms) -> tuple[list[Weighted], bool]:
+        """Return those of `terms` that score, and whether any of them is no anchor."""
         present = sorted((count, term) for term in terms if (count := self.frequency(term)))
         budget = _POSTINGS_BUDGET - sum(count for count, term in present if terms[term].is_anchor)
-        clauses, has_other_terms = [], False
+        scored, has_other_terms = [], False
         for count, term in present:
             role = terms[term]
             if not role.is_anchor:
@@ -183,9 +193,9 @@ class Searcher:
                     continue
                 has_other_terms = True
             # tantivy multiplies by its own rarity, which the boost exchanges for ours.
-            boost = role.weight * self._rarity_of(count) / _idf(count, self.size)
-            clauses += scoring(term, boost, in_lead=role.is_anchor or count < _COMMON)
-        return Query.boolean_query(clauses), has_other_terms
+            boost = role.weight * self._rarity_of(count) / idf(count, self.size)
+            scored.append(Weighted(term, boost, in_lead=role.is_anchor or count < _COMMON))
+        return scored, has_other_terms
 
     def _share(self, selection: Selection) -> float:
         """Return roughly how much of the index is selected."""
@@ -194,6 +204,12 @@ class Searcher:
         return (
             sum(self._count(SHELF, shelf) for shelf in selection.shelves) - len(selection.hidden)
         ) / self.size
+
+    def _best_by(
+        self, terms: Sequence[Weighted], filters: list[Clause], limit: int, hidden: frozenset[int]
+    ) -> dict[int, Match]:
+        query = Query.boolean_query([(Occur.Must, _scoring(terms)), *filters]) if filters else _scoring(terms)
+        return self._best(query, limit, hidden)
 
     def _among(self, rows: Sequence[int], clauses: list[Clause]) -> dict[int, Match]:
         if not rows:
@@ -232,6 +248,10 @@ class Searcher:
         return matches
 
 
-def _idf(count: int, size: int) -> float:
+def _scoring(terms: Sequence[Weighted]) -> Query:
+    return Query.boolean_query([clause for term in terms for clause in scoring(*term)])
+
+
+def idf(count: int, size: int) -> float:
     """The inverse document frequency, as tantivy's BM25 has it."""
     return math.log(1 + (size - count + 0.5) / (count + 0.5))

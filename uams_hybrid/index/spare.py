@@ -7,6 +7,7 @@ from pathlib import Path
 import tantivy
 
 from uams_hybrid.index import postings
+from uams_hybrid.index.audience import Audiences
 from uams_hybrid.index.bm25 import Bm25Index, Commit, Part
 from uams_hybrid.index.build import Build
 from uams_hybrid.index.catalog import Catalog
@@ -15,9 +16,9 @@ from uams_hybrid.index.catalog import Catalog
 class SpareBuild(Build):
     """It belongs to one thread. The model worker finds no catalog at its path, so searches go by keyword."""
 
-    def __init__(self, index_folder: Path) -> None:
+    def __init__(self, index_folder: Path, audiences: Audiences) -> None:
         self.folder = index_folder / "in-memory"
-        self.catalog = Catalog(self.folder / "catalog.sqlite", create=True, in_memory=True)
+        self.catalog = Catalog(self.folder / "catalog.sqlite", audiences, create=True, in_memory=True)
         self.bm25 = Bm25Index(self.folder, create=False, part=_PartInMemory)
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from collections import defaultdict
 from collections.abc import Collection
 from pathlib import Path
@@ -10,7 +11,10 @@ from typing import Any, NamedTuple
 from uams_hybrid.decoding import clean_text
 from uams_hybrid.entry import Entry
 from uams_hybrid.errors import AmbiguousError, InvalidInputError, NotFoundError
+from uams_hybrid.grants import Grant
+from uams_hybrid.index.audience import is_readable
 from uams_hybrid.index.build import Build
+from uams_hybrid.index.catalog import IN_LIST
 from uams_hybrid.store import scan
 from uams_hybrid.vocabulary import DELETED, LASTING_TYPES
 
@@ -38,12 +42,13 @@ class View:
         self.generation = build.catalog.generation
         self.keywords = build.bm25.searcher(self.generation)
         self.warnings: list[str] = []
-        self.projects: frozenset[str] | None = None  # if it is limited to some; see `limited.py`
+        self.grant: Grant | None = None  # if it is a token's; see `limited.py`
         self.can_retry = can_retry  # only if the index has taken in every change
 
     @property
     def is_limited(self) -> bool:
-        return self.projects is not None
+        """Whether some projects are hidden."""
+        return self.grant is not None and self.grant.projects is not None
 
     def load(self, rows: Collection[int]) -> dict[int, Loaded]:
         """Return these memories in the same order, each one checked against its file just now."""
@@ -100,9 +105,15 @@ class View:
             raise AmbiguousError(f"{paths} have the same entryId; give one of them an entryId of its own")
         return min(found.items(), key=lambda pair: (pair[1].status, pair[1].path))
 
-    def sees(self, project_id: str | None) -> bool:
+    def sees(self, entry: Entry) -> bool:
         """For what comes from elsewhere than the catalog, which is limited already."""
-        return self.projects is None or project_id is None or project_id in self.projects
+        return self.grant is None or is_readable(entry, self.grant)
+
+    def hides(self, entry_ids: Collection[str]) -> set[str]:
+        """Return those of these ids whose memories exist, and are hidden."""
+        having = f"SELECT entry_id FROM {{}}memories WHERE entry_id {IN_LIST}"
+        query = f"{having.format('main.')} EXCEPT {having.format('')}"
+        return set(self.catalog.column(query, *[json.dumps(list(entry_ids))] * 2))
 
     def has(self, entry_id: str) -> bool:
         return bool(self.catalog.query("SELECT 1 FROM memories WHERE entry_id = ?", entry_id))

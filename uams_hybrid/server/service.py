@@ -74,6 +74,8 @@ class Caller:
             unquote(headers.get(PROJECT_HEADER, "")) or None,
             server,
             record.expires_at,
+            # That of `uams ui` is for someone who has the root's files anyway.
+            reads_private=service.tokens.is_lent(record.token_id),
         )
         self._ticket = Ticket(service.scans)
         self.memory = limited_to(

@@ -86,6 +86,9 @@ class Tokens:
         self._lent[made.record.token_id] = made.record
         return made.token
 
+    def is_lent(self, token_id: str) -> bool:
+        return token_id in self._lent
+
     def _made(self, user: str, role: str, projects: Sequence[str] | None, days: float) -> NewToken:
         check_terms(user, role, days)
         now, limited = utc_now(), None if projects is None else tuple(sorted(set(projects)))

@@ -15,7 +15,7 @@ from uams_hybrid.ump.keys import Key
 from uams_hybrid.ump.signing import Json
 
 _OLD_VERSION = "0.1"
-_MAX_DEPTH = 32
+MAX_DEPTH = 32
 _MAX_STORED_LENGTH = 1_000_000
 
 
@@ -52,7 +52,7 @@ def completed(partial: Any, key: Key, identity: str, now: datetime) -> Json:
 def admitted(given: Any, key: Key) -> Json:
     """Return a whole record as it is stored: with its own signature, or with ours if it had none."""
     record = schema.checked(schema.Record, _in_our_version(given) if isinstance(given, dict) else given)
-    rules.refuse_credentials(("record", text) for text in _texts(signing.unsigned(record), "", _MAX_DEPTH))
+    rules.refuse_credentials(("record", text) for text in _texts(signing.unsigned(record), "", MAX_DEPTH))
     if "integrity" in given and not signing.verifies(given):
         raise SignatureError("the signature does not fit the record; sign it again, or leave out integrity")
     end = mapping.end_of(record)
@@ -86,7 +86,7 @@ def _in_our_version(record: Json) -> Json:
 def _texts(value: Any, label: str, depth: int) -> Iterator[str]:
     """Yield each text, after the key that may say that it is a password."""
     if not depth:
-        raise InvalidInputError(f"the record is nested over {_MAX_DEPTH} levels deep; flatten it")
+        raise InvalidInputError(f"the record is nested over {MAX_DEPTH} levels deep; flatten it")
     if isinstance(value, dict):
         for name, item in value.items():
             yield from _texts(item, str(name), depth - 1)

@@ -5,7 +5,6 @@ from __future__ import annotations
 import json
 import sys
 from collections.abc import Collection, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
@@ -13,10 +12,10 @@ from typing import NamedTuple
 
 from uams_hybrid.credentials import mask_credentials
 from uams_hybrid.entry import Entry
+from uams_hybrid.grants import user_in
+from uams_hybrid.index.audience import deleted_record
 from uams_hybrid.index.catalog import IN_LIST
 from uams_hybrid.index.view import View
-from uams_hybrid.store import trash
-from uams_hybrid.store.documents import read_document
 from uams_hybrid.ump import consent, mapping, names
 from uams_hybrid.ump.signing import Json
 from uams_hybrid.vocabulary import DELETED
@@ -37,6 +36,7 @@ class Card(NamedTuple):
     kept_until: datetime | None
     redact: Sequence[str]
     signer: str | None
+    user: str  # of the server, who stored it
     is_successor: bool
     is_deleted: bool
     group: str  # equal for cards of the same kind, status, scope and place
@@ -96,6 +96,7 @@ def _card(entry: Entry, owner: str) -> Card:
         consent.kept_until(record),
         record.get("consent", {}).get("redact", ()),
         record.get("integrity", {}).get("signer"),
+        user_in(entry.ai_identity),
         bool(entry.supersedes),
         is_deleted,
         sys.intern(repr((record["kind"], mapping.status_of(record), record["scope"], entry.project_id))),
@@ -105,13 +106,10 @@ def _card(entry: Entry, owner: str) -> Card:
 
 def _before_deletion(tombstone: Entry) -> Entry:
     """A tombstone lacks the record's id and scope. Unless the memory was erased, its remains have them."""
-    remains = trash.remains_path(Path(tombstone.path))
-    with suppress(OSError):
-        data = b"" if remains.is_symlink() else remains.read_bytes()
-        for entry, _ in read_document("memory/deleted.md", data, tombstone.created_at).memories:
-            if entry.ump:
-                return replace(entry, entry_id=tombstone.entry_id, ump=mask_credentials(entry.ump))
-    return tombstone
+    entry = deleted_record(Path(tombstone.path))
+    if entry is None:
+        return tombstone
+    return replace(entry, entry_id=tombstone.entry_id, ump=mask_credentials(entry.ump or ""))
 
 
 def stub(card: Card, owner: str) -> Json:

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import os
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from uams_hybrid.errors import InvalidInputError
 from uams_hybrid.index.view import View
@@ -23,7 +25,7 @@ def exportable(view: View, reader: Reader, shelves: Sequence[str]) -> tuple[list
     cards = cards_on(view, shelves, reader.key.did)
     entries = {entry.entry_id: (cards[row], entry) for row, entry in view.entries(cards).items()}
     records = [
-        reader.sealed(record)
+        reader.sealed(record, card)
         for card, entry in sorted(entries.values(), key=lambda pair: (pair[1].created_at, pair[0].id))
         if not card.is_forgotten(reader.now)
         and consent.is_exportable(record := reader.whole(view, entry, for_export=True))
@@ -36,9 +38,9 @@ def write(path: Path, records: list[Json], withheld: int, root: Path) -> ExportR
     if any(path.resolve().is_relative_to(root / top) for top in TOP_FOLDERS):
         raise InvalidInputError(f"{path} is among the memories themselves; export to another folder")
     if path.name.lower().endswith(names.JSON_ENDING):
-        files.write_file(path, formats.render_json(records))
+        _write_privately(path.parent, {path: formats.render_json(records)})
     elif len(records) == 1 and not path.is_dir():
-        files.write_file(path, formats.render_markdown(records[0]))
+        _write_privately(path.parent, {path: formats.render_markdown(records[0])})
     else:
         contents = {path / _file_name(record): formats.render_markdown(record) for record in records}
         if path.is_file() or (path.is_dir() and not contents.keys() >= set(path.iterdir())):
@@ -47,9 +49,22 @@ def write(path: Path, records: list[Json], withheld: int, root: Path) -> ExportR
                 f"{path} is in the way of a folder of records; remove it or choose another"
             )
         files.make_folder(path)
-        files.write_files(contents)
+        with files.writing(path):
+            path.chmod(0o700)
+        _write_privately(path, contents)
         warnings.append(f"a {names.MARKDOWN_ENDING} file holds one record, so {path} is a folder of them")
     return ExportResult("accepted", str(path), len(records), tuple(warnings))
+
+
+def _write_privately(folder: Path, contents: Mapping[Path, bytes]) -> None:
+    """Write files of `folder` that nobody else can read, not even while they are being written."""
+    files.make_folder(folder)
+    with files.writing(folder), TemporaryDirectory(files.TEMPORARY_SUFFIX, ".", folder) as staging:
+        files.write_files({Path(staging, path.name): data for path, data in contents.items()})
+        for path in contents:
+            Path(staging, path.name).chmod(0o600)
+            files.when_free(os.replace, Path(staging, path.name), path)
+    files.sync_folder(folder)
 
 
 def _file_name(record: Json) -> str:

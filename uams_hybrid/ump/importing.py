@@ -25,6 +25,7 @@ from uams_hybrid.ump import admission, consent, formats, mapping, names, placing
 from uams_hybrid.ump.keys import Key
 from uams_hybrid.ump.reading import Reader, look_up, was_edited
 from uams_hybrid.ump.signing import Json
+from uams_hybrid.ump.spans import without_spans
 from uams_hybrid.vocabulary import DELETED
 
 # The lock is released between batches, so that other agents can write during a long import.
@@ -78,7 +79,9 @@ def _arrivals(editor: Editor, key: Key, path: Path) -> tuple[list[_Arrival], lis
     refused = []
     for where, given in _records(path):
         try:
-            record = admission.admitted(given, key)
+            public, remarks = without_spans(given, key)
+            record = admission.admitted(public, key)
+            editor.warnings += [remark for remark in remarks if remark not in editor.warnings]
             entry = writing.new_entry(editor, record)
             signer = given["integrity"]["signer"] if "integrity" in given else None
             if arrivals.setdefault(entry.entry_id, _Arrival(record, signer, entry)).entry is not entry:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from uams_hybrid.decoding import clean_text
 from uams_hybrid.entry import Entry
 from uams_hybrid.errors import NotFoundError
+from uams_hybrid.grants import Grant
 from uams_hybrid.index.catalog import IN_LIST
 from uams_hybrid.index.view import View
 from uams_hybrid.ump import cards, consent, mapping, names, signing
@@ -22,6 +23,11 @@ class Reader(NamedTuple):
     key: Key
     now: datetime
     owner: str | None = None  # whom the caller speaks for: only that owner's records are not redacted
+    grant: Grant | None = None
+
+    def is_trusted_by(self, user: str) -> bool:
+        """Anyone can name an owner, so on a server only the user who stored a record sees all of it."""
+        return self.grant is None or self.grant.reads_private or user in self.grant.owners
 
     def card(self, view: View, row: int) -> Card:
         return cards.cards_of(view, [row], self.key.did)[row]
@@ -30,14 +36,14 @@ class Reader(NamedTuple):
         card = self.card(view, row)
         if card.is_forgotten(self.now):
             return self.forgotten(card)
-        return self.sealed(self.whole(view, entry))
+        return self.sealed(self.whole(view, entry), card)
 
     def forgotten(self, card: Card) -> Json:
-        return self.sealed(cards.stub(card, self.key.did))
+        return self.sealed(cards.stub(card, self.key.did), card)
 
-    def sealed(self, record: Json) -> Json:
+    def sealed(self, record: Json, card: Card) -> Json:
         """Redact, and sign unless the signature that it came with still holds."""
-        if record["scope"]["owner"] != self.owner:
+        if record["scope"]["owner"] != self.owner or not self.is_trusted_by(card.user):
             record = consent.redacted(record)
         return record if signing.verifies(record) else signing.signed(record, self.key)
 

@@ -75,8 +75,8 @@ def micros(moment: datetime) -> int:
     return (moment - _EPOCH) // timedelta(microseconds=1)
 
 
-# For each root, those of one build and owner: one for each set of projects that a token sees.
-_stocks: dict[Path, tuple[tuple[Path, str], dict[frozenset[str] | None, Stock]]] = {}
+# For each root, those of one build and owner: one for each share of it that tokens see.
+_stocks: dict[Path, tuple[tuple[Path, str], dict[object, Stock]]] = {}
 
 
 @contextmanager
@@ -85,7 +85,7 @@ def stock_of(view: View, owner: str) -> Iterator[Stock]:
     if made_for != (view.catalog.path, owner):
         stocks = {}
         _stocks[view.root] = ((view.catalog.path, owner), stocks)
-    stock = stocks.setdefault(view.projects, Stock())
+    stock = stocks.setdefault(view.grant and (view.grant.projects, view.grant.owners), Stock())
     with stock.lock:
         stock.catch_up(view, owner)
         yield stock

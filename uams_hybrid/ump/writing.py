@@ -8,19 +8,22 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+from uams_hybrid.conflicts.notes import IS_NOTE
 from uams_hybrid.entry import Entry, body_key
-from uams_hybrid.errors import InvalidInputError, RuleError
+from uams_hybrid.errors import ForbiddenError, InvalidInputError, RuleError
 from uams_hybrid.govern import collisions
 from uams_hybrid.govern.editor import Editor
+from uams_hybrid.grants import user_in
 from uams_hybrid.index.catalog import IN_LIST
 from uams_hybrid.index.view import View
 from uams_hybrid.store import documents
 from uams_hybrid.store.places import Place
 from uams_hybrid.store.projects import ProjectName
-from uams_hybrid.ump import admission, mapping, names, placing
+from uams_hybrid.ump import admission, consent, mapping, names, placing
 from uams_hybrid.ump.keys import Key
 from uams_hybrid.ump.reading import Reader, find, look_up
 from uams_hybrid.ump.signing import Json
+from uams_hybrid.ump.spans import without_spans
 from uams_hybrid.vocabulary import ARCHIVED, DELETED
 
 
@@ -35,14 +38,14 @@ def placed(entry: Entry, place: Place) -> Entry:
 
 
 def remember(editor: Editor, key: Key, partial: Any) -> Json:
-    reader = Reader(key, editor.now)
+    reader = Reader(key, editor.now, grant=editor.grant)
 
     def examined(view: View) -> tuple[Entry, str | None]:
         """Return the entry to save, or the one that is there already and its record's id."""
         if found := look_up(view, record["id"]):
             if found[1].status == DELETED:
                 raise RuleError("that very record was forgotten; to store it anew, leave out id and time")
-            if not _says_all(reader.whole(view, found[1]), partial | {"body": record["body"]}):
+            if not _says_all(_as_known(view, reader, found[1]), partial | {"body": record["body"]}):
                 raise RuleError("another record has that id; revise it, or leave out id")
             return found[1], record["id"]
         if "id" not in partial and (twin := _twin(view, reader, entry, record, partial)):
@@ -53,6 +56,7 @@ def remember(editor: Editor, key: Key, partial: Any) -> Json:
         return new, None
 
     with editor.attempt("write"):
+        partial, remarks = without_spans(partial, key)
         record = admission.completed(partial, key, editor.identity, editor.now)
         entry = new_entry(editor, record)  # first, so that a refused record registers no project
         entry = placed(entry, placing.place_of(editor, placing.project_named(record, key.did)))
@@ -62,7 +66,17 @@ def remember(editor: Editor, key: Key, partial: Any) -> Json:
                 editor.log(editor.event("write", "duplicate", entry))
             else:
                 save(editor, "write", [entry])
-    return {"id": merged_into or record["id"], "result": "merged" if merged_into else "created"}
+    return _answer(remarks, id=merged_into or record["id"], result="merged" if merged_into else "created")
+
+
+def _answer(warnings: list[str], **fields: Any) -> Json:
+    return fields | ({"warnings": warnings} if warnings else {})
+
+
+def _as_known(view: View, reader: Reader, entry: Entry) -> Json:
+    """Return a record as far as the sender may see it, so that `merged` confirms no guess at the rest."""
+    record = reader.whole(view, entry)
+    return record if reader.is_trusted_by(user_in(entry.ai_identity)) else consent.redacted(record)
 
 
 def _twin(view: View, reader: Reader, entry: Entry, record: Json, partial: Json) -> tuple[Entry, str] | None:
@@ -70,10 +84,10 @@ def _twin(view: View, reader: Reader, entry: Entry, record: Json, partial: Json)
     sent = {name: value for name, value in partial.items() if name not in ("ump", "scope")}
     sent["body"] = record["body"]
     sent["provenance"] = {k: v for k, v in record["provenance"].items() if k in ("source", "evidence")}
-    query = "SELECT row FROM memories WHERE body_key = ? AND +shelf = ? AND position IS NULL"
+    query = f"SELECT row FROM memories WHERE body_key = ? AND +shelf = ? AND {IS_NOTE}"
     rows = view.catalog.column(query, body_key(entry.body), Place.active(entry.project_id).shelf)
     for other in view.entries(rows).values():
-        stored = reader.whole(view, other)
+        stored = _as_known(view, reader, other)
         has_same_terms = all(stored.get(part) == record.get(part) for part in ("scope", "consent"))
         is_current = other.is_current(reader.now) and mapping.start_of(stored) <= reader.now
         if is_current and has_same_terms and _says_all(stored, sent):
@@ -91,7 +105,7 @@ def _says_all(stored: Any, sent: Any) -> bool:
 
 
 def revise(editor: Editor, key: Key, ump_id: str, patch: Json) -> Json:
-    reader = Reader(key, editor.now)
+    reader = Reader(key, editor.now, grant=editor.grant)
 
     def predecessor(view: View) -> tuple[Entry, Json]:
         row, old = find(view, ump_id)
@@ -102,6 +116,10 @@ def revise(editor: Editor, key: Key, ump_id: str, patch: Json) -> Json:
             raise RuleError(f"that record was replaced by {' and '.join(newer)}; revise the latest")
         if old.status == ARCHIVED:
             raise RuleError("that record is archived and needs no successor; remember a new one")
+        if _as_known(view, reader, old) != record:
+            raise ForbiddenError("parts of that record are redacted, so only whoever stored it may revise it")
+        if editor.grant and old.ump is None:
+            record["scope"]["visibility"] = "shared"  # as the memory was; `private` would hide its successor
         return old, record
 
     with editor.changing("write"):
@@ -109,14 +127,15 @@ def revise(editor: Editor, key: Key, ump_id: str, patch: Json) -> Json:
             raise InvalidInputError("the patch is empty; give body, lifecycle, relations, time or provenance")
         old, earlier = editor.index.read(predecessor, scan_files=False)
         place = editor.place(ProjectName(old.project_id))
-        record = admission.completed(_patched(editor, earlier, patch), key, editor.identity, editor.now)
+        patched, remarks = without_spans(_patched(editor, earlier, patch), key)
+        record = admission.completed(patched, key, editor.identity, editor.now)
         entry = replace(placed(new_entry(editor, record, old), place), supersedes=(old.entry_id,))
         entry = replace(entry, compatible_with=old.compatible_with)
         editor.index.read(
             lambda view: collisions.require_free_subject(view, entry, editor.now), scan_files=False
         )
         save(editor, "write", [entry])
-    return {"id": record["id"], "supersedes": record["supersedes"]}
+    return _answer(remarks, id=record["id"], supersedes=record["supersedes"])
 
 
 def _patched(editor: Editor, earlier: Json, patch: Json) -> Json:
@@ -134,7 +153,7 @@ def _patched(editor: Editor, earlier: Json, patch: Json) -> Json:
 
 
 def require_unused(view: View, entry: Entry) -> None:
-    """Ids are the sender's to choose, and one may belong to a project that the sender cannot see."""
+    """Ids are the sender's to choose, and one may belong to a record that the sender cannot see."""
     if view.catalog.query("SELECT 1 FROM main.memories WHERE entry_id = ?", entry.entry_id):
         raise RuleError("another record has that id; leave out id")
 

@@ -125,13 +125,15 @@ class Engine:
         return {"pairs": neighbours(self._table, request["rows"], request["each"], request["least"])}
 
     def _similar(self, request: Message) -> Message:
+        among = set(request["only"]) if request.get("isolated") else None
         if not request.get("settle"):
             self._embed_some()
-            if self._unread or self._waiting:
-                return self._state()
+            if (state := self._state(among))["pending"]:
+                return state
         query = self._models.embedder.query(request["query"])
         selected = self._table.selected(request["shelves"], request["hidden"], request["only"])
-        is_large = selected.sum() > self._settings.exact_up_to
+        # Which vectors Chroma finds depends on all that it holds.
+        is_large = among is None and selected.sum() > self._settings.exact_up_to
         near = self._near_by_chroma(query, selected, request) if is_large else None
         positions, cosines = self._table.closest(query, selected if near is None else near)
         chunks = self._table.chunks[positions]
@@ -143,7 +145,7 @@ class Engine:
             cosines = cosines.copy()
             cosines[wanted] = (cosines[wanted] + self._table.in_context(query, positions[wanted])) / 2
         found = zip(chunks[wanted][["row", "start", "end"]].tolist(), cosines[wanted].tolist(), strict=True)
-        return self._state() | {
+        return self._state(among) | {
             "rows": [(row, cosine, start, end) for (row, start, end), cosine in found],
             "mean": float(spread.mean()) if len(spread) else 0.0,
             "deviation": float(spread.std()) if len(spread) else 0.0,
@@ -203,6 +205,9 @@ class Engine:
         if self._chroma.step(self._table, embedder.identity) and self._may_prune:
             self._cache.prune(embedder, set(self._table.chunks["key"].tolist()))
 
-    def _state(self) -> Message:
+    def _state(self, among: set[int] | None = None) -> Message:
+        if among is not None:
+            pending_rows = among.intersection([*self._unread, *(chunk.row for chunk in self._waiting)])
+            return {"pending": len(pending_rows), "total": len(among)}
         pending = len(self._unread) + len({chunk.row for chunk in self._waiting})
         return {"pending": pending, "total": len(self._rows)}

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from uams_hybrid.errors import ModelError
 from uams_hybrid.index.passages import Span
-from uams_hybrid.index.selection import Selection
+from uams_hybrid.index.selection import Selection, selected_rows
 from uams_hybrid.index.view import View
 from uams_hybrid.progress import Progress
 
@@ -55,6 +55,9 @@ class Semantic:
             "also": also,
             "limit": limit,
         }
+        if view.grant:
+            # Whatever else the worker holds must have no part in the answer.
+            request |= {"only": selected_rows(view.catalog, selection), "hidden": [], "isolated": True}
         reply = self._transport(request, self._deadline)
         while "rows" not in reply:
             self._progress("Embedding", reply["total"] - reply["pending"], reply["total"])

@@ -1,0 +1,72 @@
+"""Whom a memory is meant for, among the users of a server. `limited.py` holds each token to that."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable
+from contextlib import suppress
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from uams_hybrid.entry import Entry
+from uams_hybrid.grants import Grant, user_in
+from uams_hybrid.vocabulary import DELETED
+
+
+def private_to(entry: Entry) -> str | None:
+    """Return the one user who may read a UMP record that is not meant for others: whoever stored it."""
+    return user_in(entry.ai_identity) if entry.ump and _is_private(entry.ump) else None
+
+
+def is_readable(entry: Entry, grant: Grant) -> bool:
+    owner = private_to(entry)
+    return grant.sees(entry.project_id) and (owner is None or owner in grant.owners or grant.reads_private)
+
+
+def _is_private(stored: str) -> bool:
+    with suppress(ValueError, TypeError, KeyError, AttributeError, RecursionError):
+        record = json.loads(stored)
+        return record["scope"]["visibility"] not in ("shared", "public") or _redacts_a_field(record)
+    return True  # its terms cannot be read
+
+
+def _redacts_a_field(record: dict[str, Any]) -> bool:
+    """Only UMP's own answers can be redacted. What became a field of the entry would show in all others."""
+    has_field = {
+        "body.text.": True,
+        "body.structured.uams.": "uams" in record["body"].get("structured", {}),
+        "scope.user.": "user" in record["scope"],
+        "provenance.source.": "source" in record.get("provenance", {}),
+    }
+    paths = [f"{path.removeprefix('$.')}." for path in record.get("consent", {}).get("redact", ())]
+    fields = [field for field, is_there in has_field.items() if is_there]
+    return any(path.startswith(field) or field.startswith(path) for path in paths for field in fields)
+
+
+def deleted_record(tombstone: Path) -> Entry | None:
+    """Return a deleted memory as its remains have it, if it came over UMP. Its tombstone lacks the record."""
+    from uams_hybrid.store.documents import read_document
+    from uams_hybrid.store.trash import remains_path
+
+    remains = remains_path(tombstone)
+    with suppress(OSError):
+        data = b"" if remains.is_symlink() else remains.read_bytes()
+        memories = read_document("memory/deleted.md", data, datetime.now(UTC)).memories
+        return next((entry for entry, _ in memories if entry.ump), None)
+    return None
+
+
+class Audiences(NamedTuple):
+    """Works out the catalog's columns `private_to` and `personal_to`."""
+
+    root: Path = Path()
+    # Given from above, since it takes the rules that read sentences.
+    is_personal: Callable[[Entry], bool] = lambda entry: False
+
+    def of(self, entry: Entry, path: Callable[[], str]) -> tuple[str | None, str | None]:
+        user = user_in(entry.ai_identity)
+        if entry.status == DELETED:
+            deleted = deleted_record(self.root / path())
+            return private_to(deleted) if deleted else None, None
+        return private_to(entry), user if user and self.is_personal(entry) else None
