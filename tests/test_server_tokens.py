@@ -43,6 +43,7 @@ class Team:
                 self.made[kind] = self.memory.tasks.add(text, project_id="vault").task.entry_id
             elif kind == "record":
                 request = {"kind": "semantic", "body": {"text": text}, "scope": {"project": "vault"}}
+                request["scope"]["visibility"] = "shared"
                 self.made[kind] = self.served.call("ump.remember", self.member, request=request)["id"]
             else:
                 self.made[kind] = self.memory.write("Plan", text, project_id="vault").entry_id

@@ -174,12 +174,14 @@ def test_a_fault_of_the_root_has_the_same_code_as_over_mcp(root):
         assert Client(served).refused("remember", **partial("x")) == (503, "internal")
 
 
-def test_roles_decide_who_changes_who_erases_and_who_sees_all(served, client):
+def test_roles_decide_who_changes_who_erases_and_who_sees_what(served, client):
     reader, admin = Client(served, role="read"), Client(served, user="bo", role="admin")
+    own_admin = Client(served, role="admin")
     body = {"text": "The door has a code.", "structured": {"door": "4711"}}
     ump_id = client("remember", kind="semantic", body=body, consent={"redact": ["body.structured"]})["id"]
     assert reader("get", id=ump_id)["record"]["body"] == {"text": body["text"]}
-    assert admin("get", id=ump_id)["record"]["body"] == body
+    assert own_admin("get", id=ump_id)["record"]["body"] == body
+    assert admin.refused("get", id=ump_id) == (404, "not_found")
     for operation in ("remember", "revise", "forget", "feedback"):
         assert reader.refused(operation, id=ump_id) == (403, "forbidden_scope")
     assert client.refused("forget", id=ump_id, hard=True) == (403, "forbidden_scope")

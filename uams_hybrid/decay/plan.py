@@ -11,6 +11,7 @@ from typing import NamedTuple
 from uams_hybrid.config import DecaySettings
 from uams_hybrid.decay.topics import group_by_topic
 from uams_hybrid.entry import Entry, body_key, match_key, text_of
+from uams_hybrid.index.audience import private_to
 from uams_hybrid.index.catalog import SUPERSESSIONS
 from uams_hybrid.index.view import View
 from uams_hybrid.rank.retention import retention
@@ -28,6 +29,8 @@ class Shelf(NamedTuple):
     place: Place
     tier: str
     period: str
+    # A digest's topic and lines depend on all of its memories, so private records share none with others.
+    private_to: str | None
 
 
 @dataclass
@@ -82,10 +85,14 @@ def make_plan(view: View, settings: DecaySettings, now: datetime) -> Plan:
             period = (
                 started[entry.path].isoformat()[:10] if entry.session else entry.created_at.isoformat()[:7]
             )
-            waiting[Shelf(Place(entry.layer, entry.project_id), tier, period)].append(entry)
+            waiting[Shelf(Place(entry.layer, entry.project_id), tier, period, private_to(entry))].append(
+                entry
+            )
     existing: dict[Shelf, dict[str, Change]] = defaultdict(dict)
+    owners = _owners_of_digests(view)
     for change in digests.values():
-        existing[Shelf(place_of(change.path), change.tier, change.period)][change.topic] = change
+        shelf = Shelf(place_of(change.path), change.tier, change.period, owners.get(change.digest_id))
+        existing[shelf][change.topic] = change
     for shelf, members in waiting.items():
         for topic, group in _by_topic(members, shelf.tier, list(existing[shelf])).items():
             change = existing[shelf].get(topic) or _new_digest(shelf, topic)
@@ -98,6 +105,16 @@ def make_plan(view: View, settings: DecaySettings, now: datetime) -> Plan:
 def is_unchanged(view: View, entry: Entry) -> bool:
     same = "SELECT 1 FROM live WHERE entry_id = ? AND body_key = ?"
     return bool(view.catalog.query(same, entry.entry_id, body_key(entry.body)))
+
+
+def _owners_of_digests(view: View) -> dict[str, str]:
+    """Return the user of each digest that holds nothing but that user's private records."""
+    return dict(
+        view.catalog.query(
+            "SELECT digest_id, min(private_to) FROM digest_lines JOIN live USING (entry_id) "
+            "GROUP BY digest_id HAVING count(private_to) = count(*) AND min(private_to) = max(private_to)"
+        )
+    )
 
 
 def _current_entries(view: View, now: datetime) -> list[Entry]:
@@ -146,7 +163,8 @@ def _by_topic(entries: list[Entry], tier: str, known: list[str]) -> dict[str, li
 
 
 def _new_digest(shelf: Shelf, topic: str) -> Change:
-    digest_id = derived_id("digest", shelf.place.shelf, shelf.tier, shelf.period, topic)
+    owner = [] if shelf.private_to is None else [f"private to {shelf.private_to}"]
+    digest_id = derived_id("digest", shelf.place.shelf, shelf.tier, shelf.period, topic, *owner)
     # The name leaves out the topic, which a hard delete may have to erase.
     path = f"{shelf.place.folder(DIGESTS)}/{shelf.period}-{shelf.tier}--{digest_id[:13]}.md"
     return Change(digest_id, path, shelf.tier, shelf.period, topic)

@@ -38,8 +38,11 @@ class Upkeep(Access):
             return health.Health(healthy=True)
         if repair:
             self._require_writable()
-        found = (health.repair if repair else health.check)(self._root, whole._index)
-        return replace(found, issues=self._without_hidden_names(found.issues))
+            found = health.repair(self._root, whole._index)
+        else:
+            found = health.check(self._root, whole._index, may_commit=not self._read_only)
+        issues, warnings = map(self._without_hidden_names, (found.issues, found.warnings))
+        return replace(found, issues=issues, warnings=warnings)
 
     def audit(
         self, *, entry_id: str | None = None, outcome: str | None = None, limit: int = 50

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from uams_hybrid.decoding import decode
+from uams_hybrid.govern.git_health import check_history
 from uams_hybrid.index.catalog import SUPERSESSIONS
 from uams_hybrid.index.index import Index
 from uams_hybrid.index.view import View
@@ -14,7 +15,7 @@ from uams_hybrid.result import Result
 from uams_hybrid.store import files, frontmatter
 from uams_hybrid.store.documents import derived_id
 from uams_hybrid.store.editing import OpenFile
-from uams_hybrid.store.places import archived_path
+from uams_hybrid.store.places import MEMORY, archived_path
 from uams_hybrid.store.projects import Registry
 from uams_hybrid.store.root import Root
 
@@ -32,8 +33,8 @@ class Health(Result):
     warnings: tuple[str, ...] = ()
 
 
-def check(root: Root, index: Index, *, repaired: bool = False) -> Health:
-    def inspect(view: View) -> Health:
+def check(root: Root, index: Index, *, repaired: bool = False, may_commit: bool = True) -> Health:
+    def inspect(view: View) -> tuple[Health, list[str]]:
         issues = [
             *(
                 f"{p.kind}: {p.path}: {p.message}"
@@ -47,9 +48,14 @@ def check(root: Root, index: Index, *, repaired: bool = False) -> Health:
             *_unregistered_projects(view, root),
         ]
         total, archived = view.catalog.query("SELECT count(*), count(archived) FROM live")[0]
-        return Health(not issues, repaired, tuple(issues), total, total - archived, archived)
+        paths = map(os.fsdecode, view.catalog.column("SELECT path FROM live JOIN files USING (file)"))
+        found = Health(not issues, repaired, tuple(issues), total, total - archived, archived)
+        return found, [path for path in paths if path.startswith(f"{MEMORY}/")]
 
-    return index.read(inspect, scan_files=True)
+    found, notes = index.read(inspect, scan_files=True)
+    stops, warnings = check_history(root.path, notes, may_commit=may_commit and index.home == root.path)
+    issues = (*stops, *found.issues)
+    return replace(found, healthy=not issues, issues=issues, warnings=tuple(warnings))
 
 
 def repair(root: Root, index: Index) -> Health:

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 
 from uams_hybrid.entry import Entry, body_key, match_key
 from uams_hybrid.index.audience import Audiences
+from uams_hybrid.index.database import journal_mode
 from uams_hybrid.index.faults import CatalogFiles, open_catalogs
 from uams_hybrid.index.subjects import subject_key
 from uams_hybrid.store.places import Place
@@ -23,7 +24,6 @@ from uams_hybrid.vocabulary import DELETED, KEY_LENGTH
 # own, so that chains of supersession run through them. The sections of a knowledge base have a shelf too;
 # they are `searchable`, but no `live` memories. `is_anothers` is set only by the views of `limited.py`.
 _SCHEMA = """
-PRAGMA journal_mode = WAL;
 BEGIN;
 CREATE TABLE state (generation INTEGER NOT NULL, swept REAL NOT NULL);
 INSERT INTO state VALUES (0, 0);
@@ -140,8 +140,12 @@ class Catalog:
         uri = f"{place}?mode={'memory' if in_memory else 'rwc' if create else 'rw'}"
         self._db = sqlite3.connect(uri, uri=True, timeout=30, isolation_level=None, check_same_thread=False)
         self._db.execute("PRAGMA synchronous = NORMAL")
+        mode = journal_mode(path.parent)
         if create:
-            self._db.executescript(_SCHEMA)
+            self._db.executescript(f"PRAGMA journal_mode = {mode}; {_SCHEMA}")
+        elif mode != "wal" and self.column("PRAGMA journal_mode") == ["wal"]:
+            self._db.close()
+            raise sqlite3.DatabaseError("the catalog was made for a local disk")
         self._files = open_catalogs.setdefault(path, CatalogFiles(path))
 
     def require_whole(self) -> None:
@@ -177,7 +181,7 @@ class Catalog:
     def put_folder(self, path: str, stamp: int, *, readable: bool = True) -> None:
         self.query(
             "INSERT INTO folders (path, stamp, readable) VALUES (?, ?, ?) "
-            "ON CONFLICT DO UPDATE SET stamp = excluded.stamp, readable = excluded.readable",
+            "ON CONFLICT (path) DO UPDATE SET stamp = excluded.stamp, readable = excluded.readable",
             os.fsencode(path),
             stamp,
             readable,
@@ -274,9 +278,10 @@ class Catalog:
 
     def drop_memory(self, row: int) -> str:
         """Drop a memory, and return the shelf that it was on."""
-        for table in ("records", "supersessions", "sections"):
+        shelf: str = self.column("SELECT shelf FROM memories WHERE row = ?", row)[0]
+        for table in ("records", "supersessions", "sections", "memories"):
             self.query(f"DELETE FROM {table} WHERE row = ?", row)
-        return str(self.column("DELETE FROM memories WHERE row = ? RETURNING shelf", row)[0])
+        return shelf
 
     def load(self, rows: Collection[int]) -> dict[int, Stored]:
         found = self.query(

@@ -14,6 +14,7 @@ from uams_hybrid.errors import LockTimeoutError, StorageError
 from uams_hybrid.index import build as builds
 from uams_hybrid.index.audience import Audiences
 from uams_hybrid.index.build import Build
+from uams_hybrid.index.database import require_usable_sqlite
 from uams_hybrid.index.faults import INDEX_FAULTS, Bm25Error
 from uams_hybrid.index.view import StaleError, View
 from uams_hybrid.progress import Progress, no_progress
@@ -58,6 +59,7 @@ class Index:
     def __init__(
         self, root: Root, progress: Progress = no_progress, audiences: Audiences | None = None
     ) -> None:
+        require_usable_sqlite()
         self._audiences = audiences or Audiences(root.path)
         self._root = root
         self._progress = progress

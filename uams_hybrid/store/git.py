@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import subprocess
 import sys
 import threading
@@ -10,8 +11,9 @@ from contextlib import AbstractContextManager, ExitStack, suppress
 from pathlib import Path
 
 from uams_hybrid.errors import LockTimeoutError, StorageError
-from uams_hybrid.store import files
+from uams_hybrid.store import files, git_locks
 from uams_hybrid.store.lock import locked
+from uams_hybrid.store.places import TOP_FOLDERS
 
 # A file inside .git, so that we commit only where this very user asked for it.
 _ASKED = "uams-commits"
@@ -21,7 +23,14 @@ _SETTINGS = (
     *("commit.gpgsign=false", "core.quotepath=false", "core.fsync=committed,reference"),
     # A root may have been copied from someone else, whose hooks must not run here.
     *(f"core.hooksPath={os.devnull}", "core.fsmonitor=false"),
+    # What a user has set for their code must not keep git from seeing a change, or us from reading git.
+    *("core.ignoreStat=false", "core.checkStat=default", "core.trustctime=true", "core.safecrlf=false"),
+    *("add.ignoreErrors=false", "i18n.commitEncoding=UTF-8", "i18n.logOutputEncoding=UTF-8"),
+    f"diff.orderFile={os.devnull}",
 )
+# A user's own ignore file may well name `*.md`, `memory` or `tasks/`. It holds for all but these.
+_OURS = (*TOP_FOLDERS, "registry", "audit", "uams.toml")
+WITHOUT_USERS_IGNORES = ("-c", f"core.excludesFile={os.devnull}")
 # The user's ways to reach a remote. Other variables, as inside a git hook, point at another repository.
 _KEPT_VARIABLES = tuple(
     f"GIT_{name}"
@@ -52,9 +61,29 @@ def run(root: Path, *arguments: str, feed: bytes = b"", may_say_no: bool = False
     except OSError as error:
         raise StorageError("git is not installed; install it to keep a history of the files") from error
     if done.returncode and not (may_say_no and done.returncode == 1):
-        reason = done.stderr.decode(errors="replace").strip().partition("\n")[0]
-        raise StorageError(f"git {arguments[0]} failed in {root} ({reason}); mend the repository")
+        name = arguments[2] if arguments[0] == "-c" else arguments[0]
+        raise _failure(root, name, done.stderr.decode(errors="replace"))
     return done.stdout
+
+
+def _failure(root: Path, name: str, complaint: str) -> StorageError:
+    if "safe.directory" in complaint:
+        return StorageError(
+            f"git does not trust {root}, which belongs to another user; make the folder yours or, if you "
+            f'trust its owner, run `git config --global --add safe.directory "{root}"`'
+        )
+    lines = [line for line in complaint.strip().splitlines() if not line.startswith(("warning", "hint"))]
+    lock = next((path for path in git_locks.lock_files(root) if path.name in complaint), None)
+    remedy = f"if no git is running there, remove {lock}" if lock else "mend the repository"
+    return StorageError(f"git {name} failed in {root} ({next(iter(lines), '')}); {remedy}")
+
+
+def require_version(root: Path, oldest: tuple[int, int], purpose: str) -> None:
+    found = re.search(r"(\d+)\.(\d+)\S*", run(root, "--version").decode(errors="replace"))
+    if found and (int(found[1]), int(found[2])) < oldest:
+        raise StorageError(
+            f"{purpose} needs git {oldest[0]}.{oldest[1]} or later, and this is {found[0]}; upgrade it"
+        )
 
 
 def is_repository(root: Path) -> bool:
@@ -63,7 +92,8 @@ def is_repository(root: Path) -> bool:
 
 def prepare(root: Path) -> None:
     """Make the root a repository, if it is none, in which git leaves the bytes of every file alone."""
-    run(root, "init", "--quiet")
+    # The user's template is for their code, and may bring ignore rules and settings.
+    run(root, "init", "--quiet", "--template=")
     for name, lines in (
         ("exclude", ["/index/", "/.locks/", "/uams/", f"*{files.TEMPORARY_SUFFIX}"]),
         ("attributes", ["* -text -filter -ident -working-tree-encoding !diff !merge"]),
@@ -80,17 +110,42 @@ def start_history(root: Path) -> None:
     commit(root)
 
 
+def keeps_history(root: Path) -> bool:
+    return os.path.exists(root / ".git" / _ASKED)
+
+
 def committing(root: Path) -> AbstractContextManager[None]:
     """Hold the lock under which our processes move the branch, one at a time."""
     return locked(root / ".locks" / "git.lock", _WAIT_SECONDS)
 
 
-def commit(root: Path, path: str = ".") -> None:
-    """Commit whatever changed at `path`."""
+def commit(root: Path, path: str | None = None) -> None:
+    """Commit whatever changed in the root, or in the file at `path`."""
     with committing(root):
-        if run(root, "status", "--porcelain", "--", path):
-            run(root, "add", "--all", "--", path)
-            run(root, "commit", "--quiet", "--message", "Save memory", "--", path)
+        try:
+            _commit(root, path)
+        except StorageError:
+            if not git_locks.clear_stale(root):
+                raise
+            _commit(root, path)
+
+
+def _commit(root: Path, path: str | None) -> None:
+    if path is None:
+        # Under `core.ignoreStat`, a git that the user ran has marked files as never changing.
+        run(root, "update-index", "--really-refresh", may_say_no=True)
+        run(root, "add", "--all", "--", ".")
+    if ours := [name for name in ([path] if path else _OURS) if os.path.lexists(root / name)]:
+        # It says no to what the root's own ignore files name, and adds the rest.
+        run(root, *WITHOUT_USERS_IGNORES, "add", "--all", "--", *ours, may_say_no=True)
+    if run(root, "status", "--porcelain", "--untracked-files=no", "--ignore-submodules", "--", path or "."):
+        run(root, "commit", "--quiet", "--cleanup=verbatim", "--message", "Save memory", "--", path or ".")
+
+
+def files_in_reach(root: Path, folder: str) -> set[str]:
+    """Return the files below `folder` that git holds, or would take with the next commit."""
+    listing = ("ls-files", "-z", "--cached", "--others", "--exclude-standard", "--", folder)
+    return set(map(os.fsdecode, run(root, *WITHOUT_USERS_IGNORES, *listing).split(b"\0")))
 
 
 def holds(root: Path, path: str) -> bool:
@@ -98,7 +153,8 @@ def holds(root: Path, path: str) -> bool:
 
 
 def commit_soon(root: Path) -> None:
-    if os.path.exists(root / ".git" / _ASKED):
+    """Start a commit that nobody waits for. If it fails, `uams health` tries again and says why."""
+    if keeps_history(root):
         with suppress(OSError):
             committer = subprocess.Popen(
                 [sys.executable, "-P", "-m", __name__, root],

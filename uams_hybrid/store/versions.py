@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Sequence
 from contextlib import suppress
-from datetime import datetime
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import NamedTuple
 
@@ -37,15 +38,15 @@ def own_content(file: OpenFile, entry_id: str) -> bytes | str:
 
 def versions(root: Path, entry_id: str, present_path: str | None) -> list[Version]:
     """Return the committed versions of the memories whose ids start with `entry_id`, newest first."""
-    if not git.is_repository(root) or not git.run(root, "rev-list", "--max-count=1", "--all"):
+    if not git.is_repository(root) or not git.run(
+        root, "rev-parse", "-q", "--verify", "HEAD", may_say_no=True
+    ):
         return []
     # A file that has been renamed or deleted is found by the id in it.
-    named = git.run(
-        root, "log", f"-S{entry_id}", "--no-renames", "--name-only", "-z", "--format=", "--", *HOMES
-    )
-    paths = {os.fsdecode(path.strip(b"\n")) for path in named.split(b"\0")} | {present_path}
+    paths = {path for _, _, path in _changes(root, ["HEAD"], f"-S{entry_id}", HOMES)} | {present_path}
     found: list[Version] = []
-    for commit, time, path in _changes(root, sorted(filter(None, paths))):
+    latest = [f"--max-count={_MOST_COMMITS}", "HEAD"]
+    for commit, time, path in _changes(root, latest, "--diff-filter=AM", sorted(filter(None, paths))):
         data = git.run(root, "cat-file", "blob", f"{commit}:{path}")
         for entry, _ in read_document(path, data, time).memories:
             if entry.entry_id.startswith(entry_id):
@@ -62,19 +63,26 @@ def is_in_history(root: Path, entry_id: str, path: str | None) -> bool:
     if checkout_of(root) is None:
         return False
     with suppress(StorageError):
-        latest = ("log", "--all", "--reflog", "--max-count=1", "--format=%h")
-        by_id = git.run(root, *latest, f"-S{entry_id}", "--", *HOMES)
-        return bool(by_id or (path and git.run(root, *latest, "--", path)))
+        every = ["--all", "--reflog"]
+        by_path = path and git.run(root, "rev-list", "--max-count=1", *every, "--", path)
+        return bool(by_path or _changes(root, every, f"-S{entry_id}", HOMES))
     return True  # git could not be asked, so assume the worse
 
 
-def _changes(root: Path, paths: list[str]) -> list[tuple[str, datetime, str]]:
-    if not paths:
+def _changes(
+    root: Path, commits: Sequence[str], choice: str, paths: Sequence[str]
+) -> list[tuple[str, datetime, str]]:
+    """Return each commit, its time and a file that it changed. `git log` would heed a user's settings."""
+    listed = git.run(root, "rev-list", "--timestamp", *commits, "--", *paths).decode() if paths else ""
+    times = {commit: int(seconds) for seconds, commit in map(str.split, listed.splitlines())}
+    if not times:
         return []
-    options = (f"--max-count={_MOST_COMMITS}", "--no-renames", "--diff-filter=AM", "--name-only", "-z")
-    changes = []
-    for block in git.run(root, "log", *options, "--format=%x01%H %cI", "--", *paths).split(b"\x01")[1:]:
-        heading, *names = (os.fsdecode(part.strip(b"\n")) for part in block.split(b"\0"))
-        commit, time = heading.split()
-        changes += [(commit, datetime.fromisoformat(time), name) for name in names if name]
+    options = ("--stdin", "--root", "-r", "--no-renames", "--name-only", "-z", choice)
+    feed = "".join(f"{commit}\n" for commit in times).encode()
+    changes, commit = [], ""
+    for name in map(os.fsdecode, git.run(root, "diff-tree", *options, "--", *paths, feed=feed).split(b"\0")):
+        if name in times:
+            commit = name
+        elif name:
+            changes.append((commit, datetime.fromtimestamp(times[commit], UTC), name))
     return changes

@@ -22,7 +22,8 @@ def lines_for(repository: Repository, changes: Changes) -> str:
 
 def told_between(repository: Repository, start: str | None, tip: str) -> dict[str, float]:
     """Return the times of the contents that these commits brought."""
-    options = ("--no-show-signature", "--reverse", "--format=%b")
-    messages = repository.ask("log", *options, f"{start}..{tip}" if start else tip, "--")
+    messages = repository.ask(
+        "rev-list", "--reverse", "--format=%b", f"{start}..{tip}" if start else tip, "--"
+    )
     found = re.findall(r"(?m)^Modified: ([0-9]{1,11}) (\w+)$", messages)
     return {content: min(float(seconds), time.time()) for seconds, content in found}

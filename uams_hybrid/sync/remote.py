@@ -8,9 +8,17 @@ import signal
 import subprocess
 import sys
 from contextlib import suppress
+from tempfile import TemporaryDirectory
 
 from uams_hybrid.credentials import find_credentials, mask_credentials
-from uams_hybrid.errors import CredentialError, InvalidInputError, StorageError, UamsError, UnreachableError
+from uams_hybrid.errors import (
+    CredentialError,
+    InvalidInputError,
+    RuleError,
+    StorageError,
+    UamsError,
+    UnreachableError,
+)
 from uams_hybrid.store import git
 from uams_hybrid.store.checkouts import is_local_url
 from uams_hybrid.sync import complaints
@@ -77,12 +85,16 @@ class Remote:
         listed = self._ask("ls-remote", "--symref", "--", self._url, "HEAD", "refs/heads/*")
         heads = {name: commit for commit, name in re.findall(r"(?m)^([0-9a-f]+)\trefs/heads/(.+)$", listed)}
         if not heads:
+            if not (self._upstream and self._url == self._known_url):
+                self.branch = self._default_branch() or self.branch
             return None
         default = re.findall(r"(?m)^ref: refs/heads/(.+)\tHEAD$", listed)
         self.branch = next(
             name for name in (self._upstream, *default, "main", "master", *heads) if name in heads
         )
         tip: str = heads[self.branch]
+        if len(tip) != len(self._repository.id_of(b"")):
+            raise self._other_algorithm()
         if self._repository.commit_at(_FETCHED) != tip:
             options = ("--quiet", "--no-tags", "--no-recurse-submodules", "--no-write-fetch-head")
             # The fetch of a killed sync may still be running, so a fetch itself moves no reference.
@@ -121,6 +133,24 @@ class Remote:
     def track(self, commit: str) -> None:
         self._repository.ask("update-ref", f"refs/remotes/{self._name}/{self.branch}", commit)
 
+    def _default_branch(self) -> str | None:
+        """Return the branch that an empty remote expects, if it tells. Git asks for that only in a clone."""
+        settings = ("-c", f"init.defaultBranch={self.branch}", "-c", "protocol.version=2")
+        options = ("--quiet", "--bare", "--no-local", "--no-tags", "--single-branch", "--template=")
+        # A clone reads none of the root's own settings, so it may fail where a push does not.
+        with TemporaryDirectory() as folder, suppress(UnreachableError):
+            self._ask(*settings, "clone", *options, "--", self._url, folder)
+            return self._repository.ask(f"--git-dir={folder}", "symbolic-ref", "--quiet", "--short", "HEAD")
+        return None
+
+    def _other_algorithm(self) -> RuleError:
+        ours, theirs = ("sha1", "sha256") if self._repository.algorithm == "sha1" else ("sha256", "sha1")
+        return RuleError(
+            f"{self.address} names its objects by {theirs} and the root's repository by {ours}, which git "
+            f"cannot mix; use a remote made with --object-format={ours}, or move {self._repository.folder} "
+            f"away, with its history, and run `git init --object-format={theirs}` in the root"
+        )
+
     def _ask(self, *arguments: str) -> str:
         # In a session of its own, ssh has no terminal to ask on, and can be stopped along with git.
         with subprocess.Popen(
@@ -148,6 +178,9 @@ class Remote:
 
     def _failure(self, command: str, complaint: str) -> UamsError:
         reason = shown(complaints.reason_in(complaint))[:300]
+        # The last is what a git of SHA-256 makes of an empty remote of SHA-1.
+        if re.search(r"hash algorithm|mismatched algorithms|unexpected capabilities\^", complaint):
+            return self._other_algorithm()
         if advice := complaints.advice_on_access(complaint):
             return UnreachableError(f"cannot log in to {self.address} ({reason}); {advice}")
         if command == "push":

@@ -14,13 +14,14 @@ from pathlib import Path
 from typing import NamedTuple
 
 from uams_hybrid.errors import RuleError, StorageError
-from uams_hybrid.store import git
+from uams_hybrid.store import git, git_locks
 from uams_hybrid.store.scan import MAX_FILE_BYTES
 from uams_hybrid.sync.paths import is_shared
 
 Tree = dict[str, str]  # path -> the id of its content
 Changes = dict[str, str | None]  # None removes the path
 
+_OLDEST_GIT = (2, 29)  # for `fetch --no-write-fetch-head`
 _SCRATCH_REF = "refs/uams/last"
 _UNFINISHED = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "rebase-merge", "rebase-apply")
 _LOCK_GRACE_SECONDS = 2.0
@@ -41,6 +42,7 @@ def changed(tree: Tree, changes: Mapping[str, str | None]) -> Tree:
 
 class Repository:
     def __init__(self, root: Path) -> None:
+        git.require_version(root, _OLDEST_GIT, "a sync")
         self.root = root
         self.folder = root / ".git"
         self._unsaved: dict[str, bytes] = {}
@@ -99,9 +101,13 @@ class Repository:
         self._unsaved[content] = data
         return content
 
+    @property
+    def algorithm(self) -> str:
+        return self.settings.get("extensions.objectformat", "sha1")
+
     def id_of(self, data: bytes) -> str:
-        algorithm = self.settings.get("extensions.objectformat", "sha1")
-        return hashlib.new(algorithm, b"blob %d\0%b" % (len(data), data), usedforsecurity=False).hexdigest()
+        blob = b"blob %d\0%b" % (len(data), data)
+        return hashlib.new(self.algorithm, blob, usedforsecurity=False).hexdigest()
 
     def find(self, content: str) -> bytes | None:
         if content in self._unsaved:
@@ -171,13 +177,13 @@ class Repository:
     def ignored(self, paths: Iterable[str]) -> set[str]:
         """Return those of `paths` that the root's own ignore files name."""
         feed = "".join(f"{path}\0" for path in paths).encode()
-        options = ("-c", f"core.excludesFile={os.devnull}", "check-ignore", "--no-index", "--stdin", "-z")
+        options = (*git.WITHOUT_USERS_IGNORES, "check-ignore", "--no-index", "--stdin", "-z")
         return set(git.run(self.root, *options, feed=feed, may_say_no=True).decode().split("\0")) - {""}
 
     def clear_locks(self) -> None:
         """Remove the lock files of a git that was killed. One that still runs gets a moment to finish."""
         with git.committing(self.root):
-            for path in [*self.folder.glob("*.lock"), *self.folder.glob("refs/**/*.lock")]:
+            for path in git_locks.lock_files(self.root):
                 with suppress(OSError):
                     deadline = min(path.stat().st_mtime, time.time()) + _LOCK_GRACE_SECONDS
                     while time.time() < deadline and path.exists():

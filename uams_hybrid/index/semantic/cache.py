@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from uams_hybrid.index.catalog import IN_LIST
+from uams_hybrid.index.database import journal_mode
 from uams_hybrid.index.semantic.models import Embedder, Vectors
 
 _SPARE_VECTORS = 1000
@@ -77,7 +78,7 @@ class VectorCache:
     def _open(self) -> None:
         self._db = sqlite3.connect(self.path, timeout=30)
         self._db.executescript(
-            "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; "
+            f"PRAGMA journal_mode = {journal_mode(self.path.parent)}; PRAGMA synchronous = NORMAL; "
             "CREATE TABLE IF NOT EXISTS vectors (model TEXT, key INTEGER, vector BLOB, UNIQUE (model, key))"
         )
 
