@@ -218,9 +218,7 @@ def test_a_preference_replaces_anothers_only_for_its_author(ann, bob):
         ("我们决定用 Redis 做队列。", True),
     ],
 )
-def test_what_was_only_said_in_a_prompt_is_injectable_for_others_if_it_is_the_teams(
-    ann, bob, said, is_shared
-):
+def test_what_was_only_said_in_a_prompt_is_handed_to_others_if_it_is_the_teams(ann, bob, said, is_shared):
     ann.capture("one", [{"role": "user", "text": said}])
     assert said[-12:-1] in ann.brief().text
     marks = [

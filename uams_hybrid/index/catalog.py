@@ -56,7 +56,7 @@ CREATE INDEX memories_by_subject ON memories (subject) WHERE subject IS NOT NULL
 CREATE INDEX memories_by_expiry ON memories (valid_until) WHERE valid_until IS NOT NULL;
 CREATE INDEX memories_by_start ON memories (valid_from) WHERE valid_from IS NOT NULL;
 CREATE INDEX memories_by_user ON memories (user_id) WHERE user_id IS NOT NULL;
-CREATE INDEX memories_not_injectable ON memories (shelf) WHERE NOT injectable;
+CREATE INDEX memories_not_injectable ON memories (shelf) WHERE NOT injectable OR personal_to IS NOT NULL;
 CREATE TABLE records (row INTEGER PRIMARY KEY, record TEXT NOT NULL);
 CREATE TABLE supersessions (row INTEGER, old_id TEXT, PRIMARY KEY (row, old_id)) WITHOUT ROWID;
 CREATE INDEX supersessions_by_old_id ON supersessions (old_id);

@@ -27,6 +27,10 @@ _TIER = f"""coalesce((
     WHERE line.entry_id = memories.entry_id AND key = substr(body_key, 1, {KEY_LENGTH})
     AND NOT pinned AND type NOT IN {LASTING_TYPES}
 ), '{HOT}')"""
+# The inner query has an index, which a token's view of `injectable` could not use.
+_KEPT_BACK = f"""SELECT row FROM memories WHERE NOT injectable AND row IN (
+    SELECT row FROM main.memories WHERE (NOT injectable OR personal_to IS NOT NULL) AND shelf {IN_LIST}
+)"""
 
 
 class Criteria(NamedTuple):
@@ -70,8 +74,7 @@ def select(catalog: Catalog, criteria: Criteria, now: datetime) -> Selection:
     tests = conditions(criteria)
     left_out = criteria.without_rows
     if criteria.is_unasked:
-        kept_back = f"SELECT row FROM memories WHERE NOT injectable AND shelf {IN_LIST}"
-        left_out |= frozenset(catalog.column(kept_back, json.dumps(shelves)))
+        left_out |= frozenset(catalog.column(_KEPT_BACK, json.dumps(shelves)))
     if criteria.for_user:
         # The engines take a list of rows either way, so they get the shorter one.
         others = "FROM memories WHERE user_id != ?"
