@@ -132,6 +132,29 @@ def test_a_private_record_replaces_a_shared_memory_only_for_its_owner(ann, bob):
     ]
 
 
+def test_keeping_a_private_revision_over_a_shared_memory_shows_it_to_nobody(ann, bob):
+    shared = bob.write("Port", "Staging is on 8443.", project_id="shop").entry_id
+    first = ann.ump.remember(partial("Staging is on 1."))["id"]
+    ann.ump.revise({"id": first, "patch": {"body": {"text": "Staging is on 2."}}})
+    (own,) = (entry.entry_id for entry in ann.list() if entry.ump)
+    ann.resolve(shared, keep=own)
+    assert bodies(bob.search("staging")) == ["Staging is on 8443."]
+
+
+@pytest.mark.parametrize(
+    ("fields", "project_id"),
+    [
+        ({}, "shop"),
+        ({"kind": "procedural", "scope": {"visibility": "shared"}}, "shop"),
+        ({"kind": "identity"}, None),
+        ({"scope": {"visibility": "public"}}, None),
+    ],
+)
+def test_a_record_that_names_no_project_stays_in_the_callers(ann, fields, project_id):
+    ann.ump.remember(partial("The invoices go out monthly.") | fields)
+    assert [entry.project_id for entry in ann.list()] == [project_id]
+
+
 def test_naming_the_owner_lifts_no_redaction_for_another_user(memory, ann, bob):
     body = {"text": "The door has a code.", "structured": {"door": "4711"}}
     record = {
@@ -200,11 +223,13 @@ def test_a_preference_replaces_anothers_only_for_its_author(ann, bob):
     with pytest.raises(SubjectTakenError):
         by_write(ann, "Answer me in French.")
     labels = {"memory_type": "preference", "subject": "replies", "project_id": "shop"}
-    bob.write("Replies", "Answer me in English.", supersedes=[only_id(bob)], **labels)
+    his = bob.write("Replies", "Answer me in English.", supersedes=[only_id(bob)], **labels)
     assert [("Chinese" in text, "English" in text) for text in (ann.brief().text, bob.brief().text)] == [
         (True, False),
         (False, True),
     ]
+    bob.delete(his.entry_id)
+    assert "Chinese" in ann.brief().text
 
 
 @pytest.mark.parametrize(

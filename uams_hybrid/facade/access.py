@@ -78,7 +78,9 @@ class Access:
     @property
     def _index(self) -> Index:
         if not hasattr(self._of_thread, "index"):
-            self._of_thread.index = Index(self._root, self._progress, Audiences(self.root, _is_personal))
+            self._of_thread.index = Index(
+                self._root, self._progress, Audiences(self.root, _is_personal, _revised_by)
+            )
             self._indexes.add(self._of_thread.index)
         index: Index = self._of_thread.index
         if self._ticket:
@@ -156,3 +158,9 @@ def _is_personal(entry: Entry) -> bool:
     from uams_hybrid.answers.personal import is_personal
 
     return is_personal(entry)
+
+
+def _revised_by(entry: Entry) -> str | None:
+    from uams_hybrid.ump.mapping import revised_by
+
+    return revised_by(entry)

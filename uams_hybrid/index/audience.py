@@ -44,8 +44,8 @@ def _redacts_a_field(record: dict[str, Any]) -> bool:
     return any(path.startswith(field) or field.startswith(path) for path in paths for field in fields)
 
 
-def deleted_record(tombstone: Path) -> Entry | None:
-    """Return a deleted memory as its remains have it, if it came over UMP. Its tombstone lacks the record."""
+def before_deletion(tombstone: Path) -> Entry | None:
+    """Return a deleted memory as its remains have it. Its tombstone lacks its type and any UMP record."""
     from uams_hybrid.store.documents import read_document
     from uams_hybrid.store.trash import remains_path
 
@@ -53,20 +53,21 @@ def deleted_record(tombstone: Path) -> Entry | None:
     with suppress(OSError):
         data = b"" if remains.is_symlink() else remains.read_bytes()
         memories = read_document("memory/deleted.md", data, datetime.now(UTC)).memories
-        return next((entry for entry, _ in memories if entry.ump), None)
+        return next((entry for entry, _ in memories), None)
     return None
 
 
 class Audiences(NamedTuple):
-    """Works out the catalog's columns `private_to` and `personal_to`."""
+    """Works out the catalog's columns `private_to`, `personal_to` and `revision_of`."""
 
     root: Path = Path()
-    # Given from above, since it takes the rules that read sentences.
+    # These are given from above, since they take the rules that read sentences, and UMP's ids.
     is_personal: Callable[[Entry], bool] = lambda entry: False
+    revised_by: Callable[[Entry], str | None] = lambda entry: None
 
-    def of(self, entry: Entry, path: Callable[[], str]) -> tuple[str | None, str | None]:
-        user = user_in(entry.ai_identity)
+    def of(self, entry: Entry, path: Callable[[], str]) -> tuple[str | None, str | None, str | None]:
         if entry.status == DELETED:
-            deleted = deleted_record(self.root / path())
-            return private_to(deleted) if deleted else None, None
-        return private_to(entry), user if user and self.is_personal(entry) else None
+            entry = before_deletion(self.root / path()) or entry
+        user, owner = user_in(entry.ai_identity), private_to(entry)
+        revised = self.revised_by(entry) if owner is not None and entry.supersedes else None
+        return owner, user if user and self.is_personal(entry) else None, revised

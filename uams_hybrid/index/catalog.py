@@ -46,7 +46,7 @@ CREATE TABLE memories (
     type TEXT NOT NULL, confidence TEXT NOT NULL, subject TEXT, source TEXT, tags TEXT NOT NULL,
     body_key TEXT NOT NULL, user_id TEXT, author TEXT, pinned INTEGER NOT NULL, chatter INTEGER NOT NULL,
     valid_from REAL, injectable INTEGER NOT NULL, private_to TEXT, personal_to TEXT,
-    is_anothers INTEGER NOT NULL
+    revision_of TEXT, is_anothers INTEGER NOT NULL
 );
 CREATE INDEX memories_by_file ON memories (file, position);
 CREATE INDEX memories_by_id ON memories (entry_id);
@@ -57,6 +57,7 @@ CREATE INDEX memories_by_expiry ON memories (valid_until) WHERE valid_until IS N
 CREATE INDEX memories_by_start ON memories (valid_from) WHERE valid_from IS NOT NULL;
 CREATE INDEX memories_by_user ON memories (user_id) WHERE user_id IS NOT NULL;
 CREATE INDEX memories_not_injectable ON memories (shelf) WHERE NOT injectable OR personal_to IS NOT NULL;
+CREATE INDEX memories_revising ON memories (created) WHERE revision_of IS NOT NULL;
 CREATE TABLE records (row INTEGER PRIMARY KEY, record TEXT NOT NULL);
 CREATE TABLE supersessions (row INTEGER, old_id TEXT, PRIMARY KEY (row, old_id)) WITHOUT ROWID;
 CREATE INDEX supersessions_by_old_id ON supersessions (old_id);
@@ -238,7 +239,7 @@ class Catalog:
     def add_memory(self, entry: Entry, record: str, file: int, position: int | None, line: int) -> int:
         """Add a memory and return its row. `position` is a turn's place in its conversation."""
         cursor = self._db.execute(
-            f"INSERT INTO memories VALUES (NULL{', ?' * 23}, 0)",
+            f"INSERT INTO memories VALUES (NULL{', ?' * 24}, 0)",
             (
                 file,
                 position,

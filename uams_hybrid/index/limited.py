@@ -12,7 +12,7 @@ from contextlib import contextmanager
 from typing import Any, TypeVar
 
 from uams_hybrid.grants import Grant
-from uams_hybrid.index.catalog import SUPERSESSIONS, Catalog
+from uams_hybrid.index.catalog import Catalog
 from uams_hybrid.index.index import Index
 from uams_hybrid.index.limited_searcher import LimitedKeywords, visible_to
 from uams_hybrid.index.view import View
@@ -42,9 +42,9 @@ SHADOWS = {
     "problems": "SELECT * FROM main.problems WHERE 0",
 }
 _PRIVATE_REVISIONS = f"""
-SELECT new.row, old.row, old.private_to FROM {SUPERSESSIONS} CROSS JOIN records ON records.row = new.row
-WHERE new.private_to IS NOT NULL AND old.shelf != '{DELETED}' AND instr(record, '\\"method\\": \\"revise\\"')
-ORDER BY new.created
+SELECT new.row, old.row, old.private_to FROM memories new CROSS JOIN memories old
+WHERE new.revision_of IS NOT NULL AND old.entry_id = new.revision_of AND +old.project = new.project
+AND +old.shelf != '{DELETED}' ORDER BY new.created
 """
 
 
@@ -71,7 +71,7 @@ class LimitedIndex:
 
 
 def _revisions_of_visible(catalog: Catalog, grant: Grant) -> list[int]:
-    """Whoever read a memory reads its revision, which has the label `private` if that memory had no label."""
+    """A revision of an ordinary memory may be labelled `private`, and is for all who read that memory."""
     found: set[int] = set()
     for new, old, owner in catalog.query(_PRIVATE_REVISIONS):
         if owner is None or owner in grant.owners or old in found:

@@ -13,7 +13,7 @@ from typing import NamedTuple
 from uams_hybrid.credentials import mask_credentials
 from uams_hybrid.entry import Entry
 from uams_hybrid.grants import user_in
-from uams_hybrid.index.audience import deleted_record
+from uams_hybrid.index.audience import before_deletion
 from uams_hybrid.index.catalog import IN_LIST
 from uams_hybrid.index.view import View
 from uams_hybrid.ump import consent, mapping, names
@@ -82,7 +82,7 @@ def cards_on(view: View, shelves: Collection[str], owner: str) -> dict[int, Card
 
 def _card(entry: Entry, owner: str) -> Card:
     is_deleted = entry.status == DELETED
-    record = mapping.record_of(_before_deletion(entry) if is_deleted else entry, owner)
+    record = mapping.record_of(_with_record(entry) if is_deleted else entry, owner)
     return Card(
         entry.entry_id,
         entry.project_id,
@@ -104,12 +104,12 @@ def _card(entry: Entry, owner: str) -> Card:
     )
 
 
-def _before_deletion(tombstone: Entry) -> Entry:
+def _with_record(tombstone: Entry) -> Entry:
     """A tombstone lacks the record's id and scope. Unless the memory was erased, its remains have them."""
-    entry = deleted_record(Path(tombstone.path))
-    if entry is None:
+    entry = before_deletion(Path(tombstone.path))
+    if not (entry and entry.ump):
         return tombstone
-    return replace(entry, entry_id=tombstone.entry_id, ump=mask_credentials(entry.ump or ""))
+    return replace(entry, entry_id=tombstone.entry_id, ump=mask_credentials(entry.ump))
 
 
 def stub(card: Card, owner: str) -> Json:

@@ -44,6 +44,14 @@ def stored_record(entry: Entry) -> Json | None:
     return None
 
 
+def revised_by(entry: Entry) -> str | None:
+    """Return the id of the entry that `revise` made this one from, if it did."""
+    record = stored_record(entry) or {}
+    if record.get("provenance", {}).get("method") != "revise" or not record.get("supersedes"):
+        return None
+    return next((old for old in names.entry_ids(record["supersedes"][0]) if old in entry.supersedes), None)
+
+
 def record_of(entry: Entry, owner: str) -> Json:
     """Return all that the entry by itself says. Any signature in it may be out of date."""
     record = stored_record(entry) if entry.ump else None

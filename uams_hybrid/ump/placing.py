@@ -7,7 +7,7 @@ import re
 from hashlib import sha256
 
 from uams_hybrid.govern.editor import Editor
-from uams_hybrid.govern.registering import place_registering, register_named
+from uams_hybrid.govern.registering import place_at_hand, place_registering, register_named
 from uams_hybrid.store.granted_projects import is_folder, key_from, named
 from uams_hybrid.store.places import Place
 from uams_hybrid.store.projects import Project, ProjectName, Registry, normalize_path
@@ -51,6 +51,15 @@ def place_of(editor: Editor, name: str | None) -> Place:
             return place_registering(editor, ProjectName(project_path=name))
         project_id = register_named(editor, _name_to_register(name)).project_id
     return editor.place(ProjectName(project_id))
+
+
+def place_to_remember(editor: Editor, record: Json, user: str) -> Place:
+    """What a caller of the server remembers in a project stays there, unless it holds everywhere."""
+    name = project_named(record, user)
+    holds_everywhere = record["kind"] == "identity" or record["scope"]["visibility"] == "public"
+    if editor.grant and not (name or holds_everywhere):
+        return place_at_hand(editor, ProjectName())
+    return place_of(editor, name)
 
 
 def _name_to_register(name: str) -> str:

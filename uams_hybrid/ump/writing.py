@@ -59,7 +59,7 @@ def remember(editor: Editor, key: Key, partial: Any) -> Json:
         partial, remarks = without_spans(partial, key)
         record = admission.completed(partial, key, editor.identity, editor.now)
         entry = new_entry(editor, record)  # first, so that a refused record registers no project
-        entry = placed(entry, placing.place_of(editor, placing.project_named(record, key.did)))
+        entry = placed(entry, placing.place_to_remember(editor, record, key.did))
         with editor.root.changing():
             entry, merged_into = editor.index.read(examined, scan_files=False)
             if merged_into:
