@@ -12,6 +12,7 @@ from uams_hybrid import Memory
 from uams_hybrid.errors import ForbiddenError, NotFoundError, SubjectTakenError
 from uams_hybrid.facade.serving import limited_to
 from uams_hybrid.grants import Grant
+from uams_hybrid.server.service import Caller, Service
 from uams_hybrid.times import utc_now
 
 SECRET = "I am interviewing at Zanzibar Shipping."
@@ -82,6 +83,14 @@ def test_only_an_admin_reads_what_the_roots_own_user_keeps_private(memory, bob):
     memory.ump.remember(partial("Zanzibar is a customer.", scope={"visibility": "shared"}))
     assert bodies(bob.search("zanzibar")) == ["Zanzibar is a customer."]
     assert as_user(memory, "cy", "admin").search("zanzibar").count == 2
+
+
+def test_the_page_of_uams_ui_shows_the_whole_root(memory, ann):
+    ann.ump.remember(partial(SECRET))
+    service = Service(memory)
+    tokens = (service.tokens.lend("cy", "admin", 1), service.tokens.create("cy", "admin", None, 1).token)
+    callers = [Caller(service, {"Authorization": f"Bearer {token}"}, "") for token in tokens]
+    assert [caller.memory.search("zanzibar", project_id="shop").count for caller in callers] == [1, 0]
 
 
 def test_an_admin_erases_a_private_record_and_learns_no_name_of_its_file(memory, root, ann):
@@ -212,7 +221,7 @@ def unasked(person, prompt):
 def test_a_personal_preference_reaches_only_its_authors_agents(memory, ann, bob, save, hers, his):
     assert save(ann, hers) == "accepted"
     assert (hers in unasked(ann, hers), hers in unasked(bob, hers)) == (True, False)
-    assert bodies(bob.search(hers)) == [hers]
+    assert (bodies(bob.search(hers)), bodies(bob.read())) == ([hers], [])
     assert (save(bob, his), save(as_user(memory, "cy"), hers)) == ("accepted", "accepted")
     assert (his in unasked(bob, his), his in unasked(ann, his)) == (True, False)
     assert [found.conflicts for found in (bob.conflicts(), memory.conflicts(project_id="shop"))] == [(), ()]

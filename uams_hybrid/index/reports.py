@@ -40,7 +40,9 @@ def read_entries(
     wanted = match_key(title_part or "")
     entries = {row: entry for row, entry in view.entries(rows).items() if wanted in match_key(entry.title)}
     if not originals:
-        entries = {row: entry for row, entry in entries.items() if not entry.is_chatter}
+        # Agents start with this as with a brief, so it must not hand them another person's wishes.
+        others = set(view.catalog.column("SELECT row FROM memories WHERE is_anothers"))
+        entries = {row: entry for row, entry in entries.items() if not (entry.is_chatter or row in others)}
     # A digest stands for current memories only; whoever asks for history wants it whole.
     is_history = (
         criteria != Criteria(criteria.layers, criteria.project_id) or PROJECT_ARCHIVE in criteria.layers
