@@ -12,6 +12,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from uams_hybrid.entry import Entry, body_key, match_key
+from uams_hybrid.index.audience import Audiences
+from uams_hybrid.index.database import journal_mode
 from uams_hybrid.index.faults import CatalogFiles, open_catalogs
 from uams_hybrid.index.subjects import subject_key
 from uams_hybrid.store.places import Place
@@ -20,9 +22,8 @@ from uams_hybrid.vocabulary import DELETED, KEY_LENGTH
 
 # Paths are bytes, since a file's name need not be valid text. Tombstones are memories on a shelf of their
 # own, so that chains of supersession run through them. The sections of a knowledge base have a shelf too;
-# they are `searchable`, but no `live` memories.
+# they are `searchable`, but no `live` memories. `is_anothers` is set only by the views of `limited.py`.
 _SCHEMA = """
-PRAGMA journal_mode = WAL;
 BEGIN;
 CREATE TABLE state (generation INTEGER NOT NULL, swept REAL NOT NULL);
 INSERT INTO state VALUES (0, 0);
@@ -44,7 +45,8 @@ CREATE TABLE memories (
     created REAL NOT NULL, archived REAL, valid_until REAL,
     type TEXT NOT NULL, confidence TEXT NOT NULL, subject TEXT, source TEXT, tags TEXT NOT NULL,
     body_key TEXT NOT NULL, user_id TEXT, author TEXT, pinned INTEGER NOT NULL, chatter INTEGER NOT NULL,
-    valid_from REAL, injectable INTEGER NOT NULL
+    valid_from REAL, injectable INTEGER NOT NULL, private_to TEXT, personal_to TEXT,
+    revision_of TEXT, is_anothers INTEGER NOT NULL
 );
 CREATE INDEX memories_by_file ON memories (file, position);
 CREATE INDEX memories_by_id ON memories (entry_id);
@@ -54,7 +56,8 @@ CREATE INDEX memories_by_subject ON memories (subject) WHERE subject IS NOT NULL
 CREATE INDEX memories_by_expiry ON memories (valid_until) WHERE valid_until IS NOT NULL;
 CREATE INDEX memories_by_start ON memories (valid_from) WHERE valid_from IS NOT NULL;
 CREATE INDEX memories_by_user ON memories (user_id) WHERE user_id IS NOT NULL;
-CREATE INDEX memories_not_injectable ON memories (shelf) WHERE NOT injectable;
+CREATE INDEX memories_not_injectable ON memories (shelf) WHERE NOT injectable OR personal_to IS NOT NULL;
+CREATE INDEX memories_revising ON memories (created) WHERE revision_of IS NOT NULL;
 CREATE TABLE records (row INTEGER PRIMARY KEY, record TEXT NOT NULL);
 CREATE TABLE supersessions (row INTEGER, old_id TEXT, PRIMARY KEY (row, old_id)) WITHOUT ROWID;
 CREATE INDEX supersessions_by_old_id ON supersessions (old_id);
@@ -126,8 +129,11 @@ class Cooling(NamedTuple):
 class Catalog:
     """Rows are never reused, and a memory that changes gets a new one: a row stands for one text for ever."""
 
-    def __init__(self, path: Path, *, create: bool = False, in_memory: bool = False) -> None:
+    def __init__(
+        self, path: Path, audiences: Audiences | None = None, *, create: bool = False, in_memory: bool = False
+    ) -> None:
         self.path = path
+        self._audiences = audiences or Audiences()
         self._files = open_catalogs.get(path)
         self.require_whole()
         # SQLite takes no host, so a share on Windows must be part of the path.
@@ -135,8 +141,12 @@ class Catalog:
         uri = f"{place}?mode={'memory' if in_memory else 'rwc' if create else 'rw'}"
         self._db = sqlite3.connect(uri, uri=True, timeout=30, isolation_level=None, check_same_thread=False)
         self._db.execute("PRAGMA synchronous = NORMAL")
+        mode = journal_mode(path.parent)
         if create:
-            self._db.executescript(_SCHEMA)
+            self._db.executescript(f"PRAGMA journal_mode = {mode}; {_SCHEMA}")
+        elif mode != "wal" and self.column("PRAGMA journal_mode") == ["wal"]:
+            self._db.close()
+            raise sqlite3.DatabaseError("the catalog was made for a local disk")
         self._files = open_catalogs.setdefault(path, CatalogFiles(path))
 
     def require_whole(self) -> None:
@@ -172,7 +182,7 @@ class Catalog:
     def put_folder(self, path: str, stamp: int, *, readable: bool = True) -> None:
         self.query(
             "INSERT INTO folders (path, stamp, readable) VALUES (?, ?, ?) "
-            "ON CONFLICT DO UPDATE SET stamp = excluded.stamp, readable = excluded.readable",
+            "ON CONFLICT (path) DO UPDATE SET stamp = excluded.stamp, readable = excluded.readable",
             os.fsencode(path),
             stamp,
             readable,
@@ -229,7 +239,7 @@ class Catalog:
     def add_memory(self, entry: Entry, record: str, file: int, position: int | None, line: int) -> int:
         """Add a memory and return its row. `position` is a turn's place in its conversation."""
         cursor = self._db.execute(
-            f"INSERT INTO memories VALUES (NULL{', ?' * 21})",
+            f"INSERT INTO memories VALUES (NULL{', ?' * 24}, 0)",
             (
                 file,
                 position,
@@ -252,6 +262,7 @@ class Catalog:
                 entry.is_chatter,
                 _later_start(entry) if entry.ump else None,
                 entry.is_injectable,
+                *self._audiences.of(entry, lambda: self._path_of(file)),
             ),
         )
         row = cursor.lastrowid or 0
@@ -260,14 +271,18 @@ class Catalog:
             self.query("INSERT OR IGNORE INTO supersessions VALUES (?, ?)", row, old_id)
         return row
 
+    def _path_of(self, file: int) -> str:
+        return os.fsdecode(self.column("SELECT path FROM files WHERE file = ?", file)[0])
+
     def move_memory(self, row: int, position: int | None, line: int) -> None:
         self.query("UPDATE memories SET position = ?, line = ? WHERE row = ?", position, line, row)
 
     def drop_memory(self, row: int) -> str:
         """Drop a memory, and return the shelf that it was on."""
-        for table in ("records", "supersessions", "sections"):
+        shelf: str = self.column("SELECT shelf FROM memories WHERE row = ?", row)[0]
+        for table in ("records", "supersessions", "sections", "memories"):
             self.query(f"DELETE FROM {table} WHERE row = ?", row)
-        return str(self.column("DELETE FROM memories WHERE row = ? RETURNING shelf", row)[0])
+        return shelf
 
     def load(self, rows: Collection[int]) -> dict[int, Stored]:
         found = self.query(
