@@ -234,7 +234,7 @@ def test_no_export_empties_an_earlier_one(memory, home, tmp_path, name):
     memory.write("Port", "port 80")
     backup = Path(memory.export_file(tmp_path / name).path)
     before = backup.read_bytes()
-    assert "no memory root" in Cli().refused("export", backup)
+    assert "no root" in Cli().refused("export", backup)
     shutil.rmtree(memory.root / "memory" / "global")
     with pytest.raises(InvalidInputError):
         memory.export_file(backup)

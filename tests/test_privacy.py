@@ -330,9 +330,9 @@ def test_the_same_body_under_another_title_or_subject_is_another_memory(memory):
         ("周五发布", "不允许。"),
     ]
     assert {memory.write(*pair).outcome for pair in pairs} == {"accepted"}
+    assert [conflict for conflict in memory.conflicts().conflicts if conflict.kind == "duplicate"] == []
     assert {memory.write("Policy", "Ask first.", subject=name).outcome for name in ("git", "deploys")} == {
         "accepted"
     }
     assert memory.write("force pushes", "Not allowed.\n").outcome == "duplicate"
     assert memory.add("Not allowed.", is_global=True).outcome == "duplicate"
-    assert [conflict for conflict in memory.conflicts().conflicts if conflict.kind == "duplicate"] == []

@@ -298,3 +298,28 @@ def test_the_running_server_keeps_users_apart_on_its_api_and_over_mcp(pytestconf
         ]
         assert ["Zanzibar" in str(answer) for answer in answers] == [is_hers] * len(answers)
         assert ("Basque" in tool(token, "uams_brief", project_path=project)) == is_hers
+
+
+def test_an_admin_erases_all_of_an_author_and_sees_no_private_title(memory, root, ann):
+    ann.ump.remember(partial(SECRET))
+    admin = as_user(memory, "cy", "admin")
+    (doomed,) = admin.delete(author="claude@ann@example.com", hard=True).deleted
+    assert doomed.title is None
+    admin.delete(author="claude@ann@example.com", hard=True, yes=True)
+    assert not any(b"Zanzibar" in data for data in snapshot(root).values())
+
+
+def test_nobody_else_restores_a_private_record_from_git(root, ann, bob):
+    ann.ump.remember(partial(SECRET))
+    entry_id = only_id(ann)
+    Memory.init(root, git=True)
+    next(root.glob("memory/**/*interviewing*")).unlink()
+    with pytest.raises(NotFoundError):
+        bob.restore(entry_id)
+    assert ann.restore(entry_id).outcome == "reverted"
+
+
+def test_a_user_can_tell_the_team_what_they_kept_private(ann, bob):
+    ann.ump.remember(partial(SECRET))
+    assert ann.add(SECRET).outcome == "accepted"
+    assert bodies(bob.search("zanzibar")) == [SECRET]

@@ -38,10 +38,17 @@ def _subject_only_repeats(note: Note) -> bool:
     return subjects.is_said_in(note.written_subject, note.body)
 
 
+def _lean_on_titles(a: Note, b: Note) -> bool:
+    """Tell whether one body, such as "Not allowed.", stands under two titles that it does not repeat."""
+    if not (a.own_title and b.own_title and a.body.strip() == b.body.strip() and a.title != b.title):
+        return False
+    return not any(subjects.is_said_in(word, a.body) for note in (a, b) for word in note.title.split())
+
+
 def conflict_from(a: Note, b: Note, verdict: Verdict) -> Conflict | None:
     """Return what to report about two notes whose texts were judged so, if anything."""
     kind, reason = verdict.kind, verdict.reason
-    if kind not in (CONTRADICTION, DUPLICATE):
+    if kind not in (CONTRADICTION, DUPLICATE) or (kind == DUPLICATE and _lean_on_titles(a, b)):
         if not a.competes_with(b):
             return None
         kind, reason = CONTRADICTION, f'both are the current {a.memory_type} on "{a.written_subject}"'

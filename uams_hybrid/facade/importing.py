@@ -64,7 +64,7 @@ class Importing(Sharing):
         only = "" if is_global else None if name == ProjectName() else self._scope(None, name).project_id
         if not self._exists:
             raise NotFoundError(
-                f"there is no memory root at {self.root}, so nothing was exported; check the path"
+                f"there is no root at {self.root}, so nothing was exported; name yours with --uams-root"
             )
         chosen = [project for project in self._registry().projects if only in (None, project.project_id)]
         # The folders on a server are not its callers' concern.

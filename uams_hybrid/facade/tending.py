@@ -112,7 +112,13 @@ class Tending(Access):
             self._require("admin", everywhere=hard)
         name = ProjectName(project_id, project_path, workspace_path)
         choice = Choice(entry_ids, author, user_id, name, all_users)
-        return delete(self._editor(), choice, hard=hard, confirmed=yes)
+        # An admin erases other people's private records too, without learning their titles.
+        result = delete((self._for_upkeep() if hard else self)._editor(), choice, hard=hard, confirmed=yes)
+        if self._grant and hard:
+            hidden = self._index.read(lambda view: view.hides([one.entry_id for one in result.deleted]))
+            shown = (replace(one, title=None) if one.entry_id in hidden else one for one in result.deleted)
+            return replace(result, deleted=tuple(shown))
+        return result
 
     def restore(self, name: str, *, version: str | None = None) -> RestoreResult:
         """Bring back the entry, the digest's originals or the decay run with this id."""

@@ -64,11 +64,15 @@ class Upkeep(Access):
         return self._index.read(lambda view: read(visible=partial(visible, view)))
 
     def status(self, *, identity: str | None = None) -> Status:
+        from uams_hybrid.privacy.settings import unknown_in
         from uams_hybrid.store.discovery import status
 
         identity = config.choose_identity(identity or self._identity)
         if self._grant is None:
-            return status(self._root, identity)
+            found = status(self._root, identity)
+            return replace(
+                found, warnings=(*(one.message for one in unknown_in(self._root)), *found.warnings)
+            )
         from uams_hybrid.facade import remote_reports
 
         return remote_reports.status(self._root, self._registry(), self._grant, identity)

@@ -10,6 +10,7 @@ from datetime import datetime
 from uams_hybrid.conflicts.notes import IS_NOTE
 from uams_hybrid.entry import Entry, body_key, has_own_title, match_key
 from uams_hybrid.errors import RuleError, SubjectTakenError
+from uams_hybrid.index.audience import private_to
 from uams_hybrid.index.catalog import IN_LIST
 from uams_hybrid.index.subjects import subject_key
 from uams_hybrid.index.view import View
@@ -43,7 +44,8 @@ def settle(view: View, entry: Entry) -> tuple[str, Entry]:
         return "duplicate", recalled
     # An entry that was written already expired is still a duplicate of itself.
     for same in _current(view, entry, now, "body_key = ?", body_key(entry.body), expiry=entry.valid_until):
-        if _adds_nothing(entry, same):
+        # What a user kept private, and now tells the team, is news.
+        if _adds_nothing(entry, same) and not private_to(same):
             return "duplicate", same
     if rivals := _on_subject(view, entry, now):
         raise _must_supersede(f"the current {entry.memory_type} on this subject is", rivals)

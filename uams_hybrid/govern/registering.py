@@ -11,7 +11,7 @@ from uams_hybrid.errors import NotFoundError, RuleError
 from uams_hybrid.govern import rules
 from uams_hybrid.govern.editor import Editor
 from uams_hybrid.result import Result
-from uams_hybrid.store import projects
+from uams_hybrid.store import granted_projects, projects
 from uams_hybrid.store.checkouts import checkout_of
 from uams_hybrid.store.places import Place
 from uams_hybrid.store.projects import PathLike, Project, ProjectName, Registry
@@ -37,8 +37,6 @@ def register(
 
 def register_named(editor: Editor, name: str) -> Project:
     """Return the project with this id or repository, which is made if need be. No folder is read."""
-    from uams_hybrid.store import granted_projects
-
     if editor.grant and editor.grant.projects is not None:
         editor.require_change(None)
     with editor.root.changing(projects.KIT_LOCK):
@@ -79,7 +77,9 @@ def place_registering(editor: Editor, name: ProjectName) -> Place:
             follow(editor.root, [projects.normalize_path(name.project_path)])
         return place
     if editor.grant:
-        return Place.active(register_named(editor, os.fspath(name.project_path)).project_id)
+        named = os.fspath(name.project_path)
+        is_at_hand = editor.grant.at_hand and granted_projects.is_folder(named)
+        return Place.active(register_named(editor, (is_at_hand and editor.grant.at_hand) or named).project_id)
     folder = Path(projects.normalize_path(name.project_path))
     checkout = checkout_of(folder)
     # The project is the whole repository, unless that is the home folder with its dotfiles.

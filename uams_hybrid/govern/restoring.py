@@ -14,6 +14,7 @@ from uams_hybrid.errors import AmbiguousError, NotFoundError, RuleError
 from uams_hybrid.govern import archiving, collisions, rules
 from uams_hybrid.govern.digest_files import paths_of_digests, save_digests, without_lines
 from uams_hybrid.govern.editor import Editor
+from uams_hybrid.index.audience import is_readable
 from uams_hybrid.index.catalog import IN_LIST
 from uams_hybrid.index.view import View
 from uams_hybrid.result import Result
@@ -56,7 +57,7 @@ def _restore(editor: Editor, name: str, version: str | None) -> tuple[str, list[
     except NotFoundError:
         if ids := named_by("digest_id", editor.index.read(lambda view: view.find_digest(name))):
             return "rewarmed", _rewarm(editor, ids)
-        if len(name) < _SHORTEST_ID_IN_GIT or not (found := versions.versions(editor.root.path, name, None)):
+        if len(name) < _SHORTEST_ID_IN_GIT or not (found := _versions(editor, name, None)):
             raise
         return "reverted", [_revert(editor, found, None, version)]
     if version is None:
@@ -78,9 +79,12 @@ def _restore(editor: Editor, name: str, version: str | None) -> tuple[str, list[
     if version is None and _was_just_restored(editor, entry):
         raise RuleError("it is restored already; for an older version, add --version from `uams history`")
     path = OpenFile.read(editor.root.path, entry.path).path
-    return "reverted", [
-        _revert(editor, versions.versions(editor.root.path, entry.entry_id, path), entry, version)
-    ]
+    return "reverted", [_revert(editor, _versions(editor, entry.entry_id, path), entry, version)]
+
+
+def _versions(editor: Editor, name: str, path: str | None) -> list[versions.Version]:
+    found = versions.versions(editor.root.path, name, path)
+    return [one for one in found if editor.grant is None or is_readable(one.entry, editor.grant)]
 
 
 def _restorable(editor: Editor, entry: Entry) -> Entry | None:
@@ -170,7 +174,6 @@ def _put_turn(editor: Editor, path: str, entry_id: str, text: str) -> None:
 
 def _revert(editor: Editor, found: list[versions.Version], entry: Entry | None, commit: str | None) -> str:
     """Put back the version of `commit`, or else the latest that differs from the memory as it is now."""
-    found = [v for v in found if editor.grant is None or editor.grant.sees(v.entry.project_id)]
     root = editor.root.path
     if len(ids := {version.entry.entry_id for version in found}) > 1:
         raise AmbiguousError(f"git holds several such ids ({', '.join(sorted(ids)[:5])}); give more of it")

@@ -99,12 +99,12 @@ def export(
             lines.append(_whole_file(path, _text(view, path)))
         except OSError as error:
             warnings.append(f"{path} cannot be read ({error.strerror}) and was left out")
-    uses = usage.events_of(view.root, set(live.values()))
+    uses = [] if view.grant else usage.events_of(view.root, set(live.values()))
     lines += (
         {KEY: {"version": VERSION, "use": uses[at : at + _USES_IN_A_LINE]}}
         for at in range(0, len(uses), _USES_IN_A_LINE)
     )
-    if left_out := [] if view.is_limited else _left_out(view, only):
+    if left_out := [] if view.grant else _left_out(view, only):
         more = f" and {len(left_out) - _MOST_NAMED:,} more" if len(left_out) > _MOST_NAMED else ""
         named = ", ".join(map(_shown, left_out[:_MOST_NAMED]))
         warnings.append(f"these files hold no memory or are too large, so copy them yourself: {named}{more}")

@@ -24,13 +24,24 @@ class UmpTool(Tool):
         return object_of(self.properties, *self.required)
 
     def run(self, memory: Memory, given: dict[str, Any], folder: str | None = None) -> str:
-        result = self.call(memory, given)
+        is_remembering = folder and self.name == "ump_remember"
+        result = self.call(memory, _in_project(given, folder) if is_remembering else given)
         fields = result if isinstance(result, dict) else result.to_json()  # as a relay's stand-in gives it
         holds_records = fields.get("results") or "record" in fields
         return as_json_text({"notice": names.NOTICE} | fields if holds_records else fields)
 
     def refusal(self, error: UamsError) -> str:
         return as_json_text({"error": {"code": protocol_code(error), "message": shown_reason(str(error))}})
+
+
+def _in_project(request: dict[str, Any], folder: str | None) -> dict[str, Any]:
+    """A record that names no project stays in the agent's, unless it holds everywhere or is signed."""
+    record = request.get("record")
+    if not isinstance(record, dict) or not isinstance(scope := record.get("scope", {}), dict):
+        return request
+    if "integrity" in record or record.get("kind") == "identity" or scope.get("visibility") == "public":
+        return request
+    return request | {"record": record | {"scope": {"project": folder} | scope}}
 
 
 _ID = text("A record's id: urn:ump:…")

@@ -28,7 +28,9 @@ class _Endpoint:
         if tools is None:
             raise InvalidInputError(f"tools must be one of {', '.join(TOOL_SETS)}")
         served = [_served(caller, tool) for tool in tools]
-        server = build_server(caller.memory, read_only=caller.grant.role == READ, tools=served)
+        # Here any folder stands for the caller's current project.
+        folder = "." if caller.grant.at_hand or len(caller.grant.projects or ()) == 1 else None
+        server = build_server(caller.memory, read_only=caller.grant.role == READ, tools=served, folder=folder)
         # The gate has checked Host, Origin and size.
         manager = StreamableHTTPSessionManager(
             server, json_response=True, stateless=True, max_request_body_size=2**31

@@ -181,10 +181,18 @@ def _contested_moves(
         if path in sides.base and sides.ours.get(path) != sides.base[path]
         if not (path in sides.ours and path in sides.theirs)
         if (mine := in_ours(path)) and (other := in_theirs(path))
-        # A name that the other side has given to another file is a conflict of its own.
-        if mine == other
-        or not ((mine != path and mine in sides.theirs) or (other != path and other in sides.ours))
+        # A name that the other side has given to another memory is a conflict of its own.
+        if not (_is_another(sides, path, sides.theirs, mine) or _is_another(sides, path, sides.ours, other))
     }
+
+
+def _is_another(sides: Sides, path: str, tree: Tree, new_path: str) -> bool:
+    """Tell whether what a side has at `new_path` is not the memory that lay at `path`."""
+    if new_path == path or new_path not in tree or not notes.is_live(path):
+        return False
+    if _id_of(sides, tree, new_path) == _id_of(sides, sides.base, path):
+        return False
+    return notes.are_unrelated(sides.read(sides.base, path) or b"", sides.read(tree, new_path) or b"")
 
 
 def _finder(sides: Sides, tree: Tree, new_ids: dict[str, str]) -> Callable[[str], str | None]:

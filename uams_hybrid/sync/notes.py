@@ -7,11 +7,13 @@ import re
 from contextlib import suppress
 from datetime import datetime
 
+from uams_hybrid import likeness
 from uams_hybrid.decoding import decode_exactly
 from uams_hybrid.entry import Entry
 from uams_hybrid.errors import InvalidInputError
 from uams_hybrid.store import documents, frontmatter
 from uams_hybrid.store.documents import UNDATED, entries_in
+from uams_hybrid.store.editing import OpenFile
 from uams_hybrid.store.fields import text_field
 from uams_hybrid.store.places import TASKS, TRASH
 from uams_hybrid.store.trash import HOMES
@@ -46,6 +48,12 @@ def tombstone_path(remains: str) -> str:
 
 def field(data: bytes, key: str) -> str | None:
     return text_field(frontmatter.parse(decode_exactly(data)[0]).fields, key)
+
+
+def are_unrelated(first: bytes, second: bytes) -> bool:
+    """Tell whether two files have little of their text in common."""
+    own, other = (likeness.pieces(OpenFile("", data).body) for data in (first, second))
+    return len(own & other) < likeness.ALIKE * min(len(own), len(other))
 
 
 def merge(path: str, base: bytes | None, ours: bytes, theirs: bytes) -> bytes:

@@ -121,6 +121,7 @@ class Remote:
         }
         if f"remote.{self._name}.fetch" not in repository.settings:
             wanted[f"remote.{self._name}.fetch"] = f"+refs/heads/*:refs/remotes/{self._name}/*"
+        wanted["push.default"] = "nothing"  # a plain `git push` would send all that stays at home
         if former != self._url and f"remote.{self._name}.pushurl" in repository.settings:
             wanted[f"remote.{self._name}.pushurl"] = self._url
         for key, value in wanted.items():
