@@ -48,6 +48,7 @@ class Bench:
             "PATH": os.environ["PATH"],
             "LANG": "C.UTF-8",
             "NO_COLOR": "1",
+            "UAMS_UNATTENDED": "0",  # the turns stand in for a person's
         }
 
     def run(self, *command: object) -> str:
@@ -89,6 +90,15 @@ class Bench:
                 break
             time.sleep(0.1)
         return text
+
+    def imported(self, transcripts: str) -> list[str]:
+        """Return the turns that an import of the client's transcripts gives a new root."""
+        root = self.folder / f"{self.home.name} imported"
+        for arguments in (["init"], ["import", self.home / transcripts]):
+            self.run(sys.executable, "-m", "uams_hybrid", "--uams-root", root, *arguments)
+        # The transcript knows that a program sent the prompt.
+        text = "".join(file.read_text("utf-8") for file in root.glob("sessions/**/*.md"))
+        return _turns(text.replace("\nautomated: ", "\nuser: "))
 
     def check(self, name: str) -> tuple[str, dict[str, bool]]:
         client = CLIENTS[name]
@@ -134,6 +144,8 @@ class Bench:
                 line.endswith(".txt") for line in self.run("git", "status", "-s", "--ignored").splitlines()
             ),
         }
+        if client.transcripts:
+            seen["its transcript gives the same turns"] = self.imported(client.transcripts) == _turns(saved)
         if when_full:
             seen["a fresh brief followed compaction"] = news in sent[-1]
         if self.last_prompt:
@@ -142,6 +154,10 @@ class Bench:
         self.uams("uninstall", "--agent", client.agent, "--yes")
         seen["after uninstall `mcp list` is empty"] = self.lists(program, "No MCP servers")
         return "".join(version[:1]), seen
+
+
+def _turns(conversation: str) -> list[str]:
+    return [body.strip() for body in re.split(r"(?m)^<!-- turn .* -->$", conversation)[1:]]
 
 
 def main() -> None:

@@ -24,6 +24,7 @@ class Client(NamedTuple):
     calls: Callable[[Path], list[Call]]  # edit this file, run FAILING, search through MCP
     setup: Callable[[str], Setup]  # for the model at this URL
     tells_of_compaction: bool = True
+    transcripts: str | None = None  # their folder in the home folder, if we import them
 
 
 def _claude(url: str) -> Setup:
@@ -63,6 +64,7 @@ CLIENTS = {
             ("mcp__uams__uams_search", SEARCH),
         ],
         _claude,
+        transcripts=".claude/projects",
     ),
     "codex": Client(
         "codex",
@@ -74,6 +76,7 @@ CLIENTS = {
             ("mcp__uams.uams_search", SEARCH),
         ],
         _codex,
+        transcripts=".codex/sessions",
     ),
     "gemini": Client(
         "gemini",

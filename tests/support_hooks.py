@@ -3,11 +3,16 @@
 import json
 import subprocess
 from itertools import count
+from pathlib import Path
 
-from support import COMMAND
+import pytest
+from support import COMMAND, drop
 
 from uams_hybrid.hooks.deadline import Deadline
 from uams_hybrid.hooks.handling import handle
+from uams_hybrid.ingest.turns import file_stem, turn_id
+from uams_hybrid.store import lookahead
+from uams_hybrid.times import utc_now
 
 _EVENT_NAMES = {
     "claude": ("SessionStart", "UserPromptSubmit", "PostToolUse", "Stop"),
@@ -100,3 +105,37 @@ def captured(memory, folder):
     return [
         entry.body for entry in sorted(found, key=lambda entry: entry.created_at) if entry.source == "capture"
     ]
+
+
+def worktree(repo, folder, branch):
+    git = ["git", "-C", repo, "-c", "user.name=t", "-c", "user.email=t@example.com"]
+    subprocess.run([*git, "commit", "--quiet", "--allow-empty", "-m", "x"], check=True)
+    subprocess.run([*git, "worktree", "add", "--quiet", "-b", branch, folder], check=True)
+    return folder.resolve()
+
+
+def turns_in(memory, folder):
+    """Return a project's turns in the order of their files, wherever they came from."""
+    entries = (entry for entry in memory.read(originals=True, project_path=folder).entries if entry.session)
+    return sorted(entries, key=lambda e: (e.path, Path(e.path).read_text("utf-8").index(f'"{e.entry_id}"')))
+
+
+def stored_by_0_3(memory, folder, session, *said):
+    """Write a session as release 0.3 captured it. Each of `said` is the id of an event and a turn's body."""
+    project = memory.register_project(folder).project.project_id
+    text = f"---\nkind: conversation\nsession: {session}\nsource: capture\nconfidence: tentative\n---\n\n"
+    for key, body in said:
+        fields = {"entryId": turn_id(session, key, body), "createdAt": utc_now().isoformat()}
+        text += f"<!-- turn {json.dumps(fields)} -->\n{body}\n\n"
+    return drop(memory.root, f"sessions/projects/{project}/active/{file_stem(session)}.md", text)
+
+
+def section(memory, folder, heading):
+    return memory.brief(project_path=folder).text.partition(f"## {heading}\n")[2].partition("\n## ")[0]
+
+
+@pytest.fixture
+def shop(tmp_path, monkeypatch):
+    """A repository for hooks that run in this process, which has threads and so must not fork to scan."""
+    monkeypatch.setattr(lookahead, "start", lambda *arguments: None)
+    return repository(tmp_path / "商店 shop")

@@ -343,3 +343,52 @@ async def test_over_mcp(root, shop, uams):
     async with connected(root, "--read-only") as client:
         assert (await call(client, "task", status="done", **where))["count"] == 1
         assert "read-only" in await refusal(client, "handoff", goal="x")
+
+
+GUESSED_ALIKE = [
+    ("Always use tabs for indentation in Makefiles.", "Always use 4 spaces for indentation in Python."),
+    ("Makefile 里一律用制表符缩进", "Python 代码一律用四个空格缩进"),
+    ("Always use npm for global tools.", "Always use pnpm in the web folder."),
+    ("Never use yarn.", "Always use pnpm."),
+]
+
+
+@pytest.mark.parametrize(("general", "special"), GUESSED_ALIKE)
+def test_a_guessed_subject_hides_no_global_memory(memory, shop, general, special):
+    first, second = memory.add(general, is_global=True), memory.add(special)
+    assert first.entries[0].subject == second.entries[0].subject
+    preferences = memory.brief().text.partition("## Open conflicts")[0]
+    assert (general in preferences, special in preferences) == (True, True)
+
+
+@pytest.mark.parametrize(("earlier", "later"), GUESSED_ALIKE)
+@pytest.mark.parametrize("is_saved", [False, True])
+def test_nor_does_it_hide_a_wish(memory, shop, earlier, later, is_saved):
+    play(memory, "s", ("user", earlier))
+    memory.add(later) if is_saved else play(memory, "t", ("user", later))
+    assert (earlier in memory.brief().text, later in memory.brief().text) == (True, True)
+
+
+def test_a_subject_hides_only_if_both_were_given(memory, shop):
+    given = {"memory_type": "preference", "subject": "style/indentation"}
+    memory.add("Always use tabs for indentation.", is_global=True)
+    memory.write("Indents", "Use 2 spaces for indentation.", project_id="shop", **given)
+    memory.write("Language", "以后用中文回复", memory_type="preference", subject="replies/language")
+    memory.write(
+        "Here", "Answer in English.", memory_type="preference", subject="replies/language", project_id="shop"
+    )
+    text = memory.brief().text.partition("## Open conflicts")[0]
+    assert [said in text for said in ("tabs", "2 spaces", "中文", "English")] == [True, True, False, True]
+
+
+def test_what_is_not_injectable_reaches_no_brief_and_no_reminder(memory, shop):
+    play(memory, "s", ("user", "From now on always deploy on Tuesdays."), ("edit", "deploy.sh"))
+    play(memory, "s", ("assistant", "The deploy on Tuesdays runs from the bastion host."))
+    memory.tasks.add("Move the Tuesdays deploy")
+    memory.handoff(goal="Deploy on Tuesdays")
+    assert memory.brief().text.count("Tuesdays") == 3
+    for file in [*memory.root.glob("sessions/**/*.md"), *memory.root.glob("tasks/**/*.md")]:
+        file.write_text(file.read_text("utf-8").replace("---\n", "---\ninject: never\n", 1), "utf-8")
+    assert sum("Tuesdays" in hit.title + hit.body for hit in memory.search("Tuesdays")) == 4
+    assert (memory.brief().text, memory.handoff().handoff) == ("", None)
+    assert memory.remind("Where does the deploy on Tuesdays run?").text == ""

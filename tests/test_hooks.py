@@ -15,7 +15,7 @@ from uams_hybrid.agents import capture
 from uams_hybrid.errors import InvalidInputError
 from uams_hybrid.hooks import journal, local, outbox
 from uams_hybrid.ingest import turns
-from uams_hybrid.store import lookahead
+from uams_hybrid.store import appending, lookahead
 
 SECRET = "ghp_" + "Zq8" * 12
 
@@ -481,20 +481,53 @@ def test_a_busy_root_delays_a_turn_without_losing_it(root, memory, shop, session
 
 
 def test_a_turn_waits_out_a_full_disk_and_then_an_unplugged_drive(root, memory, shop, session, monkeypatch):
-    def replace_unless_in_root(source, target, replace=os.replace):
-        if root in target.parents:
+    def fill_up(descriptor, fsync=os.fsync):
+        if os.path.samestat(os.fstat(descriptor), file.stat()):
             raise OSError(errno.ENOSPC, "No space left on device")
-        replace(source, target)
+        fsync(descriptor)
 
     session.answer("One")
+    (file,) = root.glob("sessions/**/*.md")
     with monkeypatch.context() as disk:
-        disk.setattr(os, "replace", replace_unless_in_root)
+        disk.setattr(os, "fsync", fill_up)
         session.answer("Two")
+    assert captured(memory, shop) == ["assistant: One"]
     away = root.rename(root.with_name("unplugged"))
     session.answer("Not captured")
     away.rename(root)
     session.answer("Three")
     assert captured(memory, shop) == ["assistant: One", "assistant: Two", "assistant: Three"]
+
+
+@pytest.mark.parametrize("written", ["", "---\nkind: conv", "user: 第一", "user: 第一句话\n\n"])
+def test_a_session_that_an_editor_is_saving_loses_nothing(root, memory, shop, session, written):
+    if written.endswith("\n\n") and sys.platform != "linux":
+        pytest.skip("only Linux tells that a file which looks whole is still being written")
+    session.prompt("第一句话")
+    session.answer("A frist answer")
+    (file,) = root.glob("sessions/**/*.md")
+    saved = file.read_bytes().replace(b"frist", b"first")
+    cut = saved.index(written.encode()) + len(written.encode())
+    with open(file, "wb", buffering=0) as editor:
+        editor.write(saved[:cut])
+        session.answer("Said meanwhile")
+        editor.write(saved[cut:])
+    session.answer("Said afterwards")
+    answers = [f"assistant: {text}" for text in ("A first answer", "Said meanwhile", "Said afterwards")]
+    assert captured(memory, shop) == ["user: 第一句话", *answers]
+
+
+def test_a_save_between_our_reading_and_writing_is_kept(root, memory, shop, session, monkeypatch):
+    session.answer("One")
+    (file,) = root.glob("sessions/**/*.md")
+
+    def save_first(path, expected, added, append=appending.append):
+        file.write_bytes(expected.replace(b"One", b"One, corrected"))
+        return append(path, expected, added)
+
+    monkeypatch.setattr(appending, "append", save_first)
+    session.answer("Two")
+    assert captured(memory, shop) == ["assistant: One, corrected", "assistant: Two"]
 
 
 def test_sessions_at_once_lose_nothing(root, memory, shop):

@@ -45,6 +45,10 @@ class Entry(Result):
     source_line: int | None = None  # where it stands in the file that it was imported from
     aliases: tuple[str, ...] = ()  # further names, by which searches and [[links]] find it
     session: str | None = None
+    branch: str | None = None  # on which a turn was said, or a handoff written
+    worktree: str | None = None  # git's name for a linked worktree; None in the main one
+    unattended: bool = False  # a turn of a run that a script or a schedule started
+    follows: str | None = None  # the earlier work that its writer had; see `agents/ordering.py`
     user_id: str | None = None  # the person that it is about
     pinned: bool = False
     inject: str | None = None  # "always" or "never"; see `is_injectable`
@@ -56,7 +60,7 @@ class Entry(Result):
 
     def to_json(self) -> dict[str, Any]:
         fields = super().to_json()
-        del fields["ump"]
+        del fields["ump"], fields["follows"]
         return fields
 
     def __eq__(self, other: object) -> bool:

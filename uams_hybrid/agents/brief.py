@@ -12,6 +12,7 @@ from uams_hybrid.agents.handoffs import HEADINGS, Handoff
 from uams_hybrid.agents.layout import Item, lay_out
 from uams_hybrid.agents.tasks import Task, tasks_in
 from uams_hybrid.agents.wishes import wishes
+from uams_hybrid.answers.subjects import is_guessed
 from uams_hybrid.conflicts.finder import Conflict, find_conflicts
 from uams_hybrid.entry import Entry, text_of
 from uams_hybrid.index.catalog import IN_LIST
@@ -21,6 +22,7 @@ from uams_hybrid.index.subjects import subject_key
 from uams_hybrid.index.view import View
 from uams_hybrid.result import Result
 from uams_hybrid.store.places import Place
+from uams_hybrid.store.worktrees import Worktree
 from uams_hybrid.times import local
 from uams_hybrid.vocabulary import DONE
 
@@ -43,22 +45,38 @@ class Brief(Result):
 
 
 def brief(
-    view: View, scope: Scope, criteria: Criteria, budget: int, now: datetime, *, captured: bool
+    view: View,
+    scope: Scope,
+    criteria: Criteria,
+    budget: int,
+    now: datetime,
+    here: Worktree,
+    *,
+    captured: bool,
 ) -> Brief:
     selection = select(view.catalog, criteria, now)
     place = Place.active(scope.project_id)
-    handoffs = sessions.standing(view, place, now, captured=captured)
+    work = sessions.standing(view, place, now, here, captured=captured)
     preferences, decisions = (
         _in_force(_saved(view, selection, "type = ?", kind)) for kind in ("preference", "decision")
     )
-    tasks = tasks_in(view, scope.layers, scope.project_id, now)
+    withheld = set(
+        view.catalog.column(
+            f"SELECT entry_id FROM memories WHERE shelf {IN_LIST} AND NOT injectable",
+            json.dumps(selection.shelves),
+        )
+    )
+    tasks = [
+        task for task in tasks_in(view, scope.layers, scope.project_id, now) if task.entry_id not in withheld
+    ]
     pinned = _saved(
         view, selection, "row IN (SELECT row FROM records WHERE instr(record, ?))", '"pinned":true'
     )
     layout = lay_out(
         {
             "preferences": [_entry(entry) for entry in preferences.values()],
-            "last handoff": [_handoff(handoff) for handoff in handoffs],
+            "last handoff": [_handoff(handoff) for handoff in work.shown],
+            "other unfinished work": [_other_work(handoff) for handoff in work.others],
             "open tasks": [_task(task) for task in tasks[::-1] if task.status != DONE],
             "decisions": [_entry(entry) for entry in decisions.values()],
             "said by the user": [
@@ -96,8 +114,12 @@ def _saved(view: View, selection: Selection, condition: str, value: str) -> dict
 
 
 def _in_force(entries: dict[int, Entry]) -> dict[int, Entry]:
-    """Leave out the global memories on whose subject the project has its own."""
-    topics = {row: (subject_key(e.subject), e.user_id) for row, e in entries.items() if e.subject}
+    """Leave out the global memories on whose subject the project has its own, if neither is a guess."""
+    topics = {
+        row: (subject_key(e.subject), e.user_id)
+        for row, e in entries.items()
+        if e.subject and not is_guessed(e)
+    }
     own = {topic for row, topic in topics.items() if entries[row].project_id}
     return {row: entry for row, entry in entries.items() if entry.project_id or topics.get(row) not in own}
 
@@ -136,15 +158,28 @@ def _wish(turn: Entry, text: str) -> Item:
     return Item((turn.entry_id,), facts, [text], _SHORT_TOKENS)
 
 
-def _handoff(handoff: Handoff) -> Item:
+def _handoff_facts(handoff: Handoff) -> list[str]:
     origin = "pieced together from a captured session" if handoff.built else None
-    facts = _facts(handoff.entry_id, handoff.created_at, handoff.ai_identity, origin)
+    where = (
+        handoff.branch and f"on {handoff.branch}",
+        handoff.worktree and f"in worktree {handoff.worktree}",
+    )
+    facts = _facts(handoff.entry_id, handoff.created_at, handoff.ai_identity, *where, origin)
     facts[1] += f" {local(handoff.created_at):%H:%M}"
+    return facts
+
+
+def _other_work(handoff: Handoff) -> Item:
+    line = next(filter(None, (handoff.goal, *handoff.next_steps, *handoff.done, *handoff.dead_ends)), "")
+    return Item((handoff.entry_id,), _handoff_facts(handoff), [line], _SHORT_TOKENS)
+
+
+def _handoff(handoff: Handoff) -> Item:
     parts = ((heading, getattr(handoff, part)) for part, heading in HEADINGS.items())
     lines = [
         f"{heading}: {said if isinstance(said, str) else _listed(said)}" for heading, said in parts if said
     ]
-    return Item((handoff.entry_id,), facts, lines, _HANDOFF_TOKENS)
+    return Item((handoff.entry_id,), _handoff_facts(handoff), lines, _HANDOFF_TOKENS)
 
 
 def _listed(items: tuple[str, ...]) -> str:

@@ -7,17 +7,22 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 
+from uams_hybrid.agents import ordering
+from uams_hybrid.agents.timeline import recent_work
 from uams_hybrid.entry import Entry, body_key, title_from
 from uams_hybrid.errors import InvalidInputError
 from uams_hybrid.govern import rules
 from uams_hybrid.govern.editor import Editor
 from uams_hybrid.govern.registering import place_at_hand
-from uams_hybrid.index.view import View
+from uams_hybrid.ingest.turns import kept_text
 from uams_hybrid.result import Result
 from uams_hybrid.store import conversation, names
-from uams_hybrid.store.places import SESSIONS, Place
+from uams_hybrid.store.places import SESSIONS
 from uams_hybrid.store.projects import ProjectName
-from uams_hybrid.vocabulary import HANDOFF
+from uams_hybrid.store.worktrees import Worktree
+from uams_hybrid.vocabulary import CAPTURED, HANDOFF
+
+_LONGEST_NAME = 200
 
 HEADINGS = {
     "goal": "Goal",
@@ -35,6 +40,8 @@ class Handoff(Result):
     ai_identity: str | None
     created_at: datetime
     built: bool  # from a captured session, rather than written down
+    branch: str | None = None
+    worktree: str | None = None  # git's name for a linked one
     goal: str | None = None
     done: tuple[str, ...] = ()
     dead_ends: tuple[str, ...] = ()
@@ -51,7 +58,7 @@ class HandoffResult(Result):
 
 
 def record(
-    editor: Editor, parts: Mapping[str, Sequence[str]], name: ProjectName, *, is_global: bool
+    editor: Editor, parts: Mapping[str, Sequence[str]], name: ProjectName, here: Worktree, *, is_global: bool
 ) -> HandoffResult:
     """Save a handoff as a session of one turn: it ranks as chatter, and never contradicts a memory."""
     with editor.attempt("handoff"):
@@ -64,16 +71,23 @@ def record(
         path = f"{place.folder(SESSIONS)}/{names.file_name(f'handoff {editor.now:%Y-%m-%d}', entry.entry_id)}"
         entry = replace(
             entry,
-            title=f"Handoff: {title_from(body.partition('- ')[2])}",
+            title=title_of(body),
             layer=place.layer,
             project_id=place.project_id,
             memory_type=HANDOFF,
             session=f"handoff-{entry.entry_id[:8]}",
+            branch=here.branch and kept_text(here.branch, _LONGEST_NAME),
+            worktree=here.name and kept_text(here.name, _LONGEST_NAME),
         )
         with editor.root.changing():
-            last = editor.index.read(lambda view: last_written(view, place, editor.now), scan_files=False)
-            if last and body_key(last.body) == body_key(body):
-                return HandoffResult("duplicate", parsed(last), tuple(editor.warnings))
+            works = editor.index.read(
+                lambda view: recent_work(view, place, editor.now, here, captured=False), scan_files=False
+            )
+            for last in [work.entries[0] for work in works if work.where.name == here.name][-1:]:
+                if body_key(last.body) == body_key(body):
+                    return HandoffResult("duplicate", parsed(last), tuple(editor.warnings))
+            seen = ordering.latest_in(editor.root.path / place.folder(SESSIONS), editor.now)
+            entry = replace(entry, follows=ordering.spelled([*seen, *(work.rank for work in works[-1:])]))
             text = conversation.merge(None, [entry.entry_id], {entry.entry_id: entry})
             editor.save({editor.root.path / path: text.encode()})
             editor.log(editor.event("handoff", "accepted", entry))
@@ -82,12 +96,12 @@ def record(
     return HandoffResult("accepted", parsed(saved), tuple(editor.warnings))
 
 
-def last_written(view: View, place: Place, now: datetime) -> Entry | None:
-    rows = view.catalog.column(
-        "SELECT row FROM memories WHERE shelf = ? AND type = ? ORDER BY created DESC", place.shelf, HANDOFF
-    )
-    entries = (entry for row in rows for entry in view.entries([row]).values())
-    return next((entry for entry in entries if entry.is_current(now)), None)
+def title_of(body: str) -> str:
+    return f"Handoff: {title_from(body.partition('- ')[2])}"
+
+
+def body_of(handoff: Handoff) -> str:
+    return _body({part: getattr(handoff, part) or () for part in HEADINGS})
 
 
 def parsed(entry: Entry) -> Handoff:
@@ -105,7 +119,9 @@ def parsed(entry: Entry) -> Handoff:
         project_id=entry.project_id,
         ai_identity=entry.ai_identity,
         created_at=entry.created_at,
-        built=False,
+        built=entry.source == CAPTURED,
+        branch=entry.branch,
+        worktree=entry.worktree,
         goal=" ".join(items["goal"]) or None,
         done=tuple(items["done"]),
         dead_ends=tuple(items["dead_ends"]),

@@ -8,6 +8,8 @@ from dataclasses import replace
 
 from uams_hybrid.agents import wording
 from uams_hybrid.agents.handoffs import Handoff
+from uams_hybrid.answers.pasted import gives_a_role, parts_of
+from uams_hybrid.answers.sifting import REQUEST, LeftOut, sift
 from uams_hybrid.entry import Entry
 from uams_hybrid.ingest.turns import (
     ASSISTANT,
@@ -33,8 +35,32 @@ Said = list[tuple[str, str]]  # each turn's role and text
 
 
 def said_in(turns: Sequence[Entry]) -> Said:
+    """Of a prompt only what the person typed counts, and one of which they typed nothing is left out."""
     said = (role_and_text(turn.body) for turn in turns)
-    return [(role, text) for role, text in said if role != FAILED or not wording.is_look_up(text)]
+    own = ((role, _typed(text) if role == USER else text) for role, text in said)
+    return [(role, text) for role, text in own if text and (role != FAILED or not wording.is_look_up(text))]
+
+
+def _typed(prompt: str) -> str:
+    """Return what the person asks for with a prompt, or says in it."""
+    # Claude Code sends a plan that the person has approved as a prompt.
+    if plan := re.match(r"Implement the following plan:\s{1,9}# (?:Plan: )?(.+)", prompt):
+        return f"Implement the plan: {plan[1]}"
+    typed, pasted = parts_of(prompt)
+    if not typed and gives_a_role(prompt):
+        # The rules of a role are nobody's, but the job that comes with it is the person's.
+        found = sift(pasted[: 5 * _LONGEST_ITEM])
+        return " ".join(one.text for one in found if isinstance(one, LeftOut) and one.reason == REQUEST)
+    return f"{typed} [pasted text]" if pasted and typed.endswith((":", "：")) else typed
+
+
+def is_unfinished(said: Said, handoff: Handoff) -> bool:
+    """Tell work that broke off, still fails or has steps left. An offer to do more is none of these."""
+    has_broken_off = has_work(said) and not _answer_to_work(said)
+    is_told = wording.is_unfinished(_last(said, ASSISTANT))
+    has_steps = any(not step.startswith((_INHERITED, _UNANSWERED)) for step in handoff.next_steps)
+    is_waiting = said[-1][0] == USER and wording.is_request(said[-1][1])
+    return has_broken_off or is_told or has_steps or is_waiting or bool(_still_failing(said))
 
 
 def has_work(said: Said) -> bool:
@@ -101,7 +127,7 @@ def handoff_of(turns: Sequence[Entry]) -> Handoff:
         next_steps=_items(
             [
                 *([_UNANSWERED + prompts[-1]] if is_unanswered else []),
-                *_planned(said, "- [ ] "),
+                *(_planned(said, "- [ ] ") or _approved(said)),
                 *told_steps,
             ]
         ),
@@ -149,6 +175,13 @@ def _last(said: Said, role: str) -> str:
 def _planned(said: Said, box: str) -> list[str]:
     """Return the items of the latest plan that start with this box, ticked or empty."""
     return [line.removeprefix(box) for line in _last(said, PLAN).splitlines() if line.startswith(box)]
+
+
+def _approved(said: Said) -> list[str]:
+    """Return the items of a plan that has no boxes, if the session broke off before an answer to it."""
+    plan = "" if _answer_to_work(said) else _last(said, PLAN)
+    items = (line for line in wording.sentences(plan) if re.match(wording.LIST_MARK, line))
+    return [item for item in items if not item.startswith("- [x] ")]
 
 
 def _answer_to_work(said: Said) -> str:

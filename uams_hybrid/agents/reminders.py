@@ -5,10 +5,13 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 from itertools import islice
 from typing import TYPE_CHECKING
 
 from uams_hybrid import agent_format
+from uams_hybrid.entry import title_from
+from uams_hybrid.index.analysis import index_terms
 from uams_hybrid.index.query import content_terms
 from uams_hybrid.index.selection import select
 from uams_hybrid.ingest.turns import ASSISTANT, USER, file_stem, role_and_text
@@ -49,6 +52,7 @@ def remind(
     found: dict[str, Hit] = {}
     for query in queries:
         hits = search.search(view, search.checked(asking._replace(query=query)), None).entries
+        hits = tuple(hit for hit in hits if hit.memory_type != HANDOFF or hit.session != session)
         saved = [hit for hit in hits if not hit.is_chatter and not _is_finished(view, hit, asking)]
         # Cut before those seen are dropped, or asking twice would bring up ever weaker memories.
         found = {hit.entry_id: hit for hit in [*saved[:_MOST_HITS], *_said(query, hits)]} | found
@@ -110,25 +114,36 @@ def _said(query: str, hits: Sequence[Hit]) -> list[Hit]:
     is_routine = not _asks(query) and any(
         role == USER and text.lower().startswith(query.lower()) for _, role, text in turns
     )
+    sure = (turn for turn in turns if turn[0].relevance >= _SURE_RELEVANCE)
     telling = (
-        hit
-        for hit, role, text in turns
-        if hit.relevance >= _SURE_RELEVANCE
-        and (role == ASSISTANT or hit.memory_type == HANDOFF or (role == USER and _states(text)))
+        hit if role == ASSISTANT or hit.memory_type == HANDOFF else _as_stated(hit, text, query)
+        for hit, role, text in sure
+        if role in (ASSISTANT, USER) or hit.memory_type == HANDOFF
     )
-    return [] if is_routine else list(islice(telling, 1))
+    return [] if is_routine else list(islice(filter(None, telling), 1))
+
+
+def _as_stated(hit: Hit, prompt: str, query: str) -> Hit | None:
+    """Return a prompt with only what the person typed, if that states what was found."""
+    if hit.unattended or not any(word in prompt.lower() for word in _STATING):
+        return None
+    # Only now, since their rules take as long to load as a search takes.
+    from uams_hybrid.answers.pasted import typed_in
+    from uams_hybrid.answers.sifting import statements
+
+    typed = typed_in(prompt)
+    # An old order, unlike a statement, is something that a model might carry out again.
+    if _asks(typed) or not any(word in typed.lower() for word in _STATING) or not statements(typed):
+        return None
+    if typed == prompt.strip():
+        return hit
+    asked = set(index_terms(query))
+    if 2 * len(asked.intersection(index_terms(typed))) <= len(asked.intersection(index_terms(prompt))):
+        return None  # it was found by what is pasted
+    body = f"{USER}: {typed}"
+    return replace(hit, title=title_from(body), body=body, snippet=body[:_LONGEST_WHOLE])
 
 
 def _asks(text: str) -> bool:
     said = text.lower().rstrip()
     return said.startswith(_ASKING) or said.endswith(("?", "？")) or any(word in said for word in _ASKING_ZH)
-
-
-def _states(prompt: str) -> bool:
-    """Tell a prompt that says how things are from an old order, which a model might carry out again."""
-    if _asks(prompt) or not any(word in prompt.lower() for word in _STATING):
-        return False
-    # Only now, since its rules take as long to load as a search takes.
-    from uams_hybrid.answers.sifting import statements
-
-    return bool(statements(prompt))

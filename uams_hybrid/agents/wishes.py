@@ -7,13 +7,15 @@ import re
 from collections.abc import Collection
 from datetime import datetime
 
+from uams_hybrid.agents.timeline import SAID
+from uams_hybrid.answers.pasted import typed_in
 from uams_hybrid.answers.sifting import statements
+from uams_hybrid.answers.subjects import replaces
 from uams_hybrid.entry import Entry, match_key
 from uams_hybrid.index.catalog import IN_LIST
 from uams_hybrid.index.view import View
 from uams_hybrid.ingest.turns import USER, role_and_text
 from uams_hybrid.store.places import Place
-from uams_hybrid.vocabulary import CAPTURED
 
 _PROMPTS_READ = 300
 _LONGEST_PROMPT = 1500  # a longer one is mostly pasted, and its "always" and "never" are someone else's
@@ -25,22 +27,24 @@ _PICKED = (
 
 
 def wishes(view: View, place: Place, saved: Collection[Entry], now: datetime) -> list[tuple[Entry, str]]:
-    """Return each wish with the turn that holds it, newest first. Of two on one subject the later holds."""
+    """Return each wish with the turn that holds it, newest first, but for those that a later one replaces."""
     rows = view.catalog.column(
-        f"SELECT row FROM memories CROSS JOIN records USING (row) WHERE shelf {IN_LIST} AND source = ? "
-        "AND instr(record, ?) ORDER BY created DESC LIMIT ?",
+        f"SELECT row FROM memories CROSS JOIN records USING (row) WHERE shelf {IN_LIST} AND {SAID} "
+        "AND injectable AND instr(record, ?) AND NOT instr(record, ?) "
+        "ORDER BY created DESC, position DESC LIMIT ?",
         json.dumps([place.shelf, Place.active(None).shelf]),
-        CAPTURED,
         f'"body":"{USER}: ',
+        '"unattended":true',
         _PROMPTS_READ,
     )
-    saved_at = {entry.subject: entry.created_at for entry in saved}
     saved_text = match_key("\n".join(entry.body for entry in saved))
-    latest: dict[str | None, tuple[Entry, str]] = {}
+    found: list[tuple[Entry, str]] = []
     for turn in view.entries(rows).values():
-        prompt = role_and_text(turn.body)[1]
-        for wish in statements(prompt) if len(prompt) <= _LONGEST_PROMPT and turn.is_current(now) else ():
-            is_overtaken = wish.subject in saved_at and saved_at[wish.subject] > turn.created_at
-            if wish.memory_type != "note" and not (is_overtaken or re.search(_PICKED, wish.text)):
-                latest.setdefault(wish.subject, (turn, wish.text))
-    return [(turn, text) for turn, text in latest.values() if match_key(text) not in saved_text]
+        typed = typed_in(role_and_text(turn.body)[1]) if turn.is_current(now) else ""
+        for wish in statements(typed) if len(typed) <= _LONGEST_PROMPT else ():
+            if wish.memory_type == "note" or re.search(_PICKED, wish.text):
+                continue
+            later = [text for _, text in found] + [e.body for e in saved if e.created_at > turn.created_at]
+            if not any(replaces(text, wish.text) for text in later if len(text) <= _LONGEST_PROMPT):
+                found.append((turn, wish.text))
+    return [(turn, text) for turn, text in found if match_key(text) not in saved_text]

@@ -24,6 +24,10 @@ _NEXT_STEP = (
     r"|left to do|I(?:[’']ll| will| am going to|[’']m going to))\b"
     r"|下一步|接下来|待办|还(?:需要?|没有?|差|要)|尚未|剩下"
 )
+_UNFINISHED = (
+    r"(?i)\b(?:half(?:way| done)|partly|partially|in progress|unfinished|not (?:done|finished)|wip|so far"
+    r"|still (?:fails?|failing|missing|open)|remains?|remaining)\b|一半|未完成|没做完|没写完|进行中"
+)
 _SUPPOSED = r"(?i)^(?:if|unless|in case)\b|\blet me know\b|^(?:如果|要是|万一|如需|若)|告诉我"
 _GOES_ON = (
     r"(?i)^\W*(?:(?:ok|okay|please|now|let[’']?s|can you|could you)\W+)*"
@@ -75,6 +79,10 @@ def is_dead_end(sentence: str) -> bool:
     return bool(re.search(_DEAD_END, sentence)) and not (
         is_question(sentence) or re.search(_SUPPOSED, sentence)
     )
+
+
+def is_unfinished(answer: str) -> bool:
+    return bool(re.search(_UNFINISHED, answer))
 
 
 def steps(said: list[str]) -> list[str]:

@@ -6,11 +6,13 @@ from collections.abc import Iterator, Sequence
 
 from uams_hybrid.answers import cues
 from uams_hybrid.answers.messages import OTHER, Message
+from uams_hybrid.answers.pasted import parts_of
 from uams_hybrid.answers.sifting import (
     CHATTER,
     DECISION,
     FACT,
     PASSING,
+    PASTED,
     PREFERENCE,
     QUESTION,
     REQUEST,
@@ -30,22 +32,34 @@ _SHORT_REPLY = 120  # bytes
 
 def sift_conversation(messages: Sequence[Message]) -> Iterator[Statement | LeftOut]:
     question: str | None = None
-    is_secret_due = False
+    is_secret_due = is_about_paste = False
     for message in messages:
         if message.role == OTHER:
             continue
-        found = list(sift(message.text))
+        own, pasted = (message.text, "") if message.role == ASSISTANT else parts_of(message.text)
+        found = list(sift(own))
         asked = [one.text for one in found if isinstance(one, LeftOut) and one.reason == QUESTION]
         wants_secret = any(isinstance(one, LeftOut) and _asks_secret(one) for one in found)
         if is_secret_due:
-            found = [left_out(MASK, SECRET) for _ in found[:1]]  # a bare password has no look of its own
+            # A bare password has no look of its own.
+            found, pasted = [left_out(MASK, SECRET) for _ in found[:1]], ""
+        if message.role == ASSISTANT and is_about_paste:
+            found = [_as_pasted(one) for one in found]  # a summary or a translation repeats the paste
         if message.role == ASSISTANT:
             found = [_from_assistant(one, is_reply=question is not None) for one in found]
         if question and found and _needs_its_question(found[0]):
             found[0] = _with_question(question, found[0].text)
         yield from found
+        foreign = list(sift(pasted))
+        yield from map(_as_pasted, foreign)
+        if message.role != ASSISTANT:
+            is_about_paste = any(isinstance(one, Statement) for one in foreign)
         is_secret_due = wants_secret
         question = asked[-1] if asked and _is_lasting(asked[-1]) else None
+
+
+def _as_pasted(one: Statement | LeftOut) -> LeftOut:
+    return one if isinstance(one, LeftOut) and one.reason == SECRET else left_out(one.text, PASTED)
 
 
 def _asks_secret(one: LeftOut) -> bool:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from uams_hybrid.decoding import clean_text
 from uams_hybrid.errors import InvalidInputError
 from uams_hybrid.govern.rules import MAX_BODY_LENGTH
-from uams_hybrid.ingest.turns import ASSISTANT, USER
+from uams_hybrid.ingest.turns import ASSISTANT, AUTOMATED, USER
 from uams_hybrid.privacy.spans import without_private
 
 OTHER = "other"
@@ -20,7 +20,7 @@ _ROLES = {
     ),
     **dict.fromkeys(("assistant", "ai", "bot", "model", "a", "answer", "助手", "助理", "答"), ASSISTANT),
     **dict.fromkeys(("claude", "chatgpt", "gemini", "codex"), ASSISTANT),
-    **dict.fromkeys(("system", "developer", "tool", "系统", "系統"), OTHER),
+    **dict.fromkeys(("system", "developer", "tool", AUTOMATED, "系统", "系統"), OTHER),
 }
 _LABEL = re.compile(rf"^[ *]{{0,4}}({'|'.join(_ROLES)})\**[:：]\** ?", re.IGNORECASE | re.MULTILINE)
 

@@ -18,7 +18,7 @@ from uams_hybrid.result import Result
 PREFERENCE, DECISION, FACT = "preference", "decision", "note"
 DURABLE = (PREFERENCE, DECISION, FACT)
 # Why a sentence is left out.
-SECRET, QUESTION, GUESS = "secret", "question", "guess"
+SECRET, QUESTION, GUESS, PASTED = "secret", "question", "guess", "pasted"
 PASSING, REQUEST, CHATTER = "passing", "request", "chatter"
 
 LONGEST_STATEMENT = 400  # characters; what runs on for longer was pasted
@@ -37,7 +37,7 @@ class Statement(Result):
 @dataclass(frozen=True)
 class LeftOut(Result):
     text: str
-    reason: str  # "secret", "question", "guess", "passing", "request" or "chatter"
+    reason: str  # "secret", "question", "guess", "pasted", "passing", "request" or "chatter"
 
 
 def statements(text: str) -> list[Statement]:

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import re
+from functools import lru_cache
 
 from uams_hybrid.answers.cues import any_of
+from uams_hybrid.entry import Entry, has_own_title
 from uams_hybrid.index.folding import fold
 from uams_hybrid.index.wordlists import ENGLISH_STOP_WORDS
 
@@ -27,6 +29,13 @@ _SLOTS = {
     "person/name": any_of("my_name call_me", "我叫 叫我 我的名字"),
     "person/home": any_of("i_(?:now_)?live_in i_moved_to", "我(?:现在|目前|家)?住在 我.{0,6}搬到"),
 }
+# The alternatives of those choices, the words that only name them, and numbers.
+_CHOICES = (
+    r"(?<![a-z])(?:p?npm|yarn|bun|uv|pip|poetry|pipenv|pdm|conda|tabs?|spaces|two|four|indent|indentation|answer"
+    r"|reply|respond|english|chinese|japanese|german|french|spanish)(?![a-z])|\d+"
+    r"|[两二四]?个?空格|制表符|缩进|[中英日]文|回答|回复"
+)
+_NEGATION = r"\b(?:never|not|avoid|stop)\b|n't|不|别|禁止"
 _CUES = """
     always never please now going forward future next time use uses used using prefer prefers like love hate
     avoid rather want usually only decided agreed chose picked settled go let decision final answer instead
@@ -40,15 +49,52 @@ _CHINESE_CUES = re.compile(
 )
 
 
+@lru_cache(maxsize=1024)  # a brief compares each wish with all later ones
 def subject_of(text: str) -> str:
     folded = fold(text)
     for subject, pattern in _SLOTS.items():
         if pattern.search(folded):
             return subject
-    bare = _CHINESE_CUES.sub(" ", re.sub(r"\w{1,30}n't|'\w+", "", folded))
-    found = re.findall(r"[\u3400-\u9fff]+|[^\W\u3400-\u9fff](?:[^\W\u3400-\u9fff]|[+#]|\.(?=\w))*", bare)
-    words = [word for word in found if word not in _CUE_WORDS]
+    words = _telling_words(folded)
     # An early number says which thing is meant ("node 2"); a later one is the value, which may change.
     named = words[:2] + [word for word in words[2:] if not word[0].isdigit()]
     parts = (word[: _LONGEST_WORD if word.isascii() else _LONGEST_PHRASE] for word in named[:_MOST_WORDS])
     return "-".join(parts) or "general"
+
+
+def is_guessed(entry: Entry) -> bool:
+    """Tell a subject that `add` took from the text from one that someone gave. No file records which it is.
+
+    `add` takes the title from the text too, while `write` is given both.
+    """
+    subject = re.sub(r"(?:\+{1,3}|/[0-9a-f]{8})$", "", entry.subject or "")
+    guess = subject_of(entry.body)
+    if subject != entry.subject and subject == guess:
+        return True
+    # A successor keeps the subject, whatever its own words.
+    return not has_own_title(entry) and (guess == entry.subject or subject in _SLOTS)
+
+
+def replaces(later: str, earlier: str) -> bool:
+    """Tell whether two statements are the same but for the choice that they make.
+
+    A shared subject is not enough: "tabs in Makefiles" and "spaces in Python" both hold.
+    """
+    subject = subject_of(later)
+    if subject != subject_of(earlier):
+        return False
+    if subject.startswith("person/"):
+        return True
+    texts = [fold(later), fold(earlier)]
+    choices = [set(re.findall(_CHOICES, text)) for text in texts]
+    # "Never use yarn" holds beside "use pnpm".
+    if choices[0] != choices[1] and any(re.search(_NEGATION, text) for text in texts):
+        return False
+    rests = [set(_telling_words(re.sub(_CHOICES, " ", text))) for text in texts]
+    return rests[0] == rests[1]
+
+
+def _telling_words(folded: str) -> list[str]:
+    bare = _CHINESE_CUES.sub(" ", re.sub(r"\w{1,30}n't|'\w+", "", folded))
+    found = re.findall(r"[\u3400-\u9fff]+|[^\W\u3400-\u9fff](?:[^\W\u3400-\u9fff]|[+#]|\.(?=\w))*", bare)
+    return [word for word in found if word not in _CUE_WORDS]

@@ -191,7 +191,9 @@ def _handoff(fields: Fields) -> str:
     if shown is None:
         return "No handoff yet. To record one: uams handoff --done TEXT --next TEXT"
     origin = "Pieced together from a session of" if shown["built"] else "Handoff by"
-    lines = [f"{origin} {shown['aiIdentity']}, {moment(shown['createdAt'])}"]
+    where = f", on {shown['branch']}" if shown.get("branch") else ""
+    where += f", in worktree {shown['worktree']}" if shown.get("worktree") else ""
+    lines = [f"{origin} {shown['aiIdentity']}, {moment(shown['createdAt'])}{where}"]
     lines += [f"Goal: {shown['goal']}"] if shown["goal"] else []
     headings = {
         "done": "Done",

@@ -15,7 +15,12 @@ from uams_hybrid.errors import InvalidInputError
 
 _HOOK_SECONDS = 10  # the hook's own deadline comes first
 
-_CLAUDE_TOOLS = "Bash|PowerShell|Edit|Write|MultiEdit|NotebookEdit|TodoWrite"
+_CLAUDE_TOOLS = (
+    "Bash|PowerShell|Edit|Write|MultiEdit|NotebookEdit"
+    "|TodoWrite|TaskCreate|TaskUpdate|ExitPlanMode|AskUserQuestion"
+)
+_CODEX_TOOLS = "Bash|apply_patch|update_plan|request_user_input"
+_GEMINI_TOOLS = "^(run_shell_command|replace|write_file|write_todos|ask_user)$"
 _CURSOR_TOOLS = "Shell|Write|StrReplace|Delete|TodoWrite"
 _COMMAND = {"type": "command", "timeout": _HOOK_SECONDS}
 _STDIO = {"type": "stdio"}
@@ -70,7 +75,8 @@ def clients() -> list[Client]:
 
 def _claude() -> Client:
     folder = _folder("CLAUDE_CONFIG_DIR", Path.home() / ".claude")
-    events = dict.fromkeys(("SessionStart", "UserPromptSubmit", "Stop"), None)
+    # The last is for what the person said on refusing a tool, if no other event followed.
+    events = dict.fromkeys(("SessionStart", "UserPromptSubmit", "Stop", "SessionEnd"), None)
     tool_events = dict.fromkeys(("PostToolUse", "PostToolUseFailure"), _CLAUDE_TOOLS)
     parts = (
         Server(_folder("CLAUDE_CONFIG_DIR", Path.home()) / ".claude.json", defaults=_STDIO),
@@ -87,7 +93,7 @@ def _codex() -> Client:
     events = dict.fromkeys(("SessionStart", "UserPromptSubmit", "Stop"), None)
     parts = (
         Server(config, "mcp_servers", _CODEX_SERVER),
-        Hooks(folder / "hooks.json", {**events, "PostToolUse": "Bash|apply_patch|update_plan"}, _COMMAND),
+        Hooks(folder / "hooks.json", {**events, "PostToolUse": _CODEX_TOOLS}, _COMMAND),
         Rules(override if _has_rules(override) else rules, other_paths=(rules, override)),
     )
     switches = (
@@ -115,7 +121,7 @@ def _gemini() -> Client:
     settings = folder / "settings.json"
     events = dict.fromkeys(("SessionStart", "BeforeAgent", "AfterAgent"), None)
     # It announces an automatic compression before every call of the model, whether or not one follows.
-    narrowed = {"AfterTool": "^(run_shell_command|replace|write_file|write_todos)$", "PreCompress": "manual"}
+    narrowed = {"AfterTool": _GEMINI_TOOLS, "PreCompress": "manual"}
     handler = {"type": "command", "name": "uams", "timeout": _HOOK_SECONDS * 1000}
     parts = (
         Server(settings),

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -13,6 +15,7 @@ from uams_hybrid.index.scopes import Scope
 from uams_hybrid.index.selection import Criteria
 from uams_hybrid.store.places import SESSIONS, Place
 from uams_hybrid.store.projects import PathLike, ProjectName, normalize_path
+from uams_hybrid.store.worktrees import Worktree, worktree_of
 from uams_hybrid.vocabulary import SMALLEST_BUDGET
 
 if TYPE_CHECKING:
@@ -37,8 +40,13 @@ class Working(Access):
         project_id: str | None = None,
         project_path: PathLike | None = None,
         workspace_path: PathLike | None = None,
+        branch: str | None = None,
+        worktree: str | None = None,
     ) -> Brief:
-        """Return what an agent should know before it starts, within `budget` tokens."""
+        """Return what an agent should know before it starts, within `budget` tokens.
+
+        The work of `branch` and `worktree` comes first. They default to those of the project's folder.
+        """
         from uams_hybrid.agents.brief import Brief, brief
 
         _require_budget(budget)
@@ -47,8 +55,9 @@ class Working(Access):
         if not self._exists:
             return Brief(scope.name, None)
         criteria, captured = self._criteria(scope), bool(scope.project_id) or self._is_home(name)
+        here = self._worktree(name, Worktree(worktree, branch))
         return self._index.read(
-            lambda view: brief(view, scope, criteria, budget, self._clock(), captured=captured)
+            lambda view: brief(view, scope, criteria, budget, self._clock(), here, captured=captured)
         )
 
     def remind(
@@ -100,11 +109,15 @@ class Working(Access):
         workspace_path: PathLike | None = None,
         identity: str | None = None,
     ) -> CaptureResult:
-        """Add turns to a session, as hooks do. Each has `role` and `text`, and may have `time` and `key`."""
+        """Add turns to a session, as hooks do. Each has `role` and `text`.
+
+        It may have `time`, `key`, `branch`, `worktree`, and `unattended` ("true") if no person ran it.
+        """
         from uams_hybrid.agents.receiving import receive
 
         name = ProjectName(project_id, project_path, workspace_path)
-        return receive(self._editor(identity), self._own(session), turns, name)
+        here = self._worktree(name, Worktree()) if project_path or workspace_path else Worktree()
+        return receive(self._editor(identity), self._own(session), turns, name, here)
 
     def handoff(
         self,
@@ -119,23 +132,42 @@ class Working(Access):
         project_path: PathLike | None = None,
         workspace_path: PathLike | None = None,
         identity: str | None = None,
+        branch: str | None = None,
+        worktree: str | None = None,
     ) -> HandoffResult:
         """Record where the work stands. Given nothing, return the last handoff, written or built."""
         from uams_hybrid.agents import handoffs, sessions
 
         name = ProjectName(project_id, project_path, workspace_path)
         given = ([] if goal is None else [goal], done, dead_ends, open_questions, next_steps)
+        here = Worktree() if is_global else self._worktree(name, Worktree(worktree, branch))
         if any(given):
             parts = dict(zip(handoffs.HEADINGS, given, strict=True))
-            return handoffs.record(self._editor(identity), parts, name, is_global=is_global)
+            return handoffs.record(self._editor(identity), parts, name, here, is_global=is_global)
         place = Place.active(
             None if is_global else self._scope(None, name, allow_unregistered=True).project_id
         )
         captured = is_global or bool(place.project_id) or self._is_home(name)
-        found = self._exists and self._index.read(
-            lambda view: sessions.standing(view, place, self._clock(), captured=captured)
+        if not self._exists:
+            return handoffs.HandoffResult("none", None)
+        last = self._index.read(
+            lambda view: sessions.standing(view, place, self._clock(), here, captured=captured).last
         )
-        return handoffs.HandoffResult("found", found[-1]) if found else handoffs.HandoffResult("none", None)
+        return handoffs.HandoffResult("found" if last else "none", last)
+
+    def _worktree(self, name: ProjectName, given: Worktree) -> Worktree:
+        """Return where the caller works. The folders of a server's callers are not on this machine."""
+        if any(given) or self._grant is not None:
+            return given
+        if folder := name.project_path or name.workspace_path:
+            return worktree_of(normalize_path(folder))
+        if name.project_id:
+            current = self._registry().current()
+            if current is None or current.project_id != name.project_id:
+                return given
+        with suppress(OSError):  # the working directory may be gone
+            return worktree_of(os.getcwd())
+        return given
 
     def _own(self, session: str) -> str:
         """Keep one user of the server from adding turns to another's session, under that one's name."""

@@ -8,8 +8,9 @@ from typing import Any
 
 from uams_hybrid.decoding import decode
 from uams_hybrid.errors import InvalidInputError
+from uams_hybrid.ingest.steps import first_text
 
-START, PROMPT, ANSWER, COMPACTION = "start", "prompt", "answer", "compaction"
+START, PROMPT, ANSWER, COMPACTION, END = "start", "prompt", "answer", "compaction", "end"
 TOOL, TOOL_FAILURE = "tool", "tool failure"
 AGENTS = ("claude", "codex", "cursor", "gemini", "opencode")
 
@@ -21,6 +22,7 @@ _KINDS = {
     "posttoolusefailure": TOOL_FAILURE,
     **dict.fromkeys(("stop", "afteragentresponse", "afteragent"), ANSWER),
     **dict.fromkeys(("precompact", "precompress", "postcompact"), COMPACTION),
+    "sessionend": END,
 }
 _KEYS = ("tool_use_id", "prompt_id", "turn_id", "generation_id", "timestamp")
 
@@ -81,8 +83,3 @@ class Event:
             fields = {"hookSpecificOutput": output} if context else {}
         # In ASCII, which no shell's code page can spoil.
         return json.dumps(fields) + "\n" if fields else ""
-
-
-def first_text(fields: object, *keys: str) -> str:
-    values = map(fields.get, keys) if isinstance(fields, dict) else ()
-    return next((value for value in values if isinstance(value, str) and value), "")

@@ -11,6 +11,7 @@ from contextlib import ExitStack, contextmanager, suppress
 
 from uams_hybrid.errors import StorageError
 from uams_hybrid.hooks import journal
+from uams_hybrid.ingest.steps import Run
 from uams_hybrid.store.lock import locked
 
 _WAIT_SECONDS = 4.0
@@ -18,16 +19,21 @@ _KEPT_SECONDS = 30 * 86400
 _MOST_REMEMBERED = 500
 
 
-class State:
+class State(Run):
     def __init__(self) -> None:
+        super().__init__()
         self.folder = ""  # the one that the user worked in at the last event
         self.project_id: str | None = None  # of that folder
         self.registry = 0  # its fingerprint when that was looked up
         self.first_folder = ""  # the one in which the session started
         self.is_briefed = False
         self.seen: list[str] = []  # ids of memories that the model has in its context
-        self.failing: list[str] = []  # checksums of commands whose last run failed
         self.last_prompt = ""  # a checksum
+        self.typed = ""  # likewise, if that prompt was taken for the person's
+        self.scheduled: list[str] = []  # checksums of the prompts that the client is going to send itself
+        self.prompt_ids: list[str] = []  # the client's, of the latest prompts
+        self.read_to = 0  # the byte of the transcript
+        self.is_background = False  # Cursor says so only when the session starts
 
 
 def checksum(text: str) -> str:

@@ -2,37 +2,94 @@
 
 from __future__ import annotations
 
-from uams_hybrid.hooks import events
+import os
+
+from uams_hybrid.hooks import events, transcript
 from uams_hybrid.hooks.events import Event
 from uams_hybrid.hooks.state import State, checksum
-from uams_hybrid.ingest import turns
+from uams_hybrid.ingest.steps import Call, Step, first_text, is_unattended_entrypoint, lines_of
+from uams_hybrid.ingest.turns import AUTOMATED, USER, Turn
 from uams_hybrid.privacy.exclusions import Exclusions
+from uams_hybrid.store.worktrees import top_of, worktree_of
 from uams_hybrid.times import utc_now
 
+_PROMPT_START = 200  # characters; Claude Code lists a long scheduled prompt cut short
 
-def turns_of(event: Event, exclusions: Exclusions, state: State) -> list[turns.Turn]:
-    """Return the event's turns, with their text as it may leave this process."""
+
+def turns_of(event: Event, exclusions: Exclusions, state: State) -> list[Turn]:
+    """Return the event's turns, with their text as it may leave this process. A prompt comes first."""
+    top, is_unattended = top_of(event.folder), _is_unattended(event, state)
+    worktree = worktree_of(top)
+    where = {"branch": worktree.branch, "worktree": worktree.name}
+
+    def made(step: Step, key: str) -> list[Turn]:
+        lines = lines_of(step, state, exclusions, top)
+        fields = where | {"unattended": "true" if state.is_unattended else None, "key": key}
+        known = {name: value for name, value in fields.items() if value} | {"time": utc_now().isoformat()}
+        return [{"role": role, "text": text, **known} for role, text in lines]
+
+    step = _step(event, is_unattended=is_unattended or _is_scheduled(event, state))
+    missed: list[Turn] = []
+    for logged in transcript.news(event, state) if event.agent == "claude" else ():
+        if logged.folder and exclusions.cover(logged.folder):
+            continue
+        if not logged.is_prompt_line:
+            missed += made(logged.step._replace(is_unattended=is_unattended), logged.key)
+        elif event.kind == events.PROMPT and _mark(logged.step.prompt) == _mark(step.prompt):
+            step = step._replace(
+                is_from_agent=True, is_unattended=step.is_unattended or logged.step.is_unattended
+            )
+        elif state.typed == _mark(logged.step.prompt):
+            # The line came too late for its own event, at which the prompt passed for the person's.
+            missed += [turn | {"corrects": USER} for turn in made(logged.step, logged.key)]
+    own = made(step, event.key)  # made last, so that it is stored last
     if event.kind == events.PROMPT:
-        role, text = turns.USER, turns.typed(event.text("prompt"))
-    elif event.kind == events.ANSWER:
-        role, text = turns.ASSISTANT, event.text("last_assistant_message", "prompt_response", "text")
-    elif event.kind in (events.TOOL, events.TOOL_FAILURE):
-        from uams_hybrid.hooks.tools import line_of
-
-        role, text = line_of(event, exclusions) or ("", "")
-        if role in (turns.FAILED, turns.PASSED) and not _is_news(role, text.partition("\n")[0], state):
-            return []
-    else:
-        return []
-    text = text and turns.kept_text(text, turns.LIMITS[role])
-    return [{"role": role, "text": text, "time": utc_now().isoformat(), "key": event.key}] if text else []
+        state.typed = _mark(step.prompt) if own and own[0]["role"] != AUTOMATED else ""
+    return own + missed
 
 
-def _is_news(role: str, command: str, state: State) -> bool:
-    """A command that passes is worth a line only if it had failed, and so is no dead end after all."""
-    runs = turns.covering_runs(command) if role == turns.FAILED else [turns.plain_run(command)]
-    marks = [checksum(run) for run in runs]
-    had_failed = marks[0] in state.failing
-    state.failing = [other for other in state.failing if other not in marks]
-    state.failing += marks if role == turns.FAILED else []
-    return had_failed or role == turns.FAILED
+def _step(event: Event, *, is_unattended: bool) -> Step:
+    step = Step(is_from_agent=bool(event.text("agent_id")), is_unattended=is_unattended)
+    if event.kind == events.PROMPT:
+        return step._replace(prompt=event.text("prompt"))
+    if event.kind == events.ANSWER:
+        return step._replace(answer=event.text("last_assistant_message", "prompt_response", "text"))
+    if event.kind not in (events.TOOL, events.TOOL_FAILURE) or event.payload.get("is_interrupt"):
+        return step
+    is_codex = event.agent == "codex"
+    call = Call(
+        event.text("tool_name"),
+        event.payload.get("tool_input"),
+        event.payload.get("tool_response", event.payload.get("tool_output")),
+        event.text("error", "error_message") if event.kind == events.TOOL_FAILURE else None,
+        transcript.exit_code(event) if is_codex else None,
+        needs_exit_code=is_codex,
+        folder=event.text("cwd") or event.folder,
+    )
+    return step._replace(call=call)
+
+
+def _is_unattended(event: Event, state: State) -> bool:
+    """Tell whether a program runs the whole session."""
+    if told := os.environ.get("UAMS_UNATTENDED"):
+        return told.lower() not in ("0", "false", "no")
+    # Any program that Claude Code starts inherits these, another agent too.
+    if event.agent == "claude":
+        attended = os.environ.get("CLAUDE_CODE_SESSION_ATTENDED")
+        entrypoint = os.environ.get("CLAUDE_CODE_ENTRYPOINT", "")
+        return attended == "0" if attended else is_unattended_entrypoint(entrypoint)
+    if event.agent == "cursor":
+        state.is_background = state.is_background or event.payload.get("is_background_agent") is True
+        return state.is_background
+    return event.agent == "codex" and event.kind == events.PROMPT and transcript.is_unattended(event)
+
+
+def _is_scheduled(event: Event, state: State) -> bool:
+    """Claude Code sends a scheduled prompt like a typed one, but lists it with each answer before."""
+    if isinstance(listed := event.payload.get("session_crons"), list):
+        state.scheduled = [_mark(first_text(job, "prompt")) for job in listed]
+    return event.kind == events.PROMPT and _mark(event.text("prompt")) in state.scheduled
+
+
+def _mark(prompt: str) -> str:
+    return checksum(prompt.strip()[:_PROMPT_START])

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import json
+import os
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
@@ -11,8 +13,9 @@ from typing import NamedTuple
 from uams_hybrid.credentials import mask_credentials
 from uams_hybrid.entry import match_key
 from uams_hybrid.errors import UamsError
+from uams_hybrid.index.catalog import IN_LIST
 from uams_hybrid.index.view import View
-from uams_hybrid.ingest import discovery, matching, walking
+from uams_hybrid.ingest import aligning, discovery, matching, walking
 from uams_hybrid.ingest.destination import Destination
 from uams_hybrid.ingest.masking import masked_record
 from uams_hybrid.ingest.matching import Earlier, Section
@@ -25,14 +28,16 @@ from uams_hybrid.ingest.records import (
     SourceError,
     SourceFile,
 )
-from uams_hybrid.ingest.report import GUESSED, MASKED, SKIPPED, Report
+from uams_hybrid.ingest.report import DELETED, GUESSED, MASKED, SKIPPED, Report
 from uams_hybrid.ingest.turns import file_stem
 from uams_hybrid.store.documents import derived_id
-from uams_hybrid.store.places import SESSIONS, Place
-from uams_hybrid.vocabulary import CAPTURED
+from uams_hybrid.store.places import SESSIONS, Place, place_of
+from uams_hybrid.vocabulary import CAPTURED, HANDOFF
 
-# A conversation's name and project, and whether the hooks captured it.
-_Session = tuple[str | None, str, bool]
+STAYS_DELETED = "it was deleted here, and stays so"
+
+# A conversation's name, project and file, and whether the hooks captured it.
+_Session = tuple[str | None, str, bytes, bool]
 
 
 class Item(NamedTuple):
@@ -41,6 +46,7 @@ class Item(NamedTuple):
     source: str  # masked, like the record
     file: SourceFile
     record: Record
+    path: Path | None = None  # of the captured session that it goes into, or is in
 
 
 class Plan:
@@ -52,8 +58,11 @@ class Plan:
         self._destination = destination
         self._place = place
         self._report = report
+        self._former_ids: dict[str | None, Sequence[str]] = {
+            project.project_id: project.former_ids for project in destination.registry().projects
+        }
         self._earlier: list[Earlier] = []
-        self._captured: set[str] = set()  # the stems of their files
+        self._captured: dict[str, set[Path]] = defaultdict(set)  # the files of sessions, by their stem
         self._places_of_sources: dict[str, Place] = {}
         self._places_of_sessions: dict[str | None, Place] = {}
         self._places_of_folders: dict[tuple[str, bool], Place] = {}
@@ -65,9 +74,6 @@ class Plan:
         # Where an agent has worked is a project, which then takes in the instructions that lie there.
         for file in sorted(files, key=lambda file: not file.is_workspace):
             try:
-                if file.kind == TRANSCRIPT and self._is_captured(file):
-                    self._report.remark(file.path, None, SKIPPED, "the hooks have captured this session")
-                    continue
                 place = self._place_of(file)
                 if file.kind in MARKDOWN_KINDS:
                     markdown[place].append(file)
@@ -94,7 +100,9 @@ class Plan:
         groups: dict[object, list[Item]] = {}
         for item in self.items.values():
             session = item.record.session
-            groups.setdefault((item.source, session) if session else item.entry_id, []).append(item)
+            groups.setdefault((item.source, session, item.path) if session else item.entry_id, []).append(
+                item
+            )
         return list(groups.values())
 
     def _look_back(self, files: Iterable[SourceFile]) -> None:
@@ -110,15 +118,23 @@ class Plan:
                 self._places_of_sources[source] = place
         if any(file.kind == TRANSCRIPT for file in files):
             sessions: list[_Session] = self._destination.read(_sessions, [], scan_files=None)
-            self._places_of_sessions = {name: Place.active(project) for name, project, _ in sessions if name}
+            self._places_of_sessions = {name: Place.active(project) for name, project, *_ in sessions if name}
+            root, length = self._destination.root.path, len(file_stem(""))
             # A file outlasts its turns, and so keeps a session that was deleted from coming back.
-            self._captured = {path.stem for path in (self._destination.root.path / SESSIONS).rglob("*.md")}
-            self._captured |= {file_stem(name) for name, _, is_captured in sessions if name and is_captured}
+            for path in (root / SESSIONS).rglob("session--*.md"):
+                self._captured[path.name[:length]].add(path)
+            for name, _, stored, is_captured in sessions:
+                if name and is_captured:
+                    self._captured[file_stem(name)].add(root / os.fsdecode(stored))
 
-    def _is_captured(self, file: SourceFile) -> bool:
-        return any(file_stem(record.session or "") in self._captured for record in file.records[:1])
+    def _files_captured(self, file: SourceFile) -> list[Path]:
+        session = file.records[0].session if file.records and file.kind == TRANSCRIPT else None
+        return sorted(self._captured.get(file_stem(session), ())) if session else []
 
     def _place_of(self, file: SourceFile) -> Place:
+        # A session is not torn apart, so not even a place that is named counts.
+        for path in self._files_captured(file)[:1]:
+            return Place.active(place_of(path.relative_to(self._destination.root.path).as_posix()).project_id)
         if self._place:
             return self._place
         session = file.records[0].session if file.records and file.kind == TRANSCRIPT else None
@@ -142,6 +158,7 @@ class Plan:
         source = mask_credentials(file.source)
         items: dict[str, Item] = {}
         unnamed: Counter[tuple[str, ...]] = Counter()
+        identities = []
         for record in file.records:
             if record.external_id is not None:
                 identity: tuple[str, ...] = (record.external_id,)
@@ -150,7 +167,8 @@ class Plan:
                 identity = (record.session or "", record.title or "", str(record.time), record.text)
                 unnamed[identity] += 1
                 identity += (str(unnamed[identity]),) if record.session else ()
-            entry_id = derived_id(place.shelf, owner, *identity)
+            identities.append((owner, *identity))
+        for record, entry_id in zip(file.records, self._ids(place, identities), strict=True):
             first = items.get(entry_id) or self.items.get(entry_id)
             if first is None:
                 items[entry_id] = Item(entry_id, place, source, file, record)
@@ -163,8 +181,43 @@ class Plan:
                     f"{first.record.line}{other_file}; make the ids unique or split the file "
                     "(nothing of this file was imported)",
                 )
+        if paths := self._files_captured(file):
+            items = self._beside_captured(file, list(items.values()), paths)
         file.records = [item.record for item in items.values()]
         self.items |= {i: item._replace(record=self._masked(file, item.record)) for i, item in items.items()}
+
+    def _ids(self, place: Place, identities: list[tuple[str, ...]]) -> list[str]:
+        """An id is derived from the project's. What was imported before that changed keeps the one it has."""
+        ids = [derived_id(place.shelf, *identity) for identity in identities]
+        for former in self._former_ids.get(place.project_id, ()):
+            olds = [derived_id(Place.active(former).shelf, *identity) for identity in identities]
+            present: set[str] = self._destination.read(partial(_present, olds), set())
+            ids = [old if old in present else new for old, new in zip(olds, ids, strict=True)]
+        return ids
+
+    def _beside_captured(self, file: SourceFile, items: list[Item], paths: list[Path]) -> dict[str, Item]:
+        """Give each turn that the hooks captured its id, and each other one the file of the turn after it."""
+        captured = aligning.captured_in(self._destination.root.path, paths)
+        pairs, withheld = aligning.align(items[0].record.session or "", [i.record for i in items], captured)
+        imported: set[str] = self._destination.read(
+            partial(_present, [item.entry_id for item in items]), set()
+        )
+        if withheld := {at for at in withheld if items[at].entry_id not in imported}:
+            reason = f"{len(withheld)} of its turns, which the hooks may have captured in other words"
+            file.remarks.append((items[min(withheld)].record.line, SKIPPED, reason))
+        if len(pairs) == len(items):
+            file.remarks.append((None, SKIPPED, "the hooks have captured this session"))
+        path, placed = captured[-1].path if captured else paths[-1], []
+        for at, item in reversed(list(enumerate(items))):
+            if turn := pairs.get(at):
+                path, item = turn.path, item._replace(entry_id=turn.entry_id)
+                if turn.body is None:
+                    self._report.outcomes[DELETED] += 1
+                    self._report.remark(file.path, item.record.line, DELETED, STAYS_DELETED, turn.entry_id)
+                    continue
+            if at not in withheld:
+                placed.append(item._replace(path=path))
+        return {item.entry_id: item for item in reversed(placed)}
 
     def _add_markdown(self, files: Mapping[Place, list[SourceFile]], folders: tuple[str, ...]) -> None:
         read = {mask_credentials(file.source) for of_place in files.values() for file in of_place}
@@ -225,9 +278,18 @@ class Plan:
 
 def _sessions(view: View) -> list[_Session]:
     return view.catalog.query(
-        "SELECT json_extract(record, '$.session'), project, source = ? "
-        "FROM live JOIN records USING (row) WHERE position = 0",
+        "SELECT json_extract(record, '$.session'), project, path, is_captured "
+        "FROM (SELECT row, file, project, max(source IS ?) AS is_captured FROM live "
+        "WHERE position IS NOT NULL AND type != ? GROUP BY file) "
+        "JOIN records USING (row) JOIN files USING (file)",
         CAPTURED,
+        HANDOFF,
+    )
+
+
+def _present(entry_ids: list[str], view: View) -> set[str]:
+    return set(
+        view.catalog.column(f"SELECT entry_id FROM memories WHERE entry_id {IN_LIST}", json.dumps(entry_ids))
     )
 
 

@@ -38,6 +38,14 @@ _VAULT_MARKS = (".obsidian", "logseq/config.edn")
 _OWN_RULE_FILES = ("uams.md", "uams.mdc")
 
 
+class _Named(Exclusions):
+    """To switch capture off stops the hooks, but not an import that the person asks for."""
+
+    def cover(self, path: str) -> bool:
+        # To look at a share that a transcript names would reach another host.
+        return (os.name == "nt" and path.startswith(("//", "\\\\"))) or self.names(path)
+
+
 class Reader:
     def __init__(
         self, root: Root, source: str | None, project_folders: Sequence[str], report: Report
@@ -51,7 +59,7 @@ class Reader:
         self._source = source
         self._report = report
         self._seen: set[Path] = set()
-        self._exclusions = Exclusions(root)
+        self._exclusions = _Named(root)
         self._is_vault = cache(lambda folder: os.path.isdir(folder / ".obsidian"))
         self._working_folder = cache(_working_folder)
         self._project_of = cache(lambda folder: discovery.project_of_memories(folder, project_folders))
@@ -137,7 +145,7 @@ class Reader:
         if is_excluded(opening.folder or "") or is_excluded(str(real)):
             return self._skipped(real, walking.EXCLUDED)
         file = SourceFile(real, TRANSCRIPT, modified=_modified(real))
-        transcripts.read_transcript(file, opening, is_excluded)
+        transcripts.read_transcript(file, opening, self._exclusions, discovery.is_folder_name)
         # Leaves room for the markers of its turns.
         if sum(len(record.text.encode()) + 500 for record in file.records) > scan.MAX_FILE_BYTES:
             raise SourceError(real, None, f"over {scan.MAX_FILE_BYTES >> 20} MB is said in it; split it")

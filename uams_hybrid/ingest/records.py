@@ -30,6 +30,11 @@ class Record(NamedTuple):
     aliases: tuple[str, ...] = ()
     memory_type: str | None = None
     subject: str | None = None
+    # Only of a transcript's turn.
+    event: str = ""  # the client's id of the event, from which a hook derives the turn's
+    branch: str | None = None
+    worktree: str | None = None
+    unattended: bool = False
 
 
 @dataclass(eq=False)

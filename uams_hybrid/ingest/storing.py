@@ -13,9 +13,10 @@ from uams_hybrid.entry import Entry, digest, has_own_title, title_from
 from uams_hybrid.errors import InvalidInputError
 from uams_hybrid.ingest.destination import Destination
 from uams_hybrid.ingest.matching import is_gone
-from uams_hybrid.ingest.planning import Item
+from uams_hybrid.ingest.planning import STAYS_DELETED, Item
 from uams_hybrid.ingest.records import JSON_LINES, MARKDOWN_KINDS, TRANSCRIPT
 from uams_hybrid.ingest.report import DELETED, IMPORTED, KEPT, REMOVED, UNCHANGED, UPDATED, Report
+from uams_hybrid.ingest.turns import text_tag
 from uams_hybrid.store import conversation, documents, files, names, scan
 from uams_hybrid.store.editing import OpenFile
 from uams_hybrid.store.fields import import_digest
@@ -23,7 +24,7 @@ from uams_hybrid.store.places import SESSIONS
 
 _REASONS = {
     KEPT: "it changed in the source, but was edited here too; the edit stays",
-    DELETED: "it was deleted here, and stays so",
+    DELETED: STAYS_DELETED,
 }
 
 
@@ -69,8 +70,10 @@ class Batch:
     def _add(self, group: list[Item], known: dict[str, Entry]) -> None:
         entries = {item.entry_id: self._entry(item, known.get(item.entry_id)) for item in group}
         outcomes = {
-            entry_id: self._outcome(entry, known.get(entry_id)) for entry_id, entry in entries.items()
+            item.entry_id: self._outcome(item, entries[item.entry_id], known.get(item.entry_id))
+            for item in group
         }
+        outcomes |= dict.fromkeys(_in_deleted_session(group, known), DELETED)
         edits: dict[Path, dict[str, _Edit]] = defaultdict(dict)
         for item in group:
             entry, old = entries[item.entry_id], known.get(item.entry_id)
@@ -82,12 +85,12 @@ class Batch:
                 edits[Path(old.path)][old.entry_id] = _Edit(fields, entry.body)
             elif fields:
                 edits[Path(old.path)][old.entry_id] = _Edit(fields)
-            if "validUntil" in fields and outcomes[old.entry_id] == UNCHANGED:
+            if fields.keys() & {"validUntil", "unattended"} and outcomes[old.entry_id] == UNCHANGED:
                 outcomes[old.entry_id] = UPDATED
         for path, of_file in edits.items():
             if not self._edit(path, of_file):
                 outcomes |= {entry_id: KEPT for entry_id in of_file if outcomes[entry_id] == UPDATED}
-        self._add_new(group, {i: entry for i, entry in entries.items() if i not in known}, known)
+        self._add_new(group, {i: entry for i, entry in entries.items() if outcomes[i] == IMPORTED}, known)
         for item in group:
             outcome = outcomes[item.entry_id]
             self._report.outcomes[outcome] += 1
@@ -122,15 +125,20 @@ class Batch:
             source_line=record.line if has_line else None,
             aliases=record.aliases,
             session=record.session,
+            branch=record.branch,
+            worktree=record.worktree,
+            unattended=record.unattended,
         )
 
-    def _outcome(self, entry: Entry, old: Entry | None) -> str:
+    def _outcome(self, item: Item, entry: Entry, old: Entry | None) -> str:
         if old is None:
             return IMPORTED
         if old.status == vocabulary.DELETED:
             return DELETED
         if (
-            entry.external_id is None
+            # What was said does not change, and a turn may be here with more of its text than we keep now.
+            item.file.kind == TRANSCRIPT
+            or entry.external_id is None
             or import_digest(entry) == import_digest(old)
             or self._was_imported(entry, old)
         ):
@@ -169,7 +177,7 @@ class Batch:
         olds = (known[item.entry_id] for item in group if item.entry_id in known)
         paths = dict.fromkeys(Path(old.path) for old in olds if old.session == first.session)
         usual_path = self._root / group[0].place.folder(SESSIONS) / name
-        path = next((path for path in paths if self._opened(path).turns), usual_path)
+        path = group[0].path or next((path for path in paths if self._opened(path).turns), usual_path)
         content = self._content(path)
         text, encoding = decode_exactly(content) if content else (None, "utf-8")
         merged = conversation.merge(text, [item.entry_id for item in group], entries)
@@ -188,14 +196,26 @@ class Batch:
         return OpenFile(path.relative_to(self._root).as_posix(), self._content(path))
 
 
+def _in_deleted_session(group: list[Item], known: dict[str, Entry]) -> list[str]:
+    """If all that was imported of a transcript is deleted, return the turns up to the last of those."""
+    places = [at for at, item in enumerate(group) if item.entry_id in known]
+    is_deleted = places and all(known[group[at].entry_id].status == vocabulary.DELETED for at in places)
+    is_whole = group[0].file.kind == TRANSCRIPT and group[0].path is None
+    return [item.entry_id for item in group[: places[-1]]] if is_deleted and is_whole else []
+
+
 def _changed_origin(item: Item, entry: Entry, old: Entry) -> dict[str, object]:
-    """Return the fields that say where a memory stands in its source, if it now stands elsewhere."""
+    """Return the fields that say where a memory comes from, as far as they have changed."""
     is_markdown = item.file.kind in MARKDOWN_KINDS
-    fields: dict[str, object] = {}
+    # Only the transcript may tell that nobody typed a prompt.
+    fields: dict[str, object] = {"unattended": True} if entry.unattended and not old.unattended else {}
+    if item.path and old.external_id is None:
+        # A hook that gave the id a tag of the text also knew who spoke, and better.
+        return {} if old.entry_id.endswith(text_tag(old.session or "", old.body)) else fields
     if entry.source != old.source:
         # A resumed session repeats the turns of another file, and a person may have given a better source.
         if not (is_markdown or (item.file.kind == TRANSCRIPT and is_gone(old.source or ""))):
-            return {}
+            return fields
         fields["source"] = entry.source
     if entry.source_line != old.source_line:
         fields["sourceLine"] = entry.source_line

@@ -1,4 +1,4 @@
-"""Transcripts of Claude Code and Codex: what the person and the agent said, without tools and thinking.
+"""Transcripts of Claude Code and Codex: the turns that hooks would have captured.
 
 Both makers call their formats unstable, so whatever is not understood is passed over.
 """
@@ -7,34 +7,35 @@ from __future__ import annotations
 
 import io
 import json
+import os
 from collections.abc import Callable, Iterator
+from functools import cache
 from itertools import islice
 from pathlib import Path
-from typing import Any, BinaryIO, NamedTuple
+from typing import BinaryIO, NamedTuple
 
+from uams_hybrid.credentials import MASK, find_credentials
 from uams_hybrid.decoding import clean_text
-from uams_hybrid.govern.rules import label
+from uams_hybrid.govern.rules import MAX_BODY_LENGTH, label
+from uams_hybrid.ingest.claude_log import claude_steps
+from uams_hybrid.ingest.codex_log import codex_steps
+from uams_hybrid.ingest.logged import Fields, Lines
 from uams_hybrid.ingest.records import Record, SourceError, SourceFile
-from uams_hybrid.ingest.report import SKIPPED
-from uams_hybrid.ingest.turns import ASSISTANT, USER, typed, without_own_blocks
-from uams_hybrid.privacy.spans import PRIVATE, without_private
+from uams_hybrid.ingest.report import MASKED, SKIPPED
+from uams_hybrid.ingest.steps import Run, lines_of, part_of
+from uams_hybrid.ingest.turns import CUT, LIMITS, USER, Line, kept_text
+from uams_hybrid.privacy.exclusions import Exclusions
+from uams_hybrid.privacy.spans import without_private
 from uams_hybrid.store.bounded import MAX_LINE_BYTES
+from uams_hybrid.store.worktrees import top_of, worktree_of
 from uams_hybrid.times import read_time
 
 CLAUDE, CODEX = "claude", "codex"
 COMPRESSED = ".zst"
 
 _OPENING_LINES = 30
-_CLAUDE_FLAGS = ("isMeta", "isSidechain", "isCompactSummary", "isApiErrorMessage")
-_CODEX_ROLES = {
-    "user_message": USER,
-    "UserMessage": USER,
-    "agent_message": ASSISTANT,
-    "AgentMessage": ASSISTANT,
-}
-
-Fields = dict[str, Any]
-Lines = Iterator[tuple[int, Fields]]
+_LONGEST_NAME = 200
+_CLAUDE_WORKTREES = "/.claude/worktrees/"
 
 
 class _EndlessLineError(SourceError):
@@ -48,15 +49,6 @@ class Opening(NamedTuple):
     is_subagent: bool
 
 
-class _Said(NamedTuple):
-    line: int
-    role: str
-    text: str
-    time: str | None
-    key: str | None = None
-    folder: str | None = None
-
-
 def opening_of(path: Path) -> Opening | None:
     """Tell whose transcript a file is, from its first lines."""
     try:
@@ -68,10 +60,10 @@ def opening_of(path: Path) -> Opening | None:
 def _opening_of(path: Path) -> Opening | None:
     found = None
     for _, line in islice(_lines(path, []), _OPENING_LINES):
-        payload = _fields(line, "payload")
+        payload = part_of(line, "payload")
         if line.get("type") == "session_meta":
             session = _text(payload, "id") or path.name
-            is_child = bool(payload.get("parent_thread_id") or _fields(payload, "source").get("subagent"))
+            is_child = bool(payload.get("parent_thread_id") or part_of(payload, "source").get("subagent"))
             return Opening(CODEX, session, _text(payload, "cwd"), is_child)
         if "text" in line or "uams" in line:
             return None
@@ -83,70 +75,70 @@ def _opening_of(path: Path) -> Opening | None:
     return found
 
 
-def read_transcript(file: SourceFile, opening: Opening, is_excluded: Callable[[str], bool]) -> None:
+def read_transcript(
+    file: SourceFile, opening: Opening, exclusions: Exclusions, is_ours: Callable[[str], bool]
+) -> None:
+    """`is_ours` tells a folder of this system, which can be looked at, from one of another."""
     torn: list[int] = []
-    lines = _lines(file.path, torn)
-    turns = _claude_turns(lines) if opening.agent == CLAUDE else _codex_turns(lines)
+    read = claude_steps if opening.agent == CLAUDE else codex_steps
     file.author, file.folder, file.is_workspace = opening.agent, opening.folder, True
-    for number, turn in enumerate(turns, 1):
-        file.folder = file.folder or turn.folder
-        if turn.folder and is_excluded(turn.folder):
-            file.remarks.append((turn.line, SKIPPED, "it was said in a folder that is excluded from capture"))
+    run = Run()
+    is_excluded = cache(lambda folder: is_ours(folder) and exclusions.cover(folder))
+    where = cache(lambda folder: _where(folder) if is_ours(folder) else (folder, None))
+    for logged in read(_lines(file.path, torn), opening.session):
+        step, folder = logged.step, label(logged.folder) or ""
+        file.folder = file.folder or folder or None
+        said = clean_text(step.prompt or step.answer)
+        if is_excluded(folder):
+            if said:
+                file.remarks.append(
+                    (logged.line, SKIPPED, "it was said in a folder that is excluded from capture")
+                )
             continue
-        said = clean_text(turn.text)
-        text = without_private(said)
-        if text != said:
-            file.remarks.append((turn.line, SKIPPED, "what stands between <private> tags"))
-        text = without_own_blocks(typed(text) if turn.role == USER else text).strip()
-        if text.replace(PRIVATE, "").strip():
-            key = turn.key or f"{opening.session}:{number}"
-            time = read_time(turn.time) if turn.time else None
-            file.records.append(Record(turn.line, f"{turn.role}: {text}", key, None, time, opening.session))
+        if len(said) > MAX_BODY_LENGTH:
+            file.remarks.append((logged.line, SKIPPED, f"it is over {MAX_BODY_LENGTH:,} characters"))
+            continue
+        top, worktree = where(folder)
+        lines = lines_of(step, run, exclusions, top)
+        file.remarks += [(logged.line, *remark) for remark in _remarks(said, lines)]
+        file.records += [
+            Record(
+                logged.line,
+                f"{role}: {text}",
+                (label(logged.name) or "") + (f"/{number}" if number else ""),
+                time=read_time(logged.time) if logged.time else None,
+                session=opening.session,
+                event=logged.key,
+                branch=kept_text(logged.branch, _LONGEST_NAME) or None,
+                worktree=worktree,
+                unattended=run.is_unattended,
+            )
+            for number, (role, text) in enumerate(lines)
+        ]
     file.remarks += [(line, SKIPPED, "this line is not a whole JSON object") for line in torn]
     if not (file.records or file.remarks):
         file.remarks.append((None, SKIPPED, "nothing is said in it"))
 
 
-def _claude_turns(lines: Lines) -> Iterator[_Said]:
-    for number, line in lines:
-        message = _fields(line, "message")
-        is_said = not any(map(line.get, _CLAUDE_FLAGS)) and message.get("model") != "<synthetic>"
-        if line.get("type") in (USER, ASSISTANT) and is_said and (text := _content(message)):
-            time, key, folder = (_text(line, name) for name in ("timestamp", "uuid", "cwd"))
-            yield _Said(number, line["type"], text, time, key, folder)
+def _where(folder: str) -> tuple[str, str | None]:
+    """Return the top of a folder's worktree and its name. Claude Code removes the worktrees that it made."""
+    main, is_claudes, inner = folder.replace("\\", "/").partition(_CLAUDE_WORKTREES)
+    if is_claudes and not os.path.isdir(folder):
+        name = inner.partition("/")[0]
+        return folder[: len(main + is_claudes + name)], name
+    return top_of(folder), worktree_of(folder).name
 
 
-def _codex_turns(lines: Lines) -> Iterator[_Said]:
-    events: list[_Said] = []
-    responses: list[_Said] = []  # the same again, with injected text; only for files that have no events
-    folder = None
-    for number, line in lines:
-        payload, time = _fields(line, "payload"), _text(line, "timestamp")
-        item = _fields(payload, "item") if payload.get("type") == "item_completed" else payload
-        if line.get("type") == "turn_context":
-            folder = _text(payload, "cwd") or folder
-        elif line.get("type") == "event_msg" and (role := _CODEX_ROLES.get(_text(item, "type") or "")):
-            text = _text(item, "message") or _content(item)
-            # Some releases write a turn in both the old form and the new.
-            if not events or (events[-1].role, events[-1].text) != (role, text):
-                events.append(_Said(number, role, text, time, None, folder))
-        elif line.get("type") == "response_item" and item.get("role") in (USER, ASSISTANT):
-            responses.append(_Said(number, item["role"], _content(item), time, None, folder))
-    yield from events or responses
-
-
-def _content(message: Fields) -> str:
-    content = message.get("content")
-    if not isinstance(content, list):
-        return content.strip() if isinstance(content, str) else ""
-    blocks = (block for block in content if isinstance(block, dict))
-    texts = (_text(block, "text") for block in blocks if str(block.get("type")).lower().endswith("text"))
-    return "\n\n".join(filter(None, texts))
-
-
-def _fields(fields: Fields, key: str) -> Fields:
-    value = fields.get(key)
-    return value if isinstance(value, dict) else {}
+def _remarks(said: str, lines: list[Line]) -> Iterator[tuple[str, str]]:
+    kept = "".join(text for _, text in lines)
+    if without_private(said) != said:
+        yield SKIPPED, "what stands between <private> tags"
+    if kept.count(MASK) > said.count(MASK):
+        kinds = ", ".join(dict.fromkeys(credential.kind for credential in find_credentials(said)))
+        yield MASKED, f"it holds what looks like a credential{f' ({kinds})' if kinds else ''}"
+    for role, text in lines:
+        if role == USER and CUT in text and CUT not in said:
+            yield SKIPPED, f"the middle of this prompt, which is over {LIMITS[USER]:,} characters"
 
 
 def _text(fields: Fields, key: str) -> str | None:

@@ -2,29 +2,33 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from hashlib import sha256
 
 from uams_hybrid.decoding import clean_text
-from uams_hybrid.privacy.spans import without_private
+from uams_hybrid.privacy.spans import PRIVATE, without_private
 from uams_hybrid.vocabulary import BLOCK_CLOSING, BLOCK_OPENING
 
 USER, ASSISTANT, EDIT, FAILED, PASSED, PLAN = "user", "assistant", "edit", "failed", "passed", "plan"
+AUTOMATED = "automated"  # a prompt that another agent, a hook, a schedule or a script sent
 # The most characters that are kept of a turn, by its role.
-LIMITS = {USER: 4000, ASSISTANT: 6000, EDIT: 400, FAILED: 600, PASSED: 300, PLAN: 1500}
+LIMITS = {USER: 100_000, AUTOMATED: 6000, ASSISTANT: 6000, EDIT: 400, FAILED: 600, PASSED: 300, PLAN: 1500}
+CUT = " […] "
 
-# A dict, since it also travels as JSON: role, text, time (ISO 8601) and key (the client's id of the event).
+# A dict, since it also travels as JSON: role, text, time (ISO 8601), key (the client's id of the event) and,
+# where they apply, branch, worktree, unattended ("true") and corrects (its role when first sent).
 Turn = dict[str, str]
+Line = tuple[str, str]  # a turn's role and text
 
 _MOST_SCANNED = 200_000
-# What the clients themselves put into a prompt, or send as one.
-_CLIENT_TAGS = (
-    *("system-reminder", "task-notification", "user-prompt-submit-hook", "command-name", "command-message"),
-    *("environment_context", "user_instructions", "turn_aborted", "subagent_notification", "skill"),
-)
-_CLIENT_TAG_STARTS = ("local-command-", "bash-", "ide_")
-_MOST_UNCLOSED = 50  # such tags, since each costs a search through the rest of the prompt
-_NOT_TYPED = ("[Request interrupted by user", "# AGENTS.md instructions for ")
+_TAG_LENGTH = 6
 _HARMLESS_WORDS = ("-x", "-q", "-s", "-v", "-vv", "--quiet", "--verbose", "2>&1")
+
+
+def kept_lines(lines: Iterable[Line]) -> list[Line]:
+    """Return the lines as they may be stored, without those of which nothing is left."""
+    kept = ((role, kept_text(text, LIMITS[role])) for role, text in lines if text)
+    return [(role, text) for role, text in kept if text.replace(PRIVATE, "").strip()]
 
 
 def kept_text(text: str, limit: int) -> str:
@@ -40,7 +44,7 @@ def kept_text(text: str, limit: int) -> str:
         return text
     # A request tends to stand at the start, and a conclusion at the end.
     tail = limit // 3
-    return mask_credentials(f"{text[: limit - tail - 5]} […] {text[-tail:]}")
+    return mask_credentials(f"{text[: limit - tail - len(CUT)]}{CUT}{text[-tail:]}")
 
 
 def without_own_blocks(text: str) -> str:
@@ -62,26 +66,6 @@ def without_own_blocks(text: str) -> str:
             kept.append(line)
             is_inside = False
     return "\n".join(kept).replace("<hook_context>", "").replace("</hook_context>", "")
-
-
-def typed(prompt: str) -> str:
-    """Return what the person wrote of a prompt, without the blocks that their client added."""
-    kept, at = [], 0
-    unclosed: set[str] = set()
-    while at < len(prompt):
-        end = prompt.find("\n", at) + 1 or len(prompt)
-        opening = prompt[at : min(end, at + 80)].lstrip(" \t")
-        tag = opening[1:].partition(">")[0] if opening.startswith("<") else ""
-        is_clients = tag in _CLIENT_TAGS or tag.startswith(_CLIENT_TAG_STARTS)
-        if is_clients and tag not in unclosed and len(unclosed) < _MOST_UNCLOSED:
-            if (closing := prompt.find(f"</{tag}>", at)) >= 0:
-                at = closing + len(tag) + 3
-                continue
-            unclosed.add(tag)
-        kept.append(prompt[at:end])
-        at = end
-    text = "".join(kept).replace("<command-args>", "").replace("</command-args>", "").strip()
-    return "" if text.startswith(_NOT_TYPED) else text
 
 
 def plain_run(command: str) -> str:
@@ -113,7 +97,17 @@ def turn_id(*parts: str) -> str:
     return f"{code[:8]}-{code[8:12]}-{code[12:16]}-{code[16:20]}-{code[20:32]}"
 
 
-def role_and_text(body: str) -> tuple[str, str]:
+def captured_id(session: str, key: str, body: str) -> str:
+    """Return a captured turn's id. It ends in a tag of the text, which outlasts an edit or a deletion."""
+    return turn_id(session, key, body)[:-_TAG_LENGTH] + text_tag(session, body)
+
+
+def text_tag(session: str, body: str) -> str:
+    """Return enough to know a turn again in its transcript, and too little to tell what it said."""
+    return turn_id(session, body)[-_TAG_LENGTH:]
+
+
+def role_and_text(body: str) -> Line:
     """Read the body of a stored turn."""
     role, colon, text = body.partition(": ")
     return (role, text) if colon and role in LIMITS else ("", body)

@@ -25,6 +25,8 @@ def stored_fields(entry: Entry) -> dict[str, object]:
         fields.pop("title", None)
     if entry.external_id is not None:
         fields["importDigest"] = import_digest(entry)
+    if entry.follows:
+        fields["follows"] = entry.follows
     if entry.ump:
         fields["ump"] = entry.ump
     return fields
@@ -79,6 +81,10 @@ class FieldReader:
             source_line=_number_field(fields, "sourceline"),
             aliases=self._few("aliases", list_field(fields, "aliases", "alias")),
             session=text_field(fields, "session"),
+            branch=text_field(fields, "branch"),
+            worktree=text_field(fields, "worktree"),
+            unattended=word_field(fields, "unattended") in _YES,
+            follows=text_field(fields, "follows"),
             user_id=text_field(fields, "userid"),
             pinned=word_field(fields, "pinned") in _YES,
             inject=inject and (ALWAYS if inject in (ALWAYS, *_YES) else NEVER),

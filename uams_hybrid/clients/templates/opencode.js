@@ -80,12 +80,13 @@ class Session {
     return this.send("UserPromptSubmit", { prompt, prompt_id: id })
   }
 
-  async usedTool(name, id, input, { output, exit, error }) {
-    if (this.parent) return this.parent.usedTool(name, id, input, { output, exit, error })
-    if (!/^(bash|shell|edit|write|multiedit|patch|apply_patch|todowrite)$/.test(name)) return
+  async usedTool(name, id, input, { output, exit, error, answers }) {
+    if (this.parent) return this.parent.usedTool(name, id, input, { output, exit, error, answers })
+    if (!/^(bash|shell|edit|write|multiedit|patch|apply_patch|todowrite|question)$/.test(name)) return
+    const replies = answers && { answers: { ...answers } }
     const ending = error
       ? { error }
-      : { tool_response: { output: String(output ?? "").slice(-MOST_OUTPUT), exit_code: exit } }
+      : { tool_response: { output: String(output ?? "").slice(-MOST_OUTPUT), exit_code: exit, ...replies } }
     const fields = { tool_name: name, tool_use_id: id, tool_input: input, ...ending }
     await this.send(error ? "PostToolUseFailure" : "PostToolUse", fields)
   }
@@ -141,7 +142,8 @@ async function server(given) {
       if (brief) system.push([system.pop(), brief].filter(Boolean).join("\n\n"))
     }),
     "tool.execute.after": guarded(async ({ tool, sessionID, callID, args }, { output, metadata }) => {
-      await (await find(sessionID)).usedTool(tool, callID, args, { output, exit: metadata?.exit })
+      const ending = { output, exit: metadata?.exit, answers: metadata?.answers }
+      await (await find(sessionID)).usedTool(tool, callID, args, ending)
     }),
     "experimental.text.complete": guarded(async ({ sessionID }, { text }) => {
       ;(await find(sessionID)).answer = text
@@ -175,7 +177,8 @@ async function setup(context) {
   }
   const onTool = async ({ tool, sessionID, id, input, status, result, error }) => {
     const failure = status === "completed" ? undefined : String(error?.message ?? error ?? status)
-    const ending = { output: result?.output?.output, exit: result?.metadata?.exit, error: failure }
+    const { exit, answers } = result?.metadata ?? {}
+    const ending = { output: result?.output?.output, exit, answers, error: failure }
     await (await find(sessionID)).usedTool(tool, id, input, ending)
   }
   // The event that a compaction has ended comes too late for the next call of the model.

@@ -1,0 +1,161 @@
+"""The steps in a transcript of Claude Code."""
+
+from __future__ import annotations
+
+import re
+
+from uams_hybrid.ingest.logged import Fields, Lines, Logged, blocks_in, text_in
+from uams_hybrid.ingest.steps import Call, Step, first_text, is_unattended_entrypoint, part_of
+
+_NOT_SAID = ("isMeta", "isSidechain", "isCompactSummary", "isApiErrorMessage")
+_REFUSALS = ("The user doesn't want", "The user does not want", "User rejected", "Permission for this tool")
+_WORDS_FOLLOW = r"(?i)the user said:|reason for the rejection:"
+_NOT_RUN = ("<tool_use_error>", "[Request interrupted", "Permission to use", "Claude requested permissions")
+_ANSWERED = ("User has answered", "Your questions have been answered")
+_SENDERS = {"scheduled", "peer", "task_notification", "task-notification", "coordinator", "channel"}
+_ASKING = "AskUserQuestion"
+
+
+def claude_steps(lines: Lines, session: str) -> list[Logged]:
+    reader = _Reader(session)
+    for number, line in lines:
+        if not line.get("isSidechain"):
+            reader.read(number, line)
+        else:
+            reader.count(line)
+    return reader.finished()
+
+
+class _Reader:
+    def __init__(self, session: str) -> None:
+        self._session = session
+        self._steps: list[Logged | None] = []
+        self._calls: dict[str, tuple[str, object, str]] = {}  # by id: the tool, its input and the folder
+        self._queued: list[tuple[str, int]] = []  # each text, and where it stands among the steps
+        self._answers: list[Logged] = []  # since the last call; final unless another follows
+        self._messages = 0
+        self._prompt_id = self._folder = self._branch = self._entrypoint = ""
+
+    def finished(self) -> list[Logged]:
+        self._end_answer()
+        return [step for step in self._steps if step]
+
+    def count(self, line: Fields) -> bool:
+        """Tell whether a line is a plain message. One that has no id of its own is known by its number."""
+        message = part_of(line, "message")
+        is_said = not any(map(line.get, _NOT_SAID)) and message.get("model") != "<synthetic>"
+        is_message = line.get("type") in ("user", "assistant") and is_said and bool(text_in(message))
+        self._messages += is_message
+        return is_message
+
+    def read(self, number: int, line: Fields) -> None:
+        self._prompt_id = first_text(line, "promptId") or self._prompt_id
+        self._folder = first_text(line, "cwd") or self._folder
+        self._branch = first_text(line, "gitBranch") or self._branch
+        self._entrypoint = first_text(line, "entrypoint") or self._entrypoint
+        is_message = self.count(line)
+        name = (
+            first_text(line, "uuid")
+            or f"{self._session}:{self._messages if is_message else f'line {number}'}"
+        )
+        # Where HEAD names a commit, the client logs that word as the branch.
+        branch = "" if self._branch == "HEAD" else self._branch
+        step = Step(is_unattended=is_unattended_entrypoint(self._entrypoint))
+        here = Logged(
+            number, step, name, self._prompt_id, first_text(line, "timestamp"), self._folder, branch
+        )
+        kind, attachment = line.get("type"), part_of(line, "attachment")
+        if kind == "assistant":
+            self._assistant(here, part_of(line, "message"), is_said=is_message)
+        elif kind == "user":
+            self._user(here, line, is_said=is_message)
+        elif kind == "queue-operation":
+            self._queue(here, line)
+        elif attachment.get("type") == "queued_command" and attachment.get("commandMode") != "bash":
+            text = text_in({"content": attachment.get("prompt")})
+            # It stays where it was typed, which is also when a hook is told of it.
+            at = next((at for queued, at in self._queued if queued == text), len(self._steps))
+            self._queued = [pair for pair in self._queued if pair[1] != at]
+            self._steps[at : at + 1] = [_prompted(here, text, attachment)]
+
+    def _assistant(self, here: Logged, message: Fields, *, is_said: bool) -> None:
+        calls = [block for block in blocks_in(message) if block.get("type") == "tool_use"]
+        for call in calls:
+            self._calls[first_text(call, "id")] = first_text(call, "name"), call.get("input"), here.folder
+        if calls or message.get("stop_reason") == "tool_use":
+            self._answers = []
+        elif is_said:
+            self._answers.append(here._replace(step=here.step._replace(answer=text_in(message))))
+
+    def _end_answer(self) -> None:
+        self._steps += self._answers
+        self._answers = []
+
+    def _user(self, here: Logged, line: Fields, *, is_said: bool) -> None:
+        self._end_answer()
+        message, text = part_of(line, "message"), text_in(line.get("message"))
+        for result in blocks_in(message):
+            if result.get("type") == "tool_result":
+                key = first_text(result, "tool_use_id")
+                call = self._calls.pop(key, ("", None, here.folder))
+                step = _ended(here.step, result, line, Call(call[0], call[1], folder=call[2]))
+                self._steps.append(here._replace(step=step, name=key or f"{here.name}/result", key=key))
+                here = here._replace(key=key)  # of what the person says on allowing the call
+        # Of the lines that are flagged as the client's, these start a turn and so reach a hook.
+        is_sent = line.get("promptSource") == "system" or first_text(line, "turnOrigin") in _SENDERS
+        if text and (is_said or is_sent):
+            self._unqueue(text)
+            self._steps.append(_prompted(here, text, line))
+
+    def _queue(self, here: Logged, line: Fields) -> None:
+        """Some releases keep a prompt that was typed during a turn only in these lines."""
+        text, operation = text_in(line), line.get("operation")
+        if operation == "enqueue" and text:
+            self._end_answer()
+            self._queued.append((text, len(self._steps)))
+            name = f"{self._session}:queued {here.time or here.line}"
+            self._steps.append(_prompted(here._replace(name=name), text, line))
+        elif operation == "popAll":
+            self._unqueue(text)  # taken back into the prompt's box
+
+    def _unqueue(self, sent: str) -> None:
+        """Drop the queued prompts that were sent as a line of their own after all, alone or together."""
+        for text, at in self._queued:
+            is_command = text.startswith("/") and f">{text.split()[0]}</command-name>" in sent
+            if is_command or f"\n{text}\n" in f"\n{sent}\n":
+                self._steps[at] = None
+        self._queued = []
+
+
+def _prompted(here: Logged, text: str, fields: Fields) -> Logged:
+    origins = {first_text(fields, "turnOrigin"), first_text(fields.get("origin"), "kind")}
+    is_scheduled = "scheduled" in origins or "scheduledTaskId" in fields
+    is_sent = fields.get("promptSource") == "system" or fields.get("isMeta") or origins & _SENDERS
+    is_unattended = here.step.is_unattended or is_scheduled
+    if "human" in origins and not is_scheduled:
+        is_sent = is_unattended = False
+    return here._replace(step=Step(text, is_from_agent=bool(is_sent), is_unattended=is_unattended))
+
+
+def _ended(step: Step, result: Fields, line: Fields, call: Call) -> Step:
+    """Return the call that a result ends or, if the person refused it, what they said."""
+    text, response = text_in(result), line.get("toolUseResult")
+    if result.get("is_error"):
+        if text.startswith(_REFUSALS) or line.get("toolDenialKind"):
+            return step._replace(prompt=first_text(line, "userFeedback") or _words_of_refusal(text))
+        return step if text.startswith(_NOT_RUN) else step._replace(call=call._replace(error=text))
+    if isinstance(response, dict) and response.get("interrupted"):
+        return step
+    # A hook may read a result without the line of its call.
+    if call.tool == _ASKING or not call.tool:
+        if not isinstance(response, dict) and text.startswith(_ANSWERED):
+            pairs = re.findall(r'(?s)"([^"]{1,2000})"="(.{0,20000}?)"(?=, "|\.|\Z)', text[:40_000])
+            response = {"answers": dict(pairs)}
+        call = call._replace(tool=_ASKING if part_of(response, "answers") else call.tool)
+    return step._replace(call=call._replace(response=response if isinstance(response, dict) else None))
+
+
+def _words_of_refusal(text: str) -> str:
+    mark = re.search(_WORDS_FOLLOW, text[:500]) if text.startswith(_REFUSALS) else None
+    words = text[mark.end() :].partition("\n\nNote: The user's next message")[0].strip() if mark else ""
+    return "" if words.startswith("The user wants to clarify") else words
