@@ -71,6 +71,13 @@ def test_a_branch_gets_its_work_back_and_a_new_one_the_latest(root, memory, shop
     assert goal(memory, shop) == goal(memory, tree) == HOTFIX
     switch(shop, "search")
     assert goal(memory, shop) == "Add a search box to the header"
+    work(root, shop, "more", "继续", "还没做完。")
+    switch(shop, "-")
+    assert goal(memory, shop) == HOTFIX
+    switch(shop, "search")
+    work(root, shop, "last", "continue", "The box works.")
+    switch(shop, "-")
+    assert goal(memory, shop) == "Add a search box to the header"
 
 
 def test_a_prompt_goes_with_the_worktree_that_was_made_for_it(root, memory, shop, tree):

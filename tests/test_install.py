@@ -112,7 +112,7 @@ def test_another_root_replaces_the_old_in_place_and_keeps_the_users_changes(root
     assert args[-5:] == ["--uams-root", other, "--ai-identity", "work", "--read-only"]
     assert [
         [group["hooks"][0]["timeout"] for group in groups] for groups in read(settings)["hooks"].values()
-    ] == [[20]] * 5
+    ] == [[20]] * 6
     assert not any(root.name.encode() in data for data in snapshot(home).values())
 
 

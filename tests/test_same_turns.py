@@ -135,7 +135,8 @@ def test_claude_code(root, memory, other, shop, has_ids):
         assert "Measure" in one.handoff(project_path=shop).handoff.next_steps
         assert [word in section(one, shop, "Said by the user") for word in ("pnpm", "Redis")] == [True, False]
     before = snapshot(root / "sessions")
-    assert (memory.import_files(claude.path).imported, snapshot(root / "sessions")) == (0, before)
+    with Memory.open(root) as reopened:
+        assert (reopened.import_files(claude.path).imported, snapshot(root / "sessions")) == (0, before)
 
 
 def test_a_queued_prompt_that_gets_a_turn_of_its_own_is_there_once(root, memory, shop):

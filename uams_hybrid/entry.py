@@ -60,7 +60,7 @@ class Entry(Result):
 
     def to_json(self) -> dict[str, Any]:
         fields = super().to_json()
-        del fields["ump"], fields["follows"]
+        del fields["ump"]
         return fields
 
     def __eq__(self, other: object) -> bool:

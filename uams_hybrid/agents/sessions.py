@@ -20,6 +20,7 @@ TALK, UNFINISHED = "talk", "unfinished"
 
 _MOST_OTHERS = 3
 _STILL_OPEN = timedelta(days=30)  # before the latest work
+_SAME_DAY = timedelta(days=1)
 _TRUNKS = (None, "main", "master", "trunk", "develop")
 
 
@@ -76,9 +77,10 @@ def _nearest(told: Sequence[Told], here: Worktree) -> Told | None:
     ours = [one for one in told if _is_here(one, here)]
     on_branch = [one for one in ours if here.branch and one.work.where.branch == here.branch]
     if on_branch and here.branch in _TRUNKS:
-        # Later work is then mostly that of a branch that has been merged.
-        age = ours[-1].handoff.created_at - on_branch[-1].handoff.created_at
-        on_branch = on_branch if on_branch[-1].is_unfinished and age <= _STILL_OPEN else []
+        # Later work on another branch has mostly been merged, and is then where the trunk stands.
+        own, last = on_branch[-1], ours[-1]
+        is_recent = last.handoff.created_at - own.handoff.created_at <= _SAME_DAY
+        on_branch = on_branch if is_recent and (own.is_unfinished or last.is_unfinished) else []
     return next(reversed(on_branch or ours or told), None)
 
 

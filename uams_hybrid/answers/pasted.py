@@ -7,6 +7,7 @@ a wrong guess then loses no text, and a better one also holds for old turns.
 from __future__ import annotations
 
 import re
+from functools import lru_cache
 from itertools import islice
 from typing import NamedTuple
 
@@ -116,6 +117,7 @@ def typed_in(prompt: str) -> str:
     return parts_of(prompt).typed
 
 
+@lru_cache(maxsize=64)  # a brief reads the latest prompts for the goal, and again for wishes
 def parts_of(prompt: str) -> Parts:
     lines = dict(prompt_lines(prompt))
     pasted = [text for role, text in lines.items() if role != USER]

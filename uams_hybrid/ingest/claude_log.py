@@ -149,10 +149,22 @@ def _ended(step: Step, result: Fields, line: Fields, call: Call) -> Step:
     # A hook may read a result without the line of its call.
     if call.tool == _ASKING or not call.tool:
         if not isinstance(response, dict) and text.startswith(_ANSWERED):
-            pairs = re.findall(r'(?s)"([^"]{1,2000})"="(.{0,20000}?)"(?=, "|\.|\Z)', text[:40_000])
-            response = {"answers": dict(pairs)}
+            response = {"answers": _answers_in(text)}
         call = call._replace(tool=_ASKING if part_of(response, "answers") else call.tool)
     return step._replace(call=call._replace(response=response if isinstance(response, dict) else None))
+
+
+def _answers_in(text: str) -> dict[str, str]:
+    """Read `"Question?"="Answer", "Another?"="Answer"`, in which quotes are not escaped."""
+    answers: dict[str, str] = {}
+    question = None
+    for piece in text.partition('"')[2].rpartition('"')[0].split('", "'):
+        asked, is_pair, answer = piece.partition('"="')
+        if is_pair:
+            question, answers[asked] = asked, answer
+        elif question is not None:
+            answers[question] += f'", "{piece}'
+    return answers
 
 
 def _words_of_refusal(text: str) -> str:

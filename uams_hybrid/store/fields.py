@@ -25,8 +25,6 @@ def stored_fields(entry: Entry) -> dict[str, object]:
         fields.pop("title", None)
     if entry.external_id is not None:
         fields["importDigest"] = import_digest(entry)
-    if entry.follows:
-        fields["follows"] = entry.follows
     if entry.ump:
         fields["ump"] = entry.ump
     return fields
