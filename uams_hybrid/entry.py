@@ -45,6 +45,7 @@ class Entry(Result):
     source_line: int | None = None  # where it stands in the file that it was imported from
     aliases: tuple[str, ...] = ()  # further names, by which searches and [[links]] find it
     session: str | None = None
+    subject_guessed: bool = False  # `add` took it from the text
     branch: str | None = None  # on which a turn was said, or a handoff written
     worktree: str | None = None  # git's name for a linked worktree; None in the main one
     unattended: bool = False  # a turn of a run that a script or a schedule started

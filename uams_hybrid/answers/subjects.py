@@ -63,10 +63,12 @@ def subject_of(text: str) -> str:
 
 
 def is_guessed(entry: Entry) -> bool:
-    """Tell a subject that `add` took from the text from one that someone gave. No file records which it is.
+    """Tell a subject that `add` took from the text from one that someone gave.
 
-    `add` takes the title from the text too, while `write` is given both.
+    A file may lack the mark. Then the title tells, which `add` takes from the text too and `write` is given.
     """
+    if entry.subject_guessed:
+        return True
     subject = re.sub(r"(?:\+{1,3}|/[0-9a-f]{8})$", "", entry.subject or "")
     guess = subject_of(entry.body)
     if subject != entry.subject and subject == guess:

@@ -79,6 +79,7 @@ class FieldReader:
             source_line=_number_field(fields, "sourceline"),
             aliases=self._few("aliases", list_field(fields, "aliases", "alias")),
             session=text_field(fields, "session"),
+            subject_guessed=word_field(fields, "subjectguessed") in _YES,
             branch=text_field(fields, "branch"),
             worktree=text_field(fields, "worktree"),
             unattended=word_field(fields, "unattended") in _YES,
