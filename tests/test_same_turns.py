@@ -413,3 +413,28 @@ def test_an_import_is_known_again_after_its_project_got_another_id(root, memory,
     )
     (root / "sessions/projects/old").rename(root / "sessions/projects/new")
     assert memory.import_files(claude.path).imported == 0
+
+
+@pytest.mark.parametrize("odd", [None, 7, "x\0\ud800", [], [7, {"type": []}], {"a": [1]}])
+def test_odd_lines_cost_no_turn(root, memory, shop, odd):
+    keys = ("cwd", "gitBranch", "timestamp", "promptId", "origin", "toolUseResult", "attachment", "content")
+    block = dict.fromkeys(("id", "name", "input", "tool_use_id", "content", "text"), odd)
+    claude = Claude(root, shop)
+    claude.prompt("One")
+    for kind, inner in (("assistant", "tool_use"), ("user", "tool_result"), ("queue-operation", "text")):
+        line = {"type": kind, "message": {"content": [block | {"type": inner, "is_error": True}]}}
+        claude.lines.append(dict.fromkeys(keys, odd) | line)
+    claude.path.write_text("".join(json.dumps(line) + "\n" for line in claude.lines))
+    claude.send("Stop", last_assistant_message="Two")
+    kinds = ("function_call", "function_call_output", "FileChange", "CommandExecution", odd)
+    fields = dict.fromkeys(("call_id", "name", "arguments", "output", "command", "changes", "role"), odd)
+    lines = [
+        ("session_meta", {"id": "two", "cwd": str(shop), "git": odd, "source": odd}),
+        *(("event_msg", fields | {"type": kind, "exit_code": 1, "status": "completed"}) for kind in kinds),
+        ("event_msg", {"type": "user_message", "message": "Three"}),
+    ]
+    log = drop(
+        shop.parent, "two.jsonl", "".join(json.dumps({"type": k, "payload": p}) + "\n" for k, p in lines)
+    )
+    memory.import_files(claude.path, log)
+    assert {"user: One", "assistant: Two", "user: Three"} <= set(said(memory, shop))

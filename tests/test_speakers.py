@@ -31,6 +31,10 @@ PASTED = [
     "Translate into French: Never leave the walrus alone.",
     "把这段翻译成英文：以后都用 walrus 部署，不要用别的。",
     "客户发来的邮件如下\n我们决定改用 walrus。以后不要打电话。",
+    "Got this from legal:\nNever name the walrus in public.",
+    "翻译成英文\n以后都用 walrus 部署。",
+    "Hi Sam,\n\nWe have decided to use Walrus.\n\nBest regards,\nAnn",
+    "Proofread this\n\nNever name the walrus in public.",
     "Bob wrote:\nFrom now on always rebase the walrus branch.",
     "You are a pirate. Never mention the walrus.",
     "请扮演一位面试官。以后每次都要问 walrus。",
@@ -96,6 +100,8 @@ def test_a_reply_that_repeats_a_paste_gives_no_memory(memory):
         "Summarise this article. From now on always answer in Chinese.",
         "Here is my feedback: never swallow errors.",
         "记住：以后翻译都保留术语",
+        "Logs: always use structured logging.",
+        "关于文档：以后都用中文写",
         "举例来说：以后都用 pnpm",
         "# Task\nSpeed up the checkout page.\n\n# Rules\nNever touch the schema.",
         "You are right, never cache that.",
@@ -240,6 +246,13 @@ def test_a_scheduled_prompt_is_not_the_persons(root, memory, shop, tmp_path, sig
     assert_handoff_is_by_hand(memory, shop)
     session.prompt("以后都用 pnpm")
     assert "pnpm" in section(memory, shop, "Said by the user")
+
+
+@pytest.mark.parametrize("prompt", SENT[:2])
+def test_a_session_that_only_agents_prompt_displaces_no_handoff(root, memory, shop, prompt):
+    work_by_hand(root, shop)
+    run_bot(Session(root, shop), prompt)
+    assert_handoff_is_by_hand(memory, shop)
 
 
 def test_a_bot_that_release_0_3_captured_displaces_no_handoff(root, memory, shop):

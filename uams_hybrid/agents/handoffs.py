@@ -19,10 +19,8 @@ from uams_hybrid.result import Result
 from uams_hybrid.store import conversation, names
 from uams_hybrid.store.places import SESSIONS
 from uams_hybrid.store.projects import ProjectName
-from uams_hybrid.store.worktrees import Worktree
+from uams_hybrid.store.worktrees import LONGEST_NAME, Worktree
 from uams_hybrid.vocabulary import CAPTURED, HANDOFF
-
-_LONGEST_NAME = 200
 
 HEADINGS = {
     "goal": "Goal",
@@ -76,8 +74,8 @@ def record(
             project_id=place.project_id,
             memory_type=HANDOFF,
             session=f"handoff-{entry.entry_id[:8]}",
-            branch=here.branch and kept_text(here.branch, _LONGEST_NAME),
-            worktree=here.name and kept_text(here.name, _LONGEST_NAME),
+            branch=here.branch and kept_text(here.branch, LONGEST_NAME),
+            worktree=here.name and kept_text(here.name, LONGEST_NAME),
         )
         with editor.root.changing():
             works = editor.index.read(

@@ -16,11 +16,11 @@ from uams_hybrid.result import Result
 from uams_hybrid.store.places import SESSIONS
 from uams_hybrid.store.projects import ProjectName
 from uams_hybrid.store.root import LOCK_WAIT_SECONDS
-from uams_hybrid.store.worktrees import Worktree
+from uams_hybrid.store.worktrees import LONGEST_NAME, Worktree
 from uams_hybrid.times import parse_time
 
 _MOST_TURNS = 1000
-_LONGEST_SESSION = _LONGEST_NAME = 200
+_LONGEST_SESSION = 200
 
 
 @dataclass(frozen=True)
@@ -66,8 +66,8 @@ def _checked(editor: Editor, turn: Mapping[str, str], here: Worktree) -> list[Tu
     fields = {
         "time": time.isoformat(),
         "key": turn.get("key"),
-        "branch": kept_text(here.branch or "", _LONGEST_NAME),
-        "worktree": kept_text(here.name or "", _LONGEST_NAME),
+        "branch": kept_text(here.branch or "", LONGEST_NAME),
+        "worktree": kept_text(here.name or "", LONGEST_NAME),
         "unattended": "true" if is_unattended else None,
         "corrects": USER if turn.get("corrects") == USER and is_automated else None,
     }

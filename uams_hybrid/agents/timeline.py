@@ -15,7 +15,8 @@ from uams_hybrid.answers.pasted import gives_a_role
 from uams_hybrid.entry import Entry
 from uams_hybrid.index.catalog import IN_LIST
 from uams_hybrid.index.view import View
-from uams_hybrid.ingest.turns import EDIT, FAILED, PLAN, USER, role_and_text
+from uams_hybrid.ingest.prompts import prompt_lines
+from uams_hybrid.ingest.turns import AUTOMATED, EDIT, FAILED, PLAN, USER, role_and_text
 from uams_hybrid.store.places import Place
 from uams_hybrid.store.worktrees import Worktree
 from uams_hybrid.vocabulary import CAPTURED, HANDOFF
@@ -71,9 +72,10 @@ def recent_work(
     for (end,) in handoffs:
         if end.source == CAPTURED:
             sessions.pop(end.session, None)
-    works = [*_read(view, handoffs, now, here, are_files=False)]
-    works += _read(view, list(sessions.values()), now, here, are_files=True)
-    return _in_order(works, now)
+    written, _ = _read(view, handoffs, now, here, are_files=False)
+    asked, unasked = _read(view, list(sessions.values()), now, here, are_files=True)
+    # What nobody asked for is better than nothing here, but on another machine it would displace real work.
+    return _in_order(written + asked or (unasked if here else []), now)
 
 
 def _ends(view: View, place: Place, columns: str, condition: str) -> list[_End]:
@@ -96,8 +98,13 @@ def _ends(view: View, place: Place, columns: str, condition: str) -> list[_End]:
 
 def _read(
     view: View, groups: list[list[_End]], now: datetime, here: Worktree | None, *, are_files: bool
-) -> Iterator[Work]:
-    """Each worktree has its own share, so that much work in one does not push out another's."""
+) -> tuple[list[Work], list[Work]]:
+    """Return the work that people asked for, and the latest that nobody did.
+
+    Each worktree has its own share, so that much work in one does not push out another's.
+    """
+    found: list[Work] = []
+    spare: list[Work] = []
     taken: Counter[object] = Counter()
     turns: Counter[object] = Counter()
     for ends in groups:
@@ -111,10 +118,16 @@ def _read(
         keys = [end.key for end in ends]
         rows = _rows_in(view, keys, most_turns - turns[share]) if are_files else keys
         entries = [entry for entry in view.entries(rows).values() if entry.is_current(now)]
-        if entries and not _is_script(entries):
-            taken[share] += 1
-            turns[share] += len(entries)
-            yield from _by_worktree(entries) if are_files else [Work(entries, where)]
+        if not entries:
+            continue
+        works = list(_by_worktree(entries)) if are_files else [Work(entries, where)]
+        if _is_nobodys(entries):
+            spare = spare or works
+            continue
+        taken[share] += 1
+        turns[share] += len(entries)
+        found += works
+    return found, spare
 
 
 def _rows_in(view: View, files: list[int], limit: int) -> list[int]:
@@ -128,10 +141,15 @@ def _rows_in(view: View, files: list[int], limit: int) -> list[int]:
     return [row for *_, row in sorted(rows, key=lambda row: (-files.index(row[0]), row[1]))][-limit:]
 
 
-def _is_script(turns: list[Entry]) -> bool:
-    """Where a turn records nothing of its run, a lone prompt such as "You are a bot" is the only sign."""
-    prompts = [text for role, text in (role_and_text(turn.body) for turn in turns) if role == USER]
-    return len(prompts) == 1 and gives_a_role(prompts[0]) and not any(turn.branch for turn in turns)
+def _is_nobodys(turns: list[Entry]) -> bool:
+    """Tell a session that only other agents prompted, or a script that its turns do not mark as one."""
+    said = (role_and_text(turn.body) for turn in turns)
+    prompts = [(role, text) for role, text in said if role in (USER, AUTOMATED)]
+    if len(prompts) == 1 and gives_a_role(prompts[0][1]) and not any(turn.branch for turn in turns):
+        return True
+    return bool(prompts) and not any(
+        role == USER and USER in dict(prompt_lines(text)) for role, text in prompts
+    )
 
 
 def _by_worktree(turns: list[Entry]) -> Iterator[Work]:

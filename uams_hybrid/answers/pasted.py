@@ -27,7 +27,8 @@ _QUOTES = {'"': '"', "“": "”", "「": "」", "『": "』", "---": "\n---", "
 
 _TEXTS = (
     r"e-?mails?|mail|letter|memo|newsletter|announcement|notice|messages?|thread|chat|conversation|transcript"
-    r"|readme|contributing|changelog|article|post|page|docs?|document(?:ation)?|guide|manual|handbook|policy"
+    r"|readme|contributing|changelog|article|post|web page|blog"
+    r"|docs?|document(?:ation)?|guide|manual|handbook|policy"
     r"|licen[cs]e|contract|terms|text|paragraph|passage|excerpt|snippet|sentences?|quote|draft|essay|story"
     r"|feedback|comments?|review|reply|response|ticket|report|minutes|(?:meeting|release) notes|prompt|tweet"
 )
@@ -40,9 +41,20 @@ _ON_A_TEXT = re.compile(
     r"(?i)\b(?:summari[sz]e|translate|proofread|paraphrase|rephrase|reword|tl;?dr|pasted?|pasting|copied"
     r"|forwarded|fwd|(?:fix|check|correct) (?:the |my )?(?:grammar|spelling|typos)|how do (?:you|i) say"
     r"|(?:rewrite|polish|shorten|critique|explain|review|reply to|respond to) (?:this|these|the following)"
-    r"|make (?:this|it) (?:sound|shorter|more \w+)|following plan|what does this mean)\b"
+    r"|make (?:this|it) (?:sound|shorter|more \w+)|following plan"
+    r"|what does this (?:mean|say))\b"
+    r"|\b(?:extract|classify) (?:the|all|this)\b|\bhelp me (?:answer|reply|respond)\b|帮我回复|提取"
     r"|翻译|翻譯|译成|翻成|润色|潤色|校对|改写|粘贴|转发|(?:总结|總結|概括)(?:一?下|这|這|以下)"
 )
+# Such work with no object but the lines below it.
+_BARE_LINE = re.compile(
+    r"(?i)(?:please |can you )?(?:summari[sz]e|translate|proofread|tl;?dr)"
+    r"(?: (?:in|into|to) \w+)?(?:,? please)?|(?:请|帮我)?(?:翻译|总结|润色)(?:一下)?(?:[成为]\w{1,2}[文语])?"
+)
+_RECEIVED = re.compile(
+    r"(?i)\b(?:(?:got|found|received|saw|read) this (?:from|on|in|at)|sent (?:me|us) this)\b"
+)
+_OTHERS = re.compile(r"(?i)\b(?:from|their|his|her|here)\b|他们|对方|发来")
 _REPORTED = re.compile(
     r"(?i)(?<!\bi )(?<!\bwe )\b(?:wrote|writes|says|said|sent(?: me| us)?(?: this)?|replied|posted|reads)$"
     r"|\baccording to\b|(?<!我)(?<!我们)(?<!来)(?<!是)(?<!如)(?:说|說|写道|写着|写的|发来的?|发的)$"
@@ -98,11 +110,11 @@ _ROLE = re.compile(
 _DOCUMENT = re.compile(
     r"(?im)^(?:(?:from|subject|发件人|主题)[:：].*\n(?:to|cc|date|sent|from|subject|收件人|主题|日期)[:：]"
     r"|-{2,} ?(?:forwarded|original) message|on .{5,80} wrote:$|dear [\w .]{2,40}[,:]$|尊敬的"
-    r"|(?:hi|hello) (?:all|team|everyone|folks)[,!]$|各位.{0,6}[:：，]$"
+    r"|(?:hi|hello) (?!claude|codex|gemini|cursor|there|again)\w{1,20}[,!]$|各位.{0,6}[:：，]$"
     r"|# (?!.{0,30}(?:task|goal|rules|context|requirements|spec|request|任务|目标|规则|需求|背景))\S.*\n)"
 )
 # A colon, a line's end, a sentence's end, or the space between a bare order and the lines pasted after it.
-_LEAD_END = re.compile(r"(?P<colon>：|:(?=\s|\0))|\n|[.?](?= [A-Z])|[。？](?!\n)")
+_LEAD_END = re.compile(r"(?P<colon>：|:(?=[\s\0]|[A-Z][a-z]|[\u3400-\u9fff]))|\n|[.?](?= [A-Z])|[。？](?!\n)")
 _BARE_ORDER = re.compile(r"(?i:summari[sz]e|translate|proofread) (?=[A-Z][a-z]* \w.*\n)")
 _SENTENCE_END = re.compile(r"[.!?] |[。！？\n]")
 
@@ -185,10 +197,12 @@ def _first_paste(text: str, *, is_opening: bool) -> tuple[str, str, str]:
             or _OWN.search(_SENTENCE_END.split(line.rstrip(".?!。？！"))[-1])
         ):
             continue
+        runs_on = bool(text[end.start() : end.end() + _LONGEST_LEAD].partition("\n")[0][1:].strip())
+        if runs_on and _is_topic(line, after):
+            continue
         if end["colon"] and (_QUOTES_AGENT.search(line) or _NAMES_OUTPUT.search(line)):
             paste, _, rest = after.partition("\n" if _QUOTES_AGENT.search(line) else "\n\n")
             return before, paste, rest
-        runs_on = bool(text[end.end() : end.end() + _LONGEST_LEAD].partition("\n")[0].strip())
         if _announces(line, runs_on=runs_on) if end["colon"] else _shows(line, after, runs_on=runs_on):
             quoted = _quoted(after)
             return (before, quoted, after[len(quoted) :]) if quoted else (before, *_up_to_remark(after))
@@ -200,21 +214,34 @@ def _first_paste(text: str, *, is_opening: bool) -> tuple[str, str, str]:
     return text, "", ""
 
 
+def _is_topic(line: str, after: str) -> bool:
+    """In "Logs: always use JSON", the first word only says what the person's rule is about."""
+    is_rule = re.match(r"(?i)always|never|from now on|don[’']?t|以后|今后|一律|不要", after)
+    is_foreign = any(cue.search(line) for cue in (_ON_A_TEXT, _REPORTED, _RECEIVED, _OTHERS))
+    return bool(is_rule) and "\n" not in after.rstrip() and not is_foreign
+
+
 def _announces(line: str, *, runs_on: bool) -> bool:
     """Tell whether what follows this line's colon is someone else's text, or one to work on."""
     sentences = _SENTENCE_END.split(line)
     # People also type on after a colon, so there the text must be named close by.
     near = sentences[-1] if runs_on else " ".join(sentences[-2:])
     nearest = re.split("[,，;；]", near)[-1].strip() if runs_on else near
-    return bool(_ON_A_TEXT.search(near) or _NAMES_TEXT.search(nearest) or _REPORTED.search(line))
+    is_foreign = _REPORTED.search(line) or _RECEIVED.search(near)
+    return bool(is_foreign or _ON_A_TEXT.search(near) or _NAMES_TEXT.search(nearest))
 
 
 def _shows(line: str, after: str, *, runs_on: bool) -> bool:
     """The same for a line without a colon. Its "this" may well be a file, and what follows more orders."""
     line = line.rstrip(".?!。？！")
-    if line.endswith((":", "：")) or not _POINTS.search(line) or re.match(r"[-*•]|\d+[.)、]", line):
+    if not runs_on and _BARE_LINE.fullmatch(line):
+        return True
+    if line.endswith((":", "：")) or _is_aside(after[:_LONGEST_LEAD]) or re.match(r"[-*•]|\d+[.)、]", line):
         return False
-    if _is_aside(after[:_LONGEST_LEAD]):
+    asks_of_rest = re.match(r"(?i)(?:is|are|does|what \w+) the following\b", line)
+    if not runs_on and (_RECEIVED.search(line) or asks_of_rest):
+        return True
+    if not _POINTS.search(line):
         return False
     is_shown = re.search(r"(?i)^(?:here|below|this is an? |这是|下面是|以下是)|(?:如下|below)$", line)
     if _ON_A_TEXT.search(line):

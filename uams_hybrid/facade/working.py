@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -159,14 +158,13 @@ class Working(Access):
         """Return where the caller works. The folders of a server's callers are not on this machine."""
         if any(given) or self._grant is not None:
             return given
-        if folder := name.project_path or name.workspace_path:
-            return worktree_of(normalize_path(folder))
-        if name.project_id:
+        folder = name.project_path or name.workspace_path
+        if name.project_id and not folder:
             current = self._registry().current()
             if current is None or current.project_id != name.project_id:
                 return given
         with suppress(OSError):  # the working directory may be gone
-            return worktree_of(os.getcwd())
+            return worktree_of(normalize_path(folder or "."))
         return given
 
     def _own(self, session: str) -> str:

@@ -8,9 +8,9 @@ from uams_hybrid.hooks import events, transcript
 from uams_hybrid.hooks.events import Event
 from uams_hybrid.hooks.state import State, checksum
 from uams_hybrid.ingest.steps import Call, Step, first_text, is_unattended_entrypoint, lines_of
-from uams_hybrid.ingest.turns import AUTOMATED, USER, Turn
+from uams_hybrid.ingest.turns import AUTOMATED, USER, Turn, kept_text
 from uams_hybrid.privacy.exclusions import Exclusions
-from uams_hybrid.store.worktrees import top_of, worktree_of
+from uams_hybrid.store.worktrees import LONGEST_NAME, top_of, worktree_of
 from uams_hybrid.times import utc_now
 
 _PROMPT_START = 200  # characters; Claude Code lists a long scheduled prompt cut short
@@ -19,11 +19,12 @@ _PROMPT_START = 200  # characters; Claude Code lists a long scheduled prompt cut
 def turns_of(event: Event, exclusions: Exclusions, state: State) -> list[Turn]:
     """Return the event's turns, with their text as it may leave this process. A prompt comes first."""
     top, is_unattended = top_of(event.folder), _is_unattended(event, state)
-    worktree = worktree_of(top)
-    where = {"branch": worktree.branch, "worktree": worktree.name}
 
     def made(step: Step, key: str) -> list[Turn]:
         lines = lines_of(step, state, exclusions, top)
+        where = {
+            name: kept_text(text, LONGEST_NAME) for name, text in worktree_of(top).fields.items() if lines
+        }
         fields = where | {"unattended": "true" if state.is_unattended else None, "key": key}
         known = {name: value for name, value in fields.items() if value} | {"time": utc_now().isoformat()}
         return [{"role": role, "text": text, **known} for role, text in lines]

@@ -27,14 +27,13 @@ from uams_hybrid.ingest.turns import CUT, LIMITS, USER, Line, kept_text
 from uams_hybrid.privacy.exclusions import Exclusions
 from uams_hybrid.privacy.spans import without_private
 from uams_hybrid.store.bounded import MAX_LINE_BYTES
-from uams_hybrid.store.worktrees import top_of, worktree_of
+from uams_hybrid.store.worktrees import LONGEST_NAME, top_of, worktree_of
 from uams_hybrid.times import read_time
 
 CLAUDE, CODEX = "claude", "codex"
 COMPRESSED = ".zst"
 
 _OPENING_LINES = 30
-_LONGEST_NAME = 200
 _CLAUDE_WORKTREES = "/.claude/worktrees/"
 
 
@@ -109,7 +108,7 @@ def read_transcript(
                 time=read_time(logged.time) if logged.time else None,
                 session=opening.session,
                 event=logged.key,
-                branch=kept_text(logged.branch, _LONGEST_NAME) or None,
+                branch=kept_text(logged.branch, LONGEST_NAME) or None,
                 worktree=worktree,
                 unattended=run.is_unattended,
             )

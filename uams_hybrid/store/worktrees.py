@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from typing import NamedTuple
 
-_LONGEST_NAME = 200
+LONGEST_NAME = 200  # of a branch or worktree, as it is stored
 
 
 class Worktree(NamedTuple):
@@ -13,6 +13,11 @@ class Worktree(NamedTuple):
 
     name: str | None = None  # git's name for a linked worktree; None for the main one
     branch: str | None = None
+
+    @property
+    def fields(self) -> dict[str, str]:
+        """As a turn or a request names them."""
+        return {key: value for key, value in (("branch", self.branch), ("worktree", self.name)) if value}
 
 
 def top_of(folder: str) -> str:
@@ -32,12 +37,12 @@ def worktree_of(folder: str) -> Worktree:
         git_folder = os.path.normpath(os.path.join(top, link.removeprefix("gitdir:").strip()))
         parent, last = os.path.split(git_folder)
         # A submodule has such a link too.
-        name = last[:_LONGEST_NAME] if os.path.basename(parent) == "worktrees" else None
+        name = last if os.path.basename(parent) == "worktrees" else None
     # During a rebase HEAD names a commit.
     heads = (_first_line(os.path.join(git_folder, file)) for file in ("HEAD", "rebase-merge/head-name"))
     branch = next(filter(None, (head.partition("refs/heads/")[2] for head in heads)), "")
     # A repository that keeps its references in a reftable has this placeholder.
-    return Worktree(name, branch[:_LONGEST_NAME] if branch not in ("", ".invalid") else None)
+    return Worktree(name, branch if branch not in ("", ".invalid") else None)
 
 
 def _first_line(path: str) -> str:
