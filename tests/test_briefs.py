@@ -354,8 +354,9 @@ GUESSED_ALIKE = [
 
 
 @pytest.mark.parametrize(("general", "special"), GUESSED_ALIKE)
-def test_a_guessed_subject_hides_no_global_memory(memory, shop, general, special):
-    first, second = memory.add(general, is_global=True), memory.add(special)
+@pytest.mark.parametrize("title", [None, "A rule"])
+def test_a_guessed_subject_hides_no_global_memory(memory, shop, general, special, title):
+    first, second = memory.add(general, title=title, is_global=True), memory.add(special, title=title)
     assert first.entries[0].subject == second.entries[0].subject
     preferences = memory.brief().text.partition("## Open conflicts")[0]
     assert (general in preferences, special in preferences) == (True, True)

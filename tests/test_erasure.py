@@ -71,6 +71,19 @@ def test_an_erasure_reaches_the_sessions_of_another_machine(a, b, remote):
     assert (holding(b, "zebrafish"), "user: [erased]. Water the plants." in texts(b)) == ([], True)
 
 
+def test_an_erased_prompt_leaves_the_handoffs_that_quoted_it(a, b, remote):
+    for session, said in [("one", "Move the zebrafish tank to the cellar"), ("two", "continue")]:
+        a.capture(
+            session, [{"role": "user", "text": said}, {"role": "assistant", "text": "It is half done."}]
+        )
+        hand_over(a, b, remote)
+    assert "zebrafish" in b.brief().text
+    (turn,) = (hit for hit in a.search("zebrafish") if hit.body.startswith("user: "))
+    a.delete(turn.entry_id, hard=True)
+    hand_over(a, b, remote)
+    assert holding(a, "zebrafish") + holding(b, "zebrafish") == []
+
+
 @pytest.mark.parametrize(
     "meanwhile", ["never synced", "remote replaced", "renamed", "renamed and edited", "deleted"]
 )

@@ -7,7 +7,7 @@ from datetime import timedelta
 from pathlib import Path
 
 import pytest
-from support import json_lines, snapshot
+from support import COMMAND, json_lines, snapshot
 from support_hooks import Session, section, shop, turns_in, worktree  # noqa: F401
 from support_server import serving
 from support_sync import a, b, new_root, remote  # noqa: F401
@@ -107,8 +107,23 @@ def test_a_server_keeps_where_and_who_but_not_a_fast_clock(root):
         send("coupon", FEATURE, branch="coupons", worktree="tree")
         send("bot", "Never ask questions. Update the changelog.", unattended="true")
         text = server.call("brief", token, repository="example.com/shop")["text"]
+        in_tree = server.call("handoff", token, repository="example.com/shop", worktree="tree")["handoff"]
+    assert in_tree["goal"] == FEATURE
     last, _, others = text.partition("## Other unfinished work")
     assert (HOTFIX in last, "on coupons, in worktree tree" in others, "Never" in text) == (True, True, False)
+
+
+def test_hooks_and_commands_tell_a_server_their_worktree(root, shop, tree, monkeypatch):
+    with serving(root) as server:
+        subprocess.run(["git", "-C", shop, "remote", "add", "origin", "https://example.com/shop"], check=True)
+        server.call("capture", server.token(), session="s", turns=[], repository="example.com/shop")
+        (project,) = Memory.open(root).status().registered_projects
+        monkeypatch.setenv("UAMS_TOKEN", server.token(projects=[project.project_id]))
+        for folder, text in ((tree, FEATURE), (shop, HOTFIX)):
+            command = [*COMMAND, "handoff", "--server", server.url, "--goal", text, "--done", "All"]
+            subprocess.run(command, cwd=folder, check=True, capture_output=True)
+        told = Session(None, tree, command=[*COMMAND, "hook", "--server", server.url]).start()
+    assert (FEATURE in told, HOTFIX in told) == (True, False)
 
 
 def at(memory, **ahead):

@@ -493,10 +493,10 @@ def test_a_turn_waits_out_a_full_disk_and_then_an_unplugged_drive(root, memory, 
         session.answer("Two")
     assert captured(memory, shop) == ["assistant: One"]
     away = root.rename(root.with_name("unplugged"))
-    session.answer("Not captured")
+    session.answer("Away")
     away.rename(root)
     session.answer("Three")
-    assert captured(memory, shop) == ["assistant: One", "assistant: Two", "assistant: Three"]
+    assert captured(memory, shop) == [f"assistant: {said}" for said in ("One", "Two", "Away", "Three")]
 
 
 @pytest.mark.parametrize("written", ["", "---\nkind: conv", "user: 第一", "user: 第一句话\n\n"])

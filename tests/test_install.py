@@ -278,7 +278,11 @@ def test_codex_takes_over_from_claude_code_through_the_installed_hooks(home, tmp
 
 @posix
 @pytest.mark.anyio
-async def test_with_a_server_both_hooks_and_mcp_reach_it_and_no_config_has_the_token(root, memory, home):
+async def test_with_a_server_both_hooks_and_mcp_reach_it_and_no_config_has_the_token(
+    root, memory, home, tmp_path
+):
+    shop = repository(tmp_path / "shop")
+    subprocess.run(["git", "remote", "add", "origin", "git@example.com:acme/shop"], cwd=shop, check=True)
     memory.write(
         "Indents", "Use three spaces.", memory_type="preference", subject="style", source="user-stated"
     )
@@ -286,9 +290,11 @@ async def test_with_a_server_both_hooks_and_mcp_reach_it_and_no_config_has_the_t
         token = served.token(user="ann")
         drop(home, config.user_config_path(), f'[server]\nurl = "{served.url}"\ntoken = "{token}"\n')
         Cli()("install", "--agent", "claude")
-        assert "three spaces" in installed_session(home, home, "claude").start()
+        Cli()("join", cwd=shop)
+        assert "three spaces" in installed_session(home, shop, "claude").start()
         entry = read(home / ".claude.json")["mcpServers"]["uams"]
-        async with Client(StdioServerParameters(command=entry["command"], args=entry["args"])) as client:
+        program = StdioServerParameters(command=entry["command"], args=entry["args"], cwd=shop)
+        async with Client(program) as client:
             assert (
                 "three spaces"
                 in (await client.call_tool("uams_search", {"query": "indents"})).content[0].text

@@ -336,3 +336,49 @@ def test_the_same_body_under_another_title_or_subject_is_another_memory(memory):
     }
     assert memory.write("force pushes", "Not allowed.\n").outcome == "duplicate"
     assert memory.add("Not allowed.", is_global=True).outcome == "duplicate"
+
+
+@pytest.mark.parametrize(
+    ("secret", "answer", "kept"),
+    [
+        ("my manager is Ms Okapi", "Noted: my manager is ms okapi.", "Noted: [private]."),
+        (
+            "I earn 98500 at corp",
+            "With 98500 you can, but not with 985001x.",
+            "With [private] you can, but not with [private]1x.",
+        ),
+        ("我在看心理医生，每周四", "好的，你每周四不开会。", "好的，你[private]不开会。"),
+        ("host db7.corp.example", "Connecting to db7.corp.example now.", "Connecting to [private] now."),
+    ],
+)
+def test_an_answer_that_repeats_a_private_span_does_not_store_it(root, memory, shop, secret, answer, kept):
+    session = Session(root, shop)
+    session.prompt(f"Plan my week. <private>{secret}</private>")
+    session.answer(answer)
+    assert captured(memory, shop)[1] == f"assistant: {kept}"
+    assert holds(config.user_cache_folder(), secret[-7:]) == []
+
+
+def test_an_agents_past_in_an_unknown_project_is_found_and_not_handed_over(
+    root, memory, shop, home, tmp_path
+):
+    line = {"type": "user", "sessionId": "old", "cwd": "D:\\clients\\acme"}
+    said = line | {"message": {"content": "From now on, always deploy Acme through the zebrafish bastion."}}
+    configure(root, "capture", enabled=False)
+    notes = drop(home, ".codex/memories/MEMORY.md", "## Acme\nAcme's billing runs on db7.\n")
+    assert memory.import_files(json_lines(tmp_path / "old.jsonl", [said]), notes).imported == 2
+    told = (
+        memory.brief(project_path=shop).text
+        + memory.remind("Where does Acme's billing run?", project_path=shop).text
+    )
+    assert (told, memory.search("Acme").count) == ("", 2)
+
+
+@pytest.mark.anyio
+async def test_an_agents_ump_record_stays_in_its_project(root, memory, shop, monkeypatch, home):
+    monkeypatch.chdir(shop)
+    async with connected(root, "--tools", "ump") as agent:
+        await agent.call_tool(
+            "ump_remember", {"record": {"kind": "semantic", "body": {"text": "Acme runs on db7."}}}
+        )
+    assert (memory.search("Acme", scope="global").count, memory.search("Acme").count) == (0, 1)

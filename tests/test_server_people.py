@@ -255,11 +255,7 @@ def test_a_preference_replaces_anothers_only_for_its_author(ann, bob):
 def test_what_was_only_said_in_a_prompt_is_handed_to_others_if_it_is_the_teams(ann, bob, said, is_shared):
     ann.capture("one", [{"role": "user", "text": said}])
     assert said[-12:-1] in ann.brief().text
-    marks = [
-        side._index.read(lambda view: view.catalog.column("SELECT injectable FROM memories"))
-        for side in (ann, bob)
-    ]
-    assert marks == [[True], [is_shared]]
+    assert (said[-12:-1] in bob.brief().text) == is_shared
 
 
 def test_a_rule_saved_as_a_note_or_on_the_servers_machine_is_the_teams(memory, ann, bob):

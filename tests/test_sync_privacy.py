@@ -93,7 +93,7 @@ def test_a_root_whose_remote_has_its_sessions_goes_on(a, b, remote):
 
 def guards(memory):
     root = Root(memory.root)
-    return Exclusions(root).cover("/x/clients/a"), Exclusions(root).cover("/x/other"), root.settings.model
+    return Exclusions(root).cover("/x/clients/a"), Exclusions(root).silence(["/x/other"]), root.settings.model
 
 
 @pytest.mark.parametrize(

@@ -272,7 +272,8 @@ def test_what_a_bad_entry_superseded_can_be_reinstated(memory):
 def test_a_new_note_at_the_path_of_a_superseded_one_is_named_by_health(root, memory):
     drop(root, "memory/todo.md", "old plan")
     entry_id = memory.search("plan")[0].entry_id
-    memory.write("Plan", "newer plan", supersedes=[entry_id])
+    # As format 1 has it: the link names an id that only the path gives.
+    drop(root, "memory/next.md", f"---\nsupersedes: [{entry_id}]\n---\nnewer plan")
     os.utime(drop(root, "memory/todo.md", "buy zebra food"), (2**32, 2**32))
     assert f"uams restore {entry_id}" in memory.health().issues[0]
     memory.restore(entry_id)

@@ -56,12 +56,15 @@ class Entry(Result):
     tier: str = HOT
     digest_id: str | None = None  # of the digest that makes it warm or cold
     covers: tuple[str, ...] = ()  # only for a digest: the memories that it stands for
+    supersedes_notes: tuple[
+        str, ...
+    ] = ()  # those of `supersedes` that were made by hand, and carry their ids
     ump: str | None = None  # the signed record, as JSON, of what came over UMP
     path: str = ""
 
     def to_json(self) -> dict[str, Any]:
         fields = super().to_json()
-        del fields["ump"]
+        del fields["ump"], fields["supersedesNotes"]
         return fields
 
     def __eq__(self, other: object) -> bool:

@@ -63,13 +63,14 @@ def record(
         body = _body(parts)
         if not body:
             raise InvalidInputError("the handoff is blank; say what is done, what failed or what comes next")
+        editor.note_private(body)
         draft = rules.Draft("Handoff", body, None, None, (), None, None, None, ())
         entry = rules.new_entry(draft, editor.identity, editor.now)
         place = place_at_hand(editor, name, is_global=is_global)
         path = f"{place.folder(SESSIONS)}/{names.file_name(f'handoff {editor.now:%Y-%m-%d}', entry.entry_id)}"
         entry = replace(
             entry,
-            title=title_of(body),
+            title=title_of(entry.body),
             layer=place.layer,
             project_id=place.project_id,
             memory_type=HANDOFF,
@@ -82,7 +83,7 @@ def record(
                 lambda view: recent_work(view, place, editor.now, here, captured=False), scan_files=False
             )
             for last in [work.entries[0] for work in works if work.where.name == here.name][-1:]:
-                if body_key(last.body) == body_key(body):
+                if body_key(last.body) == body_key(entry.body):
                     return HandoffResult("duplicate", parsed(last), tuple(editor.warnings))
             seen = ordering.latest_in(editor.root.path / place.folder(SESSIONS), editor.now)
             entry = replace(entry, follows=ordering.spelled([*seen, *(work.rank for work in works[-1:])]))

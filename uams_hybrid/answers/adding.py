@@ -123,6 +123,8 @@ def _write_beside_rivals(editor: Editor, draft: Draft, project: ProjectName) -> 
     else:
         subjects = [draft.subject + "+" * count for count in range(_MOST_BESIDE + 1)]
         subjects.append(f"{draft.subject}/{body_key(draft.body)[:8]}")
+    # The subject of what it supersedes may have been given.
+    draft = draft._replace(subject_guessed=draft.subject == subject_of(draft.body))
     rivals: list[str] = []
     warned = len(editor.warnings)
     for subject in subjects:

@@ -10,7 +10,7 @@ from uams_hybrid.decoding import clean_text
 from uams_hybrid.errors import InvalidInputError
 from uams_hybrid.govern.rules import MAX_BODY_LENGTH
 from uams_hybrid.ingest.turns import ASSISTANT, AUTOMATED, USER
-from uams_hybrid.privacy.spans import without_private
+from uams_hybrid.privacy.spans import without_private_turns
 
 OTHER = "other"
 
@@ -51,12 +51,8 @@ def as_said(text: str) -> list[Message]:
 
 
 def _without_private_turns(messages: list[Message]) -> list[Message]:
-    """Take out the spans that close in a later turn. One that never closes ends with its own."""
-    end = max((at for at, said in enumerate(messages, 1) if "</private" in said.text.lower()), default=0)
-    # A line for each turn. Clean text has no CR, so that can stand in for a turn's own line ends.
-    lines = "\n".join(message.text.replace("\n", "\r") for message in messages[:end])
-    kept = zip(messages[:end], without_private(lines, keep_lines=True).split("\n"), strict=False)
-    return [Message(said.role, line.replace("\r", "\n")) for said, line in kept] + messages[end:]
+    texts = without_private_turns([message.text for message in messages])
+    return [message._replace(text=text) for message, text in zip(messages, texts, strict=True)]
 
 
 def _from_lines(text: str) -> list[Message] | None:

@@ -11,6 +11,7 @@ from uams_hybrid.errors import (
     RuleError,
 )
 from uams_hybrid.govern.editor import Editor
+from uams_hybrid.govern.naming import name_notes
 from uams_hybrid.result import Result
 from uams_hybrid.store import files
 from uams_hybrid.store.editing import OpenFile
@@ -44,6 +45,7 @@ def archive(editor: Editor, entry_id: str, name: ProjectName) -> ArchiveResult:
 def move(editor: Editor, entry: Entry, *, to_archive: bool) -> None:
     """Move a project's entry into its archive, or back. The caller holds the lock."""
     editor.require_change(entry.project_id)
+    name_notes(editor, [entry])
     file = OpenFile.read(editor.root.path, entry.path)
     if file.turns:
         raise RuleError(f"{entry.entry_id} is part of a conversation; supersede or delete it instead")

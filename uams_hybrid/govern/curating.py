@@ -10,6 +10,7 @@ from uams_hybrid.entry import Entry, has_own_title, title_from
 from uams_hybrid.errors import InvalidInputError, RuleError
 from uams_hybrid.govern import archiving
 from uams_hybrid.govern.editor import Editor
+from uams_hybrid.govern.naming import name_notes
 from uams_hybrid.govern.rules import Draft
 from uams_hybrid.govern.writing import write
 from uams_hybrid.index.view import View
@@ -60,11 +61,12 @@ def resolve(
         ids = tuple(sorted(entry.entry_id for entry in entries))
         if merge is not None and any(Path(e.path).is_relative_to(editor.root.path / TASKS) for e in entries):
             raise RuleError("tasks cannot be merged; say whose claim stands with --keep ID")
+        notes = name_notes(editor, entries[1:] if keep else entries) if merge is None else ()
         if both:
             _record_that_all_hold(editor, entries)
             return Resolution("both", None, ids, tuple(editor.warnings))
         if merge is None:
-            _keep(editor, entries[0], entries[1:])
+            _keep(editor, entries[0], entries[1:], notes)
             return Resolution("kept", entries[0].entry_id, ids, tuple(editor.warnings))
     # The write checks again, under its own lock, that nothing has replaced them meanwhile.
     return Resolution("merged", _merge(editor, entries, merge, title), ids, tuple(editor.warnings))
@@ -91,12 +93,14 @@ def _record_that_all_hold(editor: Editor, entries: list[Entry]) -> None:
             )
 
 
-def _keep(editor: Editor, kept: Entry, others: list[Entry]) -> None:
+def _keep(editor: Editor, kept: Entry, others: list[Entry], notes: Sequence[str]) -> None:
     beside = {other.entry_id for other in others if other.project_id == kept.project_id}
     elsewhere = [other for other in others if other.project_id != kept.project_id]
     if kept.project_id and any(other.project_id for other in elsewhere):
         raise RuleError("entries of different projects never meet, so there is nothing to resolve")
     changes: dict[str, object] = {"supersedes": sorted(beside.union(kept.supersedes))} if beside else {}
+    if named := beside.intersection(notes):
+        changes["supersedesNotes"] = sorted(named.union(kept.supersedes_notes))
     if kept.project_id and elsewhere:
         # Other projects still need the global entry.
         changes["compatibleWith"] = sorted(

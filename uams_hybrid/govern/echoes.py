@@ -18,7 +18,7 @@ from uams_hybrid.index.selection import Selection
 from uams_hybrid.index.view import View
 from uams_hybrid.store import files, kit, trash
 from uams_hybrid.store.editing import OpenFile
-from uams_hybrid.vocabulary import NEVER
+from uams_hybrid.vocabulary import HANDOFF, NEVER
 
 ERASED = "[erased]"
 
@@ -40,12 +40,13 @@ def silence(editor: Editor, gone: Sequence[Entry], *, hard: bool) -> list[str]:
     )
     wordings = []
     for entry in gone:
-        # The agent's echo of a turn is its own, and short prompts are repeated all the time.
-        wording = _wording(entry) if hard and not entry.is_chatter else None
-        wordings += [wording] if wording else []
+        wording = _wording(entry) if hard else None
+        wordings += [wording] if wording and not entry.is_chatter else []
         for turn in editor.index.read(partial(_echoes, entry), scan_files=False) if has_turns else ():
             body = changes[turn.path].get(turn.entry_id, turn.body)
-            body = wording.sub(ERASED, body) if wording else body
+            # Another turn with the same words is a turn of its own, but a handoff only quotes.
+            if wording and (not entry.is_chatter or turn.memory_type == HANDOFF):
+                body = wording.sub(ERASED, body)
             may_change = (
                 not editor.grant or editor.grant.projects is None or turn.project_id in editor.grant.projects
             )
@@ -76,7 +77,7 @@ def _said_in(entry: Entry) -> list[str]:
 
 def _wording(entry: Entry) -> re.Pattern[str] | None:
     """Return a pattern for the memory's own sentences, however they are spaced."""
-    said = likeness.sentences(entry.body)[:_MOST_SENTENCES]
+    said = _said_in(entry)
     shortest = _SHORTEST_WHOLE if len(said) == 1 else _SHORTEST_PART
     patterns = [r"\s+".join(map(re.escape, text.split())) for text in said if len(text.encode()) >= shortest]
     return re.compile(f"(?<![a-z0-9])(?:{'|'.join(patterns)})(?![a-z0-9])", re.I) if patterns else None

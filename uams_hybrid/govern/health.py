@@ -112,7 +112,7 @@ def _half_archived(view: View) -> list[Path]:
 
 
 def _reused_paths(view: View) -> list[str]:
-    """A note with no entryId is known by its path, so a new note there inherits the old one's successor."""
+    """A link of format 1 knows a note by its path alone, so a new note there inherits the successor."""
     suspects = view.catalog.query(
         f"SELECT DISTINCT old.entry_id, path FROM {SUPERSESSIONS} JOIN files ON files.file = old.file "
         "WHERE old.created > new.created"

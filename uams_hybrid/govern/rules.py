@@ -33,6 +33,7 @@ class Draft(NamedTuple):
     valid_until: str | datetime | None
     supersedes: Sequence[str]
     user_id: str | None = None
+    subject_guessed: bool = False
 
 
 def new_entry(draft: Draft, author: str, now: datetime) -> Entry:
@@ -83,6 +84,7 @@ def new_entry(draft: Draft, author: str, now: datetime) -> Entry:
         content_digest=digest(body),
         memory_type=memory_type,
         subject=subject,
+        subject_guessed=draft.subject_guessed,
         tags=tags,
         source=source,
         confidence=confidence,

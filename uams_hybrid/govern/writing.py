@@ -9,6 +9,7 @@ from uams_hybrid.conflicts.finder import Conflict, conflicts_of
 from uams_hybrid.entry import Entry
 from uams_hybrid.govern import collisions, rules
 from uams_hybrid.govern.editor import Editor
+from uams_hybrid.govern.naming import name_notes
 from uams_hybrid.govern.registering import place_registering
 from uams_hybrid.index.selection import Criteria, select
 from uams_hybrid.index.view import View
@@ -66,6 +67,11 @@ def _examined(entry: Entry, view: View) -> tuple[str, Entry, tuple[Conflict, ...
 
 def _saved(editor: Editor, entry: Entry) -> Entry:
     root = editor.root
+    if entry.supersedes:
+        olds = editor.index.read(
+            lambda view: [view.find(old)[1] for old in entry.supersedes], scan_files=False
+        )
+        entry = replace(entry, supersedes_notes=name_notes(editor, olds))
     path = documents.entry_path(entry, for_kit=root.made_by_kit)
     editor.save({root.path / path: documents.render_entry(entry, for_kit=root.made_by_kit)})
     editor.log(editor.event("write", "accepted", entry, related_ids=entry.supersedes))

@@ -12,6 +12,7 @@ from uams_hybrid.hooks.state import State
 from uams_hybrid.ingest.turns import EDIT, FAILED, PASSED, Turn
 from uams_hybrid.privacy.exclusions import Exclusions
 from uams_hybrid.store.root import Root
+from uams_hybrid.store.worktrees import top_of
 
 if TYPE_CHECKING:
     from uams_hybrid.hooks.remote import Remote
@@ -62,7 +63,7 @@ class Delivery:
         """The settings of the moment of delivery decide, since a turn may have waited for them."""
 
         def checked(parcel: Parcel) -> None:
-            if not any(map(self._exclusions.cover, {parcel["folder"], *parcel.get("folders", ())})):
+            if not self._exclusions.silence({parcel["folder"], *parcel.get("folders", ())}):
                 turns = [kept for turn in parcel["turns"] if (kept := self._admitted(turn, parcel))]
                 if turns:
                     send(parcel | {"turns": turns})
@@ -75,8 +76,6 @@ class Delivery:
             return None if self._exclusions.cover_any_in(turn["text"].partition("\n")[0], folder) else turn
         if turn["role"] != EDIT:
             return turn
-        from uams_hybrid.store.checkouts import top_of
-
         top = top_of(parcel["folder"])
         paths = [
             path for path in turn["text"].split("\n") if not self._exclusions.cover(os.path.join(top, path))

@@ -45,7 +45,7 @@ def handle(payload: bytes, agent: str, options: Mapping[str, str], deadline: Dea
     except UamsError as error:
         _keep_for_later(event, options, error)
         return event.answer("")
-    if any(map(exclusions.cover, event.folders)):
+    if exclusions.silence(event.folders):
         return event.answer("")
     with remembered(url or str(root.path), event.session) as state:
         folder, box = _folder(root, event, state), _undecided_box(options)
@@ -62,7 +62,7 @@ def handle(payload: bytes, agent: str, options: Mapping[str, str], deadline: Dea
         else:
             delivery.deliver(box, parcel, folder)
         deadline.rescue = None
-        prompt = parcel["turns"][0]["text"] if parcel else ""
+        prompt = parcel["turns"][0]["text"] if parcel and event.kind == events.PROMPT else ""
         return event.answer(_context(memory, root, event, folder, prompt, state))
 
 
@@ -79,7 +79,7 @@ def _keep_for_later(event: Event, options: Mapping[str, str], error: UamsError) 
     exclusions, box = Exclusions(None), _undecided_box(options)
     with suppress(UamsError):
         exclusions = Exclusions(Root(options.get("--uams-root")), is_strict=False)
-    if not any(map(exclusions.cover, event.folders)):
+    if not exclusions.silence(event.folders):
         journal.note_fault(event.agent, error)
         with remembered(box, event.session) as state:
             if parcel := _parcel(event, event.folder, exclusions, state):

@@ -23,6 +23,7 @@ from uams_hybrid.remote.membership import Membership
 from uams_hybrid.remote.methods import REPOSITORY
 from uams_hybrid.store.checkouts import split_key
 from uams_hybrid.store.root import Root
+from uams_hybrid.store.worktrees import worktree_of
 
 # A prompt makes up to three requests, and the user waits for them.
 _TIMEOUT_SECONDS = 1.5
@@ -73,7 +74,7 @@ class Remote:
             self._keep_here(parcel)
 
     def brief(self, folder: str, budget: int) -> tuple[str, list[str]]:
-        found = self._call("brief", {"budget": budget} | self._project(folder))
+        found = self._call("brief", {"budget": budget} | worktree_of(folder).fields | self._project(folder))
         return found["text"], found["entryIds"]
 
     def remind(self, folder: str, prompt: str, session: str, budget: int) -> tuple[str, list[str]]:

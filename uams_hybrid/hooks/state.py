@@ -24,7 +24,6 @@ class State(Run):
         super().__init__()
         self.folder = ""  # the one that the user worked in at the last event
         self.project_id: str | None = None  # of that folder
-        self.registry = 0  # its fingerprint when that was looked up
         self.first_folder = ""  # the one in which the session started
         self.is_briefed = False
         self.seen: list[str] = []  # ids of memories that the model has in its context

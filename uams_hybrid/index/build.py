@@ -14,7 +14,7 @@ from uams_hybrid.index.catalog import Catalog
 from uams_hybrid.store.files import write_file, writing
 
 # Raise this whenever the same files would be indexed differently; older builds are then replaced.
-INDEX_VERSION = 8
+INDEX_VERSION = 9
 
 _POINTER = "CURRENT"
 _PREFIX = "build-"

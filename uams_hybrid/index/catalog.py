@@ -59,7 +59,12 @@ CREATE INDEX memories_by_user ON memories (user_id) WHERE user_id IS NOT NULL;
 CREATE INDEX memories_not_injectable ON memories (shelf) WHERE NOT injectable OR personal_to IS NOT NULL;
 CREATE INDEX memories_revising ON memories (created) WHERE revision_of IS NOT NULL;
 CREATE TABLE records (row INTEGER PRIMARY KEY, record TEXT NOT NULL);
-CREATE TABLE supersessions (row INTEGER, old_id TEXT, PRIMARY KEY (row, old_id)) WITHOUT ROWID;
+CREATE TABLE path_ids (file INTEGER PRIMARY KEY, path_id TEXT NOT NULL, has_moved_on INTEGER NOT NULL);
+CREATE INDEX path_ids_by_id ON path_ids (path_id);
+CREATE INDEX path_ids_moved_on ON path_ids (file) WHERE has_moved_on;
+CREATE TABLE supersessions (
+    row INTEGER, old_id TEXT, is_named INTEGER NOT NULL, PRIMARY KEY (row, old_id)
+) WITHOUT ROWID;
 CREATE INDEX supersessions_by_old_id ON supersessions (old_id);
 CREATE VIEW searchable AS SELECT * FROM memories WHERE shelf != 'deleted';
 CREATE VIEW live AS SELECT * FROM memories WHERE shelf != 'deleted' AND shelf NOT LIKE 'kb/%';
@@ -211,7 +216,7 @@ class Catalog:
 
     def drop_file(self, path: str, old: File) -> None:
         self._adjust_folder(os.fsencode(path.rpartition("/")[0]), -old.fingerprint, -1)
-        for table in ("files", "digest_lines", "documents"):
+        for table in ("files", "digest_lines", "documents", "path_ids"):
             self.query(f"DELETE FROM {table} WHERE file = ?", old.file)
         self.set_problems(path, [])
 
@@ -268,7 +273,12 @@ class Catalog:
         row = cursor.lastrowid or 0
         self.query("INSERT INTO records VALUES (?, ?)", row, record)
         for old_id in entry.supersedes:
-            self.query("INSERT OR IGNORE INTO supersessions VALUES (?, ?)", row, old_id)
+            self.query(
+                "INSERT OR IGNORE INTO supersessions VALUES (?, ?, ?)",
+                row,
+                old_id,
+                old_id in entry.supersedes_notes,
+            )
         return row
 
     def _path_of(self, file: int) -> str:
@@ -368,7 +378,7 @@ def _decode(record: str) -> dict[str, Any]:
     for name in ("created_at", "updated_at", "valid_until"):
         if name in fields:
             fields[name] = datetime.fromisoformat(fields[name])
-    for name in ("tags", "aliases", "supersedes", "compatible_with"):
+    for name in ("tags", "aliases", "supersedes", "supersedes_notes", "compatible_with"):
         if name in fields:
             fields[name] = tuple(fields[name])
     return fields

@@ -14,12 +14,13 @@ from typing import Any
 from uams_hybrid.credentials import find_credentials, mask_credentials, mask_under
 from uams_hybrid.decoding import clean_text, decode
 from uams_hybrid.entry import Entry, digest, has_own_title, title_from
+from uams_hybrid.index import path_ids
 from uams_hybrid.index.build import Build
 from uams_hybrid.index.catalog import encode
 from uams_hybrid.index.faults import Bm25Error
 from uams_hybrid.progress import Progress
 from uams_hybrid.store import digests, kit, scan
-from uams_hybrid.store.documents import Document, read_document
+from uams_hybrid.store.documents import Document, Located, read_document
 from uams_hybrid.store.places import DIGESTS, KB, TOP_FOLDERS
 from uams_hybrid.vocabulary import DELETED
 
@@ -43,6 +44,7 @@ class Updater:
         self._catalog = build.catalog
         self._bm25 = build.bm25
         self._progress = progress
+        self._changed_ids: set[str] = set()  # of the memories that came, and of the notes that they supersede
 
     def reconcile(self, folders: Collection[str]) -> None:
         """Take in every change in `folders`, and in any new folder below them."""
@@ -83,6 +85,8 @@ class Updater:
             with self._catalog.transaction(write=True):
                 self._undo_half_a_commit()
                 yield
+                for path in path_ids.outdated(self._catalog, self._changed_ids):
+                    self._take(path, anew=True)
                 if (generation := self._bm25.commit()) is not None:
                     self._catalog.query("UPDATE state SET generation = ?", generation)
         finally:
@@ -115,7 +119,7 @@ class Updater:
         self._catalog.set_problems(folder, links)
         return listing
 
-    def _take(self, path: str) -> None:
+    def _take(self, path: str, *, anew: bool = False) -> None:
         old = self._catalog.file(path)
         location = f"{self._root}/{path}"
         try:
@@ -130,7 +134,7 @@ class Updater:
             return
         file_digest = scan.file_digest(content.data)
         file = self._catalog.put_file(path, old, content.fingerprint, file_digest)
-        if old and old.digest == file_digest:
+        if old and old.digest == file_digest and not anew:
             return
         modified = datetime.fromtimestamp(max(content.modified, 0), UTC)  # Windows refuses earlier ones
         if len(content.data) > scan.MAX_FILE_BYTES:
@@ -139,7 +143,7 @@ class Updater:
         elif path.startswith(f"{DIGESTS}/"):
             document = self._replace_digest(file, content.data)
         elif not path.startswith(f"{KB}/"):
-            document = read_document(path, content.data, modified)
+            document = self._with_free_id(file, read_document(path, content.data, modified))
         elif path.count("/") == 1:
             document = Document([], ["it is in no knowledge base, and was ignored; move it into a folder"])
         else:
@@ -148,6 +152,18 @@ class Updater:
         any_masked = self._replace_memories(file, document)[1] or find_credentials(document.front_matter)
         if old or any_masked or document.problems:
             self._note_problems(path, document, was_masked=bool(any_masked))
+
+    def _with_free_id(self, file: int, document: Document) -> Document:
+        self._catalog.query("DELETE FROM path_ids WHERE file = ?", file)
+        # An archived note has the id of its active path, and keeps it.
+        if not document.is_named_by_path or document.memories[0].entry.status != "active":
+            return document
+        entry, line = document.memories[0]
+        own = path_ids.free_id(self._catalog, file, entry.entry_id)
+        self._catalog.query(
+            "INSERT INTO path_ids VALUES (?, ?, ?)", file, entry.entry_id, own != entry.entry_id
+        )
+        return document._replace(memories=[Located(replace(entry, entry_id=own), line)])
 
     def _note_problems(self, path: str, document: Document, *, was_masked: bool) -> None:
         problems = [("malformed", problem) for problem in document.problems]
@@ -201,6 +217,8 @@ class Updater:
                 self._catalog.move_memory(row, position, line)
             else:
                 row = self._catalog.add_memory(entry, record, file, position, line)
+                if position is None:
+                    self._changed_ids.update((entry.entry_id, *entry.supersedes_notes))
                 if entry.status != DELETED:
                     self._bm25.add(row, entry)
             kept.append(row)

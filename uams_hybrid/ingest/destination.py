@@ -7,6 +7,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import cached_property
 from pathlib import Path
 from typing import TypeVar
 
@@ -17,6 +18,7 @@ from uams_hybrid.index.catalog import IN_LIST
 from uams_hybrid.index.index import Index
 from uams_hybrid.index.view import View
 from uams_hybrid.store.checkouts import checkout_of
+from uams_hybrid.store.erased import ErasedTexts
 from uams_hybrid.store.places import Place
 from uams_hybrid.store.projects import ProjectName, Registry, normalize_path
 from uams_hybrid.store.root import Root
@@ -37,6 +39,10 @@ class Destination:
     editor: Editor | None  # None in a preview
     # The folders that a preview would have registered. Each stands in for the id of its project.
     new_projects: set[str] = field(default_factory=set)
+
+    @cached_property
+    def erased(self) -> ErasedTexts:
+        return ErasedTexts.of(self.root.path)
 
     def read(self, request: Callable[[View], T], if_empty: T, *, scan_files: bool | None = False) -> T:
         return self.index.read(request, scan_files=scan_files) if self.index else if_empty

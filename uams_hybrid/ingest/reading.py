@@ -27,7 +27,7 @@ from uams_hybrid.ingest.records import (
 )
 from uams_hybrid.ingest.report import GUESSED, SKIPPED, Report
 from uams_hybrid.privacy.exclusions import Exclusions
-from uams_hybrid.privacy.spans import without_private
+from uams_hybrid.privacy.spans import remark_on_private, without_private
 from uams_hybrid.progress import Progress
 from uams_hybrid.store import bounded, scan
 from uams_hybrid.store.checkouts import checkout_of
@@ -38,12 +38,10 @@ _VAULT_MARKS = (".obsidian", "logseq/config.edn")
 _OWN_RULE_FILES = ("uams.md", "uams.mdc")
 
 
-class _Named(Exclusions):
-    """To switch capture off stops the hooks, but not an import that the person asks for."""
-
+class _OfTranscripts(Exclusions):
     def cover(self, path: str) -> bool:
         # To look at a share that a transcript names would reach another host.
-        return (os.name == "nt" and path.startswith(("//", "\\\\"))) or self.names(path)
+        return (os.name == "nt" and path.startswith(("//", "\\\\"))) or super().cover(path)
 
 
 class Reader:
@@ -59,7 +57,8 @@ class Reader:
         self._source = source
         self._report = report
         self._seen: set[Path] = set()
-        self._exclusions = _Named(root)
+        self._exclusions = Exclusions(root)
+        self._of_transcripts = _OfTranscripts(root)
         self._is_vault = cache(lambda folder: os.path.isdir(folder / ".obsidian"))
         self._working_folder = cache(_working_folder)
         self._project_of = cache(lambda folder: discovery.project_of_memories(folder, project_folders))
@@ -71,7 +70,7 @@ class Reader:
                 self.folders.append(f"{self._source}/" if self._source else os.path.join(_real(named), ""))
                 found += [
                     (path, named)
-                    for path in walking.walk(named, self._root, self._exclusions.names, self._report)
+                    for path in walking.walk(named, self._root, self._exclusions.cover, self._report)
                 ]
             else:
                 found.append((named, named))
@@ -128,8 +127,11 @@ class Reader:
         if first and is_export_line(first[0][1]):
             self.packages.append(read_package(real, chain(first, lines)))
             return None
+        if self._exclusions.cover(str(path)):
+            return self._skipped(path, walking.EXCLUDED)
         file = SourceFile(real, JSON_LINES, json_lines.read_records(real, chain(first, lines)))
         file.folder = self._working_folder(path.parent)
+        json_lines.drop_private(file)
         if not file.records:
             file.remarks.append((None, SKIPPED, "it has no text"))
         if remark:
@@ -138,14 +140,14 @@ class Reader:
 
     def _transcript(self, real: Path, opening: transcripts.Opening) -> SourceFile | None:
         is_excluded = cache(
-            lambda folder: discovery.is_folder_name(folder) and self._exclusions.names(folder)
+            lambda folder: discovery.is_folder_name(folder) and self._exclusions.cover(folder)
         )
         if opening.is_subagent:
             return self._skipped(real, "it is the transcript of a subagent")
         if is_excluded(opening.folder or "") or is_excluded(str(real)):
             return self._skipped(real, walking.EXCLUDED)
         file = SourceFile(real, TRANSCRIPT, modified=_modified(real))
-        transcripts.read_transcript(file, opening, self._exclusions, discovery.is_folder_name)
+        transcripts.read_transcript(file, opening, self._of_transcripts, discovery.is_folder_name)
         # Leaves room for the markers of its turns.
         if sum(len(record.text.encode()) + 500 for record in file.records) > scan.MAX_FILE_BYTES:
             raise SourceError(real, None, f"over {scan.MAX_FILE_BYTES >> 20} MB is said in it; split it")
@@ -170,8 +172,9 @@ class Reader:
         if remark:
             file.remarks.append((None, GUESSED, f"it {remark}"))
         whole = clean_text(text)
-        if (text := without_private(whole, keep_lines=True)) != whole:
-            file.remarks.append((None, SKIPPED, "what stands between <private> tags"))
+        text = without_private(whole, keep_lines=True)
+        if remark := remark_on_private(whole):
+            file.remarks.append((None, SKIPPED, remark))
         if kind == NOTE or (author == transcripts.CLAUDE and path.name != "MEMORY.md"):
             notes.read_note(file, text, in_vault=any(map(self._is_vault, path.parents)))
         else:
@@ -184,7 +187,7 @@ class Reader:
         if file.path.is_relative_to(self._root):
             return "it is part of this memory"
         folders = [file.folder] if file.folder and discovery.is_folder_name(file.folder) else []
-        if any(map(self._exclusions.names, [str(path), *folders])):
+        if any(map(self._exclusions.cover, [str(path), *folders])):
             return walking.EXCLUDED
         if file.kind == AGENT_FILE and path.name in _OWN_RULE_FILES:
             return "`uams install` wrote it"

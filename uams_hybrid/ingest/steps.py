@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from uams_hybrid.ingest.turns import ASSISTANT, USER, Line, kept_lines
@@ -37,6 +38,7 @@ class Run:
         self.failing: list[str] = []  # checksums of commands whose last run failed
         self.tasks: dict[str, dict[str, str]] = {}  # the client's to-do list, by id
         self.is_unattended = False  # from an unattended prompt until the person's next
+        self.private: list[Sequence[int]] = []  # marks of what the person has put between private tags
 
 
 def lines_of(step: Step, run: Run, exclusions: Exclusions, top: str) -> list[Line]:
@@ -52,7 +54,15 @@ def lines_of(step: Step, run: Run, exclusions: Exclusions, top: str) -> list[Lin
         lines += tool_lines(step, step.call, run, exclusions, top)
     if step.is_unattended or any(role == USER for role, _ in lines):
         run.is_unattended = step.is_unattended
-    return kept_lines(lines)
+    if not (run.private or "<private" in step.prompt.lower()):
+        return kept_lines(lines)
+    from uams_hybrid.privacy import repeats
+
+    run.private = [*run.private, *repeats.marks_of(step.prompt)][-repeats.MOST_MARKS :]
+    return [
+        (role, text if role == USER else repeats.without_repeats(text, run.private))
+        for role, text in kept_lines(lines)
+    ]
 
 
 def is_unattended_entrypoint(entrypoint: str) -> bool:

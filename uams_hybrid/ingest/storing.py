@@ -14,13 +14,14 @@ from uams_hybrid.errors import InvalidInputError
 from uams_hybrid.ingest.destination import Destination
 from uams_hybrid.ingest.matching import is_gone
 from uams_hybrid.ingest.planning import STAYS_DELETED, Item
-from uams_hybrid.ingest.records import JSON_LINES, MARKDOWN_KINDS, TRANSCRIPT
+from uams_hybrid.ingest.records import JSON_LINES, MARKDOWN_KINDS, NATIVE_MEMORY, TRANSCRIPT
 from uams_hybrid.ingest.report import DELETED, IMPORTED, KEPT, REMOVED, UNCHANGED, UPDATED, Report
 from uams_hybrid.ingest.turns import text_tag
 from uams_hybrid.store import conversation, documents, files, names, scan
 from uams_hybrid.store.editing import OpenFile
 from uams_hybrid.store.fields import import_digest
 from uams_hybrid.store.places import SESSIONS
+from uams_hybrid.vocabulary import NEVER
 
 _REASONS = {
     KEPT: "it changed in the source, but was edited here too; the edit stays",
@@ -128,11 +129,14 @@ class Batch:
             branch=record.branch,
             worktree=record.worktree,
             unattended=record.unattended,
+            # What an agent noted or was told in a project that is not known here may be a client's.
+            inject=NEVER if _is_stray(item) else None,
         )
 
     def _outcome(self, item: Item, entry: Entry, old: Entry | None) -> str:
         if old is None:
-            return IMPORTED
+            is_erased = item.file.kind != TRANSCRIPT and self._destination.erased.held_by(entry.body)
+            return DELETED if is_erased else IMPORTED
         if old.status == vocabulary.DELETED:
             return DELETED
         if (
@@ -194,6 +198,13 @@ class Batch:
 
     def _opened(self, path: Path) -> OpenFile:
         return OpenFile(path.relative_to(self._root).as_posix(), self._content(path))
+
+
+def _is_stray(item: Item) -> bool:
+    file = item.file
+    if item.place.project_id or file.kind not in (TRANSCRIPT, NATIVE_MEMORY):
+        return False
+    return not (file.folder and Path.home().is_relative_to(file.folder))
 
 
 def _in_deleted_session(group: list[Item], known: dict[str, Entry]) -> list[str]:

@@ -25,7 +25,7 @@ from uams_hybrid.ingest.report import MASKED, SKIPPED
 from uams_hybrid.ingest.steps import Run, lines_of, part_of
 from uams_hybrid.ingest.turns import CUT, LIMITS, USER, Line, kept_text
 from uams_hybrid.privacy.exclusions import Exclusions
-from uams_hybrid.privacy.spans import without_private
+from uams_hybrid.privacy.spans import remark_on_private
 from uams_hybrid.store.bounded import MAX_LINE_BYTES
 from uams_hybrid.store.worktrees import LONGEST_NAME, top_of, worktree_of
 from uams_hybrid.times import read_time
@@ -130,8 +130,8 @@ def _where(folder: str) -> tuple[str, str | None]:
 
 def _remarks(said: str, lines: list[Line]) -> Iterator[tuple[str, str]]:
     kept = "".join(text for _, text in lines)
-    if without_private(said) != said:
-        yield SKIPPED, "what stands between <private> tags"
+    if remark := remark_on_private(said):
+        yield SKIPPED, remark
     if kept.count(MASK) > said.count(MASK):
         kinds = ", ".join(dict.fromkeys(credential.kind for credential in find_credentials(said)))
         yield MASKED, f"it holds what looks like a credential{f' ({kinds})' if kinds else ''}"

@@ -21,7 +21,6 @@ from uams_hybrid.progress import Progress
 from uams_hybrid.store import conversation, documents, files, frontmatter, usage
 from uams_hybrid.store.documents import entries_in
 from uams_hybrid.store.editing import OpenFile
-from uams_hybrid.store.erased import ErasedTexts
 from uams_hybrid.store.fields import stored_fields
 from uams_hybrid.store.places import KB, MEMORY, place_of, stays_inside
 from uams_hybrid.store.project_folders import are_one
@@ -35,7 +34,6 @@ class Unpacker:
         self._package = package
         self._report = report
         self._for_kit = destination.root.made_by_kit
-        self._erased = ErasedTexts.of(self._root)
         self._taken: set[str] = set()
         self._folders: set[str] = set()
         self._project_ids: dict[str, str] = {}
@@ -132,7 +130,7 @@ class Unpacker:
             new_ids
             and not first.marker
             and documents.is_made_by_hand(file.head.encode())
-            and self._erased.held_by(first.text)
+            and self._destination.erased.held_by(first.text)
         ):
             self._report.outcomes[DELETED] += 1
             self._remark(first.line, DELETED, "it was erased here under another name, and stays so")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Iterable
 from contextlib import suppress
 
 from uams_hybrid.errors import InvalidInputError, RuleError
@@ -31,10 +32,11 @@ class Exclusions:
             for spelling in _spellings(pattern)
         ]
 
-    def cover(self, path: str) -> bool:
-        return self._is_off or self.names(path)
+    def silence(self, folders: Iterable[str]) -> bool:
+        """Tell whether hooks must do nothing for a session that works in these folders."""
+        return self._is_off or any(map(self.cover, folders))
 
-    def names(self, path: str) -> bool:
+    def cover(self, path: str) -> bool:
         """Tell whether a file or folder is excluded, by the name that it was given or by its real one."""
         try:
             spellings = {os.path.abspath(path), os.path.realpath(path)}
@@ -49,7 +51,7 @@ class Exclusions:
     def refuse(self, *folders: str | os.PathLike[str] | None) -> None:
         """Refuse text that comes from, or is meant for, an excluded folder."""
         for folder in (os.path.expanduser(folder) for folder in folders if folder):
-            if self.names(folder):
+            if self.cover(folder):
                 raise RuleError(
                     f"{folder} is excluded by a {MARKER} file or by `exclude` in [capture], so nothing was "
                     "saved; what is said there is meant to stay out of the memory"

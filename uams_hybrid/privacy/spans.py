@@ -45,6 +45,10 @@ def without_private_turns(texts: Sequence[str]) -> list[str]:
     return [*(kept + [""] * end)[:end], *map(without_private, texts[end:])]
 
 
+def private_texts(text: str) -> list[str]:
+    return [re.sub(_TAG, "\n", text[start:end]) for start, end in _spans(text)]
+
+
 def remark_on_private(*texts: str | None) -> str | None:
     """Return what to tell the person if `without_private` takes anything out of these texts."""
     ends = [span.end for text in texts for span in _spans(text or "")]

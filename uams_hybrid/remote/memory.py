@@ -17,7 +17,9 @@ from uams_hybrid.remote.client import Client
 from uams_hybrid.remote.membership import Membership
 from uams_hybrid.remote.methods import METHODS, REPOSITORY
 from uams_hybrid.result import Result
+from uams_hybrid.store.projects import normalize_path
 from uams_hybrid.store.root import Root
+from uams_hybrid.store.worktrees import worktree_of
 
 BRINGING_TEXT = ("write", "add", "capture", "handoff", "tasks.add", "ump.remember", "ump.revise")
 
@@ -72,6 +74,11 @@ class RemoteMemory:
             Exclusions(self._root).refuse(*folders, *working_folders())
         if folders:
             arguments[REPOSITORY] = self.membership.name_of(folders[0])
+        if "worktree" in method.keywords and "project_id" not in arguments:
+            with suppress(OSError):  # the working directory may be gone
+                arguments = (
+                    worktree_of(normalize_path(folders[0] if folders else os.getcwd())).fields | arguments
+                )
         at_hand = None if folders else self._at_hand()
         answer = self._client.call(name, _public(arguments), self._identity, at_hand)
         if (remark := remark_on_private(*_texts_in(arguments))) and "warnings" in answer:

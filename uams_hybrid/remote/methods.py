@@ -74,10 +74,12 @@ METHODS = {
     "discover": _reading(),
     "health": _writing("", "repair"),
     "index": _writing("", "semantic rebuild"),
-    "brief": _reading("", f"budget {_PROJECT}"),
+    "brief": _reading("", f"budget branch worktree {_PROJECT}"),
     "remind": _reading("prompt", f"session seen budget {_PROJECT}"),
     "capture": _writing("session turns", f"identity {_PROJECT}"),
-    "handoff": _writing("", f"goal done dead_ends open_questions next_steps is_global identity {_PROJECT}"),
+    "handoff": _writing(
+        "", f"goal done dead_ends open_questions next_steps is_global identity branch worktree {_PROJECT}"
+    ),
     "tasks.add": _writing("title body", f"task_type is_global identity {_PROJECT}"),
     "tasks.list": _reading("", f"status owner {_PROJECT}"),
     "tasks.claim": _writing("task_id", "lease renew force identity"),

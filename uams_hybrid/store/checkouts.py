@@ -32,12 +32,6 @@ def checkout_of(path: Path) -> Checkout | None:
     return None
 
 
-def top_of(folder: str) -> str:
-    """Return the top of the repository, so that a file keeps its name when an agent changes folder."""
-    checkout = checkout_of(Path(folder))
-    return str(checkout.top) if checkout else folder
-
-
 def key_digest(key: str) -> str:
     """Return what lets two sides compare a key without telling it."""
     from hashlib import sha256

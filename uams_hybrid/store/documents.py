@@ -34,6 +34,7 @@ class Document(NamedTuple):
     problems: list[str]
     is_conversation: bool = False
     front_matter: str = ""
+    is_named_by_path: bool = False  # its one memory has no id of its own
 
 
 def derived_id(*parts: str) -> str:
@@ -76,9 +77,10 @@ def read_document(path: str, data: bytes, modified: datetime) -> Document:
             memories.append(Located(reader.entry(fields, turn.body, fallback_id=entry_id), line))
     if path.startswith(f"{TRASH}/"):
         memories = [Located(replace(entry, status=DELETED), line) for entry, line in memories]
-    return Document(
-        memories, list(dict.fromkeys(reader.problems)), is_conversation, text[: matter.body_start]
-    )
+    by_path = len(memories) == 1 and not turns and memories[0].entry.entry_id == fallback_id
+    by_path = by_path and not text_field(matter.fields, "entryid")
+    problems = list(dict.fromkeys(reader.problems))
+    return Document(memories, problems, is_conversation, text[: matter.body_start], by_path)
 
 
 def inherited(fields: frontmatter.Fields, problems: list[str]) -> frontmatter.Fields:

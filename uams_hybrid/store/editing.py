@@ -6,7 +6,7 @@ import json
 from collections.abc import Mapping
 from pathlib import Path
 
-from uams_hybrid.decoding import decode_exactly
+from uams_hybrid.decoding import decode, decode_exactly
 from uams_hybrid.entry import Entry
 from uams_hybrid.store import conversation, documents, files, frontmatter, markers
 from uams_hybrid.store.fields import CREATED_KEYS, text_field
@@ -65,6 +65,17 @@ class OpenFile:
         kept = {key: value for key, value in (fields | changes).items() if value is not None}
         rest = self._text[turn.body_start : turn.end] if body is None else markers.rendered_body(body)
         return markers.marker(kept) + rest
+
+    def named(self, entry: Entry) -> bytes:
+        """Return a note with what it took from its path and its time written into it."""
+        changes: dict[str, object] = {"entryId": entry.entry_id, "title": self.field("title") or entry.title}
+        if text_field(self._matter.fields, *CREATED_KEYS) is None:
+            changes["createdAt"] = entry.created_at.isoformat()
+        if decode(self.data)[1] is None:
+            return documents.edit_file(self.data, changes)
+        # Its encoding is a guess, so no byte of it changes, and only ASCII is added.
+        plain = {key: value for key, value in changes.items() if str(value).isascii()}
+        return documents.edit_file(self.data.decode("latin-1").encode(), plain).decode().encode("latin-1")
 
     def with_fields(self, entry: Entry, changes: dict[str, object]) -> bytes:
         """Return the file with these fields of `entry` set; None removes one."""

@@ -25,6 +25,8 @@ def stored_fields(entry: Entry) -> dict[str, object]:
         fields.pop("title", None)
     if entry.external_id is not None:
         fields["importDigest"] = import_digest(entry)
+    if entry.supersedes_notes:
+        fields["supersedesNotes"] = list(entry.supersedes_notes)
     if entry.ump:
         fields["ump"] = entry.ump
     return fields
@@ -72,6 +74,7 @@ class FieldReader:
             confidence=confidence,
             valid_until=self._time(fields, "validuntil"),
             supersedes=list_field(fields, "supersedes"),
+            supersedes_notes=list_field(fields, "supersedesnotes"),
             compatible_with=list_field(fields, "compatiblewith"),
             fork_of=text_field(fields, "forkof"),
             ai_identity=text_field(fields, "aiidentity", "author"),

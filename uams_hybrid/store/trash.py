@@ -18,7 +18,7 @@ from uams_hybrid.vocabulary import DELETED
 HOMES = (MEMORY, SESSIONS, TASKS)  # the top folders of live memories
 # The former path of a tombstone that travels without its memory. To have none at all means erased.
 NOWHERE = "elsewhere"
-_KEPT_KEYS = ("entryId", "createdAt", "supersedes", "aiIdentity")
+_KEPT_KEYS = ("entryId", "createdAt", "supersedes", "supersedesNotes", "aiIdentity")
 
 
 def tombstone_path(entry: Entry, name: str | None = None) -> str:

@@ -17,7 +17,12 @@ T = TypeVar("T")
 K = TypeVar("K")
 Parts = dict[str, str]  # `field_key` -> the field's own text: lines of YAML, or a JSON object of one key
 
-_SETS = {"supersedes": "supersedes", "compatiblewith": "compatibleWith", "tags": "tags"}
+_SETS = {
+    "supersedes": "supersedes",
+    "compatiblewith": "compatibleWith",
+    "tags": "tags",
+    "supersedesnotes": "supersedesNotes",
+}
 # Either side's value is as good as the other's.
 _INCIDENTAL = ("aiidentity", "importdigest", "contentdigest", "projectid", "schemaversion", "layer")
 _TASK_STATE = ("status", "owner", "leaseuntil", "note")

@@ -136,6 +136,17 @@ def _later_tombstone(sides: Sides, ours: bytes, theirs: bytes) -> bytes:
 
 
 def _combine_notes(sides: Sides, path: str, base: bytes | None, ours: bytes, theirs: bytes) -> None:
+    for named, new in ((ours, theirs), (theirs, ours)):
+        was_named = (
+            base
+            and notes.field(named, "entryid")
+            and not (notes.field(base, "entryid") or notes.field(new, "entryid"))
+        )
+        if base and was_named and notes.is_live(path) and notes.are_unrelated(base, new):
+            # One side referred to this note, while the other gave its name to a new one.
+            sides.put(path, new)
+            _put_beside(sides, notes.sibling(path, sides.repository.id_of(named)), named)
+            return
     if paths.is_markdown(path):
         with suppress(DisagreementError):
             sides.put(path, notes.merge(path, base, ours, theirs))

@@ -37,6 +37,10 @@ def write(path: Path, records: list[Json], withheld: int, root: Path) -> ExportR
     warnings = [f"left out {withheld}, whose consent forbids export or has run out"] if withheld else []
     if any(path.resolve().is_relative_to(root / top) for top in TOP_FOLDERS):
         raise InvalidInputError(f"{path} is among the memories themselves; export to another folder")
+    if not records and not withheld and path.is_file():
+        raise InvalidInputError(
+            f"there is no memory to export, so {path} stays as it is; check the root, or give another name"
+        )
     if path.name.lower().endswith(names.JSON_ENDING):
         _write_privately(path.parent, {path: formats.render_json(records)})
     elif len(records) == 1 and not path.is_dir():

@@ -1,0 +1,42 @@
+"""The model sees a private span, and may repeat it. This finds such words again without keeping them."""
+
+from __future__ import annotations
+
+import re
+import zlib
+from collections.abc import Sequence
+
+from uams_hybrid.privacy.spans import PRIVATE, private_texts
+
+Mark = Sequence[int]  # a phrase's length and checksum
+
+MOST_MARKS = 60
+_SHORTEST, _LONGEST = 6, 200  # bytes of a phrase
+
+
+def marks_of(prompt: str) -> list[Mark]:
+    """Return marks for each clause of a prompt's spans, and for each name, number or address in them."""
+    phrases: list[str] = []
+    for text in private_texts(prompt):
+        clauses = map(str.strip, re.split(r"[\n，。；！？]|[,.;!?](?:\s|$)", text))
+        phrases += (
+            clause for clause in clauses if _SHORTEST <= len(clause.encode(errors="replace")) <= _LONGEST
+        )
+        words = re.findall(r"(?a)\w[\w@./:+-]{2,100}\w", text)
+        phrases += (word for word in words if not word.isalpha() or not word[1:].islower())
+    return [(len(phrase), _checksum(phrase)) for phrase in dict.fromkeys(phrases)][:MOST_MARKS]
+
+
+def without_repeats(text: str, marks: Sequence[Mark]) -> str:
+    for length in sorted({length for length, _ in marks}, reverse=True):
+        wanted = {checksum for size, checksum in marks if size == length}
+        starts = [start.start() for start in re.finditer(r"(?a)(?<!\w)\S|[^\x00-\x7f]", text)]
+        done = len(text)
+        for at in reversed(starts):
+            if at + length <= done and _checksum(text[at : at + length]) in wanted:
+                text, done = text[:at] + PRIVATE + text[at + length :], at
+    return text
+
+
+def _checksum(phrase: str) -> int:
+    return zlib.crc32(phrase.lower().encode(errors="replace"))
