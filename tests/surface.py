@@ -48,7 +48,10 @@ _UNTOURED = {
 }
 # Their keys are data, not names.
 _FREE_OBJECTS = ("signals", "mcpServers")
-_ENTRY_KEYS = {camel_case(field.name) for field in dataclasses.fields(results.Entry)} - {"ump"}
+_ENTRY_KEYS = {camel_case(field.name) for field in dataclasses.fields(results.Entry)} - {
+    "ump",
+    "supersedesNotes",
+}
 
 
 def current(printed):

@@ -56,9 +56,7 @@ class Entry(Result):
     tier: str = HOT
     digest_id: str | None = None  # of the digest that makes it warm or cold
     covers: tuple[str, ...] = ()  # only for a digest: the memories that it stands for
-    supersedes_notes: tuple[
-        str, ...
-    ] = ()  # those of `supersedes` that were made by hand, and carry their ids
+    supersedes_notes: tuple[str, ...] = ()  # those of `supersedes` that were made by hand
     ump: str | None = None  # the signed record, as JSON, of what came over UMP
     path: str = ""
 

@@ -14,7 +14,7 @@ MOST_MARKS = 60
 _SHORTEST, _LONGEST = 6, 200  # bytes of a phrase
 
 
-def marks_of(prompt: str) -> list[Mark]:
+def marks_of(prompt: str) -> Sequence[Mark]:
     """Return marks for each clause of a prompt's spans, and for each name, number or address in them."""
     phrases: list[str] = []
     for text in private_texts(prompt):
