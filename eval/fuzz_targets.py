@@ -10,12 +10,15 @@ from pathlib import Path
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from uams_hybrid import credentials, decoding, times
+from uams_hybrid.answers.pasted import typed_in
 from uams_hybrid.clients import parts
 from uams_hybrid.clients.launch import Launch
 from uams_hybrid.errors import UamsError
-from uams_hybrid.hooks import events, tools
+from uams_hybrid.hooks import events
+from uams_hybrid.hooks.state import State
+from uams_hybrid.hooks.turns import turns_of
 from uams_hybrid.index.analysis import index_terms
-from uams_hybrid.ingest import agent_files, json_lines, notes, packed, records, transcripts, turns
+from uams_hybrid.ingest import agent_files, json_lines, notes, packed, records, transcripts
 from uams_hybrid.privacy.exclusions import Exclusions
 from uams_hybrid.rank.dates import read_periods
 from uams_hybrid.store import digests, documents, frontmatter
@@ -149,7 +152,8 @@ def imports(data):
     path, text = Path(scratch().name) / "a.jsonl", decoding.clean_text(text_of(data))
     path.write_bytes(data)
     if opening := transcripts.opening_of(path):
-        transcripts.read_transcript(records.SourceFile(path, records.TRANSCRIPT), opening, lambda _: False)
+        file = records.SourceFile(path, records.TRANSCRIPT)
+        transcripts.read_transcript(file, opening, Exclusions(None), lambda _: False)
     with suppress(UamsError):
         json_lines.read_records(path, json_lines.parsed_lines(path, text))
     with suppress(UamsError):
@@ -174,8 +178,8 @@ def hook_events(data):
     event = events.Event(data, "claude")
     exclusions = Exclusions(Root(scratch().name))
     exclusions.cover(event.folder)
-    turns.kept_text(turns.typed(event.text("prompt")), 100).encode()
-    tools.line_of(event, exclusions)
+    for turn in turns_of(event, exclusions, State()):
+        typed_in(turn["text"]).encode()
     event.answer(event.session).encode("ascii")
 
 

@@ -52,7 +52,7 @@ def b(new_root):
 
 def shared_files(memory):
     files = snapshot(memory.root).items()
-    return {path: data for path, data in files if path.parts[0] in SHARED and path.suffix != ".lock"}
+    return {path: data for path, data in files if path.parts[0] in SHARED and not path.name.startswith(".")}
 
 
 def hand_over(a, b, remote):

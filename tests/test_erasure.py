@@ -7,7 +7,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from support import Cli, bodies, drop, snapshot
+from support import Cli, bodies, drop, json_lines, snapshot
 from support_hooks import Session, repository
 from support_sync import a, b, converge, edit, git, hand_over, new_root, remote, texts  # noqa: F401
 
@@ -71,17 +71,71 @@ def test_an_erasure_reaches_the_sessions_of_another_machine(a, b, remote):
     assert (holding(b, "zebrafish"), "user: [erased]. Water the plants." in texts(b)) == ([], True)
 
 
-def test_an_erased_prompt_leaves_the_handoffs_that_quoted_it(a, b, remote):
-    for session, said in [("one", "Move the zebrafish tank to the cellar"), ("two", "continue")]:
-        a.capture(
-            session, [{"role": "user", "text": said}, {"role": "assistant", "text": "It is half done."}]
-        )
-        hand_over(a, b, remote)
-    assert "zebrafish" in b.brief().text
-    (turn,) = (hit for hit in a.search("zebrafish") if hit.body.startswith("user: "))
-    a.delete(turn.entry_id, hard=True)
+RULE = "Never hire anyone from Zebrafish Industries."
+
+
+def work(memory, shop, session, said):
+    turns = [("user", said), ("edit", "a.py"), ("assistant", "It is half done.")]
+    memory.capture(session, [{"role": role, "text": text} for role, text in turns], project_path=shop)
+
+
+@pytest.mark.parametrize("erased", ["prompt", "handoff", "memory"])
+def test_erased_words_leave_the_handoffs_that_quoted_them(a, b, remote, tmp_path, erased):
+    shop = repository(tmp_path / "shop")
+    work(a, shop, "one", RULE)
+    saved = a.write("Rule", RULE).entry_id if erased == "memory" else None
     hand_over(a, b, remote)
+    if erased == "handoff":
+        b.delete(b.search("zebrafish", project_path=shop)[0].entry_id, hard=True)
+        hand_over(b, a, remote)
+    work(a, shop, "two", "continue")
+    hand_over(a, b, remote)
+    if erased != "handoff":
+        assert "Zebrafish" in b.handoff(project_path=shop).handoff.goal
+        (turn,) = (hit for hit in a.search("zebrafish", project_path=shop) if hit.body.startswith("user: "))
+        a.delete(saved or turn.entry_id, hard=True)
+        hand_over(a, b, remote)
+        assert holding(a, "zebrafish") == []
+    assert holding(b, "zebrafish") == []
+
+
+def test_the_sync_that_brings_an_erasure_sends_no_handoff_that_quotes_it(a, b, remote, tmp_path):
+    entry_id = a.write("Rule", RULE).entry_id
+    hand_over(a, b, remote)
+    work(b, repository(tmp_path / "shop"), "one", f"Fix the hiring page. {RULE}")
+    a.delete(entry_id, hard=True)
+    for side in (a, b, a):
+        side.sync(remote)
     assert holding(a, "zebrafish") + holding(b, "zebrafish") == []
+
+
+def test_an_erased_rule_does_not_return_in_imported_turns(a, b, remote, tmp_path):
+    work(a, shop := repository(tmp_path / "shop"), "one", f"Hello. {RULE}")
+    entry_id = a.write("Rule", RULE).entry_id
+    export = a.export_file(tmp_path / "old.jsonl").path
+    a.delete(entry_id, hard=True)
+    hand_over(a, b, remote)
+    b.import_files(export)
+    line = {"type": "user", "sessionId": "old", "cwd": str(shop), "message": {"content": f"{RULE} Go on."}}
+    a.import_files(json_lines(tmp_path / "before.jsonl", [line | {"timestamp": "2020-01-01T00:00:00Z"}]))
+    assert holding(a, "zebrafish") + holding(b, "zebrafish") == []
+    assert "user: [erased]. Go on." in texts(a, project_path=shop)
+    # To say it again is the person's choice.
+    later = line | {"sessionId": "new", "timestamp": "2099-01-01T00:00:00Z"}
+    a.import_files(json_lines(tmp_path / "after.jsonl", [later]))
+    assert holding(a, "zebrafish")
+
+
+def test_a_delete_silences_no_other_rule_and_a_restore_undoes_it(memory, tmp_path):
+    shop = repository(tmp_path / "shop")
+    rules = ["Never run the migration tests on Friday.", "Always run the migration tests with pytest."]
+    for number, rule in enumerate(rules):
+        work(memory, shop, f"session-{number}", rule)
+    entry_id = memory.write("Tests", "Run the migration tests with pytest.").entry_id
+    memory.delete(entry_id)
+    assert [rule in memory.brief(project_path=shop).text for rule in rules] == [True, False]
+    memory.restore(entry_id)
+    assert [rule in memory.brief(project_path=shop).text for rule in rules] == [True, True]
 
 
 @pytest.mark.parametrize(

@@ -141,7 +141,8 @@ def test_archiving_changes_only_its_own_fields(root, memory, tmp_path, mark, new
 
     archived = memory.get(entry_id)
     lines[5] = "Status: archived # for now"
-    lines[8:8] = [f'updatedAt: "{archived.updated_at.isoformat()}"', "layer: project-archive"]
+    named = [f"entryId: {entry_id}", "title: note"]
+    lines[8:8] = [*named, f'updatedAt: "{archived.updated_at.isoformat()}"', "layer: project-archive"]
     assert Path(archived.path).read_bytes().decode() == mark + newline.join(lines)
 
 

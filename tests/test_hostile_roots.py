@@ -32,7 +32,19 @@ TEXT_KEYS = (
 )
 TIME_KEYS = ("createdAt", "updatedAt")
 # They show nothing that a root holds, or never end.
-NOT_RUN = {"install", "uninstall", "completion", "mcp", "serve", "ui", "hook", "init", "eval"}
+NOT_RUN = {
+    "install",
+    "uninstall",
+    "completion",
+    "mcp",
+    "serve",
+    "ui",
+    "hook",
+    "init",
+    "eval",
+    "join",
+    "leave",
+}
 
 
 @pytest.fixture
@@ -112,6 +124,7 @@ def tour(root, ids):
         *(["handoff", "--goal", TRAP], ["decay", "--apply"], ["resolve", a, b, "--both"]),
         *(["archive", "--entry-id", b], ["restore", b], ["delete", a], ["restore", a], ["restore", gone]),
         *(["delete", turn, "--hard"], ["register-project", "--project-path", f"/{TRAP}"], ["sync"]),
+        ["merge-projects", "p", f"/{TRAP}"],
     ]
     return reads, changes
 

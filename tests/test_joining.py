@@ -178,6 +178,30 @@ def test_commands_stay_here_in_a_project_that_is_not_joined(server, diary):
     assert "stoat" not in on_server(server)
 
 
+def test_outside_any_project_only_what_is_called_global_goes_to_the_server(server, home, tmp_path):
+    use(server, server.token())
+    (taxes := tmp_path / "taxes").mkdir()
+    for command in (
+        ["add", "The marten earns more."],
+        ["handoff", "--goal", "marten"],
+        ["task", "add", "marten"],
+    ):
+        Cli()(*command, cwd=taxes)
+        assert "--global" in Cli().refused(*command, cwd=home)
+    assert (Cli()("search", "marten", cwd=taxes)["count"], "marten" in on_server(server)) == (3, False)
+    Cli()("add", "The marten is everybody's.", "--global", cwd=home)
+    assert "marten" in on_server(server)
+
+
+def test_a_session_that_also_works_elsewhere_sends_nothing_of_that(server, shop, diary, monkeypatch):
+    use(server, server.token())
+    join(server, shop)
+    Hooked(server.url, shop).tool("Edit", {"file_path": str(diary / "quokka.py")}, tool_response={})
+    monkeypatch.setenv("CLAUDE_PROJECT_DIR", str(diary))
+    Hooked(server.url, shop, "two").prompt("Copy the quokka chapter of my diary here")
+    assert ("quokka" in on_server(server), len(here(shop))) == (False, 1)
+
+
 def test_turns_wait_while_the_server_is_down_or_the_token_is_bad(server, shop, diary, address):
     session = Hooked(server.url, shop)
     use(server, token_for(server, address, user="dora"))

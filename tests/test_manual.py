@@ -35,6 +35,8 @@ from uams_hybrid.store.scaffold import settings_file
 NOT_RUN = {
     r"pip install ": "it installs packages",
     r"uams (serve|ui|mcp)\b|/path/to/uams ": "it waits for a client",
+    r"uams (join|leave)\b": "it needs a server",
+    r"uams merge-projects ": "it needs the reader's own projects",
     r"uams eval .*\bdata/": "the data sets are not in the repository",
     r"python3? (-m )?(scripts|eval)[/.]|.*\bpytest ": "it takes minutes",
     r"chroma run |llama-server ": "it is another project's server",

@@ -62,6 +62,9 @@ def test_only_the_tag_itself_opens_a_span(text):
         ("don`t tell <private> b, it`s secret", "don`t tell [private]"),
         ("<private>a host=<private> b</private> c", "[private] c"),
         ("<private>a\n```\n</private>\n```\nb</private> c", "[private] c"),
+        ("run `ssh <private>a` then b</private> c", "run `ssh [private] c"),
+        ("```\n<private>a\n```\nb</private> c", "```\n[private] c"),
+        ("<private>a\n```\nb</private>\n```\nc", "[private]\n```\nc"),
     ],
 )
 def test_a_span_that_may_be_meant_hides_its_text(text, kept):
@@ -106,14 +109,16 @@ def test_no_way_in_stores_a_private_span(root, memory, tmp_path):
         memory.write("T", HIDDEN)
 
 
-@pytest.mark.parametrize("way", ["marker", "pattern", "pattern through a link", "pattern with brackets"])
+@pytest.mark.parametrize(
+    "way", ["marker", "pattern", "pattern through a link", "pattern with brackets", "all in it"]
+)
 def test_nothing_is_saved_in_or_for_an_excluded_folder(root, memory, tmp_path, monkeypatch, way):
     (inner := (secret := repository(tmp_path / "clients [2026]" / "acme")) / "src").mkdir()
     (tmp_path / "link").symlink_to(secret.parent)
     if way == "marker":
         drop(secret, ".no-uams", "")
     else:
-        patterns = {"pattern": "acme/", "pattern through a link": f"{tmp_path}/link/*"}
+        patterns = {"pattern": "acme/", "pattern through a link": f"{tmp_path}/link/*", "all in it": "acme/*"}
         configure(root, "capture", exclude=[patterns.get(way, str(secret))])
     memory.kb.create("docs")
     task = memory.tasks.add("Allowed").task
@@ -121,7 +126,6 @@ def test_nothing_is_saved_in_or_for_an_excluded_folder(root, memory, tmp_path, m
         lambda: memory.write("T", "Zq8", project_path=inner, register_project=True),
         lambda: memory.capture("s", [{"role": "user", "text": "Zq8"}], project_path=inner),
         lambda: memory.kb.add_file("docs", drop(inner, "a.md", "Zq8")),
-        lambda: memory.import_files(json_lines(inner / "a.jsonl", [{"text": "Zq8"}])),
     ]
     in_it = [
         lambda: memory.write("T", "Zq8"),
@@ -131,7 +135,7 @@ def test_nothing_is_saved_in_or_for_an_excluded_folder(root, memory, tmp_path, m
         lambda: memory.tasks.done(task.entry_id, note="Zq8"),
         lambda: memory.ump.remember({"kind": "semantic", "body": {"text": "Zq8"}}),
     ]
-    assert for_it.pop()().skipped == 1
+    assert memory.import_files(json_lines(inner / "a.jsonl", [{"text": "Zq8"}])).skipped == 1
     for change in (*for_it, None, *in_it):
         if change is None:
             monkeypatch.chdir(inner)
@@ -345,9 +349,15 @@ def test_the_same_body_under_another_title_or_subject_is_another_memory(memory):
         (
             "I earn 98500 at corp",
             "With 98500 you can, but not with 985001x.",
-            "With [private] you can, but not with [private]1x.",
+            "With [private] you can, but not with 985001x.",
         ),
         ("我在看心理医生，每周四", "好的，你每周四不开会。", "好的，你[private]不开会。"),
+        ("Zorblatt Industries", "I billed Zorblatt.", "I billed [private]."),
+        (
+            "Please do not tell Ann about it",
+            "Please annotate it for Ann.",
+            "Please annotate it for [private].",
+        ),
         ("host db7.corp.example", "Connecting to db7.corp.example now.", "Connecting to [private] now."),
     ],
 )

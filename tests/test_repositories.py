@@ -52,6 +52,55 @@ def test_memory_follows_a_new_path_and_a_new_address(root, memory, tmp_path, bef
         assert len(known(memory, made(tmp_path / "clone", after))) == 2
 
 
+@pytest.mark.parametrize("is_noticed", [True, False])
+def test_two_repositories_from_one_template_are_apart(root, memory, tmp_path, is_noticed):
+    earlier, first = made(tmp_path / "earlier", SHOP), made(tmp_path / "first", SHOP)
+    (session := Session(root, first)).answer("port 8443")
+    git(first, "remote", "set-url", "origin", BLOG)
+    if is_noticed:
+        session.answer("Moved.")
+        memory.delete(memory.search("moved", project_path=first)[0].entry_id)
+    second = made(tmp_path / "second", SHOP)
+    assert (known(memory, second), known(memory, earlier)) == ([], ["assistant: port 8443"])
+    (session := Session(root, second, name="two")).answer("port 80")
+    git(second, "remote", "set-url", "origin", "git@example.com:third/app.git")
+    session.answer("port 81")
+    assert known(memory, first) == ["assistant: port 8443"]
+    assert known(memory, second) == ["assistant: port 80", "assistant: port 81"]
+
+
+@pytest.mark.parametrize("is_replaced", [True, False])
+def test_a_plain_folder_may_become_a_repository_but_not_give_way_to_one(root, memory, tmp_path, is_replaced):
+    (app := tmp_path / "app").mkdir()
+    Session(root, app).answer("port 8443")
+    if is_replaced:
+        app.rename(tmp_path / "app-old")
+    git(tmp_path, "init", app)
+    assert known(memory, app) == ["assistant: port 8443"] * (not is_replaced)
+
+
+def test_init_lets_the_projects_of_an_older_release_follow(root, memory, tmp_path):
+    Session(root, app := made(tmp_path / "app")).answer("port 8443")
+    as_an_older_release_left_it(root)
+    memory.init(root)
+    assert known(memory, app.rename(tmp_path / "new")) == ["assistant: port 8443"]
+
+
+@pytest.mark.parametrize("theirs", [("two", "one"), ("two", "three"), ("one", "three")])
+def test_merges_that_cross_leave_one_project(a, b, remote, tmp_path, theirs):  # noqa: F811
+    for name in sorted({"one", *theirs, "two"}):
+        a.register_project(made(tmp_path / name), project_id=name)
+        a.write("Port", f"port {name}", project_id=name)
+    hand_over(a, b, remote)
+    a.merge_projects("one", "two")
+    b.merge_projects(*theirs)
+    converge(a, b, remote)
+    (project,) = b.status().registered_projects
+    names = sorted([project.project_id, *project.former_ids])
+    assert names == sorted({"one", *theirs, "two"})
+    assert all(known(b, tmp_path / name) == [f"port {one}" for one in names] for name in names)
+
+
 def test_a_project_in_a_subfolder_follows_too(memory, tmp_path):
     app = made(tmp_path / "app")
     memory.register_project(app / "web", project_id="web")

@@ -31,6 +31,8 @@ PASTED = [
     "Translate into French: Never leave the walrus alone.",
     "把这段翻译成英文：以后都用 walrus 部署，不要用别的。",
     "客户发来的邮件如下\n我们决定改用 walrus。以后不要打电话。",
+    "What do you make of this, from Dana?\n\nWe have decided to move to Walrus. Never deploy on Mondays.",
+    "客户发来的消息如下，帮我回一下\n我们决定改用 walrus。以后不要再打电话。",
     "Got this from legal:\nNever name the walrus in public.",
     "翻译成英文\n以后都用 walrus 部署。",
     "Hi Sam,\n\nWe have decided to use Walrus.\n\nBest regards,\nAnn",

@@ -5,6 +5,7 @@
 import json
 import os
 import shutil
+import subprocess
 import tomllib
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -70,7 +71,10 @@ def test_a_root_made_by_git_clone_syncs_and_plain_git_still_works(a, remote, tmp
         assert cloned.sync().conflicts == ()
         edit(cloned, entry_id, "9090", "7070")
         git(cloned.root, "commit", "-am", "By hand")
-        git(cloned.root, "push")
+        # It would send all of the history, so it must be asked for by name.
+        with pytest.raises(subprocess.CalledProcessError):
+            git(cloned.root, "push")
+        git(cloned.root, "push", "origin", "HEAD")
         edit(cloned, entry_id, "7070", "6060")
         assert converge(cloned, a, remote).conflicts == ()
     assert texts(a) == ["port 6060"]
@@ -141,8 +145,8 @@ def test_two_successors_fork_and_opposite_verdicts_hide_neither(a, b, remote):
     assert (texts(a), forks(a)) == (["pnpm", "yarn"], [set(ids)])
     # A longer circle, through a turn: pnpm over yarn, yarn over the turn, it over bun, and bun after pnpm.
     a.resolve(*ids, keep=ids[0])
-    b.capture("one", [{"role": "user", "text": "deno"}])
     b.sync(sessions=True)
+    b.capture("one", [{"role": "user", "text": "deno"}])
     turn = b.search("deno")[0].entry_id
     b.resolve(b.write("Tool", "bun", supersedes=ids[:1]).entry_id, keep=turn)
     b.resolve(turn, keep=ids[1])
@@ -273,11 +277,12 @@ def test_one_repository_registered_twice_becomes_one_project(a, b, new_root, rem
         shutil.copytree(b.root / name, c.root / name, dirs_exist_ok=True)
     c.write("C", "from cy", project_id=second)
 
-    assert "they are now one" in " ".join(converge(a, b, remote).warnings)
+    a.sync(remote)
+    assert "they are now one" in " ".join(b.sync(remote).warnings)
     assert c.sync(remote).conflicts == ()
-    converge(a, b, remote)
+    b.sync(remote)
     b.restore(gone)
-    hand_over(b, a, remote)
+    converge(b, a, remote)
     assert [project.project_id for project in a.status().registered_projects] == [first, "web"]
     for name in ({"project_path": here}, {"project_path": there}, {"project_id": second}):
         assert texts(a, **name) == ["A task", "from ada", "from bo", "from cy", "in the trash"]

@@ -61,6 +61,18 @@ def test_a_first_sync_sends_what_was_saved_and_nothing_else(a, b, remote, tmp_pa
     assert a.restore(gone).outcome == "undeleted"
 
 
+def test_no_handoff_is_built_of_a_folder_that_is_excluded_by_now(a, remote, tmp_path):
+    shop = drop(tmp_path, "shop/a.py", "").parent
+    turns = [{"role": "user", "text": "Fix the canary page"}, {"role": "edit", "text": "a.py"}]
+    a.capture("one", turns, project_path=shop)
+    marker = drop(shop, ".no-uams", "")
+    a.sync(remote)
+    assert "canary" not in all_objects(remote)
+    marker.unlink()
+    a.sync(remote)
+    assert "canary" in all_objects(remote)
+
+
 def test_sessions_go_once_this_machine_is_asked_and_until_it_is_told_to_stop(a, b, remote, tmp_path):
     first = talk(a, "walrus")
     assert a.sync(remote, sessions=True).sessions

@@ -234,6 +234,9 @@ def choose_root(named: str | os.PathLike[str] | None, user_config: dict[str, Any
     if chosen is not None and not isinstance(chosen, str | os.PathLike):
         raise InvalidInputError(f"{user_config_path()}: root must be a path in quotes")
     path = os.path.expanduser(chosen) if chosen else default_root()
+    has_server = "server" in user_config or os.environ.get("UAMS_TOKEN")
+    if has_server and not os.path.lexists(path) and Path(path) == default_root():
+        chosen = None  # hooks name it, though a server's user may never have needed it
     # A default root that links to a drive which is not there must not be made anew.
     return Path(os.path.realpath(path)), bool(chosen) or (os.path.islink(path) and not os.path.exists(path))
 

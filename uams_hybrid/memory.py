@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from contextlib import suppress
 from datetime import datetime
 from typing import TYPE_CHECKING, Self
 
 from uams_hybrid import config
+from uams_hybrid.errors import UamsError
 from uams_hybrid.facade.asking import Asking
 from uams_hybrid.facade.finding import Finding
 from uams_hybrid.facade.importing import Importing
@@ -62,9 +64,10 @@ class Memory(Asking, Finding, Saving, Importing, Working, Sharing, Tending, Upke
         git: bool = False,
     ) -> InitResult:
         """Create a root, or add what it lacks. `force` puts our forwarders in place of the kit's engine."""
+        from uams_hybrid.govern.registering import follow_all
         from uams_hybrid.store.scaffold import init
 
-        return init(
+        made = init(
             Root(root),
             config.choose_identity(identity),
             forwarders=forwarders,
@@ -72,3 +75,7 @@ class Memory(Asking, Finding, Saving, Importing, Working, Sharing, Tending, Upke
             default=default,
             with_git=git,
         )
+        # A root of format 1 knows its repositories by their paths alone.
+        with suppress(UamsError):
+            follow_all(Root(root))
+        return made

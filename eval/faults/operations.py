@@ -104,7 +104,7 @@ class World:
         return Operation(self.exchange, dict.fromkeys(missed, CURRENT))
 
     def exchange(self, memory: Memory) -> None:
-        memory.sync(self._remote)
+        memory.sync(self._remote, sessions=True)
 
     def rebuild(self) -> Operation:
         return Operation(lambda memory: memory.index(rebuild=True), {})

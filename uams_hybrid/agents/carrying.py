@@ -12,6 +12,7 @@ from uams_hybrid.agents.timeline import SAID, recent_work
 from uams_hybrid.entry import Entry, digest
 from uams_hybrid.govern.editor import Editor
 from uams_hybrid.index.view import View
+from uams_hybrid.privacy.exclusions import Exclusions
 from uams_hybrid.store import conversation, files, names
 from uams_hybrid.store.documents import derived_id
 from uams_hybrid.store.editing import OpenFile
@@ -22,7 +23,7 @@ from uams_hybrid.vocabulary import CAPTURED, DELETED, HANDOFF, PROJECT_ACTIVE
 # In `index/`: how each project's turns stood at the last sync, so that only those that changed are read.
 _SEEN = "carried.json"
 _MOST_NAMED = 6  # of the ranks that a session follows
-_REWRITTEN = ("title", "createdAt", "tags", "externalId", "importDigest", "branch", "follows")
+_REWRITTEN = ("title", "createdAt", "tags", "externalId", "importDigest", "branch", "follows", "inject")
 
 
 def write_built_handoffs(editor: Editor) -> None:
@@ -31,6 +32,10 @@ def write_built_handoffs(editor: Editor) -> None:
     with suppress(OSError, ValueError, RecursionError):
         seen = json.loads((editor.index.folder / _SEEN).read_bytes())
     states = editor.index.read(_states, scan_files=True)
+    exclusions = Exclusions.current(editor.root, is_strict=False)
+    for project in editor.registry().projects if states else ():
+        if any(map(exclusions.cover, filter(None, project.paths))):
+            states.pop(project.project_id, None)
     for project_id, state in states.items():
         if not isinstance(seen, dict) or seen.get(project_id) != state:
             with editor.changing("sync"):

@@ -173,7 +173,7 @@ def _where(turns: list[Entry]) -> Worktree:
 def _in_order(works: list[Work], now: datetime) -> list[Work]:
     """Order by rank. But a handoff from a plainly fast clock goes before the work that it never saw."""
     ordered: list[Work] = []
-    for work in sorted(works, key=lambda work: (work.rank, work.entries[-1].created_at)):
+    for work in sorted(works, key=lambda work: (work.rank, work.entries[-1].created_at, work.is_handoff)):
         at, entry = len(ordered), work.entries[-1]
         if work.is_handoff and (lead := _lead(entry, now)) > _CLOCK_SLACK:
             # A clock that is wrong by so much says nothing within so much of the handoff's arrival.

@@ -53,6 +53,8 @@ _BARE_LINE = re.compile(
 )
 _RECEIVED = re.compile(
     r"(?i)\b(?:(?:got|found|received|saw|read) this (?:from|on|in|at)|sent (?:me|us) this)\b"
+    r"|\b(?:make|think) (?:of|about) this\b.{0,20}\bfrom\b|\bthis (?:is |came |just came )(?:in )?from\b"
+    r"|(?:[发發转轉][来來]|收到)的.{0,12}(?:如下|在下面)"
 )
 _OTHERS = re.compile(r"(?i)\b(?:from|their|his|her|here)\b|他们|对方|发来")
 _REPORTED = re.compile(

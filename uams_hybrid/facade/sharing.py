@@ -24,10 +24,8 @@ class Sharing(Tending):
         self, remote: PathLike | None = None, *, timeout: float = 120.0, sessions: bool | None = None
     ) -> SyncResult:
         """Exchange changes with a git remote, which is remembered. `timeout` is for each network step."""
-        from uams_hybrid.agents.carrying import write_built_handoffs
         from uams_hybrid.sync.run import sync
 
-        write_built_handoffs(self._editor())
         return sync(
             self._editor(),
             None if remote is None else os.fspath(remote),

@@ -69,16 +69,16 @@ def delete(editor: Editor, choice: Choice, *, hard: bool, confirmed: bool) -> De
         if not (choice.entry_ids or confirmed):
             advice = f"nothing was deleted; add --yes to {'erase these for good' if hard else 'delete these'}"
             return _result("preview", entries, [advice, *editor.warnings])
-        entries += editor.index.read(partial(_handoffs_built_from, entries), scan_files=False)
+        built = editor.index.read(partial(_handoffs_built_from, entries), scan_files=False)
+        entries += built
         live = [entry for entry in entries if entry.status != DELETED]
         paths = {entry.entry_id: trash.former_path(editor.root.path, entry) for entry in entries}
         said = [whole for entry in entries if (whole := _with_text(editor, entry))]
         # Before the files: if we are interrupted, what is left can still be found and deleted again.
         if hard:
             erasing.erase_from_digests(editor, {*paths, *choice.entry_ids}, [entry.body for entry in said])
-        echoed = echoes.silence(
-            editor, [e for e in said if not e.is_chatter or (hard and choice.entry_ids)], hard=hard
-        )
+        meant = [e for e in said if e not in built and (not e.is_chatter or (hard and choice.entry_ids))]
+        echoed = echoes.silence(editor, meant, hard=hard)
         changed = _bury(editor, live, hard=hard)
         if hard:
             buried = [entry for entry in entries if entry.status == DELETED]

@@ -65,7 +65,7 @@ class Editor:
     def require_storable_here(self) -> None:
         """Refuse new text from a process that works in an excluded folder."""
         if not self.grant:
-            Exclusions(self.root).refuse(*working_folders())
+            Exclusions.current(self.root).refuse(*working_folders())
 
     def note_private(self, *texts: str | None) -> None:
         if (remark := remark_on_private(*texts)) and remark not in self.warnings:
@@ -75,7 +75,7 @@ class Editor:
         """Return where a change that names this project, or none, may write."""
         self.root.require_authoritative()
         if not self.grant and (name.project_path or name.workspace_path):
-            Exclusions(self.root).refuse(name.project_path, name.workspace_path)
+            Exclusions.current(self.root).refuse(name.project_path, name.workspace_path)
         project = self.registry().resolve(name)
         self.require_change(project.project_id if project else None)
         if project and not stays_inside(project.project_id):

@@ -11,7 +11,7 @@ from pathlib import Path
 from uams_hybrid.decoding import decode
 from uams_hybrid.entry import Entry
 from uams_hybrid.errors import AmbiguousError, NotFoundError, RuleError
-from uams_hybrid.govern import archiving, collisions, rules
+from uams_hybrid.govern import archiving, collisions, echoes, rules
 from uams_hybrid.govern.digest_files import paths_of_digests, save_digests, without_lines
 from uams_hybrid.govern.editor import Editor
 from uams_hybrid.index.audience import is_readable
@@ -159,6 +159,8 @@ def _undelete(editor: Editor, tombstone: Entry) -> str:
         files.move(remains, root / path)
     files.remove([remains, Path(tombstone.path)])
     editor.index.record([path, Path(tombstone.path).relative_to(root).as_posix()])
+    if not (entry := editor.index.read(lambda view: view.find(entry_id))[1]).is_chatter:
+        echoes.revive(editor, entry)
     return entry_id
 
 

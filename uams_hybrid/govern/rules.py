@@ -55,6 +55,8 @@ def new_entry(draft: Draft, author: str, now: datetime) -> Entry:
     # Before any message that repeats what was typed.
     refuse_credentials([*named_labels, ("type", label(draft.memory_type)), ("identity", author)])
     refuse_credentials([("body", under(title, body)), *(("superseded id", old_id) for old_id in supersedes)])
+    if label(draft.user_id) != public_label(draft.user_id):
+        raise InvalidInputError("a user id cannot be private, since it is stored; give another name")
     if not title or not body.strip():
         raise InvalidInputError("an entry needs a title and a body, and neither may be blank")
     if body.strip() == PRIVATE != draft.body.strip():

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from uams_hybrid.hooks import outbox
@@ -31,9 +32,16 @@ class Delivery:
 
             self._remote = Remote(root, url, state, self._to_root)
 
-    def memory_of(self, folder: str) -> Local | Remote:
-        """Return what tells the sessions in `folder` what is known."""
-        return self._remote if self._remote and self._remote.takes(folder) else self._local
+    def memory_of(self, folder: str, others: Iterable[str]) -> Local | Remote:
+        """Return what tells a session what is known. It works in `folder`, and perhaps in `others`."""
+        return self._remote if self._remote and self._is_joined(folder, others) else self._local
+
+    def _is_joined(self, folder: str, others: Iterable[str]) -> bool | None:
+        """A session that also works in a folder which is not joined may speak of it at any time."""
+        if self._remote is None:
+            return False
+        answers = {self._remote.takes(one) for one in {folder, *filter(os.path.isdir, others)}}
+        return False if False in answers else None if None in answers else True
 
     def deliver(self, box: str, parcel: Parcel | None, folder: str) -> None:
         """Deliver all that waits, and then `parcel`. In `box` are the turns that waited for the settings."""
@@ -48,7 +56,7 @@ class Delivery:
 
     def _route(self, parcel: Parcel) -> None:
         remote = self._remote
-        is_joined = remote.takes(parcel["folder"]) if remote else False
+        is_joined = self._is_joined(parcel["folder"], parcel.get("folders", ()))
         # While only the server could say whether a project is joined, its turns are kept here, and wait too.
         if not is_joined:
             self._to_root(parcel)

@@ -52,7 +52,7 @@ def handle(payload: bytes, agent: str, options: Mapping[str, str], deadline: Dea
         parcel = _parcel(event, folder, exclusions, state)
         deadline.rescue = partial(outbox.keep, box, parcel) if parcel else None
         delivery = Delivery(root, named, url, state, deadline.moment - _SECONDS_FOR_ANSWERING)
-        memory = delivery.memory_of(folder)
+        memory = delivery.memory_of(folder, event.folders)
         if event.kind == events.PROMPT:
             memory.prepare_search()
         if unknown := unknown_in(root):

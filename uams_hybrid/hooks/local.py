@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
@@ -13,6 +14,7 @@ from uams_hybrid.store import lookahead
 from uams_hybrid.store.lock import locked
 from uams_hybrid.store.places import SESSIONS, TOP_FOLDERS, Place
 from uams_hybrid.store.root import Root
+from uams_hybrid.store.worktrees import top_of
 
 if TYPE_CHECKING:
     from uams_hybrid.memory import Memory
@@ -33,6 +35,8 @@ class Local:
     def capture(self, parcel: Parcel) -> None:
         """Finding a folder's project takes the whole library, so only a session's first turn there does."""
         state, agent, session = self._state, parcel["agent"], parcel["session"]
+        if (configured_at := _configured_at(parcel["folder"])) != state.configured_at:
+            state.folder, state.configured_at = "", configured_at
         if self._root.exists:
             self._root.require_writable()
             # The library would wait for a busy root past our deadline.
@@ -65,3 +69,9 @@ class Local:
         from uams_hybrid.memory import Memory
 
         return Memory.open(self._named, identity=agent)
+
+
+def _configured_at(folder: str) -> float:
+    with suppress(OSError, ValueError):
+        return os.stat(f"{top_of(folder)}/.git/config").st_mtime
+    return 0.0

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -18,6 +19,7 @@ from uams_hybrid.errors import (
 from uams_hybrid.hooks import outbox
 from uams_hybrid.hooks.outbox import Parcel, Send
 from uams_hybrid.hooks.state import State
+from uams_hybrid.ingest.turns import EDIT, Turn
 from uams_hybrid.remote.client import Client
 from uams_hybrid.remote.membership import Membership
 from uams_hybrid.remote.methods import REPOSITORY
@@ -64,8 +66,9 @@ class Remote:
     def capture(self, parcel: Parcel) -> None:
         with suppress(ForbiddenError, NotFoundError):
             if self._membership.has(parcel[REPOSITORY], parcel["folder"]):
-                sent = {key: parcel[key] for key in ("session", "turns", REPOSITORY)}
-                self._call("capture", sent, parcel["agent"])
+                sent = {key: parcel[key] for key in ("session", REPOSITORY)}
+                if turns := list(filter(None, map(_within_project, parcel["turns"]))):
+                    self._call("capture", sent | {"turns": turns}, parcel["agent"])
                 return
         # Each repository may have a token of its own, so only a hook there can tell.
         if self._box_of(parcel) != self._own_box:
@@ -98,3 +101,11 @@ class Remote:
         except UamsError as error:
             self._fault = UnreachableError(error.message)
             raise self._fault from error
+
+
+def _within_project(turn: Turn) -> Turn | None:
+    """Files outside the project have whole paths, and are other work."""
+    if turn["role"] != EDIT:
+        return turn
+    paths = [path for path in turn["text"].split("\n") if not (os.path.isabs(path) or path.startswith("../"))]
+    return turn | {"text": "\n".join(paths)} if paths else None

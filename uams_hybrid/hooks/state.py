@@ -24,6 +24,7 @@ class State(Run):
         super().__init__()
         self.folder = ""  # the one that the user worked in at the last event
         self.project_id: str | None = None  # of that folder
+        self.configured_at = 0.0  # when its repository's settings, and so its address, last changed
         self.first_folder = ""  # the one in which the session started
         self.is_briefed = False
         self.seen: list[str] = []  # ids of memories that the model has in its context

@@ -12,13 +12,14 @@ from pathlib import Path
 from typing import TypeVar
 
 from uams_hybrid.entry import Entry
+from uams_hybrid.govern import echoes
 from uams_hybrid.govern.editor import Editor
 from uams_hybrid.govern.registering import place_registering
 from uams_hybrid.index.catalog import IN_LIST
 from uams_hybrid.index.index import Index
 from uams_hybrid.index.view import View
 from uams_hybrid.store.checkouts import checkout_of
-from uams_hybrid.store.erased import ErasedTexts
+from uams_hybrid.store.erased import ErasedSentences, ErasedTexts
 from uams_hybrid.store.places import Place
 from uams_hybrid.store.projects import ProjectName, Registry, normalize_path
 from uams_hybrid.store.root import Root
@@ -64,6 +65,14 @@ class Destination:
 
     def save(self, contents: Mapping[Path, bytes], outcomes: Sequence[tuple[str, Entry]]) -> None:
         if editor := self.editor:
+            if erased := ErasedSentences(self.root.path):
+                ids = {entry.entry_id for _, entry in outcomes}
+                contents = {
+                    path: echoes.without_erased(
+                        path.relative_to(self.root.path).as_posix(), data, erased, ids
+                    )
+                    for path, data in contents.items()
+                }
             editor.save(contents)
             editor.log(*(editor.event("import", outcome, entry) for outcome, entry in outcomes))
             editor.index.record([path.relative_to(self.root.path).as_posix() for path in contents])

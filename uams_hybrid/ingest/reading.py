@@ -57,8 +57,8 @@ class Reader:
         self._source = source
         self._report = report
         self._seen: set[Path] = set()
-        self._exclusions = Exclusions(root)
-        self._of_transcripts = _OfTranscripts(root)
+        self._exclusions = Exclusions.current(root)
+        self._of_transcripts = _OfTranscripts.current(root)
         self._is_vault = cache(lambda folder: os.path.isdir(folder / ".obsidian"))
         self._working_folder = cache(_working_folder)
         self._project_of = cache(lambda folder: discovery.project_of_memories(folder, project_folders))

@@ -12,15 +12,17 @@ from uams_hybrid import vocabulary
 from uams_hybrid.decoding import clean_text, decode, decode_exactly
 from uams_hybrid.entry import Entry
 from uams_hybrid.errors import InvalidInputError, UamsError
+from uams_hybrid.govern import echoes
 from uams_hybrid.ingest.destination import BATCH, Destination
 from uams_hybrid.ingest.masking import masked_file
 from uams_hybrid.ingest.packed import Package, PackedFile, PackedProject
 from uams_hybrid.ingest.records import EXPORT
 from uams_hybrid.ingest.report import DELETED, IMPORTED, KEPT, MASKED, SKIPPED, UNCHANGED, Report
 from uams_hybrid.progress import Progress
-from uams_hybrid.store import conversation, documents, files, frontmatter, usage
+from uams_hybrid.store import conversation, documents, files, frontmatter, trash, usage
 from uams_hybrid.store.documents import entries_in
 from uams_hybrid.store.editing import OpenFile
+from uams_hybrid.store.erased import ErasedSentences
 from uams_hybrid.store.fields import stored_fields
 from uams_hybrid.store.places import KB, MEMORY, place_of, stays_inside
 from uams_hybrid.store.project_folders import are_one
@@ -177,6 +179,7 @@ class Unpacker:
         )
         if old.status == vocabulary.DELETED:
             outcome, reason = DELETED, "it was deleted here, and stays so"
+            self._note_erased(old, exported)
         elif (old.body, stored_fields(old)) != (exported.body, stored_fields(exported)):
             outcome, reason = KEPT, "the memory with this id differs here, and stays as it is"
         else:
@@ -184,6 +187,13 @@ class Unpacker:
         self._report.outcomes[outcome] += 1
         if reason:
             self._remark(line, outcome, reason)
+
+    def _note_erased(self, tombstone: Entry, exported: Entry) -> None:
+        """If another machine erased it, only now do we learn which words the sessions must lose."""
+        path = Path(tombstone.path).relative_to(self._root).as_posix()
+        is_erased = trash.is_erasure(decode(OpenFile.read(self._root, path).data)[0])
+        if is_erased and self._destination.editor and not exported.is_chatter:
+            ErasedSentences(self._root).add(echoes.quotable(exported), tombstone.updated_at)
 
     def _remark(self, line: int, action: str, reason: str) -> None:
         self._report.remark(self._package.path, line, action, reason)

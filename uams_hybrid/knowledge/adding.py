@@ -94,7 +94,7 @@ class _Intake:
         self._editor = editor
         self._base = base
         self._wishes = wishes
-        self._exclusions = Exclusions(editor.root)
+        self._exclusions = Exclusions.current(editor.root)
         self._waiting: dict[str, _Draft] = {}
         self._saved_at = time.monotonic()
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable
 from contextlib import suppress
+from typing import Self
 
 from uams_hybrid.errors import InvalidInputError, RuleError
 from uams_hybrid.privacy.settings import unknown_in
@@ -31,6 +32,11 @@ class Exclusions:
             for pattern in table.texts("exclude")
             for spelling in _spellings(pattern)
         ]
+
+    @classmethod
+    def current(cls, root: Root, *, is_strict: bool = True) -> Self:
+        """Read the settings anew, since an agent's server may have run for days."""
+        return cls(Root(root.path), is_strict=is_strict)
 
     def silence(self, folders: Iterable[str]) -> bool:
         """Tell whether hooks must do nothing for a session that works in these folders."""
@@ -82,7 +88,10 @@ def _spellings(pattern: str) -> set[str]:
     """Return a pattern as paths are matched with it; also by its real name, if it leads through a link."""
     path = os.path.expandvars(os.path.expanduser(pattern.strip()))
     names = {path, os.path.realpath(path)} if os.path.isabs(path) and "\0" not in path else {path}
-    return {_portable(name).rstrip("/").removesuffix("/**").removeprefix("./") for name in names}
+    return {
+        _portable(name).rstrip("/").removesuffix("/**").removesuffix("/*").removeprefix("./")
+        for name in names
+    }
 
 
 def _upwards(path: str) -> list[str]:

@@ -24,6 +24,9 @@ def marks_of(prompt: str) -> Sequence[Mark]:
         )
         words = re.findall(r"(?a)\w[\w@./:+-]{2,100}\w", text)
         phrases += (word for word in words if not word.isalpha() or not word[1:].islower())
+        # A capital marks a name, unless it only opens a longer sentence.
+        phrases += re.findall(r"(?a)(?<=[a-z,] )[A-Z][a-z]{2,40}\b", text)
+        phrases += (word for word in words if word.istitle() and len(text.split()) <= 3)
     return [(len(phrase), _checksum(phrase)) for phrase in dict.fromkeys(phrases)][:MOST_MARKS]
 
 
@@ -33,9 +36,14 @@ def without_repeats(text: str, marks: Sequence[Mark]) -> str:
         starts = [start.start() for start in re.finditer(r"(?a)(?<!\w)\S|[^\x00-\x7f]", text)]
         done = len(text)
         for at in reversed(starts):
-            if at + length <= done and _checksum(text[at : at + length]) in wanted:
-                text, done = text[:at] + PRIVATE + text[at + length :], at
+            end = at + length
+            if end <= done and _checksum(text[at:end]) in wanted and not _is_inside_word(text, end):
+                text, done = text[:at] + PRIVATE + text[end:], at
     return text
+
+
+def _is_inside_word(text: str, at: int) -> bool:
+    return bool(re.fullmatch(r"[A-Za-z0-9]{2}", text[at - 1 : at + 1]))
 
 
 def _checksum(phrase: str) -> int:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from bisect import bisect
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from typing import NamedTuple
 
 PRIVATE = "[private]"
@@ -65,9 +65,16 @@ def _spans(text: str) -> list[_Span]:
         if tag[1] is not None:
             at = bisect(edges, tag.start())
             (blocks[at] if at % 2 else prose).append(tag)
-    found = list(_paired(prose, in_code=False))
     # In code a tag opens nothing by itself, but a pair still hides what it holds.
-    found += (span for tags in blocks.values() for span in _paired(tags, in_code=True))
+    found = [span for tags in blocks.values() for span in _paired(tags, {tag.start() for tag in tags})]
+    lone = [tag for tags in blocks.values() for tag in _outside(tags, found)]
+    in_code = {tag.start() for tag in lone}
+    spans = list(_paired(_in_order(*prose, *(tag for tag in lone if not tag[1])), in_code))
+    if spans and spans[-1].end is None:
+        # A closing tag in code may only be spoken of, so it counts where no other ends the span.
+        late = (tag for tag in lone if not tag[1] or tag.start() > spans[-1].start)
+        spans = list(_paired(_in_order(*prose, *late), in_code))
+    found += spans
     outermost: list[_Span] = []
     for span in sorted(found):
         if not outermost or span.start >= (outermost[-1].end or len(text)):
@@ -75,9 +82,20 @@ def _spans(text: str) -> list[_Span]:
     return outermost
 
 
-def _paired(tags: list[re.Match[str]], *, in_code: bool) -> Iterator[_Span]:
+def _in_order(*tags: re.Match[str]) -> list[re.Match[str]]:
+    return sorted(tags, key=lambda tag: tag.start())
+
+
+def _outside(tags: list[re.Match[str]], spans: list[_Span]) -> Iterator[re.Match[str]]:
+    for tag in tags:
+        at = bisect(spans, tag.start(), key=lambda span: span.start)
+        if not at or tag.start() >= (spans[at - 1].end or 0):
+            yield tag
+
+
+def _paired(tags: list[re.Match[str]], in_code: Container[int]) -> Iterator[_Span]:
     """A doubtful tag opens a span only if a closing tag is left over for it."""
-    sure = [not (tag[1] or in_code or _is_doubtful(tag)) for tag in tags]
+    sure = [not (tag[1] or tag.start() in in_code or _is_doubtful(tag)) for tag in tags]
     # For each tag: how many of the closing tags after it no later sure one takes.
     spare = [0]
     for tag, is_sure in zip(tags[::-1], sure[::-1], strict=True):

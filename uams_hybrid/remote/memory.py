@@ -71,7 +71,7 @@ class RemoteMemory:
         }
         folders = [arguments.pop(key) for key in ("project_path", "workspace_path") if key in arguments]
         if name in BRINGING_TEXT or arguments.get("note") or arguments.get("merge"):
-            Exclusions(self._root).refuse(*folders, *working_folders())
+            Exclusions.current(self._root).refuse(*folders, *working_folders())
         if folders:
             arguments[REPOSITORY] = self.membership.name_of(folders[0])
         if "worktree" in method.keywords and "project_id" not in arguments:

@@ -8,11 +8,13 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache
 from operator import attrgetter
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from uams_hybrid.errors import (
     InvalidInputError,
     NotFoundError,
+    RuleError,
     UamsError,
     UnauthorizedError,
     UnreachableError,
@@ -29,6 +31,7 @@ if TYPE_CHECKING:
     from uams_hybrid.memory import Memory
 
 _IDS = ("entry_id", "entry_ids", "task_id")
+_PARTS = ("goal", "done", "dead_ends", "open_questions", "next_steps")
 _NOT_JOINED = "this project is kept on this machine; `uams join` sends its work to the server"
 _BY_ID = ("restore", "ump.get", "ump.revise", "ump.forget", "ump.feedback")
 
@@ -52,7 +55,7 @@ class RoutedMemory(RemoteMemory):
         read_only: bool,
         for_agent: bool,
     ) -> None:
-        """An agent's work goes where its turns go. A person's, outside any project, goes to the server."""
+        """An agent's work goes where its turns go. A person's global memories go to the server."""
         super().__init__(url, root, identity, read_only=read_only)
         self._local = cache(open_local)
         self._is_for_agent = for_agent
@@ -67,6 +70,8 @@ class RoutedMemory(RemoteMemory):
         def remote() -> Any:
             return RemoteMemory._call(self, name, *values, **keywords)
 
+        if self._is_meant_for_here(name, keywords):
+            keywords |= {"project_path": _plain_folder()}
         is_by_id = _names_an_id(name, values, keywords)
         if is_by_id and not self._root.exists:
             return remote()
@@ -79,6 +84,17 @@ class RoutedMemory(RemoteMemory):
                 with suppress(NotFoundError, UnauthorizedError, UnreachableError):
                     return second()
             raise
+
+    def _is_meant_for_here(self, name: str, keywords: dict[str, Any]) -> bool:
+        """Tell text that would be global only because it was said in a folder that is no project."""
+        is_placed = any(
+            keywords.get(key) for key in ("is_global", "project_id", "project_path", "workspace_path")
+        )
+        is_text = name in ("add", "tasks.add") or (name == "handoff" and any(map(keywords.get, _PARTS)))
+        if self._is_for_agent or is_placed or not is_text:
+            return False
+        folder = normalize_path(".")
+        return not (folder_key(folder) or self.membership.was_joined(folder))
 
     def _at_hand(self) -> str | None:
         """The server does not learn the name of a project that is not its own."""
@@ -109,6 +125,15 @@ class RoutedMemory(RemoteMemory):
         return (
             only_reads and not (self._is_for_agent or is_known_here) and self.membership.is_on_server(project)
         )
+
+
+def _plain_folder() -> str:
+    if Path.home().resolve().is_relative_to(folder := normalize_path(".")):
+        raise RuleError(
+            "here this would be global, and the whole team would read it; "
+            "add --global if you mean that, or run it in a project's folder"
+        )
+    return folder
 
 
 def _names_an_id(name: str, values: tuple[Any, ...], keywords: dict[str, Any]) -> bool:

@@ -6,14 +6,17 @@ another. Its erasure therefore keeps a short checksum of each sentence, which ca
 
 from __future__ import annotations
 
+import json
+import math
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping
+from datetime import datetime
 from pathlib import Path
 
 from uams_hybrid import likeness
 from uams_hybrid.decoding import decode
 from uams_hybrid.entry import digest, match_key
-from uams_hybrid.store import files, frontmatter
+from uams_hybrid.store import files, frontmatter, kit
 from uams_hybrid.store.fields import list_field
 from uams_hybrid.store.places import TRASH
 
@@ -56,6 +59,26 @@ class ErasedTexts:
         own = checksums_of(text) if self._notes else set()
         shared = Counter(name for one in own for name in self._notes.get(one, ()))
         return any(is_nearly_all(count, len(own), self._sizes[name]) for name, count in shared.items())
+
+
+class ErasedSentences:
+    """What was erased here, and may still stand in a transcript or an export. Its file is never sent."""
+
+    def __init__(self, root: Path) -> None:
+        self._path = root / TRASH / ".erased-sentences.json"
+        self._times = {key: at for key, at in kit.read_json(self._path).items() if isinstance(at, int)}
+
+    def __bool__(self) -> bool:
+        return bool(self._times)
+
+    def add(self, sentences: Iterable[str], erased_at: datetime) -> None:
+        if new := dict.fromkeys(map(checksum, sentences), int(erased_at.timestamp()) + 1):
+            self._times |= new
+            files.write_file(self._path, json.dumps(self._times).encode())
+
+    def was_erased(self, sentence: str, said_at: datetime) -> bool:
+        """What is said again after an erasure is new."""
+        return said_at.timestamp() <= self._times.get(checksum(sentence), -math.inf)
 
 
 def is_nearly_all(shared: int, *sizes: int) -> bool:

@@ -79,7 +79,7 @@ def _failure(root: Path, name: str, complaint: str) -> StorageError:
 
 
 def require_version(root: Path, oldest: tuple[int, int], purpose: str) -> None:
-    found = re.search(r"(\d+)\.(\d+)\S*", run(root, "--version").decode(errors="replace"))
+    found = re.search(r"(\d{1,4})\.(\d{1,4})\S{0,40}", run(root, "--version").decode(errors="replace"))
     if found and (int(found[1]), int(found[2])) < oldest:
         raise StorageError(
             f"{purpose} needs git {oldest[0]}.{oldest[1]} or later, and this is {found[0]}; upgrade it"

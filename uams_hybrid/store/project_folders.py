@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
 from uams_hybrid.store.checkouts import LOCAL_KEY, Checkout, checkout_of, key_of, source_of, split_key
 from uams_hybrid.store.places import compared_path
-from uams_hybrid.store.repositories import Sighting, birth_of
+from uams_hybrid.store.repositories import Birth, Sighting, birth_of, configured_at, inode_of
 from uams_hybrid.times import read_time
 
 
@@ -19,7 +19,9 @@ class Claim(NamedTuple):
     project_id: str
     folders: tuple[str, ...]
     keys: tuple[str, ...]
+    former_keys: Mapping[str, int]  # each with the time, in nanoseconds, at which its repository gave it up
     sightings: tuple[Sighting, ...]
+    inode: int | None  # of a folder that was no repository
     changed_at: str
     in_passing: bool  # nobody asked for it: an agent merely worked there
     is_from_here: bool  # its folders were given on this machine
@@ -69,6 +71,13 @@ def _covers(claim: Claim, folder: str, path: str, checkout: Checkout | None) -> 
     own = checkout if checkout and holds(checkout.top.as_posix(), folder) else checkout_of(Path(folder))
     if own is None and os.path.isdir(folder) and any(seen.folder == folder for seen in _seen_here(claim)):
         return False  # its repository has left, and this is a new folder of that name
+    if (
+        own
+        and own.top.as_posix() == folder
+        and not claim.keys
+        and claim.inode not in (None, inode_of(folder))
+    ):
+        return False  # the folder has left, and a repository has taken its name
     if claim.in_passing and not (own and (claim.keys or own.top.as_posix() == folder)):
         # Having once worked in ~/Documents must not make one project of all that lies there.
         return holds(path, folder)
@@ -84,7 +93,7 @@ def _in_checkout(claims: list[Claim], checkout: Checkout) -> Iterator[tuple[str,
     for claim in claims:
         fitting = (seen for seen in claim.sightings if seen.is_of(birth, checkout.main_top))
         inners = [seen.inner for seen in fitting if seen.birth == birth or not is_known]
-        by_key = [inner for own, inner in map(split_key, claim.keys) if own == key]
+        by_key = [inner for own, inner in map(split_key, _keys_for(claim, key, birth)) if own == key]
         if by_key and not (key.startswith(LOCAL_KEY) and _is_replaced(claim, source_of(checkout))):
             inners += by_key
         for folder in map(Path, filter(os.path.isabs, claim.folders if has_worktrees else ())):
@@ -92,6 +101,23 @@ def _in_checkout(claims: list[Claim], checkout: Checkout) -> Iterator[tuple[str,
             if other and other.common == checkout.common and not _is_replaced(claim, other):
                 inners.append("/".join(folder.relative_to(other.top).parts))
         yield from ((f"{top}/{inner}".rstrip("/"), claim.project_id) for inner in inners)
+
+
+def _keys_for(claim: Claim, key: str, birth: Birth | None) -> list[str]:
+    """A clone of an address that the project has left, as of a template, is other work if it is new."""
+    left = dict(claim.former_keys)
+    if any(split_key(own)[0] == key for own in claim.keys) and not key.startswith(LOCAL_KEY):
+        # It may have left since anybody looked.
+        for seen in _seen_here(claim):
+            own = checkout_of(Path(seen.top))
+            if own and birth_of(own.common) == seen.birth and has_left(own, key):
+                left |= dict.fromkeys(claim.keys, configured_at(own))
+    return [own for own in (*claim.keys, *left) if own not in left or not birth or birth.time <= left[own]]
+
+
+def has_left(checkout: Checkout, address: str) -> bool:
+    key = key_of(checkout)
+    return key != address and not key.startswith(LOCAL_KEY) and not address.startswith(LOCAL_KEY)
 
 
 def _is_replaced(claim: Claim, checkout: Checkout) -> bool:

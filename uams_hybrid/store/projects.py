@@ -15,8 +15,15 @@ from uams_hybrid.result import Result
 from uams_hybrid.store.checkouts import LOCAL_KEY, checkout_of, folder_key, key_of, split_key
 from uams_hybrid.store.files import write_file
 from uams_hybrid.store.places import compared_path
-from uams_hybrid.store.project_folders import Claim, innermost
-from uams_hybrid.store.repositories import Sighting, birth_of, parse_sighting, sighting_of
+from uams_hybrid.store.project_folders import Claim, has_left, innermost
+from uams_hybrid.store.repositories import (
+    Sighting,
+    birth_of,
+    configured_at,
+    inode_of,
+    parse_sighting,
+    sighting_of,
+)
 from uams_hybrid.store.root import copy_name
 from uams_hybrid.store.scan import MAX_FILE_BYTES
 from uams_hybrid.times import utc_now
@@ -31,6 +38,8 @@ _OPTIONAL = ("repositoryKeys", "formerIds")
 IN_PASSING = "registeredInPassing"
 _COPIES = "registeredInCopies"  # the copies of the root on whose machines the paths were given
 _SIGHTINGS = "repositorySightings"
+_FORMER_KEYS = "formerRepositoryKeys"  # each after the time at which it was given up
+_INODES = "folderInodes"  # each after the name of the copy that looked
 
 
 @dataclass(frozen=True)
@@ -149,7 +158,11 @@ class Registry:
             project.project_id,
             project.paths,
             project.repository_keys,
+            {key: int(time) for time, key in _pairs(record, _FORMER_KEYS) if _is_number(time)},
             sightings_in(record),
+            next(
+                (int(n) for copy, n in _pairs(record, _INODES) if copy == self._copy and _is_number(n)), None
+            ),
             project.updated_at,
             in_passing=bool(record.get(IN_PASSING)),
             is_from_here=not isinstance(copies, list) or self._copy in copies,
@@ -181,6 +194,10 @@ class Registry:
         key = f"{key_of(checkout)}//{inner}".removesuffix("//")
         # Two projects may not come to share an address: that would merge them at the next sync.
         is_taken = any(key in other.repository_keys for other in self.projects if other is not project)
+        # With several addresses it is a union of projects, and nothing tells which was this checkout's.
+        addresses = [own for own in project.repository_keys if not own.startswith(LOCAL_KEY)]
+        if len(addresses) == 1 and not is_taken and has_left(checkout, split_key(addresses[0])[0]):
+            stale.update(addresses)
         keys = [own for own in project.repository_keys if own == key or own not in stale]
         keys += [] if key in keys or (is_taken and not key.startswith(LOCAL_KEY)) else [key]
         now = replace(
@@ -252,6 +269,18 @@ class Registry:
         record = self._record(project.project_id)
         if not record:
             records.append(record)
+        given_up = set(_texts(record, "repositoryKeys")).difference(project.repository_keys)
+        for checkout in filter(None, map(checkout_of, map(Path, worked_in[:1]))):
+            former = (f"{configured_at(checkout)} {key}" for key in given_up if not key.startswith(LOCAL_KEY))
+            record[_FORMER_KEYS] = sorted({*_texts(record, _FORMER_KEYS), *former})
+        if not record.get(_FORMER_KEYS):
+            record.pop(_FORMER_KEYS, None)
+        if (
+            in_passing
+            and not project.repository_keys
+            and (inode := inode_of(project.normalized_project_path))
+        ):
+            record[_INODES] = [f"{self._copy} {inode}"]
         record |= {key: value for key, value in project.to_json().items() if value or key not in _OPTIONAL}
         if in_passing:
             record[IN_PASSING] = True
@@ -324,6 +353,14 @@ def project_from(record: dict[str, Any]) -> Project:
         repository_keys=_texts(record, "repositoryKeys"),
         former_ids=_texts(record, "formerIds"),
     )
+
+
+def _pairs(record: dict[str, Any], key: str) -> list[tuple[str, str]]:
+    return [text.partition(" ")[::2] for text in _texts(record, key)]
+
+
+def _is_number(text: str) -> bool:
+    return text.isdecimal() and len(text) < 30
 
 
 def _texts(record: dict[str, Any], key: str) -> tuple[str, ...]:

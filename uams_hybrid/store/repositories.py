@@ -46,6 +46,21 @@ def birth_of(git_folder: Path) -> Birth | None:
         return None
 
 
+def configured_at(checkout: Checkout) -> int:
+    """Return the latest time at which the repository may have got its address."""
+    try:
+        return os.stat(checkout.common / "config").st_mtime_ns
+    except OSError:
+        return 0
+
+
+def inode_of(folder: str) -> int | None:
+    try:
+        return os.stat(folder).st_ino
+    except (OSError, ValueError):
+        return None
+
+
 def sighting_of(copy: str, checkout: Checkout, inner: str) -> Sighting | None:
     birth = birth_of(checkout.common)
     return birth and Sighting(copy, birth, checkout.main_top.as_posix(), inner)

@@ -14,6 +14,7 @@ from uams_hybrid.sync.repository import Changes, Repository, changed, changes_be
 from uams_hybrid.sync.sides import Sides
 from uams_hybrid.sync.state import State
 from uams_hybrid.sync.worktree import Snapshot, Worktree
+from uams_hybrid.vocabulary import HANDOFF
 
 _ROUNDS = 6
 
@@ -26,6 +27,7 @@ class Intake:
         self._times: dict[str, float] = {}
         self.worktree = Worktree(repository)
         self.received: set[str] = set()
+        self.has_silenced = False
 
     def take(self, tip: str | None) -> Sides:
         """Merge until nothing is left to change here, and return the sides as they then are."""
@@ -77,13 +79,13 @@ class Intake:
 
     def _silence_echoes(self, sides: Sides) -> bool:
         """Sessions stay on their machines, so each must take out of its own what another has erased."""
-        if not (saved := [entry for entry in sides.erased if not entry.is_chatter]):
+        if not (saved := [e for e in sides.erased if not e.is_chatter or e.memory_type == HANDOFF]):
             return False
         self._state.must_erase = True
         self._state.save()
         with self._editor.root.changing():
             self._editor.index.read(lambda view: None, scan_files=True)
-            echoes.silence(self._editor, saved, hard=True)
+            self.has_silenced |= bool(echoes.silence(self._editor, saved, hard=True))
         return True
 
     def _feasible(self, now: Snapshot, sides: Sides) -> tuple[Changes, Changes]:

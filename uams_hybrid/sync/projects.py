@@ -36,11 +36,19 @@ def fault_in(data: bytes) -> str | None:
 def merge(base: bytes | None, ours: bytes, theirs: bytes) -> bytes:
     """Return both sides' projects, the remote's first."""
     old, mine, other = (_records(data) for data in (base, ours, theirs))
+    keys = fields.merged_set(old, mine, other)
+    # Each side may have folded a project into one that the other folded away. They are united later.
+    absorbing = [
+        key
+        for side in (other, mine)
+        for key, record in side.items()
+        if key not in keys and record.get("formerIds") != old.get(key, {}).get("formerIds")
+    ]
     records = [
         _merged(old.get(key, {}), mine[key], other[key])
         if key in mine and key in other
         else (mine | other)[key]
-        for key in fields.merged_set(old, mine, other)
+        for key in dict.fromkeys([*keys, *absorbing])
     ]
     return render_registry(_document(ours) | _document(theirs) | {"projects": records})
 
@@ -66,6 +74,7 @@ def united(data: bytes, old_id: str, new_id: str) -> bytes:
 def _absorbed(old: Record, kept: Record) -> Record:
     former = {"formerIds": [str(old["projectId"]), *project_from(old).former_ids]}
     merged = _merged({}, old | former, kept)
+    merged["formerIds"] = [one for one in merged["formerIds"] if one != kept["projectId"]]
     if not (old.get(IN_PASSING) and kept.get(IN_PASSING)):
         merged.pop(IN_PASSING, None)
     return merged
@@ -116,7 +125,7 @@ def _are_twins(earlier: Record, later: Record) -> bool:
     first, second = project_from(earlier), project_from(later)
     if not is_safe_folder_name(first.project_id):
         return False
-    if second.project_id in first.former_ids:
+    if not {first.project_id, *first.former_ids}.isdisjoint({second.project_id, *second.former_ids}):
         return True
     # A machine that has seen both at one path has told them apart.
     seen = [

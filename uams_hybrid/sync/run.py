@@ -14,6 +14,7 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from functools import partial
 
+from uams_hybrid.agents.carrying import write_built_handoffs
 from uams_hybrid.conflicts.forks import all_forks
 from uams_hybrid.conflicts.pairs import Conflict
 from uams_hybrid.credentials import mask_credentials
@@ -99,6 +100,7 @@ def _prepare(editor: Editor, repository: Repository) -> None:
     if not (repository.folder / "uams" / "state.json").exists():
         git.prepare(repository.root)
     follow_all(editor.root)
+    write_built_handoffs(editor)
 
 
 def _exchange(
@@ -121,6 +123,10 @@ def _exchange(
             editor.warnings += remote.remember()
             progress("Merging", 1, 3)
             sides = intake.take(tip)
+            if intake.has_silenced:
+                # What was built of those turns may quote the erased words in part.
+                write_built_handoffs(editor)
+                sides = intake.take(tip)
             state.restrictions = sorted(
                 {*state.restrictions, *guards.restrictions_in(sides.read(sides.theirs, CONFIG_NAME))}
             )

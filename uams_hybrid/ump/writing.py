@@ -56,6 +56,7 @@ def remember(editor: Editor, key: Key, partial: Any) -> Json:
         return new, None
 
     with editor.attempt("write"):
+        editor.require_storable_here()
         partial, remarks = without_spans(partial, key)
         record = admission.completed(partial, key, editor.identity, editor.now)
         entry = new_entry(editor, record)  # first, so that a refused record registers no project
@@ -123,6 +124,7 @@ def revise(editor: Editor, key: Key, ump_id: str, patch: Json) -> Json:
         return old, record
 
     with editor.changing("write"):
+        editor.require_storable_here()
         if not patch:
             raise InvalidInputError("the patch is empty; give body, lifecycle, relations, time or provenance")
         old, earlier = editor.index.read(predecessor, scan_files=False)
