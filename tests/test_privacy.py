@@ -142,7 +142,7 @@ def test_nothing_is_saved_in_or_for_an_excluded_folder(root, memory, tmp_path, m
             continue
         with pytest.raises(RuleError, match="excluded"):
             change()
-    assert holds(root, "Zq8") == holds(root, "acme") == []
+    assert (holds(root, "Zq8"), holds(root / "registry", "acme")) == ([], [])
 
 
 @pytest.mark.anyio

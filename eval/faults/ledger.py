@@ -38,7 +38,8 @@ def new_word(chance: random.Random, kind: str = NOTE) -> str:
 
 def text_of(word: str) -> str:
     """English and Chinese sentences between the word and an end that a torn text would lack."""
-    return f"{word} {' '.join(random.Random(word).sample(_TEXTS, 2))} The end."
+    texts = _TEXTS[word.startswith(TURN) :: 2]  # an erasure would cut a note's sentences out of turns
+    return f"{word} {' '.join(random.Random(word).sample(texts, 2))} The end."
 
 
 def word_in(text: str) -> str:

@@ -24,6 +24,7 @@ class Sharing(Tending):
         self, remote: PathLike | None = None, *, timeout: float = 120.0, sessions: bool | None = None
     ) -> SyncResult:
         """Exchange changes with a git remote, which is remembered. `timeout` is for each network step."""
+        from uams_hybrid.agents.carrying import write_built_handoffs
         from uams_hybrid.sync.run import sync
 
         return sync(
@@ -31,5 +32,6 @@ class Sharing(Tending):
             None if remote is None else os.fspath(remote),
             timeout,
             self._progress,
+            write_built_handoffs,
             sessions=sessions,
         )

@@ -25,6 +25,8 @@ from uams_hybrid.vocabulary import HANDOFF, NEVER
 ERASED = "[erased]"
 
 _SILENT: dict[str, object] = {"inject": NEVER}
+# A person frames a rule with these, and an agent saves it without.
+_FRAMING = r"(?i)\b(?:from now on|going forward|always|please|remember)\b|以后|今后|一律|记住"
 _MOST_SENTENCES = 40  # of one memory that are looked for
 _MOST_TURNS = 200  # for each of them
 _SAME_MATTER = 0.8  # the share of a said sentence's words that the memory's sentence has too
@@ -136,7 +138,7 @@ def _echoes(entry: Entry, view: View) -> list[Entry]:
     def words(sentence: str) -> set[str]:
         return {
             term
-            for term, role in content_terms(sentence, view.keywords).items()
+            for term, role in content_terms(re.sub(_FRAMING, " ", sentence), view.keywords).items()
             if role.is_anchor and role.is_asked
         }
 

@@ -19,7 +19,7 @@ from uams_hybrid.index.catalog import IN_LIST
 from uams_hybrid.index.view import View
 from uams_hybrid.result import Result
 from uams_hybrid.store import audit, digests, files, git, trash, usage, versions
-from uams_hybrid.store.documents import read_document
+from uams_hybrid.store.documents import entries_in, read_document
 from uams_hybrid.store.editing import OpenFile
 from uams_hybrid.store.places import SESSIONS
 from uams_hybrid.vocabulary import ARCHIVED, DELETED, HOT
@@ -159,7 +159,7 @@ def _undelete(editor: Editor, tombstone: Entry) -> str:
         files.move(remains, root / path)
     files.remove([remains, Path(tombstone.path)])
     editor.index.record([path, Path(tombstone.path).relative_to(root).as_posix()])
-    if not (entry := editor.index.read(lambda view: view.find(entry_id))[1]).is_chatter:
+    for entry in entries_in(path, data) if not path.startswith(f"{SESSIONS}/") else ():
         echoes.revive(editor, entry)
     return entry_id
 

@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from uams_hybrid.errors import InvalidInputError, UamsError
+from uams_hybrid.errors import InvalidInputError, StorageError, UamsError
 from uams_hybrid.hooks import events, journal, outbox
 from uams_hybrid.hooks.deadline import Deadline
 from uams_hybrid.hooks.delivery import Delivery
@@ -55,12 +55,14 @@ def handle(payload: bytes, agent: str, options: Mapping[str, str], deadline: Dea
         memory = delivery.memory_of(folder, event.folders)
         if event.kind == events.PROMPT:
             memory.prepare_search()
-        if unknown := unknown_in(root):
-            journal.note_fault(event.agent, InvalidInputError(unknown[0].message))
-            if parcel:
-                outbox.keep(box, parcel)
-        else:
-            delivery.deliver(box, parcel, folder)
+        # If not even the cache has room for the turn, the model is still told what is known.
+        with suppress(StorageError):
+            if unknown := unknown_in(root):
+                journal.note_fault(event.agent, InvalidInputError(unknown[0].message))
+                if parcel:
+                    outbox.keep(box, parcel)
+            else:
+                delivery.deliver(box, parcel, folder)
         deadline.rescue = None
         prompt = parcel["turns"][0]["text"] if parcel and event.kind == events.PROMPT else ""
         return event.answer(_context(memory, root, event, folder, prompt, state))

@@ -9,12 +9,11 @@ import json
 import os
 import random
 import time
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from functools import partial
 
-from uams_hybrid.agents.carrying import write_built_handoffs
 from uams_hybrid.conflicts.forks import all_forks
 from uams_hybrid.conflicts.pairs import Conflict
 from uams_hybrid.credentials import mask_credentials
@@ -59,9 +58,15 @@ class SyncResult(Result):
 
 
 def sync(
-    editor: Editor, address: str | None, timeout: float, progress: Progress, *, sessions: bool | None = None
+    editor: Editor,
+    address: str | None,
+    timeout: float,
+    progress: Progress,
+    derive: Callable[[Editor], None],
+    *,
+    sessions: bool | None = None,
 ) -> SyncResult:
-    """`sessions` says whether raw sessions are sent from now on."""
+    """`sessions` says whether raw sessions are sent from now on. `derive` writes what goes in their stead."""
     root = editor.root
     with editor.attempt("sync"):
         if not 0 < timeout <= _LONGEST_TIMEOUT:
@@ -74,7 +79,9 @@ def sync(
             raise InvalidInputError(NO_REMOTE)
         with closing(Repository(root.path)) as repository, _alone(repository):
             _prepare(editor, repository)
-            return _exchange(editor, repository, Remote(repository, address, timeout), progress, sessions)
+            derive(editor)
+            remote = Remote(repository, address, timeout)
+            return _exchange(editor, repository, remote, progress, derive, sessions)
 
 
 @contextmanager
@@ -100,11 +107,15 @@ def _prepare(editor: Editor, repository: Repository) -> None:
     if not (repository.folder / "uams" / "state.json").exists():
         git.prepare(repository.root)
     follow_all(editor.root)
-    write_built_handoffs(editor)
 
 
 def _exchange(
-    editor: Editor, repository: Repository, remote: Remote, progress: Progress, sessions: bool | None
+    editor: Editor,
+    repository: Repository,
+    remote: Remote,
+    progress: Progress,
+    derive: Callable[[Editor], None],
+    sessions: bool | None,
 ) -> SyncResult:
     state = State(repository)
     state.recover()
@@ -125,7 +136,7 @@ def _exchange(
             sides = intake.take(tip)
             if intake.has_silenced:
                 # What was built of those turns may quote the erased words in part.
-                write_built_handoffs(editor)
+                derive(editor)
                 sides = intake.take(tip)
             state.restrictions = sorted(
                 {*state.restrictions, *guards.restrictions_in(sides.read(sides.theirs, CONFIG_NAME))}
