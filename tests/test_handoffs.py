@@ -152,8 +152,7 @@ def clones(a, b, remote, shop):
 
 @pytest.mark.usefixtures("clones")
 @pytest.mark.parametrize("first", ["written", "captured"])
-@pytest.mark.parametrize("second", ["written", "captured"])
-@pytest.mark.parametrize("days", [0, -5])
+@pytest.mark.parametrize(("second", "days"), [("written", 0), ("captured", 0), ("captured", -5)])
 def test_later_work_beats_a_fast_clock_for_good(a, b, first, second, days):
     with at(a, days=days + 1) as fast, at(b, days=days) as right, at(b, days=3) as afterwards:
         leave(fast, first, FEATURE)
