@@ -22,6 +22,11 @@ settings.register_profile("untimed", deadline=None, suppress_health_check=[Healt
 settings.load_profile("untimed")
 
 
+def pytest_collection_modifyitems(items):
+    """The longest tests go first. At the end they would leave the other cores idle."""
+    items.sort(key=lambda item: item.path.stem not in ("test_worker", "test_three_clones", "test_stateful"))
+
+
 @pytest.fixture(scope="session", autouse=True)
 def session_home(tmp_path_factory):
     """Shields the fixtures that outlive one test."""
