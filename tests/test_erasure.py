@@ -4,6 +4,7 @@ import json
 import os
 import re
 import shutil
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import pytest
@@ -11,7 +12,9 @@ from support import Cli, bodies, drop, json_lines, snapshot
 from support_hooks import Session, repository
 from support_sync import a, b, converge, edit, git, hand_over, new_root, remote, texts  # noqa: F401
 
+from uams_hybrid import Memory
 from uams_hybrid.errors import InvalidInputError
+from uams_hybrid.hooks import outbox
 
 # ruff: noqa: F811
 
@@ -323,3 +326,27 @@ def test_an_export_keeps_the_record_of_use_and_names_what_it_leaves_out(a, b, tm
         b.import_files(tmp_path / "a.jsonl")
     uses = [json.dumps([line for line in side.export().lines if "use" in line["uams"]]) for side in (a, b)]
     assert (uses[0] == uses[1], "followed" in uses[1]) == (True, True)
+
+
+def test_an_erasure_reaches_the_turns_that_wait_for_its_root_alone(root, memory):
+    said = "Always deploy through the zebrafish bastion."
+    for place in (str(root), "another root"):
+        outbox.keep(place, {"root": place, "turns": [{"role": "user", "text": said}]})
+    memory.delete(memory.write("Deploys", said).entry_id, hard=True)
+    kept = ["zebrafish" in outbox.waiting(place)[0].read_text() for place in (str(root), "another root")]
+    assert kept == [False, True]
+
+
+def test_an_erasure_reaches_the_digest_line_of_a_note_that_had_another_name(a, b, remote):
+    drop(a.root, "memory/global/plan.md", "The zebrafish tank is cleaned in March.\n")
+    hand_over(a, b, remote)
+    with Memory.open(b.root, clock=lambda: datetime.now(UTC) + timedelta(days=900)) as later:
+        later.decay(apply=True)
+    (a.root / "memory/global/plan.md").rename(a.root / "memory/global/todo.md")
+    hand_over(a, b, remote)
+    drop(b.root, "memory/global/todo.md", "Buy stamps.\n")
+    b.sync()
+    assert any(path.parts[0] == "digests" for path in holding(b, "zebrafish"))
+    a.delete(id_of(a, "zebrafish"), hard=True)
+    hand_over(a, b, remote)
+    assert holding(b, "zebrafish") == []

@@ -398,3 +398,41 @@ def test_a_root_that_commits_by_itself_syncs_too(new_root, b, remote):
     eventually(lambda: not git(a.root, "--no-optional-locks", "status", "--porcelain"))
     assert texts(a) == ["one", "two"]
     assert "Save memory" not in git(remote, "log")
+
+
+PLAN = "The cellar is cleared in March.\nThe boiler is serviced in May.\n"
+ERRANDS = "Buy stamps and envelopes.\nReturn the ladder to number nine.\n"
+
+
+def in_trash(memory):
+    return "".join(file.read_text("utf-8") for file in memory.root.glob("trash/**/*.deleted"))
+
+
+def test_a_removed_note_is_kept_when_an_older_copy_of_it_arrives(a, b, remote):
+    drop(a.root, "memory/global/plan.md", f"{PLAN}The roof waits for June.\n")
+    hand_over(a, b, remote)
+    (a.root / "memory/global/plan.md").unlink()
+    drop(a.root, "memory/global/old plan.md", PLAN)
+    converge(a, b, remote)
+    assert "The roof waits for June." in in_trash(b)
+
+
+def test_a_removed_note_is_kept_when_another_is_given_its_name(a, b, remote):
+    drop(a.root, "memory/global/plan.md", PLAN)
+    drop(a.root, "memory/global/errands.md", ERRANDS)
+    hand_over(a, b, remote)
+    (a.root / "memory/global/errands.md").replace(a.root / "memory/global/plan.md")
+    hand_over(a, b, remote)
+    assert ("boiler" in in_trash(b), "ladder" in in_trash(b), texts(b)) == (True, False, [ERRANDS.strip()])
+
+
+def test_a_note_edited_here_and_moved_to_a_taken_name_there_keeps_one_id_for_each_file(a, b, remote):
+    drop(a.root, "memory/global/plan.md", f"---\nentryId: the-plan\n---\n{PLAN}")
+    hand_over(a, b, remote)
+    (a.root / "memory/global/plan.md").rename(a.root / "memory/global/todo.md")
+    drop(b.root, "memory/global/todo.md", ERRANDS)
+    edit(b, "the-plan", "March", "April")
+    converge(a, b, remote)
+    ids = [entry.entry_id for entry in a.read(originals=True).entries]
+    assert len(ids) == len(set(ids))
+    assert all(word in "".join(texts(a)) for word in ("April", "ladder"))

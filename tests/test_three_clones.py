@@ -98,7 +98,10 @@ class World:
 
     def supersede(self, clone):
         if (old := self.entry(clone)) and not old.superseded_by:
-            clone.write("Successor", self.sentence(clone), supersedes=[old.entry_id])
+            # A refused sentence was never kept.
+            self.kept -= marks_in(text := self.sentence(clone))
+            clone.write("Successor", text, supersedes=[old.entry_id])
+            self.kept |= marks_in(text)
 
     def talk(self, clone):
         said = self.sentence(clone)

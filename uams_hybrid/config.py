@@ -98,6 +98,11 @@ def user_cache_folder() -> Path:
     return _user_folder("XDG_CACHE_HOME", "LOCALAPPDATA", ".cache")
 
 
+def outbox_folder() -> Path:
+    """Return where hooks keep the turns that they could not save yet."""
+    return user_cache_folder() / "hooks" / "outbox"
+
+
 def _user_folder(xdg_variable: str, windows_variable: str, default: str) -> Path:
     base = os.environ.get(windows_variable if sys.platform == "win32" else xdg_variable)
     return (Path(base) if base else Path.home() / default) / "uams"

@@ -178,8 +178,10 @@ def _cut_from_trash_and_outbox(editor: Editor, wording: re.Pattern[str]) -> None
             if wording.search(turn.body):
                 edited = _cut(file, entry_id, wording.sub(ERASED, turn.body))
                 editor.save({path: edited.encode(errors="surrogateescape")})
-    for path in config.user_cache_folder().glob("hooks/outbox/*/*.json"):
+    for path in config.outbox_folder().glob("*/*.json"):
         parcel = kit.read_json(path)
+        if parcel.get("root", str(root)) != str(root):
+            continue
         if turns := [turn for turn in parcel.get("turns", ()) if wording.search(turn["text"])]:
             for turn in turns:
                 turn["text"] = wording.sub(ERASED, turn["text"])

@@ -50,6 +50,7 @@ def handle(payload: bytes, agent: str, options: Mapping[str, str], deadline: Dea
     with remembered(url or str(root.path), event.session) as state:
         folder, box = _folder(root, event, state), _undecided_box(options)
         parcel = _parcel(event, folder, exclusions, state)
+        parcel = parcel and parcel | {"root": str(root.path)}
         deadline.rescue = partial(outbox.keep, box, parcel) if parcel else None
         delivery = Delivery(root, named, url, state, deadline.moment - _SECONDS_FOR_ANSWERING)
         memory = delivery.memory_of(folder, event.folders)

@@ -11,6 +11,7 @@ from errno import EDQUOT, ENOSPC
 from pathlib import Path
 from typing import Any
 
+from uams_hybrid import config
 from uams_hybrid.errors import (
     CredentialError,
     InvalidInputError,
@@ -22,7 +23,7 @@ from uams_hybrid.hooks import journal
 from uams_hybrid.hooks.state import checksum
 from uams_hybrid.store import files
 
-Parcel = dict[str, Any]  # agent, session, folder and turns, and all the `folders` that the session works in
+Parcel = dict[str, Any]  # agent, session, folder, turns, all the session's `folders`, and `root` if known
 Send = Callable[[Parcel], None]
 
 
@@ -60,7 +61,7 @@ def waiting(box: str) -> list[Path]:
 
 
 def count() -> int:
-    return len(list(journal.folder().glob("outbox/*/*.json")))
+    return len(list(config.outbox_folder().glob("*/*.json")))
 
 
 def _is_done_with(send: Send, parcel: Parcel | None) -> bool:
@@ -87,4 +88,4 @@ def _read(path: Path) -> Parcel | None:
 
 
 def _folder(box: str) -> Path:
-    return journal.folder() / "outbox" / checksum(box)
+    return config.outbox_folder() / checksum(box)

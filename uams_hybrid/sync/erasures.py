@@ -193,7 +193,11 @@ def _erase_from(sides: Sides, path: str, eraser: Tree, erasures: dict[str, Erasu
                 trash.render_erasure(entry, entry.created_at, None),
             )
         if likeness.sentences(rest):
-            _keep_in_trash(sides, entry, rest)
+            if entry_id := keep_in_trash(sides, entry, rest):
+                sides.warnings.append(
+                    "a memory was erased on one side and changed on the other; it is erased, "
+                    f"and `uams restore {entry_id}` brings back what was added to it"
+                )
         elif path in sides.edited_and_deleted:
             sides.warnings.append("a memory was erased on one side and changed on the other; it is erased")
     if doomed and lists.is_conversation(data):
@@ -205,9 +209,10 @@ def _erase_from(sides: Sides, path: str, eraser: Tree, erasures: dict[str, Erasu
 
 
 def _is_erased(erasures: dict[str, Erasure], line: digests.Line) -> bool:
-    """A line may still name the id that a note had before it was renamed."""
+    """A line may still name the id that a note had before it was renamed, and start with its title."""
+    texts = (line.text, line.text.partition(": ")[2])
     return line.entry_id in erasures or any(
-        one.rest_of(line.text) != line.text for one in erasures.values() if one.checksums
+        one.rest_of(text) != text for one in erasures.values() if one.checksums for text in texts
     )
 
 
@@ -221,20 +226,15 @@ def _erase_from_digest(sides: Sides, path: str, data: bytes, drop: Callable[[dig
         sides.put(path, rest.encode(errors="surrogateescape") if rest else None)
 
 
-def _keep_in_trash(sides: Sides, old: Entry, rest: str) -> None:
-    entry_id = derived_id(old.entry_id, "rest", rest)
+def keep_in_trash(sides: Sides, old: Entry, text: str) -> str | None:
+    """Put some of a memory's text in the trash under a new id. Return that, unless it is there already."""
+    entry_id = derived_id(old.entry_id, "rest", text)
     entry = replace(old, entry_id=entry_id, supersedes=())
-    path, former = (
-        trash.tombstone_path(entry, entry_id),
-        f"{Place.active(entry.project_id).folder()}/{entry_id}.md",
-    )
-    if path not in sides.result:
-        sides.put(path, trash.render_tombstone(entry, former, utc_now()))
-        sides.put(
-            notes.remains_path(path),
-            f"{frontmatter.render_yaml({'entryId': entry_id})}{rest.strip()}\n".encode(),
-        )
-        sides.warnings.append(
-            "a memory was erased on one side and changed on the other; it is erased, "
-            f"and `uams restore {entry_id}` brings back what was added to it"
-        )
+    path = trash.tombstone_path(entry, entry_id)
+    if path in sides.result:
+        return None
+    former = f"{Place.active(entry.project_id).folder()}/{entry_id}.md"
+    sides.put(path, trash.render_tombstone(entry, former, utc_now()))
+    remains = f"{frontmatter.render_yaml({'entryId': entry_id})}{text.strip()}\n"
+    sides.put(notes.remains_path(path), remains.encode(errors="surrogateescape"))
+    return entry_id

@@ -51,6 +51,7 @@ def merge(sides: Sides) -> None:
         _merge_moved(sides, path, mine, other)
     _match_copies(sides)
     _rehome(sides, new_ids)
+    _fork_twins(sides)
     erasures.apply(sides)
     aftermath.lift_tombstones(sides)
     aftermath.lift_stand_ins(sides)
@@ -266,6 +267,20 @@ def _match_copies(sides: Sides) -> None:
                 active, shelved = (sides.read(sides.result, place) or b"" for place in (path, archived))
                 sides.put(path, None)
                 _combine(sides, archived, None, notes.as_archived(active, shelved), shelved or None)
+
+
+def _fork_twins(sides: Sides) -> None:
+    """A note that one side edited and the other moved to a contested name now has its id in two files."""
+    news = (path for path, content in sides.result.items() if content != sides.settled.get(path))
+    first_with: dict[str, bytes] = {}
+    for path in sorted(filter(notes.is_live, news), key=lambda path: (path not in sides.theirs, path)):
+        data = sides.read(sides.result, path) or b""
+        if lists.is_conversation(data) or not (entry_id := notes.field(data, "entryid")):
+            continue
+        if entry_id in first_with and sides.result not in (sides.ours, sides.theirs):
+            sides.put(path, None)
+            sides.put(*notes.fork(path, data, first_with[entry_id], sides.repository.id_of(data), None))
+        first_with.setdefault(entry_id, data)
 
 
 def _rehome(sides: Sides, new_ids: dict[str, str]) -> None:

@@ -28,6 +28,7 @@ def keep_removed(sides: Sides) -> None:
     shortened = (p for p in changed if notes.is_live(p) and lists.is_conversation(sides.read(sides.base, p)))
     if memories := [*filter(notes.is_live, gone), *shortened]:
         _keep_memories(sides, memories)
+    _keep_displaced(sides)
     _settle_documents(sides, [path for path in gone if _document_of(path) == path])
 
 
@@ -37,26 +38,49 @@ def _keep_memories(sides: Sides, gone: list[str]) -> None:
     changed = {path: sides.memories(sides.result, path) for path in news if notes.holds_text(path)}
     ids = {notes.field(sides.read(sides.result, path) or b"", "entryid") for path in tombstones}
     ids |= {entry.entry_id for entries in changed.values() for entry in entries}
-    arrivals = [
-        likeness.pieces(one[0].body)
-        for path, one in changed.items()
-        if len(one) == 1 and path not in sides.base
-    ]
-    erased = [
-        one for tree in (sides.ours, sides.theirs) for one in erasures.new_erasures(sides, tree).values()
-    ]
+    arrivals = [one[0].body for path, one in changed.items() if len(one) == 1 and path not in sides.base]
+    erased = _erased_on_either_side(sides)
 
     def has_moved(entry: Entry) -> bool:
         """A note that was made by hand gets another id with another name."""
-        own = likeness.pieces(entry.body)
         is_erased = any(erasure.is_version(entry.body) for erasure in erased)
-        return is_erased or any(likeness.likeness(own, other) >= likeness.ALIKE for other in arrivals)
+        return is_erased or any(_is_kept_in(entry.body, other) for other in arrivals)
 
     for path in gone:
         file = OpenFile(path, sides.read(sides.base, path) or b"")
         lost = [entry for entry in entries_in(path, file.data) if entry.entry_id not in ids]
         if lost and not (is_made_by_hand(file.data) and not file.turns and has_moved(lost[0])):
             _bury(sides, file, lost)
+
+
+def _is_kept_in(text: str, other: str) -> bool:
+    """Likeness alone is not enough: an older copy of a note is much like it, and lacks its last lines."""
+    is_alike = likeness.likeness(likeness.pieces(text), likeness.pieces(other)) >= likeness.ALIKE
+    return is_alike and all(map(likeness.repeating([other]), likeness.sentences(text)))
+
+
+def _keep_displaced(sides: Sides) -> None:
+    """A note that was removed, and whose name another note then took, would look as if it had been edited."""
+    changed = [path for path, content in sides.base.items() if sides.result.get(path) != content]
+    old = {path: sides.read(sides.base, path) or b"" for path in changed if notes.is_live(path)}
+    moved = {sides.base[path] for path in old}
+    news = [path for path, content in sides.result.items() if content != sides.base.get(path)]
+    for path in (path for path in old if sides.result.get(path) in moved):
+        if not notes.are_unrelated(old[path], sides.read(sides.result, path) or b""):
+            continue
+        texts = [
+            one.body for new in news if notes.holds_text(new) for one in sides.memories(sides.result, new)
+        ]
+        erased = _erased_on_either_side(sides)
+        for entry in sides.memories(sides.base, path):
+            is_elsewhere = any(_is_kept_in(entry.body, text) for text in texts)
+            if not is_elsewhere and not any(erasure.is_version(entry.body) for erasure in erased):
+                erasures.keep_in_trash(sides, entry, entry.body)
+                sides.trashed.append(path)
+
+
+def _erased_on_either_side(sides: Sides) -> list[erasures.Erasure]:
+    return [one for tree in (sides.ours, sides.theirs) for one in erasures.new_erasures(sides, tree).values()]
 
 
 def _bury(sides: Sides, file: OpenFile, entries: list[Entry]) -> None:
