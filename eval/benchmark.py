@@ -22,7 +22,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from uams_hybrid import Memory
-from uams_hybrid.hooks import journal
+from uams_hybrid.hooks import state
 
 CHECKOUT = Path(__file__).resolve().parent.parent
 SMALL, MEDIUM, LARGE = 1_000, 10_000, 100_000
@@ -199,7 +199,7 @@ class Benchmark:
                 ("prompt", "edit", "answer", "session start"), (*events, starts), strict=True
             ):
                 report(f"hook, {name}, {language}, {MEDIUM:,}", time_taken, bare, "`python -c pass`")
-        if faults := journal.faults(0):
+        if faults := state.faults(0):
             sys.exit(f"the hooks failed: {faults[-1]}")
         os.environ["XDG_CACHE_HOME"] = cache
         for top in ("sessions", "registry"):
@@ -259,7 +259,7 @@ class Benchmark:
 
         from uams_hybrid.config import Settings
         from uams_hybrid.index.semantic.models import Embedder, has_bfloat16
-        from uams_hybrid.progress import no_progress
+        from uams_hybrid.result import no_progress
 
         every_text = [text for texts in self.texts.values() for text in texts]
         texts = random.Random(SEED).sample(every_text, min(EMBEDDED_TEXTS, len(every_text)))

@@ -21,9 +21,11 @@ import atheris
 with redirect_stderr(io.StringIO()), atheris.instrument_imports(include=["uams_hybrid"]):
     from fuzz_targets import TARGETS, scratch
 
-    from uams_hybrid import spelled_times  # noqa: F401
     from uams_hybrid.errors import UamsError
-    from uams_hybrid.rank.dates import chinese, english  # noqa: F401
+    from uams_hybrid.text.dates import (
+        english,  # noqa: F401
+        spelled,  # noqa: F401
+    )
 
 # What coverage alone would hardly find.
 WORDS = [

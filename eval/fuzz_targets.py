@@ -9,27 +9,28 @@ from pathlib import Path
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
-from uams_hybrid import credentials, decoding, times
-from uams_hybrid.answers.pasted import typed_in
+from uams_hybrid import times
 from uams_hybrid.clients import parts
 from uams_hybrid.clients.launch import Launch
 from uams_hybrid.errors import UamsError
 from uams_hybrid.hooks import events
 from uams_hybrid.hooks.state import State
 from uams_hybrid.hooks.turns import turns_of
-from uams_hybrid.index.analysis import index_terms
-from uams_hybrid.ingest import agent_files, json_lines, notes, packed, records, transcripts
+from uams_hybrid.imports import json_lines, markdown, records, transcripts, unpacking
 from uams_hybrid.privacy.exclusions import Exclusions
-from uams_hybrid.rank.dates import read_periods
-from uams_hybrid.store import digests, documents, frontmatter
-from uams_hybrid.store.editing import OpenFile
+from uams_hybrid.sessions.pasted import typed_in
+from uams_hybrid.store import digests, entries, frontmatter
+from uams_hybrid.store.entries import OpenFile
 from uams_hybrid.store.knowledge import read_shelved
 from uams_hybrid.store.root import Root
 from uams_hybrid.sync import lists, projects, settings
 from uams_hybrid.sync import notes as sync_notes
-from uams_hybrid.sync.fields import DisagreementError
-from uams_hybrid.ump import admission, capability, formats, signing
-from uams_hybrid.ump.keys import Key
+from uams_hybrid.sync.notes import DisagreementError
+from uams_hybrid.text import credentials, decoding
+from uams_hybrid.text.dates import read_periods
+from uams_hybrid.text.tokens import index_terms
+from uams_hybrid.ump import files, signing, write
+from uams_hybrid.ump.signing import Key
 
 NOW = datetime(2026, 5, 8, 12, tzinfo=UTC)
 KEY = Key(Ed25519PrivateKey.from_private_bytes(bytes(32)))
@@ -72,7 +73,7 @@ def scratch():
 
 def memories(path, data):
     try:
-        found = [memory.entry for memory in documents.read_document(path, data, NOW).memories]
+        found = [memory.entry for memory in entries.read_document(path, data, NOW).memories]
     except UamsError as error:
         raise AssertionError("reading a file never refuses") from error
     for entry in found:
@@ -157,15 +158,15 @@ def imports(data):
     with suppress(UamsError):
         json_lines.read_records(path, json_lines.parsed_lines(path, text))
     with suppress(UamsError):
-        for file in packed.read_package(path, json_lines.parsed_lines(path, text)).files:
+        for file in unpacking.read_package(path, json_lines.parsed_lines(path, text)).files:
             assert ".." not in file.path.split("/")
             if file.memories:
                 file.content(file.path, file.ids)
     with suppress(UamsError):
-        for record in [formats.read_markdown(text)] if text.startswith("-") else formats.read_json(text):
-            admission.completed(record, KEY, "user", NOW)
-    notes.read_note(records.SourceFile(path, records.NOTE), text, in_vault=True)
-    agent_files.read_sections(records.SourceFile(path, records.AGENT_FILE), text)
+        for record in [files.read_markdown(text)] if text.startswith("-") else files.read_json(text):
+            write.completed(record, KEY, "user", NOW)
+    markdown.read_note(records.SourceFile(path, records.NOTE), text, in_vault=True)
+    markdown.read_sections(records.SourceFile(path, records.AGENT_FILE), text)
 
 
 @target(
@@ -203,14 +204,14 @@ def client_configs(data):
 CLAIMS = {"v": "ump-cap/1.0", "verbs": ["read"], "scope": {}, "jti": "a", "exp": "2030-01-01T00:00:00Z"}
 
 
-@target(json.dumps(CLAIMS | {"iss": KEY.did}), capability.issue(KEY, CLAIMS))
+@target(json.dumps(CLAIMS | {"iss": KEY.did}), signing.issue(KEY, CLAIMS))
 def tokens(data):
     with suppress(UamsError):
-        assert capability.read(text_of(data), KEY.did, NOW) == CLAIMS | {"iss": KEY.did}
+        assert signing.read(text_of(data), KEY.did, NOW) == CLAIMS | {"iss": KEY.did}
     # Signed, or the reader would never get as far as the claims.
-    payload = capability._encode(data)
-    signature = capability._encode(KEY.sign(signing.digest(payload.encode())))
-    capability.read(f"umpcap.{payload}.{signing.SIGNATURE_START}{signature}", KEY.did, NOW)
+    payload = signing._encode(data)
+    signature = signing._encode(KEY.sign(signing.digest(payload.encode())))
+    signing.read(f"umpcap.{payload}.{signing.SIGNATURE_START}{signature}", KEY.did, NOW)
 
 
 @target(
@@ -228,7 +229,7 @@ def merging(data):
             lists.merge_conversations("sessions/a.md", base or None, ours, theirs)
         else:
             sync_notes.fork("memory/a.md", ours, theirs, "0" * 8, NOW)
-            frontmatter.parse(text_of(sync_notes.merge("tasks/a.md", base or None, ours, theirs)))
+            frontmatter.parse(text_of(sync_notes.merge_file("tasks/a.md", base or None, ours, theirs)))
     lists.merge_digests(base or None, ours or None, theirs or None)
     if not any(map(projects.fault_in, (base, ours, theirs))):
         assert not projects.fault_in(projects.unite_twins(projects.merge(base, ours, theirs), []))

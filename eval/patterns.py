@@ -18,7 +18,7 @@ from re import _parser
 from typing import NamedTuple
 
 import uams_hybrid
-from uams_hybrid.credentials import formats, places
+from uams_hybrid.text import credentials
 
 PACKAGE = Path(uams_hybrid.__file__).parent
 SHORT, SUSPECT_SECONDS = 2000, 0.001
@@ -30,7 +30,7 @@ ALPHABET = "a A1\n.中-_/\t"
 SEARCHING = ("search", "finditer", "findall", "sub", "subn", "split")
 METHODS = (*SEARCHING, "match", "fullmatch")
 # These modules apply their patterns to one sentence, which they cut at 400 characters or pass over.
-ON_SHORT_TEXT = ("answers/sifting.py", "conflicts/quantities.py")
+ON_SHORT_TEXT = ("sessions/statements.py", "conflicts/quantities.py")
 CATEGORIES = {"DIGIT": r"\d", "SPACE": r"\s", "WORD": r"\w"}
 
 
@@ -64,8 +64,8 @@ def uses(file):
 
 def secret_formats():
     """Yield the patterns that the search for credentials takes from its tables."""
-    tokens = [formats._TOKEN_START + pattern for *_, pattern in formats._FORMATS]
-    for pattern in (*tokens, *(pattern for *_, pattern in places._LOGINS)):
+    tokens = [credentials._TOKEN_START + pattern for *_, pattern in credentials._FORMATS]
+    for pattern in (*tokens, *(pattern for *_, pattern in credentials._LOGINS)):
         yield Use("credentials/", re.compile(pattern, re.ASCII), "finditer")
 
 

@@ -7,7 +7,7 @@ import sys
 import time
 from pathlib import Path
 
-from uams_hybrid.index.semantic import endpoint
+from uams_hybrid.index.semantic import protocol
 from uams_hybrid.store.root import root_key
 
 COMMAND = [sys.executable, "-m", "uams_hybrid"]
@@ -76,12 +76,12 @@ def configure(root, table, **settings):
 
 def worker_pid(root):
     """Return the process id of the root's model worker, if one is listening."""
-    address = endpoint.Endpoint(root_key(root))
+    address = protocol.Endpoint(root_key(root))
     connected = address.connect()
     if connected is None:
         return None
     connected[0].close()
-    return endpoint.read(address.card).get("pid")
+    return protocol.read(address.card).get("pid")
 
 
 def eventually(condition, seconds=60):

@@ -8,10 +8,10 @@ from pathlib import Path
 import pytest
 from support import COMMAND, drop
 
-from uams_hybrid.hooks.deadline import Deadline
+from uams_hybrid.hooks import Deadline
 from uams_hybrid.hooks.handling import handle
-from uams_hybrid.ingest.turns import file_stem, turn_id
-from uams_hybrid.store import lookahead
+from uams_hybrid.sessions.turns import file_stem, turn_id
+from uams_hybrid.store import scan
 from uams_hybrid.times import utc_now
 
 _EVENT_NAMES = {
@@ -137,5 +137,5 @@ def section(memory, folder, heading):
 @pytest.fixture
 def shop(tmp_path, monkeypatch):
     """A repository for hooks that run in this process, which has threads and so must not fork to scan."""
-    monkeypatch.setattr(lookahead, "start", lambda *arguments: None)
+    monkeypatch.setattr(scan, "start", lambda *arguments: None)
     return repository(tmp_path / "商店 shop")

@@ -9,7 +9,7 @@ from unittest.mock import patch
 from support import Cli
 
 from uams_hybrid.cli import app
-from uams_hybrid.store import lookahead
+from uams_hybrid.store import scan
 
 MEMORY_BYTES = 2**30
 CPU_SECONDS = 10
@@ -40,7 +40,7 @@ def in_process(root, *arguments):
     with (
         redirect_stdout(stdout),
         redirect_stderr(stderr),
-        patch.object(lookahead, "start"),
+        patch.object(scan, "start"),
         patch("gc.freeze"),
     ):
         try:

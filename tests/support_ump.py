@@ -1,7 +1,7 @@
 """Records for the tests of UMP."""
 
 from uams_hybrid.ump import signing
-from uams_hybrid.ump.keys import Key
+from uams_hybrid.ump.signing import Key
 
 STRANGER = Key.from_seed(b"\x07" * 32)
 

@@ -16,7 +16,7 @@ from uams_hybrid import Memory
 from uams_hybrid.errors import LockTimeoutError
 from uams_hybrid.index import index as index_module
 from uams_hybrid.index.bm25 import Bm25Index
-from uams_hybrid.index.faults import Bm25Error
+from uams_hybrid.index.database import Bm25Error
 from uams_hybrid.index.view import View
 from uams_hybrid.store.lock import locked
 

@@ -11,11 +11,11 @@ import yaml
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from uams_hybrid.decoding import clean_text, decode, normalized
 from uams_hybrid.errors import InvalidInputError, UamsError
-from uams_hybrid.index.analysis import index_terms
-from uams_hybrid.rank.dates import read_periods
-from uams_hybrid.store import documents, frontmatter
+from uams_hybrid.store import entries, frontmatter
+from uams_hybrid.text.dates import read_periods
+from uams_hybrid.text.decoding import clean_text, decode, normalized
+from uams_hybrid.text.tokens import index_terms
 from uams_hybrid.times import read_time
 
 NOW = datetime(2026, 5, 8, 12, tzinfo=UTC)
@@ -41,7 +41,7 @@ def test_any_yaml_reader_reads_our_front_matter_as_we_do(fields):
 @quick
 @given(FIELDS, FIELDS, st.sampled_from([frontmatter.render_yaml, frontmatter.render_json]), TEXTS)
 def test_an_update_sets_its_fields_and_keeps_all_else(fields, changes, render, body):
-    edited = documents.edit_file((render({"title": "T"} | fields) + body).encode(), changes).decode()
+    edited = entries.edit_file((render({"title": "T"} | fields) + body).encode(), changes).decode()
     matter = frontmatter.parse(edited)
     assert (matter.fields, edited[matter.body_start :]) == ({"title": "T"} | fields | changes, body)
 
@@ -80,12 +80,12 @@ def test_a_day_in_any_spelling_is_read_as_that_day(day, spelling):
 
 def test_an_edit_is_refused_if_the_file_would_then_be_decoded_otherwise():
     with pytest.raises(InvalidInputError, match="cannot be changed safely"):
-        documents.edit_file(b"a\0" * 20 + b"a", {"pinned": True})  # at an even length, it is UTF-16
+        entries.edit_file(b"a\0" * 20 + b"a", {"pinned": True})  # at an even length, it is UTF-16
 
 
 def test_a_file_in_a_western_code_page_reads_the_same_after_an_edit():
     data = b"caf\xe9 \x8d\x90\x9d\n"
-    assert decode(documents.edit_file(data, {"pinned": True}))[0].endswith(decode(data)[0])
+    assert decode(entries.edit_file(data, {"pinned": True}))[0].endswith(decode(data)[0])
 
 
 def test_the_fuzz_targets_still_fit_the_code():

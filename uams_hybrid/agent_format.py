@@ -10,7 +10,7 @@ import math
 from collections.abc import Iterable
 from typing import Any
 
-from uams_hybrid.terminal import harmless
+from uams_hybrid.text.terminal import harmless
 from uams_hybrid.vocabulary import BLOCK_CLOSING, BLOCK_OPENING
 
 Fields = dict[str, Any]

@@ -8,8 +8,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from uams_hybrid.decoding import decode
 from uams_hybrid.errors import InvalidInputError, StorageError
+from uams_hybrid.text.decoding import decode
 
 FORMAT_VERSION = 1
 DEFAULT_IDENTITY = "user"

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from uams_hybrid.decoding import normalized
 from uams_hybrid.result import Result
+from uams_hybrid.text.decoding import normalized
 from uams_hybrid.vocabulary import ALWAYS, GLOBAL, HOT
 
 SCHEMA_VERSION = 2
@@ -49,7 +49,7 @@ class Entry(Result):
     branch: str | None = None  # on which a turn was said, or a handoff written
     worktree: str | None = None  # git's name for a linked worktree; None in the main one
     unattended: bool = False  # a turn of a run that a script or a schedule started
-    follows: str | None = None  # the earlier work that its writer had; see `agents/ordering.py`
+    follows: str | None = None  # the earlier work that its writer had; see `sessions/capture.py`
     user_id: str | None = None  # the person that it is about
     pinned: bool = False
     inject: str | None = None  # "always" or "never"; see `is_injectable`

@@ -9,7 +9,7 @@ class UamsError(Exception):
     @property
     def message(self) -> str:
         """The reason as the command line gives it. `str(error)` names arguments instead of flags."""
-        return super().__str__()
+        return self.args[0] if self.args and isinstance(self.args[0], str) else super().__str__()
 
     def __str__(self) -> str:
         if "--" not in self.message:

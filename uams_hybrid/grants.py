@@ -5,8 +5,8 @@ from __future__ import annotations
 from datetime import datetime
 from typing import NamedTuple
 
-from uams_hybrid.decoding import clean_text
 from uams_hybrid.errors import ForbiddenError
+from uams_hybrid.text.decoding import clean_text
 
 READ, WRITE, ADMIN = ROLES = ("read", "write", "admin")
 LOCAL_USER = ""  # whoever opens the root on its own machine

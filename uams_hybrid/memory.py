@@ -17,7 +17,7 @@ from uams_hybrid.facade.sharing import Sharing
 from uams_hybrid.facade.tending import Tending
 from uams_hybrid.facade.upkeep import Upkeep
 from uams_hybrid.facade.working import Working
-from uams_hybrid.progress import Progress, no_progress
+from uams_hybrid.result import Progress, no_progress
 from uams_hybrid.store.projects import PathLike
 from uams_hybrid.store.root import Root
 from uams_hybrid.times import utc_now
@@ -64,7 +64,7 @@ class Memory(Asking, Finding, Saving, Importing, Working, Sharing, Tending, Upke
         git: bool = False,
     ) -> InitResult:
         """Create a root, or add what it lacks. `force` puts our forwarders in place of the kit's engine."""
-        from uams_hybrid.govern.registering import follow_all
+        from uams_hybrid.changes.projects import follow_all
         from uams_hybrid.store.scaffold import init
 
         made = init(

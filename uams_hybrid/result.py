@@ -1,9 +1,12 @@
-"""The base of every value that the library returns."""
+"""JOINED"""
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from datetime import datetime
 from typing import Any
+
+# JOINED: The base of every value that the library returns.
 
 
 class Result:
@@ -27,3 +30,14 @@ def _json_value(value: object) -> object:
     if isinstance(value, tuple):
         return [_json_value(item) for item in value]
     return value
+
+
+# JOINED: How slow work tells its caller how far it is.
+
+
+# Called with what is being done, the amount done, and the total (0 if unknown).
+Progress = Callable[[str, int, int], None]
+
+
+def no_progress(task: str, done: int, total: int) -> None:
+    pass

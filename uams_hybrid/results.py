@@ -1,32 +1,21 @@
 """Every type that a method of `Memory` returns, or that such a result holds. Import them from here."""
 
-from uams_hybrid.agents.brief import Brief
-from uams_hybrid.agents.handoffs import Handoff, HandoffResult
-from uams_hybrid.agents.receiving import CaptureResult
-from uams_hybrid.agents.tasks import Task, TaskResult, TasksResult
-from uams_hybrid.answers.adding import AddResult
-from uams_hybrid.answers.chat import Answer
-from uams_hybrid.answers.citations import Citation
-from uams_hybrid.answers.extracting import Extraction
-from uams_hybrid.answers.sifting import LeftOut, Statement
-from uams_hybrid.conflicts.pairs import Conflict
-from uams_hybrid.conflicts.report import ConflictsResult
+from uams_hybrid.changes.delete import DeletedEntry, DeleteResult
+from uams_hybrid.changes.health import Health
+from uams_hybrid.changes.history import FileVersion, History, Link, Origin
+from uams_hybrid.changes.projects import RegisterResult
+from uams_hybrid.changes.restore import ArchiveResult, RestoreResult
+from uams_hybrid.changes.verdicts import EntryChange, Resolution
+from uams_hybrid.changes.write import WriteResult
+from uams_hybrid.chat.add import AddResult
+from uams_hybrid.chat.answer import Answer
+from uams_hybrid.chat.extract import Extraction
+from uams_hybrid.chat.quotes import Citation
+from uams_hybrid.conflicts.finder import ConflictsResult
+from uams_hybrid.conflicts.judge import Conflict
 from uams_hybrid.decay.run import DecayResult, DigestChange
 from uams_hybrid.decay.stats import Month, Stats
-from uams_hybrid.entry import Entry
-from uams_hybrid.govern.archiving import ArchiveResult
-from uams_hybrid.govern.curating import EntryChange, Resolution
-from uams_hybrid.govern.deleting import DeletedEntry, DeleteResult
-from uams_hybrid.govern.health import Health
-from uams_hybrid.govern.lineage import FileVersion, History, Link, Origin
-from uams_hybrid.govern.registering import RegisterResult
-from uams_hybrid.govern.restoring import RestoreResult
-from uams_hybrid.govern.writing import WriteResult
-from uams_hybrid.index.listing import ListResult
-from uams_hybrid.index.reports import IndexResult, ReadResult
-from uams_hybrid.ingest.exporting import Export, ExportResult
-from uams_hybrid.ingest.report import ImportResult, Remark, Source
-from uams_hybrid.knowledge.results import (
+from uams_hybrid.documents.results import (
     AddedDocument,
     AddFileResult,
     Document,
@@ -37,14 +26,21 @@ from uams_hybrid.knowledge.results import (
     KnowledgeChange,
     SkippedSource,
 )
-from uams_hybrid.rank.documents import DocumentHit
-from uams_hybrid.rank.highlights import Highlights
-from uams_hybrid.rank.results import Hit, Reminder, SearchResult
+from uams_hybrid.entry import Entry
+from uams_hybrid.imports.export import Export, ExportResult
+from uams_hybrid.imports.records import ImportResult, Remark, Source
+from uams_hybrid.index.listing import IndexResult, ListResult, ReadResult
 from uams_hybrid.result import Result
+from uams_hybrid.search.results import DocumentHit, Hit, Reminder, SearchResult
+from uams_hybrid.search.snippets import Highlights
+from uams_hybrid.sessions.brief import Brief
+from uams_hybrid.sessions.handoffs import Handoff, HandoffResult
+from uams_hybrid.sessions.receiving import CaptureResult
+from uams_hybrid.sessions.statements import LeftOut, Statement
+from uams_hybrid.sessions.tasks import Task, TaskResult, TasksResult
 from uams_hybrid.store.audit import AuditEvent, AuditResult
-from uams_hybrid.store.discovery import Discovery, Status
 from uams_hybrid.store.projects import Project
-from uams_hybrid.store.scaffold import InitResult
+from uams_hybrid.store.scaffold import Discovery, InitResult, Status
 from uams_hybrid.sync.run import SyncResult
 from uams_hybrid.sync.uniting import MergeResult
 

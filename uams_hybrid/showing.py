@@ -19,7 +19,7 @@ def as_json_text(fields: dict[str, Any]) -> str:
 
 def shown_reason(reason: str) -> str:
     """Return a refusal as one line. It may repeat what was typed, which may be a secret, or endless."""
-    from uams_hybrid.credentials import mask_credentials
+    from uams_hybrid.text.credentials import mask_credentials
 
     return re.sub(r"(\S{300})\S+", r"\1…", mask_credentials(" ".join(reason.splitlines())))
 

@@ -41,7 +41,7 @@ def _readings(text: str) -> list[datetime]:
     try:
         return [datetime.fromisoformat(text)]
     except ValueError:
-        from uams_hybrid.spelled_times import readings
+        from uams_hybrid.text.dates.spelled import readings
 
         return readings(text)
 

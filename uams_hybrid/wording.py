@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 
 _SAME_IN_PYTHON = (
     *("all-users", "answer", "apply", "as-of", "author", "both", "confidence", "discover", "force", "hard"),
@@ -19,7 +19,6 @@ PYTHON_ARGUMENTS = {f"--{flag}": f"`{flag.replace('-', '_')}`" for flag in _SAME
 }
 # Whole commands, and what the caller typed, stay as they are.
 _KEPT_OR_FLAG = re.compile(r"""`[^`]*`|"[^"]*"|(?<!\w)'[^']*'|\buams [a-z][^;]*|(?<![\w/-])--[a-z][a-z-]*""")
-_SHORTEST_START = 2
 
 
 def reworded(message: str, names: Mapping[str, str]) -> str:
@@ -32,18 +31,3 @@ def reworded(message: str, names: Mapping[str, str]) -> str:
 
 def flags_in(message: str) -> list[str]:
     return list(dict.fromkeys(it for it in _KEPT_OR_FLAG.findall(message) if it in PYTHON_ARGUMENTS))
-
-
-def closest(word: str, choices: Collection[str]) -> str | None:
-    """Return the choice that `word` is most likely a slip for."""
-    from difflib import get_close_matches
-
-    word = word[:60].lower()
-    started = [choice for choice in choices if len(word) >= _SHORTEST_START and choice.startswith(word)]
-    return next(iter(started or get_close_matches(word, choices, 1, 0.7)), None)
-
-
-def did_you_mean(word: str, choices: Collection[str]) -> str:
-    """Return a remark to put after `word` in a message, or nothing."""
-    close = closest(word, choices)
-    return f" (did you mean {close}?)" if close else ""

@@ -23,7 +23,18 @@ T = TypeVar("T")
 
 # Only what hangs takes this long, however busy the machine is.
 PATIENCE_SECONDS = 240
-_PACKAGES = ("store", "index", "rank", "govern", "conflicts", "ingest", "sync", "agents", "hooks", "facade")
+_PACKAGES = (
+    "store",
+    "index",
+    "search",
+    "changes",
+    "conflicts",
+    "imports",
+    "sync",
+    "sessions",
+    "hooks",
+    "facade",
+)
 
 
 class Fault(Exception):
@@ -36,7 +47,7 @@ def require(condition: object, complaint: str) -> None:
 
 
 def warm_up(*others: str) -> None:
-    from uams_hybrid.index.analysis import index_terms
+    from uams_hybrid.text.tokens import index_terms
 
     source = Path(uams_hybrid.__file__).parent
     names = [f"{name}.{file.stem}" for name in _PACKAGES for file in (source / name).glob("[!_]*.py")]

@@ -137,13 +137,13 @@ def damage_the_vectors(folder: Path, chance: random.Random, rounds: int) -> dict
 
 
 def _kill_worker(root: Path) -> bool:
-    from uams_hybrid.index.semantic import endpoint
+    from uams_hybrid.index.semantic import protocol
     from uams_hybrid.store.root import root_key
 
-    address = endpoint.Endpoint(root_key(root))
+    address = protocol.Endpoint(root_key(root))
     if (connected := address.connect()) is None:
         return False
     connected[0].close()
     with suppress(ProcessLookupError):
-        os.kill(endpoint.read(address.card)["pid"], signal.SIGKILL)
+        os.kill(protocol.read(address.card)["pid"], signal.SIGKILL)
     return True

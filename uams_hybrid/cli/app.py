@@ -15,7 +15,7 @@ from uams_hybrid import __version__
 from uams_hybrid.cli.options import Invocation, shared_options
 from uams_hybrid.cli.parsing import Group
 from uams_hybrid.errors import UamsError
-from uams_hybrid.terminal import harmless
+from uams_hybrid.text.terminal import harmless
 
 # Heading in --help -> command -> the module that has it.
 _SECTIONS = {

@@ -10,7 +10,7 @@ import click
 from uams_hybrid.cli.options import Invocation, command, project_options
 from uams_hybrid.cli.output import show
 from uams_hybrid.cli.parsing import FILE
-from uams_hybrid.evaluation.options import Options
+from uams_hybrid.evaluation.report import Options
 
 _COUNT = click.IntRange(min=1)
 
@@ -57,7 +57,7 @@ def evaluate(
       uams eval --semantic
       uams eval my-questions.jsonl --misses
     """
-    from uams_hybrid.evaluation import digest, plot
+    from uams_hybrid.evaluation import plot, tables
     from uams_hybrid.evaluation.measurements import measure
     from uams_hybrid.evaluation.report import Report
 
@@ -67,7 +67,7 @@ def evaluate(
             paths, wanted, progress, plant_among=plant_among, decay=decay, chat=chat, plot_file=plot_file
         )
     recall = report if isinstance(report, Report) else None
-    shown = digest.digest(recall) if recall and invocation.format == "agent" else report
+    shown = tables.digest(recall) if recall and invocation.format == "agent" else report
     show(invocation, shown, as_text=lambda _: as_text())
     if recall and plot_file:
         plot.draw(recall, plot_file)

@@ -129,7 +129,7 @@ def read(invocation: Invocation, **options: Any) -> None:
 def _show_found(invocation: Invocation, result: Result, detail: str | None, memory_type: str | None) -> None:
     # Files made by hand may have any type, so an unknown one is no reason to refuse.
     if invocation.format == "text" and memory_type and not result.to_json()["count"]:
-        from uams_hybrid.wording import did_you_mean
+        from uams_hybrid.messages import did_you_mean
 
         if memory_type.lower() not in MEMORY_TYPES:
             warn(f"--type is not one of the usual types{did_you_mean(memory_type, MEMORY_TYPES)}")

@@ -64,21 +64,21 @@ def export(invocation: Invocation, path: str | None, **options: Any) -> None:
       uams export backup.jsonl
       uams export shop.ump.json --project-path .
     """
-    from uams_hybrid.ingest import exporting
+    from uams_hybrid.imports.export import ExportResult, as_text, save
 
     path = None if path == "-" else path
-    result: exporting.ExportResult | None
+    result: ExportResult | None
     with invocation.memory() as memory:
         if path and not invocation.server_url:
             result = memory.export_file(path, **options)
         else:
             exported = memory.export(**options).to_json()
-            result = exporting.save(path, exported) if path else None
+            result = save(path, exported) if path else None
     if result:
         show(invocation, result, as_text=_exported)
         return
     warn(*exported["warnings"])
-    sys.stdout.write(exporting.as_text(exported["lines"]))
+    sys.stdout.write(as_text(exported["lines"]))
 
 
 def _exported(fields: Fields) -> str:

@@ -14,8 +14,8 @@ from uams_hybrid import config
 from uams_hybrid.cli import parsing
 from uams_hybrid.cli.parsing import FOLDER, Choice
 from uams_hybrid.errors import InvalidInputError
-from uams_hybrid.progress import Progress, no_progress
-from uams_hybrid.store import lookahead
+from uams_hybrid.result import Progress, no_progress
+from uams_hybrid.store import scan
 from uams_hybrid.store.places import TOP_FOLDERS
 from uams_hybrid.store.root import Root
 from uams_hybrid.vocabulary import SCOPES, SMALLEST_BUDGET, SNAPSHOT
@@ -61,7 +61,7 @@ class Invocation:
         if self.server_url:
             return
         root = Root(self.uams_root)
-        lookahead.start([f"{root.path}/{top}" for top in TOP_FOLDERS], root.settings.scan_up_to)
+        scan.start([f"{root.path}/{top}" for top in TOP_FOLDERS], root.settings.scan_up_to)
 
     @contextmanager
     def memory(self) -> Iterator[Memory]:

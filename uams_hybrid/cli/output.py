@@ -9,7 +9,7 @@ from typing import Any
 from uams_hybrid.cli.options import Invocation
 from uams_hybrid.result import Result
 from uams_hybrid.showing import as_json_text, with_detail
-from uams_hybrid.terminal import harmless
+from uams_hybrid.text.terminal import harmless
 
 
 def show(

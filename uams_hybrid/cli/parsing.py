@@ -37,7 +37,7 @@ class Choice(click.Choice[str]):
         return f"Choose one of {', '.join(self.choices)}."
 
     def get_invalid_choice_message(self, value: Any, ctx: click.Context | None) -> str:
-        from uams_hybrid.wording import closest
+        from uams_hybrid.messages import closest
 
         message = super().get_invalid_choice_message(value, ctx)
         close = closest(str(value), self.choices)
@@ -100,7 +100,7 @@ class Group(click.Group):
 
 
 def _meant(word: str, rest: list[str], names: list[str]) -> str | None:
-    from uams_hybrid.wording import closest
+    from uams_hybrid.messages import closest
 
     if word in ("help", "version"):
         return " ".join([*rest[:2], f"--{word}"])

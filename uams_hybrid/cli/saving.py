@@ -11,7 +11,7 @@ from uams_hybrid.cli.options import Invocation, command, entry_options, project_
 from uams_hybrid.cli.output import show
 from uams_hybrid.cli.parsing import Completed
 from uams_hybrid.cli.phrases import Fields, conflict_lines, saved_line, short_id, short_path
-from uams_hybrid.decoding import decode
+from uams_hybrid.text.decoding import decode
 from uams_hybrid.vocabulary import CONFIDENCES, MEMORY_TYPES
 
 # Enough for the longest body in any encoding; more than that is refused for its length anyway.

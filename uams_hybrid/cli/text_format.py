@@ -24,7 +24,7 @@ from uams_hybrid.cli.phrases import (
     short_path,
     table,
 )
-from uams_hybrid.terminal import harmless
+from uams_hybrid.text.terminal import harmless
 
 _IN_HEADING = (
     *("title", "body", "snippet", "line", "signals", "highlights", "schemaVersion", "contentDigest"),

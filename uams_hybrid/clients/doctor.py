@@ -17,12 +17,11 @@ from uams_hybrid.clients.installer import is_connected, is_installed
 from uams_hybrid.clients.launch import Launch, launch_in, our_program
 from uams_hybrid.clients.parts import Part, document_of
 from uams_hybrid.errors import InvalidInputError, UamsError
-from uams_hybrid.hooks import journal, outbox
-from uams_hybrid.index.semantic import extra
+from uams_hybrid.hooks import outbox, state
+from uams_hybrid.index.semantic import hub
 from uams_hybrid.memory import Memory
-from uams_hybrid.privacy.settings import unknown_in
-from uams_hybrid.progress import Progress
-from uams_hybrid.result import Result
+from uams_hybrid.privacy.exclusions import unknown_in
+from uams_hybrid.result import Progress, Result
 from uams_hybrid.showing import shown_reason
 from uams_hybrid.store.projects import Registry
 from uams_hybrid.store.root import Root
@@ -118,8 +117,8 @@ def _left_behind(root: Root) -> Iterator[Check]:
 def _model(root: Root) -> Check:
     """Look for the model without loading or fetching it."""
     model = root.settings.model
-    if not extra.is_installed():
-        remedy = f"for --semantic, {extra.HOW_TO_INSTALL}"
+    if not hub.is_installed():
+        remedy = f"for --semantic, {hub.HOW_TO_INSTALL}"
         return Check("model", NOTE, "the semantic extra is not installed, so search is by keyword", remedy)
     if os.path.isabs(model) and not os.path.isdir(model):
         return Check("model", PROBLEM, f"{model} does not exist", "restore it or configure another model")
@@ -215,20 +214,20 @@ def _switched_off(client: Client) -> Iterator[Check]:
 def _activity(client: Client) -> Check:
     if all(part.kind != "hooks" for part in client.parts):
         return Check(client.name, OK, "connected")
-    if called := journal.last_call(client.name):
+    if called := state.last_call(client.name):
         return Check(client.name, OK, f"connected; its hooks last briefed a session on {_when(called)}")
     remedy = client.next_step or f"start a new session of {client.title}"
     return Check(client.name, NOTE, "connected, but its hooks have not run yet", remedy)
 
 
 def _faults() -> Iterator[Check]:
-    faults = journal.faults(time.time() - _FAULT_DAYS * _DAY)
+    faults = state.faults(time.time() - _FAULT_DAYS * _DAY)
     counts = Counter((agent, message) for _, agent, message in faults)
     latest = {(agent, message): at for at, agent, message in faults}
     for (agent, message), at in sorted(latest.items(), key=lambda item: -item[1])[:_MOST_SHOWN]:
         what, _, remedy = message.partition("; ")
         # A fault is history once a session has started well since, or a day has passed.
-        is_past = at < time.time() - _DAY or at + 60 < (journal.last_call(agent) or 0)
+        is_past = at < time.time() - _DAY or at + 60 < (state.last_call(agent) or 0)
         yield Check(
             "hooks",
             NOTE if is_past else PROBLEM,

@@ -16,11 +16,11 @@ from uams_hybrid.clients.configs import ConfigFile, Receipt
 from uams_hybrid.clients.json_text import Memo
 from uams_hybrid.clients.launch import SERVER_NAME, Launch, our_program
 from uams_hybrid.clients.parts import Part, Server, rule
-from uams_hybrid.credentials import find_credentials
 from uams_hybrid.errors import InvalidInputError, NotFoundError, UamsError
 from uams_hybrid.result import Result
 from uams_hybrid.store import scaffold
 from uams_hybrid.store.root import Root
+from uams_hybrid.text.credentials import find_credentials
 
 SKIPPED, UNCHANGED = "skipped", "unchanged"
 

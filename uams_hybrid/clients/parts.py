@@ -14,7 +14,7 @@ from pathlib import Path
 from string import Template
 from typing import Any, ClassVar
 
-from uams_hybrid.clients.blocks import Marked
+from uams_hybrid.clients.configs import Marked
 from uams_hybrid.clients.json_text import JsonText, Keys, Memo
 from uams_hybrid.clients.launch import (
     SERVER_NAME,
@@ -25,8 +25,8 @@ from uams_hybrid.clients.launch import (
     is_our_server,
 )
 from uams_hybrid.clients.toml_text import TomlText
-from uams_hybrid.credentials import find_credentials
 from uams_hybrid.errors import InvalidInputError
+from uams_hybrid.text.credentials import find_credentials
 
 _TEMPLATES = Path(__file__).with_name("templates")
 _IN_MARKDOWN = Marked("<!-- {} -->")

@@ -8,7 +8,7 @@ import tomllib
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from uams_hybrid.clients import blocks
+from uams_hybrid.clients import configs
 from uams_hybrid.clients.json_text import Keys
 from uams_hybrid.errors import InvalidInputError
 
@@ -50,7 +50,7 @@ class TomlText:
             return
         if isinstance(value, dict):
             lines = [f"[{_dotted(keys)}]", *(f"{key} = {_dumped(item)}" for key, item in value.items())]
-            self.text = blocks.appended(self.text, "\n".join(lines))
+            self.text = configs.appended(self.text, "\n".join(lines))
         elif self._value_span(keys):
             self.restore(keys, _dumped(value))
         elif heading := next((s for s in self._statements() if s.table == keys[:-1]), None):
@@ -63,7 +63,7 @@ class TomlText:
         """Remove a key, or a table with those below it. Lines of comment stay."""
         for statement in reversed(list(self._statements())):
             if statement.table[: len(keys)] == keys or (*statement.table, statement.key) == keys:
-                cut = blocks.removed if statement.key is None else blocks.without_lines
+                cut = configs.removed if statement.key is None else configs.without_lines
                 self.text = cut(self.text, statement.start, statement.end)
         if self.get(keys) is not None:
             raise _written_inline(keys)

@@ -13,10 +13,9 @@ from typing import NamedTuple
 from uams_hybrid.conflicts import lexicon
 from uams_hybrid.conflicts.lexicon import FILLER, LINK, NOT, SENSES, WEAK, WORD, Sense
 from uams_hybrid.conflicts.quantities import DAY, DAYPART, NUMBER, Quantity, quantity_at
-from uams_hybrid.index.analysis import stem
-from uams_hybrid.index.folding import is_han, normalize
-from uams_hybrid.index.passages import sentences
-from uams_hybrid.index.wordlists import BASE_FORMS
+from uams_hybrid.text.folding import is_han, normalize
+from uams_hybrid.text.sentences import sentences
+from uams_hybrid.text.tokens import BASE_FORMS, stem
 
 VALUE = "value"
 NAME = "name"  # an identifier, or a number that labels a thing

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from uams_hybrid.conflicts.notes import Note, load_notes
 from uams_hybrid.index.selection import Selection
 from uams_hybrid.index.view import View
-from uams_hybrid.index.wordlists import ENGLISH_STOP_WORDS
+from uams_hybrid.text.tokens import ENGLISH_STOP_WORDS
 
 _OPENING = 200  # characters of a memory that the pre-filter looks at
 _READ = 6000
@@ -36,18 +36,18 @@ def disputes(
     versions = [row for row, note in notes.items() if note.fork_of]
     pairs = [(a, b) for a in versions for b in notes if notes[a].is_version_of(notes[b])]
     if tied := [row for row in hits if notes[row].subject or notes[row].settled]:
-        from uams_hybrid.conflicts import ties
+        from uams_hybrid.conflicts import relations
 
         for row in tied:
             if notes[row].subject:
-                rivals = ties.on_subject(view.catalog, notes[row], selection)[:_MOST_ON_SUBJECT]
+                rivals = relations.on_subject(view.catalog, notes[row], selection)[:_MOST_ON_SUBJECT]
                 suspects += [(row, rival) for rival in rivals if rival != row]
-        pairs += ties.forks(view.catalog, [row for row in tied if notes[row].settled], selection)
+        pairs += relations.forks(view.catalog, [row for row in tied if notes[row].settled], selection)
     if not (suspects or pairs):
         return {}
     notes |= load_notes(view.catalog, {row for _, row in suspects + pairs} - notes.keys())
     if suspects:
-        from uams_hybrid.conflicts.pairs import contradict
+        from uams_hybrid.conflicts.judge import contradict
 
         pairs += [(a, b) for a, b in suspects if b in notes and contradict(notes[a], notes[b])]
     found: dict[int, set[str]] = {}

@@ -1,32 +1,139 @@
-"""The conflicts in a store, and those that a new entry would bring."""
+"""JOINED"""
 
 from __future__ import annotations
 
+import heapq
 import json
+import math
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from itertools import pairwise
 from typing import TYPE_CHECKING
 
-from uams_hybrid.conflicts import candidates, ties
-from uams_hybrid.conflicts.forks import forks
-from uams_hybrid.conflicts.notes import IS_ALSO_FOR, IS_NOTE, Note, load_notes, note_of
-from uams_hybrid.conflicts.pairs import (
+from uams_hybrid.conflicts import judge, relations
+from uams_hybrid.conflicts.judge import (
+    CONTRADICTION,
     Conflict,
+    Statement,
+    Verdict,
+    against,
     conflict_between,
     conflict_from,
     statement_of,
     verdict_on,
 )
+from uams_hybrid.conflicts.notes import IS_ALSO_FOR, IS_NOTE, Note, load_notes, note_of
+from uams_hybrid.conflicts.relations import forks_among
 from uams_hybrid.entry import Entry
-from uams_hybrid.index.analysis import pairs, script_runs, token_terms, tokens
+from uams_hybrid.errors import ModelError
 from uams_hybrid.index.catalog import IN_LIST
-from uams_hybrid.index.folding import normalize
 from uams_hybrid.index.query import WORD
-from uams_hybrid.index.selection import Selection
+from uams_hybrid.index.selection import Criteria, Scope, Selection, select
+from uams_hybrid.index.semantic.client import Semantic
 from uams_hybrid.index.view import View
-from uams_hybrid.index.wordlists import ENGLISH_STOP_WORDS
-from uams_hybrid.progress import Progress, no_progress
+from uams_hybrid.result import Progress, Result, no_progress
+from uams_hybrid.text.folding import normalize
+from uams_hybrid.text.tokens import ENGLISH_STOP_WORDS, pairs, script_runs, token_terms, tokens
 
 if TYPE_CHECKING:
-    from uams_hybrid.index.semantic.session import Semantic
+    from uams_hybrid.index.semantic.client import Semantic
+
+# JOINED: Which pairs are worth judging. Each memory gets a few partners, so the work grows with the store's size.
+
+
+Pair = tuple[int, int]
+
+_RARE_TERMS = 16
+_PARTNERS = 4
+_WINDOW = 15  # of the memories that share a term or a subject, so many on either side are looked at
+
+
+def by_subject(notes: Sequence[Note]) -> Iterator[Pair]:
+    """Yield the places of notes whose subjects are equal or nearly so."""
+    groups: defaultdict[object, list[int]] = defaultdict(list)
+    for at, note in enumerate(notes):
+        if note.subject:
+            for form in ((note.subject, note.memory_type), *judge.spellings(note.subject)):
+                groups[form].append(at)
+    for group in groups.values():
+        for start, at in enumerate(group, 1):
+            for other in group[start : start + _WINDOW]:
+                if judge.are_near(notes[at].subject or "", notes[other].subject or ""):
+                    yield at, other
+
+
+def by_rare_terms(notes: Sequence[Note], statements: Sequence[Statement]) -> Iterator[Pair]:
+    """Yield the places of statements that share the most among their rarest words and pairs of words."""
+    terms = [_terms(statement) for statement in statements]
+    holders: defaultdict[str, list[int]] = defaultdict(list)
+    for at, own in enumerate(terms):
+        for term in own:
+            holders[term].append(at)
+    for at, own in enumerate(terms):
+        shared = ((count, term) for term in own if (count := len(holders[term])) > 1)
+        scores: defaultdict[int, float] = defaultdict(float)
+        for count, term in heapq.nsmallest(_RARE_TERMS, shared):
+            rarity, place = math.log(1 + len(terms) / count), bisect_left(holders[term], at)
+            for other in holders[term][max(place - _WINDOW, 0) : place + _WINDOW + 1]:
+                scores[other] += rarity
+        scores.pop(at, None)
+        # Otherwise long texts, which share something with everything, would take every place.
+        rivals = [other for other in scores if notes[at].is_comparable_with(notes[other])]
+        best = heapq.nlargest(_PARTNERS, rivals, key=lambda other: scores[other] / len(terms[other]) ** 0.25)
+        yield from ((at, other) for other in best)
+
+
+def _terms(statement: Statement) -> set[str]:
+    terms = {statement.text}
+    for clause in statement.headings + statement.clauses:
+        terms.update(token.key for token in clause.words if token.weight == 1)
+        terms.update(f"{a.key} {b.key}" for a, b in pairwise(clause.words))
+    return terms
+
+
+# JOINED: What the models add: pairs that share no words, and an answer where the rules leave the question open.
+
+
+_NEIGHBOURS = 3
+_LEAST_CLOSENESS = 0.4  # a cosine, or the share of words in common
+_LEAST_PROBABILITY = 0.6
+# The model reads some ten pairs a second, so it is asked about the closest ones only.
+_QUESTIONS = 200
+_MEMORIES_PER_QUESTION = 20
+
+
+def close_pairs(view: View, semantic: Semantic, rows: list[int]) -> dict[Pair, float]:
+    """Return the places in `rows` of memories that are close in meaning, with their cosines."""
+    places = {row: at for at, row in enumerate(rows)}
+    return {
+        (min(places[a], places[b]), max(places[a], places[b])): cosine
+        for a, b, cosine in semantic.neighbours(view, rows, each=_NEIGHBOURS, least=_LEAST_CLOSENESS)
+    }
+
+
+def revised(
+    semantic: Semantic, verdicts: Mapping[Pair, Verdict], closeness: Mapping[Pair, float], memories: int
+) -> dict[Pair, Verdict]:
+    """Return a new verdict for each open question in which the model finds a contradiction."""
+    ranked = sorted(
+        (-round(max(closeness.get(pair, 0), verdict.likeness), 4), pair, verdict.open_question)
+        for pair, verdict in verdicts.items()
+        if verdict.open_question
+    )
+    asked = [(pair, question) for rank, pair, question in ranked if -rank >= _LEAST_CLOSENESS]
+    del asked[_QUESTIONS + memories // _MEMORIES_PER_QUESTION :]
+    # A contradiction holds both ways, and many of the model's mistakes do not.
+    for step in (1, -1):
+        scores = semantic.contradictions([question[::step] for _, question in asked])
+        asked = [item for item, score in zip(asked, scores, strict=True) if score >= _LEAST_PROBABILITY]
+    return {pair: Verdict(CONTRADICTION, against(*question)) for pair, question in asked}
+
+
+# JOINED: The conflicts in a store, and those that a new entry would bring.
+
 
 __all__ = ["Conflict", "conflicts_of", "find_conflicts"]
 
@@ -58,12 +165,10 @@ def find_conflicts(
             progress("Reading memories", done, len(notes))
         statements.append(statement_of(note))
 
-    suspects = {*candidates.by_subject(notes), *candidates.by_rare_terms(notes, statements)}
+    suspects = {*by_subject(notes), *by_rare_terms(notes, statements)}
     if semantic:
-        from uams_hybrid.conflicts import second_opinion
-
-        closeness = second_opinion.close_pairs(view, semantic, rows)
-        closeness |= dict.fromkeys(candidates.by_subject(notes), 1.0)
+        closeness = close_pairs(view, semantic, rows)
+        closeness |= dict.fromkeys(by_subject(notes), 1.0)
         closeness |= {(b, a): cosine for (a, b), cosine in closeness.items()}
         suspects.update(closeness)
     verdicts = {}
@@ -74,11 +179,13 @@ def find_conflicts(
         if notes[a].is_comparable_with(notes[b]) and not notes[a].is_settled_with(notes[b]):
             verdicts[a, b] = verdict_on(notes[a], notes[b], statements[a], statements[b])
     if semantic:
-        verdicts |= second_opinion.revised(semantic, verdicts, closeness, len(notes))
+        verdicts |= revised(semantic, verdicts, closeness, len(notes))
 
     judged = (conflict_from(notes[a], notes[b], verdict) for (a, b), verdict in verdicts.items())
     found = {
-        conflict.entry_ids: conflict for conflict in (*judged, *forks(view.catalog, selection)) if conflict
+        conflict.entry_ids: conflict
+        for conflict in (*judged, *forks_among(view.catalog, selection))
+        if conflict
     }
     return sorted(found.values(), key=lambda conflict: (conflict.kind, conflict.entry_ids))
 
@@ -86,7 +193,7 @@ def find_conflicts(
 def conflicts_of(view: View, entry: Entry, selection: Selection) -> list[Conflict]:
     """Return the conflicts that `entry`, which is not indexed yet, has with the selected memories."""
     new = note_of(entry)
-    rows = ties.on_subject(view.catalog, new, selection)[:_NEAREST] if new.subject else []
+    rows = relations.on_subject(view.catalog, new, selection)[:_NEAREST] if new.subject else []
     rows += _nearest(view, new, selection)
     judged = {row: conflict_between(new, old) for row, old in load_notes(view.catalog, rows).items()}
     found = {row: conflict for row, conflict in judged.items() if conflict}
@@ -119,3 +226,28 @@ def _nearest(view: View, note: Note, selection: Selection) -> list[int]:
         note.user_id,
     )
     return sorted(notes, key=best.index)[:_NEAREST]
+
+
+# JOINED: The conflicts of a scope, as `uams conflicts` shows them.
+
+
+@dataclass(frozen=True)
+class ConflictsResult(Result):
+    scope: str
+    mode: str  # the one really used: "keyword" or "hybrid"
+    count: int
+    conflicts: tuple[Conflict, ...]
+    warnings: tuple[str, ...] = ()
+
+
+def report(
+    view: View, scope: Scope, semantic: Semantic | None, now: datetime, progress: Progress
+) -> ConflictsResult:
+    selection = select(view.catalog, Criteria(scope.layers, scope.project_id), now)
+    try:
+        found = find_conflicts(view, selection, semantic, progress)
+    except ModelError as error:
+        view.warnings.append(f"compared by rules only: {error}")
+        found, semantic = find_conflicts(view, selection, None, progress), None
+    mode = "hybrid" if semantic else "keyword"
+    return ConflictsResult(scope.name, mode, len(found), tuple(found), (*scope.warnings, *view.warnings))

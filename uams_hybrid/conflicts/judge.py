@@ -1,17 +1,63 @@
-"""Whether two texts contradict or repeat each other. No model is used."""
+"""JOINED"""
 
 from __future__ import annotations
 
 import heapq
 import re
-from functools import cached_property
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
-from uams_hybrid.conflicts import rules, topics
+from uams_hybrid.conflicts import rules
 from uams_hybrid.conflicts.clauses import NAME, Clause, read
 from uams_hybrid.conflicts.lexicon import WEAK
+from uams_hybrid.conflicts.notes import Note
 from uams_hybrid.conflicts.quantities import DATE, DAY, Quantity
-from uams_hybrid.index.folding import fold
+from uams_hybrid.result import Result
+from uams_hybrid.text.folding import fold
+from uams_hybrid.vocabulary import GLOBAL
+
+# JOINED: Subjects that are nearly the same: a letter more or less, or letters or parts in another order.
+
+
+_SHORTEST = 6  # in bytes: two Chinese characters
+_LONGEST = 60
+_SHORT_BODY = 300
+
+
+def spellings(key: str) -> set[str]:
+    """Return forms of a subject key, of which nearly equal keys share at least one."""
+    if len(key.encode(errors="ignore")) < _SHORTEST or len(key) > _LONGEST:
+        return {key}
+    shorter = (key[:at] + key[at + 1 :] for at in range(len(key)) if not key[at].isdigit())
+    return {"".join(sorted(form)) for form in (key, *shorter)}
+
+
+def are_near(a: str, b: str) -> bool:
+    """One character put for another is not near, since that is how node-a differs from node-b."""
+    if re.findall(r"\d+", a) != re.findall(r"\d+", b):
+        return False
+    shorter, longer = sorted((a, b), key=len)
+    return a == b or (
+        len(shorter.encode(errors="ignore")) >= _SHORTEST and "".join(sorted(shorter)) in spellings(longer)
+    )
+
+
+def is_said_in(subject: str, body: str) -> bool:
+    """Tell whether a short body holds every word of its subject, as with those that `add` guesses."""
+    if len(body) > _SHORT_BODY:
+        return False
+    said = as_words(body)
+    words = as_words(subject.removesuffix("+")).split()
+    return all(re.search(rf"(?<![a-z0-9]){re.escape(word)}(?![a-z0-9])", said) for word in words)
+
+
+def as_words(subject: str) -> str:
+    return re.sub(r"[/_.:-]+", " ", fold(subject))
+
+
+# JOINED: Whether two texts contradict or repeat each other. No model is used.
+
 
 CONTRADICTION = "contradiction"
 DUPLICATE = "duplicate"
@@ -151,7 +197,7 @@ def _in_one_setting(a: Statement, b: Statement, first: Clause, second: Clause, s
     if not any(openings):
         return True
     words = [[token for clause in opening for token in clause.words] for opening in openings]
-    if topics.on_different_sides(words[0] + first.words, words[1] + second.words):
+    if rules.on_different_sides(words[0] + first.words, words[1] + second.words):
         return False
     if _headed_apart(*openings, names_only=shared >= _UNMISTAKABLE):
         return False
@@ -187,11 +233,11 @@ def _headed_apart(a: list[Clause], b: list[Clause], *, names_only: bool = False)
     """Tell whether titles or first clauses name two things of a kind: "Billing service", "Search service"."""
     for first, second in zip(a, b, strict=False):
         names = [{t.key for t in clause.words if t.role == NAME} for clause in (first, second)]
-        if (names[0] - names[1] and names[1] - names[0]) or topics.on_different_sides(
+        if (names[0] - names[1] and names[1] - names[0]) or rules.on_different_sides(
             first.words, second.words
         ):
             return True
-        if not names_only and topics.fill_one_slot(first, second):
+        if not names_only and rules.fill_one_slot(first, second):
             return True
     return False
 
@@ -204,3 +250,67 @@ def _say_the_same(a: Statement, b: Statement, repeated: set[Clause]) -> bool:
         sum(len(clause.text) for clause in text.clauses) > 0.8 * len(text.text.strip()) for text in (a, b)
     )
     return is_all_read and repeated.issuperset(a.clauses + b.clauses)
+
+
+# JOINED: What two memories are to each other, given their texts, subjects and scopes.
+
+
+OVERRIDE = "override"
+FORK = "fork"
+
+
+@dataclass(frozen=True)
+class Conflict(Result):
+    entry_ids: tuple[str, ...]  # sorted; the reason quotes them in this order
+    kind: str  # "contradiction", "duplicate", "override" or "fork"
+    reason: str
+
+
+def statement_of(note: Note) -> Statement:
+    return Statement(note.body, f"{note.own_title}\n{as_words(note.written_subject)}")
+
+
+def verdict_on(a: Note, b: Note, first: Statement, second: Statement) -> Verdict:
+    same_subject = bool(a.subject and b.subject and are_near(a.subject, b.subject))
+    if a.subject and b.subject and not same_subject and all(map(_subject_only_repeats, (a, b))):
+        # "redis-cache" and "memcached-cache" would pass for two things, where the bodies show two choices.
+        first, second = (Statement(note.body, note.own_title) for note in (a, b))
+    return judge(first, second, same_subject=same_subject)
+
+
+def _subject_only_repeats(note: Note) -> bool:
+    return is_said_in(note.written_subject, note.body)
+
+
+def _lean_on_titles(a: Note, b: Note) -> bool:
+    """Tell whether one body, such as "Not allowed.", stands under two titles that it does not repeat."""
+    if not (a.own_title and b.own_title and a.body.strip() == b.body.strip() and a.title != b.title):
+        return False
+    return not any(is_said_in(word, a.body) for note in (a, b) for word in note.title.split())
+
+
+def conflict_from(a: Note, b: Note, verdict: Verdict) -> Conflict | None:
+    """Return what to report about two notes whose texts were judged so, if anything."""
+    kind, reason = verdict.kind, verdict.reason
+    if kind not in (CONTRADICTION, DUPLICATE) or (kind == DUPLICATE and _lean_on_titles(a, b)):
+        if not a.competes_with(b):
+            return None
+        kind, reason = CONTRADICTION, f'both are the current {a.memory_type} on "{a.written_subject}"'
+    if kind == CONTRADICTION and (a.shelf == GLOBAL) != (b.shelf == GLOBAL):
+        kind = OVERRIDE
+    return Conflict(tuple(sorted((a.entry_id, b.entry_id))), kind, reason)
+
+
+def conflict_between(a: Note, b: Note) -> Conflict | None:
+    if a.is_settled_with(b) or not a.is_comparable_with(b):
+        return None
+    a, b = sorted((a, b), key=lambda note: note.entry_id)
+    return conflict_from(a, b, verdict_on(a, b, _recent_statement(a), _recent_statement(b)))
+
+
+def contradict(a: Note, b: Note) -> bool:
+    conflict = conflict_between(a, b)
+    return conflict is not None and conflict.kind == CONTRADICTION
+
+
+_recent_statement = lru_cache(16)(statement_of)

@@ -6,8 +6,7 @@ import json
 from collections.abc import Collection
 
 from uams_hybrid.entry import Entry, title_from
-from uams_hybrid.index.catalog import IN_LIST, Catalog
-from uams_hybrid.index.subjects import subject_key
+from uams_hybrid.index.catalog import IN_LIST, Catalog, subject_key
 from uams_hybrid.store.places import TASKS, Place
 
 # Of a row of `memories`: it is no turn of a conversation, no task, and not the personal preference of another

@@ -1,23 +1,187 @@
-"""How two clauses stand to each other: first whether they are about one thing, then whether they disagree."""
+"""JOINED"""
 
 from __future__ import annotations
 
+from itertools import pairwise
 from typing import NamedTuple
 
-from uams_hybrid.conflicts import topics
-from uams_hybrid.conflicts.clauses import NAME, Clause
-from uams_hybrid.conflicts.halves import BOUNDS, Half, dimension
+from uams_hybrid.conflicts.clauses import NAME, VALUE, Clause, Token
 from uams_hybrid.conflicts.lexicon import (
     CHOICE,
+    LIGHT,
     LINK,
+    MODIFIERS,
+    NOT,
     ORDERINGS,
     PLURAL,
+    POLE,
     SIDE,
     SINGLE,
     WEAK,
     WORD,
 )
-from uams_hybrid.conflicts.quantities import TIMES
+from uams_hybrid.conflicts.quantities import CLOCK, DATE, DAY, NUMBER, TIMES, VERSION, WEEKDAY
+
+# JOINED: A clause beside another: what it has that the other lacks.
+
+
+BOUNDS = "minimum"  # the family of "at least" and "at most"
+
+
+class Half:
+    """One clause, with what the other one lacks."""
+
+    def __init__(self, clause: Clause, other: Clause) -> None:
+        self.clause = clause
+        self.own = [token for token in clause.words if is_own(token, other)]
+        self.extra = sum(token.weight for token in self.own if token.family != BOUNDS)
+        self.values = [value for value in clause.values if not any(_agree(value, v) for v in other.values)]
+        # Of those, the ones for which the other clause has a value of the same kind.
+        rivals = {dimension(v) for v in other.values if not any(_agree(v, value) for value in clause.values)}
+        self.changed = [value for value in self.values if dimension(value) in rivals]
+        first_shared = next((t.start for t in clause.words if t.key in other.weights and t.role != WEAK), 0)
+        verbs = (t.start for t in clause.tokens[1:] if t.role in (LINK, NOT, PLURAL, POLE, VALUE))
+        self.topic_end = next(verbs, first_shared)
+        self.own_topic = [t for t in self.own if t.start < self.topic_end and t.role not in (SINGLE, POLE)]
+
+    def leading_in(self) -> Token | None:
+        """Return the token just before this clause's own words."""
+        earlier = [token for token in self.clause.tokens if token.start < self.own[0].start]
+        return earlier[-1] if earlier else None
+
+    def own_is_one_phrase(self) -> bool:
+        inside = (t for t in self.clause.tokens if self.own[0].start < t.start < self.own[-1].start)
+        return all(token in self.own or token.role == WEAK for token in inside)
+
+
+def is_own(token: Token, other: Clause) -> bool:
+    return (
+        token.weight > 0 and token.role != WEAK and token.key not in other.weights and token.key not in LIGHT
+    )
+
+
+def dimension(value: Token) -> str:
+    kind = value.quantity.dimension if value.quantity else ""
+    return NUMBER if kind == VERSION else kind
+
+
+def _agree(a: Token, b: Token) -> bool:
+    return bool(a.quantity and b.quantity and a.quantity.agrees_with(b.quantity))
+
+
+# JOINED: Signs that two clauses which look alike are about different things, or can both hold.
+
+
+def on_different_sides(a: list[Token], b: list[Token]) -> bool:
+    """Tell whether one names only staging, say, and the other only production."""
+    sides = [{(token.family, token.key) for token in words if token.role == SIDE} for words in (a, b)]
+    families = [{family for family, _ in side} for side in (*sides, sides[0] & sides[1])]
+    return bool(families[0] & families[1] - families[2])
+
+
+def fill_one_slot(a: Clause, b: Clause) -> bool:
+    """Tell whether they have different words next to the same one: "search service", "payment service"."""
+    return not _slots(a, b).isdisjoint(_slots(b, a))
+
+
+def _slots(clause: Clause, other: Clause) -> set[tuple[str, str]]:
+    slots = set()
+    for left, right in pairwise(clause.tokens):
+        if is_own(left, other) and right.key in other.weights:
+            slots.add(("before", right.key))
+        if is_own(right, other) and left.key in other.weights:
+            slots.add(("after", left.key))
+        if is_own(right, other) and left.key in ("for", "in") and (clause.values or _has_choice(clause)):
+            slots.add(("where", ""))
+    return slots
+
+
+def _has_choice(clause: Clause) -> bool:
+    return any(token.role == CHOICE for token in clause.words)
+
+
+def modified(half: Half, other: Clause) -> set[str]:
+    """Return the topic's words that directly follow one that `other` lacks: "timeout" of "read timeout"."""
+    return {
+        right.key
+        for left, right in pairwise(half.clause.words)
+        if right.start < half.topic_end
+        and right.start - left.end <= 1
+        and left.key not in other.weights
+        and (left.role != WEAK or left.key in MODIFIERS)
+        and left.role != CHOICE
+    }
+
+
+def are_alternatives(a: Half, b: Half) -> bool:
+    families = [{token.family for token in half.own if token.role == CHOICE} for half in (a, b)]
+    return bool(families[0] & families[1]) and not (a.changed and b.changed)
+
+
+def name_different_things(a: Half, b: Half) -> bool:
+    """Across languages only Latin names and known words can be compared."""
+    known = [[t for t in half.own_topic if t.weight == 1] for half in (a, b)]
+    return all(known) and not are_alternatives(a, b)
+
+
+def is_translation(a: Clause, b: Clause) -> bool:
+    return a.sentence.isascii() != b.sentence.isascii() and any(
+        token.weight == 0.5 for token in a.words + b.words
+    )
+
+
+def end_differently(a: Half, b: Half) -> bool:
+    """Tell whether both go on after their value to say what it is for: "30 s for uploads"."""
+    return all(half.own[-1].start > half.changed[-1].start for half in (a, b))
+
+
+def is_labelled_apart(a: Half, b: Half) -> bool:
+    """Tell whether a number in the topic tells two things apart: "node 1 has", "node 2 has"."""
+    if all(any(t.role == NAME and t.key[0].isdigit() for t in half.own) for half in (a, b)):
+        return not all(half.own[0].start > half.topic_end for half in (a, b))
+    return all(half.changed and _is_label(half) for half in (a, b))
+
+
+def _is_label(half: Half) -> bool:
+    value, tokens = half.changed[0], half.clause.tokens
+    at = tokens.index(value)
+    is_plain = dimension(value) == NUMBER and value.word[-1].isdigit()
+    return is_plain and at <= 1 and len(tokens) > at + 2 and value.start <= half.topic_end
+
+
+def are_separate_events(a: Half, b: Half) -> bool:
+    dated = [[value for value in half.values if dimension(value) in (DATE, WEEKDAY, DAY)] for half in (a, b)]
+    are_events = a.clause.is_event or b.clause.is_event
+    if all(dated):
+        other_changes = any(dimension(value) not in (*TIMES, "period") for value in a.changed)
+        opens_with_date = all(half.clause.tokens[0] in days for half, days in zip((a, b), dated, strict=True))
+        is_opposite = a.clause.is_negative != b.clause.is_negative
+        return are_events or other_changes or opens_with_date or is_opposite
+    if a.changed and dimension(a.changed[0]) == CLOCK:
+        return are_events
+    return a.clause.is_event and b.clause.is_event and bool(a.values or b.values)
+
+
+def is_list(a: Half, b: Half) -> bool:
+    """Tell whether both use a relation that holds for many things at once: "likes", "supports"."""
+    common = [token for token in a.clause.words if token.key in b.clause.weights]
+    is_limited = any(token.role == SINGLE and token.key != "port" for token in common)
+    return not is_limited and any(token.role == PLURAL or token.key == "like" for token in common)
+
+
+def is_item(half: Half) -> bool:
+    """Tell "supports Python 3.12" and "allows port 22" from "supports 100 users"."""
+    value, tokens = half.changed[0], half.clause.tokens
+    before = tokens[tokens.index(value) - 1]
+    is_bounded = any(token.family == BOUNDS for token in tokens)
+    is_plain = dimension(value) == NUMBER and value.word[-1].isdigit()
+    is_last = all(token.key == "port" for token in tokens if token.start > value.start)
+    is_offered = not {"support", "allow", "provide"}.isdisjoint(half.clause.weights)
+    return is_offered and is_plain and is_last and before.role != LINK and not is_bounded
+
+
+# JOINED: How two clauses stand to each other: first whether they are about one thing, then whether they disagree.
+
 
 APART = 0  # about different things
 BOTH_HOLD = 1
@@ -46,20 +210,16 @@ def relate(first: Clause, second: Clause, *, same_subject: bool = False) -> Find
 
 def _outcome(a: Half, b: Half, shared: float) -> tuple[int, tuple[str, str] | None]:
     first, second = a.clause, b.clause
-    if topics.on_different_sides(first.words, second.words) or topics.are_separate_events(a, b):
+    if on_different_sides(first.words, second.words) or are_separate_events(a, b):
         return APART, None
-    if topics.is_translation(first, second) and a.extra and b.extra and not topics.is_list(a, b):
-        return (APART if topics.name_different_things(a, b) else OPEN), None
+    if is_translation(first, second) and a.extra and b.extra and not is_list(a, b):
+        return (APART if name_different_things(a, b) else OPEN), None
     if shared >= 2 and _names_only_an_owner(a) and _names_only_an_owner(b):
         return CLASH, (first.quote(a.own), second.quote(b.own))
-    if topics.is_labelled_apart(a, b) or not topics.modified(a, second).isdisjoint(topics.modified(b, first)):
+    if is_labelled_apart(a, b) or not modified(a, second).isdisjoint(modified(b, first)):
         return APART, None
-    if (
-        a.own_topic
-        and b.own_topic
-        and not (min(len(a.own), len(b.own)) == 1 and topics.are_alternatives(a, b))
-    ):
-        is_reworded = shared >= 1 and not (topics.fill_one_slot(first, second) or topics.is_list(a, b))
+    if a.own_topic and b.own_topic and not (min(len(a.own), len(b.own)) == 1 and are_alternatives(a, b)):
+        is_reworded = shared >= 1 and not (fill_one_slot(first, second) or is_list(a, b))
         return (OPEN if is_reworded else APART), None
     if first.is_former != second.is_former or first.is_conditional != second.is_conditional:
         return BOTH_HOLD, None
@@ -84,9 +244,9 @@ def _of_changed_values(a: Half, b: Half, shared: float) -> int:
         return APART  # one of the numbers most likely says which thing is meant
     if a.clause.is_denial != b.clause.is_denial or _hold_opposite_poles(a.clause, b.clause):
         return BOTH_HOLD
-    if _meets_bound(a, b) or _meets_bound(b, a) or (topics.is_item(a) and topics.is_item(b)):
+    if _meets_bound(a, b) or _meets_bound(b, a) or (is_item(a) and is_item(b)):
         return BOTH_HOLD
-    if a.extra and b.extra and (topics.fill_one_slot(a.clause, b.clause) or topics.end_differently(a, b)):
+    if a.extra and b.extra and (fill_one_slot(a.clause, b.clause) or end_differently(a, b)):
         return APART
     if any(token.family == _PEOPLE for token in a.own + b.own):
         return APART
@@ -102,7 +262,7 @@ def _of_opposites(a: Half, b: Half, shared: float) -> int:
             token.role == PLURAL or token.key == "like" for token in a.clause.words + b.clause.words
         )
         # "Eats no pork" and "eats chicken" both hold, but two long clauses may just be worded differently.
-        return BOTH_HOLD if (is_list or topics.fill_one_slot(a.clause, b.clause)) and shared < 2 else OPEN
+        return BOTH_HOLD if (is_list or fill_one_slot(a.clause, b.clause)) and shared < 2 else OPEN
     if "before" in a.clause.weights and _order(a.clause, b.clause) != _order(b.clause, a.clause):
         return OPEN  # "x before y" is "y after x"
     # A narrow denial is an exception to the claim, whereas a broad one rules it out.
@@ -115,18 +275,16 @@ def _of_other_words(a: Half, b: Half, shared: float) -> int:
     """Judge clauses that each have words of their own: "stored in X" against "stored in Y"."""
     if (a.clause.is_denial and b.clause.is_denial) or (a.clause.is_event and b.clause.is_event):
         return BOTH_HOLD
-    if topics.is_list(a, b):
+    if is_list(a, b):
         return OPEN if shared >= 2.5 and not _is_name(a) else BOTH_HOLD
     if a.clause.is_event or b.clause.is_event or a.values or b.values:
         return (
-            OPEN
-            if bool(a.values) == bool(b.values) or not topics.fill_one_slot(a.clause, b.clause)
-            else BOTH_HOLD
+            OPEN if bool(a.values) == bool(b.values) or not fill_one_slot(a.clause, b.clause) else BOTH_HOLD
         )
     if a.clause.is_denial or b.clause.is_denial:
         return OPEN
     is_single = any(token.role == SINGLE and token.key in b.clause.weights for token in a.clause.words)
-    if topics.are_alternatives(a, b):
+    if are_alternatives(a, b):
         # More than the alternative on both sides says where each applies: "tabs in Makefiles".
         if min(a.extra, b.extra) > 1 or min(len(a.own), len(b.own)) > 1:
             return APART if _links(a) == _links(b) or (a.own_topic and b.own_topic) else OPEN
@@ -135,7 +293,7 @@ def _of_other_words(a: Half, b: Half, shared: float) -> int:
         return BOTH_HOLD  # a database and a cache, say
     leads = a.leading_in(), b.leading_in()
     if not (leads[0] and leads[1]):
-        return APART if topics.fill_one_slot(a.clause, b.clause) else OPEN
+        return APART if fill_one_slot(a.clause, b.clause) else OPEN
     if not (a.own_is_one_phrase() and b.own_is_one_phrase()) or shared < 1 or max(a.extra, b.extra) > 4:
         return OPEN
     keys = {leads[0].key, leads[1].key}

@@ -1,28 +1,96 @@
-"""Carrying out a decay plan, one whole digest at a time."""
+"""JOINED"""
 
 from __future__ import annotations
 
 import os
+import time
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
 from functools import partial
 
-from uams_hybrid.answers import endpoint
+from uams_hybrid.agent_format import estimate_tokens
+from uams_hybrid.changes.editor import Editor
+from uams_hybrid.changes.erase import read_digest, save_digests
+from uams_hybrid.chat import llm
+from uams_hybrid.chat.llm import Endpoint, UnusableReplyError, fault_in, keeps_what_is_exact
+from uams_hybrid.decay.pieces import GAP
 from uams_hybrid.decay.plan import Change, Plan, is_unchanged, make_plan
-from uams_hybrid.decay.rewording import Rewording
-from uams_hybrid.decay.summarizer import shorten, summarize
+from uams_hybrid.decay.summarizer import SHORT_NOTE, shorten, summarize
 from uams_hybrid.entry import Entry, text_of
-from uams_hybrid.govern.digest_files import read_digest, save_digests
-from uams_hybrid.govern.editor import Editor
+from uams_hybrid.errors import ModelError
 from uams_hybrid.index.index import Index
 from uams_hybrid.index.view import View
-from uams_hybrid.progress import Progress
-from uams_hybrid.result import Result
+from uams_hybrid.result import Progress, Result
 from uams_hybrid.store import digests
 from uams_hybrid.store.root import Root
+from uams_hybrid.text.decoding import clean_text
 from uams_hybrid.vocabulary import COLD, HOT, WARM
+
+# JOINED: A model's sentence in place of an extract, where the user has configured one and it passes the checks.
+
+
+MARK = "≈ "  # tells a reader that the line is no quote
+
+_LONGEST_TEXT = 4000  # characters
+_JSON_TOKENS = 20
+_TIMEOUTS_PER_RUN = 10
+_TASK = (
+    "Shorten the text to one sentence in its own language and words, within max_characters. "
+    'Keep its numbers, names and negations: {"summary": "..."}.'
+)
+
+
+class Rewording:
+    """Serves one run. Each request holds one memory, so a line can still be erased with its memory."""
+
+    def __init__(self, endpoint: Endpoint) -> None:
+        self._endpoint = endpoint
+        self._deadline = time.monotonic() + _TIMEOUTS_PER_RUN * endpoint.timeout
+        self._stopped_by: str | None = None
+        self._wanted = self._reworded = 0
+
+    def line(self, text: str, extract: str) -> str:
+        if (
+            GAP not in extract
+            or len(text.encode(errors="replace")) <= SHORT_NOTE
+            or len(text) > _LONGEST_TEXT
+        ):
+            return extract
+        self._wanted += 1
+        if self._stopped_by is None and time.monotonic() > self._deadline:
+            self._stopped_by = f"the run has used its {_TIMEOUTS_PER_RUN} times timeout_seconds"
+        summary = None if self._stopped_by else self._summary(text, extract)
+        self._reworded += summary is not None
+        return MARK + summary if summary else extract
+
+    @property
+    def warnings(self) -> list[str]:
+        if self._reworded == self._wanted:
+            return []
+        cause = self._stopped_by or "the model's sentences did not pass the checks"
+        return [
+            f"{self._wanted - self._reworded} of {self._wanted} summaries are extracts after all: {cause}"
+        ]
+
+    def _summary(self, text: str, extract: str) -> str | None:
+        data = {"text": text, "max_characters": len(extract)}
+        room = estimate_tokens(extract) + _JSON_TOKENS
+        try:
+            written = self._endpoint.ask(_TASK, data, {"summary": {"type": "string"}}, room).get("summary")
+        except UnusableReplyError:
+            return None
+        except ModelError as error:
+            self._stopped_by = str(error)
+            return None
+        summary = " ".join(clean_text(written).split()) if isinstance(written, str) else ""
+        is_sound = len(summary) <= len(extract) and keeps_what_is_exact(summary, extract)
+        return summary if is_sound and "<!--" not in summary and not fault_in(summary, text) else None
+
+
+# JOINED: Carrying out a decay plan, one whole digest at a time.
+
 
 _SHARES = {WARM: 0.5, COLD: 0.25}
 # The lock is released between batches, so that other agents can write during a long run.
@@ -61,7 +129,7 @@ def apply(editor: Editor, progress: Progress) -> DecayResult:
     run = f"run-{editor.now:%Y%m%d}-{os.urandom(3).hex()}"
     with editor.attempt("decay"):
         editor.root.require_authoritative()
-        model = endpoint.configured(editor.root, endpoint.DECAY)
+        model = llm.configured(editor.root, llm.DECAY)
         rewording = Rewording(model) if model else None
         plan = _plan(editor.root, editor.index, editor.now)
         for start in range(0, len(plan.changes), _BATCH):

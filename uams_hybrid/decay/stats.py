@@ -8,13 +8,12 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from uams_hybrid.conflicts.finder import find_conflicts
-from uams_hybrid.conflicts.forks import all_forks
 from uams_hybrid.conflicts.notes import IS_NOTE
+from uams_hybrid.conflicts.relations import all_forks
 from uams_hybrid.index.catalog import SUPERSESSIONS
 from uams_hybrid.index.selection import Criteria, select
 from uams_hybrid.index.view import View
-from uams_hybrid.progress import Progress
-from uams_hybrid.result import Result
+from uams_hybrid.result import Progress, Result
 from uams_hybrid.vocabulary import COLD, DELETED, GLOBAL, HOT, PROJECT_ACTIVE, WARM
 
 # Comparing costs a millisecond or so for each memory, and all else here next to nothing.

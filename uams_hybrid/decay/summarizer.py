@@ -9,10 +9,9 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from uams_hybrid.decay.keywords import keywords
+from uams_hybrid.decay.keywords import FIRST_PERSON, NEGATION, SECOND_PERSON, keywords
 from uams_hybrid.decay.pieces import Piece, join, one_line, pieces
-from uams_hybrid.decay.wordlists import FIRST_PERSON, NEGATION, SECOND_PERSON
-from uams_hybrid.index.passages import Span
+from uams_hybrid.text.sentences import Span
 
 # In UTF-8 bytes, which weigh Chinese and English about alike.
 SHORT_NOTE = 200

@@ -11,20 +11,17 @@ from statistics import fmean
 from typing import NamedTuple
 
 from uams_hybrid.entry import Entry, text_of
-from uams_hybrid.evaluation import metrics
-from uams_hybrid.evaluation.engines import Engines
-from uams_hybrid.evaluation.options import Options
-from uams_hybrid.evaluation.readers import native
-from uams_hybrid.evaluation.readers.answers import Answers, sets_with_answers
-from uams_hybrid.evaluation.roots import OpenRoot, throwaway_root
+from uams_hybrid.evaluation import metrics, readers
+from uams_hybrid.evaluation.readers import Answers, sets_with_answers
+from uams_hybrid.evaluation.report import Options
+from uams_hybrid.evaluation.roots import Engines, OpenRoot, throwaway_root
 from uams_hybrid.evaluation.sets import LabelledSet, Question
+from uams_hybrid.evaluation.systems import choose
 from uams_hybrid.evaluation.tables import figure, table
-from uams_hybrid.evaluation.trials import choose
-from uams_hybrid.index.analysis import matched_terms
-from uams_hybrid.index.passages import sentences
-from uams_hybrid.index.reports import ReadResult
-from uams_hybrid.progress import Progress, no_progress
-from uams_hybrid.result import Result
+from uams_hybrid.index.listing import ReadResult
+from uams_hybrid.result import Progress, Result, no_progress
+from uams_hybrid.text.sentences import sentences
+from uams_hybrid.text.tokens import matched_terms
 
 MOST = 0.9
 _STEP = timedelta(days=90)
@@ -101,7 +98,7 @@ def evaluate_ageing(
     sets = tuple(_measure(labelled, answers, options, progress) for labelled, answers in found)
     warnings = [f"{labelled.name}: {warning}" for labelled, _ in found for warning in labelled.warnings]
     warnings += [
-        f'{one.name}: summaries were not measured, since that takes an "answer" in {native.QUESTIONS}'
+        f'{one.name}: summaries were not measured, since that takes an "answer" in {readers.QUESTIONS}'
         for one in sets
         if one.splits[0].answer_words is None
     ]

@@ -8,18 +8,16 @@ from pathlib import Path
 from statistics import fmean
 from typing import NamedTuple
 
-from uams_hybrid.answers.chat import Answer
+from uams_hybrid.chat.answer import Answer
 from uams_hybrid.errors import ModelError
-from uams_hybrid.evaluation.engines import Engines
-from uams_hybrid.evaluation.options import Options
-from uams_hybrid.evaluation.readers.answers import Answers, sets_with_answers
-from uams_hybrid.evaluation.roots import OpenRoot, throwaway_root
+from uams_hybrid.evaluation.readers import Answers, sets_with_answers
+from uams_hybrid.evaluation.report import Options
+from uams_hybrid.evaluation.roots import Engines, OpenRoot, throwaway_root
 from uams_hybrid.evaluation.sets import LabelledSet, Question
+from uams_hybrid.evaluation.systems import choose
 from uams_hybrid.evaluation.tables import figure, table
-from uams_hybrid.evaluation.trials import choose
-from uams_hybrid.index.analysis import matched_terms
-from uams_hybrid.progress import Progress, no_progress
-from uams_hybrid.result import Result
+from uams_hybrid.result import Progress, Result, no_progress
+from uams_hybrid.text.tokens import matched_terms
 
 
 @dataclass(frozen=True)

@@ -16,20 +16,18 @@ from uams_hybrid.conflicts.finder import find_conflicts
 from uams_hybrid.conflicts.judge import CONTRADICTION
 from uams_hybrid.errors import InvalidInputError, ModelError
 from uams_hybrid.evaluation import readers
-from uams_hybrid.evaluation.engines import Engines
-from uams_hybrid.evaluation.options import Options
-from uams_hybrid.evaluation.readers import pairs as pair_files
-from uams_hybrid.evaluation.readers.pairs import Pair
-from uams_hybrid.evaluation.roots import OpenRoot, throwaway_root
+from uams_hybrid.evaluation import readers as pair_files
+from uams_hybrid.evaluation.readers import Pair
+from uams_hybrid.evaluation.report import Options
+from uams_hybrid.evaluation.roots import Engines, OpenRoot, throwaway_root
 from uams_hybrid.evaluation.sets import Item, LabelledSet, Store
+from uams_hybrid.evaluation.systems import sample
 from uams_hybrid.evaluation.tables import table
-from uams_hybrid.evaluation.trials import sample
 from uams_hybrid.index.index import Index
 from uams_hybrid.index.selection import Selection
-from uams_hybrid.index.semantic.session import Semantic
+from uams_hybrid.index.semantic.client import Semantic
 from uams_hybrid.index.view import View
-from uams_hybrid.progress import Progress, no_progress
-from uams_hybrid.result import Result
+from uams_hybrid.result import Progress, Result, no_progress
 from uams_hybrid.vocabulary import GLOBAL
 
 RULES = "rules"
@@ -83,7 +81,8 @@ def evaluate(
             'every PATH must then hold lines of "a", "b" and "conflict"; run other sets apart'
         )
     sets = [
-        (file.stem, sample(pair_files.read(file), options.sample, options.seed)) for file in chain(*found)
+        (file.stem, sample(pair_files.read_pairs(file), options.sample, options.seed))
+        for file in chain(*found)
     ]
     ordinary = _ordinary(among, options.seed)
     systems = (RULES, MODEL) if options.semantic else (RULES,)
@@ -131,7 +130,7 @@ def _ordinary(paths: Sequence[str | Path], seed: int) -> list[Item]:
     """Take an unbroken run from each set, since a scattered sample would hold fewer look-alikes."""
     runs = []
     for path in paths:
-        for source in readers.read(Path(path).expanduser()):
+        for source in readers.read_set(Path(path).expanduser()):
             if not isinstance(source, LabelledSet):
                 raise InvalidInputError(f"{path} holds no memories to plant among; give a set's folder")
             items = [item for store in source.stores for item in store.items]

@@ -7,18 +7,16 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from uams_hybrid.answers import endpoint
-from uams_hybrid.answers.extracting import Extraction, extract
-from uams_hybrid.answers.messages import as_said, conversation_in
-from uams_hybrid.answers.sifting import DURABLE
+from uams_hybrid.chat import llm
+from uams_hybrid.chat.extract import Extraction, as_said, conversation_in, extract
 from uams_hybrid.errors import InvalidInputError
-from uams_hybrid.evaluation.options import Options
-from uams_hybrid.evaluation.readers.records import Record, files_with_keys, line_records
+from uams_hybrid.evaluation.report import Options
+from uams_hybrid.evaluation.sets import Record, files_with_keys, line_records
+from uams_hybrid.evaluation.systems import sample
 from uams_hybrid.evaluation.tables import table
-from uams_hybrid.evaluation.trials import sample
-from uams_hybrid.index.traits import is_wide
-from uams_hybrid.progress import Progress, no_progress
-from uams_hybrid.result import Result
+from uams_hybrid.index.postings import is_wide
+from uams_hybrid.result import Progress, Result, no_progress
+from uams_hybrid.sessions.statements import DURABLE
 from uams_hybrid.store.root import Root
 
 
@@ -60,7 +58,7 @@ def evaluate(
             'every PATH must then hold lines of "message" and "durable"; run other sets apart'
         )
     sets = [(file.stem, [*map(_message, line_records(file))]) for files in found for file in files]
-    model = endpoint.configured(Root(options.root), endpoint.EXTRACT)
+    model = llm.configured(Root(options.root), llm.EXTRACT)
     scores: list[ExtractionScores] = []
     warnings: list[str] = []
     for name, messages in sets:

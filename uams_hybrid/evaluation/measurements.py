@@ -7,11 +7,9 @@ from pathlib import Path
 from typing import TypeVar
 
 from uams_hybrid.errors import InvalidInputError
-from uams_hybrid.evaluation import answering, extraction, plot, run, tables
-from uams_hybrid.evaluation.options import Options
-from uams_hybrid.evaluation.readers import pairs
-from uams_hybrid.progress import Progress
-from uams_hybrid.result import Result
+from uams_hybrid.evaluation import answering, extraction, plot, readers, recall, tables
+from uams_hybrid.evaluation.report import Options
+from uams_hybrid.result import Progress, Result
 
 _Report = TypeVar("_Report", bound=Result)
 # A report, and a function that gives it as a person reads it.
@@ -29,7 +27,7 @@ def measure(
     plot_file: Path | None,
 ) -> Measured:
     """`plot_file` is only checked: the figures should be shown before a chart can fail."""
-    is_pairs = plant_among or any(pairs.files_at(Path(path).expanduser()) for path in paths)
+    is_pairs = plant_among or any(readers.files_at(Path(path).expanduser()) for path in paths)
     is_messages = any(extraction.files_at(Path(path).expanduser()) for path in paths)
     if decay and chat:
         raise InvalidInputError("--decay and --chat are two measurements; run them one by one")
@@ -49,7 +47,7 @@ def measure(
         return _with_text(conflicts.evaluate(paths, plant_among, options, progress), conflicts.render)
     if plot_file:
         plot.check(plot_file)
-    return _with_text(run.evaluate(paths, options, progress), tables.render)
+    return _with_text(recall.evaluate(paths, options, progress), tables.render)
 
 
 def _with_text(report: _Report, render: Callable[[_Report], str]) -> Measured:

@@ -10,7 +10,7 @@ import numpy as np
 from uams_hybrid import config
 from uams_hybrid.evaluation.baselines import Scorer
 from uams_hybrid.index.semantic.engine import Engine
-from uams_hybrid.progress import Progress
+from uams_hybrid.result import Progress
 from uams_hybrid.store.lock import locked
 
 # The worker's output goes to a log. Here the libraries' own bars would land on the user's terminal.

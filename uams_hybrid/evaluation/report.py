@@ -1,10 +1,34 @@
-"""What a run returns."""
+"""JOINED"""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from uams_hybrid.result import Result
+
+# JOINED: What a run was asked to measure.
+
+
+class Options(NamedTuple):
+    semantic: bool = False
+    rerank: bool = False
+    k: int = 10
+    split: str | None = None
+    sample: int | None = None
+    rerank_sample: int | None = None
+    seed: int = 0
+    misses: bool = False
+    relevance: bool = False
+    # The rest names the user's own memories, for a questions file that comes alone.
+    root: str | None = None
+    project_id: str | None = None
+    project_path: str | None = None
+    workspace_path: str | None = None
+
+
+# JOINED: What a run returns.
+
 
 BM25, EMBEDDINGS, RRF = BASELINES = ("bm25", "embeddings", "rrf")
 VECTORS = "vectors"  # the side of hybrid search that keyword search lacks, by itself

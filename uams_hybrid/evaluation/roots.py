@@ -1,27 +1,70 @@
-"""The roots that questions are asked of: a throwaway one for each store, or the user's own, untouched."""
+"""JOINED"""
 
 from __future__ import annotations
 
 import json
 import math
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from datetime import datetime
 from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING
 
-from uams_hybrid.credentials import mask_credentials
+from uams_hybrid.config import Settings
 from uams_hybrid.entry import Entry
-from uams_hybrid.evaluation.engines import Engines
-from uams_hybrid.evaluation.options import Options
-from uams_hybrid.evaluation.scratch import scratch_folder
+from uams_hybrid.errors import StorageError
+from uams_hybrid.evaluation.report import Options
 from uams_hybrid.evaluation.sets import Item, Store
-from uams_hybrid.index.semantic.session import Message
+from uams_hybrid.index.semantic import hub
+from uams_hybrid.index.semantic.client import Message
 from uams_hybrid.memory import Memory
-from uams_hybrid.progress import Progress
+from uams_hybrid.result import Progress
 from uams_hybrid.store import files
 from uams_hybrid.store.projects import ProjectName
 from uams_hybrid.store.root import Root
+from uams_hybrid.text.credentials import mask_credentials
 from uams_hybrid.times import utc_now
+
+if TYPE_CHECKING:
+    from uams_hybrid.evaluation.models import SharedEngine
+
+# JOINED: Temporary folders.
+
+
+@contextmanager
+def scratch_folder() -> Iterator[Path]:
+    try:
+        folder = TemporaryDirectory(prefix="uams-eval-", ignore_cleanup_errors=True)
+    except OSError as error:
+        raise StorageError(f"cannot make a temporary folder ({error}); set TMPDIR to one") from error
+    with folder as name:
+        yield Path(name)
+
+
+# JOINED: The engines of a run, started only if a system needs a model.
+
+
+class Engines(ExitStack):
+    """One engine serves all stores, unless the user's own root names other models."""
+
+    def __init__(self, progress: Progress) -> None:
+        super().__init__()
+        self._progress = progress
+        self._started: dict[Settings, SharedEngine] = {}
+
+    def __call__(self, settings: Settings) -> SharedEngine:
+        if settings not in self._started:
+            hub.require()
+            from uams_hybrid.evaluation.models import SharedEngine
+
+            engine = SharedEngine(self.enter_context(scratch_folder()), settings, self._progress)
+            self._started[settings] = self.enter_context(closing(engine))
+        return self._started[settings]
+
+
+# JOINED: The roots that questions are asked of: a throwaway one for each store, or the user's own, untouched.
 
 
 class OpenRoot:

@@ -1,25 +1,30 @@
-"""The systems under test, each as a function from a question to its hits in one store."""
+"""JOINED"""
 
 from __future__ import annotations
 
 import math
+import random
 from collections.abc import Callable
 from contextlib import ExitStack, closing
+from dataclasses import dataclass, field
 from functools import cached_property, partial
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
-from uams_hybrid.errors import ModelError
+from uams_hybrid.errors import InvalidInputError, ModelError
 from uams_hybrid.evaluation import baselines, report
 from uams_hybrid.evaluation.baselines import Scorer
+from uams_hybrid.evaluation.report import Options
 from uams_hybrid.evaluation.roots import OpenRoot
-from uams_hybrid.evaluation.sets import Store
+from uams_hybrid.evaluation.sets import LabelledSet, Question, Store
 from uams_hybrid.index.index import Index
-from uams_hybrid.index.scopes import resolve_scope
-from uams_hybrid.index.selection import Criteria, select
-from uams_hybrid.index.semantic.session import Semantic
+from uams_hybrid.index.selection import Criteria, resolve_scope, select
+from uams_hybrid.index.semantic.client import Semantic
 from uams_hybrid.index.view import View
-from uams_hybrid.progress import Progress
+from uams_hybrid.result import Progress
 from uams_hybrid.store.projects import Registry
+
+# JOINED: The systems under test, each as a function from a question to its hits in one store.
+
 
 _SHORTEST_CHUNK = 100  # characters; on the low side, so that no store that needs Chroma goes without
 
@@ -102,3 +107,50 @@ class Systems(ExitStack):
         """Searches of smaller stores never consult it, and filling it for hundreds of them takes long."""
         chunks = sum(1 + len(item.whole_text) // _SHORTEST_CHUNK for item in self._store.items)
         return chunks > self._opened.root.settings.exact_up_to
+
+
+# JOINED: Choosing the questions of a run, and keeping what each system answered.
+
+
+_Item = TypeVar("_Item")
+
+
+class Answer(NamedTuple):
+    hits: list[Found]
+    seconds: float
+
+    @property
+    def ids(self) -> list[str]:
+        return [hit.id for hit in self.hits]
+
+
+@dataclass(eq=False)
+class Trial:
+    store: Store
+    question: Question
+    is_reranked: bool = False
+    answers: dict[str, Answer] = field(default_factory=dict)  # by system
+    wrong_store_answers: dict[str, Answer] = field(default_factory=dict)
+
+
+def choose(labelled: LabelledSet, options: Options) -> list[Trial]:
+    stores = [store for store in labelled.stores if store.items]
+    trials = [Trial(store, question) for store in stores for question in store.questions if question.relevant]
+    if not trials:
+        raise InvalidInputError(f"{labelled.name} has no question with a relevant memory; add some")
+    if options.split:
+        splits = sorted({trial.question.split for trial in trials if trial.question.split})
+        if options.split not in splits:
+            advice = f"use one of {', '.join(splits)}" if splits else "it has no splits, so leave out --split"
+            raise InvalidInputError(f"{labelled.name} has no question in the split {options.split}; {advice}")
+        trials = [trial for trial in trials if trial.question.split == options.split]
+    trials = sample(trials, options.sample, options.seed)
+    for trial in sample(trials, options.rerank_sample, options.seed):
+        trial.is_reranked = True
+    return trials
+
+
+def sample(items: list[_Item], size: int | None, seed: int) -> list[_Item]:
+    if size is None or size >= len(items):
+        return items
+    return [items[at] for at in sorted(random.Random(seed).sample(range(len(items)), size))]

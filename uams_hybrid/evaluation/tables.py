@@ -1,13 +1,18 @@
-"""A report as a person reads it."""
+"""JOINED"""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
 from rich.cells import cell_len
 
-from uams_hybrid.evaluation import relevance
+from uams_hybrid.evaluation import recall
 from uams_hybrid.evaluation.report import Comparison, Difference, Miss, Report, SetReport, Threshold
+from uams_hybrid.result import Result
+
+# JOINED: A report as a person reads it.
+
 
 _MISSES_SHOWN = 10
 _HITS_SHOWN = 3
@@ -77,7 +82,7 @@ def _thresholds(thresholds: Sequence[Threshold]) -> str:
     drawn = table(["--min-relevance", *names], list(rows.values()))
     return drawn and (
         "Questions that a wrong store answers / hit@3 that the right store keeps "
-        f"(* at most {relevance.MOST_WRONG:.0%} / at least {relevance.LEAST_KEPT:.0%})\n{drawn}"
+        f"(* at most {recall.MOST_WRONG:.0%} / at least {recall.LEAST_KEPT:.0%})\n{drawn}"
     )
 
 
@@ -104,3 +109,45 @@ def table(head: list[str], rows: list[list[str]]) -> str:
         ]
         lines.append("  ".join(["".join(first), *(space + cell for cell, space in rest)]).rstrip())
     return "\n".join(lines)
+
+
+# JOINED: A report in few words, for a model's context. What matters most comes first, since the end may be cut.
+
+
+@dataclass(frozen=True)
+class Digest(Result):
+    result: tuple[str, ...]
+    detail: tuple[str, ...]
+    miss: tuple[str, ...]
+    warnings: tuple[str, ...]
+
+
+def digest(report: Report) -> Digest:
+    return Digest(
+        tuple(f"{heading(one)}; {_figures(one.overall, one.headline)}" for one in report.sets),
+        tuple(f"{one.name}: {line}" for one in report.sets for line in _details(one)),
+        tuple(
+            f"{one.name}: {miss.question} missed {', '.join(excerpt.id for excerpt in miss.missed)}; "
+            f"got {', '.join(excerpt.id for excerpt in miss.returned[:3]) or 'nothing'}"
+            for one in report.sets
+            for miss in one.misses
+        ),
+        report.warnings,
+    )
+
+
+def _figures(comparison: Comparison, metric: str) -> str:
+    return f"{metric} " + ", ".join(f"{s.system} {s.metrics[metric]:.3f}" for s in comparison.systems)
+
+
+def _details(one: SetReport) -> Iterator[str]:
+    if sample := one.rerank_sample:
+        yield f"reranked sample of {sample.questions}; {_figures(sample, one.headline)}"
+    for difference in one.overall.differences:
+        if difference.metric == one.headline:
+            yield f"{difference.system} - {difference.against} {interval(difference).rstrip(' *')}"
+    for system in dict.fromkeys(point.system for point in one.relevance):
+        good = [f"{p.min_relevance:.2f}" for p in one.relevance if p.system == system and p.meets_target]
+        yield f"{system} meets the relevance target at {', '.join(good) or 'no threshold'}"
+    for group in one.categories:
+        yield f"category {group.name} ({group.questions}); {_figures(group, one.headline)}"

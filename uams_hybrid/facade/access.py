@@ -13,20 +13,20 @@ from typing import TYPE_CHECKING, Any, Self, cast
 from uams_hybrid import config
 from uams_hybrid.entry import Entry
 from uams_hybrid.errors import NotFoundError, ReadOnlyError
-from uams_hybrid.index.audience import Audiences
+from uams_hybrid.index.catalog import Audiences
 from uams_hybrid.index.index import Index
-from uams_hybrid.index.scopes import Scope, resolve_scope
-from uams_hybrid.progress import Progress, no_progress
+from uams_hybrid.index.selection import Scope, resolve_scope
+from uams_hybrid.result import Progress, no_progress
 from uams_hybrid.store import usage
 from uams_hybrid.store.projects import ProjectName, Registry, registry_for
 from uams_hybrid.store.root import Root
 from uams_hybrid.times import utc_now
 
 if TYPE_CHECKING:
-    from uams_hybrid.govern.editor import Editor
+    from uams_hybrid.changes.editor import Editor
     from uams_hybrid.grants import Grant
-    from uams_hybrid.index.semantic.session import Semantic, Transport
-    from uams_hybrid.index.shared_scans import Ticket
+    from uams_hybrid.index.index import Ticket
+    from uams_hybrid.index.semantic.client import Semantic, Transport
 
 Time = str | datetime | None
 
@@ -84,12 +84,12 @@ class Access:
             self._indexes.add(self._of_thread.index)
         index: Index = self._of_thread.index
         if self._ticket:
-            from uams_hybrid.index.shared_scans import SharingIndex
+            from uams_hybrid.index.index import SharingIndex
 
             index = cast(Index, SharingIndex(index, self._ticket))
         if self._grant is None or self._grant.reads_private:
             return index
-        from uams_hybrid.index.limited import LimitedIndex
+        from uams_hybrid.index.access import LimitedIndex
 
         return cast(Index, LimitedIndex(index, self._grant))
 
@@ -123,15 +123,14 @@ class Access:
         self._root.require_writable()
 
     def _editor(self, identity: str | None = None) -> Editor:
-        from uams_hybrid.govern.editor import Editor
+        from uams_hybrid.changes.editor import Editor
 
         author = config.choose_identity(identity or self._identity)
         self._require_writable()
         return Editor(self._root, self._index, author, self._clock(), self._grant)
 
     def _semantic(self) -> Semantic:
-        from uams_hybrid.index.semantic.link import WorkerLink
-        from uams_hybrid.index.semantic.session import Semantic
+        from uams_hybrid.index.semantic.client import Semantic, WorkerLink
 
         transport = self._transport or WorkerLink(self._root, self._index.home, self._progress)
         return Semantic(transport, self._root.settings.wait_seconds, self._progress)
@@ -143,7 +142,7 @@ class Access:
         return self._index
 
     def _entry(self, name: str) -> Entry:
-        from uams_hybrid.index.reports import entry_or_digest
+        from uams_hybrid.index.listing import entry_or_digest
 
         return self._stored().read(lambda view: entry_or_digest(view, name, self._clock()))
 
@@ -155,7 +154,7 @@ class Access:
 
 def _is_personal(entry: Entry) -> bool:
     # Only what came through a server is asked about, so other roots never load these rules.
-    from uams_hybrid.answers.personal import is_personal
+    from uams_hybrid.sessions.statements import is_personal
 
     return is_personal(entry)
 

@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING
 
 from uams_hybrid.errors import InvalidInputError
 from uams_hybrid.facade.finding import Finding
-from uams_hybrid.index.people import choose_user
+from uams_hybrid.index.selection import choose_user
 from uams_hybrid.store.projects import PathLike
 
 if TYPE_CHECKING:
-    from uams_hybrid.answers.chat import Answer
-    from uams_hybrid.answers.citations import Source
-    from uams_hybrid.answers.extracting import Extraction
-    from uams_hybrid.rank.results import SearchResult
+    from uams_hybrid.chat.answer import Answer
+    from uams_hybrid.chat.extract import Extraction
+    from uams_hybrid.chat.quotes import Source
+    from uams_hybrid.search.results import SearchResult
 
 _MOST_QUOTES = 20
 # Some hits only ask, or repeat another.
@@ -38,12 +38,12 @@ class Asking(Finding):
         all_users: bool = False,
     ) -> Answer:
         """Answer from up to `limit` memories, with citations, or say that nothing is known."""
-        from uams_hybrid.answers import chat, endpoint, wording
-        from uams_hybrid.answers.sources import Sources
+        from uams_hybrid.chat import answer, llm, quotes
+        from uams_hybrid.chat.answer import Sources
 
         if not 1 <= limit <= _MOST_QUOTES:
             raise InvalidInputError(f"the limit must be from 1 to {_MOST_QUOTES}; `uams search` lists more")
-        model = endpoint.configured(self._root, endpoint.CHAT)
+        model = llm.configured(self._root, llm.CHAT)
 
         def quote(query: str) -> tuple[SearchResult, list[Source]]:
             found = self.search(
@@ -68,14 +68,14 @@ class Asking(Finding):
             )
 
         found, sources = quote(question)
-        if not sources and (gist := wording.gist(found.query)):
+        if not sources and (gist := quotes.gist(found.query)):
             sources = quote(gist)[1]
-        return chat.answer(found, sources, model, choose_user(self._root, user_id, all_users=all_users))
+        return answer.answer(found, sources, model, choose_user(self._root, user_id, all_users=all_users))
 
     def extract(self, text: str, *, answer: str | None = None) -> Extraction:
         """Preview what is durable in a message, a conversation, or a question and its `answer`."""
-        from uams_hybrid.answers import endpoint, extracting
-        from uams_hybrid.answers.messages import as_said, conversation_in
+        from uams_hybrid.chat import extract, llm
+        from uams_hybrid.chat.extract import as_said, conversation_in
 
         messages = conversation_in(text, answer) or as_said(text)
-        return extracting.extract(messages, endpoint.configured(self._root, endpoint.EXTRACT))
+        return extract.extract(messages, llm.configured(self._root, llm.EXTRACT))

@@ -8,9 +8,7 @@ from typing import TYPE_CHECKING, Any
 from uams_hybrid.entry import Entry
 from uams_hybrid.errors import InvalidInputError
 from uams_hybrid.facade.access import Access, Time
-from uams_hybrid.index.people import choose_user
-from uams_hybrid.index.scopes import Scope
-from uams_hybrid.index.selection import Criteria
+from uams_hybrid.index.selection import Criteria, Scope, choose_user
 from uams_hybrid.index.view import View
 from uams_hybrid.store import usage
 from uams_hybrid.store.places import KB
@@ -20,9 +18,8 @@ from uams_hybrid.vocabulary import GLOBAL, PROJECT_ARCHIVE, TIERS
 
 if TYPE_CHECKING:
     from uams_hybrid.facade.knowledge import Knowledge
-    from uams_hybrid.index.listing import ListResult
-    from uams_hybrid.index.reports import ReadResult
-    from uams_hybrid.rank.results import SearchResult
+    from uams_hybrid.index.listing import ListResult, ReadResult
+    from uams_hybrid.search.results import SearchResult
 
 
 class Finding(Access):
@@ -66,7 +63,7 @@ class Finding(Access):
         A search for one person finds what is about them, and what is about nobody. With `kb`, it
         searches those knowledge bases instead of the memories.
         """
-        from uams_hybrid.rank import search
+        from uams_hybrid.search import search
 
         moment = parse_time(as_of, "--as-of")
         if bases := _several(kb):
@@ -134,7 +131,7 @@ class Finding(Access):
         include_expired: bool = False,
     ) -> ReadResult:
         """Return a scope's current memories: warm ones by summary and cold by digest, unless `originals`."""
-        from uams_hybrid.index.reports import ReadResult, read_entries
+        from uams_hybrid.index.listing import ReadResult, read_entries
 
         moment = parse_time(as_of, "--as-of")
         name = ProjectName(project_id, project_path, workspace_path)
@@ -241,7 +238,7 @@ class Finding(Access):
 
     def _shelves(self, names: Sequence[str], filters_of_memories: Mapping[str, object]) -> Scope:
         """Return the scope of these knowledge bases. Like global memories, they belong to no project."""
-        from uams_hybrid.store.bases import find_base, shelf_of
+        from uams_hybrid.store.knowledge import find_base, shelf_of
 
         if given := [name for name, value in filters_of_memories.items() if value is not None]:
             raise InvalidInputError(

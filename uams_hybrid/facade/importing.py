@@ -11,8 +11,8 @@ from uams_hybrid.facade.sharing import Sharing
 from uams_hybrid.store.projects import PathLike, ProjectName
 
 if TYPE_CHECKING:
-    from uams_hybrid.ingest.exporting import Export, ExportResult
-    from uams_hybrid.ingest.report import ImportResult
+    from uams_hybrid.imports.export import Export, ExportResult
+    from uams_hybrid.imports.records import ImportResult
 
 
 class Importing(Sharing):
@@ -31,8 +31,8 @@ class Importing(Sharing):
 
         Repeating this adds nothing, and a changed source updates what came from it.
         """
-        from uams_hybrid.ingest.destination import Destination
-        from uams_hybrid.ingest.importer import Request, import_files
+        from uams_hybrid.imports.destination import Destination
+        from uams_hybrid.imports.importer import Request, import_files
 
         name = ProjectName(project_id, project_path, workspace_path)
         editor = None if dry_run else self._editor()
@@ -56,7 +56,7 @@ class Importing(Sharing):
         workspace_path: PathLike | None = None,
     ) -> Export:
         """Return the whole root, one project or what is global, as lines that import back whole."""
-        from uams_hybrid.ingest import exporting
+        from uams_hybrid.imports import export
         from uams_hybrid.ump.consent import may_leave
 
         name = ProjectName(project_id, project_path, workspace_path)
@@ -68,10 +68,10 @@ class Importing(Sharing):
             )
         chosen = [project for project in self._registry().projects if only in (None, project.project_id)]
         # The folders on a server are not its callers' concern.
-        projects = exporting.project_lines(self.root, chosen, with_folders=self._grant is None)
+        projects = export.project_lines(self.root, chosen, with_folders=self._grant is None)
         now = self._clock()
         return self._index.read(
-            lambda view: exporting.export(view, projects, only, lambda entry: may_leave(entry, now)),
+            lambda view: export.export(view, projects, only, lambda entry: may_leave(entry, now)),
             scan_files=True,
             patient=True,
         )
@@ -86,12 +86,12 @@ class Importing(Sharing):
         workspace_path: PathLike | None = None,
     ) -> ExportResult:
         """Write `export` to a file; as UMP records if its name ends in `.ump.json` or `.ump.md`."""
-        from uams_hybrid.ingest import exporting
-        from uams_hybrid.ingest.records import is_ump
+        from uams_hybrid.imports import export
+        from uams_hybrid.imports.records import is_ump
 
         name = ProjectName(project_id, project_path, workspace_path)
         if not is_ump(Path(path)):
-            return exporting.save(path, self.export(is_global=is_global, **name._asdict()).to_json())
+            return export.save(path, self.export(is_global=is_global, **name._asdict()).to_json())
         if is_global:
             raise InvalidInputError("an export for UMP holds all projects or one; leave out --global")
         return self.ump._export_file(path, name)

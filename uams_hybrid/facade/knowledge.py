@@ -4,19 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from uams_hybrid.errors import ForbiddenError, InvalidInputError
-from uams_hybrid.facade.access import Access
-from uams_hybrid.grants import ADMIN
-from uams_hybrid.index.listing import Page
-from uams_hybrid.knowledge import keeping, reading
-from uams_hybrid.knowledge.results import (
+from uams_hybrid.documents import bases
+from uams_hybrid.documents.results import (
     AddFileResult,
     DocumentsResult,
     DocumentText,
     KnowledgeBasesResult,
     KnowledgeChange,
 )
-from uams_hybrid.store.bases import find_base
+from uams_hybrid.errors import ForbiddenError, InvalidInputError
+from uams_hybrid.facade.access import Access
+from uams_hybrid.grants import ADMIN
+from uams_hybrid.index.listing import Page
+from uams_hybrid.store.knowledge import find_base
 from uams_hybrid.store.projects import PathLike, ProjectName
 from uams_hybrid.vocabulary import GLOBAL
 
@@ -29,21 +29,21 @@ class Knowledge:
 
     def create(self, name: str, *, description: str | None = None) -> KnowledgeChange:
         """Make a knowledge base, or give one that exists a new description."""
-        return keeping.create(self._memory._editor(), name, description)
+        return bases.create(self._memory._editor(), name, description)
 
     def list(self, *, limit: int = 20, offset: int = 0) -> KnowledgeBasesResult:
         page = Page.checked(limit, offset)
         self._memory._scope(GLOBAL, ProjectName())
         if not self._memory._exists:
             return KnowledgeBasesResult(0, 0, page.offset, ())
-        return self._memory._index.read(lambda view: reading.list_bases(view, page))
+        return self._memory._index.read(lambda view: bases.list_bases(view, page))
 
     def remove(self, name: str, *, hard: bool = False, yes: bool = False) -> KnowledgeChange:
         """Move a knowledge base to the trash; with `hard`, once `yes` confirms it, erase it."""
         if not hard:
-            return keeping.remove(self._memory._editor(), name)
+            return bases.remove(self._memory._editor(), name)
         self._memory._require(ADMIN, everywhere=True)
-        return keeping.erase(self._memory._editor(), name, confirmed=yes)
+        return bases.erase(self._memory._editor(), name, confirmed=yes)
 
     def add_file(
         self,
@@ -55,7 +55,7 @@ class Knowledge:
         replace: bool = False,
     ) -> AddFileResult:
         """Keep these files, folders or URLs as Markdown. Raises only if none of them could be added."""
-        from uams_hybrid.knowledge.adding import Wishes, add
+        from uams_hybrid.documents.add import Wishes, add
 
         if self._memory._grant is not None:
             raise ForbiddenError("a server reads no files or URLs for its callers; add them on its machine")
@@ -66,24 +66,24 @@ class Knowledge:
 
     def list_files(self, kb: str, *, limit: int = 20, offset: int = 0) -> DocumentsResult:
         page, base = Page.checked(limit, offset), self._readable(kb)
-        return self._memory._index.read(lambda view: reading.list_documents(view, base, page))
+        return self._memory._index.read(lambda view: bases.list_documents(view, base, page))
 
     def get_file(self, kb: str, file: str, *, page: int | None = None) -> DocumentText:
         """Return a document with its Markdown, or with that of one page."""
         base = self._readable(kb)
-        return self._memory._index.read(lambda view: reading.document_text(view, base, file, page))
+        return self._memory._index.read(lambda view: bases.document_text(view, base, file, page))
 
     def delete_file(self, kb: str, file: str, *, hard: bool = False) -> KnowledgeChange:
         """Move a document to the trash; with `hard`, erase it and its earlier versions."""
         if not hard:
-            return keeping.delete_file(self._memory._editor(), kb, file)
+            return bases.delete_file(self._memory._editor(), kb, file)
         self._memory._require(ADMIN, everywhere=True)
-        return keeping.erase_file(self._memory._editor(), kb, file)
+        return bases.erase_file(self._memory._editor(), kb, file)
 
     def restore(self, kb: str, file: str | None = None) -> KnowledgeChange:
         """Bring back a knowledge base, or the version of a document that was last deleted or replaced."""
         editor = self._memory._editor()
-        return keeping.restore(editor, kb) if file is None else keeping.restore_file(editor, kb, file)
+        return bases.restore(editor, kb) if file is None else bases.restore_file(editor, kb, file)
 
     def _readable(self, kb: str) -> str:
         self._memory._scope(GLOBAL, ProjectName())

@@ -8,12 +8,12 @@ from datetime import datetime
 from uams_hybrid import __version__
 from uams_hybrid.grants import Grant
 from uams_hybrid.index.view import View
-from uams_hybrid.store import discovery
+from uams_hybrid.store import scaffold
 from uams_hybrid.store.audit import AuditEvent
 from uams_hybrid.store.checkouts import LOCAL_KEY, key_digest
-from uams_hybrid.store.discovery import Discovery, Status
 from uams_hybrid.store.projects import Project, Registry
 from uams_hybrid.store.root import Root
+from uams_hybrid.store.scaffold import Discovery, Status
 from uams_hybrid.vocabulary import GLOBAL
 
 
@@ -67,7 +67,7 @@ def _without_folders(project: Project) -> Project:
 
 def discover(root: Root, grant: Grant) -> Discovery:
     return replace(
-        discovery.discover(root),
+        scaffold.discover(root),
         canonical_root=grant.server,
         entry_command=f"uams --server {grant.server} --ai-identity <identity>",
         discovery_files=(),

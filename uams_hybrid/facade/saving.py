@@ -11,10 +11,10 @@ from uams_hybrid.facade.access import Access, Time
 from uams_hybrid.store.projects import PathLike, ProjectName, normalize_path
 
 if TYPE_CHECKING:
-    from uams_hybrid.answers.adding import AddResult
-    from uams_hybrid.govern.archiving import ArchiveResult
-    from uams_hybrid.govern.registering import RegisterResult
-    from uams_hybrid.govern.writing import WriteResult
+    from uams_hybrid.changes.projects import RegisterResult
+    from uams_hybrid.changes.restore import ArchiveResult
+    from uams_hybrid.changes.write import WriteResult
+    from uams_hybrid.chat.add import AddResult
     from uams_hybrid.sync.uniting import MergeResult
 
 
@@ -39,8 +39,8 @@ class Saving(Access):
         identity: str | None = None,
     ) -> WriteResult:
         """Save an entry, globally unless a project is named. On return it is durable and findable."""
-        from uams_hybrid.govern.rules import Draft
-        from uams_hybrid.govern.writing import write
+        from uams_hybrid.changes.rules import Draft
+        from uams_hybrid.changes.write import write
 
         draft = Draft(
             title, body, memory_type, subject, tags, source, confidence, valid_until, supersedes, user_id
@@ -68,10 +68,10 @@ class Saving(Access):
         identity: str | None = None,
     ) -> AddResult:
         """Save a text in the current project. Of a conversation, save what `extract` finds, as tentative."""
-        from uams_hybrid.answers import adding, endpoint, extracting
-        from uams_hybrid.answers.messages import conversation_in
-        from uams_hybrid.govern.rules import Draft
-        from uams_hybrid.index.people import choose_user
+        from uams_hybrid.changes.rules import Draft
+        from uams_hybrid.chat import add, extract, llm
+        from uams_hybrid.chat.extract import conversation_in
+        from uams_hybrid.index.selection import choose_user
 
         messages = conversation_in(text, answer)
         person = choose_user(self._root, user_id)
@@ -89,11 +89,11 @@ class Saving(Access):
         )
         name = ProjectName(project_id, project_path, workspace_path)
         if messages is None:
-            return adding.add_text(self._editor(identity), given, name, is_global=is_global)
-        adding.require_no_single_fields(given)
+            return add.add_text(self._editor(identity), given, name, is_global=is_global)
+        add.require_no_single_fields(given)
         editor = self._editor(identity)
-        found = extracting.extract(messages, endpoint.configured(self._root, endpoint.EXTRACT))
-        return adding.add_extracted(editor, found, given, name, is_global=is_global)
+        found = extract.extract(messages, llm.configured(self._root, llm.EXTRACT))
+        return add.add_extracted(editor, found, given, name, is_global=is_global)
 
     def archive(
         self,
@@ -104,7 +104,7 @@ class Saving(Access):
         workspace_path: PathLike | None = None,
     ) -> ArchiveResult:
         """Move a project's entry to its archive. If a project is named, the entry must be in it."""
-        from uams_hybrid.govern.archiving import archive
+        from uams_hybrid.changes.restore import archive
 
         return archive(self._editor(), entry_id, ProjectName(project_id, project_path, workspace_path))
 
@@ -112,7 +112,7 @@ class Saving(Access):
         self, project_path: PathLike, *, aliases: Sequence[PathLike] = (), project_id: str | None = None
     ) -> RegisterResult:
         """Make a folder a project. An alias in which an agent has worked brings its memories along."""
-        from uams_hybrid.govern.registering import register
+        from uams_hybrid.changes.projects import register
 
         registry = self._registry()
         folders = set(map(normalize_path, aliases))

@@ -7,14 +7,13 @@ from copy import copy
 from typing import TypeVar
 
 from uams_hybrid import config
+from uams_hybrid.changes.editor import Editor
+from uams_hybrid.changes.projects import place_registering, register_named
 from uams_hybrid.errors import NotFoundError, UamsError
 from uams_hybrid.facade.access import Access
-from uams_hybrid.govern.editor import Editor
-from uams_hybrid.govern.registering import place_registering, register_named
 from uams_hybrid.grants import Grant
-from uams_hybrid.index.shared_scans import Ticket
-from uams_hybrid.store.granted_projects import is_folder, key_from, named
-from uams_hybrid.store.projects import ProjectName, Registry
+from uams_hybrid.index.index import Ticket
+from uams_hybrid.store.projects import ProjectName, Registry, is_folder, key_from, named
 
 M = TypeVar("M", bound=Access)
 

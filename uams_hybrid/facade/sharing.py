@@ -24,7 +24,7 @@ class Sharing(Tending):
         self, remote: PathLike | None = None, *, timeout: float = 120.0, sessions: bool | None = None
     ) -> SyncResult:
         """Exchange changes with a git remote, which is remembered. `timeout` is for each network step."""
-        from uams_hybrid.agents.carrying import write_built_handoffs
+        from uams_hybrid.sessions.carrying import write_built_handoffs
         from uams_hybrid.sync.run import sync
 
         return sync(

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from uams_hybrid.agents import tasks
-from uams_hybrid.agents.tasks import TaskResult, TasksResult
 from uams_hybrid.facade.access import Access
+from uams_hybrid.sessions import tasks
+from uams_hybrid.sessions.tasks import TaskResult, TasksResult
 from uams_hybrid.store.projects import PathLike, ProjectName
 from uams_hybrid.vocabulary import BLOCKED, DONE, LEASE_MINUTES, OPEN
 

@@ -11,13 +11,13 @@ from uams_hybrid.store.projects import PathLike, ProjectName
 from uams_hybrid.vocabulary import FEEDBACK_OUTCOMES
 
 if TYPE_CHECKING:
-    from uams_hybrid.conflicts.report import ConflictsResult
+    from uams_hybrid.changes.delete import DeleteResult
+    from uams_hybrid.changes.history import History, Origin
+    from uams_hybrid.changes.restore import RestoreResult
+    from uams_hybrid.changes.verdicts import EntryChange, Resolution
+    from uams_hybrid.conflicts.finder import ConflictsResult
     from uams_hybrid.decay.run import DecayResult
     from uams_hybrid.decay.stats import Stats
-    from uams_hybrid.govern.curating import EntryChange, Resolution
-    from uams_hybrid.govern.deleting import DeleteResult
-    from uams_hybrid.govern.lineage import History, Origin
-    from uams_hybrid.govern.restoring import RestoreResult
     from uams_hybrid.index.view import View
 
 
@@ -33,7 +33,7 @@ class Tending(Access):
         allow_unregistered: bool = False,
     ) -> ConflictsResult:
         """List the contradictions, duplicates, overrides and forks among the memories of a scope."""
-        from uams_hybrid.conflicts.report import ConflictsResult, report
+        from uams_hybrid.conflicts.finder import ConflictsResult, report
 
         name = ProjectName(project_id, project_path, workspace_path)
         covered = self._scope(scope, name, allow_unregistered=allow_unregistered)
@@ -52,13 +52,13 @@ class Tending(Access):
         identity: str | None = None,
     ) -> Resolution:
         """Settle a conflict: `keep` one entry, `merge` them into a new body, or record that `both` hold."""
-        from uams_hybrid.govern.curating import resolve
+        from uams_hybrid.changes.verdicts import resolve
 
         return resolve(self._editor(identity), entry_ids, keep=keep, merge=merge, title=title, both=both)
 
     def feedback(self, entry_id: str, outcome: str = "followed") -> EntryChange:
         """Record what came of a memory. Having followed it counts as use, twice as much as opening it."""
-        from uams_hybrid.govern.curating import EntryChange
+        from uams_hybrid.changes.verdicts import EntryChange
 
         if outcome not in FEEDBACK_OUTCOMES:
             raise InvalidInputError(f"the outcome must be one of {', '.join(FEEDBACK_OUTCOMES)}")
@@ -72,12 +72,12 @@ class Tending(Access):
 
     def pin(self, entry_id: str) -> EntryChange:
         """Keep a memory hot for ever."""
-        from uams_hybrid.govern.curating import set_pinned
+        from uams_hybrid.changes.verdicts import set_pinned
 
         return set_pinned(self._editor(), entry_id, pinned=True)
 
     def unpin(self, entry_id: str) -> EntryChange:
-        from uams_hybrid.govern.curating import set_pinned
+        from uams_hybrid.changes.verdicts import set_pinned
 
         return set_pinned(self._editor(), entry_id, pinned=False)
 
@@ -105,7 +105,7 @@ class Tending(Access):
         hard: bool = False,
     ) -> DeleteResult:
         """Delete these entries, or, once `yes` confirms the preview, all of an author, person or project."""
-        from uams_hybrid.govern.deleting import Choice, delete
+        from uams_hybrid.changes.delete import Choice, delete
 
         if hard or not entry_ids:
             # Erasing rewrites digests and rebuilds the indexes of the whole root.
@@ -122,7 +122,7 @@ class Tending(Access):
 
     def restore(self, name: str, *, version: str | None = None) -> RestoreResult:
         """Bring back the entry, the digest's originals or the decay run with this id."""
-        from uams_hybrid.govern.restoring import restore
+        from uams_hybrid.changes.restore import restore
 
         editor = self._editor()
         if self._grant and self._grant.projects is not None:
@@ -134,12 +134,12 @@ class Tending(Access):
         return restore(editor, name, version)
 
     def origin(self, entry_id: str) -> Origin:
-        from uams_hybrid.govern.lineage import origin
+        from uams_hybrid.changes.history import origin
 
         return self._stored().read(lambda view: origin(view, entry_id))
 
     def history(self, entry_id: str) -> History:
-        from uams_hybrid.govern.lineage import history
+        from uams_hybrid.changes.history import history
 
         def told(view: View) -> History:
             whole = history(view, self._root, entry_id)

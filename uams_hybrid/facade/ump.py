@@ -14,20 +14,19 @@ from uams_hybrid.entry import Entry
 from uams_hybrid.errors import ForbiddenError, NotFoundError
 from uams_hybrid.facade.tending import Tending
 from uams_hybrid.grants import ADMIN
+from uams_hybrid.imports.export import ExportResult
 from uams_hybrid.index.view import View
-from uams_hybrid.ingest.exporting import ExportResult
 from uams_hybrid.store import usage
 from uams_hybrid.store.places import Place
 from uams_hybrid.store.projects import PathLike, ProjectName
 from uams_hybrid.store.root import Root
 from uams_hybrid.store.scaffold import create
-from uams_hybrid.ump import exporting, importing, names, placing, recalling, rehydration, schema, writing
-from uams_hybrid.ump.cards import Wanted
-from uams_hybrid.ump.importing import UmpImport
-from uams_hybrid.ump.keys import Key, key_path, owner_key
-from uams_hybrid.ump.reading import Reader, find
-from uams_hybrid.ump.signing import Json
-from uams_hybrid.ump.watching import Watch
+from uams_hybrid.ump import files, mapping, protocol, read, recall, schema, write
+from uams_hybrid.ump.files import UmpImport
+from uams_hybrid.ump.read import Reader, find
+from uams_hybrid.ump.recall import Watch
+from uams_hybrid.ump.recall_cache import Wanted
+from uams_hybrid.ump.signing import Json, Key, key_path, owner_key
 from uams_hybrid.vocabulary import DELETED, GLOBAL, PROJECT_ACTIVE, PROJECT_ARCHIVE
 
 
@@ -46,12 +45,12 @@ class Ump:
         grant = self._memory._grant
         return {
             "server": {"name": "uams-hybrid", "version": __version__},
-            "ump": names.VERSION,
+            "ump": protocol.VERSION,
             "conformance": "L3",
-            "kinds": list(names.KINDS),
+            "kinds": list(protocol.KINDS),
             "bindings": ["mcp", "http", "file"],
-            "retrieval_signals": list(names.SIGNALS),
-            "max_recall": names.MAX_RECALL,
+            "retrieval_signals": list(protocol.SIGNALS),
+            "max_recall": protocol.MAX_RECALL,
             "writable": not self._memory._read_only and (grant is None or grant.role != "read"),
         }
 
@@ -64,7 +63,7 @@ class Ump:
         shelves = self._shelves(with_archives=bool((request.get("filter") or {}).get("valid_at")))
         models = memory._semantic() if memory._root.table("ump").flag("semantic", False) else None
         results = memory._index.read(
-            lambda view: recalling.recall(view, reader, request, wanted, shelves, models)
+            lambda view: recall.recall(view, reader, request, wanted, shelves, models)
         )
         memory._note_use(usage.LISTED, list(results))
         return {"results": list(results.values())}
@@ -72,7 +71,7 @@ class Ump:
     def remember(self, request: Json) -> Json:
         """Store `request["record"]`, or the request itself if it is a bare record."""
         record = request.get("record", request) if isinstance(request, dict) else request
-        return writing.remember(self._memory._editor(), self._key, record)
+        return write.remember(self._memory._editor(), self._key, record)
 
     def get(self, request: Json) -> Json:
         ump_id = schema.checked(schema.Get, request)["id"]
@@ -81,7 +80,7 @@ class Ump:
         def opened(view: View) -> tuple[Entry, Json]:
             row, entry = find(view, ump_id)
             card = reader.card(view, row)
-            if entry.status == DELETED and ump_id.startswith(names.ID_START):
+            if entry.status == DELETED and ump_id.startswith(protocol.ID_START):
                 return entry, reader.forgotten(card._replace(id=ump_id))  # erasing took the id too
             return entry, reader.shown(view, row, entry)
 
@@ -92,7 +91,7 @@ class Ump:
     def revise(self, request: Json) -> Json:
         editor = self._memory._editor()
         schema.checked(schema.Revise, request)
-        return writing.revise(editor, self._key, request["id"], request["patch"])
+        return write.revise(editor, self._key, request["id"], request["patch"])
 
     def forget(self, request: Json) -> Json:
         """Delete a memory, so that `Memory.restore` can bring it back, or with `hard` erase it."""
@@ -102,7 +101,7 @@ class Ump:
         memory = self._memory._for_upkeep() if hard else self._memory
         _, entry = memory._stored().read(lambda view: find(view, request["id"]))
         memory._editor().require_change(entry.project_id)
-        result: Json = {"result": "erased" if hard else names.TOMBSTONED}
+        result: Json = {"result": "erased" if hard else protocol.TOMBSTONED}
         if hard or entry.status != DELETED:
             warnings = memory.delete(entry.entry_id, hard=hard).warnings
             result |= {"warnings": list(warnings)} if hard and warnings else {}
@@ -137,7 +136,7 @@ class Ump:
     def rehydrate(self, records: Iterable[Json]) -> str:
         """Return the first of these records that verify, as one block of data for a model's context."""
         reader = self._reader()
-        return rehydration.rehydrate(records, reader.owner, reader.now)
+        return read.rehydrate(records, reader.owner, reader.now)
 
     def _import_file(self, path: PathLike, name: ProjectName, *, dry_run: bool) -> UmpImport:
         """Import a file or a folder of them. Each record goes to its own project, unless one is named."""
@@ -148,7 +147,7 @@ class Ump:
             if dry_run and not memory._exists:
                 create(scratch := Root(stack.enter_context(TemporaryDirectory())))
                 memory = stack.enter_context(type(memory)(scratch, memory._identity))
-            return importing.import_file(
+            return files.import_file(
                 memory._editor(), key, _location(path), name, memory._progress, dry_run=dry_run
             )
 
@@ -163,9 +162,9 @@ class Ump:
         shelves = _shelves_of([project.project_id], True) if project else self._shelves(with_archives=True)
         reader = self._reader()._replace(owner=None)
         records, withheld = memory._index.read(
-            lambda view: exporting.exportable(view, reader, shelves), scan_files=True, patient=True
+            lambda view: files.exportable(view, reader, shelves), scan_files=True, patient=True
         )
-        return exporting.write(_location(path), records, withheld, memory.root)
+        return files.write(_location(path), records, withheld, memory.root)
 
     @cached_property
     def _key(self) -> Key:
@@ -180,7 +179,7 @@ class Ump:
 
     def _wanted(self, scope: Json) -> Wanted:
         grant = self._memory._grant
-        project_id = placing.registered(self._memory._registry(), scope.get("project"), is_local=not grant)
+        project_id = mapping.registered(self._memory._registry(), scope.get("project"), is_local=not grant)
         if grant and grant.projects is not None and "project" in scope and project_id is None:
             raise ForbiddenError(f"your token is for {', '.join(sorted(grant.projects))}; name one of those")
         return Wanted(scope, project_id)

@@ -11,17 +11,17 @@ from uams_hybrid import config
 from uams_hybrid.facade.access import Access
 
 if TYPE_CHECKING:
-    from uams_hybrid.govern.health import Health
-    from uams_hybrid.index.reports import IndexResult
+    from uams_hybrid.changes.health import Health
+    from uams_hybrid.index.listing import IndexResult
     from uams_hybrid.index.view import View
     from uams_hybrid.store.audit import AuditResult
-    from uams_hybrid.store.discovery import Discovery, Status
+    from uams_hybrid.store.scaffold import Discovery, Status
 
 
 class Upkeep(Access):
     def index(self, *, semantic: bool = False, rebuild: bool = False) -> IndexResult:
         """Bring the indexes up to date and return when they are. Searches do this by themselves too."""
-        from uams_hybrid.index.reports import IndexResult, update_indexes
+        from uams_hybrid.index.listing import IndexResult, update_indexes
 
         whole = self._for_upkeep()
         if not self._exists:
@@ -31,7 +31,7 @@ class Upkeep(Access):
 
     def health(self, *, repair: bool = False) -> Health:
         """Name every problem in the root. `repair` rebuilds the index and clears what crashes left."""
-        from uams_hybrid.govern import health
+        from uams_hybrid.changes import health
 
         whole = self._for_upkeep()
         if not self._exists:
@@ -54,8 +54,8 @@ class Upkeep(Access):
         grant = self._grant
         if grant is None or not self._exists:
             return read()
+        from uams_hybrid.changes.history import without_hidden
         from uams_hybrid.facade.remote_reports import visible_events
-        from uams_hybrid.govern.lineage import without_hidden
 
         def visible(view: View, events: list[audit.AuditEvent]) -> list[audit.AuditEvent]:
             shown = without_hidden(view, events)
@@ -64,8 +64,8 @@ class Upkeep(Access):
         return self._index.read(lambda view: read(visible=partial(visible, view)))
 
     def status(self, *, identity: str | None = None) -> Status:
-        from uams_hybrid.privacy.settings import unknown_in
-        from uams_hybrid.store.discovery import status
+        from uams_hybrid.privacy.exclusions import unknown_in
+        from uams_hybrid.store.scaffold import status
 
         identity = config.choose_identity(identity or self._identity)
         if self._grant is None:
@@ -78,7 +78,7 @@ class Upkeep(Access):
         return remote_reports.status(self._root, self._registry(), self._grant, identity)
 
     def discover(self) -> Discovery:
-        from uams_hybrid.store.discovery import discover
+        from uams_hybrid.store.scaffold import discover
 
         if self._grant is None:
             return discover(self._root)

@@ -9,20 +9,18 @@ from typing import TYPE_CHECKING
 
 from uams_hybrid.errors import InvalidInputError
 from uams_hybrid.facade.access import Access
-from uams_hybrid.index.people import default_user
-from uams_hybrid.index.scopes import Scope
-from uams_hybrid.index.selection import Criteria
+from uams_hybrid.index.selection import Criteria, Scope, default_user
 from uams_hybrid.store.places import SESSIONS, Place
 from uams_hybrid.store.projects import PathLike, ProjectName, normalize_path
 from uams_hybrid.store.worktrees import Worktree, worktree_of
 from uams_hybrid.vocabulary import SMALLEST_BUDGET
 
 if TYPE_CHECKING:
-    from uams_hybrid.agents.brief import Brief
-    from uams_hybrid.agents.handoffs import HandoffResult
-    from uams_hybrid.agents.receiving import CaptureResult
     from uams_hybrid.facade.tasks import Tasks
-    from uams_hybrid.rank.results import Reminder
+    from uams_hybrid.search.results import Reminder
+    from uams_hybrid.sessions.brief import Brief
+    from uams_hybrid.sessions.handoffs import HandoffResult
+    from uams_hybrid.sessions.receiving import CaptureResult
 
 
 class Working(Access):
@@ -46,7 +44,7 @@ class Working(Access):
 
         The work of `branch` and `worktree` comes first. They default to those of the project's folder.
         """
-        from uams_hybrid.agents.brief import Brief, brief
+        from uams_hybrid.sessions.brief import Brief, brief
 
         _require_budget(budget)
         name = ProjectName(project_id, project_path, workspace_path)
@@ -71,9 +69,9 @@ class Working(Access):
         workspace_path: PathLike | None = None,
     ) -> Reminder:
         """Return the few memories that bear on `prompt`, but for the ids `seen` and `session` itself."""
-        from uams_hybrid.agents.reminders import remind
-        from uams_hybrid.rank.results import Reminder
-        from uams_hybrid.rank.search import Request
+        from uams_hybrid.search.results import Reminder
+        from uams_hybrid.search.search import Request
+        from uams_hybrid.sessions.reminders import remind
 
         _require_budget(budget)
         scope = self._scope(
@@ -112,7 +110,7 @@ class Working(Access):
 
         It may have `time`, `key`, `branch`, `worktree`, and `unattended` ("true") if no person ran it.
         """
-        from uams_hybrid.agents.receiving import receive
+        from uams_hybrid.sessions.receiving import receive
 
         name = ProjectName(project_id, project_path, workspace_path)
         here = self._worktree(name, Worktree()) if project_path or workspace_path else Worktree()
@@ -135,7 +133,7 @@ class Working(Access):
         worktree: str | None = None,
     ) -> HandoffResult:
         """Record where the work stands. Given nothing, return the last handoff, written or built."""
-        from uams_hybrid.agents import handoffs, sessions
+        from uams_hybrid.sessions import handoffs, worktrees
 
         name = ProjectName(project_id, project_path, workspace_path)
         given = ([] if goal is None else [goal], done, dead_ends, open_questions, next_steps)
@@ -150,7 +148,7 @@ class Working(Access):
         if not self._exists:
             return handoffs.HandoffResult("none", None)
         last = self._index.read(
-            lambda view: sessions.standing(view, place, self._clock(), here, captured=captured).last
+            lambda view: worktrees.standing(view, place, self._clock(), here, captured=captured).last
         )
         return handoffs.HandoffResult("found" if last else "none", last)
 

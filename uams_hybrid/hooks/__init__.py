@@ -1,8 +1,4 @@
-"""`uams hook`: the face that agent clients call at each event.
-
-Whatever happens, it ends within its deadline with exit code 0 and nothing on stderr, since a client would
-take anything else as an order to block the user's prompt.
-"""
+"""JOINED"""
 
 from __future__ import annotations
 
@@ -10,8 +6,23 @@ import _thread
 import os
 import sys
 import time
+from collections.abc import Callable
 
-from uams_hybrid.hooks.deadline import Deadline
+# JOINED: The moment at which a hook is ended, wherever it is.
+
+
+class Deadline:
+    def __init__(self, seconds: float) -> None:
+        self.moment = time.monotonic() + seconds
+        # Set while a turn is being saved. The thread that ends the hook calls it to keep the turn.
+        self.rescue: Callable[[], None] | None = None
+
+
+# JOINED: `uams hook`: the face that agent clients call at each event.
+#
+# Whatever happens, it ends within its deadline with exit code 0 and nothing on stderr, since a client would
+# take anything else as an order to block the user's prompt.
+
 
 DEADLINE_SECONDS = 6.0
 
@@ -43,9 +54,9 @@ def main(arguments: list[str]) -> None:
         payload = sys.stdin.buffer.read(_MOST_BYTES)
         answer = handle(payload, agent, options, deadline).encode()
     except BaseException as error:
-        from uams_hybrid.hooks import journal
+        from uams_hybrid.hooks import state
 
-        journal.note_fault(agent, error)
+        state.note_fault(agent, error)
     finally:
         try:
             with finishing:
@@ -66,10 +77,10 @@ def _overdue(agent: str, options: dict[str, str], deadline: Deadline) -> None:
     import subprocess
 
     from uams_hybrid.errors import LockTimeoutError
-    from uams_hybrid.hooks import journal
+    from uams_hybrid.hooks import state
 
     late = LockTimeoutError(f"a hook gave up after {DEADLINE_SECONDS:g} s; if this recurs, run `uams health`")
-    journal.note_fault(agent, late)
+    state.note_fault(agent, late)
     if rescue := deadline.rescue:
         rescue()
     # Most likely a large index is being built, which no hook would ever live to finish.

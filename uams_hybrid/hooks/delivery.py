@@ -10,8 +10,8 @@ from uams_hybrid.hooks import outbox
 from uams_hybrid.hooks.local import Local
 from uams_hybrid.hooks.outbox import Parcel, Send
 from uams_hybrid.hooks.state import State
-from uams_hybrid.ingest.turns import EDIT, FAILED, PASSED, Turn
 from uams_hybrid.privacy.exclusions import Exclusions
+from uams_hybrid.sessions.turns import EDIT, FAILED, PASSED, Turn
 from uams_hybrid.store.root import Root
 from uams_hybrid.store.worktrees import top_of
 

@@ -6,9 +6,9 @@ import json
 import os
 from typing import Any
 
-from uams_hybrid.decoding import decode
 from uams_hybrid.errors import InvalidInputError
-from uams_hybrid.ingest.steps import first_text
+from uams_hybrid.sessions.turns import first_text
+from uams_hybrid.text.decoding import decode
 
 START, PROMPT, ANSWER, COMPACTION, END = "start", "prompt", "answer", "compaction", "end"
 TOOL, TOOL_FAILURE = "tool", "tool failure"

@@ -10,16 +10,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from uams_hybrid.errors import InvalidInputError, StorageError, UamsError
-from uams_hybrid.hooks import events, journal, outbox
-from uams_hybrid.hooks.deadline import Deadline
+from uams_hybrid.hooks import Deadline, events, outbox
 from uams_hybrid.hooks.delivery import Delivery
 from uams_hybrid.hooks.events import Event
 from uams_hybrid.hooks.outbox import Parcel
-from uams_hybrid.hooks.state import State, checksum, forget_old_sessions, remembered
+from uams_hybrid.hooks.state import State, checksum, forget_old_sessions, note_call, note_fault, remembered
 from uams_hybrid.hooks.turns import turns_of
 from uams_hybrid.privacy import spans
-from uams_hybrid.privacy.exclusions import Exclusions
-from uams_hybrid.privacy.settings import unknown_in
+from uams_hybrid.privacy.exclusions import Exclusions, unknown_in
 from uams_hybrid.remote.address import server_url
 from uams_hybrid.store.root import Root
 from uams_hybrid.vocabulary import SMALLEST_BUDGET
@@ -59,7 +57,7 @@ def handle(payload: bytes, agent: str, options: Mapping[str, str], deadline: Dea
         # If not even the cache has room for the turn, the model is still told what is known.
         with suppress(StorageError):
             if unknown := unknown_in(root):
-                journal.note_fault(event.agent, InvalidInputError(unknown[0].message))
+                note_fault(event.agent, InvalidInputError(unknown[0].message))
                 if parcel:
                     outbox.keep(box, parcel)
             else:
@@ -71,7 +69,7 @@ def handle(payload: bytes, agent: str, options: Mapping[str, str], deadline: Dea
 
 def _parcel(event: Event, folder: str, exclusions: Exclusions, state: State) -> Parcel | None:
     if event.kind == events.PROMPT and spans.remark_on_private(event.text("prompt")) == spans.LEFT_OPEN:
-        journal.note_fault(event.agent, InvalidInputError(spans.LEFT_OPEN))
+        note_fault(event.agent, InvalidInputError(spans.LEFT_OPEN))
     where = {"folder": folder, "folders": sorted(event.folders), "cwd": event.text("cwd")}
     turns = turns_of(event, exclusions, state)
     return {"agent": event.agent, "session": event.session, "turns": turns, **where} if turns else None
@@ -83,7 +81,7 @@ def _keep_for_later(event: Event, options: Mapping[str, str], error: UamsError) 
     with suppress(UamsError):
         exclusions = Exclusions(Root(options.get("--uams-root")), is_strict=False)
     if not exclusions.silence(event.folders):
-        journal.note_fault(event.agent, error)
+        note_fault(event.agent, error)
         with remembered(box, event.session) as state:
             if parcel := _parcel(event, event.folder, exclusions, state):
                 outbox.keep(box, parcel)
@@ -124,7 +122,7 @@ def _context(memory: Local | Remote, root: Root, event: Event, folder: str, prom
         return ""
     blocks = []
     if not state.is_briefed:
-        journal.note_call(event.agent)
+        note_call(event.agent)
         forget_old_sessions()
         budget = _budget(root, "brief_tokens", _BRIEF_TOKENS)
         text, shown = memory.brief(folder, budget) if budget else ("", [])

@@ -7,10 +7,10 @@ import os
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from uams_hybrid.agents import capture
 from uams_hybrid.hooks.outbox import Parcel
 from uams_hybrid.hooks.state import State
-from uams_hybrid.store import lookahead
+from uams_hybrid.sessions import capture
+from uams_hybrid.store import scan
 from uams_hybrid.store.lock import locked
 from uams_hybrid.store.places import SESSIONS, TOP_FOLDERS, Place
 from uams_hybrid.store.root import Root
@@ -30,7 +30,7 @@ class Local:
 
     def prepare_search(self) -> None:
         tops = [f"{self._root.path}/{top}" for top in TOP_FOLDERS if top != SESSIONS]
-        lookahead.start(tops, self._root.settings.scan_up_to)
+        scan.start(tops, self._root.settings.scan_up_to)
 
     def capture(self, parcel: Parcel) -> None:
         """Finding a folder's project takes the whole library, so only a session's first turn there does."""

@@ -19,7 +19,7 @@ from uams_hybrid.errors import (
     ReadOnlyError,
     UnreachableError,
 )
-from uams_hybrid.hooks import journal
+from uams_hybrid.hooks import state
 from uams_hybrid.hooks.state import checksum
 from uams_hybrid.store import files
 
@@ -42,7 +42,7 @@ def post(box: str, send: Send, parcel: Parcel | None, until: float) -> None:
                     path.unlink()
         is_sent = _is_done_with(send, parcel)
     except Exception as error:
-        journal.note_fault(parcel["agent"] if parcel else "outbox", error)
+        state.note_fault(parcel["agent"] if parcel else "outbox", error)
     finally:
         if parcel and not is_sent:
             keep(box, parcel)
@@ -73,7 +73,7 @@ def _is_done_with(send: Send, parcel: Parcel | None) -> bool:
         is_disk_full = getattr(error.__cause__, "errno", None) in (ENOSPC, EDQUOT)
         if is_disk_full or isinstance(error, LockTimeoutError | ReadOnlyError | UnreachableError):
             raise
-        journal.note_fault(parcel["agent"] if parcel else "outbox", error)
+        state.note_fault(parcel["agent"] if parcel else "outbox", error)
         # These are about the turns themselves, and would be said again.
         return isinstance(error, InvalidInputError | CredentialError)
     return True

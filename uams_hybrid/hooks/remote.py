@@ -19,10 +19,10 @@ from uams_hybrid.errors import (
 from uams_hybrid.hooks import outbox
 from uams_hybrid.hooks.outbox import Parcel, Send
 from uams_hybrid.hooks.state import State
-from uams_hybrid.ingest.turns import EDIT, Turn
 from uams_hybrid.remote.client import Client
 from uams_hybrid.remote.membership import Membership
 from uams_hybrid.remote.methods import REPOSITORY
+from uams_hybrid.sessions.turns import EDIT, Turn
 from uams_hybrid.store.checkouts import split_key
 from uams_hybrid.store.root import Root
 from uams_hybrid.store.worktrees import worktree_of

@@ -13,7 +13,7 @@ import tantivy
 
 from uams_hybrid.entry import Entry
 from uams_hybrid.index import postings
-from uams_hybrid.index.faults import Bm25Error, faults_as_bm25_errors
+from uams_hybrid.index.database import Bm25Error, faults_as_bm25_errors
 from uams_hybrid.index.searcher import Searcher
 from uams_hybrid.store.places import KB
 

@@ -1,17 +1,21 @@
-"""A build is one catalog and the BM25 index that goes with it, in a folder of their own.
-
-A pointer file names the build in use, so a rebuild replaces it in one step while searches go on.
-"""
+"""JOINED"""
 
 from __future__ import annotations
 
 import os
 from pathlib import Path
 
-from uams_hybrid.index.audience import Audiences
-from uams_hybrid.index.bm25 import Bm25Index
-from uams_hybrid.index.catalog import Catalog
+import tantivy
+
+from uams_hybrid.index import postings
+from uams_hybrid.index.bm25 import Bm25Index, Commit, Part
+from uams_hybrid.index.catalog import Audiences, Catalog
 from uams_hybrid.store.files import write_file, writing
+
+# JOINED: A build is one catalog and the BM25 index that goes with it, in a folder of their own.
+#
+# A pointer file names the build in use, so a rebuild replaces it in one step while searches go on.
+
 
 # Raise this whenever the same files would be indexed differently; older builds are then replaced.
 INDEX_VERSION = 9
@@ -67,3 +71,31 @@ def remove_unused(index_folder: Path) -> None:
     for folder in index_folder.glob(f"{_PREFIX}*"):
         if folder.name != in_use:
             shutil.rmtree(folder, ignore_errors=True)
+
+
+# JOINED: A build in memory, which answers while none can be kept on disk. A full disk must not hide the memories.
+
+
+class SpareBuild(Build):
+    """It belongs to one thread. The model worker finds no catalog at its path, so searches go by keyword."""
+
+    def __init__(self, index_folder: Path, audiences: Audiences) -> None:
+        self.folder = index_folder / "in-memory"
+        self.catalog = Catalog(self.folder / "catalog.sqlite", audiences, create=True, in_memory=True)
+        self.bm25 = Bm25Index(self.folder, create=False, part=_PartInMemory)
+
+
+class _PartInMemory(Part):
+    def __init__(self, folder: Path, *, create: bool) -> None:
+        super().__init__(folder, create=False)
+        self._opened = tantivy.Index(postings.SCHEMA)
+        self._opened.config_reader(reload_policy="manual")
+        self._commits = 0
+
+    def last_commit(self) -> Commit:
+        return Commit(self._commits, passages=0, deleted=0)
+
+    def commit(self) -> bool:
+        has_changed = super().commit()
+        self._commits += has_changed
+        return has_changed

@@ -1,24 +1,104 @@
-"""The SQLite catalog: which files were seen, and the memories that were in them."""
+"""JOINED"""
 
 from __future__ import annotations
 
 import json
 import os
+import re
 import sqlite3
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager, suppress
-from datetime import datetime
+from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from uams_hybrid.entry import Entry, body_key, match_key
-from uams_hybrid.index.audience import Audiences
-from uams_hybrid.index.database import journal_mode
-from uams_hybrid.index.faults import CatalogFiles, open_catalogs
-from uams_hybrid.index.subjects import subject_key
+from uams_hybrid.grants import Grant, user_in
+from uams_hybrid.index.database import CatalogFiles, journal_mode, open_catalogs
 from uams_hybrid.store.places import Place
 from uams_hybrid.store.scan import CHECKSUM_MODULUS
+from uams_hybrid.text.decoding import clean_text
+from uams_hybrid.text.folding import fold
 from uams_hybrid.vocabulary import DELETED, KEY_LENGTH
+
+if TYPE_CHECKING:
+    from uams_hybrid.store.knowledge import Shelved
+
+# JOINED: Whom a memory is meant for, among the users of a server. `limited.py` holds each token to that.
+
+
+def private_to(entry: Entry) -> str | None:
+    """Return the one user who may read a UMP record that is not meant for others: whoever stored it."""
+    return user_in(entry.ai_identity) if entry.ump and _is_private(entry.ump) else None
+
+
+def is_readable(entry: Entry, grant: Grant) -> bool:
+    owner = private_to(entry)
+    return grant.sees(entry.project_id) and (owner is None or owner in grant.owners or grant.reads_private)
+
+
+def _is_private(stored: str) -> bool:
+    with suppress(ValueError, TypeError, KeyError, AttributeError, RecursionError):
+        record = json.loads(stored)
+        return record["scope"]["visibility"] not in ("shared", "public") or _redacts_a_field(record)
+    return True  # its terms cannot be read
+
+
+def _redacts_a_field(record: dict[str, Any]) -> bool:
+    """Only UMP's own answers can be redacted. What became a field of the entry would show in all others."""
+    has_field = {
+        "body.text.": True,
+        "body.structured.uams.": "uams" in record["body"].get("structured", {}),
+        "scope.user.": "user" in record["scope"],
+        "provenance.source.": "source" in record.get("provenance", {}),
+    }
+    paths = [f"{path.removeprefix('$.')}." for path in record.get("consent", {}).get("redact", ())]
+    fields = [field for field, is_there in has_field.items() if is_there]
+    return any(path.startswith(field) or field.startswith(path) for path in paths for field in fields)
+
+
+def before_deletion(tombstone: Path) -> Entry | None:
+    """Return a deleted memory as its remains have it. Its tombstone lacks its type and any UMP record."""
+    from uams_hybrid.store.entries import read_document
+    from uams_hybrid.store.trash import remains_path
+
+    remains = remains_path(tombstone)
+    with suppress(OSError):
+        data = b"" if remains.is_symlink() else remains.read_bytes()
+        memories = read_document("memory/deleted.md", data, datetime.now(UTC)).memories
+        return next((entry for entry, _ in memories), None)
+    return None
+
+
+class Audiences(NamedTuple):
+    """Works out the catalog's columns `private_to`, `personal_to` and `revision_of`."""
+
+    root: Path = Path()
+    # These are given from above, since they take the rules that read sentences, and UMP's ids.
+    is_personal: Callable[[Entry], bool] = lambda entry: False
+    revised_by: Callable[[Entry], str | None] = lambda entry: None
+
+    def of(self, entry: Entry, path: Callable[[], str]) -> tuple[str | None, str | None, str | None]:
+        if entry.status == DELETED:
+            entry = before_deletion(self.root / path()) or entry
+        user, owner = user_in(entry.ai_identity), private_to(entry)
+        revised = self.revised_by(entry) if owner is not None and entry.supersedes else None
+        return owner, user if user and self.is_personal(entry) else None, revised
+
+
+# JOINED: When two subjects are the same.
+
+
+def subject_key(subject: str) -> str:
+    """Return a subject without what is only spelling: case, width, script, spaces and separators."""
+    folded = fold(subject)
+    # A separator between digits means something (v1.10 is not v11.0), as do the signs of C++ and C#.
+    numbers_apart = re.sub(r"(?<=\d)[^\w+#]+(?=\d)|(?<=\d)_+(?=\d)", "\0", folded)
+    return re.sub(r"[^\w+#\0]|_", "", numbers_apart).replace("\0", ".") or folded.strip()
+
+
+# JOINED: The SQLite catalog: which files were seen, and the memories that were in them.
+
 
 # Paths are bytes, since a file's name need not be valid text. Tombstones are memories on a shelf of their
 # own, so that chains of supersession run through them. The sections of a knowledge base have a shelf too;
@@ -382,3 +462,31 @@ def _decode(record: str) -> dict[str, Any]:
         if name in fields:
             fields[name] = tuple(fields[name])
     return fields
+
+
+# JOINED: What the catalog knows of documents, besides the rows of their sections.
+
+
+def put_document(catalog: Catalog, file: int, shelved: Shelved, rows: list[int]) -> None:
+    """Record a document whose sections have these rows."""
+    facts = shelved.facts
+    catalog.query(
+        "REPLACE INTO documents VALUES (?, ?, ?, ?, ?)",
+        file,
+        clean_text(shelved.base),
+        facts.file,
+        match_key(facts.file),
+        json.dumps(facts._asdict()),
+    )
+    for row, citation in zip(rows, shelved.citations, strict=True):
+        catalog.query("REPLACE INTO sections VALUES (?, ?, ?)", row, *citation)
+
+
+def citations(catalog: Catalog, rows: Collection[int]) -> dict[int, dict[str, Any]]:
+    """Return the fields that a `DocumentHit` adds, for each of these sections."""
+    found = catalog.query(
+        "SELECT row, base, name, heading, page "
+        f"FROM sections JOIN memories USING (row) JOIN documents USING (file) WHERE row {IN_LIST}",
+        json.dumps(list(rows)),
+    )
+    return {row: dict(zip(("kb", "file", "heading", "page"), cited, strict=True)) for row, *cited in found}

@@ -1,4 +1,4 @@
-"""The index of a root: always as fresh as the files, and rebuilt whenever it is damaged."""
+"""JOINED"""
 
 from __future__ import annotations
 
@@ -7,24 +7,26 @@ import time
 from collections.abc import Callable, Collection, Iterator
 from contextlib import ExitStack, closing, contextmanager, nullcontext, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from uams_hybrid import config
 from uams_hybrid.errors import LockTimeoutError, StorageError
 from uams_hybrid.index import build as builds
-from uams_hybrid.index.audience import Audiences
 from uams_hybrid.index.build import Build
-from uams_hybrid.index.database import require_usable_sqlite
-from uams_hybrid.index.faults import INDEX_FAULTS, Bm25Error
+from uams_hybrid.index.catalog import Audiences
+from uams_hybrid.index.database import INDEX_FAULTS, Bm25Error, require_usable_sqlite
 from uams_hybrid.index.view import StaleError, View
-from uams_hybrid.progress import Progress, no_progress
-from uams_hybrid.store import lookahead, scan
+from uams_hybrid.result import Progress, no_progress
+from uams_hybrid.store import scan
 from uams_hybrid.store.lock import is_held, locked
 from uams_hybrid.store.places import TOP_FOLDERS
 from uams_hybrid.store.root import Root
 
 if TYPE_CHECKING:
     from uams_hybrid.index.updater import Updater
+
+# JOINED: The index of a root: always as fresh as the files, and rebuilt whenever it is damaged.
+
 
 T = TypeVar("T")
 
@@ -194,7 +196,7 @@ class Index:
         return self._build
 
     def _open_spare(self) -> Build:
-        from uams_hybrid.index.spare import SpareBuild
+        from uams_hybrid.index.build import SpareBuild
 
         if self._spare is None:
             self._fill(spare := SpareBuild(self.folder, self._audiences))
@@ -277,7 +279,7 @@ class Index:
                 return scan.survey(location) is not None or not os.path.lexists(location)
             if stamp != recorded.stamp or stamp == scan.ABSENT or not scan_files:
                 return stamp != recorded.stamp
-            checksum, subfolders, _ = lookahead.survey(location) or (None, [], 0)
+            checksum, subfolders, _ = scan.survey_ahead(location) or (None, [], 0)
             return checksum != recorded.checksum or any(
                 f"{folder}/{name}" not in known for name in subfolders
             )
@@ -305,3 +307,49 @@ class Index:
 
     def _beyond_repair(self, error: Exception) -> StorageError:
         return StorageError(f"{self._cannot_keep(error)}. The memories themselves are safe")
+
+
+# JOINED: Letting requests that wait together share one scan of the files.
+#
+# A request must show every edit made before it was asked. A scan that began after that has seen them all.
+
+
+class Scans:
+    """One for a root."""
+
+    def __init__(self) -> None:
+        self.last_begun = float("-inf")  # of those that were finished
+
+
+class Ticket:
+    """One for a caller. `renew` it whenever the caller asks."""
+
+    def __init__(self, scans: Scans) -> None:
+        self.scans = scans
+        self.asked = float("inf")
+
+    def renew(self) -> None:
+        self.asked = time.monotonic()
+
+
+class SharingIndex:
+    """Stands in for an `Index`."""
+
+    def __init__(self, index: Index, ticket: Ticket) -> None:
+        self._whole = index
+        self._ticket = ticket
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._whole, name)
+
+    def read(self, request: Callable[[View], T], *, scan_files: bool | None = None, **options: Any) -> T:
+        scans, begun = self._ticket.scans, time.monotonic()
+        if scan_files is not None or self._ticket.asked < scans.last_begun:
+            return self._whole.read(request, scan_files=bool(scan_files), **options)
+
+        def scanned(view: View) -> T:
+            if view.can_retry and not self._whole._left_stale:
+                scans.last_begun = max(scans.last_begun, begun)
+            return request(view)
+
+        return self._whole.read(scanned, **options)

@@ -4,9 +4,18 @@ from collections.abc import Iterator
 from itertools import chain, pairwise
 from typing import NamedTuple, Protocol
 
-from uams_hybrid.index.analysis import LONGEST_WORD, WORD_MARK, pairs, script_runs, stem, token_terms, tokens
-from uams_hybrid.index.folding import normalize
-from uams_hybrid.index.wordlists import CHINESE_STOP_WORDS, ENGLISH_STOP_WORDS
+from uams_hybrid.text.folding import normalize
+from uams_hybrid.text.tokens import (
+    CHINESE_STOP_WORDS,
+    ENGLISH_STOP_WORDS,
+    LONGEST_WORD,
+    WORD_MARK,
+    pairs,
+    script_runs,
+    stem,
+    token_terms,
+    tokens,
+)
 
 MAX_QUERY_LENGTH = 2000
 MAX_QUERY_TERMS = 200

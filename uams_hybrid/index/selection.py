@@ -1,4 +1,4 @@
-"""Which memories a request may see, in a form that the engines apply before any cut to the top k."""
+"""JOINED"""
 
 from __future__ import annotations
 
@@ -6,11 +6,13 @@ import json
 from datetime import datetime
 from typing import NamedTuple
 
-from uams_hybrid.decoding import clean_text
 from uams_hybrid.entry import match_key
-from uams_hybrid.index.catalog import IN_LIST, SUPERSESSIONS, Catalog
-from uams_hybrid.index.subjects import subject_key
+from uams_hybrid.errors import InvalidInputError, NotFoundError
+from uams_hybrid.index.catalog import IN_LIST, SUPERSESSIONS, Catalog, subject_key
 from uams_hybrid.store.places import Place
+from uams_hybrid.store.projects import ProjectName, Registry
+from uams_hybrid.store.root import Root
+from uams_hybrid.text.decoding import clean_text
 from uams_hybrid.vocabulary import (
     DELETED,
     GLOBAL,
@@ -19,7 +21,81 @@ from uams_hybrid.vocabulary import (
     LASTING_TYPES,
     PROJECT_ACTIVE,
     PROJECT_ARCHIVE,
+    SCOPES,
+    SNAPSHOT,
 )
+
+# JOINED: The person that a request is for: the one it names, or else the default of `[people]`.
+
+
+def default_user(root: Root) -> str | None:
+    """Return `user_id` of `[people]` in `uams.toml`, or else in the user's own config."""
+    user_id = root.table("people").text("user_id") or root.user_table("people").text("user_id")
+    return clean_text(user_id or "").strip() or None
+
+
+def choose_user(root: Root, user_id: str | None, *, all_users: bool = False) -> str | None:
+    """Return the person that is named, or the default; with `all_users`, nobody in particular."""
+    if user_id is None:
+        return None if all_users else default_user(root)
+    if all_users:
+        raise InvalidInputError("--user-id and --all-users exclude each other; give one of them")
+    # Most often a variable that was not set, which must not open everyone's memories.
+    if not user_id.strip():
+        raise InvalidInputError("the user id is blank; name a person, or leave out --user-id")
+    return clean_text(user_id).strip()
+
+
+# JOINED: The scopes that a request may name, and the layers that each one covers.
+
+
+class Scope(NamedTuple):
+    name: str
+    layers: tuple[str, ...]
+    project_id: str | None
+    warnings: tuple[str, ...]
+
+
+def resolve_scope(
+    registry: Registry,
+    scope: str | None,
+    name: ProjectName,
+    *,
+    as_of: datetime | None = None,
+    include_archived: bool = False,
+    allow_unregistered: bool = False,
+) -> Scope:
+    """With no scope, cover global and the project: the one named, or else that of the working directory."""
+    if scope is not None and scope not in SCOPES:
+        raise InvalidInputError(f"{scope[:40]!r} is not a scope; use one of {', '.join(SCOPES)}")
+    if scope == SNAPSHOT and as_of is None:
+        raise InvalidInputError(f"the scope {SNAPSHOT} needs a time; add --as-of, such as --as-of 2026-05-08")
+    try:
+        named = registry.resolve(name)
+    except NotFoundError:
+        if not allow_unregistered or scope is not None or name.project_id is not None:
+            raise
+        return Scope(
+            GLOBAL, (GLOBAL,), None, ("that folder is not a project yet, so only global was searched",)
+        )
+    if scope == GLOBAL:
+        left_out = (f"the scope is global, so the project was left out; use --scope {PROJECT_ACTIVE}",)
+        return Scope(GLOBAL, (GLOBAL,), None, left_out if named else ())
+    project = named or registry.current()
+    if project is None:
+        if scope not in (None, SNAPSHOT):
+            raise InvalidInputError(
+                f"the scope {scope} needs a project; run inside one, or add --project-path or --project-id"
+            )
+        return Scope(scope or GLOBAL, (GLOBAL,), None, ())
+    layers: tuple[str, ...] = (GLOBAL, PROJECT_ACTIVE, *([PROJECT_ARCHIVE] if include_archived else []))
+    if scope == PROJECT_ARCHIVE:
+        layers = (PROJECT_ARCHIVE,)
+    return Scope(scope or PROJECT_ACTIVE, layers, project.project_id, ())
+
+
+# JOINED: Which memories a request may see, in a form that the engines apply before any cut to the top k.
+
 
 # The tier that `View.load` gives a memory. Of two, "cold" sorts first.
 _TIER = f"""coalesce((

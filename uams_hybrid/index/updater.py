@@ -1,7 +1,9 @@
-"""Bringing a build in line with the files. Whoever calls this holds the lock."""
+"""JOINED"""
 
 from __future__ import annotations
 
+import json
+import os
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
@@ -11,18 +13,48 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from uams_hybrid.credentials import find_credentials, mask_credentials, mask_under
-from uams_hybrid.decoding import clean_text, decode
 from uams_hybrid.entry import Entry, digest, has_own_title, title_from
-from uams_hybrid.index import path_ids
 from uams_hybrid.index.build import Build
-from uams_hybrid.index.catalog import encode
-from uams_hybrid.index.faults import Bm25Error
-from uams_hybrid.progress import Progress
-from uams_hybrid.store import digests, kit, scan
-from uams_hybrid.store.documents import Document, Located, read_document
+from uams_hybrid.index.catalog import IN_LIST, Catalog, encode
+from uams_hybrid.index.database import Bm25Error
+from uams_hybrid.result import Progress
+from uams_hybrid.store import digests, root, scan
+from uams_hybrid.store.entries import Document, Located, derived_id, read_document
 from uams_hybrid.store.places import DIGESTS, KB, TOP_FOLDERS
+from uams_hybrid.text.credentials import find_credentials, mask_credentials, mask_under
+from uams_hybrid.text.decoding import clean_text, decode
 from uams_hybrid.vocabulary import DELETED
+
+# JOINED: The ids of notes that have none but their path. A note that has taken such an id with it keeps it alone.
+
+
+_IS_TAKEN = """
+SELECT 1 FROM live WHERE entry_id = ?1 AND file != ?2 AND file NOT IN (SELECT file FROM path_ids)
+UNION ALL SELECT 1 FROM supersessions WHERE old_id = ?1 AND is_named
+"""
+
+
+def free_id(catalog: Catalog, file: int, path_id: str) -> str:
+    """Return the first id, of those that a path gives one after another, that is not an earlier note's."""
+    entry_id = path_id
+    while catalog.query(_IS_TAKEN, entry_id, file):
+        entry_id = derived_id(entry_id)
+    return entry_id
+
+
+def outdated(catalog: Catalog, changed_ids: Collection[str]) -> list[str]:
+    """Return the notes whose ids are wrong, now that `changed_ids` are taken or others are free again."""
+    found = catalog.query(
+        "SELECT file, path, path_id, entry_id FROM path_ids "
+        "JOIN files USING (file) JOIN memories USING (file) "
+        f"WHERE path_id {IN_LIST} OR file IN (SELECT file FROM path_ids WHERE has_moved_on)",
+        json.dumps(list(changed_ids)),
+    )
+    return [os.fsdecode(path) for file, path, path_id, own in found if free_id(catalog, file, path_id) != own]
+
+
+# JOINED: Bringing a build in line with the files. Whoever calls this holds the lock.
+
 
 _MASKED_FIELDS = (
     "entry_id",
@@ -85,7 +117,7 @@ class Updater:
             with self._catalog.transaction(write=True):
                 self._undo_half_a_commit()
                 yield
-                for path in path_ids.outdated(self._catalog, self._changed_ids):
+                for path in outdated(self._catalog, self._changed_ids):
                     self._take(path, anew=True)
                 if (generation := self._bm25.commit()) is not None:
                     self._catalog.query("UPDATE state SET generation = ?", generation)
@@ -159,7 +191,7 @@ class Updater:
         if not document.is_named_by_path or document.memories[0].entry.status != "active":
             return document
         entry, line = document.memories[0]
-        own = path_ids.free_id(self._catalog, file, entry.entry_id)
+        own = free_id(self._catalog, file, entry.entry_id)
         self._catalog.query(
             "INSERT INTO path_ids VALUES (?, ?, ?)", file, entry.entry_id, own != entry.entry_id
         )
@@ -173,7 +205,7 @@ class Updater:
 
     def _replace_sections(self, file: int, path: str, data: bytes, modified: datetime) -> None:
         # Most roots have no documents, and are spared the Markdown parser.
-        from uams_hybrid.index.shelving import put_document
+        from uams_hybrid.index.catalog import put_document
         from uams_hybrid.store.knowledge import read_shelved
 
         shelved = read_shelved(path, data, modified)
@@ -229,7 +261,7 @@ class Updater:
 
     @cached_property
     def _kit_authors(self) -> dict[str, str]:
-        return kit.authors(self._root)
+        return root.authors(self._root)
 
 
 def _masked(entry: Entry) -> Entry:

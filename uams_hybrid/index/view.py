@@ -8,14 +8,13 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from uams_hybrid.decoding import clean_text
 from uams_hybrid.entry import Entry
 from uams_hybrid.errors import AmbiguousError, InvalidInputError, NotFoundError
 from uams_hybrid.grants import Grant
-from uams_hybrid.index.audience import is_readable
 from uams_hybrid.index.build import Build
-from uams_hybrid.index.catalog import IN_LIST
+from uams_hybrid.index.catalog import IN_LIST, is_readable
 from uams_hybrid.store import scan
+from uams_hybrid.text.decoding import clean_text
 from uams_hybrid.vocabulary import DELETED, LASTING_TYPES
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from uams_hybrid.errors import InvalidInputError
-from uams_hybrid.wording import did_you_mean
+from uams_hybrid.messages import did_you_mean
 
 Schema = dict[str, Any]
 

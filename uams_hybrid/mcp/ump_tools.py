@@ -9,8 +9,8 @@ from uams_hybrid.mcp.definition import Tool
 from uams_hybrid.mcp.schemas import SHARE, Schema, flag, object_of, text, texts
 from uams_hybrid.memory import Memory
 from uams_hybrid.showing import as_json_text, shown_reason
-from uams_hybrid.ump import names
-from uams_hybrid.ump.errors import protocol_code
+from uams_hybrid.ump import protocol
+from uams_hybrid.ump.protocol import protocol_code
 from uams_hybrid.vocabulary import FEEDBACK_OUTCOMES
 
 
@@ -28,7 +28,7 @@ class UmpTool(Tool):
         result = self.call(memory, _in_project(given, folder) if is_remembering else given)
         fields = result if isinstance(result, dict) else result.to_json()  # as a relay's stand-in gives it
         holds_records = fields.get("results") or "record" in fields
-        return as_json_text({"notice": names.NOTICE} | fields if holds_records else fields)
+        return as_json_text({"notice": protocol.NOTICE} | fields if holds_records else fields)
 
     def refusal(self, error: UamsError) -> str:
         return as_json_text({"error": {"code": protocol_code(error), "message": shown_reason(str(error))}})
@@ -50,7 +50,7 @@ _SCOPE = object_of(
     {
         "owner": text("Leave it out for this user."),
         "project": text("A project's id, git remote or folder."),
-        "visibility": text(choices=names.VISIBILITIES),
+        "visibility": text(choices=protocol.VISIBILITIES),
         **dict.fromkeys(("user", "agent", "session"), text()),
     }
 )
@@ -63,12 +63,14 @@ _CHANGEABLE = {
 }
 _CONSENT = object_of({"retention": text("Such as P30D."), "exportable": flag(), "redact": texts()})
 _RECORD = object_of(
-    {"kind": text(choices=names.KINDS), "scope": _SCOPE, **_CHANGEABLE, "consent": _CONSENT}, "kind", "body"
+    {"kind": text(choices=protocol.KINDS), "scope": _SCOPE, **_CHANGEABLE, "consent": _CONSENT},
+    "kind",
+    "body",
 )
 _FILTER = object_of(
     {
-        "kind": texts(choices=names.KINDS),
-        "status": texts(choices=names.STATUSES),
+        "kind": texts(choices=protocol.KINDS),
+        "status": texts(choices=protocol.STATUSES),
         "valid_at": text("What held at this time. Default: now."),
     }
 )
@@ -90,7 +92,7 @@ UMP_TOOLS: tuple[Tool, ...] = (
             | {"description": "Each key given must match. Leave it out to search everything."},
             "filter": _FILTER,
             "limit": {"type": "integer", "minimum": 1},
-            "ranking_hints": object_of({"prefer": texts(choices=names.SIGNALS)}),
+            "ranking_hints": object_of({"prefer": texts(choices=protocol.SIGNALS)}),
         },
         ("query",),
     ),

@@ -16,10 +16,17 @@ from typing import Any
 from uams_hybrid import config
 from uams_hybrid.errors import UamsError
 from uams_hybrid.remote import naming
-from uams_hybrid.store import files, kit
-from uams_hybrid.store.checkouts import LOCAL_KEY, checkout_of, key_digest, split_key
+from uams_hybrid.store import files, root
+from uams_hybrid.store.checkouts import (
+    LOCAL_KEY,
+    birth_of,
+    checkout_of,
+    key_digest,
+    parse_sighting,
+    sighting_of,
+    split_key,
+)
 from uams_hybrid.store.projects import PathLike, normalize_path
-from uams_hybrid.store.repositories import birth_of, parse_sighting, sighting_of
 from uams_hybrid.store.root import Root
 
 # A token's terms never change, but one of its projects may gain an address.
@@ -55,7 +62,7 @@ class Membership:
             return True
         if not os.path.isdir(folder) and any(one["project"] == split_key(name)[0] for one in self._joined()):
             return True
-        known = kit.read_json(self._terms)
+        known = root.read_json(self._terms)
         is_listed = _is_among(name, known.get("names") or ())
         if known and (is_listed or known["names"] is None or time.time() < known["until"]):
             return is_listed
@@ -93,12 +100,12 @@ class Membership:
         return [one for one in self._joined() if not _is_for(one, name, folder)]
 
     def _joined(self) -> list[Joined]:
-        listed = kit.read_json(self._path).get(self._url)
+        listed = root.read_json(self._path).get(self._url)
         entries = (one for one in listed if isinstance(one, dict)) if isinstance(listed, list) else ()
         return [one for one in entries if {"name", "project"} <= one.keys()]
 
     def _save(self, joined: list[Joined]) -> None:
-        servers = kit.read_json(self._path) | {self._url: joined}
+        servers = root.read_json(self._path) | {self._url: joined}
         files.write_file(self._path, f"{json.dumps(servers, indent=2)}\n".encode())
 
 

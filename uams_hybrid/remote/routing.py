@@ -23,8 +23,7 @@ from uams_hybrid.remote.memory import BRINGING_TEXT, RemoteMemory
 from uams_hybrid.remote.methods import METHODS
 from uams_hybrid.result import Result
 from uams_hybrid.store.checkouts import folder_key
-from uams_hybrid.store.granted_projects import key_from
-from uams_hybrid.store.projects import PathLike, Registry, normalize_path
+from uams_hybrid.store.projects import PathLike, Registry, key_from, normalize_path
 from uams_hybrid.store.root import Root
 
 if TYPE_CHECKING:

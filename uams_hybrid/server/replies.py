@@ -12,7 +12,7 @@ from starlette.responses import Response
 from uams_hybrid import errors
 from uams_hybrid.errors import ForbiddenError, InvalidInputError, UamsError, UnauthorizedError
 from uams_hybrid.showing import shown_reason
-from uams_hybrid.ump.errors import protocol_code
+from uams_hybrid.ump.protocol import protocol_code
 
 
 class TooLargeError(InvalidInputError):

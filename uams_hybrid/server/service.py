@@ -17,7 +17,7 @@ from starlette.requests import HTTPConnection
 from uams_hybrid.errors import ForbiddenError, UnauthorizedError
 from uams_hybrid.facade.serving import audit_refusal, limited_to
 from uams_hybrid.grants import READ, Grant
-from uams_hybrid.index.shared_scans import Scans, Ticket
+from uams_hybrid.index.index import Scans, Ticket
 from uams_hybrid.memory import Memory
 from uams_hybrid.remote.methods import IDENTITY_HEADER, PROJECT_HEADER, READ_ONLY_HEADER, USAGE_HEADER
 from uams_hybrid.result import Result

@@ -20,9 +20,9 @@ from uams_hybrid.grants import READ, ROLES
 from uams_hybrid.result import Result
 from uams_hybrid.store import files
 from uams_hybrid.times import utc_now
-from uams_hybrid.ump import capability
-from uams_hybrid.ump.keys import owner_key
-from uams_hybrid.ump.names import spell_time
+from uams_hybrid.ump import signing
+from uams_hybrid.ump.protocol import spell_time
+from uams_hybrid.ump.signing import owner_key
 
 _ID = re.compile(r"[0-9a-f]{16}")
 _USER = re.compile(r"[^\W_][\w.+@-]{0,63}")
@@ -97,10 +97,10 @@ class Tokens:
         )
         claims = {
             "jti": record.token_id,
-            "verbs": [capability.READ, capability.EXPORT] if role == READ else list(capability.VERBS),
+            "verbs": [signing.READ, signing.EXPORT] if role == READ else list(signing.VERBS),
             "exp": spell_time(record.expires_at),
         }
-        return NewToken(capability.issue(self._key, claims), record)
+        return NewToken(signing.issue(self._key, claims), record)
 
     def list(self) -> TokenList:
         records = filter(None, (self._load(path.stem) for path in self._folder.glob("*.json")))
@@ -127,7 +127,7 @@ class Tokens:
 
     def verify(self, token: str) -> tuple[Token, dict[str, Any]]:
         """Return the record and the claims of a token that holds now."""
-        claims = capability.read(token, self._key.did, utc_now())
+        claims = signing.read(token, self._key.did, utc_now())
         record = self._lent.get(claims["jti"]) or self._load(claims["jti"])
         # The record says which projects; a scope in the token itself would not be enforced.
         if record is None or claims["scope"]:

@@ -17,8 +17,7 @@ from starlette.routing import Route
 from uams_hybrid.errors import ForbiddenError
 from uams_hybrid.server.replies import RateLimitedError, json_object, json_reply
 from uams_hybrid.server.service import Caller, caller_of, service_of
-from uams_hybrid.ump.capability import DERIVE, READ, WRITE
-from uams_hybrid.ump.signing import Json
+from uams_hybrid.ump.signing import DERIVE, READ, WRITE, Json
 
 Endpoint = Callable[[Request], Awaitable[Response]]
 

@@ -10,9 +10,8 @@ from datetime import UTC, datetime
 from typing import Any
 
 from uams_hybrid.result import Result, camel_case
-from uams_hybrid.store import kit
 from uams_hybrid.store.files import append_line
-from uams_hybrid.store.root import Root, copy_name
+from uams_hybrid.store.root import Root, copy_name, read_json_lines
 from uams_hybrid.times import read_time, utc_now
 
 _KIT_LOGS = ("policy-decisions.jsonl", "access-rejections.jsonl")
@@ -77,7 +76,7 @@ def read(
     logs = [*(folder / name for name in _KIT_LOGS), *sorted(folder.glob("events/*.jsonl"))]
     events = [
         event
-        for event in visible([_event(line) for log in logs for line in kit.read_json_lines(log)])
+        for event in visible([_event(line) for log in logs for line in read_json_lines(log)])
         if (outcome is None or event.outcome == outcome)
         and (
             entry_id is None

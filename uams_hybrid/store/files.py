@@ -1,4 +1,4 @@
-"""Writes that survive a crash: a file is either whole and on disk, or as it was."""
+"""JOINED"""
 
 from __future__ import annotations
 
@@ -7,11 +7,14 @@ import sys
 import time
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from errno import EACCES, EPERM, EROFS
+from errno import EACCES, EAGAIN, EPERM, EROFS
 from pathlib import Path
 
-from uams_hybrid.errors import ReadOnlyError, StorageError
+from uams_hybrid.errors import InvalidInputError, ReadOnlyError, StorageError
 from uams_hybrid.store.places import TOP_FOLDERS
+
+# JOINED: Writes that survive a crash: a file is either whole and on disk, or as it was.
+
 
 TEMPORARY_SUFFIX = ".uams-tmp"
 
@@ -158,3 +161,118 @@ def sync_folder(folder: Path) -> None:
             _flush(descriptor)
         finally:
             os.close(descriptor)
+
+
+# JOINED: Adding to the end of a file that a person may be saving at that moment.
+#
+# Many editors save in place: they empty the file and then write it. Whoever reads it meanwhile and renames a
+# new file over it keeps only what had been written. So we add in place, and only to a file that is at rest.
+
+
+def append(path: Path, expected: bytes, added: bytes) -> bool:
+    """Add durably to a file that holds `expected`. Tell whether it did, and holds both now."""
+    if _is_being_written(path) or not os.access(path, os.W_OK):
+        return False
+    with writing(path), open(path, "a+b", buffering=0, opener=not_through_link) as file:
+        if file.seek(0, os.SEEK_END) != len(expected):
+            return False
+        try:
+            unwritten = added
+            while unwritten:
+                unwritten = unwritten[file.write(unwritten) :]
+            os.fsync(file.fileno())
+        except OSError:
+            file.truncate(len(expected))  # a full disk takes a part
+            raise
+    with suppress(OSError):
+        os.utime(path.parent)  # a large root is searched for changes by the times of its folders
+        return added in path.read_bytes()
+    return True
+
+
+def _is_being_written(path: Path) -> bool:
+    """Linux grants no lease on a file that is open for writing. Other systems do not tell."""
+    if sys.platform != "linux":
+        return False
+    import fcntl
+    import signal
+
+    try:
+        with open(path, "rb") as file:
+            # Whoever opens the file during the lease sends us a signal, and the usual one would end us.
+            fcntl.fcntl(file, fcntl.F_SETSIG, signal.SIGURG)
+            fcntl.fcntl(file, fcntl.F_SETLEASE, fcntl.F_RDLCK)
+    except OSError as error:
+        return error.errno == EAGAIN
+    return False
+
+
+# JOINED: Reading a file that a user names for an import. It may be of any size, or a pipe that never ends.
+
+
+MAX_IMPORT_BYTES = 2**30
+MAX_LINE_BYTES = 64 * 2**20
+
+
+def read_whole(path: Path) -> bytes:
+    with open(path, "rb") as file:
+        size = os.fstat(file.fileno()).st_size
+        pieces: list[bytes] = []
+        total = 0
+        # A file comes in one piece; a pipe has no size.
+        while max(size, total) <= MAX_IMPORT_BYTES:
+            if not (piece := file.read(max(size - total, 2**20))):
+                return b"".join(pieces)
+            pieces.append(piece)
+            total += len(piece)
+    raise InvalidInputError(f"it is over {MAX_IMPORT_BYTES >> 30} GB; split it")
+
+
+# JOINED: Whether a folder lies on another machine, or behind a virtual machine's shared folder.
+
+
+_MOUNT_TABLE = "/proc/self/mountinfo"
+_REMOTE_TYPES = (
+    *(b"nfs", b"cifs", b"smb", b"afs", b"ncpfs", b"coda", b"ceph", b"lustre", b"gpfs", b"beegfs"),
+    *(b"gfs", b"ocfs", b"9p", b"drvfs", b"virtiofs", b"vboxsf", b"prl_fs", b"vmhgfs", b"fakeowner"),
+    b"fuse.",  # sshfs, rclone, GlusterFS and whatever else; a local disk is "fuseblk"
+)
+_DRIVE_REMOTE = 4
+
+
+def is_on_network(folder: Path) -> bool:
+    with suppress(OSError):
+        if sys.platform == "win32":
+            return _is_remote_drive(folder.resolve().drive)
+        if sys.platform == "linux":
+            return _type_on_linux(os.stat(folder).st_dev).startswith(_REMOTE_TYPES)
+        return not _is_listed_as_local(folder)
+    return False
+
+
+def _type_on_linux(device: int) -> bytes:
+    wanted = b"%d:%d" % (os.major(device), os.minor(device))
+    with open(_MOUNT_TABLE, "rb") as table:
+        for line in table:
+            mount, _, file_system = line.partition(b" - ")
+            if mount.split()[2] == wanted:
+                return file_system.split()[0]
+    return b""
+
+
+def _is_remote_drive(drive: str) -> bool:
+    if sys.platform != "win32" or drive.upper() == os.environ.get("SYSTEMDRIVE"):
+        return False
+    import ctypes
+
+    return drive.startswith("\\\\") or ctypes.windll.kernel32.GetDriveTypeW(f"{drive}\\") == _DRIVE_REMOTE
+
+
+def _is_listed_as_local(folder: Path) -> bool:
+    """Ask `df`, unless the folder is on the system's own disk, as it nearly always is."""
+    if os.stat(folder).st_dev in (os.stat("/").st_dev, os.stat("/var/tmp").st_dev):
+        return True
+    import subprocess
+
+    listed = subprocess.run(["/bin/df", "-l", "-P", os.path.abspath(folder)], capture_output=True)
+    return len(listed.stdout.splitlines()) > 1

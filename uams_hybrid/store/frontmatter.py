@@ -10,7 +10,7 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
-from uams_hybrid.decoding import clean_text
+from uams_hybrid.text.decoding import clean_text
 
 Value = str | list[str] | None
 Fields = dict[str, Value]

@@ -1,4 +1,4 @@
-"""Optional history in git. Commits are made by a process of their own, so that no write waits for one."""
+"""JOINED"""
 
 from __future__ import annotations
 
@@ -7,13 +7,67 @@ import re
 import subprocess
 import sys
 import threading
+import time
+from collections.abc import Sequence
 from contextlib import AbstractContextManager, ExitStack, suppress
+from datetime import UTC, datetime
 from pathlib import Path
+from typing import NamedTuple
 
+from uams_hybrid.entry import Entry
 from uams_hybrid.errors import LockTimeoutError, StorageError
-from uams_hybrid.store import files, git_locks
+from uams_hybrid.store import files
+from uams_hybrid.store.checkouts import checkout_of
+from uams_hybrid.store.entries import OpenFile, read_document
 from uams_hybrid.store.lock import locked
 from uams_hybrid.store.places import TOP_FOLDERS
+from uams_hybrid.store.trash import HOMES
+
+# JOINED: The lock files that a killed git leaves behind. Git never removes them, and refuses to go on.
+
+
+_GRACE_SECONDS = 3.0  # editors and other tools take a lock for a moment, without running git
+_ABANDONED_SECONDS = 600.0  # where we cannot see whether a git still runs
+_PROCESSES = Path("/proc")
+
+
+def lock_files(root: Path) -> list[Path]:
+    return [*root.glob(".git/*.lock"), *root.glob(".git/refs/**/*.lock")]
+
+
+def clear_stale(root: Path) -> bool:
+    """Wait a moment for each lock, and remove it if its git is gone. Tell whether any went, either way."""
+    locks = lock_files(root)
+    for path in locks:
+        with suppress(OSError):
+            found = path.stat()
+            deadline = min(found.st_mtime, time.time()) + _GRACE_SECONDS
+            while time.time() < deadline and path.exists():
+                time.sleep(0.02)
+            if _is_stale(root, found) and path.stat().st_mtime_ns == found.st_mtime_ns:
+                path.unlink()
+    return not all(map(os.path.exists, locks))
+
+
+def _is_stale(root: Path, lock: os.stat_result) -> bool:
+    own = _PROCESSES / "self"
+    can_see = (own / "cwd").exists()
+    if can_see and any(_is_git_in(process, root.resolve()) for process in _PROCESSES.glob("[0-9]*")):
+        return False  # such as a `git commit` that waits for its message
+    is_ours = can_see and lock.st_uid == own.stat().st_uid
+    return is_ours or time.time() - lock.st_mtime > _ABANDONED_SECONDS
+
+
+def _is_git_in(process: Path, root: Path) -> bool:
+    with suppress(OSError):
+        if (process / "comm").read_bytes().startswith(b"git"):
+            is_named = os.fsencode(root) in (process / "cmdline").read_bytes()
+            return is_named or (process / "cwd").readlink().is_relative_to(root)
+    return False
+
+
+# JOINED: Optional history in git. Commits are made by a process of their own, so that no write waits for one.
+
 
 # A file inside .git, so that we commit only where this very user asked for it.
 _ASKED = "uams-commits"
@@ -73,7 +127,7 @@ def _failure(root: Path, name: str, complaint: str) -> StorageError:
             f'trust its owner, run `git config --global --add safe.directory "{root}"`'
         )
     lines = [line for line in complaint.strip().splitlines() if not line.startswith(("warning", "hint"))]
-    lock = next((path for path in git_locks.lock_files(root) if path.name in complaint), None)
+    lock = next((path for path in lock_files(root) if path.name in complaint), None)
     remedy = f"if no git is running there, remove {lock}" if lock else "mend the repository"
     return StorageError(f"git {name} failed in {root} ({next(iter(lines), '')}); {remedy}")
 
@@ -125,7 +179,7 @@ def commit(root: Path, path: str | None = None) -> None:
         try:
             _commit(root, path)
         except StorageError:
-            if not git_locks.clear_stale(root):
+            if not clear_stale(root):
                 raise
             _commit(root, path)
 
@@ -177,3 +231,75 @@ def _commit_in_turn(root: Path) -> None:
 
 if __name__ == "__main__":
     _commit_in_turn(Path(sys.argv[1]))
+
+
+# JOINED: The versions of a memory that git holds.
+
+
+_MOST_COMMITS = 200
+
+
+class Version(NamedTuple):
+    commit: str
+    time: datetime
+    entry: Entry
+    file: OpenFile
+
+    @property
+    def content(self) -> bytes | str:
+        return own_content(self.file, self.entry.entry_id)
+
+
+def own_content(file: OpenFile, entry_id: str) -> bytes | str:
+    """Return the part of a file that is this memory's: a turn's text, or all the bytes."""
+    return file.turn_text(entry_id) if entry_id in file.turns else file.data
+
+
+def versions(root: Path, entry_id: str, present_path: str | None) -> list[Version]:
+    """Return the committed versions of the memories whose ids start with `entry_id`, newest first."""
+    if not is_repository(root) or not run(root, "rev-parse", "-q", "--verify", "HEAD", may_say_no=True):
+        return []
+    # A file that has been renamed or deleted is found by the id in it.
+    paths = {path for _, _, path in _changes(root, ["HEAD"], f"-S{entry_id}", HOMES)} | {present_path}
+    found: list[Version] = []
+    latest = [f"--max-count={_MOST_COMMITS}", "HEAD"]
+    for commit, when, path in _changes(root, latest, "--diff-filter=AM", sorted(filter(None, paths))):
+        data = run(root, "cat-file", "blob", f"{commit}:{path}")
+        for entry, _ in read_document(path, data, when).memories:
+            if entry.entry_id.startswith(entry_id):
+                version = Version(commit, when, entry, OpenFile(path, data))
+                # Of commits that left the memory as it was, the earliest is the one that made it so.
+                if found and found[-1].content == version.content:
+                    found.pop()
+                found.append(version)
+    return found
+
+
+def is_in_history(root: Path, entry_id: str, path: str | None) -> bool:
+    """Tell whether any git repository that the root lies in has ever held this memory."""
+    if checkout_of(root) is None:
+        return False
+    with suppress(StorageError):
+        every = ["--all", "--reflog"]
+        by_path = path and run(root, "rev-list", "--max-count=1", *every, "--", path)
+        return bool(by_path or _changes(root, every, f"-S{entry_id}", HOMES))
+    return True  # git could not be asked, so assume the worse
+
+
+def _changes(
+    root: Path, commits: Sequence[str], choice: str, paths: Sequence[str]
+) -> list[tuple[str, datetime, str]]:
+    """Return each commit, its time and a file that it changed. `git log` would heed a user's settings."""
+    listed = run(root, "rev-list", "--timestamp", *commits, "--", *paths).decode() if paths else ""
+    times = {commit: int(seconds) for seconds, commit in map(str.split, listed.splitlines())}
+    if not times:
+        return []
+    options = ("--stdin", "--root", "-r", "--no-renames", "--name-only", "-z", choice)
+    feed = "".join(f"{commit}\n" for commit in times).encode()
+    changes, commit = [], ""
+    for name in map(os.fsdecode, run(root, "diff-tree", *options, "--", *paths, feed=feed).split(b"\0")):
+        if name in times:
+            commit = name
+        elif name:
+            changes.append((commit, datetime.fromtimestamp(times[commit], UTC), name))
+    return changes

@@ -1,19 +1,84 @@
-"""Reading a document of a knowledge base. Each of its sections is searched like a memory."""
+"""JOINED"""
 
 from __future__ import annotations
 
+import os
 import re
 from collections import Counter
 from datetime import datetime
+from pathlib import Path
 from typing import NamedTuple
 
-from uams_hybrid.credentials import mask_credentials
-from uams_hybrid.decoding import clean_text, decode
-from uams_hybrid.entry import Entry, digest
-from uams_hybrid.store import bases, frontmatter, sections
-from uams_hybrid.store.documents import Document, Located, derived_id, inherited
+from uams_hybrid.entry import Entry, digest, match_key
+from uams_hybrid.errors import NotFoundError, StorageError
+from uams_hybrid.store import frontmatter
+from uams_hybrid.store.entries import Document, Located, derived_id, inherited
 from uams_hybrid.store.fields import list_field, text_field
-from uams_hybrid.times import read_time
+from uams_hybrid.store.places import KB
+from uams_hybrid.text import markdown
+from uams_hybrid.text.credentials import mask_credentials
+from uams_hybrid.text.decoding import clean_text, decode
+from uams_hybrid.times import read_time, utc_now
+
+# JOINED: Where knowledge bases lie: each is a folder below `kb/`, with a Markdown file for each document.
+
+
+DESCRIPTION = "about.txt"  # it also makes git keep a knowledge base that is still empty
+MARKDOWN = "markdown"
+FORMATS = {
+    **dict.fromkeys((".md", ".markdown"), MARKDOWN),
+    ".txt": "text",
+    **dict.fromkeys((".html", ".htm", ".xhtml"), "html"),
+    ".pdf": "pdf",
+    ".docx": "docx",
+}
+
+
+def base_names(root: Path) -> list[str]:
+    try:
+        with os.scandir(root / KB) as items:
+            found = [item.name for item in items if item.is_dir(follow_symlinks=False)]
+    except (FileNotFoundError, NotADirectoryError):
+        return []
+    except OSError as error:
+        raise StorageError(f"cannot read {root / KB}: {error.strerror}; check its permissions") from error
+    return sorted((name for name in found if not name.startswith(".")), key=match_key)
+
+
+def same_name(name: str, names: list[str]) -> str | None:
+    """Return `name` as `names` spell it. Case tells nothing apart, since some file systems ignore it."""
+    return name if name in names else next((n for n in names if match_key(n) == match_key(name)), None)
+
+
+def find_base(root: Path, name: str) -> str:
+    names = base_names(root)
+    if found := same_name(name, names):
+        return found
+    there = f"use one of {', '.join(names[:10])}" if names else "`uams kb create NAME` makes one"
+    raise NotFoundError(f"there is no knowledge base {name[:80]!r}; {there}")
+
+
+def shelf_of(base: str) -> str:
+    """Return the shelf, and the layer, of a knowledge base's sections."""
+    return f"{KB}/{clean_text(base)}"
+
+
+def format_of(name: str) -> str | None:
+    return FORMATS.get(os.path.splitext(name)[1].lower())
+
+
+def stored_name(name: str) -> str:
+    """Return the file that keeps a document: `guide.pdf.md` for `guide.pdf`."""
+    return name if format_of(name) == MARKDOWN else f"{name}.md"
+
+
+def document_name(stored: str) -> str:
+    original = stored.removesuffix(".md")
+    return clean_text(stored if format_of(original) in (None, MARKDOWN) else original)
+
+
+# JOINED: Reading a document of a knowledge base. Each of its sections is searched like a memory.
+
 
 _SEPARATOR = " › "
 _TITLE_LENGTH = 200
@@ -56,8 +121,8 @@ def read_shelved(path: str, data: bytes, modified: datetime) -> Shelved:
     # As a whole, since a private key can span sections.
     text = mask_credentials(written)
     matter = frontmatter.parse(text)
-    fields, name = matter.fields, mask_credentials(bases.document_name(stored))
-    parts = sections.split(text[matter.body_start :])
+    fields, name = matter.fields, mask_credentials(document_name(stored))
+    parts = markdown.split(text[matter.body_start :])
     added = read_time(text_field(fields, "addedat") or "") or modified
     pages = text_field(fields, "pages") or ""
     facts = Facts(
@@ -66,7 +131,7 @@ def read_shelved(path: str, data: bytes, modified: datetime) -> Shelved:
         title=(text_field(fields, "title") or _own_title(name, parts))[:_TITLE_LENGTH],
         source=text_field(fields, "source"),
         source_digest=text_field(fields, "sourcedigest"),
-        format=text_field(fields, "format") or bases.MARKDOWN,
+        format=text_field(fields, "format") or MARKDOWN,
         tags=list_field(fields, "tags", "tag"),
         pages=int(pages) if re.fullmatch("[0-9]{1,9}", pages) else None,
         sections=len(parts),
@@ -85,7 +150,7 @@ def read_shelved(path: str, data: bytes, modified: datetime) -> Shelved:
         seen[text_digest] += 1
         entry = Entry(
             entry_id=derived_id(path, text_digest, str(seen[text_digest])),
-            layer=bases.shelf_of(base),
+            layer=shelf_of(base),
             title=_SEPARATOR.join(dict.fromkeys((facts.title, *part.headings))),
             body=part.text,
             created_at=added,
@@ -101,7 +166,57 @@ def read_shelved(path: str, data: bytes, modified: datetime) -> Shelved:
     return Shelved(base, facts, Document(memories, problems), citations, text != written)
 
 
-def _own_title(name: str, parts: list[sections.Section]) -> str:
+def _own_title(name: str, parts: list[markdown.Section]) -> str:
     """Return the heading that the whole document stands under, or else the name of its file."""
     outermost = {part.headings[0] for part in parts if part.headings}
     return outermost.pop() if len(outermost) == 1 else name.rpartition("/")[2].rpartition(".")[0]
+
+
+# JOINED: `kb/.trash/<base>/<time>/` holds what left a knowledge base at that time: one document, or all of it.
+
+
+# No scan enters a folder whose name starts with a dot.
+FOLDER = f"{KB}/.trash"
+_WHOLE = "-whole"
+WHERE = f"look for the name under {FOLDER}/ in the root"
+
+
+def new_folder(root: Path, base: str, *, whole: bool = False) -> Path:
+    # The random part keeps the copies of a synced root apart.
+    return root / FOLDER / base / f"{utc_now():%Y%m%dT%H%M%S%f}-{os.urandom(2).hex()}{_WHOLE * whole}"
+
+
+def folders_of(root: Path, base: str) -> list[Path]:
+    """Return the trash of a knowledge base: a folder for each way in which its name was ever spelled."""
+    return [folder for folder in _subfolders(root / FOLDER) if same_name(base, [folder.name])]
+
+
+def wholes(root: Path, base: str) -> list[Path]:
+    """Return each removed knowledge base of this name, the latest first."""
+    return [folder for folder in _times(root, base) if folder.name.endswith(_WHOLE)]
+
+
+def versions(root: Path, base: str, file: str) -> list[tuple[Path, str]]:
+    """Return each copy of a document with its former path in the knowledge base, the latest first."""
+    name = document_name(file)
+    found = []
+    for folder in _times(root, base):
+        paths = (Path(parent, leaf) for parent, _, leaves in os.walk(folder) for leaf in leaves)
+        for path in paths:
+            stored = path.relative_to(folder).as_posix()
+            is_document = format_of(stored) == MARKDOWN and not path.is_symlink()
+            if is_document and same_name(name, [document_name(stored)]):
+                found.append((path, stored))
+    return found
+
+
+def _times(root: Path, base: str) -> list[Path]:
+    times = [time for folder in folders_of(root, base) for time in _subfolders(folder)]
+    return sorted(times, key=lambda time: time.name, reverse=True)
+
+
+def _subfolders(folder: Path) -> list[Path]:
+    """Links are left out: in a cloned root they could lead an erasure anywhere."""
+    if os.path.islink(folder) or not os.path.isdir(folder):
+        return []
+    return [path for path in folder.iterdir() if path.is_dir() and not path.is_symlink()]

@@ -7,9 +7,20 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from uams_hybrid.store.checkouts import LOCAL_KEY, Checkout, checkout_of, key_of, source_of, split_key
+from uams_hybrid.store.checkouts import (
+    LOCAL_KEY,
+    Birth,
+    Checkout,
+    Sighting,
+    birth_of,
+    checkout_of,
+    configured_at,
+    inode_of,
+    key_of,
+    source_of,
+    split_key,
+)
 from uams_hybrid.store.places import compared_path
-from uams_hybrid.store.repositories import Birth, Sighting, birth_of, configured_at, inode_of
 from uams_hybrid.times import read_time
 
 

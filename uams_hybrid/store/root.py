@@ -1,7 +1,8 @@
-"""A root: where its parts lie, which engine made it, and who may change it."""
+"""JOINED"""
 
 from __future__ import annotations
 
+import json
 import os
 import sys
 import zlib
@@ -13,6 +14,9 @@ from typing import Any
 from uams_hybrid import config
 from uams_hybrid.errors import InvalidInputError, NotFoundError, ReadOnlyError, RuleError, StorageError
 from uams_hybrid.store.lock import locked
+
+# JOINED: A root: where its parts lie, which engine made it, and who may change it.
+
 
 LOCK_WAIT_SECONDS = 30.0
 _KIT_LOCK_WAIT_SECONDS = 15.0
@@ -91,9 +95,7 @@ class Root:
         """Tell whether writes belong here. The kit says no until a migration into it was accepted."""
         if os.path.exists(self.config_path):
             return True
-        from uams_hybrid.store import kit
-
-        return kit.migration_accepted(self.path) if self.exists else not self.is_named
+        return migration_accepted(self.path) if self.exists else not self.is_named
 
     @property
     def key(self) -> str:
@@ -141,3 +143,55 @@ class Root:
 
     def _has_any(self, names: tuple[str, ...]) -> bool:
         return any(os.path.exists(self.path / name) for name in names)
+
+
+# JOINED: What only roots of the UAMS kit 0.2 have.
+
+
+IDENTITIES = ("claude", "kiro", "codex", "k3", "trae", "dsh", "workbuddy")
+
+
+def read_json(path: Path) -> dict[str, Any]:
+    """Return the object in a file, or an empty one if the file is missing or damaged."""
+    try:
+        loaded = json.loads(path.read_bytes()) if path.is_file() else None
+    except (OSError, ValueError, RecursionError):
+        return {}
+    return loaded if isinstance(loaded, dict) else {}
+
+
+def read_json_lines(path: Path) -> Iterator[dict[str, Any]]:
+    """Yield the objects in a log, passing over lines that a crash tore."""
+    try:
+        lines = path.read_bytes().splitlines() if path.is_file() else []
+    except OSError:
+        return
+    for line in lines:
+        try:
+            event = json.loads(line)
+        except (ValueError, RecursionError):
+            continue
+        if isinstance(event, dict):
+            yield event
+
+
+def migration_accepted(root: Path) -> bool:
+    state = read_json(root / "migration" / "write-source-state.json")
+    record = read_json(root / "migration" / "acceptance" / f"{state.get('manifestId')}.json")
+    return state.get("source") == "uams" and record.get("result") == "success" and not record.get("failures")
+
+
+def index_files(root: Path) -> list[Path]:
+    """Return the kit's own indexes, which hold titles and words. Its `health --repair` makes them anew."""
+    return [root / "index" / name for name in ("current.json", "archive-catalog.json", "search.json")]
+
+
+def authors(root: Path) -> dict[str, str]:
+    """Return who wrote each entry, which the kit records nowhere but in its log."""
+    return {
+        str(event.get("entryId")): str(event["aiIdentity"])
+        for event in read_json_lines(root / "audit" / "policy-decisions.jsonl")
+        if event.get("operation") == "write"
+        and event.get("outcome") == "accepted"
+        and event.get("aiIdentity")
+    }

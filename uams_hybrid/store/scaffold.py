@@ -1,24 +1,173 @@
-"""Creating a root, or adding what an existing one lacks. It never replaces a memory or a setting."""
+"""JOINED"""
 
 from __future__ import annotations
 
+import itertools
 import json
 import os
 import re
+import sys
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from string import Template
+from typing import Any
 
-from uams_hybrid import config
-from uams_hybrid.decoding import decode_exactly
+from uams_hybrid import __version__, config
 from uams_hybrid.errors import InvalidInputError, StorageError
 from uams_hybrid.result import Result
-from uams_hybrid.store import files, forwarder, git, kit
-from uams_hybrid.store.discovery import entry_command, kit_warnings, pointer_paths
+from uams_hybrid.store import files, git
 from uams_hybrid.store.lock import locked
-from uams_hybrid.store.root import LOCK_WAIT_SECONDS, Root
+from uams_hybrid.store.projects import Project, Registry
+from uams_hybrid.store.root import IDENTITIES, LOCK_WAIT_SECONDS, Root, read_json
+from uams_hybrid.text.decoding import decode_exactly
 from uams_hybrid.times import utc_now
+
+# JOINED: The scripts at the kit's old path, which people's prompts and hooks go on calling.
+
+
+_MARK = "Forwards to uams-hybrid."
+_SCRIPT = '''\
+"""{mark} `uams init` writes this file; any Python can run it."""
+import os
+import subprocess
+import sys
+
+PYTHON = {python}
+
+root = os.path.dirname(os.path.dirname(os.path.dirname(os.path.abspath(__file__))))
+command = [PYTHON, "-P", "-m", "uams_hybrid.cli.forwarded", root, {identity}] + sys.argv[1:]
+try:
+    if os.name == "nt":
+        sys.exit(subprocess.call(command))
+    os.execv(PYTHON, command)
+except OSError:
+    sys.stderr.write("uams: %s is gone; run `uams init` on this root again\\n" % PYTHON)
+    sys.exit(2)
+'''
+_DEFAULT_IDENTITIES = {"uams_memory.py": "user", "kiro_memory.py": "kiro"}
+_BACKUP = "uams-kit-backup"
+
+
+def script_path(root: Path) -> Path:
+    return root / "uams" / "adapters" / "uams_memory.py"
+
+
+def is_installed(root: Path) -> bool:
+    try:
+        return _MARK.encode() in script_path(root).read_bytes()
+    except OSError:
+        return False
+
+
+def install(root: Path) -> Path | None:
+    """Write the scripts. Return where the old engine was moved to, if it lay in their place."""
+    backup = None
+    if (root / "uams").exists() and not is_installed(root):
+        names = itertools.chain([_BACKUP], (f"{_BACKUP}-{number}" for number in itertools.count(2)))
+        backup = next(root / name for name in names if not (root / name).exists())
+        files.move(root / "uams", backup)
+    for name, identity in _DEFAULT_IDENTITIES.items():
+        script = _SCRIPT.format(mark=_MARK, python=ascii(sys.executable), identity=ascii(identity))
+        files.write_if_changed(script_path(root).with_name(name), script.encode())
+    return backup
+
+
+# JOINED: What a root says about itself to agents and people.
+
+
+# The kit's commands come first, in its order.
+COMMANDS = (
+    *("status", "health", "read", "search", "write", "archive", "register-project"),
+    *("get", "import", "index", "audit", "init", "eval", "mcp"),
+    *("conflicts", "resolve", "feedback", "pin", "unpin", "decay", "stats"),
+    *("origin", "history", "delete", "restore"),
+    *("add", "extract", "chat", "list", "export", "kb", "brief", "handoff", "task", "hook"),
+    *("install", "uninstall", "doctor", "sync", "serve", "token", "ui", "completion"),
+    *("merge-projects", "join", "leave"),
+)
+
+
+@dataclass(frozen=True)
+class Discovery(Result):
+    schema_version: int
+    system: str
+    uams_version: str
+    canonical_root: str
+    entry_command: str
+    supported_identities: tuple[str, ...]  # examples: any sane name is accepted
+    discovery_files: tuple[str, ...]
+    boundary: str
+    commands: tuple[str, ...]
+    warnings: tuple[str, ...] = ()
+
+    def to_json(self) -> dict[str, Any]:
+        spelled = {"supportedIdentities": "supportedAIIdentities"}
+        return {spelled.get(key, key): value for key, value in super().to_json().items()}
+
+
+@dataclass(frozen=True)
+class Status(Result):
+    uams_root: str
+    uams_version: str
+    ai_identity: str
+    uams_authoritative: bool
+    registered_projects: tuple[Project, ...]
+    current_project_id: str | None
+    kit_compatible: bool
+    warnings: tuple[str, ...] = ()
+
+
+def discover(root: Root) -> Discovery:
+    return Discovery(
+        schema_version=1,
+        system="UAMS",
+        uams_version=__version__,
+        canonical_root=str(root.path),
+        entry_command=entry_command(root),
+        supported_identities=IDENTITIES,
+        discovery_files=tuple(map(str, pointer_paths(root))),
+        boundary="Agents read and change memory through this command or MCP, so that the rules apply.",
+        commands=COMMANDS,
+    )
+
+
+def status(root: Root, identity: str) -> Status:
+    registry = Registry(root.path)
+    current = registry.current()
+    return Status(
+        uams_root=str(root.path),
+        uams_version=__version__,
+        ai_identity=identity,
+        uams_authoritative=root.authoritative,
+        registered_projects=tuple(registry.projects),
+        current_project_id=current.project_id if current else None,
+        kit_compatible=root.made_by_kit,
+        warnings=tuple(kit_warnings(root)),
+    )
+
+
+def pointer_paths(root: Root) -> tuple[Path, Path]:
+    return root.path.parent / "UAMS_ENTRY.json", root.path.parent / "UAMS_ENTRY.md"
+
+
+def entry_command(root: Root) -> str:
+    if root.made_by_kit or is_installed(root.path):
+        return f'python "{script_path(root.path)}" --ai-identity <identity>'
+    return f'"{sys.executable}" -m uams_hybrid --uams-root "{root.path}" --ai-identity <identity>'
+
+
+def kit_warnings(root: Root) -> list[str]:
+    if not root.made_by_kit or is_installed(root.path):
+        return []
+    return [
+        "the kit's old engine (uams/adapters/uams_memory.py) will not see what uams-hybrid writes; "
+        f'to make that script forward here, run: uams init --force --uams-root "{root.path}"'
+    ]
+
+
+# JOINED: Creating a root, or adding what an existing one lacks. It never replaces a memory or a setting.
+
 
 IGNORED = "/index/\n/.locks/\n"
 _TEMPLATES = Path(__file__).with_name("templates")
@@ -56,8 +205,8 @@ def create(root: Root, *, forwarders: bool = True, force: bool = False) -> Path 
                 files.write_file(root.path / name, text.encode())
         for folder in ("memory/global/entries", "memory/projects"):
             files.make_folder(root.path / folder)
-        is_taken = (by_kit or os.path.lexists(root.path / "uams")) and not forwarder.is_installed(root.path)
-        return forwarder.install(root.path) if forwarders and (force or not is_taken) else None
+        is_taken = (by_kit or os.path.lexists(root.path / "uams")) and not is_installed(root.path)
+        return install(root.path) if forwarders and (force or not is_taken) else None
 
 
 def init(
@@ -95,11 +244,11 @@ def _close_to_others(root: Root) -> None:
 def _write_pointers(root: Root, identity: str, *, force: bool) -> list[str]:
     """Write the two files beside the root that tell agents where it is. We never read them to find it."""
     json_path, markdown_path = pointer_paths(root)
-    before = kit.read_json(json_path).get("canonicalRoot")
+    before = read_json(json_path).get("canonicalRoot")
     pointer = {
         "canonicalRoot": str(root.path),
         "schemaVersion": "1.0",
-        "supportedAIIdentities": list(dict.fromkeys([identity.lower(), *kit.IDENTITIES])),
+        "supportedAIIdentities": list(dict.fromkeys([identity.lower(), *IDENTITIES])),
         "discoveryFiles": [str(json_path), str(markdown_path)],
         "note": "A map for agents: it says where the shared memory is. The uams command does not read it.",
         "initializedBy": "uams init",

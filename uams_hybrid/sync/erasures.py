@@ -13,15 +13,15 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
-from uams_hybrid import likeness
-from uams_hybrid.decoding import decode, decode_exactly
 from uams_hybrid.entry import Entry
-from uams_hybrid.store import digests, documents, erased, frontmatter, trash
-from uams_hybrid.store.documents import derived_id
+from uams_hybrid.store import digests, entries, frontmatter, trash
+from uams_hybrid.store.entries import derived_id
 from uams_hybrid.store.places import DIGESTS, TRASH, Place
-from uams_hybrid.sync import lists, notes, paths
+from uams_hybrid.sync import lists, notes, repository
 from uams_hybrid.sync.repository import Tree
 from uams_hybrid.sync.sides import Sides
+from uams_hybrid.text import similarity
+from uams_hybrid.text.decoding import decode, decode_exactly
 from uams_hybrid.times import utc_now
 
 _UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
@@ -36,20 +36,20 @@ class Erasure:
 
     def is_version(self, text: str) -> bool:
         """Tell whether a note under another name is this one, before or after an edit."""
-        shared = len(erased.checksums_of(text) & self.checksums)
-        return bool(shared) and shared >= likeness.ALIKE * min(
-            len(self.checksums), len(likeness.sentences(text))
+        shared = len(trash.checksums_of(text) & self.checksums)
+        return bool(shared) and shared >= similarity.ALIKE * min(
+            len(self.checksums), len(similarity.sentences(text))
         )
 
     def is_held_by(self, text: str) -> bool:
-        own = erased.checksums_of(text)
-        versions = (self.checksums, *map(erased.checksums_of, self.texts))
-        return any(erased.is_nearly_all(len(own & one), len(own), len(one)) for one in versions)
+        own = trash.checksums_of(text)
+        versions = (self.checksums, *map(trash.checksums_of, self.texts))
+        return any(trash.is_nearly_all(len(own & one), len(own), len(one)) for one in versions)
 
     def rest_of(self, text: str) -> str:
-        repeats = likeness.repeating(self.texts)
-        return likeness.without_sentences(
-            text, lambda said: erased.checksum(said) in self.checksums or repeats(said)
+        repeats = similarity.repeating(self.texts)
+        return similarity.without_sentences(
+            text, lambda said: trash.checksum(said) in self.checksums or repeats(said)
         )
 
 
@@ -85,7 +85,7 @@ def new_erasures(sides: Sides, tree: Tree) -> dict[str, Erasure]:
         if notes.holds_memories(path) and not is_known and is_erasure(sides, data):
             entry_id = notes.field(data, "entryid") or ""
             earlier = found[entry_id].checksums if entry_id in found else frozenset()
-            found[entry_id] = Erasure(entry_id, earlier.union(erased.checksums_in(data)))
+            found[entry_id] = Erasure(entry_id, earlier.union(trash.checksums_in(data)))
     return found
 
 
@@ -108,7 +108,9 @@ def logged(sides: Sides, *, only_new: bool = False) -> Iterator[dict[str, Any]]:
 
 
 def _differing(tree: Tree, eraser: Tree) -> list[str]:
-    return [path for path, content in tree.items() if content != eraser.get(path) and not paths.is_log(path)]
+    return [
+        path for path, content in tree.items() if content != eraser.get(path) and not repository.is_log(path)
+    ]
 
 
 def _recall_texts(sides: Sides, eraser: Tree, erasures: dict[str, Erasure]) -> None:
@@ -125,9 +127,9 @@ def _recall_texts(sides: Sides, eraser: Tree, erasures: dict[str, Erasure]) -> N
 
 def _has_version(sides: Sides, tree: Tree, path: str, entry: Entry) -> bool:
     """Tell whether a side has this memory at this path, and not just another that lies there."""
-    own = erased.checksums_of(entry.body)
+    own = trash.checksums_of(entry.body)
     others = (other for other in sides.memories(tree, path) if other.entry_id == entry.entry_id)
-    return any(not own.isdisjoint(erased.checksums_of(other.body)) for other in others)
+    return any(not own.isdisjoint(trash.checksums_of(other.body)) for other in others)
 
 
 def _suspects(sides: Sides, tree: Tree, path: str, erasures: dict[str, Erasure]) -> list[Entry]:
@@ -137,7 +139,7 @@ def _suspects(sides: Sides, tree: Tree, path: str, erasures: dict[str, Erasure])
     is_named = not erasures.keys().isdisjoint(_UUID.findall(text)) or any(
         entry_id in text for entry_id in erasures if not _UUID.fullmatch(entry_id)
     )
-    by_hand = data and not lists.is_conversation(data) and documents.is_made_by_hand(data)
+    by_hand = data and not lists.is_conversation(data) and entries.is_made_by_hand(data)
     return sides.memories(tree, path) if is_named or by_hand or (data and "entryId" not in text) else []
 
 
@@ -150,13 +152,13 @@ def _erasure_of(
     named = erasures.get(entry.entry_id) or erasures.get((is_new and entry.fork_of) or "")
     if named and not named.checksums and entry.entry_id.encode() in data:
         return named
-    if named and not documents.is_made_by_hand(data) and not named.texts:
+    if named and not entries.is_made_by_hand(data) and not named.texts:
         return named
     candidates = [named]
     if not (lists.is_conversation(data) or _has_version(sides, eraser, path, entry)):
         before = {old.body for old in sides.memories(sides.base, path)}
         candidates += (one for one in erasures.values() if one.checksums and not before.isdisjoint(one.texts))
-        if is_new and (entry.fork_of or documents.is_made_by_hand(data)):
+        if is_new and (entry.fork_of or entries.is_made_by_hand(data)):
             candidates += (
                 one
                 for one in erasures.values()
@@ -181,7 +183,7 @@ def _erase_from(sides: Sides, path: str, eraser: Tree, erasures: dict[str, Erasu
             # It has become another note, with a line or two of the old one.
             sides.put(
                 path,
-                documents.edit_file(data, {}, rest)
+                entries.edit_file(data, {}, rest)
                 if frontmatter.parse(decode(data)[0]).body_start
                 else rest.encode(),
             )
@@ -192,7 +194,7 @@ def _erase_from(sides: Sides, path: str, eraser: Tree, erasures: dict[str, Erasu
                 trash.tombstone_path(entry, entry.entry_id),
                 trash.render_erasure(entry, entry.created_at, None),
             )
-        if likeness.sentences(rest):
+        if similarity.sentences(rest):
             if entry_id := keep_in_trash(sides, entry, rest):
                 sides.warnings.append(
                     "a memory was erased on one side and changed on the other; it is erased, "

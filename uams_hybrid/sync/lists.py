@@ -7,11 +7,11 @@ from collections import Counter, defaultdict
 from collections.abc import Container
 from typing import NamedTuple
 
-from uams_hybrid.decoding import decode_exactly
-from uams_hybrid.store import conversation, digests, documents, frontmatter, markers
+from uams_hybrid.store import conversation, digests, entries, frontmatter, markers
 from uams_hybrid.store.fields import text_field
-from uams_hybrid.sync import fields, notes
-from uams_hybrid.sync.fields import DisagreementError, Text
+from uams_hybrid.sync import notes
+from uams_hybrid.sync.notes import DisagreementError, Text
+from uams_hybrid.text.decoding import decode_exactly
 from uams_hybrid.times import read_time
 
 
@@ -35,7 +35,7 @@ def merge_logs(ours: bytes | None, theirs: bytes | None) -> bytes:
 def merge_digests(base: bytes | None, ours: bytes | None, theirs: bytes | None) -> bytes | None:
     """Where both sides summarized a memory, the remote's line stands."""
     old, mine, other = (_lines(data) for data in (base, ours, theirs))
-    kept = fields.merged_set(old, mine, other)
+    kept = notes.merged_set(old, mine, other)
     rows = [mine[key] if key in mine and other.get(key) == old.get(key) else other[key] for key in kept]
     heads = [_head(data) if data else None for data in (base, ours, theirs)]
     head = (heads[1] if heads[2] in (None, heads[0]) else heads[2]) or heads[2] or ""
@@ -55,7 +55,7 @@ def merge_conversations(
     for turn_id in _order(old, mine, other):
         before, a, b = (talk.turns.get(turn_id) for talk in (old, mine, other))
         try:
-            turns.append(fields.three_way(before, a, b))
+            turns.append(notes.three_way(before, a, b))
         except DisagreementError:
             # An edit outweighs a deletion, which can be repeated.
             if a is None or turn_id in mine.gaps:
@@ -111,24 +111,24 @@ def _order(old: Talk, mine: Talk, other: Talk) -> list[str]:
 def _merge_turn(turn_id: str, base: str | None, ours: str, theirs: str) -> list[str]:
     old, mine, other = (_split(text or "") for text in (base, ours, theirs))
     try:
-        parts, body = fields.merge(old if base else None, mine, other)
-        return [markers.marker(fields.json_of(parts)) + body]
+        parts, body = notes.merge(old if base else None, mine, other)
+        return [markers.marker(notes.json_of(parts)) + body]
     except DisagreementError:
-        link = {"entryId": documents.derived_id(turn_id, "fork", ours), "forkOf": turn_id}
-        return [theirs, markers.marker(fields.json_of(mine.parts) | link) + mine.body]
+        link = {"entryId": entries.derived_id(turn_id, "fork", ours), "forkOf": turn_id}
+        return [theirs, markers.marker(notes.json_of(mine.parts) | link) + mine.body]
 
 
 def _split(turn: str) -> Text:
     marker, _, body = turn.partition("\n")
     block = marker[marker.find("{") : marker.rfind("}") + 1]
-    return Text(fields.parts_of(block) if frontmatter.json_fields(block) else {}, body)
+    return Text(notes.parts_of(block) if frontmatter.json_fields(block) else {}, body)
 
 
 def _talk(path: str, data: bytes | None) -> Talk:
     text = decode_exactly(data or b"")[0].replace("\r\n", "\n")
     turns = conversation.turns(text, frontmatter.parse(text).body_start)
     talk = Talk(text[: turns[0].start] if turns else text, {}, {}, set())
-    for turn_id, turn in documents.turns_by_id(path, turns).items():
+    for turn_id, turn in entries.turns_by_id(path, turns).items():
         talk.turns[turn_id] = text[turn.start : turn.end]
         if time := read_time(text_field(turn.fields or {}, "createdat") or ""):
             talk.times[turn_id] = time.timestamp()

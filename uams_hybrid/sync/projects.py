@@ -7,17 +7,16 @@ from contextlib import suppress
 from datetime import datetime
 from typing import Any
 
-from uams_hybrid.decoding import decode_exactly
 from uams_hybrid.errors import InvalidInputError
-from uams_hybrid.store import documents, frontmatter
+from uams_hybrid.store import entries, frontmatter
 from uams_hybrid.store.checkouts import LOCAL_KEY
-from uams_hybrid.store.documents import entries_in
-from uams_hybrid.store.names import is_safe_folder_name
-from uams_hybrid.store.places import DIGESTS, KB, TRASH, place_of
+from uams_hybrid.store.entries import entries_in
+from uams_hybrid.store.places import DIGESTS, KB, TRASH, is_safe_folder_name, place_of
 from uams_hybrid.store.project_folders import are_one
 from uams_hybrid.store.projects import IN_PASSING, project_from, render_registry, sightings_in
-from uams_hybrid.sync import fields, lists, notes
-from uams_hybrid.sync.fields import DisagreementError
+from uams_hybrid.sync import lists, notes
+from uams_hybrid.sync.notes import DisagreementError
+from uams_hybrid.text.decoding import decode_exactly
 
 Record = dict[str, Any]
 _ALIASES = "normalizedWorkspaceAliases"
@@ -36,7 +35,7 @@ def fault_in(data: bytes) -> str | None:
 def merge(base: bytes | None, ours: bytes, theirs: bytes) -> bytes:
     """Return both sides' projects, the remote's first."""
     old, mine, other = (_records(data) for data in (base, ours, theirs))
-    keys = fields.merged_set(old, mine, other)
+    keys = notes.merged_set(old, mine, other)
     # Each side may have folded a project into one that the other folded away. They are united later.
     absorbing = [
         key
@@ -117,7 +116,7 @@ def rehomed_content(path: str, data: bytes, new_ids: dict[str, str], modified: d
     if path.startswith(f"{TRASH}/") and (former := notes.field(data, "formerpath")):
         changes["formerPath"] = rehomed_path(former, new_ids)
     with suppress(InvalidInputError):
-        return documents.edit_file(data, changes) if changes else data
+        return entries.edit_file(data, changes) if changes else data
     return data
 
 
@@ -139,14 +138,14 @@ def _are_twins(earlier: Record, later: Record) -> bool:
 
 def _merged(base: Record, ours: Record, theirs: Record) -> Record:
     merged = {}
-    for key in fields.keys_of(theirs, ours):
+    for key in notes.keys_of(theirs, ours):
         old, mine, other = (record.get(key) for record in (base, ours, theirs))
         try:
-            merged[key] = fields.three_way(old, mine, other)
+            merged[key] = notes.three_way(old, mine, other)
         except DisagreementError:
             are_lists = all(isinstance(side or [], list) for side in (old, mine, other))
             sides = (list(map(str, side or ())) for side in (old, mine, other))
-            merged[key] = sorted(fields.merged_set(*sides)) if are_lists else other
+            merged[key] = sorted(notes.merged_set(*sides)) if are_lists else other
     if ours.get(_PATH) not in (None, "", base.get(_PATH), merged[_PATH]):
         merged[_ALIASES] = sorted({*map(str, merged.get(_ALIASES) or ()), str(ours[_PATH])})
     return {key: value for key, value in merged.items() if value is not None}

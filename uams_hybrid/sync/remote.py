@@ -1,4 +1,4 @@
-"""The remote: which one it is, and the three things that we ask of it. None may hang or prompt."""
+"""JOINED"""
 
 from __future__ import annotations
 
@@ -10,7 +10,6 @@ import sys
 from contextlib import suppress
 from tempfile import TemporaryDirectory
 
-from uams_hybrid.credentials import find_credentials, mask_credentials
 from uams_hybrid.errors import (
     CredentialError,
     InvalidInputError,
@@ -21,8 +20,44 @@ from uams_hybrid.errors import (
 )
 from uams_hybrid.store import git
 from uams_hybrid.store.checkouts import is_local_url
-from uams_hybrid.sync import complaints
 from uams_hybrid.sync.repository import Repository
+from uams_hybrid.text.credentials import find_credentials, mask_credentials
+
+# JOINED: What git and ssh print when they fail, cut down to its reason and to what the user can do.
+
+
+# What ssh failed with stands just above this, below any banner of the server.
+_AFTER_SSH = "fatal: Could not read from remote repository"
+_ADVICE = {
+    "REMOTE HOST IDENTIFICATION HAS CHANGED": "the host has a new key; ask its owner why",
+    "Host key verification failed": "connect once with ssh, to check and accept the host's key",
+    r"Permission denied \(": "give the host your ssh key and, if that has a passphrase, run `ssh-add`",
+    "could not read (?:Username|Password)|Authentication failed": (
+        "store a valid login in a git credential helper (`git help credentials`), or use ssh"
+    ),
+    "certificate verif|SSL certificate": "if its certificate is your own, name it in git's http.sslCAInfo",
+}
+
+
+def reason_in(complaint: str) -> str:
+    before, is_of_ssh, _ = complaint.partition(_AFTER_SSH)
+    lines = [" ".join(line.split()) for line in before.splitlines()]
+    telling = [
+        line
+        for line in lines
+        if re.search(r"\w", line.removeprefix("remote:"))
+        and not line.lower().startswith(("to ", "hint", "warning"))
+    ]
+    return " ".join(telling[-1:] if is_of_ssh else telling[:2]) or is_of_ssh
+
+
+def advice_on_access(complaint: str) -> str | None:
+    """Say what to do if one end did not accept who the other is, which no second try would change."""
+    return next((advice for sign, advice in _ADVICE.items() if re.search(sign, complaint)), None)
+
+
+# JOINED: The remote: which one it is, and the three things that we ask of it. None may hang or prompt.
+
 
 NO_REMOTE = "this root has no remote yet; name an empty git repository once: uams sync --remote URL"
 
@@ -178,11 +213,11 @@ class Remote:
         raise self._failure(arguments[0], errors.decode(errors="replace"))
 
     def _failure(self, command: str, complaint: str) -> UamsError:
-        reason = shown(complaints.reason_in(complaint))[:300]
+        reason = shown(reason_in(complaint))[:300]
         # The last is what a git of SHA-256 makes of an empty remote of SHA-1.
         if re.search(r"hash algorithm|mismatched algorithms|unexpected capabilities\^", complaint):
             return self._other_algorithm()
-        if advice := complaints.advice_on_access(complaint):
+        if advice := advice_on_access(complaint):
             return UnreachableError(f"cannot log in to {self.address} ({reason}); {advice}")
         if command == "push":
             return PushRefusedError(

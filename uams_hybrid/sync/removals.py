@@ -5,15 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import replace
 
-from uams_hybrid import likeness
 from uams_hybrid.entry import Entry
-from uams_hybrid.knowledge import trash as kb_trash
-from uams_hybrid.store import bases, conversation, trash
-from uams_hybrid.store.documents import derived_id, entries_in, is_made_by_hand
-from uams_hybrid.store.editing import OpenFile
+from uams_hybrid.store import conversation, knowledge, trash
+from uams_hybrid.store import knowledge as kb_trash
+from uams_hybrid.store.entries import OpenFile, derived_id, entries_in, is_made_by_hand
 from uams_hybrid.store.places import KB, TRASH
-from uams_hybrid.sync import erasures, lists, notes, paths
+from uams_hybrid.sync import erasures, lists, notes, repository
 from uams_hybrid.sync.sides import Sides
+from uams_hybrid.text import similarity
 from uams_hybrid.times import utc_now
 
 REMOVED = "removed"  # the key that marks such a tombstone
@@ -55,8 +54,8 @@ def _keep_memories(sides: Sides, gone: list[str]) -> None:
 
 def _is_kept_in(text: str, other: str) -> bool:
     """Likeness alone is not enough: an older copy of a note is much like it, and lacks its last lines."""
-    is_alike = likeness.likeness(likeness.pieces(text), likeness.pieces(other)) >= likeness.ALIKE
-    return is_alike and all(map(likeness.repeating([other]), likeness.sentences(text)))
+    is_alike = similarity.likeness(similarity.pieces(text), similarity.pieces(other)) >= similarity.ALIKE
+    return is_alike and all(map(similarity.repeating([other]), similarity.sentences(text)))
 
 
 def _keep_displaced(sides: Sides) -> None:
@@ -109,7 +108,7 @@ def _settle_documents(sides: Sides, gone: list[str]) -> None:
     ids = {event.get("entryId") or event.get("targetLayer") for event in events}
 
     def is_erased(path: str) -> bool:
-        return derived_id(path) in ids or bases.shelf_of(path.split("/")[1]) in ids
+        return derived_id(path) in ids or knowledge.shelf_of(path.split("/")[1]) in ids
 
     for path in gone:
         if not is_erased(path):
@@ -117,12 +116,12 @@ def _settle_documents(sides: Sides, gone: list[str]) -> None:
             sides.trashed.append(path)
     for path, document in list(_copies_unknown_to_eraser(sides) if ids else ()):
         if is_erased(document) and (old := sides.read(sides.base, document)) is not None:
-            repeats = likeness.repeating([OpenFile(document, old).body])
-            rest = likeness.without_sentences(
+            repeats = similarity.repeating([OpenFile(document, old).body])
+            rest = similarity.without_sentences(
                 OpenFile(path, sides.read(sides.result, path) or b"").body, repeats
             )
             sides.put(path, None)
-            if likeness.sentences(rest):
+            if similarity.sentences(rest):
                 _trash_document(sides, document, rest.encode(errors="surrogateescape"))
                 sides.warnings.append(
                     f"{document} was erased on one side; what the other added is in the trash"
@@ -143,7 +142,7 @@ def _document_of(path: str) -> str | None:
     parts = path.split("/")
     if path.startswith(f"{kb_trash.FOLDER}/"):
         parts = [KB, *parts[2:3], *parts[4:]]
-    return "/".join(parts) if parts[0] == KB and len(parts) > 2 and paths.is_markdown(path) else None
+    return "/".join(parts) if parts[0] == KB and len(parts) > 2 and repository.is_markdown(path) else None
 
 
 def _trash_document(sides: Sides, path: str, data: bytes) -> None:

@@ -1,4 +1,4 @@
-"""The root's git repository as a store of objects. Git never writes a file of the root, nor merges one."""
+"""JOINED"""
 
 from __future__ import annotations
 
@@ -6,17 +6,74 @@ import hashlib
 import os
 import re
 import subprocess
+import sys
 import time
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from functools import cached_property
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import NamedTuple
 
 from uams_hybrid.errors import RuleError, StorageError
-from uams_hybrid.store import git, git_locks
+from uams_hybrid.store import git
+from uams_hybrid.store.places import KB, TEMPLATES, TOP_FOLDERS
+from uams_hybrid.store.projects import REGISTRY
+from uams_hybrid.store.root import CONFIG_NAME
 from uams_hybrid.store.scan import MAX_FILE_BYTES
-from uams_hybrid.sync.paths import is_shared
+
+# JOINED: Which files of a root are shared. Nothing else is sent, and nothing else is taken from a remote.
+
+
+FOLDERS = (*TOP_FOLDERS, TEMPLATES, "usage", "audit/events")
+# The kit's log says who wrote its entries.
+FILES = (CONFIG_NAME, REGISTRY, "audit/policy-decisions.jsonl", "audit/access-rejections.jsonl")
+
+_PREFIXES = tuple(f"{folder}/" for folder in FOLDERS)
+_KB_TRASH = f"{KB}/.trash"
+_KEY_FILES = (".pem", ".key", ".p12", ".pfx", ".jks", ".keystore", ".kdbx")
+_LONGEST_NAME = 255  # bytes
+_LONGEST_PATH = 800
+# Controls, bytes that are not UTF-8, and marks that macOS skips, so that a name could pass for ".git".
+_UNSAFE = re.compile(r"[\x00-\x1f\x7f\\\ud800-\udfff]|/[\u200c-\u200f\u202a-\u202e\u206a-\u206f\ufeff]+\.")
+
+
+def is_shared(path: str) -> bool:
+    return path in FILES or (is_in_shared_folder(path) and not is_hidden(path) and is_portable(path))
+
+
+def is_in_shared_folder(path: str) -> bool:
+    return path.startswith(_PREFIXES)
+
+
+def is_hidden(path: str) -> bool:
+    return "/." in (path.removeprefix(_KB_TRASH) if f"{path}/".startswith(f"{_KB_TRASH}/") else path)
+
+
+def is_portable(path: str) -> bool:
+    if _UNSAFE.search(path) or path.lower().endswith(_KEY_FILES) or len(path.encode()) > _LONGEST_PATH:
+        return False
+    return all(
+        0 < len(name.encode()) <= _LONGEST_NAME and name.lower() != "git~1" and _suits_this_system(name)
+        for name in path.split("/")
+    )
+
+
+def is_log(path: str) -> bool:
+    return path.startswith(("usage/", "audit/"))
+
+
+def is_markdown(path: str) -> bool:
+    return path.lower().endswith((".md", ".markdown"))
+
+
+def _suits_this_system(name: str) -> bool:
+    return sys.platform != "win32" or not (
+        re.search(r'[:*?"<>|]|[ .]$', name) or PureWindowsPath(name).is_reserved()
+    )
+
+
+# JOINED: The root's git repository as a store of objects. Git never writes a file of the root, nor merges one.
+
 
 Tree = dict[str, str]  # path -> the id of its content
 Changes = dict[str, str | None]  # None removes the path
@@ -183,7 +240,7 @@ class Repository:
     def clear_locks(self) -> None:
         """Remove the lock files of a git that was killed. One that still runs gets a moment to finish."""
         with git.committing(self.root):
-            for path in git_locks.lock_files(self.root):
+            for path in git.lock_files(self.root):
                 with suppress(OSError):
                     deadline = min(path.stat().st_mtime, time.time()) + _LOCK_GRACE_SECONDS
                     while time.time() < deadline and path.exists():

@@ -14,26 +14,26 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from functools import partial
 
-from uams_hybrid.conflicts.forks import all_forks
-from uams_hybrid.conflicts.pairs import Conflict
-from uams_hybrid.credentials import mask_credentials
+from uams_hybrid.changes.editor import Editor
+from uams_hybrid.changes.erase import erase_derived
+from uams_hybrid.changes.projects import follow_all
+from uams_hybrid.conflicts.judge import Conflict
+from uams_hybrid.conflicts.relations import all_forks
 from uams_hybrid.errors import InvalidInputError, RuleError, StorageError
-from uams_hybrid.govern.editor import Editor
-from uams_hybrid.govern.erasing import erase_derived
-from uams_hybrid.govern.registering import follow_all
 from uams_hybrid.index.catalog import IN_LIST
-from uams_hybrid.progress import Progress
-from uams_hybrid.result import Result
+from uams_hybrid.result import Progress, Result
 from uams_hybrid.store import files, git, projects, scaffold
 from uams_hybrid.store.lock import locked
 from uams_hybrid.store.places import SESSIONS
 from uams_hybrid.store.root import CONFIG_NAME
-from uams_hybrid.sync import dates, guards, outgoing, paths
-from uams_hybrid.sync.home import is_raw_session
+from uams_hybrid.sync import outgoing
 from uams_hybrid.sync.intake import Intake
+from uams_hybrid.sync.outgoing import is_raw_session
 from uams_hybrid.sync.remote import NO_REMOTE, PushRefusedError, Remote, checked_address
-from uams_hybrid.sync.repository import Changes, Repository, changed
+from uams_hybrid.sync.repository import Changes, Repository, changed, is_log
+from uams_hybrid.sync.settings import restrictions_in
 from uams_hybrid.sync.state import State
+from uams_hybrid.text.credentials import mask_credentials
 from uams_hybrid.ump.consent import may_leave
 
 _PUSHES = 8
@@ -139,7 +139,7 @@ def _exchange(
                 derive(editor)
                 sides = intake.take(tip)
             state.restrictions = sorted(
-                {*state.restrictions, *guards.restrictions_in(sides.read(sides.theirs, CONFIG_NAME))}
+                {*state.restrictions, *restrictions_in(sides.read(sides.theirs, CONFIG_NAME))}
             )
             sending = outgoing.choose(sides, state.exceptions, _terms(editor, state))
             progress("Sending", 2, 3)
@@ -154,12 +154,12 @@ def _exchange(
     finally:
         _update_indexes(editor, state, len(intake.received))
     if settings := sending.changes.get(CONFIG_NAME):
-        state.restrictions = sorted({*state.restrictions, *guards.restrictions_in(repository.read(settings))})
+        state.restrictions = sorted({*state.restrictions, *restrictions_in(repository.read(settings))})
     state.save()
     intake.worktree.keep_notes(changed(sides.theirs, sending.changes))
     if tip:
         _follow(editor, repository, remote, tip)
-    received, sent = (sum(not paths.is_log(p) for p in side) for side in (intake.received, sending.changes))
+    received, sent = (sum(not is_log(p) for p in side) for side in (intake.received, sending.changes))
     warnings = list(dict.fromkeys(map(mask_credentials, [*sending.warnings, *editor.warnings])))
     if len(warnings) > _MOST_WARNINGS:
         warnings[_MOST_WARNINGS:] = [f"and {len(warnings) - _MOST_WARNINGS} more warnings"]
@@ -229,7 +229,7 @@ def _send(
         return tip
     # For those who start with `git clone`.
     seed = {} if tip else {".gitignore": repository.hold(scaffold.IGNORED.encode())}
-    message = f"Sync memory\n\n{dates.lines_for(repository, changes)}"
+    message = f"Sync memory\n\n{outgoing.lines_for(repository, changes)}"
     commit = repository.commit([tip] if tip else [], changes | seed, message)
     state.sent.append(commit)
     state.save()

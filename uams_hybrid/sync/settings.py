@@ -1,19 +1,23 @@
-"""Merging `uams.toml` setting by setting."""
+"""JOINED"""
 
 from __future__ import annotations
 
 import json
 import re
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
 from uams_hybrid import config
-from uams_hybrid.decoding import decode
 from uams_hybrid.errors import InvalidInputError
 from uams_hybrid.store.root import CONFIG_NAME
 from uams_hybrid.store.scaffold import settings_file
-from uams_hybrid.sync import fields
-from uams_hybrid.sync.fields import DisagreementError
+from uams_hybrid.sync import notes
+from uams_hybrid.sync.notes import DisagreementError
+from uams_hybrid.text.decoding import decode
+
+# JOINED: Merging `uams.toml` setting by setting.
+
 
 Key = tuple[str, ...]
 
@@ -36,7 +40,7 @@ def fault_in(data: bytes) -> str | None:
 
 def differences(before: bytes, after: bytes) -> list[str]:
     old, new = (values_in(decode(data)[0]) for data in (before, after))
-    return [".".join(key) for key in fields.keys_of(new, old) if old.get(key) != new.get(key)]
+    return [".".join(key) for key in notes.keys_of(new, old) if old.get(key) != new.get(key)]
 
 
 def merge(base: bytes | None, ours: bytes, theirs: bytes, warnings: list[str]) -> bytes:
@@ -47,13 +51,13 @@ def merge(base: bytes | None, ours: bytes, theirs: bytes, warnings: list[str]) -
     text += "" if text.endswith("\n") else "\n"
     known = {*old_text.splitlines(), *text.splitlines()}
     remarks = [line for line in my_text.splitlines() if line.startswith("#") and line not in known]
-    for key in fields.keys_of(mine, old):
+    for key in notes.keys_of(mine, old):
         sides: tuple[Any, Any, Any] = old.get(key), mine.get(key), other.get(key)
         try:
             if isinstance(sides[1], list) and isinstance(sides[2], list):
                 value = _merged_list(sides[0] if isinstance(sides[0], list) else [], sides[1], sides[2])
             else:
-                value = fields.three_way(*sides)
+                value = notes.three_way(*sides)
             text = text if value == sides[2] else with_value(text, key, value)
         except DisagreementError:
             name = ".".join(key)
@@ -72,7 +76,7 @@ def merge(base: bytes | None, ours: bytes, theirs: bytes, warnings: list[str]) -
 
 
 def _merged_list(*sides: list[Any]) -> list[Any]:
-    return [json.loads(item) for item in fields.merged_set(*(list(map(_literal, side)) for side in sides))]
+    return [json.loads(item) for item in notes.merged_set(*(list(map(_literal, side)) for side in sides))]
 
 
 def with_value(text: str, key: Key, value: object) -> str:
@@ -112,3 +116,63 @@ def _flat(table: dict[str, Any], above: Key) -> dict[Key, Any]:
     for name, value in table.items():
         flat |= _flat(value, (*above, name)) if isinstance(value, dict) else {(*above, name): value}
     return flat
+
+
+# JOINED: The settings of `uams.toml` that belong to this machine: no remote loosens them, or chooses what we run.
+#
+# An exclusion travels once, and is then each machine's own to remove. A model is never taken or sent.
+
+
+_EXCLUDE, _ENABLED = ("capture", "exclude"), ("capture", "enabled")
+_OWN = (
+    *((table, key) for table in ("semantic", "index") for key in ("model", "reranker", "nli_model")),
+    *((table, key) for table in ("semantic", "index") for key in ("query_prefix", "passage_prefix")),
+    ("ump", "semantic"),
+)
+_OFF = "\0capture is off"  # counts like one more exclusion
+
+
+def restrictions_in(data: bytes | None) -> list[str]:
+    values = _values(data)
+    patterns = values.get(_EXCLUDE, [])
+    is_off = str(values.get(_ENABLED)).strip().lower() == "false"
+    return [*map(str, patterns if isinstance(patterns, list) else [patterns]), *[_OFF] * is_off]
+
+
+def taken(merged: bytes, base: bytes | None, ours: bytes | None, theirs: bytes) -> bytes:
+    """Return `merged` with our own settings, and the exclusions that the remote has gained."""
+    old = restrictions_in(base)
+    gained = [one for one in restrictions_in(theirs) if one not in old]
+    return _with(merged, ours, [*restrictions_in(ours), *gained])
+
+
+def given(ours: bytes, theirs: bytes | None, seen: Collection[str]) -> bytes:
+    """Return our file as the remote gets it. `seen` are the exclusions that it has had before."""
+    there = restrictions_in(theirs)
+    return _with(ours, theirs, [one for one in restrictions_in(ours) if one in there or one not in seen])
+
+
+def alike(data: bytes, model: bytes | None) -> bytes:
+    """Return `data` with a machine's own settings as `model` has them, so that a merge skips those."""
+    return _with(data, model, restrictions_in(model))
+
+
+def _with(data: bytes, model: bytes | None, restrictions: list[str]) -> bytes:
+    """Raise `DisagreementError` if the layout of the file defeats a change."""
+    present, own, had = _values(data), _values(model), restrictions_in(data)
+    wanted: dict[Key, Any] = {key: own.get(key) for key in _OWN}
+    if {*had} - {_OFF} != {*restrictions} - {_OFF}:
+        wanted[_EXCLUDE] = [
+            one for one in dict.fromkeys([*had, *restrictions]) if one in restrictions and one != _OFF
+        ] or None
+    if (_OFF in had) != (_OFF in restrictions):
+        wanted[_ENABLED] = False if _OFF in restrictions else None
+    changes = {key: value for key, value in wanted.items() if present.get(key) != value}
+    text = decode(data)[0].replace("\r\n", "\n").removesuffix("\n") + "\n"
+    for key, value in changes.items():
+        text = with_value(text, key, value)
+    return text.encode() if changes else data
+
+
+def _values(data: bytes | None) -> dict[Key, Any]:
+    return values_in(decode(data or b"")[0])

@@ -10,7 +10,7 @@ from datetime import UTC, datetime
 
 from uams_hybrid.entry import Entry
 from uams_hybrid.store import trash
-from uams_hybrid.store.documents import entries_in
+from uams_hybrid.store.entries import entries_in
 from uams_hybrid.sync import notes
 from uams_hybrid.sync.repository import Repository, Tree
 

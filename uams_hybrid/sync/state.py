@@ -13,7 +13,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from uams_hybrid.store import files, kit
+from uams_hybrid.store import files, root
 from uams_hybrid.sync.repository import Changes, Repository, Tree
 
 _SENT_KEPT = 5
@@ -26,7 +26,7 @@ class State:
         self._root = repository.root
         self._path = repository.folder / "uams" / "state.json"
         self._staging = self._path.with_name("staging")
-        stored = kit.read_json(self._path)
+        stored = root.read_json(self._path)
         self.base: str | None = stored.get("base")  # the last commit of the remote that was taken in
         self.exceptions: Changes = stored.get("exceptions", {})  # files that descend from another version
         self.sent: list[str] = stored.get("sent", [])  # commits that may have reached the remote

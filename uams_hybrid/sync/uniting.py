@@ -6,15 +6,15 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
+from uams_hybrid.changes.editor import Editor
 from uams_hybrid.errors import InvalidInputError, RuleError
-from uams_hybrid.govern.editor import Editor
 from uams_hybrid.result import Result
 from uams_hybrid.store import files
-from uams_hybrid.store.documents import derived_id
+from uams_hybrid.store.entries import derived_id
 from uams_hybrid.store.places import KB, TOP_FOLDERS, stays_inside
 from uams_hybrid.store.projects import KIT_LOCK, REGISTRY, Project, ProjectName, Registry
 from uams_hybrid.sync import lists, notes, projects
-from uams_hybrid.sync.fields import DisagreementError
+from uams_hybrid.sync.notes import DisagreementError
 
 
 @dataclass(frozen=True)

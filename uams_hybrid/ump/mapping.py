@@ -1,24 +1,40 @@
-"""From an entry to its record and back.
-
-An entry that came over UMP keeps the rest of its record in the field `ump`. Any other has its record derived.
-"""
+"""JOINED"""
 
 from __future__ import annotations
 
 import json
+import os
 import re
 from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
+from hashlib import sha256
 
-from uams_hybrid.decoding import clean_text
+from uams_hybrid.changes import rules
+from uams_hybrid.changes.editor import Editor
+from uams_hybrid.changes.projects import place_at_hand, place_registering, register_named
 from uams_hybrid.entry import Entry, has_own_title, title_from
 from uams_hybrid.errors import InvalidInputError
-from uams_hybrid.govern import rules
-from uams_hybrid.ump import consent, names, schema
-from uams_hybrid.ump.names import spell_time
+from uams_hybrid.store.places import Place
+from uams_hybrid.store.projects import (
+    Project,
+    ProjectName,
+    Registry,
+    is_folder,
+    key_from,
+    named,
+    normalize_path,
+)
+from uams_hybrid.text.decoding import clean_text
+from uams_hybrid.ump import consent, protocol, schema
+from uams_hybrid.ump.protocol import spell_time
 from uams_hybrid.ump.signing import Json
 from uams_hybrid.vocabulary import ARCHIVED, CONFIDENCES, HANDOFF, MEMORY_TYPES
+
+# JOINED: From an entry to its record and back.
+#
+# An entry that came over UMP keeps the rest of its record in the field `ump`. Any other has its record derived.
+
 
 DEFAULT_CONFIDENCE = 0.6
 _CONFIRMED = 0.9
@@ -49,7 +65,7 @@ def revised_by(entry: Entry) -> str | None:
     record = stored_record(entry) or {}
     if record.get("provenance", {}).get("method") != "revise" or not record.get("supersedes"):
         return None
-    return next((old for old in names.entry_ids(record["supersedes"][0]) if old in entry.supersedes), None)
+    return next((old for old in protocol.entry_ids(record["supersedes"][0]) if old in entry.supersedes), None)
 
 
 def record_of(entry: Entry, owner: str) -> Json:
@@ -58,8 +74,8 @@ def record_of(entry: Entry, owner: str) -> Json:
     if record is None:
         record = _derived(entry, owner)
     else:
-        if entry.entry_id not in names.entry_ids(record["id"]):
-            record["id"] = names.record_id(entry.entry_id)  # a copy of the file
+        if entry.entry_id not in protocol.entry_ids(record["id"]):
+            record["id"] = protocol.record_id(entry.entry_id)  # a copy of the file
         if entry.valid_until != hidden_from(record):
             record["time"]["valid_to"] = None
             close(record, entry.valid_until)
@@ -80,8 +96,8 @@ def _derived(entry: Entry, owner: str) -> Json:
     scope = {"project": entry.project_id, "user": entry.user_id, "session": entry.session}
     created = spell_time(entry.created_at)
     record: Json = {
-        "ump": names.VERSION,
-        "id": names.record_id(entry.entry_id),
+        "ump": protocol.VERSION,
+        "id": protocol.record_id(entry.entry_id),
         "kind": _KIND_OF_TYPE.get(entry.memory_type, "episodic" if entry.session else "semantic"),
         "body": {"text": trimmed(entry.body) or entry.title or "…", "structured": {"uams": _filled(ours)}},
         "scope": {"owner": owner, "visibility": "private"} | _filled(scope),
@@ -132,7 +148,7 @@ def close(record: Json, moment: datetime | None) -> None:
 def hidden_from(record: Json) -> datetime | None:
     """Return the entry's `validUntil`, by which ordinary searches keep to the record's terms."""
     created = datetime.fromisoformat(record["time"]["created"])
-    ends = (end_of(record), consent.kept_until(record), status_of(record) == names.TOMBSTONED and created)
+    ends = (end_of(record), consent.kept_until(record), status_of(record) == protocol.TOMBSTONED and created)
     return min((end for end in ends if end), default=None)
 
 
@@ -166,7 +182,7 @@ def entry_of(record: Json, author: str, now: datetime, predecessor: Entry | None
         created = created.astimezone(UTC)
     return replace(
         entry,
-        entry_id=names.entry_ids(record["id"])[-1],
+        entry_id=protocol.entry_ids(record["id"])[-1],
         created_at=created,
         external_id=record["id"],
         pinned=ours.get("pinned") is True,
@@ -179,3 +195,75 @@ def _packed(record: Json, body: str) -> str:
     rest = {name: value for name, value in record["body"].items() if (name, value) != ("text", body)}
     text = json.dumps(record | {"body": rest}, ensure_ascii=False)
     return text if clean_text(text) == text else json.dumps(record | {"body": rest})
+
+
+# JOINED: Where a record is stored. What is global reaches every project, so what is meant for fewer is not.
+
+
+_PLAIN = re.compile(r"\w[\w.+/-]{0,199}")
+
+
+def project_named(record: Json, user: str | None) -> str | None:
+    """Return the record's project. If it has none, and is private to another than `user`, its owner's."""
+    scope = record["scope"]
+    if not scope.get("project") and scope["visibility"] == "private" and user not in (None, scope["owner"]):
+        return _coded("private", scope["owner"])
+    return scope.get("project") or None
+
+
+def registered(registry: Registry, name: str | None, *, is_local: bool) -> str | None:
+    """Return the project with this id, git remote or folder, or the only one whose address ends so."""
+    if not name:
+        return None
+    project = named(registry, name) or named(registry, _name_to_register(name))
+    if project is None and is_local and _is_folder_here(name):
+        project = registry.containing(normalize_path(name))
+    elif project is None and is_folder(name):
+        project = (
+            next((p for p in registry.projects if name in p.paths), None) if is_local else registry.current()
+        )
+    elif project is None:
+        alike = [other for other in registry.projects if _ends_in(other, name)]
+        project = alike[0] if len(alike) == 1 else None
+    return project.project_id if project else None
+
+
+def place_of(editor: Editor, name: str | None) -> Place:
+    """Return the place of the project that goes by this name, which is registered if it is new."""
+    is_local = editor.grant is None
+    project_id = registered(editor.registry(), name, is_local=is_local)
+    if name and project_id is None:
+        editor.root.require_authoritative()
+        if is_local and _is_folder_here(name):
+            return place_registering(editor, ProjectName(project_path=name))
+        project_id = register_named(editor, _name_to_register(name)).project_id
+    return editor.place(ProjectName(project_id))
+
+
+def place_to_remember(editor: Editor, record: Json, user: str) -> Place:
+    """What a caller of the server remembers in a project stays there, unless it holds everywhere."""
+    name = project_named(record, user)
+    holds_everywhere = record["kind"] == "identity" or record["scope"]["visibility"] == "public"
+    if editor.grant and not (name or holds_everywhere):
+        return place_at_hand(editor, ProjectName())
+    return place_of(editor, name)
+
+
+def _name_to_register(name: str) -> str:
+    key = key_from(name)
+    return key if _PLAIN.fullmatch(key) else _coded("project", name)
+
+
+def _coded(kind: str, name: str) -> str:
+    """Return a project's id that every machine derives alike."""
+    return f"{kind}-{sha256(name.encode(errors='replace')).hexdigest()[:16]}"
+
+
+def _is_folder_here(name: str) -> bool:
+    # Two slashes would have Windows ask another machine.
+    return os.path.isabs(name) and not re.match(r"[/\\]{2}", name) and os.path.isdir(name)
+
+
+def _ends_in(project: Project, name: str) -> bool:
+    ending = f"/{name}".casefold()
+    return any(key.casefold().endswith(ending) for key in project.repository_keys or project.paths)

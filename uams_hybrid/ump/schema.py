@@ -9,7 +9,7 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
 
 from uams_hybrid.errors import InvalidInputError
-from uams_hybrid.ump import consent, names
+from uams_hybrid.ump import consent, protocol
 from uams_hybrid.ump.signing import Json
 
 _TIME = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d{1,3})?(Z|[+-]\d\d:\d\d)", re.ASCII)
@@ -49,9 +49,9 @@ Time = Annotated[
     ),
 ]
 Duration = Annotated[str, _must(consent.DURATION.fullmatch, "a duration such as P30D or PT12H")]
-Kind = Annotated[str, _one_of(names.KINDS)]
-Status = Annotated[str, _one_of(names.STATUSES)]
-Visibility = Annotated[str, _one_of(names.VISIBILITIES)]
+Kind = Annotated[str, _one_of(protocol.KINDS)]
+Status = Annotated[str, _one_of(protocol.STATUSES)]
+Visibility = Annotated[str, _one_of(protocol.VISIBILITIES)]
 Share = Annotated[float, Field(ge=0, le=1)]
 
 

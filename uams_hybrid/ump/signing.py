@@ -1,17 +1,115 @@
-"""Hashes, ids and signatures of records. The encodings are those of the protocol's reference."""
+"""JOINED"""
 
 from __future__ import annotations
 
 import base64
+import json
+import os
+import re
+import tempfile
 from collections.abc import Mapping
+from contextlib import suppress
+from datetime import datetime
+from pathlib import Path
 from typing import Any
 
+import base58
 import rfc8785
 from blake3 import blake3
+from cryptography.exceptions import InvalidSignature, UnsupportedAlgorithm
+from cryptography.hazmat.primitives import serialization
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
 
-from uams_hybrid.errors import InvalidInputError
-from uams_hybrid.ump.keys import Key, is_signed_by
-from uams_hybrid.ump.names import ID_START, base32
+from uams_hybrid import config
+from uams_hybrid.errors import InvalidInputError, StorageError, UnauthorizedError
+from uams_hybrid.store import files
+from uams_hybrid.ump.protocol import ID_START, base32
+
+# JOINED: The owner's Ed25519 key, and its public name as a did:key.
+
+
+_DID_START = "did:key:z"
+_ED25519_CODEC = b"\xed\x01"
+_DID_LENGTH = 56
+
+
+class Key:
+    """A private key. `did` is all that others need to check what it signed."""
+
+    def __init__(self, private: Ed25519PrivateKey) -> None:
+        self._private = private
+        public = _ED25519_CODEC + private.public_key().public_bytes_raw()
+        self.did = _DID_START + base58.b58encode(public).decode()
+
+    @classmethod
+    def from_seed(cls, seed: bytes) -> Key:
+        return cls(Ed25519PrivateKey.from_private_bytes(seed))
+
+    def sign(self, message: bytes) -> bytes:
+        return self._private.sign(message)
+
+
+def is_signed_by(did: str, message: bytes, signature: bytes) -> bool:
+    if not did.startswith(_DID_START) or len(did) != _DID_LENGTH:
+        return False
+    try:
+        public = base58.b58decode(did.removeprefix(_DID_START))
+        Ed25519PublicKey.from_public_bytes(public[2:]).verify(signature, message)
+    except (ValueError, InvalidSignature):
+        return False
+    return public.startswith(_ED25519_CODEC)
+
+
+def key_path() -> Path:
+    """The key is the user's, and never lies in a root, which may be synced or cloned."""
+    return config.user_config_path().with_name("owner.key")
+
+
+def owner_key() -> Key:
+    """Return the user's key, which is made on first use."""
+    path = key_path()
+    if not os.path.lexists(path):
+        _create(path)
+    try:
+        private = serialization.load_pem_private_key(path.read_bytes(), password=None)
+    except OSError as error:
+        raise StorageError(f"cannot read {path}: {error.strerror}; check its permissions") from error
+    except (ValueError, TypeError, UnsupportedAlgorithm):
+        private = None
+    if not isinstance(private, Ed25519PrivateKey):
+        raise StorageError(
+            f"{path} is not an unencrypted Ed25519 key; restore it from a backup, "
+            "or remove it to get a new key, which ends all tokens"
+        )
+    return Key(private)
+
+
+def _create(path: Path) -> None:
+    text = Ed25519PrivateKey.generate().private_bytes(
+        serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
+    )
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        descriptor, temporary = tempfile.mkstemp(dir=path.parent, prefix=".")  # mode 0600
+        try:
+            with open(descriptor, "wb") as file:
+                file.write(text)
+                file.flush()
+                os.fsync(file.fileno())
+            # Unlike a rename, a link never replaces the key of a process that was quicker.
+            with suppress(FileExistsError):
+                os.link(temporary, path)
+        finally:
+            os.unlink(temporary)
+    except OSError as error:
+        raise StorageError(
+            f"cannot create the signing key {path}: {error.strerror}; make that folder writable"
+        ) from error
+    files.sync_folder(path.parent)
+
+
+# JOINED: Hashes, ids and signatures of records. The encodings are those of the protocol's reference.
+
 
 Json = dict[str, Any]
 
@@ -69,3 +167,89 @@ def verifies(record: Mapping[str, Any]) -> bool:
         return is_signed_by(signer, digest(hashed.encode()), raw)
     except (KeyError, TypeError, AttributeError, ValueError, InvalidInputError):
         return False
+
+
+# JOINED: Capability tokens: the owner's signed word that the bearer may do some things for some time.
+
+
+READ, WRITE, DERIVE, EXPORT = VERBS = ("read", "write", "derive", "export")
+SCOPE_KEYS = ("owner", "project", "agent", "visibility")
+
+_VERSIONS = ("ump-cap/1.0", "ump-cap/0.1")
+_FORM = re.compile(rf"umpcap\.([\w-]{{1,16000}})\.{SIGNATURE_START}([\w-]{{86}})", re.ASCII)
+
+
+def issue(key: Key, claims: Mapping[str, Any]) -> str:
+    """Return a token for `claims`: `verbs`, `exp`, `jti`, and at will `scope`, `nbf`, `aud` and others."""
+    complete = {"v": _VERSIONS[0], "scope": {}, **claims, "iss": key.did}
+    if fault := _fault(complete):
+        raise InvalidInputError(f"the token's {fault}")
+    payload = _encode(canonical(complete))
+    return f"umpcap.{payload}.{SIGNATURE_START}{_encode(key.sign(digest(payload.encode())))}"
+
+
+def read(token: str, issuer_did: str, now: datetime, *, audience: str | None = None) -> Json:
+    """Return the claims of a token that `issuer_did` signed and that holds `now`.
+
+    A token with `aud` is good only for that `audience`. The caller checks that `jti` was not revoked.
+    """
+    form = _FORM.fullmatch(token)
+    if not form:
+        raise UnauthorizedError(
+            "that is not a token; `uams token create` makes one, which starts with umpcap."
+        )
+    payload, signature = form.groups()
+    # Decoding ignores spare bits, so without the first test one token would have 16 spellings.
+    if _encode(raw := _decode(signature)) != signature or not is_signed_by(
+        issuer_did, digest(payload.encode()), raw
+    ):
+        raise UnauthorizedError("the token was not signed by this memory's owner; ask them for one")
+    try:
+        claims = json.loads(_decode(payload))
+    except ValueError:
+        claims = None
+    if not isinstance(claims, dict) or claims.get("iss") != issuer_did:
+        raise UnauthorizedError("the token does not name its signer; ask for a new one")
+    if fault := _fault(claims):
+        raise UnauthorizedError(f"the token's {fault}; ask for a new one")
+    if now >= datetime.fromisoformat(claims["exp"]):
+        raise UnauthorizedError("the token has expired; ask for a new one")
+    if "nbf" in claims and now < datetime.fromisoformat(claims["nbf"]):
+        raise UnauthorizedError(f"the token is not valid before {claims['nbf']}; wait, or check the clock")
+    if "aud" in claims and claims["aud"] != audience:
+        raise UnauthorizedError("the token is meant for another server; ask for one for this server")
+    return claims
+
+
+def _fault(claims: Json) -> str | None:
+    verbs, scope = claims.get("verbs"), claims.get("scope")
+    if claims.get("v") not in _VERSIONS:
+        return f"v must be {_VERSIONS[0]}"
+    if not isinstance(verbs, list | tuple) or not all(verb in VERBS for verb in verbs):
+        return f"verbs must be a list from {', '.join(VERBS)}"
+    if not isinstance(scope, dict) or not all(
+        name in SCOPE_KEYS and isinstance(value, str) for name, value in scope.items()
+    ):
+        return f"scope may hold only {', '.join(SCOPE_KEYS)}, each as text"
+    if not isinstance(claims.get("jti"), str) or not claims["jti"]:
+        return "jti must be an id by which it can be revoked"
+    if not isinstance(claims.get("aud", ""), str):
+        return "aud must be text"
+    if not _is_time(claims.get("exp")) or ("nbf" in claims and not _is_time(claims["nbf"])):
+        return "exp and nbf must be times with a zone, such as 2030-01-01T00:00:00Z"
+    return None
+
+
+def _is_time(value: object) -> bool:
+    try:
+        return isinstance(value, str) and datetime.fromisoformat(value).tzinfo is not None
+    except ValueError:
+        return False
+
+
+def _encode(data: bytes) -> str:
+    return base64.urlsafe_b64encode(data).decode().rstrip("=")
+
+
+def _decode(text: str) -> bytes:
+    return base64.urlsafe_b64decode(text + "==")

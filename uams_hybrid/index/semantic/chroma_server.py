@@ -9,10 +9,10 @@ from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import suppress
 from typing import Any, NamedTuple
 
+from uams_hybrid.index.semantic.chroma import keys_of, metadata_of, on_shelves, positions_by_id
 from uams_hybrid.index.semantic.chroma_api import BATCH, ChromaError, ChromaServer, Collection, complaint
-from uams_hybrid.index.semantic.mirror import keys_of, metadata_of, on_shelves, positions_by_id
 from uams_hybrid.index.semantic.models import Vectors
-from uams_hybrid.index.semantic.table import VectorTable
+from uams_hybrid.index.semantic.vectors import VectorTable
 
 # When a collection was last brought up to date. It also tells our last state from one out of a backup.
 USED = "uamsUsedAt"

@@ -14,18 +14,14 @@ from numpy.typing import NDArray
 from uams_hybrid.config import Settings
 from uams_hybrid.errors import ModelError
 from uams_hybrid.index.catalog import Catalog
-from uams_hybrid.index.semantic.cache import VectorCache
-from uams_hybrid.index.semantic.chroma import EmbeddedMirror
+from uams_hybrid.index.semantic.chroma import EmbeddedMirror, Mirror
 from uams_hybrid.index.semantic.chroma_api import ChromaServer
 from uams_hybrid.index.semantic.chroma_server import ServerMirror
+from uams_hybrid.index.semantic.client import Message
 from uams_hybrid.index.semantic.hub import first_line
-from uams_hybrid.index.semantic.mirror import Mirror
 from uams_hybrid.index.semantic.models import Models, Vectors
-from uams_hybrid.index.semantic.neighbours import neighbours
-from uams_hybrid.index.semantic.session import Message
-from uams_hybrid.index.semantic.table import Chunk, VectorTable
-from uams_hybrid.index.semantic.texts import chunks_of
-from uams_hybrid.progress import Progress
+from uams_hybrid.index.semantic.vectors import Chunk, VectorCache, VectorTable, chunks_of, neighbours
+from uams_hybrid.result import Progress
 
 _STEP_CHUNKS = 256
 _STEP_SECONDS = 0.5

@@ -13,13 +13,13 @@ from typing import TYPE_CHECKING
 from uams_hybrid.errors import InvalidInputError
 from uams_hybrid.index.catalog import Catalog
 from uams_hybrid.index.semantic.chroma_api import ChromaServer, complaint, configured_server
-from uams_hybrid.index.semantic.endpoint import Endpoint
+from uams_hybrid.index.semantic.protocol import Endpoint
 from uams_hybrid.store.files import writing
 from uams_hybrid.store.lock import locked
 from uams_hybrid.store.root import Root, root_key
 
 if TYPE_CHECKING:
-    from uams_hybrid.index.semantic.table import Chunk
+    from uams_hybrid.index.semantic.vectors import Chunk
 
 _WORKER_WAIT_SECONDS = 120.0
 _ROWS_AT_ONCE = 1000
@@ -71,7 +71,7 @@ def erase_from_server(root: Root, catalog_path: Path) -> list[str]:
 
 
 def _delete_unused(server: ChromaServer, catalog_path: Path) -> bool:
-    from uams_hybrid.index.semantic.mirror import vector_id
+    from uams_hybrid.index.semantic.chroma import vector_id
 
     ours = [collection for collection in server.collections() if collection.name.startswith(server.prefix)]
     for collection in ours:
@@ -82,7 +82,7 @@ def _delete_unused(server: ChromaServer, catalog_path: Path) -> bool:
 
 
 def _copy_used(source: Path, target: Path, catalog_path: Path) -> None:
-    from uams_hybrid.index.semantic.cache import VectorCache
+    from uams_hybrid.index.semantic.vectors import VectorCache
 
     shutil.rmtree(target.parent, ignore_errors=True)
     if source.exists():
@@ -91,7 +91,7 @@ def _copy_used(source: Path, target: Path, catalog_path: Path) -> None:
 
 
 def _chunks_in_use(catalog_path: Path) -> Iterator[Chunk]:
-    from uams_hybrid.index.semantic.texts import chunks_of
+    from uams_hybrid.index.semantic.vectors import chunks_of
 
     with closing(Catalog(catalog_path)) as catalog:
         rows = catalog.column("SELECT row FROM searchable")

@@ -1,15 +1,34 @@
-"""Finding a model's files: in a folder, in the Hugging Face cache, or by download."""
+"""JOINED"""
 
 from __future__ import annotations
 
 import io
 import os
 from contextlib import suppress
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 from uams_hybrid.errors import ModelError
-from uams_hybrid.progress import Progress
+from uams_hybrid.result import Progress
+
+# JOINED: Whether the packages that search by meaning needs are installed. None of them is imported here.
+
+
+HOW_TO_INSTALL = 'in the source folder run: pip install ".[semantic]"'
+
+
+def is_installed() -> bool:
+    return bool(find_spec("sentence_transformers") and find_spec("chromadb"))
+
+
+def require() -> None:
+    if not is_installed():
+        raise ModelError(f"the semantic extra is not installed; {HOW_TO_INSTALL}")
+
+
+# JOINED: Finding a model's files: in a folder, in the Hugging Face cache, or by download.
+
 
 os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
 

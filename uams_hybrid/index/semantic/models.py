@@ -1,4 +1,4 @@
-"""The embedding model and the cross-encoder, behind the few calls that we make."""
+"""JOINED"""
 
 from __future__ import annotations
 
@@ -14,10 +14,54 @@ from numpy.typing import NDArray
 
 from uams_hybrid.config import Settings
 from uams_hybrid.errors import ModelError
-from uams_hybrid.index.semantic.entailment import Entailment, open_entailment
+from uams_hybrid.index.semantic.client import folder_fingerprint
 from uams_hybrid.index.semantic.hub import first_line, model_folder
-from uams_hybrid.index.semantic.link import folder_fingerprint
-from uams_hybrid.progress import Progress
+from uams_hybrid.result import Progress
+
+# JOINED: The model of natural language inference, which says how likely one sentence is to contradict another.
+
+
+_TOKENS = 160
+
+
+class Entailment:
+    def __init__(self, model: Any) -> None:
+        self._model = model
+        self._contradiction = _contradiction_label(model)
+
+    def contradictions(self, pairs: list[tuple[str, str]]) -> list[float]:
+        """Return the probability that the second text of each pair contradicts the first."""
+        logits = self._model.predict(
+            [tuple(pair) for pair in pairs], show_progress_bar=False, convert_to_tensor=True
+        )
+        return list(logits.float().softmax(dim=1)[:, self._contradiction].tolist())
+
+
+def open_entailment(folder: Path) -> Any:
+    import torch
+    from sentence_transformers import CrossEncoder
+
+    model = CrossEncoder(
+        str(folder),
+        local_files_only=True,
+        trust_remote_code=False,
+        max_length=_TOKENS,
+        activation_fn=torch.nn.Identity(),
+        model_kwargs={"dtype": torch.float32},  # some are published in float16, which a processor is slow at
+    )
+    _contradiction_label(model)
+    return model
+
+
+def _contradiction_label(model: Any) -> int:
+    for number, label in model.config.id2label.items():
+        if label.lower().startswith("contradict"):
+            return int(number)
+    raise ValueError("it has no label for contradiction")
+
+
+# JOINED: The embedding model and the cross-encoder, behind the few calls that we make.
+
 
 Vectors = NDArray[np.float32]
 

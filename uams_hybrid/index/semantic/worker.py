@@ -19,9 +19,9 @@ from pathlib import Path
 
 from uams_hybrid.config import Settings
 from uams_hybrid.errors import LockTimeoutError, ModelError
-from uams_hybrid.index.semantic import endpoint
+from uams_hybrid.index.semantic import protocol
 from uams_hybrid.index.semantic.chroma_api import ChromaServer
-from uams_hybrid.index.semantic.session import Message
+from uams_hybrid.index.semantic.client import Message
 from uams_hybrid.store.lock import locked
 
 _MAX_REQUEST_BYTES = 64 * 2**20
@@ -29,7 +29,7 @@ _CLIENT_SECONDS = 5.0
 
 
 class Worker:
-    def __init__(self, setup: Message, address: endpoint.Endpoint, token: str) -> None:
+    def __init__(self, setup: Message, address: protocol.Endpoint, token: str) -> None:
         from uams_hybrid.index.semantic.engine import Engine
 
         self._setup = setup
@@ -76,17 +76,17 @@ class Worker:
         finally:
             self._address.status.unlink(missing_ok=True)
         with suppress(OSError):
-            connection.sendall(endpoint.encode(reply))
+            connection.sendall(protocol.encode(reply))
         # After a failure the next worker starts clean, with the environment of the next caller.
         return "error" not in reply or self._engine.has_embedder
 
     def _report(self, task: str, done: int, total: int) -> None:
         with suppress(OSError):
-            endpoint.publish(self._address.status, {"task": task, "done": done, "total": total})
+            protocol.publish(self._address.status, {"task": task, "done": done, "total": total})
 
 
 def main(setup: Message) -> int:
-    address, token = endpoint.Endpoint(setup["key"]), secrets.token_hex(16)
+    address, token = protocol.Endpoint(setup["key"]), secrets.token_hex(16)
     try:
         with locked(Path(setup["home"]) / ".locks" / "worker.lock", 0), address.listen(token) as listener:
             try:
@@ -94,7 +94,7 @@ def main(setup: Message) -> int:
             finally:
                 address.remove(token)
     except LockTimeoutError:
-        return endpoint.EXIT_ANOTHER_WORKER
+        return protocol.EXIT_ANOTHER_WORKER
     except Exception:
         traceback.print_exc()
         return 1

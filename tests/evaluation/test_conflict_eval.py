@@ -1,0 +1,47 @@
+"""`uams eval` on labelled pairs."""
+
+from importlib.util import find_spec
+
+import pytest
+from support import Cli, json_lines
+
+from uams_hybrid.evaluation import conflicts, readers
+from uams_hybrid.evaluation.report import Options
+
+PAIRS = [
+    {"a": "The kiln fires at 900 degrees.", "b": "The kiln fires at 1200 degrees.", "conflict": True},
+    {"a": "Tariq works at Acme.", "b": "Tariq works for Globex.", "conflict": True},
+    {"a": "用户喜欢李子。", "b": "用户喜欢桃子。", "conflict": False},
+]
+
+
+@pytest.fixture
+def pairs(tmp_path):
+    return json_lines(tmp_path / "mine.jsonl", PAIRS)
+
+
+def test_a_folder_of_pairs_is_recognised(pairs):
+    (scores,) = Cli()("eval", pairs.parent, "--misses")["pairs"]
+    assert (scores["name"], scores["precision"], scores["recall"]) == ("mine", 1, 0.5)
+    assert scores["mistakes"] == ["missed: Tariq works at Acme. | Tariq works for Globex."]
+
+
+def test_planted_pairs_are_sought_among_ordinary_memories(pairs):
+    report = conflicts.evaluate([pairs], [readers.bundled_folder()], Options())
+    (scores,) = report.planted
+    assert (scores.planted, scores.found) == (2, 1)
+    assert scores.ordinary > 0
+    assert "1 of 2" in conflicts.render(report)
+
+
+def test_faults_are_named(pairs):
+    assert "run other sets apart" in Cli().refused("eval", pairs, readers.bundled_folder())
+    json_lines(pairs, [PAIRS[0], PAIRS[1] | {"conflict": "yes"}])
+    assert 'line 2: "conflict" must be true or false' in Cli().refused("eval", pairs)
+
+
+@pytest.mark.xdist_group("real models")
+@pytest.mark.skipif(not find_spec("sentence_transformers"), reason="needs the semantic extra")
+def test_the_real_model_adds_what_the_rules_miss(pairs):
+    by_rules, with_model = conflicts.evaluate([pairs], [], Options(semantic=True)).pairs
+    assert (by_rules.recall, with_model.recall, with_model.precision) == (0.5, 1, 1)

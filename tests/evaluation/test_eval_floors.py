@@ -1,0 +1,87 @@
+"""Recall on the bundled set, which is model-labelled. Each floor is a little under what was measured."""
+
+import json
+
+import pytest
+from support import json_lines
+
+from uams_hybrid.evaluation.readers import bundled_folder
+from uams_hybrid.evaluation.recall import evaluate
+from uams_hybrid.evaluation.report import Options
+
+pytestmark = pytest.mark.xdist_group("real models")
+
+
+@pytest.fixture(scope="module")
+def by_keyword():
+    (measured,) = evaluate([], Options(relevance=True)).sets
+    return measured
+
+
+@pytest.fixture(scope="module")
+def by_meaning():
+    pytest.importorskip("chromadb", reason="needs the semantic extra")
+    report = evaluate([], Options(semantic=True))
+    assert report.warnings == ()
+    return report.sets[0]
+
+
+def metrics(comparison, system):
+    return next(scores.metrics for scores in comparison.systems if scores.system == system)
+
+
+def beaten(measured, system):
+    """Return the systems that `system` outranks beyond the paired interval."""
+    differences = measured.overall.differences
+    return {d.against for d in differences if (d.system, d.metric) == (system, "nDCG@10") and d.low > 0}
+
+
+def test_keyword_floors(by_keyword):
+    reached = metrics(by_keyword.overall, "keyword")
+    assert reached["R@10"] >= 0.61
+    assert reached["nDCG@10"] >= 0.52
+    assert beaten(by_keyword, "keyword") == {"bm25"}
+
+
+@pytest.mark.parametrize("category", ["lookup", "identifier", "date"])
+def test_keywords_find_what_is_named(by_keyword, category):
+    (group,) = [group for group in by_keyword.categories if group.name == category]
+    assert metrics(group, "keyword")["R@10"] >= 0.92
+
+
+def test_some_threshold_silences_the_wrong_store_and_keeps_the_right_one(by_keyword):
+    assert any(point.meets_target for point in by_keyword.relevance)
+
+
+def test_hybrid_floors(by_meaning):
+    reached = metrics(by_meaning.overall, "hybrid")
+    assert reached["R@10"] >= 0.86
+    assert reached["nDCG@10"] >= 0.71
+    assert beaten(by_meaning, "hybrid") == {"bm25", "embeddings", "rrf", "vectors", "keyword"}
+
+
+def test_hybrid_crosses_languages(by_meaning):
+    (group,) = [group for group in by_meaning.categories if group.name == "cross-language"]
+    assert metrics(group, "hybrid")["R@10"] >= 0.9
+
+
+def test_in_chinese_alone_hybrid_is_no_worse_than_keywords(tmp_path):
+    pytest.importorskip("chromadb", reason="needs the semantic extra")
+
+    def chinese(name):
+        lines = map(json.loads, (bundled_folder() / name).read_text("utf-8").splitlines())
+        return [line for line in lines if not line["text"].isascii()]
+
+    memories = chinese("memories.jsonl")
+    kept = {(line["store"], line["id"]) for line in memories}
+    questions = [
+        q for q in chinese("questions.jsonl") if all((q["store"], id_) in kept for id_ in q["relevant"])
+    ]
+    json_lines(tmp_path / "memories.jsonl", memories)
+    json_lines(tmp_path / "questions.jsonl", questions)
+    (measured,) = evaluate([tmp_path], Options(semantic=True)).sets
+    hybrid, *rivals = (
+        metrics(measured.overall, system)["nDCG@10"] for system in ("hybrid", "keyword", "bm25")
+    )
+    assert len(questions) > 40
+    assert hybrid >= max(rivals)

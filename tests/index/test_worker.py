@@ -1,0 +1,229 @@
+"""The model worker's life and faults. The models are tiny real ones, made here, that load at once."""
+
+import json
+import os
+import shutil
+import signal
+import sqlite3
+import subprocess
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from functools import partial
+from hashlib import sha1
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+from support import Cli, bodies, configure, drop, eventually, snapshot, worker_pid
+from support_models import save_tiny_models, with_pets
+
+from uams_hybrid import Memory
+from uams_hybrid.index.semantic import protocol
+from uams_hybrid.result import no_progress
+from uams_hybrid.store.root import Root, root_key
+
+pytest.importorskip("chromadb", reason="needs the semantic extra")
+pytestmark = pytest.mark.xdist_group("tiny models")
+
+
+@pytest.fixture(scope="module")
+def models(tmp_path_factory):
+    return save_tiny_models(tmp_path_factory.mktemp("models"))
+
+
+@pytest.fixture
+def pets(root, models):
+    return with_pets(root, models)
+
+
+def is_running(pid):
+    state = subprocess.run(["ps", "-o", "stat=", "-p", str(pid)], capture_output=True, text=True).stdout
+    return state.strip()[:1] not in ("", "Z")
+
+
+def test_changing_the_model_never_mixes_vectors_and_losing_it_loses_nothing(pets, models, uams, tmp_path):
+    with ThreadPoolExecutor() as pool:
+        firsts = list(pool.map(lambda _: bodies(uams("search", "pet", "--semantic"))[0], range(4)))
+    assert firsts == ["cat"] * 4
+    first_worker = worker_pid(pets)
+
+    shutil.copytree(models / "b", tmp_path / "b")
+    configure(pets, "semantic", model=str(tmp_path / "b"))
+    assert bodies(uams("search", "pet", "--semantic"))[0] == "dog"
+    assert not is_running(first_worker)
+
+    shutil.rmtree(tmp_path / "b")
+    uams("write", "--title", "T", "--body", "a pet rabbit")
+    found = uams("search", "pet", "--semantic", "--rerank")
+    assert (found["mode"], found["reranked"], bodies(found)) == ("keyword", False, ["a pet rabbit"])
+    assert "does not exist" in found["warnings"][0]
+    assert "does not exist" in uams.refused("index", "--semantic")
+
+
+def test_the_worker_is_private_is_replaced_when_killed_and_leaves_when_idle(pets, uams):
+    configure(pets, "semantic", idle_seconds=4)
+    uams("index", "--semantic")
+    address = protocol.Endpoint(root_key(pets))
+    assert address.card.parent.stat().st_mode & 0o777 == 0o700
+    for request in (protocol.encode({"op": "rerank", "token": "wrong", "setup": {}}), b"not json\n"):
+        connection, _ = address.connect()
+        with connection:
+            connection.settimeout(60)
+            connection.sendall(request)
+            assert connection.recv(100) == b""
+
+    os.kill(worker_pid(pets), signal.SIGKILL)
+    shutil.rmtree(pets / "index")
+    assert bodies(uams("search", "pet", "--semantic"))[0] == "cat"
+    second_worker = worker_pid(pets)
+    eventually(lambda: not is_running(second_worker))
+    assert not address.card.exists()
+
+
+def test_a_busy_worker_delays_no_write_and_no_search_beyond_its_wait(pets, uams):
+    uams("index", "--semantic")
+    configure(pets, "semantic", wait_seconds=0.3)
+    pid = worker_pid(pets)
+    os.kill(pid, signal.SIGSTOP)
+    try:
+        uams("write", "--title", "T", "--body", "another dog")
+        found = uams("search", "another", "--semantic")
+    finally:
+        os.kill(pid, signal.SIGCONT)
+    assert (found["mode"], bodies(found)) == ("keyword", ["another dog"])
+    assert "uams index --semantic" in found["warnings"][0]
+    assert uams("index", "--semantic")["entryCount"] == 4
+    assert worker_pid(pets) == pid
+
+
+def test_without_the_extra_the_answer_is_by_keyword_and_says_why(pets):
+    code = "import sys; sys.modules['chromadb'] = None; from uams_hybrid.cli import main; main()"
+    found = Cli(pets, [sys.executable, "-c", code])("search", "cat", "--semantic")
+    assert (found["mode"], bodies(found)) == ("keyword", ["cat"])
+    assert "semantic extra" in found["warnings"][0]
+
+
+class Mirror(BaseHTTPRequestHandler):
+    """As much of the hub's interface as downloading one model takes."""
+
+    def __init__(self, folder, *arguments):
+        self.files = {file.name: file.read_bytes() for file in folder.iterdir()}
+        super().__init__(*arguments)
+
+    def do_GET(self):
+        path, revision = self.path.partition("?")[0], "c0ffee" * 6 + "c0fe"
+        listing = [
+            {
+                "type": "file",
+                "path": name,
+                "rfilename": name,
+                "size": len(data),
+                "oid": sha1(data).hexdigest(),
+            }
+            for name, data in self.files.items()
+        ]
+        if "/resolve/" in path:
+            body = self.files[path.rpartition("/")[2]]
+        else:
+            info = {"id": "us/pets", "sha": revision, "siblings": listing}
+            body = json.dumps(listing if "/tree/" in path else info).encode()
+        self.send_response(200 if "us/pets" in path else 404)
+        for header in (
+            ("Content-Length", len(body)),
+            ("ETag", sha1(body).hexdigest()),
+            ("X-Repo-Commit", revision),
+        ):
+            self.send_header(*header)
+        self.end_headers()
+        self.wfile.write(body if self.command == "GET" else b"")
+
+    do_HEAD = do_GET
+
+    def log_message(self, *_):
+        pass
+
+
+def test_a_model_comes_from_the_mirror_in_hf_endpoint_with_progress_and_then_from_the_cache(models, tmp_path):
+    mirror = ThreadingHTTPServer(("127.0.0.1", 0), partial(Mirror, models / "b"))
+    threading.Thread(target=mirror.serve_forever, daemon=True).start()
+    environment = {"HF_ENDPOINT": f"http://127.0.0.1:{mirror.server_port}", "HF_HOME": str(tmp_path)}
+    code = "import sys; from uams_hybrid.index.semantic.hub import *; print(model_folder(sys.argv[1], print))"
+    fetch = partial(Cli(command=[sys.executable, "-c", code]).run, env=environment)
+    assert "set HF_ENDPOINT" in fetch("us/typo").stderr
+    *progress, folder = fetch("us/pets").stdout.splitlines()
+    mirror.shutdown()
+    mirror.server_close()
+    assert progress[0].startswith("Downloading us/pets")
+    assert set(os.listdir(folder)) == set(os.listdir(models / "b"))
+    assert fetch("us/pets").stdout.splitlines() == [folder]
+
+
+def test_a_hard_delete_erases_the_vector_bytes_and_keeps_the_others(pets, uams):
+    import numpy as np
+
+    entry_id = uams("write", "--title", "cat cat dog", "--body", "cat cat dog")["entryId"]
+    uams("index", "--semantic")
+    with closing(sqlite3.connect(pets / "index/vectors/cache.sqlite")) as cache:
+        vectors = [vector for (vector,) in cache.execute("SELECT vector FROM vectors")]
+    (doomed,) = (
+        v for v in vectors if np.allclose(np.frombuffer(v, "<f4"), np.array([2, 1]) / 5**0.5, atol=0.01)
+    )
+
+    def holders():
+        return {path.parts[2] for path, content in snapshot(pets).items() if doomed in content}
+
+    assert "chroma" in holders()
+    uams("delete", entry_id, "--hard")
+    assert holders() == set()
+    assert uams("index", "--semantic")["embedded"] == 0
+    assert holders() == set()
+    assert bodies(uams("search", "pet", "--semantic"))[0] == "cat"
+
+
+@pytest.fixture
+def in_process(pets):
+    """Opens the root with an engine in this process, where its use of Chroma can be watched."""
+    from uams_hybrid.index.semantic.engine import Engine
+
+    def start():
+        root = Root(pets)
+        engine = Engine(pets / "index" / "vectors", root.settings, no_progress)
+        return Memory(root, "user", transport=lambda request, deadline: engine.handle(request))
+
+    return start
+
+
+def test_in_a_large_scope_chroma_picks_the_candidates_and_the_answer_is_the_same(
+    pets, in_process, monkeypatch
+):
+    from uams_hybrid.index.semantic.chroma import ChromaIndex
+
+    for number in range(1, 900):
+        drop(
+            pets,
+            f"memory/more/{number}.md",
+            "dog " * (1 + number // 30) + "cat " * (1 + number % 30) + "tax " * 9,
+        )
+    exact = bodies(in_process().search("pet", semantic=True))
+
+    asked, nearest_keys = [], ChromaIndex.nearest_keys
+    monkeypatch.setattr(ChromaIndex, "nearest_keys", lambda *given: asked.append(1) or nearest_keys(*given))
+    configure(pets, "semantic", exact_up_to=10)
+    memory = in_process()
+    assert memory.index(semantic=True).embedded == 0
+    assert bodies(memory.search("pet", semantic=True))[:3] == exact[:3]
+    assert asked
+
+    (pets / "memory/cat.md").unlink()
+    memory.index(semantic=True)
+    assert "cat" not in bodies(memory.search("pet", semantic=True))
+
+
+@pytest.mark.parametrize("damaged", ["cache.sqlite", "chroma/chroma.sqlite3"])
+def test_damaged_vector_files_are_made_anew(pets, in_process, damaged):
+    drop(pets, f"index/vectors/{damaged}", b"not a database" * 100)
+    memory = in_process()
+    indexed = memory.index(semantic=True)
+    assert (indexed.embedded, indexed.warnings) == (3, ())
+    assert bodies(memory.search("pet", semantic=True))[0] == "cat"

@@ -1,0 +1,35 @@
+from itertools import pairwise
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from uams_hybrid.text.sentences import CHUNK_BYTES, PASSAGE_BYTES, chunks, passages
+
+PIECES = ["word ", "A sentence ends. ", "一句话。", "\n", "\n\n## Heading\n", "长" * 300, "x" * 700, " " * 50]
+
+
+@pytest.mark.parametrize("body", ["", "One line.", "两行\n文字"])
+def test_a_short_body_is_one_span(body):
+    assert passages(body) == chunks(body) == [(0, len(body))]
+
+
+@pytest.mark.parametrize(("cut", "limit"), [(passages, PASSAGE_BYTES), (chunks, CHUNK_BYTES)])
+@given(pieces=st.lists(st.sampled_from(PIECES), max_size=60))
+def test_spans_are_ordered_bounded_and_lose_no_text(cut, limit, pieces):
+    body = "".join(pieces)
+    spans = cut(body)
+    assert spans
+    assert all(first[1] <= second[0] for first, second in pairwise(spans))
+    assert all(len(body[start:end].encode()) <= limit for start, end in spans)
+    assert "".join("".join(body[start:end] for start, end in spans).split()) == "".join(body.split())
+
+
+def test_spans_end_with_sentences():
+    body = "The cache is warmed at night. " * 100
+    assert all(body[start:end].endswith("night.") for start, end in chunks(body))
+
+
+def test_a_heading_starts_a_passage():
+    body = "intro text\n" * 100 + "## Rollback\n" + "later text\n" * 250
+    assert any(body.startswith("## Rollback", start) for start, _ in passages(body))

@@ -1,0 +1,129 @@
+"""What every change goes through: the lock, the caller's rights, the audit log."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from uams_hybrid.entry import Entry
+from uams_hybrid.errors import RuleError, StorageError, SubjectTakenError, UamsError
+from uams_hybrid.index.index import Index
+from uams_hybrid.privacy.exclusions import Exclusions, unknown_in, working_folders
+from uams_hybrid.privacy.spans import remark_on_private
+from uams_hybrid.store import audit, files, git
+from uams_hybrid.store.entries import OpenFile
+from uams_hybrid.store.places import Place, place_of, stays_inside
+from uams_hybrid.store.projects import ProjectName, Registry, registry_for
+from uams_hybrid.store.root import Root
+from uams_hybrid.text.credentials import mask_credentials
+
+if TYPE_CHECKING:
+    from uams_hybrid.grants import Grant
+
+
+class Editor:
+    """Makes one change as `identity`, and for a caller of the server within its `grant`."""
+
+    def __init__(
+        self, root: Root, index: Index, identity: str, now: datetime, grant: Grant | None = None
+    ) -> None:
+        self.root = root
+        self.index = index
+        self.grant = grant
+        self._agent = identity
+        self.identity = grant.signed(identity) if grant else identity
+        self.now = now.astimezone(UTC)
+        self.warnings = [] if grant else [unknown.message for unknown in unknown_in(root)]
+
+    def save(self, contents: Mapping[Path, bytes]) -> None:
+        for path in contents if self.grant else ():
+            self.require_change(place_of(path.relative_to(self.root.path).as_posix()).project_id)
+        self.root.require_unlinked(contents)
+        files.write_files(contents)
+
+    def edit(
+        self, operation: str, entry: Entry, changes: dict[str, object], related: Sequence[str] = ()
+    ) -> None:
+        """Set some fields of an entry in its file. The caller holds the lock."""
+        self.require_change(entry.project_id)
+        file = OpenFile.read(self.root.path, entry.path)
+        files.write_file(self.root.path / file.path, file.with_fields(entry, changes))
+        self.log(self.event(operation, "accepted", entry, related_ids=tuple(related)))
+        self.index.record([file.path])
+
+    def registry(self) -> Registry:
+        return registry_for(self.root.path, self.grant)
+
+    def require_change(self, project_id: str | None) -> None:
+        if self.grant:
+            self.grant.require_change(project_id)
+
+    def require_storable_here(self) -> None:
+        """Refuse new text from a process that works in an excluded folder."""
+        if not self.grant:
+            Exclusions.current(self.root).refuse(*working_folders())
+
+    def note_private(self, *texts: str | None) -> None:
+        if (remark := remark_on_private(*texts)) and remark not in self.warnings:
+            self.warnings.append(remark)
+
+    def place(self, name: ProjectName) -> Place:
+        """Return where a change that names this project, or none, may write."""
+        self.root.require_authoritative()
+        if not self.grant and (name.project_path or name.workspace_path):
+            Exclusions.current(self.root).refuse(name.project_path, name.workspace_path)
+        project = self.registry().resolve(name)
+        self.require_change(project.project_id if project else None)
+        if project and not stays_inside(project.project_id):
+            raise RuleError(
+                f"the id {project.project_id!r} cannot be a folder; change it in registry/projects.json"
+            )
+        return Place.active(project.project_id if project else None)
+
+    @contextmanager
+    def attempt(self, operation: str) -> Iterator[None]:
+        try:
+            yield
+        except UamsError as error:
+            self.log_refusal(operation, error)
+            raise
+
+    def log_refusal(self, operation: str, error: UamsError) -> None:
+        """Record an error once, and by its code: its message may repeat the user's text."""
+        if vars(error).get("_is_audited"):
+            return
+        vars(error)["_is_audited"] = True
+        related = error.entry_ids if isinstance(error, SubjectTakenError) else ()
+        with suppress(StorageError):
+            audit.record(self.root, self.event(operation, "refused", reason=error.code, related_ids=related))
+
+    @contextmanager
+    def changing(self, operation: str) -> Iterator[None]:
+        with self.attempt(operation), self.root.changing():
+            self.root.require_authoritative()
+            yield
+
+    def event(
+        self, operation: str, outcome: str, entry: Entry | None = None, **details: Any
+    ) -> audit.AuditEvent:
+        if entry:
+            details |= {
+                "entry_id": entry.entry_id,
+                "target_layer": entry.layer,
+                "project_id": entry.project_id,
+            }
+        user = self.grant.user if self.grant else None
+        return audit.new_event(
+            mask_credentials(self._agent).lower(), operation, outcome, user=user, **details
+        )
+
+    def log(self, *events: audit.AuditEvent) -> None:
+        """Record changes that are durable already, and so must not be reported as failed."""
+        try:
+            audit.record(self.root, *events)
+        except StorageError as error:
+            self.warnings.append(f"saved, but not in the audit log: {error}")
+        git.commit_soon(self.root.path)

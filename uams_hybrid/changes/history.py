@@ -1,0 +1,128 @@
+"""Where a memory came from, and what became of it."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import dataclass, replace
+from datetime import datetime
+from functools import partial
+from pathlib import Path
+
+from uams_hybrid.entry import Entry
+from uams_hybrid.index.catalog import IN_LIST, SUPERSESSIONS
+from uams_hybrid.index.view import View
+from uams_hybrid.result import Result
+from uams_hybrid.store import audit, git
+from uams_hybrid.store.root import Root
+from uams_hybrid.text.credentials import mask_credentials, mask_under
+
+_MOST_EVENTS = 200
+
+
+@dataclass(frozen=True)
+class Link(Result):
+    entry_id: str
+    title: str
+    status: str
+    ai_identity: str | None
+    created_at: datetime
+
+
+@dataclass(frozen=True)
+class Origin(Result):
+    entry_id: str
+    title: str
+    status: str
+    ai_identity: str | None
+    created_at: datetime
+    source: str | None
+    source_line: int | None
+    external_id: str | None
+    session: str | None
+    confidence: str
+    path: str
+    supersedes: tuple[Link, ...]  # the whole chain before it, oldest first
+    superseded_by: tuple[Link, ...]  # and the whole chain after it
+    warnings: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class FileVersion(Result):
+    version: str
+    timestamp: datetime
+    title: str
+    body: str
+
+
+@dataclass(frozen=True)
+class History(Result):
+    entry_id: str
+    entries: tuple[Entry, ...]  # its chain of supersession, oldest first
+    events: tuple[audit.AuditEvent, ...]
+    versions: tuple[FileVersion, ...]  # from git, newest first
+    warnings: tuple[str, ...] = ()
+
+
+def origin(view: View, entry_id: str) -> Origin:
+    row, entry = view.find(entry_id, deleted=True)
+    earlier, later = (
+        tuple(map(_link, _chain(view, row, *ends))) for ends in (("new", "old"), ("old", "new"))
+    )
+    return Origin(
+        **vars(_link(entry)),
+        source=entry.source,
+        source_line=entry.source_line,
+        external_id=entry.external_id,
+        session=entry.session,
+        confidence=entry.confidence,
+        path=entry.path,
+        supersedes=earlier,
+        superseded_by=later,
+    )
+
+
+def history(view: View, root: Root, entry_id: str) -> History:
+    row, entry = view.find(entry_id, deleted=True)
+    chain = (*_chain(view, row, "new", "old"), entry, *_chain(view, row, "old", "new"))
+    visible = partial(without_hidden, view)
+    events = audit.read(
+        root, entry_id=entry.entry_id, outcome=None, limit=_MOST_EVENTS, visible=visible
+    ).events
+    path = Path(entry.path).relative_to(root.path).as_posix()
+    committed = tuple(
+        FileVersion(
+            old.commit[:12],
+            old.time,
+            mask_credentials(old.entry.title),
+            mask_under(old.entry.title, old.entry.body),
+        )
+        for old in ([] if entry.status == "deleted" else git.versions(root.path, entry.entry_id, path))
+        if view.sees(old.entry)
+    )
+    return History(entry.entry_id, chain, events, committed)
+
+
+def without_hidden(view: View, events: list[audit.AuditEvent]) -> list[audit.AuditEvent]:
+    """Leave out the events of memories that the view hides, and the ids of those from all other events."""
+    hidden = view.hides({name for event in events for name in (event.entry_id or "", *event.related_ids)})
+    shown = []
+    for event in events:
+        related = tuple(name for name in event.related_ids if name not in hidden)
+        is_only_of_hidden = event.related_ids and not (event.entry_id or related)
+        if event.entry_id not in hidden and not is_only_of_hidden:
+            shown.append(replace(event, related_ids=related) if related != event.related_ids else event)
+    return shown
+
+
+def _chain(view: View, row: int, near: str, far: str) -> list[Entry]:
+    """Follow supersession from `row` in one direction, and return what it reaches, oldest first."""
+    reached, edge = {row}, {row}
+    while edge:
+        step = f"SELECT {far}.row FROM {SUPERSESSIONS} WHERE {near}.row {IN_LIST}"
+        edge = set(view.catalog.column(step, json.dumps(list(edge)))) - reached
+        reached |= edge
+    return sorted(view.entries(reached - {row}).values(), key=lambda entry: entry.created_at)
+
+
+def _link(entry: Entry) -> Link:
+    return Link(entry.entry_id, entry.title, entry.status, entry.ai_identity, entry.created_at)

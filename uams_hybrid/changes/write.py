@@ -1,0 +1,110 @@
+"""JOINED"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import partial
+
+from uams_hybrid.changes import rules
+from uams_hybrid.changes.editor import Editor
+from uams_hybrid.changes.projects import place_registering
+from uams_hybrid.conflicts.finder import Conflict, conflicts_of
+from uams_hybrid.entry import Entry
+from uams_hybrid.errors import InvalidInputError
+from uams_hybrid.index.selection import Criteria, select
+from uams_hybrid.index.view import View
+from uams_hybrid.result import Result
+from uams_hybrid.store import entries
+from uams_hybrid.store.entries import OpenFile, is_made_by_hand
+from uams_hybrid.store.projects import ProjectName
+from uams_hybrid.vocabulary import GLOBAL, PROJECT_ACTIVE
+
+# JOINED: Writing a note's id into its file. Until then the id is that of its path, and would not follow the note.
+
+
+def name_notes(editor: Editor, entries: Iterable[Entry]) -> tuple[str, ...]:
+    """Return the ids of those of `entries` that are notes made by hand. The caller holds the lock."""
+    named = []
+    for entry in entries:
+        file = OpenFile.read(editor.root.path, entry.path)
+        if entry.entry_id in file.turns or not is_made_by_hand(file.data):
+            continue
+        # One whose front matter cannot be changed safely goes on being known by its path.
+        with suppress(InvalidInputError):
+            if not file.field("entryid"):
+                editor.save({editor.root.path / file.path: file.named(entry)})
+                editor.index.record([file.path])
+            named.append(entry.entry_id)
+    return tuple(named)
+
+
+# JOINED: Saving a new entry.
+
+
+@dataclass(frozen=True)
+class WriteResult(Result):
+    outcome: str  # "accepted", or "duplicate" with the entry that was there already
+    entry_id: str
+    target_layer: str
+    resolved_project_id: str | None
+    entry: Entry
+    conflicts: tuple[Conflict, ...] = ()  # likely ones; the entry is saved all the same
+    warnings: tuple[str, ...] = ()
+
+
+def write(editor: Editor, draft: rules.Draft, name: ProjectName, *, register: bool = False) -> WriteResult:
+    with editor.attempt("write"):
+        editor.require_storable_here()
+        entry = rules.new_entry(draft, editor.identity, editor.now)
+        editor.note_private(draft.title, draft.body, draft.subject, draft.source, *rules.labels(draft.tags))
+        # A new project has nothing to supersede, so such a write would fail after registering it.
+        place = place_registering(editor, name) if register and not entry.supersedes else editor.place(name)
+        wanted = replace(entry, layer=place.layer, project_id=place.project_id)
+        with editor.root.changing():
+            outcome, entry, conflicts = editor.index.read(partial(_examined, wanted), scan_files=False)
+            if outcome == "accepted":
+                entry = _saved(editor, entry)
+            else:
+                editor.log(editor.event("write", outcome, entry))
+                if _asks_for_more(wanted, entry):
+                    editor.warnings.append(
+                        "this text is stored already, so nothing was superseded and no field changed; "
+                        f"to change it, add --supersedes {entry.entry_id}"
+                    )
+    if not entry.is_current(editor.now):
+        editor.warnings.append("its --valid-until has passed, so searches leave it out")
+    return WriteResult(
+        outcome, entry.entry_id, entry.layer, entry.project_id, entry, conflicts, tuple(editor.warnings)
+    )
+
+
+def _examined(entry: Entry, view: View) -> tuple[str, Entry, tuple[Conflict, ...]]:
+    outcome, entry = rules.settle(view, entry)
+    if outcome != "accepted":
+        return outcome, entry, ()
+    layers = (GLOBAL, PROJECT_ACTIVE) if entry.project_id else (GLOBAL,)
+    selection = select(view.catalog, Criteria(layers, entry.project_id), entry.created_at)
+    return outcome, entry, tuple(conflicts_of(view, entry, selection))
+
+
+def _saved(editor: Editor, entry: Entry) -> Entry:
+    root = editor.root
+    if entry.supersedes:
+        olds = editor.index.read(
+            lambda view: [view.find(old)[1] for old in entry.supersedes], scan_files=False
+        )
+        entry = replace(entry, supersedes_notes=name_notes(editor, olds))
+    path = entries.entry_path(entry, for_kit=root.made_by_kit)
+    editor.save({root.path / path: entries.render_entry(entry, for_kit=root.made_by_kit)})
+    editor.log(editor.event("write", "accepted", entry, related_ids=entry.supersedes))
+    editor.index.record([path])
+    return replace(entry, path=str(root.path / path))
+
+
+def _asks_for_more(wanted: Entry, stored: Entry) -> bool:
+    if wanted.supersedes and not stored.supersedes:
+        return True
+    is_filed_alike = wanted.subject == stored.subject and wanted.memory_type == stored.memory_type
+    return wanted.subject is not None and not is_filed_alike

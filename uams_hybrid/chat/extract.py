@@ -1,0 +1,263 @@
+"""JOINED"""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from uams_hybrid.changes.rules import MAX_BODY_LENGTH
+from uams_hybrid.chat.llm import Endpoint
+from uams_hybrid.errors import InvalidInputError, ModelError
+from uams_hybrid.privacy.spans import without_private_turns
+from uams_hybrid.result import Result
+from uams_hybrid.sessions import cues
+from uams_hybrid.sessions.pasted import parts_of
+from uams_hybrid.sessions.statements import (
+    CHATTER,
+    DECISION,
+    FACT,
+    LONGEST_STATEMENT,
+    PASSING,
+    PASTED,
+    PREFERENCE,
+    QUESTION,
+    REQUEST,
+    SECRET,
+    LeftOut,
+    Statement,
+    left_out,
+    sift,
+    subject_of,
+)
+from uams_hybrid.sessions.turns import ASSISTANT, AUTOMATED, USER
+from uams_hybrid.text.credentials import MASK
+from uams_hybrid.text.decoding import clean_text
+from uams_hybrid.text.folding import fold
+
+# JOINED: Tell a conversation from a plain text, and read its turns.
+
+
+OTHER = "other"
+
+_ROLES = {
+    **dict.fromkeys(
+        ("user", "human", "me", "q", "question", "用户", "用戶", "使用者", "我", "问", "問"), USER
+    ),
+    **dict.fromkeys(("assistant", "ai", "bot", "model", "a", "answer", "助手", "助理", "答"), ASSISTANT),
+    **dict.fromkeys(("claude", "chatgpt", "gemini", "codex"), ASSISTANT),
+    **dict.fromkeys(("system", "developer", "tool", AUTOMATED, "系统", "系統"), OTHER),
+}
+_LABEL = re.compile(rf"^[ *]{{0,4}}({'|'.join(_ROLES)})\**[:：]\** ?", re.IGNORECASE | re.MULTILINE)
+
+
+class Message(NamedTuple):
+    role: str
+    text: str
+
+
+def conversation_in(text: str, answer: str | None = None) -> list[Message] | None:
+    """Return the turns of a conversation, or of a question and its `answer`; None for a plain text."""
+    if not isinstance(text, str) or not text.strip():
+        raise InvalidInputError("the text is blank; give a few words, or - and the text on standard input")
+    if len(text) + len(answer or "") > MAX_BODY_LENGTH:
+        raise InvalidInputError(f"the text is over {MAX_BODY_LENGTH:,} characters; give it in parts")
+    text = clean_text(text).strip()
+    if answer is not None:
+        return [Message(USER, text), Message(ASSISTANT, clean_text(answer))]
+    messages = _from_json(text) if text[0] in "[{" else _from_lines(text)
+    return messages and _without_private_turns(messages)
+
+
+def as_said(text: str) -> list[Message]:
+    """Return a plain text as the user's one message."""
+    text = clean_text(text).strip()
+    label = _LABEL.match(text)
+    return [Message(USER, text[label.end() :] if label and _ROLES.get(label[1].lower()) == USER else text)]
+
+
+def _without_private_turns(messages: list[Message]) -> list[Message]:
+    texts = without_private_turns([message.text for message in messages])
+    return [message._replace(text=text) for message, text in zip(messages, texts, strict=True)]
+
+
+def _from_lines(text: str) -> list[Message] | None:
+    before, *parts = _LABEL.split(text)
+    turns = zip(parts[::2], parts[1::2], strict=True)
+    messages = [Message(_ROLES.get(role.lower(), OTHER), said.strip()) for role, said in turns]
+    # "User: deploy", a line of some settings, is no conversation.
+    has_both = {USER, ASSISTANT} <= {message.role for message in messages}
+    return messages if has_both and not before else None
+
+
+def _from_json(text: str) -> list[Message] | None:
+    whole = _parsed(text)
+    if isinstance(whole, dict):
+        whole = whole.get("messages", [whole])
+    items = whole if isinstance(whole, list) else [_parsed(line) for line in text.split("\n") if line.strip()]
+    turns = [item for item in items if isinstance(item, dict) and "role" in item]
+    if len(turns) < len(items) or not any("content" in turn for turn in turns):
+        return None
+    return [
+        Message(_ROLES.get(str(turn["role"]).lower(), OTHER), _text(turn.get("content"))) for turn in turns
+    ]
+
+
+def _parsed(text: str) -> object:
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError):
+        return None
+
+
+def _text(content: object) -> str:
+    """Content is a text, or a list of parts of which only some are texts."""
+    parts = content if isinstance(content, list) else [content]
+    texts = (part.get("text") if isinstance(part, dict) else part for part in parts)
+    return clean_text("\n".join(text for text in texts if isinstance(text, str)))
+
+
+# JOINED: What is durable in a conversation: what the user states, and the replies to lasting questions.
+
+
+_SHORT_REPLY = 120  # bytes
+
+
+def sift_conversation(messages: Sequence[Message]) -> Iterator[Statement | LeftOut]:
+    question: str | None = None
+    is_secret_due = is_about_paste = False
+    for message in messages:
+        if message.role == OTHER:
+            continue
+        own, pasted = (message.text, "") if message.role == ASSISTANT else parts_of(message.text)
+        found = list(sift(own))
+        asked = [one.text for one in found if isinstance(one, LeftOut) and one.reason == QUESTION]
+        wants_secret = any(isinstance(one, LeftOut) and _asks_secret(one) for one in found)
+        if is_secret_due:
+            # A bare password has no look of its own.
+            found, pasted = [left_out(MASK, SECRET) for _ in found[:1]], ""
+        if message.role == ASSISTANT and is_about_paste:
+            found = [_as_pasted(one) for one in found]  # a summary or a translation repeats the paste
+        if message.role == ASSISTANT:
+            found = [_from_assistant(one, is_reply=question is not None) for one in found]
+        if question and found and _needs_its_question(found[0]):
+            found[0] = _with_question(question, found[0].text)
+        yield from found
+        foreign = list(sift(pasted))
+        yield from map(_as_pasted, foreign)
+        if message.role != ASSISTANT:
+            is_about_paste = any(isinstance(one, Statement) for one in foreign)
+        is_secret_due = wants_secret
+        question = asked[-1] if asked and _is_lasting(asked[-1]) else None
+
+
+def _as_pasted(one: Statement | LeftOut) -> LeftOut:
+    return one if isinstance(one, LeftOut) and one.reason == SECRET else left_out(one.text, PASTED)
+
+
+def _asks_secret(one: LeftOut) -> bool:
+    said = fold(one.text)
+    return bool(cues.ASKS_SECRET.search(said) and (one.reason == QUESTION or cues.HAND_OVER.search(said)))
+
+
+def _from_assistant(one: Statement | LeftOut, *, is_reply: bool) -> Statement | LeftOut:
+    """An assistant has no preferences to keep, and what it says unasked is mostly its own doings."""
+    if isinstance(one, LeftOut):
+        return one
+    said = fold(one.text)
+    # "Go with Postgres" is advice, which the user may not take.
+    is_decided = one.memory_type == DECISION and cues.DECISION.search(said)
+    is_told = one.memory_type == FACT or (one.memory_type == PREFERENCE and not cues.ORDER.search(said))
+    if cues.SPEAKS_OF_ITSELF.search(said) or not (is_decided or (is_reply and is_told)):
+        return left_out(one.text, CHATTER)
+    return one if one.memory_type != PREFERENCE else Statement(one.text, FACT, one.subject)
+
+
+def _is_lasting(question: str) -> bool:
+    said = fold(question)
+    return not any(cue.search(said) for cue in (cues.FLEETING_QUESTION, cues.PASSING, cues.POINTING))
+
+
+def _needs_its_question(reply: Statement | LeftOut) -> bool:
+    """A bare "8443" and "It is in infra/" say something, but only after their question."""
+    said = fold(reply.text)
+    return (
+        isinstance(reply, LeftOut)
+        and reply.reason in (CHATTER, PASSING, REQUEST)
+        and len(reply.text.encode()) <= _SHORT_REPLY
+        and not any(cue.search(said) for cue in (cues.NO_ANSWER, cues.PASSING, cues.AT_HAND))
+    )
+
+
+def _with_question(question: str, reply: str) -> Statement:
+    text = f"{question} {reply}" if question.endswith(("?", "？")) else f"{question}? {reply}"
+    kind = PREFERENCE if cues.ASKS_TASTE.search(fold(question)) else FACT
+    return Statement(text, kind, subject_of(text if kind == PREFERENCE else question))
+
+
+# JOINED: `extract`: the rules, and then a model's second look at what they left out.
+
+
+_MOST_LISTED = 100
+_MOST_OFFERED = 40
+_TYPES = {"preference": PREFERENCE, "decision": DECISION, "fact": FACT}
+_TASK = (
+    "You keep the long-term memory of an AI agent. Of the numbered sentences, choose those that will still "
+    "be worth knowing next month: a lasting fact, a preference or a decision. Leave out chatter, guesses, "
+    'the state of the work and one-off orders. Most often none is: {"durable": []}. '
+    'Else: {"durable": [{"number": 1, "type": "fact"}]}.'
+)
+
+
+@dataclass(frozen=True)
+class Extraction(Result):
+    method: str  # "rules", or "model" if one looked too
+    count: int
+    statements: tuple[Statement, ...]
+    left_out: tuple[LeftOut, ...]
+    warnings: tuple[str, ...] = ()
+
+
+def extract(messages: Sequence[Message], endpoint: Endpoint | None) -> Extraction:
+    found = list(dict.fromkeys(sift_conversation(messages)))
+    method, warnings = "rules", []
+    doubtful = [one for one in found if isinstance(one, LeftOut) and _may_be_durable(one)]
+    if endpoint and doubtful:
+        try:
+            chosen = _second_look(doubtful[:_MOST_OFFERED], endpoint)
+            method, found = "model", [chosen.get(one, one) for one in found]
+            if len(doubtful) > _MOST_OFFERED:
+                warnings.append(f"the model saw {_MOST_OFFERED} of {len(doubtful)} doubtful sentences")
+        except ModelError as error:
+            warnings.append(f"extracted by rules only: {error}")
+    kept = tuple(one for one in found if isinstance(one, Statement))
+    rest = sorted((one for one in found if isinstance(one, LeftOut)), key=lambda one: one.reason != SECRET)
+    if len(rest) > _MOST_LISTED:
+        warnings.append(f"{len(rest)} sentences were left out, of which {_MOST_LISTED} are listed")
+    return Extraction(method, len(kept), kept, tuple(rest[:_MOST_LISTED]), tuple(warnings))
+
+
+def _may_be_durable(one: LeftOut) -> bool:
+    return one.reason in (CHATTER, PASSING, REQUEST) and len(one.text) <= LONGEST_STATEMENT
+
+
+def _second_look(doubtful: list[LeftOut], endpoint: Endpoint) -> dict[Statement | LeftOut, Statement]:
+    """The model chooses sentences by number and writes none, so it cannot make a memory up."""
+    numbered = dict(enumerate(doubtful, 1))
+    choice = {
+        "type": "object",
+        "properties": {"number": {"enum": [*numbered]}, "type": {"enum": [*_TYPES]}},
+        "required": ["number", "type"],
+    }
+    reply = endpoint.ask(
+        _TASK,
+        {"sentences": [{"number": number, "text": one.text} for number, one in numbered.items()]},
+        {"durable": {"type": "array", "items": choice, "maxItems": len(numbered)}},
+    )
+    try:
+        picks = [(numbered[pick["number"]], _TYPES[pick["type"]]) for pick in reply["durable"]]
+    except (LookupError, TypeError) as error:
+        raise ModelError("the model chose a sentence or a type that there is not") from error
+    return {one: Statement(one.text, kind, subject_of(one.text)) for one, kind in picks}

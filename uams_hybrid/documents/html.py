@@ -1,0 +1,127 @@
+"""From a web page to Markdown: its content, without what surrounds it on a site."""
+
+from __future__ import annotations
+
+import re
+from collections import deque
+from copy import copy
+from typing import Any
+
+from bs4 import BeautifulSoup, Tag
+from bs4.dammit import EncodingDetector
+from markdownify import MarkdownConverter
+
+from uams_hybrid.documents.convert import Converted, decoded, escaped, fenced
+from uams_hybrid.privacy.spans import remark_on_private, without_private
+
+_NO_CONTENT = (
+    "script, style, noscript, template, svg, iframe, object, nav, select, button, title, "
+    "[role=navigation], [role=search], [hidden]:not([role=tabpanel]), body > footer, body > aside"
+)
+_PERMALINKS = ("", "#", "¶", "§", "🔗")
+_WIDEST_SPAN = 200
+_HEADING = re.compile("^h[1-6]$")
+
+
+def read_html(data: bytes, charset: str | None) -> Converted:
+    declared = charset or EncodingDetector.find_declared_encoding(data[:4096], is_html=True)
+    text, remarks = decoded(data, declared)
+    # Like a browser, and unlike Python's own parser, lxml closes the <p>, <li> and <td> that are left open.
+    # A parser would drop the tags of a private span, and keep what they hold.
+    page = BeautifulSoup(without_private(text), "lxml")
+    remarks += tuple(filter(None, [remark_on_private(text)]))
+    title = " ".join(page.title.get_text().split()) if page.title else None
+    # The headings of an accordion are buttons, and its closed panels are content.
+    for button in page.select(":is(h1, h2, h3, h4, h5, h6, dt) button"):
+        panel = button.get("aria-controls") and page.find(id=button["aria-controls"])
+        if isinstance(panel, Tag):
+            del panel["hidden"]
+        button.unwrap()
+    for element in page.select(_NO_CONTENT):
+        element.extract()
+    mains = page.select("main, [role=main]")
+    return Converted(to_markdown(mains[0] if len(mains) == 1 else page), title, None, remarks)
+
+
+def to_markdown(content: Tag) -> str:
+    for heading in content.find_all(_HEADING):
+        for link in heading.find_all("a"):
+            if link.get_text().strip(" \n\u200b") in _PERMALINKS:
+                link.extract()
+    for table in content.find_all("table"):
+        _unwrap_if_layout(table)
+    for table in content.find_all("table"):
+        _make_regular(table)
+    for part in content.find_all(["details", "summary"]):
+        part.name = "div"
+    converter = _Converter(
+        heading_style="atx",
+        bullets="-",
+        table_infer_header=True,
+        # Addresses would crowd out the words, and a backslash would hide `api_key` from searches and masking.
+        strip=["a"],
+        escape_underscores=False,
+        escape_asterisks=False,
+    )
+    return str(converter.convert_soup(content))
+
+
+def _unwrap_if_layout(table: Tag) -> None:
+    """A cell of a Markdown table is one line, which would flatten the headings, code or tables in it."""
+    if table.find(["table", "pre", "h1", "h2", "h3"]):
+        parts = table.find_all(["thead", "tbody", "tfoot", "tr", "th", "td"])
+        for part in [*(part for part in parts if part.find_parent("table") is table), table]:
+            part.name = "div"
+
+
+def _make_regular(table: Tag) -> None:
+    """Markdown has no captions, and no cells over several rows: without its copy, a row would shift left."""
+    for part in table.find_all(["caption", "colgroup"]):
+        part.name = "p"
+        table.insert_before(part)
+    above: dict[int, tuple[Tag, int]] = {}  # by column: a cell, and the last row that it covers
+    for number, row in enumerate(table.find_all("tr")):
+        own, column = deque(row.find_all(["td", "th"], recursive=False)), 0
+        for stray in row.find_all(string=re.compile(r"^\s*$"), recursive=False):
+            stray.extract()
+        while True:
+            if column in above and above[column][1] >= number:
+                cell = copy(above[column][0])
+            elif own:
+                cell = own.popleft()
+                above[column] = cell, number + _span(cell, "rowspan") - 1
+            else:
+                break
+            row.append(cell)
+            column += _span(cell, "colspan")
+
+
+def _span(cell: Tag, name: str) -> int:
+    span = str(cell.get(name, ""))
+    return min(int(span), _WIDEST_SPAN) if re.fullmatch("[1-9][0-9]{0,3}", span) else 1
+
+
+class _Converter(MarkdownConverter):
+    def escape(self, text: str, parent_tags: Any) -> str:
+        if "_inline" in parent_tags:  # in a cell or a heading
+            return text
+        return "\n".join(map(escaped, text.split("\n")))
+
+    def convert_td(self, el: Tag, text: str, parent_tags: Any) -> str:
+        return " " + " ".join(text.split()).replace("|", r"\|") + " |" * _span(el, "colspan")
+
+    convert_th = convert_td
+
+    def convert_sup(self, el: Tag, text: str, parent_tags: Any) -> str:
+        return f"^{text}" if re.match(r"[-−+]?\d", text) else text  # or 10⁶ would read 106
+
+    def convert_img(self, el: Tag, text: str, parent_tags: Any) -> str:
+        return " ".join(str(el.get("alt") or "").split())
+
+    def convert_pre(self, el: Tag, text: str, parent_tags: Any) -> str:
+        for line_break in el.find_all("br"):
+            line_break.replace_with("\n")
+        classes = " ".join(" ".join(tag.get_attribute_list("class")) for tag in (el, el.code) if tag)
+        language = re.search(r"\blang(?:uage)?-([\w+#-]+)", classes)
+        code = el.get_text().strip("\n")
+        return f"\n\n{fenced(code, language[1] if language else '')}\n\n" if code.strip() else ""

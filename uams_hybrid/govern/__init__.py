@@ -1,1 +1,0 @@
-"""The rules that every change must pass."""

@@ -1,0 +1,235 @@
+"""JOINED"""
+
+from __future__ import annotations
+
+import re
+from bisect import bisect
+from collections import Counter
+from collections.abc import Iterator
+from datetime import datetime
+from typing import NamedTuple
+
+from markdown_it import MarkdownIt
+from markdown_it.token import Token
+
+from uams_hybrid.changes.rules import MAX_TAGS, labels
+from uams_hybrid.entry import digest
+from uams_hybrid.imports.records import GUESSED, NATIVE_MEMORY, SKIPPED, Record, SourceFile
+from uams_hybrid.store import frontmatter
+from uams_hybrid.store.fields import CREATED_KEYS, list_field, tags_field, text_field, word_field
+from uams_hybrid.store.frontmatter import Fields
+from uams_hybrid.text.credentials import mask_credentials
+from uams_hybrid.text.decoding import clean_text
+from uams_hybrid.times import read_time, why_not_a_time
+from uams_hybrid.vocabulary import MEMORY_TYPES
+
+# JOINED: A note from a folder of Markdown or an Obsidian vault, or one of Claude Code's memories: one file each.
+
+
+_TAKEN_KEYS = ("title", "tags", "tag", "aliases", "alias")
+_CHANGE_KEYS = ("updatedat", "updated", "modified")
+_DISPLAY_KEYS = ("cssclass", "cssclasses", "publish", "layout")
+_NATIVE_TYPES = {"user": "preference", "feedback": "preference"}
+
+_CODE = re.compile(r"^[ \t>]*(`{3,}|~{3,}).*?(?:^[ \t>]*\1|\Z)|`[^`\n]+`", re.MULTILINE | re.DOTALL)
+_TAG = re.compile(r"(?<![^\s，。、；])#([\w/-]{1,100})")
+_CALLOUT = re.compile(r"^((?:>[ \t]*)+)\[!([\w-]{1,40})\][+-]?[ \t]*", re.MULTILINE)
+_EMBEDDED_DATA = re.compile(r"(data:[\w/+.-]{1,60};base64,)[\w+/=]{100,}")
+_OPENING_HEADING = re.compile(r"#[ \t]+(\S.{0,199})")
+_DATE_IN_NAME = re.compile(r"\d{4}[-.年]\d\d?[-.月]\d\d?(?!\d)")
+_NESTED_TYPE = re.compile(r"^[ \t]+type:[ \t]*(\w+)", re.MULTILINE)
+
+
+def read_note(file: SourceFile, text: str, *, in_vault: bool) -> None:
+    matter = frontmatter.parse(text)
+    fields, head = matter.fields, text[: matter.body_start]
+    if matter.problem:
+        file.remarks.append((1, GUESSED, matter.problem))
+    body = re.sub(r"\A\s*\n", "", text[matter.body_start :])
+    line = text.count("\n", 0, len(text) - len(body)) + 1
+    body, embedded = _EMBEDDED_DATA.subn(r"\1…", body.rstrip())
+    if embedded:
+        file.remarks.append((line, SKIPPED, "the data of an embedded file"))
+
+    name = clean_text(file.path.stem).strip()
+    is_native = file.kind == NATIVE_MEMORY
+    # Obsidian calls a note by its file.
+    heading = None if in_vault else _OPENING_HEADING.match(body)
+    title = (
+        text_field(fields, "title", *(["name"] if is_native else []))
+        or (heading and heading[1].strip())
+        or name
+    )
+    time = _stated_time(file, fields)
+    taken = (
+        *_TAKEN_KEYS,
+        *_CHANGE_KEYS,
+        *_DISPLAY_KEYS,
+        *(CREATED_KEYS if time else ()),
+        *(["name"] if is_native else []),
+    )
+    whole = "\n\n".join(filter(None, [_with_plain_callouts(body), _properties(head, taken)]))
+    if not whole.strip():
+        file.remarks.append((None, SKIPPED, "it has no text"))
+        return
+
+    file.modified = read_time(text_field(fields, *_CHANGE_KEYS) or "") or file.modified
+    dated = _DATE_IN_NAME.match(name)
+    inline_tags = (
+        tag.strip("/") for tag in _TAG.findall(_CODE.sub(" ", body)) if not tag.replace("-", "").isdigit()
+    )
+    tags = list(dict.fromkeys([*(tag.lstrip("#") for tag in tags_field(fields)), *inline_tags]))
+    stated_type = word_field(fields, "memorytype", "type")
+    if is_native:
+        nested = _NESTED_TYPE.search(head)
+        stated_type = _NATIVE_TYPES.get(stated_type or (nested[1] if nested else ""), stated_type)
+    record = Record(
+        line if body else 1,
+        whole,
+        external_id=clean_text(file.path.name).strip(),
+        title=title,
+        time=time or (read_time(dated[0]) if dated else None),
+        tags=labels(tags[:MAX_TAGS]),
+        aliases=labels(
+            [*list_field(fields, "aliases", "alias")[:MAX_TAGS], *([name] if name != title else [])]
+        ),
+        memory_type=stated_type if stated_type in MEMORY_TYPES else None,
+        subject=text_field(fields, "subject"),
+    )
+    file.records.append(record)
+
+
+def _stated_time(file: SourceFile, fields: Fields) -> datetime | None:
+    text = text_field(fields, *CREATED_KEYS)
+    time = read_time(text) if text else None
+    if text and time is None:
+        file.remarks.append((1, GUESSED, f"it is dated by its file, since its date {why_not_a_time(text)}"))
+    return time
+
+
+def _properties(head: str, taken: tuple[str, ...]) -> str:
+    """Return the front matter that has no field of ours. As text it stays searchable, and sets nothing."""
+    block = "\n".join(head.strip().split("\n")[1:-1])
+    # An indented line or an item of a list belongs to the key above it.
+    pieces = (piece.partition(":") for piece in re.split(r"\n(?=[^\s-])", block))
+    return "\n".join(
+        f"{key}{colon}{value}".rstrip()
+        for key, colon, value in pieces
+        if frontmatter.field_key(key.strip("\"' ")) not in taken and (value.strip() if colon else key.strip())
+    )
+
+
+def _with_plain_callouts(body: str) -> str:
+    """Turn `> [!warning] Title` into `> **Warning:** Title`, which any reader of Markdown shows."""
+    code = [edge for match in _CODE.finditer(body) for edge in match.span()] if "[!" in body else []
+
+    def plain(match: re.Match[str]) -> str:
+        is_code = bisect(code, match.start()) % 2
+        return match[0] if is_code else f"{match[1]}**{match[2].capitalize()}:** "
+
+    return _CALLOUT.sub(plain, body)
+
+
+# JOINED: Instruction files such as CLAUDE.md: a memory for each section, and where no heading is, for each rule.
+
+
+_PARSER = MarkdownIt("commonmark").enable("table").disable("inline")
+_OWN_BLOCK = re.compile(
+    r"^<!-- uams:begin\b(?:(?!^<!-- uams:).)*+^<!-- uams:end\b[^\n]*", re.MULTILINE | re.DOTALL
+)
+_INCLUDE = re.compile(r"(?:@\S++\s*+)++")
+_INDEX_LINE = re.compile(r"\s*[-*] +\[[^\]]*\]\(([^)/\\]+\.md)\)")
+_NO_TEXT = re.compile(r"(?:\s|<!--(?:(?!-->).)*+-->|[-*_=])*+", re.DOTALL)
+_LONGEST_HEADING = 300
+
+
+class _Piece(NamedTuple):
+    start: int  # lines count from 0 here
+    headings: tuple[str, ...]
+    text: str
+
+
+def read_sections(file: SourceFile, text: str) -> None:
+    matter = frontmatter.parse(text)
+    lines = _own_lines(file, text, matter.body_start)
+    # What Cursor, Copilot and Claude Code put above a rule.
+    description = text_field(matter.fields, "description")
+    patterns = text_field(matter.fields, "globs", "paths", "applyto")
+    scope = f"\n\nApplies to: {patterns}" if patterns and patterns.strip("*/") else ""
+    seen: Counter[str] = Counter()
+    for start, headings, body in _pieces(lines, is_one_rule=bool(matter.fields)):
+        if _INCLUDE.fullmatch(body):
+            file.remarks.append((start + 1, SKIPPED, "it only includes another file; import that one"))
+            continue
+        named = [description, *headings] if description and description not in headings else headings
+        title = " > ".join(mask_credentials(part)[:_LONGEST_HEADING] for part in named) or None
+        key = " > ".join(headings) or description
+        key = mask_credentials(key)[: 4 * _LONGEST_HEADING] if key else digest(mask_credentials(body))[:12]
+        seen[key] += 1
+        key += f" ({seen[key]})" if seen[key] > 1 else ""
+        file.records.append(Record(start + 1, body + scope, key, title))
+
+
+def _own_lines(file: SourceFile, text: str, body_start: int) -> list[str]:
+    """Return the file's lines, with those blanked that are no rules of the user's."""
+    line, counted_to = 1, 0
+
+    def blanked(match: re.Match[str]) -> str:
+        nonlocal line, counted_to
+        line, counted_to = line + text.count("\n", counted_to, match.start()), match.start()
+        file.remarks.append((line, SKIPPED, "`uams install` wrote this block"))
+        return "\n" * match[0].count("\n")
+
+    text = "\n" * text.count("\n", 0, body_start) + text[body_start:]
+    lines = _OWN_BLOCK.sub(blanked, text).split("\n")
+    for at, written in enumerate(lines if file.kind == NATIVE_MEMORY else ()):
+        if (link := _INDEX_LINE.match(written)) and (file.path.parent / link[1]).is_file():
+            file.remarks.append((at + 1, SKIPPED, "it only points to another memory of this folder"))
+            lines[at] = ""
+    return lines
+
+
+def _pieces(lines: list[str], *, is_one_rule: bool) -> Iterator[_Piece]:
+    tokens = _PARSER.parse("\n".join(lines))
+    headings = [
+        (token.map[0], token.map[1], int(token.tag[1]), " ".join(tokens[at + 1].content.split()))
+        for at, token in enumerate(tokens)
+        if token.type == "heading_open" and token.level == 0 and token.map
+    ]
+    first = headings[0][0] if headings else len(lines)
+    starts = [start for start in _rule_starts(tokens, lines) if start < first][: 1 if is_one_rule else None]
+    for start, end in zip(starts, [*starts[1:], first], strict=False):
+        if body := _text(lines[start:end]):
+            yield _Piece(start, (), body)
+    trail: list[tuple[int, str]] = []
+    for heading, following in zip(headings, [*headings[1:], (len(lines), 0, 0, "")], strict=False):
+        start, body_start, level, name = heading
+        trail = [*(outer for outer in trail if outer[0] < level), (level, name)]
+        # A heading with nothing at all below it may be the rule itself.
+        is_bare = following[2] <= level and level > 1
+        if body := _text(lines[body_start : following[0]]) or (name if is_bare else ""):
+            yield _Piece(start, tuple(name for _, name in trail if name), body)
+
+
+def _rule_starts(tokens: list[Token], lines: list[str]) -> Iterator[int]:
+    """A rule is a paragraph or an item of a list, with the code, table or list that it introduces."""
+    is_introduced = is_in_introduced_list = has_begun = False
+    for token in tokens:
+        if token.map is None or token.level > (token.type == "list_item_open"):
+            continue
+        if token.type.endswith("list_open"):
+            is_in_introduced_list = is_introduced
+        elif token.type == "list_item_open":
+            if not is_in_introduced_list:
+                yield token.map[0]
+        elif not has_begun or not (is_introduced or token.type in ("fence", "code_block", "table_open")):
+            yield token.map[0]
+        has_begun = True
+        is_introduced = token.type == "paragraph_open" and lines[token.map[1] - 1].rstrip("* ").endswith(
+            (":", "：")
+        )
+
+
+def _text(lines: list[str]) -> str:
+    text = re.sub(r"\A\s*\n", "", "\n".join(lines)).rstrip()
+    return "" if _NO_TEXT.fullmatch(text) else re.sub(r"\n\n[-*_]{3,}\Z", "", text).rstrip()

@@ -1,0 +1,260 @@
+"""Storing imported memories: again and again with the same result, and never over a hand edit."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from uams_hybrid import vocabulary
+from uams_hybrid.entry import Entry, digest, has_own_title, title_from
+from uams_hybrid.errors import InvalidInputError
+from uams_hybrid.imports.destination import Destination
+from uams_hybrid.imports.planning import STAYS_DELETED, Item, is_gone
+from uams_hybrid.imports.records import (
+    DELETED,
+    IMPORTED,
+    JSON_LINES,
+    KEPT,
+    MARKDOWN_KINDS,
+    NATIVE_MEMORY,
+    REMOVED,
+    TRANSCRIPT,
+    UNCHANGED,
+    UPDATED,
+    Report,
+)
+from uams_hybrid.sessions.turns import text_tag
+from uams_hybrid.store import conversation, files, places, scan
+from uams_hybrid.store.entries import OpenFile, derived_id, edit_file, entry_path, render_entry
+from uams_hybrid.store.fields import import_digest
+from uams_hybrid.store.places import SESSIONS
+from uams_hybrid.text.decoding import decode_exactly
+from uams_hybrid.vocabulary import NEVER
+
+_REASONS = {
+    KEPT: "it changed in the source, but was edited here too; the edit stays",
+    DELETED: STAYS_DELETED,
+}
+
+
+class _Edit(NamedTuple):
+    fields: dict[str, object]
+    body: str | None = None
+
+
+class Batch:
+    """What is written while the lock is held once. The caller holds it."""
+
+    def __init__(self, destination: Destination, report: Report) -> None:
+        self._destination = destination
+        self._root = destination.root.path
+        self._report = report
+        self._for_kit = destination.root.made_by_kit
+        self._contents: dict[Path, bytes] = {}
+        self._events: list[tuple[str, Entry]] = []
+        self._stored: dict[str, str] = {}
+
+    def store(self, groups: Sequence[list[Item]]) -> None:
+        known = self._destination.known([item.entry_id for group in groups for item in group])
+        for group in groups:
+            self._add(group, known)
+        self._destination.save(self._contents, self._events)
+
+    def expire(self, entry_ids: Sequence[str]) -> None:
+        """Hide the memories that their sources no longer hold. They come back if the source does."""
+        for old in self._destination.known(entry_ids).values():
+            if old.status == vocabulary.DELETED:
+                continue
+            now = self._destination.now.isoformat()
+            edit = _Edit({"validUntil": now, "sourceLine": None, "updatedAt": now})
+            is_touched = old.pinned or old.valid_until or not self._was_imported(old, old)
+            if is_touched or not self._edit(Path(old.path), {old.entry_id: edit}):
+                action, reason = KEPT, "it is gone from the source, but was pinned or edited here, and stays"
+            else:
+                action, reason = REMOVED, "it is gone from the source, so it has expired"
+                self._events.append((REMOVED, old))
+            self._report.remark(old.source or "", old.source_line, action, reason, old.entry_id)
+        self._destination.save(self._contents, self._events)
+
+    def _add(self, group: list[Item], known: dict[str, Entry]) -> None:
+        entries = {item.entry_id: self._entry(item, known.get(item.entry_id)) for item in group}
+        outcomes = {
+            item.entry_id: self._outcome(item, entries[item.entry_id], known.get(item.entry_id))
+            for item in group
+        }
+        outcomes |= dict.fromkeys(_in_deleted_session(group, known), DELETED)
+        edits: dict[Path, dict[str, _Edit]] = defaultdict(dict)
+        for item in group:
+            entry, old = entries[item.entry_id], known.get(item.entry_id)
+            if old is None or outcomes[old.entry_id] == DELETED:
+                continue
+            fields = _changed_origin(item, entry, old)
+            if outcomes[old.entry_id] == UPDATED:
+                fields |= _imported_fields(item, entry, even_if_empty=self._for_kit and not entry.session)
+                edits[Path(old.path)][old.entry_id] = _Edit(fields, entry.body)
+            elif fields:
+                edits[Path(old.path)][old.entry_id] = _Edit(fields)
+            if fields.keys() & {"validUntil", "unattended"} and outcomes[old.entry_id] == UNCHANGED:
+                outcomes[old.entry_id] = UPDATED
+        for path, of_file in edits.items():
+            if not self._edit(path, of_file):
+                outcomes |= {entry_id: KEPT for entry_id in of_file if outcomes[entry_id] == UPDATED}
+        self._add_new(group, {i: entry for i, entry in entries.items() if outcomes[i] == IMPORTED}, known)
+        for item in group:
+            outcome = outcomes[item.entry_id]
+            self._report.outcomes[outcome] += 1
+            if outcome in _REASONS:
+                self._report.remark(
+                    item.file.path, item.record.line, outcome, _REASONS[outcome], item.entry_id
+                )
+            elif outcome != UNCHANGED:
+                self._events.append((outcome, entries[item.entry_id]))
+
+    def _entry(self, item: Item, old: Entry | None) -> Entry:
+        record, file, now = item.record, item.file, self._destination.now
+        created = record.time or (old.created_at if old else min(file.modified or now, now))
+        # A line's number says nothing under a name that stands for no one file.
+        has_line = file.kind != JSON_LINES or file.source == str(file.path)
+        return Entry(
+            entry_id=item.entry_id,
+            layer=item.place.layer,
+            project_id=item.place.project_id,
+            title=record.title or title_from(record.text),
+            body=record.text,
+            created_at=created,
+            updated_at=now if old else created,
+            content_digest=digest(record.text),
+            memory_type=record.memory_type or "note",
+            subject=record.subject,
+            tags=record.tags,
+            source=item.source,
+            confidence="tentative" if file.kind == TRANSCRIPT else "confirmed",
+            ai_identity=file.author or self._destination.identity.lower(),
+            external_id=record.external_id,
+            source_line=record.line if has_line else None,
+            aliases=record.aliases,
+            session=record.session,
+            branch=record.branch,
+            worktree=record.worktree,
+            unattended=record.unattended,
+            # What an agent noted or was told in a project that is not known here may be a client's.
+            inject=NEVER if _is_stray(item) else None,
+        )
+
+    def _outcome(self, item: Item, entry: Entry, old: Entry | None) -> str:
+        if old is None:
+            is_erased = item.file.kind != TRANSCRIPT and self._destination.erased.held_by(entry.body)
+            return DELETED if is_erased else IMPORTED
+        if old.status == vocabulary.DELETED:
+            return DELETED
+        if (
+            # What was said does not change, and a turn may be here with more of its text than we keep now.
+            item.file.kind == TRANSCRIPT
+            or entry.external_id is None
+            or import_digest(entry) == import_digest(old)
+            or self._was_imported(entry, old)
+        ):
+            return UNCHANGED
+        return UPDATED if self._was_imported(old, old) else KEPT
+
+    def _was_imported(self, version: Entry, old: Entry) -> bool:
+        # The digest is text in the file, so it is there exactly if that version was the last one imported.
+        if old.path not in self._stored:
+            self._stored[old.path] = decode_exactly(self._content(Path(old.path)))[0]
+        return import_digest(version) in self._stored[old.path]
+
+    def _edit(self, path: Path, edits: dict[str, _Edit]) -> bool:
+        """Change only these fields, so that pins and all else stay. Tell whether the file allows that."""
+        file = self._opened(path)
+        try:
+            if edits.keys() <= file.turns.keys():
+                content = file.with_turns({i: file.edited_turn(i, *edit) for i, edit in edits.items()})
+            else:
+                content = edit_file(file.data, *next(iter(edits.values())))
+        except InvalidInputError:
+            return False
+        self._contents[path] = content
+        return True
+
+    def _add_new(self, group: list[Item], entries: dict[str, Entry], known: dict[str, Entry]) -> None:
+        first = next(iter(entries.values()), None)
+        if first is None:
+            return
+        if first.session is None:
+            path = self._root / entry_path(first, for_kit=self._for_kit)
+            self._contents[path] = render_entry(first, for_kit=self._for_kit)
+            return
+        name = places.file_name(first.session, derived_id(first.source or "", first.session))
+        # The conversation may have been moved or renamed since the last import.
+        olds = (known[item.entry_id] for item in group if item.entry_id in known)
+        paths = dict.fromkeys(Path(old.path) for old in olds if old.session == first.session)
+        usual_path = self._root / group[0].place.folder(SESSIONS) / name
+        path = group[0].path or next((path for path in paths if self._opened(path).turns), usual_path)
+        content = self._content(path)
+        text, encoding = decode_exactly(content) if content else (None, "utf-8")
+        merged = conversation.merge(text, [item.entry_id for item in group], entries)
+        self._contents[path] = merged.encode(encoding, "surrogateescape")
+        if len(self._contents[path]) > scan.MAX_FILE_BYTES:
+            raise InvalidInputError(
+                f"{group[0].file.path}, line {group[0].record.line}: the session that starts here is over "
+                f"{scan.MAX_FILE_BYTES >> 20} MB; split it and import again"
+            )
+
+    def _content(self, path: Path) -> bytes:
+        with files.writing(path):
+            return self._contents.get(path) or (path.read_bytes() if path.exists() else b"")
+
+    def _opened(self, path: Path) -> OpenFile:
+        return OpenFile(path.relative_to(self._root).as_posix(), self._content(path))
+
+
+def _is_stray(item: Item) -> bool:
+    file = item.file
+    if item.place.project_id or file.kind not in (TRANSCRIPT, NATIVE_MEMORY):
+        return False
+    return not (file.folder and Path.home().is_relative_to(file.folder))
+
+
+def _in_deleted_session(group: list[Item], known: dict[str, Entry]) -> list[str]:
+    """If all that was imported of a transcript is deleted, return the turns up to the last of those."""
+    places = [at for at, item in enumerate(group) if item.entry_id in known]
+    is_deleted = places and all(known[group[at].entry_id].status == vocabulary.DELETED for at in places)
+    is_whole = group[0].file.kind == TRANSCRIPT and group[0].path is None
+    return [item.entry_id for item in group[: places[-1]]] if is_deleted and is_whole else []
+
+
+def _changed_origin(item: Item, entry: Entry, old: Entry) -> dict[str, object]:
+    """Return the fields that say where a memory comes from, as far as they have changed."""
+    is_markdown = item.file.kind in MARKDOWN_KINDS
+    # Only the transcript may tell that nobody typed a prompt.
+    fields: dict[str, object] = {"unattended": True} if entry.unattended and not old.unattended else {}
+    if item.path and old.external_id is None:
+        # A hook that gave the id a tag of the text also knew who spoke, and better.
+        return {} if old.entry_id.endswith(text_tag(old.session or "", old.body)) else fields
+    if entry.source != old.source:
+        # A resumed session repeats the turns of another file, and a person may have given a better source.
+        if not (is_markdown or (item.file.kind == TRANSCRIPT and is_gone(old.source or ""))):
+            return fields
+        fields["source"] = entry.source
+    if entry.source_line != old.source_line:
+        fields["sourceLine"] = entry.source_line
+    if is_markdown and entry.external_id != old.external_id:
+        fields["externalId"] = entry.external_id
+    if is_markdown and old.valid_until and not old.source_line:
+        fields["validUntil"] = None  # its source had lost it, and has it again
+    return fields
+
+
+def _imported_fields(item: Item, entry: Entry, *, even_if_empty: bool) -> dict[str, object]:
+    fields: dict[str, object] = {
+        "title": entry.title if even_if_empty or has_own_title(entry) else None,
+        "tags": entry.tags if even_if_empty or entry.tags else None,
+        "aliases": entry.aliases or None,
+        "createdAt": entry.created_at.isoformat(),
+        "updatedAt": entry.updated_at.isoformat(),
+        "importDigest": import_digest(entry),
+    }
+    stated = {"memoryType": item.record.memory_type, "subject": item.record.subject}
+    return fields | {key: value for key, value in stated.items() if value}

@@ -1,0 +1,1 @@
+"""Named queries on the catalog, one file for each package that asks them."""

@@ -1,0 +1,231 @@
+"""JOINED"""
+
+from __future__ import annotations
+
+import json
+import math
+import os
+import socket
+import sys
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from uams_hybrid import __version__
+from uams_hybrid.errors import ModelError
+from uams_hybrid.index.build import INDEX_VERSION
+from uams_hybrid.index.selection import Selection, selected_rows
+from uams_hybrid.index.semantic import protocol
+from uams_hybrid.index.semantic.chroma_api import configured_server
+from uams_hybrid.index.view import View
+from uams_hybrid.result import Progress
+from uams_hybrid.store.root import Root
+from uams_hybrid.text.sentences import Span
+
+# JOINED: What a request may ask of the models. Nothing heavy is imported here.
+
+
+Message = dict[str, Any]
+# Sends a request and returns the reply, by a deadline on the monotonic clock; or raises ModelError.
+Transport = Callable[[Message, float], Message]
+
+_LAST_TRY_SECONDS = 10.0
+_PAIRS_AT_ONCE = 8
+
+
+class Near(NamedTuple):
+    cosine: float  # of the memory's closest chunk
+    span: Span
+
+
+class Similar(NamedTuple):
+    rows: dict[int, Near]
+    mean: float  # of the cosines of all selected memories
+    deviation: float
+    size: int
+
+
+class Semantic:
+    """The models, for one request that will wait `wait_seconds` for them to load and catch up."""
+
+    def __init__(self, transport: Transport, wait_seconds: float, progress: Progress) -> None:
+        self._transport = transport
+        self._deadline = time.monotonic() + wait_seconds
+        self._progress = progress
+
+    def similar(
+        self, view: View, query: str, selection: Selection, *, also: list[int], limit: int
+    ) -> Similar:
+        """Return the `limit` selected memories nearest to `query`, and the cosines of `also`."""
+        request = {
+            "op": "similar",
+            "catalog": str(view.catalog.path),
+            "query": query,
+            "shelves": None if selection.is_every_shelf else selection.shelves,
+            "hidden": list(selection.hidden),
+            "only": None if selection.only is None else list(selection.only),
+            "also": also,
+            "limit": limit,
+        }
+        if view.grant:
+            # Whatever else the worker holds must have no part in the answer.
+            request |= {"only": selected_rows(view.catalog, selection), "hidden": [], "isolated": True}
+        reply = self._transport(request, self._deadline)
+        while "rows" not in reply:
+            self._progress("Embedding", reply["total"] - reply["pending"], reply["total"])
+            request["settle"] = time.monotonic() >= self._deadline
+            reply = self._transport(request, self._at_least_one_more_try())
+        if reply["pending"]:
+            behind = f"{reply['pending']:,} of {reply['total']:,} memories are still being embedded"
+            if not reply["rows"]:
+                raise ModelError(f"{behind}; `uams index --semantic` waits for them")
+            view.warnings.append(f"{behind}, and are found by keyword only")
+        if reply["chromaFailed"]:
+            view.warnings.append(f"{reply['chromaFailed']}; every vector was scored instead")
+        rows = {row: Near(cosine, (start, end)) for row, cosine, start, end in reply["rows"]}
+        return Similar(rows, reply["mean"], reply["deviation"], reply["size"])
+
+    def rerank(self, query: str, texts: list[str]) -> list[float]:
+        """Return the cross-encoder's logit for `query` with each of `texts`."""
+        request = {"op": "rerank", "query": query, "texts": texts}
+        return list(self._transport(request, self._at_least_one_more_try())["scores"])
+
+    def neighbours(
+        self, view: View, rows: list[int], *, each: int, least: float
+    ) -> list[tuple[int, int, float]]:
+        """Return pairs of `rows` that are close, with their cosines, however long the vectors take."""
+        catalog = str(view.catalog.path)
+        request = {"op": "neighbours", "catalog": catalog, "rows": rows, "each": each, "least": least}
+        while "pairs" not in (reply := self._transport(request, math.inf)):
+            self._progress("Embedding", reply["total"] - reply["pending"], reply["total"])
+        return [(a, b, cosine) for a, b, cosine in reply["pairs"]]
+
+    def contradictions(self, pairs: list[tuple[str, ...]]) -> list[float]:
+        """Return the probability that each pair's texts contradict. Searches get a turn between batches."""
+        scores: list[float] = []
+        for start in range(0, len(pairs), _PAIRS_AT_ONCE):
+            self._progress("Asking the model", start, len(pairs))
+            request = {"op": "contradictions", "pairs": pairs[start : start + _PAIRS_AT_ONCE]}
+            scores += self._transport(request, math.inf)["scores"]
+        return scores
+
+    def catch_up(self, catalog_path: str) -> Message:
+        """Return when every memory has its vectors, however long that takes."""
+        request = {"op": "catch_up", "catalog": catalog_path, "first": True}
+        while not (reply := self._transport(request, math.inf))["done"]:
+            request["first"] = False
+            self._progress("Embedding", reply["total"] - reply["pending"], reply["total"])
+        return reply
+
+    def _at_least_one_more_try(self) -> float:
+        return max(self._deadline, time.monotonic() + _LAST_TRY_SECONDS)
+
+
+# JOINED: Reaching a root's model worker, and starting it if there is none.
+
+
+_START_SECONDS = 20.0
+_POLL_SECONDS = 0.2
+_TRIES = 3
+_NOT_READY = "the model is still loading; try again shortly, or wait for it with `uams index --semantic`"
+
+
+def folder_fingerprint(model: str) -> str:
+    """Return what changes when the files of a local model do; nothing for a model on the hub."""
+    if not os.path.isabs(model):
+        return ""
+    files = sorted(path for path in Path(model).glob("*") if path.is_file())
+    return " ".join(f"{path.name}:{path.stat().st_size}:{path.stat().st_mtime_ns}" for path in files)
+
+
+class WorkerLink:
+    """A `Transport` to the worker. It holds no connection between requests."""
+
+    def __init__(self, root: Root, index_home: Path, progress: Progress) -> None:
+        self._key = root.key
+        self._progress = progress
+        models = (root.settings.model, root.settings.reranker, root.settings.nli_model)
+        server = configured_server(root)
+        # A worker that was started with any other setup is outdated, and leaves when it hears ours.
+        self._setup = {
+            "version": f"{__version__} {INDEX_VERSION}",
+            "key": root.key,
+            "home": str(index_home),
+            "settings": root.settings._replace(wait_seconds=0, scan_up_to=0, sweep_seconds=0)._asdict(),
+            "files": [folder_fingerprint(model) for model in models],
+            "chroma": server and server._asdict(),
+        }
+
+    def __call__(self, request: Message, deadline: float) -> Message:
+        address = protocol.Endpoint(self._key)
+        for _ in range(_TRIES):
+            connection, token = address.connect() or self._start(address)
+            with connection:
+                message = request | {"token": token, "setup": self._setup}
+                reply = self._exchange(connection, message, address, deadline)
+            if reply and "error" in reply:
+                raise ModelError(reply["error"])
+            if reply:
+                return reply
+        raise ModelError(f"the model worker keeps stopping; see {address.log}")
+
+    def _exchange(
+        self, connection: socket.socket, message: Message, address: protocol.Endpoint, deadline: float
+    ) -> Message | None:
+        """Return the worker's reply, or None if it left without one."""
+        unsent, received = protocol.encode(message), bytearray()
+        connection.settimeout(_POLL_SECONDS)
+        while not received.endswith(b"\n"):
+            try:
+                if unsent:
+                    unsent = unsent[connection.send(unsent) :]
+                elif part := connection.recv(1 << 20):
+                    received += part
+                else:
+                    return None
+            except TimeoutError:
+                if status := protocol.read(address.status):
+                    self._progress(status["task"], status["done"], status["total"])
+                if time.monotonic() > deadline:
+                    raise ModelError(_NOT_READY) from None
+            except OSError:
+                return None
+        return dict(json.loads(received))
+
+    def _start(self, address: protocol.Endpoint) -> tuple[socket.socket, str]:
+        import subprocess
+        import threading
+
+        from uams_hybrid.index.semantic import hub
+
+        hub.require()
+        give_up = time.monotonic() + _START_SECONDS
+        while time.monotonic() < give_up:
+            with open(address.log, "wb") as log:
+                # -P, and another working directory: no file of the caller's project can be imported.
+                process = subprocess.Popen(
+                    [sys.executable, "-P", "-m", "uams_hybrid.index.semantic.worker"],
+                    stdin=subprocess.PIPE,
+                    stdout=log,
+                    stderr=log,
+                    cwd=address.log.parent,
+                    start_new_session=True,
+                    creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
+                )
+            # Not as an argument, which other users can read: the setup may hold a token.
+            assert process.stdin
+            with suppress(OSError), process.stdin:
+                process.stdin.write(json.dumps(self._setup).encode())
+            threading.Thread(target=process.wait, daemon=True).start()
+            while time.monotonic() < give_up:
+                has_ended = process.returncode is not None
+                time.sleep(_POLL_SECONDS if has_ended else 0.02)
+                if connected := address.connect():
+                    return connected
+                if has_ended:
+                    break
+            if process.returncode not in (0, None, protocol.EXIT_ANOTHER_WORKER):
+                break
+        raise ModelError(f"the model worker did not start; see {address.log}")

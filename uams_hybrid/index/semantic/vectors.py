@@ -1,0 +1,248 @@
+"""JOINED"""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import sqlite3
+from collections.abc import Collection, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from uams_hybrid.entry import Entry, has_own_title
+from uams_hybrid.index.catalog import IN_LIST, Catalog
+from uams_hybrid.index.database import journal_mode
+from uams_hybrid.index.semantic.models import Embedder, Vectors
+from uams_hybrid.store.places import Place
+from uams_hybrid.text.sentences import chunks
+
+# JOINED: Vectors on disk, by model and text: only changed text is embedded again, and models never mix.
+
+
+_SPARE_VECTORS = 1000
+
+
+def text_key(text: str) -> int:
+    return int.from_bytes(hashlib.sha256(text.encode()).digest()[:8], signed=True)
+
+
+class VectorCache:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.embedded = 0  # texts that went through the model since this object was made
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            self._open()
+        except sqlite3.DatabaseError:
+            self._start_over()
+
+    def close(self) -> None:
+        self._db.close()
+
+    def vectors(self, embedder: Embedder, texts: list[str]) -> Vectors:
+        """Return the vector of each text, embedding those that are new to this model."""
+        try:
+            return self._vectors(embedder, texts)
+        except sqlite3.DatabaseError:
+            self._start_over()
+            return self._vectors(embedder, texts)
+
+    def copy_from(self, other: Path, keys: Collection[int]) -> None:
+        self._db.execute("ATTACH ? AS other", (str(other),))
+        with self._db:
+            copying = f"INSERT INTO vectors SELECT * FROM other.vectors WHERE key {IN_LIST}"
+            self._db.execute(copying, (json.dumps(list(keys)),))
+
+    def prune(self, embedder: Embedder, in_use: Collection[int]) -> None:
+        """Forget this model's unused vectors once they outnumber the used ones."""
+        count = self._db.execute("SELECT count(*) FROM vectors WHERE model = ?", (embedder.identity,))
+        if count.fetchone()[0] > 2 * len(in_use) + _SPARE_VECTORS:
+            with self._db:
+                self._db.execute(
+                    f"DELETE FROM vectors WHERE model = ? AND key NOT {IN_LIST}",
+                    (embedder.identity, json.dumps(list(in_use))),
+                )
+
+    def _vectors(self, embedder: Embedder, texts: list[str]) -> Vectors:
+        keys = [text_key(text) for text in texts]
+        found = dict(
+            self._db.execute(
+                f"SELECT key, vector FROM vectors WHERE model = ? AND key {IN_LIST}",
+                (embedder.identity, json.dumps(keys)),
+            )
+        )
+        if new := {key: text for key, text in zip(keys, texts, strict=True) if key not in found}:
+            made = embedder.passages(list(new.values())).astype("<f4")
+            found |= {key: vector.tobytes() for key, vector in zip(new, made, strict=True)}
+            with self._db:
+                rows = [(embedder.identity, key, found[key]) for key in new]
+                self._db.executemany("REPLACE INTO vectors VALUES (?, ?, ?)", rows)
+            self.embedded += len(new)
+        return np.stack([np.frombuffer(found[key], "<f4") for key in keys])
+
+    def _open(self) -> None:
+        self._db = sqlite3.connect(self.path, timeout=30)
+        self._db.executescript(
+            f"PRAGMA journal_mode = {journal_mode(self.path.parent)}; PRAGMA synchronous = NORMAL; "
+            "CREATE TABLE IF NOT EXISTS vectors (model TEXT, key INTEGER, vector BLOB, UNIQUE (model, key))"
+        )
+
+    def _start_over(self) -> None:
+        self._db.close()
+        for file in self.path.parent.glob(f"{self.path.name}*"):
+            file.unlink()
+        self._open()
+
+
+# JOINED: The vectors of one catalog, in memory. Each memory has one or more chunks, which lie together.
+
+
+_CHUNK = np.dtype([("row", "i8"), ("shelf", "i4"), ("key", "i8"), ("start", "i8"), ("end", "i8")])
+
+
+class Chunk(NamedTuple):
+    row: int
+    shelf: str
+    key: int
+    start: int
+    end: int
+    text: str
+
+
+class VectorTable:
+    def __init__(self) -> None:
+        self.shelves: list[str] = []
+        self._chunks = np.empty(0, _CHUNK)
+        self._vectors: Vectors = np.empty((0, 0), np.float32)
+        self._count = 0
+
+    @property
+    def chunks(self) -> NDArray[np.void]:
+        return self._chunks[: self._count]
+
+    @property
+    def vectors(self) -> Vectors:
+        return self._vectors[: self._count]
+
+    def add(self, chunks: list[Chunk], vectors: Vectors) -> None:
+        self.shelves += {chunk.shelf for chunk in chunks}.difference(self.shelves)
+        end = self._count + len(chunks)
+        if end > len(self._chunks):
+            # Room to spare, so that one new memory does not copy all the others.
+            capacity = end + end // 2
+            grown = np.empty((capacity, vectors.shape[1]), np.float32)
+            grown[: self._count] = self.vectors.reshape(self._count, vectors.shape[1])
+            self._chunks, self._vectors = np.resize(self.chunks, capacity), grown
+        self._chunks[self._count : end] = [
+            (chunk.row, self.shelves.index(chunk.shelf), chunk.key, chunk.start, chunk.end)
+            for chunk in chunks
+        ]
+        self._vectors[self._count : end] = vectors
+        self._count = end
+
+    def remove(self, rows: set[int]) -> None:
+        if rows:
+            kept = ~np.isin(self.chunks["row"], list(rows))
+            self._chunks, self._vectors, self._count = self.chunks[kept], self.vectors[kept], int(kept.sum())
+
+    def selected(
+        self, shelves: list[str] | None, hidden: list[int], only: list[int] | None
+    ) -> NDArray[np.bool_]:
+        """Return which chunks belong to a `Selection`."""
+        mask = ~np.isin(self.chunks["row"], hidden)
+        if shelves is not None:
+            mask &= np.isin(
+                self.chunks["shelf"], [at for at, shelf in enumerate(self.shelves) if shelf in shelves]
+            )
+        if only is not None:
+            mask &= np.isin(self.chunks["row"], only)
+        return mask
+
+    def closest(self, query: Vectors, mask: NDArray[np.bool_]) -> tuple[NDArray[np.intp], Vectors]:
+        """Return the position of the closest chunk of each memory in `mask`, and its cosine."""
+        positions = np.flatnonzero(mask)
+        if not len(positions):
+            return positions, np.empty(0, np.float32)
+        is_most = len(positions) > self._count // 4
+        cosines = (self.vectors @ query)[positions] if is_most else self.vectors[positions] @ query
+        rows = self.chunks["row"][positions]
+        is_first = np.diff(rows, prepend=-1) != 0
+        best = np.maximum.reduceat(cosines, np.flatnonzero(is_first))
+        winners = np.flatnonzero(cosines == best[np.cumsum(is_first) - 1])
+        winners = winners[np.diff(rows[winners], prepend=-1) != 0]
+        return positions[winners], cosines[winners]
+
+    def in_context(self, query: Vectors, positions: NDArray[np.intp]) -> Vectors:
+        """Return the cosine of each of these chunks taken together with those around it in its memory."""
+        rows = self.chunks["row"]
+        total = self.vectors[positions]
+        for offset in (-2, -1, 1, 2):
+            others = (positions + offset).clip(0, self._count - 1)
+            belongs = (others == positions + offset) & (rows[others] == rows[positions])
+            total[belongs] += self.vectors[others[belongs]]
+        cosines: Vectors = total @ query / np.linalg.norm(total, axis=1).clip(1e-9)
+        return cosines
+
+
+# JOINED: Which texts stand for a memory in the vector index.
+
+
+_TITLE_BYTES = 200  # the model reads only so much, and must get to the chunk itself
+
+
+def chunks_of(catalog: Catalog, rows: list[int]) -> list[Chunk]:
+    """Return the chunks to embed for `rows`; those of one memory lie together."""
+    made = []
+    for row, stored in catalog.load(rows).items():
+        entry = Entry(**stored.fields)
+        shelf = Place(entry.layer, entry.project_id).shelf
+        title = entry.title.encode()[:_TITLE_BYTES].decode(errors="ignore")
+        heading = f"{title}\n" if has_own_title(entry) else ""
+        for start, end in chunks(entry.body):
+            text = heading + entry.body[start:end]
+            made.append(Chunk(row, shelf, text_key(text), start, end, text))
+    return made
+
+
+# JOINED: The memories that lie closest to each other among the vectors.
+
+
+_EXACT_UP_TO = 10_000
+_CELL = 1000
+_BLOCK = 512
+
+
+def neighbours(table: VectorTable, rows: list[int], each: int, least: float) -> list[tuple[int, int, float]]:
+    """Return (row, row, cosine) for each of `rows` and its `each` nearest, if the cosine is at `least` so."""
+    chosen = np.flatnonzero(np.isin(table.chunks["row"], rows))
+    # By the key of the text, so that the order in which memories were embedded does not matter.
+    chosen = chosen[np.argsort(table.chunks["key"][chosen], kind="stable")]
+    owners, vectors = table.chunks["row"][chosen], table.vectors[chosen]
+    best: dict[tuple[int, int], float] = {}
+    for cell in _cells(vectors):
+        members = vectors[cell].T
+        for start in range(0, len(cell), _BLOCK):
+            block = cell[start : start + _BLOCK]
+            cosines = vectors[block] @ members
+            cosines[owners[block, None] == owners[cell]] = -1
+            for _ in range(each):
+                nearest = np.arange(len(block)), cosines.argmax(axis=1)
+                found = (owners[block], owners[cell[nearest[1]]], cosines[nearest])
+                for a, b, cosine in zip(*(column.tolist() for column in found), strict=True):
+                    if cosine >= best.get(pair := (min(a, b), max(a, b)), least):
+                        best[pair] = cosine
+                cosines[nearest] = -1
+    return [(a, b, cosine) for (a, b), cosine in best.items()]
+
+
+def _cells(vectors: Vectors) -> Iterator[NDArray[np.intp]]:
+    """Yield groups to search within. In a large store each vector joins the two nearest of a few others."""
+    if len(vectors) <= _EXACT_UP_TO:
+        yield np.arange(len(vectors))
+        return
+    homes = np.argpartition(-(vectors @ vectors[::_CELL].T), 2, axis=1)[:, :2]
+    for home in np.unique(homes):
+        yield np.flatnonzero((homes == home).any(axis=1))

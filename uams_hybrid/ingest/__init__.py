@@ -1,1 +1,0 @@
-"""Bringing in memories from elsewhere."""

@@ -1,1 +1,0 @@
-"""Knowledge bases: documents that are kept as Markdown, and searched apart from the memories."""

@@ -1,0 +1,381 @@
+"""JOINED"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from functools import lru_cache
+from itertools import islice
+from typing import NamedTuple
+
+from uams_hybrid.sessions.prompts import prompt_lines
+from uams_hybrid.sessions.turns import USER
+
+# JOINED: Which part of a prompt the person typed, and which they pasted.
+#
+# No client says so, so this is a guess from the words and the layout. It is made on reading, never on storing:
+# a wrong guess then loses no text, and a better one also holds for old turns.
+
+
+_LONGEST_LEAD = 300  # characters of a sentence that announces a paste, or of a remark after one
+_MOST_PASTES = 20
+_MOST_LEADS = 200
+_GAP = "\0"  # stands for a block whose two ends are marked
+_BLOCK_OPENING = re.compile(
+    r"(?m)^[ \t]{0,8}(?:(?P<fence>```|~~~|\"\"\"|''')|<(?P<tag>[A-Za-z][\w-]{0,40})(?: [^<>\n]{0,200})?>)"
+    r"|<(?P<paste>pasted_content)\b|(?<=[:：]) ?(?P<inline>```|\"\"\")"
+)
+_QUOTED_LINES = re.compile(r"(?m)(?:^[ \t]{0,8}>.*\n?)++")
+_QUOTES = {'"': '"', "“": "”", "「": "」", "『": "』", "---": "\n---", "===": "\n==="}
+
+_TEXTS = (
+    r"e-?mails?|mail|letter|memo|newsletter|announcement|notice|messages?|thread|chat|conversation|transcript"
+    r"|readme|contributing|changelog|article|post|web page|blog"
+    r"|docs?|document(?:ation)?|guide|manual|handbook|policy"
+    r"|licen[cs]e|contract|terms|text|paragraph|passage|excerpt|snippet|sentences?|quote|draft|essay|story"
+    r"|feedback|comments?|review|reply|response|ticket|report|minutes|(?:meeting|release) notes|prompt|tweet"
+)
+_TEXTS_ZH = (
+    "邮件|郵件|来信|通知|公告|消息|聊天记录|对话|文章|文档|文檔|手册|说明书|协议|合同|条款|文字|文本|原文|这段|這段"
+    "|这句|這句|草稿|反馈|评论|评审意见|工单|报告|纪要|提示词|readme"
+)
+# Work that is done to a text, whatever the text is called.
+_ON_A_TEXT = re.compile(
+    r"(?i)\b(?:summari[sz]e|translate|proofread|paraphrase|rephrase|reword|tl;?dr|pasted?|pasting|copied"
+    r"|forwarded|fwd|(?:fix|check|correct) (?:the |my )?(?:grammar|spelling|typos)|how do (?:you|i) say"
+    r"|(?:rewrite|polish|shorten|critique|explain|review|reply to|respond to) (?:this|these|the following)"
+    r"|make (?:this|it) (?:sound|shorter|more \w+)|following plan"
+    r"|what does this (?:mean|say))\b"
+    r"|\b(?:extract|classify) (?:the|all|this)\b|\bhelp me (?:answer|reply|respond)\b|帮我回复|提取"
+    r"|翻译|翻譯|译成|翻成|润色|潤色|校对|改写|粘贴|转发|(?:总结|總結|概括)(?:一?下|这|這|以下)"
+)
+# Such work with no object but the lines below it.
+_BARE_LINE = re.compile(
+    r"(?i)(?:please |can you )?(?:summari[sz]e|translate|proofread|tl;?dr)"
+    r"(?: (?:in|into|to) \w+)?(?:,? please)?|(?:请|帮我)?(?:翻译|总结|润色)(?:一下)?(?:[成为]\w{1,2}[文语])?"
+)
+_RECEIVED = re.compile(
+    r"(?i)\b(?:(?:got|found|received|saw|read) this (?:from|on|in|at)|sent (?:me|us) this)\b"
+    r"|\b(?:make|think) (?:of|about) this\b.{0,20}\bfrom\b|\bthis (?:is |came |just came )(?:in )?from\b"
+    r"|(?:[发發转轉][来來]|收到)的.{0,12}(?:如下|在下面)"
+)
+_OTHERS = re.compile(r"(?i)\b(?:from|their|his|her|here)\b|他们|对方|发来")
+_REPORTED = re.compile(
+    r"(?i)(?<!\bi )(?<!\bwe )\b(?:wrote|writes|says|said|sent(?: me| us)?(?: this)?|replied|posted|reads)$"
+    r"|\baccording to\b|(?<!我)(?<!我们)(?<!来)(?<!是)(?<!如)(?:说|說|写道|写着|写的|发来的?|发的)$"
+)
+_A_TEXT = rf"(?:{_TEXTS})\b(?:\.md)?(?![/.-]\w)"
+_NAMES_TEXT = re.compile(
+    r"(?i)\b(?:this|these|following|here(?:[’']s| is| are)|below is|got|received|their|his|her|from"
+    rf"|read|look at|check|see|review|(?!let)\w+[’']s)\b(?: [\w.’'/-]{{1,30}}){{0,4}}? {_A_TEXT}"
+    rf"|\b{_A_TEXT} (?:below|from|by|i (?:got|found|received))\b|^\W{{0,4}}(?:the )?{_A_TEXT}$"
+    rf"|(?:[这這]|下面|以下|收到|看|读|他们|对方|[发來来]的).{{0,20}}(?:{_TEXTS_ZH})"
+    rf"|(?:{_TEXTS_ZH})(?:内容)?如下|^.{{0,8}}(?:{_TEXTS_ZH})(?:内容)?$|这段|這段"
+)
+# One paragraph follows these.
+_NAMES_OUTPUT = re.compile(
+    r"(?i)\b(?:errors?|warnings?|output|logs?|traceback|stack ?trace|prints?|fails with"
+    r"|(?:got|get|getting) this)$|(?:报错|错误|警告|输出|日志)(?:信息|内容)?(?:如下|是)?$"
+)
+_QUOTES_AGENT = re.compile(r"(?i)\byou (?:wrote|said)$|你(?:刚才|之前)?(?:说|写)的?$")
+_OUTPUT_LINE = re.compile(
+    r"[ \t]{0,40}(?:=== |--- FAIL|Traceback |File \"|at \S{1,200} \(|[\w./-]{1,200}\.\w{1,5}:\d{1,6}:"
+    r"|\[?\d{2,4}[-:/]\d\d[-:/]\d\d|[⏺⎿❯$] |(?:ERROR|WARN|WARNING|INFO|FAIL|FAILED)\b|\w{1,60}Error\b)"
+)
+_POINTS = re.compile(r"(?i)\b(?:this|these|following|below|here)\b|[这這]|下面|以下|如下")
+_ENDS_POINTING = re.compile(
+    r"(?i)\b(?:this|these|following|below)(?: (?:in|into|to|for) \w+)?(?:,? please)?$"
+    r"|如下$|[成为]\w{1,2}[文语]$"
+)
+_POINTS_BACK = re.compile(r"(?i)\b(?:above|this|that|it)\b|上面|以上|上述|[这這]")
+_ABOVE = re.compile(r"(?i)\babove\b|上面|以上|上述")
+_ASKS = re.compile(
+    r"(?i)^\W{0,4}(?:please )?(?:(?:can|could|would) you|what|why|how|is (?:this|that)|does|do you"
+    r"|should (?:i|we)|thoughts|summari[sz]e|translate|fix|explain|draft|implement|read|look at)\b"
+    r"|^(?:帮我|请帮|你觉得|怎么|为什么|总结|翻译|把上面|把这|看看|看一下)"
+)
+# The person's own rules, also if they are about texts: "When you summarise: always …".
+_OWN = re.compile(
+    r"(?i)\b(?:remember|from now on|going forward|always|never|when(?:ever)? you|rules? for|^to summari[sz]e$"
+    r"|as (?:i|we) said|(?:my|our) (?:\w+ )?(?:rules?|preferences?|conventions?|feedback|comments?|decisions?"
+    r"|policy|answers?))\b|记住|記住|以后|以後|今后|每次|我的(?:要求|规则|习惯|反馈|意见)|的时候"
+)
+_ASIDE = re.compile(
+    r"(?i)(?:also|btw|by the way|oh,? and|(?:and )?from now on|and remember|unrelated)\b|另外|对了|顺便|以后"
+)
+_THEIR_VOICE = re.compile(r"(?i)\b(?:we|our|us)\b|我们|我司|贵司|您")
+_ROLE = re.compile(
+    r"(?i)\W{0,4}(?:(?:please|let[’']?s|i (?:want|need) you to|for this \w+,|from now on,?) )?"
+    r"(?:you(?: are|[’']re)(?: now)? (?:an?|my|the \w+ (?:bot|agent|assistant))(?! (?:bit|little|lot)\b)\b"
+    r"|(?:you will )?act as|pretend|role-?play|play the (?:role|part)|imagine (?:that )?you|your role is)"
+    r"|(?:请|现在|从现在开始，?)?"
+    r"(?:你(?:现在)?是一[个名位個只]|你?(?:来|现在)?扮演|假装你|假设你是|你的角色是)"
+)
+# How a mail or a document starts that nobody announced.
+_DOCUMENT = re.compile(
+    r"(?im)^(?:(?:from|subject|发件人|主题)[:：].*\n(?:to|cc|date|sent|from|subject|收件人|主题|日期)[:：]"
+    r"|-{2,} ?(?:forwarded|original) message|on .{5,80} wrote:$|dear [\w .]{2,40}[,:]$|尊敬的"
+    r"|(?:hi|hello) (?!claude|codex|gemini|cursor|there|again)\w{1,20}[,!]$|各位.{0,6}[:：，]$"
+    r"|# (?!.{0,30}(?:task|goal|rules|context|requirements|spec|request|任务|目标|规则|需求|背景))\S.*\n)"
+)
+# A colon, a line's end, a sentence's end, or the space between a bare order and the lines pasted after it.
+_LEAD_END = re.compile(r"(?P<colon>：|:(?=[\s\0]|[A-Z][a-z]|[\u3400-\u9fff]))|\n|[.?](?= [A-Z])|[。？](?!\n)")
+_BARE_ORDER = re.compile(r"(?i:summari[sz]e|translate|proofread) (?=[A-Z][a-z]* \w.*\n)")
+_SENTENCE_END = re.compile(r"[.!?] |[。！？\n]")
+
+
+class Parts(NamedTuple):
+    typed: str
+    pasted: str
+
+
+def typed_in(prompt: str) -> str:
+    """Return what the person typed of a prompt, which may still hold what a client or an agent added."""
+    return parts_of(prompt).typed
+
+
+@lru_cache(maxsize=64)  # a brief reads the latest prompts for the goal, and again for wishes
+def parts_of(prompt: str) -> Parts:
+    lines = dict(prompt_lines(prompt))
+    pasted = [text for role, text in lines.items() if role != USER]
+    rest = _without_blocks(lines.get(USER, "").replace(_GAP, " "), pasted)
+    typed: list[str] = []
+    for _ in range(_MOST_PASTES):
+        before, paste, rest = _first_paste(rest, is_opening=not typed)
+        typed.append(before)
+        pasted.append(paste)
+        if not rest:
+            break
+    own = "\n".join(filter(None, (piece.strip("\n") for piece in "\n".join(typed).split(_GAP))))
+    return Parts(own.strip(), "\n".join(filter(None, [*pasted, rest])).replace(_GAP, "").strip())
+
+
+def gives_a_role(prompt: str) -> bool:
+    """Tell a prompt that makes the model someone else, whose rules are then not the person's."""
+    return bool(_ROLE.match(prompt))
+
+
+def _without_blocks(text: str, pasted: list[str]) -> str:
+    """Move code, quoted lines, what a program printed and what stands between tags to `pasted`."""
+    kept, at = [], 0
+    for _ in range(_MOST_PASTES * 5):
+        opening = _BLOCK_OPENING.search(text, at)
+        if opening is None:
+            break
+        fence, tag = opening["fence"] or opening["inline"], opening["tag"] or opening["paste"]
+        closing = text.find(fence or f"</{tag}", opening.end())
+        if closing < 0 and tag:
+            kept.append(text[at : (at := opening.end())])
+            continue
+        end = len(text) if closing < 0 else closing + 3 if fence else text.find(">", closing) + 1 or len(text)
+        kept += [text[at : opening.start()], _GAP]
+        pasted.append(text[opening.start() : (at := end)])
+    text = "".join(kept) + text[at:]
+    pasted += _QUOTED_LINES.findall(text)
+    paragraphs = _QUOTED_LINES.sub(f"{_GAP}\n", text).split("\n\n")
+    return "\n\n".join(_without_output(paragraph, pasted) for paragraph in paragraphs)
+
+
+def _without_output(paragraph: str, pasted: list[str]) -> str:
+    lines = paragraph.split("\n")
+    printed = [at for at, line in enumerate(lines) if _OUTPUT_LINE.match(line)]
+    if len(printed) < 2:
+        return paragraph
+    pasted += lines[printed[0] : printed[-1] + 1]
+    return "\n".join([*lines[: printed[0]], _GAP, *lines[printed[-1] + 1 :]])
+
+
+def _first_paste(text: str, *, is_opening: bool) -> tuple[str, str, str]:
+    """Return what is typed before the first paste, the paste, and what follows it."""
+    document = _DOCUMENT.search(text)
+    limit = document.start() if document else len(text)
+    if is_opening and gives_a_role(text):
+        return "", *_up_to_remark(text)
+    if order := _BARE_ORDER.match(text):
+        return order[0], *_up_to_remark(text[order.end() :])
+    for end in islice(_LEAD_END.finditer(text, 0, limit), _MOST_LEADS):
+        line = text[max(end.start() - _LONGEST_LEAD, 0) : end.start()].rpartition("\n")[2].strip()
+        before, after = text[: end.end()], text[end.end() :].lstrip()
+        if (
+            not after
+            or after.startswith(_GAP)
+            or _OWN.search(_SENTENCE_END.split(line.rstrip(".?!。？！"))[-1])
+        ):
+            continue
+        runs_on = bool(text[end.start() : end.end() + _LONGEST_LEAD].partition("\n")[0][1:].strip())
+        if runs_on and _is_topic(line, after):
+            continue
+        if end["colon"] and (_QUOTES_AGENT.search(line) or _NAMES_OUTPUT.search(line)):
+            paste, _, rest = after.partition("\n" if _QUOTES_AGENT.search(line) else "\n\n")
+            return before, paste, rest
+        if _announces(line, runs_on=runs_on) if end["colon"] else _shows(line, after, runs_on=runs_on):
+            quoted = _quoted(after)
+            return (before, quoted, after[len(quoted) :]) if quoted else (before, *_up_to_remark(after))
+    if document:
+        return text[:limit], *_up_to_remark(text[limit:])
+    body, _, last = text.rstrip().rpartition("\n")
+    if body.strip() and _GAP not in body and _looks_back(last):
+        return "", body, last
+    return text, "", ""
+
+
+def _is_topic(line: str, after: str) -> bool:
+    """In "Logs: always use JSON", the first word only says what the person's rule is about."""
+    is_rule = re.match(r"(?i)always|never|from now on|don[’']?t|以后|今后|一律|不要", after)
+    is_foreign = any(cue.search(line) for cue in (_ON_A_TEXT, _REPORTED, _RECEIVED, _OTHERS))
+    return bool(is_rule) and "\n" not in after.rstrip() and not is_foreign
+
+
+def _announces(line: str, *, runs_on: bool) -> bool:
+    """Tell whether what follows this line's colon is someone else's text, or one to work on."""
+    sentences = _SENTENCE_END.split(line)
+    # People also type on after a colon, so there the text must be named close by.
+    near = sentences[-1] if runs_on else " ".join(sentences[-2:])
+    nearest = re.split("[,，;；]", near)[-1].strip() if runs_on else near
+    is_foreign = _REPORTED.search(line) or _RECEIVED.search(near)
+    return bool(is_foreign or _ON_A_TEXT.search(near) or _NAMES_TEXT.search(nearest))
+
+
+def _shows(line: str, after: str, *, runs_on: bool) -> bool:
+    """The same for a line without a colon. Its "this" may well be a file, and what follows more orders."""
+    line = line.rstrip(".?!。？！")
+    if not runs_on and _BARE_LINE.fullmatch(line):
+        return True
+    if line.endswith((":", "：")) or _is_aside(after[:_LONGEST_LEAD]) or re.match(r"[-*•]|\d+[.)、]", line):
+        return False
+    asks_of_rest = re.match(r"(?i)(?:is|are|does|what \w+) the following\b", line)
+    if not runs_on and (_RECEIVED.search(line) or asks_of_rest):
+        return True
+    if not _POINTS.search(line):
+        return False
+    is_shown = re.search(r"(?i)^(?:here|below|this is an? |这是|下面是|以下是)|(?:如下|below)$", line)
+    if _ON_A_TEXT.search(line):
+        return bool(_NAMES_TEXT.search(line) or (_ENDS_POINTING.search(line) and not runs_on))
+    is_long = "\n" in after.strip() or bool(_THEIR_VOICE.search(after[:_LONGEST_LEAD]))
+    return bool(_NAMES_TEXT.search(line) and (is_shown or (is_long and _ASKS.search(line))))
+
+
+def _is_aside(text: str) -> bool:
+    return bool(_ASIDE.match(text)) and not _THEIR_VOICE.search(text)
+
+
+def _looks_back(line: str) -> bool:
+    if len(line) > _LONGEST_LEAD or _OWN.search(line) or not _POINTS_BACK.search(line):
+        return False
+    is_about_text = _NAMES_TEXT.search(line) or _ON_A_TEXT.search(line)
+    return bool(is_about_text and (_ASKS.search(line) or _ABOVE.search(line)))
+
+
+def _quoted(text: str) -> str:
+    """Return the quotation with which a text opens, if its end is marked."""
+    for opening, closing in _QUOTES.items():
+        if text.startswith(opening) and (end := text.rfind(closing, len(opening))) >= 0:
+            return text[: end + len(closing)]
+    return ""
+
+
+def _up_to_remark(text: str) -> tuple[str, str]:
+    """Nothing marks the end of this paste. It runs on, but for a last paragraph that turns to the agent."""
+    paste, _, last = text.rstrip().rpartition("\n\n")
+    is_remark = (
+        paste
+        and len(last) <= _LONGEST_LEAD
+        and (_is_aside(last) or _ASKS.search(last) or _ABOVE.search(last))
+    )
+    return (paste, last) if is_remark else (text, "")
+
+
+# JOINED: The sentences that the writer of a message said, apart from what they pasted into it.
+
+
+_FENCE = re.compile(r"\s*(?:```|~~~)")
+_ITEM = re.compile(r"\s*(?:[-*+•]\s+|\d{1,2}(?:[.)]\s+|、))")
+# Quotations, shell and log lines, markup, diffs, and lines that end like code.
+_PASTED = re.compile(
+    r"\s{4}|\t|\s*(?:[>$<|{}@]|//|/\*|\[?\d{2,4}[-:/]\d\d|[+-]\S|[A-Z]{4,} |\w+Error\b)|.*[{};]\s*$"
+    r"|\s*(?:fatal|error|warning|hint|help|remote|panic): |npm (?:ERR|WARN)"
+)
+_QUOTED = re.compile(r"`[^`]{1,300}`|\"[^\"]{1,300}\"|“[^“”]{1,300}”|「[^「」]{1,300}」|‘[^‘’]{1,300}’")
+_ABBREVIATION = re.compile(
+    r"\b(?:e\.g|i\.e|vs|etc|Mrs?|Ms|Dr|approx)\.(?! [A-Z][a-z]+ [a-z])|\b(?:Mrs?|Ms|Dr)\."
+)
+_END = re.compile(r"[。！？]+|(?<![.!?])[.!?]++(?=\s|$)|(?<=[\u3400-\u9fff])[!?]+")
+# A sentence that starts so takes back a part of the one before it, and must stay with it.
+_EXCEPTION = re.compile(
+    r"\s*(?:(?:unless|except|but not|but only|only if)\b|除非|除了|但是?[不只])", re.IGNORECASE
+)
+_PAUSE = re.compile(
+    r"[，；] ?|[,;] |[,;](?=[\u3400-\u9fff])| [-–—]+ "
+    r"|(?<!\bis)(?<!are)(?<!was)(?<!not)(?<!'[sm]) (?=so (?!that|much|many|far|i can)\w)"
+    r"|(?<=[\u3400-\u9fff]{2}) (?=[\u3400-\u9fff]{2})"
+)
+# As people type them in a hurry.
+_CONTRACTIONS = """
+    i'm i've don't doesn't didn't can't won't isn't aren't haven't shouldn't you're we've let's that's what's
+    there's
+"""
+_SPELLINGS = {
+    **{word.replace("'", ""): word for word in _CONTRACTIONS.split()},
+    "u": "you",
+    "ur": "your",
+    "pls": "please",
+    "plz": "please",
+    "gonna": "going to",
+}
+
+
+class Sentence(NamedTuple):
+    text: str
+    heading: str  # the line that opens the list of which it is an item
+
+
+def sentences(message: str) -> Iterator[Sentence]:
+    in_code, heading = False, ""
+    for line in _unwrapped(message):
+        if _FENCE.match(line):
+            in_code = in_code != (line.count("```") != 2)
+            continue
+        item = _ITEM.match(line)
+        if in_code or not line.strip() or (not item and _PASTED.match(line)):
+            continue
+        text = line[item.end() if item else 0 :].strip()
+        if not item:
+            heading = text if text.endswith((":", "：")) or text.startswith("#") else ""
+        if not text.startswith("#"):
+            yield from (Sentence(piece, heading if item else "") for piece in split(text))
+
+
+def split(line: str) -> Iterator[str]:
+    """Cut a line into sentences, but never inside a quotation or before an exception."""
+    masked = _ABBREVIATION.sub(_blank, _QUOTED.sub(_blank, line))
+    ends = [found.end() for found in _END.finditer(masked) if not _EXCEPTION.match(masked, found.end())]
+    for start, end in zip([0, *ends], [*ends, len(line)], strict=True):
+        if piece := line[start:end].strip():
+            yield piece
+
+
+def clauses(sentence: str) -> list[tuple[int, int]]:
+    """Return where each clause of a sentence starts and ends."""
+    pauses = list(_PAUSE.finditer(_QUOTED.sub(_blank, sentence)))
+    starts, ends = [0, *(one.end() for one in pauses)], [*(one.start() for one in pauses), len(sentence)]
+    return list(zip(starts, ends, strict=True))
+
+
+def spelled_out(folded: str) -> str:
+    return re.sub(r"(?<![\w'./-])[a-z]+(?![\w'/-])", lambda word: _SPELLINGS.get(word[0], word[0]), folded)
+
+
+def without_quotations(sentence: str) -> str:
+    """Put a name in place of each quotation: its words are not the writer's own. A single word stays."""
+    return _QUOTED.sub(
+        lambda found: "X1" if re.search(r"[ \u3400-\u9fff]", found[0]) else found[0][1:-1], sentence
+    )
+
+
+def _blank(found: re.Match[str]) -> str:
+    return "X" * len(found[0])
+
+
+def _unwrapped(message: str) -> list[str]:
+    """Join the lines of a sentence that was wrapped by hand."""
+    return re.sub(r"(?<=[^\n]{50}[a-z,])\n(?=[a-z]+ )", " ", message.replace("\r\n", "\n")).splitlines()

@@ -1,0 +1,244 @@
+"""Tasks: one Markdown file each, claimed under the write lock and for a limited time."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
+
+from uams_hybrid.changes import rules
+from uams_hybrid.changes.editor import Editor
+from uams_hybrid.changes.projects import place_at_hand
+from uams_hybrid.entry import Entry, match_key
+from uams_hybrid.errors import InvalidInputError, NotFoundError, RuleError, TaskClaimedError
+from uams_hybrid.index.catalog import IN_LIST
+from uams_hybrid.index.selection import Criteria, Scope, select
+from uams_hybrid.index.view import View
+from uams_hybrid.result import Result
+from uams_hybrid.store import frontmatter, places
+from uams_hybrid.store.entries import OpenFile
+from uams_hybrid.store.places import TASKS, Place
+from uams_hybrid.store.projects import ProjectName
+from uams_hybrid.text.credentials import mask_credentials
+from uams_hybrid.times import read_time
+from uams_hybrid.vocabulary import BLOCKED, CLAIMED, DONE, OPEN, TASK_STATUSES
+
+_LONGEST_LEASE_MINUTES = 366 * 24 * 60
+_LONGEST_TYPE = 40
+_SETTLING = {OPEN: "task-release", BLOCKED: "task-block", DONE: "task-done"}  # as the audit log has them
+
+
+@dataclass(frozen=True, kw_only=True)
+class Task(Result):
+    entry_id: str
+    project_id: str | None
+    title: str
+    body: str
+    task_type: str
+    status: str  # open again once its lease has run out
+    owner: str | None
+    lease_until: datetime | None
+    note: str | None  # why it is blocked, or what came of it
+    fork_of: str | None  # the task of which this is another version, kept by a sync
+    ai_identity: str | None  # who added it
+    created_at: datetime
+    updated_at: datetime
+    path: str
+
+
+@dataclass(frozen=True)
+class TaskResult(Result):
+    outcome: str  # "accepted", or "duplicate" with the unfinished task that was there already
+    task: Task
+    warnings: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class TasksResult(Result):
+    scope: str
+    count: int
+    tasks: tuple[Task, ...]
+    warnings: tuple[str, ...] = ()
+
+
+def tasks_in(view: View, layers: tuple[str, ...], project_id: str | None, now: datetime) -> list[Task]:
+    """Return the tasks of these layers, oldest first."""
+    selection = select(view.catalog, Criteria(layers, project_id), now)
+    rows = view.catalog.column(
+        f"SELECT row FROM files CROSS JOIN memories USING (file) WHERE path > ? AND path < ? "
+        f"AND +shelf {IN_LIST} ORDER BY created, entry_id",
+        f"{TASKS}/".encode(),
+        f"{TASKS}0".encode(),  # "0" follows "/"
+        json.dumps(selection.shelves),
+    )
+    entries = view.entries([row for row in rows if selection.allows(row)]).values()
+    return [_task(entry, OpenFile.read(view.root, entry.path), now) for entry in entries]
+
+
+def status_of(view: View, entry: Entry, now: datetime) -> str:
+    return _task(entry, OpenFile.read(view.root, entry.path), now).status
+
+
+def listing(view: View, scope: Scope, status: str | None, owner: str | None, now: datetime) -> TasksResult:
+    if status not in (None, "all", *TASK_STATUSES):
+        raise InvalidInputError(f"the status must be all or one of {', '.join(TASK_STATUSES)}")
+    found = tuple(
+        task
+        for task in tasks_in(view, scope.layers, scope.project_id, now)
+        if (task.status != DONE if status is None else status in ("all", task.status))
+        and (owner is None or task.owner == owner.strip().lower())
+    )
+    return TasksResult(scope.name, len(found), found, (*scope.warnings, *view.warnings))
+
+
+def add(
+    editor: Editor, title: str, body: str, task_type: str, name: ProjectName, *, is_global: bool
+) -> TaskResult:
+    with editor.attempt("task-add"):
+        # The rules of any entry hold; a task needs no subject, since it is finished rather than replaced.
+        draft = rules.Draft(title, body.strip() or title, None, None, (), None, None, None, ())
+        entry = rules.new_entry(draft, editor.identity, editor.now)
+        editor.note_private(title, body)
+        task_type = (_checked("type", task_type) or "task").lower()
+        if len(task_type) > _LONGEST_TYPE:
+            raise InvalidInputError("a task's type is a short word, such as bug, feature or review")
+        place = place_at_hand(editor, name, is_global=is_global)
+        with editor.root.changing():
+            if same := editor.index.read(lambda view: _unfinished(view, place, entry, editor.now)):
+                return TaskResult("duplicate", same, tuple(editor.warnings))
+            path = f"{place.folder(TASKS)}/{places.file_name(entry.title, entry.entry_id)}"
+            content = _rendered(entry, task_type)
+            editor.save({editor.root.path / path: content})
+            entry = replace(
+                entry, layer=place.layer, project_id=place.project_id, path=str(editor.root.path / path)
+            )
+            editor.log(editor.event("task-add", "accepted", entry))
+            editor.index.record([path])
+    return TaskResult("accepted", _task(entry, OpenFile(path, content), editor.now), tuple(editor.warnings))
+
+
+def claim(editor: Editor, task_id: str, minutes: float, *, renew: bool, force: bool) -> TaskResult:
+    if not 0 < minutes <= _LONGEST_LEASE_MINUTES:
+        raise InvalidInputError("the lease is in minutes, more than none and at most a year")
+    actor = editor.identity.lower()
+
+    def changes(task: Task) -> dict[str, object]:
+        if task.status in (BLOCKED, DONE) and not force:
+            why = f" ({task.note})" if task.note else ""
+            raise RuleError(f"{task.entry_id} is {task.status}{why}; release it first to work on it again")
+        # Two sessions of one agent have the same name, so the name alone does not renew a claim.
+        if task.status == CLAIMED and not (force or (renew and task.owner == actor)):
+            yours = "; if that is you, add --renew" if task.owner == actor else ""
+            raise _taken(task, f"pick another task{yours}")
+        until = editor.now + timedelta(minutes=minutes)
+        return {"status": CLAIMED, "owner": actor, "leaseUntil": until.isoformat()}
+
+    return _change(editor, "task-claim", task_id, changes)
+
+
+def settle(editor: Editor, task_id: str, status: str, note: str | None, *, force: bool) -> TaskResult:
+    """End any claim and leave the task open, blocked or done."""
+    actor = editor.identity.lower()
+
+    def changes(task: Task) -> dict[str, object]:
+        if said := _checked("note", note):
+            editor.require_storable_here()
+            editor.note_private(note)
+        if status == BLOCKED and not said:
+            raise InvalidInputError("say what blocks the task; add --note")
+        if task.status == CLAIMED and task.owner != actor and not force:
+            raise _taken(task, "leave it to them, or add --force")
+        if task.status == DONE and status == BLOCKED and not force:
+            raise RuleError(f"{task.entry_id} is done; release it first to work on it again")
+        if task.status == status == DONE:
+            return {"note": said} if said else {}  # who finished it, and what came of it, stays
+        return {
+            "status": status,
+            "owner": None if status == OPEN else actor,
+            "leaseUntil": None,
+            "note": said,
+        }
+
+    return _change(editor, _SETTLING[status], task_id, changes)
+
+
+def _change(
+    editor: Editor, operation: str, task_id: str, decide: Callable[[Task], dict[str, object]]
+) -> TaskResult:
+    root = editor.root.path
+    with editor.changing(operation):
+        _, entry = editor.index.read(lambda view: view.find(task_id), scan_files=False)
+        if not entry.path.startswith(os.path.join(root, TASKS, "")):
+            raise NotFoundError(f"{entry.entry_id} is a memory, not a task; `uams task list` shows the tasks")
+        if entry.superseded_by:
+            raise RuleError(f"{entry.entry_id} was replaced by {entry.superseded_by[0]}; use that one")
+        changes = decide(_task(entry, OpenFile.read(root, entry.path), editor.now))
+        editor.edit(operation, entry, changes | {"updatedAt": editor.now.isoformat()})
+        task = _task(replace(entry, updated_at=editor.now), OpenFile.read(root, entry.path), editor.now)
+    return TaskResult("accepted", task, tuple(editor.warnings))
+
+
+def _task(entry: Entry, file: OpenFile, now: datetime) -> Task:
+    """Read a task's own fields. A person may have written them, so they are masked and read leniently."""
+    task_type, status, owner, lease, note = (
+        text and mask_credentials(text)
+        for text in map(file.field, ("tasktype", "status", "owner", "leaseuntil", "note"))
+    )
+    lease_until = read_time(lease) if lease else None
+    status = (status or OPEN).lower()
+    if status not in TASK_STATUSES or (status == CLAIMED and lease_until and lease_until <= now):
+        status, owner, lease_until = OPEN, None, None
+    return Task(
+        entry_id=entry.entry_id,
+        project_id=entry.project_id,
+        title=entry.title,
+        body="" if entry.body == entry.title else entry.body,
+        task_type=task_type or "task",
+        status=status,
+        owner=owner and owner.lower(),
+        lease_until=lease_until,
+        note=note,
+        fork_of=entry.fork_of,
+        ai_identity=entry.ai_identity,
+        created_at=entry.created_at,
+        updated_at=entry.updated_at,
+        path=entry.path,
+    )
+
+
+def _unfinished(view: View, place: Place, entry: Entry, now: datetime) -> Task | None:
+    """Return the unfinished task with this title and, if `entry` has details, the same ones."""
+    has_details = entry.body != entry.title
+    for task in tasks_in(view, (place.layer,), place.project_id, now):
+        has_title = match_key(task.title) == match_key(entry.title)
+        if task.status != DONE and has_title and (task.body == entry.body or not has_details):
+            return task
+    return None
+
+
+def _rendered(entry: Entry, task_type: str) -> bytes:
+    fields = {
+        "entryId": entry.entry_id,
+        "title": entry.title,
+        "memoryType": "task",
+        "taskType": task_type,
+        "status": OPEN,
+        "createdAt": entry.created_at.isoformat(),
+        "aiIdentity": entry.ai_identity,
+    }
+    return f"{frontmatter.render_yaml(fields)}{entry.body}\n".encode()
+
+
+def _checked(name: str, text: str | None) -> str | None:
+    said = rules.public_label(text)
+    rules.check_sizes("", [(name, said)])
+    rules.refuse_credentials([(name, said)])
+    return said
+
+
+def _taken(task: Task, advice: str) -> TaskClaimedError:
+    until = f" until {task.lease_until:%Y-%m-%d %H:%M %Z}" if task.lease_until else ""
+    owner = task.owner or "someone"
+    return TaskClaimedError(f"{task.entry_id} is claimed by {owner}{until}; {advice}", owner)

@@ -1,0 +1,495 @@
+"""JOINED"""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+# JOINED: What each way of detection gives.
+
+
+class Credential(NamedTuple):
+    """Where a secret stands. `kind` names its sort for people, and never holds any of it."""
+
+    kind: str
+    start: int
+    end: int
+
+
+# JOINED: What a value looks like by itself: a secret, or something that only stands in for one.
+
+
+JUDGED_LENGTH = 100  # characters; its start tells what a value is
+
+_PLACEHOLDER = (
+    r"(?i)^[<\[{].*[>\]}]$|^(?:\[masked|\{\{|\{\w+$|<[a-z _-]+$|\[[a-z]+$)"
+    # Four x's turn up by chance inside real tokens, so there it takes eight.
+    r"|(?<![a-z0-9])x{4}|x{4}$|x{8}|^x+$|\*{3}|\.{3}|[…•●]|^[\W_]+$"
+    r"|(?:^|[_ -])(?:your|placeholder|redacted)(?:[_ -]|$)|^your|[_-]here$|你的|您的"
+)
+_REFERENCE = (
+    # $TOKEN, ${TOKEN}, $(command), %TOKEN%, %s and #{token}
+    r"\$(?:[A-Z_][A-Z0-9_]*|[a-z_][A-Za-z_]*|\d)(?![\w!@#$%^&*])|[$#][{(]|%\w+%$|%\(|%s|\$env:"
+    # The name of an environment variable
+    r"|_?[A-Z]++\d?[A-Z]*+(?:_(?:[A-Z]+\d{0,2}|\d))+(?:$|=)"
+    # A path, or the address of a secret kept elsewhere
+    r"|(?:~|\.{1,2})/|/[a-z.][a-z0-9_.-]*(?:/|$)|/Users/|[A-Za-z]:\\|[a-z0-9+]+://|(?:arn|vault|env|file|ssm):"
+    r"|[a-z][a-z0-9_.-]*(?:/[a-z][a-z0-9_.-]*)+$"
+    r"|[\w./\\-]*\.(?:pem|key|pub|p12|pfx|jks|json|ya?ml|toml|txt|env|conf|ini|md|py)$"
+    r"|id_(?:rsa|ed25519|ecdsa)|(?:os\.environ|process\.env|secrets\.)|pk_(?:live|test)_|ssh-(?:rsa|ed25519)"
+)
+_TERM = (
+    r"(?i)(?:(?:sha|aes|rsa|md|sm|base|utf|argon|pbkdf|pkcs|ed|hs|rs|es|oauth|v|u?int|varchar)[#-]?\d+(?:id)?"
+    r"|1password|2fa|k8s|x\.?509|\d+[+]?-?(?:bits?|bytes?|digits?|(?:char|min|sec)\w{0,99}|days?|hours?))"
+    r"(?:[-_/+,.][\w+,./-]+)?$|\d{4}-\d\d-\d\d|\d{1,2}[-~]\d{1,3}$"
+    # The name of a class, such as Ed25519PrivateKey
+    r"|(?-i:[A-Z][A-Za-z]{0,5}\d{1,5}(?:[A-Z][a-z]+){0,3}(?:Key|Secret|Token)[A-Za-z]*(?:$|\.))"
+)
+# What follows an amount, or the name of a method.
+_UNIT = (
+    r"'s | ?(?:[位个個字天次年秒]|分钟|小时|加密|哈希|算法|格式|生成|管理的|过期|bits?\b|bytes\b|char|digits)"
+)
+
+
+def is_scrambled(value: str) -> bool:
+    """Tell whether a value has the digits or symbols that words lack."""
+    return bool(re.search(r"\d|\w[!@#$%^&*+~]\w|[A-Za-z][@#$%^&+]|^[A-Z]\w{6,}!", value))
+
+
+def is_random(value: str) -> bool:
+    """Tell whether a value holds a stretch that no person would write as a name."""
+    if len(value) < 12:
+        return False
+    if re.fullmatch(r"[0-9a-fA-F-]{32,}", value):
+        return True
+    stretches = re.findall(r"[A-Za-z0-9+/]{10,}", value)
+    return any(
+        re.search(r"\d[A-Za-z]+\d|[A-Za-z]\d{3}|\d{3}[A-Za-z]", stretch)
+        or (len(stretch) >= 20 and len(re.findall("[a-z][A-Z]", stretch)) * 5 >= len(stretch))
+        for stretch in stretches
+    )
+
+
+def is_passphrase(value: str) -> bool:
+    """Tell a quoted phrase that is a password from a prompt or a message about one."""
+    talk = (
+        r"(?i)pass|\b(?:the|a|an|is|be|to|of|in|for|not|no|or|see|ask)\b|^(?-i:[A-Z][a-z]+ )|[密口请必的{}()]"
+    )
+    return len(value) <= 64 and not re.search(talk, value)
+
+
+def is_placeholder(value: str) -> bool:
+    return bool(re.search(_PLACEHOLDER, value[:JUDGED_LENGTH]))
+
+
+def is_reference(value: str) -> bool:
+    return bool(re.match(_REFERENCE, value[:JUDGED_LENGTH], re.ASCII))
+
+
+def is_description(value: str, after: str) -> bool:
+    """Tell whether a value names a method or an amount: "is SHA-256", 密钥是2048位."""
+    counted = re.match(_UNIT, after)
+    return bool(re.match(_TERM, value[:JUDGED_LENGTH]) or (counted and not is_random(value)))
+
+
+def is_code(value: str) -> bool:
+    """Tell whether a bare value is a call, a subscript, a collection or an attribute."""
+    call = r"(?!.*[)\]]\w)(?:[(\[{]|[*&!]*[A-Za-z_][A-Za-z_.]*\d{0,3}[A-Za-z_.]*(?:[(\[]|::|->|<[A-Za-z]))"
+    owner = r"(?:self|this|cls|config|settings|args|env|req|request|[a-z]+_[a-z_]+)\."
+    return bool(re.match(rf"{call}|{owner}|[A-Za-z_]+(?:\??\.[A-Za-z_]+)+!?$", value[:JUDGED_LENGTH]))
+
+
+# JOINED: Secrets known by their own look: the tokens of known services, and private keys.
+
+
+# Kind, substrings of which the token holds one, and pattern.
+_FORMATS = (
+    ("GitHub token", ("ghp_", "gho_", "ghu_", "ghs_", "ghr_"), r"gh[pousr]_[A-Za-z0-9]{20,}"),
+    ("GitHub token", ("github_pat_",), r"github_pat_\w{30,}"),
+    ("GitLab token", ("glpat-", "gldt-", "glrt-", "glptt-"), r"gl(?:pat|dt|rt|ptt)-[\w-]{20,}(?:\.\w+)*"),
+    ("Anthropic API key", ("sk-ant-",), r"sk-ant-[\w-]{20,}"),
+    ("OpenAI-style API key", ("sk-",), r"(?<!-)sk-[\w-]{20,}"),
+    ("AWS access key id", ("AKIA", "ASIA"), r"A[KS]IA[A-Z0-9]{16}(?![A-Za-z0-9])"),
+    ("AWS secret key", ("AKIA",), r"AKIA[A-Z0-9]{16}[\s,:/|]{1,4}(?P<secret>[A-Za-z0-9/+]{40,})"),
+    ("Google API key", ("AIza",), r"AIza[\w-]{30,}"),
+    ("Google OAuth secret", ("GOCSPX-", "ya29."), r"(?:GOCSPX-|ya29\.)[\w-]{24,}"),
+    ("Slack token", ("xox", "xapp-"), r"(?:xox[abeprs]|xapp)-[A-Za-z0-9-]{10,}"),
+    ("Stripe key", ("k_live_", "k_test_", "whsec_"), r"(?:[sr]k_(?:live|test)|whsec)_[A-Za-z0-9]{16,}"),
+    ("Hugging Face token", ("hf_",), r"hf_[A-Za-z0-9]{30,}"),
+    ("npm token", ("npm_",), r"npm_[A-Za-z0-9]{30,}"),
+    ("PyPI token", ("pypi-Ag",), r"pypi-Ag[\w-]{30,}"),
+    ("JSON Web Token", ("eyJ",), r"(?<![_-])eyJ[\w-]{8,}+\.[\w-]{8,}+\.[\w.-]*[\w-]"),
+    ("Aliyun access key id", ("LTAI",), r"LTAI[A-Za-z0-9]{12,}"),
+    ("Tencent Cloud secret id", ("AKID",), r"AKID[A-Za-z0-9]{28,}"),
+    ("Telegram bot token", (":AA",), r"(?:bot)?(?P<secret>\d{8,12}:AA[\w-]{30,})"),
+    ("SendGrid key", ("SG.",), r"SG\.[\w-]{16,32}\.[\w-]{30,}"),
+    ("Docker token", ("dckr_pat_",), r"dckr_pat_[\w-]{20,}"),
+    ("DigitalOcean token", ("_v1_",), r"do[por]_v1_[A-Za-z0-9]{40,}"),
+    ("Shopify token", ("shpat_", "shpss_"), r"shp(?:at|ss)_[A-Za-z0-9]{32,}"),
+    ("UMP capability token", ("umpcap.",), r"(?<![_-])umpcap\.[\w-]{20,}+\.ed25519:[\w-]{20,}"),
+    ("Vault token", ("hvs.",), r"hvs\.[\w-]{24,}"),
+    ("Groq API key", ("gsk_",), r"gsk_[A-Za-z0-9]{40,}"),
+    ("age secret key", ("AGE-SECRET-KEY-",), r"AGE-SECRET-KEY-1[A-Za-z0-9]{40,}"),
+    ("Slack webhook", ("hooks.slack",), r"hooks\.slack\.com/[a-z]{8,9}/(?P<secret>[\w/]{20,})"),
+    ("Discord webhook", ("/api/webhooks/",), r"api/webhooks/\d{15,22}/(?P<secret>[\w-]{30,})"),
+    ("Feishu webhook", ("/v2/hook/",), r"bot/v2/hook/(?P<secret>[\w-]{30,})"),
+    ("WeCom webhook", ("webhook/send",), r"webhook/send\?key=(?P<secret>[\w-]{30,})"),
+    ("URL signature", ("sig=",), r"(?<=[?&;])sig=(?P<secret>[\w%+/=]{40,})"),
+)
+# A token may follow Chinese text or an escaped line break, but not a Latin letter or a digit.
+_TOKEN_START = r"(?:(?<![A-Za-z0-9])|(?<=\\[nt]))"
+
+
+def tokens(text: str) -> Iterator[Credential]:
+    for kind, hints, pattern in _FORMATS:
+        for hint in hints:
+            if hint in text:
+                for match in re.finditer(_TOKEN_START + pattern, text, re.ASCII):
+                    group = match.lastgroup or 0
+                    if not is_placeholder(match[group]) and not _is_slug(match[group]):
+                        yield Credential(kind, *match.span(group))
+                break
+
+
+def _is_slug(value: str) -> bool:
+    """Tell a name such as `sk-learn-compatible-estimators` from a token."""
+    return all(len(word) < 16 and re.fullmatch(r"[a-z]*\d?", word) for word in re.split("[-_]", value))
+
+
+_KEY_HEADER = r"-{4,5} ?BEGIN [A-Z0-9 ]{0,30}(?:PRIVATE|SECRET) KEY(?: BLOCK)? ?-{4,5}"
+_KEY_FOOTER = r"-{4,5} ?(BEGIN|END) [A-Z0-9 ]{1,50}-{4,5}"
+# What parts the lines of a key that is indented, quoted or held in a string.
+_KEY_GAP = r"""(?:[\s>#"',+]|\\{1,2}[rn]){0,80}+"""
+_KEY_LINE = (
+    r"(?:(?:Proc-Type|DEK-Info|Version|Comment): [^\r\n\\]{0,200}|[A-Za-z0-9+/=]{16,}"
+    r"""|[A-Za-z0-9+/=]{1,15}(?=[\r\n\\"']|\.\.\.|\Z))"""
+)
+_PUTTY_KEY = r"Private-Lines: \d{1,3}\s{1,8}([A-Za-z0-9+/=]{16,}(?:\r?\n[A-Za-z0-9+/=]++(?!-))*)"
+
+
+def private_keys(text: str) -> Iterator[Credential]:
+    if "Private-Lines" in text:
+        yield from (Credential("private key", *match.span(1)) for match in re.finditer(_PUTTY_KEY, text))
+    if " KEY" not in text:
+        return
+    end = 0
+    while header := re.compile(_KEY_HEADER).search(text, end):
+        end = header.end()
+        line = re.compile(_KEY_GAP + _KEY_LINE)
+        ends_line = re.compile(r"[ \t]{0,80}(?:[\r\n]|\\[rn]|\Z)").match(text, end)
+        first = line.match(text, end)
+        if not ends_line and not (first and (len(first[0]) >= 16 or "MII" in first[0])):
+            continue  # The header is only mentioned, in a sentence or in code.
+        footer = re.compile(_KEY_FOOTER).search(text, end)
+        if footer and footer[1] == "END":
+            end = footer.end()
+        else:
+            # A short line after a blank one is the text going on.
+            while (more := line.match(text, end)) and (more[0].count("\n") < 2 or len(more[0]) > 16):
+                end = more.end()
+        yield Credential("private key", header.start(), end)
+
+
+# JOINED: Secrets known by where they stand: in a URL, a command line or a header.
+
+
+_IN_URL = r"""[^\s/"'`\x80-\U0010ffff]"""
+_ARGUMENT = r"""["']?(?P<secret>[^\s"'`\x80-\U0010ffff]{3,200})"""
+# Kind, a lower-case substring that must be there, and pattern.
+_LOGINS = (
+    # A port and then an address, as in http://host:80?to=a@b.org, is no password.
+    ("password in a URL", "://", rf"://[\w.%+@-]{{0,100}}:(?!\d+[?#,;)])(?P<secret>{_IN_URL}{{1,200}})@"),
+    ("password in a URL", "@tcp(", r"\w:(?P<secret>[!-9;-~]{1,100})@tcp\("),
+    ("password", "curl ", rf"curl [^\n]{{0,200}}?(?<= )(?:-u|--user)[ =]?[\"']?[\w.@-]{{1,64}}:{_ARGUMENT}"),
+    ("password", "mysql", rf"mysql(?:dump|admin)? [^\n|;&]{{0,200}}?(?<= )-p(?!\d+:\d){_ARGUMENT}"),
+    ("password", "redis-cli ", rf"redis-cli(?= )[^\n|;&]{{0,200}}? -a {_ARGUMENT}"),
+    ("password", "sshpass ", rf"sshpass -p ?{_ARGUMENT}"),
+    *(
+        ("password", f"{program} login ", rf"\b{program} login(?= )[^\n|;&]{{0,200}}? -p ?{_ARGUMENT}")
+        for program in ("docker", "podman", "helm registry", "az", "oc")
+    ),
+    ("password", "sudo -s", rf"echo {_ARGUMENT}[\"']? ?\| ?sudo -S"),
+    (
+        "session cookie",
+        "cookie: ",
+        r"(?i:(?:sess|auth|token|sid)[\w.-]{0,30})=(?P<secret>(?=[\w%.:+/-]{0,40}\d)[\w%.:+/=-]{16,})",
+    ),
+    # Not any pin: boards have numbered ones.
+    ("PIN", "pin is ", r"(?i:\b(?:my|card|bank|sim|phone) pin is) (?P<secret>\d{4,8})\b"),
+    ("PIN", " code is ", r"(?i:\b(?:door|gate|alarm|pin) code is) (?P<secret>\d{4,8})\b"),
+    ("password", "identified by", rf"(?i:identified by) (?=['\"]){_ARGUMENT}"),
+    (
+        "Authorization header",
+        "authorization",
+        r"""(?i:authorization[\\"'\] ]{0,4}[:：=,][\\"' ]{0,4}(?:bearer|basic|token) {1,4})"""
+        r"(?P<secret>(?![a-z]{1,15}(?![\w.=+/-]))[\w.~+/=-]{7,}[\w=])",
+    ),
+    ("bearer token", "bearer ", r"(?i:bearer) (?P<secret>(?=[\w.~+/-]{0,40}\d)[\w.~+/-]{19,}[\w=]=?)"),
+)
+_STAND_INS = ("password", "passwd", "pass", "pwd", "pw", "token", "bar", "port")
+
+
+def logins(text: str, lower: str) -> Iterator[Credential]:
+    for kind, hint, pattern in _LOGINS:
+        if hint in lower:
+            for match in re.finditer(pattern, text, re.ASCII):
+                value = match["secret"]
+                if not (value.lower() in _STAND_INS or is_placeholder(value) or is_reference(value)):
+                    yield Credential(kind, *match.span("secret"))
+
+
+# JOINED: Secrets known by the label before them: "password: …", "the token is …", 密码是….
+
+
+# Every label holds one of these, in lower case.
+_LABEL_HINTS = (
+    *("pass", "pw", "secret", "token", "key", "ｐａｓｓ", "ｐｗ", "ｓｅｃｒｅｔ", "ｔｏｋｅｎ", "ｋｅｙ"),
+    *("密", "口令", "令牌", "钥", "鑰", "授权码", "授權碼", "pin码", "pin碼", "pin 码", "pin 碼"),
+)
+# One character for one, so that offsets hold. Full-width commas and brackets stay, and end a value.
+_FOLD = {code + 0xFEE0: code for code in range(0x21, 0x7F) if chr(code) not in ",;()!?"}
+_FOLD |= str.maketrans("“”「」『』‘’\u3000\xa0碼鑰權為爲設換經應該變", '""""""\'\'  码钥权为为设换经应该变')
+_LABEL = (
+    r"(?i:(?P<password>pass(?:word|wd|phrase|code)|pwd|\bpw|密码|口令|授权码|pin ?码|(?-i:_PASS)"
+    r"|(?:db|user|admin|root|smtp|mail|mysql|redis|ftp|auth|proxy|require)_?pass)"
+    r"|(?P<key>(?:api|app|access|secret|private|account|auth|encryption|master|subscription)"
+    r"[ _-]?key(?:_base)?|(?<=[a-z_-])secret|(?:client|app) secret"
+    r"|(?:access|auth|api|refresh|bot)[ _-]?token|[密秘私金]钥|令牌)"
+    r"|(?P<vague>secret|token|(?-i:_KEY)))"
+    r"(?i:_(?:prod|production|dev|test|staging|\d))?"
+)
+_SEPARATOR = (
+    # A closing quote or emphasis, or an aside: "password (staging):"
+    r"""(?:\\?["']\]?|\*\*|[`】]| \([\w ]{1,20}\)| ?\([^ -~\n]{1,20}\)|（[^（）\n]{1,20}）"""
+    r"| for [\w .@-]{1,30}(?=: ))?(?:"
+    # A sign (past the account in "admin / secret"), an XML tag, or the `value:` under a `name:`
+    r"(?P<assign>(?:: ?(?:str|string))?[ \t]{0,20}(?::=|=>|=(?!=)|:(?!:)(?!(?: [|>]-?)?\r?\n))"
+    r"(?:\*\*(?= ))?[ \t]{0,20}(?:[a-z]{1,20} / )?|>(?=[^<\s]{1,200}</)|\r?\n {1,40}value: )"
+    r"|(?P<chinese> ?(?:[已就也都还被]|已经|默认|现在|目前|统一|仍然|一直|应该){0,2}"
+    r"(?:(?:修改|更改|更新|重置|设置|设定|改|设|换|变)(?:[为成]了?|了)|是|为|如下) ?:? ?)"
+    r"|(?P<english>(?i:(?: (?:for|of|on|to)(?: [\w.@'-]{1,30}){1,4}?)?"
+    r" (?:(?:is |was |has |has been )?(?:set|changed|reset) to|(?:is|was)(?: now| still)?|will be|to)"
+    r":? |'s ))"
+    # Mere nearness: a space, a dash, a table cell, the next line, or nothing after Chinese. After
+    # "all use" or a bracket, the value must end its clause, or it is a name: 【忘记密码】iOS17闪退
+    r"|(?P<space> [|—-] |[ \t]{1,4}|:(?: [|>]-?)?\r?\n {0,40}(?=\S{1,100}(?:[\r\n]|\Z))"
+    r"|(?:(?:都|统一)用 ?|(?<=】))(?=[!-~]{1,100}+(?:[\s，。；]|\Z))|(?<=[码令钥牌])))"
+)
+_QUOTED = r"""(\\?["'`])(?![\s,)+])([^\r\n]{1,1000}?)(?<!\\)\1"""
+# A bare value runs to a space, a quote, Chinese text, a closing tag or the next `&name=`.
+_BARE_CHARACTER = r"(?:(?![&;,][A-Za-z_ ]{1,30}=|</|\\n)[!#-&(-_a-~])"
+# Tokens that page through results or mark up text, and keys that are meant to be seen.
+_HARMLESS_LABEL = (
+    r"(?i)(?:page|next|continuation|sync|idempotency|cancel|eos|bos|pad|unk|sep|cls|mask|public|publishable"
+    r"|primary|foreign|gpg|cache|sort|partition|routing|old(?=pwd))[ _-]?(?:token|key|pwd)$"
+)
+# Words that say what a secret is like or where it is, or that only repeat the label.
+_ABOUT_SECRETS = (
+    r"(?:[a-z]+[_-])*(?:required|optional|none|null|true|false|empty|blank|unset|unknown|hidden|invalid"
+    r"|incorrect|default|string|boolean|text|value|only|secure|random|unique|necessary|forgotten|keychain"
+    r"|keyring|bitwarden|lastpass|keepass|vault|environment|credentials|use|date)"
+    r"|(?:(?:new|old|db|user|the|my|api|access|auth|client|secret|private)[_-]?)?"
+    r"(?:pass(?:word|wd|phrase)?|key|token)"
+)
+_DESCRIBING_WORD = (
+    r"(?:[a-z]+[_-])*[a-z]{3,}(?:ed|ing|ly|able|ible|tion|ive|less|ory)|(?:per|self|non|same)-[a-z-]+"
+    r"|[a-z_]+_(?:password|secret|key|token)"
+)
+_VARIABLE = r"[a-z]+(?:_[a-z]+)+_?\d?"
+
+
+def labelled(text: str, lower: str) -> Iterator[Credential]:
+    if not any(hint in lower for hint in _LABEL_HINTS):
+        return
+    text = text if text.isascii() else text.translate(_FOLD)
+    end = 0
+    for label in re.finditer(_LABEL + _SEPARATOR, text, re.ASCII):
+        start = label.end()
+        if start < end:
+            continue
+        if quoted := re.compile(_QUOTED).match(text, start):
+            start, value = quoted.start(2), quoted[2]
+        elif bare := re.compile(rf"[\"'【]?({_BARE_CHARACTER}{{1,{JUDGED_LENGTH}}})").match(text, start):
+            start, value = bare.start(1), _trim(bare[1])
+        else:
+            continue
+        stop = start + len(value)
+        if _is_secret(label, value, text[stop : stop + 20], quoted=bool(quoted)):
+            if not quoted and (whole := re.compile(_BARE_CHARACTER + "++").match(text, start)):
+                value = _trim(whole[0])
+            end = start + len(value)
+            yield Credential("password" if label["password"] else "secret key or token", start, end)
+
+
+def _trim(value: str) -> str:
+    """Drop the punctuation that belongs to the sentence or the code around a value."""
+    return value.rstrip(".,;:?)]}\\") or value
+
+
+def _is_secret(label: re.Match[str], value: str, after: str, *, quoted: bool) -> bool:
+    """Judge a labelled value. The less the label and its setting prove, the more the value must."""
+    if len(value) < (4 if label["password"] else 8) or is_placeholder(value) or is_reference(value):
+        return False
+    name_end = max(label.end(group) for group in ("password", "key", "vague"))
+    name = label.string[max(0, label.start() - 40) : name_end]
+    if re.search(_HARMLESS_LABEL, name) or is_description(value, after):
+        return False
+
+    flag = bool(re.search(r"(?<![\w-])--[\w-]+$", name))
+    # DB_PASSWORD=..., --password=... and quoted values are literals, where other words may be variables.
+    setting = label["assign"] == "=" and (flag or name[-3:].isupper())
+    literal = setting or (quoted and not label["space"])
+    if not quoted and (is_code(value) or (not setting and re.fullmatch(_VARIABLE, value))):
+        return False
+    if " " in value or not value.isascii():
+        return literal and bool(label["password"]) and is_passphrase(value)
+    if label["space"] and not flag:
+        # A ticket, a date or the next setting often stands there.
+        unrelated = re.fullmatch(r"\w+-[\w-]+|.*=.+|.*:|#\d+|.{1,5}", value)
+        return is_random(value) or bool(label["password"] and is_scrambled(value) and not unrelated)
+    if label["vague"]:
+        mixed = re.search(r"[A-Za-z]\d+[A-Za-z]|^[A-Za-z]+\d{3,}$", value)
+        return is_random(value) or bool(mixed and label["assign"] and label["vague"] != "_KEY")
+    if is_scrambled(value):
+        return bool(label["password"]) or literal or not value.replace(",", "").isdigit()
+    if re.fullmatch(_ABOUT_SECRETS, value.lower()):
+        return False
+    if not setting and re.fullmatch(_DESCRIBING_WORD, value.lower()):
+        return False
+    return literal or is_random(value) or _is_plain_secret(label, value, after)
+
+
+def _is_plain_secret(label: re.Match[str], value: str, after: str) -> bool:
+    """Judge a bare value made of words, which may as well be prose or a variable."""
+    if not re.fullmatch(r"[A-Za-z][a-z]*(?:-[A-Za-z]+)*", value) or label["space"]:
+        return False
+    hyphens = value.count("-")
+    if hyphens >= 3:
+        return True
+    ends_clause = re.match(r"[ \t]*(?:$|[\r\n#。，；;&]|\.(?:\s|$))", after)
+    if label["english"] or not ends_clause or " =" in (label["assign"] or ""):
+        return False
+    if hyphens:
+        return bool(label["password"]) or hyphens == 2
+    return len(value) >= 8 or value in ("admin", "root", "qwerty", "letmein", "guest")
+
+
+# JOINED: Bare values that only what stands above them shows to be secrets: a heading, a title or a column's name.
+
+
+_BARE_LINE = r"[\r\n]++([!-~]{1,200})\r?$"
+# A substring that must be there, and a pattern of the heading and the value.
+_HEADINGS = (
+    ("# ", rf"(?m)^#++ ([^\r\n]{{1,100}}){_BARE_LINE}"),
+    ("\ntitle: ", rf'(?m)^title: "?([^\r\n"]{{1,100}})"?\r?\n(?:[^\n]{{0,500}}+\n){{0,30}}?---{_BARE_LINE}'),
+)
+# "Reset password" heads a guide or a bug, where "Database password" heads a secret.
+_ACTION = (
+    r"(?i)\b(?:(?:re)?set(?:ting)?|forgot(?:ten)?|chang(?:e|ed|ing)|enter|generate|rotate|update)\b"
+    r"|修改|更改|重置|重設|[设設配]置|忘[记記]|找回|[输輸]入|生成"
+)
+_NO_VALUE = (
+    r"!?\[.*[\])]|<.*>|\(.*\)|\*\*.*\*\*|```.*|#[a-z][a-z\d/_-]*|.*:"  # markup
+    r"|`?[\w./-]*/[\w-]+\.\w+`?|[A-Z]+-\d+|\d+[/.]\d+[/.]\d+"  # a file, a ticket or a date
+)
+# How the heading of such a column ends: "DB password", 登录密码.
+_SECRET_COLUMNS = (
+    *("password", "passwd", "pwd", "api key", "secret key", "access token", "api token"),
+    *("密码", "密碼", "口令", "密钥", "密鑰", "金鑰"),
+)
+_MOST_COLUMNS = 50
+
+
+def under_headings(text: str, lower: str) -> Iterator[Credential]:
+    matches = (match for hint, pattern in _HEADINGS if hint in lower for match in re.finditer(pattern, text))
+    for match in matches:
+        heading, value = match.groups()
+        is_name = not (is_scrambled(value) or is_random(value) or value.islower())  # "Overview"
+        if is_name or heading == value or not _may_label(heading, value):
+            continue
+        line = f"{heading}: {value}"
+        shift = match.end(2) - len(line)
+        for kind, start, end in (*logins(line, line.lower()), *labelled(line, line.lower())):
+            if start + shift >= match.start(2):
+                yield Credential(kind, start + shift, end + shift)
+
+
+def in_tables(text: str, lower: str) -> Iterator[Credential]:
+    """Find the cells of a Markdown table that only their column's heading shows to be secrets."""
+    if "|" not in text or not any(name in lower for name in _SECRET_COLUMNS):
+        return
+    columns: dict[int, str] = {}
+    above: list[str] = []
+    start = 0
+    for line in text.split("\n"):
+        cells = line.split("|")
+        if len(cells) == 1:
+            columns = {}
+        elif not line.strip("|-: \r"):
+            headings = (cell.strip(" *\r").lower() for cell in above[:_MOST_COLUMNS])
+            columns = {at: name[-100:] for at, name in enumerate(headings) if name.endswith(_SECRET_COLUMNS)}
+        for at, heading in columns.items():
+            value = cells[at].strip(" `\r") if at < len(cells) else ""
+            if _is_secret_cell(value) and _may_label(heading, value):
+                first = start + sum(map(len, cells[:at])) + at + cells[at].index(value)
+                yield Credential("password", first, first + len(value))
+        above, start = cells, start + len(line) + 1
+
+
+def _is_secret_cell(value: str) -> bool:
+    is_word = len(value) >= 6 and value.isascii() and " " not in value and is_scrambled(value)
+    return is_word and not (is_placeholder(value) or is_reference(value) or is_description(value, ""))
+
+
+def _may_label(heading: str, value: str) -> bool:
+    return not re.fullmatch(_NO_VALUE, value[:200]) and (is_random(value) or not re.search(_ACTION, heading))
+
+
+# JOINED: Find and mask credentials in text.
+#
+# A finding refuses a write, so talk about secrets, references to them and placeholders must pass.
+# Patterns are kept as text and compiled (and cached) by `re` once a substring check calls for them.
+# To keep time linear, every repeat is bounded, or belongs to a match that the search then moves past.
+
+
+__all__ = ["MASK", "Credential", "find_credentials", "mask_credentials", "mask_under", "under"]
+
+MASK = "[masked]"
+
+
+def find_credentials(text: str) -> list[Credential]:
+    """Return the secrets in `text`, in order and without overlaps."""
+    lower = text.lower()
+    found = [*private_keys(text), *tokens(text), *logins(text, lower), *labelled(text, lower)]
+    found += [*in_tables(text, lower), *under_headings(text, lower)]
+    merged: list[Credential] = []
+    # The sort is stable, so a known format names a secret that has a label too.
+    for credential in sorted(found, key=lambda credential: credential.start):
+        if merged and credential.start < merged[-1].end:
+            merged[-1] = merged[-1]._replace(end=max(merged[-1].end, credential.end))
+        else:
+            merged.append(credential)
+    return merged
+
+
+def mask_credentials(text: str) -> str:
+    """Replace each secret with `[masked]`, keeping its line breaks so that line numbers hold."""
+    # Masking one secret can lay bare another that was glued to it.
+    while found := find_credentials(text):
+        pieces = []
+        done = 0
+        for _, start, end in found:
+            breaks = re.findall("\r\n|[\n\r\v\f\x1c-\x1e\x85\u2028\u2029]", text[start:end])
+            # The space keeps a lone CR from joining a later LF into one break.
+            pieces += [text[done:start], MASK, *("\r " if mark == "\r" else mark for mark in breaks)]
+            done = end
+        text = "".join(pieces) + text[done:]
+    return text
+
+
+def under(title: str | None, text: str) -> str:
+    """Return `text` below its title as a heading, which may be all that labels a secret."""
+    return f"# {' '.join((title or '').split())[-100:]}\n{text}"
+
+
+def mask_under(title: str | None, text: str) -> str:
+    return mask_credentials(under(title, text)).partition("\n")[2]

@@ -1,0 +1,204 @@
+"""JOINED"""
+
+import re
+import unicodedata
+from collections.abc import Iterator
+from functools import cache, lru_cache
+from operator import add
+
+import tantivy
+
+from uams_hybrid.text.folding import fold, is_han, normalize
+
+# JOINED: Words that say little about a topic, and English forms that a stemmer cannot reach.
+
+
+def _words(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+ENGLISH_STOP_WORDS = _words(
+    """
+    a an the this that these those some any each every all both either other such
+    i me my mine myself we us our ours you your yours he him his himself she her hers herself
+    it its itself they them their theirs themselves
+    am is are was were be been being do does did doing done have has had having
+    can could shall should will would might must
+    what which who whom whose when where why how
+    and or but if so than then as because while nor not no
+    of in on at to for from by with about into onto over under up out off through during between
+    there here also just very too ever
+    """
+)
+
+CHINESE_STOP_WORDS = _words(
+    """
+    什么 什么样 什么时候 为什么 怎么 怎么样 怎样 如何 为何 多少 是否 请问
+    哪 哪个 哪些 哪里 哪儿 哪一 哪种 哪位 谁 吗 呢 吧 啊 呀
+    的 了 是 在 和 与 我 你 他 她 它 我们 你们 他们 这个 那个 这些 那些
+    """
+)
+
+# With a date, these ask for whatever there is: "what happened last week", 昨天做了什么.
+VAGUE_WORDS = _words(
+    "anything everything happen happened going work worked 做 干 忙 发生 事 事情 有 过 都 些"
+)
+
+# Each group is a base form followed by its irregular forms. Forms that are also common words
+# of another meaning (left, saw, rose, bit, lay) are left out.
+_IRREGULAR = """
+    become became, begin began begun, break broke broken, bring brought, build built, buy bought,
+    catch caught, choose chose chosen, come came, deal dealt, dig dug, draw drew drawn,
+    drink drank drunk, drive drove driven, eat ate eaten, fall fell fallen, feed fed, feel felt,
+    fight fought, find found, fly flew flown, forget forgot forgotten, freeze froze frozen,
+    get got gotten, give gave given, go went gone goes, grow grew grown, hang hung, hear heard,
+    hide hid hidden, hold held, keep kept, know knew known, learn learnt, lend lent, lose lost,
+    make made, mean meant, meet met, overwrite overwrote overwritten, pay paid, rebuild rebuilt,
+    rewrite rewrote rewritten, ride rode ridden, run ran, say said, see seen, seek sought, sell sold,
+    send sent, shoot shot, show shown, sing sang sung, sit sat, sleep slept, speak spoke spoken,
+    spend spent, stand stood, steal stole stolen, swim swam swum, take took taken, teach taught,
+    tell told, think thought, throw threw thrown, understand understood, wake woke woken,
+    wear wore worn, win won, write wrote written,
+    child children, foot feet, index indices, man men, matrix matrices, mouse mice, person people,
+    tooth teeth, vertex vertices, woman women
+"""
+BASE_FORMS = {form: base for base, *forms in map(str.split, _IRREGULAR.split(",")) for form in forms}
+
+# Words by which a speaker places an event in time. The Chinese ones are pairs, as the index has them.
+TIME_WORDS = _words(
+    """
+    yesterday today tonight tomorrow ago last next recently since week weekend month year
+    monday tuesday wednesday thursday friday saturday sunday
+    昨天 昨晚 前天 今天 今晚 明天 后天 上周 下周 周末 星期 个月 去年 今年 明年 年前 最近
+    """
+)
+
+
+# JOINED: Turn text into index terms.
+#
+# Spaced scripts give stems, and identifiers both whole and in parts. Unspaced scripts give single
+# characters, pairs of characters and, for Chinese, jieba's words, which carry `WORD_MARK` so that
+# they are counted apart from pairs.
+
+
+__all__ = ["fold", "index_terms", "matched_terms", "pairs", "script_runs", "stem", "token_terms", "tokens"]
+
+WORD_MARK = "="
+MAX_TERM_LENGTH = 64
+LONGEST_WORD = 6
+
+_SEGMENTER_WINDOW = 500
+
+# The Indic blocks are named because `\w` leaves out their vowel signs.
+_TOKEN = re.compile(
+    r"""
+    (?:(?<![\w.)\]}])\.(?=[A-Za-z]))?                     # .env
+    [\w\u0900-\u0963\u0966-\u0dff]+ (?:[-.'/]\w+)*        # build-07, v2.3.1, don't
+    (?:(?<=[A-Za-z])(?:\+\+|(?<!\w\w)\#(?!\w)))?          # C++, C#
+    | [^\w\s\x00-\x7f]                                    # perhaps an emoji
+    """,
+    re.VERBOSE,
+)
+_SEPARATORS = re.compile(r"(?<=.)\.|[-_/]")
+_CASE_PARTS = re.compile(r"[A-Z]{2,}s?(?![a-z])|[A-Z]?[a-z]+|[A-Z]|\d+")
+_CONTRACTION = re.compile(r"(?:n't|'(?:s|m|d|re|ve|ll))$", re.IGNORECASE)
+_VERSION = re.compile(r"v?(\d+(?:\.\d+)+)")
+_STEMMER = (
+    tantivy.TextAnalyzerBuilder(tantivy.Tokenizer.raw()).filter(tantivy.Filter.stemmer("english")).build()
+)
+
+
+def index_terms(text: str) -> list[str]:
+    """Return the terms to index for `text`, with repeats. None holds white space."""
+    terms: list[str] = []
+    for run, unspaced in script_runs(normalize(text)):
+        if unspaced:
+            terms += run
+            terms += pairs(run)
+            terms += _chinese_words(run)
+        else:
+            for token in tokens(run):
+                terms += token_terms(token)
+    return terms
+
+
+def matched_terms(text: str, terms: dict[str, float]) -> list[str]:
+    """Return the query terms that `text` holds, without loading the segmenter."""
+    text = normalize(text)
+    spaced = " ".join(run for run, unspaced in script_runs(text) if not unspaced)
+    words = {term for token in tokens(spaced) for term in token_terms(token)}
+    if text.isascii():
+        return [term for term in terms if term in words]
+    return [
+        term for term in terms if term in words or (_is_unspaced(term) and term.lstrip(WORD_MARK) in text)
+    ]
+
+
+@cache
+def _unspaced_pattern() -> re.Pattern[str]:
+    # Thai and Lao, Myanmar, Khmer, kana, Han, Hangul. Compiled late: these ranges take 2 ms.
+    return re.compile(
+        "([\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3005\u3007\u3041-\u30fa\u30fc-\u30ff"
+        "\u3400-\u9fff\uac00-\ud7a3\U00020000-\U000323af]+)"
+    )
+
+
+def _is_unspaced(term: str) -> bool:
+    return not term.isascii() and _unspaced_pattern().match(term[-1]) is not None
+
+
+def script_runs(text: str) -> Iterator[tuple[str, bool]]:
+    """Cut `text` where the script changes, and say whether each run is written without spaces."""
+    runs = [text] if text.isascii() else _unspaced_pattern().split(text)
+    return ((run, number % 2 == 1) for number, run in enumerate(runs) if run)
+
+
+def pairs(run: str) -> Iterator[str]:
+    return map(add, run, run[1:])
+
+
+def _chinese_words(run: str) -> Iterator[str]:
+    if len(run) < 2 or not any(map(is_han, run)):
+        return
+    import rjieba
+
+    for start in range(0, len(run), _SEGMENTER_WINDOW):
+        for word in rjieba.cut_for_search(run[start : start + _SEGMENTER_WINDOW]):
+            if 2 <= len(word) <= LONGEST_WORD:
+                yield WORD_MARK + word
+
+
+def tokens(run: str) -> list[str]:
+    """Return the words, identifiers and symbols of a spaced run."""
+    return _TOKEN.findall(run)
+
+
+def token_terms(token: str) -> tuple[str, ...]:
+    # Very long tokens (encoded data, mostly) are kept out of the cache.
+    spell = _remembered_spellings if len(token) <= MAX_TERM_LENGTH else _spellings
+    return spell(token)
+
+
+def _spellings(token: str) -> tuple[str, ...]:
+    """Return a token's terms: the whole, then its pieces between separators, then their parts."""
+    if len(token) == 1 and not token.isalnum():
+        return (token,) if unicodedata.category(token) == "So" else ()
+    token = _CONTRACTION.sub("", token) or token
+    if version := _VERSION.fullmatch(token.lower()):
+        number = version[1][:MAX_TERM_LENGTH]
+        return tuple(dict.fromkeys([number, ".".join(number.split(".")[:2])]))
+    words = [token]
+    for piece in filter(None, _SEPARATORS.split(token)):
+        words.append(piece)
+        if piece.isascii() and piece.isalnum():
+            words += _CASE_PARTS.findall(piece)
+    return tuple(dict.fromkeys(stem(word.casefold()[:MAX_TERM_LENGTH]) for word in words))
+
+
+_remembered_spellings = lru_cache(maxsize=100_000)(_spellings)
+
+
+def stem(word: str) -> str:
+    if word in ENGLISH_STOP_WORDS or not (word.isascii() and word.isalpha()):
+        return word
+    return _STEMMER.analyze(BASE_FORMS.get(word, word))[0]
