@@ -1,4 +1,4 @@
-"""Cut a body into spans: sentences, passages for BM25, and chunks for the embedding model."""
+"""Cut text into sentences, and pack those into passages for BM25 and chunks for the embedding model."""
 
 import re
 from collections.abc import Iterator
@@ -10,8 +10,59 @@ Span = tuple[int, int]
 PASSAGE_BYTES = 3000
 CHUNK_BYTES = 480
 
+# A change here moves the boundaries of passages, and with them search recall.
 _SENTENCE_END = re.compile(r"\n|[。！？；]+[”’」』）]*|[.!?][\"')]?(?=\s)")
 _PAUSES = ("，", ", ", "、", " ")
+
+# These are compiled when first used, since a search needs none of them.
+QUOTATION = r'`[^`]{1,300}`|"[^"]{1,300}"|“[^“”]{1,300}”|「[^「」]{1,300}」|‘[^‘’]{1,300}’'
+_ABBREVIATION = r"(?<![A-Za-z\d])(?:(?:Mrs?|Ms|Dr|Prof|vs|approx|e\.g|i\.e)\.|etc\.(?=\s[^A-Z]))"
+_NARROW_STOP_IN_CHINESE = r"(?<=[\u3400-\u9fff])[!?]+"
+
+
+def sentences(text: str, span: Span | None = None, longest: int | None = None) -> Iterator[Span]:
+    """Yield the lines and sentences in `span`, trimmed, and cut to at most `longest` characters.
+
+    This cuts at every stop, which is quick and good enough for matching words. Where a sentence must make
+    sense by itself, use `whole_sentences`.
+    """
+    start, stop = span or (0, len(text))
+    longest = longest or stop
+    for end in [*(match.end() for match in _SENTENCE_END.finditer(text, start, stop)), stop]:
+        while start < end:
+            cut = end if end - start <= longest else _last_pause(text, start, start + longest)
+            part = text[start:cut]
+            if kept := part.strip():
+                first = cut - len(part.lstrip())
+                yield first, first + len(kept)
+            start = cut
+
+
+def whole_sentences(text: str, continuation: re.Pattern[str] | None = None) -> list[Span]:
+    """Return `sentences`, but with no cut at a semicolon, after an abbreviation or inside a quotation.
+
+    A sentence whose start matches `continuation` stays with the one before it in the same line.
+    """
+    plain = "\n".join(masked(line, f"{QUOTATION}|{_ABBREVIATION}|；") for line in text.split("\n"))
+    if not plain.isascii():
+        plain = masked(plain, _NARROW_STOP_IN_CHINESE, "。")
+    spans: list[Span] = []
+    for start, end in sentences(plain):
+        is_same_line = spans and "\n" not in text[spans[-1][1] : start]
+        if is_same_line and continuation and continuation.match(plain, start):
+            start = spans.pop()[0]
+        spans.append((start, end))
+    return spans
+
+
+def split_sentences(text: str, continuation: re.Pattern[str] | None = None) -> list[str]:
+    """Return the text of each of the `whole_sentences`."""
+    return [text[start:end] for start, end in whole_sentences(text, continuation)]
+
+
+def masked(text: str, pattern: str | re.Pattern[str], filler: str = "X") -> str:
+    """Overwrite each match of `pattern` with `filler`, so that every other character keeps its place."""
+    return re.sub(pattern, lambda found: filler * len(found[0]), text)
 
 
 def passages(body: str) -> list[Span]:
@@ -22,19 +73,6 @@ def passages(body: str) -> list[Span]:
 def chunks(body: str) -> list[Span]:
     """Return the spans to embed, each about as long as the model reads."""
     return _pack(body, CHUNK_BYTES)
-
-
-def sentences(body: str, span: Span, longest: int) -> Iterator[Span]:
-    """Yield the lines and sentences in `span`, trimmed, and cut to at most `longest` characters."""
-    start, stop = span
-    for end in [*(match.end() for match in _SENTENCE_END.finditer(body, start, stop)), stop]:
-        while start < end:
-            cut = end if end - start <= longest else _last_pause(body, start, start + longest)
-            text = body[start:cut]
-            if kept := text.strip():
-                first = cut - len(text.lstrip())
-                yield first, first + len(kept)
-            start = cut
 
 
 def _last_pause(body: str, start: int, limit: int) -> int:
@@ -61,7 +99,7 @@ def _pack(body: str, limit: int) -> list[Span]:
     target = total / -(-total // limit)
     spans: list[Span] = []
     size = 0
-    for start, end in sentences(body, (0, len(body)), limit // 3):
+    for start, end in sentences(body, longest=limit // 3):
         added = _size(body[spans[-1][1] : end]) if spans else 0
         is_full = size >= target or size + added > limit or (size > limit / 4 and _is_heading(body, start))
         if spans and not is_full:

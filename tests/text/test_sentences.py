@@ -1,10 +1,11 @@
+import re
 from itertools import pairwise
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from uams_hybrid.text.sentences import CHUNK_BYTES, PASSAGE_BYTES, chunks, passages
+from uams_hybrid.text.sentences import CHUNK_BYTES, PASSAGE_BYTES, chunks, passages, split_sentences
 
 PIECES = ["word ", "A sentence ends. ", "一句话。", "\n", "\n\n## Heading\n", "长" * 300, "x" * 700, " " * 50]
 
@@ -33,3 +34,25 @@ def test_spans_end_with_sentences():
 def test_a_heading_starts_a_passage():
     body = "intro text\n" * 100 + "## Rollback\n" + "later text\n" * 250
     assert any(body.startswith("## Rollback", start) for start, _ in passages(body))
+
+
+@pytest.mark.parametrize(
+    "expected",
+    [
+        ["Use a linter, e.g. Ruff.", "Dr. Li agrees!", "Why?"],
+        ['He said "Stop. Now" and left.', "Run `a. b` next."],
+        ["Cats, dogs etc. are fine, and fish etc.", "Birds are not."],
+        ["先备份；再升级。", "真的吗?", "好"],
+        ["Deploy daily. Unless it is Friday.", "Tell Ann."],
+    ],
+)
+def test_whole_sentences_are_cut_only_where_one_ends(expected):
+    text = (" " if expected[0].isascii() else "").join(expected)
+    assert split_sentences(text, re.compile("Unless")) == expected
+
+
+def test_a_line_break_always_ends_a_sentence():
+    assert split_sentences('A 5" disk\nUnless a 3" one', re.compile("Unless")) == [
+        'A 5" disk',
+        'Unless a 3" one',
+    ]
