@@ -8,7 +8,6 @@ def numbered(names: Iterable[str], first: int = 1) -> dict[str, int]:
 
 
 _UP_TO_TWELVE = "zero one two three four five six seven eight nine ten eleven twelve"
-)
 _MONTH_NAMES = "january february march april may june july august september october november december"
 _WEEKDAY_NAMES = "monday tuesday wednesday thursday friday saturday sunday"
 
