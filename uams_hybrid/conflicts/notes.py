@@ -7,15 +7,9 @@ from collections.abc import Collection
 
 from uams_hybrid.entry import Entry, title_from
 from uams_hybrid.index.catalog import IN_LIST, Catalog, subject_key
-from uams_hybrid.store.places import TASKS, Place
+from uams_hybrid.index.queries.conflicts import IS_NOTE  # MOVED
+from uams_hybrid.store.places import Place
 
-# Of a row of `memories`: it is no turn of a conversation, no task, and not the personal preference of another
-# user of the server. So it can be duplicated, contradicted, or hold a subject. "0" follows "/".
-IS_NOTE = (
-    "position IS NULL AND NOT is_anothers "
-    "AND NOT EXISTS (SELECT 1 FROM files WHERE files.file = memories.file "
-    f"AND path > CAST('{TASKS}/' AS BLOB) AND path < CAST('{TASKS}0' AS BLOB))"
-)
 # Of such a row, given a user id twice: it is not about another person.
 IS_ALSO_FOR = "(? IS NULL OR user_id IS NULL OR user_id = ?)"
 

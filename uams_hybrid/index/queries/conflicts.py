@@ -1,0 +1,126 @@
+"""The catalog queries of conflict detection: notes, memories on one subject, and forks."""
+
+from __future__ import annotations
+
+import json
+from collections import defaultdict
+from collections.abc import Collection
+from datetime import datetime
+from typing import Any
+
+from uams_hybrid.index.catalog import IN_LIST, SUPERSESSIONS, Catalog
+from uams_hybrid.index.selection import Selection
+from uams_hybrid.store.places import TASKS
+
+# A condition on a row of `memories`: it is no turn of a conversation, no task, and not another server user's
+# personal preference. Only such a note can be duplicated, contradicted, or hold a subject. "0" follows "/".
+IS_NOTE = (
+    "position IS NULL AND NOT is_anothers "
+    "AND NOT EXISTS (SELECT 1 FROM files WHERE files.file = memories.file "
+    f"AND path > CAST('{TASKS}/' AS BLOB) AND path < CAST('{TASKS}0' AS BLOB))"
+)
+# Takes a user id, which may be NULL: the row is not about another person.
+_IS_ALSO_FOR = "coalesce(user_id = ?, 1)"
+
+# From each row up through all that it replaced, and over to whatever else replaced one of those.
+_BRANCHES = f"""
+WITH RECURSIVE line (start, row, old_id) AS (
+    SELECT row, row, old_id FROM supersessions WHERE row {IN_LIST}
+    UNION SELECT start, s.row, s.old_id FROM line
+    CROSS JOIN memories old ON old.entry_id = line.old_id CROSS JOIN supersessions s ON s.row = old.row
+)
+SELECT start, other.row, line.old_id FROM line
+CROSS JOIN supersessions other ON other.old_id = line.old_id AND other.row != line.row ORDER BY line.old_id
+"""
+
+
+def note_records(catalog: Catalog, rows: Collection[int], *, of_any_kind: bool) -> list[Any]:
+    """Return row, record, partition, type, subject key and `personal_to` of the notes among `rows`."""
+    return catalog.query(
+        "SELECT row, record, shelf, type, subject, personal_to FROM memories CROSS JOIN records USING (row) "
+        f"WHERE row {IN_LIST} AND {'1' if of_any_kind else IS_NOTE}",
+        json.dumps(list(rows)),
+    )
+
+
+def selected_without_turns(catalog: Catalog, selection: Selection) -> list[int]:
+    query = f"SELECT row FROM memories WHERE shelf {IN_LIST} AND position IS NULL"
+    return list(filter(selection.allows, catalog.column(query, json.dumps(selection.shelves))))
+
+
+def notes_among(catalog: Catalog, rows: list[int], user_id: str | None) -> list[int]:
+    """Return, in the given order, the rows that are notes and not about someone other than `user_id`."""
+    query = f"SELECT row FROM memories WHERE row {IN_LIST} AND {IS_NOTE} AND {_IS_ALSO_FOR}"
+    return sorted(catalog.column(query, json.dumps(rows), user_id), key=rows.index)
+
+
+def notes_on_subject(catalog: Catalog, subject: str, user_id: str | None, selection: Selection) -> list[int]:
+    """Return the selected notes with this subject key that are not about another person, newest first."""
+    rows = catalog.column(
+        f"SELECT row FROM memories WHERE subject = ? AND +shelf {IN_LIST} AND {IS_NOTE} "
+        f"AND {_IS_ALSO_FOR} ORDER BY created DESC, entry_id",
+        subject,
+        json.dumps(selection.shelves),
+        user_id,
+    )
+    return list(filter(selection.allows, rows))
+
+
+def everything_current(catalog: Catalog, now: datetime) -> Selection:
+    """Select the current memories of global memory and of every project at once."""
+    in_use = catalog.column("SELECT DISTINCT shelf FROM live WHERE archived IS NULL")
+    hidden = catalog.column(
+        f"SELECT old.row FROM {SUPERSESSIONS} UNION SELECT row FROM memories WHERE valid_until <= ?",
+        now.timestamp(),
+    )
+    return Selection(tuple(in_use), frozenset(hidden))
+
+
+def selected_successors(catalog: Catalog, selection: Selection) -> list[int]:
+    """Return the selected memories that replace another."""
+    rows = catalog.column(
+        f"SELECT DISTINCT row FROM supersessions CROSS JOIN memories USING (row) WHERE +shelf {IN_LIST} "
+        "AND position IS NULL",
+        json.dumps(selection.shelves),
+    )
+    return list(filter(selection.allows, rows))
+
+
+def rival_successors(catalog: Catalog, rows: list[int], selection: Selection) -> dict[tuple[int, int], str]:
+    """Return pairs of one of `rows` and another current memory, with the id of what both replace."""
+    found: dict[tuple[int, int], str] = {}
+    for row, branch, old_id in catalog.query(_BRANCHES, json.dumps(rows)):
+        if catalog.heads(row) == [row]:
+            heads = [head for head in catalog.heads(branch) if head != row and selection.allows(head)]
+            beside = catalog.column(
+                f"SELECT row FROM memories WHERE row {IN_LIST} "
+                "AND +shelf = (SELECT shelf FROM memories WHERE row = ?)",
+                json.dumps(heads),
+                row,
+            )
+            found |= {(row, head): old_id for head in beside}
+    return found
+
+
+def synced_versions(catalog: Catalog, selection: Selection) -> dict[str, list[tuple[int, bool]]]:
+    """Return the current versions of each memory that a sync has forked, by its id.
+
+    A version is the memory itself, a fork of it, or a successor of either: its row, and whether it is a task.
+    """
+    families: dict[str, set[int]] = defaultdict(set)
+    for row, original in catalog.query(
+        "SELECT row, json_extract(record, '$.fork_of') FROM records WHERE instr(record, '\"fork_of\":\"')"
+    ):
+        if original:
+            families[original].add(row)
+    versions = {}
+    for original, rows in families.items():
+        rows.update(catalog.column("SELECT row FROM memories WHERE entry_id = ?", original))
+        heads = {head for row in rows for head in catalog.heads(row) if selection.allows(head)}
+        versions[original] = catalog.query(
+            f"SELECT row, position IS NULL AND NOT ({IS_NOTE}) FROM memories "
+            f"WHERE row {IN_LIST} AND +shelf {IN_LIST}",
+            json.dumps(sorted(heads)),
+            json.dumps(selection.shelves),
+        )
+    return versions
