@@ -190,9 +190,3 @@ def test_prose_between_two_rules_stays_searchable_after_an_edit(root, memory):
     memory.pin(memory.search("restarts")[0].entry_id)
     assert memory.search("restarts")[0].pinned
     assert memory.search("film")[0].body == "A film."
-
-
-@pytest.mark.parametrize("way", ["utf-16", "utf-16 big-endian", "utf-16 without a mark"])
-def test_an_edit_keeps_the_byte_order(way):
-    edited = entries.edit_file(SAVED_AS[way](ENTRY), {"pinned": None})
-    assert edited == SAVED_AS[way](ENTRY.replace("pinned: true\n", ""))

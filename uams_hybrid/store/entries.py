@@ -16,7 +16,7 @@ from uams_hybrid.errors import InvalidInputError
 from uams_hybrid.store import conversation, files, frontmatter, markers, places
 from uams_hybrid.store.fields import CREATED_KEYS, FieldReader, stored_fields, text_field
 from uams_hybrid.store.places import TRASH, Place, archived_path, place_of
-from uams_hybrid.text.decoding import clean_text, decode, decode_exactly
+from uams_hybrid.text.decoding import clean_text, decode, decode_exactly, encode_like
 from uams_hybrid.vocabulary import DELETED
 
 # JOINED: Reading the memories in a Markdown file, and writing the file of an entry.
@@ -155,9 +155,9 @@ def edit_file(data: bytes, changes: dict[str, object], body: str | None = None) 
         if matter.is_json:
             changes = changes | {"body": body, "contentDigest": digest(body)}
     edited = frontmatter.update(text, changes)
-    saved = edited.encode(encoding, "surrogateescape")
-    # An encoding that had to be guessed may be guessed otherwise next time.
-    is_legible = decode_exactly(saved)[0] == edited
+    saved = encode_like(edited, data)
+    # Without a byte order mark, an edit can make UTF-16 look like UTF-8, or the other way round.
+    is_legible = not encoding.startswith("utf") or decode_exactly(saved)[0] == edited
     if not (is_legible and frontmatter.differs_only_in(changes, clean_text(text), clean_text(edited))):
         raise InvalidInputError(
             f"the front matter of this entry's file cannot be changed safely; set {', '.join(changes)} "
@@ -175,7 +175,7 @@ class OpenFile:
     def __init__(self, path: str, data: bytes) -> None:
         self.path = path
         self.data = data
-        self._text, self._encoding = decode_exactly(data)
+        self._text = decode_exactly(data)[0]
         self._matter = frontmatter.parse(self._text)
         is_conversation = self._matter.fields.get("kind") == conversation.KIND
         turns = conversation.turns(self._text, self._matter.body_start) if is_conversation else []
@@ -209,7 +209,7 @@ class OpenFile:
         ]
         *closed, last = filter(None, pieces)
         text = "".join(piece if piece.endswith("\n") else f"{piece}\n" for piece in closed) + last
-        return text.encode(self._encoding, "surrogateescape")
+        return encode_like(text, self.data)
 
     def field(self, key: str) -> str | None:
         return text_field(self._matter.fields, key)
@@ -228,11 +228,10 @@ class OpenFile:
         changes: dict[str, object] = {"entryId": entry.entry_id, "title": self.field("title") or entry.title}
         if text_field(self._matter.fields, *CREATED_KEYS) is None:
             changes["createdAt"] = entry.created_at.isoformat()
-        if decode(self.data)[1] is None:
-            return edit_file(self.data, changes)
-        # Its encoding is a guess, so no byte of it changes, and only ASCII is added.
-        plain = {key: value for key, value in changes.items() if str(value).isascii()}
-        return edit_file(self.data.decode("latin-1").encode(), plain).decode().encode("latin-1")
+        if decode(self.data)[1]:
+            # The encoding is a guess, so a title that was read in it may be wrong.
+            changes = {key: value for key, value in changes.items() if str(value).isascii()}
+        return edit_file(self.data, changes)
 
     def with_fields(self, entry: Entry, changes: dict[str, object]) -> bytes:
         """Return the file with these fields of `entry` set; None removes one."""

@@ -20,7 +20,7 @@ from uams_hybrid.store import files, git
 from uams_hybrid.store.lock import locked
 from uams_hybrid.store.projects import Project, Registry
 from uams_hybrid.store.root import IDENTITIES, LOCK_WAIT_SECONDS, Root, read_json
-from uams_hybrid.text.decoding import decode_exactly
+from uams_hybrid.text.decoding import decode_exactly, encode_like
 from uams_hybrid.times import utc_now
 
 # JOINED: The scripts at the kit's old path, which people's prompts and hooks go on calling.
@@ -272,13 +272,14 @@ def _write_pointers(root: Root, identity: str, *, force: bool) -> list[str]:
 def _make_default(root: Root) -> None:
     path = config.user_config_path()
     with files.writing(path):
-        text, encoding = decode_exactly(path.read_bytes() if path.exists() else b"")
+        data = path.read_bytes() if path.exists() else b""
+    text = decode_exactly(data)[0]
     line = f"root = {json.dumps(str(root.path), ensure_ascii=False)}"
     # Only before the first table is a key a top-level one.
     top, *tables = re.split(r"(?m)^(?=[ \t]*\[)", text, maxsplit=1)
     top, replaced = re.subn(r"(?m)^[ \t]*root[ \t]*=[^\r\n]*", lambda _: line, top, count=1)
     text = "".join(["" if replaced else f"{line}\n", top, *tables])
-    files.write_file(Path(os.path.realpath(path)), text.encode(encoding, "surrogateescape"))
+    files.write_file(Path(os.path.realpath(path)), encode_like(text, data))
 
 
 def preferences_template() -> bytes:

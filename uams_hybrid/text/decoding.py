@@ -1,4 +1,4 @@
-"""Text from the bytes of a file that any editor may have saved."""
+"""Decoding the bytes of a file that any editor may have saved, and encoding an edit of it again."""
 
 from __future__ import annotations
 
@@ -7,36 +7,64 @@ import re
 import unicodedata
 from typing import Literal
 
-# Python's own "utf-16" reads both byte orders, but writes only the machine's.
-_MARKED_BIG_ENDIAN = "utf_16_be_sig"
-_MARKS = (
-    (codecs.BOM_UTF8, "utf-8-sig"),
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, _MARKED_BIG_ENDIAN),
-)
-_SAMPLE_BYTES = 400
+from uams_hybrid.errors import InvalidInputError
 
-# Most byte strings are valid in both Chinese encodings, but only the right one gives everyday
-# characters: those whose two bytes fall in these ranges (punctuation, then the first level of Han).
-_EVERYDAY = {
-    "gb18030": lambda lead, trail: (0xA1 <= lead <= 0xA3 or 0xB0 <= lead <= 0xD7) and trail >= 0xA1,
-    "big5": lambda lead, trail: 0xA1 <= lead <= 0xC6,
+# Each byte order mark, with the codec that reads past it and the one that writes in its byte order.
+_MARKS = {
+    codecs.BOM_UTF8: ("utf-8-sig", "utf-8"),
+    codecs.BOM_UTF32_LE: ("utf-32", "utf-32-le"),
+    codecs.BOM_UTF32_BE: ("utf-32", "utf-32-be"),
+    codecs.BOM_UTF16_LE: ("utf-16", "utf-16-le"),
+    codecs.BOM_UTF16_BE: ("utf-16", "utf-16-be"),
 }
+# The code pages that editors still save in. A few words fit many of them about equally, so those of
+# Chinese and English, which most of our users write, count for more.
+_CODE_PAGE_WEIGHTS = {
+    **dict.fromkeys(("cp1252", "gb18030", "big5hkscs"), 3),
+    **dict.fromkeys(("cp932", "euc_jis_2004", "cp949", "cp874", "koi8-r"), 1),
+    **dict.fromkeys(("cp1250", "cp1251", "cp1253", "cp1254", "cp1255", "cp1256"), 1),
+}
+_NO_EVIDENCE = 0.02  # a score that stray symbols reach by chance; below it, text is taken for Western
+_SAMPLE_BYTES = 20_000
 
 
-def _marked_big_endian(name: str) -> codecs.CodecInfo | None:
-    if name != _MARKED_BIG_ENDIAN:
-        return None
-    return codecs.CodecInfo(
-        lambda text, errors="strict": codecs.utf_16_be_encode(f"\ufeff{text}", errors),
-        lambda data, errors="strict": codecs.utf_16_decode(data, errors, True),
-        name=name,
-    )
+def decode(data: bytes) -> tuple[str, str | None]:
+    """Return the text, and a remark if its encoding had to be guessed."""
+    encoding, remark = _encoding_of(data)
+    return data.decode(encoding, "replace"), remark
 
 
-codecs.register(_marked_big_endian)
+def decode_exactly(data: bytes) -> tuple[str, str]:
+    """Return text to edit and save with `encode_like`, and its encoding. Stray bytes become surrogates."""
+    encoding, _ = _encoding_of(data)
+    is_wide = encoding.startswith(("utf-16", "utf-32"))
+    return data.decode(encoding, "replace" if is_wide else "surrogateescape"), encoding
+
+
+def encode_like(text: str, *originals: bytes) -> bytes:
+    """Encode `text`, an edit or a merge of `originals`, as the first of them is encoded.
+
+    A code page is only ever a guess, so text that came from one is never converted: its lines get their old
+    bytes back. Raises `InvalidInputError` if the rest of `text` cannot be stored beside them.
+    """
+    guessed: dict[str, bytes] = {}
+    certain: set[str] = set()
+    code_page = ""
+    for data in originals:
+        old, encoding = decode_exactly(data)
+        if encoding.startswith("utf"):
+            certain.update(line for line in re.split("[\r\n]", old) if not line.isascii())
+        else:
+            code_page = code_page or encoding
+            guessed |= {line.decode(encoding, "surrogateescape"): line for line in data.splitlines()}
+    lines = re.split("([\r\n])", text)
+    if code_page and not certain:
+        return _in_code_page(lines, guessed, code_page)
+    if any(line in guessed and line not in certain and not line.isascii() for line in lines):
+        raise _cannot_mix(code_page)
+    mark = _mark_of(originals[0])
+    encoding = _MARKS[mark][1] if mark else _encoding_of(originals[0])[0]
+    return mark + text.encode(encoding if encoding.startswith("utf") else "utf-8", "surrogateescape")
 
 
 def clean_text(text: str) -> str:
@@ -58,55 +86,66 @@ def normalized(form: Literal["NFC", "NFKC"], text: str) -> str:
     return "".join(unicodedata.normalize(form, piece) for piece in pieces)
 
 
-def decode(data: bytes) -> tuple[str, str | None]:
-    """Return the text, and a remark if its encoding had to be guessed."""
-    encoding, remark = _encoding_of(data)
-    return _decoded(data, encoding, "replace"), remark
-
-
-def decode_exactly(data: bytes) -> tuple[str, str]:
-    """Return text to edit, and the encoding that with "surrogateescape" saves the rest of it unharmed."""
-    encoding, _ = _encoding_of(data)
-    is_unicode = encoding.startswith("utf")
-    errors = "replace" if is_unicode and not encoding.startswith("utf-8") else "surrogateescape"
-    # A legacy code page may lack the characters that an edit brings.
-    return _decoded(data, encoding, errors), encoding if is_unicode else "utf-8"
-
-
-def _decoded(data: bytes, encoding: str, errors: str) -> str:
-    if encoding != "cp1252":
-        return data.decode(encoding, errors)
-    # As Windows reads its five unassigned bytes. Left as bytes, they would spoil a file saved as UTF-8.
-    controls = {0xDC00 + byte: byte for byte in b"\x81\x8d\x8f\x90\x9d"}
-    return data.decode(encoding, "surrogateescape").translate(controls)
+def _mark_of(data: bytes) -> bytes:
+    return next(filter(data.startswith, _MARKS), b"")
 
 
 def _encoding_of(data: bytes) -> tuple[str, str | None]:
-    for mark, encoding in _MARKS:
-        if data.startswith(mark):
-            return encoding, None
-    # With no mark, UTF-16 shows by the zero that is half of each ASCII character.
-    if b"\0" in (sample := data[:_SAMPLE_BYTES]) and len(data) % 2 == 0:
-        even, odd = sample[0::2].count(0), sample[1::2].count(0)
-        if abs(even - odd) > max(len(sample) // 16, 2):
+    if mark := _mark_of(data):
+        return _MARKS[mark][0], None
+    # UTF-16 without a mark can be valid UTF-8. It shows by the zero that is half of each ASCII character.
+    if b"\0" in (start := data[:400]) and len(data) % 2 == 0:
+        even, odd = start[0::2].count(0), start[1::2].count(0)
+        if abs(even - odd) > max(len(start) // 16, 2):
             return ("utf-16-be" if even > odd else "utf-16-le"), None
     try:
         data.decode()
         return "utf-8", None
     except UnicodeDecodeError:
         patched = data.decode(errors="replace")
+    # chardet would rule out UTF-8 over one torn character.
     if sum(not character.isascii() for character in patched) > 3 * patched.count("\ufffd"):
         return "utf-8", "holds a few bytes that are not UTF-8"
-    share, encoding = max((_everyday_share(data, encoding), encoding) for encoding in _EVERYDAY)
-    if share < 0.5:
-        encoding = "cp1252"
+    encoding = _code_page_of(data)
     return encoding, f"is not UTF-8 and was read as {encoding}"
 
 
-def _everyday_share(data: bytes, encoding: str) -> float:
+def _code_page_of(data: bytes) -> str:
+    import chardet
+
+    # ASCII words would drown a short text, and adding front matter could then change the guess.
+    # A single byte, such as "à" or "§", is a word in nearly every code page.
+    words = b" ".join(word for word in data.split() if len(word) > 1 and not word.isascii())
+    ranked = chardet.detect_all(
+        words + b" ",
+        ignore_threshold=True,
+        max_bytes=_SAMPLE_BYTES,
+        include_encodings=_CODE_PAGE_WEIGHTS,
+        compat_names=False,
+    )
+    scores = {
+        name: one["confidence"] * _CODE_PAGE_WEIGHTS.get(name, 0)
+        for one in ranked
+        if (name := one["encoding"])
+    }
+    scores["cp1252"] = max(scores.get("cp1252", 0), _NO_EVIDENCE)
+    return max(scores, key=scores.__getitem__)
+
+
+def _in_code_page(lines: list[str], old_lines: dict[str, bytes], code_page: str) -> bytes:
     try:
-        text = data.decode(encoding)
-    except UnicodeDecodeError:
-        return 0.0
-    codes = [character.encode(encoding) for character in text[:4000] if not character.isascii()]
-    return sum(_EVERYDAY[encoding](code[0], code[1]) for code in codes) / max(len(codes), 1)
+        data = b"".join(old_lines.get(line) or line.encode(code_page, "surrogateescape") for line in lines)
+    except UnicodeEncodeError as error:
+        raise _cannot_mix(code_page) from error
+    text = "".join(lines)
+    has_new_characters = not "".join(set(text).difference(*old_lines)).isascii()
+    if has_new_characters and decode_exactly(data)[0] != text:
+        raise _cannot_mix(code_page)
+    return data
+
+
+def _cannot_mix(code_page: str) -> InvalidInputError:
+    return InvalidInputError(
+        f"this entry's file is not UTF-8 (it seems to be {code_page}), and the new text does not fit that "
+        "encoding; save the file as UTF-8 in an editor, then try again"
+    )
