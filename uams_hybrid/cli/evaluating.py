@@ -10,7 +10,6 @@ import click
 from uams_hybrid.cli.options import Invocation, command, project_options
 from uams_hybrid.cli.output import show
 from uams_hybrid.cli.parsing import FILE
-from uams_hybrid.evaluation.report import Options
 
 _COUNT = click.IntRange(min=1)
 
@@ -26,7 +25,7 @@ _COUNT = click.IntRange(min=1)
 @click.option("--seed", type=click.IntRange(min=0), default=0, metavar="N", help="For samples and intervals.")
 @click.option("--k", type=click.IntRange(1, 1000), default=10, metavar="N", help="Hits that count (10).")
 @click.option("--misses", is_flag=True, help="List the worst questions, with what came back.")
-@click.option("--plot", "plot_file", type=Path, metavar="FILE", help="Draw a chart: .png, .svg or .pdf.")
+@click.option("--plot", type=Path, metavar="FILE", help="Draw a chart: .png, .svg or .pdf.")
 @click.option(
     "--plant-among",
     multiple=True,
@@ -37,15 +36,7 @@ _COUNT = click.IntRange(min=1)
 @click.option("--decay", is_flag=True, help="Age the memories until most are cold, and measure that instead.")
 @click.option("--chat", is_flag=True, help="Measure the answers of `uams chat` instead.")
 @project_options
-def evaluate(
-    invocation: Invocation,
-    paths: tuple[str, ...],
-    plot_file: Path | None,
-    plant_among: tuple[str, ...],
-    decay: bool,
-    chat: bool,
-    **options: Any,
-) -> None:
+def evaluate(invocation: Invocation, paths: tuple[str, ...], **given: Any) -> None:
     """Measure how well searches find the right memories.
 
     PATH is a folder with memories.jsonl and questions.jsonl, a BEIR folder, LoCoMo's or LongMemEval's JSON
@@ -57,17 +48,15 @@ def evaluate(
       uams eval --semantic
       uams eval my-questions.jsonl --misses
     """
-    from uams_hybrid.evaluation import plot, tables
+    from uams_hybrid.evaluation import plot
     from uams_hybrid.evaluation.measurements import measure
-    from uams_hybrid.evaluation.report import Report
+    from uams_hybrid.evaluation.recall_report import digest, is_recall
+    from uams_hybrid.evaluation.report import Options, render
 
-    wanted = Options(root=invocation.uams_root, **options)
+    options = Options(root=invocation.uams_root, **given)
     with invocation.progress() as progress:
-        report, as_text = measure(
-            paths, wanted, progress, plant_among=plant_among, decay=decay, chat=chat, plot_file=plot_file
-        )
-    recall = report if isinstance(report, Report) else None
-    shown = tables.digest(recall) if recall and invocation.format == "agent" else report
-    show(invocation, shown, as_text=lambda _: as_text())
-    if recall and plot_file:
-        plot.draw(recall, plot_file)
+        report = measure(paths, options, progress)
+    shown = digest(report) if is_recall(report) and invocation.format == "agent" else report
+    show(invocation, shown, as_text=lambda _: render(report))
+    if options.plot and is_recall(report):
+        plot.draw(report, options.plot)

@@ -1,1 +1,5 @@
-"""What `uams eval` runs: labelled questions are asked of the shipped search and of the usual recipes."""
+"""What `uams eval` runs: measurements of search, answers, decay, conflicts and extraction on labelled data.
+
+Each measurement is one module with an `evaluate` function that returns a `report.Report`, and
+`measurements.py` chooses among them.
+"""

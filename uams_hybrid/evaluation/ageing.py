@@ -1,29 +1,27 @@
-"""What tiered decay saves and what it loses: a set is aged until most is cold, and measured again."""
+"""Measuring what tiered decay saves and loses: a set is aged until most of it is cold, and searched again."""
 
 from __future__ import annotations
 
 import json
-from collections.abc import Iterable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
-from pathlib import Path
 from statistics import fmean
 from typing import NamedTuple
 
 from uams_hybrid.entry import Entry, text_of
-from uams_hybrid.evaluation import metrics, readers
-from uams_hybrid.evaluation.readers import Answers, sets_with_answers
-from uams_hybrid.evaluation.report import Options
+from uams_hybrid.evaluation import metrics
+from uams_hybrid.evaluation.readers import QUESTIONS, answer_words, read_labelled
+from uams_hybrid.evaluation.report import Figures, Options, Report, ratio, table
 from uams_hybrid.evaluation.roots import Engines, OpenRoot, throwaway_root
-from uams_hybrid.evaluation.sets import LabelledSet, Question
-from uams_hybrid.evaluation.systems import choose
-from uams_hybrid.evaluation.tables import figure, table
+from uams_hybrid.evaluation.sets import LabelledSet, Paths, Question
 from uams_hybrid.index.listing import ReadResult
 from uams_hybrid.result import Progress, Result, no_progress
 from uams_hybrid.text.sentences import sentences
 from uams_hybrid.text.tokens import matched_terms
 
-MOST = 0.9
+_COLD_SHARE = 0.9
 _STEP = timedelta(days=90)
 _MOST_STEPS = 40
 
@@ -58,8 +56,7 @@ class SplitFigures(Result):
 
 
 @dataclass(frozen=True)
-class AgedSet(Result):
-    name: str
+class AgeingFigures(Figures):
     k: int
     hot: int
     warm: int
@@ -69,11 +66,36 @@ class AgedSet(Result):
     json: Shrinkage  # and in characters of JSON
     splits: tuple[SplitFigures, ...]  # "all" comes first
 
-
-@dataclass(frozen=True)
-class AgeingReport(Result):
-    sets: tuple[AgedSet, ...]
-    warnings: tuple[str, ...] = ()
+    def details(self) -> Iterator[str]:
+        tiers = f"hot {self.hot:,}, warm {self.warm:,}, cold {self.cold:,}"
+        yield f"{self.name}: {tiers}, digests {self.digests:,}"
+        yield table(
+            {"characters read": form, "before": one.before, "after": one.after, "saved": f"{one.saved:.1%}"}
+            for form, one in (("as text", self.text), ("as JSON", self.json))
+        )
+        yield table(
+            {
+                f"R@{self.k} by split": one.split,
+                "n": one.questions,
+                "before": one.recall_before,
+                "after": one.recall_after,
+                "kept": one.recall_kept,
+            }
+            for one in self.splits
+        )
+        yield table(
+            {
+                "answer words": f"{one.split}, {where}",
+                "n": words.questions,
+                "originals": words.originals,
+                "digests": words.digests,
+                "first sentences": words.first_sentences,
+                "ratio": words.ratio,
+            }
+            for one in self.splits
+            for where, words in (("own digests", one.answer_words), ("any digest", one.answer_words_anywhere))
+            if words
+        )
 
 
 class _Digest(NamedTuple):
@@ -90,53 +112,21 @@ class _Outcome(NamedTuple):
     anywhere: tuple[float, ...]
 
 
-def evaluate_ageing(
-    paths: Sequence[str | Path], options: Options, progress: Progress = no_progress
-) -> AgeingReport:
+def evaluate(paths: Paths, options: Options, progress: Progress = no_progress) -> Report[AgeingFigures]:
     """Age the sets at `paths`, or the bundled one, in throwaway roots. Searches are by keyword."""
-    found = sets_with_answers(paths, options.split, needed_to="age")
-    sets = tuple(_measure(labelled, answers, options, progress) for labelled, answers in found)
-    warnings = [f"{labelled.name}: {warning}" for labelled, _ in found for warning in labelled.warnings]
+    sets = [one.chosen(options) for one in read_labelled(paths, options.split, needed_to="age")]
+    figures = tuple(_measure(labelled, options.k, progress) for labelled in sets)
+    warnings = [warning for labelled in sets for warning in labelled.named_warnings]
     warnings += [
-        f'{one.name}: summaries were not measured, since that takes an "answer" in {readers.QUESTIONS}'
-        for one in sets
+        f'{one.name}: summaries were not measured, since that takes an "answer" in {QUESTIONS}'
+        for one in figures
         if one.splits[0].answer_words is None
     ]
-    return AgeingReport(sets, tuple(warnings))
-
-
-def render(report: AgeingReport) -> str:
-    return "\n\n\n".join("\n\n".join(filter(None, _sections(aged))) for aged in report.sets)
-
-
-def _sections(aged: AgedSet) -> Iterator[str]:
-    yield f"{aged.name}: hot {aged.hot:,}, warm {aged.warm:,}, cold {aged.cold:,}, digests {aged.digests:,}"
-    sizes = [
-        [name, f"{size.before:,}", f"{size.after:,}", f"{size.saved:.1%}"]
-        for name, size in (("as text", aged.text), ("as JSON", aged.json))
-    ]
-    yield table(["characters read", "before", "after", "saved"], sizes)
-    recalls = [
-        [one.split, str(one.questions), *map(figure, (one.recall_before, one.recall_after, one.recall_kept))]
-        for one in aged.splits
-    ]
-    yield table([f"R@{aged.k} by split", "n", "before", "after", "kept"], recalls)
-    words = [
-        _words_row(f"{one.split}, {where}", shares)
-        for one in aged.splits
-        for where, shares in (("own digests", one.answer_words), ("any digest", one.answer_words_anywhere))
-        if shares
-    ]
-    yield table(["answer words", "n", "originals", "digests", "first sentences", "ratio"], words)
-
-
-def _words_row(name: str, words: AnswerWords) -> list[str]:
-    shares = (words.originals, words.digests, words.first_sentences, words.ratio)
-    return [name, str(words.questions), *map(figure, shares)]
+    return Report(figures, tuple(warnings))
 
 
 def first_sentences(texts: Sequence[str], length: int) -> str:
-    """Return each text's first sentence, then each one's second and so on, cut to `length` characters."""
+    """Return the baseline for a digest: each text's first sentence, then its second, up to `length`."""
     ranked = sorted(
         (rank, at, text[start:end])
         for at, text in enumerate(texts)
@@ -145,71 +135,64 @@ def first_sentences(texts: Sequence[str], length: int) -> str:
     return "\n".join(sentence for _, _, sentence in ranked)[:length]
 
 
-def _measure(labelled: LabelledSet, answers: Answers, options: Options, progress: Progress) -> AgedSet:
-    trials = choose(labelled, options)
-    stores = list({id(trial.store): trial.store for trial in trials}.values())
-    outcomes, tiers, sizes_before, sizes_after = [], [], [], []
+def _measure(labelled: LabelledSet, k: int, progress: Progress) -> AgeingFigures:
+    stores = [store for store in labelled.stores if store.questions]
+    outcomes: list[_Outcome] = []
+    counts: Counter[str] = Counter()
+    reads_before, reads_after = Counter[str](), Counter[str]()
     for done, store in enumerate(stores):
         progress(f"{labelled.name}: ageing", done, len(stores))
-        questions = [trial.question for trial in trials if trial.store is store]
-        wanted = [answers.get((store.name, question.text), set()) for question in questions]
+        wanted = [answer_words(question) for question in store.questions]
         with Engines(no_progress) as engines, throwaway_root(store, engines, no_progress) as opened:
-            whole, before = opened.memory.read(), _recalls(opened, questions, options.k)
+            whole, before = opened.memory.read(), [_recall(opened, one, k) for one in store.questions]
             _age(opened)
             decayed = opened.memory.decay(apply=True)
-            aged, after = opened.memory.read(), _recalls(opened, questions, options.k)
-            digests = _digests(opened, whole.entries, aged.entries, set().union(*wanted))
-        tiers.append((decayed.hot, decayed.warm, decayed.cold, len(digests)))
-        sizes_before.append(_sizes(whole))
-        sizes_after.append(_sizes(aged))
-        for question, words, *recalls in zip(questions, wanted, before, after, strict=True):
+            aged, after = opened.memory.read(), [_recall(opened, one, k) for one in store.questions]
+            digests = list(_digests(opened, whole.entries, aged.entries, set().union(*wanted)))
+        counts.update(hot=decayed.hot, warm=decayed.warm, cold=decayed.cold, digests=len(digests))
+        reads_before.update(_sizes(whole))
+        reads_after.update(_sizes(aged))
+        for question, words, old, new in zip(store.questions, wanted, before, after, strict=True):
             near = [digest for digest in digests if not digest.covers.isdisjoint(question.relevant)]
             anywhere = _shares(words, digests if near else [])
-            outcomes.append(_Outcome(question.split, recalls[0], recalls[1], _shares(words, near), anywhere))
+            outcomes.append(_Outcome(question.split, old, new, _shares(words, near), anywhere))
 
-    hot, warm, cold, digest_count = _totals(tiers)
     text, in_json = (
-        Shrinkage(old, new, round(1 - new / old, 4))
-        for old, new in zip(_totals(sizes_before), _totals(sizes_after), strict=True)
+        Shrinkage(old, reads_after[form], round(1 - reads_after[form] / old, 4))
+        for form, old in reads_before.items()
     )
     names = sorted({outcome.split for outcome in outcomes if outcome.split})
     parts = {name: [one for one in outcomes if one.split == name] for name in names if len(names) > 1}
-    splits = tuple(_figures(name, part) for name, part in [("all", outcomes), *parts.items()])
-    return AgedSet(labelled.name, options.k, hot, warm, cold, digest_count, text, in_json, splits)
+    splits = tuple(_split_figures(name, part) for name, part in [("all", outcomes), *parts.items()])
+    return AgeingFigures(labelled.name, k, **counts, text=text, json=in_json, splits=splits)
 
 
 def _age(opened: OpenRoot) -> None:
     for _ in range(_MOST_STEPS):
         opened.now += _STEP
         preview = opened.memory.decay()
-        if preview.cold >= MOST * (preview.hot + preview.warm + preview.cold):
+        if preview.cold >= _COLD_SHARE * (preview.hot + preview.warm + preview.cold):
             return
 
 
-def _recalls(opened: OpenRoot, questions: Sequence[Question], k: int) -> list[float]:
-    now, recalls = opened.now, []
-    for question in questions:
-        opened.now = question.time or now
+def _recall(opened: OpenRoot, question: Question, k: int) -> float:
+    with opened.at(question.time):
         hits = opened.memory.search(question.text, limit=k + (question.ignored is not None))
-        names = [name for hit in hits if (name := opened.id_of(hit)) != question.ignored]
-        recalls.append(metrics.score(names, question.relevant, k)[f"R@{k}"])
-    opened.now = now
-    return recalls
+    ids = [name for hit in hits if (name := opened.id_of(hit)) != question.ignored]
+    return metrics.score(ids, question.relevant, k)[f"R@{k}"]
 
 
 def _digests(
     opened: OpenRoot, originals: Sequence[Entry], shown: Sequence[Entry], words: set[str]
-) -> list[_Digest]:
+) -> Iterator[_Digest]:
     by_id = {entry.entry_id: entry for entry in originals}
     terms = dict.fromkeys(words, 1.0)
-    digests = []
     for digest in (entry for entry in shown if entry.covers):
         members = [by_id[entry_id] for entry_id in digest.covers]
         texts = [text_of(member) for member in members]
         versions = ("\n".join(texts), digest.body, first_sentences(texts, len(digest.body)))
         found = tuple(set(matched_terms(version, terms)) for version in versions)
-        digests.append(_Digest({opened.id_of(member) for member in members}, found))
-    return digests
+        yield _Digest({opened.id_of(member) for member in members}, found)
 
 
 def _shares(words: set[str], digests: Sequence[_Digest]) -> tuple[float, ...]:
@@ -217,34 +200,26 @@ def _shares(words: set[str], digests: Sequence[_Digest]) -> tuple[float, ...]:
     return tuple(fmean(any(word in held for held in version) for word in words) for version in versions)
 
 
-def _sizes(read: ReadResult) -> tuple[int, int]:
+def _sizes(read: ReadResult) -> dict[str, int]:
     text = sum(len(entry.title) + len(entry.body) for entry in read.entries)
-    return text, len(json.dumps(read.to_json(), ensure_ascii=False))
+    return {"text": text, "json": len(json.dumps(read.to_json(), ensure_ascii=False))}
 
 
-def _totals(rows: Iterable[tuple[int, ...]]) -> list[int]:
-    return [sum(column) for column in zip(*rows, strict=True)]
-
-
-def _figures(name: str, outcomes: Sequence[_Outcome]) -> SplitFigures:
+def _split_figures(name: str, outcomes: Sequence[_Outcome]) -> SplitFigures:
     before, after = fmean(one.before for one in outcomes), fmean(one.after for one in outcomes)
     return SplitFigures(
         name,
         len(outcomes),
         round(before, 4),
         round(after, 4),
-        _ratio(after, before),
-        _answer_words([one.near for one in outcomes if one.near]),
-        _answer_words([one.anywhere for one in outcomes if one.anywhere]),
+        ratio(after, before),
+        _mean_shares([one.near for one in outcomes if one.near]),
+        _mean_shares([one.anywhere for one in outcomes if one.anywhere]),
     )
 
 
-def _answer_words(shares: Sequence[tuple[float, ...]]) -> AnswerWords | None:
+def _mean_shares(shares: Sequence[tuple[float, ...]]) -> AnswerWords | None:
     if not shares:
         return None
     originals, digests, first = (round(fmean(column), 4) for column in zip(*shares, strict=True))
-    return AnswerWords(len(shares), originals, digests, first, _ratio(digests, first))
-
-
-def _ratio(part: float, whole: float) -> float | None:
-    return round(part / whole, 4) if whole else None
+    return AnswerWords(len(shares), originals, digests, first, ratio(digests, first))

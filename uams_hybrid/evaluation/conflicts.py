@@ -1,4 +1,4 @@
-"""How well contradictions are detected: pair by pair, and planted among ordinary memories."""
+"""Measuring the detection of contradictions: pair by pair, or planted among ordinary memories."""
 
 from __future__ import annotations
 
@@ -6,38 +6,34 @@ import math
 import random
 import time
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass
 from itertools import chain, islice, zip_longest
-from pathlib import Path
+from typing import NamedTuple
 
 from uams_hybrid.conflicts.finder import find_conflicts
 from uams_hybrid.conflicts.judge import CONTRADICTION
-from uams_hybrid.errors import InvalidInputError, ModelError
-from uams_hybrid.evaluation import readers
-from uams_hybrid.evaluation import readers as pair_files
-from uams_hybrid.evaluation.readers import Pair
-from uams_hybrid.evaluation.report import Options
+from uams_hybrid.errors import ModelError
+from uams_hybrid.evaluation.readers import read_labelled
+from uams_hybrid.evaluation.report import Figures, Options, Report, Row, listing
 from uams_hybrid.evaluation.roots import Engines, OpenRoot, throwaway_root
-from uams_hybrid.evaluation.sets import Item, LabelledSet, Store
-from uams_hybrid.evaluation.systems import sample
-from uams_hybrid.evaluation.tables import table
+from uams_hybrid.evaluation.sets import Item, Paths, Record, Store, line_sets
 from uams_hybrid.index.index import Index
 from uams_hybrid.index.selection import Selection
 from uams_hybrid.index.semantic.client import Semantic
 from uams_hybrid.index.view import View
-from uams_hybrid.result import Progress, Result, no_progress
+from uams_hybrid.result import Progress, no_progress
 from uams_hybrid.vocabulary import GLOBAL
 
-RULES = "rules"
-MODEL = "rules+model"
+KEYS = {"a", "b"}  # by which a file of pairs is recognised
+
+_RULES, _MODEL = "rules", "rules+model"
 _ORDINARY = 5000
 
 
 @dataclass(frozen=True)
-class PairScores(Result):
-    name: str
+class PairFigures(Figures):
     system: str
     pairs: int
     conflicts: int
@@ -46,10 +42,22 @@ class PairScores(Result):
     f1: float
     mistakes: tuple[str, ...]  # only with --misses
 
+    def summary(self) -> Row:
+        name = f"{self.name} ({self.system})"
+        return {
+            "pairs": name,
+            "n": self.pairs,
+            "precision": self.precision,
+            "recall": self.recall,
+            "F1": self.f1,
+        }
+
+    def details(self) -> Iterator[str]:
+        yield listing(f"{self.name} ({self.system})", self.mistakes)
+
 
 @dataclass(frozen=True)
-class PlantedScores(Result):
-    name: str
+class PlantedFigures(Figures):
     system: str
     ordinary: int
     planted: int
@@ -60,106 +68,83 @@ class PlantedScores(Result):
     across_pairs: int  # reports on statements of two different pairs, for which there is no label
     seconds: float
 
+    def summary(self) -> Row:
+        return {
+            "planted": f"{self.name} ({self.system})",
+            "among": self.ordinary,
+            "found": f"{self.found} of {self.planted}",
+            "false alarms per 1,000": f"{self.false_alarms_per_thousand:.1f}",
+            "duplicates": self.duplicates,
+            "seconds": f"{self.seconds:.1f}",
+        }
 
-@dataclass(frozen=True)
-class ConflictReport(Result):
-    pairs: tuple[PairScores, ...]
-    planted: tuple[PlantedScores, ...]
-    warnings: tuple[str, ...] = ()
+
+class _Pair(NamedTuple):
+    a: Item
+    b: Item
+    conflict: bool
 
 
-def evaluate(
-    paths: Sequence[str | Path],
-    among: Sequence[str | Path],
-    options: Options,
-    progress: Progress = no_progress,
-) -> ConflictReport:
-    """Measure the pairs at `paths`: each by itself, or planted among memories of the sets `among`."""
-    found = [pair_files.files_at(Path(path).expanduser()) for path in paths]
-    if not (found and all(found)):
-        raise InvalidInputError(
-            'every PATH must then hold lines of "a", "b" and "conflict"; run other sets apart'
-        )
-    sets = [
-        (file.stem, sample(pair_files.read_pairs(file), options.sample, options.seed))
-        for file in chain(*found)
-    ]
-    ordinary = _ordinary(among, options.seed)
-    systems = (RULES, MODEL) if options.semantic else (RULES,)
-    alone: list[PairScores] = []
-    planted: list[PlantedScores] = []
+def evaluate(paths: Paths, options: Options, progress: Progress = no_progress) -> Report[Figures]:
+    """Measure the pairs at `paths`: each by itself, or planted among the memories of other sets."""
+    sets = line_sets(paths, KEYS, '"a", "b" and "conflict"', _pair, options)
+    ordinary = _ordinary(options.plant_among, options.seed) if options.plant_among else []
+    figures: list[Figures] = []
     with Engines(progress) as engines:
         for name, pairs in sets:
-            chosen = [pair for pair in pairs if pair.conflict or not among]
+            chosen = [pair for pair in pairs if pair.conflict or not options.plant_among]
             store = Store(name, ordinary + [item for pair in chosen for item in (pair.a, pair.b)], [])
             with throwaway_root(store, engines, progress) as opened:
-                for system in systems:
-                    if among:
-                        planted.append(_planted(opened, store, chosen, system))
+                for system in (_RULES, _MODEL) if options.semantic else (_RULES,):
+                    if options.plant_among:
+                        figures.append(_planted(opened, store, chosen, system))
                     else:
                         flagged = _flagged(opened, chosen, system, progress)
-                        alone.append(_scores(name, system, chosen, flagged, options))
-    return ConflictReport(tuple(alone), tuple(planted))
+                        figures.append(_pair_figures(name, system, chosen, flagged, options))
+    return Report(tuple(figures))
 
 
-def render(report: ConflictReport) -> str:
-    alone = [
-        [f"{s.name} ({s.system})", str(s.pairs), *(f"{x:.3f}" for x in (s.precision, s.recall, s.f1))]
-        for s in report.pairs
-    ]
-    planted = [
-        [
-            f"{s.name} ({s.system})",
-            f"{s.ordinary:,}",
-            f"{s.found} of {s.planted}",
-            f"{s.false_alarms_per_thousand:.1f}",
-            str(s.duplicates),
-            f"{s.seconds:.1f}",
-        ]
-        for s in report.planted
-    ]
-    sections = [
-        table(["pairs", "n", "precision", "recall", "F1"], alone),
-        table(["planted", "among", "found", "false alarms per 1,000", "duplicates", "seconds"], planted),
-        *("\n  ".join([f"{s.name} ({s.system})", *s.mistakes]) for s in report.pairs if s.mistakes),
-    ]
-    return "\n\n".join(filter(None, sections))
+def _pair(record: Record, number: int) -> _Pair:
+    conflict = record.fields.get("conflict")
+    if not isinstance(conflict, bool):
+        raise record.fault('"conflict" must be true or false')
+    a, b = (record.importable(Item(f"pair-{number}-{key}", record.text(key))) for key in "ab")
+    return _Pair(a, b, conflict)
 
 
-def _ordinary(paths: Sequence[str | Path], seed: int) -> list[Item]:
-    """Take an unbroken run from each set, since a scattered sample would hold fewer look-alikes."""
+def _ordinary(paths: Paths, seed: int) -> list[Item]:
+    """Take an unbroken run of memories from each set: a scattered sample would hold fewer look-alikes."""
     runs = []
-    for path in paths:
-        for source in readers.read_set(Path(path).expanduser()):
-            if not isinstance(source, LabelledSet):
-                raise InvalidInputError(f"{path} holds no memories to plant among; give a set's folder")
-            items = [item for store in source.stores for item in store.items]
-            start = random.Random(seed).randrange(len(items) or 1)
-            runs.append(items[start:] + items[:start])
+    for labelled in read_labelled(paths, None, needed_to="plant among"):
+        items = [item for store in labelled.stores for item in store.items]
+        start = random.Random(seed).randrange(len(items) or 1)
+        runs.append(items[start:] + items[:start])
     taken = islice(filter(None, chain(*zip_longest(*runs))), _ORDINARY)
     # Turns become notes here; in a conversation they would not be examined at all.
     return [item._replace(id=f"ordinary-{at}", session=None) for at, item in enumerate(taken)]
 
 
-def _flagged(opened: OpenRoot, pairs: list[Pair], system: str, progress: Progress) -> list[bool]:
+def _flagged(opened: OpenRoot, pairs: list[_Pair], system: str, progress: Progress) -> list[bool]:
     """Run what `uams conflicts` runs, on a selection of just the two memories of each pair."""
-    semantic = Semantic(opened.transport, math.inf, no_progress) if system == MODEL else None
+    semantic = Semantic(opened.transport, math.inf, no_progress) if system == _MODEL else None
+    entry_ids = {opened.id_of(entry): entry.entry_id for entry in opened.memory.read(scope=GLOBAL).entries}
 
     def flag_each(view: View) -> list[bool]:
-        entries = view.entries(view.catalog.column("SELECT row FROM memories"))
-        rows = {opened.id_of(entry): row for row, entry in entries.items()}
         flags = []
         for done, pair in enumerate(pairs):
             progress("Comparing", done, len(pairs))
-            selection = Selection((GLOBAL,), only=frozenset({rows[pair.a.id], rows[pair.b.id]}))
-            flags.append(any(one.kind == CONTRADICTION for one in find_conflicts(view, selection, semantic)))
+            rows = frozenset(view.find(entry_ids[item.id])[0] for item in (pair.a, pair.b))
+            found = find_conflicts(view, Selection((GLOBAL,), only=rows), semantic)
+            flags.append(any(conflict.kind == CONTRADICTION for conflict in found))
         return flags
 
     with closing(Index(opened.root, progress)) as index:
         return index.read(flag_each)
 
 
-def _scores(name: str, system: str, pairs: list[Pair], flagged: list[bool], options: Options) -> PairScores:
+def _pair_figures(
+    name: str, system: str, pairs: list[_Pair], flagged: list[bool], options: Options
+) -> PairFigures:
     conflicts = sum(pair.conflict for pair in pairs)
     right = sum(pair.conflict and flag for pair, flag in zip(pairs, flagged, strict=True))
     mistakes = tuple(
@@ -169,21 +154,20 @@ def _scores(name: str, system: str, pairs: list[Pair], flagged: list[bool], opti
     )
     precision, recall = right / (sum(flagged) or 1), right / (conflicts or 1)
     f1 = 2 * right / (sum(flagged) + conflicts or 1)
-    return PairScores(name, system, len(pairs), conflicts, precision, recall, f1, mistakes)
+    return PairFigures(name, system, len(pairs), conflicts, precision, recall, f1, mistakes)
 
 
-def _planted(opened: OpenRoot, store: Store, pairs: list[Pair], system: str) -> PlantedScores:
-    entries = {entry.entry_id: entry for entry in opened.memory.read(scope=GLOBAL).entries}
+def _planted(opened: OpenRoot, store: Store, pairs: list[_Pair], system: str) -> PlantedFigures:
+    item_ids = {entry.entry_id: opened.id_of(entry) for entry in opened.memory.read(scope=GLOBAL).entries}
     started = time.perf_counter()
-    result = opened.memory.conflicts(semantic=system == MODEL, scope=GLOBAL)
+    result = opened.memory.conflicts(semantic=system == _MODEL, scope=GLOBAL)
     seconds = time.perf_counter() - started
-    if system == MODEL and result.mode != "hybrid":
+    if system == _MODEL and result.mode != "hybrid":
         raise ModelError("; ".join(result.warnings))
     pair_of = {item.id: number for number, pair in enumerate(pairs) for item in (pair.a, pair.b)}
     counts: Counter[str] = Counter()
     for conflict in result.conflicts:
-        a, b = (entries[entry_id] for entry_id in conflict.entry_ids)
-        first, second = pair_of.get(opened.id_of(a)), pair_of.get(opened.id_of(b))
+        first, second = (pair_of.get(item_ids[entry_id]) for entry_id in conflict.entry_ids)
         if first is None or second is None:
             counts["false" if conflict.kind == CONTRADICTION else "duplicates"] += 1
         elif first != second:
@@ -191,15 +175,14 @@ def _planted(opened: OpenRoot, store: Store, pairs: list[Pair], system: str) -> 
         else:
             counts["found"] += conflict.kind == CONTRADICTION
     ordinary = len(store.items) - len(pair_of)
-    rate = 1000 * counts["false"] / (ordinary or 1)
-    return PlantedScores(
+    return PlantedFigures(
         store.name,
         system,
         ordinary,
         len(pairs),
         counts["found"],
         counts["false"],
-        rate,
+        1000 * counts["false"] / (ordinary or 1),
         counts["duplicates"],
         counts["across"],
         seconds,

@@ -1,54 +1,33 @@
-"""Which measurement a run is: the one that was asked for, or else the one that its files are made for."""
+"""Choosing a run's measurement: the one that was asked for, or else the one that its files are made for."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from pathlib import Path
-from typing import TypeVar
+from collections.abc import Sequence
 
 from uams_hybrid.errors import InvalidInputError
-from uams_hybrid.evaluation import answering, extraction, plot, readers, recall, tables
-from uams_hybrid.evaluation.report import Options
-from uams_hybrid.result import Progress, Result
-
-_Report = TypeVar("_Report", bound=Result)
-# A report, and a function that gives it as a person reads it.
-Measured = tuple[Result, Callable[[], str]]
+from uams_hybrid.evaluation import ageing, answering, conflicts, extraction, plot, recall
+from uams_hybrid.evaluation.report import Figures, Options, Report
+from uams_hybrid.evaluation.sets import any_file_has
+from uams_hybrid.messages import option
+from uams_hybrid.result import Progress
 
 
-def measure(
-    paths: Sequence[str],
-    options: Options,
-    progress: Progress,
-    *,
-    plant_among: Sequence[str],
-    decay: bool,
-    chat: bool,
-    plot_file: Path | None,
-) -> Measured:
-    """`plot_file` is only checked: the figures should be shown before a chart can fail."""
-    is_pairs = plant_among or any(readers.files_at(Path(path).expanduser()) for path in paths)
-    is_messages = any(extraction.files_at(Path(path).expanduser()) for path in paths)
-    if decay and chat:
-        raise InvalidInputError("--decay and --chat are two measurements; run them one by one")
-    if plot_file and (decay or chat or is_pairs or is_messages):
-        raise InvalidInputError("only recall has a chart; leave out --plot")
-    if decay:
-        from uams_hybrid.evaluation import ageing
-
-        return _with_text(ageing.evaluate_ageing(paths, options, progress), ageing.render)
-    if chat:
-        return _with_text(answering.evaluate(paths, options, progress), answering.render)
-    if is_messages:
-        return _with_text(extraction.evaluate(paths, options, progress), extraction.render)
-    if is_pairs:
-        from uams_hybrid.evaluation import conflicts
-
-        return _with_text(conflicts.evaluate(paths, plant_among, options, progress), conflicts.render)
-    if plot_file:
-        plot.check(plot_file)
-    return _with_text(recall.evaluate(paths, options, progress), tables.render)
-
-
-def _with_text(report: _Report, render: Callable[[_Report], str]) -> Measured:
-    return report, lambda: render(report)
+def measure(paths: Sequence[str], options: Options, progress: Progress) -> Report[Figures]:
+    """Run the measurement. A plot is only checked here, so that the figures are shown before it can fail."""
+    if options.decay and options.chat:
+        raise InvalidInputError(
+            option("decay") + " and " + option("chat") + " are two measurements; run them one by one"
+        )
+    for is_wanted, evaluate in (
+        (options.decay, ageing.evaluate),
+        (options.chat, answering.evaluate),
+        (any_file_has(paths, extraction.KEYS), extraction.evaluate),
+        (options.plant_among or any_file_has(paths, conflicts.KEYS), conflicts.evaluate),
+    ):
+        if is_wanted and options.plot:
+            raise InvalidInputError("only recall has a chart; leave out " + option("plot"))
+        if is_wanted:
+            return evaluate(paths, options, progress)
+    if options.plot:
+        plot.check(options.plot)
+    return recall.evaluate(paths, options, progress)

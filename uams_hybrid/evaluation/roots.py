@@ -1,70 +1,39 @@
-"""JOINED"""
+"""The roots that questions are asked of, and the models that they share during a run."""
 
 from __future__ import annotations
 
 import json
 import math
-from collections.abc import Iterator
+import os
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from datetime import datetime
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING
 
-from uams_hybrid.config import Settings
+import numpy as np
+
+from uams_hybrid.config import Settings, user_cache_folder
 from uams_hybrid.entry import Entry
 from uams_hybrid.errors import StorageError
 from uams_hybrid.evaluation.report import Options
-from uams_hybrid.evaluation.sets import Item, Store
+from uams_hybrid.evaluation.sets import Store
 from uams_hybrid.index.semantic import hub
 from uams_hybrid.index.semantic.client import Message
+from uams_hybrid.index.semantic.engine import Engine
+from uams_hybrid.index.semantic.models import Vectors
 from uams_hybrid.memory import Memory
 from uams_hybrid.result import Progress
 from uams_hybrid.store import files
+from uams_hybrid.store.lock import locked
 from uams_hybrid.store.projects import ProjectName
 from uams_hybrid.store.root import Root
 from uams_hybrid.text.credentials import mask_credentials
 from uams_hybrid.times import utc_now
 
-if TYPE_CHECKING:
-    from uams_hybrid.evaluation.models import SharedEngine
-
-# JOINED: Temporary folders.
-
-
-@contextmanager
-def scratch_folder() -> Iterator[Path]:
-    try:
-        folder = TemporaryDirectory(prefix="uams-eval-", ignore_cleanup_errors=True)
-    except OSError as error:
-        raise StorageError(f"cannot make a temporary folder ({error}); set TMPDIR to one") from error
-    with folder as name:
-        yield Path(name)
-
-
-# JOINED: The engines of a run, started only if a system needs a model.
-
-
-class Engines(ExitStack):
-    """One engine serves all stores, unless the user's own root names other models."""
-
-    def __init__(self, progress: Progress) -> None:
-        super().__init__()
-        self._progress = progress
-        self._started: dict[Settings, SharedEngine] = {}
-
-    def __call__(self, settings: Settings) -> SharedEngine:
-        if settings not in self._started:
-            hub.require()
-            from uams_hybrid.evaluation.models import SharedEngine
-
-            engine = SharedEngine(self.enter_context(scratch_folder()), settings, self._progress)
-            self._started[settings] = self.enter_context(closing(engine))
-        return self._started[settings]
-
-
-# JOINED: The roots that questions are asked of: a throwaway one for each store, or the user's own, untouched.
+_BATCH = 256
+_LOCK_WAIT_SECONDS = 60.0
 
 
 class OpenRoot:
@@ -91,16 +60,28 @@ class OpenRoot:
     def transport(self, request: Message, deadline: float) -> Message:
         return self.engine().handle(request)
 
+    @contextmanager
+    def at(self, time: datetime | None) -> Iterator[None]:
+        """Set the clock to a question's own time, if it has one, while that question is asked."""
+        usual, self.now = self.now, time or self.now
+        try:
+            yield
+        finally:
+            self.now = usual
+
     def id_of(self, entry: Entry) -> str:
         return self.labelled_ids.get(entry.external_id, entry.entry_id)
 
 
 @contextmanager
 def throwaway_root(store: Store, engines: Engines, progress: Progress) -> Iterator[OpenRoot]:
-    with scratch_folder() as folder:
+    """Import a store into a new root in a temporary folder."""
+    with _scratch_folder() as folder:
         lines = folder / "memories.jsonl"
         with files.writing(lines), lines.open("w", encoding="utf-8") as file:
-            file.writelines(map(_line, store.items))
+            file.writelines(
+                json.dumps(item._asdict(), default=datetime.isoformat) + "\n" for item in store.items
+            )
         Memory.init(folder / "root", identity="eval", forwarders=False)
         opened = OpenRoot(Root(folder / "root"), engines, progress, read_only=False)
         opened.now = store.latest or opened.now
@@ -113,9 +94,10 @@ def throwaway_root(store: Store, engines: Engines, progress: Progress) -> Iterat
 
 @contextmanager
 def own_root(options: Options, engines: Engines, progress: Progress) -> Iterator[OpenRoot]:
+    """Open the user's root with an index in a temporary folder, so that no byte of it changes."""
     root = Root(options.root)
     root.require()
-    with scratch_folder() as folder:
+    with _scratch_folder() as folder:
         root.index_elsewhere = folder
         opened = OpenRoot(root, engines, progress, read_only=True)
         opened.project = ProjectName(options.project_id, options.project_path, options.workspace_path)
@@ -123,5 +105,46 @@ def own_root(options: Options, engines: Engines, progress: Progress) -> Iterator
             yield opened
 
 
-def _line(item: Item) -> str:
-    return json.dumps(item._asdict(), default=datetime.isoformat) + "\n"
+class Engines(ExitStack):
+    """Starts an engine when a system first needs a model, and keeps it for all roots with those settings."""
+
+    def __init__(self, progress: Progress) -> None:
+        super().__init__()
+        self._progress = progress
+        self._started: dict[Settings, SharedEngine] = {}
+
+    def __call__(self, settings: Settings) -> SharedEngine:
+        if settings not in self._started:
+            hub.require()
+            # The worker's output goes to a log. Here the libraries' bars would land on the user's terminal.
+            os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
+            folder, cache = self.enter_context(_scratch_folder()), user_cache_folder() / "eval"
+            # Runs may share the cache, but of two that create it at once one would take it for damaged.
+            with locked(cache / "open.lock", _LOCK_WAIT_SECONDS):
+                engine = SharedEngine(folder, settings, self._progress, shared_cache=cache / "vectors.sqlite")
+            self._started[settings] = self.enter_context(closing(engine))
+        return self._started[settings]
+
+
+class SharedEngine(Engine):
+    """The worker's engine, run in this process. A worker would load the models anew for each store."""
+
+    def whole_text_scorer(self, texts: list[str], progress: Progress) -> Callable[[str], Vectors]:
+        """Score by cosine, with one vector for each text, of as much of it as the model reads."""
+        embedder = self._models.embedder
+        batches = []
+        for start in range(0, len(texts), _BATCH):
+            progress("Embedding for the baseline", start, len(texts))
+            batches.append(self._cache.vectors(embedder, texts[start : start + _BATCH]))
+        vectors = np.concatenate(batches)
+        return lambda question: vectors @ embedder.query(question)
+
+
+@contextmanager
+def _scratch_folder() -> Iterator[Path]:
+    try:
+        folder = TemporaryDirectory(prefix="uams-eval-", ignore_cleanup_errors=True)
+    except OSError as error:
+        raise StorageError(f"cannot make a temporary folder ({error}); set TMPDIR to one") from error
+    with folder as name:
+        yield Path(name)

@@ -1,22 +1,32 @@
-"""JOINED"""
+"""Labelled data whatever its format, and the JSON records that it is read from."""
 
 from __future__ import annotations
 
 import json
+import random
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from datetime import datetime
+from itertools import chain
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from uams_hybrid.changes.rules import check_sizes, label
 from uams_hybrid.errors import InvalidInputError, NotFoundError
+from uams_hybrid.evaluation.report import Options
+from uams_hybrid.messages import option
 from uams_hybrid.search.search import MAX_QUERY_LENGTH
 from uams_hybrid.text.decoding import decode
 from uams_hybrid.times import parse_time, with_zone
 
-# JOINED: Labelled data, whatever files it was read from.
+Paths = Sequence[str | Path]
+_T = TypeVar("_T")
+
+# Numbers stay as they were written, as in `uams import`: the id 1.10 is not the id 1.1.
+_DECODER = json.JSONDecoder(parse_int=str, parse_float=str)
+_SPACE = re.compile(r"\s*")
+_LONGEST_LINE = 2**20
 
 
 class Item(NamedTuple):
@@ -41,6 +51,7 @@ class Question(NamedTuple):
     split: str | None = None
     time: datetime | None = None
     ignored: str | None = None  # a memory that is neither a hit nor a miss: the question's own text
+    record: Record | None = None  # its line in our own format, which may hold an answer
 
 
 class Store(NamedTuple):
@@ -60,17 +71,37 @@ class LabelledSet(NamedTuple):
     stores: list[Store]
     warnings: list[str]
 
+    @property
+    def questions(self) -> list[Question]:
+        return [question for store in self.stores for question in store.questions]
 
-# JOINED: JSON objects that know where they stand, so that every fault names its file and line.
+    @property
+    def named_warnings(self) -> tuple[str, ...]:
+        return tuple(f"{self.name}: " + warning for warning in self.warnings)
 
-
-# Numbers stay as they were written, as in `uams import`: the id 1.10 is not the id 1.1.
-_DECODER = json.JSONDecoder(parse_int=str, parse_float=str)
-_SPACE = re.compile(r"\s*")
-_LONGEST_LINE = 2**20
+    def chosen(self, options: Options) -> LabelledSet:
+        """Return the set as a run asks it: the labelled questions of its split and sample, no empty store."""
+        stores = [store for store in self.stores if store.items]
+        asked = [(at, one) for at, store in enumerate(stores) for one in store.questions if one.relevant]
+        if not asked:
+            raise InvalidInputError(f"{self.name} has no question with a relevant memory; add some")
+        if split := options.split:
+            splits = ", ".join(sorted({question.split for _, question in asked if question.split}))
+            asked = [(at, question) for at, question in asked if question.split == split]
+            if not asked:
+                advice = (
+                    f"use one of {splits}" if splits else "it has no splits, so leave out " + option("split")
+                )
+                raise InvalidInputError(f"{self.name} has no question in the split {split}; " + advice)
+        stores = [store._replace(questions=[]) for store in stores]
+        for at, question in sample(asked, options.sample, options.seed):
+            stores[at].questions.append(question)
+        return self._replace(stores=stores)
 
 
 class Record:
+    """A JSON object that knows its place, so that every fault names its file and line."""
+
     def __init__(self, fields: object, place: str) -> None:
         self.place = place
         if not isinstance(fields, dict):
@@ -78,7 +109,7 @@ class Record:
         self.fields: dict[str, Any] = fields
 
     def fault(self, reason: str) -> InvalidInputError:
-        return InvalidInputError(f"{self.place}: {reason}")
+        return InvalidInputError(f"{self.place}: " + reason)
 
     def optional(self, key: str) -> str | None:
         value = self.fields.get(key)
@@ -110,8 +141,11 @@ class Record:
             raise self.fault(f'"{key}" must be a list')
         return values
 
-    def parts(self, values: object, name: str) -> list[Record]:
-        """Return the objects of a list that lies inside this one."""
+    def children(self, key: str) -> list[Record]:
+        return self.records(self.array(key), key)
+
+    def records(self, values: object, name: str) -> list[Record]:
+        """Return the objects of a list that lies at any depth inside this one."""
         if not isinstance(values, list):
             raise self.fault(f"{name} must be a list")
         return [Record(value, f"{self.place}, {name}[{at}]") for at, value in enumerate(values)]
@@ -136,7 +170,32 @@ class Record:
         try:
             yield
         except InvalidInputError as error:
-            raise self.fault(str(error)) from error
+            raise self.fault(error.message) from error
+
+
+def sample(items: list[_T], size: int | None, seed: int) -> list[_T]:
+    """Return `size` random items in their order, or all of them."""
+    if size is None or size >= len(items):
+        return items
+    return [items[at] for at in sorted(random.Random(seed).sample(range(len(items)), size))]
+
+
+def line_sets(
+    paths: Paths, keys: set[str], described: str, read: Callable[[Record, int], _T], options: Options
+) -> list[tuple[str, list[_T]]]:
+    """Return the name and a sample of each file whose lines have `keys`. `read` gets each with its index."""
+    found = [_files_with(path, keys) for path in paths]
+    if not (found and all(found)):
+        raise InvalidInputError(f"every PATH must then hold lines of {described}; run other sets apart")
+    sets = []
+    for file in chain(*found):
+        lines = [read(record, at) for at, record in enumerate(line_records(file))]
+        sets.append((file.stem, sample(lines, options.sample, options.seed)))
+    return sets
+
+
+def any_file_has(paths: Paths, keys: set[str]) -> bool:
+    return any(_files_with(path, keys) for path in paths)
 
 
 def read_text(path: Path) -> str:
@@ -144,21 +203,6 @@ def read_text(path: Path) -> str:
         return decode(path.read_bytes())[0]
     except OSError as error:
         raise NotFoundError(f"cannot read {path}: {error.strerror}; check the path") from error
-
-
-def files_with_keys(path: Path, keys: set[str]) -> list[Path]:
-    """Return the JSON Lines files that `path` is or holds, and whose first line has these keys."""
-    files = sorted(path.glob("*.jsonl")) if path.is_dir() else [path]
-    return [file for file in files if keys <= _first_keys(file)]
-
-
-def _first_keys(path: Path) -> set[str]:
-    try:
-        with path.open("rb") as file:
-            first = json.loads(file.read(_LONGEST_LINE).lstrip().partition(b"\n")[0])
-    except (OSError, ValueError, RecursionError):
-        return set()  # the other readers say what is wrong with it
-    return set(first) if isinstance(first, dict) else set()
 
 
 def numbered_lines(path: Path) -> Iterator[tuple[int, str]]:
@@ -198,6 +242,22 @@ def json_faults(path: Path, first_line: int = 1) -> Iterator[None]:
         line = first_line + getattr(error, "lineno", 1) - 1
         reason = getattr(error, "msg", "too large or nested too deeply")
         raise InvalidInputError(f"{path}, line {line}: not valid JSON ({reason})") from error
+
+
+def _files_with(path: str | Path, keys: set[str]) -> list[Path]:
+    """Return the JSON Lines files that `path` is or holds, and whose first line has these keys."""
+    path = Path(path).expanduser()
+    files = sorted(path.glob("*.jsonl")) if path.is_dir() else [path]
+    return [file for file in files if keys <= _first_keys(file)]
+
+
+def _first_keys(path: Path) -> set[str]:
+    try:
+        with path.open("rb") as file:
+            first = json.loads(file.read(_LONGEST_LINE).lstrip().partition(b"\n")[0])
+    except (OSError, ValueError, RecursionError):
+        return set()  # the other readers say what is wrong with it
+    return set(first) if isinstance(first, dict) else set()
 
 
 def _after_space(text: str, at: int) -> int:

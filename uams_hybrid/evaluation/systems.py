@@ -1,21 +1,22 @@
-"""JOINED"""
+"""The systems whose recall is compared: our searches, and the usual recipes as they are usually written."""
 
 from __future__ import annotations
 
 import math
-import random
-from collections.abc import Callable
+import warnings
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing
-from dataclasses import dataclass, field
-from functools import cached_property, partial
-from typing import NamedTuple, TypeVar
+from functools import cache, cached_property, partial
+from typing import Any
 
-from uams_hybrid.errors import InvalidInputError, ModelError
-from uams_hybrid.evaluation import baselines, report
-from uams_hybrid.evaluation.baselines import Scorer
-from uams_hybrid.evaluation.report import Options
+import numpy as np
+from numpy.typing import NDArray
+from rank_bm25 import BM25Okapi
+
+from uams_hybrid.errors import ModelError
+from uams_hybrid.evaluation import recall_report as names
 from uams_hybrid.evaluation.roots import OpenRoot
-from uams_hybrid.evaluation.sets import LabelledSet, Question, Store
+from uams_hybrid.evaluation.sets import Store
 from uams_hybrid.index.index import Index
 from uams_hybrid.index.selection import Criteria, resolve_scope, select
 from uams_hybrid.index.semantic.client import Semantic
@@ -23,19 +24,14 @@ from uams_hybrid.index.view import View
 from uams_hybrid.result import Progress
 from uams_hybrid.store.projects import Registry
 
-# JOINED: The systems under test, each as a function from a question to its hits in one store.
+Hits = list[tuple[str, float]]  # ids with their relevance, which is 1 for a system that has none
+# Takes a question and how many hits to return. Raises ModelError where it would fall back to another system.
+Search = Callable[[str, int], Hits]
+# Gives every memory of a store its score for a question.
+Scorer = Callable[[str], NDArray[Any]]
 
-
+_RRF_K = 60  # from Cormack, Clarke and Büttcher (2009)
 _SHORTEST_CHUNK = 100  # characters; on the low side, so that no store that needs Chroma goes without
-
-
-class Found(NamedTuple):
-    id: str
-    relevance: float = 1.0
-
-
-# Takes a question and how many hits to return; raises ModelError if it cannot be what its name says.
-Search = Callable[[str, int], list[Found]]
 
 
 class Systems(ExitStack):
@@ -43,51 +39,49 @@ class Systems(ExitStack):
 
     def __init__(self, store: Store, opened: OpenRoot, progress: Progress) -> None:
         super().__init__()
-        self._store = store
+        self._items = store.items
+        self._texts = [item.whole_text for item in store.items]
         self._opened = opened
         self._progress = progress
 
     def prepared(self, name: str) -> Search:
         """Return a system with its index built and its model loaded, so that only searching is timed."""
-        if name in report.BASELINES:
-            search: Search = partial(self._best_scored, self._scorer(name))
-        elif name == report.VECTORS:
+        search: Search
+        if name == names.RRF:
+            search = partial(self._best_scored, fused(self._bm25, self._embeddings))
+        elif name in names.BASELINES:
+            search = partial(self._best_scored, self._bm25 if name == names.BM25 else self._embeddings)
+        elif name == names.VECTORS:
             search = partial(self._nearest, self.enter_context(closing(Index(self._opened.root))))
         else:
             search = partial(self._shipped, name)
-        if name in (report.VECTORS, report.HYBRID) and self._may_need_chroma():
+        if name in (names.VECTORS, names.HYBRID) and self._may_need_chroma():
             self._opened.memory.index(semantic=True)
-        search(self._store.items[0].text[:80].strip() or "?", 1)
+        search(self._items[0].text[:80].strip() or "?", 1)
         return search
 
-    def _shipped(self, name: str, question: str, limit: int) -> list[Found]:
-        semantic = name in (report.HYBRID, report.RERANKED)
-        rerank = name in (report.RERANKED, report.RERANKED_KEYWORD)
+    def _shipped(self, name: str, question: str, limit: int) -> Hits:
+        semantic = name in (names.HYBRID, names.RERANKED)
+        rerank = name in (names.RERANKED, names.RERANKED_KEYWORD)
         result = self._opened.memory.search(
             question, limit=limit, semantic=semantic, rerank=rerank, **self._opened.project._asdict()
         )
         if (semantic and result.mode != "hybrid") or (rerank and result.count and not result.reranked):
             raise ModelError("; ".join(result.warnings))
-        return [Found(self._opened.id_of(hit), hit.relevance) for hit in result]
-
-    def _scorer(self, name: str) -> Scorer:
-        if name == report.RRF:
-            return baselines.fused(self._bm25, self._embeddings)
-        return self._bm25 if name == report.BM25 else self._embeddings
+        return [(self._opened.id_of(hit), hit.relevance) for hit in result]
 
     @cached_property
     def _bm25(self) -> Scorer:
-        return baselines.bm25([item.whole_text for item in self._store.items])
+        return bm25(self._texts)
 
     @cached_property
     def _embeddings(self) -> Scorer:
-        texts = [item.whole_text for item in self._store.items]
-        return self._opened.engine().whole_text_scorer(texts, self._progress)
+        return self._opened.engine().whole_text_scorer(self._texts, self._progress)
 
-    def _best_scored(self, scorer: Scorer, question: str, limit: int) -> list[Found]:
-        return [Found(self._store.items[at].id) for at in baselines.best_first(scorer(question))[:limit]]
+    def _best_scored(self, scorer: Scorer, question: str, limit: int) -> Hits:
+        return [(self._items[at].id, 1.0) for at in _best_first(scorer(question))[:limit]]
 
-    def _nearest(self, index: Index, question: str, limit: int) -> list[Found]:
+    def _nearest(self, index: Index, question: str, limit: int) -> Hits:
         """Rank by the vectors that hybrid search uses and nothing else, which no public search does."""
         opened = self._opened
         registry = Registry(opened.root.path)
@@ -95,62 +89,54 @@ class Systems(ExitStack):
         criteria = Criteria(layers=scope.layers, project_id=scope.project_id)
         semantic = Semantic(opened.transport, math.inf, self._progress)
 
-        def nearest(view: View) -> list[Found]:
+        def nearest(view: View) -> Hits:
             selection = select(view.catalog, criteria, opened.now)
             near = semantic.similar(view, question, selection, also=[], limit=limit).rows
             rows = sorted(near, key=lambda row: -near[row].cosine)[:limit]
-            return [Found(opened.id_of(entry)) for entry in view.entries(rows).values()]
+            return [(opened.id_of(entry), 1.0) for entry in view.entries(rows).values()]
 
         return index.read(nearest)
 
     def _may_need_chroma(self) -> bool:
-        """Searches of smaller stores never consult it, and filling it for hundreds of them takes long."""
-        chunks = sum(1 + len(item.whole_text) // _SHORTEST_CHUNK for item in self._store.items)
+        """Searches of smaller stores never consult Chroma, and filling it for hundreds of them takes long."""
+        chunks = sum(1 + len(text) // _SHORTEST_CHUNK for text in self._texts)
         return chunks > self._opened.root.settings.exact_up_to
 
 
-# JOINED: Choosing the questions of a run, and keeping what each system answered.
+def bm25(texts: Sequence[str]) -> Scorer:
+    corpus = [jieba_words(text) for text in texts]
+    if not any(corpus):  # rank-bm25 would divide by zero
+        return lambda question: np.zeros(len(corpus))
+    index = BM25Okapi(corpus)
+    return lambda question: index.get_scores(jieba_words(question))
 
 
-_Item = TypeVar("_Item")
+def fused(*scorers: Scorer) -> Scorer:
+    """Return the reciprocal rank fusion of whole rankings."""
+
+    def scores(question: str) -> NDArray[Any]:
+        ranks = [np.argsort(_best_first(scorer(question))) + 1 for scorer in scorers]
+        return np.asarray(sum(1 / (_RRF_K + rank) for rank in ranks))
+
+    return scores
 
 
-class Answer(NamedTuple):
-    hits: list[Found]
-    seconds: float
-
-    @property
-    def ids(self) -> list[str]:
-        return [hit.id for hit in self.hits]
+def jieba_words(text: str) -> list[str]:
+    return [word for word in _tokenizer().cut(text.lower()) if any(map(str.isalnum, word))]
 
 
-@dataclass(eq=False)
-class Trial:
-    store: Store
-    question: Question
-    is_reranked: bool = False
-    answers: dict[str, Answer] = field(default_factory=dict)  # by system
-    wrong_store_answers: dict[str, Answer] = field(default_factory=dict)
+def _best_first(scores: NDArray[Any]) -> NDArray[np.intp]:
+    return np.argsort(-scores, kind="stable")
 
 
-def choose(labelled: LabelledSet, options: Options) -> list[Trial]:
-    stores = [store for store in labelled.stores if store.items]
-    trials = [Trial(store, question) for store in stores for question in store.questions if question.relevant]
-    if not trials:
-        raise InvalidInputError(f"{labelled.name} has no question with a relevant memory; add some")
-    if options.split:
-        splits = sorted({trial.question.split for trial in trials if trial.question.split})
-        if options.split not in splits:
-            advice = f"use one of {', '.join(splits)}" if splits else "it has no splits, so leave out --split"
-            raise InvalidInputError(f"{labelled.name} has no question in the split {options.split}; {advice}")
-        trials = [trial for trial in trials if trial.question.split == options.split]
-    trials = sample(trials, options.sample, options.seed)
-    for trial in sample(trials, options.rerank_sample, options.seed):
-        trial.is_reranked = True
-    return trials
+@cache
+def _tokenizer() -> Any:
+    # jieba imports the deprecated pkg_resources, and has escapes that Python warns of.
+    with warnings.catch_warnings(action="ignore"):
+        import jieba
 
-
-def sample(items: list[_Item], size: int | None, seed: int) -> list[_Item]:
-    if size is None or size >= len(items):
-        return items
-    return [items[at] for at in sorted(random.Random(seed).sample(range(len(items)), size))]
+        tokenizer = jieba.Tokenizer()
+        # Its own initialize() logs, and trusts a cache file in the temp folder that all users share.
+        tokenizer.FREQ, tokenizer.total = tokenizer.gen_pfdict(tokenizer.get_dict_file())
+    tokenizer.initialized = True
+    return tokenizer

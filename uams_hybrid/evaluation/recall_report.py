@@ -1,0 +1,219 @@
+"""The figures of the recall measurement: their fields, their tables, and the digest for a model's context."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import TypeGuard
+
+from uams_hybrid.evaluation.report import Figures, Report, table
+from uams_hybrid.result import Result
+
+BM25, EMBEDDINGS, RRF = BASELINES = ("bm25", "embeddings", "rrf")
+VECTORS = "vectors"  # the side of hybrid search that keyword search lacks, by itself
+KEYWORD, HYBRID, RERANKED_KEYWORD, RERANKED = SHIPPED = ("keyword", "hybrid", "reranked-keyword", "reranked")
+SYSTEMS = (*BASELINES, VECTORS, *SHIPPED)
+
+# The target for a relevance threshold, in the terms of `Threshold`.
+MOST_WRONG = 0.1
+LEAST_KEPT = 0.8
+
+_MISSES_SHOWN = 10
+_HITS_SHOWN = 3
+
+
+@dataclass(frozen=True)
+class Scores(Result):
+    system: str
+    metrics: dict[str, float]  # means over the questions
+    median_ms: float
+    p95_ms: float
+
+
+@dataclass(frozen=True)
+class Difference(Result):
+    system: str
+    against: str
+    metric: str
+    mean: float
+    low: float  # of the 95% paired bootstrap interval
+    high: float
+
+    def __str__(self) -> str:
+        return f"{self.mean:+.3f} [{self.low:+.3f}, {self.high:+.3f}]"
+
+
+@dataclass(frozen=True)
+class Comparison(Result):
+    """Systems that answered the same questions."""
+
+    name: str
+    questions: int
+    systems: tuple[Scores, ...]
+    differences: tuple[Difference, ...] = ()
+
+    def by_system(self, metric: str) -> dict[str, float]:
+        return {scores.system: scores.metrics[metric] for scores in self.systems}
+
+
+@dataclass(frozen=True)
+class Threshold(Result):
+    system: str
+    min_relevance: float
+    wrong_store: float  # the share of questions for which another store returns anything
+    kept: float  # the share of its hit@3 that the right store keeps
+    meets_target: bool
+
+
+@dataclass(frozen=True)
+class Excerpt(Result):
+    id: str
+    text: str
+    relevant: bool
+
+
+@dataclass(frozen=True)
+class Miss(Result):
+    system: str
+    store: str
+    question: str
+    category: str | None
+    recall: float
+    missed: tuple[Excerpt, ...]
+    returned: tuple[Excerpt, ...]
+
+
+@dataclass(frozen=True)
+class RecallFigures(Figures):
+    stores: int
+    memories: int
+    k: int
+    split: str | None
+    seed: int
+    model: str | None
+    headline: str  # the metric that the plot and the categories show
+    overall: Comparison
+    categories: tuple[Comparison, ...]
+    rerank_sample: Comparison | None
+    relevance: tuple[Threshold, ...]
+    misses: tuple[Miss, ...]
+
+    def __post_init__(self) -> None:
+        """Refuse a saved report that could not be shown."""
+        for comparison in filter(None, (self.overall, *self.categories, self.rerank_sample)):
+            measured = [s.system in SYSTEMS and self.headline in s.metrics for s in comparison.systems]
+            if not (measured and all(measured)):
+                raise ValueError(f"{comparison.name} lacks the figures of its systems")
+
+    @property
+    def heading(self) -> str:
+        counts = f"questions {self.overall.questions:,}, memories {self.memories:,}, stores {self.stores:,}"
+        return f"{self.name}: {counts}" + (f", split {self.split}" if self.split else "")
+
+    def details(self) -> Iterator[str]:
+        yield self.heading
+        yield from _comparison_tables(self.overall, self.k)
+        yield table(
+            {f"{self.headline} by category": one.name, "n": one.questions, **one.by_system(self.headline)}
+            for one in self.categories
+        )
+        if sample := self.rerank_sample:
+            yield f"On the sample that was reranked: questions {sample.questions:,}, seed {self.seed}"
+            yield from _comparison_tables(sample, self.k)
+        if self.relevance:
+            yield _threshold_table(self.relevance)
+        if shown := self.misses[:_MISSES_SHOWN]:
+            worst = f"The worst {len(shown)} of {len(self.misses)} misses"
+            yield f"{worst} of {shown[0].system} (JSON has them all)"
+            yield from (_miss_lines(miss, self.headline) for miss in shown)
+
+
+@dataclass(frozen=True)
+class Digest(Result):
+    """A report in few words. What matters most comes first, since the end may be cut to fit a budget."""
+
+    result: tuple[str, ...]
+    detail: tuple[str, ...]
+    miss: tuple[str, ...]
+    warnings: tuple[str, ...]
+
+
+def is_recall(report: Report[Figures]) -> TypeGuard[Report[RecallFigures]]:
+    return all(isinstance(figures, RecallFigures) for figures in report.sets)
+
+
+def digest(report: Report[RecallFigures]) -> Digest:
+    return Digest(
+        tuple(f"{one.heading}; {_one_line(one.overall, one.headline)}" for one in report.sets),
+        tuple(f"{one.name}: {line}" for one in report.sets for line in _digest_details(one)),
+        tuple(
+            f"{one.name}: {miss.question} missed {', '.join(excerpt.id for excerpt in miss.missed)}; "
+            f"got {', '.join(excerpt.id for excerpt in miss.returned[:_HITS_SHOWN]) or 'nothing'}"
+            for one in report.sets
+            for miss in one.misses
+        ),
+        report.warnings,
+    )
+
+
+def _comparison_tables(comparison: Comparison, k: int) -> Iterator[str]:
+    shown = ("R@1", "R@5", f"R@{k}", f"hit@{k}", f"MRR@{k}", f"nDCG@{k}")
+    yield table(
+        {
+            "system": scores.system,
+            **{metric: scores.metrics[metric] for metric in shown if metric in scores.metrics},
+            "median ms": f"{scores.median_ms:.1f}",
+            "p95 ms": f"{scores.p95_ms:.1f}",
+        }
+        for scores in comparison.systems
+    )
+    rows: dict[str, dict[str, str]] = {}
+    for one in comparison.differences:
+        pair = f"{one.system} - {one.against}"
+        row = rows.setdefault(pair, {"difference (* beyond chance)": pair})
+        row[_starred(f"{one.metric} [95% interval]", False)] = _starred(str(one), one.low > 0 or one.high < 0)
+    yield table(rows.values())
+
+
+def _threshold_table(thresholds: Sequence[Threshold]) -> str:
+    rows: dict[float, dict[str, str]] = {}
+    for one in thresholds:
+        row = rows.setdefault(one.min_relevance, {"--min-relevance": f"{one.min_relevance:.2f}"})
+        shares = f"{one.wrong_store:.0%} / {one.kept:4.0%}"
+        row[_starred(one.system, False)] = _starred(shares, one.meets_target)
+    return (
+        "Questions that a wrong store answers / hit@3 that the right store keeps "
+        f"(* at most {MOST_WRONG:.0%} / at least {LEAST_KEPT:.0%})\n{table(rows.values())}"
+    )
+
+
+def _starred(text: str, has_star: bool) -> str:
+    """Add a star or as much space, so that a column stays aligned."""
+    return f"{text} *" if has_star else f"{text}  "
+
+
+def _miss_lines(miss: Miss, headline: str) -> str:
+    facts = ", ".join(filter(None, (miss.store, miss.category, f"{headline} {miss.recall:.2f}")))
+    lines = [f"{' '.join(miss.question.split())}  ({facts})"]
+    lines += [f"  missed  {excerpt.id}  {excerpt.text}" for excerpt in miss.missed[:_HITS_SHOWN]]
+    for rank, excerpt in enumerate(miss.returned[:_HITS_SHOWN], 1):
+        lines.append(f"  got {rank}{' +' if excerpt.relevant else '  '} {excerpt.id}  {excerpt.text}")
+    return "\n".join(lines if miss.returned else [*lines, "  got nothing"])
+
+
+def _one_line(comparison: Comparison, metric: str) -> str:
+    figures = (f"{system} {value:.3f}" for system, value in comparison.by_system(metric).items())
+    return f"{metric} {', '.join(figures)}"
+
+
+def _digest_details(one: RecallFigures) -> Iterator[str]:
+    if sample := one.rerank_sample:
+        yield f"reranked sample of {sample.questions}; {_one_line(sample, one.headline)}"
+    for difference in one.overall.differences:
+        if difference.metric == one.headline:
+            yield f"{difference.system} - {difference.against} {difference}"
+    for system in dict.fromkeys(point.system for point in one.relevance):
+        good = [f"{p.min_relevance:.2f}" for p in one.relevance if p.system == system and p.meets_target]
+        yield f"{system} meets the relevance target at {', '.join(good) or 'no threshold'}"
+    for group in one.categories:
+        yield f"category {group.name} ({group.questions}); {_one_line(group, one.headline)}"
