@@ -1,9 +1,12 @@
 """`chat` without a model: quotes, citations, conflicts and silence."""
 
+# ruff: noqa: F811
+import json
 from pathlib import Path
 
 import pytest
 from support import drop, json_lines
+from support_inprocess import command  # noqa: F401
 
 from uams_hybrid import Memory
 from uams_hybrid.errors import InvalidInputError
@@ -21,9 +24,10 @@ def talk(memory, folder, *turns):
     memory.import_files(json_lines(folder / "talk.jsonl", lines))
 
 
-def test_the_command_quotes_and_cites_the_line(uams, root):
+def test_the_command_quotes_and_cites_the_line(command, root):
     file = drop(root, "memory/global/ops.md", f"# Ops\n\n{FILLER * 6}\n\n备份保留 30 天。\n\n{FILLER * 6}")
-    answer = uams("chat", "备份保留多久？")
+    asking = ("chat", "备份保留多久？", "--uams-root", root)
+    answer = json.loads(command(*asking))
     (citation,) = answer["citations"]
     assert (answer["known"], answer["method"], answer["answer"]) == (
         True,
@@ -31,8 +35,8 @@ def test_the_command_quotes_and_cites_the_line(uams, root):
         "Ops: “备份保留 30 天。” [1]",
     )
     assert Path(citation["path"]).read_text("utf-8").splitlines()[citation["line"] - 1] == citation["quote"]
-    assert f"{file}:5" in uams.run("chat", "备份保留多久？", "--format", "text").stdout
-    block = uams.run("chat", "备份保留多久？", "--format", "agent").stdout.splitlines()
+    assert f"{file}:5" in command(*asking, "--format", "text")
+    block = command(*asking, "--format", "agent").splitlines()
     assert len(block) == 4 and "[1]" in block[2]
 
 
@@ -181,12 +185,12 @@ def test_secrets_stay_masked(memory):
     assert "[masked]" in answer.answer and TOKEN not in str(answer.to_json())
 
 
-def test_a_knowledge_base_is_cited_by_file_and_heading(uams, memory, tmp_path):
+def test_a_knowledge_base_is_cited_by_file_and_heading(command, memory, tmp_path):
     (tmp_path / "guide.md").write_text("# Setup\n\nRead on.\n\n## Ports\n\nThe broker listens on 5672.\n")
     memory.kb.create("docs")
     memory.kb.add_file("docs", tmp_path / "guide.md")
     assert not memory.chat("where does the broker listen").known
-    shown = uams.run("chat", "where does the broker listen", "--kb", "docs", "--format", "text").stdout
+    shown = command("chat", "where does the broker listen", "--kb", "docs", "--format", "text", "--uams-root", memory.root)
     assert (
         "“The broker listens on 5672.” [1]" in shown
         and "[1] docs · guide.md · " in shown
@@ -200,6 +204,3 @@ def test_bad_limits_are_refused(memory):
             memory.chat("port", **options)
 
 
-def test_the_bundled_set_keeps_its_figures(uams):
-    (scores,) = uams("eval", "--chat")["sets"]
-    assert scores["answered"] >= 0.55 and scores["anyFromEvidence"] >= 0.75 and scores["wrongStore"] <= 0.05

@@ -1,5 +1,6 @@
 """`uams doctor` finds each fault, and its remedy mends it."""
 
+# ruff: noqa: F811
 import json
 import shlex
 import shutil
@@ -7,9 +8,10 @@ import time
 from importlib.util import find_spec
 
 import pytest
-from support import Cli, configure, drop
+from support import configure, drop
 from support_clients import install, no_real_clients, tree  # noqa: F401
 from support_server import serving
+from support_inprocess import command  # noqa: F401
 
 from uams_hybrid import Memory
 from uams_hybrid.clients import catalog, doctor, installer
@@ -36,10 +38,10 @@ def test_a_fresh_machine_is_healthy_and_stays_untouched(home):
     assert tree(home) == {}
 
 
-def test_the_remedy_for_a_client_works_before_there_is_a_root(home):
+def test_the_remedy_for_a_client_works_before_there_is_a_root(home, command):
     (home / ".claude").mkdir()
     remedy = only(None, "claude", "note", "not connected").remedy
-    Cli()(*shlex.split(remedy.split("`")[1])[1:])
+    command(*shlex.split(remedy.split("`")[1])[1:])
     only(None, "claude", "note", "have not run yet")
 
 
@@ -76,7 +78,7 @@ def test_the_model(root, monkeypatch, tmp_path):
     only(root, "model", "problem", "does not exist")
 
 
-def test_a_client_that_is_unconnected_incomplete_switched_off_or_broken(root, home):
+def test_a_client_that_is_unconnected_incomplete_switched_off_or_broken(root, home, command):
     (home / ".claude").mkdir()
     only(root, "claude", "note", "not connected")
     install(root, "claude")
@@ -87,7 +89,7 @@ def test_a_client_that_is_unconnected_incomplete_switched_off_or_broken(root, ho
     del settings["hooks"]["Stop"]
     path.write_text(json.dumps(settings))
     remedy = only(root, "claude", "problem", "incomplete").remedy
-    Cli()(*shlex.split(remedy.split("`")[1])[1:])
+    command(*shlex.split(remedy.split("`")[1])[1:])
     only(root, "claude", "note", "have not run yet")
     path.write_text("{")
     only(root, "claude", "problem", "not valid JSON")
@@ -104,19 +106,19 @@ def test_a_command_or_root_that_moved(root, tmp_path, monkeypatch):
     only(root, "kiro", "problem", "uams, which is gone")
 
 
-def test_faults_of_hooks_and_turns_that_wait(root, uams, monkeypatch):
+def test_faults_of_hooks_and_turns_that_wait(root, command, monkeypatch):
     for _ in range(3):
         state.note_fault("codex", LockTimeoutError("the root was busy; try again"))
     outbox.keep(str(root), {"turns": []})
     only(root, "hooks", "problem", "codex: the root was busy (3 in 7 days")
     only(root, "outbox", "note", ": 1")
-    process = uams.run("doctor", "--format", "text")
-    assert (process.returncode, "-> try again" in process.stdout) == (0, True)
+    assert "-> try again" in command("doctor", "--format", "text", "--uams-root", root)
     now = time.time()
     monkeypatch.setattr(time, "time", lambda: now + 2 * 24 * 3600)
     only(root, "hooks", "note", "busy")
 
 
+@pytest.mark.slow
 def test_a_server(root, monkeypatch):
     with serving(root) as served:
         only(None, "server", "problem", "token", served.url)

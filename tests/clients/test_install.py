@@ -7,7 +7,6 @@ import sys
 import tomllib
 
 import pytest
-from mcp import Client, StdioServerParameters
 from support import Cli, drop, snapshot
 from support_clients import install, no_real_clients, outcomes, tree, uninstall  # noqa: F401
 from support_hooks import Session, repository
@@ -225,6 +224,7 @@ def test_without_a_script_the_module_is_started(root, monkeypatch, tmp_path):
     assert [entry["command"], *entry["args"][:4]] == [sys.executable, "-P", "-m", "uams_hybrid", "mcp"]
 
 
+@pytest.mark.slow
 def test_the_commands(uams, root, home):
     assert "--print" in uams.refused("install", "--agent", "zed")
     printed = uams("install", "--print", "--agent", "zed")
@@ -248,6 +248,7 @@ def installed_session(home, folder, agent):
 
 
 @posix
+@pytest.mark.slow
 def test_codex_takes_over_from_claude_code_through_the_installed_hooks(home, tmp_path):
     root = Memory.init(tmp_path / 'Ann\'s "记忆" $HOME `x` 库').uams_root
     nested = repository(tmp_path / "project") / "src"
@@ -278,9 +279,12 @@ def test_codex_takes_over_from_claude_code_through_the_installed_hooks(home, tmp
 
 @posix
 @pytest.mark.anyio
+@pytest.mark.slow
 async def test_with_a_server_both_hooks_and_mcp_reach_it_and_no_config_has_the_token(
     root, memory, home, tmp_path
 ):
+    from mcp import Client, StdioServerParameters
+
     shop = repository(tmp_path / "shop")
     subprocess.run(["git", "remote", "add", "origin", "git@example.com:acme/shop"], cwd=shop, check=True)
     memory.write(

@@ -7,7 +7,7 @@ import subprocess
 import pytest
 from support_clients import install, no_real_clients  # noqa: F401
 
-pytestmark = pytest.mark.skipif(not shutil.which("node"), reason="needs Node.js")
+pytestmark = [pytest.mark.slow, pytest.mark.skipif(not shutil.which("node"), reason="needs Node.js")]
 
 PROMPT = "How does the invoice exporter round?"
 # Each plays one turn, and a subagent's, and leaves in `sent` what the model would get.

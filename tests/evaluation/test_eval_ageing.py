@@ -1,12 +1,14 @@
 """The measurement of tiered decay, on sets small enough to count by hand."""
 
+# ruff: noqa: F811
 import pytest
 from support import json_lines
+from support_inprocess import command  # noqa: F401
 
 from uams_hybrid.errors import InvalidInputError
-from uams_hybrid.evaluation.ageing import AnswerWords, evaluate_ageing, first_sentences, render
+from uams_hybrid.evaluation.ageing import AnswerWords, evaluate, first_sentences
 from uams_hybrid.evaluation.readers import content_words
-from uams_hybrid.evaluation.report import Options
+from uams_hybrid.evaluation.report import Options, render
 
 SMALL_TALK = "It is really so good to hear from you again after such a long time, and I hope you are happy."
 FACTS = {"dog": "I adopted a greyhound.", "town": "We moved to Lisbon."}
@@ -35,7 +37,7 @@ def test_a_set_is_aged_and_measured(tmp_path):
         question("who moved", "town", "check", answer="B"),
     ]
     make_set(tmp_path / "chat", questions)
-    report = evaluate_ageing([tmp_path], Options())
+    report = evaluate([tmp_path], Options())
     (aged,) = report.sets
     assert (aged.name, aged.hot, aged.warm, aged.cold, aged.digests) == ("chat", 0, 0, 2, 2)
     assert aged.text.saved > 0.5
@@ -52,7 +54,7 @@ def test_a_set_is_aged_and_measured(tmp_path):
 
 def test_without_answers_the_rest_is_measured(tmp_path):
     folder = make_set(tmp_path / "chat", [question("who moved", "town", "tune")])
-    report = evaluate_ageing([folder], Options())
+    report = evaluate([folder], Options())
     (figures,) = report.sets[0].splits
     assert (figures.recall_after, figures.answer_words) == (1.0, None)
     assert "summaries were not measured" in report.warnings[0]
@@ -61,7 +63,7 @@ def test_without_answers_the_rest_is_measured(tmp_path):
 def test_ones_own_root_is_never_aged(tmp_path):
     json_lines(tmp_path / "mine.jsonl", [question("who moved", "town", "tune")])
     with pytest.raises(InvalidInputError, match="no memories to age"):
-        evaluate_ageing([tmp_path / "mine.jsonl"], Options())
+        evaluate([tmp_path / "mine.jsonl"], Options())
 
 
 def test_content_words():
@@ -76,7 +78,8 @@ def test_first_sentences_fill_the_same_length():
     assert first_sentences(texts, 10) == "One.\n三。\nTw"
 
 
-def test_the_command_ages_the_bundled_set(uams):
-    (aged,) = uams("eval", "--decay", "--sample", 10)["sets"]
+@pytest.mark.slow
+def test_the_command_ages_the_bundled_set(command):
+    (aged,) = json.loads(command("eval", "--decay", "--sample", 10))["sets"]
     assert aged["cold"] > aged["hot"] + aged["warm"]
     assert aged["text"]["saved"] > 0.5

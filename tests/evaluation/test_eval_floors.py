@@ -9,7 +9,7 @@ from uams_hybrid.evaluation.readers import bundled_folder
 from uams_hybrid.evaluation.recall import evaluate
 from uams_hybrid.evaluation.report import Options
 
-pytestmark = pytest.mark.xdist_group("real models")
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("real models")]
 
 
 @pytest.fixture(scope="module")

@@ -3,14 +3,14 @@
 import numpy as np
 import pytest
 
-from uams_hybrid.evaluation import baselines, metrics, recall
+from uams_hybrid.evaluation import metrics, systems
+from uams_hybrid.evaluation.metrics import Ranking, Trial
 from uams_hybrid.evaluation.report import Options
 from uams_hybrid.evaluation.sets import Question, Store
-from uams_hybrid.evaluation.systems import Answer, Found, Trial
 
 
 def answer(*hits, seconds=0.0):
-    return Answer([Found(hit) if isinstance(hit, str) else Found(*hit) for hit in hits], seconds)
+    return Ranking([(hit, 1.0) if isinstance(hit, str) else hit for hit in hits], seconds)
 
 
 def trial(wrong=None, **answers):
@@ -62,13 +62,13 @@ def test_the_interval_of_a_fair_coin():
 
 
 def test_rank_fusion():
-    fused = baselines.fused(lambda _: np.array([9.0, 1.0, 5.0]), lambda _: np.array([0.1, 0.2, 0.3]))
+    fused = systems.fused(lambda _: np.array([9.0, 1.0, 5.0]), lambda _: np.array([0.1, 0.2, 0.3]))
     assert list(fused("?")) == pytest.approx([1 / 61 + 1 / 63, 1 / 63 + 1 / 62, 1 / 62 + 1 / 61])
 
 
 def test_the_baseline_reads_jieba_words_without_case_or_punctuation():
-    assert baselines.words("我们使用 Redis，对吗?") == ["我们", "使用", "redis", "对", "吗"]
-    assert list(baselines.bm25(["!!", "…"])("anything")) == [0, 0]
+    assert systems.jieba_words("我们使用 Redis，对吗?") == ["我们", "使用", "redis", "对", "吗"]
+    assert list(systems.bm25(["!!", "…"])("anything")) == [0, 0]
 
 
 def test_means_latency_and_what_is_compared_with_what():
@@ -77,8 +77,8 @@ def test_means_latency_and_what_is_compared_with_what():
         trial(bm25=wrong, vectors=wrong, keyword=right, hybrid=right),
         trial(bm25=wrong, vectors=right, keyword=wrong, hybrid=right, reranked=right),
     ]
-    systems = ["bm25", "vectors", "keyword", "hybrid", "reranked"]
-    compared = metrics.compare("all", trials, systems, Options(), ["R@1"])
+    names = ["bm25", "vectors", "keyword", "hybrid", "reranked"]
+    compared = metrics.compare("all", trials, names, Options(), ["R@1"])
     assert [(s.system, s.metrics["R@1"], s.median_ms) for s in compared.systems] == [
         ("bm25", 0, 3),
         ("vectors", 0.5, 2),
@@ -109,7 +109,7 @@ def test_what_a_threshold_silences_and_what_it_costs():
     trials = [trial({"keyword": wrong}, keyword=right) for right, wrong in cases]
     points = {
         point.min_relevance: (point.wrong_store, point.kept, point.meets_target)
-        for point in recall.thresholds(trials, ["bm25", "keyword"])
+        for point in metrics.thresholds(trials, ["bm25", "keyword"])
     }
     assert points[0] == (0.5, 1, False)
     assert points[0.3] == (0.25, 1, False)

@@ -13,14 +13,15 @@ from uams_hybrid.chat.extract import Extraction
 from uams_hybrid.conflicts.judge import Conflict
 from uams_hybrid.entry import Entry, body_key, title_from
 from uams_hybrid.errors import AmbiguousError, InvalidInputError, NotFoundError, SubjectTakenError
+from uams_hybrid.messages import command, joined, option
 from uams_hybrid.privacy.spans import without_private
 from uams_hybrid.result import Result
 from uams_hybrid.sessions.statements import FACT, LONGEST_STATEMENT, LeftOut, Statement, sift, subject_of
 from uams_hybrid.store.projects import ProjectName
 from uams_hybrid.vocabulary import MEMORY_TYPES
 
-EXTRACTED = "conversation"  # the source of what is taken from one, unless another is named
-_MOST_BESIDE = 3
+_EXTRACTED = "conversation"  # the default source of extracted statements
+_MOST_PLUSES = 3
 
 
 @dataclass(frozen=True)
@@ -42,13 +43,13 @@ def add_text(editor: Editor, given: Draft, name: ProjectName, *, is_global: bool
     memory_type = (given.memory_type or "").strip().lower() or _type_of(given.body)
     subject = given.subject
     if memory_type == FACT and not (given.memory_type or subject):
-        memory_type, subject = _as_replaced(editor, labels(given.supersedes))
+        memory_type, subject = _inherited(editor, labels(given.supersedes))
     if memory_type != FACT and not subject:
         subject = subject_of(given.body)
     draft = given._replace(
         title=given.title or title_from(given.body), body=said, memory_type=memory_type, subject=subject
     )
-    return _result(_save(editor, [draft], name, is_global=is_global, is_subject_ours=not given.subject))
+    return _result(_save(editor, [draft], name, is_global=is_global, is_subject_guessed=not given.subject))
 
 
 def add_extracted(
@@ -61,33 +62,34 @@ def add_extracted(
             body=one.text,
             memory_type=one.memory_type,
             subject=one.subject,
-            source=given.source or EXTRACTED,
+            source=given.source or _EXTRACTED,
             confidence="tentative",
         )
         for one in found.statements
     ]
     if not drafts:
-        advice = "this conversation has nothing durable; `uams write` saves any text as it is"
+        advice = "this conversation has nothing durable; " + command("write") + " saves any text as it is"
         return _result([], found.left_out, (*found.warnings, advice))
-    written = _save(editor, drafts, name, is_global=is_global, is_subject_ours=True)
+    written = _save(editor, drafts, name, is_global=is_global, is_subject_guessed=True)
     return _result(written, found.left_out, found.warnings)
 
 
 def require_no_single_fields(given: Draft) -> None:
     if given.title or given.memory_type or given.subject or given.supersedes:
+        named = joined(", ", map(option, ("title", "memory_type", "subject")))
         raise InvalidInputError(
-            "a conversation gives several entries, so leave out --title, --type, --subject and --supersedes"
+            "a conversation gives several entries, so leave out " + named + " and " + option("supersedes")
         )
 
 
 def _type_of(text: str) -> str:
-    """A text has a type of its own if it is short, and that is all that it states."""
+    """Return "preference" or "decision" for a short text that states only that kind, else a plain fact."""
     found = sift(text) if len(text) <= LONGEST_STATEMENT else ()
     kinds = {one.memory_type for one in found if isinstance(one, Statement)} - {FACT}
     return kinds.pop() if len(kinds) == 1 else FACT
 
 
-def _as_replaced(editor: Editor, old_ids: Sequence[str]) -> tuple[str, str | None]:
+def _inherited(editor: Editor, old_ids: Sequence[str]) -> tuple[str, str | None]:
     """Return the type and subject that these entries share, so that a corrected decision stays one."""
     if not old_ids:
         return FACT, None
@@ -100,29 +102,30 @@ def _as_replaced(editor: Editor, old_ids: Sequence[str]) -> tuple[str, str | Non
 
 
 def _save(
-    editor: Editor, drafts: list[Draft], name: ProjectName, *, is_global: bool, is_subject_ours: bool
+    editor: Editor, drafts: list[Draft], name: ProjectName, *, is_global: bool, is_subject_guessed: bool
 ) -> list[WriteResult]:
     # All are checked first, so that a refusal leaves neither some of them nor a newly registered project.
     with editor.attempt("write"):
         for draft in drafts:
             new_entry(draft, editor.identity, editor.now)
         project = ProjectName(place_at_hand(editor, name, is_global=is_global).project_id)
-    if is_subject_ours:
+    if is_subject_guessed:
         return [_write_beside_rivals(editor, draft, project) for draft in drafts]
     return [write(editor, draft, project) for draft in drafts]
 
 
 def _write_beside_rivals(editor: Editor, draft: Draft, project: ProjectName) -> WriteResult:
-    """A subject that we guessed is no ground to refuse a text, nor to replace the entry that has it.
+    """Write a draft whose subject was guessed. If another entry has that subject, both are kept.
 
-    The text then gets that subject with a plus, which conflict detection still takes for the same one.
+    A guess is no ground to refuse a text or to replace an entry. So the text gets the subject with a plus,
+    which conflict detection still takes for the same one.
     """
     if draft.supersedes or not draft.subject:
         subjects = [draft.subject]
     else:
-        subjects = [draft.subject + "+" * count for count in range(_MOST_BESIDE + 1)]
+        subjects = [draft.subject + "+" * count for count in range(_MOST_PLUSES + 1)]
         subjects.append(f"{draft.subject}/{body_key(draft.body)[:8]}")
-    # The subject of what it supersedes may have been given.
+    # A subject that is inherited from a superseded entry is no guess.
     draft = draft._replace(subject_guessed=draft.subject == subject_of(draft.body))
     rivals: list[str] = []
     warned = len(editor.warnings)

@@ -1,4 +1,4 @@
-"""JOINED"""
+"""`extract`: what is durable in a message or a conversation, by rules and then perhaps by a model."""
 
 from __future__ import annotations
 
@@ -37,10 +37,9 @@ from uams_hybrid.text.credentials import MASK
 from uams_hybrid.text.decoding import clean_text
 from uams_hybrid.text.folding import fold
 
-# JOINED: Tell a conversation from a plain text, and read its turns.
+_Sentence = Statement | LeftOut
 
-
-OTHER = "other"
+_OTHER = "other"  # the role of whoever is neither the user nor the assistant
 
 _ROLES = {
     **dict.fromkeys(
@@ -48,14 +47,54 @@ _ROLES = {
     ),
     **dict.fromkeys(("assistant", "ai", "bot", "model", "a", "answer", "助手", "助理", "答"), ASSISTANT),
     **dict.fromkeys(("claude", "chatgpt", "gemini", "codex"), ASSISTANT),
-    **dict.fromkeys(("system", "developer", "tool", AUTOMATED, "系统", "系統"), OTHER),
+    **dict.fromkeys(("system", "developer", "tool", AUTOMATED, "系统", "系統"), _OTHER),
 }
 _LABEL = re.compile(rf"^[ *]{{0,4}}({'|'.join(_ROLES)})\**[:：]\** ?", re.IGNORECASE | re.MULTILINE)
+
+
+_SHORT_REPLY = 120  # bytes
+_MOST_LISTED = 100
+_MOST_OFFERED = 40
+_TYPES = {"preference": PREFERENCE, "decision": DECISION, "fact": FACT}
+_TASK = (
+    "You keep the long-term memory of an AI agent. Of the numbered sentences, choose those that will still "
+    "be worth knowing next month: a lasting fact, a preference or a decision. Leave out chatter, guesses, "
+    'the state of the work and one-off orders. Most often none is: {"durable": []}. '
+    'Else: {"durable": [{"number": 1, "type": "fact"}]}.'
+)
 
 
 class Message(NamedTuple):
     role: str
     text: str
+
+
+@dataclass(frozen=True)
+class Extraction(Result):
+    method: str  # "rules", or "model" if one looked too
+    count: int
+    statements: tuple[Statement, ...]
+    left_out: tuple[LeftOut, ...]
+    warnings: tuple[str, ...] = ()
+
+
+def extract(messages: Sequence[Message], endpoint: Endpoint | None) -> Extraction:
+    found = list(dict.fromkeys(_sift_conversation(messages)))
+    method, warnings = "rules", []
+    doubtful = [one for one in found if _is_doubtful(one) and len(one.text) <= LONGEST_STATEMENT]
+    if endpoint and doubtful:
+        try:
+            chosen = _chosen_by_model(doubtful[:_MOST_OFFERED], endpoint)
+            method, found = "model", [chosen.get(one, one) for one in found]
+            if len(doubtful) > _MOST_OFFERED:
+                warnings.append(f"the model saw {_MOST_OFFERED} of {len(doubtful)} doubtful sentences")
+        except ModelError as error:
+            warnings.append("extracted by rules only: " + error.message)
+    kept = tuple(one for one in found if isinstance(one, Statement))
+    rest = sorted((one for one in found if isinstance(one, LeftOut)), key=lambda one: one.reason != SECRET)
+    if len(rest) > _MOST_LISTED:
+        warnings.append(f"{len(rest)} sentences were left out, of which {_MOST_LISTED} are listed")
+    return Extraction(method, len(kept), kept, tuple(rest[:_MOST_LISTED]), tuple(warnings))
 
 
 def conversation_in(text: str, answer: str | None = None) -> list[Message] | None:
@@ -68,7 +107,10 @@ def conversation_in(text: str, answer: str | None = None) -> list[Message] | Non
     if answer is not None:
         return [Message(USER, text), Message(ASSISTANT, clean_text(answer))]
     messages = _from_json(text) if text[0] in "[{" else _from_lines(text)
-    return messages and _without_private_turns(messages)
+    if not messages:
+        return None
+    texts = without_private_turns([message.text for message in messages])
+    return [message._replace(text=text) for message, text in zip(messages, texts, strict=True)]
 
 
 def as_said(text: str) -> list[Message]:
@@ -78,15 +120,10 @@ def as_said(text: str) -> list[Message]:
     return [Message(USER, text[label.end() :] if label and _ROLES.get(label[1].lower()) == USER else text)]
 
 
-def _without_private_turns(messages: list[Message]) -> list[Message]:
-    texts = without_private_turns([message.text for message in messages])
-    return [message._replace(text=text) for message, text in zip(messages, texts, strict=True)]
-
-
 def _from_lines(text: str) -> list[Message] | None:
     before, *parts = _LABEL.split(text)
     turns = zip(parts[::2], parts[1::2], strict=True)
-    messages = [Message(_ROLES.get(role.lower(), OTHER), said.strip()) for role, said in turns]
+    messages = [Message(_ROLES.get(role.lower(), _OTHER), said.strip()) for role, said in turns]
     # "User: deploy", a line of some settings, is no conversation.
     has_both = {USER, ASSISTANT} <= {message.role for message in messages}
     return messages if has_both and not before else None
@@ -101,7 +138,7 @@ def _from_json(text: str) -> list[Message] | None:
     if len(turns) < len(items) or not any("content" in turn for turn in turns):
         return None
     return [
-        Message(_ROLES.get(str(turn["role"]).lower(), OTHER), _text(turn.get("content"))) for turn in turns
+        Message(_ROLES.get(str(turn["role"]).lower(), _OTHER), _text(turn.get("content"))) for turn in turns
     ]
 
 
@@ -113,34 +150,29 @@ def _parsed(text: str) -> object:
 
 
 def _text(content: object) -> str:
-    """Content is a text, or a list of parts of which only some are texts."""
+    """Return the text of a message's content, which may be a list of parts, such as texts and images."""
     parts = content if isinstance(content, list) else [content]
     texts = (part.get("text") if isinstance(part, dict) else part for part in parts)
     return clean_text("\n".join(text for text in texts if isinstance(text, str)))
 
 
-# JOINED: What is durable in a conversation: what the user states, and the replies to lasting questions.
-
-
-_SHORT_REPLY = 120  # bytes
-
-
-def sift_conversation(messages: Sequence[Message]) -> Iterator[Statement | LeftOut]:
+def _sift_conversation(messages: Sequence[Message]) -> Iterator[_Sentence]:
+    """Yield every sentence. Durable are what the user states, and the replies to lasting questions."""
     question: str | None = None
     is_secret_due = is_about_paste = False
     for message in messages:
-        if message.role == OTHER:
+        if message.role == _OTHER:
             continue
         own, pasted = (message.text, "") if message.role == ASSISTANT else parts_of(message.text)
         found = list(sift(own))
         asked = [one.text for one in found if isinstance(one, LeftOut) and one.reason == QUESTION]
         wants_secret = any(isinstance(one, LeftOut) and _asks_secret(one) for one in found)
         if is_secret_due:
-            # A bare password has no look of its own.
+            # A bare password looks like any word, so the whole reply to a request for one is dropped.
             found, pasted = [left_out(MASK, SECRET) for _ in found[:1]], ""
         if message.role == ASSISTANT and is_about_paste:
             found = [_as_pasted(one) for one in found]  # a summary or a translation repeats the paste
-        if message.role == ASSISTANT:
+        elif message.role == ASSISTANT:
             found = [_from_assistant(one, is_reply=question is not None) for one in found]
         if question and found and _needs_its_question(found[0]):
             found[0] = _with_question(question, found[0].text)
@@ -153,7 +185,7 @@ def sift_conversation(messages: Sequence[Message]) -> Iterator[Statement | LeftO
         question = asked[-1] if asked and _is_lasting(asked[-1]) else None
 
 
-def _as_pasted(one: Statement | LeftOut) -> LeftOut:
+def _as_pasted(one: _Sentence) -> LeftOut:
     return one if isinstance(one, LeftOut) and one.reason == SECRET else left_out(one.text, PASTED)
 
 
@@ -162,8 +194,8 @@ def _asks_secret(one: LeftOut) -> bool:
     return bool(cues.ASKS_SECRET.search(said) and (one.reason == QUESTION or cues.HAND_OVER.search(said)))
 
 
-def _from_assistant(one: Statement | LeftOut, *, is_reply: bool) -> Statement | LeftOut:
-    """An assistant has no preferences to keep, and what it says unasked is mostly its own doings."""
+def _from_assistant(one: _Sentence, *, is_reply: bool) -> _Sentence:
+    """Keep only decisions, and facts that were asked for. The rest is mostly the assistant's own doings."""
     if isinstance(one, LeftOut):
         return one
     said = fold(one.text)
@@ -180,12 +212,11 @@ def _is_lasting(question: str) -> bool:
     return not any(cue.search(said) for cue in (cues.FLEETING_QUESTION, cues.PASSING, cues.POINTING))
 
 
-def _needs_its_question(reply: Statement | LeftOut) -> bool:
-    """A bare "8443" and "It is in infra/" say something, but only after their question."""
+def _needs_its_question(reply: _Sentence) -> bool:
+    """Tell whether a reply, such as "8443" or "It is in infra/", is durable together with its question."""
     said = fold(reply.text)
     return (
-        isinstance(reply, LeftOut)
-        and reply.reason in (CHATTER, PASSING, REQUEST)
+        _is_doubtful(reply)
         and len(reply.text.encode()) <= _SHORT_REPLY
         and not any(cue.search(said) for cue in (cues.NO_ANSWER, cues.PASSING, cues.AT_HAND))
     )
@@ -197,54 +228,12 @@ def _with_question(question: str, reply: str) -> Statement:
     return Statement(text, kind, subject_of(text if kind == PREFERENCE else question))
 
 
-# JOINED: `extract`: the rules, and then a model's second look at what they left out.
+def _is_doubtful(one: _Sentence) -> bool:
+    return isinstance(one, LeftOut) and one.reason in (CHATTER, PASSING, REQUEST)
 
 
-_MOST_LISTED = 100
-_MOST_OFFERED = 40
-_TYPES = {"preference": PREFERENCE, "decision": DECISION, "fact": FACT}
-_TASK = (
-    "You keep the long-term memory of an AI agent. Of the numbered sentences, choose those that will still "
-    "be worth knowing next month: a lasting fact, a preference or a decision. Leave out chatter, guesses, "
-    'the state of the work and one-off orders. Most often none is: {"durable": []}. '
-    'Else: {"durable": [{"number": 1, "type": "fact"}]}.'
-)
-
-
-@dataclass(frozen=True)
-class Extraction(Result):
-    method: str  # "rules", or "model" if one looked too
-    count: int
-    statements: tuple[Statement, ...]
-    left_out: tuple[LeftOut, ...]
-    warnings: tuple[str, ...] = ()
-
-
-def extract(messages: Sequence[Message], endpoint: Endpoint | None) -> Extraction:
-    found = list(dict.fromkeys(sift_conversation(messages)))
-    method, warnings = "rules", []
-    doubtful = [one for one in found if isinstance(one, LeftOut) and _may_be_durable(one)]
-    if endpoint and doubtful:
-        try:
-            chosen = _second_look(doubtful[:_MOST_OFFERED], endpoint)
-            method, found = "model", [chosen.get(one, one) for one in found]
-            if len(doubtful) > _MOST_OFFERED:
-                warnings.append(f"the model saw {_MOST_OFFERED} of {len(doubtful)} doubtful sentences")
-        except ModelError as error:
-            warnings.append(f"extracted by rules only: {error}")
-    kept = tuple(one for one in found if isinstance(one, Statement))
-    rest = sorted((one for one in found if isinstance(one, LeftOut)), key=lambda one: one.reason != SECRET)
-    if len(rest) > _MOST_LISTED:
-        warnings.append(f"{len(rest)} sentences were left out, of which {_MOST_LISTED} are listed")
-    return Extraction(method, len(kept), kept, tuple(rest[:_MOST_LISTED]), tuple(warnings))
-
-
-def _may_be_durable(one: LeftOut) -> bool:
-    return one.reason in (CHATTER, PASSING, REQUEST) and len(one.text) <= LONGEST_STATEMENT
-
-
-def _second_look(doubtful: list[LeftOut], endpoint: Endpoint) -> dict[Statement | LeftOut, Statement]:
-    """The model chooses sentences by number and writes none, so it cannot make a memory up."""
+def _chosen_by_model(doubtful: list[_Sentence], endpoint: Endpoint) -> dict[_Sentence, Statement]:
+    """Let the model pick the durable sentences. It gives only their numbers, so it cannot make one up."""
     numbered = dict(enumerate(doubtful, 1))
     choice = {
         "type": "object",

@@ -9,7 +9,7 @@ from pathlib import Path
 from shutil import which
 from typing import NamedTuple
 
-from uams_hybrid.clients.json_text import Keys
+from uams_hybrid.clients.editors import Keys
 from uams_hybrid.clients.parts import Hooks, Part, Patch, Plugin, Rules, Server, has_users_rules
 from uams_hybrid.errors import InvalidInputError
 
@@ -74,12 +74,12 @@ def clients() -> list[Client]:
 
 
 def _claude() -> Client:
-    folder = _folder("CLAUDE_CONFIG_DIR", Path.home() / ".claude")
-    # The last is for what the person said on refusing a tool, if no other event followed.
+    folder = _env_path("CLAUDE_CONFIG_DIR", Path.home() / ".claude")
+    # SessionEnd captures what the person said on refusing a tool, if no other event followed.
     events = dict.fromkeys(("SessionStart", "UserPromptSubmit", "Stop", "SessionEnd"), None)
     tool_events = dict.fromkeys(("PostToolUse", "PostToolUseFailure"), _CLAUDE_TOOLS)
     parts = (
-        Server(_folder("CLAUDE_CONFIG_DIR", Path.home()) / ".claude.json", defaults=_STDIO),
+        Server(_env_path("CLAUDE_CONFIG_DIR", Path.home()) / ".claude.json", defaults=_STDIO),
         Hooks(folder / "settings.json", {**events, **tool_events}, _COMMAND, windows_shell="bash"),
         Rules(folder / "CLAUDE.md"),
     )
@@ -88,7 +88,7 @@ def _claude() -> Client:
 
 
 def _codex() -> Client:
-    folder = _folder("CODEX_HOME", Path.home() / ".codex")
+    folder = _env_path("CODEX_HOME", Path.home() / ".codex")
     config, rules, override = folder / "config.toml", folder / "AGENTS.md", folder / "AGENTS.override.md"
     events = dict.fromkeys(("SessionStart", "UserPromptSubmit", "Stop"), None)
     parts = (
@@ -117,10 +117,10 @@ def _cursor() -> Client:
 
 
 def _gemini() -> Client:
-    folder = _folder("GEMINI_CLI_HOME", Path.home()) / ".gemini"
+    folder = _env_path("GEMINI_CLI_HOME", Path.home()) / ".gemini"
     settings = folder / "settings.json"
     events = dict.fromkeys(("SessionStart", "BeforeAgent", "AfterAgent"), None)
-    # It announces an automatic compression before every call of the model, whether or not one follows.
+    # It sends an automatic PreCompress before every call of the model, whether or not it compresses.
     narrowed = {"AfterTool": _GEMINI_TOOLS, "PreCompress": "manual"}
     handler = {"type": "command", "name": "uams", "timeout": _HOOK_SECONDS * 1000}
     parts = (
@@ -134,7 +134,7 @@ def _gemini() -> Client:
 
 
 def _opencode() -> Client:
-    folder = _folder("XDG_CONFIG_HOME", Path.home() / ".config") / "opencode"
+    folder = _env_path("XDG_CONFIG_HOME", Path.home() / ".config") / "opencode"
     configs = (folder / "opencode.json", folder / "opencode.jsonc")
     config = next(filter(os.path.exists, configs), configs[0])
     # While it has no rules of its own it reads Claude Code's, which a new file would hide.
@@ -151,15 +151,13 @@ def _opencode() -> Client:
 
 def _without_hooks() -> list[Client]:
     home, apps = Path.home(), _applications()
-    copilot, kiro = _folder("COPILOT_HOME", home / ".copilot"), _folder("KIRO_HOME", home / ".kiro")
-    cline = _folder("CLINE_DATA_DIR", home / ".cline" / "data")
-    cline_servers = _folder("CLINE_MCP_SETTINGS_PATH", cline / "settings" / "cline_mcp_settings.json")
+    copilot, kiro = _env_path("COPILOT_HOME", home / ".copilot"), _env_path("KIRO_HOME", home / ".kiro")
+    cline = _env_path("CLINE_DATA_DIR", home / ".cline" / "data")
+    cline_servers = _env_path("CLINE_MCP_SETTINGS_PATH", cline / "settings" / "cline_mcp_settings.json")
     extension = apps / "Code" / "User" / "globalStorage" / "saoudrizwan.claude-dev"
-    devin, codeium = (
-        (apps if sys.platform == "win32" else home / ".config") / "devin",
-        home / ".codeium/windsurf",
-    )
-    dsh, buddy = _folder("DSH_HOME", home / ".dsh"), home / ".workbuddy"
+    devin = (apps if sys.platform == "win32" else home / ".config") / "devin"
+    codeium = home / ".codeium/windsurf"
+    dsh, buddy = _env_path("DSH_HOME", home / ".dsh"), home / ".workbuddy"
     windsurf: dict[Path, tuple[Part, ...]] = {
         codeium: (Server(codeium / "mcp_config.json"), Rules(codeium / "memories" / "global_rules.md")),
         devin: (Server(devin / "mcp_config.json"), Rules(devin / "AGENTS.md")),
@@ -190,7 +188,7 @@ def _without_hooks() -> list[Client]:
                 Rules(copilot / "instructions" / "uams.instructions.md", 'applyTo: "**"'),
             ),
         ),
-        Client("windsurf", "Windsurf", tuple(windsurf), "windsurf", _of_builds_here(windsurf)),
+        Client("windsurf", "Windsurf", tuple(windsurf), "windsurf", _parts_of_installed(windsurf)),
         Client(
             "cline",
             "Cline",
@@ -206,7 +204,7 @@ def _without_hooks() -> list[Client]:
             "kiro",
             (Server(kiro / "settings" / "mcp.json"), Rules(kiro / "steering" / "uams.md")),
         ),
-        Client("trae", "Trae", tuple(trae), "trae", _of_builds_here(trae)),
+        Client("trae", "Trae", tuple(trae), "trae", _parts_of_installed(trae)),
         Client(
             "workbuddy",
             "WorkBuddy",
@@ -219,21 +217,22 @@ def _without_hooks() -> list[Client]:
     ]
 
 
-def _of_builds_here(builds: dict[Path, tuple[Part, ...]]) -> tuple[Part, ...]:
-    """Of a client that has several builds, take those whose folder exists, or else the first."""
+def _parts_of_installed(builds: dict[Path, tuple[Part, ...]]) -> tuple[Part, ...]:
+    """Return the parts for those builds of a client whose folder exists, or else for its first build."""
     folders = list(filter(os.path.isdir, builds)) or list(builds)[:1]
     return tuple(part for folder in folders for part in builds[folder])
 
 
 def _applications() -> Path:
+    """Return the folder in which desktop applications keep their settings."""
     if sys.platform == "win32":
-        return _folder("APPDATA", Path.home() / "AppData" / "Roaming")
+        return _env_path("APPDATA", Path.home() / "AppData" / "Roaming")
     if sys.platform == "darwin":
         return Path.home() / "Library" / "Application Support"
-    return _folder("XDG_CONFIG_HOME", Path.home() / ".config")
+    return _env_path("XDG_CONFIG_HOME", Path.home() / ".config")
 
 
-def _folder(variable: str, default: Path) -> Path:
+def _env_path(variable: str, default: Path) -> Path:
     return Path(os.path.abspath(os.path.expanduser(os.environ.get(variable) or default)))
 
 

@@ -1,4 +1,4 @@
-"""JOINED"""
+"""Reading and writing a client's file in its own encoding, and the receipt by which uninstall restores it."""
 
 from __future__ import annotations
 
@@ -6,66 +6,14 @@ import codecs
 import difflib
 import json
 import os
-import re
 from contextlib import suppress
 from pathlib import Path
 
 from uams_hybrid import config
-from uams_hybrid.clients.json_text import Memo
+from uams_hybrid.clients.editors import Memo
 from uams_hybrid.errors import InvalidInputError, StorageError
 from uams_hybrid.store import files
 from uams_hybrid.text.credentials import mask_credentials
-
-# JOINED: Lines of ours in a text of the user's. Removing what was appended gives back the same bytes.
-
-
-def appended(text: str, block: str) -> str:
-    """Add `block` after a blank line. A text that did not end with a line break still does not."""
-    if not text:
-        return f"{block}\n"
-    return f"{text}\n{block}\n" if text.endswith("\n") else f"{text}\n\n{block}"
-
-
-def without_lines(text: str, start: int, end: int) -> str:
-    before = text[:start]
-    return (before if text[:end].endswith("\n") else before.removesuffix("\n")) + text[end:]
-
-
-def removed(text: str, start: int, end: int) -> str:
-    """Cut whole lines, with the blank line that `appended` put before them."""
-    is_after_blank = text.endswith("\n\n", 0, start)
-    return without_lines(text, start - is_after_blank, end)
-
-
-class Marked:
-    """A block between two lines of comment."""
-
-    def __init__(self, comment: str) -> None:
-        self._opening = comment.format("uams:begin (written by `uams install`, which may replace it)")
-        self._closing = comment.format("uams:end")
-        lead = re.escape(comment.partition("{")[0])
-        self._marks = re.compile(rf"^{lead}uams:(begin|end)\b[^\n]*\n?", re.MULTILINE)
-
-    def put(self, text: str, body: str) -> str:
-        block = f"{self._opening}\n{body}\n{self._closing}"
-        for start, end in self._spans(text)[:1]:
-            return text[:start] + block + ("\n" if text[end - 1] == "\n" else "") + self.remove(text[end:])
-        return appended(text, block)
-
-    def remove(self, text: str) -> str:
-        for start, end in reversed(self._spans(text)):
-            text = removed(text, start, end)
-        return text
-
-    def _spans(self, text: str) -> list[tuple[int, int]]:
-        marks = list(self._marks.finditer(text))
-        if [mark[1] for mark in marks] != ["begin", "end"] * (len(marks) // 2):
-            raise InvalidInputError("its uams:begin and uams:end lines do not pair up")
-        return [(first.start(), last.end()) for first, last in zip(marks[::2], marks[1::2], strict=True)]
-
-
-# JOINED: A client's file as text to edit, and the receipt that lets uninstall put everything back.
-
 
 _ENCODINGS = {codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
 _LONGEST_DIFF_LINE = 400
@@ -106,7 +54,7 @@ class Receipt:
 
 
 class ConfigFile:
-    """`text` has no byte order mark and plain line ends, and is empty if the file is blank or missing."""
+    """A client's file. `text` has plain line ends and no byte order mark; it is empty if blank or missing."""
 
     def __init__(self, path: Path) -> None:
         self.path = Path(os.path.realpath(path))
@@ -130,18 +78,20 @@ class ConfigFile:
         return "\n".join(_shortened(line) for line in shown)
 
     def require_writable(self) -> None:
-        """A rename would replace a file that its owner has locked."""
+        """Refuse a read-only file, which our write by rename would otherwise replace."""
         if self._data is not None and not (
             self.path.stat().st_mode & 0o200 and os.access(self.path, os.W_OK)
         ):
             raise StorageError("it is read-only")
 
     def note_if_blank(self, memo: Memo) -> None:
+        """Start the memo of a missing or blank file afresh, with the bytes that a blank one has."""
         if not self.text:
             memo.clear()
             memo |= {} if self._data is None else {"blank": self._data.hex()}
 
     def write(self, text: str, memo: Memo) -> None:
+        """Write `text`. If that is empty, the file becomes blank or missing again, as it was at first."""
         if self._read() != self._data:
             raise StorageError("another program changed it just now")
         if text:
@@ -170,5 +120,5 @@ def _lines(text: str) -> list[str]:
 
 
 def _shortened(line: str) -> str:
-    """A config may be one endless line, and we add near its end."""
+    """Keep the end of a very long line: a config may be a single line, and we add near its end."""
     return line if len(line) <= 3 * _LONGEST_DIFF_LINE else f"{line[0]}…{line[-2 * _LONGEST_DIFF_LINE :]}"

@@ -52,28 +52,29 @@ def diagnose(named_root: str | None, server: str | None, identity: str, progress
     try:
         root = Root(named_root)
     except UamsError as error:
-        return Diagnosis(False, (_problem("root", error), *_waiting()))
+        return Diagnosis(False, (_problem("root", error), *_check_outbox()))
     launch = Launch(our_program(), str(root.path), server)
     checks = [_problem("root", InvalidInputError(unknown.message)) for unknown in unknown_in(root)]
-    checks += (
-        [_server(root, server, identity)] if server else [*_memory(named_root, root, progress), _model(root)]
-    )
+    if server:
+        checks.append(_check_server(root, server, identity))
+    else:
+        checks += [*_check_memory(named_root, root, progress), _check_model(root)]
     present = [client for client in catalog.clients() if client.is_present or is_connected(client)]
     is_default = named_root is None and server is None
-    checks += [check for client in present for check in _client(client, launch, is_default=is_default)]
+    checks += [check for client in present for check in _check_client(client, launch, is_default=is_default)]
     if not present:
         checks.append(Check("clients", NOTE, "none was found", "`uams install --print` shows what to paste"))
-    checks += [*_faults(), *_waiting()]
+    checks += [*_hook_faults(), *_check_outbox()]
     return Diagnosis(all(check.status != PROBLEM for check in checks), tuple(checks))
 
 
 def _problem(name: str, error: UamsError) -> Check:
-    """Our errors say what is wrong, and after a semicolon what to do."""
+    """Split an error into what is wrong and what to do, which our messages part with a semicolon."""
     message, _, remedy = shown_reason(error.message).partition("; ")
     return Check(name, PROBLEM, message, remedy or None)
 
 
-def _memory(named_root: str | None, root: Root, progress: Progress) -> Iterator[Check]:
+def _check_memory(named_root: str | None, root: Root, progress: Progress) -> Iterator[Check]:
     if not (root.exists or root.is_named):
         yield Check("root", NOTE, f"{root.path} does not exist yet", "`uams install` or any write makes it")
         return
@@ -92,7 +93,7 @@ def _memory(named_root: str | None, root: Root, progress: Progress) -> Iterator[
     except UamsError as error:
         yield _problem("index", error)
         return
-    yield from list(_left_behind(root))[-_MOST_SHOWN:]
+    yield from list(_missing_projects(root))[-_MOST_SHOWN:]
     if os.name != "nt" and os.stat(root.path).st_mode & 0o077:
         remedy = f'run `uams init --uams-root "{root.path}"`, which closes it to them'
         yield Check("root", NOTE, "other users of this machine can look into it", remedy)
@@ -105,7 +106,7 @@ def _memory(named_root: str | None, root: Root, progress: Progress) -> Iterator[
         yield Check("index", OK, f"up to date; memories: {health.entry_count:,}")
 
 
-def _left_behind(root: Root) -> Iterator[Check]:
+def _missing_projects(root: Root) -> Iterator[Check]:
     """Name the projects whose folders are gone. One that was renamed is followed at its next session."""
     registry = Registry(root.path)
     for project in filter(registry.is_from_here, registry.projects):
@@ -114,7 +115,7 @@ def _left_behind(root: Root) -> Iterator[Check]:
             yield Check("projects", NOTE, f"{project.normalized_project_path} is gone", remedy)
 
 
-def _model(root: Root) -> Check:
+def _check_model(root: Root) -> Check:
     """Look for the model without loading or fetching it."""
     model = root.settings.model
     if not hub.is_installed():
@@ -136,7 +137,7 @@ def _is_downloaded(model: str) -> bool:
     return False
 
 
-def _server(root: Root, url: str, identity: str) -> Check:
+def _check_server(root: Root, url: str, identity: str) -> Check:
     from uams_hybrid.remote.memory import RemoteMemory
 
     try:
@@ -154,24 +155,24 @@ def _server(root: Root, url: str, identity: str) -> Check:
     return Check("server", OK, message)
 
 
-def _client(client: Client, ours: Launch, *, is_default: bool) -> Iterator[Check]:
-    """A client is judged by the command and root that it was given, which need not be those of this run."""
+def _check_client(client: Client, ours: Launch, *, is_default: bool) -> Iterator[Check]:
+    """Check a client by the command and root that it was given, which need not be those of this run."""
     launch = next(filter(None, map(_launch_of, client.parts)), ours)
     # The default root is left unnamed, since it may not exist yet and a named one must.
-    to_ours = f"run `uams install --agent {client.name}`" if is_default else _installing(client, ours)
+    to_ours = f"run `uams install --agent {client.name}`" if is_default else _install_advice(client, ours)
     if not os.access(launch.program[0], os.X_OK):
         yield Check(client.name, PROBLEM, f"it starts {launch.program[0]}, which is gone", to_ours)
         return
     if launch != ours and not (launch.server or os.path.isdir(launch.root)):
         yield Check(client.name, PROBLEM, f"it uses {launch.root}, which is gone", to_ours)
         return
-    again = to_ours if launch == ours else _installing(client, launch)
-    faults = [fault for part in client.parts if (fault := _part(client, part, launch, again))]
+    again = to_ours if launch == ours else _install_advice(client, launch)
+    faults = [fault for part in client.parts if (fault := _check_part(client, part, launch, again))]
     if not is_connected(client) and all(fault.remedy == again for fault in faults):
         yield Check(client.name, NOTE, f"{client.title} is here, but not connected", again)
         return
     faults += _switched_off(client)
-    yield from dict.fromkeys(faults) or [_activity(client)]
+    yield from dict.fromkeys(faults) or [_check_activity(client)]
     if (launch.server or launch.root) != (ours.server or ours.root):
         message = f"it uses another memory: {launch.server or launch.root}"
         yield Check(client.name, NOTE, message, f"to share this one, {to_ours}")
@@ -183,12 +184,12 @@ def _launch_of(part: Part) -> Launch | None:
     return None
 
 
-def _installing(client: Client, launch: Launch) -> str:
+def _install_advice(client: Client, launch: Launch) -> str:
     flags = ["--server", launch.server] if launch.server else launch.memory_flags
     return f"run `{launch.line(['uams', 'install', '--agent', client.name, *flags])}`"
 
 
-def _part(client: Client, part: Part, launch: Launch, again: str) -> Check | None:
+def _check_part(client: Client, part: Part, launch: Launch, again: str) -> Check | None:
     try:
         text = ConfigFile(part.path).text
         if part.add(text, {}, launch, client.name) == text:
@@ -196,11 +197,10 @@ def _part(client: Client, part: Part, launch: Launch, again: str) -> Check | Non
     except (UamsError, RecursionError) as error:
         return Check(client.name, PROBLEM, f"{part.path}: {error}", f"mend that, then {again}")
     what = {"mcp": "MCP entry", "hooks": "hooks", "rules": "rule block"}[part.kind]
-    state = "has an outdated or incomplete form of" if is_installed(part) else "lacks"
+    fault = "has an outdated or incomplete form of" if is_installed(part) else "lacks"
     # Some people would sooner word the rules themselves.
-    return Check(
-        client.name, NOTE if part.kind == "rules" else PROBLEM, f"{part.path} {state} our {what}", again
-    )
+    status = NOTE if part.kind == "rules" else PROBLEM
+    return Check(client.name, status, f"{part.path} {fault} our {what}", again)
 
 
 def _switched_off(client: Client) -> Iterator[Check]:
@@ -211,7 +211,7 @@ def _switched_off(client: Client) -> Iterator[Check]:
                 yield Check(client.name, PROBLEM, f"{setting} in {path}", "remove that setting")
 
 
-def _activity(client: Client) -> Check:
+def _check_activity(client: Client) -> Check:
     if all(part.kind != "hooks" for part in client.parts):
         return Check(client.name, OK, "connected")
     if called := state.last_call(client.name):
@@ -220,7 +220,7 @@ def _activity(client: Client) -> Check:
     return Check(client.name, NOTE, "connected, but its hooks have not run yet", remedy)
 
 
-def _faults() -> Iterator[Check]:
+def _hook_faults() -> Iterator[Check]:
     faults = state.faults(time.time() - _FAULT_DAYS * _DAY)
     counts = Counter((agent, message) for _, agent, message in faults)
     latest = {(agent, message): at for at, agent, message in faults}
@@ -236,7 +236,7 @@ def _faults() -> Iterator[Check]:
         )
 
 
-def _waiting() -> Iterator[Check]:
+def _check_outbox() -> Iterator[Check]:
     if count := outbox.count():
         remedy = "the next hook sends them, once the memory can be reached and its settings are in order"
         yield Check("outbox", NOTE, f"captured turns that wait to be saved: {count}", remedy)

@@ -1,11 +1,11 @@
-"""`uams install` and `uams uninstall`: the same walk over each client's files, one way or the other."""
+"""`uams install` and `uams uninstall`: adding our parts to each client's files, and taking them out."""
 
 from __future__ import annotations
 
 import copy
 import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,7 +13,6 @@ from uams_hybrid import config
 from uams_hybrid.clients import catalog
 from uams_hybrid.clients.catalog import Client
 from uams_hybrid.clients.configs import ConfigFile, Receipt
-from uams_hybrid.clients.json_text import Memo
 from uams_hybrid.clients.launch import SERVER_NAME, Launch, our_program
 from uams_hybrid.clients.parts import Part, Server, rule
 from uams_hybrid.errors import InvalidInputError, NotFoundError, UamsError
@@ -23,8 +22,6 @@ from uams_hybrid.store.root import Root
 from uams_hybrid.text.credentials import find_credentials
 
 SKIPPED, UNCHANGED = "skipped", "unchanged"
-
-Edit = Callable[[Part, str, Memo], str]
 
 
 @dataclass(frozen=True)
@@ -62,22 +59,11 @@ class Snippets(Result):
     warnings: tuple[str, ...] = ()
 
 
-def launch_for(root: Root, server: str | None) -> Launch:
-    launch = Launch(our_program(), str(root.path), server)
-    if re.search(r"[\x00-\x1f\x7f\ud800-\udfff]", "".join(launch.hook(""))):
-        raise InvalidInputError("clients cannot be given a path with a line break or bytes that are not text")
-    if server and ("@" in server or "?" in server or find_credentials(server)):
-        raise InvalidInputError(
-            "the server's address is written into configs, so it must hold no login or token"
-        )
-    return launch
-
-
 def snippets(root: Root, server: str | None, agents: tuple[str, ...], *, dry_run: bool) -> Snippets:
     """Return what to paste into a client that we do not know."""
     if len(agents) > 1:
         raise InvalidInputError("--print takes one --agent: the name that the client is to write under")
-    launch = _prepared(root, server, dry_run=dry_run)
+    launch = _prepare_launch(root, server, dry_run=dry_run)
     entry = Server(Path()).entry(launch.mcp(config.choose_identity(agents[0] if agents else "agent")))
     return Snippets({SERVER_NAME: entry}, rule(launch))
 
@@ -88,12 +74,11 @@ def install(root: Root, server: str | None, agents: tuple[str, ...], *, dry_run:
         raise NotFoundError(
             "no agent client was found; name one with --agent, or paste what `uams install --print` shows"
         )
-    launch, receipt = _prepared(root, server, dry_run=dry_run), Receipt()
+    launch, receipt = _prepare_launch(root, server, dry_run=dry_run), Receipt()
     changes = []
     for client in chosen:
-        edit = _adding(launch, client.name)
-        places = _by_file([(part.path, part) for part in client.parts])
-        done = tuple(_change(path, parts, edit, receipt, dry_run) for path, parts in places.items())
+        places = _by_file((part.path, part) for part in client.parts)
+        done = tuple(_change(path, parts, receipt, dry_run, (launch, client.name)) for path, parts in places)
         is_new = any(file.outcome not in (SKIPPED, UNCHANGED) for file in done)
         changes.append(ClientChange(client.name, client.title, done, (is_new and client.next_step) or None))
     return InstallResult("preview" if dry_run else "installed", tuple(changes), tuple(_warnings(launch)))
@@ -108,12 +93,12 @@ def uninstall(agents: tuple[str, ...], *, dry_run: bool) -> InstallResult:
     changes = []
     for client in chosen:
         touched = []
-        places = _by_file([(path, part) for part in client.parts for path in (part.path, *part.other_paths)])
-        for path, parts in places.items():
+        places = _by_file((path, part) for part in client.parts for path in (part.path, *part.other_paths))
+        for path, parts in places:
             if (real := os.path.realpath(path)) in passed:
                 continue
             passed.add(real)
-            change = _change(path, parts, _removing, receipt, dry_run) if _mentions_us(path) else None
+            change = _change(path, parts, receipt, dry_run) if _mentions_us(path) else None
             touched += [change] if change and change.outcome != UNCHANGED else []
             if not change or change.outcome != SKIPPED:
                 receipt.memos.pop(real, None)
@@ -135,8 +120,15 @@ def is_installed(part: Part) -> bool:
         return False
 
 
-def _prepared(root: Root, server: str | None, *, dry_run: bool) -> Launch:
-    launch = launch_for(root, server)
+def _prepare_launch(root: Root, server: str | None, *, dry_run: bool) -> Launch:
+    """Return how clients are to start us, and make the default root if it is missing."""
+    launch = Launch(our_program(), str(root.path), server)
+    if re.search(r"[\x00-\x1f\x7f\ud800-\udfff]", "".join(launch.hook(""))):
+        raise InvalidInputError("clients cannot be given a path with a line break or bytes that are not text")
+    if server and ("@" in server or "?" in server or find_credentials(server)):
+        raise InvalidInputError(
+            "the server's address is written into configs, so it must hold no login or token"
+        )
     if not server:
         root.require()
         # The configs will name the root, and a root that is named is never made by a write.
@@ -145,45 +137,40 @@ def _prepared(root: Root, server: str | None, *, dry_run: bool) -> Launch:
     return launch
 
 
-def _adding(launch: Launch, agent: str) -> Edit:
-    return lambda part, text, memo: part.add(text, memo, launch, agent)
-
-
-def _removing(part: Part, text: str, memo: Memo) -> str:
-    return part.remove(text, memo)
-
-
-def _by_file(places: list[tuple[Path, Part]]) -> dict[Path, list[Part]]:
+def _by_file(places: Iterable[tuple[Path, Part]]) -> Iterable[tuple[Path, list[Part]]]:
     grouped: dict[Path, list[Part]] = {}
     for path, part in places:
         if part not in grouped.setdefault(path, []):
             grouped[path].append(part)
-    return grouped
+    return grouped.items()
 
 
 def _mentions_us(path: Path) -> bool:
-    """A broken config that we were never in is no concern of uninstall."""
+    """Tell whether uninstall must look into a file. It should not report a broken one that we are not in."""
     try:
         return SERVER_NAME in ConfigFile(path).text
     except UamsError:
         return os.path.isfile(path)
 
 
-def _change(path: Path, parts: list[Part], edit: Edit, receipt: Receipt, dry_run: bool) -> FileChange:
+def _change(
+    path: Path, parts: list[Part], receipt: Receipt, dry_run: bool, adding: tuple[Launch, str] | None = None
+) -> FileChange:
+    """Edit one file: add the parts for the launch and agent in `adding`, or else remove them."""
     where = (str(path), tuple(part.kind for part in parts))
     try:
         file = ConfigFile(path)
         text, memo = file.text, copy.deepcopy(receipt.memos.get(str(file.path), {}))
         file.note_if_blank(memo)
         for part in parts:
-            text = edit(part, text, memo)
+            text = part.add(text, memo, *adding) if adding else part.remove(text, memo)
         if text == file.text:
             return FileChange(*where, UNCHANGED)
         file.require_writable()
         outcome = "updated" if "blank" in memo or (text and file.text) else "created" if text else "removed"
         if dry_run:
             return FileChange(*where, outcome, diff=file.diff(text))
-        if edit is not _removing:
+        if adding:
             # The receipt comes first, so that whenever we are stopped it covers all that was written.
             receipt.memos[str(file.path)] = memo
             receipt.expect(file.path)
@@ -193,7 +180,7 @@ def _change(path: Path, parts: list[Part], edit: Edit, receipt: Receipt, dry_run
     except RecursionError:
         return FileChange(*where, SKIPPED, "it is nested too deeply")
     except UamsError as error:
-        return FileChange(*where, SKIPPED, str(error).partition("; fix ")[0])
+        return FileChange(*where, SKIPPED, error.message.partition("; fix ")[0])
 
 
 def _warnings(launch: Launch) -> Iterator[str]:

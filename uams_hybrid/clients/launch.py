@@ -43,15 +43,11 @@ class Launch(NamedTuple):
         return ("" if quoted[0] == words[0] else "& ") + " ".join(quoted)
 
 
-def _for_powershell(word: str) -> str:
-    if re.fullmatch(r"[\w/:.-]+", word):
-        return word
-    # cmd knows only double quotes; PowerShell would expand $ in them, and takes curly quotes for straight.
-    return "'" + re.sub("['‘’]", r"\g<0>\g<0>", word) + "'" if re.search('[$`"“”]', word) else f'"{word}"'
-
-
 def our_program() -> tuple[str, ...]:
-    """Name this installation, the same however it was started: Codex asks again when a hook changes."""
+    """Return this installation's command.
+
+    It is the same however we were started, since Codex asks for trust again when a hook changes.
+    """
     name = "uams.exe" if sys.platform == "win32" else "uams"
     schemes = [sysconfig.get_default_scheme(), sysconfig.get_preferred_scheme("user")]
     is_for_user = __file__.startswith(sysconfig.get_path("purelib", schemes[1]))
@@ -81,16 +77,12 @@ def launch_in(words: Sequence[str]) -> Launch | None:
     """Read back what `Launch.mcp` gave."""
     if not is_our_server(words):
         return None
-    flags = _values(words)
+    flags = _flag_values(words)
     return Launch(tuple(words[: words.index("mcp")]), flags["--uams-root"], flags.get("--server"))
 
 
 def identity_in(words: Sequence[str]) -> str | None:
-    return _values(words)["--ai-identity"] if is_our_server(words) else None
-
-
-def _values(words: Sequence[str]) -> dict[str, str]:
-    return dict(zip(words, [*words[1:], ""], strict=True))
+    return _flag_values(words)["--ai-identity"] if is_our_server(words) else None
 
 
 def added_flags(words: Sequence[str]) -> list[str]:
@@ -101,6 +93,17 @@ def added_flags(words: Sequence[str]) -> list[str]:
         for before, word in zip(["", *rest], rest, strict=False)
         if word.partition("=")[0] not in _OUR_FLAGS and before not in _OUR_FLAGS
     ]
+
+
+def _for_powershell(word: str) -> str:
+    if re.fullmatch(r"[\w/:.-]+", word):
+        return word
+    # cmd knows only double quotes; PowerShell would expand $ in them, and takes curly quotes for straight.
+    return "'" + re.sub("['‘’]", r"\g<0>\g<0>", word) + "'" if re.search('[$`"“”]', word) else f'"{word}"'
+
+
+def _flag_values(words: Sequence[str]) -> dict[str, str]:
+    return dict(zip(words, [*words[1:], ""], strict=True))
 
 
 def _starts_our_server(words: Sequence[str]) -> bool:

@@ -14,8 +14,7 @@ from pathlib import Path
 from string import Template
 from typing import Any, ClassVar
 
-from uams_hybrid.clients.configs import Marked
-from uams_hybrid.clients.json_text import JsonText, Keys, Memo
+from uams_hybrid.clients.editors import JsonText, Keys, MarkedBlock, Memo, TomlText
 from uams_hybrid.clients.launch import (
     SERVER_NAME,
     Launch,
@@ -24,17 +23,16 @@ from uams_hybrid.clients.launch import (
     is_our_hook,
     is_our_server,
 )
-from uams_hybrid.clients.toml_text import TomlText
 from uams_hybrid.errors import InvalidInputError
 from uams_hybrid.text.credentials import find_credentials
 
 _TEMPLATES = Path(__file__).with_name("templates")
-_IN_MARKDOWN = Marked("<!-- {} -->")
-_IN_YAML = Marked("# {}")
+_IN_MARKDOWN = MarkedBlock("<!-- {} -->")
+_IN_YAML = MarkedBlock("# {}")
 
 
 def rule(launch: Launch) -> str:
-    """The same for every client, since people link their clients' rule files to one another."""
+    """Return our instructions for agents. They name no client, since people link rule files together."""
     template = Template((_TEMPLATES / "rule.md").read_text("utf-8").strip())
     return template.substitute(command=launch.line([*launch.program, *launch.memory_flags]))
 
@@ -52,6 +50,8 @@ def has_users_rules(text: str) -> bool:
 
 @dataclass(frozen=True)
 class Part:
+    """One thing of ours in one file: an MCP entry, hooks or rules."""
+
     kind: ClassVar[str]
     path: Path
     # Where an earlier run may have put it, when the user's files were different.
@@ -70,7 +70,7 @@ class Part:
 
 @dataclass(frozen=True)
 class Server(Part):
-    """Our entry among the MCP servers of a JSON or TOML file. Of an old one, we set only the command."""
+    """Our entry among the MCP servers of a JSON or TOML file. In an existing one, only the command is set."""
 
     kind = "mcp"
     table: str = "mcpServers"
@@ -111,8 +111,10 @@ class Server(Part):
         if "server" not in memo:
             document.delete(self._keys)
         for key, source in memo.pop("server", {}).items():
-            keys = (*self._keys, key)
-            document.delete(keys) if source is None else document.restore(keys, source)
+            if source is None:
+                document.delete((*self._keys, key))
+            else:
+                document.restore((*self._keys, key), source)
         return document.text
 
     @property
@@ -122,7 +124,7 @@ class Server(Part):
 
 @dataclass(frozen=True)
 class Hooks(Part):
-    """One command under several events. It goes last and stays there: Codex trusts hooks by their place."""
+    """Our hook under several events. It is appended and never moved: Codex trusts hooks by their place."""
 
     kind = "hooks"
     events: Mapping[str, str | None]  # each with its matcher, if it is not always wanted
@@ -133,12 +135,12 @@ class Hooks(Part):
     def add(self, text: str, memo: Memo, launch: Launch, agent: str) -> str:
         document = JsonText(text, memo)
         command = launch.line(launch.hook(agent), self.windows_shell)
-        if self.is_flat and text and not self._ours(document):
+        if self.is_flat and text and not self._our_handlers(document):
             memo["hadVersion"] = document.source(("version",)) is not None
         if self.is_flat and document.source(("version",)) is None:
             document.put(("version",), 1)
         for event, pattern in self.events.items():
-            ours = [keys for keys in self._ours(document) if keys[1] == event]
+            ours = [keys for keys in self._our_handlers(document) if keys[1] == event]
             matcher = {"matcher": pattern} if pattern else {}
             handler = {"command": command, **self.defaults}
             if not ours:
@@ -153,7 +155,7 @@ class Hooks(Part):
 
     def remove(self, text: str, memo: Memo) -> str:
         document = JsonText(text, memo)
-        if not (ours := self._ours(document)):
+        if not (ours := self._our_handlers(document)):
             return text
         for keys in reversed(ours):
             document.delete(keys[:3] if self._is_alone(document, keys) else keys)
@@ -165,7 +167,7 @@ class Hooks(Part):
     def _is_alone(self, document: JsonText, handler: Keys) -> bool:
         return self.is_flat or len(document.get(handler[:-1])) == 1
 
-    def _ours(self, document: JsonText) -> list[Keys]:
+    def _our_handlers(self, document: JsonText) -> list[Keys]:
         events = document.get(("hooks",))
         places: list[tuple[Keys, Any]] = [
             (("hooks", event, at), group)
@@ -181,12 +183,10 @@ class Hooks(Part):
         return [keys for keys, handler in places if is_our_hook(handler.get("command"))]
 
 
-def _objects(items: object) -> list[tuple[int, dict[str, Any]]]:
-    return [pair for pair in enumerate(items if isinstance(items, list) else ()) if isinstance(pair[1], dict)]
-
-
 @dataclass(frozen=True)
 class Rules(Part):
+    """Our block of instructions in a Markdown file."""
+
     kind = "rules"
     front_matter: str = ""  # of a file that is there for our block alone
 
@@ -204,7 +204,7 @@ class Rules(Part):
 
 @dataclass(frozen=True)
 class Plugin(Part):
-    """OpenCode has no command hooks; this file of ours calls `uams hook` for it."""
+    """A JavaScript file that calls `uams hook` for OpenCode, which has no command hooks."""
 
     kind = "hooks"
 
@@ -232,7 +232,7 @@ class Patch(Part):
         item = {"id": f"mcp-{SERVER_NAME}", "name": "@deepseek-ai/dsh-mcp-client", "config": config}
         indent = " " * _list_indent(text)
         text = _IN_YAML.put(text, f"{indent}- insert:\n{indent}    - {json.dumps(item, ensure_ascii=False)}")
-        _list_indent(text)
+        _list_indent(text)  # refuses a result that is no longer a list
         return text
 
     def remove(self, text: str, memo: Memo) -> str:
@@ -249,7 +249,12 @@ class Patch(Part):
         return []
 
 
+def _objects(items: object) -> list[tuple[int, dict[str, Any]]]:
+    return [pair for pair in enumerate(items if isinstance(items, list) else ()) if isinstance(pair[1], dict)]
+
+
 def _list_indent(text: str) -> int:
+    """Return the column of the dashes of a YAML list, and refuse any other YAML."""
     import yaml
 
     try:

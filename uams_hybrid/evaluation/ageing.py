@@ -13,7 +13,7 @@ from typing import NamedTuple
 from uams_hybrid.entry import Entry, text_of
 from uams_hybrid.evaluation import metrics
 from uams_hybrid.evaluation.readers import QUESTIONS, answer_words, read_labelled
-from uams_hybrid.evaluation.report import Figures, Options, Report, ratio, table
+from uams_hybrid.evaluation.report import Figures, Options, Report, columns, ratio, table
 from uams_hybrid.evaluation.roots import Engines, OpenRoot, throwaway_root
 from uams_hybrid.evaluation.sets import LabelledSet, Paths, Question
 from uams_hybrid.index.listing import ReadResult
@@ -67,31 +67,11 @@ class AgeingFigures(Figures):
     splits: tuple[SplitFigures, ...]  # "all" comes first
 
     def details(self) -> Iterator[str]:
-        tiers = f"hot {self.hot:,}, warm {self.warm:,}, cold {self.cold:,}"
-        yield f"{self.name}: {tiers}, digests {self.digests:,}"
+        sizes = {"as text": self.text, "as JSON": self.json}
+        yield table({f"{self.name}: characters read": form, **columns(size)} for form, size in sizes.items())
+        yield table(columns(one, without=("answer_words", "answer_words_anywhere")) for one in self.splits)
         yield table(
-            {"characters read": form, "before": one.before, "after": one.after, "saved": f"{one.saved:.1%}"}
-            for form, one in (("as text", self.text), ("as JSON", self.json))
-        )
-        yield table(
-            {
-                f"R@{self.k} by split": one.split,
-                "n": one.questions,
-                "before": one.recall_before,
-                "after": one.recall_after,
-                "kept": one.recall_kept,
-            }
-            for one in self.splits
-        )
-        yield table(
-            {
-                "answer words": f"{one.split}, {where}",
-                "n": words.questions,
-                "originals": words.originals,
-                "digests": words.digests,
-                "first sentences": words.first_sentences,
-                "ratio": words.ratio,
-            }
+            {"answer words": f"{one.split}, {where}", **columns(words)}
             for one in self.splits
             for where, words in (("own digests", one.answer_words), ("any digest", one.answer_words_anywhere))
             if words

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from uams_hybrid.chat.answer import Answer
 from uams_hybrid.errors import ModelError
 from uams_hybrid.evaluation.readers import answer_words, read_labelled
-from uams_hybrid.evaluation.report import Figures, Options, Report, Row, mean
+from uams_hybrid.evaluation.report import Figures, Options, Report, mean
 from uams_hybrid.evaluation.roots import Engines, OpenRoot, throwaway_root
 from uams_hybrid.evaluation.sets import LabelledSet, Paths, Question
 from uams_hybrid.result import Progress, no_progress
@@ -17,7 +17,6 @@ from uams_hybrid.text.tokens import matched_terms
 
 @dataclass(frozen=True)
 class ChatFigures(Figures):
-    is_column = True
     mode: str
     questions: int
     answered: float
@@ -27,19 +26,6 @@ class ChatFigures(Figures):
     answer_words: float | None  # of the labelled answer, in the quotes
     with_conflict: float | None
     wrong_store: float | None  # the share that another person's store answers
-
-    def summary(self) -> Row:
-        return {
-            "chat": self.name,
-            "search": self.mode,
-            "questions": self.questions,
-            "answered": self.answered,
-            "  first quote from evidence": self.first_from_evidence,
-            "  any quote from evidence": self.any_from_evidence,
-            "  answer words in the quotes": self.answer_words,
-            "  with a conflict": self.with_conflict,
-            "answered by a wrong store": self.wrong_store,
-        }
 
 
 class _Outcome(NamedTuple):

@@ -6,7 +6,6 @@ import math
 import random
 import time
 from collections import Counter
-from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass
 from itertools import chain, islice, zip_longest
@@ -16,7 +15,7 @@ from uams_hybrid.conflicts.finder import find_conflicts
 from uams_hybrid.conflicts.judge import CONTRADICTION
 from uams_hybrid.errors import ModelError
 from uams_hybrid.evaluation.readers import read_labelled
-from uams_hybrid.evaluation.report import Figures, Options, Report, Row, listing
+from uams_hybrid.evaluation.report import Figures, Options, Report
 from uams_hybrid.evaluation.roots import Engines, OpenRoot, throwaway_root
 from uams_hybrid.evaluation.sets import Item, Paths, Record, Store, line_sets
 from uams_hybrid.index.index import Index
@@ -42,19 +41,6 @@ class PairFigures(Figures):
     f1: float
     mistakes: tuple[str, ...]  # only with --misses
 
-    def summary(self) -> Row:
-        name = f"{self.name} ({self.system})"
-        return {
-            "pairs": name,
-            "n": self.pairs,
-            "precision": self.precision,
-            "recall": self.recall,
-            "F1": self.f1,
-        }
-
-    def details(self) -> Iterator[str]:
-        yield listing(f"{self.name} ({self.system})", self.mistakes)
-
 
 @dataclass(frozen=True)
 class PlantedFigures(Figures):
@@ -67,16 +53,6 @@ class PlantedFigures(Figures):
     duplicates: int  # that name an ordinary memory; real stores have them, so they are not false alarms
     across_pairs: int  # reports on statements of two different pairs, for which there is no label
     seconds: float
-
-    def summary(self) -> Row:
-        return {
-            "planted": f"{self.name} ({self.system})",
-            "among": self.ordinary,
-            "found": f"{self.found} of {self.planted}",
-            "false alarms per 1,000": f"{self.false_alarms_per_thousand:.1f}",
-            "duplicates": self.duplicates,
-            "seconds": f"{self.seconds:.1f}",
-        }
 
 
 class _Pair(NamedTuple):

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from uams_hybrid.chat import llm
 from uams_hybrid.chat.extract import Extraction, as_said, conversation_in, extract
-from uams_hybrid.evaluation.report import Figures, Options, Report, Row, listing, ratio
+from uams_hybrid.evaluation.report import Figures, Options, Report, ratio
 from uams_hybrid.evaluation.sets import Paths, Record, line_sets
 from uams_hybrid.index.postings import is_wide
 from uams_hybrid.result import Progress, no_progress
@@ -29,20 +28,6 @@ class ExtractionFigures(Figures):
     recall: float  # the share of the labelled phrases that a statement holds
     right_type: float  # of those
     mistakes: tuple[str, ...]  # only with --misses
-
-    def summary(self) -> Row:
-        return {
-            f"extract by {self.method}": f"{self.name} ({self.part})",
-            "messages": self.messages,
-            "labelled": self.labelled,
-            "extracted": self.extracted,
-            "precision": self.precision,
-            "recall": self.recall,
-            "type": self.right_type,
-        }
-
-    def details(self) -> Iterator[str]:
-        yield listing(self.name, self.mistakes)
 
 
 class _Message(NamedTuple):

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import TypeGuard
 
-from uams_hybrid.evaluation.report import Figures, Report, table
+from uams_hybrid.evaluation.report import Figures, Report, Row, table
 from uams_hybrid.result import Result
 
 BM25, EMBEDDINGS, RRF = BASELINES = ("bm25", "embeddings", "rrf")
@@ -109,6 +109,9 @@ class RecallFigures(Figures):
     def heading(self) -> str:
         counts = f"questions {self.overall.questions:,}, memories {self.memories:,}, stores {self.stores:,}"
         return f"{self.name}: {counts}" + (f", split {self.split}" if self.split else "")
+
+    def summary(self) -> Row:
+        return {}  # each set has tables of its own
 
     def details(self) -> Iterator[str]:
         yield self.heading

@@ -2,20 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from math import fsum
 from pathlib import Path
-from typing import ClassVar, Generic, NamedTuple, TypeVar
+from typing import Generic, NamedTuple, TypeVar
 
 from rich.cells import cell_len
 
 from uams_hybrid.result import Result
 
-# A table's row, by column heading. A float shows three decimals, and None a dash.
-Row = Mapping[str, str | int | float | None]
+Cell = str | int | float | None  # a float shows three decimals, and None a dash
+Row = Mapping[str, Cell]  # by column heading
 
 _DIGITS = 4
+_WIDEST = 100  # a wider summary is turned, with a column for each set
 
 
 class Options(NamedTuple):
@@ -43,18 +44,20 @@ class Options(NamedTuple):
 
 @dataclass(frozen=True)
 class Figures(Result):
-    """What a measurement found on one set. A subclass's fields are its JSON, and its methods its text."""
+    """What a measurement found on one set. A subclass need only add fields, for JSON and text alike."""
 
-    is_column: ClassVar[bool] = False  # for a summary too wide to be a row
     name: str
 
     def summary(self) -> Row:
-        """Return this set's row in the table that all sets share, if there is such a table."""
-        return {}
+        """Return this set's row in the table that all sets share."""
+        return columns(self)
 
     def details(self) -> Iterable[str]:
-        """Return the paragraphs and tables about this set alone. Empty ones are left out."""
-        return ()
+        """Return the paragraphs and tables about this set alone: by default, each field that lists lines."""
+        title = ", ".join(value for value in vars(self).values() if isinstance(value, str))
+        for field, lines in vars(self).items():
+            if isinstance(lines, tuple) and lines:
+                yield "\n  ".join([f"{title}: {field}", *lines])
 
 
 _Figures = TypeVar("_Figures", bound=Figures, covariant=True)
@@ -68,10 +71,9 @@ class Report(Result, Generic[_Figures]):
 
 def render(report: Report[Figures]) -> str:
     rows = [row for figures in report.sets if (row := figures.summary())]
-    if any(figures.is_column for figures in report.sets):
+    summary = table(rows)
+    if cell_len(summary.partition("\n")[0]) > _WIDEST:
         summary = _aligned([[heading, *(_cell(row[heading]) for row in rows)] for heading in rows[0]])
-    else:
-        summary = table(rows)
     details = (_joined("\n\n", figures.details()) for figures in report.sets)
     return _joined("\n\n", [summary, _joined("\n\n\n", details)])
 
@@ -84,9 +86,13 @@ def table(rows: Iterable[Row]) -> str:
     return _aligned([headings, *cells]) if rows else ""
 
 
-def listing(title: str, lines: Sequence[str]) -> str:
-    """Return the lines indented under their title, or nothing if there are no lines."""
-    return "\n  ".join([title, *lines]) if lines else ""
+def columns(result: Result, without: Container[str] = ()) -> Row:
+    """Return the fields that hold a single number or text, headed by their names."""
+    return {
+        name.replace("_", " "): value
+        for name, value in vars(result).items()
+        if name not in without and isinstance(value, Cell)
+    }
 
 
 def ratio(part: float, whole: float) -> float | None:
@@ -99,7 +105,7 @@ def mean(values: Iterable[float]) -> float | None:
     return ratio(fsum(values), len(values))
 
 
-def _cell(value: str | int | float | None) -> str:
+def _cell(value: Cell) -> str:
     if isinstance(value, int | float):
         return f"{value:,}" if isinstance(value, int) else f"{value:.3f}"
     return "-" if value is None else value

@@ -1,15 +1,21 @@
-"""Editing JSON, with or without comments, in its text: all that is not edited stays byte for byte."""
+"""Editors of JSON, TOML and marked blocks that work on a file's text, so that all else stays byte for byte.
+
+They are hand-written because uninstall must give back the very bytes that install found, with the user's
+comments and layout.
+"""
 
 from __future__ import annotations
 
 import json
 import re
+import tomllib
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from uams_hybrid.errors import InvalidInputError
 
 Keys = tuple[str | int, ...]
-# What stood in a file before we did, by place: all that it takes to put the file back as it was.
+# What our edits replaced in one file, by place: all that uninstall needs to put it back as it was.
 Memo = dict[str, Any]
 
 _GAP = re.compile(r"(?:[ \t\r\n]+|//[^\n]*|/\*.*?\*/)*+", re.DOTALL)
@@ -26,19 +32,29 @@ class _Member(NamedTuple):
     comma: int | None
 
 
+class _Statement(NamedTuple):
+    table: Keys
+    key: str | None  # None for the table's heading
+    start: int
+    end: int
+
+
 class JsonText:
+    """JSON, with or without comments and trailing commas. `keys` is the path to a value."""
+
     def __init__(self, text: str, memo: Memo) -> None:
         self.text = text or "{}\n"
         self._memo = memo
         self._is_new = not text
-        self._parsed: tuple[str, dict[int, Any]] = ("", {})
-        self._find(())
+        self._parsed: tuple[str, dict[int, tuple[list[_Member], int]]] = ("", {})
+        self._find(())  # refuses what is not JSON
 
     def get(self, keys: Keys) -> Any:
         found = self._find(keys)
         return found.value if found else None
 
     def source(self, keys: Keys) -> str | None:
+        """Return a value as it is written, for `restore`."""
         found = self._find(keys)
         return self.text[found.value_start : found.end] if found else None
 
@@ -139,8 +155,7 @@ class JsonText:
             self._parsed = (self.text, {})
         if start not in self._parsed[1]:
             self._parsed[1][start] = self._read_members(start)
-        members, end = self._parsed[1][start]
-        return members, end
+        return self._parsed[1][start]
 
     def _read_members(self, start: int) -> tuple[list[_Member], int]:
         closer = "}" if self.text[start] == "{" else "]"
@@ -181,3 +196,146 @@ class JsonText:
     def _malformed(self, at: int) -> InvalidInputError:
         line = self.text.count("\n", 0, at) + 1
         return InvalidInputError(f"it is not valid JSON at line {line}")
+
+
+class TomlText:
+    """TOML, with the same calls as `JsonText`, for tables that have a heading and the keys in them."""
+
+    def __init__(self, text: str) -> None:
+        self.text = text
+        try:
+            tomllib.loads(text)
+        except tomllib.TOMLDecodeError as error:
+            place = re.search(r"at line \d+|at end of document", str(error))
+            raise InvalidInputError(f"it is not valid TOML {place[0] if place else ''}") from error
+
+    def get(self, keys: Keys) -> Any:
+        value: Any = tomllib.loads(self.text)
+        for key in keys:
+            value = value.get(key) if isinstance(value, dict) else None
+        return value
+
+    def source(self, keys: Keys) -> str | None:
+        span = self._value_span(keys)
+        return self.text[span[0] : span[1]] if span else None
+
+    def restore(self, keys: Keys, source: str) -> None:
+        if span := self._value_span(keys):
+            self.text = self.text[: span[0]] + source + self.text[span[1] :]
+
+    def put(self, keys: Keys, value: object) -> None:
+        if self.get(keys) == value:
+            return
+        if isinstance(value, dict):
+            lines = [f"{key} = {_toml_value(item)}" for key, item in value.items()]
+            self.text = _appended(self.text, "\n".join([f"[{'.'.join(map(str, keys))}]", *lines]))
+        elif self._value_span(keys):
+            self.restore(keys, _toml_value(value))
+        elif heading := next((s for s in self._statements() if s.table == keys[:-1]), None):
+            line = f"{keys[-1]} = {_toml_value(value)}\n"
+            self.text = self.text[: heading.end] + line + self.text[heading.end :]
+        if _parsed_toml(self.text) is None or self.get(keys) != value:
+            raise _written_inline(keys)
+
+    def delete(self, keys: Keys) -> None:
+        """Remove a key, or a table with those below it. Lines of comment stay."""
+        for statement in reversed(list(self._statements())):
+            if statement.table[: len(keys)] == keys or (*statement.table, statement.key) == keys:
+                cut = _without_block if statement.key is None else _without_lines
+                self.text = cut(self.text, statement.start, statement.end)
+        if self.get(keys) is not None:
+            raise _written_inline(keys)
+
+    def _value_span(self, keys: Keys) -> tuple[int, int] | None:
+        for statement in self._statements():
+            if (*statement.table, statement.key) == keys:
+                lines = self.text[statement.start : statement.end]
+                # The value ends where the rest, a comment, no longer matters.
+                whole = _parsed_toml(lines)
+                end = next(end for end in range(len(lines) + 1) if _parsed_toml(lines[:end]) == whole)
+                start = len(lines) - len(lines.partition("=")[2].lstrip())
+                return statement.start + start, statement.start + end
+        return None
+
+    def _statements(self) -> Iterator[_Statement]:
+        """Yield headings and keys, each as the fewest lines that parse alone, so none is inside a string."""
+        table: Keys = ()
+        start = 0
+        for line in re.finditer(r"[^\n]*\n|[^\n]+", self.text):
+            lines = self.text[start : line.end()]
+            if (parsed := _parsed_toml(lines)) is None:
+                continue
+            if lines.lstrip().startswith("["):
+                table = _table_keys(parsed)
+                yield _Statement(table, None, start, line.end())
+            elif parsed:
+                yield _Statement(table, next(iter(parsed)), start, line.end())
+            start = line.end()
+
+
+class MarkedBlock:
+    """A block of ours between two comment lines. `comment` has {} where a comment's text goes."""
+
+    def __init__(self, comment: str) -> None:
+        self._opening = comment.format("uams:begin (written by `uams install`, which may replace it)")
+        self._closing = comment.format("uams:end")
+        lead = re.escape(comment.partition("{")[0])
+        self._marks = re.compile(rf"^{lead}uams:(begin|end)\b[^\n]*\n?", re.MULTILINE)
+
+    def put(self, text: str, body: str) -> str:
+        block = f"{self._opening}\n{body}\n{self._closing}"
+        for start, end in self._spans(text)[:1]:
+            return text[:start] + block + ("\n" if text[end - 1] == "\n" else "") + self.remove(text[end:])
+        return _appended(text, block)
+
+    def remove(self, text: str) -> str:
+        for start, end in reversed(self._spans(text)):
+            text = _without_block(text, start, end)
+        return text
+
+    def _spans(self, text: str) -> list[tuple[int, int]]:
+        marks = list(self._marks.finditer(text))
+        if [mark[1] for mark in marks] != ["begin", "end"] * (len(marks) // 2):
+            raise InvalidInputError("its uams:begin and uams:end lines do not pair up")
+        return [(first.start(), last.end()) for first, last in zip(marks[::2], marks[1::2], strict=True)]
+
+
+def _appended(text: str, block: str) -> str:
+    """Add `block` after a blank line. A text that did not end with a line break still does not."""
+    if not text:
+        return f"{block}\n"
+    return f"{text}\n{block}\n" if text.endswith("\n") else f"{text}\n\n{block}"
+
+
+def _without_lines(text: str, start: int, end: int) -> str:
+    before = text[:start]
+    return (before if text[:end].endswith("\n") else before.removesuffix("\n")) + text[end:]
+
+
+def _without_block(text: str, start: int, end: int) -> str:
+    """Cut whole lines, with the blank line that `_appended` put before them."""
+    is_after_blank = text.endswith("\n\n", 0, start)
+    return _without_lines(text, start - is_after_blank, end)
+
+
+def _parsed_toml(text: str) -> dict[str, Any] | None:
+    try:
+        return tomllib.loads(text)
+    except tomllib.TOMLDecodeError:
+        return None
+
+
+def _table_keys(parsed: object) -> Keys:
+    if not (isinstance(parsed, dict) and parsed):
+        return ()
+    ((name, inner),) = parsed.items()
+    return (name, *_table_keys(inner))
+
+
+def _toml_value(value: object) -> str:
+    """Texts, numbers and lists of them are written in TOML as in JSON."""
+    return json.dumps(value, ensure_ascii=False)
+
+
+def _written_inline(keys: Keys) -> InvalidInputError:
+    return InvalidInputError(f"its {keys[0]} are not written as tables, such as [{keys[0]}.name]")

@@ -1,10 +1,12 @@
 """`add`: the easy write."""
 
+# ruff: noqa: F811
 import json
 import subprocess
 
 import pytest
 from support import bodies, configure
+from support_inprocess import command  # noqa: F401
 
 from uams_hybrid import Memory
 from uams_hybrid.errors import CredentialError, InvalidInputError, ReadOnlyError, SubjectTakenError
@@ -23,11 +25,11 @@ def checkout(tmp_path, monkeypatch):
     return folder
 
 
-def test_the_command_saves_to_the_current_project_unless_global(uams, checkout, home):
-    here = uams("add", "Staging", "listens on port 8443.")
-    everywhere = uams.run("add", "--global", "以后都用 pnpm", "--format", "text")
+def test_the_command_saves_to_the_current_project_unless_global(command, uams, root, checkout, home):
+    here = json.loads(command("add", "Staging", "listens on port 8443.", "--uams-root", root))
+    everywhere = command("add", "--global", "以后都用 pnpm", "--format", "text", "--uams-root", root)
     assert (here["outcome"], here["entries"][0]["layer"]) == ("accepted", "project-active")
-    assert "以后都用 pnpm  (preference · tools/js-packages · global)" in everywhere.stdout
+    assert "以后都用 pnpm  (preference · tools/js-packages · global)" in everywhere
     assert bodies(uams("search", "staging pnpm", cwd=home)) == ["以后都用 pnpm"]
 
 

@@ -1,17 +1,15 @@
 """What `extract` keeps of a message, and what it leaves out."""
 
+# ruff: noqa: F811
 import json
 from pathlib import Path
 
 import pytest
 from support import json_lines, snapshot
+from support_inprocess import command  # noqa: F401
 
-from uams_hybrid.errors import InvalidInputError
-from uams_hybrid.evaluation import extraction
-from uams_hybrid.evaluation.report import Options
 from uams_hybrid.sessions.statements import sift, statements, subject_of
 
-SETS = Path(__file__).resolve().parents[2] / "eval" / "extraction"
 TOKEN = "ghp_" + "8fK2mQx7LwT3vB9nRk2YhC5dE0fG4jUp6sIo"
 
 
@@ -176,7 +174,8 @@ def test_a_conversation_is_read_in_each_form(memory, text):
     assert kept(memory.extract(text)) == [("preference", "Which editor do you prefer? Helix")]
 
 
-def test_the_command_previews_and_saves_nothing(uams, root):
+@pytest.mark.slow
+def test_the_command_previews_and_saves_nothing(uams, root, command):
     before = snapshot(root)
     shown = uams("extract", "-", input=f"我喜欢简洁的回答。Fix it. The token is {TOKEN}")
     assert shown["statements"] == [
@@ -184,24 +183,6 @@ def test_the_command_previews_and_saves_nothing(uams, root):
     ]
     assert [one["reason"] for one in shown["leftOut"]] == ["secret", "request"]
     assert snapshot(root) == before
-    assert "blank" in uams.refused("extract", " ")
+    assert "blank" in command("extract", " ", code=2)
 
 
-def test_the_held_out_messages_keep_their_figures(uams):
-    report = uams("eval", SETS / "held-out.jsonl")
-    whole = report["sets"][0]
-    assert (report["method"], whole["part"], whole["messages"]) == ("rules", "all", 149)
-    assert whole["precision"] >= 0.85 and whole["recall"] >= 0.7
-
-
-def test_the_figures_count_misses_and_false_alarms(tmp_path):
-    def line(message, *phrases):
-        return {"message": message, "durable": [{"type": "decision", "phrase": phrase} for phrase in phrases]}
-
-    lines = [line("I prefer tabs.", "tabs"), line("Always use uv."), line("hello there", "hello", "there")]
-    report = extraction.evaluate([json_lines(tmp_path / "set.jsonl", lines)], Options(misses=True))
-    (scores,) = report.sets
-    assert (scores.precision, scores.recall, scores.right_type) == (0.5, 0.3333, 0)
-    assert "not durable: Always use uv." in extraction.render(report)
-    with pytest.raises(InvalidInputError, match="line 1: each"):
-        extraction.evaluate([json_lines(tmp_path / "bad.jsonl", [line("a", "b")])], Options())

@@ -1,12 +1,15 @@
 """`uams eval` on labelled pairs."""
 
+# ruff: noqa: F811
+import json
 from importlib.util import find_spec
 
 import pytest
-from support import Cli, json_lines
+from support import json_lines
+from support_inprocess import command  # noqa: F401
 
 from uams_hybrid.evaluation import conflicts, readers
-from uams_hybrid.evaluation.report import Options
+from uams_hybrid.evaluation.report import Options, render
 
 PAIRS = [
     {"a": "The kiln fires at 900 degrees.", "b": "The kiln fires at 1200 degrees.", "conflict": True},
@@ -20,28 +23,29 @@ def pairs(tmp_path):
     return json_lines(tmp_path / "mine.jsonl", PAIRS)
 
 
-def test_a_folder_of_pairs_is_recognised(pairs):
-    (scores,) = Cli()("eval", pairs.parent, "--misses")["pairs"]
+def test_a_folder_of_pairs_is_recognised(pairs, command):
+    (scores,) = json.loads(command("eval", pairs.parent, "--misses"))["sets"]
     assert (scores["name"], scores["precision"], scores["recall"]) == ("mine", 1, 0.5)
     assert scores["mistakes"] == ["missed: Tariq works at Acme. | Tariq works for Globex."]
 
 
 def test_planted_pairs_are_sought_among_ordinary_memories(pairs):
-    report = conflicts.evaluate([pairs], [readers.bundled_folder()], Options())
-    (scores,) = report.planted
+    report = conflicts.evaluate([pairs], Options(plant_among=[readers.bundled_folder()]))
+    (scores,) = report.sets
     assert (scores.planted, scores.found) == (2, 1)
     assert scores.ordinary > 0
-    assert "1 of 2" in conflicts.render(report)
+    assert ["found", "1"] in [line.split() for line in render(report).splitlines()]
 
 
-def test_faults_are_named(pairs):
-    assert "run other sets apart" in Cli().refused("eval", pairs, readers.bundled_folder())
+def test_faults_are_named(pairs, command):
+    assert "run other sets apart" in command("eval", pairs, readers.bundled_folder(), code=2)
     json_lines(pairs, [PAIRS[0], PAIRS[1] | {"conflict": "yes"}])
-    assert 'line 2: "conflict" must be true or false' in Cli().refused("eval", pairs)
+    assert 'line 2: "conflict" must be true or false' in command("eval", pairs, code=2)
 
 
+@pytest.mark.slow
 @pytest.mark.xdist_group("real models")
 @pytest.mark.skipif(not find_spec("sentence_transformers"), reason="needs the semantic extra")
 def test_the_real_model_adds_what_the_rules_miss(pairs):
-    by_rules, with_model = conflicts.evaluate([pairs], [], Options(semantic=True)).pairs
+    by_rules, with_model = conflicts.evaluate([pairs], Options(semantic=True)).sets
     assert (by_rules.recall, with_model.recall, with_model.precision) == (0.5, 1, 1)

@@ -1,5 +1,6 @@
-"""Whole runs of `uams eval` that need no real model."""
+"""Whole runs of the recall measurement that need no real model."""
 
+# ruff: noqa: F811
 import json
 import sys
 import tempfile
@@ -10,12 +11,13 @@ from importlib.util import find_spec
 import numpy as np
 import pytest
 from support import Cli, json_lines, snapshot
+from support_inprocess import command  # noqa: F401
 
 from uams_hybrid import Memory
-from uams_hybrid.cli.app import run
 from uams_hybrid.config import user_config_path
 from uams_hybrid.errors import ModelError, UamsError
 from uams_hybrid.evaluation import plot
+from uams_hybrid.evaluation.readers import read_set
 from uams_hybrid.evaluation.recall import evaluate
 from uams_hybrid.evaluation.report import Options
 
@@ -46,18 +48,10 @@ def zoo(tmp_path):
     return make_set(tmp_path / "zoo", memories, questions)
 
 
-@pytest.fixture
-def command(capsys):
-    """Runs the command in this process, which has jieba's dictionary loaded already."""
-
-    def output(*arguments, code=0):
-        with pytest.raises(SystemExit) as ended:
-            run(["eval", *map(str, arguments)])
-        out, err = capsys.readouterr()
-        assert ended.value.code == code, err
-        return err if code else out
-
-    return output
+@pytest.fixture(autouse=True)
+def few_resamples(monkeypatch):
+    """The intervals have their own tests, and would take much of these runs' time."""
+    monkeypatch.setattr("uams_hybrid.evaluation.metrics._RESAMPLES", 10)
 
 
 @pytest.fixture
@@ -98,9 +92,10 @@ def fake_models(monkeypatch):
 
 
 def figures(comparison, metric="R@1"):
-    return {scores.system: scores.metrics[metric] for scores in comparison.systems}
+    return comparison.by_system(metric)
 
 
+@pytest.mark.slow
 def test_a_run_is_quiet_and_leaves_nothing_behind(zoo, tmp_path, home):
     temp = tmp_path / "temp"
     temp.mkdir()
@@ -131,13 +126,18 @@ def test_split_sample_and_k(zoo, command):
     (checked,) = evaluate([zoo], Options(split="check", k=2)).sets
     assert (checked.overall.questions, checked.stores) == (1, 1)
     assert figures(checked.overall, "R@2") == {"bm25": 1, "keyword": 0}
-    assert "use one of check, tune" in command(zoo, "--split", "test", code=2)
+    assert "use one of check, tune" in command("eval", zoo, "--split", "test", code=2)
+    assert evaluate([zoo], Options(sample=3)).sets[0].overall.questions == 3
+
+
+def test_a_sample_depends_on_its_seed_alone(zoo):
+    (labelled,) = read_set(zoo)
 
     def sampled(seed):
-        return figures(evaluate([zoo], Options(sample=3, seed=seed)).sets[0].overall)["keyword"]
+        return tuple(question.text for question in labelled.chosen(Options(sample=3, seed=seed)).questions)
 
     first = [sampled(seed) for seed in range(4)]
-    assert set(first) == {0.6667, 1}
+    assert {len(texts) for texts in first} == {3} and len(set(first)) > 1
     assert first == [sampled(seed) for seed in range(4)]
 
 
@@ -167,35 +167,37 @@ def test_relevance_asks_the_other_store(zoo, tmp_path):
 
 
 def test_text_and_agent_formats(zoo, command):
-    rows = [line.split() for line in command(zoo, "--format", "text", "--misses", "--relevance").splitlines()]
+    rows = [line.split() for line in command("eval", zoo, "--format", "text", "--misses", "--relevance").splitlines()]
     assert ["keyword", *["0.833"] * 6] in [row[:7] for row in rows]
     assert ["兽", "5", "1.000", "1.000"] in rows
     assert ["missed", "0", "The", "otter", "sleeps."] in rows
     assert ["0.00", "0%", "/", "100%", "*"] in rows
-    first, result, *_, last = command(zoo, "--format", "agent", "--budget", 200, "--misses").splitlines()
+    first, result, *_, last = command("eval", zoo, "--format", "agent", "--budget", 200, "--misses").splitlines()
     assert (first[:12], last) == ("[uams memory", "[end of uams memory]")
     assert "R@1 bm25 0.833, keyword 0.833" in result
 
 
 def test_a_saved_report_is_shown_again_without_its_set(zoo, command, tmp_path):
     saved = tmp_path / "saved.json"
-    saved.write_text(command(zoo, "--misses", "--relevance"), "utf-8")
+    saved.write_text(command("eval", zoo, "--misses", "--relevance"), "utf-8")
     (zoo / "memories.jsonl").unlink()
-    assert command(saved) == saved.read_text("utf-8")
+    assert command("eval", saved) == saved.read_text("utf-8")
     saved.write_text(saved.read_text("utf-8").replace('"R@1":', '"R@2":'), "utf-8")
-    assert "not a whole report" in command(saved, code=2)
+    assert "not a whole report" in command("eval", saved, code=2)
 
 
+@pytest.mark.slow
 def test_the_plot_shows_each_sets_headline(zoo, command, tmp_path):
     pytest.importorskip("matplotlib")
     report = evaluate([zoo], Options())
+    assert "only recall has a chart" in command("eval", zoo, "--chat", "--plot", tmp_path / "a.png", code=2)
     (axes,) = plot.figure(report).axes
     assert [bar.get_height() for bar in axes.patches] == [0.8333, 0.8333]
     assert axes.get_xticklabels()[0].get_text() == "zoo\nR@1, 6 questions"
-    command(zoo, "--plot", tmp_path / "图.png")
+    command("eval", zoo, "--plot", tmp_path / "图.png")
     assert (tmp_path / "图.png").read_bytes().startswith(b"\x89PNG")
-    assert ".svg" in command(zoo, "--plot", tmp_path / "plot.txt", code=2)
-    assert "no folder" in command(zoo, "--plot", tmp_path / "absent" / "plot.png", code=2)
+    assert ".svg" in command("eval", zoo, "--plot", tmp_path / "plot.txt", code=2)
+    assert "no folder" in command("eval", zoo, "--plot", tmp_path / "absent" / "plot.png", code=2)
 
 
 def test_own_questions_change_no_byte_of_the_root(root, command, tmp_path, home):
@@ -215,10 +217,10 @@ def test_own_questions_change_no_byte_of_the_root(root, command, tmp_path, home)
     questions = json_lines(tmp_path / "mine.jsonl", lines)
     before = snapshot(root)
 
-    (measured,) = json.loads(command(questions, "--uams-root", root, "--project-path", project))["sets"]
+    (measured,) = json.loads(command("eval", questions, "--uams-root", root, "--project-path", project))["sets"]
     assert (measured["name"], measured["memories"]) == ("mine", 4)
     assert measured["overall"]["systems"][-1]["metrics"]["R@1"] == 1
-    assert "mine.jsonl, line 2: no current memory" in command(questions, "--uams-root", root, code=2)
+    assert "mine.jsonl, line 2: no current memory" in command("eval", questions, "--uams-root", root, code=2)
     assert snapshot(root) == before
     assert list(home.iterdir()) == []
 
@@ -232,7 +234,7 @@ def test_an_own_label_must_name_one_memory(memory, tmp_path):
 
 
 def test_project_options_are_not_ignored_in_silence(zoo, command):
-    assert "your own questions" in command(zoo, "--project-id", "shop", code=2)
+    assert "your own questions" in command("eval", zoo, "--project-id", "shop", code=2)
 
 
 def test_without_the_extra_the_rest_is_measured(zoo, monkeypatch):
@@ -246,6 +248,7 @@ def test_without_the_extra_the_rest_is_measured(zoo, monkeypatch):
 
 
 @needs_extra
+@pytest.mark.slow
 def test_without_the_model_the_rest_is_measured(zoo, monkeypatch, tmp_path):
     monkeypatch.setenv("UAMS_MODEL", str(tmp_path / "absent"))
     report = evaluate([zoo], Options(semantic=True))
@@ -254,6 +257,7 @@ def test_without_the_model_the_rest_is_measured(zoo, monkeypatch, tmp_path):
 
 
 @needs_extra
+@pytest.mark.slow
 def test_one_fallback_to_keyword_is_enough_to_drop_hybrid(zoo, fake_models):
     assert "hybrid" in figures(evaluate([zoo], Options(semantic=True)).sets[0].overall)
     fake_models["breaks_at"] = 2 * fake_models["queries"]  # the last hybrid search of the next run
@@ -263,6 +267,7 @@ def test_one_fallback_to_keyword_is_enough_to_drop_hybrid(zoo, fake_models):
 
 
 @needs_extra
+@pytest.mark.slow
 def test_the_model_loads_once_and_a_second_run_embeds_nothing(zoo, fake_models):
     first = evaluate([zoo, zoo], Options(semantic=True)).sets[0]
     assert figures(first.overall) == dict.fromkeys(
@@ -276,6 +281,7 @@ def test_the_model_loads_once_and_a_second_run_embeds_nothing(zoo, fake_models):
 
 
 @needs_extra
+@pytest.mark.slow
 def test_a_store_too_large_for_exact_scoring_is_searched_by_chroma(zoo, fake_models, monkeypatch):
     from uams_hybrid.index.semantic.chroma import ChromaIndex
 
@@ -291,6 +297,7 @@ def test_a_store_too_large_for_exact_scoring_is_searched_by_chroma(zoo, fake_mod
 
 
 @needs_extra
+@pytest.mark.slow
 def test_runs_at_once_share_the_cache(zoo, fake_models):
     with ThreadPoolExecutor(3) as pool:
         reports = list(pool.map(lambda _: evaluate([zoo], Options(semantic=True)), range(3)))
@@ -298,6 +305,7 @@ def test_runs_at_once_share_the_cache(zoo, fake_models):
 
 
 @needs_extra
+@pytest.mark.slow
 def test_a_reranked_sample_is_compared_on_that_sample_alone(zoo, fake_models):
     (measured,) = evaluate([zoo], Options(semantic=True, rerank_sample=2)).sets
     sample = measured.rerank_sample
@@ -314,4 +322,4 @@ def test_a_reranked_sample_is_compared_on_that_sample_alone(zoo, fake_models):
 
 def test_no_temporary_folder_is_one_clear_line(zoo, command, monkeypatch, tmp_path):
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "absent"))
-    assert "TMPDIR" in command(zoo, code=2)
+    assert "TMPDIR" in command("eval", zoo, code=2)
