@@ -190,7 +190,9 @@ def test_a_knowledge_base_is_cited_by_file_and_heading(command, memory, tmp_path
     memory.kb.create("docs")
     memory.kb.add_file("docs", tmp_path / "guide.md")
     assert not memory.chat("where does the broker listen").known
-    shown = command("chat", "where does the broker listen", "--kb", "docs", "--format", "text", "--uams-root", memory.root)
+    shown = command(
+        "chat", "where does the broker listen", "--kb", "docs", "--format", "text", "--uams-root", memory.root
+    )
     assert (
         "“The broker listens on 5672.” [1]" in shown
         and "[1] docs · guide.md · " in shown
@@ -202,5 +204,3 @@ def test_bad_limits_are_refused(memory):
     for options in ({"limit": 0}, {"limit": 21}, {"min_relevance": 2}):
         with pytest.raises(InvalidInputError):
             memory.chat("port", **options)
-
-

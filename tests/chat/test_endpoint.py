@@ -296,4 +296,6 @@ def check_all_three_uses(using, url, **settings):
     (line,) = (entry.body for entry in later.read().entries if entry.entry_id == entry_id)
     assert "db-07" in line and len(line) < len(LONG)
     # A small model's line may be refused, but the model must have been asked.
-    assert ["did not pass the checks" in warning for warning in warnings] == ([] if line[0] == "≈" else [True])
+    assert ["did not pass the checks" in warning for warning in warnings] == (
+        [] if line[0] == "≈" else [True]
+    )

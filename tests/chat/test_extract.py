@@ -2,10 +2,9 @@
 
 # ruff: noqa: F811
 import json
-from pathlib import Path
 
 import pytest
-from support import json_lines, snapshot
+from support import snapshot
 from support_inprocess import command  # noqa: F401
 
 from uams_hybrid.sessions.statements import sift, statements, subject_of
@@ -184,5 +183,3 @@ def test_the_command_previews_and_saves_nothing(uams, root, command):
     assert [one["reason"] for one in shown["leftOut"]] == ["secret", "request"]
     assert snapshot(root) == before
     assert "blank" in command("extract", " ", code=2)
-
-

@@ -52,6 +52,7 @@ CONFIGS = objects(
 )
 
 
+@pytest.mark.slow
 @settings(max_examples=200, deadline=None, database=None)
 @given(GAPS, CONFIGS, GAPS, st.sampled_from([JSON_SERVER, HOOKS, FLAT_HOOKS]))
 def test_json_in_any_layout_comes_back_byte_for_byte(lead, config, tail, part):

@@ -10,8 +10,8 @@ from importlib.util import find_spec
 import pytest
 from support import configure, drop
 from support_clients import install, no_real_clients, tree  # noqa: F401
-from support_server import serving
 from support_inprocess import command  # noqa: F401
+from support_server import serving
 
 from uams_hybrid import Memory
 from uams_hybrid.clients import catalog, doctor, installer

@@ -1,6 +1,8 @@
 """The measurement of tiered decay, on sets small enough to count by hand."""
 
 # ruff: noqa: F811
+import json
+
 import pytest
 from support import json_lines
 from support_inprocess import command  # noqa: F401

@@ -29,6 +29,7 @@ def test_a_folder_of_pairs_is_recognised(pairs, command):
     assert scores["mistakes"] == ["missed: Tariq works at Acme. | Tariq works for Globex."]
 
 
+@pytest.mark.slow
 def test_planted_pairs_are_sought_among_ordinary_memories(pairs):
     report = conflicts.evaluate([pairs], Options(plant_among=[readers.bundled_folder()]))
     (scores,) = report.sets

@@ -1,6 +1,7 @@
 """The measurements of `uams extract` and `uams chat`, and the report that all measurements share."""
 
 # ruff: noqa: F811
+import json
 from dataclasses import dataclass
 from pathlib import Path
 

@@ -114,7 +114,9 @@ def test_ids_may_be_numbers_and_repeat_between_stores(tmp_path):
     first, second = labelled.stores
     assert (first.name, first.questions) == ("a", [])
     assert second.items == [("1", "风筝", None, local(2025, 1, 2), "7", ())]
-    assert [question[:6] for question in second.questions] == [("风筝", {"1": 1}, "2", None, local(2025, 3, 4), None)]
+    assert [question[:6] for question in second.questions] == [
+        ("风筝", {"1": 1}, "2", None, local(2025, 3, 4), None)
+    ]
 
 
 def test_a_folder_of_sets(tmp_path):

@@ -167,12 +167,17 @@ def test_relevance_asks_the_other_store(zoo, tmp_path):
 
 
 def test_text_and_agent_formats(zoo, command):
-    rows = [line.split() for line in command("eval", zoo, "--format", "text", "--misses", "--relevance").splitlines()]
+    rows = [
+        line.split()
+        for line in command("eval", zoo, "--format", "text", "--misses", "--relevance").splitlines()
+    ]
     assert ["keyword", *["0.833"] * 6] in [row[:7] for row in rows]
     assert ["兽", "5", "1.000", "1.000"] in rows
     assert ["missed", "0", "The", "otter", "sleeps."] in rows
     assert ["0.00", "0%", "/", "100%", "*"] in rows
-    first, result, *_, last = command("eval", zoo, "--format", "agent", "--budget", 200, "--misses").splitlines()
+    first, result, *_, last = command(
+        "eval", zoo, "--format", "agent", "--budget", 200, "--misses"
+    ).splitlines()
     assert (first[:12], last) == ("[uams memory", "[end of uams memory]")
     assert "R@1 bm25 0.833, keyword 0.833" in result
 
@@ -217,7 +222,9 @@ def test_own_questions_change_no_byte_of_the_root(root, command, tmp_path, home)
     questions = json_lines(tmp_path / "mine.jsonl", lines)
     before = snapshot(root)
 
-    (measured,) = json.loads(command("eval", questions, "--uams-root", root, "--project-path", project))["sets"]
+    (measured,) = json.loads(command("eval", questions, "--uams-root", root, "--project-path", project))[
+        "sets"
+    ]
     assert (measured["name"], measured["memories"]) == ("mine", 4)
     assert measured["overall"]["systems"][-1]["metrics"]["R@1"] == 1
     assert "mine.jsonl, line 2: no current memory" in command("eval", questions, "--uams-root", root, code=2)
@@ -237,6 +244,7 @@ def test_project_options_are_not_ignored_in_silence(zoo, command):
     assert "your own questions" in command("eval", zoo, "--project-id", "shop", code=2)
 
 
+@pytest.mark.slow
 def test_without_the_extra_the_rest_is_measured(zoo, monkeypatch):
     monkeypatch.setattr("uams_hybrid.index.semantic.hub.find_spec", lambda name: None)
     for options in (Options(semantic=True, rerank=True), Options(rerank=True)):
