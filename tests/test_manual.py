@@ -18,7 +18,7 @@ from threading import Thread
 import click
 import pytest
 import yaml
-from support import drop, json_lines
+from support import drop
 from support_clients import no_real_clients  # noqa: F401
 from support_documents import CHINESE, ENGLISH, as_docx, as_html, as_markdown, as_pdf
 from support_manual import CHECKOUT, PAGES, anchors, blocks, code_spans, commands, examples, prose
@@ -28,8 +28,8 @@ from support_tour import all_commands, printed_by
 from uams_hybrid import Memory
 from uams_hybrid.cli.app import uams
 from uams_hybrid.cli.options import Invocation
+from uams_hybrid.config import user_config_path
 from uams_hybrid.mcp.server import TOOL_SETS
-from uams_hybrid.store.scaffold import settings_file
 
 # Every other command is run. Of these, the flags, files and extras are checked.
 NOT_RUN = {
@@ -44,6 +44,10 @@ NOT_RUN = {
 }
 # The flags that load a model. They are parsed, and then the command runs without them.
 MODEL_FLAGS = r" --(semantic|rerank-sample \d+|rerank)\b"
+# These start from an empty home folder. The other pages speak of memories that the reader already has.
+GUIDES = ("docs/guide.md", "docs/guide.zh.md")
+# Commands that take a second or more: they load a parser or a dictionary, or need other processes.
+SLOW = r"uams (eval|kb add-file|sync)\b|curl |.*\| uams hook "
 
 
 def why_not_run(line):
@@ -67,7 +71,7 @@ def check_unrun(line):
     elif words[0] == "pip":
         extras = tomllib.loads((CHECKOUT / "pyproject.toml").read_text("utf-8"))["project"]
         assert set(re.findall(r"[\[,](\w+)(?=[\],])", line)) <= set(extras["optional-dependencies"])
-    elif named := re.search(r"\b(scripts|eval|tests)[/.]\w+", line):
+    elif named := re.search(r"\b(scripts|eval|tests)([/.](?!py\b)\w+)+", line):
         path = CHECKOUT / named[0].replace(".", "/")
         source = (path / "__main__.py" if path.is_dir() else path.with_suffix(".py")).read_text("utf-8")
         assert [flag for flag in re.findall(r"--[\w-]+", line) if f'"{flag}"' not in source] == []
@@ -79,18 +83,22 @@ def entry(entry_id, body, day="2026-05-08", **fields):
 
 
 class Reader:
-    """Someone who follows a page in `~/code/shop`, and has the memories and files that the pages speak of."""
+    """Someone who has Claude Code and Codex, and follows a page in the repository `~/code/shop`."""
 
     def __init__(self, home, stack):
         self.home, self.root, self.folder, self._stack = home, home / ".uams", home / "code/shop", stack
         self._server = None
         self._env = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
         self.folder.mkdir(parents=True)
+        (home / ".claude").mkdir()
         (home / ".codex").mkdir()
         self._shell(
-            "git init -q --template= && git remote add origin git@github.com:acme/shop.git && "
+            "git init -q --template= -b main && git remote add origin git@github.com:acme/shop.git && "
             "git -c user.name=a -c user.email=a@b commit -q --allow-empty -m 'Start the shop'"
         )
+
+    def save_memories(self):
+        """Make the project and the memories that the reference pages name."""
         Memory.init(self.root)
         with Memory.open() as memory:
             memory.register_project(self.folder, project_id="shop")
@@ -113,20 +121,23 @@ class Reader:
             check_unrun(line)
             line = re.sub(MODEL_FLAGS, "", line)
             line = re.sub(r"^uams eval\b", "uams eval --sample 3", line)
-        if not line.startswith("uams ") or re.search(r"[|>$]", line):
-            self._shell(line)
-            return
-        words = [os.path.expanduser(word) for word in shlex.split(line)[1:]]
-        if output is None:
-            printed_by(*words)
+        if not line.startswith("uams ") or re.search(r"[|$]", line):
+            seen = self._shell(line)
         else:
-            assert _general(seen := _seen(words)) == _general(output), seen
+            command, _, file = line.partition(" > ")
+            words = [os.path.expanduser(word) for word in shlex.split(command)[1:]]
+            seen = printed_by(*words) if output is None else _seen(words)
+            if file:
+                drop(self.folder, file, seen)
+        if output is not None:
+            assert _general(seen) == _general(output), seen
 
     def _shell(self, line):
         done = subprocess.run(
             ["bash", "-eo", "pipefail", "-c", line], cwd=self.folder, env=self._env, capture_output=True
         )
         assert done.returncode == 0, (line, done.stdout, done.stderr)
+        return done.stdout.decode()
 
     def _provide(self, line):
         """Make the files that a command names."""
@@ -144,11 +155,14 @@ class Reader:
                 "locomo10.json",
                 lambda: json.dumps([{"conversation": talk, "qa": [question]}]),
             ),
+            "my-questions.jsonl": (
+                "my-questions.jsonl",
+                lambda: json.dumps({"text": "orders", "relevant": ["3aaffd74"]}),
+            ),
             "theirs.ump.json": ("theirs.ump.json", lambda: json.dumps([_signed(record)])),
         }.items():
             if name in line.split():
                 drop(self.folder, path, make())
-        json_lines(self.folder / "my-questions.jsonl", [{"text": "orders", "relevant": ["3aaffd74"]}])
 
     def _localized(self, line):
         """Put a place of this test for each address and system folder."""
@@ -200,23 +214,44 @@ def _seen(words):
 
 
 def _general(output):
-    """Return the words that are the same in every run: no ids or paths, nor the order, which ids decide."""
-    return sorted(re.sub(r"\b[0-9a-f]{8}(-[0-9a-f]{4})?\b|\S+\.md:\d+", "…", output).split())
+    """Return the words that are the same in every run: no ids, paths or present dates, nor the order."""
+    varying = r"\b[0-9a-f]{8}(-[0-9a-f]{4})?\b|\S+\.md:\d+|(?!2026-05)\d{4}-\d\d-\d\d( \d\d:\d\d)?"
+    # Where two memories tie, their random ids decide which comes first.
+    return sorted(re.sub(varying, "…", output).split())
+
+
+def _page_to_follow(page):
+    is_slow = any(re.match(SLOW, line) for line, _ in commands(page) if not why_not_run(line))
+    return pytest.param(page, marks=[pytest.mark.slow] if is_slow else [])
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="the examples are for a Unix shell")
-@pytest.mark.parametrize("page", [page for page in PAGES if commands(page)])
+@pytest.mark.parametrize(
+    "page",
+    [
+        _page_to_follow(page)
+        for page in PAGES
+        # Another test checks that the Chinese README has the commands of the English one.
+        if page != "README.zh.md" and not all(why_not_run(line) for line, _ in commands(page))
+    ],
+)
 def test_the_commands_of_a_page_work_in_their_order(page, home, monkeypatch):
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     with ExitStack() as stack:
         reader = Reader(home, stack)
         monkeypatch.chdir(reader.folder)
+        if page not in GUIDES:
+            reader.save_memories()
         for line, output in commands(page):
-            print("$", line)
-            if why_not_run(line):
-                check_unrun(line)
-            else:
+            if not why_not_run(line):
+                print("$", line)
                 reader.follow(line, output)
+
+
+def test_the_commands_that_are_not_run_name_real_flags_files_and_extras():
+    for line in sorted({line for page in PAGES for line, _ in commands(page) if why_not_run(line)}):
+        print("$", line)
+        check_unrun(line)
 
 
 def test_a_renamed_flag_is_noticed_in_a_command_that_is_not_run():
@@ -246,17 +281,16 @@ def test_the_python_examples_run(capsys):
         assert expected in printed
 
 
-def test_the_settings_in_examples_exist():
-    def tables(text):
-        return tomllib.loads(re.sub(r"(?m)^# (?=\w+ = )", "", text))
+def test_the_settings_in_examples_exist(memory):
+    def warnings_about(settings):
+        drop(user_config_path().parent, "config.toml", settings)
+        with Memory.open(memory.root) as reopened:
+            return reopened.status().warnings
 
-    of_a_root = tables(settings_file(by_kit=False))
-    source = "".join(file.read_text("utf-8") for file in (CHECKOUT / "uams_hybrid").rglob("*.py"))
     for page, text in examples("toml"):
-        for table, settings in tables(text).items():
-            for key in set(settings) - set(of_a_root.get(table, ())):
-                assert f'user_table("{table}")' in source, (page, table)
-                assert re.search(rf'\.(texts?|number|flag)\("{key}"', source), (page, key)
+        settings = re.sub(r"(?m)^# (?=\w+ = )", "", text)
+        assert warnings_about(settings) == (), page
+        assert warnings_about(f"{settings}invented = 1\n"), page
 
 
 def test_json_and_front_matter_in_examples_can_be_read():
@@ -318,3 +352,8 @@ def test_both_readmes_give_the_same_commands_and_name_every_page():
     pages = [page for page in PAGES if page.startswith(("docs/", "models/"))]
     for readme in ("README.md", "README.zh.md"):
         assert [page for page in pages if f"({page})" not in PAGES[readme]] == []
+
+
+def test_both_guides_take_the_same_steps():
+    english, chinese = ([re.sub(r'"[^"]*"', "…", line) for line, _ in commands(page)] for page in GUIDES)
+    assert english == chinese
