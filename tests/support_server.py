@@ -11,6 +11,8 @@ import pytest
 from support import COMMAND
 
 from uams_hybrid import Memory
+from uams_hybrid.arguments import HTTP
+from uams_hybrid.operations import OPERATIONS
 from uams_hybrid.server.tokens import Tokens
 
 COMMON_GROUP = pytest.mark.xdist_group("server")
@@ -98,3 +100,14 @@ def common_server(config, tmp_path_factory):
         config.add_cleanup(server.kill)
         config.stash[_COMMON] = server
     return config.stash[_COMMON]
+
+
+def limited_to(memory, grant, **options):
+    """Return `memory` as a caller of the server has it."""
+    return Memory(memory.context.limited_to(grant, **options))
+
+
+def api_arguments(name):
+    """Return the arguments of `POST /api/<name>` by their keys."""
+    arguments = OPERATIONS[name].arguments_on(HTTP)
+    return {"repository" if one.name == "project_path" else one.name: one for one in arguments}

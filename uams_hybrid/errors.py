@@ -12,11 +12,10 @@ class UamsError(Exception):
         return self.args[0] if self.args and isinstance(self.args[0], str) else super().__str__()
 
     def __str__(self) -> str:
-        if "--" not in self.message:
-            return self.message
-        from uams_hybrid.wording import PYTHON_ARGUMENTS, reworded
+        from uams_hybrid.messages import Term, spelled
+        from uams_hybrid.wording import PYTHON_ARGUMENTS, reworded  # OLD
 
-        return reworded(self.message, PYTHON_ARGUMENTS)
+        return reworded(spelled(self.message, Term.in_python), PYTHON_ARGUMENTS)
 
 
 class InvalidInputError(UamsError):

@@ -1,37 +1,64 @@
-"""The library's one entrance. The CLI, MCP, the hooks and the server are thin faces on it."""
+"""`Memory`, the library's one entrance. Each method hands the context and its arguments to a package.
+
+Start-up is most of a command's time, so a method imports what it needs when it is called.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from contextlib import suppress
+import os
+from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import nullcontext, suppress
+from dataclasses import replace
 from datetime import datetime
-from typing import TYPE_CHECKING, Self
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self, Unpack
 
 from uams_hybrid import config
-from uams_hybrid.errors import UamsError
-from uams_hybrid.facade.asking import Asking
-from uams_hybrid.facade.finding import Finding
-from uams_hybrid.facade.importing import Importing
-from uams_hybrid.facade.saving import Saving
-from uams_hybrid.facade.sharing import Sharing
-from uams_hybrid.facade.tending import Tending
-from uams_hybrid.facade.upkeep import Upkeep
-from uams_hybrid.facade.working import Working
+from uams_hybrid.context import Context, ProjectArguments
+from uams_hybrid.entry import Entry
+from uams_hybrid.errors import InvalidInputError, NotFoundError, UamsError
+from uams_hybrid.index.selection import Criteria, Scope, choose_user, default_user
+from uams_hybrid.messages import command, option
 from uams_hybrid.result import Progress, no_progress
-from uams_hybrid.store.projects import PathLike
+from uams_hybrid.store.places import SESSIONS, Place
+from uams_hybrid.store.projects import PathLike, ProjectName, normalize_path
 from uams_hybrid.store.root import Root
+from uams_hybrid.store.worktrees import Worktree, worktree_of
 from uams_hybrid.times import utc_now
+from uams_hybrid.vocabulary import SMALLEST_BUDGET
 
 if TYPE_CHECKING:
-    from uams_hybrid.store.scaffold import InitResult
+    from uams_hybrid import results
+    from uams_hybrid.chat.quotes import Source
+    from uams_hybrid.documents.api import Knowledge
+    from uams_hybrid.sessions.api import Tasks
+    from uams_hybrid.ump.api import Ump
+
+Time = str | datetime | None
+
+_MOST_QUOTES = 20
+# Some hits only ask, or repeat another.
+_SPARE_HITS = 5
 
 
-class Memory(Asking, Finding, Saving, Importing, Working, Sharing, Tending, Upkeep):
+class Memory:
     """A memory root, opened with `Memory.open`. Threads and processes may share one root freely.
 
     A project is named by `project_id`, or by any folder of it as `project_path` or `workspace_path`.
     Every error raised on purpose is a `UamsError`.
     """
+
+    def __init__(self, context: Context | Root, *identity: str, **options: Any) -> None:
+        self.context = (
+            context if isinstance(context, Context) else Context(context, *identity, **options)
+        )  # OLD
+
+    def __getattr__(self, name: str) -> Any:  # OLD
+        if name in ("_root", "_index", "_registry", "_grant"):
+            return getattr(self.context, name[1:])
+        if name == "_transport":
+            return self.context._transport
+        raise AttributeError(name)
 
     @classmethod
     def open(
@@ -49,9 +76,8 @@ class Memory(Asking, Finding, Saving, Importing, Working, Sharing, Tending, Upke
         """
         found = Root(root)
         found.require()
-        return cls(
-            found, config.choose_identity(identity), read_only=read_only, progress=progress, clock=clock
-        )
+        author = config.choose_identity(identity)
+        return cls(Context(found, author, read_only=read_only, progress=progress, clock=clock))
 
     @staticmethod
     def init(
@@ -62,7 +88,7 @@ class Memory(Asking, Finding, Saving, Importing, Working, Sharing, Tending, Upke
         forwarders: bool = True,
         default: bool = False,
         git: bool = False,
-    ) -> InitResult:
+    ) -> results.InitResult:
         """Create a root, or add what it lacks. `force` puts our forwarders in place of the kit's engine."""
         from uams_hybrid.changes.projects import follow_all
         from uams_hybrid.store.scaffold import init
@@ -79,3 +105,590 @@ class Memory(Asking, Finding, Saving, Importing, Working, Sharing, Tending, Upke
         with suppress(UamsError):
             follow_all(Root(root))
         return made
+
+    def close(self) -> None:
+        self.context.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    @property
+    def root(self) -> Path:
+        return self.context.root.path
+
+    @property
+    def kb(self) -> Knowledge:
+        from uams_hybrid.documents.api import Knowledge
+
+        return Knowledge(self.context)
+
+    @property
+    def tasks(self) -> Tasks:
+        from uams_hybrid.sessions.api import Tasks
+
+        return Tasks(self.context)
+
+    @property
+    def ump(self) -> Ump:
+        from uams_hybrid.ump.api import Ump
+
+        return Ump(self.context)
+
+    def search(
+        self,
+        query: str,
+        *,
+        kb: str | Sequence[str] = (),
+        limit: int = 8,
+        semantic: bool = False,
+        rerank: bool = False,
+        explain: bool = False,
+        min_relevance: float = 0.0,
+        **filters: Any,
+    ) -> results.SearchResult:
+        """Find the memories that best answer `query`. Without a model, `semantic` falls back and says why.
+
+        `filters` are the fields of `Filters`. With `kb`, it searches those knowledge bases instead.
+        """
+        from uams_hybrid import finding
+
+        return finding.search(
+            self.context, query, kb, limit, semantic, rerank, explain, min_relevance, filters
+        )
+
+    def get(self, entry_id: str) -> Entry:
+        """Return the entry or digest with this id or unique prefix. Opening an entry counts as using it."""
+        entry = self.context.entry(entry_id)
+        self.context.note_use("opened", [] if entry.covers else [entry.entry_id])
+        return entry
+
+    def list(
+        self, *, limit: int = 20, offset: int = 0, include_chatter: bool = False, **filters: Any
+    ) -> results.ListResult:
+        """Return one page of a scope's memories, newest first, and their total."""
+        from uams_hybrid import finding
+
+        return finding.page(self.context, limit, offset, include_chatter, filters)
+
+    def read(
+        self, *, archive_query: str | None = None, originals: bool = False, **filters: Any
+    ) -> results.ReadResult:
+        """Return a scope's current memories: warm ones by summary and cold by digest, unless `originals`."""
+        from uams_hybrid import finding
+
+        return finding.read(self.context, archive_query, originals, filters)
+
+    def chat(
+        self, question: str, *, limit: int = 3, min_relevance: float | None = None, **options: Any
+    ) -> results.Answer:
+        """Answer from up to `limit` memories, with citations. `options` are those of `search`."""
+        from uams_hybrid.chat import answer, llm, quotes
+        from uams_hybrid.chat.answer import Sources
+
+        if not 1 <= limit <= _MOST_QUOTES:
+            raise InvalidInputError(
+                f"the limit must be from 1 to {_MOST_QUOTES}; " + command("search") + " lists more"
+            )
+        model = llm.configured(self.context.root, llm.CHAT)
+
+        def quote(query: str) -> tuple[results.SearchResult, list[Source]]:
+            found = self.search(
+                query, limit=limit + _SPARE_HITS, min_relevance=min_relevance or 0.0, **options
+            )
+            if not found.entries:
+                return found, []
+            now, takes_all = self.context.clock().astimezone(), min_relevance is not None
+            return found, self.context.index.read(
+                lambda view: Sources(view, found, question, now).best(limit, are_all_relevant=takes_all),
+                scan_files=False,
+            )
+
+        found, sources = quote(question)
+        if not sources and (gist := quotes.gist(found.query)):
+            sources = quote(gist)[1]
+        return answer.answer(
+            found,
+            sources,
+            model,
+            choose_user(self.context.root, options.get("user_id"), all_users=options.get("all_users", False)),
+        )
+
+    def write(
+        self,
+        title: str,
+        body: str,
+        *,
+        memory_type: str | None = None,
+        subject: str | None = None,
+        tags: Sequence[str] = (),
+        source: str | None = None,
+        confidence: str | None = None,
+        valid_until: Time = None,
+        supersedes: Sequence[str] = (),
+        user_id: str | None = None,
+        register_project: bool = False,
+        identity: str | None = None,
+        **project: Unpack[ProjectArguments],
+    ) -> results.WriteResult:
+        """Save an entry, globally unless a project is named. On return it is durable and findable."""
+        from uams_hybrid.changes.rules import Draft
+        from uams_hybrid.changes.write import write
+
+        draft = Draft(
+            title, body, memory_type, subject, tags, source, confidence, valid_until, supersedes, user_id
+        )
+        name = ProjectName(**project)
+        return write(self.context.editor(identity), draft, name, register=register_project)
+
+    def add(
+        self,
+        text: str,
+        *,
+        answer: str | None = None,
+        title: str | None = None,
+        memory_type: str | None = None,
+        subject: str | None = None,
+        tags: Sequence[str] = (),
+        source: str | None = None,
+        valid_until: Time = None,
+        supersedes: Sequence[str] = (),
+        user_id: str | None = None,
+        is_global: bool = False,
+        identity: str | None = None,
+        **project: Unpack[ProjectArguments],
+    ) -> results.AddResult:
+        """Save a text in the current project. Of a conversation, save what `extract` finds, as tentative."""
+        from uams_hybrid.changes.rules import Draft
+        from uams_hybrid.chat import add, extract, llm
+        from uams_hybrid.chat.extract import conversation_in
+
+        messages = conversation_in(text, answer)
+        person = choose_user(self.context.root, user_id)
+        given = Draft(
+            title or "",
+            text.strip(),
+            memory_type,
+            subject,
+            tags,
+            source,
+            None,
+            valid_until,
+            supersedes,
+            person,
+        )
+        name = ProjectName(**project)
+        if messages is None:
+            return add.add_text(self.context.editor(identity), given, name, is_global=is_global)
+        add.require_no_single_fields(given)
+        editor = self.context.editor(identity)
+        found = extract.extract(messages, llm.configured(self.context.root, llm.EXTRACT))
+        return add.add_extracted(editor, found, given, name, is_global=is_global)
+
+    def extract(self, text: str, *, answer: str | None = None) -> results.Extraction:
+        """Preview what is durable in a message, a conversation, or a question and its `answer`."""
+        from uams_hybrid.chat import extract, llm
+        from uams_hybrid.chat.extract import as_said, conversation_in
+
+        messages = conversation_in(text, answer) or as_said(text)
+        return extract.extract(messages, llm.configured(self.context.root, llm.EXTRACT))
+
+    def archive(self, entry_id: str, **project: Unpack[ProjectArguments]) -> results.ArchiveResult:
+        """Move a project's entry to its archive. If a project is named, the entry must be in it."""
+        from uams_hybrid.changes.restore import archive
+
+        return archive(self.context.editor(), entry_id, ProjectName(**project))
+
+    def import_files(
+        self,
+        *paths: PathLike,
+        discover: bool = False,
+        dry_run: bool = False,
+        source: str | None = None,
+        is_global: bool = False,
+        **project: Unpack[ProjectArguments],
+    ) -> results.ImportResult:
+        """Import files and folders and, with `discover`, what agents and Obsidian keep on this machine.
+
+        Repeating this adds nothing, and a changed source updates what came from it.
+        """
+        from uams_hybrid.imports.destination import Destination
+        from uams_hybrid.imports.importer import Request, import_files
+
+        name = ProjectName(**project)
+        editor = None if dry_run else self.context.editor()
+        index = self.context.index if self.context.exists else None
+        now = editor.now if editor else self.context.clock()
+        destination = Destination(
+            self.context.root, index, self.context.registry, self.context.identity, now, editor
+        )
+
+        def import_ump(path: Path) -> Any:
+            return self.ump._import_file(path, name, dry_run=dry_run)
+
+        with editor.attempt("import") if editor else nullcontext():
+            request = Request(paths, discover, source, name, is_global)
+            return import_files(destination, request, import_ump, self.context.progress)
+
+    def export(self, *, is_global: bool = False, **project: Unpack[ProjectArguments]) -> results.Export:
+        """Return the whole root, one project or what is global, as lines that import back whole."""
+        from uams_hybrid.imports import export
+        from uams_hybrid.ump.consent import may_leave
+
+        name = ProjectName(**project)
+        name.refuse_beside(is_global=is_global)
+        only = (
+            "" if is_global else None if name == ProjectName() else self.context.scope(None, name).project_id
+        )
+        if not self.context.exists:
+            raise NotFoundError(
+                f"there is no root at {self.root}, so nothing was exported; name yours with " + option("root")
+            )
+        chosen = [one for one in self.context.registry().projects if only in (None, one.project_id)]
+        # The folders on a server are not its callers' concern.
+        projects = export.project_lines(self.root, chosen, with_folders=self.context.grant is None)
+        now = self.context.clock()
+        return self.context.index.read(
+            lambda view: export.export(view, projects, only, lambda entry: may_leave(entry, now)),
+            scan_files=True,
+            patient=True,
+        )
+
+    def export_file(
+        self, path: PathLike, *, is_global: bool = False, **project: Unpack[ProjectArguments]
+    ) -> results.ExportResult:
+        """Write `export` to a file; as UMP records if its name ends in `.ump.json` or `.ump.md`."""
+        from uams_hybrid.imports import export
+        from uams_hybrid.imports.records import is_ump
+
+        name = ProjectName(**project)
+        if not is_ump(Path(path)):
+            return export.save(path, self.export(is_global=is_global, **project).to_json())
+        if is_global:
+            raise InvalidInputError(
+                "an export for UMP holds all projects or one; leave out " + option("is_global")
+            )
+        return self.ump._export_file(path, name)
+
+    def brief(
+        self,
+        *,
+        budget: int = 2000,
+        branch: str | None = None,
+        worktree: str | None = None,
+        **project: Unpack[ProjectArguments],
+    ) -> results.Brief:
+        """Return what an agent should know before it starts, within `budget` tokens.
+
+        The work of `branch` and `worktree` comes first. They default to those of the project's folder.
+        """
+        from uams_hybrid.sessions.brief import Brief, brief
+
+        _require_budget(budget)
+        name = ProjectName(**project)
+        scope = self.context.scope(None, name, allow_unregistered=True)
+        if not self.context.exists:
+            return Brief(scope.name, None)
+        criteria, captured = self._criteria(scope), bool(scope.project_id) or self._is_home(name)
+        here = self._worktree(name, Worktree(worktree, branch))
+        return self.context.index.read(
+            lambda view: brief(view, scope, criteria, budget, self.context.clock(), here, captured=captured)
+        )
+
+    def remind(
+        self,
+        prompt: str,
+        *,
+        session: str | None = None,
+        seen: Collection[str] = (),
+        budget: int = 600,
+        **project: Unpack[ProjectArguments],
+    ) -> results.Reminder:
+        """Return the few memories that bear on `prompt`, but for the ids `seen` and `session` itself."""
+        from uams_hybrid.search.results import Reminder
+        from uams_hybrid.search.search import Request
+        from uams_hybrid.sessions.reminders import remind
+
+        _require_budget(budget)
+        scope = self.context.scope(None, ProjectName(**project), allow_unregistered=True)
+        if not self.context.exists:
+            return Reminder()
+        asking = Request(
+            query=prompt,
+            scope=scope.name,
+            criteria=self._criteria(scope),
+            limit=1,
+            semantic=False,
+            rerank=False,
+            explain=False,
+            min_relevance=0.0,
+            now=self.context.clock().astimezone(),
+            half_lives=self.context.root.decay.half_lives,
+        )
+        own = session and self._own(session)
+        # Some session has always just changed, and indexing it would double the time that a prompt waits.
+        with self.context.index.leaving_stale(SESSIONS):
+            return self.context.index.read(lambda view: remind(view, asking, own, seen, budget))
+
+    def capture(
+        self,
+        session: str,
+        turns: Sequence[Mapping[str, str]],
+        *,
+        identity: str | None = None,
+        **project: Unpack[ProjectArguments],
+    ) -> results.CaptureResult:
+        """Add turns to a session, as hooks do. Each has `role` and `text`.
+
+        It may have `time`, `key`, `branch`, `worktree`, and `unattended` ("true") if no person ran it.
+        """
+        from uams_hybrid.sessions.receiving import receive
+
+        name = ProjectName(**project)
+        here = self._worktree(name, Worktree()) if name.project_path or name.workspace_path else Worktree()
+        return receive(self.context.editor(identity), self._own(session), turns, name, here)
+
+    def handoff(
+        self,
+        *,
+        goal: str | None = None,
+        done: Sequence[str] = (),
+        dead_ends: Sequence[str] = (),
+        open_questions: Sequence[str] = (),
+        next_steps: Sequence[str] = (),
+        is_global: bool = False,
+        identity: str | None = None,
+        branch: str | None = None,
+        worktree: str | None = None,
+        **project: Unpack[ProjectArguments],
+    ) -> results.HandoffResult:
+        """Record where the work stands. Given nothing, return the last handoff, written or built."""
+        from uams_hybrid.sessions import handoffs, worktrees
+
+        name = ProjectName(**project)
+        given = ([] if goal is None else [goal], done, dead_ends, open_questions, next_steps)
+        here = Worktree() if is_global else self._worktree(name, Worktree(worktree, branch))
+        if any(given):
+            parts = dict(zip(handoffs.HEADINGS, given, strict=True))
+            return handoffs.record(self.context.editor(identity), parts, name, here, is_global=is_global)
+        place = Place.active(
+            None if is_global else self.context.scope(None, name, allow_unregistered=True).project_id
+        )
+        captured = is_global or bool(place.project_id) or self._is_home(name)
+        if not self.context.exists:
+            return handoffs.HandoffResult("none", None)
+        last = self.context.index.read(
+            lambda view: worktrees.standing(view, place, self.context.clock(), here, captured=captured).last
+        )
+        return handoffs.HandoffResult("found" if last else "none", last)
+
+    def conflicts(
+        self,
+        *,
+        semantic: bool = False,
+        scope: str | None = None,
+        allow_unregistered: bool = False,
+        **project: Unpack[ProjectArguments],
+    ) -> results.ConflictsResult:
+        """List the contradictions, duplicates, overrides and forks among the memories of a scope."""
+        from uams_hybrid.conflicts.finder import ConflictsResult, report
+
+        name = ProjectName(**project)
+        covered = self.context.scope(scope, name, allow_unregistered=allow_unregistered)
+        if not self.context.exists:
+            return ConflictsResult(covered.name, "keyword", 0, ())
+        models = self.context.semantic() if semantic else None
+        return self.context.index.read(
+            lambda view: report(view, covered, models, self.context.clock(), self.context.progress)
+        )
+
+    def resolve(
+        self,
+        *entry_ids: str,
+        keep: str | None = None,
+        merge: str | None = None,
+        title: str | None = None,
+        both: bool = False,
+        identity: str | None = None,
+    ) -> results.Resolution:
+        """Settle a conflict: `keep` one entry, `merge` them into a new body, or record that `both` hold."""
+        from uams_hybrid.changes.verdicts import resolve
+
+        return resolve(
+            self.context.editor(identity), entry_ids, keep=keep, merge=merge, title=title, both=both
+        )
+
+    def feedback(self, entry_id: str, outcome: str = "followed") -> results.EntryChange:
+        """Record what came of a memory. Having followed it counts as use, twice as much as opening it."""
+        from uams_hybrid import curation
+
+        return curation.feedback(self.context, entry_id, outcome)
+
+    def pin(self, entry_id: str) -> results.EntryChange:
+        """Keep a memory hot for ever."""
+        from uams_hybrid.changes.verdicts import set_pinned
+
+        return set_pinned(self.context.editor(), entry_id, pinned=True)
+
+    def unpin(self, entry_id: str) -> results.EntryChange:
+        from uams_hybrid.changes.verdicts import set_pinned
+
+        return set_pinned(self.context.editor(), entry_id, pinned=False)
+
+    def decay(self, *, apply: bool = False) -> results.DecayResult:
+        """Show, or with `apply` write, the summaries and digests of what has not been used for long."""
+        from uams_hybrid.decay import run
+
+        self.context.require("admin", everywhere=True)
+        if not self.context.exists:
+            return run.DecayResult("applied" if apply else "preview")
+        if apply:
+            return run.apply(self.context.editor(), self.context.progress)
+        return run.preview(self.context.root, self.context.index, self.context.clock())
+
+    def origin(self, entry_id: str) -> results.Origin:
+        from uams_hybrid.changes.history import origin
+
+        return self.context.read(lambda view: origin(view, entry_id))
+
+    def history(self, entry_id: str) -> results.History:
+        from uams_hybrid import upkeep
+
+        return upkeep.history(self.context, entry_id)
+
+    def delete(
+        self,
+        *entry_ids: str,
+        author: str | None = None,
+        user_id: str | None = None,
+        all_users: bool = False,
+        yes: bool = False,
+        hard: bool = False,
+        **project: Unpack[ProjectArguments],
+    ) -> results.DeleteResult:
+        """Delete these entries, or, once `yes` confirms the preview, all of an author, person or project."""
+        from uams_hybrid import curation
+        from uams_hybrid.changes.delete import Choice
+
+        choice = Choice(entry_ids, author, user_id, ProjectName(**project), all_users)
+        return curation.delete(self.context, choice, hard=hard, yes=yes)
+
+    def restore(self, name: str, *, version: str | None = None) -> results.RestoreResult:
+        """Bring back the entry, the digest's originals or the decay run with this id."""
+        from uams_hybrid import curation
+
+        return curation.restore(self.context, name, version)
+
+    def register_project(
+        self, project_path: PathLike, *, aliases: Sequence[PathLike] = (), project_id: str | None = None
+    ) -> results.RegisterResult:
+        """Make a folder a project. An alias in which an agent has worked brings its memories along."""
+        from uams_hybrid.changes.projects import register
+
+        registry = self.context.registry()
+        folders = set(map(normalize_path, aliases))
+        first = registry.containing(normalize_path(project_path))
+        joining = [
+            p for p in registry.projects if p != first and folders & {*p.paths} and registry.is_in_passing(p)
+        ]
+        if joining:
+            kept = register(self.context.editor(), project_path, (), project_id).project
+            for project in joining:
+                self.merge_projects(project.project_id, kept.project_id)
+        result = register(self.context.editor(), project_path, aliases, project_id)
+        merged = (f"the project {project.project_id} was merged into this one" for project in joining)
+        return replace(result, warnings=(*merged, *result.warnings))
+
+    def merge_projects(self, source: PathLike, target: PathLike) -> results.MergeResult:
+        """Give `target` all that `source` has, its id too. Each is named by an id or a folder."""
+        from uams_hybrid.sync.uniting import merge_projects
+
+        return merge_projects(self.context.editor(), os.fspath(source), os.fspath(target))
+
+    def sync(
+        self, remote: PathLike | None = None, *, timeout: float = 120.0, sessions: bool | None = None
+    ) -> results.SyncResult:
+        """Exchange changes with a git remote, which is remembered. `timeout` is for each network step."""
+        from uams_hybrid.sessions.carrying import write_built_handoffs
+        from uams_hybrid.sync.run import sync
+
+        return sync(
+            self.context.editor(),
+            None if remote is None else os.fspath(remote),
+            timeout,
+            self.context.progress,
+            write_built_handoffs,
+            sessions=sessions,
+        )
+
+    def status(self, *, identity: str | None = None) -> results.Status:
+        from uams_hybrid import upkeep
+
+        return upkeep.status(self.context, identity)
+
+    def discover(self) -> results.Discovery:
+        from uams_hybrid import upkeep
+
+        return upkeep.discover(self.context)
+
+    def stats(self) -> results.Stats:
+        from uams_hybrid.decay.stats import Stats, gather
+
+        context = self.context
+        return context.read(lambda view: gather(view, context.clock(), context.progress), Stats())
+
+    def health(self, *, repair: bool = False) -> results.Health:
+        """Name every problem in the root. `repair` rebuilds the index and clears what crashes left."""
+        from uams_hybrid import upkeep
+
+        return upkeep.health(self.context, repair=repair)
+
+    def index(self, *, semantic: bool = False, rebuild: bool = False) -> results.IndexResult:
+        """Bring the indexes up to date and return when they are. Searches do this by themselves too."""
+        from uams_hybrid import upkeep
+
+        return upkeep.index(self.context, semantic=semantic, rebuild=rebuild)
+
+    def audit(
+        self, *, entry_id: str | None = None, outcome: str | None = None, limit: int = 50
+    ) -> results.AuditResult:
+        """Return the latest accepted and refused changes, oldest first."""
+        from uams_hybrid import upkeep
+
+        return upkeep.audit_log(self.context, entry_id, outcome, limit)
+
+    def _worktree(self, name: ProjectName, given: Worktree) -> Worktree:
+        """Return where the caller works. The folders of a server's callers are not on this machine."""
+        if any(given) or self.context.grant is not None:
+            return given
+        folder = name.project_path or name.workspace_path
+        if name.project_id and not folder:
+            current = self.context.registry().current()
+            if current is None or current.project_id != name.project_id:
+                return given
+        with suppress(OSError):  # the working directory may be gone
+            return worktree_of(normalize_path(folder or "."))
+        return given
+
+    def _own(self, session: str) -> str:
+        """Keep one user of the server from adding turns to another's session, under that one's name."""
+        return self.context.grant.signed(session) if self.context.grant and session.strip() else session
+
+    def _criteria(self, scope: Scope) -> Criteria:
+        return Criteria(
+            scope.layers, scope.project_id, for_user=default_user(self.context.root), is_unasked=True
+        )
+
+    def _is_home(self, name: ProjectName) -> bool:
+        """Tell the home folder, whose sessions are global, from a folder that has had no session yet."""
+        if self.context.grant is not None:
+            return name == ProjectName() and self.context.grant.at_hand is None
+        folder = normalize_path(name.project_path or name.workspace_path or ".")
+        return Path.home().resolve().is_relative_to(folder)
+
+
+def _require_budget(budget: int) -> None:
+    if budget < SMALLEST_BUDGET:
+        raise InvalidInputError(f"the budget must be {SMALLEST_BUDGET} tokens or more")

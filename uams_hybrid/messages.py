@@ -2,16 +2,29 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterable
+import re
+from collections.abc import Callable, Collection, Iterable, Sequence
+from typing import Any
 
-_FLAGS = {"memory_type": "--type", "tags": "--tag", "is_global": "--global", "root": "--uams-root"}
+# Every other flag is the argument's name with dashes.
+_FLAGS = {
+    "aliases": "--workspace-alias",
+    "dead_ends": "--dead-end",
+    "is_global": "--global",
+    "memory_type": "--type",
+    "next_steps": "--next",
+    "open_questions": "--question",
+    "root": "--uams-root",
+    "tags": "--tag",
+    "task_type": "--type",
+}
 _SHORTEST_START = 2
 
 
 class Term:
     """An argument by its Python name, perhaps with values for it; or a command by its words."""
 
-    def __init__(self, name: str, values: tuple[str, ...] = (), *, is_command: bool = False) -> None:
+    def __init__(self, name: str, values: Sequence[str] = (), *, is_command: bool = False) -> None:
         self.name = name
         self.values = values
         self.is_command = is_command
@@ -61,6 +74,36 @@ def joined(separator: str, texts: Iterable[str]) -> Message:
 def spelled(text: str, spell: Callable[[Term], str]) -> str:
     parts = text.parts if isinstance(text, Message) else (text,)
     return "".join(part if isinstance(part, str) else spell(part) for part in parts)
+
+
+def with_texts(text: str, change: Callable[[str], str]) -> str:
+    """Return `text` with `change` applied to all of it but its terms."""
+    if not isinstance(text, Message):
+        return change(text)
+    return Message(*(change(part) if isinstance(part, str) else part for part in text.parts))
+
+
+def packed(text: str) -> object:
+    """Return a message as JSON from which `unpacked` has it again, terms and all."""
+    if not isinstance(text, Message):
+        return text
+    return [part if isinstance(part, str) else vars(part) for part in text.parts]
+
+
+def unpacked(value: Any) -> str:
+    if not isinstance(value, list):
+        return str(value)
+    return Message(*(Term(**part) if isinstance(part, dict) else str(part) for part in value))
+
+
+def shown_reason(reason: str) -> str:
+    """Return a refusal as one line. It may repeat what was typed, which may be a secret, or endless."""
+    from uams_hybrid.text.credentials import mask_credentials
+
+    def tidied(text: str) -> str:
+        return re.sub(r"(\S{300})\S+", r"\1…", mask_credentials(" ".join(text.splitlines())))
+
+    return with_texts(reason, tidied)
 
 
 def flag_of(name: str) -> str:

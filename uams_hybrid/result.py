@@ -1,12 +1,26 @@
-"""JOINED"""
+"""The base of every value that the library returns, and its form as JSON."""
 
 from __future__ import annotations
 
+import json
 from collections.abc import Callable
 from datetime import datetime
 from typing import Any
 
-# JOINED: The base of every value that the library returns.
+# What the detail "simple" shows.
+_SIMPLE_KEYS = (
+    *("entryId", "title", "memoryType", "status", "createdAt", "supersededBy", "aiIdentity", "externalId"),
+    *("path", "score", "relevance", "snippet", "line", "via", "disputedBy", "tier", "signals"),
+    *("userId", "kb", "file", "heading", "page"),
+)
+
+
+# Slow work calls this with what it is doing, the amount done, and the total (0 if unknown).
+Progress = Callable[[str, int, int], None]
+
+
+def no_progress(task: str, done: int, total: int) -> None:
+    pass
 
 
 class Result:
@@ -32,12 +46,19 @@ def _json_value(value: object) -> object:
     return value
 
 
-# JOINED: How slow work tells its caller how far it is.
+def as_json_text(fields: dict[str, Any]) -> str:
+    return json.dumps(fields, ensure_ascii=False, indent=2)
 
 
-# Called with what is being done, the amount done, and the total (0 if unknown).
-Progress = Callable[[str, int, int], None]
-
-
-def no_progress(task: str, done: int, total: int) -> None:
-    pass
+def with_detail(fields: dict[str, Any], detail: str | None) -> dict[str, Any]:
+    """For "simple", keep of a hit what it takes to choose one, and of an entry that and its body."""
+    if detail != "simple":
+        return fields
+    if "entries" in fields:
+        return fields | {"entries": [with_detail(entry, detail) for entry in fields["entries"]]}
+    has_snippet = "snippet" in fields
+    return {
+        key: value
+        for key, value in fields.items()
+        if key in _SIMPLE_KEYS or (key == "body" and not has_snippet)
+    }

@@ -15,7 +15,7 @@ from support import COMMAND, Cli, bodies, drop, snapshot
 from support_tour import NOT_RESULTS, all_commands, printed_by, tour
 
 from uams_hybrid.agent_format import estimate_tokens
-from uams_hybrid.cli import app, installing
+from uams_hybrid.cli import app, setup
 from uams_hybrid.cli.options import Invocation
 from uams_hybrid.clients import catalog
 from uams_hybrid.store import usage
@@ -189,7 +189,7 @@ def test_every_command_has_help_with_examples_that_parse(monkeypatch):
 
 
 def test_help_and_completion_know_every_client():
-    assert tuple(client.name for client in catalog.clients()) == installing.AGENTS
+    assert tuple(client.name for client in catalog.clients()) == setup.AGENTS
 
 
 @pytest.mark.parametrize("command", [["search", "port"], ["list"], ["read"], ["conflicts"]])

@@ -11,11 +11,11 @@ from support_server import COMMON_GROUP, common_server
 from support_sync import git
 
 from uams_hybrid import Memory, config
-from uams_hybrid.facade.serving import project_id_of
 from uams_hybrid.hooks import Deadline, outbox
 from uams_hybrid.hooks.handling import handle
-from uams_hybrid.remote import client, routing
+from uams_hybrid.remote import client
 from uams_hybrid.remote.memory import RemoteMemory
+from uams_hybrid.server.tokens import project_id_of
 from uams_hybrid.store.root import Root
 
 pytestmark = COMMON_GROUP
@@ -67,7 +67,7 @@ def token_for(server, *names, user="ann", **terms):
 
 
 def join(server, folder):
-    routing.join(RemoteMemory(server.url, Root(), None), folder, None)
+    RemoteMemory(server.url, Root(), None).join(folder, None)
 
 
 class Hooked(Session):

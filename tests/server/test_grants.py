@@ -1,23 +1,20 @@
 """What a grant allows, tried on the library itself, where it is enforced."""
 
-import inspect
 import re
 import subprocess
 from datetime import timedelta
-from operator import attrgetter
 from pathlib import Path
 
 import pytest
 from support import bodies, drop
+from support_server import limited_to
 
 import uams_hybrid
 from uams_hybrid import Memory
 from uams_hybrid.errors import ForbiddenError, NotFoundError, TaskClaimedError, UamsError
-from uams_hybrid.facade.serving import limited_to
 from uams_hybrid.grants import Grant
 from uams_hybrid.index.access import SHADOWS
 from uams_hybrid.index.index import Scans, Ticket
-from uams_hybrid.remote.methods import METHODS, REPOSITORY
 from uams_hybrid.times import utc_now
 
 
@@ -58,7 +55,7 @@ def test_another_project_cannot_be_told_from_none(memory, root, shop, tmp_path):
                 answers.append((error.code, str(error)))
         return re.sub(r"'(updatedAt|compatibleWith)': ('[^']*'|\[\])", "", str(answers))
 
-    shop = limited_to(shop, shop._grant, logs_usage=False)
+    shop = limited_to(shop, shop.context.grant, logs_usage=False)
     before = everything()
     assert "9000" in before
     vault = tmp_path / "vault"
@@ -88,7 +85,7 @@ def test_another_project_cannot_be_told_from_none(memory, root, shop, tmp_path):
 
 def test_every_table_of_the_catalog_is_limited_or_global(memory):
     query = "SELECT name FROM sqlite_master WHERE type IN ('table', 'view') AND name NOT LIKE 'sqlite%'"
-    tables = memory._index.read(lambda view: view.catalog.column(query))
+    tables = memory.context.index.read(lambda view: view.catalog.column(query))
     assert set(tables) - set(SHADOWS) == {"state", "documents", "sections"}
 
 
@@ -180,13 +177,14 @@ def test_the_servers_folders_mean_nothing_to_a_caller(memory, shop, tmp_path, mo
 
 def test_the_registry_is_opened_only_where_grants_are_minded():
     package = Path(uams_hybrid.__file__).parent
+    served = ("sessions", "chat", "changes", "index", "documents", "mcp", "search", "ump")
     opening = {
         file.relative_to(package).as_posix()
-        for top in ("agents", "answers", "facade", "govern", "index", "knowledge", "mcp", "rank", "ump")
-        for file in (package / top).rglob("*.py")
+        for top in ("*.py", *(f"{name}/**/*.py" for name in served))
+        for file in package.glob(top)
         if re.search(r"\bRegistry\(|cwd\(\)", file.read_text("utf-8"))
     }
-    assert opening == {"facade/serving.py", "govern/registering.py", "govern/health.py"}
+    assert opening == {"context.py", "changes/projects.py", "changes/health.py"}
 
 
 def test_each_spelling_of_a_repository_is_one_project(memory):
@@ -201,16 +199,6 @@ def test_each_spelling_of_a_repository_is_one_project(memory):
     (project,) = memory.status().registered_projects
     assert ids == {project.project_id}
     assert project.repository_keys == ("example.com/acme/shop",)
-
-
-def test_the_api_has_each_argument_of_its_methods_but_the_paths(memory):
-    for name, method in METHODS.items():
-        declared = set(inspect.signature(attrgetter(name)(memory)).parameters)
-        if "project_path" in declared:
-            declared = declared - {"project_path", "workspace_path"} | {REPOSITORY}
-        assert (name, set(method.arguments)) == (name, declared)
-        kinds = inspect.signature(attrgetter(name)(memory)).parameters
-        assert [key for key in method.arguments if key in kinds and "Path" in kinds[key].annotation] == []
 
 
 def test_requests_that_wait_together_share_a_scan_and_later_ones_see_edits(memory, root, monkeypatch):

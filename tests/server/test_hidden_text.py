@@ -8,11 +8,12 @@ from zlib import crc32
 
 import pytest
 from support import drop
+from support_server import limited_to
 from support_ump import partial
 
 from uams_hybrid import Memory
+from uams_hybrid.context import Context
 from uams_hybrid.errors import UamsError
-from uams_hybrid.facade.serving import limited_to
 from uams_hybrid.grants import Grant
 from uams_hybrid.result import no_progress
 from uams_hybrid.store.root import Root
@@ -64,7 +65,7 @@ class WordEmbedder:
 
 
 def opened(root, transport=None):
-    return Memory(Root(root), "claude", clock=lambda: NOW, logs_usage=False, transport=transport)
+    return Memory(Context(Root(root), "claude", clock=lambda: NOW, logs_usage=False, transport=transport))
 
 
 def note(root, project, name, body, day):

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import uams_hybrid
 from uams_hybrid import errors
-from uams_hybrid.remote.methods import METHODS
+from uams_hybrid.operations import OPERATIONS
 
 PAGE = Path(uams_hybrid.__file__).with_name("server") / "page"
 SCRIPTS = "\n".join(file.read_text("utf-8") for file in PAGE.glob("*.js"))
@@ -34,7 +34,7 @@ def test_the_audit_log_has_a_word_for_each_reason_of_a_refusal():
 
 
 def test_the_page_calls_only_what_the_server_offers():
-    assert {"search", "tasks.list"} <= set(re.findall(r'\bcall\("([\w.]+)"', SCRIPTS)) <= METHODS.keys()
+    assert {"search", "tasks.list"} <= set(re.findall(r'\bcall\("([\w.]+)"', SCRIPTS)) <= OPERATIONS.keys()
 
 
 def test_no_text_is_ever_parsed_as_markup_or_code():

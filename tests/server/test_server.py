@@ -10,12 +10,13 @@ from pathlib import Path
 
 import pytest
 from support import COMMAND, Cli, snapshot
-from support_server import COMMON_GROUP, Served, common_server
+from support_server import COMMON_GROUP, Served, api_arguments, common_server
 
 from uams_hybrid.errors import InvalidInputError
-from uams_hybrid.facade.serving import project_id_of
-from uams_hybrid.server import app, gate, service, turns
+from uams_hybrid.operations import OPERATIONS
+from uams_hybrid.server import app, gate, scheduler, service
 from uams_hybrid.server.replies import RateLimitedError
+from uams_hybrid.server.tokens import project_id_of
 
 pytestmark = COMMON_GROUP
 
@@ -77,18 +78,17 @@ def test_a_malformed_request_is_told_why(server, method, body, said):
 
 
 def test_odd_text_never_makes_the_server_fail(server):
-    from uams_hybrid.remote.methods import METHODS
-
     texts = ("query", "entry_id", "task_id", "name", "kb", "file", "repository", "project_id", "session")
     texts += ("prompt", "question", "text", "title", "body", "version", "outcome", "author", "scope")
     before = snapshot(server.root.parent).keys()
     failed = []
     for odd in ("\ud800\0", "../../outside"):
         token = server.token(role="admin")
-        for name, method in METHODS.items():
-            plain = {key: "word" for key in method.positional if key in texts}
+        for name in (name for name, operation in OPERATIONS.items() if operation.is_served):
+            arguments = api_arguments(name)
+            plain = {key: "word" for key in texts if key in arguments and arguments[key].required}
             plain |= {"turns": []} if name == "capture" else {}
-            for key in set(method.arguments).intersection(texts):
+            for key in set(arguments).intersection(texts):
                 if server.request("POST", f"/api/{name}", token, plain | {key: odd}).status >= 429:
                     failed.append((name, key, odd))
     assert failed == []
@@ -161,8 +161,8 @@ def test_listening_everywhere_needs_a_name():
 
 
 def test_writers_that_wait_hold_up_no_reader(monkeypatch):
-    monkeypatch.setattr(turns, "_TURN_SECONDS", 0.01)
-    queue, release = turns.Turns(), threading.Event()
+    monkeypatch.setattr(scheduler, "_TURN_SECONDS", 0.01)
+    queue, release = scheduler.Scheduler(), threading.Event()
     try:
         stuck = [queue.submit(release.wait, writes=True) for _ in range(30)]
         assert queue.submit(lambda: "read", writes=False).result(60) == "read"

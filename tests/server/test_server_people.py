@@ -5,12 +5,11 @@ from datetime import timedelta
 
 import pytest
 from support import bodies, drop, snapshot
-from support_server import COMMON_GROUP, common_server
+from support_server import COMMON_GROUP, common_server, limited_to
 from support_ump import partial, recalled
 
 from uams_hybrid import Memory
 from uams_hybrid.errors import ForbiddenError, NotFoundError, SubjectTakenError
-from uams_hybrid.facade.serving import limited_to
 from uams_hybrid.grants import Grant
 from uams_hybrid.server.service import Caller, Service
 from uams_hybrid.times import utc_now

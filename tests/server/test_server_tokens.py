@@ -6,11 +6,10 @@ from itertools import count
 
 import pytest
 from support import snapshot
-from support_server import serving
+from support_server import api_arguments, serving
 
 from uams_hybrid import Memory
 from uams_hybrid.mcp.server import TOOL_SETS
-from uams_hybrid.remote.methods import METHODS
 from uams_hybrid.server.app import PUBLIC, ROUTES
 from uams_hybrid.server.tokens import Tokens
 from uams_hybrid.times import utc_now
@@ -78,19 +77,23 @@ class Team:
 
     def _for_method(self, name):
         if name.startswith("ump."):
-            return {"request": self._for_ump(name[4:])} if METHODS[name].arguments else {}
+            return {"request": self._for_ump(name[4:])} if api_arguments(name) else {}
         if name.startswith("kb."):
             named = {"name": "handbook", "kb": "handbook", "file": "rules.md"}
-            return {key: named[key] for key in METHODS[name].positional}
+            return {
+                key: named[key]
+                for key, one in api_arguments(name).items()
+                if one.name in ("name", "kb", "file")
+            }
         values = self._texts() | {"project_id": "vault", "session": "one"}
         values["turns"] = [{"role": "user", "text": "Hello there."}]
-        arguments = {key: values[key] for key in METHODS[name].arguments if key in values}
+        arguments = {key: values[key] for key in api_arguments(name) if key in values}
         if name == "resolve":
             return {"entry_ids": [self.target("entry"), self.target("other")], "both": True}
         if name == "delete":
             return {"entry_ids": [self.target("entry")]}
         kinds = {"entry_id": "entry", "task_id": "task", "name": "deleted"}
-        return arguments | {key: self.target(kinds[key]) for key in METHODS[name].arguments if key in kinds}
+        return arguments | {key: self.target(kinds[key]) for key in api_arguments(name) if key in kinds}
 
     def _for_tool(self, name):
         if name.startswith("ump_"):

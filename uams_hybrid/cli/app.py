@@ -12,48 +12,47 @@ from typing import Any, NoReturn
 import click
 
 from uams_hybrid import __version__
+from uams_hybrid.cli import commands
 from uams_hybrid.cli.options import Invocation, shared_options
 from uams_hybrid.cli.parsing import Group
 from uams_hybrid.errors import UamsError
+from uams_hybrid.messages import shown_reason
+from uams_hybrid.operations import SECTIONS
 from uams_hybrid.text.terminal import harmless
 
-# Heading in --help -> command -> the module that has it.
-_SECTIONS = {
-    "Find": dict.fromkeys(("search", "get", "list", "read"), "finding") | {"chat": "asking"},
-    "Save": {"add": "asking", "write": "saving", "extract": "asking", "archive": "saving"},
-    "Bring in and take out": {"import": "importing", "export": "importing", "kb": "knowledge"},
-    "Work across agents": dict.fromkeys(("brief", "handoff", "task", "hook"), "working"),
-    "Keep clean": dict.fromkeys(("conflicts", "resolve", "feedback", "pin", "unpin", "decay"), "tending"),
-    "Trace and undo": dict.fromkeys(("origin", "history", "delete", "restore"), "tending"),
-    "Set up": dict.fromkeys(("install", "uninstall"), "installing")
-    | dict.fromkeys(("init", "register-project", "merge-projects", "discover"), "setup")
-    | {"mcp": "connecting", "completion": "completing"},
-    "Share": {"sync": "syncing", "join": "joining", "leave": "joining"}
-    | {"serve": "serving", "token": "serving", "ui": "serving"},
-    "Check": {"doctor": "installing", "status": "upkeep", "stats": "tending"}
-    | dict.fromkeys(("health", "index", "audit"), "upkeep")
-    | {"eval": "evaluating"},
+# The commands that are no operation: heading in --help -> command -> the module that has it.
+_OWN = {
+    "Work across agents": {"hook": "setup"},
+    "Set up": dict.fromkeys(("install", "uninstall", "init", "mcp", "completion"), "setup"),
+    "Share": dict.fromkeys(("join", "leave", "serve", "token", "ui"), "serving"),
+    "Check": {"doctor": "setup", "eval": "evaluating"},
 }
-_MODULES = {name: module for section in _SECTIONS.values() for name, module in section.items()}
+_MODULES = {name: module for section in _OWN.values() for name, module in section.items()}
+_SECTIONS = {
+    heading: dict.fromkeys(commands.name_of(row).split()[0] for row in rows if row.help)
+    | _OWN.get(heading, {})
+    for heading, rows in SECTIONS.items()
+}
 
 
 class Commands(Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(_MODULES)
+        return [name for names in _SECTIONS.values() for name in names]
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in _MODULES:
-            return None
+            return commands.build(cmd_name) if cmd_name in self.list_commands(ctx) else None
         module = import_module(f"uams_hybrid.cli.{_MODULES[cmd_name]}")
-        commands = (value for value in vars(module).values() if isinstance(value, click.Command))
-        return next(command for command in commands if command.name == cmd_name)
+        return next(
+            one for one in vars(module).values() if isinstance(one, click.Command) and one.name == cmd_name
+        )
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         for heading, names in _SECTIONS.items():
-            commands = [(name, self.get_command(ctx, name)) for name in names]
+            rows = [(name, self.get_command(ctx, name)) for name in names]
             with formatter.section(heading):
                 formatter.write_dl(
-                    [(name, command.get_short_help_str(80)) for name, command in commands if command]
+                    [(name, command.get_short_help_str(80)) for name, command in rows if command]
                 )
 
 
@@ -110,7 +109,5 @@ def run(
 
 
 def _refuse(reason: str) -> int:
-    from uams_hybrid.showing import shown_reason
-
     print(f"uams: {harmless(shown_reason(reason))}", file=sys.stderr)
     return 2

@@ -1,9 +1,9 @@
-"""The options that several commands share, and the state that they set."""
+"""The options that all commands share, the state that they set, and how a command is made."""
 
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import wraps
 from typing import TYPE_CHECKING, Any, TypeVar, cast
@@ -11,14 +11,17 @@ from typing import TYPE_CHECKING, Any, TypeVar, cast
 import click
 
 from uams_hybrid import config
+from uams_hybrid.arguments import FLAG, INTEGER, LIST, NUMBER, OPTION, TEXT, WORD, Argument
 from uams_hybrid.cli import parsing
-from uams_hybrid.cli.parsing import FOLDER, Choice
+from uams_hybrid.cli.parsing import FOLDER, Choice, Completed
 from uams_hybrid.errors import InvalidInputError
+from uams_hybrid.messages import flag_of
+from uams_hybrid.operations import PROJECT
 from uams_hybrid.result import Progress, no_progress
 from uams_hybrid.store import scan
 from uams_hybrid.store.places import TOP_FOLDERS
 from uams_hybrid.store.root import Root
-from uams_hybrid.vocabulary import SCOPES, SMALLEST_BUDGET, SNAPSHOT
+from uams_hybrid.vocabulary import SMALLEST_BUDGET
 
 if TYPE_CHECKING:
     from uams_hybrid.memory import Memory
@@ -80,8 +83,7 @@ class Invocation:
 
         if not (url := self.server_url):
             return local()
-        from uams_hybrid.remote.memory import RemoteMemory
-        from uams_hybrid.remote.routing import RoutedMemory
+        from uams_hybrid.remote.memory import RemoteMemory, RoutedMemory
 
         root = Root(self.uams_root)
         # A person who types --server means this very command. An agent was told it once, for all its work.
@@ -95,22 +97,13 @@ class Invocation:
         if not sys.stderr.isatty():
             yield no_progress
             return
-        from uams_hybrid.cli.progress_bar import ProgressBar
+        from uams_hybrid.cli.progress import ProgressBar
 
         bar = ProgressBar()
         try:
             yield bar.show
         finally:
             bar.close()
-
-
-def combined(*options: Callable[[Any], Any]) -> Callable[[Command], Command]:
-    def decorate(command: Command) -> Command:
-        for option in reversed(options):
-            command = option(command)
-        return command
-
-    return decorate
 
 
 def _remember(context: click.Context, option: click.Parameter, value: object) -> None:
@@ -122,7 +115,7 @@ def _shared(flag: str, **details: Any) -> Callable[[Any], Any]:
     return click.option(flag, expose_value=False, callback=_remember, **details)
 
 
-shared_options = combined(
+_SHARED_OPTIONS = (
     _shared(
         "--uams-root",
         type=FOLDER,
@@ -144,62 +137,41 @@ shared_options = combined(
     ),
 )
 
-project_options = combined(
-    click.option("--project-id", metavar="ID", help="A registered project; wins over the paths."),
-    click.option(
-        "--project-path", type=FOLDER, metavar="DIR", help="Any folder or git worktree of the project."
-    ),
-    click.option(
-        "--workspace-path", type=FOLDER, metavar="DIR", help="The same, or an alias of the project."
-    ),
-)
 
-history_options = combined(
-    click.option("--as-of", metavar="TIME", help="Show what was current at this time."),
-    click.option("--include-archived", is_flag=True, help="Also the project's archive."),
-    click.option("--include-superseded", is_flag=True, help="Also entries that were replaced."),
-    click.option("--include-expired", is_flag=True, help="Also entries past their --valid-until."),
-)
-
-detail_option = click.option(
-    "--detail",
-    type=Choice(["simple", "detail"]),
-    help="simple: the gist. detail: every field and the body.",
-)
+def shared_options(command: Command) -> Command:
+    for option in reversed(_SHARED_OPTIONS):
+        command = option(command)
+    return command
 
 
-def scope_option(*without: str) -> Callable[[Command], Command]:
-    scopes = [scope for scope in SCOPES if scope not in without]
-    snapshot = f", {SNAPSHOT}" if SNAPSHOT in scopes else ""
-    archive = ", project-archive" if "project-archive" in scopes else ""
-    return click.option(
-        "--scope",
-        type=Choice(scopes),
-        metavar="SCOPE",
-        help=f"global, project-active{archive}{snapshot}. Default: global and the current project.",
-    )
+def parameter_for(argument: Argument) -> click.Parameter:
+    """Return the option or positional argument by which a command takes an argument of an operation."""
+    details: dict[str, Any] = {"metavar": argument.metavar, "required": argument.required}
+    if argument.completion == "choices":
+        details["type"] = Completed(argument.choices)
+    elif argument.completion:
+        details["type"] = Completed(path=argument.completion)
+    elif argument.choices:
+        details["type"] = Choice(argument.choices, case_sensitive=False)
+    elif argument.kind in (INTEGER, NUMBER):
+        details["type"] = int if argument.kind == INTEGER else float
+    if argument.place != OPTION:
+        return click.Argument([argument.name], nargs=1 if argument.place == WORD else -1, **details)
+    if argument.default is not None:
+        details |= {
+            "default": argument.default,
+            "show_default": argument.kind != TEXT and argument.default > 0,
+        }
+    if argument.kind in (FLAG, LIST):
+        details["is_flag" if argument.kind == FLAG else "multiple"] = True
+    names = [flag_of(argument.name), argument.name]
+    return parsing.Option(names, help=argument.help, heading=argument.heading, **details)
 
 
-global_option = click.option(
-    "--global", "is_global", is_flag=True, help="For all projects, not the current one."
-)
-
-all_users_option = click.option("--all-users", is_flag=True, help="Ignore the default person of uams.toml.")
-hard_option = click.option("--hard", is_flag=True, help="Erase the text everywhere. This cannot be undone.")
-
-paging_options = combined(
-    click.option("--limit", default=20, metavar="N", show_default=True, help="The most to show."),
-    click.option("--offset", default=0, metavar="N", help="Skip this many first."),
-)
-
-entry_options = combined(
-    click.option("--tag", "tags", multiple=True, help="A word to filter by; repeatable."),
-    click.option("--valid-until", metavar="TIME", help="Hide it from this time on."),
-    click.option(
-        "--supersedes", metavar="ID", multiple=True, help="An entry that this one replaces; repeatable."
-    ),
-    click.option("--user-id", metavar="ID", help="The person that it is about."),
-)
+def project_options(function: Command) -> Command:
+    """Give a command that is not in the table the options that name a project."""
+    vars(function).setdefault("__click_params__", []).extend(map(parameter_for, reversed(PROJECT)))
+    return function
 
 
 def _locally(name: str, function: Callable[..., None]) -> Callable[..., None]:
@@ -213,17 +185,24 @@ def _locally(name: str, function: Callable[..., None]) -> Callable[..., None]:
     return run
 
 
-def command(name: str, parent: click.Group | None = None) -> Callable[[Callable[..., None]], click.Command]:
-    """Make a command that takes the shared options too, and gets the `Invocation` first."""
+def command(name: str, **settings: Any) -> Callable[[Callable[..., None]], click.Command]:
+    """Make a command, such as "token list", that takes the shared options and gets the `Invocation` first."""
+    words = name.split()
 
     def decorate(function: Callable[..., None]) -> click.Command:
-        top = parent.name if parent else name
-        called = _locally(top, function) if top in _LOCAL_COMMANDS else function
-        return shared_options((parent or click).command(name, cls=parsing.Command)(click.pass_obj(called)))
+        called = _locally(words[0], function) if words[0] in _LOCAL_COMMANDS else function
+        return shared_options(
+            click.command(words[-1], cls=parsing.Command, **settings)(click.pass_obj(called))
+        )
 
     return decorate
 
 
-def group(name: str) -> Callable[[Callable[..., None]], click.Group]:
+def group(name: str, text: str, verbs: Sequence[click.Command]) -> click.Group:
     """Make a command that has verbs. The shared options may stand before a verb too."""
-    return lambda function: click.group(name, cls=parsing.Group)(shared_options(function))
+    return shared_options(parsing.Group(name, verbs, help=text))
+
+
+def help_text(text: str, examples: Iterable[str]) -> str:
+    """Return a command's help, with its examples in a block that click does not wrap."""
+    return "\n".join([text, "", "\b", *(f"  uams {example}".rstrip() for example in examples)])

@@ -7,8 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 from uams_hybrid.cli.options import Invocation
-from uams_hybrid.result import Result
-from uams_hybrid.showing import as_json_text, with_detail
+from uams_hybrid.result import Result, as_json_text, with_detail
 from uams_hybrid.text.terminal import harmless
 
 
@@ -25,17 +24,17 @@ def show(
     """
     fields = result.to_json()
     if invocation.format == "json":
-        text = harmless(as_json_text(with_detail(fields, detail)))
+        printed = harmless(as_json_text(with_detail(fields, detail)))
     elif invocation.format == "agent":
         from uams_hybrid.agent_format import render
 
-        text = render(fields, detail, invocation.budget)
+        printed = render(fields, detail, invocation.budget)
     else:
-        from uams_hybrid.cli import text_format
+        from uams_hybrid.cli import text
 
         warn(*fields.get("warnings", ()))
-        text = harmless(as_text(fields)) if as_text else text_format.render(fields, detail)
-    print(text)
+        printed = harmless(as_text(fields)) if as_text else text.render(fields, detail)
+    print(printed)
 
 
 def warn(*warnings: str) -> None:

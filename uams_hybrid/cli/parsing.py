@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from uams_hybrid.messages import closest
+
 if TYPE_CHECKING:
     from click.shell_completion import CompletionItem
 
@@ -30,6 +32,16 @@ _HABITS = {
 }
 _CORRECTING = ("edit", "update", "correct")
 _FLAG_HABITS = {"--json": "--format json", "--global": "--scope global"}
+_HEADINGS = ("Options", "Filters", "Older memories", "Project")
+_SHARED = ("--uams-root", "--server", "--ai-identity", "--format", "--budget")
+
+
+class Option(click.Option):
+    """An option with the heading under which --help lists it."""
+
+    def __init__(self, *values: Any, heading: str | None = None, **details: Any) -> None:
+        super().__init__(*values, **details)
+        self.heading = heading
 
 
 class Choice(click.Choice[str]):
@@ -37,8 +49,6 @@ class Choice(click.Choice[str]):
         return f"Choose one of {', '.join(self.choices)}."
 
     def get_invalid_choice_message(self, value: Any, ctx: click.Context | None) -> str:
-        from uams_hybrid.messages import closest
-
         message = super().get_invalid_choice_message(value, ctx)
         close = closest(str(value), self.choices)
         return f"{message} Did you mean {close!r}?" if close else message
@@ -74,9 +84,7 @@ class Command(click.Command):
             raise
 
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        from uams_hybrid.cli.help_pages import write_options
-
-        write_options(ctx, formatter)
+        _write_options(ctx, formatter)
 
 
 class Group(click.Group):
@@ -93,15 +101,11 @@ class Group(click.Group):
         return super().resolve_command(ctx, args)
 
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        from uams_hybrid.cli.help_pages import write_options
-
         self.format_commands(ctx, formatter)
-        write_options(ctx, formatter)
+        _write_options(ctx, formatter)
 
 
 def _meant(word: str, rest: list[str], names: list[str]) -> str | None:
-    from uams_hybrid.messages import closest
-
     if word in ("help", "version"):
         return " ".join([*rest[:2], f"--{word}"])
     if word in _CORRECTING and "write" in names:
@@ -109,3 +113,22 @@ def _meant(word: str, rest: list[str], names: list[str]) -> str | None:
     if any(name.startswith(word) for name in names):
         return closest(word, names)
     return next((name for name in names if word in _HABITS.get(name, ())), None) or closest(word, names)
+
+
+def _write_options(context: click.Context, formatter: click.HelpFormatter) -> None:
+    """List a command's own options under their headings, and only name those that all commands take."""
+    is_top = context.parent is None
+    rows: dict[str, list[tuple[str, str]]] = {heading: [] for heading in _HEADINGS}
+    for option in context.command.get_params(context):
+        row = option.get_help_record(context) if isinstance(option, click.Option) else None
+        if row and (is_top or not {*_SHARED, "--help"}.intersection(option.opts)):
+            rows[getattr(option, "heading", None) or "Options"].append(row)
+    for heading, section in rows.items():
+        if section:
+            with formatter.section(heading):
+                formatter.write_dl(section, col_max=24)
+    formatter.write_paragraph()
+    if is_top:
+        formatter.write_text("`uams COMMAND --help` shows a command's options, with examples.")
+    else:
+        formatter.write_text(f"Also {', '.join(_SHARED)}: see `uams -h`.")

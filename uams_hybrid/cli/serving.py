@@ -1,4 +1,4 @@
-"""Commands that serve a root over HTTP, and that say who may use it."""
+"""Commands for a team's server: running it, saying who may use it, and which projects go there."""
 
 from __future__ import annotations
 
@@ -8,15 +8,21 @@ from contextlib import contextmanager
 
 import click
 
-from uams_hybrid.cli.options import Invocation, command, group
+from uams_hybrid import config
+from uams_hybrid.cli.options import Invocation, command, group, help_text
 from uams_hybrid.cli.output import show, warn
-from uams_hybrid.cli.parsing import Choice
-from uams_hybrid.cli.phrases import Fields, moment
+from uams_hybrid.cli.parsing import FOLDER, Choice
+from uams_hybrid.cli.text import Fields, moment
 from uams_hybrid.errors import InvalidInputError
 from uams_hybrid.grants import ADMIN, ROLES, WRITE
+from uams_hybrid.remote.memory import RemoteMemory
+from uams_hybrid.store.root import Root
 
 _LOOPBACK = "127.0.0.1"
 _PAGE_HOURS = 12
+_folder_option = click.option(
+    "--project-path", type=FOLDER, metavar="DIR", default=".", help="Any folder of it. Default: this one."
+)
 
 
 @command("serve")
@@ -71,27 +77,18 @@ def ui(invocation: Invocation, port: int, no_open: bool) -> None:
       uams ui
     """
     with _extra(), invocation.memory() as memory:
-        from uams_hybrid.server import app, browser, gate, service
+        from uams_hybrid.server import app, gate, service
 
         listener, url = app.listen(_LOOPBACK, port)
         running = service.Service(memory)
         # A browser sends the fragment to no server, so the token stays out of logs.
-        url += f"/#token={running.tokens.lend(browser.login_name(), ADMIN, _PAGE_HOURS / 24)}"
+        url += f"/#token={running.tokens.lend(app.login_name(), ADMIN, _PAGE_HOURS / 24)}"
         _announce(invocation, url, f"Open {url}")
-        with browser.showing(None if no_open else url):
+        with app.showing(None if no_open else url):
             app.run(running, gate.Limits(), listener)
 
 
-@group("token")
-def token() -> None:
-    """Say who may use `uams serve`, and for what.
-
-    \b
-      uams token create --user ann --project git@github.com:acme/shop.git
-    """
-
-
-@command("create", token)
+@command("token create")
 @click.option("--user", required=True, metavar="NAME", help="The person; the audit log names them.")
 @click.option("--role", type=Choice(ROLES), default=WRITE, help="Default: write.")
 @click.option(
@@ -107,8 +104,7 @@ def create(invocation: Invocation, user: str, role: str, projects: tuple[str, ..
       uams token create --user ci --role read --project shop --days 30
     """
     with _extra(), invocation.memory() as memory:
-        from uams_hybrid.facade.serving import project_id_of
-        from uams_hybrid.server.tokens import Tokens, check_terms
+        from uams_hybrid.server.tokens import Tokens, check_terms, project_id_of
 
         check_terms(user, role, days)
         ids = [project_id_of(memory, name) for name in projects]
@@ -116,7 +112,7 @@ def create(invocation: Invocation, user: str, role: str, projects: tuple[str, ..
     show(invocation, result, as_text=_created)
 
 
-@command("list", token)
+@command("token list")
 def list_tokens(invocation: Invocation) -> None:
     """Show the tokens of this root, without their secrets.
 
@@ -130,7 +126,7 @@ def list_tokens(invocation: Invocation) -> None:
     show(invocation, result, as_text=_lines)
 
 
-@command("revoke", token)
+@command("token revoke")
 @click.argument("token_id", metavar="[ID]", required=False)
 @click.option("--user", metavar="NAME", help="All of this person's.")
 def revoke(invocation: Invocation, token_id: str | None, user: str | None) -> None:
@@ -145,6 +141,44 @@ def revoke(invocation: Invocation, token_id: str | None, user: str | None) -> No
 
         result = Tokens(memory.root).revoke(token_id, user)
     show(invocation, result, as_text=_lines)
+
+
+token = group(
+    "token",
+    help_text(
+        "Say who may use `uams serve`, and for what.",
+        ["token create --user ann --project git@github.com:acme/shop.git"],
+    ),
+    [create, list_tokens, revoke],
+)
+
+
+@command("join")
+@_folder_option
+@click.option(
+    "--project-id", metavar="ID", help="Its id on the server, if that has it under another address."
+)
+def join(invocation: Invocation, project_path: str, project_id: str | None) -> None:
+    """Send this project's sessions and memories to the team's server from now on.
+
+    Your other work stays on this machine, and so does what was stored here before.
+
+    \b
+      uams join
+      uams join --project-path ~/code/shop
+    """
+    show(invocation, _server(invocation).join(project_path, project_id), as_text=_membership)
+
+
+@command("leave")
+@_folder_option
+def leave(invocation: Invocation, project_path: str) -> None:
+    """Keep this project's work on this machine again. The server keeps what it has.
+
+    \b
+      uams leave
+    """
+    show(invocation, _server(invocation).leave(project_path), as_text=_membership)
 
 
 @contextmanager
@@ -176,3 +210,16 @@ def _created(fields: Fields) -> str:
 
 def _lines(fields: Fields) -> str:
     return "\n".join(map(_line, fields["tokens"])) or "No tokens. To make one: uams token create --user NAME"
+
+
+def _server(invocation: Invocation) -> RemoteMemory:
+    if not (url := invocation.server_url):
+        raise InvalidInputError(
+            f"no server is set; add --server, or put its url in [server] of {config.user_config_path()}"
+        )
+    return RemoteMemory(url, Root(invocation.uams_root), invocation.identity)
+
+
+def _membership(fields: Fields) -> str:
+    where = f"goes to {fields['server']}" if fields["outcome"] == "joined" else "stays on this machine"
+    return f"From now on, the work on {fields['project']} {where}"

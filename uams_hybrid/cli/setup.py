@@ -1,16 +1,35 @@
-"""Commands that set up a root."""
+"""Commands that set up a root, connect agent clients to it, and check them."""
 
 from __future__ import annotations
 
-from typing import Any
+import json
+import sys
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
 import click
+from click.shell_completion import BashComplete, FishComplete, ZshComplete
 
 from uams_hybrid.cli.options import Invocation, command
-from uams_hybrid.cli.output import show
-from uams_hybrid.cli.parsing import FOLDER
-from uams_hybrid.cli.phrases import Fields, short_path, table
-from uams_hybrid.memory import Memory
+from uams_hybrid.cli.output import show, warn
+from uams_hybrid.cli.parsing import Choice, Completed
+from uams_hybrid.cli.text import Fields, short_path, table
+from uams_hybrid.errors import InvalidInputError, StorageError
+from uams_hybrid.store.root import Root
+
+if TYPE_CHECKING:
+    from uams_hybrid.clients.installer import InstallResult
+
+# Named here too, since help and completion should not wait for the catalog.
+AGENTS = (
+    *("claude", "codex", "cursor", "gemini", "opencode", "claude-desktop", "vscode", "windsurf"),
+    *("cline", "kiro", "trae", "workbuddy", "dsh"),
+)
+_agent_option = partial(
+    click.option, "--agent", "agents", type=Completed(AGENTS), metavar="NAME", multiple=True
+)
+_dry_run_option = click.option("--dry-run", is_flag=True, help="Show the changes as a diff, and make none.")
+_SHELLS = {"bash": BashComplete, "zsh": ZshComplete, "fish": FishComplete}
 
 
 @command("init")
@@ -30,6 +49,8 @@ def init(invocation: Invocation, identity: str | None, no_copy_pkg: bool, **opti
       uams init
       uams init --uams-root ~/notes/memory --default --git
     """
+    from uams_hybrid.memory import Memory
+
     identity = invocation.identity if identity is None else identity
     show(
         invocation,
@@ -38,56 +59,119 @@ def init(invocation: Invocation, identity: str | None, no_copy_pkg: bool, **opti
     )
 
 
-@command("register-project")
+@command("install")
+@_agent_option(help=f"{', '.join(AGENTS)}; repeatable. Default: all that are found.")
+@_dry_run_option
+@click.option("--print", "prints", is_flag=True, help="Show what to paste into any other client.")
+def install(invocation: Invocation, agents: tuple[str, ...], dry_run: bool, prints: bool) -> None:
+    """Connect your agents to the memory: MCP, rules and hooks.
+
+    Your other settings stay as they are, and a repeat changes nothing.
+
+    \b
+      uams install --dry-run
+      uams install --agent claude --agent codex
+    """
+    from uams_hybrid.clients import installer
+
+    root, server = Root(invocation.uams_root), invocation.server_url
+    if prints:
+        show(invocation, installer.snippets(root, server, agents, dry_run=dry_run), as_text=_snippets)
+    else:
+        _report(invocation, installer.install(root, server, agents, dry_run=dry_run))
+
+
+@command("uninstall")
+@_agent_option(help="A client; repeatable. Default: all.")
+@_dry_run_option
+@click.option("--yes", is_flag=True, help="Do not ask first.")
+def uninstall(invocation: Invocation, agents: tuple[str, ...], dry_run: bool, yes: bool) -> None:
+    """Take out what `uams install` put in. The memories stay.
+
+    \b
+      uams uninstall --agent cursor
+    """
+    from uams_hybrid.clients import installer
+
+    if not (yes or dry_run):
+        planned = [
+            client.title for client in installer.uninstall(agents, dry_run=True).clients if client.files
+        ]
+        if planned and not (sys.stdin and sys.stdin.isatty()):
+            raise InvalidInputError(
+                f"this would disconnect {', '.join(planned)}; add --yes to do it, or --dry-run to see how"
+            )
+        if planned:
+            click.confirm(f"Disconnect {', '.join(planned)}?", abort=True, err=True)
+    _report(invocation, installer.uninstall(agents, dry_run=dry_run))
+
+
+@command("doctor")
+def doctor(invocation: Invocation) -> None:
+    """Check the root, index, model and clients, and say how to mend them.
+
+    \b
+      uams doctor
+    """
+    from uams_hybrid.clients.doctor import diagnose
+
+    with invocation.progress() as progress:
+        result = diagnose(invocation.uams_root, invocation.server_url, invocation.identity, progress)
+    show(invocation, result, as_text=_checks)
+
+
+@command("mcp")
+@click.option("--read-only", is_flag=True, help="Offer no tool that writes.")
 @click.option(
-    "--project-path", type=FOLDER, metavar="DIR", required=True, help="Its top folder; . is this one."
+    "--tools",
+    type=Choice(("uams", "ump", "all")),
+    default="uams",
+    help="Offer our own tools (the default), those of the Universal Memory Protocol, or both.",
 )
-@click.option(
-    "--workspace-alias",
-    "aliases",
-    type=FOLDER,
-    metavar="DIR",
-    multiple=True,
-    help="Another folder of it; repeatable.",
-)
-@click.option("--project-id", metavar="ID", help="Default: a random one.")
-def register_project(invocation: Invocation, **options: Any) -> None:
-    """Give a folder, with its subfolders and worktrees, memories of its own.
+def mcp(invocation: Invocation, read_only: bool, tools: str) -> None:
+    """Serve the memory to an agent over MCP, on standard input and output.
 
     \b
-      uams register-project --project-path . --project-id shop
+      uams mcp --ai-identity claude
+      uams mcp --read-only --tools all
     """
-    with invocation.memory() as memory:
-        result = memory.register_project(**options)
-    show(invocation, result, as_text=_registered)
+    memory = invocation.open_memory(read_only=read_only, for_agent=True)
+    if sys.stdin and sys.stdin.isatty():
+        warn("this waits for an agent's client; `uams install` connects yours")
+    from uams_hybrid.mcp.server import TOOL_SETS, serve
+
+    serve(memory, read_only=read_only, tools=TOOL_SETS[tools])
 
 
-@command("merge-projects")
-@click.argument("source")
-@click.argument("target")
-def merge_projects(invocation: Invocation, source: str, target: str) -> None:
-    """Make two projects one: TARGET gets the memories and folders of SOURCE.
-
-    Each is a project's id, or one of its folders. The id of SOURCE goes on working.
+@command("hook")
+@click.option("--agent", metavar="NAME", help="The client: claude, codex, cursor, gemini or opencode.")
+def hook(invocation: Invocation, agent: str | None) -> None:
+    """Take one event of a client on standard input. `uams install` sets this up.
 
     \b
-      uams merge-projects ~/code/shop-old ~/code/shop
+      uams hook --agent claude < event.json
     """
-    with invocation.memory() as memory:
-        result = memory.merge_projects(source, target)
-    show(invocation, result, as_text=_merged)
+    # `cli.main` runs a hook without click if it is the first word; this is for --help and all other orders.
+    from uams_hybrid.hooks import main
+
+    given = {"--agent": agent, "--uams-root": invocation.uams_root, "--server": invocation.server}
+    main([f"{flag}={value}" for flag, value in given.items() if value is not None])
 
 
-@command("discover")
-def discover(invocation: Invocation) -> None:
-    """Tell an agent where the memory is and how to call it.
+@command("completion")
+@click.argument("shell", type=Choice(tuple(_SHELLS)))
+def completion(invocation: Invocation, shell: str) -> None:
+    """Print the script that makes Tab complete commands and flags.
+
+    Put the line for your shell into ~/.bashrc, ~/.zshrc (after compinit) or ~/.config/fish/config.fish:
 
     \b
-      uams discover --format json
+      eval "$(uams completion bash)"
+      eval "$(uams completion zsh)"
+      uams completion fish | source
     """
-    with invocation.memory() as memory:
-        result = memory.discover()
-    show(invocation, result, as_text=_discovered)
+    top = click.get_current_context().find_root().command
+    print(_SHELLS[shell](top, {}, "uams", "_UAMS_COMPLETE").source())
 
 
 def _initialized(fields: Fields) -> str:
@@ -103,24 +187,40 @@ def _initialized(fields: Fields) -> str:
     return f"{said} {short_path(fields['uamsRoot'])}\n{table(rows)}"
 
 
-def _registered(fields: Fields) -> str:
-    project = fields["project"]
-    said = {"registered": "Registered", "existing": "Known already:"}.get(fields["outcome"], "Updated")
-    aliases = [f"  also {short_path(alias)}" for alias in project["normalizedWorkspaceAliases"]]
-    folder = short_path(project["normalizedProjectPath"])
-    return "\n".join([f"{said} {folder}, as the project {project['projectId']}", *aliases])
+def _report(invocation: Invocation, result: InstallResult) -> None:
+    show(invocation, result, as_text=_changes)
+    if result.skipped:
+        sys.stdout.flush()
+        reasons = "; ".join(f"{file.path} was left alone: {file.reason}" for file in result.skipped)
+        raise StorageError(f"{reasons}; mend that and run this again")
 
 
-def _merged(fields: Fields) -> str:
-    return f"Merged into the project {fields['project']['projectId']}. Files moved: {fields['moved']}"
+def _changes(fields: Fields) -> str:
+    lines = []
+    for client in fields["clients"]:
+        lines.append(client["title"] + ("" if client["files"] else ": nothing of ours is there"))
+        for file in client["files"]:
+            lines.append(f"  {file['outcome']:<9}  {short_path(file['path'])} ({', '.join(file['parts'])})")
+            lines += [file["diff"]] if file["diff"] else []
+        lines += [f"  Next, {client['nextStep']}."] if client["nextStep"] else []
+    outcomes = {file["outcome"] for client in fields["clients"] for file in client["files"]}
+    ending = []
+    if fields["outcome"] == "preview":
+        ending = ["This is a preview; nothing was changed."]
+    elif fields["outcome"] == "installed" and outcomes & {"created", "updated"}:
+        ending = ["Restart the clients that are running; `uams doctor` checks the connections."]
+    return "\n".join((lines or ["No client is connected."]) + ending)
 
 
-def _discovered(fields: Fields) -> str:
-    rows = [
-        ("root", fields["canonicalRoot"]),
-        ("version", fields["uamsVersion"]),
-        ("call", fields["entryCommand"]),
-        ("commands", " ".join(fields["commands"])),
-        ("pointers", ", ".join(fields["discoveryFiles"])),
-    ]
-    return f"{table(rows)}\n{fields['boundary']}"
+def _snippets(fields: Fields) -> str:
+    servers = json.dumps({"mcpServers": fields["mcpServers"]}, ensure_ascii=False, indent=2)
+    return f"Add to the client's MCP config:\n\n{servers}\n\nAdd to its rules:\n\n{fields['rule']}"
+
+
+def _checks(fields: Fields) -> str:
+    width = max(len(check["name"]) for check in fields["checks"])
+    lines = []
+    for check in fields["checks"]:
+        lines.append(f"{check['status']:<7}  {check['name']:<{width}}  {check['message']}")
+        lines += [f"{'':<{width + 11}}-> {check['remedy']}"] if check["remedy"] else []
+    return "\n".join(lines)

@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
+import io
+import json
 import os
+import re
 import signal
-from collections.abc import Sequence
+import sys
+from collections.abc import Callable, Coroutine, Sequence
 from typing import Any
 
 import anyio
@@ -15,9 +19,7 @@ from mcp.shared.message import SessionMessage
 
 from uams_hybrid import __version__
 from uams_hybrid.errors import UamsError
-from uams_hybrid.mcp.definition import Tool
-from uams_hybrid.mcp.requests import take_standard_input
-from uams_hybrid.mcp.tools import TOOLS
+from uams_hybrid.mcp.tools import TOOLS, Tool
 from uams_hybrid.mcp.ump_tools import UMP_TOOLS, UmpTool
 from uams_hybrid.memory import Memory
 from uams_hybrid.privacy.exclusions import working_folders
@@ -36,6 +38,17 @@ _UMP_READING = (
 _UMP_WRITING = (
     " Save lasting facts, decisions and preferences with ump_remember; when one changes, use ump_revise."
 )
+
+MAX_REQUEST_CHARACTERS = 32_000_000
+
+Send = Callable[[types.JSONRPCError], Coroutine[None, None, None]]
+
+_END_CHARACTERS = 1000
+# A request's id stands before its parameters or after them, with at most plain members on its outer side.
+_ID = r'"id"\s*:\s*(-?[1-9][0-9]{0,17}|0|"[^"\\\x00-\x1f]*")'
+_PLAIN_MEMBER = r'"\w+"\s*:\s*"[^"]*"'
+_LEADING_ID = re.compile(rf"\s*\{{\s*(?:{_PLAIN_MEMBER}\s*,\s*)*?{_ID}\s*,")
+_TRAILING_ID = re.compile(rf",\s*{_ID}(?:\s*,\s*{_PLAIN_MEMBER})*\s*\}}\s*\Z")
 
 
 def build_server(
@@ -84,7 +97,7 @@ def serve(memory: Memory, *, read_only: bool, tools: Sequence[Tool] = TOOLS) -> 
         async def refuse(reply: types.JSONRPCError) -> None:
             await outgoing.send(SessionMessage(reply))
 
-        async with take_standard_input(refuse) as lines, stdio_server(lines) as (incoming, outgoing):
+        async with _take_standard_input(refuse) as lines, stdio_server(lines) as (incoming, outgoing):
             await server.run(incoming, outgoing, server.create_initialization_options())
 
     # Python's own handling of Ctrl-C would wait for the thread that reads the next request.
@@ -111,3 +124,45 @@ def _text_result(text: str, *, is_error: bool) -> types.CallToolResult:
     # A file name that is not valid text would break the SDK's encoder.
     safe = text.encode(errors="backslashreplace").decode()
     return types.CallToolResult(content=[types.TextContent(type="text", text=safe)], is_error=is_error)
+
+
+class _Lines(io.TextIOWrapper):
+    """The lines that a client sends. The SDK would read one of any length into memory."""
+
+    def __init__(self, descriptor: int, send: Send) -> None:
+        super().__init__(open(descriptor, "rb"), encoding="utf-8", errors="replace")  # noqa: SIM115
+        self._send = send
+
+    def readline(self, size: int = -1, /) -> str:  # type: ignore[override]
+        """Return the next line that is within the limit, and refuse those before it."""
+        while _is_cut(line := super().readline(MAX_REQUEST_CHARACTERS)):
+            start, end = line[:_END_CHARACTERS], line[-_END_CHARACTERS:]
+            while _is_cut(line):
+                line = super().readline(MAX_REQUEST_CHARACTERS)
+                end = (end + line[-_END_CHARACTERS:])[-_END_CHARACTERS:]
+            anyio.from_thread.run(self._send, _refusal(start, end))
+        return line
+
+
+def _is_cut(line: str) -> bool:
+    return len(line) == MAX_REQUEST_CHARACTERS and not line.endswith("\n")
+
+
+def _refusal(start: str, end: str) -> types.JSONRPCError:
+    found = _LEADING_ID.match(start) or _TRAILING_ID.search(end)
+    message = (
+        f"the request is over {MAX_REQUEST_CHARACTERS:,} characters and was not run; send less at a time"
+    )
+    return types.JSONRPCError(
+        jsonrpc="2.0",
+        id=json.loads(found[1]) if found else None,
+        error=types.ErrorData(code=types.INVALID_REQUEST, message=message),
+    )
+
+
+def _take_standard_input(send: Send) -> anyio.AsyncFile[str]:
+    """Return standard input, and leave none for child processes, which would swallow requests."""
+    lines = _Lines(os.dup(sys.stdin.fileno()), send)
+    with open(os.devnull, "rb") as nothing:
+        os.dup2(nothing.fileno(), sys.stdin.fileno())
+    return anyio.wrap_file(lines)

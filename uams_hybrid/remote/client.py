@@ -1,4 +1,7 @@
-"""One request to the server. No redirect is followed and no proxy used, so the token goes nowhere else."""
+"""One request to the server. No redirect is followed and no proxy used, so the token goes nowhere else.
+
+Hooks call this at every event, so it uses `http.client`: importing urllib3 would double their time.
+"""
 
 from __future__ import annotations
 
@@ -16,8 +19,17 @@ from uams_hybrid.errors import (
     UnauthorizedError,
     UnreachableError,
 )
+from uams_hybrid.messages import unpacked
 from uams_hybrid.remote import address
-from uams_hybrid.remote.methods import IDENTITY_HEADER, PROJECT_HEADER, READ_ONLY_HEADER
+
+IDENTITY_HEADER = "Uams-Identity"
+PROJECT_HEADER = "Uams-Project"
+READ_ONLY_HEADER = "Uams-Read-Only"
+USAGE_HEADER = "Uams-Usage"
+# Asks for refusals and warnings with their terms apart, so that the face on this side can spell them.
+TERMS_HEADER = "Uams-Terms"
+# Stands for `project_path` and `workspace_path`, which the client turns into the name of a repository.
+REPOSITORY = "repository"
 
 _CONNECT_SECONDS = 10.0
 _ERRORS: dict[str, type[UamsError]] = {
@@ -40,7 +52,7 @@ class Client:
     def call(
         self, method: str, arguments: Mapping[str, Any], identity: str | None, at_hand: str | None
     ) -> dict[str, Any]:
-        named = {IDENTITY_HEADER: identity, PROJECT_HEADER: at_hand}
+        named = {IDENTITY_HEADER: identity, PROJECT_HEADER: at_hand, TERMS_HEADER: "true"}
         named[READ_ONLY_HEADER] = "true" if self._read_only else None
         headers = {name: quote(value, errors="replace") for name, value in named.items() if value}
         headers |= {"Authorization": f"Bearer {self._token()}", "Content-Type": "application/json"}
@@ -50,6 +62,8 @@ class Client:
         except ValueError:
             answer = None
         if status == 200 and isinstance(answer, dict):
+            if isinstance(answer.get("warnings"), list):
+                answer["warnings"] = list(map(unpacked, answer["warnings"]))
             return answer
         raise self._refusal(status, answer.get("error") if isinstance(answer, dict) else None)
 
@@ -99,13 +113,13 @@ class Client:
             raise UnreachableError(f"no answer from {self.url} ({why}); {outcome}") from error
 
     def _refusal(self, status: int, error: object) -> UamsError:
-        if not (isinstance(error, dict) and isinstance(error.get("message"), str)):
+        if not (isinstance(error, dict) and isinstance(error.get("message"), str | list)):
             if status == 413:
                 return InvalidInputError(f"the request is too large for {self.url}; send less at a time")
             # Most often it is a proxy, whose server is down.
             advice = "give the URL that it redirects to" if 300 <= status < 400 else "check the URL"
             return UnreachableError(f"{self.url} answered {status}, and not as `uams serve` does; {advice}")
-        code, message = str(error.get("code")), error["message"]
+        code, message = str(error.get("code")), unpacked(error["message"])
         if code == errors.SubjectTakenError.code:
             return errors.SubjectTakenError(message, tuple(error.get("entryIds", ())))
         if code == errors.TaskClaimedError.code:

@@ -15,19 +15,19 @@ from typing import Any
 
 from uams_hybrid import config
 from uams_hybrid.errors import UamsError
-from uams_hybrid.remote import naming
 from uams_hybrid.store import files, root
 from uams_hybrid.store.checkouts import (
     LOCAL_KEY,
     birth_of,
     checkout_of,
+    folder_key,
     key_digest,
     parse_sighting,
     sighting_of,
     split_key,
 )
-from uams_hybrid.store.projects import PathLike, normalize_path
-from uams_hybrid.store.root import Root
+from uams_hybrid.store.projects import PathLike, Registry, normalize_path
+from uams_hybrid.store.root import Root, copy_name
 
 # A token's terms never change, but one of its projects may gain an address.
 _TRUSTED_SECONDS = 3600
@@ -45,7 +45,7 @@ class Membership:
 
     def name_of(self, folder: PathLike) -> str:
         """Return the server's name for a folder's project, be it joined or not."""
-        name = naming.name_of(self._root, folder)
+        name = _name_of(self._root, folder)
         joined = next((one for one in self._joined() if _is_for(one, name, folder)), None)
         if joined is None:
             return name
@@ -53,8 +53,16 @@ class Membership:
         return f"{joined['project']}//{inner}".removesuffix("//")
 
     def was_joined(self, folder: PathLike) -> bool:
-        name = naming.name_of(self._root, folder)
+        name = _name_of(self._root, folder)
         return any(_is_for(one, name, folder) for one in self._joined())
+
+    def at_hand(self) -> str | None:
+        """Return the name of the working directory's project, if it is in one."""
+        with suppress(OSError):
+            folder = os.getcwd()
+            if _shared_name(self._root, normalize_path(folder)) or self.was_joined(folder):
+                return self.name_of(folder)
+        return None
 
     def has(self, name: str, folder: PathLike) -> bool:
         """Tell whether the work in `folder`, which may be gone, goes there. Raises if nobody can tell."""
@@ -84,7 +92,7 @@ class Membership:
 
     def join(self, folder: PathLike, project_id: str | None) -> str:
         """Return the name under which the folder's work goes to the server from now on."""
-        name = split_key(naming.name_of(self._root, folder))[0]
+        name = split_key(_name_of(self._root, folder))[0]
         joined = {"name": name, "project": project_id or split_key(self.name_of(folder))[0]}
         checkout = checkout_of(Path(normalize_path(folder)))
         if seen := checkout and sighting_of("-", checkout, ""):
@@ -96,7 +104,7 @@ class Membership:
         self._save(self._others(folder))
 
     def _others(self, folder: PathLike) -> list[Joined]:
-        name = naming.name_of(self._root, folder)
+        name = _name_of(self._root, folder)
         return [one for one in self._joined() if not _is_for(one, name, folder)]
 
     def _joined(self) -> list[Joined]:
@@ -132,3 +140,17 @@ def _is_among(name: str, digests: Container[str]) -> bool:
     parts = inner.split("/") if inner else []
     names = (f"{repository}//{'/'.join(parts[:depth])}".removesuffix("//") for depth in range(len(parts) + 1))
     return any(key_digest(one) in digests for one in names)
+
+
+def _name_of(root: Root, folder: PathLike) -> str:
+    """Return what teammates' folders of one project share or, failing that, a name for this folder alone."""
+    path = normalize_path(folder)
+    return _shared_name(root, path) or f"folder:{copy_name(Path(path))}/{os.path.basename(path) or 'top'}"
+
+
+def _shared_name(root: Root, path: str) -> str | None:
+    if key := folder_key(path):
+        return key
+    registry = Registry(root.path)
+    registered = registry.containing(path)
+    return registered.project_id if registered and not registry.is_in_passing(registered) else None

@@ -1,27 +1,42 @@
-"""A stand-in for `Memory` that asks a server, so that commands and MCP tools work with either."""
+"""Stand-ins for `Memory` that ask a server, so that commands and MCP tools work with either."""
 
 from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from dataclasses import dataclass, replace
 from datetime import datetime
-from functools import partial
-from typing import Any, Self
+from functools import cache, partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
 
-from uams_hybrid.errors import InvalidInputError
+from uams_hybrid.errors import (
+    InvalidInputError,
+    NotFoundError,
+    RuleError,
+    UamsError,
+    UnauthorizedError,
+    UnreachableError,
+)
+from uams_hybrid.messages import option
+from uams_hybrid.operations import HANDOFF_PARTS, OPERATIONS, Operation
 from uams_hybrid.privacy.exclusions import Exclusions, working_folders
 from uams_hybrid.privacy.spans import remark_on_private, without_private
-from uams_hybrid.remote import naming
-from uams_hybrid.remote.client import Client
+from uams_hybrid.remote.client import REPOSITORY, Client
 from uams_hybrid.remote.membership import Membership
-from uams_hybrid.remote.methods import METHODS, REPOSITORY
 from uams_hybrid.result import Result
-from uams_hybrid.store.projects import normalize_path
+from uams_hybrid.store.checkouts import folder_key
+from uams_hybrid.store.projects import PathLike, Registry, key_from, normalize_path
 from uams_hybrid.store.root import Root
 from uams_hybrid.store.worktrees import worktree_of
 
-BRINGING_TEXT = ("write", "add", "capture", "handoff", "tasks.add", "ump.remember", "ump.revise")
+if TYPE_CHECKING:
+    from uams_hybrid.memory import Memory
+
+Arguments = dict[str, Any]
+
+_NOT_JOINED = "this project is kept on this machine; `uams join` sends its work to the server"
 
 
 class Answer(Result):
@@ -32,6 +47,14 @@ class Answer(Result):
 
     def to_json(self) -> dict[str, Any]:
         return self._fields
+
+
+@dataclass(frozen=True)
+class JoinResult(Result):
+    outcome: str  # "joined" or "left"
+    server: str
+    project: str  # its name on the server
+    warnings: tuple[str, ...] = ()
 
 
 class RemoteMemory:
@@ -46,7 +69,7 @@ class RemoteMemory:
         self.membership = Membership(root, self.url, self._client.token, status)
 
     def __getattr__(self, name: str) -> Any:
-        return getattr(_Group(self._call), name)
+        return getattr(_Method(self._call), name)
 
     def __enter__(self) -> Self:
         return self
@@ -54,43 +77,172 @@ class RemoteMemory:
     def __exit__(self, *exception: object) -> None:
         pass
 
-    def _call(self, name: str, /, *values: Any, **keywords: Any) -> Answer:
-        method = METHODS.get(name)
-        if method is None:
+    def join(self, folder: PathLike, project_id: str | None) -> JoinResult:
+        if not os.path.isdir(os.path.expanduser(folder)):
+            raise InvalidInputError(f"there is no folder {folder}; name one of the project's")
+        return JoinResult("joined", self.url, self.membership.join(folder, project_id))
+
+    def leave(self, folder: PathLike) -> JoinResult:
+        name = self.membership.name_of(folder)
+        self.membership.leave(folder)
+        warnings: tuple[str, ...] = ()
+        with suppress(UamsError):
+            if self.membership.has(self.membership.name_of(folder), folder):
+                warnings = ("your token is limited to this project, so its work still goes to the server",)
+        return JoinResult("left", self.url, name, warnings)
+
+    def _call(self, operation: Operation, given: Arguments) -> Any:
+        if not operation.is_served:
             raise InvalidInputError(
-                f"this works only on a root of this machine, not through {self._client.url}; "
-                "run it on the server's machine, or name a root with --uams-root instead of --server"
+                f"this works only on a root of this machine, not through {self.url}; "
+                "run it on the server's machine, or name a root with "
+                + option("root")
+                + " instead of "
+                + option("server")
             )
-        for at, parameter in enumerate(method.positional[: len(values)]):
-            keywords[parameter.lstrip("*")] = values[at:] if parameter.startswith("*") else values[at]
+        defaults = {argument.name: argument.default for argument in operation.arguments}
         arguments = {
             key: value.isoformat() if isinstance(value, datetime) else value
-            for key, value in keywords.items()
+            for key, value in given.items()
             # What was not asked for stays out, so that an older server need not know of it.
-            if value is not None and value != () and (value is not False or key in method.keywords)
+            if value is not None and value is not False and value not in ((), defaults.get(key))
         }
         folders = [arguments.pop(key) for key in ("project_path", "workspace_path") if key in arguments]
-        if name in BRINGING_TEXT or arguments.get("note") or arguments.get("merge"):
+        if operation.stores_text or arguments.get("note") or arguments.get("merge"):
             Exclusions.current(self._root).refuse(*folders, *working_folders())
         if folders:
             arguments[REPOSITORY] = self.membership.name_of(folders[0])
-        if "worktree" in method.keywords and "project_id" not in arguments:
+        if "worktree" in defaults and "project_id" not in arguments:
             with suppress(OSError):  # the working directory may be gone
-                arguments = (
-                    worktree_of(normalize_path(folders[0] if folders else os.getcwd())).fields | arguments
-                )
+                here = worktree_of(normalize_path(folders[0] if folders else os.getcwd()))
+                arguments = here.fields | arguments
         at_hand = None if folders else self._at_hand()
-        answer = self._client.call(name, _public(arguments), self._identity, at_hand)
+        answer = self._client.call(operation.name, _public(arguments), self._identity, at_hand)
         if (remark := remark_on_private(*_texts_in(arguments))) and "warnings" in answer:
             answer["warnings"].append(remark)
         return Answer(answer)
 
     def _at_hand(self) -> str | None:
-        """Return the name of the working directory's project, if it is in one."""
-        with suppress(OSError):
-            if naming.is_in_project(self._root, os.getcwd()) or self.membership.was_joined(os.getcwd()):
-                return self.membership.name_of(os.getcwd())
-        return None
+        return self.membership.at_hand()
+
+
+class RoutedMemory(RemoteMemory):
+    """Joined projects are on the server, and all other work is in the root of this machine."""
+
+    def __init__(
+        self,
+        url: str,
+        root: Root,
+        identity: str,
+        open_local: Callable[[], Memory],
+        *,
+        read_only: bool,
+        for_agent: bool,
+    ) -> None:
+        """An agent's work goes where its turns go. A person's global memories go to the server."""
+        super().__init__(url, root, identity, read_only=read_only)
+        self._local = cache(open_local)
+        self._is_for_agent = for_agent
+
+    def _call(self, operation: Operation, given: Arguments) -> Any:
+        def local() -> Any:
+            result = operation.call(self._local(), given)
+            if operation.stores_text and not self._is_for_agent and hasattr(result, "warnings"):
+                return replace(result, warnings=(*result.warnings, _NOT_JOINED))
+            return result
+
+        remote = partial(super()._call, operation, given)
+        if self._is_meant_for_here(operation, given):
+            given["project_path"] = _plain_folder()
+        is_by_id = operation.takes_id and bool(given.get(operation.arguments[0].name))
+        if is_by_id and not self._root.exists:
+            return remote()
+        first, second = (remote, local) if self._goes_out(operation, given) else (local, remote)
+        try:
+            return first()
+        except NotFoundError:
+            # An id names its memory, wherever the caller stands.
+            if is_by_id:
+                with suppress(NotFoundError, UnauthorizedError, UnreachableError):
+                    return second()
+            raise
+
+    def _is_meant_for_here(self, operation: Operation, given: Arguments) -> bool:
+        """Tell text that would be global only because it was said in a folder that is no project."""
+        is_placed = any(
+            given.get(key) for key in ("is_global", "project_id", "project_path", "workspace_path")
+        )
+        is_text = operation.name in ("add", "tasks.add") or any(
+            given.get(part.name) for part in HANDOFF_PARTS
+        )
+        if self._is_for_agent or is_placed or not is_text:
+            return False
+        folder = normalize_path(".")
+        return not (folder_key(folder) or self.membership.was_joined(folder))
+
+    def _at_hand(self) -> str | None:
+        """The server does not learn the name of a project that is not its own."""
+        name = super()._at_hand()
+        is_told = name and (self.membership.has(name, os.getcwd()) or self.membership.is_on_server(name))
+        return name if is_told else None
+
+    def _goes_out(self, operation: Operation, given: Arguments) -> bool:
+        registry = Registry(self._root.path)
+        named = given.get("project_path") or given.get("workspace_path")
+        if project := given.get("project_id") or _ump_project(given.get("request")):
+            own = (one for one in registry.projects if project in (one.project_id, *one.former_ids))
+            named = next(
+                (one.normalized_project_path for one in own), project if os.path.isabs(project) else ""
+            )
+            if not named:
+                # Whoever names one of the server's own projects means it.
+                return not self._is_for_agent or self.membership.is_on_server(key_from(project))
+        folder = normalize_path(named or ".")
+        is_known_here = registry.containing(folder) is not None
+        if not (self._is_for_agent or named or is_known_here or folder_key(folder)):
+            return True
+        project = self.membership.name_of(folder)
+        if self.membership.has(project, folder):
+            return True
+        # A person may look into a project of the team's without joining it.
+        only_reads = operation.is_served and not operation.writes
+        return (
+            only_reads and not (self._is_for_agent or is_known_here) and self.membership.is_on_server(project)
+        )
+
+
+class _Method:
+    """Turns `memory.tasks.claim` into a call of "tasks.claim"."""
+
+    def __init__(self, call: Callable[[Operation, Arguments], Any], prefix: str = "") -> None:
+        self._call = call
+        self._prefix = prefix
+
+    def __getattr__(self, name: str) -> _Method:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        return _Method(self._call, f"{self._prefix}{name}.")
+
+    def __call__(self, *values: Any, **keywords: Any) -> Any:
+        operation = OPERATIONS[self._prefix.removesuffix(".")]
+        return self._call(operation, operation.by_name(values, keywords))
+
+
+def _plain_folder() -> str:
+    if Path.home().resolve().is_relative_to(folder := normalize_path(".")):
+        raise RuleError(
+            "here this would be global, and the whole team would read it; "
+            "add " + option("is_global") + " if you mean that, or run it in a project's folder"
+        )
+    return folder
+
+
+def _ump_project(request: Any) -> str | None:
+    """Return the project in the scope of a UMP request, or of its record."""
+    found = request
+    for key in ("record", "scope", "project"):
+        found = found.get(key, found if key == "record" else None) if isinstance(found, dict) else None
+    return found if isinstance(found, str) else None
 
 
 def _public(value: Any) -> Any:
@@ -108,19 +260,3 @@ def _texts_in(value: Any) -> Iterator[str]:
             yield from _texts_in(item)
     elif isinstance(value, str):
         yield value
-
-
-class _Group:
-    """Turns `memory.tasks.claim` into a call of "tasks.claim"."""
-
-    def __init__(self, call: Callable[..., Answer], prefix: str = "") -> None:
-        self._call = call
-        self._prefix = prefix
-
-    def __getattr__(self, name: str) -> _Group:
-        if name.startswith("_"):
-            raise AttributeError(name)
-        return _Group(self._call, f"{self._prefix}{name}.")
-
-    def __call__(self, *values: Any, **keywords: Any) -> Answer:
-        return self._call(self._prefix.removesuffix("."), *values, **keywords)

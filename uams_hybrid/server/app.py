@@ -1,9 +1,19 @@
-"""The server's routes behind its gate, and running them."""
+"""The server's routes behind its gate, running them, and opening the page in a browser."""
 
 from __future__ import annotations
 
+import getpass
+import html
+import os
+import re
 import socket
 import sys
+import tempfile
+import threading
+import webbrowser
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
 from types import FrameType
 
 import uvicorn
@@ -14,12 +24,12 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from uams_hybrid.errors import InvalidInputError
-from uams_hybrid.server import api, mcp_routes, page_routes, replies, ump_routes
+from uams_hybrid.server import replies, routes, ump_routes
 from uams_hybrid.server.gate import Gate, Limits
 from uams_hybrid.server.service import Service, service_of
 
-ROUTES = [*api.ROUTES, *mcp_routes.ROUTES, *ump_routes.ROUTES, *page_routes.ROUTES]
-PUBLIC = frozenset((*ump_routes.PUBLIC, *page_routes.PUBLIC))
+ROUTES = [*routes.ROUTES, *ump_routes.ROUTES]
+PUBLIC = frozenset((*ump_routes.PUBLIC, *routes.PUBLIC))
 
 _GRACE_SECONDS = 10
 _MOST_CONNECTIONS = 1000
@@ -71,15 +81,41 @@ def run(service: Service, limits: Limits, listener: socket.socket) -> None:
     # A scan gives up Python's lock at every file, and beside a long request waits this long to get it back.
     sys.setswitchinterval(0.0001)
     # So that the first caller does not wait for it. If this fails, that caller is told why.
-    service.turns.submit(service.memory.index, writes=False)
+    service.scheduler.submit(service.memory.index, writes=False)
     Server(settings).run([listener])
+
+
+def login_name() -> str:
+    try:
+        return re.sub(r"[^\w.-]", "", getpass.getuser()).lstrip("_.-")[:64] or "owner"
+    except (OSError, KeyError):
+        return "owner"
+
+
+@contextmanager
+def showing(url: str | None) -> Iterator[None]:
+    """Open `url` by way of a private file: every user of a machine can read a browser's command line."""
+    if url is None:
+        yield
+        return
+    with tempfile.TemporaryDirectory(prefix="uams-ui-", dir=_readable_by_browser()) as folder:
+        page = Path(folder) / "open.html"
+        page.write_text(f'<!doctype html><meta http-equiv="refresh" content="0;url={html.escape(url)}">')
+        # A browser in the terminal would not return until it is closed.
+        threading.Thread(target=webbrowser.open, args=(page.as_uri(),), daemon=True).start()
+        yield
+
+
+def _readable_by_browser() -> Path | None:
+    """A browser from Snap has a /tmp of its own."""
+    return Path.home() if os.path.isdir("/snap") and os.access(Path.home(), os.W_OK) else None
 
 
 def _no_route(request: Request, error: Exception) -> Response:
     unknown = replies.NoRouteError(
         "the server has no such route; check the URL and the method, or upgrade it"
     )
-    reply = replies.refusal(unknown, request.scope["path"], service_of(request).outward)
+    reply = replies.refusal(unknown, request, service_of(request).outward)
     if isinstance(error, HTTPException):
         reply.status_code = error.status_code
         reply.headers.update(error.headers or {})

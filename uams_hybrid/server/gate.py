@@ -90,7 +90,7 @@ class Gate:
                 logging.getLogger("uvicorn.error").exception("A request failed")
                 error = replies.InternalError("the server failed at this request; its log says why")
             if not has_answered:
-                reply = replies.refusal(error, scope["path"], self._service.outward)
+                reply = replies.refusal(error, Request(scope), self._service.outward)
                 await reply(scope, receive, send_guarded)
 
     def _admit(self, request: Request) -> None:

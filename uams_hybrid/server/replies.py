@@ -11,7 +11,8 @@ from starlette.responses import Response
 
 from uams_hybrid import errors
 from uams_hybrid.errors import ForbiddenError, InvalidInputError, UamsError, UnauthorizedError
-from uams_hybrid.showing import shown_reason
+from uams_hybrid.messages import packed, shown_reason
+from uams_hybrid.remote.client import TERMS_HEADER
 from uams_hybrid.ump.protocol import protocol_code
 
 
@@ -74,14 +75,19 @@ def json_reply(fields: object, status: int = 200, headers: Mapping[str, str] | N
     return Response(body, status, headers, "application/json")
 
 
-def refusal(error: UamsError, path: str, outward: Callable[[str], str]) -> Response:
-    """Return the answer to a request for `path`. `outward` makes a message fit to leave this machine."""
+def message_for(headers: Mapping[str, str], message: str) -> object:
+    return packed(message) if TERMS_HEADER in headers else message
+
+
+def refusal(error: UamsError, request: Request, outward: Callable[[str], str]) -> Response:
+    """Return the answer to a request that failed. `outward` makes a message fit to leave this machine."""
     fields: dict[str, Any]
-    is_ump = path.startswith("/ump/")
+    is_ump = request.scope["path"].startswith("/ump/")
     if is_ump:
         fields = {"code": protocol_code(error), "message": shown_reason(outward(str(error)))}
     else:
-        fields = {"code": error.code, "message": shown_reason(outward(error.message))}
+        message = message_for(request.headers, shown_reason(outward(error.message)))
+        fields = {"code": error.code, "message": message}
         if isinstance(error, errors.SubjectTakenError):
             fields["entryIds"] = error.entry_ids
         if isinstance(error, errors.TaskClaimedError):

@@ -14,15 +14,16 @@ from urllib.parse import unquote
 
 from starlette.requests import HTTPConnection
 
+from uams_hybrid.changes.editor import Editor
 from uams_hybrid.errors import ForbiddenError, UnauthorizedError
-from uams_hybrid.facade.serving import audit_refusal, limited_to
 from uams_hybrid.grants import READ, Grant
 from uams_hybrid.index.index import Scans, Ticket
 from uams_hybrid.memory import Memory
-from uams_hybrid.remote.methods import IDENTITY_HEADER, PROJECT_HEADER, READ_ONLY_HEADER, USAGE_HEADER
+from uams_hybrid.messages import with_texts
+from uams_hybrid.remote.client import IDENTITY_HEADER, PROJECT_HEADER, READ_ONLY_HEADER, USAGE_HEADER
 from uams_hybrid.result import Result
+from uams_hybrid.server.scheduler import Scheduler
 from uams_hybrid.server.tokens import Tokens
-from uams_hybrid.server.turns import Turns
 
 T = TypeVar("T")
 
@@ -40,7 +41,7 @@ class Service:
         self.memory = memory  # with no limit
         self.tokens = Tokens(memory.root)
         self.is_stopping = False
-        self.turns = Turns()
+        self.scheduler = Scheduler()
         self.scans = Scans()
         self.streams: Counter[str] = Counter()  # those that are open, by token id
 
@@ -49,13 +50,15 @@ class Service:
         if isinstance(value, Result):
             value = value.to_json()
         if isinstance(value, str):
-            root = str(self.memory.root)
-            text = value.replace(root + os.sep, "").replace(root, "the server's root")
-            home = str(Path.home())
-            return text.replace(home + os.sep, "~/") if len(home) > 1 else text
+            return with_texts(value, self._without_folders)
         if isinstance(value, dict):
             return {key: item if key in _STORED_TEXT else self.outward(item) for key, item in value.items()}
         return [self.outward(item) for item in value] if isinstance(value, list) else value
+
+    def _without_folders(self, text: str) -> str:
+        root, home = str(self.memory.root), str(Path.home())
+        text = text.replace(root + os.sep, "").replace(root, "the server's root")
+        return text.replace(home + os.sep, "~/") if len(home) > 1 else text
 
 
 class Caller:
@@ -78,13 +81,13 @@ class Caller:
             reads_private=service.tokens.is_lent(record.token_id),
         )
         self._ticket = Ticket(service.scans)
-        self.memory = limited_to(
-            service.memory,
+        context = service.memory.context.limited_to(
             self.grant,
             identity=unquote(headers.get(IDENTITY_HEADER, "")),
             logs_usage=headers.get(USAGE_HEADER) != "off" and headers.get(READ_ONLY_HEADER) != "true",
             ticket=self._ticket,
         )
+        self.memory = Memory(context)
         self.outward = service.outward
         self._service = service
 
@@ -98,11 +101,11 @@ class Caller:
             try:
                 return function()
             except ForbiddenError as error:
-                audit_refusal(self.memory, _operation(method), error)
+                self._audit_refusal(method, error)
                 raise
 
         self._ticket.renew()
-        return self._service.turns.submit(audited, writes=writes)
+        return self._service.scheduler.submit(audited, writes=writes)
 
     def is_valid(self) -> bool:
         """Tell a stream whether it may go on."""
@@ -111,6 +114,13 @@ class Caller:
         except UnauthorizedError:
             return False
         return not self._service.is_stopping
+
+    def _audit_refusal(self, method: str, error: ForbiddenError) -> None:
+        """Log what was refused before it reached an editor, which logs its own refusals."""
+        context = self.memory.context
+        if context.exists and not context.read_only:
+            editor = Editor(context.root, context.index, context.identity, context.clock(), context.grant)
+            editor.log_refusal(_operation(method), error)
 
 
 def _operation(method: str) -> str:

@@ -15,10 +15,13 @@ from pathlib import Path
 from typing import Any
 
 from uams_hybrid import config
+from uams_hybrid.changes.projects import place_registering, register_named
 from uams_hybrid.errors import AmbiguousError, InvalidInputError, NotFoundError, UnauthorizedError
 from uams_hybrid.grants import READ, ROLES
+from uams_hybrid.memory import Memory
 from uams_hybrid.result import Result
 from uams_hybrid.store import files
+from uams_hybrid.store.projects import ProjectName, is_folder, key_from, named
 from uams_hybrid.times import utc_now
 from uams_hybrid.ump import signing
 from uams_hybrid.ump.protocol import spell_time
@@ -171,3 +174,19 @@ def check_terms(user: str, role: str, days: float) -> None:
         raise InvalidInputError(f"the role must be one of {', '.join(ROLES)}")
     if not 0 < days <= _LONGEST_DAYS:
         raise InvalidInputError(f"a token lasts more than 0 and at most {_LONGEST_DAYS} days")
+
+
+def project_id_of(memory: Memory, name: str) -> str:
+    """Return the id of a project that is named by id, git remote or folder; the last two may be new."""
+    context = memory.context
+    if known := named(context.registry(), name):
+        return known.project_id
+    if (is_folder(name) or os.path.isdir(name)) and name.strip():
+        if not os.path.isdir(os.path.expanduser(name)):
+            raise NotFoundError(f"there is no folder {name}; give a project's id, git remote or folder")
+        place = place_registering(context.editor(), ProjectName(project_path=name))
+        if place.project_id is not None:
+            return place.project_id
+    elif "/" in key_from(name):
+        return register_named(context.editor(), name).project_id
+    raise NotFoundError(f"{name[:80]!r} is no project; give its git remote, or an id from `uams status`")

@@ -30,7 +30,7 @@ class _Lane:
             wait(self._running[-1:], _TURN_SECONDS)
 
 
-class Turns:
+class Scheduler:
     def __init__(self) -> None:
         self._queue = ThreadPoolExecutor(1)
         # Apart, so that writers who wait for the lock cannot use up the readers' threads.

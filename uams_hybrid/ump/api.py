@@ -1,21 +1,23 @@
-"""`Memory.ump`."""
+"""`Memory.ump`: the operations of the protocol."""
 
 from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterable
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from uams_hybrid import __version__
+from uams_hybrid import __version__, curation
+from uams_hybrid.changes.delete import Choice
+from uams_hybrid.context import Context
 from uams_hybrid.entry import Entry
 from uams_hybrid.errors import ForbiddenError, NotFoundError
-from uams_hybrid.facade.tending import Tending
 from uams_hybrid.grants import ADMIN
 from uams_hybrid.imports.export import ExportResult
 from uams_hybrid.index.view import View
+from uams_hybrid.messages import option
 from uams_hybrid.store import usage
 from uams_hybrid.store.places import Place
 from uams_hybrid.store.projects import PathLike, ProjectName
@@ -33,8 +35,8 @@ from uams_hybrid.vocabulary import DELETED, GLOBAL, PROJECT_ACTIVE, PROJECT_ARCH
 class Ump:
     """The operations of UMP 1.0. Each takes and returns the protocol's own JSON, as dictionaries."""
 
-    def __init__(self, memory: Tending) -> None:
-        self._memory = memory
+    def __init__(self, context: Context) -> None:
+        self._context = context
 
     @property
     def owner(self) -> str:
@@ -42,7 +44,7 @@ class Ump:
         return self._key.did
 
     def capabilities(self) -> Json:
-        grant = self._memory._grant
+        grant = self._context.grant
         return {
             "server": {"name": "uams-hybrid", "version": __version__},
             "ump": protocol.VERSION,
@@ -51,27 +53,27 @@ class Ump:
             "bindings": ["mcp", "http", "file"],
             "retrieval_signals": list(protocol.SIGNALS),
             "max_recall": protocol.MAX_RECALL,
-            "writable": not self._memory._read_only and (grant is None or grant.role != "read"),
+            "writable": not self._context.read_only and (grant is None or grant.role != "read"),
         }
 
     def recall(self, request: Json) -> Json:
-        memory = self._memory
+        context = self._context
         wanted = self._wanted(schema.checked(schema.Recall, request).get("scope") or {})
-        if not memory._exists:
+        if not context.exists:
             return {"results": []}
         reader = self._reader(wanted.scope.get("owner"))
         shelves = self._shelves(with_archives=bool((request.get("filter") or {}).get("valid_at")))
-        models = memory._semantic() if memory._root.table("ump").flag("semantic", False) else None
-        results = memory._index.read(
+        models = context.semantic() if context.root.table("ump").flag("semantic", False) else None
+        results = context.index.read(
             lambda view: recall.recall(view, reader, request, wanted, shelves, models)
         )
-        memory._note_use(usage.LISTED, list(results))
+        context.note_use(usage.LISTED, list(results))
         return {"results": list(results.values())}
 
     def remember(self, request: Json) -> Json:
         """Store `request["record"]`, or the request itself if it is a bare record."""
         record = request.get("record", request) if isinstance(request, dict) else request
-        return write.remember(self._memory._editor(), self._key, record)
+        return write.remember(self._context.editor(), self._key, record)
 
     def get(self, request: Json) -> Json:
         ump_id = schema.checked(schema.Get, request)["id"]
@@ -84,49 +86,51 @@ class Ump:
                 return entry, reader.forgotten(card._replace(id=ump_id))  # erasing took the id too
             return entry, reader.shown(view, row, entry)
 
-        entry, record = self._memory._stored().read(opened)
-        self._memory._note_use("opened", [] if entry.status == DELETED else [entry.entry_id])
+        entry, record = self._context.read(opened)
+        self._context.note_use("opened", [] if entry.status == DELETED else [entry.entry_id])
         return {"record": record}
 
     def revise(self, request: Json) -> Json:
-        editor = self._memory._editor()
+        editor = self._context.editor()
         schema.checked(schema.Revise, request)
         return write.revise(editor, self._key, request["id"], request["patch"])
 
     def forget(self, request: Json) -> Json:
         """Delete a memory, so that `Memory.restore` can bring it back, or with `hard` erase it."""
-        self._memory._require_writable()
+        self._context.require_writable()
         hard = schema.checked(schema.Forget, request).get("hard", False)
         # An admin erases other people's private records too, without reading them.
-        memory = self._memory._for_upkeep() if hard else self._memory
-        _, entry = memory._stored().read(lambda view: find(view, request["id"]))
-        memory._editor().require_change(entry.project_id)
+        context = self._context.as_admin() if hard else self._context
+        _, entry = context.read(lambda view: find(view, request["id"]))
+        context.editor().require_change(entry.project_id)
         result: Json = {"result": "erased" if hard else protocol.TOMBSTONED}
         if hard or entry.status != DELETED:
-            warnings = memory.delete(entry.entry_id, hard=hard).warnings
+            warnings = curation.delete(
+                context, Choice((entry.entry_id,), None, None, ProjectName(), False), hard=hard, yes=False
+            ).warnings
             result |= {"warnings": list(warnings)} if hard and warnings else {}
         return result
 
     def feedback(self, request: Json) -> Json:
-        self._memory._require_writable()
+        self._context.require_writable()
         entry = self._entry(schema.checked(schema.Feedback, request))
         if entry.status == DELETED:
             raise NotFoundError("that record was forgotten, and takes no feedback")
-        self._memory.feedback(entry.entry_id, request["outcome"])
+        curation.feedback(self._context, entry.entry_id, request["outcome"])
         return {"ok": True}
 
     def subscribe(self, scope: Json | None = None) -> Callable[[], list[Json]]:
         """Return a function that gives the events since it was last called, whichever process caused them."""
-        memory = self._memory
+        context = self._context
         wanted = self._wanted(schema.checked(schema.Scope, scope or {}))
         watch = Watch(wanted)
 
         def events() -> list[Json]:
-            if not memory._exists:
+            if not context.exists:
                 watch.begin_empty()
                 return []
             reader = self._reader(wanted.scope.get("owner"))
-            return memory._index.read(
+            return context.index.read(
                 lambda view: watch.changes(view, reader, self._shelves(with_archives=True))
             )
 
@@ -140,31 +144,32 @@ class Ump:
 
     def _import_file(self, path: PathLike, name: ProjectName, *, dry_run: bool) -> UmpImport:
         """Import a file or a folder of them. Each record goes to its own project, unless one is named."""
-        memory = self._memory
+        context = self._context
         # A preview must not bring the key or the default root into being, so it borrows passing ones.
         key = Key.from_seed(os.urandom(32)) if dry_run and not key_path().exists() else self._key
         with ExitStack() as stack:
-            if dry_run and not memory._exists:
+            if dry_run and not context.exists:
                 create(scratch := Root(stack.enter_context(TemporaryDirectory())))
-                memory = stack.enter_context(type(memory)(scratch, memory._identity))
+                context = stack.enter_context(closing(Context(scratch, context.identity)))
             return files.import_file(
-                memory._editor(), key, _location(path), name, memory._progress, dry_run=dry_run
+                context.editor(), key, _location(path), name, context.progress, dry_run=dry_run
             )
 
     def _export_file(self, path: PathLike, name: ProjectName) -> ExportResult:
         """Export all memories, or one project's, with their history but without what was forgotten."""
-        memory = self._memory
-        if not memory._exists:
+        context = self._context
+        if not context.exists:
             raise NotFoundError(
-                f"there is no root at {memory.root}, so nothing was exported; name yours with --uams-root"
+                f"there is no root at {context.root.path}, so nothing was exported; name yours with "
+                + option("root")
             )
-        project = memory._registry().resolve(name)
+        project = context.registry().resolve(name)
         shelves = _shelves_of([project.project_id], True) if project else self._shelves(with_archives=True)
         reader = self._reader()._replace(owner=None)
-        records, withheld = memory._index.read(
+        records, withheld = context.index.read(
             lambda view: files.exportable(view, reader, shelves), scan_files=True, patient=True
         )
-        return files.write(_location(path), records, withheld, memory.root)
+        return files.write(_location(path), records, withheld, context.root.path)
 
     @cached_property
     def _key(self) -> Key:
@@ -172,24 +177,24 @@ class Ump:
 
     def _reader(self, named_owner: str | None = None) -> Reader:
         """A caller speaks for the owner that it names; else, if it is the user or an admin, for the user."""
-        grant = self._memory._grant
+        grant = self._context.grant
         is_user = grant is None or grant.role == ADMIN
         owner = named_owner or (self.owner if is_user else None)
-        return Reader(self._key, self._memory._clock(), owner, grant)
+        return Reader(self._key, self._context.clock(), owner, grant)
 
     def _wanted(self, scope: Json) -> Wanted:
-        grant = self._memory._grant
-        project_id = mapping.registered(self._memory._registry(), scope.get("project"), is_local=not grant)
+        grant = self._context.grant
+        project_id = mapping.registered(self._context.registry(), scope.get("project"), is_local=not grant)
         if grant and grant.projects is not None and "project" in scope and project_id is None:
             raise ForbiddenError(f"your token is for {', '.join(sorted(grant.projects))}; name one of those")
         return Wanted(scope, project_id)
 
     def _shelves(self, *, with_archives: bool) -> list[str]:
-        projects = self._memory._registry().projects
+        projects = self._context.registry().projects
         return [GLOBAL, *_shelves_of([project.project_id for project in projects], with_archives)]
 
     def _entry(self, request: Json) -> Entry:
-        return self._memory._stored().read(lambda view: find(view, request["id"]))[1]
+        return self._context.read(lambda view: find(view, request["id"]))[1]
 
 
 def _shelves_of(project_ids: list[str], with_archives: bool) -> list[str]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from uams_hybrid.context import Context
 from uams_hybrid.documents import bases
 from uams_hybrid.documents.results import (
     AddFileResult,
@@ -13,7 +14,6 @@ from uams_hybrid.documents.results import (
     KnowledgeChange,
 )
 from uams_hybrid.errors import ForbiddenError, InvalidInputError
-from uams_hybrid.facade.access import Access
 from uams_hybrid.grants import ADMIN
 from uams_hybrid.index.listing import Page
 from uams_hybrid.store.knowledge import find_base
@@ -24,26 +24,26 @@ from uams_hybrid.vocabulary import GLOBAL
 class Knowledge:
     """Named collections of documents. `Memory.search(query, kb=name)` searches them."""
 
-    def __init__(self, memory: Access) -> None:
-        self._memory = memory
+    def __init__(self, context: Context) -> None:
+        self._context = context
 
     def create(self, name: str, *, description: str | None = None) -> KnowledgeChange:
         """Make a knowledge base, or give one that exists a new description."""
-        return bases.create(self._memory._editor(), name, description)
+        return bases.create(self._context.editor(), name, description)
 
     def list(self, *, limit: int = 20, offset: int = 0) -> KnowledgeBasesResult:
         page = Page.checked(limit, offset)
-        self._memory._scope(GLOBAL, ProjectName())
-        if not self._memory._exists:
+        self._context.scope(GLOBAL, ProjectName())
+        if not self._context.exists:
             return KnowledgeBasesResult(0, 0, page.offset, ())
-        return self._memory._index.read(lambda view: bases.list_bases(view, page))
+        return self._context.index.read(lambda view: bases.list_bases(view, page))
 
     def remove(self, name: str, *, hard: bool = False, yes: bool = False) -> KnowledgeChange:
         """Move a knowledge base to the trash; with `hard`, once `yes` confirms it, erase it."""
         if not hard:
-            return bases.remove(self._memory._editor(), name)
-        self._memory._require(ADMIN, everywhere=True)
-        return bases.erase(self._memory._editor(), name, confirmed=yes)
+            return bases.remove(self._context.editor(), name)
+        self._context.require(ADMIN, everywhere=True)
+        return bases.erase(self._context.editor(), name, confirmed=yes)
 
     def add_file(
         self,
@@ -57,34 +57,34 @@ class Knowledge:
         """Keep these files, folders or URLs as Markdown. Raises only if none of them could be added."""
         from uams_hybrid.documents.add import Wishes, add
 
-        if self._memory._grant is not None:
+        if self._context.grant is not None:
             raise ForbiddenError("a server reads no files or URLs for its callers; add them on its machine")
         if not sources:
             raise InvalidInputError("name a file, a folder or a URL to add")
         wishes = Wishes(name, title, tags, replace)
-        return add(self._memory._editor(), kb, sources, wishes, self._memory._progress)
+        return add(self._context.editor(), kb, sources, wishes, self._context.progress)
 
     def list_files(self, kb: str, *, limit: int = 20, offset: int = 0) -> DocumentsResult:
         page, base = Page.checked(limit, offset), self._readable(kb)
-        return self._memory._index.read(lambda view: bases.list_documents(view, base, page))
+        return self._context.index.read(lambda view: bases.list_documents(view, base, page))
 
     def get_file(self, kb: str, file: str, *, page: int | None = None) -> DocumentText:
         """Return a document with its Markdown, or with that of one page."""
         base = self._readable(kb)
-        return self._memory._index.read(lambda view: bases.document_text(view, base, file, page))
+        return self._context.index.read(lambda view: bases.document_text(view, base, file, page))
 
     def delete_file(self, kb: str, file: str, *, hard: bool = False) -> KnowledgeChange:
         """Move a document to the trash; with `hard`, erase it and its earlier versions."""
         if not hard:
-            return bases.delete_file(self._memory._editor(), kb, file)
-        self._memory._require(ADMIN, everywhere=True)
-        return bases.erase_file(self._memory._editor(), kb, file)
+            return bases.delete_file(self._context.editor(), kb, file)
+        self._context.require(ADMIN, everywhere=True)
+        return bases.erase_file(self._context.editor(), kb, file)
 
     def restore(self, kb: str, file: str | None = None) -> KnowledgeChange:
         """Bring back a knowledge base, or the version of a document that was last deleted or replaced."""
-        editor = self._memory._editor()
+        editor = self._context.editor()
         return bases.restore(editor, kb) if file is None else bases.restore_file(editor, kb, file)
 
     def _readable(self, kb: str) -> str:
-        self._memory._scope(GLOBAL, ProjectName())
-        return find_base(self._memory.root, kb)
+        self._context.scope(GLOBAL, ProjectName())
+        return find_base(self._context.root.path, kb)

@@ -1,0 +1,185 @@
+"""What every operation works with: the root, its index, the clock, and who is calling."""
+
+from __future__ import annotations
+
+import threading
+import weakref
+from collections.abc import Callable, Sequence
+from copy import copy
+from datetime import datetime
+from typing import TYPE_CHECKING, Any, TypedDict, TypeVar, cast
+
+from uams_hybrid import config
+from uams_hybrid.entry import Entry
+from uams_hybrid.errors import NotFoundError, ReadOnlyError
+from uams_hybrid.grants import ADMIN, WRITE, Grant
+from uams_hybrid.index.catalog import Audiences
+from uams_hybrid.index.index import Index, SharingIndex, Ticket
+from uams_hybrid.index.selection import Scope, resolve_scope
+from uams_hybrid.index.view import View
+from uams_hybrid.result import Progress, no_progress
+from uams_hybrid.store import usage
+from uams_hybrid.store.projects import PathLike, ProjectName, Registry, registry_for
+from uams_hybrid.store.root import Root
+from uams_hybrid.times import utc_now
+
+if TYPE_CHECKING:
+    from uams_hybrid.changes.editor import Editor
+    from uams_hybrid.index.semantic.client import Semantic, Transport
+
+T = TypeVar("T")
+
+
+class ProjectArguments(TypedDict, total=False):
+    """The keywords by which a caller may name a project."""
+
+    project_id: str | None
+    project_path: PathLike | None
+    workspace_path: PathLike | None
+
+
+class Context:
+    """A server's caller has a `grant`. `index`, `registry` and `editor` obey it, so every operation does."""
+
+    def __init__(
+        self,
+        root: Root,
+        identity: str,
+        *,
+        read_only: bool = False,
+        progress: Progress = no_progress,
+        clock: Callable[[], datetime] = utc_now,
+        transport: Transport | None = None,
+        logs_usage: bool = True,
+    ) -> None:
+        self.root = root
+        self.identity = identity
+        self.read_only = read_only
+        self.progress = progress
+        self.clock = clock
+        self.grant: Grant | None = None
+        self._transport = transport
+        self._logs_usage = logs_usage and not read_only
+        self._ticket: Ticket | None = None
+        self._of_thread = threading.local()
+        self._indexes: weakref.WeakSet[Index] = weakref.WeakSet()
+
+    def close(self) -> None:
+        for index in list(self._indexes):
+            index.close()
+
+    def limited_to(
+        self,
+        grant: Grant,
+        *,
+        identity: str | None = None,
+        logs_usage: bool = True,
+        ticket: Ticket | None = None,
+    ) -> Context:
+        """Return the context of one caller of the server. It shares the open indexes with this one."""
+        if grant.projects is not None:
+            # A sync may have merged a granted project into another id.
+            projects = Registry(self.root.path).projects
+            merged = (one.project_id for one in projects if grant.projects.intersection(one.former_ids))
+            grant = grant._replace(projects=grant.projects.union(merged))
+        limited = copy(self)
+        limited.grant, limited._ticket = grant, ticket
+        limited.identity = config.choose_identity(identity or config.DEFAULT_IDENTITY)
+        limited._logs_usage = self._logs_usage and logs_usage
+        return limited
+
+    def as_admin(self) -> Context:
+        """Return a context for work on the whole root, private records too. The result must not show them."""
+        self.require(ADMIN, everywhere=True)
+        whole = copy(self)
+        whole.grant = self.grant and self.grant._replace(reads_private=True)
+        return whole
+
+    def require(self, role: str, *, everywhere: bool = False) -> None:
+        """Refuse a caller of the server who lacks `role` or, with `everywhere`, is limited to projects."""
+        if self.grant:
+            self.grant.require(role, everywhere=everywhere)
+
+    def require_writable(self) -> None:
+        self.require(WRITE)
+        if self.read_only:
+            raise ReadOnlyError("this memory was opened read-only; open it without that option to change it")
+        if not self.exists:
+            from uams_hybrid.store.scaffold import create
+
+            create(self.root)
+        self.root.require_writable()
+
+    @property
+    def exists(self) -> bool:
+        """False for a default root that nothing was written to yet; reading must not create it."""
+        self.root.require()
+        return self.root.exists
+
+    @property
+    def index(self) -> Index:
+        if not hasattr(self._of_thread, "index"):
+            audiences = Audiences(self.root.path, _is_personal, _revised_by)
+            self._of_thread.index = Index(self.root, self.progress, audiences)
+            self._indexes.add(self._of_thread.index)
+        index: Index = self._of_thread.index
+        if self._ticket:
+            index = cast(Index, SharingIndex(index, self._ticket))
+        if self.grant is None or self.grant.reads_private:
+            return index
+        from uams_hybrid.index.access import LimitedIndex
+
+        return cast(Index, LimitedIndex(index, self.grant))
+
+    def read(self, request: Callable[[View], T], if_empty: T | None = None) -> T:
+        """Run a request on the index. Where there is no root yet, return `if_empty`, or else refuse."""
+        if self.exists:
+            return self.index.read(request)
+        if if_empty is None:
+            raise NotFoundError(
+                f"nothing is stored in {self.root.path} yet; `uams write` saves a first entry"
+            )
+        return if_empty
+
+    def entry(self, name: str) -> Entry:
+        from uams_hybrid.index.listing import entry_or_digest
+
+        return self.read(lambda view: entry_or_digest(view, name, self.clock()))
+
+    def registry(self) -> Registry:
+        return registry_for(self.root.path, self.grant)
+
+    def scope(self, scope: str | None, name: ProjectName, **options: Any) -> Scope:
+        """Return what a request may read. Every read of a project starts here."""
+        return resolve_scope(self.registry(), scope, name, **options)
+
+    def editor(self, identity: str | None = None) -> Editor:
+        from uams_hybrid.changes.editor import Editor
+
+        author = config.choose_identity(identity or self.identity)
+        self.require_writable()
+        return Editor(self.root, self.index, author, self.clock(), self.grant)
+
+    def semantic(self) -> Semantic:
+        from uams_hybrid.index.semantic.client import Semantic, WorkerLink
+
+        transport = self._transport or WorkerLink(self.root, self.index.home, self.progress)
+        return Semantic(transport, self.root.settings.wait_seconds, self.progress)
+
+    def note_use(self, kind: str, entry_ids: Sequence[str]) -> bool:
+        """Log that these memories were used, and tell whether that was written."""
+        is_wanted = self._logs_usage and bool(entry_ids)
+        return is_wanted and usage.record(self.root.path, kind, entry_ids, self.clock())
+
+
+def _is_personal(entry: Entry) -> bool:
+    # Only what came through a server is asked about, so other roots never load these rules.
+    from uams_hybrid.sessions.statements import is_personal
+
+    return is_personal(entry)
+
+
+def _revised_by(entry: Entry) -> str | None:
+    from uams_hybrid.ump.mapping import revised_by
+
+    return revised_by(entry)

@@ -1,0 +1,158 @@
+"""Reports on a whole root: status, health and the audit log. A server's caller sees only its own part."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import dataclass, replace
+from datetime import datetime
+from functools import partial
+
+from uams_hybrid import __version__, config
+from uams_hybrid.changes import health as checks
+from uams_hybrid.changes import history as lineage
+from uams_hybrid.context import Context
+from uams_hybrid.grants import Grant
+from uams_hybrid.index.listing import IndexResult, update_indexes
+from uams_hybrid.index.view import View
+from uams_hybrid.privacy.exclusions import unknown_in
+from uams_hybrid.store import audit, scaffold
+from uams_hybrid.store.audit import AuditEvent, AuditResult
+from uams_hybrid.store.checkouts import LOCAL_KEY, key_digest
+from uams_hybrid.store.projects import Project
+from uams_hybrid.store.scaffold import Discovery, Status
+from uams_hybrid.vocabulary import GLOBAL
+
+
+@dataclass(frozen=True, kw_only=True)
+class CallerStatus(Status):
+    user: str
+    role: str
+    all_projects: bool  # whether the token is for all, and so may also change global memories
+    expires_at: datetime | None
+    project_names: dict[str, str]  # by id, since most ids say nothing to a person
+    local_key_digests: tuple[str, ...]  # by which a client knows the projects whose keys are folders
+
+
+def status(context: Context, identity: str | None) -> Status:
+    root, grant = context.root, context.grant
+    identity = config.choose_identity(identity or context.identity)
+    if grant is None:
+        found = scaffold.status(root, identity)
+        return replace(found, warnings=(*(one.message for one in unknown_in(root)), *found.warnings))
+    registry = context.registry()
+    current = registry.current()
+    return CallerStatus(
+        uams_root=grant.server,
+        uams_version=__version__,
+        ai_identity=identity,
+        uams_authoritative=root.authoritative,
+        registered_projects=tuple(map(_without_folders, registry.projects)),
+        current_project_id=current.project_id if current else None,
+        kit_compatible=root.made_by_kit,
+        user=grant.user,
+        role=grant.role,
+        all_projects=grant.projects is None,
+        expires_at=grant.expires_at,
+        project_names={project.project_id: _name(project) for project in registry.projects},
+        local_key_digests=tuple(
+            key_digest(key)
+            for one in registry.projects
+            for key in one.repository_keys
+            if key.startswith(LOCAL_KEY)
+        ),
+    )
+
+
+def discover(context: Context) -> Discovery:
+    found, grant = scaffold.discover(context.root), context.grant
+    if grant is None:
+        return found
+    command = f"uams --server {grant.server} --ai-identity <identity>"
+    return replace(found, canonical_root=grant.server, entry_command=command, discovery_files=())
+
+
+def index(context: Context, *, semantic: bool, rebuild: bool) -> IndexResult:
+    whole = context.as_admin()
+    if not context.exists:
+        return IndexResult("keyword")
+    result = update_indexes(whole.index, context.semantic() if semantic else None, rebuild=rebuild)
+    return replace(result, warnings=_without_hidden_names(context, result.warnings))
+
+
+def health(context: Context, *, repair: bool) -> checks.Health:
+    whole = context.as_admin()
+    if not context.exists:
+        return checks.Health(healthy=True)
+    if repair:
+        context.require_writable()
+        found = checks.repair(context.root, whole.index)
+    else:
+        found = checks.check(context.root, whole.index, may_commit=not context.read_only)
+    issues, warnings = (_without_hidden_names(context, texts) for texts in (found.issues, found.warnings))
+    return replace(found, issues=issues, warnings=warnings)
+
+
+def audit_log(context: Context, entry_id: str | None, outcome: str | None, limit: int) -> AuditResult:
+    read = partial(audit.read, context.root, entry_id=entry_id, outcome=outcome, limit=limit)
+    grant = context.grant
+    if grant is None or not context.exists:
+        return read()
+
+    def visible(view: View, events: list[AuditEvent]) -> list[AuditEvent]:
+        return _visible_events(view, grant, lineage.without_hidden(view, events))
+
+    return context.read(lambda view: read(visible=partial(visible, view)))
+
+
+def history(context: Context, entry_id: str) -> lineage.History:
+    def visible(view: View) -> lineage.History:
+        whole = lineage.history(view, context.root, entry_id)
+        return replace(whole, events=tuple(_visible_events(view, context.grant, list(whole.events))))
+
+    return context.read(visible)
+
+
+def _name(project: Project) -> str:
+    return (project.normalized_project_path or next(iter(project.repository_keys), "")).rpartition("/")[2]
+
+
+def _without_folders(project: Project) -> Project:
+    return replace(
+        project,
+        normalized_project_path="",
+        normalized_workspace_aliases=(),
+        memory_location="",
+        repository_keys=tuple(key for key in project.repository_keys if not key.startswith(LOCAL_KEY)),
+    )
+
+
+def _visible_events(view: View, grant: Grant | None, events: list[AuditEvent]) -> list[AuditEvent]:
+    """Return the events of the caller's projects, of global entries, and its own refusals."""
+    if grant is None or grant.projects is None:
+        return events
+
+    def is_visible(event: AuditEvent) -> bool:
+        if event.project_id is not None or event.target_layer == GLOBAL:
+            return grant.sees(event.project_id)
+        if event.outcome == "refused":
+            return event.user == grant.user
+        return any(map(view.has, event.related_ids))
+
+    return [
+        replace(event, related_ids=tuple(filter(view.has, event.related_ids))) if event.related_ids else event
+        for event in filter(is_visible, events)
+    ]
+
+
+def _without_hidden_names(context: Context, messages: tuple[str, ...]) -> tuple[str, ...]:
+    """A file's name tells of its title, which an admin may not read if the record is private."""
+    if context.grant is None or not messages:
+        return messages
+    query = (
+        "SELECT path FROM main.memories JOIN main.files USING (file) "
+        "WHERE private_to IS NOT NULL AND row NOT IN (SELECT row FROM memories)"
+    )
+    for path in map(os.fsdecode, context.read(lambda view: view.catalog.column(query))):
+        folder = path.rpartition("/")[0]
+        messages = tuple(message.replace(path, f"{folder}/(a private record)") for message in messages)
+    return messages
