@@ -65,7 +65,7 @@ def test_host_and_origin_are_checked(server, headers, status):
         ("search", {"query": "a", "tags": [1]}, "tags must be"),
         ("search", {"query": "a", "project_path": "/"}, "takes no 'project_path'"),
         ("list", {"offset": 10**30}, "offset must be at most"),
-        ("delete", {"entry_ids": "abc"}, "entry_ids must be"),
+        ("delete", {"entry_ids": 7}, "entry_ids must be"),
         ("capture", {"session": "s", "turns": [{"role": "user", "text": None}]}, "turns must be"),
         ("status", {"identity": "\n"}, "identity must be a name"),
     ],
