@@ -1,4 +1,4 @@
-"""Times as people and files give them. A time without a zone is local."""
+"""Read the times that arguments and files give. A time without a zone is local."""
 
 from __future__ import annotations
 
@@ -35,24 +35,6 @@ def read_time(text: str) -> datetime | None:
     return with_zone(found[0]) if len(found) == 1 else None
 
 
-def _readings(text: str) -> list[datetime]:
-    if text.isdigit() and len(text) > len("20260508"):
-        return []  # seconds or milliseconds since 1970, which would pass for a year and a month
-    try:
-        return [datetime.fromisoformat(text)]
-    except ValueError:
-        from uams_hybrid.text.dates.spelled import readings
-
-        return readings(text)
-
-
-def why_not_a_time(text: str) -> str:
-    """Say why `read_time` gave None. Only a text that is a date is repeated: another might be a secret."""
-    if days := [f"{moment:%Y-%m-%d}" for moment in _readings(text.strip())]:
-        return f"({text.strip()}) may mean {' or '.join(days)}; write the one that is meant"
-    return "is not a date; write it as 2026-05-08 or 2026-05-08T14:30:00+08:00 (ISO 8601)"
-
-
 def parse_time(value: str | datetime | None, name: str, *, whole_day: bool = False) -> datetime | None:
     """Read an argument called `name`. With `whole_day`, a bare date stands for its last moment."""
     if value is None:
@@ -62,6 +44,24 @@ def parse_time(value: str | datetime | None, name: str, *, whole_day: bool = Fal
     value = str(value)  # such as a `date`
     moment = read_time(value)
     if moment is None:
-        raise InvalidInputError(f"{name} {why_not_a_time(value)}")
+        raise InvalidInputError(name + " " + why_not_a_time(value))
     is_bare = (moment.hour, moment.minute) == (0, 0) and ":" not in value and "T0" not in value
     return moment + timedelta(days=1, microseconds=-1) if whole_day and is_bare else moment
+
+
+def why_not_a_time(text: str) -> str:
+    """Say why `read_time` gave None. Only a text that is a date is repeated: another might be a secret."""
+    if days := [f"{moment:%Y-%m-%d}" for moment in _readings(text.strip())]:
+        return f"({text.strip()}) may mean {' or '.join(days)}; write the one that is meant"
+    return "is not a date; write it as 2026-05-08 or 2026-05-08T14:30:00+08:00 (ISO 8601)"
+
+
+def _readings(text: str) -> list[datetime]:
+    if text.isdigit() and len(text) > len("20260508"):
+        return []  # seconds or milliseconds since 1970, which would pass for a year and a month
+    try:
+        return [datetime.fromisoformat(text)]
+    except ValueError:
+        from uams_hybrid.text.dates.spelled import readings
+
+        return readings(text)

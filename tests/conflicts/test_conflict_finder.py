@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from support import drop, json_lines
 
-from uams_hybrid.conflicts import finder
+from uams_hybrid.conflicts import finder, judge
 from uams_hybrid.conflicts.disputes import disputes
 from uams_hybrid.index.index import Index
 from uams_hybrid.index.selection import Criteria, select
@@ -149,10 +149,10 @@ def test_turns_are_not_examined_and_do_not_hide_notes(root, memory, tmp_path):
 def test_the_work_grows_with_the_store_and_not_with_its_square(root, memory, tmp_path, monkeypatch):
     lines = [{"text": f"Host web-{number} has 8 cores."} for number in range(300)]
     memory.import_files(json_lines(tmp_path / "hosts.jsonl", [*lines, {"text": "Host web-77 has 4 cores."}]))
-    judged, judge = [], finder.verdict_on
-    monkeypatch.setattr(finder, "verdict_on", lambda *pair: judged.append(pair) or judge(*pair))
+    judged, verdict_on = [], judge.verdict_on
+    monkeypatch.setattr(judge, "verdict_on", lambda *pair: judged.append(pair) or verdict_on(*pair))
     assert len(found(root)) == 1
-    assert len(judged) < 5 * len(lines)
+    assert 0 < len(judged) < 5 * len(lines)
 
 
 def test_the_model_is_asked_only_what_the_rules_leave_open(root, put):
@@ -187,12 +187,17 @@ def test_vector_neighbours(monkeypatch, exact_up_to):
     ]
 
 
-def test_an_ordinary_search_does_not_load_the_judge(root, put):
+def test_a_search_loads_the_judge_only_for_hits_that_look_alike(root, put):
     put("a", "The proxy listens on port 8080.")
     put("b", "Restart the proxy after changing its certificate.")
-    script = (
-        "import sys; from uams_hybrid import Memory;"
-        "assert Memory.open(sys.argv[1]).search('proxy').count == 2;"
-        "assert 'uams_hybrid.conflicts.judge' not in sys.modules"
-    )
-    subprocess.run([sys.executable, "-c", script, root], check=True)
+    put("c", "The mailer retries 3 times.")
+    put("d", "The mailer retries 5 times.")
+    script = f"""
+import sys
+from uams_hybrid import Memory
+memory = Memory.open(sys.argv[1])
+for query in ("proxy", "mailer"):
+    print(memory.search(query).count, {judge.__name__!r} in sys.modules)
+"""
+    done = subprocess.run([sys.executable, "-c", script, root], capture_output=True, text=True, check=True)
+    assert done.stdout.splitlines() == ["2 False", "2 True"]

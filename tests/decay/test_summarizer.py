@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from uams_hybrid.decay.pieces import GAP, join, one_line, pieces
-from uams_hybrid.decay.plan import LARGEST, SMALLEST, group_by_topic
+from uams_hybrid.decay.plan import LARGEST_TOPIC, SMALLEST_TOPIC, group_by_topic
 from uams_hybrid.decay.summarizer import LONGEST_SUMMARY, shorten, summarize
 
 CHAT = [
@@ -226,13 +226,13 @@ def test_a_word_that_all_notes_hold_names_no_group():
     places = ["harbour", "orchard", "quarry", "airport"]
     groups = group_by_topic([f"Delivery {n} to the {places[n % 4]}" for n in range(100)], [])
     assert sorted(groups) == sorted(places)
-    assert all(SMALLEST <= len(members) <= LARGEST for members in groups.values())
+    assert all(SMALLEST_TOPIC <= len(members) <= LARGEST_TOPIC for members in groups.values())
 
 
 def test_every_process_agrees_in_silence_and_leaves_no_cache(tmp_path):
     script = (
-        "from uams_hybrid.decay import summarizer, topics\n"
-        f"print(ascii([summarizer.summarize({CHAT + NOTES!a}, 0.3), topics.group_by_topic({NOTES!a}, [])]))"
+        "from uams_hybrid.decay import plan, summarizer\n"
+        f"print(ascii([summarizer.summarize({CHAT + NOTES!a}, 0.3), plan.group_by_topic({NOTES!a}, [])]))"
     )
     folder = tmp_path / "temp"
     folder.mkdir()

@@ -369,7 +369,7 @@ def test_a_question_with_no_date_loads_no_grammar():
         "print([name for name in sys.modules if name.startswith('uams_hybrid.text.dates.')])"
     )
     loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
-    assert loaded.stdout.strip() == "['uams_hybrid.text.dates']"
+    assert loaded.stdout.strip() == "['uams_hybrid.text.dates.periods']"
 
 
 PIECES = (

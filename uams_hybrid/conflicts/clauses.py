@@ -13,6 +13,7 @@ from typing import NamedTuple
 from uams_hybrid.conflicts import lexicon
 from uams_hybrid.conflicts.lexicon import FILLER, LINK, NOT, SENSES, WEAK, WORD, Sense
 from uams_hybrid.conflicts.quantities import DAY, DAYPART, NUMBER, Quantity, quantity_at
+from uams_hybrid.text.fences import without_code_blocks
 from uams_hybrid.text.folding import is_han, normalize
 from uams_hybrid.text.sentences import sentences
 from uams_hybrid.text.tokens import BASE_FORMS, stem
@@ -24,13 +25,15 @@ _MAX_CHARACTERS = 6000
 _MAX_CLAUSES = 80
 _LONGEST_SENTENCE = 400
 _LONGEST_HAN_WORD = 4
+# A whole word weighs 1. These say less about what a clause is about.
+HAN_CHARACTER_WEIGHT = 0.5
+_WEAK_WEIGHT = 0.25
 _SHORTEST_CLAUSE = 2  # in weight
-_LONGEST_OPENING = 5
+_LONGEST_OPENING = 5  # in weight: a lighter phrase after a preposition is no clause yet
 
 _TOKEN = re.compile(r"[~./]{0,2}[a-z0-9_]+(?:[-./@'][a-z0-9_]+|:[/\d]+[a-z0-9_]*)*(?:\+\+|#)?|\S")
-_CODE = re.compile(
-    r"```.*?(?:```|\Z)|^(?: {4}|\t|(?:async )?def |class |import ).*?$", re.DOTALL | re.MULTILINE
-)
+_LINE_OF_CODE = re.compile(r"^(?: {4}|\t|(?:async )?def |class |import ).*", re.MULTILINE)
+# The "from 8080" of "moved from 8080 to 9090", which the sentence does not claim.
 _FORMER_VALUE = re.compile(
     r"\bfrom \S+(?: \S+)? (?=to )|(?<=[Rr]eplaced )\S+ (?=with )"
     r"|从[^,从]{1,16}?(?=改|换|调|升|降|迁|切|搬)"
@@ -49,7 +52,7 @@ _PHRASE_OPENINGS = frozenset(word.partition(" ")[0] for word in (*SENSES, *_MARK
 
 class Token(NamedTuple):
     role: str
-    key: str
+    key: str  # equal for synonyms and for all forms of a word
     word: str  # in lower case
     start: int
     end: int
@@ -60,6 +63,8 @@ class Token(NamedTuple):
 
 
 class Clause:
+    """A part of a sentence that makes one claim."""
+
     def __init__(self, sentence: str, tokens: list[Token], before: frozenset[str]) -> None:
         self.sentence = sentence
         self.before = before  # the keys of earlier clauses in this sentence
@@ -80,11 +85,11 @@ class Clause:
         return self.sentence[tokens[0].start : tokens[-1].end]
 
 
-def read(text: str) -> list[Clause]:
+def read_clauses(text: str) -> list[Clause]:
     """Return the clauses at the start of `text`. Code and questions claim nothing, and are left out."""
-    text = _CODE.sub("", normalize(text[:_MAX_CHARACTERS]))
+    text = _LINE_OF_CODE.sub("", without_code_blocks(normalize(text[:_MAX_CHARACTERS])))
     clauses: list[Clause] = []
-    for start, end in sentences(text, (0, len(text)), _LONGEST_SENTENCE):
+    for start, end in sentences(text, longest=_LONGEST_SENTENCE):
         if len(clauses) < _MAX_CLAUSES and text[end - 1] != "?":
             clauses += _clauses(_FORMER_VALUE.sub("", text[start:end]))
     return clauses[:_MAX_CLAUSES]
@@ -109,6 +114,7 @@ def _clauses(sentence: str) -> Iterator[Clause]:
 
 
 def _stands_alone(tokens: list[Token]) -> bool:
+    """Tell whether `tokens` say enough to be a clause."""
     if not tokens or tokens[0].word in lexicon.CONDITIONS:
         return False
     weight = sum(token.weight or token.role in (VALUE, LINK) for token in tokens)
@@ -137,11 +143,10 @@ def _tokens(sentence: str) -> Iterator[Token]:
                 yield Token(VALUE, word, word, start, at, 0.0, quantity=quantity)
                 value_end = at
         elif word in lexicon.DAYPARTS and value_end is not None and start - value_end <= 1:
-            yield Token(
-                VALUE, word, word, start, at, 0.0, quantity=Quantity(DAYPART, (lexicon.DAYPARTS[word],))
-            )
+            quantity = Quantity(DAYPART, (lexicon.DAYPARTS[word],))
+            yield Token(VALUE, word, word, start, at, 0.0, quantity=quantity)
         elif word == "long" and (value_end is not None or previous == "how"):  # "32 characters long"
-            yield Token(WEAK, word, word, start, at, 0.25)
+            yield Token(WEAK, word, word, start, at, _WEAK_WEIGHT)
         elif measure := re.match(r"[\d.]+(?=[a-z]{1,4}$)", word) if found else None:  # 3.3v, 50mg
             word, at = measure[0], start + measure.end()
             yield Token(VALUE, word, word, start, at, 0.0, quantity=found and found[0])
@@ -155,7 +160,7 @@ def _tokens(sentence: str) -> Iterator[Token]:
 
 
 def _is_letter_name(sentence: str, at: int) -> bool:
-    """Tell "service A" and "A 项目" from the article."""
+    """Tell the A of "service A" or "A 项目" from the article."""
     return not sentence[at : at + 3].isascii() or (
         sentence[at] == "A" and sentence[:at].rstrip()[-1:].isalnum()
     )
@@ -175,6 +180,7 @@ def _known_phrase(text: str, start: int, word: str) -> str:
 
 
 def _han_word(text: str, start: int, word: str) -> str:
+    """Return the longest known Chinese word at `start`, or else `word`."""
     if text[start : start + 2] in _HAN_OPENINGS:
         for end in range(start + _LONGEST_HAN_WORD, start + 1, -1):
             if text[start:end] in _HAN_WORDS:
@@ -184,22 +190,28 @@ def _han_word(text: str, start: int, word: str) -> str:
 
 @lru_cache(50_000)
 def _sense(word: str) -> tuple[Sense, float]:
+    """Return the sense of a word, and its weight."""
     if word.endswith("n't"):
         word = "not"
     word = word.removesuffix("'s")
     if sense := next((SENSES[form] for form in _base_forms(word) if form in SENSES), None):
-        return sense, 0.0 if sense.role in (FILLER, LINK, NOT) else 0.25 if sense.role == WEAK else 1.0
+        return sense, 0.0 if sense.role in (
+            FILLER,
+            LINK,
+            NOT,
+        ) else _WEAK_WEIGHT if sense.role == WEAK else 1.0
     if (len(word) == 1 and not word.isalnum()) or word in _BREAKS:
         return Sense(FILLER, ""), 0.0
     if word.startswith("un") and word.endswith(("ed", "ble")) and not word.startswith(("uni", "under")):
         sense, weight = _sense(word[2:])
         return sense._replace(is_negative=True), weight
     if len(word) == 1 and is_han(word):
-        return Sense(WORD, word), 0.5
+        return Sense(WORD, word), HAN_CHARACTER_WEIGHT
     return (Sense(WORD, stem(word)) if word.isalpha() else Sense(NAME, word)), 1.0
 
 
 def _base_forms(word: str) -> Iterator[str]:
+    """Yield the forms under which the lexicon may list `word`."""
     yield word
     yield word.replace("_", " ")
     yield BASE_FORMS.get(word, word)
@@ -218,9 +230,8 @@ def _is_event(tokens: list[Token]) -> bool:
     has_verb = False
     for at, token in enumerate(tokens):
         is_present = token.word.startswith(("this", "今年", "本"))
-        if token.word in lexicon.PAST or (
-            token.quantity and token.quantity.dimension == DAY and not is_present
-        ):
+        is_other_day = token.quantity and token.quantity.dimension == DAY and not is_present
+        if token.word in lexicon.PAST or is_other_day:
             return True
         if token.word in ("了", "过") and at + 2 < len(tokens) and tokens[at - 1].role != LINK:
             return True

@@ -1,21 +1,25 @@
-"""Which search hits another memory contradicts. Every search runs this, so the judge is a last resort."""
+"""Mark the search hits that another memory contradicts.
+
+Every search runs this. So a cheap comparison of words picks a few suspects, and the judge is imported only if
+there are any. `uams conflicts` finds more.
+"""
 
 from __future__ import annotations
 
-import re
 from collections.abc import Sequence
 
 from uams_hybrid.conflicts.notes import Note, load_notes
+from uams_hybrid.index.queries import conflicts as queries
 from uams_hybrid.index.selection import Selection
 from uams_hybrid.index.view import View
+from uams_hybrid.text.sentences import sentences
 from uams_hybrid.text.tokens import ENGLISH_STOP_WORDS
 
 _OPENING = 200  # characters of a memory that the pre-filter looks at
-_READ = 6000
-_SENTENCE_END = r"[.!?\n。！？]\s*(?![0-9])"
-_ALIKE = 0.5
+_READ = 6000  # and those in which it looks for sentences that differ
+_ALIKE = 0.5  # the share of their sketches that two suspects have in common
 _VERY_ALIKE = 0.6  # for larger sketches, which share more by chance
-_SMALL_SKETCHES = 24
+_SMALL_SKETCHES = 24  # words in both together
 _MOST_HITS = 30
 _MOST_JUDGED = 4
 _MOST_ON_SUBJECT = 5
@@ -35,14 +39,12 @@ def disputes(
     suspects = _lookalikes(notes, hits[:_MOST_HITS], [row for row in other_rows if row in notes])
     versions = [row for row, note in notes.items() if note.fork_of]
     pairs = [(a, b) for a in versions for b in notes if notes[a].is_version_of(notes[b])]
-    if tied := [row for row in hits if notes[row].subject or notes[row].settled]:
-        from uams_hybrid.conflicts import relations
-
-        for row in tied:
-            if notes[row].subject:
-                rivals = relations.on_subject(view.catalog, notes[row], selection)[:_MOST_ON_SUBJECT]
-                suspects += [(row, rival) for rival in rivals if rival != row]
-        pairs += relations.forks(view.catalog, [row for row in tied if notes[row].settled], selection)
+    for row in hits:
+        if subject := notes[row].subject:
+            rivals = queries.notes_on_subject(view.catalog, subject, notes[row].user_id, selection)
+            suspects += [(row, rival) for rival in rivals[:_MOST_ON_SUBJECT] if rival != row]
+    if successors := [row for row in hits if notes[row].settled]:
+        pairs += queries.rival_successors(view.catalog, successors, selection)
     if not (suspects or pairs):
         return {}
     notes |= load_notes(view.catalog, {row for _, row in suspects + pairs} - notes.keys())
@@ -66,7 +68,7 @@ def _lookalikes(notes: dict[int, Note], hits: list[int], others: list[int]) -> l
         for at, (row, a) in enumerate(sketches[: len(hits)], 1)
         for other, b in sketches[at:]
         if _likeness(a, b) and notes[row].is_comparable_with(notes[other])
-        if (likeness := _likeness(*_differing(notes[row].body, notes[other].body)))
+        if (likeness := _likeness(*_sketches_of_differences(notes[row].body, notes[other].body)))
     ]
     alike.sort(key=lambda item: -item[0])
     return [(row, other) for _, row, other in alike[:_MOST_JUDGED]]
@@ -79,15 +81,18 @@ def _likeness(a: set[str], b: set[str]) -> float:
     return share if share >= (_ALIKE if size <= _SMALL_SKETCHES else _VERY_ALIKE) else 0.0
 
 
-def _differing(a: str, b: str) -> tuple[set[str], set[str]]:
+def _sketches_of_differences(a: str, b: str) -> tuple[set[str], set[str]]:
     """Sketch two texts without the sentences that both have, since those cannot disagree."""
-    first, second = re.split(_SENTENCE_END, a[:_READ]), re.split(_SENTENCE_END, b[:_READ])
+    first, second = (
+        [text[slice(*span)].rstrip(".!?。！？") for span in sentences(text[:_READ])] for text in (a, b)
+    )
     shared = set(first).intersection(second)
     rests = (" ".join(sentence for sentence in side if sentence not in shared) for side in (first, second))
     return _sketch(next(rests)[:_OPENING]), _sketch(next(rests)[:_OPENING])
 
 
 def _sketch(text: str) -> set[str]:
+    """Return the telling words of a text, or its characters if it is mostly Chinese."""
     if len(text.encode(errors="ignore")) > 1.3 * len(text):
         return set(text) - _UNTELLING_CHARACTERS
     # Without a final s, "uses" meets "use"; that other words lose theirs does no harm.

@@ -1,38 +1,30 @@
-"""JOINED"""
+"""Find the conflicts in a scope, and those that a new entry would bring.
+
+Each memory is compared with only a few likely partners, so the work grows with the size of the store and not
+with its square.
+"""
 
 from __future__ import annotations
 
 import heapq
-import json
 import math
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from itertools import pairwise
+from itertools import combinations, pairwise
 from typing import TYPE_CHECKING
 
-from uams_hybrid.conflicts import judge, relations
-from uams_hybrid.conflicts.judge import (
-    CONTRADICTION,
-    Conflict,
-    Statement,
-    Verdict,
-    against,
-    conflict_between,
-    conflict_from,
-    statement_of,
-    verdict_on,
-)
-from uams_hybrid.conflicts.notes import IS_ALSO_FOR, IS_NOTE, Note, load_notes, note_of
-from uams_hybrid.conflicts.relations import forks_among
+from uams_hybrid.conflicts import judge
+from uams_hybrid.conflicts.judge import CONTRADICTION, FORK, Conflict, Statement, Verdict
+from uams_hybrid.conflicts.notes import Note, load_notes, note_of
 from uams_hybrid.entry import Entry
 from uams_hybrid.errors import ModelError
-from uams_hybrid.index.catalog import IN_LIST
+from uams_hybrid.index.catalog import Catalog
+from uams_hybrid.index.queries import conflicts as queries
 from uams_hybrid.index.query import WORD
 from uams_hybrid.index.selection import Criteria, Scope, Selection, select
-from uams_hybrid.index.semantic.client import Semantic
 from uams_hybrid.index.view import View
 from uams_hybrid.result import Progress, Result, no_progress
 from uams_hybrid.text.folding import normalize
@@ -41,31 +33,123 @@ from uams_hybrid.text.tokens import ENGLISH_STOP_WORDS, pairs, script_runs, toke
 if TYPE_CHECKING:
     from uams_hybrid.index.semantic.client import Semantic
 
-# JOINED: Which pairs are worth judging. Each memory gets a few partners, so the work grows with the store's size.
+__all__ = ["Conflict", "ConflictsResult", "all_forks", "conflicts_of", "find_conflicts", "report"]
 
+Pair = tuple[int, int]  # two places in a list of notes
 
-Pair = tuple[int, int]
-
+_REPORT_EVERY = 500
+# The partners of one memory in a scan.
 _RARE_TERMS = 16
 _PARTNERS = 4
 _WINDOW = 15  # of the memories that share a term or a subject, so many on either side are looked at
+_NEIGHBOURS = 3  # by meaning
+
+# The model takes most look-alikes for contradictions and reads some ten pairs a second. So it never overrules
+# the rules, and is asked only about the closest of the pairs that they leave open.
+_LEAST_CLOSENESS = 0.4  # a cosine, or the share of words in common
+_LEAST_PROBABILITY = 0.6
+_QUESTIONS = 200
+_MEMORIES_PER_QUESTION = 20  # each so many allow one more
+
+# The bounds on what a write does.
+_OPENING = 600  # characters
+_TERMS_COUNTED = 80
+_TERMS_SOUGHT = 12
+_POSTINGS = 20_000
+_MATCHES = 40
+_NEAREST = 5
 
 
-def by_subject(notes: Sequence[Note]) -> Iterator[Pair]:
+@dataclass(frozen=True)
+class ConflictsResult(Result):
+    scope: str
+    mode: str  # the one really used: "keyword" or "hybrid"
+    count: int
+    conflicts: tuple[Conflict, ...]
+    warnings: tuple[str, ...] = ()
+
+
+def report(
+    view: View, scope: Scope, semantic: Semantic | None, now: datetime, progress: Progress
+) -> ConflictsResult:
+    """Return what `uams conflicts` shows. If the model fails, the rules answer alone."""
+    selection = select(view.catalog, Criteria(scope.layers, scope.project_id), now)
+    try:
+        found = find_conflicts(view, selection, semantic, progress)
+    except ModelError as error:
+        view.warnings.append("compared by rules only: " + error.message)
+        found, semantic = find_conflicts(view, selection, None, progress), None
+    mode = "hybrid" if semantic else "keyword"
+    return ConflictsResult(scope.name, mode, len(found), tuple(found), (*scope.warnings, *view.warnings))
+
+
+def find_conflicts(
+    view: View, selection: Selection, semantic: Semantic | None = None, progress: Progress = no_progress
+) -> list[Conflict]:
+    """Return the conflicts among the selected memories, by kind and ids. Tasks and turns can only fork."""
+    by_row = load_notes(view.catalog, queries.selected_without_turns(view.catalog, selection))
+    # By id and not by row, so that a rebuilt index gives the same answer; and person by person, since
+    # candidates are sought among neighbours.
+    rows = sorted(by_row, key=lambda row: (by_row[row].user_id or "", by_row[row].entry_id))
+    notes = [by_row[row] for row in rows]
+    statements = []
+    for done, note in enumerate(notes):
+        if done % _REPORT_EVERY == 0:
+            progress("Reading memories", done, len(notes))
+        statements.append(judge.statement_of(note))
+
+    suspects = {*_pairs_by_subject(notes), *_pairs_by_rare_terms(notes, statements)}
+    if semantic:
+        closeness = _pairs_by_meaning(view, semantic, rows)
+        closeness |= dict.fromkeys(_pairs_by_subject(notes), 1.0)
+        closeness |= {(b, a): cosine for (a, b), cosine in closeness.items()}
+        suspects.update(closeness)
+    verdicts = {}
+    ordered = sorted({(a, b) if notes[a].entry_id <= notes[b].entry_id else (b, a) for a, b in suspects})
+    for done, (a, b) in enumerate(ordered):
+        if done % _REPORT_EVERY == 0:
+            progress("Comparing", done, len(ordered))
+        if notes[a].is_comparable_with(notes[b]) and not notes[a].is_settled_with(notes[b]):
+            verdicts[a, b] = judge.verdict_on(notes[a], notes[b], statements[a], statements[b])
+    if semantic:
+        verdicts |= _second_opinions(semantic, verdicts, closeness, len(notes))
+
+    judged = (judge.conflict_from(notes[a], notes[b], verdict) for (a, b), verdict in verdicts.items())
+    return _one_for_each_pair([*filter(None, judged), *_forks(view.catalog, selection)])
+
+
+def conflicts_of(view: View, entry: Entry, selection: Selection) -> list[Conflict]:
+    """Return the conflicts that `entry`, which is not indexed yet, has with the selected memories."""
+    new = note_of(entry)
+    rows = _nearest(view, new, selection)
+    if new.subject:
+        rows += queries.notes_on_subject(view.catalog, new.subject, new.user_id, selection)[:_NEAREST]
+    judged = {row: judge.conflict_between(new, old) for row, old in load_notes(view.catalog, rows).items()}
+    found = {row: conflict for row, conflict in judged.items() if conflict}
+    # Loading checks each against its file, so that nothing is reported that a person has since changed.
+    return _one_for_each_pair(found[row] for row in view.entries(found)) if found else []
+
+
+def all_forks(view: View, now: datetime) -> list[Conflict]:
+    """Return the forks of global memory and of every project."""
+    return _one_for_each_pair(_forks(view.catalog, queries.everything_current(view.catalog, now)))
+
+
+def _pairs_by_subject(notes: Sequence[Note]) -> Iterator[Pair]:
     """Yield the places of notes whose subjects are equal or nearly so."""
     groups: defaultdict[object, list[int]] = defaultdict(list)
     for at, note in enumerate(notes):
         if note.subject:
-            for form in ((note.subject, note.memory_type), *judge.spellings(note.subject)):
+            for form in ((note.subject, note.memory_type), *judge.subject_variants(note.subject)):
                 groups[form].append(at)
     for group in groups.values():
         for start, at in enumerate(group, 1):
             for other in group[start : start + _WINDOW]:
-                if judge.are_near(notes[at].subject or "", notes[other].subject or ""):
+                if judge.are_near_subjects(notes[at].subject or "", notes[other].subject or ""):
                     yield at, other
 
 
-def by_rare_terms(notes: Sequence[Note], statements: Sequence[Statement]) -> Iterator[Pair]:
+def _pairs_by_rare_terms(notes: Sequence[Note], statements: Sequence[Statement]) -> Iterator[Pair]:
     """Yield the places of statements that share the most among their rarest words and pairs of words."""
     terms = [_terms(statement) for statement in statements]
     holders: defaultdict[str, list[int]] = defaultdict(list)
@@ -94,18 +178,7 @@ def _terms(statement: Statement) -> set[str]:
     return terms
 
 
-# JOINED: What the models add: pairs that share no words, and an answer where the rules leave the question open.
-
-
-_NEIGHBOURS = 3
-_LEAST_CLOSENESS = 0.4  # a cosine, or the share of words in common
-_LEAST_PROBABILITY = 0.6
-# The model reads some ten pairs a second, so it is asked about the closest ones only.
-_QUESTIONS = 200
-_MEMORIES_PER_QUESTION = 20
-
-
-def close_pairs(view: View, semantic: Semantic, rows: list[int]) -> dict[Pair, float]:
+def _pairs_by_meaning(view: View, semantic: Semantic, rows: list[int]) -> dict[Pair, float]:
     """Return the places in `rows` of memories that are close in meaning, with their cosines."""
     places = {row: at for at, row in enumerate(rows)}
     return {
@@ -114,10 +187,10 @@ def close_pairs(view: View, semantic: Semantic, rows: list[int]) -> dict[Pair, f
     }
 
 
-def revised(
+def _second_opinions(
     semantic: Semantic, verdicts: Mapping[Pair, Verdict], closeness: Mapping[Pair, float], memories: int
 ) -> dict[Pair, Verdict]:
-    """Return a new verdict for each open question in which the model finds a contradiction."""
+    """Ask the model the open questions, and return a new verdict where it finds a contradiction."""
     ranked = sorted(
         (-round(max(closeness.get(pair, 0), verdict.likeness), 4), pair, verdict.open_question)
         for pair, verdict in verdicts.items()
@@ -129,77 +202,7 @@ def revised(
     for step in (1, -1):
         scores = semantic.contradictions([question[::step] for _, question in asked])
         asked = [item for item, score in zip(asked, scores, strict=True) if score >= _LEAST_PROBABILITY]
-    return {pair: Verdict(CONTRADICTION, against(*question)) for pair, question in asked}
-
-
-# JOINED: The conflicts in a store, and those that a new entry would bring.
-
-
-__all__ = ["Conflict", "conflicts_of", "find_conflicts"]
-
-_REPORT_EVERY = 500
-# The bounds on what a write does.
-_OPENING = 600  # characters
-_TERMS_COUNTED = 80
-_TERMS_SOUGHT = 12
-_POSTINGS = 20_000
-_MATCHES = 40
-_NEAREST = 5
-
-
-def find_conflicts(
-    view: View, selection: Selection, semantic: Semantic | None = None, progress: Progress = no_progress
-) -> list[Conflict]:
-    """Return the conflicts among the selected memories, by kind and ids. Tasks and turns can only fork."""
-    on_shelves = view.catalog.column(
-        f"SELECT row FROM memories WHERE shelf {IN_LIST} AND position IS NULL", json.dumps(selection.shelves)
-    )
-    by_row = load_notes(view.catalog, [row for row in on_shelves if selection.allows(row)])
-    # By id and not by row, so that a rebuilt index gives the same answer; and person by person, since
-    # candidates are sought among neighbours.
-    rows = sorted(by_row, key=lambda row: (by_row[row].user_id or "", by_row[row].entry_id))
-    notes = [by_row[row] for row in rows]
-    statements = []
-    for done, note in enumerate(notes):
-        if done % _REPORT_EVERY == 0:
-            progress("Reading memories", done, len(notes))
-        statements.append(statement_of(note))
-
-    suspects = {*by_subject(notes), *by_rare_terms(notes, statements)}
-    if semantic:
-        closeness = close_pairs(view, semantic, rows)
-        closeness |= dict.fromkeys(by_subject(notes), 1.0)
-        closeness |= {(b, a): cosine for (a, b), cosine in closeness.items()}
-        suspects.update(closeness)
-    verdicts = {}
-    ordered = sorted({(a, b) if notes[a].entry_id <= notes[b].entry_id else (b, a) for a, b in suspects})
-    for done, (a, b) in enumerate(ordered):
-        if done % _REPORT_EVERY == 0:
-            progress("Comparing", done, len(ordered))
-        if notes[a].is_comparable_with(notes[b]) and not notes[a].is_settled_with(notes[b]):
-            verdicts[a, b] = verdict_on(notes[a], notes[b], statements[a], statements[b])
-    if semantic:
-        verdicts |= revised(semantic, verdicts, closeness, len(notes))
-
-    judged = (conflict_from(notes[a], notes[b], verdict) for (a, b), verdict in verdicts.items())
-    found = {
-        conflict.entry_ids: conflict
-        for conflict in (*judged, *forks_among(view.catalog, selection))
-        if conflict
-    }
-    return sorted(found.values(), key=lambda conflict: (conflict.kind, conflict.entry_ids))
-
-
-def conflicts_of(view: View, entry: Entry, selection: Selection) -> list[Conflict]:
-    """Return the conflicts that `entry`, which is not indexed yet, has with the selected memories."""
-    new = note_of(entry)
-    rows = relations.on_subject(view.catalog, new, selection)[:_NEAREST] if new.subject else []
-    rows += _nearest(view, new, selection)
-    judged = {row: conflict_between(new, old) for row, old in load_notes(view.catalog, rows).items()}
-    found = {row: conflict for row, conflict in judged.items() if conflict}
-    # Loading checks each against its file, so that nothing is reported that a person has since changed.
-    current = {found[row] for row in view.entries(found)} if found else set()
-    return sorted(current, key=lambda conflict: (conflict.kind, conflict.entry_ids))
+    return {pair: Verdict(CONTRADICTION, judge.against(*question)) for pair, question in asked}
 
 
 def _nearest(view: View, note: Note, selection: Selection) -> list[int]:
@@ -219,35 +222,24 @@ def _nearest(view: View, note: Note, selection: Selection) -> list[int]:
             postings += count
     # Turns, tasks and what is about others match too, and must not take the places.
     best = list(view.keywords.search(sought, selection, _MATCHES))
-    notes = view.catalog.column(
-        f"SELECT row FROM memories WHERE row {IN_LIST} AND {IS_NOTE} AND {IS_ALSO_FOR}",
-        json.dumps(best),
-        note.user_id,
-        note.user_id,
-    )
-    return sorted(notes, key=best.index)[:_NEAREST]
+    return queries.notes_among(view.catalog, best, note.user_id)[:_NEAREST]
 
 
-# JOINED: The conflicts of a scope, as `uams conflicts` shows them.
+def _forks(catalog: Catalog, selection: Selection) -> Iterator[Conflict]:
+    """Yield two successors of one memory, and two versions of one that a sync has kept."""
+    rivals = queries.rival_successors(catalog, queries.selected_successors(catalog, selection), selection)
+    reasons = {pair: f"both replace {old_id}" for pair, old_id in rivals.items()}
+    for original, versions in queries.synced_versions(catalog, selection).items():
+        for (a, is_task), (b, _) in combinations(versions, 2):
+            what = f"claimed or changed the task {original}" if is_task else f"changed {original}"
+            reasons[a, b] = f"two clones each {what}"
+    notes = load_notes(catalog, {row for pair in reasons for row in pair}, of_any_kind=True)
+    for (a, b), reason in reasons.items():
+        if not notes[a].is_settled_with(notes[b]):
+            yield Conflict(tuple(sorted((notes[a].entry_id, notes[b].entry_id))), FORK, reason)
 
 
-@dataclass(frozen=True)
-class ConflictsResult(Result):
-    scope: str
-    mode: str  # the one really used: "keyword" or "hybrid"
-    count: int
-    conflicts: tuple[Conflict, ...]
-    warnings: tuple[str, ...] = ()
-
-
-def report(
-    view: View, scope: Scope, semantic: Semantic | None, now: datetime, progress: Progress
-) -> ConflictsResult:
-    selection = select(view.catalog, Criteria(scope.layers, scope.project_id), now)
-    try:
-        found = find_conflicts(view, selection, semantic, progress)
-    except ModelError as error:
-        view.warnings.append(f"compared by rules only: {error}")
-        found, semantic = find_conflicts(view, selection, None, progress), None
-    mode = "hybrid" if semantic else "keyword"
-    return ConflictsResult(scope.name, mode, len(found), tuple(found), (*scope.warnings, *view.warnings))
+def _one_for_each_pair(conflicts: Iterable[Conflict]) -> list[Conflict]:
+    """Keep the last conflict on each pair of memories, and sort them by kind and ids."""
+    by_pair = {conflict.entry_ids: conflict for conflict in conflicts}
+    return sorted(by_pair.values(), key=lambda conflict: (conflict.kind, conflict.entry_ids))

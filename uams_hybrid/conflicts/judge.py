@@ -1,4 +1,4 @@
-"""JOINED"""
+"""Decide whether two texts, or two memories, contradict or repeat each other. No model is used."""
 
 from __future__ import annotations
 
@@ -9,72 +9,46 @@ from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from uams_hybrid.conflicts import rules
-from uams_hybrid.conflicts.clauses import NAME, Clause, read
+from uams_hybrid.conflicts.clauses import NAME, Clause, read_clauses
 from uams_hybrid.conflicts.lexicon import WEAK
 from uams_hybrid.conflicts.notes import Note
 from uams_hybrid.conflicts.quantities import DATE, DAY, Quantity
 from uams_hybrid.result import Result
 from uams_hybrid.text.folding import fold
-from uams_hybrid.vocabulary import GLOBAL
-
-# JOINED: Subjects that are nearly the same: a letter more or less, or letters or parts in another order.
-
-
-_SHORTEST = 6  # in bytes: two Chinese characters
-_LONGEST = 60
-_SHORT_BODY = 300
-
-
-def spellings(key: str) -> set[str]:
-    """Return forms of a subject key, of which nearly equal keys share at least one."""
-    if len(key.encode(errors="ignore")) < _SHORTEST or len(key) > _LONGEST:
-        return {key}
-    shorter = (key[:at] + key[at + 1 :] for at in range(len(key)) if not key[at].isdigit())
-    return {"".join(sorted(form)) for form in (key, *shorter)}
-
-
-def are_near(a: str, b: str) -> bool:
-    """One character put for another is not near, since that is how node-a differs from node-b."""
-    if re.findall(r"\d+", a) != re.findall(r"\d+", b):
-        return False
-    shorter, longer = sorted((a, b), key=len)
-    return a == b or (
-        len(shorter.encode(errors="ignore")) >= _SHORTEST and "".join(sorted(shorter)) in spellings(longer)
-    )
-
-
-def is_said_in(subject: str, body: str) -> bool:
-    """Tell whether a short body holds every word of its subject, as with those that `add` guesses."""
-    if len(body) > _SHORT_BODY:
-        return False
-    said = as_words(body)
-    words = as_words(subject.removesuffix("+")).split()
-    return all(re.search(rf"(?<![a-z0-9]){re.escape(word)}(?![a-z0-9])", said) for word in words)
-
-
-def as_words(subject: str) -> str:
-    return re.sub(r"[/_.:-]+", " ", fold(subject))
-
-
-# JOINED: Whether two texts contradict or repeat each other. No model is used.
-
 
 CONTRADICTION = "contradiction"
 DUPLICATE = "duplicate"
 COMPATIBLE = "compatible"
 UNRELATED = "unrelated"
+OVERRIDE = "override"  # a contradiction between a project and global memory
+FORK = "fork"
 
-_CLAUSE_PAIRS = 12
-_LONGEST_QUOTE = 80
-# A clause that shares this much with another says by itself what it is about.
+_CLAUSE_PAIRS = 12  # of two texts, the closest that are compared
+# The weight of shared words by which a clause says what it is about, and by which it leaves no doubt.
 _SELF_CONTAINED = 2.0
 _UNMISTAKABLE = 3.5
-_GREETING = 300  # characters
-_LONG_TEXT = 15  # clauses
-_TERSE = 100  # bytes
-_ALIKE = 0.6
-_BRIEF_TEXT = 2  # clauses
-_SHORT_TEXT = 6  # clauses
+_ALIKE = 0.6  # that weight as a share of all words
+# In clauses.
+_BRIEF_TEXT = 2
+_SHORT_TEXT = 6
+_LONG_TEXT = 15
+# In characters.
+_LONGEST_QUOTE = 80
+_GREETING = 300
+_SHORT_BODY = 300
+_LONGEST_SUBJECT = 60
+# In bytes.
+_SHORTEST_SUBJECT = 6  # two Chinese characters
+_TERSE = 100
+
+
+@dataclass(frozen=True)
+class Conflict(Result):
+    """Two memories that need a person to decide between them."""
+
+    entry_ids: tuple[str, ...]  # sorted; the reason quotes them in this order
+    kind: str  # "contradiction", "duplicate", "override" or "fork"
+    reason: str
 
 
 class Verdict(NamedTuple):
@@ -90,15 +64,14 @@ class Statement:
 
     def __init__(self, text: str, heading: str = "") -> None:
         self.text = text
-        self.headings = read(heading)
-        self.clauses = read(text)
+        self.headings = read_clauses(heading)
+        self.clauses = read_clauses(text)
         self.is_message = _is_message(text[:_GREETING])
 
     @cached_property
     def keys(self) -> frozenset[str]:
-        return frozenset(
-            t.key for clause in self.headings + self.clauses for t in clause.words if t.role != WEAK
-        )
+        clauses = self.headings + self.clauses
+        return frozenset(token.key for clause in clauses for token in clause.words if token.role != WEAK)
 
     @cached_property
     def days(self) -> frozenset[Quantity]:
@@ -109,18 +82,78 @@ class Statement:
         return self.headings + [first for first in self.clauses[:1] if first is not clause]
 
 
-def _is_message(text: str) -> bool:
-    """Tell chat and notifications, which speak to someone about the moment, from notes on how things are."""
-    is_chat = re.search(r"[!?！？]", text) and re.search(r"\b(?:I|[Yy]our?)\b|[我你]", text)
-    return bool(is_chat or "您" in text or re.match(r"【.{1,12}】.*(?:你|请|建议|点击|成功)", text))
+def conflict_between(a: Note, b: Note) -> Conflict | None:
+    """Judge two memories by their texts, subjects and scopes."""
+    if a.is_settled_with(b) or not a.is_comparable_with(b):
+        return None
+    a, b = sorted((a, b), key=lambda note: note.entry_id)
+    return conflict_from(a, b, verdict_on(a, b, _recent_statement(a), _recent_statement(b)))
+
+
+def contradict(a: Note, b: Note) -> bool:
+    conflict = conflict_between(a, b)
+    return conflict is not None and conflict.kind == CONTRADICTION
 
 
 def compare(a: str, b: str, *, same_subject: bool = False) -> Verdict:
     """Judge two texts. `same_subject` says that they are known to be about one thing."""
-    return judge(Statement(a), Statement(b), same_subject=same_subject)
+    return _judge(Statement(a), Statement(b), same_subject=same_subject)
 
 
-def judge(a: Statement, b: Statement, *, same_subject: bool = False) -> Verdict:
+def statement_of(note: Note) -> Statement:
+    return Statement(note.body, f"{note.own_title}\n{_as_words(note.written_subject)}")
+
+
+def verdict_on(a: Note, b: Note, first: Statement, second: Statement) -> Verdict:
+    """Judge the texts of two notes, given the `statement_of` each."""
+    same_subject = bool(a.subject and b.subject and are_near_subjects(a.subject, b.subject))
+    are_repeats = (note.subject and _is_said_in(note.written_subject, note.body) for note in (a, b))
+    if not same_subject and all(are_repeats):
+        # "redis-cache" and "memcached-cache" would pass for two things, where the bodies show two choices.
+        first, second = (Statement(note.body, note.own_title) for note in (a, b))
+    return _judge(first, second, same_subject=same_subject)
+
+
+def conflict_from(a: Note, b: Note, verdict: Verdict) -> Conflict | None:
+    """Turn a verdict on two notes into a conflict. Two on one subject and type always are one."""
+    kind, reason = verdict.kind, verdict.reason
+    if kind not in (CONTRADICTION, DUPLICATE) or (kind == DUPLICATE and _differ_only_in_title(a, b)):
+        if not a.competes_with(b):
+            return None
+        kind, reason = CONTRADICTION, f'both are the current {a.memory_type} on "{a.written_subject}"'
+    if kind == CONTRADICTION and a.is_global != b.is_global:
+        kind = OVERRIDE
+    return Conflict(tuple(sorted((a.entry_id, b.entry_id))), kind, reason)
+
+
+def against(a: str, b: str) -> str:
+    """Return the reason of a contradiction, which quotes both sides."""
+    return " against ".join(
+        f'"{text}"' if len(text) <= _LONGEST_QUOTE else f'"{text[:_LONGEST_QUOTE]}…"' for text in (a, b)
+    )
+
+
+def are_near_subjects(a: str, b: str) -> bool:
+    """Tell whether two subject keys differ only by one added character, or in order.
+
+    A replaced character does not count, since that is how node-a differs from node-b.
+    """
+    if re.findall(r"\d+", a) != re.findall(r"\d+", b):
+        return False
+    shorter, longer = sorted((a, b), key=len)
+    is_long_enough = len(shorter.encode(errors="ignore")) >= _SHORTEST_SUBJECT
+    return a == b or (is_long_enough and "".join(sorted(shorter)) in subject_variants(longer))
+
+
+def subject_variants(key: str) -> set[str]:
+    """Return forms of a subject key, of which nearly equal keys share at least one."""
+    if len(key.encode(errors="ignore")) < _SHORTEST_SUBJECT or len(key) > _LONGEST_SUBJECT:
+        return {key}
+    shorter = (key[:at] + key[at + 1 :] for at in range(len(key)) if not key[at].isdigit())
+    return {"".join(sorted(form)) for form in (key, *shorter)}
+
+
+def _judge(a: Statement, b: Statement, *, same_subject: bool = False) -> Verdict:
     findings = [
         (rules.relate(first, second, same_subject=same_subject), first, second)
         for first, second in _closest_clauses(a, b)
@@ -132,12 +165,14 @@ def judge(a: Statement, b: Statement, *, same_subject: bool = False) -> Verdict:
         for found, first, second in findings
         if found.outcome != rules.APART
         and (found.outcome == rules.SAME or repeated.isdisjoint((first, second)))
-        and (same_subject or _in_one_setting(a, b, first, second, found.shared))
+        and (same_subject or _share_context(a, b, first, second, found.shared))
     ]
     for found, _, _ in findings:
         if found.outcome == rules.CLASH:
             return Verdict(CONTRADICTION, against(*found.quotes))
-    if (same_subject or not _headed_apart(a.headings, b.headings)) and _say_the_same(a, b, repeated):
+    if (same_subject or not _have_different_headings(a.headings, b.headings)) and _say_the_same(
+        a, b, repeated
+    ):
         return Verdict(DUPLICATE, "both say the same")
     question, likeness = _open_question(a, b, findings)
     if same_subject or any(found.shared >= 1 for found, _, _ in findings):
@@ -145,33 +180,8 @@ def judge(a: Statement, b: Statement, *, same_subject: bool = False) -> Verdict:
     return Verdict(UNRELATED, "they are about different things", question, likeness)
 
 
-def against(a: str, b: str) -> str:
-    return " against ".join(
-        f'"{text}"' if len(text) <= _LONGEST_QUOTE else f'"{text[:_LONGEST_QUOTE]}…"' for text in (a, b)
-    )
-
-
-def _open_question(
-    a: Statement, b: Statement, findings: list[tuple[rules.Finding, Clause, Clause]]
-) -> tuple[tuple[str, str] | None, float]:
-    # The model takes any two long sentences on one theme for a contradiction, and long texts hold many.
-    clauses = max(len(a.clauses), len(b.clauses))
-    for found, first, second in sorted(findings, key=lambda item: -item[0].likeness):
-        is_terse = max(len(clause.sentence.encode()) for clause in (first, second)) <= _TERSE
-        is_close = found.shared >= _SELF_CONTAINED and found.likeness >= _ALIKE and clauses <= _SHORT_TEXT
-        is_plain = is_terse and not any(map(_needs_its_setting, (a, b), (first, second)))
-        if found.outcome == rules.OPEN and is_plain and (clauses <= _BRIEF_TEXT or is_close):
-            return (first.sentence.rstrip(".。"), second.sentence.rstrip(".。")), found.likeness
-    return None, 0.0
-
-
-def _needs_its_setting(text: Statement, clause: Clause) -> bool:
-    """Tell whether a clause means little without its occasion or its speaker, which the model lacks."""
-    is_dated = any(day.dimension == DAY for day in text.days)
-    return clause.is_event or is_dated or ":" in clause.sentence.partition(" ")[0][:12]
-
-
 def _closest_clauses(a: Statement, b: Statement) -> list[tuple[Clause, Clause]]:
+    """Return the pairs of clauses that are worth comparing."""
     if len(a.clauses) * len(b.clauses) <= _BRIEF_TEXT**2:
         return [(first, second) for first in a.clauses for second in b.clauses]
     scored = [
@@ -189,7 +199,7 @@ def _closest_clauses(a: Statement, b: Statement) -> list[tuple[Clause, Clause]]:
     return [(first, second) for _, first, second in best] + list(dict(equal).items())
 
 
-def _in_one_setting(a: Statement, b: Statement, first: Clause, second: Clause, shared: float) -> bool:
+def _share_context(a: Statement, b: Statement, first: Clause, second: Clause, shared: float) -> bool:
     """Tell whether what surrounds two clauses lets them be about one thing."""
     if a.is_message or b.is_message or (first.before - second.before and second.before - first.before):
         return False
@@ -199,14 +209,10 @@ def _in_one_setting(a: Statement, b: Statement, first: Clause, second: Clause, s
     words = [[token for clause in opening for token in clause.words] for opening in openings]
     if rules.on_different_sides(words[0] + first.words, words[1] + second.words):
         return False
-    if _headed_apart(*openings, names_only=shared >= _UNMISTAKABLE):
+    if _have_different_headings(*openings, names_only=shared >= _UNMISTAKABLE):
         return False
-    if (
-        a.days
-        and b.days
-        and a.days != b.days
-        and not (a.days == _days([first]) and b.days == _days([second]))
-    ):
+    # Different days mean two occasions, unless the days are what these clauses disagree on.
+    if a.days and b.days and a.days != b.days and (a.days, b.days) != (_days([first]), _days([second])):
         return False
     if shared < _UNMISTAKABLE and all(any(clause.is_event for clause in opening) for opening in openings):
         return False
@@ -215,27 +221,20 @@ def _in_one_setting(a: Statement, b: Statement, first: Clause, second: Clause, s
         return (a.headings or a.clauses)[0].text == (b.headings or b.clauses)[0].text
     keys = [{token.key for token in opening if token.role != WEAK} for opening in words]
     are_first = first is a.clauses[0] and second is b.clauses[0]
-    if (are_first and (shared >= 1 or length == 1)) or (
-        all(keys) and (keys[0] <= b.keys or keys[1] <= a.keys)
-    ):
+    is_opening_repeated = all(keys) and (keys[0] <= b.keys or keys[1] <= a.keys)
+    if (are_first and (shared >= 1 or length == 1)) or is_opening_repeated:
         return True
     # They open differently. The longer they are, the likelier it is that two clauses look alike by chance.
     is_whole = length == 1 and not all(keys)
     return shared >= (1 if is_whole else _SELF_CONTAINED + max(length - _SHORT_TEXT, 0) / 3)
 
 
-def _days(clauses: list[Clause]) -> frozenset[Quantity]:
-    values = (value.quantity for clause in clauses for value in clause.values)
-    return frozenset(value for value in values if value and value.dimension in (DATE, DAY))
-
-
-def _headed_apart(a: list[Clause], b: list[Clause], *, names_only: bool = False) -> bool:
+def _have_different_headings(a: list[Clause], b: list[Clause], *, names_only: bool = False) -> bool:
     """Tell whether titles or first clauses name two things of a kind: "Billing service", "Search service"."""
     for first, second in zip(a, b, strict=False):
         names = [{t.key for t in clause.words if t.role == NAME} for clause in (first, second)]
-        if (names[0] - names[1] and names[1] - names[0]) or rules.on_different_sides(
-            first.words, second.words
-        ):
+        has_other_names = names[0] - names[1] and names[1] - names[0]
+        if has_other_names or rules.on_different_sides(first.words, second.words):
             return True
         if not names_only and rules.fill_one_slot(first, second):
             return True
@@ -243,6 +242,7 @@ def _headed_apart(a: list[Clause], b: list[Clause], *, names_only: bool = False)
 
 
 def _say_the_same(a: Statement, b: Statement, repeated: set[Clause]) -> bool:
+    """Tell whether each clause of either text has its equal in the other."""
     if a.text.strip() and fold(a.text).split() == fold(b.text).split():
         return True
     # What was left unread (code, questions, the end of a long text) might differ.
@@ -252,65 +252,59 @@ def _say_the_same(a: Statement, b: Statement, repeated: set[Clause]) -> bool:
     return is_all_read and repeated.issuperset(a.clauses + b.clauses)
 
 
-# JOINED: What two memories are to each other, given their texts, subjects and scopes.
+def _open_question(
+    a: Statement, b: Statement, findings: list[tuple[rules.Finding, Clause, Clause]]
+) -> tuple[tuple[str, str] | None, float]:
+    """Return the two sentences that a model should be asked about, if any, and their likeness."""
+    # The model takes any two long sentences on one theme for a contradiction, and long texts hold many.
+    clauses = max(len(a.clauses), len(b.clauses))
+    for found, first, second in sorted(findings, key=lambda item: -item[0].likeness):
+        is_terse = max(len(clause.sentence.encode()) for clause in (first, second)) <= _TERSE
+        is_close = found.shared >= _SELF_CONTAINED and found.likeness >= _ALIKE and clauses <= _SHORT_TEXT
+        is_plain = is_terse and not any(map(_needs_context, (a, b), (first, second)))
+        if found.outcome == rules.OPEN and is_plain and (clauses <= _BRIEF_TEXT or is_close):
+            return (first.sentence.rstrip(".。"), second.sentence.rstrip(".。")), found.likeness
+    return None, 0.0
 
 
-OVERRIDE = "override"
-FORK = "fork"
+def _needs_context(text: Statement, clause: Clause) -> bool:
+    """Tell whether a clause means little without its occasion or its speaker, which the model lacks."""
+    is_dated = any(day.dimension == DAY for day in text.days)
+    return clause.is_event or is_dated or ":" in clause.sentence.partition(" ")[0][:12]
 
 
-@dataclass(frozen=True)
-class Conflict(Result):
-    entry_ids: tuple[str, ...]  # sorted; the reason quotes them in this order
-    kind: str  # "contradiction", "duplicate", "override" or "fork"
-    reason: str
+def _is_said_in(subject: str, body: str) -> bool:
+    """Tell whether a short body holds every word of its subject, as with those that `add` guesses."""
+    if len(body) > _SHORT_BODY:
+        return False
+    said = _as_words(body)
+    words = _as_words(subject.removesuffix("+")).split()
+    return all(re.search(rf"(?<![a-z0-9]){re.escape(word)}(?![a-z0-9])", said) for word in words)
 
 
-def statement_of(note: Note) -> Statement:
-    return Statement(note.body, f"{note.own_title}\n{as_words(note.written_subject)}")
+def _as_words(subject: str) -> str:
+    return re.sub(r"[/_.:-]+", " ", fold(subject))
 
 
-def verdict_on(a: Note, b: Note, first: Statement, second: Statement) -> Verdict:
-    same_subject = bool(a.subject and b.subject and are_near(a.subject, b.subject))
-    if a.subject and b.subject and not same_subject and all(map(_subject_only_repeats, (a, b))):
-        # "redis-cache" and "memcached-cache" would pass for two things, where the bodies show two choices.
-        first, second = (Statement(note.body, note.own_title) for note in (a, b))
-    return judge(first, second, same_subject=same_subject)
+def _is_message(text: str) -> bool:
+    """Tell chat and notifications, which speak to someone about the moment, from notes on how things are."""
+    is_chat = re.search(r"[!?！？]", text) and re.search(r"\b(?:I|[Yy]our?)\b|[我你]", text)
+    return bool(is_chat or "您" in text or re.match(r"【.{1,12}】.*(?:你|请|建议|点击|成功)", text))
 
 
-def _subject_only_repeats(note: Note) -> bool:
-    return is_said_in(note.written_subject, note.body)
+def _days(clauses: list[Clause]) -> frozenset[Quantity]:
+    values = (value.quantity for clause in clauses for value in clause.values)
+    return frozenset(value for value in values if value and value.dimension in (DATE, DAY))
 
 
-def _lean_on_titles(a: Note, b: Note) -> bool:
+def _differ_only_in_title(a: Note, b: Note) -> bool:
     """Tell whether one body, such as "Not allowed.", stands under two titles that it does not repeat."""
     if not (a.own_title and b.own_title and a.body.strip() == b.body.strip() and a.title != b.title):
         return False
-    return not any(is_said_in(word, a.body) for note in (a, b) for word in note.title.split())
+    return not any(_is_said_in(word, a.body) for note in (a, b) for word in note.title.split())
 
 
-def conflict_from(a: Note, b: Note, verdict: Verdict) -> Conflict | None:
-    """Return what to report about two notes whose texts were judged so, if anything."""
-    kind, reason = verdict.kind, verdict.reason
-    if kind not in (CONTRADICTION, DUPLICATE) or (kind == DUPLICATE and _lean_on_titles(a, b)):
-        if not a.competes_with(b):
-            return None
-        kind, reason = CONTRADICTION, f'both are the current {a.memory_type} on "{a.written_subject}"'
-    if kind == CONTRADICTION and (a.shelf == GLOBAL) != (b.shelf == GLOBAL):
-        kind = OVERRIDE
-    return Conflict(tuple(sorted((a.entry_id, b.entry_id))), kind, reason)
-
-
-def conflict_between(a: Note, b: Note) -> Conflict | None:
-    if a.is_settled_with(b) or not a.is_comparable_with(b):
-        return None
-    a, b = sorted((a, b), key=lambda note: note.entry_id)
-    return conflict_from(a, b, verdict_on(a, b, _recent_statement(a), _recent_statement(b)))
-
-
-def contradict(a: Note, b: Note) -> bool:
-    conflict = conflict_between(a, b)
-    return conflict is not None and conflict.kind == CONTRADICTION
-
-
-_recent_statement = lru_cache(16)(statement_of)
+@lru_cache(16)
+def _recent_statement(note: Note) -> Statement:
+    """Read a note only once, although a write or a search compares it with several."""
+    return statement_of(note)

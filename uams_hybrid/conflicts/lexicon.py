@@ -1,12 +1,14 @@
-"""The words whose part in a statement is known, in English and Chinese.
+"""The English and Chinese words whose role in a statement is known.
 
-Commas part the groups. The words of a group mean the same, and `_` stands for a space.
-English words are listed in their base form.
+In the tables, commas separate groups of synonyms, and `_` stands for a space. English words are listed in
+their base form.
 """
 
 from __future__ import annotations
 
 from typing import NamedTuple
+
+from uams_hybrid.text.negation import ENGLISH_NEGATIONS
 
 FILLER = "filler"  # says nothing
 LINK = "link"  # stands between a topic and its value
@@ -22,8 +24,8 @@ POLE = "pole"  # one of two opposites
 
 class Sense(NamedTuple):
     role: str
-    key: str
-    family: str = ""  # of sides or choices
+    key: str  # the first word of its group
+    family: str = ""  # of a side or a choice: the first word of its set
     is_negative: bool = False
 
 
@@ -44,11 +46,11 @@ _LINKS = """
     use adopt go_with went_with settled_on choose pick 用 使用 采用 选用 选择 改用 基于 换用,
     in on at 在 于 位于, to into 到 至, with via over through 通过, by 由, as, from 从, for, under
 """
-_NEGATIONS = """
-    not no non never none nobody nothing neither nor without cannot no_longer avoid forbid forbidden prohibit
-    ban disallow quit stop skip cancel abandon drop remove unable lack 不 没 没有 未 无 非 勿 别 不再 不要
-    不能 不可 不可以 不得 不准 不许 不会 不用 并非 禁止 严禁 禁 避免 无法 从不 戒 取消 跳过 停止 放弃 移除
-    去掉 尚未 切勿 杜绝
+# Beside the plain negations: verbs that deny what follows, and Chinese words that are read as one token.
+_NEGATIONS = f"""
+    {ENGLISH_NEGATIONS} non no_longer avoid forbid forbidden prohibit ban disallow quit stop skip cancel
+    abandon drop remove unable lack 不 没 没有 未 无 非 勿 别 不再 不要 不能 不可 不可以 不得 不准 不许 不会
+    不用 并非 禁止 严禁 禁 避免 无法 从不 戒 取消 跳过 停止 放弃 移除 去掉 尚未 切勿 杜绝
 """
 _WEAK = """
     user 用户, project repo repository codebase 项目 仓库 代码库, team 团队, service 服务,
@@ -64,6 +66,7 @@ _WEAK = """
     pin lock 锁定 固定, turn, install 安装, write 写 编写, build 构建, keep retain 保留, send 发 发送,
     cost price fee 费 费用 价格, old 岁, valid 有效 有效期, directory folder 目录, target
 """
+# Those that stand alone near the end are listed so that their characters are not read one by one.
 _WORDS = """
     prefer preference 偏好 更喜欢 倾向, database db 数据库, cache 缓存, queue 队列, message 消息,
     gateway 网关, api endpoint interface 接口, log logging 日志, backup 备份, token 令牌, password 密码,
@@ -121,6 +124,7 @@ _POLES = """
     support | unsupported deprecated 废弃 弃用, include | exclude 排除, available | unavailable,
     remote remotely 远程 | on-site onsite 坐班, correct 正确 | incorrect wrong, resolved 解决 | unresolved
 """
+# In these two, semicolons separate the sets, and bars the members of a set.
 _SIDES = """
     production prod 生产 生产环境 线上 线上环境 正式环境 | staging 预发 预发环境 预发布 | development dev
     开发环境 | qa test_environment 测试环境 | local locally 本地 | sandbox 沙箱; minimum min at_least 最少

@@ -6,6 +6,8 @@ import re
 from functools import cache
 from typing import NamedTuple
 
+from uams_hybrid.text.numerals import ENGLISH_NUMBERS, HAN_POWERS, HAN_WEEKDAYS, MONTHS, WEEKDAYS, han_number
+
 NUMBER = "number"
 VERSION = "version"
 DATE = "date"
@@ -13,34 +15,10 @@ WEEKDAY = "weekday"
 CLOCK = "clock"
 DAY = "day"  # yesterday, last year: it says when something happened, and is never compared as a value
 DAYPART = "daypart"
-TIMES = (DATE, WEEKDAY, CLOCK, DAY, DAYPART)
+PERIOD = "period"  # daily, every week
+TIMES = (DATE, WEEKDAY, CLOCK, DAY, DAYPART, PERIOD)
 
-
-class Quantity(NamedTuple):
-    dimension: str
-    parts: tuple[float | str | None, ...]  # None where the text leaves a part open
-
-    def agrees_with(self, other: Quantity) -> bool:
-        """Python 3 agrees with Python 3.12, and March with 14 March."""
-        dimensions = {self.dimension, other.dimension}
-        if len(dimensions) > 1 and dimensions != {NUMBER, VERSION}:
-            return False
-        return all(a == b or None in (a, b) for a, b in zip(self.parts, other.parts, strict=False))
-
-
-def _numbered(words: str, start: int) -> dict[str, int]:
-    return {word: number for number, word in enumerate(words.split(), start)}
-
-
-_MONTHS = _numbered(
-    "january february march april may june july august september october november december", 1
-)
-_MONTHS |= {name[:3]: number for name, number in _MONTHS.items()}
-_WEEKDAYS = _numbered("monday tuesday wednesday thursday friday saturday sunday", 1)
-_SPELLED = _numbered("zero one two three four five six seven eight nine ten eleven twelve", 0)
-_SPELLED |= {"fifteen": 15, "twenty": 20, "thirty": 30, "forty": 40, "fifty": 50, "sixty": 60}
-_DIGITS = _numbered("零 一 二 三 四 五 六 七 八 九", 0) | {"两": 2}
-_POWERS = {"十": 10, "百": 100, "千": 1000, "k": 1000, "万": 10**4, "million": 10**6, "亿": 10**8}
+_POWERS = HAN_POWERS | {"k": 1000, "million": 10**6, "亿": 10**8}
 _UNITS = {
     name: (dimension, size)
     for dimension, size, names in (
@@ -69,7 +47,7 @@ _PERIODS |= {"week": "周", "month": "月", "quarter": "季度", "year": "年", 
 
 _HAN = "[零一二两三四五六七八九十百千万]"
 _SMALL = rf"(?:\d\d?|{_HAN}{{1,3}})"
-_MONTH = "|".join(sorted(_MONTHS, key=len, reverse=True))
+_MONTH = "|".join(sorted(MONTHS, key=len, reverse=True))
 _END = "(?![a-z0-9])"
 _UNIT = "|".join(
     f"{name}s?{_END}" if name.isalpha() and name.isascii() else name
@@ -83,7 +61,7 @@ _PATTERN = rf"""
         (?:\ (?P<day>\d\d?)(?:st|nd|rd|th)?{_END})?(?:,?\ (?P<month_year>\d{{4}}))?
     | (?:(?P<year>(?:19|20)\d\d)\ ?年|(?<=in\ )(?P<in_year>(?:19|20)\d\d){_END})
     | (?:q|第)(?P<quarter>[1-4一二三四])(?:季度|(?<=q\d){_END})
-    | (?:(?P<weekday>{"|".join(_WEEKDAYS)})s?{_END}
+    | (?:(?P<weekday>{"|".join(WEEKDAYS)})s?{_END}
         |每?(?:周|星期|礼拜)(?P<han_weekday>[一二三四五六日天])(?![次天个]))
     | (?P<relative>(?:yesterday|today|tonight|tomorrow|(?:last|next|this)\ (?:week|month|year|night)){_END}
         |[昨今明前后][天晚]|[昨今明]日|[去明]年|[上下本]个?[周月])
@@ -96,21 +74,40 @@ _PATTERN = rf"""
     | (?:v(?P<version>\d+(?:\.\d+)*)|(?P<dotted>\d+(?:\.\d+){{2,}})){_END}
     | (?P<currency>[$€£¥])?
         (?P<number>\d{{1,3}}(?:,\d{{3}})+|\d{{1,12}}(?:\.\d{{1,12}})?(?:e-?\d\d?{_END})?
-        |{_HAN}{{1,12}}|半|(?:{"|".join(_SPELLED)}){_END})
+        |{_HAN}{{1,12}}|半|(?:{"|".join(ENGLISH_NUMBERS)}){_END})
         (?:\ ?(?P<power>[万亿]|(?:k|million){_END}))?(?:[ -]?(?P<unit>{_UNIT}))?
 """
+# The pattern is tried only where one of these starts.
 _FIRST_CHARACTERS = frozenset(
     "0123456789$€£¥零一二两三四五六七八九十百千万半第每周星礼昨今明前后去上下本凌早中晚"
 )
-_FIRST_WORDS = frozenset(
-    [
-        *_MONTHS,
-        *_WEEKDAYS,
-        *(f"{day}s" for day in _WEEKDAYS),
-        *_SPELLED,
-        *(f"{period}ly" for period in _PERIODS),
-    ]
-) | {"yesterday", "today", "tonight", "tomorrow", "last", "next", "this", "every", "each", "per", "a"}
+_FIRST_WORDS = {
+    "yesterday",
+    "today",
+    "tonight",
+    "tomorrow",
+    "last",
+    "next",
+    "this",
+    "every",
+    "each",
+    "per",
+    "a",
+}
+_FIRST_WORDS |= {*MONTHS, *WEEKDAYS, *ENGLISH_NUMBERS}
+_FIRST_WORDS |= {f"{day}s" for day in WEEKDAYS} | {f"{period}ly" for period in _PERIODS}
+
+
+class Quantity(NamedTuple):
+    dimension: str
+    parts: tuple[float | str | None, ...]  # None where the text leaves a part open
+
+    def agrees_with(self, other: Quantity) -> bool:
+        """Tell whether both can be one value: Python 3 and Python 3.12, March and 14 March."""
+        dimensions = {self.dimension, other.dimension}
+        if len(dimensions) > 1 and dimensions != {NUMBER, VERSION}:
+            return False
+        return all(a == b or None in (a, b) for a, b in zip(self.parts, other.parts, strict=False))
 
 
 def quantity_at(text: str, start: int, word: str) -> tuple[Quantity, int] | None:
@@ -136,7 +133,7 @@ def _time(match: re.Match[str]) -> Quantity | None:
     if match["number"]:
         return None
     year = first("iso", "han_year", "month_year", "year", "in_year")
-    month = _MONTHS.get(match["month"]) or first("iso_month", "han_month")
+    month = MONTHS.get(match["month"]) or first("iso_month", "han_month")
     day = first("iso_day", "han_day", "day_first", "day")
     if year or month:
         # Alone, "may" and "mar" are more often other words.
@@ -145,7 +142,7 @@ def _time(match: re.Match[str]) -> Quantity | None:
     if match["quarter"]:
         return Quantity(DATE, (None, f"q{first('quarter')}"))
     if match["weekday"] or match["han_weekday"]:
-        return Quantity(WEEKDAY, (_WEEKDAYS.get(match["weekday"]) or _DIGITS.get(match["han_weekday"], 7),))
+        return Quantity(WEEKDAY, ((WEEKDAYS | HAN_WEEKDAYS)[match["weekday"] or match["han_weekday"]],))
     if match["relative"]:
         return Quantity(DAY, (match["relative"],))
     if (hour := first("hour")) is not None:
@@ -156,7 +153,7 @@ def _time(match: re.Match[str]) -> Quantity | None:
         minute = 30 if match["half"] else first("minute", "han_minute") or 0
         return Quantity(CLOCK, (hour % 12, minute, half_of_day))
     if period := match["period"] or match["each"]:
-        return Quantity("period", (_PERIODS.get(period, period),))
+        return Quantity(PERIOD, (_PERIODS.get(period, period),))
     return None
 
 
@@ -164,12 +161,10 @@ def _amount(match: re.Match[str]) -> Quantity | None:
     if version := match["version"] or match["dotted"]:
         return Quantity(VERSION, tuple(float(part) for part in version.split(".")))
     written, unit = match["number"], match["unit"]
-    if (
-        not written
-        or (len(written) == 1 and not (written.isdigit() or unit or match["power"]))
-        or match[0] == "一个"
-    ):
+    if not written or match[0] == "一个":  # "a"
         return None
+    if len(written) == 1 and not (written.isdigit() or unit or match["power"]):
+        return None  # a lone Chinese numeral is mostly part of a word
     if "." in written and "e" not in written and not (unit or match["power"] or match["currency"]):
         return Quantity(VERSION, tuple(float(part) for part in written.split(".")))
     dimension, size = _UNITS.get(unit or "") or _UNITS.get((unit or "")[:-1], (NUMBER, 1))
@@ -178,14 +173,6 @@ def _amount(match: re.Match[str]) -> Quantity | None:
 
 
 def _number(written: str) -> float:
-    if written[0].isascii():
-        return float(_SPELLED[written] if written in _SPELLED else written.replace(",", ""))
-    total = digits = 0
-    for character in written:
-        if character == "万":
-            total, digits = (total + digits) * _POWERS["万"], 0
-        elif character in _POWERS:
-            total, digits = total + (digits or 1) * _POWERS[character], 0
-        else:
-            digits = digits * 10 + _DIGITS[character]
-    return total + digits
+    if not written.isascii():
+        return han_number(written)
+    return float(ENGLISH_NUMBERS.get(written, written.replace(",", "")))

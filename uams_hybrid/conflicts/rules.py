@@ -1,75 +1,44 @@
-"""JOINED"""
+"""Compare two clauses: first whether they are about one thing, then whether they disagree.
+
+The rules rest on the weight of the words that both clauses share, and on those that only one has.
+"""
 
 from __future__ import annotations
 
 from itertools import pairwise
 from typing import NamedTuple
 
-from uams_hybrid.conflicts.clauses import NAME, VALUE, Clause, Token
-from uams_hybrid.conflicts.lexicon import (
-    CHOICE,
-    LIGHT,
-    LINK,
-    MODIFIERS,
-    NOT,
-    ORDERINGS,
-    PLURAL,
-    POLE,
-    SIDE,
-    SINGLE,
-    WEAK,
-    WORD,
-)
+from uams_hybrid.conflicts import lexicon
+from uams_hybrid.conflicts.clauses import HAN_CHARACTER_WEIGHT, NAME, VALUE, Clause, Token
+from uams_hybrid.conflicts.lexicon import CHOICE, LINK, NOT, PLURAL, POLE, SIDE, SINGLE, WEAK, WORD
 from uams_hybrid.conflicts.quantities import CLOCK, DATE, DAY, NUMBER, TIMES, VERSION, WEEKDAY
 
-# JOINED: A clause beside another: what it has that the other lacks.
+APART = 0  # about different things
+BOTH_HOLD = 1
+OPEN = 2  # perhaps about one thing, but the words do not show whether they agree
+SAME = 3
+CLASH = 4
+
+# Links that a paraphrase swaps freely: "is X", "uses X".
+_ALIKE_LINKS = ({"is", ":", "use", "name"}, {"use", "with"}, {"in", "to"})
+_BOUNDS = "minimum"  # the family of "at least" and "at most"
+_PEOPLE = "father"  # the family of relatives
 
 
-BOUNDS = "minimum"  # the family of "at least" and "at most"
+class Finding(NamedTuple):
+    outcome: int
+    shared: float = 0.0  # the weight of the words that both clauses have
+    quotes: tuple[str, str] = ("", "")
+    likeness: float = 0.0  # that weight as a share of all their words
 
 
-class Half:
-    """One clause, with what the other one lacks."""
-
-    def __init__(self, clause: Clause, other: Clause) -> None:
-        self.clause = clause
-        self.own = [token for token in clause.words if is_own(token, other)]
-        self.extra = sum(token.weight for token in self.own if token.family != BOUNDS)
-        self.values = [value for value in clause.values if not any(_agree(value, v) for v in other.values)]
-        # Of those, the ones for which the other clause has a value of the same kind.
-        rivals = {dimension(v) for v in other.values if not any(_agree(v, value) for value in clause.values)}
-        self.changed = [value for value in self.values if dimension(value) in rivals]
-        first_shared = next((t.start for t in clause.words if t.key in other.weights and t.role != WEAK), 0)
-        verbs = (t.start for t in clause.tokens[1:] if t.role in (LINK, NOT, PLURAL, POLE, VALUE))
-        self.topic_end = next(verbs, first_shared)
-        self.own_topic = [t for t in self.own if t.start < self.topic_end and t.role not in (SINGLE, POLE)]
-
-    def leading_in(self) -> Token | None:
-        """Return the token just before this clause's own words."""
-        earlier = [token for token in self.clause.tokens if token.start < self.own[0].start]
-        return earlier[-1] if earlier else None
-
-    def own_is_one_phrase(self) -> bool:
-        inside = (t for t in self.clause.tokens if self.own[0].start < t.start < self.own[-1].start)
-        return all(token in self.own or token.role == WEAK for token in inside)
-
-
-def is_own(token: Token, other: Clause) -> bool:
-    return (
-        token.weight > 0 and token.role != WEAK and token.key not in other.weights and token.key not in LIGHT
-    )
-
-
-def dimension(value: Token) -> str:
-    kind = value.quantity.dimension if value.quantity else ""
-    return NUMBER if kind == VERSION else kind
-
-
-def _agree(a: Token, b: Token) -> bool:
-    return bool(a.quantity and b.quantity and a.quantity.agrees_with(b.quantity))
-
-
-# JOINED: Signs that two clauses which look alike are about different things, or can both hold.
+def relate(first: Clause, second: Clause, *, same_subject: bool = False) -> Finding:
+    """Compare two clauses. `same_subject` counts as one more shared word."""
+    a, b = ClauseDiff(first, second), ClauseDiff(second, first)
+    shared = sum(weight for key, weight in first.weights.items() if key in second.weights)
+    outcome, quotes = _outcome(a, b, shared + same_subject)
+    total = sum(first.weights.values()) + sum(second.weights.values())
+    return Finding(outcome, shared, quotes or (first.text, second.text), 2 * shared / (total or 1))
 
 
 def on_different_sides(a: list[Token], b: list[Token]) -> bool:
@@ -84,186 +53,90 @@ def fill_one_slot(a: Clause, b: Clause) -> bool:
     return not _slots(a, b).isdisjoint(_slots(b, a))
 
 
-def _slots(clause: Clause, other: Clause) -> set[tuple[str, str]]:
-    slots = set()
-    for left, right in pairwise(clause.tokens):
-        if is_own(left, other) and right.key in other.weights:
-            slots.add(("before", right.key))
-        if is_own(right, other) and left.key in other.weights:
-            slots.add(("after", left.key))
-        if is_own(right, other) and left.key in ("for", "in") and (clause.values or _has_choice(clause)):
-            slots.add(("where", ""))
-    return slots
+class ClauseDiff:
+    """The words and values found in only one of two clauses."""
+
+    def __init__(self, clause: Clause, other: Clause) -> None:
+        self.clause = clause
+        self.own = [token for token in clause.words if _is_own(token, other)]
+        # The weight of its own words.
+        self.extra = sum(token.weight for token in self.own if token.family != _BOUNDS)
+        self.values = [value for value in clause.values if not any(_agree(value, v) for v in other.values)]
+        # Of those, the ones for which the other clause has a value of the same kind.
+        rivals = {_dimension(v) for v in other.values if not any(_agree(v, value) for value in clause.values)}
+        self.changed = [value for value in self.values if _dimension(value) in rivals]
+        # The topic is what stands before the first verb or value, or else before the first shared word.
+        first_shared = next((t.start for t in clause.words if t.key in other.weights and t.role != WEAK), 0)
+        verbs = (t.start for t in clause.tokens[1:] if t.role in (LINK, NOT, PLURAL, POLE, VALUE))
+        self.topic_end = next(verbs, first_shared)
+        self.own_topic = [t for t in self.own if t.start < self.topic_end and t.role not in (SINGLE, POLE)]
+
+    def token_before_own(self) -> Token | None:
+        earlier = [token for token in self.clause.tokens if token.start < self.own[0].start]
+        return earlier[-1] if earlier else None
+
+    def own_is_one_phrase(self) -> bool:
+        inside = (t for t in self.clause.tokens if self.own[0].start < t.start < self.own[-1].start)
+        return all(token in self.own or token.role == WEAK for token in inside)
 
 
-def _has_choice(clause: Clause) -> bool:
-    return any(token.role == CHOICE for token in clause.words)
-
-
-def modified(half: Half, other: Clause) -> set[str]:
-    """Return the topic's words that directly follow one that `other` lacks: "timeout" of "read timeout"."""
-    return {
-        right.key
-        for left, right in pairwise(half.clause.words)
-        if right.start < half.topic_end
-        and right.start - left.end <= 1
-        and left.key not in other.weights
-        and (left.role != WEAK or left.key in MODIFIERS)
-        and left.role != CHOICE
-    }
-
-
-def are_alternatives(a: Half, b: Half) -> bool:
-    families = [{token.family for token in half.own if token.role == CHOICE} for half in (a, b)]
-    return bool(families[0] & families[1]) and not (a.changed and b.changed)
-
-
-def name_different_things(a: Half, b: Half) -> bool:
-    """Across languages only Latin names and known words can be compared."""
-    known = [[t for t in half.own_topic if t.weight == 1] for half in (a, b)]
-    return all(known) and not are_alternatives(a, b)
-
-
-def is_translation(a: Clause, b: Clause) -> bool:
-    return a.sentence.isascii() != b.sentence.isascii() and any(
-        token.weight == 0.5 for token in a.words + b.words
-    )
-
-
-def end_differently(a: Half, b: Half) -> bool:
-    """Tell whether both go on after their value to say what it is for: "30 s for uploads"."""
-    return all(half.own[-1].start > half.changed[-1].start for half in (a, b))
-
-
-def is_labelled_apart(a: Half, b: Half) -> bool:
-    """Tell whether a number in the topic tells two things apart: "node 1 has", "node 2 has"."""
-    if all(any(t.role == NAME and t.key[0].isdigit() for t in half.own) for half in (a, b)):
-        return not all(half.own[0].start > half.topic_end for half in (a, b))
-    return all(half.changed and _is_label(half) for half in (a, b))
-
-
-def _is_label(half: Half) -> bool:
-    value, tokens = half.changed[0], half.clause.tokens
-    at = tokens.index(value)
-    is_plain = dimension(value) == NUMBER and value.word[-1].isdigit()
-    return is_plain and at <= 1 and len(tokens) > at + 2 and value.start <= half.topic_end
-
-
-def are_separate_events(a: Half, b: Half) -> bool:
-    dated = [[value for value in half.values if dimension(value) in (DATE, WEEKDAY, DAY)] for half in (a, b)]
-    are_events = a.clause.is_event or b.clause.is_event
-    if all(dated):
-        other_changes = any(dimension(value) not in (*TIMES, "period") for value in a.changed)
-        opens_with_date = all(half.clause.tokens[0] in days for half, days in zip((a, b), dated, strict=True))
-        is_opposite = a.clause.is_negative != b.clause.is_negative
-        return are_events or other_changes or opens_with_date or is_opposite
-    if a.changed and dimension(a.changed[0]) == CLOCK:
-        return are_events
-    return a.clause.is_event and b.clause.is_event and bool(a.values or b.values)
-
-
-def is_list(a: Half, b: Half) -> bool:
-    """Tell whether both use a relation that holds for many things at once: "likes", "supports"."""
-    common = [token for token in a.clause.words if token.key in b.clause.weights]
-    is_limited = any(token.role == SINGLE and token.key != "port" for token in common)
-    return not is_limited and any(token.role == PLURAL or token.key == "like" for token in common)
-
-
-def is_item(half: Half) -> bool:
-    """Tell "supports Python 3.12" and "allows port 22" from "supports 100 users"."""
-    value, tokens = half.changed[0], half.clause.tokens
-    before = tokens[tokens.index(value) - 1]
-    is_bounded = any(token.family == BOUNDS for token in tokens)
-    is_plain = dimension(value) == NUMBER and value.word[-1].isdigit()
-    is_last = all(token.key == "port" for token in tokens if token.start > value.start)
-    is_offered = not {"support", "allow", "provide"}.isdisjoint(half.clause.weights)
-    return is_offered and is_plain and is_last and before.role != LINK and not is_bounded
-
-
-# JOINED: How two clauses stand to each other: first whether they are about one thing, then whether they disagree.
-
-
-APART = 0  # about different things
-BOTH_HOLD = 1
-OPEN = 2  # perhaps about one thing, but the words do not show whether they agree
-SAME = 3
-CLASH = 4
-
-_ALIKE_LINKS = ({"is", ":", "use", "name"}, {"use", "with"}, {"in", "to"})
-_PEOPLE = "father"  # the family of relatives
-
-
-class Finding(NamedTuple):
-    outcome: int
-    shared: float = 0.0  # the weight of the words that both clauses have
-    quotes: tuple[str, str] = ("", "")
-    likeness: float = 0.0  # that weight as a share of all their words
-
-
-def relate(first: Clause, second: Clause, *, same_subject: bool = False) -> Finding:
-    a, b = Half(first, second), Half(second, first)
-    shared = sum(weight for key, weight in first.weights.items() if key in second.weights)
-    outcome, quotes = _outcome(a, b, shared + same_subject)
-    total = sum(first.weights.values()) + sum(second.weights.values())
-    return Finding(outcome, shared, quotes or (first.text, second.text), 2 * shared / (total or 1))
-
-
-def _outcome(a: Half, b: Half, shared: float) -> tuple[int, tuple[str, str] | None]:
+def _outcome(a: ClauseDiff, b: ClauseDiff, shared: float) -> tuple[int, tuple[str, str] | None]:
+    """Return the outcome, and the words to quote for it if those are less than the whole clauses."""
     first, second = a.clause, b.clause
-    if on_different_sides(first.words, second.words) or are_separate_events(a, b):
+    if on_different_sides(first.words, second.words) or _are_separate_events(a, b):
         return APART, None
-    if is_translation(first, second) and a.extra and b.extra and not is_list(a, b):
-        return (APART if name_different_things(a, b) else OPEN), None
+    if _differ_in_language(first, second) and a.extra and b.extra and not _is_list(a, b):
+        return (APART if _name_different_things(a, b) else OPEN), None
     if shared >= 2 and _names_only_an_owner(a) and _names_only_an_owner(b):
         return CLASH, (first.quote(a.own), second.quote(b.own))
-    if is_labelled_apart(a, b) or not modified(a, second).isdisjoint(modified(b, first)):
+    if _are_labelled_apart(a, b) or not _modified_words(a, second).isdisjoint(_modified_words(b, first)):
         return APART, None
-    if a.own_topic and b.own_topic and not (min(len(a.own), len(b.own)) == 1 and are_alternatives(a, b)):
-        is_reworded = shared >= 1 and not (fill_one_slot(first, second) or is_list(a, b))
+    if a.own_topic and b.own_topic and not (min(len(a.own), len(b.own)) == 1 and _are_alternatives(a, b)):
+        is_reworded = shared >= 1 and not (fill_one_slot(first, second) or _is_list(a, b))
         return (OPEN if is_reworded else APART), None
     if first.is_former != second.is_former or first.is_conditional != second.is_conditional:
         return BOTH_HOLD, None
     if a.changed and b.changed:
-        outcome = _of_changed_values(a, b, shared)
+        outcome = _compare_values(a, b, shared)
         return outcome, (first.quote(a.changed[:1]), second.quote(b.changed[:1]))
     shared -= _speaker_weight(first, second)
     if first.is_negative != second.is_negative:
-        return _of_opposites(a, b, shared), None
+        return _compare_opposites(a, b, shared), None
     if a.extra and b.extra:
-        return _of_other_words(a, b, shared), (first.quote(a.own), second.quote(b.own))
+        return _compare_words(a, b, shared), (first.quote(a.own), second.quote(b.own))
     if a.extra or b.extra or a.values or b.values or _precision(first) != _precision(second):
         return (OPEN if a.extra or b.extra else BOTH_HOLD), None
-    if _order(first, second) == _order(second, first):
+    if _order_of_shared(first, second) == _order_of_shared(second, first):
         return SAME, None
-    return (OPEN if ORDERINGS.isdisjoint(first.weights) else CLASH), None
+    return (OPEN if lexicon.ORDERINGS.isdisjoint(first.weights) else CLASH), None
 
 
-def _of_changed_values(a: Half, b: Half, shared: float) -> int:
-    is_schedule = all(dimension(value) in (*TIMES, "period") for value in a.changed + b.changed)
+def _compare_values(a: ClauseDiff, b: ClauseDiff, shared: float) -> int:
+    """Judge clauses that have different values of one kind: "port 8080" against "port 9090"."""
+    is_schedule = all(_dimension(value) in TIMES for value in a.changed + b.changed)
     if min(len(a.changed), len(b.changed)) > 1 and not is_schedule:
         return APART  # one of the numbers most likely says which thing is meant
     if a.clause.is_denial != b.clause.is_denial or _hold_opposite_poles(a.clause, b.clause):
         return BOTH_HOLD
-    if _meets_bound(a, b) or _meets_bound(b, a) or (is_item(a) and is_item(b)):
+    if _meets_bound(a, b) or _meets_bound(b, a) or (_is_list_item(a) and _is_list_item(b)):
         return BOTH_HOLD
-    if a.extra and b.extra and (fill_one_slot(a.clause, b.clause) or end_differently(a, b)):
+    if a.extra and b.extra and (fill_one_slot(a.clause, b.clause) or _end_differently(a, b)):
         return APART
     if any(token.family == _PEOPLE for token in a.own + b.own):
         return APART
-    if not shared or shared < 1.1 * (a.extra + b.extra):
-        return OPEN
-    return CLASH
+    return CLASH if shared and shared >= 1.1 * (a.extra + b.extra) else OPEN
 
 
-def _of_opposites(a: Half, b: Half, shared: float) -> int:
+def _compare_opposites(a: ClauseDiff, b: ClauseDiff, shared: float) -> int:
+    """Judge a clause that affirms against one that denies."""
     denial, claim = (a, b) if a.clause.is_negative else (b, a)
     if a.extra and b.extra:
-        is_list = any(
-            token.role == PLURAL or token.key == "like" for token in a.clause.words + b.clause.words
-        )
+        is_list = any(map(_holds_for_many, a.clause.words + b.clause.words))
         # "Eats no pork" and "eats chicken" both hold, but two long clauses may just be worded differently.
         return BOTH_HOLD if (is_list or fill_one_slot(a.clause, b.clause)) and shared < 2 else OPEN
-    if "before" in a.clause.weights and _order(a.clause, b.clause) != _order(b.clause, a.clause):
+    if "before" in a.clause.weights and _order_of_shared(a.clause, b.clause) != _order_of_shared(
+        b.clause, a.clause
+    ):
         return OPEN  # "x before y" is "y after x"
     # A narrow denial is an exception to the claim, whereas a broad one rules it out.
     if denial.values or any(token.role == SIDE for token in a.own + b.own):
@@ -271,27 +144,25 @@ def _of_opposites(a: Half, b: Half, shared: float) -> int:
     return CLASH if shared >= max(0.75, 2.5 * denial.extra, claim.extra) else OPEN
 
 
-def _of_other_words(a: Half, b: Half, shared: float) -> int:
+def _compare_words(a: ClauseDiff, b: ClauseDiff, shared: float) -> int:
     """Judge clauses that each have words of their own: "stored in X" against "stored in Y"."""
     if (a.clause.is_denial and b.clause.is_denial) or (a.clause.is_event and b.clause.is_event):
         return BOTH_HOLD
-    if is_list(a, b):
+    if _is_list(a, b):
         return OPEN if shared >= 2.5 and not _is_name(a) else BOTH_HOLD
     if a.clause.is_event or b.clause.is_event or a.values or b.values:
-        return (
-            OPEN if bool(a.values) == bool(b.values) or not fill_one_slot(a.clause, b.clause) else BOTH_HOLD
-        )
+        return BOTH_HOLD if bool(a.values) != bool(b.values) and fill_one_slot(a.clause, b.clause) else OPEN
     if a.clause.is_denial or b.clause.is_denial:
         return OPEN
     is_single = any(token.role == SINGLE and token.key in b.clause.weights for token in a.clause.words)
-    if are_alternatives(a, b):
+    if _are_alternatives(a, b):
         # More than the alternative on both sides says where each applies: "tabs in Makefiles".
         if min(a.extra, b.extra) > 1 or min(len(a.own), len(b.own)) > 1:
             return APART if _links(a) == _links(b) or (a.own_topic and b.own_topic) else OPEN
         return CLASH if max(a.extra, b.extra) - 1 <= shared else OPEN
-    if all(any(token.role == CHOICE for token in half.own) for half in (a, b)) and not is_single:
+    if all(any(token.role == CHOICE for token in diff.own) for diff in (a, b)) and not is_single:
         return BOTH_HOLD  # a database and a cache, say
-    leads = a.leading_in(), b.leading_in()
+    leads = a.token_before_own(), b.token_before_own()
     if not (leads[0] and leads[1]):
         return APART if fill_one_slot(a.clause, b.clause) else OPEN
     if not (a.own_is_one_phrase() and b.own_is_one_phrase()) or shared < 1 or max(a.extra, b.extra) > 4:
@@ -306,17 +177,101 @@ def _of_other_words(a: Half, b: Half, shared: float) -> int:
     return CLASH if is_single or are_names or is_narrow else OPEN
 
 
-def _names_only_an_owner(half: Half) -> bool:
-    """Tell whether all that is its own is who is in charge: "Priya owns", "owned by Priya", "由张伟负责"."""
-    if not half.own or half.clause.is_denial or not half.own_is_one_phrase():
+def _modified_words(diff: ClauseDiff, other: Clause) -> set[str]:
+    """Return the topic's words that directly follow one that `other` lacks: "timeout" of "read timeout"."""
+    return {
+        right.key
+        for left, right in pairwise(diff.clause.words)
+        if right.start < diff.topic_end
+        and right.start - left.end <= 1
+        and left.key not in other.weights
+        and (left.role != WEAK or left.key in lexicon.MODIFIERS)
+        and left.role != CHOICE
+    }
+
+
+def _are_alternatives(a: ClauseDiff, b: ClauseDiff) -> bool:
+    """Tell whether each names another member of one set of choices: tabs and spaces."""
+    families = [{token.family for token in diff.own if token.role == CHOICE} for diff in (a, b)]
+    return bool(families[0] & families[1]) and not (a.changed and b.changed)
+
+
+def _name_different_things(a: ClauseDiff, b: ClauseDiff) -> bool:
+    """Tell whether both topics have a name or known word of their own. No others compare across languages."""
+    known = [[t for t in diff.own_topic if t.weight == 1] for diff in (a, b)]
+    return all(known) and not _are_alternatives(a, b)
+
+
+def _differ_in_language(a: Clause, b: Clause) -> bool:
+    return a.sentence.isascii() != b.sentence.isascii() and any(
+        token.weight == HAN_CHARACTER_WEIGHT for token in a.words + b.words
+    )
+
+
+def _end_differently(a: ClauseDiff, b: ClauseDiff) -> bool:
+    """Tell whether both go on after their value to say what it is for: "30 s for uploads"."""
+    return all(diff.own[-1].start > diff.changed[-1].start for diff in (a, b))
+
+
+def _are_labelled_apart(a: ClauseDiff, b: ClauseDiff) -> bool:
+    """Tell whether a number in the topic tells two things apart: "node 1 has", "node 2 has"."""
+    if all(any(t.role == NAME and t.key[0].isdigit() for t in diff.own) for diff in (a, b)):
+        return not all(diff.own[0].start > diff.topic_end for diff in (a, b))
+    return all(diff.changed and _is_label(diff) for diff in (a, b))
+
+
+def _is_label(diff: ClauseDiff) -> bool:
+    value, tokens = diff.changed[0], diff.clause.tokens
+    at = tokens.index(value)
+    return _is_bare_number(value) and at <= 1 and len(tokens) > at + 2 and value.start <= diff.topic_end
+
+
+def _are_separate_events(a: ClauseDiff, b: ClauseDiff) -> bool:
+    """Tell whether they report two occasions: "On 2 May the import took…", "On 9 May…"."""
+    dated = [[value for value in diff.values if _dimension(value) in (DATE, WEEKDAY, DAY)] for diff in (a, b)]
+    are_events = a.clause.is_event or b.clause.is_event
+    if all(dated):
+        other_changes = any(_dimension(value) not in TIMES for value in a.changed)
+        opens_with_date = all(diff.clause.tokens[0] in days for diff, days in zip((a, b), dated, strict=True))
+        is_opposite = a.clause.is_negative != b.clause.is_negative
+        return are_events or other_changes or opens_with_date or is_opposite
+    if a.changed and _dimension(a.changed[0]) == CLOCK:
+        return are_events
+    return a.clause.is_event and b.clause.is_event and bool(a.values or b.values)
+
+
+def _is_list(a: ClauseDiff, b: ClauseDiff) -> bool:
+    """Tell whether both use a relation that holds for many things at once: "likes", "supports"."""
+    common = [token for token in a.clause.words if token.key in b.clause.weights]
+    is_limited = any(token.role == SINGLE and token.key != "port" for token in common)
+    return not is_limited and any(map(_holds_for_many, common))
+
+
+def _holds_for_many(token: Token) -> bool:
+    return token.role == PLURAL or token.key == "like"
+
+
+def _is_list_item(diff: ClauseDiff) -> bool:
+    """Tell one item of a list ("supports Python 3.12", "allows port 22") from an amount ("100 users")."""
+    value, tokens = diff.changed[0], diff.clause.tokens
+    before = tokens[tokens.index(value) - 1]
+    is_bounded = any(token.family == _BOUNDS for token in tokens)
+    is_last = all(token.key == "port" for token in tokens if token.start > value.start)
+    is_offered = not {"support", "allow", "provide"}.isdisjoint(diff.clause.weights)
+    return is_offered and _is_bare_number(value) and is_last and before.role != LINK and not is_bounded
+
+
+def _names_only_an_owner(diff: ClauseDiff) -> bool:
+    """Tell whether its own words only say who is in charge: "Priya owns", "owned by Priya", "由张伟负责"."""
+    if not diff.own or diff.clause.is_denial or not diff.own_is_one_phrase():
         return False
-    later = [token for token in half.clause.tokens if token.start > half.own[-1].start]
-    if len(later) > 1 and later[0].key == "is" and not half.leading_in():  # "Rahul is the team lead"
+    later = [token for token in diff.clause.tokens if token.start > diff.own[-1].start]
+    if len(later) > 1 and later[0].key == "is" and not diff.token_before_own():  # "Rahul is the team lead"
         return any(token.key in ("owner", "manager") for token in later)
     if later:
         return later[0].key == "owner" and later[0].word.endswith(("s", "负责"))
-    lead = half.leading_in()
-    return "owner" in half.clause.weights and lead is not None and lead.key in ("by", "is", ":")
+    lead = diff.token_before_own()
+    return "owner" in diff.clause.weights and lead is not None and lead.key in ("by", "is", ":")
 
 
 def _hold_opposite_poles(a: Clause, b: Clause) -> bool:
@@ -331,29 +286,64 @@ def _speaker_weight(a: Clause, b: Clause) -> float:
     return sum(token.weight for token in name) if is_name and len(a.tokens) > colon + 1 else 0.0
 
 
-def _links(half: Half) -> list[str]:
-    return [token.key for token in half.clause.tokens if token.role == LINK]
+def _links(diff: ClauseDiff) -> list[str]:
+    return [token.key for token in diff.clause.tokens if token.role == LINK]
 
 
 def _precision(clause: Clause) -> int:
+    """Count the parts of the values: Python 3.12 says more than Python 3."""
     return sum(len(value.quantity.parts) for value in clause.values if value.quantity)
 
 
-def _is_name(half: Half) -> bool:
-    written = half.clause.quote(half.own)
-    return written.isascii() and (
-        not written.islower() or half.own[0].role == NAME or not half.clause.sentence.isascii()
-    )
+def _is_name(diff: ClauseDiff) -> bool:
+    written = diff.clause.quote(diff.own)
+    stands_out = not written.islower() or diff.own[0].role == NAME or not diff.clause.sentence.isascii()
+    return written.isascii() and stands_out
 
 
-def _meets_bound(bounded: Half, other: Half) -> bool:
+def _meets_bound(bounded: ClauseDiff, other: ClauseDiff) -> bool:
     """Tell whether one only sets a limit and the other's value is within it: at least 3, and 5."""
-    bound = next((token.key for token in bounded.own if token.family == BOUNDS), None)
-    limit, value = (half.changed[0].quantity for half in (bounded, other))
-    if not (bound and limit and value) or limit.dimension in (*TIMES, "period"):
+    bound = next((token.key for token in bounded.own if token.family == _BOUNDS), None)
+    limit, value = (diff.changed[0].quantity for diff in (bounded, other))
+    if not (bound and limit and value) or limit.dimension in TIMES:
         return False
-    return (value.parts > limit.parts) == (bound == BOUNDS)
+    return (value.parts > limit.parts) == (bound == _BOUNDS)
 
 
-def _order(clause: Clause, other: Clause) -> list[str]:
+def _order_of_shared(clause: Clause, other: Clause) -> list[str]:
     return list(dict.fromkeys(t.key for t in clause.words if t.role != WEAK and t.key in other.weights))
+
+
+def _is_bare_number(value: Token) -> bool:
+    return _dimension(value) == NUMBER and value.word[-1].isdigit()
+
+
+def _slots(clause: Clause, other: Clause) -> set[tuple[str, str]]:
+    """Return the places of the clause's own words, each named by the shared word next to it."""
+    slots = set()
+    for left, right in pairwise(clause.tokens):
+        if _is_own(left, other) and right.key in other.weights:
+            slots.add(("before", right.key))
+        if _is_own(right, other) and left.key in other.weights:
+            slots.add(("after", left.key))
+        if _is_own(right, other) and left.key in ("for", "in") and (clause.values or _has_choice(clause)):
+            slots.add(("where", ""))
+    return slots
+
+
+def _has_choice(clause: Clause) -> bool:
+    return any(token.role == CHOICE for token in clause.words)
+
+
+def _is_own(token: Token, other: Clause) -> bool:
+    is_telling = token.weight > 0 and token.role != WEAK and token.key not in lexicon.LIGHT
+    return is_telling and token.key not in other.weights
+
+
+def _dimension(value: Token) -> str:
+    kind = value.quantity.dimension if value.quantity else ""
+    return NUMBER if kind == VERSION else kind
+
+
+def _agree(a: Token, b: Token) -> bool:
+    return bool(a.quantity and b.quantity and a.quantity.agrees_with(b.quantity))

@@ -1,1 +1,5 @@
-"""Tiered decay: how memories cool, and the summaries that stand for them."""
+"""Ageing: sort memories into hot, warm and cold tiers, and summarize the cooler ones in digests.
+
+`plan` decides what changes and `run` writes it. `summarizer` makes the summaries, out of `pieces` that it
+weighs by their `keywords`.
+"""

@@ -1,102 +1,28 @@
-"""JOINED"""
+"""Cut a text into pieces that stay true when quoted alone, and join the chosen ones into a line.
+
+A piece is a sentence, a clause or a line of code. It comes with its leads, which must be quoted with it: the
+speaker or title, the line that opens its list, a heading such as "Do not", or a clause that limits it.
+"""
 
 import re
 from collections.abc import Iterable, Iterator
 from itertools import pairwise
 from typing import NamedTuple
 
-from uams_hybrid.decay.keywords import AFTERTHOUGHT, FRAME, OPENING_GREETING, is_guarded
-from uams_hybrid.text.sentences import Span, sentences
+from uams_hybrid.decay.keywords import GREETINGS
+from uams_hybrid.text.fences import code_blocks
+from uams_hybrid.text.negation import has_negation
+from uams_hybrid.text.sentences import Span, masked, sentences, whole_sentences
 
-# JOINED: Read the layout of a text: its paragraphs, list items and lines of code, and what each hangs on.
+GAP = "…"
+_LONGEST = 600  # characters; what runs on for longer is a log or encoded data
 
-
-_FENCE = re.compile(r"\s*+(?:```[^`]*+|~~~.*+)\s*+$")
 _MARKER = re.compile(r"\s*+(?:(?:#{1,6}|[-*+•>]|\d{1,3}[.)])\s+|\d{1,2}、|(?=\|))")
 # A speaker, a title, or both.
 _LABEL = re.compile(r"(?:[^\W\d][\w.'-]{0,23}+(?: [\w.'-]{1,24}+){0,2}(?:: |：)(?=.*\S)){1,2}")
-_WRAPPED_BYTES = 50
+_WRAPPED_BYTES = 50  # a line this long that ends in a letter was wrapped
 
-
-class Block(NamedTuple):
-    span: Span
-    # What must be quoted with any of it: who said it, or the line that opens its list.
-    leads: tuple[Span, ...]
-    is_code: bool
-
-
-def blocks(text: str) -> Iterator[Block]:
-    has_speakers = _LABEL.match(text.lstrip()) is not None
-    speaker: tuple[Span, ...] = ()
-    heading: tuple[Span, ...] = ()
-    opening: tuple[Span, ...] = ()
-    nested: tuple[Span, ...] = ()
-    is_first_item = False
-    for (start, end), is_code in _lines(text):
-        marker = None if is_code else _MARKER.match(text, start, end)
-        label = None if is_code else _LABEL.match(text, marker.end() if marker else start, end)
-        is_heading = marker is not None and "#" in marker[0]
-        is_item = is_code or (marker is not None and not is_heading)
-        if is_heading:
-            heading = ()
-        if not (is_item or is_first_item):
-            opening = nested = ()
-        own = (trimmed(text, label.span()),) if label else ()
-        if label and has_speakers and not marker:
-            speaker = () if is_guarded(label[0]) else own
-        if prefix := label or marker:
-            start = prefix.end()
-        yield Block((start, end), speaker + heading + opening + nested + own, is_code)
-
-        is_first_item = not is_code and text[end - 1] in ":："
-        if is_heading and is_guarded(text[start:end]):
-            heading = (*own, (start, end))
-        elif is_first_item:
-            *_, last = sentences(text, (start, end), end - start)
-            opening, nested = (opening, (*own, last)) if is_item else ((*own, last), ())
-
-
-def trimmed(text: str, span: Span) -> Span:
-    part = text[slice(*span)]
-    start = span[1] - len(part.lstrip())
-    return start, start + len(part.strip())
-
-
-def _lines(text: str) -> Iterator[tuple[Span, bool]]:
-    """Yield each line with those that continue it, and whether it is code."""
-    in_code = False
-    start = at = 0
-    for line, following in pairwise([*text.splitlines(keepends=True), ""]):
-        at += len(line)
-        if _FENCE.match(line):
-            in_code = not in_code
-        elif _continues(line.strip(), following, in_code):
-            continue
-        elif line.strip():
-            yield trimmed(text, (start, at)), in_code
-        start = at
-
-
-def _continues(line: str, following: str, in_code: bool) -> bool:
-    if not line or not following.strip() or _FENCE.match(following):
-        return False
-    if line.endswith(("\\", "&&")):
-        return True
-    if in_code:
-        return line[-1] in "|,({[" or following[0] in " \t)}]"
-    if _MARKER.match(following) or _LABEL.match(following) or line[0] == "#" or line[-1] in ".!?:。！？：":
-        return False
-    is_long = len(line.encode("utf-8", "replace")) >= _WRAPPED_BYTES
-    is_wrapped = line[-1] in ",，、" or (is_long and line[-1].isalpha())
-    return is_wrapped or is_guarded(line) or is_guarded(following)
-
-
-# JOINED: Cut a text into the pieces that stay true when quoted alone, and join the chosen ones into a line.
-
-
-GAP = "…"
-LONGEST = 600  # characters; what runs on for longer is a log or encoded data
-
+# What a summary must not cut, beyond the abbreviations that every sentence keeps.
 _UNBREAKABLE = re.compile(
     r"""
     `[^`]{1,600}` | "[^"]{1,200}" | “[^“”]{1,200}” | ‘[^‘’]{1,200}’ | 「[^「」]{1,200}」 | 《[^《》]{1,200}》
@@ -105,12 +31,13 @@ _UNBREAKABLE = re.compile(
     | (?<=\d)，(?=\d{3})                                                    # 1，000
     | (?<=[:;：；。])\s?\d{1,2}\.                                           # steps: 1. stop
     | (?<=[一-鿿]\s)\d{1,2}\.
-    | (?<![A-Za-z\d])(?:Mrs?|Ms|Dr|Prof|St|vs|approx|e\.g|i\.e|[A-Z])\.
-    | (?<![A-Za-z])(?:No|etc|[ap]\.m)\.(?=\s[^A-Z])
+    | (?<![A-Za-z\d])(?:St|[A-Z])\.
+    | (?<![A-Za-z])(?:No|[ap]\.m)\.(?=\s[^A-Z])
+    | (?<=[.!?])["')]                                                       # a stray closing mark
+    | \.{2,} | (?<=\s)[.!?]+                                                # go test ./..., git add .
     """,
     re.VERBOSE,
 )
-_SENTENCE_END = re.compile(r"[。！？]+\s*|(?<=[\w%*'])(?:\.|[!?]++)\s+|(?<=[一-鿿])[!?]+\s*")
 # English is cut only before a new subject. Chinese leaves its subjects out, so "说…" needs the clause before.
 _CLAUSE_END = re.compile(
     r"(?:[，；]|(?<=[一-鿿])[,;](?=[一-鿿]))(?!.?[说說])"
@@ -120,6 +47,37 @@ _PAUSE = re.compile(r"[\s，、；]")
 _STOPS = ".!?。！？"
 
 
+def _any_of(english: str, chinese: str) -> re.Pattern[str]:
+    words = rf"(?<![a-z])(?:{'|'.join(english.split())})(?![a-z])"
+    return re.compile("|".join([words, *chinese.split()]), re.IGNORECASE)
+
+
+# "Hey Ann, " or 好的，: the sentence is whole without it, or is nothing else.
+_ADDRESS = r"(?i:bye|congrats|hello|hey|hi|thank you|thanks|wow),? [A-Z][a-z]+"
+_OPENING_GREETING = re.compile(rf"(?:(?:{_ADDRESS}|(?i:{'|'.join(GREETINGS.split())}))(?:, |，|[.!。！]+$))+")
+# A condition, an exception or a doubt, which qualifies its whole sentence.
+_CONDITION = _any_of(
+    r"""if unless when whenever once until while only except provided assuming suppose otherwise whether
+    in\scase as\slong\sas although though maybe perhaps""",
+    r"""(?<![比例])如(?![何下今]) 若 假设 假設 要是 万一 萬一 一旦 只要 只有 除非 除了 除外 仅 僅 即使
+    哪怕 虽然 雖然 尽管 儘管 前提 的话 的話 (?<![刚人])才 等到 直到 可能 也许 也許
+    或者 以为 以為 原本 本来 本來 原定""",
+)
+# A clause with one of these says where or when the following ones hold, or whose view they are.
+_FRAME = _any_of(
+    r"said says told thinks? thought claims? claimed plans? planned suggests? suggested",
+    r"""^(?:在|对|對|关于|關於|针对|針對|当|當|等|每) (?:[时時前后後下中里裡上]|环境|環境|期间|期間)[，,]$
+    说(?!明) 說(?!明) 表示 认为 認為 建议 建議 计划 計劃 打算 预计 預計""",
+)
+# A sentence that starts so takes back a part of the one before it.
+_AFTERTHOUGHT = _any_of(
+    r"""no not unless except only otherwise provided as\slong\sas but\s(?:not|never|only)
+    (?:it|that|this)(?:['’]s|\s[a-z]{2,5})(?:n['’]t|\snot)
+    (?:do\snot|don['’]t|never)\s[a-z]+\s(?:it|that|this)""",
+    "不行 这不 這不 没用 沒用 不对 不對 不然 否则 否則 除非 前提 仅限 僅限 但不 但只 但是不 但是只",
+)
+
+
 class Piece(NamedTuple):
     span: Span
     leads: tuple[Span, ...]  # what must be quoted with it
@@ -127,12 +85,19 @@ class Piece(NamedTuple):
     is_code: bool = False
 
 
+class _Block(NamedTuple):
+    span: Span
+    # What must be quoted with any of it: who said it, or the line that opens its list.
+    leads: tuple[Span, ...]
+    is_code: bool
+
+
 def pieces(text: str) -> Iterator[Piece]:
-    for block in blocks(text):
+    for block in _blocks(text):
         found = [Piece(block.span, block.leads, block.span, True)] if block.is_code else _prose(text, block)
         for span, leads, (start, end), is_code in found:
             leads = tuple(_bounded(text, lead) for lead in leads)
-            yield Piece(_bounded(text, span), leads, (start, min(end, start + LONGEST)), is_code)
+            yield Piece(_bounded(text, span), leads, (start, min(end, start + _LONGEST)), is_code)
 
 
 def join(text: str, spans: Iterable[Span]) -> str:
@@ -160,41 +125,123 @@ def one_line(text: str) -> str:
     return " ".join(filter(None, map(str.strip, text.splitlines())))
 
 
+def _blocks(text: str) -> Iterator[_Block]:
+    """Yield the paragraphs, list items and lines of code, each with its leads."""
+    has_speakers = _LABEL.match(text.lstrip()) is not None
+    speaker: tuple[Span, ...] = ()
+    heading: tuple[Span, ...] = ()
+    opening: tuple[Span, ...] = ()
+    nested: tuple[Span, ...] = ()
+    is_first_item = False
+    for (start, end), is_code in _lines(text):
+        marker = None if is_code else _MARKER.match(text, start, end)
+        label = None if is_code else _LABEL.match(text, marker.end() if marker else start, end)
+        is_heading = marker is not None and "#" in marker[0]
+        is_item = is_code or (marker is not None and not is_heading)
+        if is_heading:
+            heading = ()
+        if not (is_item or is_first_item):
+            opening = nested = ()
+        own = (_trimmed(text, label.span()),) if label else ()
+        if label and has_speakers and not marker:
+            speaker = () if _is_qualified(label[0]) else own
+        if prefix := label or marker:
+            start = prefix.end()
+        yield _Block((start, end), speaker + heading + opening + nested + own, is_code)
+
+        is_first_item = not is_code and text[end - 1] in ":："
+        if is_heading and _is_qualified(text[start:end]):
+            heading = (*own, (start, end))
+        elif is_first_item:
+            *_, last = sentences(text, (start, end))
+            opening, nested = (opening, (*own, last)) if is_item else ((*own, last), ())
+
+
+def _lines(text: str) -> Iterator[tuple[Span, bool]]:
+    """Yield each line with those that continue it, and whether it is code. Fences are left out."""
+    at = 0
+    for start, end, is_closed in code_blocks(text):
+        opening, line_break, code = text[start:end].partition("\n")
+        if line_break:  # a block within one line stays part of its sentence
+            first = start + len(opening)
+            last = first + 1 + len(code.rstrip("`~")) if is_closed else end
+            yield from _joined_lines(text, (at, start), is_code=False)
+            yield from _joined_lines(text, (first, last), is_code=True)
+            at = end
+    yield from _joined_lines(text, (at, len(text)), is_code=False)
+
+
+def _joined_lines(text: str, span: Span, *, is_code: bool) -> Iterator[tuple[Span, bool]]:
+    start = at = span[0]
+    for line, following in pairwise([*text[slice(*span)].splitlines(keepends=True), ""]):
+        at += len(line)
+        if not _continues(line.strip(), following, is_code):
+            if line.strip():
+                yield _trimmed(text, (start, at)), is_code
+            start = at
+
+
+def _continues(line: str, following: str, in_code: bool) -> bool:
+    """Tell whether `following` goes on with `line`, which was only wrapped."""
+    if not line or not following.strip():
+        return False
+    if line.endswith(("\\", "&&")):
+        return True
+    if in_code:
+        return line[-1] in "|,({[" or following[0] in " \t)}]"
+    if _MARKER.match(following) or _LABEL.match(following) or line[0] == "#" or line[-1] in ".!?:。！？：":
+        return False
+    is_long = len(line.encode("utf-8", "replace")) >= _WRAPPED_BYTES
+    is_wrapped = line[-1] in ",，、" or (is_long and line[-1].isalpha())
+    return is_wrapped or _is_qualified(line) or _is_qualified(following)
+
+
+def _prose(text: str, block: _Block) -> Iterator[Piece]:
+    """Cut a block into sentences, and those without a negation or a condition into clauses."""
+    offset = block.span[0]
+    prose = text[slice(*block.span)]
+    # The line breaks inside a block are only wrapping.
+    plain = masked(prose, _UNBREAKABLE).replace("\n", " ")
+    for start, end in whole_sentences(plain, _AFTERTHOUGHT):
+        if greeting := _OPENING_GREETING.match(plain, start, end):
+            start = greeting.end()
+        pauses = () if _is_qualified(prose[start:end]) else _CLAUSE_END.finditer(plain, start, end)
+        frame: tuple[Span, ...] = ()
+        for first, last in _split(plain, (start, end), (pause.end() for pause in pauses)):
+            clause = (offset + first, offset + last)
+            yield Piece(clause, block.leads + frame, (offset + start, offset + end))
+            if _FRAME.search(plain[first:last]):
+                frame = (*frame[:2], clause)
+
+
+def _trimmed(text: str, span: Span) -> Span:
+    part = text[slice(*span)]
+    start = span[1] - len(part.lstrip())
+    return start, start + len(part.strip())
+
+
 def _with_gap(line: str) -> str:
     line = line.removesuffix(" -").rstrip(",，；")
     return line + (" " if line[-1:].isascii() else "") + GAP
-
-
-def _prose(text: str, block: Block) -> Iterator[Piece]:
-    offset = block.span[0]
-    prose = text[slice(*block.span)]
-    masked = _UNBREAKABLE.sub(lambda found: "X" * len(found[0]), prose)
-    ends = [found.end() for found in _SENTENCE_END.finditer(masked)]
-    ends = [end for end in ends if not AFTERTHOUGHT.match(masked, end)]
-    for start, end in _split(masked, (0, len(masked)), ends):
-        if greeting := OPENING_GREETING.match(masked, start, end):
-            start = greeting.end()
-        pauses = () if is_guarded(prose[start:end]) else _CLAUSE_END.finditer(masked, start, end)
-        frame: tuple[Span, ...] = ()
-        for first, last in _split(masked, (start, end), (pause.end() for pause in pauses)):
-            clause = (offset + first, offset + last)
-            yield Piece(clause, block.leads + frame, (offset + start, offset + end))
-            if FRAME.search(masked[first:last]):
-                frame = (*frame[:2], clause)
 
 
 def _split(text: str, span: Span, ends: Iterable[int]) -> Iterator[Span]:
     start, stop = span
     for end in [*ends, stop]:
         if text[start:end].strip():
-            yield trimmed(text, (start, end))
+            yield _trimmed(text, (start, end))
             start = end
 
 
 def _bounded(text: str, span: Span) -> Span:
     """Return the span, or only its beginning if it is too long to quote."""
     start, end = span
-    if end - start <= LONGEST:
+    if end - start <= _LONGEST:
         return span
-    pauses = [found.start() for found in _PAUSE.finditer(text, start + 1, start + LONGEST)]
-    return trimmed(text, (start, pauses[-1] if pauses else start + LONGEST))
+    pauses = [found.start() for found in _PAUSE.finditer(text, start + 1, start + _LONGEST)]
+    return _trimmed(text, (start, pauses[-1] if pauses else start + _LONGEST))
+
+
+def _is_qualified(sentence: str) -> bool:
+    """Tell whether a part of `sentence` could be false without the rest."""
+    return has_negation(sentence) or bool(_CONDITION.search(sentence))

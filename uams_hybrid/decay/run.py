@@ -1,4 +1,4 @@
-"""JOINED"""
+"""Carry out a decay plan, one whole digest at a time, and let a configured model reword the summaries."""
 
 from __future__ import annotations
 
@@ -16,11 +16,12 @@ from uams_hybrid.changes.erase import read_digest, save_digests
 from uams_hybrid.chat import llm
 from uams_hybrid.chat.llm import Endpoint, UnusableReplyError, fault_in, keeps_what_is_exact
 from uams_hybrid.decay.pieces import GAP
-from uams_hybrid.decay.plan import Change, Plan, is_unchanged, make_plan
+from uams_hybrid.decay.plan import Change, Plan, make_plan
 from uams_hybrid.decay.summarizer import SHORT_NOTE, shorten, summarize
-from uams_hybrid.entry import Entry, text_of
+from uams_hybrid.entry import Entry, body_key, text_of
 from uams_hybrid.errors import ModelError
 from uams_hybrid.index.index import Index
+from uams_hybrid.index.queries.decay import has_body
 from uams_hybrid.index.view import View
 from uams_hybrid.result import Progress, Result
 from uams_hybrid.store import digests
@@ -28,10 +29,11 @@ from uams_hybrid.store.root import Root
 from uams_hybrid.text.decoding import clean_text
 from uams_hybrid.vocabulary import COLD, HOT, WARM
 
-# JOINED: A model's sentence in place of an extract, where the user has configured one and it passes the checks.
+_SHARES = {WARM: 0.5, COLD: 0.25}  # of their texts that summaries keep
+# The lock is released between batches, so that other agents can write during a long run.
+_BATCH = 50
 
-
-MARK = "≈ "  # tells a reader that the line is no quote
+_REWORDED = "≈ "  # tells a reader that the line is no quote
 
 _LONGEST_TEXT = 4000  # characters
 _JSON_TOKENS = 20
@@ -40,61 +42,6 @@ _TASK = (
     "Shorten the text to one sentence in its own language and words, within max_characters. "
     'Keep its numbers, names and negations: {"summary": "..."}.'
 )
-
-
-class Rewording:
-    """Serves one run. Each request holds one memory, so a line can still be erased with its memory."""
-
-    def __init__(self, endpoint: Endpoint) -> None:
-        self._endpoint = endpoint
-        self._deadline = time.monotonic() + _TIMEOUTS_PER_RUN * endpoint.timeout
-        self._stopped_by: str | None = None
-        self._wanted = self._reworded = 0
-
-    def line(self, text: str, extract: str) -> str:
-        if (
-            GAP not in extract
-            or len(text.encode(errors="replace")) <= SHORT_NOTE
-            or len(text) > _LONGEST_TEXT
-        ):
-            return extract
-        self._wanted += 1
-        if self._stopped_by is None and time.monotonic() > self._deadline:
-            self._stopped_by = f"the run has used its {_TIMEOUTS_PER_RUN} times timeout_seconds"
-        summary = None if self._stopped_by else self._summary(text, extract)
-        self._reworded += summary is not None
-        return MARK + summary if summary else extract
-
-    @property
-    def warnings(self) -> list[str]:
-        if self._reworded == self._wanted:
-            return []
-        cause = self._stopped_by or "the model's sentences did not pass the checks"
-        return [
-            f"{self._wanted - self._reworded} of {self._wanted} summaries are extracts after all: {cause}"
-        ]
-
-    def _summary(self, text: str, extract: str) -> str | None:
-        data = {"text": text, "max_characters": len(extract)}
-        room = estimate_tokens(extract) + _JSON_TOKENS
-        try:
-            written = self._endpoint.ask(_TASK, data, {"summary": {"type": "string"}}, room).get("summary")
-        except UnusableReplyError:
-            return None
-        except ModelError as error:
-            self._stopped_by = str(error)
-            return None
-        summary = " ".join(clean_text(written).split()) if isinstance(written, str) else ""
-        is_sound = len(summary) <= len(extract) and keeps_what_is_exact(summary, extract)
-        return summary if is_sound and "<!--" not in summary and not fault_in(summary, text) else None
-
-
-# JOINED: Carrying out a decay plan, one whole digest at a time.
-
-
-_SHARES = {WARM: 0.5, COLD: 0.25}
-# The lock is released between batches, so that other agents can write during a long run.
-_BATCH = 50
 
 
 @dataclass(frozen=True)
@@ -122,7 +69,7 @@ class DecayResult(Result):
 
 
 def preview(root: Root, index: Index, now: datetime) -> DecayResult:
-    return _result(root, _plan(root, index, now), None, applied=False)
+    return _result(root, _plan(root, index, now), None)
 
 
 def apply(editor: Editor, progress: Progress) -> DecayResult:
@@ -130,29 +77,28 @@ def apply(editor: Editor, progress: Progress) -> DecayResult:
     with editor.attempt("decay"):
         editor.root.require_authoritative()
         model = llm.configured(editor.root, llm.DECAY)
-        rewording = Rewording(model) if model else None
+        rewording = _Rewording(model) if model else None
         plan = _plan(editor.root, editor.index, editor.now)
         for start in range(0, len(plan.changes), _BATCH):
             progress("Summarizing", start, len(plan.changes))
-            batch = [
-                (change, _summaries(change, rewording)) for change in plan.changes[start : start + _BATCH]
-            ]
+            changes = plan.changes[start : start + _BATCH]
+            batch = [(change, _summaries(change, rewording)) for change in changes]
             with editor.root.changing():
-                save_digests(
-                    editor, editor.index.read(partial(_rewritten, editor.root, batch, run), scan_files=False)
-                )
-                editor.log(
-                    *(editor.event("decay", "accepted", entry_id=c.digest_id, reason=run) for c, _ in batch)
-                )
+                texts = editor.index.read(partial(_rewritten, editor.root, batch, run), scan_files=False)
+                save_digests(editor, texts)
+                events = [
+                    editor.event("decay", "accepted", entry_id=c.digest_id, reason=run) for c in changes
+                ]
+                editor.log(*events)
     warnings = (*editor.warnings, *(rewording.warnings if rewording else ()))
-    return _result(editor.root, plan, run, applied=True, warnings=warnings)
+    return _result(editor.root, plan, run, warnings)
 
 
 def _plan(root: Root, index: Index, now: datetime) -> Plan:
     return index.read(lambda view: make_plan(view, root.decay, now), scan_files=True, patient=True)
 
 
-def _summaries(change: Change, rewording: Rewording | None) -> list[tuple[Entry, str]]:
+def _summaries(change: Change, rewording: _Rewording | None) -> list[tuple[Entry, str]]:
     if not change.added:
         return []
     if change.tier == WARM and change.added[0].session is None:
@@ -166,6 +112,7 @@ def _summaries(change: Change, rewording: Rewording | None) -> list[tuple[Entry,
 def _rewritten(
     root: Root, batch: list[tuple[Change, list[tuple[Entry, str]]]], run: str, view: View
 ) -> dict[str, str | None]:
+    """Return the new text of each digest by its path, or None for one that has no line left."""
     texts = {}
     for change, summaries in batch:
         text = read_digest(root, change.path)
@@ -175,7 +122,7 @@ def _rewritten(
         lines = [
             digests.render_line(line, entry.created_at, entry.path, change.path)
             for entry, kept in summaries
-            if is_unchanged(view, entry)
+            if has_body(view.catalog, entry.entry_id, body_key(entry.body))
             and (line := digests.new_line(entry.entry_id, entry.body, run, kept))[:2] not in present
         ]
         head = digests.render_head(change.digest_id, change.tier, change.period, change.topic)
@@ -187,9 +134,7 @@ def _among(dropped: set[tuple[str, str]]) -> Callable[[digests.Line], bool]:
     return lambda line: (line.entry_id, line.key) in dropped
 
 
-def _result(
-    root: Root, plan: Plan, run: str | None, *, applied: bool, warnings: tuple[str, ...] = ()
-) -> DecayResult:
+def _result(root: Root, plan: Plan, run: str | None, warnings: tuple[str, ...] = ()) -> DecayResult:
     counts = Counter(plan.tiers.values())
     cooled = sum(len(change.added) for change in plan.changes)
     changes = tuple(
@@ -199,7 +144,7 @@ def _result(
         for c in plan.changes
     )
     return DecayResult(
-        "applied" if applied else "preview",
+        "applied" if run else "preview",
         run if cooled else None,
         counts[HOT],
         counts[WARM],
@@ -209,3 +154,51 @@ def _result(
         changes,
         warnings,
     )
+
+
+class _Rewording:
+    """Asks a model for a sentence in place of each extract, during one run.
+
+    Each request holds one memory, so a line can still be erased with its memory.
+    """
+
+    def __init__(self, endpoint: Endpoint) -> None:
+        self._endpoint = endpoint
+        self._deadline = time.monotonic() + _TIMEOUTS_PER_RUN * endpoint.timeout
+        self._stopped_by: str | None = None
+        self._wanted = self._reworded = 0
+
+    def line(self, text: str, extract: str) -> str:
+        """Return the model's sentence if it passes the checks, or else `extract`."""
+        is_short = len(text.encode(errors="replace")) <= SHORT_NOTE
+        if GAP not in extract or is_short or len(text) > _LONGEST_TEXT:
+            return extract
+        self._wanted += 1
+        if self._stopped_by is None and time.monotonic() > self._deadline:
+            self._stopped_by = f"the run has used its {_TIMEOUTS_PER_RUN} times timeout_seconds"
+        summary = None if self._stopped_by else self._summary(text, extract)
+        self._reworded += summary is not None
+        return _REWORDED + summary if summary else extract
+
+    @property
+    def warnings(self) -> list[str]:
+        if self._reworded == self._wanted:
+            return []
+        cause = self._stopped_by or "the model's sentences did not pass the checks"
+        return [
+            f"{self._wanted - self._reworded} of {self._wanted} summaries are extracts after all: " + cause
+        ]
+
+    def _summary(self, text: str, extract: str) -> str | None:
+        data = {"text": text, "max_characters": len(extract)}
+        room = estimate_tokens(extract) + _JSON_TOKENS
+        try:
+            written = self._endpoint.ask(_TASK, data, {"summary": {"type": "string"}}, room).get("summary")
+        except UnusableReplyError:
+            return None
+        except ModelError as error:
+            self._stopped_by = error.message
+            return None
+        summary = " ".join(clean_text(written).split()) if isinstance(written, str) else ""
+        is_sound = len(summary) <= len(extract) and keeps_what_is_exact(summary, extract)
+        return summary if is_sound and "<!--" not in summary and not fault_in(summary, text) else None

@@ -1,20 +1,19 @@
-"""How a root is doing: its tiers, its growth and its conflicts."""
+"""The figures of `uams stats`: a root's tiers, its growth and its conflicts."""
 
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from datetime import datetime
 
-from uams_hybrid.conflicts.finder import find_conflicts
-from uams_hybrid.conflicts.notes import IS_NOTE
-from uams_hybrid.conflicts.relations import all_forks
-from uams_hybrid.index.catalog import SUPERSESSIONS
+from uams_hybrid.conflicts.finder import all_forks, find_conflicts
+from uams_hybrid.index.queries import decay as queries
 from uams_hybrid.index.selection import Criteria, select
 from uams_hybrid.index.view import View
+from uams_hybrid.messages import command
 from uams_hybrid.result import Progress, Result
-from uams_hybrid.vocabulary import COLD, DELETED, GLOBAL, HOT, PROJECT_ACTIVE, WARM
+from uams_hybrid.vocabulary import COLD, GLOBAL, HOT, PROJECT_ACTIVE, WARM
 
 # Comparing costs a millisecond or so for each memory, and all else here next to nothing.
 _MOST_READ = 1000
@@ -49,15 +48,8 @@ class Stats(Result):
 
 def gather(view: View, now: datetime, progress: Progress) -> Stats:
     catalog = view.catalog
-    states = dict(
-        catalog.query(
-            "SELECT row, CASE WHEN archived IS NOT NULL THEN 'archived' "
-            f"WHEN row IN (SELECT old.row FROM {SUPERSESSIONS}) THEN 'superseded' "
-            "WHEN valid_until <= ? THEN 'expired' WHEN json_extract(record, '$.pinned') THEN 'pinned' END "
-            "FROM live JOIN records USING (row)",
-            now.timestamp(),
-        )
-    )
+    memories = queries.states_and_months(catalog, now)
+    states = {row: state for row, state, _ in memories}
     counts = Counter(states.values())
     coolings = catalog.coolings([row for row, state in states.items() if state is None])
     tier_of = {
@@ -75,21 +67,18 @@ def gather(view: View, now: datetime, progress: Progress) -> Stats:
         superseded=counts["superseded"],
         expired=counts["expired"],
         archived=counts["archived"],
-        deleted=catalog.column("SELECT count(*) FROM memories WHERE shelf = ?", DELETED)[0],
+        deleted=queries.deleted_count(catalog),
         digest_count=len({cooling.digest_id for cooling in coolings.values()}),
         conflict_count=_count_conflicts(view, now, progress),
-        growth=tuple(_growth(view, tier_of)),
+        growth=tuple(_growth((month, tier_of.get(row)) for row, _, month in memories)),
         warnings=tuple(view.warnings),
     )
 
 
-def _growth(view: View, tier_of: dict[int, str]) -> Iterator[Month]:
+def _growth(months_and_tiers: Iterable[tuple[str, str | None]]) -> Iterator[Month]:
     months: dict[str, Counter[str | None]] = defaultdict(Counter)
-    # SQLite names no month past the year 9999.
-    spelled = "coalesce(strftime('%Y-%m', created, 'unixepoch', 'localtime'), '9999-12')"
-    dated = f"SELECT row, {spelled} FROM live ORDER BY created"
-    for row, month in view.catalog.query(dated):
-        months[month][tier_of.get(row)] += 1
+    for month, tier in months_and_tiers:
+        months[month][tier] += 1
     total = 0
     for month, tiers in months.items():
         total += tiers.total()
@@ -105,16 +94,16 @@ def _count_conflicts(view: View, now: datetime, progress: Progress) -> int:
 
 
 def _newest_notes(view: View) -> tuple[frozenset[int], set[str]]:
-    """Return the rows to compare, and their projects. A global one is read anew for each of those."""
-    query = f"SELECT row, project FROM live AS memories WHERE archived IS NULL AND {IS_NOTE}"
+    """Return the rows to compare, and their projects. A global note counts once for each project."""
     rows: list[int] = []
     projects: set[str] = set()
     global_count = 0
-    for row, project in view.catalog.query(f"{query} ORDER BY created DESC LIMIT ?", _MOST_READ + 1):
+    for row, project in queries.newest_notes(view.catalog, _MOST_READ + 1):
         if len(rows) + global_count * max(len(projects) - 1, 0) >= _MOST_READ:
             view.warnings.append(
                 f"conflicts were counted among the newest {len(rows):,} memories only; "
-                "`uams conflicts` compares all of a scope's"
+                + command("conflicts")
+                + " compares all of a scope's"
             )
             break
         rows.append(row)

@@ -1,6 +1,7 @@
 """Extractive summaries: quote the pieces that say the most new things for their length.
 
-This is the greedy method for budgeted coverage (Khuller, Moss and Naor, 1999), over keywords.
+This is the greedy method for budgeted coverage (Khuller, Moss and Naor, 1999), over keywords. What is kept
+of a text comes from that text alone, so its line can be dropped when its memory is deleted or superseded.
 """
 
 import heapq
@@ -9,8 +10,9 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from uams_hybrid.decay.keywords import FIRST_PERSON, NEGATION, SECOND_PERSON, keywords
+from uams_hybrid.decay.keywords import keywords
 from uams_hybrid.decay.pieces import Piece, join, one_line, pieces
+from uams_hybrid.text.negation import has_negation
 from uams_hybrid.text.sentences import Span
 
 # In UTF-8 bytes, which weigh Chinese and English about alike.
@@ -23,18 +25,20 @@ _LEAST_WORTH = 0.4  # less is small talk, or was said already
 _RECURRENCE = 0.4  # a word that n texts hold is worth n to this power
 _LATENESS = 0.15  # and the nth piece of a text is divided by n to this one
 _LEAD = 0.5  # what is left of a word's worth in a label or the opening of a list
-_CODE = 2.0
-_REPLY = 1.3  # for a text that follows a question
+_CODE = 2.0  # a factor for code
+_REPLY = 1.3  # and one for a text that follows a question
 _VITAL_FIRST = 100.0
 
 _SPEAKER = re.compile(r"([A-Z][a-z]+): ")
+_FIRST_PERSON = re.compile(r"(?i)(?<![a-z])(?:i|me|my|we|our)(?![a-z])|我")
+_SECOND_PERSON = re.compile(r"(?i)(?<![a-z])your?(?![a-z])|[你您]")
 
 # A word and whether it is denied: "do not use npm" does not repeat "use npm".
 _Claim = tuple[str, bool]
 
 
 class _Candidate(NamedTuple):
-    text: int
+    text: int  # its place among the texts
     spans: frozenset[Span]
     worth: dict[_Claim, float]
     emphasis: float
@@ -70,25 +74,26 @@ def shorten(text: str) -> str:
 
 
 def _extract(texts: Sequence[str], candidates: list[_Candidate], room: float) -> list[str]:
+    """Take the candidate that adds the most worth for its length, again and again, until `room` is used."""
     kept: list[set[Span]] = [set() for _ in texts]
     said: set[_Claim] = set()
 
     def cost(one: _Candidate) -> int:
         return _length(one.spans - kept[one.text])
 
-    def news(one: _Candidate) -> float:
+    def new_worth(one: _Candidate) -> float:
         return sum(worth for claim, worth in one.worth.items() if claim not in said)
 
     def rank(at: int) -> tuple[float, int]:
         one = candidates[at]
-        return -one.emphasis * news(one) / (cost(one) + _SCRAP_COST), at
+        return -one.emphasis * new_worth(one) / (cost(one) + _SCRAP_COST), at
 
     queue = sorted(map(rank, range(len(candidates))))
     best = candidates[queue[0][1]] if queue else None
     while queue:
         _, at = heapq.heappop(queue)
         one = candidates[at]
-        if cost(one) > room or news(one) < _LEAST_WORTH:
+        if cost(one) > room or new_worth(one) < _LEAST_WORTH:
             continue
         # A piece seldom gains from another being kept, so only the front of the queue is ranked again.
         if queue and (now := rank(at)) > queue[0]:
@@ -125,30 +130,28 @@ def _candidates_of(texts: Sequence[str], at: int, speakers: set[str]) -> Iterato
     is_reply = at > 0 and any(mark in texts[at - 1] for mark in "?？")
     for place, piece in enumerate(pieces(text), 1):
         quoted = text[slice(*piece.span)]
-        # Calling the listener by name does not make "That's great, Ana!" news.
+        # Calling the listener by name does not make "That's great, Ana!" new_worth.
         words = [word for word in keywords(quoted) if word.written not in speakers]
-        is_denied = any(NEGATION.search(text, *span) for span in (piece.span, *piece.leads))
+        is_denied = any(has_negation(text[slice(*span)]) for span in (piece.span, *piece.leads))
         is_code = piece.is_code or "`" in quoted
         is_small_talk = sum(word.weight for word in words) < _LEAST_WORTH
         leads = [] if is_small_talk else [w for span in piece.leads for w in keywords(text[slice(*span)])]
+        emphasis = _emphasis(text, piece) * (_CODE if is_code else 1) * (_REPLY if is_reply else 1)
         yield _Candidate(
             at,
             frozenset((piece.span, *piece.leads)),
             {(word.key, is_denied): word.weight * _LEAD for word in leads}
             | {(word.key, is_denied): word.weight for word in words},
-            _emphasis(text, piece)
-            * (_CODE if is_code else 1)
-            * (_REPLY if is_reply else 1)
-            / place**_LATENESS,
+            emphasis / place**_LATENESS,
             is_denied or is_code or any(word.is_exact for word in words),
         )
 
 
 def _emphasis(text: str, piece: Piece) -> float:
-    """People state facts about themselves; questions, compliments and asides in brackets hold fewer."""
+    """Favour what people say of themselves. Questions, compliments and asides hold fewer facts."""
     sentence = text[slice(*piece.sentence)]
     if sentence.endswith(("?", "？")) or (sentence[0] in "([（" and sentence[-1] in ")]）"):
         return 0.6
-    if FIRST_PERSON.search(sentence):
+    if _FIRST_PERSON.search(sentence):
         return 1.25
-    return 0.6 if SECOND_PERSON.search(sentence) else 1.0
+    return 0.6 if _SECOND_PERSON.search(sentence) else 1.0

@@ -1,24 +1,20 @@
-"""JOINED"""
+"""Find and mask credentials in text.
+
+A secret is known by its own format, by its place in a URL or a command, by the label before it, or by the
+heading above it. A finding refuses a write, so talk about secrets, references to them and placeholders must
+pass.
+
+Patterns are kept as text, and `re` compiles and caches one only when a substring check calls for it. To keep
+time linear, every repeat is bounded, or belongs to a match that the search then moves past.
+"""
 
 import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-# JOINED: What each way of detection gives.
+MASK = "[masked]"
 
-
-class Credential(NamedTuple):
-    """Where a secret stands. `kind` names its sort for people, and never holds any of it."""
-
-    kind: str
-    start: int
-    end: int
-
-
-# JOINED: What a value looks like by itself: a secret, or something that only stands in for one.
-
-
-JUDGED_LENGTH = 100  # characters; its start tells what a value is
+_JUDGED_LENGTH = 100  # characters; its start tells what a value is
 
 _PLACEHOLDER = (
     r"(?i)^[<\[{].*[>\]}]$|^(?:\[masked|\{\{|\{\w+$|<[a-z _-]+$|\[[a-z]+$)"
@@ -48,58 +44,6 @@ _TERM = (
 _UNIT = (
     r"'s | ?(?:[位个個字天次年秒]|分钟|小时|加密|哈希|算法|格式|生成|管理的|过期|bits?\b|bytes\b|char|digits)"
 )
-
-
-def is_scrambled(value: str) -> bool:
-    """Tell whether a value has the digits or symbols that words lack."""
-    return bool(re.search(r"\d|\w[!@#$%^&*+~]\w|[A-Za-z][@#$%^&+]|^[A-Z]\w{6,}!", value))
-
-
-def is_random(value: str) -> bool:
-    """Tell whether a value holds a stretch that no person would write as a name."""
-    if len(value) < 12:
-        return False
-    if re.fullmatch(r"[0-9a-fA-F-]{32,}", value):
-        return True
-    stretches = re.findall(r"[A-Za-z0-9+/]{10,}", value)
-    return any(
-        re.search(r"\d[A-Za-z]+\d|[A-Za-z]\d{3}|\d{3}[A-Za-z]", stretch)
-        or (len(stretch) >= 20 and len(re.findall("[a-z][A-Z]", stretch)) * 5 >= len(stretch))
-        for stretch in stretches
-    )
-
-
-def is_passphrase(value: str) -> bool:
-    """Tell a quoted phrase that is a password from a prompt or a message about one."""
-    talk = (
-        r"(?i)pass|\b(?:the|a|an|is|be|to|of|in|for|not|no|or|see|ask)\b|^(?-i:[A-Z][a-z]+ )|[密口请必的{}()]"
-    )
-    return len(value) <= 64 and not re.search(talk, value)
-
-
-def is_placeholder(value: str) -> bool:
-    return bool(re.search(_PLACEHOLDER, value[:JUDGED_LENGTH]))
-
-
-def is_reference(value: str) -> bool:
-    return bool(re.match(_REFERENCE, value[:JUDGED_LENGTH], re.ASCII))
-
-
-def is_description(value: str, after: str) -> bool:
-    """Tell whether a value names a method or an amount: "is SHA-256", 密钥是2048位."""
-    counted = re.match(_UNIT, after)
-    return bool(re.match(_TERM, value[:JUDGED_LENGTH]) or (counted and not is_random(value)))
-
-
-def is_code(value: str) -> bool:
-    """Tell whether a bare value is a call, a subscript, a collection or an attribute."""
-    call = r"(?!.*[)\]]\w)(?:[(\[{]|[*&!]*[A-Za-z_][A-Za-z_.]*\d{0,3}[A-Za-z_.]*(?:[(\[]|::|->|<[A-Za-z]))"
-    owner = r"(?:self|this|cls|config|settings|args|env|req|request|[a-z]+_[a-z_]+)\."
-    return bool(re.match(rf"{call}|{owner}|[A-Za-z_]+(?:\??\.[A-Za-z_]+)+!?$", value[:JUDGED_LENGTH]))
-
-
-# JOINED: Secrets known by their own look: the tokens of known services, and private keys.
-
 
 # Kind, substrings of which the token holds one, and pattern.
 _FORMATS = (
@@ -138,23 +82,6 @@ _FORMATS = (
 # A token may follow Chinese text or an escaped line break, but not a Latin letter or a digit.
 _TOKEN_START = r"(?:(?<![A-Za-z0-9])|(?<=\\[nt]))"
 
-
-def tokens(text: str) -> Iterator[Credential]:
-    for kind, hints, pattern in _FORMATS:
-        for hint in hints:
-            if hint in text:
-                for match in re.finditer(_TOKEN_START + pattern, text, re.ASCII):
-                    group = match.lastgroup or 0
-                    if not is_placeholder(match[group]) and not _is_slug(match[group]):
-                        yield Credential(kind, *match.span(group))
-                break
-
-
-def _is_slug(value: str) -> bool:
-    """Tell a name such as `sk-learn-compatible-estimators` from a token."""
-    return all(len(word) < 16 and re.fullmatch(r"[a-z]*\d?", word) for word in re.split("[-_]", value))
-
-
 _KEY_HEADER = r"-{4,5} ?BEGIN [A-Z0-9 ]{0,30}(?:PRIVATE|SECRET) KEY(?: BLOCK)? ?-{4,5}"
 _KEY_FOOTER = r"-{4,5} ?(BEGIN|END) [A-Z0-9 ]{1,50}-{4,5}"
 # What parts the lines of a key that is indented, quoted or held in a string.
@@ -164,33 +91,6 @@ _KEY_LINE = (
     r"""|[A-Za-z0-9+/=]{1,15}(?=[\r\n\\"']|\.\.\.|\Z))"""
 )
 _PUTTY_KEY = r"Private-Lines: \d{1,3}\s{1,8}([A-Za-z0-9+/=]{16,}(?:\r?\n[A-Za-z0-9+/=]++(?!-))*)"
-
-
-def private_keys(text: str) -> Iterator[Credential]:
-    if "Private-Lines" in text:
-        yield from (Credential("private key", *match.span(1)) for match in re.finditer(_PUTTY_KEY, text))
-    if " KEY" not in text:
-        return
-    end = 0
-    while header := re.compile(_KEY_HEADER).search(text, end):
-        end = header.end()
-        line = re.compile(_KEY_GAP + _KEY_LINE)
-        ends_line = re.compile(r"[ \t]{0,80}(?:[\r\n]|\\[rn]|\Z)").match(text, end)
-        first = line.match(text, end)
-        if not ends_line and not (first and (len(first[0]) >= 16 or "MII" in first[0])):
-            continue  # The header is only mentioned, in a sentence or in code.
-        footer = re.compile(_KEY_FOOTER).search(text, end)
-        if footer and footer[1] == "END":
-            end = footer.end()
-        else:
-            # A short line after a blank one is the text going on.
-            while (more := line.match(text, end)) and (more[0].count("\n") < 2 or len(more[0]) > 16):
-                end = more.end()
-        yield Credential("private key", header.start(), end)
-
-
-# JOINED: Secrets known by where they stand: in a URL, a command line or a header.
-
 
 _IN_URL = r"""[^\s/"'`\x80-\U0010ffff]"""
 _ARGUMENT = r"""["']?(?P<secret>[^\s"'`\x80-\U0010ffff]{3,200})"""
@@ -226,19 +126,6 @@ _LOGINS = (
     ("bearer token", "bearer ", r"(?i:bearer) (?P<secret>(?=[\w.~+/-]{0,40}\d)[\w.~+/-]{19,}[\w=]=?)"),
 )
 _STAND_INS = ("password", "passwd", "pass", "pwd", "pw", "token", "bar", "port")
-
-
-def logins(text: str, lower: str) -> Iterator[Credential]:
-    for kind, hint, pattern in _LOGINS:
-        if hint in lower:
-            for match in re.finditer(pattern, text, re.ASCII):
-                value = match["secret"]
-                if not (value.lower() in _STAND_INS or is_placeholder(value) or is_reference(value)):
-                    yield Credential(kind, *match.span("secret"))
-
-
-# JOINED: Secrets known by the label before them: "password: …", "the token is …", 密码是….
-
 
 # Every label holds one of these, in lower case.
 _LABEL_HINTS = (
@@ -296,86 +183,6 @@ _DESCRIBING_WORD = (
 )
 _VARIABLE = r"[a-z]+(?:_[a-z]+)+_?\d?"
 
-
-def labelled(text: str, lower: str) -> Iterator[Credential]:
-    if not any(hint in lower for hint in _LABEL_HINTS):
-        return
-    text = text if text.isascii() else text.translate(_FOLD)
-    end = 0
-    for label in re.finditer(_LABEL + _SEPARATOR, text, re.ASCII):
-        start = label.end()
-        if start < end:
-            continue
-        if quoted := re.compile(_QUOTED).match(text, start):
-            start, value = quoted.start(2), quoted[2]
-        elif bare := re.compile(rf"[\"'【]?({_BARE_CHARACTER}{{1,{JUDGED_LENGTH}}})").match(text, start):
-            start, value = bare.start(1), _trim(bare[1])
-        else:
-            continue
-        stop = start + len(value)
-        if _is_secret(label, value, text[stop : stop + 20], quoted=bool(quoted)):
-            if not quoted and (whole := re.compile(_BARE_CHARACTER + "++").match(text, start)):
-                value = _trim(whole[0])
-            end = start + len(value)
-            yield Credential("password" if label["password"] else "secret key or token", start, end)
-
-
-def _trim(value: str) -> str:
-    """Drop the punctuation that belongs to the sentence or the code around a value."""
-    return value.rstrip(".,;:?)]}\\") or value
-
-
-def _is_secret(label: re.Match[str], value: str, after: str, *, quoted: bool) -> bool:
-    """Judge a labelled value. The less the label and its setting prove, the more the value must."""
-    if len(value) < (4 if label["password"] else 8) or is_placeholder(value) or is_reference(value):
-        return False
-    name_end = max(label.end(group) for group in ("password", "key", "vague"))
-    name = label.string[max(0, label.start() - 40) : name_end]
-    if re.search(_HARMLESS_LABEL, name) or is_description(value, after):
-        return False
-
-    flag = bool(re.search(r"(?<![\w-])--[\w-]+$", name))
-    # DB_PASSWORD=..., --password=... and quoted values are literals, where other words may be variables.
-    setting = label["assign"] == "=" and (flag or name[-3:].isupper())
-    literal = setting or (quoted and not label["space"])
-    if not quoted and (is_code(value) or (not setting and re.fullmatch(_VARIABLE, value))):
-        return False
-    if " " in value or not value.isascii():
-        return literal and bool(label["password"]) and is_passphrase(value)
-    if label["space"] and not flag:
-        # A ticket, a date or the next setting often stands there.
-        unrelated = re.fullmatch(r"\w+-[\w-]+|.*=.+|.*:|#\d+|.{1,5}", value)
-        return is_random(value) or bool(label["password"] and is_scrambled(value) and not unrelated)
-    if label["vague"]:
-        mixed = re.search(r"[A-Za-z]\d+[A-Za-z]|^[A-Za-z]+\d{3,}$", value)
-        return is_random(value) or bool(mixed and label["assign"] and label["vague"] != "_KEY")
-    if is_scrambled(value):
-        return bool(label["password"]) or literal or not value.replace(",", "").isdigit()
-    if re.fullmatch(_ABOUT_SECRETS, value.lower()):
-        return False
-    if not setting and re.fullmatch(_DESCRIBING_WORD, value.lower()):
-        return False
-    return literal or is_random(value) or _is_plain_secret(label, value, after)
-
-
-def _is_plain_secret(label: re.Match[str], value: str, after: str) -> bool:
-    """Judge a bare value made of words, which may as well be prose or a variable."""
-    if not re.fullmatch(r"[A-Za-z][a-z]*(?:-[A-Za-z]+)*", value) or label["space"]:
-        return False
-    hyphens = value.count("-")
-    if hyphens >= 3:
-        return True
-    ends_clause = re.match(r"[ \t]*(?:$|[\r\n#。，；;&]|\.(?:\s|$))", after)
-    if label["english"] or not ends_clause or " =" in (label["assign"] or ""):
-        return False
-    if hyphens:
-        return bool(label["password"]) or hyphens == 2
-    return len(value) >= 8 or value in ("admin", "root", "qwerty", "letmein", "guest")
-
-
-# JOINED: Bare values that only what stands above them shows to be secrets: a heading, a title or a column's name.
-
-
 _BARE_LINE = r"[\r\n]++([!-~]{1,200})\r?$"
 # A substring that must be there, and a pattern of the heading and the value.
 _HEADINGS = (
@@ -399,68 +206,19 @@ _SECRET_COLUMNS = (
 _MOST_COLUMNS = 50
 
 
-def under_headings(text: str, lower: str) -> Iterator[Credential]:
-    matches = (match for hint, pattern in _HEADINGS if hint in lower for match in re.finditer(pattern, text))
-    for match in matches:
-        heading, value = match.groups()
-        is_name = not (is_scrambled(value) or is_random(value) or value.islower())  # "Overview"
-        if is_name or heading == value or not _may_label(heading, value):
-            continue
-        line = f"{heading}: {value}"
-        shift = match.end(2) - len(line)
-        for kind, start, end in (*logins(line, line.lower()), *labelled(line, line.lower())):
-            if start + shift >= match.start(2):
-                yield Credential(kind, start + shift, end + shift)
+class Credential(NamedTuple):
+    """Where a secret stands in a text. `kind` describes it to people, and never holds any of it."""
 
-
-def in_tables(text: str, lower: str) -> Iterator[Credential]:
-    """Find the cells of a Markdown table that only their column's heading shows to be secrets."""
-    if "|" not in text or not any(name in lower for name in _SECRET_COLUMNS):
-        return
-    columns: dict[int, str] = {}
-    above: list[str] = []
-    start = 0
-    for line in text.split("\n"):
-        cells = line.split("|")
-        if len(cells) == 1:
-            columns = {}
-        elif not line.strip("|-: \r"):
-            headings = (cell.strip(" *\r").lower() for cell in above[:_MOST_COLUMNS])
-            columns = {at: name[-100:] for at, name in enumerate(headings) if name.endswith(_SECRET_COLUMNS)}
-        for at, heading in columns.items():
-            value = cells[at].strip(" `\r") if at < len(cells) else ""
-            if _is_secret_cell(value) and _may_label(heading, value):
-                first = start + sum(map(len, cells[:at])) + at + cells[at].index(value)
-                yield Credential("password", first, first + len(value))
-        above, start = cells, start + len(line) + 1
-
-
-def _is_secret_cell(value: str) -> bool:
-    is_word = len(value) >= 6 and value.isascii() and " " not in value and is_scrambled(value)
-    return is_word and not (is_placeholder(value) or is_reference(value) or is_description(value, ""))
-
-
-def _may_label(heading: str, value: str) -> bool:
-    return not re.fullmatch(_NO_VALUE, value[:200]) and (is_random(value) or not re.search(_ACTION, heading))
-
-
-# JOINED: Find and mask credentials in text.
-#
-# A finding refuses a write, so talk about secrets, references to them and placeholders must pass.
-# Patterns are kept as text and compiled (and cached) by `re` once a substring check calls for them.
-# To keep time linear, every repeat is bounded, or belongs to a match that the search then moves past.
-
-
-__all__ = ["MASK", "Credential", "find_credentials", "mask_credentials", "mask_under", "under"]
-
-MASK = "[masked]"
+    kind: str
+    start: int
+    end: int
 
 
 def find_credentials(text: str) -> list[Credential]:
     """Return the secrets in `text`, in order and without overlaps."""
     lower = text.lower()
-    found = [*private_keys(text), *tokens(text), *logins(text, lower), *labelled(text, lower)]
-    found += [*in_tables(text, lower), *under_headings(text, lower)]
+    found = [*_private_keys(text), *_service_tokens(text), *_logins(text, lower), *_labelled(text, lower)]
+    found += [*_in_tables(text, lower), *_under_headings(text, lower)]
     merged: list[Credential] = []
     # The sort is stable, so a known format names a secret that has a label too.
     for credential in sorted(found, key=lambda credential: credential.start):
@@ -492,4 +250,227 @@ def under(title: str | None, text: str) -> str:
 
 
 def mask_under(title: str | None, text: str) -> str:
+    """Mask `text`, taking its title as a label. The title is not returned."""
     return mask_credentials(under(title, text)).partition("\n")[2]
+
+
+def _service_tokens(text: str) -> Iterator[Credential]:
+    """Find the tokens of known services by their format."""
+    for kind, hints, pattern in _FORMATS:
+        for hint in hints:  # quicker than `any`, and this runs on every text
+            if hint in text:
+                for match in re.finditer(_TOKEN_START + pattern, text, re.ASCII):
+                    group = match.lastgroup or 0
+                    if not _is_placeholder(match[group]) and not _is_slug(match[group]):
+                        yield Credential(kind, *match.span(group))
+                break
+
+
+def _is_slug(value: str) -> bool:
+    """Tell a name such as `sk-learn-compatible-estimators` from a token."""
+    return all(len(word) < 16 and re.fullmatch(r"[a-z]*\d?", word) for word in re.split("[-_]", value))
+
+
+def _private_keys(text: str) -> Iterator[Credential]:
+    if "Private-Lines" in text:
+        yield from (Credential("private key", *match.span(1)) for match in re.finditer(_PUTTY_KEY, text))
+    if " KEY" not in text:
+        return
+    end = 0
+    while header := re.compile(_KEY_HEADER).search(text, end):
+        end = header.end()
+        line = re.compile(_KEY_GAP + _KEY_LINE)
+        ends_line = re.compile(r"[ \t]{0,80}(?:[\r\n]|\\[rn]|\Z)").match(text, end)
+        first = line.match(text, end)
+        if not ends_line and not (first and (len(first[0]) >= 16 or "MII" in first[0])):
+            continue  # The header is only mentioned, in a sentence or in code.
+        footer = re.compile(_KEY_FOOTER).search(text, end)
+        if footer and footer[1] == "END":
+            end = footer.end()
+        else:
+            # A short line after a blank one is the text going on.
+            while (more := line.match(text, end)) and (more[0].count("\n") < 2 or len(more[0]) > 16):
+                end = more.end()
+        yield Credential("private key", header.start(), end)
+
+
+def _logins(text: str, lower: str) -> Iterator[Credential]:
+    """Find secrets by their place in a URL, a command line or a header."""
+    for kind, hint, pattern in _LOGINS:
+        if hint in lower:
+            for match in re.finditer(pattern, text, re.ASCII):
+                value = match["secret"]
+                if not (value.lower() in _STAND_INS or _is_placeholder(value) or _is_reference(value)):
+                    yield Credential(kind, *match.span("secret"))
+
+
+def _labelled(text: str, lower: str) -> Iterator[Credential]:
+    """Find secrets by the label before them: "password: …", "the token is …", 密码是…."""
+    if not any(hint in lower for hint in _LABEL_HINTS):
+        return
+    text = text if text.isascii() else text.translate(_FOLD)
+    end = 0
+    for label in re.finditer(_LABEL + _SEPARATOR, text, re.ASCII):
+        start = label.end()
+        if start < end:
+            continue
+        if quoted := re.compile(_QUOTED).match(text, start):
+            start, value = quoted.start(2), quoted[2]
+        elif bare := re.compile(rf"[\"'【]?({_BARE_CHARACTER}{{1,{_JUDGED_LENGTH}}})").match(text, start):
+            start, value = bare.start(1), _trim(bare[1])
+        else:
+            continue
+        stop = start + len(value)
+        if _is_secret(label, value, text[stop : stop + 20], quoted=bool(quoted)):
+            if not quoted and (whole := re.compile(_BARE_CHARACTER + "++").match(text, start)):
+                value = _trim(whole[0])
+            end = start + len(value)
+            yield Credential("password" if label["password"] else "secret key or token", start, end)
+
+
+def _trim(value: str) -> str:
+    """Drop the punctuation that belongs to the sentence or the code around a value."""
+    return value.rstrip(".,;:?)]}\\") or value
+
+
+def _is_secret(label: re.Match[str], value: str, after: str, *, quoted: bool) -> bool:
+    """Judge a labelled value. The less the label and its setting prove, the more the value must."""
+    if len(value) < (4 if label["password"] else 8) or _is_placeholder(value) or _is_reference(value):
+        return False
+    name_end = max(label.end(group) for group in ("password", "key", "vague"))
+    name = label.string[max(0, label.start() - 40) : name_end]
+    if re.search(_HARMLESS_LABEL, name) or _is_description(value, after):
+        return False
+
+    flag = bool(re.search(r"(?<![\w-])--[\w-]+$", name))
+    # DB_PASSWORD=..., --password=... and quoted values are literals, where other words may be variables.
+    setting = label["assign"] == "=" and (flag or name[-3:].isupper())
+    literal = setting or (quoted and not label["space"])
+    if not quoted and (_is_code(value) or (not setting and re.fullmatch(_VARIABLE, value))):
+        return False
+    if " " in value or not value.isascii():
+        return literal and bool(label["password"]) and _is_passphrase(value)
+    if label["space"] and not flag:
+        # A ticket, a date or the next setting often stands there.
+        unrelated = re.fullmatch(r"\w+-[\w-]+|.*=.+|.*:|#\d+|.{1,5}", value)
+        return _is_random(value) or bool(label["password"] and _is_scrambled(value) and not unrelated)
+    if label["vague"]:
+        mixed = re.search(r"[A-Za-z]\d+[A-Za-z]|^[A-Za-z]+\d{3,}$", value)
+        return _is_random(value) or bool(mixed and label["assign"] and label["vague"] != "_KEY")
+    if _is_scrambled(value):
+        return bool(label["password"]) or literal or not value.replace(",", "").isdigit()
+    if re.fullmatch(_ABOUT_SECRETS, value.lower()):
+        return False
+    if not setting and re.fullmatch(_DESCRIBING_WORD, value.lower()):
+        return False
+    return literal or _is_random(value) or _is_plain_secret(label, value, after)
+
+
+def _is_plain_secret(label: re.Match[str], value: str, after: str) -> bool:
+    """Judge a bare value made of words, which may as well be prose or a variable."""
+    if not re.fullmatch(r"[A-Za-z][a-z]*(?:-[A-Za-z]+)*", value) or label["space"]:
+        return False
+    hyphens = value.count("-")
+    if hyphens >= 3:
+        return True
+    ends_clause = re.match(r"[ \t]*(?:$|[\r\n#。，；;&]|\.(?:\s|$))", after)
+    if label["english"] or not ends_clause or " =" in (label["assign"] or ""):
+        return False
+    if hyphens:
+        return bool(label["password"]) or hyphens == 2
+    return len(value) >= 8 or value in ("admin", "root", "qwerty", "letmein", "guest")
+
+
+def _under_headings(text: str, lower: str) -> Iterator[Credential]:
+    """Find bare values that only the heading or title above them shows to be secrets."""
+    matches = (match for hint, pattern in _HEADINGS if hint in lower for match in re.finditer(pattern, text))
+    for match in matches:
+        heading, value = match.groups()
+        is_name = not (_is_scrambled(value) or _is_random(value) or value.islower())  # "Overview"
+        if is_name or heading == value or not _may_label(heading, value):
+            continue
+        line = f"{heading}: {value}"
+        shift = match.end(2) - len(line)
+        for kind, start, end in (*_logins(line, line.lower()), *_labelled(line, line.lower())):
+            if start + shift >= match.start(2):
+                yield Credential(kind, start + shift, end + shift)
+
+
+def _in_tables(text: str, lower: str) -> Iterator[Credential]:
+    """Find the cells of a Markdown table that only their column's heading shows to be secrets."""
+    if "|" not in text or not any(name in lower for name in _SECRET_COLUMNS):
+        return
+    columns: dict[int, str] = {}
+    above: list[str] = []
+    start = 0
+    for line in text.split("\n"):
+        cells = line.split("|")
+        if len(cells) == 1:
+            columns = {}
+        elif not line.strip("|-: \r"):
+            headings = (cell.strip(" *\r").lower() for cell in above[:_MOST_COLUMNS])
+            columns = {at: name[-100:] for at, name in enumerate(headings) if name.endswith(_SECRET_COLUMNS)}
+        for at, heading in columns.items():
+            value = cells[at].strip(" `\r") if at < len(cells) else ""
+            if _is_secret_cell(value) and _may_label(heading, value):
+                first = start + sum(map(len, cells[:at])) + at + cells[at].index(value)
+                yield Credential("password", first, first + len(value))
+        above, start = cells, start + len(line) + 1
+
+
+def _is_secret_cell(value: str) -> bool:
+    is_word = len(value) >= 6 and value.isascii() and " " not in value and _is_scrambled(value)
+    return is_word and not (_is_placeholder(value) or _is_reference(value) or _is_description(value, ""))
+
+
+def _may_label(heading: str, value: str) -> bool:
+    """Tell whether a heading can be the label of a secret, and `value` that secret."""
+    return not re.fullmatch(_NO_VALUE, value[:200]) and (_is_random(value) or not re.search(_ACTION, heading))
+
+
+def _is_scrambled(value: str) -> bool:
+    """Tell whether a value has the digits or symbols that words lack."""
+    return bool(re.search(r"\d|\w[!@#$%^&*+~]\w|[A-Za-z][@#$%^&+]|^[A-Z]\w{6,}!", value))
+
+
+def _is_random(value: str) -> bool:
+    """Tell whether a value holds a stretch that no person would write as a name."""
+    if len(value) < 12:
+        return False
+    if re.fullmatch(r"[0-9a-fA-F-]{32,}", value):
+        return True
+    stretches = re.findall(r"[A-Za-z0-9+/]{10,}", value)
+    return any(
+        re.search(r"\d[A-Za-z]+\d|[A-Za-z]\d{3}|\d{3}[A-Za-z]", stretch)
+        or (len(stretch) >= 20 and len(re.findall("[a-z][A-Z]", stretch)) * 5 >= len(stretch))
+        for stretch in stretches
+    )
+
+
+def _is_passphrase(value: str) -> bool:
+    """Tell a quoted phrase that is a password from a prompt or a message about one."""
+    talk = (
+        r"(?i)pass|\b(?:the|a|an|is|be|to|of|in|for|not|no|or|see|ask)\b|^(?-i:[A-Z][a-z]+ )|[密口请必的{}()]"
+    )
+    return len(value) <= 64 and not re.search(talk, value)
+
+
+def _is_placeholder(value: str) -> bool:
+    return bool(re.search(_PLACEHOLDER, value[:_JUDGED_LENGTH]))
+
+
+def _is_reference(value: str) -> bool:
+    return bool(re.match(_REFERENCE, value[:_JUDGED_LENGTH], re.ASCII))
+
+
+def _is_description(value: str, after: str) -> bool:
+    """Tell whether a value names a method or an amount: "is SHA-256", 密钥是2048位."""
+    counted = re.match(_UNIT, after)
+    return bool(re.match(_TERM, value[:_JUDGED_LENGTH]) or (counted and not _is_random(value)))
+
+
+def _is_code(value: str) -> bool:
+    """Tell whether a bare value is a call, a subscript, a collection or an attribute."""
+    call = r"(?!.*[)\]]\w)(?:[(\[{]|[*&!]*[A-Za-z_][A-Za-z_.]*\d{0,3}[A-Za-z_.]*(?:[(\[]|::|->|<[A-Za-z]))"
+    owner = r"(?:self|this|cls|config|settings|args|env|req|request|[a-z]+_[a-z_]+)\."
+    return bool(re.match(rf"{call}|{owner}|[A-Za-z_]+(?:\??\.[A-Za-z_]+)+!?$", value[:_JUDGED_LENGTH]))

@@ -1,4 +1,4 @@
-"""Splitting a document at its headings, pages and blocks. A code block or a table is never cut."""
+"""Split Markdown into sections at its headings, pages and blocks. Code and tables are never cut."""
 
 from __future__ import annotations
 
@@ -40,12 +40,13 @@ def page_mark(number: int) -> str:
 
 
 def split(body: str) -> list[Section]:
+    """Return the sections of `body`, each of up to about `SECTION_BYTES` unless one block is longer."""
     lines = body.split("\n")
     sections: list[Section] = []
     above: list[_Start] = []
     page = None
     first = size = 0
-    bare: Section | None = None  # the latest heading, for as long as nothing stands under it
+    bare: Section | None = None  # the latest heading, while it has no text; it then is a section by itself
 
     def close(end: int) -> None:
         nonlocal bare

@@ -1,4 +1,4 @@
-"""Telling whether a text is another one again, though edited. It needs no words, so it suits any script."""
+"""Tell whether a text is an edited copy of another. It compares runs of bytes, so it suits any script."""
 
 from __future__ import annotations
 
@@ -9,15 +9,19 @@ ALIKE = 0.5  # the share of their pieces that two versions of a text have in com
 
 _PIECE_LENGTH = 4
 _LONGEST_COMPARED = 4000
+# Tombstones store checksums of the sentences that this and `_core` give. So both are part of the file format,
+# and must not change or be replaced by the splitter in `sentences.py`.
 _SENTENCE_END = re.compile(r"(?<=[\n。！？；])|(?<=[.!?;] )")
 
 
 def pieces(text: str) -> set[bytes]:
+    """Return the shingles of a text: every run of four bytes, whatever its case and spacing."""
     data = " ".join(text[:_LONGEST_COMPARED].lower().split()).encode(errors="replace")
     return {data[at : at + _PIECE_LENGTH] for at in range(max(len(data) - _PIECE_LENGTH, 0) + 1)}
 
 
 def likeness(first: set[bytes], second: set[bytes]) -> float:
+    """Return the Jaccard similarity of two sets of `pieces`."""
     return len(first & second) / len(first | second)
 
 

@@ -1,4 +1,9 @@
-"""JOINED"""
+"""Turn text into index terms, and list the words that say little about a topic.
+
+Spaced scripts give stems, and identifiers both whole and in parts. Unspaced scripts give single characters,
+pairs of characters and, for Chinese, jieba's words, which carry `WORD_MARK` so that they are counted apart
+from pairs.
+"""
 
 import re
 import unicodedata
@@ -8,9 +13,7 @@ from operator import add
 
 import tantivy
 
-from uams_hybrid.text.folding import fold, is_han, normalize
-
-# JOINED: Words that say little about a topic, and English forms that a stemmer cannot reach.
+from uams_hybrid.text.folding import is_han, normalize
 
 
 def _words(text: str) -> frozenset[str]:
@@ -38,6 +41,7 @@ CHINESE_STOP_WORDS = _words(
     的 了 是 在 和 与 我 你 他 她 它 我们 你们 他们 这个 那个 这些 那些
     """
 )
+STOP_WORDS = ENGLISH_STOP_WORDS | CHINESE_STOP_WORDS
 
 # With a date, these ask for whatever there is: "what happened last week", 昨天做了什么.
 VAGUE_WORDS = _words(
@@ -73,21 +77,10 @@ TIME_WORDS = _words(
     """
 )
 
-
-# JOINED: Turn text into index terms.
-#
-# Spaced scripts give stems, and identifiers both whole and in parts. Unspaced scripts give single
-# characters, pairs of characters and, for Chinese, jieba's words, which carry `WORD_MARK` so that
-# they are counted apart from pairs.
-
-
-__all__ = ["fold", "index_terms", "matched_terms", "pairs", "script_runs", "stem", "token_terms", "tokens"]
-
 WORD_MARK = "="
 MAX_TERM_LENGTH = 64
-LONGEST_WORD = 6
-
-_SEGMENTER_WINDOW = 500
+LONGEST_WORD = 6  # in Chinese characters
+SEGMENTER_WINDOW = 500  # characters that jieba is given at a time
 
 # The Indic blocks are named because `\w` leaves out their vowel signs.
 _TOKEN = re.compile(
@@ -101,7 +94,7 @@ _TOKEN = re.compile(
 )
 _SEPARATORS = re.compile(r"(?<=.)\.|[-_/]")
 _CASE_PARTS = re.compile(r"[A-Z]{2,}s?(?![a-z])|[A-Z]?[a-z]+|[A-Z]|\d+")
-_CONTRACTION = re.compile(r"(?:n't|'(?:s|m|d|re|ve|ll))$", re.IGNORECASE)
+CONTRACTION = re.compile(r"(?:n't|'(?:s|m|d|re|ve|ll))$", re.IGNORECASE)
 _VERSION = re.compile(r"v?(\d+(?:\.\d+)+)")
 _STEMMER = (
     tantivy.TextAnalyzerBuilder(tantivy.Tokenizer.raw()).filter(tantivy.Filter.stemmer("english")).build()
@@ -134,6 +127,32 @@ def matched_terms(text: str, terms: dict[str, float]) -> list[str]:
     ]
 
 
+def script_runs(text: str) -> Iterator[tuple[str, bool]]:
+    """Cut `text` where the script changes, and say whether each run is written without spaces."""
+    runs = [text] if text.isascii() else _unspaced_pattern().split(text)
+    return ((run, number % 2 == 1) for number, run in enumerate(runs) if run)
+
+
+def tokens(run: str) -> list[str]:
+    """Return the words, identifiers and symbols of a spaced run."""
+    return _TOKEN.findall(run)
+
+
+def token_terms(token: str) -> tuple[str, ...]:
+    # Very long tokens (encoded data, mostly) are kept out of the cache.
+    return _cached_terms_of(token) if len(token) <= MAX_TERM_LENGTH else _terms_of(token)
+
+
+def pairs(run: str) -> Iterator[str]:
+    return map(add, run, run[1:])
+
+
+def stem(word: str) -> str:
+    if word in ENGLISH_STOP_WORDS or not (word.isascii() and word.isalpha()):
+        return word
+    return _STEMMER.analyze(BASE_FORMS.get(word, word))[0]
+
+
 @cache
 def _unspaced_pattern() -> re.Pattern[str]:
     # Thai and Lao, Myanmar, Khmer, kana, Han, Hangul. Compiled late: these ranges take 2 ms.
@@ -147,43 +166,22 @@ def _is_unspaced(term: str) -> bool:
     return not term.isascii() and _unspaced_pattern().match(term[-1]) is not None
 
 
-def script_runs(text: str) -> Iterator[tuple[str, bool]]:
-    """Cut `text` where the script changes, and say whether each run is written without spaces."""
-    runs = [text] if text.isascii() else _unspaced_pattern().split(text)
-    return ((run, number % 2 == 1) for number, run in enumerate(runs) if run)
-
-
-def pairs(run: str) -> Iterator[str]:
-    return map(add, run, run[1:])
-
-
 def _chinese_words(run: str) -> Iterator[str]:
     if len(run) < 2 or not any(map(is_han, run)):
         return
     import rjieba
 
-    for start in range(0, len(run), _SEGMENTER_WINDOW):
-        for word in rjieba.cut_for_search(run[start : start + _SEGMENTER_WINDOW]):
+    for start in range(0, len(run), SEGMENTER_WINDOW):
+        for word in rjieba.cut_for_search(run[start : start + SEGMENTER_WINDOW]):
             if 2 <= len(word) <= LONGEST_WORD:
                 yield WORD_MARK + word
 
 
-def tokens(run: str) -> list[str]:
-    """Return the words, identifiers and symbols of a spaced run."""
-    return _TOKEN.findall(run)
-
-
-def token_terms(token: str) -> tuple[str, ...]:
-    # Very long tokens (encoded data, mostly) are kept out of the cache.
-    spell = _remembered_spellings if len(token) <= MAX_TERM_LENGTH else _spellings
-    return spell(token)
-
-
-def _spellings(token: str) -> tuple[str, ...]:
+def _terms_of(token: str) -> tuple[str, ...]:
     """Return a token's terms: the whole, then its pieces between separators, then their parts."""
     if len(token) == 1 and not token.isalnum():
         return (token,) if unicodedata.category(token) == "So" else ()
-    token = _CONTRACTION.sub("", token) or token
+    token = CONTRACTION.sub("", token) or token
     if version := _VERSION.fullmatch(token.lower()):
         number = version[1][:MAX_TERM_LENGTH]
         return tuple(dict.fromkeys([number, ".".join(number.split(".")[:2])]))
@@ -195,10 +193,4 @@ def _spellings(token: str) -> tuple[str, ...]:
     return tuple(dict.fromkeys(stem(word.casefold()[:MAX_TERM_LENGTH]) for word in words))
 
 
-_remembered_spellings = lru_cache(maxsize=100_000)(_spellings)
-
-
-def stem(word: str) -> str:
-    if word in ENGLISH_STOP_WORDS or not (word.isascii() and word.isalpha()):
-        return word
-    return _STEMMER.analyze(BASE_FORMS.get(word, word))[0]
+_cached_terms_of = lru_cache(maxsize=100_000)(_terms_of)

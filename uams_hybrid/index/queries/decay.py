@@ -32,8 +32,8 @@ def has_body(catalog: Catalog, entry_id: str, body_key: str) -> bool:
 def digest_lines(catalog: Catalog) -> list[tuple[str, ...]]:
     """Return each line as its digest's path, id, tier, period and topic, and its memory's id and key."""
     lines = catalog.query(
-        "SELECT path, digest_id, tier, period, topic, entry_id, key FROM digest_lines JOIN files USING (file) "
-        "ORDER BY path"
+        "SELECT path, digest_id, tier, period, topic, entry_id, key "
+        "FROM digest_lines JOIN files USING (file) ORDER BY path"
     )
     return [(os.fsdecode(path), *rest) for path, *rest in lines]
 

@@ -1,12 +1,13 @@
-"""Dates in Chinese. Traditional and full-width forms are folded before they get here."""
+"""The grammar of dates in Chinese. Traditional and full-width forms are folded before they get here."""
 
 from datetime import timedelta
 
-from uams_hybrid.text.dates import grammar
-from uams_hybrid.text.dates.grammar import YEARS, Cursor, Days, Grammar, is_attached, read_figures
+from uams_hybrid.text.dates import periods
+from uams_hybrid.text.dates.grammar import YEARS, Cursor, Grammar, is_attached, read_figures
+from uams_hybrid.text.dates.periods import Days
+from uams_hybrid.text.numerals import HAN_DIGITS, HAN_POWERS, HAN_WEEKDAYS, han_number
 
-_DIGITS = {digit: value for value, digit in enumerate("零一二三四五六七八九")} | {"〇": 0, "○": 0, "两": 2}
-_NUMERALS = {*_DIGITS, *"十百千万几"}
+_NUMERALS = {*HAN_DIGITS, *HAN_POWERS, "几"}
 _NEAR_YEARS = {"大前年": -3, "前年": -2, "去年": -1, "上一年": -1, "今年": 0, "本年": 0, "明年": 1, "后年": 2}
 _NEAR_DAYS = {
     **dict.fromkeys(("今天", "今日", "今早", "今晚", "今夜"), 0),
@@ -20,7 +21,6 @@ _NEAR_DAYS = {
 }
 _OFFSETS = {"上上": -2, "上": -1, "上一": -1, "这": 0, "这一": 0, "本": 0, "下": 1, "下下": 2}
 _WEEK = ("周", "星期", "礼拜")
-_WEEKDAYS = {name: number for number, name in enumerate("一二三四五六日")} | {"天": 6}
 _UNITS = {
     **dict.fromkeys(("周", "星期", "个星期", "礼拜", "个礼拜"), "week"),
     **dict.fromkeys(("天", "日"), "day"),
@@ -73,25 +73,8 @@ _WORDS_BEFORE = (
 _WORDS_AFTER = "周期 周边 周围 周年 周岁 年轻 年龄 月饼 月亮 月球 日志"
 _NO_WEEKDAYS = ("一共", "一直", "一起", "天气", "日志")
 # After a date these mean neither "before" nor "after": 上周后半段 and 去年前三季度 lie inside it.
-_NO_CLOSERS = (
-    *(
-        "前往",
-        "前端",
-        "前台",
-        "前面",
-        "前半",
-        "前期",
-        "后端",
-        "后台",
-        "后续",
-        "后来",
-        "后面",
-        "后半",
-        "后期",
-        "后悔",
-    ),
-    *(f"前{count}" for count in (*"两二三四五六七八九十几", *range(2, 12))),
-)
+_NO_CLOSERS = [f"前{rest}" for rest in (*"往端台面半期", *"两二三四五六七八九十几", *range(2, 12))]
+_NO_CLOSERS += [f"后{rest}" for rest in "端台续来面半期悔"]
 
 
 def _read_date(cursor: Cursor) -> Days | None:
@@ -113,21 +96,21 @@ def _in_words(cursor: Cursor) -> Days | None:
 
 
 def _read_next(cursor: Cursor, previous: Days) -> Days | None:
-    month = grammar.months(previous.start.year, previous.start.month)._replace(year_known=previous.year_known)
+    month = periods.months(previous.start.year, previous.start.month)._replace(year_known=previous.year_known)
     if previous.length < 28 and cursor.peek() not in _ENDS:
         found = cursor.first(lambda cursor: _within_month(cursor, month, marked=True))
         if found and found.start < previous.start:
             # 3月28日至2日 runs into April.
-            following = grammar.relative(month.start, "month", 1)._replace(year_known=month.year_known)
+            following = periods.relative(month.start, "month", 1)._replace(year_known=month.year_known)
             ranged = cursor.peek(-3) in CHINESE.range_words and found.length == 1
-            return grammar.day_of(following, found.start.day) if ranged else found
+            return periods.day_of(following, found.start.day) if ranged else found
         if found:
             return found
     if previous.length == 1 and cursor.take(_WEEK):
-        weekday = cursor.look_up(_WEEKDAYS)
+        weekday = cursor.look_up(HAN_WEEKDAYS)
         if weekday is None or not previous.year_known:
             return None
-        return grammar.run(previous.start + timedelta(weekday - previous.start.weekday()))
+        return periods.run(previous.start + timedelta(weekday - previous.start.weekday()))
     return cursor.first(read_figures, _in_words)
 
 
@@ -141,18 +124,18 @@ def _in_year(cursor: Cursor) -> Days | None:
     end = cursor.at
     cursor.skip("的")
     if offset and cursor.skip("今天", "今日"):
-        return grammar.day(year, cursor.today.month, cursor.today.day)
+        return periods.day(year, cursor.today.month, cursor.today.day)
     if found := cursor.first(lambda cursor: _yearly(cursor, year)):
         # In January, 今年冬天 is the winter that began last year.
         if offset == 0 and found.length > 31 and found.start.month == 12:
-            return grammar.occurrence(found, cursor.today, 0)
+            return periods.occurrence(found, cursor.today, 0)
         return found
     cursor.at = end
     if short:
         return None
-    whole = grammar.months(year, 1, 12)
+    whole = periods.months(year, 1, 12)
     if cursor.peek() in ("初", "底", "末"):
-        return grammar.part_of(whole, _ENDS[cursor.take(_ENDS) or ""])
+        return periods.part_of(whole, _ENDS[cursor.take(_ENDS) or ""])
     return whole
 
 
@@ -160,8 +143,8 @@ def _year_number(cursor: Cursor) -> int | None:
     """Read 2025年, 二〇二五年 or 25年."""
     if (year := cursor.digits(2, 2)) is not None:
         year += 2000 if year < 70 else 1900
-    elif all(cursor.peek(ahead) in _DIGITS for ahead in range(4)):
-        year = int("".join(str(_DIGITS[cursor.peek(ahead)]) for ahead in range(4)))
+    elif all(cursor.peek(ahead) in HAN_DIGITS for ahead in range(4)):
+        year = han_number("".join(map(cursor.peek, range(4))))
         cursor.at += 4
     else:
         year = cursor.digits(4, 4)
@@ -175,14 +158,14 @@ def _year_number(cursor: Cursor) -> int | None:
 def _yearly(cursor: Cursor, year: int | None = None) -> Days | None:
     """Read what comes round each year: 6月, 十二月三日, 上半年, 第三季度, 春天, 国庆."""
     if part := cursor.look_up(_YEAR_PARTS):
-        return grammar.part_of(grammar.months(year, 1, 12), part)
+        return periods.part_of(periods.months(year, 1, 12), part)
     if season := cursor.look_up(_SEASONS):
-        return grammar.months(year, season, 3)
+        return periods.months(year, season, 3)
     if holiday := cursor.look_up(_HOLIDAYS):
-        return grammar.day(year, *holiday)
+        return periods.day(year, *holiday)
     if year and cursor.skip("q"):
         quarter = cursor.digits(1, 1)
-        return grammar.months(year, quarter * 3 - 2, 3) if quarter else None
+        return periods.months(year, quarter * 3 - 2, 3) if quarter else None
     if cursor.skip("一月一次", "一月一度", "一月一结", "一季度一次"):
         return None
     ordinal = cursor.skip("第")
@@ -190,14 +173,14 @@ def _yearly(cursor: Cursor, year: int | None = None) -> Days | None:
     if number is None:
         return None
     if cursor.skip("季度") or (ordinal and cursor.skip("个季度")):
-        return grammar.months(year, number * 3 - 2, 3)
+        return periods.months(year, number * 3 - 2, 3)
     if ordinal or cursor.peek(-1) == "两":
         return None
     if _borrows(cursor, ("月",)):
-        return grammar.months(year, number)
+        return periods.months(year, number)
     if not cursor.skip("月份", "月") or _splits_word(cursor, _WORDS_AFTER):
         return None
-    return _narrow_month(cursor, grammar.months(year, number))
+    return _narrow_month(cursor, periods.months(year, number))
 
 
 def _narrow_month(cursor: Cursor, month: Days) -> Days:
@@ -210,20 +193,20 @@ def _within_month(cursor: Cursor, month: Days, *, marked: bool) -> Days | None:
     if cursor.peek(1) not in ("中", "次", "步", "级", "层", "班", "款") or cursor.peek() not in _ENDS:
         cursor.skip("月")
         if parts := cursor.look_up(_MONTH_PARTS):
-            return grammar.part_of(month, parts[0]).through(grammar.part_of(month, parts[1]))
+            return periods.part_of(month, parts[0]).through(periods.part_of(month, parts[1]))
     if cursor.skip("最后一周", "最后一个星期"):
-        return grammar.week_of(month, -1)
+        return periods.week_of(month, -1)
     ordinal = cursor.skip("第")
     number = _number(cursor)
     if number is None:
         return None
     if ordinal:
-        return grammar.week_of(month, number) if cursor.skip(*_WEEK, "个星期", "个周末") else None
+        return periods.week_of(month, number) if cursor.skip(*_WEEK, "个星期", "个周末") else None
     if cursor.skip("日", "号"):
-        return None if cursor.peek() in ("线", "楼") else grammar.day_of(month, number)
+        return None if cursor.peek() in ("线", "楼") else periods.day_of(month, number)
     alone = cursor.peek() in ("", "的", ",", "。", "?", "那") or not cursor.touches()
     if _borrows(cursor, ("日", "号")) or (not marked and alone and cursor.peek(-1).isdigit()):
-        return grammar.day_of(month, number)
+        return periods.day_of(month, number)
     return None
 
 
@@ -240,7 +223,7 @@ def _near_day(cursor: Cursor) -> Days | None:
     offset = cursor.look_up(_NEAR_DAYS)
     if offset is None or cursor.peek() == "性":
         return None
-    return grammar.relative(cursor.today, "day", offset)
+    return periods.relative(cursor.today, "day", offset)
 
 
 def _week(cursor: Cursor) -> Days | None:
@@ -250,8 +233,8 @@ def _week(cursor: Cursor) -> Days | None:
     if offset is None or not cursor.take(_WEEK) or _splits_word(cursor, _WORDS_AFTER):
         return None
     if cursor.skip("末", "周末"):
-        return grammar.relative(cursor.today, "weekend", offset)
-    week = grammar.relative(cursor.today, "week", offset)
+        return periods.relative(cursor.today, "weekend", offset)
+    week = periods.relative(cursor.today, "week", offset)
     end = cursor.at
     cursor.skip("的")
     if cursor.at > end and not cursor.take(_WEEK):
@@ -260,48 +243,48 @@ def _week(cursor: Cursor) -> Days | None:
     cursor.take(_WEEK)
     # 上周一共 and 上周三次 count things, and 上周天气 is about the weather.
     is_other = cursor.peek(1) in ("个", "次") or cursor.peek() + cursor.peek(1) in _NO_WEEKDAYS
-    weekday = None if is_other else cursor.look_up(_WEEKDAYS)
+    weekday = None if is_other else cursor.look_up(HAN_WEEKDAYS)
     if weekday is None:
         cursor.at = end
         return week
-    return grammar.run(week.start + timedelta(weekday))
+    return periods.run(week.start + timedelta(weekday))
 
 
 def _near_month(cursor: Cursor) -> Days | None:
     """Read 上个月, 本月5号, 上季度, or a part of this month: 月底."""
     if cursor.peek() == "月" and cursor.peek(1) in _ENDS and not cursor.peek(-1).isdigit():
-        found = _within_month(cursor, grammar.relative(cursor.today, "month", 0), marked=True)
+        found = _within_month(cursor, periods.relative(cursor.today, "month", 0), marked=True)
         return None if cursor.peek(-3) in _NUMERALS else found
     offset = cursor.look_up(_OFFSETS)
     cursor.skip("个")
     if offset is None:
         return None
     if cursor.skip("季度"):
-        return grammar.relative(cursor.today, "quarter", offset)
+        return periods.relative(cursor.today, "quarter", offset)
     if not cursor.skip("月") or _splits_word(cursor, _WORDS_AFTER):
         return None
-    return _narrow_month(cursor, grammar.relative(cursor.today, "month", offset))
+    return _narrow_month(cursor, periods.relative(cursor.today, "month", offset))
 
 
 def _ago(cursor: Cursor) -> Days | None:
     """Read 三天前, 两个月以前, 半年前 or 前几天."""
     if cursor.skip("前几天", "前两天", "前些天"):
-        return grammar.ago(cursor.today, "day", None)
+        return periods.ago(cursor.today, "day", None)
     amount = _amount(cursor)
     if amount is None or amount[0] == "hour" or not cursor.skip("前", "以前", "之前"):
         return None
-    return grammar.ago(cursor.today, *amount)
+    return periods.ago(cursor.today, *amount)
 
 
 def _trailing(cursor: Cursor) -> Days | None:
     """Read 最近一周, 过去30天 or 这几天."""
     if cursor.skip("这几天", "这两天"):
-        return grammar.trailing(cursor.today, "day", grammar.FEW)
+        return periods.trailing(cursor.today, "day", periods.FEW)
     if not cursor.skip("最近", "近", "过去"):
         return None
     cursor.skip("的", "这")
     amount = _amount(cursor)
-    return grammar.trailing(cursor.today, amount[0], amount[1] or grammar.FEW) if amount else None
+    return periods.trailing(cursor.today, amount[0], amount[1] or periods.FEW) if amount else None
 
 
 def _amount(cursor: Cursor) -> tuple[str, int | None] | None:
@@ -321,13 +304,14 @@ def _number(cursor: Cursor, longest: int = 2) -> int | None:
     """Read a number in figures, or one below 100 in characters."""
     if (number := cursor.digits(1, longest)) is not None:
         return number
-    digit = cursor.look_up(_DIGITS)
+    digit = cursor.look_up(HAN_DIGITS)
     if not cursor.skip("十"):
         return digit
-    return (digit or 1) * 10 + (cursor.look_up(_DIGITS) or 0)
+    return (digit or 1) * 10 + (cursor.look_up(HAN_DIGITS) or 0)
 
 
 def _splits_word(cursor: Cursor, words: str) -> bool:
+    """Tell whether the cursor stands in the middle of one of `words`."""
     pair = cursor.peek(-1) + cursor.peek()
     return len(pair) == 2 and cursor.touches() and pair in words
 

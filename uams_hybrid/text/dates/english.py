@@ -1,24 +1,18 @@
-"""Dates in English."""
+"""The grammar of dates in English. Each rule reads at the cursor, and returns None if it does not fit."""
 
 from datetime import timedelta
 
-from uams_hybrid.text.dates import grammar
-from uams_hybrid.text.dates.grammar import YEARS, Cursor, Days, Grammar, is_attached, read_figures
-
-
-def _numbered(names: str, first: int = 1) -> dict[str, int]:
-    return {name: number for number, name in enumerate(names.split(), first)}
+from uams_hybrid.text.dates import periods
+from uams_hybrid.text.dates.grammar import YEARS, Cursor, Grammar, is_attached, read_figures
+from uams_hybrid.text.dates.periods import Days
+from uams_hybrid.text.numerals import ENGLISH_NUMBERS, FULL_MONTHS, MONTHS, WEEKDAYS, numbered
 
 
 def _words(names: str) -> set[str]:
     return set(names.split())
 
 
-_MONTH_NAMES = _numbered(
-    "january february march april may june july august september october november december"
-)
-_MONTHS = _MONTH_NAMES | {name[:3]: number for name, number in _MONTH_NAMES.items()} | {"sept": 9}
-_WEEKDAYS = _numbered("monday tuesday wednesday thursday friday saturday sunday", 0)
+_MONTHS = MONTHS | {"sept": 9}
 _SEASONS = {"spring": 3, "summer": 6, "autumn": 9, "fall": 9, "winter": 12}
 _HOLIDAYS = {
     **dict.fromkeys(("new year's day", "new years day", "new year's"), (1, 1)),
@@ -39,17 +33,12 @@ _OFFSETS = {"last": -1, "previous": -1, "this past": -1, "this": 0, "next": 1}
 _UNITS = {
     name: unit for unit in _words("hour day week weekend month quarter year") for name in (unit, unit + "s")
 }
-_COUNTS = {
-    **_numbered("one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen"),
-    "a": 1,
-    "twenty": 20,
-    "thirty": 30,
-    **dict.fromkeys(("a couple of", "a couple", "couple of", "couple"), 2),
-}
+_COUNTS = ENGLISH_NUMBERS | {"a": 1} | dict.fromkeys(("a couple of", "a couple", "couple of", "couple"), 2)
 # A count after one of these is only the end of the amount: "forty five days", "half a year".
 _AMOUNT_STARTS = _words("half twenty thirty forty fifty sixty seventy eighty ninety hundred")
 _FEW = ("a few", "few", "several")
-_ORDINALS = _numbered("first second third fourth fifth") | _numbered("1st 2nd 3rd 4th 5th")
+_ORDINALS = numbered(("first", "second", "third", "fourth", "fifth"))
+_ORDINALS |= numbered(("1st", "2nd", "3rd", "4th", "5th"))
 _PARTS = {
     **dict.fromkeys(("early", "early in", "beginning of", "start of"), "early"),
     **dict.fromkeys(("mid", "middle of"), "mid"),
@@ -74,7 +63,7 @@ _MEASURES = _words("ms s sec secs seconds minutes hours days px kb mb gb bytes b
 def _read_date(cursor: Cursor) -> Days | None:
     start = cursor.at
     cursor.skip("the")
-    return cursor.first(read_figures, _part, _week_of_month, _relative, _named) or _uncued(cursor, start)
+    return cursor.first(read_figures, _part, _week_of_month, _relative, _named) or _in_context(cursor, start)
 
 
 def _read_next(cursor: Cursor, previous: Days) -> Days | None:
@@ -84,11 +73,11 @@ def _read_next(cursor: Cursor, previous: Days) -> Days | None:
     number = _day_number(cursor) if previous.length == 1 and cursor.peek(-1) != "," else None
     if number is None or number <= previous.start.day or not _ends_date(cursor):
         return None
-    return grammar.day_of(previous, number).in_year(cursor.first(_year_after))
+    return periods.day_of(previous, number).in_year(cursor.first(_year_after))
 
 
-def _uncued(cursor: Cursor, start: int) -> Days | None:
-    """Read a word that is a date only by its company: June, summer, 2023."""
+def _in_context(cursor: Cursor, start: int) -> Days | None:
+    """Read a word that only its neighbours show to be a date: June, summer, 2023."""
     before = cursor.words[start - 1] if start else ""
     word = cursor.peek()
     article = cursor.at > start
@@ -128,14 +117,14 @@ def _leads_to_date(cursor: Cursor, before: str) -> bool:
 def _bare(cursor: Cursor) -> Days | None:
     """Read a month, season or year with nothing to qualify it."""
     if year := _year(cursor):
-        return grammar.months(year, 1, 12)
+        return periods.months(year, 1, 12)
     if season := cursor.look_up(_SEASONS):
-        return grammar.months(None, season, 3)
+        return periods.months(None, season, 3)
     doubtful = _could_be_verb(cursor)
     month = cursor.look_up(_MONTHS)
     if month is None or (doubtful and not _ends_date(cursor)):
         return None
-    return grammar.months(None, month)
+    return periods.months(None, month)
 
 
 def _named(cursor: Cursor) -> Days | None:
@@ -161,7 +150,7 @@ def _day_first(cursor: Cursor) -> Days | None:
     year = cursor.first(_year_after)
     if year is None and doubtful and not _ends_date(cursor):
         return None
-    return grammar.day(year, month, first).through(grammar.day(year, month, last))
+    return periods.day(year, month, first).through(periods.day(year, month, last))
 
 
 def _month_first(cursor: Cursor) -> Days | None:
@@ -170,7 +159,7 @@ def _month_first(cursor: Cursor) -> Days | None:
     name = cursor.take(_MONTHS)
     if name is None:
         return None
-    if name not in _MONTH_NAMES:
+    if name not in FULL_MONTHS:
         cursor.skip(".")
     if cursor.peek(1).isdigit() and cursor.peek(2) in ("st", "nd", "rd", "th"):
         cursor.skip("the")
@@ -181,12 +170,12 @@ def _month_first(cursor: Cursor) -> Days | None:
     year = cursor.first(_year_after)
     if year is None and doubtful and counts:
         return None
-    return grammar.day(year, _MONTHS[name], number)
+    return periods.day(year, _MONTHS[name], number)
 
 
 def _holiday(cursor: Cursor) -> Days | None:
     holiday = cursor.look_up(_HOLIDAYS)
-    return grammar.day(cursor.first(_year_after), *holiday) if holiday else None
+    return periods.day(cursor.first(_year_after), *holiday) if holiday else None
 
 
 def _quarter(cursor: Cursor) -> Days | None:
@@ -209,17 +198,17 @@ def _quarter(cursor: Cursor) -> Days | None:
     # With no year, h1 is a heading, and "the third quarter of" is of a game.
     if not number or number * size > 12 or (year is None and (size == 6 or cursor.peek() == "of")):
         return None
-    return grammar.months(year, (number - 1) * size + 1, size)
+    return periods.months(year, (number - 1) * size + 1, size)
 
 
 def _with_year(cursor: Cursor) -> Days | None:
     """Read "May 2023", "summer of 2022" or "June last year"."""
     if name := cursor.take(_MONTHS):
-        if name not in _MONTH_NAMES:
+        if name not in FULL_MONTHS:
             cursor.skip(".")
-        yearly = grammar.months(None, _MONTHS[name])
+        yearly = periods.months(None, _MONTHS[name])
     elif season := cursor.look_up(_SEASONS):
-        yearly = grammar.months(None, season, 3)
+        yearly = periods.months(None, season, 3)
     else:
         return None
     year = _year_after(cursor)
@@ -233,7 +222,7 @@ def _part(cursor: Cursor) -> Days | None:
         return None
     cursor.skip("-")
     whole = _whole(cursor)
-    return grammar.part_of(whole, part) if whole else None
+    return periods.part_of(whole, part) if whole else None
 
 
 def _week_of_month(cursor: Cursor) -> Days | None:
@@ -242,14 +231,14 @@ def _week_of_month(cursor: Cursor) -> Days | None:
     if number is None or not (cursor.skip("week", "weekend") and cursor.skip("of", "in")):
         return None
     whole = _whole(cursor)
-    return grammar.week_of(whole, number) if whole and whole.length >= 28 else None
+    return periods.week_of(whole, number) if whole and whole.length >= 28 else None
 
 
 def _whole(cursor: Cursor) -> Days | None:
     if cursor.skip("the year"):
-        return grammar.months(cursor.first(_year), 1, 12)
+        return periods.months(cursor.first(_year), 1, 12)
     if cursor.skip("the month"):
-        return grammar.relative(cursor.today, "month", 0)
+        return periods.relative(cursor.today, "month", 0)
     cursor.skip("the")
     return cursor.first(_relative, _named, _bare)
 
@@ -262,7 +251,7 @@ def _near_day(cursor: Cursor) -> Days | None:
     if cursor.peek(-1) == "the" and cursor.peek() == "last":
         return None
     offset = cursor.look_up(_NEAR_DAYS)
-    return None if offset is None else grammar.relative(cursor.today, "day", offset)
+    return None if offset is None else periods.relative(cursor.today, "day", offset)
 
 
 def _ago(cursor: Cursor) -> Days | None:
@@ -274,7 +263,7 @@ def _ago(cursor: Cursor) -> Days | None:
     if unit is None or unit == "hour" or not cursor.skip("ago"):
         return None
     cursor.skip("today")  # "a year ago today" does not ask about today
-    return grammar.ago(cursor.today, unit, count)
+    return periods.ago(cursor.today, unit, count)
 
 
 def _trailing(cursor: Cursor) -> Days | None:
@@ -283,7 +272,7 @@ def _trailing(cursor: Cursor) -> Days | None:
     word = cursor.take(("past", "last", "previous"))
     if word is None:
         return None
-    count = grammar.FEW if cursor.take(_FEW) else _count(cursor)
+    count = periods.FEW if cursor.take(_FEW) else _count(cursor)
     plural = cursor.peek().endswith("s")
     unit = cursor.look_up(_UNITS)
     if unit is None or cursor.peek() == "of":
@@ -291,7 +280,7 @@ def _trailing(cursor: Cursor) -> Days | None:
     runs_to_today = word == "past" or (article and word == "last" and unit not in ("day", "hour"))
     if count is None and (plural or unit == "weekend" or not runs_to_today):
         return None
-    return grammar.trailing(cursor.today, unit, count or 1)
+    return periods.trailing(cursor.today, unit, count or 1)
 
 
 def _last_or_next(cursor: Cursor) -> Days | None:
@@ -302,17 +291,17 @@ def _last_or_next(cursor: Cursor) -> Days | None:
         return None
     today = cursor.today
     if cursor.peek() in ("week", "weekend", "month", "quarter", "year"):
-        found = grammar.relative(today, _UNITS[cursor.take(_UNITS) or ""], offset)
-    elif (weekday := cursor.look_up(_WEEKDAYS)) is not None:
+        found = periods.relative(today, _UNITS[cursor.take(_UNITS) or ""], offset)
+    elif (weekday := cursor.look_up(WEEKDAYS)) is not None:
         ahead = weekday - today.weekday()
         if offset:
             ahead = offset * ((offset * ahead) % 7 or 7)
-        found = grammar.run(today + timedelta(ahead))
+        found = periods.run(today + timedelta(ahead))
     else:
         yearly = cursor.first(_named, _bare)
         if yearly is None or yearly.year_known:
             return None
-        found = grammar.occurrence(yearly, today, offset)
+        found = periods.occurrence(yearly, today, offset)
     # "The last week of the project" is not last week.
     return None if cursor.peek() == "of" or (article and cursor.peek() == "in") else found
 

@@ -1,23 +1,33 @@
-"""JOINED"""
+"""The part of reading dates that all languages share.
+
+That is a cursor over the question's tokens, dates in figures, and the phrases that join dates: ranges, lists,
+"before" and "after".
+"""
 
 import re
 from collections.abc import Callable, Container, Iterator, Mapping
-from datetime import date, datetime, time, timedelta, tzinfo
+from datetime import date, datetime, time, tzinfo
 from itertools import pairwise
 from typing import NamedTuple, TypeVar
 
-from uams_hybrid.text.dates import Period, Relation, move_to_year
-
-# JOINED: A position in a question's tokens, which the grammars move as they read.
-
+from uams_hybrid.text.dates.periods import Days, Period, Relation, day, latest, months
 
 T = TypeVar("T")
 
-_LONGEST_PHRASE = 5
+_LONGEST_PHRASE = 5  # tokens
+
+# A phrase starts at most this many tokens before its first cue.
+_REACH = 8
+
+YEARS = range(1900, 2100)
+_VERSION_WORDS = ("v", "version", "ver", "=", "@", "本")
 
 
 class Cursor:
-    """Tokens are runs of letters, runs of digits and single other characters, folded to lower case."""
+    """A position in a question's tokens, which the rules move as they read.
+
+    Tokens are runs of letters, runs of digits and single other characters, folded to lower case.
+    """
 
     def __init__(self, question: str, folded: str, today: date) -> None:
         self.today = today
@@ -79,148 +89,8 @@ class Cursor:
         return None
 
 
-# JOINED: Calendar arithmetic on runs of whole days. Impossible dates raise ValueError or OverflowError.
-
-
-# Dates with no year wait in a leap year, where all of them exist.
-_ANY_YEAR = 2000
-_MONTHS_IN = {"month": 1, "quarter": 3, "half": 6, "year": 12}
-# Each part as (first, last): days of a month, then months of a year.
-_PARTS = {
-    "early": ((1, 10), (1, 3)),
-    "mid": ((11, 20), (5, 8)),
-    "late": ((21, 31), (10, 12)),
-    "first half": ((1, 15), (1, 6)),
-    "second half": ((16, 31), (7, 12)),
-}
-# "A few days ago" is taken to reach this far back.
-FEW = 5
-
-
-class Days(NamedTuple):
-    start: date
-    end: date  # exclusive
-    year_known: bool = True
-
-    @property
-    def length(self) -> int:
-        return (self.end - self.start).days
-
-    def in_year(self, year: int | None) -> "Days":
-        return self if year is None else Days(*move_to_year(self.start, self.end, year))
-
-    def through(self, last: "Days") -> "Days":
-        return self._replace(end=last.end)
-
-
-def run(start: date, length: int = 1) -> Days:
-    return Days(start, start + timedelta(length))
-
-
-def day(year: int | None, month: int, number: int, length: int = 1) -> Days:
-    start = date(_ANY_YEAR if year is None else year, month, number)
-    return Days(start, start + timedelta(length), year is not None)
-
-
-def months(year: int | None, first: int, count: int = 1) -> Days:
-    start = date(_ANY_YEAR if year is None else year, first, 1)
-    return Days(start, _add_months(start, count), year is not None)
-
-
-def day_of(month: Days, number: int) -> Days:
-    """Return a day of the month in which `month` starts."""
-    return run(month.start.replace(day=number))._replace(year_known=month.year_known)
-
-
-def week_of(month: Days, number: int) -> Days:
-    """Return the n-th seven days of a month, or for -1 its last seven."""
-    start = month.end - timedelta(7) if number == -1 else month.start.replace(day=7 * number - 6)
-    return month._replace(start=start, end=min(start + timedelta(7), month.end))
-
-
-def part_of(whole: Days, part: str) -> Days:
-    """Return the early, mid or late part of a month, year or season, or a half. Shorter runs stay whole."""
-    (first_day, last_day), (first_month, last_month) = _PARTS[part]
-    if whole.length < 28:
-        return whole
-    if whole.length <= 31:
-        end = min(whole.start + timedelta(last_day), whole.end)
-        return whole._replace(start=whole.start + timedelta(first_day - 1), end=end)
-    count = round(whole.length / 30.4)
-    start = _add_months(whole.start, round((first_month - 1) * count / 12))
-    return whole._replace(start=start, end=_add_months(whole.start, round(last_month * count / 12)))
-
-
-def relative(today: date, unit: str, offset: int) -> Days:
-    """Return the calendar unit that lies `offset` such units from today's. Weeks start on Monday."""
-    if unit == "day":
-        return run(today + timedelta(offset))
-    if unit in ("week", "weekend"):
-        monday = today + timedelta(7 * offset - today.weekday())
-        return run(monday, 7) if unit == "week" else run(monday + timedelta(5), 2)
-    size = _MONTHS_IN[unit]
-    first = _add_months(today.replace(day=1), offset * size - (today.month - 1) % size)
-    return months(first.year, first.month, size)
-
-
-def ago(today: date, unit: str, count: int | None) -> Days:
-    """Return the calendar unit `count` units back, or for None ("a few") all that could be meant."""
-    if count is None:
-        return relative(today, unit, -FEW).through(relative(today, unit, -1))
-    return relative(today, unit, -count)
-
-
-def trailing(today: date, unit: str, count: int) -> Days:
-    """Return the days from `count` units ago through today."""
-    if unit in _MONTHS_IN:
-        start = _add_months(today, -count * _MONTHS_IN[unit])
-    elif unit == "hour":
-        start = today + timedelta(-count // 24)
-    else:
-        start = today - timedelta(count if unit == "day" else 7 * count)
-    return Days(start, today + timedelta(1))
-
-
-def latest(yearly: Days, today: date) -> Days:
-    """Return the latest occurrence of `yearly` that has begun by `today`."""
-    # Leap years can be eight years apart.
-    for year in range(today.year, today.year - 9, -1):
-        try:
-            found = yearly.in_year(year)
-        except ValueError:
-            continue
-        if found.start <= today:
-            return found
-    raise ValueError("no such day")
-
-
-def occurrence(yearly: Days, today: date, offset: int) -> Days:
-    """Return the last finished (-1), the current (0) or the coming (1) occurrence of `yearly`."""
-    begun = latest(yearly, today)
-    running = today < begun.end
-    if offset == 0:
-        return begun if running else yearly.in_year(today.year)
-    if offset < 0 and not running:
-        return begun
-    return yearly.in_year(begun.start.year + offset)
-
-
-def _add_months(start: date, count: int) -> date:
-    year, month = divmod(start.year * 12 + start.month - 1 + count, 12)
-    moved = date(year, month + 1, 1) + timedelta(start.day - 1)
-    # A day that the month lacks becomes its last.
-    return moved if moved.day == start.day else moved - timedelta(moved.day)
-
-
-# JOINED: From single dates to periods: ranges, lists, "before" and "after", whatever the language.
-
-
-# A phrase starts at most this many tokens before its first cue.
-_REACH = 8
-
-
 class Grammar(NamedTuple):
-    """What a language supplies."""
+    """The rules and the words of one language."""
 
     read_date: Callable[[Cursor], Days | None]
     # Reads what follows a range or list word, given the date before it: the 5 of "May 3-5".
@@ -242,6 +112,7 @@ class _Mention(NamedTuple):
 def find_periods(
     cursor: Cursor, grammars: list[Grammar], cues: set[str], zone: tzinfo | None
 ) -> list[Period]:
+    """Try each grammar at each token near a cue, and keep the longest reading."""
     periods: list[Period] = []
     done = 0
     for start in _starts(cursor.words, cues):
@@ -251,6 +122,39 @@ def find_periods(
         done, found = max(readings, key=lambda reading: reading[0])
         periods += found
     return periods
+
+
+def read_figures(cursor: Cursor) -> Days | None:
+    """Read 2023-05-08, 2023/5/8, 2023.5.8, 2023-05, 5/8/2023, 5/8/23, 8.5.2023 or 05/2023."""
+    mark = cursor.peek(1)
+    if mark not in ("-", "/", ".") or (mark == "." and cursor.peek(-1) in _VERSION_WORDS):
+        return None
+    attached = is_attached(cursor)
+    if attached and (cursor.peek(-1) == "." or cursor.peek(-2).isdigit()):
+        return None
+    fields = [cursor.peek()]
+    cursor.at += 1
+    while len(fields) < 3 and _continues(cursor, mark):
+        fields.append(cursor.peek(1))
+        cursor.at += 2
+    if not all(field.isascii() and field.isdigit() and len(field) <= 4 for field in fields):
+        return None
+    if _continues(cursor, ".") or _continues(cursor, "/"):
+        return None
+    if len(fields) == 3:
+        return _day(fields, mark)
+    # Two numbers are weak evidence, so they must stand free: not CVE-2023-11 or 2023.10.
+    return _month(fields) if len(fields) == 2 and mark != "." and not attached else None
+
+
+def is_attached(cursor: Cursor) -> bool:
+    """Tell whether the token here is the tail of a name or a number, as in `utf8` or `v2.3`."""
+    before = cursor.peek(-1)
+    if not (cursor.touches() and before.isascii()):
+        return False
+    if before in ("-", "/", ".", "_", ":"):
+        return cursor.touches(-1) and cursor.peek(-2).isascii() and cursor.peek(-2).isalnum()
+    return before.isalnum() or before in ("#", "$")
 
 
 def _starts(words: list[str], cues: set[str]) -> Iterator[int]:
@@ -344,46 +248,6 @@ def _join_ranges(mentions: list[_Mention]) -> list[_Mention]:
                 continue
         joined.append(mention)
     return joined
-
-
-# JOINED: Dates written in figures alone, which read the same in every language.
-
-
-YEARS = range(1900, 2100)
-_VERSION_WORDS = ("v", "version", "ver", "=", "@", "本")
-
-
-def read_figures(cursor: Cursor) -> Days | None:
-    """Read 2023-05-08, 2023/5/8, 2023.5.8, 2023-05, 5/8/2023, 5/8/23, 8.5.2023 or 05/2023."""
-    mark = cursor.peek(1)
-    if mark not in ("-", "/", ".") or (mark == "." and cursor.peek(-1) in _VERSION_WORDS):
-        return None
-    attached = is_attached(cursor)
-    if attached and (cursor.peek(-1) == "." or cursor.peek(-2).isdigit()):
-        return None
-    fields = [cursor.peek()]
-    cursor.at += 1
-    while len(fields) < 3 and _continues(cursor, mark):
-        fields.append(cursor.peek(1))
-        cursor.at += 2
-    if not all(field.isascii() and field.isdigit() and len(field) <= 4 for field in fields):
-        return None
-    if _continues(cursor, ".") or _continues(cursor, "/"):
-        return None
-    if len(fields) == 3:
-        return _day(fields, mark)
-    # Two numbers are weak evidence, so they must stand free: not CVE-2023-11 or 2023.10.
-    return _month(fields) if len(fields) == 2 and mark != "." and not attached else None
-
-
-def is_attached(cursor: Cursor) -> bool:
-    """Tell whether the token here is the tail of a name or a number, as in `utf8` or `v2.3`."""
-    before = cursor.peek(-1)
-    if not (cursor.touches() and before.isascii()):
-        return False
-    if before in ("-", "/", ".", "_", ":"):
-        return cursor.touches(-1) and cursor.peek(-2).isascii() and cursor.peek(-2).isalnum()
-    return before.isalnum() or before in ("#", "$")
 
 
 def _continues(cursor: Cursor, mark: str) -> bool:

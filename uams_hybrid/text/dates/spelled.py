@@ -1,4 +1,4 @@
-"""Dates that people spell otherwise than ISO 8601 does. Loaded only when one is met."""
+"""Read a timestamp that is not in ISO 8601, such as "8 May 2026, 2:30 pm". Loaded only when one is met."""
 
 from __future__ import annotations
 
@@ -6,11 +6,9 @@ import re
 import unicodedata
 from datetime import datetime
 
-_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
-_MONTH = (
-    r"(?P<name>jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?"
-    r"|sep(?:t|tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)\.?"
-)
+from uams_hybrid.text.numerals import MONTHS
+
+_MONTH = rf"(?P<name>sept|{'|'.join(MONTHS)})\.?"
 _DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th)?"
 _DATES = (
     r"(?P<year>\d{4}) ?[-/.年] ?(?P<month>\d\d?) ?[-/.月] ?(?P<day>\d\d?)",
@@ -49,10 +47,11 @@ def readings(text: str) -> list[datetime]:
 def _months_and_days(parts: dict[str, str]) -> list[tuple[str, str]]:
     if "first" in parts:
         return [(parts["first"], parts["second"]), (parts["second"], parts["first"])]
-    return [(parts.get("month") or str(_MONTHS.index(parts["name"][:3]) + 1), parts["day"])]
+    return [(parts.get("month") or str(MONTHS[parts["name"][:3]]), parts["day"])]
 
 
 def _clock(text: str) -> str | None:
+    """Return the time of day in ISO 8601, or None if `text` is none."""
     if not text.strip("日号號 "):
         return "00:00"
     if not (clock := _CLOCK.fullmatch(text)):

@@ -8,7 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from uams_hybrid.index.query import MAX_QUERY_TERMS, query_terms
-from uams_hybrid.text.tokens import MAX_TERM_LENGTH, fold, index_terms, matched_terms
+from uams_hybrid.text.folding import fold
+from uams_hybrid.text.tokens import MAX_TERM_LENGTH, index_terms, matched_terms
 
 
 class Notes:
