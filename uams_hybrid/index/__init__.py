@@ -1,1 +1,1 @@
-"""Everything derived from the files: catalog, BM25 and vectors."""
+"""Everything derived from the files: the SQLite catalog, the BM25 index and the vectors. All SQL is here."""

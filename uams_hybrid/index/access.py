@@ -1,4 +1,12 @@
-"""JOINED"""
+"""The index as a server's token sees it: without other projects and other people's private records.
+
+During a request, temporary views stand in front of the catalog's tables under the same names. So every
+query, whoever wrote it, runs as if the hidden rows did not exist, and finds other people's personal
+preferences marked as theirs.
+
+tantivy scores by the statistics of the whole index, which would tell of hidden text. So here it only lists
+the passages that hold each term, and BM25 is worked out from the statistics of the visible ones.
+"""
 
 from __future__ import annotations
 
@@ -14,163 +22,29 @@ from tantivy import DocAddress, Occur, Query
 
 from uams_hybrid.grants import Grant
 from uams_hybrid.index import postings
-from uams_hybrid.index.bm25 import Keywords
 from uams_hybrid.index.catalog import Catalog
-from uams_hybrid.index.database import faults_as_bm25_errors
 from uams_hybrid.index.index import Index
-from uams_hybrid.index.postings import (
-    EVERY_SHELF,
-    LEAD,
-    LENGTH,
-    PASSAGE,
-    PRIVATE,
-    PRIVATE_TO,
-    ROW,
-    SHELF,
-    TEXT,
+from uams_hybrid.index.postings import LEAD, LENGTH, PARTITION, ROW, TEXT
+from uams_hybrid.index.query import MAX_COMPLETIONS, Terms
+from uams_hybrid.index.searcher import (
+    LEAD_WEIGHT,
+    Clause,
+    Match,
+    Searcher,
+    Weighted,
+    any_of,
+    faults_as_bm25_errors,
+    idf,
+    required,
+    term_query,
 )
-from uams_hybrid.index.query import Terms
-from uams_hybrid.index.searcher import LEAD_WEIGHT, Clause, Match, Weighted, any_of, idf, required, term_query
 from uams_hybrid.index.view import View
 from uams_hybrid.store.places import Place
 from uams_hybrid.vocabulary import DELETED, GLOBAL, PROJECT_ACTIVE, PROJECT_ARCHIVE
 
-# JOINED: Asking the BM25 index as if it held only what one token may read.
-#
-# tantivy scores by the statistics of the whole index, which would tell of hidden text. So here it only lists
-# the passages that hold each term, and BM25 is worked out from the statistics of the visible ones.
-
+T = TypeVar("T")
 
 _K1, _B = 1.2, 0.75  # tantivy's
-
-
-def visible_to(grant: Grant, revisions: Sequence[int]) -> Query:
-    """Return the query for the passages of the rows that the catalog's views show."""
-    shelves = [EVERY_SHELF]
-    if grant.projects is not None:
-        layers = (PROJECT_ACTIVE, PROJECT_ARCHIVE)
-        shelves = [GLOBAL, *(Place(layer, project).shelf for project in grant.projects for layer in layers)]
-    own = any_of(SHELF, [PRIVATE_TO + owner for owner in grant.owners])
-    hidden = [required(any_of(SHELF, [PRIVATE])), (Occur.MustNot, own)]
-    hidden += [(Occur.MustNot, any_of(ROW, revisions))] if revisions else []
-    return Query.boolean_query(
-        [required(any_of(SHELF, shelves)), (Occur.MustNot, Query.boolean_query(hidden))]
-    )
-
-
-class LimitedKeywords(Keywords):
-    """For one request. Deleted passages count for nothing, so a compaction changes no score either."""
-
-    def __init__(self, whole: Keywords, visible: Query) -> None:
-        super().__init__(whole._searcher, whole.generation, whole._documents)
-        self._whole = whole
-        self._visible = visible
-        self._only = [required(visible)]
-        self._count = cache(self._count_visible)
-        self._averages: dict[str, float] = {}
-
-    @faults_as_bm25_errors()
-    def completions(self, prefix: str) -> list[str]:
-        return [term for term, _ in self._searcher.terms_with_prefix(TEXT, prefix, self._visible, 5)]
-
-    def scores(self, terms: Terms, rows: Sequence[int]) -> dict[int, Match]:
-        if not rows:
-            return {}
-        matching = self._best_by(
-            self._scored(terms)[0], [required(any_of(ROW, rows))], len(rows), frozenset()
-        )
-        return self._among(rows, []) | matching
-
-    @faults_as_bm25_errors()
-    def _count_visible(self, field: str, term: str) -> int:
-        if not self._whole._count(field, term):
-            return 0
-        query = Query.boolean_query([required(any_of(field, [term])), *self._only])
-        return cast(int, self._searcher.search(query, 1).count)  # type: ignore[attr-defined]
-
-    @faults_as_bm25_errors()
-    def _best_by(
-        self, terms: Sequence[Weighted], filters: list[Clause], limit: int, hidden: frozenset[int]
-    ) -> dict[int, Match]:
-        scores: dict[int, float] = defaultdict(float)
-        addresses: dict[int, DocAddress] = {}
-        for term, weight, in_lead in terms:
-            self._add_scores(
-                TEXT, term, weight * idf(self.frequency(term), self.size), filters, scores, addresses
-            )
-            if in_lead:
-                worth = weight * LEAD_WEIGHT * idf(self._count(LEAD, term), self.size)
-                self._add_scores(LEAD, term, worth, filters, scores, addresses)
-        best: dict[int, int] = {}  # the best passage of each row; of equals, the first
-        for passage in sorted(sorted(scores), key=scores.__getitem__, reverse=True):
-            if (row := postings.row_of(passage)) not in hidden:
-                if len(best) >= limit and scores[passage] < scores[next(reversed(best.values()))]:
-                    break
-                best.setdefault(row, passage)
-        matches = self._matches([(scores[passage], addresses[passage]) for passage in best.values()], hidden)
-        return dict(
-            heapq.nlargest(limit, matches.items(), key=lambda pair: (pair[1].score, pair[1].tiebreak))
-        )
-
-    def _add_scores(
-        self,
-        field: str,
-        term: str,
-        worth: float,
-        filters: list[Clause],
-        scores: dict[int, float],
-        addresses: dict[int, DocAddress],
-    ) -> None:
-        """Add what `term` scores in each passage. Its frequency there is read back from tantivy's score."""
-        if not (count := self._count(field, term)):
-            return
-        query = Query.boolean_query([(Occur.Must, term_query(field, term)), *filters, *self._only])
-        hits = self._searcher.search(query, count, count=False).hits
-        if not hits:
-            return
-        found = [address for _, address in hits]
-        passages = cast("list[int]", self._searcher.fast_field_values(PASSAGE, found))
-        addresses.update(zip(passages, found, strict=True))
-        most = (_K1 + 1) * idf(self._whole._count(field, term), self._whole.size)
-        whole_average, average = self._whole_average(field, term, found[0]), self._visible_averages[field]
-
-        @cache
-        def rescored(score: float, length_code: int) -> float:
-            length = postings.length_of(length_code)
-            frequency = round(_damping(length, whole_average) * score / max(most - score, most * 1e-7))
-            return worth * (_K1 + 1) * frequency / (frequency + _damping(length, average))
-
-        shift = postings.LENGTH_SHIFT[field]
-        for (score, _), passage in zip(hits, passages, strict=True):
-            scores[passage] += rescored(score, passage >> shift & 0xFF)
-
-    @cached_property
-    def _visible_averages(self) -> dict[str, float]:
-        sums = {field: {"sum": {"field": name}} for field, name in LENGTH.items()}
-        found = self._searcher.aggregate(self._visible, sums)
-        return {field: found[field]["value"] / self.size for field in LENGTH}
-
-    def _whole_average(self, field: str, term: str, holder: DocAddress) -> float:
-        """tantivy tells the average length that it scores by only when it explains a score."""
-        if field not in self._averages:
-            explained = json.loads(term_query(field, term).explain(self._searcher, holder).to_json())
-            parts = (part for factor in explained["details"] for part in factor.get("details", ()))
-            self._averages[field] = next(p["value"] for p in parts if p["description"].startswith("avgdl"))
-        return self._averages[field]
-
-
-def _damping(length: int, average: float) -> float:
-    return _K1 * (1 - _B + _B * length / average)
-
-
-# JOINED: The index as a token sees it.
-#
-# During a request, temporary views stand in front of the catalog's tables under the same names. So every
-# query, whoever wrote it, runs as if other projects and other people's private records did not exist, and
-# finds other people's personal preferences marked as theirs.
-
-
-T = TypeVar("T")
 
 _VISIBLE = "EXISTS (SELECT 1 FROM temp.memories m WHERE m.{0} = t.{0})"
 # One person's preference takes the place of what someone else saved only for that person.
@@ -202,7 +76,7 @@ AND +old.shelf != '{DELETED}' ORDER BY new.created
 
 
 class LimitedIndex:
-    """Stands in for an `Index`. Only requests are limited: keeping the index fresh still sees every file."""
+    """A proxy of an `Index` that limits its reads. Keeping the index fresh still sees every file."""
 
     def __init__(self, index: Index, grant: Grant) -> None:
         self._whole = index
@@ -215,7 +89,7 @@ class LimitedIndex:
         def limited(view: View) -> T:
             revisions = _revisions_of_visible(view.catalog, self._grant)
             view.grant = self._grant
-            view.keywords = LimitedKeywords(view.keywords, visible_to(self._grant, revisions))
+            view.keywords = _LimitedSearcher(view.keywords, _visible_passages(self._grant, revisions))
             view.warnings[:] = [warning for warning in view.warnings if str(view.root) not in warning]
             with _shadowed(view.catalog, self._grant, revisions):
                 return request(view)
@@ -223,8 +97,104 @@ class LimitedIndex:
         return self._whole.read(limited, **options)
 
 
+class _LimitedSearcher(Searcher):
+    """Scores by the visible passages, for one request. Deleted ones count for nothing either."""
+
+    def __init__(self, whole: Searcher, visible: Query) -> None:
+        super().__init__(whole._searcher, whole._documents)
+        self._whole = whole
+        self._visible = visible
+        self._restriction = [required(visible)]
+        self._count = cache(self._count_visible)
+        self._averages: dict[str, float] = {}
+
+    @faults_as_bm25_errors()
+    def completions(self, prefix: str) -> list[str]:
+        found = self._searcher.terms_with_prefix(TEXT, prefix, self._visible, MAX_COMPLETIONS)
+        return [term for term, _ in found]
+
+    def scores(self, terms: Terms, rows: Sequence[int]) -> dict[int, Match]:
+        if not rows:
+            return {}
+        among = [required(any_of(ROW, rows))]
+        return self._among(rows, []) | self._best_by(self._weighted(terms)[0], among, len(rows), frozenset())
+
+    @faults_as_bm25_errors()
+    def _count_visible(self, field: str, term: str) -> int:
+        if not self._whole._count(field, term):
+            return 0
+        query = Query.boolean_query([required(any_of(field, [term])), *self._restriction])
+        return cast(int, self._searcher.search(query, 1).count)  # type: ignore[attr-defined]
+
+    @faults_as_bm25_errors()
+    def _best_by(
+        self, terms: Sequence[Weighted], filters: list[Clause], limit: int, hidden: frozenset[int]
+    ) -> dict[int, Match]:
+        scores: dict[int, float] = defaultdict(float)
+        addresses: dict[int, DocAddress] = {}
+        for term, weight, in_lead in terms:
+            self._add_scores(TEXT, term, weight, filters, scores, addresses)
+            if in_lead:
+                self._add_scores(LEAD, term, weight * LEAD_WEIGHT, filters, scores, addresses)
+        best: dict[int, int] = {}  # the best passage of each row; of equals, the first
+        for passage in sorted(sorted(scores), key=scores.__getitem__, reverse=True):
+            if (row := postings.row_of(passage)) not in hidden:
+                if len(best) >= limit and scores[passage] < scores[next(reversed(best.values()))]:
+                    break
+                best.setdefault(row, passage)
+        matches = self._matches([(scores[passage], addresses[passage]) for passage in best.values()], hidden)
+        return dict(heapq.nlargest(limit, matches.items(), key=lambda it: (it[1].score, it[1].tiebreak)))
+
+    def _add_scores(
+        self,
+        field: str,
+        term: str,
+        weight: float,
+        filters: list[Clause],
+        scores: dict[int, float],
+        addresses: dict[int, DocAddress],
+    ) -> None:
+        """Add what `term` scores in each passage. Its frequency there is read back from tantivy's score."""
+        if not (count := self._count(field, term)):
+            return
+        query = Query.boolean_query([(Occur.Must, term_query(field, term)), *filters, *self._restriction])
+        hits = self._searcher.search(query, count, count=False).hits
+        if not hits:
+            return
+        found = [address for _, address in hits]
+        passages = cast("list[int]", self._searcher.fast_field_values(postings.PASSAGE, found))
+        addresses.update(zip(passages, found, strict=True))
+        worth = weight * idf(count, self.size)
+        most = (_K1 + 1) * idf(self._whole._count(field, term), self._whole.size)
+        whole_average, average = self._whole_average(field, term, found[0]), self._visible_averages[field]
+
+        @cache
+        def rescored(score: float, length_code: int) -> float:
+            length = postings.length_of(length_code)
+            frequency = round(_length_norm(length, whole_average) * score / max(most - score, most * 1e-7))
+            return worth * (_K1 + 1) * frequency / (frequency + _length_norm(length, average))
+
+        shift = postings.LENGTH_SHIFT[field]
+        for (score, _), passage in zip(hits, passages, strict=True):
+            scores[passage] += rescored(score, passage >> shift & 0xFF)
+
+    @cached_property
+    def _visible_averages(self) -> dict[str, float]:
+        sums = {field: {"sum": {"field": name}} for field, name in LENGTH.items()}
+        found = self._searcher.aggregate(self._visible, sums)
+        return {field: found[field]["value"] / self.size for field in LENGTH}
+
+    def _whole_average(self, field: str, term: str, holder: DocAddress) -> float:
+        """Return the average length that tantivy scores by, which it tells only when it explains a score."""
+        if field not in self._averages:
+            explained = json.loads(term_query(field, term).explain(self._searcher, holder).to_json())
+            parts = (part for factor in explained["details"] for part in factor.get("details", ()))
+            self._averages[field] = next(p["value"] for p in parts if p["description"].startswith("avgdl"))
+        return self._averages[field]
+
+
 def _revisions_of_visible(catalog: Catalog, grant: Grant) -> list[int]:
-    """A revision of an ordinary memory may be labelled `private`, and is for all who read that memory."""
+    """Return the revisions of visible memories. Even one labelled `private` is for all who read the memory."""
     found: set[int] = set()
     for new, old, owner in catalog.query(_PRIVATE_REVISIONS):
         if owner is None or owner in grant.owners or old in found:
@@ -234,14 +204,15 @@ def _revisions_of_visible(catalog: Catalog, grant: Grant) -> list[int]:
 
 @contextmanager
 def _shadowed(catalog: Catalog, grant: Grant, revisions: list[int]) -> Iterator[None]:
+    """Put the views of `SHADOWS` in front of the tables, and take them away again."""
     # "+" keeps the planner on the indexes that it would use anyway.
     visible = (
-        f"(+private_to IS NULL OR +private_to IN ({_spelled(grant.owners)}) "
+        f"(+private_to IS NULL OR +private_to IN ({_literals(grant.owners)}) "
         f"OR +row IN ({', '.join(map(str, revisions))}))"
     )
     if grant.projects is not None:
-        visible += f" AND +project IN ({_spelled(('', *grant.projects))})"
-    user = _spelled([grant.name])
+        visible += f" AND +project IN ({_literals(('', *grant.projects))})"
+    user = _literals([grant.name])
     is_anothers = f"(personal_to IS NOT NULL AND personal_to != {user} AND user_id IS NOT {user})"
     changed = {"is_anothers": is_anothers, "injectable": f"(injectable AND NOT {is_anothers})"}
     names = catalog.column("SELECT name FROM pragma_table_info('memories')")
@@ -255,6 +226,25 @@ def _shadowed(catalog: Catalog, grant: Grant, revisions: list[int]) -> Iterator[
             catalog.query(f"DROP VIEW IF EXISTS temp.{table}")
 
 
-def _spelled(texts: Iterable[str]) -> str:
-    """A view takes no parameters, so texts are spelled in hex, which needs no quoting."""
+def _literals(texts: Iterable[str]) -> str:
+    """Return texts as SQL literals in hex, which needs no quoting. A view takes no parameters."""
     return ", ".join(f"CAST(x'{text.encode().hex()}' AS TEXT)" for text in texts)
+
+
+def _visible_passages(grant: Grant, revisions: Sequence[int]) -> Query:
+    """Return the query for the passages of the rows that the catalog's views show."""
+    partitions = [postings.ALL]
+    if grant.projects is not None:
+        layers = (PROJECT_ACTIVE, PROJECT_ARCHIVE)
+        partitions = [GLOBAL, *(Place(layer, project).shelf for project in grant.projects for layer in layers)]
+    own = any_of(PARTITION, [postings.PRIVATE_TO + owner for owner in grant.owners])
+    hidden = [required(any_of(PARTITION, [postings.PRIVATE])), (Occur.MustNot, own)]
+    hidden += [(Occur.MustNot, any_of(ROW, revisions))] if revisions else []
+    not_hidden = (Occur.MustNot, Query.boolean_query(hidden))
+    return Query.boolean_query([required(any_of(PARTITION, partitions)), not_hidden])
+
+
+def _length_norm(length: int, average: float) -> float:
+    return _K1 * (1 - _B + _B * length / average)
+
+

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import json
 import os
-from collections.abc import Set
+from collections.abc import Callable, Set
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,8 +14,7 @@ import tantivy
 
 from uams_hybrid.entry import Entry
 from uams_hybrid.index import postings
-from uams_hybrid.index.database import Bm25Error, faults_as_bm25_errors
-from uams_hybrid.index.searcher import Searcher
+from uams_hybrid.index.searcher import Bm25Error, Searcher, faults_as_bm25_errors
 from uams_hybrid.store.places import KB
 
 _WRITER_HEAP_BYTES = 64_000_000
@@ -26,27 +26,11 @@ class Commit(NamedTuple):
     deleted: int
 
 
-class Keywords(Searcher):
-    """One generation of an index. That of the memories leads on to that of the documents."""
-
-    def __init__(self, searcher: tantivy.Searcher, generation: int, documents: Part | None) -> None:
-        super().__init__(searcher)
-        self.generation = generation
-        self._documents = documents
-
-    def of_documents(self) -> Keywords:
-        return self._documents.keywords(self.generation, None) if self._documents else self
-
-    def rows(self) -> set[int]:
-        """Return the rows of the documents' sections too."""
-        return super().rows() | (self.of_documents().rows() if self._documents else set())
-
-
 class Bm25Index:
-    """Documents have an index of their own, or their words would change how memories rank."""
+    """Two tantivy indexes. Documents have their own, or their words would change how memories rank."""
 
-    def __init__(self, folder: Path, *, create: bool = False, part: type[Part] | None = None) -> None:
-        part = part or Part
+    def __init__(self, folder: Path, *, create: bool = False, in_memory: bool = False) -> None:
+        part = _PartInMemory if in_memory else _Part
         self._memories = part(folder, create=create)
         self._documents = part(folder.with_name(f"{folder.name}-{KB}"), create=create)
 
@@ -55,23 +39,22 @@ class Bm25Index:
         self._documents.unmap_if_cut()
 
     def last_commit(self) -> Commit:
-        return Commit(
-            *map(sum, zip(self._memories.last_commit(), self._documents.last_commit(), strict=True))
-        )
+        commits = self._memories.last_commit(), self._documents.last_commit()
+        return Commit(*map(sum, zip(*commits, strict=True)))
 
-    def searcher(self, generation: int) -> Keywords:
-        return self._memories.keywords(generation, self._documents)
+    def searcher(self, generation: int) -> Searcher:
+        return self._memories.searcher(generation, partial(self._documents.searcher, generation))
 
     def add(self, row: int, entry: Entry) -> None:
         self._part_for(entry.layer).add(row, entry)
 
-    def remove(self, row: int, shelf: str) -> None:
-        self._part_for(shelf).remove(row)
+    def remove(self, row: int, partition_key: str) -> None:
+        self._part_for(partition_key).remove(row)
 
     def keep_only(self, rows: Set[int]) -> set[int]:
         """Remove every other row, and return those of `rows` that are lacking."""
-        keywords = self.searcher(self.last_commit().generation)
-        present, of_documents = keywords.rows(), keywords.of_documents().rows()
+        searcher = self.searcher(self.last_commit().generation)
+        present, of_documents = searcher.rows(), searcher.of_documents().rows()
         for row in present - rows:
             self._memories.remove(row)
             if row in of_documents:
@@ -87,19 +70,19 @@ class Bm25Index:
         self._memories.abandon()
         self._documents.abandon()
 
-    def _part_for(self, shelf: str) -> Part:
-        return self._documents if shelf.startswith(f"{KB}/") else self._memories
+    def _part_for(self, partition_key: str) -> _Part:
+        return self._documents if partition_key.startswith(f"{KB}/") else self._memories
 
 
-class Part:
+class _Part:
     """One tantivy index, opened when it is first needed."""
 
     def __init__(self, folder: Path, *, create: bool) -> None:
         self._folder = folder
         self._opened: tantivy.Index | None = None
-        # Of the mapped files. They are noted from the second request on, which spares a single command.
+        # The mapped files' sizes, noted only from the second request on, so a single command need not.
         self._sizes: dict[str, int] | None = None
-        self._loaded: Keywords | None = None
+        self._loaded: tuple[int, Searcher] | None = None
         self._writer: tantivy.IndexWriter | None = None
         if create:
             with faults_as_bm25_errors():
@@ -115,7 +98,7 @@ class Part:
         return self._opened
 
     def unmap_if_cut(self) -> None:
-        """Reading a mapped file that was cut short kills the process. Opening it anew gives an error."""
+        """Close the index if a file shrank. Reading it mapped kills the process; opening it gives an error."""
         if self._sizes is None or any(_size(path) < size for path, size in self._sizes.items()):
             self._opened, self._loaded, self._sizes = None, None, {}
 
@@ -139,13 +122,13 @@ class Part:
         except (OSError, ValueError, KeyError, TypeError) as error:
             raise Bm25Error(str(error)) from error
 
-    def keywords(self, generation: int, documents: Part | None) -> Keywords:
-        if self._loaded is None or self._loaded.generation != generation:
+    def searcher(self, generation: int, documents: Callable[[], Searcher] | None = None) -> Searcher:
+        if self._loaded is None or self._loaded[0] != generation:
             with faults_as_bm25_errors():
                 self._index.reload()
                 self._note_sizes()
-                self._loaded = Keywords(self._index.searcher(), generation, documents)
-        return self._loaded
+                self._loaded = generation, Searcher(self._index.searcher(), documents)
+        return self._loaded[1]
 
     def add(self, row: int, entry: Entry) -> None:
         documents = postings.documents(row, entry)
@@ -180,6 +163,22 @@ class Part:
             # Files left by a killed writer would block every later commit.
             self._writer.garbage_collect_files()
         return self._writer
+
+
+class _PartInMemory(_Part):
+    def __init__(self, folder: Path, *, create: bool) -> None:
+        super().__init__(folder, create=False)
+        self._opened = tantivy.Index(postings.SCHEMA)
+        self._opened.config_reader(reload_policy="manual")
+        self._commits = 0
+
+    def last_commit(self) -> Commit:
+        return Commit(self._commits, passages=0, deleted=0)
+
+    def commit(self) -> bool:
+        has_changed = super().commit()
+        self._commits += has_changed
+        return has_changed
 
 
 def _size(path: str) -> int:

@@ -1,4 +1,4 @@
-"""JOINED"""
+"""The SQLite catalog: which files were seen, and the memories that were in them."""
 
 from __future__ import annotations
 
@@ -6,103 +6,29 @@ import json
 import os
 import re
 import sqlite3
-from collections.abc import Callable, Collection, Iterator
-from contextlib import contextmanager, suppress
-from datetime import UTC, datetime
+import weakref
+from collections.abc import Collection, Iterator
+from contextlib import closing, contextmanager, suppress
+from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from uams_hybrid.entry import Entry, body_key, match_key
-from uams_hybrid.grants import Grant, user_in
-from uams_hybrid.index.database import CatalogFiles, journal_mode, open_catalogs
+from uams_hybrid.errors import StorageError
+from uams_hybrid.index.audience import Audiences as Audiences  # MOVED
+from uams_hybrid.index.audience import before_deletion as before_deletion  # MOVED
+from uams_hybrid.index.audience import is_readable as is_readable  # MOVED
+from uams_hybrid.index.audience import private_to as private_to  # MOVED
+from uams_hybrid.store.files import is_on_network
 from uams_hybrid.store.places import Place
 from uams_hybrid.store.scan import CHECKSUM_MODULUS
-from uams_hybrid.text.decoding import clean_text
 from uams_hybrid.text.folding import fold
 from uams_hybrid.vocabulary import DELETED, KEY_LENGTH
 
-if TYPE_CHECKING:
-    from uams_hybrid.store.knowledge import Shelved
-
-# JOINED: Whom a memory is meant for, among the users of a server. `limited.py` holds each token to that.
-
-
-def private_to(entry: Entry) -> str | None:
-    """Return the one user who may read a UMP record that is not meant for others: whoever stored it."""
-    return user_in(entry.ai_identity) if entry.ump and _is_private(entry.ump) else None
-
-
-def is_readable(entry: Entry, grant: Grant) -> bool:
-    owner = private_to(entry)
-    return grant.sees(entry.project_id) and (owner is None or owner in grant.owners or grant.reads_private)
-
-
-def _is_private(stored: str) -> bool:
-    with suppress(ValueError, TypeError, KeyError, AttributeError, RecursionError):
-        record = json.loads(stored)
-        return record["scope"]["visibility"] not in ("shared", "public") or _redacts_a_field(record)
-    return True  # its terms cannot be read
-
-
-def _redacts_a_field(record: dict[str, Any]) -> bool:
-    """Only UMP's own answers can be redacted. What became a field of the entry would show in all others."""
-    has_field = {
-        "body.text.": True,
-        "body.structured.uams.": "uams" in record["body"].get("structured", {}),
-        "scope.user.": "user" in record["scope"],
-        "provenance.source.": "source" in record.get("provenance", {}),
-    }
-    paths = [f"{path.removeprefix('$.')}." for path in record.get("consent", {}).get("redact", ())]
-    fields = [field for field, is_there in has_field.items() if is_there]
-    return any(path.startswith(field) or field.startswith(path) for path in paths for field in fields)
-
-
-def before_deletion(tombstone: Path) -> Entry | None:
-    """Return a deleted memory as its remains have it. Its tombstone lacks its type and any UMP record."""
-    from uams_hybrid.store.entries import read_document
-    from uams_hybrid.store.trash import remains_path
-
-    remains = remains_path(tombstone)
-    with suppress(OSError):
-        data = b"" if remains.is_symlink() else remains.read_bytes()
-        memories = read_document("memory/deleted.md", data, datetime.now(UTC)).memories
-        return next((entry for entry, _ in memories), None)
-    return None
-
-
-class Audiences(NamedTuple):
-    """Works out the catalog's columns `private_to`, `personal_to` and `revision_of`."""
-
-    root: Path = Path()
-    # These are given from above, since they take the rules that read sentences, and UMP's ids.
-    is_personal: Callable[[Entry], bool] = lambda entry: False
-    revised_by: Callable[[Entry], str | None] = lambda entry: None
-
-    def of(self, entry: Entry, path: Callable[[], str]) -> tuple[str | None, str | None, str | None]:
-        if entry.status == DELETED:
-            entry = before_deletion(self.root / path()) or entry
-        user, owner = user_in(entry.ai_identity), private_to(entry)
-        revised = self.revised_by(entry) if owner is not None and entry.supersedes else None
-        return owner, user if user and self.is_personal(entry) else None, revised
-
-
-# JOINED: When two subjects are the same.
-
-
-def subject_key(subject: str) -> str:
-    """Return a subject without what is only spelling: case, width, script, spaces and separators."""
-    folded = fold(subject)
-    # A separator between digits means something (v1.10 is not v11.0), as do the signs of C++ and C#.
-    numbers_apart = re.sub(r"(?<=\d)[^\w+#]+(?=\d)|(?<=\d)_+(?=\d)", "\0", folded)
-    return re.sub(r"[^\w+#\0]|_", "", numbers_apart).replace("\0", ".") or folded.strip()
-
-
-# JOINED: The SQLite catalog: which files were seen, and the memories that were in them.
-
-
-# Paths are bytes, since a file's name need not be valid text. Tombstones are memories on a shelf of their
-# own, so that chains of supersession run through them. The sections of a knowledge base have a shelf too;
-# they are `searchable`, but no `live` memories. `is_anothers` is set only by the views of `limited.py`.
+# Paths are bytes, since a file's name need not be valid text. `shelf` is a partition's key: a layer and
+# a project. A deleted memory keeps its row, in a partition that searches skip, so that chains of
+# supersession run through it. Each knowledge base is a partition too, whose sections are `searchable` but
+# not `live`. `is_anothers` is set only by the views of `access.py`.
 _SCHEMA = """
 BEGIN;
 CREATE TABLE state (generation INTEGER NOT NULL, swept REAL NOT NULL);
@@ -168,7 +94,11 @@ supersessions s CROSS JOIN memories new ON new.row = s.row
 CROSS JOIN memories old ON old.entry_id = s.old_id
 AND old.project = new.project AND old.entry_id != new.entry_id
 """
-IN_LIST = "IN (SELECT value FROM json_each(?))"
+IN_LIST = "IN (SELECT value FROM json_each(?))"  # its parameter is a collection
+
+_COLLECTIONS = (list, tuple, set, frozenset, dict)
+_OLDEST_SQLITE = (3, 24)
+_ALWAYS_HAS_JSON = (3, 38)
 
 
 class Folder(NamedTuple):
@@ -199,7 +129,7 @@ class Stored(NamedTuple):
     file_digest: bytes
 
 
-class Cooling(NamedTuple):
+class DigestLine(NamedTuple):
     """The line of a digest that makes a memory warm or cold."""
 
     digest_id: str
@@ -214,12 +144,9 @@ class Cooling(NamedTuple):
 class Catalog:
     """Rows are never reused, and a memory that changes gets a new one: a row stands for one text for ever."""
 
-    def __init__(
-        self, path: Path, audiences: Audiences | None = None, *, create: bool = False, in_memory: bool = False
-    ) -> None:
+    def __init__(self, path: Path, *, create: bool = False, in_memory: bool = False) -> None:
         self.path = path
-        self._audiences = audiences or Audiences()
-        self._files = open_catalogs.get(path)
+        self._files = _open_catalogs.get(path)
         self.require_whole()
         # SQLite takes no host, so a share on Windows must be part of the path.
         place = "file://" + path.as_uri().removeprefix("file:").replace("///", "/", 1)
@@ -229,10 +156,10 @@ class Catalog:
         mode = journal_mode(path.parent)
         if create:
             self._db.executescript(f"PRAGMA journal_mode = {mode}; {_SCHEMA}")
-        elif mode != "wal" and self.column("PRAGMA journal_mode") == ["wal"]:
+        elif mode != "wal" and self.value("PRAGMA journal_mode") == "wal":
             self._db.close()
             raise sqlite3.DatabaseError("the catalog was made for a local disk")
-        self._files = open_catalogs.setdefault(path, CatalogFiles(path))
+        self._files = _open_catalogs.setdefault(path, _DatabaseFiles(path))
 
     def require_whole(self) -> None:
         if self._files:
@@ -245,10 +172,19 @@ class Catalog:
         self._db.close()
 
     def query(self, sql: str, *parameters: object) -> list[Any]:
-        return self._db.execute(sql, parameters).fetchall()
+        """Run a statement and return its rows. A list, tuple, set or dict's keys go in as a JSON array."""
+        return self._execute(sql, parameters).fetchall()
 
     def column(self, sql: str, *parameters: object) -> list[Any]:
-        return [value for (value,) in self._db.execute(sql, parameters)]
+        return [value for (value,) in self._execute(sql, parameters)]
+
+    def value(self, sql: str, *parameters: object) -> Any:
+        return self.column(sql, *parameters)[0]
+
+    def insert(self, table: str, *values: object) -> int:
+        """Add a row, in place of any with the same key, and return its rowid."""
+        places = ", ".join("?" * len(values))
+        return self._db.execute(f"REPLACE INTO {table} VALUES ({places})", values).lastrowid or 0
 
     @contextmanager
     def transaction(self, *, write: bool = False) -> Iterator[None]:
@@ -259,7 +195,7 @@ class Catalog:
     @property
     def generation(self) -> int:
         """The BM25 commit that this catalog describes."""
-        return int(self.column("SELECT generation FROM state")[0])
+        return int(self.value("SELECT generation FROM state"))
 
     def folders(self) -> dict[str, Folder]:
         return {os.fsdecode(path): Folder(*rest) for path, *rest in self.query("SELECT * FROM folders")}
@@ -288,26 +224,13 @@ class Catalog:
     def put_file(self, path: str, old: File | None, fingerprint: int, digest: bytes) -> int:
         folder = os.fsencode(path.rpartition("/")[0])
         self._adjust_folder(folder, fingerprint - (old.fingerprint if old else 0), 0 if old else 1)
-        cursor = self._db.execute(
-            "REPLACE INTO files VALUES (?, ?, ?, ?, ?)",
-            (old and old.file, os.fsencode(path), folder, fingerprint, digest),
-        )
-        return cursor.lastrowid or 0
+        return self.insert("files", old and old.file, os.fsencode(path), folder, fingerprint, digest)
 
     def drop_file(self, path: str, old: File) -> None:
         self._adjust_folder(os.fsencode(path.rpartition("/")[0]), -old.fingerprint, -1)
         for table in ("files", "digest_lines", "documents", "path_ids"):
             self.query(f"DELETE FROM {table} WHERE file = ?", old.file)
         self.set_problems(path, [])
-
-    def _adjust_folder(self, folder: bytes, fingerprints: int, files: int) -> None:
-        self.query(
-            "UPDATE folders SET checksum = (checksum + ?) % ?, file_count = file_count + ? WHERE path = ?",
-            fingerprints % CHECKSUM_MODULUS,
-            CHECKSUM_MODULUS,
-            files,
-            folder,
-        )
 
     def problems(self, kind: str) -> list[Problem]:
         rows = self.query("SELECT * FROM problems WHERE kind = ? ORDER BY path", kind)
@@ -316,84 +239,91 @@ class Catalog:
     def set_problems(self, path: str, problems: list[tuple[str, str]]) -> None:
         self.query("DELETE FROM problems WHERE path = ?", os.fsencode(path))
         for kind, message in problems:
-            self.query("INSERT INTO problems VALUES (?, ?, ?)", os.fsencode(path), kind, message)
+            self.insert("problems", os.fsencode(path), kind, message)
 
     def records_in(self, file: int) -> list[tuple[int, str]]:
         return self.query("SELECT row, record FROM memories JOIN records USING (row) WHERE file = ?", file)
 
-    def add_memory(self, entry: Entry, record: str, file: int, position: int | None, line: int) -> int:
-        """Add a memory and return its row. `position` is a turn's place in its conversation."""
-        cursor = self._db.execute(
-            f"INSERT INTO memories VALUES (NULL{', ?' * 24}, 0)",
-            (
-                file,
-                position,
-                line,
-                entry.entry_id,
-                DELETED if entry.status == DELETED else Place(entry.layer, entry.project_id).shelf,
-                entry.project_id or "",
-                entry.created_at.timestamp(),
-                entry.updated_at.timestamp() if entry.status == "archived" else None,
-                entry.valid_until and entry.valid_until.timestamp(),
-                entry.memory_type,
-                entry.confidence,
-                entry.subject and subject_key(entry.subject),
-                entry.source and match_key(entry.source),
-                "".join(f"\n{match_key(tag)}\n" for tag in entry.tags),
-                body_key(entry.body),
-                entry.user_id,
-                entry.ai_identity and match_key(entry.ai_identity),
-                entry.pinned,
-                entry.is_chatter,
-                _later_start(entry) if entry.ump else None,
-                entry.is_injectable,
-                *self._audiences.of(entry, lambda: self._path_of(file)),
-            ),
+    def add_memory(
+        self, entry: Entry, record: str, location: tuple[int, int | None, int], audience: tuple[str | None, ...]
+    ) -> int:
+        """Add a memory and return its row. `location` is its file, its number if it is a turn, and its line."""
+        row = self.insert(
+            "memories",
+            None,
+            *location,
+            entry.entry_id,
+            DELETED if entry.status == DELETED else Place(entry.layer, entry.project_id).shelf,
+            entry.project_id or "",
+            entry.created_at.timestamp(),
+            entry.updated_at.timestamp() if entry.status == "archived" else None,
+            entry.valid_until and entry.valid_until.timestamp(),
+            entry.memory_type,
+            entry.confidence,
+            entry.subject and subject_key(entry.subject),
+            entry.source and match_key(entry.source),
+            "".join(f"\n{match_key(tag)}\n" for tag in entry.tags),
+            body_key(entry.body),
+            entry.user_id,
+            entry.ai_identity and match_key(entry.ai_identity),
+            entry.pinned,
+            entry.is_chatter,
+            _later_start(entry) if entry.ump else None,
+            entry.is_injectable,
+            *audience,
+            False,
         )
-        row = cursor.lastrowid or 0
-        self.query("INSERT INTO records VALUES (?, ?)", row, record)
+        self.insert("records", row, record)
         for old_id in entry.supersedes:
-            self.query(
-                "INSERT OR IGNORE INTO supersessions VALUES (?, ?, ?)",
-                row,
-                old_id,
-                old_id in entry.supersedes_notes,
-            )
+            self.insert("supersessions", row, old_id, old_id in entry.supersedes_notes)
         return row
-
-    def _path_of(self, file: int) -> str:
-        return os.fsdecode(self.column("SELECT path FROM files WHERE file = ?", file)[0])
 
     def move_memory(self, row: int, position: int | None, line: int) -> None:
         self.query("UPDATE memories SET position = ?, line = ? WHERE row = ?", position, line, row)
 
     def drop_memory(self, row: int) -> str:
-        """Drop a memory, and return the shelf that it was on."""
-        shelf: str = self.column("SELECT shelf FROM memories WHERE row = ?", row)[0]
+        """Drop a memory, and return the key of its partition."""
+        partition_key: str = self.value("SELECT shelf FROM memories WHERE row = ?", row)
         for table in ("records", "supersessions", "sections", "memories"):
             self.query(f"DELETE FROM {table} WHERE row = ?", row)
-        return shelf
+        return partition_key
+
+    def searchable_rows(self) -> list[int]:
+        return self.column("SELECT row FROM searchable")
 
     def load(self, rows: Collection[int]) -> dict[int, Stored]:
         found = self.query(
             "SELECT row, record, path, line, digest "
             f"FROM memories JOIN records USING (row) JOIN files USING (file) WHERE row {IN_LIST}",
-            json.dumps(list(rows)),
+            list(rows),
         )
         return {
             row: Stored(_decode(record), os.fsdecode(path), line, digest)
             for row, record, path, line, digest in found
         }
 
-    def coolings(self, rows: Collection[int]) -> dict[int, Cooling]:
-        """Return the coldest line that names each of `rows` and was made from its present body."""
+    def entries(self, rows: Collection[int]) -> dict[int, Entry]:
+        """Return these memories as they were indexed. What is shown must come from `View.entries` instead."""
+        return {row: Entry(**stored.fields) for row, stored in self.load(rows).items()}
+
+    def citations(self, rows: Collection[int]) -> dict[int, dict[str, Any]]:
+        """Return the fields that a `DocumentHit` adds, for each of these sections."""
+        found = self.query(
+            "SELECT row, base, name, heading, page "
+            f"FROM sections JOIN memories USING (row) JOIN documents USING (file) WHERE row {IN_LIST}",
+            list(rows),
+        )
+        return {row: dict(zip(("kb", "file", "heading", "page"), rest, strict=True)) for row, *rest in found}
+
+    def coolings(self, rows: Collection[int]) -> dict[int, DigestLine]:
+        """Return the coldest digest line that names each of `rows` and was made from its present body."""
         found = self.query(
             "SELECT row, digest_id, tier, period, topic, text, line.rowid, path FROM memories "
             "CROSS JOIN digest_lines line USING (entry_id) CROSS JOIN files ON files.file = line.file "
             f"WHERE row {IN_LIST} AND key = substr(body_key, 1, {KEY_LENGTH}) ORDER BY tier DESC, digest_id",
-            json.dumps(list(rows)),
+            list(rows),
         )
-        return {row: Cooling._make([*line, os.fsdecode(path)]) for row, *line, path in found}
+        return {row: DigestLine._make([*line, os.fsdecode(path)]) for row, *line, path in found}
 
     def successors(self, rows: Collection[int]) -> list[tuple[int, int, str]]:
         """Return (old row, new row, new id) for everything that supersedes one of `rows`."""
@@ -403,11 +333,11 @@ class Catalog:
             "CROSS JOIN memories new ON new.row = s.row "
             f"WHERE old.row {IN_LIST} AND old.project = new.project AND old.entry_id != new.entry_id "
             "ORDER BY new.entry_id",
-            json.dumps(list(rows)),
+            list(rows),
         )
 
     def heads(self, row: int) -> list[int]:
-        """Return the newest links of the chain from `row`: `row` itself if nothing supersedes it."""
+        """Return the ends of the chain of supersession from `row`: itself if nothing supersedes it."""
         heads, seen, waiting = [], {row}, [row]
         while waiting:
             link = waiting.pop()
@@ -425,6 +355,27 @@ class Catalog:
             f"{rows} > ?1 AND entry_id < ?1 || char(0x10FFFF) LIMIT ?3", id_or_prefix, of_sections, limit
         )
 
+    def _execute(self, sql: str, parameters: tuple[object, ...]) -> sqlite3.Cursor:
+        values = [json.dumps(list(one)) if isinstance(one, _COLLECTIONS) else one for one in parameters]
+        return self._db.execute(sql, values)
+
+    def _adjust_folder(self, folder: bytes, fingerprints: int, files: int) -> None:
+        self.query(
+            "UPDATE folders SET checksum = (checksum + ?) % ?, file_count = file_count + ? WHERE path = ?",
+            fingerprints % CHECKSUM_MODULUS,
+            CHECKSUM_MODULUS,
+            files,
+            folder,
+        )
+
+
+def subject_key(subject: str) -> str:
+    """Return a subject without what is only spelling: case, width, script, spaces and separators."""
+    folded = fold(subject)
+    # A separator between digits means something (v1.10 is not v11.0), as do the signs of C++ and C#.
+    numbers_apart = re.sub(r"(?<=\d)[^\w+#]+(?=\d)|(?<=\d)_+(?=\d)", "\0", folded)
+    return re.sub(r"[^\w+#\0]|_", "", numbers_apart).replace("\0", ".") or folded.strip()
+
 
 def encode(entry: Entry) -> str:
     """Return an entry's record. Equal records mean that nothing about the memory changed."""
@@ -438,6 +389,32 @@ def encode(entry: Entry) -> str:
         separators=(",", ":"),
         default=datetime.isoformat,
     )
+
+
+def require_usable_sqlite() -> None:
+    """Refuse an SQLite that cannot parse our queries, which would otherwise look like a damaged index."""
+    if sqlite3.sqlite_version_info < _OLDEST_SQLITE:
+        lack = f"is older than {_OLDEST_SQLITE[0]}.{_OLDEST_SQLITE[1]}"
+    elif sqlite3.sqlite_version_info < _ALWAYS_HAS_JSON and not _has_json():
+        lack = "was built without its JSON functions"
+    else:
+        return
+    raise StorageError(
+        f"this Python's SQLite ({sqlite3.sqlite_version}) {lack}, so the index cannot work; "
+        "install uams with a Python that brings a newer one, such as uv's or conda's"
+    )
+
+
+def journal_mode(folder: Path) -> str:
+    """Return WAL, which lets readers and a writer work at once, unless two machines may share the folder."""
+    return "delete" if is_on_network(folder) else "wal"
+
+
+def _has_json() -> bool:
+    with closing(sqlite3.connect(":memory:")) as database, suppress(sqlite3.OperationalError):
+        database.execute("SELECT json('1')")
+        return True
+    return False
 
 
 def _later_start(entry: Entry) -> float | None:
@@ -464,29 +441,31 @@ def _decode(record: str) -> dict[str, Any]:
     return fields
 
 
-# JOINED: What the catalog knows of documents, besides the rows of their sections.
+class _DatabaseFiles:
+    """The files of a catalog as SQLite opened them. All connections of a process share them."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._seen: dict[str, os.stat_result] = {}
+        self.require_whole()
+
+    def require_whole(self) -> None:
+        """Raise if a file shrank or was replaced: SQLite maps `-shm`, so a read would kill the process."""
+        for suffix in ("", "-wal", "-shm"):
+            before = self._seen.get(suffix)
+            try:
+                now = os.stat(f"{self._path}{suffix}")
+            except OSError:
+                now = None
+            # Only the log may shrink by itself.
+            least = 0 if before is None or suffix == "-wal" else before.st_size
+            if before and not (now and now.st_ino == before.st_ino and now.st_size >= least):
+                # SQLite reads nothing on closing a database that is gone, and no other process will use it.
+                with suppress(OSError):
+                    os.unlink(self._path)
+                raise sqlite3.DatabaseError(f"{self._path.name}{suffix} was cut short or replaced")
+            if now:
+                self._seen[suffix] = now
 
 
-def put_document(catalog: Catalog, file: int, shelved: Shelved, rows: list[int]) -> None:
-    """Record a document whose sections have these rows."""
-    facts = shelved.facts
-    catalog.query(
-        "REPLACE INTO documents VALUES (?, ?, ?, ?, ?)",
-        file,
-        clean_text(shelved.base),
-        facts.file,
-        match_key(facts.file),
-        json.dumps(facts._asdict()),
-    )
-    for row, citation in zip(rows, shelved.citations, strict=True):
-        catalog.query("REPLACE INTO sections VALUES (?, ?, ?)", row, *citation)
-
-
-def citations(catalog: Catalog, rows: Collection[int]) -> dict[int, dict[str, Any]]:
-    """Return the fields that a `DocumentHit` adds, for each of these sections."""
-    found = catalog.query(
-        "SELECT row, base, name, heading, page "
-        f"FROM sections JOIN memories USING (row) JOIN documents USING (file) WHERE row {IN_LIST}",
-        json.dumps(list(rows)),
-    )
-    return {row: dict(zip(("kb", "file", "heading", "page"), cited, strict=True)) for row, *cited in found}
+_open_catalogs: weakref.WeakValueDictionary[Path, _DatabaseFiles] = weakref.WeakValueDictionary()

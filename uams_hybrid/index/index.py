@@ -1,8 +1,13 @@
-"""JOINED"""
+"""The index of a root: always as fresh as the files, and rebuilt whenever it is damaged.
+
+A build is one catalog and its BM25 index, in a folder of their own. A pointer file names the build in use,
+so a rebuild replaces it in one step while searches go on.
+"""
 
 from __future__ import annotations
 
 import os
+import sqlite3
 import time
 from collections.abc import Callable, Collection, Iterator
 from contextlib import ExitStack, closing, contextmanager, nullcontext, suppress
@@ -11,13 +16,14 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from uams_hybrid import config
 from uams_hybrid.errors import LockTimeoutError, StorageError
-from uams_hybrid.index import build as builds
-from uams_hybrid.index.build import Build
-from uams_hybrid.index.catalog import Audiences
-from uams_hybrid.index.database import INDEX_FAULTS, Bm25Error, require_usable_sqlite
+from uams_hybrid.index.audience import Audiences
+from uams_hybrid.index.bm25 import Bm25Index
+from uams_hybrid.index.catalog import Catalog, require_usable_sqlite
+from uams_hybrid.index.searcher import Bm25Error
 from uams_hybrid.index.view import StaleError, View
 from uams_hybrid.result import Progress, no_progress
 from uams_hybrid.store import scan
+from uams_hybrid.store.files import write_file, writing
 from uams_hybrid.store.lock import is_held, locked
 from uams_hybrid.store.places import TOP_FOLDERS
 from uams_hybrid.store.root import Root
@@ -25,11 +31,14 @@ from uams_hybrid.store.root import Root
 if TYPE_CHECKING:
     from uams_hybrid.index.updater import Updater
 
-# JOINED: The index of a root: always as fresh as the files, and rebuilt whenever it is damaged.
-
-
 T = TypeVar("T")
 
+# Raise this whenever the same files would be indexed differently; older builds are then replaced.
+INDEX_VERSION = 9
+
+_POINTER = "CURRENT"
+_BUILD_PREFIX = "build-"
+_INDEX_FAULTS = (sqlite3.DatabaseError, Bm25Error)  # the answer to either is a rebuild
 _READER_WAIT_SECONDS = 3.0
 _PATIENT_WAIT_SECONDS = 3600.0
 _PUBLISHER_WAIT_SECONDS = 10.0
@@ -41,14 +50,18 @@ _DELETED_SHARE = 0.2
 _DELETED_PASSAGES = 200
 
 
-def index_home(root: Root) -> Path:
-    """Return where `index/` and `.locks/` lie: in the root, or in the user's cache if it is read-only."""
-    if root.index_elsewhere:
-        return root.index_elsewhere
-    parts = (root.path / "index", root.write_lock.parent, root.write_lock)
-    if os.access(root.path, os.W_OK) and all(os.access(p, os.W_OK) or not os.path.exists(p) for p in parts):
-        return root.path
-    return config.user_cache_folder() / "roots" / root.key
+class Build:
+    def __init__(self, folder: Path, *, create: bool = False, in_memory: bool = False) -> None:
+        self.folder = folder
+        self.catalog = Catalog(folder / "catalog.sqlite", create=create, in_memory=in_memory)
+        try:
+            self.bm25 = Bm25Index(folder / "bm25", create=create, in_memory=in_memory)
+        except BaseException:
+            self.catalog.close()
+            raise
+
+    def close(self) -> None:
+        self.catalog.close()
 
 
 class _CompactionDue(Exception):
@@ -68,14 +81,15 @@ class Index:
         self.home = index_home(root)
         self.folder = self.home / "index"
         self._lock = self.home / root.write_lock.relative_to(root.path)
+        self._rebuild_lock = self._lock.with_name("rebuild.lock")
         self._build: Build | None = None
-        self._spare: Build | None = None
+        self._fallback: Build | None = None
         self._no_rebuild_until = 0.0
         self._left_stale: tuple[str, ...] = ()
 
     def close(self) -> None:
         self._close_build()
-        self._close_spare()
+        self._close_fallback()
 
     def read(
         self, request: Callable[[View], T], *, scan_files: bool | None = None, patient: bool = False
@@ -92,26 +106,26 @@ class Index:
         # A compaction under the write lock would hold up every writer.
         may_compact = not is_held(self._lock)
         while True:
-            name = builds.current_name(self.folder)
+            name = current_build(self.folder)
             try:
-                build = self._open(name) if disk_fault is None else self._open_spare()
+                build = self._open(name) if disk_fault is None else self._open_fallback()
                 is_fresh = self._refresh(build, stale, scan_files, patient=patient, may_compact=may_compact)
                 with build.catalog.transaction():
                     answer = request(self._view(build, disk_fault, is_fresh=is_fresh, may_retry=retries > 0))
                 if disk_fault is None:
-                    self._close_spare()
+                    self._close_fallback()
                 return answer
             except StaleError as error:
                 stale, retries = error.paths, retries - 1
             except _CompactionDue:
                 may_compact = False
                 self._try_rebuild(name, is_damaged=False)
-            except INDEX_FAULTS as error:
+            except _INDEX_FAULTS as error:
                 if disk_fault is not None:
                     raise self._beyond_repair(error) from error
                 self._close_build()
                 # If the build was only replaced, there is nothing to mend and nobody to wait for.
-                if builds.current_name(self.folder) in (name, None):
+                if current_build(self.folder) in (name, None):
                     disk_fault = self._try_rebuild(name, is_damaged=True) if rebuilds else str(error)
                     rebuilds -= 1
 
@@ -125,27 +139,27 @@ class Index:
             self._left_stale = ()
 
     def record(self, paths: Collection[str]) -> None:
-        """Take in files that the caller, who holds the lock, has just changed.
+        """Index files that the caller, who holds the lock, has just changed.
 
         They are durable already, so a fault here must not fail the write: the next request mends it.
         """
-        with suppress(StorageError, *INDEX_FAULTS):
+        with suppress(StorageError, *_INDEX_FAULTS):
             build = self._build
             if build is None:
                 return
             folders = build.catalog.folders()
             in_known_folders = [path for path in paths if path.rpartition("/")[0] in folders]
             # A new folder is found by listing its parent, whose change must therefore stay visible.
-            self._updater(build).take(in_known_folders, ours=len(in_known_folders) == len(paths))
+            self._updater(build).update_files(in_known_folders, ours=len(in_known_folders) == len(paths))
             self._refresh(build, [], scan_files=False)
 
     def rebuild(self) -> None:
         """Index all files afresh, while searches and writes go on with the index that there is."""
-        self._close_spare()
-        with locked(self._lock.with_name("rebuild.lock"), _PATIENT_WAIT_SECONDS):
+        self._close_fallback()
+        with locked(self._rebuild_lock, _PATIENT_WAIT_SECONDS):
             try:
                 self._build_anew(is_damaged=False)
-            except INDEX_FAULTS as error:
+            except _INDEX_FAULTS as error:
                 raise self._beyond_repair(error) from error
 
     def _try_rebuild(self, name: str | None, *, is_damaged: bool) -> str | None:
@@ -153,12 +167,12 @@ class Index:
         if time.monotonic() < self._no_rebuild_until:
             return "the last attempt failed"
         try:
-            with locked(self._lock.with_name("rebuild.lock"), _PATIENT_WAIT_SECONDS if is_damaged else 0):
-                if builds.current_name(self.folder) in (name, None):
+            with locked(self._rebuild_lock, _PATIENT_WAIT_SECONDS if is_damaged else 0):
+                if current_build(self.folder) in (name, None):
                     self._build_anew(is_damaged=is_damaged)
         except LockTimeoutError as error:
             return str(error)
-        except (StorageError, *INDEX_FAULTS) as error:
+        except (StorageError, *_INDEX_FAULTS) as error:
             self._no_rebuild_until = time.monotonic() + _REBUILD_PAUSE_SECONDS
             return getattr(error.__cause__, "strerror", None) or str(error)
         return None
@@ -166,23 +180,36 @@ class Index:
     def _build_anew(self, *, is_damaged: bool) -> None:
         self._close_build()
         # What killed rebuilds left may be what the disk lacks.
-        builds.remove_unused(self.folder)
+        self._remove_unused_builds()
+        folder = self.folder / f"{_BUILD_PREFIX}{INDEX_VERSION}-{os.urandom(6).hex()}"
         try:
+            with writing(self.folder):
+                folder.mkdir(parents=True)
+                build = Build(folder, create=True)
             with ExitStack() as publishing:
-                with closing(Build.create(self.folder, self._audiences)) as build:
+                with closing(build):
                     self._fill(build)
                     # What was saved meanwhile must not go missing at the swap. With a damaged index nothing
                     # was, and whoever has the lock is waiting for us.
                     if not is_damaged:
                         with suppress(LockTimeoutError):
                             publishing.enter_context(locked(self._lock, _PUBLISHER_WAIT_SECONDS))
-                        self._updater(build).reconcile(self._changed_folders(build, scan_files=False))
-                build.publish()
+                        self._updater(build).update_folders(self._changed_folders(build, scan_files=False))
+                write_file(self.folder / _POINTER, folder.name.encode())
         finally:
-            builds.remove_unused(self.folder)
+            self._remove_unused_builds()
+
+    def _remove_unused_builds(self) -> None:
+        """Remove replaced and unfinished builds. One that Windows still has open goes the next time."""
+        import shutil
+
+        in_use = current_build(self.folder)
+        for folder in self.folder.glob(f"{_BUILD_PREFIX}*"):
+            if folder.name != in_use:
+                shutil.rmtree(folder, ignore_errors=True)
 
     def _fill(self, build: Build) -> None:
-        self._updater(build).reconcile(TOP_FOLDERS)
+        self._updater(build).update_folders(TOP_FOLDERS)
         build.catalog.query("UPDATE state SET swept = ?", time.time())
 
     def _open(self, name: str | None) -> Build:
@@ -190,35 +217,40 @@ class Index:
             raise Bm25Error("there is no index yet")
         if self._build is None or self._build.folder.name != name:
             self._close_build()
-            self._build = Build(self.folder / name, self._audiences)
+            self._build = Build(self.folder / name)
         else:
-            self._build.require_whole()
+            # Its files are mapped, and may have been cut short since the last request.
+            self._build.catalog.require_whole()
+            self._build.bm25.unmap_if_cut()
         return self._build
 
-    def _open_spare(self) -> Build:
-        from uams_hybrid.index.build import SpareBuild
+    def _open_fallback(self) -> Build:
+        """Return a build in memory, so that a full disk does not hide the memories.
 
-        if self._spare is None:
-            self._fill(spare := SpareBuild(self.folder, self._audiences))
-            self._spare = spare
-        return self._spare
+        The model worker finds no catalog at its path, so searches go by keyword.
+        """
+        if self._fallback is None:
+            self._fill(build := Build(self.folder / "in-memory", create=True, in_memory=True))
+            self._fallback = build
+        return self._fallback
 
     def _close_build(self) -> None:
         if self._build:
             self._build.close()
             self._build = None
 
-    def _close_spare(self) -> None:
-        if self._spare:
-            self._spare.close()
-            self._spare = None
+    def _close_fallback(self) -> None:
+        if self._fallback:
+            self._fallback.close()
+            self._fallback = None
 
     def _view(self, build: Build, disk_fault: str | None, *, is_fresh: bool, may_retry: bool) -> View:
-        view = View(self._root.path, build, can_retry=is_fresh and may_retry)
+        view = View(self._root.path, build.catalog, build.bm25, can_retry=is_fresh and may_retry)
         # Between a writer's two commits, BM25 has dropped a changed memory whose new row the catalog lacks.
         if view.can_retry and build.bm25.last_commit().generation != view.generation:
             raise StaleError([])
-        view.warnings += self._unreadable(build)
+        for path, _, message in build.catalog.problems("unreadable")[:5]:
+            view.warnings.append(f"{self._root.path / path} {message}; what is shown of it may be out of date")
         if not is_fresh:
             view.warnings.append("another process is writing; the latest edits may not show yet")
         if disk_fault is not None:
@@ -234,11 +266,12 @@ class Index:
         patient: bool = False,
         may_compact: bool = False,
     ) -> bool:
-        """Take in whatever changed. Return False if a busy writer kept us from it."""
-        may_sweep = scan_files is None and not self._left_stale
-        is_sweep = may_sweep and self._is_large(build) and self._sweep_is_due(build)
+        """Index whatever changed. Return False if a busy writer kept us from it."""
+        is_sweep = False
         if scan_files is None:
-            scan_files = is_sweep or not self._is_large(build)
+            is_large = build.catalog.value("SELECT total(file_count) FROM folders") > self._root.settings.scan_up_to
+            is_sweep = is_large and not self._left_stale and self._sweep_is_due(build)
+            scan_files = is_sweep or not is_large
         folders = self._changed_folders(build, scan_files)
         commit = build.bm25.last_commit()
         if may_compact and commit.deleted > max(_DELETED_PASSAGES, commit.passages * _DELETED_SHARE):
@@ -247,26 +280,22 @@ class Index:
             return True
         wait = _PATIENT_WAIT_SECONDS if patient else _READER_WAIT_SECONDS
         try:
-            with nullcontext() if build is self._spare else locked(self._lock, wait):
+            with nullcontext() if build is self._fallback else locked(self._lock, wait):
                 # Most often it was a writer's own change, which that writer has indexed by now.
                 folders = self._changed_folders(build, scan_files, among=folders)
                 if folders or build.bm25.last_commit().generation != build.catalog.generation:
-                    self._updater(build).reconcile(folders)
+                    self._updater(build).update_folders(folders)
                 if stale:
-                    self._updater(build).take(stale, ours=False)
+                    self._updater(build).update_files(stale, ours=False)
                 if is_sweep:
                     build.catalog.query("UPDATE state SET swept = ?", time.time())
         except LockTimeoutError:
             return False
         return True
 
-    def _is_large(self, build: Build) -> bool:
-        return bool(
-            build.catalog.column("SELECT total(file_count) FROM folders")[0] > self._root.settings.scan_up_to
-        )
-
     def _sweep_is_due(self, build: Build) -> bool:
-        age = time.time() - build.catalog.column("SELECT swept FROM state")[0]
+        """Tell whether it is time for a large root's next look at every file."""
+        age = time.time() - build.catalog.value("SELECT swept FROM state")
         return not 0 <= age < self._root.settings.sweep_seconds
 
     def _changed_folders(self, build: Build, scan_files: bool, among: list[str] | None = None) -> list[str]:
@@ -290,17 +319,11 @@ class Index:
             if folder in known and not folder.startswith(self._left_stale) and has_changed(folder)
         ]
 
-    def _unreadable(self, build: Build) -> list[str]:
-        return [
-            f"{self._root.path / problem.path} {problem.message}; what is shown of it may be out of date"
-            for problem in build.catalog.problems("unreadable")[:5]
-        ]
-
     def _updater(self, build: Build) -> Updater:
         # The parsers and the credential patterns stay off the path of a search that finds nothing changed.
         from uams_hybrid.index.updater import Updater
 
-        return Updater(self._root.path, build, self._progress)
+        return Updater(self._root.path, build.catalog, build.bm25, self._audiences, self._progress)
 
     def _cannot_keep(self, reason: object) -> str:
         return f"cannot keep an index in {self.folder} ({reason}); check the free space and permissions there"
@@ -309,20 +332,18 @@ class Index:
         return StorageError(f"{self._cannot_keep(error)}. The memories themselves are safe")
 
 
-# JOINED: Letting requests that wait together share one scan of the files.
-#
-# A request must show every edit made before it was asked. A scan that began after that has seen them all.
-
-
 class Scans:
-    """One for a root."""
+    """When a root's files were last scanned, so that requests that wait together can share one scan.
+
+    A request must show every edit made before it was asked. A scan that began after that has seen them all.
+    """
 
     def __init__(self) -> None:
         self.last_begun = float("-inf")  # of those that were finished
 
 
 class Ticket:
-    """One for a caller. `renew` it whenever the caller asks."""
+    """When one caller last asked. `renew` it at each request."""
 
     def __init__(self, scans: Scans) -> None:
         self.scans = scans
@@ -333,7 +354,7 @@ class Ticket:
 
 
 class SharingIndex:
-    """Stands in for an `Index`."""
+    """A proxy of an `Index` whose reads skip the scan if another began since the ticket was renewed."""
 
     def __init__(self, index: Index, ticket: Ticket) -> None:
         self._whole = index
@@ -353,3 +374,24 @@ class SharingIndex:
             return request(view)
 
         return self._whole.read(scanned, **options)
+
+
+def index_home(root: Root) -> Path:
+    """Return where `index/` and `.locks/` lie: in the root, or in the user's cache if it is read-only."""
+    if root.index_elsewhere:
+        return root.index_elsewhere
+    parts = (root.path / "index", root.write_lock.parent, root.write_lock)
+    if os.access(root.path, os.W_OK) and all(os.access(p, os.W_OK) or not os.path.exists(p) for p in parts):
+        return root.path
+    return config.user_cache_folder() / "roots" / root.key
+
+
+def current_build(index_folder: Path) -> str | None:
+    """Return the name of the build in use, or None if this release has none here."""
+    try:
+        with open(index_folder / _POINTER, "rb", buffering=0) as pointer:
+            name = pointer.read(64).decode("ascii", "replace")
+    except OSError:
+        return None
+    is_ours = name.startswith(f"{_BUILD_PREFIX}{INDEX_VERSION}-") and name.replace("-", "").isalnum()
+    return name if is_ours else None

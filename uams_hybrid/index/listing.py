@@ -1,29 +1,28 @@
-"""JOINED"""
+"""The requests to the index other than a search: `list`, `read`, `get` and `index`."""
 
 from __future__ import annotations
 
-import json
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from datetime import datetime
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from uams_hybrid.entry import Entry, digest, match_key
 from uams_hybrid.errors import InvalidInputError, NotFoundError
-from uams_hybrid.index.catalog import IN_LIST, Cooling
+from uams_hybrid.index.catalog import DigestLine
 from uams_hybrid.index.index import Index
-from uams_hybrid.index.selection import Criteria, conditions, outdated, select, selected_rows, shelves_of
-from uams_hybrid.index.semantic.client import Semantic
+from uams_hybrid.index.selection import Criteria, listing_query, select, selected_rows
 from uams_hybrid.index.view import View
+from uams_hybrid.messages import option
 from uams_hybrid.result import Result
 from uams_hybrid.text.decoding import clean_text
 from uams_hybrid.vocabulary import HOT, PROJECT_ARCHIVE, WARM
 
-# JOINED: Memories page by page, newest first. The catalog does the work, and only the page is loaded.
+if TYPE_CHECKING:
+    from uams_hybrid.index.semantic.client import Semantic
 
-
-_MOST = 2**31  # SQLite takes no endless numbers
+_LARGEST_NUMBER = 2**31  # SQLite's integers are bounded
 
 
 class Page(NamedTuple):
@@ -33,8 +32,8 @@ class Page(NamedTuple):
     @classmethod
     def checked(cls, limit: int, offset: int) -> Page:
         if limit < 1 or offset < 0:
-            raise InvalidInputError("--limit must be 1 or more, and --offset 0 or more")
-        return cls(min(limit, _MOST), min(offset, _MOST))
+            raise InvalidInputError(option("limit") + " must be 1 or more, and " + option("offset") + " 0 or more")
+        return cls(min(limit, _LARGEST_NUMBER), min(offset, _LARGEST_NUMBER))
 
 
 @dataclass(frozen=True)
@@ -53,92 +52,6 @@ class ListResult(Result):
         return iter(self.entries)
 
 
-def list_entries(
-    view: View, scope: str, criteria: Criteria, page: Page, now: datetime, *, include_chatter: bool
-) -> ListResult:
-    superseded, expired = outdated(view.catalog, criteria, now)
-    # The + has SQLite read the table in order, which is three times as quick as by the index of shelves.
-    tests = [(f"+shelf {IN_LIST}", json.dumps(shelves_of(criteria))), *conditions(criteria)]
-    if superseded or expired:
-        tests.append((f"row NOT {IN_LIST}", json.dumps(superseded + expired)))
-    if criteria.for_user:
-        tests.append(("(user_id IS NULL OR user_id = ?)", criteria.for_user))
-    matching = f"FROM memories WHERE {' AND '.join(test for test, _ in tests)}"
-    values = [value for _, value in tests]
-
-    total, chatter = view.catalog.query(f"SELECT count(*), total(chatter) {matching}", *values)[0]
-    left_out = 0 if include_chatter else int(chatter)
-    # Not by row: a rebuild between two pages would shuffle memories of the same time.
-    rows = view.catalog.column(
-        f"SELECT row {matching} AND chatter <= ? "
-        "ORDER BY created DESC, position DESC, entry_id LIMIT ? OFFSET ?",
-        *values,
-        include_chatter,
-        *page,
-    )
-    entries = tuple(view.entries(rows).values())
-    return ListResult(
-        scope, len(entries), total - left_out, page.offset, left_out, entries, tuple(view.warnings)
-    )
-
-
-# JOINED: Showing warm memories by their summaries, and cold ones by their digests.
-
-
-def condensed(view: View, entries: Mapping[int, Entry]) -> list[Entry]:
-    """Return `entries` with each digest in the place of the first memory that it stands for."""
-    coolings = view.catalog.coolings([row for row, entry in entries.items() if entry.tier != HOT])
-    places: dict[object, list[int]] = defaultdict(list)
-    for row, entry in entries.items():
-        is_by_itself = row not in coolings or (entry.tier == WARM and entry.session is None)
-        places[row if is_by_itself else coolings[row].digest_id].append(row)
-    shown = []
-    for place, rows in places.items():
-        entry, cooling = entries[rows[0]], coolings.get(rows[0])
-        if isinstance(place, str):
-            shown.append(_stand_in(view, [(entries[row], coolings[row]) for row in rows]))
-        else:
-            shown.append(replace(entry, body=cooling.text) if cooling and cooling.text else entry)
-    return shown
-
-
-def digest_entry(view: View, digest_id: str, now: datetime) -> Entry | None:
-    """Return a digest as `read` shows it, or None if it stands for no current memory."""
-    rows = view.catalog.column(
-        "SELECT row FROM digest_lines JOIN memories USING (entry_id) WHERE digest_id = ?", digest_id
-    )
-    coolings = view.catalog.coolings(rows)
-    members = [
-        (entry, coolings[row])
-        for row, entry in view.entries(rows).items()
-        if entry.digest_id == digest_id and entry.is_current(now)
-    ]
-    return _stand_in(view, members) if members else None
-
-
-def _stand_in(view: View, members: list[tuple[Entry, Cooling]]) -> Entry:
-    """Put a digest together from the lines of these memories alone, so that it never tells of any other."""
-    members = sorted(members, key=lambda member: member[1].position)
-    first, cooling = members[0]
-    body = "\n".join(member.text for _, member in members if member.text)
-    return Entry(
-        entry_id=cooling.digest_id,
-        layer=first.layer,
-        project_id=first.project_id,
-        title=" · ".join(filter(None, (cooling.period, cooling.topic))),
-        body=body,
-        created_at=min(entry.created_at for entry, _ in members),
-        updated_at=max(entry.updated_at for entry, _ in members),
-        content_digest=digest(body),
-        tier=cooling.tier,
-        covers=tuple(entry.entry_id for entry, _ in members),
-        path=str(view.root / cooling.path),
-    )
-
-
-# JOINED: Requests to the index other than a search, and what they return.
-
-
 @dataclass(frozen=True)
 class ReadResult(Result):
     scope: str
@@ -155,9 +68,26 @@ class IndexResult(Result):
     warnings: tuple[str, ...] = ()
 
 
-def read_entries(
-    view: View, scope: str, criteria: Criteria, title_part: str | None, now: datetime, *, originals: bool
+def list_page(view: View, criteria: Criteria, page: Page, now: datetime, *, include_chatter: bool) -> ListResult:
+    """Return one page of memories, newest first. The catalog does the work, and only the page is loaded."""
+    view.warnings += criteria.warnings
+    matching, values = listing_query(view.catalog, criteria, now)
+    total, captured = view.catalog.query(f"SELECT count(*), total(chatter) {matching}", *values)[0]
+    left_out = 0 if include_chatter else int(captured)
+    # Not by row: a rebuild between two pages would shuffle memories of the same time.
+    order = "ORDER BY created DESC, position DESC, entry_id LIMIT ? OFFSET ?"
+    rows = view.catalog.column(f"SELECT row {matching} AND chatter <= ? {order}", *values, include_chatter, *page)
+    entries = tuple(view.entries(rows).values())
+    return ListResult(
+        criteria.scope, len(entries), total - left_out, page.offset, left_out, entries, tuple(view.warnings)
+    )
+
+
+def read_scope(
+    view: View, criteria: Criteria, title_part: str | None, now: datetime, *, originals: bool
 ) -> ReadResult:
+    """Return all selected memories: warm ones by summary and cold ones by digest, unless `originals`."""
+    view.warnings += criteria.warnings
     rows = selected_rows(view.catalog, select(view.catalog, criteria, now))
     wanted = match_key(title_part or "")
     entries = {row: entry for row, entry in view.entries(rows).items() if wanted in match_key(entry.title)}
@@ -166,19 +96,31 @@ def read_entries(
         others = set(view.catalog.column("SELECT row FROM memories WHERE is_anothers"))
         entries = {row: entry for row, entry in entries.items() if not (entry.is_chatter or row in others)}
     # A digest stands for current memories only; whoever asks for history wants it whole.
-    is_history = (
-        criteria != Criteria(criteria.layers, criteria.project_id) or PROJECT_ARCHIVE in criteria.layers
-    )
-    shown = tuple(entries.values() if originals or is_history or wanted else condensed(view, entries))
-    return ReadResult(scope, len(shown), shown, tuple(view.warnings))
+    is_history = criteria.as_of or criteria.include_superseded or criteria.include_expired
+    is_whole = originals or wanted or is_history or PROJECT_ARCHIVE in criteria.layers
+    shown = tuple(entries.values() if is_whole else _condensed(view, entries))
+    return ReadResult(criteria.scope, len(shown), shown, tuple(view.warnings))
+
+
+def list_entries(  # OLD
+    view: View, scope: str, criteria: Criteria, page: Page, now: datetime, *, include_chatter: bool
+) -> ListResult:
+    return list_page(view, criteria._replace(scope=scope), page, now, include_chatter=include_chatter)
+
+
+def read_entries(  # OLD
+    view: View, scope: str, criteria: Criteria, title_part: str | None, now: datetime, *, originals: bool
+) -> ReadResult:
+    return read_scope(view, criteria._replace(scope=scope), title_part, now, originals=originals)
 
 
 def entry_or_digest(view: View, name: str, now: datetime) -> Entry:
+    """Return the memory, digest or document's section whose id is `name`, or starts so."""
     try:
         return view.find(name)[1]
     except NotFoundError:
-        if (digest_id := view.find_digest(name)) and (digest := digest_entry(view, digest_id, now)):
-            return digest
+        if (digest_id := view.find_digest(name)) and (found := _current_digest(view, digest_id, now)):
+            return found
         rows = view.catalog.rows_with_id(clean_text(name).strip(), of_sections=True)
         if len(rows) == 1 and (sections := view.entries(rows)):
             return sections[rows[0]]
@@ -186,10 +128,11 @@ def entry_or_digest(view: View, name: str, now: datetime) -> Entry:
 
 
 def update_indexes(index: Index, semantic: Semantic | None, *, rebuild: bool) -> IndexResult:
+    """Bring the index up to date, and with `semantic` the vectors, and return when they are."""
+
     def survey(view: View) -> tuple[int, str, list[str]]:
-        count = view.catalog.column("SELECT count(*) FROM live")[0]
         remarks = [f"{problem.path}: {problem.message}" for problem in view.catalog.problems("malformed")]
-        return count, str(view.catalog.path), view.warnings + remarks
+        return view.catalog.value("SELECT count(*) FROM live"), str(view.catalog.path), view.warnings + remarks
 
     if rebuild:
         index.rebuild()
@@ -200,3 +143,55 @@ def update_indexes(index: Index, semantic: Semantic | None, *, rebuild: bool) ->
     if reply["chromaFailed"]:
         warnings.append(f"{reply['chromaFailed']}; searches score every vector instead")
     return IndexResult("hybrid", count, reply["embedded"], tuple(warnings))
+
+
+def _condensed(view: View, entries: Mapping[int, Entry]) -> list[Entry]:
+    """Return `entries` with each digest in the place of the first memory that it stands for."""
+    lines = view.catalog.coolings([row for row, entry in entries.items() if entry.tier != HOT])
+    groups: dict[int | str, list[int]] = defaultdict(list)  # by digest id, or by row if it stands alone
+    for row, entry in entries.items():
+        stands_alone = row not in lines or (entry.tier == WARM and entry.session is None)
+        groups[row if stands_alone else lines[row].digest_id].append(row)
+    shown = []
+    for key, rows in groups.items():
+        if isinstance(key, str):
+            shown.append(_digest_entry(view, [(entries[row], lines[row]) for row in rows]))
+        elif key in lines and lines[key].text:
+            shown.append(replace(entries[key], body=lines[key].text))
+        else:
+            shown.append(entries[key])
+    return shown
+
+
+def _current_digest(view: View, digest_id: str, now: datetime) -> Entry | None:
+    """Return a digest as `read` shows it, or None if it stands for no current memory."""
+    rows = view.catalog.column(
+        "SELECT row FROM digest_lines JOIN memories USING (entry_id) WHERE digest_id = ?", digest_id
+    )
+    lines = view.catalog.coolings(rows)
+    members = [
+        (entry, lines[row])
+        for row, entry in view.entries(rows).items()
+        if entry.digest_id == digest_id and entry.is_current(now)
+    ]
+    return _digest_entry(view, members) if members else None
+
+
+def _digest_entry(view: View, members: list[tuple[Entry, DigestLine]]) -> Entry:
+    """Put a digest together from the lines of these memories alone, so that it never tells of any other."""
+    members = sorted(members, key=lambda member: member[1].position)
+    first, first_line = members[0]
+    body = "\n".join(line.text for _, line in members if line.text)
+    return Entry(
+        entry_id=first_line.digest_id,
+        layer=first.layer,
+        project_id=first.project_id,
+        title=" · ".join(filter(None, (first_line.period, first_line.topic))),
+        body=body,
+        created_at=min(entry.created_at for entry, _ in members),
+        updated_at=max(entry.updated_at for entry, _ in members),
+        content_digest=digest(body),
+        tier=first_line.tier,
+        covers=tuple(entry.entry_id for entry, _ in members),
+        path=str(view.root / first_line.path),
+    )

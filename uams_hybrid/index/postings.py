@@ -1,4 +1,7 @@
-"""JOINED"""
+"""What the BM25 index holds for a memory: tantivy's schema, and one document for each passage.
+
+Only single words are indexed. Word pairs and character triples gave no steady gain, and lost on code.
+"""
 
 from __future__ import annotations
 
@@ -10,49 +13,124 @@ from zlib import crc32
 import tantivy
 
 from uams_hybrid.entry import Entry, has_own_title
-from uams_hybrid.index.catalog import private_to
+from uams_hybrid.index.audience import private_to
 from uams_hybrid.store.places import Place
 from uams_hybrid.text.folding import fold
 from uams_hybrid.text.sentences import passages
 from uams_hybrid.text.tokens import TIME_WORDS, index_terms, pairs, script_runs, token_terms, tokens
 
-# JOINED: What ranking needs to know of a memory besides its words, packed into one number for the index.
+ROW = "row"
+TEXT = "text"
+LEAD = "lead"  # a passage's title and opening, which tend to say what it is about
+NAME = "name"  # what a `[[link]]` may call the memory
+PARTITION = "shelf"
+SPAN = "span"
+CREATED = "created"
+WEEK = "week"
+FEATURES = "traits"
+# For `access.py`: the number of terms in each scored field, and one number that tells a passage
+# from all others and holds the codes of those lengths.
+LENGTH = {TEXT: "text_length", LEAD: "lead_length"}
+PASSAGE = "passage"
+LENGTH_SHIFT = {TEXT: 8, LEAD: 0}
 
+# Values of `PARTITION` that a passage has beside its partition's key, for filters to match.
+ALL = "*"
+PRIVATE = "*private"
+PRIVATE_TO = "*private/"  # and the user
+CAPTURED = "*chatter"
 
+# `FEATURES` packs what ranking needs besides the words: these flags, then a turn's length and speaker,
+# then a hash of the id, which only breaks ties.
 IS_TURN = 1
 ASKS = 2
 TELLS_TIME = 4
 HAS_LINKS = 8
 IS_WIDE = 16
-IS_CHATTER = 32
-
-_LENGTH_SHIFT = 8
-_MAX_LENGTH = 0xFFF
+IS_CAPTURED = 32
+_TURN_LENGTH_SHIFT = 8
 _SPEAKER_SHIFT = 20
-_MAX_CODE = 0x3FFFFF
 _ID_SHIFT = 42
+_MAX_TURN_LENGTH = 0xFFF
+_MAX_CODE = 0x3FFFFF
+
+_LEAD_BYTES = 100
+# Each further passage repeats only so many, or a long title on a long body would fill the memory.
+_REPEATED_LABEL_TERMS = 300
 _LONGEST_NAME = 30
 _MAX_LINKS = 50
 _SCRIPT_SAMPLE = 1000
+_WEEK_SECONDS = 7 * 86400
 
 
-def pack(entry: Entry, terms: list[str]) -> int:
-    """Return the traits of the passage of `entry` that has these terms."""
-    traits = name_code(entry.entry_id) << _ID_SHIFT  # only to break ties
-    if "[[" in entry.body:
-        traits |= HAS_LINKS
-    if is_wide(entry.body[:_SCRIPT_SAMPLE]):
-        traits |= IS_WIDE
-    if entry.is_chatter:
-        traits |= IS_CHATTER
-    if entry.session:
-        traits |= IS_TURN | min(len(terms), _MAX_LENGTH) << _LENGTH_SHIFT
-        traits |= _speaker_of(entry.body) << _SPEAKER_SHIFT
-        if "?" in entry.body or "？" in entry.body:
-            traits |= ASKS
-        if not _time_terms().isdisjoint(terms):
-            traits |= TELLS_TIME
-    return traits
+def _schema() -> tantivy.Schema:
+    builder = tantivy.SchemaBuilder()
+    builder.add_text_field(TEXT, tokenizer_name="whitespace", index_option="freq")
+    builder.add_text_field(LEAD, tokenizer_name="whitespace", index_option="freq")
+    builder.add_text_field(NAME, tokenizer_name="raw", index_option="basic")
+    builder.add_text_field(PARTITION, tokenizer_name="raw", index_option="basic")
+    builder.add_unsigned_field(ROW, indexed=True, fast=True)
+    for name in (SPAN, FEATURES, PASSAGE, *LENGTH.values()):
+        builder.add_unsigned_field(name, fast=True)
+    builder.add_float_field(CREATED, fast=True)
+    builder.add_integer_field(WEEK, indexed=True)
+    return builder.build()
+
+
+SCHEMA = _schema()
+
+
+def documents(row: int, entry: Entry) -> list[tantivy.Document]:
+    """Return one document for each passage of `entry`."""
+    title = entry.title if has_own_title(entry) else ""
+    labels = [title, entry.subject or "", *entry.tags, *entry.aliases]
+    if entry.memory_type != "note":
+        labels.append(entry.memory_type)
+    label_terms = index_terms("\n".join(labels))
+    partitions = [Place(entry.layer, entry.project_id).shelf, ALL, *([CAPTURED] if entry.is_chatter else [])]
+    if (owner := private_to(entry)) is not None:
+        partitions += [PRIVATE, PRIVATE_TO + owner]
+    made = []
+    for number, (start, end) in enumerate(passages(entry.body)):
+        text = entry.body[start:end]
+        opening = text.encode()[: max(_LEAD_BYTES - len(title.encode()), 0)].decode(errors="ignore")
+        terms = label_terms + index_terms(text)
+        document = tantivy.Document()
+        passage = row << 32 | number << 16
+        lead = terms if opening == text else label_terms + index_terms(opening)
+        for field, held in ((TEXT, terms), (LEAD, lead)):
+            document.add_text(field, " ".join(held))
+            document.add_unsigned(LENGTH[field], len(held))
+            passage |= _length_code(len(held)) << LENGTH_SHIFT[field]
+        document.add_unsigned(PASSAGE, passage)
+        for partition in partitions:
+            document.add_text(PARTITION, partition)
+        document.add_unsigned(ROW, row)
+        document.add_unsigned(SPAN, start << 32 | end)
+        document.add_unsigned(FEATURES, _features(entry, terms))
+        document.add_float(CREATED, entry.created_at.timestamp())
+        document.add_integer(WEEK, week_of(entry.created_at.timestamp()))
+        made.append(document)
+        del label_terms[_REPEATED_LABEL_TERMS:]
+    if not entry.session:
+        names = (entry.title.lstrip("# "), entry.subject, entry.entry_id, entry.external_id, *entry.aliases)
+        for name in filter(None, names):
+            made[0].add_text(NAME, link_name(name))
+    return made
+
+
+def row_of(passage: int) -> int:
+    return passage >> 32
+
+
+def length_of(code: int) -> int:
+    """Decode a field's length, which tantivy keeps in one byte: past 24, only its four leading bits."""
+    exponent, mantissa = divmod(code - 24, 8)
+    return code if exponent < 1 else 24 + ((mantissa + 8) << (exponent - 1))
+
+
+def week_of(moment: float) -> int:
+    return int(moment // _WEEK_SECONDS)
 
 
 def is_wide(text: str) -> bool:
@@ -60,14 +138,14 @@ def is_wide(text: str) -> bool:
     return len(text.encode()) > 1.5 * len(text)
 
 
-def length(traits: int) -> int:
+def turn_length(features: int) -> int:
     """Return the number of terms in a turn."""
-    return traits >> _LENGTH_SHIFT & _MAX_LENGTH
+    return features >> _TURN_LENGTH_SHIFT & _MAX_TURN_LENGTH
 
 
-def speaker(traits: int) -> int:
+def speaker(features: int) -> int:
     """Return the `name_code` of a turn's speaker, or 0 if it names none."""
-    return traits >> _SPEAKER_SHIFT & _MAX_CODE
+    return features >> _SPEAKER_SHIFT & _MAX_CODE
 
 
 def name_code(term: str) -> int:
@@ -86,8 +164,31 @@ def link_name(name: str) -> str:
     return " ".join(name.replace("-", " ").replace("_", " ").split())
 
 
+def _features(entry: Entry, terms: list[str]) -> int:
+    """Return the `FEATURES` of the passage of `entry` that has these terms."""
+    features = name_code(entry.entry_id) << _ID_SHIFT
+    if "[[" in entry.body:
+        features |= HAS_LINKS
+    if is_wide(entry.body[:_SCRIPT_SAMPLE]):
+        features |= IS_WIDE
+    if entry.is_chatter:
+        features |= IS_CAPTURED
+    if entry.session:
+        features |= IS_TURN | min(len(terms), _MAX_TURN_LENGTH) << _TURN_LENGTH_SHIFT
+        features |= _speaker_of(entry.body) << _SPEAKER_SHIFT
+        if "?" in entry.body or "？" in entry.body:
+            features |= ASKS
+        if not _time_terms().isdisjoint(terms):
+            features |= TELLS_TIME
+    return features
+
+
+def _length_code(length: int) -> int:
+    return length if length <= 40 else bisect_right(range(256), length, key=length_of) - 1
+
+
 def _speaker_of(body: str) -> int:
-    """Read `Name: text`. The name stands for the first term that a question would give for it."""
+    """Return the code of the speaker in `Name: text`, made from the first term that a query gives for it."""
     name, colon, _ = fold(body[:_LONGEST_NAME]).partition(":")
     if not colon or len(name.split()) > 3:
         return 0
@@ -105,110 +206,3 @@ def _time_terms() -> frozenset[str]:
     return frozenset(word if not word.isascii() else index_terms(word)[0] for word in TIME_WORDS)
 
 
-# JOINED: What the BM25 index holds for a memory.
-
-
-ROW = "row"
-TEXT = "text"
-LEAD = "lead"
-NAME = "name"
-SHELF = "shelf"
-SPAN = "span"
-CREATED = "created"
-WEEK = "week"
-TRAITS = "traits"
-# For `limited_searcher.py`: the number of terms in each scored field, and one number that tells a passage
-# from all others and holds the codes of those lengths.
-LENGTH = {TEXT: "text_length", LEAD: "lead_length"}
-PASSAGE = "passage"
-LENGTH_SHIFT = {TEXT: 8, LEAD: 0}
-EVERY_SHELF = "*"
-PRIVATE = "*private"
-PRIVATE_TO = "*private/"  # and the user
-CHATTER = "*chatter"
-_WEEK_SECONDS = 7 * 86400
-
-# The lead is a passage's title and opening, which tend to say what it is about.
-_LEAD_BYTES = 100
-# Each further passage repeats only so many, or a long title on a long body would fill the memory.
-_REPEATED_LABEL_TERMS = 300
-
-
-def _schema() -> tantivy.Schema:
-    builder = tantivy.SchemaBuilder()
-    builder.add_text_field(TEXT, tokenizer_name="whitespace", index_option="freq")
-    builder.add_text_field(LEAD, tokenizer_name="whitespace", index_option="freq")
-    builder.add_text_field(NAME, tokenizer_name="raw", index_option="basic")
-    builder.add_text_field(SHELF, tokenizer_name="raw", index_option="basic")
-    builder.add_unsigned_field(ROW, indexed=True, fast=True)
-    builder.add_unsigned_field(SPAN, fast=True)
-    builder.add_unsigned_field(TRAITS, fast=True)
-    for name in (PASSAGE, *LENGTH.values()):
-        builder.add_unsigned_field(name, fast=True)
-    builder.add_float_field(CREATED, fast=True)
-    builder.add_integer_field(WEEK, indexed=True)
-    return builder.build()
-
-
-SCHEMA = _schema()
-
-
-def documents(row: int, entry: Entry) -> list[tantivy.Document]:
-    """Return one document for each passage of `entry`."""
-    title = entry.title if has_own_title(entry) else ""
-    labels = [title, entry.subject or "", *entry.tags, *entry.aliases]
-    if entry.memory_type != "note":
-        labels.append(entry.memory_type)
-    label_terms = index_terms("\n".join(labels))
-    owner = private_to(entry)
-    made = []
-    for number, (start, end) in enumerate(passages(entry.body)):
-        text = entry.body[start:end]
-        opening = text.encode()[: max(_LEAD_BYTES - len(title.encode()), 0)].decode(errors="ignore")
-        terms = label_terms + index_terms(text)
-        document = tantivy.Document()
-        passage = row << 32 | number << 16
-        lead = terms if opening == text else label_terms + index_terms(opening)
-        for field, held in ((TEXT, terms), (LEAD, lead)):
-            document.add_text(field, " ".join(held))
-            document.add_unsigned(LENGTH[field], len(held))
-            passage |= _length_code(len(held)) << LENGTH_SHIFT[field]
-        document.add_unsigned(PASSAGE, passage)
-        document.add_text(SHELF, Place(entry.layer, entry.project_id).shelf)
-        document.add_text(SHELF, EVERY_SHELF)
-        if entry.is_chatter:
-            document.add_text(SHELF, CHATTER)
-        if owner is not None:
-            document.add_text(SHELF, PRIVATE)
-            document.add_text(SHELF, PRIVATE_TO + owner)
-        document.add_unsigned(ROW, row)
-        document.add_unsigned(SPAN, start << 32 | end)
-        document.add_unsigned(TRAITS, pack(entry, terms))
-        document.add_float(CREATED, entry.created_at.timestamp())
-        document.add_integer(WEEK, week_of(entry.created_at.timestamp()))
-        made.append(document)
-        del label_terms[_REPEATED_LABEL_TERMS:]
-    if not entry.session:
-        for name in filter(
-            None, (entry.title.lstrip("# "), entry.subject, entry.entry_id, entry.external_id, *entry.aliases)
-        ):
-            made[0].add_text(NAME, link_name(name))
-    return made
-
-
-def row_of(passage: int) -> int:
-    return passage >> 32
-
-
-def length_of(code: int) -> int:
-    """tantivy keeps a length in one byte, as Lucene does: past 24, only its four leading bits."""
-    exponent, mantissa = divmod(code - 24, 8)
-    return code if exponent < 1 else 24 + ((mantissa + 8) << (exponent - 1))
-
-
-def _length_code(length: int) -> int:
-    return length if length <= 40 else bisect_right(range(256), length, key=length_of) - 1
-
-
-def week_of(moment: float) -> int:
-    return int(moment // _WEEK_SECONDS)

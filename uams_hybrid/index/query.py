@@ -1,4 +1,8 @@
-"""Turn a query into weighted index terms, using the index's own vocabulary."""
+"""Turn a query into weighted index terms, using the index's own vocabulary.
+
+Lists of abbreviations and synonyms did no better than taking the starts of words, and correcting typos
+changed no recall, so there is neither.
+"""
 
 from collections.abc import Iterator
 from itertools import chain, pairwise
@@ -19,11 +23,11 @@ from uams_hybrid.text.tokens import (
 
 MAX_QUERY_LENGTH = 2000
 MAX_QUERY_TERMS = 200
+MAX_COMPLETIONS = 5
 
 _SHORTEST_PREFIX = 4
 _SHORTEST_ABBREVIATION = 3
 _LONGEST_RESPELLED = 24
-_MAX_COMPLETIONS = 5
 _PARTS_WEIGHT = 0.25  # of all together
 _STOP_WORDS = ENGLISH_STOP_WORDS | CHINESE_STOP_WORDS
 
@@ -35,7 +39,7 @@ class Vocabulary(Protocol):
         """Return the number of passages that hold `term`."""
 
     def completions(self, prefix: str) -> list[str]:
-        """Return a few of the index's terms that start with `prefix`."""
+        """Return up to `MAX_COMPLETIONS` of the index's terms that start with `prefix`."""
 
 
 class Role(NamedTuple):
@@ -84,6 +88,7 @@ def _terms(text: str, vocabulary: Vocabulary, stop_words: frozenset[str]) -> Ter
 
 
 def _spaced(run: str, vocabulary: Vocabulary, stop_words: frozenset[str]) -> _Found:
+    """Yield the terms of text in a script with spaces between words, such as English."""
     words = tokens(run)
     yield from _compounds(words, vocabulary)
     for token in words:
@@ -104,7 +109,7 @@ def _spaced(run: str, vocabulary: Vocabulary, stop_words: frozenset[str]) -> _Fo
 
 
 def _part_role(spellings: tuple[str, ...], vocabulary: Vocabulary) -> Role:
-    """The parts of a known name such as rack-24-node-12 must not outweigh the whole of it."""
+    """Return the role of a token's parts. Those of a known name like rack-24-node-12 must not outweigh it."""
     if len(spellings) > 2 and any(map(str.isdigit, spellings[1:])) and vocabulary.frequency(spellings[0]):
         return WORD._replace(weight=_PARTS_WEIGHT / (len(spellings) - 1))
     return WORD
@@ -125,7 +130,7 @@ def _completions(term: str, vocabulary: Vocabulary) -> list[str]:
     # A number is never completed: build-07 is not a short way to write build-070.
     if len(term) < _SHORTEST_PREFIX or term[-1].isdigit():
         return []
-    return vocabulary.completions(term)[:_MAX_COMPLETIONS]
+    return vocabulary.completions(term)
 
 
 def _related_spellings(word: str, vocabulary: Vocabulary) -> _Found:
@@ -143,6 +148,7 @@ def _related_spellings(word: str, vocabulary: Vocabulary) -> _Found:
 
 
 def _unspaced(run: str, vocabulary: Vocabulary, stop_words: frozenset[str]) -> _Found:
+    """Return the terms of text in a script without spaces, such as Chinese."""
     words = [" " if word in stop_words else word for word in _longest_matches(run, vocabulary, stop_words)]
     phrases = "".join(words).split()
     # A character is too weak to make a hit, unless there is nothing longer to look for.

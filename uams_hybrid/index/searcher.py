@@ -1,97 +1,24 @@
-"""JOINED"""
+"""Search one generation of the BM25 index, which tantivy holds."""
+
+from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import cached_property, lru_cache
 from typing import NamedTuple, cast
 
 import tantivy
 from tantivy import FieldType, Occur, Order, Query
 
-from uams_hybrid.index.database import faults_as_bm25_errors
-from uams_hybrid.index.postings import (
-    CHATTER,
-    CREATED,
-    EVERY_SHELF,
-    LEAD,
-    NAME,
-    ROW,
-    SCHEMA,
-    SHELF,
-    SPAN,
-    TEXT,
-    TRAITS,
-    WEEK,
-    week_of,
-)
-from uams_hybrid.index.query import Terms
+from uams_hybrid.index import postings
+from uams_hybrid.index.postings import CREATED, LEAD, PARTITION, ROW, SCHEMA, TEXT
+from uams_hybrid.index.query import MAX_COMPLETIONS, Terms
 from uams_hybrid.index.selection import Selection
 from uams_hybrid.text.sentences import Span
 
-# JOINED: The parts from which a query to the BM25 index is put together.
-
-
-FEW_HIDDEN = 1000
-REMEMBERED_TERMS = 10_000
-_FEW_VALUES = 200
 LEAD_WEIGHT = 0.3
-
-Interval = tuple[float, float]
-Clause = tuple[Occur, Query]
-
-
-def term_query(field: str, term: str) -> Query:
-    return Query.term_query(SCHEMA, field, term, index_option="freq")
-
-
-@lru_cache(REMEMBERED_TERMS)
-def scoring(term: str, boost: float, in_lead: bool) -> list[Clause]:
-    fields = [(TEXT, boost), (LEAD, boost * LEAD_WEIGHT)] if in_lead else [(TEXT, boost)]
-    return [(Occur.Should, Query.boost_query(term_query(field, term), weight)) for field, weight in fields]
-
-
-def any_of(field: str, values: Sequence[str] | Sequence[int]) -> Query:
-    # A term set takes over a millisecond to build, however small it is.
-    if len(values) > _FEW_VALUES:
-        return Query.term_set_query(SCHEMA, field, list(values))
-    return _union(Query.term_query(SCHEMA, field, value, index_option="basic") for value in values)
-
-
-def _union(queries: Iterable[Query]) -> Query:
-    return Query.boolean_query([(Occur.Should, query) for query in queries])
-
-
-def required(query: Query) -> Clause:
-    return Occur.Must, Query.const_score_query(query, 0.0)
-
-
-def made_within(intervals: Sequence[Interval]) -> Query:
-    ranges = (Query.range_query(SCHEMA, CREATED, FieldType.Float, a, b, True, False) for a, b in intervals)
-    return _union(ranges)
-
-
-def made_about(intervals: Sequence[Interval]) -> Query:
-    """Like `made_within`, but it may round up to whole weeks, which spares reading every memory's time."""
-    spans = [range(week_of(start), week_of(end) + 1) for start, end in intervals]
-    if sum(map(len, spans)) > _FEW_VALUES:
-        return made_within(intervals)
-    return any_of(WEEK, list(set().union(*spans)))
-
-
-def filters_of(selection: Selection) -> list[Clause]:
-    """Return the clauses that apply `selection`. If it hides only a few rows, that is left to the caller."""
-    filters = []
-    if selection.only is not None:
-        filters.append(required(any_of(ROW, list(selection.only))))
-    elif not selection.is_every_shelf:
-        filters.append(required(any_of(SHELF, selection.shelves)))
-    if len(selection.hidden) > FEW_HIDDEN:
-        filters.append((Occur.MustNot, any_of(ROW, list(selection.hidden))))
-    return filters
-
-
-# JOINED: Asking the BM25 index.
-
+MAX_MASK_TERMS = 24  # scores are 32-bit floats, which hold whole numbers of up to 24 bits exactly
 
 # A small store is scored as if it had this many more passages, since in three notes no word is common.
 _UNSEEN_PASSAGES = 50
@@ -99,9 +26,28 @@ _UNSEEN_PASSAGES = 50
 _POSTINGS_BUDGET = 60_000
 _COMMON = 1000  # passages
 _MAX_TIES = 5000
+_FEW_HIDDEN = 1000
+_FEW_VALUES = 200
+_CACHED_TERMS = 10_000
 
-# Scores are 32-bit floats, which hold whole numbers of up to 24 bits exactly.
-MAX_MASK_TERMS = 24
+Interval = tuple[float, float]
+Clause = tuple[Occur, Query]
+
+
+class Bm25Error(Exception):
+    """The BM25 index is damaged or gone. It never reaches a caller: the answer is a rebuild."""
+
+
+@contextmanager
+def faults_as_bm25_errors() -> Iterator[None]:
+    """Wrap calls into tantivy, which reports faults as a plain ValueError or as a panic."""
+    try:
+        yield
+    except BaseException as error:
+        # A panic arrives as a BaseException whose class cannot be imported.
+        if type(error) is ValueError or type(error).__name__ == "PanicException":
+            raise Bm25Error(str(error)) from error
+        raise
 
 
 class Match(NamedTuple):
@@ -110,7 +56,7 @@ class Match(NamedTuple):
     score: float
     packed_span: int
     created: float  # seconds since 1970
-    traits: int
+    features: int
 
     @property
     def span(self) -> Span:
@@ -118,8 +64,8 @@ class Match(NamedTuple):
 
     @property
     def tiebreak(self) -> tuple[float, int]:
-        """Among equals the newest comes first. Rows would not do: a rebuild numbers them anew."""
-        return self.created, self.traits
+        """Orders equal scores, the newest first. Rows would not do: a rebuild numbers them anew."""
+        return self.created, self.features
 
 
 class Weighted(NamedTuple):
@@ -129,32 +75,37 @@ class Weighted(NamedTuple):
 
 
 class Searcher:
-    """One generation of the index. It is also the `Vocabulary` that query analysis consults."""
+    """It is also the `Vocabulary` that query analysis consults."""
 
-    def __init__(self, searcher: tantivy.Searcher) -> None:
+    def __init__(self, searcher: tantivy.Searcher, documents: Callable[[], Searcher] | None = None) -> None:
         self._searcher = searcher
-        self._count: Callable[[str, str], int] = lru_cache(REMEMBERED_TERMS)(
+        self._documents = documents
+        self._count: Callable[[str, str], int] = lru_cache(_CACHED_TERMS)(
             faults_as_bm25_errors()(searcher.doc_freq)
         )
-        self._only: list[Clause] = []  # what every query is confined to
+        self._restriction: list[Clause] = []  # what every query is confined to
+
+    def of_documents(self) -> Searcher:
+        """Return the same generation of the knowledge bases' index."""
+        return self._documents() if self._documents else self
 
     @cached_property
     def size(self) -> int:
         # Unlike `num_docs`, this counts deleted passages, as the frequencies of terms do.
-        return self._count(SHELF, EVERY_SHELF)
+        return self._count(PARTITION, postings.ALL)
 
     def frequency(self, term: str) -> int:
         return self._count(TEXT, term)
 
     @faults_as_bm25_errors()
     def rows(self) -> set[int]:
-        """Return every row that has a passage."""
+        """Return every row that has a passage, here or among the documents."""
         hits = self._searcher.search(Query.all_query(), self._searcher.num_docs or 1, count=False).hits
-        return set(self._matches(hits, frozenset()))
+        return set(self._matches(hits, frozenset())) | (self._documents().rows() if self._documents else set())
 
     @faults_as_bm25_errors()
     def completions(self, prefix: str) -> list[str]:
-        return [term for term, _ in self._searcher.terms_with_prefix(TEXT, prefix, limit=5)]
+        return [term for term, _ in self._searcher.terms_with_prefix(TEXT, prefix, limit=MAX_COMPLETIONS)]
 
     def rarity(self, term: str) -> float:
         """Return what `term` scores when a passage of average length holds it once."""
@@ -168,7 +119,7 @@ class Searcher:
     @faults_as_bm25_errors()
     def lifetime(self) -> Interval:
         """When the oldest and the newest memory were made."""
-        every = Query.boolean_query(self._only) if self._only else Query.all_query()
+        every = Query.boolean_query(self._restriction) if self._restriction else Query.all_query()
         times = [
             cast(float, created)
             for order in (Order.Asc, Order.Desc)
@@ -187,17 +138,17 @@ class Searcher:
     ) -> dict[int, Match]:
         """Return about `limit` of the best selected memories that hold an anchor, by row, best first.
 
-        `during` keeps to memories made in about those times.
+        `during` keeps to memories made in about those times, and without `chatter` captured turns are left out.
         """
         anchors = [term for term, role in terms.items() if role.is_anchor and self.frequency(term)]
         if not anchors:
             return {}
-        scored, has_other_terms = self._scored(terms)
-        filters = filters_of(selection)
+        scored, has_other_terms = self._weighted(terms)
+        filters = _filters(selection)
         if not chatter:
-            filters.append((Occur.MustNot, any_of(SHELF, [CHATTER])))
+            filters.append((Occur.MustNot, any_of(PARTITION, [postings.CAPTURED])))
         if during:
-            filters.append(required(made_about(during)))
+            filters.append(required(_made_about(during)))
         # This filter doubles the cost, and where anchors abound the best hits hold them anyway.
         if has_other_terms and max(map(self.frequency, anchors)) * self._share(selection) < _COMMON:
             filters.append(required(any_of(TEXT, anchors)))
@@ -205,31 +156,31 @@ class Searcher:
 
     def scores(self, terms: Terms, rows: Sequence[int]) -> dict[int, Match]:
         """Return these memories, whether or not they match."""
-        return self._among(rows, [(Occur.Should, _scoring(self._scored(terms)[0]))])
+        return self._among(rows, [(Occur.Should, _scoring_query(self._weighted(terms)[0]))])
 
     def masks(self, terms: Sequence[str], rows: Sequence[int]) -> dict[int, Match]:
-        """Return these memories with, for a score, a number whose bit n says that it holds `terms[n]`."""
+        """Return these memories with a bit mask for a score. Bit n says that the passage holds `terms[n]`."""
         bits = [Query.const_score_query(term_query(TEXT, term), 1 << bit) for bit, term in enumerate(terms)]
         return self._among(rows, [(Occur.Should, bit) for bit in bits])
 
     @faults_as_bm25_errors()
     def made_during(self, during: Sequence[Interval], selection: Selection, limit: int) -> dict[int, Match]:
         """Return the newest selected memories of these times, with no score."""
-        query = Query.boolean_query([required(made_within(during)), *filters_of(selection), *self._only])
-        hits = self._searcher.search(query, limit + FEW_HIDDEN, False, CREATED).hits
+        query = Query.boolean_query([required(_made_within(during)), *_filters(selection), *self._restriction])
+        hits = self._searcher.search(query, limit + _FEW_HIDDEN, False, CREATED).hits
         return self._matches([(0.0, address) for _, address in hits], selection.hidden)
 
     def holding(self, terms: Sequence[str], selection: Selection, limit: int) -> dict[int, Match]:
         """Return the best selected memories that hold all of `terms`."""
         if not all(map(self.frequency, terms)):
             return {}
-        filters = [*(required(any_of(TEXT, [term])) for term in terms), *filters_of(selection)]
+        filters = [*(required(any_of(TEXT, [term])) for term in terms), *_filters(selection)]
         scored = [Weighted(term, 1.0, in_lead=False) for term in terms]
         return self._best_by(scored, filters, limit, selection.hidden)
 
     def named(self, names: Sequence[str], selection: Selection, limit: int) -> dict[int, Match]:
         """Return the selected memories that links with these names lead to, with no score."""
-        query = Query.boolean_query([required(any_of(NAME, names)), *filters_of(selection), *self._only])
+        query = Query.boolean_query([required(any_of(postings.NAME, names)), *_filters(selection), *self._restriction])
         return self._best(query, limit, selection.hidden)
 
     def _rarity_of(self, count: int) -> float:
@@ -237,7 +188,7 @@ class Searcher:
         unseen_count = max(_UNSEEN_PASSAGES - self.size, 0) * max(count - 1, 0) // (2 * self.size or 1)
         return idf(count + unseen_count, self.size + _UNSEEN_PASSAGES)
 
-    def _scored(self, terms: Terms) -> tuple[list[Weighted], bool]:
+    def _weighted(self, terms: Terms) -> tuple[list[Weighted], bool]:
         """Return those of `terms` that score, and whether any of them is no anchor."""
         present = sorted((count, term) for term in terms if (count := self.frequency(term)))
         budget = _POSTINGS_BUDGET - sum(count for count, term in present if terms[term].is_anchor)
@@ -257,15 +208,14 @@ class Searcher:
         """Return roughly how much of the index is selected."""
         if selection.only is not None:
             return len(selection.only) / self.size
-        return (
-            sum(self._count(SHELF, shelf) for shelf in selection.shelves) - len(selection.hidden)
-        ) / self.size
+        in_partitions = sum(self._count(PARTITION, key) for key in selection.shelves)
+        return (in_partitions - len(selection.hidden)) / self.size
 
     def _best_by(
         self, terms: Sequence[Weighted], filters: list[Clause], limit: int, hidden: frozenset[int]
     ) -> dict[int, Match]:
-        query = Query.boolean_query([(Occur.Must, _scoring(terms)), *filters]) if filters else _scoring(terms)
-        return self._best(query, limit, hidden)
+        query = _scoring_query(terms)
+        return self._best(Query.boolean_query([(Occur.Must, query), *filters]) if filters else query, limit, hidden)
 
     def _among(self, rows: Sequence[int], clauses: list[Clause]) -> dict[int, Match]:
         if not rows:
@@ -294,7 +244,7 @@ class Searcher:
         addresses = [address for _, address in hits]
         rows, *columns = (
             cast("list[int]", self._searcher.fast_field_values(field, addresses))
-            for field in (ROW, SPAN, CREATED, TRAITS)
+            for field in (ROW, postings.SPAN, CREATED, postings.FEATURES)
         )
         scores = [score for score, _ in hits]
         matches = {}
@@ -304,10 +254,63 @@ class Searcher:
         return matches
 
 
-def _scoring(terms: Sequence[Weighted]) -> Query:
-    return Query.boolean_query([clause for term in terms for clause in scoring(*term)])
-
-
 def idf(count: int, size: int) -> float:
-    """The inverse document frequency, as tantivy's BM25 has it."""
+    """Return the inverse document frequency, as tantivy's BM25 has it."""
     return math.log(1 + (size - count + 0.5) / (count + 0.5))
+
+
+def term_query(field: str, term: str) -> Query:
+    return Query.term_query(SCHEMA, field, term, index_option="freq")
+
+
+def any_of(field: str, values: Sequence[str] | Sequence[int]) -> Query:
+    # A term set takes over a millisecond to build, however small it is.
+    if len(values) > _FEW_VALUES:
+        return Query.term_set_query(SCHEMA, field, list(values))
+    return _union(Query.term_query(SCHEMA, field, value, index_option="basic") for value in values)
+
+
+def required(query: Query) -> Clause:
+    """Return a clause that filters, and adds nothing to the score."""
+    return Occur.Must, Query.const_score_query(query, 0.0)
+
+
+def _union(queries: Iterable[Query]) -> Query:
+    return Query.boolean_query([(Occur.Should, query) for query in queries])
+
+
+def _scoring_query(terms: Sequence[Weighted]) -> Query:
+    return _union(query for term in terms for query in _boosted(*term))
+
+
+@lru_cache(_CACHED_TERMS)
+def _boosted(term: str, boost: float, in_lead: bool) -> list[Query]:
+    fields = [(TEXT, boost), (LEAD, boost * LEAD_WEIGHT)] if in_lead else [(TEXT, boost)]
+    return [Query.boost_query(term_query(field, term), weight) for field, weight in fields]
+
+
+def _made_within(intervals: Sequence[Interval]) -> Query:
+    ranges = (Query.range_query(SCHEMA, CREATED, FieldType.Float, a, b, True, False) for a, b in intervals)
+    return _union(ranges)
+
+
+def _made_about(intervals: Sequence[Interval]) -> Query:
+    """Like `_made_within`, but it may round up to whole weeks, which spares reading every memory's time."""
+    spans = [range(postings.week_of(start), postings.week_of(end) + 1) for start, end in intervals]
+    if sum(map(len, spans)) > _FEW_VALUES:
+        return _made_within(intervals)
+    return any_of(postings.WEEK, list(set().union(*spans)))
+
+
+def _filters(selection: Selection) -> list[Clause]:
+    """Return the clauses that apply `selection`. If it hides only a few rows, that is left to the caller."""
+    filters = []
+    if selection.only is not None:
+        filters.append(required(any_of(ROW, list(selection.only))))
+    elif not selection.has_every_partition:
+        filters.append(required(any_of(PARTITION, selection.shelves)))
+    if len(selection.hidden) > _FEW_HIDDEN:
+        filters.append((Occur.MustNot, any_of(ROW, list(selection.hidden))))
+    return filters
+
+

@@ -1,18 +1,26 @@
-"""JOINED"""
+"""Decide which memories a request covers.
+
+A caller's `Filters` are checked and become `Criteria`. `select` evaluates those in the catalog, and gives a
+`Selection` of rows, which BM25 and the vectors apply before they cut to the top k.
+
+To add a filter, give `Filters` a field and `_conditions` a line.
+"""
 
 from __future__ import annotations
 
-import json
+from collections.abc import Sequence
 from datetime import datetime
 from typing import NamedTuple
 
 from uams_hybrid.entry import match_key
 from uams_hybrid.errors import InvalidInputError, NotFoundError
 from uams_hybrid.index.catalog import IN_LIST, SUPERSESSIONS, Catalog, subject_key
-from uams_hybrid.store.places import Place
-from uams_hybrid.store.projects import ProjectName, Registry
+from uams_hybrid.messages import option
+from uams_hybrid.store.places import KB, Place
+from uams_hybrid.store.projects import PathLike, ProjectName, Registry
 from uams_hybrid.store.root import Root
 from uams_hybrid.text.decoding import clean_text
+from uams_hybrid.times import parse_time
 from uams_hybrid.vocabulary import (
     DELETED,
     GLOBAL,
@@ -23,37 +31,143 @@ from uams_hybrid.vocabulary import (
     PROJECT_ARCHIVE,
     SCOPES,
     SNAPSHOT,
+    TIERS,
 )
 
-# JOINED: The person that a request is for: the one it names, or else the default of `[people]`.
+Condition = tuple[str, object]  # a test in SQL on the table `memories`, and the value for its one `?`
+
+_NOT_FOR_DOCUMENTS = ("scope", "memory_type", "confidence", "subject", "user_id", "as_of")
+_ABOUT_USER_OR_NOBODY = "(user_id IS NULL OR user_id = ?)"
+# The tier that `View.load` gives a memory. Of two, "cold" sorts first.
+_TIER = f"""coalesce((
+    SELECT min(tier) FROM digest_lines line
+    WHERE line.entry_id = memories.entry_id AND key = substr(body_key, 1, {KEY_LENGTH})
+    AND NOT pinned AND type NOT IN {LASTING_TYPES}
+), '{HOT}')"""
+# The inner query has an index, which a token's view of `injectable` could not use.
+_NOT_INJECTABLE = f"""SELECT row FROM memories WHERE NOT injectable AND row IN (
+    SELECT row FROM main.memories WHERE (NOT injectable OR personal_to IS NOT NULL) AND shelf {IN_LIST}
+)"""
+# Steps from one partition to the next in the index, where DISTINCT would read every row.
+# It reads `main`, since a token's view hides partitions that the engines still hold.
+_PARTITIONS_IN_USE = """WITH RECURSIVE used (shelf) AS (
+    SELECT min(shelf) FROM main.memories UNION ALL
+    SELECT (SELECT min(shelf) FROM main.memories WHERE shelf > used.shelf) FROM used WHERE shelf IS NOT NULL
+) SELECT shelf FROM used WHERE shelf IS NOT NULL"""
 
 
-def default_user(root: Root) -> str | None:
-    """Return `user_id` of `[people]` in `uams.toml`, or else in the user's own config."""
-    user_id = root.table("people").text("user_id") or root.user_table("people").text("user_id")
-    return clean_text(user_id or "").strip() or None
+class Filters(NamedTuple):
+    """The filters of `search`, `list` and `read`, under their public names and as the caller gave them."""
 
-
-def choose_user(root: Root, user_id: str | None, *, all_users: bool = False) -> str | None:
-    """Return the person that is named, or the default; with `all_users`, nobody in particular."""
-    if user_id is None:
-        return None if all_users else default_user(root)
-    if all_users:
-        raise InvalidInputError("--user-id and --all-users exclude each other; give one of them")
-    # Most often a variable that was not set, which must not open everyone's memories.
-    if not user_id.strip():
-        raise InvalidInputError("the user id is blank; name a person, or leave out --user-id")
-    return clean_text(user_id).strip()
-
-
-# JOINED: The scopes that a request may name, and the layers that each one covers.
+    kb: str | Sequence[str] = ()
+    scope: str | None = None
+    project_id: str | None = None
+    project_path: PathLike | None = None
+    workspace_path: PathLike | None = None
+    allow_unregistered: bool = False
+    user_id: str | None = None
+    all_users: bool = False
+    author: str | None = None
+    memory_type: str | None = None
+    confidence: str | None = None
+    subject: str | None = None
+    source: str | None = None
+    tags: Sequence[str] = ()
+    tier: str | None = None
+    since: str | datetime | None = None
+    until: str | datetime | None = None
+    as_of: str | datetime | None = None
+    include_archived: bool = False
+    include_superseded: bool = False
+    include_expired: bool = False
 
 
 class Scope(NamedTuple):
+    """A scope's name, and the layers and the project that it covers."""
+
     name: str
     layers: tuple[str, ...]
-    project_id: str | None
-    warnings: tuple[str, ...]
+    project_id: str | None = None
+    warnings: tuple[str, ...] = ()
+
+
+class Criteria(NamedTuple):
+    """Checked filters, ready to be evaluated in the catalog."""
+
+    layers: tuple[str, ...] = (GLOBAL,)
+    project_id: str | None = None
+    scope: str = GLOBAL  # its name, which results repeat; with `KB`, the layers are knowledge bases
+    warnings: tuple[str, ...] = ()  # about the scope
+    conditions: tuple[Condition, ...] = ()
+    as_of: datetime | None = None
+    include_superseded: bool = False
+    include_expired: bool = False
+    for_user: str | None = None  # leave out what is about other people
+    about_user: str | None = None  # a listing also leaves out what is about nobody
+    without_rows: frozenset[int] = frozenset()
+    is_unasked: bool = False  # for a brief or a reminder, which leave out what is not injectable
+    memory_type: str | None = None  # OLD
+    confidence: str | None = None  # OLD
+    subject: str | None = None  # OLD
+    source: str | None = None  # OLD
+    tags: tuple[str, ...] = ()  # OLD
+    since: datetime | None = None  # OLD
+    until: datetime | None = None  # OLD
+    author: str | None = None  # OLD
+    tier: str | None = None  # OLD
+
+    @property
+    def partition_keys(self) -> tuple[str, ...]:
+        layers = set(self.layers)
+        if self.as_of and PROJECT_ACTIVE in layers:
+            layers.add(PROJECT_ARCHIVE)  # what is archived now may have been active then
+        return tuple(Place(layer, None if layer == GLOBAL else self.project_id).shelf for layer in layers)
+
+
+class Selection(NamedTuple):
+    """The rows in some partitions, less `hidden`; and of those, if it is given, `only` these."""
+
+    shelves: tuple[str, ...]  # the keys of the partitions
+    hidden: frozenset[int] = frozenset()
+    only: frozenset[int] | None = None
+    superseded: frozenset[int] = frozenset()  # those of `hidden` that lead to a successor
+    has_every_partition: bool = False  # so the engines need no filter by partition
+
+    def allows(self, row: int) -> bool:
+        """Tell whether a row in one of the partitions is selected."""
+        return row not in self.hidden and (self.only is None or row in self.only)
+
+
+def resolve_filters(root: Root, registry: Registry, filters: Filters) -> Criteria:
+    """Check and parse a caller's filters. The registry decides which projects the caller may name."""
+    if filters.tier and filters.tier.lower() not in TIERS:
+        raise InvalidInputError(f"the tier must be one of {', '.join(TIERS)}")
+    as_of = parse_time(filters.as_of, option("as_of"))
+    if _as_tuple(filters.kb):
+        scope = _knowledge_scope(root, registry, filters)
+    else:
+        scope = resolve_scope(
+            registry,
+            filters.scope,
+            ProjectName(filters.project_id, filters.project_path, filters.workspace_path),
+            as_of=as_of,
+            include_archived=filters.include_archived,
+            allow_unregistered=filters.allow_unregistered,
+        )
+    user = choose_user(root, filters.user_id, all_users=filters.all_users)
+    is_archive = scope.name == PROJECT_ARCHIVE  # it shows all that it holds
+    return Criteria(
+        scope.layers,
+        scope.project_id,
+        scope.name,
+        scope.warnings,
+        _conditions(filters),
+        as_of,
+        include_superseded=filters.include_superseded or is_archive,
+        include_expired=filters.include_expired or is_archive,
+        for_user=user,
+        about_user=filters.user_id and user,
+    )
 
 
 def resolve_scope(
@@ -69,121 +183,136 @@ def resolve_scope(
     if scope is not None and scope not in SCOPES:
         raise InvalidInputError(f"{scope[:40]!r} is not a scope; use one of {', '.join(SCOPES)}")
     if scope == SNAPSHOT and as_of is None:
-        raise InvalidInputError(f"the scope {SNAPSHOT} needs a time; add --as-of, such as --as-of 2026-05-08")
+        advice = "add " + option("as_of") + ", such as " + option("as_of", "2026-05-08")
+        raise InvalidInputError(f"the scope {SNAPSHOT} needs a time; " + advice)
     try:
         named = registry.resolve(name)
     except NotFoundError:
         if not allow_unregistered or scope is not None or name.project_id is not None:
             raise
-        return Scope(
-            GLOBAL, (GLOBAL,), None, ("that folder is not a project yet, so only global was searched",)
-        )
+        warning = "that folder is not a project yet, so only global was searched"
+        return Scope(GLOBAL, (GLOBAL,), warnings=(warning,))
     if scope == GLOBAL:
-        left_out = (f"the scope is global, so the project was left out; use --scope {PROJECT_ACTIVE}",)
-        return Scope(GLOBAL, (GLOBAL,), None, left_out if named else ())
+        warning = "the scope is global, so the project was left out; use " + option("scope", PROJECT_ACTIVE)
+        return Scope(GLOBAL, (GLOBAL,), warnings=(warning,) if named else ())
     project = named or registry.current()
     if project is None:
         if scope not in (None, SNAPSHOT):
-            raise InvalidInputError(
-                f"the scope {scope} needs a project; run inside one, or add --project-path or --project-id"
-            )
-        return Scope(scope or GLOBAL, (GLOBAL,), None, ())
+            advice = "run inside one, or add " + option("project_path") + " or " + option("project_id")
+            raise InvalidInputError(f"the scope {scope} needs a project; " + advice)
+        return Scope(scope or GLOBAL, (GLOBAL,))
     layers: tuple[str, ...] = (GLOBAL, PROJECT_ACTIVE, *([PROJECT_ARCHIVE] if include_archived else []))
     if scope == PROJECT_ARCHIVE:
         layers = (PROJECT_ARCHIVE,)
-    return Scope(scope or PROJECT_ACTIVE, layers, project.project_id, ())
+    return Scope(scope or PROJECT_ACTIVE, layers, project.project_id)
 
 
-# JOINED: Which memories a request may see, in a form that the engines apply before any cut to the top k.
+def choose_user(root: Root, user_id: str | None, *, all_users: bool = False) -> str | None:
+    """Return the person that a request is for: the one named, or the default, or with `all_users` nobody."""
+    if user_id is None:
+        return None if all_users else default_user(root)
+    if all_users:
+        both = option("user_id") + " and " + option("all_users")
+        raise InvalidInputError(both + " exclude each other; give one of them")
+    # Most often a variable that was not set, which must not open everyone's memories.
+    if not user_id.strip():
+        raise InvalidInputError("the user id is blank; name a person, or leave out " + option("user_id"))
+    return clean_text(user_id).strip()
 
 
-# The tier that `View.load` gives a memory. Of two, "cold" sorts first.
-_TIER = f"""coalesce((
-    SELECT min(tier) FROM digest_lines line
-    WHERE line.entry_id = memories.entry_id AND key = substr(body_key, 1, {KEY_LENGTH})
-    AND NOT pinned AND type NOT IN {LASTING_TYPES}
-), '{HOT}')"""
-# The inner query has an index, which a token's view of `injectable` could not use.
-_KEPT_BACK = f"""SELECT row FROM memories WHERE NOT injectable AND row IN (
-    SELECT row FROM main.memories WHERE (NOT injectable OR personal_to IS NOT NULL) AND shelf {IN_LIST}
-)"""
-
-
-class Criteria(NamedTuple):
-    layers: tuple[str, ...] = (GLOBAL,)
-    project_id: str | None = None
-    memory_type: str | None = None
-    confidence: str | None = None
-    subject: str | None = None
-    source: str | None = None
-    tags: tuple[str, ...] = ()
-    since: datetime | None = None
-    until: datetime | None = None
-    as_of: datetime | None = None
-    include_superseded: bool = False
-    include_expired: bool = False
-    author: str | None = None
-    tier: str | None = None
-    about_user: str | None = None  # only what is about this person
-    for_user: str | None = None  # that, and what is about nobody
-    without_rows: frozenset[int] = frozenset()
-    is_unasked: bool = False  # for a brief or a reminder, which leave out what is not injectable
-
-
-class Selection(NamedTuple):
-    """The rows on `shelves`, less `hidden`; and of those, if it is given, `only` these."""
-
-    shelves: tuple[str, ...]
-    hidden: frozenset[int] = frozenset()
-    only: frozenset[int] | None = None
-    superseded: frozenset[int] = frozenset()  # those of `hidden` that lead to a successor
-    is_every_shelf: bool = False  # so that the engines can spare themselves a filter
-
-    def allows(self, row: int) -> bool:
-        """Tell whether a row on one of the shelves is selected."""
-        return row not in self.hidden and (self.only is None or row in self.only)
+def default_user(root: Root) -> str | None:
+    """Return `user_id` of `[people]` in `uams.toml`, or else in the user's own config."""
+    user_id = root.table("people").text("user_id") or root.user_table("people").text("user_id")
+    return clean_text(user_id or "").strip() or None
 
 
 def select(catalog: Catalog, criteria: Criteria, now: datetime) -> Selection:
-    shelves = shelves_of(criteria)
-    superseded, expired = outdated(catalog, criteria, now)
-    tests = conditions(criteria)
+    """Evaluate `criteria` in the catalog."""
+    partitions = criteria.partition_keys
+    superseded, expired = _outdated_rows(catalog, criteria, now)
+    conditions = _all_conditions(criteria)
     left_out = criteria.without_rows
     if criteria.is_unasked:
-        left_out |= frozenset(catalog.column(_KEPT_BACK, json.dumps(shelves)))
-    if criteria.for_user:
+        left_out |= frozenset(catalog.column(_NOT_INJECTABLE, partitions))
+    if user := criteria.for_user:
         # The engines take a list of rows either way, so they get the shorter one.
-        others = "FROM memories WHERE user_id != ?"
-        if catalog.column(
-            f"SELECT 2 * count(*) > (SELECT count(*) FROM memories) {others}", criteria.for_user
-        )[0]:
-            tests.append(("(user_id IS NULL OR user_id = ?)", criteria.for_user))
+        of_others = "FROM memories WHERE user_id != ?"
+        if catalog.value(f"SELECT 2 * count(*) > (SELECT count(*) FROM memories) {of_others}", user):
+            conditions.append((_ABOUT_USER_OR_NOBODY, user))
         else:
-            left_out |= frozenset(catalog.column(f"SELECT row {others}", criteria.for_user))
+            left_out |= frozenset(catalog.column(f"SELECT row {of_others}", user))
     only = None
-    if tests:
-        where = " AND ".join(test for test, _ in tests)
-        values = (json.dumps(shelves), *(value for _, value in tests))
-        only = frozenset(
-            catalog.column(f"SELECT row FROM memories WHERE shelf {IN_LIST} AND {where}", *values)
-        )
+    if conditions:
+        matching, values = _matching([(f"shelf {IN_LIST}", partitions), *conditions])
+        only = frozenset(catalog.column(f"SELECT row {matching}", *values))
     return Selection(
-        shelves,
-        left_out.union(superseded, expired),
-        only,
-        frozenset(superseded) - left_out,
-        set(shelves) >= set(_shelves_in_use(catalog)) - {DELETED},
+        partitions,
+        hidden=left_out.union(superseded, expired),
+        only=only,
+        superseded=frozenset(superseded) - left_out,
+        has_every_partition={*partitions, DELETED}.issuperset(catalog.column(_PARTITIONS_IN_USE)),
     )
 
 
-def shelves_of(criteria: Criteria) -> tuple[str, ...]:
-    layers = set(criteria.layers)
-    if criteria.as_of and PROJECT_ACTIVE in layers:
-        layers.add(PROJECT_ARCHIVE)  # what is archived now may have been active then
-    return tuple(Place(layer, None if layer == GLOBAL else criteria.project_id).shelf for layer in layers)
+def selected_rows(catalog: Catalog, selection: Selection) -> list[int]:
+    """Return the whole selection: global memories first, then in the order of their files."""
+    rows = catalog.column(
+        f"SELECT row FROM memories JOIN files USING (file) WHERE shelf {IN_LIST} ORDER BY shelf, path, line",
+        selection.shelves,
+    )
+    return [row for row in rows if selection.allows(row)]
 
 
-def outdated(catalog: Catalog, criteria: Criteria, now: datetime) -> tuple[list[int], list[int]]:
+def listing_query(catalog: Catalog, criteria: Criteria, now: datetime) -> tuple[str, list[object]]:
+    """Return `criteria` as `FROM ... WHERE ...` with its values, so that SQLite can count, sort and page."""
+    superseded, expired = _outdated_rows(catalog, criteria, now)
+    # The + has SQLite read the table in order, which is three times as quick as by the index of partitions.
+    conditions = [(f"+shelf {IN_LIST}", criteria.partition_keys), *_all_conditions(criteria)]
+    if superseded or expired:
+        conditions.append((f"row NOT {IN_LIST}", superseded + expired))
+    if criteria.for_user:
+        conditions.append(("user_id = ?" if criteria.about_user else _ABOUT_USER_OR_NOBODY, criteria.for_user))
+    return _matching(conditions)
+
+
+def _conditions(filters: Filters) -> tuple[Condition, ...]:
+    """Translate the filters that test a memory's own fields. A blank one tests nothing."""
+    texts = [
+        ("type = ?", filters.memory_type),
+        ("confidence = ?", filters.confidence),
+        ("instr(subject, ?)", filters.subject and subject_key(clean_text(filters.subject))),
+        ("instr(source, ?)", filters.source),
+        ("author = ?", filters.author),
+        (f"{_TIER} = ?", filters.tier),
+        *(("instr(tags, char(10) || ? || char(10))", tag) for tag in _as_tuple(filters.tags)),
+    ]
+    times = [
+        ("created >= ?", parse_time(filters.since, option("since"))),
+        ("created <= ?", parse_time(filters.until, option("until"), whole_day=True)),
+    ]
+    return (
+        *((test, match_key(clean_text(text))) for test, text in texts if text and text.strip()),
+        *((test, moment.timestamp()) for test, moment in times if moment),
+    )
+
+
+def _all_conditions(criteria: Criteria) -> list[Condition]:
+    """Return the conditions of `criteria`, with those that take a snapshot at its `as_of`."""
+    conditions = list(criteria.conditions)
+    conditions += _conditions(Filters(**{n: getattr(criteria, n) for n in criteria._fields[12:]}))  # OLD
+    if criteria.as_of:
+        conditions.append(("created <= ?", criteria.as_of.timestamp()))
+        if PROJECT_ARCHIVE not in criteria.layers:
+            conditions.append(("(archived IS NULL OR archived > ?)", criteria.as_of.timestamp()))
+    return conditions
+
+
+def _matching(conditions: Sequence[Condition]) -> tuple[str, list[object]]:
+    tests, values = zip(*conditions, strict=True)
+    return f"FROM memories WHERE {' AND '.join(tests)}", list(values)
+
+
+def _outdated_rows(catalog: Catalog, criteria: Criteria, now: datetime) -> tuple[list[int], list[int]]:
     """Return the superseded rows that `criteria` leave out, and those that hold no longer or not yet."""
     moment = (criteria.as_of or now).timestamp()
     superseded: list[int] = []
@@ -191,7 +320,7 @@ def outdated(catalog: Catalog, criteria: Criteria, now: datetime) -> tuple[list[
         superseded = catalog.column(
             f"SELECT old.row FROM {SUPERSESSIONS} WHERE +old.shelf {IN_LIST} AND new.created <= ? "
             "AND (new.valid_from IS NULL OR new.valid_from <= ?)",
-            json.dumps(shelves_of(criteria)),
+            criteria.partition_keys,
             moment if criteria.as_of else float("inf"),
             moment,
         )
@@ -202,48 +331,17 @@ def outdated(catalog: Catalog, criteria: Criteria, now: datetime) -> tuple[list[
     return superseded, expired
 
 
-def selected_rows(catalog: Catalog, selection: Selection) -> list[int]:
-    """Return the whole selection: global memories first, then in the order of their files."""
-    rows = catalog.column(
-        f"SELECT row FROM memories JOIN files USING (file) WHERE shelf {IN_LIST} ORDER BY shelf, path, line",
-        json.dumps(selection.shelves),
-    )
-    return [row for row in rows if selection.allows(row)]
+def _knowledge_scope(root: Root, registry: Registry, filters: Filters) -> Scope:
+    """Return the scope of some knowledge bases. Like global memories, they belong to no project."""
+    from uams_hybrid.store.knowledge import find_base, shelf_of
+
+    for name in _NOT_FOR_DOCUMENTS:
+        if getattr(filters, name) is not None:
+            clash = option(name) + " is for memories, and " + option("kb") + " searches documents"
+            raise InvalidInputError(clash + "; leave one out")
+    resolve_scope(registry, GLOBAL, ProjectName())  # refuses whoever may not read global memories
+    return Scope(KB, tuple(shelf_of(find_base(root.path, name)) for name in _as_tuple(filters.kb)))
 
 
-def conditions(criteria: Criteria) -> list[tuple[str, object]]:
-    """Return the filters of `criteria` as SQL on `memories`, each with its one value."""
-    texts = [
-        ("type = ?", criteria.memory_type),
-        ("confidence = ?", criteria.confidence),
-        ("instr(subject, ?)", criteria.subject and subject_key(clean_text(criteria.subject))),
-        ("instr(source, ?)", criteria.source),
-        ("author = ?", criteria.author),
-        (f"{_TIER} = ?", criteria.tier),
-        *(("instr(tags, char(10) || ? || char(10))", tag) for tag in criteria.tags),
-    ]
-    times = [
-        ("created >= ?", criteria.since),
-        ("created <= ?", criteria.until),
-        ("created <= ?", criteria.as_of),
-        (
-            "(archived IS NULL OR archived > ?)",
-            None if PROJECT_ARCHIVE in criteria.layers else criteria.as_of,
-        ),
-    ]
-    return [
-        *((condition, match_key(clean_text(text))) for condition, text in texts if text and text.strip()),
-        *((condition, moment.timestamp()) for condition, moment in times if moment),
-        *([("user_id = ?", criteria.about_user)] if criteria.about_user else []),
-    ]
-
-
-def _shelves_in_use(catalog: Catalog) -> list[str]:
-    # Steps from one shelf to the next in the index, where DISTINCT would read every row.
-    # `main`, since a limited view hides shelves that the engines still hold.
-    return catalog.column(
-        "WITH RECURSIVE used (shelf) AS (SELECT min(shelf) FROM main.memories UNION ALL "
-        "SELECT (SELECT min(shelf) FROM main.memories WHERE shelf > used.shelf) FROM used "
-        "WHERE shelf IS NOT NULL) "
-        "SELECT shelf FROM used WHERE shelf IS NOT NULL"
-    )
+def _as_tuple(names: str | Sequence[str]) -> tuple[str, ...]:
+    return (names,) if isinstance(names, str) else tuple(names)

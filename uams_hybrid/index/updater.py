@@ -1,4 +1,7 @@
-"""JOINED"""
+"""Bring the catalog and BM25 in line with the files. Whoever calls this holds the lock.
+
+`hooks/__init__.py` takes it for a sign of indexing that this module is loaded, so import it only to update.
+"""
 
 from __future__ import annotations
 
@@ -13,10 +16,11 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from uams_hybrid.entry import Entry, digest, has_own_title, title_from
-from uams_hybrid.index.build import Build
+from uams_hybrid.entry import Entry, digest, has_own_title, match_key, title_from
+from uams_hybrid.index.audience import Audiences
+from uams_hybrid.index.bm25 import Bm25Index
 from uams_hybrid.index.catalog import IN_LIST, Catalog, encode
-from uams_hybrid.index.database import Bm25Error
+from uams_hybrid.index.searcher import Bm25Error
 from uams_hybrid.result import Progress
 from uams_hybrid.store import digests, root, scan
 from uams_hybrid.store.entries import Document, Located, derived_id, read_document
@@ -24,37 +28,6 @@ from uams_hybrid.store.places import DIGESTS, KB, TOP_FOLDERS
 from uams_hybrid.text.credentials import find_credentials, mask_credentials, mask_under
 from uams_hybrid.text.decoding import clean_text, decode
 from uams_hybrid.vocabulary import DELETED
-
-# JOINED: The ids of notes that have none but their path. A note that has taken such an id with it keeps it alone.
-
-
-_IS_TAKEN = """
-SELECT 1 FROM live WHERE entry_id = ?1 AND file != ?2 AND file NOT IN (SELECT file FROM path_ids)
-UNION ALL SELECT 1 FROM supersessions WHERE old_id = ?1 AND is_named
-"""
-
-
-def free_id(catalog: Catalog, file: int, path_id: str) -> str:
-    """Return the first id, of those that a path gives one after another, that is not an earlier note's."""
-    entry_id = path_id
-    while catalog.query(_IS_TAKEN, entry_id, file):
-        entry_id = derived_id(entry_id)
-    return entry_id
-
-
-def outdated(catalog: Catalog, changed_ids: Collection[str]) -> list[str]:
-    """Return the notes whose ids are wrong, now that `changed_ids` are taken or others are free again."""
-    found = catalog.query(
-        "SELECT file, path, path_id, entry_id FROM path_ids "
-        "JOIN files USING (file) JOIN memories USING (file) "
-        f"WHERE path_id {IN_LIST} OR file IN (SELECT file FROM path_ids WHERE has_moved_on)",
-        json.dumps(list(changed_ids)),
-    )
-    return [os.fsdecode(path) for file, path, path_id, own in found if free_id(catalog, file, path_id) != own]
-
-
-# JOINED: Bringing a build in line with the files. Whoever calls this holds the lock.
-
 
 _MASKED_FIELDS = (
     "entry_id",
@@ -68,45 +41,51 @@ _MASKED_FIELDS = (
     "user_id",
     "ump",
 )
+_MASKED_LISTS = ("tags", "aliases", "supersedes", "compatible_with")
+_ID_IS_TAKEN = """
+SELECT 1 FROM live WHERE entry_id = ?1 AND file != ?2 AND file NOT IN (SELECT file FROM path_ids)
+UNION ALL SELECT 1 FROM supersessions WHERE old_id = ?1 AND is_named
+"""
 
 
 class Updater:
-    def __init__(self, root: Path, build: Build, progress: Progress) -> None:
+    def __init__(self, root: Path, catalog: Catalog, bm25: Bm25Index, audiences: Audiences, progress: Progress) -> None:
         self._root = root
-        self._catalog = build.catalog
-        self._bm25 = build.bm25
+        self._catalog = catalog
+        self._bm25 = bm25
+        self._audiences = audiences
         self._progress = progress
         self._changed_ids: set[str] = set()  # of the memories that came, and of the notes that they supersede
 
-    def reconcile(self, folders: Collection[str]) -> None:
-        """Take in every change in `folders`, and in any new folder below them."""
+    def update_folders(self, folders: Collection[str]) -> None:
+        """Index every change in `folders`, and in any new folder below them."""
         with self._committing():
             known = self._catalog.folders()
             waiting, changed, missing = list(folders), [], []
             while waiting:
                 folder = waiting.pop()
-                listing = self._list(folder)
+                listing = self._list_folder(folder)
                 if listing is None:
                     continue
                 files = {f"{folder}/{name}": fingerprint for name, fingerprint in listing.files.items()}
                 indexed = self._catalog.fingerprints(folder)
                 changed += [path for path in files if files[path] != indexed.get(path)]
                 for path in indexed.keys() - files.keys():
-                    self._drop(path)
+                    self._drop_file(path)
                 waiting += {f"{folder}/{name}" for name in listing.folders} - known.keys()
                 if listing.stamp == scan.ABSENT and folder not in TOP_FOLDERS:
                     missing.append(folder)
             for done, path in enumerate(sorted(changed)):
                 self._progress("Indexing", done, len(changed))
-                self._take(path)
+                self._update_file(path)
             for folder in missing:
                 self._catalog.drop_folder(folder)
 
-    def take(self, paths: Collection[str], *, ours: bool) -> None:
-        """Take in these files without listing their folders. `ours` says that nothing else there changed."""
+    def update_files(self, paths: Collection[str], *, ours: bool) -> None:
+        """Index these files without listing their folders. `ours` says that nothing else there changed."""
         with self._committing():
             for path in paths:
-                self._take(path)
+                self._update_file(path)
             for folder in {path.rpartition("/")[0] for path in paths} if ours else ():
                 self._catalog.put_folder(folder, scan.fingerprint_at(f"{self._root}/{folder}"))
 
@@ -115,27 +94,27 @@ class Updater:
         """Commit BM25, then the catalog with BM25's generation: a crash in between leaves them unequal."""
         try:
             with self._catalog.transaction(write=True):
-                self._undo_half_a_commit()
+                self._roll_back_bm25()
                 yield
-                for path in outdated(self._catalog, self._changed_ids):
-                    self._take(path, anew=True)
+                for path in self._notes_with_wrong_ids():
+                    self._update_file(path, anew=True)
                 if (generation := self._bm25.commit()) is not None:
                     self._catalog.query("UPDATE state SET generation = ?", generation)
         finally:
             self._bm25.abandon()
 
-    def _undo_half_a_commit(self) -> None:
-        """Take BM25 back to what the catalog describes. The files that were changed then show as such."""
+    def _roll_back_bm25(self) -> None:
+        """After a crash between the two commits, take BM25 back to the catalog. Changed files are read again."""
         generation = self._bm25.last_commit().generation
         if generation < self._catalog.generation:
             raise Bm25Error("the BM25 index is older than its catalog")
         if generation > self._catalog.generation:
-            lacking = self._bm25.keep_only(set(self._catalog.column("SELECT row FROM searchable")))
-            for row, stored in self._catalog.load(lacking).items():
-                self._bm25.add(row, Entry(**stored.fields))
+            lacking = self._bm25.keep_only(set(self._catalog.searchable_rows()))
+            for row, entry in self._catalog.entries(lacking).items():
+                self._bm25.add(row, entry)
             self._catalog.query("UPDATE state SET generation = ?", generation)
 
-    def _list(self, folder: str) -> scan.Listing | None:
+    def _list_folder(self, folder: str) -> scan.Listing | None:
         """List and record a folder. One that cannot be read gives None, and keeps what it had."""
         location = f"{self._root}/{folder}"
         try:
@@ -151,13 +130,13 @@ class Updater:
         self._catalog.set_problems(folder, links)
         return listing
 
-    def _take(self, path: str, *, anew: bool = False) -> None:
+    def _update_file(self, path: str, *, anew: bool = False) -> None:
         old = self._catalog.file(path)
         location = f"{self._root}/{path}"
         try:
             content = scan.read_file(location)
         except (FileNotFoundError, NotADirectoryError, IsADirectoryError):
-            self._drop(path)
+            self._drop_file(path)
             return
         except OSError as error:
             # The memories stay; with no digest, the file is read anew as soon as it can be.
@@ -181,21 +160,37 @@ class Updater:
         else:
             self._replace_sections(file, path, content.data, modified)
             return
-        any_masked = self._replace_memories(file, document)[1] or find_credentials(document.front_matter)
+        any_masked = self._replace_memories(file, path, document)[1] or find_credentials(document.front_matter)
         if old or any_masked or document.problems:
             self._note_problems(path, document, was_masked=bool(any_masked))
 
     def _with_free_id(self, file: int, document: Document) -> Document:
+        """Give a note that has no id of its own the first free id that its path gives."""
         self._catalog.query("DELETE FROM path_ids WHERE file = ?", file)
         # An archived note has the id of its active path, and keeps it.
         if not document.is_named_by_path or document.memories[0].entry.status != "active":
             return document
         entry, line = document.memories[0]
-        own = free_id(self._catalog, file, entry.entry_id)
-        self._catalog.query(
-            "INSERT INTO path_ids VALUES (?, ?, ?)", file, entry.entry_id, own != entry.entry_id
-        )
+        own = self._free_id(file, entry.entry_id)
+        self._catalog.insert("path_ids", file, entry.entry_id, own != entry.entry_id)
         return document._replace(memories=[Located(replace(entry, entry_id=own), line)])
+
+    def _free_id(self, file: int, path_id: str) -> str:
+        """Return `path_id`, or the next id derived from it if an earlier note at that path has kept it."""
+        entry_id = path_id
+        while self._catalog.query(_ID_IS_TAKEN, entry_id, file):
+            entry_id = derived_id(entry_id)
+        return entry_id
+
+    def _notes_with_wrong_ids(self) -> list[str]:
+        """Return the notes whose path gives them another id, now that ids were taken or are free again."""
+        found = self._catalog.query(
+            "SELECT file, path, path_id, entry_id FROM path_ids "
+            "JOIN files USING (file) JOIN memories USING (file) "
+            f"WHERE path_id {IN_LIST} OR file IN (SELECT file FROM path_ids WHERE has_moved_on)",
+            self._changed_ids,
+        )
+        return [os.fsdecode(path) for file, path, path_id, own in found if self._free_id(file, path_id) != own]
 
     def _note_problems(self, path: str, document: Document, *, was_masked: bool) -> None:
         problems = [("malformed", problem) for problem in document.problems]
@@ -205,13 +200,15 @@ class Updater:
 
     def _replace_sections(self, file: int, path: str, data: bytes, modified: datetime) -> None:
         # Most roots have no documents, and are spared the Markdown parser.
-        from uams_hybrid.index.catalog import put_document
         from uams_hybrid.store.knowledge import read_shelved
 
-        shelved = read_shelved(path, data, modified)
-        rows, _ = self._replace_memories(file, shelved.document)
-        put_document(self._catalog, file, shelved, rows)
-        self._note_problems(path, shelved.document, was_masked=shelved.was_masked)
+        parsed = read_shelved(path, data, modified)
+        base, name, facts = clean_text(parsed.base), parsed.facts.file, json.dumps(parsed.facts._asdict())
+        rows, _ = self._replace_memories(file, path, parsed.document)
+        self._catalog.insert("documents", file, base, name, match_key(name), facts)
+        for row, citation in zip(rows, parsed.citations, strict=True):
+            self._catalog.insert("sections", row, *citation)
+        self._note_problems(path, parsed.document, was_masked=parsed.was_masked)
 
     def _replace_digest(self, file: int, data: bytes) -> Document:
         """Index a digest's lines. A digest holds no memory of its own, and is not searched."""
@@ -222,16 +219,15 @@ class Updater:
         digest_id, tier, period, topic, lines = parsed
         heading = (file, digest_id, tier, period, mask_credentials(topic))
         for line in lines:
-            values = (*heading, *line._replace(text=mask_credentials(line.text)))
-            self._catalog.query("INSERT INTO digest_lines VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", *values)
+            self._catalog.insert("digest_lines", *heading, *line._replace(text=mask_credentials(line.text)))
         return Document([], [])
 
-    def _drop(self, path: str) -> None:
+    def _drop_file(self, path: str) -> None:
         if old := self._catalog.file(path):
-            self._replace_memories(old.file, Document([], []))
+            self._replace_memories(old.file, path, Document([], []))
             self._catalog.drop_file(path, old)
 
-    def _replace_memories(self, file: int, document: Document) -> tuple[list[int], bool]:
+    def _replace_memories(self, file: int, path: str, document: Document) -> tuple[list[int], bool]:
         """Index what is new in a file and drop what is gone. Return its rows, and whether any was masked."""
         unchanged = defaultdict(list)
         for row, record in self._catalog.records_in(file):
@@ -248,7 +244,8 @@ class Updater:
                 row = unchanged[record].pop()
                 self._catalog.move_memory(row, position, line)
             else:
-                row = self._catalog.add_memory(entry, record, file, position, line)
+                audience = self._audiences.of(entry, path)
+                row = self._catalog.add_memory(entry, record, (file, position, line), audience)
                 if position is None:
                     self._changed_ids.update((entry.entry_id, *entry.supersedes_notes))
                 if entry.status != DELETED:
@@ -273,7 +270,7 @@ def _masked(entry: Entry) -> Entry:
     }
     changes |= {
         name: masked_items
-        for name in ("tags", "aliases", "supersedes", "compatible_with")
+        for name in _MASKED_LISTS
         if (masked_items := tuple(map(mask_credentials, getattr(entry, name)))) != getattr(entry, name)
     }
     if (body := mask_under(entry.title, entry.body)) != entry.body:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import json
+import os
 from collections import defaultdict
 from collections.abc import Collection
 from pathlib import Path
@@ -11,8 +11,10 @@ from typing import Any, NamedTuple
 from uams_hybrid.entry import Entry
 from uams_hybrid.errors import AmbiguousError, InvalidInputError, NotFoundError
 from uams_hybrid.grants import Grant
-from uams_hybrid.index.build import Build
-from uams_hybrid.index.catalog import IN_LIST, is_readable
+from uams_hybrid.index.audience import is_readable
+from uams_hybrid.index.bm25 import Bm25Index
+from uams_hybrid.index.catalog import IN_LIST, Catalog
+from uams_hybrid.messages import command
 from uams_hybrid.store import scan
 from uams_hybrid.text.decoding import clean_text
 from uams_hybrid.vocabulary import DELETED, LASTING_TYPES
@@ -30,18 +32,14 @@ class Loaded(NamedTuple):
     line: int
 
 
-def _never_fades(fields: dict[str, Any]) -> bool:
-    return bool(fields.get("pinned")) or fields["memory_type"] in LASTING_TYPES
-
-
 class View:
-    def __init__(self, root: Path, build: Build, *, can_retry: bool) -> None:
+    def __init__(self, root: Path, catalog: Catalog, bm25: Bm25Index, *, can_retry: bool) -> None:
         self.root = root
-        self.catalog = build.catalog
-        self.generation = build.catalog.generation
-        self.keywords = build.bm25.searcher(self.generation)
+        self.catalog = catalog
+        self.generation = catalog.generation
+        self.keywords = bm25.searcher(self.generation)
         self.warnings: list[str] = []
-        self.grant: Grant | None = None  # if it is a token's; see `limited.py`
+        self.grant: Grant | None = None  # if it is a token's; see `access.py`
         self.can_retry = can_retry  # only if the index has taken in every change
 
     @property
@@ -60,17 +58,20 @@ class View:
         successors = defaultdict(list)
         for old, _, new_id in self.catalog.successors(rows):
             successors[old].append(new_id)
-        coolings = self.catalog.coolings(rows)
+        digest_lines = self.catalog.coolings(rows)
         loaded = {}
         for row in rows:
-            if (memory := stored.get(row)) and memory.path not in stale:
-                memory.fields["path"] = str(self.root / memory.path)
-                memory.fields["superseded_by"] = tuple(successors.get(row, ()))
-                if (cooling := coolings.get(row)) and not _never_fades(memory.fields):
-                    memory.fields.update(tier=cooling.tier, digest_id=cooling.digest_id)
-                if self.is_limited and not memory.fields.get("project_id"):
-                    self._hide_ties_to_others(memory.fields)
-                loaded[row] = Loaded(memory.fields, memory.line)
+            if not (memory := stored.get(row)) or memory.path in stale:
+                continue
+            fields = memory.fields
+            fields.update(path=str(self.root / memory.path), superseded_by=tuple(successors.get(row, ())))
+            line = digest_lines.get(row)
+            if line and not fields.get("pinned") and fields["memory_type"] not in LASTING_TYPES:
+                fields.update(tier=line.tier, digest_id=line.digest_id)
+            if self.is_limited and not fields.get("project_id"):
+                # A global entry may name an entry of a hidden project.
+                fields["compatible_with"] = tuple(filter(self.has, fields.get("compatible_with", ())))
+            loaded[row] = Loaded(fields, memory.line)
         return loaded
 
     def entries(self, rows: Collection[int]) -> dict[int, Entry]:
@@ -83,13 +84,11 @@ class View:
             raise InvalidInputError("the id is blank; give an entry's id, or its first few characters")
         found = self.entries(self.catalog.rows_with_id(wanted) or self.catalog.rows_with_id(wanted.lower()))
         if not found and self.find_digest(wanted):
-            raise NotFoundError(
-                f"{wanted} is a digest; `uams get` shows the ids of the memories that it covers"
-            )
+            advice = command("get") + " shows the ids of the memories that it covers"
+            raise NotFoundError(f"{wanted} is a digest; " + advice)
         if not found:
-            raise NotFoundError(
-                f"no entry has the id {wanted[:80]!r}; `uams search` and `uams read` show ids"
-            )
+            advice = command("search") + " and " + command("read") + " show ids"
+            raise NotFoundError(f"no entry has the id {wanted[:80]!r}; " + advice)
         if len(ids := sorted({entry.entry_id for entry in found.values()})) > 1:
             raise AmbiguousError(f"several ids start with {wanted!r} ({', '.join(ids[:5])}); give more of it")
         # A crash can leave a tombstone beside its memory.
@@ -98,21 +97,28 @@ class View:
             raise NotFoundError(f"{ids[0]} was deleted; unless it was erased, `uams restore` brings it back")
         if not live:
             return max(found.items(), key=lambda pair: pair[1].updated_at)
-        found = live
-        if len({entry.body for entry in found.values()}) > 1:
-            paths = " and ".join(entry.path for entry in found.values())
+        if len({entry.body for entry in live.values()}) > 1:
+            paths = " and ".join(entry.path for entry in live.values())
             raise AmbiguousError(f"{paths} have the same entryId; give one of them an entryId of its own")
-        return min(found.items(), key=lambda pair: (pair[1].status, pair[1].path))
+        return min(live.items(), key=lambda pair: (pair[1].status, pair[1].path))
 
     def sees(self, entry: Entry) -> bool:
-        """For what comes from elsewhere than the catalog, which is limited already."""
+        """Tell whether the caller may read an entry that came from elsewhere than the catalog."""
         return self.grant is None or is_readable(entry, self.grant)
 
     def hides(self, entry_ids: Collection[str]) -> set[str]:
         """Return those of these ids whose memories exist, and are hidden."""
         having = f"SELECT entry_id FROM {{}}memories WHERE entry_id {IN_LIST}"
         query = f"{having.format('main.')} EXCEPT {having.format('')}"
-        return set(self.catalog.column(query, *[json.dumps(list(entry_ids))] * 2))
+        return set(self.catalog.column(query, list(entry_ids), list(entry_ids)))
+
+    def hidden_private_paths(self) -> list[str]:
+        """Return the files of the private records that the caller may not read."""
+        paths = self.catalog.column(
+            "SELECT path FROM main.memories JOIN main.files USING (file) "
+            "WHERE private_to IS NOT NULL AND row NOT IN (SELECT row FROM memories)"
+        )
+        return list(map(os.fsdecode, paths))
 
     def has(self, entry_id: str) -> bool:
         return bool(self.catalog.query("SELECT 1 FROM memories WHERE entry_id = ?", entry_id))
@@ -122,10 +128,6 @@ class View:
         starting = "SELECT DISTINCT digest_id FROM digest_lines WHERE instr(digest_id, ?) = 1"
         ids: list[str] = self.catalog.column(starting, clean_text(id_or_prefix).strip())
         return ids[0] if len(ids) == 1 else None
-
-    def _hide_ties_to_others(self, fields: dict[str, Any]) -> None:
-        """A global entry may name an entry of any project."""
-        fields["compatible_with"] = tuple(filter(self.has, fields.get("compatible_with", ())))
 
     def _differs(self, path: str, digest: bytes) -> bool:
         try:

@@ -1,1 +1,1 @@
-"""JOINED"""
+"""From a query to ranked hits. `search.py` runs a search; `ranker.py` and `signals.py` score it."""

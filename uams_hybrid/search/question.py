@@ -41,7 +41,7 @@ def read_question(text: str, keywords: Searcher, now: datetime, *, is_dated: boo
     """Analyse a query. `now` is aware, and gives the time zone of its dates."""
     text = text[:MAX_QUERY_LENGTH]
     periods = read_periods(text, now) if is_dated else []
-    undated = _without(text, periods)
+    undated = _blank_out(text, periods)
     terms = content_terms(undated, keywords, VAGUE_WORDS) if periods else query_terms(text, keywords)
     asks_only_dates = bool(periods) and not any(role.is_anchor for role in terms.values())
     words = [term for term, role in terms.items() if role.is_anchor and role.is_asked]
@@ -61,7 +61,7 @@ def read_question(text: str, keywords: Searcher, now: datetime, *, is_dated: boo
     )
 
 
-def _without(text: str, periods: list[Period]) -> str:
+def _blank_out(text: str, periods: list[Period]) -> str:
     for start, end in (period.span for period in periods):
         text = text[:start] + " " * (end - start) + text[end:]
     return text
@@ -80,7 +80,7 @@ def _intervals(period: Period, lifetime: Interval) -> list[Interval]:
 
 
 def _in_any_year(period: Period, lifetime: Interval) -> list[Interval]:
-    """A bare "June" is any June in the life of the store."""
+    """Return a period with no year, such as "June", in each recent year of the store's life."""
     if period.year_known:
         return []
     first, last = lifetime

@@ -1,43 +1,39 @@
-"""Scoring the memories that may answer a question.
+"""Score the memories that may answer a question.
 
-A score is a sum of signals. Keywords and vectors say how well a memory matches by itself, with the
-best keyword match at about 1; the other signals come from its date, its neighbours and its links.
+A score is a sum of signals, and orders the hits of one search. Keywords and vectors say how well a memory
+matches by itself, with the best keyword match at about 1; the other signals are in `signals.py`.
+A relevance is on one scale for all questions and stores.
 """
 
 from __future__ import annotations
 
 import heapq
+import math
 from collections import defaultdict
 from itertools import islice
 from typing import TYPE_CHECKING, NamedTuple
 
 from uams_hybrid.index import postings
-from uams_hybrid.index.searcher import Match
+from uams_hybrid.index.queries.search import turn_positions, turns_around
+from uams_hybrid.index.searcher import MAX_MASK_TERMS, Match
 from uams_hybrid.index.selection import Selection
 from uams_hybrid.index.view import View
 from uams_hybrid.search import signals
 from uams_hybrid.search.question import Question
-from uams_hybrid.search.relevance import RECOMMENDED_MIN_RELEVANCE, Evidence, relevance
-from uams_hybrid.search.signals import (
-    CONTEXT_WEIGHT,
-    borrowed_scores,
-    context_terms,
-    find_turns,
-    follow_links,
-    turn_signals,
-)
+from uams_hybrid.search.signals import Scores
 from uams_hybrid.text.sentences import Span
 
 if TYPE_CHECKING:
-    from uams_hybrid.index.semantic.client import Near, Semantic, Similar
+    from uams_hybrid.index.semantic.client import Semantic, Similar
 
+RECOMMENDED_MIN_RELEVANCE = 0.5
 VECTOR_WEIGHT = 0.15  # for each standard deviation above the store's mean
 TRANSLATION_WEIGHT = 0.2  # likewise
 
 _POOL = 100
 _SMALL_POOL = 10
-_CONTENDERS = 15  # the best candidates, whose neighbours are looked at too
 _VECTOR_POOL = 200
+_CONTENDERS = 15  # the best candidates, whose neighbours are looked at too
 _CONFIDENCE_POWER = 0.75
 _MAX_CONFIDENCE = 1.25
 _NOISE = 1e-5  # tantivy adds 32-bit floats in no fixed order
@@ -46,6 +42,14 @@ _PRIOR_COUNT = 10
 _PRIOR_MEAN = 0.2
 _PRIOR_DEVIATION = 0.12
 
+_MAX_COVERAGE = 1.5
+# The store must be about this large before it is telling that a word is nowhere in it.
+_TELLING_SIZE = 100
+# Cosines at which meaning alone gives a relevance of one half, with the default model.
+# Across scripts no words can be shared, so their absence says nothing.
+_SURE_COSINE = 0.75
+_SURE_COSINE_ACROSS_SCRIPTS = 0.55
+
 
 class Ranked(NamedTuple):
     row: int
@@ -53,20 +57,28 @@ class Ranked(NamedTuple):
     relevance: float
     span: Span | None  # of the passage that matched, if one did
     signals: dict[str, float]  # they add up to the score
+    via: str | None = None  # the id of the superseded memory that matched and led here
+
+    def with_signal(self, name: str, part: float) -> Ranked:
+        return self._replace(score=self.score + part, signals=self.signals | {name: part})
 
 
 def rank(
     view: View, question: Question, selection: Selection, limit: int, semantic: Semantic | None
 ) -> list[Ranked]:
-    """Return the `limit` best selected memories, best first."""
+    """Return the `limit` best selected memories, best first.
+
+    The query is not expanded from its first hits. By keyword that takes a second search, for small gains on
+    some sets and a loss on others; by vector it adds nothing to these signals.
+    """
     ranking = _Ranking(view, question, selection)
     ranking.find_by_keyword(max(2 * limit, _POOL))
-    ranking.find_curated(_POOL // 2)
+    ranking.find_saved(_POOL // 2)
     if semantic:
         ranking.find_by_meaning(semantic, max(limit, _VECTOR_POOL))
     ranking.score_matches()
     ranking.score_surroundings()
-    ranking.lower_chatter()
+    ranking.lower_captured()
     return ranking.best(limit)
 
 
@@ -83,26 +95,27 @@ class _Ranking:
 
     def __init__(self, view: View, question: Question, selection: Selection) -> None:
         self._view = view
+        self._keywords = view.keywords
         self._question = question
         self._selection = selection
         self._matches: dict[int, Match] = {}
-        self._spell_out_dates: set[int] = set()
+        self._with_every_word: set[int] = set()
         self._similar: Similar | None = None
-        self._borrowed: dict[int, float] = {}
-        self._signals: dict[str, dict[int, float]] = {}
-        self._scores: dict[int, float] = defaultdict(float)
+        self._from_context: Scores = {}
+        self._signals: dict[str, Scores] = {}
+        self._scores: Scores = defaultdict(float)
         self._full_score = sum(question.asked.values())
         self._keyword_scale = 0.0
         self._script = postings.IS_WIDE if postings.is_wide(question.text) else 0
 
     def find_by_keyword(self, pool: int) -> None:
-        keywords, question, selection = self._view.keywords, self._question, self._selection
+        keywords, question, selection = self._keywords, self._question, self._selection
         if question.asks_only_dates:
             self._matches = keywords.made_during(question.intervals, selection, pool)
         elif question.intervals:
             during = signals.widened(question.intervals)
             self._matches = keywords.search(question.terms, selection, pool, during)
-            self._spell_out_dates = set(keywords.holding(question.words, selection, _SMALL_POOL))
+            self._with_every_word = set(keywords.holding(question.words, selection, _SMALL_POOL))
         if len(self._matches) < pool:
             self._matches |= keywords.search(question.terms, selection, pool)
         else:
@@ -110,19 +123,17 @@ class _Ranking:
             anchors = {term: role for term, role in question.terms.items() if role.is_anchor}
             self._matches = keywords.search(anchors, selection, _SMALL_POOL) | self._matches
 
-    def find_curated(self, pool: int) -> None:
-        """Search again without chatter, if it took so many places that saved memories may have found none."""
-        if 2 * sum(bool(match.traits & postings.IS_CHATTER) for match in self._matches.values()) >= pool:
-            self._matches |= self._view.keywords.search(
-                self._question.terms, self._selection, pool, chatter=False
-            )
+    def find_saved(self, pool: int) -> None:
+        """Search again without captured turns, if they took so many places that saved memories got none."""
+        if 2 * len(self._rows_with(postings.IS_CAPTURED)) >= pool:
+            self._matches |= self._keywords.search(self._question.terms, self._selection, pool, chatter=False)
 
     def find_by_meaning(self, semantic: Semantic, pool: int) -> None:
         self._similar = semantic.similar(
             self._view, self._question.text, self._selection, also=list(self._matches), limit=pool
         )
         unscored = [row for row in self._similar.rows if row not in self._matches]
-        self._matches |= self._view.keywords.scores(self._question.terms, unscored)
+        self._matches |= self._keywords.scores(self._question.terms, unscored)
 
     def score_matches(self) -> None:
         """Add the signals that each memory earns by itself."""
@@ -141,49 +152,50 @@ class _Ranking:
 
     def score_surroundings(self) -> None:
         """Add the signals of dates, conversations, episodes and links, and the memories they lead to."""
-        strengths = dict(self._scores)  # by the match alone
+        match_scores = dict(self._scores)
         self._score_dates(list(self._matches))
-        contenders = heapq.nlargest(_CONTENDERS, self._scores, key=self._scores.__getitem__)
-        turns = {row for row, match in self._matches.items() if match.traits & postings.IS_TURN}
+        turns = self._rows_with(postings.IS_TURN)
         notes = {row: score for row, score in self._scores.items() if row not in turns}
         if turns:
-            self._score_turns(list(turns), [row for row in contenders if row in turns], strengths)
+            self._score_turns(turns, match_scores)
         if self._question.is_dated:
-            self._add("episode", signals.episodes(notes, self._matches))
-        gains, linked = follow_links(self._view, self._scores, self._matches, self._selection)
+            self._add("episode", signals.episode_scores(notes, self._matches))
+        gains, linked = signals.follow_links(self._view, self._scores, self._matches, self._selection)
         self._matches = linked | self._matches
         self._add("link", gains)
 
-    def lower_chatter(self) -> None:
-        if not any(match.traits & postings.IS_CHATTER for match in self._matches.values()):
+    def lower_captured(self) -> None:
+        if not (turns := self._rows_with(postings.IS_CAPTURED)):
             return
         rows = sorted(self._scores, key=self._order, reverse=True)
-        said = {row: self._scores[row] for row in rows if self._matches[row].traits & postings.IS_CHATTER}
-        saved = {row: self._scores[row] for row in rows if row not in said}
-        best_saved = [self._ranked(row, saved[row]) for row in islice(saved, signals.SAVED_BETWEEN)]
-        may_lead = all(item.relevance < RECOMMENDED_MIN_RELEVANCE for item in best_saved)
-        self._add("chatter", signals.losses(said, list(saved.values()), may_lead=may_lead))
+        captured = {row: self._scores[row] for row in rows if row in turns}
+        saved = {row: self._scores[row] for row in rows if row not in turns}
+        best_saved = islice(saved, signals.SAVED_BETWEEN)
+        may_lead = all(self._relevance(row) < RECOMMENDED_MIN_RELEVANCE for row in best_saved)
+        self._add("chatter", signals.captured_losses(captured, list(saved.values()), may_lead=may_lead))
 
     def best(self, limit: int) -> list[Ranked]:
-        scores = self._scores
-        lowest = min(heapq.nlargest(limit, scores.values()), default=0.0) - _NOISE
-        rows = [row for row, score in scores.items() if score >= lowest]
+        lowest = min(heapq.nlargest(limit, self._scores.values()), default=0.0) - _NOISE
+        rows = [row for row, score in self._scores.items() if score >= lowest]
         rows.sort(key=self._order, reverse=True)
-        return [self._ranked(row, scores[row]) for row in rows[:limit]]
+        return [self._ranked(row) for row in rows[:limit]]
 
     def _order(self, row: int) -> tuple[int, tuple[float, int]]:
         return round(self._scores[row] / _NOISE), self._matches[row].tiebreak
 
-    def _add(self, signal: str, parts: dict[int, float]) -> None:
+    def _rows_with(self, feature: int) -> set[int]:
+        return {row for row, match in self._matches.items() if match.features & feature}
+
+    def _add(self, signal: str, parts: Scores) -> None:
         self._signals.setdefault(signal, {}).update(parts)
         scores = self._scores
         for row, part in parts.items():
             scores[row] += part
 
     def _same_script(self, row: int) -> bool:
-        return self._matches[row].traits & postings.IS_WIDE == self._script
+        return self._matches[row].features & postings.IS_WIDE == self._script
 
-    def _translations(self, deviations: dict[int, float]) -> dict[int, float]:
+    def _translations(self, deviations: Scores) -> Scores:
         """Give a close memory in another script part of the keyword score that it had no way to earn."""
         return {
             row: min(TRANSLATION_WEIGHT * deviations[row], 1.0) * max(1 - keyword, 0.0)
@@ -197,50 +209,64 @@ class _Ranking:
 
     def _timeliness(self, row: int) -> float:
         # A memory with every word of "the Q3 roadmap" is meant, whenever it was written.
-        if not self._question.intervals or row in self._spell_out_dates:
+        if not self._question.intervals or row in self._with_every_word:
             return 1.0
         return signals.closeness(self._matches[row].created, self._question.intervals)
 
-    def _score_turns(self, rows: list[int], seeds: list[int], strengths: dict[int, float]) -> None:
-        turns = find_turns(self._view, rows, seeds, self._selection)
-        terms = context_terms(self._question, self._view)
-        masks = self._view.keywords.masks(terms, turns.around_best)
+    def _score_turns(self, turns: set[int], match_scores: Scores) -> None:
+        """Add the neighbours of the best turns, and the signals of conversations."""
+        catalog, asked = self._view.catalog, self._question.asked
+        seeds = [row for row in signals.best_rows(self._scores, _CONTENDERS) if row in turns]
+        around = turns_around(catalog, seeds, self._selection)
+        positions = around | turn_positions(catalog, [row for row in turns if row not in around])
+        terms = heapq.nlargest(MAX_MASK_TERMS, filter(self._keywords.frequency, asked), key=asked.__getitem__)
+        masks = self._keywords.masks(terms, list(around))
         neighbours = {row: Match(0.0, *match[1:]) for row, match in masks.items() if row not in self._matches}
         self._matches |= neighbours
         self._score_dates(list(neighbours))
-        term_scores = [self._question.asked[term] for term in terms]
-        self._borrowed = borrowed_scores(turns, masks, term_scores)
-        weight = CONTEXT_WEIGHT * self._keyword_scale
-        self._add("context", {row: weight * score for row, score in self._borrowed.items()})
-        signals = turn_signals(self._question, turns, strengths, self._matches)
-        for signal, parts in signals.items():
-            self._add(signal, parts)
+        self._from_context = signals.context_scores(positions, masks, [asked[term] for term in terms])
+        weight = signals.CONTEXT_WEIGHT * self._keyword_scale
+        self._add("context", {row: weight * score for row, score in self._from_context.items()})
+        for name, parts in signals.turn_signals(self._question, positions, match_scores, self._matches).items():
+            self._add(name, parts)
 
-    def _ranked(self, row: int, score: float) -> Ranked:
+    def _ranked(self, row: int) -> Ranked:
         match = self._matches[row]
-        signals = {signal: part for signal, parts in self._signals.items() if (part := parts.get(row))}
+        parts = {name: part for name, scores in self._signals.items() if (part := scores.get(row))}
         near = self._similar.rows.get(row) if self._similar else None
-        by_meaning = signals.get("vector", 0.0) > signals.get("keyword", 0.0) or not match.score
+        by_meaning = parts.get("vector", 0.0) > parts.get("keyword", 0.0) or not match.score
         span = near.span if near and by_meaning else match.span
-        evidence = self._evidence(row, near)
-        likelihood = evidence.timeliness if self._question.asks_only_dates else relevance(evidence)
-        return Ranked(row, score, likelihood, span, signals)
+        return Ranked(row, self._scores[row], self._relevance(row), span, parts)
 
-    def _evidence(self, row: int, near: Near | None) -> Evidence:
-        question, match = self._question, self._matches[row]
-        matched = match.score + CONTEXT_WEIGHT * self._borrowed.get(row, 0.0)
-        return Evidence(
-            coverage=matched / self._full_score if self._full_score else 0.0,
-            rare_words=matched / self._view.keywords.highest_rarity,
-            unknown=question.unknown,
-            store_size=self._view.keywords.size,
-            timeliness=self._timeliness(row),
-            cosine=near.cosine if near else None,
-            same_script=self._same_script(row),
+    def _relevance(self, row: int) -> float:
+        """Return how likely a memory is to bear on the question, from 0 to 1.
+
+        The formula is a logistic model with rounded weights; docs/ranking.md says how they were fitted.
+        """
+        if self._question.asks_only_dates:
+            return self._timeliness(row)
+        matched = self._matches[row].score + signals.CONTEXT_WEIGHT * self._from_context.get(row, 0.0)
+        coverage = matched / self._full_score if self._full_score else 0.0  # 1 if it has every word
+        rare_words = matched / self._keywords.highest_rarity  # in words as rare as any can be
+        trust = self._keywords.size / (self._keywords.size + _TELLING_SIZE)
+        odds = (
+            1.25
+            + 3 * math.log(0.05 + min(coverage, _MAX_COVERAGE))
+            + 3 * math.log(0.5 + rare_words)
+            - 6 * trust * self._question.unknown
+            - 2 * (1 - self._timeliness(row))
         )
+        if self._similar and (near := self._similar.rows.get(row)):
+            sure = _SURE_COSINE if self._same_script(row) else _SURE_COSINE_ACROSS_SCRIPTS
+            odds = max(odds * 2 / 3 + 8 * (near.cosine - 0.45), 15 * (near.cosine - sure))
+        return 1 / (1 + math.exp(-odds))
 
 
-def _standard_scores(similar: Similar) -> dict[int, float]:
+def _standard_scores(similar: Similar) -> Scores:
+    """Return each cosine in standard deviations above the store's mean.
+
+    Centring or whitening the vectors themselves, or correcting for hubs, gained nothing after this.
+    """
     trust = similar.size / (similar.size + _PRIOR_COUNT)
     mean = trust * similar.mean + (1 - trust) * _PRIOR_MEAN
     deviation = trust * similar.deviation + (1 - trust) * _PRIOR_DEVIATION

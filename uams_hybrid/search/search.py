@@ -1,113 +1,80 @@
-"""JOINED"""
+"""Run one search: rank the selected memories, adjust the best of them, and build the hits."""
 
 from __future__ import annotations
 
-import json
 from collections.abc import Mapping
 from dataclasses import replace
 from datetime import datetime
-from itertools import accumulate
-from typing import TYPE_CHECKING, NamedTuple
+from itertools import accumulate, pairwise
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from uams_hybrid.conflicts.disputes import disputes
 from uams_hybrid.entry import Entry, has_own_title
 from uams_hybrid.errors import InvalidInputError, ModelError
-from uams_hybrid.index.catalog import IN_LIST
+from uams_hybrid.index.queries.search import newest_successor, previous_turns
 from uams_hybrid.index.selection import Criteria, Selection, select
 from uams_hybrid.index.view import View
 from uams_hybrid.search import ranker
 from uams_hybrid.search.question import Question, read_question
 from uams_hybrid.search.ranker import Ranked
-from uams_hybrid.search.results import Hit, SearchResult
-from uams_hybrid.search.signals import break_near_ties
-from uams_hybrid.search.snippets import best_snippet
+from uams_hybrid.search.hits import Highlights, Hit, SearchResult
+from uams_hybrid.search.signals import retention
+from uams_hybrid.search.snippets import best_snippet, highlighted_spans
+from uams_hybrid.store import usage
+from uams_hybrid.store.places import KB
 from uams_hybrid.text.decoding import clean_text
 from uams_hybrid.text.sentences import passages
 
 if TYPE_CHECKING:
     from uams_hybrid.index.semantic.client import Semantic
 
-# JOINED: A second opinion on the best hits, from a model that reads the question and the memory together.
-
-
-RERANK_DEPTH = 30
-RERANK_WEIGHT = 0.1
-
-_CONTEXT_LENGTH = 150
-_READABLE_BYTES = 1500  # about as much as the model reads
-_BUDGET_BYTES = 12 * _READABLE_BYTES
-
-
-def rerank(
-    view: View, question: Question, selection: Selection, ranked: list[Ranked], semantic: Semantic
-) -> list[Ranked]:
-    """Return `ranked` with its head in the order that the cross-encoder and the first scores give."""
-    texts = _affordable(_texts(view, ranked[:RERANK_DEPTH], selection))
-    head, tail = ranked[: len(texts)], ranked[len(texts) :]
-    logits = semantic.rerank(question.text, texts)
-    # Counted from the lowest, so that the head stays above the tail.
-    parts = [RERANK_WEIGHT * (logit - min(logits)) for logit in logits]
-    mixed = [
-        item._replace(score=item.score + part, signals=item.signals | {"rerank": part})
-        for item, part in zip(head, parts, strict=True)
-    ]
-    return sorted(mixed, key=lambda item: -item.score) + tail
-
-
-def _affordable(texts: list[str]) -> list[str]:
-    """Return the first texts: fewer when they are long, so that reranking takes about the same time."""
-    totals = accumulate(min(len(text.encode()), _READABLE_BYTES) for text in texts)
-    return [text for text, total in zip(texts, totals, strict=True) if total <= _BUDGET_BYTES]
-
-
-def _texts(view: View, ranked: list[Ranked], selection: Selection) -> list[str]:
-    """Return each hit's passage, after its title or, for a turn, the end of the turn before."""
-    rows = [item.row for item in ranked]
-    pairs = view.catalog.query(
-        "SELECT turn.row, earlier.row FROM memories turn CROSS JOIN memories earlier "
-        f"WHERE turn.row {IN_LIST} AND earlier.file = turn.file AND earlier.position = turn.position - 1",
-        json.dumps(rows),
-    )
-    previous = {row: earlier for row, earlier in pairs if selection.allows(earlier)}
-    stored = view.catalog.load({*rows, *previous.values()})
-    texts = []
-    for item in ranked:
-        entry = Entry(**stored[item.row].fields)
-        lines = [entry.title] if has_own_title(entry) else []
-        if item.row in previous:
-            lines.append(stored[previous[item.row]].fields["body"][-_CONTEXT_LENGTH:])
-        is_long = len(entry.body.encode()) > _READABLE_BYTES
-        lines.append(entry.body[slice(*item.span)] if item.span and is_long else entry.body)
-        texts.append("\n".join(lines))
-    return texts
-
-
-# JOINED: One search, from the question to the hits that are shown.
-
-
-__all__ = ["Request", "SearchResult", "checked", "search"]
+__all__ = ["MAX_QUERY_LENGTH", "Request", "SearchRequest", "SearchResult", "checked", "search"]  # OLD
 
 MAX_QUERY_LENGTH = 100_000
 MAX_LIMIT = 100_000
-# Hits just past the limit may win a near-tie, or dispute one that is shown.
-_RUNNERS_UP = 3
+NEAR_TIE = 0.01  # the share of its score that full retention adds to a hit
+RERANK_DEPTH = 30
+RERANK_WEIGHT = 0.1
+
+_RUNNERS_UP = 3  # hits just past the limit may win a near-tie, or dispute one that is shown
+_PREVIOUS_TURN_LENGTH = 150
+_RERANK_TEXT_BYTES = 1500  # about as much as the model reads
+_RERANK_TOTAL_BYTES = 12 * _RERANK_TEXT_BYTES
 
 
-class Request(NamedTuple):
+class SearchRequest(NamedTuple):
     query: str
-    scope: str
     criteria: Criteria
-    limit: int
-    semantic: bool
-    rerank: bool
-    explain: bool
-    min_relevance: float
-    now: datetime
+    now: datetime  # aware, and in the zone of the query's dates
     half_lives: Mapping[str, float]
-    in_documents: bool = False  # the criteria's layers are knowledge bases
+    limit: int = 8
+    semantic: bool = False
+    rerank: bool = False
+    explain: bool = False
+    min_relevance: float = 0.0
 
 
-def checked(request: Request) -> Request:
+class Request(SearchRequest):  # OLD
+    def __new__(  # OLD
+        cls,
+        query: str,
+        scope: str,
+        criteria: Criteria,
+        limit: int,
+        semantic: bool,
+        rerank: bool,
+        explain: bool,
+        min_relevance: float,
+        now: datetime,
+        half_lives: Mapping[str, float],
+        in_documents: bool = False,
+    ) -> Any:
+        options = (limit, semantic, rerank, explain, min_relevance)
+        return SearchRequest(query, criteria._replace(scope=scope), now, half_lives, *options)
+
+
+def checked(request: SearchRequest) -> SearchRequest:
+    """Refuse a request with a bad query or minimum, and return it with a clean query and a sane limit."""
     if not request.query.strip():
         raise InvalidInputError("the query is blank; give a few words or a question")
     if len(request.query) > MAX_QUERY_LENGTH:
@@ -117,30 +84,141 @@ def checked(request: Request) -> Request:
     return request._replace(query=clean_text(request.query), limit=min(max(request.limit, 1), MAX_LIMIT))
 
 
-def search(view: View, request: Request, semantic: Semantic | None) -> SearchResult:
-    """Answer `request`. `semantic` is given if it asks for a model; without one we go on and say why."""
-    if request.in_documents:
+def search(view: View, request: SearchRequest, semantic: Semantic | None) -> SearchResult:
+    """Answer a checked request. If it asks for a model that is not to be had, go on without and warn."""
+    criteria, limit = request.criteria, request.limit
+    view.warnings += criteria.warnings
+    if criteria.scope == KB:
         view.keywords = view.keywords.of_documents()
-    selection = select(view.catalog, request.criteria, request.now)
-    question = read_question(request.query, view.keywords, request.now, is_dated=not request.in_documents)
-    ranked, mode, reranked = _ranked(view, question, selection, request, semantic)
+    selection = select(view.catalog, criteria, request.now)
+    question = read_question(request.query, view.keywords, request.now, is_dated=criteria.scope != KB)
+    ranked, mode, reranked = _rank(view, question, selection, request, semantic)
     ranked = [item for item in ranked if item.relevance >= request.min_relevance]
-    ranked = break_near_ties(view, ranked[: request.limit + _RUNNERS_UP], request.now, request.half_lives)
-    ranked, runners_up = ranked[: request.limit], [item.row for item in ranked[request.limit :]]
-    ranked, via = _with_successor(view, question, selection, ranked, request)
-    loaded = view.load([item.row for item in ranked])
-    kind: type[Hit] = Hit
-    choose_snippet = best_snippet
-    if request.in_documents:
-        from uams_hybrid.index.catalog import citations
-        from uams_hybrid.search.results import DocumentHit, best_excerpt
+    ranked = _break_near_ties(view, ranked[: limit + _RUNNERS_UP], request)
+    runners_up = [item.row for item in ranked[limit:]]
+    ranked = _with_successor(view, question, selection, ranked[:limit], request)
+    hits = _hits(view, question, selection, ranked, runners_up, request)
+    return SearchResult(request.query, criteria.scope, mode, reranked, len(hits), hits, tuple(view.warnings))
 
-        kind, choose_snippet = DocumentHit, best_excerpt
-        for row, citation in citations(view.catalog, loaded).items():
-            loaded[row].fields.update(citation)
+
+def _rank(
+    view: View, question: Question, selection: Selection, request: SearchRequest, semantic: Semantic | None
+) -> tuple[list[Ranked], str, bool]:
+    """Return the candidates, the mode that was really used, and whether they were reranked."""
+    depth = max(request.limit, RERANK_DEPTH) if request.rerank else request.limit + _RUNNERS_UP
+    mode = "keyword"
+    if semantic and request.semantic:
+        try:
+            ranked = ranker.rank(view, question, selection, depth, semantic)
+            mode = "hybrid"
+        except ModelError as error:
+            view.warnings.append("answered by keyword only: " + error.message)
+            semantic = None
+    if mode == "keyword":
+        ranked = ranker.rank(view, question, selection, depth, None)
+    if semantic and request.rerank and ranked:
+        try:
+            return _rerank(view, question, selection, ranked, semantic), mode, True
+        except ModelError as error:
+            view.warnings.append("not reranked: " + error.message)
+    return ranked, mode, False
+
+
+def _rerank(
+    view: View, question: Question, selection: Selection, ranked: list[Ranked], semantic: Semantic
+) -> list[Ranked]:
+    """Reorder the best hits with a cross-encoder, which reads the question and a memory together."""
+    texts = _texts_to_rerank(view, ranked[:RERANK_DEPTH], selection)
+    # Fewer texts when they are long, so that reranking always takes about the same time.
+    totals = accumulate(min(len(text.encode()), _RERANK_TEXT_BYTES) for text in texts)
+    count = sum(total <= _RERANK_TOTAL_BYTES for total in totals)
+    logits = semantic.rerank(question.text, texts[:count])
+    # Counted from the lowest, so that the reranked hits stay above the others.
+    head = [
+        item.with_signal("rerank", RERANK_WEIGHT * (logit - min(logits)))
+        for item, logit in zip(ranked[:count], logits, strict=True)
+    ]
+    return sorted(head, key=lambda item: -item.score) + ranked[count:]
+
+
+def _texts_to_rerank(view: View, ranked: list[Ranked], selection: Selection) -> list[str]:
+    """Return each hit's passage, after its title or, for a turn, the end of the turn before.
+
+    Without the turn before, reranking a conversation gained only half as much.
+    """
+    rows = [item.row for item in ranked]
+    previous = previous_turns(view.catalog, rows, selection)
+    entries = view.catalog.entries({*rows, *previous.values()})
+    texts = []
+    for item in ranked:
+        entry = entries[item.row]
+        lines = [entry.title] if has_own_title(entry) else []
+        if item.row in previous:
+            lines.append(entries[previous[item.row]].body[-_PREVIOUS_TURN_LENGTH:])
+        is_long = len(entry.body.encode()) > _RERANK_TEXT_BYTES
+        lines.append(entry.body[slice(*item.span)] if item.span and is_long else entry.body)
+        texts.append("\n".join(lines))
+    return texts
+
+
+def _break_near_ties(view: View, ranked: list[Ranked], request: SearchRequest) -> list[Ranked]:
+    """Among hits of almost the same score, put first those that were changed or used lately."""
+    if not any(better.score - worse.score <= NEAR_TIE * worse.score for better, worse in pairwise(ranked)):
+        return ranked
+    entries = view.catalog.entries([item.row for item in ranked])
+    uses = usage.read(view.root, [entry.entry_id for entry in entries.values()])
+    raised = []
+    for item in ranked:
+        entry = entries.get(item.row)
+        kept = retention(entry, uses[entry.entry_id], request.now, request.half_lives) if entry else 0.0
+        # Rounded as the ranker rounds its noise, so that its order of equals stands.
+        gain = round(NEAR_TIE * kept * max(item.score, 0.0), 4)
+        raised.append(item.with_signal("retention", gain) if gain else item)
+    return sorted(raised, key=lambda item: -round(item.score, 4))
+
+
+def _with_successor(
+    view: View, question: Question, selection: Selection, ranked: list[Ranked], request: SearchRequest
+) -> list[Ranked]:
+    """If the question's words fit a superseded memory best of all, show what replaced it, in second place.
+
+    One place only, so that a long history cannot crowd out current memories that match by themselves.
+    """
+    if not selection.superseded:
+        return ranked
+    with_history = selection._replace(hidden=selection.hidden - selection.superseded, superseded=frozenset())
+    best = ranker.best_by_keyword(view, question, with_history)
+    if not best or best.row not in selection.superseded or best.relevance < request.min_relevance:
+        return ranked
+    found = newest_successor(view.catalog, best.row, selection)
+    if not found or any(item.row == found[0] for item in ranked[:2]):
+        return ranked
+    row, old_id = found
+    score = ranked[:2][-1].score if ranked else best.score
+    successor = Ranked(row, score, best.relevance, None, {"successor": score}, via=old_id)
+    others = [item for item in ranked if item.row != row]
+    return [*others[:1], successor, *others[1:]][: request.limit]
+
+
+def _hits(
+    view: View,
+    question: Question,
+    selection: Selection,
+    ranked: list[Ranked],
+    runners_up: list[int],
+    request: SearchRequest,
+) -> tuple[Hit, ...]:
+    """Load the ranked memories, and give each its snippet and its citation or its disputes."""
+    loaded = view.load([item.row for item in ranked])
+    hit_class, choose_snippet = Hit, best_snippet
+    if request.criteria.scope == KB:
+        from uams_hybrid.search.documents import DocumentHit, best_excerpt
+
+        hit_class, choose_snippet = DocumentHit, best_excerpt
+        extra_fields = view.catalog.citations(loaded)
     else:
-        for row, rivals in disputes(view, list(loaded), runners_up, selection).items():
-            loaded[row].fields["disputed_by"] = rivals
+        rivals = disputes(view, list(loaded), runners_up, selection)
+        extra_fields = {row: {"disputed_by": entry_ids} for row, entry_ids in rivals.items()}
     hits = []
     for item in ranked:
         if item.row not in loaded:
@@ -148,75 +226,22 @@ def search(view: View, request: Request, semantic: Semantic | None) -> SearchRes
         fields, line = loaded[item.row]
         body = fields["body"]
         snippet, offset = choose_snippet(body, item.span or passages(body)[0], question.weights)
-        hit = kind(
+        hit = hit_class(
             **fields,
+            **extra_fields.get(item.row, {}),
             score=round(item.score, 4),
             relevance=round(item.relevance, 4),
             snippet=snippet,
             line=line + body.count("\n", 0, offset),
-            via=via.get(item.row),
+            via=item.via,
         )
         hits.append(_explained(hit, item, question) if request.explain else hit)
-    return SearchResult(
-        request.query, request.scope, mode, reranked, len(hits), tuple(hits), tuple(view.warnings)
-    )
-
-
-def _ranked(
-    view: View, question: Question, selection: Selection, request: Request, semantic: Semantic | None
-) -> tuple[list[Ranked], str, bool]:
-    """Return the candidates, the mode that was really used, and whether they were reranked."""
-    depth = max(request.limit, RERANK_DEPTH) if request.rerank else request.limit + _RUNNERS_UP
-    mode, reranked = "keyword", False
-    if semantic and request.semantic:
-        try:
-            ranked = ranker.rank(view, question, selection, depth, semantic)
-            mode = "hybrid"
-        except ModelError as error:
-            view.warnings.append(f"answered by keyword only: {error}")
-            semantic = None
-    if mode == "keyword":
-        ranked = ranker.rank(view, question, selection, depth, None)
-    if semantic and request.rerank and ranked:
-        try:
-            ranked = rerank(view, question, selection, ranked, semantic)
-            reranked = True
-        except ModelError as error:
-            view.warnings.append(f"not reranked: {error}")
-    return ranked, mode, reranked
-
-
-def _with_successor(
-    view: View, question: Question, selection: Selection, ranked: list[Ranked], request: Request
-) -> tuple[list[Ranked], dict[int, str]]:
-    """If the question's words fit a superseded memory best of all, show what replaced it, in second place.
-
-    One place only, so that a long history cannot crowd out current memories that match by themselves.
-    """
-    if not selection.superseded:
-        return ranked, {}
-    everything = selection._replace(hidden=selection.hidden - selection.superseded, superseded=frozenset())
-    best = ranker.best_by_keyword(view, question, everything)
-    if not best or best.row not in selection.superseded or best.relevance < request.min_relevance:
-        return ranked, {}
-    current = view.catalog.query(
-        f"SELECT row, (SELECT entry_id FROM memories WHERE row = ?) FROM memories WHERE row {IN_LIST} "
-        f"AND shelf {IN_LIST} ORDER BY created DESC",
-        best.row,
-        json.dumps([row for row in view.catalog.heads(best.row) if selection.allows(row)]),
-        json.dumps(selection.shelves),
-    )
-    if not current or any(item.row == current[0][0] for item in ranked[:2]):
-        return ranked, {}
-    row, old_id = current[0]
-    score = ranked[:2][-1].score if ranked else best.score
-    successor = Ranked(row, score, best.relevance, None, {"successor": score})
-    others = [item for item in ranked if item.row != row]
-    return [*others[:1], successor, *others[1:]][: request.limit], {row: old_id}
+    return tuple(hits)
 
 
 def _explained(hit: Hit, item: Ranked, question: Question) -> Hit:
-    from uams_hybrid.search.snippets import highlights
-
     signals = tuple((name, round(part, 6)) for name, part in item.signals.items())
-    return replace(hit, signals=signals, highlights=highlights(hit.title, hit.snippet, question.terms))
+    # Stop words and lone characters of a longer word would light up half of any text.
+    anchors = {term for term, role in question.terms.items() if role.is_anchor}
+    highlights = Highlights(highlighted_spans(hit.title, anchors), highlighted_spans(hit.snippet, anchors))
+    return replace(hit, signals=signals, highlights=highlights)

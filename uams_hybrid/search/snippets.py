@@ -1,25 +1,20 @@
-"""JOINED"""
+"""Choose the part of a passage to show for a hit, and find the query's words in it."""
 
 from __future__ import annotations
 
 import re
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
 
-from uams_hybrid.index.query import Terms
-from uams_hybrid.result import Result
+from uams_hybrid.search.hits import Highlights as Highlights  # MOVED
 from uams_hybrid.text.folding import is_han, normalize
 from uams_hybrid.text.sentences import Span, sentences
 from uams_hybrid.text.tokens import matched_terms, script_runs, token_terms, tokens
 
-# JOINED: Choose the part of a passage to show for a hit.
-
-
 SNIPPET_LENGTH = 240
 
-_WEIGHTY = 0.5
-_TELLING_LETTERS = 3
+_HEAVY_WEIGHT = 0.5
+_FIRST_LETTERS = 3
 
 
 def best_snippet(body: str, span: Span, terms: dict[str, float]) -> tuple[str, int]:
@@ -56,22 +51,39 @@ def best_snippet(body: str, span: Span, terms: dict[str, float]) -> tuple[str, i
     return body[start:end], start
 
 
+def highlighted_spans(text: str, terms: set[str]) -> tuple[Span, ...]:
+    """Return where `text` holds one of `terms`, in whatever form it spells them."""
+    # Folding changes lengths, so each folded character remembers where it came from.
+    folded = [normalize(character) for character in text]
+    origins = [at for at, part in enumerate(folded) for _ in part]
+    spans: list[Span] = []
+    for first, last in _term_spans("".join(folded), terms):
+        start, end = origins[first], origins[last - 1] + 1
+        while end < len(text) and not folded[end]:  # the accents of the last letter
+            end += 1
+        if spans and start <= spans[-1][1]:
+            start, earlier_end = spans.pop()
+            end = max(end, earlier_end)
+        spans.append((start, end))
+    return tuple(spans)
+
+
 def is_heading(text: str) -> bool:
     return bool(re.match(r"#{1,6} ", text))
 
 
 def _quick_matches(texts: list[str], terms: dict[str, float]) -> list[list[str]]:
-    """Match the weighty terms, analysing only sentences that show the start of one. Most show none."""
-    weighty = {term: weight for term, weight in terms.items() if weight >= _WEIGHTY}
-    spaced = {term: weight for term, weight in weighty.items() if term.isascii()}
-    others = [term for term in weighty if term not in spaced]
-    starts = {term[:_TELLING_LETTERS] for term in spaced}
+    """Return the heavy terms in each text. Only texts with the first letters of one are analysed."""
+    heavy = {term: weight for term, weight in terms.items() if weight >= _HEAVY_WEIGHT}
+    spaced = {term: weight for term, weight in heavy.items() if term.isascii()}
+    others = [term for term in heavy if term not in spaced]
+    starts = {term[:_FIRST_LETTERS] for term in spaced}
     all_chinese = all(map(is_han, "".join(others)))
     matches = []
     for text in texts:
         # Text in the everyday simplified script is its own folded form, as far as Chinese terms go.
         if not text.isascii() and (not all_chinese or b"?" in text.encode("gb2312", "replace")):
-            matches.append(matched_terms(text, weighty))
+            matches.append(matched_terms(text, heavy))
             continue
         lower = text.lower()
         found = matched_terms(text, spaced) if any(start in lower for start in starts) else []
@@ -83,55 +95,17 @@ def _fits(body: str, start: int, end: int) -> bool:
     return end - start <= SNIPPET_LENGTH and body.find("\n", start, end) < 0
 
 
-# JOINED: Where a hit shows the words of its query, in whatever form it spells them.
-
-
-@dataclass(frozen=True)
-class Highlights(Result):
-    """Each span is a start and an end, counted in code points."""
-
-    title: tuple[Span, ...]
-    snippet: tuple[Span, ...]
-
-
-def highlights(title: str, snippet: str, terms: Terms) -> Highlights:
-    # Stop words and lone characters of a longer word would light up half of any text.
-    anchors = {term for term, role in terms.items() if role.is_anchor}
-    return Highlights(_spans(title, anchors), _spans(snippet, anchors))
-
-
-def _spans(text: str, terms: set[str]) -> tuple[Span, ...]:
-    # Folding changes lengths, so each folded character remembers where it came from.
-    folded = [normalize(character) for character in text]
-    origins = [at for at, part in enumerate(folded) for _ in part]
-    spans: list[Span] = []
-    for first, last in _matches("".join(folded), terms):
-        start, end = origins[first], origins[last - 1] + 1
-        while end < len(text) and not folded[end]:  # the accents of the last letter
-            end += 1
-        if spans and start <= spans[-1][1]:
-            start, earlier_end = spans.pop()
-            end = max(end, earlier_end)
-        spans.append((start, end))
-    return tuple(spans)
-
-
-def _matches(text: str, terms: set[str]) -> Iterator[Span]:
+def _term_spans(text: str, terms: set[str]) -> Iterator[Span]:
     offset = 0
     for run, unspaced in script_runs(text):
-        for piece_start, piece in _short_pieces(run) if unspaced else _placed_tokens(run):
-            if terms.intersection((piece,) if unspaced else token_terms(piece)):
-                yield offset + piece_start, offset + piece_start + len(piece)
+        if unspaced:
+            pieces = ((at, run[at : at + length]) for at in range(len(run)) for length in (1, 2))
+            yield from ((offset + at, offset + at + len(piece)) for at, piece in pieces if piece in terms)
+        else:
+            end = offset
+            for token in tokens(run):
+                start = text.index(token, end)
+                end = start + len(token)
+                if terms.intersection(token_terms(token)):
+                    yield start, end
         offset += len(run)
-
-
-def _short_pieces(run: str) -> Iterator[tuple[int, str]]:
-    return ((at, run[at : at + length]) for at in range(len(run)) for length in (1, 2))
-
-
-def _placed_tokens(run: str) -> Iterator[tuple[int, str]]:
-    at = 0
-    for token in tokens(run):
-        at = run.index(token, at)
-        yield at, token
-        at += len(token)

@@ -1,1 +1,1 @@
-"""Search by meaning. `session` and `link` run in the caller; the rest runs in the model worker."""
+"""Search by meaning. `client.py` and `erasure.py` run in the caller; the engine runs in the model worker."""

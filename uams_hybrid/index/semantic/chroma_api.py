@@ -1,4 +1,4 @@
-"""The few calls that we make to a Chroma server.
+"""A client for the few calls that we make to a Chroma server.
 
 Chroma's own client waits for ever for a server that hangs, and has no setting against it.
 """
@@ -6,12 +6,11 @@ Chroma's own client waits for ever for a server that hangs, and has no setting a
 from __future__ import annotations
 
 import hashlib
-import json
 import socket
-from contextlib import closing, suppress
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
-from urllib.parse import quote, urlsplit
+from urllib.parse import quote
 
 from uams_hybrid.errors import InvalidInputError
 from uams_hybrid.store.root import Root
@@ -23,6 +22,7 @@ BATCH = 1000
 
 _COLLECTIONS = "/tenants/default_tenant/databases/default_database/collections"
 _PAGE = 10_000
+_NOT_CHROMA = "does not answer as Chroma does; check chroma_url"
 
 
 class ChromaError(Exception):
@@ -35,30 +35,20 @@ class ChromaServer(NamedTuple):
     prefix: str  # of the collections that belong to this copy of the root
 
     def call(self, method: str, path: str, body: Any = None, seconds: float | None = None) -> Any:
-        """No proxy is asked and no redirect is followed, so vectors and token go to this address alone."""
-        from http.client import HTTPConnection, HTTPException, HTTPSConnection
+        """Return the JSON of one answer. With no proxy and no redirect, the token goes to `url` alone."""
+        import urllib3
 
-        address = urlsplit(self.url)
-        connect = HTTPSConnection if address.scheme == "https" else HTTPConnection
-        headers = {"Content-Type": "application/json"}
-        if self.token:
-            headers["Authorization"] = f"Bearer {self.token}"
+        headers = {"Authorization": f"Bearer {self.token}"} if self.token else {}
         try:
-            with closing(connect(address.netloc, timeout=seconds or QUICK_SECONDS)) as connection:
-                content = None if body is None else json.dumps(body)
-                connection.request(method, f"{address.path}/api/v2{path}", content, headers)
-                response = connection.getresponse()
-                if response.status in (401, 403):
-                    raise ChromaError("refused us; check chroma_token")
-                if response.status >= 300:
-                    raise ChromaError(f"answered with status {response.status}")
-                return json.loads(response.read())
-        except TimeoutError as error:
-            raise ChromaError("did not answer in time") from error
-        except OSError as error:
-            raise ChromaError(f"cannot be reached ({error.strerror or type(error).__name__})") from error
-        except (HTTPException, ValueError) as error:
-            raise ChromaError("does not answer as Chroma does; check chroma_url") from error
+            with urllib3.PoolManager(headers=headers, timeout=seconds or QUICK_SECONDS, retries=False) as pool:
+                response = pool.request(method, f"{self.url}/api/v2{path}", json=body, redirect=False)
+            if response.status in (401, 403):
+                raise ChromaError("refused us; check chroma_token")
+            if response.status >= 300:
+                raise ChromaError(f"answered with status {response.status}")
+            return response.json()
+        except (urllib3.exceptions.HTTPError, ValueError) as error:
+            raise ChromaError(_reason(error.__cause__ or error.__context__)) from error
 
     def clock(self) -> float:
         """Return the server's time, by which machines with different clocks can agree on an age."""
@@ -98,7 +88,7 @@ class Collection(NamedTuple):
         return set(found)
 
     def upsert(self, ids: list[str], embeddings: list[str], metadatas: list[dict[str, str]]) -> None:
-        """Each embedding is little-endian float32 in base64."""
+        """Add or replace vectors. Each embedding is little-endian float32 in base64."""
         self._post("upsert", ids=ids, embeddings=embeddings, metadatas=metadatas)
 
     def delete(self, ids: list[str]) -> None:
@@ -109,7 +99,7 @@ class Collection(NamedTuple):
         asked = {"query_embeddings": [query], "n_results": limit, "where": where, "include": []}
         return list(self.server.call("POST", f"{self.path}/query", asked, seconds)["ids"][0])
 
-    def describe(self, metadata: dict[str, Any]) -> None:
+    def set_metadata(self, metadata: dict[str, Any]) -> None:
         self.server.call("PUT", self.path, {"new_metadata": metadata}, PATIENT_SECONDS)
 
     def drop(self) -> None:
@@ -119,10 +109,9 @@ class Collection(NamedTuple):
         return self.server.call("POST", f"{self.path}/{verb}", body, PATIENT_SECONDS)
 
 
-def complaint(server: ChromaServer, error: Exception) -> str:
-    """Any error but ours comes of an answer in a shape that Chroma's never have."""
-    what = error if isinstance(error, ChromaError) else "does not answer as Chroma does; check chroma_url"
-    return f"the Chroma server at {server.url} {what}"
+def describe_failure(server: ChromaServer, error: Exception) -> str:
+    """Say what went wrong with a server. Any error but ours comes of an answer in an unknown shape."""
+    return f"the Chroma server at {server.url} {error if isinstance(error, ChromaError) else _NOT_CHROMA}"
 
 
 def configured_server(root: Root) -> ChromaServer | None:
@@ -141,8 +130,17 @@ def configured_server(root: Root) -> ChromaServer | None:
     return ChromaServer(url.rstrip("/"), token, f"uams-{_copy_key(root)}-")
 
 
+def _reason(cause: BaseException | None) -> str:
+    """Word the error of the socket, or of the parser, that lies behind one of urllib3's."""
+    if isinstance(cause, TimeoutError):
+        return "did not answer in time"
+    if isinstance(cause, OSError):
+        return f"cannot be reached ({cause.strerror or type(cause).__name__})"
+    return _NOT_CHROMA
+
+
 def _copy_key(root: Root) -> str:
-    """Name this copy of the root by nothing that is stored in it, since all that is may be copied or lost."""
+    """Name this copy of the root by machine and path. Anything stored in it could be copied or lost."""
     machine = socket.gethostname()
     with suppress(OSError):
         machine += Path("/etc/machine-id").read_text()

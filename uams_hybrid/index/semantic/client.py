@@ -1,4 +1,7 @@
-"""JOINED"""
+"""The caller's side of search by meaning: what it may ask of the models, and its link to their worker.
+
+Nothing heavy is imported here.
+"""
 
 from __future__ import annotations
 
@@ -11,28 +14,29 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from uams_hybrid import __version__
 from uams_hybrid.errors import ModelError
-from uams_hybrid.index.build import INDEX_VERSION
+from uams_hybrid.index.index import INDEX_VERSION
 from uams_hybrid.index.selection import Selection, selected_rows
-from uams_hybrid.index.semantic import protocol
+from uams_hybrid.index.semantic import hub, protocol
 from uams_hybrid.index.semantic.chroma_api import configured_server
+from uams_hybrid.index.semantic.protocol import Message as Message  # MOVED
 from uams_hybrid.index.view import View
 from uams_hybrid.result import Progress
 from uams_hybrid.store.root import Root
 from uams_hybrid.text.sentences import Span
 
-# JOINED: What a request may ask of the models. Nothing heavy is imported here.
-
-
-Message = dict[str, Any]
 # Sends a request and returns the reply, by a deadline on the monotonic clock; or raises ModelError.
 Transport = Callable[[Message, float], Message]
 
 _LAST_TRY_SECONDS = 10.0
+_START_SECONDS = 20.0
+_POLL_SECONDS = 0.2
 _PAIRS_AT_ONCE = 8
+_TRIES = 3
+_NOT_READY = "the model is still loading; try again shortly, or wait for it with `uams index --semantic`"
 
 
 class Near(NamedTuple):
@@ -41,8 +45,10 @@ class Near(NamedTuple):
 
 
 class Similar(NamedTuple):
+    """The memories nearest to a query, and how the cosines of all selected ones are spread."""
+
     rows: dict[int, Near]
-    mean: float  # of the cosines of all selected memories
+    mean: float
     deviation: float
     size: int
 
@@ -63,7 +69,7 @@ class Semantic:
             "op": "similar",
             "catalog": str(view.catalog.path),
             "query": query,
-            "shelves": None if selection.is_every_shelf else selection.shelves,
+            "partitions": None if selection.has_every_partition else selection.shelves,
             "hidden": list(selection.hidden),
             "only": None if selection.only is None else list(selection.only),
             "also": also,
@@ -74,7 +80,7 @@ class Semantic:
             request |= {"only": selected_rows(view.catalog, selection), "hidden": [], "isolated": True}
         reply = self._transport(request, self._deadline)
         while "rows" not in reply:
-            self._progress("Embedding", reply["total"] - reply["pending"], reply["total"])
+            self._report_embedding(reply)
             request["settle"] = time.monotonic() >= self._deadline
             reply = self._transport(request, self._at_least_one_more_try())
         if reply["pending"]:
@@ -99,7 +105,7 @@ class Semantic:
         catalog = str(view.catalog.path)
         request = {"op": "neighbours", "catalog": catalog, "rows": rows, "each": each, "least": least}
         while "pairs" not in (reply := self._transport(request, math.inf)):
-            self._progress("Embedding", reply["total"] - reply["pending"], reply["total"])
+            self._report_embedding(reply)
         return [(a, b, cosine) for a, b, cosine in reply["pairs"]]
 
     def contradictions(self, pairs: list[tuple[str, ...]]) -> list[float]:
@@ -116,32 +122,18 @@ class Semantic:
         request = {"op": "catch_up", "catalog": catalog_path, "first": True}
         while not (reply := self._transport(request, math.inf))["done"]:
             request["first"] = False
-            self._progress("Embedding", reply["total"] - reply["pending"], reply["total"])
+            self._report_embedding(reply)
         return reply
+
+    def _report_embedding(self, reply: Message) -> None:
+        self._progress("Embedding", reply["total"] - reply["pending"], reply["total"])
 
     def _at_least_one_more_try(self) -> float:
         return max(self._deadline, time.monotonic() + _LAST_TRY_SECONDS)
 
 
-# JOINED: Reaching a root's model worker, and starting it if there is none.
-
-
-_START_SECONDS = 20.0
-_POLL_SECONDS = 0.2
-_TRIES = 3
-_NOT_READY = "the model is still loading; try again shortly, or wait for it with `uams index --semantic`"
-
-
-def folder_fingerprint(model: str) -> str:
-    """Return what changes when the files of a local model do; nothing for a model on the hub."""
-    if not os.path.isabs(model):
-        return ""
-    files = sorted(path for path in Path(model).glob("*") if path.is_file())
-    return " ".join(f"{path.name}:{path.stat().st_size}:{path.stat().st_mtime_ns}" for path in files)
-
-
 class WorkerLink:
-    """A `Transport` to the worker. It holds no connection between requests."""
+    """A `Transport` to the root's worker, which it starts if there is none. It holds no connection between requests."""
 
     def __init__(self, root: Root, index_home: Path, progress: Progress) -> None:
         self._key = root.key
@@ -154,25 +146,25 @@ class WorkerLink:
             "key": root.key,
             "home": str(index_home),
             "settings": root.settings._replace(wait_seconds=0, scan_up_to=0, sweep_seconds=0)._asdict(),
-            "files": [folder_fingerprint(model) for model in models],
+            "files": [hub.folder_fingerprint(model) for model in models],
             "chroma": server and server._asdict(),
         }
 
     def __call__(self, request: Message, deadline: float) -> Message:
-        address = protocol.Endpoint(self._key)
+        endpoint = protocol.Endpoint(self._key)
         for _ in range(_TRIES):
-            connection, token = address.connect() or self._start(address)
+            connection, token = endpoint.connect() or self._start(endpoint)
             with connection:
                 message = request | {"token": token, "setup": self._setup}
-                reply = self._exchange(connection, message, address, deadline)
+                reply = self._exchange(connection, message, endpoint, deadline)
             if reply and "error" in reply:
                 raise ModelError(reply["error"])
             if reply:
                 return reply
-        raise ModelError(f"the model worker keeps stopping; see {address.log}")
+        raise ModelError(f"the model worker keeps stopping; see {endpoint.log}")
 
     def _exchange(
-        self, connection: socket.socket, message: Message, address: protocol.Endpoint, deadline: float
+        self, connection: socket.socket, message: Message, endpoint: protocol.Endpoint, deadline: float
     ) -> Message | None:
         """Return the worker's reply, or None if it left without one."""
         unsent, received = protocol.encode(message), bytearray()
@@ -186,7 +178,7 @@ class WorkerLink:
                 else:
                     return None
             except TimeoutError:
-                if status := protocol.read(address.status):
+                if status := protocol.read(endpoint.status):
                     self._progress(status["task"], status["done"], status["total"])
                 if time.monotonic() > deadline:
                     raise ModelError(_NOT_READY) from None
@@ -194,23 +186,21 @@ class WorkerLink:
                 return None
         return dict(json.loads(received))
 
-    def _start(self, address: protocol.Endpoint) -> tuple[socket.socket, str]:
+    def _start(self, endpoint: protocol.Endpoint) -> tuple[socket.socket, str]:
         import subprocess
         import threading
-
-        from uams_hybrid.index.semantic import hub
 
         hub.require()
         give_up = time.monotonic() + _START_SECONDS
         while time.monotonic() < give_up:
-            with open(address.log, "wb") as log:
+            with open(endpoint.log, "wb") as log:
                 # -P, and another working directory: no file of the caller's project can be imported.
                 process = subprocess.Popen(
                     [sys.executable, "-P", "-m", "uams_hybrid.index.semantic.worker"],
                     stdin=subprocess.PIPE,
                     stdout=log,
                     stderr=log,
-                    cwd=address.log.parent,
+                    cwd=endpoint.log.parent,
                     start_new_session=True,
                     creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
                 )
@@ -222,10 +212,10 @@ class WorkerLink:
             while time.monotonic() < give_up:
                 has_ended = process.returncode is not None
                 time.sleep(_POLL_SECONDS if has_ended else 0.02)
-                if connected := address.connect():
+                if connected := endpoint.connect():
                     return connected
                 if has_ended:
                     break
             if process.returncode not in (0, None, protocol.EXIT_ANOTHER_WORKER):
                 break
-        raise ModelError(f"the model worker did not start; see {address.log}")
+        raise ModelError(f"the model worker did not start; see {endpoint.log}")

@@ -1,4 +1,4 @@
-"""Keeping vectors in step with the catalog, and answering the requests of a `Semantic` session."""
+"""Keep vectors in step with the catalog, and answer the requests of `client.Semantic`."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ import sqlite3
 import time
 from collections import deque
 from contextlib import closing
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -14,10 +15,9 @@ from numpy.typing import NDArray
 from uams_hybrid.config import Settings
 from uams_hybrid.errors import ModelError
 from uams_hybrid.index.catalog import Catalog
-from uams_hybrid.index.semantic.chroma import EmbeddedMirror, Mirror
+from uams_hybrid.index.semantic.chroma import EmbeddedMirror, Mirror, ServerMirror
 from uams_hybrid.index.semantic.chroma_api import ChromaServer
-from uams_hybrid.index.semantic.chroma_server import ServerMirror
-from uams_hybrid.index.semantic.client import Message
+from uams_hybrid.index.semantic.protocol import Message
 from uams_hybrid.index.semantic.hub import first_line
 from uams_hybrid.index.semantic.models import Models, Vectors
 from uams_hybrid.index.semantic.vectors import Chunk, VectorCache, VectorTable, chunks_of, neighbours
@@ -49,13 +49,13 @@ class Engine:
         self._start_over(Path())
 
     def _start_over(self, catalog_path: Path) -> None:
-        """Rows mean nothing across builds; their vectors come back from the cache."""
+        """Forget all rows, which mean nothing across builds. Their vectors come back from the cache."""
         self._catalog_path = catalog_path
         self._generation = -1
         self._table = VectorTable()
         self._rows: set[int] = set()
-        self._unread: list[int] = []
-        self._waiting: deque[Chunk] = deque()
+        self._unread: list[int] = []  # rows that are not yet cut into chunks
+        self._waiting: deque[Chunk] = deque()  # chunks that are not yet in the table
 
     def close(self) -> None:
         self._cache.close()
@@ -72,12 +72,16 @@ class Engine:
     @property
     def has_work(self) -> bool:
         # Before a catalog is read the table is empty, and Chroma must not be made like it.
-        return bool(self._unread or self._waiting or (self._generation >= 0 and self._chroma.has_work))
+        return self._is_embedding or (self._generation >= 0 and self._chroma.has_work)
 
     @property
     def is_only_retrying(self) -> bool:
         """True while all that is left is to wait for a Chroma server, which is no reason to stay."""
-        return self._chroma.failure is not None and not (self._unread or self._waiting)
+        return self._chroma.failure is not None and not self._is_embedding
+
+    @property
+    def _is_embedding(self) -> bool:
+        return bool(self._unread or self._waiting)
 
     def handle(self, request: Message) -> Message:
         try:
@@ -100,10 +104,12 @@ class Engine:
             self._start_over(Path())
 
     def _step(self) -> None:
-        if self._unread or self._waiting:
+        if self._is_embedding:
             self._embed_some()
         elif self._chroma.has_work:
-            self._update_chroma()
+            embedder = self._models.embedder
+            if self._chroma.step(self._table, embedder.identity) and self._may_prune:
+                self._cache.prune(embedder, set(self._table.chunks["key"].tolist()))
 
     def _catch_up(self, request: Message) -> Message:
         if request["first"]:
@@ -116,7 +122,7 @@ class Engine:
 
     def _neighbours(self, request: Message) -> Message:
         self._embed_some()
-        if self._unread or self._waiting:
+        if self._is_embedding:
             return self._state()
         return {"pairs": neighbours(self._table, request["rows"], request["each"], request["least"])}
 
@@ -127,7 +133,7 @@ class Engine:
             if (state := self._state(among))["pending"]:
                 return state
         query = self._models.embedder.query(request["query"])
-        selected = self._table.selected(request["shelves"], request["hidden"], request["only"])
+        selected = self._table.selected(request["partitions"], request["hidden"], request["only"])
         # Which vectors Chroma finds depends on all that it holds.
         is_large = among is None and selected.sum() > self._settings.exact_up_to
         near = self._near_by_chroma(query, selected, request) if is_large else None
@@ -153,12 +159,12 @@ class Engine:
         self, query: Vectors, selected: NDArray[np.bool_], request: Message
     ) -> NDArray[np.bool_] | None:
         """Return the chunks worth scoring, or None if all selected ones should be scored."""
-        keys = self._chroma.nearest_keys(query, request["shelves"], 2 * request["limit"])
+        keys = self._chroma.nearest_keys(query, request["partitions"], 2 * request["limit"])
         if keys is None:
             return None
         rows = self._table.chunks["row"]
         near = np.unique(rows[selected & np.isin(self._table.chunks["key"], keys)])
-        # Chroma knows shelves only; if the other filters left too few, its cut came too early.
+        # Chroma knows partitions only; if the other filters left too few, its cut came too early.
         if len(near) < request["limit"]:
             return None
         return selected & (np.isin(rows, near) | np.isin(rows, request["also"]))
@@ -174,36 +180,30 @@ class Engine:
             generation = catalog.generation
             if (path, generation) == (self._catalog_path, self._generation):
                 return
-            rows = set(catalog.column("SELECT row FROM searchable"))
+            rows = set(catalog.searchable_rows())
         if path != self._catalog_path:
             self._start_over(path)
         self._table.remove(self._rows - rows)
         self._waiting = deque(chunk for chunk in self._waiting if chunk.row in rows)
         self._unread = sorted(rows.intersection(self._unread) | (rows - self._rows))
         self._generation, self._rows = generation, rows
-        self._chroma.fall_behind()
+        self._chroma.mark_stale()
 
     def _embed_some(self) -> None:
         until = time.monotonic() + _STEP_SECONDS
-        while (self._unread or self._waiting) and time.monotonic() < until:
+        while self._is_embedding and time.monotonic() < until:
             if len(self._waiting) < _STEP_CHUNKS and self._unread:
                 # The newest first: they are the likeliest to be asked for.
                 with closing(Catalog(self._catalog_path)) as catalog:
                     self._waiting += chunks_of(catalog, self._unread[-_STEP_CHUNKS:])
                 del self._unread[-_STEP_CHUNKS:]
-            if batch := [self._waiting[at] for at in range(min(_STEP_CHUNKS, len(self._waiting)))]:
+            if batch := list(islice(self._waiting, _STEP_CHUNKS)):
                 self._table.add(batch, self._cache.vectors(self._models.embedder, [c.text for c in batch]))
                 for _ in batch:
                     self._waiting.popleft()
 
-    def _update_chroma(self) -> None:
-        embedder = self._models.embedder
-        if self._chroma.step(self._table, embedder.identity) and self._may_prune:
-            self._cache.prune(embedder, set(self._table.chunks["key"].tolist()))
-
     def _state(self, among: set[int] | None = None) -> Message:
-        if among is not None:
-            pending_rows = among.intersection([*self._unread, *(chunk.row for chunk in self._waiting)])
-            return {"pending": len(pending_rows), "total": len(among)}
-        pending = len(self._unread) + len({chunk.row for chunk in self._waiting})
-        return {"pending": pending, "total": len(self._rows)}
+        """Return how many memories, of all or of `among`, still lack vectors."""
+        rows = self._rows if among is None else among
+        pending = rows.intersection([*self._unread, *(chunk.row for chunk in self._waiting)])
+        return {"pending": len(pending), "total": len(rows)}

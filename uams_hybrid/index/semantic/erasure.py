@@ -1,4 +1,8 @@
-"""Erasing vectors. Neither SQLite nor Chroma overwrites what it deletes, so both start in new files."""
+"""Erase the vectors of erased memories.
+
+Neither SQLite nor Chroma overwrites what it deletes, so both start in new files. numpy is imported only
+where there are vectors, since a plain install lacks it.
+"""
 
 from __future__ import annotations
 
@@ -12,7 +16,7 @@ from typing import TYPE_CHECKING
 
 from uams_hybrid.errors import InvalidInputError
 from uams_hybrid.index.catalog import Catalog
-from uams_hybrid.index.semantic.chroma_api import ChromaServer, complaint, configured_server
+from uams_hybrid.index.semantic.chroma_api import ChromaServer, describe_failure, configured_server
 from uams_hybrid.index.semantic.protocol import Endpoint
 from uams_hybrid.store.files import writing
 from uams_hybrid.store.lock import locked
@@ -54,7 +58,7 @@ def erase_from_server(root: Root, catalog_path: Path) -> list[str]:
     try:
         server = configured_server(root)
     except InvalidInputError as error:
-        return [f"the Chroma server was not asked ({error}); {again}"]
+        return ["the Chroma server was not asked (" + error.message + f"); {again}"]
     if server is None:
         return []
     try:
@@ -62,7 +66,7 @@ def erase_from_server(root: Root, catalog_path: Path) -> list[str]:
     except sqlite3.Error:
         return [f"the index changed while the Chroma server was being cleared; {again}"]
     except Exception as error:
-        return [f"{complaint(server, error)}; {again}"]
+        return [f"{describe_failure(server, error)}; {again}"]
     left = (
         f"the Chroma server at {server.url} no longer serves the vectors, but Chroma leaves deleted bytes "
         "in its files; to erase those, stop it and empty its folder, which every root refills"
@@ -71,12 +75,13 @@ def erase_from_server(root: Root, catalog_path: Path) -> list[str]:
 
 
 def _delete_unused(server: ChromaServer, catalog_path: Path) -> bool:
+    """Clear this root's collections of unused vectors, and tell whether it has any collection."""
     from uams_hybrid.index.semantic.chroma import vector_id
 
     ours = [collection for collection in server.collections() if collection.name.startswith(server.prefix)]
     for collection in ours:
         present = collection.ids()
-        used = {vector_id(chunk.key, chunk.shelf) for chunk in _chunks_in_use(catalog_path)}
+        used = {vector_id(chunk.key, chunk.partition_key) for chunk in _chunks_in_use(catalog_path)}
         collection.delete(list(present - used))
     return bool(ours)
 
@@ -94,6 +99,6 @@ def _chunks_in_use(catalog_path: Path) -> Iterator[Chunk]:
     from uams_hybrid.index.semantic.vectors import chunks_of
 
     with closing(Catalog(catalog_path)) as catalog:
-        rows = catalog.column("SELECT row FROM searchable")
+        rows = catalog.searchable_rows()
         for start in range(0, len(rows), _ROWS_AT_ONCE):
             yield from chunks_of(catalog, rows[start : start + _ROWS_AT_ONCE])

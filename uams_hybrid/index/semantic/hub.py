@@ -1,4 +1,7 @@
-"""JOINED"""
+"""Find the semantic extra's packages, and a model's files: in a folder, in the hub's cache, or by download.
+
+Importing this loads none of those packages.
+"""
 
 from __future__ import annotations
 
@@ -12,10 +15,13 @@ from typing import Any
 from uams_hybrid.errors import ModelError
 from uams_hybrid.result import Progress
 
-# JOINED: Whether the packages that search by meaning needs are installed. None of them is imported here.
-
+os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
 
 HOW_TO_INSTALL = 'in the source folder run: pip install ".[semantic]"'
+
+_SMALL_FILES = ["*.json", "*.txt", "*.model"]
+_OTHER_RUNTIMES = ["onnx/*", "openvino/*"]
+_WEIGHTS = ("*.safetensors", "*pytorch_model.bin")
 
 
 def is_installed() -> bool:
@@ -25,16 +31,6 @@ def is_installed() -> bool:
 def require() -> None:
     if not is_installed():
         raise ModelError(f"the semantic extra is not installed; {HOW_TO_INSTALL}")
-
-
-# JOINED: Finding a model's files: in a folder, in the Hugging Face cache, or by download.
-
-
-os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
-
-_SMALL_FILES = ["*.json", "*.txt", "*.model"]
-_OTHER_RUNTIMES = ["onnx/*", "openvino/*"]
-_WEIGHTS = ("*.safetensors", "*pytorch_model.bin")
 
 
 def model_folder(name: str, progress: Progress, *, again: bool = False) -> Path:
@@ -61,6 +57,14 @@ def model_folder(name: str, progress: Progress, *, again: bool = False) -> Path:
         f"cannot get the model {name} ({failure}); check the name and the network, "
         "set HF_ENDPOINT to a mirror, or configure a local folder"
     )
+
+
+def folder_fingerprint(model: str) -> str:
+    """Return what changes when the files of a local model do; nothing for a model on the hub."""
+    if not os.path.isabs(model):
+        return ""
+    files = sorted(path for path in Path(model).glob("*") if path.is_file())
+    return " ".join(f"{path.name}:{path.stat().st_size}:{path.stat().st_mtime_ns}" for path in files)
 
 
 def first_line(error: Exception) -> str:

@@ -1,4 +1,4 @@
-"""JOINED"""
+"""Load and run the three models: for embedding, for reranking, and for finding contradictions."""
 
 from __future__ import annotations
 
@@ -14,63 +14,20 @@ from numpy.typing import NDArray
 
 from uams_hybrid.config import Settings
 from uams_hybrid.errors import ModelError
-from uams_hybrid.index.semantic.client import folder_fingerprint
-from uams_hybrid.index.semantic.hub import first_line, model_folder
+from uams_hybrid.index.semantic.hub import first_line, folder_fingerprint, model_folder
 from uams_hybrid.result import Progress
-
-# JOINED: The model of natural language inference, which says how likely one sentence is to contradict another.
-
-
-_TOKENS = 160
-
-
-class Entailment:
-    def __init__(self, model: Any) -> None:
-        self._model = model
-        self._contradiction = _contradiction_label(model)
-
-    def contradictions(self, pairs: list[tuple[str, str]]) -> list[float]:
-        """Return the probability that the second text of each pair contradicts the first."""
-        logits = self._model.predict(
-            [tuple(pair) for pair in pairs], show_progress_bar=False, convert_to_tensor=True
-        )
-        return list(logits.float().softmax(dim=1)[:, self._contradiction].tolist())
-
-
-def open_entailment(folder: Path) -> Any:
-    import torch
-    from sentence_transformers import CrossEncoder
-
-    model = CrossEncoder(
-        str(folder),
-        local_files_only=True,
-        trust_remote_code=False,
-        max_length=_TOKENS,
-        activation_fn=torch.nn.Identity(),
-        model_kwargs={"dtype": torch.float32},  # some are published in float16, which a processor is slow at
-    )
-    _contradiction_label(model)
-    return model
-
-
-def _contradiction_label(model: Any) -> int:
-    for number, label in model.config.id2label.items():
-        if label.lower().startswith("contradict"):
-            return int(number)
-    raise ValueError("it has no label for contradiction")
-
-
-# JOINED: The embedding model and the cross-encoder, behind the few calls that we make.
-
 
 Vectors = NDArray[np.float32]
 
 _BATCH = 16  # smaller than the usual 32: less padding, and a processor gains nothing from more
 _RERANK_BATCH = 8
 _RERANK_TOKENS = 384
+_ENTAILMENT_TOKENS = 160
 
 
 class Embedder:
+    """Turns texts into vectors of length 1."""
+
     def __init__(self, settings: Settings, progress: Progress) -> None:
         self._settings = settings
         self._model, folder, precision = _load(settings.model, settings.precision, progress, _open_embedder)
@@ -95,8 +52,10 @@ class Embedder:
 
 
 class Reranker:
+    """A cross-encoder, which gives a logit for how well a text answers a query."""
+
     def __init__(self, settings: Settings, progress: Progress) -> None:
-        self._model, _, _ = _load(settings.reranker, settings.precision, progress, _open_reranker)
+        self._model, _, _ = _load(settings.reranker, settings.precision, progress, _open_cross_encoder)
 
     def scores(self, query: str, texts: list[str]) -> list[float]:
         pairs = [(query, text) for text in texts]
@@ -104,6 +63,20 @@ class Reranker:
             pairs, batch_size=_RERANK_BATCH, show_progress_bar=False, convert_to_tensor=True
         )
         return list(logits.float().tolist())
+
+
+class Entailment:
+    """A model of natural language inference."""
+
+    def __init__(self, settings: Settings, progress: Progress) -> None:
+        # Its probabilities meet a fixed threshold, which was not measured with int8.
+        precision = "float32" if settings.precision == "int8" else settings.precision
+        self._model, _, _ = _load(settings.nli_model, precision, progress, _open_entailment)
+
+    def contradictions(self, pairs: list[tuple[str, str]]) -> list[float]:
+        """Return the probability that the second text of each pair contradicts the first."""
+        logits = self._model.predict(list(map(tuple, pairs)), show_progress_bar=False, convert_to_tensor=True)
+        return list(logits.float().softmax(dim=1)[:, _contradiction_label(self._model)].tolist())
 
 
 class Models:
@@ -123,9 +96,15 @@ class Models:
 
     @cached_property
     def entailment(self) -> Entailment:
-        # Its probabilities meet a fixed threshold, which was not measured with int8.
-        precision = "float32" if self._settings.precision == "int8" else self._settings.precision
-        return Entailment(_load(self._settings.nli_model, precision, self._progress, open_entailment)[0])
+        return Entailment(self._settings, self._progress)
+
+
+def has_bfloat16() -> bool:
+    """Tell whether the processor has instructions for bfloat16. Without them it is slower than float32."""
+    import torch
+
+    instructions = torch.cpu.get_capabilities() if hasattr(torch.cpu, "get_capabilities") else {}
+    return bool(instructions.get("avx512_bf16") or instructions.get("amx_bf16"))
 
 
 def _open_embedder(folder: Path) -> Any:
@@ -134,7 +113,7 @@ def _open_embedder(folder: Path) -> Any:
     return SentenceTransformer(str(folder), local_files_only=True, trust_remote_code=False)
 
 
-def _open_reranker(folder: Path) -> Any:
+def _open_cross_encoder(folder: Path, max_length: int = _RERANK_TOKENS, **options: Any) -> Any:
     import torch
     from sentence_transformers import CrossEncoder
 
@@ -142,9 +121,26 @@ def _open_reranker(folder: Path) -> Any:
         str(folder),
         local_files_only=True,
         trust_remote_code=False,
-        max_length=_RERANK_TOKENS,
+        max_length=max_length,
         activation_fn=torch.nn.Identity(),
+        **options,
     )
+
+
+def _open_entailment(folder: Path) -> Any:
+    import torch
+
+    # Some are published in float16, which a processor is slow at.
+    model = _open_cross_encoder(folder, _ENTAILMENT_TOKENS, model_kwargs={"dtype": torch.float32})
+    _contradiction_label(model)
+    return model
+
+
+def _contradiction_label(model: Any) -> int:
+    for number, label in model.config.id2label.items():
+        if label.lower().startswith("contradict"):
+            return int(number)
+    raise ValueError("it has no label for contradiction")
 
 
 def _load(
@@ -160,14 +156,6 @@ def _load(
         except Exception as error:
             failure = first_line(error)
     raise ModelError(f"cannot load the model {name} ({failure}); restore it or configure another model")
-
-
-def has_bfloat16() -> bool:
-    """Where the processor has no instructions for it, bfloat16 is slower than float32."""
-    import torch
-
-    instructions = torch.cpu.get_capabilities() if hasattr(torch.cpu, "get_capabilities") else {}
-    return bool(instructions.get("avx512_bf16") or instructions.get("amx_bf16"))
 
 
 def _fastest_precision(model: Any) -> str:

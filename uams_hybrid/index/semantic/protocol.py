@@ -17,30 +17,14 @@ from uams_hybrid.store import files
 
 EXIT_ANOTHER_WORKER = 3
 
-
-def private_folder() -> Path:
-    """Return a folder that only this user can enter.
-
-    It does not depend on the environment, which MCP clients trim, and is short enough for a socket.
-    """
-    fallback = config.user_cache_folder() / "run"
-    if sys.platform == "win32":
-        fallback.mkdir(parents=True, exist_ok=True)
-        return fallback
-    for folder in (Path(f"/tmp/uams-{os.getuid()}"), fallback):
-        with suppress(OSError):
-            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-            status = folder.lstat()
-            if stat.S_ISDIR(status.st_mode) and status.st_uid == os.getuid() and not status.st_mode & 0o077:
-                return folder
-    raise ModelError(f"the model worker needs a private folder; make {fallback} yours alone, with mode 700")
+Message = dict[str, Any]
 
 
 class Endpoint:
     """The files through which clients find the worker of the root called `key`."""
 
     def __init__(self, key: str) -> None:
-        base = private_folder() / key
+        base = _private_folder() / key
         self.card = base.with_suffix(".json")  # address, token and process id
         self.status = base.with_suffix(".status")  # progress, while the worker is too busy to answer
         self.log = base.with_suffix(".log")
@@ -87,18 +71,38 @@ class Endpoint:
                 path.unlink(missing_ok=True)
 
 
-def publish(path: Path, content: dict[str, Any]) -> None:
+def publish(path: Path, content: Message) -> None:
     temporary = path.with_suffix(f".{os.urandom(4).hex()}")
     temporary.write_text(json.dumps(content))
     files.when_free(os.replace, temporary, path)
 
 
-def read(path: Path) -> dict[str, Any]:
+def read(path: Path) -> Message:
     try:
         return dict(json.loads(path.read_bytes()))
     except (OSError, ValueError):
         return {}
 
 
-def encode(message: dict[str, Any]) -> bytes:
+def encode(message: Message) -> bytes:
     return json.dumps(message).encode() + b"\n"
+
+
+def _private_folder() -> Path:
+    """Return a folder that only this user can enter.
+
+    It does not depend on the environment, which MCP clients trim, and is short enough for a socket.
+    """
+    fallback = config.user_cache_folder() / "run"
+    if sys.platform == "win32":
+        fallback.mkdir(parents=True, exist_ok=True)
+        return fallback
+    for folder in (Path(f"/tmp/uams-{os.getuid()}"), fallback):
+        with suppress(OSError):
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            status = folder.lstat()
+            if stat.S_ISDIR(status.st_mode) and status.st_uid == os.getuid() and not status.st_mode & 0o077:
+                return folder
+    raise ModelError(f"the model worker needs a private folder; make {fallback} yours alone, with mode 700")
+
+

@@ -1,4 +1,4 @@
-"""JOINED"""
+"""The chunks of text that stand for a memory, and their vectors: cached on disk, and searched in memory."""
 
 from __future__ import annotations
 
@@ -12,27 +12,35 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from uams_hybrid.entry import Entry, has_own_title
-from uams_hybrid.index.catalog import IN_LIST, Catalog
-from uams_hybrid.index.database import journal_mode
+from uams_hybrid.entry import has_own_title
+from uams_hybrid.index.catalog import IN_LIST, Catalog, journal_mode
 from uams_hybrid.index.semantic.models import Embedder, Vectors
 from uams_hybrid.store.places import Place
 from uams_hybrid.text.sentences import chunks
 
-# JOINED: Vectors on disk, by model and text: only changed text is embedded again, and models never mix.
+_CHUNK = np.dtype([("row", "i8"), ("partition", "i4"), ("key", "i8"), ("start", "i8"), ("end", "i8")])
+_TITLE_BYTES = 200  # the model reads only so much, and must get to the chunk itself
+_UNUSED_VECTORS_KEPT = 1000
+_EXACT_NEIGHBOURS_UP_TO = 10_000
+_CELL = 1000
+_BLOCK = 512
 
 
-_SPARE_VECTORS = 1000
-
-
-def text_key(text: str) -> int:
-    return int.from_bytes(hashlib.sha256(text.encode()).digest()[:8], signed=True)
+class Chunk(NamedTuple):
+    row: int
+    partition_key: str
+    key: int  # a hash of the text
+    start: int
+    end: int
+    text: str
 
 
 class VectorCache:
+    """Vectors on disk, by model and text: only changed text is embedded again, and models never mix."""
+
     def __init__(self, path: Path) -> None:
         self.path = path
-        self.embedded = 0  # texts that went through the model since this object was made
+        self.embedded = 0  # texts that went through the model since this was last reset
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
             self._open()
@@ -59,7 +67,7 @@ class VectorCache:
     def prune(self, embedder: Embedder, in_use: Collection[int]) -> None:
         """Forget this model's unused vectors once they outnumber the used ones."""
         count = self._db.execute("SELECT count(*) FROM vectors WHERE model = ?", (embedder.identity,))
-        if count.fetchone()[0] > 2 * len(in_use) + _SPARE_VECTORS:
+        if count.fetchone()[0] > 2 * len(in_use) + _UNUSED_VECTORS_KEPT:
             with self._db:
                 self._db.execute(
                     f"DELETE FROM vectors WHERE model = ? AND key NOT {IN_LIST}",
@@ -67,7 +75,7 @@ class VectorCache:
                 )
 
     def _vectors(self, embedder: Embedder, texts: list[str]) -> Vectors:
-        keys = [text_key(text) for text in texts]
+        keys = [_text_key(text) for text in texts]
         found = dict(
             self._db.execute(
                 f"SELECT key, vector FROM vectors WHERE model = ? AND key {IN_LIST}",
@@ -97,24 +105,11 @@ class VectorCache:
         self._open()
 
 
-# JOINED: The vectors of one catalog, in memory. Each memory has one or more chunks, which lie together.
-
-
-_CHUNK = np.dtype([("row", "i8"), ("shelf", "i4"), ("key", "i8"), ("start", "i8"), ("end", "i8")])
-
-
-class Chunk(NamedTuple):
-    row: int
-    shelf: str
-    key: int
-    start: int
-    end: int
-    text: str
-
-
 class VectorTable:
+    """The vectors of one catalog, in memory. Each memory has one or more chunks, which lie together."""
+
     def __init__(self) -> None:
-        self.shelves: list[str] = []
+        self.partitions: list[str] = []  # their keys; a chunk holds a position in this list
         self._chunks = np.empty(0, _CHUNK)
         self._vectors: Vectors = np.empty((0, 0), np.float32)
         self._count = 0
@@ -128,16 +123,16 @@ class VectorTable:
         return self._vectors[: self._count]
 
     def add(self, chunks: list[Chunk], vectors: Vectors) -> None:
-        self.shelves += {chunk.shelf for chunk in chunks}.difference(self.shelves)
+        self.partitions += {chunk.partition_key for chunk in chunks}.difference(self.partitions)
         end = self._count + len(chunks)
         if end > len(self._chunks):
-            # Room to spare, so that one new memory does not copy all the others.
+            # Extra room, so that one new memory does not copy all the others.
             capacity = end + end // 2
             grown = np.empty((capacity, vectors.shape[1]), np.float32)
             grown[: self._count] = self.vectors.reshape(self._count, vectors.shape[1])
             self._chunks, self._vectors = np.resize(self.chunks, capacity), grown
         self._chunks[self._count : end] = [
-            (chunk.row, self.shelves.index(chunk.shelf), chunk.key, chunk.start, chunk.end)
+            (chunk.row, self.partitions.index(chunk.partition_key), chunk.key, chunk.start, chunk.end)
             for chunk in chunks
         ]
         self._vectors[self._count : end] = vectors
@@ -149,14 +144,13 @@ class VectorTable:
             self._chunks, self._vectors, self._count = self.chunks[kept], self.vectors[kept], int(kept.sum())
 
     def selected(
-        self, shelves: list[str] | None, hidden: list[int], only: list[int] | None
+        self, partitions: list[str] | None, hidden: list[int], only: list[int] | None
     ) -> NDArray[np.bool_]:
         """Return which chunks belong to a `Selection`."""
         mask = ~np.isin(self.chunks["row"], hidden)
-        if shelves is not None:
-            mask &= np.isin(
-                self.chunks["shelf"], [at for at, shelf in enumerate(self.shelves) if shelf in shelves]
-            )
+        if partitions is not None:
+            numbers = [number for number, key in enumerate(self.partitions) if key in partitions]
+            mask &= np.isin(self.chunks["partition"], numbers)
         if only is not None:
             mask &= np.isin(self.chunks["row"], only)
         return mask
@@ -187,36 +181,24 @@ class VectorTable:
         return cosines
 
 
-# JOINED: Which texts stand for a memory in the vector index.
-
-
-_TITLE_BYTES = 200  # the model reads only so much, and must get to the chunk itself
-
-
 def chunks_of(catalog: Catalog, rows: list[int]) -> list[Chunk]:
-    """Return the chunks to embed for `rows`; those of one memory lie together."""
+    """Return the chunks to embed for `rows`; those of one memory lie together.
+
+    A further vector for each memory's opening gained too little for what it costs.
+    """
     made = []
-    for row, stored in catalog.load(rows).items():
-        entry = Entry(**stored.fields)
-        shelf = Place(entry.layer, entry.project_id).shelf
+    for row, entry in catalog.entries(rows).items():
+        partition_key = Place(entry.layer, entry.project_id).shelf
         title = entry.title.encode()[:_TITLE_BYTES].decode(errors="ignore")
         heading = f"{title}\n" if has_own_title(entry) else ""
         for start, end in chunks(entry.body):
             text = heading + entry.body[start:end]
-            made.append(Chunk(row, shelf, text_key(text), start, end, text))
+            made.append(Chunk(row, partition_key, _text_key(text), start, end, text))
     return made
 
 
-# JOINED: The memories that lie closest to each other among the vectors.
-
-
-_EXACT_UP_TO = 10_000
-_CELL = 1000
-_BLOCK = 512
-
-
 def neighbours(table: VectorTable, rows: list[int], each: int, least: float) -> list[tuple[int, int, float]]:
-    """Return (row, row, cosine) for each of `rows` and its `each` nearest, if the cosine is at `least` so."""
+    """Return (row, row, cosine) for each of `rows` and its `each` nearest, if the cosine reaches `least`."""
     chosen = np.flatnonzero(np.isin(table.chunks["row"], rows))
     # By the key of the text, so that the order in which memories were embedded does not matter.
     chosen = chosen[np.argsort(table.chunks["key"][chosen], kind="stable")]
@@ -240,9 +222,15 @@ def neighbours(table: VectorTable, rows: list[int], each: int, least: float) -> 
 
 def _cells(vectors: Vectors) -> Iterator[NDArray[np.intp]]:
     """Yield groups to search within. In a large store each vector joins the two nearest of a few others."""
-    if len(vectors) <= _EXACT_UP_TO:
+    if len(vectors) <= _EXACT_NEIGHBOURS_UP_TO:
         yield np.arange(len(vectors))
         return
     homes = np.argpartition(-(vectors @ vectors[::_CELL].T), 2, axis=1)[:, :2]
     for home in np.unique(homes):
         yield np.flatnonzero((homes == home).any(axis=1))
+
+
+def _text_key(text: str) -> int:
+    return int.from_bytes(hashlib.sha256(text.encode()).digest()[:8], signed=True)
+
+

@@ -21,7 +21,7 @@ from uams_hybrid.config import Settings
 from uams_hybrid.errors import LockTimeoutError, ModelError
 from uams_hybrid.index.semantic import protocol
 from uams_hybrid.index.semantic.chroma_api import ChromaServer
-from uams_hybrid.index.semantic.client import Message
+from uams_hybrid.index.semantic.protocol import Message
 from uams_hybrid.store.lock import locked
 
 _MAX_REQUEST_BYTES = 64 * 2**20
@@ -29,11 +29,12 @@ _CLIENT_SECONDS = 5.0
 
 
 class Worker:
-    def __init__(self, setup: Message, address: protocol.Endpoint, token: str) -> None:
+    def __init__(self, setup: Message, endpoint: protocol.Endpoint, token: str) -> None:
+        # Only now, so that a worker listens, or finds another and leaves, before numpy is loaded.
         from uams_hybrid.index.semantic.engine import Engine
 
         self._setup = setup
-        self._address = address
+        self._endpoint = endpoint
         self._token = token
         self._settings = Settings(**setup["settings"])
         folder = Path(setup["home"]) / "index" / "vectors"
@@ -49,13 +50,11 @@ class Worker:
                 with listener.accept()[0] as connection:
                     if not self._answer(connection):
                         return
+                last_active = time.monotonic()
             elif has_work:
                 self._engine.work()
-                if self._engine.is_only_retrying:
-                    continue
-            else:
-                continue
-            last_active = time.monotonic()
+                if not self._engine.is_only_retrying:
+                    last_active = time.monotonic()
 
     def _answer(self, connection: socket.socket) -> bool:
         """Answer one request and tell whether to stay. With no reply, the client starts a new worker."""
@@ -72,9 +71,9 @@ class Worker:
         try:
             reply = self._engine.handle(request)
         except ModelError as error:
-            reply = {"error": str(error)}
+            reply = {"error": error.message}
         finally:
-            self._address.status.unlink(missing_ok=True)
+            self._endpoint.status.unlink(missing_ok=True)
         with suppress(OSError):
             connection.sendall(protocol.encode(reply))
         # After a failure the next worker starts clean, with the environment of the next caller.
@@ -82,23 +81,23 @@ class Worker:
 
     def _report(self, task: str, done: int, total: int) -> None:
         with suppress(OSError):
-            protocol.publish(self._address.status, {"task": task, "done": done, "total": total})
+            protocol.publish(self._endpoint.status, {"task": task, "done": done, "total": total})
 
 
 def main(setup: Message) -> int:
-    address, token = protocol.Endpoint(setup["key"]), secrets.token_hex(16)
+    endpoint, token = protocol.Endpoint(setup["key"]), secrets.token_hex(16)
     try:
-        with locked(Path(setup["home"]) / ".locks" / "worker.lock", 0), address.listen(token) as listener:
+        with locked(Path(setup["home"]) / ".locks" / "worker.lock", 0), endpoint.listen(token) as listener:
             try:
-                Worker(setup, address, token).serve(listener)
+                Worker(setup, endpoint, token).serve(listener)
             finally:
-                address.remove(token)
+                endpoint.remove(token)
     except LockTimeoutError:
         return protocol.EXIT_ANOTHER_WORKER
     except Exception:
         traceback.print_exc()
         return 1
-    address.log.unlink(missing_ok=True)
+    endpoint.log.unlink(missing_ok=True)
     return 0
 
 

@@ -1,0 +1,51 @@
+"""What ranking asks of the catalog: where turns stand in their conversations, and what replaced a memory."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+
+from uams_hybrid.index.catalog import IN_LIST, Catalog
+from uams_hybrid.index.selection import Selection
+
+Position = tuple[int, int]  # a conversation's file, and the number of a turn in it
+
+
+def turn_positions(catalog: Catalog, rows: Collection[int]) -> dict[int, Position]:
+    """Return the position of each of `rows` that is a turn."""
+    found = catalog.query(
+        f"SELECT row, file, position FROM memories WHERE row {IN_LIST} AND position IS NOT NULL", rows
+    )
+    return {row: (file, number) for row, file, number in found}
+
+
+def turns_around(catalog: Catalog, rows: Collection[int], selection: Selection) -> dict[int, Position]:
+    """Return the selected turns that lie at most two turns from one of `rows`."""
+    found = catalog.query(
+        "SELECT near.row, near.file, near.position FROM memories seed CROSS JOIN memories near "
+        f"WHERE seed.row {IN_LIST} AND near.file = seed.file "
+        "AND near.position BETWEEN seed.position - 2 AND seed.position + 2",
+        rows,
+    )
+    return {row: (file, number) for row, file, number in found if selection.allows(row)}
+
+
+def previous_turns(catalog: Catalog, rows: Collection[int], selection: Selection) -> dict[int, int]:
+    """Return the row of the turn before each of `rows`, where there is one and it is selected."""
+    found = catalog.query(
+        "SELECT turn.row, earlier.row FROM memories turn CROSS JOIN memories earlier "
+        f"WHERE turn.row {IN_LIST} AND earlier.file = turn.file AND earlier.position = turn.position - 1",
+        rows,
+    )
+    return {row: earlier for row, earlier in found if selection.allows(earlier)}
+
+
+def newest_successor(catalog: Catalog, row: int, selection: Selection) -> tuple[int, str] | None:
+    """Return the newest selected row that ends a chain of supersession from `row`, and the id of `row`."""
+    found = catalog.query(
+        f"SELECT row, (SELECT entry_id FROM memories WHERE row = ?) FROM memories WHERE row {IN_LIST} "
+        f"AND shelf {IN_LIST} ORDER BY created DESC",
+        row,
+        list(filter(selection.allows, catalog.heads(row))),
+        selection.shelves,
+    )
+    return found[0] if found else None

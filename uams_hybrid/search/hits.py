@@ -1,0 +1,72 @@
+"""What a search returns."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from uams_hybrid.entry import Entry
+from uams_hybrid.result import Result
+from uams_hybrid.text.sentences import Span
+
+
+@dataclass(frozen=True)
+class Highlights(Result):
+    """Where a hit shows the words of its query. Each span is a start and an end, counted in code points."""
+
+    title: tuple[Span, ...]
+    snippet: tuple[Span, ...]
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Hit(Entry):
+    """An entry that was found, and why."""
+
+    score: float  # orders the hits of one search
+    relevance: float  # from 0 to 1, comparable between searches
+    snippet: str
+    line: int  # of the file at `path`, where the snippet starts
+    via: str | None = None  # the id of the superseded entry that matched and led here
+    disputed_by: tuple[str, ...] = ()  # the ids of current memories that seem to contradict this one
+    signals: tuple[tuple[str, float], ...] = ()  # each signal's part of the score, if asked for
+    highlights: Highlights | None = None  # where the query's words stand, likewise
+
+    def to_json(self) -> dict[str, Any]:
+        fields = super().to_json()
+        del fields["signals"]
+        if self.highlights is None:
+            del fields["highlights"]
+        return fields | {"signals": dict(self.signals)} if self.signals else fields
+
+
+@dataclass(frozen=True)
+class SearchResult(Result):
+    """The hits, best first. It can be iterated and indexed like `entries`."""
+
+    query: str
+    scope: str
+    mode: str  # the one really used: "keyword" or "hybrid"
+    reranked: bool
+    count: int
+    entries: tuple[Hit, ...]
+    warnings: tuple[str, ...] = ()
+
+    def __iter__(self) -> Iterator[Hit]:
+        return iter(self.entries)
+
+    def __len__(self) -> int:
+        return self.count
+
+    def __getitem__(self, position: int) -> Hit:
+        return self.entries[position]
+
+
+@dataclass(frozen=True)
+class Reminder(Result):
+    """What a search found for a prompt, as a block for a model's context."""
+
+    text: str = ""  # empty if nothing is relevant
+    entry_ids: tuple[str, ...] = ()
+
+
