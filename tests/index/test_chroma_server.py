@@ -15,7 +15,8 @@ from support_models import save_tiny_models, with_pets
 
 from uams_hybrid import Memory
 from uams_hybrid.errors import InvalidInputError
-from uams_hybrid.index.semantic import chroma_api, chroma_server
+from uams_hybrid.index.semantic import chroma as mirrors
+from uams_hybrid.index.semantic import chroma_api
 from uams_hybrid.index.semantic.chroma_api import Collection, configured_server
 from uams_hybrid.index.semantic.engine import Engine
 from uams_hybrid.result import no_progress
@@ -44,7 +45,7 @@ def running(tmp_path_factory):
 
 @pytest.fixture
 def chroma(running, monkeypatch):
-    monkeypatch.setattr(chroma_server, "SEARCH_SECONDS", 60)  # a busy machine is not a server that hangs
+    monkeypatch.setattr(mirrors, "SEARCH_SECONDS", 60)  # a busy machine is not a server that hangs
     if running.process.poll() is not None:
         running.start()
     for collection in running.api.collections():
@@ -133,7 +134,7 @@ def test_a_server_that_hangs_keeps_no_search_waiting_for_its_filling(crowded, ch
     chroma.process.send_signal(signal.SIGSTOP)
     try:
         with monkeypatch.context() as patch:
-            patch.setattr(chroma_server, "SEARCH_SECONDS", 0.1)
+            patch.setattr(mirrors, "SEARCH_SECONDS", 0.1)
             best, (warning,) = nearest_pet(memory)
         assert (best, "did not answer in time" in warning) == ("cat", True)
 
@@ -178,7 +179,7 @@ def test_a_filling_that_is_cut_short_is_finished_later(crowded, chroma, monkeypa
         if len(batches) == 1:
             chroma.kill()
 
-    monkeypatch.setattr(chroma_server, "BATCH", 100)
+    monkeypatch.setattr(mirrors, "BATCH", 100)
     monkeypatch.setattr(Collection, "upsert", upsert_and_lose_the_server)
     memory = in_process(crowded)
     assert "cannot be reached" in memory.index(semantic=True).warnings[0]
@@ -188,8 +189,8 @@ def test_a_filling_that_is_cut_short_is_finished_later(crowded, chroma, monkeypa
 
 
 def test_roots_and_machines_never_mix_and_old_collections_go(pets, chroma, models, tmp_path, monkeypatch):
-    long_ago = (chroma.api.clock() - chroma_server.ABANDONED_SECONDS - 60) * 1000
-    chroma.api.collection("uams-gone-model", {chroma_server.USED: long_ago})
+    long_ago = (chroma.api.clock() - mirrors.ABANDONED_SECONDS - 60) * 1000
+    chroma.api.collection("uams-gone-model", {mirrors.USED: long_ago})
     chroma.api.collection("uams-named-by-another-program", {"age": 0})
     other = tmp_path.resolve() / "other"
     shutil.copytree(pets, other)

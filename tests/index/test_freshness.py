@@ -11,7 +11,7 @@ from support import bodies, configure, drop, json_lines, snapshot
 from uams_hybrid import Memory
 from uams_hybrid.index import index as index_module
 from uams_hybrid.index.bm25 import Bm25Index
-from uams_hybrid.index.database import Bm25Error
+from uams_hybrid.index.searcher import Bm25Error
 from uams_hybrid.store import files, scan
 from uams_hybrid.store.lock import locked
 

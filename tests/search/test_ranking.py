@@ -9,7 +9,7 @@ from support import json_lines
 
 from uams_hybrid import Memory
 from uams_hybrid.index.catalog import Catalog
-from uams_hybrid.search.relevance import RECOMMENDED_MIN_RELEVANCE, Evidence, relevance
+from uams_hybrid.search.ranker import RECOMMENDED_MIN_RELEVANCE
 from uams_hybrid.store.root import Root
 
 
@@ -238,9 +238,13 @@ def test_relevance_tells_an_answer_from_a_shared_word(memory, remember, others):
     assert found(memory, "which wine goes with stilton, port or sherry?", **threshold) == []
 
 
-def test_meaning_alone_is_enough_across_scripts():
-    evidence = Evidence(coverage=0, rare_words=0, unknown=1, store_size=1000, cosine=0.6)
-    assert relevance(evidence) < RECOMMENDED_MIN_RELEVANCE < relevance(evidence._replace(same_script=False))
+def test_meaning_alone_is_enough_across_scripts(root, remember):
+    cosines = {"金额一律用整数分存储": 0.6, "Sums are whole cents": 0.6}
+    remember(*cosines)
+    with ScriptedModel(cosines).memory(root) as memory:
+        assert len(memory.search("money", semantic=True)) == 2
+        relevant = found(memory, "money", semantic=True, min_relevance=RECOMMENDED_MIN_RELEVANCE)
+    assert relevant == ["金额一律用整数分存储"]
 
 
 @pytest.mark.parametrize(

@@ -194,7 +194,7 @@ class _LimitedSearcher(Searcher):
 
 
 def _revisions_of_visible(catalog: Catalog, grant: Grant) -> list[int]:
-    """Return the revisions of visible memories. Even one labelled `private` is for all who read the memory."""
+    """Return the revisions of visible memories. Even a `private` one is for all who read the memory."""
     found: set[int] = set()
     for new, old, owner in catalog.query(_PRIVATE_REVISIONS):
         if owner is None or owner in grant.owners or old in found:
@@ -236,7 +236,10 @@ def _visible_passages(grant: Grant, revisions: Sequence[int]) -> Query:
     partitions = [postings.ALL]
     if grant.projects is not None:
         layers = (PROJECT_ACTIVE, PROJECT_ARCHIVE)
-        partitions = [GLOBAL, *(Place(layer, project).shelf for project in grant.projects for layer in layers)]
+        partitions = [
+            GLOBAL,
+            *(Place(layer, project).shelf for project in grant.projects for layer in layers),
+        ]
     own = any_of(PARTITION, [postings.PRIVATE_TO + owner for owner in grant.owners])
     hidden = [required(any_of(PARTITION, [postings.PRIVATE])), (Occur.MustNot, own)]
     hidden += [(Occur.MustNot, any_of(ROW, revisions))] if revisions else []
@@ -246,5 +249,3 @@ def _visible_passages(grant: Grant, revisions: Sequence[int]) -> Query:
 
 def _length_norm(length: int, average: float) -> float:
     return _K1 * (1 - _B + _B * length / average)
-
-

@@ -98,7 +98,7 @@ class _Part:
         return self._opened
 
     def unmap_if_cut(self) -> None:
-        """Close the index if a file shrank. Reading it mapped kills the process; opening it gives an error."""
+        """Close the index if a file shrank: reading it kills the process, opening it anew only raises."""
         if self._sizes is None or any(_size(path) < size for path, size in self._sizes.items()):
             self._opened, self._loaded, self._sizes = None, None, {}
 

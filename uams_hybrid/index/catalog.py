@@ -245,9 +245,13 @@ class Catalog:
         return self.query("SELECT row, record FROM memories JOIN records USING (row) WHERE file = ?", file)
 
     def add_memory(
-        self, entry: Entry, record: str, location: tuple[int, int | None, int], audience: tuple[str | None, ...]
+        self,
+        entry: Entry,
+        record: str,
+        location: tuple[int, int | None, int],
+        audience: tuple[str | None, ...],
     ) -> int:
-        """Add a memory and return its row. `location` is its file, its number if it is a turn, and its line."""
+        """Add a memory and return its row. `location` is its file, its number as a turn, and its line."""
         row = self.insert(
             "memories",
             None,

@@ -250,7 +250,9 @@ class Index:
         if view.can_retry and build.bm25.last_commit().generation != view.generation:
             raise StaleError([])
         for path, _, message in build.catalog.problems("unreadable")[:5]:
-            view.warnings.append(f"{self._root.path / path} {message}; what is shown of it may be out of date")
+            view.warnings.append(
+                f"{self._root.path / path} {message}; what is shown of it may be out of date"
+            )
         if not is_fresh:
             view.warnings.append("another process is writing; the latest edits may not show yet")
         if disk_fault is not None:
@@ -269,7 +271,9 @@ class Index:
         """Index whatever changed. Return False if a busy writer kept us from it."""
         is_sweep = False
         if scan_files is None:
-            is_large = build.catalog.value("SELECT total(file_count) FROM folders") > self._root.settings.scan_up_to
+            is_large = (
+                build.catalog.value("SELECT total(file_count) FROM folders") > self._root.settings.scan_up_to
+            )
             is_sweep = is_large and not self._left_stale and self._sweep_is_due(build)
             scan_files = is_sweep or not is_large
         folders = self._changed_folders(build, scan_files)

@@ -32,7 +32,9 @@ class Page(NamedTuple):
     @classmethod
     def checked(cls, limit: int, offset: int) -> Page:
         if limit < 1 or offset < 0:
-            raise InvalidInputError(option("limit") + " must be 1 or more, and " + option("offset") + " 0 or more")
+            raise InvalidInputError(
+                option("limit") + " must be 1 or more, and " + option("offset") + " 0 or more"
+            )
         return cls(min(limit, _LARGEST_NUMBER), min(offset, _LARGEST_NUMBER))
 
 
@@ -68,7 +70,9 @@ class IndexResult(Result):
     warnings: tuple[str, ...] = ()
 
 
-def list_page(view: View, criteria: Criteria, page: Page, now: datetime, *, include_chatter: bool) -> ListResult:
+def list_page(
+    view: View, criteria: Criteria, page: Page, now: datetime, *, include_chatter: bool
+) -> ListResult:
     """Return one page of memories, newest first. The catalog does the work, and only the page is loaded."""
     view.warnings += criteria.warnings
     matching, values = listing_query(view.catalog, criteria, now)
@@ -76,7 +80,9 @@ def list_page(view: View, criteria: Criteria, page: Page, now: datetime, *, incl
     left_out = 0 if include_chatter else int(captured)
     # Not by row: a rebuild between two pages would shuffle memories of the same time.
     order = "ORDER BY created DESC, position DESC, entry_id LIMIT ? OFFSET ?"
-    rows = view.catalog.column(f"SELECT row {matching} AND chatter <= ? {order}", *values, include_chatter, *page)
+    rows = view.catalog.column(
+        f"SELECT row {matching} AND chatter <= ? {order}", *values, include_chatter, *page
+    )
     entries = tuple(view.entries(rows).values())
     return ListResult(
         criteria.scope, len(entries), total - left_out, page.offset, left_out, entries, tuple(view.warnings)
@@ -132,7 +138,11 @@ def update_indexes(index: Index, semantic: Semantic | None, *, rebuild: bool) ->
 
     def survey(view: View) -> tuple[int, str, list[str]]:
         remarks = [f"{problem.path}: {problem.message}" for problem in view.catalog.problems("malformed")]
-        return view.catalog.value("SELECT count(*) FROM live"), str(view.catalog.path), view.warnings + remarks
+        return (
+            view.catalog.value("SELECT count(*) FROM live"),
+            str(view.catalog.path),
+            view.warnings + remarks,
+        )
 
     if rebuild:
         index.rebuild()

@@ -204,5 +204,3 @@ def _speaker_of(body: str) -> int:
 @cache
 def _time_terms() -> frozenset[str]:
     return frozenset(word if not word.isascii() else index_terms(word)[0] for word in TIME_WORDS)
-
-

@@ -101,7 +101,9 @@ class Searcher:
     def rows(self) -> set[int]:
         """Return every row that has a passage, here or among the documents."""
         hits = self._searcher.search(Query.all_query(), self._searcher.num_docs or 1, count=False).hits
-        return set(self._matches(hits, frozenset())) | (self._documents().rows() if self._documents else set())
+        return set(self._matches(hits, frozenset())) | (
+            self._documents().rows() if self._documents else set()
+        )
 
     @faults_as_bm25_errors()
     def completions(self, prefix: str) -> list[str]:
@@ -138,7 +140,7 @@ class Searcher:
     ) -> dict[int, Match]:
         """Return about `limit` of the best selected memories that hold an anchor, by row, best first.
 
-        `during` keeps to memories made in about those times, and without `chatter` captured turns are left out.
+        `during` keeps to memories made in about those times. `chatter` includes captured turns.
         """
         anchors = [term for term, role in terms.items() if role.is_anchor and self.frequency(term)]
         if not anchors:
@@ -166,7 +168,9 @@ class Searcher:
     @faults_as_bm25_errors()
     def made_during(self, during: Sequence[Interval], selection: Selection, limit: int) -> dict[int, Match]:
         """Return the newest selected memories of these times, with no score."""
-        query = Query.boolean_query([required(_made_within(during)), *_filters(selection), *self._restriction])
+        query = Query.boolean_query(
+            [required(_made_within(during)), *_filters(selection), *self._restriction]
+        )
         hits = self._searcher.search(query, limit + _FEW_HIDDEN, False, CREATED).hits
         return self._matches([(0.0, address) for _, address in hits], selection.hidden)
 
@@ -180,7 +184,9 @@ class Searcher:
 
     def named(self, names: Sequence[str], selection: Selection, limit: int) -> dict[int, Match]:
         """Return the selected memories that links with these names lead to, with no score."""
-        query = Query.boolean_query([required(any_of(postings.NAME, names)), *_filters(selection), *self._restriction])
+        query = Query.boolean_query(
+            [required(any_of(postings.NAME, names)), *_filters(selection), *self._restriction]
+        )
         return self._best(query, limit, selection.hidden)
 
     def _rarity_of(self, count: int) -> float:
@@ -215,7 +221,9 @@ class Searcher:
         self, terms: Sequence[Weighted], filters: list[Clause], limit: int, hidden: frozenset[int]
     ) -> dict[int, Match]:
         query = _scoring_query(terms)
-        return self._best(Query.boolean_query([(Occur.Must, query), *filters]) if filters else query, limit, hidden)
+        return self._best(
+            Query.boolean_query([(Occur.Must, query), *filters]) if filters else query, limit, hidden
+        )
 
     def _among(self, rows: Sequence[int], clauses: list[Clause]) -> dict[int, Match]:
         if not rows:
@@ -312,5 +320,3 @@ def _filters(selection: Selection) -> list[Clause]:
     if len(selection.hidden) > _FEW_HIDDEN:
         filters.append((Occur.MustNot, any_of(ROW, list(selection.hidden))))
     return filters
-
-

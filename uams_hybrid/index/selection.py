@@ -271,7 +271,9 @@ def listing_query(catalog: Catalog, criteria: Criteria, now: datetime) -> tuple[
     if superseded or expired:
         conditions.append((f"row NOT {IN_LIST}", superseded + expired))
     if criteria.for_user:
-        conditions.append(("user_id = ?" if criteria.about_user else _ABOUT_USER_OR_NOBODY, criteria.for_user))
+        conditions.append(
+            ("user_id = ?" if criteria.about_user else _ABOUT_USER_OR_NOBODY, criteria.for_user)
+        )
     return _matching(conditions)
 
 

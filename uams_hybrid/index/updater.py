@@ -49,7 +49,9 @@ UNION ALL SELECT 1 FROM supersessions WHERE old_id = ?1 AND is_named
 
 
 class Updater:
-    def __init__(self, root: Path, catalog: Catalog, bm25: Bm25Index, audiences: Audiences, progress: Progress) -> None:
+    def __init__(
+        self, root: Path, catalog: Catalog, bm25: Bm25Index, audiences: Audiences, progress: Progress
+    ) -> None:
         self._root = root
         self._catalog = catalog
         self._bm25 = bm25
@@ -104,7 +106,7 @@ class Updater:
             self._bm25.abandon()
 
     def _roll_back_bm25(self) -> None:
-        """After a crash between the two commits, take BM25 back to the catalog. Changed files are read again."""
+        """After a crash between the commits, take BM25 back to the catalog. The files are read again."""
         generation = self._bm25.last_commit().generation
         if generation < self._catalog.generation:
             raise Bm25Error("the BM25 index is older than its catalog")
@@ -160,7 +162,9 @@ class Updater:
         else:
             self._replace_sections(file, path, content.data, modified)
             return
-        any_masked = self._replace_memories(file, path, document)[1] or find_credentials(document.front_matter)
+        any_masked = self._replace_memories(file, path, document)[1] or find_credentials(
+            document.front_matter
+        )
         if old or any_masked or document.problems:
             self._note_problems(path, document, was_masked=bool(any_masked))
 
@@ -190,7 +194,9 @@ class Updater:
             f"WHERE path_id {IN_LIST} OR file IN (SELECT file FROM path_ids WHERE has_moved_on)",
             self._changed_ids,
         )
-        return [os.fsdecode(path) for file, path, path_id, own in found if self._free_id(file, path_id) != own]
+        return [
+            os.fsdecode(path) for file, path, path_id, own in found if self._free_id(file, path_id) != own
+        ]
 
     def _note_problems(self, path: str, document: Document, *, was_masked: bool) -> None:
         problems = [("malformed", problem) for problem in document.problems]

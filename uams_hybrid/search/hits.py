@@ -68,5 +68,3 @@ class Reminder(Result):
 
     text: str = ""  # empty if nothing is relevant
     entry_ids: tuple[str, ...] = ()
-
-

@@ -227,7 +227,9 @@ class _Ranking:
         self._from_context = signals.context_scores(positions, masks, [asked[term] for term in terms])
         weight = signals.CONTEXT_WEIGHT * self._keyword_scale
         self._add("context", {row: weight * score for row, score in self._from_context.items()})
-        for name, parts in signals.turn_signals(self._question, positions, match_scores, self._matches).items():
+        for name, parts in signals.turn_signals(
+            self._question, positions, match_scores, self._matches
+        ).items():
             self._add(name, parts)
 
     def _ranked(self, row: int) -> Ranked:

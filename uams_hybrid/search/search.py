@@ -9,15 +9,15 @@ from itertools import accumulate, pairwise
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from uams_hybrid.conflicts.disputes import disputes
-from uams_hybrid.entry import Entry, has_own_title
+from uams_hybrid.entry import has_own_title
 from uams_hybrid.errors import InvalidInputError, ModelError
 from uams_hybrid.index.queries.search import newest_successor, previous_turns
 from uams_hybrid.index.selection import Criteria, Selection, select
 from uams_hybrid.index.view import View
 from uams_hybrid.search import ranker
+from uams_hybrid.search.hits import Highlights, Hit, SearchResult
 from uams_hybrid.search.question import Question, read_question
 from uams_hybrid.search.ranker import Ranked
-from uams_hybrid.search.hits import Highlights, Hit, SearchResult
 from uams_hybrid.search.signals import retention
 from uams_hybrid.search.snippets import best_snippet, highlighted_spans
 from uams_hybrid.store import usage
@@ -210,7 +210,8 @@ def _hits(
 ) -> tuple[Hit, ...]:
     """Load the ranked memories, and give each its snippet and its citation or its disputes."""
     loaded = view.load([item.row for item in ranked])
-    hit_class, choose_snippet = Hit, best_snippet
+    hit_class: type[Hit] = Hit
+    choose_snippet = best_snippet
     if request.criteria.scope == KB:
         from uams_hybrid.search.documents import DocumentHit, best_excerpt
 

@@ -17,7 +17,13 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
-from uams_hybrid.index.semantic.chroma_api import BATCH, ChromaError, ChromaServer, Collection, describe_failure
+from uams_hybrid.index.semantic.chroma_api import (
+    BATCH,
+    ChromaError,
+    ChromaServer,
+    Collection,
+    describe_failure,
+)
 from uams_hybrid.index.semantic.models import Vectors
 from uams_hybrid.index.semantic.vectors import VectorTable
 
@@ -139,7 +145,9 @@ class ChromaIndex:
         return self._ids == wanted.keys()
 
     def nearest_keys(self, query: Vectors, partitions: list[str] | None, limit: int) -> list[int]:
-        found = self._collection.query(query[None], n_results=limit, where=_in_partitions(partitions), include=[])
+        found = self._collection.query(
+            query[None], n_results=limit, where=_in_partitions(partitions), include=[]
+        )
         return _keys_of(found["ids"][0])
 
     def mark_unfinished(self) -> None:
@@ -209,7 +217,9 @@ class ServerMirror:
         try:
             if self._filled.is_unchanged(SEARCH_SECONDS):
                 collection = self._filled.collection
-                return _keys_of(collection.nearest(query.tolist(), _in_partitions(partitions), limit, SEARCH_SECONDS))
+                return _keys_of(
+                    collection.nearest(query.tolist(), _in_partitions(partitions), limit, SEARCH_SECONDS)
+                )
             self.mark_stale()
         except Exception as error:
             self._fail(error)
@@ -276,5 +286,3 @@ def _metadata_of(ids: list[str]) -> list[Any]:
 
 def _in_partitions(partitions: list[str] | None) -> Any:
     return {"shelf": {"$in": partitions}} if partitions else None
-
-

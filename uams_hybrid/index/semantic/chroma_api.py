@@ -40,7 +40,9 @@ class ChromaServer(NamedTuple):
 
         headers = {"Authorization": f"Bearer {self.token}"} if self.token else {}
         try:
-            with urllib3.PoolManager(headers=headers, timeout=seconds or QUICK_SECONDS, retries=False) as pool:
+            with urllib3.PoolManager(
+                headers=headers, timeout=seconds or QUICK_SECONDS, retries=False
+            ) as pool:
                 response = pool.request(method, f"{self.url}/api/v2{path}", json=body, redirect=False)
             if response.status in (401, 403):
                 raise ChromaError("refused us; check chroma_token")

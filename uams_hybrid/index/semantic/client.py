@@ -7,7 +7,6 @@ from __future__ import annotations
 
 import json
 import math
-import os
 import socket
 import sys
 import time
@@ -133,7 +132,7 @@ class Semantic:
 
 
 class WorkerLink:
-    """A `Transport` to the root's worker, which it starts if there is none. It holds no connection between requests."""
+    """A `Transport` to the root's worker, which it starts if need be. It connects anew for each request."""
 
     def __init__(self, root: Root, index_home: Path, progress: Progress) -> None:
         self._key = root.key

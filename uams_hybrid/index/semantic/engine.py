@@ -17,9 +17,9 @@ from uams_hybrid.errors import ModelError
 from uams_hybrid.index.catalog import Catalog
 from uams_hybrid.index.semantic.chroma import EmbeddedMirror, Mirror, ServerMirror
 from uams_hybrid.index.semantic.chroma_api import ChromaServer
-from uams_hybrid.index.semantic.protocol import Message
 from uams_hybrid.index.semantic.hub import first_line
 from uams_hybrid.index.semantic.models import Models, Vectors
+from uams_hybrid.index.semantic.protocol import Message
 from uams_hybrid.index.semantic.vectors import Chunk, VectorCache, VectorTable, chunks_of, neighbours
 from uams_hybrid.result import Progress
 

@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING
 
 from uams_hybrid.errors import InvalidInputError
 from uams_hybrid.index.catalog import Catalog
-from uams_hybrid.index.semantic.chroma_api import ChromaServer, describe_failure, configured_server
+from uams_hybrid.index.semantic.chroma_api import ChromaServer, configured_server, describe_failure
 from uams_hybrid.index.semantic.protocol import Endpoint
 from uams_hybrid.store.files import writing
 from uams_hybrid.store.lock import locked

@@ -104,5 +104,3 @@ def _private_folder() -> Path:
             if stat.S_ISDIR(status.st_mode) and status.st_uid == os.getuid() and not status.st_mode & 0o077:
                 return folder
     raise ModelError(f"the model worker needs a private folder; make {fallback} yours alone, with mode 700")
-
-

@@ -21,7 +21,7 @@ from uams_hybrid.text.sentences import chunks
 _CHUNK = np.dtype([("row", "i8"), ("partition", "i4"), ("key", "i8"), ("start", "i8"), ("end", "i8")])
 _TITLE_BYTES = 200  # the model reads only so much, and must get to the chunk itself
 _UNUSED_VECTORS_KEPT = 1000
-_EXACT_NEIGHBOURS_UP_TO = 10_000
+_EXACT_UP_TO = 10_000
 _CELL = 1000
 _BLOCK = 512
 
@@ -222,7 +222,7 @@ def neighbours(table: VectorTable, rows: list[int], each: int, least: float) -> 
 
 def _cells(vectors: Vectors) -> Iterator[NDArray[np.intp]]:
     """Yield groups to search within. In a large store each vector joins the two nearest of a few others."""
-    if len(vectors) <= _EXACT_NEIGHBOURS_UP_TO:
+    if len(vectors) <= _EXACT_UP_TO:
         yield np.arange(len(vectors))
         return
     homes = np.argpartition(-(vectors @ vectors[::_CELL].T), 2, axis=1)[:, :2]
@@ -232,5 +232,3 @@ def _cells(vectors: Vectors) -> Iterator[NDArray[np.intp]]:
 
 def _text_key(text: str) -> int:
     return int.from_bytes(hashlib.sha256(text.encode()).digest()[:8], signed=True)
-
-
