@@ -3,17 +3,22 @@
 from __future__ import annotations
 
 import os
+import re
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from uams_hybrid.errors import InvalidInputError, StorageError
+from uams_hybrid.messages import closest, option
 from uams_hybrid.text.decoding import decode
 
 FORMAT_VERSION = 1
 DEFAULT_IDENTITY = "user"
 PRECISIONS = ("auto", "float32", "bfloat16", "int8")
+
+_DEFAULT_ROOT = ".uams"  # in the home folder
 _IDENTITY_LENGTH = 64
 _MAX_TOML_BYTES = 256 * 1024
 
@@ -45,6 +50,25 @@ class DecaySettings(NamedTuple):
         **dict.fromkeys(("build", "deployment"), 180),
         **dict.fromkeys(("architecture", "hardware", "protocol"), 365),
     }
+
+
+# Every key that some part of the program reads, by its table; "" is the top level.
+_KNOWN_KEYS = {
+    "": ("format_version", "kit_compatible", "root"),
+    "capture": ("enabled", "exclude", "brief_tokens", "prompt_tokens"),
+    "semantic": (*Settings._fields, "chroma_url", "chroma_token"),
+    "index": Settings._fields,
+    "people": ("user_id",),
+    "ump": ("semantic",),
+    "decay": DecaySettings._fields,
+    "server": ("url", "token", "allow_http"),
+    "llm": ("url", "model", "api_key_env", "timeout_seconds", "use_for"),
+}
+
+
+class UnknownSetting(NamedTuple):
+    message: str
+    may_be_a_guard: bool  # it may have been meant to keep something from being stored
 
 
 class Table(NamedTuple):
@@ -103,11 +127,6 @@ def outbox_folder() -> Path:
     return user_cache_folder() / "hooks" / "outbox"
 
 
-def _user_folder(xdg_variable: str, windows_variable: str, default: str) -> Path:
-    base = os.environ.get(windows_variable if sys.platform == "win32" else xdg_variable)
-    return (Path(base) if base else Path.home() / default) / "uams"
-
-
 def read_toml(path: Path) -> dict[str, Any]:
     """Return the tables of a TOML file, or none if there is no such file."""
     try:
@@ -142,49 +161,14 @@ def parse_toml(data: bytes, path: Path) -> dict[str, Any]:
     }
 
 
-def _retyped(text: str) -> str:
-    """Undo what web pages, word processors and other languages' habits do to TOML."""
-    import re
-
-    text = re.sub(r"\r\n?", "\n", text).translate(str.maketrans("\xa0\u3000“”＝", '  ""='))
-    return re.sub(r"(?im)^([\w -]+= *)(true|false)\b", lambda match: match[1] + match[2].lower(), text)
-
-
-def _with_usual_keys(path: Path, table: dict[str, Any], depth: int) -> dict[str, Any]:
-    """Read `Scan-Up-To` and `scanUpTo` as `scan_up_to`. Deeper keys may be names, and stay as they are."""
-    usual: dict[str, Any] = {}
-    for key, value in table.items():
-        name = key
-        if key.replace("-", "_").isidentifier():
-            humps = (
-                "_" + b if a.islower() and b.isupper() else b for a, b in zip(f" {key}", key, strict=False)
-            )
-            name = "".join(humps).replace("-", "_").lower()
-        if name in usual:
-            raise InvalidInputError(f"{path}: {name} is set twice, once as {key}; keep one of them")
-        has_settings = isinstance(value, dict) and (depth > 1 or name == "half_lives")
-        usual[name] = _with_usual_keys(path, value, depth - 1) if has_settings else value
-    return usual
-
-
-def _unquoted(value: Any) -> Any:
-    """Return the number or the truth value that a text spells, and any other value as it is."""
-    if not isinstance(value, str):
-        return value
-    word = value.strip().lower()
-    if word.replace(".", "", 1).isdecimal():
-        return float(word) if "." in word else int(word)
-    return {"true": True, "false": False}.get(word, value)
-
-
 def load_settings(*files: tuple[Path, dict[str, Any]]) -> Settings:
     """Merge the tables of `files`, later ones winning."""
     values: dict[str, Any] = {}
     for path, tables in files:
-        for table in (tables.get("index"), tables.get("semantic")):
-            for key, value in table.items() if isinstance(table, dict) else ():
-                if key in Settings._fields:
-                    values[key] = _checked(path, key, value)
+        for name in ("index", "semantic"):
+            if isinstance(found := tables.get(name), dict):
+                table = Table(path, name, found)
+                values |= {key: _setting(table, key) for key in found if key in Settings._fields}
     if model := os.environ.get("UAMS_MODEL"):
         values["model"] = _model_location(model, Path())
     return Settings(**values)
@@ -209,39 +193,17 @@ def load_decay_settings(*files: tuple[Path, dict[str, Any]]) -> DecaySettings:
     return DecaySettings(half_lives=half_lives, **bounds)
 
 
-def _checked(path: Path, key: str, value: object) -> object:
-    if not isinstance(Settings._field_defaults[key], str):
-        value = _unquoted(value)
-        if isinstance(value, bool) or not isinstance(value, int | float) or not value >= 0:
-            raise InvalidInputError(f"{path}: {key} must be a number, zero or more")
-        return value
-    if not isinstance(value, str):
-        raise InvalidInputError(f"{path}: {key} must be text in quotes")
-    if key == "precision" and (value := value.strip().lower()) not in PRECISIONS:
-        raise InvalidInputError(f"{path}: precision must be one of {', '.join(PRECISIONS)}")
-    return _model_location(value, path.parent) if key in ("model", "reranker", "nli_model") else value
-
-
-def _model_location(name: str, base: Path) -> str:
-    """Return a hub name as it is, and a folder (`/...`, `./...`, `~/...`) as an absolute path."""
-    return os.path.abspath(base / os.path.expanduser(name)) if name.startswith((".", "~")) else name
-
-
-def default_root() -> Path:
-    return Path.home() / ".uams"
-
-
 def choose_root(named: str | os.PathLike[str] | None, user_config: dict[str, Any]) -> tuple[Path, bool]:
     """Return the root's path, and whether someone named it (if not, the first write may create it)."""
     if named is not None and not os.fspath(named).strip():
-        raise InvalidInputError("the root is blank; name a folder or leave out --uams-root")
+        raise InvalidInputError("the root is blank; name a folder or leave out " + option("root"))
     chosen = named or os.environ.get("UAMS_ROOT") or user_config.get("root")
     if chosen is not None and not isinstance(chosen, str | os.PathLike):
         raise InvalidInputError(f"{user_config_path()}: root must be a path in quotes")
-    path = os.path.expanduser(chosen) if chosen else default_root()
+    path = os.path.expanduser(chosen) if chosen else Path.home() / _DEFAULT_ROOT
     has_server = "server" in user_config or os.environ.get("UAMS_TOKEN")
-    if has_server and not os.path.lexists(path) and Path(path) == default_root():
-        chosen = None  # hooks name it, though a server's user may never have needed it
+    if has_server and not os.path.lexists(path) and Path(path) == Path.home() / _DEFAULT_ROOT:
+        chosen = None  # hooks name the default root, though a server's user may never have made it
     # A default root that links to a drive which is not there must not be made anew.
     return Path(os.path.realpath(path)), bool(chosen) or (os.path.islink(path) and not os.path.exists(path))
 
@@ -256,3 +218,81 @@ def choose_identity(named: str | None, default: str = DEFAULT_IDENTITY) -> str:
             "digits, spaces and . _ - @ + :"
         )
     return identity
+
+
+def unknown_keys(path: Path, tables: Mapping[str, Any]) -> Iterator[UnknownSetting]:
+    """Describe each key that nothing reads. One may be a misspelled exclusion, so none is passed over."""
+    for name, value in tables.items():
+        for table, key in ((name, key) for key in value) if isinstance(value, dict) else [("", name)]:
+            # A table's name with a plain value is refused by whoever reads that table.
+            if key not in _KNOWN_KEYS.get(table, ()) and (table or key not in _KNOWN_KEYS):
+                yield _describe_unknown(path, table, key)
+
+
+def _user_folder(xdg_variable: str, windows_variable: str, default: str) -> Path:
+    base = os.environ.get(windows_variable if sys.platform == "win32" else xdg_variable)
+    return (Path(base) if base else Path.home() / default) / "uams"
+
+
+def _retyped(text: str) -> str:
+    """Undo what web pages, word processors and other languages' habits do to TOML."""
+    text = re.sub(r"\r\n?", "\n", text).translate(str.maketrans("\xa0\u3000“”＝", '  ""='))
+    return re.sub(r"(?im)^([\w -]+= *)(true|false)\b", lambda match: match[1] + match[2].lower(), text)
+
+
+def _with_usual_keys(path: Path, table: dict[str, Any], depth: int) -> dict[str, Any]:
+    """Read `Scan-Up-To` and `scanUpTo` as `scan_up_to`. Deeper keys may be names, and stay as they are."""
+    usual: dict[str, Any] = {}
+    for key, value in table.items():
+        name = key
+        if key.replace("-", "_").isidentifier():
+            humps = ("_" + b if a.islower() and b.isupper() else b for a, b in pairwise(f" {key}"))
+            name = "".join(humps).replace("-", "_").lower()
+        if name in usual:
+            raise InvalidInputError(f"{path}: {name} is set twice, once as {key}; keep one of them")
+        has_settings = isinstance(value, dict) and (depth > 1 or name == "half_lives")
+        usual[name] = _with_usual_keys(path, value, depth - 1) if has_settings else value
+    return usual
+
+
+def _unquoted(value: Any) -> Any:
+    """Return the number or the truth value that a text spells, and any other value as it is."""
+    if not isinstance(value, str):
+        return value
+    word = value.strip().lower()
+    if word.replace(".", "", 1).isdecimal():
+        return float(word) if "." in word else int(word)
+    return {"true": True, "false": False}.get(word, value)
+
+
+def _setting(table: Table, key: str) -> object:
+    """Return the checked value of a field of `Settings`."""
+    if not isinstance(Settings._field_defaults[key], str):
+        return table.number(key, 0)
+    value = table.text(key) or ""
+    if key == "precision" and (value := value.strip().lower()) not in PRECISIONS:
+        raise InvalidInputError(f"{table.path}: precision must be one of {', '.join(PRECISIONS)}")
+    return _model_location(value, table.path.parent) if key in ("model", "reranker", "nli_model") else value
+
+
+def _model_location(name: str, base: Path) -> str:
+    """Return a hub name as it is, and a folder (`/...`, `./...`, `~/...`) as an absolute path."""
+    return os.path.abspath(base / os.path.expanduser(name)) if name.startswith((".", "~")) else name
+
+
+def _describe_unknown(path: Path, table: str, key: str) -> UnknownSetting:
+    meant_table = table if table in _KNOWN_KEYS else closest(table, _KNOWN_KEYS) or ""
+    homes = {known: home for home in (*reversed(_KNOWN_KEYS), meant_table) for known in _KNOWN_KEYS[home]}
+    meant = key if key in homes else closest(key, _KNOWN_KEYS[meant_table]) or closest(key, homes)
+    if meant:
+        advice = f"write {_key_in(homes[meant], meant)} if you meant that, or remove it"
+    else:
+        advice = f"remove it, or use one of {', '.join(_KNOWN_KEYS[meant_table])}"
+    return UnknownSetting(
+        f"{path}: {_key_in(table[:80], key[:80])} is no setting; {advice}",
+        "capture" in (meant_table, homes.get(meant or "")),
+    )
+
+
+def _key_in(table: str, key: str) -> str:
+    return f"{key} in [{table}]" if table else key

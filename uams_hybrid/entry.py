@@ -1,4 +1,4 @@
-"""One memory, as every layer sees it."""
+"""`Entry`, one memory as every layer sees it, and the keys by which entries are compared."""
 
 from __future__ import annotations
 
@@ -49,7 +49,7 @@ class Entry(Result):
     branch: str | None = None  # on which a turn was said, or a handoff written
     worktree: str | None = None  # git's name for a linked worktree; None in the main one
     unattended: bool = False  # a turn of a run that a script or a schedule started
-    follows: str | None = None  # the earlier work that its writer had; see `sessions/capture.py`
+    follows: str | None = None  # the earlier work that its writer had been shown; see `sessions/capture.py`
     user_id: str | None = None  # the person that it is about
     pinned: bool = False
     inject: str | None = None  # "always" or "never"; see `is_injectable`
@@ -72,9 +72,8 @@ class Entry(Result):
         return hash(self.entry_id)
 
     def __repr__(self) -> str:
-        return (
-            f"{type(self).__name__}({', '.join(f'{name}={value!r}' for name, value in vars(self).items())})"
-        )
+        fields = ", ".join(f"{name}={value!r}" for name, value in vars(self).items())
+        return f"{type(self).__name__}({fields})"
 
     @property
     def is_chatter(self) -> bool:
@@ -86,7 +85,7 @@ class Entry(Result):
         """Tell whether briefs and reminders may hand this over unasked. A search finds it either way."""
         if self.inject:
             return self.inject == ALWAYS
-        # An import knows a note by its file's name. One that is in no project may well be a diary.
+        # An imported note has its file's name for an id. One that is in no project may well be a diary.
         is_note = self.external_id and f"/{self.source}".replace("\\", "/").endswith(f"/{self.external_id}")
         return self.pinned or bool(self.project_id) or not is_note
 
@@ -102,7 +101,7 @@ def digest(text: str) -> str:
 
 
 def body_key(body: str) -> str:
-    """Return what two bodies share when one is a duplicate of the other."""
+    """Return the hash by which duplicate bodies are found."""
     return digest(body.strip())[:32]
 
 

@@ -6,6 +6,7 @@ from datetime import datetime
 from typing import NamedTuple
 
 from uams_hybrid.errors import ForbiddenError
+from uams_hybrid.messages import option
 from uams_hybrid.text.decoding import clean_text
 
 READ, WRITE, ADMIN = ROLES = ("read", "write", "admin")
@@ -21,7 +22,7 @@ class Grant(NamedTuple):
     user: str
     role: str
     projects: frozenset[str] | None = None  # ids; None is all, present and future
-    at_hand: str | None = None  # names the project that the caller works in, as a working directory does
+    at_hand: str | None = None  # the id or remote of the project that the caller works in
     server: str = ""  # the URL by which the caller came
     expires_at: datetime | None = None
     reads_private: bool = False  # other people's private records too; only along with all projects
@@ -33,11 +34,11 @@ class Grant(NamedTuple):
 
     @property
     def owners(self) -> frozenset[str]:
-        """Whose private records it reads. An admin stands for the root's own user, who has no token."""
+        """The users whose private records it may read. An admin also stands for the local user."""
         return frozenset((self.name, LOCAL_USER) if self.role == ADMIN else (self.name,))
 
     def sees(self, project_id: str | None) -> bool:
-        """Global memories hold for every project, so everyone reads them."""
+        """Tell whether it may read a project's memories. Everyone may read global ones."""
         return self.projects is None or project_id is None or project_id in self.projects
 
     def require(self, role: str, *, everywhere: bool = False) -> None:
@@ -47,12 +48,12 @@ class Grant(NamedTuple):
             raise ForbiddenError("this concerns all projects, and your token is for some; ask an admin")
 
     def require_change(self, project_id: str | None) -> None:
-        """A global memory reaches the agents of every project, so a token for some may not change one."""
+        """Refuse a change outside its projects, and to global memories, since those reach every project."""
         self.require(WRITE)
         if self.projects is not None and project_id not in self.projects:
             raise ForbiddenError(
                 f"your token changes only the memories of {', '.join(sorted(self.projects))}, not global "
-                "ones or another project's; name one of yours, as with --project-id"
+                "ones or another project's; name one of yours, as with " + option("project_id")
             )
 
     def signed(self, name: str) -> str:

@@ -1,4 +1,4 @@
-"""The fixed words of the format and of requests. The faces need them before anything heavy is imported."""
+"""The fixed words of the file format and of requests. It imports nothing, so that any module may use it."""
 
 GLOBAL = "global"
 PROJECT_ACTIVE = "project-active"
@@ -21,7 +21,7 @@ DELETED = "deleted"
 
 HOT, WARM, COLD = "hot", "warm", "cold"
 TIERS = (HOT, WARM, COLD)
-KEY_LENGTH = 8  # of a body's key, in a digest's lines
+KEY_LENGTH = 8  # characters of a `body_key` that a digest's line keeps
 FEEDBACK_OUTCOMES = ("followed", "overridden", "ignored", "contradicted")
 
 MEMORY_TYPES = (

@@ -7,6 +7,7 @@ import re
 import shutil
 import subprocess
 import sys
+import uuid
 from pathlib import Path
 
 import pytest
@@ -20,6 +21,35 @@ KIT_KEYS = {
     *("schemaVersion", "entryId", "layer", "projectId", "title", "body", "status", "createdAt", "updatedAt"),
     *("contentDigest", "memoryType", "subject", "tags", "source", "confidence", "validUntil", "supersedes"),
 }
+
+
+BAKERY = "7d1c0a52-3b64-4f0e-8a19-5c2e9b7f4d30"
+OVEN = {"memoryType": "decision", "subject": "oven/log"}
+
+
+def kit_id(name):
+    return str(uuid.uuid5(uuid.NAMESPACE_URL, name))
+
+
+# The author, project, body and further fields of each entry in `used_kit_root`.
+USED = {
+    "scale": ("trae", None, "The flour scale reads two grams high.\n", {"memoryType": "hardware"}),
+    "units": ("kiro", None, "配方一律用克。\n---\n不用杯。", {"memoryType": "preference", "tags": ["配方"]}),
+    "fair": ("codex", None, "Bake double for the fair.", {"validUntil": "2025-04-01T00:00:00+08:00"}),
+    "oven-1": ("claude", BAKERY, "烤箱温度记在纸上。", OVEN),
+    "oven-2": ("claude", BAKERY, "烤箱温度记在表格里。", OVEN | {"supersedes": [kit_id("oven-1")]}),
+    "oven-3": ("dsh", BAKERY, "烤箱温度用探针自动记录。", OVEN | {"supersedes": [kit_id("oven-2")]}),
+    "labels": (
+        "workbuddy",
+        BAKERY,
+        "Reprint the shelf labels.",
+        {"layer": "project-archive", "status": "archived"},
+    ),
+}
+
+
+def sha256(text):
+    return hashlib.sha256(text.encode()).hexdigest()
 
 
 def kit_file(entry_id, body, project=None, **fields):
@@ -57,6 +87,57 @@ def kit_root(tmp_path):
     return root
 
 
+@pytest.fixture
+def used_kit_root(tmp_path):
+    """A root as the kit leaves it after some work, with all its logs, locks and indexes but no engine."""
+    root, time = tmp_path.resolve() / "uams-root", "2025-03-01T08:00:00.000001+00:00"
+    decisions, journal = [], []
+    for name, (author, project, body, own) in USED.items():
+        entry_id = kit_id(name)
+        fields = {"memoryType": "note", "subject": name, "tags": [], "source": "the baker", "supersedes": []}
+        fields |= {"confidence": "confirmed", "validUntil": None, "contentDigest": sha256(body), **own}
+        folder = f"projects/{project}/{'archive' if 'layer' in own else 'active'}" if project else "global"
+        text = kit_file(entry_id, body, project, **fields).rstrip("\n") + "\n"
+        drop(root, f"memory/{folder}/entries/{entry_id}--from-the-kit.md", text)
+        event = {"eventId": f"audit-{entry_id}", "entryId": entry_id, "projectId": project, "timestamp": time}
+        decisions.append(event | {"aiIdentity": author, "operation": "write", "outcome": "accepted"})
+        step = {"transactionId": f"memory-{entry_id}", "timestamp": time}
+        journal.append(step | {"phase": "begin", "operation": "save", "details": {"entryId": entry_id}})
+        journal.append(step | {"phase": "complete"})
+    # Neither makes its agent the author.
+    decisions.append(decisions[0] | {"aiIdentity": "k3", "outcome": "duplicate"})
+    decisions.append(decisions[-2] | {"aiIdentity": "k3", "operation": "archive"})
+    rejection = {
+        "eventType": "access_rejected",
+        "operation": "read",
+        "requestedPath": "/x",
+        "timestamp": time,
+    }
+    logs = {"policy-decisions": decisions, "recovery-journal": journal, "access-rejections": [rejection]}
+    for name, events in logs.items():
+        drop(root, f"audit/{name}.jsonl", "".join(f"{json.dumps(event)}\n" for event in events))
+    project = {
+        "projectId": BAKERY,
+        "normalizedProjectPath": "/home/baker/bakery",
+        "normalizedWorkspaceAliases": ["/home/baker/bakery-night"],
+        "memoryLocation": f"/home/baker/uams-root/memory/projects/{BAKERY}",
+        "createdAt": time,
+        "updatedAt": time,
+    }
+    for path, content in {
+        "registry/projects.json": {"schemaVersion": 2, "projects": [project]},
+        "migration/write-source-state.json": {"source": "uams", "manifestId": "uams-bootstrap-v1"},
+        "migration/acceptance/uams-bootstrap-v1.json": {"result": "success", "failures": []},
+        "index/current.json": {"schemaVersion": 2, "entries": []},
+        "index/archive-catalog.json": {"schemaVersion": 2, "entries": []},
+        "index/search.json": {"schemaVersion": 1, "entries": {}, "postings": {}},
+    }.items():
+        drop(root, path, json.dumps(content))
+    for lock in ("index/.uams-write.lock", "registry/.projects.lock", "audit/policy-decisions.jsonl.lock"):
+        drop(root, lock, "0")
+    return root
+
+
 def assert_the_kit_can_read(root):
     files = [file for folder in root.rglob("entries") for file in folder.iterdir()]
     assert files
@@ -70,26 +151,29 @@ def assert_the_kit_can_read(root):
         assert re.search(r"[+-]\d\d:\d\d$", fields.get("validUntil") or "+00:00")
 
 
-def test_the_kits_own_root_opens_whole_and_unchanged(shared, kit_copy):
-    ids = json.loads((shared / "kit" / "transcripts.json").read_text("utf-8"))["ids"]
-    entry, shop = ids["entries"], ids["projects"]["shop"]
-    before = snapshot(kit_copy)
-    with Memory.open(kit_copy) as memory:
+def test_a_used_root_of_the_kit_opens_whole_and_unchanged(used_kit_root):
+    before = snapshot(used_kit_root)
+    with Memory.open(used_kit_root) as memory:
         health = memory.health()
-        assert (health.healthy, health.entry_count, health.archive_entry_count) == (True, 14, 1)
-        assert all(memory.get(entry_id).ai_identity for entry_id in entry.values())
-        assert memory.get(entry["hardware"]).ai_identity == "trae"
-        assert memory.get(entry["db-1"]).superseded_by == (entry["db-2"],)
-        assert memory.get(entry["db-2"]).superseded_by == (entry["db-3"],)
-        by_alias = memory.search("订单数据库用的是什么", workspace_path="/srv/demo/shop-worktree")
-        assert by_alias[0].entry_id == entry["db-3"]
-        assert memory.search("banner", scope="project-archive", project_id=shop)[0].entry_id == entry["task"]
-        memory.write("PostgreSQL 17", "Upgraded.", supersedes=[entry["db-3"]], project_id=shop)
+        assert (health.healthy, health.entry_count, health.archive_entry_count) == (True, 7, 1)
+        assert {name: memory.get(kit_id(name)).ai_identity for name in USED} == {
+            name: author for name, (author, *_) in USED.items()
+        }
+        assert memory.get(kit_id("oven-1")).superseded_by == (kit_id("oven-2"),)
+        assert memory.get(kit_id("oven-2")).superseded_by == (kit_id("oven-3"),)
+        assert set(bodies(memory.read())) == {USED["scale"][2].rstrip(), USED["units"][2]}
+        assert memory.get(kit_id("scale")).content_digest == sha256(USED["scale"][2])
+        by_alias = memory.search("烤箱温度用什么记录", workspace_path="/home/baker/bakery-night")
+        assert by_alias[0].entry_id == kit_id("oven-3")
+        archived = memory.search("labels", scope="project-archive", project_id=BAKERY)
+        assert archived[0].entry_id == kit_id("labels")
+        assert {event.outcome for event in memory.audit().events} == {"accepted", "duplicate", "refused"}
+        memory.write("Oven log", "A new probe logs it.", supersedes=[kit_id("oven-3")], project_id=BAKERY)
         memory.health(repair=True)
-    Memory.init(kit_copy, force=True)
-    after = snapshot(kit_copy)
+    Memory.init(used_kit_root, force=True)
+    after = snapshot(used_kit_root)
     assert {path: after[path] for path in before} == before
-    assert_the_kit_can_read(kit_copy)
+    assert_the_kit_can_read(used_kit_root)
 
 
 def test_all_that_we_put_into_entries_is_in_the_kits_format(kit_root, tmp_path):
@@ -103,7 +187,7 @@ def test_all_that_we_put_into_entries_is_in_the_kits_format(kit_root, tmp_path):
     assert_the_kit_can_read(kit_root)
     fields = json.loads(Path(saved.path).read_text("utf-8").splitlines()[1])
     assert fields.keys() == KIT_KEYS | {"aiIdentity"}
-    assert fields["contentDigest"] == hashlib.sha256(saved.body.encode()).hexdigest()
+    assert fields["contentDigest"] == sha256(saved.body)
     assert '"extra": [1]' in (kit_root / "memory/projects/app/archive/entries/e1--x.md").read_text()
 
 

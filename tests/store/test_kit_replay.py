@@ -8,15 +8,19 @@ import fcntl
 import json
 import re
 import shutil
-from contextlib import ExitStack
+from contextlib import ExitStack, chdir
 
 import anyio
 import pytest
 from mcp import Client, MCPError
-from support import Cli, drop
+from support import drop
+from support_limits import in_process
 
 from uams_hybrid import Memory
 from uams_hybrid.mcp.server import build_server
+from uams_hybrid.store import root as root_module
+
+pytestmark = pytest.mark.slow
 
 FINDS_MORE = "search finds what the kit's missed"
 PROJECT_COUNTS = "with no --scope, the project is covered too"
@@ -115,13 +119,11 @@ class Replay:
 
     def step_matches(self, step):
         arguments = [self.our_ids.get(argument, argument) for argument in step["argv"]]
-        process = Cli().run(*arguments, cwd=self.demo, env={"UAMS_ROOT": str(self.root)})
-        assert "Traceback" not in process.stderr
-        if process.returncode != step["exit"] or step["exit"]:
-            return (process.returncode, process.stdout) == (step["exit"], "")
-        return self.result_matches(
-            json.loads(step["stdout"]), json.loads(process.stdout), "--limit" in arguments
-        )
+        with chdir(self.demo):
+            code, stdout, _ = in_process(self.root, *arguments)
+        if code != step["exit"] or step["exit"]:
+            return (code, stdout) == (step["exit"], "")
+        return self.result_matches(json.loads(step["stdout"]), json.loads(stdout), "--limit" in arguments)
 
     def result_matches(self, kits, ours, is_cut=False):
         if is_cut:
@@ -183,7 +185,8 @@ class Replay:
 
 
 @pytest.fixture
-def replay(shared, tmp_path):
+def replay(shared, tmp_path, monkeypatch):
+    monkeypatch.setattr(root_module, "_KIT_LOCK_WAIT_SECONDS", 0.1)
     return Replay(shared, tmp_path.resolve() / "demo")
 
 

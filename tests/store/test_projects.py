@@ -1,3 +1,5 @@
+"""The project registry, and the keys by which a repository is known in every clone."""
+
 import shutil
 import subprocess
 

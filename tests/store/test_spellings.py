@@ -37,7 +37,7 @@ CONFIG = (
 
 
 def entry(data):
-    (memory,) = entries.read_document("memory/x.md", data, NOON).memories
+    (memory,) = entries.parse_file("memory/x.md", data, NOON).memories
     return memory.entry
 
 
@@ -166,7 +166,7 @@ def test_zones_are_kept_and_nothing_is_guessed():
     assert parse_time("18 OCT 2026", "--until", whole_day=True).hour == 23
     with pytest.raises(InvalidInputError, match=r"in\.jsonl, line 1.*01/02/2026.*2026-01-02 or 2026-02-01"):
         records(b'{"text": "A", "time": "01/02/2026"}')
-    (problem,) = entries.read_document("memory/x.md", b"---\ndate: 1.2.2026\n---\nA", NOON).problems
+    (problem,) = entries.parse_file("memory/x.md", b"---\ndate: 1.2.2026\n---\nA", NOON).problems
     assert "2026-01-02 or 2026-02-01" in problem
 
 

@@ -1,4 +1,7 @@
-"""JOINED"""
+"""Removing what stands between `<private>` and `</private>`. Every way into a root comes through here.
+
+The model sees a private span and may repeat it, so its phrases are also hashed, to be found in the answer.
+"""
 
 from __future__ import annotations
 
@@ -9,16 +12,18 @@ from collections import defaultdict
 from collections.abc import Container, Iterator, Sequence
 from typing import NamedTuple
 
-# JOINED: Taking out what stands between `<private>` and `</private>`. Every way into a root comes through here.
-
+from uams_hybrid.text.fences import code_blocks
 
 PRIVATE = "[private]"
 LEFT_OUT = "what stood between <private> and </private> was not saved"
 LEFT_OPEN = "a <private> tag was not closed, so all after it was not saved; end a span with </private>"
+MAX_PHRASES = 60
 
+PhraseHash = Sequence[int]  # a phrase's length and checksum
+
+_SHORTEST, _LONGEST = 6, 200  # bytes of a clause
 # Compiled when first used, since most texts have no tag. Between backticks, a lone tag is only spoken of.
 _TAG = r"(?i)`</?private>`|<(/?)private(\s[^<>]{0,200})?>"
-_FENCE = r"(?<![^\r\n])[ \t>]{0,20}(?:```|~~~)"
 # A backtick inside a word is an apostrophe.
 _INLINE_CODE = r"(?a)(?<![\w`])`[^`\r\n]{1,500}`(?![\w`])"
 
@@ -41,16 +46,12 @@ def without_private(text: str, *, keep_lines: bool = False) -> str:
 
 
 def without_private_turns(texts: Sequence[str]) -> list[str]:
-    """A span may close in a later turn. One that never closes ends with its own turn."""
+    """Replace the spans of a conversation. One may close in a later turn; if not, it ends with its own."""
     end = max((at for at, text in enumerate(texts, 1) if "</private" in text.lower()), default=0)
     # A line for each turn. Clean text has no CR, so that can stand in for a turn's own line ends.
     lines = without_private("\n".join(text.replace("\n", "\r") for text in texts[:end]), keep_lines=True)
     kept = [line.replace("\r", "\n") for line in lines.split("\n")]
     return [*(kept + [""] * end)[:end], *map(without_private, texts[end:])]
-
-
-def private_texts(text: str) -> list[str]:
-    return [re.sub(_TAG, "\n", text[start:end]) for start, end in _spans(text)]
 
 
 def remark_on_private(*texts: str | None) -> str | None:
@@ -59,7 +60,36 @@ def remark_on_private(*texts: str | None) -> str | None:
     return LEFT_OPEN if None in ends else LEFT_OUT if ends else None
 
 
+def phrase_hashes(prompt: str) -> Sequence[PhraseHash]:
+    """Hash each clause of a prompt's spans, and each name, number or address in them."""
+    phrases: list[str] = []
+    for start, end in _spans(prompt):
+        text = re.sub(_TAG, "\n", prompt[start:end])
+        clauses = map(str.strip, re.split(r"[\n，。；！？]|[,.;!?](?:\s|$)", text))
+        phrases += (one for one in clauses if _SHORTEST <= len(one.encode(errors="replace")) <= _LONGEST)
+        words = re.findall(r"(?a)\w[\w@./:+-]{2,100}\w", text)
+        phrases += (word for word in words if not word.isalpha() or not word[1:].islower())
+        # A capital marks a name, unless it only opens a longer sentence.
+        phrases += re.findall(r"(?a)(?<=[a-z,] )[A-Z][a-z]{2,40}\b", text)
+        phrases += (word for word in words if word.istitle() and len(text.split()) <= 3)
+    return [(len(phrase), _checksum(phrase)) for phrase in dict.fromkeys(phrases)][:MAX_PHRASES]
+
+
+def without_repeats(text: str, hashes: Sequence[PhraseHash]) -> str:
+    """Replace each phrase of `text` that has one of these hashes."""
+    for length in sorted({length for length, _ in hashes}, reverse=True):
+        wanted = {checksum for size, checksum in hashes if size == length}
+        starts = [start.start() for start in re.finditer(r"(?a)(?<!\w)\S|[^\x00-\x7f]", text)]
+        done = len(text)
+        for at in reversed(starts):
+            end = at + length
+            if end <= done and _checksum(text[at:end]) in wanted and not _is_inside_word(text, end):
+                text, done = text[:at] + PRIVATE + text[end:], at
+    return text
+
+
 def _spans(text: str) -> list[_Span]:
+    """Return the outermost private spans, in order."""
     if "<private" not in text.lower():
         return []
     edges = _edges_of_code(text)
@@ -91,6 +121,7 @@ def _in_order(*tags: re.Match[str]) -> list[re.Match[str]]:
 
 
 def _outside(tags: list[re.Match[str]], spans: list[_Span]) -> Iterator[re.Match[str]]:
+    """Yield the tags that lie in none of the sorted `spans`."""
     for tag in tags:
         at = bisect(spans, tag.start(), key=lambda span: span.start)
         if not at or tag.start() >= (spans[at - 1].end or 0):
@@ -98,9 +129,9 @@ def _outside(tags: list[re.Match[str]], spans: list[_Span]) -> Iterator[re.Match
 
 
 def _paired(tags: list[re.Match[str]], in_code: Container[int]) -> Iterator[_Span]:
-    """A doubtful tag opens a span only if a closing tag is left over for it."""
+    """Pair tags into spans. A doubtful tag, or one in code, opens one only if a closing tag is spare."""
     sure = [not (tag[1] or tag.start() in in_code or _is_doubtful(tag)) for tag in tags]
-    # For each tag: how many of the closing tags after it no later sure one takes.
+    # Counted from the end: the closing tags after each tag that no later sure opening tag needs.
     spare = [0]
     for tag, is_sure in zip(tags[::-1], sure[::-1], strict=True):
         spare.append(spare[-1] + 1 if tag[1] else max(spare[-1] - is_sure, 0))
@@ -125,47 +156,9 @@ def _is_doubtful(tag: re.Match[str]) -> bool:
 
 def _edges_of_code(text: str) -> list[int]:
     """Return where each piece of code starts and ends. A fence that is never closed starts none."""
-    fences = [fence.start() for fence in re.finditer(_FENCE, text)]
-    fences = fences[: len(fences) // 2 * 2]
+    fences = [edge for block in code_blocks(text) if block.is_closed for edge in (block.start, block.end)]
     inline = (code for code in re.finditer(_INLINE_CODE, text) if not bisect(fences, code.start()) % 2)
     return sorted([*fences, *(edge for code in inline for edge in (code.start(), code.end() - 1))])
-
-
-# JOINED: The model sees a private span, and may repeat it. This finds such words again without keeping them.
-
-
-Mark = Sequence[int]  # a phrase's length and checksum
-
-MOST_MARKS = 60
-_SHORTEST, _LONGEST = 6, 200  # bytes of a phrase
-
-
-def marks_of(prompt: str) -> Sequence[Mark]:
-    """Return marks for each clause of a prompt's spans, and for each name, number or address in them."""
-    phrases: list[str] = []
-    for text in private_texts(prompt):
-        clauses = map(str.strip, re.split(r"[\n，。；！？]|[,.;!?](?:\s|$)", text))
-        phrases += (
-            clause for clause in clauses if _SHORTEST <= len(clause.encode(errors="replace")) <= _LONGEST
-        )
-        words = re.findall(r"(?a)\w[\w@./:+-]{2,100}\w", text)
-        phrases += (word for word in words if not word.isalpha() or not word[1:].islower())
-        # A capital marks a name, unless it only opens a longer sentence.
-        phrases += re.findall(r"(?a)(?<=[a-z,] )[A-Z][a-z]{2,40}\b", text)
-        phrases += (word for word in words if word.istitle() and len(text.split()) <= 3)
-    return [(len(phrase), _checksum(phrase)) for phrase in dict.fromkeys(phrases)][:MOST_MARKS]
-
-
-def without_repeats(text: str, marks: Sequence[Mark]) -> str:
-    for length in sorted({length for length, _ in marks}, reverse=True):
-        wanted = {checksum for size, checksum in marks if size == length}
-        starts = [start.start() for start in re.finditer(r"(?a)(?<!\w)\S|[^\x00-\x7f]", text)]
-        done = len(text)
-        for at in reversed(starts):
-            end = at + length
-            if end <= done and _checksum(text[at:end]) in wanted and not _is_inside_word(text, end):
-                text, done = text[:at] + PRIVATE + text[end:], at
-    return text
 
 
 def _is_inside_word(text: str, at: int) -> bool:
@@ -174,3 +167,7 @@ def _is_inside_word(text: str, at: int) -> bool:
 
 def _checksum(phrase: str) -> int:
     return zlib.crc32(phrase.lower().encode(errors="replace"))
+
+
+MOST_MARKS = MAX_PHRASES  # MOVED
+marks_of = phrase_hashes  # MOVED

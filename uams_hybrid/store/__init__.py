@@ -1,1 +1,1 @@
-"""The files of a root: the only place where memory lives."""
+"""The files of a root, which are the memory: their formats, their folders, and safe ways to change them."""

@@ -10,8 +10,8 @@ from datetime import UTC, datetime
 from typing import Any
 
 from uams_hybrid.result import Result, camel_case
-from uams_hybrid.store.files import append_line
-from uams_hybrid.store.root import Root, copy_name, read_json_lines
+from uams_hybrid.store.files import append_line, read_json_lines
+from uams_hybrid.store.root import Root, copy_name
 from uams_hybrid.times import read_time, utc_now
 
 _KIT_LOGS = ("policy-decisions.jsonl", "access-rejections.jsonl")
@@ -53,14 +53,12 @@ def new_event(identity: str, operation: str, outcome: str, **details: Any) -> Au
 def record(root: Root, *events: AuditEvent) -> None:
     if not events:
         return
-    copy = copy_name(root.path)
     lines = (
         json.dumps({key: value for key, value in event.to_json().items() if value}, ensure_ascii=False)
         for event in events
     )
-    append_line(
-        root.path / "audit" / "events" / f"{events[0].timestamp:%Y-%m}-{copy}.jsonl", "\n".join(lines)
-    )
+    name = f"{events[0].timestamp:%Y-%m}-{copy_name(root.path)}.jsonl"
+    append_line(root.path / "audit" / "events" / name, "\n".join(lines))
 
 
 def read(
@@ -74,17 +72,17 @@ def read(
     """Return the last `limit` events that match, ours and the kit's, oldest first."""
     folder = root.path / "audit"
     logs = [*(folder / name for name in _KIT_LOGS), *sorted(folder.glob("events/*.jsonl"))]
-    events = [
-        event
-        for event in visible([_event(line) for log in logs for line in read_json_lines(log)])
-        if (outcome is None or event.outcome == outcome)
-        and (
-            entry_id is None
-            or any(id_.startswith(entry_id) for id_ in (event.entry_id or "", *event.related_ids))
-        )
-    ]
+    events = visible([_event(line) for log in logs for line in read_json_lines(log)])
+    if outcome is not None:
+        events = [event for event in events if event.outcome == outcome]
+    if entry_id is not None:
+        events = [event for event in events if _concerns(event, entry_id)]
     latest = sorted(events, key=lambda event: event.timestamp)[-max(limit, 1) :]
     return AuditResult(len(latest), tuple(latest))
+
+
+def _concerns(event: AuditEvent, id_start: str) -> bool:
+    return any(entry_id.startswith(id_start) for entry_id in (event.entry_id or "", *event.related_ids))
 
 
 def _event(line: dict[str, Any]) -> AuditEvent:

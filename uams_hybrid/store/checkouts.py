@@ -1,4 +1,8 @@
-"""JOINED"""
+"""Which repository, worktree and branch a folder is in, read from `.git` without running git.
+
+A repository has two identities. Its key comes from its remote's address, and is the same in every clone. Its
+`Birth` tells it from the other repositories of this machine, whatever its path and its address are now.
+"""
 
 from __future__ import annotations
 
@@ -7,11 +11,10 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
-# JOINED: Which git repository a folder belongs to, read from `.git` without running git.
-
-
 LOCAL_KEY = "file:"  # starts the key of a repository that is known only by a folder
-_MOST_HOPS = 4  # from a clone of a clone to the first
+LONGEST_NAME = 200  # of a branch or worktree, as it is stored
+
+_MAX_HOPS = 4  # from a clone of a clone to the first
 
 
 class Checkout(NamedTuple):
@@ -23,118 +26,32 @@ class Checkout(NamedTuple):
         """The main worktree, which outlives the others; a bare repository has none."""
         return self.common.parent if self.common.name == ".git" else self.top
 
-
-def checkout_of(path: Path) -> Checkout | None:
-    for top in (path, *path.parents):
-        marker = top / ".git"
-        if os.path.isdir(marker):
-            return Checkout(top, Path(os.path.realpath(marker)))
-        if (line := _first_line(marker)).startswith("gitdir:"):
-            git_folder = top / line.removeprefix("gitdir:").strip()
-            return Checkout(top, Path(os.path.realpath(git_folder / _first_line(git_folder / "commondir"))))
-    return None
+    def inner(self, folder: Path) -> str:
+        """Return the path of `folder` below the top, or "" for the top itself."""
+        return "/".join(folder.relative_to(self.top).parts)
 
 
-def key_digest(key: str) -> str:
-    """Return what lets two sides compare a key without telling it."""
-    from hashlib import sha256
+class Worktree(NamedTuple):
+    """Where a turn was said. Neither field is a path, since both go to other machines."""
 
-    return sha256(key.encode(errors="replace")).hexdigest()[:32]
+    name: str | None = None  # git's name for a linked worktree; None for the main one
+    branch: str | None = None
 
-
-def folder_key(folder: str | os.PathLike[str]) -> str | None:
-    """Return what `folder` is called in every clone: `example.com/acme/shop`, or `…/shop//web/src`."""
-    path = Path(os.path.realpath(folder))
-    checkout = checkout_of(path)
-    if checkout is None:
-        return None
-    inner = "/".join(path.relative_to(checkout.top).parts)
-    return f"{key_of(checkout)}//{inner}" if inner else key_of(checkout)
-
-
-def split_key(key: str) -> tuple[str, str]:
-    """Return the repository of a `folder_key`, and the subfolder or ""."""
-    repository, _, inner = key.partition("//")
-    return repository, inner
-
-
-def key_of(checkout: Checkout) -> str:
-    git_folder = source_of(checkout).common
-    if (url := _origin(git_folder)) and not is_local_url(url):
-        return url_key(url)
-    return LOCAL_KEY + re.sub("/+", "/", git_folder.as_posix()).removesuffix(".git").rstrip("/")
-
-
-def source_of(checkout: Checkout) -> Checkout:
-    """Return the repository of this machine that `checkout` was cloned from, or else itself."""
-    for _ in range(_MOST_HOPS):
-        url = _origin(checkout.common)
-        if url is None or not is_local_url(url):
-            break
-        named = os.path.expanduser(url.removeprefix("file://"))
-        source = Path(os.path.realpath(checkout.common.parent / named))
-        checkout = Checkout(source, source / ".git" if os.path.isdir(source / ".git") else source)
-    return checkout
-
-
-def is_local_url(url: str) -> bool:
-    """As in git, `host:path` has its colon before any slash. One letter before it is a drive."""
-    return url.startswith("file://") or not re.match(r"[^/\\:]{2,}:", url)
-
-
-def url_key(url: str) -> str:
-    """Leave out all that differs between the spellings of one address, and with it any login."""
-    _, has_scheme, rest = url.partition("://")
-    address = re.sub(r"^.*[^/]@", "", rest if has_scheme else url)
-    address = re.split("[?#]", address)[0].lower()
-    address = re.sub(r"^([^/]*):\d*/", r"\1/", address) if has_scheme else address.replace(":", "/", 1)
-    host, *parts = re.split("/+", address.rstrip("/").removesuffix(".git").rstrip("/"))
-    # Azure DevOps and Bitbucket Server each put a word into one spelling only.
-    parts = parts[1:] if len(parts) > 2 and parts[0] in ("v3", "scm") else parts
-    host = re.sub(r"^(?:ssh|altssh|www)\.(?=.*\.)", "", host)
-    return "/".join([host, *(part for part in parts if part not in ("_git", "~"))])
-
-
-def _origin(git_folder: Path) -> str | None:
-    """Return the address of the remote `origin`, or else of the first."""
-    try:
-        with open(git_folder / "config", "rb") as file:
-            lines = os.fsdecode(file.read(1 << 20)).splitlines()
-    except (OSError, ValueError):
-        return None
-    urls: dict[str, str] = {}
-    section = ""
-    for line in map(str.strip, lines):
-        name, _, value = line.partition("=")
-        if line.startswith("["):
-            section = line.partition("]")[0].lower()
-        elif section.startswith("[remote ") and name.strip().lower() == "url":
-            value = value.strip()
-            value = value[1:].partition('"')[0] if value.startswith('"') else re.split("[#;]", value)[0]
-            urls.setdefault(section, value.strip().replace("\\\\", "\\"))
-    return urls.get('[remote "origin"') or next(iter(urls.values()), None) or None
-
-
-def _first_line(path: Path) -> str:
-    try:
-        with open(path, "rb") as file:
-            return os.fsdecode(file.readline(4096)).strip()
-    except (OSError, ValueError):
-        return ""
-
-
-# JOINED: Telling one repository on this machine from another, whatever its path and its address are now.
-#
-# Nothing is written into a repository, so it is known by a file that git makes once and never touches again.
+    @property
+    def fields(self) -> dict[str, str]:
+        """The values by the keys that they have in a turn or a request."""
+        return {key: value for key, value in (("branch", self.branch), ("worktree", self.name)) if value}
 
 
 class Birth(NamedTuple):
+    """When `.git/description` was made, which git never touches again, and the inode of `.git`."""
+
     time: int  # in nanoseconds; a move to another disk keeps it
     inode: int  # a rename keeps it, and a copy does not
 
 
 class Sighting(NamedTuple):
-    """A repository that was a project's when one copy of the root last looked."""
+    """A record that one copy of the root saw a project's repository at `top`."""
 
     copy: str
     birth: Birth
@@ -149,10 +66,109 @@ class Sighting(NamedTuple):
         return f"{self.top}/{self.inner}".rstrip("/")
 
     def is_of(self, birth: Birth | None, top: Path) -> bool:
-        """Tell whether the repository at `top` is this one. A copy is it only in the original's stead."""
+        """Tell whether the repository at `top` is this one. A copy counts only if the original is gone."""
         if birth is None or birth.time != self.birth.time:
             return False
         return birth == self.birth or top.as_posix() == self.top or not os.path.lexists(self.top)
+
+
+def checkout_of(path: Path) -> Checkout | None:
+    for top in (path, *path.parents):
+        if os.path.isdir(top / ".git"):
+            return Checkout(top, Path(os.path.realpath(top / ".git")))
+        if (link := git_link(top)) is not None:
+            return Checkout(top, Path(os.path.realpath(top / link / _first_line(top / link / "commondir"))))
+    return None
+
+
+def top_of(folder: str) -> str:
+    """Return the top of the worktree that holds `folder`, or else `folder`."""
+    top = folder
+    while not os.path.lexists(os.path.join(top, ".git")):
+        if os.path.dirname(top) == top:
+            return folder
+        top = os.path.dirname(top)
+    return top
+
+
+def worktree_of(folder: str) -> Worktree:
+    top = top_of(folder)
+    link = git_link(top)
+    git_folder = Path(os.path.normpath(os.path.join(top, link or ".git")))
+    name = git_folder.name if link and git_folder.parent.name == "worktrees" else None
+    # During a rebase HEAD names a commit.
+    heads = (_first_line(git_folder / file) for file in ("HEAD", "rebase-merge/head-name"))
+    branch = next(filter(None, (head.partition("refs/heads/")[2] for head in heads)), None)
+    # A repository that keeps its references in a reftable has this placeholder.
+    return Worktree(_as_utf8(name), None if branch == ".invalid" else _as_utf8(branch))
+
+
+def git_link(top: str | Path) -> str | None:
+    """Return the git folder that the `.git` file of a linked worktree or a submodule names, as written."""
+    line = _first_line(Path(top, ".git"))
+    return line.removeprefix("gitdir:").strip() if line.startswith("gitdir:") else None
+
+
+def key_digest(key: str) -> str:
+    """Hash a key, so that a client and a server can compare keys without revealing them."""
+    from hashlib import sha256
+
+    return sha256(key.encode(errors="replace")).hexdigest()[:32]
+
+
+def folder_key(folder: str | os.PathLike[str]) -> str | None:
+    """Return the name of `folder` in every clone: `example.com/acme/shop`, or `…/shop//web/src`."""
+    path = Path(os.path.realpath(folder))
+    checkout = checkout_of(path)
+    return checkout and join_key(key_of(checkout), checkout.inner(path))
+
+
+def join_key(repository: str, inner: str) -> str:
+    return f"{repository}//{inner}" if inner else repository
+
+
+def split_key(key: str) -> tuple[str, str]:
+    """Return the repository of a `folder_key`, and the subfolder or ""."""
+    repository, _, inner = key.partition("//")
+    return repository, inner
+
+
+def key_of(checkout: Checkout) -> str:
+    """Return the key of the whole repository: by its remote, or else by its folder."""
+    git_folder = source_of(checkout).common
+    if (url := _origin(git_folder)) and not is_local_url(url):
+        return url_key(url)
+    return LOCAL_KEY + re.sub("/+", "/", git_folder.as_posix()).removesuffix(".git").rstrip("/")
+
+
+def source_of(checkout: Checkout) -> Checkout:
+    """Return the repository of this machine that `checkout` was cloned from, or else itself."""
+    for _ in range(_MAX_HOPS):
+        url = _origin(checkout.common)
+        if url is None or not is_local_url(url):
+            break
+        named = os.path.expanduser(url.removeprefix("file://"))
+        source = Path(os.path.realpath(checkout.common.parent / named))
+        checkout = Checkout(source, source / ".git" if os.path.isdir(source / ".git") else source)
+    return checkout
+
+
+def is_local_url(url: str) -> bool:
+    """Tell a folder from `host:path`, which has its colon before any slash. One letter is a drive."""
+    return url.startswith("file://") or not re.match(r"[^/\\:]{2,}:", url)
+
+
+def url_key(url: str) -> str:
+    """Return a remote's address without its login and all else that differs between its spellings."""
+    _, has_scheme, rest = url.partition("://")
+    address = re.sub(r"^.*[^/]@", "", rest if has_scheme else url)
+    address = re.split("[?#]", address)[0].lower()
+    address = re.sub(r"^([^/]*):\d*/", r"\1/", address) if has_scheme else address.replace(":", "/", 1)
+    host, *parts = re.split("/+", address.rstrip("/").removesuffix(".git").rstrip("/"))
+    # Azure DevOps and Bitbucket Server each put a word into one spelling only.
+    parts = parts[1:] if len(parts) > 2 and parts[0] in ("v3", "scm") else parts
+    host = re.sub(r"^(?:ssh|altssh|www)\.(?=.*\.)", "", host)
+    return "/".join([host, *(part for part in parts if part not in ("_git", "~"))])
 
 
 def birth_of(git_folder: Path) -> Birth | None:
@@ -189,3 +205,38 @@ def parse_sighting(text: str) -> Sighting | None:
         return Sighting(copy, Birth(int(time), int(inode)), top, inner)
     except ValueError:
         return None
+
+
+def _origin(git_folder: Path) -> str | None:
+    """Return the address of the remote `origin`, or else of the first."""
+    urls: dict[str, str] = {}
+    section = ""
+    for line in map(str.strip, _start_of(git_folder / "config", 1 << 20).splitlines()):
+        name, _, value = line.partition("=")
+        if line.startswith("["):
+            section = line.partition("]")[0].lower()
+        elif section.startswith("[remote ") and name.strip().lower() == "url":
+            value = value.strip()
+            value = value[1:].partition('"')[0] if value.startswith('"') else re.split("[#;]", value)[0]
+            urls.setdefault(section, value.strip().replace("\\\\", "\\"))
+    return urls.get('[remote "origin"') or next(iter(urls.values()), None) or None
+
+
+def _first_line(path: Path) -> str:
+    return _start_of(path, 4096).partition("\n")[0].strip()
+
+
+def _start_of(path: Path, size: int) -> str:
+    """Return the start of a file, or "" if it is unreadable or is no regular file, such as a pipe."""
+    if not os.path.isfile(path):
+        return ""
+    try:
+        with open(path, "rb") as file:
+            return os.fsdecode(file.read(size))
+    except (OSError, ValueError):
+        return ""
+
+
+def _as_utf8(name: str | None) -> str | None:
+    """Git's names are UTF-8, whatever the encoding of this system's paths."""
+    return os.fsencode(name).decode(errors="replace") if name else None

@@ -1,6 +1,6 @@
-"""Digest files. Each line links to one original and keeps a little of it; the original is never touched.
+"""The format of digest files. Each line links to one memory and summarizes it; the original never changes.
 
-A memory is warm or cold because such a line names it, so taking the line away undoes that exactly.
+A memory is warm or cold because such a line names it, so removing the line undoes that exactly.
 """
 
 from __future__ import annotations
@@ -14,7 +14,7 @@ from urllib.parse import quote
 
 from uams_hybrid.entry import body_key
 from uams_hybrid.store import frontmatter
-from uams_hybrid.store.fields import text_field
+from uams_hybrid.store.frontmatter import text_field
 from uams_hybrid.vocabulary import COLD, KEY_LENGTH, WARM
 
 _LINK = re.compile(r"- \[[^\]]*\]\([^)]*\) ?")
@@ -24,7 +24,7 @@ _MARK = re.compile(r"(run-\S+) ([0-9a-f]+) (.+) -->")
 class Line(NamedTuple):
     entry_id: str
     key: str  # of the body that was summarized; after an edit the line no longer applies
-    run: str
+    run: str  # the run of `uams decay` that wrote it
     text: str
 
 
@@ -45,6 +45,12 @@ def parse(text: str) -> Digest | None:
         return None
     lines = [line for row in text[matter.body_start :].split("\n") if (line := parse_line(row))]
     return Digest(digest_id, tier, period or "", topic or "", lines)
+
+
+def parse_line(row: str) -> Line | None:
+    start, _, comment = row.rstrip().rpartition(" <!-- ")
+    link, mark = _LINK.match(start), _MARK.fullmatch(comment)
+    return Line(mark[3], mark[2], mark[1], start[link.end() :]) if link and mark else None
 
 
 def render_head(digest_id: str, tier: str, period: str, topic: str) -> str:
@@ -71,9 +77,3 @@ def changed(text: str, drop: Callable[[Line], bool], add: Iterable[str] = ()) ->
     if added := list(add):
         rows += added if rows[-1].endswith("\n") else ["\n", *added]
     return "".join(rows) if any(map(parse_line, rows)) else None
-
-
-def parse_line(row: str) -> Line | None:
-    start, _, comment = row.rstrip().rpartition(" <!-- ")
-    link, mark = _LINK.match(start), _MARK.fullmatch(comment)
-    return Line(mark[3], mark[2], mark[1], start[link.end() :]) if link and mark else None

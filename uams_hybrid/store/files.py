@@ -1,7 +1,12 @@
-"""JOINED"""
+"""File operations that survive a crash: a file is either whole and on disk, or as it was.
+
+Also the readers for files that may be damaged or endless, and the test for a network drive.
+"""
 
 from __future__ import annotations
 
+import io
+import json
 import os
 import sys
 import time
@@ -9,14 +14,22 @@ from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from errno import EACCES, EAGAIN, EPERM, EROFS
 from pathlib import Path
+from typing import Any
 
 from uams_hybrid.errors import InvalidInputError, ReadOnlyError, StorageError
 from uams_hybrid.store.places import TOP_FOLDERS
 
-# JOINED: Writes that survive a crash: a file is either whole and on disk, or as it was.
-
-
 TEMPORARY_SUFFIX = ".uams-tmp"
+MAX_IMPORT_BYTES = 2**30
+MAX_LINE_BYTES = 64 * 2**20
+
+_MOUNT_TABLE = "/proc/self/mountinfo"
+_REMOTE_TYPES = (
+    *(b"nfs", b"cifs", b"smb", b"afs", b"ncpfs", b"coda", b"ceph", b"lustre", b"gpfs", b"beegfs"),
+    *(b"gfs", b"ocfs", b"9p", b"drvfs", b"virtiofs", b"vboxsf", b"prl_fs", b"vmhgfs", b"fakeowner"),
+    b"fuse.",  # sshfs, rclone, GlusterFS and whatever else; a local disk is "fuseblk"
+)
+_DRIVE_REMOTE = 4
 
 
 @contextmanager
@@ -61,49 +74,40 @@ def write_files(contents: Mapping[Path, bytes]) -> None:
         sync_folder(folder)
 
 
-def _replace(path: Path, data: bytes) -> None:
-    temporary = path.with_name(f".{os.urandom(8).hex()}{TEMPORARY_SUFFIX}")
-    with writing(path):
+def append(path: Path, expected: bytes, added: bytes) -> bool:
+    """Append durably to a file if it still holds `expected`, and tell whether it now holds `added`.
+
+    Many editors save in place: they empty the file and then write it. Reading it meanwhile and renaming a new
+    file over it would keep only a part. So this appends in place, and only if nobody else is writing.
+    """
+    if _is_being_written(path) or not os.access(path, os.W_OK):
+        return False
+    with writing(path), open(path, "a+b", buffering=0, opener=open_no_follow) as file:
+        if file.seek(0, os.SEEK_END) != len(expected):
+            return False
         try:
-            with open(temporary, "xb", opener=not_through_link) as file:
-                file.write(data)
-                file.flush()
-                with suppress(FileNotFoundError):
-                    os.chmod(temporary, os.stat(path).st_mode & 0o777)
-                os.fsync(file.fileno())
-            _rename(temporary, path)
-        except BaseException:
-            with suppress(OSError):
-                os.unlink(temporary)
+            _write_durably(file, added)
+        except OSError:
+            file.truncate(len(expected))
             raise
+    with suppress(OSError):
+        os.utime(path.parent)  # in a large root, changes are found by the times of folders
+        return added in path.read_bytes()
+    return True
 
 
-def _rename(source: Path, target: Path) -> None:
-    when_free(os.replace, source, target)
-
-
-def when_free(change: Callable[..., None], *paths: Path) -> None:
-    """Rename or remove a file. Windows refuses for as long as a reader or a virus scanner has it open."""
-    for _ in range(40 if sys.platform == "win32" else 0):
-        with suppress(PermissionError):
-            return change(*paths)
-        time.sleep(0.05)
-    return change(*paths)
-
-
-def not_through_link(path: str | Path, flags: int) -> int:
-    """Open a file, which if new is the user's alone. In a cloned root, it could be a link to any other."""
-    return os.open(path, flags | getattr(os, "O_NOFOLLOW", 0), 0o600)
-
-
-def _flush(descriptor: int) -> None:
-    os.fsync(descriptor)
-    if sys.platform == "darwin":
-        import fcntl
-
-        # There fsync leaves the bytes in the drive's own cache. Some file systems lack this call.
-        with suppress(OSError):
-            fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
+def append_line(path: Path, line: str) -> None:
+    """Add one line to a log, in one write, so that processes never interleave."""
+    make_folder(path.parent)
+    with writing(path), open(path, "a+b", buffering=0, opener=open_no_follow) as file:
+        is_new = file.seek(0, os.SEEK_END) == 0
+        if not is_new:
+            file.seek(-1, os.SEEK_END)
+        # A line torn by a crash must not swallow this one.
+        lead = b"" if is_new or file.read(1) == b"\n" else b"\n"
+        _write_durably(file, lead + line.encode(errors="backslashreplace") + b"\n")
+    if is_new:
+        sync_folder(path.parent)
 
 
 def move(source: Path, target: Path) -> None:
@@ -117,32 +121,9 @@ def move(source: Path, target: Path) -> None:
 def remove(paths: Collection[Path]) -> None:
     for path in paths:
         with writing(path), suppress(FileNotFoundError):
-            when_free(os.unlink, path)
+            retry_while_open(os.unlink, path)
     for folder in {path.parent for path in paths}:
         sync_folder(folder)
-
-
-def leftovers(root: Path) -> list[Path]:
-    """Return the temporary files of writers that were killed. Ask only under the write lock."""
-    return [path for top in TOP_FOLDERS for path in (root / top).rglob(f".*{TEMPORARY_SUFFIX}")]
-
-
-def append_line(path: Path, line: str) -> None:
-    """Add one line to a log, in one write, so that processes never interleave."""
-    make_folder(path.parent)
-    with writing(path), open(path, "a+b", buffering=0, opener=not_through_link) as file:
-        is_new = file.seek(0, os.SEEK_END) == 0
-        if not is_new:
-            file.seek(-1, os.SEEK_END)
-        # A line torn by a crash must not swallow this one.
-        lead = b"" if is_new or file.read(1) == b"\n" else b"\n"
-        unwritten = lead + line.encode(errors="backslashreplace") + b"\n"
-        # A disk that fills up takes a part, and says so only at the next write.
-        while unwritten:
-            unwritten = unwritten[file.write(unwritten) :]
-        os.fsync(file.fileno())
-    if is_new:
-        sync_folder(path.parent)
 
 
 def make_folder(folder: Path) -> None:
@@ -158,40 +139,99 @@ def sync_folder(folder: Path) -> None:
     with suppress(OSError):
         descriptor = os.open(folder, os.O_RDONLY)
         try:
-            _flush(descriptor)
+            os.fsync(descriptor)
+            if sys.platform == "darwin":
+                import fcntl
+
+                # On macOS fsync leaves the bytes in the drive's own cache.
+                fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
         finally:
             os.close(descriptor)
 
 
-# JOINED: Adding to the end of a file that a person may be saving at that moment.
-#
-# Many editors save in place: they empty the file and then write it. Whoever reads it meanwhile and renames a
-# new file over it keeps only what had been written. So we add in place, and only to a file that is at rest.
+def retry_while_open(change: Callable[..., None], *paths: Path) -> None:
+    """Rename or remove a file. Windows refuses for as long as a reader or a virus scanner has it open."""
+    for _ in range(40 if sys.platform == "win32" else 0):
+        with suppress(PermissionError):
+            return change(*paths)
+        time.sleep(0.05)
+    return change(*paths)
 
 
-def append(path: Path, expected: bytes, added: bytes) -> bool:
-    """Add durably to a file that holds `expected`. Tell whether it did, and holds both now."""
-    if _is_being_written(path) or not os.access(path, os.W_OK):
-        return False
-    with writing(path), open(path, "a+b", buffering=0, opener=not_through_link) as file:
-        if file.seek(0, os.SEEK_END) != len(expected):
-            return False
-        try:
-            unwritten = added
-            while unwritten:
-                unwritten = unwritten[file.write(unwritten) :]
-            os.fsync(file.fileno())
-        except OSError:
-            file.truncate(len(expected))  # a full disk takes a part
-            raise
+def open_no_follow(path: str | Path, flags: int) -> int:
+    """Open a file unless it is a link, which in a cloned root could lead anywhere. A new one is private."""
+    return os.open(path, flags | getattr(os, "O_NOFOLLOW", 0), 0o600)
+
+
+def leftovers(root: Path) -> list[Path]:
+    """Return the temporary files of writers that were killed. Call it only under the write lock."""
+    return [path for top in TOP_FOLDERS for path in (root / top).rglob(f".*{TEMPORARY_SUFFIX}")]
+
+
+def read_whole(path: Path) -> bytes:
+    """Read a file that a user names for an import. It may be of any size, or a pipe that never ends."""
+    with open(path, "rb") as file:
+        size = os.fstat(file.fileno()).st_size
+        pieces: list[bytes] = []
+        total = 0
+        # A file comes in one piece; a pipe has no size.
+        while max(size, total) <= MAX_IMPORT_BYTES:
+            if not (piece := file.read(max(size - total, 2**20))):
+                return b"".join(pieces)
+            pieces.append(piece)
+            total += len(piece)
+    raise InvalidInputError(f"it is over {MAX_IMPORT_BYTES >> 30} GB; split it")
+
+
+def read_json(path: Path) -> dict[str, Any]:
+    """Return the object in a file, or an empty one if the file is missing or damaged."""
+    return _json_object(_read_if_possible(path)) or {}
+
+
+def read_json_lines(path: Path) -> list[dict[str, Any]]:
+    """Return the objects in a log, skipping lines that a crash tore."""
+    return [one for one in map(_json_object, _read_if_possible(path).splitlines()) if one is not None]
+
+
+def is_on_network(folder: Path) -> bool:
+    """Tell whether a folder lies on another machine, or in a virtual machine's shared folder."""
     with suppress(OSError):
-        os.utime(path.parent)  # a large root is searched for changes by the times of its folders
-        return added in path.read_bytes()
-    return True
+        if sys.platform == "win32":
+            return _is_remote_drive(folder.resolve().drive)
+        if sys.platform == "linux":
+            return _file_system_type(os.stat(folder).st_dev).startswith(_REMOTE_TYPES)
+        return not _is_listed_as_local(folder)
+    return False
+
+
+def _replace(path: Path, data: bytes) -> None:
+    temporary = path.with_name(f".{os.urandom(8).hex()}{TEMPORARY_SUFFIX}")
+    with writing(path):
+        try:
+            with open(temporary, "xb", buffering=0, opener=open_no_follow) as file:
+                with suppress(FileNotFoundError):
+                    os.chmod(temporary, os.stat(path).st_mode & 0o777)
+                _write_durably(file, data)
+            _rename(temporary, path)
+        except BaseException:
+            with suppress(OSError):
+                os.unlink(temporary)
+            raise
+
+
+def _rename(source: Path, target: Path) -> None:
+    retry_while_open(os.replace, source, target)
+
+
+def _write_durably(file: io.FileIO, data: bytes) -> None:
+    # A disk that fills up takes a part, and says so only at the next write.
+    while data:
+        data = data[file.write(data) :]
+    os.fsync(file.fileno())
 
 
 def _is_being_written(path: Path) -> bool:
-    """Linux grants no lease on a file that is open for writing. Other systems do not tell."""
+    """Ask for a read lease, which Linux refuses while a file is open for writing. Others do not tell."""
     if sys.platform != "linux":
         return False
     import fcntl
@@ -207,50 +247,22 @@ def _is_being_written(path: Path) -> bool:
     return False
 
 
-# JOINED: Reading a file that a user names for an import. It may be of any size, or a pipe that never ends.
+def _read_if_possible(path: Path) -> bytes:
+    try:
+        return path.read_bytes() if path.is_file() else b""
+    except (OSError, ValueError):
+        return b""
 
 
-MAX_IMPORT_BYTES = 2**30
-MAX_LINE_BYTES = 64 * 2**20
+def _json_object(data: bytes) -> dict[str, Any] | None:
+    try:
+        loaded = json.loads(data)
+    except (ValueError, RecursionError):
+        return None
+    return loaded if isinstance(loaded, dict) else None
 
 
-def read_whole(path: Path) -> bytes:
-    with open(path, "rb") as file:
-        size = os.fstat(file.fileno()).st_size
-        pieces: list[bytes] = []
-        total = 0
-        # A file comes in one piece; a pipe has no size.
-        while max(size, total) <= MAX_IMPORT_BYTES:
-            if not (piece := file.read(max(size - total, 2**20))):
-                return b"".join(pieces)
-            pieces.append(piece)
-            total += len(piece)
-    raise InvalidInputError(f"it is over {MAX_IMPORT_BYTES >> 30} GB; split it")
-
-
-# JOINED: Whether a folder lies on another machine, or behind a virtual machine's shared folder.
-
-
-_MOUNT_TABLE = "/proc/self/mountinfo"
-_REMOTE_TYPES = (
-    *(b"nfs", b"cifs", b"smb", b"afs", b"ncpfs", b"coda", b"ceph", b"lustre", b"gpfs", b"beegfs"),
-    *(b"gfs", b"ocfs", b"9p", b"drvfs", b"virtiofs", b"vboxsf", b"prl_fs", b"vmhgfs", b"fakeowner"),
-    b"fuse.",  # sshfs, rclone, GlusterFS and whatever else; a local disk is "fuseblk"
-)
-_DRIVE_REMOTE = 4
-
-
-def is_on_network(folder: Path) -> bool:
-    with suppress(OSError):
-        if sys.platform == "win32":
-            return _is_remote_drive(folder.resolve().drive)
-        if sys.platform == "linux":
-            return _type_on_linux(os.stat(folder).st_dev).startswith(_REMOTE_TYPES)
-        return not _is_listed_as_local(folder)
-    return False
-
-
-def _type_on_linux(device: int) -> bytes:
+def _file_system_type(device: int) -> bytes:
     wanted = b"%d:%d" % (os.major(device), os.minor(device))
     with open(_MOUNT_TABLE, "rb") as table:
         for line in table:
@@ -276,3 +288,6 @@ def _is_listed_as_local(folder: Path) -> bool:
 
     listed = subprocess.run(["/bin/df", "-l", "-P", os.path.abspath(folder)], capture_output=True)
     return len(listed.stdout.splitlines()) > 1
+
+
+when_free = retry_while_open  # MOVED

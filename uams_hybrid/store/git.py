@@ -1,4 +1,7 @@
-"""JOINED"""
+"""Running git in a root, and the optional history that it keeps there.
+
+Commits are made by a process of their own, which runs this module, so that no write waits for one.
+"""
 
 from __future__ import annotations
 
@@ -8,71 +11,20 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Sequence
 from contextlib import AbstractContextManager, ExitStack, suppress
-from datetime import UTC, datetime
 from pathlib import Path
-from typing import NamedTuple
 
-from uams_hybrid.entry import Entry
 from uams_hybrid.errors import LockTimeoutError, StorageError
 from uams_hybrid.store import files
-from uams_hybrid.store.checkouts import checkout_of
-from uams_hybrid.store.entries import OpenFile, read_document
 from uams_hybrid.store.lock import locked
 from uams_hybrid.store.places import TOP_FOLDERS
-from uams_hybrid.store.trash import HOMES
 
-# JOINED: The lock files that a killed git leaves behind. Git never removes them, and refuses to go on.
-
-
-_GRACE_SECONDS = 3.0  # editors and other tools take a lock for a moment, without running git
-_ABANDONED_SECONDS = 600.0  # where we cannot see whether a git still runs
-_PROCESSES = Path("/proc")
-
-
-def lock_files(root: Path) -> list[Path]:
-    return [*root.glob(".git/*.lock"), *root.glob(".git/refs/**/*.lock")]
-
-
-def clear_stale(root: Path) -> bool:
-    """Wait a moment for each lock, and remove it if its git is gone. Tell whether any went, either way."""
-    locks = lock_files(root)
-    for path in locks:
-        with suppress(OSError):
-            found = path.stat()
-            deadline = min(found.st_mtime, time.time()) + _GRACE_SECONDS
-            while time.time() < deadline and path.exists():
-                time.sleep(0.02)
-            if _is_stale(root, found) and path.stat().st_mtime_ns == found.st_mtime_ns:
-                path.unlink()
-    return not all(map(os.path.exists, locks))
-
-
-def _is_stale(root: Path, lock: os.stat_result) -> bool:
-    own = _PROCESSES / "self"
-    can_see = (own / "cwd").exists()
-    if can_see and any(_is_git_in(process, root.resolve()) for process in _PROCESSES.glob("[0-9]*")):
-        return False  # such as a `git commit` that waits for its message
-    is_ours = can_see and lock.st_uid == own.stat().st_uid
-    return is_ours or time.time() - lock.st_mtime > _ABANDONED_SECONDS
-
-
-def _is_git_in(process: Path, root: Path) -> bool:
-    with suppress(OSError):
-        if (process / "comm").read_bytes().startswith(b"git"):
-            is_named = os.fsencode(root) in (process / "cmdline").read_bytes()
-            return is_named or (process / "cwd").readlink().is_relative_to(root)
-    return False
-
-
-# JOINED: Optional history in git. Commits are made by a process of their own, so that no write waits for one.
-
-
-# A file inside .git, so that we commit only where this very user asked for it.
-_ASKED = "uams-commits"
-_WAIT_SECONDS = 120.0
 NAME, EMAIL = "uams", "uams@localhost"
+WITHOUT_USERS_IGNORES = ("-c", f"core.excludesFile={os.devnull}")
+
+# A file inside .git, which no clone inherits, so that we commit only where this user asked for it.
+_HISTORY_FLAG = "uams-commits"
+_WAIT_SECONDS = 120.0
 _SETTINGS = (
     *("commit.gpgsign=false", "core.quotepath=false", "core.fsync=committed,reference"),
     # A root may have been copied from someone else, whose hooks must not run here.
@@ -82,14 +34,16 @@ _SETTINGS = (
     *("add.ignoreErrors=false", "i18n.commitEncoding=UTF-8", "i18n.logOutputEncoding=UTF-8"),
     f"diff.orderFile={os.devnull}",
 )
-# A user's own ignore file may well name `*.md`, `memory` or `tasks/`. It holds for all but these.
-_OURS = (*TOP_FOLDERS, "registry", "audit", "uams.toml")
-WITHOUT_USERS_IGNORES = ("-c", f"core.excludesFile={os.devnull}")
-# The user's ways to reach a remote. Other variables, as inside a git hook, point at another repository.
+# A user's own ignore file may well name `*.md`, `memory` or `tasks/`. We override it for these paths only.
+_OUR_PATHS = (*TOP_FOLDERS, "registry", "audit", "uams.toml")
+# These say how to reach a remote. Other GIT_ variables, as set in a git hook, may name another repository.
 _KEPT_VARIABLES = tuple(
     f"GIT_{name}"
     for name in ("SSH", "SSL_", "CONFIG_", "ASKPASS", "PROXY_", "HTTP_", "EXEC_PATH", "ALLOW_PROTOCOL")
 )
+_GRACE_SECONDS = 3.0  # editors and other tools take a lock for a moment, without running git
+_ABANDONED_SECONDS = 600.0  # where we cannot see whether a git still runs
+_PROCESSES = Path("/proc")
 
 
 def command(*arguments: str) -> list[str]:
@@ -106,8 +60,9 @@ def environment() -> dict[str, str]:
 
 def run(root: Path, *arguments: str, feed: bytes = b"", may_say_no: bool = False) -> bytes:
     """Return what git prints. With `may_say_no`, the exit code 1 is an answer and not a fault."""
-    variables = environment() | {f"GIT_{who}_NAME": NAME for who in ("AUTHOR", "COMMITTER")}
-    variables |= {f"GIT_{who}_EMAIL": EMAIL for who in ("AUTHOR", "COMMITTER")}
+    variables = environment()
+    for who in ("AUTHOR", "COMMITTER"):
+        variables |= {f"GIT_{who}_NAME": NAME, f"GIT_{who}_EMAIL": EMAIL}
     if "--" in arguments:
         variables["GIT_LITERAL_PATHSPECS"] = "1"
     try:
@@ -118,18 +73,6 @@ def run(root: Path, *arguments: str, feed: bytes = b"", may_say_no: bool = False
         name = arguments[2] if arguments[0] == "-c" else arguments[0]
         raise _failure(root, name, done.stderr.decode(errors="replace"))
     return done.stdout
-
-
-def _failure(root: Path, name: str, complaint: str) -> StorageError:
-    if "safe.directory" in complaint:
-        return StorageError(
-            f"git does not trust {root}, which belongs to another user; make the folder yours or, if you "
-            f'trust its owner, run `git config --global --add safe.directory "{root}"`'
-        )
-    lines = [line for line in complaint.strip().splitlines() if not line.startswith(("warning", "hint"))]
-    lock = next((path for path in lock_files(root) if path.name in complaint), None)
-    remedy = f"if no git is running there, remove {lock}" if lock else "mend the repository"
-    return StorageError(f"git {name} failed in {root} ({next(iter(lines), '')}); {remedy}")
 
 
 def require_version(root: Path, oldest: tuple[int, int], purpose: str) -> None:
@@ -160,12 +103,12 @@ def prepare(root: Path) -> None:
 
 def start_history(root: Path) -> None:
     prepare(root)
-    files.write_if_changed(root / ".git" / _ASKED, b"Remove this file to stop uams from committing.\n")
+    files.write_if_changed(root / ".git" / _HISTORY_FLAG, b"Remove this file to stop uams from committing.\n")
     commit(root)
 
 
 def keeps_history(root: Path) -> bool:
-    return os.path.exists(root / ".git" / _ASKED)
+    return os.path.exists(root / ".git" / _HISTORY_FLAG)
 
 
 def committing(root: Path) -> AbstractContextManager[None]:
@@ -179,30 +122,18 @@ def commit(root: Path, path: str | None = None) -> None:
         try:
             _commit(root, path)
         except StorageError:
-            if not clear_stale(root):
+            if not clear_stale_locks(root):
                 raise
             _commit(root, path)
 
 
-def _commit(root: Path, path: str | None) -> None:
-    if path is None:
-        # Under `core.ignoreStat`, a git that the user ran has marked files as never changing.
-        run(root, "update-index", "--really-refresh", may_say_no=True)
-        run(root, "add", "--all", "--", ".")
-    if ours := [name for name in ([path] if path else _OURS) if os.path.lexists(root / name)]:
-        # It says no to what the root's own ignore files name, and adds the rest.
-        run(root, *WITHOUT_USERS_IGNORES, "add", "--all", "--", *ours, may_say_no=True)
-    if run(root, "status", "--porcelain", "--untracked-files=no", "--ignore-submodules", "--", path or "."):
-        run(root, "commit", "--quiet", "--cleanup=verbatim", "--message", "Save memory", "--", path or ".")
-
-
-def files_in_reach(root: Path, folder: str) -> set[str]:
+def trackable_files(root: Path, folder: str) -> set[str]:
     """Return the files below `folder` that git holds, or would take with the next commit."""
     listing = ("ls-files", "-z", "--cached", "--others", "--exclude-standard", "--", folder)
     return set(map(os.fsdecode, run(root, *WITHOUT_USERS_IGNORES, *listing).split(b"\0")))
 
 
-def holds(root: Path, path: str) -> bool:
+def is_tracked(root: Path, path: str) -> bool:
     return bool(run(root, "ls-files", "--", path))
 
 
@@ -221,6 +152,48 @@ def commit_soon(root: Path) -> None:
             threading.Thread(target=committer.wait, daemon=True).start()
 
 
+def lock_files(root: Path) -> list[Path]:
+    return [*root.glob(".git/*.lock"), *root.glob(".git/refs/**/*.lock")]
+
+
+def clear_stale_locks(root: Path) -> bool:
+    """Remove the lock files of a killed git, which git itself never does. Tell whether any lock is gone."""
+    locks = lock_files(root)
+    for path in locks:
+        with suppress(OSError):
+            found = path.stat()
+            deadline = min(found.st_mtime, time.time()) + _GRACE_SECONDS
+            while time.time() < deadline and path.exists():
+                time.sleep(0.02)
+            if _is_stale(root, found) and path.stat().st_mtime_ns == found.st_mtime_ns:
+                path.unlink()
+    return not all(map(os.path.exists, locks))
+
+
+def _failure(root: Path, name: str, complaint: str) -> StorageError:
+    if "safe.directory" in complaint:
+        return StorageError(
+            f"git does not trust {root}, which belongs to another user; make the folder yours or, if you "
+            f'trust its owner, run `git config --global --add safe.directory "{root}"`'
+        )
+    lines = [line for line in complaint.strip().splitlines() if not line.startswith(("warning", "hint"))]
+    lock = next((path for path in lock_files(root) if path.name in complaint), None)
+    remedy = f"if no git is running there, remove {lock}" if lock else "mend the repository"
+    return StorageError(f"git {name} failed in {root} ({next(iter(lines), '')}); {remedy}")
+
+
+def _commit(root: Path, path: str | None) -> None:
+    if path is None:
+        # Under `core.ignoreStat`, a git that the user ran has marked files as never changing.
+        run(root, "update-index", "--really-refresh", may_say_no=True)
+        run(root, "add", "--all", "--", ".")
+    if ours := [name for name in ([path] if path else _OUR_PATHS) if os.path.lexists(root / name)]:
+        # Git exits with 1 if the root's own ignore files name one of these, and adds the rest.
+        run(root, *WITHOUT_USERS_IGNORES, "add", "--all", "--", *ours, may_say_no=True)
+    if run(root, "status", "--porcelain", "--untracked-files=no", "--ignore-submodules", "--", path or "."):
+        run(root, "commit", "--quiet", "--cleanup=verbatim", "--message", "Save memory", "--", path or ".")
+
+
 def _commit_in_turn(root: Path) -> None:
     """Wait for a running commit, unless another process waits already: its commit will take our change."""
     with suppress(LockTimeoutError), ExitStack() as turn:
@@ -229,77 +202,33 @@ def _commit_in_turn(root: Path) -> None:
         commit(root)
 
 
+def _is_stale(root: Path, lock: os.stat_result) -> bool:
+    own = _PROCESSES / "self"
+    can_see = (own / "cwd").exists()
+    if can_see and any(_is_git_in(process, root.resolve()) for process in _PROCESSES.glob("[0-9]*")):
+        return False  # such as a `git commit` that waits for its message
+    is_ours = can_see and lock.st_uid == own.stat().st_uid
+    return is_ours or time.time() - lock.st_mtime > _ABANDONED_SECONDS
+
+
+def _is_git_in(process: Path, root: Path) -> bool:
+    with suppress(OSError):
+        if (process / "comm").read_bytes().startswith(b"git"):
+            is_named = os.fsencode(root) in (process / "cmdline").read_bytes()
+            return is_named or (process / "cwd").readlink().is_relative_to(root)
+    return False
+
+
 if __name__ == "__main__":
     _commit_in_turn(Path(sys.argv[1]))
+    sys.exit()
 
 
-# JOINED: The versions of a memory that git holds.
+holds = is_tracked  # MOVED
+files_in_reach = trackable_files  # MOVED
+from uams_hybrid.store.versions import Version as Version  # noqa: E402  # MOVED
+from uams_hybrid.store.versions import is_in_history as is_in_history  # noqa: E402  # MOVED
+from uams_hybrid.store.versions import own_content as own_content  # noqa: E402  # MOVED
+from uams_hybrid.store.versions import versions_of as versions  # noqa: E402  # MOVED
 
-
-_MOST_COMMITS = 200
-
-
-class Version(NamedTuple):
-    commit: str
-    time: datetime
-    entry: Entry
-    file: OpenFile
-
-    @property
-    def content(self) -> bytes | str:
-        return own_content(self.file, self.entry.entry_id)
-
-
-def own_content(file: OpenFile, entry_id: str) -> bytes | str:
-    """Return the part of a file that is this memory's: a turn's text, or all the bytes."""
-    return file.turn_text(entry_id) if entry_id in file.turns else file.data
-
-
-def versions(root: Path, entry_id: str, present_path: str | None) -> list[Version]:
-    """Return the committed versions of the memories whose ids start with `entry_id`, newest first."""
-    if not is_repository(root) or not run(root, "rev-parse", "-q", "--verify", "HEAD", may_say_no=True):
-        return []
-    # A file that has been renamed or deleted is found by the id in it.
-    paths = {path for _, _, path in _changes(root, ["HEAD"], f"-S{entry_id}", HOMES)} | {present_path}
-    found: list[Version] = []
-    latest = [f"--max-count={_MOST_COMMITS}", "HEAD"]
-    for commit, when, path in _changes(root, latest, "--diff-filter=AM", sorted(filter(None, paths))):
-        data = run(root, "cat-file", "blob", f"{commit}:{path}")
-        for entry, _ in read_document(path, data, when).memories:
-            if entry.entry_id.startswith(entry_id):
-                version = Version(commit, when, entry, OpenFile(path, data))
-                # Of commits that left the memory as it was, the earliest is the one that made it so.
-                if found and found[-1].content == version.content:
-                    found.pop()
-                found.append(version)
-    return found
-
-
-def is_in_history(root: Path, entry_id: str, path: str | None) -> bool:
-    """Tell whether any git repository that the root lies in has ever held this memory."""
-    if checkout_of(root) is None:
-        return False
-    with suppress(StorageError):
-        every = ["--all", "--reflog"]
-        by_path = path and run(root, "rev-list", "--max-count=1", *every, "--", path)
-        return bool(by_path or _changes(root, every, f"-S{entry_id}", HOMES))
-    return True  # git could not be asked, so assume the worse
-
-
-def _changes(
-    root: Path, commits: Sequence[str], choice: str, paths: Sequence[str]
-) -> list[tuple[str, datetime, str]]:
-    """Return each commit, its time and a file that it changed. `git log` would heed a user's settings."""
-    listed = run(root, "rev-list", "--timestamp", *commits, "--", *paths).decode() if paths else ""
-    times = {commit: int(seconds) for seconds, commit in map(str.split, listed.splitlines())}
-    if not times:
-        return []
-    options = ("--stdin", "--root", "-r", "--no-renames", "--name-only", "-z", choice)
-    feed = "".join(f"{commit}\n" for commit in times).encode()
-    changes, commit = [], ""
-    for name in map(os.fsdecode, run(root, "diff-tree", *options, "--", *paths, feed=feed).split(b"\0")):
-        if name in times:
-            commit = name
-        elif name:
-            changes.append((commit, datetime.fromtimestamp(times[commit], UTC), name))
-    return changes
+__all__ = ["versions"]  # MOVED

@@ -14,7 +14,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from uams_hybrid.errors import LockTimeoutError
-from uams_hybrid.store.files import make_folder, not_through_link, writing
+from uams_hybrid.store.files import make_folder, open_no_follow, writing
 
 _POLL_SECONDS = 0.005
 
@@ -28,13 +28,13 @@ if sys.platform == "win32":
             return False
         return True
 
-    def _queue(descriptor: int, seconds: float) -> None:
+    def _wait(descriptor: int, seconds: float) -> None:
         time.sleep(_POLL_SECONDS)
 else:
     import fcntl
 
-    # A thread whose caller gave up stays until its turn, so a holder that hangs must not cause ever more.
-    _places = threading.BoundedSemaphore(32)
+    # A waiting thread cannot be cancelled, so their number is capped in case the holder hangs.
+    _waiter_slots = threading.BoundedSemaphore(32)
 
     def _try_lock(descriptor: int) -> bool:
         try:
@@ -43,17 +43,17 @@ else:
             return False
         return True
 
-    def _queue(descriptor: int, seconds: float) -> None:
-        """Wait in the system's queue: among many who poll, some never get a turn. It has no time-out."""
+    def _wait(descriptor: int, seconds: float) -> None:
+        """Wait in the system's queue, since polling starves some waiters. A thread adds the time-out."""
 
         def wait_in_line(duplicate: int) -> None:
             # The lock belongs to both descriptors, and ends when both are closed.
             with suppress(OSError):
                 fcntl.flock(duplicate, fcntl.LOCK_EX)
             os.close(duplicate)
-            _places.release()
+            _waiter_slots.release()
 
-        if not _places.acquire(blocking=False):
+        if not _waiter_slots.acquire(blocking=False):
             time.sleep(_POLL_SECONDS)
             return
         waiter = threading.Thread(target=wait_in_line, args=(os.dup(descriptor),), daemon=True)
@@ -82,7 +82,7 @@ def locked(path: Path, wait_seconds: float) -> Iterator[None]:
         return
     make_folder(path.parent)
     with writing(path.parent):
-        descriptor = not_through_link(path, os.O_RDWR | os.O_CREAT)
+        descriptor = open_no_follow(path, os.O_RDWR | os.O_CREAT)
     try:
         deadline = time.monotonic() + wait_seconds
         with writing(path):
@@ -91,7 +91,7 @@ def locked(path: Path, wait_seconds: float) -> Iterator[None]:
                     raise LockTimeoutError(
                         f"another process has held {path} for {wait_seconds:g} s; try again when it is done"
                     )
-                _queue(descriptor, left)
+                _wait(descriptor, left)
         _held.paths.add(path)
         yield
     finally:

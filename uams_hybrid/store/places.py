@@ -1,4 +1,8 @@
-"""JOINED"""
+"""The folders and file names of a root.
+
+Where a file lies decides its layer and project; its front matter does not. Names are for people to read and
+suit every system, but only the id identifies a memory.
+"""
 
 from __future__ import annotations
 
@@ -9,9 +13,6 @@ from typing import NamedTuple
 
 from uams_hybrid.vocabulary import GLOBAL, PROJECT_ACTIVE, PROJECT_ARCHIVE
 
-# JOINED: Where a file lies says which layer and project it belongs to; its front matter does not.
-
-
 MEMORY = "memory"
 SESSIONS = "sessions"
 DIGESTS = "digests"
@@ -20,6 +21,10 @@ TASKS = "tasks"
 KB = "kb"
 TEMPLATES = "templates"
 TOP_FOLDERS = (MEMORY, SESSIONS, TASKS, DIGESTS, TRASH, KB)
+LIVE_FOLDERS = (MEMORY, SESSIONS, TASKS)  # those that hold memories which are not deleted
+
+_SLUG_BYTES = 100
+_RESERVED = re.compile(r"(con(in\$|out\$)?|prn|aux|nul|(com|lpt)[\d¹²³]) *(\..*)?", re.IGNORECASE)
 
 
 class Place(NamedTuple):
@@ -28,12 +33,12 @@ class Place(NamedTuple):
 
     @classmethod
     def active(cls, project_id: str | None) -> Place:
-        """Return where new memories of a project go, or of no project."""
+        """Return where a project's new memories go, or global ones if there is no project."""
         return cls(PROJECT_ACTIVE, project_id) if project_id else cls(GLOBAL)
 
     @property
     def shelf(self) -> str:
-        """The place as one word, which the search engines filter by."""
+        """The place as one word: the partition key that the search engines filter by."""
         return f"{self.layer}/{self.project_id}" if self.project_id else self.layer
 
     def folder(self, top: str = MEMORY) -> str:
@@ -56,44 +61,23 @@ def compared_path(path: str) -> str:
 
 def place_of(path: str) -> Place:
     """Return the place of the file at `path`, which is relative to the root and has / separators."""
-    split = _split(path)
-    if split is None:
+    if (split := _split(path)) is None:
         return Place(GLOBAL)
     _, project_id, state, _ = split
     return Place(PROJECT_ARCHIVE if state == "archive" else PROJECT_ACTIVE, project_id)
 
 
 def archived_path(path: str, state: str = "archive") -> str:
-    """Return where a project's file lies once it is archived, or "active" again."""
-    split = _split(path)
-    if split is None:
+    """Return where a project's file lies once it is archived or, with `state` "active", restored."""
+    if (split := _split(path)) is None:
         return path
     top, project_id, _, rest = split
     return "/".join([top, "projects", project_id, state, *rest])
 
 
 def stays_inside(path: str) -> bool:
-    """Tell whether a relative path, which a cloned root may have given, names only visible things below."""
+    """Tell whether a relative path from an untrusted file stays below its base and names nothing hidden."""
     return not any(part[:1] in ("", ".") or "\\" in part for part in path.split("/"))
-
-
-def _split(path: str) -> tuple[str, str, str | None, list[str]] | None:
-    """Return a project file's top folder, project id, state folder and the rest of its path."""
-    top, *parts = path.split("/")
-    if len(parts) < 3 or parts[0] != "projects":
-        return None
-    # The kit allowed a slash in a project id, which spreads the id over several folders.
-    for at in range(2, len(parts) - 1):
-        if parts[at] in ("active", "archive") and (at == 2 or parts[at + 1] == "entries"):
-            return top, "/".join(parts[1:at]), parts[at], parts[at + 1 :]
-    return top, parts[1], None, parts[2:]
-
-
-# JOINED: File names that people can read and that every system accepts. Identity is the id, never the name.
-
-
-_SLUG_BYTES = 100
-_RESERVED = re.compile(r"(con(in\$|out\$)?|prn|aux|nul|(com|lpt)[\d¹²³]) *(\..*)?", re.IGNORECASE)
 
 
 def file_name(title: str, entry_id: str) -> str:
@@ -110,11 +94,6 @@ def kit_file_name(title: str, entry_id: str) -> str:
     return f"{_plain(entry_id)[:_SLUG_BYTES]}--{slug or 'untitled'}.md"
 
 
-def _plain(entry_id: str) -> str:
-    """An id that a person or another program gave may hold anything."""
-    return re.sub(r"[^A-Za-z0-9-]", "_", entry_id)
-
-
 def is_safe_folder_name(name: str) -> bool:
     """Tell whether `name` can be one visible folder on Linux, macOS and Windows alike."""
     return (
@@ -124,3 +103,20 @@ def is_safe_folder_name(name: str) -> bool:
         and not re.search(r'[\\/:*?"<>|]', name)
         and not _RESERVED.fullmatch(name)
     )
+
+
+def _split(path: str) -> tuple[str, str, str | None, list[str]] | None:
+    """Return a project file's top folder, project id, state folder and the rest of its path."""
+    top, *parts = path.split("/")
+    if len(parts) < 3 or parts[0] != "projects":
+        return None
+    # The kit allowed a slash in a project id, which spreads the id over several folders.
+    for at in range(2, len(parts) - 1):
+        if parts[at] in ("active", "archive") and (at == 2 or parts[at + 1] == "entries"):
+            return top, "/".join(parts[1:at]), parts[at], parts[at + 1 :]
+    return top, parts[1], None, parts[2:]
+
+
+def _plain(entry_id: str) -> str:
+    """Make an id fit for a file name. One from a person or another program may hold anything."""
+    return re.sub(r"[^A-Za-z0-9-]", "_", entry_id)

@@ -1,4 +1,4 @@
-"""JOINED"""
+"""The project registry, `registry/projects.json`, as the local user and a caller of the server see it."""
 
 from __future__ import annotations
 
@@ -7,50 +7,40 @@ import os
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from hashlib import sha256
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
+from uams_hybrid.entry import digest
 from uams_hybrid.errors import AmbiguousError, InvalidInputError, NotFoundError, RuleError, StorageError
 from uams_hybrid.grants import Grant
+from uams_hybrid.messages import command, option
 from uams_hybrid.result import Result
-from uams_hybrid.store.checkouts import (
-    LOCAL_KEY,
-    Sighting,
-    birth_of,
-    checkout_of,
-    configured_at,
-    folder_key,
-    inode_of,
-    key_of,
-    parse_sighting,
-    sighting_of,
-    split_key,
-    url_key,
-)
+from uams_hybrid.store import checkouts, project_folders
+from uams_hybrid.store.checkouts import LOCAL_KEY, Sighting, split_key
 from uams_hybrid.store.files import write_file
 from uams_hybrid.store.places import compared_path, is_safe_folder_name
-from uams_hybrid.store.project_folders import Claim, has_left, innermost
+from uams_hybrid.store.project_folders import Claim
 from uams_hybrid.store.root import copy_name
 from uams_hybrid.store.scan import MAX_FILE_BYTES
 from uams_hybrid.text.decoding import normalized
 from uams_hybrid.times import utc_now
 
-if TYPE_CHECKING:
-    from uams_hybrid.grants import Grant
-
-# JOINED: The registry of projects.
-
-
 PathLike = str | os.PathLike[str]
 KIT_LOCK = "registry/.projects.lock"
 REGISTRY = "registry/projects.json"
-_OPTIONAL = ("repositoryKeys", "formerIds")
+
+# The keys that a project's record has beyond the fields of `Project`.
 IN_PASSING = "registeredInPassing"
 _COPIES = "registeredInCopies"  # the copies of the root on whose machines the paths were given
 _SIGHTINGS = "repositorySightings"
-_FORMER_KEYS = "formerRepositoryKeys"  # each after the time at which it was given up
-_INODES = "folderInodes"  # each after the name of the copy that looked
+_FORMER_KEYS = "formerRepositoryKeys"  # each is "<time at which it was given up> <key>"
+_INODES = "folderInodes"  # each is "<name of the copy that looked> <inode>"
+
+_OMITTED_IF_EMPTY = ("repositoryKeys", "formerIds")
+_MAX_KEY_LENGTH = 1000
+_UNKNOWN = "the server has no such project for you; name one by its git remote, or by an id from " + command(
+    "status"
+)
 
 
 @dataclass(frozen=True)
@@ -63,6 +53,10 @@ class Project(Result):
     updated_at: str
     repository_keys: tuple[str, ...] = ()  # each a `folder_key`, by which any clone finds the project
     former_ids: tuple[str, ...] = ()  # of the projects that were merged into this one
+
+    @property
+    def ids(self) -> tuple[str, ...]:
+        return (self.project_id, *self.former_ids)
 
     @property
     def paths(self) -> tuple[str, ...]:
@@ -78,14 +72,9 @@ class ProjectName(NamedTuple):
 
     def refuse_beside(self, *, is_global: bool) -> None:
         if is_global and self != ProjectName():
-            raise InvalidInputError("--global and a project exclude each other; give one of them")
-
-
-def normalize_path(path: PathLike) -> str:
-    text = os.fspath(path)
-    if not text.strip() or "\0" in text:
-        raise InvalidInputError("the project path is blank or malformed; give the path of a folder")
-    return normalized("NFC", Path(os.path.realpath(os.path.expanduser(text))).as_posix())
+            raise InvalidInputError(
+                option("is_global") + " and a project exclude each other; give one of them"
+            )
 
 
 class Registry:
@@ -105,6 +94,7 @@ class Registry:
             self._document, self.projects = {"schemaVersion": 2, "projects": []}, []
         except (OSError, ValueError, TypeError, KeyError, AttributeError, RecursionError) as error:
             raise StorageError(f"cannot read {self._path} ({error!r}); mend or restore that file") from error
+        self._records = {str(record["projectId"]): record for record in reversed(self._document["projects"])}
 
     def resolve(self, name: ProjectName) -> Project | None:
         """Return the project that `name` names, or None if it names none."""
@@ -112,7 +102,9 @@ class Registry:
             found = [project for project in self.projects if project.project_id == name.project_id]
             found = found or [project for project in self.projects if name.project_id in project.former_ids]
             if not found:
-                raise NotFoundError(f"no project has the id {name.project_id!r}; `uams status` lists them")
+                raise NotFoundError(
+                    f"no project has the id {name.project_id!r}; " + command("status") + " lists them"
+                )
             return found[0]
         paths = [
             normalize_path(path) for path in (name.project_path, name.workspace_path) if path is not None
@@ -120,7 +112,9 @@ class Registry:
         matches = {project for path in paths if (project := self.containing(path))}
         if len(matches) > 1:
             ids = " and ".join(sorted(project.project_id for project in matches))
-            raise AmbiguousError(f"the paths belong to different projects, {ids}; give one, or --project-id")
+            raise AmbiguousError(
+                f"the paths belong to different projects, {ids}; give one, or " + option("project_id")
+            )
         if paths and not matches:
             raise NotFoundError(
                 f"no registered project holds {paths[0]}; register it with: "
@@ -151,74 +145,28 @@ class Registry:
         return max(holding, key=lambda pair: len(pair[0]), default=("", None))[1]
 
     def is_in_passing(self, project: Project) -> bool:
-        """Tell a project that came of an agent's working in a folder from one that somebody asked for."""
-        return bool(self._record(project.project_id).get(IN_PASSING))
+        """Tell whether it was registered only because an agent worked in its folder."""
+        return self._claim(project).in_passing
 
     def is_from_here(self, project: Project) -> bool:
-        return self._claim(project, self._record(project.project_id)).is_from_here
-
-    def _innermost(self, path: str) -> tuple[str, Project | None]:
-        records = {str(record["projectId"]): record for record in self._document["projects"]}
-        claims = [self._claim(project, records[project.project_id]) for project in self.projects]
-        folder, project_id = innermost(claims, path)
-        return folder, next((project for project in self.projects if project.project_id == project_id), None)
-
-    def _claim(self, project: Project, record: dict[str, Any]) -> Claim:
-        copies = record.get(_COPIES)
-        return Claim(
-            project.project_id,
-            project.paths,
-            project.repository_keys,
-            {key: int(time) for time, key in _pairs(record, _FORMER_KEYS) if _is_number(time)},
-            sightings_in(record),
-            next(
-                (int(n) for copy, n in _pairs(record, _INODES) if copy == self._copy and _is_number(n)), None
-            ),
-            project.updated_at,
-            in_passing=bool(record.get(IN_PASSING)),
-            is_from_here=not isinstance(copies, list) or self._copy in copies,
-            copy=self._copy,
-        )
-
-    def _record(self, project_id: str) -> dict[str, Any]:
-        return next((r for r in self._document["projects"] if str(r["projectId"]) == project_id), {})
+        """Tell whether its folders were given on this machine."""
+        return self._claim(project).is_from_here
 
     def followed(self, path: str) -> Project | None:
-        """Return the project of `path` with its repository's present path and address, if that is news.
-
-        Only its own checkout may change it: a second clone that is pointed elsewhere is other work.
-        """
+        """Return the project of `path` with its repository's present path and address, if they are news."""
         folder, project = self._innermost(path)
-        checkout = checkout_of(Path(folder)) if project else None
-        if project is None or checkout is None:
+        if project is None:
             return None
-        record, birth = self._record(project.project_id), birth_of(checkout.common)
-        inner = "/".join(Path(folder).relative_to(checkout.top).parts)
-        here = (checkout.main_top / inner).as_posix()
-        moved = {s.folder: s for s in sightings_in(record) if s.is_of(birth, checkout.main_top)}
-        if not (moved or here in project.paths):
+        other_keys = {key for other in self.projects if other is not project for key in other.repository_keys}
+        if not (found := project_folders.follow(self._claim(project), folder, other_keys)):
             return None
-        if self.is_in_passing(project) and not project.repository_keys and inner:
-            return None  # a repository around it, such as that of the home folder, is not its own
-        first, *aliases = dict.fromkeys(here if old in moved else old for old in project.paths)
-        stale = {f"{LOCAL_KEY}{seen.top}//{inner}".removesuffix("//") for seen in moved.values()}
-        key = f"{key_of(checkout)}//{inner}".removesuffix("//")
-        # Two projects may not come to share an address: that would merge them at the next sync.
-        is_taken = any(key in other.repository_keys for other in self.projects if other is not project)
-        # With several addresses it is a union of projects, and nothing tells which was this checkout's.
-        addresses = [own for own in project.repository_keys if not own.startswith(LOCAL_KEY)]
-        if len(addresses) == 1 and not is_taken and has_left(checkout, split_key(addresses[0])[0]):
-            stale.update(addresses)
-        keys = [own for own in project.repository_keys if own == key or own not in stale]
-        keys += [] if key in keys or (is_taken and not key.startswith(LOCAL_KEY)) else [key]
-        now = replace(
+        (first, *aliases), keys = found
+        return replace(
             project,
             normalized_project_path=first,
             normalized_workspace_aliases=tuple(aliases),
-            repository_keys=tuple(keys),
+            repository_keys=keys,
         )
-        seen = sighting_of(self._copy, checkout, inner)
-        return now if now != project or (seen and seen not in sightings_in(record)) else None
 
     def plan(
         self, path: PathLike, aliases: Sequence[PathLike], project_id: str | None
@@ -229,10 +177,11 @@ class Registry:
         matched, known = self._innermost(folder)
         # A folder inside a project may become a project of its own; another worktree of it may not.
         known = known if compared_path(matched) == compared_path(folder) else None
-        if known and project_id not in (None, known.project_id, *known.former_ids):
+        if known and project_id not in (None, *known.ids):
             raise RuleError(
-                f"{folder} is already the project {known.project_id}; leave out --project-id, "
-                f"or make the two one: uams merge-projects {known.project_id} {project_id}"
+                f"{folder} is already the project {known.project_id}; leave out "
+                + option("project_id")
+                + f", or make the two one: uams merge-projects {known.project_id} {project_id}"
             )
         # One that a server or a UMP record brought has no folder yet, and gets this one.
         vacant = next((p for p in self.projects if p.project_id == project_id and not any(p.paths)), None)
@@ -240,9 +189,7 @@ class Registry:
             if other is known or other is vacant:
                 continue
             # Ids are folder names, and many disks ignore case.
-            if project_id and project_id.casefold() in map(
-                str.casefold, (other.project_id, *other.former_ids)
-            ):
+            if project_id and project_id.casefold() in map(str.casefold, other.ids):
                 raise RuleError(f"the id {project_id} belongs to {other.paths[0]}; choose another")
             if taken := wanted.intersection(other.paths):
                 raise RuleError(
@@ -250,17 +197,17 @@ class Registry:
                     f'or make the two one: uams merge-projects {other.project_id} "{folder}"'
                 )
         if known is None:
-            project = self.new_project(folder, folder_key(folder), project_id)
+            project = self.new_project(folder, checkouts.folder_key(folder), project_id)
             if vacant:
                 keys = tuple(dict.fromkeys((*vacant.repository_keys, *project.repository_keys)))
                 project = replace(vacant, normalized_project_path=folder, repository_keys=keys)
             return "registered", replace(
                 project, normalized_workspace_aliases=tuple(sorted(wanted - {folder}))
             )
-        now = utc_now().isoformat()
         if wanted.issubset(known.paths):
             return "existing", known
         merged = tuple(sorted(wanted.union(known.paths) - {known.normalized_project_path}))
+        now = utc_now().isoformat()
         return "aliases-updated", replace(known, normalized_workspace_aliases=merged, updated_at=now)
 
     def new_project(self, folder: str, key: str | None, project_id: str | None = None) -> Project:
@@ -276,117 +223,60 @@ class Registry:
 
         `worked_in` are folders whose repositories are known to be the project's.
         """
-        records: list[dict[str, Any]] = self._document["projects"]
-        record = self._record(project.project_id)
+        record = self._records.setdefault(project.project_id, {})
         if not record:
-            records.append(record)
-        given_up = set(_texts(record, "repositoryKeys")).difference(project.repository_keys)
-        for checkout in filter(None, map(checkout_of, map(Path, worked_in[:1]))):
-            former = (f"{configured_at(checkout)} {key}" for key in given_up if not key.startswith(LOCAL_KEY))
+            self._document["projects"].append(record)
+        if worked_in and (checkout := checkouts.checkout_of(Path(worked_in[0]))):
+            given_up = set(_texts(record, "repositoryKeys")).difference(project.repository_keys)
+            time = checkouts.configured_at(checkout)
+            former = (f"{time} {key}" for key in given_up if not key.startswith(LOCAL_KEY))
             record[_FORMER_KEYS] = sorted({*_texts(record, _FORMER_KEYS), *former})
         if not record.get(_FORMER_KEYS):
             record.pop(_FORMER_KEYS, None)
-        if (
-            in_passing
-            and not project.repository_keys
-            and (inode := inode_of(project.normalized_project_path))
-        ):
+        is_plain_folder = in_passing and not project.repository_keys
+        if is_plain_folder and (inode := checkouts.inode_of(project.normalized_project_path)):
             record[_INODES] = [f"{self._copy} {inode}"]
-        record |= {key: value for key, value in project.to_json().items() if value or key not in _OPTIONAL}
+        record |= {
+            key: value for key, value in project.to_json().items() if value or key not in _OMITTED_IF_EMPTY
+        }
         if in_passing:
             record[IN_PASSING] = True
         elif in_passing is not None:
             record.pop(IN_PASSING, None)
         if project.repository_keys and (worked_in or _COPIES not in record):
             record[_COPIES] = sorted({*_texts(record, _COPIES), self._copy})
-            if sightings := self._sightings(project, sightings_in(record), worked_in):
+            if sightings := project_folders.updated_sightings(self._claim(project), worked_in):
                 record[_SIGHTINGS] = sorted(map(str, sightings))
         write_file(self._path, render_registry(self._document))
-        self.projects = [project_from(record) for record in records]
+        self.projects = [project_from(record) for record in self._document["projects"]]
 
-    def _sightings(
-        self, project: Project, old: Sequence[Sighting], worked_in: Sequence[str]
-    ) -> set[Sighting]:
-        new: dict[str, Sighting] = {}
-        for folder in map(Path, project.paths):
-            checkout = checkout_of(folder) if folder.is_absolute() else None
-            if checkout and any(
-                checkout.common == it.common for it in map(checkout_of, map(Path, worked_in)) if it
-            ):
-                seen = sighting_of(self._copy, checkout, "/".join(folder.relative_to(checkout.top).parts))
-                new |= {seen.folder: seen} if seen else {}
-        births = {seen.birth.time for seen in new.values()}
-        kept = (s for s in old if s.copy != self._copy or not (s.folder in new or s.birth.time in births))
-        return {*kept, *new.values()}
+    def _innermost(self, path: str) -> tuple[str, Project | None]:
+        folder, project_id = project_folders.innermost(list(map(self._claim, self.projects)), path)
+        return folder, next((project for project in self.projects if project.project_id == project_id), None)
 
-
-def sightings_in(record: dict[str, Any]) -> tuple[Sighting, ...]:
-    return tuple(filter(None, map(parse_sighting, _texts(record, _SIGHTINGS))))
-
-
-def render_registry(document: dict[str, Any]) -> bytes:
-    text = json.dumps({"schemaVersion": 2} | document, ensure_ascii=False, indent=2)
-    return f"{text}\n".encode(errors="backslashreplace")
-
-
-def _new_id(chosen: str | None) -> str:
-    import uuid
-
-    from uams_hybrid.store.places import is_safe_folder_name
-
-    if chosen is None:
-        return str(uuid.uuid4())
-    if not is_safe_folder_name(chosen):
-        raise InvalidInputError(
-            'a project id becomes a folder name: use up to 100 bytes without / \\ : * ? " < > |, '
-            "and no dot or space at either end"
+    def _claim(self, project: Project) -> Claim:
+        record = self._records.get(project.project_id, {})
+        copies = record.get(_COPIES)
+        inodes = (int(n) for copy, n in _pairs(record, _INODES) if copy == self._copy and _is_number(n))
+        return Claim(
+            project_id=project.project_id,
+            folders=project.paths,
+            keys=project.repository_keys,
+            former_keys={key: int(time) for time, key in _pairs(record, _FORMER_KEYS) if _is_number(time)},
+            sightings=sightings_in(record),
+            inode=next(inodes, None),
+            changed_at=project.updated_at,
+            in_passing=bool(record.get(IN_PASSING)),
+            is_from_here=not isinstance(copies, list) or self._copy in copies,
+            copy=self._copy,
         )
-    return normalized("NFC", chosen)
-
-
-def registry_for(root: Path, grant: Grant | None) -> Registry:
-    """Return the registry as the local user sees it or, with a `grant`, a caller of the server."""
-    if grant is None:
-        return Registry(root)
-    return GrantedRegistry(root, grant)
-
-
-def project_from(record: dict[str, Any]) -> Project:
-    return Project(
-        project_id=str(record["projectId"]),
-        normalized_project_path=str(record["normalizedProjectPath"]),
-        normalized_workspace_aliases=_texts(record, "normalizedWorkspaceAliases"),
-        memory_location=str(record.get("memoryLocation", "")),
-        created_at=str(record.get("createdAt", "")),
-        updated_at=str(record.get("updatedAt", "")),
-        repository_keys=_texts(record, "repositoryKeys"),
-        former_ids=_texts(record, "formerIds"),
-    )
-
-
-def _pairs(record: dict[str, Any], key: str) -> list[tuple[str, str]]:
-    return [text.partition(" ")[::2] for text in _texts(record, key)]
-
-
-def _is_number(text: str) -> bool:
-    return text.isdecimal() and len(text) < 30
-
-
-def _texts(record: dict[str, Any], key: str) -> tuple[str, ...]:
-    return tuple(map(str, record.get(key) or ()))
-
-
-# JOINED: The registry as a caller of the server sees it: only its own projects, and by name, never by folder.
-
-
-_LONGEST_KEY = 1000
-_UNKNOWN = (
-    "the server has no such project for you; name one by its git remote, or by an id from `uams status`"
-)
 
 
 class GrantedRegistry(Registry):
-    """Takes a `project_path` for a project's id or repository: the caller's folders are not on this disk."""
+    """The registry as a caller of the server sees it: only its own projects.
+
+    The caller's folders are not on this disk, so a `project_path` is read as a project's id or repository.
+    """
 
     def __init__(self, root: Path, grant: Grant) -> None:
         super().__init__(root)
@@ -403,43 +293,105 @@ class GrantedRegistry(Registry):
 
     def current(self) -> Project | None:
         if self._grant.at_hand is not None:
-            return self._named(self._grant.at_hand)
+            return find_by_name(self, self._grant.at_hand)
         is_for_one = self._grant.projects is not None and len(self.projects) == 1
         return self.projects[0] if is_for_one else None
 
     def containing(self, path: str) -> Project | None:
         # An agent that talks to the server directly passes the folder that it works in, as it does locally.
-        return self.current() if is_folder(path) else self._named(path)
-
-    def _named(self, name: str) -> Project | None:
-        return named(self, name)
+        return self.current() if is_folder(path) else find_by_name(self, path)
 
 
-def named(registry: Registry, name: str) -> Project | None:
+def registry_for(root: Path, grant: Grant | None) -> Registry:
+    """Return the registry as the local user sees it or, with a `grant`, a caller of the server."""
+    return Registry(root) if grant is None else GrantedRegistry(root, grant)
+
+
+def normalize_path(path: PathLike) -> str:
+    text = os.fspath(path)
+    if not text.strip() or "\0" in text:
+        raise InvalidInputError("the project path is blank or malformed; give the path of a folder")
+    return normalized("NFC", Path(os.path.realpath(os.path.expanduser(text))).as_posix())
+
+
+def find_by_name(registry: Registry, name: str) -> Project | None:
     """Return the project with this id, this repository key or this git remote."""
-    by_id = (project for project in registry.projects if name in (project.project_id, *project.former_ids))
-    return next(by_id, None) or registry.with_key(name) or registry.with_key(key_from(name))
+    by_id = (project for project in registry.projects if name in project.ids)
+    return next(by_id, None) or registry.with_key(name) or registry.with_key(repository_key(name))
 
 
-def key_from(name: str) -> str:
+def repository_key(name: str) -> str:
     """Return the key of the whole repository, for a remote's address or a subfolder's key."""
     is_address = re.match(r"[a-z+]{2,}://|(?!file:|folder:)[^/:]{2,}:", name)
-    return url_key(name) if is_address else split_key(name)[0]
+    return checkouts.url_key(name) if is_address else split_key(name)[0]
 
 
-def new_project(registry: Registry, name: str) -> Project:
-    """Return a project to save for a name that has none yet."""
-    key = key_from(name)
-    if is_folder(key) or len(key) > _LONGEST_KEY or not key.isprintable():
+def project_for_name(registry: Registry, name: str) -> Project:
+    """Return a new project to save, for an id or a remote that the server does not know yet."""
+    key = repository_key(name)
+    if is_folder(key) or len(key) > _MAX_KEY_LENGTH or not key.isprintable():
         raise NotFoundError(_UNKNOWN)
-    taken = {id_.casefold() for other in registry.projects for id_ in (other.project_id, *other.former_ids)}
+    taken = {id_.casefold() for other in registry.projects for id_ in other.ids}
     if is_safe_folder_name(key) and key.casefold() not in taken:
         return registry.new_project("", None, key)
     # Readable, and the same for this repository on any server.
     last = re.sub(r"[^\w-]", "", key.rpartition("/")[2])[:24] or "project"
-    project_id = f"{last}-{sha256(key.encode()).hexdigest()[:8]}"
+    project_id = f"{last}-{digest(key)[:8]}"
     return registry.new_project("", key, None if project_id.casefold() in taken else project_id)
 
 
 def is_folder(name: PathLike) -> bool:
+    """Tell a path of any system, or a blank name, from an id or a remote."""
     return bool(re.match(r"[/\\.~]|[A-Za-z]:[/\\]|\s*$", os.fspath(name)))
+
+
+def sightings_in(record: dict[str, Any]) -> tuple[Sighting, ...]:
+    return tuple(filter(None, map(checkouts.parse_sighting, _texts(record, _SIGHTINGS))))
+
+
+def render_registry(document: dict[str, Any]) -> bytes:
+    text = json.dumps({"schemaVersion": 2} | document, ensure_ascii=False, indent=2)
+    return f"{text}\n".encode(errors="backslashreplace")
+
+
+def project_from(record: dict[str, Any]) -> Project:
+    return Project(
+        project_id=str(record["projectId"]),
+        normalized_project_path=str(record["normalizedProjectPath"]),
+        normalized_workspace_aliases=_texts(record, "normalizedWorkspaceAliases"),
+        memory_location=str(record.get("memoryLocation", "")),
+        created_at=str(record.get("createdAt", "")),
+        updated_at=str(record.get("updatedAt", "")),
+        repository_keys=_texts(record, "repositoryKeys"),
+        former_ids=_texts(record, "formerIds"),
+    )
+
+
+def _new_id(chosen: str | None) -> str:
+    import uuid
+
+    if chosen is None:
+        return str(uuid.uuid4())
+    if not is_safe_folder_name(chosen):
+        raise InvalidInputError(
+            'a project id becomes a folder name: use up to 100 bytes without / \\ : * ? " < > |, '
+            "and no dot or space at either end"
+        )
+    return normalized("NFC", chosen)
+
+
+def _pairs(record: dict[str, Any], key: str) -> list[tuple[str, str]]:
+    return [text.partition(" ")[::2] for text in _texts(record, key)]
+
+
+def _is_number(text: str) -> bool:
+    return text.isdecimal() and len(text) < 30
+
+
+def _texts(record: dict[str, Any], key: str) -> tuple[str, ...]:
+    return tuple(map(str, record.get(key) or ()))
+
+
+named = find_by_name  # MOVED
+key_from = repository_key  # MOVED
+new_project = project_for_name  # MOVED

@@ -1,8 +1,7 @@
-"""JOINED"""
+"""A root: where it lies, its settings, whether the UAMS kit 0.2 made it, and whether it may be changed."""
 
 from __future__ import annotations
 
-import json
 import os
 import sys
 import zlib
@@ -13,15 +12,15 @@ from typing import Any
 
 from uams_hybrid import config
 from uams_hybrid.errors import InvalidInputError, NotFoundError, ReadOnlyError, RuleError, StorageError
+from uams_hybrid.store import files
+from uams_hybrid.store.files import read_json as read_json  # MOVED
 from uams_hybrid.store.lock import locked
 
-# JOINED: A root: where its parts lie, which engine made it, and who may change it.
-
-
-LOCK_WAIT_SECONDS = 30.0
-_KIT_LOCK_WAIT_SECONDS = 15.0
-
 CONFIG_NAME = "uams.toml"
+LOCK_WAIT_SECONDS = 30.0
+
+_KIT_LOCK_WAIT_SECONDS = 15.0
+# Any of these shows that a folder is a root of the kit, or a root at all.
 _KIT_MARKS = (
     "migration/write-source-state.json",
     "audit/policy-decisions.jsonl",
@@ -31,35 +30,17 @@ _KIT_MARKS = (
 _MARKS = (CONFIG_NAME, "memory/global", "memory/projects", "registry/projects.json", *_KIT_MARKS)
 
 
-def root_key(path: Path) -> str:
-    """Return a short name for the root at `path` among the others of this machine."""
-    import hashlib
-
-    return hashlib.sha256(os.fsencode(path)).hexdigest()[:16]
-
-
-def copy_name(path: Path) -> str:
-    """Name this copy of a root. Each appends to logs of its own, so that copies merge without conflicts."""
-    if sys.platform == "win32":
-        machine = os.environ.get("COMPUTERNAME", "")
-    else:
-        machine = os.uname().nodename
-    return f"{zlib.crc32(os.fsencode(f'{machine} {path}')):08x}"
-
-
 class Root:
     def __init__(self, named: str | os.PathLike[str] | None = None) -> None:
-        user_path = config.user_config_path()
-        user_config = config.read_toml(user_path)
-        self.path, self.is_named = config.choose_root(named, user_config)
+        self._user_config = config.read_toml(config.user_config_path())
+        self.path, self.is_named = config.choose_root(named, self._user_config)
         self.config_path = self.path / CONFIG_NAME
         self.write_lock = self.path / ".locks" / "write.lock"
-        # Where to keep the index and its locks if not a byte of the root may change.
+        # Where to keep the index and its locks if the root must not be written to.
         self.index_elsewhere: Path | None = None
-        self._user_config = user_config
         self._config = config.read_toml(self.config_path)
-        self.settings = config.load_settings((user_path, user_config), (self.config_path, self._config))
-        self.decay = config.load_decay_settings((user_path, user_config), (self.config_path, self._config))
+        self.settings = config.load_settings(*self.configs.items())
+        self.decay = config.load_decay_settings(*self.configs.items())
         version = self._config.get("format_version", config.FORMAT_VERSION)
         if version != config.FORMAT_VERSION:
             raise InvalidInputError(
@@ -92,10 +73,10 @@ class Root:
 
     @property
     def authoritative(self) -> bool:
-        """Tell whether writes belong here. The kit says no until a migration into it was accepted."""
+        """Tell whether writes belong here. In a root of the kit they do once a migration was accepted."""
         if os.path.exists(self.config_path):
             return True
-        return migration_accepted(self.path) if self.exists else not self.is_named
+        return self._is_migration_accepted() if self.exists else not self.is_named
 
     @property
     def key(self) -> str:
@@ -123,9 +104,9 @@ class Root:
                 f'accepted migration); run: uams init --uams-root "{self.path}"'
             )
 
-    def require_unlinked(self, files: Iterable[Path]) -> None:
+    def require_unlinked(self, paths: Iterable[Path]) -> None:
         """Refuse to put a memory behind a link below a top folder, where no scan would find it."""
-        for folder in {parent for file in files for parent in file.parents}:
+        for folder in {parent for path in paths for parent in path.parents}:
             if self.path in folder.parent.parents and os.path.islink(folder):
                 raise StorageError(
                     f"{folder} is a link, which is not followed; make it a folder, or link the whole root"
@@ -141,57 +122,48 @@ class Root:
             stack.enter_context(locked(self.write_lock, LOCK_WAIT_SECONDS))
             yield
 
+    def _is_migration_accepted(self) -> bool:
+        state = files.read_json(self.path / "migration" / "write-source-state.json")
+        record = files.read_json(self.path / "migration" / "acceptance" / f"{state.get('manifestId')}.json")
+        is_accepted = record.get("result") == "success" and not record.get("failures")
+        return is_accepted and state.get("source") == "uams"
+
     def _has_any(self, names: tuple[str, ...]) -> bool:
         return any(os.path.exists(self.path / name) for name in names)
 
 
-# JOINED: What only roots of the UAMS kit 0.2 have.
+def root_key(path: Path) -> str:
+    """Return a short name for the root at `path` among the others of this machine."""
+    import hashlib
+
+    return hashlib.sha256(os.fsencode(path)).hexdigest()[:16]
 
 
-IDENTITIES = ("claude", "kiro", "codex", "k3", "trae", "dsh", "workbuddy")
+def copy_name(path: Path) -> str:
+    """Name this copy of a root. Each appends to logs of its own, so that copies merge without conflicts."""
+    machine = os.environ.get("COMPUTERNAME", "") if sys.platform == "win32" else os.uname().nodename
+    return f"{zlib.crc32(os.fsencode(f'{machine} {path}')):08x}"
 
 
-def read_json(path: Path) -> dict[str, Any]:
-    """Return the object in a file, or an empty one if the file is missing or damaged."""
-    try:
-        loaded = json.loads(path.read_bytes()) if path.is_file() else None
-    except (OSError, ValueError, RecursionError):
-        return {}
-    return loaded if isinstance(loaded, dict) else {}
+def unknown_settings(root: Root) -> list[config.UnknownSetting]:
+    return [found for path, tables in root.configs.items() for found in config.unknown_keys(path, tables)]
 
 
-def read_json_lines(path: Path) -> Iterator[dict[str, Any]]:
-    """Yield the objects in a log, passing over lines that a crash tore."""
-    try:
-        lines = path.read_bytes().splitlines() if path.is_file() else []
-    except OSError:
-        return
-    for line in lines:
-        try:
-            event = json.loads(line)
-        except (ValueError, RecursionError):
-            continue
-        if isinstance(event, dict):
-            yield event
-
-
-def migration_accepted(root: Path) -> bool:
-    state = read_json(root / "migration" / "write-source-state.json")
-    record = read_json(root / "migration" / "acceptance" / f"{state.get('manifestId')}.json")
-    return state.get("source") == "uams" and record.get("result") == "success" and not record.get("failures")
-
-
-def index_files(root: Path) -> list[Path]:
+def kit_index_files(root: Path) -> list[Path]:
     """Return the kit's own indexes, which hold titles and words. Its `health --repair` makes them anew."""
     return [root / "index" / name for name in ("current.json", "archive-catalog.json", "search.json")]
 
 
-def authors(root: Path) -> dict[str, str]:
-    """Return who wrote each entry, which the kit records nowhere but in its log."""
+def kit_authors(root: Path) -> dict[str, str]:
+    """Return the author of each entry by its id. The kit records that only in its log."""
     return {
         str(event.get("entryId")): str(event["aiIdentity"])
-        for event in read_json_lines(root / "audit" / "policy-decisions.jsonl")
+        for event in files.read_json_lines(root / "audit" / "policy-decisions.jsonl")
         if event.get("operation") == "write"
         and event.get("outcome") == "accepted"
         and event.get("aiIdentity")
     }
+
+
+index_files = kit_index_files  # MOVED
+authors = kit_authors  # MOVED

@@ -1,4 +1,4 @@
-"""JOINED"""
+"""Listing and reading memory files with fingerprints, which tell without a watcher what changed."""
 
 from __future__ import annotations
 
@@ -13,9 +13,6 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
-# JOINED: Telling cheaply whether files have changed, with no watcher.
-
-
 CHECKSUM_MODULUS = 2**61 - 1
 MAX_FILE_BYTES = 32 * 2**20
 ABSENT = 0
@@ -25,13 +22,16 @@ _SUFFIXES = (".md", ".markdown")
 _TICK_NS = 16_000_000 if sys.platform == "win32" else 10_000_000
 _COARSE_TICK_NS = 2_000_000_000
 
-
 # The sum of the fingerprints of a folder's memories, its subfolders, and the number of its memories.
 Survey = tuple[int, list[str], int]
 
+# What the child process of `start` sends, and what has been received and not yet asked for.
+_answer_pipe: int | None = None
+_surveys: dict[str, Survey] = {}
+
 
 class Listing(NamedTuple):
-    stamp: int
+    stamp: int  # the fingerprint of the folder itself
     files: dict[str, int]  # name -> fingerprint
     folders: list[str]
     links: list[str]
@@ -49,7 +49,7 @@ def fingerprint(status: os.stat_result) -> int:
 
 
 def fingerprint_at(path: str) -> int:
-    """Return the fingerprint of a file, or of a folder: that one changes with every name in it."""
+    """Return the fingerprint of a file or folder. A folder's changes when a name in it does."""
     try:
         return fingerprint(os.stat(path))
     except OSError:
@@ -57,7 +57,7 @@ def fingerprint_at(path: str) -> int:
 
 
 def file_digest(data: bytes) -> bytes:
-    """Tell edits apart, which takes no cryptography: hashlib is too slow to import for each search."""
+    """Return a checksum that tells edits apart. hashlib is too slow to import for each search."""
     return b"%x %x %x" % (len(data), zlib.crc32(data), zlib.adler32(data))
 
 
@@ -115,6 +115,40 @@ def read_within_limit(file: io.FileIO) -> bytes:
     return file.readall() if is_small else file.read(MAX_FILE_BYTES + 1)
 
 
+def start(folders: list[str], most_files: int) -> None:
+    """Survey `folders` and all below them in a child process, which gives up after `most_files`.
+
+    In a root of 10,000 files the scan is a third of a search, so it runs while the command is still importing
+    its engines. This forks, so only a process that has just started, and has one thread, may call it.
+    """
+    global _answer_pipe
+    if sys.platform == "win32" or (os.cpu_count() or 1) < 2:
+        return
+    with suppress(OSError):
+        reading, writing = os.pipe()
+        if os.fork() == 0:
+            try:
+                # Whoever reads our output must not be kept waiting by the child.
+                for descriptor in (reading, 0, 1, 2):
+                    os.close(descriptor)
+                with open(writing, "wb") as pipe:
+                    marshal.dump(_survey_all(folders, most_files), pipe)
+            finally:
+                os._exit(0)
+        os.close(writing)
+        _answer_pipe = reading
+
+
+def survey_ahead(folder: str) -> Survey | None:
+    """Like `survey`, but the first call for a folder takes the answer of `start`, if it has one."""
+    global _answer_pipe
+    if _answer_pipe is not None:
+        descriptor, _answer_pipe = _answer_pipe, None
+        with open(descriptor, "rb") as pipe, suppress(EOFError, ValueError):
+            _surveys.update(marshal.loads(pipe.read()))
+    return _surveys.pop(folder, None) or survey(folder)
+
+
 def _settled_fingerprint(status: os.stat_result) -> int:
     """Wait out the clock tick of the last change, since a second change in that tick would not show."""
     changed = status.st_mtime_ns if sys.platform == "win32" else status.st_ctime_ns
@@ -138,46 +172,6 @@ def _items(folder: str) -> Iterator[os.DirEntry[str]]:
             yield from items
     finally:
         os.close(descriptor)
-
-
-# JOINED: Scanning a root on a second core while a command is still importing its engines.
-#
-# In a root of 10,000 files the scan is a third of a whole search. Only a process that has just started,
-# and so has one thread, may call `start`.
-
-
-_answer_pipe: int | None = None
-_surveys: dict[str, Survey] = {}
-
-
-def start(folders: list[str], most_files: int) -> None:
-    """Survey `folders` and all below them in a child process, which gives up after `most_files`."""
-    global _answer_pipe
-    if sys.platform == "win32" or (os.cpu_count() or 1) < 2:
-        return
-    with suppress(OSError):
-        reading, writing = os.pipe()
-        if os.fork() == 0:
-            try:
-                # Whoever reads our output must not be kept waiting by the child.
-                for descriptor in (reading, 0, 1, 2):
-                    os.close(descriptor)
-                with open(writing, "wb") as pipe:
-                    marshal.dump(_survey_all(folders, most_files), pipe)
-            finally:
-                os._exit(0)
-        os.close(writing)
-        _answer_pipe = reading
-
-
-def survey_ahead(folder: str) -> Survey | None:
-    """Like `scan.survey`, but with the child's answer the first time, if it has one."""
-    global _answer_pipe
-    if _answer_pipe is not None:
-        descriptor, _answer_pipe = _answer_pipe, None
-        with open(descriptor, "rb") as pipe, suppress(EOFError, ValueError):
-            _surveys.update(marshal.loads(pipe.read()))
-    return _surveys.pop(folder, None) or survey(folder)
 
 
 def _survey_all(folders: list[str], most_files: int) -> dict[str, Survey]:

@@ -1,4 +1,7 @@
-"""Which memories were used, and when: logs of ids, kept outside `index/` and written as best we can."""
+"""Logs of which memories were used, and when. A line holds a time, a kind of event and ids, between tabs.
+
+They lie outside `index/`, since they cannot be rebuilt. Failing to write one never fails a request.
+"""
 
 from __future__ import annotations
 
@@ -10,7 +13,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import NamedTuple
 
-from uams_hybrid.store.files import append_line, not_through_link
+from uams_hybrid.store.files import append_line, open_no_follow
 from uams_hybrid.store.root import copy_name
 
 LISTED = "listed"
@@ -32,7 +35,7 @@ def record(root: Path, kind: str, entry_ids: Iterable[str], now: datetime) -> bo
         if not os.path.isdir(root / "usage"):
             os.mkdir(root / "usage", 0o700)
         path = root / "usage" / f"{name}-{copy_name(root)}.tsv"
-        with open(path, "ab", buffering=0, opener=not_through_link) as log:
+        with open(path, "ab", buffering=0, opener=open_no_follow) as log:
             # The line break comes first, so that a torn line cannot swallow this one.
             log.write(f"\n{now.timestamp():.0f}\t{kind}\t{ids}".encode())
         return True
@@ -40,7 +43,7 @@ def record(root: Path, kind: str, entry_ids: Iterable[str], now: datetime) -> bo
 
 
 def read(root: Path, only: Collection[str] | None = None) -> dict[str, Use]:
-    """Return the use of every memory; or, quickly and without listings, of `only` these."""
+    """Return the use of every memory. With `only`, read just the lines about those ids, and no listings."""
     uses: dict[str, Use] = defaultdict(Use)
     for line in _lines(root, only):
         time, _, rest = line.partition("\t")
@@ -48,34 +51,33 @@ def read(root: Path, only: Collection[str] | None = None) -> dict[str, Use]:
         if kind in _WEIGHTS and time.isdecimal():
             for entry_id in ids:
                 weight, last = uses[entry_id]
-                uses[entry_id] = Use(
-                    weight + _WEIGHTS[kind], last if kind == LISTED else max(last, float(time))
-                )
+                last = last if kind == LISTED else max(last, float(time))
+                uses[entry_id] = Use(weight + _WEIGHTS[kind], last)
     return uses
 
 
-def events_of(root: Path, entry_ids: Container[str]) -> list[str]:
-    """Return the lines that tell of these memories, and of no others."""
-    events = (line.split("\t") for line in _lines(root, None))
+def export_events(root: Path, entry_ids: Container[str]) -> list[str]:
+    """Return the log lines about these memories, with all other ids taken out."""
+    events = (line.split("\t") for line in _lines(root))
     kept = ([*event[:2], *(one for one in event[2:] if one in entry_ids)] for event in events)
     return sorted("\t".join(event) for event in kept if len(event) > 2)
 
 
-def take_in(root: Path, events: Iterable[str]) -> None:
-    """Add the lines of another root that this one lacks."""
-    have = Counter(one for line in _lines(root, None) for one in _single(line))
-    new = Counter(one for line in events for one in _single(line)) - have
+def import_events(root: Path, events: Iterable[str]) -> None:
+    """Add those of another root's log lines that this one lacks."""
+    have = Counter(one for line in _lines(root) for one in _per_entry(line))
+    new = Counter(one for line in events for one in _per_entry(line)) - have
     for is_listing, name in ((False, "used"), (True, f"{LISTED}-imported")):
         if lines := ["\t".join(one) for one in new.elements() if (one[1] == LISTED) == is_listing]:
             append_line(root / "usage" / f"{name}-{copy_name(root)}.tsv", "\n".join(lines))
 
 
-def _single(line: str) -> list[tuple[str, ...]]:
+def _per_entry(line: str) -> list[tuple[str, ...]]:
     event = line.split("\t")
     return [(*event[:2], entry_id) for entry_id in event[2:]]
 
 
-def _lines(root: Path, only: Collection[str] | None) -> Iterable[str]:
+def _lines(root: Path, only: Collection[str] | None = None) -> list[str]:
     try:
         with os.scandir(root / "usage") as items:
             names = [item.name for item in items if item.is_file(follow_symlinks=False)]
@@ -83,7 +85,11 @@ def _lines(root: Path, only: Collection[str] | None) -> Iterable[str]:
     except OSError:
         return []
     text = b"\n".join(logs).decode(errors="replace")
-    wanted = None if only is None else [entry_id for entry_id in only if entry_id in text]
-    if wanted == []:
-        return []
-    return [line for line in text.splitlines() if wanted is None or any(id_ in line for id_ in wanted)]
+    if only is None:
+        return text.splitlines()
+    wanted = [entry_id for entry_id in only if entry_id in text]
+    return [line for line in text.splitlines() if any(id_ in line for id_ in wanted)] if wanted else []
+
+
+events_of = export_events  # MOVED
+take_in = import_events  # MOVED

@@ -109,7 +109,7 @@ def test_the_lock_of_a_running_git_stays_and_is_named(root, memory):
 def test_where_processes_cannot_be_seen_only_an_old_lock_goes(root, tmp_path, monkeypatch):
     monkeypatch.setattr(store_git, "_PROCESSES", tmp_path / "none")
     young, old = leave_lock(root, "index.lock", age=60), leave_lock(root, "HEAD.lock", age=3600)
-    assert store_git.clear_stale(root)
+    assert store_git.clear_stale_locks(root)
     assert (young.exists(), old.exists()) == (True, False)
 
 

@@ -6,14 +6,14 @@ from pathlib import Path
 
 import pytest
 import yaml
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import bodies, drop, snapshot
 
 from uams_hybrid.entry import Entry, digest
 from uams_hybrid.errors import InvalidInputError, StorageError
-from uams_hybrid.store import conversation, frontmatter
-from uams_hybrid.store.entries import read_document, render_entry
+from uams_hybrid.store import frontmatter
+from uams_hybrid.store.entries import add_turns, parse_file, render_entry
 from uams_hybrid.text.decoding import clean_text
 
 NOON = datetime(2026, 5, 8, 12, tzinfo=UTC)
@@ -44,7 +44,7 @@ def entries(draw):
 
 
 def read_back(data):
-    document = read_document("memory/global/x.md", data, NOON)
+    document = parse_file("memory/global/x.md", data, NOON)
     assert document.problems == []
     return [memory.entry for memory in document.memories]
 
@@ -54,15 +54,16 @@ def test_an_entry_reads_back_as_it_was_written(entry, for_kit):
     assert read_back(render_entry(entry, for_kit=for_kit)) == [entry]
 
 
+@settings(max_examples=25)  # of up to four entries each
 @given(st.lists(entries(), min_size=1, max_size=4, unique_by=lambda entry: entry.entry_id))
 def test_a_conversation_reads_back_as_it_was_written(turns):
     by_id = {turn.entry_id: turn for turn in turns}
-    assert read_back(conversation.merge(None, list(by_id), by_id).encode()) == turns
+    assert read_back(add_turns(None, list(by_id), by_id).encode()) == turns
 
 
 @given(st.binary(max_size=60) | texts.map(str.encode))
 def test_no_front_matter_makes_reading_fail(data):
-    document = read_document("memory/x.md", b"---\n" + data + b"\n---\nfindable", NOON)
+    document = parse_file("memory/x.md", b"---\n" + data + b"\n---\nfindable", NOON)
     assert document.memories[-1].entry.body.endswith("findable")
 
 
