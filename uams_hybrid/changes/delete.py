@@ -6,23 +6,24 @@ from bringing it back.
 
 from __future__ import annotations
 
-import json
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 from uams_hybrid.changes import echoes, erase
+from uams_hybrid.changes.digests import erase_from_digests
 from uams_hybrid.changes.editor import Editor
 from uams_hybrid.entry import Entry
 from uams_hybrid.errors import InvalidInputError, NotFoundError, RuleError
-from uams_hybrid.index.catalog import IN_LIST
+from uams_hybrid.index.queries import changes as queries
+from uams_hybrid.messages import option
 from uams_hybrid.index.selection import choose_user
 from uams_hybrid.index.view import View
 from uams_hybrid.result import Result
-from uams_hybrid.store import conversation, files, trash
+from uams_hybrid.store import conversation, files, git, trash
+from uams_hybrid.store.checkouts import checkout_of
 from uams_hybrid.store.entries import OpenFile, entries_in
 from uams_hybrid.store.projects import Project, ProjectName
 from uams_hybrid.text import similarity
@@ -30,6 +31,8 @@ from uams_hybrid.text.decoding import clean_text
 from uams_hybrid.vocabulary import DELETED, HANDOFF
 
 _SHORTEST_ID_TO_ERASE = 8
+_NAMED_IN_WARNING = 5
+_ASKED_OF_GIT = 20  # with more memories than this, we warn without looking
 
 
 class Choice(NamedTuple):
@@ -59,37 +62,37 @@ class DeleteResult(Result):
 
 
 def delete(editor: Editor, choice: Choice, *, hard: bool, confirmed: bool) -> DeleteResult:
+    """Move memories to the trash or, with `hard`, erase them. Without ids, this previews until confirmed."""
     outcome = "erased" if hard else "deleted"
     with editor.changing("delete"):
-        person = choose_user(editor.root, choice.user_id, all_users=choice.all_users)
-        project = editor.registry().resolve(choice.project)
-        chosen = editor.index.read(lambda view: _chosen(view, choice, project, hard=hard), scan_files=True)
-        entries = _about(editor, person, choice, chosen)
+        entries = _select(editor, choice, hard=hard)
         if not (choice.entry_ids or confirmed):
-            advice = f"nothing was deleted; add --yes to {'erase these for good' if hard else 'delete these'}"
+            action = "erase these for good" if hard else "delete these"
+            advice = "nothing was deleted; add " + option("yes") + f" to {action}"
             return _result("preview", entries, [advice, *editor.warnings])
-        built = editor.index.read(partial(_handoffs_built_from, entries), scan_files=False)
-        entries += built
+        handoffs = _handoffs_quoting(editor, entries)
+        entries += handoffs
         live = [entry for entry in entries if entry.status != DELETED]
         paths = {entry.entry_id: trash.former_path(editor.root.path, entry) for entry in entries}
-        said = [whole for entry in entries if (whole := _with_text(editor, entry))]
-        # Before the files: if we are interrupted, what is left can still be found and deleted again.
+        texts = [whole for entry in entries if (whole := _with_text(editor, entry))]
+        # The memories' own files go last: after an interruption they can be found and deleted again.
         if hard:
-            erase.erase_from_digests(editor, {*paths, *choice.entry_ids}, [entry.body for entry in said])
-        meant = [e for e in said if e not in built and (not e.is_chatter or (hard and choice.entry_ids))]
+            erase_from_digests(editor, {*paths, *choice.entry_ids}, [entry.body for entry in texts])
+        # A turn has echoes only if it is erased by its id.
+        meant = [e for e in texts if e not in handoffs and (not e.is_chatter or (hard and choice.entry_ids))]
         echoed = echoes.silence(editor, meant, hard=hard)
-        changed = _bury(editor, live, hard=hard)
+        changed = _take_out_of_files(editor, live, hard=hard)
         if hard:
-            buried = [entry for entry in entries if entry.status == DELETED]
-            changed += trash.erase(editor.root.path, buried, editor.now)
+            tombstones = [entry for entry in entries if entry.status == DELETED]
+            changed += trash.erase(editor.root.path, tombstones, editor.now)
         editor.index.record(changed)
         if hard:
             erase.remove_emptied_conversations(editor, set(filter(None, paths.values())))
         editor.log(*(editor.event("delete", outcome, entry) for entry in entries))
     if hard and (entries or choice.entry_ids):
         erase.erase_derived(editor)
-        erase.warn_of_git(editor, paths)
-        erase.warn_of_forks(editor, entries)
+        _warn_of_git(editor, paths)
+        _warn_of_forks(editor, entries)
     if echoed:
         fate = "lost its very words, and " if hard else ""
         editor.warnings.append(
@@ -97,9 +100,76 @@ def delete(editor: Editor, choice: Choice, *, hard: bool, confirmed: bool) -> De
             f"though a search finds them: {', '.join(echoed)}"
         )
     if hidden := sorted({old for entry in live for old in entry.supersedes} - paths.keys()):
-        shown = ", ".join(hidden[: erase.NAMED_IN_WARNING])
+        shown = ", ".join(hidden[:_NAMED_IN_WARNING])
         editor.warnings.append(f"what was superseded stays so ({shown}); `uams restore` brings it back")
     return _result(outcome, entries, editor.warnings)
+
+
+def _select(editor: Editor, choice: Choice, *, hard: bool) -> list[Entry]:
+    """Return what `choice` names. A person given with ids is a check; the default person is only a filter."""
+    person = choose_user(editor.root, choice.user_id, all_users=choice.all_users)
+    project = editor.registry().resolve(choice.project)
+    entries = editor.index.read(lambda view: _matching(view, choice, project, hard=hard), scan_files=True)
+    if choice.entry_ids:
+        for entry in entries:
+            if choice.user_id is not None and entry.user_id != person:
+                raise NotFoundError(f"{entry.entry_id} is not about that person, so nothing was deleted")
+        return entries
+    kept = [entry for entry in entries if person is None or entry.user_id in (None, person)]
+    if left := len(entries) - len(kept):
+        editor.warnings.append(
+            f"{left} about other people were left; " + option("all_users") + " includes them"
+        )
+    return kept
+
+
+def _matching(view: View, choice: Choice, project: Project | None, *, hard: bool) -> list[Entry]:
+    """A hard delete reaches the trash too, and so can be repeated after a crash."""
+    filters = (
+        project.project_id if project else None,
+        choice.author and clean_text(choice.author).strip().lower(),
+        None if choice.entry_ids else choice.user_id and clean_text(choice.user_id).strip(),
+    )
+    if bool(choice.entry_ids) == any(value is not None for value in filters):
+        others = option("author") + ", " + option("user_id") + " and a project"
+        raise InvalidInputError("say what to delete: either ids, or some of " + others)
+    if not choice.entry_ids:
+        return queries.belonging_to(view, *filters, with_trash=hard)
+    ids = [_full_id(view, name, hard=hard) for name in choice.entry_ids]
+    return _without_namesakes(view.root, queries.with_ids(view, ids, with_trash=hard))
+
+
+def _full_id(view: View, name: str, *, hard: bool) -> str:
+    # A memory whose file was removed by hand may live on in a digest.
+    if hard and queries.summarized_ids(view, "entry_id", clean_text(name)):
+        return name
+    entry_id = view.find(name, deleted=hard)[1].entry_id
+    if hard and len(name.strip()) < min(len(entry_id), _SHORTEST_ID_TO_ERASE):
+        raise InvalidInputError(
+            f"erasing cannot be undone, so give at least {_SHORTEST_ID_TO_ERASE} characters of the id"
+        )
+    return entry_id
+
+
+def _without_namesakes(root: Path, entries: list[Entry]) -> list[Entry]:
+    """Spare the unrelated notes in the trash that share a live note's id only because they had its path."""
+    present = {entry.entry_id: entry.body for entry in entries if entry.status != DELETED}
+
+    def is_namesake(entry: Entry) -> bool:
+        remains = entry.status == DELETED and entry.entry_id in present and trash.remains_of(root, entry)
+        if not remains or remains.turns or remains.field("entryid"):
+            return False
+        repeats = similarity.repeating([present[entry.entry_id]])
+        return not any(map(repeats, similarity.sentences(remains.body)))
+
+    return [entry for entry in entries if not is_namesake(entry)]
+
+
+def _handoffs_quoting(editor: Editor, entries: list[Entry]) -> list[Entry]:
+    """Return the handoffs that a sync built from the sessions of these turns. They go with the turns."""
+    sessions = {entry.session for entry in entries if entry.session and entry.memory_type != HANDOFF}
+    chosen = {entry.entry_id for entry in entries}
+    return [one for one in editor.read(queries.handoffs_of_sessions, sessions) if one.entry_id not in chosen]
 
 
 def _with_text(editor: Editor, entry: Entry) -> Entry | None:
@@ -112,120 +182,31 @@ def _with_text(editor: Editor, entry: Entry) -> Entry | None:
     return replace(found[0], session="") if remains and remains.turns else next(iter(found), None)
 
 
-def _handoffs_built_from(entries: list[Entry], view: View) -> list[Entry]:
-    """A handoff that a sync made of a session quotes its turns."""
-    rows = view.catalog.column(
-        "SELECT row FROM live JOIN records USING (row) "
-        f"WHERE type = ? AND json_extract(record, '$.session') {IN_LIST}",
-        HANDOFF,
-        json.dumps(
-            list({entry.session for entry in entries if entry.session and entry.memory_type != HANDOFF})
-        ),
-    )
-    chosen = {entry.entry_id for entry in entries}
-    return [entry for entry in view.entries(rows).values() if entry.entry_id not in chosen]
-
-
-def _result(outcome: str, entries: list[Entry], warnings: list[str]) -> DeleteResult:
-    doomed = tuple(
-        DeletedEntry(e.entry_id, None if outcome == "erased" else e.title, e.ai_identity, e.project_id)
-        for e in entries
-    )
-    return DeleteResult(outcome, len(doomed), doomed, tuple(warnings))
-
-
-def _about(editor: Editor, person: str | None, choice: Choice, entries: list[Entry]) -> list[Entry]:
-    """A person that is named guards a delete by ids. The default person only narrows the other kinds."""
-    if choice.entry_ids:
-        for entry in entries:
-            if choice.user_id is not None and entry.user_id != person:
-                raise NotFoundError(f"{entry.entry_id} is not about that person, so nothing was deleted")
-        return entries
-    kept = [entry for entry in entries if person is None or entry.user_id in (None, person)]
-    if left := len(entries) - len(kept):
-        editor.warnings.append(f"{left} about other people were left; --all-users includes them")
-    return kept
-
-
-def _chosen(view: View, choice: Choice, project: Project | None, *, hard: bool) -> list[Entry]:
-    conditions = {
-        "project = ?": project and project.project_id,
-        "lower(json_extract(record, '$.ai_identity')) = ?": choice.author
-        and clean_text(choice.author).strip().lower(),
-        "user_id = ?": None if choice.entry_ids else choice.user_id and clean_text(choice.user_id).strip(),
-    }
-    given = {condition: value for condition, value in conditions.items() if value is not None}
-    if bool(choice.entry_ids) == bool(given):
-        raise InvalidInputError(
-            "say what to delete: either ids, or some of --author, --user-id and a project"
-        )
-    if choice.entry_ids:
-        ids = [_full_id(view, name, hard=hard) for name in choice.entry_ids]
-        given = {f"entry_id {IN_LIST}": json.dumps(ids)}
-    # Erasing reaches the trash too, and can be repeated after a crash.
-    table = "memories" if hard else "live"
-    where = " AND ".join([*given, "shelf NOT LIKE 'kb/%'"])
-    query = f"SELECT row FROM {table} JOIN records USING (row) WHERE {where} ORDER BY created, row"
-    found = list(view.entries(view.catalog.column(query, *given.values())).values())
-    return _without_namesakes(view, found) if choice.entry_ids else found
-
-
-def _without_namesakes(view: View, entries: list[Entry]) -> list[Entry]:
-    """Spare the notes in the trash that merely lay at a present one's path, and so share its id."""
-    present = {entry.entry_id: entry.body for entry in entries if entry.status != DELETED}
-
-    def is_another(entry: Entry) -> bool:
-        remains = entry.status == DELETED and entry.entry_id in present and trash.remains_of(view.root, entry)
-        if not remains or remains.turns or remains.field("entryid"):
-            return False
-        return not any(
-            map(similarity.repeating([present[entry.entry_id]]), similarity.sentences(remains.body))
-        )
-
-    return [entry for entry in entries if not is_another(entry)]
-
-
-def _full_id(view: View, name: str, *, hard: bool) -> str:
-    # A memory whose file was removed by hand may live on in a digest.
-    if hard and view.catalog.query("SELECT 1 FROM digest_lines WHERE entry_id = ?", clean_text(name)):
-        return name
-    entry_id = view.find(name, deleted=hard)[1].entry_id
-    if hard and len(name.strip()) < min(len(entry_id), _SHORTEST_ID_TO_ERASE):
-        raise InvalidInputError(
-            f"erasing cannot be undone, so give at least {_SHORTEST_ID_TO_ERASE} characters of the id"
-        )
-    return entry_id
-
-
-def _bury(editor: Editor, entries: list[Entry], *, hard: bool) -> list[str]:
-    """Take `entries` out of their files, and return the paths that changed."""
+def _take_out_of_files(editor: Editor, entries: list[Entry], *, hard: bool) -> list[str]:
+    """Leave a tombstone for each of `entries`, remove it from its file, and return the paths that changed."""
     root = editor.root.path
     by_file: dict[str, list[Entry]] = defaultdict(list)
     for entry in entries:
         by_file[entry.path].append(entry)
     opened = [(OpenFile.read(root, path), members) for path, members in by_file.items()]
-    for file, members in opened:
-        if file.turns and any(entry.entry_id not in file.turns for entry in members):
-            raise RuleError(
-                f"{root / file.path} has text above its first turn; remove that text by hand first"
-            )
 
     # Tombstones first: one beside a memory that is still there does no harm.
     contents: dict[Path, bytes] = {}
     remains: dict[str, Path] = {}
     for file, members in opened:
         for entry in members:
+            if file.turns and entry.entry_id not in file.turns:
+                raise RuleError(
+                    f"{root / file.path} has text above its first turn; remove that text by hand first"
+                )
             tombstone = root / trash.tombstone_path(entry)
             remains[file.path] = trash.remains_path(tombstone)
-            contents[tombstone] = (
-                trash.render_erasure(entry, editor.now, file)
-                if hard
-                else trash.render_tombstone(entry, file.path, editor.now)
-            )
-            if file.turns and not hard:
-                contents[trash.remains_path(tombstone)] = file.turn_text(entry.entry_id).encode(
-                    errors="surrogateescape"
-                )
+            if hard:
+                contents[tombstone] = trash.render_erasure(entry, editor.now, file)
+                continue
+            contents[tombstone] = trash.render_tombstone(entry, file.path, editor.now)
+            if file.turns:
+                contents[remains[file.path]] = file.turn_text(entry.entry_id).encode(errors="surrogateescape")
     editor.save(contents)
 
     for file, members in opened:
@@ -238,3 +219,29 @@ def _bury(editor: Editor, entries: list[Entry], *, hard: bool) -> list[str]:
             files.move(root / file.path, remains[file.path])
     tombstones = [path.relative_to(root).as_posix() for path in contents if path.suffix == ".md"]
     return [*tombstones, *(file.path for file, _ in opened)]
+
+
+def _warn_of_git(editor: Editor, paths: dict[str, str | None]) -> None:
+    root = editor.root.path
+    is_many = len(paths) > _ASKED_OF_GIT and checkout_of(root) is not None
+    if is_many or any(git.is_in_history(root, entry_id, path) for entry_id, path in paths.items()):
+        editor.warnings.append(
+            f"git history {'may still hold' if is_many else 'still holds'} the text, "
+            "as do its remotes and any backup; `uams sync` erases it from the files of other clones, "
+            "and to erase it from history you must rewrite that (git filter-repo does)"
+        )
+
+
+def _warn_of_forks(editor: Editor, erased: list[Entry]) -> None:
+    ids = {one for entry in erased for one in (entry.entry_id, entry.fork_of) if one}
+    if others := editor.read(queries.ids_with_forks, ids):
+        shown = ", ".join(others[:_NAMED_IN_WARNING])
+        editor.warnings.append(f"a sync kept other versions ({shown}); erase them too if they hold the text")
+
+
+def _result(outcome: str, entries: list[Entry], warnings: list[str]) -> DeleteResult:
+    deleted = tuple(
+        DeletedEntry(e.entry_id, None if outcome == "erased" else e.title, e.ai_identity, e.project_id)
+        for e in entries
+    )
+    return DeleteResult(outcome, len(deleted), deleted, tuple(warnings))

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from uams_hybrid.entry import Entry
 from uams_hybrid.errors import RuleError, StorageError, SubjectTakenError, UamsError
+from uams_hybrid.grants import Grant
 from uams_hybrid.index.index import Index
+from uams_hybrid.index.view import View
 from uams_hybrid.privacy.exclusions import Exclusions, unknown_in, working_folders
 from uams_hybrid.privacy.spans import remark_on_private
 from uams_hybrid.store import audit, files, git
@@ -20,8 +22,8 @@ from uams_hybrid.store.projects import ProjectName, Registry, registry_for
 from uams_hybrid.store.root import Root
 from uams_hybrid.text.credentials import mask_credentials
 
-if TYPE_CHECKING:
-    from uams_hybrid.grants import Grant
+P = ParamSpec("P")
+T = TypeVar("T")
 
 
 class Editor:
@@ -38,11 +40,22 @@ class Editor:
         self.now = now.astimezone(UTC)
         self.warnings = [] if grant else [unknown.message for unknown in unknown_in(root)]
 
+    def read(self, request: Callable[Concatenate[View, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
+        """Call `request` with a view of the index, without first looking at every file for edits."""
+        return self.index.read(lambda view: request(view, *args, **kwargs), scan_files=False)
+
+    def find(self, entry_id: str, *, deleted: bool = False) -> Entry:
+        return self.index.read(lambda view: view.find(entry_id, deleted=deleted))[1]
+
     def save(self, contents: Mapping[Path, bytes]) -> None:
         for path in contents if self.grant else ():
             self.require_change(place_of(path.relative_to(self.root.path).as_posix()).project_id)
         self.root.require_unlinked(contents)
         files.write_files(contents)
+
+    def save_indexed(self, path: str, data: bytes) -> None:
+        self.save({self.root.path / path: data})
+        self.index.record([path])
 
     def edit(
         self, operation: str, entry: Entry, changes: dict[str, object], related: Sequence[str] = ()
@@ -85,6 +98,7 @@ class Editor:
 
     @contextmanager
     def attempt(self, operation: str) -> Iterator[None]:
+        """Log an error that ends the operation as its refusal."""
         try:
             yield
         except UamsError as error:
@@ -102,6 +116,7 @@ class Editor:
 
     @contextmanager
     def changing(self, operation: str) -> Iterator[None]:
+        """Like `attempt`, and under the write lock."""
         with self.attempt(operation), self.root.changing():
             self.root.require_authoritative()
             yield
@@ -125,5 +140,5 @@ class Editor:
         try:
             audit.record(self.root, *events)
         except StorageError as error:
-            self.warnings.append(f"saved, but not in the audit log: {error}")
+            self.warnings.append("saved, but not in the audit log: " + error.message)
         git.commit_soon(self.root.path)

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import json
 from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import partial
 from pathlib import Path
 
 from uams_hybrid.entry import Entry
-from uams_hybrid.index.catalog import IN_LIST, SUPERSESSIONS
+from uams_hybrid.index.queries.changes import supersession_chain
 from uams_hybrid.index.view import View
 from uams_hybrid.result import Result
 from uams_hybrid.store import audit, git
@@ -29,12 +28,7 @@ class Link(Result):
 
 
 @dataclass(frozen=True)
-class Origin(Result):
-    entry_id: str
-    title: str
-    status: str
-    ai_identity: str | None
-    created_at: datetime
+class Origin(Link):
     source: str | None
     source_line: int | None
     external_id: str | None
@@ -65,9 +59,6 @@ class History(Result):
 
 def origin(view: View, entry_id: str) -> Origin:
     row, entry = view.find(entry_id, deleted=True)
-    earlier, later = (
-        tuple(map(_link, _chain(view, row, *ends))) for ends in (("new", "old"), ("old", "new"))
-    )
     return Origin(
         **vars(_link(entry)),
         source=entry.source,
@@ -76,18 +67,16 @@ def origin(view: View, entry_id: str) -> Origin:
         session=entry.session,
         confidence=entry.confidence,
         path=entry.path,
-        supersedes=earlier,
-        superseded_by=later,
+        supersedes=tuple(map(_link, supersession_chain(view, row, later=False))),
+        superseded_by=tuple(map(_link, supersession_chain(view, row, later=True))),
     )
 
 
 def history(view: View, root: Root, entry_id: str) -> History:
     row, entry = view.find(entry_id, deleted=True)
-    chain = (*_chain(view, row, "new", "old"), entry, *_chain(view, row, "old", "new"))
+    chain = (*supersession_chain(view, row, later=False), entry, *supersession_chain(view, row, later=True))
     visible = partial(without_hidden, view)
-    events = audit.read(
-        root, entry_id=entry.entry_id, outcome=None, limit=_MOST_EVENTS, visible=visible
-    ).events
+    log = audit.read(root, entry_id=entry.entry_id, outcome=None, limit=_MOST_EVENTS, visible=visible)
     path = Path(entry.path).relative_to(root.path).as_posix()
     committed = tuple(
         FileVersion(
@@ -99,7 +88,7 @@ def history(view: View, root: Root, entry_id: str) -> History:
         for old in ([] if entry.status == "deleted" else git.versions(root.path, entry.entry_id, path))
         if view.sees(old.entry)
     )
-    return History(entry.entry_id, chain, events, committed)
+    return History(entry.entry_id, chain, log.events, committed)
 
 
 def without_hidden(view: View, events: list[audit.AuditEvent]) -> list[audit.AuditEvent]:
@@ -112,16 +101,6 @@ def without_hidden(view: View, events: list[audit.AuditEvent]) -> list[audit.Aud
         if event.entry_id not in hidden and not is_only_of_hidden:
             shown.append(replace(event, related_ids=related) if related != event.related_ids else event)
     return shown
-
-
-def _chain(view: View, row: int, near: str, far: str) -> list[Entry]:
-    """Follow supersession from `row` in one direction, and return what it reaches, oldest first."""
-    reached, edge = {row}, {row}
-    while edge:
-        step = f"SELECT {far}.row FROM {SUPERSESSIONS} WHERE {near}.row {IN_LIST}"
-        edge = set(view.catalog.column(step, json.dumps(list(edge)))) - reached
-        reached |= edge
-    return sorted(view.entries(reached - {row}).values(), key=lambda entry: entry.created_at)
 
 
 def _link(entry: Entry) -> Link:

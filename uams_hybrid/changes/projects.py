@@ -66,7 +66,7 @@ def place_at_hand(editor: Editor, name: ProjectName, *, is_global: bool = False)
 
 
 def place_registering(editor: Editor, name: ProjectName) -> Place:
-    """Like `place`, but a `project_path` that is in no project becomes one."""
+    """Like `Editor.place`, but a `project_path` that is in no project becomes one."""
     try:
         place = editor.place(name)
     except NotFoundError:
@@ -74,13 +74,25 @@ def place_registering(editor: Editor, name: ProjectName) -> Place:
             raise
     else:
         if name.project_path is not None and not editor.grant:
-            follow(editor.root, [projects.normalize_path(name.project_path)])
+            _follow(editor.root, [projects.normalize_path(name.project_path)])
         return place
     if editor.grant:
         named = os.fspath(name.project_path)
         is_at_hand = editor.grant.at_hand and projects.is_folder(named)
         return Place.active(register_named(editor, (is_at_hand and editor.grant.at_hand) or named).project_id)
-    folder = Path(projects.normalize_path(name.project_path))
+    return _place_in_new_project(editor, Path(projects.normalize_path(name.project_path)))
+
+
+def follow_all(root: Root) -> None:
+    """Bring the registry up to date with the repositories of all projects on this machine."""
+    registry = Registry(root.path)
+    folders = (
+        path for project in registry.projects if registry.is_from_here(project) for path in project.paths
+    )
+    _follow(root, [folder for folder in folders if os.path.isabs(folder) and os.path.isdir(folder)])
+
+
+def _place_in_new_project(editor: Editor, folder: Path) -> Place:
     checkout = checkout_of(folder)
     # The project is the whole repository, unless that is the home folder with its dotfiles.
     home = Path.home().resolve()
@@ -103,8 +115,8 @@ def place_registering(editor: Editor, name: ProjectName) -> Place:
     return Place.active(project.project_id)
 
 
-def follow(root: Root, folders: Iterable[str]) -> None:
-    """Note where the repositories of these folders lie now, and under which address."""
+def _follow(root: Root, folders: Iterable[str]) -> None:
+    """Record in the registry if the repository of one of these folders has moved or has a new address."""
     registry = Registry(root.path)
     if changed := [folder for folder in folders if registry.followed(folder)]:
         with root.changing(projects.KIT_LOCK):
@@ -114,22 +126,10 @@ def follow(root: Root, folders: Iterable[str]) -> None:
                     registry.save(project, worked_in=[folder])
 
 
-def follow_all(root: Root) -> None:
-    registry = Registry(root.path)
-    folders = (
-        path for project in registry.projects if registry.is_from_here(project) for path in project.paths
-    )
-    follow(root, [folder for folder in folders if os.path.isabs(folder) and os.path.isdir(folder)])
-
-
 def _register(
-    editor: Editor,
-    path: PathLike,
-    aliases: Sequence[PathLike],
-    project_id: str | None,
-    *,
-    in_passing: bool,
+    editor: Editor, path: PathLike, aliases: Sequence[PathLike], project_id: str | None, *, in_passing: bool
 ) -> tuple[str, Project]:
+    """`in_passing` means that nobody asked for it: a change was the first in its folder."""
     rules.refuse_credentials(
         [("project id", project_id), *(("path", os.fspath(folder)) for folder in (path, *aliases))]
     )
@@ -138,7 +138,7 @@ def _register(
         outcome, project = registry.plan(path, aliases, project_id)
         if in_passing and not os.path.lexists(os.path.join(path, ".git")):
             project = replace(project, repository_keys=())  # the repository around it is not its own
-        # To register a folder that an agent merely worked in gives it its subfolders.
+        # A project from passing gains its subfolders when someone registers it on purpose.
         if outcome != "existing" or (registry.is_in_passing(project) and not in_passing):
             folders = [projects.normalize_path(folder) for folder in (path, *aliases)]
             registry.save(project, in_passing=in_passing, worked_in=folders)

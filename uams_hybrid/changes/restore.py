@@ -1,99 +1,30 @@
-"""JOINED"""
+"""Undoing a deletion, archiving, supersession, cooling, a whole decay run, or an edit that git saw."""
 
 from __future__ import annotations
 
-import json
 import os
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from uams_hybrid.changes import echoes, rules
+from uams_hybrid.changes.curation import set_archived
+from uams_hybrid.changes.digests import drop_digest_lines
 from uams_hybrid.changes.editor import Editor
-from uams_hybrid.changes.erase import paths_of_digests, save_digests, without_lines
-from uams_hybrid.changes.write import name_notes
 from uams_hybrid.entry import Entry
-from uams_hybrid.errors import (
-    AmbiguousError,
-    NotFoundError,
-    RuleError,
-)
-from uams_hybrid.index.catalog import IN_LIST, is_readable
+from uams_hybrid.errors import AmbiguousError, NotFoundError, RuleError
+from uams_hybrid.index.catalog import is_readable
+from uams_hybrid.index.queries import changes as queries
 from uams_hybrid.index.view import View
+from uams_hybrid.messages import option
 from uams_hybrid.result import Result
-from uams_hybrid.store import audit, digests, files, git, trash, usage
+from uams_hybrid.store import audit, files, git, trash, usage
 from uams_hybrid.store.entries import OpenFile, entries_in, read_document
-from uams_hybrid.store.places import SESSIONS, archived_path
-from uams_hybrid.store.projects import Project, ProjectName
+from uams_hybrid.store.places import SESSIONS
 from uams_hybrid.text.decoding import decode
-from uams_hybrid.vocabulary import ARCHIVED, DELETED, GLOBAL, HOT, PROJECT_ACTIVE, PROJECT_ARCHIVE
+from uams_hybrid.vocabulary import ARCHIVED, DELETED, HOT
 
-# JOINED: Moving a project's entries into its archive, and back.
-
-
-_OUR_STATES = (None, "active", ARCHIVED, GLOBAL, PROJECT_ACTIVE, PROJECT_ARCHIVE)
-
-
-@dataclass(frozen=True)
-class ArchiveResult(Result):
-    outcome: str
-    entry_id: str
-    target_layer: str
-    resolved_project_id: str | None
-    warnings: tuple[str, ...] = ()
-
-
-def archive(editor: Editor, entry_id: str, name: ProjectName) -> ArchiveResult:
-    with editor.changing("archive"):
-        project = editor.registry().resolve(name)
-        _, entry = editor.index.read(lambda view: view.find(entry_id))
-        _require_archivable(entry, project)
-        move(editor, entry, to_archive=True)
-    return ArchiveResult(
-        "accepted", entry.entry_id, PROJECT_ARCHIVE, entry.project_id, tuple(editor.warnings)
-    )
-
-
-def move(editor: Editor, entry: Entry, *, to_archive: bool) -> None:
-    """Move a project's entry into its archive, or back. The caller holds the lock."""
-    editor.require_change(entry.project_id)
-    name_notes(editor, [entry])
-    file = OpenFile.read(editor.root.path, entry.path)
-    if file.turns:
-        raise RuleError(f"{entry.entry_id} is part of a conversation; supersede or delete it instead")
-    layer, status, folder = (
-        (PROJECT_ARCHIVE, ARCHIVED, "archive") if to_archive else (PROJECT_ACTIVE, "active", "active")
-    )
-    target = archived_path(file.path, folder)
-    if os.path.lexists(editor.root.path / target):
-        raise RuleError(f"{target} is in the way; rename it, or run `uams health --repair` if it is a copy")
-    editor.root.require_unlinked([editor.root.path / target])
-    changes: dict[str, object] = {"updatedAt": editor.now.isoformat()}
-    # A person's own "status: waiting for legal" is not ours to replace.
-    changes |= {
-        key: new for key, new in (("layer", layer), ("status", status)) if file.field(key) in _OUR_STATES
-    }
-    content = file.with_fields(entry, changes)
-    # The move alone decides, so a crash before the fields follow loses nothing.
-    files.move(editor.root.path / file.path, editor.root.path / target)
-    files.write_file(editor.root.path / target, content)
-    editor.log(
-        editor.event("archive" if to_archive else "unarchive", "accepted", replace(entry, layer=layer))
-    )
-    editor.index.record([file.path, target])
-
-
-def _require_archivable(entry: Entry, project: Project | None) -> None:
-    if entry.project_id is None:
-        raise RuleError(f"{entry.entry_id} is global and only projects have an archive; supersede it instead")
-    if project and project.project_id != entry.project_id:
-        raise NotFoundError(f"{entry.entry_id} is not in that project; use --project-id {entry.project_id}")
-    if entry.status == "archived":
-        raise RuleError(f"{entry.entry_id} is archived already; `uams get` still shows it")
-
-
-# JOINED: Undoing: a deletion, archiving, supersession, cooling, a whole decay run, or an edit that git saw.
-
+from uams_hybrid.changes.curation import ArchiveResult as ArchiveResult  # isort: skip  # MOVED
+from uams_hybrid.changes.curation import archive as archive  # isort: skip  # MOVED
 
 _SHORTEST_ID_IN_GIT = 6
 
@@ -107,6 +38,7 @@ class RestoreResult(Result):
 
 
 def restore(editor: Editor, name: str, version: str | None) -> RestoreResult:
+    """Undo the last thing that happened to a memory, a digest or a decay run, or go back to `version`."""
     with editor.changing("restore"):
         outcome, ids = _restore(editor, rules.label(name) or "", version)
         editor.log(editor.event("restore", outcome, related_ids=tuple(ids)))
@@ -114,42 +46,48 @@ def restore(editor: Editor, name: str, version: str | None) -> RestoreResult:
 
 
 def _restore(editor: Editor, name: str, version: str | None) -> tuple[str, list[str]]:
-    def named_by(column: str, value: str | None) -> list[str]:
-        query = f"SELECT DISTINCT entry_id FROM digest_lines WHERE {column} = ?"
-        return editor.index.read(lambda view: view.catalog.column(query, value))
-
-    if ids := named_by("run", name):
-        _drop_lines(editor, "run", [name], lambda line: line.run == name)
+    if ids := editor.index.read(lambda view: queries.summarized_ids(view, "run", name)):
+        paths = editor.read(queries.digest_paths, "run", [name])
+        drop_digest_lines(editor, paths, lambda line: line.run == name)
         return "rewarmed", ids
     if name.startswith("run-"):
         raise NotFoundError("nothing is left of that decay run to undo; `uams audit` shows the runs")
     try:
-        _, entry = editor.index.read(lambda view: view.find(name, deleted=True))
+        entry = editor.find(name, deleted=True)
     except NotFoundError:
-        if ids := named_by("digest_id", editor.index.read(lambda view: view.find_digest(name))):
+        if ids := editor.read(queries.summarized_ids, "digest_id", editor.read(View.find_digest, name)):
             return "rewarmed", _rewarm(editor, ids)
+        # A file that was removed or ruined by hand is known only to git.
         if len(name) < _SHORTEST_ID_IN_GIT or not (found := _versions(editor, name, None)):
             raise
         return "reverted", [_revert(editor, found, None, version)]
+    return _restore_entry(editor, entry, version)
+
+
+def _restore_entry(editor: Editor, entry: Entry, version: str | None) -> tuple[str, list[str]]:
     if version is None:
         if entry.status == ARCHIVED:
             _require_free_subject(editor, replace(entry, status="active"))
-            move(editor, entry, to_archive=False)
+            set_archived(editor, entry, archived=False)
             return "unarchived", [entry.entry_id]
         if entry.superseded_by and entry.status != DELETED:
-            return "reinstated", [_reinstate(editor, entry)]
+            _reinstate(editor, entry)
+            return "reinstated", [entry.entry_id]
         if entry.tier != HOT and entry.status != DELETED:
             return "rewarmed", _rewarm(editor, [entry.entry_id])
         # Last, since beside a live copy this makes a second memory with the id.
         if tombstone := _restorable(editor, entry):
-            return "undeleted", [_undelete(editor, tombstone)]
+            _undelete(editor, tombstone)
+            return "undeleted", [entry.entry_id]
     if entry.status == DELETED:
         if version and _restorable(editor, entry):
-            raise RuleError(f"{entry.entry_id} is deleted; restore it without --version first")
+            raise RuleError(f"{entry.entry_id} is deleted; restore it without " + option("version") + " first")
         raise RuleError(f"{entry.entry_id} was erased and cannot be restored; write it again")
     if version is None and _was_just_restored(editor, entry):
-        raise RuleError("it is restored already; for an older version, add --version from `uams history`")
-    path = OpenFile.read(editor.root.path, entry.path).path
+        raise RuleError(
+            "it is restored already; for an older version, add " + option("version") + " from `uams history`"
+        )
+    path = Path(entry.path).relative_to(editor.root.path).as_posix()
     return "reverted", [_revert(editor, _versions(editor, entry.entry_id, path), entry, version)]
 
 
@@ -161,12 +99,10 @@ def _versions(editor: Editor, name: str, path: str | None) -> list[git.Version]:
 def _restorable(editor: Editor, entry: Entry) -> Entry | None:
     """Return this id's latest tombstone with remains; beside a live copy, only if it is another text."""
     root = editor.root.path
-    query = "SELECT row FROM memories WHERE entry_id = ? AND shelf = 'deleted'"
-    tombstones = editor.index.read(lambda view: view.entries(view.catalog.column(query, entry.entry_id)))
     candidates = [
         tombstone
-        for tombstone in tombstones.values()
-        if trash.can_restore(tombstone)
+        for tombstone in editor.read(queries.with_ids, [entry.entry_id], with_trash=True)
+        if tombstone.status == DELETED and trash.can_restore(tombstone)
         and (path := trash.former_path(root, tombstone))
         and (entry.status == DELETED or not os.path.lexists(root / path) or _is_namesake(root, tombstone))
     ]
@@ -174,12 +110,12 @@ def _restorable(editor: Editor, entry: Entry) -> Entry | None:
 
 
 def _is_namesake(root: Path, tombstone: Entry) -> bool:
-    """A note made by hand shares its id with any later one at its path, which must not be overwritten."""
+    """Tell whether a deleted note has no id but its path, which any later note at that path has too."""
     remains = trash.remains_of(root, tombstone)
     return bool(remains and not remains.turns and not remains.field("entryid"))
 
 
-def _reinstate(editor: Editor, entry: Entry) -> str:
+def _reinstate(editor: Editor, entry: Entry) -> None:
     """Take `entry` out of the `supersedes` of its successors, be they deleted or not."""
 
     def successors(view: View) -> list[Entry]:
@@ -187,10 +123,9 @@ def _reinstate(editor: Editor, entry: Entry) -> str:
         return list(view.entries([row for _, row, _ in pairs]).values())
 
     _require_free_subject(editor, replace(entry, superseded_by=()))
-    for successor in editor.index.read(successors):
+    for successor in editor.read(successors):
         rest = [old_id for old_id in successor.supersedes if old_id != entry.entry_id]
         editor.edit("reinstate", successor, {"supersedes": rest}, [entry.entry_id])
-    return entry.entry_id
 
 
 def _was_just_restored(editor: Editor, entry: Entry) -> bool:
@@ -202,26 +137,21 @@ def _was_just_restored(editor: Editor, entry: Entry) -> bool:
 
 def _rewarm(editor: Editor, entry_ids: list[str]) -> list[str]:
     """Make these memories hot, and with a turn its whole conversation."""
-    same_file = f"SELECT entry_id FROM live WHERE file IN (SELECT file FROM live WHERE entry_id {IN_LIST})"
-    ids = {*entry_ids, *editor.index.read(lambda view: view.catalog.column(same_file, json.dumps(entry_ids)))}
-    _drop_lines(editor, "entry_id", list(ids), lambda line: line.entry_id in ids)
+    ids = {*entry_ids, *editor.read(queries.ids_in_same_files, entry_ids)}
+    paths = editor.read(queries.digest_paths, "entry_id", ids)
+    drop_digest_lines(editor, paths, lambda line: line.entry_id in ids)
     # Otherwise the next run would cool them again at once.
     usage.record(editor.root.path, "restored", sorted(ids), editor.now)
     return sorted(ids)
 
 
-def _drop_lines(editor: Editor, column: str, values: list[str], drop: Callable[[digests.Line], bool]) -> None:
-    paths = editor.index.read(lambda view: paths_of_digests(view, column, values))
-    save_digests(editor, without_lines(editor.root, paths, drop))
-
-
-def _undelete(editor: Editor, tombstone: Entry) -> str:
-    root, entry_id = editor.root.path, tombstone.entry_id
+def _undelete(editor: Editor, tombstone: Entry) -> None:
+    root = editor.root.path
     remains, path = trash.remains_path(Path(tombstone.path)), trash.former_path(root, tombstone) or ""
     editor.root.require_unlinked([root / path])
     data = OpenFile.read(root, remains).data
     if data.startswith(b"<!-- turn ") and (os.path.exists(root / path) or path.startswith(f"{SESSIONS}/")):
-        _put_turn(editor, path, entry_id, data.decode(errors="surrogateescape"))
+        _put_turn(editor, path, tombstone.entry_id, data.decode(errors="surrogateescape"))
     elif os.path.lexists(root / path):
         raise RuleError(f"{root / path} is in the way; rename it and try again")
     else:
@@ -232,17 +162,12 @@ def _undelete(editor: Editor, tombstone: Entry) -> str:
     editor.index.record([path, Path(tombstone.path).relative_to(root).as_posix()])
     for entry in entries_in(path, data) if not path.startswith(f"{SESSIONS}/") else ():
         echoes.revive(editor, entry)
-    return entry_id
 
 
 def _put_turn(editor: Editor, path: str, entry_id: str, text: str) -> None:
     root = editor.root.path
-    file = (
-        OpenFile.read(root, path)
-        if (root / path).exists()
-        else OpenFile(path, b"---\nkind: conversation\n---\n")
-    )
-    editor.save({root / path: file.with_turns({entry_id: text})})
+    data = OpenFile.read(root, path).data if (root / path).exists() else b"---\nkind: conversation\n---\n"
+    editor.save({root / path: OpenFile(path, data).with_turns({entry_id: text})})
 
 
 def _revert(editor: Editor, found: list[git.Version], entry: Entry | None, commit: str | None) -> str:
@@ -282,4 +207,4 @@ def _revert(editor: Editor, found: list[git.Version], entry: Entry | None, commi
 
 
 def _require_free_subject(editor: Editor, returning: Entry) -> None:
-    editor.index.read(lambda view: rules.require_free_subject(view, returning, editor.now))
+    editor.read(rules.require_free_subject, returning, editor.now)

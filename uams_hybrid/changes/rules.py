@@ -1,8 +1,10 @@
-"""JOINED"""
+"""The rules that a new entry must pass.
+
+`new_entry` checks it by itself. `settle` checks it against what is stored, under the write lock.
+"""
 
 from __future__ import annotations
 
-import json
 import re
 import uuid
 from collections.abc import Iterable, Sequence
@@ -10,24 +12,30 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from typing import NamedTuple
 
-from uams_hybrid.conflicts.notes import IS_NOTE
 from uams_hybrid.entry import Entry, body_key, digest, has_own_title, match_key
 from uams_hybrid.errors import CredentialError, InvalidInputError, RuleError, SubjectTakenError
-from uams_hybrid.index.catalog import IN_LIST, private_to, subject_key
+from uams_hybrid.index.catalog import private_to, subject_key
+from uams_hybrid.index.queries.changes import current_notes
+from uams_hybrid.messages import did_you_mean, option
 from uams_hybrid.index.view import View
 from uams_hybrid.privacy.spans import PRIVATE, remark_on_private, without_private
-from uams_hybrid.store.places import Place
 from uams_hybrid.text.credentials import find_credentials, under
 from uams_hybrid.text.decoding import clean_text, normalized
 from uams_hybrid.times import parse_time
-from uams_hybrid.vocabulary import CONFIDENCES, DELETED, MEMORY_TYPES
-
-# JOINED: The rules that an entry must pass by itself, before the store is consulted.
-
+from uams_hybrid.vocabulary import ARCHIVED, CONFIDENCES, DELETED, MEMORY_TYPES
 
 MAX_BODY_LENGTH = 1_000_000
 MAX_LABEL_LENGTH = 2_000
 MAX_TAGS = 100
+
+# Our own output of a search, in the agent, JSON and text formats. The group is the first hit's id.
+_OWN_OUTPUT = (
+    r"\[uams memory:[^\n]*\n(?:\|[^\n]*\n)*+- ([0-9a-f-]{8,36}), \d{4}-.*\[end of uams memory\]",
+    r'\{\s*"query": "[^\n]{0,2000}?",\s*"scope":[^\[]*\[\s*\{[^\[]{0,40}?"entryId": "([0-9a-f-]{36})".*\}',
+    r"[^\n]{1,2000}?  ([0-9a-f]{8}) · \w+ · \d{4}-.*\.md:\d+",
+)
+
+
 
 
 class Draft(NamedTuple):
@@ -72,8 +80,6 @@ def new_entry(draft: Draft, author: str, now: datetime) -> Entry:
     if body.strip() == PRIVATE != draft.body.strip():
         raise InvalidInputError("all of the text is private, so nothing was saved")
     if memory_type not in MEMORY_TYPES:
-        from uams_hybrid.messages import did_you_mean
-
         raise InvalidInputError(
             f"{memory_type[:40]!r} is not a type{did_you_mean(memory_type, MEMORY_TYPES)}; "
             f"use one of {', '.join(MEMORY_TYPES)}"
@@ -81,11 +87,12 @@ def new_entry(draft: Draft, author: str, now: datetime) -> Entry:
     if confidence not in CONFIDENCES:
         raise InvalidInputError("the confidence must be confirmed or tentative")
     if confidence == "confirmed" and not source:
-        raise RuleError("a confirmed entry needs a source; add --source, or use --confidence tentative")
+        advice = "add " + option("source") + ", or use " + option("confidence", "tentative")
+        raise RuleError("a confirmed entry needs a source; " + advice)
     if memory_type != "note" and not subject:
         raise RuleError(
             f"an entry of type {memory_type} needs a subject, such as storage/orders, "
-            "so that a later one can replace it; add --subject"
+            "so that a later one can replace it; add " + option("subject")
         )
     return Entry(
         entry_id=str(uuid.uuid4()),
@@ -100,11 +107,41 @@ def new_entry(draft: Draft, author: str, now: datetime) -> Entry:
         tags=tags,
         source=source,
         confidence=confidence,
-        valid_until=parse_time(draft.valid_until or None, "--valid-until"),
+        valid_until=parse_time(draft.valid_until or None, option("valid_until")),
         supersedes=supersedes,
         ai_identity=author.lower(),
         user_id=label(draft.user_id),
     )
+
+
+def settle(view: View, entry: Entry) -> tuple[str, Entry]:
+    """Return "accepted" and the entry to save, or "duplicate" and the one that says the same already."""
+    replaced = dict(_replaceable(view, entry, old_id) for old_id in entry.supersedes)
+    entry = replace(entry, supersedes=tuple(sorted({old.entry_id for old in replaced.values()})))
+    now = entry.created_at
+    if recalled := _recalled(view, entry.body):
+        return "duplicate", recalled
+    # An entry that was written already expired is still a duplicate of itself.
+    same_body = current_notes(
+        view, entry.project_id, now, "body", body_key(entry.body), expiry=entry.valid_until
+    )
+    for same in _rivals_among(same_body, entry):
+        # What a user kept private, and now tells the team, is news.
+        if _adds_nothing(entry, same) and not private_to(same):
+            return "duplicate", same
+    if rivals := _on_subject(view, entry, now):
+        raise _must_supersede(f"the current {entry.memory_type} on this subject is", rivals)
+    heads = [head for row in replaced for head in view.catalog.heads(row)]
+    if heads and (newer := _rivals_among(current_notes(view, entry.project_id, now, "rows", heads), entry)):
+        raise _must_supersede("what you supersede was already replaced by", newer)
+    return "accepted", entry
+
+
+def require_free_subject(view: View, entry: Entry, now: datetime) -> None:
+    """Refuse to bring `entry` back if that would make two current entries on its subject."""
+    if entry.is_current(now) and (rivals := _on_subject(view, entry, now)):
+        ids = tuple(rival.entry_id for rival in rivals)
+        raise SubjectTakenError(f"its subject now belongs to {' and '.join(ids)}; delete that first", ids)
 
 
 def label(text: str | None) -> str | None:
@@ -122,7 +159,7 @@ def public_label(text: str | None) -> str | None:
 
 
 def public_labels(texts: Sequence[str]) -> tuple[str, ...]:
-    """A span may run over several, as when a list was split at a comma inside it."""
+    """Return labels without private spans. One may run over several, if a list was split inside it."""
     given = [texts] if isinstance(texts, str) else texts or ()
     return labels(without_private("\0".join(given)).split("\0") if remark_on_private(*given) else given)
 
@@ -148,56 +185,8 @@ def refuse_credentials(named_texts: Iterable[tuple[str, str | None]]) -> None:
             )
 
 
-# JOINED: The rules that depend on what is stored already. They are checked under the write lock.
-
-
-# Current memories on one shelf. A task, or what was merely said in a conversation, stands in nobody's way.
-_CURRENT = f"""
-SELECT row FROM memories WHERE +shelf = ? AND {IS_NOTE}
-AND (valid_until IS NULL OR valid_until > ? OR valid_until = ?)
-AND NOT EXISTS (
-    SELECT 1 FROM supersessions s JOIN memories new ON new.row = s.row
-    WHERE s.old_id = memories.entry_id AND new.project = memories.project
-    AND new.entry_id != memories.entry_id
-)
-"""
-# The agent, JSON and text formats.
-_OWN_OUTPUT = (
-    r"\[uams memory:[^\n]*\n(?:\|[^\n]*\n)*+- ([0-9a-f-]{8,36}), \d{4}-.*\[end of uams memory\]",
-    r'\{\s*"query": "[^\n]{0,2000}?",\s*"scope":[^\[]*\[\s*\{[^\[]{0,40}?"entryId": "([0-9a-f-]{36})".*\}',
-    r"[^\n]{1,2000}?  ([0-9a-f]{8}) · \w+ · \d{4}-.*\.md:\d+",
-)
-
-
-def settle(view: View, entry: Entry) -> tuple[str, Entry]:
-    """Return "accepted" and the entry to save, or "duplicate" and the one that says the same already."""
-    replaced = dict(_replaceable(view, entry, old_id) for old_id in entry.supersedes)
-    entry = replace(entry, supersedes=tuple(sorted({old.entry_id for old in replaced.values()})))
-    now = entry.created_at
-    if recalled := _recalled(view, entry.body):
-        return "duplicate", recalled
-    # An entry that was written already expired is still a duplicate of itself.
-    for same in _current(view, entry, now, "body_key = ?", body_key(entry.body), expiry=entry.valid_until):
-        # What a user kept private, and now tells the team, is news.
-        if _adds_nothing(entry, same) and not private_to(same):
-            return "duplicate", same
-    if rivals := _on_subject(view, entry, now):
-        raise _must_supersede(f"the current {entry.memory_type} on this subject is", rivals)
-    heads = [head for row in replaced for head in view.catalog.heads(row)]
-    if heads and (newer := _current(view, entry, now, f"row {IN_LIST}", json.dumps(heads))):
-        raise _must_supersede("what you supersede was already replaced by", newer)
-    return "accepted", entry
-
-
-def require_free_subject(view: View, entry: Entry, now: datetime) -> None:
-    """Refuse to bring `entry` back if that would make two current entries on its subject."""
-    if entry.is_current(now) and (rivals := _on_subject(view, entry, now)):
-        ids = tuple(rival.entry_id for rival in rivals)
-        raise SubjectTakenError(f"its subject now belongs to {' and '.join(ids)}; delete that first", ids)
-
-
 def _adds_nothing(entry: Entry, same_body: Entry) -> bool:
-    """A body such as "Not allowed." says something else under each title or subject."""
+    """Compare titles and subjects too, since a body such as "Not allowed." says something else under each."""
     if not has_own_title(entry):
         return True
     subjects = {subject_key(one.subject) for one in (entry, same_body) if one.subject}
@@ -216,41 +205,32 @@ def _recalled(view: View, body: str) -> Entry | None:
 def _on_subject(view: View, entry: Entry, now: datetime) -> list[Entry]:
     if entry.subject is None:
         return []
-    rivals = _current(
-        view, entry, now, "subject = ? AND type = ?", subject_key(entry.subject), entry.memory_type
-    )
+    key = subject_key(entry.subject)
+    same_subject = current_notes(view, entry.project_id, now, "subject", key, entry.memory_type)
     return [
         rival
-        for rival in rivals
+        for rival in _rivals_among(same_subject, entry)
         if rival.entry_id not in entry.compatible_with and entry.entry_id not in rival.compatible_with
     ]
 
 
-def _current(
-    view: View, entry: Entry, now: datetime, condition: str, *values: object, expiry: datetime | None = None
-) -> list[Entry]:
-    """Return the current memories beside `entry` that meet `condition`, but for those that it supersedes."""
-    shelf = Place.active(entry.project_id).shelf
-    times = (now.timestamp(), expiry and expiry.timestamp())
-    rows = view.catalog.column(f"{_CURRENT} AND {condition}", shelf, *times, *values)
+def _rivals_among(others: list[Entry], entry: Entry) -> list[Entry]:
+    """Leave out `entry` itself, what it supersedes, and what is about another person."""
     left_out = (entry.entry_id, *entry.supersedes)
-    # What is known of one person says nothing of another.
-    return [
-        o for o in view.entries(rows).values() if o.entry_id not in left_out and o.user_id == entry.user_id
-    ]
+    return [other for other in others if other.entry_id not in left_out and other.user_id == entry.user_id]
 
 
 def _replaceable(view: View, entry: Entry, old_id: str) -> tuple[int, Entry]:
     row, old = view.find(old_id)
     if old.project_id != entry.project_id:
-        where = f"with --project-id {old.project_id}" if old.project_id else "it as global"
-        raise RuleError(f"{old.entry_id} is in another scope; to supersede it, write {where}")
-    if old.status == "archived":
-        raise RuleError(f"{old.entry_id} is archived and needs no successor; leave it out of --supersedes")
+        where = "with " + option("project_id", old.project_id) if old.project_id else "it as global"
+        raise RuleError(f"{old.entry_id} is in another scope; to supersede it, write " + where)
+    if old.status == ARCHIVED:
+        raise RuleError(f"{old.entry_id} is archived and needs no successor; leave it out of " + option("supersedes"))
     return row, old
 
 
 def _must_supersede(situation: str, others: list[Entry]) -> SubjectTakenError:
     ids = tuple(sorted({other.entry_id for other in others}))
-    flags = " ".join(f"--supersedes {entry_id}" for entry_id in ids)
-    return SubjectTakenError(f"{situation} {' and '.join(ids)}; read it, and to replace it add: {flags}", ids)
+    advice = "read it, and to replace it add: " + option("supersedes", *ids)
+    return SubjectTakenError(f"{situation} {' and '.join(ids)}; " + advice, ids)

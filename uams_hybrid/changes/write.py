@@ -1,11 +1,10 @@
-"""JOINED"""
+"""Saving a new entry."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import partial
 
 from uams_hybrid.changes import rules
 from uams_hybrid.changes.editor import Editor
@@ -15,32 +14,12 @@ from uams_hybrid.entry import Entry
 from uams_hybrid.errors import InvalidInputError
 from uams_hybrid.index.selection import Criteria, select
 from uams_hybrid.index.view import View
+from uams_hybrid.messages import option
 from uams_hybrid.result import Result
 from uams_hybrid.store import entries
 from uams_hybrid.store.entries import OpenFile, is_made_by_hand
 from uams_hybrid.store.projects import ProjectName
 from uams_hybrid.vocabulary import GLOBAL, PROJECT_ACTIVE
-
-# JOINED: Writing a note's id into its file. Until then the id is that of its path, and would not follow the note.
-
-
-def name_notes(editor: Editor, entries: Iterable[Entry]) -> tuple[str, ...]:
-    """Return the ids of those of `entries` that are notes made by hand. The caller holds the lock."""
-    named = []
-    for entry in entries:
-        file = OpenFile.read(editor.root.path, entry.path)
-        if entry.entry_id in file.turns or not is_made_by_hand(file.data):
-            continue
-        # One whose front matter cannot be changed safely goes on being known by its path.
-        with suppress(InvalidInputError):
-            if not file.field("entryid"):
-                editor.save({editor.root.path / file.path: file.named(entry)})
-                editor.index.record([file.path])
-            named.append(entry.entry_id)
-    return tuple(named)
-
-
-# JOINED: Saving a new entry.
 
 
 @dataclass(frozen=True)
@@ -55,6 +34,7 @@ class WriteResult(Result):
 
 
 def write(editor: Editor, draft: rules.Draft, name: ProjectName, *, register: bool = False) -> WriteResult:
+    """Check and save a draft. With `register`, a folder that is in no project becomes one."""
     with editor.attempt("write"):
         editor.require_storable_here()
         entry = rules.new_entry(draft, editor.identity, editor.now)
@@ -63,7 +43,7 @@ def write(editor: Editor, draft: rules.Draft, name: ProjectName, *, register: bo
         place = place_registering(editor, name) if register and not entry.supersedes else editor.place(name)
         wanted = replace(entry, layer=place.layer, project_id=place.project_id)
         with editor.root.changing():
-            outcome, entry, conflicts = editor.index.read(partial(_examined, wanted), scan_files=False)
+            outcome, entry, conflicts = editor.read(_examined, wanted)
             if outcome == "accepted":
                 entry = _saved(editor, entry)
             else:
@@ -71,16 +51,34 @@ def write(editor: Editor, draft: rules.Draft, name: ProjectName, *, register: bo
                 if _asks_for_more(wanted, entry):
                     editor.warnings.append(
                         "this text is stored already, so nothing was superseded and no field changed; "
-                        f"to change it, add --supersedes {entry.entry_id}"
+                        "to change it, add " + option("supersedes", entry.entry_id)
                     )
     if not entry.is_current(editor.now):
-        editor.warnings.append("its --valid-until has passed, so searches leave it out")
+        editor.warnings.append("its " + option("valid_until") + " has passed, so searches leave it out")
     return WriteResult(
         outcome, entry.entry_id, entry.layer, entry.project_id, entry, conflicts, tuple(editor.warnings)
     )
 
 
-def _examined(entry: Entry, view: View) -> tuple[str, Entry, tuple[Conflict, ...]]:
+def name_notes(editor: Editor, entries: Iterable[Entry]) -> tuple[str, ...]:
+    """Write its id into each of `entries` that is a note made by hand, and return the ids of those.
+
+    Until then the id is derived from the path, and would not follow the note. The caller holds the lock.
+    """
+    named = []
+    for entry in entries:
+        file = OpenFile.read(editor.root.path, entry.path)
+        if entry.entry_id in file.turns or not is_made_by_hand(file.data):
+            continue
+        # One whose front matter cannot be changed safely goes on being known by its path.
+        with suppress(InvalidInputError):
+            if not file.field("entryid"):
+                editor.save_indexed(file.path, file.named(entry))
+            named.append(entry.entry_id)
+    return tuple(named)
+
+
+def _examined(view: View, entry: Entry) -> tuple[str, Entry, tuple[Conflict, ...]]:
     outcome, entry = rules.settle(view, entry)
     if outcome != "accepted":
         return outcome, entry, ()
@@ -92,9 +90,7 @@ def _examined(entry: Entry, view: View) -> tuple[str, Entry, tuple[Conflict, ...
 def _saved(editor: Editor, entry: Entry) -> Entry:
     root = editor.root
     if entry.supersedes:
-        olds = editor.index.read(
-            lambda view: [view.find(old)[1] for old in entry.supersedes], scan_files=False
-        )
+        olds = editor.read(lambda view: [view.find(old)[1] for old in entry.supersedes])
         entry = replace(entry, supersedes_notes=name_notes(editor, olds))
     path = entries.entry_path(entry, for_kit=root.made_by_kit)
     editor.save({root.path / path: entries.render_entry(entry, for_kit=root.made_by_kit)})
@@ -104,6 +100,7 @@ def _saved(editor: Editor, entry: Entry) -> Entry:
 
 
 def _asks_for_more(wanted: Entry, stored: Entry) -> bool:
+    """Tell whether a duplicate was meant to supersede something, or to be filed differently."""
     if wanted.supersedes and not stored.supersedes:
         return True
     is_filed_alike = wanted.subject == stored.subject and wanted.memory_type == stored.memory_type

@@ -1,4 +1,7 @@
-"""JOINED"""
+"""The git remote: which one it is, fetching and pushing, and what to tell the user when that fails.
+
+No call may hang or prompt.
+"""
 
 from __future__ import annotations
 
@@ -18,46 +21,11 @@ from uams_hybrid.errors import (
     UamsError,
     UnreachableError,
 )
+from uams_hybrid.messages import option
 from uams_hybrid.store import git
 from uams_hybrid.store.checkouts import is_local_url
 from uams_hybrid.sync.repository import Repository
 from uams_hybrid.text.credentials import find_credentials, mask_credentials
-
-# JOINED: What git and ssh print when they fail, cut down to its reason and to what the user can do.
-
-
-# What ssh failed with stands just above this, below any banner of the server.
-_AFTER_SSH = "fatal: Could not read from remote repository"
-_ADVICE = {
-    "REMOTE HOST IDENTIFICATION HAS CHANGED": "the host has a new key; ask its owner why",
-    "Host key verification failed": "connect once with ssh, to check and accept the host's key",
-    r"Permission denied \(": "give the host your ssh key and, if that has a passphrase, run `ssh-add`",
-    "could not read (?:Username|Password)|Authentication failed": (
-        "store a valid login in a git credential helper (`git help credentials`), or use ssh"
-    ),
-    "certificate verif|SSL certificate": "if its certificate is your own, name it in git's http.sslCAInfo",
-}
-
-
-def reason_in(complaint: str) -> str:
-    before, is_of_ssh, _ = complaint.partition(_AFTER_SSH)
-    lines = [" ".join(line.split()) for line in before.splitlines()]
-    telling = [
-        line
-        for line in lines
-        if re.search(r"\w", line.removeprefix("remote:"))
-        and not line.lower().startswith(("to ", "hint", "warning"))
-    ]
-    return " ".join(telling[-1:] if is_of_ssh else telling[:2]) or is_of_ssh
-
-
-def advice_on_access(complaint: str) -> str | None:
-    """Say what to do if one end did not accept who the other is, which no second try would change."""
-    return next((advice for sign, advice in _ADVICE.items() if re.search(sign, complaint)), None)
-
-
-# JOINED: The remote: which one it is, and the three things that we ask of it. None may hang or prompt.
-
 
 NO_REMOTE = "this root has no remote yet; name an empty git repository once: uams sync --remote URL"
 
@@ -72,6 +40,18 @@ _RECEIVER = (
     "-c receive.denyCurrentBranch=refuse -c receive.autogc=false receive-pack"
 )
 _LOGIN = re.compile(r"(?i)(\bhttps?://)\S{0,1000}[^/\s]@|(://)[^/\s:@]*+:\S{0,1000}@")
+# What ssh failed with stands just above this, below any banner of the server.
+_AFTER_SSH = "fatal: Could not read from remote repository"
+# One end did not accept who the other is, which no second try would change.
+_ADVICE_ON_ACCESS = {
+    "REMOTE HOST IDENTIFICATION HAS CHANGED": "the host has a new key; ask its owner why",
+    "Host key verification failed": "connect once with ssh, to check and accept the host's key",
+    r"Permission denied \(": "give the host your ssh key and, if that has a passphrase, run `ssh-add`",
+    "could not read (?:Username|Password)|Authentication failed": (
+        "store a valid login in a git credential helper (`git help credentials`), or use ssh"
+    ),
+    "certificate verif|SSL certificate": "if its certificate is your own, name it in git's http.sslCAInfo",
+}
 
 
 class PushRefusedError(UnreachableError):
@@ -89,11 +69,9 @@ def checked_address(address: str) -> str:
     return address.strip()
 
 
-def shown(text: str) -> str:
-    return mask_credentials(_LOGIN.sub(lambda login: login[1] or login[2], text))
-
-
 class Remote:
+    """The remote with this URL, folder or name; without one, the one that git knows."""
+
     def __init__(self, repository: Repository, address: str | None, timeout: float) -> None:
         self._repository = repository
         self._timeout = timeout
@@ -113,7 +91,7 @@ class Remote:
         self._push_url = (is_known and settings.get(f"remote.{self._name}.pushurl")) or address
         self._upstream = settings.get(f"branch.{repository.branch}.merge", "").removeprefix("refs/heads/")
         self.branch = self._upstream or repository.branch
-        self.address = shown(address)
+        self.address = _without_login(address)
 
     def fetch(self) -> str | None:
         """Return the latest commit of the branch to sync with, or None if the remote has no branch."""
@@ -164,7 +142,7 @@ class Remote:
                 git.run(repository.root, "config", "--replace-all", key, value)
                 repository.settings[key] = value
         self._known_url = self._url
-        return [f"the remote was {shown(former)} until now"] if former not in (None, self._url) else []
+        return [f"the remote was {_without_login(former)} until now"] if former not in (None, self._url) else []
 
     def track(self, commit: str) -> None:
         self._repository.ask("update-ref", f"refs/remotes/{self._name}/{self.branch}", commit)
@@ -204,7 +182,7 @@ class Remote:
             except subprocess.TimeoutExpired:
                 raise UnreachableError(
                     f"{self.address} did not finish `git {arguments[0]}` within {self._timeout:g} s; "
-                    "nothing is lost, so check the network, or raise --timeout"
+                    "nothing is lost, so check the network, or raise " + option("timeout")
                 ) from None
             finally:
                 _stop(process)
@@ -213,12 +191,13 @@ class Remote:
         raise self._failure(arguments[0], errors.decode(errors="replace"))
 
     def _failure(self, command: str, complaint: str) -> UamsError:
-        reason = shown(reason_in(complaint))[:300]
+        reason = _without_login(_reason_in(complaint))[:300]
         # The last is what a git of SHA-256 makes of an empty remote of SHA-1.
         if re.search(r"hash algorithm|mismatched algorithms|unexpected capabilities\^", complaint):
             return self._other_algorithm()
-        if advice := advice_on_access(complaint):
-            return UnreachableError(f"cannot log in to {self.address} ({reason}); {advice}")
+        for sign, advice in _ADVICE_ON_ACCESS.items():
+            if re.search(sign, complaint):
+                return UnreachableError(f"cannot log in to {self.address} ({reason}); {advice}")
         if command == "push":
             return PushRefusedError(
                 f"{self.address} did not take our changes ({reason}); they are safe here, so check that it "
@@ -231,6 +210,23 @@ class Remote:
         return UnreachableError(
             f"cannot read {self.address} ({reason}); check the address, and that `git ls-remote` reaches it"
         )
+
+
+def _without_login(text: str) -> str:
+    return mask_credentials(_LOGIN.sub(lambda login: login[1] or login[2], text))
+
+
+def _reason_in(complaint: str) -> str:
+    """Cut what git and ssh printed down to the line or two that say why they failed."""
+    before, is_of_ssh, _ = complaint.partition(_AFTER_SSH)
+    lines = [" ".join(line.split()) for line in before.splitlines()]
+    telling = [
+        line
+        for line in lines
+        if re.search(r"\w", line.removeprefix("remote:"))
+        and not line.lower().startswith(("to ", "hint", "warning"))
+    ]
+    return " ".join(telling[-1:] if is_of_ssh else telling[:2]) or is_of_ssh
 
 
 def _stop(process: subprocess.Popen[bytes]) -> None:

@@ -1,110 +1,149 @@
-"""A file that one side removed, but did not delete or erase, goes to the trash: only an erasure destroys."""
+"""What a merge does with memories that one side deleted, or whose files it merely removed.
+
+Only an erasure destroys text. So a removed file goes to the trash, and a deletion gives way to an edit.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from dataclasses import replace
 
 from uams_hybrid.entry import Entry
 from uams_hybrid.store import conversation, knowledge, trash
-from uams_hybrid.store import knowledge as kb_trash
 from uams_hybrid.store.entries import OpenFile, derived_id, entries_in, is_made_by_hand
-from uams_hybrid.store.places import KB, TRASH
-from uams_hybrid.sync import erasures, lists, notes, repository
+from uams_hybrid.store.places import KB
+from uams_hybrid.sync import erasures, paths
+from uams_hybrid.sync.file_merge import are_unrelated, encoded, is_conversation
+from uams_hybrid.sync.repository import Tree
 from uams_hybrid.sync.sides import Sides
 from uams_hybrid.text import similarity
 from uams_hybrid.times import utc_now
 
-REMOVED = "removed"  # the key that marks such a tombstone
+REMOVED = "removed"  # the key that marks the tombstone of a file that was merely removed
 
 
-def keep_removed(sides: Sides) -> None:
-    present = set(sides.result.values())
-    gone = sorted(
-        path for path, content in sides.base.items() if path not in sides.result and content not in present
-    )
-    changed = (path for path, content in sides.base.items() if sides.result.get(path, content) != content)
-    shortened = (p for p in changed if notes.is_live(p) and lists.is_conversation(sides.read(sides.base, p)))
-    if memories := [*filter(notes.is_live, gone), *shortened]:
-        _keep_memories(sides, memories)
-    _keep_displaced(sides)
-    _settle_documents(sides, [path for path in gone if _document_of(path) == path])
+def drop_overruled_tombstones(sides: Sides) -> None:
+    """What one side deleted and the other changed or moved stays, so a restore must not bring a second."""
+    sides.warnings += [
+        f"{path} was deleted on one side and changed on the other, so it stays; you may delete it again"
+        for path in sorted(sides.edited_and_deleted & sides.result.keys())
+    ]
+    for deleter, other in ((sides.ours, sides.theirs), (sides.theirs, sides.ours)):
+        deleted = {
+            sides.field(deleter, path, "entryid") or "": (path, former)
+            for path in sides.changed(deleter, paths.is_tombstone)
+            if path in sides.result and path not in other
+            if (former := sides.field(deleter, path, "formerpath")) and former in sides.base
+            # Remains that were changed before the deletion hold text that is nowhere else.
+            if sides.base[former] == deleter.get(paths.remains_path(path))
+        }
+        if not deleted:
+            continue
+        alive = deleted.keys() & _changed_ids(sides, other) & _changed_ids(sides, sides.result)
+        # If it lives on both sides, a third clone's version took its place and never had the deleted text.
+        for entry_id in alive - _changed_ids(sides, deleter):
+            path, former = deleted[entry_id]
+            sides.remove(path, paths.remains_path(path))
+            if former not in sides.edited_and_deleted:
+                sides.warnings.append(f"{former} was deleted on one side and moved on the other, so it stays")
 
 
-def _keep_memories(sides: Sides, gone: list[str]) -> None:
-    news = [path for path, content in sides.result.items() if content != sides.settled.get(path)]
-    tombstones = (path for path in news if path.startswith(f"{TRASH}/") and notes.holds_memories(path))
-    changed = {path: sides.memories(sides.result, path) for path in news if notes.holds_text(path)}
-    ids = {notes.field(sides.read(sides.result, path) or b"", "entryid") for path in tombstones}
-    ids |= {entry.entry_id for entries in changed.values() for entry in entries}
+def drop_placeholder_tombstones(sides: Sides) -> None:
+    """A tombstone that only told of a missing file, or came with an export, goes when its memory arrives."""
+    placeholders = [
+        path
+        for path in sides.changed(sides.result, paths.is_tombstone)
+        if path in sides.ours and path not in sides.theirs
+        if sides.field(sides.result, path, REMOVED)
+        or sides.field(sides.result, path, "formerpath") == trash.NOWHERE
+    ]
+    arrived = _changed_ids(sides, sides.theirs) if placeholders else set()
+    for path in (path for path in placeholders if sides.field(sides.result, path, "entryid") in arrived):
+        # Remains that differ from what arrived are nowhere else.
+        if sides.result.get(paths.remains_path(path)) in (None, *sides.theirs.values()):
+            sides.remove(path, paths.remains_path(path))
+
+
+def trash_removed_files(sides: Sides) -> None:
+    """Put in the trash the memories and documents of the base that the result lacks without a tombstone."""
+    base, result = sides.base, sides.result
+    present = set(result.values())
+    gone = sorted(path for path in base if path not in result and base[path] not in present)
+    edited = (path for path in base if path in result and result[path] != base[path] and paths.is_live(path))
+    conversations = (path for path in edited if is_conversation(sides.read(base, path)))  # may lack turns
+    if candidates := [*filter(paths.is_live, gone), *conversations]:
+        _trash_memories(sides, candidates)
+    _trash_displaced_notes(sides)
+    _trash_documents(sides, [path for path in gone if _document_of(path) == path])
+
+
+def _changed_ids(sides: Sides, tree: Tree) -> set[str]:
+    return {one.entry_id for path in sides.changed(tree, paths.is_live) for one in sides.memories(tree, path)}
+
+
+def _trash_memories(sides: Sides, candidates: list[str]) -> None:
+    result = sides.result
+    changed = {path: sides.memories(result, path) for path in sides.changed(result, paths.has_memory_text)}
+    accounted_for = {sides.field(result, path, "entryid") for path in sides.changed(result, paths.is_tombstone)}
+    accounted_for |= {entry.entry_id for entries in changed.values() for entry in entries}
     arrivals = [one[0].body for path, one in changed.items() if len(one) == 1 and path not in sides.base]
     erased = _erased_on_either_side(sides)
-
-    def has_moved(entry: Entry) -> bool:
-        """A note that was made by hand gets another id with another name."""
-        is_erased = any(erasure.is_version(entry.body) for erasure in erased)
-        return is_erased or any(_is_kept_in(entry.body, other) for other in arrivals)
-
-    for path in gone:
-        file = OpenFile(path, sides.read(sides.base, path) or b"")
-        lost = [entry for entry in entries_in(path, file.data) if entry.entry_id not in ids]
-        if lost and not (is_made_by_hand(file.data) and not file.turns and has_moved(lost[0])):
-            _bury(sides, file, lost)
+    for path in candidates:
+        file = OpenFile(path, sides.read(sides.base, path))
+        if lost := [entry for entry in entries_in(path, file.data) if entry.entry_id not in accounted_for]:
+            # A note that was made by hand gets another id with another name, so only its text can tell.
+            is_hand_made = is_made_by_hand(file.data) and not file.turns
+            if not (is_hand_made and _is_erased_or_kept(lost[0].body, erased, arrivals)):
+                _trash_file(sides, file, lost)
 
 
-def _is_kept_in(text: str, other: str) -> bool:
-    """Likeness alone is not enough: an older copy of a note is much like it, and lacks its last lines."""
-    is_alike = similarity.likeness(similarity.pieces(text), similarity.pieces(other)) >= similarity.ALIKE
-    return is_alike and all(map(similarity.repeating([other]), similarity.sentences(text)))
-
-
-def _keep_displaced(sides: Sides) -> None:
+def _trash_displaced_notes(sides: Sides) -> None:
     """A note that was removed, and whose name another note then took, would look as if it had been edited."""
-    changed = [path for path, content in sides.base.items() if sides.result.get(path) != content]
-    old = {path: sides.read(sides.base, path) or b"" for path in changed if notes.is_live(path)}
-    moved = {sides.base[path] for path in old}
-    news = [path for path, content in sides.result.items() if content != sides.base.get(path)]
-    for path in (path for path in old if sides.result.get(path) in moved):
-        if not notes.are_unrelated(old[path], sides.read(sides.result, path) or b""):
-            continue
-        texts = [
-            one.body for new in news if notes.holds_text(new) for one in sides.memories(sides.result, new)
-        ]
-        erased = _erased_on_either_side(sides)
-        for entry in sides.memories(sides.base, path):
-            is_elsewhere = any(_is_kept_in(entry.body, text) for text in texts)
-            if not is_elsewhere and not any(erasure.is_version(entry.body) for erasure in erased):
-                erasures.keep_in_trash(sides, entry, entry.body)
-                sides.trashed.append(path)
+    base, result = sides.base, sides.result
+    changed = [path for path in base if result.get(path) != base[path] and paths.is_live(path)]
+    moved = {base[path] for path in changed}
+    new = [path for path in result if result[path] != base.get(path) and paths.has_memory_text(path)]
+    for path in changed:
+        if result.get(path) in moved and are_unrelated(sides.read(base, path), sides.read(result, path)):
+            texts = [entry.body for other in new for entry in sides.memories(result, other)]
+            erased = _erased_on_either_side(sides)
+            for entry in sides.memories(base, path):
+                if not _is_erased_or_kept(entry.body, erased, texts):
+                    erasures.keep_in_trash(sides, entry, entry.body)
+                    sides.trashed.append(path)
 
 
 def _erased_on_either_side(sides: Sides) -> list[erasures.Erasure]:
     return [one for tree in (sides.ours, sides.theirs) for one in erasures.new_erasures(sides, tree).values()]
 
 
-def _bury(sides: Sides, file: OpenFile, entries: list[Entry]) -> None:
-    turns = [entry for entry in entries if entry.entry_id in file.turns]
+def _is_erased_or_kept(text: str, erased: list[erasures.Erasure], others: list[str]) -> bool:
+    """Tell whether a note's text was erased, or stands in one of `others`."""
+
+    def keeps_it(other: str) -> bool:
+        # Likeness alone is not enough: an older copy of a note is much like it, and lacks its last lines.
+        is_alike = similarity.likeness(similarity.pieces(text), similarity.pieces(other)) >= similarity.ALIKE
+        return is_alike and all(map(similarity.repeating([other]), similarity.sentences(text)))
+
+    return any(erasure.is_version(text) for erasure in erased) or any(map(keeps_it, others))
+
+
+def _trash_file(sides: Sides, file: OpenFile, lost: list[Entry]) -> None:
+    turns = [entry for entry in lost if entry.entry_id in file.turns]
     if turns and file.path not in sides.result:
-        sides.put(
-            file.path, file.with_turns({entry_id: conversation.gap(entry_id) for entry_id in file.turns})
-        )
-    for entry in turns if file.turns else entries:
+        # The gaps are where a restore puts the turns back.
+        sides.put(file.path, file.with_turns({turn_id: conversation.gap(turn_id) for turn_id in file.turns}))
+    for entry in turns if file.turns else lost:
         path = trash.tombstone_path(entry, derived_id(entry.entry_id, sides.base[file.path]))
         # Without its file, it had ceased to hide what it superseded.
-        tombstone = trash.render_tombstone(
-            replace(entry, supersedes=()), file.path, utc_now(), **{REMOVED: True}
-        )
-        sides.put(path, tombstone)
-        text = file.turn_text(entry.entry_id).encode(errors="surrogateescape") if turns else file.data
-        sides.put(notes.remains_path(path), text)
+        unlinked = replace(entry, supersedes=())
+        sides.put(path, trash.render_tombstone(unlinked, file.path, utc_now(), **{REMOVED: True}))
+        sides.put(paths.remains_path(path), encoded(file.turn_text(entry.entry_id)) if turns else file.data)
     sides.trashed.append(file.path)
 
 
-def _settle_documents(sides: Sides, gone: list[str]) -> None:
-    """Documents leave no tombstone, so the audit log tells which were erased."""
-    events = [
-        event for event in erasures.logged(sides, only_new=True) if f"{event.get('operation')}"[:3] == "kb-"
-    ]
+def _trash_documents(sides: Sides, gone: list[str]) -> None:
+    """Documents leave no tombstone, so the audit log tells which were erased, singly or with their base."""
+    events = (e for e in erasures.logged(sides, only_new=True) if str(e.get("operation")).startswith("kb-"))
     ids = {event.get("entryId") or event.get("targetLayer") for event in events}
 
     def is_erased(path: str) -> bool:
@@ -112,40 +151,31 @@ def _settle_documents(sides: Sides, gone: list[str]) -> None:
 
     for path in gone:
         if not is_erased(path):
-            _trash_document(sides, path, sides.read(sides.base, path) or b"")
+            _trash_document(sides, path, sides.read(sides.base, path))
             sides.trashed.append(path)
-    for path, document in list(_copies_unknown_to_eraser(sides) if ids else ()):
-        if is_erased(document) and (old := sides.read(sides.base, document)) is not None:
-            repeats = similarity.repeating([OpenFile(document, old).body])
-            rest = similarity.without_sentences(
-                OpenFile(path, sides.read(sides.result, path) or b"").body, repeats
-            )
-            sides.put(path, None)
+    for path in list(sides.result) if ids else ():
+        document = _document_of(path)
+        if document is None or document not in sides.base or not is_erased(document):
+            continue
+        # The other side has edited or trashed it meanwhile, and the erasing side does not know that copy.
+        if any(document not in tree and path not in tree for tree in (sides.ours, sides.theirs)):
+            repeats = similarity.repeating([OpenFile(document, sides.read(sides.base, document)).body])
+            rest = similarity.without_sentences(OpenFile(path, sides.read(sides.result, path)).body, repeats)
+            sides.remove(path)
             if similarity.sentences(rest):
-                _trash_document(sides, document, rest.encode(errors="surrogateescape"))
-                sides.warnings.append(
-                    f"{document} was erased on one side; what the other added is in the trash"
-                )
-
-
-def _copies_unknown_to_eraser(sides: Sides) -> Iterator[tuple[str, str]]:
-    """Yield each path, with its document's, that one side changed or trashed while the other removed that."""
-    for path in sides.result:
-        if (document := _document_of(path)) and document in sides.base:
-            removers = [tree for tree in (sides.ours, sides.theirs) if document not in tree]
-            if any(path not in tree for tree in removers):
-                yield path, document
+                _trash_document(sides, document, encoded(rest))
+                sides.warnings.append(f"{document} was erased on one side; what the other added is in the trash")
 
 
 def _document_of(path: str) -> str | None:
     """Return where a document lies, or lay if this is its copy in the trash."""
     parts = path.split("/")
-    if path.startswith(f"{kb_trash.FOLDER}/"):
+    if path.startswith(f"{knowledge.FOLDER}/"):
         parts = [KB, *parts[2:3], *parts[4:]]
-    return "/".join(parts) if parts[0] == KB and len(parts) > 2 and repository.is_markdown(path) else None
+    return "/".join(parts) if parts[0] == KB and len(parts) > 2 and paths.is_markdown(path) else None
 
 
 def _trash_document(sides: Sides, path: str, data: bytes) -> None:
     _, base, stored = path.split("/", 2)
-    folder = kb_trash.new_folder(sides.repository.root, base).relative_to(sides.repository.root)
+    folder = knowledge.new_folder(sides.repository.root, base).relative_to(sides.repository.root)
     sides.put(f"{folder.as_posix()}/{stored}", data)

@@ -1,4 +1,4 @@
-"""JOINED"""
+"""The root's git repository as a store of objects. Git never writes a file of the root, nor merges one."""
 
 from __future__ import annotations
 
@@ -6,74 +6,17 @@ import hashlib
 import os
 import re
 import subprocess
-import sys
 import time
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from functools import cached_property
-from pathlib import Path, PureWindowsPath
+from pathlib import Path
 from typing import NamedTuple
 
 from uams_hybrid.errors import RuleError, StorageError
 from uams_hybrid.store import git
-from uams_hybrid.store.places import KB, TEMPLATES, TOP_FOLDERS
-from uams_hybrid.store.projects import REGISTRY
-from uams_hybrid.store.root import CONFIG_NAME
 from uams_hybrid.store.scan import MAX_FILE_BYTES
-
-# JOINED: Which files of a root are shared. Nothing else is sent, and nothing else is taken from a remote.
-
-
-FOLDERS = (*TOP_FOLDERS, TEMPLATES, "usage", "audit/events")
-# The kit's log says who wrote its entries.
-FILES = (CONFIG_NAME, REGISTRY, "audit/policy-decisions.jsonl", "audit/access-rejections.jsonl")
-
-_PREFIXES = tuple(f"{folder}/" for folder in FOLDERS)
-_KB_TRASH = f"{KB}/.trash"
-_KEY_FILES = (".pem", ".key", ".p12", ".pfx", ".jks", ".keystore", ".kdbx")
-_LONGEST_NAME = 255  # bytes
-_LONGEST_PATH = 800
-# Controls, bytes that are not UTF-8, and marks that macOS skips, so that a name could pass for ".git".
-_UNSAFE = re.compile(r"[\x00-\x1f\x7f\\\ud800-\udfff]|/[\u200c-\u200f\u202a-\u202e\u206a-\u206f\ufeff]+\.")
-
-
-def is_shared(path: str) -> bool:
-    return path in FILES or (is_in_shared_folder(path) and not is_hidden(path) and is_portable(path))
-
-
-def is_in_shared_folder(path: str) -> bool:
-    return path.startswith(_PREFIXES)
-
-
-def is_hidden(path: str) -> bool:
-    return "/." in (path.removeprefix(_KB_TRASH) if f"{path}/".startswith(f"{_KB_TRASH}/") else path)
-
-
-def is_portable(path: str) -> bool:
-    if _UNSAFE.search(path) or path.lower().endswith(_KEY_FILES) or len(path.encode()) > _LONGEST_PATH:
-        return False
-    return all(
-        0 < len(name.encode()) <= _LONGEST_NAME and name.lower() != "git~1" and _suits_this_system(name)
-        for name in path.split("/")
-    )
-
-
-def is_log(path: str) -> bool:
-    return path.startswith(("usage/", "audit/"))
-
-
-def is_markdown(path: str) -> bool:
-    return path.lower().endswith((".md", ".markdown"))
-
-
-def _suits_this_system(name: str) -> bool:
-    return sys.platform != "win32" or not (
-        re.search(r'[:*?"<>|]|[ .]$', name) or PureWindowsPath(name).is_reserved()
-    )
-
-
-# JOINED: The root's git repository as a store of objects. Git never writes a file of the root, nor merges one.
-
+from uams_hybrid.sync.paths import is_shared
 
 Tree = dict[str, str]  # path -> the id of its content
 Changes = dict[str, str | None]  # None removes the path
@@ -93,7 +36,7 @@ def changes_between(old: Tree, new: Tree) -> Changes:
     return {path: new.get(path) for path in old.keys() | new.keys() if old.get(path) != new.get(path)}
 
 
-def changed(tree: Tree, changes: Mapping[str, str | None]) -> Tree:
+def with_changes(tree: Tree, changes: Mapping[str, str | None]) -> Tree:
     return {path: content for path, content in {**tree, **changes}.items() if content}
 
 
@@ -216,7 +159,7 @@ class Repository:
         git.run(self.root, "fast-import", "--quiet", "--force", "--done", feed=b"".join([*stream, b"done\n"]))
         return self.ask("rev-parse", _SCRATCH_REF)
 
-    def follow(self, synced: str) -> None:
+    def advance_branch(self, synced: str) -> None:
         """Bring the local branch up to a commit whose files the root has, keeping the branch's own past."""
         with git.committing(self.root):
             head = self.commit_at("HEAD")

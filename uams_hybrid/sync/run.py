@@ -5,38 +5,41 @@ The root's own history is never pushed, so neither is a credential or an erased 
 
 from __future__ import annotations
 
-import json
 import os
 import random
+import re
 import time
-from collections.abc import Callable, Collection, Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager, nullcontext, suppress
 from dataclasses import dataclass
-from functools import partial
 
+from uams_hybrid.changes import echoes
 from uams_hybrid.changes.editor import Editor
 from uams_hybrid.changes.erase import erase_derived
 from uams_hybrid.changes.projects import follow_all
 from uams_hybrid.conflicts.judge import Conflict
 from uams_hybrid.conflicts.relations import all_forks
 from uams_hybrid.errors import InvalidInputError, RuleError, StorageError
-from uams_hybrid.index.catalog import IN_LIST
 from uams_hybrid.result import Progress, Result
-from uams_hybrid.store import files, git, projects, scaffold
+from uams_hybrid.store import files, git, scaffold
 from uams_hybrid.store.lock import locked
-from uams_hybrid.store.places import SESSIONS
+from uams_hybrid.store.places import KB, SESSIONS
+from uams_hybrid.store.projects import REGISTRY
 from uams_hybrid.store.root import CONFIG_NAME
-from uams_hybrid.sync import outgoing
-from uams_hybrid.sync.intake import Intake
-from uams_hybrid.sync.outgoing import is_raw_session
+from uams_hybrid.sync import paths
+from uams_hybrid.sync.merge import merge
+from uams_hybrid.sync.outgoing import HISTORY, Consent, Outgoing, is_raw_session
 from uams_hybrid.sync.remote import NO_REMOTE, PushRefusedError, Remote, checked_address
-from uams_hybrid.sync.repository import Changes, Repository, changed, is_log
+from uams_hybrid.sync.repository import Changes, Repository, changes_between, with_changes
 from uams_hybrid.sync.settings import restrictions_in
-from uams_hybrid.sync.state import State
+from uams_hybrid.sync.sides import Sides
+from uams_hybrid.sync.worktree import Snapshot, SyncState, Worktree
 from uams_hybrid.text.credentials import mask_credentials
 from uams_hybrid.ump.consent import may_leave
+from uams_hybrid.vocabulary import HANDOFF
 
-_PUSHES = 8
+_PUSHES = 8  # tries, while other clones are quicker
+_MERGES = 6  # tries, while other processes write to the same files
 _WAIT_SECONDS = 120.0  # for another sync of this root
 _REBUILD_ABOVE = 2000  # changed files; a rebuild does not hold the write lock
 _MOST_WARNINGS = 30
@@ -65,6 +68,7 @@ def sync(
     derive: Callable[[Editor], None],
     *,
     sessions: bool | None = None,
+    may_leave: Consent = may_leave,
 ) -> SyncResult:
     """`sessions` says whether raw sessions are sent from now on. `derive` writes what goes in their stead."""
     root = editor.root
@@ -77,15 +81,18 @@ def sync(
             raise RuleError(f"{root.path} is a git worktree or submodule; sync a clone of its own instead")
         if address is None and not git.is_repository(root.path):
             raise InvalidInputError(NO_REMOTE)
-        with closing(Repository(root.path)) as repository, _alone(repository):
-            _prepare(editor, repository)
+        with closing(Repository(root.path)) as repository, _sync_lock(repository):
+            scaffold.create(root, forwarders=False)
+            if not (repository.folder / "uams" / "state.json").exists():
+                git.prepare(root.path)
+            follow_all(root)
             derive(editor)
-            remote = Remote(repository, address, timeout)
-            return _exchange(editor, repository, remote, progress, derive, sessions)
+            run = _Run(editor, repository, Remote(repository, address, timeout), derive, may_leave)
+            return run.exchange(progress, sessions)
 
 
 @contextmanager
-def _alone(repository: Repository) -> Iterator[None]:
+def _sync_lock(repository: Repository) -> Iterator[None]:
     """Keep other syncs of this root waiting, and clear up after one that was killed."""
     running = repository.root / ".locks" / "sync.running"
     with locked(running.with_suffix(".lock"), _WAIT_SECONDS):
@@ -102,154 +109,269 @@ def _alone(repository: Repository) -> Iterator[None]:
         running.unlink(missing_ok=True)
 
 
-def _prepare(editor: Editor, repository: Repository) -> None:
-    scaffold.create(editor.root, forwarders=False)
-    if not (repository.folder / "uams" / "state.json").exists():
-        git.prepare(repository.root)
-    follow_all(editor.root)
+class _Run:
+    """The steps of one sync. The write lock is held only to compare and rename files, never on the network."""
 
+    def __init__(
+        self,
+        editor: Editor,
+        repository: Repository,
+        remote: Remote,
+        derive: Callable[[Editor], None],
+        may_leave: Consent,
+    ) -> None:
+        self._editor = editor
+        self._repository = repository
+        self._remote = remote
+        self._derive = derive
+        self._may_leave = may_leave
+        self._state = SyncState(repository)
+        self._worktree = Worktree(repository)
+        self._tip: str | None = None  # the remote's latest commit
+        self._mtimes: dict[str, float] = {}  # by content
+        self._received: set[str] = set()
+        self._has_silenced = False
 
-def _exchange(
-    editor: Editor,
-    repository: Repository,
-    remote: Remote,
-    progress: Progress,
-    derive: Callable[[Editor], None],
-    sessions: bool | None,
-) -> SyncResult:
-    state = State(repository)
-    state.recover()
-    intake = Intake(editor, repository, state)
-    refusal: PushRefusedError | None = None
-    tip = None
-    try:
+    def exchange(self, progress: Progress, sessions: bool | None) -> SyncResult:
+        editor, state = self._editor, self._state
+        state.recover()
+        try:
+            sides, outgoing = self._merge_and_push(progress, sessions)
+        finally:
+            self._update_indexes()
+        if sent_settings := outgoing.changes.get(CONFIG_NAME):
+            self._note_restrictions(self._repository.read(sent_settings))
+        state.save()
+        self._worktree.save_cache(with_changes(sides.theirs, outgoing.changes))
+        if self._tip:
+            try:
+                self._remote.track(self._tip)
+                self._repository.advance_branch(self._tip)
+            except StorageError as error:
+                editor.warnings.append(f"the files are synced, but the local branch lags behind: {error}")
+        received, sent = (sum(not paths.is_log(p) for p in side) for side in (self._received, outgoing.changes))
+        warnings = list(dict.fromkeys(map(mask_credentials, [*outgoing.warnings(), *editor.warnings])))
+        if len(warnings) > _MOST_WARNINGS:
+            warnings[_MOST_WARNINGS:] = [f"and {len(warnings) - _MOST_WARNINGS} more warnings"]
+        return SyncResult(
+            "synced" if received or sent else "up-to-date",
+            self._remote.address,
+            self._remote.branch,
+            self._tip,
+            received,
+            sent,
+            tuple(map(mask_credentials, outgoing.withheld)),
+            tuple(editor.index.read(lambda view: all_forks(view, editor.now), patient=True)),
+            bool(state.sessions),
+            tuple(warnings),
+        )
+
+    def _merge_and_push(self, progress: Progress, sessions: bool | None) -> tuple[Sides, Outgoing]:
+        refusal = None
         for attempt in range(1, _PUSHES + 1):
             progress("Fetching", 0, 3)
-            before, tip = tip, remote.fetch()
+            before, self._tip = self._tip, self._remote.fetch()
             # If the remote has not moved, the refusal was not for another clone's being quicker.
-            if refusal and tip == before and attempt > 2:
-                raise refusal
-            _require_root(repository, remote, tip)
-            _decide_on_sessions(repository, state, remote.address, tip, sessions)
-            editor.warnings += remote.remember()
+            if refusal and self._tip == before and attempt > 2:
+                break
+            self._require_root_on_remote()
+            self._decide_on_sessions(sessions)
+            self._editor.warnings += self._remote.remember()
             progress("Merging", 1, 3)
-            sides = intake.take(tip)
-            if intake.has_silenced:
+            sides = self._receive()
+            if self._has_silenced:
                 # What was built of those turns may quote the erased words in part.
-                derive(editor)
-                sides = intake.take(tip)
-            state.restrictions = sorted(
-                {*state.restrictions, *restrictions_in(sides.read(sides.theirs, CONFIG_NAME))}
-            )
-            sending = outgoing.choose(sides, state.exceptions, _terms(editor, state))
+                self._derive(self._editor)
+                sides = self._receive()
+            self._note_restrictions(sides.find(sides.theirs, CONFIG_NAME))
+            outgoing = Outgoing(self._editor, sides, self._state, self._may_leave)
             progress("Sending", 2, 3)
             try:
-                tip = _send(repository, remote, state, tip, sending.changes)
-                break
+                self._push(outgoing.changes)
+                return sides, outgoing
             except PushRefusedError as error:
-                if attempt == _PUSHES:
-                    raise
                 refusal = error
                 time.sleep(random.uniform(0, 0.1 * attempt))
-    finally:
-        _update_indexes(editor, state, len(intake.received))
-    if settings := sending.changes.get(CONFIG_NAME):
-        state.restrictions = sorted({*state.restrictions, *restrictions_in(repository.read(settings))})
-    state.save()
-    intake.worktree.keep_notes(changed(sides.theirs, sending.changes))
-    if tip:
-        _follow(editor, repository, remote, tip)
-    received, sent = (sum(not is_log(p) for p in side) for side in (intake.received, sending.changes))
-    warnings = list(dict.fromkeys(map(mask_credentials, [*sending.warnings, *editor.warnings])))
-    if len(warnings) > _MOST_WARNINGS:
-        warnings[_MOST_WARNINGS:] = [f"and {len(warnings) - _MOST_WARNINGS} more warnings"]
-    return SyncResult(
-        "synced" if received or sent else "up-to-date",
-        remote.address,
-        remote.branch,
-        tip,
-        received,
-        sent,
-        tuple(map(mask_credentials, sending.withheld)),
-        tuple(editor.index.read(lambda view: all_forks(view, editor.now), patient=True)),
-        bool(state.sessions),
-        tuple(warnings),
-    )
+        assert refusal
+        raise refusal
 
+    def _require_root_on_remote(self) -> None:
+        """A mistaken address must not put memories into a repository of code."""
+        shared, foreign = self._repository.listing(self._tip)
+        has_memories = any(path.startswith(("memory/global/", "memory/projects/")) for path in shared)
+        has_others = any(not path.lower().startswith(("readme", "licen", ".git")) for path in foreign)
+        if has_others and not (CONFIG_NAME in shared or REGISTRY in shared or has_memories):
+            raise RuleError(
+                f"{self._remote.address} holds other files and no memory root; name an empty repository, "
+                "or one that a root was synced to"
+            )
 
-def _decide_on_sessions(
-    repository: Repository, state: State, address: str, tip: str | None, asked: bool | None
-) -> None:
-    """Unless asked, only a root whose sessions this remote has already goes on sending them."""
-    if state.remote not in (None, address):
-        state.sessions, state.restrictions = None, []
-    if asked is None and state.sessions is None:
-        sent = (
-            path for path in repository.listing(tip).shared.items() if (repository.root / path[0]).is_file()
-        )
-        asked = any(
-            is_raw_session(path, repository.read(content))
-            for path, content in sent
-            if path.startswith(SESSIONS)
-        )
-    state.remote, state.sessions = address, state.sessions if asked is None else asked
-    state.save()
-
-
-def _terms(editor: Editor, state: State) -> outgoing.Terms:
-    def paths_of(ids: Collection[str]) -> dict[str, str]:
-        query = f"SELECT entry_id, path FROM live JOIN files USING (file) WHERE entry_id {IN_LIST}"
-        found = editor.index.read(
-            lambda view: view.catalog.query(query, json.dumps(list(ids))), scan_files=False
-        )
-        return {entry_id: os.fsdecode(path) for entry_id, path in found}
-
-    return outgoing.Terms(
-        bool(state.sessions), partial(may_leave, now=editor.now), paths_of, state.restrictions
-    )
-
-
-def _require_root(repository: Repository, remote: Remote, tip: str | None) -> None:
-    """A mistaken address must not put memories into a repository of code."""
-    shared, foreign = repository.listing(tip)
-    is_root = CONFIG_NAME in shared or projects.REGISTRY in shared
-    is_root = is_root or any(path.startswith(("memory/global/", "memory/projects/")) for path in shared)
-    others = [path for path in foreign if not path.lower().startswith(("readme", "licen", ".git"))]
-    if others and not is_root:
-        raise RuleError(
-            f"{remote.address} holds other files and no memory root; name an empty repository, "
-            "or one that a root was synced to"
-        )
-
-
-def _send(
-    repository: Repository, remote: Remote, state: State, tip: str | None, changes: Changes
-) -> str | None:
-    if not changes:
-        return tip
-    # For those who start with `git clone`.
-    seed = {} if tip else {".gitignore": repository.hold(scaffold.IGNORED.encode())}
-    message = f"Sync memory\n\n{outgoing.lines_for(repository, changes)}"
-    commit = repository.commit([tip] if tip else [], changes | seed, message)
-    state.sent.append(commit)
-    state.save()
-    remote.push(commit)
-    state.reach(commit, state.exceptions)
-    return commit
-
-
-def _follow(editor: Editor, repository: Repository, remote: Remote, tip: str) -> None:
-    try:
-        remote.track(tip)
-        repository.follow(tip)
-    except StorageError as error:
-        editor.warnings.append(f"the files are synced, but the local branch lags behind: {error}")
-
-
-def _update_indexes(editor: Editor, state: State, received: int) -> None:
-    if state.must_erase:
-        erase_derived(editor)
-        state.must_erase = False
+    def _decide_on_sessions(self, asked: bool | None) -> None:
+        """Unless asked, only a root whose sessions this remote has already goes on sending them."""
+        state, repository = self._state, self._repository
+        if state.remote not in (None, self._remote.address):
+            state.sessions, state.restrictions = None, []
+        state.remote = self._remote.address
+        if asked is not None:
+            state.sessions = asked
+        elif state.sessions is None:
+            state.sessions = any(
+                is_raw_session(path, repository.read(content))
+                for path, content in repository.listing(self._tip).shared.items()
+                if path.startswith(SESSIONS) and (repository.root / path).is_file()
+            )
         state.save()
-    elif received > _REBUILD_ABOVE:
-        editor.index.rebuild()
+
+    def _note_restrictions(self, remote_settings: bytes | None) -> None:
+        self._state.restrictions = sorted({*self._state.restrictions, *restrictions_in(remote_settings)})
+
+    def _receive(self) -> Sides:
+        """Merge the remote's commit until nothing is left to change here, and return the sides as they end."""
+        state, tip = self._state, self._tip
+        # The branch counts too, since the root may have been cloned, pulled or pushed by hand.
+        start = tip and self._repository.latest_shared(tip, ["HEAD", state.base, *state.sent])
+        if start is None and state.base:
+            # Another remote, or a rewritten one. With no base, what it lacks is not taken for deleted.
+            state.set_base(None, {})
+        self._warn_of_foreign_paths(start)
+        if tip and tip != start:
+            self._read_mtimes(f"{start}..{tip}" if start else tip)
+        is_contended = False
+        for _ in range(_MERGES):
+            # The first try merges without the lock. If a writer gets in between, the next one holds it.
+            with self._editor.root.changing() if is_contended else nullcontext():
+                now, sides = self._merged(start)
+                if self._silence_echoes(sides):
+                    now, sides = self._merged(start)
+                changes, overrides = self._feasible_changes(now, sides)
+                is_applied = self._apply(sides, changes, overrides)
+            if is_applied:
+                self._editor.warnings += sides.warnings
+                start = tip
+                if not changes:
+                    return sides
+            is_contended = not is_applied
+        raise StorageError("files that the remote changed keep changing here too; sync again when they rest")
+
+    def _warn_of_foreign_paths(self, start: str | None) -> None:
+        known = set(self._repository.listing(start).foreign)
+        new = [path for path in self._repository.listing(self._tip).foreign if path not in known]
+        if odd := [path for path in new if not path.lower().startswith(("readme", "licen", ".gitignore"))]:
+            self._editor.warnings.append(
+                f"{len(odd)} of the remote's paths, such as {odd[0][:200]!r}, are links, submodules "
+                "or no part of a root, and were not taken"
+            )
+
+    def _merged(self, start: str | None) -> tuple[Snapshot, Sides]:
+        repository = self._repository
+        synced, theirs = repository.listing(start).shared, repository.listing(self._tip).shared
+        overrides = {
+            path: content
+            for path, content in self._state.overrides.items()
+            if content is None or repository.find(content) is not None
+        }
+        base = with_changes(synced, overrides)
+        in_git = {*base.values(), *theirs.values()}
+        # The reading is done before the lock; under it, no move or deletion is seen half done.
+        self._worktree.snapshot(in_git)
+        with self._editor.root.changing():
+            now = self._worktree.snapshot(in_git)
+        # What we cannot see counts as unchanged, and not as removed.
+        ours = now.tree | {path: content for path, content in base.items() if now.overlooks(path)}
+        sides = Sides(repository, synced, base, ours, theirs)
+        sides.warnings += [f"{path} {why}, and is not synced" for path, why in sorted(now.unseen.items())]
+        merge(sides)
+        return now, sides
+
+    def _silence_echoes(self, sides: Sides) -> bool:
+        """Sessions stay on their machines, so each must take out of its own what another has erased."""
+        if not (saved := [e for e in sides.erased if not e.is_chatter or e.memory_type == HANDOFF]):
+            return False
+        self._state.must_erase = True
+        self._state.save()
+        with self._editor.root.changing():
+            self._editor.index.read(lambda view: None, scan_files=True)  # brings the index up to date
+            self._has_silenced |= bool(echoes.silence(self._editor, saved, hard=True))
+        return True
+
+    def _feasible_changes(self, now: Snapshot, sides: Sides) -> tuple[Changes, Changes]:
+        """Return the changes that can be made, and the base of the paths that must wait for a later sync."""
+        changes = changes_between(sides.ours, sides.result)
+        blocked = self._worktree.blocked(now, changes)
+        for path in sorted(blocked):
+            if changes.pop(path) not in (None, sides.theirs.get(path)):
+                # It would hold text of ours that another change is about to replace.
+                raise StorageError(f"something is in the way of {self._repository.root / path}; move it away")
+            sides.warnings.append(f"{path} was not taken from the remote, since something here is in its way")
+        return changes, {path: sides.base.get(path) for path in blocked | sides.refused}
+
+    def _apply(self, sides: Sides, changes: Changes, overrides: Changes) -> bool:
+        """Make the changes, unless one of their files has changed since the merge."""
+        state, editor = self._state, self._editor
+        if not changes:
+            state.set_base(self._tip, overrides)
+            return True
+        # New files come first, so that no text is gone from one place before it is in the other.
+        ordered = sorted(changes.items(), key=lambda change: (change[0] in sides.ours, change[0]))
+        state.stage(ordered, self._mtimes)
+        erases = _indexes_hold_erased_text(sides, changes)
+        with editor.root.changing():
+            if not self._worktree.matches(sides.ours, changes):
+                return False
+            state.must_erase |= erases
+            state.apply(ordered, sides.theirs)
+            state.set_base(self._tip, overrides)
+        self._received.update(changes)
+        if erases:
+            sides.warnings.append(f"what another clone erased is now gone from the files here; {HISTORY}")
+        if trashed := sides.trashed:
+            sides.warnings.append(
+                f"files that were removed are in the trash now ({len(trashed)}, such as {trashed[0]}); "
+                "`uams restore ID` brings one back, and `uams delete --hard ID` erases it"
+            )
+        if not all(map(paths.is_log, changes)):
+            editor.log(editor.event("sync", "accepted"))
+        return True
+
+    def _push(self, changes: Changes) -> None:
+        if not changes:
+            return
+        repository, state, tip = self._repository, self._state, self._tip
+        # For those who start with `git clone`.
+        seed = {} if tip else {".gitignore": repository.hold(scaffold.IGNORED.encode())}
+        message = f"Sync memory\n\n{''.join(self._mtime_lines(changes))}"
+        commit = repository.commit([tip] if tip else [], changes | seed, message)
+        # If we are killed during the push, the next sync must know this commit for ours.
+        state.sent.append(commit)
+        state.save()
+        self._remote.push(commit)
+        state.set_base(commit, state.overrides)
+        self._tip = commit
+
+    def _mtime_lines(self, changes: Changes) -> Iterator[str]:
+        """A note with no date is as old as its file. Git keeps no such time, so our commit messages do."""
+        for path, content in changes.items():
+            if content and paths.is_entry_file(path) and b"createdAt" not in self._repository.read(content):
+                with suppress(OSError):
+                    yield f"Modified: {int(os.stat(self._repository.root / path).st_mtime)} {content}\n"
+
+    def _read_mtimes(self, commits: str) -> None:
+        messages = self._repository.ask("rev-list", "--reverse", "--format=%b", commits, "--")
+        for seconds, content in re.findall(r"(?m)^Modified: ([0-9]{1,11}) (\w+)$", messages):
+            self._mtimes[content] = min(float(seconds), time.time())
+
+    def _update_indexes(self) -> None:
+        if self._state.must_erase:
+            erase_derived(self._editor)
+            self._state.must_erase = False
+            self._state.save()
+        elif len(self._received) > _REBUILD_ABOVE:
+            self._editor.index.rebuild()
+
+
+def _indexes_hold_erased_text(sides: Sides, changes: Changes) -> bool:
+    replaced = [path for path in changes if path in sides.ours and not paths.is_log(path)]
+    # Documents leave no tombstone, but one that is now nowhere, not even in the trash, was erased.
+    documents = {sides.ours[path] for path in replaced if path.startswith(f"{KB}/") and not changes[path]}
+    has_lost_document = not documents.issubset(sides.result.values())
+    return sides.had_erased_text or bool(sides.remote_erased and replaced) or has_lost_document

@@ -1,4 +1,9 @@
-"""JOINED"""
+"""Merging `uams.toml` setting by setting, with its comments and layout.
+
+Some settings belong to each machine, so that no remote loosens what is captured or chooses what we run.
+A model is never taken or sent. A restriction (an exclusion, or capture being off) travels once, and is then
+each machine's own to remove.
+"""
 
 from __future__ import annotations
 
@@ -12,18 +17,48 @@ from uams_hybrid import config
 from uams_hybrid.errors import InvalidInputError
 from uams_hybrid.store.root import CONFIG_NAME
 from uams_hybrid.store.scaffold import settings_file
-from uams_hybrid.sync import notes
-from uams_hybrid.sync.notes import DisagreementError
+from uams_hybrid.sync.file_merge import MergeConflictError, merged_set, three_way
 from uams_hybrid.text.decoding import decode
 
-# JOINED: Merging `uams.toml` setting by setting.
+Key = tuple[str, ...]  # a setting's tables and name
+
+_EXCLUDE, _ENABLED = ("capture", "exclude"), ("capture", "enabled")
+_OF_MODELS = ("model", "reranker", "nli_model", "query_prefix", "passage_prefix")
+_LOCAL = (*((table, name) for table in ("semantic", "index") for name in _OF_MODELS), ("ump", "semantic"))
+_OFF = "\0capture is off"  # counts like one more exclusion
 
 
-Key = tuple[str, ...]
+def received(base: bytes | None, ours: bytes | None, theirs: bytes, warnings: list[str]) -> bytes:
+    """Return our file after taking the remote's. Raise `MergeConflictError` if a key cannot be edited."""
+    old = restrictions_in(base)
+    # This machine's own settings are set as in the base, so that the merge sees no change in them.
+    shared = ours and _with_local(ours, base, old)
+    is_unchanged = shared is None or shared in (base, theirs) or ours == theirs
+    merged = theirs if is_unchanged else merge(base, shared or b"", theirs, warnings)
+    gained = [one for one in restrictions_in(theirs) if one not in old]
+    merged = _with_local(merged, ours, [*restrictions_in(ours), *gained])
+    if taken := _differences(ours, merged):
+        warnings.append(f"the remote changed these settings in {CONFIG_NAME}: {', '.join(taken)}")
+    if kept := set(_differences(base, theirs)) & set(_differences(theirs, merged)):
+        warnings.append(f"this machine keeps its own {', '.join(sorted(kept))} in {CONFIG_NAME}")
+    return merged
+
+
+def to_send(ours: bytes, theirs: bytes | None, seen: Collection[str]) -> bytes:
+    """Return our file as the remote gets it. `seen` are the restrictions that it has had before."""
+    there = restrictions_in(theirs)
+    return _with_local(ours, theirs, [one for one in restrictions_in(ours) if one in there or one not in seen])
+
+
+def restrictions_in(data: bytes | None) -> list[str]:
+    values = _values(data)
+    patterns = values.get(_EXCLUDE, [])
+    is_off = str(values.get(_ENABLED)).strip().lower() == "false"
+    return [*map(str, patterns if isinstance(patterns, list) else [patterns]), *[_OFF] * is_off]
 
 
 def fault_in(data: bytes) -> str | None:
-    """Return why a root with these settings would not open, if it would not."""
+    """Return why a root with these settings would not open, if it would not. A newer format is an error."""
     try:
         tables = config.parse_toml(data, Path(CONFIG_NAME))
         config.load_settings((Path(CONFIG_NAME), tables))
@@ -38,75 +73,91 @@ def fault_in(data: bytes) -> str | None:
     return None
 
 
-def differences(before: bytes, after: bytes) -> list[str]:
-    old, new = (values_in(decode(data)[0]) for data in (before, after))
-    return [".".join(key) for key in notes.keys_of(new, old) if old.get(key) != new.get(key)]
-
-
 def merge(base: bytes | None, ours: bytes, theirs: bytes, warnings: list[str]) -> bytes:
     """Return the remote's file with our changes. Where both set a key, our value stays as a comment."""
-    old_text = settings_file(by_kit=False) if base is None else decode(base)[0]
-    my_text, text = (decode(data)[0].replace("\r\n", "\n") for data in (ours, theirs))
-    old, mine, other = map(values_in, (old_text, my_text, text))
-    text += "" if text.endswith("\n") else "\n"
-    known = {*old_text.splitlines(), *text.splitlines()}
-    remarks = [line for line in my_text.splitlines() if line.startswith("#") and line not in known]
-    for key in notes.keys_of(mine, old):
-        sides: tuple[Any, Any, Any] = old.get(key), mine.get(key), other.get(key)
+    base = settings_file(by_kit=False).encode() if base is None else base
+    old, mine, other = map(_values, (base, ours, theirs))
+    known = {*_text(base).splitlines(), *_text(theirs).splitlines()}
+    my_lines = [line for line in _text(ours).splitlines() if line not in known]
+    comments = [line for line in my_lines if line.startswith("#")]
+    text = _text(theirs)
+    for key in mine | old:
         try:
-            if isinstance(sides[1], list) and isinstance(sides[2], list):
-                value = _merged_list(sides[0] if isinstance(sides[0], list) else [], sides[1], sides[2])
-            else:
-                value = notes.three_way(*sides)
-            text = text if value == sides[2] else with_value(text, key, value)
-        except DisagreementError:
+            if (value := _merged_value(old.get(key), mine.get(key), other.get(key))) != other.get(key):
+                text = _with_value(text, key, value)
+        except MergeConflictError:
             name = ".".join(key)
-            remarks.append(f"# Another copy had: {name} = {_literal(sides[1])}")
-            warnings.append(
-                f"both sides set {name} in {CONFIG_NAME}; the remote's stands, and ours is a comment"
-            )
-    merged = (text + "".join(f"{line}\n" for line in remarks if line not in known)).encode()
+            comments.append(f"# Another copy had: {name} = {_literal(mine.get(key))}")
+            warnings.append(f"both sides set {name} in {CONFIG_NAME}; the remote's stands, and ours is a comment")
+    merged = (text + "".join(f"{line}\n" for line in comments if line not in known)).encode()
     if fault := fault_in(merged):
-        warnings.append(
-            f"our changes to {CONFIG_NAME} do not fit the remote's ({fault}); they are comments now"
-        )
-        mine_only = (line for line in my_text.splitlines() if line not in known)
-        return theirs + "".join(f"\n# Another copy had: {line}" for line in mine_only).encode() + b"\n"
+        warnings.append(f"our changes to {CONFIG_NAME} do not fit the remote's ({fault}); they are comments now")
+        return theirs + "".join(f"\n# Another copy had: {line}" for line in my_lines).encode() + b"\n"
     return merged
 
 
-def _merged_list(*sides: list[Any]) -> list[Any]:
-    return [json.loads(item) for item in notes.merged_set(*(list(map(_literal, side)) for side in sides))]
+def _merged_value(base: Any, ours: Any, theirs: Any) -> Any:
+    if not (isinstance(ours, list) and isinstance(theirs, list)):
+        return three_way(base, ours, theirs)
+    sides = (base if isinstance(base, list) else [], ours, theirs)
+    return [json.loads(item) for item in merged_set(*(list(map(_literal, side)) for side in sides))]
 
 
-def with_value(text: str, key: Key, value: object) -> str:
-    """Set or remove one key. Raise `DisagreementError` if the file's layout defeats that."""
-    table, name = ".".join(key[:-1]), key[-1]
-    sections = re.split(r"(?m)^(?=[ \t]*\[[\w. ]+\])", text)
-    names = ["".join(re.findall(r"\A[ \t]*\[([\w. ]+)\]", section)).strip() for section in sections]
-    if table not in names:
-        sections, names = [*sections, f"\n[{table}]\n"], [*names, table]
-    at = names.index(table)
-    spelled = name if re.fullmatch(r"[\w-]+", name, re.ASCII) else _literal(name)
-    line = "" if value is None else f"{spelled} = {_literal(value)}\n"
-    present = rf"(?m)^[ \t]*{re.escape(spelled)}[ \t]*=[ \t]*(?:\[[^\]]*\n[^\]]*\](?=\n)|.*)\n"
-    sections[at], count = re.subn(present, lambda _: line, sections[at], count=1)
-    if not count:
-        body = sections[at].rstrip("\n")
-        sections[at] = f"{body}\n{line}{sections[at][len(body) + 1 :]}"
-    wanted = {k: v for k, v in (values_in(text) | {key: value}).items() if v is not None}
-    if values_in(edited := "".join(sections)) != wanted:
-        raise DisagreementError
-    return edited
+def _with_local(data: bytes, model: bytes | None, restrictions: list[str]) -> bytes:
+    """Return `data` with these restrictions, and with the other settings of a machine as `model` has them."""
+    present, local, had = _values(data), _values(model), restrictions_in(data)
+    wanted: dict[Key, Any] = {key: local.get(key) for key in _LOCAL}
+    if {*had} - {_OFF} != (exclusions := {*restrictions} - {_OFF}):
+        wanted[_EXCLUDE] = [one for one in dict.fromkeys([*had, *restrictions]) if one in exclusions] or None
+    if (_OFF in had) != (_OFF in restrictions):
+        wanted[_ENABLED] = False if _OFF in restrictions else None
+    for key, value in wanted.items():
+        if present.get(key) != value:
+            data = _with_value(_text(data), key, value).encode()
+    return data
+
+
+def _with_value(text: str, key: Key, value: object) -> str:
+    """Set one key, or remove it if `value` is None. Raise `MergeConflictError` if that does not work."""
+    import tomlkit
+
+    wanted = {k: v for k, v in (_values(text.encode()) | {key: value}).items() if v is not None}
+    # We read curly quotes and `False` too. If tomlkit refuses them, they are mended in all but comments.
+    for source in (text, re.sub(r"(?m)^[^#\n]+", lambda line: config._retyped(line[0]), text)):
+        try:
+            table: Any = (document := tomlkit.parse(source))
+            for name in key[:-1]:
+                table = table.setdefault(name, {})
+            if value is None:
+                table.pop(key[-1], None)
+            else:
+                table[key[-1]] = value
+            edited = document.as_string()
+        except (tomlkit.exceptions.TOMLKitError, AttributeError, TypeError, ValueError, RecursionError):
+            continue
+        # We also read `Scan-Up-To` as `scan_up_to`, where tomlkit would leave one beside the other.
+        if _values(edited.encode()) == wanted:
+            return edited
+    raise MergeConflictError
+
+
+def _differences(before: bytes | None, after: bytes) -> list[str]:
+    old, new = _values(before), _values(after)
+    return [".".join(key) for key in new | old if old.get(key) != new.get(key)]
 
 
 def _literal(value: object) -> str:
     return json.dumps(value, ensure_ascii=False, default=str)
 
 
-def values_in(text: str) -> dict[Key, Any]:
+def _text(data: bytes) -> str:
+    return decode(data)[0].replace("\r\n", "\n").removesuffix("\n") + "\n"
+
+
+def _values(data: bytes | None) -> dict[Key, Any]:
+    """Return all settings as a root reads them; none if the file is damaged."""
     try:
-        return _flat(config.parse_toml(text.encode(errors="replace"), Path(CONFIG_NAME)), ())
+        return _flat(config.parse_toml(data or b"", Path(CONFIG_NAME)), ())
     except (InvalidInputError, RecursionError):
         return {}
 
@@ -116,63 +167,3 @@ def _flat(table: dict[str, Any], above: Key) -> dict[Key, Any]:
     for name, value in table.items():
         flat |= _flat(value, (*above, name)) if isinstance(value, dict) else {(*above, name): value}
     return flat
-
-
-# JOINED: The settings of `uams.toml` that belong to this machine: no remote loosens them, or chooses what we run.
-#
-# An exclusion travels once, and is then each machine's own to remove. A model is never taken or sent.
-
-
-_EXCLUDE, _ENABLED = ("capture", "exclude"), ("capture", "enabled")
-_OWN = (
-    *((table, key) for table in ("semantic", "index") for key in ("model", "reranker", "nli_model")),
-    *((table, key) for table in ("semantic", "index") for key in ("query_prefix", "passage_prefix")),
-    ("ump", "semantic"),
-)
-_OFF = "\0capture is off"  # counts like one more exclusion
-
-
-def restrictions_in(data: bytes | None) -> list[str]:
-    values = _values(data)
-    patterns = values.get(_EXCLUDE, [])
-    is_off = str(values.get(_ENABLED)).strip().lower() == "false"
-    return [*map(str, patterns if isinstance(patterns, list) else [patterns]), *[_OFF] * is_off]
-
-
-def taken(merged: bytes, base: bytes | None, ours: bytes | None, theirs: bytes) -> bytes:
-    """Return `merged` with our own settings, and the exclusions that the remote has gained."""
-    old = restrictions_in(base)
-    gained = [one for one in restrictions_in(theirs) if one not in old]
-    return _with(merged, ours, [*restrictions_in(ours), *gained])
-
-
-def given(ours: bytes, theirs: bytes | None, seen: Collection[str]) -> bytes:
-    """Return our file as the remote gets it. `seen` are the exclusions that it has had before."""
-    there = restrictions_in(theirs)
-    return _with(ours, theirs, [one for one in restrictions_in(ours) if one in there or one not in seen])
-
-
-def alike(data: bytes, model: bytes | None) -> bytes:
-    """Return `data` with a machine's own settings as `model` has them, so that a merge skips those."""
-    return _with(data, model, restrictions_in(model))
-
-
-def _with(data: bytes, model: bytes | None, restrictions: list[str]) -> bytes:
-    """Raise `DisagreementError` if the layout of the file defeats a change."""
-    present, own, had = _values(data), _values(model), restrictions_in(data)
-    wanted: dict[Key, Any] = {key: own.get(key) for key in _OWN}
-    if {*had} - {_OFF} != {*restrictions} - {_OFF}:
-        wanted[_EXCLUDE] = [
-            one for one in dict.fromkeys([*had, *restrictions]) if one in restrictions and one != _OFF
-        ] or None
-    if (_OFF in had) != (_OFF in restrictions):
-        wanted[_ENABLED] = False if _OFF in restrictions else None
-    changes = {key: value for key, value in wanted.items() if present.get(key) != value}
-    text = decode(data)[0].replace("\r\n", "\n").removesuffix("\n") + "\n"
-    for key, value in changes.items():
-        text = with_value(text, key, value)
-    return text.encode() if changes else data
-
-
-def _values(data: bytes | None) -> dict[Key, Any]:
-    return values_in(decode(data or b"")[0])
