@@ -12,8 +12,8 @@ from uams_hybrid.changes.rules import Draft
 from uams_hybrid.changes.write import name_notes, write
 from uams_hybrid.entry import Entry, has_own_title, title_from
 from uams_hybrid.errors import InvalidInputError, NotFoundError, RuleError
-from uams_hybrid.messages import command, option
 from uams_hybrid.index.view import View
+from uams_hybrid.messages import command, option
 from uams_hybrid.privacy.spans import without_private
 from uams_hybrid.result import Result
 from uams_hybrid.store import files
@@ -87,7 +87,9 @@ def set_archived(editor: Editor, entry: Entry, *, archived: bool) -> None:
     if os.path.lexists(root / target):
         raise RuleError(f"{target} is in the way; rename it, or run `uams health --repair` if it is a copy")
     editor.root.require_unlinked([root / target])
-    state = {key: new for key, new in (("layer", layer), ("status", status)) if file.field(key) in _OUR_STATES}
+    state = {
+        key: new for key, new in (("layer", layer), ("status", status)) if file.field(key) in _OUR_STATES
+    }
     content = file.with_fields(entry, {"updatedAt": editor.now.isoformat(), **state})
     # The folder alone says whether it is archived, so a crash before the fields follow loses nothing.
     files.move(root / file.path, root / target)
@@ -133,7 +135,9 @@ def _current(view: View, named: list[str], editor: Editor) -> list[Entry]:
     for entry in entries:
         if not entry.is_current(editor.now):
             raise RuleError(
-                f"{entry.entry_id} is no longer current; " + command("conflicts") + " shows what is left to do"
+                f"{entry.entry_id} is no longer current; "
+                + command("conflicts")
+                + " shows what is left to do"
             )
     return entries
 

@@ -18,9 +18,9 @@ from uams_hybrid.changes.editor import Editor
 from uams_hybrid.entry import Entry
 from uams_hybrid.errors import InvalidInputError, NotFoundError, RuleError
 from uams_hybrid.index.queries import changes as queries
-from uams_hybrid.messages import option
 from uams_hybrid.index.selection import choose_user
 from uams_hybrid.index.view import View
+from uams_hybrid.messages import option
 from uams_hybrid.result import Result
 from uams_hybrid.store import conversation, files, git, trash
 from uams_hybrid.store.checkouts import checkout_of

@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from uams_hybrid.errors import UamsError
-from uams_hybrid.index.queries import changes as queries
 from uams_hybrid.index.index import Index
+from uams_hybrid.index.queries import changes as queries
 from uams_hybrid.index.view import View
 from uams_hybrid.result import Result
 from uams_hybrid.store import files, frontmatter, git

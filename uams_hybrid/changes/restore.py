@@ -81,7 +81,9 @@ def _restore_entry(editor: Editor, entry: Entry, version: str | None) -> tuple[s
             return "undeleted", [entry.entry_id]
     if entry.status == DELETED:
         if version and _restorable(editor, entry):
-            raise RuleError(f"{entry.entry_id} is deleted; restore it without " + option("version") + " first")
+            raise RuleError(
+                f"{entry.entry_id} is deleted; restore it without " + option("version") + " first"
+            )
         raise RuleError(f"{entry.entry_id} was erased and cannot be restored; write it again")
     if version is None and _was_just_restored(editor, entry):
         raise RuleError(
@@ -102,7 +104,8 @@ def _restorable(editor: Editor, entry: Entry) -> Entry | None:
     candidates = [
         tombstone
         for tombstone in editor.read(queries.with_ids, [entry.entry_id], with_trash=True)
-        if tombstone.status == DELETED and trash.can_restore(tombstone)
+        if tombstone.status == DELETED
+        and trash.can_restore(tombstone)
         and (path := trash.former_path(root, tombstone))
         and (entry.status == DELETED or not os.path.lexists(root / path) or _is_namesake(root, tombstone))
     ]

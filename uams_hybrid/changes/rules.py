@@ -16,8 +16,8 @@ from uams_hybrid.entry import Entry, body_key, digest, has_own_title, match_key
 from uams_hybrid.errors import CredentialError, InvalidInputError, RuleError, SubjectTakenError
 from uams_hybrid.index.catalog import private_to, subject_key
 from uams_hybrid.index.queries.changes import current_notes
-from uams_hybrid.messages import did_you_mean, option
 from uams_hybrid.index.view import View
+from uams_hybrid.messages import did_you_mean, option
 from uams_hybrid.privacy.spans import PRIVATE, remark_on_private, without_private
 from uams_hybrid.text.credentials import find_credentials, under
 from uams_hybrid.text.decoding import clean_text, normalized
@@ -34,8 +34,6 @@ _OWN_OUTPUT = (
     r'\{\s*"query": "[^\n]{0,2000}?",\s*"scope":[^\[]*\[\s*\{[^\[]{0,40}?"entryId": "([0-9a-f-]{36})".*\}',
     r"[^\n]{1,2000}?  ([0-9a-f]{8}) · \w+ · \d{4}-.*\.md:\d+",
 )
-
-
 
 
 class Draft(NamedTuple):
@@ -226,7 +224,9 @@ def _replaceable(view: View, entry: Entry, old_id: str) -> tuple[int, Entry]:
         where = "with " + option("project_id", old.project_id) if old.project_id else "it as global"
         raise RuleError(f"{old.entry_id} is in another scope; to supersede it, write " + where)
     if old.status == ARCHIVED:
-        raise RuleError(f"{old.entry_id} is archived and needs no successor; leave it out of " + option("supersedes"))
+        raise RuleError(
+            f"{old.entry_id} is archived and needs no successor; leave it out of " + option("supersedes")
+        )
     return row, old
 
 

@@ -169,10 +169,12 @@ class _Eraser:
         return self.sides.memories(tree, path) if is_named or lacks_ids else []
 
     def _erased_in(self, tree: Tree, path: str) -> dict[Entry, Erasure]:
-        return {one: erasure for one in self._suspects(tree, path) if (erasure := self._erasure_of(path, one))}
+        return {
+            one: erasure for one in self._suspects(tree, path) if (erasure := self._erasure_of(path, one))
+        }
 
     def _erasure_of(self, path: str, entry: Entry) -> Erasure | None:
-        """Return the erasure that reaches a memory: by its id or, where that may be another's, by its text."""
+        """Return the erasure that reaches a memory: by its id or, if that may be another's, by its text."""
         sides, erasures = self.sides, self.erasures.values()
         is_kept = self._has_version(self.tree, path, entry)
         is_new = not (is_kept or self._has_version(sides.base, path, entry))

@@ -135,7 +135,7 @@ def implied_fields(entry: Entry, data: bytes, modified: datetime | None) -> dict
 def merge_conversations(
     path: str, base: bytes | None, ours: bytes | None, theirs: bytes | None, *, their_head: bool = False
 ) -> bytes | None:
-    """Return the turns of both sides. Only what is above the first can conflict, and not with `their_head`."""
+    """Return the turns of both sides. Only the text above them can conflict, and not with `their_head`."""
     old, mine, other = (_parse_conversation(path, data) for data in (base, ours, theirs))
     head = mine.head or other.head
     if ours is not None and theirs is not None:
@@ -164,7 +164,9 @@ def without_turns(path: str, data: bytes, erased: Container[str]) -> bytes:
     head, turns, _, gaps = _parse_conversation(path, data)
     if not any(turn_id in erased for turn_id in turns.keys() - gaps):
         return data
-    return _render_conversation(head, (conversation.gap(key) if key in erased else turns[key] for key in turns))
+    return _render_conversation(
+        head, (conversation.gap(key) if key in erased else turns[key] for key in turns)
+    )
 
 
 def merge_digests(base: bytes | None, ours: bytes | None, theirs: bytes | None) -> bytes | None:
@@ -315,13 +317,13 @@ def _render_conversation(head: str, turns: Iterable[str | None]) -> bytes:
     return encoded("".join(part if part.endswith("\n") else f"{part}\n\n" for part in (head, *turns) if part))
 
 
-def _parse_digest(data: bytes | None) -> tuple[str | None, dict[tuple[str, ...], str]]:
-    """Return the front matter and the rows, each under the memory and body that it summarizes, or its text."""
+def _parse_digest(data: bytes | None) -> tuple[str | None, dict[object, str]]:
+    """Return the front matter and the rows, each under the memory and body that it covers, or its text."""
     text = decode_exactly(data or b"")[0]
     start = frontmatter.parse(text).body_start
     rows = re.findall(r".+", text[start:])
-    keyed = {(line[:2] if (line := digests.parse_line(row)) else (row,)): f"{row}\n" for row in rows}
-    return text[:start] if data else None, keyed
+    head = text[:start] if data else None
+    return head, {(line[:2] if (line := digests.parse_line(row)) else row): f"{row}\n" for row in rows}
 
 
 def _split_fields(block: str) -> RawFields:

@@ -57,7 +57,9 @@ def _is_usable(sides: Sides, path: str, fault_in: Callable[[bytes], str | None])
         return False
     if fault := fault_in(sides.read(sides.theirs, path)):
         sides.refused.add(path)
-        sides.warnings.append(f"the remote's {path} is damaged (" + fault + ") and was not taken; mend it there")
+        sides.warnings.append(
+            f"the remote's {path} is damaged (" + fault + ") and was not taken; mend it there"
+        )
     return not fault
 
 

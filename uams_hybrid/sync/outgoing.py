@@ -59,13 +59,18 @@ class Outgoing:
         self.withheld: list[str] = []  # the files that hold a credential
         # Digests come last, since they follow their memories.
         for path in sorted(filter(self.changes.get, self.changes), key=paths.is_digest):
-            self._send(path, self._sendable(path, sides.read(sides.ours, path), sides.find(sides.theirs, path)))
+            self._send(
+                path, self._sendable(path, sides.read(sides.ours, path), sides.find(sides.theirs, path))
+            )
         # If a withheld file was also moved, the remote must not lose it from its old place meanwhile.
         names = set(map(basename, self.withheld))
         self.changes = {path: new for path, new in self.changes.items() if new or basename(path) not in names}
 
     def warnings(self) -> list[str]:
-        found = [f"{path} holds a credential and was not sent; remove that, and sync again" for path in self.withheld]
+        found = [
+            f"{path} holds a credential and was not sent; remove that, and sync again"
+            for path in self.withheld
+        ]
         sent = {path: content for path, content in self.changes.items() if content}
         if self._sides.theirs and (erased := erasures.new_erasures(self._sides, sent)):
             found.append(f"other clones will erase {len(erased)} of their memories when they sync; {HISTORY}")
@@ -141,10 +146,14 @@ class Outgoing:
         known = digests.parse(decode_exactly(theirs or b"")[0])
         sent = {
             entry_id
-            for entry_id, path in self._editor.read(paths_by_id, [one.entry_id for one in digest.lines]).items()
+            for entry_id, path in self._editor.read(
+                paths_by_id, [one.entry_id for one in digest.lines]
+            ).items()
             if path in sides.ours and sides.ours[path] == self.changes.get(path, sides.theirs.get(path))
         }
-        kept = digests.changed(text, lambda line: line.entry_id not in sent and not (known and line in known.lines))
+        kept = digests.changed(
+            text, lambda line: line.entry_id not in sent and not (known and line in known.lines)
+        )
         if kept and kept != text:
             # The topic may be a word of a memory that stays.
             kept = frontmatter.update(kept, {"topic": known.topic if known else ""})

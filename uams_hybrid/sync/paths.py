@@ -28,7 +28,7 @@ _UNSAFE = re.compile(r"[\x00-\x1f\x7f\\\ud800-\udfff]|/[\u200c-\u200f\u202a-\u20
 
 
 def is_shared(path: str) -> bool:
-    return is_in_shared_place(path) and path not in FOLDERS and (path in FILES or _is_portable(path))
+    return path in FILES or (path.startswith(_PREFIXES) and is_in_shared_place(path) and _is_portable(path))
 
 
 def is_in_shared_place(path: str) -> bool:

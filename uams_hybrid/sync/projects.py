@@ -17,7 +17,17 @@ from uams_hybrid.store import entries, files, frontmatter
 from uams_hybrid.store.checkouts import LOCAL_KEY
 from uams_hybrid.store.places import KB, TOP_FOLDERS, is_safe_folder_name, place_of, stays_inside
 from uams_hybrid.store.project_folders import are_one
-from uams_hybrid.store.projects import IN_PASSING, KIT_LOCK, REGISTRY, Project, ProjectName, Registry, project_from, render_registry, sightings_in
+from uams_hybrid.store.projects import (
+    IN_PASSING,
+    KIT_LOCK,
+    REGISTRY,
+    Project,
+    ProjectName,
+    Registry,
+    project_from,
+    render_registry,
+    sightings_in,
+)
 from uams_hybrid.sync import file_merge, paths
 from uams_hybrid.sync.file_merge import MergeConflictError, field, is_conversation, merged_set, three_way
 from uams_hybrid.text.decoding import decode_exactly
@@ -44,7 +54,9 @@ def merge_projects(editor: Editor, source: str, target: str) -> MergeResult:
         registry = Registry(root.path)
         gone, kept = (_named(registry, name) for name in (source, target))
         if gone == kept:
-            raise InvalidInputError(f"both are the project {kept.project_id}; " + command("status") + " lists the others")
+            raise InvalidInputError(
+                f"both are the project {kept.project_id}; " + command("status") + " lists the others"
+            )
         # The files go first: if we are interrupted, each memory is in a project that can be searched.
         moved = _move_files(editor, gone.project_id, kept.project_id)
         listed = (root.path / REGISTRY).read_bytes()

@@ -142,7 +142,9 @@ class Remote:
                 git.run(repository.root, "config", "--replace-all", key, value)
                 repository.settings[key] = value
         self._known_url = self._url
-        return [f"the remote was {_without_login(former)} until now"] if former not in (None, self._url) else []
+        return (
+            [f"the remote was {_without_login(former)} until now"] if former not in (None, self._url) else []
+        )
 
     def track(self, commit: str) -> None:
         self._repository.ask("update-ref", f"refs/remotes/{self._name}/{self.branch}", commit)

@@ -83,7 +83,9 @@ def _changed_ids(sides: Sides, tree: Tree) -> set[str]:
 def _trash_memories(sides: Sides, candidates: list[str]) -> None:
     result = sides.result
     changed = {path: sides.memories(result, path) for path in sides.changed(result, paths.has_memory_text)}
-    accounted_for = {sides.field(result, path, "entryid") for path in sides.changed(result, paths.is_tombstone)}
+    accounted_for = {
+        sides.field(result, path, "entryid") for path in sides.changed(result, paths.is_tombstone)
+    }
     accounted_for |= {entry.entry_id for entries in changed.values() for entry in entries}
     arrivals = [one[0].body for path, one in changed.items() if len(one) == 1 and path not in sides.base]
     erased = _erased_on_either_side(sides)
@@ -164,7 +166,9 @@ def _trash_documents(sides: Sides, gone: list[str]) -> None:
             sides.remove(path)
             if similarity.sentences(rest):
                 _trash_document(sides, document, encoded(rest))
-                sides.warnings.append(f"{document} was erased on one side; what the other added is in the trash")
+                sides.warnings.append(
+                    f"{document} was erased on one side; what the other added is in the trash"
+                )
 
 
 def _document_of(path: str) -> str | None:

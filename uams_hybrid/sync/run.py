@@ -110,7 +110,7 @@ def _sync_lock(repository: Repository) -> Iterator[None]:
 
 
 class _Run:
-    """The steps of one sync. The write lock is held only to compare and rename files, never on the network."""
+    """The steps of one sync. The write lock is held only while files are compared and renamed."""
 
     def __init__(
         self,
@@ -149,7 +149,9 @@ class _Run:
                 self._repository.advance_branch(self._tip)
             except StorageError as error:
                 editor.warnings.append(f"the files are synced, but the local branch lags behind: {error}")
-        received, sent = (sum(not paths.is_log(p) for p in side) for side in (self._received, outgoing.changes))
+        received, sent = (
+            sum(not paths.is_log(p) for p in side) for side in (self._received, outgoing.changes)
+        )
         warnings = list(dict.fromkeys(map(mask_credentials, [*outgoing.warnings(), *editor.warnings])))
         if len(warnings) > _MOST_WARNINGS:
             warnings[_MOST_WARNINGS:] = [f"and {len(warnings) - _MOST_WARNINGS} more warnings"]
@@ -226,7 +228,7 @@ class _Run:
         self._state.restrictions = sorted({*self._state.restrictions, *restrictions_in(remote_settings)})
 
     def _receive(self) -> Sides:
-        """Merge the remote's commit until nothing is left to change here, and return the sides as they end."""
+        """Merge the remote's commit until nothing is left to change here, and return the last sides."""
         state, tip = self._state, self._tip
         # The branch counts too, since the root may have been cloned, pulled or pushed by hand.
         start = tip and self._repository.latest_shared(tip, ["HEAD", state.base, *state.sent])

@@ -47,7 +47,9 @@ def received(base: bytes | None, ours: bytes | None, theirs: bytes, warnings: li
 def to_send(ours: bytes, theirs: bytes | None, seen: Collection[str]) -> bytes:
     """Return our file as the remote gets it. `seen` are the restrictions that it has had before."""
     there = restrictions_in(theirs)
-    return _with_local(ours, theirs, [one for one in restrictions_in(ours) if one in there or one not in seen])
+    return _with_local(
+        ours, theirs, [one for one in restrictions_in(ours) if one in there or one not in seen]
+    )
 
 
 def restrictions_in(data: bytes | None) -> list[str]:
@@ -88,10 +90,14 @@ def merge(base: bytes | None, ours: bytes, theirs: bytes, warnings: list[str]) -
         except MergeConflictError:
             name = ".".join(key)
             comments.append(f"# Another copy had: {name} = {_literal(mine.get(key))}")
-            warnings.append(f"both sides set {name} in {CONFIG_NAME}; the remote's stands, and ours is a comment")
+            warnings.append(
+                f"both sides set {name} in {CONFIG_NAME}; the remote's stands, and ours is a comment"
+            )
     merged = (text + "".join(f"{line}\n" for line in comments if line not in known)).encode()
     if fault := fault_in(merged):
-        warnings.append(f"our changes to {CONFIG_NAME} do not fit the remote's ({fault}); they are comments now")
+        warnings.append(
+            f"our changes to {CONFIG_NAME} do not fit the remote's ({fault}); they are comments now"
+        )
         return theirs + "".join(f"\n# Another copy had: {line}" for line in my_lines).encode() + b"\n"
     return merged
 
@@ -122,8 +128,8 @@ def _with_value(text: str, key: Key, value: object) -> str:
     import tomlkit
 
     wanted = {k: v for k, v in (_values(text.encode()) | {key: value}).items() if v is not None}
-    # We read curly quotes and `False` too. If tomlkit refuses them, they are mended in all but comments.
-    for source in (text, re.sub(r"(?m)^[^#\n]+", lambda line: config._retyped(line[0]), text)):
+    # We read curly quotes and `False` too. If tomlkit refuses them, the lines with settings are mended.
+    for source in (text, re.sub(r"(?m)^(?![ \t]*#).+", lambda line: config._retyped(line[0]), text)):
         try:
             table: Any = (document := tomlkit.parse(source))
             for name in key[:-1]:
