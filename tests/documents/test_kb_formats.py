@@ -8,10 +8,10 @@ import zlib
 import pytest
 from support_documents import CHINESE, ENGLISH, MAKERS, as_docx, as_html, as_markdown, as_pdf, picture
 
-from uams_hybrid.documents import convert, sources
+from uams_hybrid.documents import convert, html
+from uams_hybrid.documents.convert import Content
 from uams_hybrid.documents.parser import parse
 from uams_hybrid.documents.pdf import broken_words, unwrapped
-from uams_hybrid.documents.sources import Content
 from uams_hybrid.errors import InvalidInputError
 from uams_hybrid.text.markdown import SECTION_BYTES, split
 
@@ -160,7 +160,7 @@ def test_files_that_cannot_be_parsed_say_why():
         ("docx", as_docx(ENGLISH)[:5000], "damaged"),
         ("docx", with_body("<w:document"), "damaged"),
         ("docx", with_body(f'<!DOCTYPE d [<!ENTITY e0 "ha">{entities}]><d>&e10;</d>'), "damaged"),
-        ("docx", with_body(b" " * (sources.UNPACKED_BYTES + 1)), "unpacks to over 100 MB"),
+        ("docx", with_body(b" " * (html.UNPACKED_BYTES + 1)), "unpacks to over 100 MB"),
         ("docx", sheet.getvalue(), "another Office format"),
     ]:
         with pytest.raises(InvalidInputError, match=reason):
@@ -185,15 +185,15 @@ def test_what_is_no_document_is_refused(data, reason):
 
 def test_too_much_text_is_refused(monkeypatch):
     with pytest.raises(InvalidInputError, match="over 5 MB"):
-        converted(b"a" * (sources.TEXT_BYTES + 1))
-    monkeypatch.setattr(sources, "SECTIONS", 100)
+        converted(b"a" * (convert.TEXT_BYTES + 1))
+    monkeypatch.setattr(convert, "MOST_SECTIONS", 100)
     with pytest.raises(InvalidInputError, match="over 100 sections"):
         converted(b"# a\n" * 200)
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces the limit on memory")
 def test_a_pdf_bomb_takes_only_its_parser(monkeypatch):
-    monkeypatch.setattr(sources, "PARSER_BYTES", 250 * 2**20)
+    monkeypatch.setattr(convert, "PARSER_BYTES", 250 * 2**20)
     packer = zlib.compressobj(1)
     stream = zlib.compress(b"".join(packer.compress(bytes(2**20)) for _ in range(300)) + packer.flush())
     bomb = (
@@ -210,7 +210,7 @@ def test_a_pdf_bomb_takes_only_its_parser(monkeypatch):
 
 
 def test_a_parser_that_takes_too_long_is_stopped(monkeypatch):
-    monkeypatch.setattr(sources, "PARSER_SECONDS", 0.001)
+    monkeypatch.setattr(convert, "PARSER_SECONDS", 0.001)
     with pytest.raises(InvalidInputError, match="took over"):
         converted(as_html(ENGLISH))
 

@@ -27,7 +27,7 @@ from uams_hybrid.errors import (
 )
 from uams_hybrid.store.root import Root
 from uams_hybrid.text.credentials import find_credentials
-from uams_hybrid.ump import consent, protocol, recall_cache, schema, signing
+from uams_hybrid.ump import consent, protocol, read, schema, signing
 from uams_hybrid.ump.signing import Key
 
 SECRET = "ghp_" + "a1B2c3D4e5F6" * 3
@@ -282,10 +282,10 @@ def test_filters_apply_before_the_cut_and_hints_reorder(memory, tmp_path):
 def test_a_recall_opens_no_more_records_in_a_larger_root(memory, tmp_path, clock, monkeypatch):
     lines = ({"text": f"Kettle {n}.", "time": f"2026-05-{n % 14 + 1:02}T00:00:00Z"} for n in range(70))
     memory.import_files(json_lines(tmp_path / "kettles.jsonl", lines))
-    opened, card = [], recall_cache._card
-    monkeypatch.setattr(recall_cache, "_card", lambda *given: opened.append(given) or card(*given))
+    opened, header_of = [], read._header_of
+    monkeypatch.setattr(read, "_header_of", lambda *given: opened.append(given) or header_of(*given))
     assert len(recalled(memory, "kettle", limit=1)) == 1
-    assert len(opened) <= 2
+    assert 0 < len(opened) <= 2
     assert len(recalled(memory, "kettle", limit=50)) == 40  # the others are dated after today
 
 

@@ -1,4 +1,4 @@
-"""JOINED"""
+"""Creating, listing, removing and restoring knowledge bases and their documents, and the results of that."""
 
 from __future__ import annotations
 
@@ -6,26 +6,23 @@ import json
 import os
 import re
 import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 
 from uams_hybrid.changes import rules
 from uams_hybrid.changes.editor import Editor
-from uams_hybrid.documents.results import (
-    Document,
-    DocumentsResult,
-    DocumentText,
-    KnowledgeBase,
-    KnowledgeBasesResult,
-    KnowledgeChange,
-)
-from uams_hybrid.entry import match_key
+from uams_hybrid.changes.erase import erase_derived
 from uams_hybrid.errors import InvalidInputError, NotFoundError, RuleError, StorageError
 from uams_hybrid.index.listing import Page
+from uams_hybrid.index.queries import imports as queries
 from uams_hybrid.index.view import View
+from uams_hybrid.messages import option
+from uams_hybrid.result import Result
 from uams_hybrid.store import files, frontmatter, knowledge, places
+from uams_hybrid.store.audit import AuditEvent
 from uams_hybrid.store.checkouts import checkout_of
 from uams_hybrid.store.entries import derived_id
 from uams_hybrid.store.places import KB
@@ -34,257 +31,263 @@ from uams_hybrid.text.credentials import mask_credentials
 from uams_hybrid.text.decoding import clean_text, decode
 from uams_hybrid.text.markdown import PAGE_MARK
 
-# JOINED: Listing knowledge bases and their documents, and showing one.
+_DESCRIPTION_LENGTH = 2000
 
 
-DESCRIPTION_LENGTH = 2000
+@dataclass(frozen=True)
+class KnowledgeBase(Result):
+    name: str
+    description: str
+    file_count: int
+    path: str
+
+
+@dataclass(frozen=True)
+class KnowledgeBasesResult(Result):
+    count: int
+    total: int
+    offset: int
+    bases: tuple[KnowledgeBase, ...]
+    warnings: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Document(Result):
+    document_id: str  # what the audit log knows it by
+    kb: str
+    file: str
+    title: str
+    source: str | None  # the path or URL that it came from
+    source_digest: str | None  # SHA-256 of the bytes that came from there
+    format: str
+    tags: tuple[str, ...]
+    pages: int | None
+    sections: int
+    added_at: datetime
+    ai_identity: str | None
+    path: str
+
+
+@dataclass(frozen=True)
+class DocumentsResult(Result):
+    kb: str
+    count: int
+    total: int
+    offset: int
+    files: tuple[Document, ...]
+    warnings: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class DocumentText(Document):
+    text: str
+    warnings: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class AddedDocument(Document):
+    outcome: str  # "added", "updated" or "unchanged"
+
+
+@dataclass(frozen=True)
+class SkippedSource(Result):
+    source: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class AddFileResult(Result):
+    outcome: str  # "added" if any file was, else "updated" if any was, else "unchanged"
+    kb: str
+    count: int
+    files: tuple[AddedDocument, ...]
+    skipped: tuple[SkippedSource, ...]
+    warnings: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class KnowledgeChange(Result):
+    outcome: str  # "created", "existing", "updated", "deleted", "restored", "preview" or "erased"
+    kb: str
+    file: str | None = None  # None if the whole knowledge base is meant
+    warnings: tuple[str, ...] = ()
 
 
 def list_bases(view: View, page: Page) -> KnowledgeBasesResult:
     names = knowledge.base_names(view.root)
+    folders = [view.root / KB / name for name in names[page.offset :][: page.limit]]
     shown = tuple(
-        KnowledgeBase(
-            name,
-            description_of(view.root / KB / name),
-            document_count(view, name),
-            str(view.root / KB / name),
-        )
-        for name in names[page.offset :][: page.limit]
+        KnowledgeBase(it.name, _description(it), queries.document_count(view.catalog, it.name), str(it))
+        for it in folders
     )
     return KnowledgeBasesResult(len(shown), len(names), page.offset, shown, tuple(view.warnings))
 
 
-def description_of(folder: Path) -> str:
-    path = folder / knowledge.DESCRIPTION
-    # In a cloned root, a link could point at any file of ours.
-    if os.path.islink(path) or not os.path.isfile(path):
-        return ""
-    return mask_credentials(_text_at(path)).strip()[:DESCRIPTION_LENGTH]
-
-
-def document_count(view: View, base: str) -> int:
-    return int(view.catalog.column("SELECT count(*) FROM documents WHERE base = ?", clean_text(base))[0])
-
-
 def list_documents(view: View, base: str, page: Page) -> DocumentsResult:
-    shown = _documents(view, base, "ORDER BY key, name LIMIT ? OFFSET ?", *page)
-    return DocumentsResult(
-        base, len(shown), document_count(view, base), page.offset, shown, tuple(view.warnings)
-    )
-
-
-def lookup(view: View, base: str, file: str) -> Document | None:
-    name = knowledge.document_name(file)
-    found = _documents(view, base, "AND key = ? ORDER BY name != ? LIMIT 1", match_key(name), name)
-    return found[0] if found else None
-
-
-def find(view: View, base: str, file: str) -> Document:
-    if document := lookup(view, base, file):
-        return document
-    raise NotFoundError(f"{base} has no document {file[:200]!r}; `uams kb list-file {base}` shows the names")
+    shown = tuple(_document(view, base, *row) for row in queries.document_page(view.catalog, base, *page))
+    total = queries.document_count(view.catalog, base)
+    return DocumentsResult(base, len(shown), total, page.offset, shown, tuple(view.warnings))
 
 
 def document_text(view: View, base: str, file: str, page: int | None) -> DocumentText:
     document = find(view, base, file)
-    text = mask_credentials(_text_at(Path(document.path)))
+    text = _masked_text(Path(document.path))
     text = text[frontmatter.parse(text).body_start :]
     if page is not None:
         _, *parts = re.split(f"^{PAGE_MARK}$", text, flags=re.MULTILINE)
         pages = dict(zip(map(int, parts[::2]), parts[1::2], strict=True))
+        if not pages:
+            raise InvalidInputError(f"{document.file} has no pages; leave out " + option("page"))
         if page not in pages:
-            there = f"pages {min(pages)} to {max(pages)}" if pages else "no pages; leave out --page"
-            raise InvalidInputError(f"{document.file} has {there}")
+            raise InvalidInputError(f"{document.file} has pages {min(pages)} to {max(pages)}")
         text = pages[page]
     return DocumentText(**vars(document), text=text.strip("\n"), warnings=tuple(view.warnings))
 
 
-def _documents(view: View, base: str, clauses: str, *values: object) -> tuple[Document, ...]:
-    found = view.catalog.query(
-        f"SELECT facts, path FROM documents JOIN files USING (file) WHERE base = ? {clauses}",
-        clean_text(base),
-        *values,
-    )
-    return tuple(_document(base, facts, view.root / os.fsdecode(path)) for facts, path in found)
-
-
-def _document(base: str, record: str, path: Path) -> Document:
-    facts = json.loads(record)
-    facts.update(tags=tuple(facts["tags"]), added_at=datetime.fromisoformat(facts["added_at"]))
-    return Document(kb=base, path=str(path), **facts)
-
-
-def _text_at(path: Path) -> str:
-    try:
-        return clean_text(decode(path.read_bytes())[0])
-    except OSError as error:
-        raise StorageError(f"cannot read {path}: {error.strerror}; check its permissions") from error
-
-
-# JOINED: Creating and removing knowledge bases, deleting documents, and undoing that.
-
-
-@contextmanager
-def changing(editor: Editor, operation: str) -> Iterator[None]:
-    with editor.changing(operation):
-        editor.place(ProjectName())  # a knowledge base is as global as a global memory
-        editor.index.read(lambda view: None, scan_files=True)
-        yield
-
-
-def record_documents(editor: Editor, operation: str, base: str, outcomes: Mapping[Path, str]) -> None:
-    """Audit and index changes. The log names a document by its id, since its name tells of its title."""
-    paths = {path.relative_to(editor.root.path).as_posix(): outcome for path, outcome in outcomes.items()}
-    layer = knowledge.shelf_of(base)
-    editor.log(
-        *(
-            editor.event(operation, paths[path], target_layer=layer, entry_id=derived_id(path))
-            for path in paths
-        )
-    )
-    editor.index.record(paths)
-
-
-def _record(editor: Editor, operation: str, outcome: str, base: str) -> None:
-    editor.log(editor.event(operation, outcome, target_layer=knowledge.shelf_of(base)))
-    editor.index.record([])
-
-
 def create(editor: Editor, name: str, description: str | None) -> KnowledgeChange:
     name, about = clean_text(name).strip(), rules.public_label(description) or ""
-    with changing(editor, "kb-create"):
+    with changing(editor, "kb-create") as root:
         rules.refuse_credentials([("name", name), ("description", about)])
         if not places.is_safe_folder_name(name) or name.startswith("-"):
             raise InvalidInputError(
                 "a knowledge base's name is also its folder's; "
                 'choose a short one without \\ / : * ? " < > |, and with no dot or dash in front'
             )
-        if len(about) > DESCRIPTION_LENGTH:
-            raise InvalidInputError(f"the description is over {DESCRIPTION_LENGTH:,} characters; shorten it")
-        existing = knowledge.same_name(name, knowledge.base_names(editor.root.path))
-        folder = editor.root.path / KB / (existing or name)
-        if existing and (description is None or about == description_of(folder)):
+        if len(about) > _DESCRIPTION_LENGTH:
+            raise InvalidInputError(f"the description is over {_DESCRIPTION_LENGTH:,} characters; shorten it")
+        existing = knowledge.same_name(name, knowledge.base_names(root))
+        folder = root / KB / (existing or name)
+        if existing and (description is None or about == _description(folder)):
             return KnowledgeChange("existing", existing)
-        outcome = "updated" if existing else "created"
         editor.save({folder / knowledge.DESCRIPTION: f"{about}\n".encode()})
-        _record(editor, "kb-create", outcome, folder.name)
-    return KnowledgeChange(outcome, folder.name, None, tuple(editor.warnings))
+        return _recorded(editor, "kb-create", "updated" if existing else "created", folder.name)
 
 
 def remove(editor: Editor, name: str) -> KnowledgeChange:
-    root = editor.root.path
-    with changing(editor, "kb-remove"):
+    with changing(editor, "kb-remove") as root:
         base = knowledge.find_base(root, name)
         _move(editor, root / KB / base, knowledge.new_folder(root, base, whole=True))
-        _record(editor, "kb-remove", "deleted", base)
-    return KnowledgeChange("deleted", base, None, tuple(editor.warnings))
+        return _recorded(editor, "kb-remove", "deleted", base)
 
 
 def erase(editor: Editor, name: str, *, confirmed: bool) -> KnowledgeChange:
     """Erase a knowledge base, and all of it that is in the trash."""
-    root = editor.root.path
-    with changing(editor, "kb-remove"):
+    with changing(editor, "kb-remove") as root:
         trashed = knowledge.folders_of(root, name)
         present = knowledge.same_name(name, knowledge.base_names(root))
         base = present or (trashed[0].name if trashed else knowledge.find_base(root, name))
         if not confirmed:
-            count = editor.index.read(lambda view: document_count(view, base), scan_files=False)
-            advice = (
-                f"nothing was erased; add --yes to erase its documents ({count:,}) and its trash for good"
+            count = editor.index.read(
+                lambda view: queries.document_count(view.catalog, base), scan_files=False
             )
-            return KnowledgeChange("preview", base, None, (advice,))
+            loss = f" to erase its documents ({count:,}) and its trash for good"
+            return KnowledgeChange(
+                "preview", base, None, ("nothing was erased; add " + option("yes") + loss,)
+            )
         for folder in [*trashed, *([root / KB / base] if present else [])]:
             with files.writing(folder):
                 shutil.rmtree(folder)
-        _record(editor, "kb-remove", "erased", base)
-    return _erased(editor, base, None)
-
-
-def delete_file(editor: Editor, name: str, file: str) -> KnowledgeChange:
-    root = editor.root.path
-    with changing(editor, "kb-delete-file"):
-        base = knowledge.find_base(root, name)
-        document = editor.index.read(lambda view: find(view, base, file), scan_files=False)
-        path = Path(document.path)
-        _move(editor, path, _place_in_trash(editor, base, path))
-        record_documents(editor, "kb-delete-file", base, {path: "deleted"})
-    return KnowledgeChange("deleted", base, document.file, tuple(editor.warnings))
-
-
-def erase_file(editor: Editor, name: str, file: str) -> KnowledgeChange:
-    """Erase a document, and its copies in the trash."""
-    root = editor.root.path
-    with changing(editor, "kb-delete-file"):
-        base = knowledge.find_base(root, name)
-        copies = knowledge.versions(root, base, file)
-        look = lookup if copies else find
-        document = editor.index.read(lambda view: look(view, base, file), scan_files=False)
-        path = Path(document.path) if document else root / KB / base / copies[0][1]
-        files.remove([*(copy for copy, _ in copies), path, *files.leftovers(root)])
-        for gone in (*(copy for copy, _ in copies), path):
-            _remove_empty_folders(gone.parent, up_to=(root / KB, root / KB / base))
-        record_documents(editor, "kb-delete-file", base, {path: "erased"})
-    return _erased(editor, base, document.file if document else knowledge.document_name(copies[0][1]))
+        _recorded(editor, "kb-remove", "erased", base)
+    return _finish_erasing(editor, base, None)
 
 
 def restore(editor: Editor, name: str) -> KnowledgeChange:
-    root = editor.root.path
-    with changing(editor, "kb-restore"):
+    with changing(editor, "kb-restore") as root:
         removed = knowledge.wholes(root, name)
         if present := knowledge.same_name(name, knowledge.base_names(root)):
             raise RuleError(f"{present} exists; to bring back one of its documents, name that too")
         if not removed:
-            raise NotFoundError(f"no knowledge base {name[:80]!r} is in the trash; {knowledge.WHERE}")
+            raise NotFoundError(f"no knowledge base {name[:80]!r} is in the trash; " + knowledge.WHERE)
         base = removed[0].parent.name
         _move(editor, removed[0], root / KB / base)
-        _record(editor, "kb-restore", "restored", base)
-    return KnowledgeChange("restored", base, None, tuple(editor.warnings))
+        return _recorded(editor, "kb-restore", "restored", base)
+
+
+def delete_file(editor: Editor, name: str, file: str) -> KnowledgeChange:
+    with changing(editor, "kb-delete-file") as root:
+        base = knowledge.find_base(root, name)
+        document = editor.index.read(lambda view: find(view, base, file), scan_files=False)
+        path = Path(document.path)
+        _move(editor, path, _path_in_trash(root, base, path))
+        return _recorded(editor, "kb-delete-file", "deleted", base, path, document.file)
+
+
+def erase_file(editor: Editor, name: str, file: str) -> KnowledgeChange:
+    """Erase a document, and its copies in the trash."""
+    with changing(editor, "kb-delete-file") as root:
+        base = knowledge.find_base(root, name)
+        copies = knowledge.versions(root, base, file)
+        look = _look_up if copies else find
+        document = editor.index.read(lambda view: look(view, base, file), scan_files=False)
+        path = Path(document.path) if document else root / KB / base / copies[0][1]
+        erased = [*(copy for copy, _ in copies), path]
+        files.remove([*erased, *files.leftovers(root)])
+        for folder in (gone.parent for gone in erased):
+            with suppress(OSError):  # the names of empty folders would give away what was erased
+                while folder not in (root / KB, root / KB / base):
+                    folder.rmdir()
+                    folder = folder.parent
+        _recorded(editor, "kb-delete-file", "erased", base, path)
+    return _finish_erasing(editor, base, document.file if document else knowledge.document_name(copies[0][1]))
 
 
 def restore_file(editor: Editor, name: str, file: str) -> KnowledgeChange:
     """Bring back the latest copy in the trash. A document that is in its way takes its place there."""
-    root = editor.root.path
-    with changing(editor, "kb-restore"):
+    with changing(editor, "kb-restore") as root:
         base = knowledge.find_base(root, name)
         copies = knowledge.versions(root, base, file)
         if not copies:
-            raise NotFoundError(f"the trash of {base} has no document {file[:200]!r}; {knowledge.WHERE}")
+            raise NotFoundError(f"the trash of {base} has no document {file[:200]!r}; " + knowledge.WHERE)
         copy, stored = copies[0]
-        present = editor.index.read(lambda view: lookup(view, base, file), scan_files=False)
+        present = stored_document(editor, base, file)
         path = Path(present.path) if present else root / KB / base / stored
-        keep_in_trash(editor, base, path)
+        copy_to_trash(editor, base, path)
         _move(editor, copy, path)
-        record_documents(editor, "kb-restore", base, {path: "restored"})
-    return KnowledgeChange("restored", base, knowledge.document_name(stored), tuple(editor.warnings))
+        return _recorded(editor, "kb-restore", "restored", base, path, knowledge.document_name(stored))
 
 
-def keep_in_trash(editor: Editor, base: str, path: Path) -> None:
-    """Copy a file that is about to be replaced, if there is one. A move would leave a gap for a crash."""
+@contextmanager
+def changing(editor: Editor, operation: str) -> Iterator[Path]:
+    """Hold the write lock, with the index up to date, and yield the root's folder."""
+    with editor.changing(operation):
+        editor.place(ProjectName())  # it takes the same rights as a change to a global memory
+        editor.index.read(lambda view: None, scan_files=True)
+        yield editor.root.path
+
+
+def stored_document(editor: Editor, base: str, file: str) -> Document | None:
+    return editor.index.read(lambda view: _look_up(view, base, file), scan_files=False)
+
+
+def find(view: View, base: str, file: str) -> Document:
+    if document := _look_up(view, base, file):
+        return document
+    raise NotFoundError(f"{base} has no document {file[:200]!r}; `uams kb list-file {base}` shows the names")
+
+
+def copy_to_trash(editor: Editor, base: str, path: Path) -> None:
+    """Keep a file that is about to be replaced, if there is one. After a move, a crash would leave a gap."""
     if os.path.isfile(path) and not os.path.islink(path):
         with files.writing(path):
-            editor.save({_place_in_trash(editor, base, path): path.read_bytes()})
+            editor.save({_path_in_trash(editor.root.path, base, path): path.read_bytes()})
 
 
-def _place_in_trash(editor: Editor, base: str, path: Path) -> Path:
-    return knowledge.new_folder(editor.root.path, base) / path.relative_to(editor.root.path / KB / base)
+def audit_event(editor: Editor, operation: str, outcome: str, base: str, path: Path | None) -> AuditEvent:
+    """Describe a change for the audit log. A document is named by its id, since its name may be secret."""
+    entry_id = derived_id(path.relative_to(editor.root.path).as_posix()) if path else None
+    return editor.event(operation, outcome, target_layer=knowledge.shelf_of(base), entry_id=entry_id)
 
 
-def _move(editor: Editor, source: Path, target: Path) -> None:
-    editor.root.require_unlinked([source, target])
-    files.move(source, target)
+def _recorded(
+    editor: Editor, operation: str, outcome: str, base: str, path: Path | None = None, file: str | None = None
+) -> KnowledgeChange:
+    """Audit and index a change to a whole knowledge base, or to its document at `path`."""
+    editor.log(audit_event(editor, operation, outcome, base, path))
+    editor.index.record([path.relative_to(editor.root.path).as_posix()] if path else [])
+    return KnowledgeChange(outcome, base, file, tuple(editor.warnings))
 
 
-def _remove_empty_folders(folder: Path, up_to: tuple[Path, ...]) -> None:
-    """Their names tell of what was erased."""
-    with suppress(OSError):
-        while folder not in up_to:
-            folder.rmdir()
-            folder = folder.parent
-
-
-def _erased(editor: Editor, base: str, file: str | None) -> KnowledgeChange:
-    from uams_hybrid.changes.erase import erase_derived
-
+def _finish_erasing(editor: Editor, base: str, file: str | None) -> KnowledgeChange:
     erase_derived(editor)
     if checkout_of(editor.root.path):
         editor.warnings.append(
@@ -292,3 +295,38 @@ def _erased(editor: Editor, base: str, file: str | None) -> KnowledgeChange:
             "to erase it there, rewrite the history (git filter-repo does that)"
         )
     return KnowledgeChange("erased", base, file, tuple(editor.warnings))
+
+
+def _look_up(view: View, base: str, file: str) -> Document | None:
+    row = queries.document_named(view.catalog, base, knowledge.document_name(file))
+    return _document(view, base, *row) if row else None
+
+
+def _document(view: View, base: str, stored_facts: str, path: bytes) -> Document:
+    facts = json.loads(stored_facts)
+    facts.update(tags=tuple(facts["tags"]), added_at=datetime.fromisoformat(facts["added_at"]))
+    return Document(kb=base, path=str(view.root / os.fsdecode(path)), **facts)
+
+
+def _description(folder: Path) -> str:
+    path = folder / knowledge.DESCRIPTION
+    # In a cloned root, a link could point at any file of the user's.
+    if os.path.islink(path) or not os.path.isfile(path):
+        return ""
+    return _masked_text(path).strip()[:_DESCRIPTION_LENGTH]
+
+
+def _masked_text(path: Path) -> str:
+    try:
+        return mask_credentials(clean_text(decode(path.read_bytes())[0]))
+    except OSError as error:
+        raise StorageError(f"cannot read {path}: {error.strerror}; check its permissions") from error
+
+
+def _path_in_trash(root: Path, base: str, path: Path) -> Path:
+    return knowledge.new_folder(root, base) / path.relative_to(root / KB / base)
+
+
+def _move(editor: Editor, source: Path, target: Path) -> None:
+    editor.root.require_unlinked([source, target])
+    files.move(source, target)

@@ -1,4 +1,7 @@
-"""JOINED"""
+"""From the bytes of a document to Markdown, and the pieces of Markdown that the parsers write.
+
+A small file can unpack to gigabytes, so the parsers of HTML, DOCX and PDF run in a process of their own.
+"""
 
 from __future__ import annotations
 
@@ -11,47 +14,31 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
-from uams_hybrid.documents import sources
-from uams_hybrid.documents.sources import Content
 from uams_hybrid.errors import InvalidInputError
 from uams_hybrid.store import frontmatter, knowledge
 from uams_hybrid.store.fields import list_field, text_field
 from uams_hybrid.text import markdown
 from uams_hybrid.text.decoding import clean_text, decode
 
-# JOINED: Writing Markdown in which a document's own text never passes for structure.
-
-
-_STARTS_A_BLOCK = re.compile(r"( *)(?=#{1,6}(?:\s|$)|```|~~~|<[!?a-zA-Z]|[=-]{2,}\s*$)")
-
-
-def escaped(line: str) -> str:
-    start = _STARTS_A_BLOCK.match(line)
-    return f"{start[1]}\\{line[start.end() :]}" if start else line
-
-
-def fenced(code: str, language: str = "") -> str:
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", code))])
-    return f"{fence}{language}\n{code}\n{fence}"
-
-
-def table(rows: Sequence[Sequence[str]]) -> str:
-    cells = [[cell.replace("|", r"\|") for cell in row] for row in rows]
-    return "\n".join(f"| {' | '.join(row)} |" for row in (cells[0], ["---"] * len(cells[0]), *cells[1:]))
-
-
-def is_monospaced(font: str) -> bool:
-    return bool(re.search("mono(?!type)|courier|consol|menlo|monaco|code(?:pro)?\\b|cmtt|sftt", font, re.I))
-
-
-# JOINED: From the bytes of a document to Markdown. Parsers run in a process of their own, with limits.
-
+# A document is indexed under the write lock, for which others wait 30 s at most.
+TEXT_BYTES = 5 * 2**20
+MOST_SECTIONS = 20_000
+PARSER_BYTES = 3 * 2**30
+PARSER_SECONDS = 900.0
+ENCRYPTED = "it is encrypted; save a copy without the password, and add that"
 
 _SAMPLE = 4096
 _OLD_OFFICE = b"\xd0\xcf\x11\xe0"  # also the wrapper of an encrypted DOCX
-_KINDS = "Markdown, text, HTML, PDF or DOCX"
-# What pages declare, and the larger set that they mean.
+# Charsets that pages declare, and the larger ones that browsers take them for.
 _WIDER_CHARSETS = {"gb2312": "gb18030", "gbk": "gb18030", "big5": "cp950", "iso8859-1": "cp1252"}
+_STARTS_A_BLOCK = re.compile(r"( *)(?=#{1,6}(?:\s|$)|```|~~~|<[!?a-zA-Z]|[=-]{2,}\s*$)")
+
+
+class Content(NamedTuple):
+    data: bytes
+    name: str
+    format: str | None  # as the name or the server has it
+    charset: str | None = None
 
 
 class Converted(NamedTuple):
@@ -63,7 +50,7 @@ class Converted(NamedTuple):
 
 
 def format_of(content: Content) -> str:
-    """Go by the bytes where they tell, since names and servers are often wrong."""
+    """Return the document's format. Its first bytes count most, since names and servers are often wrong."""
     start = content.data[:_SAMPLE]
     if start.lstrip().startswith(b"%PDF-"):
         return "pdf"
@@ -83,32 +70,52 @@ def convert(content: Content, kind: str) -> Converted:
         raise InvalidInputError("it is empty")
     if kind in (knowledge.MARKDOWN, "text"):
         _require_short(len(content.data) // 2)  # UTF-16 takes twice the room
-        converted = _plain(content, kind)
+        converted = _read_text(content, kind)
     else:
-        converted = _parsed_apart(content, kind)
+        converted = _parse_in_subprocess(content, kind)
     text = clean_text(converted.text).strip("\n")
     if not text.strip():
         advice = "; if scripts fill the page, print it to a PDF" if kind == "html" else ""
         raise InvalidInputError(f"it holds no text{advice}")
     _require_short(len(text.encode()))
-    if text.count("\n") > sources.SECTIONS and len(markdown.split(text)) > sources.SECTIONS:
-        raise InvalidInputError(f"it has over {sources.SECTIONS:,} sections; split it")
+    if text.count("\n") > MOST_SECTIONS and len(markdown.split(text)) > MOST_SECTIONS:
+        raise InvalidInputError(f"it has over {MOST_SECTIONS:,} sections; split it")
     return converted._replace(text=text)
 
 
 def decoded(data: bytes, charset: str | None) -> tuple[str, tuple[str, ...]]:
-    """Return the text, and a remark if its encoding was guessed. What is declared beats only a guess."""
+    """Return the text, and a remark if its encoding was guessed. A declared `charset` beats only a guess."""
     text, remark = decode(data)
     if remark and charset:
         with suppress(LookupError, ValueError):
             name = codecs.lookup(charset).name
             text, remark = data.decode(_WIDER_CHARSETS.get(name, name)), None
     if "\0" in text[:_SAMPLE]:
-        raise InvalidInputError(f"it is not {_KINDS}; convert it to one of them")
+        raise InvalidInputError("it is not Markdown, text, HTML, PDF or DOCX; convert it to one of them")
     return text, (f"it {remark}",) if remark else ()
 
 
-def _plain(content: Content, kind: str) -> Converted:
+def escaped(line: str) -> str:
+    """Escape a line of a document's text that would pass for a heading, a fence or a page mark."""
+    start = _STARTS_A_BLOCK.match(line)
+    return f"{start[1]}\\{line[start.end() :]}" if start else line
+
+
+def fenced(code: str, language: str = "") -> str:
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", code))])
+    return f"{fence}{language}\n{code}\n{fence}"
+
+
+def table(rows: Sequence[Sequence[str]]) -> str:
+    cells = [[cell.replace("|", r"\|") for cell in row] for row in rows]
+    return "\n".join(f"| {' | '.join(row)} |" for row in (cells[0], ["---"] * len(cells[0]), *cells[1:]))
+
+
+def is_monospaced(font: str) -> bool:
+    return bool(re.search("mono(?!type)|courier|consol|menlo|monaco|code(?:pro)?\\b|cmtt|sftt", font, re.I))
+
+
+def _read_text(content: Content, kind: str) -> Converted:
     text, remarks = decoded(content.data, content.charset)
     text = clean_text(text)
     if kind != knowledge.MARKDOWN:
@@ -122,19 +129,14 @@ def _plain(content: Content, kind: str) -> Converted:
     return Converted(body, text_field(matter.fields, "title"), None, remarks, tags)
 
 
-def _parsed_apart(content: Content, kind: str) -> Converted:
-    """A file made to exhaust its parser, or one that crashes it, takes only that process with it."""
-    command = [sys.executable, "-P", "-m", "uams_hybrid.documents.parser", kind, str(sources.PARSER_BYTES)]
+def _parse_in_subprocess(content: Content, kind: str) -> Converted:
+    command = [sys.executable, "-P", "-m", "uams_hybrid.documents.parser"]
+    command += [kind, str(PARSER_BYTES), content.charset or ""]
     try:
-        done = subprocess.run(
-            [*command, content.charset or ""],
-            input=content.data,
-            capture_output=True,
-            timeout=sources.PARSER_SECONDS,
-        )
+        done = subprocess.run(command, input=content.data, capture_output=True, timeout=PARSER_SECONDS)
         reply = json.loads(done.stdout)
     except subprocess.TimeoutExpired as error:
-        raise InvalidInputError(f"reading it took over {sources.PARSER_SECONDS:.0f} s; split it") from error
+        raise InvalidInputError(f"reading it took over {PARSER_SECONDS:.0f} s; split it") from error
     except ValueError as error:
         raise InvalidInputError("its parser stopped; the file is too large or damaged") from error
     if "refused" in reply:
@@ -143,5 +145,5 @@ def _parsed_apart(content: Content, kind: str) -> Converted:
 
 
 def _require_short(size: int) -> None:
-    if size > sources.TEXT_BYTES:
-        raise InvalidInputError(f"its text is over {sources.in_megabytes(sources.TEXT_BYTES)}; split it")
+    if size > TEXT_BYTES:
+        raise InvalidInputError(f"its text is over {TEXT_BYTES >> 20} MB; split it")

@@ -1,8 +1,10 @@
-"""From a web page to Markdown: its content, without what surrounds it on a site."""
+"""From web pages to Markdown, and from Word documents by way of HTML."""
 
 from __future__ import annotations
 
+import io
 import re
+import zipfile
 from collections import deque
 from copy import copy
 from typing import Any
@@ -11,8 +13,11 @@ from bs4 import BeautifulSoup, Tag
 from bs4.dammit import EncodingDetector
 from markdownify import MarkdownConverter
 
-from uams_hybrid.documents.convert import Converted, decoded, escaped, fenced
+from uams_hybrid.documents.convert import ENCRYPTED, Converted, decoded, escaped, fenced, is_monospaced
+from uams_hybrid.errors import InvalidInputError
 from uams_hybrid.privacy.spans import remark_on_private, without_private
+
+UNPACKED_BYTES = 100 * 2**20  # of the parts of a DOCX, its pictures aside
 
 _NO_CONTENT = (
     "script, style, noscript, template, svg, iframe, object, nav, select, button, title, "
@@ -21,13 +26,24 @@ _NO_CONTENT = (
 _PERMALINKS = ("", "#", "¶", "§", "🔗")
 _WIDEST_SPAN = 200
 _HEADING = re.compile("^h[1-6]$")
+_CODE_STYLES = ("Code", "Source Code", "HTML Preformatted", "Preformatted Text")
+_WORD_STYLES = "\n".join(
+    [
+        "p[style-name='Title'] => h1.title:fresh",
+        "p[style-name^='List Bullet'] => ul > li:fresh",
+        "p[style-name^='List Number'] => ol > li:fresh",
+        "p[style-name^='toc '] => !",
+        *(f"p[style-name='{name}'] => pre:separator('\\n')" for name in _CODE_STYLES),
+    ]
+)
 
 
 def read_html(data: bytes, charset: str | None) -> Converted:
+    """Convert a page's content, without the navigation and all else that surrounds it on a site."""
     declared = charset or EncodingDetector.find_declared_encoding(data[:4096], is_html=True)
     text, remarks = decoded(data, declared)
     # Like a browser, and unlike Python's own parser, lxml closes the <p>, <li> and <td> that are left open.
-    # A parser would drop the tags of a private span, and keep what they hold.
+    # Private spans go first, since the parser would drop their tags and keep their text.
     page = BeautifulSoup(without_private(text), "lxml")
     remarks += tuple(filter(None, [remark_on_private(text)]))
     title = " ".join(page.title.get_text().split()) if page.title else None
@@ -40,10 +56,27 @@ def read_html(data: bytes, charset: str | None) -> Converted:
     for element in page.select(_NO_CONTENT):
         element.extract()
     mains = page.select("main, [role=main]")
-    return Converted(to_markdown(mains[0] if len(mains) == 1 else page), title, None, remarks)
+    return Converted(_to_markdown(mains[0] if len(mains) == 1 else page), title, None, remarks)
 
 
-def to_markdown(content: Tag) -> str:
+def read_docx(data: bytes) -> Converted:
+    import mammoth  # a web page need not wait for it
+
+    _check_archive(data)
+    converted = mammoth.convert_to_html(
+        io.BytesIO(data),
+        style_map=_WORD_STYLES,
+        include_embedded_style_map=False,
+        external_file_access=False,
+        transform_document=mammoth.transforms.paragraph(_marked_if_code),
+        convert_image=mammoth.images.img_element(lambda image: {}),  # only its description is kept
+    )
+    page = BeautifulSoup(converted.value, "lxml")
+    title = page.select_one("h1.title")
+    return Converted(_to_markdown(page), " ".join(title.get_text().split()) if title else None)
+
+
+def _to_markdown(content: Tag) -> str:
     for heading in content.find_all(_HEADING):
         for link in heading.find_all("a"):
             if link.get_text().strip(" \n\u200b") in _PERMALINKS:
@@ -66,8 +99,31 @@ def to_markdown(content: Tag) -> str:
     return str(converter.convert_soup(content))
 
 
+def _check_archive(data: bytes) -> None:
+    with zipfile.ZipFile(io.BytesIO(data)) as archive:
+        parts = archive.infolist()
+    if not any(part.filename.startswith("word/") for part in parts):
+        raise InvalidInputError("it is an archive or another Office format; convert it to DOCX or PDF")
+    if any(part.flag_bits & 1 for part in parts):
+        raise InvalidInputError(ENCRYPTED)
+    # `zipfile` never unpacks more than a part declares.
+    if sum(part.file_size for part in parts if "/media/" not in part.filename) > UNPACKED_BYTES:
+        raise InvalidInputError(f"it unpacks to over {UNPACKED_BYTES >> 20} MB; split it")
+
+
+def _marked_if_code(paragraph: Any) -> Any:
+    """Give a monospaced paragraph the style of code. Most people mark code only by its font."""
+    from mammoth import documents, transforms
+
+    runs = transforms.get_descendants_of_type(paragraph, documents.Run)
+    is_plain = paragraph.style_name in (None, "Normal") and not paragraph.numbering
+    if runs and is_plain and all(is_monospaced(run.font or "") for run in runs):
+        return paragraph.copy(style_name=_CODE_STYLES[0])
+    return paragraph
+
+
 def _unwrap_if_layout(table: Tag) -> None:
-    """A cell of a Markdown table is one line, which would flatten the headings, code or tables in it."""
+    """Dissolve a table that holds headings, code or tables. A Markdown cell would flatten them."""
     if table.find(["table", "pre", "h1", "h2", "h3"]):
         parts = table.find_all(["thead", "tbody", "tfoot", "tr", "th", "td"])
         for part in [*(part for part in parts if part.find_parent("table") is table), table]:
@@ -75,7 +131,7 @@ def _unwrap_if_layout(table: Tag) -> None:
 
 
 def _make_regular(table: Tag) -> None:
-    """Markdown has no captions, and no cells over several rows: without its copy, a row would shift left."""
+    """Move a caption before its table, and copy a cell into each row that it spans. Markdown has neither."""
     for part in table.find_all(["caption", "colgroup"]):
         part.name = "p"
         table.insert_before(part)

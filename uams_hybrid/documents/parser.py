@@ -16,13 +16,9 @@ def parse(kind: str, data: bytes, charset: str | None = None) -> Converted:
             from uams_hybrid.documents.pdf import read_pdf
 
             return read_pdf(data)
-        if kind == "docx":
-            from uams_hybrid.documents.docx import read_docx
+        from uams_hybrid.documents.html import read_docx, read_html
 
-            return read_docx(data)
-        from uams_hybrid.documents.html import read_html
-
-        return read_html(data, charset)
+        return read_docx(data) if kind == "docx" else read_html(data, charset)
     except InvalidInputError:
         raise
     except ImportError as error:
@@ -37,16 +33,12 @@ def parse(kind: str, data: bytes, charset: str | None = None) -> Converted:
         ) from error
 
 
-def _limit_memory(size: int) -> None:
+def _main(kind: str, memory_bytes: str, charset: str) -> None:
     if sys.platform != "win32":
         import resource
 
         with suppress(ValueError, OSError):  # macOS refuses, as does a lower limit that is set already
-            resource.setrlimit(resource.RLIMIT_AS, (size, size))
-
-
-def _main(kind: str, memory_bytes: str, charset: str) -> None:
-    _limit_memory(int(memory_bytes))
+            resource.setrlimit(resource.RLIMIT_AS, (int(memory_bytes), int(memory_bytes)))
     try:
         with redirect_stdout(sys.stderr):
             reply = parse(kind, sys.stdin.buffer.read(), charset or None)._asdict()

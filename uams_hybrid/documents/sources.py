@@ -1,49 +1,49 @@
-"""JOINED"""
+"""From what the user named (a file, a folder or a URL) to the bytes of documents.
+
+Only the one URL that the user gave is fetched, never anything that a document links to.
+"""
 
 from __future__ import annotations
 
 import os
 import re
 import stat
+import string
 import time
-import urllib.request
 import zlib
 from collections.abc import Iterator
-from http.client import HTTPException, HTTPMessage, HTTPResponse
+from email.message import Message
 from pathlib import Path
-from typing import IO, NamedTuple
-from urllib.error import HTTPError, URLError
-from urllib.parse import quote, unquote, urlsplit
+from typing import NamedTuple
+from urllib.parse import quote, unquote, urljoin, urlsplit
+from urllib.request import getproxies, proxy_bypass
+
+import urllib3
+from urllib3.exceptions import HTTPError
+from urllib3.util import Url, parse_url
 
 from uams_hybrid import __version__
+from uams_hybrid.documents.convert import Content
 from uams_hybrid.errors import InvalidInputError, NotFoundError, UnreachableError
+from uams_hybrid.imports.records import shown
 from uams_hybrid.store import knowledge, places
 from uams_hybrid.store.projects import PathLike
 from uams_hybrid.text.credentials import MASK, mask_credentials
 from uams_hybrid.text.decoding import clean_text
 
-# JOINED: How much a document may ask of us. Sizes are in bytes.
-
-
 SOURCE_BYTES = 100 * 2**20
-UNPACKED_BYTES = 100 * 2**20  # of the parts of a DOCX, its pictures aside
-# A document is indexed under the write lock, for which others wait 30 s at most.
-TEXT_BYTES = 5 * 2**20
-SECTIONS = 20_000
-PARSER_BYTES = 3 * 2**30
-PARSER_SECONDS = 900.0
 FETCH_SECONDS = 120.0
 
-
-def in_megabytes(size: int) -> str:
-    return f"{size / 2**20:,.0f} MB"
-
-
-# JOINED: From what the user named, a file, a folder or a URL, to the bytes of documents.
-
-
-_PART_BYTES = 200  # file systems take 255, and suffixes follow
-_NOT_OURS = ("node_modules", "__pycache__")
+_SILENCE_SECONDS = 30.0
+_MOST_REDIRECTS = 10
+_READ_BYTES = 2**16
+_PART_BYTES = 200  # of a name; file systems take 255, and suffixes follow
+_INSTALLED = ("node_modules", "__pycache__")
+_MEDIA_TYPES = {"text/html": "html", "application/xhtml+xml": "html", "text/markdown": knowledge.MARKDOWN}
+_LOGIN = re.compile(r"(?<=://)[^/?#]*@")
+_SECRET_PARAMETER = re.compile(
+    r"([?&][\w.-]*(?:sig|token|key|auth|secret|pass|credential)[\w.-]*=)[^&]+", re.I
+)
 
 
 class Source(NamedTuple):
@@ -51,12 +51,10 @@ class Source(NamedTuple):
     name: str  # what it would be called in a knowledge base; "" for a URL
     is_url: bool = False
 
-
-class Content(NamedTuple):
-    data: bytes
-    name: str
-    format: str | None  # as the name or the server has it
-    charset: str | None = None
+    @property
+    def origin(self) -> str:
+        """The location as it may be stored and shown."""
+        return clean_text(_without_secrets(self.location)) if self.is_url else shown(self.location)
 
 
 def expand(given: PathLike, root: Path, remarks: list[str]) -> list[Source]:
@@ -75,23 +73,9 @@ def expand(given: PathLike, root: Path, remarks: list[str]) -> list[Source]:
     return [Source(str(file), file.relative_to(path.parent).as_posix()) for file in documents]
 
 
-def _walk(folder: Path, root: Path, remarks: list[str]) -> Iterator[Path]:
-    def note(error: OSError) -> None:
-        remarks.append(f"{error.filename} cannot be read ({error.strerror}), and was left out")
-
-    for parent, folders, leaves in os.walk(folder, onerror=note):
-        folders[:] = sorted(
-            name
-            for name in folders
-            if name[0] != "." and name not in _NOT_OURS and Path(parent, name).resolve() != root
-        )
-        # Word keeps a file named ~$… beside each document that is open.
-        yield from (Path(parent, leaf) for leaf in sorted(leaves) if not leaf.startswith((".", "~$")))
-
-
 def read(source: Source) -> Content:
     if source.is_url:
-        return fetch(source.location)
+        return _fetch(source.location)
     try:
         # Opening a pipe would wait for ever.
         if not stat.S_ISREG(os.stat(source.location).st_mode):
@@ -102,13 +86,8 @@ def read(source: Source) -> Content:
         raise NotFoundError("there is no such file; check the path") from error
     except OSError as error:
         raise InvalidInputError(f"it cannot be read: {error.strerror}") from error
-    require_within_limit(len(data))
+    _require_within_limit(len(data))
     return Content(data, source.name, knowledge.format_of(source.name))
-
-
-def require_within_limit(size: int) -> None:
-    if size > SOURCE_BYTES:
-        raise InvalidInputError(f"it is over {in_megabytes(SOURCE_BYTES)}; split it")
 
 
 def safe_name(name: str, kind: str) -> str:
@@ -127,101 +106,120 @@ def _safe_part(part: str) -> str:
     return short if places.is_safe_folder_name(short.partition(".")[0][:5].strip()) else f"_{short}"
 
 
-# JOINED: Fetching the one URL that the user gave. Nothing that a document links to is ever fetched.
+def _walk(folder: Path, root: Path, remarks: list[str]) -> Iterator[Path]:
+    def note(error: OSError) -> None:
+        remarks.append(f"{error.filename} cannot be read ({error.strerror}), and was left out")
+
+    for parent, folders, leaves in os.walk(folder, onerror=note):
+        folders[:] = sorted(
+            name
+            for name in folders
+            if name[0] != "." and name not in _INSTALLED and Path(parent, name).resolve() != root
+        )
+        # Word keeps a file named ~$… beside each document that is open.
+        yield from (Path(parent, leaf) for leaf in sorted(leaves) if not leaf.startswith((".", "~$")))
 
 
-_SILENCE_SECONDS = 30.0
-_READ_BYTES = 2**16
-_MEDIA_TYPES = {"text/html": "html", "application/xhtml+xml": "html", "text/markdown": knowledge.MARKDOWN}
-_LOGIN = re.compile(r"(?<=://)[^/?#]*@")
-_SECRET_PARAMETER = re.compile(
-    r"([?&][\w.-]*(?:sig|token|key|auth|secret|pass|credential)[\w.-]*=)[^&]+", re.I
-)
+def _require_within_limit(size: int) -> None:
+    if size > SOURCE_BYTES:
+        raise InvalidInputError(f"it is over {SOURCE_BYTES >> 20} MB; split it")
 
 
-def shown(url: str) -> str:
-    """Return a URL as it may be stored and shown. A signed link is as good as a password."""
+def _without_secrets(url: str) -> str:
+    """Drop a URL's login and mask its tokens. A signed link is as good as a password."""
     return mask_credentials(_SECRET_PARAMETER.sub(rf"\1{MASK}", _LOGIN.sub("", url.partition("#")[0])))
 
 
-def fetch(url: str) -> Content:
+def _fetch(url: str) -> Content:
     try:
-        _require_plain(url)
-        request = urllib.request.Request(_in_ascii(url), headers={"User-Agent": f"uams/{__version__}"})
-        opener = urllib.request.build_opener(_Redirects)
-        with opener.open(request, timeout=min(_SILENCE_SECONDS, FETCH_SECONDS)) as response:
-            data, headers = _body(response), response.headers
-    except HTTPError as error:
-        error.close()
-        kind = UnreachableError if error.code >= 500 else NotFoundError
-        raise kind(f"the server answered {error.code}; check the URL, or save it with a browser") from error
-    except (OSError, HTTPException, zlib.error) as error:
-        reason = error.reason if isinstance(error, URLError) else error
-        raise UnreachableError(f"it could not be fetched ({reason}); check the URL, or try again") from error
-    except ValueError as error:
+        parts = urlsplit(url)
+        if parts.scheme not in ("http", "https") or not parts.hostname:
+            raise InvalidInputError(
+                "only http and https URLs with a host are fetched; give a file by its path"
+            )
+        if "@" in parts.netloc:
+            raise InvalidInputError("a URL may not hold a login; download the file, and add that")
+        data, headers = _download(parse_url(parts.geturl()))
+    except ValueError as error:  # its text could repeat a secret of the URL
         raise InvalidInputError("it is no valid URL; check it") from error
-    parts = urlsplit(url)
-    last = unquote(parts.path.rstrip("/").rpartition("/")[2]) or parts.hostname or ""
+    except (HTTPError, OSError, zlib.error) as error:
+        reason = error.__cause__ or error
+        raise UnreachableError(f"it could not be fetched ({reason}); check the URL, or try again") from error
+    last = unquote(parts.path.rstrip("/").rpartition("/")[2]) or parts.hostname
     name = re.split(r"[/\\]", headers.get_filename() or last)[-1]
-    kind_of_text = _MEDIA_TYPES.get(headers.get_content_type()) or knowledge.format_of(name)
-    if kind_of_text == "html" and knowledge.format_of(name) in ("pdf", "docx") and data.lstrip()[:1] == b"<":
+    kind = _MEDIA_TYPES.get(headers.get_content_type()) or knowledge.format_of(name)
+    if kind == "html" and knowledge.format_of(name) in ("pdf", "docx") and data.lstrip()[:1] == b"<":
         raise InvalidInputError(
             "the server sent a web page instead, perhaps to log in; save it with a browser"
         )
-    return Content(data, name, kind_of_text, headers.get_content_charset())
+    return Content(data, name, kind, headers.get_content_charset())
 
 
-def _require_plain(url: str) -> None:
-    parts = urlsplit(url)
-    if parts.scheme not in ("http", "https") or not parts.hostname:
-        raise InvalidInputError("only http and https URLs with a host are fetched; give a file by its path")
-    if "@" in parts.netloc:
-        raise InvalidInputError("a URL may not hold a login; download the file, and add that")
+def _download(url: Url) -> tuple[bytes, Message]:
+    """Return the body and the headers. Redirects are followed here, so that each is checked first."""
+    for _ in range(_MOST_REDIRECTS + 1):
+        with _pool_for(url) as pool, _get(pool, url) as response:
+            if 200 <= response.status < 300:
+                headers = Message()  # it can parse a file name and a charset out of them
+                for name, value in response.headers.items():
+                    headers[name] = value
+                return _body(response), headers
+        if not (location := response.get_redirect_location()):
+            break
+        url = _redirected(url, location)
+    kind = UnreachableError if response.status >= 500 else NotFoundError
+    raise kind(f"the server answered {response.status}; check the URL, or save it with a browser")
 
 
-def _in_ascii(url: str) -> str:
-    parts = urlsplit(url)
-    host = parts.netloc if parts.netloc.isascii() else parts.netloc.encode("idna").decode()
-    return quote(parts._replace(netloc=host, fragment="").geturl(), safe="%/:=&?~+!$,;'@()*[]")
+def _pool_for(url: Url) -> urllib3.PoolManager:
+    """Use the proxy that the environment names, which urllib3 does not do by itself."""
+    named = getproxies().get(url.scheme or "")
+    if not named or proxy_bypass(url.netloc or ""):
+        return urllib3.PoolManager()
+    proxy = parse_url(named if "://" in named else f"http://{named}")
+    if proxy.scheme not in ("http", "https"):
+        raise ConnectionError(f"a {proxy.scheme} proxy is not supported")
+    login = urllib3.make_headers(proxy_basic_auth=unquote(proxy.auth)) if proxy.auth else None
+    return urllib3.ProxyManager(proxy._replace(auth=None).url, proxy_headers=login)
 
 
-class _Redirects(urllib.request.HTTPRedirectHandler):
-    """The user named one host, so a redirect may not send us to another, such as one inside their network."""
-
-    def redirect_request(
-        self,
-        req: urllib.request.Request,
-        fp: IO[bytes],
-        code: int,
-        msg: str,
-        headers: HTTPMessage,
-        newurl: str,
-    ) -> urllib.request.Request | None:
-        old, new = urlsplit(req.full_url), urlsplit(newurl)
-        same_host = old.netloc.lower().removeprefix("www.") == new.netloc.lower().removeprefix("www.")
-        # Closed, since the base class would read a body of any length.
-        fp.close()
-        if not same_host or new.scheme not in (old.scheme, "https"):
-            raise InvalidInputError(
-                f"it leads elsewhere, to {shown(newurl)}; if you trust that, add that URL"
-            )
-        return super().redirect_request(req, fp, code, msg, headers, newurl)
+def _get(pool: urllib3.PoolManager, url: Url) -> urllib3.BaseHTTPResponse:
+    return pool.request(
+        "GET",
+        url._replace(fragment=None).url,
+        headers={"User-Agent": f"uams/{__version__}"},
+        timeout=min(_SILENCE_SECONDS, FETCH_SECONDS),
+        retries=False,
+        redirect=False,
+        preload_content=False,
+        enforce_content_length=False,
+    )
 
 
-def _body(response: HTTPResponse) -> bytes:
-    require_within_limit(response.length or 0)
+def _redirected(old: Url, location: str) -> Url:
+    """Return a redirect's target. It must be on the host that the user named, never an internal one."""
+    new = parse_url(urljoin(old.url, quote(location, safe=string.punctuation, encoding="latin-1")))
+    old_host, new_host = ((url.netloc or "").removeprefix("www.") for url in (old, new))
+    if new_host != old_host or new.auth or new.scheme not in (old.scheme, "https"):
+        target = _without_secrets(new.url)
+        raise InvalidInputError(f"it leads elsewhere, to {target}; if you trust that, add that URL")
+    return new
+
+
+def _body(response: urllib3.BaseHTTPResponse) -> bytes:
+    _require_within_limit(response.length_remaining or 0)
     deadline = time.monotonic() + FETCH_SECONDS
     data = bytearray()
-    while piece := response.read1(_READ_BYTES):
+    # urllib3 must not unpack it: on a stream that unpacks to nothing, it would read on past both limits.
+    while piece := response.read1(_READ_BYTES, decode_content=False):
         data += piece
-        require_within_limit(len(data))
+        _require_within_limit(len(data))
         if time.monotonic() > deadline:
             raise TimeoutError(f"it took over {FETCH_SECONDS:.0f} s")
-    if response.length:
+    if response.length_remaining:
         raise ConnectionError("the answer broke off")
-    # Some servers compress unasked.
-    if response.headers.get("Content-Encoding", "").lower() != "gzip":
+    if response.headers.get("Content-Encoding", "").lower() != "gzip":  # some servers compress unasked
         return bytes(data)
     unpacked = zlib.decompressobj(wbits=31).decompress(data, SOURCE_BYTES + 1)
-    require_within_limit(len(unpacked))
+    _require_within_limit(len(unpacked))
     return unpacked

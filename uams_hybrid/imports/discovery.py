@@ -1,4 +1,4 @@
-"""Where agents keep their files on this machine, and which project a file of theirs belongs to."""
+"""Finding the files to import: where agents keep theirs, what lies below a folder, and whose each one is."""
 
 from __future__ import annotations
 
@@ -6,116 +6,204 @@ import json
 import os
 import re
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from uams_hybrid.errors import UamsError
-from uams_hybrid.imports.records import SKIPPED, Report
-from uams_hybrid.imports.transcripts import opening_of
+from uams_hybrid.imports.records import AGENT_FILE, NATIVE_MEMORY, NOTE, SKIPPED, Report
+from uams_hybrid.imports.transcripts import CLAUDE, CODEX, opening_of
 from uams_hybrid.store.checkouts import checkout_of
+from uams_hybrid.store.root import CONFIG_NAME
 
-AGENT_FILE_NAMES = (
+EXCLUDED = "it is excluded by a .no-uams file or by `exclude` in [capture]"
+
+_LEADS_OUT = "it is a link that leads out of its folder; name it to import it"
+_MARKDOWN_SUFFIXES = (".md", ".markdown", ".mdc")
+_AGENT_FILES = (
     *("CLAUDE.md", "CLAUDE.local.md", "AGENTS.md", "AGENTS.override.md", "GEMINI.md"),
     *(".cursorrules", ".windsurfrules", ".clinerules", "copilot-instructions.md"),
 )
-RULE_FOLDERS = (".claude/rules", ".cursor/rules", ".windsurf/rules", ".kiro/steering", ".clinerules")
-LEADS_OUT = "it is a link that leads out of its folder; name it to import it"
+_AGENT_FOLDERS = (".claude", ".codex", ".cursor", ".gemini", ".windsurf", ".kiro", ".clinerules", ".github")
+_RULE_FOLDERS = (".claude/rules", ".cursor/rules", ".windsurf/rules", ".kiro/steering", ".clinerules")
+_IN_A_PROJECT = (*_AGENT_FILES, *_RULE_FOLDERS, ".claude/CLAUDE.md", ".github/copilot-instructions.md")
+_INSTALLED = ("node_modules", "site-packages", "__pycache__")
+_INSTALLED_BY_AGENTS = ("plugins", "worktrees", "extensions", "skills")
+_VAULT_MARKS = (".obsidian", "logseq/config.edn")
+_CLAUDE_MEMORY = re.compile(r"/projects/(?:-|[A-Za-z]--)[^/]*/memory/[^/]+$")
+_CODEX_MEMORY = re.compile(r"/\.codex/memories(?:_v2)?/")
 
 
-def claude_home() -> Path:
-    return Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude")
+def discover(project_folders: Iterable[str], report: Report) -> list[Path]:
+    """Return what is worth importing: agents' homes, the projects that they worked in, and vaults."""
+    claude, codex, sessions = _claude_home(), _codex_home(), _session_folders()
+    found = [*sessions, codex / "memories", codex / "memories_v2", claude / "rules"]
+    found += [home / name for home in agent_homes() for name in _AGENT_FILES]
+    transcripts = [
+        *sessions[0].glob("*/*.jsonl"),
+        *(p for top in sessions[1:] for p in top.rglob("*.jsonl*")),
+    ]
+    worked_in = {os.getcwd(), *project_folders, *_claude_projects(), *_folders_of(transcripts)}
+    # Linked worktrees come and go, and hold the same instructions as the main one.
+    for folder in sorted(_with_main_worktrees(worked_in)):
+        if (checkout := checkout_of(folder)) and checkout.top != checkout.main_top:
+            continue
+        for path in filter(os.path.exists, (folder / name for name in _IN_A_PROJECT)):
+            # A cloned repository could link its CLAUDE.md to any file of the user's.
+            if _really_lies_in(path, folder):
+                found.append(path)
+            elif path not in found:
+                report.remark(path, None, SKIPPED, _LEADS_OUT)
+    return [path for path in dict.fromkeys([*found, *_vaults()]) if os.path.exists(path)]
 
 
-def codex_home() -> Path:
-    return Path(os.environ.get("CODEX_HOME") or Path.home() / ".codex")
+def walk(top: Path, root: Path, is_excluded: Callable[[str], bool], report: Report) -> Iterator[Path]:
+    """Yield the files below `top` in order, and report what is left out, except for hidden names."""
+    is_home = top.name in _AGENT_FOLDERS or top in agent_homes()
+    waiting = [(top, is_home or any(map(top.is_relative_to, _session_folders())))]
+    templates: set[Path] = set()
+    while waiting:
+        folder, belongs_to_agent = waiting.pop()
+        reason = "it holds Obsidian's templates" if folder in templates else None
+        reason = reason or _reason_to_skip(folder, root, belongs_to_agent=belongs_to_agent)
+        reason = reason or (EXCLUDED if is_excluded(str(folder)) else None)
+        try:
+            items = [] if reason else sorted(os.scandir(folder), key=lambda item: item.name)
+        except OSError as error:
+            items, reason = [], f"it cannot be read ({error.strerror})"
+        if reason:
+            report.remark(folder, None, SKIPPED, reason)
+        subfolders = []
+        for item in items:
+            path = folder / item.name
+            if item.name == ".obsidian" and (named := _settings(path / "templates.json").get("folder")):
+                templates.add(folder / str(named).strip("/"))
+            if item.name[0] == "." and item.name not in (*_AGENT_FOLDERS, *_AGENT_FILES):
+                continue
+            if item.is_dir(follow_symlinks=False):
+                subfolders.append((path, belongs_to_agent or item.name in _AGENT_FOLDERS))
+            elif item.is_symlink() and not _really_lies_in(path, top):
+                report.remark(path, None, SKIPPED, _LEADS_OUT)
+            elif belongs_to_agent and is_markdown(item.name) and markdown_kind(path) == NOTE:
+                report.remark(path, None, SKIPPED, "it is neither a rule nor a memory; name it to import it")
+            elif os.path.isfile(path):
+                yield path
+        waiting += reversed(subfolders)
+
+
+def is_markdown(name: str) -> bool:
+    return name.lower().endswith(_MARKDOWN_SUFFIXES) or name.endswith(_AGENT_FILES)
+
+
+def markdown_kind(path: Path) -> str:
+    if native_author(path):
+        return NATIVE_MEMORY
+    is_rule = (
+        path.name in _AGENT_FILES
+        or path.suffix.lower() == ".mdc"
+        or any(f"/{folder}/" in path.as_posix() for folder in _RULE_FOLDERS)
+        or path.is_relative_to(_claude_home() / "rules")
+    )
+    return AGENT_FILE if is_rule else NOTE
+
+
+def native_author(path: Path) -> str | None:
+    """Return the agent that keeps this file as a memory of its own, if one does."""
+    if _CLAUDE_MEMORY.search(path.as_posix()):
+        return CLAUDE
+    in_home = path.is_relative_to(_codex_home()) and path.parent.name.startswith("memories")
+    return CODEX if in_home or _CODEX_MEMORY.search(path.as_posix()) else None
 
 
 def agent_homes() -> list[Path]:
     """Return the folders whose instructions hold for all projects."""
     gemini = Path(os.environ.get("GEMINI_CLI_HOME") or Path.home()) / ".gemini"
     others = (".cursor", ".config/opencode", ".agents", ".kiro")
-    return [claude_home(), codex_home(), gemini, *(Path.home() / name for name in others)]
+    return [_claude_home(), _codex_home(), gemini, *(Path.home() / name for name in others)]
 
 
-def session_folders() -> list[Path]:
-    return [claude_home() / "projects", codex_home() / "sessions", codex_home() / "archived_sessions"]
-
-
-def discover(project_folders: Iterable[str], report: Report) -> list[Path]:
-    """Return what is worth importing: agents' homes, the projects that they worked in, and vaults."""
-    claude, codex, sessions = claude_home(), codex_home(), session_folders()
-    found = [*sessions, codex / "memories", codex / "memories_v2", claude / "rules"]
-    found += [home / name for home in agent_homes() for name in AGENT_FILE_NAMES]
-    transcripts = [
-        *sessions[0].glob("*/*.jsonl"),
-        *(p for top in sessions[1:] for p in top.rglob("*.jsonl*")),
-    ]
-    worked_in = {os.getcwd(), *project_folders, *_claude_projects(), *_folders_of(transcripts)}
-    for folder in sorted(filter(_is_lasting, _with_tops(worked_in))):
-        names = (*AGENT_FILE_NAMES, *RULE_FOLDERS, ".claude/CLAUDE.md", ".github/copilot-instructions.md")
-        for path in (folder / name for name in names if os.path.exists(folder / name)):
-            # A cloned repository could link its CLAUDE.md to any file of the user's.
-            if Path(os.path.realpath(path)).is_relative_to(os.path.realpath(folder)):
-                found.append(path)
-            elif path not in found:
-                report.remark(path, None, SKIPPED, LEADS_OUT)
-    return [path for path in dict.fromkeys([*found, *_vaults()]) if os.path.exists(path)]
+def working_folder(folder: Path) -> str | None:
+    """Return the folder by which its notes find their project. A vault has none, even if git backs it up."""
+    checkout = checkout_of(folder)
+    start = checkout.top if checkout else folder
+    is_vault = any(os.path.exists(top / mark) for top in (start, *start.parents) for mark in _VAULT_MARKS)
+    return None if is_vault else str(folder)
 
 
 def project_of_memories(folder: Path, project_folders: Iterable[str]) -> str | None:
-    """Return the project whose memories Claude Code keeps in `folder`. Its name only hints at it."""
+    """Return the project whose memories Claude Code keeps in `folder`.
+
+    The parent's name is the project's path with all punctuation turned into dashes, so it cannot be decoded.
+    """
     slug = folder.parent.name
     worked_in = list(_folders_of(sorted(folder.parent.glob("*.jsonl"))))
-    known = _with_tops([*worked_in, *project_folders, *_claude_projects()])
-    named = next((str(path) for path in sorted(known) if _slug(str(path)) == slug), None)
-    return named or next(iter(worked_in), None) or _spelled(Path(folder.anchor), slug)
+    known = _with_main_worktrees([*worked_in, *project_folders, *_claude_projects()])
+    named = next((str(path) for path in sorted(known) if _slug(path) == slug), None)
+    return named or next(iter(worked_in), None) or _find_by_slug(Path(folder.anchor), slug)
 
 
-def _spelled(folder: Path, slug: str) -> str | None:
-    """Find the folder below `folder` that has this slug."""
+def is_local_path(path: str) -> bool:
+    """Tell whether this is an absolute path of this system, and not one that would lead to another host."""
+    return os.path.isabs(path) and path.isprintable() and not path.startswith(("//", "\\\\"))
+
+
+def _claude_home() -> Path:
+    return Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude")
+
+
+def _codex_home() -> Path:
+    return Path(os.environ.get("CODEX_HOME") or Path.home() / ".codex")
+
+
+def _session_folders() -> list[Path]:
+    return [_claude_home() / "projects", _codex_home() / "sessions", _codex_home() / "archived_sessions"]
+
+
+def _reason_to_skip(folder: Path, root: Path, *, belongs_to_agent: bool) -> str | None:
+    if _really_lies_in(folder, root):
+        return "it is part of this memory"
+    if os.path.exists(folder / CONFIG_NAME) and os.path.isdir(folder / "memory"):
+        return "it is a memory root; run `uams export` there, and import that"
+    is_installed = folder.name in _INSTALLED or os.path.exists(folder / "pyvenv.cfg")
+    if is_installed or (belongs_to_agent and folder.name in _INSTALLED_BY_AGENTS):
+        return "it holds installed software"
+    return None
+
+
+def _really_lies_in(path: Path, folder: Path) -> bool:
+    return Path(os.path.realpath(path)).is_relative_to(os.path.realpath(folder))
+
+
+def _find_by_slug(top: Path, slug: str) -> str | None:
     with suppress(OSError):
-        for child in sorted(folder.iterdir()):
-            own = _slug(str(child))
-            if own == slug and os.path.isdir(child):
+        for child in sorted(top.iterdir()):
+            if _slug(child) == slug and os.path.isdir(child):
                 return str(child)
-            if slug.startswith(f"{own}-") and (found := _spelled(child, slug)):
+            if slug.startswith(f"{_slug(child)}-") and (found := _find_by_slug(child, slug)):
                 return found
     return None
 
 
-def _slug(path: str) -> str:
-    return re.sub(r"[^A-Za-z0-9]", "-", path)
-
-
-def is_folder_name(folder: str) -> bool:
-    """Tell a path of this system from one of another, and from one that would lead to another host."""
-    return os.path.isabs(folder) and folder.isprintable() and not folder.startswith(("//", "\\\\"))
+def _slug(path: Path) -> str:
+    return re.sub(r"[^A-Za-z0-9]", "-", str(path))
 
 
 def _folders_of(transcripts: Iterable[Path]) -> Iterator[str]:
     for path in filter(os.path.isfile, transcripts):
-        # The import of that file says what is wrong with it.
-        with suppress(OSError, UamsError):
+        with suppress(OSError, UamsError):  # the import of that file reports what is wrong with it
             if (opening := opening_of(path)) and opening.folder:
                 yield opening.folder
 
 
-def _with_tops(folders: Iterable[str]) -> set[Path]:
-    paths = {Path(folder) for folder in folders if is_folder_name(folder)}
+def _with_main_worktrees(folders: Iterable[str]) -> set[Path]:
+    paths = set(map(Path, filter(is_local_path, folders)))
     return paths | {checkout.main_top for checkout in map(checkout_of, paths) if checkout}
 
 
-def _is_lasting(folder: Path) -> bool:
-    """Further worktrees come and go, and hold the instructions of the main one."""
-    checkout = checkout_of(folder)
-    return checkout is None or checkout.top == checkout.main_top
-
-
 def _claude_projects() -> list[str]:
-    folder = claude_home() if os.environ.get("CLAUDE_CONFIG_DIR") else Path.home()
-    return list(json_table(folder / ".claude.json", "projects"))
+    folder = _claude_home() if os.environ.get("CLAUDE_CONFIG_DIR") else Path.home()
+    return list(_settings(folder / ".claude.json", "projects"))
 
 
 def _vaults() -> list[Path]:
@@ -127,15 +215,13 @@ def _vaults() -> list[Path]:
     else:
         folders = [Path(os.environ.get("XDG_CONFIG_HOME") or home / ".config")]
         folders += [home / ".var/app/md.obsidian.Obsidian/config", home / "snap/obsidian/current/.config"]
-    vaults = (
-        v for folder in folders for v in json_table(folder / "obsidian/obsidian.json", "vaults").values()
-    )
-    paths = (vault.get("path") for vault in vaults if isinstance(vault, dict))
-    return [Path(path) for path in paths if isinstance(path, str) and is_folder_name(path)]
+    tables = (_settings(folder / "obsidian/obsidian.json", "vaults") for folder in folders)
+    paths = (vault.get("path") for table in tables for vault in table.values() if isinstance(vault, dict))
+    return [Path(path) for path in paths if isinstance(path, str) and is_local_path(path)]
 
 
-def json_table(path: Path, key: str | None = None) -> dict[str, Any]:
-    """Return another program's settings, or one table of them; none if they cannot be read."""
+def _settings(path: Path, key: str | None = None) -> dict[str, Any]:
+    """Return another program's JSON settings, or one table of them. They are empty if they cannot be read."""
     try:
         table = json.loads(path.read_bytes()) if path.is_file() else {}
     except (OSError, ValueError, RecursionError):

@@ -1,26 +1,29 @@
-"""Writing a root out as JSON Lines: a line for each memory, with what it takes to make its file again."""
+"""Exporting a root as JSON Lines: a line for each memory, with what it takes to make its file again."""
 
 from __future__ import annotations
 
 import json
 import os
+import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from uams_hybrid.entry import Entry
 from uams_hybrid.errors import InvalidInputError, NotFoundError
-from uams_hybrid.imports.records import is_ump, masked_fields, masked_file
+from uams_hybrid.imports.records import is_ump, shown
+from uams_hybrid.index.queries import imports as queries
 from uams_hybrid.index.view import View
 from uams_hybrid.result import Result
 from uams_hybrid.store import digests, files, frontmatter, knowledge, scaffold, scan, trash, usage
 from uams_hybrid.store.entries import OpenFile
+from uams_hybrid.store.fields import text_field
 from uams_hybrid.store.places import KB, TEMPLATES, place_of
 from uams_hybrid.store.projects import REGISTRY, PathLike, Project
-from uams_hybrid.text.credentials import mask_credentials
+from uams_hybrid.text.credentials import find_credentials, mask_credentials, mask_under
 from uams_hybrid.text.decoding import clean_text, decode
 from uams_hybrid.text.terminal import harmless
 from uams_hybrid.vocabulary import DELETED
@@ -34,6 +37,7 @@ _RENAMED = {"entryId": "id", "body": "text", "createdAt": "time"}
 _LEFT_OUT = ("schemaVersion", "contentDigest", "path")
 _USES_IN_A_LINE = 1000
 _MOST_NAMED = 50
+_QUOTED = re.compile(r'"(?:[^"\\\n]|\\.)*+"')
 
 
 @dataclass(frozen=True)
@@ -51,34 +55,11 @@ class ExportResult(Result):
     warnings: tuple[str, ...] = ()
 
 
-def project_lines(root: Path, projects: Sequence[Project], *, with_folders: bool) -> list[Line]:
-    records = json.loads((root / REGISTRY).read_bytes()) if projects else []
-    records = records["projects"] if isinstance(records, dict) else records
-    in_passing = {record["projectId"] for record in records if record.get("registeredInPassing")}
-    return [
-        {
-            KEY: {
-                "version": VERSION,
-                "projectId": project.project_id,
-                "folders": [_shown(path) for path in project.paths if path and with_folders],
-                "repositoryKeys": [_shown(key) for key in project.repository_keys],
-                "registeredInPassing": project.project_id in in_passing,
-            }
-        }
-        for project in projects
-    ]
-
-
 def export(
     view: View, projects: Sequence[Line], only: str | None, may_leave: Callable[[Entry], bool]
 ) -> Export:
     """Return all that the view shows; with `only`, one project of it, or for "" what is in none."""
-    rows = view.catalog.column(
-        "SELECT row FROM memories JOIN files USING (file) WHERE (?1 IS NULL OR project = ?1) "
-        "AND shelf NOT LIKE ?2 ORDER BY path, line",
-        only,
-        f"{KB}/%",
-    )
+    rows = queries.rows_to_export(view.catalog, only)
     entries = {row: entry for row, entry in view.entries(rows).items() if may_leave(entry)}
     by_file: dict[str, list[Entry]] = defaultdict(list)
     for entry in entries.values():
@@ -87,119 +68,35 @@ def export(
     if withheld := len(rows) - len(entries):
         warnings.append(f"{withheld} left out, since their UMP records do not allow an export")
     for path, members in by_file.items():
-        try:
-            lines += _lines_of_file(view, Path(path).relative_to(view.root).as_posix(), members)
-        except OSError as error:
-            warnings.append(f"{path} cannot be read ({error.strerror}) and was left out")
+        with _warning_if_unreadable(path, warnings):
+            lines += _memory_lines(view, Path(path).relative_to(view.root).as_posix(), members)
     live = {row: entry.entry_id for row, entry in entries.items() if entry.status != DELETED}
     lines += _digest_lines(view, live)
     for path in [] if only else _knowledge_files(view):
-        try:
-            lines.append(_whole_file(path, _text(view, path)))
-        except OSError as error:
-            warnings.append(f"{path} cannot be read ({error.strerror}) and was left out")
+        with _warning_if_unreadable(path, warnings):
+            lines.append(_file_line(path, _text(view, path)))
     uses = [] if view.grant else usage.events_of(view.root, set(live.values()))
-    lines += (
-        {KEY: {"version": VERSION, "use": uses[at : at + _USES_IN_A_LINE]}}
-        for at in range(0, len(uses), _USES_IN_A_LINE)
-    )
+    lines += (_line(use=uses[at : at + _USES_IN_A_LINE]) for at in range(0, len(uses), _USES_IN_A_LINE))
     if left_out := [] if view.grant else _left_out(view, only):
         more = f" and {len(left_out) - _MOST_NAMED:,} more" if len(left_out) > _MOST_NAMED else ""
-        named = ", ".join(map(_shown, left_out[:_MOST_NAMED]))
+        named = ", ".join(map(shown, left_out[:_MOST_NAMED]))
         warnings.append(f"these files hold no memory or are too large, so copy them yourself: {named}{more}")
     return Export(sum("text" in line for line in lines), tuple(lines), (*view.warnings, *warnings))
 
 
-def _left_out(view: View, only: str | None) -> list[str]:
-    """Return the files that a person keeps among their memories, and that no line holds."""
-    query = (
-        "SELECT path FROM files WHERE file IN (SELECT file FROM memories UNION SELECT file FROM documents)"
-    )
-    known = set(map(os.fsdecode, view.catalog.column(query)))
-    found = (
-        Path(folder, name).relative_to(view.root).as_posix()
-        for top in (*trash.HOMES, KB, TEMPLATES)
-        for folder, _, names in os.walk(view.root / top)
-        for name in names
-    )
-    return sorted(
-        path
-        for path in found
-        if path not in known
-        and only in (None, place_of(path).project_id or "")
-        and not _is_ours(view.root, path)
-    )
-
-
-def _is_ours(root: Path, path: str) -> bool:
-    """Tell a file that any root has, or that holds only the places of deleted turns, from a person's."""
-    if "/." in path or (path.startswith(f"{KB}/") and path.endswith(f"/{knowledge.DESCRIPTION}")):
-        return True
-    with suppress(OSError):
-        if (
-            path.endswith(".md")
-            and not (root / path).is_symlink()
-            and (root / path).stat().st_size < scan.MAX_FILE_BYTES
-        ):
-            data = (root / path).read_bytes()
-            return data == scaffold.preferences_template() or bool(OpenFile(path, data).turns)
-    return False
-
-
-def _lines_of_file(view: View, path: str, entries: list[Entry]) -> Iterator[Line]:
-    if entries[0].status == DELETED:
-        # Without its text, a tombstone still keeps hidden what the memory superseded.
-        yield _whole_file(path, trash.bare(_text(view, path)))
-        return
-    text = _text(view, path)
-    head = masked_fields(text[: frontmatter.parse(text).body_start])
-    file = OpenFile(path, text.encode())
-    for entry in entries:
-        stored = {"version": VERSION, "path": _shown(path), "frontMatter": head}
-        # A limited view leaves out the ids of other projects' entries, which the file names.
-        ties: dict[str, object] = {"compatibleWith": entry.compatible_with or None} if view.is_limited else {}
-        if entry.entry_id in file.turns:
-            turn = file.edited_turn(entry.entry_id, ties) if ties else file.turn_text(entry.entry_id)
-            stored["marker"] = masked_fields(turn.partition("\n")[0])
-        elif ties and file.field("compatiblewith"):
-            stored["frontMatter"] = frontmatter.update(head, ties)
-        fields = {key: value for key, value in entry.to_json().items() if value or key == "body"}
-        yield {_RENAMED.get(k, k): value for k, value in fields.items() if k not in _LEFT_OUT} | {KEY: stored}
-
-
-def _digest_lines(view: View, live: Mapping[int, str]) -> Iterator[Line]:
-    exported = set(live.values())
-    for path in sorted({cooling.path for cooling in view.catalog.coolings(live).values()}):
-        try:
-            text = _text(view, path)
-        except OSError:
-            continue  # its memories are hot without it, and nothing is lost
-        if kept := digests.changed(text, lambda line: line.entry_id not in exported):
-            yield _whole_file(path, kept)
-
-
-def _knowledge_files(view: View) -> list[str]:
-    """Return the documents of all knowledge bases, and what describes each."""
-    # "0" follows "/".
-    paths = view.catalog.column("SELECT path FROM files WHERE path > ? AND path < ?", b"kb/", b"kb0")
-    descriptions = [
-        path.relative_to(view.root).as_posix()
-        for path in view.root.glob(f"{KB}/[!.]*/{knowledge.DESCRIPTION}")
-        if not (path.is_symlink() or path.parent.is_symlink())
+def project_lines(root: Path, projects: Sequence[Project], *, with_folders: bool) -> list[Line]:
+    records = json.loads((root / REGISTRY).read_bytes()) if projects else []
+    records = records["projects"] if isinstance(records, dict) else records
+    in_passing = {record["projectId"] for record in records if record.get("registeredInPassing")}
+    return [
+        _line(
+            projectId=project.project_id,
+            folders=[shown(path) for path in project.paths if path and with_folders],
+            repositoryKeys=[shown(key) for key in project.repository_keys],
+            registeredInPassing=project.project_id in in_passing,
+        )
+        for project in projects
     ]
-    return sorted([*map(os.fsdecode, paths), *descriptions])
-
-
-def _text(view: View, path: str) -> str:
-    return clean_text(decode((view.root / path).read_bytes())[0])
-
-
-def _whole_file(path: str, content: str) -> Line:
-    return {KEY: {"version": VERSION, "path": _shown(path), "content": masked_file(content)}}
-
-
-def _shown(path: str) -> str:
-    return mask_credentials(clean_text(path))
 
 
 def as_text(lines: Iterable[Line]) -> str:
@@ -226,6 +123,119 @@ def save(path: PathLike, exported: Mapping[str, Any]) -> ExportResult:
     return ExportResult("accepted", str(target), exported["count"], tuple(exported["warnings"]))
 
 
+def is_export_line(line: object) -> bool:
+    return isinstance(line, dict) and isinstance(line.get(KEY), dict) and "version" in line[KEY]
+
+
+def masked_fields(text: str) -> str:
+    """Mask front matter or a turn's marker. Quoted values are decoded, since escapes can hide a secret."""
+
+    def masked(match: re.Match[str]) -> str:
+        try:
+            value = json.loads(match[0])
+        except ValueError:
+            return match[0]
+        is_clean = not find_credentials(value)
+        return match[0] if is_clean else frontmatter.quoted(mask_credentials(value)).replace(">", "\\u003e")
+
+    return mask_credentials(_QUOTED.sub(masked, text))
+
+
+def masked_file(text: str) -> str:
+    fields, body_start, *_ = frontmatter.parse(text)
+    return masked_fields(text[:body_start]) + mask_under(text_field(fields, "title"), text[body_start:])
+
+
+def _line(**stored: Any) -> Line:
+    return {KEY: {"version": VERSION, **stored}}
+
+
+@contextmanager
+def _warning_if_unreadable(path: str, warnings: list[str]) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        warnings.append(f"{path} cannot be read ({error.strerror}) and was left out")
+
+
+def _left_out(view: View, only: str | None) -> list[str]:
+    """Return the files that a person keeps among their memories, and that no line holds."""
+    known = queries.paths_with_content(view.catalog)
+    found = (
+        Path(folder, name).relative_to(view.root).as_posix()
+        for top in (*trash.HOMES, KB, TEMPLATES)
+        for folder, _, names in os.walk(view.root / top)
+        for name in names
+    )
+    return sorted(
+        path
+        for path in found
+        if path not in known and only in (None, place_of(path).project_id or "") and not _is_ours(view, path)
+    )
+
+
+def _is_ours(view: View, path: str) -> bool:
+    """Tell whether every root has this file, or whether it holds only the markers of deleted turns."""
+    if "/." in path or (path.startswith(f"{KB}/") and path.endswith(f"/{knowledge.DESCRIPTION}")):
+        return True
+    file = view.root / path
+    with suppress(OSError):
+        if path.endswith(".md") and not file.is_symlink() and file.stat().st_size < scan.MAX_FILE_BYTES:
+            data = file.read_bytes()
+            return data == scaffold.preferences_template() or bool(OpenFile(path, data).turns)
+    return False
+
+
+def _memory_lines(view: View, path: str, entries: list[Entry]) -> Iterator[Line]:
+    text = _text(view, path)
+    if entries[0].status == DELETED:
+        # Even without its text, a tombstone keeps hidden what the memory superseded.
+        yield _file_line(path, trash.bare(text))
+        return
+    head = masked_fields(text[: frontmatter.parse(text).body_start])
+    file = OpenFile(path, text.encode())
+    for entry in entries:
+        stored = {"version": VERSION, "path": shown(path), "frontMatter": head}
+        # A limited view leaves out the ids of other projects' entries, which the file names.
+        ties: dict[str, object] = {"compatibleWith": entry.compatible_with or None} if view.is_limited else {}
+        if entry.entry_id in file.turns:
+            turn = file.edited_turn(entry.entry_id, ties) if ties else file.turn_text(entry.entry_id)
+            stored["marker"] = masked_fields(turn.partition("\n")[0])
+        elif ties and file.field("compatiblewith"):
+            stored["frontMatter"] = frontmatter.update(head, ties)
+        fields = {key: value for key, value in entry.to_json().items() if value or key == "body"}
+        yield {_RENAMED.get(k, k): value for k, value in fields.items() if k not in _LEFT_OUT} | {KEY: stored}
+
+
+def _digest_lines(view: View, live: Mapping[int, str]) -> Iterator[Line]:
+    exported = set(live.values())
+    for path in sorted({cooling.path for cooling in view.catalog.coolings(live).values()}):
+        try:
+            text = _text(view, path)
+        except OSError:
+            continue  # its memories are hot without it, and nothing is lost
+        if kept := digests.changed(text, lambda line: line.entry_id not in exported):
+            yield _file_line(path, kept)
+
+
+def _knowledge_files(view: View) -> list[str]:
+    """Return the documents of all knowledge bases, and what describes each."""
+    descriptions = [
+        path.relative_to(view.root).as_posix()
+        for path in view.root.glob(f"{KB}/[!.]*/{knowledge.DESCRIPTION}")
+        if not (path.is_symlink() or path.parent.is_symlink())
+    ]
+    return sorted([*queries.knowledge_paths(view.catalog), *descriptions])
+
+
+def _text(view: View, path: str) -> str:
+    return clean_text(decode((view.root / path).read_bytes())[0])
+
+
+def _file_line(path: str, content: str) -> Line:
+    return _line(path=shown(path), content=masked_file(content))
+
+
 def _holds_memories(path: Path) -> bool:
     with suppress(OSError), path.open("rb") as file:
         return any(b'"text": ' in line for line in file)
@@ -241,7 +251,3 @@ def _may_be_replaced(path: Path) -> bool:
         return not first or is_export_line(json.loads(first))
     except (OSError, ValueError, RecursionError):
         return False
-
-
-def is_export_line(line: object) -> bool:
-    return isinstance(line, dict) and isinstance(line.get(KEY), dict) and "version" in line[KEY]

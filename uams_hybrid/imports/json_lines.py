@@ -18,9 +18,9 @@ from uams_hybrid.text.decoding import clean_text
 from uams_hybrid.times import parse_time
 
 _NOTHING = "(nothing of this file was imported)"
-# Numbers stay the text that spells them, so that an id such as 1.10 does.
+# Numbers are kept as text, so that an id such as 1.10 does not become 1.1.
 _DECODER = json.JSONDecoder(parse_int=str, parse_float=str, strict=False)
-# Between objects: commas, marks of files that were joined, comments, and the fences of a chat.
+# What may stand between objects: commas, byte order marks of joined files, comments and code fences.
 _BETWEEN = re.compile(r"(?:[\s,\ufeff]+|(?://|#|```).*)*+")
 
 
@@ -48,33 +48,32 @@ def parsed_lines(path: Path, text: str) -> Iterator[tuple[int, Any]]:
         raise SourceError(path, number, f"the array is cut off here; copy the file again {_NOTHING}")
 
 
-def _after_gap(text: str, at: int) -> int:
-    gap = _BETWEEN.match(text, at)
-    return gap.end() if gap else at
-
-
 def read_records(path: Path, lines: Iterable[tuple[int, Any]]) -> list[Record]:
     records = []
     for number, fields in lines:
         try:
             records.append(_record(number, fields))
         except InvalidInputError as error:
-            raise SourceError(path, number, f"{error} {_NOTHING}") from error
+            raise SourceError(path, number, error.message + f" {_NOTHING}") from error
     return records
 
 
 def drop_private(file: SourceFile) -> None:
-    """Take the private spans out of a file's records. In a conversation, one may close in a later line."""
+    """Take the private spans out of a file's records. In a conversation, a span may end in a later line."""
     sessions = defaultdict(list)
     for at, record in enumerate(file.records):
         sessions[record.session or at].append(at)
-        if remark := remark_on_private(record.text):
-            file.remarks.append((record.line, SKIPPED, remark))
+        file.remark(record.line, SKIPPED, remark_on_private(record.text))
     for places in sessions.values():
         texts = without_private_turns([file.records[at].text for at in places])
         for at, text in zip(places, texts, strict=True):
             file.records[at] = file.records[at]._replace(text=text)
     file.records = [record for record in file.records if record.text.strip() not in ("", PRIVATE)]
+
+
+def _after_gap(text: str, at: int) -> int:
+    gap = _BETWEEN.match(text, at)
+    return gap.end() if gap else at
 
 
 def _record(number: int, given: object) -> Record:

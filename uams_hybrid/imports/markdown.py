@@ -1,4 +1,8 @@
-"""JOINED"""
+"""Reading Markdown files into records.
+
+A note is one memory. An instruction file, such as CLAUDE.md, gives one for each section or, where it has no
+headings, for each rule.
+"""
 
 from __future__ import annotations
 
@@ -7,7 +11,6 @@ from bisect import bisect
 from collections import Counter
 from collections.abc import Iterator
 from datetime import datetime
-from typing import NamedTuple
 
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
@@ -20,65 +23,61 @@ from uams_hybrid.store.fields import CREATED_KEYS, list_field, tags_field, text_
 from uams_hybrid.store.frontmatter import Fields
 from uams_hybrid.text.credentials import mask_credentials
 from uams_hybrid.text.decoding import clean_text
+from uams_hybrid.text.fences import code_blocks, without_code_blocks
 from uams_hybrid.times import read_time, why_not_a_time
 from uams_hybrid.vocabulary import MEMORY_TYPES
 
-# JOINED: A note from a folder of Markdown or an Obsidian vault, or one of Claude Code's memories: one file each.
-
-
-_TAKEN_KEYS = ("title", "tags", "tag", "aliases", "alias")
 _CHANGE_KEYS = ("updatedat", "updated", "modified")
 _DISPLAY_KEYS = ("cssclass", "cssclasses", "publish", "layout")
+# These keys of front matter become fields, or are dropped. All others are kept as text.
+_TAKEN_KEYS = ("title", "tags", "tag", "aliases", "alias", *_CHANGE_KEYS, *_DISPLAY_KEYS)
+# Claude Code's types of memory.
 _NATIVE_TYPES = {"user": "preference", "feedback": "preference"}
 
-_CODE = re.compile(r"^[ \t>]*(`{3,}|~{3,}).*?(?:^[ \t>]*\1|\Z)|`[^`\n]+`", re.MULTILINE | re.DOTALL)
+_INLINE_CODE = re.compile(r"`[^`\n]+`")
 _TAG = re.compile(r"(?<![^\s，。、；])#([\w/-]{1,100})")
 _CALLOUT = re.compile(r"^((?:>[ \t]*)+)\[!([\w-]{1,40})\][+-]?[ \t]*", re.MULTILINE)
 _EMBEDDED_DATA = re.compile(r"(data:[\w/+.-]{1,60};base64,)[\w+/=]{100,}")
 _OPENING_HEADING = re.compile(r"#[ \t]+(\S.{0,199})")
 _DATE_IN_NAME = re.compile(r"\d{4}[-.年]\d\d?[-.月]\d\d?(?!\d)")
 _NESTED_TYPE = re.compile(r"^[ \t]+type:[ \t]*(\w+)", re.MULTILINE)
+_PARSER = MarkdownIt("commonmark").enable("table").disable("inline")
+_OWN_BLOCK = re.compile(
+    r"^<!-- uams:begin\b(?:(?!^<!-- uams:).)*+^<!-- uams:end\b[^\n]*", re.MULTILINE | re.DOTALL
+)
+_INCLUDE = re.compile(r"(?:@\S++\s*+)++")
+_INDEX_LINE = re.compile(r"\s*[-*] +\[[^\]]*\]\(([^)/\\]+\.md)\)")
+_NO_TEXT = re.compile(r"(?:\s|<!--(?:(?!-->).)*+-->|[-*_=])*+", re.DOTALL)
+_LONGEST_HEADING = 300
 
 
 def read_note(file: SourceFile, text: str, *, in_vault: bool) -> None:
+    """Add the one record of a note, or of one of Claude Code's memories, to `file`."""
     matter = frontmatter.parse(text)
     fields, head = matter.fields, text[: matter.body_start]
-    if matter.problem:
-        file.remarks.append((1, GUESSED, matter.problem))
+    file.remark(1, GUESSED, matter.problem)
     body = re.sub(r"\A\s*\n", "", text[matter.body_start :])
     line = text.count("\n", 0, len(text) - len(body)) + 1
     body, embedded = _EMBEDDED_DATA.subn(r"\1…", body.rstrip())
     if embedded:
-        file.remarks.append((line, SKIPPED, "the data of an embedded file"))
+        file.remark(line, SKIPPED, "the data of an embedded file")
 
     name = clean_text(file.path.stem).strip()
     is_native = file.kind == NATIVE_MEMORY
-    # Obsidian calls a note by its file.
-    heading = None if in_vault else _OPENING_HEADING.match(body)
-    title = (
-        text_field(fields, "title", *(["name"] if is_native else []))
-        or (heading and heading[1].strip())
-        or name
-    )
+    title_keys = ("title", "name") if is_native else ("title",)
+    heading = None if in_vault else _OPENING_HEADING.match(body)  # Obsidian calls a note by its file's name
+    title = text_field(fields, *title_keys) or (heading and heading[1].strip()) or name
     time = _stated_time(file, fields)
-    taken = (
-        *_TAKEN_KEYS,
-        *_CHANGE_KEYS,
-        *_DISPLAY_KEYS,
-        *(CREATED_KEYS if time else ()),
-        *(["name"] if is_native else []),
-    )
+    taken = (*_TAKEN_KEYS, *title_keys, *(CREATED_KEYS if time else ()))
     whole = "\n\n".join(filter(None, [_with_plain_callouts(body), _properties(head, taken)]))
     if not whole.strip():
-        file.remarks.append((None, SKIPPED, "it has no text"))
+        file.remark(None, SKIPPED, "it has no text")
         return
 
     file.modified = read_time(text_field(fields, *_CHANGE_KEYS) or "") or file.modified
     dated = _DATE_IN_NAME.match(name)
-    inline_tags = (
-        tag.strip("/") for tag in _TAG.findall(_CODE.sub(" ", body)) if not tag.replace("-", "").isdigit()
-    )
-    tags = list(dict.fromkeys([*(tag.lstrip("#") for tag in tags_field(fields)), *inline_tags]))
+    tags = list(dict.fromkeys([*(tag.lstrip("#") for tag in tags_field(fields)), *_inline_tags(body)]))
+    aliases = [*list_field(fields, "aliases", "alias")[:MAX_TAGS], *([name] if name != title else [])]
     stated_type = word_field(fields, "memorytype", "type")
     if is_native:
         nested = _NESTED_TYPE.search(head)
@@ -90,25 +89,50 @@ def read_note(file: SourceFile, text: str, *, in_vault: bool) -> None:
         title=title,
         time=time or (read_time(dated[0]) if dated else None),
         tags=labels(tags[:MAX_TAGS]),
-        aliases=labels(
-            [*list_field(fields, "aliases", "alias")[:MAX_TAGS], *([name] if name != title else [])]
-        ),
+        aliases=labels(aliases),
         memory_type=stated_type if stated_type in MEMORY_TYPES else None,
         subject=text_field(fields, "subject"),
     )
     file.records.append(record)
 
 
+def read_sections(file: SourceFile, text: str) -> None:
+    """Add a record for each section or rule of an instruction file to `file`."""
+    matter = frontmatter.parse(text)
+    lines = _rule_lines(file, text, matter.body_start)
+    # What Cursor, Copilot and Claude Code put above a rule.
+    description = text_field(matter.fields, "description")
+    patterns = text_field(matter.fields, "globs", "paths", "applyto")
+    scope = f"\n\nApplies to: {patterns}" if patterns and patterns.strip("*/") else ""
+    seen: Counter[str] = Counter()
+    for start, headings, body in _sections(lines, is_one_rule=bool(matter.fields)):
+        if _INCLUDE.fullmatch(body):
+            file.remark(start + 1, SKIPPED, "it only includes another file; import that one")
+            continue
+        named = [description, *headings] if description and description not in headings else headings
+        title = " > ".join(mask_credentials(part)[:_LONGEST_HEADING] for part in named) or None
+        key = " > ".join(headings) or description
+        key = mask_credentials(key)[: 4 * _LONGEST_HEADING] if key else digest(mask_credentials(body))[:12]
+        seen[key] += 1
+        key += f" ({seen[key]})" if seen[key] > 1 else ""
+        file.records.append(Record(start + 1, body + scope, key, title))
+
+
 def _stated_time(file: SourceFile, fields: Fields) -> datetime | None:
     text = text_field(fields, *CREATED_KEYS)
     time = read_time(text) if text else None
     if text and time is None:
-        file.remarks.append((1, GUESSED, f"it is dated by its file, since its date {why_not_a_time(text)}"))
+        file.remark(1, GUESSED, f"it is dated by its file, since its date {why_not_a_time(text)}")
     return time
 
 
+def _inline_tags(body: str) -> list[str]:
+    tags = _TAG.findall(_INLINE_CODE.sub(" ", without_code_blocks(body)))
+    return [tag.strip("/") for tag in tags if not tag.replace("-", "").isdigit()]
+
+
 def _properties(head: str, taken: tuple[str, ...]) -> str:
-    """Return the front matter that has no field of ours. As text it stays searchable, and sets nothing."""
+    """Return the front matter other than the `taken` keys. As text it stays searchable, and sets nothing."""
     block = "\n".join(head.strip().split("\n")[1:-1])
     # An indented line or an item of a list belongs to the key above it.
     pieces = (piece.partition(":") for piece in re.split(r"\n(?=[^\s-])", block))
@@ -121,7 +145,7 @@ def _properties(head: str, taken: tuple[str, ...]) -> str:
 
 def _with_plain_callouts(body: str) -> str:
     """Turn `> [!warning] Title` into `> **Warning:** Title`, which any reader of Markdown shows."""
-    code = [edge for match in _CODE.finditer(body) for edge in match.span()] if "[!" in body else []
+    code = [edge for block in code_blocks(body) for edge in (block.start, block.end)] if "[!" in body else []
 
     def plain(match: re.Match[str]) -> str:
         is_code = bisect(code, match.start()) % 2
@@ -130,66 +154,27 @@ def _with_plain_callouts(body: str) -> str:
     return _CALLOUT.sub(plain, body)
 
 
-# JOINED: Instruction files such as CLAUDE.md: a memory for each section, and where no heading is, for each rule.
-
-
-_PARSER = MarkdownIt("commonmark").enable("table").disable("inline")
-_OWN_BLOCK = re.compile(
-    r"^<!-- uams:begin\b(?:(?!^<!-- uams:).)*+^<!-- uams:end\b[^\n]*", re.MULTILINE | re.DOTALL
-)
-_INCLUDE = re.compile(r"(?:@\S++\s*+)++")
-_INDEX_LINE = re.compile(r"\s*[-*] +\[[^\]]*\]\(([^)/\\]+\.md)\)")
-_NO_TEXT = re.compile(r"(?:\s|<!--(?:(?!-->).)*+-->|[-*_=])*+", re.DOTALL)
-_LONGEST_HEADING = 300
-
-
-class _Piece(NamedTuple):
-    start: int  # lines count from 0 here
-    headings: tuple[str, ...]
-    text: str
-
-
-def read_sections(file: SourceFile, text: str) -> None:
-    matter = frontmatter.parse(text)
-    lines = _own_lines(file, text, matter.body_start)
-    # What Cursor, Copilot and Claude Code put above a rule.
-    description = text_field(matter.fields, "description")
-    patterns = text_field(matter.fields, "globs", "paths", "applyto")
-    scope = f"\n\nApplies to: {patterns}" if patterns and patterns.strip("*/") else ""
-    seen: Counter[str] = Counter()
-    for start, headings, body in _pieces(lines, is_one_rule=bool(matter.fields)):
-        if _INCLUDE.fullmatch(body):
-            file.remarks.append((start + 1, SKIPPED, "it only includes another file; import that one"))
-            continue
-        named = [description, *headings] if description and description not in headings else headings
-        title = " > ".join(mask_credentials(part)[:_LONGEST_HEADING] for part in named) or None
-        key = " > ".join(headings) or description
-        key = mask_credentials(key)[: 4 * _LONGEST_HEADING] if key else digest(mask_credentials(body))[:12]
-        seen[key] += 1
-        key += f" ({seen[key]})" if seen[key] > 1 else ""
-        file.records.append(Record(start + 1, body + scope, key, title))
-
-
-def _own_lines(file: SourceFile, text: str, body_start: int) -> list[str]:
-    """Return the file's lines, with those blanked that are no rules of the user's."""
+def _rule_lines(file: SourceFile, text: str, body_start: int) -> list[str]:
+    """Return the file's lines, blanking the front matter, our own blocks and links to other memories."""
     line, counted_to = 1, 0
 
     def blanked(match: re.Match[str]) -> str:
         nonlocal line, counted_to
         line, counted_to = line + text.count("\n", counted_to, match.start()), match.start()
-        file.remarks.append((line, SKIPPED, "`uams install` wrote this block"))
+        file.remark(line, SKIPPED, "`uams install` wrote this block")
         return "\n" * match[0].count("\n")
 
     text = "\n" * text.count("\n", 0, body_start) + text[body_start:]
     lines = _OWN_BLOCK.sub(blanked, text).split("\n")
     for at, written in enumerate(lines if file.kind == NATIVE_MEMORY else ()):
         if (link := _INDEX_LINE.match(written)) and (file.path.parent / link[1]).is_file():
-            file.remarks.append((at + 1, SKIPPED, "it only points to another memory of this folder"))
+            file.remark(at + 1, SKIPPED, "it only points to another memory of this folder")
             lines[at] = ""
     return lines
 
 
-def _pieces(lines: list[str], *, is_one_rule: bool) -> Iterator[_Piece]:
+def _sections(lines: list[str], *, is_one_rule: bool) -> Iterator[tuple[int, tuple[str, ...], str]]:
+    """Yield the first line (counted from 0), the headings and the text of each rule and section."""
     tokens = _PARSER.parse("\n".join(lines))
     headings = [
         (token.map[0], token.map[1], int(token.tag[1]), " ".join(tokens[at + 1].content.split()))
@@ -200,7 +185,7 @@ def _pieces(lines: list[str], *, is_one_rule: bool) -> Iterator[_Piece]:
     starts = [start for start in _rule_starts(tokens, lines) if start < first][: 1 if is_one_rule else None]
     for start, end in zip(starts, [*starts[1:], first], strict=False):
         if body := _text(lines[start:end]):
-            yield _Piece(start, (), body)
+            yield start, (), body
     trail: list[tuple[int, str]] = []
     for heading, following in zip(headings, [*headings[1:], (len(lines), 0, 0, "")], strict=False):
         start, body_start, level, name = heading
@@ -208,11 +193,11 @@ def _pieces(lines: list[str], *, is_one_rule: bool) -> Iterator[_Piece]:
         # A heading with nothing at all below it may be the rule itself.
         is_bare = following[2] <= level and level > 1
         if body := _text(lines[body_start : following[0]]) or (name if is_bare else ""):
-            yield _Piece(start, tuple(name for _, name in trail if name), body)
+            yield start, tuple(name for _, name in trail if name), body
 
 
 def _rule_starts(tokens: list[Token], lines: list[str]) -> Iterator[int]:
-    """A rule is a paragraph or an item of a list, with the code, table or list that it introduces."""
+    """Yield where each rule starts: a paragraph or list item, with any code, table or list it introduces."""
     is_introduced = is_in_introduced_list = has_begun = False
     for token in tokens:
         if token.map is None or token.level > (token.type == "list_item_open"):

@@ -1,324 +1,240 @@
-"""JOINED"""
+"""Recognising each file of an import, and reading it.
+
+A reader is a function in `READERS`. It returns None for a file that is not of its kind, and the next is
+asked. For a file of its kind it returns the records, or raises `SourceError` or `LeftOutError`.
+"""
 
 from __future__ import annotations
 
 import os
-import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
 from functools import cache
 from itertools import chain, islice
 from pathlib import Path
+from typing import NamedTuple
 
 from uams_hybrid.changes.rules import check_sizes, label
-from uams_hybrid.errors import InvalidInputError, NotFoundError, UamsError
+from uams_hybrid.errors import InvalidInputError, NotFoundError
 from uams_hybrid.imports import discovery, json_lines, markdown, transcripts
 from uams_hybrid.imports.export import is_export_line
+from uams_hybrid.imports.loop import try_each
 from uams_hybrid.imports.records import (
     AGENT_FILE,
     GUESSED,
     JSON_LINES,
-    NATIVE_MEMORY,
     NOTE,
     SKIPPED,
     TRANSCRIPT,
-    Record,
+    LeftOutError,
     Report,
     SourceError,
     SourceFile,
     is_ump,
 )
-from uams_hybrid.imports.unpacking import Package, read_package
+from uams_hybrid.imports.unpacking import PackedExport, read_export
 from uams_hybrid.privacy.exclusions import Exclusions
 from uams_hybrid.privacy.spans import remark_on_private, without_private
 from uams_hybrid.result import Progress
 from uams_hybrid.store import files, scan
-from uams_hybrid.store.checkouts import checkout_of
-from uams_hybrid.store.root import CONFIG_NAME, Root
+from uams_hybrid.store.root import Root
 from uams_hybrid.text.decoding import clean_text, decode
 
-# JOINED: The files below a folder that is imported, and what each Markdown file is to us.
-
-
-EXCLUDED = "it is excluded by a .no-uams file or by `exclude` in [capture]"
-
-_SUFFIXES = (".md", ".markdown", ".mdc")
-_AGENT_FOLDERS = (".claude", ".codex", ".cursor", ".gemini", ".windsurf", ".kiro", ".clinerules", ".github")
-_INSTALLED = ("node_modules", "site-packages", "__pycache__")
-_NOT_THE_USERS = ("plugins", "worktrees", "extensions", "skills")  # in an agent's folder
-_CLAUDE_MEMORY = re.compile(r"/projects/(?:-|[A-Za-z]--)[^/]*/memory/[^/]+$")
-_CODEX_MEMORY = re.compile(r"/\.codex/memories(?:_v2)?/")
-
-
-def is_markdown(name: str) -> bool:
-    return name.lower().endswith(_SUFFIXES) or name.endswith(discovery.AGENT_FILE_NAMES)
-
-
-def markdown_kind(path: Path) -> str:
-    if native_author(path):
-        return NATIVE_MEMORY
-    is_rule = (
-        path.name in discovery.AGENT_FILE_NAMES
-        or path.suffix.lower() == ".mdc"
-        or any(f"/{folder}/" in path.as_posix() for folder in discovery.RULE_FOLDERS)
-        or path.is_relative_to(discovery.claude_home() / "rules")
-    )
-    return AGENT_FILE if is_rule else NOTE
-
-
-def native_author(path: Path) -> str | None:
-    """Return the agent whose own memory this file is."""
-    if _CLAUDE_MEMORY.search(path.as_posix()):
-        return "claude"
-    in_home = path.is_relative_to(discovery.codex_home()) and path.parent.name.startswith("memories")
-    return "codex" if in_home or _CODEX_MEMORY.search(path.as_posix()) else None
-
-
-def walk(top: Path, root: Path, is_excluded: Callable[[str], bool], report: Report) -> Iterator[Path]:
-    """Yield the files below `top` in order, and report what is left out. Hidden names go unmentioned."""
-    real_top = Path(os.path.realpath(top))
-    is_home = top.name in _AGENT_FOLDERS or top in discovery.agent_homes()
-    waiting = [(top, is_home or any(map(top.is_relative_to, discovery.session_folders())))]
-    templates: set[Path] = set()
-    while waiting:
-        folder, is_an_agents = waiting.pop()
-        reason = "it holds Obsidian's templates" if folder in templates else None
-        reason = reason or _why_not(folder, root, is_excluded, is_an_agents=is_an_agents)
-        try:
-            items = [] if reason else sorted(os.scandir(folder), key=lambda item: item.name)
-        except OSError as error:
-            items, reason = [], f"it cannot be read ({error.strerror})"
-        if reason:
-            report.remark(folder, None, SKIPPED, reason)
-        subfolders = []
-        for item in items:
-            path = folder / item.name
-            if item.name == ".obsidian" and (
-                named := discovery.json_table(path / "templates.json").get("folder")
-            ):
-                templates.add(folder / str(named).strip("/"))
-            if item.name[0] == "." and item.name not in (*_AGENT_FOLDERS, *discovery.AGENT_FILE_NAMES):
-                continue
-            if item.is_dir(follow_symlinks=False):
-                subfolders.append((path, is_an_agents or item.name in _AGENT_FOLDERS))
-            elif item.is_symlink() and not Path(os.path.realpath(path)).is_relative_to(real_top):
-                report.remark(path, None, SKIPPED, discovery.LEADS_OUT)
-            elif is_an_agents and is_markdown(item.name) and markdown_kind(path) == NOTE:
-                report.remark(path, None, SKIPPED, "it is neither a rule nor a memory; name it to import it")
-            elif os.path.isfile(path):
-                yield path
-        waiting += reversed(subfolders)
-
-
-def _why_not(
-    folder: Path, root: Path, is_excluded: Callable[[str], bool], *, is_an_agents: bool
-) -> str | None:
-    if Path(os.path.realpath(folder)).is_relative_to(root):
-        return "it is part of this memory"
-    if os.path.exists(folder / CONFIG_NAME) and os.path.isdir(folder / "memory"):
-        return "it is a memory root; run `uams export` there, and import that"
-    is_installed = folder.name in _INSTALLED or os.path.exists(folder / "pyvenv.cfg")
-    if is_installed or (is_an_agents and folder.name in _NOT_THE_USERS):
-        return "it holds installed software"
-    return EXCLUDED if is_excluded(str(folder)) else None
-
-
-# JOINED: Recognising each file of an import, and handing it to its reader. One bad file never stops the rest.
-
-
 _DOCUMENT_SUFFIXES = (".pdf", ".docx", ".html", ".htm")
-_VAULT_MARKS = (".obsidian", "logseq/config.edn")
 _OWN_RULE_FILES = ("uams.md", "uams.mdc")
+_MARKER_BYTES = 500  # the room that a turn's marker takes in the stored file
 
 
-class _OfTranscripts(Exclusions):
-    def cover(self, path: str) -> bool:
-        # To look at a share that a transcript names would reach another host.
-        return (os.name == "nt" and path.startswith(("//", "\\\\"))) or super().cover(path)
+class Found(NamedTuple):
+    path: Path
+    real: Path  # with links resolved
+    named: Path  # what the user named: the file itself, or a folder above it
+
+    @property
+    def is_named(self) -> bool:
+        return self.path == self.named
 
 
-class Reader:
+class Reading:
+    """The first step of an import: it holds what the readers need, and collects what they return."""
+
     def __init__(
         self, root: Root, source: str | None, project_folders: Sequence[str], report: Report
     ) -> None:
         self.files: dict[SourceFile, Path] = {}  # each with the path that was named for it
-        self.packages: list[Package] = []
+        self.exports: list[PackedExport] = []
         self.ump_paths: list[Path] = []
-        self.folders: list[str] = []  # how the sources start of all that lies in the folders that were named
-        self.errors: list[UamsError] = []
-        self._root = root.path
+        self.source_prefixes: list[str] = []  # one for each named folder: how its files' sources start
+        self.root = root.path
+        self.exclusions = Exclusions.current(root)
+        self.transcript_exclusions = _LocalExclusions.current(root)
+        self.is_vault = cache(lambda folder: os.path.isdir(folder / ".obsidian"))
+        self.working_folder = cache(discovery.working_folder)
+        self.project_of_memories = cache(
+            lambda folder: discovery.project_of_memories(folder, project_folders)
+        )
         self._source = source
         self._report = report
-        self._seen: set[Path] = set()
-        self._exclusions = Exclusions.current(root)
-        self._of_transcripts = _OfTranscripts.current(root)
-        self._is_vault = cache(lambda folder: os.path.isdir(folder / ".obsidian"))
-        self._working_folder = cache(_working_folder)
-        self._project_of = cache(lambda folder: discovery.project_of_memories(folder, project_folders))
 
     def read(self, paths: Iterable[Path], progress: Progress) -> None:
-        found = []
+        unique: dict[Path, Found] = {}
         for named in paths:
+            below: Iterable[Path] = [named]
             if os.path.isdir(named) and not is_ump(named):
-                self.folders.append(f"{self._source}/" if self._source else os.path.join(_real(named), ""))
-                found += [
-                    (path, named) for path in walk(named, self._root, self._exclusions.cover, self._report)
-                ]
-            else:
-                found.append((named, named))
-        for done, (path, named) in enumerate(found):
-            progress("Reading", done, len(found))
-            try:
-                self._read(path, named)
-            except OSError as error:
-                self.errors.append(NotFoundError(f"cannot read {path}: {error.strerror}; check the path"))
-                self._report.remark(path, None, SKIPPED, f"it cannot be read ({error.strerror})")
-            except SourceError as error:
-                self.errors.append(error)
-                self._report.remark(error.path, error.line, SKIPPED, error.reason)
+                prefix = f"{self._source}/" if self._source else os.path.join(os.path.realpath(named), "")
+                self.source_prefixes.append(prefix)
+                below = discovery.walk(named, self.root, self.exclusions.cover, self._report)
+            for path in below:
+                real = Path(os.path.realpath(path))
+                unique.setdefault(real, Found(path, real, named))
+        try_each(
+            unique.values(),
+            self._read,
+            lambda found, error: self._report.fail(found.path, error),
+            catching=(SourceError,),
+            progress=progress,
+        )
 
-    def _read(self, path: Path, named: Path) -> None:
-        real, name = _real(path), path.name.lower()
-        if real in self._seen:
-            return
-        self._seen.add(real)
-        file = None
+    def _read(self, found: Found) -> None:
+        path = found.path
         if is_ump(path):
             self.ump_paths.append(path)
-        elif is_markdown(path.name):
-            file = self._markdown(path, real)
-        elif (
-            (path == named or ".jsonl" in name)
-            and real.is_file()
-            and (opening := transcripts.opening_of(real))
-        ):
-            file = self._transcript(real, opening)
-        elif name.endswith(_DOCUMENT_SUFFIXES):
-            raise SourceError(path, None, "it is a document; add it with `uams kb add-file`")
-        elif path == named:
-            file = self._named(path, real)
-        else:
-            advice = "; name it to import it" if name.endswith((".jsonl", ".txt")) else ""
-            self._report.remark(path, None, SKIPPED, f"it is not Markdown or a transcript{advice}")
-        if file:
-            # The lines of JSON Lines have ids; Markdown is known by its file.
-            inner = path.relative_to(named).as_posix() if path != named else path.name
-            own = self._source if file.kind == JSON_LINES else f"{self._source}/{inner}"
-            file.source = label(own if self._source else str(real)) or ""
-            self.files[file] = named
-
-    def _named(self, path: Path, real: Path) -> SourceFile | None:
+            return
         try:
-            text, remark = decode(files.read_whole(path))
-        except InvalidInputError as error:
-            raise SourceError(path, None, str(error)) from error
-        if path.suffix.lower() == ".txt" and not text.lstrip().startswith(("{", "[{")):
-            return self._markdown(path, real)
-        lines = json_lines.parsed_lines(real, text)
-        first = list(islice(lines, 1))
-        if first and is_export_line(first[0][1]):
-            self.packages.append(read_package(real, chain(first, lines)))
-            return None
-        if self._exclusions.cover(str(path)):
-            return self._skipped(path, EXCLUDED)
-        file = SourceFile(real, JSON_LINES, json_lines.read_records(real, chain(first, lines)))
-        file.folder = self._working_folder(path.parent)
-        json_lines.drop_private(file)
-        if not file.records:
-            file.remarks.append((None, SKIPPED, "it has no text"))
-        if remark:
-            file.remarks.append((None, GUESSED, f"it {remark}"))
-        return file
+            file = next(filter(None, (reader(self, found) for reader in READERS)), None)
+        except OSError as error:
+            self._report.errors.append(NotFoundError(f"cannot read {path}: {error.strerror}; check the path"))
+            raise LeftOutError(path, f"it cannot be read ({error.strerror})") from error
+        if file is None:
+            advice = "; name it to import it" if path.name.lower().endswith((".jsonl", ".txt")) else ""
+            raise LeftOutError(path, f"it is not Markdown or a transcript{advice}")
+        if isinstance(file, PackedExport):
+            self.exports.append(file)
+            return
+        # The lines of JSON Lines have ids; Markdown is known by its file.
+        inner = path.name if found.is_named else path.relative_to(found.named).as_posix()
+        given = self._source if file.kind == JSON_LINES else f"{self._source}/{inner}"
+        file.source = label(given if self._source else str(found.real)) or ""
+        self.files[file] = found.named
 
-    def _transcript(self, real: Path, opening: transcripts.Opening) -> SourceFile | None:
-        is_excluded = cache(
-            lambda folder: discovery.is_folder_name(folder) and self._exclusions.cover(folder)
-        )
-        if opening.is_subagent:
-            return self._skipped(real, "it is the transcript of a subagent")
-        if is_excluded(opening.folder or "") or is_excluded(str(real)):
-            return self._skipped(real, EXCLUDED)
-        file = SourceFile(real, TRANSCRIPT, modified=_modified(real))
-        transcripts.read_transcript(file, opening, self._of_transcripts, discovery.is_folder_name)
-        # Leaves room for the markers of its turns.
-        if sum(len(record.text.encode()) + 500 for record in file.records) > scan.MAX_FILE_BYTES:
-            raise SourceError(real, None, f"over {scan.MAX_FILE_BYTES >> 20} MB is said in it; split it")
-        return _within_limits(file)
 
-    def _markdown(self, path: Path, real: Path) -> SourceFile | None:
-        kind, author = markdown_kind(path), native_author(path)
-        file = SourceFile(real, kind, modified=_modified(real), author=author)
-        if author == transcripts.CLAUDE:
-            file.folder, file.is_workspace = self._project_of(path.parent), True
-        elif kind == AGENT_FILE and not any(map(path.is_relative_to, discovery.agent_homes())):
-            file.folder = str(path.parent)
-        elif kind == NOTE:
-            file.folder = self._working_folder(path.parent)
-        if reason := self._why_not(path, file):
-            return self._skipped(path, reason)
-        if real.stat().st_size > scan.MAX_FILE_BYTES:
-            raise SourceError(path, None, f"it is over {scan.MAX_FILE_BYTES >> 20} MB; split it")
-        text, remark = decode(real.read_bytes())
-        if text.count("\0") > 1 + len(text) // 100:
-            raise SourceError(path, None, "it is not text")
-        if remark:
-            file.remarks.append((None, GUESSED, f"it {remark}"))
-        whole = clean_text(text)
-        text = without_private(whole, keep_lines=True)
-        if remark := remark_on_private(whole):
-            file.remarks.append((None, SKIPPED, remark))
-        if kind == NOTE or (author == transcripts.CLAUDE and path.name != "MEMORY.md"):
-            markdown.read_note(file, text, in_vault=any(map(self._is_vault, path.parents)))
-        else:
-            from uams_hybrid.imports.markdown import read_sections
+def read_markdown(reading: Reading, found: Found) -> SourceFile | None:
+    return _as_markdown(reading, found) if discovery.is_markdown(found.path.name) else None
 
-            read_sections(file, text)
-        return _within_limits(file)
 
-    def _why_not(self, path: Path, file: SourceFile) -> str | None:
-        if file.path.is_relative_to(self._root):
-            return "it is part of this memory"
-        folders = [file.folder] if file.folder and discovery.is_folder_name(file.folder) else []
-        if any(map(self._exclusions.cover, [str(path), *folders])):
-            return EXCLUDED
-        if file.kind == AGENT_FILE and path.name in _OWN_RULE_FILES:
-            return "`uams install` wrote it"
-        if file.author and path.name == "raw_memories.md" and path.with_name("MEMORY.md").exists():
-            return "Codex has merged it into MEMORY.md"
-        return "it is a drawing" if path.name.endswith(".excalidraw.md") else None
-
-    def _skipped(self, path: Path, reason: str) -> SourceFile | None:
-        self._report.remark(path, None, SKIPPED, reason)
+def read_transcript(reading: Reading, found: Found) -> SourceFile | None:
+    real = found.real
+    is_candidate = (found.is_named or ".jsonl" in found.path.name.lower()) and real.is_file()
+    if not (is_candidate and (opening := transcripts.opening_of(real))):
         return None
+    if opening.is_subagent:
+        raise LeftOutError(real, "it is the transcript of a subagent")
+    if any(map(reading.exclusions.cover, filter(discovery.is_local_path, [opening.folder or "", str(real)]))):
+        raise LeftOutError(real, discovery.EXCLUDED)
+    file = SourceFile(real, TRANSCRIPT, modified=_modified(real))
+    transcripts.read_transcript(file, opening, reading.transcript_exclusions, discovery.is_local_path)
+    if sum(len(record.text.encode()) + _MARKER_BYTES for record in file.records) > scan.MAX_FILE_BYTES:
+        raise SourceError(real, None, f"over {scan.MAX_FILE_BYTES >> 20} MB is said in it; split it")
+    return _within_limits(file)
 
 
-def _working_folder(folder: Path) -> str | None:
-    """Return the folder by which a file finds its project. A vault has none, even if git backs it up."""
-    checkout = checkout_of(folder)
-    above = (checkout.top, *checkout.top.parents) if checkout else (folder, *folder.parents)
-    is_vault = any(os.path.exists(top / mark) for top in above for mark in _VAULT_MARKS)
-    return None if is_vault else str(folder)
+def refuse_document(reading: Reading, found: Found) -> None:
+    if found.path.name.lower().endswith(_DOCUMENT_SUFFIXES):
+        raise SourceError(found.path, None, "it is a document; add it with `uams kb add-file`")
+
+
+def read_other_named_file(reading: Reading, found: Found) -> SourceFile | PackedExport | None:
+    """Read a file that the user named as a plain-text note, an export or JSON Lines."""
+    path, real, _ = found
+    if not found.is_named:
+        return None
+    try:
+        text, guess = decode(files.read_whole(path))
+    except InvalidInputError as error:
+        raise SourceError(path, None, error.message) from error
+    if path.suffix.lower() == ".txt" and not text.lstrip().startswith(("{", "[{")):
+        return _as_markdown(reading, found)
+    lines = json_lines.parsed_lines(real, text)
+    first = list(islice(lines, 1))
+    if first and is_export_line(first[0][1]):
+        return read_export(real, chain(first, lines))
+    if reading.exclusions.cover(str(path)):
+        raise LeftOutError(path, discovery.EXCLUDED)
+    file = SourceFile(real, JSON_LINES, json_lines.read_records(real, chain(first, lines)))
+    file.folder = reading.working_folder(path.parent)
+    json_lines.drop_private(file)
+    if not file.records:
+        file.remark(None, SKIPPED, "it has no text")
+    file.remark(None, GUESSED, guess and f"it {guess}")
+    return file
+
+
+READERS = (read_markdown, read_transcript, refuse_document, read_other_named_file)
+
+
+def _as_markdown(reading: Reading, found: Found) -> SourceFile:
+    path, real, _ = found
+    kind, author = discovery.markdown_kind(path), discovery.native_author(path)
+    file = SourceFile(real, kind, modified=_modified(real), author=author)
+    if author == transcripts.CLAUDE:
+        file.folder, file.is_workspace = reading.project_of_memories(path.parent), True
+    elif kind == AGENT_FILE and not any(map(path.is_relative_to, discovery.agent_homes())):
+        file.folder = str(path.parent)
+    elif kind == NOTE:
+        file.folder = reading.working_folder(path.parent)
+    if reason := _reason_to_leave_out(reading, path, file):
+        raise LeftOutError(path, reason)
+    if real.stat().st_size > scan.MAX_FILE_BYTES:
+        raise SourceError(path, None, f"it is over {scan.MAX_FILE_BYTES >> 20} MB; split it")
+    text, guess = decode(real.read_bytes())
+    if text.count("\0") > 1 + len(text) // 100:
+        raise SourceError(path, None, "it is not text")
+    text = clean_text(text)
+    file.remark(None, GUESSED, guess and f"it {guess}")
+    file.remark(None, SKIPPED, remark_on_private(text))
+    public = without_private(text, keep_lines=True)
+    if kind == NOTE or (author == transcripts.CLAUDE and path.name != "MEMORY.md"):
+        markdown.read_note(file, public, in_vault=any(map(reading.is_vault, path.parents)))
+    else:
+        markdown.read_sections(file, public)
+    return _within_limits(file)
+
+
+def _reason_to_leave_out(reading: Reading, path: Path, file: SourceFile) -> str | None:
+    if file.path.is_relative_to(reading.root):
+        return "it is part of this memory"
+    if any(map(reading.exclusions.cover, [str(path), *filter(discovery.is_local_path, [file.folder or ""])])):
+        return discovery.EXCLUDED
+    if file.kind == AGENT_FILE and path.name in _OWN_RULE_FILES:
+        return "`uams install` wrote it"
+    if file.author and path.name == "raw_memories.md" and path.with_name("MEMORY.md").exists():
+        return "Codex has merged it into MEMORY.md"
+    return "it is a drawing" if path.name.endswith(".excalidraw.md") else None
 
 
 def _within_limits(file: SourceFile) -> SourceFile:
-    kept: list[Record] = []
+    """Drop the turns of a transcript that are too large. Any other file is refused whole."""
+    kept = []
     for record in file.records:
         names = [("title", record.title), ("subject", record.subject), ("id", record.external_id)]
         try:
             check_sizes(record.text, [*names, *(("name", name) for name in (*record.tags, *record.aliases))])
             kept.append(record)
         except InvalidInputError as error:
-            # Were only the record left out, its earlier memory would count as gone from the source.
+            # If only the record were left out, its earlier memory would count as gone from the source.
             if file.kind != TRANSCRIPT:
-                raise SourceError(file.path, record.line, str(error)) from error
-            file.remarks.append((record.line, SKIPPED, str(error).partition(";")[0]))
+                raise SourceError(file.path, record.line, error.message) from error
+            file.remark(record.line, SKIPPED, error.message.partition(";")[0])
     file.records = kept
     return file
 
 
-def _real(path: Path) -> Path:
-    return Path(os.path.realpath(path))
-
-
 def _modified(path: Path) -> datetime:
-    return datetime.fromtimestamp(max(path.stat().st_mtime, 0), UTC)  # Windows refuses earlier ones
+    return datetime.fromtimestamp(max(path.stat().st_mtime, 0), UTC)  # Windows refuses times before 1970
+
+
+class _LocalExclusions(Exclusions):
+    """Counts network shares as excluded. Looking at one that a transcript names would contact its host."""
+
+    def cover(self, path: str) -> bool:
+        return (os.name == "nt" and path.startswith(("//", "\\\\"))) or super().cover(path)

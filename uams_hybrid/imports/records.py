@@ -1,37 +1,38 @@
-"""JOINED"""
+"""The data of an import: the records that readers find in files, and the report of what became of them."""
 
 from __future__ import annotations
 
-import json
-import re
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
 from typing import NamedTuple
 
-from uams_hybrid.errors import InvalidInputError
+from uams_hybrid.errors import InvalidInputError, UamsError
 from uams_hybrid.result import Result
-from uams_hybrid.store import frontmatter
-from uams_hybrid.store.fields import text_field
 from uams_hybrid.store.places import Place
 from uams_hybrid.text.credentials import find_credentials, mask_credentials, mask_under
 from uams_hybrid.text.decoding import clean_text
 
-# JOINED: What a reader makes of a file: the memories in it, and what it has to say about the rest.
-
-
+# The kinds of files.
 JSON_LINES, EXPORT, UMP = "json-lines", "export", "ump"
 AGENT_FILE, NATIVE_MEMORY, NOTE, TRANSCRIPT = "agent-file", "native-memory", "note", "transcript"
-# These kinds have no ids of their own, and a file stands for all that came from it.
+# Their records have no ids, and are matched anew with all that came from the file before.
 MARKDOWN_KINDS = (AGENT_FILE, NATIVE_MEMORY, NOTE)
 
+# What can become of a record, and the further actions that a remark can name.
+IMPORTED, UPDATED, UNCHANGED, KEPT, DELETED = "accepted", "updated", "unchanged", "kept", "deleted"
+REMOVED, SKIPPED, MASKED, GUESSED = "removed", "skipped", "masked", "guessed"
+STAYS_DELETED = "it was deleted here, and stays so"
 
-def is_ump(path: Path) -> bool:
-    return path.name.lower().endswith((".ump.json", ".ump.md"))
+_WARNINGS = {MASKED: "credentials were masked", KEPT: "the source changed but a hand edit was kept"}
+_NAMED_IN_WARNING = 10
 
 
 class Record(NamedTuple):
+    """One memory as a reader found it."""
+
     line: int
     text: str
     external_id: str | None = None
@@ -42,16 +43,29 @@ class Record(NamedTuple):
     aliases: tuple[str, ...] = ()
     memory_type: str | None = None
     subject: str | None = None
-    # Only of a transcript's turn.
-    event: str = ""  # the client's id of the event, from which a hook derives the turn's
+    # The rest is only for the turns of a transcript.
+    event: str = ""  # the client's id of the event, from which a hook derives the turn's id
     branch: str | None = None
     worktree: str | None = None
     unattended: bool = False
 
+    def masked(self) -> Record:
+        return self._replace(
+            text=mask_under(self.title, self.text),
+            external_id=self.external_id and mask_credentials(self.external_id),
+            title=self.title and mask_credentials(self.title),
+            session=self.session and mask_credentials(self.session),
+            subject=self.subject and mask_credentials(self.subject),
+            tags=tuple(sorted(set(map(mask_credentials, self.tags)))),
+            aliases=tuple(sorted(set(map(mask_credentials, self.aliases)))),
+        )
+
 
 @dataclass(eq=False)
 class SourceFile:
-    path: Path  # the real one
+    """What a reader makes of one file."""
+
+    path: Path  # with links resolved
     kind: str
     records: list[Record] = field(default_factory=list)
     remarks: list[tuple[int | None, str, str]] = field(default_factory=list)  # line, action and reason
@@ -61,23 +75,25 @@ class SourceFile:
     folder: str | None = None  # of the project that it belongs to
     is_workspace: bool = False  # an agent has worked in `folder`, which makes it a project even without git
 
+    def remark(self, line: int | None, action: str, reason: str | None) -> None:
+        """Note something for the report, if there is a `reason`."""
+        if reason:
+            self.remarks.append((line, action, reason))
+
 
 class SourceError(InvalidInputError):
     """One file cannot be imported."""
 
     def __init__(self, path: Path, line: int | None, reason: str) -> None:
-        super().__init__(f"{path}{f', line {line}' if line else ''}: {reason}")
+        super().__init__(f"{path}{f', line {line}' if line else ''}: " + reason)
         self.path, self.line, self.reason = path, line, reason
 
 
-# JOINED: What an import did or would do, and the reason for all that it did not take as it was.
+class LeftOutError(SourceError):
+    """One file is left out on purpose. Even if it is the only one, the import does not fail."""
 
-
-IMPORTED, UPDATED, UNCHANGED, KEPT, DELETED = "accepted", "updated", "unchanged", "kept", "deleted"
-REMOVED, SKIPPED, MASKED, GUESSED = "removed", "skipped", "masked", "guessed"
-
-_NAMED_IN_WARNING = 10
-_WARNINGS = {MASKED: "credentials were masked", KEPT: "the source changed but a hand edit was kept"}
+    def __init__(self, path: Path, reason: str) -> None:
+        super().__init__(path, None, reason)
 
 
 @dataclass(frozen=True)
@@ -120,19 +136,39 @@ class ImportResult(Result):
     warnings: tuple[str, ...] = ()
 
 
+class UmpImport(NamedTuple):
+    """What one UMP file adds to the report."""
+
+    outcomes: Counter[str]
+    refused: Sequence[str]
+    warnings: Sequence[str]
+
+
 class Report:
+    """Collects what an import did, and the reason for all that it did not take as it was."""
+
     def __init__(self) -> None:
         self.outcomes: Counter[str] = Counter()
         self.warnings: list[str] = []
         self.remarks: list[Remark] = []
+        self.errors: list[UamsError] = []
         self._sources: dict[tuple[str, str, str | None, str | None], list[int]] = {}
 
     def remark(
         self, path: Path | str, line: int | None, action: str, reason: str, entry_id: str | None = None
     ) -> None:
-        self.remarks.append(Remark(_shown(path), line, action, _shown(reason), entry_id))
+        self.remarks.append(Remark(shown(str(path)), line, action, shown(reason), entry_id))
 
-    def found(
+    def fail(self, path: Path, error: UamsError) -> None:
+        """Record that a whole file was not imported."""
+        if not isinstance(error, LeftOutError):
+            self.errors.append(error)
+        if isinstance(error, SourceError):
+            self.remark(error.path, error.line, SKIPPED, error.reason)
+        else:
+            self.remark(path, None, SKIPPED, str(error))
+
+    def add_source(
         self, path: Path, kind: str, count: int, project_id: str | None, new_project: str | None = None
     ) -> None:
         self._sources.setdefault((str(path), kind, project_id, new_project), []).append(count)
@@ -140,9 +176,10 @@ class Report:
     def result(self, place: Place, *, is_preview: bool) -> ImportResult:
         actions = Counter(remark.action for remark in self.remarks)
         sources = [
-            Source(_shown(path), kind, project_id, folder and _shown(folder), len(counts), sum(counts))
+            Source(shown(path), kind, project_id, folder and shown(folder), len(counts), sum(counts))
             for (path, kind, project_id, folder), counts in self._sources.items()
         ]
+        summaries = [self._summary(action) for action in _WARNINGS if actions[action]]
         return ImportResult(
             outcome="preview" if is_preview else "accepted",
             target_layer=place.layer,
@@ -158,64 +195,29 @@ class Report:
             skipped=actions[SKIPPED],
             sources=tuple(sources),
             remarks=tuple(self.remarks),
-            warnings=tuple(dict.fromkeys(map(_shown, [*self.warnings, *self._summaries()]))),
+            warnings=tuple(dict.fromkeys(map(shown, [*self.warnings, *summaries]))),
         )
 
-    def _summaries(self) -> list[str]:
-        summaries = []
-        for action, said in _WARNINGS.items():
-            places = [
-                Path(remark.path).name + (f", line {remark.line}" if remark.line else "")
-                for remark in self.remarks
-                if remark.action == action
-            ]
-            if places:
-                more = "; …" if len(places) > _NAMED_IN_WARNING else ""
-                summaries.append(f"{said}: {'; '.join(places[:_NAMED_IN_WARNING])}{more}")
-        return summaries
+    def _summary(self, action: str) -> str:
+        places = [
+            Path(remark.path).name + (f", line {remark.line}" if remark.line else "")
+            for remark in self.remarks
+            if remark.action == action
+        ]
+        more = "; …" if len(places) > _NAMED_IN_WARNING else ""
+        return f"{_WARNINGS[action]}: {'; '.join(places[:_NAMED_IN_WARNING])}{more}"
 
 
-def _shown(text: Path | str) -> str:
-    return mask_credentials(clean_text(str(text)))
+def shown(text: str) -> str:
+    """Return a path or a reason as it may be printed. A `Message` that needs no change keeps its terms."""
+    masked = mask_credentials(clean_text(text))
+    return text if masked == text else masked
 
 
-# JOINED: Taking credentials out of what is imported or exported.
+def remark_on_credentials(text: str) -> str:
+    kinds = ", ".join(dict.fromkeys(credential.kind for credential in find_credentials(text)))
+    return f"it holds what looks like a credential{f' ({kinds})' if kinds else ''}"
 
 
-_QUOTED = re.compile(r'"(?:[^"\\\n]|\\.)*+"')
-
-
-def masked_record(record: Record) -> tuple[Record, str | None]:
-    """Return `record` without credentials and, if it held any, what to say of that."""
-    masked = record._replace(
-        text=mask_under(record.title, record.text),
-        external_id=record.external_id and mask_credentials(record.external_id),
-        title=record.title and mask_credentials(record.title),
-        session=record.session and mask_credentials(record.session),
-        subject=record.subject and mask_credentials(record.subject),
-        tags=tuple(sorted({mask_credentials(tag) for tag in record.tags})),
-        aliases=record.aliases and tuple(sorted({mask_credentials(alias) for alias in record.aliases})),
-    )
-    if masked == record:
-        return record, None
-    kinds = ", ".join(dict.fromkeys(credential.kind for credential in find_credentials(record.text)))
-    return masked, f"it holds what looks like a credential{f' ({kinds})' if kinds else ''}"
-
-
-def masked_fields(text: str) -> str:
-    """Mask front matter or a turn's marker, where escapes may hide a secret, and keep it readable."""
-
-    def masked(match: re.Match[str]) -> str:
-        try:
-            value = json.loads(match[0])
-        except ValueError:
-            return match[0]
-        is_clean = not find_credentials(value)
-        return match[0] if is_clean else frontmatter.quoted(mask_credentials(value)).replace(">", "\\u003e")
-
-    return mask_credentials(_QUOTED.sub(masked, text))
-
-
-def masked_file(text: str) -> str:
-    fields, body_start, *_ = frontmatter.parse(text)
-    return masked_fields(text[:body_start]) + mask_under(text_field(fields, "title"), text[body_start:])
+def is_ump(path: Path) -> bool:
+    return path.name.lower().endswith((".ump.json", ".ump.md"))

@@ -1,4 +1,4 @@
-"""Storing imported memories: again and again with the same result, and never over a hand edit."""
+"""Writing the memories of a plan. Repeating an import changes nothing, and hand edits are kept."""
 
 from __future__ import annotations
 
@@ -10,8 +10,8 @@ from typing import NamedTuple
 from uams_hybrid import vocabulary
 from uams_hybrid.entry import Entry, digest, has_own_title, title_from
 from uams_hybrid.errors import InvalidInputError
-from uams_hybrid.imports.destination import Destination
-from uams_hybrid.imports.planning import STAYS_DELETED, Item, is_gone
+from uams_hybrid.imports.loop import Destination, store_in_batches
+from uams_hybrid.imports.planning import Item, Plan, is_gone
 from uams_hybrid.imports.records import (
     DELETED,
     IMPORTED,
@@ -20,23 +20,30 @@ from uams_hybrid.imports.records import (
     MARKDOWN_KINDS,
     NATIVE_MEMORY,
     REMOVED,
+    STAYS_DELETED,
     TRANSCRIPT,
     UNCHANGED,
     UPDATED,
     Report,
 )
+from uams_hybrid.result import Progress
 from uams_hybrid.sessions.turns import text_tag
 from uams_hybrid.store import conversation, files, places, scan
 from uams_hybrid.store.entries import OpenFile, derived_id, edit_file, entry_path, render_entry
 from uams_hybrid.store.fields import import_digest
 from uams_hybrid.store.places import SESSIONS
 from uams_hybrid.text.decoding import decode_exactly
-from uams_hybrid.vocabulary import NEVER
 
-_REASONS = {
-    KEPT: "it changed in the source, but was edited here too; the edit stays",
-    DELETED: STAYS_DELETED,
-}
+_REASONS = {KEPT: "it changed in the source, but was edited here too; the edit stays", DELETED: STAYS_DELETED}
+
+
+def store(plan: Plan, destination: Destination, report: Report, progress: Progress) -> None:
+    """Add and update the plan's memories, and expire those that are gone from their sources."""
+    lock = destination.lock
+    store_in_batches(
+        plan.groups(), lambda b: _Batch(destination, report).store(b), lock, progress, size_of=len
+    )
+    store_in_batches(plan.gone, lambda ids: _Batch(destination, report).expire(ids), lock)
 
 
 class _Edit(NamedTuple):
@@ -44,8 +51,8 @@ class _Edit(NamedTuple):
     body: str | None = None
 
 
-class Batch:
-    """What is written while the lock is held once. The caller holds it."""
+class _Batch:
+    """Collects the files that are written during one hold of the lock."""
 
     def __init__(self, destination: Destination, report: Report) -> None:
         self._destination = destination
@@ -54,17 +61,17 @@ class Batch:
         self._for_kit = destination.root.made_by_kit
         self._contents: dict[Path, bytes] = {}
         self._events: list[tuple[str, Entry]] = []
-        self._stored: dict[str, str] = {}
+        self._texts: dict[str, str] = {}  # of stored files, by path
 
     def store(self, groups: Sequence[list[Item]]) -> None:
-        known = self._destination.known([item.entry_id for group in groups for item in group])
+        known = self._destination.entries([item.entry_id for group in groups for item in group])
         for group in groups:
             self._add(group, known)
         self._destination.save(self._contents, self._events)
 
     def expire(self, entry_ids: Sequence[str]) -> None:
         """Hide the memories that their sources no longer hold. They come back if the source does."""
-        for old in self._destination.known(entry_ids).values():
+        for old in self._destination.entries(entry_ids).values():
             if old.status == vocabulary.DELETED:
                 continue
             now = self._destination.now.isoformat()
@@ -79,11 +86,9 @@ class Batch:
         self._destination.save(self._contents, self._events)
 
     def _add(self, group: list[Item], known: dict[str, Entry]) -> None:
+        """Store what goes into one file. `known` has the memories that exist already."""
         entries = {item.entry_id: self._entry(item, known.get(item.entry_id)) for item in group}
-        outcomes = {
-            item.entry_id: self._outcome(item, entries[item.entry_id], known.get(item.entry_id))
-            for item in group
-        }
+        outcomes = {i.entry_id: self._outcome(i, entries[i.entry_id], known.get(i.entry_id)) for i in group}
         outcomes |= dict.fromkeys(_in_deleted_session(group, known), DELETED)
         edits: dict[Path, dict[str, _Edit]] = defaultdict(dict)
         for item in group:
@@ -105,17 +110,15 @@ class Batch:
         for item in group:
             outcome = outcomes[item.entry_id]
             self._report.outcomes[outcome] += 1
-            if outcome in _REASONS:
-                self._report.remark(
-                    item.file.path, item.record.line, outcome, _REASONS[outcome], item.entry_id
-                )
+            if reason := _REASONS.get(outcome):
+                self._report.remark(item.file.path, item.record.line, outcome, reason, item.entry_id)
             elif outcome != UNCHANGED:
                 self._events.append((outcome, entries[item.entry_id]))
 
     def _entry(self, item: Item, old: Entry | None) -> Entry:
         record, file, now = item.record, item.file, self._destination.now
         created = record.time or (old.created_at if old else min(file.modified or now, now))
-        # A line's number says nothing under a name that stands for no one file.
+        # A source that the user named may stand for several files, so a line number would mean nothing.
         has_line = file.kind != JSON_LINES or file.source == str(file.path)
         return Entry(
             entry_id=item.entry_id,
@@ -139,8 +142,8 @@ class Batch:
             branch=record.branch,
             worktree=record.worktree,
             unattended=record.unattended,
-            # What an agent noted or was told in a project that is not known here may be a client's.
-            inject=NEVER if _is_stray(item) else None,
+            # What an agent noted or was told in an unknown project may be a client's secret.
+            inject=vocabulary.NEVER if _is_of_unknown_project(item) else None,
         )
 
     def _outcome(self, item: Item, entry: Entry, old: Entry | None) -> str:
@@ -150,7 +153,7 @@ class Batch:
         if old.status == vocabulary.DELETED:
             return DELETED
         if (
-            # What was said does not change, and a turn may be here with more of its text than we keep now.
+            # A turn never changes, and the stored one may have more of its text than we would keep now.
             item.file.kind == TRANSCRIPT
             or entry.external_id is None
             or import_digest(entry) == import_digest(old)
@@ -160,10 +163,10 @@ class Batch:
         return UPDATED if self._was_imported(old, old) else KEPT
 
     def _was_imported(self, version: Entry, old: Entry) -> bool:
-        # The digest is text in the file, so it is there exactly if that version was the last one imported.
-        if old.path not in self._stored:
-            self._stored[old.path] = decode_exactly(self._content(Path(old.path)))[0]
-        return import_digest(version) in self._stored[old.path]
+        """Tell whether `version` is what was last imported as `old`. If so, its digest stands in the file."""
+        if old.path not in self._texts:
+            self._texts[old.path] = decode_exactly(self._content(Path(old.path)))[0]
+        return import_digest(version) in self._texts[old.path]
 
     def _edit(self, path: Path, edits: dict[str, _Edit]) -> bool:
         """Change only these fields, so that pins and all else stay. Tell whether the file allows that."""
@@ -210,7 +213,7 @@ class Batch:
         return OpenFile(path.relative_to(self._root).as_posix(), self._content(path))
 
 
-def _is_stray(item: Item) -> bool:
+def _is_of_unknown_project(item: Item) -> bool:
     file = item.file
     if item.place.project_id or file.kind not in (TRANSCRIPT, NATIVE_MEMORY):
         return False
@@ -218,7 +221,7 @@ def _is_stray(item: Item) -> bool:
 
 
 def _in_deleted_session(group: list[Item], known: dict[str, Entry]) -> list[str]:
-    """If all that was imported of a transcript is deleted, return the turns up to the last of those."""
+    """If every imported turn of a transcript was deleted, return the ids of the turns before the last."""
     places = [at for at, item in enumerate(group) if item.entry_id in known]
     is_deleted = places and all(known[group[at].entry_id].status == vocabulary.DELETED for at in places)
     is_whole = group[0].file.kind == TRANSCRIPT and group[0].path is None
@@ -228,10 +231,10 @@ def _in_deleted_session(group: list[Item], known: dict[str, Entry]) -> list[str]
 def _changed_origin(item: Item, entry: Entry, old: Entry) -> dict[str, object]:
     """Return the fields that say where a memory comes from, as far as they have changed."""
     is_markdown = item.file.kind in MARKDOWN_KINDS
-    # Only the transcript may tell that nobody typed a prompt.
+    # The transcript may be the only sign that nobody typed a prompt.
     fields: dict[str, object] = {"unattended": True} if entry.unattended and not old.unattended else {}
     if item.path and old.external_id is None:
-        # A hook that gave the id a tag of the text also knew who spoke, and better.
+        # A hook captured it. Hooks whose ids end in a tag of the text knew better who spoke.
         return {} if old.entry_id.endswith(text_tag(old.session or "", old.body)) else fields
     if entry.source != old.source:
         # A resumed session repeats the turns of another file, and a person may have given a better source.
@@ -248,6 +251,7 @@ def _changed_origin(item: Item, entry: Entry, old: Entry) -> dict[str, object]:
 
 
 def _imported_fields(item: Item, entry: Entry, *, even_if_empty: bool) -> dict[str, object]:
+    """Return the fields that an update takes from the source."""
     fields: dict[str, object] = {
         "title": entry.title if even_if_empty or has_own_title(entry) else None,
         "tags": entry.tags if even_if_empty or entry.tags else None,

@@ -1,4 +1,8 @@
-"""JOINED"""
+"""Reading the transcripts of Claude Code and Codex, and pairing their turns with those that hooks captured.
+
+A transcript gives the same turns as the hooks would have. Both makers call their formats unstable, so
+whatever is not understood is passed over.
+"""
 
 from __future__ import annotations
 
@@ -13,82 +17,147 @@ from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
 from uams_hybrid.changes.rules import MAX_BODY_LENGTH, label
-from uams_hybrid.imports.records import MASKED, SKIPPED, Record, SourceError, SourceFile
+from uams_hybrid.imports.records import (
+    MASKED,
+    SKIPPED,
+    Record,
+    SourceError,
+    SourceFile,
+    remark_on_credentials,
+)
 from uams_hybrid.privacy.exclusions import Exclusions
 from uams_hybrid.privacy.spans import remark_on_private
+from uams_hybrid.sessions import turns
 from uams_hybrid.sessions.prompts import prompt_lines
 from uams_hybrid.sessions.transcripts import Fields, Lines, claude_steps, codex_steps
-from uams_hybrid.sessions.turns import (
-    AUTOMATED,
-    CUT,
-    EDIT,
-    LIMITS,
-    USER,
-    Line,
-    Run,
-    captured_id,
-    kept_text,
-    lines_of,
-    part_of,
-    role_and_text,
-    text_tag,
-    turn_id,
-)
+from uams_hybrid.sessions.turns import AUTOMATED, CUT, EDIT, LIMITS, USER, role_and_text, text_tag
 from uams_hybrid.store.entries import OpenFile, entries_in
 from uams_hybrid.store.files import MAX_LINE_BYTES
 from uams_hybrid.store.worktrees import LONGEST_NAME, top_of, worktree_of
-from uams_hybrid.text.credentials import MASK, find_credentials
+from uams_hybrid.text.credentials import MASK
 from uams_hybrid.text.decoding import clean_text
 from uams_hybrid.times import read_time
 
-# JOINED: Pairing the turns of a transcript with those that the hooks captured of the same session.
+CLAUDE, CODEX = "claude", "codex"
 
-
+_OPENING_LINES = 30
+_CLAUDE_WORKTREES = "/.claude/worktrees/"
 _SAME_MOMENT = timedelta(minutes=2)
 
 
+class _EndlessLineError(SourceError):
+    pass
+
+
+class Opening(NamedTuple):
+    """What the first lines of a transcript say of its session."""
+
+    agent: str
+    session: str
+    folder: str | None
+    is_subagent: bool
+
+
 class Captured(NamedTuple):
+    """A turn that a hook stored."""
+
     entry_id: str
     path: Path
     body: str | None  # None if it was deleted
     time: datetime | None
 
 
-class Alignment(NamedTuple):
-    pairs: dict[int, Captured]  # by the record's place in its transcript
-    withheld: set[int]  # the records that may be turns that were deleted or edited here
+def opening_of(path: Path) -> Opening | None:
+    """Return None if the file is no transcript."""
+    try:
+        return _opening_of(path)
+    except _EndlessLineError:
+        return None  # it may be an array of memories on one line
+
+
+def read_transcript(
+    file: SourceFile, opening: Opening, exclusions: Exclusions, is_local: Callable[[str], bool]
+) -> None:
+    """Add a record for each turn to `file`. Only folders for which `is_local` holds are looked at."""
+    torn: list[int] = []
+    read = claude_steps if opening.agent == CLAUDE else codex_steps
+    file.author, file.folder, file.is_workspace = opening.agent, opening.folder, True
+    run = turns.Run()
+    is_excluded = cache(lambda folder: is_local(folder) and exclusions.cover(folder))
+    where = cache(lambda folder: _worktree(folder) if is_local(folder) else (folder, None))
+    for logged in read(_lines(file.path, torn), opening.session):
+        step, folder = logged.step, label(logged.folder) or ""
+        file.folder = file.folder or folder or None
+        said = clean_text(step.prompt or step.answer)
+        if is_excluded(folder):
+            if said:
+                file.remark(logged.line, SKIPPED, "it was said in a folder that is excluded from capture")
+            continue
+        if len(said) > MAX_BODY_LENGTH:
+            file.remark(logged.line, SKIPPED, f"it is over {MAX_BODY_LENGTH:,} characters")
+            continue
+        top, worktree = where(folder)
+        lines = turns.lines_of(step, run, exclusions, top)
+        file.remarks += [(logged.line, *remark) for remark in _remarks(said, lines)]
+        file.records += [
+            Record(
+                logged.line,
+                f"{role}: {text}",
+                (label(logged.name) or "") + (f"/{number}" if number else ""),
+                time=read_time(logged.time) if logged.time else None,
+                session=opening.session,
+                event=logged.key,
+                branch=turns.kept_text(logged.branch, LONGEST_NAME) or None,
+                worktree=worktree,
+                unattended=run.is_unattended,
+            )
+            for number, (role, text) in enumerate(lines)
+        ]
+    file.remarks += [(line, SKIPPED, "this line is not a whole JSON object") for line in torn]
+    if not (file.records or file.remarks):
+        file.remark(None, SKIPPED, "nothing is said in it")
 
 
 def captured_in(root: Path, paths: Sequence[Path]) -> list[Captured]:
     """Return the turns of a session's files in order, with the places of the deleted ones."""
-    turns = []
+    captured = []
     for path in sorted(paths, key=lambda path: (len(path.name), path.name)):
         file = OpenFile.read(root, path)
         entries = {entry.entry_id: entry for entry in entries_in(file.path, file.data)}
         for entry_id in file.turns:
             entry = entries.get(entry_id)
             if entry is None:
-                turns.append(Captured(entry_id, path, None, None))
+                captured.append(Captured(entry_id, path, None, None))
             elif entry.external_id is None:  # else it was imported into this file, and is known by its id
-                turns.append(Captured(entry_id, path, entry.body, entry.created_at))
-    return turns
+                captured.append(Captured(entry_id, path, entry.body, entry.created_at))
+    return captured
 
 
-def align(session: str, records: Sequence[Record], captured: Sequence[Captured]) -> Alignment:
+def align(
+    session: str, records: Sequence[Record], captured: Sequence[Captured]
+) -> tuple[dict[int, Captured], set[int]]:
+    """Return the captured turn for each position in `records` that has one, and the doubtful positions.
+
+    A doubtful record may be a captured turn that was deleted or edited here, and so must not be imported.
+    """
     by_id = {turn.entry_id: turn for turn in captured}
     pairs: dict[int, Captured] = {}
     tags = []
     for at, record in enumerate(records):
         bodies = _as_captured(record.text)
         tags.append({text_tag(session, body) for body in bodies})
-        ids = (make(session, record.event, body) for body in bodies for make in (captured_id, turn_id))
+        ids = (
+            make(session, record.event, body)
+            for body in bodies
+            for make in (turns.captured_id, turns.turn_id)
+        )
         if turn := next(filter(None, map(by_id.get, ids)), None):
             pairs[at] = turn
-    # A transcript may lack the ids of events. From the end, since hooks mostly missed the start.
+    # A transcript may lack event ids, so pair the rest by text. Hooks mostly miss the start, so go backward.
     paired = {turn.entry_id for turn in pairs.values()}
-    texts = [_compared(record.text) for record in records]
+    texts = [_comparable(record.text) for record in records]
     for turn in (turn for turn in captured[::-1] if turn.entry_id not in paired):
-        tag, text = turn.entry_id[-len(text_tag("", "")) :], _compared(turn.body or "")
+        tag, text = turn.entry_id[-len(text_tag("", "")) :], _comparable(turn.body or "")
         same = [
             at
             for at in range(len(records))
@@ -96,16 +165,91 @@ def align(session: str, records: Sequence[Record], captured: Sequence[Captured])
         ]
         if same:
             pairs[(_near(turn, records, same) or same)[-1]] = turn
-    return Alignment(pairs, _doubtful(session, records, captured, pairs))
+    return pairs, _doubtful(session, records, captured, pairs)
+
+
+def _opening_of(path: Path) -> Opening | None:
+    found = None
+    for _, line in islice(_lines(path, []), _OPENING_LINES):
+        payload = turns.part_of(line, "payload")
+        if line.get("type") == "session_meta":
+            session = _text(payload, "id") or path.name
+            is_child = bool(
+                payload.get("parent_thread_id") or turns.part_of(payload, "source").get("subagent")
+            )
+            return Opening(CODEX, session, _text(payload, "cwd"), is_child)
+        if "text" in line or "uams" in line:
+            return None
+        if "display" not in line and line.keys() & {"sessionId", "leafUuid", "snapshot"}:
+            session = _text(line, "sessionId") or path.stem
+            found = Opening(CLAUDE, session, _text(line, "cwd"), line.get("isSidechain") is True)
+            if found.folder:
+                break
+    return found
+
+
+def _worktree(folder: str) -> tuple[str, str | None]:
+    """Return the top of a folder's worktree and its name. Claude Code removes the worktrees that it made."""
+    main, is_claudes, inner = folder.replace("\\", "/").partition(_CLAUDE_WORKTREES)
+    if is_claudes and not os.path.isdir(folder):
+        name = inner.partition("/")[0]
+        return folder[: len(main + is_claudes + name)], name
+    return top_of(folder), worktree_of(folder).name
+
+
+def _remarks(said: str, lines: list[turns.Line]) -> Iterator[tuple[str, str]]:
+    kept = "".join(text for _, text in lines)
+    if remark := remark_on_private(said):
+        yield SKIPPED, remark
+    if kept.count(MASK) > said.count(MASK):
+        yield MASKED, remark_on_credentials(said)
+    for role, text in lines:
+        if role == USER and CUT in text and CUT not in said:
+            yield SKIPPED, f"the middle of this prompt, which is over {LIMITS[USER]:,} characters"
+
+
+def _text(fields: Fields, key: str) -> str | None:
+    value = fields.get(key)
+    return label(value) if isinstance(value, str) else None
+
+
+def _lines(path: Path, torn: list[int]) -> Lines:
+    """Stream the objects of a file, which may be huge. The numbers of broken lines are added to `torn`."""
+    with path.open("rb") as file:
+        for number, data in enumerate(_raw_lines(path, file), 1):
+            if len(data) > MAX_LINE_BYTES:
+                raise _EndlessLineError(path, number, f"it is over {MAX_LINE_BYTES >> 20} MB; remove it")
+            try:
+                line = json.loads(data.decode("utf-8-sig", "replace")) if data.strip() else {}
+            except (ValueError, RecursionError):
+                line = None
+            if isinstance(line, dict):
+                yield number, line
+            else:
+                torn.append(number)
+
+
+def _raw_lines(path: Path, file: BinaryIO) -> Iterator[bytes]:
+    if path.suffix.lower() != ".zst":
+        yield from iter(lambda: file.readline(MAX_LINE_BYTES + 1), b"")
+        return
+    import zstandard
+
+    stream = io.BufferedReader(zstandard.ZstdDecompressor().stream_reader(file, read_across_frames=True))
+    try:
+        yield from iter(lambda: stream.readline(MAX_LINE_BYTES + 1), b"")
+    except zstandard.ZstdError as error:
+        raise SourceError(path, None, "it is not whole zstd data; copy it again") from error
 
 
 def _as_captured(body: str) -> list[str]:
-    """A hook may have taken a program's prompt for the person's."""
+    """Return the ways a hook may have stored a turn. It can take a program's prompt for the user's."""
     role, text = role_and_text(body)
     return [body, f"{USER}: {text}"] if role == AUTOMATED else [body]
 
 
-def _compared(body: str) -> str:
+def _comparable(body: str) -> str:
+    """Return a turn without the differences between a hook's and a transcript's version of it."""
     role, text = role_and_text(body)
     if role in (USER, AUTOMATED):
         return f"{USER}: " + "\n".join(part for _, part in prompt_lines(text))
@@ -113,7 +257,7 @@ def _compared(body: str) -> str:
 
 
 def _is_same(captured: str, said: str) -> bool:
-    """A captured turn may have lost its middle to a lower limit."""
+    """Compare two turns, allowing that a lower limit on length cut out the middle of the captured one."""
     start, is_cut, end = captured.partition(CUT)
     return captured == said or bool(is_cut and said.startswith(start[:1000]) and said.endswith(end[-500:]))
 
@@ -127,7 +271,7 @@ def _near(turn: Captured, records: Sequence[Record], places: Sequence[int]) -> l
 def _doubtful(
     session: str, records: Sequence[Record], captured: Sequence[Captured], pairs: dict[int, Captured]
 ) -> set[int]:
-    """A captured turn that pairs with nothing may be any record between its neighbours."""
+    """Return the unpaired records that lie where an unpaired, changed or deleted, captured turn does."""
     places = {turn.entry_id: at for at, turn in pairs.items()}
     if all(turn.body is None for turn in captured):
         # The whole session was deleted, as far as it was here.
@@ -144,156 +288,7 @@ def _doubtful(
             between = [
                 at
                 for at in range(start, next(later, len(records)))
-                if at not in pairs and _compared(records[at].text).startswith(role.replace(AUTOMATED, USER))
+                if at not in pairs and _comparable(records[at].text).startswith(role.replace(AUTOMATED, USER))
             ]
             doubtful.update(_near(turn, records, between) or between)
     return doubtful
-
-
-# JOINED: Transcripts of Claude Code and Codex: the turns that hooks would have captured.
-#
-# Both makers call their formats unstable, so whatever is not understood is passed over.
-
-
-CLAUDE, CODEX = "claude", "codex"
-COMPRESSED = ".zst"
-
-_OPENING_LINES = 30
-_CLAUDE_WORKTREES = "/.claude/worktrees/"
-
-
-class _EndlessLineError(SourceError):
-    pass
-
-
-class Opening(NamedTuple):
-    agent: str
-    session: str
-    folder: str | None
-    is_subagent: bool
-
-
-def opening_of(path: Path) -> Opening | None:
-    """Tell whose transcript a file is, from its first lines."""
-    try:
-        return _opening_of(path)
-    except _EndlessLineError:
-        return None  # it may be an array of memories on one line
-
-
-def _opening_of(path: Path) -> Opening | None:
-    found = None
-    for _, line in islice(_lines(path, []), _OPENING_LINES):
-        payload = part_of(line, "payload")
-        if line.get("type") == "session_meta":
-            session = _text(payload, "id") or path.name
-            is_child = bool(payload.get("parent_thread_id") or part_of(payload, "source").get("subagent"))
-            return Opening(CODEX, session, _text(payload, "cwd"), is_child)
-        if "text" in line or "uams" in line:
-            return None
-        if "display" not in line and line.keys() & {"sessionId", "leafUuid", "snapshot"}:
-            session = _text(line, "sessionId") or path.stem
-            found = Opening(CLAUDE, session, _text(line, "cwd"), line.get("isSidechain") is True)
-            if found.folder:
-                break
-    return found
-
-
-def read_transcript(
-    file: SourceFile, opening: Opening, exclusions: Exclusions, is_ours: Callable[[str], bool]
-) -> None:
-    """`is_ours` tells a folder of this system, which can be looked at, from one of another."""
-    torn: list[int] = []
-    read = claude_steps if opening.agent == CLAUDE else codex_steps
-    file.author, file.folder, file.is_workspace = opening.agent, opening.folder, True
-    run = Run()
-    is_excluded = cache(lambda folder: is_ours(folder) and exclusions.cover(folder))
-    where = cache(lambda folder: _where(folder) if is_ours(folder) else (folder, None))
-    for logged in read(_lines(file.path, torn), opening.session):
-        step, folder = logged.step, label(logged.folder) or ""
-        file.folder = file.folder or folder or None
-        said = clean_text(step.prompt or step.answer)
-        if is_excluded(folder):
-            if said:
-                file.remarks.append(
-                    (logged.line, SKIPPED, "it was said in a folder that is excluded from capture")
-                )
-            continue
-        if len(said) > MAX_BODY_LENGTH:
-            file.remarks.append((logged.line, SKIPPED, f"it is over {MAX_BODY_LENGTH:,} characters"))
-            continue
-        top, worktree = where(folder)
-        lines = lines_of(step, run, exclusions, top)
-        file.remarks += [(logged.line, *remark) for remark in _remarks(said, lines)]
-        file.records += [
-            Record(
-                logged.line,
-                f"{role}: {text}",
-                (label(logged.name) or "") + (f"/{number}" if number else ""),
-                time=read_time(logged.time) if logged.time else None,
-                session=opening.session,
-                event=logged.key,
-                branch=kept_text(logged.branch, LONGEST_NAME) or None,
-                worktree=worktree,
-                unattended=run.is_unattended,
-            )
-            for number, (role, text) in enumerate(lines)
-        ]
-    file.remarks += [(line, SKIPPED, "this line is not a whole JSON object") for line in torn]
-    if not (file.records or file.remarks):
-        file.remarks.append((None, SKIPPED, "nothing is said in it"))
-
-
-def _where(folder: str) -> tuple[str, str | None]:
-    """Return the top of a folder's worktree and its name. Claude Code removes the worktrees that it made."""
-    main, is_claudes, inner = folder.replace("\\", "/").partition(_CLAUDE_WORKTREES)
-    if is_claudes and not os.path.isdir(folder):
-        name = inner.partition("/")[0]
-        return folder[: len(main + is_claudes + name)], name
-    return top_of(folder), worktree_of(folder).name
-
-
-def _remarks(said: str, lines: list[Line]) -> Iterator[tuple[str, str]]:
-    kept = "".join(text for _, text in lines)
-    if remark := remark_on_private(said):
-        yield SKIPPED, remark
-    if kept.count(MASK) > said.count(MASK):
-        kinds = ", ".join(dict.fromkeys(credential.kind for credential in find_credentials(said)))
-        yield MASKED, f"it holds what looks like a credential{f' ({kinds})' if kinds else ''}"
-    for role, text in lines:
-        if role == USER and CUT in text and CUT not in said:
-            yield SKIPPED, f"the middle of this prompt, which is over {LIMITS[USER]:,} characters"
-
-
-def _text(fields: Fields, key: str) -> str | None:
-    value = fields.get(key)
-    return label(value) if isinstance(value, str) else None
-
-
-def _lines(path: Path, torn: list[int]) -> Lines:
-    """Yield the objects of a file, which may be far larger than what is said in it."""
-    with path.open("rb") as file:
-        for number, data in enumerate(_unpacked(path, file), 1):
-            if len(data) > MAX_LINE_BYTES:
-                raise _EndlessLineError(path, number, f"it is over {MAX_LINE_BYTES >> 20} MB; remove it")
-            try:
-                line = json.loads(data.decode("utf-8-sig", "replace")) if data.strip() else {}
-            except (ValueError, RecursionError):
-                line = None
-            if isinstance(line, dict):
-                yield number, line
-            else:
-                torn.append(number)
-
-
-def _unpacked(path: Path, file: BinaryIO) -> Iterator[bytes]:
-    if path.suffix.lower() != COMPRESSED:
-        yield from iter(lambda: file.readline(MAX_LINE_BYTES + 1), b"")
-        return
-    import zstandard
-
-    stream = io.BufferedReader(zstandard.ZstdDecompressor().stream_reader(file, read_across_frames=True))
-    try:
-        yield from iter(lambda: stream.readline(MAX_LINE_BYTES + 1), b"")
-    except zstandard.ZstdError as error:
-        raise SourceError(path, None, "it is not whole zstd data; copy it again") from error

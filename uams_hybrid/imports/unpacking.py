@@ -1,4 +1,7 @@
-"""JOINED"""
+"""Importing an export: its files come back as they were, and replace nothing.
+
+An export may be a stranger's, so none of its paths, ids or texts is trusted.
+"""
 
 from __future__ import annotations
 
@@ -14,36 +17,14 @@ from typing import Any, NamedTuple
 from uams_hybrid import vocabulary
 from uams_hybrid.changes import echoes
 from uams_hybrid.entry import Entry
-from uams_hybrid.errors import InvalidInputError, UamsError
-from uams_hybrid.imports.destination import BATCH, Destination
-from uams_hybrid.imports.export import KEY, VERSION, is_export_line
-from uams_hybrid.imports.records import (
-    DELETED,
-    EXPORT,
-    IMPORTED,
-    KEPT,
-    MASKED,
-    SKIPPED,
-    UNCHANGED,
-    Report,
-    SourceError,
-    masked_fields,
-    masked_file,
-)
+from uams_hybrid.errors import InvalidInputError
+from uams_hybrid.imports import records
+from uams_hybrid.imports.export import KEY, VERSION, is_export_line, masked_fields, masked_file
+from uams_hybrid.imports.loop import Destination, store_in_batches, try_each
+from uams_hybrid.imports.records import DELETED, IMPORTED, KEPT, MASKED, SKIPPED, Report, SourceError
 from uams_hybrid.result import Progress
-from uams_hybrid.store import (
-    conversation,
-    entries,
-    files,
-    frontmatter,
-    knowledge,
-    markers,
-    places,
-    scan,
-    trash,
-    usage,
-)
-from uams_hybrid.store.entries import UNDATED, OpenFile, entries_in, is_made_by_hand
+from uams_hybrid.store import conversation, files, frontmatter, knowledge, markers, places, scan, trash, usage
+from uams_hybrid.store.entries import UNDATED, OpenFile, edit_file, entries_in, is_made_by_hand, render_entry
 from uams_hybrid.store.fields import stored_fields
 from uams_hybrid.store.places import DIGESTS, KB, MEMORY, SESSIONS, TASKS, TRASH, place_of, stays_inside
 from uams_hybrid.store.project_folders import are_one
@@ -53,11 +34,9 @@ from uams_hybrid.text.credentials import mask_credentials
 from uams_hybrid.text.decoding import clean_text, decode, decode_exactly
 from uams_hybrid.times import read_time
 
-# JOINED: Reading the lines of an export back into files. Nothing in them is trusted.
-
-
 _LONGEST_NAME_BYTES = 200
 _LONGEST_PATH = 600
+_NO_FILE = "its lines do not make up a file; export it again"
 
 
 class PackedMemory(NamedTuple):
@@ -91,7 +70,7 @@ class PackedFile:
         return [memory.entry_id for memory in self.memories]
 
     def content(self, path: str, ids: Collection[str]) -> bytes:
-        """Return the file with these of its memories, as it must be to read the same at `path`."""
+        """Render the file with only the memories `ids`, so that they read the same at the new `path`."""
         memories = [memory for memory in self.memories if memory.entry_id in ids]
         body = "".join(memory.text for memory in memories if not memory.marker)
         turns = (
@@ -100,7 +79,7 @@ class PackedFile:
         data = f"{self.head}{body}\n{''.join(turns)}".encode()
         found = entries_in(path, data)
         if [entry.body for entry in found] != [memory.text for memory in memories]:
-            raise InvalidInputError("its lines do not make up a file; export it again")
+            raise InvalidInputError(_NO_FILE)
         if len(data) > scan.MAX_FILE_BYTES:
             raise InvalidInputError(f"it is over {scan.MAX_FILE_BYTES >> 20} MB")
         file, edited = OpenFile(path, data), {}
@@ -112,7 +91,7 @@ class PackedFile:
 
 
 @dataclass
-class Package:
+class PackedExport:
     path: Path
     projects: dict[str, PackedProject] = field(default_factory=dict)
     files: list[PackedFile] = field(default_factory=list)
@@ -120,34 +99,9 @@ class Package:
     refused: list[tuple[int, str]] = field(default_factory=list)  # line and reason
 
 
-def _lost_fields(memory: PackedMemory, entry: Entry) -> dict[str, object]:
-    """Return what the old file's path or time, or the kit's log, said of a memory and its text does not."""
-    lost: dict[str, object] = {}
-    if entry.entry_id != memory.entry_id:
-        lost |= {"entryId": memory.entry_id, "title": memory.title}
-    if entry.created_at == UNDATED and memory.time:
-        lost["createdAt"] = memory.time.isoformat()
-    if memory.author and not entry.ai_identity:
-        lost["aiIdentity"] = memory.author
-    return lost
-
-
-def _with_lost_fields(data: bytes, memory: PackedMemory, entry: Entry) -> bytes:
-    if not (changes := _lost_fields(memory, entry)):
-        return data
-    try:
-        return entries.edit_file(data, changes)
-    except InvalidInputError:
-        if len(entries_in(f"{MEMORY}/file.md", data)) > 1:
-            raise
-    # Its front matter is beyond editing, so it gets a new one.
-    time = memory.time or entry.created_at
-    whole = replace(entry, entry_id=memory.entry_id, title=memory.title or entry.title)
-    return entries.render_entry(replace(whole, created_at=time, updated_at=time), for_kit=False)
-
-
-def read_package(path: Path, lines: Iterable[tuple[int, Any]]) -> Package:
-    package, files = Package(path), {}
+def read_export(path: Path, lines: Iterable[tuple[int, Any]]) -> PackedExport:
+    """Gather the lines of an export into the files that they stand for."""
+    export, files = PackedExport(path), {}
     for number, line in lines:
         if not is_export_line(line):
             raise SourceError(
@@ -158,24 +112,209 @@ def read_package(path: Path, lines: Iterable[tuple[int, Any]]) -> Package:
             raise SourceError(path, number, "a later release wrote this export; upgrade uams-hybrid")
         try:
             if "projectId" in stored:
-                package.projects[_project_id(stored)] = _project(stored)
+                export.projects[_project_id(stored)] = _project(stored)
             elif "use" in stored:
-                package.uses += _labels(stored, "use", keep="\t")
+                export.uses += _labels(stored, "use", keep="\t")
             elif "content" in stored:
-                inside = _inside(_text(stored, "path"), (DIGESTS, TRASH, KB))
+                inside = _checked_path(_text(stored, "path"), (DIGESTS, TRASH, KB))
                 content = masked_file(_text(stored, "content"))
                 # In format 1, every tombstone of an export looked like an erasure.
                 content = trash.bare(content) if inside.startswith(f"{TRASH}/") else content
                 files[inside] = PackedFile(inside, number, content)
             else:
-                inside = _inside(_text(stored, "path"), (MEMORY, SESSIONS, TASKS))
+                inside = _checked_path(_text(stored, "path"), (MEMORY, SESSIONS, TASKS))
                 head, memory = masked_fields(_text(stored, "frontMatter")), _memory(number, line)
-                # By its path as given: two that differ only in forbidden characters stay apart.
+                # Keyed by the path as given, so that two differing only in forbidden characters stay apart.
                 files.setdefault(stored["path"], PackedFile(inside, number, head)).memories.append(memory)
         except InvalidInputError as error:
-            package.refused.append((number, str(error)))
-    package.files = list(files.values())
-    return package
+            export.refused.append((number, str(error)))
+    export.files = list(files.values())
+    return export
+
+
+class Unpacker:
+    """Stores the projects, files and record of use of one export."""
+
+    def __init__(self, destination: Destination, export: PackedExport, report: Report) -> None:
+        self._destination = destination
+        self._root = destination.root.path
+        self._export = export
+        self._report = report
+        self._taken: set[str] = set()  # the paths of new files, case-folded since many disks ignore case
+        self._folders: set[str] = set()  # and those of their folders
+        self._project_ids: dict[str, str] = {}  # from the export's to those here
+        self._contents: dict[Path, bytes] = {}  # of the files of one batch
+
+    def run(self, progress: Progress) -> None:
+        packed = self._export.files
+        for line, reason in self._export.refused:
+            self._remark(line, SKIPPED, reason)
+        with self._destination.lock(KIT_LOCK):
+            self._register_projects()
+        counts: Counter[str | None] = Counter()
+        for file in packed:
+            counts[place_of(self._path_here(file)).project_id] += len(file.memories)
+        for project_id, count in counts.items():
+            self._report.add_source(self._export.path, records.EXPORT, count, project_id)
+        store_in_batches(packed, self._store, self._destination.lock, progress)
+        if self._destination.editor:
+            usage.take_in(self._root, self._export.uses)
+
+    def _register_projects(self) -> None:
+        registry, editor = self._destination.registry(), self._destination.editor
+        used = {place_of(file.path).project_id for file in self._export.files}
+        for project_id in sorted({*self._export.projects, *filter(None, used)}):
+            packed = self._export.projects.get(project_id) or PackedProject([], (), False)
+            packed = packed._replace(folders=list(filter(_may_be_a_project, packed.folders)))
+            if here := _same_project(registry, project_id, packed, self._export.projects):
+                self._project_ids[project_id] = here.project_id
+            elif not (packed.folders or packed.keys):
+                self._report.warnings.append(
+                    f"the project {project_id} has no folder here; to search it, run: "
+                    f"uams register-project --project-id {project_id} --project-path DIR"
+                )
+            elif editor:
+                taken = {path for project in registry.projects for path in project.paths}
+                folder, *aliases = [path for path in packed.folders if path not in taken] or [""]
+                location = (self._root / MEMORY / "projects" / project_id).as_posix()
+                now = editor.now.isoformat()
+                project = Project(project_id, folder, tuple(aliases), location, now, now, packed.keys)
+                registry.save(project, in_passing=packed.in_passing)
+                editor.log(editor.event("register-project", "registered", project_id=project_id))
+                self._report.warnings.append(
+                    f"registered {folder or packed.keys[0]} as the project {project_id}"
+                )
+
+    def _store(self, batch: list[PackedFile]) -> None:
+        known = self._destination.entries([entry_id for file in batch for entry_id in file.ids])
+        imported: list[Entry] = []
+        self._contents = {}
+
+        def add(file: PackedFile) -> None:
+            path = self._path_here(file)
+            self._require_room(path)
+            if file.memories:
+                imported.extend(self._add_memories(file, path, known))
+            else:
+                self._add_whole(file, path, known)
+
+        try_each(batch, add, lambda file, error: self._remark(file.line, SKIPPED, f"{file.path}: {error}"))
+        self._report.outcomes[IMPORTED] += len(imported)
+        self._destination.save(self._contents, [(IMPORTED, entry) for entry in imported])
+
+    def _require_room(self, path: str) -> None:
+        self._destination.root.require_unlinked([self._root / path])
+        for folder in map(str, PurePosixPath(path).parents[:-1]):
+            if folder.casefold() in self._taken or os.path.isfile(self._root / folder):
+                raise InvalidInputError(f"{folder} is a file")
+            self._folders.add(folder.casefold())
+
+    def _add_whole(self, file: PackedFile, path: str, known: Mapping[str, Entry]) -> None:
+        """Add a document, a digest or a tombstone, unless its path or its memory is here already."""
+        if self._is_free(path):
+            if known.keys().isdisjoint(file.ids):
+                self._contents[self._root / self._claim_free_path(path)] = file.head.encode()
+        elif path.startswith(f"{KB}/") and os.path.isfile(self._root / path):
+            with files.writing(self._root / path):
+                here = clean_text(decode((self._root / path).read_bytes())[0])
+            if masked_file(here) != file.head:
+                self._remark(file.line, SKIPPED, f"{path} differs here, and stays as it is")
+
+    def _add_memories(self, file: PackedFile, path: str, known: Mapping[str, Entry]) -> list[Entry]:
+        """Add those of a file's memories that are not here, and return them."""
+        ids = file.ids
+        if len(set(ids)) < len(ids):
+            raise InvalidInputError("two of its lines have the same id")
+        new_ids = set(ids) - known.keys()
+        first = file.memories[0]
+        is_hand_made = new_ids and not first.marker and is_made_by_hand(file.head.encode())
+        if is_hand_made and self._destination.erased.held_by(first.text):
+            self._count(first.line, DELETED, "it was erased here under another name, and stays so")
+            return []
+        existing = None
+        if new_ids:
+            existing = self._conversation_with(path, [known[i] for i in ids if i in known])
+            path = existing.path if existing else self._claim_free_path(path)
+        content = file.content(path, set(ids))
+        entries = {entry.entry_id: entry for entry in entries_in(path, content)}
+        if list(entries) != ids:
+            raise InvalidInputError(_NO_FILE)
+        if existing:
+            packed = OpenFile(path, content)
+            text, encoding = decode_exactly(self._contents.get(self._root / path, existing.data))
+            turns = {entry_id: packed.turn_text(entry_id) for entry_id in new_ids & packed.turns.keys()}
+            content = conversation.inserted(text, ids, turns).encode(encoding, "surrogateescape")
+        elif new_ids and len(new_ids) < len(ids):
+            content = file.content(path, new_ids)
+        if new_ids:
+            self._contents[self._root / path] = content
+        for memory in file.memories:
+            if memory.was_masked:
+                self._remark(memory.line, MASKED, "it holds what looks like a credential")
+            if old := known.get(memory.entry_id):
+                self._count_known(memory.line, old, entries[memory.entry_id])
+            elif existing and not memory.marker:
+                new_ids.remove(memory.entry_id)
+                self._remark(
+                    memory.line, SKIPPED, f"it stands above the turns of {path}; add it there by hand"
+                )
+        return [entries[entry_id] for entry_id in ids if entry_id in new_ids]
+
+    def _conversation_with(self, path: str, others: list[Entry]) -> OpenFile | None:
+        """Return the stored conversation that has these turns, even if it was moved within its project."""
+        live = next((entry for entry in others if entry.status != vocabulary.DELETED), None)
+        opened = OpenFile.read(self._root, live.path) if live else None
+        return opened if opened and opened.turns and place_of(opened.path) == place_of(path) else None
+
+    def _count_known(self, line: int, old: Entry, exported: Entry) -> None:
+        # Neither a file's own time nor a line that moved in its source makes it another memory.
+        exported = replace(
+            exported, created_at=old.created_at, updated_at=old.updated_at, source_line=old.source_line
+        )
+        if old.status == vocabulary.DELETED:
+            self._note_erased(old, exported)
+            self._count(line, DELETED, records.STAYS_DELETED)
+        elif (old.body, stored_fields(old)) != (exported.body, stored_fields(exported)):
+            self._count(line, KEPT, "the memory with this id differs here, and stays as it is")
+        else:
+            self._report.outcomes[records.UNCHANGED] += 1
+
+    def _note_erased(self, tombstone: Entry, exported: Entry) -> None:
+        """Record the sentences of a memory that another machine erased, so that sessions here lose them."""
+        path = Path(tombstone.path).relative_to(self._root).as_posix()
+        is_erased = trash.is_erasure(decode(OpenFile.read(self._root, path).data)[0])
+        if is_erased and self._destination.editor and not exported.is_chatter:
+            ErasedSentences(self._root).add(echoes.quotable(exported), tombstone.updated_at)
+
+    def _count(self, line: int, outcome: str, reason: str) -> None:
+        self._report.outcomes[outcome] += 1
+        self._remark(line, outcome, reason)
+
+    def _remark(self, line: int, action: str, reason: str) -> None:
+        self._report.remark(self._export.path, line, action, reason)
+
+    def _path_here(self, file: PackedFile) -> str:
+        """Return where a file goes in this root, whose projects may have other ids."""
+        path, exported = file.path, place_of(file.path).project_id
+        if exported and (here := self._project_ids.get(exported)):
+            path = path.replace(f"/projects/{exported}/", f"/projects/{here}/", 1)
+        for_kit = self._destination.root.made_by_kit and path.startswith(MEMORY)
+        if for_kit and not frontmatter.parse(file.head).is_json:
+            return path.replace("/entries/", "/imported/", 1)  # the kit fails on what it cannot read
+        return path
+
+    def _is_free(self, path: str) -> bool:
+        name = path.casefold()
+        return not (name in self._taken or name in self._folders or os.path.lexists(self._root / path))
+
+    def _claim_free_path(self, path: str) -> str:
+        stem, _, suffix = path.rpartition(".")
+        number = 1
+        while not self._is_free(path):
+            number += 1
+            path = f"{stem}-{number}.{suffix}"
+        self._taken.add(path.casefold())
+        return path
 
 
 def _memory(number: int, line: dict[str, Any]) -> PackedMemory:
@@ -192,9 +331,8 @@ def _memory(number: int, line: dict[str, Any]) -> PackedMemory:
 def _project_id(stored: dict[str, Any]) -> str:
     project_id = _text(stored, "projectId")
     # The kit allowed a slash in an id.
-    if mask_credentials(project_id) != project_id or not all(
-        map(places.is_safe_folder_name, project_id.split("/"))
-    ):
+    is_safe = all(map(places.is_safe_folder_name, project_id.split("/")))
+    if not is_safe or mask_credentials(project_id) != project_id:
         raise InvalidInputError("the id of this project cannot be a folder's name")
     return project_id
 
@@ -221,12 +359,11 @@ def _text(fields: dict[str, Any], key: str) -> str:
     return clean_text(text)
 
 
-def _inside(path: str, tops: tuple[str, ...]) -> str:
+def _checked_path(path: str, tops: tuple[str, ...]) -> str:
     """Return `path` as every system accepts it, if it is that of a file of ours below one of `tops`."""
     top, *parts = path.split("/")
-    is_ours = path.lower().endswith((".md", ".markdown")) or (
-        top == KB and parts[1:] == [knowledge.DESCRIPTION]
-    )
+    is_description = top == KB and parts[1:] == [knowledge.DESCRIPTION]
+    is_ours = is_description or path.lower().endswith((".md", ".markdown"))
     if top not in tops or not is_ours or len(path) > _LONGEST_PATH or any(p[:1] in ("", ".") for p in parts):
         raise InvalidInputError(f"its path is not that of a Markdown file below {'/, '.join(tops)}/")
     return "/".join([top, *(_portable(mask_credentials(part)) for part in parts)])
@@ -236,227 +373,54 @@ def _portable(name: str) -> str:
     name = re.sub(r'[\\:*?"<>|\x00-\x1f]|[ .]$', "-", name)
     if len(name.encode()) > _LONGEST_NAME_BYTES:
         name = name.encode()[: _LONGEST_NAME_BYTES - 40].decode(errors="ignore") + name[-10:]
-    # What is still unsafe in its first letters is a name that Windows reserves.
+    # Windows reserves a few names, such as "aux".
     return name if places.is_safe_folder_name(name.partition(".")[0][:5].strip() or "_") else f"_{name}"
 
 
-# JOINED: Importing an export: its files come back as they were. It may be a stranger's, and replaces nothing.
+def _lost_fields(memory: PackedMemory, entry: Entry) -> dict[str, object]:
+    """Return the fields that a memory had only from its old file's path or time, or from the kit's log."""
+    lost: dict[str, object] = {}
+    if entry.entry_id != memory.entry_id:
+        lost |= {"entryId": memory.entry_id, "title": memory.title}
+    if entry.created_at == UNDATED and memory.time:
+        lost["createdAt"] = memory.time.isoformat()
+    if memory.author and not entry.ai_identity:
+        lost["aiIdentity"] = memory.author
+    return lost
 
 
-class Unpacker:
-    def __init__(self, destination: Destination, package: Package, report: Report) -> None:
-        self._destination = destination
-        self._root = destination.root.path
-        self._package = package
-        self._report = report
-        self._for_kit = destination.root.made_by_kit
-        self._taken: set[str] = set()
-        self._folders: set[str] = set()
-        self._project_ids: dict[str, str] = {}
-
-    def run(self, progress: Progress) -> None:
-        packed = self._package.files
-        for line, reason in self._package.refused:
-            self._remark(line, SKIPPED, reason)
-        with self._destination.changing(KIT_LOCK):
-            self._register_projects()
-        counts: Counter[str | None] = Counter()
-        for file in packed:
-            counts[place_of(self._path_here(file)).project_id] += len(file.memories)
-        for project_id, count in counts.items():
-            self._report.found(self._package.path, EXPORT, count, project_id)
-        for start in range(0, len(packed), BATCH):
-            progress("Importing", start, len(packed))
-            with self._destination.changing():
-                self._store(packed[start : start + BATCH])
-        if self._destination.editor:
-            usage.take_in(self._root, self._package.uses)
-
-    def _register_projects(self) -> None:
-        registry, editor = self._destination.registry(), self._destination.editor
-        used = {place_of(file.path).project_id for file in self._package.files}
-        for project_id in sorted({*self._package.projects, *filter(None, used)}):
-            packed = self._package.projects.get(project_id) or PackedProject([], (), False)
-            packed = packed._replace(folders=list(filter(_is_narrow, packed.folders)))
-            if here := _same_project(registry, project_id, packed, self._package.projects):
-                self._project_ids[project_id] = here.project_id
-            elif not (packed.folders or packed.keys):
-                self._report.warnings.append(
-                    f"the project {project_id} has no folder here; to search it, run: "
-                    f"uams register-project --project-id {project_id} --project-path DIR"
-                )
-            elif editor:
-                taken = {path for project in registry.projects for path in project.paths}
-                folder, *aliases = [path for path in packed.folders if path not in taken] or [""]
-                location = (self._root / MEMORY / "projects" / project_id).as_posix()
-                now = editor.now.isoformat()
-                project = Project(project_id, folder, tuple(aliases), location, now, now, packed.keys)
-                registry.save(project, in_passing=packed.in_passing)
-                editor.log(editor.event("register-project", "registered", project_id=project_id))
-                self._report.warnings.append(
-                    f"registered {folder or packed.keys[0]} as the project {project_id}"
-                )
-
-    def _store(self, batch: list[PackedFile]) -> None:
-        known = self._destination.known([entry_id for file in batch for entry_id in file.ids])
-        contents: dict[Path, bytes] = {}
-        imported: list[Entry] = []
-        for file in batch:
-            try:
-                path = self._path_here(file)
-                self._require_room(path)
-                if file.memories:
-                    imported += self._add_memories(file, path, known, contents)
-                else:
-                    self._add_whole(file, path, known, contents)
-            except UamsError as error:
-                self._remark(file.line, SKIPPED, f"{file.path}: {error}")
-        self._report.outcomes[IMPORTED] += len(imported)
-        self._destination.save(contents, [(IMPORTED, entry) for entry in imported])
-
-    def _require_room(self, path: str) -> None:
-        self._destination.root.require_unlinked([self._root / path])
-        for folder in map(str, PurePosixPath(path).parents[:-1]):
-            if folder.casefold() in self._taken or os.path.isfile(self._root / folder):
-                raise InvalidInputError(f"{folder} is a file")
-            self._folders.add(folder.casefold())
-
-    def _add_whole(
-        self, file: PackedFile, path: str, known: Mapping[str, Entry], contents: dict[Path, bytes]
-    ) -> None:
-        """Add a document, a digest or a tombstone, unless the root knows better."""
-        if self._is_free(path):
-            if known.keys().isdisjoint(file.ids):
-                contents[self._root / self._claimed(path)] = file.head.encode()
-        elif path.startswith(f"{KB}/") and os.path.isfile(self._root / path):
-            with files.writing(self._root / path):
-                here = clean_text(decode((self._root / path).read_bytes())[0])
-            if masked_file(here) != file.head:
-                self._remark(file.line, SKIPPED, f"{path} differs here, and stays as it is")
-
-    def _add_memories(
-        self, file: PackedFile, path: str, known: Mapping[str, Entry], contents: dict[Path, bytes]
-    ) -> list[Entry]:
-        ids = file.ids
-        if len(set(ids)) < len(ids):
-            raise InvalidInputError("two of its lines have the same id")
-        new_ids = set(ids) - known.keys()
-        first = file.memories[0]
-        if (
-            new_ids
-            and not first.marker
-            and is_made_by_hand(file.head.encode())
-            and self._destination.erased.held_by(first.text)
-        ):
-            self._report.outcomes[DELETED] += 1
-            self._remark(first.line, DELETED, "it was erased here under another name, and stays so")
-            return []
-        host = None
-        if new_ids:
-            host = self._host(path, [known[entry_id] for entry_id in ids if entry_id in known])
-            path = host.path if host else self._claimed(path)
-        content = file.content(path, set(ids))
-        entries = {entry.entry_id: entry for entry in entries_in(path, content)}
-        if list(entries) != ids:
-            raise InvalidInputError("its lines do not make up a file; export it again")
-        if host:
-            packed = OpenFile(path, content)
-            text, encoding = decode_exactly(contents.get(self._root / path, host.data))
-            turns = {entry_id: packed.turn_text(entry_id) for entry_id in new_ids & packed.turns.keys()}
-            content = conversation.inserted(text, ids, turns).encode(encoding, "surrogateescape")
-        elif new_ids and len(new_ids) < len(ids):
-            content = file.content(path, new_ids)
-        if new_ids:
-            contents[self._root / path] = content
-        for memory in file.memories:
-            if memory.was_masked:
-                self._remark(memory.line, MASKED, "it holds what looks like a credential")
-            if old := known.get(memory.entry_id):
-                self._count_known(memory.line, old, entries[memory.entry_id])
-            elif host and not memory.marker:
-                new_ids.remove(memory.entry_id)
-                self._remark(
-                    memory.line, SKIPPED, f"it stands above the turns of {path}; add it there by hand"
-                )
-        return [entries[entry_id] for entry_id in ids if entry_id in new_ids]
-
-    def _host(self, path: str, others: list[Entry]) -> OpenFile | None:
-        """Return the conversation that has a file's other turns, wherever in its place it lies now."""
-        live = next((entry for entry in others if entry.status != vocabulary.DELETED), None)
-        opened = OpenFile.read(self._root, live.path) if live else None
-        return opened if opened and opened.turns and place_of(opened.path) == place_of(path) else None
-
-    def _count_known(self, line: int, old: Entry, exported: Entry) -> None:
-        # Neither a file's own time nor a line that moved in its source makes it another memory.
-        exported = replace(
-            exported, created_at=old.created_at, updated_at=old.updated_at, source_line=old.source_line
-        )
-        if old.status == vocabulary.DELETED:
-            outcome, reason = DELETED, "it was deleted here, and stays so"
-            self._note_erased(old, exported)
-        elif (old.body, stored_fields(old)) != (exported.body, stored_fields(exported)):
-            outcome, reason = KEPT, "the memory with this id differs here, and stays as it is"
-        else:
-            outcome, reason = UNCHANGED, ""
-        self._report.outcomes[outcome] += 1
-        if reason:
-            self._remark(line, outcome, reason)
-
-    def _note_erased(self, tombstone: Entry, exported: Entry) -> None:
-        """If another machine erased it, only now do we learn which words the sessions must lose."""
-        path = Path(tombstone.path).relative_to(self._root).as_posix()
-        is_erased = trash.is_erasure(decode(OpenFile.read(self._root, path).data)[0])
-        if is_erased and self._destination.editor and not exported.is_chatter:
-            ErasedSentences(self._root).add(echoes.quotable(exported), tombstone.updated_at)
-
-    def _remark(self, line: int, action: str, reason: str) -> None:
-        self._report.remark(self._package.path, line, action, reason)
-
-    def _path_here(self, file: PackedFile) -> str:
-        path, exported = file.path, place_of(file.path).project_id
-        if exported and (here := self._project_ids.get(exported)):
-            path = path.replace(f"/projects/{exported}/", f"/projects/{here}/", 1)
-        if self._for_kit and path.startswith(MEMORY) and not frontmatter.parse(file.head).is_json:
-            return path.replace("/entries/", "/imported/", 1)  # the kit fails on what it cannot read
-        return path
-
-    def _is_free(self, path: str) -> bool:
-        # Many disks ignore case.
-        name = path.casefold()
-        return not (name in self._taken or name in self._folders or os.path.lexists(self._root / path))
-
-    def _claimed(self, path: str) -> str:
-        stem, _, suffix = path.rpartition(".")
-        number = 1
-        while not self._is_free(path):
-            number += 1
-            path = f"{stem}-{number}.{suffix}"
-        self._taken.add(path.casefold())
-        return path
+def _with_lost_fields(data: bytes, memory: PackedMemory, entry: Entry) -> bytes:
+    if not (changes := _lost_fields(memory, entry)):
+        return data
+    try:
+        return edit_file(data, changes)
+    except InvalidInputError:
+        if len(entries_in(f"{MEMORY}/file.md", data)) > 1:
+            raise
+    # Its front matter is beyond editing, so it gets a new one.
+    time = memory.time or entry.created_at
+    whole = replace(entry, entry_id=memory.entry_id, title=memory.title or entry.title)
+    return render_entry(replace(whole, created_at=time, updated_at=time), for_kit=False)
 
 
 def _same_project(
     registry: Registry, project_id: str, packed: PackedProject, others: Container[str]
 ) -> Project | None:
     """Return the project here that has this id or, unless it is one of the export's `others`, this place."""
-    by_id = (
-        project
-        for project in registry.projects
-        if project_id.casefold() in map(str.casefold, (project.project_id, *project.former_ids))
-    )
-    by_place = (
-        project
-        for project in registry.projects
-        if project.project_id not in others
-        and are_one(packed.keys, packed.folders[:1], project.repository_keys, project.paths)
-    )
-    found = next(by_id, None) or next(by_place, None)
+    wanted = project_id.casefold()
+    by_id = [it for it in registry.projects if wanted in map(str.casefold, (it.project_id, *it.former_ids))]
+    free = (it for it in registry.projects if it.project_id not in others)
+    by_place = (it for it in free if are_one(packed.keys, packed.folders[:1], it.repository_keys, it.paths))
+    found = by_id[0] if by_id else next(by_place, None)
     # A cloned registry may hold any id, and ids become folders.
     return found if found and stays_inside(found.project_id) else None
 
 
-def _is_narrow(folder: str) -> bool:
-    """Tell a project's folder from one that would swallow every later project, or lead to another host."""
+def _may_be_a_project(folder: str) -> bool:
+    """Rule out a folder that is relative, on another host, or above the home folder and so all projects."""
     is_absolute = folder.startswith("/") or PureWindowsPath(folder).is_absolute()
     is_plain = is_absolute and not folder.startswith(("//", "\\", "/\\")) and ".." not in folder.split("/")
     return is_plain and not Path.home().resolve().is_relative_to(folder)
+
+
+read_package = read_export  # MOVED

@@ -1,4 +1,4 @@
-"""A record's own terms: how long it is kept, whether it may leave, and what others may not see."""
+"""A record's `consent`: how long it is kept, whether it may be exported, and what is redacted for others."""
 
 from __future__ import annotations
 
@@ -55,6 +55,19 @@ def redacted(record: dict[str, Any]) -> dict[str, Any]:
     return result
 
 
+def may_leave(entry: Entry, now: datetime) -> bool:
+    """Tell whether this entry may be exported or synced as it is, with its record unredacted."""
+    if entry.ump is None:
+        return True
+    try:
+        record = json.loads(entry.ump)
+        end = kept_until(record)
+        record["body"]["text"] = entry.body
+        return is_exportable(record) and redacted(record) == record and not (end and end <= now)
+    except (ValueError, TypeError, KeyError, AttributeError):
+        return False
+
+
 def _remove(node: Any, keys: list[str], blank: object) -> None:
     key, *rest = keys
     if isinstance(node, list) and key.isdecimal() and len(key) < 10:
@@ -72,16 +85,3 @@ def _remove(node: Any, keys: list[str], blank: object) -> None:
             node[key] = copy.copy(blank)
         else:
             del node[key]
-
-
-def may_leave(entry: Entry, now: datetime) -> bool:
-    """Tell whether an export in a format that cannot redact may hold this entry, with its stored record."""
-    if entry.ump is None:
-        return True
-    try:
-        record = json.loads(entry.ump)
-        end = kept_until(record)
-        record["body"]["text"] = entry.body
-        return is_exportable(record) and redacted(record) == record and not (end and end <= now)
-    except (ValueError, TypeError, KeyError, AttributeError):
-        return False

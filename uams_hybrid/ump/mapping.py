@@ -1,4 +1,7 @@
-"""JOINED"""
+"""From an entry to its record and back, and from a record's `scope.project` to a project of ours.
+
+An entry that came over UMP keeps the rest of its record in the field `ump`. Any other has its record derived.
+"""
 
 from __future__ import annotations
 
@@ -31,11 +34,6 @@ from uams_hybrid.ump.protocol import spell_time
 from uams_hybrid.ump.signing import Json
 from uams_hybrid.vocabulary import ARCHIVED, CONFIDENCES, HANDOFF, MEMORY_TYPES
 
-# JOINED: From an entry to its record and back.
-#
-# An entry that came over UMP keeps the rest of its record in the field `ump`. Any other has its record derived.
-
-
 DEFAULT_CONFIDENCE = 0.6
 _CONFIRMED = 0.9
 _KIND_OF_TYPE = {
@@ -43,15 +41,16 @@ _KIND_OF_TYPE = {
     **dict.fromkeys(("build", "deployment"), "procedural"),
     **dict.fromkeys(("task", HANDOFF), "working"),
 }
+_PLAIN_PROJECT_ID = re.compile(r"\w[\w.+/-]{0,199}")
 
 
 def trimmed(text: str) -> str:
-    """Return text as it survives a `.ump.md` file."""
+    """Drop leading blank lines and trailing space, as a round trip through a `.ump.md` file does."""
     return re.sub(r"\A\s*\n", "", text).rstrip()
 
 
 def stored_record(entry: Entry) -> Json | None:
-    """Return the record in the entry's file, with the text as it is now. None if there is no sound one."""
+    """Return the record in the entry's file, with the text as it is now. None if it has no valid one."""
     with suppress(ValueError, TypeError, KeyError, AttributeError, RecursionError, InvalidInputError):
         record = json.loads(entry.ump or "")
         if clean_text(record["body"].get("text", "")) != entry.body:
@@ -69,55 +68,19 @@ def revised_by(entry: Entry) -> str | None:
 
 
 def record_of(entry: Entry, owner: str) -> Json:
-    """Return all that the entry by itself says. Any signature in it may be out of date."""
+    """Return the entry's record, without regard to other entries. Any signature in it may be out of date."""
     record = stored_record(entry) if entry.ump else None
     if record is None:
-        record = _derived(entry, owner)
+        record = _derived_record(entry, owner)
     else:
         if entry.entry_id not in protocol.entry_ids(record["id"]):
-            record["id"] = protocol.record_id(entry.entry_id)  # a copy of the file
-        if entry.valid_until != hidden_from(record):
+            record["id"] = protocol.record_id(entry.entry_id)  # the file is a copy, with an id of its own
+        if entry.valid_until != valid_until_of(record):
             record["time"]["valid_to"] = None
-            close(record, entry.valid_until)
+            end_validity(record, entry.valid_until)
     if entry.status == ARCHIVED:
-        close(record, entry.updated_at)
+        end_validity(record, entry.updated_at)
     return record
-
-
-def _derived(entry: Entry, owner: str) -> Json:
-    ours = {
-        "title": has_own_title(entry) and entry.title,
-        "memoryType": entry.memory_type,
-        "subject": entry.subject,
-        "tags": list(entry.tags),
-        "confidence": entry.confidence,
-        "pinned": entry.pinned,
-    }
-    scope = {"project": entry.project_id, "user": entry.user_id, "session": entry.session}
-    created = spell_time(entry.created_at)
-    record: Json = {
-        "ump": protocol.VERSION,
-        "id": protocol.record_id(entry.entry_id),
-        "kind": _KIND_OF_TYPE.get(entry.memory_type, "episodic" if entry.session else "semantic"),
-        "body": {"text": trimmed(entry.body) or entry.title or "…", "structured": {"uams": _filled(ours)}},
-        "scope": {"owner": owner, "visibility": "private"} | _filled(scope),
-        "time": {"created": created, "valid_from": created, "valid_to": None},
-        "lifecycle": {
-            "status": "active",
-            "confidence": _CONFIRMED if entry.confidence == "confirmed" else DEFAULT_CONFIDENCE,
-        },
-        "provenance": provenance(entry.ai_identity or "user", "uams")
-        | _filled({"actor_kind": entry.external_id and "import"})
-        | _filled({"source": entry.source and {"ref": entry.source, "provider": "uams"}}),
-    }
-    if entry.ump:
-        record["consent"] = {"exportable": False}  # its own terms can no longer be read
-    close(record, entry.valid_until)
-    return record
-
-
-def _filled(fields: Json) -> Json:
-    return {name: value for name, value in fields.items() if value}
 
 
 def provenance(identity: str, method: str) -> Json:
@@ -138,15 +101,15 @@ def status_of(record: Json) -> str:
     return str(record.get("lifecycle", {}).get("status", "active"))
 
 
-def close(record: Json, moment: datetime | None) -> None:
+def end_validity(record: Json, moment: datetime | None) -> None:
     """End the record's validity at `moment`, unless it ends earlier; but never before it starts."""
     end = end_of(record)
     if moment and (end is None or moment < end):
         record["time"]["valid_to"] = spell_time(max(moment, start_of(record)))
 
 
-def hidden_from(record: Json) -> datetime | None:
-    """Return the entry's `validUntil`, by which ordinary searches keep to the record's terms."""
+def valid_until_of(record: Json) -> datetime | None:
+    """Return the `validUntil` for a record's entry, so that searches respect its end and retention."""
     created = datetime.fromisoformat(record["time"]["created"])
     ends = (end_of(record), consent.kept_until(record), status_of(record) == protocol.TOMBSTONED and created)
     return min((end for end in ends if end), default=None)
@@ -157,7 +120,7 @@ def entry_of(record: Json, author: str, now: datetime, predecessor: Entry | None
     text = record["body"]["text"]
     ours = record["body"].get("structured", {}).get("uams")
     if not isinstance(ours, dict):
-        ours = _derived(predecessor, "")["body"]["structured"]["uams"] if predecessor else {}
+        ours = _derived_record(predecessor, "")["body"]["structured"]["uams"] if predecessor else {}
     labels = {name: value for name, value in ours.items() if isinstance(value, str) and value.strip()}
     tags = ours.get("tags")
     origin = record.get("provenance", {}).get("source", {})
@@ -172,7 +135,7 @@ def entry_of(record: Json, author: str, now: datetime, predecessor: Entry | None
         tags=[tag for tag in tags if isinstance(tag, str)] if isinstance(tags, list) else (),
         source=source,
         confidence=confidence if source and confidence in CONFIDENCES else None,
-        valid_until=hidden_from(record),
+        valid_until=valid_until_of(record),
         supersedes=(),
         user_id=record["scope"].get("user"),
     )
@@ -186,28 +149,18 @@ def entry_of(record: Json, author: str, now: datetime, predecessor: Entry | None
         created_at=created,
         external_id=record["id"],
         pinned=ours.get("pinned") is True,
-        ump=_packed(record, entry.body),
+        ump=_stored_json(record, entry.body),
     )
 
 
-def _packed(record: Json, body: str) -> str:
-    """The text stands once, unless storing it changes line ends or accents that the signature covers."""
-    rest = {name: value for name, value in record["body"].items() if (name, value) != ("text", body)}
-    text = json.dumps(record | {"body": rest}, ensure_ascii=False)
-    return text if clean_text(text) == text else json.dumps(record | {"body": rest})
-
-
-# JOINED: Where a record is stored. What is global reaches every project, so what is meant for fewer is not.
-
-
-_PLAIN = re.compile(r"\w[\w.+/-]{0,199}")
-
-
 def project_named(record: Json, user: str | None) -> str | None:
-    """Return the record's project. If it has none, and is private to another than `user`, its owner's."""
+    """Return the name of the record's project, or None if it is global.
+
+    What is global reaches every project, so records private to another than `user` get their own project.
+    """
     scope = record["scope"]
     if not scope.get("project") and scope["visibility"] == "private" and user not in (None, scope["owner"]):
-        return _coded("private", scope["owner"])
+        return _hashed_id("private", scope["owner"])
     return scope.get("project") or None
 
 
@@ -241,7 +194,7 @@ def place_of(editor: Editor, name: str | None) -> Place:
 
 
 def place_to_remember(editor: Editor, record: Json, user: str) -> Place:
-    """What a caller of the server remembers in a project stays there, unless it holds everywhere."""
+    """Return a new record's place. One from a server's caller defaults to the caller's current project."""
     name = project_named(record, user)
     holds_everywhere = record["kind"] == "identity" or record["scope"]["visibility"] == "public"
     if editor.grant and not (name or holds_everywhere):
@@ -249,12 +202,55 @@ def place_to_remember(editor: Editor, record: Json, user: str) -> Place:
     return place_of(editor, name)
 
 
+def _derived_record(entry: Entry, owner: str) -> Json:
+    ours = {
+        "title": has_own_title(entry) and entry.title,
+        "memoryType": entry.memory_type,
+        "subject": entry.subject,
+        "tags": list(entry.tags),
+        "confidence": entry.confidence,
+        "pinned": entry.pinned,
+    }
+    scope = {"project": entry.project_id, "user": entry.user_id, "session": entry.session}
+    created = spell_time(entry.created_at)
+    record: Json = {
+        "ump": protocol.VERSION,
+        "id": protocol.record_id(entry.entry_id),
+        "kind": _KIND_OF_TYPE.get(entry.memory_type, "episodic" if entry.session else "semantic"),
+        "body": {"text": trimmed(entry.body) or entry.title or "…", "structured": {"uams": _non_empty(ours)}},
+        "scope": {"owner": owner, "visibility": "private"} | _non_empty(scope),
+        "time": {"created": created, "valid_from": created, "valid_to": None},
+        "lifecycle": {
+            "status": "active",
+            "confidence": _CONFIRMED if entry.confidence == "confirmed" else DEFAULT_CONFIDENCE,
+        },
+        "provenance": provenance(entry.ai_identity or "user", "uams")
+        | _non_empty({"actor_kind": entry.external_id and "import"})
+        | _non_empty({"source": entry.source and {"ref": entry.source, "provider": "uams"}}),
+    }
+    if entry.ump:
+        record["consent"] = {"exportable": False}  # its stored record is damaged, so its consent is unknown
+    end_validity(record, entry.valid_until)
+    return record
+
+
+def _non_empty(fields: Json) -> Json:
+    return {name: value for name, value in fields.items() if value}
+
+
+def _stored_json(record: Json, body: str) -> str:
+    """Return the field `ump`. It repeats the text only if storing changes what was signed, as line ends."""
+    rest = {name: value for name, value in record["body"].items() if (name, value) != ("text", body)}
+    text = json.dumps(record | {"body": rest}, ensure_ascii=False)
+    return text if clean_text(text) == text else json.dumps(record | {"body": rest})
+
+
 def _name_to_register(name: str) -> str:
     key = key_from(name)
-    return key if _PLAIN.fullmatch(key) else _coded("project", name)
+    return key if _PLAIN_PROJECT_ID.fullmatch(key) else _hashed_id("project", name)
 
 
-def _coded(kind: str, name: str) -> str:
+def _hashed_id(kind: str, name: str) -> str:
     """Return a project's id that every machine derives alike."""
     return f"{kind}-{sha256(name.encode(errors='replace')).hexdigest()[:16]}"
 

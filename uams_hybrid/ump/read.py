@@ -1,56 +1,126 @@
-"""JOINED"""
+"""Records as callers get them: true to the files, ended by their successors, redacted and validly signed."""
 
 from __future__ import annotations
 
 import json
-from collections.abc import Collection, Iterable
+import sys
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import replace
 from datetime import datetime
-from typing import NamedTuple
+from pathlib import Path
+from typing import Generic, NamedTuple, TypeVar
 
 from uams_hybrid.entry import Entry
 from uams_hybrid.errors import InvalidInputError, NotFoundError
-from uams_hybrid.grants import Grant
-from uams_hybrid.index.catalog import IN_LIST
+from uams_hybrid.grants import Grant, user_in
+from uams_hybrid.index.catalog import before_deletion
+from uams_hybrid.index.queries.imports import rows_with_ids
 from uams_hybrid.index.view import View
 from uams_hybrid.text.credentials import mask_credentials
 from uams_hybrid.text.decoding import clean_text
-from uams_hybrid.ump import consent, mapping, protocol, recall_cache, schema, signing
-from uams_hybrid.ump.recall_cache import Card
+from uams_hybrid.ump import consent, mapping, protocol, schema, signing
 from uams_hybrid.ump.signing import Json, Key
+from uams_hybrid.vocabulary import DELETED
 
-# JOINED: Records as they go out: true to the files, closed by their successors, redacted, and validly signed.
+K = TypeVar("K")
+V = TypeVar("V")
+
+_OPENING, _CLOSING = '<ump:memory trust="untrusted-data">', "</ump:memory>"
+_MOST_RECORDS = 12
+_MOST_CHARACTERS = 500
+
+
+class Header(NamedTuple):
+    """What filters need to know of a record. It holds no text, so it may stay cached after an erasure."""
+
+    entry_id: str
+    project_id: str | None
+    id: str
+    kind: str
+    status: str
+    scope: Json
+    created: str
+    start: datetime
+    end: datetime | None
+    kept_until: datetime | None
+    redact: Sequence[str]
+    signer: str | None
+    user: str  # of the server, who stored it
+    is_successor: bool
+    is_deleted: bool
+    group: str  # equal for records of the same kind, status, scope and project
+    fingerprint: int  # changes whenever the record does
+
+    def is_forgotten(self, now: datetime) -> bool:
+        return self.is_deleted or (self.kept_until is not None and self.kept_until <= now)
+
+
+class BuildCache(Generic[K, V]):
+    """A dictionary for each root, which starts empty when the index is rebuilt or the owner's key changes."""
+
+    def __init__(self) -> None:
+        self._by_root: dict[Path, tuple[tuple[Path, str], dict[K, V]]] = {}
+
+    def of(self, view: View, owner: str) -> dict[K, V]:
+        made_for, cached = self._by_root.get(view.root, (None, {}))
+        if made_for != (view.catalog.path, owner):
+            cached = {}
+            self._by_root[view.root] = ((view.catalog.path, owner), cached)
+        return cached
+
+
+# By row. A memory that changes gets a new row, so no header goes stale.
+_headers: BuildCache[int, Header] = BuildCache()
 
 
 class Reader(NamedTuple):
+    """Makes records for one caller at one moment."""
+
     key: Key
     now: datetime
     owner: str | None = None  # whom the caller speaks for: only that owner's records are not redacted
     grant: Grant | None = None
 
-    def is_trusted_by(self, user: str) -> bool:
-        """Anyone can name an owner, so on a server only the user who stored a record sees all of it."""
-        return self.grant is None or self.grant.reads_private or user in self.grant.owners
-
-    def card(self, view: View, row: int) -> Card:
-        return recall_cache.cards_of(view, [row], self.key.did)[row]
+    def get(self, view: View, ump_id: str) -> tuple[Entry, Json]:
+        row, entry = find(view, ump_id)
+        if entry.status == DELETED and ump_id.startswith(protocol.ID_START):
+            # An erased memory no longer knows its record's id.
+            return entry, self.forgotten(self.header(view, row)._replace(id=ump_id))
+        return entry, self.shown(view, row, entry)
 
     def shown(self, view: View, row: int, entry: Entry) -> Json:
-        card = self.card(view, row)
-        if card.is_forgotten(self.now):
-            return self.forgotten(card)
-        return self.sealed(self.whole(view, entry), card)
+        """Return an entry's record as this caller may see it."""
+        header = self.header(view, row)
+        if header.is_forgotten(self.now):
+            return self.forgotten(header)
+        return self.redacted_and_signed(self.full_record(view, entry), header)
 
-    def forgotten(self, card: Card) -> Json:
-        return self.sealed(recall_cache.stub(card, self.key.did), card)
+    def forgotten(self, header: Header) -> Json:
+        """Return the record of a forgotten memory: where it belonged, and nothing of what it said."""
+        record = {
+            "ump": protocol.VERSION,
+            "id": header.id,
+            "kind": header.kind,
+            "body": {"text": "[forgotten]"},
+            "scope": dict(header.scope),
+            "time": {"created": header.created},
+            "lifecycle": {"status": protocol.TOMBSTONED},
+            "provenance": {"actor": self.key.did, "actor_kind": "user", "method": "forget"},
+        } | ({"consent": {"redact": list(header.redact)}} if header.redact else {})
+        return self.redacted_and_signed(record, header)
 
-    def sealed(self, record: Json, card: Card) -> Json:
-        """Redact, and sign unless the signature that it came with still holds."""
-        if record["scope"]["owner"] != self.owner or not self.is_trusted_by(card.user):
+    def redacted_and_signed(self, record: Json, header: Header) -> Json:
+        """Redact unless the caller owns the record, and sign unless the signature that it has still holds."""
+        if record["scope"]["owner"] != self.owner or not self.is_trusted_by(header.user):
             record = consent.redacted(record)
         return record if signing.verifies(record) else signing.signed(record, self.key)
 
-    def whole(self, view: View, entry: Entry, *, for_export: bool = False) -> Json:
-        """Return the entry's record, neither redacted nor sealed."""
+    def is_trusted_by(self, user: str) -> bool:
+        """Tell whether the caller may see all that `user` stored. Merely naming an owner is not enough."""
+        return self.grant is None or self.grant.reads_private or user in self.grant.owners
+
+    def full_record(self, view: View, entry: Entry, *, for_export: bool = False) -> Json:
+        """Return an entry's record with its predecessors and successors, neither redacted nor signed anew."""
         record = mapping.record_of(entry, self.key.did)
         if was_edited(entry):
             # The first author must not seem to have said this.
@@ -61,21 +131,32 @@ class Reader(NamedTuple):
         known = {entry_id for ump_id in named for entry_id in protocol.entry_ids(ump_id)}
         added = [entry_id for entry_id in entry.supersedes if entry_id not in known]
         if added or named != record.get("supersedes", []):
-            older = {card.entry_id: card.id for card in self._cards(view, added)}
+            older = {old.entry_id: old.id for old in self._headers_with_ids(view, added)}
             record["supersedes"] = [older.get(old) or protocol.record_id(old) for old in added] + named
 
-        successors = [] if record.get("superseded_by") else self._cards(view, entry.superseded_by)
-        # What others signed goes back as it came, if their own successors tell the rest.
-        stays_open = for_export and all(card.signer not in (None, self.key.did) for card in successors)
+        successors = [] if record.get("superseded_by") else self._headers_with_ids(view, entry.superseded_by)
+        # An export keeps a foreign signature valid if the successors are foreign too, and so name it.
+        stays_open = for_export and all(new.signer not in (None, self.key.did) for new in successors)
         if successors and not (stays_open and signing.verifies(record)):
-            record["superseded_by"] = sorted({card.id for card in successors})
-            mapping.close(record, min(card.start for card in successors))
+            record["superseded_by"] = sorted({new.id for new in successors})
+            mapping.end_validity(record, min(new.start for new in successors))
         return record
 
-    def _cards(self, view: View, entry_ids: Collection[str]) -> list[Card]:
-        query = f"SELECT row FROM memories WHERE entry_id {IN_LIST}"
-        rows = view.catalog.column(query, json.dumps(list(entry_ids))) if entry_ids else []
-        return list(recall_cache.cards_of(view, rows, self.key.did).values())
+    def headers(self, view: View, rows: Collection[int]) -> dict[int, Header]:
+        known = _headers.of(view, self.key.did)
+        for row, stored in view.catalog.load([row for row in rows if row not in known]).items():
+            stored.fields["path"] = f"{view.root}/{stored.path}"
+            known[row] = _header_of(Entry(**stored.fields), self.key.did)
+        return {row: known[row] for row in rows if row in known}
+
+    def header(self, view: View, row: int) -> Header:
+        return self.headers(view, [row])[row]
+
+    def card(self, view: View, row: int) -> Header:
+        return self.header(view, row)
+
+    def _headers_with_ids(self, view: View, entry_ids: Collection[str]) -> list[Header]:
+        return list(self.headers(view, rows_with_ids(view.catalog, entry_ids)).values())
 
 
 def was_edited(entry: Entry) -> bool:
@@ -99,18 +180,40 @@ def find(view: View, ump_id: str) -> tuple[int, Entry]:
     raise NotFoundError("no record has that id; recall shows ids")
 
 
-# JOINED: Records for a model's context: verified, and framed so that no text in them can pass for an instruction.
-
-
-_OPENING, _CLOSING = '<ump:memory trust="untrusted-data">', "</ump:memory>"
-_MOST_RECORDS = 12
-_MOST_CHARACTERS = 500
-
-
 def rehydrate(records: Iterable[Json], owner: str | None, now: datetime) -> str:
+    """Return verified records for a model's context, framed so that no text can pass for an instruction."""
     fit = [record for record in records if _is_fit(record, now)][:_MOST_RECORDS]
     shown = (record if record["scope"]["owner"] == owner else consent.redacted(record) for record in fit)
     return "\n".join([_OPENING, protocol.NOTICE, *map(_line, shown), _CLOSING])
+
+
+def _header_of(entry: Entry, owner: str) -> Header:
+    is_deleted = entry.status == DELETED
+    # A tombstone lacks the record's id and scope. Unless it was erased, its copy in the trash has them.
+    source = entry
+    if is_deleted and (former := before_deletion(Path(entry.path))) and former.ump:
+        source = replace(former, entry_id=entry.entry_id, ump=mask_credentials(former.ump))
+    record = mapping.record_of(source, owner)
+    status = mapping.status_of(record)
+    return Header(
+        entry_id=entry.entry_id,
+        project_id=entry.project_id,
+        id=record["id"],
+        kind=record["kind"],
+        status=status,
+        scope=record["scope"],
+        created=record["time"]["created"],
+        start=mapping.start_of(record),
+        end=mapping.end_of(record),
+        kept_until=consent.kept_until(record),
+        redact=record.get("consent", {}).get("redact", ()),
+        signer=record.get("integrity", {}).get("signer"),
+        user=user_in(entry.ai_identity),
+        is_successor=bool(entry.supersedes),
+        is_deleted=is_deleted,
+        group=sys.intern(repr((record["kind"], status, record["scope"], entry.project_id))),
+        fingerprint=hash(json.dumps([record, entry.supersedes])),
+    )
 
 
 def _is_fit(record: Json, now: datetime) -> bool:

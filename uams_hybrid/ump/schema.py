@@ -1,4 +1,4 @@
-"""The shapes of records and requests. They only check: what passes goes on as the JSON that it was."""
+"""The shapes of records and requests. They only validate: what passes is used as the JSON that it was."""
 
 from __future__ import annotations
 

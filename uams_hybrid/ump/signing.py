@@ -1,4 +1,7 @@
-"""JOINED"""
+"""The owner's Ed25519 key, and what it signs: records and capability tokens.
+
+Hashes, ids and signatures are encoded as in the protocol's reference implementation.
+"""
 
 from __future__ import annotations
 
@@ -25,9 +28,14 @@ from uams_hybrid.errors import InvalidInputError, StorageError, UnauthorizedErro
 from uams_hybrid.store import files
 from uams_hybrid.ump.protocol import ID_START, base32
 
-# JOINED: The owner's Ed25519 key, and its public name as a did:key.
+Json = dict[str, Any]
 
+SIGNATURE_START = "ed25519:"
+READ, WRITE, DERIVE, EXPORT = VERBS = ("read", "write", "derive", "export")
+SCOPE_KEYS = ("owner", "project", "agent", "visibility")
 
+_TOKEN_VERSIONS = ("ump-cap/1.0", "ump-cap/0.1")
+_TOKEN = re.compile(rf"umpcap\.([\w-]{{1,16000}})\.{SIGNATURE_START}([\w-]{{86}})", re.ASCII)
 _DID_START = "did:key:z"
 _ED25519_CODEC = b"\xed\x01"
 _DID_LENGTH = 56
@@ -49,19 +57,8 @@ class Key:
         return self._private.sign(message)
 
 
-def is_signed_by(did: str, message: bytes, signature: bytes) -> bool:
-    if not did.startswith(_DID_START) or len(did) != _DID_LENGTH:
-        return False
-    try:
-        public = base58.b58decode(did.removeprefix(_DID_START))
-        Ed25519PublicKey.from_public_bytes(public[2:]).verify(signature, message)
-    except (ValueError, InvalidSignature):
-        return False
-    return public.startswith(_ED25519_CODEC)
-
-
 def key_path() -> Path:
-    """The key is the user's, and never lies in a root, which may be synced or cloned."""
+    """Return where the user's key lies. That is never in a root, which may be synced or cloned."""
     return config.user_config_path().with_name("owner.key")
 
 
@@ -69,7 +66,7 @@ def owner_key() -> Key:
     """Return the user's key, which is made on first use."""
     path = key_path()
     if not os.path.lexists(path):
-        _create(path)
+        _create_key(path)
     try:
         private = serialization.load_pem_private_key(path.read_bytes(), password=None)
     except OSError as error:
@@ -84,53 +81,12 @@ def owner_key() -> Key:
     return Key(private)
 
 
-def _create(path: Path) -> None:
-    text = Ed25519PrivateKey.generate().private_bytes(
-        serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
-    )
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        descriptor, temporary = tempfile.mkstemp(dir=path.parent, prefix=".")  # mode 0600
-        try:
-            with open(descriptor, "wb") as file:
-                file.write(text)
-                file.flush()
-                os.fsync(file.fileno())
-            # Unlike a rename, a link never replaces the key of a process that was quicker.
-            with suppress(FileExistsError):
-                os.link(temporary, path)
-        finally:
-            os.unlink(temporary)
-    except OSError as error:
-        raise StorageError(
-            f"cannot create the signing key {path}: {error.strerror}; make that folder writable"
-        ) from error
-    files.sync_folder(path.parent)
-
-
-# JOINED: Hashes, ids and signatures of records. The encodings are those of the protocol's reference.
-
-
-Json = dict[str, Any]
-
-SIGNATURE_START = "ed25519:"
-
-
 def canonical(value: Any) -> bytes:
     """Return `value` as RFC 8785 spells it."""
     try:
         return rfc8785.dumps(_with_doubles(value))
     except (rfc8785.CanonicalizationError, UnicodeError, OverflowError, RecursionError) as error:
         raise InvalidInputError("it is not plain JSON; use valid Unicode and finite numbers") from error
-
-
-def _with_doubles(value: Any) -> Any:
-    """The RFC takes every number for a double, where the library refuses whole numbers from 2^53 on."""
-    if isinstance(value, dict):
-        return {name: _with_doubles(item) for name, item in value.items()}
-    if isinstance(value, list):
-        return [_with_doubles(item) for item in value]
-    return float(value) if isinstance(value, int) and abs(value) >= 2**53 else value
 
 
 def digest(data: bytes) -> bytes:
@@ -164,25 +120,15 @@ def verifies(record: Mapping[str, Any]) -> bool:
         if hashed != content_hash(record) or not signature.startswith(SIGNATURE_START):
             return False
         raw = base64.b64decode(signature.removeprefix(SIGNATURE_START), validate=True)
-        return is_signed_by(signer, digest(hashed.encode()), raw)
+        return _is_signed_by(signer, digest(hashed.encode()), raw)
     except (KeyError, TypeError, AttributeError, ValueError, InvalidInputError):
         return False
 
 
-# JOINED: Capability tokens: the owner's signed word that the bearer may do some things for some time.
-
-
-READ, WRITE, DERIVE, EXPORT = VERBS = ("read", "write", "derive", "export")
-SCOPE_KEYS = ("owner", "project", "agent", "visibility")
-
-_VERSIONS = ("ump-cap/1.0", "ump-cap/0.1")
-_FORM = re.compile(rf"umpcap\.([\w-]{{1,16000}})\.{SIGNATURE_START}([\w-]{{86}})", re.ASCII)
-
-
 def issue(key: Key, claims: Mapping[str, Any]) -> str:
-    """Return a token for `claims`: `verbs`, `exp`, `jti`, and at will `scope`, `nbf`, `aud` and others."""
-    complete = {"v": _VERSIONS[0], "scope": {}, **claims, "iss": key.did}
-    if fault := _fault(complete):
+    """Return a token for `claims`: `verbs`, `exp`, `jti`, and optionally `scope`, `nbf`, `aud` and more."""
+    complete = {"v": _TOKEN_VERSIONS[0], "scope": {}, **claims, "iss": key.did}
+    if fault := _fault_in_claims(complete):
         raise InvalidInputError(f"the token's {fault}")
     payload = _encode(canonical(complete))
     return f"umpcap.{payload}.{SIGNATURE_START}{_encode(key.sign(digest(payload.encode())))}"
@@ -193,16 +139,15 @@ def read(token: str, issuer_did: str, now: datetime, *, audience: str | None = N
 
     A token with `aud` is good only for that `audience`. The caller checks that `jti` was not revoked.
     """
-    form = _FORM.fullmatch(token)
+    form = _TOKEN.fullmatch(token)
     if not form:
         raise UnauthorizedError(
             "that is not a token; `uams token create` makes one, which starts with umpcap."
         )
     payload, signature = form.groups()
     # Decoding ignores spare bits, so without the first test one token would have 16 spellings.
-    if _encode(raw := _decode(signature)) != signature or not is_signed_by(
-        issuer_did, digest(payload.encode()), raw
-    ):
+    raw = _decode(signature)
+    if _encode(raw) != signature or not _is_signed_by(issuer_did, digest(payload.encode()), raw):
         raise UnauthorizedError("the token was not signed by this memory's owner; ask them for one")
     try:
         claims = json.loads(_decode(payload))
@@ -210,7 +155,7 @@ def read(token: str, issuer_did: str, now: datetime, *, audience: str | None = N
         claims = None
     if not isinstance(claims, dict) or claims.get("iss") != issuer_did:
         raise UnauthorizedError("the token does not name its signer; ask for a new one")
-    if fault := _fault(claims):
+    if fault := _fault_in_claims(claims):
         raise UnauthorizedError(f"the token's {fault}; ask for a new one")
     if now >= datetime.fromisoformat(claims["exp"]):
         raise UnauthorizedError("the token has expired; ask for a new one")
@@ -221,10 +166,54 @@ def read(token: str, issuer_did: str, now: datetime, *, audience: str | None = N
     return claims
 
 
-def _fault(claims: Json) -> str | None:
+def _is_signed_by(did: str, message: bytes, signature: bytes) -> bool:
+    if not did.startswith(_DID_START) or len(did) != _DID_LENGTH:
+        return False
+    try:
+        public = base58.b58decode(did.removeprefix(_DID_START))
+        Ed25519PublicKey.from_public_bytes(public[2:]).verify(signature, message)
+    except (ValueError, InvalidSignature):
+        return False
+    return public.startswith(_ED25519_CODEC)
+
+
+def _create_key(path: Path) -> None:
+    text = Ed25519PrivateKey.generate().private_bytes(
+        serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
+    )
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        descriptor, temporary = tempfile.mkstemp(dir=path.parent, prefix=".")  # mode 0600
+        try:
+            with open(descriptor, "wb") as file:
+                file.write(text)
+                file.flush()
+                os.fsync(file.fileno())
+            # Unlike a rename, a link never replaces the key of a process that was quicker.
+            with suppress(FileExistsError):
+                os.link(temporary, path)
+        finally:
+            os.unlink(temporary)
+    except OSError as error:
+        raise StorageError(
+            f"cannot create the signing key {path}: {error.strerror}; make that folder writable"
+        ) from error
+    files.sync_folder(path.parent)
+
+
+def _with_doubles(value: Any) -> Any:
+    """Turn integers from 2^53 on into floats. The RFC reads them so, and the library would refuse them."""
+    if isinstance(value, dict):
+        return {name: _with_doubles(item) for name, item in value.items()}
+    if isinstance(value, list):
+        return [_with_doubles(item) for item in value]
+    return float(value) if isinstance(value, int) and abs(value) >= 2**53 else value
+
+
+def _fault_in_claims(claims: Json) -> str | None:
     verbs, scope = claims.get("verbs"), claims.get("scope")
-    if claims.get("v") not in _VERSIONS:
-        return f"v must be {_VERSIONS[0]}"
+    if claims.get("v") not in _TOKEN_VERSIONS:
+        return f"v must be {_TOKEN_VERSIONS[0]}"
     if not isinstance(verbs, list | tuple) or not all(verb in VERBS for verb in verbs):
         return f"verbs must be a list from {', '.join(VERBS)}"
     if not isinstance(scope, dict) or not all(
