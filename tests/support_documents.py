@@ -2,6 +2,7 @@
 
 import html
 import io
+from functools import cache
 from typing import NamedTuple
 
 
@@ -10,7 +11,7 @@ class Handbook(NamedTuple):
     first_heading: str
     prose: str
     table_heading: str
-    rows: list
+    rows: tuple
     second_heading: str  # on the second page, where there are pages
     lead: str
     code: str
@@ -24,7 +25,7 @@ ENGLISH = Handbook(
     "from the delivery note by more than two percent, the driver waits while a supervisor counts the "
     "cartons. Frozen goods skip the queue and go straight to the cold room.",
     "Storage limits",
-    [["Zone", "Goods", "Temperature"], ["A", "Dry food", "18 C"], ["B", "Vaccines", "4 C"]],
+    (("Zone", "Goods", "Temperature"), ("A", "Dry food", "18 C"), ("B", "Vaccines", "4 C")),
     "Label printers",
     "When a printer jams, restart its spooler from the dock terminal.",
     "# stop it first\nfor printer in dock_a dock_b; do\n    spoolctl restart $printer\ndone",
@@ -36,7 +37,7 @@ CHINESE = Handbook(
     "每个托盘到达月台后，都要先称重再拆膜。如果重量与送货单相差超过百分之二，司机需要等待，"
     "由主管逐箱清点之后才能离开。冷冻货物不必排队，直接送进冷库，并在十分钟之内登记温度。",
     "存放要求",
-    [["区域", "货物", "温度"], ["甲", "干货", "十八度"], ["乙", "疫苗", "四度"]],
+    (("区域", "货物", "温度"), ("甲", "干货", "十八度"), ("乙", "疫苗", "四度")),
     "标签打印机",
     "打印机卡纸时，请在月台终端上重启后台服务。",
     ENGLISH.code,
@@ -66,6 +67,7 @@ def as_html(book, charset="utf-8"):
     ).encode(charset)
 
 
+@cache
 def as_docx(book):
     import docx
 

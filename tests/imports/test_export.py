@@ -1,12 +1,15 @@
 """An export imports back whole, and is safe to import from anyone."""
 
+# ruff: noqa: F811
+
 import json
 import os
 from dataclasses import replace
 from pathlib import Path
 
 import pytest
-from support import Cli, bodies, drop, json_lines, snapshot
+from support import bodies, drop, json_lines, snapshot
+from support_imports import uams  # noqa: F401
 
 from uams_hybrid import Memory
 from uams_hybrid.errors import InvalidInputError
@@ -63,7 +66,7 @@ def test_a_whole_root_comes_back(root, uams, memory, other, tmp_path):
     file = tmp_path / "all.jsonl"
     assert uams("export", file)["count"] == 11
     assert uams.run("export").stdout == file.read_text("utf-8")
-    assert Cli(other.root)("import", file)["imported"] == 11
+    assert other.import_files(file).imported == 11
     before = contents(memory, project_id="app")
     assert contents(other, project_id="app") == before
     assert {entry.tier for entry in before.values()} == {"hot", "cold"}

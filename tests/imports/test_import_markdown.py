@@ -1,5 +1,7 @@
 """Importing instruction files, folders of notes and Obsidian vaults, and importing them again."""
 
+# ruff: noqa: F811
+
 import json
 import os
 import shutil
@@ -8,6 +10,7 @@ from pathlib import Path
 
 import pytest
 from support import Cli, bodies, drop, json_lines, snapshot
+from support_imports import uams  # noqa: F401
 from support_limits import capped
 
 from uams_hybrid import Memory

@@ -1,5 +1,7 @@
 """Importing what Claude Code and Codex keep: transcripts and memories, named or discovered."""
 
+# ruff: noqa: F811
+
 import json
 import re
 from pathlib import Path
@@ -7,6 +9,7 @@ from pathlib import Path
 import pytest
 import zstandard
 from support import bodies, configure, drop, snapshot
+from support_imports import uams  # noqa: F401
 from support_limits import capped
 
 from uams_hybrid import Memory

@@ -1,11 +1,14 @@
 """Import and export of `.ump.json` and `.ump.md`."""
 
+# ruff: noqa: F811
+
 import json
 from pathlib import Path
 
 import pytest
 import yaml
 from support import bodies, snapshot
+from support_imports import uams  # noqa: F401
 from support_ump import STRANGER, fetched, foreign, recalled, remembered
 
 from uams_hybrid import Memory

@@ -20,6 +20,7 @@ from uams_hybrid.imports.records import (
     MARKDOWN_KINDS,
     NATIVE_MEMORY,
     REMOVED,
+    SKIPPED,
     STAYS_DELETED,
     TRANSCRIPT,
     UNCHANGED,
@@ -32,7 +33,7 @@ from uams_hybrid.store import conversation, files, places, scan
 from uams_hybrid.store.entries import OpenFile, derived_id, edit_file, entry_path, render_entry
 from uams_hybrid.store.fields import import_digest
 from uams_hybrid.store.places import SESSIONS
-from uams_hybrid.text.decoding import decode_exactly
+from uams_hybrid.text.decoding import decode_exactly, encode_like
 
 _REASONS = {KEPT: "it changed in the source, but was edited here too; the edit stays", DELETED: STAYS_DELETED}
 
@@ -106,7 +107,9 @@ class _Batch:
         for path, of_file in edits.items():
             if not self._edit(path, of_file):
                 outcomes |= {entry_id: KEPT for entry_id in of_file if outcomes[entry_id] == UPDATED}
-        self._add_new(group, {i: entry for i, entry in entries.items() if outcomes[i] == IMPORTED}, known)
+        new = {entry_id: entry for entry_id, entry in entries.items() if outcomes[entry_id] == IMPORTED}
+        if new and not self._add_new(group, new, known):
+            group = [item for item in group if item.entry_id not in new]
         for item in group:
             outcome = outcomes[item.entry_id]
             self._report.outcomes[outcome] += 1
@@ -181,14 +184,13 @@ class _Batch:
         self._contents[path] = content
         return True
 
-    def _add_new(self, group: list[Item], entries: dict[str, Entry], known: dict[str, Entry]) -> None:
-        first = next(iter(entries.values()), None)
-        if first is None:
-            return
+    def _add_new(self, group: list[Item], entries: dict[str, Entry], known: dict[str, Entry]) -> bool:
+        """Add a memory in a file of its own, or turns to their session's. Tell whether that worked."""
+        first = next(iter(entries.values()))
         if first.session is None:
             path = self._root / entry_path(first, for_kit=self._for_kit)
             self._contents[path] = render_entry(first, for_kit=self._for_kit)
-            return
+            return True
         name = places.file_name(first.session, derived_id(first.source or "", first.session))
         # The conversation may have been moved or renamed since the last import.
         olds = (known[item.entry_id] for item in group if item.entry_id in known)
@@ -196,14 +198,19 @@ class _Batch:
         usual_path = self._root / group[0].place.folder(SESSIONS) / name
         path = group[0].path or next((path for path in paths if self._opened(path).turns), usual_path)
         content = self._content(path)
-        text, encoding = decode_exactly(content) if content else (None, "utf-8")
+        text = decode_exactly(content)[0] if content else None
         merged = conversation.merge(text, [item.entry_id for item in group], entries)
-        self._contents[path] = merged.encode(encoding, "surrogateescape")
+        try:
+            self._contents[path] = encode_like(merged, content)
+        except InvalidInputError as error:  # a person saved the file in a code page
+            self._report.remark(group[0].file.path, group[0].record.line, SKIPPED, f"{path}: {error}")
+            return False
         if len(self._contents[path]) > scan.MAX_FILE_BYTES:
             raise InvalidInputError(
                 f"{group[0].file.path}, line {group[0].record.line}: the session that starts here is over "
                 f"{scan.MAX_FILE_BYTES >> 20} MB; split it and import again"
             )
+        return True
 
     def _content(self, path: Path) -> bytes:
         with files.writing(path):

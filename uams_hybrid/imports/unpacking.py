@@ -31,7 +31,7 @@ from uams_hybrid.store.project_folders import are_one
 from uams_hybrid.store.projects import KIT_LOCK, Project, Registry
 from uams_hybrid.store.trash import ErasedSentences
 from uams_hybrid.text.credentials import mask_credentials
-from uams_hybrid.text.decoding import clean_text, decode, decode_exactly
+from uams_hybrid.text.decoding import clean_text, decode, decode_exactly, encode_like
 from uams_hybrid.times import read_time
 
 _LONGEST_NAME_BYTES = 200
@@ -241,9 +241,9 @@ class Unpacker:
             raise InvalidInputError(_NO_FILE)
         if existing:
             packed = OpenFile(path, content)
-            text, encoding = decode_exactly(self._contents.get(self._root / path, existing.data))
+            data = self._contents.get(self._root / path, existing.data)
             turns = {entry_id: packed.turn_text(entry_id) for entry_id in new_ids & packed.turns.keys()}
-            content = conversation.inserted(text, ids, turns).encode(encoding, "surrogateescape")
+            content = encode_like(conversation.inserted(decode_exactly(data)[0], ids, turns), data)
         elif new_ids and len(new_ids) < len(ids):
             content = file.content(path, new_ids)
         if new_ids:

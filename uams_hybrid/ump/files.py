@@ -131,7 +131,8 @@ def write(path: Path, records: list[Json], withheld: int, root: Path) -> ExportR
             f"there is no memory to export, so {path} stays as it is; check the root, or give another name"
         )
     if path.name.lower().endswith(protocol.JSON_ENDING):
-        _write_privately(path.parent, {path: f"{json.dumps(records, ensure_ascii=False, indent=2)}\n".encode()})
+        text = json.dumps(records, ensure_ascii=False, indent=2)
+        _write_privately(path.parent, {path: f"{text}\n".encode()})
     elif len(records) == 1 and not path.is_dir():
         _write_privately(path.parent, {path: _render_markdown(records[0])})
     else:

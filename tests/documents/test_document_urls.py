@@ -1,13 +1,19 @@
 """Adding a document by its URL, from servers of our own on loopback."""
 
+# ruff: noqa: F811
+
 import gzip
+import socket
 import threading
+from base64 import b64encode
 from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 from support import snapshot
 from support_documents import CHINESE, ENGLISH, as_pdf
+from support_imports import uams  # noqa: F401
+from urllib3.util import parse_url
 
 from uams_hybrid.documents import sources
 from uams_hybrid.errors import InvalidInputError, NotFoundError, UnreachableError
@@ -16,6 +22,7 @@ from uams_hybrid.errors import InvalidInputError, NotFoundError, UnreachableErro
 class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         self.server.asked.append(self.path)
+        self.server.proxy_login = self.headers["Proxy-Authorization"]
         status, headers, body = self.server.pages.get(self.path.partition("?")[0], (404, {}, b""))
         self.send_response(status)
         for header in headers.items():
@@ -71,7 +78,8 @@ def test_a_signed_link_is_not_stored_or_repeated(site, memory, root):
     memory.kb.add_file("web", f"{site.url}/a.txt?v=2&X-Amz-Signature=plainlysecret")
     assert site.asked == ["/a.txt?v=2&X-Amz-Signature=plainlysecret"]
     assert not any(b"plainlysecret" in data for data in snapshot(root).values())
-    for url in (f"{site.url}/gone?token=plainlysecret", site.url.replace("//", "//me:plainlysecret@")):
+    with_login = site.url.replace("//", "//me:plainlysecret@")
+    for url in (f"{site.url}/gone?token=plainlysecret", f"{site.url}x/?token=plainlysecret", with_login):
         with pytest.raises((NotFoundError, InvalidInputError)) as refusal:
             memory.kb.add_file("web", url)
         assert "plainlysecret" not in str(refusal.value)
@@ -83,6 +91,27 @@ def test_a_redirect_to_another_server_is_not_followed(site, memory):
         with pytest.raises(InvalidInputError, match=f"leads elsewhere, to {other.url}/b"):
             memory.kb.add_file("web", f"{site.url}/a")
         assert other.asked == []
+
+
+def test_a_redirect_may_add_www_and_tls_but_no_login_and_never_drop_tls():
+    def target(old, location):
+        return sources._redirected(parse_url(old), location).url
+
+    assert target("http://site.test/a", "https://www.site.test/b") == "https://www.site.test/b"
+    for location in ("http://site.test/b", "https://me@site.test/b", "https://site.test:8/b", "file:///b"):
+        with pytest.raises(InvalidInputError, match="leads elsewhere"):
+            target("https://site.test/a", location)
+
+
+def test_the_proxy_of_the_environment_is_used_unless_the_host_is_exempt(site, memory, monkeypatch):
+    with serving() as proxy:
+        monkeypatch.setenv("http_proxy", f"me:a%40b@127.0.0.1:{proxy.server_port}")
+        site.pages["/a.txt"] = proxy.pages[f"{site.url}/b.txt"] = (200, {}, b"Gate 4 opens at six.")
+        memory.kb.add_file("web", f"{site.url}/a.txt")
+        monkeypatch.setenv("no_proxy", "")
+        memory.kb.add_file("web", f"{site.url}/b.txt")
+    assert (site.asked, proxy.asked) == (["/a.txt"], [f"{site.url}/b.txt"])
+    assert proxy.proxy_login == f"Basic {b64encode(b'me:a@b').decode()}"
 
 
 @pytest.mark.parametrize(
@@ -109,7 +138,7 @@ def test_a_bad_answer_adds_nothing(site, memory, monkeypatch, page, error, reaso
 def test_an_answer_that_never_ends_is_given_up(site, memory, monkeypatch):
     monkeypatch.setattr(sources, "FETCH_SECONDS", 0.2)
     site.pages["/a"] = (200, {"Endless": "yes"}, b"a")
-    with pytest.raises(UnreachableError, match="could not be fetched"):
+    with pytest.raises(UnreachableError, match="took over"):
         memory.kb.add_file("web", f"{site.url}/a")
 
 
@@ -120,3 +149,9 @@ def test_only_web_addresses_are_fetched(site, memory, tmp_path):
     with pytest.raises(NotFoundError, match="no knowledge base"):
         memory.kb.add_file("wbe", f"{site.url}/a")
     assert site.asked == []
+
+
+def test_a_server_that_stays_silent_is_given_up(site, memory, monkeypatch):
+    monkeypatch.setattr(sources, "FETCH_SECONDS", 0.1)
+    with socket.create_server(("127.0.0.1", 0)) as silent, pytest.raises(UnreachableError, match="timed out"):
+        memory.kb.add_file("web", f"http://127.0.0.1:{silent.getsockname()[1]}/a")

@@ -1,5 +1,7 @@
 """Knowledge bases: keeping documents, finding them, and keeping them apart from the memories."""
 
+# ruff: noqa: F811
+
 import os
 import shutil
 from concurrent.futures import ThreadPoolExecutor
@@ -9,6 +11,7 @@ from pathlib import Path
 import pytest
 from support import bodies, drop, snapshot
 from support_documents import CHINESE, ENGLISH, MAKERS, as_markdown, as_pdf, picture
+from support_imports import uams  # noqa: F401
 
 from uams_hybrid import Memory
 from uams_hybrid.errors import (

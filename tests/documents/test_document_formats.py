@@ -147,7 +147,8 @@ def test_a_pdf_that_opens_without_a_password_is_read():
     assert ENGLISH.prose in parse("pdf", as_pdf(ENGLISH, encrypt=StandardEncryption("", "owner"))).text
 
 
-def test_files_that_cannot_be_parsed_say_why():
+def test_files_that_cannot_be_parsed_say_why(monkeypatch):
+    monkeypatch.setattr(html, "UNPACKED_BYTES", 2 * 2**20)
     entities = "".join(f'<!ENTITY e{n + 1} "{f"&e{n};" * 10}">' for n in range(10))
     with zipfile.ZipFile(sheet := io.BytesIO(), "w") as archive:
         archive.writestr("xl/workbook.xml", "<workbook/>")
@@ -160,7 +161,7 @@ def test_files_that_cannot_be_parsed_say_why():
         ("docx", as_docx(ENGLISH)[:5000], "damaged"),
         ("docx", with_body("<w:document"), "damaged"),
         ("docx", with_body(f'<!DOCTYPE d [<!ENTITY e0 "ha">{entities}]><d>&e10;</d>'), "damaged"),
-        ("docx", with_body(b" " * (html.UNPACKED_BYTES + 1)), "unpacks to over 100 MB"),
+        ("docx", with_body(b" " * (html.UNPACKED_BYTES + 1)), "unpacks to over 2 MB"),
         ("docx", sheet.getvalue(), "another Office format"),
     ]:
         with pytest.raises(InvalidInputError, match=reason):

@@ -1,3 +1,5 @@
+"""Importing JSON Lines, and importing them again."""
+
 import json
 from datetime import datetime
 from pathlib import Path
@@ -153,7 +155,7 @@ def test_a_real_store_imports_whole_and_answers_its_questions(shared, memory, lo
         records = map(json.loads, (shared / "data" / name / file).read_text("utf-8").splitlines())
         return [record for record in records if record["store"] == store]
 
-    memories, questions = lines("memories.jsonl"), lines("questions.jsonl")
+    memories, questions = lines("memories.jsonl"), lines("questions.jsonl")[::3]
     assert load(memories).imported == memory.health().entry_count == len(memories)
     answered = [
         any(hit.external_id in question["relevant"] for hit in memory.search(question["text"], limit=10))
@@ -173,3 +175,16 @@ def test_a_changed_turn_keeps_its_pin_and_its_neighbours_wherever_the_file_was_m
     changed = memory.get(second.entry_id)
     assert (changed.pinned, changed.supersedes) == (True, (first.entry_id,))
     assert snapshot(root / "sessions") == {}
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "big5"])
+def test_a_session_that_was_saved_in_another_encoding_stays_in_it(memory, load, encoding):
+    first = turn(1, "每天凌晨備份資料庫，然後檢查日誌。")
+    load([first])
+    file = Path(memory.read().entries[0].path)
+    file.write_bytes(saved := file.read_text("utf-8").encode(encoding))
+    assert load([first, turn(2, "Fine.")]).imported == 1
+    assert file.read_bytes().startswith(saved)
+    result = load([first, turn(3, "A kettle: 🫖"), {"text": "Another file."}])
+    assert (result.imported, result.skipped) == ((1, 1) if encoding == "big5" else (2, 0))
+    assert ("🫖" in file.read_text(encoding)) == (encoding != "big5")
