@@ -145,6 +145,25 @@ def test_a_question_whose_reply_is_gone_answers_nothing(memory, tmp_path):
     assert not memory.chat("staging port").known
 
 
+@pytest.mark.parametrize(
+    ("fields", "is_quoted"), [({}, True), ({"userId": "bo"}, False), ({"validUntil": "2020-01-01"}, False)]
+)
+def test_a_reply_is_not_quoted_if_it_is_another_persons_or_has_expired(memory, fields, is_quoted):
+    lines = [
+        "---\nkind: conversation\nsession: s\n---",
+        '<!-- turn {"entryId": "a"} -->\nuser: Which port does staging use?',
+        f"<!-- turn {json.dumps({'entryId': 'b', **fields})} -->\nassistant: 8443.\n",
+    ]
+    drop(memory.root, "sessions/global/s.md", "\n\n".join(lines))
+    assert memory.chat("staging port", user_id="ann").known == is_quoted
+
+
+def test_a_sentence_that_starts_with_it_is_quoted_with_the_one_before(memory):
+    passage = f"The broker, {'a very old one, ' * 18}is RabbitMQ. It restarts on Sundays."
+    memory.write("Notes", f"{FILLER * 6}\n\n{passage}")
+    assert quotes(memory.chat("restarts on Sundays")) == [passage]
+
+
 def test_conflicting_sources_are_both_shown_until_resolved(memory):
     old, new = (memory.add(f"Staging listens on port {port}.").entry_id for port in (8443, 9443))
     answer = memory.chat("Which port does staging use?", limit=1)

@@ -15,6 +15,7 @@ from support_inprocess import command  # noqa: F401
 
 from uams_hybrid import Memory
 from uams_hybrid.chat.grounding import grounding_fault
+from uams_hybrid.chat.llm import Endpoint
 from uams_hybrid.config import user_config_path
 from uams_hybrid.errors import InvalidInputError
 
@@ -51,6 +52,11 @@ class StandIn(BaseHTTPRequestHandler):
         self.send(200, "")
         while not self.server.is_over.wait(0.02):
             self.wfile.write(b" ")
+
+    def flood(self):
+        self.send(200, "")
+        while not self.server.is_over.wait(0.001):
+            self.wfile.write(b" " * 50_000)
 
     def drip_headers(self):
         self.wfile.write(b"HTTP/1.0 200 OK\r\nSlow: ")
@@ -115,6 +121,12 @@ def test_a_model_words_the_answer_from_masked_data(command, root, using, server,
     assert TOKEN not in json.dumps(request)
 
 
+def test_the_endpoint_masks_whatever_it_is_given(server):
+    server.replies = [{}]
+    Endpoint(server.url, "m", None, 60).ask("Task.", {"notes": [{"text": f"Use {TOKEN}."}]}, {})
+    assert server.requests[0]["messages"][1]["content"] == '{"notes": [{"text": "Use [masked]."}]}'
+
+
 def test_nothing_is_sent_without_need_or_leave(using, server):
     memory = using(server.url, use_for=["chat"])
     memory.add(FACT)
@@ -130,7 +142,7 @@ def test_nothing_is_sent_without_need_or_leave(using, server):
         (307, "status 307"),
         (lambda handler: None, "did not answer"),
         (lambda handler: handler.send(200, "<html>"), "not the JSON"),
-        (lambda handler: handler.send(200, " " * 300_000), "over 200,000 bytes"),
+        (StandIn.flood, "over 200,000 bytes"),
         (StandIn.drip, "did not finish within 1 s"),
         (StandIn.drip_headers, "did not finish within 1 s"),
         ("Port 8443.", "not the JSON"),
@@ -145,7 +157,7 @@ def test_nothing_is_sent_without_need_or_leave(using, server):
 def test_a_fault_falls_back_to_quotes_and_says_why(using, server, monkeypatch, reply, reason):
     monkeypatch.setenv("MY_KEY", "k-secret")
     server.replies = [reply]
-    memory = using(server.url, api_key_env="MY_KEY", timeout_seconds=1 if "within" in reason else 60)
+    memory = using(server.url, api_key_env="MY_KEY", timeout_seconds=1 if "within" in reason else 10)
     memory.add(FACT)
     answer = memory.chat(QUESTION)
     assert (answer.method, answer.answer, len(server.requests)) == ("quotes", f"“{FACT}” [1]", 1)
@@ -195,6 +207,15 @@ def test_a_server_without_schemas_is_asked_again_and_conflicts_stay(using, serve
     answer = memory.chat(QUESTION)
     assert ["response_format" in request for request in server.requests] == [True, False]
     assert answer.method == "model" and "Sources conflict" in answer.answer
+
+
+def test_a_model_that_picks_one_side_of_a_conflict_does_not_hide_the_other(using, server):
+    server.replies = [{"answer": "Staging listens on port 9443.", "sources": [1]}]
+    memory = using(server.url)
+    for text in (FACT, "Staging listens on port 9443."):
+        memory.add(text)
+    answer = memory.chat("staging port 9443")
+    assert (answer.method, len(answer.citations)) == ("model", 2)
 
 
 @pytest.mark.parametrize(

@@ -149,6 +149,12 @@ def test_a_reply_is_read_with_its_question(memory, question, answer, expected):
     assert "mT42" not in json.dumps(result.to_json())
 
 
+def test_a_reply_that_repeats_a_paste_is_not_kept(memory):
+    decision = "We decided to use Go for the gateway."
+    assert kept(memory.extract("Go on.", answer=decision)) == [("decision", decision)]
+    assert kept(memory.extract(f'Summarize this:\n"""\n{decision}\n"""', answer=decision)) == []
+
+
 TURNS = [
     {"role": "system", "content": "Always answer in French."},
     {

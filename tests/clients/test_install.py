@@ -129,6 +129,12 @@ def test_a_hand_made_entry_is_given_back_and_its_key_is_never_copied_or_shown(ro
 
 
 @posix
+def test_a_config_that_we_make_is_closed_to_other_users(root, home):
+    install(root, "kiro")
+    assert (home / ".kiro/settings/mcp.json").stat().st_mode & 0o777 == 0o600
+
+
+@posix
 def test_links_stay_links_and_a_shared_rule_file_serves_until_its_last_client_goes(root, home):
     shared = drop(home, "dotfiles/AGENTS.md", "Be brief.\n")
     for link in (home / ".claude/CLAUDE.md", home / ".codex/AGENTS.md"):

@@ -29,6 +29,12 @@ def test_a_folder_of_pairs_is_recognised(pairs, command):
     assert scores["mistakes"] == ["missed: Tariq works at Acme. | Tariq works for Globex."]
 
 
+def test_a_false_alarm_lowers_the_precision(pairs):
+    json_lines(pairs, [PAIRS[0], PAIRS[0] | {"conflict": False}])
+    (scores,) = conflicts.evaluate([pairs], Options()).sets
+    assert (scores.precision, scores.recall, scores.f1) == (0.5, 1, 2 / 3)
+
+
 @pytest.mark.slow
 def test_planted_pairs_are_sought_among_ordinary_memories(pairs):
     report = conflicts.evaluate([pairs], Options(plant_among=[readers.bundled_folder()]))

@@ -6,7 +6,7 @@ import pytest
 from uams_hybrid.evaluation import metrics, systems
 from uams_hybrid.evaluation.metrics import Ranking, Trial
 from uams_hybrid.evaluation.report import Options
-from uams_hybrid.evaluation.sets import Question, Store
+from uams_hybrid.evaluation.sets import Item, Question, Store
 
 
 def answer(*hits, seconds=0.0):
@@ -115,3 +115,11 @@ def test_what_a_threshold_silences_and_what_it_costs():
     assert points[0.3] == (0.25, 1, False)
     assert points[0.5] == (0, 1, True)
     assert points[0.55] == (0, 0.5, False)
+
+
+def test_a_miss_shows_no_credential():
+    token = "ghp_" + "a1B2c3D4e5" * 4
+    store = Store("s", [Item("yes", f"The key is {token}.")], [])
+    missing = Trial(store, Question(f"who has {token}", {"yes": 1}), rankings={"keyword": answer()})
+    (miss,) = metrics.misses([missing], "keyword", "R@10", 10)
+    assert (miss.question, miss.missed[0].text) == ("who has [masked]", "The key is [masked].")
