@@ -15,7 +15,7 @@ from uams_hybrid.errors import NotFoundError, ReadOnlyError
 from uams_hybrid.grants import ADMIN, WRITE, Grant
 from uams_hybrid.index.catalog import Audiences
 from uams_hybrid.index.index import Index, SharingIndex, Ticket
-from uams_hybrid.index.selection import Scope, resolve_scope
+from uams_hybrid.index.selection import Criteria, Filters, Scope, resolve_filters, resolve_scope
 from uams_hybrid.index.view import View
 from uams_hybrid.result import Progress, no_progress
 from uams_hybrid.store import usage
@@ -152,6 +152,9 @@ class Context:
     def scope(self, scope: str | None, name: ProjectName, **options: Any) -> Scope:
         """Return what a request may read. Every read of a project starts here."""
         return resolve_scope(self.registry(), scope, name, **options)
+
+    def criteria(self, filters: Filters) -> Criteria:
+        return resolve_filters(self.root, self.registry(), filters)
 
     def editor(self, identity: str | None = None) -> Editor:
         from uams_hybrid.changes.editor import Editor

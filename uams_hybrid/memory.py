@@ -17,10 +17,11 @@ from uams_hybrid import config
 from uams_hybrid.context import Context, ProjectArguments
 from uams_hybrid.entry import Entry
 from uams_hybrid.errors import InvalidInputError, NotFoundError, UamsError
-from uams_hybrid.index.selection import Criteria, Scope, choose_user, default_user
+from uams_hybrid.index.selection import Criteria, Filters, Scope, choose_user, default_user
 from uams_hybrid.messages import command, option
 from uams_hybrid.result import Progress, no_progress
-from uams_hybrid.store.places import SESSIONS, Place
+from uams_hybrid.store import usage
+from uams_hybrid.store.places import KB, SESSIONS, Place
 from uams_hybrid.store.projects import PathLike, ProjectName, normalize_path
 from uams_hybrid.store.root import Root
 from uams_hybrid.store.worktrees import Worktree, worktree_of
@@ -141,7 +142,6 @@ class Memory:
         self,
         query: str,
         *,
-        kb: str | Sequence[str] = (),
         limit: int = 8,
         semantic: bool = False,
         rerank: bool = False,
@@ -153,11 +153,21 @@ class Memory:
 
         `filters` are the fields of `Filters`. With `kb`, it searches those knowledge bases instead.
         """
-        from uams_hybrid import finding
+        from uams_hybrid.search import search
 
-        return finding.search(
-            self.context, query, kb, limit, semantic, rerank, explain, min_relevance, filters
+        context, criteria = self.context, self.context.criteria(Filters(**filters))
+        now, half_lives = criteria.as_of or context.clock().astimezone(), context.root.decay.half_lives
+        request = search.checked(
+            search.SearchRequest(
+                query, criteria, now, half_lives, limit, semantic, rerank, explain, min_relevance
+            )
         )
+        if not context.exists:
+            return search.SearchResult(request.query, criteria.scope, "keyword", False, 0, ())
+        models = context.semantic() if semantic or rerank else None
+        result = context.read(lambda view: search.search(view, request, models))
+        context.note_use(usage.LISTED, [] if criteria.scope == KB else [hit.entry_id for hit in result])
+        return result
 
     def get(self, entry_id: str) -> Entry:
         """Return the entry or digest with this id or unique prefix. Opening an entry counts as using it."""
@@ -169,17 +179,29 @@ class Memory:
         self, *, limit: int = 20, offset: int = 0, include_chatter: bool = False, **filters: Any
     ) -> results.ListResult:
         """Return one page of a scope's memories, newest first, and their total."""
-        from uams_hybrid import finding
+        from uams_hybrid.index.listing import ListResult, Page, list_page
 
-        return finding.page(self.context, limit, offset, include_chatter, filters)
+        page, criteria, now = (
+            Page.checked(limit, offset),
+            self.context.criteria(Filters(**filters)),
+            self.context.clock(),
+        )
+        return self.context.read(
+            lambda view: list_page(view, criteria, page, now, include_chatter=include_chatter),
+            ListResult(criteria.scope, offset=page.offset),
+        )
 
     def read(
         self, *, archive_query: str | None = None, originals: bool = False, **filters: Any
     ) -> results.ReadResult:
         """Return a scope's current memories: warm ones by summary and cold by digest, unless `originals`."""
-        from uams_hybrid import finding
+        from uams_hybrid.index.listing import ReadResult, read_scope
 
-        return finding.read(self.context, archive_query, originals, filters)
+        criteria, now = self.context.criteria(Filters(**filters, all_users=True)), self.context.clock()
+        return self.context.read(
+            lambda view: read_scope(view, criteria, archive_query, now, originals=originals),
+            ReadResult(criteria.scope, 0, ()),
+        )
 
     def chat(
         self, question: str, *, limit: int = 3, min_relevance: float | None = None, **options: Any
@@ -408,25 +430,15 @@ class Memory:
     ) -> results.Reminder:
         """Return the few memories that bear on `prompt`, but for the ids `seen` and `session` itself."""
         from uams_hybrid.search.results import Reminder
-        from uams_hybrid.search.search import Request
+        from uams_hybrid.search.search import SearchRequest
         from uams_hybrid.sessions.reminders import remind
 
         _require_budget(budget)
         scope = self.context.scope(None, ProjectName(**project), allow_unregistered=True)
         if not self.context.exists:
             return Reminder()
-        asking = Request(
-            query=prompt,
-            scope=scope.name,
-            criteria=self._criteria(scope),
-            limit=1,
-            semantic=False,
-            rerank=False,
-            explain=False,
-            min_relevance=0.0,
-            now=self.context.clock().astimezone(),
-            half_lives=self.context.root.decay.half_lives,
-        )
+        now, half_lives = self.context.clock().astimezone(), self.context.root.decay.half_lives
+        asking = SearchRequest(prompt, self._criteria(scope), now, half_lives)
         own = session and self._own(session)
         # Some session has always just changed, and indexing it would double the time that a prompt waits.
         with self.context.index.leaving_stale(SESSIONS):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import partial
@@ -148,11 +147,7 @@ def _without_hidden_names(context: Context, messages: tuple[str, ...]) -> tuple[
     """A file's name tells of its title, which an admin may not read if the record is private."""
     if context.grant is None or not messages:
         return messages
-    query = (
-        "SELECT path FROM main.memories JOIN main.files USING (file) "
-        "WHERE private_to IS NOT NULL AND row NOT IN (SELECT row FROM memories)"
-    )
-    for path in map(os.fsdecode, context.read(lambda view: view.catalog.column(query))):
+    for path in context.read(View.hidden_private_paths):
         folder = path.rpartition("/")[0]
         messages = tuple(message.replace(path, f"{folder}/(a private record)") for message in messages)
     return messages
