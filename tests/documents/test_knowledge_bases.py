@@ -270,6 +270,13 @@ def test_credentials_are_never_stored_or_shown(kb, root, memory, tmp_path):
     assert [issue.split(": ")[:2] for issue in memory.health().issues] == [["credential", "kb/ops/b.md"]]
 
 
+def test_a_file_from_an_excluded_folder_is_refused_and_audited(kb, memory, tmp_path):
+    drop(tmp_path, "diary/.no-uams", "")
+    added = kb.add_file("ops", drop(tmp_path, "diary/a.md", "Private."), drop(tmp_path, "b.md", "Open."))
+    assert (names(kb), "is excluded" in added.skipped[0].reason) == (["b.md"], True)
+    assert memory.audit(outcome="refused").count == 1
+
+
 def test_a_password_that_only_its_heading_shows_is_masked(kb, tmp_path):
     page = drop(tmp_path, "wifi.md", "# Office\n\n## Password\n\nHx7kq2Lm9\n\n## Router\n\nAX1800\n")
     assert kb.add_file("ops", page).warnings == ("wifi.md: credentials were masked (1)",)

@@ -191,3 +191,23 @@ def test_what_would_go_wrong_is_refused(memory, other, tmp_path):
         export.save(tmp_path / "all.ump.json", memory.export().to_json())
     with pytest.raises(InvalidInputError, match="upgrade"):
         other.import_files(json_lines(tmp_path / "new.jsonl", [memory_line("memory/x.md", version=2)]))
+
+
+def test_files_of_an_export_that_would_share_a_path_both_arrive(other, tmp_path):
+    lines = [memory_line("memory/a:b.md", "One.", "one"), memory_line("memory/A?b.md", "Two.", "two")]
+    other.import_files(json_lines(tmp_path / "s.jsonl", lines))
+    assert {Path(entry.path).name: entry.body for entry in other.read().entries} == {
+        "a-b.md": "One.",
+        "A-b-2.md": "Two.",
+    }
+
+
+def test_an_earlier_export_becomes_private_and_is_never_replaced_by_an_empty_one(memory, other, tmp_path):
+    memory.write("Tea", "Oolong.")
+    file = Path(memory.export_file(tmp_path / "all.jsonl").path)
+    file.chmod(0o644)
+    memory.export_file(file)
+    assert os.name == "nt" or file.stat().st_mode & 0o777 == 0o600
+    with pytest.raises(InvalidInputError, match="no memory to export"):
+        other.export_file(file)
+    assert "Oolong." in file.read_text("utf-8")

@@ -166,6 +166,13 @@ def test_a_removed_section_expires_and_comes_back_with_its_source(memory, rules)
     assert by_title(memory)["Style"].entry_id == style.entry_id
 
 
+def test_a_pinned_section_stays_when_its_source_loses_it(memory, rules):
+    rules(BUILD, STYLE)
+    memory.pin(by_title(memory)["Style"].entry_id)
+    assert [remark.action for remark in rules(BUILD).remarks] == ["kept"]
+    assert set(by_title(memory)) == {"Build", "Style"}
+
+
 def test_hand_edits_and_deletions_outlive_renames_and_removals(memory, rules):
     rules(BUILD, STYLE, TESTS)
     edit(by_title(memory)["Build"], "release.", "release, says Ann.")
@@ -260,6 +267,21 @@ def test_a_named_source_makes_copies_of_a_folder_one(memory, tmp_path):
     assert counts(memory.import_files(tmp_path / "b", source="notes")) == {"updated": 1, "removed": 1}
     (entry,) = memory.read().entries
     assert (entry.title, entry.source, entry.aliases) == ("Tea", "notes/README.md", ("README",))
+
+
+def test_under_a_named_source_a_skipped_file_is_not_taken_for_gone(memory, tmp_path):
+    drop(tmp_path, "a/tea.md", "Green.")
+    drop(tmp_path, "a/coffee.md", "Black.")
+    memory.import_files(tmp_path / "a", source="notes")
+    drop(tmp_path, "a/coffee.md", bytes(101))
+    result = memory.import_files(tmp_path / "a", source="notes")
+    assert (result.skipped, result.removed) == (1, 0)
+
+
+def test_tags_and_callouts_in_a_code_block_are_left_alone(memory, tmp_path):
+    text = "#real\n\n````md\n```\n#sample\n> [!note] Sample\n````"
+    memory.import_files(drop(tmp_path, "syntax.md", text))
+    assert [(entry.body, entry.tags) for entry in memory.read().entries] == [(text, ("real",))]
 
 
 def test_a_folder_that_is_missing_or_emptied_expires_nothing(memory, vault):

@@ -113,6 +113,18 @@ def test_a_session_that_grows_or_is_forked_adds_only_its_new_turns(root, memory,
     assert (len(before), snapshot(root / "sessions")) == (2, before)
 
 
+def test_the_transcript_of_a_subagent_is_left_out(memory, home, repo):
+    result = memory.import_files(claude_session(home, repo, ("user", "Explore", {"isSidechain": True})))
+    assert [remark.reason for remark in result.remarks] == ["it is the transcript of a subagent"]
+
+
+def test_only_a_session_of_an_unknown_project_is_kept_out_of_briefs(memory, home):
+    memory.import_files(claude_session(home, home, ("user", "At home.")))
+    memory.import_files(claude_session(home, "Z:acme", ("user", "Elsewhere.", {"uuid": "e"}), session="s-2"))
+    entries = memory.read(originals=True).entries
+    assert {entry.body: entry.inject for entry in entries} == {"user: At home.": None, "user: Elsewhere.": "never"}
+
+
 def test_a_session_stays_where_it_was_first_put(memory, home, repo):
     memory.import_files(claude_session(home, repo, ("user", "One")), is_global=True)
     assert memory.import_files(claude_session(home, repo, ("user", "One"), ("user", "Two"))).imported == 1

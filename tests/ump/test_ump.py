@@ -25,6 +25,8 @@ from uams_hybrid.errors import (
     SubjectTakenError,
     UnsupportedError,
 )
+from uams_hybrid.facade.serving import limited_to
+from uams_hybrid.grants import Grant
 from uams_hybrid.store.root import Root
 from uams_hybrid.text.credentials import find_credentials
 from uams_hybrid.ump import consent, protocol, read, schema, signing
@@ -357,6 +359,14 @@ def test_others_get_a_redacted_record_that_verifies(memory):
     (result,) = memory.ump.recall({"query": "door", "scope": {"owner": "ann"}})["results"]
     assert result["record"]["body"] == body
     assert signing.content_id(result["record"]) != ump_id
+
+
+def test_naming_its_owner_shows_a_whole_record_only_to_the_user_who_stored_it(memory):
+    ann, bo = (limited_to(memory, Grant(user, "write")) for user in ("ann", "bo"))
+    body, scope = {"text": "Door code.", "structured": {"door": "4711"}}, {"owner": "ann", "visibility": "public"}
+    remembered(ann, "", body=body, scope=scope, consent={"redact": ["body.structured.door"]})
+    answers = [json.dumps(user.ump.recall({"query": "door", "scope": scope})) for user in (ann, bo)]
+    assert [("Door code." in answer, '"4711"' in answer) for answer in answers] == [(True, True), (True, False)]
 
 
 def test_a_hard_forget_leaves_no_trace(memory, root):

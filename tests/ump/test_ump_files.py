@@ -173,6 +173,14 @@ def test_a_second_import_updates_only_what_its_signer_changed(memory, root):
     assert outcome(foreign()) == "deleted"
 
 
+def test_a_redacted_copy_never_replaces_the_whole_record(memory):
+    terms = {"redact": ["body.structured"]}
+    memory.import_files(saved([whole := foreign(consent=terms)]))
+    assert memory.import_files(saved([foreign(consent=terms, body={"text": "Newer."})])).kept == 1
+    (result,) = memory.ump.recall({"query": "lamp", "scope": {"owner": STRANGER.did}})["results"]
+    assert result["record"] == whole
+
+
 def test_export_keeps_to_consent(memory, root):
     body = {"text": "Door code.", "structured": {"door": "4711", "floor": 2}}
     door = remembered(memory, "", body=body, consent={"redact": ["body.structured.door"]})
