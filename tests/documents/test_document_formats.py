@@ -45,6 +45,7 @@ def with_body(xml):
 
 @pytest.mark.parametrize("book", [ENGLISH, CHINESE], ids=["en", "zh"])
 @pytest.mark.parametrize("kind", ["html", "docx", "pdf"])
+@pytest.mark.slow
 def test_every_format_gives_the_same_markdown(kind, book):
     expected = as_markdown(book).decode().strip()
     if kind == "pdf":
@@ -147,6 +148,7 @@ def test_a_pdf_that_opens_without_a_password_is_read():
     assert ENGLISH.prose in parse("pdf", as_pdf(ENGLISH, encrypt=StandardEncryption("", "owner"))).text
 
 
+@pytest.mark.slow
 def test_files_that_cannot_be_parsed_say_why(monkeypatch):
     monkeypatch.setattr(html, "UNPACKED_BYTES", 2 * 2**20)
     entities = "".join(f'<!ENTITY e{n + 1} "{f"&e{n};" * 10}">' for n in range(10))
@@ -179,6 +181,7 @@ def test_files_that_cannot_be_parsed_say_why(monkeypatch):
     ],
     ids=range(5),
 )
+@pytest.mark.slow
 def test_what_is_no_document_is_refused(data, reason):
     with pytest.raises(InvalidInputError, match=reason):
         converted(data)
@@ -193,6 +196,7 @@ def test_too_much_text_is_refused(monkeypatch):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces the limit on memory")
+@pytest.mark.slow
 def test_a_pdf_bomb_takes_only_its_parser(monkeypatch):
     monkeypatch.setattr(convert, "PARSER_BYTES", 250 * 2**20)
     packer = zlib.compressobj(1)
@@ -223,6 +227,7 @@ def test_without_the_extra_the_message_says_what_to_install(monkeypatch):
         parse("pdf", b"%PDF-")
 
 
+@pytest.mark.slow
 def test_code_and_tables_are_never_cut():
     code = "~~~sh\n" + "# a comment\n\necho one two three\n" * 200 + "~~~"
     table = "| a | b |\n|---|---|\n" + "\n".join(f"| 行 {n} | 值 |" for n in range(400))

@@ -54,6 +54,7 @@ def site(memory, monkeypatch):
         yield server
 
 
+@pytest.mark.slow
 def test_a_page_is_fetched_once_and_nothing_that_it_names(site, uams):
     page = (
         f'<h1>{CHINESE.title}</h1><img src="/a.png"><iframe src="/b"></iframe><a href="/c">{CHINESE.lead}</a>'
@@ -65,6 +66,7 @@ def test_a_page_is_fetched_once_and_nothing_that_it_names(site, uams):
     assert (len(site.asked), added["warnings"]) == (1, [])
 
 
+@pytest.mark.slow
 def test_a_download_is_named_by_the_server_but_stays_in_its_folder(site, memory, root):
     site.pages["/latest"] = (302, {"Location": "/get"}, b"")
     headers = {"Content-Disposition": 'attachment; filename="../../book.pdf"', "Content-Encoding": "gzip"}
@@ -135,6 +137,7 @@ def test_a_bad_answer_adds_nothing(site, memory, monkeypatch, page, error, reaso
     assert memory.kb.list_files("web").total == 0
 
 
+@pytest.mark.slow
 def test_an_answer_that_never_ends_is_given_up(site, memory, monkeypatch):
     monkeypatch.setattr(sources, "FETCH_SECONDS", 0.2)
     site.pages["/a"] = (200, {"Endless": "yes"}, b"a")

@@ -50,6 +50,7 @@ def names(kb, **options):
     return [document.file for document in kb.list_files("ops", **options).files]
 
 
+@pytest.mark.slow
 def test_every_verb_from_the_command_line(uams, root, tmp_path):
     folder = tmp_path / "公司 文档"
     for kind, make in MAKERS.items():
@@ -120,6 +121,7 @@ def test_documents_are_no_memories(book, root, memory):
     assert snapshot(root / "kb") == before
 
 
+@pytest.mark.slow
 def test_documents_do_not_change_how_memories_score(kb, memory, tmp_path):
     memory.write("Printer", "The printer jams on thick paper.")
     memory.write("Dock", "The dock printer is new. 月台的打印机是新的。")
@@ -256,6 +258,7 @@ def test_erasing_leaves_no_trace(book, kb, root, whole):
     assert [path for path, data in snapshot(root).items() if b"spoolctl" in data] == []
 
 
+@pytest.mark.slow
 def test_credentials_are_never_stored_or_shown(kb, root, memory, tmp_path):
     page = drop(tmp_path, "a.html", f"<title>{TOKEN}</title><h1>Deploy</h1><p>Use {TOKEN} for it.")
     assert kb.add_file("ops", page).warnings == ("a.html: credentials were masked (1)",)
@@ -283,6 +286,7 @@ def test_a_password_that_only_its_heading_shows_is_masked(kb, tmp_path):
     assert kb.get_file("ops", "wifi.md").text.endswith("## Password\n\n[masked]\n\n## Router\n\nAX1800")
 
 
+@pytest.mark.slow
 def test_names_never_lead_out_of_the_base(book, kb, root):
     for name in ("../memory", "a/b", ".trash", "", "con", "--hard", "x" * 300):
         with pytest.raises(InvalidInputError):
@@ -316,6 +320,7 @@ def test_links_and_pipes_are_left_alone(book, kb, root, tmp_path):
     assert outside.exists()
 
 
+@pytest.mark.slow
 def test_mistakes_say_what_to_do(book, kb, tmp_path):
     (tmp_path / "empty").mkdir()
     with open(tmp_path / "huge.pdf", "wb") as huge:

@@ -41,6 +41,7 @@ def memory_line(path, text="Text.", entry_id="one", **stored):
     return {"id": entry_id, "text": text, "uams": {"version": 1, "path": path, "frontMatter": ""} | stored}
 
 
+@pytest.mark.slow
 def test_a_whole_root_comes_back(root, uams, memory, other, tmp_path):
     memory.register_project(tmp_path / "app", project_id="app")
     memory.register_project(tmp_path / "idle", project_id="idle")
@@ -85,6 +86,7 @@ def test_a_whole_root_comes_back(root, uams, memory, other, tmp_path):
         assert (snapshot(again.root / "memory"), snapshot(again.root / "trash")) == stored
 
 
+@pytest.mark.slow
 def test_credentials_leave_in_no_part_of_a_file(root, memory, other, tmp_path):
     drop(root, f"memory/{TOKEN}.md", f"---\ntitle: Keys\nextra:\n  token: {TOKEN}\n---\nPush with {TOKEN}.")
     drop(root, "memory/kit.md", "---\n" + json.dumps({"entryId": "k", "body": f"a\n{TOKEN}"}) + "\n---\nKit.")
@@ -96,6 +98,7 @@ def test_credentials_leave_in_no_part_of_a_file(root, memory, other, tmp_path):
     assert not any(TOKEN[4:].encode() in content for content in snapshot(other.root).values())
 
 
+@pytest.mark.slow
 def test_a_later_export_adds_what_is_new_and_replaces_nothing(memory, other, tmp_path):
     def chat(*numbers):
         turns = [{"id": n, "text": f"turn {n}", "session": "s"} for n in numbers]
@@ -170,6 +173,7 @@ def test_an_export_into_a_root_of_the_kit_stays_out_of_its_way(memory, other, tm
         assert Path(for_kit.get(entry_id).path).parent.name == "imported"
 
 
+@pytest.mark.slow
 def test_ump_files_go_by_their_names(memory, other, tmp_path):
     memory.write("Tea", "Oolong.")
     memory.export_file(tmp_path / "all.ump.json")

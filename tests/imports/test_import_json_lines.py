@@ -69,6 +69,7 @@ def test_a_changed_line_updates_its_memory_and_keeps_what_was_added_by_hand(memo
 
 
 @pytest.mark.parametrize("extra", [{}, {"session": "s"}])
+@pytest.mark.slow
 def test_a_hand_edit_outlives_every_later_import(memory, load, extra):
     load([{"id": 1, "text": "port 8080"} | extra])
     file = Path(memory.search("port")[0].path)
@@ -80,6 +81,7 @@ def test_a_hand_edit_outlives_every_later_import(memory, load, extra):
     assert bodies(memory.read()) == ["port 8080, checked by me"]
 
 
+@pytest.mark.slow
 def test_a_conversation_is_one_file_and_each_turn_a_memory(root, memory, load):
     load([turn(1, "Ann: I adopted a cat."), turn(3, "Ann: Her name is Miso.")])
     result = load(
@@ -150,6 +152,7 @@ def test_files_from_windows_import_alike(memory, tmp_path, encoding):
 
 
 @pytest.mark.parametrize(("name", "store"), [("locomo", "conv26"), ("lifebench", "lumingqiang")])
+@pytest.mark.slow
 def test_a_real_store_imports_whole_and_answers_its_questions(shared, memory, load, name, store):
     def lines(file):
         records = map(json.loads, (shared / "data" / name / file).read_text("utf-8").splitlines())
@@ -178,6 +181,7 @@ def test_a_changed_turn_keeps_its_pin_and_its_neighbours_wherever_the_file_was_m
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "big5"])
+@pytest.mark.slow
 def test_a_session_that_was_saved_in_another_encoding_stays_in_it(memory, load, encoding):
     first = turn(1, "每天凌晨備份資料庫，然後檢查日誌。")
     load([first])

@@ -173,6 +173,7 @@ def test_a_pinned_section_stays_when_its_source_loses_it(memory, rules):
     assert set(by_title(memory)) == {"Build", "Style"}
 
 
+@pytest.mark.slow
 def test_hand_edits_and_deletions_outlive_renames_and_removals(memory, rules):
     rules(BUILD, STYLE, TESTS)
     edit(by_title(memory)["Build"], "release.", "release, says Ann.")
@@ -242,6 +243,7 @@ def test_a_vault_keeps_its_tags_aliases_links_and_callouts(uams, memory, vault):
     }
 
 
+@pytest.mark.slow
 def test_notes_are_followed_through_renames_removals_and_a_move_of_the_vault(memory, vault):
     memory.import_files(vault)
     ann = by_title(memory)["Ann Lee"]
@@ -321,6 +323,7 @@ def test_one_bad_file_never_stops_the_rest(memory, tmp_path):
         memory.import_files(drop(tmp_path, "a.pdf", "%PDF"))
 
 
+@pytest.mark.slow
 def test_a_dry_run_reports_the_same_and_changes_nothing(root, memory, repo, vault, home):
     file = drop(repo, "CLAUDE.md", CLAUDE_MD)
     printed = Cli().run("import", file, vault, "--dry-run", "--format", "text").stdout
@@ -357,6 +360,7 @@ def test_private_spans_are_left_out_and_lines_still_count(memory, tmp_path, name
     assert {entry.source_line for entry in entries} == ({1, 5} if name == "CLAUDE.md" else {1})
 
 
+@pytest.mark.slow
 def test_many_blocks_of_ours_in_a_long_file_are_placed_under_a_cap(root, tmp_path):
     block = f"<!-- uams:begin -->\n{'x' * 1000}\n<!-- uams:end -->\n"
     path = drop(tmp_path, "RULES.MDC", f"{block * 8000}Use tabs.")

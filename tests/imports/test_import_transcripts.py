@@ -62,6 +62,7 @@ def response(role, text):
 
 
 @pytest.mark.parametrize("tag", ["<system-reminder>", "<bash-{}>"])
+@pytest.mark.slow
 def test_a_prompt_of_tags_that_never_close_is_read_under_a_cap(root, home, repo, tag):
     prompt = "\n".join(map(tag.format, range(300_000)))
     path = claude_session(home, repo, ("user", prompt), ("assistant", "Done."))
@@ -122,7 +123,10 @@ def test_only_a_session_of_an_unknown_project_is_kept_out_of_briefs(memory, home
     memory.import_files(claude_session(home, home, ("user", "At home.")))
     memory.import_files(claude_session(home, "Z:acme", ("user", "Elsewhere.", {"uuid": "e"}), session="s-2"))
     entries = memory.read(originals=True).entries
-    assert {entry.body: entry.inject for entry in entries} == {"user: At home.": None, "user: Elsewhere.": "never"}
+    assert {entry.body: entry.inject for entry in entries} == {
+        "user: At home.": None,
+        "user: Elsewhere.": "never",
+    }
 
 
 def test_a_session_stays_where_it_was_first_put(memory, home, repo):
@@ -191,6 +195,7 @@ def test_native_memories_go_to_their_project_even_after_its_transcripts_are_gone
     assert memory.search("indent", project_path=repo)[0].title == "Tabs"
 
 
+@pytest.mark.slow
 def test_discover_previews_and_then_imports_what_is_on_the_machine(uams, memory, home, repo, tmp_path):
     claude_session(home, repo / "src", ("user", "Hello"))
     drop(home, ".claude/CLAUDE.md", "Be brief.")

@@ -13,6 +13,8 @@ from uams_hybrid import Memory
 from uams_hybrid.store.entries import derived_id
 from uams_hybrid.store.places import Place
 
+pytestmark = pytest.mark.slow
+
 REFUSED = "The user doesn't want to proceed with this tool use. The tool use was rejected."
 SAID = f"{REFUSED} To tell you how to proceed, the user said:\n"
 

@@ -40,6 +40,7 @@ def file_of(memory, ump_id):
     return Path(memory.get(protocol.entry_ids(ump_id)[0]).path)
 
 
+@pytest.mark.slow
 def test_what_write_saved_is_recalled_revised_and_forgotten(memory, clock):
     saved = memory.write(
         "Order database", "订单存在 PostgreSQL 里。", memory_type="decision", subject="db", source="adr-7"
@@ -105,6 +106,7 @@ def test_an_id_chosen_by_hand_maps_both_ways(memory, root, entry_id):
 @pytest.mark.parametrize(
     "text", ["Plain.", "\n\n CRLF\r\nand cafe\u0301\u2028 \n", "---\nkind: x\n---\nBody"]
 )
+@pytest.mark.slow
 def test_no_field_is_lost_and_a_foreign_signature_stays(memory, root, text):
     record = foreign(text, relations=[{"type": "about", "target": 'e\u0301 \\ "x" \x85'}])
     assert memory.ump.remember({"record": record}) == {"id": record["id"], "result": "created"}
@@ -127,6 +129,7 @@ def test_a_root_of_the_kit_gets_files_that_the_kit_reads(root):
 
 
 @pytest.mark.parametrize(("old", "new"), [("in March", "in April"), ("extraction", "oath")])
+@pytest.mark.slow
 def test_a_hand_edit_is_shown_and_no_longer_bears_the_first_signers_name(memory, old, new):
     memory.ump.remember(record := foreign())
     file = file_of(memory, record["id"])
@@ -204,6 +207,7 @@ def test_a_bad_record_is_refused_and_audited(memory, root, change, error, reason
     assert memory.audit(outcome="refused").count == 1
 
 
+@pytest.mark.slow
 def test_signatures_and_dids_are_not_taken_for_credentials():
     records = (foreign(key=Key.from_seed(bytes([n]) * 32)) for n in range(200))
     assert [found for record in records for found in find_credentials(json.dumps(record))] == []
@@ -217,6 +221,7 @@ def test_a_credential_put_into_a_stored_record_by_hand_is_masked(memory, root):
     assert not any(SECRET.encode() in data for data in snapshot(root / "index").values())
 
 
+@pytest.mark.slow
 def test_a_new_project_is_registered_and_reaches_no_other(memory, root, tmp_path):
     (folder := tmp_path / "lab").mkdir()
     odd = ("../../outside", "~", "a\0b", "C:\\x", "/no/such/folder", " ", "a//b")
@@ -270,6 +275,7 @@ def test_only_public_records_of_other_owners_match_unasked(memory):
     assert recalled(memory, "kettle", filter={"kind": ["identity"]}) == ["Public kettle."]
 
 
+@pytest.mark.slow
 def test_filters_apply_before_the_cut_and_hints_reorder(memory, tmp_path):
     crowd = [foreign(f"Kettle kettle {n}", "a" * (n + 1)) for n in range(120)]
     (tmp_path / "a.ump.json").write_text(json.dumps(crowd))
@@ -281,6 +287,7 @@ def test_filters_apply_before_the_cut_and_hints_reorder(memory, tmp_path):
     assert len(recalled(memory, "kettle", limit=99, scope={"owner": STRANGER.did})) == protocol.MAX_RECALL
 
 
+@pytest.mark.slow
 def test_a_recall_opens_no_more_records_in_a_larger_root(memory, tmp_path, clock, monkeypatch):
     lines = ({"text": f"Kettle {n}.", "time": f"2026-05-{n % 14 + 1:02}T00:00:00Z"} for n in range(70))
     memory.import_files(json_lines(tmp_path / "kettles.jsonl", lines))
@@ -363,10 +370,16 @@ def test_others_get_a_redacted_record_that_verifies(memory):
 
 def test_naming_its_owner_shows_a_whole_record_only_to_the_user_who_stored_it(memory):
     ann, bo = (limited_to(memory, Grant(user, "write")) for user in ("ann", "bo"))
-    body, scope = {"text": "Door code.", "structured": {"door": "4711"}}, {"owner": "ann", "visibility": "public"}
+    body, scope = (
+        {"text": "Door code.", "structured": {"door": "4711"}},
+        {"owner": "ann", "visibility": "public"},
+    )
     remembered(ann, "", body=body, scope=scope, consent={"redact": ["body.structured.door"]})
     answers = [json.dumps(user.ump.recall({"query": "door", "scope": scope})) for user in (ann, bo)]
-    assert [("Door code." in answer, '"4711"' in answer) for answer in answers] == [(True, True), (True, False)]
+    assert [("Door code." in answer, '"4711"' in answer) for answer in answers] == [
+        (True, True),
+        (True, False),
+    ]
 
 
 def test_a_hard_forget_leaves_no_trace(memory, root):
@@ -400,6 +413,7 @@ def test_feedback_is_logged_as_use(memory, root):
         memory.ump.feedback({"id": ump_id, "outcome": "liked"})
 
 
+@pytest.mark.slow
 def test_a_subscriber_hears_of_each_change_once(memory, root, clock):
     def heard():
         events = news()

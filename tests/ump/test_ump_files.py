@@ -55,6 +55,7 @@ def test_the_commands_lose_no_field_and_no_signature(uams):
 
 
 @pytest.mark.parametrize("name", ["out.ump.json", "out.ump.md"])
+@pytest.mark.slow
 def test_a_history_goes_through_both_formats_and_another_root(memory, other, name):
     ended = {"created": "2025-01-01T00:00:00Z", "valid_to": "2025-06-01T00:00:00Z"}
     records = [
@@ -150,6 +151,7 @@ def test_a_bad_file_is_refused(memory, name, content, reason):
         memory.import_files(name)
 
 
+@pytest.mark.slow
 def test_a_second_import_updates_only_what_its_signer_changed(memory, root):
     def outcome(record, **options):
         result = memory.import_files(saved([record]), **options).to_json()
@@ -193,6 +195,7 @@ def test_export_keeps_to_consent(memory, root):
     assert fetched(memory, door)["body"] == body
 
 
+@pytest.mark.slow
 def test_our_own_format_keeps_records_and_their_consent_too(memory, other):
     memory.ump.remember(foreign())
     remembered(memory, "Stays here.", consent={"exportable": False})

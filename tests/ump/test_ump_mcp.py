@@ -10,7 +10,7 @@ from support_ump import foreign, partial
 from uams_hybrid.mcp.tools import TOOLS
 from uams_hybrid.ump import signing
 
-pytestmark = pytest.mark.anyio
+pytestmark = [pytest.mark.anyio, pytest.mark.slow]
 
 OPERATIONS = ["capabilities", "recall", "remember", "get", "revise", "forget", "feedback"]
 

@@ -30,6 +30,7 @@ def as_file(folder, *records):
 
 
 @pytest.mark.parametrize("body", BODIES)
+@pytest.mark.slow
 def test_a_private_span_is_stored_by_no_operation(memory, root, tmp_path, body):
     record = {"kind": "semantic", "body": body}
     answer = memory.ump.remember(record)

@@ -13,7 +13,7 @@ from support_ump import foreign, partial
 from uams_hybrid import Memory
 from uams_hybrid.ump import signing
 
-pytestmark = COMMON_GROUP
+pytestmark = [COMMON_GROUP, pytest.mark.slow]
 
 PROBE = {"owner": "did:key:zConformanceProbe", "project": "ump/conformance"}
 
