@@ -8,11 +8,14 @@ from pathlib import Path
 import pytest
 from support import COMMAND, drop
 
-from uams_hybrid.hooks import Deadline
+from uams_hybrid.hooks import state
+from uams_hybrid.hooks.deadline import Deadline
 from uams_hybrid.hooks.handling import handle
 from uams_hybrid.sessions.turns import file_stem, turn_id
 from uams_hybrid.store import scan
 from uams_hybrid.times import utc_now
+
+SECRET = "ghp_" + "Zq8" * 12
 
 _EVENT_NAMES = {
     "claude": ("SessionStart", "UserPromptSubmit", "PostToolUse", "Stop"),
@@ -89,6 +92,10 @@ def hook_command(root, agent="claude"):
     return [*COMMAND, "hook", "--agent", agent, "--uams-root", str(root)]
 
 
+def faults():
+    return [message for _, _, message in state.faults(0)]
+
+
 def repository(folder):
     folder.mkdir(parents=True)
     subprocess.run(["git", "init", "--quiet"], cwd=folder, check=True)
@@ -139,3 +146,8 @@ def shop(tmp_path, monkeypatch):
     """A repository for hooks that run in this process, which has threads and so must not fork to scan."""
     monkeypatch.setattr(scan, "start", lambda *arguments: None)
     return repository(tmp_path / "商店 shop")
+
+
+@pytest.fixture
+def session(root, shop):
+    return Session(root, shop)

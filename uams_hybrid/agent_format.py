@@ -1,4 +1,4 @@
-"""Results for a model's context: compact, marked as data, and within a budget of tokens.
+"""Formatting results for a model's context: compact, marked as data, and within a budget of tokens.
 
 Every line of stored text starts with "| ", so none can pass for the closing line or for a heading.
 """
@@ -15,33 +15,47 @@ from uams_hybrid.vocabulary import BLOCK_CLOSING, BLOCK_OPENING
 
 Fields = dict[str, Any]
 
-_SHORTEST_CUT = 20
+SHORT_ID = 13  # characters of an id that are shown
+
+_SHORTEST_CUT = 20  # characters of a block that are worth showing
 _BEFORE_ENTRIES = ("outcome", "duplicateIds", "conflicts")
 _AFTER_ENTRIES = ("leftOut", "events", "versions", "total", "offset")
 
 
 def estimate_tokens(text: str) -> int:
-    """Err on the high side of common tokenizers: for letters, for digits and signs, and for Chinese."""
+    """Err on the high side of common tokenizers: 1 for three letters or one sign, 2 for a Han character."""
     narrow = text.encode("ascii", "ignore")
-    words = sum(map(narrow.lower().count, b"abcdefghijklmnopqrstuvwxyz "))
+    letters = sum(map(narrow.lower().count, b"abcdefghijklmnopqrstuvwxyz "))
     wide_bytes = len(text.encode(errors="replace")) - len(narrow)
-    return math.ceil(words / 3 + (len(narrow) - words) + wide_bytes * 2 / 3)
+    return math.ceil(letters / 3 + (len(narrow) - letters) + wide_bytes * 2 / 3)
 
 
 def render(fields: Fields, detail: str | None, budget: int) -> str:
+    """Return the JSON of any result as one block. With `detail` "detail", hits show their whole body."""
     if "omitted" in fields and fields["text"]:
         return str(fields["text"])  # a brief is such a block already
     warnings = [quoted(f"warning: {warning}") for warning in fields.get("warnings", ())]
     has_entries = "entries" in fields or "body" in fields
-    entries = [_entry(entry, detail) for entry in fields.get("entries", [fields])] if has_entries else []
+    entries = (
+        [_entry_block(entry, detail) for entry in fields.get("entries", [fields])] if has_entries else []
+    )
     keys = [key for key in fields if key not in ("entry", "warnings")]
-    leading = _facts(fields, _BEFORE_ENTRIES if has_entries else keys)
-    closing = _facts(fields, _AFTER_ENTRIES if has_entries else ())
+    leading = _field_lines(fields, _BEFORE_ENTRIES if has_entries else keys)
+    closing = _field_lines(fields, _AFTER_ENTRIES if has_entries else ())
     blocks = leading + entries + closing or ["(nothing found)"]
-    return "\n".join([BLOCK_OPENING, *_within(warnings + blocks, budget), BLOCK_CLOSING])
+    return "\n".join([BLOCK_OPENING, *_fit(warnings + blocks, budget), BLOCK_CLOSING])
 
 
-def _facts(fields: Fields, keys: Iterable[str]) -> list[str]:
+def heading_line(facts: Iterable[str | None]) -> str:
+    """Return the line above a memory's text. Ids and names are stored text too, so they get no line break."""
+    return "- " + " ".join(harmless(", ".join(filter(None, facts))).replace("[", "(").split())[:400]
+
+
+def quoted(text: str) -> str:
+    return "| " + harmless(text).replace("\n", "\n| ")
+
+
+def _field_lines(fields: Fields, keys: Iterable[str]) -> list[str]:
     return [
         quoted(f"{key}: {json.dumps(item, ensure_ascii=False)}")
         for key in keys
@@ -50,15 +64,18 @@ def _facts(fields: Fields, keys: Iterable[str]) -> list[str]:
     ]
 
 
-def _entry(entry: Fields, detail: str | None) -> str:
-    facts = [entry["entryId"][:13], entry["createdAt"][:10], entry["memoryType"], entry["confidence"]]
-    facts += [f"by {entry['aiIdentity'] or 'unknown'}", entry["supersededBy"] and "superseded"]
-    facts.append(entry["status"] != "active" and entry["status"])
-    facts.append(entry["session"] and entry["confidence"] == "tentative" and "said in a session")
-    facts.append(entry["covers"] and f"digest of {len(entry['covers'])}")
-    facts.append(entry["tier"] == "warm" and "snippet" not in entry and "warm, perhaps shortened")
-    facts.append(entry.get("via") and f"replaces {entry['via'][:13]}")
-    facts += [f"disputed by {rival[:13]}" for rival in entry.get("disputedBy", ())]
+def _entry_block(entry: Fields, detail: str | None) -> str:
+    facts = [entry["entryId"][:SHORT_ID], entry["createdAt"][:10], entry["memoryType"], entry["confidence"]]
+    facts += [
+        f"by {entry['aiIdentity'] or 'unknown'}",
+        entry["supersededBy"] and "superseded",
+        entry["status"] != "active" and entry["status"],
+        entry["session"] and entry["confidence"] == "tentative" and "said in a session",
+        entry["covers"] and f"digest of {len(entry['covers'])}",
+        entry["tier"] == "warm" and "snippet" not in entry and "warm, perhaps shortened",
+        entry.get("via") and f"replaces {entry['via'][:SHORT_ID]}",
+        *(f"disputed by {rival[:SHORT_ID]}" for rival in entry.get("disputedBy", ())),
+    ]
     if "kb" in entry:
         facts = [facts[0], f"{entry['kb']}/{entry['file']}", entry["page"] and f"page {entry['page']}"]
     text: str = entry["body"] if detail == "detail" or "snippet" not in entry else entry["snippet"]
@@ -66,16 +83,7 @@ def _entry(entry: Fields, detail: str | None) -> str:
     return f"{heading_line(facts)}\n" + quoted(text if is_title_repeated else f"{entry['title']}\n{text}")
 
 
-def heading_line(facts: Iterable[str | None]) -> str:
-    """Return the line above a memory's text. Ids and names are stored text too, so they stay on it."""
-    return "- " + " ".join(harmless(", ".join(filter(None, facts))).replace("[", "(").split())[:400]
-
-
-def quoted(text: str) -> str:
-    return "| " + harmless(text).replace("\n", "\n| ")
-
-
-def _within(blocks: list[str], budget: int) -> list[str]:
+def _fit(blocks: list[str], budget: int) -> list[str]:
     """Return the blocks that fit, the last perhaps cut short, and a line on what was left out."""
     room = budget - estimate_tokens(f"{BLOCK_OPENING}\n{BLOCK_CLOSING}\n")
     costs = [estimate_tokens(block) + 1 for block in blocks]

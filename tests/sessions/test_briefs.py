@@ -36,7 +36,7 @@ def prefer(memory, number, text, **options):
 
 
 def test_a_brief_holds_what_is_current_and_nothing_else(memory, shop, uams):
-    assert uams("brief")["text"] == ""
+    assert memory.brief().text == ""
     prefer(memory, 1, "用中文回复", source="user-stated")
     prefer(memory, 2, "Freeze until May", valid_until="2020-05-01")
     decision = {"memory_type": "decision", "subject": "db", "project_id": "shop"}
@@ -63,7 +63,7 @@ def test_a_brief_holds_what_is_current_and_nothing_else(memory, shop, uams):
 
 
 @pytest.mark.parametrize(
-    "wording", ["提交之前先跑一遍全部的测试，", "Run every test before committing. ", "𠮷🚀 0x9f{"]
+    "wording", ["提交之前先跑一遍全部的测试", "Run every test before committing ", "𠮷🚀 0x9f{"]
 )
 def test_the_budget_holds_and_omissions_are_told(memory, shop, wording):
     for number in range(12):

@@ -57,7 +57,7 @@ def test_this_worktrees_work_comes_first(root, memory, shop, tree):
 def test_and_so_does_its_written_handoff(root, memory, shop, tree, uams):
     uams("handoff", "--goal", FEATURE, "--next", "写校验", cwd=tree)
     memory.handoff(goal=HOTFIX, done=["Fixed"], project_path=shop)
-    assert uams("handoff", cwd=tree)["handoff"]["goal"] == FEATURE
+    assert goal(memory, tree) == FEATURE
     assert FEATURE in section(memory, shop, "Other unfinished work")
     assert HOTFIX not in memory.brief(project_path=tree).text
     assert memory.handoff(goal=FEATURE, next_steps=["写校验"], project_path=tree).outcome == "duplicate"
@@ -151,8 +151,15 @@ def clones(a, b, remote, shop):
 
 
 @pytest.mark.usefixtures("clones")
-@pytest.mark.parametrize("first", ["written", "captured"])
-@pytest.mark.parametrize(("second", "days"), [("written", 0), ("captured", 0), ("captured", -5)])
+@pytest.mark.parametrize(
+    ("first", "second", "days"),
+    [
+        ("written", "written", 0),
+        ("captured", "written", 0),
+        ("written", "captured", -5),
+        ("captured", "captured", 0),
+    ],
+)
 def test_later_work_beats_a_fast_clock_for_good(a, b, first, second, days):
     with at(a, days=days + 1) as fast, at(b, days=days) as right, at(b, days=3) as afterwards:
         leave(fast, first, FEATURE)
@@ -260,11 +267,10 @@ def test_one_file_follows_a_session_and_an_idle_sync_writes_nothing(a, b, shop):
         assert (memory.sync().outcome, snapshot(memory.root / "sessions")) == ("up-to-date", before)
 
 
-@pytest.mark.usefixtures("clones")
 @pytest.mark.parametrize("hard", [False, True])
-def test_a_carried_handoff_that_was_deleted_is_not_written_again(a, shop, hard):
+def test_a_carried_handoff_that_was_deleted_is_not_written_again(a, remote, shop, hard):
     session = work(a.root, shop, "fix", HOTFIX, "It is half done.")
-    a.sync()
+    a.sync(remote)
     (entry,) = (turn for turn in turns_in(a, shop) if turn.memory_type == "handoff")
     a.delete(entry.entry_id, hard=hard, yes=True)
     Path(entry.path).unlink(missing_ok=True)

@@ -209,7 +209,8 @@ def test_unattended_runs_give_no_rule_and_displace_no_handoff(
 ):
     work_by_hand(root, shop)
     monkeypatch.setenv(variable, value)
-    for night in range(10):
+    # Once with more runs than the sessions that a brief reads.
+    for night in range(10 if value == "sdk-cli" else 1):
         run_bot(Session(root, shop, agent, name=f"night {night}"))
     assert_handoff_is_by_hand(memory, shop)
 

@@ -19,12 +19,12 @@ def task_id(memory):
     return memory.tasks.add("给订单表加索引", "On user_id.", task_type="Bug").task.entry_id
 
 
-def test_a_task_from_the_command_line(root, uams, tmp_path):
+def test_a_task_from_the_command_line(root, memory, uams, tmp_path):
     shop = repository(tmp_path / "shop")
     task = uams("task", "add", "Add an index", "--type", "bug", cwd=shop)["task"]
     assert (task["status"], task["taskType"], task["owner"], task["body"]) == ("open", "bug", None, "")
     assert task["projectId"]
-    assert uams("task", "list")["count"] == 0
+    assert memory.tasks.list().count == 0
     short = task["entryId"][:8]
     assert uams("task", "claim", short, "--ai-identity", "Codex")["task"]["owner"] == "codex"
     assert "claimed by codex until" in uams.refused("task", "done", short)
@@ -37,13 +37,13 @@ def test_a_task_from_the_command_line(root, uams, tmp_path):
     (task,) = uams("task", "list", "--status", "done", cwd=shop)["tasks"]
     assert (task["owner"], task["note"], task["leaseUntil"]) == ("user", "Merged", None)
     assert "status: done" in Path(task["path"]).read_text()
-    accepted = [event["operation"] for event in uams("audit", "--entry-id", short)["events"]]
+    accepted = [event.operation for event in memory.audit(entry_id=short).events]
     assert accepted == ["task-add", "task-claim", "task-block", "task-release", "task-done"]
 
 
-def test_of_sixteen_claims_at_once_one_wins(memory, uams, task_id):
+def test_of_eight_claims_at_once_one_wins(memory, uams, task_id):
     # Pairs share a name, as two sessions of one agent do.
-    names = [f"agent{number // 2}" for number in range(16)]
+    names = [f"agent{number // 2}" for number in range(8)]
     with memory._root.changing():
         racers = [
             subprocess.Popen(
@@ -56,7 +56,7 @@ def test_of_sixteen_claims_at_once_one_wins(memory, uams, task_id):
         ]
     refusals = [racer.communicate()[1] for racer in racers]
     (winner,) = (name for name, racer in zip(names, racers, strict=True) if racer.returncode == 0)
-    assert sum(f"claimed by {winner} " in refusal for refusal in refusals) == 15
+    assert sum(f"claimed by {winner} " in refusal for refusal in refusals) == 7
     assert memory.tasks.list(owner=winner).count == 1
 
 

@@ -1,91 +1,160 @@
-"""Where a hook's turns go: nowhere if excluded, to a server if their project is joined, or else here."""
+"""Where a hook's turns go: nowhere if excluded, to a server if their project is joined, else to the root."""
 
 from __future__ import annotations
 
+import json
 import os
+import time
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any
 
 from uams_hybrid.hooks import outbox
-from uams_hybrid.hooks.local import Local
-from uams_hybrid.hooks.outbox import Parcel, Send
+from uams_hybrid.hooks.outbox import Batch, Send
 from uams_hybrid.hooks.state import State
 from uams_hybrid.privacy.exclusions import Exclusions
-from uams_hybrid.sessions.turns import EDIT, FAILED, PASSED, Turn
+from uams_hybrid.sessions import capture
+from uams_hybrid.sessions.turns import FAILED, PASSED, Turn, without_edited_paths
+from uams_hybrid.store import scan
+from uams_hybrid.store.lock import locked
+from uams_hybrid.store.places import SESSIONS, TOP_FOLDERS, Place
 from uams_hybrid.store.root import Root
 from uams_hybrid.store.worktrees import top_of
 
 if TYPE_CHECKING:
     from uams_hybrid.hooks.remote import Remote
+    from uams_hybrid.memory import Memory
+
+_LOCK_WAIT_SECONDS = 1.0
+_SECONDS_FOR_OWN_QUEUE = 1.5
 
 
 class Delivery:
-    def __init__(self, root: Root, named: str | None, url: str | None, state: State, until: float) -> None:
-        self._local = Local(root, named, state)
-        self._local_box = str(root.path)
-        self._exclusions = Exclusions(root)
-        self._state = state
+    """Routes batches through the outbox. After the moment `until`, it sends no more of those that wait."""
+
+    def __init__(self, local: Local, url: str | None, exclusions: Exclusions, until: float) -> None:
+        self._local = local
+        self._exclusions = exclusions
         self._until = until
         self._remote: Remote | None = None
         if url:
             from uams_hybrid.hooks.remote import Remote
 
-            self._remote = Remote(root, url, state, self._to_root)
+            self._remote = Remote(local.root, url, self._to_root)
 
-    def memory_of(self, folder: str, others: Iterable[str]) -> Local | Remote:
-        """Return what tells a session what is known. It works in `folder`, and perhaps in `others`."""
+    def memory_for(self, folder: str, others: Iterable[str]) -> Local | Remote:
+        """Return the memory that briefs a session which works in `folder`, and perhaps in `others`."""
         return self._remote if self._remote and self._is_joined(folder, others) else self._local
 
-    def _is_joined(self, folder: str, others: Iterable[str]) -> bool | None:
-        """A session that also works in a folder which is not joined may speak of it at any time."""
-        if self._remote is None:
-            return False
-        answers = {self._remote.takes(one) for one in {folder, *filter(os.path.isdir, others)}}
-        return False if False in answers else None if None in answers else True
-
-    def deliver(self, box: str, parcel: Parcel | None, folder: str) -> None:
-        """Deliver all that waits, and then `parcel`. In `box` are the turns that waited for the settings."""
-        if parcel is None:
+    def deliver(self, undecided: str, batch: Batch | None, folder: str, *, is_briefed: bool) -> None:
+        """Deliver all that waits, and then `batch`. The queue `undecided` waited for readable settings."""
+        if batch is None:
             self._to_root(None)
         if remote := self._remote:
-            remote.work_in(folder, self._checking)
-            # A server that is down must not slow each event of work that is not its own.
-            if remote.takes(folder) or not self._state.is_briefed:
-                outbox.post(remote.url, self._checking(remote.capture), None, self._until)
-        outbox.post(box, self._route, parcel, self._until)
+            own_queue, send = remote.enter(folder), self._filtering(remote.capture)
+            outbox.flush(own_queue, send, None, time.monotonic() + _SECONDS_FOR_OWN_QUEUE)
+            # A server that is down must not slow each event of a project that does not use it.
+            if remote.is_joined(folder) or not is_briefed:
+                outbox.flush(remote.url, send, None, self._until)
+        outbox.flush(undecided, self._route, batch, self._until)
 
-    def _route(self, parcel: Parcel) -> None:
-        remote = self._remote
-        is_joined = self._is_joined(parcel["folder"], parcel.get("folders", ()))
-        # While only the server could say whether a project is joined, its turns are kept here, and wait too.
+    def _is_joined(self, folder: str, others: Iterable[str]) -> bool | None:
+        """Tell whether all of a session's folders are joined, since any turn may speak of any of them."""
+        if self._remote is None:
+            return False
+        answers = {self._remote.is_joined(one) for one in {folder, *filter(os.path.isdir, others)}}
+        return False if False in answers else None if None in answers else True
+
+    def _route(self, batch: Batch) -> None:
+        is_joined = self._is_joined(batch["folder"], batch.get("folders", ()))
+        # While nobody can say whether a project is joined, its turns are stored here and also wait.
         if not is_joined:
-            self._to_root(parcel)
-        if remote and is_joined is not False:
-            bound = remote.addressed(parcel, is_here=not is_joined)
-            outbox.post(remote.url, self._checking(remote.capture), bound, self._until)
+            self._to_root(batch)
+        if (remote := self._remote) and is_joined is not False:
+            # The project is named now, since its folder may be gone by the time that the batch is sent.
+            addressed = batch | remote.project_of(batch["folder"]) | {"isHere": not is_joined}
+            outbox.flush(remote.url, self._filtering(remote.capture), addressed, self._until)
 
-    def _to_root(self, parcel: Parcel | None) -> None:
-        outbox.post(self._local_box, self._checking(self._local.capture), parcel, self._until)
+    def _to_root(self, batch: Batch | None) -> None:
+        outbox.flush(str(self._local.root.path), self._filtering(self._local.capture), batch, self._until)
 
-    def _checking(self, send: Send) -> Send:
-        """The settings of the moment of delivery decide, since a turn may have waited for them."""
+    def _filtering(self, send: Send) -> Send:
+        """Make `send` apply today's exclusions, which may have changed while a batch waited."""
 
-        def checked(parcel: Parcel) -> None:
-            if not self._exclusions.silence({parcel["folder"], *parcel.get("folders", ())}):
-                turns = [kept for turn in parcel["turns"] if (kept := self._admitted(turn, parcel))]
-                if turns:
-                    send(parcel | {"turns": turns})
+        def send_allowed(batch: Batch) -> None:
+            if turns := self._allowed_turns(batch):
+                send(batch | {"turns": turns})
 
-        return checked
+        return send_allowed
 
-    def _admitted(self, turn: Turn, parcel: Parcel) -> Turn | None:
-        folder = parcel.get("cwd") or parcel["folder"]
-        if turn["role"] in (FAILED, PASSED):
-            return None if self._exclusions.cover_any_in(turn["text"].partition("\n")[0], folder) else turn
-        if turn["role"] != EDIT:
-            return turn
-        top = top_of(parcel["folder"])
-        paths = [
-            path for path in turn["text"].split("\n") if not self._exclusions.cover(os.path.join(top, path))
-        ]
-        return turn | {"text": "\n".join(paths)} if paths else None
+    def _allowed_turns(self, batch: Batch) -> list[Turn]:
+        exclusions, folder = self._exclusions, batch["folder"]
+        if exclusions.silence({folder, *batch.get("folders", ())}):
+            return []
+        turns = (
+            turn
+            for turn in batch["turns"]
+            if turn["role"] not in (FAILED, PASSED)
+            or not exclusions.cover_any_in(turn["text"].partition("\n")[0], batch.get("cwd") or folder)
+        )
+        return without_edited_paths(turns, lambda path: exclusions.cover(os.path.join(top_of(folder), path)))
+
+
+class Local:
+    """The root on this machine, as a hook uses it. `named` is its path if the hook's flag gave one."""
+
+    def __init__(self, root: Root, named: str | None, state: State) -> None:
+        self.root = root
+        self._named = named
+        self._state = state
+
+    def start_scan(self) -> None:
+        """Start looking for changed files on another core, while the search is still being imported."""
+        tops = [f"{self.root.path}/{top}" for top in TOP_FOLDERS if top != SESSIONS]
+        scan.start(tops, self.root.settings.scan_up_to)
+
+    def capture(self, batch: Batch) -> None:
+        """Append the turns. Finding a folder's project loads the whole library, so the session caches it."""
+        state, agent, session, folder = self._state, batch["agent"], batch["session"], batch["folder"]
+        configured_at = _git_config_time(folder)
+        if self.root.exists:
+            self.root.require_writable()
+            # The library would wait for a busy root past our deadline.
+            with locked(self.root.write_lock, _LOCK_WAIT_SECONDS):
+                if self._has_cached_project(folder, configured_at):
+                    sessions = Place.active(state.project_id).folder(SESSIONS)
+                    capture.append(self.root, sessions, agent, session, batch["turns"], _LOCK_WAIT_SECONDS)
+                    return
+        saved = self._open(agent).capture(session, batch["turns"], project_path=folder)
+        state.folder, state.configured_at, state.project_id = folder, configured_at, saved.resolved_project_id
+
+    def brief(self, folder: str, budget: int) -> tuple[str, list[str]]:
+        found = self._open().brief(budget=budget, project_path=folder)
+        return found.text, list(found.entry_ids)
+
+    def remind(self, folder: str, **arguments: Any) -> tuple[str, list[str]]:
+        found = self._open().remind(project_path=folder, **arguments)
+        return found.text, list(found.entry_ids)
+
+    def _has_cached_project(self, folder: str, configured_at: float) -> bool:
+        """Tell that the cached project still holds: same folder, same git remote, not merged into another."""
+        state = self._state
+        if (state.folder, state.configured_at) != (folder, configured_at):
+            return False
+        field = f'"projectId": {json.dumps(state.project_id, ensure_ascii=False)}'.encode(errors="replace")
+        with suppress(OSError):
+            return (
+                state.project_id is None or field in (self.root.path / "registry/projects.json").read_bytes()
+            )
+        return False
+
+    def _open(self, agent: str | None = None) -> Memory:
+        from uams_hybrid.memory import Memory
+
+        return Memory.open(self._named, identity=agent)
+
+
+def _git_config_time(folder: str) -> float:
+    with suppress(OSError, ValueError):
+        return os.stat(f"{top_of(folder)}/.git/config").st_mtime
+    return 0.0

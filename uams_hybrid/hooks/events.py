@@ -1,14 +1,34 @@
-"""Each client's events in one form, and the answer in each client's form."""
+"""Reading a client's event: one form for all clients' payloads, and the turns that an event adds.
+
+Some things are told by no event, but only by the client's transcript, so the end of that is read too.
+"""
 
 from __future__ import annotations
 
 import json
 import os
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from typing import Any
 
 from uams_hybrid.errors import InvalidInputError
-from uams_hybrid.sessions.turns import first_text
+from uams_hybrid.hooks.state import State, checksum
+from uams_hybrid.messages import option
+from uams_hybrid.privacy.exclusions import Exclusions
+from uams_hybrid.sessions.steps import (
+    Call,
+    Fields,
+    LoggedStep,
+    Step,
+    content_blocks,
+    first_text,
+    is_unattended_entrypoint,
+    utterances_of,
+)
+from uams_hybrid.sessions.turns import AUTOMATED, USER, Turn, make_turns
+from uams_hybrid.store.worktrees import top_of, worktree_of
 from uams_hybrid.text.decoding import decode
+from uams_hybrid.times import utc_now
 
 START, PROMPT, ANSWER, COMPACTION, END = "start", "prompt", "answer", "compaction", "end"
 TOOL, TOOL_FAILURE = "tool", "tool failure"
@@ -24,21 +44,31 @@ _KINDS = {
     **dict.fromkeys(("precompact", "precompress", "postcompact"), COMPACTION),
     "sessionend": END,
 }
-_KEYS = ("tool_use_id", "prompt_id", "turn_id", "generation_id", "timestamp")
+_ID_KEYS = ("tool_use_id", "prompt_id", "turn_id", "generation_id", "timestamp")
+_PROMPT_START = 200  # characters that are compared; Claude Code lists a long scheduled prompt cut short
+_MAX_PROMPT_IDS = 20
+_MAX_TRANSCRIPT_BYTES = 4 * 2**20
+_LOOK_BACK_BYTES = 2**16
+# Each transcript line that can hold a missed step has one of these, so most events parse no line at all.
+_MISSED_STEP_SIGNS = (
+    b'"is_error"',
+    b'"answers"',
+    b" answered",
+    b'"holdsPersonsWords"',
+    b'"promptSource"',
+    b'"turnOrigin"',
+)
 
 
 class Event:
+    """What a client sends a hook. `kind` is None for an event that we ignore."""
+
     def __init__(self, data: bytes, agent: str) -> None:
-        try:
-            payload = json.loads(decode(data)[0])
-        except (ValueError, RecursionError):
-            payload = None
-        if not isinstance(payload, dict) or agent not in AGENTS:
-            raise InvalidInputError(
-                "`uams hook` takes a JSON object on standard input, and as --agent "
-                f"one of {', '.join(AGENTS)}"
-            )
-        self.payload: dict[str, Any] = payload
+        payload = next(_json_objects([decode(data)[0]]), None)
+        if payload is None or agent not in AGENTS:
+            expected = "`uams hook` takes a JSON object on standard input, and as " + option("agent")
+            raise InvalidInputError(expected + f" one of {', '.join(AGENTS)}")
+        self.payload = payload
         # Cursor runs the hooks that were installed for Claude Code too.
         self.agent = "cursor" if "cursor_version" in payload else agent
         self.name = self.text("hook_event_name")
@@ -47,12 +77,12 @@ class Event:
             # Gemini CLI sends it before every call of the model, whether or not it compresses.
             self.kind = None
         self.session = (self.text("conversation_id", "session_id") or "unknown")[:200]
-        self.key = self.text(*_KEYS)
+        self.key = self.text(*_ID_KEYS)
 
     @property
     def folder(self) -> str:
         """The folder that the user works in. Cursor runs hooks in a folder of its own, and may name none."""
-        if roots := self._roots():
+        if roots := self._workspace_roots():
             return roots[0]
         if self.agent == "cursor":
             return os.environ.get("CURSOR_PROJECT_DIR") or os.path.expanduser("~")
@@ -60,21 +90,15 @@ class Event:
 
     @property
     def folders(self) -> set[str]:
-        """All that the session works in: it may have several, or have left the one in which it started."""
-        return {self.folder, *self._roots(), os.environ.get("CLAUDE_PROJECT_DIR") or self.folder}
-
-    def _roots(self) -> list[str]:
-        roots = self.payload.get("workspace_roots")
-        named = [root for root in roots if isinstance(root, str)] if isinstance(roots, list) else []
-        # On Windows, Cursor writes /c:/code.
-        return [root.lstrip("/") if root[2:3] == ":" else root for root in named]
+        """All folders of the session: it may have several, or have left the one in which it started."""
+        return {self.folder, *self._workspace_roots(), os.environ.get("CLAUDE_PROJECT_DIR") or self.folder}
 
     def text(self, *keys: str) -> str:
         return first_text(self.payload, *keys)
 
     def answer(self, context: str) -> str:
         """Return what to print so that the client adds `context`, which may be empty, to the model's."""
-        fields: dict[str, object]
+        fields: dict[str, Any]
         if self.agent == "cursor":
             fields = {"continue": True} if self.kind == PROMPT else {}
             fields |= {"additional_context": context} if context else {}
@@ -83,3 +107,154 @@ class Event:
             fields = {"hookSpecificOutput": output} if context else {}
         # In ASCII, which no shell's code page can spoil.
         return json.dumps(fields) + "\n" if fields else ""
+
+    def _workspace_roots(self) -> list[str]:
+        roots = self.payload.get("workspace_roots")
+        named = [root for root in roots if isinstance(root, str)] if isinstance(roots, list) else []
+        # On Windows, Cursor writes /c:/code.
+        return [root.lstrip("/") if root[2:3] == ":" else root for root in named]
+
+
+def turns_of(event: Event, exclusions: Exclusions, state: State) -> list[Turn]:
+    """Return the event's turns, sanitized, and after them any that only the transcript tells of."""
+    top, is_unattended = top_of(event.folder), _is_unattended(event, state)
+
+    def turns(step: Step, key: str, corrects: str | None = None) -> list[Turn]:
+        if not (said := utterances_of(step, state, exclusions, top)):
+            return []
+        return make_turns(said, utc_now(), key, worktree_of(top), state.is_unattended, corrects)
+
+    step = _step_of(event, is_unattended=is_unattended or _is_scheduled(event, state))
+    missed: list[Turn] = []
+    for logged, is_prompt in _missed_steps(event, state) if event.agent == "claude" else ():
+        if logged.folder and exclusions.cover(logged.folder):
+            continue
+        if not is_prompt:
+            missed += turns(logged.step._replace(is_unattended=is_unattended), logged.key)
+        elif event.kind == PROMPT and _fingerprint(logged.step.prompt) == _fingerprint(step.prompt):
+            step = step._replace(
+                is_from_agent=True, is_unattended=step.is_unattended or logged.step.is_unattended
+            )
+        elif state.typed == _fingerprint(logged.step.prompt):
+            # The line came too late for its own event, which stored the prompt as the person's.
+            missed += turns(logged.step, logged.key, corrects=USER)
+    own = turns(step, event.key)  # made last, so that it has the latest time and is stored last
+    if event.kind == PROMPT:
+        state.typed = _fingerprint(step.prompt) if own and own[0]["role"] != AUTOMATED else ""
+    return own + missed
+
+
+def _step_of(event: Event, *, is_unattended: bool) -> Step:
+    step = Step(is_from_agent=bool(event.text("agent_id")), is_unattended=is_unattended)
+    if event.kind == PROMPT:
+        return step._replace(prompt=event.text("prompt"))
+    if event.kind == ANSWER:
+        return step._replace(answer=event.text("last_assistant_message", "prompt_response", "text"))
+    if event.kind not in (TOOL, TOOL_FAILURE) or event.payload.get("is_interrupt"):
+        return step
+    is_codex = event.agent == "codex"
+    call = Call(
+        event.text("tool_name"),
+        event.payload.get("tool_input"),
+        event.payload.get("tool_response", event.payload.get("tool_output")),
+        event.text("error", "error_message") if event.kind == TOOL_FAILURE else None,
+        _codex_exit_code(event) if is_codex else None,
+        needs_exit_code=is_codex,
+        folder=event.text("cwd") or event.folder,
+    )
+    return step._replace(call=call)
+
+
+def _is_unattended(event: Event, state: State) -> bool:
+    """Tell whether a program runs the whole session."""
+    if setting := os.environ.get("UAMS_UNATTENDED"):
+        return setting.lower() not in ("0", "false", "no")
+    # Any program that Claude Code starts inherits these variables, so they count for no other client.
+    if event.agent == "claude":
+        attended = os.environ.get("CLAUDE_CODE_SESSION_ATTENDED")
+        entrypoint = os.environ.get("CLAUDE_CODE_ENTRYPOINT", "")
+        return attended == "0" if attended else is_unattended_entrypoint(entrypoint)
+    if event.agent == "cursor":
+        state.is_background = state.is_background or event.payload.get("is_background_agent") is True
+        return state.is_background
+    if event.agent == "codex" and event.kind == PROMPT and os.path.isfile(event.text("transcript_path")):
+        from uams_hybrid.sessions.codex_transcripts import is_unattended_session
+
+        with suppress(OSError), open(event.text("transcript_path"), "rb") as file:
+            first = next(_json_objects([file.readline(_MAX_TRANSCRIPT_BYTES)]), {})
+            return is_unattended_session(first.get("payload"))
+    return False
+
+
+def _is_scheduled(event: Event, state: State) -> bool:
+    """Tell a scheduled prompt. Claude Code sends it like a typed one, but lists it with earlier answers."""
+    if isinstance(listed := event.payload.get("session_crons"), list):
+        state.scheduled = [_fingerprint(first_text(job, "prompt")) for job in listed]
+    return event.kind == PROMPT and _fingerprint(event.text("prompt")) in state.scheduled
+
+
+def _fingerprint(prompt: str) -> str:
+    return checksum(prompt.strip()[:_PROMPT_START])
+
+
+def _missed_steps(event: Event, state: State) -> Iterator[tuple[LoggedStep, bool]]:
+    """Yield the steps that Claude Code has logged since the last event, and sends no event for.
+
+    Each comes with True if it is a prompt that no person sent, or False if it is the result of a tool's call,
+    such as the person's words on refusing it. Only steps under a prompt that we captured count: capture may
+    have been off during the others.
+    """
+    prompt_id, path, read_to = event.text("prompt_id"), event.text("transcript_path"), state.read_to
+    if event.kind == START:
+        # What a resumed session said before is for `uams import`.
+        if event.text("source") in ("resume", "fork"):
+            state.read_to = _read_tail(path, read_to)[1]
+        return
+    data, state.read_to = _read_tail(path, read_to)
+    lines = data.splitlines()
+    if prompt_id and event.kind == PROMPT:
+        state.prompt_ids = [*state.prompt_ids, prompt_id][-_MAX_PROMPT_IDS:]
+        if (encoded_id := prompt_id.encode(errors="replace")) not in data:
+            # The prompt's own line may have been written before the last event.
+            earlier = _read_tail(path, max(read_to - _LOOK_BACK_BYTES, 0))[0].splitlines()
+            lines += (text for text in earlier if encoded_id in text)
+    for line in _json_objects(text for text in lines if any(sign in text for sign in _MISSED_STEP_SIGNS)):
+        if line.get("type") != "user" or line.get("promptId", "") not in ("", prompt_id, *state.prompt_ids):
+            continue
+        from uams_hybrid.sessions.claude_transcripts import claude_steps
+
+        is_result = any(block.get("type") == "tool_result" for block in content_blocks(line.get("message")))
+        for logged in claude_steps([(0, line)], event.session):
+            step = logged.step
+            has_words = step.prompt or (step.call and step.call.tool)
+            if has_words if is_result else step.is_from_agent:
+                yield logged, not is_result
+
+
+def _codex_exit_code(event: Event) -> int | None:
+    """Return the exit code of the event's command, which Codex tells only its transcript."""
+    call_id = event.text("tool_use_id").encode(errors="replace")
+    lines = _read_tail(event.text("transcript_path"), 0)[0].splitlines() if call_id else []
+    for line in _json_objects(text for text in reversed(lines) if b'"exit_code"' in text and call_id in text):
+        with suppress(ValueError, KeyError, TypeError):
+            return int(line["payload"]["item"]["exit_code"])
+    return None
+
+
+def _read_tail(path: str, start: int) -> tuple[bytes, int]:
+    """Return the file from `start`, and where to go on: a last line that is not yet whole is read again."""
+    if os.path.isfile(path):
+        with suppress(OSError), open(path, "rb") as file:
+            size = os.path.getsize(path)
+            start = file.seek(max(start if start <= size else 0, size - _MAX_TRANSCRIPT_BYTES))
+            data = file.read(_MAX_TRANSCRIPT_BYTES)
+            return data, start + data.rfind(b"\n") + 1
+    return b"", start
+
+
+def _json_objects(texts: Iterable[str | bytes]) -> Iterator[Fields]:
+    """Yield those of the texts that are JSON objects, parsed."""
+    for text in texts:
+        with suppress(ValueError, RecursionError):
+            if isinstance(value := json.loads(text), dict):
+                yield value

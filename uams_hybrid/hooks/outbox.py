@@ -1,4 +1,7 @@
-"""Turns that wait in the user's cache, already masked, until a root or a server can take them."""
+"""Queues of turns, already masked, that wait in the user's cache until a root or a server can take them.
+
+A queue is a folder, named by a checksum of its destination, with one file for each batch.
+"""
 
 from __future__ import annotations
 
@@ -19,73 +22,75 @@ from uams_hybrid.errors import (
     ReadOnlyError,
     UnreachableError,
 )
-from uams_hybrid.hooks import state
-from uams_hybrid.hooks.state import checksum
+from uams_hybrid.hooks.state import checksum, note_fault
 from uams_hybrid.store import files
 
-Parcel = dict[str, Any]  # agent, session, folder, turns, all the session's `folders`, and `root` if known
-Send = Callable[[Parcel], None]
+# The turns of one event: agent, session, turns, folder, cwd, the session's `folders`, and `root` if known.
+Batch = dict[str, Any]
+Send = Callable[[Batch], None]
 
 
-def post(box: str, send: Send, parcel: Parcel | None, until: float) -> None:
-    """Send what waits in `box`, oldest first, and then `parcel`. Whatever cannot go now is kept.
+def flush(queue: str, send: Send, batch: Batch | None, until: float) -> None:
+    """Send what waits in `queue`, oldest first, and then `batch`. Whatever cannot go now stays queued.
 
-    One that is sent twice is stored once.
+    A batch may be sent twice, which is harmless: its turns are stored once.
     """
-    is_sent = parcel is None
+    is_sent = False
     try:
-        for path in waiting(box):
+        for path in waiting(queue):
             if time.monotonic() > until:
                 return
             with suppress(FileNotFoundError):
-                if _is_done_with(send, _read(path)):
+                if _try_sending(send, _read(path)):
                     path.unlink()
-        is_sent = _is_done_with(send, parcel)
+        is_sent = _try_sending(send, batch)
     except Exception as error:
-        state.note_fault(parcel["agent"] if parcel else "outbox", error)
+        note_fault(batch["agent"] if batch else "outbox", error)
     finally:
-        if parcel and not is_sent:
-            keep(box, parcel)
+        if batch and not is_sent:
+            enqueue(queue, batch)
 
 
-def keep(box: str, parcel: Parcel) -> None:
-    files.write_file(_folder(box) / f"{time.time_ns()}-{os.getpid()}.json", json.dumps(parcel).encode())
+def enqueue(queue: str, batch: Batch) -> None:
+    files.write_file(_folder(queue) / f"{time.time_ns()}-{os.getpid()}.json", json.dumps(batch).encode())
 
 
-def waiting(box: str) -> list[Path]:
-    try:
-        names = os.listdir(_folder(box))
-    except OSError:
-        return []
-    return [_folder(box) / name for name in sorted(names) if name.endswith(".json")]
+def waiting(queue: str) -> list[Path]:
+    folder = _folder(queue)
+    with suppress(OSError):
+        return [folder / name for name in sorted(os.listdir(folder)) if name.endswith(".json")]
+    return []
 
 
 def count() -> int:
     return len(list(config.outbox_folder().glob("*/*.json")))
 
 
-def _is_done_with(send: Send, parcel: Parcel | None) -> bool:
-    """Raise a fault that every parcel would meet. One that is this parcel's own must not hold up the rest."""
+def _try_sending(send: Send, batch: Batch | None) -> bool:
+    """Tell whether the batch may leave its queue. Raise only a fault that every batch would meet."""
+    if not batch:
+        return True
     try:
-        if parcel:
-            send(parcel)
+        send(batch)
     except Exception as error:
         is_disk_full = getattr(error.__cause__, "errno", None) in (ENOSPC, EDQUOT)
         if is_disk_full or isinstance(error, LockTimeoutError | ReadOnlyError | UnreachableError):
             raise
-        state.note_fault(parcel["agent"] if parcel else "outbox", error)
-        # These are about the turns themselves, and would be said again.
+        note_fault(batch["agent"], error)
+        # These refuse the turns themselves, so trying again is pointless.
         return isinstance(error, InvalidInputError | CredentialError)
     return True
 
 
-def _read(path: Path) -> Parcel | None:
-    try:
-        parcel: Parcel = json.loads(path.read_bytes())
-    except ValueError:
-        return None
-    return parcel
+def _read(path: Path) -> Batch | None:
+    with suppress(ValueError):
+        batch: Batch = json.loads(path.read_bytes())
+        return batch
+    return None
 
 
-def _folder(box: str) -> Path:
-    return config.outbox_folder() / checksum(box)
+def _folder(queue: str) -> Path:
+    return config.outbox_folder() / checksum(queue)
+
+
+keep = enqueue  # MOVED

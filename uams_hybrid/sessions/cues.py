@@ -1,19 +1,20 @@
-"""JOINED"""
+"""The English and Chinese wordings by which `statements` tells what a sentence is. They match folded text.
+
+The public patterns find words that say so outright, such as "always" or 决定. `is_wish`, `is_decision` and
+`is_fact` find what a clause only implies by its grammar.
+"""
 
 import re
 
-# JOINED: The words by which a sentence shows what it is. They are matched against folded text.
-#
-# English alternatives match whole words, with `_` for a space; Chinese ones match anywhere. White space
-# parts the alternatives, and a backslash continues one on the next line.
-
 
 def any_of(english: str, chinese: str = "") -> re.Pattern[str]:
+    """Compile alternatives. English ones match whole words, with `_` for a space; Chinese ones anywhere."""
     words = one_of(english).replace("_", " ")
     return re.compile(rf"(?<![a-z\d']){words}(?![a-z\d])" + (f"|{one_of(chinese)}" if chinese else ""))
 
 
 def one_of(alternatives: str) -> str:
+    """Join alternatives that white space separates. A backslash continues one on the next line."""
     return "(?:" + "|".join(re.sub(r"\\\n *", "", alternatives).split()) + ")"
 
 
@@ -76,8 +77,6 @@ THIS_ONE = any_of(
     r"^[在对]?[这那](?!个?(?:项目|仓库|团队)|就).{0,8}[里中内儿块话]$ ^[在对]?[这那]里",
 )
 YOUR_DOING = any_of(r"you_(?:just|keep|did|\w+ed) ugh too_\w+", "你怎么 你又 又来了 错了 太.{1,3}了")
-
-# What is not durable.
 
 QUESTION = any_of(
     r"""\?\W*$ ^(?:what|why|how|which|who|where)(?:'s)? ^when_(?:did|does|do|is|was|will|should)
@@ -158,8 +157,6 @@ JOB = any_of(
 SMALL_TALK = any_of(r"!\W*$ you your (?<!^)i(?:'\w+)? thanks sorry hope wait", r"!\W*$ 你 您 希望 [啦呀哦啊]")
 # Words that are someone else's, or a case that is only supposed.
 REPORTED = any_of("says? said complains?", "报错 提示 显示 说(?!话|明) ^如果")
-
-# What is.
 
 DECISION = any_of(
     r"""(?:we|i|team|everyone)(?:'ve|_have|_has|_had|_all|_finally)*_(?:decided|agreed|chose|chosen|picked\
@@ -253,8 +250,6 @@ GENERAL = any_of(
     "所有 每 都 只 负责 部署在 位于 [两二三四五六七八九十]",
 )
 
-# Questions and replies.
-
 # A question whose answer will soon be of no use.
 FLEETING_QUESTION = any_of(
     r"""why ^(?:can|could|would|will|shall|should|may|did|want) how_(?:do|can|should|would|to|are|about|come)
@@ -279,17 +274,6 @@ ASKS_SECRET = any_of(
 HAND_OVER = any_of("paste send give tell share provide enter i_need", "发[我给一] 给我 告诉 提供 输入 贴")
 ASKS_TASTE = any_of("prefer like favou?rite rather", "喜欢 偏好 习惯 倾向")
 SPEAKS_OF_ITSELF = any_of(r"i(?:'\w+)? me my", "我(?!们)")
-NEGATION = any_of(
-    r"no not never none nothing nobody neither nor cannot [a-z]{1,9}n't without avoid\w* forbid\w*",
-    "不(?![错少断仅同]) 没(?!问题) 未(?!来) 无 勿 (?<![特分区性级告类识个差])别 禁 避免",
-)
-
-
-# JOINED: What a clause implies by its grammar, with no word like "always" or 决定.
-#
-# A wish is an order or a norm about a kind of thing ("keep diffs small") rather than about the thing at hand
-# ("keep it short"). A fact is in the simple present, and about the speaker, their people or their system.
-
 
 # The clause is about the thing at hand.
 _AT_HAND = any_of(
@@ -465,7 +449,10 @@ _TROUBLE = any_of(
 
 
 def is_wish(clause: str, before: str) -> bool:
-    """`before` is the clause in front of it, which may name the occasion."""
+    """Tell an order about a kind of thing ("keep diffs small"), not about this one ("keep it short").
+
+    `before` is the clause in front of it, which may name the occasion.
+    """
     if _TASTE.search(clause):
         return True
     if _ORDER.search(clause) and (_OCCASION.search(clause) or _OCCASION.match(before)):
@@ -481,4 +468,5 @@ def is_decision(clause: str, before: str) -> bool:
 
 
 def is_fact(clause: str) -> bool:
+    """Tell a clause in the simple present about the speaker, their people or their system."""
     return bool(_FACT.search(clause)) and not _TROUBLE.search(clause)

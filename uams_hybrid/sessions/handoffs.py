@@ -1,4 +1,4 @@
-"""Handoffs: where the work stands, as an agent or a person wrote it down."""
+"""A handoff says where the work stands. Here are its sections, its Markdown, and the recording of one."""
 
 from __future__ import annotations
 
@@ -13,9 +13,9 @@ from uams_hybrid.changes.projects import place_at_hand
 from uams_hybrid.entry import Entry, body_key, title_from
 from uams_hybrid.errors import InvalidInputError
 from uams_hybrid.result import Result
-from uams_hybrid.sessions import capture
+from uams_hybrid.sessions.capture import format_ranks, latest_ranks
 from uams_hybrid.sessions.timeline import recent_work
-from uams_hybrid.sessions.turns import kept_text
+from uams_hybrid.sessions.turns import sanitize
 from uams_hybrid.store import conversation, places
 from uams_hybrid.store.places import SESSIONS
 from uams_hybrid.store.projects import ProjectName
@@ -58,54 +58,76 @@ class HandoffResult(Result):
 def record(
     editor: Editor, parts: Mapping[str, Sequence[str]], name: ProjectName, here: Worktree, *, is_global: bool
 ) -> HandoffResult:
-    """Save a handoff as a session of one turn: it ranks as chatter, and never contradicts a memory."""
+    """Save a handoff. It is stored as a session of one turn, so it ranks as chatter and is in no conflict."""
     with editor.attempt("handoff"):
-        body = _body(parts)
+        body = render(parts)
         if not body:
             raise InvalidInputError("the handoff is blank; say what is done, what failed or what comes next")
         editor.note_private(body)
         draft = rules.Draft("Handoff", body, None, None, (), None, None, None, ())
         entry = rules.new_entry(draft, editor.identity, editor.now)
         place = place_at_hand(editor, name, is_global=is_global)
-        path = (
-            f"{place.folder(SESSIONS)}/{places.file_name(f'handoff {editor.now:%Y-%m-%d}', entry.entry_id)}"
-        )
-        entry = replace(
-            entry,
-            title=title_of(entry.body),
-            layer=place.layer,
-            project_id=place.project_id,
-            memory_type=HANDOFF,
-            session=f"handoff-{entry.entry_id[:8]}",
-            branch=here.branch and kept_text(here.branch, LONGEST_NAME),
-            worktree=here.name and kept_text(here.name, LONGEST_NAME),
-        )
+        folder = place.folder(SESSIONS)
+        path = f"{folder}/{places.file_name(f'handoff {editor.now:%Y-%m-%d}', entry.entry_id)}"
         with editor.root.changing():
-            works = editor.index.read(
+            earlier = editor.index.read(
                 lambda view: recent_work(view, place, editor.now, here, captured=False), scan_files=False
             )
-            for last in [work.entries[0] for work in works if work.where.name == here.name][-1:]:
-                if body_key(last.body) == body_key(entry.body):
-                    return HandoffResult("duplicate", parsed(last), tuple(editor.warnings))
-            seen = capture.latest_in(editor.root.path / place.folder(SESSIONS), editor.now)
-            entry = replace(entry, follows=capture.spelled([*seen, *(work.rank for work in works[-1:])]))
-            text = conversation.merge(None, [entry.entry_id], {entry.entry_id: entry})
-            editor.save({editor.root.path / path: text.encode()})
-            editor.log(editor.event("handoff", "accepted", entry))
-            editor.index.record([path])
+            last = next((work.entries[0] for work in reversed(earlier) if work.where.name == here.name), None)
+            if last and body_key(last.body) == body_key(entry.body):
+                return HandoffResult("duplicate", parse(last), tuple(editor.warnings))
+            seen = latest_ranks(editor.root.path / folder, editor.now) + [work.rank for work in earlier[-1:]]
+            entry = replace(
+                entry,
+                title=title_of(entry.body),
+                layer=place.layer,
+                project_id=place.project_id,
+                memory_type=HANDOFF,
+                session=f"handoff-{entry.entry_id[:8]}",
+                branch=here.branch and sanitize(here.branch, LONGEST_NAME),
+                worktree=here.name and sanitize(here.name, LONGEST_NAME),
+                follows=format_ranks(seen),
+            )
+            save(editor, path, new_file(entry), entry)
     saved = replace(entry, path=str(editor.root.path / path))
-    return HandoffResult("accepted", parsed(saved), tuple(editor.warnings))
+    return HandoffResult("accepted", parse(saved), tuple(editor.warnings))
+
+
+def new_file(entry: Entry) -> bytes:
+    """Return the content of a conversation's file whose only turn is this handoff."""
+    return conversation.merge(None, [entry.entry_id], {entry.entry_id: entry}).encode()
+
+
+def save(editor: Editor, path: str, content: bytes, entry: Entry) -> None:
+    """Write, log and index a handoff's file, whose path is given from the root. The caller holds the lock."""
+    editor.save({editor.root.path / path: content})
+    editor.log(editor.event("handoff", "accepted", entry))
+    editor.index.record([path])
 
 
 def title_of(body: str) -> str:
     return f"Handoff: {title_from(body.partition('- ')[2])}"
 
 
-def body_of(handoff: Handoff) -> str:
-    return _body({part: getattr(handoff, part) or () for part in HEADINGS})
+def sections_of(handoff: Handoff) -> dict[str, Sequence[str]]:
+    """Return the items of each section, by the keys of `HEADINGS`."""
+    return {part: getattr(handoff, part) for part in HEADINGS} | {
+        "goal": [handoff.goal] if handoff.goal else []
+    }
 
 
-def parsed(entry: Entry) -> Handoff:
+def render(parts: Mapping[str, Sequence[str]]) -> str:
+    """Return a handoff's body: a heading and a list for each section that has items."""
+    sections = []
+    for part, heading in HEADINGS.items():
+        given = parts[part]
+        items = [" ".join(item.split()) for item in ([given] if isinstance(given, str) else given)]
+        if lines := [f"- {item}" for item in items if item]:
+            sections.append("\n".join([f"## {heading}", *lines]))
+    return "\n\n".join(sections)
+
+
+def parse(entry: Entry) -> Handoff:
     """Read a handoff's sections. What a person wrote under another heading, or none, counts as done."""
     by_heading = {heading.lower(): part for part, heading in HEADINGS.items()}
     items: dict[str, list[str]] = {part: [] for part in HEADINGS}
@@ -115,28 +137,20 @@ def parsed(entry: Entry) -> Handoff:
             part = by_heading.get(line.strip("#: ").lower(), "done")
         else:
             items[part].append(re.sub(r"^[-*] ", "", line))
+    return from_entry(entry, " ".join(items.pop("goal")), built=entry.source == CAPTURED, **items)
+
+
+def from_entry(entry: Entry, goal: str, *, built: bool, **sections: Sequence[str]) -> Handoff:
+    """Return a handoff with these sections, and with the id, author, time and place of `entry`."""
     return Handoff(
         entry_id=entry.entry_id,
         project_id=entry.project_id,
         ai_identity=entry.ai_identity,
         created_at=entry.created_at,
-        built=entry.source == CAPTURED,
+        built=built,
         branch=entry.branch,
         worktree=entry.worktree,
-        goal=" ".join(items["goal"]) or None,
-        done=tuple(items["done"]),
-        dead_ends=tuple(items["dead_ends"]),
-        open_questions=tuple(items["open_questions"]),
-        next_steps=tuple(items["next_steps"]),
+        goal=goal or None,
         path=entry.path,
+        **{part: tuple(items) for part, items in sections.items()},
     )
-
-
-def _body(parts: Mapping[str, Sequence[str]]) -> str:
-    sections = []
-    for part, heading in HEADINGS.items():
-        given = parts[part]
-        items = [" ".join(item.split()) for item in ([given] if isinstance(given, str) else given)]
-        if lines := [f"- {item}" for item in items if item]:
-            sections.append("\n".join([f"## {heading}", *lines]))
-    return "\n\n".join(sections)

@@ -1,29 +1,27 @@
-"""JOINED"""
+"""Guessing which part of a prompt the person typed, and which they pasted.
+
+No client says so, so this goes by the words and the layout. The guess is made on reading, never on storing:
+a wrong one then loses no text, and a better one also holds for old turns.
+"""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
 from functools import lru_cache
 from itertools import islice
 from typing import NamedTuple
 
-from uams_hybrid.sessions.prompts import prompt_lines
-from uams_hybrid.sessions.turns import USER
+from uams_hybrid.sessions.turns import USER, split_by_sender
+from uams_hybrid.text.fences import code_blocks
+from uams_hybrid.text.sentences import split_sentences
 
-# JOINED: Which part of a prompt the person typed, and which they pasted.
-#
-# No client says so, so this is a guess from the words and the layout. It is made on reading, never on storing:
-# a wrong guess then loses no text, and a better one also holds for old turns.
-
-
-_LONGEST_LEAD = 300  # characters of a sentence that announces a paste, or of a remark after one
-_MOST_PASTES = 20
-_MOST_LEADS = 200
-_GAP = "\0"  # stands for a block whose two ends are marked
+_MAX_LEAD_LENGTH = 300  # characters of a sentence that announces a paste, or of a remark after one
+_MAX_PASTES = 20
+_MAX_LEADS = 200
+_GAP = "\0"  # stands where a block with two marked ends was taken out
 _BLOCK_OPENING = re.compile(
-    r"(?m)^[ \t]{0,8}(?:(?P<fence>```|~~~|\"\"\"|''')|<(?P<tag>[A-Za-z][\w-]{0,40})(?: [^<>\n]{0,200})?>)"
-    r"|<(?P<paste>pasted_content)\b|(?<=[:：]) ?(?P<inline>```|\"\"\")"
+    r"(?m)^[ \t]{0,8}(?:(?P<quotes>\"\"\"|''')|<(?P<tag>[A-Za-z][\w-]{0,40})(?: [^<>\n]{0,200})?>)"
+    r"|<(?P<paste>pasted_content)\b|(?<=[:：]) ?(?P<inline>\"\"\")"
 )
 _QUOTED_LINES = re.compile(r"(?m)(?:^[ \t]{0,8}>.*\n?)++")
 _QUOTES = {'"': '"', "“": "”", "「": "」", "『": "』", "---": "\n---", "===": "\n==="}
@@ -49,7 +47,7 @@ _ON_A_TEXT = re.compile(
     r"|\b(?:extract|classify) (?:the|all|this)\b|\bhelp me (?:answer|reply|respond)\b|帮我回复|提取"
     r"|翻译|翻譯|译成|翻成|润色|潤色|校对|改写|粘贴|转发|(?:总结|總結|概括)(?:一?下|这|這|以下)"
 )
-# Such work with no object but the lines below it.
+# A line that asks for such work and names no object, which must then be the lines below it.
 _BARE_LINE = re.compile(
     r"(?i)(?:please |can you )?(?:summari[sz]e|translate|proofread|tl;?dr)"
     r"(?: (?:in|into|to) \w+)?(?:,? please)?|(?:请|帮我)?(?:翻译|总结|润色)(?:一下)?(?:[成为]\w{1,2}[文语])?"
@@ -72,7 +70,7 @@ _NAMES_TEXT = re.compile(
     rf"|(?:[这這]|下面|以下|收到|看|读|他们|对方|[发來来]的).{{0,20}}(?:{_TEXTS_ZH})"
     rf"|(?:{_TEXTS_ZH})(?:内容)?如下|^.{{0,8}}(?:{_TEXTS_ZH})(?:内容)?$|这段|這段"
 )
-# One paragraph follows these.
+# What these announce is one paragraph long.
 _NAMES_OUTPUT = re.compile(
     r"(?i)\b(?:errors?|warnings?|output|logs?|traceback|stack ?trace|prints?|fails with"
     r"|(?:got|get|getting) this)$|(?:报错|错误|警告|输出|日志)(?:信息|内容)?(?:如下|是)?$"
@@ -121,33 +119,35 @@ _DOCUMENT = re.compile(
 # A colon, a line's end, a sentence's end, or the space between a bare order and the lines pasted after it.
 _LEAD_END = re.compile(r"(?P<colon>：|:(?=[\s\0]|[A-Z][a-z]|[\u3400-\u9fff]))|\n|[.?](?= [A-Z])|[。？](?!\n)")
 _BARE_ORDER = re.compile(r"(?i:summari[sz]e|translate|proofread) (?=[A-Z][a-z]* \w.*\n)")
-_SENTENCE_END = re.compile(r"[.!?] |[。！？\n]")
+_STOPS = ".?!。？！"
 
 
-class Parts(NamedTuple):
+class PromptParts(NamedTuple):
     typed: str
-    pasted: str
-
-
-def typed_in(prompt: str) -> str:
-    """Return what the person typed of a prompt, which may still hold what a client or an agent added."""
-    return parts_of(prompt).typed
+    pasted: str  # with what another agent sent
 
 
 @lru_cache(maxsize=64)  # a brief reads the latest prompts for the goal, and again for wishes
-def parts_of(prompt: str) -> Parts:
-    lines = dict(prompt_lines(prompt))
-    pasted = [text for role, text in lines.items() if role != USER]
-    rest = _without_blocks(lines.get(USER, "").replace(_GAP, " "), pasted)
+def parts_of(prompt: str) -> PromptParts:
+    """Split a prompt, which may still hold what a client or another agent added."""
+    by_sender = dict(split_by_sender(prompt))
+    pasted = [text for role, text in by_sender.items() if role != USER]
+    rest = by_sender.get(USER, "").replace(_GAP, " ")
+    for take_out in (_take_out_code, _take_out_delimited, _take_out_quotes_and_output):
+        rest = take_out(rest, pasted)
     typed: list[str] = []
-    for _ in range(_MOST_PASTES):
+    for _ in range(_MAX_PASTES):
         before, paste, rest = _first_paste(rest, is_opening=not typed)
         typed.append(before)
         pasted.append(paste)
         if not rest:
             break
     own = "\n".join(filter(None, (piece.strip("\n") for piece in "\n".join(typed).split(_GAP))))
-    return Parts(own.strip(), "\n".join(filter(None, [*pasted, rest])).replace(_GAP, "").strip())
+    return PromptParts(own.strip(), "\n".join(filter(None, [*pasted, rest])).replace(_GAP, "").strip())
+
+
+def typed_in(prompt: str) -> str:
+    return parts_of(prompt).typed
 
 
 def gives_a_role(prompt: str) -> bool:
@@ -155,80 +155,90 @@ def gives_a_role(prompt: str) -> bool:
     return bool(_ROLE.match(prompt))
 
 
-def _without_blocks(text: str, pasted: list[str]) -> str:
-    """Move code, quoted lines, what a program printed and what stands between tags to `pasted`."""
+def _take_out_code(text: str, pasted: list[str]) -> str:
+    """Move fenced code to `pasted`, and return the text with a gap in the place of each block."""
     kept, at = [], 0
-    for _ in range(_MOST_PASTES * 5):
+    for block in code_blocks(text):
+        kept.append(text[at : block.start])
+        pasted.append(text[block.start : (at := block.end)])
+    return _GAP.join([*kept, text[at:]])
+
+
+def _take_out_delimited(text: str, pasted: list[str]) -> str:
+    """Likewise for what stands between triple quotes, or between a tag and its closing tag."""
+    kept, at = [], 0
+    for _ in range(_MAX_PASTES * 5):
         opening = _BLOCK_OPENING.search(text, at)
         if opening is None:
             break
-        fence, tag = opening["fence"] or opening["inline"], opening["tag"] or opening["paste"]
-        closing = text.find(fence or f"</{tag}", opening.end())
+        quotes, tag = opening["quotes"] or opening["inline"], opening["tag"] or opening["paste"]
+        closing = text.find(quotes or f"</{tag}", opening.end())
         if closing < 0 and tag:
             kept.append(text[at : (at := opening.end())])
             continue
-        end = len(text) if closing < 0 else closing + 3 if fence else text.find(">", closing) + 1 or len(text)
+        end = (
+            len(text) if closing < 0 else closing + 3 if quotes else text.find(">", closing) + 1 or len(text)
+        )
         kept += [text[at : opening.start()], _GAP]
         pasted.append(text[opening.start() : (at := end)])
-    text = "".join(kept) + text[at:]
+    return "".join(kept) + text[at:]
+
+
+def _take_out_quotes_and_output(text: str, pasted: list[str]) -> str:
+    """Likewise for quoted lines, and for the lines of a paragraph that a program printed."""
     pasted += _QUOTED_LINES.findall(text)
-    paragraphs = _QUOTED_LINES.sub(f"{_GAP}\n", text).split("\n\n")
-    return "\n\n".join(_without_output(paragraph, pasted) for paragraph in paragraphs)
-
-
-def _without_output(paragraph: str, pasted: list[str]) -> str:
-    lines = paragraph.split("\n")
-    printed = [at for at, line in enumerate(lines) if _OUTPUT_LINE.match(line)]
-    if len(printed) < 2:
-        return paragraph
-    pasted += lines[printed[0] : printed[-1] + 1]
-    return "\n".join([*lines[: printed[0]], _GAP, *lines[printed[-1] + 1 :]])
+    paragraphs = []
+    for paragraph in _QUOTED_LINES.sub(f"{_GAP}\n", text).split("\n\n"):
+        lines = paragraph.split("\n")
+        printed = [at for at, line in enumerate(lines) if _OUTPUT_LINE.match(line)]
+        if len(printed) > 1:
+            output = slice(printed[0], printed[-1] + 1)
+            pasted += lines[output]
+            lines[output] = [_GAP]
+        paragraphs.append("\n".join(lines))
+    return "\n\n".join(paragraphs)
 
 
 def _first_paste(text: str, *, is_opening: bool) -> tuple[str, str, str]:
-    """Return what is typed before the first paste, the paste, and what follows it."""
+    """Find a paste that has no marks. Return what is typed before it, the paste, and what follows it."""
     document = _DOCUMENT.search(text)
     limit = document.start() if document else len(text)
     if is_opening and gives_a_role(text):
-        return "", *_up_to_remark(text)
+        return "", *_split_off_remark(text)
     if order := _BARE_ORDER.match(text):
-        return order[0], *_up_to_remark(text[order.end() :])
-    for end in islice(_LEAD_END.finditer(text, 0, limit), _MOST_LEADS):
-        line = text[max(end.start() - _LONGEST_LEAD, 0) : end.start()].rpartition("\n")[2].strip()
+        return order[0], *_split_off_remark(text[order.end() :])
+    for end in islice(_LEAD_END.finditer(text, 0, limit), _MAX_LEADS):
+        line = text[max(end.start() - _MAX_LEAD_LENGTH, 0) : end.start()].rpartition("\n")[2].strip()
         before, after = text[: end.end()], text[end.end() :].lstrip()
-        if (
-            not after
-            or after.startswith(_GAP)
-            or _OWN.search(_SENTENCE_END.split(line.rstrip(".?!。？！"))[-1])
-        ):
+        if not after or after.startswith(_GAP) or _OWN.search(_bare_sentences(line)[-1]):
             continue
-        runs_on = bool(text[end.start() : end.end() + _LONGEST_LEAD].partition("\n")[0][1:].strip())
+        runs_on = bool(text[end.start() : end.end() + _MAX_LEAD_LENGTH].partition("\n")[0][1:].strip())
         if runs_on and _is_topic(line, after):
             continue
         if end["colon"] and (_QUOTES_AGENT.search(line) or _NAMES_OUTPUT.search(line)):
             paste, _, rest = after.partition("\n" if _QUOTES_AGENT.search(line) else "\n\n")
             return before, paste, rest
-        if _announces(line, runs_on=runs_on) if end["colon"] else _shows(line, after, runs_on=runs_on):
-            quoted = _quoted(after)
-            return (before, quoted, after[len(quoted) :]) if quoted else (before, *_up_to_remark(after))
+        if _colon_announces(line, runs_on) if end["colon"] else _line_announces(line, after, runs_on):
+            quoted = _opening_quotation(after)
+            return (before, quoted, after[len(quoted) :]) if quoted else (before, *_split_off_remark(after))
     if document:
-        return text[:limit], *_up_to_remark(text[limit:])
+        return text[:limit], *_split_off_remark(text[limit:])
     body, _, last = text.rstrip().rpartition("\n")
-    if body.strip() and _GAP not in body and _looks_back(last):
+    if body.strip() and _GAP not in body and _refers_back(last):
         return "", body, last
     return text, "", ""
 
 
 def _is_topic(line: str, after: str) -> bool:
-    """In "Logs: always use JSON", the first word only says what the person's rule is about."""
+    """Tell a line that only names the topic of the person's own rule, as in "Logs: always use JSON"."""
     is_rule = re.match(r"(?i)always|never|from now on|don[’']?t|以后|今后|一律|不要", after)
     is_foreign = any(cue.search(line) for cue in (_ON_A_TEXT, _REPORTED, _RECEIVED, _OTHERS))
     return bool(is_rule) and "\n" not in after.rstrip() and not is_foreign
 
 
-def _announces(line: str, *, runs_on: bool) -> bool:
+def _colon_announces(line: str, runs_on: bool) -> bool:
     """Tell whether what follows this line's colon is someone else's text, or one to work on."""
-    sentences = _SENTENCE_END.split(line)
+    sentences = _bare_sentences(line)
     # People also type on after a colon, so there the text must be named close by.
     near = sentences[-1] if runs_on else " ".join(sentences[-2:])
     nearest = re.split("[,，;；]", near)[-1].strip() if runs_on else near
@@ -236,12 +246,16 @@ def _announces(line: str, *, runs_on: bool) -> bool:
     return bool(is_foreign or _ON_A_TEXT.search(near) or _NAMES_TEXT.search(nearest))
 
 
-def _shows(line: str, after: str, *, runs_on: bool) -> bool:
-    """The same for a line without a colon. Its "this" may well be a file, and what follows more orders."""
-    line = line.rstrip(".?!。？！")
+def _line_announces(line: str, after: str, runs_on: bool) -> bool:
+    """The same with no colon, which needs more proof: "this" may be a file, and the rest more orders."""
+    line = line.rstrip(_STOPS)
     if not runs_on and _BARE_LINE.fullmatch(line):
         return True
-    if line.endswith((":", "：")) or _is_aside(after[:_LONGEST_LEAD]) or re.match(r"[-*•]|\d+[.)、]", line):
+    if (
+        line.endswith((":", "："))
+        or _is_aside(after[:_MAX_LEAD_LENGTH])
+        or re.match(r"[-*•]|\d+[.)、]", line)
+    ):
         return False
     asks_of_rest = re.match(r"(?i)(?:is|are|does|what \w+) the following\b", line)
     if not runs_on and (_RECEIVED.search(line) or asks_of_rest):
@@ -251,7 +265,7 @@ def _shows(line: str, after: str, *, runs_on: bool) -> bool:
     is_shown = re.search(r"(?i)^(?:here|below|this is an? |这是|下面是|以下是)|(?:如下|below)$", line)
     if _ON_A_TEXT.search(line):
         return bool(_NAMES_TEXT.search(line) or (_ENDS_POINTING.search(line) and not runs_on))
-    is_long = "\n" in after.strip() or bool(_THEIR_VOICE.search(after[:_LONGEST_LEAD]))
+    is_long = "\n" in after.strip() or bool(_THEIR_VOICE.search(after[:_MAX_LEAD_LENGTH]))
     return bool(_NAMES_TEXT.search(line) and (is_shown or (is_long and _ASKS.search(line))))
 
 
@@ -259,14 +273,15 @@ def _is_aside(text: str) -> bool:
     return bool(_ASIDE.match(text)) and not _THEIR_VOICE.search(text)
 
 
-def _looks_back(line: str) -> bool:
-    if len(line) > _LONGEST_LEAD or _OWN.search(line) or not _POINTS_BACK.search(line):
+def _refers_back(line: str) -> bool:
+    """Tell a last line that asks about the text above it."""
+    if len(line) > _MAX_LEAD_LENGTH or _OWN.search(line) or not _POINTS_BACK.search(line):
         return False
     is_about_text = _NAMES_TEXT.search(line) or _ON_A_TEXT.search(line)
     return bool(is_about_text and (_ASKS.search(line) or _ABOVE.search(line)))
 
 
-def _quoted(text: str) -> str:
+def _opening_quotation(text: str) -> str:
     """Return the quotation with which a text opens, if its end is marked."""
     for opening, closing in _QUOTES.items():
         if text.startswith(opening) and (end := text.rfind(closing, len(opening))) >= 0:
@@ -274,108 +289,14 @@ def _quoted(text: str) -> str:
     return ""
 
 
-def _up_to_remark(text: str) -> tuple[str, str]:
-    """Nothing marks the end of this paste. It runs on, but for a last paragraph that turns to the agent."""
+def _split_off_remark(text: str) -> tuple[str, str]:
+    """Split a paste whose end is not marked from a last paragraph, if any, that addresses the agent."""
     paste, _, last = text.rstrip().rpartition("\n\n")
-    is_remark = (
-        paste
-        and len(last) <= _LONGEST_LEAD
-        and (_is_aside(last) or _ASKS.search(last) or _ABOVE.search(last))
-    )
+    is_short = paste and len(last) <= _MAX_LEAD_LENGTH
+    is_remark = is_short and (_is_aside(last) or _ASKS.search(last) or _ABOVE.search(last))
     return (paste, last) if is_remark else (text, "")
 
 
-# JOINED: The sentences that the writer of a message said, apart from what they pasted into it.
-
-
-_FENCE = re.compile(r"\s*(?:```|~~~)")
-_ITEM = re.compile(r"\s*(?:[-*+•]\s+|\d{1,2}(?:[.)]\s+|、))")
-# Quotations, shell and log lines, markup, diffs, and lines that end like code.
-_PASTED = re.compile(
-    r"\s{4}|\t|\s*(?:[>$<|{}@]|//|/\*|\[?\d{2,4}[-:/]\d\d|[+-]\S|[A-Z]{4,} |\w+Error\b)|.*[{};]\s*$"
-    r"|\s*(?:fatal|error|warning|hint|help|remote|panic): |npm (?:ERR|WARN)"
-)
-_QUOTED = re.compile(r"`[^`]{1,300}`|\"[^\"]{1,300}\"|“[^“”]{1,300}”|「[^「」]{1,300}」|‘[^‘’]{1,300}’")
-_ABBREVIATION = re.compile(
-    r"\b(?:e\.g|i\.e|vs|etc|Mrs?|Ms|Dr|approx)\.(?! [A-Z][a-z]+ [a-z])|\b(?:Mrs?|Ms|Dr)\."
-)
-_END = re.compile(r"[。！？]+|(?<![.!?])[.!?]++(?=\s|$)|(?<=[\u3400-\u9fff])[!?]+")
-# A sentence that starts so takes back a part of the one before it, and must stay with it.
-_EXCEPTION = re.compile(
-    r"\s*(?:(?:unless|except|but not|but only|only if)\b|除非|除了|但是?[不只])", re.IGNORECASE
-)
-_PAUSE = re.compile(
-    r"[，；] ?|[,;] |[,;](?=[\u3400-\u9fff])| [-–—]+ "
-    r"|(?<!\bis)(?<!are)(?<!was)(?<!not)(?<!'[sm]) (?=so (?!that|much|many|far|i can)\w)"
-    r"|(?<=[\u3400-\u9fff]{2}) (?=[\u3400-\u9fff]{2})"
-)
-# As people type them in a hurry.
-_CONTRACTIONS = """
-    i'm i've don't doesn't didn't can't won't isn't aren't haven't shouldn't you're we've let's that's what's
-    there's
-"""
-_SPELLINGS = {
-    **{word.replace("'", ""): word for word in _CONTRACTIONS.split()},
-    "u": "you",
-    "ur": "your",
-    "pls": "please",
-    "plz": "please",
-    "gonna": "going to",
-}
-
-
-class Sentence(NamedTuple):
-    text: str
-    heading: str  # the line that opens the list of which it is an item
-
-
-def sentences(message: str) -> Iterator[Sentence]:
-    in_code, heading = False, ""
-    for line in _unwrapped(message):
-        if _FENCE.match(line):
-            in_code = in_code != (line.count("```") != 2)
-            continue
-        item = _ITEM.match(line)
-        if in_code or not line.strip() or (not item and _PASTED.match(line)):
-            continue
-        text = line[item.end() if item else 0 :].strip()
-        if not item:
-            heading = text if text.endswith((":", "：")) or text.startswith("#") else ""
-        if not text.startswith("#"):
-            yield from (Sentence(piece, heading if item else "") for piece in split(text))
-
-
-def split(line: str) -> Iterator[str]:
-    """Cut a line into sentences, but never inside a quotation or before an exception."""
-    masked = _ABBREVIATION.sub(_blank, _QUOTED.sub(_blank, line))
-    ends = [found.end() for found in _END.finditer(masked) if not _EXCEPTION.match(masked, found.end())]
-    for start, end in zip([0, *ends], [*ends, len(line)], strict=True):
-        if piece := line[start:end].strip():
-            yield piece
-
-
-def clauses(sentence: str) -> list[tuple[int, int]]:
-    """Return where each clause of a sentence starts and ends."""
-    pauses = list(_PAUSE.finditer(_QUOTED.sub(_blank, sentence)))
-    starts, ends = [0, *(one.end() for one in pauses)], [*(one.start() for one in pauses), len(sentence)]
-    return list(zip(starts, ends, strict=True))
-
-
-def spelled_out(folded: str) -> str:
-    return re.sub(r"(?<![\w'./-])[a-z]+(?![\w'/-])", lambda word: _SPELLINGS.get(word[0], word[0]), folded)
-
-
-def without_quotations(sentence: str) -> str:
-    """Put a name in place of each quotation: its words are not the writer's own. A single word stays."""
-    return _QUOTED.sub(
-        lambda found: "X1" if re.search(r"[ \u3400-\u9fff]", found[0]) else found[0][1:-1], sentence
-    )
-
-
-def _blank(found: re.Match[str]) -> str:
-    return "X" * len(found[0])
-
-
-def _unwrapped(message: str) -> list[str]:
-    """Join the lines of a sentence that was wrapped by hand."""
-    return re.sub(r"(?<=[^\n]{50}[a-z,])\n(?=[a-z]+ )", " ", message.replace("\r\n", "\n")).splitlines()
+def _bare_sentences(line: str) -> list[str]:
+    """Return the sentences of a line without their stops; at least one, which may be empty."""
+    return [sentence.rstrip(_STOPS) for sentence in split_sentences(line)] or [""]

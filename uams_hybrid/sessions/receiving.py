@@ -1,4 +1,4 @@
-"""Capturing turns for a program or a remote hook, whose input is checked first."""
+"""`Memory.capture`: checking, sanitizing and storing the turns that a program or a remote hook sends."""
 
 from __future__ import annotations
 
@@ -11,16 +11,23 @@ from uams_hybrid.changes.rules import label
 from uams_hybrid.errors import InvalidInputError
 from uams_hybrid.result import Result
 from uams_hybrid.sessions import capture
-from uams_hybrid.sessions.prompts import prompt_lines
-from uams_hybrid.sessions.turns import AUTOMATED, LIMITS, USER, Turn, kept_lines, kept_text
+from uams_hybrid.sessions.turns import (
+    AUTOMATED,
+    LIMITS,
+    USER,
+    Turn,
+    make_turns,
+    sanitize_all,
+    split_by_sender,
+)
 from uams_hybrid.store.places import SESSIONS
 from uams_hybrid.store.projects import ProjectName
 from uams_hybrid.store.root import LOCK_WAIT_SECONDS
-from uams_hybrid.store.worktrees import LONGEST_NAME, Worktree
+from uams_hybrid.store.worktrees import Worktree
 from uams_hybrid.times import parse_time
 
-_MOST_TURNS = 1000
-_LONGEST_SESSION = 200
+_MAX_TURNS = 1000
+_MAX_SESSION_LENGTH = 200
 
 
 @dataclass(frozen=True)
@@ -35,11 +42,11 @@ def receive(
 ) -> CaptureResult:
     with editor.attempt("capture"):
         session = label(session) or ""
-        if not 0 < len(session) <= _LONGEST_SESSION:
-            raise InvalidInputError(f"give the session an id of up to {_LONGEST_SESSION} characters")
-        if len(turns) > _MOST_TURNS:
-            raise InvalidInputError(f"send at most {_MOST_TURNS} turns at a time")
-        checked = [part for turn in turns for part in _checked(editor, turn, here)]
+        if not 0 < len(session) <= _MAX_SESSION_LENGTH:
+            raise InvalidInputError(f"give the session an id of up to {_MAX_SESSION_LENGTH} characters")
+        if len(turns) > _MAX_TURNS:
+            raise InvalidInputError(f"send at most {_MAX_TURNS} turns at a time")
+        checked = [part for turn in turns for part in _check(editor, turn, here)]
         place = place_registering(editor, name)
         author, folder = editor.identity.lower(), place.folder(SESSIONS)
         count = capture.append(editor.root, folder, author, session, checked, LOCK_WAIT_SECONDS, editor.now)
@@ -50,26 +57,19 @@ def receive(
     return CaptureResult(count, place.project_id, tuple(editor.warnings))
 
 
-def _checked(editor: Editor, turn: Mapping[str, str], here: Worktree) -> list[Turn]:
+def _check(editor: Editor, turn: Mapping[str, str], here: Worktree) -> list[Turn]:
+    """Return what is stored for a caller's turn: nothing, one turn, or two for a prompt with two senders."""
     is_texts = isinstance(turn, Mapping) and all(isinstance(value, str) for value in turn.values())
     if not is_texts or turn.get("role") not in LIMITS or "text" not in turn:
         raise InvalidInputError(f"each turn needs a text and a role, one of {', '.join(LIMITS)}")
     time = parse_time(turn.get("time"), "a turn's time") or editor.now
     if editor.grant:
         time = min(time, editor.now)  # a caller's clock may be fast
-    role, is_unattended = turn["role"], turn.get("unattended", "").lower() == "true"
-    is_prompt = role in (USER, AUTOMATED)
-    is_automated = is_unattended or role == AUTOMATED
-    lines = prompt_lines(turn["text"], is_automated=is_automated) if is_prompt else [(role, turn["text"])]
     if "branch" in turn or "worktree" in turn:
         here = Worktree(turn.get("worktree"), turn.get("branch"))
-    fields = {
-        "time": time.isoformat(),
-        "key": turn.get("key"),
-        "branch": kept_text(here.branch or "", LONGEST_NAME),
-        "worktree": kept_text(here.name or "", LONGEST_NAME),
-        "unattended": "true" if is_unattended else None,
-        "corrects": USER if turn.get("corrects") == USER and is_automated else None,
-    }
-    known = {name: value for name, value in fields.items() if value}
-    return [{"role": role, "text": text, **known} for role, text in kept_lines(lines)]
+    role, text = turn["role"], turn["text"]
+    is_unattended = turn.get("unattended", "").lower() == "true"
+    is_automated = is_unattended or role == AUTOMATED
+    said = split_by_sender(text, is_automated=is_automated) if role in (USER, AUTOMATED) else [(role, text)]
+    corrects = USER if turn.get("corrects") == USER and is_automated else None
+    return make_turns(sanitize_all(said), time, turn.get("key"), here, is_unattended, corrects)

@@ -1,4 +1,4 @@
-"""JOINED"""
+"""Building a handoff from the turns of a session that wrote none, by rules for English and Chinese."""
 
 from __future__ import annotations
 
@@ -8,27 +8,24 @@ from dataclasses import replace
 
 from uams_hybrid.agent_format import estimate_tokens
 from uams_hybrid.entry import Entry
-from uams_hybrid.sessions.handoffs import Handoff
+from uams_hybrid.sessions.handoffs import Handoff, from_entry
 from uams_hybrid.sessions.pasted import gives_a_role, parts_of
 from uams_hybrid.sessions.statements import REQUEST, LeftOut, sift
-from uams_hybrid.sessions.turns import (
-    ASSISTANT,
-    EDIT,
-    FAILED,
-    PASSED,
-    PLAN,
-    USER,
-    covering_runs,
-    plain_run,
-    role_and_text,
-)
+from uams_hybrid.sessions.steps import covering_commands, normalize_command
+from uams_hybrid.sessions.turns import ASSISTANT, EDIT, FAILED, PASSED, PLAN, USER, WORK_ROLES, role_and_text
+from uams_hybrid.text.fences import without_code_blocks
+from uams_hybrid.text.sentences import split_sentences
 
-# JOINED: What the wording of a prompt or an answer tells of the work, in English and Chinese.
+_MAX_ITEMS = 5
+_MAX_FILES = 12
+_MAX_ITEM_LENGTH = 300
+_MAX_REPLY_BYTES = 50
+_MIN_REQUEST_TOKENS = 8  # "hi" and "继续" are no goal
+_UNANSWERED = "last asked, with no answer yet: "
+_INHERITED = "planned before: "
+_LATEST = " — latest request: "
 
-
-LIST_MARK = r"^(?:[-*•] |\d{1,2}[.)] |\d{1,2}、)"
-
-_SHORTEST_REQUEST = 8  # tokens; "hi" and "继续" are no goal
+_LIST_MARK = r"^(?:[-*•] |\d{1,2}[.)] |\d{1,2}、)"
 _DEAD_END = (
     r"(?i)\b(?:(?:did|does|do|wo|would|will|can|could)(?: not|n[’']t|not) (?:work|help|fix|solve)"
     r"|no luck|dead end|made no difference|made (?:it|things) worse"
@@ -48,8 +45,8 @@ _UNFINISHED = (
     r"(?i)\b(?:half(?:way| done)|partly|partially|in progress|unfinished|not (?:done|finished)|wip|so far"
     r"|still (?:fails?|failing|missing|open)|remains?|remaining)\b|一半|未完成|没做完|没写完|进行中"
 )
-_SUPPOSED = r"(?i)^(?:if|unless|in case)\b|\blet me know\b|^(?:如果|要是|万一|如需|若)|告诉我"
-_GOES_ON = (
+_CONDITIONAL = r"(?i)^(?:if|unless|in case)\b|\blet me know\b|^(?:如果|要是|万一|如需|若)|告诉我"
+_RESUMES = (
     r"(?i)^\W*(?:(?:ok|okay|please|now|let[’']?s|can you|could you)\W+)*"
     r"(?:continue|resume(?! \w+ing)|go on|go ahead|carry on|keep going|proceed|pick up|take over)\b"
     r"|\bleft off\b|\bwhere were we\b|^(?:好的?|请|我们|你|\W)*(?:继续|接着|接手)"
@@ -59,7 +56,7 @@ _REPLY = (
     r"|(?:looks|sounds) good)\b"
     r"|^(?:对|是的|不是|不对|不行|不用|可以|行|还是|仍然|另外|还有|但|再试|那就|(?:好的?\W?)?谢谢)"
 )
-# A command that only looks fails whenever it finds nothing.
+# Commands that only look something up. They fail whenever they find nothing, which is no dead end.
 _LOOK_UP = (
     r"(?:cd \S+ (?:&&|;) )?(?:ls|cat|head|tail|[ef]?grep|rg|find|fd|which|type|command -v|test|\[|stat|wc|nl"
     r"|sed -n|diff|cmp|pgrep|lsof|dir|git (?:grep|diff|log|show|status|rev-parse)"
@@ -67,267 +64,215 @@ _LOOK_UP = (
 )
 
 
-def sentences(text: str) -> list[str]:
-    """Split prose. An item of a list stays whole, a heading ends in a colon, and code and tables go."""
-    found = []
-    for line in re.sub(r"(?s)```.*?(?:```|\Z)", "\n", text).splitlines():
-        plain = line.replace("**", "").strip().lstrip("# ")
-        if not re.search(r"\w", plain) or plain.startswith("|"):
-            continue
-        if re.fullmatch(r"#+ .*|\*\*[^*]*[^*.!?。！？]\*\*", line.strip()):
-            found.append(plain.rstrip(":：") + ":")
-        elif re.match(LIST_MARK, plain):
-            found.append(plain)
-        else:
-            pieces = re.split(r"(?<=[。！？])|(?<=[.!?])(?<!e\.g\.)(?<!i\.e\.) +", plain)
-            found += filter(None, map(str.strip, pieces))
-    return found
+class Activity:
+    """What turns of a session asked, did and reported. Of a prompt, only what the person typed counts."""
+
+    def __init__(self, turns: Sequence[Entry]) -> None:
+        self._turns = turns
+        stored = (role_and_text(turn.body) for turn in turns)
+        own = ((role, _own_words(text) if role == USER else text) for role, text in stored)
+        self._said = [(r, text) for r, text in own if text and not (r == FAILED and re.match(_LOOK_UP, text))]
+        worked = [at for at, (role, _) in enumerate(self._said) if role in WORK_ROLES]
+        self.has_work = bool(worked)
+        self.requests = self._requests()
+        # The answer that followed the last piece of work; later ones may only say goodbye.
+        after_work = self._said[worked[-1] :] if worked else []
+        self._report = next((text for role, text in after_work if role == ASSISTANT), "")
+
+    def resumes_work(self) -> bool:
+        """Tell whether the session takes up earlier work before it asks for anything of its own."""
+        return _resumes(next((text for text in self._texts(USER) if _resumes(text) or _is_request(text)), ""))
+
+    def is_unfinished(self, handoff: Handoff) -> bool:
+        """Tell work that broke off, still fails or has steps left. An offer to do more is none of these."""
+        last_role, last_text = self._said[-1]
+        return bool(
+            (self.has_work and not self._report)
+            or re.search(_UNFINISHED, self._last(ASSISTANT))
+            or any(not step.startswith((_INHERITED, _UNANSWERED)) for step in handoff.next_steps)
+            or (last_role == USER and _is_request(last_text))
+            or self._failing_commands()
+        )
+
+    def handoff(self) -> Handoff:
+        prompts = self._texts(USER)
+        spoken = [(role, text) for role, text in self._said if role in (USER, ASSISTANT)]
+        is_unanswered = bool(spoken) and spoken[-1][0] == USER
+        last_answer = _sentences(self._last(ASSISTANT))
+        report = _sentences(self._report) or last_answer
+        dead_ends = [
+            sentence
+            for role, text in spoken
+            # In a request, "it doesn't work" is the bug and no attempt at it.
+            if role == ASSISTANT or not (_is_request(text) or text == prompts[0])
+            for sentence in _sentences(text)
+            if _is_dead_end(sentence)
+        ]
+        announced = (*_announced_steps(last_answer), *_announced_steps(report))
+        steps = [step for step in announced if not _is_question(step) and step not in dead_ends]
+        done = [one for one in report if _is_informative(one) and one not in (*dead_ends, *steps)]
+        goals = self.requests[:1] + self.requests[1:][-1:] or sorted(prompts, key=len)[-1:]
+        unanswered = [_UNANSWERED + prompts[-1]] if is_unanswered else []
+        return from_entry(
+            self._turns[-1],
+            _LATEST.join(map(_shorten, goals)),
+            built=True,
+            done=_items(self._edited_files(), done[:3], self._plan_items("- [x] ")),
+            dead_ends=_items(dead_ends[-3:], self._failing_commands()),
+            # A later prompt has most likely answered them.
+            open_questions=() if is_unanswered else _items(filter(_is_question, last_answer)),
+            next_steps=_items(unanswered, self._plan_items("- [ ] ") or self._unstarted_plan(), steps),
+        )
+
+    def handoff_after(self, earlier: Handoff) -> Handoff:
+        """Return the handoff of work that went on from `earlier`, whose goal and dead ends still hold."""
+        own = self.handoff()
+        goals = [earlier.goal] if earlier.goal else []
+        if self.requests:
+            goals = [*(goal.partition(_LATEST)[0] for goal in goals), _shorten(self.requests[-1])]
+        passed = set(map(normalize_command, self._texts(PASSED)))
+        dead_ends = (
+            text
+            for text in earlier.dead_ends
+            if passed.isdisjoint(covering_commands(text.partition("` failed")[0].removeprefix("`")))
+        )
+        planned = (
+            _INHERITED + step.removeprefix(_INHERITED)
+            for step in earlier.next_steps
+            if not step.startswith(_UNANSWERED) and not (earlier.built and self._texts(PLAN))
+        )
+        return replace(
+            own,
+            goal=_LATEST.join(goals) or own.goal,
+            done=_merge(own.done, earlier.done),
+            dead_ends=_merge(own.dead_ends, dead_ends),
+            open_questions=_merge(own.open_questions, () if earlier.built else earlier.open_questions),
+            next_steps=_merge(own.next_steps, planned),
+        )
+
+    def _texts(self, role: str) -> list[str]:
+        return [text for speaker, text in self._said if speaker == role]
+
+    def _last(self, role: str) -> str:
+        return next(reversed(self._texts(role)), "")
+
+    def _requests(self) -> list[str]:
+        """Return the prompts that led to work or, if none did, those that opened a subject."""
+        opened: list[str] = []
+        led_to_work: list[str] = []
+        previous_answer = ""
+        for role, text in self._said:
+            # A short prompt after the agent's question is mostly the reply to it.
+            is_reply = opened and _is_question(previous_answer) and len(text.encode()) <= _MAX_REPLY_BYTES
+            if role == USER and _is_request(text) and not is_reply:
+                opened.append(text)
+            elif role in WORK_ROLES:
+                led_to_work += opened[-1:]
+            previous_answer = text if role == ASSISTANT else ""
+        return list(dict.fromkeys(led_to_work or opened))
+
+    def _plan_items(self, box: str) -> list[str]:
+        """Return the items of the latest plan that start with this box, ticked or empty."""
+        return [line.removeprefix(box) for line in self._last(PLAN).splitlines() if line.startswith(box)]
+
+    def _unstarted_plan(self) -> list[str]:
+        """Return the items of a plan that has no boxes, if the session broke off before any report."""
+        lines = [] if self._report else _sentences(self._last(PLAN))
+        return [line for line in lines if re.match(_LIST_MARK, line) and not line.startswith("- [x] ")]
+
+    def _edited_files(self) -> list[str]:
+        """Return one item that names the edited files, the latest first; or none."""
+        paths = list(dict.fromkeys(path for text in self._texts(EDIT)[::-1] for path in text.splitlines()))
+        more = f" and {len(paths) - _MAX_FILES} more" if len(paths) > _MAX_FILES else ""
+        return [f"edited {', '.join(paths[:_MAX_FILES])}{more}"] if paths else []
+
+    def _failing_commands(self) -> list[str]:
+        """Return the commands that failed and have not passed since, even in a wider run; latest first."""
+        failing: list[str] = []
+        run_later: set[str] = set()
+        for role, text in reversed(self._said):
+            command, _, error = text.partition("\n")
+            if role == FAILED and run_later.isdisjoint(covering_commands(command)):
+                failing.append(f"`{command}` failed: {error}".removesuffix(": "))
+            if role in (FAILED, PASSED):
+                run_later.add(normalize_command(command))
+        return failing
 
 
-def is_question(sentence: str) -> bool:
-    return sentence.endswith(("?", "？"))
-
-
-def is_report(sentence: str) -> bool:
-    """Tell a sentence that says something from a heading, a cheer or an offer."""
-    longest_cheer = 3 if sentence.isascii() else 6  # tokens
-    is_cheer = sentence[-1] in "!！.。" and estimate_tokens(sentence[:-1]) <= longest_cheer
-    return not (is_cheer or sentence[-1] in ":：?？" or re.search(_SUPPOSED, sentence))
-
-
-def is_dead_end(sentence: str) -> bool:
-    return bool(re.search(_DEAD_END, sentence)) and not (
-        is_question(sentence) or re.search(_SUPPOSED, sentence)
-    )
-
-
-def is_unfinished(answer: str) -> bool:
-    return bool(re.search(_UNFINISHED, answer))
-
-
-def steps(said: list[str]) -> list[str]:
-    """Return the sentences that announce work, and the items of a list below a heading that does."""
-    found, is_in_list = [], False
-    for sentence in said:
-        announces = bool(re.search(_NEXT_STEP, re.sub(LIST_MARK, "", sentence)))
-        is_heading = announces and (sentence[-1] in ":：" or estimate_tokens(sentence) <= 4)
-        is_in_list = is_heading or (is_in_list and bool(re.match(LIST_MARK, sentence)))
-        if (announces or is_in_list) and not is_heading and not re.search(_SUPPOSED, sentence):
-            found.append(sentence)
-    return found
-
-
-def goes_on(prompt: str) -> bool:
-    """Tell whether a prompt asks to go on with earlier work."""
-    return bool(re.search(_GOES_ON, prompt[:200]))
-
-
-def is_request(prompt: str) -> bool:
-    """Tell a prompt that asks for something new from a greeting, a reply or a nudge."""
-    return estimate_tokens(prompt) >= _SHORTEST_REQUEST and not (goes_on(prompt) or re.search(_REPLY, prompt))
-
-
-def is_look_up(command: str) -> bool:
-    return bool(re.match(_LOOK_UP, command))
-
-
-# JOINED: A handoff for a session that just broke off, put together from its captured turns by rules.
-
-
-_MOST_ITEMS = 5
-_MOST_FILES = 12
-_LONGEST_ITEM = 300
-_LONGEST_REPLY = 50  # bytes
-_UNANSWERED = "last asked, with no answer yet: "
-_INHERITED = "planned before: "
-_LATEST = " — latest request: "
-
-Said = list[tuple[str, str]]  # each turn's role and text
-
-
-def said_in(turns: Sequence[Entry]) -> Said:
-    """Of a prompt only what the person typed counts, and one of which they typed nothing is left out."""
-    said = (role_and_text(turn.body) for turn in turns)
-    own = ((role, _typed(text) if role == USER else text) for role, text in said)
-    return [(role, text) for role, text in own if text and (role != FAILED or not is_look_up(text))]
-
-
-def _typed(prompt: str) -> str:
+def _own_words(prompt: str) -> str:
     """Return what the person asks for with a prompt, or says in it."""
     # Claude Code sends a plan that the person has approved as a prompt.
     if plan := re.match(r"Implement the following plan:\s{1,9}# (?:Plan: )?(.+)", prompt):
         return f"Implement the plan: {plan[1]}"
     typed, pasted = parts_of(prompt)
     if not typed and gives_a_role(prompt):
-        # The rules of a role are nobody's, but the job that comes with it is the person's.
-        found = sift(pasted[: 5 * _LONGEST_ITEM])
+        # The rules of a role are not the person's, but the job that comes with it is.
+        found = sift(pasted[: 5 * _MAX_ITEM_LENGTH])
         return " ".join(one.text for one in found if isinstance(one, LeftOut) and one.reason == REQUEST)
     return f"{typed} [pasted text]" if pasted and typed.endswith((":", "：")) else typed
 
 
-def is_unfinished_reconstruction(said: Said, handoff: Handoff) -> bool:
-    """Tell work that broke off, still fails or has steps left. An offer to do more is none of these."""
-    has_broken_off = has_work(said) and not _answer_to_work(said)
-    is_told = is_unfinished(_last(said, ASSISTANT))
-    has_steps = any(not step.startswith((_INHERITED, _UNANSWERED)) for step in handoff.next_steps)
-    is_waiting = said[-1][0] == USER and is_request(said[-1][1])
-    return has_broken_off or is_told or has_steps or is_waiting or bool(_still_failing(said))
+def _sentences(text: str) -> list[str]:
+    """Split an answer. A list's item stays whole, a heading gets a colon, and code and tables are dropped."""
+    found = []
+    for line in without_code_blocks(text).splitlines():
+        plain = line.replace("**", "").strip().lstrip("# ")
+        if not re.search(r"\w", plain) or plain.startswith("|"):
+            continue
+        if re.fullmatch(r"#+ .*|\*\*[^*]*[^*.!?。！？]\*\*", line.strip()):
+            found.append(plain.rstrip(":：") + ":")
+        else:
+            found += [plain] if re.match(_LIST_MARK, plain) else split_sentences(plain)
+    return found
 
 
-def has_work(said: Said) -> bool:
-    return any(role in (EDIT, FAILED, PLAN) for role, _ in said)
+def _is_question(sentence: str) -> bool:
+    return sentence.endswith(("?", "？"))
 
 
-def requests(said: Said) -> list[str]:
-    """Return the prompts that opened a piece of work or, if none led to any, a subject."""
-    opened: list[str] = []
-    worked: list[str] = []
-    previous = ""
-    for role, text in said:
-        # What follows the agent's question is mostly the answer to it.
-        is_answer = bool(opened) and is_question(previous) and len(text.encode()) <= _LONGEST_REPLY
-        if role == USER and is_request(text) and not is_answer:
-            opened.append(text)
-        elif has_work([(role, text)]):
-            worked += opened[-1:]
-        previous = text if role == ASSISTANT else ""
-    return list(dict.fromkeys(worked or opened))
+def _is_informative(sentence: str) -> bool:
+    """Tell a sentence that reports something from a heading, a question, a cheer or an offer."""
+    longest_cheer = 3 if sentence.isascii() else 6  # tokens
+    is_cheer = sentence[-1] in "!！.。" and estimate_tokens(sentence[:-1]) <= longest_cheer
+    return not (is_cheer or sentence[-1] in ":：?？" or re.search(_CONDITIONAL, sentence))
 
 
-def goes_on_reconstruction(said: Said) -> bool:
-    """Tell whether a session takes up earlier work before it asks for anything of its own."""
-    telling = (text for text in _texts(said, USER) if goes_on(text) or is_request(text))
-    return goes_on(next(telling, ""))
+def _is_dead_end(sentence: str) -> bool:
+    has_cue = bool(re.search(_DEAD_END, sentence))
+    return has_cue and not _is_question(sentence) and not re.search(_CONDITIONAL, sentence)
 
 
-def handoff_of(turns: Sequence[Entry]) -> Handoff:
-    said = said_in(turns)
-    prompts, asked = _texts(said, USER), requests(said)
-    spoken = [(role, text) for role, text in said if role in (USER, ASSISTANT)]
-    is_unanswered = bool(spoken) and spoken[-1][0] == USER
-    last_answer = sentences(_last(said, ASSISTANT))
-    report = sentences(_answer_to_work(said)) or last_answer
-    told_failures = [
-        sentence
-        for role, text in spoken
-        # In a request, "it doesn't work" is the bug and no attempt at it.
-        if role == ASSISTANT or not (is_request(text) or text == prompts[0])
-        for sentence in sentences(text)
-        if is_dead_end(sentence)
-    ]
-    told_steps = [
-        step
-        for step in (*steps(last_answer), *steps(report))
-        if not is_question(step) and step not in told_failures
-    ]
-    told_done = [s for s in report if is_report(s) and s not in (*told_failures, *told_steps)]
-    first_and_latest = asked[:1] + asked[1:][-1:]
-    goals = first_and_latest or sorted(prompts, key=len)[-1:]
-    last = turns[-1]
-    return Handoff(
-        entry_id=last.entry_id,
-        project_id=last.project_id,
-        ai_identity=last.ai_identity,
-        created_at=last.created_at,
-        built=True,
-        goal=_LATEST.join(map(_short, goals)) or None,
-        done=_items([*_edited(said), *told_done[:3], *_planned(said, "- [x] ")]),
-        dead_ends=_items([*told_failures[-3:], *_still_failing(said)]),
-        # A later prompt has most likely answered them.
-        open_questions=() if is_unanswered else _items(filter(is_question, last_answer)),
-        next_steps=_items(
-            [
-                *([_UNANSWERED + prompts[-1]] if is_unanswered else []),
-                *(_planned(said, "- [ ] ") or _approved(said)),
-                *told_steps,
-            ]
-        ),
-        path=last.path,
-    )
+def _announced_steps(sentences: list[str]) -> list[str]:
+    """Return the sentences that announce work, and the items of a list below a heading that does."""
+    found, is_in_list = [], False
+    for sentence in sentences:
+        announces = bool(re.search(_NEXT_STEP, re.sub(_LIST_MARK, "", sentence)))
+        is_heading = announces and (sentence[-1] in ":：" or estimate_tokens(sentence) <= 4)
+        is_in_list = is_heading or (is_in_list and bool(re.match(_LIST_MARK, sentence)))
+        if (announces or is_in_list) and not is_heading and not re.search(_CONDITIONAL, sentence):
+            found.append(sentence)
+    return found
 
 
-def continued(earlier: Handoff, turns: Sequence[Entry]) -> Handoff:
-    """Return the handoff of `turns` that went on from `earlier`, whose goal and dead ends still hold."""
-    own, said = handoff_of(turns), said_in(turns)
-    goals = [earlier.goal] if earlier.goal else []
-    if asked := requests(said):
-        goals = [*(goal.partition(_LATEST)[0] for goal in goals), _short(asked[-1])]
-    passed = {plain_run(text) for text in _texts(said, PASSED)}
-    dead_ends = (
-        text
-        for text in earlier.dead_ends
-        if passed.isdisjoint(covering_runs(text.partition("` failed")[0].removeprefix("`")))
-    )
-    planned = (
-        _INHERITED + step.removeprefix(_INHERITED)
-        for step in earlier.next_steps
-        if not step.startswith(_UNANSWERED) and not (earlier.built and _texts(said, PLAN))
-    )
-    return replace(
-        own,
-        goal=_LATEST.join(goals) or own.goal,
-        done=_joined(own.done, earlier.done),
-        dead_ends=_joined(own.dead_ends, dead_ends),
-        open_questions=own.open_questions
-        if earlier.built
-        else _joined(own.open_questions, earlier.open_questions),
-        next_steps=_joined(own.next_steps, planned),
-    )
+def _resumes(prompt: str) -> bool:
+    return bool(re.search(_RESUMES, prompt[:200]))
 
 
-def _texts(said: Said, role: str) -> list[str]:
-    return [text for speaker, text in said if speaker == role]
+def _is_request(prompt: str) -> bool:
+    """Tell a prompt that asks for something new from a greeting, a reply or a "go on"."""
+    is_long_enough = estimate_tokens(prompt) >= _MIN_REQUEST_TOKENS
+    return is_long_enough and not _resumes(prompt) and not re.search(_REPLY, prompt)
 
 
-def _last(said: Said, role: str) -> str:
-    return next(reversed(_texts(said, role)), "")
+def _items(*groups: Iterable[str]) -> tuple[str, ...]:
+    texts = (_shorten(re.sub(_LIST_MARK, "", text)) for group in groups for text in group)
+    return tuple(dict.fromkeys(texts))[:_MAX_ITEMS]
 
 
-def _planned(said: Said, box: str) -> list[str]:
-    """Return the items of the latest plan that start with this box, ticked or empty."""
-    return [line.removeprefix(box) for line in _last(said, PLAN).splitlines() if line.startswith(box)]
+def _merge(own: Iterable[str], earlier: Iterable[str]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys([*own, *earlier]))[: 3 * _MAX_ITEMS]
 
 
-def _approved(said: Said) -> list[str]:
-    """Return the items of a plan that has no boxes, if the session broke off before an answer to it."""
-    plan = "" if _answer_to_work(said) else _last(said, PLAN)
-    items = (line for line in sentences(plan) if re.match(LIST_MARK, line))
-    return [item for item in items if not item.startswith("- [x] ")]
-
-
-def _answer_to_work(said: Said) -> str:
-    """Return the answer that followed the last piece of work; later ones may only say goodbye."""
-    last_work = max((at for at, turn in enumerate(said) if has_work([turn])), default=len(said))
-    return next(iter(_texts(said[last_work:], ASSISTANT)), "")
-
-
-def _edited(said: Said) -> list[str]:
-    paths = list(dict.fromkeys(path for text in _texts(said, EDIT)[::-1] for path in text.splitlines()))
-    more = f" and {len(paths) - _MOST_FILES} more" if len(paths) > _MOST_FILES else ""
-    return [f"edited {', '.join(paths[:_MOST_FILES])}{more}"] if paths else []
-
-
-def _still_failing(said: Said) -> list[str]:
-    """Return the commands that failed and have not passed since, alone or among more; the latest first."""
-    failing: list[str] = []
-    settled: set[str] = set()
-    for role, text in said[::-1]:
-        command, _, error = text.partition("\n")
-        if role == FAILED and settled.isdisjoint(covering_runs(command)):
-            failing.append(f"`{command}` failed: {error}".removesuffix(": "))
-        if role in (FAILED, PASSED):
-            settled.add(plain_run(command))
-    return failing
-
-
-def _items(texts: Iterable[str]) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(_short(re.sub(LIST_MARK, "", text)) for text in texts))[:_MOST_ITEMS]
-
-
-def _joined(own: Iterable[str], earlier: Iterable[str]) -> tuple[str, ...]:
-    return tuple(dict.fromkeys([*own, *earlier]))[: 3 * _MOST_ITEMS]
-
-
-def _short(text: str) -> str:
+def _shorten(text: str) -> str:
     line = " ".join(text.split())
-    return line if len(line) <= _LONGEST_ITEM else line[: _LONGEST_ITEM - 1] + "…"
+    return line if len(line) <= _MAX_ITEM_LENGTH else line[: _MAX_ITEM_LENGTH - 1] + "…"

@@ -1,21 +1,22 @@
-"""Tasks: one Markdown file each, claimed under the write lock and for a limited time."""
+"""Tasks that agents share. Each is a Markdown file, claimed under the write lock for a limited time."""
 
 from __future__ import annotations
 
-import json
 import os
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
+from pathlib import Path
 
 from uams_hybrid.changes import rules
 from uams_hybrid.changes.editor import Editor
 from uams_hybrid.changes.projects import place_at_hand
 from uams_hybrid.entry import Entry, match_key
 from uams_hybrid.errors import InvalidInputError, NotFoundError, RuleError, TaskClaimedError
-from uams_hybrid.index.catalog import IN_LIST
+from uams_hybrid.index.queries.sessions import task_rows
 from uams_hybrid.index.selection import Criteria, Scope, select
 from uams_hybrid.index.view import View
+from uams_hybrid.messages import option
 from uams_hybrid.result import Result
 from uams_hybrid.store import frontmatter, places
 from uams_hybrid.store.entries import OpenFile
@@ -25,9 +26,9 @@ from uams_hybrid.text.credentials import mask_credentials
 from uams_hybrid.times import read_time
 from uams_hybrid.vocabulary import BLOCKED, CLAIMED, DONE, OPEN, TASK_STATUSES
 
-_LONGEST_LEASE_MINUTES = 366 * 24 * 60
-_LONGEST_TYPE = 40
-_SETTLING = {OPEN: "task-release", BLOCKED: "task-block", DONE: "task-done"}  # as the audit log has them
+_MAX_LEASE_MINUTES = 366 * 24 * 60
+_MAX_TYPE_LENGTH = 40
+_AUDITED_AS = {OPEN: "task-release", BLOCKED: "task-block", DONE: "task-done"}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -66,22 +67,16 @@ class TasksResult(Result):
 def tasks_in(view: View, layers: tuple[str, ...], project_id: str | None, now: datetime) -> list[Task]:
     """Return the tasks of these layers, oldest first."""
     selection = select(view.catalog, Criteria(layers, project_id), now)
-    rows = view.catalog.column(
-        f"SELECT row FROM files CROSS JOIN memories USING (file) WHERE path > ? AND path < ? "
-        f"AND +shelf {IN_LIST} ORDER BY created, entry_id",
-        f"{TASKS}/".encode(),
-        f"{TASKS}0".encode(),  # "0" follows "/"
-        json.dumps(selection.shelves),
-    )
-    entries = view.entries([row for row in rows if selection.allows(row)]).values()
-    return [_task(entry, OpenFile.read(view.root, entry.path), now) for entry in entries]
+    rows = [row for row in task_rows(view.catalog, selection.shelves) if selection.allows(row)]
+    return [read_task(view.root, entry, now) for entry in view.entries(rows).values()]
 
 
-def status_of(view: View, entry: Entry, now: datetime) -> str:
-    return _task(entry, OpenFile.read(view.root, entry.path), now).status
+def read_task(root: Path, entry: Entry, now: datetime) -> Task:
+    return _parse(entry, OpenFile.read(root, entry.path), now)
 
 
-def listing(view: View, scope: Scope, status: str | None, owner: str | None, now: datetime) -> TasksResult:
+def list_tasks(view: View, scope: Scope, status: str | None, owner: str | None, now: datetime) -> TasksResult:
+    """Return the tasks with this status, or with no `status` those that are not done."""
     if status not in (None, "all", *TASK_STATUSES):
         raise InvalidInputError(f"the status must be all or one of {', '.join(TASK_STATUSES)}")
     found = tuple(
@@ -97,30 +92,28 @@ def add(
     editor: Editor, title: str, body: str, task_type: str, name: ProjectName, *, is_global: bool
 ) -> TaskResult:
     with editor.attempt("task-add"):
-        # The rules of any entry hold; a task needs no subject, since it is finished rather than replaced.
+        # Checked as a note, which needs no subject: a task is finished rather than replaced.
         draft = rules.Draft(title, body.strip() or title, None, None, (), None, None, None, ())
         entry = rules.new_entry(draft, editor.identity, editor.now)
         editor.note_private(title, body)
-        task_type = (_checked("type", task_type) or "task").lower()
-        if len(task_type) > _LONGEST_TYPE:
+        task_type = (_checked_field("type", task_type) or "task").lower()
+        if len(task_type) > _MAX_TYPE_LENGTH:
             raise InvalidInputError("a task's type is a short word, such as bug, feature or review")
         place = place_at_hand(editor, name, is_global=is_global)
         with editor.root.changing():
-            if same := editor.index.read(lambda view: _unfinished(view, place, entry, editor.now)):
+            if same := editor.index.read(lambda view: _find_duplicate(view, place, entry, editor.now)):
                 return TaskResult("duplicate", same, tuple(editor.warnings))
             path = f"{place.folder(TASKS)}/{places.file_name(entry.title, entry.entry_id)}"
-            content = _rendered(entry, task_type)
-            editor.save({editor.root.path / path: content})
-            entry = replace(
-                entry, layer=place.layer, project_id=place.project_id, path=str(editor.root.path / path)
-            )
+            file, content = editor.root.path / path, _render(entry, task_type)
+            editor.save({file: content})
+            entry = replace(entry, layer=place.layer, project_id=place.project_id, path=str(file))
             editor.log(editor.event("task-add", "accepted", entry))
             editor.index.record([path])
-    return TaskResult("accepted", _task(entry, OpenFile(path, content), editor.now), tuple(editor.warnings))
+    return TaskResult("accepted", _parse(entry, OpenFile(path, content), editor.now), tuple(editor.warnings))
 
 
 def claim(editor: Editor, task_id: str, minutes: float, *, renew: bool, force: bool) -> TaskResult:
-    if not 0 < minutes <= _LONGEST_LEASE_MINUTES:
+    if not 0 < minutes <= _MAX_LEASE_MINUTES:
         raise InvalidInputError("the lease is in minutes, more than none and at most a year")
     actor = editor.identity.lower()
 
@@ -130,43 +123,40 @@ def claim(editor: Editor, task_id: str, minutes: float, *, renew: bool, force: b
             raise RuleError(f"{task.entry_id} is {task.status}{why}; release it first to work on it again")
         # Two sessions of one agent have the same name, so the name alone does not renew a claim.
         if task.status == CLAIMED and not (force or (renew and task.owner == actor)):
-            yours = "; if that is you, add --renew" if task.owner == actor else ""
-            raise _taken(task, f"pick another task{yours}")
+            yours = "; if that is you, add " + option("renew") if task.owner == actor else ""
+            raise _claimed_error(task, "pick another task" + yours)
         until = editor.now + timedelta(minutes=minutes)
         return {"status": CLAIMED, "owner": actor, "leaseUntil": until.isoformat()}
 
     return _change(editor, "task-claim", task_id, changes)
 
 
-def settle(editor: Editor, task_id: str, status: str, note: str | None, *, force: bool) -> TaskResult:
+def set_status(editor: Editor, task_id: str, status: str, note: str | None, *, force: bool) -> TaskResult:
     """End any claim and leave the task open, blocked or done."""
     actor = editor.identity.lower()
 
     def changes(task: Task) -> dict[str, object]:
-        if said := _checked("note", note):
+        if checked := _checked_field("note", note):
             editor.require_storable_here()
             editor.note_private(note)
-        if status == BLOCKED and not said:
-            raise InvalidInputError("say what blocks the task; add --note")
+        if status == BLOCKED and not checked:
+            raise InvalidInputError("say what blocks the task; add " + option("note"))
         if task.status == CLAIMED and task.owner != actor and not force:
-            raise _taken(task, "leave it to them, or add --force")
+            raise _claimed_error(task, "leave it to them, or add " + option("force"))
         if task.status == DONE and status == BLOCKED and not force:
             raise RuleError(f"{task.entry_id} is done; release it first to work on it again")
         if task.status == status == DONE:
-            return {"note": said} if said else {}  # who finished it, and what came of it, stays
-        return {
-            "status": status,
-            "owner": None if status == OPEN else actor,
-            "leaseUntil": None,
-            "note": said,
-        }
+            return {"note": checked} if checked else {}  # it keeps who finished it, and its note
+        owner = None if status == OPEN else actor
+        return {"status": status, "owner": owner, "leaseUntil": None, "note": checked}
 
-    return _change(editor, _SETTLING[status], task_id, changes)
+    return _change(editor, _AUDITED_AS[status], task_id, changes)
 
 
 def _change(
     editor: Editor, operation: str, task_id: str, decide: Callable[[Task], dict[str, object]]
 ) -> TaskResult:
+    """Under the write lock, read a task and set the fields that `decide` returns for it."""
     root = editor.root.path
     with editor.changing(operation):
         _, entry = editor.index.read(lambda view: view.find(task_id), scan_files=False)
@@ -174,13 +164,13 @@ def _change(
             raise NotFoundError(f"{entry.entry_id} is a memory, not a task; `uams task list` shows the tasks")
         if entry.superseded_by:
             raise RuleError(f"{entry.entry_id} was replaced by {entry.superseded_by[0]}; use that one")
-        changes = decide(_task(entry, OpenFile.read(root, entry.path), editor.now))
+        changes = decide(read_task(root, entry, editor.now))
         editor.edit(operation, entry, changes | {"updatedAt": editor.now.isoformat()})
-        task = _task(replace(entry, updated_at=editor.now), OpenFile.read(root, entry.path), editor.now)
+        task = read_task(root, replace(entry, updated_at=editor.now), editor.now)
     return TaskResult("accepted", task, tuple(editor.warnings))
 
 
-def _task(entry: Entry, file: OpenFile, now: datetime) -> Task:
+def _parse(entry: Entry, file: OpenFile, now: datetime) -> Task:
     """Read a task's own fields. A person may have written them, so they are masked and read leniently."""
     task_type, status, owner, lease, note = (
         text and mask_credentials(text)
@@ -208,7 +198,7 @@ def _task(entry: Entry, file: OpenFile, now: datetime) -> Task:
     )
 
 
-def _unfinished(view: View, place: Place, entry: Entry, now: datetime) -> Task | None:
+def _find_duplicate(view: View, place: Place, entry: Entry, now: datetime) -> Task | None:
     """Return the unfinished task with this title and, if `entry` has details, the same ones."""
     has_details = entry.body != entry.title
     for task in tasks_in(view, (place.layer,), place.project_id, now):
@@ -218,7 +208,7 @@ def _unfinished(view: View, place: Place, entry: Entry, now: datetime) -> Task |
     return None
 
 
-def _rendered(entry: Entry, task_type: str) -> bytes:
+def _render(entry: Entry, task_type: str) -> bytes:
     fields = {
         "entryId": entry.entry_id,
         "title": entry.title,
@@ -231,14 +221,19 @@ def _rendered(entry: Entry, task_type: str) -> bytes:
     return f"{frontmatter.render_yaml(fields)}{entry.body}\n".encode()
 
 
-def _checked(name: str, text: str | None) -> str | None:
-    said = rules.public_label(text)
-    rules.check_sizes("", [(name, said)])
-    rules.refuse_credentials([(name, said)])
-    return said
+def _checked_field(name: str, text: str | None) -> str | None:
+    """Return a short field as it is stored, or refuse one that is too long or holds a credential."""
+    checked = rules.public_label(text)
+    rules.check_sizes("", [(name, checked)])
+    rules.refuse_credentials([(name, checked)])
+    return checked
 
 
-def _taken(task: Task, advice: str) -> TaskClaimedError:
+def _claimed_error(task: Task, advice: str) -> TaskClaimedError:
     until = f" until {task.lease_until:%Y-%m-%d %H:%M %Z}" if task.lease_until else ""
     owner = task.owner or "someone"
-    return TaskClaimedError(f"{task.entry_id} is claimed by {owner}{until}; {advice}", owner)
+    return TaskClaimedError(f"{task.entry_id} is claimed by {owner}{until}; " + advice, owner)
+
+
+listing = list_tasks  # MOVED
+settle = set_status  # MOVED

@@ -1,32 +1,27 @@
-"""The recent work of a place, in the order in which it happened: handoffs, and the turns of sessions."""
+"""Loading the recent handoffs and sessions of each worktree, in the order in which they happened."""
 
 from __future__ import annotations
 
-import json
 import os
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from uams_hybrid.entry import Entry
-from uams_hybrid.index.catalog import IN_LIST
+from uams_hybrid.index.queries import sessions as queries
 from uams_hybrid.index.view import View
-from uams_hybrid.sessions.capture import rank, ranks_in
+from uams_hybrid.sessions.capture import parse_ranks, rank
 from uams_hybrid.sessions.pasted import gives_a_role
-from uams_hybrid.sessions.prompts import prompt_lines
-from uams_hybrid.sessions.turns import AUTOMATED, EDIT, FAILED, PLAN, USER, role_and_text
+from uams_hybrid.sessions.turns import AUTOMATED, USER, WORK_ROLES, role_and_text, split_by_sender
 from uams_hybrid.store.places import Place
 from uams_hybrid.store.worktrees import Worktree
 from uams_hybrid.vocabulary import CAPTURED, HANDOFF
 
-# The turns from hooks and transcripts. Imported JSON Lines are confirmed, and a file by hand has no source.
-SAID = f"position IS NOT NULL AND confidence = 'tentative' AND source IS NOT NULL AND type != '{HANDOFF}'"
-
-# How many sessions, or handoffs, and how many turns are read of this worktree and of any other.
-_READ_HERE, _READ_ELSEWHERE = (8, 1500), (3, 400)
-_MOST_WORKTREES = 8
+# The most sessions (or handoffs) and the most turns that are loaded of this worktree, and of any other.
+_QUOTA_HERE, _QUOTA_ELSEWHERE = (8, 1500), (3, 400)
+_MAX_WORKTREES = 8
 _CLOCK_SLACK = timedelta(minutes=10)
 
 
@@ -45,12 +40,12 @@ class Work(NamedTuple):
         return max(rank(entry.created_at, entry.follows) for entry in self.entries)
 
 
-class _End(NamedTuple):
-    """The last turn of a file, or a handoff."""
+class _Candidate(NamedTuple):
+    """A handoff, or a session's file as its last turn describes it, before either is loaded."""
 
     rank: int
     created: float
-    key: int  # of that file, or the handoff's row
+    key: int  # the handoff's row, or the file's number
     session: str | None
     where: Worktree
     source: str | None
@@ -59,101 +54,80 @@ class _End(NamedTuple):
 def recent_work(
     view: View, place: Place, now: datetime, here: Worktree | None, *, captured: bool
 ) -> list[Work]:
-    """Return the oldest first. With no `here`, each worktree is read as far back as that one would be."""
-    sessions: dict[str | None, list[_End]] = defaultdict(list)
-    for end in _ends(view, place, "file, max(position)", f"{SAID} GROUP BY file") if captured else ():
-        sessions[end.session].append(end)
+    """Return handoffs and, if `captured`, sessions, oldest first. With no `here`, each worktree is here."""
+    sessions: dict[str | None, list[_Candidate]] = defaultdict(list)
+    for file in _latest_first(queries.last_turns(view.catalog, place.shelf)) if captured else ():
+        sessions[file.session].append(file)
+    # A handoff that a sync built of a session replaces that session, unless its turns here are as recent.
     handoffs = [
-        [end]
-        for end in _ends(view, place, "row, 0", f"type = '{HANDOFF}' AND injectable")
-        # What a sync wrote of a session stands in for it only where its turns are missing.
-        if end.source != CAPTURED or all(own.created < end.created for own in sessions.get(end.session, ()))
+        one
+        for one in _latest_first(queries.handoffs(view.catalog, place.shelf))
+        if one.source != CAPTURED or all(file.created < one.created for file in sessions.get(one.session, ()))
     ]
-    for (end,) in handoffs:
-        if end.source == CAPTURED:
-            sessions.pop(end.session, None)
-    written, _ = _read(view, handoffs, now, here, are_files=False)
-    asked, unasked = _read(view, list(sessions.values()), now, here, are_files=True)
-    # What nobody asked for is better than nothing here, but on another machine it would displace real work.
-    return _in_order(written + asked or (unasked if here else []), now)
+    replaced = {one.session for one in handoffs if one.source == CAPTURED}
+    files = [group for session, group in sessions.items() if session not in replaced]
+    written, _ = _load(view, [[one] for one in handoffs], now, here, are_files=False)
+    by_people, by_programs = _load(view, files, now, here, are_files=True)
+    # A program's session is better than nothing here, but on another machine it would displace real work.
+    return _in_order(written + by_people or (by_programs if here else []), now)
 
 
-def _ends(view: View, place: Place, columns: str, condition: str) -> list[_End]:
-    """Return the latest first."""
-    rows = view.catalog.query(
-        f"WITH ends (key, position, row, created, source) AS (SELECT {columns}, row, created, source "
-        f"FROM memories WHERE shelf = ? AND {condition}) SELECT key, created, source, "
-        "json_extract(record, '$.created_at', '$.follows', '$.session', '$.worktree', '$.branch') "
-        "FROM ends JOIN records USING (row)",
-        place.shelf,
-    )
-    ends = []
-    for key, created, source, fields in rows:
-        time, follows, session, *where = json.loads(fields)
-        ends.append(
-            _End(rank(datetime.fromisoformat(time), follows), created, key, session, Worktree(*where), source)
+def _latest_first(rows: Iterable[list[Any]]) -> list[_Candidate]:
+    candidates = (
+        _Candidate(
+            rank(datetime.fromisoformat(time), follows), created, key, session, Worktree(*where), source
         )
-    return sorted(ends, key=lambda end: end[:3], reverse=True)
+        for key, created, source, time, follows, session, *where in rows
+    )
+    return sorted(candidates, key=lambda one: (one.rank, one.created, one.key), reverse=True)
 
 
-def _read(
-    view: View, groups: list[list[_End]], now: datetime, here: Worktree | None, *, are_files: bool
+def _load(
+    view: View, groups: list[list[_Candidate]], now: datetime, here: Worktree | None, *, are_files: bool
 ) -> tuple[list[Work], list[Work]]:
-    """Return the work that people asked for, and the latest that nobody did.
+    """Load handoffs, or sessions by their files. Return the work of people, and the latest of a program.
 
-    Each worktree has its own share, so that much work in one does not push out another's.
+    Each worktree has its own quota, as has the current branch, so a busy one pushes out no other's work.
     """
-    found: list[Work] = []
-    spare: list[Work] = []
-    taken: Counter[object] = Counter()
+    by_people: list[Work] = []
+    by_programs: list[Work] = []
+    loaded: Counter[object] = Counter()
     turns: Counter[object] = Counter()
-    for ends in groups:
-        where = ends[0].where
+    for group in groups:
+        where = group[0].where
         is_here = here is None or where.name == here.name
-        share = where if here and here.branch and where.branch == here.branch else where.name
-        most, most_turns = _READ_HERE if is_here or share == where else _READ_ELSEWHERE
-        is_one_more = share not in taken and len(taken) >= _MOST_WORKTREES and not (here and is_here)
-        if taken[share] >= most or turns[share] >= most_turns or is_one_more:
+        bucket = where if here and here.branch and where.branch == here.branch else where.name
+        max_loaded, max_turns = _QUOTA_HERE if is_here or bucket == where else _QUOTA_ELSEWHERE
+        is_one_too_many = bucket not in loaded and len(loaded) >= _MAX_WORKTREES and not (here and is_here)
+        if loaded[bucket] >= max_loaded or turns[bucket] >= max_turns or is_one_too_many:
             continue
-        keys = [end.key for end in ends]
-        rows = _rows_in(view, keys, most_turns - turns[share]) if are_files else keys
+        keys = [one.key for one in reversed(group)]
+        rows = queries.turn_rows(view.catalog, keys)[turns[bucket] - max_turns :] if are_files else keys
         entries = [entry for entry in view.entries(rows).values() if entry.is_current(now)]
         if not entries:
             continue
-        works = list(_by_worktree(entries)) if are_files else [Work(entries, where)]
-        if _is_nobodys(entries):
-            spare = spare or works
+        works = list(_split_by_worktree(entries)) if are_files else [Work(entries, where)]
+        if _is_run_by_program(entries):
+            by_programs = by_programs or works
             continue
-        taken[share] += 1
-        turns[share] += len(entries)
-        found += works
-    return found, spare
+        loaded[bucket] += 1
+        turns[bucket] += len(entries)
+        by_people += works
+    return by_people, by_programs
 
 
-def _rows_in(view: View, files: list[int], limit: int) -> list[int]:
-    """Return the last turns of a session's files, which are given the latest first, in the order spoken."""
-    rows = view.catalog.query(
-        f"SELECT file, position, row FROM memories JOIN records USING (row) WHERE file {IN_LIST} "
-        f"AND {SAID} AND injectable AND NOT instr(record, ?)",
-        json.dumps(files),
-        '"unattended":true',
-    )
-    return [row for *_, row in sorted(rows, key=lambda row: (-files.index(row[0]), row[1]))][-limit:]
-
-
-def _is_nobodys(turns: list[Entry]) -> bool:
-    """Tell a session that only other agents prompted, or a script that its turns do not mark as one."""
+def _is_run_by_program(turns: list[Entry]) -> bool:
+    """Tell a session that only other agents prompted, or a script that is not marked as unattended."""
     said = (role_and_text(turn.body) for turn in turns)
     prompts = [(role, text) for role, text in said if role in (USER, AUTOMATED)]
     if len(prompts) == 1 and gives_a_role(prompts[0][1]) and not any(turn.branch for turn in turns):
         return True
-    return bool(prompts) and not any(
-        role == USER and USER in dict(prompt_lines(text)) for role, text in prompts
-    )
+    is_persons = (role == USER and USER in dict(split_by_sender(text)) for role, text in prompts)
+    return bool(prompts) and not any(is_persons)
 
 
-def _by_worktree(turns: list[Entry]) -> Iterator[Work]:
-    """A prompt belongs where its work was done, since agents make a worktree after they are asked."""
+def _split_by_worktree(turns: list[Entry]) -> Iterator[Work]:
+    """Put each prompt where its work was done, since agents make a worktree after they are asked."""
     exchanges: list[list[Entry]] = [[]]
     for turn in turns:
         if role_and_text(turn.body)[0] == USER and exchanges[-1]:
@@ -161,32 +135,32 @@ def _by_worktree(turns: list[Entry]) -> Iterator[Work]:
         exchanges[-1].append(turn)
     parts: dict[str | None, list[Entry]] = defaultdict(list)
     for exchange in exchanges:
-        parts[_where(exchange).name] += exchange
-    return (Work(part, Worktree(name, _where(part).branch)) for name, part in parts.items())
+        parts[_last_worked(exchange).worktree] += exchange
+    return (Work(part, Worktree(name, _last_worked(part).branch)) for name, part in parts.items())
 
 
-def _where(turns: list[Entry]) -> Worktree:
-    worked = [turn for turn in turns if role_and_text(turn.body)[0] in (EDIT, FAILED, PLAN)]
-    return Worktree((worked or turns)[-1].worktree, (worked or turns)[-1].branch)
+def _last_worked(turns: list[Entry]) -> Entry:
+    """Return the last turn that shows work, or else the last of all."""
+    return next((turn for turn in reversed(turns) if role_and_text(turn.body)[0] in WORK_ROLES), turns[-1])
 
 
 def _in_order(works: list[Work], now: datetime) -> list[Work]:
-    """Order by rank. But a handoff from a plainly fast clock goes before the work that it never saw."""
+    """Order by rank, but move a handoff from a plainly fast clock before the work that it never saw."""
     ordered: list[Work] = []
     for work in sorted(works, key=lambda work: (work.rank, work.entries[-1].created_at, work.is_handoff)):
         at, entry = len(ordered), work.entries[-1]
-        if work.is_handoff and (lead := _lead(entry, now)) > _CLOCK_SLACK:
-            # A clock that is wrong by so much says nothing within so much of the handoff's arrival.
-            while at and ordered[at - 1].rank not in ranks_in(entry.follows):
+        if work.is_handoff and (skew := _clock_skew(entry, now)) > _CLOCK_SLACK:
+            # Such a clock cannot order what happened within its own error of the handoff's arrival.
+            while at and ordered[at - 1].rank not in parse_ranks(entry.follows):
                 other = ordered[at - 1].entries[-1]
-                if _lead(other, now) > _CLOCK_SLACK or entry.created_at - other.created_at > 2 * lead:
+                if _clock_skew(other, now) > _CLOCK_SLACK or entry.created_at - other.created_at > 2 * skew:
                     break
                 at -= 1
         ordered.insert(at, work)
     return ordered
 
 
-def _lead(entry: Entry, now: datetime) -> timedelta:
+def _clock_skew(entry: Entry, now: datetime) -> timedelta:
     """Return by how much an entry is dated later than its file came to this machine."""
     with suppress(OSError, ValueError, OverflowError):
         now = min(now, datetime.fromtimestamp(os.stat(entry.path).st_mtime, UTC))

@@ -1,0 +1,109 @@
+"""The catalog's queries for briefs, reminders, handoffs and tasks."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Sequence
+from typing import Any
+
+from uams_hybrid.index.catalog import IN_LIST, Catalog
+from uams_hybrid.store.places import TASKS
+from uams_hybrid.vocabulary import HANDOFF, PROJECT_ACTIVE
+
+# The turns from hooks and transcripts. Imported JSON Lines are confirmed, and a file by hand has no source.
+_IS_TURN = f"position IS NOT NULL AND confidence = 'tentative' AND source IS NOT NULL AND type != '{HANDOFF}'"
+# Those of them that may be shown to an agent unasked. Needs the table `records`.
+_IS_SHOWN_TURN = f"""{_IS_TURN} AND injectable AND NOT instr(record, '"unattended":true')"""
+_IN_PARTITIONS = f"FROM memories WHERE shelf {IN_LIST}"
+_CONFIRMED_THEN_NEWEST = "ORDER BY confidence, created DESC"
+
+
+def rows_of_type(catalog: Catalog, partitions: Sequence[str], memory_type: str) -> list[int]:
+    sql = f"SELECT row {_IN_PARTITIONS} AND type = ? {_CONFIRMED_THEN_NEWEST}"
+    return catalog.column(sql, json.dumps(partitions), memory_type)
+
+
+def pinned_rows(catalog: Catalog, partitions: Sequence[str]) -> list[int]:
+    pinned = """SELECT row FROM records WHERE instr(record, '"pinned":true')"""
+    sql = f"SELECT row {_IN_PARTITIONS} AND row IN ({pinned}) {_CONFIRMED_THEN_NEWEST}"
+    return catalog.column(sql, json.dumps(partitions))
+
+
+def newest_rows(catalog: Catalog, partitions: Sequence[str], limit: int) -> list[int]:
+    """Return the newest memories that are no turn of a conversation."""
+    sql = f"SELECT row {_IN_PARTITIONS} AND position IS NULL ORDER BY created DESC LIMIT ?"
+    return catalog.column(sql, json.dumps(partitions), limit)
+
+
+def uninjectable_ids(catalog: Catalog, partitions: Sequence[str]) -> set[str]:
+    return set(catalog.column(f"SELECT entry_id {_IN_PARTITIONS} AND NOT injectable", json.dumps(partitions)))
+
+
+def task_rows(catalog: Catalog, partitions: Sequence[str]) -> list[int]:
+    """Return the memories in the folder of tasks, oldest first."""
+    return catalog.column(
+        "SELECT row FROM files CROSS JOIN memories USING (file) WHERE path > ? AND path < ? "
+        f"AND +shelf {IN_LIST} ORDER BY created, entry_id",
+        f"{TASKS}/".encode(),
+        f"{TASKS}0".encode(),  # "0" follows "/"
+        json.dumps(partitions),
+    )
+
+
+def latest_prompt_rows(catalog: Catalog, partitions: Sequence[str], limit: int) -> list[int]:
+    """Return the turns that a person sent, newest first."""
+    return catalog.column(
+        f"SELECT row FROM memories CROSS JOIN records USING (row) WHERE shelf {IN_LIST} AND {_IS_SHOWN_TURN} "
+        """AND instr(record, '"body":"user: ') ORDER BY created DESC, position DESC LIMIT ?""",
+        json.dumps(partitions),
+        limit,
+    )
+
+
+def session_rows(catalog: Catalog, stem: str) -> list[int]:
+    """Return the turns in a session's files, whose paths are `stem` and then ".md", "-2.md" and so on."""
+    sql = "SELECT row FROM files CROSS JOIN memories USING (file) WHERE path BETWEEN ? AND ?"
+    return catalog.column(sql, os.fsencode(f"{stem}-"), os.fsencode(f"{stem}/"))
+
+
+def turn_rows(catalog: Catalog, files: list[int]) -> list[int]:
+    """Return the turns that may be shown of these files, in the order of the files and then as spoken."""
+    rows = catalog.query(
+        f"SELECT file, position, row FROM memories JOIN records USING (row) WHERE file {IN_LIST} "
+        f"AND {_IS_SHOWN_TURN}",
+        json.dumps(files),
+    )
+    return [row for *_, row in sorted(rows, key=lambda row: (files.index(row[0]), row[1]))]
+
+
+def last_turns(catalog: Catalog, partition: str) -> list[list[Any]]:
+    """Describe the last turn of each session's file. The key is the file's number; see `_describe`."""
+    return _describe(catalog, partition, "file, max(position)", f"{_IS_TURN} GROUP BY file")
+
+
+def handoffs(catalog: Catalog, partition: str) -> list[list[Any]]:
+    """Describe each handoff that may be shown. The key is its row; see `_describe`."""
+    return _describe(catalog, partition, "row, 0", f"type = '{HANDOFF}' AND injectable")
+
+
+def turn_fingerprints(catalog: Catalog) -> dict[str, str]:
+    """Return a text for each active project that changes when its turns do: a changed turn gets a new row."""
+    return dict(
+        catalog.query(
+            "SELECT project, count(*) || ' ' || max(row) || ' ' || max(created) FROM memories "
+            f"WHERE shelf LIKE '{PROJECT_ACTIVE}/%' AND {_IS_TURN} GROUP BY project ORDER BY project"
+        )
+    )
+
+
+def _describe(catalog: Catalog, partition: str, key_columns: str, condition: str) -> list[list[Any]]:
+    """Return a key, created, source, created_at, follows, session, worktree and branch for each row."""
+    rows = catalog.query(
+        f"WITH ends (key, position, row, created, source) AS (SELECT {key_columns}, row, created, source "
+        f"FROM memories WHERE shelf = ? AND {condition}) SELECT key, created, source, "
+        "json_extract(record, '$.created_at', '$.follows', '$.session', '$.worktree', '$.branch') "
+        "FROM ends JOIN records USING (row)",
+        partition,
+    )
+    return [[*columns, *json.loads(fields)] for *columns, fields in rows]
