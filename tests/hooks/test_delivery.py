@@ -104,6 +104,7 @@ def test_a_turn_waits_out_a_full_disk_and_then_an_unplugged_drive(root, memory, 
     assert captured(memory, shop) == [f"assistant: {said}" for said in ("One", "Two", "Away", "Three")]
 
 
+@pytest.mark.slow
 def test_sessions_at_once_lose_nothing(root, memory, shop):
     sessions = [Session(root, shop, name=f"s{number % 2}", command=hook_command(root)) for number in range(8)]
     with ThreadPoolExecutor(8) as pool:
@@ -113,6 +114,7 @@ def test_sessions_at_once_lose_nothing(root, memory, shop):
     assert len(memory.status().registered_projects) == 1
 
 
+@pytest.mark.slow
 def test_the_first_capture_makes_the_default_root(home, shop, uams):
     Session(None, shop, command=[*COMMAND, "hook"]).answer("A first answer")
     found = subprocess.check_output([*COMMAND, "search", "first answer"], cwd=shop)

@@ -31,6 +31,7 @@ def test_each_client_is_briefed_reminded_and_captured(root, memory, shop, agent)
     assert faults() == []
 
 
+@pytest.mark.slow
 def test_cursor_runs_both_its_own_hooks_and_those_of_claude(root, memory, shop):
     memory.write("Language", "用中文回复", memory_type="preference", subject="language")
     memory.write("Order database", "Orders live in PostgreSQL.")
@@ -75,6 +76,7 @@ def test_a_new_project_does_not_start_with_the_work_of_the_home_folder(root, mem
     assert "in Chinese" in session.start("compact")
 
 
+@pytest.mark.slow
 def test_hooks_and_reading_litter_no_repository(root, uams, shop):
     (nested := shop / "src" / "deep").mkdir(parents=True)
     before = snapshot(shop)
@@ -88,6 +90,7 @@ def test_hooks_and_reading_litter_no_repository(root, uams, shop):
     assert snapshot(shop) == before
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("payload", "flags"),
     [

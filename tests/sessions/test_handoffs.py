@@ -39,6 +39,7 @@ def tree(shop, tmp_path):
     return worktree(shop, tmp_path / "优惠券", "coupons")
 
 
+@pytest.mark.slow
 def test_this_worktrees_work_comes_first(root, memory, shop, tree):
     work(root, tree, "coupon", FEATURE, "输入框加好了。下一步写校验。")
     for number in range(10):
@@ -54,6 +55,7 @@ def test_this_worktrees_work_comes_first(root, memory, shop, tree):
     assert (goal(memory, tree), goal(memory, shop)) == (FEATURE, HOTFIX)
 
 
+@pytest.mark.slow
 def test_and_so_does_its_written_handoff(root, memory, shop, tree, uams):
     uams("handoff", "--goal", FEATURE, "--next", "写校验", cwd=tree)
     memory.handoff(goal=HOTFIX, done=["Fixed"], project_path=shop)
@@ -93,6 +95,7 @@ def test_an_imported_turn_has_its_branch_and_worktree_though_that_is_gone(memory
     assert [(turn.branch, turn.worktree) for turn in turns_in(memory, shop)] == [("coupons", "w")]
 
 
+@pytest.mark.slow
 def test_a_server_keeps_where_and_who_but_not_a_fast_clock(root):
     def send(session, prompt, **fields):
         turns = [
@@ -113,6 +116,7 @@ def test_a_server_keeps_where_and_who_but_not_a_fast_clock(root):
     assert (HOTFIX in last, "on coupons, in worktree tree" in others, "Never" in text) == (True, True, False)
 
 
+@pytest.mark.slow
 def test_hooks_and_commands_tell_a_server_their_worktree(root, shop, tree, monkeypatch):
     with serving(root) as server:
         subprocess.run(["git", "-C", shop, "remote", "add", "origin", "https://example.com/shop"], check=True)
@@ -150,6 +154,7 @@ def clones(a, b, remote, shop):
     b.sync(remote)
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("clones")
 @pytest.mark.parametrize(
     ("first", "second", "days"),
@@ -177,6 +182,7 @@ def test_later_work_beats_a_fast_clock_for_good(a, b, first, second, days):
         assert last_goal(right) == last_goal(fast) == "Go back to the coupons now"
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("clones")
 @pytest.mark.parametrize("how", ["written", "captured"])
 def test_also_if_it_was_done_before_the_fast_handoff_arrived(a, b, how):
@@ -219,6 +225,7 @@ def without_sessions(memory):
         file.unlink()
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("clones")
 def test_a_sync_carries_the_work_of_each_worktree_and_no_more(a, b, shop, tree):
     work(a.root, shop, "older", "An older matter, about the walrus", "It is settled.")
@@ -250,6 +257,7 @@ def test_a_sync_carries_the_work_of_each_worktree_and_no_more(a, b, shop, tree):
     assert goal(b, tree) == FEATURE
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("clones")
 def test_one_file_follows_a_session_and_an_idle_sync_writes_nothing(a, b, shop):
     session = work(a.root, shop, "fix", HOTFIX, "It is half done.")
@@ -267,6 +275,7 @@ def test_one_file_follows_a_session_and_an_idle_sync_writes_nothing(a, b, shop):
         assert (memory.sync().outcome, snapshot(memory.root / "sessions")) == ("up-to-date", before)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("hard", [False, True])
 def test_a_carried_handoff_that_was_deleted_is_not_written_again(a, remote, shop, hard):
     session = work(a.root, shop, "fix", HOTFIX, "It is half done.")
@@ -279,6 +288,7 @@ def test_a_carried_handoff_that_was_deleted_is_not_written_again(a, remote, shop
     assert not any(turn.memory_type == "handoff" for turn in turns_in(a, shop))
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("clones")
 def test_a_carried_talk_displaces_no_work(a, b, shop):
     leave(b, "captured", HOTFIX)

@@ -72,6 +72,7 @@ def test_an_attached_file_is_never_stored(root, memory, shop, agent, typed, prom
     assert not any(b"walrus" in data for data in snapshot(root).values())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("prompt", PASTED)
 def test_what_is_pasted_is_kept_whole_but_is_nobodys_rule(root, memory, shop, prompt):
     session = Session(root, shop)
@@ -195,6 +196,7 @@ def assert_handoff_is_by_hand(memory, shop):
     assert is_nobodys(memory, shop)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("agent", "variable", "value"),
     [
@@ -279,6 +281,7 @@ def test_a_program_says_itself_that_its_run_is_unattended(root, memory, shop):
     assert_handoff_is_by_hand(memory, shop)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("line", "count"), [("Step {} must log its input. ", 330), ("第{}条：金额用整数分。\n", 4000)]
 )

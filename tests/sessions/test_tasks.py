@@ -19,6 +19,7 @@ def task_id(memory):
     return memory.tasks.add("给订单表加索引", "On user_id.", task_type="Bug").task.entry_id
 
 
+@pytest.mark.slow
 def test_a_task_from_the_command_line(root, memory, uams, tmp_path):
     shop = repository(tmp_path / "shop")
     task = uams("task", "add", "Add an index", "--type", "bug", cwd=shop)["task"]
@@ -41,6 +42,7 @@ def test_a_task_from_the_command_line(root, memory, uams, tmp_path):
     assert accepted == ["task-add", "task-claim", "task-block", "task-release", "task-done"]
 
 
+@pytest.mark.slow
 def test_of_eight_claims_at_once_one_wins(memory, uams, task_id):
     # Pairs share a name, as two sessions of one agent do.
     names = [f"agent{number // 2}" for number in range(8)]
