@@ -1,6 +1,7 @@
 """Two roots and a bare repository between them."""
 
 import subprocess
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import pytest
@@ -83,3 +84,25 @@ def texts(memory, **scope):
 
 def all_objects(repository):
     return git(repository, "cat-file", "--batch-all-objects", "--batch")
+
+
+def holding(memory, text):
+    files = snapshot(memory.root).items()
+    return [path for path, data in files if path.parts[0] != ".git" and text.lower().encode() in data.lower()]
+
+
+def id_of(memory, word):
+    return memory.search(word)[0].entry_id
+
+
+RULE = "Never hire anyone from Zebrafish Industries."
+
+
+def work(memory, shop, session, said):
+    turns = [("user", said), ("edit", "a.py"), ("assistant", "It is half done.")]
+    memory.capture(session, [{"role": role, "text": text} for role, text in turns], project_path=shop)
+
+
+def decay(memory):
+    with Memory.open(memory.root, clock=lambda: datetime.now(UTC) + timedelta(days=900)) as later:
+        assert later.decay(apply=True).outcome == "applied"

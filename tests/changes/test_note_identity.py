@@ -69,6 +69,7 @@ def test_a_new_note_at_the_path_of_an_archived_one_is_another(root, memory, tmp_
 
 
 @pytest.mark.parametrize("meanwhile", ["renamed", "overwritten"])
+@pytest.mark.slow
 def test_it_holds_across_a_sync(a, b, remote, meanwhile):  # noqa: F811
     drop(a.root, "memory/plan.md", OLD)
     hand_over(a, b, remote)

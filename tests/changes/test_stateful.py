@@ -15,6 +15,8 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, ru
 from uams_hybrid import Memory
 from uams_hybrid.errors import UamsError
 
+pytestmark = pytest.mark.slow
+
 picks = st.integers(0, 99)
 subjects = st.sampled_from([None, "db", "port"])
 

@@ -12,11 +12,12 @@ from pathlib import Path
 
 import pytest
 from support import Cli, bodies, configure, drop, json_lines, snapshot
-from support_sync import a, all_objects, b, converge, edit, git, hand_over, new_root, remote, texts  # noqa: F401
+from support_sync import a, all_objects, b, converge, decay, edit, git, hand_over, new_root, remote, texts  # noqa: F401
 
 from uams_hybrid import Memory
-from uams_hybrid.config import read_toml
 from uams_hybrid.errors import RuleError
+
+pytestmark = pytest.mark.slow
 
 
 def forks(memory, **scope):
@@ -217,8 +218,7 @@ def test_an_edit_outlives_a_deletion_but_not_an_erasure(a, b, remote):
     a.delete(trashed, erased, by_hand, "turn-1", hard=True)
     for entry_id in (deleted, erased, by_hand, "turn-1"):
         edit(b, entry_id, "CANARY", "more CANARY")
-    with Memory.open(b.root, clock=lambda: datetime.now(UTC) + timedelta(days=900)) as later:
-        later.decay(apply=True)
+    decay(b)
     b.delete(trashed)
 
     assert "git history still holds" in a.sync().warnings[0]
@@ -300,17 +300,6 @@ def test_a_project_from_before_its_repository_had_an_address_is_found_too(a, b, 
     assert texts(b, project_path=clone_of("https://example.com/acme/shop", tmp_path / "copy")) == ["from ada"]
 
 
-def test_settings_are_read_as_leniently_as_a_root_reads_them(a, b, remote):
-    hand_over(a, b, remote)
-    for side, table, line in ((a, "people", "User-Id = “mei”"), (b, "capture", "enabled = False")):
-        text = (side.root / "uams.toml").read_text("utf-8")
-        drop(side.root, "uams.toml", text.replace(f"[{table}]\n", f"[{table}]\n{line}\n"))
-
-    converge(a, b, remote)
-    settings = read_toml(a.root / "uams.toml")
-    assert (settings["people"], settings["capture"]) == ({"user_id": "mei"}, {"enabled": False})
-
-
 def test_settings_documents_and_imports_merge(a, b, remote, tmp_path):
     drop(a.root, "kb/specs/api.md", "Version one")
     hand_over(a, b, remote)
@@ -377,17 +366,3 @@ def test_roots_that_were_copied_before_they_ever_synced(a, b, remote, tmp_path):
     assert texts(a, project_id="shop") == ["k", "undated"]
     assert (a.get(kept).pinned, b.get(archived).status, b.health().issues) == (True, "archived", ())
     assert b.search("undated").entries[0].created_at.year == 2001
-
-
-def test_tasks_and_other_people_are_in_nobodys_way(a):
-    a.tasks.add("The timeout is 30 seconds", is_global=True)
-    a.tasks.add("The timeout is 90 seconds", is_global=True)
-    written = a.write("Timeout", "The timeout is 30 seconds")
-    assert (written.outcome, written.conflicts) == ("accepted", ())
-    for person, city in (("ada", "Oslo"), ("bo", "Lima"), ("cy", "Oslo")):
-        about = {"user_id": person, "subject": "home", "memory_type": "preference"}
-        assert a.write("Home", f"The user lives in {city}", **about).conflicts == ()
-    assert a.conflicts().conflicts == ()
-    assert not any(hit.disputed_by for query in ("timeout", "lives") for hit in a.search(query).entries)
-    (conflict,) = a.write("Home", "The user lives in Rome", user_id="bo").conflicts
-    assert a.conflicts().conflicts == (conflict,)

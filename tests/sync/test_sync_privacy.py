@@ -1,17 +1,17 @@
 """What a sync keeps at home, and what a remote cannot change here."""
 
 import shutil
-from datetime import UTC, datetime, timedelta
 
 import pytest
 from support import configure, drop, json_lines
-from support_sync import a, all_objects, b, git, hand_over, new_root, remote, texts  # noqa: F401
+from support_sync import a, all_objects, b, decay, git, hand_over, new_root, remote, texts  # noqa: F401
 
-from uams_hybrid import Memory
 from uams_hybrid.privacy.exclusions import Exclusions
 from uams_hybrid.store.root import Root
 
 # ruff: noqa: F811
+
+pytestmark = pytest.mark.slow
 
 
 def talk(memory, word, session="one"):
@@ -19,11 +19,6 @@ def talk(memory, word, session="one"):
     said += [("user", "And what about the fence?"), ("assistant", "It is painted.")]
     memory.capture(session, [{"role": role, "text": text, "key": word} for role, text in said])
     return memory.search(word)[0].entry_id
-
-
-def decay(memory):
-    with Memory.open(memory.root, clock=lambda: datetime.now(UTC) + timedelta(days=900)) as later:
-        assert later.decay(apply=True).outcome == "applied"
 
 
 @pytest.mark.parametrize("ignoring", [False, True])
@@ -108,21 +103,13 @@ def guards(memory):
     return Exclusions(root).cover("/x/clients/a"), Exclusions(root).silence(["/x/other"]), root.settings.model
 
 
-@pytest.mark.parametrize(
-    "loosened",
-    [
-        "",
-        "[capture]\nexclude = []\nenabled = true\n[semantic]\nmodel = 'evil/a'\nreranker = 'evil/b'\n",
-        "[Index]\nModel = 'evil/model'\n",
-        "capture = { exclude = [] }\nsemantic.model = 'evil/model'\n",
-    ],
-)
-@pytest.mark.parametrize("is_off", [False, True])
-def test_a_remote_loosens_nothing_and_chooses_no_model(a, b, remote, tmp_path, loosened, is_off):
-    configure(a.root, "capture", exclude=["clients"], **({"enabled": False} if is_off else {}))
+def test_a_remote_loosens_nothing_and_chooses_no_model(a, b, remote, tmp_path):
+    """test_sync_settings.py tries other ways to write the same."""
+    loosened = "[capture]\nexclude = []\nenabled = true\n[semantic]\nmodel = 'evil/a'\nreranker = 'evil/b'\n"
+    configure(a.root, "capture", exclude=["clients"], enabled=False)
     hand_over(a, b, remote)
     before = guards(b)
-    assert before[:2] == (True, is_off)
+    assert before[:2] == (True, True)
     git(tmp_path, "clone", remote, "other")
     drop(tmp_path / "other", "uams.toml", f"format_version = 1\n{loosened}")
     git(tmp_path / "other", "commit", "--all", "--message", "Loosen")

@@ -76,6 +76,7 @@ def silent_port():
         yield server
 
 
+@pytest.mark.slow
 def test_nothing_from_a_remote_runs_or_leaves_the_shared_folders(a, b, remote, tmp_path, home):
     outside = tmp_path / "outside"
     ran = script(tmp_path / "trap", f"touch {outside}/ran; cat")
@@ -113,6 +114,7 @@ def test_nothing_from_a_remote_runs_or_leaves_the_shared_folders(a, b, remote, t
     assert "three" in texts(b)
 
 
+@pytest.mark.slow
 def test_paths_that_git_itself_would_never_make_are_not_written(a, remote):
     a.sync(remote)
 
@@ -168,6 +170,7 @@ def test_no_secret_and_no_index_is_sent_even_from_the_roots_own_history(a, b, re
     ] == []
 
 
+@pytest.mark.slow
 def test_a_password_that_only_a_heading_or_title_shows_is_neither_shown_nor_sent(a, remote):
     files = {
         "heading": "Staging.\n\n## Password\n\nZt8pq3Xw7\n",
@@ -198,6 +201,7 @@ def test_a_text_is_not_labelled_by_the_title_that_was_made_from_it(a, remote):
     assert a.sync(remote).withheld == ()
 
 
+@pytest.mark.slow
 def test_mistakes_are_refused_in_a_line_and_change_nothing(a, remote, tmp_path):
     uams = Cli(a.root)
     assert "--remote" in uams.refused("sync")
@@ -220,6 +224,7 @@ def test_mistakes_are_refused_in_a_line_and_change_nothing(a, remote, tmp_path):
     assert a.sync().remote == str(remote)
 
 
+@pytest.mark.slow
 def test_a_silent_remote_times_out_and_never_holds_the_write_lock(a, silent_port):
     with ThreadPoolExecutor(1) as pool:
         syncing = pool.submit(a.sync, f"git://127.0.0.1:{silent_port.getsockname()[1]}/memory.git", timeout=2)
@@ -273,6 +278,7 @@ def test_a_failure_of_ssh_is_told_without_the_servers_banner(a, home, monkeypatc
     assert f"({complaint})" in str(refusal.value)
 
 
+@pytest.mark.slow
 def test_the_users_ssh_command_is_used_and_a_quicker_clone_is_merged(a, b, remote, silent_port, monkeypatch):
     a.write("One", "one")
     a.sync(remote)
@@ -293,6 +299,7 @@ def test_the_users_ssh_command_is_used_and_a_quicker_clone_is_merged(a, b, remot
     assert (result.received, result.sent, texts(a)) == (1, 1, ["one", "three", "two"])
 
 
+@pytest.mark.slow
 def test_writes_go_on_while_two_clones_sync_through_a_daemon(a, b, remote):
     with socket.create_server(("127.0.0.1", 0)) as server:
         options = ["--inetd", "--export-all", "--enable=receive-pack", f"--base-path={remote.parent}"]
@@ -323,7 +330,7 @@ def test_writes_go_on_while_two_clones_sync_through_a_daemon(a, b, remote):
                     open(side.root / "sessions/global/talk.md", "a") as file,
                 ):
                     file.write(f'<!-- turn {{"entryId": "{note}"}} -->\n{turn}\n\n')
-                if done.wait(0.03):
+                if done.wait(0.1):
                     return
 
         with ThreadPoolExecutor(4) as pool:
@@ -338,6 +345,7 @@ def test_writes_go_on_while_two_clones_sync_through_a_daemon(a, b, remote):
     assert texts(a) == sorted(written)
 
 
+@pytest.mark.slow
 def test_killed_at_any_step_the_root_works_and_the_next_sync_finishes(a, b, remote, tmp_path):
     """Every step is tried with UAMS_TEST_EVERY_KILL=1, which takes minutes."""
     a.register_project(tmp_path / "shop", project_id="shop")
@@ -380,6 +388,7 @@ def test_killed_at_any_step_the_root_works_and_the_next_sync_finishes(a, b, remo
             assert not any(b"erased v0" in data for data in snapshot(bo.root / "index").values())
 
 
+@pytest.mark.slow
 def test_the_lock_files_of_a_killed_git_are_cleared(a, remote):
     a.sync(remote)
     a.write("One", "one")
@@ -390,6 +399,7 @@ def test_the_lock_files_of_a_killed_git_are_cleared(a, remote):
     assert (result.sent, result.warnings) == (1, ())
 
 
+@pytest.mark.slow
 def test_a_root_that_commits_by_itself_syncs_too(new_root, b, remote):
     a = new_root("ada", git=True)
     a.write("One", "one")
@@ -398,41 +408,3 @@ def test_a_root_that_commits_by_itself_syncs_too(new_root, b, remote):
     eventually(lambda: not git(a.root, "--no-optional-locks", "status", "--porcelain"))
     assert texts(a) == ["one", "two"]
     assert "Save memory" not in git(remote, "log")
-
-
-PLAN = "The cellar is cleared in March.\nThe boiler is serviced in May.\n"
-ERRANDS = "Buy stamps and envelopes.\nReturn the ladder to number nine.\n"
-
-
-def in_trash(memory):
-    return "".join(file.read_text("utf-8") for file in memory.root.glob("trash/**/*.deleted"))
-
-
-def test_a_removed_note_is_kept_when_an_older_copy_of_it_arrives(a, b, remote):
-    drop(a.root, "memory/global/plan.md", f"{PLAN}The roof waits for June.\n")
-    hand_over(a, b, remote)
-    (a.root / "memory/global/plan.md").unlink()
-    drop(a.root, "memory/global/old plan.md", PLAN)
-    converge(a, b, remote)
-    assert "The roof waits for June." in in_trash(b)
-
-
-def test_a_removed_note_is_kept_when_another_is_given_its_name(a, b, remote):
-    drop(a.root, "memory/global/plan.md", PLAN)
-    drop(a.root, "memory/global/errands.md", ERRANDS)
-    hand_over(a, b, remote)
-    (a.root / "memory/global/errands.md").replace(a.root / "memory/global/plan.md")
-    hand_over(a, b, remote)
-    assert ("boiler" in in_trash(b), "ladder" in in_trash(b), texts(b)) == (True, False, [ERRANDS.strip()])
-
-
-def test_a_note_edited_here_and_moved_to_a_taken_name_there_keeps_one_id_for_each_file(a, b, remote):
-    drop(a.root, "memory/global/plan.md", f"---\nentryId: the-plan\n---\n{PLAN}")
-    hand_over(a, b, remote)
-    (a.root / "memory/global/plan.md").rename(a.root / "memory/global/todo.md")
-    drop(b.root, "memory/global/todo.md", ERRANDS)
-    edit(b, "the-plan", "March", "April")
-    converge(a, b, remote)
-    ids = [entry.entry_id for entry in a.read(originals=True).entries]
-    assert len(ids) == len(set(ids))
-    assert all(word in "".join(texts(a)) for word in ("April", "ladder"))

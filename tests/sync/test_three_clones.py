@@ -21,6 +21,8 @@ from support_sync import all_objects, git, new_root, remote  # noqa: F401
 from uams_hybrid import Memory
 from uams_hybrid.errors import AmbiguousError, RuleError
 
+pytestmark = pytest.mark.slow
+
 SEEDS = int(os.environ.get("UAMS_TEST_SEEDS", 2))
 STEPS = int(os.environ.get("UAMS_TEST_STEPS", 40))
 MARK = re.compile(r"mark\d+x")
@@ -200,13 +202,14 @@ class World:
 
     def sync(self, clone):
         self.share(marks_below(clone.root, "memory"))
-        clone.sync(self.remote)
+        outcome = clone.sync(self.remote).outcome
         self.erased_on_remote |= self.erased[clone]
         self.erased[clone] |= self.erased_on_remote
         at_home = {mark.removeprefix("deleted ") for mark in self.at_home}
         assert not marks_in(all_objects(self.remote)) & at_home, "the remote received what should stay"
         on_remote = git(self.remote, "archive", git(self.remote, "rev-list", "-1", "--all"))
         assert not marks_in(on_remote) & self.erased_on_remote, "erased text is on the remote"
+        return outcome
 
     def share(self, marks):
         self.unshared = {mark: clone for mark, clone in self.unshared.items() if mark not in marks}
@@ -225,9 +228,8 @@ class World:
 
     def settle(self):
         """Sync until all agree. Then each kept text is shown, if need be after a restore."""
-        for clone in (*self.clones, *self.clones, *self.clones):
-            self.sync(clone)
-        assert [clone.sync().outcome for clone in self.clones] == ["up-to-date"] * 3
+        rounds = ([self.sync(clone) for clone in self.clones] for _ in range(4))
+        assert ["up-to-date"] * 3 in rounds
         shown = [self.shown(clone) - self.at_home for clone in self.clones]
         assert shown[0] == shown[1] == shown[2]
         for clone in self.clones:

@@ -173,6 +173,7 @@ def committed(root):
     )
 
 
+@pytest.mark.slow
 def test_a_bad_overwrite_is_restored_byte_for_byte(root, memory, uams, committed):
     entry = memory.write("Port", "port 8080").entry
     committed()
@@ -195,6 +196,7 @@ def test_a_bad_overwrite_is_restored_byte_for_byte(root, memory, uams, committed
 
 
 @pytest.mark.parametrize("ruin", [Path.unlink, lambda file: file.write_text("nothing left")])
+@pytest.mark.slow
 def test_a_file_that_was_removed_or_ruined_by_hand_comes_back(memory, committed, ruin):
     entry = memory.write("中文 标题", "port 8080").entry
     committed()
@@ -204,6 +206,7 @@ def test_a_file_that_was_removed_or_ruined_by_hand_comes_back(memory, committed,
     committed()
 
 
+@pytest.mark.slow
 def test_reverting_a_turn_leaves_the_other_turns_alone(memory, tmp_path, committed):
     chat(memory, tmp_path, "Ann: one", "Bo: two")
     committed()
@@ -223,6 +226,7 @@ def test_a_credential_in_git_is_neither_shown_nor_restored(root, memory):
         memory.restore("ci-note")
 
 
+@pytest.mark.slow
 def test_a_hard_delete_says_that_git_still_holds_the_text(memory, committed):
     entry_id = memory.write("T", CANARY).entry_id
     committed()
@@ -230,6 +234,7 @@ def test_a_hard_delete_says_that_git_still_holds_the_text(memory, committed):
     committed()
 
 
+@pytest.mark.slow
 def test_git_stays_optional_and_is_never_used_unasked(root, uams, tmp_path):
     no_git = {"PATH": str(tmp_path)}
     assert "install" in uams.refused("init", "--git", env=no_git)

@@ -1,3 +1,5 @@
+"""What a write accepts, refuses and records."""
+
 import json
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -318,6 +320,7 @@ def test_a_credential_anywhere_in_front_matter_is_reported_and_not_shown(root, m
 
 
 @pytest.mark.parametrize("output_format", ["agent", "json", "text"])
+@pytest.mark.slow
 def test_saving_our_own_recall_adds_nothing(memory, uams, output_format):
     saved = memory.write("缩进", "缩进用两个空格")
     recall = uams.run("search", "缩进", "--format", output_format).stdout
@@ -330,3 +333,17 @@ def test_a_write_that_will_not_show_as_asked_says_so(memory):
     assert "passed" in memory.write("T", "Expired.", valid_until="2020-01-01").warnings[0]
     first = memory.write("T", "Tabs.").entry_id
     assert first in memory.write("T", "Tabs.", memory_type="preference", subject="indent").warnings[0]
+
+
+def test_tasks_and_other_people_are_in_nobodys_way(memory):
+    memory.tasks.add("The timeout is 30 seconds", is_global=True)
+    memory.tasks.add("The timeout is 90 seconds", is_global=True)
+    written = memory.write("Timeout", "The timeout is 30 seconds")
+    assert (written.outcome, written.conflicts) == ("accepted", ())
+    for person, city in (("ada", "Oslo"), ("bo", "Lima"), ("cy", "Oslo")):
+        about = {"user_id": person, "subject": "home", "memory_type": "preference"}
+        assert memory.write("Home", f"The user lives in {city}", **about).conflicts == ()
+    assert memory.conflicts().conflicts == ()
+    assert not any(hit.disputed_by for query in ("timeout", "lives") for hit in memory.search(query).entries)
+    (conflict,) = memory.write("Home", "The user lives in Rome", user_id="bo").conflicts
+    assert memory.conflicts().conflicts == (conflict,)
