@@ -327,3 +327,29 @@ def test_restore_overwrites_nothing_that_git_could_not_bring_back(root, memory):
     with pytest.raises(RuleError, match="git ignores"):
         memory.restore("my-note")
     assert file.read_text().endswith("second")
+
+
+def test_text_above_the_first_turn_is_not_deleted_as_if_it_were_one(root, memory):
+    text = "---\nkind: conversation\n---\nA walrus.\n\n<!-- turn {} -->\nsaid\n"
+    file = drop(root, "sessions/global/talk.md", text)
+    with pytest.raises(RuleError, match="above its first turn"):
+        memory.delete(memory.search("walrus")[0].entry_id)
+    assert file.read_text() == text
+
+
+def test_an_old_version_does_not_come_back_to_a_subject_that_is_taken(root, memory):
+    file = drop(root, "memory/db.md", "---\nentryId: db-note\nsubject: orders\n---\nSQLite.")
+    Memory.init(root, git=True)
+    (root / ".git/uams-commits").unlink()
+    file.write_text(file.read_text().replace("orders", "carts"))
+    with pytest.raises(
+        SubjectTakenError, match=(rival := memory.write("T", "MySQL.", subject="orders").entry_id)
+    ):
+        memory.restore("db-note")
+    assert (memory.get("db-note").subject, memory.get(rival).subject) == ("carts", "orders")
+
+
+def test_entries_that_supersede_each_other_are_named_by_health(root, memory):
+    for name, other in ("ab", "ba"):
+        drop(root, f"memory/{name}.md", f"---\nentryId: {name}\nsupersedes: [{other}]\n---\nI am {name}")
+    assert memory.health().issues[0].startswith("supersession-circle")

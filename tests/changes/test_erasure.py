@@ -121,3 +121,11 @@ def test_an_erasure_reaches_the_turns_that_wait_for_its_root_alone(root, memory)
     memory.delete(memory.write("Deploys", said).entry_id, hard=True)
     kept = ["zebrafish" in outbox.waiting(place)[0].read_text() for place in (str(root), "another root")]
     assert kept == [False, True]
+
+
+def test_erased_words_leave_the_turns_in_the_trash(memory):
+    memory.capture("one", [{"role": "user", "text": "The door code is zebrafish-41. Water the plants."}])
+    memory.delete(turn := id_of(memory, "plants"))
+    memory.delete(memory.write("Door", "The door code is zebrafish-41.").entry_id, hard=True)
+    memory.restore(turn)
+    assert (holding(memory, "zebrafish"), memory.get(turn).body) == ([], "user: [erased]. Water the plants.")

@@ -1,7 +1,10 @@
 """Merging three versions of a root, in memory."""
 
+import json
+
 import pytest
 
+from uams_hybrid.store.conversation import gap
 from uams_hybrid.store.entries import entries_in
 from uams_hybrid.sync.merge import merge
 from uams_hybrid.sync.repository import Repository
@@ -53,3 +56,48 @@ def test_a_note_edited_here_and_moved_to_a_taken_name_there_keeps_one_id_for_eac
     entries = live(merged({"memory/global/plan.md": plan}, ours, {"memory/global/todo.md": plan}))
     assert len(entries) == len({entry.entry_id for entry in entries})
     assert all(word in "".join(entry.body for entry in entries) for word in ("April", "ladder"))
+
+
+def talk(*turns, title="Talk"):
+    return {"sessions/global/talk.md": f"---\nkind: conversation\ntitle: {title}\n---\n{''.join(turns)}"}
+
+
+def turn(name, text):
+    return f"<!-- turn {json.dumps({'entryId': name})} -->\n{text}\n\n"
+
+
+def test_an_edit_of_a_turn_outweighs_its_deletion(merged):
+    deleted, edited = talk(gap("t1")), talk(turn("t1", "edited"))
+    for ours, theirs in ((deleted, edited), (edited, deleted)):
+        assert merged(talk(turn("t1", "said")), ours, theirs) == edited
+
+
+def test_our_top_of_a_conversation_is_kept_beside_the_remotes(merged):
+    one, two = turn("t1", "first"), turn("t2", "second")
+    result = merged(talk(one), talk(one, two, title="Ours"), talk(one, title="Theirs"))
+    conversation = {path: result.pop(path) for path in talk()}
+    assert conversation == talk(one, two, title="Theirs")
+    assert ["title: Ours" in text for text in result.values()] == [True]
+
+
+def test_a_log_gets_the_lines_of_both_sides(merged):
+    versions = ({"usage/log.jsonl": text} for text in ("a\n", "a\nb\nb\n", "a\nc\n"))
+    assert merged(*versions) == {"usage/log.jsonl": "a\nc\nb\nb\n"}
+
+
+@pytest.mark.parametrize(("note", "files"), [("", 1), ("note: half done\n", 2)])
+def test_a_finished_task_beats_a_claim_unless_a_note_would_be_lost(merged, note, files):
+    states = ("status: open\n", f"status: claimed\nowner: ada\n{note}", "status: done\n")
+    result = merged(*({"tasks/global/t.md": f"---\nentryId: t\n{state}---\nFix it\n"} for state in states))
+    assert ("status: done" in result["tasks/global/t.md"], len(result)) == (True, files)
+
+
+@pytest.mark.parametrize(("remains", "stays"), [(PLAN, False), (ERRANDS, True)])
+def test_the_tombstone_of_a_removed_file_goes_when_the_same_text_returns(merged, remains, stays):
+    head = "---\nentryId: plan\n"
+    ours = {
+        "trash/global/x.md": f"{head}formerPath: memory/plan.md\nremoved: true\n---\n",
+        "trash/global/x.deleted": f"{head}---\n{remains}",
+    }
+    theirs = {"memory/plan.md": f"{head}---\n{PLAN}"}
+    assert merged({}, ours, theirs) == (ours | theirs if stays else theirs)

@@ -162,7 +162,12 @@ def test_what_was_written_while_another_erased_is_not_destroyed(a, b, remote, er
         "Look under quokka statues.",
         "Dial pangolin nine.",
     ]
-    new = ["周四去看牙医，记得带医保卡。", "屋顶六月再修。", "邮票和信封都要买。", "梯子还给隔壁。"]
+    new = [
+        "周四去看牙医，记得带医保卡。",
+        "屋顶等到六月再修，先找两家报价。",
+        "邮票和信封都要买。",
+        "梯子还给隔壁。",
+    ]
     words = ["zebrafish", "axolotl", "quokka", "pangolin"]
     files = [
         drop(a.root, f"memory/{name}.md", f"# {name}\n{old[at]}\n")
@@ -258,3 +263,16 @@ def test_an_erasure_reaches_the_digest_line_of_a_note_that_had_another_name(a, b
     a.delete(id_of(a, "zebrafish"), hard=True)
     hand_over(a, b, remote)
     assert holding(b, "zebrafish") == []
+
+
+def test_an_erasure_takes_the_topic_of_a_digest_that_only_the_other_machine_has(a, b, remote):
+    entry_id = a.write("One", "The tank is cleaned in March.", tags=["ops"]).entry_id
+    a.write("Two", "The shed is painted in May.", tags=["ops"])
+    hand_over(a, b, remote)
+    decay(b)
+    (digest,) = b.root.glob("digests/**/*.md")
+    assert "topic: ops" in digest.read_text("utf-8")
+    a.delete(entry_id, hard=True)
+    hand_over(a, b, remote)
+    left = digest.read_text("utf-8")
+    assert [word in left for word in ("/two--", "/one--", "topic: ops")] == [True, False, False]

@@ -1,6 +1,7 @@
 """What a sync keeps at home, and what a remote cannot change here."""
 
 import shutil
+from pathlib import Path
 
 import pytest
 from support import configure, drop, json_lines
@@ -130,3 +131,21 @@ def test_each_machine_removes_an_exclusion_for_itself_and_keeps_its_model(a, b, 
         side.sync()
     assert (guards(a)[0], guards(b), Root(b.root).settings.scan_up_to) == (False, (True, False, "bo/own"), 5)
     assert "bo/own" not in all_objects(remote)
+
+
+def test_a_record_that_may_be_exported_is_sent(a, remote):
+    a.ump.remember({"kind": "semantic", "body": {"text": "walrus-record"}})
+    a.sync(remote)
+    assert "walrus-record" in all_objects(remote)
+
+
+def test_a_digest_is_sent_without_its_topic_if_one_of_its_memories_stays(a, remote):
+    a.write("One", "The tank is cleaned in March.", tags=["ops"])
+    private = a.write("Two", "The canary is fed in May.", tags=["ops"]).entry
+    decay(a)
+    drop(a.root, ".gitignore", Path(private.path).name)
+    a.sync(remote)
+    (digest,) = a.root.glob("digests/**/*.md")
+    sent = git(remote, "show", f"HEAD:{digest.relative_to(a.root).as_posix()}")
+    assert "topic: ops" in digest.read_text("utf-8")
+    assert [word in sent for word in ("/one--", "/two--", "topic: ops")] == [True, False, False]

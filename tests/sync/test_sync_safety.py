@@ -408,3 +408,18 @@ def test_a_root_that_commits_by_itself_syncs_too(new_root, b, remote):
     eventually(lambda: not git(a.root, "--no-optional-locks", "status", "--porcelain"))
     assert texts(a) == ["one", "two"]
     assert "Save memory" not in git(remote, "log")
+
+
+@pytest.mark.slow
+def test_a_file_that_cannot_be_sent_is_not_removed_from_the_remote(a, remote):
+    moved, linked = drop(a.root, "memory/login.md", "In the vault"), drop(a.root, "memory/plan.md", "A plan")
+    a.sync(remote)
+    moved.unlink()
+    drop(a.root, "memory/global/login.md", f"In the vault, and it is {TOKEN}")
+    linked.unlink()
+    linked.symlink_to(a.root / "uams.toml")
+    assert a.sync().withheld == ("memory/global/login.md",)
+    assert git(remote, "ls-tree", "-r", "--name-only", "HEAD", "memory").split() == [
+        "memory/login.md",
+        "memory/plan.md",
+    ]
