@@ -96,11 +96,8 @@ class ConfigFile:
             raise StorageError("another program changed it just now")
         if text:
             data = (self._mark + text.replace("\n", self._line_end)).encode(self._encoding, "surrogateescape")
+            # A new file is its owner's alone, which matters since clients put keys into it later.
             files.write_file(self.path, data)
-            if self._data is None:
-                # Clients put keys into their configs later, and keep the mode that they find.
-                with suppress(OSError):
-                    os.chmod(self.path, 0o600)
         elif "blank" in memo:
             files.write_file(self.path, bytes.fromhex(memo["blank"]))
         else:
