@@ -54,6 +54,7 @@ def test_nothing_is_saved_in_or_for_an_excluded_folder(root, memory, tmp_path, m
     assert (holds(root, "Zq8"), holds(root / "registry", "acme")) == ([], [])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("is_users", [False, True])
 @pytest.mark.parametrize(
     ("slip", "meant"),
@@ -84,6 +85,7 @@ def test_an_unknown_setting_is_named_and_turns_wait_for_it(root, memory, shop, s
     )
 
 
+@pytest.mark.slow
 def test_commands_name_an_unknown_setting_and_store_nothing_past_a_misspelled_guard(root, uams, tmp_path):
     configure(root, "index", scan_upto=5)
     assert "scan_up_to" in uams("write", "--title", "T", "--body", "B")["warnings"][0]

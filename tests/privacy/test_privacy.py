@@ -15,6 +15,7 @@ def shop(tmp_path):
     return repository(tmp_path / "shop")
 
 
+@pytest.mark.slow
 @pytest.mark.anyio
 @pytest.mark.parametrize("is_repository", [True, False])
 async def test_an_agents_write_goes_where_its_turns_go(root, memory, tmp_path, monkeypatch, is_repository):
@@ -47,6 +48,7 @@ def test_an_imported_file_goes_to_the_repository_that_holds_it(memory, shop, tmp
     assert memory.search("billing", project_path=shop).count == 3
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["vault", "vault in git", "folder of notes"])
 def test_personal_notes_are_found_and_handed_over_only_if_the_person_says_so(
     root, memory, shop, tmp_path, kind
@@ -95,6 +97,7 @@ def test_a_home_folder_under_git_makes_no_project_of_its_subfolders(root, home):
     assert Session(root, client, name="two").start() == ""
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(os.name == "nt", reason="Windows has no file modes")
 def test_a_root_and_an_export_are_the_users_alone(tmp_path):
     (tmp_path / "made before").mkdir(0o755)
@@ -140,6 +143,7 @@ def test_an_agents_past_in_an_unknown_project_is_found_and_not_handed_over(
     assert (told, memory.search("Acme").count) == ("", 2)
 
 
+@pytest.mark.slow
 @pytest.mark.anyio
 async def test_an_agents_ump_record_stays_in_its_project(root, memory, shop, monkeypatch, home):
     monkeypatch.chdir(shop)

@@ -55,6 +55,7 @@ def test_a_span_that_may_be_meant_hides_its_text(text, kept):
     assert without_private(text) == kept
 
 
+@pytest.mark.slow
 def test_a_person_can_learn_of_a_span_left_open(root, memory, uams, shop):
     assert "not closed" in memory.write("T", "a <private> b").warnings[0]
     Session(root, shop).prompt("My pay is <private> Zq8, so plan the budget")
@@ -93,6 +94,7 @@ def test_no_way_in_stores_a_private_span(root, memory, tmp_path):
         memory.write("T", HIDDEN)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("secret", "answer", "kept"),
     [

@@ -54,6 +54,7 @@ def test_utf8_is_read_without_loading_chardet():
     assert b"chardet" not in loaded
 
 
+@pytest.mark.slow
 def test_pinning_archiving_and_superseding_keep_the_bytes_of_a_note(root, memory, tmp_path):
     memory.register_project(tmp_path, project_id="app")
     texts = {notes[0]: notes[0].encode(encoding) for encoding, notes in NOTES.items()}

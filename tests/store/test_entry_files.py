@@ -49,6 +49,7 @@ def read_back(data):
     return [memory.entry for memory in document.memories]
 
 
+@pytest.mark.slow
 @given(entries(), st.booleans())
 def test_an_entry_reads_back_as_it_was_written(entry, for_kit):
     assert read_back(render_entry(entry, for_kit=for_kit)) == [entry]

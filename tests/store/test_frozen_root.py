@@ -38,6 +38,7 @@ def test_the_bytes_are_those_that_were_frozen():
     }
 
 
+@pytest.mark.slow
 def test_it_opens_and_reading_changes_no_file(memory):
     uams = Cli(memory.root)
     (issue,) = uams("health")["issues"]

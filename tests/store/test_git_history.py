@@ -15,6 +15,8 @@ from uams_hybrid import Memory
 from uams_hybrid.errors import RuleError, StorageError
 from uams_hybrid.store import git as store_git
 
+pytestmark = pytest.mark.slow
+
 
 def set_globally(home, settings):
     for setting in settings.split():

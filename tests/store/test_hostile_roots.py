@@ -134,6 +134,7 @@ def test_the_tour_has_every_command(root):
     assert toured | NOT_RUN >= set(app.uams.list_commands(None))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("output_format", ["text", "json", "agent"])
 def test_no_stored_field_drives_the_terminal(root, output_format):
     ids = plant(root, dict.fromkeys(TEXT_KEYS, f"{TRAP}\r"), TRAP, TRAP)
@@ -146,6 +147,7 @@ def test_no_stored_field_drives_the_terminal(root, output_format):
     assert spelled_out > 20
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("fields", "id_start"),
     [
@@ -164,6 +166,7 @@ def test_no_stored_field_fails_a_command_or_leads_outside(world, root, fields, i
     assert outside(world, root) == before
 
 
+@pytest.mark.slow
 def test_no_id_or_name_that_is_given_leads_outside(world, root, home):
     secret = drop(world, "a/b/c/d/e/f/x.md", "canary feather")
     document = drop(home, "doc.md", "text")

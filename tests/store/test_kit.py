@@ -241,6 +241,7 @@ def test_a_root_whose_migration_was_not_accepted_takes_no_writes_until_init(kit_
     assert_the_kit_can_read(kit_root)
 
 
+@pytest.mark.slow
 def test_only_force_replaces_the_old_engine_and_it_keeps_a_backup(kit_root):
     uams, script = Cli(kit_root), kit_root / "uams/adapters/uams_memory.py"
     uams("init")
@@ -254,6 +255,7 @@ def test_only_force_replaces_the_old_engine_and_it_keeps_a_backup(kit_root):
     assert Cli(command=[sys.executable, script])("get", "e1")["body"] == "Builds need cmake."
 
 
+@pytest.mark.slow
 def test_the_forwarder_needs_only_the_standard_library_and_keeps_the_kits_defaults(root, memory, tmp_path):
     project = tmp_path / "app"
     drop(project, "click.py", "raise SystemExit('a file of the project was imported')")

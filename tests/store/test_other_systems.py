@@ -138,6 +138,7 @@ def test_names_that_windows_reserves_are_refused(name):
     assert not places.is_safe_folder_name(name)
 
 
+@pytest.mark.slow
 def test_every_file_that_we_name_suits_windows(root, memory, home):
     project = {"project_id": memory.register_project(home / "shop").project.project_id}
     memory.kb.create("docs")
@@ -165,6 +166,7 @@ def test_a_root_checked_out_with_crlf_reads_alike(root, memory):
         assert bodies(reopened.search("line")) == before
 
 
+@pytest.mark.slow
 def test_no_text_file_is_opened_in_the_systems_code_page(root, uams):
     strict = {"PYTHONWARNDEFAULTENCODING": "1", "PYTHONWARNINGS": "error::EncodingWarning"}
     uams("init", "--git", "--default", env=strict)

@@ -9,7 +9,10 @@ from pathlib import Path
 import pytest
 from support import bodies, drop, snapshot
 
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="drops privileges the Linux way")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(sys.platform != "linux", reason="drops privileges the Linux way"),
+]
 
 PR_CAPBSET_DROP, CAP_DAC_OVERRIDE, CAP_DAC_READ_SEARCH = 24, 1, 2
 

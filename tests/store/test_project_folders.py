@@ -33,6 +33,7 @@ def as_an_older_release_left_it(root):
     drop(root, "registry/projects.json", json.dumps(registry, indent=2))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("before", "after"), [(None, None), (None, SHOP), (SHOP, BLOG)])
 @pytest.mark.parametrize("move", ["rename", "another disk", "stay"])
 def test_memory_follows_a_new_path_and_a_new_address(root, memory, tmp_path, before, after, move):
@@ -86,6 +87,7 @@ def test_init_lets_the_projects_of_an_older_release_follow(root, memory, tmp_pat
     assert known(memory, app.rename(tmp_path / "new")) == ["assistant: port 8443"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("theirs", [("two", "one"), ("two", "three"), ("one", "three")])
 def test_merges_that_cross_leave_one_project(a, b, remote, tmp_path, theirs):  # noqa: F811
     for name in sorted({"one", *theirs, "two"}):
@@ -136,6 +138,7 @@ def test_a_fresh_clone_is_the_project_and_a_copy_that_points_elsewhere_is_not(ro
     assert known(memory, made(app, SHOP)) == ["assistant: port 8443"]
 
 
+@pytest.mark.slow
 def test_a_sync_keeps_two_repositories_of_one_path_apart(a, b, remote, tmp_path):  # noqa: F811
     a.add("port 8443", project_path=(app := made(tmp_path / "app")))
     hand_over(a, b, remote)
@@ -145,6 +148,7 @@ def test_a_sync_keeps_two_repositories_of_one_path_apart(a, b, remote, tmp_path)
     assert (known(a, old), known(a, app)) == (["port 8443"], ["port 80"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("way", ["merge-projects", "alias"])
 def test_two_projects_become_one_with_all_their_ids(root, memory, uams, tmp_path, way):
     first, second = made(tmp_path / "first"), made(tmp_path / "second", SHOP)
@@ -174,6 +178,7 @@ def test_two_projects_become_one_with_all_their_ids(root, memory, uams, tmp_path
         memory.merge_projects(*ids)
 
 
+@pytest.mark.slow
 def test_a_merge_reaches_other_clones(a, b, remote, tmp_path):  # noqa: F811
     for name in ("first", "second"):
         a.register_project(tmp_path / name, project_id=name)
@@ -184,6 +189,7 @@ def test_a_merge_reaches_other_clones(a, b, remote, tmp_path):  # noqa: F811
     assert known(a, tmp_path / "first") == ["port 80"]
 
 
+@pytest.mark.slow
 def test_an_open_session_follows_its_project_through_a_sync(a, b, remote, tmp_path):  # noqa: F811
     a.add("port 80", project_path=made(tmp_path / "here", SHOP))
     session = Session(b.root, there := made(tmp_path / "there", SHOP))

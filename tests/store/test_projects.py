@@ -24,6 +24,7 @@ def repository(folder):
     return folder
 
 
+@pytest.mark.slow
 def test_a_repository_its_subfolders_and_worktrees_share_notes_and_a_namesake_does_not(uams, tmp_path):
     api, namesake = repository(tmp_path / "work" / "api"), repository(tmp_path / "play" / "api")
     git(api, "worktree", "add", tmp_path / "outside")
