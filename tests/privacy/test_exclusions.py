@@ -8,9 +8,10 @@ from support_hooks import Session, captured, repository
 from support_privacy import HIDDEN, holds
 
 from uams_hybrid import config
-from uams_hybrid.errors import RuleError
+from uams_hybrid.errors import InvalidInputError, RuleError
 from uams_hybrid.hooks import Deadline, outbox, state
 from uams_hybrid.hooks.handling import handle
+from uams_hybrid.privacy.exclusions import Exclusions
 
 
 @pytest.fixture
@@ -141,3 +142,18 @@ def test_one_projects_fault_holds_up_no_other(root, memory, shop, tmp_path):
     Session(root, shop).answer("Two")
     Session(root, other := repository(tmp_path / "other"), name="two").answer("Elsewhere")
     assert (captured(memory, other), outbox.count()) == (["assistant: Elsewhere"], 1)
+
+
+def test_a_linked_worktree_is_excluded_where_the_main_one_is(tmp_path):
+    drop(tmp_path, "main/hr/.no-uams", "")
+    drop(tmp_path, "side/.git", f"gitdir: {tmp_path.as_posix()}/main/.git/worktrees/side\n")
+    covered = [Exclusions(None).cover(str(tmp_path / "side" / name)) for name in ("hr/pay.md", "src")]
+    assert covered == [True, False]
+
+
+def test_only_a_slip_that_may_be_an_exclusion_stops_a_write(root, memory):
+    configure(root, "index", scan_upto=5)
+    assert memory.write("T", "One.").outcome == "accepted"
+    configure(root, "capture", excludes=["x"])
+    with pytest.raises(InvalidInputError, match=r"exclude in \[capture\]"):
+        memory.write("T", "Two.")

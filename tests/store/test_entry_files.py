@@ -203,6 +203,12 @@ def test_health_names_what_would_otherwise_stay_hidden(root, memory):
     assert sorted(bodies(memory.read())) == ["C", "C, edited"]
 
 
+def test_a_turn_that_was_copied_with_its_id_is_a_memory_of_its_own():
+    turn = '<!-- turn {"entryId": "one"} -->\n'
+    first, *copies = read_back(f"---\nkind: conversation\n---\n{turn}A\n\n{turn}B\n\n{turn}C".encode())
+    assert (first.entry_id, first.body, [copy.body for copy in copies]) == ("one", "A", ["B", "C"])
+
+
 def test_updating_a_field_replaces_all_its_lines():
     text = "---\ntags:\n  - a\n  - b\n# about the title\ntitle: >\n  long\n  title\nother: 1\n---\nBody"
     assert frontmatter.update(text, {"tags": ("c",), "title": None}) == (

@@ -232,8 +232,15 @@ def test_repair_finishes_an_archive_that_the_kit_left_half_done(kit_root):
         assert memory.get("e1").status == "archived"
 
 
-def test_a_root_whose_migration_was_not_accepted_takes_no_writes_until_init(kit_root):
-    drop(kit_root, "migration/acceptance/m.json", '{"result": "success", "failures": ["x"]}')
+@pytest.mark.parametrize(
+    ("path", "content"),
+    [
+        ("acceptance/m.json", '{"result": "success", "failures": ["x"]}'),
+        ("write-source-state.json", '{"source": "legacy", "manifestId": "m"}'),
+    ],
+)
+def test_a_root_whose_migration_was_not_accepted_takes_no_writes_until_init(kit_root, path, content):
+    drop(kit_root, f"migration/{path}", content)
     with pytest.raises(RuleError, match="uams init"):
         Memory.open(kit_root).write("T", "Too early.")
     Memory.init(kit_root)

@@ -103,6 +103,16 @@ def test_merges_that_cross_leave_one_project(a, b, remote, tmp_path, theirs):  #
     assert all(known(b, tmp_path / name) == [f"port {one}" for one in names] for name in names)
 
 
+def test_a_project_does_not_follow_to_the_address_of_another(root, memory, tmp_path):
+    shop, blog = made(tmp_path / "shop", SHOP), made(tmp_path / "blog", BLOG)
+    for folder in (shop, blog):
+        Session(root, folder, name=folder.name).answer("port 80")
+    git(blog, "remote", "set-url", "origin", SHOP)
+    Session(root, blog, name="later").answer("port 81")
+    keys = [project.repository_keys for project in memory.status().registered_projects]
+    assert keys == [("example.com/acme/shop",), ("example.com/other/blog",)]
+
+
 def test_a_project_in_a_subfolder_follows_too(memory, tmp_path):
     app = made(tmp_path / "app")
     memory.register_project(app / "web", project_id="web")

@@ -7,7 +7,7 @@ import pytest
 from support import bodies, drop, snapshot
 
 from uams_hybrid.errors import AmbiguousError, InvalidInputError, NotFoundError, RuleError, StorageError
-from uams_hybrid.store.checkouts import folder_key
+from uams_hybrid.store.checkouts import folder_key, worktree_of
 from uams_hybrid.store.projects import Registry, normalize_path
 
 
@@ -177,3 +177,20 @@ def test_a_path_counts_after_a_change_of_address_but_not_on_another_machine(root
     folder.rename(tmp_path / "first machine")
     clone_of("https://example.com/acme/blog", folder)
     assert Registry(tmp_path / "copy").containing(normalize_path(folder)) is None
+
+
+@pytest.mark.parametrize(
+    ("heads", "branch"),
+    [
+        ({"HEAD": "ref: refs/heads/fix/登录\n"}, "fix/登录"),
+        ({"HEAD": "0123abcd\n", "rebase-merge/head-name": "refs/heads/rebased\n"}, "rebased"),
+        ({"HEAD": "0123abcd\n"}, None),
+        ({"HEAD": "ref: refs/heads/.invalid\n"}, None),
+    ],
+)
+def test_the_branch_of_a_linked_worktree_and_of_a_submodule(tmp_path, heads, branch):
+    for kind, name in (("worktrees", "side"), ("modules", None)):
+        drop(tmp_path, f"{kind}/.git", f"gitdir: ../main/.git/{kind}/side\n")
+        for file, content in heads.items():
+            drop(tmp_path, f"main/.git/{kind}/side/{file}", content)
+        assert worktree_of(str(tmp_path / kind / "src")) == (name, branch)
