@@ -9,7 +9,7 @@ from pathlib import Path
 
 from uams_hybrid.changes.editor import Editor
 from uams_hybrid.changes.rules import Draft
-from uams_hybrid.changes.write import name_notes, write
+from uams_hybrid.changes.write import write, write_ids_into_notes
 from uams_hybrid.entry import Entry, has_own_title, title_from
 from uams_hybrid.errors import InvalidInputError, NotFoundError, RuleError
 from uams_hybrid.index.view import View
@@ -78,7 +78,7 @@ def set_archived(editor: Editor, entry: Entry, *, archived: bool) -> None:
     """Move a project's entry into its archive, or back. The caller holds the lock."""
     root = editor.root.path
     editor.require_change(entry.project_id)
-    name_notes(editor, [entry])
+    write_ids_into_notes(editor, [entry])
     file = OpenFile.read(root, entry.path)
     if file.turns:
         raise RuleError(f"{entry.entry_id} is part of a conversation; supersede or delete it instead")
@@ -117,7 +117,7 @@ def resolve(
         ids = tuple(sorted(entry.entry_id for entry in entries))
         if merge is not None and any(Path(e.path).is_relative_to(editor.root.path / TASKS) for e in entries):
             raise RuleError("tasks cannot be merged; say whose claim stands with " + option("keep", "ID"))
-        notes = name_notes(editor, entries[1:] if keep else entries) if merge is None else ()
+        notes = write_ids_into_notes(editor, entries[1:] if keep else entries) if merge is None else ()
         if both:
             _record_that_all_hold(editor, entries)
             return Resolution("both", None, ids, tuple(editor.warnings))

@@ -51,7 +51,7 @@ def register_named(editor: Editor, name: str) -> Project:
     return project
 
 
-def place_at_hand(editor: Editor, name: ProjectName, *, is_global: bool = False) -> Place:
+def named_or_current_place(editor: Editor, name: ProjectName, *, is_global: bool = False) -> Place:
     """Return the place of the project that is named, or else of the one that the caller works in."""
     name.refuse_beside(is_global=is_global)
     editor.require_storable_here()
@@ -62,10 +62,10 @@ def place_at_hand(editor: Editor, name: ProjectName, *, is_global: bool = False)
         name = ProjectName(current.project_id) if current else ProjectName(None, editor.grant.at_hand)
     elif name == ProjectName() and (Registry(editor.root.path).current() or checkout_of(Path.cwd())):
         name = ProjectName(project_path=Path.cwd())
-    return place_registering(editor, name)
+    return place_or_register(editor, name)
 
 
-def place_registering(editor: Editor, name: ProjectName) -> Place:
+def place_or_register(editor: Editor, name: ProjectName) -> Place:
     """Like `Editor.place`, but a `project_path` that is in no project becomes one."""
     try:
         place = editor.place(name)
@@ -74,7 +74,7 @@ def place_registering(editor: Editor, name: ProjectName) -> Place:
             raise
     else:
         if name.project_path is not None and not editor.grant:
-            _follow(editor.root, [projects.normalize_path(name.project_path)])
+            _refresh(editor.root, [projects.normalize_path(name.project_path)])
         return place
     if editor.grant:
         named = os.fspath(name.project_path)
@@ -83,13 +83,13 @@ def place_registering(editor: Editor, name: ProjectName) -> Place:
     return _place_in_new_project(editor, Path(projects.normalize_path(name.project_path)))
 
 
-def follow_all(root: Root) -> None:
+def refresh_repositories(root: Root) -> None:
     """Bring the registry up to date with the repositories of all projects on this machine."""
     registry = Registry(root.path)
     folders = (
         path for project in registry.projects if registry.is_from_here(project) for path in project.paths
     )
-    _follow(root, [folder for folder in folders if os.path.isabs(folder) and os.path.isdir(folder)])
+    _refresh(root, [folder for folder in folders if os.path.isabs(folder) and os.path.isdir(folder)])
 
 
 def _place_in_new_project(editor: Editor, folder: Path) -> Place:
@@ -115,7 +115,7 @@ def _place_in_new_project(editor: Editor, folder: Path) -> Place:
     return Place.active(project.project_id)
 
 
-def _follow(root: Root, folders: Iterable[str]) -> None:
+def _refresh(root: Root, folders: Iterable[str]) -> None:
     """Record in the registry if the repository of one of these folders has moved or has a new address."""
     registry = Registry(root.path)
     if changed := [folder for folder in folders if registry.followed(folder)]:
@@ -138,9 +138,14 @@ def _register(
         outcome, project = registry.plan(path, aliases, project_id)
         if in_passing and not os.path.lexists(os.path.join(path, ".git")):
             project = replace(project, repository_keys=())  # the repository around it is not its own
-        # A project from passing gains its subfolders when someone registers it on purpose.
+        # A project that was registered in passing gains its subfolders once someone asks for it.
         if outcome != "existing" or (registry.is_in_passing(project) and not in_passing):
             folders = [projects.normalize_path(folder) for folder in (path, *aliases)]
             registry.save(project, in_passing=in_passing, worked_in=folders)
             editor.log(editor.event("register-project", outcome, project_id=project.project_id))
     return outcome, project
+
+
+place_at_hand = named_or_current_place  # MOVED
+place_registering = place_or_register  # MOVED
+follow_all = refresh_repositories  # MOVED

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 from uams_hybrid.changes import rules
 from uams_hybrid.changes.editor import Editor
-from uams_hybrid.changes.projects import place_registering
+from uams_hybrid.changes.projects import place_or_register
 from uams_hybrid.conflicts.finder import Conflict, conflicts_of
 from uams_hybrid.entry import Entry
 from uams_hybrid.errors import InvalidInputError
@@ -40,7 +40,7 @@ def write(editor: Editor, draft: rules.Draft, name: ProjectName, *, register: bo
         entry = rules.new_entry(draft, editor.identity, editor.now)
         editor.note_private(draft.title, draft.body, draft.subject, draft.source, *rules.labels(draft.tags))
         # A new project has nothing to supersede, so such a write would fail after registering it.
-        place = place_registering(editor, name) if register and not entry.supersedes else editor.place(name)
+        place = place_or_register(editor, name) if register and not entry.supersedes else editor.place(name)
         wanted = replace(entry, layer=place.layer, project_id=place.project_id)
         with editor.root.changing():
             outcome, entry, conflicts = editor.read(_examined, wanted)
@@ -60,7 +60,7 @@ def write(editor: Editor, draft: rules.Draft, name: ProjectName, *, register: bo
     )
 
 
-def name_notes(editor: Editor, entries: Iterable[Entry]) -> tuple[str, ...]:
+def write_ids_into_notes(editor: Editor, entries: Iterable[Entry]) -> tuple[str, ...]:
     """Write its id into each of `entries` that is a note made by hand, and return the ids of those.
 
     Until then the id is derived from the path, and would not follow the note. The caller holds the lock.
@@ -91,7 +91,7 @@ def _saved(editor: Editor, entry: Entry) -> Entry:
     root = editor.root
     if entry.supersedes:
         olds = editor.read(lambda view: [view.find(old)[1] for old in entry.supersedes])
-        entry = replace(entry, supersedes_notes=name_notes(editor, olds))
+        entry = replace(entry, supersedes_notes=write_ids_into_notes(editor, olds))
     path = entries.entry_path(entry, for_kit=root.made_by_kit)
     editor.save({root.path / path: entries.render_entry(entry, for_kit=root.made_by_kit)})
     editor.log(editor.event("write", "accepted", entry, related_ids=entry.supersedes))

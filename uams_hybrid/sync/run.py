@@ -16,7 +16,7 @@ from dataclasses import dataclass
 from uams_hybrid.changes import echoes
 from uams_hybrid.changes.editor import Editor
 from uams_hybrid.changes.erase import erase_derived
-from uams_hybrid.changes.projects import follow_all
+from uams_hybrid.changes.projects import refresh_repositories
 from uams_hybrid.conflicts.judge import Conflict
 from uams_hybrid.conflicts.relations import all_forks
 from uams_hybrid.errors import InvalidInputError, RuleError, StorageError
@@ -85,7 +85,7 @@ def sync(
             scaffold.create(root, forwarders=False)
             if not (repository.folder / "uams" / "state.json").exists():
                 git.prepare(root.path)
-            follow_all(root)
+            refresh_repositories(root)
             derive(editor)
             run = _Run(editor, repository, Remote(repository, address, timeout), derive, may_leave)
             return run.exchange(progress, sessions)

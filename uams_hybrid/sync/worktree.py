@@ -87,6 +87,7 @@ class Worktree:
         return found
 
     def matches(self, tree: Tree, wanted: Iterable[str]) -> bool:
+        """Tell whether these files are still as `tree` has them."""
         for path in wanted:
             content = None
             with suppress(OSError):
