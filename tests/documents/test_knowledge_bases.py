@@ -102,6 +102,7 @@ def test_a_hit_shows_enough_and_cites_it(book, memory, uams):
         assert "ops/book.md" in uams.run("search", "vaccines", "--kb", "ops", "--format", output).stdout
 
 
+@pytest.mark.slow
 def test_documents_are_no_memories(book, root, memory):
     section = memory.search("printer", kb="ops")[0]
     before = snapshot(root / "kb")
@@ -132,6 +133,7 @@ def test_documents_do_not_change_how_memories_score(kb, memory, tmp_path):
 
 
 @pytest.mark.parametrize("damage", [shutil.rmtree, lambda f: [os.truncate(i, 9) for i in f.glob("*.idx")]])
+@pytest.mark.slow
 def test_a_damaged_index_of_documents_is_rebuilt(book, root, memory, damage):
     memory.close()
     damage(*root.glob("index/*/bm25-kb"))
@@ -186,6 +188,7 @@ def test_changes_by_hand_show_at_once(root, memory):
     assert "in no knowledge base" in memory.health().issues[0]
 
 
+@pytest.mark.slow
 def test_adding_again_updates_and_can_be_undone(book, kb, memory):
     stored = Path(kb.get_file("ops", "book.md").path)
     stored.write_text(stored.read_text("utf-8") + "\nA remark by hand.\n", "utf-8")
@@ -225,6 +228,7 @@ def test_of_namesakes_added_at_once_one_wins(kb, tmp_path):
     assert sum(isinstance(attempt.exception(), RuleError) for attempt in attempts) == 3
 
 
+@pytest.mark.slow
 def test_deleting_and_removing_are_undone_byte_for_byte(book, kb, root, memory):
     before = snapshot(root / "kb/ops")
     kb.delete_file("ops", "book.md")
@@ -246,6 +250,7 @@ def test_deleting_and_removing_are_undone_byte_for_byte(book, kb, root, memory):
 
 
 @pytest.mark.parametrize("whole", [False, True])
+@pytest.mark.slow
 def test_erasing_leaves_no_trace(book, kb, root, whole):
     book.write_text("# Version two\nAsk spoolctl.")
     kb.add_file("ops", book)

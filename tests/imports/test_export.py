@@ -116,6 +116,7 @@ def test_a_later_export_adds_what_is_new_and_replaces_nothing(memory, other, tmp
     assert other.get(edited).pinned
 
 
+@pytest.mark.slow
 def test_a_project_that_is_here_under_another_id_takes_in_its_memories(root, memory, other, tmp_path):
     memory.register_project(tmp_path / "app", project_id="theirs")
     other.register_project(tmp_path / "app", project_id="mine")

@@ -34,6 +34,7 @@ def test_a_line_comes_back_with_its_id_title_and_time(memory, load):
     assert memory.search("title")[0].title == "No title\u2028here."
 
 
+@pytest.mark.slow
 def test_identity_is_source_and_id(memory, load):
     same_text = [{"id": "a", "text": "Same."}, {"id": "b", "text": "Same."}]
     assert load(same_text).imported == 2
@@ -167,6 +168,7 @@ def test_a_real_store_imports_whole_and_answers_its_questions(shared, memory, lo
     assert sum(answered) / len(answered) > 0.6
 
 
+@pytest.mark.slow
 def test_a_changed_turn_keeps_its_pin_and_its_neighbours_wherever_the_file_was_moved(root, memory, load):
     load([turn(1, "Ann: one"), turn(2, "Bo: two")])
     first, second = memory.read().entries

@@ -78,6 +78,7 @@ def edit(entry, old, new):
     file.write_text(file.read_text("utf-8").replace(old, new), "utf-8")
 
 
+@pytest.mark.slow
 def test_a_repositorys_instructions_become_sections_of_its_project(root, uams, memory, repo):
     file = drop(repo, "CLAUDE.md", CLAUDE_MD.replace("\n", "\r\n").encode("utf-16"))
     before = snapshot(repo)

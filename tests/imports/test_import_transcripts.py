@@ -103,6 +103,7 @@ def test_a_claude_transcript_keeps_only_what_was_said(root, uams, memory, home, 
     assert not any(b"salary" in content or TOKEN.encode() in content for content in snapshot(root).values())
 
 
+@pytest.mark.slow
 def test_a_session_that_grows_or_is_forked_adds_only_its_new_turns(root, memory, home, repo):
     start = [("user", "One"), ("assistant", "Two")]
     memory.import_files(claude_session(home, repo, *start))

@@ -151,6 +151,7 @@ def test_a_damaged_record_leaves_the_text_findable_but_not_exportable(memory, cl
     assert fetched(memory, ump_id)["consent"] == {"exportable": False}
 
 
+@pytest.mark.slow
 def test_a_repeat_is_merged_unless_it_adds_something(memory, clock):
     memory.write("Tabs", "Indent with tabs.")
     assert memory.ump.remember(partial("Indent with tabs."))["result"] == "merged"
@@ -241,6 +242,7 @@ def test_a_new_project_is_registered_and_reaches_no_other(memory, root, tmp_path
     assert memory.search("kettle", project_path=tmp_path / "mine").count == 2
 
 
+@pytest.mark.slow
 def test_a_registered_project_is_named_by_id_or_folder(memory, tmp_path):
     folder = memory.register_project(tmp_path / "shop", project_id="shop").project.normalized_project_path
     remembered(memory, "Shop kettle one.", scope={"project": folder})
@@ -264,6 +266,7 @@ def test_a_project_is_named_by_its_git_remote(memory, tmp_path):
     assert [hit.project_id for hit in memory.search("kettle", project_id="shop")] == ["shop"] * 3
 
 
+@pytest.mark.slow
 def test_only_public_records_of_other_owners_match_unasked(memory):
     remembered(memory, "Our kettle.")
     remembered(memory, "Private kettle.", scope={"owner": "ann", "agent": "a"})
@@ -312,6 +315,7 @@ def test_without_its_model_recall_goes_by_keyword(root):
     assert asked
 
 
+@pytest.mark.slow
 def test_valid_at_tells_what_held_when(memory, clock):
     def at(day):
         return sorted(recalled(memory, "lives", filter={"valid_at": f"{day}T00:00:00Z"}))

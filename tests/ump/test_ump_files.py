@@ -73,6 +73,7 @@ def test_a_history_goes_through_both_formats_and_another_root(memory, other, nam
     assert by_id(exported(other)) == by_id(records)
 
 
+@pytest.mark.slow
 def test_our_own_memories_arrive_whole_in_another_root(memory, other):
     old = memory.write("Database", "PostgreSQL", memory_type="decision", subject="db", source="adr-1")
     new = memory.write(
@@ -183,6 +184,7 @@ def test_a_redacted_copy_never_replaces_the_whole_record(memory):
     assert result["record"] == whole
 
 
+@pytest.mark.slow
 def test_export_keeps_to_consent(memory, root):
     body = {"text": "Door code.", "structured": {"door": "4711", "floor": 2}}
     door = remembered(memory, "", body=body, consent={"redact": ["body.structured.door"]})

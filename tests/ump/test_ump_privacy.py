@@ -65,6 +65,7 @@ def test_a_record_that_another_signed_with_a_span_is_refused(memory, root, tmp_p
         lambda name: {"scope": {"owner": name, "visibility": "shared"}},
     ],
 )
+@pytest.mark.slow
 def test_one_text_under_two_names_is_two_records(memory, differing):
     records = [
         partial("Not allowed.") | differing(name) for name in ("Force pushes", "周五发布", "Force pushes")
