@@ -11,7 +11,7 @@ from support import drop
 from uams_hybrid import Memory, config
 from uams_hybrid.errors import InvalidInputError
 from uams_hybrid.store.entries import OpenFile, edit_file
-from uams_hybrid.text.decoding import decode, encode_like
+from uams_hybrid.text.decoding import decode, encode_derived, encode_like
 
 NOTES = {
     "cp1251": ("Сервер перезапускается в полдень.", "База данных", "Привет"),
@@ -131,6 +131,12 @@ def test_a_merge_never_converts_guessed_text():
     assert encode_like(RUSSIAN + line, legacy, (RUSSIAN + line).encode()) == (RUSSIAN + line).encode()
     with pytest.raises(InvalidInputError, match="not UTF-8"):
         encode_like(RUSSIAN + line, legacy, line.encode())
+
+
+def test_text_taken_from_a_file_becomes_utf8_only_if_its_encoding_is_certain():
+    line = RUSSIAN.splitlines()[-1]
+    assert encode_derived(line, RUSSIAN.encode("utf-16")) == line.encode()
+    assert encode_derived(line, RUSSIAN.encode("cp1251")) == line.encode("cp1251")
 
 
 def test_choosing_a_default_root_keeps_the_bytes_of_the_users_config(tmp_path):

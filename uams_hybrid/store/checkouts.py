@@ -4,8 +4,6 @@ A repository has two identities. Its key comes from its remote's address, and is
 `Birth` tells it from the other repositories of this machine, whatever its path and its address are now.
 """
 
-from __future__ import annotations
-
 import os
 import re
 from pathlib import Path

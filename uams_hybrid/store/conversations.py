@@ -3,8 +3,6 @@
 Hooks write turns at every event, so this module must not import `Entry`.
 """
 
-from __future__ import annotations
-
 import json
 import re
 from collections.abc import Mapping, Sequence

@@ -80,12 +80,6 @@ class OpenFile:
         turn = self.turns[entry_id]
         return self._text[turn.start : turn.end]
 
-    def encode_part(self, text: str) -> bytes:
-        """Encode text of this file, to be kept apart: as UTF-8, unless that would convert it on a guess."""
-        if decode_exactly(self.data)[1].startswith("utf"):
-            return text.encode(errors="surrogateescape")
-        return encode_like(text, self.data)
-
     def edited_turn(self, entry_id: str, changes: dict[str, object], body: str | None = None) -> str:
         """Return a turn with these fields set, and perhaps another body."""
         turn = self.turns[entry_id]

@@ -3,8 +3,6 @@
 Values are text, lists of text, or None, so `1.10`, `01234` and `NO` stay as they were typed.
 """
 
-from __future__ import annotations
-
 import json
 import re
 from collections.abc import Iterable, Mapping

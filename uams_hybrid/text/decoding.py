@@ -67,6 +67,13 @@ def encode_like(text: str, *originals: bytes) -> bytes:
     return mark + text.encode(encoding if encoding.startswith("utf") else "utf-8", "surrogateescape")
 
 
+def encode_derived(text: str, *originals: bytes) -> bytes:
+    """Encode text taken from `originals` as UTF-8, unless that would convert it from a guessed code page."""
+    if all(_encoding_of(data)[0].startswith("utf") for data in originals):
+        return text.encode(errors="surrogateescape")
+    return encode_like(text, *originals)
+
+
 def clean_text(text: str) -> str:
     """Return `text` as it is stored: NFC, LF line ends, and encodable as UTF-8."""
     text = text.replace("\r\n", "\n").replace("\r", "\n")
@@ -146,6 +153,6 @@ def _in_code_page(lines: list[str], old_lines: dict[str, bytes], code_page: str)
 
 def _cannot_mix(code_page: str) -> InvalidInputError:
     return InvalidInputError(
-        f"this entry's file is not UTF-8 (it seems to be {code_page}), and the new text does not fit that "
+        f"the file is not UTF-8 (it seems to be {code_page}), and the new text does not fit that "
         "encoding; save the file as UTF-8 in an editor, then try again"
     )
