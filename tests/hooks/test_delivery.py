@@ -4,6 +4,7 @@
 
 import errno
 import json
+import math
 import os
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
@@ -12,6 +13,7 @@ import pytest
 from support import COMMAND, bodies, configure, drop
 from support_hooks import SECRET, Session, captured, faults, hook_command, repository, session, shop  # noqa: F401
 
+from uams_hybrid.errors import InvalidInputError
 from uams_hybrid.hooks import delivery, outbox
 
 
@@ -119,3 +121,17 @@ def test_the_first_capture_makes_the_default_root(home, shop, uams):
     Session(None, shop, command=[*COMMAND, "hook"]).answer("A first answer")
     found = subprocess.check_output([*COMMAND, "search", "first answer"], cwd=shop)
     assert bodies(json.loads(found)) == ["assistant: A first answer"]
+
+
+@pytest.mark.parametrize(("error", "still_waiting"), [(InvalidInputError("no"), 0), (KeyError(), 1)])
+def test_a_batch_that_fails_holds_up_no_other_and_is_dropped_only_if_refused(error, still_waiting):
+    sent = []
+
+    def send(batch):
+        if batch["session"] == "bad":
+            raise error
+        sent.append(batch["session"])
+
+    outbox.enqueue("queue", {"agent": "claude", "session": "bad"})
+    outbox.flush("queue", send, {"agent": "claude", "session": "good"}, math.inf)
+    assert (sent, len(outbox.waiting("queue")), len(faults())) == (["good"], still_waiting, 1)

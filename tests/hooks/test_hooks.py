@@ -10,7 +10,9 @@ import pytest
 from support import COMMAND, configure, snapshot
 from support_hooks import SECRET, Session, captured, faults, hook_command, session, shop  # noqa: F401
 
+from uams_hybrid import config
 from uams_hybrid.hooks import state
+from uams_hybrid.hooks.deadline import Deadline
 
 
 @pytest.mark.parametrize("agent", ["claude", "codex", "cursor", "gemini"])
@@ -145,3 +147,29 @@ def test_capturing_loads_nothing_heavy(root, shop, session):
     loaded = subprocess.check_output([sys.executable, "-c", program, root], input=payload).decode().split()
     assert "uams_hybrid.sessions.capture" in loaded
     assert not {"click", "dataclasses", "sqlite3", "tantivy", "yaml"}.intersection(loaded)
+
+
+def test_a_hook_that_gives_up_while_indexing_leaves_that_to_another_process(root, memory, monkeypatch):
+    memory.index()
+    started = []
+    monkeypatch.setattr(subprocess, "Popen", lambda command, **options: started.append(command))
+    Deadline(6).give_up("claude", str(root))
+    assert [command[-4:] for command in started] == [["uams_hybrid", "index", "--uams-root", str(root)]]
+
+
+def test_the_message_of_an_unforeseen_error_is_not_logged():
+    with pytest.raises(ValueError, match="salary") as raised:
+        int("my salary")
+    state.note_fault("claude", raised.value)
+    (fault,) = faults()
+    assert fault.startswith("ValueError at test_hooks.py:")
+    assert "salary" not in fault
+
+
+def test_the_state_of_old_sessions_is_removed(root, shop, session):
+    session.start()
+    old = list(config.user_cache_folder().glob("hooks/sessions/*"))
+    for path in old:
+        os.utime(path, (0, 0))
+    Session(root, shop, name="two").start()
+    assert {path.exists() for path in old} == {False}

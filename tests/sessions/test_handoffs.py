@@ -299,3 +299,11 @@ def test_a_carried_talk_displaces_no_work(a, b, shop):
         if "coupon" in file.read_text("utf-8"):
             file.unlink()
     assert (last_goal(b), "coupon" in section(b, shop, "Last handoff")) == (HOTFIX, True)
+
+
+@pytest.mark.parametrize(("days", "is_shown"), [(29, True), (31, False)])
+def test_other_unfinished_work_is_shown_for_a_month(memory, shop, days, is_shown):
+    with at(memory, days=-days) as earlier:
+        earlier.handoff(goal=FEATURE, project_path=shop, branch="coupons", worktree="tree")
+    memory.handoff(goal=HOTFIX, project_path=shop)
+    assert (FEATURE in section(memory, shop, "Other unfinished work")) == is_shown

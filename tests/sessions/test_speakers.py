@@ -305,3 +305,10 @@ def test_past_the_limit_an_import_says_what_it_cut(memory, shop, tmp_path):
     (body,) = bodies(memory.read(originals=True, project_path=shop))
     assert "100,000 characters" in remark.reason
     assert (len(body), body[-4:]) == (len("user: ") + LIMITS["user"], "Why?")
+
+
+def test_a_background_agent_of_cursor_is_unattended_though_only_its_start_says_so(root, memory, shop):
+    session = Session(root, shop, "cursor")
+    session.send("sessionStart", is_background_agent=True)
+    session.prompt("Update the changelog")
+    assert captured(memory, shop) == ["automated: Update the changelog"]
