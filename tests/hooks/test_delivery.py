@@ -135,3 +135,11 @@ def test_a_batch_that_fails_holds_up_no_other_and_is_dropped_only_if_refused(err
     outbox.enqueue("queue", {"agent": "claude", "session": "bad"})
     outbox.flush("queue", send, {"agent": "claude", "session": "good"}, math.inf)
     assert (sent, len(outbox.waiting("queue")), len(faults())) == (["good"], still_waiting, 1)
+
+
+def test_a_remote_that_is_added_during_a_session_is_noticed(memory, shop, session):
+    session.answer("One")
+    subprocess.run(["git", "-C", shop, "remote", "add", "origin", "https://example.com/shop"], check=True)
+    session.answer("Two")
+    (project,) = memory.status().registered_projects
+    assert "example.com/shop" in project.repository_keys

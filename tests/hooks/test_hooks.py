@@ -2,6 +2,7 @@
 
 # ruff: noqa: F811
 
+import os
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
