@@ -12,9 +12,9 @@ from uams_hybrid.index.queries.sessions import session_rows
 from uams_hybrid.index.query import content_terms
 from uams_hybrid.index.selection import select
 from uams_hybrid.index.view import View
-from uams_hybrid.search import search
 from uams_hybrid.search.relevance import RECOMMENDED_MIN_RELEVANCE
 from uams_hybrid.search.results import Hit, Reminder
+from uams_hybrid.search.search import SearchRequest, checked, search
 from uams_hybrid.sessions.turns import ASSISTANT, USER, file_stem, role_and_text
 from uams_hybrid.store.places import SESSIONS, TASKS, Place
 from uams_hybrid.text.fences import without_code_blocks
@@ -35,7 +35,7 @@ _STATING = (" is ", " are ", " use", " has ", " have ", " run", " live", " must 
 
 
 def remind(
-    view: View, request: search.Request, session: str | None, seen: Collection[str], budget: int
+    view: View, request: SearchRequest, session: str | None, seen: Collection[str], budget: int
 ) -> Reminder:
     """Return reminders for the prompt in `request.query`, but for the ids `seen` and `session` itself."""
     # An agent knows its own session. Left in, its turns would also be the best matches of each prompt.
@@ -45,7 +45,7 @@ def remind(
     queries = _queries(request.query)
     found: dict[str, Hit] = {}
     for query in queries:
-        hits = search.search(view, search.checked(request._replace(query=query)), None).entries
+        hits = search(view, checked(request._replace(query=query)), None).entries
         hits = tuple(hit for hit in hits if hit.memory_type != HANDOFF or hit.session != session)
         saved = [hit for hit in hits if not hit.is_chatter and not _is_finished_task(view, hit, request)]
         # Cut before those seen are dropped, or asking twice would bring up ever weaker memories.
@@ -66,7 +66,7 @@ def _queries(prompt: str) -> list[str]:
     return list(dict.fromkeys(asked[:_QUERIES_FROM_EACH_END] + asked[-_QUERIES_FROM_EACH_END:]))
 
 
-def _named_by_title(view: View, request: search.Request, text: str) -> list[Hit]:
+def _named_by_title(view: View, request: SearchRequest, text: str) -> list[Hit]:
     """Return the best matches whose whole title stands in `text`.
 
     An order is mostly words that no memory holds, so by relevance alone "build an endpoint for refunds"
@@ -80,12 +80,12 @@ def _named_by_title(view: View, request: search.Request, text: str) -> list[Hit]
         title = stored.fields["title"].rpartition(" > ")[2]
         anchors = [term for term, role in content_terms(title, view.keywords).items() if role.is_anchor]
         if anchors and all(term in terms for term in anchors):
-            by_title = search.search(view, request._replace(query=title, min_relevance=0.0), None)
+            by_title = search(view, request._replace(query=title, min_relevance=0.0), None)
             hits += (hit for hit in by_title if hit.entry_id == stored.fields["entry_id"])
     return [hit for hit in hits if not _is_finished_task(view, hit, request)]
 
 
-def _is_finished_task(view: View, hit: Hit, request: search.Request) -> bool:
+def _is_finished_task(view: View, hit: Hit, request: SearchRequest) -> bool:
     """Such a task must not be shown, since it still reads like an order."""
     if not hit.path.startswith(os.path.join(view.root, TASKS, "")):
         return False
