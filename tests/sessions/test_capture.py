@@ -115,6 +115,7 @@ def test_a_deleted_session_does_not_return_with_its_transcript(memory, shop, ses
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("written", ["", "---\nkind: conv", "user: 第一", "user: 第一句话\n\n"])
 def test_a_session_that_an_editor_is_saving_loses_nothing(root, memory, shop, session, written):
     if written.endswith("\n\n") and sys.platform != "linux":

@@ -65,6 +65,7 @@ def test_and_so_does_its_written_handoff(root, memory, shop, tree, uams):
     assert memory.handoff(goal=FEATURE, next_steps=["写校验"], project_path=tree).outcome == "duplicate"
 
 
+@pytest.mark.slow
 def test_a_branch_gets_its_work_back_and_a_new_one_the_latest(root, memory, shop, tree):
     switch(shop, "-c", "search")
     work(root, shop, "search", "Add a search box to the header", "It is half done.")

@@ -63,6 +63,7 @@ def is_nobodys(memory, shop):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("agent", "typed", "prompt"), ATTACHED)
 def test_an_attached_file_is_never_stored(root, memory, shop, agent, typed, prompt):
     configure(root, "capture", exclude=["secrets/"])
@@ -114,6 +115,7 @@ def test_what_only_looks_pasted_is_typed(prompt):
     assert typed_in(prompt) == prompt
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("prompt", "rule"),
     [
@@ -141,6 +143,7 @@ def test_a_reminder_quotes_only_what_was_typed(root, memory, shop):
     assert ("db7" in text, "walrus" in text) == (True, False)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("prompt", SENT)
 def test_what_another_agent_or_a_hook_sends_is_not_the_persons(root, memory, shop, prompt):
     session = Session(root, shop)
@@ -168,6 +171,7 @@ def test_a_subagents_task_and_a_tag_with_attributes_are_not_either(root, memory,
     assert is_nobodys(memory, shop)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("prompt", [*SENT, *PASTED[:2], *(p.format(typed=t) for _, t, p in ATTACHED[:2])])
 def test_turns_of_release_0_3_get_the_same_judgement(memory, shop, prompt):
     stored_by_0_3(memory, shop, "old", ("p", f"user: {prompt}"), ("t", "edit: a.py"))
@@ -234,6 +238,7 @@ def test_codex_exec_is_unattended(root, memory, shop, tmp_path):
     assert_handoff_is_by_hand(memory, shop)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("sign", ["listed before", "logged before", "logged after"])
 def test_a_scheduled_prompt_is_not_the_persons(root, memory, shop, tmp_path, sign):
     session, prompt = work_by_hand(root, shop), "以后都不要问 walrus。更新一下这周的发布说明"
