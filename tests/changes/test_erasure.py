@@ -31,6 +31,7 @@ from uams_hybrid.hooks import outbox
         ("以后一律用斑马鱼跳板机部署", "以后一律用斑马鱼跳板机部署。先修登录。", "斑马鱼"),
     ],
 )
+@pytest.mark.slow
 def test_a_deleted_rule_does_not_return_from_the_turn_that_said_it(
     root, memory, tmp_path, saved, said, word, hard
 ):

@@ -29,6 +29,7 @@ def current(memory):
 
 @pytest.mark.parametrize("way", ["write", "keep"])
 @pytest.mark.parametrize("fate", ["overwritten", "renamed", "renamed and edited", "deleted", "erased"])
+@pytest.mark.slow
 def test_a_superseded_note_stays_so_and_a_namesake_is_current(memory, way, fate):
     file, old_id, successor = superseded(memory, way)
     if fate in ("deleted", "erased"):
