@@ -121,6 +121,31 @@ def test_both_hold_when_either_says_so(root, put):
     assert (found(root), disputed(root, "a", "b")) == ([], {})
 
 
+def test_what_is_known_of_two_people_is_not_compared(root, put):
+    put("a", "The proxy listens on port 8080.", userId="ann")
+    put("b", "The proxy listens on port 9090.", userId="bo")
+    assert (found(root), disputed(root, "a", "b")) == ([], {})
+    put("c", "The proxy listens on port 7070.")
+    assert found(root) == [("contradiction", "a", "c"), ("contradiction", "b", "c")]
+
+
+def test_notes_about_others_do_not_take_the_places_of_a_new_entrys_partners(memory, put):
+    for number in range(6):
+        put(f"other-{number}", "The proxy listens on port 80.", userId=f"user-{number}")
+    put("own", "The proxy listens on port 80.\nIt came with the rack, long before we did.", userId="ann")
+    memory.index()
+    (conflict,) = memory.write("Proxy", "The proxy listens on port 90.", user_id="ann").conflicts
+    assert "own" in conflict.entry_ids
+
+
+def test_hits_that_only_share_whole_sentences_are_not_judged(root, put, monkeypatch):
+    footer = "This page is kept by the platform team. Ask in their channel before editing anything."
+    put("a", f"Kettle broke. {footer}")
+    put("b", f"Invoices overdue. {footer}")
+    monkeypatch.setattr(judge, "contradict", lambda a, b: True)
+    assert disputed(root, "a", "b") == {}
+
+
 def test_a_project_overrides_what_is_global(memory, tmp_path):
     project = memory.register_project(tmp_path).project.project_id
     general = memory.write("Style", "Indent with tabs.").entry_id
@@ -146,6 +171,7 @@ def test_turns_are_not_examined_and_do_not_hide_notes(root, memory, tmp_path):
     assert len(memory.write("Proxy", "The proxy listens on port 90.").conflicts) == 1
 
 
+@pytest.mark.slow
 def test_the_work_grows_with_the_store_and_not_with_its_square(root, memory, tmp_path, monkeypatch):
     lines = [{"text": f"Host web-{number} has 8 cores."} for number in range(300)]
     memory.import_files(json_lines(tmp_path / "hosts.jsonl", [*lines, {"text": "Host web-77 has 4 cores."}]))
@@ -171,6 +197,18 @@ def test_the_model_is_asked_only_what_the_rules_leave_open(root, put):
     assert found(root) == []
     assert found(root, Semantic(transport, 1, no_progress)) == [("contradiction", "a", "b")]
     assert {text.split()[0] for pair in asked for text in pair} == {"Tariq"}
+
+
+def test_the_model_must_find_a_contradiction_both_ways(root, put):
+    put("a", "Tariq works at Acme.")
+    put("b", "Tariq works for Globex.")
+
+    def transport(request, deadline):
+        if request["op"] == "neighbours":
+            return {"pairs": [(*request["rows"], 0.9)]}
+        return {"scores": [float("Acme" in first) for first, _ in request["pairs"]]}
+
+    assert found(root, Semantic(transport, 1, no_progress)) == []
 
 
 @pytest.mark.parametrize("exact_up_to", [10_000, 10])

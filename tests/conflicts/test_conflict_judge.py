@@ -90,6 +90,7 @@ def test_a_known_subject_stands_in_for_missing_words():
     assert compare("It is 5.", "It is 7.", same_subject=True).kind == "contradiction"
 
 
+@pytest.mark.slow
 def test_any_text_gets_a_verdict_and_never_contradicts_itself():
     pieces = "the is not port 80 9.1 v2 1e99 May 3 pm : , ; ( . \n A un- $ % owns MySQL SQLite supports"
     others = "不 是 三 万 点 月 第 每 周 了 İ ß ² ٣ \ud800"

@@ -15,6 +15,7 @@ from support_clock import clock, memory  # noqa: F401
 
 from uams_hybrid import Entry, Memory
 from uams_hybrid.config import DecaySettings
+from uams_hybrid.decay import run
 from uams_hybrid.errors import InvalidInputError, RuleError, StorageError
 from uams_hybrid.search.signals import retention
 from uams_hybrid.store import files, usage
@@ -203,6 +204,32 @@ def test_a_digest_never_tells_of_what_was_superseded_edited_or_deleted(memory, c
     assert digest.covers == (kept.entry_id,)
     assert not re.search("Port [012]", digest.body)
     assert {"Closed now.", "Port 1 is shut."} < set(bodies(memory.read()))
+
+
+def test_the_next_run_replaces_the_line_of_an_edited_memory(root, memory, clock):
+    path = Path(memory.write("Door", "The cellar door is open.").entry.path)
+    clock.day = COLD_DAY
+    memory.decay(apply=True)
+    path.write_text(path.read_text().replace("is open", "is shut"))
+    clock.day = 9999
+    assert [(digest.added, digest.removed) for digest in memory.decay(apply=True).digests] == [(1, 1)]
+    (digest,) = root.glob("digests/global/*.md")
+    assert re.findall("is (open|shut)", digest.read_text("utf-8")) == ["shut"]
+
+
+def test_a_memory_that_is_erased_during_a_run_gets_no_line(root, memory, clock, monkeypatch):
+    entry_id = memory.write("Door", "The cellar door is open.").entry_id
+    clock.day = COLD_DAY
+    summarize = run.summarize
+
+    def erase_meanwhile(*arguments):
+        with Memory.open(root, clock=clock) as other:
+            other.delete(entry_id, hard=True, yes=True)
+        return summarize(*arguments)
+
+    monkeypatch.setattr(run, "summarize", erase_meanwhile)
+    memory.decay(apply=True)
+    assert list(root.glob("digests/global/*.md")) == []
 
 
 def test_restoring_a_run_brings_back_the_same_bytes(root, memory, clock):

@@ -66,6 +66,7 @@ def test_a_denial_or_another_number_is_no_repeat(pair):
         ("Never do these:\n- force-push to main\n- skip the hooks", "skip the hooks", "Never do these"),
         ("## Do not\n\n- force-push to main\n- skip the hooks", "skip the hooks", "Do not"),
         ("Don't run this:\n\n```sh\ncd /srv\nrm -rf data\n```", "rm -rf data", "Don't run this"),
+        ("It says: ```do not\nrestart the host```", "restart the host", "do not"),
         ("Ana: We met.\n\nThe lease ends in May.\nBen: Fine.", "lease", "Ana:"),
         ("Ana said it broke, and it lost the orders.", "lost the orders", "Ana said"),
         ("如果测试失败，就回滚版本，通知值班同事。", "通知值班同事", "如果测试失败"),
@@ -136,6 +137,7 @@ def test_a_long_note_shrinks_and_keeps_what_is_exact(ramble, facts):
     ["".join(f"Host db-{n} is full. " for n in range(2000)), "x" * 50_000, "(a, " * 5000, "很，" * 5000],
     ids=["sentences", "one word", "brackets", "clauses"],
 )
+@pytest.mark.slow
 def test_a_huge_note_is_capped(note):
     assert 0 < len(shorten(note)) <= LONGEST_SUMMARY + 2
 
@@ -185,6 +187,7 @@ PARTS = [
 
 @settings(max_examples=300, deadline=None, derandomize=True)
 @given(st.lists(st.lists(st.sampled_from(PARTS), max_size=30).map("".join), max_size=5), st.floats(0, 1))
+@pytest.mark.slow
 def test_each_line_is_verbatim_from_its_own_text(texts, share):
     kept = summarize(texts, share)
     assert any(kept) == any(map(str.strip, texts))
@@ -196,6 +199,7 @@ def test_each_line_is_verbatim_from_its_own_text(texts, share):
             rest = rest.partition(part)[2] if part else rest
 
 
+@pytest.mark.slow
 def test_a_large_group_keeps_to_its_share():
     texts = [f"Ana: Order {n} left the depot. Parcel {n * 7} was heavy, and it rained." for n in range(1000)]
     assert 0.2 < sum(map(len, summarize(texts, 0.25))) / sum(map(len, texts)) <= 0.25
@@ -229,6 +233,7 @@ def test_a_word_that_all_notes_hold_names_no_group():
     assert all(SMALLEST_TOPIC <= len(members) <= LARGEST_TOPIC for members in groups.values())
 
 
+@pytest.mark.slow
 def test_every_process_agrees_in_silence_and_leaves_no_cache(tmp_path):
     script = (
         "from uams_hybrid.decay import plan, summarizer\n"

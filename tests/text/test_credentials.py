@@ -308,6 +308,11 @@ def test_masking_keeps_line_numbers():
     assert mask_credentials(text) == "one\r\n[masked]\r\n\r\n\r\n密码是[masked]，口令为[masked]"
 
 
+def test_a_secret_that_masking_lays_bare_is_masked_too():
+    key = "\n".join([armour("BEGIN", "PRIVATE KEY"), noise(64), armour("END", "PRIVATE KEY")])
+    assert mask_credentials(f"{key}sk-{noise(30)}") == "[masked]\n\n[masked]"
+
+
 PIECES = [
     *("password", "token", "api_key", "密码", "是", " is ", "://", "app:", "hunter2", "[masked]"),
     *"=: \n\r\"'\\&;.@İ",

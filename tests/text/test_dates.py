@@ -294,14 +294,15 @@ in 2023-02-30
 """
 
 
-@pytest.mark.parametrize(("question", "expected"), table(FIGURES) + table(ENGLISH) + table(CHINESE))
-def test_reads_the_days_that_are_named(question, expected):
-    assert read(question) == expected
+@pytest.mark.parametrize("rows", [FIGURES, ENGLISH, CHINESE], ids=["figures", "English", "Chinese"])
+def test_reads_the_days_that_are_named(rows):
+    expected = [tuple(row) for row in table(rows)]
+    assert [(question, read(question)) for question, _ in expected] == expected
 
 
-@pytest.mark.parametrize("question", ["", *NO_DATES.strip().splitlines(), *IMPOSSIBLE.strip().splitlines()])
-def test_finds_no_date_where_there_is_none(question):
-    assert read(question) == ""
+def test_finds_no_date_where_there_is_none():
+    questions = ["", *NO_DATES.strip().splitlines(), *IMPOSSIBLE.strip().splitlines()]
+    assert list(filter(read, questions)) == []
 
 
 @pytest.mark.parametrize(
@@ -385,6 +386,7 @@ MOMENTS = st.datetimes(timezones=st.sampled_from([UTC, ZONE]))
 
 @settings(max_examples=400, deadline=None)
 @given(QUESTIONS, MOMENTS)
+@pytest.mark.slow
 def test_any_text_at_any_time_gives_sound_periods(question, now):
     reached = 0
     for period in read_periods(question, now):

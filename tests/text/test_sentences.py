@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from uams_hybrid.text import similarity
 from uams_hybrid.text.sentences import CHUNK_BYTES, PASSAGE_BYTES, chunks, passages, split_sentences
 
 PIECES = ["word ", "A sentence ends. ", "一句话。", "\n", "\n\n## Heading\n", "长" * 300, "x" * 700, " " * 50]
@@ -29,6 +30,17 @@ def test_spans_are_ordered_bounded_and_lose_no_text(cut, limit, pieces):
 def test_spans_end_with_sentences():
     body = "The cache is warmed at night. " * 100
     assert all(body[start:end].endswith("night.") for start, end in chunks(body))
+
+
+def test_spans_are_about_equal_so_that_no_scrap_is_left():
+    sizes = [end - start for start, end in passages("The cache is warmed at night. " * 105)]
+    assert sizes == [1589, 1559]
+
+
+def test_the_sentences_that_tombstones_checksum_never_change():
+    text = '# Title\n- Use v1.2, e.g. this; or "that." Why?! 他说：“好。”先备份；再升级\n---'
+    expected = ["Title", "Use v1.2, e.g", "this", 'or "that." Why', "他说：“好", "”先备份", "再升级"]
+    assert similarity.sentences(text) == expected
 
 
 def test_a_heading_starts_a_passage():

@@ -22,7 +22,7 @@ _MARKER = re.compile(r"\s*+(?:(?:#{1,6}|[-*+•>]|\d{1,3}[.)])\s+|\d{1,2}、|(?=
 _LABEL = re.compile(r"(?:[^\W\d][\w.'-]{0,23}+(?: [\w.'-]{1,24}+){0,2}(?:: |：)(?=.*\S)){1,2}")
 _WRAPPED_BYTES = 50  # a line this long that ends in a letter was wrapped
 
-# What a summary must not cut, beyond the abbreviations that every sentence keeps.
+# What a summary must not cut, beyond what `whole_sentences` keeps whole.
 _UNBREAKABLE = re.compile(
     r"""
     `[^`]{1,600}` | "[^"]{1,200}" | “[^“”]{1,200}” | ‘[^‘’]{1,200}’ | 「[^「」]{1,200}」 | 《[^《》]{1,200}》
@@ -162,7 +162,8 @@ def _lines(text: str) -> Iterator[tuple[Span, bool]]:
     at = 0
     for start, end, is_closed in code_blocks(text):
         opening, line_break, code = text[start:end].partition("\n")
-        if line_break:  # a block within one line stays part of its sentence
+        # A block that opens in the middle of a line, or ends in the same one, stays part of its sentence.
+        if line_break and (start == 0 or text[start - 1] == "\n"):
             first = start + len(opening)
             last = first + 1 + len(code.rstrip("`~")) if is_closed else end
             yield from _joined_lines(text, (at, start), is_code=False)
@@ -206,8 +207,9 @@ def _prose(text: str, block: _Block) -> Iterator[Piece]:
         if greeting := _OPENING_GREETING.match(plain, start, end):
             start = greeting.end()
         pauses = () if _is_qualified(prose[start:end]) else _CLAUSE_END.finditer(plain, start, end)
+        parts = pairwise([start, *(pause.end() for pause in pauses), end])
         frame: tuple[Span, ...] = ()
-        for first, last in _split(plain, (start, end), (pause.end() for pause in pauses)):
+        for first, last in (_trimmed(plain, part) for part in parts if plain[slice(*part)].strip()):
             clause = (offset + first, offset + last)
             yield Piece(clause, block.leads + frame, (offset + start, offset + end))
             if _FRAME.search(plain[first:last]):
@@ -225,12 +227,6 @@ def _with_gap(line: str) -> str:
     return line + (" " if line[-1:].isascii() else "") + GAP
 
 
-def _split(text: str, span: Span, ends: Iterable[int]) -> Iterator[Span]:
-    start, stop = span
-    for end in [*ends, stop]:
-        if text[start:end].strip():
-            yield _trimmed(text, (start, end))
-            start = end
 
 
 def _bounded(text: str, span: Span) -> Span:
