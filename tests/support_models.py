@@ -2,6 +2,11 @@
 
 from support import configure, drop
 
+from uams_hybrid import Memory
+from uams_hybrid.index.semantic.chroma_api import configured_server
+from uams_hybrid.result import no_progress
+from uams_hybrid.store.root import Root
+
 WORDS = ["[UNK]", "cat", "dog", "pet", "tax"]
 # Both have two dimensions. To A a pet is a cat; to B it is a dog, along the other axis.
 MEANINGS = {
@@ -15,6 +20,15 @@ def with_pets(root, models):
         drop(root, f"memory/{word}.md", word)
     configure(root, "semantic", model=str(models / "a"), wait_seconds=300)
     return root
+
+
+def in_process(path):
+    """Open a root with the worker's engine in this process, which spares importing torch again."""
+    from uams_hybrid.index.semantic.engine import Engine
+
+    root = Root(path)
+    engine = Engine(path / "index" / "vectors", root.settings, no_progress, server=configured_server(root))
+    return Memory(root, "user", transport=lambda request, deadline: engine.handle(request))
 
 
 def save_tiny_models(folder):

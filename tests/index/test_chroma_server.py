@@ -11,19 +11,18 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 from support import bodies, configure, drop, eventually, json_lines, snapshot, worker_pid
 from support_chroma import RunningChroma, use_chroma
-from support_models import save_tiny_models, with_pets
+from support_models import in_process, save_tiny_models, with_pets
 
 from uams_hybrid import Memory
 from uams_hybrid.errors import InvalidInputError
 from uams_hybrid.index.semantic import chroma as mirrors
 from uams_hybrid.index.semantic import chroma_api
 from uams_hybrid.index.semantic.chroma_api import Collection, configured_server
-from uams_hybrid.index.semantic.engine import Engine
-from uams_hybrid.result import no_progress
 from uams_hybrid.store.root import Root
 
 pytest.importorskip("chromadb", reason="needs the semantic extra")
 pytestmark = [
+    pytest.mark.slow,
     pytest.mark.xdist_group("tiny models"),
     pytest.mark.skipif(sys.platform == "win32", reason="stops the server with a signal"),
 ]
@@ -75,13 +74,6 @@ def answered(monkeypatch):
     answers, nearest = [], Collection.nearest
     monkeypatch.setattr(Collection, "nearest", lambda *given: answers.append(nearest(*given)) or answers[-1])
     return answers
-
-
-def in_process(path):
-    """Open a root with the worker's engine in this process, which spares importing torch again."""
-    root = Root(path)
-    engine = Engine(path / "index" / "vectors", root.settings, no_progress, server=configured_server(root))
-    return Memory(root, "user", transport=lambda request, deadline: engine.handle(request))
 
 
 def nearest_pet(memory):
@@ -259,7 +251,7 @@ def test_a_bad_url_is_refused_without_being_repeated_and_stops_nothing_else(root
         (200, b"[1]", "check chroma_url"),
     ],
 )
-def test_what_is_not_chroma_gets_the_token_once_and_is_named(pets, status, body, advice):
+def test_what_is_not_chroma_gets_the_token_once_and_is_named(pets, monkeypatch, status, body, advice):
     heard = []
 
     class Impostor(BaseHTTPRequestHandler):
@@ -273,6 +265,9 @@ def test_what_is_not_chroma_gets_the_token_once_and_is_named(pets, status, body,
     with HTTPServer(("127.0.0.1", 0), Impostor) as server:
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         use_chroma(f"http://127.0.0.1:{server.server_port}/chroma/", "sesame")
+        # As a proxy the same server would hear a whole URL, and not a path.
+        monkeypatch.setenv("http_proxy", f"http://127.0.0.1:{server.server_port}")
+        monkeypatch.setenv("no_proxy", "")
         (warning,) = in_process(pets).index(semantic=True).warnings
         server.shutdown()
     assert (advice in warning, "sesame" in warning) == (True, False)

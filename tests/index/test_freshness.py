@@ -119,18 +119,20 @@ DAMAGE = {
 
 
 @pytest.mark.parametrize("damage", DAMAGE)
-def test_a_damaged_index_loses_nothing(root, memory, uams, damage):
+def test_a_damaged_index_loses_nothing(root, memory, damage):
     old = memory.write("Manager", "use npm", identity="codex")
     memory.write("Manager", "use pnpm", supersedes=[old.entry_id], source="adr-2")
     expected, before = memory.read(include_superseded=True).to_json(), snapshot(root / "memory")
     memory.close()
     DAMAGE[damage](root)
-    assert bodies(uams("search", "manager")) == ["use pnpm"]
-    assert uams("read", "--include-superseded") == expected
-    assert uams("write", "--title", "T", "--body", "Still writable.")["outcome"] == "accepted"
+    with Memory.open(root) as reopened:
+        assert bodies(reopened.search("manager")) == ["use pnpm"]
+        assert reopened.read(include_superseded=True).to_json() == expected
+        assert reopened.write("T", "Still writable.").outcome == "accepted"
     assert snapshot(root / "memory").items() > before.items()
 
 
+@pytest.mark.slow
 def test_an_open_memory_follows_a_deleted_or_rebuilt_index(root, memory, uams):
     memory.write("A", "note one")
     shutil.rmtree(root / "index")
@@ -174,6 +176,7 @@ def test_a_search_does_not_wait_for_ever_behind_a_writer(root, memory, monkeypat
     assert sorted(bodies(memory.search("note"))) == ["note 2nd", "note one"]
 
 
+@pytest.mark.slow
 def test_the_index_does_not_grow_with_repeated_changes(root, memory, tmp_path):
     sizes = []
     for version in range(8):

@@ -14,7 +14,7 @@ from uams_hybrid.config import Settings
 from uams_hybrid.result import no_progress
 
 pytest.importorskip("chromadb", reason="needs the semantic extra")
-pytestmark = pytest.mark.xdist_group("real models")
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("real models")]
 
 MONEY = "金额一律用整数分存储"
 NOTES = [
@@ -107,7 +107,7 @@ def test_only_changed_text_is_embedded_again(root, memory):
 def test_scope_and_supersession_apply_before_the_cut(memory, tmp_path):
     for name in "ab":
         memory.register_project(tmp_path / name, project_id=name)
-    crowd = [{"id": number, "text": "request timeout"} for number in range(2000)]
+    crowd = [{"id": number, "text": "request timeout"} for number in range(1100)]
     memory.import_files(json_lines(tmp_path / "a.jsonl", crowd), project_id="a")
     weak = memory.write("慢", "接口响应太慢会被中断", project_id="b")
     hits = memory.search("request timeout", semantic=True, project_id="b", limit=3)

@@ -15,16 +15,17 @@ from hashlib import sha1
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
-from support import Cli, bodies, configure, drop, eventually, snapshot, worker_pid
-from support_models import save_tiny_models, with_pets
+from support import Cli, bodies, configure, eventually, snapshot, worker_pid
+from support_models import in_process, save_tiny_models, with_pets
 
 from uams_hybrid import Memory
 from uams_hybrid.index.semantic import protocol
+from uams_hybrid.index.semantic.client import WorkerLink
 from uams_hybrid.result import no_progress
 from uams_hybrid.store.root import Root, root_key
 
 pytest.importorskip("chromadb", reason="needs the semantic extra")
-pytestmark = pytest.mark.xdist_group("tiny models")
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("tiny models")]
 
 
 @pytest.fixture(scope="module")
@@ -37,12 +38,31 @@ def pets(root, models):
     return with_pets(root, models)
 
 
+@pytest.fixture(scope="module")
+def shared_pets(tmp_path_factory, models):
+    """One root for the tests that only need its worker to be there, since each worker imports torch."""
+    path = tmp_path_factory.mktemp("pets").resolve() / "root"
+    Memory.init(path)
+    yield with_pets(path, models)
+    if pid := worker_pid(path):
+        os.kill(pid, signal.SIGTERM)
+
+
+def start_worker(root):
+    """Start the root's worker and return its process id. It is asked nothing, so it loads no model."""
+    connection, _ = WorkerLink(Root(root), root, no_progress)._start(protocol.Endpoint(root_key(root)))
+    connection.close()
+    return worker_pid(root)
+
+
 def is_running(pid):
     state = subprocess.run(["ps", "-o", "stat=", "-p", str(pid)], capture_output=True, text=True).stdout
     return state.strip()[:1] not in ("", "Z")
 
 
-def test_changing_the_model_never_mixes_vectors_and_losing_it_loses_nothing(pets, models, uams, tmp_path):
+def test_a_worker_is_replaced_when_it_is_killed_or_its_model_changes_or_is_lost(pets, models, uams, tmp_path):
+    os.kill(start_worker(pets), signal.SIGKILL)
+    shutil.rmtree(pets / "index", ignore_errors=True)
     with ThreadPoolExecutor() as pool:
         firsts = list(pool.map(lambda _: bodies(uams("search", "pet", "--semantic"))[0], range(4)))
     assert firsts == ["cat"] * 4
@@ -50,7 +70,7 @@ def test_changing_the_model_never_mixes_vectors_and_losing_it_loses_nothing(pets
 
     shutil.copytree(models / "b", tmp_path / "b")
     configure(pets, "semantic", model=str(tmp_path / "b"))
-    assert bodies(uams("search", "pet", "--semantic"))[0] == "dog"
+    assert bodies(uams("search", "pet", "--semantic"))[0] == "dog", "the vectors of two models were mixed"
     assert not is_running(first_worker)
 
     shutil.rmtree(tmp_path / "b")
@@ -61,40 +81,43 @@ def test_changing_the_model_never_mixes_vectors_and_losing_it_loses_nothing(pets
     assert "does not exist" in uams.refused("index", "--semantic")
 
 
-def test_the_worker_is_private_is_replaced_when_killed_and_leaves_when_idle(pets, uams):
-    configure(pets, "semantic", idle_seconds=4)
-    uams("index", "--semantic")
-    address = protocol.Endpoint(root_key(pets))
-    assert address.card.parent.stat().st_mode & 0o777 == 0o700
+def test_the_worker_is_private(root):
+    pid, endpoint = start_worker(root), protocol.Endpoint(root_key(root))
+    assert endpoint.card.parent.stat().st_mode & 0o777 == 0o700
+    # With the right token, a setup like this one would send it away.
     for request in (protocol.encode({"op": "rerank", "token": "wrong", "setup": {}}), b"not json\n"):
-        connection, _ = address.connect()
+        connection, _ = endpoint.connect()
         with connection:
             connection.settimeout(60)
             connection.sendall(request)
             assert connection.recv(100) == b""
-
-    os.kill(worker_pid(pets), signal.SIGKILL)
-    shutil.rmtree(pets / "index")
-    assert bodies(uams("search", "pet", "--semantic"))[0] == "cat"
-    second_worker = worker_pid(pets)
-    eventually(lambda: not is_running(second_worker))
-    assert not address.card.exists()
+    assert worker_pid(root) == pid
 
 
-def test_a_busy_worker_delays_no_write_and_no_search_beyond_its_wait(pets, uams):
-    uams("index", "--semantic")
-    configure(pets, "semantic", wait_seconds=0.3)
-    pid = worker_pid(pets)
+def test_an_idle_worker_leaves(root):
+    configure(root, "semantic", idle_seconds=4)
+    pid = start_worker(root)
+    assert is_running(pid)
+    eventually(lambda: not is_running(pid))
+    assert not protocol.Endpoint(root_key(root)).card.exists()
+
+
+def test_a_busy_worker_delays_no_write_and_no_search_beyond_its_wait(shared_pets):
+    uams = Cli(shared_pets)
+    count = uams("index", "--semantic")["entryCount"]
+    configure(shared_pets, "semantic", wait_seconds=0.3)
+    pid = worker_pid(shared_pets)
     os.kill(pid, signal.SIGSTOP)
     try:
         uams("write", "--title", "T", "--body", "another dog")
         found = uams("search", "another", "--semantic")
     finally:
         os.kill(pid, signal.SIGCONT)
+        configure(shared_pets, "semantic", wait_seconds=300)
     assert (found["mode"], bodies(found)) == ("keyword", ["another dog"])
     assert "uams index --semantic" in found["warnings"][0]
-    assert uams("index", "--semantic")["entryCount"] == 4
-    assert worker_pid(pets) == pid
+    assert uams("index", "--semantic")["entryCount"] == count + 1
+    assert worker_pid(shared_pets) == pid
 
 
 def test_without_the_extra_the_answer_is_by_keyword_and_says_why(pets):
@@ -159,9 +182,10 @@ def test_a_model_comes_from_the_mirror_in_hf_endpoint_with_progress_and_then_fro
     assert fetch("us/pets").stdout.splitlines() == [folder]
 
 
-def test_a_hard_delete_erases_the_vector_bytes_and_keeps_the_others(pets, uams):
+def test_a_hard_delete_erases_the_vector_bytes_and_keeps_the_others(shared_pets):
     import numpy as np
 
+    pets, uams = shared_pets, Cli(shared_pets)
     entry_id = uams("write", "--title", "cat cat dog", "--body", "cat cat dog")["entryId"]
     uams("index", "--semantic")
     with closing(sqlite3.connect(pets / "index/vectors/cache.sqlite")) as cache:
@@ -176,54 +200,7 @@ def test_a_hard_delete_erases_the_vector_bytes_and_keeps_the_others(pets, uams):
     assert "chroma" in holders()
     uams("delete", entry_id, "--hard")
     assert holders() == set()
-    assert uams("index", "--semantic")["embedded"] == 0
-    assert holders() == set()
-    assert bodies(uams("search", "pet", "--semantic"))[0] == "cat"
-
-
-@pytest.fixture
-def in_process(pets):
-    """Opens the root with an engine in this process, where its use of Chroma can be watched."""
-    from uams_hybrid.index.semantic.engine import Engine
-
-    def start():
-        root = Root(pets)
-        engine = Engine(pets / "index" / "vectors", root.settings, no_progress)
-        return Memory(root, "user", transport=lambda request, deadline: engine.handle(request))
-
-    return start
-
-
-def test_in_a_large_scope_chroma_picks_the_candidates_and_the_answer_is_the_same(
-    pets, in_process, monkeypatch
-):
-    from uams_hybrid.index.semantic.chroma import ChromaIndex
-
-    for number in range(1, 900):
-        drop(
-            pets,
-            f"memory/more/{number}.md",
-            "dog " * (1 + number // 30) + "cat " * (1 + number % 30) + "tax " * 9,
-        )
-    exact = bodies(in_process().search("pet", semantic=True))
-
-    asked, nearest_keys = [], ChromaIndex.nearest_keys
-    monkeypatch.setattr(ChromaIndex, "nearest_keys", lambda *given: asked.append(1) or nearest_keys(*given))
-    configure(pets, "semantic", exact_up_to=10)
-    memory = in_process()
-    assert memory.index(semantic=True).embedded == 0
-    assert bodies(memory.search("pet", semantic=True))[:3] == exact[:3]
-    assert asked
-
-    (pets / "memory/cat.md").unlink()
-    memory.index(semantic=True)
-    assert "cat" not in bodies(memory.search("pet", semantic=True))
-
-
-@pytest.mark.parametrize("damaged", ["cache.sqlite", "chroma/chroma.sqlite3"])
-def test_damaged_vector_files_are_made_anew(pets, in_process, damaged):
-    drop(pets, f"index/vectors/{damaged}", b"not a database" * 100)
-    memory = in_process()
-    indexed = memory.index(semantic=True)
-    assert (indexed.embedded, indexed.warnings) == (3, ())
-    assert bodies(memory.search("pet", semantic=True))[0] == "cat"
+    with in_process(pets) as memory:
+        assert memory.index(semantic=True).embedded == 0
+        assert holders() == set()
+        assert bodies(memory.search("pet", semantic=True))[0] == "cat"

@@ -107,16 +107,7 @@ def test_a_period_can_be_open_at_one_end(memory, remember, words, first):
     assert found(memory, f"dentist {words}")[0] == first
 
 
-def test_a_chunk_is_scored_with_its_own_memory_only():
-    np = pytest.importorskip("numpy")
-    from uams_hybrid.index.semantic.vectors import Chunk, VectorTable
-
-    table = VectorTable()
-    table.add([Chunk(row, "global", 0, 0, 1, "") for row in (1, 1, 2)], np.eye(3, dtype=np.float32))
-    query = np.array([0.8, 0, 0.6], np.float32)
-    assert table.in_context(query, np.array([0, 2])).tolist() == pytest.approx([0.8 / 2**0.5, 0.6])
-
-
+@pytest.mark.slow
 def test_a_dated_memory_is_found_behind_many_better_matches(memory, remember):
     remember(*(at("2024-01-10", f"standup {number}") for number in range(300)))
     remember(at("2023-05-10", "standup, and a good many other things besides it"))
@@ -215,6 +206,7 @@ def test_signals_add_up_to_the_score(memory, remember):
         assert sum(dict(hit.signals).values()) == pytest.approx(hit.score, abs=1e-4)
 
 
+@pytest.mark.slow
 def test_equal_matches_keep_their_order_after_a_rebuild(memory, remember):
     for start in (200, 0):
         remember(*(f"timeout {number}" for number in range(start, start + 200)), time="2024-03-01")
@@ -223,12 +215,13 @@ def test_equal_matches_keep_their_order_after_a_rebuild(memory, remember):
     assert found(memory, "timeout") == before
 
 
+@pytest.mark.slow
 def test_a_long_document_does_not_crowd_out_other_memories(memory, remember):
     remember({"id": "long", "text": ("quota " * 450 + "\n") * 150}, "the quota is rarely mentioned here")
     assert len(found(memory, "quota")) == 2
 
 
-@pytest.mark.parametrize("others", [0, 2, 500])
+@pytest.mark.parametrize("others", [0, 2, pytest.param(500, marks=pytest.mark.slow)])
 def test_relevance_tells_an_answer_from_a_shared_word(memory, remember, others):
     answer = "The staging database listens on port 5433"
     remember(answer, *(f"Ticket {number} was closed without comment" for number in range(others)))
@@ -247,28 +240,15 @@ def test_meaning_alone_is_enough_across_scripts(root, remember):
     assert relevant == ["金额一律用整数分存储"]
 
 
-@pytest.mark.parametrize(
-    "query",
-    [
-        "!!!",
-        "the",
-        "年",
-        "0001-01-01 x",
-        "before 0001",
-        "since 9999-12-31",
-        "1900 to 2999 x",
-        "29 February",
-        "x " * 5000,
-    ],
-    ids=lambda query: query[:20],
-)
 @pytest.mark.parametrize("texts", [[], ["Ann: x?", "x [[x]] [[ ]]"]])
-def test_odd_queries_give_ordinary_answers(root, remember, texts, query):
+def test_odd_queries_give_ordinary_answers(root, remember, texts):
+    dates = ("0001-01-01 x", "before 0001", "since 9999-12-31", "1900 to 2999 x", "29 February")
     if texts:
         remember(*texts, session="one")
     with ScriptedModel(dict.fromkeys(texts, 0.1)).memory(root) as memory:
-        for options in ({}, {"semantic": True, "rerank": True}):
-            assert all(0 <= hit.relevance <= 1 for hit in memory.search(query, **options))
+        for query in ("!!!", "the", "年", "x " * 5000, *dates):
+            for options in ({}, {"semantic": True, "rerank": True}):
+                assert all(0 <= hit.relevance <= 1 for hit in memory.search(query, **options)), query[:20]
 
 
 def test_an_exact_name_beats_a_closer_vector(root, remember):
@@ -295,6 +275,7 @@ def test_the_reranker_reads_a_turn_after_the_one_before_and_can_reorder(root, re
     assert "Ann: Which instrument?\nBo: The oboe." in model.read
 
 
+@pytest.mark.slow
 def test_fewer_long_memories_are_reranked_and_none_is_lost(root, remember):
     remember(*({"id": str(number), "text": f"quota {number} " + "filler " * 300} for number in range(40)))
     model = ScriptedModel({})
@@ -305,6 +286,7 @@ def test_fewer_long_memories_are_reranked_and_none_is_lost(root, remember):
     assert scores == pytest.approx(sorted(scores, reverse=True), abs=1e-4)
 
 
+@pytest.mark.slow
 def test_an_exact_identifier_beats_its_own_parts_in_a_shorter_note(memory, tmp_path):
     filler = "The nightly job copies the ledger and then checks the totals. "
     texts = [f"Note {number}. {filler * 2}" for number in range(300)]

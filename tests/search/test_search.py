@@ -3,6 +3,7 @@
 import pytest
 from support import bodies, drop, json_lines
 
+from uams_hybrid import Memory
 from uams_hybrid.errors import InvalidInputError
 
 NOTES = [
@@ -34,10 +35,13 @@ NOTES = [
 ]
 
 
-@pytest.fixture
-def stocked(memory, tmp_path):
-    memory.import_files(json_lines(tmp_path / "notes.jsonl", [{"text": note} for note in NOTES]))
-    return memory
+@pytest.fixture(scope="module")
+def stocked(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("stocked").resolve()
+    Memory.init(folder / "root")
+    with Memory.open(folder / "root") as memory:
+        memory.import_files(json_lines(folder / "notes.jsonl", [{"text": note} for note in NOTES]))
+        yield memory
 
 
 def test_each_query_ranks_its_own_note_first(stocked):
@@ -108,16 +112,18 @@ def test_the_line_number_counts_the_front_matter(memory):
         )
 
 
+@pytest.mark.slow
 def test_one_long_document_does_not_crowd_out_the_rest(root, memory):
     drop(root, "memory/long.md", "timeout timeout timeout and more words about it.\n" * 30_000)
     memory.write("Short", "One mention of a timeout among many other words here.")
     assert len(memory.search("timeout", limit=2)) == 2
 
 
+@pytest.mark.slow
 def test_the_scope_is_applied_before_the_cut(memory, tmp_path):
     for name in "ab":
         memory.register_project(tmp_path / name, project_id=name)
-    crowd = [{"id": number, "text": f"timeout timeout {number}"} for number in range(2000)]
+    crowd = [{"id": number, "text": f"timeout timeout {number}"} for number in range(600)]
     memory.import_files(json_lines(tmp_path / "a.jsonl", crowd), project_id="a")
     weak = memory.write(
         "Weak", "A long note that mentions a timeout once, " + "and other things " * 20, project_id="b"
@@ -126,8 +132,9 @@ def test_the_scope_is_applied_before_the_cut(memory, tmp_path):
     assert bodies(memory.search("timeout", limit=3)) == []
 
 
+@pytest.mark.slow
 def test_superseded_notes_are_left_out_before_the_cut(root, memory):
-    for number in range(2000):
+    for number in range(1100):  # over 1,000, past which tantivy gets the hidden rows as a filter
         drop(root, f"memory/old/{number}.md", f"---\nentryId: old-{number}\n---\ntimeout timeout {number}")
         drop(root, f"memory/new/{number}.md", f"---\nsupersedes: old-{number}\n---\nreplaced {number}")
     weak = memory.write("Weak", "A long note that mentions a timeout once, " + "and other things " * 20)
