@@ -186,3 +186,53 @@ def test_the_index_does_not_grow_with_repeated_changes(root, memory, tmp_path):
         memory.close()
         sizes.append(sum(map(len, snapshot(root / "index").values())))
     assert max(sizes[4:]) < 1.2 * max(sizes[:4])
+
+
+def test_a_crash_between_the_two_commits_leaves_no_second_copy_in_bm25(root, memory, monkeypatch):
+    drop(root, "memory/a.md", "note one")
+    memory.index()
+    commit = Bm25Index.commit
+
+    def commit_and_die(self):
+        commit(self)
+        raise KeyboardInterrupt
+
+    drop(root, "memory/a.md", "note two")
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(Bm25Index, "commit", commit_and_die)
+        memory.index()
+    # The catalog never had the second text, so it sees no change.
+    drop(root, "memory/a.md", "note one")
+    build = build_folder(root)
+    assert (bodies(memory.search("one")), bodies(memory.search("two"))) == (["note one"], [])
+    assert build_folder(root) == build
+
+
+def test_many_deleted_passages_lead_to_a_rebuild(root, memory, monkeypatch):
+    monkeypatch.setattr(index_module, "_DELETED_PASSAGES", 2)
+    notes = [drop(root, f"memory/{number}.md", f"note {number}") for number in range(8)]
+    memory.index()
+    build = build_folder(root)
+    for note, is_rebuilt in zip(notes, (False, False, True), strict=False):
+        note.unlink()
+        memory.index()
+        memory.search("note")
+        assert (build_folder(root) != build) == is_rebuilt
+    assert len(memory.search("note")) == 5
+
+
+def test_where_no_index_can_be_kept_one_in_memory_answers(root, memory):
+    drop(root, "memory/a.md", "note one")
+    shutil.rmtree(root / "index", ignore_errors=True)
+    drop(root, "index", "a file in the folder's place")
+    assert "cannot keep an index" in memory.search("note").warnings[0]
+    drop(root, "memory/b.md", "note two")
+    assert sorted(bodies(memory.search("note"))) == ["note one", "note two"]
+
+
+def test_a_credential_in_a_file_never_reaches_the_index(root, memory):
+    token = "ghp_" + "a1B2c3D4e5F6g7H8i9J0k1L2m3N4o5P6q7R8"
+    drop(root, "memory/a.md", f"---\ntags: {token}\n---\nThe deploy key is {token}")
+    (hit,) = memory.search("deploy key")
+    assert token not in repr(hit.to_json())
+    assert not any(token.encode() in content for content in snapshot(root / "index").values())

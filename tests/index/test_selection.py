@@ -1,5 +1,7 @@
 """A caller's filters: how they are checked, and which rows they select."""
 
+from functools import partial
+
 import pytest
 from support import drop
 
@@ -49,3 +51,18 @@ def test_a_refusal_names_the_arguments_in_the_callers_terms(root, filters, reaso
     with pytest.raises(InvalidInputError) as refusal:
         resolved(root, **filters)
     assert reason in spelled(refusal.value.message, lambda term: term.in_python())
+
+
+def test_an_archive_shows_all_that_it_holds(root, memory, tmp_path):
+    memory.register_project(tmp_path / "shop", project_id="shop")
+    for name, field in (("old", "validUntil: 2020-01-01"), ("new", "supersedes: old")):
+        drop(root, f"memory/projects/shop/archive/{name}.md", f"---\nentryId: {name}\n{field}\n---\n{name}")
+    assert selected(root, project_id="shop", scope="project-archive") == ["new", "old"]
+    assert selected(root, project_id="shop", include_archived=True) == ["new"]
+
+
+def test_a_scope_that_leaves_out_a_named_project_warns_once(memory, tmp_path):
+    memory.register_project(tmp_path / "shop", project_id="shop")
+    for request in (partial(memory.search, "x"), memory.list, memory.read):
+        (warning,) = request(scope="global", project_id="shop").warnings
+        assert "the project was left out" in warning

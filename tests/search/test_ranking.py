@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 from pathlib import Path
 
 import pytest
-from support import json_lines
+from support import drop, json_lines
 
 from uams_hybrid import Memory
 from uams_hybrid.index.catalog import Catalog
@@ -160,6 +160,30 @@ def test_the_answer_to_a_matching_question_is_found(memory, remember):
     assert "Ann: Lunch at noon." not in found(memory, "instrument")
 
 
+def test_only_the_turn_after_a_question_gains_as_its_reply(memory, remember):
+    remember("Ann: Which instrument?", "Bo: The oboe.", "Ann: Nice.", session="one")
+    hits = memory.search("instrument", explain=True)
+    assert [hit.body for hit in hits if "reply" in dict(hit.signals)] == ["Bo: The oboe."]
+
+
+def test_captured_turns_stay_behind_a_saved_memory_that_answers(root, memory):
+    saved = "The staging port is 8443, as the platform team decided after the last outage."
+    memory.write("Ports", saved)
+    said = f"user: Staging port, staging port, staging port{', and so on' * 12}"
+    turns = "".join(f'<!-- turn {{"entryId": "t{number}"}} -->\n{said}\n\n' for number in range(3))
+    drop(root, "sessions/global/s.md", f"---\nkind: conversation\nsession: s\n---\n{turns}")
+    first, *others = memory.search("staging port", explain=True)
+    assert (first.body, len(others)) == (saved, 3)
+    assert all(dict(hit.signals)["chatter"] < 0 for hit in others)
+
+
+def test_of_two_equal_matches_the_one_in_use_comes_first(memory, remember):
+    remember("kite red", "kite tan", time=days_ago(400))
+    first, second = memory.search("kite")
+    memory.get(second.entry_id)
+    assert found(memory, "kite") == [second.body, first.body]
+
+
 def test_a_neighbour_outside_the_selection_stays_out(memory, remember):
     remember(at("2024-01-01", "Ann: Which instrument?"), at("2024-06-01", "Bo: The oboe."), session="one")
     assert found(memory, "instrument", until="2024-02-01") == ["Ann: Which instrument?"]
@@ -273,6 +297,14 @@ def test_the_reranker_reads_a_turn_after_the_one_before_and_can_reorder(root, re
     with model.memory(root) as memory:
         assert found(memory, "instrument", rerank=True)[0] == "instrument panel"
     assert "Ann: Which instrument?\nBo: The oboe." in model.read
+
+
+def test_the_reranker_reads_no_turn_outside_the_selection(root, remember):
+    remember(at("2024-01-01", "Ann: Which one?"), at("2024-06-01", "Bo: The oboe."), session="one")
+    model = ScriptedModel({})
+    with model.memory(root) as memory:
+        memory.search("oboe", rerank=True, since="2024-02-01")
+    assert model.read == ["Bo: The oboe."]
 
 
 @pytest.mark.slow
