@@ -233,7 +233,7 @@ def _literals(texts: Iterable[str]) -> str:
 
 def _visible_passages(grant: Grant, revisions: Sequence[int]) -> Query:
     """Return the query for the passages of the rows that the catalog's views show."""
-    partitions = [postings.ALL]
+    partitions = [postings.EVERY_PASSAGE]
     if grant.projects is not None:
         layers = (PROJECT_ACTIVE, PROJECT_ARCHIVE)
         partitions = [

@@ -1,4 +1,4 @@
-"""The BM25 index on disk: opening tantivy, and changing it safely."""
+"""Open the BM25 index, which tantivy holds, and change it safely. `searcher.py` reads it."""
 
 from __future__ import annotations
 
@@ -166,6 +166,8 @@ class _Part:
 
 
 class _PartInMemory(_Part):
+    """A part with no files, which counts its own commits."""
+
     def __init__(self, folder: Path, *, create: bool) -> None:
         super().__init__(folder, create=False)
         self._opened = tantivy.Index(postings.SCHEMA)

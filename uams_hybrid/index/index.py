@@ -51,6 +51,8 @@ _DELETED_PASSAGES = 200
 
 
 class Build:
+    """An open catalog, and the BM25 index that goes with it."""
+
     def __init__(self, folder: Path, *, create: bool = False, in_memory: bool = False) -> None:
         self.folder = folder
         self.catalog = Catalog(folder / "catalog.sqlite", create=create, in_memory=in_memory)

@@ -108,18 +108,6 @@ def read_scope(
     return ReadResult(criteria.scope, len(shown), shown, tuple(view.warnings))
 
 
-def list_entries(  # OLD
-    view: View, scope: str, criteria: Criteria, page: Page, now: datetime, *, include_chatter: bool
-) -> ListResult:
-    return list_page(view, criteria._replace(scope=scope), page, now, include_chatter=include_chatter)
-
-
-def read_entries(  # OLD
-    view: View, scope: str, criteria: Criteria, title_part: str | None, now: datetime, *, originals: bool
-) -> ReadResult:
-    return read_scope(view, criteria._replace(scope=scope), title_part, now, originals=originals)
-
-
 def entry_or_digest(view: View, name: str, now: datetime) -> Entry:
     """Return the memory, digest or document's section whose id is `name`, or starts so."""
     try:

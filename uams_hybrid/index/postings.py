@@ -35,7 +35,7 @@ PASSAGE = "passage"
 LENGTH_SHIFT = {TEXT: 8, LEAD: 0}
 
 # Values of `PARTITION` that a passage has beside its partition's key, for filters to match.
-ALL = "*"
+EVERY_PASSAGE = "*"
 PRIVATE = "*private"
 PRIVATE_TO = "*private/"  # and the user
 CAPTURED = "*chatter"
@@ -87,7 +87,11 @@ def documents(row: int, entry: Entry) -> list[tantivy.Document]:
     if entry.memory_type != "note":
         labels.append(entry.memory_type)
     label_terms = index_terms("\n".join(labels))
-    partitions = [Place(entry.layer, entry.project_id).shelf, ALL, *([CAPTURED] if entry.is_chatter else [])]
+    partitions = [
+        Place(entry.layer, entry.project_id).shelf,
+        EVERY_PASSAGE,
+        *([CAPTURED] if entry.is_chatter else []),
+    ]
     if (owner := private_to(entry)) is not None:
         partitions += [PRIVATE, PRIVATE_TO + owner]
     made = []

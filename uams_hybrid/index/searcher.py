@@ -75,7 +75,7 @@ class Weighted(NamedTuple):
 
 
 class Searcher:
-    """It is also the `Vocabulary` that query analysis consults."""
+    """One generation of an index. It is also the `Vocabulary` that query analysis consults."""
 
     def __init__(self, searcher: tantivy.Searcher, documents: Callable[[], Searcher] | None = None) -> None:
         self._searcher = searcher
@@ -92,7 +92,7 @@ class Searcher:
     @cached_property
     def size(self) -> int:
         # Unlike `num_docs`, this counts deleted passages, as the frequencies of terms do.
-        return self._count(PARTITION, postings.ALL)
+        return self._count(PARTITION, postings.EVERY_PASSAGE)
 
     def frequency(self, term: str) -> int:
         return self._count(TEXT, term)

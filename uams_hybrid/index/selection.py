@@ -106,15 +106,6 @@ class Criteria(NamedTuple):
     about_user: str | None = None  # a listing also leaves out what is about nobody
     without_rows: frozenset[int] = frozenset()
     is_unasked: bool = False  # for a brief or a reminder, which leave out what is not injectable
-    memory_type: str | None = None  # OLD
-    confidence: str | None = None  # OLD
-    subject: str | None = None  # OLD
-    source: str | None = None  # OLD
-    tags: tuple[str, ...] = ()  # OLD
-    since: datetime | None = None  # OLD
-    until: datetime | None = None  # OLD
-    author: str | None = None  # OLD
-    tier: str | None = None  # OLD
 
     @property
     def partition_keys(self) -> tuple[str, ...]:
@@ -301,7 +292,6 @@ def _conditions(filters: Filters) -> tuple[Condition, ...]:
 def _all_conditions(criteria: Criteria) -> list[Condition]:
     """Return the conditions of `criteria`, with those that take a snapshot at its `as_of`."""
     conditions = list(criteria.conditions)
-    conditions += _conditions(Filters(**{n: getattr(criteria, n) for n in criteria._fields[12:]}))  # OLD
     if criteria.as_of:
         conditions.append(("created <= ?", criteria.as_of.timestamp()))
         if PROJECT_ARCHIVE not in criteria.layers:

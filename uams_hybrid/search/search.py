@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from datetime import datetime
 from itertools import accumulate, pairwise
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from uams_hybrid.conflicts.disputes import disputes
 from uams_hybrid.entry import has_own_title
@@ -28,7 +28,7 @@ from uams_hybrid.text.sentences import passages
 if TYPE_CHECKING:
     from uams_hybrid.index.semantic.client import Semantic
 
-__all__ = ["MAX_QUERY_LENGTH", "Request", "SearchRequest", "SearchResult", "checked", "search"]  # OLD
+__all__ = ["MAX_QUERY_LENGTH", "SearchRequest", "SearchResult", "checked", "search"]  # OLD
 
 MAX_QUERY_LENGTH = 100_000
 MAX_LIMIT = 100_000
@@ -52,25 +52,6 @@ class SearchRequest(NamedTuple):
     rerank: bool = False
     explain: bool = False
     min_relevance: float = 0.0
-
-
-class Request(SearchRequest):  # OLD
-    def __new__(  # OLD
-        cls,
-        query: str,
-        scope: str,
-        criteria: Criteria,
-        limit: int,
-        semantic: bool,
-        rerank: bool,
-        explain: bool,
-        min_relevance: float,
-        now: datetime,
-        half_lives: Mapping[str, float],
-        in_documents: bool = False,
-    ) -> Any:
-        options = (limit, semantic, rerank, explain, min_relevance)
-        return SearchRequest(query, criteria._replace(scope=scope), now, half_lives, *options)
 
 
 def checked(request: SearchRequest) -> SearchRequest:
