@@ -49,11 +49,11 @@ TOKENS = [
 ]
 
 
-@pytest.mark.parametrize("setting", ["{}", "use {}.", "令牌在这里{}别外传", 'TOKEN="{}"', "one\\n{}\\ntwo"])
 @pytest.mark.parametrize(("kind", "token"), TOKENS, ids=[kind for kind, _ in TOKENS])
-def test_finds_known_token_formats(kind, token, setting):
-    start = setting.index("{")
-    assert find_credentials(setting.format(token)) == [(kind, start, start + len(token))]
+def test_finds_known_token_formats(kind, token):
+    for setting in ("{}", "use {}.", "令牌在这里{}别外传", 'TOKEN="{}"', "one\\n{}\\ntwo"):
+        start = setting.index("{")
+        assert find_credentials(setting.format(token)) == [(kind, start, start + len(token))], setting
 
 
 # The secret goes where § stands.

@@ -227,8 +227,6 @@ def _with_gap(line: str) -> str:
     return line + (" " if line[-1:].isascii() else "") + GAP
 
 
-
-
 def _bounded(text: str, span: Span) -> Span:
     """Return the span, or only its beginning if it is too long to quote."""
     start, end = span
