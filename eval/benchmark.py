@@ -223,15 +223,15 @@ class Benchmark:
         import bm25s
         from rank_bm25 import BM25Okapi
 
-        from uams_hybrid.evaluation.baselines import words
+        from uams_hybrid.evaluation.systems import jieba_words
 
-        corpus = [words(memory["text"]) for memory in self.memories(LARGE)]
+        corpus = [jieba_words(memory["text"]) for memory in self.memories(LARGE)]
         okapi, sparse = BM25Okapi(corpus), bm25s.BM25()
         sparse.index(corpus, show_progress=False)
         with Memory.open(self.store(LARGE)) as memory:
             memory.index()
             for language, questions in self.questions.items():
-                tokens = {question: words(question) for question in questions}
+                tokens = {question: jieba_words(question) for question in questions}
                 # Not in turn, as elsewhere: rank-bm25 would flush the processor's caches for the other two.
                 ours, by_bm25s, by_okapi = (
                     statistics.median(seconds(partial(search, question)) for question in questions)

@@ -14,18 +14,17 @@ from uams_hybrid.clients import parts
 from uams_hybrid.clients.launch import Launch
 from uams_hybrid.errors import UamsError
 from uams_hybrid.hooks import events
+from uams_hybrid.hooks.events import turns_of
 from uams_hybrid.hooks.state import State
-from uams_hybrid.hooks.turns import turns_of
 from uams_hybrid.imports import json_lines, markdown, records, transcripts, unpacking
 from uams_hybrid.privacy.exclusions import Exclusions
 from uams_hybrid.sessions.pasted import typed_in
 from uams_hybrid.store import digests, entries, frontmatter
 from uams_hybrid.store.entries import OpenFile
-from uams_hybrid.store.knowledge import read_shelved
+from uams_hybrid.store.knowledge import parse_document
 from uams_hybrid.store.root import Root
-from uams_hybrid.sync import lists, projects, settings
-from uams_hybrid.sync import notes as sync_notes
-from uams_hybrid.sync.notes import DisagreementError
+from uams_hybrid.sync import file_merge, projects, settings
+from uams_hybrid.sync.file_merge import MergeConflictError
 from uams_hybrid.text import credentials, decoding
 from uams_hybrid.text.dates import read_periods
 from uams_hybrid.text.tokens import index_terms
@@ -73,7 +72,7 @@ def scratch():
 
 def memories(path, data):
     try:
-        found = [memory.entry for memory in entries.read_document(path, data, NOW).memories]
+        found = [memory.entry for memory in entries.parse_file(path, data, NOW).memories]
     except UamsError as error:
         raise AssertionError("reading a file never refuses") from error
     for entry in found:
@@ -84,7 +83,7 @@ def memories(path, data):
 
 @target(ENTRY, KIT_ENTRY, "---\na: &x [1]\nb: *x\nc: |\n  d\nalias:\n- e\ndate： 2026年5月8日\n---\n# H\n")
 def front_matter(data):
-    read_shelved("kb/a/b.md", data, NOW)
+    parse_document("kb/a/b.md", data, NOW)
     for entry in memories("memory/a.md", data)[:1]:
         edited = OpenFile("memory/a.md", data).with_fields(entry, {"pinned": True, "tags": None})
         after = memories("memory/a.md", edited)[0]
@@ -158,7 +157,7 @@ def imports(data):
     with suppress(UamsError):
         json_lines.read_records(path, json_lines.parsed_lines(path, text))
     with suppress(UamsError):
-        for file in unpacking.read_package(path, json_lines.parsed_lines(path, text)).files:
+        for file in unpacking.read_export(path, json_lines.parsed_lines(path, text)).files:
             assert ".." not in file.path.split("/")
             if file.memories:
                 file.content(file.path, file.ids)
@@ -224,13 +223,13 @@ def tokens(data):
 )
 def merging(data):
     base, ours, theirs = (*data.split(SIDES.encode(), 2), b"", b"")[:3]
-    with suppress(DisagreementError):
-        if lists.is_conversation(ours) and lists.is_conversation(theirs):
-            lists.merge_conversations("sessions/a.md", base or None, ours, theirs)
+    with suppress(MergeConflictError):
+        if file_merge.is_conversation(ours) and file_merge.is_conversation(theirs):
+            file_merge.merge_conversations("sessions/a.md", base or None, ours, theirs)
         else:
-            sync_notes.fork("memory/a.md", ours, theirs, "0" * 8, NOW)
-            frontmatter.parse(text_of(sync_notes.merge_file("tasks/a.md", base or None, ours, theirs)))
-    lists.merge_digests(base or None, ours or None, theirs or None)
+            file_merge.fork("memory/a.md", ours, theirs, "0" * 8, NOW)
+            frontmatter.parse(text_of(file_merge.merge_note("tasks/a.md", base or None, ours, theirs)))
+    file_merge.merge_digests(base or None, ours or None, theirs or None)
     if not any(map(projects.fault_in, (base, ours, theirs))):
         assert not projects.fault_in(projects.unite_twins(projects.merge(base, ours, theirs), []))
     if not any(map(settings.fault_in, (base, ours, theirs))):

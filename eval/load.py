@@ -23,9 +23,8 @@ from typing import Any
 
 from uams_hybrid import Memory, config
 from uams_hybrid.errors import TaskClaimedError, UnreachableError
-from uams_hybrid.server.tokens import project_id_of
 from uams_hybrid.remote.client import Client
-from uams_hybrid.server.tokens import Tokens
+from uams_hybrid.server.tokens import Tokens, project_id_of
 
 BUNDLED = Path(__file__).resolve().parent / "bundled"
 SEED = 7

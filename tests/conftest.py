@@ -1,7 +1,6 @@
 """Fixtures. Every test runs in a throwaway home folder and on real files."""
 
 import os
-import shutil
 import signal
 from pathlib import Path
 
@@ -91,13 +90,3 @@ def shared():
     if not (folder / "kit").is_dir():
         pytest.skip("needs the development data in ../shared, which is not part of the project")
     return folder
-
-
-@pytest.fixture
-def kit_copy(shared, tmp_path):
-    """A fresh copy of a root that the UAMS kit 0.2 made."""
-    copy = tmp_path.resolve() / "demo"
-    shutil.copytree(shared / "kit" / "root-0.2", copy, copy_function=shutil.copyfile)
-    for folder in (copy, *filter(Path.is_dir, copy.rglob("*"))):
-        folder.chmod(0o755)
-    return copy / "uams-root"

@@ -4,6 +4,7 @@ from support import configure, drop
 
 from uams_hybrid import Memory
 from uams_hybrid.index.semantic.chroma_api import configured_server
+from uams_hybrid.memory import new_context
 from uams_hybrid.result import no_progress
 from uams_hybrid.store.root import Root
 
@@ -28,7 +29,7 @@ def in_process(path):
 
     root = Root(path)
     engine = Engine(path / "index" / "vectors", root.settings, no_progress, server=configured_server(root))
-    return Memory(root, "user", transport=lambda request, deadline: engine.handle(request))
+    return Memory(new_context(root, "user", transport=lambda request, deadline: engine.handle(request)))
 
 
 def save_tiny_models(folder):

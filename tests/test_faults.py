@@ -16,7 +16,7 @@ from uams_hybrid import Memory
 from uams_hybrid.errors import LockTimeoutError
 from uams_hybrid.index import index as index_module
 from uams_hybrid.index.bm25 import Bm25Index
-from uams_hybrid.index.database import Bm25Error
+from uams_hybrid.index.searcher import Bm25Error
 from uams_hybrid.index.view import View
 from uams_hybrid.store.lock import locked
 
@@ -76,7 +76,7 @@ def test_half_a_commit_is_undone_without_a_rebuild(root, memory, monkeypatch):
         (root / "kb/books/old.md").unlink()
         passing = [drop(root, "memory/passing.md", "ghost"), drop(root, "kb/books/passing.md", "ghost")]
         changed = [path, root / "kb/books/old.md", *passing]
-        memory._index.record([file.relative_to(root).as_posix() for file in changed])
+        memory.context.index.record([file.relative_to(root).as_posix() for file in changed])
     path.write_bytes(content)
     drop(root, "kb/books/old.md", "first chapter")
     for file in passing:
@@ -109,7 +109,7 @@ def test_what_is_saved_during_a_rebuild_is_found_even_behind_a_busy_writer(root,
     monkeypatch.setattr(index_module, "_READER_WAIT_SECONDS", 0.05)
     memory.write("A", "note one")
     writes = [lambda: memory.write("B", "note two")]
-    Memory.open(root, progress=lambda *_: writes and in_thread(writes.pop()))._index.rebuild()
+    Memory.open(root, progress=lambda *_: writes and in_thread(writes.pop())).context.index.rebuild()
     assert not writes
     with locked(root / ".locks" / "write.lock", 1):
         found = in_thread(lambda: memory.search("note"))
@@ -159,7 +159,7 @@ def test_a_hook_that_runs_out_of_time_keeps_its_turn_for_the_next(root, memory, 
     program = """
 import sys, time
 from uams_hybrid import hooks
-from uams_hybrid.hooks.local import Local
+from uams_hybrid.hooks.delivery import Local
 sleep, hooks.time.sleep = time.sleep, lambda _: stuck.acquire()
 (stuck := hooks._thread.allocate_lock()).acquire()
 Local.capture = lambda *_: (stuck.release(), sleep(60))

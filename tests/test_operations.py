@@ -58,7 +58,9 @@ def test_an_operation_has_the_arguments_and_defaults_of_its_method(methods, oper
         assert (argument.place == REST) == (parameter.kind == parameter.VAR_POSITIONAL)
         if parameter.default is not parameter.empty:
             unset = {FLAG: False, LIST: ()}.get(argument.kind)
-            assert parameter.default in ((None, unset) if argument.default is None else (argument.default,)), name
+            assert parameter.default in (
+                (None, unset) if argument.default is None else (argument.default,)
+            ), name
 
 
 def test_a_server_is_never_given_a_path_to_open(methods):

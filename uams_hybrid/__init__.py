@@ -10,14 +10,14 @@ if TYPE_CHECKING:
     from uams_hybrid.entry import Entry as Entry
     from uams_hybrid.errors import UamsError as UamsError
     from uams_hybrid.memory import Memory as Memory
-    from uams_hybrid.search.results import Hit as Hit
-    from uams_hybrid.search.results import SearchResult as SearchResult
+    from uams_hybrid.search.hits import Hit as Hit
+    from uams_hybrid.search.hits import SearchResult as SearchResult
 
 _HOMES = {
     "Entry": "entry",
-    "Hit": "search.results",
+    "Hit": "search.hits",
     "Memory": "memory",
-    "SearchResult": "search.results",
+    "SearchResult": "search.hits",
     "UamsError": "errors",
 }
 __all__ = ["Entry", "Hit", "Memory", "SearchResult", "UamsError"]

@@ -296,3 +296,15 @@ def _describe_unknown(path: Path, table: str, key: str) -> UnknownSetting:
 
 def _key_in(table: str, key: str) -> str:
     return f"{key} in [{table}]" if table else key
+
+
+def is_plain_url(url: str) -> bool:
+    """Tell whether `url` is HTTP or HTTPS with no login, query or fragment, which could hold a secret."""
+    from urllib.parse import urlsplit
+
+    try:
+        parts = urlsplit(url)
+        is_address = parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
+    except ValueError:
+        return False
+    return is_address and url.isprintable() and set(url).isdisjoint("@?# ")

@@ -13,7 +13,7 @@ from uams_hybrid import config
 from uams_hybrid.entry import Entry
 from uams_hybrid.errors import NotFoundError, ReadOnlyError
 from uams_hybrid.grants import ADMIN, WRITE, Grant
-from uams_hybrid.index.catalog import Audiences
+from uams_hybrid.index.audience import Audiences
 from uams_hybrid.index.index import Index, SharingIndex, Ticket
 from uams_hybrid.index.selection import Criteria, Filters, Scope, resolve_filters, resolve_scope
 from uams_hybrid.index.view import View
@@ -24,7 +24,6 @@ from uams_hybrid.store.root import Root
 from uams_hybrid.times import utc_now
 
 if TYPE_CHECKING:
-    from uams_hybrid.changes.editor import Editor
     from uams_hybrid.index.semantic.client import Semantic, Transport
 
 T = TypeVar("T")
@@ -39,12 +38,13 @@ class ProjectArguments(TypedDict, total=False):
 
 
 class Context:
-    """A server's caller has a `grant`. `index`, `registry` and `editor` obey it, so every operation does."""
+    """A server's caller has a `grant`. The index, the registry and the `Editor` obey it."""
 
     def __init__(
         self,
         root: Root,
         identity: str,
+        audiences: Audiences,
         *,
         read_only: bool = False,
         progress: Progress = no_progress,
@@ -55,6 +55,7 @@ class Context:
         self.root = root
         self.identity = identity
         self.read_only = read_only
+        self.audiences = audiences
         self.progress = progress
         self.clock = clock
         self.grant: Grant | None = None
@@ -119,8 +120,7 @@ class Context:
     @property
     def index(self) -> Index:
         if not hasattr(self._of_thread, "index"):
-            audiences = Audiences(self.root.path, _is_personal, _revised_by)
-            self._of_thread.index = Index(self.root, self.progress, audiences)
+            self._of_thread.index = Index(self.root, self.progress, self.audiences)
             self._indexes.add(self._of_thread.index)
         index: Index = self._of_thread.index
         if self._ticket:
@@ -156,13 +156,6 @@ class Context:
     def criteria(self, filters: Filters) -> Criteria:
         return resolve_filters(self.root, self.registry(), filters)
 
-    def editor(self, identity: str | None = None) -> Editor:
-        from uams_hybrid.changes.editor import Editor
-
-        author = config.choose_identity(identity or self.identity)
-        self.require_writable()
-        return Editor(self.root, self.index, author, self.clock(), self.grant)
-
     def semantic(self) -> Semantic:
         from uams_hybrid.index.semantic.client import Semantic, WorkerLink
 
@@ -173,16 +166,3 @@ class Context:
         """Log that these memories were used, and tell whether that was written."""
         is_wanted = self._logs_usage and bool(entry_ids)
         return is_wanted and usage.record(self.root.path, kind, entry_ids, self.clock())
-
-
-def _is_personal(entry: Entry) -> bool:
-    # Only what came through a server is asked about, so other roots never load these rules.
-    from uams_hybrid.sessions.statements import is_personal
-
-    return is_personal(entry)
-
-
-def _revised_by(entry: Entry) -> str | None:
-    from uams_hybrid.ump.mapping import revised_by
-
-    return revised_by(entry)

@@ -13,9 +13,8 @@ class UamsError(Exception):
 
     def __str__(self) -> str:
         from uams_hybrid.messages import Term, spelled
-        from uams_hybrid.wording import PYTHON_ARGUMENTS, reworded  # OLD
 
-        return reworded(spelled(self.message, Term.in_python), PYTHON_ARGUMENTS)
+        return spelled(self.message, Term.in_python)
 
 
 class InvalidInputError(UamsError):

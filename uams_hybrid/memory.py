@@ -7,39 +7,33 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Collection, Mapping, Sequence
-from contextlib import nullcontext, suppress
-from dataclasses import replace
+from contextlib import suppress
 from datetime import datetime
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, Unpack
 
 from uams_hybrid import config
 from uams_hybrid.context import Context, ProjectArguments
 from uams_hybrid.entry import Entry
-from uams_hybrid.errors import InvalidInputError, NotFoundError, UamsError
-from uams_hybrid.index.selection import Criteria, Filters, Scope, choose_user, default_user
-from uams_hybrid.messages import command, option
+from uams_hybrid.errors import InvalidInputError, UamsError
+from uams_hybrid.index.audience import Audiences
+from uams_hybrid.index.selection import Filters, choose_user
+from uams_hybrid.messages import option
 from uams_hybrid.result import Progress, no_progress
-from uams_hybrid.store import usage
-from uams_hybrid.store.places import KB, SESSIONS, Place
-from uams_hybrid.store.projects import PathLike, ProjectName, normalize_path
+from uams_hybrid.store.checkouts import Worktree
+from uams_hybrid.store.projects import PathLike, ProjectName
 from uams_hybrid.store.root import Root
-from uams_hybrid.store.worktrees import Worktree, worktree_of
 from uams_hybrid.times import utc_now
-from uams_hybrid.vocabulary import SMALLEST_BUDGET
 
 if TYPE_CHECKING:
     from uams_hybrid import results
-    from uams_hybrid.chat.quotes import Source
+    from uams_hybrid.changes.editor import Editor
     from uams_hybrid.documents.api import Knowledge
     from uams_hybrid.sessions.api import Tasks
     from uams_hybrid.ump.api import Ump
 
 Time = str | datetime | None
-
-_MOST_QUOTES = 20
-# Some hits only ask, or repeat another.
-_SPARE_HITS = 5
 
 
 class Memory:
@@ -49,17 +43,8 @@ class Memory:
     Every error raised on purpose is a `UamsError`.
     """
 
-    def __init__(self, context: Context | Root, *identity: str, **options: Any) -> None:
-        self.context = (
-            context if isinstance(context, Context) else Context(context, *identity, **options)
-        )  # OLD
-
-    def __getattr__(self, name: str) -> Any:  # OLD
-        if name in ("_root", "_index", "_registry", "_grant"):
-            return getattr(self.context, name[1:])
-        if name == "_transport":
-            return self.context._transport
-        raise AttributeError(name)
+    def __init__(self, context: Context) -> None:
+        self.context = context
 
     @classmethod
     def open(
@@ -78,7 +63,7 @@ class Memory:
         found = Root(root)
         found.require()
         author = config.choose_identity(identity)
-        return cls(Context(found, author, read_only=read_only, progress=progress, clock=clock))
+        return cls(new_context(found, author, read_only=read_only, progress=progress, clock=clock))
 
     @staticmethod
     def init(
@@ -91,7 +76,7 @@ class Memory:
         git: bool = False,
     ) -> results.InitResult:
         """Create a root, or add what it lacks. `force` puts our forwarders in place of the kit's engine."""
-        from uams_hybrid.changes.projects import follow_all
+        from uams_hybrid.changes.projects import refresh_repositories
         from uams_hybrid.store.scaffold import init
 
         made = init(
@@ -104,7 +89,7 @@ class Memory:
         )
         # A root of format 1 knows its repositories by their paths alone.
         with suppress(UamsError):
-            follow_all(Root(root))
+            refresh_repositories(Root(root))
         return made
 
     def close(self) -> None:
@@ -153,21 +138,11 @@ class Memory:
 
         `filters` are the fields of `Filters`. With `kb`, it searches those knowledge bases instead.
         """
-        from uams_hybrid.search import search
+        from uams_hybrid.search.search import find, request_for
 
-        context, criteria = self.context, self.context.criteria(Filters(**filters))
-        now, half_lives = criteria.as_of or context.clock().astimezone(), context.root.decay.half_lives
-        request = search.checked(
-            search.SearchRequest(
-                query, criteria, now, half_lives, limit, semantic, rerank, explain, min_relevance
-            )
-        )
-        if not context.exists:
-            return search.SearchResult(request.query, criteria.scope, "keyword", False, 0, ())
-        models = context.semantic() if semantic or rerank else None
-        result = context.read(lambda view: search.search(view, request, models))
-        context.note_use(usage.LISTED, [] if criteria.scope == KB else [hit.entry_id for hit in result])
-        return result
+        request = request_for(self.context, query, self.context.criteria(Filters(**filters)))
+        request = request._replace(limit=limit, min_relevance=min_relevance, explain=explain)
+        return find(self.context, request._replace(semantic=semantic, rerank=rerank))
 
     def get(self, entry_id: str) -> Entry:
         """Return the entry or digest with this id or unique prefix. Opening an entry counts as using it."""
@@ -207,36 +182,12 @@ class Memory:
         self, question: str, *, limit: int = 3, min_relevance: float | None = None, **options: Any
     ) -> results.Answer:
         """Answer from up to `limit` memories, with citations. `options` are those of `search`."""
-        from uams_hybrid.chat import answer, llm, quotes
-        from uams_hybrid.chat.answer import Sources
+        from uams_hybrid.chat.answer import chat
 
-        if not 1 <= limit <= _MOST_QUOTES:
-            raise InvalidInputError(
-                f"the limit must be from 1 to {_MOST_QUOTES}; " + command("search") + " lists more"
-            )
-        model = llm.configured(self.context.root, llm.CHAT)
-
-        def quote(query: str) -> tuple[results.SearchResult, list[Source]]:
-            found = self.search(
-                query, limit=limit + _SPARE_HITS, min_relevance=min_relevance or 0.0, **options
-            )
-            if not found.entries:
-                return found, []
-            now, takes_all = self.context.clock().astimezone(), min_relevance is not None
-            return found, self.context.index.read(
-                lambda view: Sources(view, found, question, now).best(limit, are_all_relevant=takes_all),
-                scan_files=False,
-            )
-
-        found, sources = quote(question)
-        if not sources and (gist := quotes.gist(found.query)):
-            sources = quote(gist)[1]
-        return answer.answer(
-            found,
-            sources,
-            model,
-            choose_user(self.context.root, options.get("user_id"), all_users=options.get("all_users", False)),
+        person = choose_user(
+            self.context.root, options.get("user_id"), all_users=options.get("all_users", False)
         )
+        return chat(self.context, partial(self.search, **options), question, limit, min_relevance, person)
 
     def write(
         self,
@@ -263,7 +214,7 @@ class Memory:
             title, body, memory_type, subject, tags, source, confidence, valid_until, supersedes, user_id
         )
         name = ProjectName(**project)
-        return write(self.context.editor(identity), draft, name, register=register_project)
+        return write(self._editor(identity), draft, name, register=register_project)
 
     def add(
         self,
@@ -284,30 +235,13 @@ class Memory:
     ) -> results.AddResult:
         """Save a text in the current project. Of a conversation, save what `extract` finds, as tentative."""
         from uams_hybrid.changes.rules import Draft
-        from uams_hybrid.chat import add, extract, llm
-        from uams_hybrid.chat.extract import conversation_in
+        from uams_hybrid.chat.add import add
 
-        messages = conversation_in(text, answer)
         person = choose_user(self.context.root, user_id)
         given = Draft(
-            title or "",
-            text.strip(),
-            memory_type,
-            subject,
-            tags,
-            source,
-            None,
-            valid_until,
-            supersedes,
-            person,
+            title or "", text, memory_type, subject, tags, source, None, valid_until, supersedes, person
         )
-        name = ProjectName(**project)
-        if messages is None:
-            return add.add_text(self.context.editor(identity), given, name, is_global=is_global)
-        add.require_no_single_fields(given)
-        editor = self.context.editor(identity)
-        found = extract.extract(messages, llm.configured(self.context.root, llm.EXTRACT))
-        return add.add_extracted(editor, found, given, name, is_global=is_global)
+        return add(self.context, identity, given, answer, ProjectName(**project), is_global=is_global)
 
     def extract(self, text: str, *, answer: str | None = None) -> results.Extraction:
         """Preview what is durable in a message, a conversation, or a question and its `answer`."""
@@ -319,9 +253,9 @@ class Memory:
 
     def archive(self, entry_id: str, **project: Unpack[ProjectArguments]) -> results.ArchiveResult:
         """Move a project's entry to its archive. If a project is named, the entry must be in it."""
-        from uams_hybrid.changes.restore import archive
+        from uams_hybrid.changes.curation import archive
 
-        return archive(self.context.editor(), entry_id, ProjectName(**project))
+        return archive(self._editor(), entry_id, ProjectName(**project))
 
     def import_files(
         self,
@@ -336,47 +270,20 @@ class Memory:
 
         Repeating this adds nothing, and a changed source updates what came from it.
         """
-        from uams_hybrid.imports.destination import Destination
         from uams_hybrid.imports.importer import Request, import_files
 
         name = ProjectName(**project)
-        editor = None if dry_run else self.context.editor()
-        index = self.context.index if self.context.exists else None
-        now = editor.now if editor else self.context.clock()
-        destination = Destination(
-            self.context.root, index, self.context.registry, self.context.identity, now, editor
+        return import_files(
+            self.context,
+            Request(paths, discover, source, name, is_global, dry_run),
+            lambda path: self.ump._import_file(path, name, dry_run=dry_run),
         )
-
-        def import_ump(path: Path) -> Any:
-            return self.ump._import_file(path, name, dry_run=dry_run)
-
-        with editor.attempt("import") if editor else nullcontext():
-            request = Request(paths, discover, source, name, is_global)
-            return import_files(destination, request, import_ump, self.context.progress)
 
     def export(self, *, is_global: bool = False, **project: Unpack[ProjectArguments]) -> results.Export:
         """Return the whole root, one project or what is global, as lines that import back whole."""
-        from uams_hybrid.imports import export
-        from uams_hybrid.ump.consent import may_leave
+        from uams_hybrid.imports.export import export
 
-        name = ProjectName(**project)
-        name.refuse_beside(is_global=is_global)
-        only = (
-            "" if is_global else None if name == ProjectName() else self.context.scope(None, name).project_id
-        )
-        if not self.context.exists:
-            raise NotFoundError(
-                f"there is no root at {self.root}, so nothing was exported; name yours with " + option("root")
-            )
-        chosen = [one for one in self.context.registry().projects if only in (None, one.project_id)]
-        # The folders on a server are not its callers' concern.
-        projects = export.project_lines(self.root, chosen, with_folders=self.context.grant is None)
-        now = self.context.clock()
-        return self.context.index.read(
-            lambda view: export.export(view, projects, only, lambda entry: may_leave(entry, now)),
-            scan_files=True,
-            patient=True,
-        )
+        return export(self.context, ProjectName(**project), is_global=is_global)
 
     def export_file(
         self, path: PathLike, *, is_global: bool = False, **project: Unpack[ProjectArguments]
@@ -406,18 +313,9 @@ class Memory:
 
         The work of `branch` and `worktree` comes first. They default to those of the project's folder.
         """
-        from uams_hybrid.sessions.brief import Brief, brief
+        from uams_hybrid.sessions.brief import brief
 
-        _require_budget(budget)
-        name = ProjectName(**project)
-        scope = self.context.scope(None, name, allow_unregistered=True)
-        if not self.context.exists:
-            return Brief(scope.name, None)
-        criteria, captured = self._criteria(scope), bool(scope.project_id) or self._is_home(name)
-        here = self._worktree(name, Worktree(worktree, branch))
-        return self.context.index.read(
-            lambda view: brief(view, scope, criteria, budget, self.context.clock(), here, captured=captured)
-        )
+        return brief(self.context, ProjectName(**project), Worktree(worktree, branch), budget)
 
     def remind(
         self,
@@ -429,20 +327,9 @@ class Memory:
         **project: Unpack[ProjectArguments],
     ) -> results.Reminder:
         """Return the few memories that bear on `prompt`, but for the ids `seen` and `session` itself."""
-        from uams_hybrid.search.results import Reminder
-        from uams_hybrid.search.search import SearchRequest
         from uams_hybrid.sessions.reminders import remind
 
-        _require_budget(budget)
-        scope = self.context.scope(None, ProjectName(**project), allow_unregistered=True)
-        if not self.context.exists:
-            return Reminder()
-        now, half_lives = self.context.clock().astimezone(), self.context.root.decay.half_lives
-        asking = SearchRequest(prompt, self._criteria(scope), now, half_lives)
-        own = session and self._own(session)
-        # Some session has always just changed, and indexing it would double the time that a prompt waits.
-        with self.context.index.leaving_stale(SESSIONS):
-            return self.context.index.read(lambda view: remind(view, asking, own, seen, budget))
+        return remind(self.context, ProjectName(**project), prompt, session, seen, budget)
 
     def capture(
         self,
@@ -458,9 +345,7 @@ class Memory:
         """
         from uams_hybrid.sessions.receiving import receive
 
-        name = ProjectName(**project)
-        here = self._worktree(name, Worktree()) if name.project_path or name.workspace_path else Worktree()
-        return receive(self.context.editor(identity), self._own(session), turns, name, here)
+        return receive(self.context, identity, session, turns, ProjectName(**project))
 
     def handoff(
         self,
@@ -477,24 +362,20 @@ class Memory:
         **project: Unpack[ProjectArguments],
     ) -> results.HandoffResult:
         """Record where the work stands. Given nothing, return the last handoff, written or built."""
-        from uams_hybrid.sessions import handoffs, worktrees
+        from uams_hybrid.sessions import caller, handoffs
+        from uams_hybrid.sessions.current_work import last_handoff
 
         name = ProjectName(**project)
         given = ([] if goal is None else [goal], done, dead_ends, open_questions, next_steps)
-        here = Worktree() if is_global else self._worktree(name, Worktree(worktree, branch))
-        if any(given):
-            parts = dict(zip(handoffs.HEADINGS, given, strict=True))
-            return handoffs.record(self.context.editor(identity), parts, name, here, is_global=is_global)
-        place = Place.active(
-            None if is_global else self.context.scope(None, name, allow_unregistered=True).project_id
+        here = (
+            Worktree()
+            if is_global
+            else caller.current_worktree(self.context, name, Worktree(worktree, branch))
         )
-        captured = is_global or bool(place.project_id) or self._is_home(name)
-        if not self.context.exists:
-            return handoffs.HandoffResult("none", None)
-        last = self.context.index.read(
-            lambda view: worktrees.standing(view, place, self.context.clock(), here, captured=captured).last
-        )
-        return handoffs.HandoffResult("found" if last else "none", last)
+        if not any(given):
+            return last_handoff(self.context, name, here, is_global=is_global)
+        parts = dict(zip(handoffs.HEADINGS, given, strict=True))
+        return handoffs.record(self._editor(identity), parts, name, here, is_global=is_global)
 
     def conflicts(
         self,
@@ -505,16 +386,10 @@ class Memory:
         **project: Unpack[ProjectArguments],
     ) -> results.ConflictsResult:
         """List the contradictions, duplicates, overrides and forks among the memories of a scope."""
-        from uams_hybrid.conflicts.finder import ConflictsResult, report
+        from uams_hybrid.conflicts.finder import report
 
-        name = ProjectName(**project)
-        covered = self.context.scope(scope, name, allow_unregistered=allow_unregistered)
-        if not self.context.exists:
-            return ConflictsResult(covered.name, "keyword", 0, ())
-        models = self.context.semantic() if semantic else None
-        return self.context.index.read(
-            lambda view: report(view, covered, models, self.context.clock(), self.context.progress)
-        )
+        covered = self.context.scope(scope, ProjectName(**project), allow_unregistered=allow_unregistered)
+        return report(self.context, covered, semantic=semantic)
 
     def resolve(
         self,
@@ -526,39 +401,32 @@ class Memory:
         identity: str | None = None,
     ) -> results.Resolution:
         """Settle a conflict: `keep` one entry, `merge` them into a new body, or record that `both` hold."""
-        from uams_hybrid.changes.verdicts import resolve
+        from uams_hybrid.changes.curation import resolve
 
-        return resolve(
-            self.context.editor(identity), entry_ids, keep=keep, merge=merge, title=title, both=both
-        )
+        return resolve(self._editor(identity), entry_ids, keep=keep, merge=merge, title=title, both=both)
 
     def feedback(self, entry_id: str, outcome: str = "followed") -> results.EntryChange:
         """Record what came of a memory. Having followed it counts as use, twice as much as opening it."""
-        from uams_hybrid import curation
+        from uams_hybrid.changes.curation import feedback
 
-        return curation.feedback(self.context, entry_id, outcome)
+        return feedback(self.context, entry_id, outcome)
 
     def pin(self, entry_id: str) -> results.EntryChange:
         """Keep a memory hot for ever."""
-        from uams_hybrid.changes.verdicts import set_pinned
+        from uams_hybrid.changes.curation import set_pinned
 
-        return set_pinned(self.context.editor(), entry_id, pinned=True)
+        return set_pinned(self._editor(), entry_id, pinned=True)
 
     def unpin(self, entry_id: str) -> results.EntryChange:
-        from uams_hybrid.changes.verdicts import set_pinned
+        from uams_hybrid.changes.curation import set_pinned
 
-        return set_pinned(self.context.editor(), entry_id, pinned=False)
+        return set_pinned(self._editor(), entry_id, pinned=False)
 
     def decay(self, *, apply: bool = False) -> results.DecayResult:
         """Show, or with `apply` write, the summaries and digests of what has not been used for long."""
-        from uams_hybrid.decay import run
+        from uams_hybrid.decay.run import decay
 
-        self.context.require("admin", everywhere=True)
-        if not self.context.exists:
-            return run.DecayResult("applied" if apply else "preview")
-        if apply:
-            return run.apply(self.context.editor(), self.context.progress)
-        return run.preview(self.context.root, self.context.index, self.context.clock())
+        return decay(self.context, apply=apply)
 
     def origin(self, entry_id: str) -> results.Origin:
         from uams_hybrid.changes.history import origin
@@ -581,53 +449,40 @@ class Memory:
         **project: Unpack[ProjectArguments],
     ) -> results.DeleteResult:
         """Delete these entries, or, once `yes` confirms the preview, all of an author, person or project."""
-        from uams_hybrid import curation
-        from uams_hybrid.changes.delete import Choice
+        from uams_hybrid.changes.delete import Choice, delete
 
         choice = Choice(entry_ids, author, user_id, ProjectName(**project), all_users)
-        return curation.delete(self.context, choice, hard=hard, yes=yes)
+        return delete(self.context, choice, hard=hard, confirmed=yes)
 
     def restore(self, name: str, *, version: str | None = None) -> results.RestoreResult:
         """Bring back the entry, the digest's originals or the decay run with this id."""
-        from uams_hybrid import curation
+        from uams_hybrid.changes.restore import restore
 
-        return curation.restore(self.context, name, version)
+        return restore(self.context, name, version)
 
     def register_project(
         self, project_path: PathLike, *, aliases: Sequence[PathLike] = (), project_id: str | None = None
     ) -> results.RegisterResult:
         """Make a folder a project. An alias in which an agent has worked brings its memories along."""
-        from uams_hybrid.changes.projects import register
+        from uams_hybrid.sync.projects import register_and_merge
 
-        registry = self.context.registry()
-        folders = set(map(normalize_path, aliases))
-        first = registry.containing(normalize_path(project_path))
-        joining = [
-            p for p in registry.projects if p != first and folders & {*p.paths} and registry.is_in_passing(p)
-        ]
-        if joining:
-            kept = register(self.context.editor(), project_path, (), project_id).project
-            for project in joining:
-                self.merge_projects(project.project_id, kept.project_id)
-        result = register(self.context.editor(), project_path, aliases, project_id)
-        merged = (f"the project {project.project_id} was merged into this one" for project in joining)
-        return replace(result, warnings=(*merged, *result.warnings))
+        return register_and_merge(self._editor(), project_path, aliases, project_id)
 
     def merge_projects(self, source: PathLike, target: PathLike) -> results.MergeResult:
         """Give `target` all that `source` has, its id too. Each is named by an id or a folder."""
-        from uams_hybrid.sync.uniting import merge_projects
+        from uams_hybrid.sync.projects import merge_projects
 
-        return merge_projects(self.context.editor(), os.fspath(source), os.fspath(target))
+        return merge_projects(self._editor(), os.fspath(source), os.fspath(target))
 
     def sync(
         self, remote: PathLike | None = None, *, timeout: float = 120.0, sessions: bool | None = None
     ) -> results.SyncResult:
         """Exchange changes with a git remote, which is remembered. `timeout` is for each network step."""
-        from uams_hybrid.sessions.carrying import write_built_handoffs
+        from uams_hybrid.sessions.synced_handoffs import write_built_handoffs
         from uams_hybrid.sync.run import sync
 
         return sync(
-            self.context.editor(),
+            self._editor(),
             None if remote is None else os.fspath(remote),
             timeout,
             self.context.progress,
@@ -671,36 +526,25 @@ class Memory:
 
         return upkeep.audit_log(self.context, entry_id, outcome, limit)
 
-    def _worktree(self, name: ProjectName, given: Worktree) -> Worktree:
-        """Return where the caller works. The folders of a server's callers are not on this machine."""
-        if any(given) or self.context.grant is not None:
-            return given
-        folder = name.project_path or name.workspace_path
-        if name.project_id and not folder:
-            current = self.context.registry().current()
-            if current is None or current.project_id != name.project_id:
-                return given
-        with suppress(OSError):  # the working directory may be gone
-            return worktree_of(normalize_path(folder or "."))
-        return given
+    def _editor(self, identity: str | None = None) -> Editor:
+        from uams_hybrid.changes.editor import editor_for
 
-    def _own(self, session: str) -> str:
-        """Keep one user of the server from adding turns to another's session, under that one's name."""
-        return self.context.grant.signed(session) if self.context.grant and session.strip() else session
-
-    def _criteria(self, scope: Scope) -> Criteria:
-        return Criteria(
-            scope.layers, scope.project_id, for_user=default_user(self.context.root), is_unasked=True
-        )
-
-    def _is_home(self, name: ProjectName) -> bool:
-        """Tell the home folder, whose sessions are global, from a folder that has had no session yet."""
-        if self.context.grant is not None:
-            return name == ProjectName() and self.context.grant.at_hand is None
-        folder = normalize_path(name.project_path or name.workspace_path or ".")
-        return Path.home().resolve().is_relative_to(folder)
+        return editor_for(self.context, identity)
 
 
-def _require_budget(budget: int) -> None:
-    if budget < SMALLEST_BUDGET:
-        raise InvalidInputError(f"the budget must be {SMALLEST_BUDGET} tokens or more")
+def new_context(root: Root, identity: str, **options: Any) -> Context:
+    """Return a context whose index knows which memories are for one user of a server alone."""
+    return Context(root, identity, Audiences(root.path, _is_personal, _revised_by), **options)
+
+
+def _is_personal(entry: Entry) -> bool:
+    # Only what came through a server is asked about, so other roots never load these rules.
+    from uams_hybrid.sessions.statements import is_personal
+
+    return is_personal(entry)
+
+
+def _revised_by(entry: Entry) -> str | None:
+    from uams_hybrid.ump.mapping import revised_by
+
+    return revised_by(entry)

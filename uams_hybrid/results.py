@@ -1,11 +1,11 @@
 """Every type that a method of `Memory` returns, or that such a result holds. Import them from here."""
 
+from uams_hybrid.changes.curation import ArchiveResult, EntryChange, Resolution
 from uams_hybrid.changes.delete import DeletedEntry, DeleteResult
 from uams_hybrid.changes.health import Health
 from uams_hybrid.changes.history import FileVersion, History, Link, Origin
 from uams_hybrid.changes.projects import RegisterResult
-from uams_hybrid.changes.restore import ArchiveResult, RestoreResult
-from uams_hybrid.changes.verdicts import EntryChange, Resolution
+from uams_hybrid.changes.restore import RestoreResult
 from uams_hybrid.changes.write import WriteResult
 from uams_hybrid.chat.add import AddResult
 from uams_hybrid.chat.answer import Answer
@@ -15,7 +15,7 @@ from uams_hybrid.conflicts.finder import ConflictsResult
 from uams_hybrid.conflicts.judge import Conflict
 from uams_hybrid.decay.run import DecayResult, DigestChange
 from uams_hybrid.decay.stats import Month, Stats
-from uams_hybrid.documents.results import (
+from uams_hybrid.documents.bases import (
     AddedDocument,
     AddFileResult,
     Document,
@@ -31,8 +31,8 @@ from uams_hybrid.imports.export import Export, ExportResult
 from uams_hybrid.imports.records import ImportResult, Remark, Source
 from uams_hybrid.index.listing import IndexResult, ListResult, ReadResult
 from uams_hybrid.result import Result
-from uams_hybrid.search.results import DocumentHit, Hit, Reminder, SearchResult
-from uams_hybrid.search.snippets import Highlights
+from uams_hybrid.search.documents import DocumentHit
+from uams_hybrid.search.hits import Highlights, Hit, Reminder, SearchResult
 from uams_hybrid.sessions.brief import Brief
 from uams_hybrid.sessions.handoffs import Handoff, HandoffResult
 from uams_hybrid.sessions.receiving import CaptureResult
@@ -41,8 +41,8 @@ from uams_hybrid.sessions.tasks import Task, TaskResult, TasksResult
 from uams_hybrid.store.audit import AuditEvent, AuditResult
 from uams_hybrid.store.projects import Project
 from uams_hybrid.store.scaffold import Discovery, InitResult, Status
+from uams_hybrid.sync.projects import MergeResult
 from uams_hybrid.sync.run import SyncResult
-from uams_hybrid.sync.uniting import MergeResult
 
 __all__ = [
     "AddFileResult",

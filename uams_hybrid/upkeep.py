@@ -13,11 +13,11 @@ from uams_hybrid.context import Context
 from uams_hybrid.grants import Grant
 from uams_hybrid.index.listing import IndexResult, update_indexes
 from uams_hybrid.index.view import View
-from uams_hybrid.privacy.exclusions import unknown_in
 from uams_hybrid.store import audit, scaffold
 from uams_hybrid.store.audit import AuditEvent, AuditResult
 from uams_hybrid.store.checkouts import LOCAL_KEY, key_digest
 from uams_hybrid.store.projects import Project
+from uams_hybrid.store.root import unknown_settings
 from uams_hybrid.store.scaffold import Discovery, Status
 from uams_hybrid.vocabulary import GLOBAL
 
@@ -37,7 +37,7 @@ def status(context: Context, identity: str | None) -> Status:
     identity = config.choose_identity(identity or context.identity)
     if grant is None:
         found = scaffold.status(root, identity)
-        return replace(found, warnings=(*(one.message for one in unknown_in(root)), *found.warnings))
+        return replace(found, warnings=(*(one.message for one in unknown_settings(root)), *found.warnings))
     registry = context.registry()
     current = registry.current()
     return CallerStatus(

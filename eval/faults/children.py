@@ -33,7 +33,6 @@ _PACKAGES = (
     "sync",
     "sessions",
     "hooks",
-    "facade",
 )
 
 
@@ -51,7 +50,7 @@ def warm_up(*others: str) -> None:
 
     source = Path(uams_hybrid.__file__).parent
     names = [f"{name}.{file.stem}" for name in _PACKAGES for file in (source / name).glob("[!_]*.py")]
-    for name in (*names, "memory", "cli.app", "cli.finding", "cli.saving", "cli.tending", *others):
+    for name in (*names, "memory", "cli.app", "cli.commands", "cli.reports", *others):
         import_module(f"uams_hybrid.{name}")
     index_terms("load the dictionaries 加载词典")
 

@@ -118,7 +118,7 @@ def test_an_export_keeps_the_record_of_use_and_names_what_it_leaves_out(a, b, tm
 def test_an_erasure_reaches_the_turns_that_wait_for_its_root_alone(root, memory):
     said = "Always deploy through the zebrafish bastion."
     for place in (str(root), "another root"):
-        outbox.keep(place, {"root": place, "turns": [{"role": "user", "text": said}]})
+        outbox.enqueue(place, {"root": place, "turns": [{"role": "user", "text": said}]})
     memory.delete(memory.write("Deploys", said).entry_id, hard=True)
     kept = ["zebrafish" in outbox.waiting(place)[0].read_text() for place in (str(root), "another root")]
     assert kept == [False, True]

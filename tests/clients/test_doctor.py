@@ -109,7 +109,7 @@ def test_a_command_or_root_that_moved(root, tmp_path, monkeypatch):
 def test_faults_of_hooks_and_turns_that_wait(root, command, monkeypatch):
     for _ in range(3):
         state.note_fault("codex", LockTimeoutError("the root was busy; try again"))
-    outbox.keep(str(root), {"turns": []})
+    outbox.enqueue(str(root), {"turns": []})
     only(root, "hooks", "problem", "codex: the root was busy (3 in 7 days")
     only(root, "outbox", "note", ": 1")
     assert "-> try again" in command("doctor", "--format", "text", "--uams-root", root)

@@ -23,7 +23,6 @@ from uams_hybrid.errors import (
     RuleError,
     StorageError,
 )
-from uams_hybrid.facade.serving import limited_to
 from uams_hybrid.grants import Grant
 
 TOKEN = "ghp_" + "x7Kq2LmN9pR4sT6vW8yZ1bC3dF5gH0jK2lM4"
@@ -346,13 +345,13 @@ def test_mistakes_say_what_to_do(book, kb, tmp_path):
 def test_who_may_change_a_base(book, root, memory):
     with Memory.open(root, read_only=True) as reader, pytest.raises(ReadOnlyError):
         reader.kb.remove("ops")
-    guest = limited_to(memory, Grant("ann", "write", frozenset({"shop"})))
+    guest = Memory(memory.context.limited_to(Grant("ann", "write", frozenset({"shop"}))))
     assert (guest.search("printer", kb="ops")[0].file, names(guest.kb)) == ("book.md", ["book.md"])
     for refused in (
         lambda: guest.kb.delete_file("ops", "book.md"),
         lambda: guest.kb.create("mine"),
-        lambda: limited_to(memory, Grant("bo", "write")).kb.remove("ops", hard=True, yes=True),
-        lambda: limited_to(memory, Grant("cy", "admin")).kb.add_file("ops", book),
+        lambda: Memory(memory.context.limited_to(Grant("bo", "write"))).kb.remove("ops", hard=True, yes=True),
+        lambda: Memory(memory.context.limited_to(Grant("cy", "admin"))).kb.add_file("ops", book),
     ):
         with pytest.raises(ForbiddenError):
             refused()

@@ -78,7 +78,7 @@ def test_nothing_crosses_between_projects(root, memory, tmp_path):
 def test_a_busy_root_delays_a_turn_without_losing_it(root, memory, shop, session, monkeypatch):
     session.answer("One")
     monkeypatch.setattr(delivery, "_LOCK_WAIT_SECONDS", 0.01)
-    with memory._root.changing(), ThreadPoolExecutor() as pool:
+    with memory.context.root.changing(), ThreadPoolExecutor() as pool:
         pool.submit(session.answer, f"Two {SECRET}").result()
     (waiting,) = outbox.waiting(str(root))
     assert SECRET not in waiting.read_text()

@@ -13,7 +13,6 @@ from support_imports import uams  # noqa: F401
 
 from uams_hybrid import Memory
 from uams_hybrid.errors import InvalidInputError
-from uams_hybrid.facade.serving import limited_to
 from uams_hybrid.grants import Grant
 from uams_hybrid.imports import export
 
@@ -75,8 +74,8 @@ def test_a_whole_root_comes_back(root, uams, memory, other, tmp_path):
     assert (other.root / "memory/own.md").read_text() == own_fields
     assert snapshot(other.root / "kb") == snapshot(root / "kb")
     assert snapshot(other.root / "tasks") == snapshot(root / "tasks")
-    assert [project.paths for project in other._registry().projects] == [
-        p.paths for p in memory._registry().projects
+    assert [project.paths for project in other.context.registry().projects] == [
+        p.paths for p in memory.context.registry().projects
     ]
     assert "Regretted" not in file.read_text("utf-8")
 
@@ -152,7 +151,7 @@ def test_no_path_of_a_strangers_export_leaves_the_memories(other, tmp_path, home
     assert [Path(entry.path).name for entry in other.read().entries] == ["a-..-..-b-c.md"]
     assert os.listdir(tmp_path / "elsewhere") == []
     assert not list(tmp_path.rglob("out.md"))
-    assert other._registry().projects == []
+    assert other.context.registry().projects == []
 
 
 def test_a_token_exports_only_what_it_may_read(root, memory, tmp_path):
@@ -161,7 +160,7 @@ def test_a_token_exports_only_what_it_may_read(root, memory, tmp_path):
         hidden = memory.write(name, f"Plans of {name}.", project_id=name).entry_id
     drop(root, "memory/shared.md", f"---\ncompatibleWith: [{hidden}]\n---\nFor all.")
     grant = Grant("ann", "read", frozenset({"ours"}))
-    lines = limited_to(memory, grant).export().lines
+    lines = Memory(memory.context.limited_to(grant)).export().lines
     assert [line["text"] for line in lines if "text" in line] == ["Plans of ours.", "For all."]
     assert not any(word in json.dumps(lines) for word in ("theirs", hidden, str(tmp_path)))
 

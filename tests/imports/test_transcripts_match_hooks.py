@@ -349,7 +349,7 @@ def imported_by_0_3(memory, shop, claude, *numbers):
     place = Place.active(memory.register_project(shop).project.project_id)
     text = "---\nkind: conversation\nsession: one\nconfidence: tentative\naiIdentity: claude\n"
     text += f"source: {json.dumps(str(claude.path))}\n---\n\n"
-    ids = [derived_id(place.shelf, "claude", f"u{number}") for number in numbers]
+    ids = [derived_id(place.partition_key, "claude", f"u{number}") for number in numbers]
     for entry_id, number in zip(ids, numbers, strict=True):
         line = claude.lines[number]
         content = line["message"]["content"]

@@ -131,9 +131,11 @@ def test_a_server_that_hangs_keeps_no_search_waiting_for_its_filling(crowded, ch
         assert (best, "did not answer in time" in warning) == ("cat", True)
 
         memory.write("dog dog", "dog dog")
-        catalog = memory._index.read(lambda view: str(view.catalog.path))
+        catalog = memory.context.index.read(lambda view: str(view.catalog.path))
         for _ in range(3):  # the filling starts, and hangs
-            assert not memory._transport({"op": "catch_up", "catalog": catalog, "first": True}, 0)["done"]
+            assert not memory.context._transport({"op": "catch_up", "catalog": catalog, "first": True}, 0)[
+                "done"
+            ]
         assert nearest_pet(memory)[0] == "cat"
     finally:
         chroma.process.send_signal(signal.SIGCONT)

@@ -9,6 +9,7 @@ from support import drop, json_lines
 
 from uams_hybrid import Memory
 from uams_hybrid.index.catalog import Catalog
+from uams_hybrid.memory import new_context
 from uams_hybrid.search.ranker import RECOMMENDED_MIN_RELEVANCE
 from uams_hybrid.store.root import Root
 
@@ -44,7 +45,7 @@ class ScriptedModel:
         self.cosines, self.logit, self.read = cosines, logit, []
 
     def memory(self, root):
-        return Memory(Root(root), "user", transport=self)
+        return Memory(new_context(Root(root), "user", transport=self))
 
     def __call__(self, request, deadline):
         if request["op"] == "rerank":

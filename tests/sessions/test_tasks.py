@@ -46,7 +46,7 @@ def test_a_task_from_the_command_line(root, memory, uams, tmp_path):
 def test_of_eight_claims_at_once_one_wins(memory, uams, task_id):
     # Pairs share a name, as two sessions of one agent do.
     names = [f"agent{number // 2}" for number in range(8)]
-    with memory._root.changing():
+    with memory.context.root.changing():
         racers = [
             subprocess.Popen(
                 [*uams.command, "task", "claim", task_id, "--ai-identity", name],

@@ -42,7 +42,7 @@ USED = {
     "labels": (
         "workbuddy",
         BAKERY,
-        "Reprint the shelf labels.",
+        "Reprint the partition_key labels.",
         {"layer": "project-archive", "status": "archived"},
     ),
 }

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from uams_hybrid.store.conversation import gap
+from uams_hybrid.store.conversations import gap
 from uams_hybrid.store.entries import entries_in
 from uams_hybrid.sync.merge import merge
 from uams_hybrid.sync.repository import Repository

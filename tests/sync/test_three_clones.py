@@ -23,6 +23,7 @@ from uams_hybrid.errors import AmbiguousError, RuleError
 
 pytestmark = pytest.mark.slow
 
+FIRST_SEED = int(os.environ.get("UAMS_TEST_FIRST_SEED", 0))
 SEEDS = int(os.environ.get("UAMS_TEST_SEEDS", 2))
 STEPS = int(os.environ.get("UAMS_TEST_STEPS", 40))
 MARK = re.compile(r"mark\d+x")
@@ -269,7 +270,7 @@ WEIGHTS = {
 }
 
 
-@pytest.mark.parametrize("seed", range(SEEDS))
+@pytest.mark.parametrize("seed", range(FIRST_SEED, FIRST_SEED + SEEDS))
 def test_nothing_is_lost_nothing_erased_returns_and_nothing_leaks(new_root, remote, tmp_path, seed):  # noqa: F811
     clones = [new_root(name) for name in ("ada", "bo", "cy")]
     world = World(clones, remote, tmp_path, seed)

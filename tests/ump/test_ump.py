@@ -25,11 +25,12 @@ from uams_hybrid.errors import (
     SubjectTakenError,
     UnsupportedError,
 )
-from uams_hybrid.facade.serving import limited_to
 from uams_hybrid.grants import Grant
+from uams_hybrid.memory import new_context
+from uams_hybrid.privacy import consent
 from uams_hybrid.store.root import Root
 from uams_hybrid.text.credentials import find_credentials
-from uams_hybrid.ump import consent, protocol, read, schema, signing
+from uams_hybrid.ump import protocol, read, schema, signing
 from uams_hybrid.ump.signing import Key
 
 SECRET = "ghp_" + "a1B2c3D4e5F6" * 3
@@ -309,7 +310,7 @@ def test_without_its_model_recall_goes_by_keyword(root):
         raise ModelError("it is not installed")
 
     configure(root, "ump", semantic=True)
-    with Memory(Root(root), "user", transport=no_model) as memory:
+    with Memory(new_context(Root(root), "user", transport=no_model)) as memory:
         remembered(memory, "The kettle is new.")
         assert recalled(memory, "kettle") == ["The kettle is new."]
     assert asked
@@ -373,7 +374,7 @@ def test_others_get_a_redacted_record_that_verifies(memory):
 
 
 def test_naming_its_owner_shows_a_whole_record_only_to_the_user_who_stored_it(memory):
-    ann, bo = (limited_to(memory, Grant(user, "write")) for user in ("ann", "bo"))
+    ann, bo = (Memory(memory.context.limited_to(Grant(user, "write"))) for user in ("ann", "bo"))
     body, scope = (
         {"text": "Door code.", "structured": {"door": "4711"}},
         {"owner": "ann", "visibility": "public"},

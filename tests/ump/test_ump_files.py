@@ -13,7 +13,7 @@ from support_ump import STRANGER, fetched, foreign, recalled, remembered
 
 from uams_hybrid import Memory
 from uams_hybrid.errors import InvalidInputError
-from uams_hybrid.facade.serving import project_id_of
+from uams_hybrid.server.tokens import project_id_of
 from uams_hybrid.ump import signing
 from uams_hybrid.ump.signing import Key
 

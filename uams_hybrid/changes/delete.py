@@ -14,15 +14,17 @@ from typing import NamedTuple
 
 from uams_hybrid.changes import echoes, erase
 from uams_hybrid.changes.digests import erase_from_digests
-from uams_hybrid.changes.editor import Editor
+from uams_hybrid.changes.editor import Editor, editor_for
+from uams_hybrid.context import Context
 from uams_hybrid.entry import Entry
 from uams_hybrid.errors import InvalidInputError, NotFoundError, RuleError
+from uams_hybrid.grants import ADMIN
 from uams_hybrid.index.queries import changes as queries
 from uams_hybrid.index.selection import choose_user
 from uams_hybrid.index.view import View
 from uams_hybrid.messages import option
 from uams_hybrid.result import Result
-from uams_hybrid.store import conversation, files, git, trash
+from uams_hybrid.store import conversations, files, trash, versions
 from uams_hybrid.store.checkouts import checkout_of
 from uams_hybrid.store.entries import OpenFile, entries_in
 from uams_hybrid.store.projects import Project, ProjectName
@@ -61,8 +63,21 @@ class DeleteResult(Result):
     warnings: tuple[str, ...] = ()
 
 
-def delete(editor: Editor, choice: Choice, *, hard: bool, confirmed: bool) -> DeleteResult:
+def delete(context: Context, choice: Choice, *, hard: bool, confirmed: bool) -> DeleteResult:
     """Move memories to the trash or, with `hard`, erase them. Without ids, this previews until confirmed."""
+    if not (hard or choice.entry_ids):
+        context.require(ADMIN)
+    # Erasing rewrites the digests and indexes of the whole root, and reaches others' private records.
+    editor = editor_for(context.as_admin() if hard else context)
+    result = _delete(editor, choice, hard=hard, confirmed=confirmed)
+    if not (context.grant and hard):
+        return result
+    hidden = context.read(lambda view: view.hides([one.entry_id for one in result.deleted]))
+    shown = (replace(one, title=None) if one.entry_id in hidden else one for one in result.deleted)
+    return replace(result, deleted=tuple(shown))
+
+
+def _delete(editor: Editor, choice: Choice, *, hard: bool, confirmed: bool) -> DeleteResult:
     outcome = "erased" if hard else "deleted"
     with editor.changing("delete"):
         entries = _select(editor, choice, hard=hard)
@@ -211,7 +226,7 @@ def _take_out_of_files(editor: Editor, entries: list[Entry], *, hard: bool) -> l
 
     for file, members in opened:
         if file.turns:
-            gaps = {entry.entry_id: conversation.gap(entry.entry_id) for entry in members}
+            gaps = {entry.entry_id: conversations.gap(entry.entry_id) for entry in members}
             files.write_file(root / file.path, file.with_turns(gaps))
         elif hard:
             files.remove([root / file.path])
@@ -224,7 +239,7 @@ def _take_out_of_files(editor: Editor, entries: list[Entry], *, hard: bool) -> l
 def _warn_of_git(editor: Editor, paths: dict[str, str | None]) -> None:
     root = editor.root.path
     is_many = len(paths) > _ASKED_OF_GIT and checkout_of(root) is not None
-    if is_many or any(git.is_in_history(root, entry_id, path) for entry_id, path in paths.items()):
+    if is_many or any(versions.is_in_history(root, entry_id, path) for entry_id, path in paths.items()):
         editor.warnings.append(
             f"git history {'may still hold' if is_many else 'still holds'} the text, "
             "as do its remotes and any backup; `uams sync` erases it from the files of other clones, "

@@ -11,7 +11,7 @@ from uams_hybrid.index.view import View
 from uams_hybrid.store import digests, files, frontmatter
 from uams_hybrid.store.root import Root
 from uams_hybrid.text import similarity
-from uams_hybrid.text.decoding import decode
+from uams_hybrid.text.decoding import decode, encode_derived
 
 
 def read_digest(root: Root, path: str) -> str | None:
@@ -23,7 +23,13 @@ def read_digest(root: Root, path: str) -> str | None:
 def save_digests(editor: Editor, texts: Mapping[str, str | None]) -> None:
     """Write each digest whole or not at all; None removes one."""
     root = editor.root.path
-    editor.save({root / path: text.encode() for path, text in texts.items() if text is not None})
+    written = {root / path: text for path, text in texts.items() if text is not None}
+    editor.save(
+        {
+            file: encode_derived(text, file.read_bytes() if file.exists() else b"")
+            for file, text in written.items()
+        }
+    )
     files.remove([root / path for path, text in texts.items() if text is None])
     editor.index.record(list(texts))
 

@@ -18,11 +18,6 @@ from uams_hybrid.index.view import View
 from uams_hybrid.store.entries import OpenFile
 from uams_hybrid.vocabulary import HANDOFF, NEVER
 
-from uams_hybrid.changes.erase import distinctive_sentences as distinctive_sentences  # isort: skip  # MOVED
-from uams_hybrid.changes.erase import without_erased as without_erased  # isort: skip  # MOVED
-
-quotable = distinctive_sentences  # MOVED
-
 # A person frames a rule with these, and an agent saves it without.
 _FRAMING = r"(?i)\b(?:from now on|going forward|always|please|remember)\b|以后|今后|一律|记住"
 _MOST_TURNS = 200  # that are looked at for each sentence of the memory

@@ -4,22 +4,22 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from datetime import UTC, datetime
+from datetime import UTC
 from pathlib import Path
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
+from uams_hybrid import config
+from uams_hybrid.context import Context
 from uams_hybrid.entry import Entry
 from uams_hybrid.errors import RuleError, StorageError, SubjectTakenError, UamsError
-from uams_hybrid.grants import Grant
-from uams_hybrid.index.index import Index
 from uams_hybrid.index.view import View
-from uams_hybrid.privacy.exclusions import Exclusions, unknown_in, working_folders
+from uams_hybrid.privacy.exclusions import Exclusions, working_folders
 from uams_hybrid.privacy.spans import remark_on_private
 from uams_hybrid.store import audit, files, git
 from uams_hybrid.store.entries import OpenFile
 from uams_hybrid.store.places import Place, place_of, stays_inside
 from uams_hybrid.store.projects import ProjectName, Registry, registry_for
-from uams_hybrid.store.root import Root
+from uams_hybrid.store.root import unknown_settings
 from uams_hybrid.text.credentials import mask_credentials
 
 P = ParamSpec("P")
@@ -29,16 +29,14 @@ T = TypeVar("T")
 class Editor:
     """Makes one change as `identity`, and for a caller of the server within its `grant`."""
 
-    def __init__(
-        self, root: Root, index: Index, identity: str, now: datetime, grant: Grant | None = None
-    ) -> None:
-        self.root = root
-        self.index = index
-        self.grant = grant
+    def __init__(self, context: Context, identity: str) -> None:
+        self.root = context.root
+        self.index = context.index
+        self.grant = grant = context.grant
         self._agent = identity
         self.identity = grant.signed(identity) if grant else identity
-        self.now = now.astimezone(UTC)
-        self.warnings = [] if grant else [unknown.message for unknown in unknown_in(root)]
+        self.now = context.clock().astimezone(UTC)
+        self.warnings = [] if grant else [unknown.message for unknown in unknown_settings(self.root)]
 
     def read(self, request: Callable[Concatenate[View, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
         """Call `request` with a view of the index, without first looking at every file for edits."""
@@ -142,3 +140,10 @@ class Editor:
         except StorageError as error:
             self.warnings.append("saved, but not in the audit log: " + error.message)
         git.commit_soon(self.root.path)
+
+
+def editor_for(context: Context, identity: str | None = None) -> Editor:
+    """Start a change, or refuse it if the caller may make none."""
+    author = config.choose_identity(identity or context.identity)
+    context.require_writable()
+    return Editor(context, author)

@@ -8,15 +8,14 @@ import shutil
 from collections.abc import Collection, Container, Iterable, Sequence
 
 from uams_hybrid import config
-from uams_hybrid.changes.digests import read_digest as read_digest  # MOVED
-from uams_hybrid.changes.digests import save_digests as save_digests  # MOVED
 from uams_hybrid.changes.editor import Editor
 from uams_hybrid.entry import Entry
 from uams_hybrid.index.queries import changes as queries
 from uams_hybrid.index.semantic.erasure import erase_from_server, erase_unused_vectors
 from uams_hybrid.store import files, trash
-from uams_hybrid.store.entries import OpenFile, entries_in, read_document
-from uams_hybrid.store.root import index_files, read_json
+from uams_hybrid.store.entries import OpenFile, entries_in, parse_file
+from uams_hybrid.store.files import read_json
+from uams_hybrid.store.root import kit_index_files
 from uams_hybrid.store.trash import ErasedSentences
 from uams_hybrid.text import similarity
 from uams_hybrid.vocabulary import CAPTURED, NEVER
@@ -93,7 +92,7 @@ def remove_emptied_conversations(editor: Editor, paths: Collection[str]) -> None
         # A captured session's name tells nothing, and its file keeps the transcript from being imported.
         if file.field("source") == CAPTURED:
             return False
-        if not file.turns or read_document(file.path, file.data, editor.now).memories:
+        if not file.turns or parse_file(file.path, file.data, editor.now).memories:
             return False
         return not any(map(trash.can_restore, editor.read(queries.with_ids, file.turns, with_trash=True)))
 
@@ -106,7 +105,7 @@ def erase_derived(editor: Editor) -> None:
     """Replace or remove every index, cache and temporary file that may still hold erased text."""
     root, index = editor.root, editor.index
     with root.changing():
-        files.remove([*files.leftovers(root.path), *index_files(root.path)])
+        files.remove([*files.leftovers(root.path), *kit_index_files(root.path)])
     old_build = editor.read(lambda view: view.catalog.path.parent)
     # tantivy and SQLite keep what they delete, so only new files are clean.
     index.rebuild()

@@ -91,7 +91,7 @@ def _check_git(root: Path, paths: set[str], *, may_commit: bool) -> tuple[list[s
     try:
         if may_commit:
             git.commit(root)
-        left_out = sorted(paths - git.files_in_reach(root, MEMORY))
+        left_out = sorted(paths - git.trackable_files(root, MEMORY))
     except UamsError as error:
         return ["history-stopped: .git: " + error.message], []
     if not left_out:

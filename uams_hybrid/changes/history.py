@@ -11,8 +11,9 @@ from uams_hybrid.entry import Entry
 from uams_hybrid.index.queries.changes import supersession_chain
 from uams_hybrid.index.view import View
 from uams_hybrid.result import Result
-from uams_hybrid.store import audit, git
+from uams_hybrid.store import audit
 from uams_hybrid.store.root import Root
+from uams_hybrid.store.versions import versions_of
 from uams_hybrid.text.credentials import mask_credentials, mask_under
 
 _MOST_EVENTS = 200
@@ -85,7 +86,7 @@ def history(view: View, root: Root, entry_id: str) -> History:
             mask_credentials(old.entry.title),
             mask_under(old.entry.title, old.entry.body),
         )
-        for old in ([] if entry.status == "deleted" else git.versions(root.path, entry.entry_id, path))
+        for old in ([] if entry.status == "deleted" else versions_of(root.path, entry.entry_id, path))
         if view.sees(old.entry)
     )
     return History(entry.entry_id, chain, log.events, committed)

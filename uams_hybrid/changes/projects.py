@@ -41,10 +41,10 @@ def register_named(editor: Editor, name: str) -> Project:
         editor.require_change(None)
     with editor.root.changing(projects.KIT_LOCK):
         registry = Registry(editor.root.path)
-        if known := projects.named(registry, name):
+        if known := projects.find_by_name(registry, name):
             return known
-        rules.refuse_credentials([("project", projects.key_from(name))])
-        project = projects.new_project(registry, name)
+        rules.refuse_credentials([("project", projects.repository_key(name))])
+        project = projects.project_for_name(registry, name)
         registry.save(project)
         editor.log(editor.event("register-project", "registered", project_id=project.project_id))
     editor.warnings.append(f"registered {project.project_id} as a new project")
@@ -144,8 +144,3 @@ def _register(
             registry.save(project, in_passing=in_passing, worked_in=folders)
             editor.log(editor.event("register-project", outcome, project_id=project.project_id))
     return outcome, project
-
-
-place_at_hand = named_or_current_place  # MOVED
-place_registering = place_or_register  # MOVED
-follow_all = refresh_repositories  # MOVED

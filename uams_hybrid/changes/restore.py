@@ -9,22 +9,20 @@ from pathlib import Path
 from uams_hybrid.changes import echoes, rules
 from uams_hybrid.changes.curation import set_archived
 from uams_hybrid.changes.digests import drop_digest_lines
-from uams_hybrid.changes.editor import Editor
+from uams_hybrid.changes.editor import Editor, editor_for
+from uams_hybrid.context import Context
 from uams_hybrid.entry import Entry
 from uams_hybrid.errors import AmbiguousError, NotFoundError, RuleError
-from uams_hybrid.index.catalog import is_readable
+from uams_hybrid.index.audience import is_readable
 from uams_hybrid.index.queries import changes as queries
 from uams_hybrid.index.view import View
 from uams_hybrid.messages import option
 from uams_hybrid.result import Result
-from uams_hybrid.store import audit, files, git, trash, usage
-from uams_hybrid.store.entries import OpenFile, entries_in, read_document
+from uams_hybrid.store import audit, files, git, trash, usage, versions
+from uams_hybrid.store.entries import OpenFile, entries_in, parse_file
 from uams_hybrid.store.places import SESSIONS
 from uams_hybrid.text.decoding import decode
 from uams_hybrid.vocabulary import ARCHIVED, DELETED, HOT
-
-from uams_hybrid.changes.curation import ArchiveResult as ArchiveResult  # isort: skip  # MOVED
-from uams_hybrid.changes.curation import archive as archive  # isort: skip  # MOVED
 
 _SHORTEST_ID_IN_GIT = 6
 
@@ -37,8 +35,15 @@ class RestoreResult(Result):
     warnings: tuple[str, ...] = ()
 
 
-def restore(editor: Editor, name: str, version: str | None) -> RestoreResult:
+def restore(context: Context, name: str, version: str | None) -> RestoreResult:
     """Undo the last thing that happened to a memory, a digest or a decay run, or go back to `version`."""
+    editor = editor_for(context)
+    if context.grant and context.grant.projects is not None:
+        # Only an entry of its own: a decay run, and git's history, reach into every project.
+        with editor.attempt("restore"):
+            entry = editor.find(name, deleted=True)
+            editor.require_change(entry.project_id)
+        name = entry.entry_id
     with editor.changing("restore"):
         outcome, ids = _restore(editor, rules.label(name) or "", version)
         editor.log(editor.event("restore", outcome, related_ids=tuple(ids)))
@@ -93,8 +98,8 @@ def _restore_entry(editor: Editor, entry: Entry, version: str | None) -> tuple[s
     return "reverted", [_revert(editor, _versions(editor, entry.entry_id, path), entry, version)]
 
 
-def _versions(editor: Editor, name: str, path: str | None) -> list[git.Version]:
-    found = git.versions(editor.root.path, name, path)
+def _versions(editor: Editor, name: str, path: str | None) -> list[versions.Version]:
+    found = versions.versions_of(editor.root.path, name, path)
     return [one for one in found if editor.grant is None or is_readable(one.entry, editor.grant)]
 
 
@@ -158,7 +163,7 @@ def _undelete(editor: Editor, tombstone: Entry) -> None:
     elif os.path.lexists(root / path):
         raise RuleError(f"{root / path} is in the way; rename it and try again")
     else:
-        for entry, _ in read_document(path, data, tombstone.created_at).memories:
+        for entry, _ in parse_file(path, data, tombstone.created_at).memories:
             _require_free_subject(editor, replace(entry, superseded_by=tombstone.superseded_by))
         files.move(remains, root / path)
     files.remove([remains, Path(tombstone.path)])
@@ -173,13 +178,13 @@ def _put_turn(editor: Editor, path: str, entry_id: str, text: str) -> None:
     editor.save({root / path: OpenFile(path, data).with_turns({entry_id: text})})
 
 
-def _revert(editor: Editor, found: list[git.Version], entry: Entry | None, commit: str | None) -> str:
+def _revert(editor: Editor, found: list[versions.Version], entry: Entry | None, commit: str | None) -> str:
     """Put back the version of `commit`, or else the latest that differs from the memory as it is now."""
     root = editor.root.path
     if len(ids := {version.entry.entry_id for version in found}) > 1:
         raise AmbiguousError(f"git holds several such ids ({', '.join(sorted(ids)[:5])}); give more of it")
     present = entry and OpenFile.read(root, entry.path)
-    content = entry and present and git.own_content(present, entry.entry_id)
+    content = entry and present and versions.own_content(present, entry.entry_id)
     fitting = (v for v in found if (v.commit.startswith(commit) if commit else v.content != content))
     if (chosen := next(fitting, None)) is None:
         if commit:
@@ -197,7 +202,7 @@ def _revert(editor: Editor, found: list[git.Version], entry: Entry | None, commi
             raise RuleError(f"{root / path} is in the way; rename it and try again")
         # What is overwritten goes into git first, so that this can be undone too.
         git.commit(root, path)
-        if not git.holds(root, path):
+        if not git.is_tracked(root, path):
             raise RuleError(
                 f"git ignores {root / path}, so what it holds now would be lost; move it away first"
             )

@@ -14,7 +14,8 @@ from typing import NamedTuple
 
 from uams_hybrid.entry import Entry, body_key, digest, has_own_title, match_key
 from uams_hybrid.errors import CredentialError, InvalidInputError, RuleError, SubjectTakenError
-from uams_hybrid.index.catalog import private_to, subject_key
+from uams_hybrid.index.audience import private_to
+from uams_hybrid.index.catalog import subject_key
 from uams_hybrid.index.queries.changes import current_notes
 from uams_hybrid.index.view import View
 from uams_hybrid.messages import did_you_mean, option

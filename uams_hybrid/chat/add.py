@@ -5,12 +5,14 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from uams_hybrid.changes.editor import Editor
-from uams_hybrid.changes.projects import place_at_hand
+from uams_hybrid.changes.editor import Editor, editor_for
+from uams_hybrid.changes.projects import named_or_current_place
 from uams_hybrid.changes.rules import Draft, labels, new_entry
 from uams_hybrid.changes.write import WriteResult, write
-from uams_hybrid.chat.extract import Extraction
+from uams_hybrid.chat import llm
+from uams_hybrid.chat.extract import Extraction, conversation_in, extract
 from uams_hybrid.conflicts.judge import Conflict
+from uams_hybrid.context import Context
 from uams_hybrid.entry import Entry, body_key, title_from
 from uams_hybrid.errors import AmbiguousError, InvalidInputError, NotFoundError, SubjectTakenError
 from uams_hybrid.messages import command, joined, option
@@ -36,7 +38,27 @@ class AddResult(Result):
     warnings: tuple[str, ...] = ()
 
 
-def add_text(editor: Editor, given: Draft, name: ProjectName, *, is_global: bool) -> AddResult:
+def add(
+    context: Context,
+    identity: str | None,
+    given: Draft,
+    answer: str | None,
+    name: ProjectName,
+    *,
+    is_global: bool,
+) -> AddResult:
+    """Save the body of `given` as it is or, if it is a conversation, what is durable in it."""
+    messages = conversation_in(given.body, answer)
+    if messages is None:
+        text = given._replace(body=given.body.strip())
+        return _add_text(editor_for(context, identity), text, name, is_global=is_global)
+    _require_no_single_fields(given)
+    editor = editor_for(context, identity)
+    found = extract(messages, llm.configured(context.root, llm.EXTRACT))
+    return _add_extracted(editor, found, given, name, is_global=is_global)
+
+
+def _add_text(editor: Editor, given: Draft, name: ProjectName, *, is_global: bool) -> AddResult:
     """Save a text word for word, but for private spans. What `given` leaves open is taken from the text."""
     editor.note_private(given.body)
     said, given = given.body, given._replace(body=without_private(given.body))
@@ -52,7 +74,7 @@ def add_text(editor: Editor, given: Draft, name: ProjectName, *, is_global: bool
     return _result(_save(editor, [draft], name, is_global=is_global, is_subject_guessed=not given.subject))
 
 
-def add_extracted(
+def _add_extracted(
     editor: Editor, found: Extraction, given: Draft, name: ProjectName, *, is_global: bool
 ) -> AddResult:
     """Save each statement of a conversation as tentative, with the tags, source and person of `given`."""
@@ -74,7 +96,7 @@ def add_extracted(
     return _result(written, found.left_out, found.warnings)
 
 
-def require_no_single_fields(given: Draft) -> None:
+def _require_no_single_fields(given: Draft) -> None:
     if given.title or given.memory_type or given.subject or given.supersedes:
         named = joined(", ", map(option, ("title", "memory_type", "subject")))
         raise InvalidInputError(
@@ -108,7 +130,7 @@ def _save(
     with editor.attempt("write"):
         for draft in drafts:
             new_entry(draft, editor.identity, editor.now)
-        project = ProjectName(place_at_hand(editor, name, is_global=is_global).project_id)
+        project = ProjectName(named_or_current_place(editor, name, is_global=is_global).project_id)
     if is_subject_guessed:
         return [_write_beside_rivals(editor, draft, project) for draft in drafts]
     return [write(editor, draft, project) for draft in drafts]

@@ -3,28 +3,30 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations, takewhile
 
+from uams_hybrid.chat import llm
 from uams_hybrid.chat.grounding import grounding_fault
 from uams_hybrid.chat.llm import Endpoint
-from uams_hybrid.chat.quotes import Citation, Source
-from uams_hybrid.chat.quotes import SourceFinder as Sources  # MOVED
+from uams_hybrid.chat.quotes import Citation, Source, SourceFinder, gist
 from uams_hybrid.conflicts.judge import CONTRADICTION, DUPLICATE, FORK, Conflict, compare, conflict_between
 from uams_hybrid.conflicts.notes import note_of
+from uams_hybrid.context import Context
 from uams_hybrid.entry import has_own_title
-from uams_hybrid.errors import ModelError
+from uams_hybrid.errors import InvalidInputError, ModelError
+from uams_hybrid.messages import command
 from uams_hybrid.result import Result
-from uams_hybrid.search.results import SearchResult
+from uams_hybrid.search.hits import SearchResult
 from uams_hybrid.text.credentials import mask_credentials
 from uams_hybrid.text.decoding import clean_text
 from uams_hybrid.times import local
 
-__all__ = ["Sources"]  # MOVED
-
 NOTHING_KNOWN = "Nothing known."
 
+_MOST_QUOTES = 20
+_SPARE_HITS = 5  # some hits only ask, or repeat another
 _LONGEST_QUESTION = 2000  # characters that a model is sent
 _TASK = (
     "Answer the question in one or two sentences, in the language of the sources and close to their words. "
@@ -43,6 +45,37 @@ class Answer(Result):
     citations: tuple[Citation, ...] = ()
     conflicts: tuple[Conflict, ...] = ()  # among the citations
     warnings: tuple[str, ...] = ()
+
+
+def chat(
+    context: Context,
+    search: Callable[..., SearchResult],
+    question: str,
+    limit: int,
+    min_relevance: float | None,
+    person: str | None,
+) -> Answer:
+    """Answer from what `search` finds for the question or, failing that, for its gist."""
+    if not 1 <= limit <= _MOST_QUOTES:
+        raise InvalidInputError(
+            f"the limit must be from 1 to {_MOST_QUOTES}; " + command("search") + " lists more"
+        )
+    model = llm.configured(context.root, llm.CHAT)
+
+    def quote(query: str) -> tuple[SearchResult, list[Source]]:
+        found = search(query, limit=limit + _SPARE_HITS, min_relevance=min_relevance or 0.0)
+        if not found.entries:
+            return found, []
+        now, takes_all = context.clock().astimezone(), min_relevance is not None
+        return found, context.index.read(
+            lambda view: SourceFinder(view, found, question, now).best(limit, are_all_relevant=takes_all),
+            scan_files=False,
+        )
+
+    found, sources = quote(question)
+    if not sources and (shorter := gist(found.query)):
+        sources = quote(shorter)[1]
+    return answer(found, sources, model, person)
 
 
 def answer(

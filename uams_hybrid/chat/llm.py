@@ -11,14 +11,10 @@ from queue import Empty, SimpleQueue
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
-from uams_hybrid.chat.grounding import grounding_fault as fault_in  # MOVED
-from uams_hybrid.chat.grounding import keeps_specifics as keeps_what_is_exact  # MOVED
+from uams_hybrid.config import is_plain_url
 from uams_hybrid.errors import InvalidInputError, ModelError
 from uams_hybrid.store.root import Root
 from uams_hybrid.text.credentials import mask_credentials
-from uams_hybrid.urls import is_plain_url
-
-__all__ = ["fault_in", "keeps_what_is_exact"]  # MOVED
 
 CHAT, EXTRACT, DECAY = USES = ("chat", "extract", "decay")
 

@@ -20,11 +20,10 @@ from uams_hybrid.errors import InvalidInputError, UamsError
 from uams_hybrid.hooks import outbox, state
 from uams_hybrid.index.semantic import hub
 from uams_hybrid.memory import Memory
-from uams_hybrid.privacy.exclusions import unknown_in
+from uams_hybrid.messages import shown_reason
 from uams_hybrid.result import Progress, Result
-from uams_hybrid.showing import shown_reason
 from uams_hybrid.store.projects import Registry
-from uams_hybrid.store.root import Root
+from uams_hybrid.store.root import Root, unknown_settings
 
 OK, NOTE, PROBLEM = "ok", "note", "problem"
 
@@ -54,7 +53,7 @@ def diagnose(named_root: str | None, server: str | None, identity: str, progress
     except UamsError as error:
         return Diagnosis(False, (_problem("root", error), *_check_outbox()))
     launch = Launch(our_program(), str(root.path), server)
-    checks = [_problem("root", InvalidInputError(unknown.message)) for unknown in unknown_in(root)]
+    checks = [_problem("root", InvalidInputError(unknown.message)) for unknown in unknown_settings(root)]
     if server:
         checks.append(_check_server(root, server, identity))
     else:

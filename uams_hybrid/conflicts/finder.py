@@ -19,6 +19,7 @@ from typing import TYPE_CHECKING
 from uams_hybrid.conflicts import judge
 from uams_hybrid.conflicts.judge import CONTRADICTION, FORK, Conflict, Statement, Verdict
 from uams_hybrid.conflicts.notes import Note, load_notes, note_of
+from uams_hybrid.context import Context
 from uams_hybrid.entry import Entry
 from uams_hybrid.errors import ModelError
 from uams_hybrid.index.catalog import Catalog
@@ -69,10 +70,17 @@ class ConflictsResult(Result):
     warnings: tuple[str, ...] = ()
 
 
-def report(
+def report(context: Context, scope: Scope, *, semantic: bool) -> ConflictsResult:
+    """Return what `uams conflicts` shows. If the model fails, the rules answer alone."""
+    if not context.exists:
+        return ConflictsResult(scope.name, "keyword", 0, ())
+    models = context.semantic() if semantic else None
+    return context.read(lambda view: _report(view, scope, models, context.clock(), context.progress))
+
+
+def _report(
     view: View, scope: Scope, semantic: Semantic | None, now: datetime, progress: Progress
 ) -> ConflictsResult:
-    """Return what `uams conflicts` shows. If the model fails, the rules answer alone."""
     selection = select(view.catalog, Criteria(scope.layers, scope.project_id), now)
     try:
         found = find_conflicts(view, selection, semantic, progress)

@@ -8,7 +8,6 @@ from collections.abc import Collection
 from uams_hybrid.entry import Entry, title_from
 from uams_hybrid.index.catalog import Catalog, subject_key
 from uams_hybrid.index.queries import conflicts as queries
-from uams_hybrid.index.queries.conflicts import IS_NOTE as IS_NOTE  # MOVED
 from uams_hybrid.store.places import Place
 from uams_hybrid.vocabulary import GLOBAL
 
@@ -59,7 +58,7 @@ class Note:
 
 
 def note_of(entry: Entry) -> Note:
-    partition_key = Place(entry.layer, entry.project_id).shelf
+    partition_key = Place(entry.layer, entry.project_id).partition_key
     return Note(vars(entry), partition_key, entry.memory_type, entry.subject and subject_key(entry.subject))
 
 

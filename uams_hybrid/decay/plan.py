@@ -12,7 +12,7 @@ from typing import NamedTuple
 from uams_hybrid.config import DecaySettings
 from uams_hybrid.decay.keywords import keywords
 from uams_hybrid.entry import Entry, match_key, text_of
-from uams_hybrid.index.catalog import private_to
+from uams_hybrid.index.audience import private_to
 from uams_hybrid.index.queries import decay as queries
 from uams_hybrid.index.view import View
 from uams_hybrid.search.signals import retention
@@ -196,7 +196,7 @@ def _by_topic(entries: list[Entry], tier: str, known: list[str]) -> dict[str, li
 
 def _new_digest(group: _Group, topic: str) -> Change:
     owner = [] if group.private_to is None else [f"private to {group.private_to}"]
-    digest_id = derived_id("digest", group.place.shelf, group.tier, group.period, topic, *owner)
+    digest_id = derived_id("digest", group.place.partition_key, group.tier, group.period, topic, *owner)
     # The name leaves out the topic, which a hard delete may have to erase.
     path = f"{group.place.folder(DIGESTS)}/{group.period}-{group.tier}--{digest_id[:13]}.md"
     return Change(digest_id, path, group.tier, group.period, topic)

@@ -11,15 +11,18 @@ from datetime import datetime
 from functools import partial
 
 from uams_hybrid.agent_format import estimate_tokens
-from uams_hybrid.changes.editor import Editor
-from uams_hybrid.changes.erase import read_digest, save_digests
+from uams_hybrid.changes.digests import read_digest, save_digests
+from uams_hybrid.changes.editor import Editor, editor_for
 from uams_hybrid.chat import llm
-from uams_hybrid.chat.llm import Endpoint, UnusableReplyError, fault_in, keeps_what_is_exact
+from uams_hybrid.chat.grounding import grounding_fault, keeps_specifics
+from uams_hybrid.chat.llm import Endpoint, UnusableReplyError
+from uams_hybrid.context import Context
 from uams_hybrid.decay.pieces import GAP
 from uams_hybrid.decay.plan import Change, Plan, make_plan
 from uams_hybrid.decay.summarizer import SHORT_NOTE, shorten, summarize
 from uams_hybrid.entry import Entry, body_key, text_of
 from uams_hybrid.errors import ModelError
+from uams_hybrid.grants import ADMIN
 from uams_hybrid.index.index import Index
 from uams_hybrid.index.queries.decay import has_body
 from uams_hybrid.index.view import View
@@ -68,11 +71,16 @@ class DecayResult(Result):
     warnings: tuple[str, ...] = ()
 
 
-def preview(root: Root, index: Index, now: datetime) -> DecayResult:
-    return _result(root, _plan(root, index, now), None)
+def decay(context: Context, *, apply: bool) -> DecayResult:
+    context.require(ADMIN, everywhere=True)
+    if not context.exists:
+        return DecayResult("applied" if apply else "preview")
+    if apply:
+        return _apply(editor_for(context), context.progress)
+    return _result(context.root, _plan(context.root, context.index, context.clock()), None)
 
 
-def apply(editor: Editor, progress: Progress) -> DecayResult:
+def _apply(editor: Editor, progress: Progress) -> DecayResult:
     run = f"run-{editor.now:%Y%m%d}-{os.urandom(3).hex()}"
     with editor.attempt("decay"):
         editor.root.require_authoritative()
@@ -200,5 +208,5 @@ class _Rewording:
             self._stopped_by = error.message
             return None
         summary = " ".join(clean_text(written).split()) if isinstance(written, str) else ""
-        is_sound = len(summary) <= len(extract) and keeps_what_is_exact(summary, extract)
-        return summary if is_sound and "<!--" not in summary and not fault_in(summary, text) else None
+        is_sound = len(summary) <= len(extract) and keeps_specifics(summary, extract)
+        return summary if is_sound and "<!--" not in summary and not grounding_fault(summary, text) else None

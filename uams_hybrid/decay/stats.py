@@ -51,9 +51,9 @@ def gather(view: View, now: datetime, progress: Progress) -> Stats:
     memories = queries.states_and_months(catalog, now)
     states = {row: state for row, state, _ in memories}
     counts = Counter(states.values())
-    coolings = catalog.coolings([row for row, state in states.items() if state is None])
+    digest_lines = catalog.digest_lines([row for row, state in states.items() if state is None])
     tier_of = {
-        row: coolings[row].tier if row in coolings else HOT
+        row: digest_lines[row].tier if row in digest_lines else HOT
         for row, state in states.items()
         if state in (None, "pinned")
     }
@@ -68,7 +68,7 @@ def gather(view: View, now: datetime, progress: Progress) -> Stats:
         expired=counts["expired"],
         archived=counts["archived"],
         deleted=queries.deleted_count(catalog),
-        digest_count=len({cooling.digest_id for cooling in coolings.values()}),
+        digest_count=len({line.digest_id for line in digest_lines.values()}),
         conflict_count=_count_conflicts(view, now, progress),
         growth=tuple(_growth((month, tier_of.get(row)) for row, _, month in memories)),
         warnings=tuple(view.warnings),

@@ -189,6 +189,3 @@ class _Adder:
         if masked := text.count(MASK) - public.count(MASK):
             remarks += (f"credentials were masked ({masked})",)
         return draft._replace(data=f"{head}{text}\n".encode(), remarks=remarks)
-
-
-Wishes = AddOptions  # MOVED

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from uams_hybrid.changes.editor import editor_for
 from uams_hybrid.context import Context
 from uams_hybrid.documents import bases
-from uams_hybrid.documents.results import (
+from uams_hybrid.documents.bases import (
     AddFileResult,
     DocumentsResult,
     DocumentText,
@@ -29,7 +30,7 @@ class Knowledge:
 
     def create(self, name: str, *, description: str | None = None) -> KnowledgeChange:
         """Make a knowledge base, or give one that exists a new description."""
-        return bases.create(self._context.editor(), name, description)
+        return bases.create(editor_for(self._context), name, description)
 
     def list(self, *, limit: int = 20, offset: int = 0) -> KnowledgeBasesResult:
         page = Page.checked(limit, offset)
@@ -41,9 +42,9 @@ class Knowledge:
     def remove(self, name: str, *, hard: bool = False, yes: bool = False) -> KnowledgeChange:
         """Move a knowledge base to the trash; with `hard`, once `yes` confirms it, erase it."""
         if not hard:
-            return bases.remove(self._context.editor(), name)
+            return bases.remove(editor_for(self._context), name)
         self._context.require(ADMIN, everywhere=True)
-        return bases.erase(self._context.editor(), name, confirmed=yes)
+        return bases.erase(editor_for(self._context), name, confirmed=yes)
 
     def add_file(
         self,
@@ -55,14 +56,14 @@ class Knowledge:
         replace: bool = False,
     ) -> AddFileResult:
         """Keep these files, folders or URLs as Markdown. Raises only if none of them could be added."""
-        from uams_hybrid.documents.add import Wishes, add
+        from uams_hybrid.documents.add import AddOptions, add
 
         if self._context.grant is not None:
             raise ForbiddenError("a server reads no files or URLs for its callers; add them on its machine")
         if not sources:
             raise InvalidInputError("name a file, a folder or a URL to add")
-        wishes = Wishes(name, title, tags, replace)
-        return add(self._context.editor(), kb, sources, wishes, self._context.progress)
+        wishes = AddOptions(name, title, tags, replace)
+        return add(editor_for(self._context), kb, sources, wishes, self._context.progress)
 
     def list_files(self, kb: str, *, limit: int = 20, offset: int = 0) -> DocumentsResult:
         page, base = Page.checked(limit, offset), self._readable(kb)
@@ -76,13 +77,13 @@ class Knowledge:
     def delete_file(self, kb: str, file: str, *, hard: bool = False) -> KnowledgeChange:
         """Move a document to the trash; with `hard`, erase it and its earlier versions."""
         if not hard:
-            return bases.delete_file(self._context.editor(), kb, file)
+            return bases.delete_file(editor_for(self._context), kb, file)
         self._context.require(ADMIN, everywhere=True)
-        return bases.erase_file(self._context.editor(), kb, file)
+        return bases.erase_file(editor_for(self._context), kb, file)
 
     def restore(self, kb: str, file: str | None = None) -> KnowledgeChange:
         """Bring back a knowledge base, or the version of a document that was last deleted or replaced."""
-        editor = self._context.editor()
+        editor = editor_for(self._context)
         return bases.restore(editor, kb) if file is None else bases.restore_file(editor, kb, file)
 
     def _readable(self, kb: str) -> str:

@@ -166,14 +166,14 @@ def create(editor: Editor, name: str, description: str | None) -> KnowledgeChang
 def remove(editor: Editor, name: str) -> KnowledgeChange:
     with changing(editor, "kb-remove") as root:
         base = knowledge.find_base(root, name)
-        _move(editor, root / KB / base, knowledge.new_folder(root, base, whole=True))
+        _move(editor, root / KB / base, knowledge.new_trash_folder(root, base, whole=True))
         return _recorded(editor, "kb-remove", "deleted", base)
 
 
 def erase(editor: Editor, name: str, *, confirmed: bool) -> KnowledgeChange:
     """Erase a knowledge base, and all of it that is in the trash."""
     with changing(editor, "kb-remove") as root:
-        trashed = knowledge.folders_of(root, name)
+        trashed = knowledge.trash_folders(root, name)
         present = knowledge.same_name(name, knowledge.base_names(root))
         base = present or (trashed[0].name if trashed else knowledge.find_base(root, name))
         if not confirmed:
@@ -193,11 +193,11 @@ def erase(editor: Editor, name: str, *, confirmed: bool) -> KnowledgeChange:
 
 def restore(editor: Editor, name: str) -> KnowledgeChange:
     with changing(editor, "kb-restore") as root:
-        removed = knowledge.wholes(root, name)
+        removed = knowledge.trashed_bases(root, name)
         if present := knowledge.same_name(name, knowledge.base_names(root)):
             raise RuleError(f"{present} exists; to bring back one of its documents, name that too")
         if not removed:
-            raise NotFoundError(f"no knowledge base {name[:80]!r} is in the trash; " + knowledge.WHERE)
+            raise NotFoundError(f"no knowledge base {name[:80]!r} is in the trash; " + knowledge.TRASH_HINT)
         base = removed[0].parent.name
         _move(editor, removed[0], root / KB / base)
         return _recorded(editor, "kb-restore", "restored", base)
@@ -216,7 +216,7 @@ def erase_file(editor: Editor, name: str, file: str) -> KnowledgeChange:
     """Erase a document, and its copies in the trash."""
     with changing(editor, "kb-delete-file") as root:
         base = knowledge.find_base(root, name)
-        copies = knowledge.versions(root, base, file)
+        copies = knowledge.trashed_copies(root, base, file)
         look = _look_up if copies else find
         document = editor.index.read(lambda view: look(view, base, file), scan_files=False)
         path = Path(document.path) if document else root / KB / base / copies[0][1]
@@ -235,9 +235,11 @@ def restore_file(editor: Editor, name: str, file: str) -> KnowledgeChange:
     """Bring back the latest copy in the trash. A document that is in its way takes its place there."""
     with changing(editor, "kb-restore") as root:
         base = knowledge.find_base(root, name)
-        copies = knowledge.versions(root, base, file)
+        copies = knowledge.trashed_copies(root, base, file)
         if not copies:
-            raise NotFoundError(f"the trash of {base} has no document {file[:200]!r}; " + knowledge.WHERE)
+            raise NotFoundError(
+                f"the trash of {base} has no document {file[:200]!r}; " + knowledge.TRASH_HINT
+            )
         copy, stored = copies[0]
         present = stored_document(editor, base, file)
         path = Path(present.path) if present else root / KB / base / stored
@@ -275,7 +277,7 @@ def copy_to_trash(editor: Editor, base: str, path: Path) -> None:
 def audit_event(editor: Editor, operation: str, outcome: str, base: str, path: Path | None) -> AuditEvent:
     """Describe a change for the audit log. A document is named by its id, since its name may be secret."""
     entry_id = derived_id(path.relative_to(editor.root.path).as_posix()) if path else None
-    return editor.event(operation, outcome, target_layer=knowledge.shelf_of(base), entry_id=entry_id)
+    return editor.event(operation, outcome, target_layer=knowledge.partition_key(base), entry_id=entry_id)
 
 
 def _recorded(
@@ -324,7 +326,7 @@ def _masked_text(path: Path) -> str:
 
 
 def _path_in_trash(root: Path, base: str, path: Path) -> Path:
-    return knowledge.new_folder(root, base) / path.relative_to(root / KB / base)
+    return knowledge.new_trash_folder(root, base) / path.relative_to(root / KB / base)
 
 
 def _move(editor: Editor, source: Path, target: Path) -> None:

@@ -16,7 +16,7 @@ from typing import NamedTuple
 
 from uams_hybrid.errors import InvalidInputError
 from uams_hybrid.store import frontmatter, knowledge
-from uams_hybrid.store.fields import list_field, text_field
+from uams_hybrid.store.frontmatter import list_field, text_field
 from uams_hybrid.text import markdown
 from uams_hybrid.text.decoding import clean_text, decode
 

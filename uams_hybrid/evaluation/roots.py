@@ -20,10 +20,10 @@ from uams_hybrid.errors import StorageError
 from uams_hybrid.evaluation.report import Options
 from uams_hybrid.evaluation.sets import Store
 from uams_hybrid.index.semantic import hub
-from uams_hybrid.index.semantic.client import Message
 from uams_hybrid.index.semantic.engine import Engine
 from uams_hybrid.index.semantic.models import Vectors
-from uams_hybrid.memory import Memory
+from uams_hybrid.index.semantic.protocol import Message
+from uams_hybrid.memory import Memory, new_context
 from uams_hybrid.result import Progress
 from uams_hybrid.store import files
 from uams_hybrid.store.lock import locked
@@ -47,7 +47,7 @@ class OpenRoot:
         self.now = utc_now()
         self.project = ProjectName(None, None, None)
         self.labelled_ids: dict[str | None, str] = {}
-        self.memory = Memory(
+        context = new_context(
             root,
             "eval",
             read_only=read_only,
@@ -56,6 +56,7 @@ class OpenRoot:
             transport=self.transport,
             logs_usage=False,
         )
+        self.memory = Memory(context)
 
     def transport(self, request: Message, deadline: float) -> Message:
         return self.engine().handle(request)

@@ -16,10 +16,10 @@ from uams_hybrid.privacy.exclusions import Exclusions
 from uams_hybrid.sessions import capture
 from uams_hybrid.sessions.turns import FAILED, PASSED, Turn, without_edited_paths
 from uams_hybrid.store import scan
+from uams_hybrid.store.checkouts import top_of
 from uams_hybrid.store.lock import locked
 from uams_hybrid.store.places import SESSIONS, TOP_FOLDERS, Place
 from uams_hybrid.store.root import Root
-from uams_hybrid.store.worktrees import top_of
 
 if TYPE_CHECKING:
     from uams_hybrid.hooks.remote import Remote

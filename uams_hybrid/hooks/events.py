@@ -26,7 +26,7 @@ from uams_hybrid.sessions.steps import (
     utterances_of,
 )
 from uams_hybrid.sessions.turns import AUTOMATED, USER, Turn, make_turns
-from uams_hybrid.store.worktrees import top_of, worktree_of
+from uams_hybrid.store.checkouts import top_of, worktree_of
 from uams_hybrid.text.decoding import decode
 from uams_hybrid.times import utc_now
 

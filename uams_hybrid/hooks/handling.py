@@ -17,9 +17,9 @@ from uams_hybrid.hooks.events import COMPACTION, PROMPT, START, Event, turns_of
 from uams_hybrid.hooks.outbox import Batch
 from uams_hybrid.hooks.state import State, checksum, forget_old_sessions, note_call, note_fault, session_state
 from uams_hybrid.privacy import spans
-from uams_hybrid.privacy.exclusions import Exclusions, unknown_in
+from uams_hybrid.privacy.exclusions import Exclusions
 from uams_hybrid.remote.address import server_url
-from uams_hybrid.store.root import Root
+from uams_hybrid.store.root import Root, unknown_settings
 from uams_hybrid.vocabulary import SMALLEST_BUDGET
 
 if TYPE_CHECKING:
@@ -60,7 +60,7 @@ def _process(event: Event, options: Mapping[str, str], deadline: Deadline) -> st
             local.start_scan()
         # If not even the cache has room for the turn, the model is still told what is known.
         with suppress(StorageError):
-            if unknown := unknown_in(root):
+            if unknown := unknown_settings(root):
                 note_fault(event.agent, InvalidInputError(unknown[0].message))
                 if batch:
                     outbox.enqueue(undecided, batch)

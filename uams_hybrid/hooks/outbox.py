@@ -91,6 +91,3 @@ def _read(path: Path) -> Batch | None:
 
 def _folder(queue: str) -> Path:
     return config.outbox_folder() / checksum(queue)
-
-
-keep = enqueue  # MOVED

@@ -16,13 +16,11 @@ from uams_hybrid.errors import (
 )
 from uams_hybrid.hooks import outbox
 from uams_hybrid.hooks.outbox import Batch, Send
-from uams_hybrid.remote.client import Client
+from uams_hybrid.remote.client import REPOSITORY, Client
 from uams_hybrid.remote.membership import Membership
-from uams_hybrid.remote.methods import REPOSITORY
 from uams_hybrid.sessions.turns import without_edited_paths
-from uams_hybrid.store.checkouts import split_key
+from uams_hybrid.store.checkouts import split_key, worktree_of
 from uams_hybrid.store.root import Root
-from uams_hybrid.store.worktrees import worktree_of
 
 # A prompt makes up to three requests, and the user waits for them.
 _TIMEOUT_SECONDS = 1.5

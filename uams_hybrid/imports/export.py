@@ -6,23 +6,27 @@ import json
 import os
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
+from uams_hybrid.context import Context
 from uams_hybrid.entry import Entry
 from uams_hybrid.errors import InvalidInputError, NotFoundError
 from uams_hybrid.imports.records import is_ump, shown
 from uams_hybrid.index.queries import imports as queries
 from uams_hybrid.index.view import View
+from uams_hybrid.messages import option
+from uams_hybrid.privacy.consent import may_leave
 from uams_hybrid.result import Result
 from uams_hybrid.store import digests, files, frontmatter, knowledge, scaffold, scan, trash, usage
 from uams_hybrid.store.entries import OpenFile
-from uams_hybrid.store.fields import text_field
-from uams_hybrid.store.places import KB, TEMPLATES, place_of
-from uams_hybrid.store.projects import REGISTRY, PathLike, Project
+from uams_hybrid.store.frontmatter import text_field
+from uams_hybrid.store.places import KB, LIVE_FOLDERS, TEMPLATES, place_of
+from uams_hybrid.store.projects import REGISTRY, PathLike, Project, ProjectName
 from uams_hybrid.text.credentials import find_credentials, mask_credentials, mask_under
 from uams_hybrid.text.decoding import clean_text, decode
 from uams_hybrid.text.terminal import harmless
@@ -55,12 +59,25 @@ class ExportResult(Result):
     warnings: tuple[str, ...] = ()
 
 
-def export(
-    view: View, projects: Sequence[Line], only: str | None, may_leave: Callable[[Entry], bool]
-) -> Export:
+def export(context: Context, name: ProjectName, *, is_global: bool) -> Export:
+    name.refuse_beside(is_global=is_global)
+    only = "" if is_global else None if name == ProjectName() else context.scope(None, name).project_id
+    root = context.root.path
+    if not context.exists:
+        raise NotFoundError(
+            f"there is no root at {root}, so nothing was exported; name yours with " + option("root")
+        )
+    chosen = [one for one in context.registry().projects if only in (None, one.project_id)]
+    # The folders on a server are not its callers' concern.
+    projects = _project_lines(root, chosen, with_folders=context.grant is None)
+    now = context.clock()
+    return context.index.read(lambda view: _export(view, projects, only, now), scan_files=True, patient=True)
+
+
+def _export(view: View, projects: Sequence[Line], only: str | None, now: datetime) -> Export:
     """Return all that the view shows; with `only`, one project of it, or for "" what is in none."""
     rows = queries.rows_to_export(view.catalog, only)
-    entries = {row: entry for row, entry in view.entries(rows).items() if may_leave(entry)}
+    entries = {row: entry for row, entry in view.entries(rows).items() if may_leave(entry, now)}
     by_file: dict[str, list[Entry]] = defaultdict(list)
     for entry in entries.values():
         by_file[entry.path].append(entry)
@@ -75,7 +92,7 @@ def export(
     for path in [] if only else _knowledge_files(view):
         with _warning_if_unreadable(path, warnings):
             lines.append(_file_line(path, _text(view, path)))
-    uses = [] if view.grant else usage.events_of(view.root, set(live.values()))
+    uses = [] if view.grant else usage.export_events(view.root, set(live.values()))
     lines += (_line(use=uses[at : at + _USES_IN_A_LINE]) for at in range(0, len(uses), _USES_IN_A_LINE))
     if left_out := [] if view.grant else _left_out(view, only):
         more = f" and {len(left_out) - _MOST_NAMED:,} more" if len(left_out) > _MOST_NAMED else ""
@@ -84,7 +101,7 @@ def export(
     return Export(sum("text" in line for line in lines), tuple(lines), (*view.warnings, *warnings))
 
 
-def project_lines(root: Path, projects: Sequence[Project], *, with_folders: bool) -> list[Line]:
+def _project_lines(root: Path, projects: Sequence[Project], *, with_folders: bool) -> list[Line]:
     records = json.loads((root / REGISTRY).read_bytes()) if projects else []
     records = records["projects"] if isinstance(records, dict) else records
     in_passing = {record["projectId"] for record in records if record.get("registeredInPassing")}
@@ -163,7 +180,7 @@ def _left_out(view: View, only: str | None) -> list[str]:
     known = queries.paths_with_content(view.catalog)
     found = (
         Path(folder, name).relative_to(view.root).as_posix()
-        for top in (*trash.HOMES, KB, TEMPLATES)
+        for top in (*LIVE_FOLDERS, KB, TEMPLATES)
         for folder, _, names in os.walk(view.root / top)
         for name in names
     )
@@ -190,7 +207,7 @@ def _memory_lines(view: View, path: str, entries: list[Entry]) -> Iterator[Line]
     text = _text(view, path)
     if entries[0].status == DELETED:
         # Even without its text, a tombstone keeps hidden what the memory superseded.
-        yield _file_line(path, trash.bare(text))
+        yield _file_line(path, trash.without_origin(text))
         return
     head = masked_fields(text[: frontmatter.parse(text).body_start])
     file = OpenFile(path, text.encode())
@@ -209,7 +226,7 @@ def _memory_lines(view: View, path: str, entries: list[Entry]) -> Iterator[Line]
 
 def _digest_lines(view: View, live: Mapping[int, str]) -> Iterator[Line]:
     exported = set(live.values())
-    for path in sorted({cooling.path for cooling in view.catalog.coolings(live).values()}):
+    for path in sorted({line.path for line in view.catalog.digest_lines(live).values()}):
         try:
             text = _text(view, path)
         except OSError:

@@ -4,10 +4,13 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from pathlib import Path
 from typing import NamedTuple
 
+from uams_hybrid.changes.editor import editor_for
 from uams_hybrid.changes.rules import label
+from uams_hybrid.context import Context
 from uams_hybrid.errors import InvalidInputError, NotFoundError
 from uams_hybrid.imports import discovery, storing
 from uams_hybrid.imports.loop import Destination, try_each
@@ -26,12 +29,22 @@ class Request(NamedTuple):
     source: str | None
     project: ProjectName
     is_global: bool
+    dry_run: bool
 
 
-def import_files(
+def import_files(context: Context, request: Request, import_ump: Callable[[Path], UmpImport]) -> ImportResult:
+    """Import what `request` names. `import_ump` is passed in because the package `ump` builds on this one."""
+    editor = None if request.dry_run else editor_for(context)
+    index = context.index if context.exists else None
+    now = editor.now if editor else context.clock()
+    destination = Destination(context.root, index, context.registry, context.identity, now, editor)
+    with editor.attempt("import") if editor else nullcontext():
+        return _import(destination, request, import_ump, context.progress)
+
+
+def _import(
     destination: Destination, request: Request, import_ump: Callable[[Path], UmpImport], progress: Progress
 ) -> ImportResult:
-    """Import what `request` names. `import_ump` is passed in because the package `ump` builds on this one."""
     _check(request)
     report, place = Report(), destination.place(request.project)
     is_placed = request.is_global or request.project != ProjectName()

@@ -13,7 +13,7 @@ from uams_hybrid.changes.rules import check_sizes, public_label, public_labels
 from uams_hybrid.errors import InvalidInputError
 from uams_hybrid.imports.records import SKIPPED, Record, SourceError, SourceFile
 from uams_hybrid.privacy.spans import PRIVATE, remark_on_private, without_private_turns
-from uams_hybrid.store.fields import split_tags
+from uams_hybrid.store.frontmatter import split_tags
 from uams_hybrid.text.decoding import clean_text
 from uams_hybrid.times import parse_time
 

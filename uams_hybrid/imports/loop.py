@@ -13,9 +13,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import TypeVar
 
-from uams_hybrid.changes import echoes
+from uams_hybrid.changes import erase
 from uams_hybrid.changes.editor import Editor
-from uams_hybrid.changes.projects import place_registering
+from uams_hybrid.changes.projects import place_or_register
 from uams_hybrid.entry import Entry
 from uams_hybrid.errors import UamsError
 from uams_hybrid.index.index import Index
@@ -125,7 +125,7 @@ class Destination:
         if erased := ErasedSentences(self.root.path):
             ids = {entry.entry_id for _, entry in outcomes}
             contents = {
-                path: echoes.without_erased(path.relative_to(self.root.path).as_posix(), data, erased, ids)
+                path: erase.without_erased(path.relative_to(self.root.path).as_posix(), data, erased, ids)
                 for path, data in contents.items()
             }
         commit(editor, contents, [editor.event("import", outcome, entry) for outcome, entry in outcomes])
@@ -148,6 +148,6 @@ class Destination:
         if home.is_relative_to(top or path) or not (top or even_without_git):
             return Place.active(None)
         if self.editor:
-            return place_registering(self.editor, ProjectName(project_path=path))
+            return place_or_register(self.editor, ProjectName(project_path=path))
         self.new_projects.add(str(top or path))
         return Place.active(str(top or path))

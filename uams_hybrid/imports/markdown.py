@@ -19,8 +19,8 @@ from uams_hybrid.changes.rules import MAX_TAGS, labels
 from uams_hybrid.entry import digest
 from uams_hybrid.imports.records import GUESSED, NATIVE_MEMORY, SKIPPED, Record, SourceFile
 from uams_hybrid.store import frontmatter
-from uams_hybrid.store.fields import CREATED_KEYS, list_field, tags_field, text_field, word_field
-from uams_hybrid.store.frontmatter import Fields
+from uams_hybrid.store.entries import CREATED_KEYS, word_field
+from uams_hybrid.store.frontmatter import Fields, list_field, tags_field, text_field
 from uams_hybrid.text.credentials import mask_credentials
 from uams_hybrid.text.decoding import clean_text
 from uams_hybrid.text.fences import code_blocks, without_code_blocks

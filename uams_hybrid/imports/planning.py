@@ -37,7 +37,7 @@ from uams_hybrid.index.view import View
 from uams_hybrid.sessions.turns import file_stem
 from uams_hybrid.store import frontmatter, trash
 from uams_hybrid.store.entries import derived_id
-from uams_hybrid.store.fields import text_field
+from uams_hybrid.store.frontmatter import text_field
 from uams_hybrid.store.places import SESSIONS, Place, place_of
 from uams_hybrid.text import similarity
 from uams_hybrid.text.credentials import mask_credentials
@@ -210,10 +210,10 @@ class Plan:
                 repeats[identity] += 1  # in a conversation, "yes" may well be said twice
                 identity += (str(repeats[identity]),) if record.session else ()
             identities.append((owner, *identity))
-        ids = [derived_id(place.shelf, *identity) for identity in identities]
+        ids = [derived_id(place.partition_key, *identity) for identity in identities]
         # What was imported while the project had another id keeps the id that it got then.
         for former in self._former_ids.get(place.project_id, ()):
-            olds = [derived_id(Place.active(former).shelf, *identity) for identity in identities]
+            olds = [derived_id(Place.active(former).partition_key, *identity) for identity in identities]
             present = self._destination.existing_ids(olds)
             ids = [old if old in present else new for old, new in zip(olds, ids, strict=True)]
         return ids
@@ -286,7 +286,7 @@ class Plan:
                 self._report.remark(file.path, record.line, SKIPPED, f"the same section stands in {first}")
                 continue
             else:
-                entry_id = derived_id(place.shelf, file.source, section.key)
+                entry_id = derived_id(place.partition_key, file.source, section.key)
                 while entry_id in taken or entry_id in self.items:
                     entry_id = derived_id(entry_id)
             self.items[entry_id] = Item(entry_id, place, section.source, file, record)

@@ -29,9 +29,16 @@ from uams_hybrid.imports.records import (
 )
 from uams_hybrid.result import Progress
 from uams_hybrid.sessions.turns import text_tag
-from uams_hybrid.store import conversation, files, places, scan
-from uams_hybrid.store.entries import OpenFile, derived_id, edit_file, entry_path, render_entry
-from uams_hybrid.store.fields import import_digest
+from uams_hybrid.store import files, places, scan
+from uams_hybrid.store.entries import (
+    OpenFile,
+    add_turns,
+    derived_id,
+    edit_file,
+    entry_path,
+    import_digest,
+    render_entry,
+)
 from uams_hybrid.store.places import SESSIONS
 from uams_hybrid.text.decoding import decode_exactly, encode_like
 
@@ -199,7 +206,7 @@ class _Batch:
         path = group[0].path or next((path for path in paths if self._opened(path).turns), usual_path)
         content = self._content(path)
         text = decode_exactly(content)[0] if content else None
-        merged = conversation.merge(text, [item.entry_id for item in group], entries)
+        merged = add_turns(text, [item.entry_id for item in group], entries)
         try:
             self._contents[path] = encode_like(merged, content)
         except InvalidInputError as error:  # a person saved the file in a code page

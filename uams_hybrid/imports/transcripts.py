@@ -27,13 +27,23 @@ from uams_hybrid.imports.records import (
 )
 from uams_hybrid.privacy.exclusions import Exclusions
 from uams_hybrid.privacy.spans import remark_on_private
-from uams_hybrid.sessions import turns
-from uams_hybrid.sessions.prompts import prompt_lines
-from uams_hybrid.sessions.transcripts import Fields, Lines, claude_steps, codex_steps
-from uams_hybrid.sessions.turns import AUTOMATED, CUT, EDIT, LIMITS, USER, role_and_text, text_tag
+from uams_hybrid.sessions import steps, turns
+from uams_hybrid.sessions.claude_transcripts import claude_steps
+from uams_hybrid.sessions.codex_transcripts import codex_steps
+from uams_hybrid.sessions.steps import Fields, TranscriptLines
+from uams_hybrid.sessions.turns import (
+    AUTOMATED,
+    CUT,
+    EDIT,
+    LIMITS,
+    USER,
+    role_and_text,
+    split_by_sender,
+    text_tag,
+)
+from uams_hybrid.store.checkouts import LONGEST_NAME, top_of, worktree_of
 from uams_hybrid.store.entries import OpenFile, entries_in
 from uams_hybrid.store.files import MAX_LINE_BYTES
-from uams_hybrid.store.worktrees import LONGEST_NAME, top_of, worktree_of
 from uams_hybrid.text.credentials import MASK
 from uams_hybrid.text.decoding import clean_text
 from uams_hybrid.times import read_time
@@ -82,7 +92,7 @@ def read_transcript(
     torn: list[int] = []
     read = claude_steps if opening.agent == CLAUDE else codex_steps
     file.author, file.folder, file.is_workspace = opening.agent, opening.folder, True
-    run = turns.Run()
+    run = steps.StepHistory()
     is_excluded = cache(lambda folder: is_local(folder) and exclusions.cover(folder))
     where = cache(lambda folder: _worktree(folder) if is_local(folder) else (folder, None))
     for logged in read(_lines(file.path, torn), opening.session):
@@ -97,7 +107,7 @@ def read_transcript(
             file.remark(logged.line, SKIPPED, f"it is over {MAX_BODY_LENGTH:,} characters")
             continue
         top, worktree = where(folder)
-        lines = turns.lines_of(step, run, exclusions, top)
+        lines = steps.utterances_of(step, run, exclusions, top)
         file.remarks += [(logged.line, *remark) for remark in _remarks(said, lines)]
         file.records += [
             Record(
@@ -107,7 +117,7 @@ def read_transcript(
                 time=read_time(logged.time) if logged.time else None,
                 session=opening.session,
                 event=logged.key,
-                branch=turns.kept_text(logged.branch, LONGEST_NAME) or None,
+                branch=turns.sanitize(logged.branch, LONGEST_NAME) or None,
                 worktree=worktree,
                 unattended=run.is_unattended,
             )
@@ -171,11 +181,11 @@ def align(
 def _opening_of(path: Path) -> Opening | None:
     found = None
     for _, line in islice(_lines(path, []), _OPENING_LINES):
-        payload = turns.part_of(line, "payload")
+        payload = steps.dict_at(line, "payload")
         if line.get("type") == "session_meta":
             session = _text(payload, "id") or path.name
             is_child = bool(
-                payload.get("parent_thread_id") or turns.part_of(payload, "source").get("subagent")
+                payload.get("parent_thread_id") or steps.dict_at(payload, "source").get("subagent")
             )
             return Opening(CODEX, session, _text(payload, "cwd"), is_child)
         if "text" in line or "uams" in line:
@@ -197,7 +207,7 @@ def _worktree(folder: str) -> tuple[str, str | None]:
     return top_of(folder), worktree_of(folder).name
 
 
-def _remarks(said: str, lines: list[turns.Line]) -> Iterator[tuple[str, str]]:
+def _remarks(said: str, lines: list[turns.Utterance]) -> Iterator[tuple[str, str]]:
     kept = "".join(text for _, text in lines)
     if remark := remark_on_private(said):
         yield SKIPPED, remark
@@ -213,7 +223,7 @@ def _text(fields: Fields, key: str) -> str | None:
     return label(value) if isinstance(value, str) else None
 
 
-def _lines(path: Path, torn: list[int]) -> Lines:
+def _lines(path: Path, torn: list[int]) -> TranscriptLines:
     """Stream the objects of a file, which may be huge. The numbers of broken lines are added to `torn`."""
     with path.open("rb") as file:
         for number, data in enumerate(_raw_lines(path, file), 1):
@@ -252,7 +262,7 @@ def _comparable(body: str) -> str:
     """Return a turn without the differences between a hook's and a transcript's version of it."""
     role, text = role_and_text(body)
     if role in (USER, AUTOMATED):
-        return f"{USER}: " + "\n".join(part for _, part in prompt_lines(text))
+        return f"{USER}: " + "\n".join(part for _, part in split_by_sender(text))
     return f"{EDIT}: {sorted(text.splitlines())}" if role == EDIT else body
 
 

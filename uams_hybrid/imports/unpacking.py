@@ -15,7 +15,7 @@ from pathlib import Path, PurePosixPath, PureWindowsPath
 from typing import Any, NamedTuple
 
 from uams_hybrid import vocabulary
-from uams_hybrid.changes import echoes
+from uams_hybrid.changes import erase
 from uams_hybrid.entry import Entry
 from uams_hybrid.errors import InvalidInputError
 from uams_hybrid.imports import records
@@ -23,11 +23,18 @@ from uams_hybrid.imports.export import KEY, VERSION, is_export_line, masked_fiel
 from uams_hybrid.imports.loop import Destination, store_in_batches, try_each
 from uams_hybrid.imports.records import DELETED, IMPORTED, KEPT, MASKED, SKIPPED, Report, SourceError
 from uams_hybrid.result import Progress
-from uams_hybrid.store import conversation, files, frontmatter, knowledge, markers, places, scan, trash, usage
-from uams_hybrid.store.entries import UNDATED, OpenFile, edit_file, entries_in, is_made_by_hand, render_entry
-from uams_hybrid.store.fields import stored_fields
+from uams_hybrid.store import conversations, files, frontmatter, knowledge, places, scan, trash, usage
+from uams_hybrid.store.entries import (
+    UNDATED,
+    OpenFile,
+    edit_file,
+    entries_in,
+    is_made_by_hand,
+    render_entry,
+    stored_fields,
+)
 from uams_hybrid.store.places import DIGESTS, KB, MEMORY, SESSIONS, TASKS, TRASH, place_of, stays_inside
-from uams_hybrid.store.project_folders import are_one
+from uams_hybrid.store.project_folders import is_same_project
 from uams_hybrid.store.projects import KIT_LOCK, Project, Registry
 from uams_hybrid.store.trash import ErasedSentences
 from uams_hybrid.text.credentials import mask_credentials
@@ -74,7 +81,9 @@ class PackedFile:
         memories = [memory for memory in self.memories if memory.entry_id in ids]
         body = "".join(memory.text for memory in memories if not memory.marker)
         turns = (
-            f"{memory.marker}\n{markers.rendered_body(memory.text)}" for memory in memories if memory.marker
+            f"{memory.marker}\n{conversations.rendered_body(memory.text)}"
+            for memory in memories
+            if memory.marker
         )
         data = f"{self.head}{body}\n{''.join(turns)}".encode()
         found = entries_in(path, data)
@@ -119,7 +128,7 @@ def read_export(path: Path, lines: Iterable[tuple[int, Any]]) -> PackedExport:
                 inside = _checked_path(_text(stored, "path"), (DIGESTS, TRASH, KB))
                 content = masked_file(_text(stored, "content"))
                 # In format 1, every tombstone of an export looked like an erasure.
-                content = trash.bare(content) if inside.startswith(f"{TRASH}/") else content
+                content = trash.without_origin(content) if inside.startswith(f"{TRASH}/") else content
                 files[inside] = PackedFile(inside, number, content)
             else:
                 inside = _checked_path(_text(stored, "path"), (MEMORY, SESSIONS, TASKS))
@@ -158,7 +167,7 @@ class Unpacker:
             self._report.add_source(self._export.path, records.EXPORT, count, project_id)
         store_in_batches(packed, self._store, self._destination.lock, progress)
         if self._destination.editor:
-            usage.take_in(self._root, self._export.uses)
+            usage.import_events(self._root, self._export.uses)
 
     def _register_projects(self) -> None:
         registry, editor = self._destination.registry(), self._destination.editor
@@ -243,7 +252,7 @@ class Unpacker:
             packed = OpenFile(path, content)
             data = self._contents.get(self._root / path, existing.data)
             turns = {entry_id: packed.turn_text(entry_id) for entry_id in new_ids & packed.turns.keys()}
-            content = encode_like(conversation.inserted(decode_exactly(data)[0], ids, turns), data)
+            content = encode_like(conversations.inserted(decode_exactly(data)[0], ids, turns), data)
         elif new_ids and len(new_ids) < len(ids):
             content = file.content(path, new_ids)
         if new_ids:
@@ -284,7 +293,7 @@ class Unpacker:
         path = Path(tombstone.path).relative_to(self._root).as_posix()
         is_erased = trash.is_erasure(decode(OpenFile.read(self._root, path).data)[0])
         if is_erased and self._destination.editor and not exported.is_chatter:
-            ErasedSentences(self._root).add(echoes.quotable(exported), tombstone.updated_at)
+            ErasedSentences(self._root).add(erase.distinctive_sentences(exported), tombstone.updated_at)
 
     def _count(self, line: int, outcome: str, reason: str) -> None:
         self._report.outcomes[outcome] += 1
@@ -410,7 +419,9 @@ def _same_project(
     wanted = project_id.casefold()
     by_id = [it for it in registry.projects if wanted in map(str.casefold, (it.project_id, *it.former_ids))]
     free = (it for it in registry.projects if it.project_id not in others)
-    by_place = (it for it in free if are_one(packed.keys, packed.folders[:1], it.repository_keys, it.paths))
+    by_place = (
+        it for it in free if is_same_project(packed.keys, packed.folders[:1], it.repository_keys, it.paths)
+    )
     found = by_id[0] if by_id else next(by_place, None)
     # A cloned registry may hold any id, and ids become folders.
     return found if found and stays_inside(found.project_id) else None
@@ -421,6 +432,3 @@ def _may_be_a_project(folder: str) -> bool:
     is_absolute = folder.startswith("/") or PureWindowsPath(folder).is_absolute()
     is_plain = is_absolute and not folder.startswith(("//", "\\", "/\\")) and ".." not in folder.split("/")
     return is_plain and not Path.home().resolve().is_relative_to(folder)
-
-
-read_package = read_export  # MOVED

@@ -71,7 +71,7 @@ SHADOWS = {
 _PRIVATE_REVISIONS = f"""
 SELECT new.row, old.row, old.private_to FROM memories new CROSS JOIN memories old
 WHERE new.revision_of IS NOT NULL AND old.entry_id = new.revision_of AND +old.project = new.project
-AND +old.shelf != '{DELETED}' ORDER BY new.created
+AND +old.partition_key != '{DELETED}' ORDER BY new.created
 """
 
 
@@ -238,7 +238,7 @@ def _visible_passages(grant: Grant, revisions: Sequence[int]) -> Query:
         layers = (PROJECT_ACTIVE, PROJECT_ARCHIVE)
         partitions = [
             GLOBAL,
-            *(Place(layer, project).shelf for project in grant.projects for layer in layers),
+            *(Place(layer, project).partition_key for project in grant.projects for layer in layers),
         ]
     own = any_of(PARTITION, [postings.PRIVATE_TO + owner for owner in grant.owners])
     hidden = [required(any_of(PARTITION, [postings.PRIVATE])), (Occur.MustNot, own)]

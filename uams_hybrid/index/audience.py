@@ -43,13 +43,13 @@ def is_readable(entry: Entry, grant: Grant) -> bool:
 
 def before_deletion(tombstone: Path) -> Entry | None:
     """Read a deleted memory from its copy in the trash. Its tombstone lacks its type and any UMP record."""
-    from uams_hybrid.store.entries import read_document
+    from uams_hybrid.store.entries import parse_file
     from uams_hybrid.store.trash import remains_path
 
     remains = remains_path(tombstone)
     with suppress(OSError):
         data = b"" if remains.is_symlink() else remains.read_bytes()
-        memories = read_document("memory/deleted.md", data, datetime.now(UTC)).memories
+        memories = parse_file("memory/deleted.md", data, datetime.now(UTC)).memories
         return next((entry for entry, _ in memories), None)
     return None
 

@@ -15,20 +15,16 @@ from typing import Any, NamedTuple
 
 from uams_hybrid.entry import Entry, body_key, match_key
 from uams_hybrid.errors import StorageError
-from uams_hybrid.index.audience import Audiences as Audiences  # MOVED
-from uams_hybrid.index.audience import before_deletion as before_deletion  # MOVED
-from uams_hybrid.index.audience import is_readable as is_readable  # MOVED
-from uams_hybrid.index.audience import private_to as private_to  # MOVED
 from uams_hybrid.store.files import is_on_network
 from uams_hybrid.store.places import Place
 from uams_hybrid.store.scan import CHECKSUM_MODULUS
 from uams_hybrid.text.folding import fold
 from uams_hybrid.vocabulary import DELETED, KEY_LENGTH
 
-# Paths are bytes, since a file's name need not be valid text. `shelf` is a partition's key: a layer and
-# a project. A deleted memory keeps its row, in a partition that searches skip, so that chains of
-# supersession run through it. Each knowledge base is a partition too, whose sections are `searchable` but
-# not `live`. `is_anothers` is set only by the views of `access.py`.
+# Paths are bytes, since a file's name need not be valid text. A partition is a layer of a project.
+# A deleted memory keeps its row, in a partition that searches skip, so that chains of supersession run
+# through it. Each knowledge base is a partition too, whose sections are `searchable` but not `live`.
+# `is_anothers` is set only by the views of `access.py`.
 _SCHEMA = """
 BEGIN;
 CREATE TABLE state (generation INTEGER NOT NULL, swept REAL NOT NULL);
@@ -47,7 +43,7 @@ CREATE INDEX problems_by_path ON problems (path);
 CREATE INDEX problems_by_kind ON problems (kind);
 CREATE TABLE memories (
     row INTEGER PRIMARY KEY AUTOINCREMENT, file INTEGER NOT NULL, position INTEGER, line INTEGER NOT NULL,
-    entry_id TEXT NOT NULL, shelf TEXT NOT NULL, project TEXT NOT NULL,
+    entry_id TEXT NOT NULL, partition_key TEXT NOT NULL, project TEXT NOT NULL,
     created REAL NOT NULL, archived REAL, valid_until REAL,
     type TEXT NOT NULL, confidence TEXT NOT NULL, subject TEXT, source TEXT, tags TEXT NOT NULL,
     body_key TEXT NOT NULL, user_id TEXT, author TEXT, pinned INTEGER NOT NULL, chatter INTEGER NOT NULL,
@@ -56,13 +52,14 @@ CREATE TABLE memories (
 );
 CREATE INDEX memories_by_file ON memories (file, position);
 CREATE INDEX memories_by_id ON memories (entry_id);
-CREATE INDEX memories_by_shelf ON memories (shelf, created);
+CREATE INDEX memories_by_partition ON memories (partition_key, created);
 CREATE INDEX memories_by_body ON memories (body_key);
 CREATE INDEX memories_by_subject ON memories (subject) WHERE subject IS NOT NULL;
 CREATE INDEX memories_by_expiry ON memories (valid_until) WHERE valid_until IS NOT NULL;
 CREATE INDEX memories_by_start ON memories (valid_from) WHERE valid_from IS NOT NULL;
 CREATE INDEX memories_by_user ON memories (user_id) WHERE user_id IS NOT NULL;
-CREATE INDEX memories_not_injectable ON memories (shelf) WHERE NOT injectable OR personal_to IS NOT NULL;
+CREATE INDEX memories_not_injectable ON memories (partition_key)
+    WHERE NOT injectable OR personal_to IS NOT NULL;
 CREATE INDEX memories_revising ON memories (created) WHERE revision_of IS NOT NULL;
 CREATE TABLE records (row INTEGER PRIMARY KEY, record TEXT NOT NULL);
 CREATE TABLE path_ids (file INTEGER PRIMARY KEY, path_id TEXT NOT NULL, has_moved_on INTEGER NOT NULL);
@@ -72,8 +69,8 @@ CREATE TABLE supersessions (
     row INTEGER, old_id TEXT, is_named INTEGER NOT NULL, PRIMARY KEY (row, old_id)
 ) WITHOUT ROWID;
 CREATE INDEX supersessions_by_old_id ON supersessions (old_id);
-CREATE VIEW searchable AS SELECT * FROM memories WHERE shelf != 'deleted';
-CREATE VIEW live AS SELECT * FROM memories WHERE shelf != 'deleted' AND shelf NOT LIKE 'kb/%';
+CREATE VIEW searchable AS SELECT * FROM memories WHERE partition_key != 'deleted';
+CREATE VIEW live AS SELECT * FROM memories WHERE partition_key != 'deleted' AND partition_key NOT LIKE 'kb/%';
 CREATE TABLE documents (
     file INTEGER PRIMARY KEY, base TEXT NOT NULL, name TEXT NOT NULL, key TEXT NOT NULL, facts TEXT NOT NULL
 );
@@ -257,7 +254,7 @@ class Catalog:
             None,
             *location,
             entry.entry_id,
-            DELETED if entry.status == DELETED else Place(entry.layer, entry.project_id).shelf,
+            DELETED if entry.status == DELETED else Place(entry.layer, entry.project_id).partition_key,
             entry.project_id or "",
             entry.created_at.timestamp(),
             entry.updated_at.timestamp() if entry.status == "archived" else None,
@@ -287,7 +284,7 @@ class Catalog:
 
     def drop_memory(self, row: int) -> str:
         """Drop a memory, and return the key of its partition."""
-        partition_key: str = self.value("SELECT shelf FROM memories WHERE row = ?", row)
+        partition_key: str = self.value("SELECT partition_key FROM memories WHERE row = ?", row)
         for table in ("records", "supersessions", "sections", "memories"):
             self.query(f"DELETE FROM {table} WHERE row = ?", row)
         return partition_key
@@ -319,7 +316,7 @@ class Catalog:
         )
         return {row: dict(zip(("kb", "file", "heading", "page"), rest, strict=True)) for row, *rest in found}
 
-    def coolings(self, rows: Collection[int]) -> dict[int, DigestLine]:
+    def digest_lines(self, rows: Collection[int]) -> dict[int, DigestLine]:
         """Return the coldest digest line that names each of `rows` and was made from its present body."""
         found = self.query(
             "SELECT row, digest_id, tier, period, topic, text, line.rowid, path FROM memories "
@@ -354,7 +351,7 @@ class Catalog:
 
     def rows_with_id(self, id_or_prefix: str, limit: int = 6, *, of_sections: bool = False) -> list[int]:
         """Return the memories with this id or, if there are none, those whose ids start so."""
-        rows = "SELECT row FROM memories WHERE (shelf LIKE 'kb/%') = ?2 AND entry_id"
+        rows = "SELECT row FROM memories WHERE (partition_key LIKE 'kb/%') = ?2 AND entry_id"
         return self.column(f"{rows} = ?1", id_or_prefix, of_sections) or self.column(
             f"{rows} > ?1 AND entry_id < ?1 || char(0x10FFFF) LIMIT ?3", id_or_prefix, of_sections, limit
         )

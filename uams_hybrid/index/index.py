@@ -34,7 +34,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 # Raise this whenever the same files would be indexed differently; older builds are then replaced.
-INDEX_VERSION = 9
+INDEX_VERSION = 10
 
 _POINTER = "CURRENT"
 _BUILD_PREFIX = "build-"
@@ -132,7 +132,7 @@ class Index:
                     rebuilds -= 1
 
     @contextmanager
-    def leaving_stale(self, top: str) -> Iterator[None]:
+    def ignoring_changes_in(self, top: str) -> Iterator[None]:
         """Let reads overlook changes below a top folder. Hits are still checked against their files."""
         self._left_stale = (top,)
         try:

@@ -145,7 +145,7 @@ def update_indexes(index: Index, semantic: Semantic | None, *, rebuild: bool) ->
 
 def _condensed(view: View, entries: Mapping[int, Entry]) -> list[Entry]:
     """Return `entries` with each digest in the place of the first memory that it stands for."""
-    lines = view.catalog.coolings([row for row, entry in entries.items() if entry.tier != HOT])
+    lines = view.catalog.digest_lines([row for row, entry in entries.items() if entry.tier != HOT])
     groups: dict[int | str, list[int]] = defaultdict(list)  # by digest id, or by row if it stands alone
     for row, entry in entries.items():
         stands_alone = row not in lines or (entry.tier == WARM and entry.session is None)
@@ -166,7 +166,7 @@ def _current_digest(view: View, digest_id: str, now: datetime) -> Entry | None:
     rows = view.catalog.column(
         "SELECT row FROM digest_lines JOIN memories USING (entry_id) WHERE digest_id = ?", digest_id
     )
-    lines = view.catalog.coolings(rows)
+    lines = view.catalog.digest_lines(rows)
     members = [
         (entry, lines[row])
         for row, entry in view.entries(rows).items()

@@ -23,7 +23,7 @@ ROW = "row"
 TEXT = "text"
 LEAD = "lead"  # a passage's title and opening, which tend to say what it is about
 NAME = "name"  # what a `[[link]]` may call the memory
-PARTITION = "shelf"
+PARTITION = "partition_key"
 SPAN = "span"
 CREATED = "created"
 WEEK = "week"
@@ -88,7 +88,7 @@ def documents(row: int, entry: Entry) -> list[tantivy.Document]:
         labels.append(entry.memory_type)
     label_terms = index_terms("\n".join(labels))
     partitions = [
-        Place(entry.layer, entry.project_id).shelf,
+        Place(entry.layer, entry.project_id).partition_key,
         EVERY_PASSAGE,
         *([CAPTURED] if entry.is_chatter else []),
     ]

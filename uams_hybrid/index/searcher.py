@@ -214,7 +214,7 @@ class Searcher:
         """Return roughly how much of the index is selected."""
         if selection.only is not None:
             return len(selection.only) / self.size
-        in_partitions = sum(self._count(PARTITION, key) for key in selection.shelves)
+        in_partitions = sum(self._count(PARTITION, key) for key in selection.partitions)
         return (in_partitions - len(selection.hidden)) / self.size
 
     def _best_by(
@@ -316,7 +316,7 @@ def _filters(selection: Selection) -> list[Clause]:
     if selection.only is not None:
         filters.append(required(any_of(ROW, list(selection.only))))
     elif not selection.has_every_partition:
-        filters.append(required(any_of(PARTITION, selection.shelves)))
+        filters.append(required(any_of(PARTITION, selection.partitions)))
     if len(selection.hidden) > _FEW_HIDDEN:
         filters.append((Occur.MustNot, any_of(ROW, list(selection.hidden))))
     return filters

@@ -46,14 +46,16 @@ _TIER = f"""coalesce((
 ), '{HOT}')"""
 # The inner query has an index, which a token's view of `injectable` could not use.
 _NOT_INJECTABLE = f"""SELECT row FROM memories WHERE NOT injectable AND row IN (
-    SELECT row FROM main.memories WHERE (NOT injectable OR personal_to IS NOT NULL) AND shelf {IN_LIST}
+    SELECT row FROM main.memories
+    WHERE (NOT injectable OR personal_to IS NOT NULL) AND partition_key {IN_LIST}
 )"""
 # Steps from one partition to the next in the index, where DISTINCT would read every row.
 # It reads `main`, since a token's view hides partitions that the engines still hold.
-_PARTITIONS_IN_USE = """WITH RECURSIVE used (shelf) AS (
-    SELECT min(shelf) FROM main.memories UNION ALL
-    SELECT (SELECT min(shelf) FROM main.memories WHERE shelf > used.shelf) FROM used WHERE shelf IS NOT NULL
-) SELECT shelf FROM used WHERE shelf IS NOT NULL"""
+_PARTITIONS_IN_USE = """WITH RECURSIVE used (partition_key) AS (
+    SELECT min(partition_key) FROM main.memories UNION ALL
+    SELECT (SELECT min(partition_key) FROM main.memories WHERE partition_key > used.partition_key)
+    FROM used WHERE partition_key IS NOT NULL
+) SELECT partition_key FROM used WHERE partition_key IS NOT NULL"""
 
 
 class Filters(NamedTuple):
@@ -105,20 +107,22 @@ class Criteria(NamedTuple):
     for_user: str | None = None  # leave out what is about other people
     about_user: str | None = None  # a listing also leaves out what is about nobody
     without_rows: frozenset[int] = frozenset()
-    is_unasked: bool = False  # for a brief or a reminder, which leave out what is not injectable
+    injectable_only: bool = False  # for a brief or a reminder, which leave out what is not injectable
 
     @property
     def partition_keys(self) -> tuple[str, ...]:
         layers = set(self.layers)
         if self.as_of and PROJECT_ACTIVE in layers:
             layers.add(PROJECT_ARCHIVE)  # what is archived now may have been active then
-        return tuple(Place(layer, None if layer == GLOBAL else self.project_id).shelf for layer in layers)
+        return tuple(
+            Place(layer, None if layer == GLOBAL else self.project_id).partition_key for layer in layers
+        )
 
 
 class Selection(NamedTuple):
     """The rows in some partitions, less `hidden`; and of those, if it is given, `only` these."""
 
-    shelves: tuple[str, ...]  # the keys of the partitions
+    partitions: tuple[str, ...]  # the keys of the partitions
     hidden: frozenset[int] = frozenset()
     only: frozenset[int] | None = None
     superseded: frozenset[int] = frozenset()  # those of `hidden` that lead to a successor
@@ -223,7 +227,7 @@ def select(catalog: Catalog, criteria: Criteria, now: datetime) -> Selection:
     superseded, expired = _outdated_rows(catalog, criteria, now)
     conditions = _all_conditions(criteria)
     left_out = criteria.without_rows
-    if criteria.is_unasked:
+    if criteria.injectable_only:
         left_out |= frozenset(catalog.column(_NOT_INJECTABLE, partitions))
     if user := criteria.for_user:
         # The engines take a list of rows either way, so they get the shorter one.
@@ -234,7 +238,7 @@ def select(catalog: Catalog, criteria: Criteria, now: datetime) -> Selection:
             left_out |= frozenset(catalog.column(f"SELECT row {of_others}", user))
     only = None
     if conditions:
-        matching, values = _matching([(f"shelf {IN_LIST}", partitions), *conditions])
+        matching, values = _matching([(f"partition_key {IN_LIST}", partitions), *conditions])
         only = frozenset(catalog.column(f"SELECT row {matching}", *values))
     return Selection(
         partitions,
@@ -248,8 +252,9 @@ def select(catalog: Catalog, criteria: Criteria, now: datetime) -> Selection:
 def selected_rows(catalog: Catalog, selection: Selection) -> list[int]:
     """Return the whole selection: global memories first, then in the order of their files."""
     rows = catalog.column(
-        f"SELECT row FROM memories JOIN files USING (file) WHERE shelf {IN_LIST} ORDER BY shelf, path, line",
-        selection.shelves,
+        f"SELECT row FROM memories JOIN files USING (file) WHERE partition_key {IN_LIST} "
+        "ORDER BY partition_key, path, line",
+        selection.partitions,
     )
     return [row for row in rows if selection.allows(row)]
 
@@ -258,7 +263,7 @@ def listing_query(catalog: Catalog, criteria: Criteria, now: datetime) -> tuple[
     """Return `criteria` as `FROM ... WHERE ...` with its values, so that SQLite can count, sort and page."""
     superseded, expired = _outdated_rows(catalog, criteria, now)
     # The + has SQLite read the table in order, which is three times as quick as by the index of partitions.
-    conditions = [(f"+shelf {IN_LIST}", criteria.partition_keys), *_all_conditions(criteria)]
+    conditions = [(f"+partition_key {IN_LIST}", criteria.partition_keys), *_all_conditions(criteria)]
     if superseded or expired:
         conditions.append((f"row NOT {IN_LIST}", superseded + expired))
     if criteria.for_user:
@@ -310,7 +315,7 @@ def _outdated_rows(catalog: Catalog, criteria: Criteria, now: datetime) -> tuple
     superseded: list[int] = []
     if not criteria.include_superseded:
         superseded = catalog.column(
-            f"SELECT old.row FROM {SUPERSESSIONS} WHERE +old.shelf {IN_LIST} AND new.created <= ? "
+            f"SELECT old.row FROM {SUPERSESSIONS} WHERE +old.partition_key {IN_LIST} AND new.created <= ? "
             "AND (new.valid_from IS NULL OR new.valid_from <= ?)",
             criteria.partition_keys,
             moment if criteria.as_of else float("inf"),
@@ -325,14 +330,14 @@ def _outdated_rows(catalog: Catalog, criteria: Criteria, now: datetime) -> tuple
 
 def _knowledge_scope(root: Root, registry: Registry, filters: Filters) -> Scope:
     """Return the scope of some knowledge bases. Like global memories, they belong to no project."""
-    from uams_hybrid.store.knowledge import find_base, shelf_of
+    from uams_hybrid.store.knowledge import find_base, partition_key
 
     for name in _NOT_FOR_DOCUMENTS:
         if getattr(filters, name) is not None:
             clash = option(name) + " is for memories, and " + option("kb") + " searches documents"
             raise InvalidInputError(clash + "; leave one out")
     resolve_scope(registry, GLOBAL, ProjectName())  # refuses whoever may not read global memories
-    return Scope(KB, tuple(shelf_of(find_base(root.path, name)) for name in _as_tuple(filters.kb)))
+    return Scope(KB, tuple(partition_key(find_base(root.path, name)) for name in _as_tuple(filters.kb)))
 
 
 def _as_tuple(names: str | Sequence[str]) -> tuple[str, ...]:

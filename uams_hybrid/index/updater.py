@@ -23,7 +23,7 @@ from uams_hybrid.index.catalog import IN_LIST, Catalog, encode
 from uams_hybrid.index.searcher import Bm25Error
 from uams_hybrid.result import Progress
 from uams_hybrid.store import digests, root, scan
-from uams_hybrid.store.entries import Document, Located, derived_id, read_document
+from uams_hybrid.store.entries import Located, ParsedFile, derived_id, parse_file
 from uams_hybrid.store.places import DIGESTS, KB, TOP_FOLDERS
 from uams_hybrid.text.credentials import find_credentials, mask_credentials, mask_under
 from uams_hybrid.text.decoding import clean_text, decode
@@ -152,13 +152,15 @@ class Updater:
         modified = datetime.fromtimestamp(max(content.modified, 0), UTC)  # Windows refuses earlier ones
         if len(content.data) > scan.MAX_FILE_BYTES:
             self._catalog.query("DELETE FROM documents WHERE file = ?", file)
-            document = Document([], [f"it is over {scan.MAX_FILE_BYTES >> 20} MB and was skipped; split it"])
+            document = ParsedFile(
+                [], [f"it is over {scan.MAX_FILE_BYTES >> 20} MB and was skipped; split it"]
+            )
         elif path.startswith(f"{DIGESTS}/"):
             document = self._replace_digest(file, content.data)
         elif not path.startswith(f"{KB}/"):
-            document = self._with_free_id(file, read_document(path, content.data, modified))
+            document = self._with_free_id(file, parse_file(path, content.data, modified))
         elif path.count("/") == 1:
-            document = Document([], ["it is in no knowledge base, and was ignored; move it into a folder"])
+            document = ParsedFile([], ["it is in no knowledge base, and was ignored; move it into a folder"])
         else:
             self._replace_sections(file, path, content.data, modified)
             return
@@ -168,7 +170,7 @@ class Updater:
         if old or any_masked or document.problems:
             self._note_problems(path, document, was_masked=bool(any_masked))
 
-    def _with_free_id(self, file: int, document: Document) -> Document:
+    def _with_free_id(self, file: int, document: ParsedFile) -> ParsedFile:
         """Give a note that has no id of its own the first free id that its path gives."""
         self._catalog.query("DELETE FROM path_ids WHERE file = ?", file)
         # An archived note has the id of its active path, and keeps it.
@@ -198,7 +200,7 @@ class Updater:
             os.fsdecode(path) for file, path, path_id, own in found if self._free_id(file, path_id) != own
         ]
 
-    def _note_problems(self, path: str, document: Document, *, was_masked: bool) -> None:
+    def _note_problems(self, path: str, document: ParsedFile, *, was_masked: bool) -> None:
         problems = [("malformed", problem) for problem in document.problems]
         if was_masked:
             problems.append(("credential", "it holds a credential, which is masked; remove it from the file"))
@@ -206,9 +208,9 @@ class Updater:
 
     def _replace_sections(self, file: int, path: str, data: bytes, modified: datetime) -> None:
         # Most roots have no documents, and are spared the Markdown parser.
-        from uams_hybrid.store.knowledge import read_shelved
+        from uams_hybrid.store.knowledge import parse_document
 
-        parsed = read_shelved(path, data, modified)
+        parsed = parse_document(path, data, modified)
         base, name, facts = clean_text(parsed.base), parsed.facts.file, json.dumps(parsed.facts._asdict())
         rows, _ = self._replace_memories(file, path, parsed.document)
         self._catalog.insert("documents", file, base, name, match_key(name), facts)
@@ -216,24 +218,24 @@ class Updater:
             self._catalog.insert("sections", row, *citation)
         self._note_problems(path, parsed.document, was_masked=parsed.was_masked)
 
-    def _replace_digest(self, file: int, data: bytes) -> Document:
+    def _replace_digest(self, file: int, data: bytes) -> ParsedFile:
         """Index a digest's lines. A digest holds no memory of its own, and is not searched."""
         self._catalog.query("DELETE FROM digest_lines WHERE file = ?", file)
         parsed = digests.parse(clean_text(decode(data)[0]))
         if parsed is None:
-            return Document([], ["it is no digest, and was ignored; move notes into memory/"])
+            return ParsedFile([], ["it is no digest, and was ignored; move notes into memory/"])
         digest_id, tier, period, topic, lines = parsed
         heading = (file, digest_id, tier, period, mask_credentials(topic))
         for line in lines:
             self._catalog.insert("digest_lines", *heading, *line._replace(text=mask_credentials(line.text)))
-        return Document([], [])
+        return ParsedFile([], [])
 
     def _drop_file(self, path: str) -> None:
         if old := self._catalog.file(path):
-            self._replace_memories(old.file, path, Document([], []))
+            self._replace_memories(old.file, path, ParsedFile([], []))
             self._catalog.drop_file(path, old)
 
-    def _replace_memories(self, file: int, path: str, document: Document) -> tuple[list[int], bool]:
+    def _replace_memories(self, file: int, path: str, document: ParsedFile) -> tuple[list[int], bool]:
         """Index what is new in a file and drop what is gone. Return its rows, and whether any was masked."""
         unchanged = defaultdict(list)
         for row, record in self._catalog.records_in(file):
@@ -264,7 +266,7 @@ class Updater:
 
     @cached_property
     def _kit_authors(self) -> dict[str, str]:
-        return root.authors(self._root)
+        return root.kit_authors(self._root)
 
 
 def _masked(entry: Entry) -> Entry:

@@ -58,7 +58,7 @@ class View:
         successors = defaultdict(list)
         for old, _, new_id in self.catalog.successors(rows):
             successors[old].append(new_id)
-        digest_lines = self.catalog.coolings(rows)
+        digest_lines = self.catalog.digest_lines(rows)
         loaded = {}
         for row in rows:
             if not (memory := stored.get(row)) or memory.path in stale:

@@ -121,6 +121,3 @@ def _matches(place: str, pattern: str) -> bool:
 
 def _portable(path: str) -> str:
     return path.replace(os.sep, "/")
-
-
-unknown_in = unknown_settings  # MOVED

@@ -167,7 +167,3 @@ def _is_inside_word(text: str, at: int) -> bool:
 
 def _checksum(phrase: str) -> int:
     return zlib.crc32(phrase.lower().encode(errors="replace"))
-
-
-MOST_MARKS = MAX_PHRASES  # MOVED
-marks_of = phrase_hashes  # MOVED

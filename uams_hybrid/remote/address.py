@@ -33,9 +33,7 @@ def token_for(url: str, settings: config.Table) -> str | None:
 def normalized(url: str) -> str:
     from urllib.parse import urlsplit
 
-    from uams_hybrid.urls import is_plain_url
-
-    if not is_plain_url(url.strip()):
+    if not config.is_plain_url(url.strip()):
         # The URL is not repeated, since it may hold a password or a token.
         raise InvalidInputError(
             "the server must be a URL such as https://memory.example.com or http://127.0.0.1:8267, "

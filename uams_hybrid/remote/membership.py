@@ -15,7 +15,7 @@ from typing import Any
 
 from uams_hybrid import config
 from uams_hybrid.errors import UamsError
-from uams_hybrid.store import files, root
+from uams_hybrid.store import files
 from uams_hybrid.store.checkouts import (
     LOCAL_KEY,
     birth_of,
@@ -70,7 +70,7 @@ class Membership:
             return True
         if not os.path.isdir(folder) and any(one["project"] == split_key(name)[0] for one in self._joined()):
             return True
-        known = root.read_json(self._terms)
+        known = files.read_json(self._terms)
         is_listed = _is_among(name, known.get("names") or ())
         if known and (is_listed or known["names"] is None or time.time() < known["until"]):
             return is_listed
@@ -108,12 +108,12 @@ class Membership:
         return [one for one in self._joined() if not _is_for(one, name, folder)]
 
     def _joined(self) -> list[Joined]:
-        listed = root.read_json(self._path).get(self._url)
+        listed = files.read_json(self._path).get(self._url)
         entries = (one for one in listed if isinstance(one, dict)) if isinstance(listed, list) else ()
         return [one for one in entries if {"name", "project"} <= one.keys()]
 
     def _save(self, joined: list[Joined]) -> None:
-        servers = root.read_json(self._path) | {self._url: joined}
+        servers = files.read_json(self._path) | {self._url: joined}
         files.write_file(self._path, f"{json.dumps(servers, indent=2)}\n".encode())
 
 

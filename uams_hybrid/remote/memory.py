@@ -26,10 +26,9 @@ from uams_hybrid.privacy.spans import remark_on_private, without_private
 from uams_hybrid.remote.client import REPOSITORY, Client
 from uams_hybrid.remote.membership import Membership
 from uams_hybrid.result import Result
-from uams_hybrid.store.checkouts import folder_key
-from uams_hybrid.store.projects import PathLike, Registry, key_from, normalize_path
+from uams_hybrid.store.checkouts import folder_key, worktree_of
+from uams_hybrid.store.projects import PathLike, Registry, normalize_path, repository_key
 from uams_hybrid.store.root import Root
-from uams_hybrid.store.worktrees import worktree_of
 
 if TYPE_CHECKING:
     from uams_hybrid.memory import Memory
@@ -196,7 +195,7 @@ class RoutedMemory(RemoteMemory):
             )
             if not named:
                 # Whoever names one of the server's own projects means it.
-                return not self._is_for_agent or self.membership.is_on_server(key_from(project))
+                return not self._is_for_agent or self.membership.is_on_server(repository_key(project))
         folder = normalize_path(named or ".")
         is_known_here = registry.containing(folder) is not None
         if not (self._is_for_agent or named or is_known_here or folder_key(folder)):

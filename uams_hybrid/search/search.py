@@ -9,6 +9,7 @@ from itertools import accumulate, pairwise
 from typing import TYPE_CHECKING, NamedTuple
 
 from uams_hybrid.conflicts.disputes import disputes
+from uams_hybrid.context import Context
 from uams_hybrid.entry import has_own_title
 from uams_hybrid.errors import InvalidInputError, ModelError
 from uams_hybrid.index.queries.search import newest_successor, previous_turns
@@ -27,8 +28,6 @@ from uams_hybrid.text.sentences import passages
 
 if TYPE_CHECKING:
     from uams_hybrid.index.semantic.client import Semantic
-
-__all__ = ["MAX_QUERY_LENGTH", "SearchRequest", "SearchResult", "checked", "search"]  # OLD
 
 MAX_QUERY_LENGTH = 100_000
 MAX_LIMIT = 100_000
@@ -52,6 +51,22 @@ class SearchRequest(NamedTuple):
     rerank: bool = False
     explain: bool = False
     min_relevance: float = 0.0
+
+
+def request_for(context: Context, query: str, criteria: Criteria) -> SearchRequest:
+    now = criteria.as_of or context.clock().astimezone()
+    return SearchRequest(query, criteria, now, context.root.decay.half_lives)
+
+
+def find(context: Context, request: SearchRequest) -> SearchResult:
+    """Run a caller's search, and note which memories it listed."""
+    request, scope = checked(request), request.criteria.scope
+    if not context.exists:
+        return SearchResult(request.query, scope, "keyword", False, 0, ())
+    models = context.semantic() if request.semantic or request.rerank else None
+    result = context.read(lambda view: search(view, request, models))
+    context.note_use(usage.LISTED, [] if scope == KB else [hit.entry_id for hit in result])
+    return result
 
 
 def checked(request: SearchRequest) -> SearchRequest:

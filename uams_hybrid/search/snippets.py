@@ -6,7 +6,6 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 
-from uams_hybrid.search.hits import Highlights as Highlights  # MOVED
 from uams_hybrid.text.folding import is_han, normalize
 from uams_hybrid.text.sentences import Span, sentences
 from uams_hybrid.text.tokens import matched_terms, script_runs, token_terms, tokens

@@ -119,8 +119,7 @@ class Caller:
         """Log what was refused before it reached an editor, which logs its own refusals."""
         context = self.memory.context
         if context.exists and not context.read_only:
-            editor = Editor(context.root, context.index, context.identity, context.clock(), context.grant)
-            editor.log_refusal(_operation(method), error)
+            Editor(context, context.identity).log_refusal(_operation(method), error)
 
 
 def _operation(method: str) -> str:

@@ -15,13 +15,14 @@ from pathlib import Path
 from typing import Any
 
 from uams_hybrid import config
-from uams_hybrid.changes.projects import place_registering, register_named
+from uams_hybrid.changes.editor import editor_for
+from uams_hybrid.changes.projects import place_or_register, register_named
 from uams_hybrid.errors import AmbiguousError, InvalidInputError, NotFoundError, UnauthorizedError
 from uams_hybrid.grants import READ, ROLES
 from uams_hybrid.memory import Memory
 from uams_hybrid.result import Result
 from uams_hybrid.store import files
-from uams_hybrid.store.projects import ProjectName, is_folder, key_from, named
+from uams_hybrid.store.projects import ProjectName, find_by_name, is_folder, repository_key
 from uams_hybrid.times import utc_now
 from uams_hybrid.ump import signing
 from uams_hybrid.ump.protocol import spell_time
@@ -179,14 +180,14 @@ def check_terms(user: str, role: str, days: float) -> None:
 def project_id_of(memory: Memory, name: str) -> str:
     """Return the id of a project that is named by id, git remote or folder; the last two may be new."""
     context = memory.context
-    if known := named(context.registry(), name):
+    if known := find_by_name(context.registry(), name):
         return known.project_id
     if (is_folder(name) or os.path.isdir(name)) and name.strip():
         if not os.path.isdir(os.path.expanduser(name)):
             raise NotFoundError(f"there is no folder {name}; give a project's id, git remote or folder")
-        place = place_registering(context.editor(), ProjectName(project_path=name))
+        place = place_or_register(editor_for(context), ProjectName(project_path=name))
         if place.project_id is not None:
             return place.project_id
-    elif "/" in key_from(name):
-        return register_named(context.editor(), name).project_id
+    elif "/" in repository_key(name):
+        return register_named(editor_for(context), name).project_id
     raise NotFoundError(f"{name[:80]!r} is no project; give its git remote, or an id from `uams status`")

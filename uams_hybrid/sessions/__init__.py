@@ -3,5 +3,3 @@
 In: `steps` (and the transcript readers) make `turns`, which `capture` appends to a session's file.
 Out: `brief` at a session's start, `reminders` at each prompt, and `handoffs` and `tasks` on request.
 """
-
-from uams_hybrid.sessions.turns import USER as USER  # MOVED

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Unpack
 
+from uams_hybrid.changes.editor import editor_for
 from uams_hybrid.context import Context, ProjectArguments
 from uams_hybrid.sessions import tasks
 from uams_hybrid.sessions.tasks import TaskResult, TasksResult
@@ -29,7 +30,9 @@ class Tasks:
     ) -> TaskResult:
         """Add a task to the project that is named, or else to that of the working directory."""
         name = ProjectName(**project)
-        return tasks.add(self._context.editor(identity), title, body, task_type, name, is_global=is_global)
+        return tasks.add(
+            editor_for(self._context, identity), title, body, task_type, name, is_global=is_global
+        )
 
     def list(
         self, *, status: str | None = None, owner: str | None = None, **project: Unpack[ProjectArguments]
@@ -39,7 +42,7 @@ class Tasks:
         if not self._context.exists:
             return TasksResult(scope.name, 0, ())
         return self._context.index.read(
-            lambda view: tasks.listing(view, scope, status, owner, self._context.clock())
+            lambda view: tasks.list_tasks(view, scope, status, owner, self._context.clock())
         )
 
     def claim(
@@ -52,21 +55,21 @@ class Tasks:
         identity: str | None = None,
     ) -> TaskResult:
         """Take a task for `lease` minutes. Of all who try at once, one succeeds; the rest are told who."""
-        return tasks.claim(self._context.editor(identity), task_id, lease, renew=renew, force=force)
+        return tasks.claim(editor_for(self._context, identity), task_id, lease, renew=renew, force=force)
 
     def release(
         self, task_id: str, *, note: str | None = None, force: bool = False, identity: str | None = None
     ) -> TaskResult:
         """Make a claimed, blocked or finished task open again."""
-        return tasks.settle(self._context.editor(identity), task_id, OPEN, note, force=force)
+        return tasks.set_status(editor_for(self._context, identity), task_id, OPEN, note, force=force)
 
     def block(
         self, task_id: str, *, note: str | None = None, force: bool = False, identity: str | None = None
     ) -> TaskResult:
         """Record that a task cannot go on; `note` must say why."""
-        return tasks.settle(self._context.editor(identity), task_id, BLOCKED, note, force=force)
+        return tasks.set_status(editor_for(self._context, identity), task_id, BLOCKED, note, force=force)
 
     def done(
         self, task_id: str, *, note: str | None = None, force: bool = False, identity: str | None = None
     ) -> TaskResult:
-        return tasks.settle(self._context.editor(identity), task_id, DONE, note, force=force)
+        return tasks.set_status(editor_for(self._context, identity), task_id, DONE, note, force=force)

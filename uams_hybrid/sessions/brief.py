@@ -11,20 +11,23 @@ from typing import NamedTuple
 
 from uams_hybrid.agent_format import SHORT_ID, estimate_tokens, heading_line, quoted
 from uams_hybrid.conflicts.finder import find_conflicts
+from uams_hybrid.context import Context
 from uams_hybrid.entry import Entry, match_key, text_of
 from uams_hybrid.index.catalog import subject_key
 from uams_hybrid.index.queries import sessions as queries
 from uams_hybrid.index.selection import Criteria, Scope, Selection, select
 from uams_hybrid.index.view import View
 from uams_hybrid.result import Result
+from uams_hybrid.sessions import caller
 from uams_hybrid.sessions.current_work import current_work
 from uams_hybrid.sessions.handoffs import HEADINGS, Handoff, sections_of
 from uams_hybrid.sessions.pasted import typed_in
 from uams_hybrid.sessions.statements import FACT, is_guessed, replaces, statements
 from uams_hybrid.sessions.tasks import Task, tasks_in
 from uams_hybrid.sessions.turns import role_and_text
+from uams_hybrid.store.checkouts import Worktree
 from uams_hybrid.store.places import Place
-from uams_hybrid.store.worktrees import Worktree
+from uams_hybrid.store.projects import ProjectName
 from uams_hybrid.times import local
 from uams_hybrid.vocabulary import BLOCK_CLOSING, BLOCK_OPENING, DONE
 
@@ -61,7 +64,19 @@ class _Item(NamedTuple):
     max_tokens: int
 
 
-def brief(
+def brief(context: Context, name: ProjectName, given: Worktree, budget: int) -> Brief:
+    caller.require_budget(budget)
+    scope = context.scope(None, name, allow_unregistered=True)
+    if not context.exists:
+        return Brief(scope.name, None)
+    criteria, here = caller.injectable(context, scope), caller.current_worktree(context, name, given)
+    captured = bool(scope.project_id) or caller.is_home(context, name)
+    return context.read(
+        lambda view: _brief(view, scope, criteria, budget, context.clock(), here, captured=captured)
+    )
+
+
+def _brief(
     view: View,
     scope: Scope,
     criteria: Criteria,
@@ -76,13 +91,13 @@ def brief(
     selection = select(catalog, criteria, now)
     work = current_work(view, place, now, here, captured=captured)
     preferences, decisions = (
-        _without_overridden(_load(view, selection, queries.rows_of_type(catalog, selection.shelves, kind)))
+        _without_overridden(_load(view, selection, queries.rows_of_type(catalog, selection.partitions, kind)))
         for kind in ("preference", "decision")
     )
     lasting = preferences | decisions
-    withheld = queries.uninjectable_ids(catalog, selection.shelves)
+    withheld = queries.uninjectable_ids(catalog, selection.partitions)
     tasks = tasks_in(view, scope.layers, scope.project_id, now)[::-1]
-    pinned = _load(view, selection, queries.pinned_rows(catalog, selection.shelves))
+    pinned = _load(view, selection, queries.pinned_rows(catalog, selection.partitions))
     sections = {
         "preferences": [_entry_item(entry) for entry in preferences.values()],
         "last handoff": [_handoff_item(handoff) for handoff in work.shown],
@@ -122,7 +137,9 @@ def _without_overridden(entries: dict[int, Entry]) -> dict[int, Entry]:
 
 def _wish_items(view: View, place: Place, saved: Collection[Entry], now: datetime) -> list[_Item]:
     """Return the preferences and decisions that the person typed, nobody saved and nothing later replaces."""
-    rows = queries.latest_prompt_rows(view.catalog, [place.shelf, Place.active(None).shelf], _PROMPTS_READ)
+    rows = queries.latest_prompt_rows(
+        view.catalog, [place.partition_key, Place.active(None).partition_key], _PROMPTS_READ
+    )
     found: list[tuple[Entry, str]] = []
     for turn in view.entries(rows).values():
         typed = typed_in(role_and_text(turn.body)[1]) if turn.is_current(now) else ""
@@ -138,7 +155,7 @@ def _wish_items(view: View, place: Place, saved: Collection[Entry], now: datetim
 
 def _conflict_items(view: View, selection: Selection, shown: list[int]) -> list[_Item]:
     """Return the contradictions and forks among the newest memories and those that the brief shows."""
-    newest = queries.newest_rows(view.catalog, selection.shelves, _NEWEST_COMPARED)
+    newest = queries.newest_rows(view.catalog, selection.partitions, _NEWEST_COMPARED)
     items = []
     for conflict in find_conflicts(
         view, selection._replace(only=frozenset(newest + shown[:_NEWEST_COMPARED]))

@@ -19,7 +19,7 @@ from pathlib import Path
 
 from uams_hybrid.privacy.spans import PRIVATE
 from uams_hybrid.sessions.turns import ASSISTANT, USER, Turn, captured_id, file_stem
-from uams_hybrid.store import files, markers
+from uams_hybrid.store import conversations, files
 from uams_hybrid.store.lock import locked
 from uams_hybrid.store.root import Root
 from uams_hybrid.text.decoding import decode_exactly
@@ -163,8 +163,8 @@ def _render(session: str, entry_id: str, turn: Turn, follows: str | None) -> str
         "supersedes": "corrects" in turn and [_id(session, turn, turn["corrects"])],
         "follows": follows,
     }
-    marker = markers.marker({name: value for name, value in fields.items() if value})
-    return marker + markers.rendered_body(f"{turn['role']}: {turn['text']}")
+    marker = conversations.marker({name: value for name, value in fields.items() if value})
+    return marker + conversations.rendered_body(f"{turn['role']}: {turn['text']}")
 
 
 def _front_matter(agent: str, session: str) -> str:

@@ -10,14 +10,16 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
+from uams_hybrid.context import Context
 from uams_hybrid.index.view import View
-from uams_hybrid.sessions import handoffs
+from uams_hybrid.sessions import caller, handoffs
 from uams_hybrid.sessions.capture import rank
-from uams_hybrid.sessions.handoffs import Handoff
+from uams_hybrid.sessions.handoffs import Handoff, HandoffResult
 from uams_hybrid.sessions.reconstruction import Activity
 from uams_hybrid.sessions.timeline import Work, recent_work
+from uams_hybrid.store.checkouts import Worktree
 from uams_hybrid.store.places import Place
-from uams_hybrid.store.worktrees import Worktree
+from uams_hybrid.store.projects import ProjectName
 
 # The tags of a handoff that a sync built, for what its text does not tell.
 TALK, UNFINISHED = "talk", "unfinished"
@@ -42,6 +44,15 @@ class Summary(NamedTuple):
     is_talk: bool
     is_unfinished: bool
     continues: Summary | None = None
+
+
+def last_handoff(context: Context, name: ProjectName, here: Worktree, *, is_global: bool) -> HandoffResult:
+    place = Place.active(None if is_global else context.scope(None, name, allow_unregistered=True).project_id)
+    captured = is_global or bool(place.project_id) or caller.is_home(context, name)
+    if not context.exists:
+        return HandoffResult("none", None)
+    last = context.read(lambda view: current_work(view, place, context.clock(), here, captured=captured).last)
+    return HandoffResult("found" if last else "none", last)
 
 
 def current_work(

@@ -9,17 +9,17 @@ from datetime import datetime
 
 from uams_hybrid.changes import rules
 from uams_hybrid.changes.editor import Editor
-from uams_hybrid.changes.projects import place_at_hand
+from uams_hybrid.changes.projects import named_or_current_place
 from uams_hybrid.entry import Entry, body_key, title_from
 from uams_hybrid.errors import InvalidInputError
 from uams_hybrid.result import Result
 from uams_hybrid.sessions.capture import format_ranks, latest_ranks
 from uams_hybrid.sessions.timeline import recent_work
 from uams_hybrid.sessions.turns import sanitize
-from uams_hybrid.store import conversation, places
+from uams_hybrid.store import entries, places
+from uams_hybrid.store.checkouts import LONGEST_NAME, Worktree
 from uams_hybrid.store.places import SESSIONS
 from uams_hybrid.store.projects import ProjectName
-from uams_hybrid.store.worktrees import LONGEST_NAME, Worktree
 from uams_hybrid.vocabulary import CAPTURED, HANDOFF
 
 HEADINGS = {
@@ -66,7 +66,7 @@ def record(
         editor.note_private(body)
         draft = rules.Draft("Handoff", body, None, None, (), None, None, None, ())
         entry = rules.new_entry(draft, editor.identity, editor.now)
-        place = place_at_hand(editor, name, is_global=is_global)
+        place = named_or_current_place(editor, name, is_global=is_global)
         folder = place.folder(SESSIONS)
         path = f"{folder}/{places.file_name(f'handoff {editor.now:%Y-%m-%d}', entry.entry_id)}"
         with editor.root.changing():
@@ -95,7 +95,7 @@ def record(
 
 def new_file(entry: Entry) -> bytes:
     """Return the content of a conversation's file whose only turn is this handoff."""
-    return conversation.merge(None, [entry.entry_id], {entry.entry_id: entry}).encode()
+    return entries.add_turns(None, [entry.entry_id], {entry.entry_id: entry}).encode()
 
 
 def save(editor: Editor, path: str, content: bytes, entry: Entry) -> None:

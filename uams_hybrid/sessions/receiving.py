@@ -5,12 +5,13 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from uams_hybrid.changes.editor import Editor
-from uams_hybrid.changes.projects import place_registering
+from uams_hybrid.changes.editor import Editor, editor_for
+from uams_hybrid.changes.projects import place_or_register
 from uams_hybrid.changes.rules import label
+from uams_hybrid.context import Context
 from uams_hybrid.errors import InvalidInputError
 from uams_hybrid.result import Result
-from uams_hybrid.sessions import capture
+from uams_hybrid.sessions import caller, capture
 from uams_hybrid.sessions.turns import (
     AUTOMATED,
     LIMITS,
@@ -20,10 +21,10 @@ from uams_hybrid.sessions.turns import (
     sanitize_all,
     split_by_sender,
 )
+from uams_hybrid.store.checkouts import Worktree
 from uams_hybrid.store.places import SESSIONS
 from uams_hybrid.store.projects import ProjectName
 from uams_hybrid.store.root import LOCK_WAIT_SECONDS
-from uams_hybrid.store.worktrees import Worktree
 from uams_hybrid.times import parse_time
 
 _MAX_TURNS = 1000
@@ -38,16 +39,23 @@ class CaptureResult(Result):
 
 
 def receive(
-    editor: Editor, session: str, turns: Sequence[Mapping[str, str]], name: ProjectName, here: Worktree
+    context: Context,
+    identity: str | None,
+    session: str,
+    turns: Sequence[Mapping[str, str]],
+    name: ProjectName,
 ) -> CaptureResult:
+    has_folder = name.project_path or name.workspace_path
+    here = caller.current_worktree(context, name, Worktree()) if has_folder else Worktree()
+    editor = editor_for(context, identity)
     with editor.attempt("capture"):
-        session = label(session) or ""
+        session = label(caller.own_session(context, session)) or ""
         if not 0 < len(session) <= _MAX_SESSION_LENGTH:
             raise InvalidInputError(f"give the session an id of up to {_MAX_SESSION_LENGTH} characters")
         if len(turns) > _MAX_TURNS:
             raise InvalidInputError(f"send at most {_MAX_TURNS} turns at a time")
         checked = [part for turn in turns for part in _check(editor, turn, here)]
-        place = place_registering(editor, name)
+        place = place_or_register(editor, name)
         author, folder = editor.identity.lower(), place.folder(SESSIONS)
         count = capture.append(editor.root, folder, author, session, checked, LOCK_WAIT_SECONDS, editor.now)
         if count:

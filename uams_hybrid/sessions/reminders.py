@@ -7,16 +7,19 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from uams_hybrid.agent_format import SHORT_ID, estimate_tokens, render
+from uams_hybrid.context import Context
 from uams_hybrid.entry import title_from
 from uams_hybrid.index.queries.sessions import session_rows
 from uams_hybrid.index.query import content_terms
 from uams_hybrid.index.selection import select
 from uams_hybrid.index.view import View
-from uams_hybrid.search.relevance import RECOMMENDED_MIN_RELEVANCE
-from uams_hybrid.search.results import Hit, Reminder
-from uams_hybrid.search.search import SearchRequest, checked, search
+from uams_hybrid.search.hits import Hit, Reminder
+from uams_hybrid.search.ranker import RECOMMENDED_MIN_RELEVANCE
+from uams_hybrid.search.search import SearchRequest, checked, request_for, search
+from uams_hybrid.sessions import caller
 from uams_hybrid.sessions.turns import ASSISTANT, USER, file_stem, role_and_text
 from uams_hybrid.store.places import SESSIONS, TASKS, Place
+from uams_hybrid.store.projects import ProjectName
 from uams_hybrid.text.fences import without_code_blocks
 from uams_hybrid.text.similarity import sentences
 from uams_hybrid.text.tokens import index_terms
@@ -35,6 +38,20 @@ _STATING = (" is ", " are ", " use", " has ", " have ", " run", " live", " must 
 
 
 def remind(
+    context: Context, name: ProjectName, prompt: str, session: str | None, seen: Collection[str], budget: int
+) -> Reminder:
+    caller.require_budget(budget)
+    scope = context.scope(None, name, allow_unregistered=True)
+    if not context.exists:
+        return Reminder()
+    request = request_for(context, prompt, caller.injectable(context, scope))
+    own = session and caller.own_session(context, session)
+    # Some session has always just changed, and indexing it would double the time that a prompt waits.
+    with context.index.ignoring_changes_in(SESSIONS):
+        return context.read(lambda view: _remind(view, request, own, seen, budget))
+
+
+def _remind(
     view: View, request: SearchRequest, session: str | None, seen: Collection[str], budget: int
 ) -> Reminder:
     """Return reminders for the prompt in `request.query`, but for the ids `seen` and `session` itself."""

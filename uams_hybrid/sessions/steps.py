@@ -104,7 +104,7 @@ def utterances_of(step: Step, history: StepHistory, exclusions: Exclusions, top:
         history.is_unattended = step.is_unattended
     if not (history.private or "<private" in step.prompt.lower()):
         return sanitize_all(said)
-    history.private = [*history.private, *spans.marks_of(step.prompt)][-spans.MOST_MARKS :]
+    history.private = [*history.private, *spans.phrase_hashes(step.prompt)][-spans.MAX_PHRASES :]
     return [
         (role, text if role == USER else spans.without_repeats(text, history.private))
         for role, text in sanitize_all(said)

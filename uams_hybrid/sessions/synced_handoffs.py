@@ -16,8 +16,7 @@ from uams_hybrid.sessions.capture import format_ranks, parse_ranks
 from uams_hybrid.sessions.current_work import TALK, UNFINISHED, Summary, latest_summaries
 from uams_hybrid.sessions.timeline import recent_work
 from uams_hybrid.store import files, places
-from uams_hybrid.store.entries import OpenFile, derived_id
-from uams_hybrid.store.fields import stored_fields
+from uams_hybrid.store.entries import OpenFile, derived_id, stored_fields
 from uams_hybrid.store.places import SESSIONS, Place
 from uams_hybrid.vocabulary import CAPTURED, DELETED, HANDOFF
 

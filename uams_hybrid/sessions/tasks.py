@@ -10,7 +10,7 @@ from pathlib import Path
 
 from uams_hybrid.changes import rules
 from uams_hybrid.changes.editor import Editor
-from uams_hybrid.changes.projects import place_at_hand
+from uams_hybrid.changes.projects import named_or_current_place
 from uams_hybrid.entry import Entry, match_key
 from uams_hybrid.errors import InvalidInputError, NotFoundError, RuleError, TaskClaimedError
 from uams_hybrid.index.queries.sessions import task_rows
@@ -67,7 +67,7 @@ class TasksResult(Result):
 def tasks_in(view: View, layers: tuple[str, ...], project_id: str | None, now: datetime) -> list[Task]:
     """Return the tasks of these layers, oldest first."""
     selection = select(view.catalog, Criteria(layers, project_id), now)
-    rows = [row for row in task_rows(view.catalog, selection.shelves) if selection.allows(row)]
+    rows = [row for row in task_rows(view.catalog, selection.partitions) if selection.allows(row)]
     return [read_task(view.root, entry, now) for entry in view.entries(rows).values()]
 
 
@@ -99,7 +99,7 @@ def add(
         task_type = (_checked_field("type", task_type) or "task").lower()
         if len(task_type) > _MAX_TYPE_LENGTH:
             raise InvalidInputError("a task's type is a short word, such as bug, feature or review")
-        place = place_at_hand(editor, name, is_global=is_global)
+        place = named_or_current_place(editor, name, is_global=is_global)
         with editor.root.changing():
             if same := editor.index.read(lambda view: _find_duplicate(view, place, entry, editor.now)):
                 return TaskResult("duplicate", same, tuple(editor.warnings))
@@ -233,7 +233,3 @@ def _claimed_error(task: Task, advice: str) -> TaskClaimedError:
     until = f" until {task.lease_until:%Y-%m-%d %H:%M %Z}" if task.lease_until else ""
     owner = task.owner or "someone"
     return TaskClaimedError(f"{task.entry_id} is claimed by {owner}{until}; " + advice, owner)
-
-
-listing = list_tasks  # MOVED
-settle = set_status  # MOVED

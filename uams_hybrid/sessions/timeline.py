@@ -15,8 +15,8 @@ from uams_hybrid.index.view import View
 from uams_hybrid.sessions.capture import parse_ranks, rank
 from uams_hybrid.sessions.pasted import gives_a_role
 from uams_hybrid.sessions.turns import AUTOMATED, USER, WORK_ROLES, role_and_text, split_by_sender
+from uams_hybrid.store.checkouts import Worktree
 from uams_hybrid.store.places import Place
-from uams_hybrid.store.worktrees import Worktree
 from uams_hybrid.vocabulary import CAPTURED, HANDOFF
 
 # The most sessions (or handoffs) and the most turns that are loaded of this worktree, and of any other.
@@ -56,12 +56,12 @@ def recent_work(
 ) -> list[Work]:
     """Return handoffs and, if `captured`, sessions, oldest first. With no `here`, each worktree is here."""
     sessions: dict[str | None, list[_Candidate]] = defaultdict(list)
-    for file in _latest_first(queries.last_turns(view.catalog, place.shelf)) if captured else ():
+    for file in _latest_first(queries.last_turns(view.catalog, place.partition_key)) if captured else ():
         sessions[file.session].append(file)
     # A handoff that a sync built of a session replaces that session, unless its turns here are as recent.
     handoffs = [
         one
-        for one in _latest_first(queries.handoffs(view.catalog, place.shelf))
+        for one in _latest_first(queries.handoffs(view.catalog, place.partition_key))
         if one.source != CAPTURED or all(file.created < one.created for file in sessions.get(one.session, ()))
     ]
     replaced = {one.session for one in handoffs if one.source == CAPTURED}

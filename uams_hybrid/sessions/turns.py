@@ -11,7 +11,7 @@ from datetime import datetime
 from hashlib import sha256
 
 from uams_hybrid.privacy.spans import PRIVATE, without_private
-from uams_hybrid.store.worktrees import LONGEST_NAME, Worktree
+from uams_hybrid.store.checkouts import LONGEST_NAME, Worktree
 from uams_hybrid.text.decoding import clean_text
 from uams_hybrid.text.fences import code_blocks
 from uams_hybrid.vocabulary import BLOCK_CLOSING, BLOCK_OPENING
@@ -237,12 +237,3 @@ def _split_off_tagged(text: str, is_wanted: Callable[[str], bool]) -> tuple[str,
         kept.append(text[at:end])
         at = end
     return "".join(kept), "\n".join(blocks)
-
-
-Line = Utterance  # MOVED
-kept_text = sanitize  # MOVED
-from uams_hybrid.sessions.steps import StepHistory as Run  # noqa: E402  # MOVED
-from uams_hybrid.sessions.steps import dict_at as part_of  # noqa: E402  # MOVED
-from uams_hybrid.sessions.steps import utterances_of as lines_of  # noqa: E402  # MOVED
-
-__all__ = ["Run", "lines_of", "part_of"]  # MOVED

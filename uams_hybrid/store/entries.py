@@ -362,7 +362,3 @@ def _render_turn(entry: Entry, head: Fields) -> str:
         if key not in _IMPLIED_KEYS and defaults.get(frontmatter.field_key(key)) != value
     }
     return conversations.marker(fields) + conversations.rendered_body(entry.body)
-
-
-Document = ParsedFile  # MOVED
-read_document = parse_file  # MOVED

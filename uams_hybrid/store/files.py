@@ -288,6 +288,3 @@ def _is_listed_as_local(folder: Path) -> bool:
 
     listed = subprocess.run(["/bin/df", "-l", "-P", os.path.abspath(folder)], capture_output=True)
     return len(listed.stdout.splitlines()) > 1
-
-
-when_free = retry_while_open  # MOVED

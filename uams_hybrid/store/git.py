@@ -222,13 +222,3 @@ def _is_git_in(process: Path, root: Path) -> bool:
 if __name__ == "__main__":
     _commit_in_turn(Path(sys.argv[1]))
     sys.exit()
-
-
-holds = is_tracked  # MOVED
-files_in_reach = trackable_files  # MOVED
-from uams_hybrid.store.versions import Version as Version  # noqa: E402  # MOVED
-from uams_hybrid.store.versions import is_in_history as is_in_history  # noqa: E402  # MOVED
-from uams_hybrid.store.versions import own_content as own_content  # noqa: E402  # MOVED
-from uams_hybrid.store.versions import versions_of as versions  # noqa: E402  # MOVED
-
-__all__ = ["versions"]  # MOVED

@@ -209,15 +209,3 @@ def _subfolders(folder: Path) -> list[Path]:
     if os.path.islink(folder) or not os.path.isdir(folder):
         return []
     return [path for path in folder.iterdir() if path.is_dir() and not path.is_symlink()]
-
-
-Shelved = ParsedDocument  # MOVED
-read_shelved = parse_document  # MOVED
-shelf_of = partition_key  # MOVED
-FOLDER = TRASH_FOLDER  # MOVED
-WHERE = TRASH_HINT  # MOVED
-new_folder = new_trash_folder  # MOVED
-folders_of = trash_folders  # MOVED
-wholes = trashed_bases  # MOVED
-versions = trashed_copies  # MOVED
-Facts = DocumentFacts  # MOVED

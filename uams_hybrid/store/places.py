@@ -37,7 +37,7 @@ class Place(NamedTuple):
         return cls(PROJECT_ACTIVE, project_id) if project_id else cls(GLOBAL)
 
     @property
-    def shelf(self) -> str:
+    def partition_key(self) -> str:
         """The place as one word: the partition key that the search engines filter by."""
         return f"{self.layer}/{self.project_id}" if self.project_id else self.layer
 

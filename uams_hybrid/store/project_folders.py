@@ -203,6 +203,3 @@ def _is_replaced(claim: Claim, checkout: Checkout) -> bool:
 
 def _seen_here(claim: Claim) -> list[Sighting]:
     return [seen for seen in claim.sightings if seen.copy == claim.copy]
-
-
-are_one = is_same_project  # MOVED

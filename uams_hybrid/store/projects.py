@@ -390,8 +390,3 @@ def _is_number(text: str) -> bool:
 
 def _texts(record: dict[str, Any], key: str) -> tuple[str, ...]:
     return tuple(map(str, record.get(key) or ()))
-
-
-named = find_by_name  # MOVED
-key_from = repository_key  # MOVED
-new_project = project_for_name  # MOVED

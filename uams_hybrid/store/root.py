@@ -13,7 +13,6 @@ from typing import Any
 from uams_hybrid import config
 from uams_hybrid.errors import InvalidInputError, NotFoundError, ReadOnlyError, RuleError, StorageError
 from uams_hybrid.store import files
-from uams_hybrid.store.files import read_json as read_json  # MOVED
 from uams_hybrid.store.lock import locked
 
 CONFIG_NAME = "uams.toml"
@@ -163,7 +162,3 @@ def kit_authors(root: Path) -> dict[str, str]:
         and event.get("outcome") == "accepted"
         and event.get("aiIdentity")
     }
-
-
-index_files = kit_index_files  # MOVED
-authors = kit_authors  # MOVED

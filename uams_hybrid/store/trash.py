@@ -176,7 +176,3 @@ def _render(entry: Entry, now: datetime, own: dict[str, object]) -> bytes:
     fields = {key: value for key, value in stored_fields(entry).items() if key in _KEPT_KEYS}
     fields |= {"title": "Deleted", "updatedAt": now.isoformat()} | own
     return frontmatter.render_yaml(fields).encode(errors="backslashreplace")
-
-
-bare = without_origin  # MOVED
-HOMES = LIVE_FOLDERS  # MOVED

@@ -89,7 +89,3 @@ def _lines(root: Path, only: Collection[str] | None = None) -> list[str]:
         return text.splitlines()
     wanted = [entry_id for entry_id in only if entry_id in text]
     return [line for line in text.splitlines() if any(id_ in line for id_ in wanted)] if wanted else []
-
-
-events_of = export_events  # MOVED
-take_in = import_events  # MOVED

@@ -90,18 +90,18 @@ def is_erasure(sides: Sides, tombstone: bytes) -> bool:
     return trash.is_erasure(decode(tombstone)[0]) or any(e.get("entryId") == entry_id for e in logged(sides))
 
 
-def logged(sides: Sides, *, only_new: bool = False) -> Iterator[dict[str, Any]]:
-    """Yield the audit events of erasures."""
+def logged(sides: Sides, outcome: str = "erased", *, only_new: bool = False) -> Iterator[dict[str, Any]]:
+    """Yield the audit events with this outcome."""
     for tree in (sides.ours, sides.theirs):
         for path in (path for path in tree if path.startswith("audit/events/")):
-            lines = {line for line in sides.read(tree, path).split(b"\n") if b'"erased"' in line}
+            lines = {line for line in sides.read(tree, path).split(b"\n") if f'"{outcome}"'.encode() in line}
             for line in lines.difference(sides.read(sides.synced, path).split(b"\n") if only_new else ()):
                 with suppress(ValueError, AttributeError):
-                    if (event := json.loads(line)).get("outcome") == "erased":
+                    if (event := json.loads(line)).get("outcome") == outcome:
                         yield event
 
 
-def keep_in_trash(sides: Sides, old: Entry, text: str) -> str | None:
+def keep_in_trash(sides: Sides, old: Entry, text: str, source: bytes) -> str | None:
     """Put some of a memory's text in the trash under a new id. Return that, unless it is there already."""
     entry_id = derived_id(old.entry_id, "rest", text)
     entry = dataclasses.replace(old, entry_id=entry_id, supersedes=())
@@ -111,7 +111,7 @@ def keep_in_trash(sides: Sides, old: Entry, text: str) -> str | None:
     former = f"{Place.active(entry.project_id).folder()}/{entry_id}.md"
     sides.put(path, trash.render_tombstone(entry, former, utc_now()))
     head = frontmatter.render_yaml({"entryId": entry_id})
-    sides.put(paths.remains_path(path), encoded(f"{head}{text.strip()}\n"))
+    sides.put(paths.remains_path(path), encoded(f"{head}{text.strip()}\n", source))
     return entry_id
 
 
@@ -211,7 +211,7 @@ class _Eraser:
             if erasure.checksums and not paths.is_in_trash(path) and 2 * len(rest) > len(entry.body):
                 # It has become another note, with a line or two of the old one.
                 has_head = frontmatter.parse(decode(data)[0]).body_start
-                sides.put(path, edit_file(data, {}, rest) if has_head else rest.encode())
+                sides.put(path, edit_file(data, {}, rest) if has_head else encoded(rest, data))
                 return
             if entry.fork_of in self.erasures:
                 # With an erasure of its own, no export brings the fork back.
@@ -220,7 +220,7 @@ class _Eraser:
             if not similarity.sentences(rest):
                 if path in sides.edited_and_deleted:
                     sides.warnings.append(_CHANGED_MEANWHILE)
-            elif entry_id := keep_in_trash(sides, entry, rest):
+            elif entry_id := keep_in_trash(sides, entry, rest, data):
                 sides.warnings.append(
                     f"{_CHANGED_MEANWHILE}, and `uams restore {entry_id}` brings back what was added to it"
                 )
@@ -232,11 +232,12 @@ class _Eraser:
             sides.remove(path)
 
     def _erase_from_digest(self, path: str) -> None:
-        text = decode_exactly(self.sides.read(self.sides.result, path))[0]
+        data = self.sides.read(self.sides.result, path)
+        text = decode_exactly(data)[0]
         if any(map(self._is_erased_line, filter(None, map(digests.parse_line, text.split("\n"))))):
             rest = digests.changed(text, self._is_erased_line)
             # The topic may have been a word of the erased text.
-            self.sides.put(path, encoded(frontmatter.update(rest, {"topic": ""})) if rest else None)
+            self.sides.put(path, encoded(frontmatter.update(rest, {"topic": ""}), data) if rest else None)
 
     def _is_erased_line(self, line: digests.Line) -> bool:
         # A line may still name the id that a note had before it was renamed, and start with its title.

@@ -18,12 +18,12 @@ from typing import NamedTuple, TypeVar
 
 from uams_hybrid.entry import Entry
 from uams_hybrid.errors import InvalidInputError
-from uams_hybrid.store import conversation, digests, entries, frontmatter, markers
+from uams_hybrid.store import conversations, digests, entries, frontmatter
 from uams_hybrid.store.entries import UNDATED, OpenFile, entries_in
-from uams_hybrid.store.fields import text_field
+from uams_hybrid.store.frontmatter import text_field
 from uams_hybrid.store.places import TASKS
 from uams_hybrid.text import similarity
-from uams_hybrid.text.decoding import decode_exactly
+from uams_hybrid.text.decoding import decode_exactly, encode_derived, encode_like
 from uams_hybrid.times import read_time
 from uams_hybrid.vocabulary import CLAIMED, DONE, OPEN
 
@@ -75,13 +75,16 @@ def field(data: bytes, key: str) -> str | None:
     return text_field(frontmatter.parse(decode_exactly(data)[0]).fields, key)
 
 
-def encoded(text: str) -> bytes:
-    """Return text as UTF-8, with any bytes that could not be decoded as they were."""
-    return text.encode(errors="surrogateescape")
+def encoded(text: str, source: bytes) -> bytes:
+    """Encode text that was taken from one file. If that was read by a guess, its lines keep their bytes."""
+    try:
+        return encode_derived(text, source)
+    except InvalidInputError:
+        return text.encode(errors="surrogateescape")  # no code page holds it
 
 
 def is_conversation(data: bytes) -> bool:
-    return field(data, "kind") == conversation.KIND
+    return field(data, "kind") == conversations.KIND
 
 
 def are_unrelated(first: bytes, second: bytes) -> bool:
@@ -91,9 +94,12 @@ def are_unrelated(first: bytes, second: bytes) -> bool:
 
 
 def merge_note(path: str, base: bytes | None, ours: bytes, theirs: bytes) -> bytes:
-    text, encoding = decode_exactly(theirs)
     old = None if base is None else decode_exactly(base)[0]
-    return _merge_text(path, old, decode_exactly(ours)[0], text).encode(encoding, "surrogateescape")
+    text = _merge_text(path, old, decode_exactly(ours)[0], decode_exactly(theirs)[0])
+    try:
+        return encode_like(text, theirs, ours)
+    except InvalidInputError as error:
+        raise MergeConflictError from error
 
 
 def fork(path: str, ours: bytes, theirs: bytes, mark: str, modified: datetime | None) -> tuple[str, bytes]:
@@ -112,7 +118,7 @@ def fork(path: str, ours: bytes, theirs: bytes, mark: str, modified: datetime | 
         return new_path, entries.edit_file(ours, changes)
     except InvalidInputError:
         # Front matter that cannot be edited becomes part of the text.
-        return new_path, encoded(frontmatter.render_yaml(changes) + decode_exactly(ours)[0])
+        return new_path, encoded(frontmatter.render_yaml(changes) + decode_exactly(ours)[0], ours)
 
 
 def fork_path(path: str, mark: str) -> str:
@@ -153,20 +159,21 @@ def merge_conversations(
                 turns.append(a)
             else:
                 turns += _merge_turn(turn_id, before, a, b)
-    return None if not any(turns) and None in (ours, theirs) else _render_conversation(head, turns)
+    if not any(turns) and None in (ours, theirs):
+        return None
+    return encode_derived(_render_conversation(head, turns), *filter(None, (theirs, ours)))
 
 
 def conversation_head(path: str, data: bytes) -> bytes:
-    return encoded(_parse_conversation(path, data).head)
+    return encoded(_parse_conversation(path, data).head, data)
 
 
 def without_turns(path: str, data: bytes, erased: Container[str]) -> bytes:
     head, turns, _, gaps = _parse_conversation(path, data)
     if not any(turn_id in erased for turn_id in turns.keys() - gaps):
         return data
-    return _render_conversation(
-        head, (conversation.gap(key) if key in erased else turns[key] for key in turns)
-    )
+    kept = (conversations.gap(key) if key in erased else turns[key] for key in turns)
+    return encoded(_render_conversation(head, kept), data)
 
 
 def merge_digests(base: bytes | None, ours: bytes | None, theirs: bytes | None) -> bytes | None:
@@ -176,7 +183,7 @@ def merge_digests(base: bytes | None, ours: bytes | None, theirs: bytes | None) 
     rows = [mine[key] if key in mine and other.get(key) == old.get(key) else other[key] for key in keys]
     head = (my_head if their_head in (None, old_head) else their_head) or their_head
     text = digests.changed(head, lambda _: False, rows) if head else None
-    return encoded(text) if text else None
+    return encode_derived(text, *filter(None, (theirs, ours))) if text else None
 
 
 def merge_logs(ours: bytes | None, theirs: bytes | None) -> bytes:
@@ -261,10 +268,10 @@ def _merge_turn(turn_id: str, base: str | None, ours: str, theirs: str) -> list[
     mine = _parse_turn(ours)
     try:
         fields, body = _merge_notes(_parse_turn(base) if base else None, mine, _parse_turn(theirs))
-        return [markers.marker(_as_json(fields)) + body]
+        return [conversations.marker(_as_json(fields)) + body]
     except MergeConflictError:
         link = {"entryId": entries.derived_id(turn_id, "fork", ours), "forkOf": turn_id}
-        return [theirs, markers.marker(_as_json(mine.fields) | link) + mine.body]
+        return [theirs, conversations.marker(_as_json(mine.fields) | link) + mine.body]
 
 
 def _turn_order(old: _Conversation, mine: _Conversation, other: _Conversation) -> list[str]:
@@ -302,19 +309,19 @@ def _parse_turn(turn: str) -> _Note:
 
 def _parse_conversation(path: str, data: bytes | None) -> _Conversation:
     text = decode_exactly(data or b"")[0].replace("\r\n", "\n")
-    turns = conversation.turns(text, frontmatter.parse(text).body_start)
+    turns = conversations.turns(text, frontmatter.parse(text).body_start)
     parsed = _Conversation(text[: turns[0].start] if turns else text, {}, {}, set())
     for turn_id, turn in entries.turns_by_id(path, turns).items():
         parsed.turns[turn_id] = text[turn.start : turn.end]
         if time := read_time(text_field(turn.fields or {}, "createdat") or ""):
             parsed.times[turn_id] = time.timestamp()
-        if conversation.is_gap(turn):
+        if conversations.is_gap(turn):
             parsed.gaps.add(turn_id)
     return parsed
 
 
-def _render_conversation(head: str, turns: Iterable[str | None]) -> bytes:
-    return encoded("".join(part if part.endswith("\n") else f"{part}\n\n" for part in (head, *turns) if part))
+def _render_conversation(head: str, turns: Iterable[str | None]) -> str:
+    return "".join(part if part.endswith("\n") else f"{part}\n\n" for part in (head, *turns) if part)
 
 
 def _parse_digest(data: bytes | None) -> tuple[str | None, dict[object, str]]:

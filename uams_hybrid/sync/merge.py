@@ -105,9 +105,21 @@ def _merge_contents(
     if paths.is_log(path):
         sides.put(path, file_merge.merge_logs(ours, theirs))
     elif paths.is_digest(path) and all(field(data, "kind") == "digest" for data in present):
-        sides.put(path, file_merge.merge_digests(base, ours, theirs))
+        try:
+            sides.put(path, file_merge.merge_digests(base, ours, theirs))
+        except InvalidInputError:
+            sides.put(path, theirs)  # the encodings do not mix, and the next decay writes our lines again
     elif paths.is_entry_file(path) and all(map(is_conversation, present)):
-        _merge_conversations(sides, path, base, ours, theirs)
+        try:
+            _merge_conversations(sides, path, base, ours, theirs)
+        except InvalidInputError:
+            assert ours is not None
+            beside = file_merge.fork_path(path, sides.repository.id_of(ours))
+            _put_fork(sides, beside, ours)
+            sides.put(path, theirs)
+            sides.warnings.append(
+                f"the two sides saved {path} in different encodings; this side's is now {beside}"
+            )
     elif ours is None or theirs is None:
         # An edit outweighs a deletion, which can be repeated.
         sides.put(path, present[0])

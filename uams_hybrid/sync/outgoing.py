@@ -16,8 +16,8 @@ from uams_hybrid.changes.editor import Editor
 from uams_hybrid.entry import Entry
 from uams_hybrid.index.queries.changes import paths_by_id
 from uams_hybrid.store import digests, frontmatter, knowledge, trash
-from uams_hybrid.store.entries import OpenFile, entries_in
-from uams_hybrid.store.fields import text_field, word_field
+from uams_hybrid.store.entries import OpenFile, entries_in, word_field
+from uams_hybrid.store.frontmatter import text_field
 from uams_hybrid.store.places import SESSIONS
 from uams_hybrid.store.root import CONFIG_NAME
 from uams_hybrid.sync import erasures, paths, settings
@@ -106,7 +106,7 @@ class Outgoing:
             return ours if self._may_send_remains(path) else None
         if paths.is_in_trash(path):
             return self._tombstone(path, ours, theirs)
-        if path.startswith(f"{knowledge.FOLDER}/"):  # the trash of documents
+        if path.startswith(f"{knowledge.TRASH_FOLDER}/"):  # the trash of documents
             return ours if self._is_on_remote(path) else None
         return ours
 
@@ -128,7 +128,7 @@ class Outgoing:
             return ours
         if theirs is None and not field(ours, "supersedes"):
             return None
-        return encoded(trash.bare(decode_exactly(ours)[0]))
+        return encoded(trash.without_origin(decode_exactly(ours)[0]), ours)
 
     def _may_send_remains(self, path: str) -> bool:
         """They go only if the remote has had the memory, be it in an older version."""
@@ -157,7 +157,7 @@ class Outgoing:
         if kept and kept != text:
             # The topic may be a word of a memory that stays.
             kept = frontmatter.update(kept, {"topic": known.topic if known else ""})
-        return encoded(kept) if kept else None
+        return encoded(kept, ours) if kept else None
 
     def _all_may_leave(self, entries: list[Entry]) -> bool:
         return all(self._may_leave(entry, self._editor.now) for entry in entries)

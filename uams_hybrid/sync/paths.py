@@ -9,10 +9,9 @@ import re
 import sys
 from pathlib import PureWindowsPath
 
-from uams_hybrid.store.places import DIGESTS, KB, TEMPLATES, TOP_FOLDERS, TRASH
+from uams_hybrid.store.places import DIGESTS, KB, LIVE_FOLDERS, TEMPLATES, TOP_FOLDERS, TRASH
 from uams_hybrid.store.projects import REGISTRY
 from uams_hybrid.store.root import CONFIG_NAME
-from uams_hybrid.store.trash import HOMES
 
 FOLDERS = (*TOP_FOLDERS, TEMPLATES, "usage", "audit/events")
 # The kit's log says who wrote its entries.
@@ -52,7 +51,7 @@ def is_digest(path: str) -> bool:
 
 def is_live(path: str) -> bool:
     """Tell whether this is a file of memories that are not deleted."""
-    return path.partition("/")[0] in HOMES and is_markdown(path)
+    return path.partition("/")[0] in LIVE_FOLDERS and is_markdown(path)
 
 
 def is_in_trash(path: str) -> bool:

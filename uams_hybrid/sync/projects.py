@@ -3,27 +3,31 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
 from uams_hybrid.changes.editor import Editor
+from uams_hybrid.changes.projects import RegisterResult, register
 from uams_hybrid.errors import InvalidInputError, RuleError
 from uams_hybrid.messages import command
 from uams_hybrid.result import Result
 from uams_hybrid.store import entries, files, frontmatter
 from uams_hybrid.store.checkouts import LOCAL_KEY
 from uams_hybrid.store.places import KB, TOP_FOLDERS, is_safe_folder_name, place_of, stays_inside
-from uams_hybrid.store.project_folders import are_one
+from uams_hybrid.store.project_folders import is_same_project
 from uams_hybrid.store.projects import (
     IN_PASSING,
     KIT_LOCK,
     REGISTRY,
+    PathLike,
     Project,
     ProjectName,
     Registry,
+    normalize_path,
     project_from,
     render_registry,
     sightings_in,
@@ -43,6 +47,24 @@ class MergeResult(Result):
     project: Project
     moved: int  # files
     warnings: tuple[str, ...] = ()
+
+
+def register_and_merge(
+    editor: Editor, folder: PathLike, aliases: Sequence[PathLike], project_id: str | None
+) -> RegisterResult:
+    """Register a folder. A project that an agent's work in one of the aliases made is merged into it."""
+    registry = editor.registry()
+    others, first = set(map(normalize_path, aliases)), registry.containing(normalize_path(folder))
+    joining = [
+        p for p in registry.projects if p != first and others & {*p.paths} and registry.is_in_passing(p)
+    ]
+    if joining:
+        kept = register(editor, folder, (), project_id).project
+        for project in joining:
+            merge_projects(editor, project.project_id, kept.project_id)
+    result = register(editor, folder, aliases, project_id)
+    merged = (f"the project {project.project_id} was merged into this one" for project in joining)
+    return replace(result, warnings=(*merged, *result.warnings))
 
 
 def merge_projects(editor: Editor, source: str, target: str) -> MergeResult:
@@ -200,7 +222,7 @@ def _are_twins(earlier: Record, later: Record) -> bool:
     if seen[0] & seen[1]:
         # One machine has seen both at one path and told them apart, so only a shared address unites them.
         return bool(set(keys[0]) & set(keys[1]))
-    return are_one(first.repository_keys, first.paths, second.repository_keys, second.paths)
+    return is_same_project(first.repository_keys, first.paths, second.repository_keys, second.paths)
 
 
 def _absorbed(old: Record, kept: Record) -> Record:

@@ -8,7 +8,8 @@ from __future__ import annotations
 from dataclasses import replace
 
 from uams_hybrid.entry import Entry
-from uams_hybrid.store import conversation, knowledge, trash
+from uams_hybrid.store import knowledge, trash
+from uams_hybrid.store.conversations import gap
 from uams_hybrid.store.entries import OpenFile, derived_id, entries_in, is_made_by_hand
 from uams_hybrid.store.places import KB
 from uams_hybrid.sync import erasures, paths
@@ -99,18 +100,21 @@ def _trash_memories(sides: Sides, candidates: list[str]) -> None:
 
 
 def _trash_displaced_notes(sides: Sides) -> None:
-    """A note that was removed, and whose name another note then took, would look as if it had been edited."""
+    """A removed note looks edited if another note took its name, or an import brought an older copy back."""
     base, result = sides.base, sides.result
     changed = [path for path in base if result.get(path) != base[path] and paths.is_live(path)]
     moved = {base[path] for path in changed}
     new = [path for path in result if result[path] != base.get(path) and paths.has_memory_text(path)]
-    for path in changed:
-        if result.get(path) in moved and are_unrelated(sides.read(base, path), sides.read(result, path)):
+    events = erasures.logged(sides, "imported", only_new=True) if changed else ()
+    imported = {event.get("entryId") for event in events}
+    for path in filter(result.__contains__, changed):
+        is_taken = result[path] in moved and are_unrelated(sides.read(base, path), sides.read(result, path))
+        if is_taken or (imported and any(one.entry_id in imported for one in sides.memories(base, path))):
             texts = [entry.body for other in new for entry in sides.memories(result, other)]
             erased = _erased_on_either_side(sides)
             for entry in sides.memories(base, path):
                 if not _is_erased_or_kept(entry.body, erased, texts):
-                    erasures.keep_in_trash(sides, entry, entry.body)
+                    erasures.keep_in_trash(sides, entry, entry.body, sides.read(base, path))
                     sides.trashed.append(path)
 
 
@@ -133,13 +137,16 @@ def _trash_file(sides: Sides, file: OpenFile, lost: list[Entry]) -> None:
     turns = [entry for entry in lost if entry.entry_id in file.turns]
     if turns and file.path not in sides.result:
         # The gaps are where a restore puts the turns back.
-        sides.put(file.path, file.with_turns({turn_id: conversation.gap(turn_id) for turn_id in file.turns}))
+        sides.put(file.path, file.with_turns({turn_id: gap(turn_id) for turn_id in file.turns}))
     for entry in turns if file.turns else lost:
         path = trash.tombstone_path(entry, derived_id(entry.entry_id, sides.base[file.path]))
         # Without its file, it had ceased to hide what it superseded.
         unlinked = replace(entry, supersedes=())
         sides.put(path, trash.render_tombstone(unlinked, file.path, utc_now(), **{REMOVED: True}))
-        sides.put(paths.remains_path(path), encoded(file.turn_text(entry.entry_id)) if turns else file.data)
+        sides.put(
+            paths.remains_path(path),
+            encoded(file.turn_text(entry.entry_id), file.data) if turns else file.data,
+        )
     sides.trashed.append(file.path)
 
 
@@ -149,7 +156,7 @@ def _trash_documents(sides: Sides, gone: list[str]) -> None:
     ids = {event.get("entryId") or event.get("targetLayer") for event in events}
 
     def is_erased(path: str) -> bool:
-        return derived_id(path) in ids or knowledge.shelf_of(path.split("/")[1]) in ids
+        return derived_id(path) in ids or knowledge.partition_key(path.split("/")[1]) in ids
 
     for path in gone:
         if not is_erased(path):
@@ -165,7 +172,7 @@ def _trash_documents(sides: Sides, gone: list[str]) -> None:
             rest = similarity.without_sentences(OpenFile(path, sides.read(sides.result, path)).body, repeats)
             sides.remove(path)
             if similarity.sentences(rest):
-                _trash_document(sides, document, encoded(rest))
+                _trash_document(sides, document, encoded(rest, sides.read(sides.result, path)))
                 sides.warnings.append(
                     f"{document} was erased on one side; what the other added is in the trash"
                 )
@@ -174,12 +181,12 @@ def _trash_documents(sides: Sides, gone: list[str]) -> None:
 def _document_of(path: str) -> str | None:
     """Return where a document lies, or lay if this is its copy in the trash."""
     parts = path.split("/")
-    if path.startswith(f"{knowledge.FOLDER}/"):
+    if path.startswith(f"{knowledge.TRASH_FOLDER}/"):
         parts = [KB, *parts[2:3], *parts[4:]]
     return "/".join(parts) if parts[0] == KB and len(parts) > 2 and paths.is_markdown(path) else None
 
 
 def _trash_document(sides: Sides, path: str, data: bytes) -> None:
     _, base, stored = path.split("/", 2)
-    folder = knowledge.new_folder(sides.repository.root, base).relative_to(sides.repository.root)
+    folder = knowledge.new_trash_folder(sides.repository.root, base).relative_to(sides.repository.root)
     sides.put(f"{folder.as_posix()}/{stored}", data)

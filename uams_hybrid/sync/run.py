@@ -17,9 +17,10 @@ from uams_hybrid.changes import echoes
 from uams_hybrid.changes.editor import Editor
 from uams_hybrid.changes.erase import erase_derived
 from uams_hybrid.changes.projects import refresh_repositories
+from uams_hybrid.conflicts.finder import all_forks
 from uams_hybrid.conflicts.judge import Conflict
-from uams_hybrid.conflicts.relations import all_forks
 from uams_hybrid.errors import InvalidInputError, RuleError, StorageError
+from uams_hybrid.privacy.consent import may_leave
 from uams_hybrid.result import Progress, Result
 from uams_hybrid.store import files, git, scaffold
 from uams_hybrid.store.lock import locked
@@ -35,7 +36,6 @@ from uams_hybrid.sync.settings import restrictions_in
 from uams_hybrid.sync.sides import Sides
 from uams_hybrid.sync.worktree import Snapshot, SyncState, Worktree
 from uams_hybrid.text.credentials import mask_credentials
-from uams_hybrid.ump.consent import may_leave
 from uams_hybrid.vocabulary import HANDOFF
 
 _PUSHES = 8  # tries, while other clones are quicker

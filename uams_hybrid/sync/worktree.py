@@ -11,7 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from uams_hybrid.store import files, root, scan
+from uams_hybrid.store import files, scan
 from uams_hybrid.sync import paths
 from uams_hybrid.sync.repository import Changes, Repository, Tree
 
@@ -35,7 +35,7 @@ class Worktree:
         self._root = repository.root
         self._cache = repository.folder / "uams" / "seen.json"
         # Path -> fingerprint and content, so that a file that has not changed is not read again.
-        self._seen = root.read_json(self._cache)
+        self._seen = files.read_json(self._cache)
         self._held: set[str] = set()
 
     def snapshot(self, in_git: Container[str]) -> Snapshot:
@@ -126,7 +126,7 @@ class SyncState:
         self._root = repository.root
         self._path = repository.folder / "uams" / "state.json"
         self._staging = self._path.with_name("staging")
-        stored = root.read_json(self._path)
+        stored = files.read_json(self._path)
         self.base: str | None = stored.get("base")  # the last commit of the remote that was taken in
         self.overrides: Changes = stored.get("exceptions", {})  # files that descend from another version
         self.sent: list[str] = stored.get("sent", [])  # commits that may have reached the remote
@@ -208,7 +208,7 @@ def _replace(staged: Path, target: Path) -> None:
     with files.writing(target):
         with suppress(FileNotFoundError):
             os.chmod(staged, os.stat(target).st_mode & 0o777)
-        files.when_free(os.replace, staged, target)
+        files.retry_while_open(os.replace, staged, target)
 
 
 def _folders_of(path: str) -> list[str]:

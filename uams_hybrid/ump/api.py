@@ -9,8 +9,10 @@ from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from uams_hybrid import __version__, curation
-from uams_hybrid.changes.delete import Choice
+from uams_hybrid import __version__
+from uams_hybrid.changes import curation
+from uams_hybrid.changes.delete import Choice, delete
+from uams_hybrid.changes.editor import editor_for
 from uams_hybrid.context import Context
 from uams_hybrid.entry import Entry
 from uams_hybrid.errors import ForbiddenError, NotFoundError
@@ -26,8 +28,7 @@ from uams_hybrid.store.scaffold import create
 from uams_hybrid.ump import files, mapping, protocol, read, recall, schema, write
 from uams_hybrid.ump.files import UmpImport
 from uams_hybrid.ump.read import Reader, find
-from uams_hybrid.ump.recall import Watch
-from uams_hybrid.ump.recall_cache import Wanted
+from uams_hybrid.ump.recall import ScopeFilter, Subscription
 from uams_hybrid.ump.signing import Json, Key, key_path, owner_key
 from uams_hybrid.vocabulary import DELETED, GLOBAL, PROJECT_ACTIVE, PROJECT_ARCHIVE
 
@@ -62,10 +63,10 @@ class Ump:
         if not context.exists:
             return {"results": []}
         reader = self._reader(wanted.scope.get("owner"))
-        shelves = self._shelves(with_archives=bool((request.get("filter") or {}).get("valid_at")))
+        partitions = self._partitions(with_archives=bool((request.get("filter") or {}).get("valid_at")))
         models = context.semantic() if context.root.table("ump").flag("semantic", False) else None
         results = context.index.read(
-            lambda view: recall.recall(view, reader, request, wanted, shelves, models)
+            lambda view: recall.recall(view, reader, request, wanted, partitions, models)
         )
         context.note_use(usage.LISTED, list(results))
         return {"results": list(results.values())}
@@ -73,7 +74,7 @@ class Ump:
     def remember(self, request: Json) -> Json:
         """Store `request["record"]`, or the request itself if it is a bare record."""
         record = request.get("record", request) if isinstance(request, dict) else request
-        return write.remember(self._context.editor(), self._key, record)
+        return write.remember(editor_for(self._context), self._key, record)
 
     def get(self, request: Json) -> Json:
         ump_id = schema.checked(schema.Get, request)["id"]
@@ -91,7 +92,7 @@ class Ump:
         return {"record": record}
 
     def revise(self, request: Json) -> Json:
-        editor = self._context.editor()
+        editor = editor_for(self._context)
         schema.checked(schema.Revise, request)
         return write.revise(editor, self._key, request["id"], request["patch"])
 
@@ -102,11 +103,14 @@ class Ump:
         # An admin erases other people's private records too, without reading them.
         context = self._context.as_admin() if hard else self._context
         _, entry = context.read(lambda view: find(view, request["id"]))
-        context.editor().require_change(entry.project_id)
+        editor_for(context).require_change(entry.project_id)
         result: Json = {"result": "erased" if hard else protocol.TOMBSTONED}
         if hard or entry.status != DELETED:
-            warnings = curation.delete(
-                context, Choice((entry.entry_id,), None, None, ProjectName(), False), hard=hard, yes=False
+            warnings = delete(
+                context,
+                Choice((entry.entry_id,), None, None, ProjectName(), False),
+                hard=hard,
+                confirmed=False,
             ).warnings
             result |= {"warnings": list(warnings)} if hard and warnings else {}
         return result
@@ -123,7 +127,7 @@ class Ump:
         """Return a function that gives the events since it was last called, whichever process caused them."""
         context = self._context
         wanted = self._wanted(schema.checked(schema.Scope, scope or {}))
-        watch = Watch(wanted)
+        watch = Subscription(wanted)
 
         def events() -> list[Json]:
             if not context.exists:
@@ -131,7 +135,7 @@ class Ump:
                 return []
             reader = self._reader(wanted.scope.get("owner"))
             return context.index.read(
-                lambda view: watch.changes(view, reader, self._shelves(with_archives=True))
+                lambda view: watch.changes(view, reader, self._partitions(with_archives=True))
             )
 
         events()
@@ -150,9 +154,9 @@ class Ump:
         with ExitStack() as stack:
             if dry_run and not context.exists:
                 create(scratch := Root(stack.enter_context(TemporaryDirectory())))
-                context = stack.enter_context(closing(Context(scratch, context.identity)))
+                context = stack.enter_context(closing(Context(scratch, context.identity, context.audiences)))
             return files.import_file(
-                context.editor(), key, _location(path), name, context.progress, dry_run=dry_run
+                editor_for(context), key, _location(path), name, context.progress, dry_run=dry_run
             )
 
     def _export_file(self, path: PathLike, name: ProjectName) -> ExportResult:
@@ -164,10 +168,12 @@ class Ump:
                 + option("root")
             )
         project = context.registry().resolve(name)
-        shelves = _shelves_of([project.project_id], True) if project else self._shelves(with_archives=True)
+        partitions = (
+            _shelves_of([project.project_id], True) if project else self._partitions(with_archives=True)
+        )
         reader = self._reader()._replace(owner=None)
         records, withheld = context.index.read(
-            lambda view: files.exportable(view, reader, shelves), scan_files=True, patient=True
+            lambda view: files.exportable(view, reader, partitions), scan_files=True, patient=True
         )
         return files.write(_location(path), records, withheld, context.root.path)
 
@@ -182,14 +188,14 @@ class Ump:
         owner = named_owner or (self.owner if is_user else None)
         return Reader(self._key, self._context.clock(), owner, grant)
 
-    def _wanted(self, scope: Json) -> Wanted:
+    def _wanted(self, scope: Json) -> ScopeFilter:
         grant = self._context.grant
         project_id = mapping.registered(self._context.registry(), scope.get("project"), is_local=not grant)
         if grant and grant.projects is not None and "project" in scope and project_id is None:
             raise ForbiddenError(f"your token is for {', '.join(sorted(grant.projects))}; name one of those")
-        return Wanted(scope, project_id)
+        return ScopeFilter(scope, project_id)
 
-    def _shelves(self, *, with_archives: bool) -> list[str]:
+    def _partitions(self, *, with_archives: bool) -> list[str]:
         projects = self._context.registry().projects
         return [GLOBAL, *_shelves_of([project.project_id for project in projects], with_archives)]
 
@@ -199,7 +205,7 @@ class Ump:
 
 def _shelves_of(project_ids: list[str], with_archives: bool) -> list[str]:
     layers = (PROJECT_ACTIVE, PROJECT_ARCHIVE) if with_archives else (PROJECT_ACTIVE,)
-    return [Place(layer, project_id).shelf for project_id in project_ids for layer in layers]
+    return [Place(layer, project_id).partition_key for project_id in project_ids for layer in layers]
 
 
 def _location(path: PathLike) -> Path:

@@ -15,21 +15,22 @@ from hashlib import sha256
 
 from uams_hybrid.changes import rules
 from uams_hybrid.changes.editor import Editor
-from uams_hybrid.changes.projects import place_at_hand, place_registering, register_named
+from uams_hybrid.changes.projects import named_or_current_place, place_or_register, register_named
 from uams_hybrid.entry import Entry, has_own_title, title_from
 from uams_hybrid.errors import InvalidInputError
+from uams_hybrid.privacy import consent
 from uams_hybrid.store.places import Place
 from uams_hybrid.store.projects import (
     Project,
     ProjectName,
     Registry,
+    find_by_name,
     is_folder,
-    key_from,
-    named,
     normalize_path,
+    repository_key,
 )
 from uams_hybrid.text.decoding import clean_text
-from uams_hybrid.ump import consent, protocol, schema
+from uams_hybrid.ump import protocol, schema
 from uams_hybrid.ump.protocol import spell_time
 from uams_hybrid.ump.signing import Json
 from uams_hybrid.vocabulary import ARCHIVED, CONFIDENCES, HANDOFF, MEMORY_TYPES
@@ -168,7 +169,7 @@ def registered(registry: Registry, name: str | None, *, is_local: bool) -> str |
     """Return the project with this id, git remote or folder, or the only one whose address ends so."""
     if not name:
         return None
-    project = named(registry, name) or named(registry, _name_to_register(name))
+    project = find_by_name(registry, name) or find_by_name(registry, _name_to_register(name))
     if project is None and is_local and _is_folder_here(name):
         project = registry.containing(normalize_path(name))
     elif project is None and is_folder(name):
@@ -188,7 +189,7 @@ def place_of(editor: Editor, name: str | None) -> Place:
     if name and project_id is None:
         editor.root.require_authoritative()
         if is_local and _is_folder_here(name):
-            return place_registering(editor, ProjectName(project_path=name))
+            return place_or_register(editor, ProjectName(project_path=name))
         project_id = register_named(editor, _name_to_register(name)).project_id
     return editor.place(ProjectName(project_id))
 
@@ -198,7 +199,7 @@ def place_to_remember(editor: Editor, record: Json, user: str) -> Place:
     name = project_named(record, user)
     holds_everywhere = record["kind"] == "identity" or record["scope"]["visibility"] == "public"
     if editor.grant and not (name or holds_everywhere):
-        return place_at_hand(editor, ProjectName())
+        return named_or_current_place(editor, ProjectName())
     return place_of(editor, name)
 
 
@@ -246,7 +247,7 @@ def _stored_json(record: Json, body: str) -> str:
 
 
 def _name_to_register(name: str) -> str:
-    key = key_from(name)
+    key = repository_key(name)
     return key if _PLAIN_PROJECT_ID.fullmatch(key) else _hashed_id("project", name)
 
 

@@ -13,12 +13,13 @@ from typing import Generic, NamedTuple, TypeVar
 from uams_hybrid.entry import Entry
 from uams_hybrid.errors import InvalidInputError, NotFoundError
 from uams_hybrid.grants import Grant, user_in
-from uams_hybrid.index.catalog import before_deletion
+from uams_hybrid.index.audience import before_deletion
 from uams_hybrid.index.queries.imports import rows_with_ids
 from uams_hybrid.index.view import View
+from uams_hybrid.privacy import consent
 from uams_hybrid.text.credentials import mask_credentials
 from uams_hybrid.text.decoding import clean_text
-from uams_hybrid.ump import consent, mapping, protocol, schema, signing
+from uams_hybrid.ump import mapping, protocol, schema, signing
 from uams_hybrid.ump.signing import Json, Key
 from uams_hybrid.vocabulary import DELETED
 

@@ -260,6 +260,3 @@ def _signals(record: Json, relevance: float, wanted: ScopeFilter, now: datetime)
 
 def _micros(moment: datetime) -> int:
     return (moment - _EPOCH) // timedelta(microseconds=1)
-
-
-Watch = Subscription  # MOVED

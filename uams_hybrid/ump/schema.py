@@ -9,7 +9,8 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
 
 from uams_hybrid.errors import InvalidInputError
-from uams_hybrid.ump import consent, protocol
+from uams_hybrid.privacy import consent
+from uams_hybrid.ump import protocol
 from uams_hybrid.ump.signing import Json
 
 _TIME = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d{1,3})?(Z|[+-]\d\d:\d\d)", re.ASCII)

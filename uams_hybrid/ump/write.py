@@ -25,11 +25,12 @@ from uams_hybrid.grants import user_in
 from uams_hybrid.imports.loop import commit
 from uams_hybrid.index.queries import ump as queries
 from uams_hybrid.index.view import View
+from uams_hybrid.privacy import consent
 from uams_hybrid.privacy.spans import remark_on_private, without_private
 from uams_hybrid.store.entries import entry_path, render_entry
 from uams_hybrid.store.places import Place
 from uams_hybrid.store.projects import ProjectName
-from uams_hybrid.ump import consent, mapping, protocol, schema, signing
+from uams_hybrid.ump import mapping, protocol, schema, signing
 from uams_hybrid.ump.read import Reader, find, look_up
 from uams_hybrid.ump.signing import Json, Key
 from uams_hybrid.vocabulary import ARCHIVED, DELETED
@@ -246,7 +247,7 @@ def _duplicate(
     sent = {name: value for name, value in partial.items() if name not in ("ump", "scope")}
     sent["body"] = record["body"]
     sent["provenance"] = {k: v for k, v in record["provenance"].items() if k in ("source", "evidence")}
-    rows = queries.notes_with_body(view.catalog, entry.body, Place.active(entry.project_id).shelf)
+    rows = queries.notes_with_body(view.catalog, entry.body, Place.active(entry.project_id).partition_key)
     for other in view.entries(rows).values():
         stored = _visible_record(view, reader, other)
         has_same_terms = all(stored.get(part) == record.get(part) for part in ("scope", "consent"))

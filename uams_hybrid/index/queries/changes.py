@@ -20,7 +20,7 @@ DigestColumn = Literal["entry_id", "digest_id", "run"]
 
 # The unary + keeps SQLite from the index of partitions, which narrows the least.
 _CURRENT = f"""
-SELECT row FROM memories WHERE +shelf = ? AND {IS_NOTE}
+SELECT row FROM memories WHERE +partition_key = ? AND {IS_NOTE}
 AND (valid_until IS NULL OR valid_until > ? OR valid_until = ?)
 AND NOT EXISTS (
     SELECT 1 FROM supersessions s JOIN memories new ON new.row = s.row
@@ -45,7 +45,9 @@ def current_notes(
     """
     times = (now.timestamp(), expiry and expiry.timestamp())
     bound = (value if isinstance(value, str) else _listed(value) for value in values)
-    return _entries(view, f"{_CURRENT} AND {_CURRENT_BY[by]}", Place.active(project_id).shelf, *times, *bound)
+    return _entries(
+        view, f"{_CURRENT} AND {_CURRENT_BY[by]}", Place.active(project_id).partition_key, *times, *bound
+    )
 
 
 def with_ids(view: View, ids: Iterable[str], *, with_trash: bool) -> list[Entry]:
@@ -80,7 +82,7 @@ def turns_among(view: View, rows: Iterable[int]) -> list[Entry]:
 
 def partitions_reached_by(view: View, project_id: str | None) -> list[str]:
     """Return the partitions of a project and the global ones; for no project, all."""
-    query = "SELECT DISTINCT shelf FROM live WHERE ?1 = '' OR project IN ('', ?1)"
+    query = "SELECT DISTINCT partition_key FROM live WHERE ?1 = '' OR project IN ('', ?1)"
     return view.catalog.column(query, project_id or "")
 
 
@@ -180,7 +182,7 @@ def ids_in_supersession_cycles(view: View) -> list[str]:
 
 def _oldest_first(view: View, conditions: dict[str, str], with_trash: bool) -> list[Entry]:
     table = "memories" if with_trash else "live"
-    where = " AND ".join([*conditions, "shelf NOT LIKE 'kb/%'"])
+    where = " AND ".join([*conditions, "partition_key NOT LIKE 'kb/%'"])
     query = f"SELECT row FROM {table} JOIN records USING (row) WHERE {where} ORDER BY created, row"
     return _entries(view, query, *conditions.values())
 

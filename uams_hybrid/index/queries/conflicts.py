@@ -37,15 +37,16 @@ CROSS JOIN supersessions other ON other.old_id = line.old_id AND other.row != li
 def note_records(catalog: Catalog, rows: Collection[int], *, of_any_kind: bool) -> list[Any]:
     """Return row, record, partition, type, subject key and `personal_to` of the notes among `rows`."""
     return catalog.query(
-        "SELECT row, record, shelf, type, subject, personal_to FROM memories CROSS JOIN records USING (row) "
+        "SELECT row, record, partition_key, type, subject, personal_to "
+        "FROM memories CROSS JOIN records USING (row) "
         f"WHERE row {IN_LIST} AND {'1' if of_any_kind else IS_NOTE}",
         json.dumps(list(rows)),
     )
 
 
 def selected_without_turns(catalog: Catalog, selection: Selection) -> list[int]:
-    query = f"SELECT row FROM memories WHERE shelf {IN_LIST} AND position IS NULL"
-    return list(filter(selection.allows, catalog.column(query, json.dumps(selection.shelves))))
+    query = f"SELECT row FROM memories WHERE partition_key {IN_LIST} AND position IS NULL"
+    return list(filter(selection.allows, catalog.column(query, json.dumps(selection.partitions))))
 
 
 def notes_among(catalog: Catalog, rows: list[int], user_id: str | None) -> list[int]:
@@ -57,10 +58,10 @@ def notes_among(catalog: Catalog, rows: list[int], user_id: str | None) -> list[
 def notes_on_subject(catalog: Catalog, subject: str, user_id: str | None, selection: Selection) -> list[int]:
     """Return the selected notes with this subject key that are not about another person, newest first."""
     rows = catalog.column(
-        f"SELECT row FROM memories WHERE subject = ? AND +shelf {IN_LIST} AND {IS_NOTE} "
+        f"SELECT row FROM memories WHERE subject = ? AND +partition_key {IN_LIST} AND {IS_NOTE} "
         f"AND {_IS_ALSO_FOR} ORDER BY created DESC, entry_id",
         subject,
-        json.dumps(selection.shelves),
+        json.dumps(selection.partitions),
         user_id,
     )
     return list(filter(selection.allows, rows))
@@ -68,7 +69,7 @@ def notes_on_subject(catalog: Catalog, subject: str, user_id: str | None, select
 
 def everything_current(catalog: Catalog, now: datetime) -> Selection:
     """Select the current memories of global memory and of every project at once."""
-    in_use = catalog.column("SELECT DISTINCT shelf FROM live WHERE archived IS NULL")
+    in_use = catalog.column("SELECT DISTINCT partition_key FROM live WHERE archived IS NULL")
     hidden = catalog.column(
         f"SELECT old.row FROM {SUPERSESSIONS} UNION SELECT row FROM memories WHERE valid_until <= ?",
         now.timestamp(),
@@ -79,9 +80,10 @@ def everything_current(catalog: Catalog, now: datetime) -> Selection:
 def selected_successors(catalog: Catalog, selection: Selection) -> list[int]:
     """Return the selected memories that replace another."""
     rows = catalog.column(
-        f"SELECT DISTINCT row FROM supersessions CROSS JOIN memories USING (row) WHERE +shelf {IN_LIST} "
+        f"SELECT DISTINCT row FROM supersessions CROSS JOIN memories USING (row) "
+        f"WHERE +partition_key {IN_LIST} "
         "AND position IS NULL",
-        json.dumps(selection.shelves),
+        json.dumps(selection.partitions),
     )
     return list(filter(selection.allows, rows))
 
@@ -94,7 +96,7 @@ def rival_successors(catalog: Catalog, rows: list[int], selection: Selection) ->
             heads = [head for head in catalog.heads(branch) if head != row and selection.allows(head)]
             beside = catalog.column(
                 f"SELECT row FROM memories WHERE row {IN_LIST} "
-                "AND +shelf = (SELECT shelf FROM memories WHERE row = ?)",
+                "AND +partition_key = (SELECT partition_key FROM memories WHERE row = ?)",
                 json.dumps(heads),
                 row,
             )
@@ -119,8 +121,8 @@ def synced_versions(catalog: Catalog, selection: Selection) -> dict[str, list[tu
         heads = {head for row in rows for head in catalog.heads(row) if selection.allows(head)}
         versions[original] = catalog.query(
             f"SELECT row, position IS NULL AND NOT ({IS_NOTE}) FROM memories "
-            f"WHERE row {IN_LIST} AND +shelf {IN_LIST}",
+            f"WHERE row {IN_LIST} AND +partition_key {IN_LIST}",
             json.dumps(sorted(heads)),
-            json.dumps(selection.shelves),
+            json.dumps(selection.partitions),
         )
     return versions

@@ -64,7 +64,7 @@ def states_and_months(catalog: Catalog, now: datetime) -> list[tuple[int, str | 
 
 
 def deleted_count(catalog: Catalog) -> int:
-    return int(catalog.column("SELECT count(*) FROM memories WHERE shelf = ?", DELETED)[0])
+    return int(catalog.column("SELECT count(*) FROM memories WHERE partition_key = ?", DELETED)[0])
 
 
 def newest_notes(catalog: Catalog, limit: int) -> list[tuple[int, str]]:

@@ -25,12 +25,14 @@ class SessionFile(NamedTuple):
 
 def rows_with_ids(catalog: Catalog, entry_ids: Collection[str]) -> list[int]:
     """Return the rows with these ids, those of deleted memories first."""
-    query = f"SELECT row FROM memories WHERE entry_id {IN_LIST} ORDER BY shelf"
+    query = f"SELECT row FROM memories WHERE entry_id {IN_LIST} ORDER BY partition_key"
     return catalog.column(query, json.dumps(list(entry_ids))) if entry_ids else []
 
 
 def rows_in_partitions(catalog: Catalog, partitions: Collection[str]) -> list[int]:
-    return catalog.column(f"SELECT row FROM memories WHERE shelf {IN_LIST}", json.dumps(list(partitions)))
+    return catalog.column(
+        f"SELECT row FROM memories WHERE partition_key {IN_LIST}", json.dumps(list(partitions))
+    )
 
 
 def existing_ids(catalog: Catalog, entry_ids: list[str]) -> set[str]:
@@ -70,7 +72,7 @@ def rows_to_export(catalog: Catalog, project: str | None) -> list[int]:
     """Return the memories and tombstones of a project, or of all, in the order of their files."""
     return catalog.column(
         "SELECT row FROM memories JOIN files USING (file) WHERE (?1 IS NULL OR project = ?1) "
-        "AND shelf NOT LIKE ?2 ORDER BY path, line",
+        "AND partition_key NOT LIKE ?2 ORDER BY path, line",
         project,
         f"{KB}/%",
     )

@@ -43,9 +43,9 @@ def newest_successor(catalog: Catalog, row: int, selection: Selection) -> tuple[
     """Return the newest selected row that ends a chain of supersession from `row`, and the id of `row`."""
     found = catalog.query(
         f"SELECT row, (SELECT entry_id FROM memories WHERE row = ?) FROM memories WHERE row {IN_LIST} "
-        f"AND shelf {IN_LIST} ORDER BY created DESC",
+        f"AND partition_key {IN_LIST} ORDER BY created DESC",
         row,
         list(filter(selection.allows, catalog.heads(row))),
-        selection.shelves,
+        selection.partitions,
     )
     return found[0] if found else None

@@ -15,7 +15,7 @@ from uams_hybrid.vocabulary import HANDOFF, PROJECT_ACTIVE
 _IS_TURN = f"position IS NOT NULL AND confidence = 'tentative' AND source IS NOT NULL AND type != '{HANDOFF}'"
 # Those of them that may be shown to an agent unasked. Needs the table `records`.
 _IS_SHOWN_TURN = f"""{_IS_TURN} AND injectable AND NOT instr(record, '"unattended":true')"""
-_IN_PARTITIONS = f"FROM memories WHERE shelf {IN_LIST}"
+_IN_PARTITIONS = f"FROM memories WHERE partition_key {IN_LIST}"
 _CONFIRMED_THEN_NEWEST = "ORDER BY confidence, created DESC"
 
 
@@ -44,7 +44,7 @@ def task_rows(catalog: Catalog, partitions: Sequence[str]) -> list[int]:
     """Return the memories in the folder of tasks, oldest first."""
     return catalog.column(
         "SELECT row FROM files CROSS JOIN memories USING (file) WHERE path > ? AND path < ? "
-        f"AND +shelf {IN_LIST} ORDER BY created, entry_id",
+        f"AND +partition_key {IN_LIST} ORDER BY created, entry_id",
         f"{TASKS}/".encode(),
         f"{TASKS}0".encode(),  # "0" follows "/"
         json.dumps(partitions),
@@ -54,7 +54,8 @@ def task_rows(catalog: Catalog, partitions: Sequence[str]) -> list[int]:
 def latest_prompt_rows(catalog: Catalog, partitions: Sequence[str], limit: int) -> list[int]:
     """Return the turns that a person sent, newest first."""
     return catalog.column(
-        f"SELECT row FROM memories CROSS JOIN records USING (row) WHERE shelf {IN_LIST} AND {_IS_SHOWN_TURN} "
+        f"SELECT row FROM memories CROSS JOIN records USING (row) "
+        f"WHERE partition_key {IN_LIST} AND {_IS_SHOWN_TURN} "
         """AND instr(record, '"body":"user: ') ORDER BY created DESC, position DESC LIMIT ?""",
         json.dumps(partitions),
         limit,
@@ -92,7 +93,7 @@ def turn_fingerprints(catalog: Catalog) -> dict[str, str]:
     return dict(
         catalog.query(
             "SELECT project, count(*) || ' ' || max(row) || ' ' || max(created) FROM memories "
-            f"WHERE shelf LIKE '{PROJECT_ACTIVE}/%' AND {_IS_TURN} GROUP BY project ORDER BY project"
+            f"WHERE partition_key LIKE '{PROJECT_ACTIVE}/%' AND {_IS_TURN} GROUP BY project ORDER BY project"
         )
     )
 
@@ -101,7 +102,7 @@ def _describe(catalog: Catalog, partition: str, key_columns: str, condition: str
     """Return a key, created, source, created_at, follows, session, worktree and branch for each row."""
     rows = catalog.query(
         f"WITH ends (key, position, row, created, source) AS (SELECT {key_columns}, row, created, source "
-        f"FROM memories WHERE shelf = ? AND {condition}) SELECT key, created, source, "
+        f"FROM memories WHERE partition_key = ? AND {condition}) SELECT key, created, source, "
         "json_extract(record, '$.created_at', '$.follows', '$.session', '$.worktree', '$.branch') "
         "FROM ends JOIN records USING (row)",
         partition,

@@ -19,7 +19,7 @@ def live_rows_after(catalog: Catalog, row: int) -> list[Any]:
     return catalog.query(
         "SELECT row, created, "
         "valid_until IS NULL AND archived IS NULL AND json_extract(record, '$.ump') IS NULL, "
-        "shelf, type, user_id, json_extract(record, '$.session') "
+        "partition_key, type, user_id, json_extract(record, '$.session') "
         "FROM live CROSS JOIN records USING (row) WHERE row > ? ORDER BY created",
         row,
     )
@@ -41,7 +41,7 @@ def last_row_and_count(catalog: Catalog) -> Any:
 
 
 def notes_with_body(catalog: Catalog, body: str, partition: str) -> list[int]:
-    query = f"SELECT row FROM memories WHERE body_key = ? AND +shelf = ? AND {IS_NOTE}"
+    query = f"SELECT row FROM memories WHERE body_key = ? AND +partition_key = ? AND {IS_NOTE}"
     return catalog.column(query, body_key(body), partition)
 
 

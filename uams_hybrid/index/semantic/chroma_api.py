@@ -12,9 +12,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import quote
 
+from uams_hybrid.config import is_plain_url
 from uams_hybrid.errors import InvalidInputError
 from uams_hybrid.store.root import Root
-from uams_hybrid.urls import is_plain_url
 
 PATIENT_SECONDS = 30.0
 QUICK_SECONDS = 5.0

@@ -21,7 +21,7 @@ from uams_hybrid.index.index import INDEX_VERSION
 from uams_hybrid.index.selection import Selection, selected_rows
 from uams_hybrid.index.semantic import hub, protocol
 from uams_hybrid.index.semantic.chroma_api import configured_server
-from uams_hybrid.index.semantic.protocol import Message as Message  # MOVED
+from uams_hybrid.index.semantic.protocol import Message
 from uams_hybrid.index.view import View
 from uams_hybrid.result import Progress
 from uams_hybrid.store.root import Root
@@ -68,7 +68,7 @@ class Semantic:
             "op": "similar",
             "catalog": str(view.catalog.path),
             "query": query,
-            "partitions": None if selection.has_every_partition else selection.shelves,
+            "partitions": None if selection.has_every_partition else selection.partitions,
             "hidden": list(selection.hidden),
             "only": None if selection.only is None else list(selection.only),
             "also": also,

@@ -74,7 +74,7 @@ class Endpoint:
 def publish(path: Path, content: Message) -> None:
     temporary = path.with_suffix(f".{os.urandom(4).hex()}")
     temporary.write_text(json.dumps(content))
-    files.when_free(os.replace, temporary, path)
+    files.retry_while_open(os.replace, temporary, path)
 
 
 def read(path: Path) -> Message:

@@ -188,7 +188,7 @@ def chunks_of(catalog: Catalog, rows: list[int]) -> list[Chunk]:
     """
     made = []
     for row, entry in catalog.entries(rows).items():
-        partition_key = Place(entry.layer, entry.project_id).shelf
+        partition_key = Place(entry.layer, entry.project_id).partition_key
         title = entry.title.encode()[:_TITLE_BYTES].decode(errors="ignore")
         heading = f"{title}\n" if has_own_title(entry) else ""
         for start, end in chunks(entry.body):

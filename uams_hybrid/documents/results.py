@@ -1,9 +1,0 @@
-from uams_hybrid.documents.bases import AddedDocument as AddedDocument  # MOVED
-from uams_hybrid.documents.bases import AddFileResult as AddFileResult  # MOVED
-from uams_hybrid.documents.bases import Document as Document  # MOVED
-from uams_hybrid.documents.bases import DocumentsResult as DocumentsResult  # MOVED
-from uams_hybrid.documents.bases import DocumentText as DocumentText  # MOVED
-from uams_hybrid.documents.bases import KnowledgeBase as KnowledgeBase  # MOVED
-from uams_hybrid.documents.bases import KnowledgeBasesResult as KnowledgeBasesResult  # MOVED
-from uams_hybrid.documents.bases import KnowledgeChange as KnowledgeChange  # MOVED
-from uams_hybrid.documents.bases import SkippedSource as SkippedSource  # MOVED

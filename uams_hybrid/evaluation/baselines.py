@@ -1,1 +1,0 @@
-from uams_hybrid.evaluation.systems import jieba_words as words  # noqa: F401  # MOVED

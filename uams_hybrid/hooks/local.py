@@ -1,1 +1,0 @@
-from uams_hybrid.hooks.delivery import Local as Local  # MOVED

@@ -1,1 +1,0 @@
-from uams_hybrid.hooks.events import turns_of as turns_of  # MOVED

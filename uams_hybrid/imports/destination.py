@@ -1,1 +1,0 @@
-from uams_hybrid.imports.loop import Destination as Destination  # MOVED

@@ -1,1 +1,0 @@
-from uams_hybrid.remote.client import REPOSITORY as REPOSITORY  # MOVED

@@ -1,1 +1,0 @@
-from uams_hybrid.messages import shown_reason as shown_reason  # MOVED
