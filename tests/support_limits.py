@@ -1,15 +1,8 @@
-"""Running commands on hostile input: quickly in this process, or in a real one under caps."""
+"""Running a command on hostile input, with caps on its memory and time."""
 
-import io
 import sys
-from contextlib import redirect_stderr, redirect_stdout
-from typing import NamedTuple
-from unittest.mock import patch
 
 from support import Cli
-
-from uams_hybrid.cli import app
-from uams_hybrid.store import scan
 
 MEMORY_BYTES = 2**30
 CPU_SECONDS = 10
@@ -24,26 +17,6 @@ main()
 """
 
 
-class Outcome(NamedTuple):
-    code: int
-    stdout: str
-    stderr: str
-
-
 def capped(root):
     """Return the real command, which the system stops at the caps."""
     return Cli(root, [sys.executable, "-c", _CAPPED])
-
-
-def in_process(root, *arguments):
-    stdout, stderr = io.StringIO(), io.StringIO()
-    with (
-        redirect_stdout(stdout),
-        redirect_stderr(stderr),
-        patch.object(scan, "start"),
-        patch("gc.freeze"),
-    ):
-        try:
-            app.run(["--uams-root", str(root), *map(str, arguments)])
-        except SystemExit as end:
-            return Outcome(end.code, stdout.getvalue(), stderr.getvalue())

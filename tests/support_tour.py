@@ -1,26 +1,19 @@
 """A day's work that runs every command, in this process. It needs a throwaway home folder."""
 
-import gc
-import io
 import subprocess
-from contextlib import chdir, redirect_stderr, redirect_stdout
+from contextlib import chdir
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import click
 from support import drop, json_lines
+from support_inprocess import printed_by
 
 from uams_hybrid import Memory
 from uams_hybrid.cli import app
-from uams_hybrid.cli.options import Invocation
 
 # These serve until they are stopped, or print something else than a result.
 NOT_RESULTS = ("mcp", "serve", "ui", "hook", "completion")
-
-
-class _WithoutForking(Invocation):
-    def scan_ahead(self):
-        pass
 
 
 def all_commands(*, with_groups=False):
@@ -32,17 +25,6 @@ def all_commands(*, with_groups=False):
             found[name] = command
         found |= {f"{name} {verb}": it for verb, it in getattr(command, "commands", {}).items()}
     return found
-
-
-def printed_by(*arguments):
-    with redirect_stdout(io.StringIO()) as output, redirect_stderr(io.StringIO()) as errors:
-        try:
-            app.run(list(map(str, arguments)), _WithoutForking())
-        except SystemExit as end:
-            code = end.code
-    gc.unfreeze()
-    assert code == 0, (arguments, errors.getvalue())
-    return output.getvalue()
 
 
 def tour(folder, output_format):

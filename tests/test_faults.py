@@ -34,6 +34,7 @@ CHECKOUT = Path(__file__).resolve().parent.parent
         ("churn", "lowest R@10", 0.5),
     ],
 )
+@pytest.mark.slow
 def test_the_harness_finds_no_fault(part, figure, least):
     command = [sys.executable, "-m", "eval.faults", part, "--quick"]
     done = subprocess.run(command, cwd=CHECKOUT, capture_output=True, encoding="utf-8")

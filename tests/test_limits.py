@@ -10,7 +10,10 @@ import zstandard
 from support import bodies, drop
 from support_limits import capped
 
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs the caps that Linux enforces")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(sys.platform != "linux", reason="needs the caps that Linux enforces"),
+]
 
 ENDLESS = 4 * 2**30
 ALIASES = "a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n},' * 9}]\n" for n in range(30))

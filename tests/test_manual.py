@@ -21,9 +21,10 @@ import yaml
 from support import drop
 from support_clients import no_real_clients  # noqa: F401
 from support_documents import CHINESE, ENGLISH, as_docx, as_html, as_markdown, as_pdf
+from support_inprocess import printed_by
 from support_manual import CHECKOUT, PAGES, anchors, blocks, code_spans, commands, examples, prose
 from support_server import serving
-from support_tour import all_commands, printed_by
+from support_tour import all_commands
 
 from uams_hybrid import Memory
 from uams_hybrid.cli.app import uams
@@ -235,6 +236,7 @@ def _page_to_follow(page):
         if page != "README.zh.md" and not all(why_not_run(line) for line, _ in commands(page))
     ],
 )
+@pytest.mark.slow
 def test_the_commands_of_a_page_work_in_their_order(page, home, monkeypatch):
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     with ExitStack() as stack:

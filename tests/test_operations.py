@@ -72,6 +72,7 @@ def test_a_server_is_never_given_a_path_to_open(methods):
             assert not is_path or argument.name == "project_path", (operation.name, argument.name)
 
 
+@pytest.mark.slow
 def test_every_result_has_one_shape(tmp_path):
     shown = [(name, json.loads(text)) for name, text in tour(tmp_path, "json")]
     assert {name for name, fields in shown if not isinstance(fields.get("warnings"), list)} == {"get"}

@@ -13,6 +13,8 @@ from support import Cli, bodies, drop, eventually, snapshot
 
 from uams_hybrid.errors import StorageError
 
+pytestmark = pytest.mark.slow
+
 WRITER = """
 import sys
 from uams_hybrid import Memory

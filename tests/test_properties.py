@@ -40,6 +40,7 @@ def test_any_yaml_reader_reads_our_front_matter_as_we_do(fields):
 
 @quick
 @given(FIELDS, FIELDS, st.sampled_from([frontmatter.render_yaml, frontmatter.render_json]), TEXTS)
+@pytest.mark.slow
 def test_an_update_sets_its_fields_and_keeps_all_else(fields, changes, render, body):
     edited = entries.edit_file((render({"title": "T"} | fields) + body).encode(), changes).decode()
     matter = frontmatter.parse(edited)

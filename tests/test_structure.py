@@ -5,6 +5,8 @@ import re
 from graphlib import TopologicalSorter
 from pathlib import Path
 
+import pytest
+
 PACKAGE = Path(__file__).resolve().parent.parent / "uams_hybrid"
 TREES = {
     ".".join(file.relative_to(PACKAGE).with_suffix("").parts): ast.parse(file.read_text("utf-8"))
@@ -52,6 +54,7 @@ def test_no_modules_import_each_other():
     assert set(TopologicalSorter(graph).static_order()) == set(TREES)
 
 
+@pytest.mark.slow
 def test_all_sql_is_in_the_index():
     is_sql = re.compile(r"\b(SELECT|INSERT INTO|DELETE FROM|CREATE TABLE|WHERE) ").search
     with_sql = {name for name, tree in TREES.items() if any(map(is_sql, texts_in(tree)))}

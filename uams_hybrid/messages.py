@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import Any
 
@@ -94,16 +93,6 @@ def unpacked(value: Any) -> str:
     if not isinstance(value, list):
         return str(value)
     return Message(*(Term(**part) if isinstance(part, dict) else str(part) for part in value))
-
-
-def shown_reason(reason: str) -> str:
-    """Return a refusal as one line. It may repeat what was typed, which may be a secret, or endless."""
-    from uams_hybrid.text.credentials import mask_credentials
-
-    def tidied(text: str) -> str:
-        return re.sub(r"(\S{300})\S+", r"\1…", mask_credentials(" ".join(text.splitlines())))
-
-    return with_texts(reason, tidied)
 
 
 def flag_of(name: str) -> str:

@@ -27,13 +27,13 @@ class Part(NamedTuple):
     imports: tuple[str, ...] = ()  # of the product, beyond those that all need
 
 
-_SERVERS = ("cli.serving", "cli.connecting", "mcp.server", "server.app")
+_SERVERS = ("cli.serving", "mcp.server", "server.app")
 PARTS = {
-    "kills": Part("kills.kill_operations", 500, 8, ("decay.run", "knowledge.adding")),
-    "crowd": Part("crowd.crowd_one_root", 12, 1, ("cli.connecting", "mcp.server")),
+    "kills": Part("kills.kill_operations", 500, 8, ("decay.run", "documents.add")),
+    "crowd": Part("crowd.crowd_one_root", 12, 1, ("cli.serving", "mcp.server")),
     "damage": Part("damage.damage_the_index", 3, 1, _SERVERS),
     "vectors": Part("damage.damage_the_vectors", 1, 1, _SERVERS),
-    "mishaps": Part("mishaps.meet_mishaps", 40, 4, ("cli.connecting", "mcp.server")),
+    "mishaps": Part("mishaps.meet_mishaps", 40, 4, ("cli.serving", "mcp.server")),
     "churn": Part("churn.compare_after_churn", 1000, 40),
 }
 

@@ -12,13 +12,16 @@ from pathlib import Path
 import click
 import pytest
 from support import COMMAND, Cli, bodies, drop, snapshot
-from support_tour import NOT_RESULTS, all_commands, printed_by, tour
+from support_inprocess import printed_by
+from support_tour import NOT_RESULTS, all_commands, tour
 
 from uams_hybrid.agent_format import estimate_tokens
 from uams_hybrid.cli import app, setup
 from uams_hybrid.cli.options import Invocation
 from uams_hybrid.clients import catalog
 from uams_hybrid.store import usage
+
+pytestmark = pytest.mark.slow
 
 
 def test_one_agent_writes_and_another_finds(root):

@@ -12,7 +12,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 from support import snapshot
 from support_documents import CHINESE, ENGLISH, as_pdf
-from support_imports import uams  # noqa: F401
+from support_inprocess import uams  # noqa: F401
 from urllib3.util import parse_url
 
 from uams_hybrid.documents import sources

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 from support import bodies, drop, snapshot
 from support_documents import CHINESE, ENGLISH, MAKERS, as_markdown, as_pdf, picture
-from support_imports import uams  # noqa: F401
+from support_inprocess import uams  # noqa: F401
 
 from uams_hybrid import Memory
 from uams_hybrid.errors import (

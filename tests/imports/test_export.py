@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 from support import bodies, drop, json_lines, snapshot
-from support_imports import uams  # noqa: F401
+from support_inprocess import uams  # noqa: F401
 
 from uams_hybrid import Memory
 from uams_hybrid.errors import InvalidInputError

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 from support import Cli, bodies, drop, json_lines, snapshot
-from support_imports import uams  # noqa: F401
+from support_inprocess import uams  # noqa: F401
 from support_limits import capped
 
 from uams_hybrid import Memory

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 import zstandard
 from support import bodies, configure, drop, snapshot
-from support_imports import uams  # noqa: F401
+from support_inprocess import uams  # noqa: F401
 from support_limits import capped
 
 from uams_hybrid import Memory

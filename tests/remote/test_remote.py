@@ -59,6 +59,7 @@ def configure(**settings):
     )
 
 
+@pytest.mark.slow
 def test_teammates_share_memories_and_claims(server, clones, home):
     uams = Cli()
     ann = {"cwd": clones[0], "env": {"UAMS_TOKEN": server.token("ann")}}
@@ -76,6 +77,7 @@ def test_teammates_share_memories_and_claims(server, clones, home):
     assert not (home / ".uams").exists()
 
 
+@pytest.mark.slow
 def test_commands_that_are_local_say_so(server, home):
     configure(url=server.url, token=server.token())
     assert "server's machine" in Cli().refused("import", "notes.jsonl")

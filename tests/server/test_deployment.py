@@ -132,6 +132,7 @@ def test_the_proxy_before_chroma_admits_only_the_token(folder, monkeypatch):
         chroma.kill()
 
 
+@pytest.mark.slow
 def test_a_backup_of_a_running_server_restores_its_memories_and_its_tokens(tmp_path, home):
     program("flock")
     srv = tmp_path.resolve()

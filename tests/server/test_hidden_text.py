@@ -12,9 +12,9 @@ from support_server import limited_to
 from support_ump import partial
 
 from uams_hybrid import Memory
-from uams_hybrid.context import Context
 from uams_hybrid.errors import UamsError
 from uams_hybrid.grants import Grant
+from uams_hybrid.memory import new_context
 from uams_hybrid.result import no_progress
 from uams_hybrid.store.root import Root
 from uams_hybrid.times import parse_time
@@ -65,7 +65,7 @@ class WordEmbedder:
 
 
 def opened(root, transport=None):
-    return Memory(Context(Root(root), "claude", clock=lambda: NOW, logs_usage=False, transport=transport))
+    return Memory(new_context(Root(root), "claude", clock=lambda: NOW, logs_usage=False, transport=transport))
 
 
 def note(root, project, name, body, day):

@@ -16,7 +16,7 @@ from uams_hybrid.times import utc_now
 from uams_hybrid.ump import signing
 from uams_hybrid.ump.signing import Key, owner_key
 
-pytestmark = pytest.mark.xdist_group("server-tokens")
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("server-tokens")]
 
 SECRET = "zanzibar"
 TOOLS = {tool.name: tool for tool in TOOL_SETS["all"]}

@@ -5,7 +5,7 @@ import re
 
 import pytest
 from support import drop, json_lines, snapshot
-from support_limits import in_process
+from support_inprocess import in_process
 
 from uams_hybrid import Memory
 from uams_hybrid.cli import app

@@ -14,7 +14,7 @@ import anyio
 import pytest
 from mcp import Client, MCPError
 from support import drop
-from support_limits import in_process
+from support_inprocess import in_process
 
 from uams_hybrid import Memory
 from uams_hybrid.mcp.server import build_server

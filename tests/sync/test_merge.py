@@ -1,8 +1,10 @@
 """Merging three versions of a root, in memory."""
 
 import json
+from pathlib import Path
 
 import pytest
+from support_sync import a, b, edit, hand_over, new_root, remote  # noqa: F401
 
 from uams_hybrid.store.conversations import gap
 from uams_hybrid.store.entries import entries_in
@@ -101,3 +103,27 @@ def test_the_tombstone_of_a_removed_file_goes_when_the_same_text_returns(merged,
     }
     theirs = {"memory/plan.md": f"{head}---\n{PLAN}"}
     assert merged({}, ours, theirs) == (ours | theirs if stays else theirs)
+
+
+@pytest.mark.slow
+def test_a_note_in_a_code_page_keeps_its_bytes_through_a_merge(a, b, remote):  # noqa: F811
+    note = "---\nentryId: cellar\ntags: [house]\n---\n地下室三月清理，锅炉五月检修，钥匙放在门卫那里。\n"
+    (a.root / "memory/global/cellar.md").write_bytes(note.encode("gbk"))
+    hand_over(a, b, remote)
+    for clone, old, new in ((a, "house", "house, spring"), (b, "五月", "六月")):
+        (clone.root / "memory/global/cellar.md").write_bytes(note.replace(old, new).encode("gbk"))
+    hand_over(a, b, remote)
+    both = note.replace("house", "house, spring").replace("五月", "六月")
+    assert (b.root / "memory/global/cellar.md").read_bytes() == both.encode("gbk")
+
+
+@pytest.mark.slow
+def test_an_older_copy_from_an_export_does_not_replace_a_removed_note(a, b, remote, tmp_path):  # noqa: F811
+    entry = a.write("Cellar", PLAN).entry
+    a.export_file(tmp_path / "old.jsonl")
+    edit(a, entry.entry_id, "in May.", "in May.\nThe porter keeps the key.")
+    hand_over(a, b, remote)
+    Path(entry.path).unlink()
+    a.import_files(tmp_path / "old.jsonl")
+    hand_over(a, b, remote)
+    assert any("porter" in file.read_text("utf-8") for file in (b.root / "trash").rglob("*.deleted"))

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 import yaml
 from support import bodies, snapshot
-from support_imports import uams  # noqa: F401
+from support_inprocess import uams  # noqa: F401
 from support_ump import STRANGER, fetched, foreign, recalled, remembered
 
 from uams_hybrid import Memory

@@ -16,9 +16,8 @@ from uams_hybrid.cli import commands
 from uams_hybrid.cli.options import Invocation, shared_options
 from uams_hybrid.cli.parsing import Group
 from uams_hybrid.errors import UamsError
-from uams_hybrid.messages import shown_reason
 from uams_hybrid.operations import SECTIONS
-from uams_hybrid.text.terminal import harmless
+from uams_hybrid.text.terminal import harmless, shown_reason
 
 # The commands that are no operation: heading in --help -> command -> the module that has it.
 _OWN = {

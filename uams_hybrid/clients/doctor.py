@@ -20,10 +20,10 @@ from uams_hybrid.errors import InvalidInputError, UamsError
 from uams_hybrid.hooks import outbox, state
 from uams_hybrid.index.semantic import hub
 from uams_hybrid.memory import Memory
-from uams_hybrid.messages import shown_reason
 from uams_hybrid.result import Progress, Result
 from uams_hybrid.store.projects import Registry
 from uams_hybrid.store.root import Root, unknown_settings
+from uams_hybrid.text.terminal import shown_reason
 
 OK, NOTE, PROBLEM = "ok", "note", "problem"
 

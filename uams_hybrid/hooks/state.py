@@ -112,7 +112,7 @@ def checksum(text: str) -> str:
 def _describe(error: BaseException) -> str:
     """Return our own error's message, and only the type and line of another, which may quote the prompt."""
     if isinstance(error, UamsError):
-        from uams_hybrid.messages import shown_reason
+        from uams_hybrid.text.terminal import shown_reason
 
         return shown_reason(error.message)
     frame = error.__traceback__

@@ -8,9 +8,10 @@ from typing import Any, NamedTuple
 from uams_hybrid.arguments import LIST, MCP, TEXT, Argument, Schema, checked, schema_of
 from uams_hybrid.errors import InvalidInputError, UamsError
 from uams_hybrid.memory import Memory
-from uams_hybrid.messages import Term, did_you_mean, flag_of, shown_reason, spelled
+from uams_hybrid.messages import Term, did_you_mean, flag_of, spelled
 from uams_hybrid.operations import HANDOFF_PARTS, OPERATIONS
 from uams_hybrid.result import Result, as_json_text, with_detail
+from uams_hybrid.text.terminal import shown_reason
 from uams_hybrid.vocabulary import GLOBAL
 
 # The names that a tool gives to arguments, where they are not Python's.

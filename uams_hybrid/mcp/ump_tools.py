@@ -8,9 +8,9 @@ from uams_hybrid.arguments import FLAG, LIST, TEXT, Schema, schema_of
 from uams_hybrid.errors import UamsError
 from uams_hybrid.mcp.tools import Call, Tool, object_of
 from uams_hybrid.memory import Memory
-from uams_hybrid.messages import shown_reason
 from uams_hybrid.operations import OPERATIONS
 from uams_hybrid.result import as_json_text
+from uams_hybrid.text.terminal import shown_reason
 from uams_hybrid.ump import protocol
 from uams_hybrid.ump.protocol import protocol_code
 from uams_hybrid.vocabulary import FEEDBACK_OUTCOMES

@@ -11,8 +11,9 @@ from starlette.responses import Response
 
 from uams_hybrid import errors
 from uams_hybrid.errors import ForbiddenError, InvalidInputError, UamsError, UnauthorizedError
-from uams_hybrid.messages import packed, shown_reason
+from uams_hybrid.messages import packed
 from uams_hybrid.remote.client import TERMS_HEADER
+from uams_hybrid.text.terminal import shown_reason
 from uams_hybrid.ump.protocol import protocol_code
 
 

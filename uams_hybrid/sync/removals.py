@@ -105,8 +105,8 @@ def _trash_displaced_notes(sides: Sides) -> None:
     changed = [path for path in base if result.get(path) != base[path] and paths.is_live(path)]
     moved = {base[path] for path in changed}
     new = [path for path in result if result[path] != base.get(path) and paths.has_memory_text(path)]
-    events = erasures.logged(sides, "imported", only_new=True) if changed else ()
-    imported = {event.get("entryId") for event in events}
+    events = erasures.logged(sides, "accepted", only_new=True) if changed else ()
+    imported = {event.get("entryId") for event in events if event.get("operation") == "import"}
     for path in filter(result.__contains__, changed):
         is_taken = result[path] in moved and are_unrelated(sides.read(base, path), sides.read(result, path))
         if is_taken or (imported and any(one.entry_id in imported for one in sides.memories(base, path))):

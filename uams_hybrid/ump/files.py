@@ -24,7 +24,7 @@ from uams_hybrid.imports.loop import commit, store_in_batches, try_each
 from uams_hybrid.imports.records import DELETED, IMPORTED, KEPT, UNCHANGED, UPDATED, UmpImport, is_ump
 from uams_hybrid.index.queries.imports import rows_in_partitions
 from uams_hybrid.index.view import View
-from uams_hybrid.messages import command, option, shown_reason
+from uams_hybrid.messages import command, option
 from uams_hybrid.privacy import consent
 from uams_hybrid.result import Progress
 from uams_hybrid.store import files
@@ -32,6 +32,7 @@ from uams_hybrid.store.entries import OpenFile, edit_file
 from uams_hybrid.store.places import TOP_FOLDERS, Place
 from uams_hybrid.store.projects import ProjectName
 from uams_hybrid.text.decoding import decode
+from uams_hybrid.text.terminal import shown_reason
 from uams_hybrid.ump import mapping, protocol, signing
 from uams_hybrid.ump.mapping import trimmed
 from uams_hybrid.ump.read import Reader, look_up, was_edited
