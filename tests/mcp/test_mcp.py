@@ -18,7 +18,7 @@ from uams_hybrid.errors import InvalidInputError, UamsError
 from uams_hybrid.mcp.tools import TOOLS
 from uams_hybrid.store import usage
 
-pytestmark = pytest.mark.anyio
+pytestmark = [pytest.mark.slow, pytest.mark.anyio]
 
 
 async def test_the_tools_do_what_the_commands_do(root, uams, tmp_path):
@@ -118,7 +118,6 @@ async def test_a_read_only_server_offers_and_does_no_writing(root, memory):
 
 
 @pytest.mark.parametrize("code_page", ["gbk", "cp1252"])
-@pytest.mark.slow
 def test_raw_utf8_round_trips_whatever_the_code_page(uams, code_page):
     text = "𠮷野家 🚀 café"
     server = subprocess.Popen(
@@ -155,7 +154,6 @@ def test_ctrl_c_ends_a_server_that_waits_for_input(uams):
         assert server.wait(20) == -signal.SIGINT
 
 
-@pytest.mark.slow
 def test_every_choice_that_a_schema_offers_is_accepted(memory, tmp_path):
     memory.register_project(tmp_path)
     common = {"query": "x", "title": "T", "source": "s", "project_path": str(tmp_path), "as_of": "2030-01-01"}

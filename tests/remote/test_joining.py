@@ -18,7 +18,7 @@ from uams_hybrid.remote.memory import RemoteMemory
 from uams_hybrid.server.tokens import project_id_of
 from uams_hybrid.store.root import Root
 
-pytestmark = COMMON_GROUP
+pytestmark = [pytest.mark.slow, COMMON_GROUP]
 
 
 @pytest.fixture(scope="module")

@@ -27,7 +27,7 @@ from uams_hybrid.remote.address import server_url
 from uams_hybrid.remote.memory import RemoteMemory
 from uams_hybrid.store.root import Root
 
-pytestmark = COMMON_GROUP
+pytestmark = [pytest.mark.slow, COMMON_GROUP]
 
 
 @pytest.fixture(scope="module")
@@ -59,7 +59,6 @@ def configure(**settings):
     )
 
 
-@pytest.mark.slow
 def test_teammates_share_memories_and_claims(server, clones, home):
     uams = Cli()
     ann = {"cwd": clones[0], "env": {"UAMS_TOKEN": server.token("ann")}}
@@ -77,7 +76,6 @@ def test_teammates_share_memories_and_claims(server, clones, home):
     assert not (home / ".uams").exists()
 
 
-@pytest.mark.slow
 def test_commands_that_are_local_say_so(server, home):
     configure(url=server.url, token=server.token())
     assert "server's machine" in Cli().refused("import", "notes.jsonl")

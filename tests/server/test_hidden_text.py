@@ -132,6 +132,7 @@ def shown(memory, projects, **options):
 
 
 @pytest.mark.parametrize("hide", [in_another_project, in_private_records, in_what_was_removed])
+@pytest.mark.slow
 def test_two_roots_that_differ_in_hidden_text_give_the_same_answers(twins, hide):
     with opened(twins[0]) as plain, opened(twins[1]) as other:
         projects = hide(other)
@@ -141,6 +142,7 @@ def test_two_roots_that_differ_in_hidden_text_give_the_same_answers(twins, hide)
 
 
 @pytest.mark.parametrize("hide", [in_another_project, in_private_records])
+@pytest.mark.slow
 def test_hidden_vectors_change_no_search_by_meaning(twins, hide):
     engines = pytest.importorskip("uams_hybrid.index.semantic.engine", reason="needs the semantic extra")
     with opened(twins[1]) as other:

@@ -15,7 +15,7 @@ from uams_hybrid import Memory
 from uams_hybrid.times import utc_now
 
 expect = pytest.importorskip("playwright.sync_api", reason="needs the Python package playwright").expect
-pytestmark = pytest.mark.xdist_group("browser")
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("browser")]
 
 VIEWS = ("search", "conflicts", "tiers", "tasks", "audit")
 HOSTILE = "<img src=x onerror=alert(1)><script>alert(2)</script>\"'></textarea><b>{count}$&\u202e"

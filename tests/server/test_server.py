@@ -18,7 +18,7 @@ from uams_hybrid.server import app, gate, scheduler, service
 from uams_hybrid.server.replies import RateLimitedError
 from uams_hybrid.server.tokens import project_id_of
 
-pytestmark = COMMON_GROUP
+pytestmark = [pytest.mark.slow, COMMON_GROUP]
 
 
 @pytest.fixture(scope="module")
@@ -77,7 +77,6 @@ def test_a_malformed_request_is_told_why(server, method, body, said):
     assert said in reply.json["error"]["message"]
 
 
-@pytest.mark.slow
 def test_odd_text_never_makes_the_server_fail(server):
     texts = ("query", "entry_id", "task_id", "name", "kb", "file", "repository", "project_id", "session")
     texts += ("prompt", "question", "text", "title", "body", "version", "outcome", "author", "scope")
@@ -228,7 +227,6 @@ async def test_the_sdks_client_uses_the_tools_over_http(server, mode):
         assert "role write" in await refusal(client, "write", title="No", body="Not allowed.")
 
 
-@pytest.mark.slow
 def test_tokens_are_made_listed_and_revoked_while_it_runs(server, monkeypatch):
     uams, env = Cli(server.root), server.env
     made = uams("token", "create", "--user", "Carol", "--project", "git@example.com:a/b.git", env=env)
@@ -263,7 +261,6 @@ def test_a_port_in_use_is_refused(server):
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="uses a shell script as the browser")
-@pytest.mark.slow
 def test_ui_opens_the_page_with_a_token_that_ends_with_it(root, home, tmp_path):
     from support import eventually
 
@@ -290,7 +287,6 @@ def test_ui_opens_the_page_with_a_token_that_ends_with_it(root, home, tmp_path):
         page.tokens.verify(token)
 
 
-@pytest.mark.slow
 def test_a_small_load_loses_no_write_when_the_server_is_killed():
     script = Path(__file__).resolve().parents[2] / "eval" / "load.py"
     sizes = ["--clients", "8", "--memories", "100", "--requests", "12"]
