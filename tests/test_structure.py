@@ -18,9 +18,9 @@ LAYERS = (
     "vocabulary messages errors text result times entry config grants agent_format arguments operations",
     "store privacy index context",
     "conflicts search changes",
-    "sessions imports documents chat decay ump sync upkeep",
+    "sessions imports documents chat decay ump sync upkeep indexing",
     "results memory",
-    "evaluation remote mcp server hooks clients cli __main__",
+    "remote mcp server hooks evaluation clients cli __main__",
 )
 ORDER = " ".join(LAYERS).split()
 

@@ -13,7 +13,6 @@ from uams_hybrid import config
 from uams_hybrid.entry import Entry
 from uams_hybrid.errors import NotFoundError, ReadOnlyError
 from uams_hybrid.grants import ADMIN, WRITE, Grant
-from uams_hybrid.index.audience import Audiences
 from uams_hybrid.index.index import Index, SharingIndex, Ticket
 from uams_hybrid.index.selection import Criteria, Filters, Scope, resolve_filters, resolve_scope
 from uams_hybrid.index.view import View
@@ -44,7 +43,7 @@ class Context:
         self,
         root: Root,
         identity: str,
-        audiences: Audiences,
+        open_index: Callable[[Root, Progress], Index],
         *,
         read_only: bool = False,
         progress: Progress = no_progress,
@@ -55,7 +54,7 @@ class Context:
         self.root = root
         self.identity = identity
         self.read_only = read_only
-        self.audiences = audiences
+        self.open_index = open_index
         self.progress = progress
         self.clock = clock
         self.grant: Grant | None = None
@@ -120,7 +119,7 @@ class Context:
     @property
     def index(self) -> Index:
         if not hasattr(self._of_thread, "index"):
-            self._of_thread.index = Index(self.root, self.progress, self.audiences)
+            self._of_thread.index = self.open_index(self.root, self.progress)
             self._indexes.add(self._of_thread.index)
         index: Index = self._of_thread.index
         if self._ticket:

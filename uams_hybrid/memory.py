@@ -17,8 +17,8 @@ from uams_hybrid import config
 from uams_hybrid.context import Context, ProjectArguments
 from uams_hybrid.entry import Entry
 from uams_hybrid.errors import InvalidInputError, UamsError
-from uams_hybrid.index.audience import Audiences
 from uams_hybrid.index.selection import Filters, choose_user
+from uams_hybrid.indexing import open_index
 from uams_hybrid.messages import option
 from uams_hybrid.result import Progress, no_progress
 from uams_hybrid.store.checkouts import Worktree
@@ -533,18 +533,4 @@ class Memory:
 
 
 def new_context(root: Root, identity: str, **options: Any) -> Context:
-    """Return a context whose index knows which memories are for one user of a server alone."""
-    return Context(root, identity, Audiences(root.path, _is_personal, _revised_by), **options)
-
-
-def _is_personal(entry: Entry) -> bool:
-    # Only what came through a server is asked about, so other roots never load these rules.
-    from uams_hybrid.sessions.statements import is_personal
-
-    return is_personal(entry)
-
-
-def _revised_by(entry: Entry) -> str | None:
-    from uams_hybrid.ump.mapping import revised_by
-
-    return revised_by(entry)
+    return Context(root, identity, open_index, **options)

@@ -35,6 +35,7 @@ _COUNT = click.IntRange(min=1)
 )
 @click.option("--decay", is_flag=True, help="Age the memories until most are cold, and measure that instead.")
 @click.option("--chat", is_flag=True, help="Measure the answers of `uams chat` instead.")
+@click.option("--delivered", is_flag=True, help="Measure what the hooks hand a new session instead.")
 @project_options
 def evaluate(invocation: Invocation, paths: tuple[str, ...], **given: Any) -> None:
     """Measure how well searches find the right memories.

@@ -35,6 +35,7 @@ class Options(NamedTuple):
     plant_among: Sequence[str | Path] = ()
     decay: bool = False
     chat: bool = False
+    delivered: bool = False
     # The rest names the user's own memories, for a questions file that comes alone.
     root: str | None = None
     project_id: str | None = None

@@ -77,7 +77,7 @@ class OpenRoot:
 @contextmanager
 def throwaway_root(store: Store, engines: Engines, progress: Progress) -> Iterator[OpenRoot]:
     """Import a store into a new root in a temporary folder."""
-    with _scratch_folder() as folder:
+    with scratch_folder() as folder:
         lines = folder / "memories.jsonl"
         with files.writing(lines), lines.open("w", encoding="utf-8") as file:
             file.writelines(
@@ -98,7 +98,7 @@ def own_root(options: Options, engines: Engines, progress: Progress) -> Iterator
     """Open the user's root with an index in a temporary folder, so that no byte of it changes."""
     root = Root(options.root)
     root.require()
-    with _scratch_folder() as folder:
+    with scratch_folder() as folder:
         root.index_elsewhere = folder
         opened = OpenRoot(root, engines, progress, read_only=True)
         opened.project = ProjectName(options.project_id, options.project_path, options.workspace_path)
@@ -119,7 +119,7 @@ class Engines(ExitStack):
             hub.require()
             # The worker's output goes to a log. Here the libraries' bars would land on the user's terminal.
             os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
-            folder, cache = self.enter_context(_scratch_folder()), user_cache_folder() / "eval"
+            folder, cache = self.enter_context(scratch_folder()), user_cache_folder() / "eval"
             # Runs may share the cache, but of two that create it at once one would take it for damaged.
             with locked(cache / "open.lock", _LOCK_WAIT_SECONDS):
                 engine = SharedEngine(folder, settings, self._progress, shared_cache=cache / "vectors.sqlite")
@@ -142,7 +142,7 @@ class SharedEngine(Engine):
 
 
 @contextmanager
-def _scratch_folder() -> Iterator[Path]:
+def scratch_folder() -> Iterator[Path]:
     try:
         folder = TemporaryDirectory(prefix="uams-eval-", ignore_cleanup_errors=True)
     except OSError as error:

@@ -58,6 +58,7 @@ SHADOWS = {
     "live": "SELECT {columns} FROM main.live WHERE {visible}",
     "searchable": "SELECT {columns} FROM main.searchable WHERE {visible}",
     "records": f"SELECT * FROM main.records t WHERE {_VISIBLE.format('row')}",
+    "annotations": f"SELECT * FROM main.annotations t WHERE {_VISIBLE.format('row')}",
     "supersessions": f"SELECT * FROM main.supersessions t WHERE {_VISIBLE.format('row')} "
     f"AND NOT {_REPLACES_ONLY_FOR_ANOTHER}",
     "digest_lines": f"SELECT rowid AS rowid, * FROM main.digest_lines t WHERE {_VISIBLE.format('entry_id')}",

@@ -62,6 +62,9 @@ CREATE INDEX memories_not_injectable ON memories (partition_key)
     WHERE NOT injectable OR personal_to IS NOT NULL;
 CREATE INDEX memories_revising ON memories (created) WHERE revision_of IS NOT NULL;
 CREATE TABLE records (row INTEGER PRIMARY KEY, record TEXT NOT NULL);
+CREATE TABLE annotations (row INTEGER NOT NULL, kind TEXT NOT NULL, key TEXT NOT NULL, value);
+CREATE INDEX annotations_by_row ON annotations (row);
+CREATE INDEX annotations_by_key ON annotations (kind, key);
 CREATE TABLE path_ids (file INTEGER PRIMARY KEY, path_id TEXT NOT NULL, has_moved_on INTEGER NOT NULL);
 CREATE INDEX path_ids_by_id ON path_ids (path_id);
 CREATE INDEX path_ids_moved_on ON path_ids (file) WHERE has_moved_on;
@@ -285,7 +288,7 @@ class Catalog:
     def drop_memory(self, row: int) -> str:
         """Drop a memory, and return the key of its partition."""
         partition_key: str = self.value("SELECT partition_key FROM memories WHERE row = ?", row)
-        for table in ("records", "supersessions", "sections", "memories"):
+        for table in ("records", "annotations", "supersessions", "sections", "memories"):
             self.query(f"DELETE FROM {table} WHERE row = ?", row)
         return partition_key
 

@@ -16,6 +16,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from uams_hybrid import config
 from uams_hybrid.errors import LockTimeoutError, StorageError
+from uams_hybrid.index.annotations import Annotator
 from uams_hybrid.index.audience import Audiences
 from uams_hybrid.index.bm25 import Bm25Index
 from uams_hybrid.index.catalog import Catalog, require_usable_sqlite
@@ -74,10 +75,15 @@ class Index:
     """For one thread at a time. Processes share it through the locks."""
 
     def __init__(
-        self, root: Root, progress: Progress = no_progress, audiences: Audiences | None = None
+        self,
+        root: Root,
+        progress: Progress = no_progress,
+        audiences: Audiences | None = None,
+        annotate: Annotator = lambda _: (),
     ) -> None:
         require_usable_sqlite()
         self._audiences = audiences or Audiences(root.path)
+        self._annotate = annotate
         self._root = root
         self._progress = progress
         self.home = index_home(root)
@@ -329,7 +335,9 @@ class Index:
         # The parsers and the credential patterns stay off the path of a search that finds nothing changed.
         from uams_hybrid.index.updater import Updater
 
-        return Updater(self._root.path, build.catalog, build.bm25, self._audiences, self._progress)
+        return Updater(
+            self._root.path, build.catalog, build.bm25, self._audiences, self._annotate, self._progress
+        )
 
     def _cannot_keep(self, reason: object) -> str:
         return f"cannot keep an index in {self.folder} ({reason}); check the free space and permissions there"

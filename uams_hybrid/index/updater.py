@@ -1,6 +1,6 @@
 """Bring the catalog and BM25 in line with the files. Whoever calls this holds the lock.
 
-`hooks/__init__.py` takes it for a sign of indexing that this module is loaded, so import it only to update.
+`hooks/deadline.py` takes it for a sign of indexing that this module is loaded, so import it only to update.
 """
 
 from __future__ import annotations
@@ -17,6 +17,7 @@ from pathlib import Path
 from typing import Any
 
 from uams_hybrid.entry import Entry, digest, has_own_title, match_key, title_from
+from uams_hybrid.index.annotations import Annotator
 from uams_hybrid.index.audience import Audiences
 from uams_hybrid.index.bm25 import Bm25Index
 from uams_hybrid.index.catalog import IN_LIST, Catalog, encode
@@ -50,12 +51,19 @@ UNION ALL SELECT 1 FROM supersessions WHERE old_id = ?1 AND is_named
 
 class Updater:
     def __init__(
-        self, root: Path, catalog: Catalog, bm25: Bm25Index, audiences: Audiences, progress: Progress
+        self,
+        root: Path,
+        catalog: Catalog,
+        bm25: Bm25Index,
+        audiences: Audiences,
+        annotate: Annotator,
+        progress: Progress,
     ) -> None:
         self._root = root
         self._catalog = catalog
         self._bm25 = bm25
         self._audiences = audiences
+        self._annotate = annotate
         self._progress = progress
         self._changed_ids: set[str] = set()  # of the memories that came, and of the notes that they supersede
 
@@ -240,7 +248,7 @@ class Updater:
         unchanged = defaultdict(list)
         for row, record in self._catalog.records_in(file):
             unchanged[record].append(row)
-        kept, any_masked = [], False
+        kept, entries, any_masked = [], [], False
         for number, (as_written, line) in enumerate(document.memories):
             entry = _masked(as_written)
             any_masked |= entry is not as_written
@@ -259,9 +267,13 @@ class Updater:
                 if entry.status != DELETED:
                     self._bm25.add(row, entry)
             kept.append(row)
+            entries.append(entry)
         for rows in unchanged.values():
             for row in rows:
                 self._bm25.remove(row, self._catalog.drop_memory(row))
+        self._catalog.query(f"DELETE FROM annotations WHERE row {IN_LIST}", kept)
+        for one in self._annotate(entries) if entries else ():
+            self._catalog.insert("annotations", kept[one.number], one.kind, one.key, one.value)
         return kept, any_masked
 
     @cached_property

@@ -154,7 +154,7 @@ class Ump:
         with ExitStack() as stack:
             if dry_run and not context.exists:
                 create(scratch := Root(stack.enter_context(TemporaryDirectory())))
-                context = stack.enter_context(closing(Context(scratch, context.identity, context.audiences)))
+                context = stack.enter_context(closing(Context(scratch, context.identity, context.open_index)))
             return files.import_file(
                 editor_for(context), key, _location(path), name, context.progress, dry_run=dry_run
             )

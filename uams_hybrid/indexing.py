@@ -1,0 +1,34 @@
+"""What the index must be told by the packages above it. Their rules load only when a file is indexed."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from uams_hybrid.entry import Entry
+from uams_hybrid.index.annotations import Annotation
+from uams_hybrid.index.audience import Audiences
+from uams_hybrid.index.index import Index
+from uams_hybrid.result import Progress
+from uams_hybrid.store.root import Root
+
+
+def open_index(root: Root, progress: Progress) -> Index:
+    return Index(root, progress, Audiences(root.path, _is_personal, _revised_by), _annotate)
+
+
+def _annotate(entries: Sequence[Entry]) -> Iterator[Annotation]:
+    from uams_hybrid.sessions import exchanges
+
+    yield from exchanges.annotate(entries)
+
+
+def _is_personal(entry: Entry) -> bool:
+    from uams_hybrid.sessions.statements import is_personal
+
+    return is_personal(entry)
+
+
+def _revised_by(entry: Entry) -> str | None:
+    from uams_hybrid.ump.mapping import revised_by
+
+    return revised_by(entry)
