@@ -17,9 +17,10 @@ def open_index(root: Root, progress: Progress) -> Index:
 
 
 def _annotate(entries: Sequence[Entry]) -> Iterator[Annotation]:
-    from uams_hybrid.sessions import exchanges
+    from uams_hybrid.sessions import exchanges, rule_finder
 
     yield from exchanges.annotate(entries)
+    yield from rule_finder.annotate(entries)
 
 
 def _is_personal(entry: Entry) -> bool:
