@@ -11,7 +11,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from uams_hybrid.conflicts import lexicon
-from uams_hybrid.conflicts.lexicon import FILLER, LINK, NOT, SENSES, WEAK, WORD, Sense
+from uams_hybrid.conflicts.lexicon import FILLER, LINK, NOT, SENSES, SIDE, WEAK, WORD, Sense
 from uams_hybrid.conflicts.quantities import DAY, DAYPART, NUMBER, Quantity, quantity_at
 from uams_hybrid.text.fences import without_code_blocks
 from uams_hybrid.text.folding import is_han, normalize
@@ -78,7 +78,7 @@ class Clause:
         self.is_former = not said.isdisjoint(lexicon.FORMERLY)
         self.is_conditional = not said.isdisjoint(lexicon.CONDITIONS)
         self.is_denial = any(token.role == NOT for token in tokens)
-        self.is_event = _is_event(tokens)
+        self.is_event = is_event(tokens)
         self.text = sentence[tokens[0].start : tokens[-1].end].rstrip(".。!")
 
     def quote(self, tokens: list[Token]) -> str:
@@ -93,6 +93,17 @@ def read_clauses(text: str) -> list[Clause]:
         if len(clauses) < _MAX_CLAUSES and text[end - 1] != "?":
             clauses += _clauses(_FORMER_VALUE.sub("", text[start:end]))
     return clauses[:_MAX_CLAUSES]
+
+
+def read_tokens(sentence: str) -> list[Token]:
+    return list(_tokens(sentence))
+
+
+def on_different_sides(a: list[Token], b: list[Token]) -> bool:
+    """Tell whether one names only staging, say, and the other only production."""
+    sides = [{(token.family, token.key) for token in words if token.role == SIDE} for words in (a, b)]
+    families = [{family for family, _ in side} for side in (*sides, sides[0] & sides[1])]
+    return bool(families[0] & families[1] - families[2])
 
 
 def _clauses(sentence: str) -> Iterator[Clause]:
@@ -223,7 +234,7 @@ def _base_forms(word: str) -> Iterator[str]:
                 yield base[:-1] if base[-1] == base[-2] and base not in SENSES else base
 
 
-def _is_event(tokens: list[Token]) -> bool:
+def is_event(tokens: list[Token]) -> bool:
     """Tell a report of something that happened from a statement of how things are."""
     if any(token.key in lexicon.CHANGES and token.word not in ("用", "使用") for token in tokens):
         return False

@@ -13,19 +13,13 @@ from uams_hybrid.index.queries import conflicts as queries
 from uams_hybrid.index.selection import Selection
 from uams_hybrid.index.view import View
 from uams_hybrid.text.sentences import sentences
-from uams_hybrid.text.tokens import ENGLISH_STOP_WORDS
+from uams_hybrid.conflicts.sketches import likeness, sketch
 
 _OPENING = 200  # characters of a memory that the pre-filter looks at
 _READ = 6000  # and those in which it looks for sentences that differ
-_ALIKE = 0.5  # the share of their sketches that two suspects have in common
-_VERY_ALIKE = 0.6  # for larger sketches, which share more by chance
-_SMALL_SKETCHES = 24  # words in both together
 _MOST_HITS = 30
 _MOST_JUDGED = 4
 _MOST_ON_SUBJECT = 5
-# As `_sketch` leaves them, without a final s.
-_STOP_WORDS = ENGLISH_STOP_WORDS | {"doe", "ha", "wa", "thi", "don't", "doesn't", "never"}
-_UNTELLING_CHARACTERS = frozenset(" \n，。、：；！？（）“”的了是在和0123456789.,:-")
 
 
 def disputes(
@@ -62,23 +56,16 @@ def disputes(
 
 def _lookalikes(notes: dict[int, Note], hits: list[int], others: list[int]) -> list[tuple[int, int]]:
     """Return the few pairs that share most of their words, or in Chinese their characters."""
-    sketches = [(row, _sketch(notes[row].body[:_OPENING])) for row in dict.fromkeys(hits + others)]
+    sketches = [(row, sketch(notes[row].body[:_OPENING])) for row in dict.fromkeys(hits + others)]
     alike = [
-        (likeness, row, other)
+        (share, row, other)
         for at, (row, a) in enumerate(sketches[: len(hits)], 1)
         for other, b in sketches[at:]
-        if _likeness(a, b) and notes[row].is_comparable_with(notes[other])
-        if (likeness := _likeness(*_sketches_of_differences(notes[row].body, notes[other].body)))
+        if likeness(a, b) and notes[row].is_comparable_with(notes[other])
+        if (share := likeness(*_sketches_of_differences(notes[row].body, notes[other].body)))
     ]
     alike.sort(key=lambda item: -item[0])
     return [(row, other) for _, row, other in alike[:_MOST_JUDGED]]
-
-
-def _likeness(a: set[str], b: set[str]) -> float:
-    """Return the share that two sketches have in common, or 0 if it is too little to matter."""
-    size = len(a) + len(b)
-    share = 2 * len(a & b) / (size or 1)
-    return share if share >= (_ALIKE if size <= _SMALL_SKETCHES else _VERY_ALIKE) else 0.0
 
 
 def _sketches_of_differences(a: str, b: str) -> tuple[set[str], set[str]]:
@@ -88,13 +75,6 @@ def _sketches_of_differences(a: str, b: str) -> tuple[set[str], set[str]]:
     )
     shared = set(first).intersection(second)
     rests = (" ".join(sentence for sentence in side if sentence not in shared) for side in (first, second))
-    return _sketch(next(rests)[:_OPENING]), _sketch(next(rests)[:_OPENING])
+    return sketch(next(rests)[:_OPENING]), sketch(next(rests)[:_OPENING])
 
 
-def _sketch(text: str) -> set[str]:
-    """Return the telling words of a text, or its characters if it is mostly Chinese."""
-    if len(text.encode(errors="ignore")) > 1.3 * len(text):
-        return set(text) - _UNTELLING_CHARACTERS
-    # Without a final s, "uses" meets "use"; that other words lose theirs does no harm.
-    words = set(f"{text.lower()} ".replace(". ", " ").replace(", ", " ").replace("s ", " ").split())
-    return words - _STOP_WORDS

@@ -9,7 +9,7 @@ from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from uams_hybrid.conflicts import rules
-from uams_hybrid.conflicts.clauses import NAME, Clause, read_clauses
+from uams_hybrid.conflicts.clauses import NAME, Clause, on_different_sides, read_clauses
 from uams_hybrid.conflicts.lexicon import WEAK
 from uams_hybrid.conflicts.notes import Note
 from uams_hybrid.conflicts.quantities import DATE, DAY, Quantity
@@ -207,7 +207,7 @@ def _share_context(a: Statement, b: Statement, first: Clause, second: Clause, sh
     if not any(openings):
         return True
     words = [[token for clause in opening for token in clause.words] for opening in openings]
-    if rules.on_different_sides(words[0] + first.words, words[1] + second.words):
+    if on_different_sides(words[0] + first.words, words[1] + second.words):
         return False
     if _have_different_headings(*openings, names_only=shared >= _UNMISTAKABLE):
         return False
@@ -234,7 +234,7 @@ def _have_different_headings(a: list[Clause], b: list[Clause], *, names_only: bo
     for first, second in zip(a, b, strict=False):
         names = [{t.key for t in clause.words if t.role == NAME} for clause in (first, second)]
         has_other_names = names[0] - names[1] and names[1] - names[0]
-        if has_other_names or rules.on_different_sides(first.words, second.words):
+        if has_other_names or on_different_sides(first.words, second.words):
             return True
         if not names_only and rules.fill_one_slot(first, second):
             return True

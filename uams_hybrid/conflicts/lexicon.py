@@ -8,7 +8,9 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from uams_hybrid.conflicts.change_words import CHANGING, CHANGING_TO, WITHDRAWING
 from uams_hybrid.text.negation import ENGLISH_NEGATIONS
+from uams_hybrid.text.tokens import stem
 
 FILLER = "filler"  # says nothing
 LINK = "link"  # stands between a topic and its value
@@ -35,34 +37,34 @@ _FILLERS = """
     generally normally typically only even already anymore yet ever please do does did done will would shall
     should can could may might must be been being get please about around approximately roughly exactly per
     out up fine ok okay let able actually directly then which who again note fact memory entry item reminder
-    fyi 的 地 得 之 了 着 吗 呢 吧 啊 也 都 还 就 才 又 很 太 挺 非常 特别 十分 比较 尽量 只 仅 只有 名 位
+    fyi btw 并且 然后 的 地 得 之 了 着 吗 呢 吧 啊 也 都 还 就 才 又 很 太 挺 非常 特别 十分 比较 尽量 只 仅 只有 名 位
     照常 我 我们 咱们 你 他 她 它 他们 这 那 这个 那个 该 此 本 其 个 一个 一家 一只 一种 一些 每 每个 各
     所有 全部 任何 和 与 及 或 并 且 而 把 被 将 对 给 向 里 中 上 内 现在 目前 当前 如今 已 已经 一直 总是
     一律 统一 一般 通常 平时 仍 仍然 还是 大约 大概 左右 一共 总共 共 要 应 应该 应当 请 可 可以 能 能够 会
     即可 直接 进行 时 时候 再 一定 务必 备注 笔记 记忆 条目
 """
 _LINKS = """
-    is are am was were equal become remain 是 为 换成 改成 改为 等于 成为 =, :,
+    is are am was were equal become remain 是 为 换成 换为 改成 改为 变成 变为 等于 成为 =, :,
     use adopt go_with went_with settled_on choose pick 用 使用 采用 选用 选择 改用 基于 换用,
-    in on at 在 于 位于, to into 到 至, with via over through 通过, by 由, as, from 从, for, under
+    in on at 在 于 位于, to into 到 至, with via over through 通过, by 由 改由, as, from 从, for, under
 """
 # Beside the plain negations: verbs that deny what follows, and Chinese words that are read as one token.
 _NEGATIONS = f"""
     {ENGLISH_NEGATIONS} non no_longer avoid forbid forbidden prohibit ban disallow quit stop skip cancel
     abandon drop remove unable lack 不 没 没有 未 无 非 勿 别 不再 不要 不能 不可 不可以 不得 不准 不许 不会
-    不用 并非 禁止 严禁 禁 避免 无法 从不 戒 取消 跳过 停止 放弃 移除 去掉 尚未 切勿 杜绝
+    不用 并非 禁止 严禁 禁 避免 无法 从不 戒 取消 跳过 停止 放弃 移除 去掉 尚未 切勿 杜绝 而不是 {WITHDRAWING}
 """
-_WEAK = """
+_WEAK = f"""
     user 用户, project repo repository codebase 项目 仓库 代码库, team 团队, service 服务,
     app application 应用, system 系统, server 服务器, module 模块, data 数据, file 文件, code 代码,
     time 时间 时长, date 日期, version 版本, number count amount 数 数量 次数, size 大小, length 长度,
-    value 值, mode 模式, style 风格 式, way method 方式 方法 方案, type kind 类型 型,
+    value 值, mode 模式, style 风格 式, way 方式 方法 方案, type kind 类型 型,
     setting config configuration configure set 设 设置 配置 设定 定, run execute 运行 执行 跑,
     start begin 开始 开, go happen occur fall 举行, take make 做, serve, manage handle 管理,
     decide agree 决定 约定, 举办 召开,
     need require mandatory compulsory necessary 需 需要 必须 须 必需 要求 强制 必填, want wish 希望 想,
     plan schedule 计划 安排 预定,
-    change switch move migrate update upgrade raise increase reduce bump 改 调 调整 修改 切换 迁移 升级 搬,
+    {CHANGING},
     pin lock 锁定 固定, turn, install 安装, write 写 编写, build 构建, keep retain 保留, send 发 发送,
     cost price fee 费 费用 价格, old 岁, valid 有效 有效期, directory folder 目录, target
 """
@@ -82,7 +84,8 @@ _WORDS = """
     无线, 不同, 不过, 不错, 不断, 非洲, 无锡, 别人, 区别, 分别, 性别, 识别, 类别, 别名, 一起, 一样, 一致,
     一下, 唯一, 万一, 同一, 一旦, 三方, 零食, 百度, 四川, 上海, 中国, 中心, 中间, 上午, 下午, 地址, 地铁,
     地点, 会员, 例会, 周会, 对象, 内容, 功能, 性能, 可能, 作用, 调用, 用例, 用途, 信用, 在线, 行为, 因为,
-    作为, 开发者
+    作为, 开发者, 变量, 空调, 转账, 转发, 要不要, 是不是, 能不能, 怎么, 为什么, 是否, 假如, 要是, 考虑,
+    建议, 也许, 比如, 例如, 这次, 暂时, 临时, 打算, for_now, this_time, just_once
 """
 _SINGLES = """
     port listen 端口 监听, timeout time_out 超时, default 默认, favourite favorite 最喜欢 最爱,
@@ -121,7 +124,7 @@ _POLES = """
     stable 稳定 | unstable flaky, fast quick 快 | slow 慢, high 高 | low 低, early 早 | late 晚,
     免费 | 收费 付费, formal 正式 | informal casual 随意, mutable | immutable, stateful | stateless,
     visible show 显示 可见 | hidden hide invisible 隐藏, open | closed,
-    support | unsupported deprecated 废弃 弃用, include | exclude 排除, available | unavailable,
+    support | unsupported, include | exclude 排除, available | unavailable,
     remote remotely 远程 | on-site onsite 坐班, correct 正确 | incorrect wrong, resolved 解决 | unresolved
 """
 # In these two, semicolons separate the sets, and bars the members of a set.
@@ -141,7 +144,8 @@ _SIDES = """
 """
 _CHOICES = """
     postgresql postgres | mysql | mariadb | sqlite | mongodb mongo | oracle | dynamodb | cassandra | tidb;
-    redis | memcached; kafka | rabbitmq | rocketmq | pulsar | sqs | nats; npm | yarn | pnpm | bun;
+    celery | arq | rq | dramatiq | sidekiq; redis | memcached;
+    kafka | rabbitmq | rocketmq | pulsar | sqs | nats; npm | yarn | pnpm | bun;
     pip | poetry | uv | conda | pipenv; maven | gradle | bazel; webpack | vite | rollup | esbuild;
     react | vue | angular | svelte; django | flask | fastapi | rails; pytest | unittest;
     jest | vitest | mocha;
@@ -160,6 +164,10 @@ _CHOICES = """
 
 def _words(text: str) -> list[str]:
     return [word.replace("_", " ") for word in text.split()]
+
+
+def word_set(text: str) -> frozenset[str]:
+    return frozenset(_words(text))
 
 
 def _senses() -> dict[str, Sense]:
@@ -216,3 +224,36 @@ DAYPARTS = {
     for number, words in enumerate(("morning 早上 上午", "afternoon 下午", "evening night 晚上"))
     for word in words.split()
 }
+
+PEOPLE = "father"  # the family of relatives and others round a person
+FIRST_PERSON = word_set("i i'm i've my 我")
+THIRD_PERSON = word_set("he she his her he's she's 他 她")
+CHANGES_TO = word_set(CHANGING_TO)
+# The keys of words that people put round a statement, and that say nothing of its topic.
+TALK = frozenset(
+    map(
+        stem,
+        _words(
+            """
+            like has i'd i'm i've we've we're you're finish finally recently lately decide think find found
+            notice know remember ensure sure forward going additionally firstly secondly however anyway well
+            oh hey yes yeah great good thanks kinda try trying looking completely entirely successfully
+            officially fully back down over away when longer instead rather than nowadays follow adopt
+            convention standard rule guideline thing one 完成 以后 之 后 起 来 回 掉 好 下 按 每
+            """
+        ),
+    )
+)
+# Before a noun, these pick no other thing: "my favourite editor" is "my editor".
+QUALIFIERS = frozenset(map(stem, _words("favourite default main current usual whole entire")))
+# What is taken out of one of these is taken out of the project.
+WHOLE_PROJECT = word_set("pyproject.toml package.json requirements.txt go.mod cargo.toml depend stack")
+AFFIXING = frozenset(map(stem, _words("name naming end prefix suffix 开 头 结 尾 前 缀 before after 以")))
+MOVING_HOUSE, LIVING = ("move", "relocate", "搬"), ("live", "reside", "based", "住", "居住", "定居")
+_WITHDRAWING = word_set(WITHDRAWING)
+
+
+def is_withdrawing(word: str) -> bool:
+    forms = (word, word[:-1], word[:-2], word[:-3], word[:-3] + "e", word[:-4])
+    is_inflected = word.endswith(("ed", "ing"))
+    return not _WITHDRAWING.isdisjoint(forms if is_inflected else forms[:1])

@@ -9,7 +9,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from uams_hybrid.conflicts import lexicon
-from uams_hybrid.conflicts.clauses import HAN_CHARACTER_WEIGHT, NAME, VALUE, Clause, Token
+from uams_hybrid.conflicts.clauses import HAN_CHARACTER_WEIGHT, NAME, VALUE, Clause, Token, on_different_sides
 from uams_hybrid.conflicts.lexicon import CHOICE, LINK, NOT, PLURAL, POLE, SIDE, SINGLE, WEAK, WORD
 from uams_hybrid.conflicts.quantities import CLOCK, DATE, DAY, NUMBER, TIMES, VERSION, WEEKDAY
 
@@ -22,7 +22,6 @@ CLASH = 4
 # Links that a paraphrase swaps freely: "is X", "uses X".
 _ALIKE_LINKS = ({"is", ":", "use", "name"}, {"use", "with"}, {"in", "to"})
 _BOUNDS = "minimum"  # the family of "at least" and "at most"
-_PEOPLE = "father"  # the family of relatives
 
 
 class Finding(NamedTuple):
@@ -39,13 +38,6 @@ def relate(first: Clause, second: Clause, *, same_subject: bool = False) -> Find
     outcome, quotes = _outcome(a, b, shared + same_subject)
     total = sum(first.weights.values()) + sum(second.weights.values())
     return Finding(outcome, shared, quotes or (first.text, second.text), 2 * shared / (total or 1))
-
-
-def on_different_sides(a: list[Token], b: list[Token]) -> bool:
-    """Tell whether one names only staging, say, and the other only production."""
-    sides = [{(token.family, token.key) for token in words if token.role == SIDE} for words in (a, b)]
-    families = [{family for family, _ in side} for side in (*sides, sides[0] & sides[1])]
-    return bool(families[0] & families[1] - families[2])
 
 
 def fill_one_slot(a: Clause, b: Clause) -> bool:
@@ -122,7 +114,7 @@ def _compare_values(a: ClauseDiff, b: ClauseDiff, shared: float) -> int:
         return BOTH_HOLD
     if a.extra and b.extra and (fill_one_slot(a.clause, b.clause) or _end_differently(a, b)):
         return APART
-    if any(token.family == _PEOPLE for token in a.own + b.own):
+    if any(token.family == lexicon.PEOPLE for token in a.own + b.own):
         return APART
     return CLASH if shared and shared >= 1.1 * (a.extra + b.extra) else OPEN
 

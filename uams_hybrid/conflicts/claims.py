@@ -1,0 +1,198 @@
+"""Read what a sentence claims, and of a change also what gave way to what.
+
+Unlike `clauses`, this expects talk: a claim may stand between a greeting and a question.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import NamedTuple
+
+from uams_hybrid.conflicts import lexicon
+from uams_hybrid.conflicts.clauses import NAME, VALUE, Token, read_tokens
+from uams_hybrid.conflicts.lexicon import CHOICE, FILLER, LINK, NOT, POLE, WEAK
+from uams_hybrid.text.folding import normalize
+from uams_hybrid.text.sentences import split_sentences
+from uams_hybrid.text.tokens import BASE_FORMS
+
+_MAX_TOKENS = 150
+_BREAKS = lexicon.word_set(
+    ", ; ( ) — – | and but so because since which after though although 但 但是 所以 因为 并 并且 然后"
+)
+_OPENINGS = lexicon.word_set("when for in on")  # a part that starts so belongs to the next
+_TO = lexicon.word_set("to into onto → 到 至 为 成 去")
+_PREPOSITIONS = lexicon.word_set("from for in on at as by with to until 做 作为")
+_ASKING = lexicon.word_set("can could should would will shall how what why where is are do does did any")
+_ASKING_ANYWHERE = lexicon.word_set("吗 要不要 是不是 能不能 怎么 为什么 是否")
+# What may happen, or holds only for the moment.
+_UNREAL = lexicon.word_set(
+    """
+    if unless whether would could might maybe perhaps consider considering thinking wondering suppose option
+    example e.g temporarily for_now this_time just_once 如果 若 假如 要是 考虑 建议 可能 也许 比如 例如 这次
+    暂时 临时 打算
+    """
+)
+_PLANNED = lexicon.word_set("will i'll we'll let's let should can may need plan planning want 会 可以 计划")
+_DONE = lexicon.word_set("now 已 已经 了 现在")
+_BEING = lexicon.word_set("is are was were been got be")
+_NOW = lexicon.word_set("now nowadays 现在 如今")
+_LONGEST_OPENING = 7  # tokens
+
+
+class Claim(NamedTuple):
+    sentence: str
+    tokens: list[Token]
+    topic: list[Token]  # all of a claim that tells of no change
+    new: list[Token]
+    old: list[Token]
+    cue: Token | None = None  # the word that tells of a change
+
+    @property
+    def held(self) -> list[Token]:
+        return self.topic + self.new
+
+    @property
+    def is_denial(self) -> bool:
+        return any(token.role == NOT for token in self.held)
+
+    @property
+    def is_done(self) -> bool:
+        """Tell the report of a change from an order or a plan."""
+        said = {token.word for token in self.tokens}
+        if self.cue is None or not said.isdisjoint(_PLANNED):
+            return False
+        word = self.cue.word
+        return word.endswith(("ed", "了")) or word in (*BASE_FORMS, "no longer") or not said.isdisjoint(_DONE)
+
+    def is_name(self, token: Token) -> bool:
+        """Tell a word that stands out: an identifier, a product, or a Latin word in Chinese."""
+        if token.role in (NAME, CHOICE):
+            return True
+        before = self.sentence[: token.start]
+        is_capital = self.sentence[token.start].isupper() and before.rstrip()[-1:].isalnum()
+        is_foreign = any(other.word > "\u3400" for other in self.tokens)
+        return bool(token.weight) and token.word.isascii() and (is_capital or is_foreign or before[-1:] == "`")
+
+
+@lru_cache(256)
+def read_claims(text: str) -> tuple[Claim, ...]:
+    """Return the claims of a short text. Questions, and what is only supposed, claim nothing."""
+    claims: list[Claim] = []
+    for sentence in split_sentences(normalize(text).replace("->", "→")):
+        for part in _asserted_parts(sentence):
+            claims.append(_change(sentence, part) or Claim(sentence, part, part, [], []))
+    return tuple(claims)
+
+
+def telling(tokens: list[Token]) -> list[Token]:
+    """Return the words that say what something is about."""
+    return [t for t in tokens if t.weight and t.role != WEAK and t.key not in lexicon.TALK]
+
+
+def _asserted_parts(sentence: str) -> Iterator[list[Token]]:
+    parts: list[list[Token]] = [[]]
+    for token in read_tokens(sentence)[:_MAX_TOKENS]:
+        part = parts[-1]
+        is_opening = token.word == "," and part and part[0].word in _OPENINGS and len(part) < _LONGEST_OPENING
+        if token.word in _BREAKS and not is_opening:
+            parts.append([])
+        elif token.word not in ("`", "*", "'", '"'):
+            part.append(token)
+    parts = [part for part in parts if part]
+    for number, part in enumerate(parts, 1):
+        said = {token.word for token in part}
+        asks = sentence.endswith("?") and (number == len(parts) or part[0].word in _ASKING)
+        is_bare_question = number == 1 and len(part) > 1 and part[0].word in ("why", "how", "what", "should")
+        if asks or is_bare_question or not said.isdisjoint(_ASKING_ANYWHERE | _UNREAL):
+            return
+        yield part
+
+
+def _change(sentence: str, part: list[Token]) -> Claim | None:
+    for read in (_move, _preference, _withdrawal, _present):
+        if found := read(part):
+            cue, topic, new, old = found
+            denials = (t for t in part if t.role == NOT and t.start < cue.start)
+            if read is not _present and any(denials):
+                return Claim(sentence, part, [], [], [])  # "don't switch to X" holds neither X nor a change
+            return Claim(sentence, part, topic, new, old, cue)
+    return None
+
+
+_Parts = tuple[Token, list[Token], list[Token], list[Token]]  # the cue, topic, new value and old value
+
+
+def _move(part: list[Token]) -> _Parts | None:
+    """Read "moved X from A to B", "replaced A with B" and 把 X 从 A 改成 B."""
+    verb = next((at for at, token in enumerate(part) if _is_changing(token)), None)
+    if verb is None:
+        return None
+    cue = part[verb]
+    swaps = cue.word.startswith(("replac", "swap"))
+    leads = ("with", "by", "for") if swaps else _TO
+    to = verb if cue.word in lexicon.CHANGES_TO else _find(part, leads, verb + 1)
+    if to is None or (to > verb + 1 and not cue.word.isascii() and _find(part, ("从", "由")) is None):
+        return (cue, [], part[:verb], part[verb + 1 :]) if swaps and cue.word.endswith("s") else None
+    before, (new, rest) = part[:to], _phrase(part[to + 1 :])
+    source = _find(before, ("from", "从", "由"))
+    if source is not None:
+        return cue, before[:source] + rest, new, [t for t in before[source + 1 :] if t is not cue]
+    if swaps:
+        old, where = _phrase(before[verb + 1 :] or before[:verb])
+        return cue, where + rest, new, old
+    if rest[:1] and rest[0].word == "from":
+        old, rest = _phrase(rest[1:])
+        return cue, before + rest, new, old
+    return cue, before + rest, new, []
+
+
+def _preference(part: list[Token]) -> _Parts | None:
+    """Read "use B instead of A"."""
+    at = _find(part, ("instead", "rather", "而不是"))
+    if at is None or not (old := [token for token in part[at + 1 :] if token.word not in ("of", "than")]):
+        return None
+    link = max((number for number, token in enumerate(part[:at]) if token.role == LINK), default=-1)
+    old, rest = _phrase(old)
+    return part[at], part[: link + 1] + rest, part[link + 1 : at], old
+
+
+def _withdrawal(part: list[Token]) -> _Parts | None:
+    """Read "dropped A", "A is removed" and A 不要了."""
+    at = next((at for at, token in enumerate(part) if lexicon.is_withdrawing(token.word)), None)
+    if at is None:
+        at = _find(part, ("anymore",)) and next((n for n, t in enumerate(part) if t.role == NOT), None)
+    if at is None:
+        return None
+    before, after = part[:at], [token for token in part[at + 1 :] if token.key != "use"]
+    is_passive = part[at].word.endswith("ed") and any(token.word in _BEING for token in before[-2:])
+    if is_passive or not (telling(after) or any(token.quantity for token in after)):
+        return part[at], after, [], before
+    old, rest = _phrase(after)
+    return part[at], before + rest, [], old
+
+
+def _present(part: list[Token]) -> _Parts | None:
+    """Read "X now runs on B" and "X is B now"."""
+    now = _find(part, _NOW)
+    links = [at for at, token in enumerate(part[:-1]) if token.role == LINK and token.key not in ("for", ":")]
+    if now is None or not links or (now and part[now - 1].word == "from"):
+        return None
+    link = next((at for at in links if at > now), links[-1])
+    new, rest = _phrase(part[link + 1 :])
+    return part[now], part[: link + 1] + rest, new, []
+
+
+def _is_changing(token: Token) -> bool:
+    return token.key == "change" or token.word in lexicon.CHANGES_TO
+
+
+def _find(tokens: list[Token], words: frozenset[str] | tuple[str, ...], start: int = 0) -> int | None:
+    return next((at for at in range(start, len(tokens)) if tokens[at].word in words), None)
+
+
+def _phrase(tokens: list[Token]) -> tuple[list[Token], list[Token]]:
+    """Split off the tokens before the first preposition that follows a word or value."""
+    first = next((at for at, t in enumerate(tokens) if t.role not in (FILLER, LINK, POLE) or t.role == VALUE), 0)
+    end = _find(tokens, _PREPOSITIONS, first + 1) or len(tokens)
+    return tokens[:end], tokens[end:]
