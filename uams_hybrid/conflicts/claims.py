@@ -72,7 +72,9 @@ class Claim(NamedTuple):
         before = self.sentence[: token.start]
         is_capital = self.sentence[token.start].isupper() and before.rstrip()[-1:].isalnum()
         is_foreign = any(other.word > "\u3400" for other in self.tokens)
-        return bool(token.weight) and token.word.isascii() and (is_capital or is_foreign or before[-1:] == "`")
+        return (
+            bool(token.weight) and token.word.isascii() and (is_capital or is_foreign or before[-1:] == "`")
+        )
 
 
 @lru_cache(256)
@@ -193,6 +195,8 @@ def _find(tokens: list[Token], words: frozenset[str] | tuple[str, ...], start: i
 
 def _phrase(tokens: list[Token]) -> tuple[list[Token], list[Token]]:
     """Split off the tokens before the first preposition that follows a word or value."""
-    first = next((at for at, t in enumerate(tokens) if t.role not in (FILLER, LINK, POLE) or t.role == VALUE), 0)
+    first = next(
+        (at for at, t in enumerate(tokens) if t.role not in (FILLER, LINK, POLE) or t.role == VALUE), 0
+    )
     end = _find(tokens, _PREPOSITIONS, first + 1) or len(tokens)
     return tokens[:end], tokens[end:]

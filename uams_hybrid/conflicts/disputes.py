@@ -9,11 +9,11 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from uams_hybrid.conflicts.notes import Note, load_notes
+from uams_hybrid.conflicts.sketches import likeness, sketch
 from uams_hybrid.index.queries import conflicts as queries
 from uams_hybrid.index.selection import Selection
 from uams_hybrid.index.view import View
 from uams_hybrid.text.sentences import sentences
-from uams_hybrid.conflicts.sketches import likeness, sketch
 
 _OPENING = 200  # characters of a memory that the pre-filter looks at
 _READ = 6000  # and those in which it looks for sentences that differ
@@ -76,5 +76,3 @@ def _sketches_of_differences(a: str, b: str) -> tuple[set[str], set[str]]:
     shared = set(first).intersection(second)
     rests = (" ".join(sentence for sentence in side if sentence not in shared) for side in (first, second))
     return sketch(next(rests)[:_OPENING]), sketch(next(rests)[:_OPENING])
-
-

@@ -29,6 +29,8 @@ class Note:
         self.settled = (*fields.get("compatible_with", ()), *fields.get("supersedes", ()))
         self.user_id = fields.get("user_id")
         self.personal_to = personal_to
+        self.is_turn = fields.get("session") is not None
+        self.is_unattended = bool(fields.get("unattended"))
         self.fork_of = fields.get("fork_of")
         self.is_global = partition_key == GLOBAL
         self.memory_type = memory_type

@@ -11,6 +11,9 @@ from typing import Any
 from uams_hybrid.index.catalog import IN_LIST, SUPERSESSIONS, Catalog
 from uams_hybrid.index.selection import Selection
 from uams_hybrid.store.places import TASKS
+from uams_hybrid.vocabulary import GLOBAL, HANDOFF
+
+TYPED = "typed"  # the annotation of a prompt that was partly pasted; its value is the rest
 
 # A condition on a row of `memories`: it is no turn of a conversation, no task, and not another server user's
 # personal preference. Only such a note can be duplicated, contradicted, or hold a subject. "0" follows "/".
@@ -126,3 +129,29 @@ def synced_versions(catalog: Catalog, selection: Selection) -> dict[str, list[tu
             json.dumps(selection.partitions),
         )
     return versions
+
+
+def creation_time(catalog: Catalog, row: int) -> float | None:
+    created: float | None = catalog.value("SELECT created FROM memories WHERE row = ?", row)
+    return created
+
+
+def said_after(catalog: Catalog, row: int, rows: Collection[int]) -> list[Any]:
+    """Return those of `rows` that came after `row` and can overrule it, the latest first.
+
+    Each comes with its role if it is a turn of an agent's session, and what was typed of it if not all was.
+    A global memory overrules none of a project, and a handoff only repeats what was said before.
+    """
+    annotation = "(SELECT {} FROM annotations a WHERE a.row = memories.row AND +kind = '{}')"
+    first = "(SELECT {} FROM memories WHERE row = ?1)"
+    return catalog.query(
+        f"SELECT row, {annotation.format('key', 'exchange')}, {annotation.format('value', TYPED)} "
+        "FROM memories WHERE row IN (SELECT value FROM json_each(?2)) "
+        f"AND (position IS NOT NULL OR {IS_NOTE}) AND type != '{HANDOFF}' "
+        f"AND (partition_key != '{GLOBAL}' OR {first.format('partition_key')} = '{GLOBAL}') "
+        f"AND (created > {first.format('created')} "
+        f"OR file = {first.format('file')} AND position > {first.format('position')}) "
+        "ORDER BY created DESC, position DESC, entry_id",
+        row,
+        json.dumps(list(rows)),
+    )
