@@ -19,6 +19,19 @@ _ASKS_WHEN = (
     *("what year", "what month", "what day", "what date", "which year", "which month", "which day"),
     *("什么时候", "何时", "哪天", "哪一天", "哪年", "哪一年", "几月", "几号", "多久"),
 )
+_ASKS_FOR_ADVICE = (
+    *("you said", "you say", "you told", "you tell", "you mentioned", "you gave", "you wrote", "you listed"),
+    *("you suggested", "you recommended", "you provided", "you explained", "did you", "your answer"),
+    *(
+        "your advice",
+        "your suggestion",
+        "remind me",
+        "previous chat",
+        "previous conversation",
+        "we discussed",
+    ),
+    *("你说", "你之前", "你上次", "你提到", "你推荐的", "你建议的", "你给的", "你的回答"),
+)
 
 
 class Question(NamedTuple):
@@ -33,16 +46,33 @@ class Question(NamedTuple):
     is_dated: bool = True  # False for documents: the day that one was added says nothing of it
 
     @property
+    def asks_for_advice(self) -> bool:
+        """Whether it asks what the agent said, rather than what is so."""
+        folded = fold(self.text)
+        return any(cue in folded for cue in _ASKS_FOR_ADVICE)
+
+    @property
     def weights(self) -> dict[str, float]:
         return {term: role.weight for term, role in self.terms.items()}
 
 
-def read_question(text: str, keywords: Searcher, now: datetime, *, is_dated: bool = True) -> Question:
-    """Analyse a query. `now` is aware, and gives the time zone of its dates."""
+def read_question(
+    text: str,
+    keywords: Searcher,
+    now: datetime,
+    *,
+    is_dated: bool = True,
+    ignoring: frozenset[str] = frozenset(),
+) -> Question:
+    """Analyse a query. `now` is aware, and gives the time zone of its dates. `ignoring` adds stop words."""
     text = text[:MAX_QUERY_LENGTH]
     periods = read_periods(text, now) if is_dated else []
     undated = _blank_out(text, periods)
-    terms = content_terms(undated, keywords, VAGUE_WORDS) if periods else query_terms(text, keywords)
+    terms = (
+        content_terms(undated, keywords, VAGUE_WORDS | ignoring if periods else ignoring)
+        if periods or ignoring
+        else query_terms(text, keywords)
+    )
     asks_only_dates = bool(periods) and not any(role.is_anchor for role in terms.values())
     words = [term for term, role in terms.items() if role.is_anchor and role.is_asked]
     for period in periods:

@@ -15,10 +15,11 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from uams_hybrid.index import postings
 from uams_hybrid.index.queries.search import turn_positions, turns_around
+from uams_hybrid.index.queries.threads import places_of
 from uams_hybrid.index.searcher import MAX_MASK_TERMS, Match
 from uams_hybrid.index.selection import Selection
 from uams_hybrid.index.view import View
-from uams_hybrid.search import signals
+from uams_hybrid.search import signals, threads
 from uams_hybrid.search.question import Question
 from uams_hybrid.search.signals import Scores
 from uams_hybrid.text.sentences import Span
@@ -42,6 +43,7 @@ _PRIOR_COUNT = 10
 _PRIOR_MEAN = 0.2
 _PRIOR_DEVIATION = 0.12
 
+_BARELY_RELEVANT = 0.05  # as a share of the relevance of the best turns
 _MAX_COVERAGE = 1.5
 # The store must be about this large before it is telling that a word is nowhere in it.
 _TELLING_SIZE = 100
@@ -80,6 +82,18 @@ def rank(
     ranking.score_surroundings()
     ranking.lower_captured()
     return ranking.best(limit)
+
+
+def rank_saved(
+    view: View, question: Question, selection: Selection, limit: int, semantic: Semantic | None
+) -> list[Ranked]:
+    """Return the best memories that are no captured turns, by their own words or meaning alone."""
+    ranking = _Ranking(view, question, selection)
+    ranking.find_saved(_SMALL_POOL, always=True)
+    if semantic:
+        ranking.find_by_meaning(semantic, _POOL)
+    ranking.score_matches()
+    return [item for item in ranking.best(_POOL) if not ranking.is_captured(item.row)][:limit]
 
 
 def best_by_keyword(view: View, question: Question, selection: Selection) -> Ranked | None:
@@ -123,9 +137,9 @@ class _Ranking:
             anchors = {term: role for term, role in question.terms.items() if role.is_anchor}
             self._matches = keywords.search(anchors, selection, _SMALL_POOL) | self._matches
 
-    def find_saved(self, pool: int) -> None:
+    def find_saved(self, pool: int, *, always: bool = False) -> None:
         """Search again without captured turns, if they took so many places that saved memories got none."""
-        if 2 * len(self._rows_with(postings.IS_CAPTURED)) >= pool:
+        if always or 2 * len(self._rows_with(postings.IS_CAPTURED)) >= pool:
             self._matches |= self._keywords.search(self._question.terms, self._selection, pool, chatter=False)
 
     def find_by_meaning(self, semantic: Semantic, pool: int) -> None:
@@ -169,7 +183,9 @@ class _Ranking:
             return
         rows = sorted(self._scores, key=self._order, reverse=True)
         captured = {row: self._scores[row] for row in rows if row in turns}
-        saved = {row: self._scores[row] for row in rows if row not in turns}
+        # A note that barely touches the question holds back no turn that answers it.
+        floor = _BARELY_RELEVANT * max(map(self._relevance, islice(captured, _SMALL_POOL)))
+        saved = {row: self._scores[row] for row in rows if row not in turns and self._relevance(row) >= floor}
         best_saved = islice(saved, signals.SAVED_BETWEEN)
         may_lead = all(self._relevance(row) < RECOMMENDED_MIN_RELEVANCE for row in best_saved)
         self._add("chatter", signals.captured_losses(captured, list(saved.values()), may_lead=may_lead))
@@ -179,6 +195,9 @@ class _Ranking:
         rows = [row for row, score in self._scores.items() if score >= lowest]
         rows.sort(key=self._order, reverse=True)
         return [self._ranked(row) for row in rows[:limit]]
+
+    def is_captured(self, row: int) -> bool:
+        return bool(self._matches[row].features & postings.IS_CAPTURED)
 
     def _order(self, row: int) -> tuple[int, tuple[float, int]]:
         return round(self._scores[row] / _NOISE), self._matches[row].tiebreak
@@ -191,6 +210,10 @@ class _Ranking:
         scores = self._scores
         for row, part in parts.items():
             scores[row] += part
+
+    def _add_all(self, found: dict[str, Scores]) -> None:
+        for signal, parts in found.items():
+            self._add(signal, parts)
 
     def _same_script(self, row: int) -> bool:
         return self._matches[row].features & postings.IS_WIDE == self._script
@@ -217,20 +240,36 @@ class _Ranking:
         """Add the neighbours of the best turns, and the signals of conversations."""
         catalog, asked = self._view.catalog, self._question.asked
         seeds = [row for row in signals.best_rows(self._scores, _CONTENDERS) if row in turns]
+        places = places_of(catalog, turns)
+        matched = dict(self._scores)
+        following = threads.following(
+            catalog, [places[row] for row in seeds if row in places], self._selection
+        )
         around = turns_around(catalog, seeds, self._selection)
+        if places:
+            places |= places_of(catalog, around) | following
+            around |= {row: (place.file, place.position) for row, place in following.items()}
         positions = around | turn_positions(catalog, [row for row in turns if row not in around])
         terms = heapq.nlargest(MAX_MASK_TERMS, filter(self._keywords.frequency, asked), key=asked.__getitem__)
         masks = self._keywords.masks(terms, list(around))
         neighbours = {row: Match(0.0, *match[1:]) for row, match in masks.items() if row not in self._matches}
         self._matches |= neighbours
         self._score_dates(list(neighbours))
-        self._from_context = signals.context_scores(positions, masks, [asked[term] for term in terms])
+        worth = signals.worth_of([asked[term] for term in terms])
+        self._from_context = signals.context_scores(positions, masks, worth)
         weight = signals.CONTEXT_WEIGHT * self._keyword_scale
         self._add("context", {row: weight * score for row, score in self._from_context.items()})
-        for name, parts in signals.turn_signals(
-            self._question, positions, match_scores, self._matches
-        ).items():
-            self._add(name, parts)
+        found = signals.turn_signals(self._question, positions, match_scores, self._matches)
+        # "user", "plan" and "failed" are roles here, not names.
+        found["speaker"] = {row: part for row, part in found["speaker"].items() if row not in places}
+        self._add_all(found)
+        if places := {row: place for row, place in places.items() if row in self._matches}:
+            advice = self._question.asks_for_advice
+            self._add_all(
+                threads.thread_signals(
+                    places, matched, self._scores, self._matches, masks, worth, asks_for_advice=advice
+                )
+            )
 
     def _ranked(self, row: int) -> Ranked:
         match = self._matches[row]

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import heapq
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from datetime import datetime
 from functools import cache
 
@@ -113,18 +113,18 @@ def follow_links(
     return gains, linked
 
 
+def worth_of(term_scores: list[float]) -> Callable[[int], float]:
+    """Return the function that adds up the scores of the terms in a bit mask."""
+    return cache(lambda mask: sum(score for bit, score in enumerate(term_scores) if mask >> bit & 1))
+
+
 def context_scores(
-    positions: dict[int, Position], masks: dict[int, Match], term_scores: list[float]
+    positions: dict[int, Position], masks: dict[int, Match], worth: Callable[[int], float]
 ) -> Scores:
     """Return the keyword score that each turn gains from terms that only its neighbours have.
 
     `masks` says which of the terms each turn holds. Adding the neighbours' whole scores recalled less.
     """
-
-    @cache
-    def worth(mask: int) -> float:
-        return sum(score for bit, score in enumerate(term_scores) if mask >> bit & 1)
-
     mask_at = {positions[row]: int(match.score) for row, match in masks.items()}
     questions = {positions[row] for row, match in masks.items() if match.features & postings.ASKS}
     gains = {}

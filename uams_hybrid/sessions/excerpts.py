@@ -1,0 +1,72 @@
+"""Cutting a turn or a memory down to the sentences that a reminder has room for."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+
+from uams_hybrid.agent_format import estimate_tokens
+from uams_hybrid.text.fences import code_blocks
+from uams_hybrid.text.sentences import sentences
+from uams_hybrid.text.tokens import matched_terms
+
+GAP = "…"
+
+_LONGEST_PIECE = 200  # characters
+_MAX_PIECES = 200
+_SHORTEST_OPENING = 12  # tokens: "Done." and "You're absolutely right!" say nothing
+_CODE_SHARE = 0.5
+# Of the mean score of a term. An answer tends to give its gist first.
+_OPENING_BONUS = 0.8
+_NEXT_SHARE = 0.45  # what follows a match often explains it
+
+
+def excerpt(text: str, asked: Mapping[str, float], tokens: int) -> str:
+    """Return the sentences that best fit the `asked` terms, in their order, on one line and within `tokens`."""
+    pieces = _pieces(text)
+    costs = [estimate_tokens(piece) + 1 for piece, _ in pieces]
+    if sum(costs) <= tokens:
+        return " ".join(piece for piece, _ in pieces)
+    starts = {term[:3] for term in asked}
+    held = [
+        set(matched_terms(piece, dict(asked))) if any(start in piece.lower() for start in starts) else set()
+        for piece, _ in pieces
+    ]
+    bonus = [0.0] * len(pieces)
+    telling = [at for at, (_, share) in enumerate(pieces) if share == 1 and costs[at] >= _SHORTEST_OPENING]
+    for place, at in enumerate(telling):
+        bonus[at] = _OPENING_BONUS * (sum(asked.values()) / len(asked) if asked else 1) / (1 + place)
+    weights, chosen = dict(asked), set[int]()
+
+    def score(at: int) -> float:
+        return pieces[at][1] * (sum(weights[term] for term in held[at]) + bonus[at])
+
+    while fitting := [at for at in range(len(pieces)) if at not in chosen and costs[at] <= tokens]:
+        if (gain := score(best := max(fitting, key=score))) <= 0:
+            break
+        chosen.add(best)
+        tokens -= costs[best]
+        if best + 1 < len(pieces):
+            bonus[best + 1] += _NEXT_SHARE * gain
+        for term in held[best]:
+            weights[term] /= 3  # so that the next sentence brings something new
+    if not chosen and pieces:
+        return pieces[0][0][: max(tokens, 0)] + GAP
+    parts = (f"{GAP} " * (at > 0 and at - 1 not in chosen) + pieces[at][0] for at in sorted(chosen))
+    return " ".join(parts) + f" {GAP}" * (len(pieces) - 1 not in chosen)
+
+
+def _pieces(text: str) -> list[tuple[str, float]]:
+    """Return the sentences without their Markdown, each with the share that it counts for."""
+    code = [range(block.start, block.end) for block in code_blocks(text)]
+    pieces: list[tuple[str, float]] = []
+    for start, end in sentences(text, longest=_LONGEST_PIECE):
+        piece = text[start:end]
+        is_heading, is_code = piece.startswith("#"), any(start in block for block in code)
+        if piece.startswith(("```", "~~~")) or not re.search(r"[^\W\d]|\d(?!\d?\.$)", piece):
+            continue
+        if not is_code:
+            piece = piece.replace("**", "").lstrip("# ") + ":" * (is_heading and piece[-1] not in ":：")
+        is_aside = is_code or is_heading or piece.startswith("|")
+        pieces.append((" ".join(piece.split()), _CODE_SHARE if is_aside else 1.0))
+    return pieces[:_MAX_PIECES]
