@@ -45,6 +45,8 @@ _ERROR_WORDS = ("error", "fail", "fatal", "exception", "denied", "not found", "n
 _OUTPUT_FLAGS = ("-x", "-q", "-s", "-v", "-vv", "--quiet", "--verbose", "2>&1")
 _MAX_COMMAND_LENGTH = 250
 _MAX_OUTPUT_LENGTH = 20_000
+_MAX_LINES = 150  # that are searched for an error, from each end of the output
+_MAX_LINE_LENGTH = 160
 _MAX_TASK_LENGTH = 200
 _MAX_TASKS = 50
 
@@ -297,7 +299,19 @@ def _outcome(command: str, call: Call, response: object) -> Utterance | None:
     lines = [line.strip() for line in sanitize(output, _MAX_OUTPUT_LENGTH).splitlines()]
     printed = [line for line in lines if line and not line.lower().startswith(_EXIT_LINES)]
     errors = [line for line in printed if any(word in line.lower() for word in _ERROR_WORDS)]
-    return FAILED, "\n".join([command, *(errors or printed)[-2:]])
+    last = (errors or printed)[-2:]
+    return FAILED, "\n".join([command, *_telling_lines(printed, last), *last])
+
+
+def _telling_lines(printed: list[str], last: list[str]) -> list[str]:
+    """Return the first and the last line that tell this error from others, unless they are among `last`.
+
+    Runners end with a count of failures, by which nobody could know the error again.
+    """
+    from uams_hybrid.sessions.triggers import error_words
+
+    ends = (next(filter(error_words, lines[:_MAX_LINES]), "") for lines in (printed, printed[::-1]))
+    return [line[:_MAX_LINE_LENGTH] for line in dict.fromkeys(ends) if line and line not in last]
 
 
 def _split_codex_output(response: str) -> tuple[int | None, str]:

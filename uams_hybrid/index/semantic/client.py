@@ -23,7 +23,7 @@ from uams_hybrid.index.semantic import hub, protocol
 from uams_hybrid.index.semantic.chroma_api import configured_server
 from uams_hybrid.index.semantic.protocol import Message
 from uams_hybrid.index.view import View
-from uams_hybrid.result import Progress
+from uams_hybrid.result import Progress, no_progress
 from uams_hybrid.store.root import Root
 from uams_hybrid.text.sentences import Span
 
@@ -35,6 +35,8 @@ _START_SECONDS = 20.0
 _POLL_SECONDS = 0.2
 _PAIRS_AT_ONCE = 8
 _TRIES = 3
+_WARM_SECONDS = 0.3
+_WARM_UP_PAUSE_SECONDS = 60  # so that a model that cannot load is not tried again at each prompt
 _NOT_READY = "the model is still loading; try again shortly, or wait for it with `uams index --semantic`"
 
 
@@ -167,8 +169,8 @@ class WorkerLink:
     ) -> Message | None:
         """Return the worker's reply, or None if it left without one."""
         unsent, received = protocol.encode(message), bytearray()
-        connection.settimeout(_POLL_SECONDS)
         while not received.endswith(b"\n"):
+            connection.settimeout(min(max(deadline - time.monotonic(), _POLL_SECONDS / 10), _POLL_SECONDS))
             try:
                 if unsent:
                     unsent = unsent[connection.send(unsent) :]
@@ -218,3 +220,55 @@ class WorkerLink:
             if process.returncode not in (0, None, protocol.EXIT_ANOTHER_WORKER):
                 break
         raise ModelError(f"the model worker did not start; see {endpoint.log}")
+
+
+class WarmLink(WorkerLink):
+    """A `Transport` for hooks. It waits for no model and no missing vector, and 0.3 s for all its replies."""
+
+    def __init__(self, root: Root, index_home: Path) -> None:
+        super().__init__(root, index_home, no_progress)
+        self._root = root
+        self._seconds_left = _WARM_SECONDS
+
+    def __call__(self, request: Message, deadline: float) -> Message:
+        endpoint, start = protocol.Endpoint(self._key), time.monotonic()
+        # Unless it answers, the request's further queries do not ask again.
+        seconds, self._seconds_left = self._seconds_left, 0.0
+        connected = seconds > 0 and endpoint.connect()
+        if not connected:
+            warm_up(self._root)
+            raise ModelError(_NOT_READY)
+        with connected[0] as connection:
+            message = request | {"settle": True, "token": connected[1], "setup": self._setup}
+            is_loading = endpoint.status.exists()
+            reply = None if is_loading else self._exchange(connection, message, endpoint, start + seconds)
+        if not reply or "error" in reply:
+            raise ModelError(reply["error"] if reply else _NOT_READY)
+        self._seconds_left = seconds - (time.monotonic() - start)
+        return reply
+
+
+def warm_up(root: Root) -> None:
+    """Unless the root has a worker, have one load the model and embed what is new, in the background."""
+    endpoint = protocol.Endpoint(root.key)
+    if connected := endpoint.connect():
+        connected[0].close()
+        return
+    tried = endpoint.card.with_suffix(".tried")
+    with suppress(OSError):
+        if not hub.is_installed() or (
+            tried.exists() and 0 <= time.time() - tried.stat().st_mtime < _WARM_UP_PAUSE_SECONDS
+        ):
+            return
+        import subprocess
+
+        tried.touch()
+        subprocess.Popen(
+            [sys.executable, "-P", "-m", "uams_hybrid", "index", "--semantic", "--uams-root", str(root.path)],
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            cwd=endpoint.log.parent,
+            start_new_session=True,
+            creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
+        )

@@ -1,0 +1,74 @@
+"""Advice at the moment of action: the fix for an error that is back, or the rule on a file."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+from uams_hybrid.agent_format import SHORT_ID, heading_line, quoted
+from uams_hybrid.context import Context
+from uams_hybrid.entry import Entry
+from uams_hybrid.index.queries import advice as queries
+from uams_hybrid.index.selection import Criteria, select
+from uams_hybrid.index.view import View
+from uams_hybrid.result import Result
+from uams_hybrid.search.hits import Reminder
+from uams_hybrid.sessions import caller
+from uams_hybrid.sessions.file_notes import FILE_NOTE, notes_on
+from uams_hybrid.sessions.fixes import FIX, fix_by_triggers
+from uams_hybrid.sessions.turns import USER, role_and_text
+from uams_hybrid.store.places import SESSIONS
+from uams_hybrid.store.projects import ProjectName
+from uams_hybrid.times import local
+from uams_hybrid.vocabulary import BLOCK_CLOSING, BLOCK_OPENING
+
+_MOST_TRIGGERS = 2000  # of each kind; every hook of a session reads them all
+
+
+@dataclass(frozen=True)
+class Triggers(Result):
+    """Hashes of the errors and paths on which there is advice; see `sessions/triggers.py`."""
+
+    triggers: tuple[str, ...] = ()
+
+
+def known_triggers(context: Context, name: ProjectName) -> Triggers:
+    criteria = _criteria(context, name)
+
+    def read(view: View) -> Triggers:
+        selection = select(view.catalog, criteria, context.clock())
+        kinds = (queries.triggers(view.catalog, selection, kind) for kind in (FIX, FILE_NOTE))
+        return Triggers(tuple(key for keys in kinds for key in keys[:_MOST_TRIGGERS]))
+
+    return context.read(read, Triggers())
+
+
+def advise(context: Context, name: ProjectName, triggers: Sequence[str], seen: Collection[str]) -> Reminder:
+    criteria = _criteria(context, name)
+
+    def read(view: View) -> Reminder:
+        selection = select(view.catalog, criteria, context.clock())
+        fix = fix_by_triggers(view, selection, triggers)
+        texts = dict([fix]) if fix else notes_on(view, selection, triggers, seen)
+        shown = {row: entry for row, entry in view.entries(texts).items() if entry.entry_id not in seen}
+        remark = "the fix when this error was met before" if fix else "on this file"
+        items = [_item(entry, remark, texts[row]) for row, entry in shown.items()]
+        text = "\n".join([BLOCK_OPENING, *items, BLOCK_CLOSING]) if items else ""
+        return Reminder(text, tuple(entry.entry_id for entry in shown.values()))
+
+    if not context.exists:
+        return Reminder()
+    # The caller's own session has just changed, and the agent would wait for it to be indexed.
+    with context.index.ignoring_changes_in(SESSIONS):
+        return context.read(read)
+
+
+def _criteria(context: Context, name: ProjectName) -> Criteria:
+    return caller.injectable(context, context.scope(None, name, allow_unregistered=True))
+
+
+def _item(entry: Entry, remark: str, text: str) -> str:
+    is_users = entry.is_chatter and role_and_text(entry.body)[0] == USER
+    author = USER if is_users else entry.ai_identity or "unknown"
+    facts = [entry.entry_id[:SHORT_ID], f"{local(entry.created_at):%Y-%m-%d}", f"by {author}", remark]
+    return f"{heading_line([*facts, entry.user_id and f'about {entry.user_id}'])}\n{quoted(text)}"
