@@ -74,6 +74,7 @@ def _entry_block(entry: Fields, detail: str | None) -> str:
         entry["covers"] and f"digest of {len(entry['covers'])}",
         entry["tier"] == "warm" and "snippet" not in entry and "warm, perhaps shortened",
         entry.get("via") and f"replaces {entry['via'][:SHORT_ID]}",
+        entry.get("replacedBy") and f"seems replaced by {entry['replacedBy'][:SHORT_ID]}",
         *(f"disputed by {rival[:SHORT_ID]}" for rival in entry.get("disputedBy", ())),
     ]
     if "kb" in entry:

@@ -17,10 +17,11 @@ def open_index(root: Root, progress: Progress) -> Index:
 
 
 def _annotate(entries: Sequence[Entry]) -> Iterator[Annotation]:
-    from uams_hybrid.sessions import exchanges, rule_finder
+    from uams_hybrid.sessions import exchanges, rule_finder, typed
 
     yield from exchanges.annotate(entries)
     yield from rule_finder.annotate(entries)
+    yield from typed.annotate(entries)
 
 
 def _is_personal(entry: Entry) -> bool:

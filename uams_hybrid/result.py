@@ -10,8 +10,8 @@ from typing import Any
 # What the detail "simple" shows.
 _SIMPLE_KEYS = (
     *("entryId", "title", "memoryType", "status", "createdAt", "supersededBy", "aiIdentity", "externalId"),
-    *("path", "score", "relevance", "snippet", "line", "via", "disputedBy", "tier", "signals"),
-    *("userId", "kb", "file", "heading", "page"),
+    *("path", "score", "relevance", "snippet", "line", "via", "replacedBy", "disputedBy", "tier"),
+    *("signals", "userId", "kb", "file", "heading", "page"),
 )
 
 

@@ -169,6 +169,7 @@ def _facts(entry: Fields) -> str:
         entry["pinned"] and "pinned",
         entry["covers"] and f"stands for {len(entry['covers'])}",
         entry.get("disputedBy") and f"disputed by {short_ids(entry['disputedBy'])}",
+        entry.get("replacedBy") and f"seems replaced by {short_id(entry['replacedBy'])}",
         entry.get("via") and f"replaces {short_id(entry['via'])}",
     )
 

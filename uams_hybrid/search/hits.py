@@ -27,7 +27,8 @@ class Hit(Entry):
     relevance: float  # from 0 to 1, comparable between searches
     snippet: str
     line: int  # of the file at `path`, where the snippet starts
-    via: str | None = None  # the id of the superseded entry that matched and led here
+    via: str | None = None  # the id of the superseded or outdated entry that matched and led here
+    replaced_by: str | None = None  # the id of a later memory that seems to update the snippet
     disputed_by: tuple[str, ...] = ()  # the ids of current memories that seem to contradict this one
     signals: tuple[tuple[str, float], ...] = ()  # each signal's part of the score, if asked for
     highlights: Highlights | None = None  # where the query's words stand, likewise
