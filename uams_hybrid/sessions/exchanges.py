@@ -17,6 +17,7 @@ from uams_hybrid.sessions.turns import ASSISTANT, AUTOMATED, USER, WORK_ROLES, r
 
 # In tokens. A longer prompt holds details that are worth having, whatever its form.
 _NOD = 4
+_BARE_FOLLOW_UP = 18
 _BARE_QUESTION = 35
 _BARE_ORDER = 70
 _SHORT_PROMPT = 60  # too short to open a matter by itself
@@ -40,7 +41,8 @@ _ORDER = r"""(?xi)
     (?:add|apply|build|bump|change|check|clean|commit|create|delete|deploy|drop|explain|find|fix|generate|give
         |help|implement|install|list|look|merge|move|open|print|publish|push|read|rebase|refactor|regenerate
         |release|remove|rename|reset|restart|review|run|send|show|summari[sz]e|test|update|upgrade|write)\b
-    | ^\W*(?:帮我|帮忙|请你?|麻烦|给我|删除|删掉|提交|部署|运行|添加|加一?个|写一?个|实现|修一?下|修复|看一?下)
+    | ^\W*(?:帮我|帮忙|请你?|麻烦|给我|删除|删掉|提交|部署|运行|添加|加一?个|写一?个|实现|修一?下|修复
+        |看一?下)
 """
 _QUESTION = r"""(?xi)
     [?？]\s*$ | ^\W*(?:why|what|how|where|when|which|who)\b | [吗呢]\W*$ | 什么|怎么|如何|哪[个里些]|多少
@@ -59,16 +61,14 @@ def annotate(entries: Sequence[Entry]) -> Iterator[Annotation]:
             if before not in (USER, AUTOMATED):
                 thread, exchange, has_worked, answer = thread + (not goes_on), exchange + 1, False, ""
             part = _part_of_prompt(typed, is_reaction=goes_on and before not in (USER, AUTOMATED))
-            if part != threads.REQUEST and typed != text.strip():
-                yield Annotation(number, threads.TYPED, "", typed)
         elif role == ASSISTANT:
-            part, answer = (
-                threads.REPORT if has_worked else threads.ANSWER if has_work else threads.ADVICE,
-                text,
-            )
+            is_advice = not has_work and estimate_tokens(text) >= _SHORT_ANSWER
+            part = threads.REPORT if has_worked else threads.ADVICE if is_advice else threads.ANSWER
+            answer = text
         else:
             part, has_worked = threads.WORK, True
         before = role
+        yield Annotation(number, "exchange", role)
         yield Annotation(number, threads.TURN, part, f"{thread} {exchange}")
 
 
@@ -94,5 +94,7 @@ def _part_of_prompt(typed: str, *, is_reaction: bool) -> str:
     tokens, opening = estimate_tokens(typed), typed[:_OPENING]
     if is_reaction and re.match(_OBJECTION, opening):
         return threads.CORRECTION
-    is_bare_question = tokens < _BARE_QUESTION and not is_reaction and re.search(_QUESTION, opening)
+    is_bare_question = tokens < (_BARE_FOLLOW_UP if is_reaction else _BARE_QUESTION) and re.search(
+        _QUESTION, opening
+    )
     return threads.REQUEST if tokens < _NOD or is_bare_question or is_bare_order(typed) else threads.STATEMENT

@@ -6,9 +6,9 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 from uams_hybrid.index.catalog import IN_LIST, Catalog
+from uams_hybrid.index.queries.conflicts import TYPED
 
 TURN = "turn"  # an annotation whose key is a part, and whose value is "thread exchange"
-TYPED = "typed"  # of a prompt that is partly pasted; the value is the rest
 
 # The parts that a turn can play.
 REQUEST = "request"  # a prompt that only asks or orders, or that no person typed
@@ -16,8 +16,8 @@ STATEMENT = "statement"
 CORRECTION = "correction"  # a prompt that objects to the answer before it
 WORK = "work"  # an edit, a command or a plan
 REPORT = "report"  # the answer after work
-ANSWER = "answer"  # another answer in a session with work
-ADVICE = "advice"  # an answer in a session that only talked
+ANSWER = "answer"
+ADVICE = "advice"  # a long answer in a session that only talked
 ANSWERS = (REPORT, ANSWER, ADVICE)
 
 _PLACES = (
