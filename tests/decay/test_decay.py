@@ -145,6 +145,49 @@ def test_opening_and_feedback_count_as_use_and_being_listed_counts_little(root, 
         memory.feedback(ids["opened"], "great")
 
 
+def test_being_handed_over_is_use_but_makes_nothing_immortal(memory, clock):
+    names = ("reminded", "briefed", "ignored", "forgiven", "unused")
+    ids = {name: memory.write(name, f"About {name}.").entry_id for name in names}
+    memory.feedback(ids["ignored"], "ignored")
+    memory.feedback(ids["forgiven"], "contradicted")
+
+    def tiers_after(days, *, handed_over):
+        for clock.day in days if handed_over else ():
+            memory.context.note_use(usage.BRIEFED, [ids["briefed"]])
+            memory.context.note_use(
+                usage.REMINDED, [ids[name] for name in ("reminded", "ignored", "forgiven")]
+            )
+        clock.day = days[-1]
+        memory.decay(apply=True)
+        return " ".join(tier_of(memory, ids[name]) for name in names)
+
+    assert tiers_after(range(7, 120, 7), handed_over=True) == "hot hot warm warm warm"
+    memory.feedback(ids["forgiven"], "followed")
+    assert tiers_after(range(126, 1000, 7), handed_over=True) == "hot cold cold hot cold"
+    assert tiers_after([2000], handed_over=False) == "cold cold cold cold cold"
+
+
+def test_the_log_of_hand_overs_stops_growing(root):
+    ids = [f"{number:036}" for number in range(40)]
+    for day in range(300):
+        usage.record(root, usage.REMINDED, ids if day else ["once"], START + timedelta(day))
+    (log,) = (root / "usage").iterdir()
+    assert log.stat().st_size < 70_000
+    uses = usage.read(root)
+    assert (uses["once"].last, uses[ids[0]].last) == (START.timestamp(), (START + timedelta(299)).timestamp())
+
+
+def test_the_successor_of_a_pinned_memory_is_pinned(memory):
+    old, plain = (memory.write("Port", f"The port is {port}.").entry_id for port in (1, 2))
+    memory.pin(old)
+    new = memory.write("Port", "The port is 3.", supersedes=[old]).entry_id
+    other = memory.write("Port", "The port is 4.", supersedes=[plain]).entry_id
+    assert (memory.get(new).pinned, memory.get(other).pinned) == (True, False)
+    memory.resolve(new, other, keep=other)
+    memory.ump.revise({"id": other, "patch": {"body": {"text": "The port is 5."}}})
+    assert [(entry.body, entry.pinned) for entry in memory.read().entries] == [("The port is 5.", True)]
+
+
 def test_a_read_only_view_logs_no_use(root, memory):
     entry_id = memory.write("T", "Body.").entry_id
     with Memory.open(root, read_only=True) as view:

@@ -158,6 +158,8 @@ def _keep(editor: Editor, kept: Entry, others: list[Entry], notes: Sequence[str]
     if kept.project_id and any(other.project_id for other in elsewhere):
         raise RuleError("entries of different projects never meet, so there is nothing to resolve")
     changes: dict[str, object] = {"supersedes": sorted(beside.union(kept.supersedes))} if beside else {}
+    if not kept.pinned and any(other.pinned for other in others if other.entry_id in beside):
+        changes["pinned"] = True
     if named := beside.intersection(notes):
         changes["supersedesNotes"] = sorted(named.union(kept.supersedes_notes))
     if kept.project_id and elsewhere:
@@ -193,8 +195,6 @@ def _merge(editor: Editor, entries: list[Entry], body: str, title: str | None) -
     written = write(editor, draft, ProjectName(newest.project_id))
     if written.outcome == "duplicate":
         raise RuleError(f"{written.entry_id} says that already; use " + option("keep", written.entry_id))
-    if any(entry.pinned for entry in entries):
-        set_pinned(editor, written.entry_id, pinned=True)
     return written.entry_id
 
 

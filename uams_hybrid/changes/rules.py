@@ -117,6 +117,7 @@ def settle(view: View, entry: Entry) -> tuple[str, Entry]:
     """Return "accepted" and the entry to save, or "duplicate" and the one that says the same already."""
     replaced = dict(_replaceable(view, entry, old_id) for old_id in entry.supersedes)
     entry = replace(entry, supersedes=tuple(sorted({old.entry_id for old in replaced.values()})))
+    entry = replace(entry, pinned=entry.pinned or any(old.pinned for old in replaced.values()))
     now = entry.created_at
     if recalled := _recalled(view, entry.body):
         return "duplicate", recalled
