@@ -12,14 +12,18 @@ from uams_hybrid.changes import history as lineage
 from uams_hybrid.context import Context
 from uams_hybrid.grants import Grant
 from uams_hybrid.index.listing import IndexResult, update_indexes
+from uams_hybrid.index.queries.code import saved_in_projects
 from uams_hybrid.index.view import View
+from uams_hybrid.search.code import CodeCheck
 from uams_hybrid.store import audit, scaffold
 from uams_hybrid.store.audit import AuditEvent, AuditResult
 from uams_hybrid.store.checkouts import LOCAL_KEY, key_digest
-from uams_hybrid.store.projects import Project
+from uams_hybrid.store.projects import Project, ProjectName
 from uams_hybrid.store.root import unknown_settings
 from uams_hybrid.store.scaffold import Discovery, Status
 from uams_hybrid.vocabulary import GLOBAL
+
+_PATIENCE = 60.0  # seconds, for the first look at a long history
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -88,7 +92,7 @@ def health(context: Context, *, repair: bool) -> checks.Health:
     else:
         found = checks.check(context.root, whole.index, may_commit=not context.read_only)
     issues, warnings = (_without_hidden_names(context, texts) for texts in (found.issues, found.warnings))
-    return replace(found, issues=issues, warnings=warnings)
+    return replace(found, issues=issues, naming_gone_code=_naming_gone_code(context), warnings=warnings)
 
 
 def audit_log(context: Context, entry_id: str | None, outcome: str | None, limit: int) -> AuditResult:
@@ -109,6 +113,19 @@ def history(context: Context, entry_id: str) -> lineage.History:
         return replace(whole, events=tuple(_visible_events(view, context.grant, list(whole.events))))
 
     return context.read(visible)
+
+
+def _naming_gone_code(context: Context) -> tuple[checks.CodeMention, ...]:
+    if context.grant:
+        return ()
+    code, now = CodeCheck(context, ProjectName(), _PATIENCE), context.clock()
+    saved = context.index.read(lambda view: view.entries(saved_in_projects(view.catalog)), scan_files=False)
+    checked = ((entry, *code.fields(entry)) for entry in saved.values() if entry.is_current(now))
+    return tuple(
+        checks.CodeMention(entry.entry_id, entry.title, entry.path, gone, moved)
+        for entry, gone, moved in checked
+        if gone
+    )
 
 
 def _name(project: Project) -> str:

@@ -12,7 +12,7 @@ from uams_hybrid.changes.editor import Editor
 from uams_hybrid.entry import Entry
 from uams_hybrid.index.queries import changes as queries
 from uams_hybrid.index.semantic.erasure import erase_from_server, erase_unused_vectors
-from uams_hybrid.store import files, trash
+from uams_hybrid.store import code_verdicts, files, trash
 from uams_hybrid.store.entries import OpenFile, entries_in, parse_file
 from uams_hybrid.store.files import read_json
 from uams_hybrid.store.root import kit_index_files
@@ -106,6 +106,8 @@ def erase_derived(editor: Editor) -> None:
     root, index = editor.root, editor.index
     with root.changing():
         files.remove([*files.leftovers(root.path), *kit_index_files(root.path)])
+    # These are the repository's words, but the erased text may have named the same.
+    shutil.rmtree(index.folder / code_verdicts.FOLDER, ignore_errors=True)
     old_build = editor.read(lambda view: view.catalog.path.parent)
     # tantivy and SQLite keep what they delete, so only new files are clean.
     index.rebuild()

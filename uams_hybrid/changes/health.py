@@ -23,6 +23,17 @@ _CHANGED_BY_ARCHIVING = ("layer", "status", "updatedat")
 
 
 @dataclass(frozen=True)
+class CodeMention(Result):
+    """A saved memory that names code which is gone. It may well need a successor, but is no fault."""
+
+    entry_id: str
+    title: str
+    path: str
+    gone_from_code: tuple[str, ...]
+    moved_in_code: dict[str, str]
+
+
+@dataclass(frozen=True)
 class Health(Result):
     healthy: bool
     repaired: bool = False
@@ -30,6 +41,7 @@ class Health(Result):
     entry_count: int = 0
     current_entry_count: int = 0  # as in the kit: all that are not archived
     archive_entry_count: int = 0
+    naming_gone_code: tuple[CodeMention, ...] = ()
     warnings: tuple[str, ...] = ()
 
 

@@ -13,6 +13,7 @@ from typing import Any
 
 import click
 
+from uams_hybrid.text.code_names import gone_remark
 from uams_hybrid.text.terminal import harmless
 
 Fields = dict[str, Any]
@@ -20,7 +21,7 @@ Fields = dict[str, Any]
 _ID_LENGTH = 8
 _IN_HEADING = (
     *("title", "body", "snippet", "line", "signals", "highlights", "schemaVersion", "contentDigest"),
-    *("layer", "memoryType", "aiIdentity", "tier", "pinned"),
+    *("layer", "memoryType", "aiIdentity", "tier", "pinned", "goneFromCode", "movedInCode"),
 )
 _PLACES = {"project-active": "project", "project-archive": "archived"}
 _OPENING_LENGTH = 160
@@ -142,6 +143,8 @@ def _entry(entry: Fields, *, full: bool) -> str:
     text = entry["body"] if full or "snippet" not in entry else entry["snippet"]
     if text != entry["title"]:
         lines.append(indent(harmless(text.rstrip("\n")), "  "))
+    if remark := gone_remark(entry.get("goneFromCode", ()), entry.get("movedInCode", {})):
+        lines.append(_styled(f"  {remark}", fg="yellow"))
     if signals := entry.get("signals"):
         parts = " + ".join(f"{name} {part:.3f}" for name, part in signals.items())
         lines.append(f"  score {entry['score']:.3f} = {parts}; relevance {entry['relevance']:.2f}")

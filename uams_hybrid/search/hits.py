@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from uams_hybrid.entry import Entry
@@ -30,6 +30,8 @@ class Hit(Entry):
     via: str | None = None  # the id of the superseded or outdated entry that matched and led here
     replaced_by: str | None = None  # the id of a later memory that seems to update the snippet
     disputed_by: tuple[str, ...] = ()  # the ids of current memories that seem to contradict this one
+    gone_from_code: tuple[str, ...] = ()  # files and symbols that it names, and its repository has lost
+    moved_in_code: dict[str, str] = field(default_factory=dict)  # the present paths of some of those
     signals: tuple[tuple[str, float], ...] = ()  # each signal's part of the score, if asked for
     highlights: Highlights | None = None  # where the query's words stand, likewise
 

@@ -141,15 +141,20 @@ def commit_soon(root: Path) -> None:
     """Start a commit that nobody waits for. If it fails, `uams health` tries again and says why."""
     if keeps_history(root):
         with suppress(OSError):
-            committer = subprocess.Popen(
-                [sys.executable, "-P", "-m", __name__, root],
-                stdin=subprocess.DEVNULL,
-                stdout=subprocess.DEVNULL,
-                stderr=subprocess.DEVNULL,
-                start_new_session=True,
-                creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
-            )
-            threading.Thread(target=committer.wait, daemon=True).start()
+            start_detached(__name__, root)
+
+
+def start_detached(module: str, *arguments: Path) -> None:
+    """Run one of our modules in a process that may outlive this one."""
+    process = subprocess.Popen(
+        [sys.executable, "-P", "-m", module, *arguments],
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        start_new_session=True,
+        creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
+    )
+    threading.Thread(target=process.wait, daemon=True).start()
 
 
 def lock_files(root: Path) -> list[Path]:
