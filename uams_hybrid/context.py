@@ -161,6 +161,12 @@ class Context:
         transport = self._transport or WorkerLink(self.root, self.index.home, self.progress)
         return Semantic(transport, self.root.settings.wait_seconds, self.progress)
 
+    def warm_semantic(self) -> Semantic:
+        """Return the models for a hook. They raise ModelError at once while cold, and then start to load."""
+        from uams_hybrid.index.semantic.client import Semantic, WarmLink
+
+        return Semantic(self._transport or WarmLink(self.root, self.index.home), 0, self.progress)
+
     def note_use(self, kind: str, entry_ids: Sequence[str]) -> bool:
         """Log that these memories were used, and tell whether that was written."""
         is_wanted = self._logs_usage and bool(entry_ids)

@@ -307,15 +307,19 @@ class Memory:
         budget: int = 2000,
         branch: str | None = None,
         worktree: str | None = None,
+        subagent: bool = False,
         **project: Unpack[ProjectArguments],
     ) -> results.Brief:
         """Return what an agent should know before it starts, within `budget` tokens.
 
         The work of `branch` and `worktree` comes first. They default to those of the project's folder.
+        A `subagent` is told of no handoff and no task.
         """
         from uams_hybrid.sessions.brief import brief
 
-        return brief(self.context, ProjectName(**project), Worktree(worktree, branch), budget)
+        return brief(
+            self.context, ProjectName(**project), Worktree(worktree, branch), budget, subagent=subagent
+        )
 
     def remind(
         self,
@@ -330,6 +334,20 @@ class Memory:
         from uams_hybrid.sessions.reminders import remind
 
         return remind(self.context, ProjectName(**project), prompt, session, seen, budget)
+
+    def triggers(self, **project: Unpack[ProjectArguments]) -> results.Triggers:
+        """Return hashes of the errors and paths on which `advise` has something to say. Hooks keep them."""
+        from uams_hybrid.sessions.advice import known_triggers
+
+        return known_triggers(self.context, ProjectName(**project))
+
+    def advise(
+        self, triggers: Sequence[str], *, seen: Collection[str] = (), **project: Unpack[ProjectArguments]
+    ) -> results.Reminder:
+        """Return the fix for an error or the rule on a file, by their `triggers`, but for the ids `seen`."""
+        from uams_hybrid.sessions.advice import advise
+
+        return advise(self.context, ProjectName(**project), triggers, seen)
 
     def capture(
         self,

@@ -483,7 +483,12 @@ _WORK = (
         "Show what an agent should know before it starts.\n\n"
         "Preferences, the last handoff, open tasks, decisions and conflicts, within --budget tokens.",
         ("--budget 800",),
-        (_number("budget", "In tokens.", default=2000, faces=(MCP, HTTP)), *PROJECT, *_WORKTREE),
+        (
+            _number("budget", "In tokens.", default=2000, faces=(MCP, HTTP)),
+            *PROJECT,
+            *_WORKTREE,
+            _flag("subagent", faces=(HTTP,)),
+        ),
     ),
     Operation(
         "remind",
@@ -495,6 +500,8 @@ _WORK = (
             *PROJECT,
         ),
     ),
+    Operation("triggers", arguments=PROJECT),
+    Operation("advise", arguments=(_list("triggers", required=True), _list("seen"), *PROJECT)),
     _change(
         "capture",
         arguments=(_word("session"), _list("turns", item_kind=OBJECT, required=True), _IDENTITY, *PROJECT),

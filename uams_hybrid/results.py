@@ -33,6 +33,7 @@ from uams_hybrid.index.listing import IndexResult, ListResult, ReadResult
 from uams_hybrid.result import Result
 from uams_hybrid.search.documents import DocumentHit
 from uams_hybrid.search.hits import Highlights, Hit, Reminder, SearchResult
+from uams_hybrid.sessions.advice import Triggers
 from uams_hybrid.sessions.brief import Brief
 from uams_hybrid.sessions.handoffs import Handoff, HandoffResult
 from uams_hybrid.sessions.receiving import CaptureResult
@@ -108,5 +109,6 @@ __all__ = [
     "Task",
     "TaskResult",
     "TasksResult",
+    "Triggers",
     "WriteResult",
 ]

@@ -64,7 +64,7 @@ class _Item(NamedTuple):
     max_tokens: int
 
 
-def brief(context: Context, name: ProjectName, given: Worktree, budget: int) -> Brief:
+def brief(context: Context, name: ProjectName, given: Worktree, budget: int, *, subagent: bool) -> Brief:
     caller.require_budget(budget)
     scope = context.scope(None, name, allow_unregistered=True)
     if not context.exists:
@@ -72,7 +72,9 @@ def brief(context: Context, name: ProjectName, given: Worktree, budget: int) -> 
     criteria, here = caller.injectable(context, scope), caller.current_worktree(context, name, given)
     captured = bool(scope.project_id) or caller.is_home(context, name)
     return context.read(
-        lambda view: _brief(view, scope, criteria, budget, context.clock(), here, captured=captured)
+        lambda view: _brief(
+            view, scope, criteria, budget, context.clock(), here, captured=captured, subagent=subagent
+        )
     )
 
 
@@ -85,6 +87,7 @@ def _brief(
     here: Worktree,
     *,
     captured: bool,
+    subagent: bool,
 ) -> Brief:
     """Return the brief for the worktree `here`. Only if `captured` may a session supply the handoff."""
     catalog, place = view.catalog, Place.active(scope.project_id)
@@ -112,6 +115,9 @@ def _brief(
         ],
         "open conflicts": _conflict_items(view, selection, list(lasting)),
     }
+    if subagent:
+        # It has its task from its parent, and other work would only lead it astray.
+        sections |= {name: [] for name in ("last handoff", "other unfinished work", "open tasks")}
     text, entry_ids, omitted = _lay_out({name: items for name, items in sections.items() if items}, budget)
     lost = tuple(f"{name}: {count}" for name, count in omitted.items())
     warnings = (*scope.warnings, *view.warnings)
