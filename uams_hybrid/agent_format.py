@@ -10,6 +10,7 @@ import math
 from collections.abc import Iterable
 from typing import Any
 
+from uams_hybrid.text.code_names import gone_remark
 from uams_hybrid.text.terminal import harmless
 from uams_hybrid.vocabulary import BLOCK_CLOSING, BLOCK_OPENING
 
@@ -76,6 +77,7 @@ def _entry_block(entry: Fields, detail: str | None) -> str:
         entry.get("via") and f"replaces {entry['via'][:SHORT_ID]}",
         entry.get("replacedBy") and f"seems replaced by {entry['replacedBy'][:SHORT_ID]}",
         *(f"disputed by {rival[:SHORT_ID]}" for rival in entry.get("disputedBy", ())),
+        gone_remark(entry.get("goneFromCode", ()), entry.get("movedInCode", {})),
     ]
     if "kb" in entry:
         facts = [facts[0], f"{entry['kb']}/{entry['file']}", entry["page"] and f"page {entry['page']}"]

@@ -138,11 +138,15 @@ class Memory:
 
         `filters` are the fields of `Filters`. With `kb`, it searches those knowledge bases instead.
         """
+        from uams_hybrid.search.code import CodeCheck
         from uams_hybrid.search.search import find, request_for
 
-        request = request_for(self.context, query, self.context.criteria(Filters(**filters)))
+        chosen = Filters(**filters)
+        request = request_for(self.context, query, self.context.criteria(chosen))
         request = request._replace(limit=limit, min_relevance=min_relevance, explain=explain)
-        return find(self.context, request._replace(semantic=semantic, rerank=rerank))
+        found = find(self.context, request._replace(semantic=semantic, rerank=rerank))
+        name = ProjectName(chosen.project_id, chosen.project_path, chosen.workspace_path)
+        return CodeCheck(self.context, name).marked(found)
 
     def get(self, entry_id: str) -> Entry:
         """Return the entry or digest with this id or unique prefix. Opening an entry counts as using it."""

@@ -2,7 +2,7 @@
 
 from uams_hybrid.changes.curation import ArchiveResult, EntryChange, Resolution
 from uams_hybrid.changes.delete import DeletedEntry, DeleteResult
-from uams_hybrid.changes.health import Health
+from uams_hybrid.changes.health import CodeMention, Health
 from uams_hybrid.changes.history import FileVersion, History, Link, Origin
 from uams_hybrid.changes.projects import RegisterResult
 from uams_hybrid.changes.restore import RestoreResult
@@ -56,6 +56,7 @@ __all__ = [
     "Brief",
     "CaptureResult",
     "Citation",
+    "CodeMention",
     "Conflict",
     "ConflictsResult",
     "DecayResult",

@@ -23,6 +23,7 @@ from uams_hybrid.cli.text import (
     short_path,
     table,
 )
+from uams_hybrid.text.code_names import gone_remark
 from uams_hybrid.vocabulary import TIERS
 
 _COUNTS = ("imported", "updated", "unchanged", "kept", "deleted", "removed", "skipped", "masked")
@@ -353,7 +354,12 @@ def _health(fields: Fields) -> str:
     state = "Healthy" if fields["healthy"] else amount(len(fields["issues"]), "problem")
     repaired = " The index was rebuilt." if fields["repaired"] else ""
     counts = f"{memories(fields['entryCount'])}, {fields['archiveEntryCount']:,} of them archived"
-    return "\n".join([*fields["issues"], f"{state}; {counts}.{repaired}"])
+    outdated = [
+        f"{short_id(one['entryId'])}  {one_line(one['title'])}  "
+        f"({gone_remark(one['goneFromCode'], one['movedInCode'])})"
+        for one in fields.get("namingGoneCode", ())
+    ]
+    return "\n".join([*fields["issues"], *outdated, f"{state}; {counts}.{repaired}"])
 
 
 def _indexed(fields: Fields) -> str:

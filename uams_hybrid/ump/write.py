@@ -102,7 +102,7 @@ def revise(editor: Editor, key: Key, ump_id: str, patch: Json) -> Json:
         patched, remarks = without_private_spans(_patched(editor, earlier, patch), key)
         record = completed(patched, key, editor.identity, editor.now)
         entry = replace(placed(new_entry(editor, record, old), place), supersedes=(old.entry_id,))
-        entry = replace(entry, compatible_with=old.compatible_with)
+        entry = replace(entry, compatible_with=old.compatible_with, pinned=old.pinned)
         editor.index.read(lambda view: rules.require_free_subject(view, entry, editor.now), scan_files=False)
         save(editor, "write", [entry])
     return _answer(remarks, id=record["id"], supersedes=record["supersedes"])
