@@ -14,8 +14,8 @@ def no_real_clients(monkeypatch):
     monkeypatch.setattr("uams_hybrid.clients.catalog.which", lambda program: None)
 
 
-def install(root, *agents, server=None, dry_run=False):
-    return installer.install(Root(root), server, agents, dry_run=dry_run)
+def install(root, *agents, server=None, dry_run=False, semantic=None):
+    return installer.install(Root(root), server, agents, dry_run=dry_run, semantic=semantic)
 
 
 def uninstall(*agents, dry_run=False):

@@ -56,6 +56,19 @@ def test_every_client_is_well_after_install(root):
     assert "/hooks" in found["codex"].remedy
 
 
+@pytest.mark.parametrize(("agent", "file"), [("claude", "settings.json"), ("codex", "hooks.json")])
+def test_an_install_that_lacks_newer_events_is_found_and_upgraded(root, home, agent, file):
+    install(root, agent, semantic=True)
+    path = home / f".{agent}" / file
+    whole = json.loads(path.read_bytes())
+    older = {name: one for name, one in whole["hooks"].items() if name not in ("PreToolUse", "SubagentStart")}
+    path.write_text(json.dumps({"hooks": older}))
+    only(root, agent, "problem", "outdated or incomplete")
+    install(root, agent)
+    assert json.loads(path.read_bytes()) == whole
+    only(root, agent, "note", "have not run yet")
+
+
 def test_root_and_index(root, tmp_path):
     only(tmp_path / "typo", "root", "problem", "uams init")
     drop(root, "memory/global/a.md", "Fine.")

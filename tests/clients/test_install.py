@@ -111,8 +111,25 @@ def test_another_root_replaces_the_old_in_place_and_keeps_the_users_changes(root
     assert args[-5:] == ["--uams-root", other, "--ai-identity", "work", "--read-only"]
     assert [
         [group["hooks"][0]["timeout"] for group in groups] for groups in read(settings)["hooks"].values()
-    ] == [[20]] * 6
+    ] == [[20]] * 8
     assert not any(root.name.encode() in data for data in snapshot(home).values())
+
+
+def test_semantic_hooks_stay_until_they_are_switched_off_and_can_be_uninstalled(root, home):
+    def semantic_files():
+        return len([data for data in snapshot(home).values() if b"--semantic" in data])
+
+    agents = ("claude", "cursor", "opencode")
+    install(root, *agents)
+    plain = snapshot(home)
+    install(root, *agents, semantic=True)
+    assert semantic_files() == 3
+    assert set(outcomes(install(root, *agents)).values()) == {"unchanged"}
+    install(root, *agents, semantic=False)
+    assert snapshot(home) == plain
+    install(root, *agents, semantic=True)
+    uninstall()
+    assert snapshot(home) == {}
 
 
 def test_a_hand_made_entry_is_given_back_and_its_key_is_never_copied_or_shown(root, home):

@@ -20,13 +20,16 @@ const task = [{ type: "text", text: "Explore" }]
 await hooks["chat.message"]({ sessionID: "child" }, { message: { id: "c" }, parts: task })
 await hooks["experimental.chat.system.transform"]({ sessionID: "s" }, { system })
 await hooks["tool.execute.after"]({ tool: "bash", sessionID: "child", args }, { output, metadata })
+const result = { output: "1: x" }
+await hooks["tool.execute.after"]({ tool: "read", sessionID: "s", args: { filePath: "a.lock" } }, result)
+const advised = result.output
 await hooks["experimental.text.complete"]({ sessionID: "s" }, { text: "Half to even." })
 await hooks.event({ event: { type: "session.idle", properties: { sessionID: "s" } } })
 for (const hook of Object.values(hooks)) await hook(null)
 await hooks.event({ event: { type: "session.compacted", properties: { sessionID: "s" } } })
 const later = []
 await hooks["experimental.chat.system.transform"]({ sessionID: "s" }, { system: later })
-const sent = { system, parts, later }
+const sent = { system, parts, later, advised }
 """
 VERSION_2 = """
 const hooks = {}, hook = (name, handler) => (hooks[name] = handler)
@@ -46,13 +49,16 @@ await hooks.prompt({ sessionID: "child", messageID: "c", prompt: { text: "Explor
 await hooks.context({ sessionID: "s", system, messages })
 const ending = { status: "completed", result: { output: { output }, metadata } }
 await hooks["execute.after"]({ tool: "shell", sessionID: "child", id: "t", input: args, ...ending })
-const later = []
+await hooks["execute.after"]({ tool: "read", sessionID: "s", input: { path: "a.lock" }, status: "completed" })
+const next = [{ id: "m", content: [] }]
+await hooks.context({ sessionID: "s", system: [], messages: next })
+const later = [], advised = JSON.stringify(next)
 await hooks.compaction({ sessionID: "s" })
 await hooks.context({ sessionID: "s", system: later, messages: [] })
 resolve()
 for (const handler of Object.values(hooks)) await handler(null)
 await plugin.setup({})
-const sent = { system, parts: messages[0].content, later }
+const sent = { system, parts: messages[0].content, later, advised }
 """
 versions = pytest.mark.parametrize("turn", [VERSION_1, VERSION_2], ids=["1", "2"])
 
@@ -88,7 +94,9 @@ def test_a_turn_is_briefed_reminded_and_captured(plugin, turn, memory, root):
     memory.write(
         "Invoice exporter", "The invoice exporter rounds as the auditors asked.", source="user-stated"
     )
+    memory.write("Locks", "Never edit a.lock by hand.", source="user-stated")
     sent = play(plugin, turn)
+    assert "Never edit a.lock by hand." in sent["advised"]
     assert len(sent["system"]) == 1
     assert "three spaces" in str(sent["system"])
     assert "no rule" not in str(sent["system"])

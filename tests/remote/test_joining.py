@@ -16,6 +16,7 @@ from uams_hybrid.hooks.handling import handle
 from uams_hybrid.remote import client
 from uams_hybrid.remote.memory import RemoteMemory
 from uams_hybrid.server.tokens import project_id_of
+from uams_hybrid.sessions.triggers import of_paths
 from uams_hybrid.store.root import Root
 
 pytestmark = [pytest.mark.slow, COMMON_GROUP]
@@ -128,6 +129,21 @@ def test_what_one_users_agent_said_reaches_anothers(server, shop, address, tmp_p
     told = Session(None, theirs, "codex", "two", command).prompt("Why is the checkout slow?")
     assert "orders.user_id has no index" in told
     assert "by claude@ann" in told
+
+
+def test_a_rule_on_a_file_reaches_a_colleague_and_no_token_of_another_project(server, shop, address, sent):
+    use(server, token_for(server, address))
+    Hooked(server.url, shop).prompt("never edit assets/bundle.js by hand")
+    use(server, token_for(server, address, user="bob"))
+    bob = Hooked(server.url, shop, "two")
+    bob.start()
+    sent.clear()
+    assert bob.send("PreToolUse", tool_name="Edit", tool_input={"file_path": "app.js"}) == ""
+    assert sent == []
+    assert "by hand" in bob.send("PreToolUse", tool_name="Edit", tool_input={"file_path": "assets/bundle.js"})
+    use(server, token_for(server, "git@example.com:eve/other.git", user="eve"))
+    stranger = client.Client(server.url, Root().user_table("server"))
+    assert stranger.call("advise", {"triggers": of_paths(["assets/bundle.js"])}, None, None)["text"] == ""
 
 
 def test_a_token_for_a_repository_with_no_remote_joins_it(server, tmp_path, diary):

@@ -63,7 +63,14 @@ def init(invocation: Invocation, identity: str | None, no_copy_pkg: bool, **opti
 @_agent_option(help=f"{', '.join(AGENTS)}; repeatable. Default: all that are found.")
 @_dry_run_option
 @click.option("--print", "prints", is_flag=True, help="Show what to paste into any other client.")
-def install(invocation: Invocation, agents: tuple[str, ...], dry_run: bool, prints: bool) -> None:
+@click.option(
+    "--semantic/--no-semantic",
+    default=None,
+    help="Let hooks match by meaning too, while the model is loaded.",
+)
+def install(
+    invocation: Invocation, agents: tuple[str, ...], dry_run: bool, prints: bool, semantic: bool | None
+) -> None:
     """Connect your agents to the memory: MCP, rules and hooks.
 
     Your other settings stay as they are, and a repeat changes nothing.
@@ -78,7 +85,7 @@ def install(invocation: Invocation, agents: tuple[str, ...], dry_run: bool, prin
     if prints:
         show(invocation, installer.snippets(root, server, agents, dry_run=dry_run), as_text=_snippets)
     else:
-        _report(invocation, installer.install(root, server, agents, dry_run=dry_run))
+        _report(invocation, installer.install(root, server, agents, dry_run=dry_run, semantic=semantic))
 
 
 @command("uninstall")
@@ -145,7 +152,8 @@ def mcp(invocation: Invocation, read_only: bool, tools: str) -> None:
 
 @command("hook")
 @click.option("--agent", metavar="NAME", help="The client: claude, codex, cursor, gemini or opencode.")
-def hook(invocation: Invocation, agent: str | None) -> None:
+@click.option("--semantic", is_flag=True, help="Match prompts by meaning too, while the model is loaded.")
+def hook(invocation: Invocation, agent: str | None, semantic: bool) -> None:
     """Take one event of a client on standard input. `uams install` sets this up.
 
     \b
@@ -155,7 +163,8 @@ def hook(invocation: Invocation, agent: str | None) -> None:
     from uams_hybrid.hooks import main
 
     given = {"--agent": agent, "--uams-root": invocation.uams_root, "--server": invocation.server}
-    main([f"{flag}={value}" for flag, value in given.items() if value is not None])
+    flags = [f"{flag}={value}" for flag, value in given.items() if value is not None]
+    main([*flags, *["--semantic"] * semantic])
 
 
 @command("completion")

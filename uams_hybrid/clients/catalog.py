@@ -19,9 +19,11 @@ _CLAUDE_TOOLS = (
     "Bash|PowerShell|Edit|Write|MultiEdit|NotebookEdit"
     "|TodoWrite|TaskCreate|TaskUpdate|ExitPlanMode|AskUserQuestion"
 )
+# Claude Code reads a file before it edits it, so a rule that comes with the reading is in time.
+_CLAUDE_FILE_TOOLS = "Read|Edit|Write|MultiEdit|NotebookEdit"
 _CODEX_TOOLS = "Bash|apply_patch|update_plan|request_user_input"
-_GEMINI_TOOLS = "^(run_shell_command|replace|write_file|write_todos|ask_user)$"
-_CURSOR_TOOLS = "Shell|Write|StrReplace|Delete|TodoWrite"
+_GEMINI_TOOLS = "^(run_shell_command|read_file|replace|write_file|write_todos|ask_user)$"
+_CURSOR_TOOLS = "Shell|Read|Write|StrReplace|Delete|TodoWrite"
 _COMMAND = {"type": "command", "timeout": _HOOK_SECONDS}
 _STDIO = {"type": "stdio"}
 # Codex hides all but a few variables from a server, which would then miss the user's config and models.
@@ -76,8 +78,9 @@ def clients() -> list[Client]:
 def _claude() -> Client:
     folder = _env_path("CLAUDE_CONFIG_DIR", Path.home() / ".claude")
     # SessionEnd captures what the person said on refusing a tool, if no other event followed.
-    events = dict.fromkeys(("SessionStart", "UserPromptSubmit", "Stop", "SessionEnd"), None)
+    events = dict.fromkeys(("SessionStart", "UserPromptSubmit", "SubagentStart", "Stop", "SessionEnd"), None)
     tool_events = dict.fromkeys(("PostToolUse", "PostToolUseFailure"), _CLAUDE_TOOLS)
+    tool_events["PreToolUse"] = _CLAUDE_FILE_TOOLS
     parts = (
         Server(_env_path("CLAUDE_CONFIG_DIR", Path.home()) / ".claude.json", defaults=_STDIO),
         Hooks(folder / "settings.json", {**events, **tool_events}, _COMMAND, windows_shell="bash"),
@@ -90,10 +93,11 @@ def _claude() -> Client:
 def _codex() -> Client:
     folder = _env_path("CODEX_HOME", Path.home() / ".codex")
     config, rules, override = folder / "config.toml", folder / "AGENTS.md", folder / "AGENTS.override.md"
-    events = dict.fromkeys(("SessionStart", "UserPromptSubmit", "Stop"), None)
+    events = dict.fromkeys(("SessionStart", "UserPromptSubmit", "SubagentStart", "Stop"), None)
+    tool_events = {"PreToolUse": "apply_patch", "PostToolUse": _CODEX_TOOLS}
     parts = (
         Server(config, "mcp_servers", _CODEX_SERVER),
-        Hooks(folder / "hooks.json", {**events, "PostToolUse": _CODEX_TOOLS}, _COMMAND),
+        Hooks(folder / "hooks.json", {**events, **tool_events}, _COMMAND),
         Rules(override if _has_rules(override) else rules, other_paths=(rules, override)),
     )
     switches = (

@@ -16,6 +16,7 @@ from uams_hybrid.clients.configs import ConfigFile, Receipt
 from uams_hybrid.clients.launch import SERVER_NAME, Launch, our_program
 from uams_hybrid.clients.parts import Part, Server, rule
 from uams_hybrid.errors import InvalidInputError, NotFoundError, UamsError
+from uams_hybrid.index.semantic import hub
 from uams_hybrid.result import Result
 from uams_hybrid.store import scaffold
 from uams_hybrid.store.root import Root
@@ -68,13 +69,15 @@ def snippets(root: Root, server: str | None, agents: tuple[str, ...], *, dry_run
     return Snippets({SERVER_NAME: entry}, rule(launch))
 
 
-def install(root: Root, server: str | None, agents: tuple[str, ...], *, dry_run: bool) -> InstallResult:
+def install(
+    root: Root, server: str | None, agents: tuple[str, ...], *, dry_run: bool, semantic: bool | None = None
+) -> InstallResult:
     chosen = catalog.named(agents) or [client for client in catalog.clients() if client.is_present]
     if not chosen:
         raise NotFoundError(
             "no agent client was found; name one with --agent, or paste what `uams install --print` shows"
         )
-    launch, receipt = _prepare_launch(root, server, dry_run=dry_run), Receipt()
+    launch, receipt = _prepare_launch(root, server, dry_run=dry_run)._replace(semantic=semantic), Receipt()
     changes = []
     for client in chosen:
         places = _by_file((part.path, part) for part in client.parts)
@@ -184,6 +187,8 @@ def _change(
 
 
 def _warnings(launch: Launch) -> Iterator[str]:
+    if launch.semantic and not (launch.server or hub.is_installed()):
+        yield f"hooks match by keyword until the semantic extra is installed; {hub.HOW_TO_INSTALL}"
     if {"archive-v0", ".cache"}.intersection(Path(launch.program[0]).parts):
         yield f"{launch.program[0]} lies in a cache, which may be cleared; install uams-hybrid for good"
     for path in (launch.program[0], launch.root):

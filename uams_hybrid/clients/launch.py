@@ -11,6 +11,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 SERVER_NAME = "uams"
+SEMANTIC = "--semantic"
 
 _OUR_FLAGS = ("--uams-root", "--server", "--ai-identity")
 
@@ -20,6 +21,7 @@ class Launch(NamedTuple):
     root: str
     server: str | None = None
     is_windows: bool = sys.platform == "win32"
+    semantic: bool | None = None  # whether hooks use the model; None keeps what a client has
 
     @property
     def memory_flags(self) -> list[str]:
@@ -28,8 +30,9 @@ class Launch(NamedTuple):
     def mcp(self, agent: str) -> list[str]:
         return [*self.program, "mcp", *self.memory_flags, "--ai-identity", agent]
 
-    def hook(self, agent: str) -> list[str]:
-        return [*self.program, "hook", "--agent", agent, *self.memory_flags]
+    def hook(self, agent: str, *, was_semantic: bool = False) -> list[str]:
+        is_semantic = was_semantic if self.semantic is None else self.semantic
+        return [*self.program, "hook", "--agent", agent, *self.memory_flags, *[SEMANTIC] * is_semantic]
 
     def line(self, words: Sequence[str], windows_shell: str = "bash") -> str:
         """Quote `words` for the shell that will read them."""
@@ -64,7 +67,7 @@ def is_our_hook(command: object) -> bool:
         return False
     at = words.index("hook") if "hook" in words else 0
     is_program = _is_ours(words[0]) if at == 1 else words[1:at] == ["-P", "-m", "uams_hybrid"]
-    flags = words[at + 1 :: 2]
+    flags = (words[:-1] if words[-1:] == [SEMANTIC] else words)[at + 1 :: 2]
     return is_program and flags in (["--agent", "--uams-root"], ["--agent", "--uams-root", "--server"])
 
 

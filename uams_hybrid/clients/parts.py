@@ -16,6 +16,7 @@ from typing import Any, ClassVar
 
 from uams_hybrid.clients.editors import JsonText, Keys, MarkedBlock, Memo, TomlText
 from uams_hybrid.clients.launch import (
+    SEMANTIC,
     SERVER_NAME,
     Launch,
     added_flags,
@@ -134,7 +135,9 @@ class Hooks(Part):
 
     def add(self, text: str, memo: Memo, launch: Launch, agent: str) -> str:
         document = JsonText(text, memo)
-        command = launch.line(launch.hook(agent), self.windows_shell)
+        old = (document.get((*keys, "command")) for keys in self._our_handlers(document))
+        was_semantic = any(command.endswith(f" {SEMANTIC}") for command in old)
+        command = launch.line(launch.hook(agent, was_semantic=was_semantic), self.windows_shell)
         if self.is_flat and text and not self._our_handlers(document):
             memo["hadVersion"] = document.source(("version",)) is not None
         if self.is_flat and document.source(("version",)) is None:
@@ -212,7 +215,8 @@ class Plugin(Part):
         if self.remove(text, memo):
             raise InvalidInputError("it was not written by `uams install`")
         source = (_TEMPLATES / "opencode.js").read_text("utf-8")
-        return source.replace('["uams", "hook"]', json.dumps(launch.hook(agent), ensure_ascii=False))
+        words = launch.hook(agent, was_semantic=f'"{SEMANTIC}"]' in text)
+        return source.replace('["uams", "hook"]', json.dumps(words, ensure_ascii=False))
 
     def remove(self, text: str, memo: Memo) -> str:
         return "" if text.startswith("// Written by `uams install`") else text

@@ -60,4 +60,5 @@ def main(arguments: list[str]) -> None:
 def _parse_options(arguments: list[str]) -> dict[str, str]:
     """Read the flags that we know. One from a later release, or a typing error, must not stop a prompt."""
     words = [part for word in arguments for part in (word.split("=", 1) if word.startswith("--") else [word])]
-    return {flag: words[at + 1] for at, flag in enumerate(words[:-1]) if flag in _FLAGS}
+    options = {flag: words[at + 1] for at, flag in enumerate(words[:-1]) if flag in _FLAGS}
+    return options | ({"--semantic": ""} if "--semantic" in words else {})

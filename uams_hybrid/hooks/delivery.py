@@ -128,13 +128,25 @@ class Local:
         saved = self._open(agent).capture(session, batch["turns"], project_path=folder)
         state.folder, state.configured_at, state.project_id = folder, configured_at, saved.resolved_project_id
 
-    def brief(self, folder: str, budget: int) -> tuple[str, list[str]]:
-        found = self._open().brief(budget=budget, project_path=folder)
+    def brief(self, folder: str, **arguments: Any) -> tuple[str, list[str]]:
+        found = self._open().brief(project_path=folder, **arguments)
         return found.text, list(found.entry_ids)
 
     def remind(self, folder: str, **arguments: Any) -> tuple[str, list[str]]:
         found = self._open().remind(project_path=folder, **arguments)
         return found.text, list(found.entry_ids)
+
+    def triggers(self, folder: str) -> list[str]:
+        return list(self._open().triggers(project_path=folder).triggers)
+
+    def advise(self, folder: str, **arguments: Any) -> tuple[str, list[str]]:
+        found = self._open().advise(project_path=folder, **arguments)
+        return found.text, list(found.entry_ids)
+
+    def warm_up(self) -> None:
+        from uams_hybrid.index.semantic.client import warm_up
+
+        warm_up(self.root)
 
     def _has_cached_project(self, folder: str, configured_at: float) -> bool:
         """Tell that the cached project still holds: same folder, same git remote, not merged into another."""

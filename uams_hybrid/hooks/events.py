@@ -31,7 +31,7 @@ from uams_hybrid.text.decoding import decode
 from uams_hybrid.times import utc_now
 
 START, PROMPT, ANSWER, COMPACTION, END = "start", "prompt", "answer", "compaction", "end"
-TOOL, TOOL_FAILURE = "tool", "tool failure"
+BEFORE_TOOL, TOOL, TOOL_FAILURE, SUBAGENT_START = "before tool", "tool", "tool failure", "subagent start"
 AGENTS = ("claude", "codex", "cursor", "gemini", "opencode")
 
 # By lower-case name, since Cursor spells the same names with a small first letter.
@@ -39,6 +39,8 @@ _KINDS = {
     "sessionstart": START,
     **dict.fromkeys(("userpromptsubmit", "beforesubmitprompt", "beforeagent"), PROMPT),
     **dict.fromkeys(("posttooluse", "aftertool"), TOOL),
+    "pretooluse": BEFORE_TOOL,
+    "subagentstart": SUBAGENT_START,
     "posttoolusefailure": TOOL_FAILURE,
     **dict.fromkeys(("stop", "afteragentresponse", "afteragent"), ANSWER),
     **dict.fromkeys(("precompact", "precompress", "postcompact"), COMPACTION),
@@ -76,6 +78,9 @@ class Event:
         if (self.name, self.text("trigger")) == ("PreCompress", "auto"):
             # Gemini CLI sends it before every call of the model, whether or not it compresses.
             self.kind = None
+        if self.agent == "cursor" and self.kind in (BEFORE_TOOL, SUBAGENT_START):
+            self.kind = None  # they store nothing, and Cursor takes no context from them
+        self.subagent = self.text("agent_id")[:200]  # its events come under the session of its parent
         self.session = (self.text("conversation_id", "session_id") or "unknown")[:200]
         self.key = self.text(*_ID_KEYS)
 
@@ -139,13 +144,13 @@ def turns_of(event: Event, exclusions: Exclusions, state: State) -> list[Turn]:
             # The line came too late for its own event, which stored the prompt as the person's.
             missed += turns(logged.step, logged.key, corrects=USER)
     own = turns(step, event.key)  # made last, so that it has the latest time and is stored last
-    if event.kind == PROMPT:
+    if event.kind == PROMPT and not event.subagent:
         state.typed = _fingerprint(step.prompt) if own and own[0]["role"] != AUTOMATED else ""
     return own + missed
 
 
 def _step_of(event: Event, *, is_unattended: bool) -> Step:
-    step = Step(is_from_agent=bool(event.text("agent_id")), is_unattended=is_unattended)
+    step = Step(is_from_agent=bool(event.subagent), is_unattended=is_unattended)
     if event.kind == PROMPT:
         return step._replace(prompt=event.text("prompt"))
     if event.kind == ANSWER:

@@ -3,17 +3,17 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from uams_hybrid.errors import InvalidInputError, StorageError, UamsError
-from uams_hybrid.hooks import outbox
+from uams_hybrid.hooks import actions, outbox
 from uams_hybrid.hooks.deadline import Deadline
 from uams_hybrid.hooks.delivery import Delivery, Local
-from uams_hybrid.hooks.events import COMPACTION, PROMPT, START, Event, turns_of
+from uams_hybrid.hooks.events import BEFORE_TOOL, COMPACTION, PROMPT, START, SUBAGENT_START, Event, turns_of
 from uams_hybrid.hooks.outbox import Batch
 from uams_hybrid.hooks.state import State, checksum, forget_old_sessions, note_call, note_fault, session_state
 from uams_hybrid.privacy import spans
@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 
 _BRIEF_TOKENS = 2000
 _REMINDER_TOKENS = 600
+_SUBAGENT_TOKENS = 600
 _SECONDS_FOR_ANSWERING = 4.0
 
 
@@ -50,7 +51,12 @@ def _process(event: Event, options: Mapping[str, str], deadline: Deadline) -> st
         return ""
     with session_state(url or str(root.path), event.session) as state:
         folder = _project_folder(root, event, state)
-        if batch := _batch(event, folder, exclusions, state):
+        batch = None if event.kind == BEFORE_TOOL else _batch(event, folder, exclusions, state)
+        triggers = actions.triggers_of(event, batch, exclusions)
+        is_due = actions.is_due(event, triggers, state) and _budget(root, "prompt_tokens", _REMINDER_TOKENS)
+        if event.kind == BEFORE_TOOL and not is_due:
+            return ""
+        if batch:
             batch["root"] = str(root.path)
             deadline.rescue = partial(outbox.enqueue, undecided, batch)
         local = Local(root, named, state)
@@ -67,8 +73,16 @@ def _process(event: Event, options: Mapping[str, str], deadline: Deadline) -> st
             else:
                 delivery.deliver(undecided, batch, folder, is_briefed=state.is_briefed)
         deadline.rescue = None
+        if is_due:
+            return actions.advice(memory, event, folder, triggers, state)
         prompt = batch["turns"][0]["text"] if batch and event.kind == PROMPT else ""
-        return _context(memory, root, event, folder, prompt, state)
+        remind = partial(_reminder, memory, root, event, folder, prompt, "--semantic" in options)
+        if event.subagent or event.kind == SUBAGENT_START:
+            # Its context is its own, so it leaves the record of what its parent has seen alone.
+            return _subagent_brief(memory, root, event, folder) or remind([])[0]
+        if event.kind == START and "--semantic" in options and memory is local:
+            local.warm_up()
+        return _context(memory, root, event, folder, prompt, state, remind)
 
 
 def _postpone(event: Event, named: str | None, undecided: str, error: UamsError) -> None:
@@ -113,31 +127,60 @@ def _project_folder(root: Root, event: Event, state: State) -> str:
     return event.folder
 
 
-def _context(memory: Local | Remote, root: Root, event: Event, folder: str, prompt: str, state: State) -> str:
+def _context(
+    memory: Local | Remote,
+    root: Root,
+    event: Event,
+    folder: str,
+    prompt: str,
+    state: State,
+    remind: Callable[[list[str]], tuple[str, list[str]]],
+) -> str:
     """Return the brief, if the model does not have it yet, and the reminders for a prompt."""
     if event.kind == COMPACTION or (event.kind == START and event.agent != "cursor"):
         # The model no longer has what it was told. Some clients send no event after compacting, and are
         # briefed with their next prompt. Cursor starts a session once, but may tell us twice.
-        state.is_briefed, state.seen = False, []
+        state.is_briefed, state.seen, state.advised = False, [], {}
     if event.kind == PROMPT:
         if state.last_prompt == (mark := checksum(event.key + prompt)) and state.is_briefed:
             return ""  # the same event again
         state.last_prompt = mark
     elif event.kind != START:
         return ""
-    brief = reminder = ""
-    if not state.is_briefed:
+    brief, is_new = "", not state.is_briefed
+    if is_new:
         note_call(event.agent)
         forget_old_sessions()
         budget = _budget(root, "brief_tokens", _BRIEF_TOKENS)
-        brief, state.seen = memory.brief(folder, budget) if budget else ("", [])
+        brief, state.seen = memory.brief(folder, budget=budget) if budget else ("", [])
         state.is_briefed = True
-    if prompt and (budget := _budget(root, "prompt_tokens", _REMINDER_TOKENS)):
-        reminder, ids = memory.remind(
-            folder, prompt=prompt, session=event.session, seen=state.seen, budget=budget
-        )
-        state.seen += ids
+    reminder, ids = remind(state.seen)
+    state.seen += ids
+    if is_new:
+        actions.learn_triggers(memory, event, folder, state)
     return "\n".join(filter(None, (brief, reminder)))
+
+
+def _reminder(
+    memory: Local | Remote,
+    root: Root,
+    event: Event,
+    folder: str,
+    prompt: str,
+    is_semantic: bool,
+    seen: list[str],
+) -> tuple[str, list[str]]:
+    if not (prompt and (budget := _budget(root, "prompt_tokens", _REMINDER_TOKENS))):
+        return "", []
+    # Sent only if it is wanted, so that an older server need not know of it.
+    semantic = {"semantic": True} if is_semantic else {}
+    return memory.remind(folder, prompt=prompt, session=event.session, seen=seen, budget=budget, **semantic)
+
+
+def _subagent_brief(memory: Local | Remote, root: Root, event: Event, folder: str) -> str:
+    budget = min(_budget(root, "brief_tokens", _BRIEF_TOKENS), _SUBAGENT_TOKENS)
+    is_wanted = event.kind == SUBAGENT_START and budget
+    return memory.brief(folder, budget=budget, subagent=True)[0] if is_wanted else ""
 
 
 def _budget(root: Root, key: str, default: int) -> int:

@@ -70,12 +70,19 @@ class Remote:
         elif not batch.get("isHere"):
             self._store_locally(batch)
 
-    def brief(self, folder: str, budget: int) -> tuple[str, list[str]]:
-        found = self._call("brief", {"budget": budget} | worktree_of(folder).fields | self.project_of(folder))
+    def brief(self, folder: str, **arguments: Any) -> tuple[str, list[str]]:
+        found = self._call("brief", arguments | worktree_of(folder).fields | self.project_of(folder))
         return found["text"], found["entryIds"]
 
     def remind(self, folder: str, **arguments: Any) -> tuple[str, list[str]]:
         found = self._call("remind", arguments | self.project_of(folder))
+        return found["text"], found["entryIds"]
+
+    def triggers(self, folder: str) -> list[str]:
+        return list(self._call("triggers", self.project_of(folder))["triggers"])
+
+    def advise(self, folder: str, **arguments: Any) -> tuple[str, list[str]]:
+        found = self._call("advise", arguments | self.project_of(folder))
         return found["text"], found["entryIds"]
 
     def _queue_of(self, batch: Batch) -> str:

@@ -27,7 +27,9 @@ _MAX_LOG_BYTES = 100_000
 class State(StepHistory):
     """What hooks remember of a session between its events. The attributes are the keys of its JSON file."""
 
-    def __init__(self) -> None:
+    __slots__ = ("_path", "_saved")  # these two stay out of the file
+
+    def __init__(self, path: Path | None = None) -> None:
         super().__init__()
         self.folder = ""  # where the last turn was captured
         self.project_id: str | None = None  # of that folder
@@ -41,25 +43,32 @@ class State(StepHistory):
         self.prompt_ids: list[str] = []  # the client's ids of the latest prompts
         self.read_to = 0  # how many bytes of the transcript have been read
         self.is_background = False  # Cursor says so only when the session starts
+        self.triggers = ""  # those on which the memory has advice; one string is quicker to read than a list
+        self.triggers_at = 0.0  # when they were asked for
+        # For the agent ("") and each subagent: the triggers that it set off, and the ids that it was shown.
+        self.advised: dict[str, list[str]] = {}
+        with suppress(OSError, ValueError, TypeError):
+            vars(self).update(json.loads(path.read_bytes()) if path else {})
+        self._path, self._saved = path, json.dumps(vars(self))
+
+    def save(self) -> None:
+        self.seen, self.failing = self.seen[-_MAX_LIST_LENGTH:], self.failing[-_MAX_LIST_LENGTH:]
+        if self._path and (text := json.dumps(vars(self))) != self._saved:
+            with suppress(OSError):
+                self._path.write_text(text)
+                self._saved = text
 
 
 @contextmanager
 def session_state(memory_name: str, session: str) -> Iterator[State]:
     """Load a session's state under a lock, and save it afterwards. Of two copies of an event, one waits."""
     path = _folder() / "sessions" / f"{checksum(f'{memory_name} {session}')}.json"
-    state = State()
     with ExitStack() as stack:
         # Without a cache we repeat ourselves, which is better than capturing nothing.
         with suppress(StorageError):
             stack.enter_context(locked(path.with_suffix(".lock"), _LOCK_WAIT_SECONDS))
-        with suppress(OSError, ValueError, TypeError):
-            vars(state).update(json.loads(path.read_bytes()))
-        before = json.dumps(vars(state))
-        yield state
-        state.seen, state.failing = state.seen[-_MAX_LIST_LENGTH:], state.failing[-_MAX_LIST_LENGTH:]
-        if (after := json.dumps(vars(state))) != before:
-            with suppress(OSError):
-                path.write_text(after)
+        yield (state := State(path))
+        state.save()
 
 
 def forget_old_sessions() -> None:

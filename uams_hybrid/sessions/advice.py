@@ -13,6 +13,7 @@ from uams_hybrid.index.selection import Criteria, select
 from uams_hybrid.index.view import View
 from uams_hybrid.result import Result
 from uams_hybrid.search.hits import Reminder
+from uams_hybrid.search.last_word import last_word
 from uams_hybrid.sessions import caller
 from uams_hybrid.sessions.file_notes import FILE_NOTE, notes_on
 from uams_hybrid.sessions.fixes import FIX, fix_by_triggers
@@ -50,8 +51,11 @@ def advise(context: Context, name: ProjectName, triggers: Sequence[str], seen: C
         selection = select(view.catalog, criteria, context.clock())
         fix = fix_by_triggers(view, selection, triggers)
         texts = dict([fix]) if fix else notes_on(view, selection, triggers, seen)
-        shown = {row: entry for row, entry in view.entries(texts).items() if entry.entry_id not in seen}
         remark = "the fix when this error was met before" if fix else "on this file"
+        if not fix:
+            # What withdraws or changes a rule need not name the file again.
+            texts = dict(last_word(view, selection, *note) or note for note in texts.items())
+        shown = {row: entry for row, entry in view.entries(texts).items() if entry.entry_id not in seen}
         items = [_item(entry, remark, texts[row]) for row, entry in shown.items()]
         text = "\n".join([BLOCK_OPENING, *items, BLOCK_CLOSING]) if items else ""
         return Reminder(text, tuple(entry.entry_id for entry in shown.values()))

@@ -8,7 +8,7 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Collection, Iterator, Sequence
-from itertools import pairwise
+from itertools import pairwise, takewhile
 
 from uams_hybrid.entry import Entry, has_own_title
 from uams_hybrid.index.annotations import Annotation
@@ -29,6 +29,7 @@ _WHOLE_LENGTH = 300  # a text up to this long is shown whole: half of a short ru
 _LONGEST_TEXT = 1500
 _MOST_PATHS = 4
 _MOST_EDITED = 2  # of the files to which a correction that names none can be taken to refer
+_TURNS_OF_REPLY = 20
 _MOST_NOTES = 2
 _MOST_COMPARED = 10
 
@@ -105,7 +106,9 @@ def annotate(entries: Sequence[Entry]) -> Iterator[Annotation]:
         if role == EDIT:
             edited += text.split("\n")
         elif role == USER:
-            notes = {} if entry.unattended else _said(text, list(dict.fromkeys(edited)))
+            # Of the files that were just edited, a correction is about those that are then edited again.
+            again = _edited_in_reply(entries[number + 1 : number + _TURNS_OF_REPLY]).intersection(edited)
+            notes = {} if entry.unattended else _said(text, sorted(again or {*edited}))
             edited = []
         elif not entry.is_chatter and entry.memory_type not in (HANDOFF, "task"):
             notes = _saved(entry)
@@ -115,6 +118,11 @@ def annotate(entries: Sequence[Entry]) -> Iterator[Annotation]:
             yield Annotation(
                 number, FILE_NOTE, triggers.for_path(path), json.dumps(shifted) if spans else None
             )
+
+
+def _edited_in_reply(later: Sequence[Entry]) -> set[str]:
+    reply = takewhile(lambda said: said[0] != USER, (role_and_text(entry.body) for entry in later))
+    return {path for role, text in reply if role == EDIT for path in text.split("\n")}
 
 
 def _said(prompt: str, edited: list[str]) -> dict[str, list[Span]]:

@@ -29,6 +29,8 @@ FIX = "fix"  # its key is the error's trigger, and its value the spans of the bo
 
 _SHORT_ANSWER = 500  # characters
 _LONGEST_EXCERPT = 450
+_LONGEST_CODE = 160
+_LONGEST_FENCE = 20
 _LONGEST_NOTE = 4000
 _MOST_ERRORS = 5  # in one prompt or note; more are a log
 _ANSWERS_AWAITED = 3
@@ -94,7 +96,7 @@ def excerpt(entry: Entry, spans: str) -> str:
     text = " ".join(
         [*(part if part[-1:] in ".!?:。！？：" else f"{part};" for part in leading), *last.split()]
     )
-    return text if len(text) <= _LONGEST_EXCERPT else f"{text[:_LONGEST_EXCERPT]}…"
+    return text.rstrip(":：") if len(text) <= _LONGEST_EXCERPT else f"{text[:_LONGEST_EXCERPT]}…"
 
 
 def annotate(entries: Sequence[Entry]) -> Iterator[Annotation]:
@@ -136,7 +138,7 @@ def _session_fixes(entries: Sequence[Entry]) -> dict[Words, tuple[int, list[Span
         for error in met if entry.is_injectable else ():
             fixes.pop(error.words, None)  # it came back
             error.is_the_task |= error.words in waiting and waiting[error.words].is_the_task
-            waiting[error.words] = error
+            waiting[error.words], error.answers = error, 0
     return fixes
 
 
@@ -207,7 +209,7 @@ def _saying(sentences: list[_Sentence], heading: str, cue: str) -> list[int]:
 def _leads_on(sentences: list[_Sentence], at: int) -> bool:
     if at + 1 == len(sentences) or not sentences[at].text.rstrip("*").endswith((":", "：")):
         return False
-    return sentences[at + 1].span[0] - sentences[at].span[1] < 10
+    return sentences[at + 1].span[0] - sentences[at].span[1] < _LONGEST_FENCE
 
 
 def _names(sentence: str, words: Words, *, loosely: bool) -> bool:
@@ -237,7 +239,11 @@ def _sentences(body: str, start: int) -> list[_Sentence]:
     """Return the sentences of prose that say something, without the marks of lists."""
     text = body[start:]
     for block in code_blocks(text):
-        text = text[: block.start] + "\n" * (block.end - block.start) + text[block.end :]
+        lines = text[block.start : block.end].split("\n")
+        # A block of one line is often the fix itself.
+        kept = lines[1] if len(lines) == 3 and len(lines[1]) <= _LONGEST_CODE else ""
+        blank = ("\n" * (len(lines[0]) + 1) + kept).ljust(block.end - block.start, "\n")
+        text = text[: block.start] + blank[: block.end - block.start] + text[block.end :]
     found, heading = [], ""
     for begin, end in whole_sentences(text):
         sentence = text[begin:end]

@@ -35,6 +35,8 @@ TranscriptLines = Iterable[tuple[int, Fields]]  # each with its number
 
 _SHELL_TOOLS = ("bash", "shell", "powershell", "run_shell_command", "exec_command", "shell_command")
 _EDIT_TOOLS = ("edit", "write", "multiedit", "notebookedit", "replace", "write_file", "strreplace", "delete")
+_READ_TOOLS = ("read", "read_file")
+_READ_COMMANDS = ("cat ", "sed ", "nl ", "head ", "tail ", "Get-Content ")
 _PATCH_TOOLS = ("apply_patch", "patch")
 _PLAN_TOOLS = ("todowrite", "write_todos", "update_plan", "taskcreate", "taskupdate", "exitplanmode")
 _QUESTION_TOOLS = ("askuserquestion", "ask_user", "request_user_input", "question")
@@ -111,6 +113,17 @@ def utterances_of(step: Step, history: StepHistory, exclusions: Exclusions, top:
         (role, text if role == USER else spans.without_repeats(text, history.private))
         for role, text in sanitize_all(said)
     ]
+
+
+def touched_files(tool: str, given: object) -> list[str]:
+    """Return the files that a call edits or reads, as it names them. Codex reads files through its shell."""
+    tool, given = tool.lower(), _decoded(given)
+    if tool in _SHELL_TOOLS:
+        commands = (one.strip() for one in _shell_command(given)[:_MAX_OUTPUT_LENGTH].split("&&"))
+        words = (one.partition("|")[0].split()[1:] for one in commands if one.startswith(_READ_COMMANDS))
+        return [word.strip("'\"") for some in words for word in some if "." in word or "/" in word]
+    files = _edited_files("edit" if tool in _READ_TOOLS else tool, given)
+    return [name for names in files for name in names if name]
 
 
 def normalize_command(command: str) -> str:

@@ -60,14 +60,15 @@ def of_errors(output: str) -> list[str]:
     return list(dict.fromkeys(map(for_error, starts)))
 
 
-def of_paths(paths: Iterable[str]) -> list[str]:
-    """Return the triggers that these files set off: by name, by each run of their folders, and by type."""
-    names = []
+def of_paths(paths: Iterable[str], top: str = "") -> list[str]:
+    """Return the triggers that files below `top` set off: by name, by each run of folders, and by type."""
+    names, top = [], top.replace("\\", "/").strip("/")
     for path in paths:
         file = PurePosixPath(path.replace("\\", "/"))
         parts = [part for part in file.parts if part != "/"][-_DEEPEST_PATH:]
         ends = range(len(parts), 0, -1)
         names += ["/".join(parts[start:end]) for end in ends for start in range(end)]
+        names += ["/".join([top, *parts[:end]]) for end in ends if top]
         names += [f"*{file.suffix}"] if file.suffix else []
     return list(dict.fromkeys(map(for_path, names)))
 

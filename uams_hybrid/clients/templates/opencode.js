@@ -61,12 +61,13 @@ class Session {
   }
 
   send(name, fields) {
+    if (this.parent) return this.parent.send(name, { agent_id: this.id, ...fields })
     return callHook({ hook_event_name: name, session_id: this.id, cwd: this.folder, ...fields })
   }
 
-  /** Asked for once, and again after compaction. A subagent is briefed by whoever started it. */
+  /** Asked for once, and again after compaction. */
   brief() {
-    return (this.briefing ??= this.parent ? "" : this.send("SessionStart", { source: this.source }))
+    return (this.briefing ??= this.send(this.parent ? "SubagentStart" : "SessionStart", { source: this.source }))
   }
 
   compacted() {
@@ -74,21 +75,22 @@ class Session {
   }
 
   async prompted(prompt, id) {
-    if (this.parent || !prompt) return ""
+    if (!prompt) return ""
     Object.assign(this, { turn: id, answer: "" })
+    if (this.parent) return ""
     await this.brief()
     return this.send("UserPromptSubmit", { prompt, prompt_id: id })
   }
 
+  /** Resolves to the fix for a command's error, or the rule on a file. */
   async usedTool(name, id, input, { output, exit, error, answers }) {
-    if (this.parent) return this.parent.usedTool(name, id, input, { output, exit, error, answers })
-    if (!/^(bash|shell|edit|write|multiedit|patch|apply_patch|todowrite|question)$/.test(name)) return
+    if (!/^(bash|shell|read|edit|write|multiedit|patch|apply_patch|todowrite|question)$/.test(name)) return
     const replies = answers && { answers: { ...answers } }
     const ending = error
       ? { error }
       : { tool_response: { output: String(output ?? "").slice(-MOST_OUTPUT), exit_code: exit, ...replies } }
     const fields = { tool_name: name, tool_use_id: id, tool_input: input, ...ending }
-    await this.send(error ? "PostToolUseFailure" : "PostToolUse", fields)
+    return this.send(error ? "PostToolUseFailure" : "PostToolUse", fields)
   }
 
   async finished() {
@@ -141,9 +143,10 @@ async function server(given) {
       // Some models refuse a second system message.
       if (brief) system.push([system.pop(), brief].filter(Boolean).join("\n\n"))
     }),
-    "tool.execute.after": guarded(async ({ tool, sessionID, callID, args }, { output, metadata }) => {
-      const ending = { output, exit: metadata?.exit, answers: metadata?.answers }
-      await (await find(sessionID)).usedTool(tool, callID, args, ending)
+    "tool.execute.after": guarded(async ({ tool, sessionID, callID, args }, result) => {
+      const ending = { output: result.output, exit: result.metadata?.exit, answers: result.metadata?.answers }
+      const text = await (await find(sessionID)).usedTool(tool, callID, args, ending)
+      if (text) result.output += `\n\n${text}`
     }),
     "experimental.text.complete": guarded(async ({ sessionID }, { text }) => {
       ;(await find(sessionID)).answer = text
@@ -179,7 +182,10 @@ async function setup(context) {
     const failure = status === "completed" ? undefined : String(error?.message ?? error ?? status)
     const { exit, answers } = result?.metadata ?? {}
     const ending = { output: result?.output?.output, exit, answers, error: failure }
-    await (await find(sessionID)).usedTool(tool, id, input, ending)
+    const session = await find(sessionID)
+    const text = await session.usedTool(tool, id, input, ending)
+    // It joins the reminders beside the turn's prompt, since a tool's result cannot be added to.
+    if (text) session.reminders.set(session.turn, `${session.reminders.get(session.turn) ?? ""}\n${text}`.trim())
   }
   // The event that a compaction has ended comes too late for the next call of the model.
   const onCompaction = async ({ sessionID }) => (await find(sessionID)).compacted()
