@@ -31,6 +31,12 @@ LANGUAGES = ("English", "Chinese")
 QUESTIONS = 60
 WRITES = 100
 EMBEDDED_TEXTS = 400
+KNOWN = 200  # errors with a fix, and as many folders with a rule
+TEST_LOG = "tests/test_orders.py::test_total PASSED\n" * 40
+HOOKS = (
+    *("prompt", "before an edit", "edit", "new failure", "failure with a fix", "file with a rule", "answer"),
+    "session start",
+)
 # A child's peak memory starts at its parent's, so commands are started from a Python that has loaded nothing.
 LAUNCHER = """
 import os, sys, time
@@ -71,6 +77,14 @@ def report(what: str, ours: float, theirs: float, rival: str) -> None:
 
 def language_of(text: str) -> str:
     return "Chinese" if any("\u4e00" <= character <= "\u9fff" for character in text) else "English"
+
+
+def known_errors_and_rules() -> Iterable[dict[str, str]]:
+    for number in range(KNOWN):
+        yield {"role": "user", "text": f"out{number}/ is generated"}
+        yield {"role": "failed", "text": f"t {number}\nKeyError: 'field{number}'"}
+        yield {"role": "passed", "text": f"t {number}"}
+        yield {"role": "assistant", "text": f"I added `field{number}` to the defaults."}
 
 
 class Benchmark:
@@ -171,7 +185,7 @@ class Benchmark:
             )
 
     def hooks(self) -> None:
-        """A session as it goes: each prompt is followed by an edit and an answer, and nothing is indexed."""
+        """A session as it goes: after each prompt an edit, a failed command and an answer. None is indexed."""
         root, project = self.store(MEDIUM), self.work / "project"
         (project / ".git").mkdir(parents=True, exist_ok=True)
         os.environ["XDG_CACHE_HOME"], cache = str(self.work / "cache"), os.environ.get("XDG_CACHE_HOME", "")
@@ -182,22 +196,33 @@ class Benchmark:
                 self.programs / "uams", "hook", "--uams-root", root, given=json.dumps(payload).encode()
             ).seconds
 
+        def fail(session: str, error: str) -> float:
+            output = f"Exit code 1\n{TEST_LOG}{error}\n1 failed in 0.2s"
+            return hook(
+                session, "PostToolUseFailure", tool_name="Bash", tool_input={"command": "t"}, error=output
+            )
+
+        with Memory.open(root) as memory:
+            memory.capture("earlier", list(known_errors_and_rules()), project_path=project)
         for language, questions in self.questions.items():
-            send = partial(hook, f"{language} {time.time()}")
+            session = f"{language} {time.time()}"
+            send = partial(hook, session)
             send("SessionStart")
             bare, *events = medians(
                 (
                     cost(self.programs / "python", "-c", "pass").seconds,
                     send("UserPromptSubmit", prompt=question),
-                    send("PostToolUse", tool_name="Edit", tool_input={"file_path": f"{number}.py"}),
+                    send("PreToolUse", tool_name="Edit", tool_input={"file_path": f"src/a/{number}.py"}),
+                    send("PostToolUse", tool_name="Edit", tool_input={"file_path": f"src/a/{number}.py"}),
+                    fail(session, f"TypeError: field{number} takes no argument"),
+                    fail(session, f"KeyError: 'field{number}'"),
+                    send("PreToolUse", tool_name="Edit", tool_input={"file_path": f"out{number}/a.py"}),
                     send("Stop", last_assistant_message=" ".join(self.texts[language][number * 5 :][:5])),
                 )
                 for number, question in enumerate(questions)
             )
             starts = statistics.median(hook(str(time.time()), "SessionStart") for _ in range(9))
-            for name, time_taken in zip(
-                ("prompt", "edit", "answer", "session start"), (*events, starts), strict=True
-            ):
+            for name, time_taken in zip(HOOKS, (*events, starts), strict=True):
                 report(f"hook, {name}, {language}, {MEDIUM:,}", time_taken, bare, "`python -c pass`")
         if faults := state.faults(0):
             sys.exit(f"the hooks failed: {faults[-1]}")

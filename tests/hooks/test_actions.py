@@ -40,8 +40,9 @@ rows = cursor.fetchall()
 
 {"I tidied the imports of the exporter. " * 12}"""
 FIX = (
-"| The report kept its cursor open while the writer ran. "
-"Read the rows before writing: rows = cursor.fetchall()\n")
+    "| The report kept its cursor open while the writer ran. "
+    "Read the rows before writing: rows = cursor.fetchall()\n"
+)
 RULE = "argh, proto/out is generated, you changed it by hand. use buf generate"
 
 _numbers = count()
@@ -117,9 +118,9 @@ def test_an_answer_about_other_work_or_an_error_that_stays_is_no_fix(session, la
     assert fail(later(), slip) == fail(later(), LOCKED.format("/srv", 1)) == ""
 
 
-def test_a_saved_fix_comes_back_until_it_is_deleted(later, memory, shop):
+def test_a_saved_fix_comes_back_until_it_is_deleted(later, memory):
     body = "`Error: EMFILE: too many open files, watch` means that watchman is not there. Install it."
-    saved = memory.write("Watcher", body, project_path=shop).entry
+    saved = memory.write("Watcher", body).entry
     first, second = later(), later()
     error = "Error: EMFILE: too many open files, watch '/app/src'"
     assert "watchman is not there" in fail(first, error)

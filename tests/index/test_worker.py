@@ -9,7 +9,7 @@ import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, suppress
 from functools import partial
 from hashlib import sha1
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -19,6 +19,8 @@ from support import Cli, bodies, configure, eventually, snapshot, worker_pid
 from support_models import in_process, save_tiny_models, with_pets
 
 from uams_hybrid import Memory
+from uams_hybrid.errors import ModelError
+from uams_hybrid.index.selection import Criteria, select
 from uams_hybrid.index.semantic import protocol
 from uams_hybrid.index.semantic.client import WorkerLink
 from uams_hybrid.result import no_progress
@@ -79,6 +81,28 @@ def test_a_worker_is_replaced_when_it_is_killed_or_its_model_changes_or_is_lost(
     assert (found["mode"], found["reranked"], bodies(found)) == ("keyword", False, ["a pet rabbit"])
     assert "does not exist" in found["warnings"][0]
     assert "does not exist" in uams.refused("index", "--semantic")
+
+
+def test_a_hook_never_waits_for_a_cold_model_and_uses_a_warm_one(pets):
+    def nearest(view):
+        selection = select(view.catalog, Criteria(), memory.context.clock())
+        rows = memory.context.warm_semantic().similar(view, "pet", selection, also=[], limit=1).rows
+        return [entry.body for entry in view.entries(rows).values()]
+
+    def is_warm():
+        with suppress(ModelError):
+            return memory.context.read(nearest) == ["cat"]
+
+    with Memory.open(pets) as memory:
+        with pytest.raises(ModelError, match="still loading"):
+            memory.context.read(nearest)
+        eventually(is_warm)
+        os.kill(pid := worker_pid(pets), signal.SIGSTOP)
+        try:
+            with pytest.raises(ModelError, match="still loading"):
+                memory.context.read(nearest)
+        finally:
+            os.kill(pid, signal.SIGCONT)
 
 
 def test_the_worker_is_private(root):

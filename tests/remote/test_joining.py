@@ -133,7 +133,7 @@ def test_what_one_users_agent_said_reaches_anothers(server, shop, address, tmp_p
 
 def test_a_rule_on_a_file_reaches_a_colleague_and_no_token_of_another_project(server, shop, address, sent):
     use(server, token_for(server, address))
-    Hooked(server.url, shop).prompt("never edit assets/bundle.js by hand")
+    Hooked(server.url, shop).prompt("assets/bundle.js is generated, you changed it by hand")
     use(server, token_for(server, address, user="bob"))
     bob = Hooked(server.url, shop, "two")
     bob.start()

@@ -12,12 +12,14 @@ from uams_hybrid.index.queries import advice as queries
 from uams_hybrid.index.selection import Criteria, select
 from uams_hybrid.index.view import View
 from uams_hybrid.result import Result
+from uams_hybrid.search.code import PATIENCE_OF_A_PROMPT, CodeCheck
 from uams_hybrid.search.hits import Reminder
 from uams_hybrid.search.last_word import last_word
 from uams_hybrid.sessions import caller
 from uams_hybrid.sessions.file_notes import FILE_NOTE, notes_on
 from uams_hybrid.sessions.fixes import FIX, fix_by_triggers
 from uams_hybrid.sessions.turns import USER, role_and_text
+from uams_hybrid.store import usage
 from uams_hybrid.store.places import SESSIONS
 from uams_hybrid.store.projects import ProjectName
 from uams_hybrid.times import local
@@ -45,7 +47,7 @@ def known_triggers(context: Context, name: ProjectName) -> Triggers:
 
 
 def advise(context: Context, name: ProjectName, triggers: Sequence[str], seen: Collection[str]) -> Reminder:
-    criteria = _criteria(context, name)
+    criteria, code = _criteria(context, name), CodeCheck(context, name, PATIENCE_OF_A_PROMPT)
 
     def read(view: View) -> Reminder:
         selection = select(view.catalog, criteria, context.clock())
@@ -56,7 +58,10 @@ def advise(context: Context, name: ProjectName, triggers: Sequence[str], seen: C
             # What withdraws or changes a rule need not name the file again.
             texts = dict(last_word(view, selection, *note) or note for note in texts.items())
         shown = {row: entry for row, entry in view.entries(texts).items() if entry.entry_id not in seen}
-        items = [_item(entry, remark, texts[row]) for row, entry in shown.items()]
+        items = [
+            _item(entry, texts[row], remark, code.remark(entry.project_id, texts[row]))
+            for row, entry in shown.items()
+        ]
         text = "\n".join([BLOCK_OPENING, *items, BLOCK_CLOSING]) if items else ""
         return Reminder(text, tuple(entry.entry_id for entry in shown.values()))
 
@@ -64,15 +69,17 @@ def advise(context: Context, name: ProjectName, triggers: Sequence[str], seen: C
         return Reminder()
     # The caller's own session has just changed, and the agent would wait for it to be indexed.
     with context.index.ignoring_changes_in(SESSIONS):
-        return context.read(read)
+        advice = context.read(read)
+    context.note_use(usage.REMINDED, advice.entry_ids)
+    return advice
 
 
 def _criteria(context: Context, name: ProjectName) -> Criteria:
     return caller.injectable(context, context.scope(None, name, allow_unregistered=True))
 
 
-def _item(entry: Entry, remark: str, text: str) -> str:
+def _item(entry: Entry, text: str, *remarks: str | None) -> str:
     is_users = entry.is_chatter and role_and_text(entry.body)[0] == USER
     author = USER if is_users else entry.ai_identity or "unknown"
-    facts = [entry.entry_id[:SHORT_ID], f"{local(entry.created_at):%Y-%m-%d}", f"by {author}", remark]
+    facts = [entry.entry_id[:SHORT_ID], f"{local(entry.created_at):%Y-%m-%d}", f"by {author}", *remarks]
     return f"{heading_line([*facts, entry.user_id and f'about {entry.user_id}'])}\n{quoted(text)}"
