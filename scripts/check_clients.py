@@ -16,13 +16,22 @@ import time
 from functools import partial
 from pathlib import Path
 
-from real_clients import CLIENTS, FAILING, SETTINGS
+from real_clients import CLIENTS, FAILING, SETTINGS, Client
 from stand_in_model import StandIn
 
 CHECKOUT = Path(__file__).resolve().parent.parent
 PREFERENCE = "Indent with three spaces; 缩进用三个空格。"
 RELEVANT = "The invoice exporter rounds half to even, as the auditors asked."
 SEARCHED = "Pelicans are deployed on Thursdays."
+FIX = "The folder was missing because a clean checkout has none. I added it to the setup script."
+CAPTURE = """import json, sys, uams_hybrid
+uams_hybrid.Memory.open(sys.argv[1]).capture("earlier", json.loads(sys.argv[2]), project_path=".")"""
+EARLIER = {
+    "user": "*.txt files must end with a line break",
+    "failed": f"{FAILING}\nls: cannot access 'no-such-folder': No such file or directory",
+    "passed": FAILING,
+    "assistant": FIX,
+}
 
 
 class Bench:
@@ -39,6 +48,8 @@ class Bench:
         self.write("Indents", PREFERENCE, "--type", "preference", "--subject", "indents")
         self.write("Invoice exporter", RELEVANT)
         self.write("Pelicans", SEARCHED)
+        turns = json.dumps([{"role": role, "text": text} for role, text in EARLIER.items()])
+        self.run(sys.executable, "-c", CAPTURE, self.root, turns)
 
     def move_in(self, name: str) -> None:
         self.home = self.folder / name
@@ -100,6 +111,19 @@ class Bench:
         text = "".join(file.read_text("utf-8") for file in root.glob("sessions/**/*.md"))
         return _turns(text.replace("\nautomated: ", "\nuser: "))
 
+    def briefs_subagent(self, client: Client, program: Path) -> bool:
+        prompt = "Have a helper count the herons."
+        model = StandIn(client.delegation, "Counted.", None, only_after=prompt)
+        arguments, variables = client.setup(model.url)
+        self.variables |= variables
+        self.run(program, *arguments, prompt)
+        model.shutdown()
+        # The session is dropped, so that the next client's brief still has the goal of the one before.
+        for file in self.root.glob("sessions/**/*.md"):
+            if prompt in file.read_text("utf-8"):
+                file.unlink()
+        return any(PREFERENCE in text and "Last handoff" not in text for text in model.other_requests)
+
     def check(self, name: str) -> tuple[str, dict[str, bool]]:
         client = CLIENTS[name]
         self.move_in(name)
@@ -132,6 +156,9 @@ class Bench:
             "the brief reached the model": PREFERENCE in sent[0],
             "the relevant memory reached the model": RELEVANT in sent[0],
             "an MCP search reached the model": SEARCHED in "".join(sent) and SEARCHED not in sent[0],
+            "the rule on the file reached the model": f"on this file\\n| {EARLIER['user']}" in "".join(sent),
+            "the earlier fix followed the failed command": f"met before\\n| {FIX}" in "".join(sent[2:])
+            and "met before" not in "".join(sent[:2]),
             "the prompt was captured once": saved.count(prompt) == 1,
             "the edit was captured": file.exists() and f"edit: {file.name}" in saved,
             "the failed command was captured": f"failed: {FAILING}" in saved and "No such file" in saved,
@@ -151,6 +178,8 @@ class Bench:
         if self.last_prompt:
             seen["the brief held the last client's goal"] = self.last_prompt in sent[0]
         self.last_prompt = prompt
+        if client.delegation:
+            seen["a subagent got its brief"] = self.briefs_subagent(client, program)
         self.uams("uninstall", "--agent", client.agent, "--yes")
         seen["after uninstall `mcp list` is empty"] = self.lists(program, "No MCP servers")
         return "".join(version[:1]), seen

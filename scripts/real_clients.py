@@ -1,7 +1,7 @@
 """The clients that check_clients.py runs, and how to make each take one turn with a stand-in model."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -9,6 +9,7 @@ from stand_in_model import Call
 
 FAILING = "ls no-such-folder"
 SEARCH = {"query": "pelicans"}
+TASK = {"description": "Count", "prompt": "Count the birds."}
 KEY = "not-a-key"
 
 
@@ -25,6 +26,7 @@ class Client(NamedTuple):
     setup: Callable[[str], Setup]  # for the model at this URL
     tells_of_compaction: bool = True
     transcripts: str | None = None  # their folder in the home folder, if we import them
+    delegation: Sequence[Call] = ()  # start a subagent, and wait for it
 
 
 def _claude(url: str) -> Setup:
@@ -65,6 +67,7 @@ CLIENTS = {
         ],
         _claude,
         transcripts=".claude/projects",
+        delegation=[("Agent", TASK | {"subagent_type": "general-purpose"}), ("Bash", {"command": "sleep 5"})],
     ),
     "codex": Client(
         "codex",
@@ -77,6 +80,10 @@ CLIENTS = {
         ],
         _codex,
         transcripts=".codex/sessions",
+        delegation=[
+            ("multi_agent_v1.spawn_agent", {"message": TASK["prompt"]}),
+            ("exec_command", {"cmd": "sleep 5"}),
+        ],
     ),
     "gemini": Client(
         "gemini",
@@ -100,6 +107,7 @@ CLIENTS = {
             ("uams_uams_search", SEARCH),
         ],
         _opencode,
+        delegation=[("task", TASK | {"subagent_type": "general"})],
     ),
     "opencode2": Client(
         "opencode",
@@ -111,6 +119,7 @@ CLIENTS = {
             ("execute", {"code": f"return await tools.uams.uams_search({json.dumps(SEARCH)})"}),
         ],
         _opencode,
+        delegation=[("subagent", TASK | {"agent": "general"})],
     ),
 }
 # What a client needs before its first start, and so also a config of the user's for us to edit.

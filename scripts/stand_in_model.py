@@ -2,7 +2,7 @@
 
 import json
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
 
@@ -14,12 +14,17 @@ class StandIn(ThreadingHTTPServer):
     """Answers each request that offers tools with the next of `calls`, and then with `answer`.
 
     With `when_full`, it calls that before the last call, and then claims that the context is full.
+    A request that lacks the text `only_after` is a subagent's, and gets the answer at once.
     """
 
-    def __init__(self, calls: list[Call], answer: str, when_full: Callable[[], object] | None) -> None:
+    def __init__(
+        self, calls: Sequence[Call], answer: str, when_full: Callable[[], object] | None, only_after: str = ""
+    ) -> None:
         super().__init__(("127.0.0.1", 0), _Handler)
         self.calls, self.answer, self.when_full = calls, answer, when_full
         self.requests: list[Json] = []
+        self.only_after = only_after
+        self.other_requests: list[str] = []
         self.url = f"http://127.0.0.1:{self.server_port}"
         threading.Thread(target=self.serve_forever, daemon=True).start()
 
@@ -27,6 +32,9 @@ class StandIn(ThreadingHTTPServer):
         """Return what the model does, and how many tokens it says that it read."""
         if not request.get("tools"):
             return "A title, or a summary", 10
+        if self.only_after not in (text := json.dumps(request, ensure_ascii=False)):
+            self.other_requests.append(text)
+            return self.answer, 10
         self.requests.append(request)
         done = len(self.requests) - 1
         if self.when_full and done == len(self.calls) - 1:
