@@ -332,12 +332,16 @@ class Memory:
         session: str | None = None,
         seen: Collection[str] = (),
         budget: int = 600,
+        semantic: bool = False,
         **project: Unpack[ProjectArguments],
     ) -> results.Reminder:
-        """Return the few memories that bear on `prompt`, but for the ids `seen` and `session` itself."""
+        """Return the few memories that bear on `prompt`, but for the ids `seen` and `session` itself.
+
+        With `semantic` it also goes by meaning if the model is warm, and otherwise starts that for next time.
+        """
         from uams_hybrid.sessions.reminders import remind
 
-        return remind(self.context, ProjectName(**project), prompt, session, seen, budget)
+        return remind(self.context, ProjectName(**project), prompt, session, seen, budget, semantic=semantic)
 
     def triggers(self, **project: Unpack[ProjectArguments]) -> results.Triggers:
         """Return hashes of the errors and paths on which `advise` has something to say. Hooks keep them."""

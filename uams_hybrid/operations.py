@@ -497,6 +497,7 @@ _WORK = (
             Argument("session"),
             _list("seen"),
             _number("budget", default=600),
+            _flag("semantic"),
             *PROJECT,
         ),
     ),

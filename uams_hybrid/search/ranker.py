@@ -35,6 +35,7 @@ _POOL = 100
 _SMALL_POOL = 10
 _VECTOR_POOL = 200
 _CONTENDERS = 15  # the best candidates, whose neighbours are looked at too
+_LEAST_MATCH = 0.25  # of the best
 _CONFIDENCE_POWER = 0.75
 _MAX_CONFIDENCE = 1.25
 _NOISE = 1e-5  # tantivy adds 32-bit floats in no fixed order
@@ -60,6 +61,12 @@ class Ranked(NamedTuple):
     span: Span | None  # of the passage that matched, if one did
     signals: dict[str, float]  # they add up to the score
     via: str | None = None  # the id of the superseded memory that matched and led here
+    is_captured: bool = False
+
+    @property
+    def is_match(self) -> bool:
+        """Whether it fits by its own words or meaning, and not just by its surroundings."""
+        return self.signals.get("keyword", 0.0) + self.signals.get("vector", 0.0) >= _LEAST_MATCH
 
     def with_signal(self, name: str, part: float) -> Ranked:
         return self._replace(score=self.score + part, signals=self.signals | {name: part})
@@ -84,16 +91,12 @@ def rank(
     return ranking.best(limit)
 
 
-def rank_saved(
-    view: View, question: Question, selection: Selection, limit: int, semantic: Semantic | None
-) -> list[Ranked]:
-    """Return the best memories that are no captured turns, by their own words or meaning alone."""
+def rank_saved(view: View, question: Question, selection: Selection, limit: int) -> list[Ranked]:
+    """Return the best memories that are no captured turns, by their own words alone."""
     ranking = _Ranking(view, question, selection)
     ranking.find_saved(_SMALL_POOL, always=True)
-    if semantic:
-        ranking.find_by_meaning(semantic, _POOL)
     ranking.score_matches()
-    return [item for item in ranking.best(_POOL) if not ranking.is_captured(item.row)][:limit]
+    return ranking.best(limit)
 
 
 def best_by_keyword(view: View, question: Question, selection: Selection) -> Ranked | None:
@@ -196,9 +199,6 @@ class _Ranking:
         rows.sort(key=self._order, reverse=True)
         return [self._ranked(row) for row in rows[:limit]]
 
-    def is_captured(self, row: int) -> bool:
-        return bool(self._matches[row].features & postings.IS_CAPTURED)
-
     def _order(self, row: int) -> tuple[int, tuple[float, int]]:
         return round(self._scores[row] / _NOISE), self._matches[row].tiebreak
 
@@ -277,7 +277,15 @@ class _Ranking:
         near = self._similar.rows.get(row) if self._similar else None
         by_meaning = parts.get("vector", 0.0) > parts.get("keyword", 0.0) or not match.score
         span = near.span if near and by_meaning else match.span
-        return Ranked(row, self._scores[row], self._relevance(row), span, parts)
+        return Ranked(
+            row,
+            self._scores[row],
+            self._relevance(row),
+            span,
+            parts,
+            None,
+            bool(match.features & postings.IS_CAPTURED),
+        )
 
     def _relevance(self, row: int) -> float:
         """Return how likely a memory is to bear on the question, from 0 to 1.

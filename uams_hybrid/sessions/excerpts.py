@@ -6,27 +6,29 @@ import re
 from collections.abc import Mapping
 
 from uams_hybrid.agent_format import estimate_tokens
+from uams_hybrid.index.postings import is_wide
 from uams_hybrid.text.fences import code_blocks
 from uams_hybrid.text.sentences import sentences
 from uams_hybrid.text.tokens import matched_terms
 
 GAP = "…"
 
-_LONGEST_PIECE = 200  # characters
+_LONGEST_PIECE = 180  # characters; Chinese has more to a character, and gets a third
 _MAX_PIECES = 200
 _SHORTEST_OPENING = 12  # tokens: "Done." and "You're absolutely right!" say nothing
-_CODE_SHARE = 0.5
+_ASIDE_SHARE = 0.5  # for code and tables
 # Of the mean score of a term. An answer tends to give its gist first.
 _OPENING_BONUS = 0.8
 _NEXT_SHARE = 0.45  # what follows a match often explains it
 
 
 def excerpt(text: str, asked: Mapping[str, float], tokens: int) -> str:
-    """Return the sentences that best fit the `asked` terms, in their order, on one line and within `tokens`."""
+    """Return the sentences that best fit the `asked` terms, in order, on one line and within `tokens`."""
     pieces = _pieces(text)
     costs = [estimate_tokens(piece) + 1 for piece, _ in pieces]
     if sum(costs) <= tokens:
         return " ".join(piece for piece, _ in pieces)
+    tokens -= estimate_tokens(f" {GAP}")
     starts = {term[:3] for term in asked}
     held = [
         set(matched_terms(piece, dict(asked))) if any(start in piece.lower() for start in starts) else set()
@@ -45,13 +47,13 @@ def excerpt(text: str, asked: Mapping[str, float], tokens: int) -> str:
         if (gain := score(best := max(fitting, key=score))) <= 0:
             break
         chosen.add(best)
-        tokens -= costs[best]
+        tokens -= costs[best] + (best > 0 and best - 1 not in chosen) * estimate_tokens(GAP)
         if best + 1 < len(pieces):
             bonus[best + 1] += _NEXT_SHARE * gain
         for term in held[best]:
             weights[term] /= 3  # so that the next sentence brings something new
-    if not chosen and pieces:
-        return pieces[0][0][: max(tokens, 0)] + GAP
+    if not chosen:
+        return ""
     parts = (f"{GAP} " * (at > 0 and at - 1 not in chosen) + pieces[at][0] for at in sorted(chosen))
     return " ".join(parts) + f" {GAP}" * (len(pieces) - 1 not in chosen)
 
@@ -60,13 +62,21 @@ def _pieces(text: str) -> list[tuple[str, float]]:
     """Return the sentences without their Markdown, each with the share that it counts for."""
     code = [range(block.start, block.end) for block in code_blocks(text)]
     pieces: list[tuple[str, float]] = []
-    for start, end in sentences(text, longest=_LONGEST_PIECE):
-        piece = text[start:end]
-        is_heading, is_code = piece.startswith("#"), any(start in block for block in code)
+    lead_in = ""
+    for start, end in sentences(text, longest=_LONGEST_PIECE // (3 if is_wide(text) else 1)):
+        piece, is_code = text[start:end], any(start in block for block in code)
         if piece.startswith(("```", "~~~")) or not re.search(r"[^\W\d]|\d(?!\d?\.$)", piece):
             continue
         if not is_code:
-            piece = piece.replace("**", "").lstrip("# ") + ":" * (is_heading and piece[-1] not in ":：")
-        is_aside = is_code or is_heading or piece.startswith("|")
-        pieces.append((" ".join(piece.split()), _CODE_SHARE if is_aside else 1.0))
-    return pieces[:_MAX_PIECES]
+            piece = piece.replace("**", "").lstrip("# ") + ":" * (piece[0] == "#" and piece[-1] not in ":：*")
+        piece = " ".join(piece.split())
+        if piece.endswith((":", "：")) and not is_code:
+            # A heading or a lead-in says nothing without what follows it.
+            pieces += [(lead_in, _ASIDE_SHARE / 2)] * bool(lead_in)
+            lead_in = piece
+        elif piece:
+            pieces.append(
+                (f"{lead_in} {piece}".lstrip(), _ASIDE_SHARE if is_code or piece[0] == "|" else 1.0)
+            )
+            lead_in = ""
+    return [*pieces[:_MAX_PIECES], *[(lead_in, _ASIDE_SHARE)] * bool(lead_in)]

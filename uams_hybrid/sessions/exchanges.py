@@ -58,8 +58,7 @@ def annotate(entries: Sequence[Entry]) -> Iterator[Annotation]:
         if role in (USER, AUTOMATED):
             typed = _typed(text) if role == USER and not entries[number].unattended else ""
             goes_on = bool(before) and _goes_on(typed or text, answer)
-            if before not in (USER, AUTOMATED):
-                thread, exchange, has_worked, answer = thread + (not goes_on), exchange + 1, False, ""
+            thread, exchange, has_worked, answer = thread + (not goes_on), exchange + 1, False, ""
             part = _part_of_prompt(typed, is_reaction=goes_on and before not in (USER, AUTOMATED))
         elif role == ASSISTANT:
             is_advice = not has_work and estimate_tokens(text) >= _SHORT_ANSWER

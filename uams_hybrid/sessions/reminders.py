@@ -1,159 +1,289 @@
-"""Reminders: the few memories that bear on a prompt, or none. This runs while the person waits."""
+"""Reminders: what bears on a prompt, or nothing. This runs while the person waits."""
 
 from __future__ import annotations
 
 import os
 from collections.abc import Collection, Sequence
-from dataclasses import replace
+from contextlib import suppress
+from datetime import datetime
+from itertools import islice
+from typing import TYPE_CHECKING
 
-from uams_hybrid.agent_format import SHORT_ID, estimate_tokens, render
+from uams_hybrid.agent_format import SHORT_ID, estimate_tokens
+from uams_hybrid.conflicts.disputes import disputes
 from uams_hybrid.context import Context
-from uams_hybrid.entry import title_from
+from uams_hybrid.entry import Entry, text_of
+from uams_hybrid.errors import ModelError
+from uams_hybrid.index.queries import threads
+from uams_hybrid.index.queries.search import newest_successor
 from uams_hybrid.index.queries.sessions import session_rows
+from uams_hybrid.index.queries.threads import TurnPlace, places_of, typed_parts
 from uams_hybrid.index.query import content_terms
-from uams_hybrid.index.selection import select
+from uams_hybrid.index.selection import Selection, select
 from uams_hybrid.index.view import View
-from uams_hybrid.search.hits import Hit, Reminder
-from uams_hybrid.search.ranker import RECOMMENDED_MIN_RELEVANCE
-from uams_hybrid.search.search import SearchRequest, checked, request_for, search
-from uams_hybrid.sessions import caller
-from uams_hybrid.sessions.turns import ASSISTANT, USER, file_stem, role_and_text
+from uams_hybrid.search import ranker
+from uams_hybrid.search.code import PATIENCE_OF_A_PROMPT, CodeCheck
+from uams_hybrid.search.hits import Reminder
+from uams_hybrid.search.ranker import RECOMMENDED_MIN_RELEVANCE, Ranked
+from uams_hybrid.sessions import caller, triggers
+from uams_hybrid.sessions.excerpts import GAP, excerpt
+from uams_hybrid.sessions.outcomes import Outcomes
+from uams_hybrid.sessions.prompts import Prompt
+from uams_hybrid.sessions.quotes import Quotes
+from uams_hybrid.sessions.rules import current_rules, outdated_rows
+from uams_hybrid.sessions.turns import file_stem, role_and_text
+from uams_hybrid.store import usage
 from uams_hybrid.store.places import SESSIONS, TASKS, Place
 from uams_hybrid.store.projects import ProjectName
-from uams_hybrid.text.fences import without_code_blocks
 from uams_hybrid.text.similarity import sentences
-from uams_hybrid.text.tokens import index_terms
+from uams_hybrid.text.tokens import matched_terms
 from uams_hybrid.vocabulary import DONE, HANDOFF
 
-_MAX_HITS = 3
-_CANDIDATES = 10
-_QUERIES_FROM_EACH_END = 2
-_MIN_QUERY_TOKENS = 5  # "go on" and "继续" ask nothing
-_MAX_QUERY_LENGTH = 400
-_MAX_WHOLE_LENGTH = 400  # a memory up to this long is shown whole: half of a short rule would mislead
-_MIN_TURN_RELEVANCE = 0.8  # higher than for saved memories, since some turn always looks alike
-_QUESTION_STARTS = ("why", "what", "how", "where", "when", "which", "who", "is ", "are ", "does ", "did ")
-_QUESTION_WORDS_ZH = ("吗", "什么", "怎么", "如何", "哪", "多少", "为何")
-_STATING = (" is ", " are ", " use", " has ", " have ", " run", " live", " must ", "是", "在", "用", "必须")
+if TYPE_CHECKING:
+    from uams_hybrid.index.semantic.client import Semantic
+
+_CANDIDATES = 40
+_MAX_SAVED = 3
+_MAX_RULES = 2
+_MAX_TURNS = 12
+_TURNS_TESTED = 8
+_TURNS_CHECKED = 2  # for a later word on them, which costs a search each
+_SURE_RELEVANCE = 0.8  # by meaning, or of a handoff
+# A rule shares few words with the order that it governs. These must be this rare together, in words as
+# rare as any can be, and this much of the prompt.
+_RULE_RARITY = 0.45
+_RULE_SHARE = 0.2
+_SAME_MATTER = 0.4  # of the prompt's words in a statement, which its update must have too
+
+# The most tokens of one quote. A saved memory gets more, since half of a rule would mislead.
+_SAVED_TOKENS = 200
+_MAIN_TURN_TOKENS = 100
+_TURN_TOKENS = 60
+_MIN_QUOTE_TOKENS = 20
+_NEARLY_WHOLE = 1.3  # a text that is only this much too long is not cut
 
 
 def remind(
-    context: Context, name: ProjectName, prompt: str, session: str | None, seen: Collection[str], budget: int
+    context: Context,
+    name: ProjectName,
+    prompt: str,
+    session: str | None,
+    seen: Collection[str],
+    budget: int,
+    *,
+    semantic: bool,
 ) -> Reminder:
+    """Return reminders for `prompt`, but for the ids `seen` and what `session` itself said."""
     caller.require_budget(budget)
     scope = context.scope(None, name, allow_unregistered=True)
     if not context.exists:
         return Reminder()
-    request = request_for(context, prompt, caller.injectable(context, scope))
+    criteria, now = caller.injectable(context, scope), context.clock().astimezone()
     own = session and caller.own_session(context, session)
+    code = CodeCheck(context, name, PATIENCE_OF_A_PROMPT)
+
+    def gather(view: View) -> Reminder:
+        # An agent knows its own session. Left in, its turns would also be the best matches of each prompt.
+        stem = f"{Place.active(criteria.project_id).folder(SESSIONS)}/{file_stem(own or '')}"
+        without_own = criteria._replace(without_rows=frozenset(session_rows(view.catalog, stem)))
+        quotes = Quotes(budget, seen, code)
+        reminding = _Reminding(
+            view, select(view.catalog, without_own, now), Prompt(prompt, view.keywords, now), quotes, now
+        )
+        reminding.gather(context.warm_semantic() if semantic else None)
+        return quotes.reminder()
+
     # Some session has always just changed, and indexing it would double the time that a prompt waits.
     with context.index.ignoring_changes_in(SESSIONS):
-        return context.read(lambda view: _remind(view, request, own, seen, budget))
+        reminder = context.read(gather)
+    context.note_use(usage.REMINDED, reminder.entry_ids)
+    return reminder
 
 
-def _remind(
-    view: View, request: SearchRequest, session: str | None, seen: Collection[str], budget: int
-) -> Reminder:
-    """Return reminders for the prompt in `request.query`, but for the ids `seen` and `session` itself."""
-    # An agent knows its own session. Left in, its turns would also be the best matches of each prompt.
-    stem = f"{Place.active(request.criteria.project_id).folder(SESSIONS)}/{file_stem(session or '')}"
-    criteria = request.criteria._replace(without_rows=frozenset(session_rows(view.catalog, stem)))
-    request = request._replace(criteria=criteria, limit=_CANDIDATES, min_relevance=RECOMMENDED_MIN_RELEVANCE)
-    queries = _queries(request.query)
-    found: dict[str, Hit] = {}
-    for query in queries:
-        hits = search(view, checked(request._replace(query=query)), None).entries
-        hits = tuple(hit for hit in hits if hit.memory_type != HANDOFF or hit.session != session)
-        saved = [hit for hit in hits if not hit.is_chatter and not _is_finished_task(view, hit, request)]
+class _Reminding:
+    """Fills one reminder. The fix for a pasted error comes first, then saved memories, rules and turns."""
+
+    def __init__(
+        self, view: View, selection: Selection, prompt: Prompt, quotes: Quotes, now: datetime
+    ) -> None:
+        self._view = view
+        self._selection = selection
+        self._prompt = prompt
+        self._quotes = quotes
+        self._now = now
+        self._done: set[int] = set()  # the rows that were quoted or passed over
+
+    def gather(self, semantic: Semantic | None) -> None:
+        self._add_fix()
+        if self._prompt.words:
+            ranked = self._rank(semantic)
+            self._add_saved(ranked)
+            self._add_rules()
+            self._add_turns(ranked)
+
+    def _rank(self, semantic: Semantic | None) -> list[Ranked]:
+        with suppress(ModelError):  # a model that is not warm is not waited for
+            if semantic:
+                return ranker.rank(self._view, self._prompt.whole, self._selection, _CANDIDATES, semantic)
+        return ranker.rank(self._view, self._prompt.whole, self._selection, _CANDIDATES, None)
+
+    def _add_fix(self) -> None:
+        if not triggers.of_errors(self._prompt.text):
+            return
+        from uams_hybrid.sessions.fixes import fix_for
+
+        if found := fix_for(self._view, self._selection, self._prompt.text):
+            row, text = found
+            self._done.add(row)
+            self._quotes.add(row, self._view.entries([row])[row], text, ["this error was fixed before"])
+
+    def _add_saved(self, ranked: list[Ranked]) -> None:
+        view, selection = self._view, self._selection
+        with_history = selection._replace(hidden=selection.hidden - selection.superseded)
+        found = [
+            item
+            for sentence in self._prompt.outer_sentences()
+            for item in ranker.rank_saved(view, sentence, with_history, _MAX_SAVED)
+        ]
+        # Only the whole ranking knows of dates and of meaning.
+        found += (item for item in ranked[:_TURNS_TESTED] if not item.is_captured)
+        found.sort(key=lambda item: -item.relevance)
+        rows = [self._current(item.row) for item in found if item.relevance >= RECOMMENDED_MIN_RELEVANCE]
+        turns = places_of(view.catalog, rows)
         # Cut before those seen are dropped, or asking twice would bring up ever weaker memories.
-        found = {hit.entry_id: hit for hit in [*saved[:_MAX_HITS], *_best_turn(query, hits)]} | found
-    if queries and all(hit.is_chatter for hit in found.values()):
-        found |= {hit.entry_id: hit for hit in _named_by_title(view, request, "\n".join(queries))}
-    unseen = (hit for hit in found.values() if hit.entry_id not in seen)
-    best = sorted(unseen, key=lambda hit: (hit.is_chatter, -hit.relevance))[:_MAX_HITS]
-    shown = [replace(hit, snippet=hit.body) if len(hit.body) <= _MAX_WHOLE_LENGTH else hit for hit in best]
-    text = render({"entries": [hit.to_json() for hit in shown]}, None, budget) if best else ""
-    return Reminder(text, tuple(hit.entry_id for hit in best if hit.entry_id[:SHORT_ID] in text))
+        rows = [row for row in dict.fromkeys(rows) if row and row not in turns][:_MAX_SAVED] or self._named()
+        rivals = disputes(view, rows, [], selection) if rows else {}
+        for row, entry in view.entries(rows).items():
+            if not self._is_finished_task(entry):
+                remarks = [f"disputed by {rival[:SHORT_ID]}" for rival in rivals.get(row, ())]
+                self._quote(row, entry, text_of(entry), _SAVED_TOKENS, remarks)
 
+    def _current(self, row: int) -> int:
+        """Return `row` or, if it is superseded, its successor; 0 if that may not be shown."""
+        if row not in self._selection.superseded:
+            return row
+        successor = newest_successor(self._view.catalog, row, self._selection)
+        return successor[0] if successor else 0
 
-def _queries(prompt: str) -> list[str]:
-    """Return the first and last sentences. Beside the whole of a long prompt, any memory seems irrelevant."""
-    pieces = sentences(without_code_blocks(prompt))
-    asked = [piece[:_MAX_QUERY_LENGTH] for piece in pieces if estimate_tokens(piece) >= _MIN_QUERY_TOKENS]
-    return list(dict.fromkeys(asked[:_QUERIES_FROM_EACH_END] + asked[-_QUERIES_FROM_EACH_END:]))
+    def _named(self) -> list[int]:
+        """Return the best saved memories whose whole title stands in the prompt.
 
+        An order is mostly words that no memory holds, so by relevance alone "build an endpoint for refunds"
+        would miss the rule on "Refunds".
+        """
+        keywords, prompt = self._view.keywords, self._prompt
+        rows = list(keywords.search(prompt.whole.terms, self._selection, _MAX_SAVED, chatter=False))
 
-def _named_by_title(view: View, request: SearchRequest, text: str) -> list[Hit]:
-    """Return the best matches whose whole title stands in `text`.
+        def is_named(entry: Entry) -> bool:
+            title = content_terms(entry.title.rpartition(" > ")[2], keywords)
+            anchors = [term for term, role in title.items() if role.is_anchor]
+            return bool(anchors) and not entry.session and all(term in prompt.words for term in anchors)
 
-    An order is mostly words that no memory holds, so by relevance alone "build an endpoint for refunds"
-    would miss the rule on "Refunds".
-    """
-    terms = content_terms(text, view.keywords)
-    selection = select(view.catalog, request.criteria, request.now)
-    rows = list(view.keywords.search(terms, selection, _MAX_HITS, chatter=False))[:_MAX_HITS]
-    hits: list[Hit] = []
-    for stored in view.catalog.load(rows).values():
-        title = stored.fields["title"].rpartition(" > ")[2]
-        anchors = [term for term, role in content_terms(title, view.keywords).items() if role.is_anchor]
-        if anchors and all(term in terms for term in anchors):
-            by_title = search(view, request._replace(query=title, min_relevance=0.0), None)
-            hits += (hit for hit in by_title if hit.entry_id == stored.fields["entry_id"])
-    return [hit for hit in hits if not _is_finished_task(view, hit, request)]
+        return [
+            row for row, entry in self._view.catalog.entries(rows[:_MAX_SAVED]).items() if is_named(entry)
+        ]
 
+    def _is_finished_task(self, entry: Entry) -> bool:
+        """Such a task must not be shown, since it still reads like an order."""
+        if not entry.path.startswith(os.path.join(self._view.root, TASKS, "")):
+            return False
+        from uams_hybrid.sessions.tasks import read_task
 
-def _is_finished_task(view: View, hit: Hit, request: SearchRequest) -> bool:
-    """Such a task must not be shown, since it still reads like an order."""
-    if not hit.path.startswith(os.path.join(view.root, TASKS, "")):
-        return False
-    from uams_hybrid.sessions.tasks import read_task
+        return read_task(self._view.root, entry, self._now).status == DONE
 
-    return read_task(view.root, hit, request.now).status == DONE
+    def _add_rules(self) -> None:
+        view, prompt = self._view, self._prompt
+        rules = current_rules(view, self._selection)
+        in_turn = prompt.words_in(list({rule.row for rule in rules}))
+        fitting = []
+        for rule in (rule for rule in rules if in_turn.get(rule.row)):
+            words = matched_terms(rule.text, prompt.words)
+            is_rare = prompt.score(words) >= _RULE_RARITY * view.keywords.highest_rarity
+            if prompt.is_about(words) or (rule.is_sure and is_rare and prompt.share(words) >= _RULE_SHARE):
+                fitting.append((prompt.score(words), rule))
+        best = [rule for _, rule in sorted(fitting, key=lambda pair: -pair[0])[:_MAX_RULES]]
+        entries = view.entries([rule.row for rule in best])
+        for rule in (rule for rule in best if rule.row in entries and rule.row not in self._done):
+            self._quotes.add(rule.row, entries[rule.row], rule.text, ["a rule"] if rule.is_sure else [])
 
+    def _add_turns(self, ranked: list[Ranked]) -> None:
+        view, prompt = self._view, self._prompt
+        places = places_of(view.catalog, [item.row for item in ranked])
+        self._add_handoff([item for item in ranked[:_MAX_SAVED] if item.row not in places])
+        turns = [item for item in ranked if item.row in places]
+        tested = turns[:_TURNS_TESTED]
+        is_meant = any("vector" in item.signals and item.relevance >= _SURE_RELEVANCE for item in tested)
+        if not (
+            is_meant or any(map(prompt.is_about, prompt.words_in([item.row for item in tested]).values()))
+        ):
+            return
+        if self._is_routine([item.row for item in tested if places[item.row].part == threads.REQUEST]):
+            return
+        outcomes = Outcomes(view, self._selection, turns, places)
+        chosen = dict(islice(outcomes.turns(), 2 * _MAX_TURNS))
+        outdated = outdated_rows(view, self._selection)
+        rows = [row for row in chosen if row not in outdated][:_MAX_TURNS]
+        typed = typed_parts(view.catalog, rows)
+        for number, (row, entry) in enumerate(view.entries(rows).items()):
+            place, text = chosen[row], typed.get(row, role_and_text(entry.body)[1])
+            tokens = _MAIN_TURN_TOKENS if not number or place.thread == outcomes.focus else _TURN_TOKENS
+            self._quote(row, entry, text, tokens, place=place, checks=number < _TURNS_CHECKED)
 
-def _best_turn(query: str, hits: Sequence[Hit]) -> list[Hit]:
-    """Return at most one hit from other sessions: an answer, a handoff, or a prompt that states something."""
-    turns = [(hit, *role_and_text(hit.body)) for hit in hits if hit.is_chatter]
-    is_repeated = any(role == USER and text.lower().startswith(query.lower()) for _, role, text in turns)
-    # How a routine order went the last time says nothing of this time.
-    if is_repeated and not _is_question(query):
-        return []
-    for hit, role, text in turns:
-        if hit.relevance < _MIN_TURN_RELEVANCE:
-            continue
-        if role == ASSISTANT or hit.memory_type == HANDOFF:
-            return [hit]
-        if role == USER and (stated := _as_statement(hit, text, query)):
-            return [stated]
-    return []
+    def _add_handoff(self, ranked: list[Ranked]) -> None:
+        rows = [item.row for item in ranked if item.is_captured and item.relevance >= _SURE_RELEVANCE]
+        for row, entry in self._view.entries(rows[:1]).items():
+            if entry.memory_type == HANDOFF:
+                self._quote(row, entry, entry.body, _MAIN_TURN_TOKENS, [HANDOFF])
 
+    def _is_routine(self, requests: list[int]) -> bool:
+        """Tell an order that was given before, word for word. How it went then says nothing of this time."""
+        text = self._prompt.text.strip().lower()
+        earlier = (
+            role_and_text(entry.body)[1].lower() for entry in self._view.catalog.entries(requests).values()
+        )
+        if text not in earlier:
+            return False
+        from uams_hybrid.sessions.exchanges import is_bare_order
 
-def _as_statement(hit: Hit, prompt: str, query: str) -> Hit | None:
-    """Return a prompt's hit with only what the person typed, if that is a statement and is what matched."""
-    if hit.unattended or not _may_state(prompt):
-        return None
-    # Imported only now, since their rules take as long to load as a search takes.
-    from uams_hybrid.sessions.pasted import typed_in
-    from uams_hybrid.sessions.statements import statements
+        return is_bare_order(text)
 
-    typed = typed_in(prompt)
-    # An old order, unlike a statement, is something that a model might carry out again.
-    if _is_question(typed) or not _may_state(typed) or not statements(typed):
-        return None
-    if typed == prompt.strip():
-        return hit
-    asked = set(index_terms(query))
-    if 2 * len(asked.intersection(index_terms(typed))) <= len(asked.intersection(index_terms(prompt))):
-        return None  # it was found by what is pasted
-    body = f"{USER}: {typed}"
-    return replace(hit, title=title_from(body), body=body, snippet=body[:_MAX_WHOLE_LENGTH])
+    def _quote(
+        self,
+        row: int,
+        entry: Entry,
+        text: str,
+        tokens: int,
+        remarks: Sequence[str | None] = (),
+        *,
+        place: TurnPlace | None = None,
+        checks: bool = True,
+    ) -> None:
+        """Add the part of `text` that fits the prompt or, if it `checks` and finds one, its later update."""
+        group = place.thread if place else row
+        room = self._quotes.room_for(group, entry, remarks)
+        if row in self._done or room < _MIN_QUOTE_TOKENS:
+            return
+        self._done.add(row)
+        is_nearly_whole = estimate_tokens(text) < tokens * _NEARLY_WHOLE
+        shown = excerpt(text, self._prompt.words, room if is_nearly_whole else min(tokens, room))
+        if checks and (later := self._update_of(row, shown)):
+            row, update = later
+            replaced, entry = f"replaces {entry.entry_id[:SHORT_ID]}", self._view.entries([row])[row]
+            self._done.add(row)
+            self._quotes.add(row, entry, update, [replaced])
+        elif shown:
+            self._quotes.add(group, entry, shown, remarks, place.position if place else 0)
 
+    def _update_of(self, row: int, shown: str) -> tuple[int, str] | None:
+        """Return the last word on the sentence by which a quote answers the prompt."""
+        from uams_hybrid.search.last_word import last_word
 
-def _may_state(text: str) -> bool:
-    return any(word in text.lower() for word in _STATING)
-
-
-def _is_question(text: str) -> bool:
-    text = text.lower().rstrip()
-    has_question_word = text.startswith(_QUESTION_STARTS) or any(word in text for word in _QUESTION_WORDS_ZH)
-    return has_question_word or text.endswith(("?", "？"))
+        prompt = self._prompt
+        scores = {
+            one: prompt.score(matched_terms(one, prompt.words)) for one in sentences(shown.replace(GAP, "\n"))
+        }
+        best = max(scores, key=scores.__getitem__, default="")
+        if not (scores.get(best) and (later := last_word(self._view, self._selection, row, best))):
+            return None
+        is_same_matter = prompt.score(matched_terms(later[1], prompt.words)) >= _SAME_MATTER * scores[best]
+        return later if is_same_matter or later[1].isascii() != best.isascii() else None
