@@ -188,6 +188,19 @@ def test_the_successor_of_a_pinned_memory_is_pinned(memory):
     assert [(entry.body, entry.pinned) for entry in memory.read().entries] == [("The port is 5.", True)]
 
 
+def test_each_cold_note_leaves_its_gist(memory, clock):
+    facts = [f"The {thing} service is restarted by the night shift." for thing in ("mail", "cart", "search")]
+    facts += ["备份在凌晨三点执行，由小王负责。", "The mail service is restarted by hand."]
+    for fact in [*facts, LONG]:
+        memory.write(fact[:60] if fact in facts else "Reset", fact, tags=["ops"])
+    clock.day = COLD_DAY
+    memory.decay(apply=True)
+    (digest,) = memory.read().entries
+    (rest,) = set(digest.body.splitlines()) - set(facts)
+    assert len(digest.body.splitlines()) == len(facts) + 1
+    assert "Do not run `make reset`" in rest and len(rest) < len(LONG) / 3
+
+
 def test_a_read_only_view_logs_no_use(root, memory):
     entry_id = memory.write("T", "Body.").entry_id
     with Memory.open(root, read_only=True) as view:
@@ -263,14 +276,14 @@ def test_the_next_run_replaces_the_line_of_an_edited_memory(root, memory, clock)
 def test_a_memory_that_is_erased_during_a_run_gets_no_line(root, memory, clock, monkeypatch):
     entry_id = memory.write("Door", "The cellar door is open.").entry_id
     clock.day = COLD_DAY
-    summarize = run.summarize
+    gist = run.gist
 
     def erase_meanwhile(*arguments):
         with Memory.open(root, clock=clock) as other:
             other.delete(entry_id, hard=True, yes=True)
-        return summarize(*arguments)
+        return gist(*arguments)
 
-    monkeypatch.setattr(run, "summarize", erase_meanwhile)
+    monkeypatch.setattr(run, "gist", erase_meanwhile)
     memory.decay(apply=True)
     assert list(root.glob("digests/global/*.md")) == []
 

@@ -132,6 +132,13 @@ def test_a_long_note_shrinks_and_keeps_what_is_exact(ramble, facts):
     assert len(line) <= len(note) / 3
 
 
+@pytest.mark.parametrize("sentence", ["Host db-{} does not answer on its port. ", "第{}号机器不能重启。"])
+@pytest.mark.parametrize("count", [8, 14])
+def test_a_note_that_is_exact_throughout_shrinks_too(sentence, count):
+    note = "".join(map(sentence.format, range(count)))
+    assert 0 < len(shorten(note)) <= 0.6 * len(note)
+
+
 @pytest.mark.parametrize(
     "note",
     ["".join(f"Host db-{n} is full. " for n in range(2000)), "x" * 50_000, "(a, " * 5000, "很，" * 5000],

@@ -84,4 +84,4 @@ def test_first_sentences_fill_the_same_length():
 def test_the_command_ages_the_bundled_set(command):
     (aged,) = json.loads(command("eval", "--decay", "--sample", 10))["sets"]
     assert aged["cold"] > aged["hot"] + aged["warm"]
-    assert aged["text"]["saved"] > 0.5
+    assert aged["text"]["saved"] > 0.4

@@ -19,7 +19,7 @@ from uams_hybrid.chat.llm import Endpoint, UnusableReplyError
 from uams_hybrid.context import Context
 from uams_hybrid.decay.pieces import GAP
 from uams_hybrid.decay.plan import Change, Plan, make_plan
-from uams_hybrid.decay.summarizer import SHORT_NOTE, shorten, summarize
+from uams_hybrid.decay.summarizer import SHORT_NOTE, gist, shorten, summarize
 from uams_hybrid.entry import Entry, body_key, text_of
 from uams_hybrid.errors import ModelError
 from uams_hybrid.grants import ADMIN
@@ -109,10 +109,13 @@ def _plan(root: Root, index: Index, now: datetime) -> Plan:
 def _summaries(change: Change, rewording: _Rewording | None) -> list[tuple[Entry, str]]:
     if not change.added:
         return []
-    if change.tier == WARM and change.added[0].session is None:
+    # Much of a conversation may go unquoted, but someone chose to save each note.
+    if change.added[0].session:
+        kept = summarize([text_of(entry) for entry in change.added], _SHARES[change.tier])
+    elif change.tier == WARM:
         kept = [shorten(entry.body) for entry in change.added]
     else:
-        kept = summarize([text_of(entry) for entry in change.added], _SHARES[change.tier])
+        kept = [gist(text_of(entry), _SHARES[COLD]) for entry in change.added]
     lines = zip(change.added, kept, strict=True)
     return [(entry, rewording.line(text_of(entry), line) if rewording else line) for entry, line in lines]
 

@@ -5,6 +5,7 @@ of a text comes from that text alone, so its line can be dropped when its memory
 """
 
 import heapq
+import math
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -16,6 +17,7 @@ from uams_hybrid.text.negation import has_negation
 from uams_hybrid.text.sentences import Span
 
 # In UTF-8 bytes, which weigh Chinese and English about alike.
+_ONE_LINER = 90
 SHORT_NOTE = 200
 LONGEST_SUMMARY = 600
 
@@ -54,11 +56,11 @@ def summarize(texts: Sequence[str], share: float) -> list[str]:
 
 
 def shorten(text: str) -> str:
-    """Return the line by which one note is shown: all of a short note, about a third of a long one.
+    """Return the line by which a warm note is shown: all of a short note, about a third of a long one.
 
-    Negations, numbers, identifiers and code come first, and may stretch the line up to its cap.
+    Negations, numbers, identifiers and code come first, and may stretch the line up to a half.
     """
-    size = len(text.encode("utf-8", "replace"))
+    size = _size(text)
     if size <= SHORT_NOTE:
         return one_line(text)
     candidates = [
@@ -69,8 +71,37 @@ def shorten(text: str) -> str:
     needed = [*candidates[:1], *(one for one in candidates if one.is_vital)]
     vital = _length({span for one in needed for span in one.spans})
     per_byte = len(text) / size
-    room = min(max(len(text) / 3, SHORT_NOTE * per_byte, vital), LONGEST_SUMMARY * per_byte)
+    room = min(max(len(text) / 3, SHORT_NOTE * per_byte, vital), len(text) / 2, LONGEST_SUMMARY * per_byte)
     return _extract([text], candidates, room)[0]
+
+
+def gist(text: str, share: float) -> str:
+    """Return the line that a cold note leaves: all of a one-liner, or else its main piece and up to `share`."""
+    size = _size(text)
+    if size <= _ONE_LINER:
+        return one_line(text)
+    candidates = _candidates([text])
+    room = min(share * len(text), LONGEST_SUMMARY * len(text) / size)
+    if candidates:
+        main = _main_piece(candidates)
+        candidates[candidates.index(main)] = main._replace(emphasis=main.emphasis * _VITAL_FIRST)
+        room = max(room, _length(main.spans))
+    return _extract([text], candidates, room)[0]
+
+
+def _main_piece(candidates: list[_Candidate]) -> _Candidate:
+    """The piece that says the most for its length may be a scrap, so here length counts for less."""
+    in_all = set(candidates[0].worth).intersection(*(one.worth for one in candidates))  # such as a title
+
+    def merit(one: _Candidate) -> float:
+        own = sum(worth for claim, worth in one.worth.items() if claim not in in_all)
+        return one.emphasis * own / math.sqrt(_length(one.spans))
+
+    return max(candidates, key=merit)
+
+
+def _size(text: str) -> int:
+    return len(text.encode("utf-8", "replace"))
 
 
 def _extract(texts: Sequence[str], candidates: list[_Candidate], room: float) -> list[str]:

@@ -18,7 +18,8 @@ from uams_hybrid.store.projects import ProjectName, normalize_path
 from uams_hybrid.text.code_names import Name, code_names, gone_remark
 
 # How long after a commit's check began a request still waits for it, in seconds.
-PATIENCE = 1.0
+PATIENCE = 5.0
+PATIENCE_OF_A_BRIEF = 1.0
 PATIENCE_OF_A_PROMPT = 0.2
 
 _MOST_CHARACTERS = 50_000  # of one memory
