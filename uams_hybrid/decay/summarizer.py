@@ -76,7 +76,7 @@ def shorten(text: str) -> str:
 
 
 def gist(text: str, share: float) -> str:
-    """Return the line that a cold note leaves: all of a one-liner, or else its main piece and up to `share`."""
+    """Return the line that a cold note leaves: all of a one-liner, or its main piece and up to `share`."""
     size = _size(text)
     if size <= _ONE_LINER:
         return one_line(text)

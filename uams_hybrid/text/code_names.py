@@ -30,7 +30,7 @@ def code_names(text: str) -> list[Name]:
             for part in re.finditer("[!-~]+", word):
                 first, last = start + part.start(), start + part.end()
                 names += _names_in(part[0], text[max(first - 1, 0) : first], text[last : last + 3])
-            if ends := re.search(r"[!-~].*[0-9A-Za-z]", word[:_LONGEST_NAME]):
+            if ends := re.search(r"[!-~].{0,300}[0-9A-Za-z]", word[:_LONGEST_NAME]):
                 paths = (word[: ends.end()], ends[0])
                 names += (name for path in paths for name in _names_in(path, "", "") if name.is_path)
     return list(dict.fromkeys(names))
