@@ -43,6 +43,7 @@ class Question(NamedTuple):
     words: list[str]  # every word of the query, those of its dates too
     asks_when: bool
     asks_only_dates: bool
+    time: float  # when it is asked, in seconds since 1970
     is_dated: bool = True  # False for documents: the day that one was added says nothing of it
 
     @property
@@ -87,7 +88,16 @@ def read_question(
     folded = fold(text)
     asks_when = any(cue in folded for cue in _ASKS_WHEN)
     return Question(
-        text, terms, asked, unknown, intervals[:_MAX_INTERVALS], words, asks_when, asks_only_dates, is_dated
+        text,
+        terms,
+        asked,
+        unknown,
+        intervals[:_MAX_INTERVALS],
+        words,
+        asks_when,
+        asks_only_dates,
+        now.timestamp(),
+        is_dated,
     )
 
 

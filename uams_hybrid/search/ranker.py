@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from uams_hybrid.index import postings
 from uams_hybrid.index.queries.search import turn_positions, turns_around
-from uams_hybrid.index.queries.threads import places_of
+from uams_hybrid.index.queries.threads import REQUEST, places_of, unanswered_prompts
 from uams_hybrid.index.searcher import MAX_MASK_TERMS, Match
 from uams_hybrid.index.selection import Selection
 from uams_hybrid.index.view import View
@@ -36,6 +36,10 @@ _SMALL_POOL = 10
 _VECTOR_POOL = 200
 _CONTENDERS = 15  # the best candidates, whose neighbours are looked at too
 _LEAST_MATCH = 0.25  # of the best
+# A query is a prompt again if it has this share of words in it, and the prompt is not this much longer.
+_SAME_WORDS = 0.8
+_SAME_LENGTH = 1.5
+_STILL_WORKING_SECONDS = 3600
 _CONFIDENCE_POWER = 0.75
 _MAX_CONFIDENCE = 1.25
 _NOISE = 1e-5  # tantivy adds 32-bit floats in no fixed order
@@ -85,6 +89,7 @@ def rank(
     ranking.find_saved(_POOL // 2)
     if semantic:
         ranking.find_by_meaning(semantic, max(limit, _VECTOR_POOL))
+    ranking.drop_own_prompt()
     ranking.score_matches()
     ranking.score_surroundings()
     ranking.lower_captured()
@@ -129,6 +134,8 @@ class _Ranking:
         keywords, question, selection = self._keywords, self._question, self._selection
         if question.asks_only_dates:
             self._matches = keywords.made_during(question.intervals, selection, pool)
+            if self._matches:
+                return  # "last" and "week" are no words to look for then
         elif question.intervals:
             during = signals.widened(question.intervals)
             self._matches = keywords.search(question.terms, selection, pool, during)
@@ -151,6 +158,26 @@ class _Ranking:
         )
         unscored = [row for row in self._similar.rows if row not in self._matches]
         self._matches |= self._keywords.scores(self._question.terms, unscored)
+
+    def drop_own_prompt(self) -> None:
+        """Leave out the prompt that an agent is working on, if that is what it searches for."""
+        question, keywords = self._question, self._keywords
+        longest, since = _SAME_LENGTH * len(question.terms) + 2, question.time - _STILL_WORKING_SECONDS
+        rows = [
+            row
+            for row in self._rows_with(postings.IS_CAPTURED)
+            if self._matches[row].created > since
+            and postings.turn_length(self._matches[row].features) <= longest
+        ]
+        if not (prompts := unanswered_prompts(self._view.catalog, rows) if rows else {}):
+            return
+        words = question.words[:MAX_MASK_TERMS]
+        for row, match in keywords.masks(words, list(prompts)).items():
+            # A statement that nothing else matches is more likely looked for by the person who made it.
+            is_alone = len(self._matches) == 1 and prompts[row] != REQUEST
+            if int(match.score).bit_count() >= _SAME_WORDS * len(words) and not is_alone:
+                del self._matches[row]
+                self._selection = self._selection._replace(hidden=self._selection.hidden | {row})
 
     def score_matches(self) -> None:
         """Add the signals that each memory earns by itself."""
@@ -266,9 +293,7 @@ class _Ranking:
         if places := {row: place for row, place in places.items() if row in self._matches}:
             advice = self._question.asks_for_advice
             self._add_all(
-                threads.thread_signals(
-                    places, matched, self._scores, self._matches, masks, worth, asks_for_advice=advice
-                )
+                threads.thread_signals(places, matched, self._scores, masks, worth, asks_for_advice=advice)
             )
 
     def _ranked(self, row: int) -> Ranked:

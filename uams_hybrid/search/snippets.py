@@ -35,8 +35,8 @@ def best_snippet(body: str, span: Span, terms: dict[str, float]) -> tuple[str, i
     spread = Counter(term for match in matches for term in match)
     scores = [sum(terms[term] / spread[term] ** 0.5 for term in match) for match in matches]
     best = scores.index(max(scores))
-    if not spread:
-        best = next((at for at, text in enumerate(texts) if not is_heading(text)), 0)
+    if not spread or (is_heading(texts[best]) and len(matches[best]) < 2):
+        best = next((at for at in range(best, len(texts)) if not is_heading(texts[at])), best)
 
     start, end = spans[best]
     for _, later in spans[best + 1 :]:
@@ -68,7 +68,7 @@ def highlighted_spans(text: str, terms: set[str]) -> tuple[Span, ...]:
 
 
 def is_heading(text: str) -> bool:
-    return bool(re.match(r"#{1,6} ", text))
+    return bool(re.match(r"(?:assistant: )?#{1,6} ", text))
 
 
 def _quick_matches(texts: list[str], terms: dict[str, float]) -> list[list[str]]:

@@ -8,7 +8,6 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 
-from uams_hybrid.index import postings
 from uams_hybrid.index.catalog import Catalog
 from uams_hybrid.index.queries import threads
 from uams_hybrid.index.queries.threads import TurnPlace, places_around
@@ -24,11 +23,10 @@ REPORT_WEIGHT = 0.2  # the same again, for an answer that reports work
 THREAD_WEIGHT = 0.2  # of how much of the question its thread holds
 # A path or a command says less than the words around it. And a long answer in a session without any work
 # is mostly general advice, which repeats the person's own facts at length.
-PART_SHARES = {threads.WORK: 0.4, threads.ADVICE: 0.6}
+PART_SHARES = {threads.WORK: 0.4, threads.NOD: 0.4, threads.ADVICE: 0.6}
 
 _FADING = 0.85  # for each exchange between a match and an outcome
 _REACH = 6  # exchanges
-_NOD = 5  # terms, with the speaker's: "Done." and "Noted." are nobody's outcome
 
 Places = dict[int, TurnPlace]
 
@@ -48,7 +46,6 @@ def thread_signals(
     places: Places,
     matched: Scores,
     scores: Scores,
-    matches: dict[int, Match],
     masks: dict[int, Match],
     worth: Callable[[int], float],
     *,
@@ -76,8 +73,6 @@ def thread_signals(
             "thread": THREAD_WEIGHT * worth(held[place.thread]) / most,
         }
         share = 1.0 if asks_for_advice and place.part == threads.ADVICE else PART_SHARES.get(place.part, 1.0)
-        if postings.turn_length(matches[row].features) < _NOD and not matches[row].score:
-            share = PART_SHARES[threads.WORK]
         parts["part"] = (share - 1) * max(own + sum(parts.values()), 0.0)
         for name, part in parts.items():
             signals[name][row] = part

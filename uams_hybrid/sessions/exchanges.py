@@ -8,12 +8,14 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 
 from uams_hybrid.agent_format import estimate_tokens
 from uams_hybrid.entry import Entry
 from uams_hybrid.index.annotations import Annotation
 from uams_hybrid.index.queries import threads
 from uams_hybrid.sessions.turns import ASSISTANT, AUTOMATED, USER, WORK_ROLES, role_and_text
+from uams_hybrid.text.tokens import ENGLISH_STOP_WORDS
 
 # In tokens. A longer prompt holds details that are worth having, whatever its form.
 _NOD = 4
@@ -22,15 +24,19 @@ _BARE_QUESTION = 35
 _BARE_ORDER = 70
 _SHORT_PROMPT = 60  # too short to open a matter by itself
 _SHORT_ANSWER = 220  # after such an answer, a conversation is a dialogue rather than a series of essays
+_MOST_COMPARED = 10_000  # characters
 _OPENING = 200  # characters by which a prompt's form is told
 
-_OBJECTION = r"""(?xi)
-    ^\W*(?:no|nope|not|ugh|wait|stop|wrong|actually|instead|don['’]?t|do\ not|never|revert|undo|still
-        |that['’]?s\ (?:not|wrong)|(?:that|this|it)\ (?:doesn|didn|isn|won)['’]?t|why\ (?:did|are|would)\ you
-        |thinking\ again|on\ second\ thoughts?|scratch\ that|i\ (?:said|told|meant))
-    \b(?!\ (?:problem|worries))
-    | ^\W*(?:不对|不是|不行|不要|别|错了|等等|等一下|算了|撤销|我说的是|还是不|你怎么|怎么又)
+_NO = r"""(?xi)
+    ^\W*(?:no|nope|not|ugh|wait|wrong|actually|instead|revert|undo|still|that['’]?s\ (?:not|wrong)
+        |(?:that|this|it)\ (?:doesn|didn|isn|won)['’]?t|why\ (?:did|are|would)\ you|thinking\ again
+        |on\ second\ thoughts?|scratch\ that|i\ (?:said|told|meant))\b(?!\ (?:problem|worries))
+    | ^\W*(?:不对|不是|不行|错了|等等|等一下|算了|撤销|我说的是|还是不|你怎么|怎么又)
 """
+# These object only if the prompt has something else in common with the exchange before it.
+_OBJECTION = r"(?i)^\W*(?:(?:stop|don['’]?t|do not|never)\b|不要|别)"
+_POINTS_BACK = r"(?i)\b(?:it|this|that|these|those|them|again|instead)\b|[这那][个些样里]|刚才|上面"
+_NOD_OF_THE_AGENT = r"(?:[A-Za-z']{1,12}[ ,.!]{0,2}){1,2}|[\u3400-\u9fff，。！]{1,8}"
 _REACTION = r"""(?xi)
     ^\W*(?:yes|yeah|yep|ok|okay|sure|right|but|and|also|so|then|hm+|oh|ah|again|why|that|this|it|they|those
         |these|good|great|almost|close|correct|exactly|\d)\b
@@ -49,26 +55,31 @@ _QUESTION = r"""(?xi)
 """
 
 
+@dataclass
+class _Exchange:
+    request: str
+    work: list[str] = field(default_factory=list)
+    answer: str = ""
+
+
 def annotate(entries: Sequence[Entry]) -> Iterator[Annotation]:
     turns = [(at, *role_and_text(entry.body)) for at, entry in enumerate(entries) if entry.session]
     has_work = any(role in WORK_ROLES for _, role, _ in turns)
-    thread = exchange = 0
-    has_worked, before, answer = False, "", ""
-    for number, role, text in (turn for turn in turns if turn[1]):
+    thread = number = 0
+    exchange = _Exchange("")
+    for at, role, text in (turn for turn in turns if turn[1]):
         if role in (USER, AUTOMATED):
-            typed = _typed(text) if role == USER and not entries[number].unattended else ""
-            goes_on = bool(before) and _goes_on(typed or text, answer)
-            thread, exchange, has_worked, answer = thread + (not goes_on), exchange + 1, False, ""
-            part = _part_of_prompt(typed, is_reaction=goes_on and before not in (USER, AUTOMATED))
+            typed = _typed(text) if role == USER and not entries[at].unattended else ""
+            goes_on = number > 0 and _goes_on(typed or text, exchange)
+            part = _part_of_prompt(typed, is_reaction=goes_on and bool(exchange.work or exchange.answer))
+            thread, number, exchange = thread + (not goes_on), number + 1, _Exchange(typed or text)
         elif role == ASSISTANT:
-            is_advice = not has_work and estimate_tokens(text) >= _SHORT_ANSWER
-            part = threads.REPORT if has_worked else threads.ADVICE if is_advice else threads.ANSWER
-            answer = text
+            part, exchange.answer = _part_of_answer(text, exchange, has_work=has_work), text
         else:
-            part, has_worked = threads.WORK, True
-        before = role
-        yield Annotation(number, "exchange", role)
-        yield Annotation(number, threads.TURN, part, f"{thread} {exchange}")
+            part = threads.WORK
+            exchange.work.append(text)
+        yield Annotation(at, "exchange", role)
+        yield Annotation(at, threads.TURN, part, f"{thread} {number}")
 
 
 def is_bare_order(prompt: str) -> bool:
@@ -81,19 +92,40 @@ def _typed(prompt: str) -> str:
     return typed_in(prompt)
 
 
-def _goes_on(prompt: str, answer: str) -> bool:
-    """Tell whether a prompt continues the thread that ended with `answer`."""
-    opening = prompt[:_OPENING]
-    is_short = estimate_tokens(prompt) < _SHORT_PROMPT or estimate_tokens(answer) < _SHORT_ANSWER
-    was_asked = estimate_tokens(answer) < 3 * _SHORT_ANSWER and any(c in answer[-_OPENING:] for c in "?？")
-    return is_short or was_asked or bool(re.match(_REACTION, opening) or re.match(_OBJECTION, opening))
+def _goes_on(prompt: str, last: _Exchange) -> bool:
+    """Tell whether a prompt continues the thread whose `last` exchange this was."""
+    opening, answer_tokens = prompt[:_OPENING], estimate_tokens(last.answer)
+    was_asked = answer_tokens < 3 * _SHORT_ANSWER and any(mark in last.answer[-_OPENING:] for mark in "?？")
+    if was_asked or re.match(_REACTION, opening) or re.match(_NO, opening):
+        return True
+    if estimate_tokens(prompt) >= _SHORT_PROMPT and answer_tokens >= _SHORT_ANSWER:
+        return False
+    said = "\n".join([last.request, *last.work, last.answer])[-_MOST_COMPARED:].lower()
+    words = _word_starts(prompt[: 2 * _OPENING].lower())
+    return len(words) < 2 or bool(re.search(_POINTS_BACK, opening)) or any(word in said for word in words)
+
+
+def _word_starts(text: str) -> list[str]:
+    """Return the starts of the English words that say something, and the pairs of Chinese characters."""
+    words = (word for word in re.findall(r"[a-z]{3,}", text) if word not in ENGLISH_STOP_WORDS)
+    return [*(word[:5] for word in words), *re.findall(r"(?=([\u3400-\u9fff]{2}))", text)]
+
+
+def _part_of_answer(text: str, exchange: _Exchange, *, has_work: bool) -> str:
+    if re.fullmatch(_NOD_OF_THE_AGENT, text) and not re.search(_QUESTION, exchange.request[:_OPENING]):
+        return threads.NOD
+    if exchange.work:
+        return threads.REPORT
+    return threads.ANSWER if has_work or estimate_tokens(text) < _SHORT_ANSWER else threads.ADVICE
 
 
 def _part_of_prompt(typed: str, *, is_reaction: bool) -> str:
     tokens, opening = estimate_tokens(typed), typed[:_OPENING]
-    if is_reaction and re.match(_OBJECTION, opening):
+    if is_reaction and (re.match(_NO, opening) or re.match(_OBJECTION, opening)):
         return threads.CORRECTION
     is_bare_question = tokens < (_BARE_FOLLOW_UP if is_reaction else _BARE_QUESTION) and re.search(
         _QUESTION, opening
     )
-    return threads.REQUEST if tokens < _NOD or is_bare_question or is_bare_order(typed) else threads.STATEMENT
+    if typed and tokens < _NOD:
+        return threads.NOD
+    return threads.REQUEST if not typed or is_bare_question or is_bare_order(typed) else threads.STATEMENT

@@ -29,6 +29,7 @@ _ENDING_TURNS = 3
 # A later thread is a sequel if it has this share of the rarest words in the best turns of the first.
 _SEQUEL_SHARE = 0.35
 _MATTER_WORDS = 16
+_LINKING_WORDS = 2  # of those, by which a turn that does not match the prompt shows that it belongs
 _TURNS_READ = 3
 _CHARACTERS_READ = 600
 
@@ -123,7 +124,10 @@ class Outcomes:
         if self._is_matched(place):
             return True
         words = self._matter_of(place.thread)[0]
-        return any(match.score for match in self._view.keywords.masks(words, [row]).values())
+        return any(
+            int(match.score).bit_count() >= _LINKING_WORDS
+            for match in self._view.keywords.masks(words, [row]).values()
+        )
 
     def _sequel(self) -> Turn | None:
         """Return where a later session took up the best thread's matter again, as to amend a decision."""

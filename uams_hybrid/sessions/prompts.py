@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Sequence
 from datetime import datetime
 
@@ -11,6 +12,7 @@ from uams_hybrid.search.question import Question, read_question
 from uams_hybrid.text.decoding import clean_text
 from uams_hybrid.text.fences import without_code_blocks
 from uams_hybrid.text.similarity import sentences
+from uams_hybrid.text.tokens import token_terms
 
 _MAX_LENGTH = 100_000
 _SENTENCES_FROM_EACH_END = 2
@@ -20,6 +22,9 @@ _MAX_SENTENCE_LENGTH = 400
 # their share of the prompt, comes to `_ENOUGH_OF_FEW`. A fitted model with more features did no better.
 _ENOUGH_WORDS = 4
 _ENOUGH_OF_FEW = 1.05
+# One word is enough if it is written like a name, such as "Celery" or "get_user", and is much of the prompt.
+_NAME = r"(?<=[a-z,] )[A-Z]\w{2,}|\b[a-z]+[_A-Z]\w+|(?:(?<=[^\0-~])|(?<=[^\0-~] ))[A-Za-z]\w{2,}"
+_NAME_SHARE = 0.3
 # Words by which people steer an agent, whatever the matter.
 _STEERING_WORDS = """
     ok okay yes yeah yep nope sure thanks thank thx please pls hi hello hey good great nice perfect awesome
@@ -44,6 +49,9 @@ class Prompt:
         self.words = {
             term: score for term, score in self.whole.asked.items() if self.whole.terms[term].is_anchor
         }
+
+        names = re.findall(_NAME, prose[:_MAX_SENTENCE_LENGTH], re.ASCII)
+        self._names = {term for name in names for term in token_terms(name)[:1]}
 
     def outer_sentences(self) -> list[Question]:
         """Return the first and last sentences. Beside all of a long prompt, a short note seems irrelevant."""
@@ -71,7 +79,9 @@ class Prompt:
 
     def is_about(self, words: Sequence[str]) -> bool:
         """Tell whether a turn with these of the prompt's words is on its matter."""
-        return len(words) >= _ENOUGH_WORDS or len(words) * self.share(words) >= _ENOUGH_OF_FEW
+        share = self.share(words)
+        has_name = share >= _NAME_SHARE and not self._names.isdisjoint(words)
+        return has_name or len(words) >= _ENOUGH_WORDS or len(words) * share >= _ENOUGH_OF_FEW
 
     def _read(self, text: str) -> Question:
         return read_question(text, self._keywords, self._now, ignoring=_STEERING)

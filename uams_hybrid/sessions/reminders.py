@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Hashable, Sequence
 from contextlib import suppress
 from datetime import datetime
 from itertools import islice
@@ -47,7 +47,8 @@ _MAX_SAVED = 3
 _MAX_RULES = 2
 _MAX_TURNS = 12
 _TURNS_TESTED = 8
-_TURNS_CHECKED = 2  # for a later word on them, which costs a search each
+_MAX_CHECKS = 4  # for a later word on a quote, which cost a search each
+_ANSWERING_SHARE = 0.25  # of the prompt, below which a sentence is only context and is not checked
 _SURE_RELEVANCE = 0.8  # by meaning, or of a handoff
 # A rule shares few words with the order that it governs. These must be this rare together, in words as
 # rare as any can be, and this much of the prompt.
@@ -111,15 +112,18 @@ class _Reminding:
         self._prompt = prompt
         self._quotes = quotes
         self._now = now
+        self._updated_at: dict[Hashable, datetime] = {}  # by thread; what it said before is outdated too
+        self._checks_left = _MAX_CHECKS
         self._done: set[int] = set()  # the rows that were quoted or passed over
 
     def gather(self, semantic: Semantic | None) -> None:
-        self._add_fix()
+        has_fix = self._add_fix()
         if self._prompt.words:
             ranked = self._rank(semantic)
             self._add_saved(ranked)
             self._add_rules()
-            self._add_turns(ranked)
+            if not has_fix:
+                self._add_turns(ranked)
 
     def _rank(self, semantic: Semantic | None) -> list[Ranked]:
         with suppress(ModelError):  # a model that is not warm is not waited for
@@ -127,15 +131,17 @@ class _Reminding:
                 return ranker.rank(self._view, self._prompt.whole, self._selection, _CANDIDATES, semantic)
         return ranker.rank(self._view, self._prompt.whole, self._selection, _CANDIDATES, None)
 
-    def _add_fix(self) -> None:
+    def _add_fix(self) -> bool:
+        """Add the fix for an error that is pasted into the prompt, and tell whether there is one."""
         if not triggers.of_errors(self._prompt.text):
-            return
+            return False
         from uams_hybrid.sessions.fixes import fix_for
 
         if found := fix_for(self._view, self._selection, self._prompt.text):
             row, text = found
             self._done.add(row)
             self._quotes.add(row, self._view.entries([row])[row], text, ["this error was fixed before"])
+        return bool(found)
 
     def _add_saved(self, ranked: list[Ranked]) -> None:
         view, selection = self._view, self._selection
@@ -227,7 +233,7 @@ class _Reminding:
         for number, (row, entry) in enumerate(view.entries(rows).items()):
             place, text = chosen[row], typed.get(row, role_and_text(entry.body)[1])
             tokens = _MAIN_TURN_TOKENS if not number or place.thread == outcomes.focus else _TURN_TOKENS
-            self._quote(row, entry, text, tokens, place=place, checks=number < _TURNS_CHECKED)
+            self._quote(row, entry, text, tokens, place=place)
 
     def _add_handoff(self, ranked: list[Ranked]) -> None:
         rows = [item.row for item in ranked if item.is_captured and item.relevance >= _SURE_RELEVANCE]
@@ -256,34 +262,38 @@ class _Reminding:
         remarks: Sequence[str | None] = (),
         *,
         place: TurnPlace | None = None,
-        checks: bool = True,
     ) -> None:
-        """Add the part of `text` that fits the prompt or, if it `checks` and finds one, its later update."""
+        """Add the part of `text` that fits the prompt or, in its place, the later word on it."""
         group = place.thread if place else row
         room = self._quotes.room_for(group, entry, remarks)
-        if row in self._done or room < _MIN_QUOTE_TOKENS:
+        is_outdated = group in self._updated_at and entry.created_at < self._updated_at[group]
+        if row in self._done or is_outdated or room < _MIN_QUOTE_TOKENS:
             return
         self._done.add(row)
         is_nearly_whole = estimate_tokens(text) < tokens * _NEARLY_WHOLE
         shown = excerpt(text, self._prompt.words, room if is_nearly_whole else min(tokens, room))
-        if checks and (later := self._update_of(row, shown)):
+        if later := self._update_of(row, shown):
             row, update = later
             replaced, entry = f"replaces {entry.entry_id[:SHORT_ID]}", self._view.entries([row])[row]
             self._done.add(row)
+            self._updated_at[group] = entry.created_at
             self._quotes.add(row, entry, update, [replaced])
         elif shown:
             self._quotes.add(group, entry, shown, remarks, place.position if place else 0)
 
     def _update_of(self, row: int, shown: str) -> tuple[int, str] | None:
         """Return the last word on the sentence by which a quote answers the prompt."""
+        prompt = self._prompt
+        shares = {
+            one: prompt.share(matched_terms(one, prompt.words)) for one in sentences(shown.replace(GAP, "\n"))
+        }
+        best = max(shares, key=shares.__getitem__, default="")
+        if shares.get(best, 0.0) < _ANSWERING_SHARE or not self._checks_left:
+            return None
         from uams_hybrid.search.last_word import last_word
 
-        prompt = self._prompt
-        scores = {
-            one: prompt.score(matched_terms(one, prompt.words)) for one in sentences(shown.replace(GAP, "\n"))
-        }
-        best = max(scores, key=scores.__getitem__, default="")
-        if not (scores.get(best) and (later := last_word(self._view, self._selection, row, best))):
+        self._checks_left -= 1
+        if not (later := last_word(self._view, self._selection, row, best)):
             return None
-        is_same_matter = prompt.score(matched_terms(later[1], prompt.words)) >= _SAME_MATTER * scores[best]
+        is_same_matter = prompt.share(matched_terms(later[1], prompt.words)) >= _SAME_MATTER * shares[best]
         return later if is_same_matter or later[1].isascii() != best.isascii() else None

@@ -15,6 +15,7 @@ REQUEST = "request"  # a prompt that only asks or orders, or that no person type
 STATEMENT = "statement"
 CORRECTION = "correction"  # a prompt that objects to the answer before it
 WORK = "work"  # an edit, a command or a plan
+NOD = "nod"  # "ok", "Done." or "Noted."
 REPORT = "report"  # the answer after work
 ANSWER = "answer"
 ADVICE = "advice"  # a long answer in a session that only talked
@@ -49,6 +50,16 @@ def places_around(catalog: Catalog, place: TurnPlace) -> dict[int, TurnPlace]:
         place.position + _AFTER,
     )
     return {row: other for row, other in _places(found).items() if other.thread == place.thread}
+
+
+def unanswered_prompts(catalog: Catalog, rows: Collection[int]) -> dict[int, str]:
+    """Return the part of each of `rows` that is a prompt, with nothing but work after it."""
+    return {
+        row: place.part
+        for row, place in places_of(catalog, rows).items()
+        if place.part in (REQUEST, STATEMENT, CORRECTION)
+        and not catalog.query(f"{_PLACES} file = ? AND position > ? AND key != '{WORK}' LIMIT 1", *place[:2])
+    }
 
 
 def typed_parts(catalog: Catalog, rows: Collection[int]) -> dict[int, str]:
