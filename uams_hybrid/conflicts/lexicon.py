@@ -37,7 +37,8 @@ _FILLERS = """
     generally normally typically only even already anymore yet ever please do does did done will would shall
     should can could may might must be been being get please about around approximately roughly exactly per
     out up fine ok okay let able actually directly then which who again note fact memory entry item reminder
-    fyi btw 并且 然后 的 地 得 之 了 着 吗 呢 吧 啊 也 都 还 就 才 又 很 太 挺 非常 特别 十分 比较 尽量 只 仅 只有 名 位
+    fyi btw 并且 然后 的 地 得 之 了 着 吗 呢 吧 啊 也 都 还 就 才 又 很 太 挺 非常 特别
+    十分 比较 尽量 只 仅 只有 名 位
     照常 我 我们 咱们 你 他 她 它 他们 这 那 这个 那个 该 此 本 其 个 一个 一家 一只 一种 一些 每 每个 各
     所有 全部 任何 和 与 及 或 并 且 而 把 被 将 对 给 向 里 中 上 内 现在 目前 当前 如今 已 已经 一直 总是
     一律 统一 一般 通常 平时 仍 仍然 还是 大约 大概 左右 一共 总共 共 要 应 应该 应当 请 可 可以 能 能够 会
