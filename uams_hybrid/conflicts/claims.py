@@ -25,17 +25,19 @@ _TO = lexicon.word_set("to into onto → 到 至 为 成 去")
 _PREPOSITIONS = lexicon.word_set("from for in on at as by with to until 做 作为")
 _ASKING = lexicon.word_set("can could should would will shall how what why where is are do does did any")
 _ASKING_ANYWHERE = lexicon.word_set("吗 要不要 是不是 能不能 怎么 为什么 是否")
-# What may happen, or holds only for the moment.
-_UNREAL = lexicon.word_set(
-    """
-    if unless whether would could might maybe perhaps consider considering thinking wondering suppose option
-    example e.g temporarily for_now this_time just_once 如果 若 假如 要是 考虑 建议 可能 也许 比如 例如 这次
-    暂时 临时 打算
-    """
+# What may happen, or holds only for the moment. The first also cover the rest of their sentence.
+_SUPPOSING = lexicon.word_set(
+    "if unless whether suppose example e.g temporarily for_now this_time just_once "
+    "如果 若 假如 要是 比如 例如 这次 暂时 临时"
 )
-_PLANNED = lexicon.word_set("will i'll we'll let's let should can may need plan planning want 会 可以 计划")
+_HEDGING = lexicon.word_set(
+    "would could might maybe perhaps consider considering thinking wondering option 考虑 建议 可能 也许 打算"
+)
+_SPEAKER = lexicon.word_set("i i'm i've we've")
+_PLANNED = lexicon.word_set("will i'll we'll let's let should can may need plan planning want gets 会 可以 计划")
 _DONE = lexicon.word_set("now 已 已经 了 现在")
 _BEING = lexicon.word_set("is are was were been got be")
+_TRENDS = lexicon.word_set("went gone go goes came come it back bumped scaled")  # before "up to"
 _NOW = lexicon.word_set("now nowadays 现在 如今")
 _LONGEST_OPENING = 7  # tokens
 
@@ -72,9 +74,11 @@ class Claim(NamedTuple):
         before = self.sentence[: token.start]
         is_capital = self.sentence[token.start].isupper() and before.rstrip()[-1:].isalnum()
         is_foreign = any(other.word > "\u3400" for other in self.tokens)
-        return (
-            bool(token.weight) and token.word.isascii() and (is_capital or is_foreign or before[-1:] == "`")
-        )
+        stands_out = is_capital or is_foreign or self.is_quoted(token)
+        return bool(token.weight) and token.word.isascii() and stands_out
+
+    def is_quoted(self, token: Token) -> bool:
+        return self.sentence[token.start - 1 : token.start] == "`"
 
 
 @lru_cache(256)
@@ -93,22 +97,33 @@ def telling(tokens: list[Token]) -> list[Token]:
 
 
 def _asserted_parts(sentence: str) -> Iterator[list[Token]]:
+    parts = _parts(sentence)
+    is_question = False
+    for number, part in enumerate(parts, 1):
+        words = [token.word for token in part]
+        is_request = words[0] in _ASKING and words[1:2] in (["you"], ["we"], ["i"])
+        is_marked = sentence.endswith("?") and (number == len(parts) or words[0] in _ASKING)
+        is_question |= is_request or is_marked or not _ASKING_ANYWHERE.isdisjoint(words)
+        is_question |= number == 1 and words[0] in ("why", "how", "what")
+        if not _SUPPOSING.isdisjoint(words):
+            return
+        # "How do I cope now that I moved to Oslo?" also tells something.
+        if (not is_question or (number > 1 and words[0] in _SPEAKER)) and _HEDGING.isdisjoint(words):
+            yield part
+
+
+def _parts(sentence: str) -> list[list[Token]]:
     parts: list[list[Token]] = [[]]
     for token in read_tokens(sentence)[:_MAX_TOKENS]:
         part = parts[-1]
-        is_opening = token.word == "," and part and part[0].word in _OPENINGS and len(part) < _LONGEST_OPENING
-        if token.word in _BREAKS and not is_opening:
+        opens = any(first.word in _OPENINGS for first in part[:1]) and len(part) < _LONGEST_OPENING
+        if token.word in _BREAKS and not (opens and token.word == ","):
             parts.append([])
+        elif token.word in _SPEAKER and part and part[-1].word == "that":
+            parts.append([token])
         elif token.word not in ("`", "*", "'", '"'):
             part.append(token)
-    parts = [part for part in parts if part]
-    for number, part in enumerate(parts, 1):
-        said = {token.word for token in part}
-        asks = sentence.endswith("?") and (number == len(parts) or part[0].word in _ASKING)
-        is_bare_question = number == 1 and len(part) > 1 and part[0].word in ("why", "how", "what", "should")
-        if asks or is_bare_question or not said.isdisjoint(_ASKING_ANYWHERE | _UNREAL):
-            return
-        yield part
+    return [part for part in parts if part]
 
 
 def _change(sentence: str, part: list[Token]) -> Claim | None:
@@ -127,7 +142,7 @@ _Parts = tuple[Token, list[Token], list[Token], list[Token]]  # the cue, topic, 
 
 def _move(part: list[Token]) -> _Parts | None:
     """Read "moved X from A to B", "replaced A with B" and 把 X 从 A 改成 B."""
-    verb = next((at for at, token in enumerate(part) if _is_changing(token)), None)
+    verb = next((at for at in range(len(part)) if _is_changing(part, at)), None)
     if verb is None:
         return None
     cue = part[verb]
@@ -140,7 +155,7 @@ def _move(part: list[Token]) -> _Parts | None:
     source = _find(before, ("from", "从", "由"))
     if source is not None:
         return cue, before[:source] + rest, new, [t for t in before[source + 1 :] if t is not cue]
-    if swaps:
+    if swaps or part[to].word == "→":
         old, where = _phrase(before[verb + 1 :] or before[:verb])
         return cue, where + rest, new, old
     if rest[:1] and rest[0].word == "from":
@@ -154,7 +169,8 @@ def _preference(part: list[Token]) -> _Parts | None:
     at = _find(part, ("instead", "rather", "而不是"))
     if at is None or not (old := [token for token in part[at + 1 :] if token.word not in ("of", "than")]):
         return None
-    link = max((number for number, token in enumerate(part[:at]) if token.role == LINK), default=-1)
+    leads = (number for number, token in enumerate(part[:at]) if token.role == LINK or token.word in _NOW)
+    link = max(leads, default=-1)
     old, rest = _phrase(old)
     return part[at], part[: link + 1] + rest, part[link + 1 : at], old
 
@@ -163,7 +179,7 @@ def _withdrawal(part: list[Token]) -> _Parts | None:
     """Read "dropped A", "A is removed" and A 不要了."""
     at = next((at for at, token in enumerate(part) if lexicon.is_withdrawing(token.word)), None)
     if at is None:
-        at = _find(part, ("anymore",)) and next((n for n, t in enumerate(part) if t.role == NOT), None)
+        at = _find(part, ("anymore",)) and next((n for n, t in enumerate(part) if t.word.endswith(("not", "n't"))), None)
     if at is None:
         return None
     before, after = part[:at], [token for token in part[at + 1 :] if token.key != "use"]
@@ -185,8 +201,10 @@ def _present(part: list[Token]) -> _Parts | None:
     return part[now], part[: link + 1] + rest, new, []
 
 
-def _is_changing(token: Token) -> bool:
-    return token.key == "change" or token.word in lexicon.CHANGES_TO
+def _is_changing(part: list[Token], at: int) -> bool:
+    token = part[at]
+    is_trend = token.word in ("up", "down") and at > 0 and part[at - 1].word in _TRENDS
+    return is_trend or token.key == "change" or token.word in lexicon.CHANGES_TO
 
 
 def _find(tokens: list[Token], words: frozenset[str] | tuple[str, ...], start: int = 0) -> int | None:

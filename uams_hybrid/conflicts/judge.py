@@ -95,6 +95,11 @@ def contradict(a: Note, b: Note) -> bool:
     return conflict is not None and conflict.kind == CONTRADICTION
 
 
+def have_different_titles(a: Note, b: Note) -> bool:
+    """Tell whether their titles or subjects name two things of a kind."""
+    return _have_different_headings(_recent_statement(a).headings, _recent_statement(b).headings)
+
+
 def compare(a: str, b: str, *, same_subject: bool = False) -> Verdict:
     """Judge two texts. `same_subject` says that they are known to be about one thing."""
     return _judge(Statement(a), Statement(b), same_subject=same_subject)

@@ -6,6 +6,8 @@ their base form.
 
 from __future__ import annotations
 
+from collections import defaultdict
+from functools import cache
 from typing import NamedTuple
 
 from uams_hybrid.conflicts.change_words import CHANGING, CHANGING_TO, WITHDRAWING
@@ -240,7 +242,8 @@ TALK = frozenset(
             notice know remember ensure sure forward going additionally firstly secondly however anyway well
             oh hey yes yeah great good thanks kinda try trying looking completely entirely successfully
             officially fully back down over away when longer instead rather than nowadays follow adopt
-            convention standard rule guideline thing one 完成 以后 之 后 起 来 回 掉 好 下 按 每
+            convention standard rule guideline thing one make let just manage point
+            完成 以后 之 后 起 来 回 掉 好 下 按 每
             """
         ),
     )
@@ -258,3 +261,21 @@ def is_withdrawing(word: str) -> bool:
     forms = (word, word[:-1], word[:-2], word[:-3], word[:-3] + "e", word[:-4])
     is_inflected = word.endswith(("ed", "ing"))
     return not _WITHDRAWING.isdisjoint(forms if is_inflected else forms[:1])
+
+
+def stand_ins(word: str) -> list[str]:
+    """Return what an update may say in place of a word: the same in the other language, or another choice."""
+    sense = SENSES.get(word) or SENSES.get(word.removesuffix("s"))
+    if sense is None or sense.role not in (WORD, SINGLE, SIDE, CHOICE):
+        return []
+    if sense.role == CHOICE:
+        return _groups()[CHOICE, sense.family]
+    return [other for other in _groups()[sense.role, sense.key] if other.isascii() != word.isascii()]
+
+
+@cache
+def _groups() -> dict[tuple[str, str], list[str]]:
+    groups = defaultdict(list)
+    for word, sense in SENSES.items():
+        groups[sense.role, sense.family if sense.role == CHOICE else sense.key].append(word)
+    return groups

@@ -81,19 +81,9 @@ _PATTERN = rf"""
 _FIRST_CHARACTERS = frozenset(
     "0123456789$€£¥零一二两三四五六七八九十百千万半第每周星礼昨今明前后去上下本凌早中晚"
 )
-_FIRST_WORDS = {
-    "yesterday",
-    "today",
-    "tonight",
-    "tomorrow",
-    "last",
-    "next",
-    "this",
-    "every",
-    "each",
-    "per",
-    "a",
-}
+_OPENERS = {"last", "next", "this", "every", "each", "per", "a"}
+_PERIOD_WORDS = ("hour", "day", "night", "week", "month", "year")
+_FIRST_WORDS = {"yesterday", "today", "tonight", "tomorrow", *_OPENERS}
 _FIRST_WORDS |= {*MONTHS, *WEEKDAYS, *ENGLISH_NUMBERS}
 _FIRST_WORDS |= {f"{day}s" for day in WEEKDAYS} | {f"{period}ly" for period in _PERIODS}
 
@@ -115,6 +105,8 @@ def quantity_at(text: str, start: int, word: str) -> tuple[Quantity, int] | None
     is_marked = word[0] in "vq" and word[1:2].isdigit()
     if not (word[0] in _FIRST_CHARACTERS or word in _FIRST_WORDS or is_marked):
         return None
+    if word in _OPENERS and not text.startswith(_PERIOD_WORDS, start + len(word) + 1):
+        return None  # most sentences hold one, and need not wait for the pattern
     match = _pattern().match(text, start)
     quantity = match and (_time(match) or _amount(match))
     return (quantity, match.end()) if match and quantity else None

@@ -20,18 +20,29 @@ _SAME_FRAME = 2.0
 _LONGEST_PLAIN_VALUE = 2.0  # in weight
 
 
-def replaces(later: str, earlier: str, *, reported: bool = False, announced: bool = False) -> bool:
-    """`announced` asks for a word of change in `later`, and `reported` for a change that was made."""
+def replacing_part(
+    later: str, earlier: str, *, reported: bool = False, announced: bool = False
+) -> str | None:
+    """Return the words of `later` that replace something in `earlier`, if any do.
+
+    `announced` asks for a word of change in them, and `reported` for a change that was made.
+    """
     pair = _Pair(read_claims(later), read_claims(earlier))
     if pair.are_about_two_people():
-        return False
-    before: list[Token] = []
+        return None
+    # A claim with no topic goes on about that of the one before: "Drop Celery, switch to arq".
+    runs: list[list[Claim]] = []
     for claim in pair.later:
-        counts = claim.is_done if reported else claim.cue or not announced
-        if counts and any(pair.is_replaced(old, claim, before) for old in pair.earlier):
-            return True
-        before = telling(claim.topic + claim.old) or before
-    return False
+        if not runs or telling(claim.topic) or claim.sentence != runs[-1][0].sentence:
+            runs.append([])
+        runs[-1].append(claim)
+    for first, *rest in runs:
+        for claim in (first, *rest):
+            topic = telling(first.topic + first.old if claim is not first else first.topic)
+            counts = claim.is_done if reported else claim.cue or not announced
+            if counts and any(pair.is_replaced(old, claim, topic) for old in pair.earlier):
+                return first.sentence[first.tokens[0].start : (first, *rest)[-1].tokens[-1].end]
+    return None
 
 
 def is_plain(text: str) -> bool:
@@ -53,8 +64,7 @@ class _Pair:
         is_theirs = [not said.isdisjoint(lexicon.THIRD_PERSON) for said in words]
         return bool(later) != bool(earlier) or (is_mine[0] != is_mine[1] and is_theirs == is_mine[::-1])
 
-    def is_replaced(self, old: Claim, claim: Claim, before: list[Token]) -> bool:
-        """`before` is what the later sentence spoke of last, which a claim with no topic goes on about."""
+    def is_replaced(self, old: Claim, claim: Claim, topic: list[Token]) -> bool:
         if not old.held or on_different_sides(claim.tokens, old.tokens):
             return False
         if claim.cue is None:
@@ -65,7 +75,7 @@ class _Pair:
             return False
         if telling(claim.old) or _values(claim.old):
             return self._names_as_gone(old, claim)
-        return self._gives_another_value(old, claim, telling(claim.topic) or before)
+        return self._gives_another_value(old, claim, topic)
 
     def _sides(self) -> tuple[list[Token], list[Token]]:
         return self._said_later, self._said_earlier
@@ -85,17 +95,20 @@ class _Pair:
         names = [token for token in gone if claim.is_name(token)]
         if not all(any(_is_same_value(number, value) for value in _values(old.held)) for number in numbers):
             return False
-        if _shared(names, old.held) < _weight(names) or _shared(gone, old.held) < _MOST * _weight(gone):
+        least = _MOST * _weight(gone) if names else _weight(gone)
+        if _shared(names, old.held) < _weight(names) or _shared(gone, old.held) < least:
             return False
+        if any(_shared(gone, one.old if one.new else one.tokens) for one in self.earlier if one.old):
+            return False  # it was gone already, or was to go
         topic = [token for token in telling(claim.topic) if token.key not in lexicon.WHOLE_PROJECT]
-        others = [t for t in telling(self._said_later) if t.key not in {token.key for token in gone}]
-        shares_more = _shared(others, self._said_earlier) >= 1
         if numbers and not names:
-            return shares_more or _weight(gone) >= 1
-        if topic and not shares_more:
+            return _shared(topic + gone, self._said_earlier) >= 1
+        others = [t for t in telling(self._said_later) if t.key not in {token.key for token in gone}]
+        if topic and _shared(others, self._said_earlier) < 1:
             return False
-        # A common word must be most of what was claimed.
-        return bool(names) or _shared(gone + topic, old.held) >= _HALF * _weight(telling(old.held))
+        # A common word must be most of what was said.
+        is_rare = any(token.role in (NAME, CHOICE) or not claim.is_quoted(token) for token in names)
+        return is_rare or _shared(gone + topic, old.held) >= _HALF * _weight(telling(self._said_earlier))
 
     def _gives_another_value(self, old: Claim, claim: Claim, topic: list[Token]) -> bool:
         new = [token for token in claim.new if token.quantity or token in telling(claim.new)]
@@ -118,7 +131,7 @@ class _Pair:
         links = [token.start for token in old.held if token.role in (LINK, SINGLE)]
         rivals = [token for token in own if links and token.start > links[0]]
         is_single = any(token.role == SINGLE and _shared([token], old.held) for token in topic)
-        if is_single and _weight(new) <= _LONGEST_PLAIN_VALUE:
+        if is_single and max(_weight(new), _weight(own) - 1) <= _LONGEST_PLAIN_VALUE:
             return bool(rivals) and not _values(old.held)
         is_all_shared = shared == _weight(topic) and len(own) == len(rivals) <= 2
         return is_all_shared and claim.is_name(new[0]) and any(map(old.is_name, rivals))

@@ -1,6 +1,6 @@
 """Tell whether a later statement updates an earlier one.
 
-Searches and hooks call this. So a look at the words comes first, and the rules, which take some 20 ms to
+Searches and hooks call this. So a look at the words comes first, and the rules, which take some 10 ms to
 load, are imported only for a pair that passes it.
 """
 
@@ -12,10 +12,11 @@ from uams_hybrid.conflicts.change_words import CHANGING, CHANGING_TO, NOWADAYS, 
 from uams_hybrid.conflicts.sketches import look_alike
 
 _LONGEST = 500  # characters of a statement
-_CUES = f"{CHANGING} {CHANGING_TO} {WITHDRAWING} {NOWADAYS} → ->".split()
+_CUES = f"{CHANGING} {CHANGING_TO} {WITHDRAWING} {NOWADAYS} up_to down_to → ->".split()
 # With the space before it and without a final e, a verb is found in most of its forms.
 _ENGLISH_CUES = [f" {cue.replace('_', ' ').removesuffix('e')}" for cue in _CUES if cue.isascii()]
 _OTHER_CUES = [cue for cue in _CUES if not cue.isascii()]
+_SIGNS_OF_A_REPORT = ("ed ", "ed.", "ed:", "ed*", "now", "no longer", "rewr", "已", "了", "现在")
 _SIGNS_OF_A_VALUE = frozenset("0123456789_")
 
 
@@ -25,27 +26,35 @@ def is_update(later: str, earlier: str, *, reported: bool = False) -> bool:
     Both are a sentence or a few. With `reported`, only the report of a change that was made counts. That
     suits an agent's answers, which are full of proposals and examples.
     """
+    return updating_part(later, earlier, reported=reported) is not None
+
+
+def updating_part(later: str, earlier: str, *, reported: bool = False) -> str | None:
+    """Return the part of `later` that is the update, since the rest may be about other things."""
     later, earlier = later[:_LONGEST], earlier[:_LONGEST]
     if later == earlier or not may_update(later, earlier, reported=reported):
-        return False
-    from uams_hybrid.conflicts import replacements
+        return None
+    from uams_hybrid.conflicts.replacements import is_plain, replacing_part
 
-    if replacements.replaces(later, earlier, reported=reported):
-        return True
-    if reported or not (look_alike(later, earlier) and replacements.is_plain(later)):
-        return False
+    if (part := replacing_part(later, earlier, reported=reported)) or reported:
+        return part
+    if not (look_alike(later, earlier) and is_plain(later) and is_plain(earlier)):
+        return None
     from uams_hybrid.conflicts.judge import CONTRADICTION, compare
 
-    # The judge does not know which came first, and an old value that is said again takes nothing back.
-    return compare(later, earlier).kind == CONTRADICTION
+    return later if compare(later, earlier).kind == CONTRADICTION else None
 
 
 def may_update(later: str, earlier: str, *, reported: bool = False) -> bool:
     """The cheap test, which lets through all that `is_update` accepts."""
     if announces_change(later):
-        return True
-    have_values = all(not _SIGNS_OF_A_VALUE.isdisjoint(text) for text in (later, earlier))
-    return not reported and (have_values or look_alike(later, earlier))
+        return not reported or any(sign in f"{later.lower()} " for sign in _SIGNS_OF_A_REPORT)
+    return not reported and ((has_value(later) and has_value(earlier)) or look_alike(later, earlier))
+
+
+def has_value(text: str) -> bool:
+    """Tell whether a text may hold a number or an affix such as `_test`."""
+    return not _SIGNS_OF_A_VALUE.isdisjoint(text)
 
 
 @lru_cache(256)

@@ -1,41 +1,46 @@
 """The last word wins: before a statement is shown, look for a later one that updates it.
 
-One keyword search finds later memories with the statement's words. Of their sentences, only the few that
-share its rarer words are judged (`conflicts/updates.py`).
+One keyword search finds later memories with the statement's rarest words. Of their sentences, only the few
+that share most with it are judged (`conflicts/updates.py`).
 """
 
 from __future__ import annotations
 
 import heapq
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from uams_hybrid.conflicts.notes import Note, load_notes
-from uams_hybrid.conflicts.updates import announces_change, is_update, may_update
+from uams_hybrid.conflicts.updates import announces_change, has_value, may_update, updating_part
 from uams_hybrid.index.queries import conflicts as queries
-from uams_hybrid.index.query import Terms, content_terms
+from uams_hybrid.index.query import WORD
 from uams_hybrid.index.selection import Selection
 from uams_hybrid.index.view import View
 from uams_hybrid.text.fences import without_code_blocks
+from uams_hybrid.text.folding import normalize
 from uams_hybrid.text.sentences import Span, sentences
+from uams_hybrid.text.tokens import STOP_WORDS, WORD_MARK, pairs, script_runs, token_terms, tokens
 
 _USER, _ASSISTANT = "user", "assistant"
+_WORK = ("automated", "edit", "failed", "passed", "plan")  # the other roles in an agent's session
 _LONGEST_SENTENCE = 500  # characters
+_SHORT_STATEMENT = 100  # only for such are translations and alternatives sought too
 _LONGEST_SPEAKER = 24
 _LONGEST_CHAIN = 4
+_TERMS_SOUGHT = 12
+_NEAR = 6  # words
+_FAR_WEIGHT = 0.4
 _CANDIDATES = 16  # memories
-_MOST_JUDGED = 6  # sentences
+_MOST_JUDGED = 4  # sentences
 _FOR_EVER = 1e11  # seconds since 1970
-# The words that two sentences share must be this rare together, in words as rare as any can be.
-_LEAST_RARITY = 0.5
+_LEAST_SHARE = 0.25  # of the weight of the statement's words, which an update must repeat
 
 
 class _Candidate(NamedTuple):
-    rarity: float  # of the words that it shares with the statement
+    promise: float
     age: int  # its memory's place among the candidates, the latest first
     row: int
     sentence: str
-    is_agents: bool
 
 
 def last_word(view: View, selection: Selection, row: int, sentence: str) -> tuple[int, str] | None:
@@ -48,81 +53,130 @@ def last_word(view: View, selection: Selection, row: int, sentence: str) -> tupl
     for _ in range(_LONGEST_CHAIN):
         if not (update := _update(view, selection, row, sentence)):
             break
-        row, sentence = found = update
+        row, whole, sentence = update
+        found = row, whole
     # Loading checks it against its file.
     return found if found and view.load([row]) else None
 
 
-def _update(view: View, selection: Selection, row: int, sentence: str) -> tuple[int, str] | None:
-    """Return the latest direct update."""
+def best_sentence(body: str, span: Span, weights: Mapping[str, float]) -> str:
+    """Return the sentence in `span` that holds most of a question's terms."""
+    starts = {_start(term): weight for term, weight in weights.items()}
+    return max(_weighed(body[slice(*span)], starts), key=lambda pair: pair[0], default=(0.0, ""))[1]
+
+
+def _update(view: View, selection: Selection, row: int, sentence: str) -> tuple[int, str, str] | None:
+    """Return the latest direct update: its row, its sentence, and the part of that which updates."""
+    earlier = load_notes(view.catalog, [row], of_any_kind=True).get(row)
     created = queries.creation_time(view.catalog, row)
-    if created is None:
+    if not earlier or created is None or _speaker(earlier) in _WORK or _is_label(sentence):
         return None
-    sentence = sentence.removeprefix(f"{_USER}: ").removeprefix(f"{_ASSISTANT}: ")[:_LONGEST_SENTENCE]
-    terms = content_terms(sentence, view.keywords)
+    sentence = sentence.removeprefix(f"{_speaker(earlier)}: ")[:_LONGEST_SENTENCE]
+    weights = _weights(view, sentence)
+    sought = heapq.nlargest(_TERMS_SOUGHT, weights, key=weights.__getitem__)
+    terms = {term: WORD._replace(weight=weights[term] / _rarity(view, term)) for term in sought}
     matches = view.keywords.search(terms, selection, _CANDIDATES, [(created, _FOR_EVER)])
     later = queries.said_after(view.catalog, row, list(matches)[:_CANDIDATES])
-    if not later:
-        return None
-    notes = load_notes(view.catalog, [row, *(other for other, _, _ in later)], of_any_kind=True)
-    rarities = _rarities(view, terms)
+    notes = load_notes(view.catalog, later, of_any_kind=True)
+    starts = {_start(term): weight for term, weight in weights.items()}
+    least = _LEAST_SHARE * sum(weight for start, weight in starts.items() if start in sentence.lower())
     candidates = [
-        _Candidate(rarity, age, other, said, role == _ASSISTANT)
-        for age, (other, role, typed) in enumerate(later)
-        if _may_overrule(notes[other], role, notes[row])
-        for rarity, said in _sharing(_own_words(notes[other], role, typed, matches[other].span), rarities)
-        if may_update(said, sentence, reported=role == _ASSISTANT)
+        _Candidate(shared, age, other, said)
+        for age, (other, typed) in enumerate(later.items())
+        if _may_overrule(notes[other], earlier)
+        for shared, said in _weighed(_own_words(notes[other], typed, matches[other].span), starts)
+        if shared and shared >= least and may_update(said, sentence, reported=_speaker(notes[other]) == _ASSISTANT)
     ]
-    best = heapq.nlargest(
-        _MOST_JUDGED, candidates, key=lambda one: one.rarity + announces_change(one.sentence)
-    )
-    for one in sorted(best, key=lambda one: one.age):
-        if is_update(one.sentence, sentence, reported=one.is_agents):
-            return one.row, one.sentence
+    for one in sorted(heapq.nlargest(_MOST_JUDGED, candidates), key=lambda one: one.age):
+        note = notes[one.row]
+        part = updating_part(one.sentence, sentence, reported=_speaker(note) == _ASSISTANT)
+        if part and not _are_told_apart(note, earlier, one.sentence):
+            return one.row, one.sentence, part
     return None
 
 
-def _may_overrule(later: Note, role: str | None, earlier: Note) -> bool:
+def _is_label(sentence: str) -> bool:
+    return sentence.startswith("#") or sentence.rstrip("*").endswith((":", "："))
+
+
+def _may_overrule(later: Note, earlier: Note) -> bool:
     if later.is_settled_with(earlier) or not later.is_comparable_with(earlier):
         return False
-    if role:
-        return role == _ASSISTANT or (role == _USER and not later.is_unattended)
+    speakers = {_speaker(later), _speaker(earlier)}
+    if later.is_unattended and _speaker(later) == _USER:
+        return False
     # In a conversation between people, each speaks for themselves.
-    return _speaker(later) == _speaker(earlier)
+    return speakers <= {"", _USER, _ASSISTANT} or len(speakers) == 1
+
+
+def _are_told_apart(later: Note, earlier: Note, sentence: str) -> bool:
+    """Tell whether two saved memories are on two things, as their titles, subjects or openings show."""
+    if later.is_turn or earlier.is_turn:
+        return False
+    from uams_hybrid.conflicts import judge
+
+    if announces_change(sentence):
+        return judge.have_different_titles(later, earlier)
+    conflict = judge.conflict_between(later, earlier)
+    return conflict is None or conflict.kind == judge.DUPLICATE
 
 
 def _speaker(note: Note) -> str:
     name, colon, _ = note.body[:_LONGEST_SPEAKER].replace("：", ": ").partition(": ")
-    return name if colon and note.is_turn and name not in (_USER, _ASSISTANT) else ""
+    return name if colon and note.is_turn else ""
 
 
-def _own_words(note: Note, role: str | None, typed: str | None, span: Span) -> str:
+def _own_words(note: Note, typed: str | None, span: Span) -> str:
     """Return the passage that matched, without its speaker, its code and what was pasted."""
     start, end = span
     if typed is not None:
         return typed[: end - start]
-    name = role or _speaker(note)
+    name = _speaker(note)
     text = note.body[max(start, len(name) + 1 if name else 0) : end]
-    return without_code_blocks(text) if "```" in text or "~~~" in text else text
+    # Most of an agent's answers report no change, and are spared the reading.
+    return "" if name == _ASSISTANT and not announces_change(text) else without_code_blocks(text)
 
 
-def _rarities(view: View, terms: Terms) -> dict[str, float]:
-    """Return how the statement's words start, and how rare each is."""
-    keywords = view.keywords
+def _weights(view: View, sentence: str) -> dict[str, float]:
+    """Return the terms to look for that other memories have, weighted by their rarity.
+
+    Those that stand far from any value count for less, since they seldom say what it is the value of.
+    """
+    words = _words(normalize(sentence))
+    values = [at for at, word in enumerate(words) if has_value(word)]
+    far = {word for at, word in enumerate(words) if values and all(abs(at - one) > _NEAR for one in values)}
+    own = set(words)
+    if len(sentence) <= _SHORT_STATEMENT:
+        from uams_hybrid.conflicts.lexicon import stand_ins
+
+        words += _words(" ".join(other for word in words for other in stand_ins(word.lower())))
     return {
-        # A stem may end in an i that the word has not: "retri".
-        term.removesuffix("i") or term: role.weight * keywords.rarity(term) / keywords.highest_rarity
-        for term, role in terms.items()
-        if role.is_anchor and keywords.frequency(term)
+        term: _rarity(view, term) * (_FAR_WEIGHT if word in far else 1)
+        for word in words
+        for term in token_terms(word)
+        if term not in STOP_WORDS and (len(term) > 1 or term.isdigit())
+        if view.keywords.frequency(term) > (word in own)
     }
 
 
-def _sharing(text: str, rarities: dict[str, float]) -> Iterator[tuple[float, str]]:
-    """Yield the sentences that share enough with the statement, and how much."""
+def _rarity(view: View, term: str) -> float:
+    return view.keywords.rarity(term) / view.keywords.highest_rarity
+
+
+def _words(text: str) -> list[str]:
+    return [word for run, unspaced in script_runs(text) for word in (pairs if unspaced else tokens)(run)]
+
+
+def _weighed(text: str, weights: Mapping[str, float]) -> Iterator[tuple[float, str]]:
+    """Yield each sentence after the weight of the words that it holds, given how those start."""
     lower = text.lower()
-    present = {start: rarity for start, rarity in rarities.items() if start in lower}
+    present = [(start, weight) for start, weight in weights.items() if start in lower]
     for span in sentences(text, longest=_LONGEST_SENTENCE):
         said = text[slice(*span)]
         lower = said.lower()
-        if (rarity := sum(rarity for start, rarity in present.items() if start in lower)) >= _LEAST_RARITY:
-            yield rarity, said
+        yield sum([weight for start, weight in present if start in lower]), said
+
+
+def _start(term: str) -> str:
+    """Return how the words with this index term start. A stem may end in an i that they lack: "retri"."""
+    return term.lstrip(WORD_MARK).removesuffix("i") or term

@@ -17,10 +17,11 @@ from uams_hybrid.index.selection import Criteria, Selection, select
 from uams_hybrid.index.view import View
 from uams_hybrid.search import ranker
 from uams_hybrid.search.hits import Highlights, Hit, SearchResult
+from uams_hybrid.search.last_word import best_sentence, last_word
 from uams_hybrid.search.question import Question, read_question
 from uams_hybrid.search.ranker import Ranked
 from uams_hybrid.search.signals import retention
-from uams_hybrid.search.snippets import best_snippet, highlighted_spans
+from uams_hybrid.search.snippets import SNIPPET_LENGTH, best_snippet, highlighted_spans
 from uams_hybrid.store import usage
 from uams_hybrid.store.places import KB
 from uams_hybrid.text.decoding import clean_text
@@ -36,6 +37,9 @@ RERANK_DEPTH = 30
 RERANK_WEIGHT = 0.1
 
 _RUNNERS_UP = 3  # hits just past the limit may win a near-tie, or dispute one that is shown
+_CHECKED_FOR_UPDATES = 3  # hits, since each costs a search
+_LONG_MEMORY = 600  # characters; one that is longer is checked only as the first hit
+_SHARE_OF_BEST = 0.5  # of the best score, below which a hit is not checked
 _PREVIOUS_TURN_LENGTH = 150
 _RERANK_TEXT_BYTES = 1500  # about as much as the model reads
 _RERANK_TOTAL_BYTES = 12 * _RERANK_TEXT_BYTES
@@ -93,7 +97,9 @@ def search(view: View, request: SearchRequest, semantic: Semantic | None) -> Sea
     ranked = _break_near_ties(view, ranked[: limit + _RUNNERS_UP], request)
     runners_up = [item.row for item in ranked[limit:]]
     ranked = _with_successor(view, question, selection, ranked[:limit], request)
-    hits = _hits(view, question, selection, ranked, runners_up, request)
+    ranked, replaced_by = _updates_first(view, question, selection, ranked)
+    runners_up += (item.row for item in ranked[limit:])
+    hits = _hits(view, question, selection, ranked[:limit], runners_up, replaced_by, request)
     return SearchResult(request.query, criteria.scope, mode, reranked, len(hits), hits, tuple(view.warnings))
 
 
@@ -196,12 +202,52 @@ def _with_successor(
     return [*others[:1], successor, *others[1:]][: request.limit]
 
 
+def _updates_first(
+    view: View, question: Question, selection: Selection, ranked: list[Ranked]
+) -> tuple[list[Ranked], dict[int, str]]:
+    """Put before each of the best hits what has updated it. Also return the id of that, by the hit's row."""
+    if not (ranked and question.is_dated) or question.asks_only_dates:
+        return ranked, {}
+    best = [item for item in ranked[:_CHECKED_FOR_UPDATES] if item.score >= _SHARE_OF_BEST * ranked[0].score]
+    entries = view.catalog.entries([item.row for item in best])
+    replaced_by = {}
+    for old in best:
+        entry = entries[old.row]
+        if old is not best[0] and len(entry.body) > _LONG_MEMORY:
+            continue
+        sentence = best_sentence(entry.body, old.span or passages(entry.body)[0], question.asked)
+        if not (found := last_word(view, selection, old.row, sentence)):
+            continue
+        row, update = found
+        newer = view.catalog.entries([row])[row]
+        replaced_by[old.row] = newer.entry_id
+        # Who asks about a time wants what held then.
+        if not question.intervals:
+            at = newer.body.find(update)
+            span = (at, at + len(update)) if at >= 0 and len(newer.body) > SNIPPET_LENGTH else None
+            ranked = _placed_before(ranked, old, Ranked(row, 0.0, 0.0, span, {}, via=entry.entry_id))
+    return ranked, replaced_by
+
+
+def _placed_before(ranked: list[Ranked], old: Ranked, new: Ranked) -> list[Ranked]:
+    """Give `new` the place and score of `old`, unless it already stands higher."""
+    rows = [item.row for item in ranked]
+    at = rows.index(old.row)
+    if new.row in rows[:at]:
+        return [item._replace(via=item.via or new.via) if item.row == new.row else item for item in ranked]
+    own = next((item for item in ranked if item.row == new.row), new)
+    raised = own.with_signal("update", old.score - own.score)
+    raised = raised._replace(relevance=max(own.relevance, old.relevance), span=new.span, via=new.via)
+    return [*ranked[:at], raised, *(item for item in ranked[at:] if item.row != new.row)]
+
+
 def _hits(
     view: View,
     question: Question,
     selection: Selection,
     ranked: list[Ranked],
     runners_up: list[int],
+    replaced_by: dict[int, str],
     request: SearchRequest,
 ) -> tuple[Hit, ...]:
     """Load the ranked memories, and give each its snippet and its citation or its disputes."""
@@ -231,6 +277,7 @@ def _hits(
             snippet=snippet,
             line=line + body.count("\n", 0, offset),
             via=item.via,
+            replaced_by=replaced_by.get(item.row),
         )
         hits.append(_explained(hit, item, question) if request.explain else hit)
     return tuple(hits)

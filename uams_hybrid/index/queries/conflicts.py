@@ -136,22 +136,21 @@ def creation_time(catalog: Catalog, row: int) -> float | None:
     return created
 
 
-def said_after(catalog: Catalog, row: int, rows: Collection[int]) -> list[Any]:
+def said_after(catalog: Catalog, row: int, rows: Collection[int]) -> dict[int, str | None]:
     """Return those of `rows` that came after `row` and can overrule it, the latest first.
 
-    Each comes with its role if it is a turn of an agent's session, and what was typed of it if not all was.
-    A global memory overrules none of a project, and a handoff only repeats what was said before.
+    A prompt that was partly pasted comes with what was typed of it. A global memory overrules none of a
+    project, and a handoff only repeats what was said before.
     """
-    annotation = "(SELECT {} FROM annotations a WHERE a.row = memories.row AND +kind = '{}')"
-    first = "(SELECT {} FROM memories WHERE row = ?1)"
-    return catalog.query(
-        f"SELECT row, {annotation.format('key', 'exchange')}, {annotation.format('value', TYPED)} "
-        "FROM memories WHERE row IN (SELECT value FROM json_each(?2)) "
+    typed = f"(SELECT value FROM annotations a WHERE a.row = memories.row AND +kind = '{TYPED}')"
+    its = "(SELECT {} FROM memories WHERE row = ?1)".format
+    found = catalog.query(
+        f"SELECT row, {typed} FROM memories WHERE row IN (SELECT value FROM json_each(?2)) "
         f"AND (position IS NOT NULL OR {IS_NOTE}) AND type != '{HANDOFF}' "
-        f"AND (partition_key != '{GLOBAL}' OR {first.format('partition_key')} = '{GLOBAL}') "
-        f"AND (created > {first.format('created')} "
-        f"OR file = {first.format('file')} AND position > {first.format('position')}) "
+        f"AND (partition_key != '{GLOBAL}' OR {its('partition_key')} = '{GLOBAL}') "
+        f"AND (created > {its('created')} OR file = {its('file')} AND position > {its('position')}) "
         "ORDER BY created DESC, position DESC, entry_id",
         row,
         json.dumps(list(rows)),
     )
+    return dict(found)
