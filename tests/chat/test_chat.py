@@ -184,7 +184,7 @@ def test_a_rival_that_fits_no_word_of_the_question_is_shown(memory):
     memory.add("以后都用 pnpm")
     memory.add("以后都用 yarn")
     answer = memory.chat("pnpm")
-    assert (quotes(answer), len(answer.conflicts)) == (["以后都用 pnpm", "以后都用 yarn"], 1)
+    assert (quotes(answer), len(answer.conflicts)) == (["以后都用 yarn", "以后都用 pnpm"], 1)
 
 
 def test_turns_conflict_too(memory, tmp_path):

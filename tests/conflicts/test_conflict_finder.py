@@ -183,7 +183,7 @@ def test_the_work_grows_with_the_store_and_not_with_its_square(root, memory, tmp
 
 def test_the_model_is_asked_only_what_the_rules_leave_open(root, put):
     put("a", "Tariq works at Acme.")
-    put("b", "Tariq works for Globex.")
+    put("b", "Tariq earns a living with Globex.")
     put("c", "Staging has 2 replicas.")
     put("d", "Production has 6 replicas.")
     asked = []
@@ -201,7 +201,7 @@ def test_the_model_is_asked_only_what_the_rules_leave_open(root, put):
 
 def test_the_model_must_find_a_contradiction_both_ways(root, put):
     put("a", "Tariq works at Acme.")
-    put("b", "Tariq works for Globex.")
+    put("b", "Tariq earns a living with Globex.")
 
     def transport(request, deadline):
         if request["op"] == "neighbours":

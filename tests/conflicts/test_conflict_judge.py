@@ -125,3 +125,34 @@ def test_floors_on_the_held_out_pairs():
 )
 def test_parts_of_a_day_length_and_where_things_live(a, b, disagree):
     assert (compare(a, b).kind == "contradiction") is disagree
+
+
+@pytest.mark.parametrize(
+    ("a", "b", "disagree"),
+    [
+        ("Sign the tags before pushing.", "Don't forget to sign the tags before pushing.", False),
+        ("发版前更新文档", "发版前别忘了更新文档", False),
+        ("My favourite editor is Vim.", "My brother's favourite editor is Emacs.", False),
+        ("My favourite editor is Vim.", "Ann's favourite editor is Emacs.", False),
+        ("Kafka 不要了", "已删除 Kafka", False),
+        ("We use feature branches.", "Delete feature branches after a week.", False),
+        ("The project's database is Cassandra.", "We finished migrating from Cassandra to Spanner.", True),
+        ("My favourite editor is Nano.", "I switched to Kakoune as my editor.", True),
+        ("Ann is vegan.", "Ann loves steak.", True),
+        ("Ann is vegan.", "Ben loves steak.", False),
+        ("We use Trello for roadmaps.", "Roadmaps are tracked in Basecamp.", True),
+        ("We ship every three weeks.", "We ship once a month.", True),
+    ],
+)
+def test_rewordings_changes_and_other_people(a, b, disagree):
+    assert {compare(a, b).kind == "contradiction", compare(b, a).kind == "contradiction"} == {disagree}
+
+
+def test_the_properties_of_two_imported_notes_do_not_conflict(memory, tmp_path):
+    vault = tmp_path / "vault"
+    (vault / ".obsidian").mkdir(parents=True)
+    for name, value in (("Kiln", 1), ("Glaze", 2)):
+        (vault / f"{name}.md").write_text(f"---\nurl: https://example.org/{value}\n---\n")
+        (vault / f"{name} firing.md").write_text(f"---\npage count: {value}\nformat: type{value}\n---\n")
+    memory.import_files(vault)
+    assert (memory.read().count, memory.conflicts().conflicts) == (4, ())

@@ -45,7 +45,8 @@ def test_a_conflict_is_reported_by_the_write_the_search_and_the_list(memory, uam
         first: (second,),
         second: (first,),
     }
-    assert memory.search("port 8080", limit=1)[0].disputed_by == (second,)
+    (newer,) = memory.search("port 8080", limit=1)
+    assert (newer.entry_id, newer.via, newer.disputed_by) == (second, first, (first,))
     listed = uams("conflicts")
     assert (listed["count"], listed["conflicts"][0].keys()) == (1, {"entryIds", "kind", "reason"})
     assert memory.read().count == 2, "nothing is superseded automatically"

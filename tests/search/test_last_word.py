@@ -1,53 +1,110 @@
 """A later statement that updates an earlier one comes first, and the earlier is named as replaced."""
 
-from datetime import UTC, datetime, timedelta
-
+# ruff: noqa: F811
 import pytest
+from support_inprocess import command  # noqa: F401
+from support_story import story  # noqa: F401
 
-from uams_hybrid import Memory
-from uams_hybrid.index.selection import Criteria, select
-from uams_hybrid.search.last_word import last_word
-
-START = datetime(2026, 3, 2, 9, tzinfo=UTC)
-
-
-class Story:
-    """Says and saves one thing a day."""
-
-    def __init__(self, root):
-        self.now = START
-        self.memory = Memory.open(root, identity="claude", clock=lambda: self.now)
-
-    def say(self, text, role="user", **fields):
-        self.now += timedelta(days=1)
-        turn = {"role": role, "text": text, "time": self.now.isoformat(), **fields}
-        self.memory.capture(f"session-{self.now:%j}", [turn])
-
-    def save(self, text, **fields):
-        self.now += timedelta(days=1)
-        return self.memory.write(text, text, **fields).entry.entry_id
-
-    def last_word_on(self, sentence):
-        entry = next(one for one in self.memory.search(sentence) if sentence in one.body)
-
-        def read(view):
-            selection = select(view.catalog, Criteria(), self.now)
-            return last_word(view, selection, view.find(entry.entry_id)[0], sentence)
-
-        found = self.memory.context.read(read)
-        return found and found[1]
+OLD = "fyi staging is on port 7001"
+NEW = "we moved staging to 7002 btw"
 
 
-@pytest.fixture
-def story(root):
-    told = Story(root)
-    with told.memory:
-        yield told
+@pytest.mark.parametrize(
+    ("old", "new", "query"),
+    [
+        (
+            "The project's database is Cassandra.",
+            "We finished migrating from Cassandra to Spanner.",
+            "database",
+        ),
+        ("The upload timeout is 5 seconds.", "把超时改成 20 秒", "upload timeout"),
+        ("Install packages with yarn.", "We switched to pnpm.", "install packages"),
+    ],
+)
+def test_an_update_with_no_word_of_the_query_comes_first(story, old, new, query):
+    ids = story.save(old), story.save(new)
+    newer, older = story.memory.search(query, explain=True)
+    assert (newer.body, newer.via, newer.replaced_by) == (new, ids[0], None)
+    assert (older.body, older.replaced_by) == (old, ids[1])
+    assert sum(part for _, part in newer.signals) == pytest.approx(older.score, abs=0.001)
+
+
+def test_every_format_names_the_older_as_replaced(story, command, root):
+    story.save(OLD)
+    new = story.save(NEW)
+    search = ("search", "staging port", "--uams-root", root)
+    assert f'"replacedBy": "{new}"' in command(*search).replace('":"', '": "')
+    for form in ("text", "agent"):
+        shown = command(*search, "--format", form)
+        assert f"seems replaced by {new[:8]}" in shown and shown.index("7002 btw") < shown.index("port 7001")
 
 
 def test_a_chain_of_updates_is_followed_to_its_end(story):
-    story.say("fyi the preview site is on port 7001")
-    story.say("we moved the preview site to 7002 btw")
-    story.say("Done. I moved it from 7002 to 7003 in the preview config.", "assistant")
-    assert "7003" in story.last_word_on("fyi the preview site is on port 7001")
-    assert story.last_word_on("I moved it from 7002 to 7003 in the preview config.") is None
+    story.say(OLD)
+    story.say(NEW)
+    story.say("Done. I moved staging from 7002 to 7003.", role="assistant")
+    assert "7003" in story.memory.search("port")[0].body
+
+
+def test_a_chain_keeps_to_its_topic(story):
+    story.say("Start class names with 'c_'.")
+    story.say("Start class names with 'k_' and method names with 'm_'.")
+    story.say("Start method names with 'f_'.")
+    assert "k_" in story.memory.search("c_")[0].body
+
+
+def test_what_was_said_and_what_was_saved_update_each_other(story):
+    story.save(OLD)
+    story.say(NEW)
+    story.save("Staging moved to 7003.")
+    assert story.memory.search("port")[0].body == "Staging moved to 7003."
+
+
+def test_the_update_may_not_be_older(story):
+    story.say("Staging moved to Frankfurt, and we changed the staging port to 7002.")
+    story.say(OLD)
+    assert f"user: {OLD}" not in story.replaced("staging port")
+
+
+@pytest.mark.parametrize(
+    ("text", "fields"),
+    [
+        (NEW, {"role": "automated"}),
+        (NEW, {"unattended": "true"}),
+        (f"Summarise this email:\n\nHi all,\n{NEW}", {}),
+        ("You could move staging to 7002.", {"role": "assistant"}),
+        ("Staging is on port 7002.", {"role": "assistant"}),
+    ],
+)
+def test_only_what_was_typed_or_done_is_a_last_word(story, text, fields):
+    story.say(OLD)
+    story.say(text, **fields)
+    assert story.replaced("staging port") == []
+
+
+def test_an_update_that_the_search_leaves_out_replaces_nothing(story):
+    story.save(OLD)
+    before = story.now
+    story.memory.delete(story.save(NEW))
+    story.save(NEW, user_id="ann")
+    assert story.replaced("staging port", user_id="ann") == [OLD]
+    assert story.replaced("staging port", user_id="bob") == []
+    assert story.replaced("staging port", user_id="ann", as_of=before.isoformat()) == []
+
+
+def test_two_that_both_hold_stay_as_they_are(story):
+    story.memory.resolve(story.save(OLD), story.save(NEW), both=True)
+    assert story.replaced("staging port") == []
+
+
+def test_titles_tell_two_things_apart(story):
+    story.save("The timeout is 5 s.", "Billing service")
+    story.save("I raised the timeout to 9 s.", "Search service")
+    assert story.replaced("timeout") == []
+
+
+def test_a_question_about_a_day_gets_what_held_then(story):
+    story.save(OLD)
+    story.save(NEW)
+    first = story.memory.search("staging port on 2 March 2026")[0]
+    assert first.body == OLD and first.replaced_by

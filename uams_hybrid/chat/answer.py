@@ -5,17 +5,21 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from datetime import datetime
 from itertools import combinations, takewhile
 
+from uams_hybrid.agent_format import SHORT_ID
 from uams_hybrid.chat import llm
 from uams_hybrid.chat.grounding import grounding_fault
 from uams_hybrid.chat.llm import Endpoint
 from uams_hybrid.chat.quotes import Citation, Source, SourceFinder, gist
 from uams_hybrid.conflicts.judge import CONTRADICTION, DUPLICATE, FORK, Conflict, compare, conflict_between
 from uams_hybrid.conflicts.notes import note_of
+from uams_hybrid.conflicts.updates import announces_change
 from uams_hybrid.context import Context
 from uams_hybrid.entry import has_own_title
 from uams_hybrid.errors import InvalidInputError, ModelError
+from uams_hybrid.index.view import View
 from uams_hybrid.messages import command
 from uams_hybrid.result import Result
 from uams_hybrid.search.hits import SearchResult
@@ -25,6 +29,7 @@ from uams_hybrid.times import local
 
 NOTHING_KNOWN = "Nothing known."
 
+_NEAREST = "The nearest memory is about something else:"
 _MOST_QUOTES = 20
 _SPARE_HITS = 5  # some hits only ask, or repeat another
 _LONGEST_QUESTION = 2000  # characters that a model is sent
@@ -61,34 +66,46 @@ def chat(
             f"the limit must be from 1 to {_MOST_QUOTES}; " + command("search") + " lists more"
         )
     model = llm.configured(context.root, llm.CHAT)
+    now = context.clock().astimezone()
+    near_misses: list[Source] = []
+
+    def choose(view: View, found: SearchResult) -> list[Source]:
+        finder = SourceFinder(view, found, question, now)
+        sources = finder.best(limit, are_all_relevant=min_relevance is not None)
+        near_misses[:] = finder.near_misses or near_misses
+        return sources
 
     def quote(query: str) -> tuple[SearchResult, list[Source]]:
         found = search(query, limit=limit + _SPARE_HITS, min_relevance=min_relevance or 0.0)
         if not found.entries:
             return found, []
-        now, takes_all = context.clock().astimezone(), min_relevance is not None
-        return found, context.index.read(
-            lambda view: SourceFinder(view, found, question, now).best(limit, are_all_relevant=takes_all),
-            scan_files=False,
-        )
+        return found, context.index.read(lambda view: choose(view, found), scan_files=False)
 
     found, sources = quote(question)
     if not sources and (shorter := gist(found.query)):
         sources = quote(shorter)[1]
-    return answer(found, sources, model, person)
+    if sources:
+        return _answer(found, sources, model, person, now)
+    nearest = tuple(source.citation(1, now) for source in near_misses[:1])
+    lines = [NOTHING_KNOWN, *(f"{_NEAREST} {_quote_line(near_misses[0], one, person)}" for one in nearest)]
+    asked = mask_credentials(found.query)
+    return Answer(asked, "\n".join(lines), False, "quotes", found.mode, nearest, warnings=found.warnings)
 
 
-def answer(
-    found: SearchResult, sources: Sequence[Source], endpoint: Endpoint | None, person: str | None
+def _answer(
+    found: SearchResult,
+    sources: Sequence[Source],
+    endpoint: Endpoint | None,
+    person: str | None,
+    now: datetime,
 ) -> Answer:
     """Put the answer together. Unless one `person` was asked for, each quote says whom it is about."""
     question = mask_credentials(found.query)
-    if not sources:
-        return Answer(question, NOTHING_KNOWN, False, "quotes", found.mode, warnings=found.warnings)
-    citations = tuple(source.citation(number) for number, source in enumerate(sources, 1))
+    citations = tuple(source.citation(number, now) for number, source in enumerate(sources, 1))
     conflicts = tuple(filter(None, (_conflict(a, b) for a, b in combinations(sources, 2))))
     quotes = [
-        _quote_line(source, citation, person) for source, citation in zip(sources, citations, strict=True)
+        _as_replaced(citation, citations) + _quote_line(source, citation, person)
+        for source, citation in zip(sources, citations, strict=True)
     ]
     text = "\n".join([*quotes, *_conflict_lines(conflicts, citations)])
     quoted = Answer(question, text, True, "quotes", found.mode, citations, conflicts, found.warnings)
@@ -110,7 +127,17 @@ def _quote_line(source: Source, citation: Citation, person: str | None) -> str:
     who = ", ".join(filter(None, (about, telling_title, citation.speaker, asked, head and f"under {head}")))
     # Indented, so that no line of a memory can pass for a line of ours.
     quote = citation.quote.replace("\n", "\n  ")
-    return f"{who}{': ' if who else ''}“{quote}” [{citation.number}]"
+    said = f"said on {local(citation.created_at):%Y-%m-%d}"
+    days = f" ({said}, so {citation.days_meant})" if citation.days_meant else ""
+    return f"{who}{': ' if who else ''}“{quote}”{days} [{citation.number}]"
+
+
+def _as_replaced(citation: Citation, citations: Sequence[Citation]) -> str:
+    """Return the words that go before an outdated quote."""
+    if not citation.replaced_by:
+        return ""
+    newer = (f"[{other.number}]" for other in citations if other.entry_id == citation.replaced_by)
+    return f"Seems replaced by {next(newer, citation.replaced_by[:SHORT_ID])}: "
 
 
 def _table_head(body: str, start: int) -> str | None:
@@ -125,6 +152,11 @@ def _conflict(a: Source, b: Source) -> Conflict | None:
     notes = note_of(first), note_of(second)
     is_about_two = None not in (first.user_id, second.user_id) and first.user_id != second.user_id
     if is_about_two or notes[0].is_settled_with(notes[1]):
+        return None
+    # A change that was announced leaves nothing to decide.
+    if any(
+        old.replaced_by == new.entry.entry_id and announces_change(new.quote) for old, new in ((a, b), (b, a))
+    ):
         return None
     if any(entry.session or hasattr(entry, "kb") for entry in (first, second)):
         # Searches compare no turns or documents, so their quotes are compared here. Two people may differ.
@@ -150,10 +182,13 @@ def _conflict_lines(conflicts: Sequence[Conflict], citations: Sequence[Citation]
 
 def _worded_by_model(quoted: Answer, endpoint: Endpoint) -> Answer:
     """Have the model word the answer. Raise `ModelError` unless it is grounded in the quotes it cites."""
-    numbered = {citation.number: citation for citation in quoted.citations}
+    disputed = {entry_id for conflict in quoted.conflicts for entry_id in conflict.entry_ids}
+    # Given a change and what it replaced, a model may well pick the outdated one.
+    ids = {citation.entry_id for citation in quoted.citations} - disputed
+    numbered = {one.number: one for one in quoted.citations if one.replaced_by not in ids}
     reply = endpoint.ask(
         _TASK,
-        {"sources": [*map(_as_data, quoted.citations)], "question": quoted.question[:_LONGEST_QUESTION]},
+        {"sources": [*map(_as_data, numbered.values())], "question": quoted.question[:_LONGEST_QUESTION]},
         {
             "answer": {"type": "string"},
             "sources": {"type": "array", "items": {"enum": [*numbered]}, "maxItems": len(numbered)},
@@ -173,10 +208,13 @@ def _worded_by_model(quoted: Answer, endpoint: Endpoint) -> Answer:
     if fault := grounding_fault(text, evidence, quoted.question):
         raise ModelError(f"the model's answer {fault}")
     # A model may pick one side of a conflict; the reader still gets both.
-    disputed = {entry_id for conflict in quoted.conflicts for entry_id in conflict.entry_ids}
-    shown = tuple(one for one in quoted.citations if one in used or one.entry_id in disputed)
+    replaced = [one for one in quoted.citations if one.replaced_by in {newer.entry_id for newer in used}]
+    shown = tuple(one for one in quoted.citations if one in used + replaced or one.entry_id in disputed)
     marks = "".join(f"[{citation.number}]" for citation in used)
-    lines = [f"{text} {marks}", *_conflict_lines(quoted.conflicts, shown)]
+    outdated = (
+        f"{_as_replaced(one, shown)}“{' '.join(one.quote.split())}” [{one.number}]" for one in replaced
+    )
+    lines = [f"{text} {marks}", *outdated, *_conflict_lines(quoted.conflicts, shown)]
     return replace(quoted, answer="\n".join(lines), method="model", citations=shown)
 
 
@@ -190,5 +228,6 @@ def _as_data(citation: Citation) -> dict[str, object]:
         "speaker": citation.speaker,
         "in_reply_to": citation.in_reply_to,
         "text": citation.quote,
+        "days_meant": citation.days_meant,
     }
     return {key: value for key, value in fields.items() if value}

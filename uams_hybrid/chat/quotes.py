@@ -12,6 +12,8 @@ from typing import NamedTuple
 
 from uams_hybrid.conflicts.finder import conflicts_of
 from uams_hybrid.conflicts.judge import DUPLICATE
+from uams_hybrid.conflicts.near_misses import is_near_miss
+from uams_hybrid.conflicts.updates import announces_change, is_update
 from uams_hybrid.entry import Entry
 from uams_hybrid.index.queries.chat import turns_around
 from uams_hybrid.index.query import content_terms
@@ -26,6 +28,7 @@ from uams_hybrid.search.snippets import is_heading
 from uams_hybrid.sessions.cues import any_of
 from uams_hybrid.sessions.statements import QUESTION, REQUEST, LeftOut, sift
 from uams_hybrid.sessions.turns import ASSISTANT, USER
+from uams_hybrid.text.dates.relative import days_meant
 from uams_hybrid.text.folding import fold
 from uams_hybrid.text.sentences import Span, passages, sentences
 from uams_hybrid.text.tokens import CHINESE_STOP_WORDS, ENGLISH_STOP_WORDS, matched_terms
@@ -44,6 +47,7 @@ _NEIGHBOUR = 1000  # characters of a turn beside the hit
 _TURNS_AHEAD = 60  # an agent's edits and commands stand between a prompt and its reply
 
 # In UTF-8 bytes, which weigh Chinese and English about alike.
+_BARE_CHOICE = 20
 _BARE_REPLY = 80
 _SHORT = 300  # a line up to this is quoted whole
 _LONGEST_QUOTE = 600
@@ -56,6 +60,7 @@ _WITH_NUMBER = 1.3
 _ASKS_NUMBER = re.compile(
     r"(?i)\b(?:when|how (?:many|much|long|old|often))\b|多[少久大长高]|几|何时|时候|哪一?[年天]"
 )
+_ASKS_WHY = re.compile(r"(?i)\b(?:why|reason|how come)\b|为什么|为何|为啥|原因")
 _NUMBER = re.compile(r"\d|[两二三四五六七八九十百]")
 _TABLE_RULE = re.compile(r"(?<=\|) *\n\|[-:| ]+\n")
 _ASKS = re.compile(r"(?:[?？]|[吗嗎呢][。!！]?)[\"'”’)）*]*$")
@@ -69,9 +74,11 @@ _SPEAKER = re.compile(r"([^\W\d][\w.'-]{0,23}(?: [\w.'-]{1,24}){0,2})(?:: |：)"
 _ASKING = any_of(
     r"""(?:do|did)_you_(?:remember|recall|know) remind_me tell_me i_(?:forgot|forget|wonder) please again
     how_(?:long|many|much|often|old) (?:kind|sort|type)s?_of look_like names? called place city period
-    still exactly usually normally currently anything something supposed ok okay allowed""",
+    still exactly usually normally currently anything something supposed ok okay allowed
+    (?<=why_did_we_)(?:drop|remove|ditch|abandon|replace|stop_using|(?:switch|move)_(?:away_)?from)""",
     """你?还?记得 你?知道 告诉我 提醒我 我忘了 请 一下 来着 到底 究竟 一般会? 通常 平时 目前 现在 还有 还是
-    多久 多长时间 多大 啥 名字 地方 城市 东西 可以 能不能 可不可以 有没有 是不是 应该 我家""",
+    多久 多长时间 多大 啥 名字 地方 城市 东西 可以 能不能 可不可以 有没有 是不是 应该 我家
+    (?<=为什么)(?:不再?用|不要|去掉|删掉|放弃|弃用|换掉)了?""",
 )
 _STOP_WORD = re.compile("|".join(["'s", *sorted(CHINESE_STOP_WORDS, key=len, reverse=True)]))
 # Finds the "son" of "my son's birthday".
@@ -89,6 +96,8 @@ class Citation(Result):
     quote: str  # word for word
     speaker: str | None  # of a turn of a conversation
     in_reply_to: str | None  # the question that the turn answers
+    replaced_by: str | None  # the id of a later memory that seems to update the quote
+    days_meant: str | None  # by words such as "tomorrow"
     title: str
     created_at: datetime
     ai_identity: str | None
@@ -110,6 +119,7 @@ class Source(NamedTuple):
     span: Span
     line: int
     in_reply_to: str | None = None
+    replaced_by: str | None = None
 
     @property
     def quote(self) -> str:
@@ -123,7 +133,7 @@ class Source(NamedTuple):
     def disputed_by(self) -> tuple[str, ...]:
         return self.entry.disputed_by if isinstance(self.entry, Hit) else ()
 
-    def citation(self, number: int) -> Citation:
+    def citation(self, number: int, now: datetime) -> Citation:
         entry = self.entry
         return Citation(
             number=number,
@@ -131,6 +141,9 @@ class Source(NamedTuple):
             quote=self.quote,
             speaker=self.speaker,
             in_reply_to=self.in_reply_to,
+            replaced_by=self.replaced_by,
+            # The day on which a document was added says nothing of it.
+            days_meant=None if hasattr(entry, "kb") else days_meant(self.quote, entry.created_at, now),
             title=entry.title,
             created_at=entry.created_at,
             ai_identity=entry.ai_identity,
@@ -161,6 +174,8 @@ class SourceFinder:
         self._hits = found.entries
         self._by_meaning = found.mode == "hybrid"
         self._now = now
+        self._replaced = {hit.replaced_by: hit for hit in reversed(found.entries) if hit.replaced_by}
+        self.near_misses: list[Source] = []  # the quotes that `best` left out as being about something else
         self._parsed = read_question(found.query, view.keywords, now)
 
     def best(self, limit: int, *, are_all_relevant: bool) -> list[Source]:
@@ -168,14 +183,42 @@ class SourceFinder:
         chosen: dict[str, Source] = {}
         hits = self._hits if are_all_relevant else self._relevant_hits()
         for source in chain.from_iterable(map(self._of_hit, hits)):
-            if source.quote and source.quote not in (other.quote for other in chosen.values()):
+            if not are_all_relevant and self._is_near_miss(source):
+                self.near_misses.append(source)
+            elif source.quote and source.quote not in (other.quote for other in chosen.values()):
                 chosen.setdefault(source.entry.entry_id, source)
             if len(chosen) == limit:
                 break
         quoted = [hit for hit in self._hits if hit.entry_id in chosen]
+        if quoted and _ASKS_WHY.search(self._question) and (reason := self._reason(quoted, chosen)):
+            first, *rest = chosen.values()
+            chosen = {source.entry.entry_id: source for source in (first, reason, *rest)}
         for entry, line in chain.from_iterable(map(self._rivals, quoted)):
             chosen.setdefault(entry.entry_id, self._of_entry(entry, line))
-        return list(chosen.values())
+        updates = [source for source in chosen.values() if source.entry.entry_id in self._replaced]
+        return [source._replace(replaced_by=_replacement(source, updates)) for source in chosen.values()]
+
+    def _is_near_miss(self, source: Source) -> bool:
+        """An update is about whatever the memory that it replaces is about."""
+        entry, (start, end) = source.entry, source.span
+        if old := self._replaced.get(entry.entry_id):
+            return is_near_miss(self._question, old.snippet, f"{_labels(old)}\n{source.quote}")
+        turns = [turn.body[:_SHORT] for turn, _ in self._beside(entry, -2, 0)] if entry.session else []
+        around = entry.body[max(start - _LONGEST_QUOTE, 0) : end + _LONGEST_QUOTE]
+        return is_near_miss(self._question, source.quote, "\n".join([_labels(entry), *turns, around]))
+
+    def _reason(self, quoted: list[Hit], chosen: Mapping[str, Source]) -> Source | None:
+        """Return what led to the change that an agent reports: the prompt, or what a bare "2" answered."""
+        report = quoted[0]
+        if _speaker_of(report)[0] != ASSISTANT or not announces_change(chosen[report.entry_id].quote):
+            return None
+        for entry, line in reversed(self._beside(report, -_TURNS_AHEAD, -1)):
+            speaker, start = _speaker_of(entry)
+            if speaker == ASSISTANT or (speaker == USER and len(entry.body[start:].encode()) > _BARE_CHOICE):
+                span = _Passage(entry.body, (start, passages(entry.body)[0][1])).opening()
+                reason = Source(entry, span, line + entry.body.count("\n", 0, span[0]))
+                return reason if reason.quote and entry.entry_id not in chosen else None
+        return None
 
     def _relevant_hits(self) -> Iterator[Hit]:
         """Yield the relevant hits, but none that would only pad out a far better one."""
@@ -187,15 +230,17 @@ class SourceFinder:
 
     def _is_relevant(self, hit: Hit) -> bool:
         """Judge a hit by its relevance and its words, since a small store cannot tell rare from common."""
+        old = self._replaced.get(hit.entry_id)
+        if old and self._is_relevant(old):
+            return True
         passes = hit.relevance >= RECOMMENDED_MIN_RELEVANCE
-        if passes and (hit.via or self._parsed.asks_only_dates or self._by_meaning):
+        if passes and ((hit.via and not old) or self._parsed.asks_only_dates or self._by_meaning):
             return True
         if not passes and self._view.keywords.size > _SMALL_STORE:
             return False
         turns = [entry.body for entry, _ in self._beside(hit, -2, 2)] if hit.session else []
-        labels = [hit.title, hit.subject or "", getattr(hit, "heading", None) or "", *hit.tags]
         text = "\n".join(
-            [*labels, hit.body[slice(*_passage_span(hit))], *(turn[:_NEIGHBOUR] for turn in turns)]
+            [_labels(hit), hit.body[slice(*_passage_span(hit))], *(turn[:_NEIGHBOUR] for turn in turns)]
         )
         terms = {term: role for term, role in self._parsed.terms.items() if term not in _LIGHT_VERBS}
         shared = [terms[term] for term in matched_terms(text, dict.fromkeys(terms, 1.0))]
@@ -240,9 +285,17 @@ class SourceFinder:
         found_at = _found_at(hit)
         start, end = _passage_span(hit)
         speaker, said_from = _speaker_of(hit)
+        if hit.entry_id in self._replaced:
+            # The snippet is the update, which may have no word of the question and be worded as an order.
+            yield Source(hit, (max(found_at, said_from), found_at + len(hit.snippet)), hit.line)
+            return
         passage = _Passage(hit.body, (max(start, said_from), end))
         span, asked = passage.best_quote(self._parsed.asked, self._question)
         if span is None:
+            if speaker == USER and not (
+                self._by_meaning or self._parsed.asks_only_dates or self._answers(hit)
+            ):
+                return  # a prompt that only stands near a match
             span = _Passage(hit.body, (max(found_at, said_from), end)).opening()
         if speaker == USER and not asked and _only_asks(hit.body[slice(*span)]):
             asked = hit.body[slice(*span)]
@@ -251,6 +304,11 @@ class SourceFinder:
         if not (asked and speaker == USER):
             line = hit.line + hit.body.count("\n", 0, span[0]) - hit.body.count("\n", 0, found_at)
             yield Source(hit, span, line, self._question_before(hit))
+
+    def _answers(self, hit: Hit) -> bool:
+        """Tell whether a turn replies to a question with one of the words that were asked for."""
+        anchors = {term: 1.0 for term, role in self._parsed.terms.items() if role.is_anchor}
+        return bool(hit.via or matched_terms(self._question_before(hit) or "", anchors))
 
     def _of_entry(self, entry: Entry, line: int) -> Source:
         passage = _Passage(entry.body, (_speaker_of(entry)[1], passages(entry.body)[0][1]))
@@ -274,7 +332,7 @@ class SourceFinder:
                 return _Passage(entry.body, (_speaker_of(entry)[1], len(entry.body))).closing_question()
         return None
 
-    def _beside(self, hit: Hit, first: int, last: int) -> list[tuple[Entry, int]]:
+    def _beside(self, hit: Entry, first: int, last: int) -> list[tuple[Entry, int]]:
         """Return the turns from `first` to `last` places after a hit, in the order spoken."""
         rows = turns_around(self._view.catalog, hit.entry_id, first, last)
         return [(entry, line) for entry, line in self._current(rows) if entry.user_id in (None, hit.user_id)]
@@ -371,6 +429,22 @@ class _Passage:
 
     def _line_goes_on(self, at: int) -> bool:
         return "\n" not in self._body[self._spans[at][1] : self._spans[at + 1][0]]
+
+
+def _replacement(source: Source, updates: Sequence[Source]) -> str | None:
+    """Return the id of what replaced a quote. A search checks only its best hits."""
+    entry = source.entry
+    if isinstance(entry, Hit) and entry.replaced_by:
+        return entry.replaced_by
+    for update in updates if source.speaker in (USER, ASSISTANT) else ():
+        is_later = update.entry.created_at > entry.created_at and update.entry.user_id == entry.user_id
+        if is_later and is_update(update.quote, source.quote, reported=update.speaker == ASSISTANT):
+            return update.entry.entry_id
+    return None
+
+
+def _labels(entry: Entry) -> str:
+    return "\n".join([entry.title, entry.subject or "", getattr(entry, "heading", None) or "", *entry.tags])
 
 
 def _is_statement(sentence: str) -> bool:

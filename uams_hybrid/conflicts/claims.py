@@ -34,9 +34,12 @@ _HEDGING = lexicon.word_set(
     "would could might maybe perhaps consider considering thinking wondering option 考虑 建议 可能 也许 打算"
 )
 _SPEAKER = lexicon.word_set("i i'm i've we've")
-_PLANNED = lexicon.word_set("will i'll we'll let's let should can may need plan planning want gets 会 可以 计划")
+_PLANNED = lexicon.word_set(
+    "will i'll we'll let's let should can may need plan planning want gets 会 可以 计划"
+)
 _DONE = lexicon.word_set("now 已 已经 了 现在")
 _BEING = lexicon.word_set("is are was were been got be")
+_UP_OR_DOWN = ("up to", "down to")
 _TRENDS = lexicon.word_set("went gone go goes came come it back bumped scaled")  # before "up to"
 _NOW = lexicon.word_set("now nowadays 现在 如今")
 _LONGEST_OPENING = 7  # tokens
@@ -148,12 +151,13 @@ def _move(part: list[Token]) -> _Parts | None:
     cue = part[verb]
     swaps = cue.word.startswith(("replac", "swap"))
     leads = ("with", "by", "for") if swaps else _TO
-    to = verb if cue.word in lexicon.CHANGES_TO else _find(part, leads, verb + 1)
+    to = verb if cue.word in (*lexicon.CHANGES_TO, *_UP_OR_DOWN) else _find(part, leads, verb + 1)
     if to is None or (to > verb + 1 and not cue.word.isascii() and _find(part, ("从", "由")) is None):
         return (cue, [], part[:verb], part[verb + 1 :]) if swaps and cue.word.endswith("s") else None
     before, (new, rest) = part[:to], _phrase(part[to + 1 :])
     source = _find(before, ("from", "从", "由"))
-    if source is not None:
+    before = before[: verb - 1] if cue.word in _UP_OR_DOWN else before
+    if source is not None and source < len(before):
         return cue, before[:source] + rest, new, [t for t in before[source + 1 :] if t is not cue]
     if swaps or part[to].word == "→":
         old, where = _phrase(before[verb + 1 :] or before[:verb])
@@ -179,7 +183,9 @@ def _withdrawal(part: list[Token]) -> _Parts | None:
     """Read "dropped A", "A is removed" and A 不要了."""
     at = next((at for at, token in enumerate(part) if lexicon.is_withdrawing(token.word)), None)
     if at is None:
-        at = _find(part, ("anymore",)) and next((n for n, t in enumerate(part) if t.word.endswith(("not", "n't"))), None)
+        at = _find(part, ("anymore",)) and next(
+            (n for n, t in enumerate(part) if t.word.endswith(("not", "n't"))), None
+        )
     if at is None:
         return None
     before, after = part[:at], [token for token in part[at + 1 :] if token.key != "use"]
@@ -203,7 +209,7 @@ def _present(part: list[Token]) -> _Parts | None:
 
 def _is_changing(part: list[Token], at: int) -> bool:
     token = part[at]
-    is_trend = token.word in ("up", "down") and at > 0 and part[at - 1].word in _TRENDS
+    is_trend = token.word in _UP_OR_DOWN and at > 0 and part[at - 1].word in _TRENDS
     return is_trend or token.key == "change" or token.word in lexicon.CHANGES_TO
 
 

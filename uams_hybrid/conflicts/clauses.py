@@ -15,6 +15,7 @@ from uams_hybrid.conflicts.lexicon import FILLER, LINK, NOT, SENSES, SIDE, WEAK,
 from uams_hybrid.conflicts.quantities import DAY, DAYPART, NUMBER, Quantity, quantity_at
 from uams_hybrid.text.fences import without_code_blocks
 from uams_hybrid.text.folding import is_han, normalize
+from uams_hybrid.text.negation import URGING
 from uams_hybrid.text.sentences import sentences
 from uams_hybrid.text.tokens import BASE_FORMS, stem
 
@@ -32,11 +33,12 @@ _SHORTEST_CLAUSE = 2  # in weight
 _LONGEST_OPENING = 5  # in weight: a lighter phrase after a preposition is no clause yet
 
 _TOKEN = re.compile(r"[~./]{0,2}[a-z0-9_]+(?:[-./@'][a-z0-9_]+|:[/\d]+[a-z0-9_]*)*(?:\+\+|#)?|\S")
-_LINE_OF_CODE = re.compile(r"^(?: {4}|\t|(?:async )?def |class |import ).*", re.MULTILINE)
-# The "from 8080" of "moved from 8080 to 9090", which the sentence does not claim.
-_FORMER_VALUE = re.compile(
+_LINE_OF_CODE = r"(?m)^(?: {4}|\t|(?:async )?def |class |import ).*"
+# What a sentence does not claim: the "from 8080" of "moved from 8080 to 9090", and "don't forget to".
+_UNCLAIMED = (
     r"\bfrom \S+(?: \S+)? (?=to )|(?<=[Rr]eplaced )\S+ (?=with )"
     r"|从[^,从]{1,16}?(?=改|换|调|升|降|迁|切|搬)"
+    f"|{URGING}"
 )
 _BREAKS = frozenset(
     {",", ";", "(", ")", "—", "so", "but", "because", "instead", "rather", "但", "但是", "所以"}
@@ -77,6 +79,8 @@ class Clause:
         said = {token.word for token in tokens}
         self.is_former = not said.isdisjoint(lexicon.FORMERLY)
         self.is_conditional = not said.isdisjoint(lexicon.CONDITIONS)
+        self.is_additive = not said.isdisjoint(lexicon.ADDITIONS)
+        self.is_possible = not said.isdisjoint(lexicon.POSSIBLY)
         self.is_denial = any(token.role == NOT for token in tokens)
         self.is_event = is_event(tokens)
         self.text = sentence[tokens[0].start : tokens[-1].end].rstrip(".。!")
@@ -87,11 +91,11 @@ class Clause:
 
 def read_clauses(text: str) -> list[Clause]:
     """Return the clauses at the start of `text`. Code and questions claim nothing, and are left out."""
-    text = _LINE_OF_CODE.sub("", without_code_blocks(normalize(text[:_MAX_CHARACTERS])))
+    text = re.sub(_LINE_OF_CODE, "", without_code_blocks(normalize(text[:_MAX_CHARACTERS])))
     clauses: list[Clause] = []
     for start, end in sentences(text, longest=_LONGEST_SENTENCE):
         if len(clauses) < _MAX_CLAUSES and text[end - 1] != "?":
-            clauses += _clauses(_FORMER_VALUE.sub("", text[start:end]))
+            clauses += _clauses(re.sub(_UNCLAIMED, "", text[start:end]))
     return clauses[:_MAX_CLAUSES]
 
 
@@ -163,6 +167,14 @@ def _tokens(sentence: str) -> Iterator[Token]:
             yield Token(VALUE, word, word, start, at, 0.0, quantity=found and found[0])
         elif sentence[start:at] in ("A", "I") and _is_letter_name(sentence, start):
             yield Token(NAME, word, word, start, at, 1.0)
+        elif word == "deleted" or (
+            word in ("删除", "删掉", "删") and ("已" in text[:start] or "了" in text[at:])
+        ):
+            yield Token(NOT, "", word, start, at, 0.0, is_negative=True)  # what was deleted is not there
+        elif word == "on" and previous in ("is", "are") and text[at:].lstrip()[:3] in ("", ".", "by ", "in "):
+            yield Token(lexicon.POLE, "enable", word, start, at, 1.0)
+        elif word in lexicon.NOUNS_OF_CHANGE and not any(lead in text[at:] for lead in "到至为成了"):
+            yield Token(WORD, lexicon.NOUNS_OF_CHANGE[word], word, start, at, 1.0)
         else:
             is_language = sentence[start:at] == "Go" and (start > 0 or not sentence.isascii())
             sense, weight = _sense("golang" if is_language else word)
@@ -213,6 +225,9 @@ def _sense(word: str) -> tuple[Sense, float]:
         ) else _WEAK_WEIGHT if sense.role == WEAK else 1.0
     if (len(word) == 1 and not word.isalnum()) or word in _BREAKS:
         return Sense(FILLER, ""), 0.0
+    if word.endswith("less") and word[:-4] in SENSES:  # childless
+        sense, weight = _sense(word[:-4])
+        return sense._replace(is_negative=True), weight
     if word.startswith("un") and word.endswith(("ed", "ble")) and not word.startswith(("uni", "under")):
         sense, weight = _sense(word[2:])
         return sense._replace(is_negative=True), weight

@@ -13,6 +13,8 @@ from uams_hybrid.conflicts.clauses import NAME, Clause, on_different_sides, read
 from uams_hybrid.conflicts.lexicon import WEAK
 from uams_hybrid.conflicts.notes import Note
 from uams_hybrid.conflicts.quantities import DATE, DAY, Quantity
+from uams_hybrid.conflicts.replacements import replacing_part
+from uams_hybrid.conflicts.rewordings import reworded_clash
 from uams_hybrid.result import Result
 from uams_hybrid.text.folding import fold
 
@@ -37,9 +39,11 @@ _LONGEST_QUOTE = 80
 _GREETING = 300
 _SHORT_BODY = 300
 _LONGEST_SUBJECT = 60
+_LONGEST_KEY = 24
 # In bytes.
 _SHORTEST_SUBJECT = 6  # two Chinese characters
 _TERSE = 100
+_BRIEF_BYTES = 160
 
 
 @dataclass(frozen=True)
@@ -97,7 +101,13 @@ def contradict(a: Note, b: Note) -> bool:
 
 def have_different_titles(a: Note, b: Note) -> bool:
     """Tell whether their titles or subjects name two things of a kind."""
-    return _have_different_headings(_recent_statement(a).headings, _recent_statement(b).headings)
+    subjects = [
+        "" if _is_said_in(note.written_subject, note.body) else note.written_subject for note in (a, b)
+    ]
+    first, second = (
+        f"{note.own_title}\n{_as_words(name)}" for note, name in zip((a, b), subjects, strict=True)
+    )
+    return _have_different_headings(read_clauses(first), read_clauses(second))
 
 
 def compare(a: str, b: str, *, same_subject: bool = False) -> Verdict:
@@ -179,10 +189,30 @@ def _judge(a: Statement, b: Statement, *, same_subject: bool = False) -> Verdict
         a, b, repeated
     ):
         return Verdict(DUPLICATE, "both say the same")
+    if not repeated and (quotes := _reworded_clash(a, b)):
+        return Verdict(CONTRADICTION, against(*quotes))
     question, likeness = _open_question(a, b, findings)
     if same_subject or any(found.shared >= 1 for found, _, _ in findings):
         return Verdict(COMPATIBLE, "no words disagree", question, likeness)
     return Verdict(UNRELATED, "they are about different things", question, likeness)
+
+
+def _reworded_clash(a: Statement, b: Statement) -> tuple[str, str] | None:
+    """Return what disagrees in two brief texts that share few words, or of which one tells of a change."""
+    if not all(text.clauses and len(text.text.encode()) <= _BRIEF_BYTES for text in (a, b)):
+        return None
+    if a.is_message or b.is_message or _have_different_headings(a.headings, b.headings):
+        return None
+    if part := replacing_part(a.text, b.text, announced=True):
+        return part, b.clauses[0].sentence.rstrip(".。")
+    if part := replacing_part(b.text, a.text, announced=True):
+        return a.clauses[0].sentence.rstrip(".。"), part
+    if max(len(a.clauses), len(b.clauses)) > _BRIEF_TEXT:
+        return None
+    pairs = ((first, second) for first in a.clauses for second in b.clauses)
+    return next(
+        filter(None, (reworded_clash(*pair) for pair in pairs if _share_context(a, b, *pair, 1))), None
+    )
 
 
 def _closest_clauses(a: Statement, b: Statement) -> list[tuple[Clause, Clause]]:
@@ -208,6 +238,8 @@ def _share_context(a: Statement, b: Statement, first: Clause, second: Clause, sh
     """Tell whether what surrounds two clauses lets them be about one thing."""
     if a.is_message or b.is_message or (first.before - second.before and second.before - first.before):
         return False
+    if _are_properties_of_two(a, b, first, second):
+        return False
     openings = a.opening(first), b.opening(second)
     if not any(openings):
         return True
@@ -232,6 +264,17 @@ def _share_context(a: Statement, b: Statement, first: Clause, second: Clause, sh
     # They open differently. The longer they are, the likelier it is that two clauses look alike by chance.
     is_whole = length == 1 and not all(keys)
     return shared >= (1 if is_whole else _SELF_CONTAINED + max(length - _SHORT_TEXT, 0) / 3)
+
+
+def _are_properties_of_two(a: Statement, b: Statement, first: Clause, second: Clause) -> bool:
+    """Tell lines such as `url: …`, which each say something of their own note, unless the titles agree."""
+    keys = {clause.sentence[:_LONGEST_KEY].partition(":")[:2] for clause in (first, second)}
+    if len(keys) > 1 or not (key := keys.pop())[1]:
+        return False
+    titles = [{word for clause in text.headings for word in clause.weights} for text in (a, b)]
+    if all(titles):
+        return not (titles[0] <= titles[1] or titles[1] <= titles[0])
+    return " " not in key[0] and (any(titles) or "://" in first.sentence)
 
 
 def _have_different_headings(a: list[Clause], b: list[Clause], *, names_only: bool = False) -> bool:

@@ -20,7 +20,7 @@ TIMES = (DATE, WEEKDAY, CLOCK, DAY, DAYPART, PERIOD)
 
 _POWERS = HAN_POWERS | {"k": 1000, "million": 10**6, "亿": 10**8}
 _UNITS = {
-    name: (dimension, size)
+    name.replace("_", " "): (dimension, size)
     for dimension, size, names in (
         ("duration", 0.001, "ms millisecond 毫秒"),
         ("duration", 1, "s sec second 秒 秒钟"),
@@ -38,7 +38,7 @@ _UNITS = {
         ("share", 1, "% percent"),
         (NUMBER, 1, "dollar usd euro eur yuan rmb 元 块 美元"),
         (NUMBER, 1, "公里 公斤 斤 米 轮 级 核 种 项 节 行 页 杯 瓶 粒 套 遍 步 号 分 只 组 列 期"),
-        (NUMBER, 1, "time 次 个 台 条 位 人 片 名 份 张 件 层 楼 岁 度 倍"),
+        (NUMBER, 1, "years_old 个人 time 次 个 台 条 位 人 片 名 份 张 件 层 楼 岁 度 倍"),
     )
     for name in names.split()
 }
@@ -48,9 +48,10 @@ _PERIODS |= {"week": "周", "month": "月", "quarter": "季度", "year": "年", 
 _HAN = "[零一二两三四五六七八九十百千万]"
 _SMALL = rf"(?:\d\d?|{_HAN}{{1,3}})"
 _MONTH = "|".join(sorted(MONTHS, key=len, reverse=True))
+_NUMBER_WORD = "|".join(ENGLISH_NUMBERS)
 _END = "(?![a-z0-9])"
 _UNIT = "|".join(
-    f"{name}s?{_END}" if name.isalpha() and name.isascii() else name
+    f"{name}s?{_END}" if name.isalpha() and name.isascii() else re.escape(name)
     for name in sorted(_UNITS, key=len, reverse=True)
 )
 _PATTERN = rf"""
@@ -69,20 +70,31 @@ _PATTERN = rf"""
         (?::(?P<minute>\d\d)(?::\d\d)?|\ ?点(?:(?P<half>半)|(?P<han_minute>\d\d)分?)?|(?=\ ?[ap]m{_END}))
         (?:\ ?(?P<noon>[ap]m){_END})?
     | (?:(?P<period>hour|dai|night|week|month|quarter|year|annual)ly{_END}
-        |(?:every\ |each\ |per\ |(?<=s\ )a\ |每个?)
-        (?P<each>hour|day|night|week|month|year|小时|[天日晚周月年]))
+        |(?:every\ |each\ |per\ |once\ a\ |(?<=s\ )a\ |每)(?:(?P<every>{_SMALL}|{_NUMBER_WORD})\ ?)?个?
+        (?P<each>hour|day|night|week|month|quarter|year|小时|季度|[天日晚周月年])s?)
     | (?:v(?P<version>\d+(?:\.\d+)*)|(?P<dotted>\d+(?:\.\d+){{2,}})){_END}
     | (?P<currency>[$€£¥])?
         (?P<number>\d{{1,3}}(?:,\d{{3}})+|\d{{1,12}}(?:\.\d{{1,12}})?(?:e-?\d\d?{_END})?
-        |{_HAN}{{1,12}}|半|(?:{"|".join(ENGLISH_NUMBERS)}){_END})
+        |{_HAN}{{1,12}}|半|(?:{_NUMBER_WORD}){_END})
         (?:\ ?(?P<power>[万亿]|(?:k|million){_END}))?(?:[ -]?(?P<unit>{_UNIT}))?
 """
 # The pattern is tried only where one of these starts.
 _FIRST_CHARACTERS = frozenset(
     "0123456789$€£¥零一二两三四五六七八九十百千万半第每周星礼昨今明前后去上下本凌早中晚"
 )
-_OPENERS = {"last", "next", "this", "every", "each", "per", "a"}
-_PERIOD_WORDS = ("hour", "day", "night", "week", "month", "year")
+_OPENERS = {"last", "next", "this", "every", "each", "per", "once", "a"}
+_PERIOD_WORDS = (
+    "hour",
+    "day",
+    "night",
+    "week",
+    "month",
+    "quarter",
+    "year",
+    "a ",
+    *"123456789",
+    *ENGLISH_NUMBERS,
+)
 _FIRST_WORDS = {"yesterday", "today", "tonight", "tomorrow", *_OPENERS}
 _FIRST_WORDS |= {*MONTHS, *WEEKDAYS, *ENGLISH_NUMBERS}
 _FIRST_WORDS |= {f"{day}s" for day in WEEKDAYS} | {f"{period}ly" for period in _PERIODS}
@@ -145,7 +157,7 @@ def _time(match: re.Match[str]) -> Quantity | None:
         minute = 30 if match["half"] else first("minute", "han_minute") or 0
         return Quantity(CLOCK, (hour % 12, minute, half_of_day))
     if period := match["period"] or match["each"]:
-        return Quantity(PERIOD, (_PERIODS.get(period, period),))
+        return Quantity(PERIOD, (_PERIODS.get(period, period), first("every") or 1))
     return None
 
 

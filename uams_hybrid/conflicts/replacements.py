@@ -10,7 +10,7 @@ from itertools import pairwise
 from uams_hybrid.conflicts import lexicon
 from uams_hybrid.conflicts.claims import Claim, read_claims, telling
 from uams_hybrid.conflicts.clauses import NAME, Token, is_event, on_different_sides
-from uams_hybrid.conflicts.lexicon import CHOICE, LINK, PLURAL, SINGLE, WEAK, WORD
+from uams_hybrid.conflicts.lexicon import CHOICE, LINK, NOT, PLURAL, SINGLE, WEAK, WORD
 from uams_hybrid.conflicts.quantities import DAY, NUMBER, VERSION
 
 _MOST = 0.66  # of a phrase's weight
@@ -108,6 +108,8 @@ class _Pair:
             return False
         # A common word must be most of what was said.
         is_rare = any(token.role in (NAME, CHOICE) or not claim.is_quoted(token) for token in names)
+        if not (is_rare or claim.new or claim.is_done or any(token.role == NOT for token in claim.tokens)):
+            return False  # "delete old branches" is a routine
         return is_rare or _shared(gone + topic, old.held) >= _HALF * _weight(telling(self._said_earlier))
 
     def _gives_another_value(self, old: Claim, claim: Claim, topic: list[Token]) -> bool:

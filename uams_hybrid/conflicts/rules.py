@@ -21,7 +21,6 @@ CLASH = 4
 
 # Links that a paraphrase swaps freely: "is X", "uses X".
 _ALIKE_LINKS = ({"is", ":", "use", "name"}, {"use", "with"}, {"in", "to"})
-_BOUNDS = "minimum"  # the family of "at least" and "at most"
 
 
 class Finding(NamedTuple):
@@ -45,6 +44,33 @@ def fill_one_slot(a: Clause, b: Clause) -> bool:
     return not _slots(a, b).isdisjoint(_slots(b, a))
 
 
+def are_about_two(a: ClauseDiff, b: ClauseDiff) -> bool:
+    """Tell whether they are about two people, two numbered things or two occasions."""
+    return _have_two_subjects(a, b) or _are_labelled_apart(a, b) or _are_separate_events(a, b)
+
+
+def values_can_both_hold(a: ClauseDiff, b: ClauseDiff) -> bool:
+    """Tell a limit and a value within it, two items of a list, or numbers that say which thing is meant."""
+    is_listed = _is_list_item(a) and _is_list_item(b)
+    return _meets_bound(a, b) or _meets_bound(b, a) or is_listed or _differ_in_several_numbers(a, b)
+
+
+def only_seems_denied(denial: ClauseDiff, claim: ClauseDiff) -> bool:
+    """Tell a claim that names what the other denies, and yet says something else of it."""
+    # "On by default" and "can be turned off".
+    if any(
+        "default" in (t.key for t in a.own) and b.clause.is_possible
+        for a, b in ((denial, claim), (claim, denial))
+    ):
+        return True
+    # "Never push to main" and "a push to main starts a deploy", or "pushes to main are signed".
+    last_shared = max((t.start for t in claim.clause.words if t.key in denial.clause.weights), default=0)
+    goes_on = sum(token.weight for token in claim.own if token.start > last_shared) >= 2
+    predicates = any(left.key == "is" and right in claim.own for left, right in pairwise(claim.clause.tokens))
+    is_statement = any(token.key == "is" for token in denial.clause.tokens)
+    return (goes_on and denial.clause.tokens[0].role == NOT) or (predicates and not is_statement)
+
+
 class ClauseDiff:
     """The words and values found in only one of two clauses."""
 
@@ -52,7 +78,7 @@ class ClauseDiff:
         self.clause = clause
         self.own = [token for token in clause.words if _is_own(token, other)]
         # The weight of its own words.
-        self.extra = sum(token.weight for token in self.own if token.family != _BOUNDS)
+        self.extra = sum(token.weight for token in self.own if token.family != lexicon.BOUNDS)
         self.values = [value for value in clause.values if not any(_agree(value, v) for v in other.values)]
         # Of those, the ones for which the other clause has a value of the same kind.
         rivals = {_dimension(v) for v in other.values if not any(_agree(v, value) for value in clause.values)}
@@ -76,6 +102,8 @@ def _outcome(a: ClauseDiff, b: ClauseDiff, shared: float) -> tuple[int, tuple[st
     """Return the outcome, and the words to quote for it if those are less than the whole clauses."""
     first, second = a.clause, b.clause
     if on_different_sides(first.words, second.words) or _are_separate_events(a, b):
+        return APART, None
+    if _have_two_subjects(a, b):
         return APART, None
     if _differ_in_language(first, second) and a.extra and b.extra and not _is_list(a, b):
         return (APART if _name_different_things(a, b) else OPEN), None
@@ -105,18 +133,46 @@ def _outcome(a: ClauseDiff, b: ClauseDiff, shared: float) -> tuple[int, tuple[st
 
 def _compare_values(a: ClauseDiff, b: ClauseDiff, shared: float) -> int:
     """Judge clauses that have different values of one kind: "port 8080" against "port 9090"."""
-    is_schedule = all(_dimension(value) in TIMES for value in a.changed + b.changed)
-    if min(len(a.changed), len(b.changed)) > 1 and not is_schedule:
+    if _differ_in_several_numbers(a, b):
         return APART  # one of the numbers most likely says which thing is meant
     if a.clause.is_denial != b.clause.is_denial or _hold_opposite_poles(a.clause, b.clause):
         return BOTH_HOLD
-    if _meets_bound(a, b) or _meets_bound(b, a) or (_is_list_item(a) and _is_list_item(b)):
+    if values_can_both_hold(a, b):
         return BOTH_HOLD
     if a.extra and b.extra and (fill_one_slot(a.clause, b.clause) or _end_differently(a, b)):
         return APART
     if any(token.family == lexicon.PEOPLE for token in a.own + b.own):
         return APART
     return CLASH if shared and shared >= 1.1 * (a.extra + b.extra) else OPEN
+
+
+def _differ_in_several_numbers(a: ClauseDiff, b: ClauseDiff) -> bool:
+    is_schedule = all(_dimension(value) in TIMES for value in a.changed + b.changed)
+    return min(len(a.changed), len(b.changed)) > 1 and not is_schedule
+
+
+def _have_two_subjects(a: ClauseDiff, b: ClauseDiff) -> bool:
+    if _has_another_owner(a) or _has_another_owner(b):
+        return True
+    # "The app is hosted on…" and "The blog is hosted on…", although a paraphrase may drop "app".
+    for vague, named in ((a, b), (b, a)):
+        subject, *rest = vague.clause.tokens
+        if subject.key in lexicon.THINGS and subject.key not in named.clause.weights and named.own_topic:
+            after = (token for token in named.clause.tokens if token.start > named.own_topic[-1].start)
+            is_parallel = [token.key for token in after][:2] == [token.key for token in rest[:2]]
+            if is_parallel and named.own_topic[0].role != CHOICE:
+                return True
+    return False
+
+
+def links_are_alike(a: Token, b: Token) -> bool:
+    return a.key == b.key or any({a.key, b.key} <= alike for alike in _ALIKE_LINKS)
+
+
+def _has_another_owner(diff: ClauseDiff) -> bool:
+    """Tell whether only this clause is about a relative, or about what is someone's: "Ann's editor"."""
+    owners = (t for t in diff.own_topic if t.family == lexicon.PEOPLE or t.word.endswith("'s"))
+    return any(token.key not in lexicon.NO_OWNERS for token in owners)
 
 
 def _compare_opposites(a: ClauseDiff, b: ClauseDiff, shared: float) -> int:
@@ -133,12 +189,16 @@ def _compare_opposites(a: ClauseDiff, b: ClauseDiff, shared: float) -> int:
     # A narrow denial is an exception to the claim, whereas a broad one rules it out.
     if denial.values or any(token.role == SIDE for token in a.own + b.own):
         return BOTH_HOLD
+    if only_seems_denied(denial, claim):
+        return OPEN
     return CLASH if shared >= max(0.75, 2.5 * denial.extra, claim.extra) else OPEN
 
 
 def _compare_words(a: ClauseDiff, b: ClauseDiff, shared: float) -> int:
     """Judge clauses that each have words of their own: "stored in X" against "stored in Y"."""
     if (a.clause.is_denial and b.clause.is_denial) or (a.clause.is_event and b.clause.is_event):
+        return BOTH_HOLD
+    if a.clause.is_additive or b.clause.is_additive:
         return BOTH_HOLD
     if _is_list(a, b):
         return OPEN if shared >= 2.5 and not _is_name(a) else BOTH_HOLD
@@ -161,7 +221,7 @@ def _compare_words(a: ClauseDiff, b: ClauseDiff, shared: float) -> int:
         return OPEN
     keys = {leads[0].key, leads[1].key}
     are_linked = all(lead and lead.role in (LINK, SINGLE) for lead in leads) and "for" not in keys
-    if not (are_linked and (len(keys) == 1 or any(keys <= alike for alike in _ALIKE_LINKS))):
+    if not (are_linked and links_are_alike(leads[0], leads[1])):
         return OPEN
     are_names = ":" not in keys and _is_name(a) and _is_name(b)
     # What a long topic is or uses is one thing; of a short one ("Ann is"), many things can be said.
@@ -247,7 +307,7 @@ def _is_list_item(diff: ClauseDiff) -> bool:
     """Tell one item of a list ("supports Python 3.12", "allows port 22") from an amount ("100 users")."""
     value, tokens = diff.changed[0], diff.clause.tokens
     before = tokens[tokens.index(value) - 1]
-    is_bounded = any(token.family == _BOUNDS for token in tokens)
+    is_bounded = any(token.family == lexicon.BOUNDS for token in tokens)
     is_last = all(token.key == "port" for token in tokens if token.start > value.start)
     is_offered = not {"support", "allow", "provide"}.isdisjoint(diff.clause.weights)
     return is_offered and _is_bare_number(value) and is_last and before.role != LINK and not is_bounded
@@ -295,11 +355,11 @@ def _is_name(diff: ClauseDiff) -> bool:
 
 def _meets_bound(bounded: ClauseDiff, other: ClauseDiff) -> bool:
     """Tell whether one only sets a limit and the other's value is within it: at least 3, and 5."""
-    bound = next((token.key for token in bounded.own if token.family == _BOUNDS), None)
+    bound = next((token.key for token in bounded.own if token.family == lexicon.BOUNDS), None)
     limit, value = (diff.changed[0].quantity for diff in (bounded, other))
     if not (bound and limit and value) or limit.dimension in TIMES:
         return False
-    return (value.parts > limit.parts) == (bound == _BOUNDS)
+    return (value.parts > limit.parts) == (bound == lexicon.BOUNDS)
 
 
 def _order_of_shared(clause: Clause, other: Clause) -> list[str]:

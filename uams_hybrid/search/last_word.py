@@ -85,7 +85,9 @@ def _update(view: View, selection: Selection, row: int, sentence: str) -> tuple[
         for age, (other, typed) in enumerate(later.items())
         if _may_overrule(notes[other], earlier)
         for shared, said in _weighed(_own_words(notes[other], typed, matches[other].span), starts)
-        if shared and shared >= least and may_update(said, sentence, reported=_speaker(notes[other]) == _ASSISTANT)
+        if shared
+        and shared >= least
+        and may_update(said, sentence, reported=_speaker(notes[other]) == _ASSISTANT)
     ]
     for one in sorted(heapq.nlargest(_MOST_JUDGED, candidates), key=lambda one: one.age):
         note = notes[one.row]
@@ -178,5 +180,5 @@ def _weighed(text: str, weights: Mapping[str, float]) -> Iterator[tuple[float, s
 
 
 def _start(term: str) -> str:
-    """Return how the words with this index term start. A stem may end in an i that they lack: "retri"."""
-    return term.lstrip(WORD_MARK).removesuffix("i") or term
+    """Return how the words with this term start. A stem may end in a letter that they lack: "retri"."""
+    return term[:-1] if len(term) > 3 and term[-1] in "ei" else term.lstrip(WORD_MARK)

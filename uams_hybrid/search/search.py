@@ -97,7 +97,9 @@ def search(view: View, request: SearchRequest, semantic: Semantic | None) -> Sea
     ranked = _break_near_ties(view, ranked[: limit + _RUNNERS_UP], request)
     runners_up = [item.row for item in ranked[limit:]]
     ranked = _with_successor(view, question, selection, ranked[:limit], request)
-    ranked, replaced_by = _updates_first(view, question, selection, ranked)
+    replaced_by: dict[int, str] = {}
+    if ranked and question.is_dated and not (question.asks_only_dates or criteria.include_superseded):
+        ranked, replaced_by = _updates_first(view, question, selection, ranked)
     runners_up += (item.row for item in ranked[limit:])
     hits = _hits(view, question, selection, ranked[:limit], runners_up, replaced_by, request)
     return SearchResult(request.query, criteria.scope, mode, reranked, len(hits), hits, tuple(view.warnings))
@@ -206,8 +208,6 @@ def _updates_first(
     view: View, question: Question, selection: Selection, ranked: list[Ranked]
 ) -> tuple[list[Ranked], dict[int, str]]:
     """Put before each of the best hits what has updated it. Also return the id of that, by the hit's row."""
-    if not (ranked and question.is_dated) or question.asks_only_dates:
-        return ranked, {}
     best = [item for item in ranked[:_CHECKED_FOR_UPDATES] if item.score >= _SHARE_OF_BEST * ranked[0].score]
     entries = view.catalog.entries([item.row for item in best])
     replaced_by = {}
