@@ -1,8 +1,11 @@
 """Whether a later statement updates an earlier one."""
 
+import random
+
 import pytest
 
-from uams_hybrid.conflicts.updates import is_update
+from uams_hybrid.conflicts.near_misses import is_near_miss
+from uams_hybrid.conflicts.updates import is_update, may_update
 
 UPDATES = [
     ("fyi the preview site is on port 7001", "we moved the preview site to 7002 btw"),
@@ -80,3 +83,14 @@ def test_what_is_about_something_else_or_changes_nothing_is_no_update(earlier, l
 )
 def test_of_an_agent_only_a_change_that_was_made_counts(later, counts):
     assert is_update(later, "Staging is on port 7001.", reported=True) is counts
+
+
+def test_any_text_gets_an_answer():
+    pieces = "moved from to → replaced with by removed now instead of went I my sister's is not anymore"
+    others = "` ' , ? . : _a b_ 80 9 s MySQL SQLite port 把 从 改成 改 到 不要了 现在 了 的 我 İ \ud800"
+    words = [*pieces.split(), *others.split(), "up to", "no longer"]
+    chance = random.Random(0)
+    for _ in range(600):
+        a, b = (" ".join(chance.choices(words, k=chance.randrange(8))) for _ in "ab")
+        assert not is_update(a, b) or may_update(a, b)
+        assert not is_near_miss(a, a, b)

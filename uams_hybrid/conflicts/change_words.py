@@ -12,8 +12,8 @@ CHANGING_TO = "改成 改为 换成 换为 变成 变为 改用 换用 改由"
 # These take something away.
 WITHDRAWING = """
     remove delete drop abandon retire ditch scrap quit stop cancel uninstall decommission discontinue
-    deprecate no_longer give_up gave_up rid_of 不再 不要了 不用了 删除 删掉 删 去掉 移除 弃用 废弃 取消 下线 放弃
-    停止 卸载 戒 作废 砍掉
+    deprecate no_longer give_up gave_up rid_of 不再 不要了 不用了 删除 删掉 删 去掉 移除 弃用 废弃 取消
+    下线 放弃 停止 卸载 戒 作废 砍掉
 """
 # These set the present against the past.
 NOWADAYS = "now nowadays instead anymore 现在 如今"

@@ -199,7 +199,7 @@ def _judge(a: Statement, b: Statement, *, same_subject: bool = False) -> Verdict
 
 def _reworded_clash(a: Statement, b: Statement) -> tuple[str, str] | None:
     """Return what disagrees in two brief texts that share few words, or of which one tells of a change."""
-    if not all(text.clauses and len(text.text.encode()) <= _BRIEF_BYTES for text in (a, b)):
+    if not all(text.clauses and len(text.text.encode(errors="ignore")) <= _BRIEF_BYTES for text in (a, b)):
         return None
     if a.is_message or b.is_message or _have_different_headings(a.headings, b.headings):
         return None
