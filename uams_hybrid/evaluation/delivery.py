@@ -84,7 +84,7 @@ def _measure(labelled: LabelledSet, options: Options, progress: Progress) -> Del
     briefs: list[str] = []
     noise: list[tuple[str, str]] = []
     for store in (store for store in labelled.stores if store.questions):
-        with _replayed(store) as client:
+        with _replayed(store, semantic=options.semantic) as client:
             briefs.append(client.brief)
             runs = {item.id: _runs(item.text) for item in store.items}
             for question in store.questions:
@@ -138,8 +138,9 @@ def _stems(text: str) -> set[str]:
 class _Client:
     """Sends the events of one new session. After each prompt, the session is as it was at its start."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, *, semantic: bool) -> None:
         self._root, self._project, self._start = folder / "root", folder / "project", folder / "start"
+        self._flags = {"--uams-root": str(self._root)} | ({"--semantic": ""} if semantic else {})
         self.brief = self._send(hook_event_name="SessionStart", source="startup")
         shutil.copytree(user_cache_folder() / "hooks", self._start)
 
@@ -152,16 +153,19 @@ class _Client:
 
     def _send(self, **fields: str) -> str:
         payload = json.dumps({"session_id": _SESSION, "cwd": str(self._project), **fields}).encode()
-        answer = handle(payload, "claude", {"--uams-root": str(self._root)}, Deadline(DEADLINE_SECONDS))
+        answer = handle(payload, "claude", self._flags, Deadline(DEADLINE_SECONDS))
         return json.loads(answer)["hookSpecificOutput"]["additionalContext"] if answer else ""
 
 
 @contextmanager
-def _replayed(store: Store) -> Iterator[_Client]:
+def _replayed(store: Store, *, semantic: bool) -> Iterator[_Client]:
     """Capture a store's sessions into a project of a new root, out of sight of the user's own settings."""
     with scratch_folder() as folder:
         folders = dict.fromkeys(("XDG_CONFIG_HOME", "APPDATA"), str(folder / "config"))
         folders |= dict.fromkeys(("XDG_CACHE_HOME", "LOCALAPPDATA"), str(folder / "cache"))
+        # The models stay where they are.
+        cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+        folders["HF_HOME"] = os.environ.get("HF_HOME") or str(cache / "huggingface")
         kept = {
             name: value for name, value in os.environ.items() if not name.startswith(("UAMS_", "CLAUDE_"))
         }
@@ -175,8 +179,8 @@ def _replayed(store: Store) -> Iterator[_Client]:
                         memory.capture(
                             session, turns[at : at + _TURNS_AT_ONCE], project_path=folder / "project"
                         )
-                memory.index()
-            yield _Client(folder)
+                memory.index(semantic=semantic)
+            yield _Client(folder, semantic=semantic)
 
 
 def _turn(item: Item) -> dict[str, str]:

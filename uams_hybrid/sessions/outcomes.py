@@ -7,8 +7,8 @@ from collections import Counter
 from collections.abc import Iterator
 
 from uams_hybrid.index.queries import threads
-from uams_hybrid.index.queries.threads import TurnPlace, places_around
-from uams_hybrid.index.query import content_terms
+from uams_hybrid.index.queries.threads import TurnPlace, places_around, places_of
+from uams_hybrid.index.query import WORD, content_terms
 from uams_hybrid.index.selection import Selection
 from uams_hybrid.index.view import View
 from uams_hybrid.search.ranker import Ranked
@@ -30,6 +30,7 @@ _ENDING_TURNS = 3
 _SEQUEL_SHARE = 0.35
 _MATTER_WORDS = 16
 _LINKING_WORDS = 2  # of those, by which a turn that does not match the prompt shows that it belongs
+_FOR_EVER = 1e11  # seconds since 1970
 _TURNS_READ = 3
 _CHARACTERS_READ = 600
 
@@ -132,8 +133,11 @@ class Outcomes:
     def _sequel(self) -> Turn | None:
         """Return where a later session took up the best thread's matter again, as to amend a decision."""
         keywords, best = self._view.keywords, self._best
-        others = {row: place for _, (row, place) in self._found if place.file != best.file}
         words, said = self._matter_of(best.thread)
+        # An amendment speaks of the decision, and may share no word with the prompt.
+        later = keywords.search(dict.fromkeys(words, WORD), self._selection, _TURNS_READ, [(said, _FOR_EVER)])
+        found = dict(turn for _, turn in self._found) | places_of(self._view.catalog, list(later))
+        others = {row: place for row, place in found.items() if place.file != best.file}
         held: Counter[tuple[int, int]] = Counter()
         for row, match in keywords.masks(words, list(others)).items():
             held[others[row].thread] |= int(match.score) if match.created > said else 0
@@ -141,4 +145,6 @@ class Outcomes:
         thread = max(held, key=lambda one: worth(held[one]), default=None)
         if thread is None or worth(held[thread]) <= _SEQUEL_SHARE * worth((1 << len(words)) - 1):
             return None
-        return next((row, place) for row, place in others.items() if place.thread == thread)
+        sequel = next((row, place) for row, place in others.items() if place.thread == thread)
+        self._matters[thread] = words, said
+        return sequel
