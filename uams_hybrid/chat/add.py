@@ -18,7 +18,8 @@ from uams_hybrid.errors import AmbiguousError, InvalidInputError, NotFoundError,
 from uams_hybrid.messages import command, joined, option
 from uams_hybrid.privacy.spans import without_private
 from uams_hybrid.result import Result
-from uams_hybrid.sessions.statements import FACT, LONGEST_STATEMENT, LeftOut, Statement, sift, subject_of
+from uams_hybrid.sessions.lasting import FACT
+from uams_hybrid.sessions.statements import LONGEST_STATEMENT, LeftOut, Statement, sift, subject_of
 from uams_hybrid.store.projects import ProjectName
 from uams_hybrid.vocabulary import MEMORY_TYPES
 
@@ -64,8 +65,10 @@ def _add_text(editor: Editor, given: Draft, name: ProjectName, *, is_global: boo
     said, given = given.body, given._replace(body=without_private(given.body))
     memory_type = (given.memory_type or "").strip().lower() or _type_of(given.body)
     subject = given.subject
-    if memory_type == FACT and not (given.memory_type or subject):
-        memory_type, subject = _inherited(editor, labels(given.supersedes))
+    if not (given.memory_type or subject):
+        old_type, old_subject = _inherited(editor, labels(given.supersedes))
+        if memory_type in (FACT, old_type):
+            memory_type, subject = old_type, old_subject
     if memory_type != FACT and not subject:
         subject = subject_of(given.body)
     draft = given._replace(

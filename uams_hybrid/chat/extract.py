@@ -14,15 +14,13 @@ from uams_hybrid.errors import InvalidInputError, ModelError
 from uams_hybrid.privacy.spans import without_private_turns
 from uams_hybrid.result import Result
 from uams_hybrid.sessions import cues
+from uams_hybrid.sessions.lasting import DECISION, FACT, PREFERENCE
 from uams_hybrid.sessions.pasted import parts_of
 from uams_hybrid.sessions.statements import (
     CHATTER,
-    DECISION,
-    FACT,
     LONGEST_STATEMENT,
     PASSING,
     PASTED,
-    PREFERENCE,
     QUESTION,
     REQUEST,
     SECRET,
@@ -33,6 +31,7 @@ from uams_hybrid.sessions.statements import (
     subject_of,
 )
 from uams_hybrid.sessions.turns import ASSISTANT, AUTOMATED, USER
+from uams_hybrid.sessions.wording import read
 from uams_hybrid.text.credentials import MASK
 from uams_hybrid.text.decoding import clean_text
 from uams_hybrid.text.folding import fold
@@ -198,27 +197,26 @@ def _from_assistant(one: _Sentence, *, is_reply: bool) -> _Sentence:
     """Keep only decisions, and facts that were asked for. The rest is mostly the assistant's own doings."""
     if isinstance(one, LeftOut):
         return one
-    said = fold(one.text)
+    words, tags = read(one.text)
     # "Go with Postgres" is advice, which the user may not take.
-    is_decided = one.memory_type == DECISION and cues.DECISION.search(said)
-    is_told = one.memory_type == FACT or (one.memory_type == PREFERENCE and not cues.ORDER.search(said))
-    if cues.SPEAKS_OF_ITSELF.search(said) or not (is_decided or (is_reply and is_told)):
+    is_advice = tags[0] in ("JOB", "CONDUCT", "USE", "NOT", "ALWAYS", "PLEASE") or words[0] == "go_with"
+    is_wanted = is_reply or (one.memory_type == DECISION and "DECIDE" in tags)
+    if is_advice or not is_wanted or cues.SPEAKS_OF_ITSELF.search(fold(one.text)):
         return left_out(one.text, CHATTER)
     return one if one.memory_type != PREFERENCE else Statement(one.text, FACT, one.subject)
 
 
 def _is_lasting(question: str) -> bool:
-    said = fold(question)
-    return not any(cue.search(said) for cue in (cues.FLEETING_QUESTION, cues.PASSING, cues.POINTING))
+    return not (cues.FLEETING_QUESTION.search(fold(question)) or {"NOW", "POINT"} & {*read(question)[1]})
 
 
 def _needs_its_question(reply: _Sentence) -> bool:
     """Tell whether a reply, such as "8443" or "It is in infra/", is durable together with its question."""
-    said = fold(reply.text)
     return (
         _is_doubtful(reply)
         and len(reply.text.encode()) <= _SHORT_REPLY
-        and not any(cue.search(said) for cue in (cues.NO_ANSWER, cues.PASSING, cues.AT_HAND))
+        and not cues.NO_ANSWER.search(fold(reply.text))
+        and {"NOW", "TROUBLE"}.isdisjoint(read(reply.text)[1])
     )
 
 

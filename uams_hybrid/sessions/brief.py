@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from itertools import zip_longest
@@ -11,6 +10,7 @@ from typing import NamedTuple
 
 from uams_hybrid.agent_format import SHORT_ID, estimate_tokens, heading_line, quoted
 from uams_hybrid.conflicts.finder import find_conflicts
+from uams_hybrid.conflicts.updates import announces_change
 from uams_hybrid.context import Context
 from uams_hybrid.entry import Entry, match_key, text_of
 from uams_hybrid.index.catalog import subject_key
@@ -18,18 +18,20 @@ from uams_hybrid.index.queries import sessions as queries
 from uams_hybrid.index.selection import Criteria, Scope, Selection, select
 from uams_hybrid.index.view import View
 from uams_hybrid.result import Result
+from uams_hybrid.search.last_word import last_word
 from uams_hybrid.sessions import caller
 from uams_hybrid.sessions.current_work import current_work
 from uams_hybrid.sessions.handoffs import HEADINGS, Handoff, sections_of
-from uams_hybrid.sessions.pasted import typed_in
-from uams_hybrid.sessions.statements import FACT, is_guessed, replaces, statements
+from uams_hybrid.sessions.rules import LIKELY, SAVED, Rule, current_rules, outdated_rows
+from uams_hybrid.sessions.statements import is_guessed
 from uams_hybrid.sessions.tasks import Task, tasks_in
-from uams_hybrid.sessions.turns import role_and_text
+from uams_hybrid.sessions.turns import ASSISTANT, USER, role_and_text
 from uams_hybrid.store.checkouts import Worktree
 from uams_hybrid.store.places import Place
 from uams_hybrid.store.projects import ProjectName
+from uams_hybrid.text.sentences import split_sentences
 from uams_hybrid.times import local
-from uams_hybrid.vocabulary import BLOCK_CLOSING, BLOCK_OPENING, DONE
+from uams_hybrid.vocabulary import BLOCK_CLOSING, BLOCK_OPENING, DONE, LASTING_TYPES
 
 _HANDOFF_TOKENS = 700
 _ENTRY_TOKENS = 220
@@ -37,13 +39,8 @@ _SHORT_TOKENS = 120
 _MIN_LINE_TOKENS = 12
 # Comparing a whole large root would keep a session waiting; `uams conflicts` does that.
 _NEWEST_COMPARED = 300
-_PROMPTS_READ = 300
-_MAX_PROMPT_LENGTH = 1500  # a longer one is mostly pasted, and its "always" and "never" are someone else's
-# A pick from a list that the agent offered says nothing without that list.
-_PICK_FROM_LIST = (
-    r"(?i)\b(?:option|approach|plan) [a-d\d]\b|\bthe (?:(?:first|second|third|last) (?:one|option|approach)"
-    r"|former|latter)\b|方案 ?[a-d\d一二三](?![a-z])|第[一二三][个种]"
-)
+_MOST_LOOKED_UP = 20  # saved memories of a type for which a later word is looked for
+_OFFER = "perhaps a rule; if the user confirms or denies that, give this id to uams_rules"
 
 
 @dataclass(frozen=True)
@@ -59,7 +56,7 @@ class Brief(Result):
 
 class _Item(NamedTuple):
     entry_id: str | None
-    facts: Sequence[str | None]  # for its heading: id, date, author and remarks
+    facts: Sequence[str | None]  # for its heading, if it has one: id, date, author and remarks
     lines: Sequence[str]  # stored text
     max_tokens: int
 
@@ -93,11 +90,19 @@ def _brief(
     catalog, place = view.catalog, Place.active(scope.project_id)
     selection = select(catalog, criteria, now)
     work = current_work(view, place, now, here, captured=captured)
+    rules = [rule for rule in current_rules(view, selection) if rule.origin != SAVED and rule.score >= LIKELY]
+    # An entry that was learned from a turn stands among what was said, in fewer tokens.
+    learned = outdated_rows(view, selection).union(rule.row for rule in rules)
     preferences, decisions = (
-        _without_overridden(_load(view, selection, queries.rows_of_type(catalog, selection.partitions, kind)))
-        for kind in ("preference", "decision")
+        _without_overridden(_load(view, selection, [row for row in rows if row not in learned]))
+        for rows in (queries.rows_of_type(catalog, selection.partitions, kind) for kind in LASTING_TYPES)
     )
+    updates = _Updates(view, selection)
+    preferences, decisions = updates.current(preferences), updates.current(decisions)
     lasting = preferences | decisions
+    saved_text = match_key("\n".join(entry.body for entry in lasting.values()))
+    rules = [rule for rule in rules if match_key(rule.text) not in saved_text]
+    said = list(_rule_items(view, rules, updates, budget))
     withheld = queries.uninjectable_ids(catalog, selection.partitions)
     tasks = tasks_in(view, scope.layers, scope.project_id, now)[::-1]
     pinned = _load(view, selection, queries.pinned_rows(catalog, selection.partitions))
@@ -109,9 +114,12 @@ def _brief(
             _task_item(task) for task in tasks if task.status != DONE and task.entry_id not in withheld
         ],
         "decisions": [_entry_item(entry) for entry in decisions.values()],
-        "said by the user": _wish_items(view, place, lasting.values(), now),
+        "said by the user": said,
+        "changed since": updates.items({*lasting, *(rule.row for rule in rules)}),
         "pinned": [
-            _entry_item(entry) for row, entry in pinned.items() if entry.pinned and row not in lasting
+            _entry_item(entry)
+            for row, entry in pinned.items()
+            if entry.pinned and row not in lasting and row not in learned
         ],
         "open conflicts": _conflict_items(view, selection, list(lasting)),
     }
@@ -141,22 +149,68 @@ def _without_overridden(entries: dict[int, Entry]) -> dict[int, Entry]:
     return {row: entry for row, entry in entries.items() if entry.project_id or topics.get(row) not in own}
 
 
-def _wish_items(view: View, place: Place, saved: Collection[Entry], now: datetime) -> list[_Item]:
-    """Return the preferences and decisions that the person typed, nobody saved and nothing later replaces."""
-    rows = queries.latest_prompt_rows(
-        view.catalog, [place.partition_key, Place.active(None).partition_key], _PROMPTS_READ
-    )
-    found: list[tuple[Entry, str]] = []
-    for turn in view.entries(rows).values():
-        typed = typed_in(role_and_text(turn.body)[1]) if turn.is_current(now) else ""
-        for wish in statements(typed) if len(typed) <= _MAX_PROMPT_LENGTH else ():
-            if wish.memory_type == FACT or re.search(_PICK_FROM_LIST, wish.text):
-                continue
-            later = [text for _, text in found] + [e.body for e in saved if e.created_at > turn.created_at]
-            if not any(replaces(text, wish.text) for text in later if len(text) <= _MAX_PROMPT_LENGTH):
-                found.append((turn, wish.text))
-    saved_text = match_key("\n".join(entry.body for entry in saved))
-    return [_wish_item(turn, text) for turn, text in found if match_key(text) not in saved_text]
+class _Updates:
+    """Finds the later word on a preference or decision, which is then shown in its place."""
+
+    def __init__(self, view: View, selection: Selection) -> None:
+        self._view, self._selection = view, selection
+        self._found: dict[tuple[int, str], Entry] = {}
+
+    def current(self, entries: dict[int, Entry]) -> dict[int, Entry]:
+        return {
+            row: entry
+            for at, (row, entry) in enumerate(entries.items())
+            if at >= _MOST_LOOKED_UP
+            or entry.pinned
+            or not self.replace(row, entry.body, entry.memory_type, is_saved=True)
+        }
+
+    def replace(self, row: int, text: str, memory_type: str, *, is_saved: bool = False) -> bool:
+        """Tell whether something later replaces this text, and if so keep that for `items`."""
+        if len(split_sentences(text)) > 1 or not (
+            update := last_word(self._view, self._selection, row, text)
+        ):
+            return False  # of several sentences, the others may still hold
+        later = self._view.entries([update[0]])[update[0]]
+        # What an agent did can end a decision, but it may as well have broken a rule.
+        if memory_type != "decision" and role_and_text(later.body)[0] == ASSISTANT:
+            return False
+        # Two saved memories that only disagree are a conflict, for a person to settle.
+        if is_saved and later.session is None and not announces_change(update[1]):
+            return False
+        self._found[update] = later
+        return True
+
+    def items(self, shown_rows: set[int]) -> list[_Item]:
+        return [
+            _Item(entry.entry_id, _facts(entry, _speaker(entry)), [text], _SHORT_TOKENS)
+            for (row, text), entry in self._found.items()
+            if row not in shown_rows
+        ]
+
+
+def _speaker(entry: Entry) -> str | None:
+    return USER if entry.session and role_and_text(entry.body)[0] == USER else None
+
+
+def _rule_items(view: View, rules: list[Rule], updates: _Updates, budget: int) -> Iterator[_Item]:
+    """Yield the sure rules and then the doubtful, each on a line. A run of them shares one heading."""
+    heading: Sequence[str | None] = ()
+    has_offered = False
+    for rule in sorted(rules, key=lambda rule: not rule.is_sure):
+        item = _Item(None, (), [rule.text], _ENTRY_TOKENS)
+        if budget < 0:
+            yield item  # it cannot fit, and is only counted
+            continue
+        entry = view.entries([rule.row]).get(rule.row)
+        if entry is None or (not entry.pinned and updates.replace(rule.row, rule.text, rule.memory_type)):
+            continue
+        author = f"by {rule.user or USER}"
+        facts: Sequence[str | None] = [author, "newest first", "standing" if rule.is_sure else "tentative"]
+        if not (rule.is_sure or has_offered):
+            facts, has_offered = [rule.rule_id[:SHORT_ID], author, _OFFER], True
+        yield item._replace(entry_id=entry.entry_id, facts=() if facts == heading else facts)
+        heading, budget = facts, budget - estimate_tokens(rule.text)
 
 
 def _conflict_items(view: View, selection: Selection, shown: list[int]) -> list[_Item]:
@@ -189,11 +243,6 @@ def _entry_item(entry: Entry) -> _Item:
         entry.user_id and f"about {entry.user_id}",
     )
     return _Item(entry.entry_id, [*_facts(entry), *remarks], [text_of(entry).strip()], _ENTRY_TOKENS)
-
-
-def _wish_item(turn: Entry, text: str) -> _Item:
-    facts = [*_facts(turn, "user"), f"to {turn.ai_identity}", "tentative"]
-    return _Item(turn.entry_id, facts, [text], _SHORT_TOKENS)
 
 
 def _task_item(task: Task) -> _Item:
@@ -261,7 +310,7 @@ def _lay_out(sections: Mapping[str, list[_Item]], budget: int) -> tuple[str, tup
 
 def _render(heading: str, item: _Item, limit: int) -> str:
     """Render an item in `limit` tokens. Short lines stay whole, and long ones are cut to one length."""
-    head = heading + heading_line(item.facts)
+    head = heading + heading_line(item.facts) if item.facts else ""
     lines = [quoted(line) for line in item.lines]
     costs = [estimate_tokens(line) + 1 for line in lines]
     left, share = limit - estimate_tokens(head), limit
@@ -270,7 +319,7 @@ def _render(heading: str, item: _Item, limit: int) -> str:
         if cost > share:
             break
         left -= cost
-    return "\n".join([head, *(_truncate(line, max(share, _MIN_LINE_TOKENS)) for line in lines)])
+    return "\n".join(filter(None, [head, *(_truncate(line, max(share, _MIN_LINE_TOKENS)) for line in lines)]))
 
 
 def _truncate(text: str, tokens: int) -> str:

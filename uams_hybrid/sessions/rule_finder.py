@@ -1,4 +1,4 @@
-"""Note the rules and decisions in a session's prompts when its file is indexed. `rules` reads them."""
+"""Note the rules and decisions in a file when it is indexed, and what takes one back. `rules` reads them."""
 
 from __future__ import annotations
 
@@ -7,20 +7,24 @@ from collections.abc import Iterator, Sequence
 
 from uams_hybrid.entry import Entry
 from uams_hybrid.index.annotations import Annotation
-from uams_hybrid.index.queries.rules import RULE
+from uams_hybrid.index.queries.rules import LEARNED_FROM, RULE
+from uams_hybrid.sessions.rules import LEARNED, SAVED
 from uams_hybrid.sessions.turns import USER, role_and_text
+from uams_hybrid.vocabulary import LASTING_TYPES
 
-_MAX_PROMPT_LENGTH = 1500
+_LONGEST_SAVED = 400  # characters; a longer entry holds more than one rule
 
 
 def annotate(entries: Sequence[Entry]) -> Iterator[Annotation]:
     for number, entry in enumerate(entries):
         role, text = role_and_text(entry.body)
-        if entry.is_chatter and role == USER and not entry.unattended:
-            from uams_hybrid.sessions.pasted import typed_in
-            from uams_hybrid.sessions.statements import FACT, statements
+        is_prompt = entry.is_chatter and role == USER and not entry.unattended
+        is_saved = entry.session is None and entry.memory_type in LASTING_TYPES
+        if not (is_prompt or (is_saved and len(entry.body) <= _LONGEST_SAVED)):
+            continue
+        # Most files hold neither, and are spared the model and its patterns.
+        from uams_hybrid.sessions import sayings
 
-            typed = typed_in(text)
-            for found in statements(typed) if len(typed) <= _MAX_PROMPT_LENGTH else ():
-                if found.memory_type != FACT:
-                    yield Annotation(number, RULE, "", json.dumps([found.text, False, 0.5]))
+        origin = LEARNED if (entry.source or "").startswith(LEARNED_FROM) else SAVED
+        for key, noted in sayings.in_prompt(entry, text) if is_prompt else sayings.in_entry(entry, origin):
+            yield Annotation(number, RULE, key, json.dumps(noted, ensure_ascii=False))

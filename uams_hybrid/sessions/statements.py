@@ -1,32 +1,31 @@
 """Finding the preferences, decisions and facts in a message that will still be worth knowing next month.
 
 Also what follows from their wording: a guess at each one's subject, and whether it is personal or the team's.
-All by the rules in `cues`, with no model, index or file.
+`lasting` judges each clause.
 """
 
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from typing import NamedTuple
 
 from uams_hybrid.entry import Entry, has_own_title
 from uams_hybrid.privacy.spans import PRIVATE, without_private
 from uams_hybrid.result import Result
-from uams_hybrid.sessions import cues
-from uams_hybrid.sessions.cues import any_of
+from uams_hybrid.sessions.cues import SPEAKS_OF_ITSELF, any_of
+from uams_hybrid.sessions.lasting import FACT, PREFERENCE, Setting, judge
+from uams_hybrid.sessions.rules import LIKELY
 from uams_hybrid.sessions.turns import USER, role_and_text, without_own_blocks
+from uams_hybrid.sessions.wording import STANDING, Clause, clauses_of, read
 from uams_hybrid.text.credentials import MASK, mask_credentials
 from uams_hybrid.text.decoding import normalized
 from uams_hybrid.text.fences import without_code_blocks
 from uams_hybrid.text.folding import fold
-from uams_hybrid.text.negation import has_negation
-from uams_hybrid.text.sentences import QUOTATION, masked, split_sentences
+from uams_hybrid.text.sentences import split_sentences
 from uams_hybrid.text.tokens import ENGLISH_STOP_WORDS
 
-PREFERENCE, DECISION, FACT = "preference", "decision", "note"
-DURABLE = (PREFERENCE, DECISION, FACT)
 # Why a sentence is left out.
 SECRET, QUESTION, GUESS, PASTED = "secret", "question", "guess", "pasted"
 PASSING, REQUEST, CHATTER = "passing", "request", "chatter"
@@ -45,26 +44,27 @@ _NOT_PROSE = re.compile(
 _EXCEPTION = re.compile(
     r"\s*(?:(?:unless|except|but not|but only|only if)\b|除非|除了|但是?[不只])", re.IGNORECASE
 )
-_PAUSE = re.compile(
-    r"[，；] ?|[,;] |[,;](?=[\u3400-\u9fff])| [-–—]+ "
-    r"|(?<!\bis)(?<!are)(?<!was)(?<!not)(?<!'[sm]) (?=so (?!that|much|many|far|i can)\w)"
-    r"|(?<=[\u3400-\u9fff]{2}) (?=[\u3400-\u9fff]{2})"
+# What is said before the point, and is no part of it.
+_OPENER = re.compile(
+    r"(?i)(?:ok(?:ay)?|yes|yeah|no|nope|well|hi|hello|hey|thanks|thank you|great|good|cool|sure|alright|right"
+    r"|oh|ugh|hmm|so|also|and|but|now|actually|additionally|btw|by the way|anyway|sorry|fyi|heads up"
+    r"|indeed|first(?:ly)?|second(?:ly)?|lastly|finally"
+    r"|好的?|好吧|嗯+|哦|行|不?[对對]|[对對]了|[谢謝]{2}|你好|另外|[还還]有|[顺順]便[说說]一下|提醒一下|注意"
+    r"|抱歉|不好意思|哈哈+) ?[,，:：!！] ?|(?:oh and|also|and|btw|fyi) |另外"
 )
-# These are also typed without the apostrophe.
-_CONTRACTIONS = """
-    i'm i've don't doesn't didn't can't won't isn't aren't haven't shouldn't you're we've let's that's what's
-    there's
-"""
-_SPELLINGS = {
-    **{word.replace("'", ""): word for word in _CONTRACTIONS.split()},
-    "u": "you",
-    "ur": "your",
-    "pls": "please",
-    "plz": "please",
-    "gonna": "going to",
-}
-_CLAUSE_END = re.compile(r"[，；]|[,;] ?")
-_PARTICULAR = re.compile(r"\d|(?<=.)[A-Z]|\w[/_.]\w|[\u3400-\u9fff] ?[a-z]|[a-z] ?[\u3400-\u9fff]")
+_REMEMBER = re.compile(
+    r"(?i)(?:please )?(?:(?:remember|keep in mind|bear in mind)(?: that| this)?|note that|note(?=:)"
+    r"|for the record|for future reference)(?: ?: ?|(?<!remember), ?| )(?!to |when |how |what )"
+    r"|[请請]?(?:[帮幫]我)?[记記](?:住|一下|下)[:：,， ]*"
+)
+# Whatever else it says, a sentence with one of these does not last.
+_ONLY_NOW = any_of(
+    r"""for_now this_(?:time|once) temporarily (?:just|only)_(?:for_)?today
+    ^(?:in|for)_this_(?:file|function|pr|task|one) (?:option|approach|plan)_[a-d\d]""",
+    "暂时 临时 这次先 方案\\s?[a-d\\d一二三](?![a-z]) ^这个(?:文件|函数|模块)里",
+)
+_ASIDES = ("oh ", "oh,", "btw", "by the way", "对了", "顺便")  # what follows is no part of the job
+_AUXILIARIES = ("is", "are", "does", "did", "should", "shall", "was", "were")
 
 _OF_THE_TEAM = any_of(
     r"we(?:'\w+)? our team everyone everybody th(?:is|e)_(?:repo(?:sitory)?|project|codebase)",
@@ -75,6 +75,12 @@ _HOW_TO_ANSWER = any_of(
     (?:^|[.,;:!]_)(?:(?:please|always|only)_)*(?:answer|reply|respond|speak)_(?:only_)?in_\w+""",
     "(?:回答|回复|称呼)我(?!们|的) [跟和对]我(?:说话|交流|沟通|[说讲][中英日]文)",
 )
+_MANNER = any_of(
+    r"""(?:answer|reply|respond|speak)_in be_(?:more_)?(?:concise|brief|direct)
+    keep_(?:your_)?(?:answers|replies|responses|comments|commit) no_(?:emojis?|preambles?|apologies)""",
+    "用[中英日]文(?:回答|回复|交流) (?:回答|回复)要?(?:简洁|简短|直接)",
+)
+_PERHAPS_A_WISH = 0.15  # a score; privacy errs on the side of a wish
 
 _MAX_SUBJECT_WORDS = 4
 _MAX_WORD_LENGTH = 24
@@ -95,12 +101,6 @@ _KNOWN_SUBJECTS = {
     "person/name": any_of("my_name call_me", "我叫 叫我 我的名字"),
     "person/home": any_of("i_(?:now_)?live_in i_moved_to", "我(?:现在|目前|家)?住在 我.{0,6}搬到"),
 }
-# The alternatives of those choices, the words that only name them, and numbers.
-_CHOICES = (
-    r"(?<![a-z])(?:p?npm|yarn|bun|uv|pip|poetry|pipenv|pdm|conda|tabs?|spaces|two|four|indent|indentation|answer"
-    r"|reply|respond|english|chinese|japanese|german|french|spanish)(?![a-z])|\d+"
-    r"|[两二四]?个?空格|制表符|缩进|[中英日]文|回答|回复"
-)
 _CUES = """
     always never please now going forward future next time use uses used using prefer prefers like love hate
     avoid rather want usually only decided agreed chose picked settled go let decision final answer instead
@@ -127,6 +127,17 @@ class LeftOut(Result):
     reason: str  # "secret", "question", "guess", "pasted", "passing", "request" or "chatter"
 
 
+class Judged(NamedTuple):
+    """A sentence, and the part of it that is most likely to last."""
+
+    sentence: str
+    text: str
+    score: float
+    kind: str  # what it is if it lasts
+    reason: str  # why it is left out otherwise
+    is_for_now: bool = False
+
+
 def statements(text: str) -> list[Statement]:
     """Return the durable facts, preferences and decisions in what a person wrote, in their own words."""
     return list(dict.fromkeys(found for found in sift(text) if isinstance(found, Statement)))
@@ -134,20 +145,64 @@ def statements(text: str) -> list[Statement]:
 
 def sift(text: str) -> Iterator[Statement | LeftOut]:
     """Classify each sentence of a message. Code, logs and quoted lines are passed over."""
-    in_job = False  # after an order to make something, the sentences describe that thing
-    # Masked as a whole, since a secret may span sentences or follow its label on the next line.
-    for sentence, heading in _prose_sentences(mask_credentials(without_own_blocks(without_private(text)))):
-        core, says_remember = _core_of(sentence)
-        was_in_job, in_job = in_job, in_job or bool(cues.JOB.search(fold(core[:LONGEST_STATEMENT])))
-        kind = _classify(core, says_remember=says_remember, heading=heading, in_job=in_job)
-        if kind not in (PREFERENCE, DECISION) and not says_remember and _may_be_statement(core):
-            core, kind = _lasting_clauses(core, kind, in_job=was_in_job) or (core, kind)
+    for one in judged(text):
+        is_kept = one.score >= LIKELY
+        yield (
+            Statement(one.text, one.kind, subject_of(one.text))
+            if is_kept
+            else left_out(one.sentence, one.reason)
+        )
+
+
+def judged(text: str) -> Iterator[Judged]:
+    for sentence, core, clauses, setting in parsed(text):
         if holds_secret(sentence):
-            yield left_out(sentence, SECRET)
-        elif kind in DURABLE:
-            yield Statement(core, kind, subject_of(core))
+            yield Judged(sentence, "", 0.0, FACT, SECRET)
+        elif not clauses or _ONLY_NOW.search(fold(core)):
+            yield Judged(sentence, "", 0.0, FACT, _reason(clauses) if clauses else CHATTER, bool(clauses))
         else:
-            yield left_out(sentence, kind)
+            verdicts = [
+                judge(clauses, at, setting) if is_asserted(clauses, at) else (0.0, FACT)
+                for at in range(len(clauses))
+            ]
+            score, kind = max(verdicts)
+            first, last = _kept_around(verdicts.index((score, kind)), clauses, [one for one, _ in verdicts])
+            kept = _without_opener(core[first.start : last.end])
+            if _REMEMBER.match(_without_opener(sentence)) and _reason(clauses) != QUESTION:
+                kept, score = core, max(score, LIKELY)
+            yield Judged(sentence, kept, score, kind, _reason(clauses))
+
+
+def parsed(text: str) -> Iterator[tuple[str, str, list[Clause], Setting]]:
+    """Yield each sentence, its core without opening words, the core's clauses, and where it stands."""
+    # Masked as a whole, since a secret may span sentences or follow its label on the next line.
+    text = mask_credentials(without_own_blocks(without_private(text)))
+    sentences = []
+    for sentence, heading in _prose_sentences(text):
+        core = _without_opener(sentence)
+        core = core[marked.end() :].strip() if (marked := _REMEMBER.match(core)) else core
+        may_state = len(core) <= LONGEST_STATEMENT and not core.endswith((":", "："))
+        clauses = [clause for clause in clauses_of(core) if clause.words] if may_state else []
+        sentences.append((sentence, core, clauses, read(heading[:LONGEST_STATEMENT])[1]))
+    every = [clause for _, _, clauses, _ in sentences for clause in clauses]
+    on_rules = any("RULE" in one.tags or _opening(one)[0] in STANDING for one in every)
+    asks, after_job = "?" in text or "？" in text, False
+    for sentence, core, clauses, heading_tags in sentences:
+        after_job = after_job and not sentence.lower().startswith(_ASIDES)
+        yield sentence, core, clauses, Setting(len(text), asks, on_rules, after_job, heading_tags)
+        after_job = after_job or any(map(_is_job, clauses[:1]))
+
+
+def is_asserted(clauses: Sequence[Clause], at: int) -> bool:
+    """Tell a clause that the writer means from a question, a guess, and the words of someone else."""
+    clause = clauses[at]
+    is_polite_rule = "POLITE" in clause.tags and not STANDING.isdisjoint(clause.tags)
+    if _is_question(clause) and not (is_polite_rule or "stop" in clause.words):
+        return False
+    if _announces_a_rule(clause) and at == len(clauses) - 1:
+        return False
+    is_reported = any(word in ("says", "said") for word in clause.words[1:4]) and clause.words[0] != "i"
+    return not is_reported and "HEDGE" not in (*clause.tags, *(one.tags[0] for one in clauses[:at]))
 
 
 def left_out(text: str, reason: str) -> LeftOut:
@@ -160,7 +215,6 @@ def holds_secret(text: str) -> bool:
     return MASK in shown or PRIVATE in shown
 
 
-@lru_cache(maxsize=1024)  # a brief compares each wish with all later ones
 def subject_of(text: str) -> str:
     """Guess a subject, which should be the same for two statements that cannot both hold."""
     folded = fold(text)
@@ -192,25 +246,6 @@ def is_guessed(entry: Entry) -> bool:
     return not has_own_title(entry) and (guess == entry.subject or subject in _KNOWN_SUBJECTS)
 
 
-def replaces(later: str, earlier: str) -> bool:
-    """Tell whether two statements are the same but for the choice that they make.
-
-    A shared subject is not enough: "tabs in Makefiles" and "spaces in Python" both hold.
-    """
-    subject = subject_of(later)
-    if subject != subject_of(earlier):
-        return False
-    if subject.startswith("person/"):
-        return True
-    texts = [fold(later), fold(earlier)]
-    choices = [set(re.findall(_CHOICES, text)) for text in texts]
-    # "Never use yarn" holds beside "use pnpm".
-    if choices[0] != choices[1] and any(has_negation(t) or re.search(r"\bstop\b", t) for t in texts):
-        return False
-    rests = [set(_content_words(re.sub(_CHOICES, " ", text))) for text in texts]
-    return rests[0] == rests[1]
-
-
 def is_personal(entry: Entry) -> bool:
     """Tell whether a memory, or a captured prompt, states a wish that is only its author's."""
     if entry.session:
@@ -238,184 +273,70 @@ def _prose_sentences(message: str) -> Iterator[tuple[str, str]]:
             yield from ((one, heading if item else "") for one in split_sentences(text, _EXCEPTION))
 
 
-def _clause_spans(sentence: str) -> list[tuple[int, int]]:
-    pauses = list(_PAUSE.finditer(masked(sentence, QUOTATION)))
-    starts, ends = [0, *(one.end() for one in pauses)], [*(one.start() for one in pauses), len(sentence)]
-    return list(zip(starts, ends, strict=True))
-
-
-def _without_quotations(sentence: str) -> str:
-    """Put a name in place of each quotation, whose words are not the writer's own. A single word stays."""
-    return re.sub(
-        QUOTATION,
-        lambda found: "X1" if re.search(r"[ \u3400-\u9fff]", found[0]) else found[0][1:-1],
-        sentence,
-    )
-
-
-def _normalize(text: str) -> str:
-    """Return the form that cues are matched against: folded, and with shorthand such as "pls" spelled out."""
-    return re.sub(
-        r"(?<![\w'./-])[a-z]+(?![\w'/-])", lambda word: _SPELLINGS.get(word[0], word[0]), fold(text)
-    )
-
-
-def _core_of(sentence: str) -> tuple[str, bool]:
-    """Return a sentence without its opening words or a trailing order, and whether it says "remember"."""
+def _without_opener(sentence: str) -> str:
     start = 0
-    while opener := cues.OPENER.match(sentence, start):
+    while opener := _OPENER.match(sentence, start):
         start = opener.end()
-    marked = cues.REMEMBER.match(sentence, start)
-    core = sentence[marked.end() if marked else start :].strip()
-    for pause in _CLAUSE_END.finditer(core[:LONGEST_STATEMENT]):
-        head, rest = core[: pause.start()], fold(core[pause.end() : 2 * LONGEST_STATEMENT])
-        is_job = cues.NEXT_JOB.match(rest) and not (cues.RULE.search(rest) or cues.STANDING.search(rest))
-        # "From now on, please use pnpm" says nothing before its comma.
-        if is_job and _is_main_clause(fold(head)) and _classify(head) in DURABLE:
-            return head, bool(marked)
-    return core, bool(marked)
+    return sentence[start:].strip()
 
 
-def _is_main_clause(clause: str) -> bool:
-    """Tell a main clause from one that only sets a condition or a time."""
-    is_frame = re.match(r"if |when|every time|each time|any time|如果|每次|每当|凡是", clause)
-    return not (is_frame or re.search("[时前后候话]$", clause)) and _says_something(clause)
+def _kept_around(best: int, clauses: Sequence[Clause], scores: Sequence[float]) -> tuple[Clause, Clause]:
+    """Return the first and last clause to keep. People run a rule and their next order together."""
+
+    def is_about_now(at: int) -> bool:
+        clause = clauses[at]
+        is_narration = at < best and clause.words[0] in ("i'm", "i've") and "-ng" in clause.tags[:3]
+        return scores[at] < LIKELY and (_is_question(clause) or _is_job(clause) or is_narration)
+
+    first = next((at for at in range(best, 0, -1) if is_about_now(at - 1)), 0)
+    last = next((at for at in range(best, len(clauses) - 1) if is_about_now(at + 1)), len(clauses) - 1)
+    return clauses[first], clauses[last]
 
 
-def _says_something(said: str) -> bool:
-    """Tell a statement from a bare cue, such as "Agreed." or 就这么定了."""
-    rest = cues.DECISION.sub("", cues.STANDING.sub("", said))
-    rest = re.sub(
-        r"\b(?:on|to|do|it|that|this|so|then|we|i)\b|[那就好吧了啊]|这[么样]|已经|我们?|\W", "", rest
+def _opening(clause: Clause) -> list[str]:
+    """Return a clause's tags from its first telling word on."""
+    return [tag for tag in clause.tags if tag not in ("AND", "PLEASE", "POLITE", "WHY")] or [""]
+
+
+def _announces_a_rule(clause: Clause) -> bool:
+    """Tell "Follow a new convention for names", which leaves the convention to the next sentence."""
+    tags = clause.tags
+    at = tags.index("RULE") if "RULE" in tags else 0
+    is_stated = not {"BE", ":", "LIKE"}.isdisjoint(tags[at:]) or clause.words[at + 1 : at + 2] == ["of"]
+    return "A" in tags[max(at - 4, 0) : at] and not (is_stated or clause.words[at].startswith("preference"))
+
+
+def _is_job(clause: Clause) -> bool:
+    """Tell an order about one particular thing: "fix the test", "add a flag", 把这个改一下."""
+    tags = _opening(clause)
+    if not clause.words[0].isascii():
+        return "一_下" in clause.words or tags[0] == "JOB" or clause.words[:2] == ["先", "把"]
+    return (tags[0] == "JOB" or clause.words[0] == "write") and not {"THE", "A", "POINT"}.isdisjoint(
+        tags[1:3]
     )
-    return len(rest) >= 2
 
 
-def _may_be_statement(sentence: str) -> bool:
-    return len(sentence) <= LONGEST_STATEMENT and not sentence.endswith((":", "："))
+def _is_question(clause: Clause) -> bool:
+    if clause.words[-1] == "?" or clause.words[0] in _AUXILIARIES or "POLITE" in clause.tags:
+        return True
+    asking = (word for word, tag in zip(clause.words, clause.tags, strict=True) if tag == "ASK")
+    is_inverted = clause.words[0] == "do" and clause.tags[1:2] in (["WE"], ["YOU"], ["I"])
+    return is_inverted or _opening(clause)[0] == "ASK" or not all(map(str.isascii, asking))
 
 
-def _classify(sentence: str, *, says_remember: bool = False, heading: str = "", in_job: bool = False) -> str:
-    """Return the type of memory that a sentence would make, or the reason why it makes none."""
-    if not _may_be_statement(sentence):
-        return CHATTER
-    written = _without_quotations(sentence)
-    said = _normalize(written)
-    if not _says_something(said):
-        return CHATTER
-    if says_remember and "?" not in said:
-        return DECISION if cues.DECISION.search(said) else _as_wish(said, heading, in_job=False) or FACT
-    is_polite_rule = cues.POLITE_REQUEST.search(said) and (
-        cues.STANDING.search(said) or cues.RULE.search(said)
-    )
-    if cues.QUESTION.search(said) and not is_polite_rule:
+def _reason(clauses: Sequence[Clause]) -> str:
+    """Say what a sentence is, given that it does not last."""
+    tags = {tag for clause in clauses for tag in clause.tags}
+    opening = _opening(clauses[0])[0]
+    if any(map(_is_question, clauses)):
         return QUESTION
-    if cues.GUESS.search(said):
+    if "HEDGE" in tags:
         return GUESS
-    if cues.PASSING.search(cues.STANDING.sub("", said)) and not _is_dated_decision(said):
-        return PASSING
-    if cues.DECISION.search(said) and not (cues.POINTING.search(said) or cues.REPORTED.search(said)):
-        return DECISION
-    return _as_wish(said, heading, in_job=in_job) or _as_fact(written, said, in_job=in_job)
-
-
-def _lasting_clauses(sentence: str, kind: str, *, in_job: bool) -> tuple[str, str] | None:
-    """Return the part of a sentence that lasts, and its type, given the `kind` of the sentence as a whole.
-
-    People often run a rule and what they want now into one sentence.
-    """
-    spans = _clause_spans(sentence)
-    written = [_without_quotations(sentence[start:end]) for start, end in spans]
-    said = [cues.FILLER.sub("", _normalize(clause)) for clause in written]
-    said = [re.sub("^(?:can|could) you (?:please )?not ", "don't ", clause) for clause in said]
-    if any(map(cues.FOR_NOW.search, said)):
-        return None
-    for at, clause in enumerate(said):
-        before = said[at - 1] if at else ""
-        if cues.UNREAL.search(clause):
-            break
-        found = _implied_type(clause, before, in_job=in_job)
-        if not found and len(said) > 1:
-            found = _stated_type(written[at], clause, in_job=in_job)
-        if found:
-            # Its neighbours stay with it, up to the nearest on each side that is about the job at hand.
-            first = next((n for n in range(at, 0, -1) if kind != FACT and _is_about_now(said[n - 1])), 0)
-            last = next((n for n in range(at, len(said) - 1) if _is_next_job(said[n + 1])), len(said) - 1)
-            if found == FACT or not any(map(_limits_scope, said[: last + 1])):
-                return sentence[spans[first][0] : spans[last][1]], found
-        in_job = in_job or bool(cues.JOB.search(clause) or cues.THIS_JOB.match(clause))
-    return None
-
-
-def _implied_type(said: str, before: str, *, in_job: bool) -> str | None:
-    """Return the type of memory that a clause implies by its grammar, if any."""
-    if cues.QUESTION.search(said) or not _says_something(said):
-        return None
-    if cues.is_decision(said, before):
-        return DECISION
-    if not in_job and cues.is_wish(said, before):
-        return PREFERENCE
-    if cues.PASSING.search(said) or (cues.POINTING.search(said) and not said.startswith("this is a")):
-        return None
-    return FACT if cues.is_fact(said) and (_is_ours(said) or not in_job) else None
-
-
-def _stated_type(written: str, said: str, *, in_job: bool) -> str | None:
-    """Classify a clause like a sentence, but more strictly: there "X is Y" mostly describes a problem."""
-    kind = _classify(written, in_job=in_job)
-    is_wish = kind == PREFERENCE and not in_job
-    return kind if is_wish or kind == DECISION or (kind == FACT and _is_ours(said)) else None
-
-
-def _is_ours(said: str) -> bool:
-    return bool(cues.OURS.search(said) or said.startswith(("i ", "i'", "我")))
-
-
-def _limits_scope(clause: str) -> bool:
-    """Tell a clause such as "in this file" or "just today", beside which a wish does not last."""
-    return bool(cues.THIS_ONE.search(clause) or cues.PASSING.search(clause))
-
-
-def _is_about_now(clause: str) -> bool:
-    return any(cue.search(clause) for cue in (cues.QUESTION, cues.POINTING, cues.YOUR_DOING))
-
-
-def _is_next_job(clause: str) -> bool:
-    return any(cue.search(clause) for cue in (cues.QUESTION, cues.JOB, cues.THIS_JOB))
-
-
-def _is_dated_decision(said: str) -> bool:
-    """Tell "Today we chose Go", where the day says when it was decided and not how long it holds."""
-    decided = cues.DECISION.search(said)
-    return decided is not None and not (
-        cues.PASSING.search(said, decided.start()) or cues.FOR_NOW.search(said)
-    )
-
-
-def _as_wish(said: str, heading: str, *, in_job: bool) -> str | None:
-    if cues.STANDING.search(said):
-        return PREFERENCE
-    if cues.POINTING.search(said):
-        return None
-    if cues.RULES_HEADING.search(fold(heading[:LONGEST_STATEMENT])) and not in_job:
-        return PREFERENCE
-    found = cues.RULE.search(said) or cues.MANNER.search(said) or cues.LIKING.search(said)
-    if not (found or in_job or cues.ON_THE_SPOT.search(said)):
-        found = cues.REQUIREMENT.search(said)
-    return PREFERENCE if found and not cues.REPORTED.search(said, 0, found.end()) else None
-
-
-def _as_fact(written: str, said: str, *, in_job: bool) -> str:
-    is_pointing = cues.POINTING.search(said)
-    if cues.ABOUT_ME.search(said) and not is_pointing:
-        return FACT
-    if cues.ORDER.search(said):
+    if "NOW" not in tags and (opening in ("JOB", "CONDUCT", "USE", "LETS", "WANT") or "PLEASE" in tags):
         return REQUEST
-    is_ours = cues.OURS.search(said)
-    if is_pointing or cues.AT_HAND.search(said) or (in_job and not is_ours):
-        return PASSING
-    is_particular = is_ours or _PARTICULAR.search(written) or cues.GENERAL.search(said)
-    return FACT if is_particular and cues.STATE.search(said) and not cues.SMALL_TALK.search(said) else CHATTER
+    if opening == "NOT" and len(clauses[0].words) > 2:
+        return REQUEST
+    return PASSING if opening == "POINT" or not tags.isdisjoint(("NOW", "TROUBLE")) else CHATTER
 
 
 def _content_words(folded: str) -> list[str]:
@@ -429,12 +350,19 @@ def _holds_personal_wish(text: str, *, is_note: bool) -> bool:
     """Look for a personal wish. In a note a wish is the team's by default, and in a prompt its author's."""
     if any(_HOW_TO_ANSWER.search(fold(line.strip())) for line in text.splitlines()):
         return True
-    wishes = (fold(found.text) for found in statements(text) if found.memory_type == PREFERENCE)
+    wishes = (fold(one.text or one.sentence) for one in judged(text) if _may_be_a_wish(one))
     return any(_is_the_authors(wish) if is_note else not _is_the_teams(wish) for wish in wishes)
 
 
+def _may_be_a_wish(one: Judged) -> bool:
+    if one.kind == PREFERENCE and one.score >= _PERHAPS_A_WISH:
+        return True
+    is_open = one.score < LIKELY and one.reason != QUESTION
+    return is_open and not {"LIKE", "FUTURE"}.isdisjoint(read(one.sentence[:LONGEST_STATEMENT])[1])
+
+
 def _is_the_authors(said: str) -> bool:
-    return bool(cues.SPEAKS_OF_ITSELF.search(said) or cues.MANNER.search(said))
+    return bool(SPEAKS_OF_ITSELF.search(said) or _MANNER.search(said))
 
 
 def _is_the_teams(said: str) -> bool:

@@ -11,8 +11,13 @@ from uams_hybrid.index.catalog import IN_LIST, Catalog
 from uams_hybrid.store.places import TASKS
 from uams_hybrid.vocabulary import HANDOFF, PROJECT_ACTIVE
 
-# The turns from hooks and transcripts. Imported JSON Lines are confirmed, and a file by hand has no source.
-_IS_TURN = f"position IS NOT NULL AND confidence = 'tentative' AND source IS NOT NULL AND type != '{HANDOFF}'"
+# The turns from hooks and transcripts, which are tentative, and those with an agent's roles that were
+# imported into a project as JSON Lines. A file by hand has no source.
+_HAS_ROLE = "EXISTS (SELECT 1 FROM annotations a WHERE a.row = memories.row AND +kind = 'exchange')"
+_IS_TURN = (
+    f"position IS NOT NULL AND source IS NOT NULL AND type != '{HANDOFF}' "
+    f"AND (confidence = 'tentative' OR project != '' AND {_HAS_ROLE})"
+)
 # Those of them that may be shown to an agent unasked. Needs the table `records`.
 _IS_SHOWN_TURN = f"""{_IS_TURN} AND injectable AND NOT instr(record, '"unattended":true')"""
 _IN_PARTITIONS = f"FROM memories WHERE partition_key {IN_LIST}"
@@ -48,17 +53,6 @@ def task_rows(catalog: Catalog, partitions: Sequence[str]) -> list[int]:
         f"{TASKS}/".encode(),
         f"{TASKS}0".encode(),  # "0" follows "/"
         json.dumps(partitions),
-    )
-
-
-def latest_prompt_rows(catalog: Catalog, partitions: Sequence[str], limit: int) -> list[int]:
-    """Return the turns that a person sent, newest first."""
-    return catalog.column(
-        f"SELECT row FROM memories CROSS JOIN records USING (row) "
-        f"WHERE partition_key {IN_LIST} AND {_IS_SHOWN_TURN} "
-        """AND instr(record, '"body":"user: ') ORDER BY created DESC, position DESC LIMIT ?""",
-        json.dumps(partitions),
-        limit,
     )
 
 
