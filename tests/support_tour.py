@@ -99,6 +99,7 @@ def _work(run, memory, folder):
         run(f"task {verb}", task.entry_id, *options)
     run("handoff", "--goal", "Speed up checkout", "--next", "Add an index")
     run("brief")
+    run("rules")
 
 
 def _share(run, memory, folder):

@@ -373,6 +373,23 @@ class Memory:
 
         return receive(self.context, identity, session, turns, ProjectName(**project))
 
+    def rules(
+        self,
+        *,
+        accept: Sequence[str] = (),
+        reject: Sequence[str] = (),
+        learn: bool = False,
+        identity: str | None = None,
+        **project: Unpack[ProjectArguments],
+    ) -> results.RulesResult:
+        """List the rules that were said in sessions, after saving or dropping those with these ids.
+
+        With `learn`, the sure ones are saved as tentative entries.
+        """
+        from uams_hybrid.sessions.learning import rules
+
+        return rules(self.context, identity, ProjectName(**project), accept, reject, learn=learn)
+
     def handoff(
         self,
         *,

@@ -519,6 +519,20 @@ _WORK = (
         stores_text=True,
     ),
     _change(
+        "rules",
+        "List the rules that you said in sessions, and accept or reject them.",
+        ("", "--accept 3aaffd74 --reject 91be02c1"),
+        (
+            _list(
+                "accept", "Save this rule as confirmed.", metavar="ID", tool_help="Ids of rules that hold."
+            ),
+            _list("reject", "This is no rule; drop it.", metavar="ID", tool_help="Ids of those that do not."),
+            _flag("learn", "Save the sure ones as tentative, as a hook does.", faces=_NO_TOOL),
+            *PROJECT,
+            _IDENTITY,
+        ),
+    ),
+    _change(
         "tasks.add",
         "Add a task to the current project.",
         ('"Add an index on orders.user_id" --type bug',),

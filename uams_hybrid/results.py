@@ -36,6 +36,7 @@ from uams_hybrid.search.hits import Highlights, Hit, Reminder, SearchResult
 from uams_hybrid.sessions.advice import Triggers
 from uams_hybrid.sessions.brief import Brief
 from uams_hybrid.sessions.handoffs import Handoff, HandoffResult
+from uams_hybrid.sessions.learning import RulesResult, SaidRule
 from uams_hybrid.sessions.receiving import CaptureResult
 from uams_hybrid.sessions.statements import LeftOut, Statement
 from uams_hybrid.sessions.tasks import Task, TaskResult, TasksResult
@@ -100,6 +101,8 @@ __all__ = [
     "Resolution",
     "RestoreResult",
     "Result",
+    "RulesResult",
+    "SaidRule",
     "SearchResult",
     "SkippedSource",
     "Source",

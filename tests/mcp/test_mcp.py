@@ -34,6 +34,7 @@ async def test_the_tools_do_what_the_commands_do(root, uams, tmp_path):
             "uams_conflicts": False,
             "uams_brief": True,
             "uams_handoff": False,
+            "uams_rules": False,
             "uams_task": False,
         }
         assert 0 < len(client.instructions) <= 512

@@ -85,16 +85,17 @@ def _delete(editor: Editor, choice: Choice, *, hard: bool, confirmed: bool) -> D
             action = "erase these for good" if hard else "delete these"
             advice = "nothing was deleted; add " + option("yes") + f" to {action}"
             return _result("preview", entries, [advice, *editor.warnings])
-        handoffs = _handoffs_quoting(editor, entries)
-        entries += handoffs
+        texts = [whole for entry in entries if (whole := _with_text(editor, entry))]
+        derived = _handoffs_quoting(editor, entries) + echoes.learned_from(editor, entries, texts, hard=hard)
+        # A turn has echoes only if it is erased by its id.
+        meant = [entry for entry in texts if not entry.is_chatter or (hard and choice.entry_ids)]
+        entries += derived
+        texts += (whole for entry in derived if (whole := _with_text(editor, entry)))
         live = [entry for entry in entries if entry.status != DELETED]
         paths = {entry.entry_id: trash.former_path(editor.root.path, entry) for entry in entries}
-        texts = [whole for entry in entries if (whole := _with_text(editor, entry))]
         # The memories' own files go last: after an interruption they can be found and deleted again.
         if hard:
             erase_from_digests(editor, {*paths, *choice.entry_ids}, [entry.body for entry in texts])
-        # A turn has echoes only if it is erased by its id.
-        meant = [e for e in texts if e not in handoffs and (not e.is_chatter or (hard and choice.entry_ids))]
         echoed = echoes.silence(editor, meant, hard=hard)
         changed = _take_out_of_files(editor, live, hard=hard)
         if hard:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from uams_hybrid.changes import erase
 from uams_hybrid.changes.digests import drop_digest_lines
@@ -12,9 +12,11 @@ from uams_hybrid.changes.editor import Editor
 from uams_hybrid.changes.erase import ERASED, MOST_SENTENCES
 from uams_hybrid.entry import Entry
 from uams_hybrid.index.queries import changes as queries
+from uams_hybrid.index.queries.rules import LEARNED_FROM, learned_sources
 from uams_hybrid.index.query import content_terms
 from uams_hybrid.index.selection import Selection
 from uams_hybrid.index.view import View
+from uams_hybrid.store import trash
 from uams_hybrid.store.entries import OpenFile
 from uams_hybrid.vocabulary import HANDOFF, NEVER
 
@@ -49,6 +51,38 @@ def silence(editor: Editor, deleted: Sequence[Entry], *, hard: bool) -> list[str
     return changed
 
 
+def learned_from(
+    editor: Editor, deleted: Sequence[Entry], texts: Sequence[Entry], *, hard: bool
+) -> list[Entry]:
+    """Return the rules that were learned from these turns, or that repeat these saved `texts`. They go too.
+
+    A hard delete also reaches those in the trash, where their words would outlast the turn's.
+    """
+    ids = {entry.entry_id for entry in deleted}
+
+    def live(view: View) -> list[Entry]:
+        sources = dict(learned_sources(view.catalog))
+        named = view.entries([row for row, source in sources.items() if ids & _turns_named(source)])
+        saved = [one for one in texts if sources and not one.is_chatter]
+        return [*named.values(), *(echo for one in saved for echo in _echoes(view, one, sources))]
+
+    found = editor.read(live)
+    if hard and any(entry.session is not None for entry in texts):
+        for tombstone in editor.read(queries.tombstones):
+            remains = trash.remains_of(editor.root.path, tombstone)
+            if remains and ids & _turns_named(remains.field("source") or ""):
+                found.append(tombstone)
+    return [
+        one
+        for one in {one.entry_id: one for one in found}.values()
+        if one.entry_id not in ids and _may_change(editor, one)
+    ]
+
+
+def _turns_named(source: str) -> set[str]:
+    return set(source.removeprefix(LEARNED_FROM).split(", ")) if source.startswith(LEARNED_FROM) else set()
+
+
 def revive(editor: Editor, restored: Entry) -> None:
     """Let agents be handed again the turns that were silenced when this memory was deleted."""
     for turn in editor.read(_echoes, restored):
@@ -79,8 +113,11 @@ def _may_change(editor: Editor, turn: Entry) -> bool:
     return not editor.grant or editor.grant.projects is None or turn.project_id in editor.grant.projects
 
 
-def _echoes(view: View, entry: Entry) -> list[Entry]:
-    """Return the turns that quote a memory or say the same: of its project, or of any if it is global."""
+def _echoes(view: View, entry: Entry, among: Collection[int] | None = None) -> list[Entry]:
+    """Return the turns that quote a memory or say the same: of its project, or of any if it is global.
+
+    With `among`, look at those rows instead of the turns.
+    """
 
     def keywords(sentence: str) -> set[str]:
         terms = content_terms(re.sub(_FRAMING, " ", sentence), view.keywords)
@@ -101,7 +138,8 @@ def _echoes(view: View, entry: Entry) -> list[Entry]:
         is_quote = bool(words and words.search(turn.body))
         return is_quote or any(_say_the_same(one, other) for other in said for one in saved)
 
-    return list(filter(is_echo, queries.turns_among(view, rows)))
+    others = queries.turns_among(view, rows) if among is None else view.entries(rows & {*among}).values()
+    return list(filter(is_echo, others))
 
 
 def _say_the_same(saved: set[str], said: set[str]) -> bool:

@@ -173,6 +173,19 @@ def _tasks(fields: Fields) -> str:
     return "\n".join(lines) or "No tasks. To add one: uams task add TITLE"
 
 
+def _rules(fields: Fields) -> Iterator[str]:
+    for done, ids in (("Saved", fields["savedIds"]), ("Rejected", fields["rejectedIds"])):
+        if ids:
+            yield f"{done} {short_ids(ids)}."
+    for rule in fields["rules"]:
+        facts = dotted(rule["state"], day(rule["saidAt"]), rule["isGlobal"] and "all projects")
+        yield f"{short_id(rule['ruleId'])}  {one_line(rule['text'])}  ({facts})"
+    if any(rule["state"] == "doubtful" for rule in fields["rules"]):
+        yield "To settle one: uams rules --accept ID (or --reject ID)"
+    if not fields["rules"]:
+        yield "No rules were said."
+
+
 def _handoff(fields: Fields) -> str:
     shown = fields["handoff"]
     if shown is None:
@@ -403,6 +416,7 @@ REPORTS: dict[str, Callable[[Fields], str]] = {
     "kb.get_file": lambda fields: fields["text"],
     "brief": lambda fields: fields["text"] or "Nothing is known yet.",
     "handoff": _handoff,
+    "rules": lambda fields: "\n".join(_rules(fields)),
     **{f"tasks.{verb}": _tasks for verb in ("add", "list", "claim", "release", "block", "done")},
     "resolve": _resolved,
     **dict.fromkeys(("feedback", "pin", "unpin"), _entry_change),

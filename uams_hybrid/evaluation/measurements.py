@@ -22,6 +22,7 @@ def measure(paths: Sequence[str], options: Options, progress: Progress) -> Repor
         (options.decay, ageing.evaluate),
         (options.chat, answering.evaluate),
         (options.delivered, delivery.evaluate),
+        (extraction.are_prompt_labels(paths), extraction.evaluate_prompts),
         (any_file_has(paths, extraction.KEYS), extraction.evaluate),
         (options.plant_among or any_file_has(paths, conflicts.KEYS), conflicts.evaluate),
     ):

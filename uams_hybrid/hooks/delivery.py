@@ -136,6 +136,13 @@ class Local:
         found = self._open().remind(project_path=folder, **arguments)
         return found.text, list(found.entry_ids)
 
+    def learn(self, folder: str) -> list[dict[str, Any]]:
+        if not self.root.exists:
+            return []
+        self.root.require_writable()
+        with locked(self.root.write_lock, _LOCK_WAIT_SECONDS):
+            return [rule.to_json() for rule in self._open().rules(learn=True, project_path=folder).rules]
+
     def triggers(self, folder: str) -> list[str]:
         return list(self._open().triggers(project_path=folder).triggers)
 

@@ -158,6 +158,10 @@ def _context(
     state.seen += ids
     if is_new:
         actions.learn_triggers(memory, event, folder, state)
+        # A root that is busy or read-only still gives its brief, and a later session saves the sure rules.
+        with suppress(UamsError):
+            seen = set(state.seen)
+            state.seen += [rule["ruleId"] for rule in memory.learn(folder) if seen & set(rule["turnIds"])]
     return "\n".join(filter(None, (brief, reminder)))
 
 

@@ -78,6 +78,9 @@ class Remote:
         found = self._call("remind", arguments | self.project_of(folder))
         return found["text"], found["entryIds"]
 
+    def learn(self, folder: str) -> list[dict[str, Any]]:
+        return list(self._call("rules", {"learn": True} | self.project_of(folder))["rules"])
+
     def triggers(self, folder: str) -> list[str]:
         return list(self._call("triggers", self.project_of(folder))["triggers"])
 

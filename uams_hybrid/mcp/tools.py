@@ -119,7 +119,7 @@ def object_of(properties: dict[str, Schema], *required: str) -> Schema:
 
 
 def _checked(name: str, value: Any, schema: Schema) -> Any:
-    if name in ("supersedes", "entry_ids"):
+    if name in ("supersedes", "entry_ids", "accept", "reject"):
         # The kit's schema has ids in one string, with commas; agents send both forms.
         ids = value.split(",") if isinstance(value, str) else value
         return checked(name, ids, schema_of(LIST, items={"type": TEXT}))
@@ -232,6 +232,11 @@ TOOLS = (
         "for the next one.",
         lambda call: call.run("handoff", project_path=call.project_path),
         writing_arguments=tuple(part.name for part in HANDOFF_PARTS),
+    ),
+    _tool(
+        "rules",
+        "List the rules that the user said in sessions. Accept or reject one as the user decides.",
+        writing_arguments=("accept", "reject"),
     ),
     _tool(
         "task",

@@ -14,7 +14,7 @@ from uams_hybrid.index.catalog import IN_LIST, SUPERSESSIONS
 from uams_hybrid.index.queries.conflicts import IS_NOTE
 from uams_hybrid.index.view import View
 from uams_hybrid.store.places import Place
-from uams_hybrid.vocabulary import HANDOFF, KEY_LENGTH
+from uams_hybrid.vocabulary import DELETED, HANDOFF, KEY_LENGTH
 
 DigestColumn = Literal["entry_id", "digest_id", "run"]
 
@@ -70,6 +70,10 @@ def handoffs_of_sessions(view: View, sessions: Iterable[str]) -> list[Entry]:
     where = f"type = ? AND json_extract(record, '$.session') {IN_LIST}"
     query = f"SELECT row FROM live JOIN records USING (row) WHERE {where}"
     return _entries(view, query, HANDOFF, _listed(sessions))
+
+
+def tombstones(view: View) -> list[Entry]:
+    return _entries(view, "SELECT row FROM memories WHERE partition_key = ?", DELETED)
 
 
 def has_turns(view: View) -> bool:
