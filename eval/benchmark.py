@@ -185,7 +185,7 @@ class Benchmark:
             )
 
     def hooks(self) -> None:
-        """A session as it goes: after each prompt an edit, a failed command and an answer. None is indexed."""
+        """A session as it goes: each prompt is followed by tools and an answer, and nothing is indexed."""
         root, project = self.store(MEDIUM), self.work / "project"
         (project / ".git").mkdir(parents=True, exist_ok=True)
         os.environ["XDG_CACHE_HOME"], cache = str(self.work / "cache"), os.environ.get("XDG_CACHE_HOME", "")

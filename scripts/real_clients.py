@@ -119,7 +119,6 @@ CLIENTS = {
             ("execute", {"code": f"return await tools.uams.uams_search({json.dumps(SEARCH)})"}),
         ],
         _opencode,
-        delegation=[("subagent", TASK | {"agent": "general"})],
     ),
 }
 # What a client needs before its first start, and so also a config of the user's for us to edit.
