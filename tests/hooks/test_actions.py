@@ -118,6 +118,23 @@ def test_an_answer_about_other_work_or_an_error_that_stays_is_no_fix(session, la
     assert fail(later(), slip) == fail(later(), LOCKED.format("/srv", 1)) == ""
 
 
+@pytest.mark.parametrize(
+    ("answer", "is_fix"),
+    [
+        ("Windows 默认用 GBK 打开文件，加上 encoding='utf-8' 就好了。", True),
+        ("The file is UTF-8, so I pass that to open.", True),
+        ("Added the export command. All 12 tests pass.", False),
+        ("That is green. Next, the exporter:", False),
+    ],
+)
+def test_a_short_answer_after_a_slip_is_a_fix_if_it_explains(session, later, answer, is_fix):
+    error = "UnicodeDecodeError: 'gbk' codec can't decode byte 0xa6 in position {}"
+    touch(session, "ledger/load.py", "PostToolUse")
+    mend(session, error.format(12), answer)
+    told = fail(later(), error.format(907))
+    assert answer in told if is_fix else told == ""
+
+
 def test_a_saved_fix_comes_back_until_it_is_deleted(later, memory):
     body = "`Error: EMFILE: too many open files, watch` means that watchman is not there. Install it."
     saved = memory.write("Watcher", body).entry

@@ -63,13 +63,15 @@ def init(invocation: Invocation, identity: str | None, no_copy_pkg: bool, **opti
 @_agent_option(help=f"{', '.join(AGENTS)}; repeatable. Default: all that are found.")
 @_dry_run_option
 @click.option("--print", "prints", is_flag=True, help="Show what to paste into any other client.")
-@click.option(
-    "--semantic/--no-semantic",
-    default=None,
-    help="Let hooks match by meaning too, while the model is loaded.",
-)
+@click.option("--semantic", is_flag=True, help="Let hooks match by meaning too, while the model is loaded.")
+@click.option("--no-semantic", is_flag=True, help="Go back to hooks that match by keyword alone.")
 def install(
-    invocation: Invocation, agents: tuple[str, ...], dry_run: bool, prints: bool, semantic: bool | None
+    invocation: Invocation,
+    agents: tuple[str, ...],
+    dry_run: bool,
+    prints: bool,
+    semantic: bool,
+    no_semantic: bool,
 ) -> None:
     """Connect your agents to the memory: MCP, rules and hooks.
 
@@ -85,7 +87,8 @@ def install(
     if prints:
         show(invocation, installer.snippets(root, server, agents, dry_run=dry_run), as_text=_snippets)
     else:
-        _report(invocation, installer.install(root, server, agents, dry_run=dry_run, semantic=semantic))
+        chosen = False if no_semantic else semantic or None
+        _report(invocation, installer.install(root, server, agents, dry_run=dry_run, semantic=chosen))
 
 
 @command("uninstall")

@@ -43,15 +43,17 @@ _PATH = r"""(?xa)
 _RULE = r"""(?ix)
     (?: ^\W{0,3} | \b(?:and|but|so|please|you|we|should)\s )
         (?: never | always ) \s (?! mind | \w{1,20}(?:[^be]ed|[^s]s)\b )
-    | (?: ^\W{0,3} | \b(?:please|we)\s ) (?: don['’]?t | do\snot | stop ) \s
+    | (?: ^\W{0,3} | \b(?:please|we|can\syou)\s ) (?: don['’]?t | do\snot | stop ) \s
         (?! know | think | see | have | need | want | understand | recall
             | get | like | care | mind | worry | for\b )
     | \b(?: must(?:n['’]t)? | from\snow\son | by\shand | off[\s-]limits | hands\soff | we\sdecided
-        | (?:is|are)\s(?:auto-?)?(?:generated|vendored|frozen|deprecated|read-only|append-only)
+        | (?:is|are|gets?|it['’]?s)\s (?: (?:auto[\s-]?|re)?generated | overwritten | (?:managed|owned)\sby
+            | vendored | frozen | deprecated | read-only | append-only )
+        | remember\sthat | ask\s(?:me\s)?(?:first|before) | we\sonly | (?:let['’]?s|we['’]ll|we)\skeep
         | should(?:\sonly|\sstay|\sremain|(?:\snot|n['’]t)\s(?:be\s)?(?:edit|chang|touch|modif)\w{0,4})
         | (?:has|have)\sto\s(?:stay|remain) | leave\s\S{1,80}\salone | (?:whenever|every\stime)\syou )\b
     | 不要(?!了) | 别(?:再|手|直接|动|改|碰|用|在|往) | 不[准许得] | 不能(?:手|直接|改|动|用) | 禁止 | 必须
-    | 一律 | 以后 | 只能 | 每次 | 是.{0,20}生成的
+    | 一律 | 以后 | 只能 | 每次 | 是.{0,20}(?:生成的|产物)
 """
 # A clause goes on about the file before it if that only set the place, or if it points back.
 _PLACE = r"(?i)^\W{0,3}(?:in|inside|under|for|when|if|after|before)\s|^\W{0,3}[在改]|[里下时]面?$|^\S+$"
@@ -73,7 +75,7 @@ _WITHDRAWAL = r"""(?ix)
     | 不再是? | 可以(?:直接|手动?|随便)(?:改|编辑|修改) | 可以(?:改|编辑|修改).{0,40}了
 """
 _FOR_NOW = r"""(?ix)
-    \b(?: for\snow | yet | today | this\stime | right\snow | (?:can|could)\syou | i\sguess
+    \b(?: for\snow | yet | today | this\stime | right\snow | (?:can|could)\syou(?!\sstop) | i\sguess
         | (?:for|in)\sthis\s(?:pr|commit|task|branch|one|fix)
         | just\s(?:tell|let|explain|look|read|review|fix) )\b
     | 先别 | 先不 | 暂时 | 这次 | 今天 | 帮我
@@ -167,7 +169,7 @@ def _rules(text: str, *, is_lasting: bool) -> dict[str, list[Span]]:
     clauses = [
         (at, clause)
         for at, (start, end) in enumerate(spans)
-        if not _asks(text[start:end])
+        if not _asks(text[start:end]) or "you stop" in text[start:end]
         for clause in re.split(_PAUSE, text[start:end])
     ]
     notes: dict[str, list[Span]] = {}

@@ -43,10 +43,15 @@ _CAUSE = (
 )
 _REMEDY = (
     r"(?i)\b(?:fix(?:ed)? (?:it|this|that|by|is|was|with)|fixed|(?:re)?solved|solution|workaround|fix:"
-    r"|added|changed|removed|replaced|switched|installed|pinned|upgraded|downgraded|bumped|renamed|moved"
+    r"|added|changed|removed|replaced|switched|installed|pinned|upgraded|downgraded|raised|bumped|renamed|moved"
     r"|updated|now \w+s|instead)(?!\w)"
-    r"|修复|解决|改[成为用]|换成|加[上了]|添加了|安装了|装了|删[除掉]了|升级|降级"
+    r"|修复|解决|改[成为用]|换成|加[上了]|添加了|安装了|装了|删[除掉]了|升级|降级|就好了"
 )
+_REPORT = (
+    r"(?i)\W{0,4}(?:(?:i|we)(?:['’]ve| have)? )?(?:\w+ed|done|all|now|wrote|made|built|ran)\b"
+    r"|.{0,80}\b(?:now|is (?:done|ready|complete|working))\b|我?已|完成|加了|新增"
+)
+_AT_WORK = r"(?i)[:：]$|\blet me (?:check|look|see|try|run)|我来看|让我"
 _CAUSE_HEADING = r"(?i)cause|problem|\bissue\b|\bbug\b|wrong|happen|going on|why|原因|问题|根因"
 _REMEDY_HEADING = r"(?i)\bfix\b|solution|workaround|修复|解决"
 _LABEL_LINE = r"#{1,6} .*|\*\*[^*]{1,60}\*\*[:：]?|[^\W\d][\w ']{1,20}[:：]"
@@ -125,13 +130,13 @@ def _session_fixes(entries: Sequence[Entry]) -> dict[Words, tuple[int, list[Span
         elif role == FAILED:
             command, _, output = text.partition("\n")
             commands = covering_commands(command)
-            met = [_Error(words, commands, not has_edited) for words in triggers.errors_in(output)]
+            met = [_Error(words, commands, not has_edited) for words in triggers.errors_of_failure(output)]
         elif role == PASSED:
             for error in waiting.values():
                 error.has_passed |= normalize_command(text) in error.commands
         elif role == EDIT:
             has_edited = True
-        elif role == ASSISTANT and waiting:
+        elif role == ASSISTANT and waiting and not re.search(_AT_WORK, text[-_SHORT_ANSWER:]):
             for error, spans in _answered(entry.body, waiting):
                 fixes[error.words] = (number, spans)
                 unproven += [] if error.has_passed else [error]
@@ -169,7 +174,9 @@ def _cause_and_fix(
     causes = _saying(sentences, _CAUSE_HEADING, _CAUSE)
     remedies = _saying(sentences, _REMEDY_HEADING, _REMEDY)
     if is_short:
-        is_proven = error.has_passed and (naming or (is_topic and error.is_the_task))
+        # A report opens with what was done, and an explanation with how things were.
+        explains = sentences and not re.match(_REPORT, sentences[0].text)
+        is_proven = error.has_passed and (naming or (is_topic and (error.is_the_task or explains)))
         is_explained = (naming and remedies) or (is_topic and (causes or (remedies and error.is_the_task)))
         return [one.span for one in sentences] if is_proven or is_explained else []
     if is_topic and causes:

@@ -25,12 +25,12 @@ _ERROR_SIGNS = (
     *("error", "fail", "fatal", "exception", "panic", "invalid", "unknown", "undefined", "missing"),
     *("refused", "illegal", "错误", "失败", "异常", *_REFUSALS, *_ABSENCES),
 )
-# Lines that are a part of any failure: the code in a traceback, and what runners say at the end.
+# Lines that many failures share: the code in a traceback, what runners say at the end, and bare crashes.
 _FRAME_STARTS = ("file ", "at ", "raise ", "return ", "throw ", "except ", "if ", "func ", "def ", "hint:")
 _RUNNER_STARTS = ("---", "===", "___", "make:", "make[", "ok ", "# ", "$ ", "//", "> ", "note:", "warning:")
 _SUMMARIES = (
     *("exit code", "exit status", "exited", "previous error", "above exception", "complete log"),
-    *("some refs", "for task", "due to an error", "could not apply"),
+    *("some refs", "for task", "due to an error", "could not apply", "nil pointer", "index out of range"),
 )
 _LABELS = {"e", "err", "error", "errors", "fatal", "fail", "failed", "panic", "exception", "npm", "错误"}
 _OF_ANY_FAILURE = """
@@ -54,7 +54,7 @@ def of_errors(output: str) -> list[str]:
     """
     starts = (
         words[:length]
-        for words in reversed(errors_in(output))
+        for words in reversed(errors_of_failure(output))
         for length in range(len(words), min(_FEWEST_WORDS, len(words)) - 1, -1)
     )
     return list(dict.fromkeys(map(for_error, starts)))
@@ -79,6 +79,12 @@ def for_error(words: Words) -> str:
 
 def for_path(name: str) -> str:
     return _hash("p", name.lower())
+
+
+def errors_of_failure(output: str) -> list[Words]:
+    """Return the errors of a command that failed. If it printed just one line, that is the error."""
+    is_bare = "\n" not in output.strip() and not any(sign in output.lower() for sign in _ERROR_SIGNS)
+    return errors_in(output) or (errors_in(f"error: {output}") if is_bare else [])
 
 
 def errors_in(output: str, *, is_prose: bool = False) -> list[Words]:
