@@ -23,14 +23,14 @@ _MAX_SENTENCE_LENGTH = 400
 _ENOUGH_WORDS = 4
 _ENOUGH_OF_FEW = 1.05
 # One word is enough if it is written like a name, such as "Celery" or "get_user", and is much of the prompt.
-_NAME = r"(?<=[a-z,] )[A-Z]\w{2,}|\b[a-z]+[_A-Z]\w+|(?:(?<=[^\0-~])|(?<=[^\0-~] ))[A-Za-z]\w{2,}"
+_NAME = r"(?<=[a-z,] )[A-Z][a-z]\w+|\b[a-z]+[_A-Z]\w+|(?:(?<=[^\0-~])|(?<=[^\0-~] ))[A-Za-z]\w{2,}"
 _NAME_SHARE = 0.3
 # Words by which people steer an agent, whatever the matter.
 _STEERING_WORDS = """
     ok okay yes yeah yep nope sure thanks thank thx please pls hi hello hey good great nice perfect awesome
     cool fine looks look sounds seems go ahead continue proceed try again now let think want need like help
     tell show give get make fix work works working thing things something anything way still actually really
-    maybe bit right one see know
+    maybe bit right one see know add write create
     好的 谢谢 可以 不能 不要 不行 一下 帮我 帮忙 继续 这样 那样 看看 试试 现在 应该 需要 没有
     还是 就是 一个 请
 """

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Hashable, Sequence
+from datetime import datetime
+from typing import NamedTuple
 
 from uams_hybrid.agent_format import SHORT_ID, estimate_tokens, heading_line, quoted
 from uams_hybrid.entry import Entry
@@ -13,61 +15,74 @@ from uams_hybrid.times import local
 from uams_hybrid.vocabulary import BLOCK_CLOSING, BLOCK_OPENING
 
 
+class Quote(NamedTuple):
+    group: Hashable  # such as a thread; its quotes stand together, under the heading of the first
+    entry: Entry
+    text: str
+    remarks: Sequence[str] = ()  # for the heading
+    position: int = 0  # in the group
+    gone: str | None = None  # the remark on code that it names
+
+
 class Quotes:
-    """Collects quotes, but for the ids `seen`, until `budget` tokens are spent. A group stands together."""
+    """Collects quotes, but for the ids `seen`, until `budget` tokens are spent."""
 
     def __init__(self, budget: int, seen: Collection[str], code: CodeCheck) -> None:
-        self._left = budget - estimate_tokens(f"{BLOCK_OPENING}\n{BLOCK_CLOSING}")
+        self._budget = budget
         self._seen = set(seen)
-        self._texts: set[str] = set()
         self._code = code
-        self._headings: dict[Hashable, str] = {}
-        self._lines: dict[Hashable, list[tuple[int, str]]] = {}
-        self._entry_ids: list[str] = []
+        self._quotes: list[Quote] = []
+        self._outdated_before: dict[Hashable, datetime] = {}
 
-    def room_for(self, group: Hashable, entry: Entry, remarks: Sequence[str | None] = ()) -> int:
-        """Return how many tokens a quote from `entry` may have."""
-        return self._left - self._cost(group, entry, _line(entry, ""), remarks) - 1
+    def room_for(self, quote: Quote) -> int:
+        """Return how many tokens the text of this quote may have."""
+        return self._budget - estimate_tokens(_block([*self._quotes, quote._replace(text="")])) - 1
 
-    def add(
-        self, group: Hashable, entry: Entry, text: str, remarks: Sequence[str | None] = (), position: int = 0
-    ) -> None:
-        """Add a quote if it fits. The group's first one gives its heading, and `position` the order."""
-        if entry.entry_id in self._seen or text in self._texts:
-            return
-        gone = self._code.remark(entry.project_id, text)
-        lines = _line(entry, text) + (f"\n({heading_line([gone]).removeprefix('- ')})" if gone else "")
-        if (cost := self._cost(group, entry, lines, remarks)) <= self._left:
-            self._left -= cost
-            self._headings.setdefault(group, _heading(entry, remarks))
-            self._lines.setdefault(group, []).append((position, lines))
-            self._seen.add(entry.entry_id)
-            self._texts.add(text)
-            self._entry_ids.append(entry.entry_id)
+    def add(self, quote: Quote) -> None:
+        """Add a quote if it is new, current and fits."""
+        entry = quote.entry
+        is_repeated = any(entry == one.entry or quote.text == one.text for one in self._quotes)
+        if quote.text and entry.entry_id not in self._seen and not is_repeated and self.is_current(quote):
+            quotes = [*self._quotes, quote._replace(gone=self._code.remark(entry.project_id, quote.text))]
+            if estimate_tokens(_block(quotes)) <= self._budget:
+                self._quotes = quotes
+
+    def outdate(self, group: Hashable, before: datetime) -> None:
+        """Leave out what a group said before this time, when its matter was changed."""
+        self._outdated_before[group] = before
+        self._quotes = list(filter(self.is_current, self._quotes))
+
+    def is_current(self, quote: Quote) -> bool:
+        before = self._outdated_before.get(quote.group)
+        return before is None or quote.entry.created_at >= before
 
     def reminder(self) -> Reminder:
-        lines = [
-            line
-            for group, heading in self._headings.items()
-            for line in (heading, *(text for _, text in sorted(self._lines[group])))
-        ]
-        text = "\n".join([BLOCK_OPENING, *lines, BLOCK_CLOSING]) if lines else ""
-        return Reminder(text, tuple(self._entry_ids))
-
-    def _cost(self, group: Hashable, entry: Entry, lines: str, remarks: Sequence[str | None]) -> int:
-        heading = "" if group in self._headings else _heading(entry, remarks) + "\n"
-        return estimate_tokens(f"{heading}{lines}\n")
+        ids = tuple(quote.entry.entry_id for quote in self._quotes)
+        return Reminder(_block(self._quotes), ids) if ids else Reminder()
 
 
-def _line(entry: Entry, text: str) -> str:
-    role = entry.session and role_and_text(entry.body)[0]
-    return quoted(f"{role}: {text}" if role else text)
+def _block(quotes: Sequence[Quote]) -> str:
+    groups: dict[Hashable, list[Quote]] = {}
+    for quote in quotes:
+        groups.setdefault(quote.group, []).append(quote)
+    lines = [BLOCK_OPENING]
+    for group in groups.values():
+        lines.append(_heading(group))
+        lines += map(_line, sorted(group, key=lambda quote: quote.position))
+    return "\n".join([*lines, BLOCK_CLOSING])
 
 
-def _heading(entry: Entry, remarks: Sequence[str | None]) -> str:
-    facts = [entry.entry_id[:SHORT_ID], f"{local(entry.created_at):%Y-%m-%d}"]
+def _heading(group: Sequence[Quote]) -> str:
+    entry = group[0].entry
+    facts: list[str | None] = [entry.entry_id[:SHORT_ID], f"{local(entry.created_at):%Y-%m-%d}"]
     if entry.is_chatter:
         facts.append("said in a session")
     else:
         facts += [entry.memory_type, entry.confidence, f"by {entry.ai_identity or 'unknown'}"]
-    return heading_line([*facts, entry.user_id and f"about {entry.user_id}", *remarks])
+    facts += [entry.user_id and f"about {entry.user_id}", *group[0].remarks]
+    return heading_line([*facts, *dict.fromkeys(quote.gone for quote in group)])
+
+
+def _line(quote: Quote) -> str:
+    role = quote.entry.session and role_and_text(quote.entry.body)[0]
+    return quoted(f"{role}: {quote.text}" if role else quote.text)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Collection, Hashable, Sequence
+from collections.abc import Collection
 from contextlib import suppress
 from datetime import datetime
 from itertools import islice
@@ -17,7 +17,7 @@ from uams_hybrid.errors import ModelError
 from uams_hybrid.index.queries import threads
 from uams_hybrid.index.queries.search import newest_successor
 from uams_hybrid.index.queries.sessions import session_rows
-from uams_hybrid.index.queries.threads import TurnPlace, places_of, typed_parts
+from uams_hybrid.index.queries.threads import places_of, typed_parts
 from uams_hybrid.index.query import content_terms
 from uams_hybrid.index.selection import Selection, select
 from uams_hybrid.index.view import View
@@ -25,11 +25,12 @@ from uams_hybrid.search import ranker
 from uams_hybrid.search.code import PATIENCE_OF_A_PROMPT, CodeCheck
 from uams_hybrid.search.hits import Reminder
 from uams_hybrid.search.ranker import RECOMMENDED_MIN_RELEVANCE, Ranked
+from uams_hybrid.search.threads import Places
 from uams_hybrid.sessions import caller, triggers
 from uams_hybrid.sessions.excerpts import GAP, excerpt
 from uams_hybrid.sessions.outcomes import Outcomes
 from uams_hybrid.sessions.prompts import Prompt
-from uams_hybrid.sessions.quotes import Quotes
+from uams_hybrid.sessions.quotes import Quote, Quotes
 from uams_hybrid.sessions.rules import current_rules, outdated_rows
 from uams_hybrid.sessions.turns import file_stem, role_and_text
 from uams_hybrid.store import usage
@@ -49,6 +50,7 @@ _MAX_TURNS = 12
 _TURNS_TESTED = 8
 _MAX_CHECKS = 4  # for a later word on a quote, which cost a search each
 _ANSWERING_SHARE = 0.25  # of the prompt, below which a sentence is only context and is not checked
+_LIKELY_WORDS = 2  # of the prompt, which are enough for a thread beside one that is surely related
 _SURE_RELEVANCE = 0.8  # by meaning, or of a handoff
 # A rule shares few words with the order that it governs. These must be this rare together, in words as
 # rare as any can be, and this much of the prompt.
@@ -112,7 +114,6 @@ class _Reminding:
         self._prompt = prompt
         self._quotes = quotes
         self._now = now
-        self._updated_at: dict[Hashable, datetime] = {}  # by thread; what it said before is outdated too
         self._checks_left = _MAX_CHECKS
         self._done: set[int] = set()  # the rows that were quoted or passed over
 
@@ -140,7 +141,9 @@ class _Reminding:
         if found := fix_for(self._view, self._selection, self._prompt.text):
             row, text = found
             self._done.add(row)
-            self._quotes.add(row, self._view.entries([row])[row], text, ["this error was fixed before"])
+            self._quotes.add(
+                Quote(row, self._view.entries([row])[row], text, ["this error was fixed before"])
+            )
         return bool(found)
 
     def _add_saved(self, ranked: list[Ranked]) -> None:
@@ -162,7 +165,7 @@ class _Reminding:
         for row, entry in view.entries(rows).items():
             if not self._is_finished_task(entry):
                 remarks = [f"disputed by {rival[:SHORT_ID]}" for rival in rivals.get(row, ())]
-                self._quote(row, entry, text_of(entry), _SAVED_TOKENS, remarks)
+                self._quote(row, Quote(row, entry, text_of(entry), remarks), _SAVED_TOKENS)
 
     def _current(self, row: int) -> int:
         """Return `row` or, if it is superseded, its successor; 0 if that may not be shown."""
@@ -209,21 +212,20 @@ class _Reminding:
                 fitting.append((prompt.score(words), rule))
         best = [rule for _, rule in sorted(fitting, key=lambda pair: -pair[0])[:_MAX_RULES]]
         entries = view.entries([rule.row for rule in best])
-        for rule in (rule for rule in best if rule.row in entries and rule.row not in self._done):
-            self._quotes.add(rule.row, entries[rule.row], rule.text, ["a rule"] if rule.is_sure else [])
+        for rule in (rule for rule in best if rule.row in entries):
+            self._quote(
+                rule.row,
+                Quote(rule.row, entries[rule.row], rule.text, ["a rule"] * rule.is_sure),
+                _SAVED_TOKENS,
+            )
 
     def _add_turns(self, ranked: list[Ranked]) -> None:
-        view, prompt = self._view, self._prompt
+        view = self._view
         places = places_of(view.catalog, [item.row for item in ranked])
         self._add_handoff([item for item in ranked[:_MAX_SAVED] if item.row not in places])
-        turns = [item for item in ranked if item.row in places]
-        tested = turns[:_TURNS_TESTED]
-        is_meant = any("vector" in item.signals and item.relevance >= _SURE_RELEVANCE for item in tested)
-        if not (
-            is_meant or any(map(prompt.is_about, prompt.words_in([item.row for item in tested]).values()))
-        ):
-            return
-        if self._is_routine([item.row for item in tested if places[item.row].part == threads.REQUEST]):
+        turns = self._related([item for item in ranked if item.row in places], places)
+        requests = [item.row for item in turns[:_TURNS_TESTED] if places[item.row].part == threads.REQUEST]
+        if not turns or self._is_routine(requests):
             return
         outcomes = Outcomes(view, self._selection, turns, places)
         chosen = dict(islice(outcomes.turns(), 2 * _MAX_TURNS))
@@ -233,13 +235,27 @@ class _Reminding:
         for number, (row, entry) in enumerate(view.entries(rows).items()):
             place, text = chosen[row], typed.get(row, role_and_text(entry.body)[1])
             tokens = _MAIN_TURN_TOKENS if not number or place.thread == outcomes.focus else _TURN_TOKENS
-            self._quote(row, entry, text, tokens, place=place)
+            self._quote(row, Quote(place.thread, entry, text, position=place.position), tokens)
+
+    def _related(self, turns: list[Ranked], places: Places) -> list[Ranked]:
+        """Return the turns of those threads that are on the prompt's matter. Some turn always looks alike."""
+        prompt, held = self._prompt, self._prompt.words_in([item.row for item in turns])
+        sure = {
+            places[item.row].thread
+            for item in turns
+            if prompt.is_about(held.get(item.row, ()))
+            or ("vector" in item.signals and item.relevance >= _SURE_RELEVANCE)
+        }
+        if sure.isdisjoint(places[item.row].thread for item in turns[:_TURNS_TESTED]):
+            return []
+        likely = {places[row].thread for row, words in held.items() if len(words) >= _LIKELY_WORDS}
+        return [item for item in turns if places[item.row].thread in sure | likely]
 
     def _add_handoff(self, ranked: list[Ranked]) -> None:
         rows = [item.row for item in ranked if item.is_captured and item.relevance >= _SURE_RELEVANCE]
         for row, entry in self._view.entries(rows[:1]).items():
             if entry.memory_type == HANDOFF:
-                self._quote(row, entry, entry.body, _MAIN_TURN_TOKENS, [HANDOFF])
+                self._quote(row, Quote(row, entry, entry.body, [HANDOFF]), _MAIN_TURN_TOKENS)
 
     def _is_routine(self, requests: list[int]) -> bool:
         """Tell an order that was given before, word for word. How it went then says nothing of this time."""
@@ -253,33 +269,25 @@ class _Reminding:
 
         return is_bare_order(text)
 
-    def _quote(
-        self,
-        row: int,
-        entry: Entry,
-        text: str,
-        tokens: int,
-        remarks: Sequence[str | None] = (),
-        *,
-        place: TurnPlace | None = None,
-    ) -> None:
-        """Add the part of `text` that fits the prompt or, in its place, the later word on it."""
-        group = place.thread if place else row
-        room = self._quotes.room_for(group, entry, remarks)
-        is_outdated = group in self._updated_at and entry.created_at < self._updated_at[group]
-        if row in self._done or is_outdated or room < _MIN_QUOTE_TOKENS:
+    def _quote(self, row: int, quote: Quote, tokens: int) -> None:
+        """Add the part of a quote that fits the prompt or, in its place, the later word on it."""
+        quotes = self._quotes
+        if (
+            row in self._done
+            or not quotes.is_current(quote)
+            or (room := quotes.room_for(quote)) < _MIN_QUOTE_TOKENS
+        ):
             return
         self._done.add(row)
-        is_nearly_whole = estimate_tokens(text) < tokens * _NEARLY_WHOLE
-        shown = excerpt(text, self._prompt.words, room if is_nearly_whole else min(tokens, room))
+        is_nearly_whole = estimate_tokens(quote.text) < tokens * _NEARLY_WHOLE
+        shown = excerpt(quote.text, self._prompt.words, room if is_nearly_whole else min(tokens, room))
         if later := self._update_of(row, shown):
             row, update = later
-            replaced, entry = f"replaces {entry.entry_id[:SHORT_ID]}", self._view.entries([row])[row]
-            self._done.add(row)
-            self._updated_at[group] = entry.created_at
-            self._quotes.add(row, entry, update, [replaced])
-        elif shown:
-            self._quotes.add(group, entry, shown, remarks, place.position if place else 0)
+            entry = self._view.entries([row])[row]
+            quotes.outdate(quote.group, entry.created_at)
+            quotes.add(Quote(row, entry, update, [f"replaces {quote.entry.entry_id[:SHORT_ID]}"]))
+        else:
+            quotes.add(quote._replace(text=shown))
 
     def _update_of(self, row: int, shown: str) -> tuple[int, str] | None:
         """Return the last word on the sentence by which a quote answers the prompt."""
