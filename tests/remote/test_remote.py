@@ -193,6 +193,12 @@ def test_what_is_not_our_server_counts_as_unreachable_and_is_not_followed(status
     assert asked == ["/uams/api/status"]
 
 
+def test_a_proxy_that_finds_a_request_too_large_is_not_taken_for_an_outage(monkeypatch):
+    monkeypatch.setenv("UAMS_TOKEN", "umpcap.x")
+    with impostor(413) as (url, _), pytest.raises(InvalidInputError, match="too large"):
+        RemoteMemory(url, Root(), None).status()
+
+
 def test_a_remote_search_loads_no_engine(server):
     code = (
         "import sys, atexit; from uams_hybrid.cli import main; "

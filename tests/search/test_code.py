@@ -5,12 +5,13 @@ import subprocess
 
 import pytest
 from support import Cli, snapshot
+from support_hooks import Session
 from support_server import limited_to
 
 from uams_hybrid import Memory
 from uams_hybrid.grants import Grant
 from uams_hybrid.search.code import CodeCheck
-from uams_hybrid.store import code_history, git
+from uams_hybrid.store import code_history, git, scan, usage
 from uams_hybrid.store.checkouts import checkout_of
 from uams_hybrid.store.code_verdicts import Verdicts
 from uams_hybrid.store.projects import ProjectName
@@ -161,6 +162,23 @@ def test_the_first_search_after_a_commit_is_marked_and_health_lists_it(root, mem
     for command in (["search", "tax"], ["health"]):
         shown = Cli(root).run(*command, "--format", "text", cwd=repo.folder).stdout
         assert "gone from the code: calculate_tax, billing/tax.py" in shown
+
+
+def test_a_new_session_is_told_and_its_prompts_need_no_git(root, memory, repo, refreshes, monkeypatch):
+    monkeypatch.setattr(scan, "start", lambda *arguments: None)
+    briefed = memory.write("Models", "Keep billing/models.py small.", project_id=repo.id).entry_id
+    for entry_id in (briefed, memory.write("Anywhere", "Read any billing/tax.py twice.").entry_id):
+        memory.pin(entry_id)
+    reminded = memory.write("Rounding", NOTE, project_id=repo.id).entry_id
+    repo.commit({"billing/tax.py": None, "billing/models.py": None, "billing/invoice.py": INVOICE})
+    session = Session(root, repo.folder)
+    brief = session.start()
+    assert "small.\n(gone from the code: billing/models.py (now billing/invoice.py))\n" in brief
+    assert "twice." in brief and brief.count("gone from the code") == 1
+    assert "gone from the code: calculate_tax, billing/tax.py" in session.prompt("How is tax rounded?")
+    assert len(refreshes) == 1
+    uses = usage.read(root)
+    assert uses[briefed].weight and not uses[briefed].last and uses[reminded].last
 
 
 def test_only_what_the_repository_had_and_lacks_is_gone(repo, gone):

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from functools import partial
 from itertools import zip_longest
 from typing import NamedTuple
 
@@ -18,6 +19,7 @@ from uams_hybrid.index.queries import sessions as queries
 from uams_hybrid.index.selection import Criteria, Scope, Selection, select
 from uams_hybrid.index.view import View
 from uams_hybrid.result import Result
+from uams_hybrid.search.code import PATIENCE_OF_A_BRIEF, CodeCheck
 from uams_hybrid.search.last_word import last_word
 from uams_hybrid.sessions import caller
 from uams_hybrid.sessions.current_work import current_work
@@ -26,6 +28,7 @@ from uams_hybrid.sessions.rules import LIKELY, SAVED, Rule, current_rules, outda
 from uams_hybrid.sessions.statements import is_guessed
 from uams_hybrid.sessions.tasks import Task, tasks_in
 from uams_hybrid.sessions.turns import ASSISTANT, USER, role_and_text
+from uams_hybrid.store import usage
 from uams_hybrid.store.checkouts import Worktree
 from uams_hybrid.store.places import Place
 from uams_hybrid.store.projects import ProjectName
@@ -68,11 +71,16 @@ def brief(context: Context, name: ProjectName, given: Worktree, budget: int, *, 
         return Brief(scope.name, None)
     criteria, here = caller.injectable(context, scope), caller.current_worktree(context, name, given)
     captured = bool(scope.project_id) or caller.is_home(context, name)
-    return context.read(
+    code = CodeCheck(context, name, PATIENCE_OF_A_BRIEF)
+    code.start(scope.project_id)
+    found = context.read(
         lambda view: _brief(
-            view, scope, criteria, budget, context.clock(), here, captured=captured, subagent=subagent
+            view, scope, criteria, budget, context.clock(), here, code, captured=captured, subagent=subagent
         )
     )
+    code.wait(scope.project_id)  # so that the session's prompts need not
+    context.note_use(usage.BRIEFED, found.entry_ids)
+    return found
 
 
 def _brief(
@@ -82,6 +90,7 @@ def _brief(
     budget: int,
     now: datetime,
     here: Worktree,
+    code: CodeCheck,
     *,
     captured: bool,
     subagent: bool,
@@ -126,7 +135,8 @@ def _brief(
     if subagent:
         # It has its task from its parent, and other work would only lead it astray.
         sections |= {name: [] for name in ("last handoff", "other unfinished work", "open tasks")}
-    text, entry_ids, omitted = _lay_out({name: items for name, items in sections.items() if items}, budget)
+    filled = {name: items for name, items in sections.items() if items}
+    text, entry_ids, omitted = _lay_out(filled, budget, partial(_code_line, view, code, scope.project_id))
     lost = tuple(f"{name}: {count}" for name, count in omitted.items())
     warnings = (*scope.warnings, *view.warnings)
     return Brief(scope.name, scope.project_id, text, estimate_tokens(text), entry_ids, lost, warnings)
@@ -276,7 +286,18 @@ def _on_one_line(items: Sequence[str]) -> str:
     )
 
 
-def _lay_out(sections: Mapping[str, list[_Item]], budget: int) -> tuple[str, tuple[str, ...], dict[str, int]]:
+def _code_line(view: View, code: CodeCheck, project_id: str | None, item: _Item) -> str:
+    """Return a line on the code that an item names and that is gone. Its heading may be shared."""
+    if not (remark := code.remark(project_id, "\n".join(item.lines))):
+        return ""
+    sources = view.entries(view.catalog.rows_with_id(item.entry_id) if item.entry_id else []).values()
+    is_global = any(source.project_id is None for source in sources)
+    return "" if is_global else f"\n({heading_line([remark]).removeprefix('- ')})"
+
+
+def _lay_out(
+    sections: Mapping[str, list[_Item]], budget: int, code_line: Callable[[_Item], str]
+) -> tuple[str, tuple[str, ...], dict[str, int]]:
     """Return the text, the ids that it shows, and how many items of each section did not fit.
 
     It takes the first item of each section, then the second of each and so on, so that no section starves.
@@ -295,7 +316,7 @@ def _lay_out(sections: Mapping[str, list[_Item]], budget: int) -> tuple[str, tup
             heading = "" if shown[name] else f"## {name.capitalize()}\n"
             # Only a section's first item is shortened to fit; of later ones, a count says more than a scrap.
             limit = min(item.max_tokens, max(room // 2, room - 100)) if heading else item.max_tokens
-            block = _render(heading, item, limit)
+            block = _render(heading, item, limit) + code_line(item)
             if (cost := estimate_tokens(block) + 1) > room:
                 full.add(name)
                 continue
