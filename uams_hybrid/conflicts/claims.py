@@ -5,13 +5,15 @@ Unlike `clauses`, this expects talk: a claim may stand between a greeting and a 
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
 from uams_hybrid.conflicts import lexicon
+from uams_hybrid.conflicts.change_words import LEAVING, NOWADAYS
 from uams_hybrid.conflicts.clauses import NAME, VALUE, Token, read_tokens
-from uams_hybrid.conflicts.lexicon import CHOICE, FILLER, LINK, NOT, POLE, WEAK
+from uams_hybrid.conflicts.lexicon import CHOICE, FILLER, LINK, NOT, POLE, SINGLE, WEAK
 from uams_hybrid.text.folding import normalize
 from uams_hybrid.text.sentences import split_sentences
 from uams_hybrid.text.tokens import BASE_FORMS
@@ -41,7 +43,9 @@ _DONE = lexicon.word_set("now 已 已经 了 现在")
 _BEING = lexicon.word_set("is are was were been got be")
 _UP_OR_DOWN = ("up to", "down to")
 _TRENDS = lexicon.word_set("went gone go goes came come it back bumped scaled")  # before "up to"
-_NOW = lexicon.word_set("now nowadays 现在 如今")
+_NOW = lexicon.word_set(NOWADAYS)
+_LEAVING = lexicon.word_set(LEAVING)
+_ROUTINE = r"\b(?:is|are) [a-z]{2,12}ed (?:after|when|once|every|automatically)\b"
 _LONGEST_OPENING = 7  # tokens
 
 
@@ -68,7 +72,11 @@ class Claim(NamedTuple):
         if self.cue is None or not said.isdisjoint(_PLANNED):
             return False
         word = self.cue.word
-        return word.endswith(("ed", "了")) or word in (*BASE_FORMS, "no longer") or not said.isdisjoint(_DONE)
+        return (
+            word.endswith(("ed", "了"))
+            or word in (*BASE_FORMS, *_LEAVING, "no longer")
+            or not said.isdisjoint(_DONE)
+        )
 
     def is_name(self, token: Token) -> bool:
         """Tell a word that stands out: an identifier, a product, or a Latin word in Chinese."""
@@ -130,6 +138,8 @@ def _parts(sentence: str) -> list[list[Token]]:
 
 
 def _change(sentence: str, part: list[Token]) -> Claim | None:
+    if re.search(_ROUTINE, sentence[part[0].start : part[-1].end + len(" after")]):
+        return None
     for read in (_move, _preference, _withdrawal, _present):
         if found := read(part):
             cue, topic, new, old = found
@@ -148,24 +158,37 @@ def _move(part: list[Token]) -> _Parts | None:
     verb = next((at for at in range(len(part)) if _is_changing(part, at)), None)
     if verb is None:
         return None
-    cue = part[verb]
+    cue, to = part[verb], _start_of_new(part, verb)
     swaps = cue.word.startswith(("replac", "swap"))
-    leads = ("with", "by", "for") if swaps else _TO
-    to = verb if cue.word in (*lexicon.CHANGES_TO, *_UP_OR_DOWN) else _find(part, leads, verb + 1)
-    if to is None or (to > verb + 1 and not cue.word.isascii() and _find(part, ("从", "由")) is None):
-        return (cue, [], part[:verb], part[verb + 1 :]) if swaps and cue.word.endswith("s") else None
-    before, (new, rest) = part[:to], _phrase(part[to + 1 :])
-    source = _find(before, ("from", "从", "由"))
-    before = before[: verb - 1] if cue.word in _UP_OR_DOWN else before
-    if source is not None and source < len(before):
+    if to is None:
+        if swaps and cue.word.endswith("s"):
+            return cue, [], part[:verb], part[verb + 1 :]
+        away = _find(part[: verb + 2], ("off", "away"), verb)
+        return (cue, part[:verb], [], part[away + 1 :]) if away else None
+    before, (new, rest) = part[: verb - 1 if cue.word in _UP_OR_DOWN else to], _phrase(part[to + 1 :])
+    if cue.key == "push" and not any(token.quantity for token in new):
+        return None  # only a date is changed by pushing it
+    if (source := _find(before, ("from", "从", "由"))) is not None:
         return cue, before[:source] + rest, new, [t for t in before[source + 1 :] if t is not cue]
     if swaps or part[to].word == "→":
         old, where = _phrase(before[verb + 1 :] or before[:verb])
         return cue, where + rest, new, old
-    if rest[:1] and rest[0].word == "from":
-        old, rest = _phrase(rest[1:])
-        return cue, before + rest, new, old
-    return cue, before + rest, new, []
+    old, rest = _phrase(rest[1:]) if rest[:1] and rest[0].word == "from" else ([], rest)
+    return cue, [token for token in before if token is not cue] + rest, new, old
+
+
+def _start_of_new(part: list[Token], verb: int) -> int | None:
+    """Return the place of the "to" or the like, after which a verb of change has its new value."""
+    word, following = part[verb].word, part[verb + 1 : verb + 2]
+    if word in (*lexicon.CHANGES_TO, *_UP_OR_DOWN, "→"):
+        return verb
+    if word.isascii():
+        swaps, rewrites = word.startswith(("replac", "swap")), word.startswith("rewr")
+        return _find(part, ("with", "by", "for") if swaps else ("in",) if rewrites else _TO, verb + 1)
+    if word in ("改", "换") and any(token.quantity or token.word.isascii() for token in following):
+        return verb
+    to = _find(part, _TO, verb + 1)
+    return to if to == verb + 1 or _find(part, ("从", "由")) is not None else None
 
 
 def _preference(part: list[Token]) -> _Parts | None:
@@ -181,15 +204,11 @@ def _preference(part: list[Token]) -> _Parts | None:
 
 def _withdrawal(part: list[Token]) -> _Parts | None:
     """Read "dropped A", "A is removed" and A 不要了."""
-    at = next((at for at, token in enumerate(part) if lexicon.is_withdrawing(token.word)), None)
-    if at is None:
-        at = _find(part, ("anymore",)) and next(
-            (n for n, t in enumerate(part) if t.word.endswith(("not", "n't"))), None
-        )
+    at = next((at for at in range(len(part)) if _is_withdrawing(part, at)), None)
     if at is None:
         return None
     before, after = part[:at], [token for token in part[at + 1 :] if token.key != "use"]
-    is_passive = part[at].word.endswith("ed") and any(token.word in _BEING for token in before[-2:])
+    is_passive = part[at].word.endswith(("ed", "gone")) and any(token.word in _BEING for token in before[-2:])
     if is_passive or not (telling(after) or any(token.quantity for token in after)):
         return part[at], after, [], before
     old, rest = _phrase(after)
@@ -197,20 +216,44 @@ def _withdrawal(part: list[Token]) -> _Parts | None:
 
 
 def _present(part: list[Token]) -> _Parts | None:
-    """Read "X now runs on B" and "X is B now"."""
-    now = _find(part, _NOW)
-    links = [at for at, token in enumerate(part[:-1]) if token.role == LINK and token.key not in ("for", ":")]
-    if now is None or not links or (now and part[now - 1].word == "from"):
+    """Read "X now runs on B", "B is X now", "my new X is B" and "make X 5"."""
+    words = [token.word for token in part]
+    now = next((at for at, word in enumerate(words) if word in _NOW and words[at - 1 : at] != ["from"]), None)
+    if now is None and words[:2] in (["my", "new"], ["our", "new"]):
+        now = 1
+    value = next((at for at, token in enumerate(part) if token.quantity), None)
+    if now is None and value and words[0] in ("make", "set"):
+        return part[0], part[1:value], part[value:], []
+    if now is None:
         return None
-    link = next((at for at in links if at > now), links[-1])
+    cue, part = part[now], part[:now] + part[now + 1 :]
+    links = [at for at, token in enumerate(part[:-1]) if token.role == LINK and token.key not in ("for", ":")]
+    if not links:
+        return (cue, [], [token for token in part if token.quantity], []) if words[0] == "it's" else None
+    link = next((at for at in links if at >= now), links[-1])
     new, rest = _phrase(part[link + 1 :])
-    return part[now], part[: link + 1] + rest, new, []
+    if part[link].key == "is" and any(token.role == SINGLE for token in new) and len(part[:link]) <= 2:
+        return cue, new, part[:link], []
+    return cue, part[: link + 1] + rest, new, []
 
 
 def _is_changing(part: list[Token], at: int) -> bool:
     token = part[at]
     is_trend = token.word in _UP_OR_DOWN and at > 0 and part[at - 1].word in _TRENDS
-    return is_trend or token.key == "change" or token.word in lexicon.CHANGES_TO
+    return is_trend or token.key == "change" or token.word in (*lexicon.CHANGES_TO, "→", "pushed")
+
+
+def _is_withdrawing(part: list[Token], at: int) -> bool:
+    token, following = part[at], part[at + 1 : at + 2]
+    if token.word.startswith(("stop", "停止")):  # to stop a server is not to give it up
+        return any(verb.key == "use" or verb.word.endswith("ing") for verb in following)
+    is_not = token.role == NOT and (
+        token.word.endswith(("not", "n't", "dont")) or token.word in ("别", "不要")
+    )
+    for_good = _find(part, ("anymore", "any more")) or any(verb.key == "use" for verb in following)
+    return (
+        bool(is_not and for_good) or token.word in (*_LEAVING, "不用") or lexicon.is_withdrawing(token.word)
+    )
 
 
 def _find(tokens: list[Token], words: frozenset[str] | tuple[str, ...], start: int = 0) -> int | None:

@@ -74,8 +74,6 @@ class Clause:
         self.words = [token for token in tokens if token.weight]
         self.weights = {token.key: token.weight for token in self.words}
         self.values = [token for token in tokens if token.quantity]
-        # "Long and detailed" is one pole said twice, not a double negation.
-        self.is_negative = len({token.key or token.start for token in tokens if token.is_negative}) % 2 == 1
         said = {token.word for token in tokens}
         self.is_former = not said.isdisjoint(lexicon.FORMERLY)
         self.is_conditional = not said.isdisjoint(lexicon.CONDITIONS)

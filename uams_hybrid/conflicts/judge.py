@@ -201,7 +201,8 @@ def _reworded_clash(a: Statement, b: Statement) -> tuple[str, str] | None:
     """Return what disagrees in two brief texts that share few words, or of which one tells of a change."""
     if not all(text.clauses and len(text.text.encode(errors="ignore")) <= _BRIEF_BYTES for text in (a, b)):
         return None
-    if a.is_message or b.is_message or _have_different_headings(a.headings, b.headings):
+    is_talk = any(text.is_message or "!" in text.text or "！" in text.text for text in (a, b))
+    if is_talk or _have_different_headings(a.headings, b.headings):
         return None
     if part := replacing_part(a.text, b.text, announced=True):
         return part, b.clauses[0].sentence.rstrip(".。")

@@ -44,7 +44,7 @@ _FILLERS = """
     各 所有 全部 任何 和 与 及 或 并 且 而 把 被 将 对 给 向 里 中 上 内 现在 目前 当前 如今 已 已经 一直 总是
     一律 统一 一般 通常 平时 仍 仍然 还是 大约 大概 左右 一共 总共 共 要 应 应该 应当 请 可 可以 能 能够 会
     即可 直接 进行 时 时候 再 一定 务必 备注 笔记 记忆 条目 mainly mostly mainstream enough regular straight
-    主要 主力 最好 就行 够 来 按 按照 那边 这边 这趟 今年 总 才能 时常
+    主要 主力 最好 就行 够 来 按 按照 那边 这边 这趟 今年 总 根本 完全 一点也 绝对 才能 时常
 """
 _LINKS = """
     is are am was were equal become remain 是 为 换成 换为 改成 改为 变成 变为 等于 成为 =, :, use using
@@ -90,24 +90,24 @@ _WORDS = """
     teetotal, alone 独居 一个人住, cat 猫, dog 狗, child kid 孩子, company 公司, contract 合同, refund 退款,
     invoice 发票, debug 调试, offline 离线, 未来, 无线, 不同, 不过, 不错, 不断, 非洲, 无锡, 别人, 区别, 分别,
     性别, 识别, 类别, 别名, 一起, 一样, 一致, 一下, 唯一, 万一, 同一, 一旦, 三方, 零食, 百度, 四川, 中国,
-    中心, 中间, 上午, 下午, 地址, 地铁, 地点, 会员, 例会, 周会, 对象, 内容, 功能, 性能, 可能, 作用, 调用,
-    用例, 用途, 信用, 在线, 行为, 因为, 作为, 开发者, 变量, 空调, 转账, 转发, 要不要, 是不是, 能不能, 怎么,
-    为什么, 是否, 假如, 要是, 考虑, 建议, 也许, 比如, 例如, 这次, 暂时, 临时, 打算, for_now, this_time,
-    just_once
+    中心, 中间, 上午, 下午, 地址, 地点, 会员, 例会, 周会, 对象, 内容, 功能, 性能, 可能, 作用, 调用, 用例,
+    用途, 信用, 在线, 行为, 因为, 作为, 开发者, 变量, 空调, 转账, 转发, 要不要, 是不是, 能不能, 怎么, 为什么,
+    是否, 假如, 要是, 考虑, 建议, 也许, 比如, 例如, 这次, 暂时, 临时, 打算, for_now, these_days, any_more,
+    ripped_out, 以后, 其实, 离职, 离开, 卖掉, this_time, just_once
 """
 _SINGLES = """
     port listen 端口 监听, timeout time_out 超时, default 默认, favourite favorite 最喜欢 最爱, name call 叫
     称呼 名字 名叫 命名 名称, owner own responsible maintainer maintain lead 负责 负责人, manager boss
     report_to 经理 领导 上司, work employ employer employee 员工 工作 上班 任职 就职, enrolled 读书 上学 就读,
-    host deploy deployment 部署 托管, store save put live reside base 存 存储 存放 保存 放 住 居住 定居,
-    cause reason root_cause 原因 根因, format formatter 格式 格式化, framework 框架, engine 引擎,
-    level 级别, region 区域, timezone time_zone 时区, encoding encode 编码, language 语言 母语, licence
-    license licensed 许可证 协议, editor ide 编辑器, branch 分支, address url domain 域名, path location 路径
-    位置, headquarters 总部, algorithm hash 算法, provider vendor 供应商, theme 主题, colour color 颜色, unit
-    单位, indent indentation 缩进, birthday born 生日 出生, shell, laptop computer 电脑 笔记本, car 车, seat
-    座位, currency 货币, anniversary 纪念日, deadline due 截止, budget 预算, rent 房租, salary 工资 月薪,
-    expire expiry expiration ttl valid 到期 过期 有效 有效期, blood_type 血型, phone 电话 手机号, occupation
-    profession 职业
+    host deploy deployment 部署 托管, store save put live reside base 存 存储 存放 保存 放 住 居住 定居, cause
+    reason root_cause 原因 根因, format formatter 格式 格式化, framework 框架, engine 引擎, level 级别, region
+    区域, timezone time_zone 时区, encoding encode 编码, language 语言 母语, licence license licensed 许可证
+    协议, editor ide 编辑器, branch 分支, address url domain 域名, path location 路径 位置, headquarters 总部,
+    algorithm hash 算法, provider vendor 供应商, theme 主题, colour color 颜色, unit 单位, indent indentation
+    缩进, birthday born 生日 出生, shell, laptop computer 电脑 笔记本, car 车, seat 座位, currency 货币,
+    anniversary 纪念日, deadline due 截止, budget 预算, weigh weight 体重 重量, height 身高, hometown 老家
+    家乡, rent 房租, salary 工资 月薪, expire expiry expiration ttl valid 到期 过期 有效 有效期, blood_type
+    血型, phone 电话 手机号, occupation profession 职业
 """
 _PLURALS = """
     support compatible 支持 兼容, speak 说, allergic allergy 过敏, depend dependency 依赖, play 玩 弹, learn
@@ -163,22 +163,23 @@ _CHOICES = """
     asana; confluence | notion | 飞书 | 钉钉 | 语雀; heroku | netlify | vercel | fly.io; s3 | minio | oss |
     gcs; bcrypt | argon2 | scrypt | pbkdf2; jwt | cookie; bash | zsh | fish | powershell; mit | gpl | bsd |
     apache-2.0; uuid | ulid | auto-increment auto-incrementing bigint 自增 | snowflake 雪花; integer int 整数
-    | float 浮点 浮点数 | decimal; cursor 游标 | offset 偏移量; singular 单数 | plural 复数; lowercase
-    lower_case 小写 | uppercase upper_case 大写; single_quotes 单引号 | double_quotes 双引号; soft_delete
-    软删除 逻辑删除 | hard_delete 物理删除 硬删除; monolith 单体 | microservice 微服务; real 真实 | mock; euro
-    欧元 | dollar 美元 | yuan 人民币; window 靠窗 | aisle 靠过道; nurse 护士 | teacher 老师 教师 | doctor 医生
-    | lawyer 律师 | accountant 会计 | engineer programmer 工程师 程序员 | designer 设计师 | student 学生;
-    beijing 北京 | shanghai 上海 | guangzhou 广州 | shenzhen 深圳 | hangzhou 杭州 | chengdu 成都 | nanjing
-    南京 | wuhan 武汉 | london 伦敦 | paris 巴黎 | berlin 柏林 | tokyo 东京 | new_york 纽约; python | java |
-    golang | rust | typescript | javascript | ruby | kotlin | php | c++ | c#; aws | gcp | azure | aliyun
-    阿里云 | 腾讯云 | 华为云; jenkins | github_actions | gitlab_ci | circleci; rest restful | grpc | graphql |
-    soap; json | xml | yaml | toml | protobuf; tab 制表符 | space 空格; vim neovim | emacs | vscode vs_code |
-    intellij; linux | windows | macos mac; ubuntu | debian | centos | alpine; dark 深色 暗色 | light 浅色
-    亮色; camelcase 驼峰 | snake_case 下划线 | kebab-case; squash | rebase; big-endian 大端 | little-endian
-    小端; utc | local_time 本地时间 | beijing_time 北京时间 东八区; tcp | udp; english 英文 英语 | chinese
-    mandarin 中文 汉语 | german 德语 | french 法语 | spanish 西班牙语 | japanese 日语 日文; red 红色 | green
-    绿色 | blue 蓝色 | black 黑色 | white 白色 | yellow 黄色 | purple 紫色; left-handed 左撇子 | right-handed
-    右手; metric 公制 | imperial 英制; celsius 摄氏 | fahrenheit 华氏
+    | float 浮点 浮点数 | decimal; cursor 游标 | offset 偏移量; cycle bike 骑车 | bus 公交 | subway metro 地铁
+    | train 火车 高铁 | 开车 | walk 走路 步行; singular 单数 | plural 复数; lowercase lower_case 小写 |
+    uppercase upper_case 大写; single_quotes 单引号 | double_quotes 双引号; soft_delete 软删除 逻辑删除 |
+    hard_delete 物理删除 硬删除; monolith 单体 | microservice 微服务; real 真实 | mock; euro 欧元 | dollar
+    美元 | yuan 人民币; window 靠窗 | aisle 靠过道; nurse 护士 | teacher 老师 教师 | doctor 医生 | lawyer 律师
+    | accountant 会计 | engineer programmer 工程师 程序员 | designer 设计师 | student 学生; beijing 北京 |
+    shanghai 上海 | guangzhou 广州 | shenzhen 深圳 | hangzhou 杭州 | chengdu 成都 | nanjing 南京 | wuhan 武汉
+    | london 伦敦 | paris 巴黎 | berlin 柏林 | tokyo 东京 | new_york 纽约; python | java | golang | rust |
+    typescript | javascript | ruby | kotlin | php | c++ | c#; aws | gcp | azure | aliyun 阿里云 | 腾讯云 |
+    华为云; jenkins | github_actions | gitlab_ci | circleci; rest restful | grpc | graphql | soap; json | xml
+    | yaml | toml | protobuf; tab 制表符 | space 空格; vim neovim | helix | zed | sublime | emacs | vscode
+    vs_code | intellij; linux | windows | macos mac; ubuntu | debian | centos | alpine; dark 深色 暗色 | light
+    浅色 亮色; camelcase 驼峰 | snake_case 下划线 | kebab-case; squash | rebase; big-endian 大端 |
+    little-endian 小端; utc | local_time 本地时间 | beijing_time 北京时间 东八区; tcp | udp; english 英文 英语
+    | chinese mandarin 中文 汉语 | german 德语 | french 法语 | spanish 西班牙语 | japanese 日语 日文; red 红色
+    | green 绿色 | blue 蓝色 | black 黑色 | white 白色 | yellow 黄色 | purple 紫色; left-handed 左撇子 |
+    right-handed 右手; metric 公制 | imperial 英制; celsius 摄氏 | fahrenheit 华氏
 """
 
 
@@ -246,10 +247,14 @@ DAYPARTS = {
 }
 
 BOUNDS = "minimum"  # the family of "at least" and "at most"
+CITIES = "beijing"
 PEOPLE = "father"  # the family of relatives and others round a person
 TIMES_OF_DAY = word_set("morning breakfast")  # families
-THINGS = word_set("app service server module repo project system")  # weak, but they can be a subject
+THINGS = word_set("app service server module project system user team file")  # weak, yet told apart
 POSSIBLY = word_set("can could may 可 可以 能")
+# The far end of these denies nothing, unless the other statement is on the same scale.
+SCALES = word_set("brief ascending synchronous before fast high early formal automatic")
+PROHIBITING = ("forbid", "prohibit", "ban", "disallow")
 NO_OWNERS = word_set("it that there let today")  # although 's follows them
 ADDITIONS = word_set("too also another 也 另外")
 # The families of which a person or project has one, so that naming it says what is meant.
@@ -277,9 +282,9 @@ TALK = frozenset(
             like has i'd i'm i've we've we're you're finish finally recently lately decide think find found
             notice know remember ensure sure forward going additionally firstly secondly however anyway well
             oh hey yes yeah great good thanks kinda try trying looking completely entirely successfully
-            officially fully back down over away when longer instead rather than nowadays follow adopt
-            convention standard rule guideline thing one make let just manage point
-            完成 以后 之 后 起 来 回 掉 好 下 按 每
+            officially fully back down over away when longer instead rather than nowadays these_days any_more
+            其实 follow adopt convention standard rule guideline thing one make let just manage point 完成
+            以后 之 后 起 来 回 掉 好 下 按 每
             """
         ),
     )
@@ -289,7 +294,13 @@ QUALIFIERS = frozenset(map(stem, _words("favourite default main current usual wh
 # What is taken out of one of these is taken out of the project.
 WHOLE_PROJECT = word_set("pyproject.toml package.json requirements.txt go.mod cargo.toml depend stack")
 AFFIXING = frozenset(map(stem, _words("name naming end prefix suffix 开 头 结 尾 前 缀 before after 以")))
-MOVING_HOUSE, LIVING = ("move", "relocate", "搬"), ("live", "reside", "based", "住", "居住", "定居")
+# A person who does the first no longer does the second where they did.
+LIFE_CHANGES = (
+    (("move", "relocate", "搬"), ("live", "reside", "based", "住", "居住", "定居")),
+    (("跳槽",), ("work", "工作", "上班", "任职")),
+)
+# These weak words, after a noun, name a part of it: "the database config".
+PARTS = word_set("setting file code data directory")
 _WITHDRAWING = word_set(WITHDRAWING)
 
 

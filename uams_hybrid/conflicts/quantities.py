@@ -19,6 +19,7 @@ PERIOD = "period"  # daily, every week
 TIMES = (DATE, WEEKDAY, CLOCK, DAY, DAYPART, PERIOD)
 
 _POWERS = HAN_POWERS | {"k": 1000, "million": 10**6, "亿": 10**8}
+_WORDS_FOR_NUMBERS = {"半": 0.5, "a": 1, "an": 1}
 _UNITS = {
     name.replace("_", " "): (dimension, size)
     for dimension, size, names in (
@@ -43,7 +44,7 @@ _UNITS = {
     for name in names.split()
 }
 _PERIODS = {"hour": "时", "dai": "天", "day": "天", "night": "天", "日": "天", "晚": "天", "小时": "时"}
-_PERIODS |= {"week": "周", "month": "月", "quarter": "季度", "year": "年", "annual": "年"}
+_PERIODS |= {"minute": "分钟", "week": "周", "month": "月", "quarter": "季度", "year": "年", "annual": "年"}
 
 _HAN = "[零一二两三四五六七八九十百千万]"
 _SMALL = rf"(?:\d\d?|{_HAN}{{1,3}})"
@@ -66,35 +67,25 @@ _PATTERN = rf"""
         |每?(?:周|星期|礼拜)(?P<han_weekday>[一二三四五六日天])(?![次天个]))
     | (?P<relative>(?:yesterday|today|tonight|tomorrow|(?:last|next|this)\ (?:week|month|year|night)){_END}
         |[昨今明前后][天晚]|[昨今明]日|[去明]年|[上下本]个?[周月])
-    | (?P<part>凌晨|早上|上午|中午|下午|晚上)?\ ?(?P<hour>{_SMALL})
-        (?::(?P<minute>\d\d)(?::\d\d)?|\ ?点(?:(?P<half>半)|(?P<han_minute>\d\d)分?)?|(?=\ ?[ap]m{_END}))
+    | (?P<part>凌晨|早上|上午|中午|下午|晚上)?\ ?(?P<hour>{_SMALL}|{_NUMBER_WORD})
+        (?::(?P<minute>\d\d)(?::\d\d)?|\ ?点(?:(?P<half>半)|(?P<han_minute>\d\d)分?)?
+            |(?=\ ?[ap]m{_END})|\ o'clock)
         (?:\ ?(?P<noon>[ap]m){_END})?
     | (?:(?P<period>hour|dai|night|week|month|quarter|year|annual)ly{_END}
         |(?:every\ |each\ |per\ |once\ a\ |(?<=s\ )a\ |每)(?:(?P<every>{_SMALL}|{_NUMBER_WORD})\ ?)?个?
-        (?P<each>hour|day|night|week|month|quarter|year|小时|季度|[天日晚周月年])s?)
+        (?P<each>minute|hour|day|night|week|month|quarter|year|分钟|小时|季度|[天日晚周月年])s?)
     | (?:v(?P<version>\d+(?:\.\d+)*)|(?P<dotted>\d+(?:\.\d+){{2,}})){_END}
     | (?P<currency>[$€£¥])?
         (?P<number>\d{{1,3}}(?:,\d{{3}})+|\d{{1,12}}(?:\.\d{{1,12}})?(?:e-?\d\d?{_END})?
-        |{_HAN}{{1,12}}|半|(?:{_NUMBER_WORD}){_END})
+        |{_HAN}{{1,12}}|半|an?(?=\ (?:minute|hour|day|week|month|year){_END})|(?:{_NUMBER_WORD}){_END})
         (?:\ ?(?P<power>[万亿]|(?:k|million){_END}))?(?:[ -]?(?P<unit>{_UNIT}))?
 """
 # The pattern is tried only where one of these starts.
 _FIRST_CHARACTERS = frozenset(
     "0123456789$€£¥零一二两三四五六七八九十百千万半第每周星礼昨今明前后去上下本凌早中晚"
 )
-_OPENERS = {"last", "next", "this", "every", "each", "per", "once", "a"}
-_PERIOD_WORDS = (
-    "hour",
-    "day",
-    "night",
-    "week",
-    "month",
-    "quarter",
-    "year",
-    "a ",
-    *"123456789",
-    *ENGLISH_NUMBERS,
-)
+_OPENERS = {"last", "next", "this", "every", "each", "per", "once", "a", "an"}
+_PERIOD_WORDS = (*_PERIODS, "a ", *"123456789", *ENGLISH_NUMBERS)
 _FIRST_WORDS = {"yesterday", "today", "tonight", "tomorrow", *_OPENERS}
 _FIRST_WORDS |= {*MONTHS, *WEEKDAYS, *ENGLISH_NUMBERS}
 _FIRST_WORDS |= {f"{day}s" for day in WEEKDAYS} | {f"{period}ly" for period in _PERIODS}
@@ -172,7 +163,7 @@ def _amount(match: re.Match[str]) -> Quantity | None:
     if "." in written and "e" not in written and not (unit or match["power"] or match["currency"]):
         return Quantity(VERSION, tuple(float(part) for part in written.split(".")))
     dimension, size = _UNITS.get(unit or "") or _UNITS.get((unit or "")[:-1], (NUMBER, 1))
-    value = (0.5 if written == "半" else _number(written)) * _POWERS.get(match["power"], 1) * size
+    value = (_WORDS_FOR_NUMBERS.get(written) or _number(written)) * _POWERS.get(match["power"], 1) * size
     return Quantity(dimension, (float(f"{value:.12g}"),))
 
 

@@ -18,6 +18,8 @@ _HALF = 0.5
 # The weight of shared words that shows two claims to be on one thing, if neither tells of a change.
 _SAME_FRAME = 2.0
 _LONGEST_PLAIN_VALUE = 2.0  # in weight
+_AFFIXES = ("prefix", "suffix")
+_SWAPPING = ("renam", "switch", "chang", "换成", "换为", "改成", "改为", "改名")
 
 
 def replacing_part(
@@ -75,7 +77,7 @@ class _Pair:
             return False
         if telling(claim.old) or _values(claim.old):
             return self._names_as_gone(old, claim)
-        return self._gives_another_value(old, claim, topic)
+        return self._gives_another_value(old, claim, topic) or _swaps_its_value(old, claim)
 
     def _sides(self) -> tuple[list[Token], list[Token]]:
         return self._said_later, self._said_earlier
@@ -87,7 +89,9 @@ class _Pair:
 
     def _modify_differently(self, claim: Claim, old: Claim) -> bool:
         """Tell whether each puts a word of its own before a shared one: "read timeout", "idle timeout"."""
-        ours = _modified(self._said_later, self._said_earlier, claim.new + claim.old)
+        ours = _modified(
+            self._said_later, self._said_earlier, [*claim.new, *claim.old, *filter(None, [claim.cue])]
+        )
         return not ours.isdisjoint(_modified(old.tokens, self._said_later, []))
 
     def _names_as_gone(self, old: Claim, claim: Claim) -> bool:
@@ -125,9 +129,12 @@ class _Pair:
         families = {token.family for token in new if token.role == CHOICE}
         if any(token.role == CHOICE and token.family in families for token in own):
             return is_same_topic or not topic
-        if claim.cue and claim.cue.word.startswith(lexicon.MOVING_HOUSE) and not topic:
-            return any(token.word.startswith(lexicon.LIVING) for token in old.held) and bool(own)
-        if not is_same_topic or any(token.role == PLURAL for token in claim.topic):
+        if _changes_a_life(old, claim):
+            return bool(own)
+        if any(token.role == PLURAL or _is_own_part(token, old) for token in claim.topic):
+            return False
+        things = [token for token in claim.topic if token.key in lexicon.THINGS - {"user"}]
+        if not (is_same_topic or (not topic and _shared(things, old.held))):
             return False
         # What the earlier names where a value stands: after a link, as in "is Vim" or "on Heroku".
         links = [token.start for token in old.held if token.role in (LINK, SINGLE)]
@@ -170,7 +177,27 @@ class _Pair:
         return is_close and not is_list and self._has_rival(old, claim, values[0])
 
 
-_AFFIXES = ("prefix", "suffix")
+def _swaps_its_value(old: Claim, claim: Claim) -> bool:
+    """Tell "renamed master to main", where what seems to be the topic is the earlier value."""
+    topic, new = telling(claim.topic), telling(claim.new)
+    if not (len(topic) == len(new) == 1 and claim.cue and claim.cue.word.startswith(_SWAPPING)):
+        return False
+    return any(left.role == LINK and right.key == topic[0].key for left, right in pairwise(old.held))
+
+
+def _changes_a_life(old: Claim, claim: Claim) -> bool:
+    """Tell "I moved to Ghent" after "I live in Porto"."""
+    is_bare = all(token.key == "user" for token in claim.topic if token.weight)
+    is_place = all(token.role == WORD or token.family == lexicon.CITIES for token in telling(claim.new))
+    verb = claim.cue.word if claim.cue and is_bare and is_place else ""
+    states = tuple(
+        state for verbs, states in lexicon.LIFE_CHANGES if verb.startswith(verbs) for state in states
+    )
+    return any(token.word.startswith(states) for token in old.held)
+
+
+def _is_own_part(token: Token, old: Claim) -> bool:
+    return token.key in lexicon.PARTS and not _shared([token], old.tokens)
 
 
 def _kind(token: Token) -> str:
@@ -227,7 +254,6 @@ def _modified(tokens: list[Token], others: list[Token], values: list[Token]) -> 
         and _shared([right], others)
         and not _shared([left], others)
         and (telling([left]) or left.key in lexicon.MODIFIERS)
-        and left.role != CHOICE
         and left.key not in lexicon.QUALIFIERS
         and left not in values
         and right not in values

@@ -25,6 +25,7 @@ _Rivals = tuple[list[Token], list[Token]]
 # The weight of the words, beside the rival values, that only one of the clauses has.
 _MOST_LEFT_OVER = 2.0
 _LONGEST_VALUE = 3.0
+_TAKING = ("eat", "drink", "add")
 _LIKING = ("like", "prefer")
 
 
@@ -44,7 +45,7 @@ def reworded_clash(first: Clause, second: Clause) -> tuple[str, str] | None:
         return None
     if any(map(_is_going_on, (first, second))):
         return None
-    if first.is_negative != second.is_negative:
+    if a.is_negative != b.is_negative:
         return (first.text, second.text) if _is_denied(a, b) or _is_denied(b, a) else None
     if first.is_denial or second.is_denial or first.is_additive or second.is_additive:
         return None
@@ -60,7 +61,7 @@ def _exclude_each_other(a: ClauseDiff, b: ClauseDiff) -> bool:
         ours, theirs = (
             [t for t in d.clause.words if {t.key, t.word} & keys] for d, keys in ((a, state), (b, ruled_out))
         )
-        if ours and theirs and not (a.clause.is_denial or b.clause.is_negative):
+        if ours and theirs and not (a.clause.is_denial or b.is_negative):
             return _subject(a.clause, ours) == _subject(b.clause, theirs)
     return False
 
@@ -74,7 +75,7 @@ def _subject(clause: Clause, found: list[Token]) -> list[str]:
 def _is_denied(denial: ClauseDiff, claim: ClauseDiff) -> bool:
     """Tell whether one rules out, with no restriction, the very thing that the other names."""
     clause = denial.clause
-    if not clause.is_negative or denial.extra or denial.values or only_seems_denied(denial, claim):
+    if not denial.is_negative or denial.values or only_seems_denied(denial, claim):
         return False
     if any(token.role == SIDE and token.family not in lexicon.TIMES_OF_DAY for token in claim.own):
         return False  # an exception for staging, say
@@ -84,7 +85,10 @@ def _is_denied(denial: ClauseDiff, claim: ClauseDiff) -> bool:
         return False  # the start of its sentence is about something else
     shared = _shared(clause, claim.clause)
     is_named = any(token.role in (CHOICE, NAME) or _stands_out(clause, token) for token in shared)
-    if clause.tokens[0].role == NOT and not is_named:
+    # Beside a name, the verb may differ: "is sold on Steam" and "no longer ship on Steam".
+    verbs = [right for left, right in pairwise(clause.tokens) if left.role == NOT]
+    is_loose = is_named and _weight(shared) >= 2
+    if any(token not in verbs or not (is_loose or token.key in _TAKING) for token in denial.own):
         return False
     return is_named or (_weight(shared) >= 1 and claim.extra <= _MOST_LEFT_OVER)
 
@@ -219,7 +223,9 @@ def _is_bound(token: Token) -> bool:
 
 
 def _shared(a: Clause, b: Clause) -> list[Token]:
-    return [token for token in a.words if token.role != WEAK and token.key in b.weights]
+    return [
+        token for token in a.words if token.role != WEAK and token.key in b.weights and not _is_bound(token)
+    ]
 
 
 def _weight(tokens: list[Token]) -> float:

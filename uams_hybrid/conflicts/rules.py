@@ -5,6 +5,7 @@ The rules rest on the weight of the words that both clauses share, and on those 
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -65,10 +66,13 @@ def only_seems_denied(denial: ClauseDiff, claim: ClauseDiff) -> bool:
         return True
     # "Never push to main" and "a push to main starts a deploy", or "pushes to main are signed".
     last_shared = max((t.start for t in claim.clause.words if t.key in denial.clause.weights), default=0)
-    goes_on = sum(token.weight for token in claim.own if token.start > last_shared) >= 2
+    goes_on = sum(token.weight for token in claim.own if token.start > last_shared) >= (
+        1 if "会" in claim.clause.text else 2
+    )
     predicates = any(left.key == "is" and right in claim.own for left, right in pairwise(claim.clause.tokens))
-    is_statement = any(token.key == "is" for token in denial.clause.tokens)
-    return (goes_on and denial.clause.tokens[0].role == NOT) or (predicates and not is_statement)
+    tokens = denial.clause.tokens
+    forbids = tokens[0].role == NOT or any(token.word.startswith(lexicon.PROHIBITING) for token in tokens)
+    return (goes_on and forbids) or (predicates and (forbids or all(token.key != "is" for token in tokens)))
 
 
 class ClauseDiff:
@@ -76,6 +80,9 @@ class ClauseDiff:
 
     def __init__(self, clause: Clause, other: Clause) -> None:
         self.clause = clause
+        # "Long and detailed" is one pole said twice, not a double negation.
+        negatives = {token.key or token.start for token in clause.tokens if token.is_negative}
+        self.is_negative = len(negatives - (lexicon.SCALES - other.weights.keys())) % 2 == 1
         self.own = [token for token in clause.words if _is_own(token, other)]
         # The weight of its own words.
         self.extra = sum(token.weight for token in self.own if token.family != lexicon.BOUNDS)
@@ -120,7 +127,7 @@ def _outcome(a: ClauseDiff, b: ClauseDiff, shared: float) -> tuple[int, tuple[st
         outcome = _compare_values(a, b, shared)
         return outcome, (first.quote(a.changed[:1]), second.quote(b.changed[:1]))
     shared -= _speaker_weight(first, second)
-    if first.is_negative != second.is_negative:
+    if a.is_negative != b.is_negative:
         return _compare_opposites(a, b, shared), None
     if a.extra and b.extra:
         return _compare_words(a, b, shared), (first.quote(a.own), second.quote(b.own))
@@ -155,14 +162,36 @@ def _have_two_subjects(a: ClauseDiff, b: ClauseDiff) -> bool:
     if _has_another_owner(a) or _has_another_owner(b):
         return True
     # "The app is hosted on…" and "The blog is hosted on…", although a paraphrase may drop "app".
-    for vague, named in ((a, b), (b, a)):
-        subject, *rest = vague.clause.tokens
-        if subject.key in lexicon.THINGS and subject.key not in named.clause.weights and named.own_topic:
-            after = (token for token in named.clause.tokens if token.start > named.own_topic[-1].start)
-            is_parallel = [token.key for token in after][:2] == [token.key for token in rest[:2]]
-            if is_parallel and named.own_topic[0].role != CHOICE:
-                return True
-    return False
+    frames = [dict(_frames(diff.clause, other.clause)) for diff, other in ((a, b), (b, a))]
+    rivals = ((frames[0][frame], frames[1][frame]) for frame in frames[0].keys() & frames[1].keys())
+    return (
+        any(WEAK in (x.role, y.role) for x, y in rivals)
+        or _inserts_a_subject(a, b)
+        or _inserts_a_subject(b, a)
+    )
+
+
+def _frames(clause: Clause, other: Clause) -> Iterator[tuple[tuple[str, ...], Token]]:
+    """Yield the nouns that `other` lacks, each after the keys round it."""
+    keys = ["", *("=" if token.quantity else token.key for token in clause.tokens), ""]
+    for at, token in enumerate(clause.tokens[:-1]):
+        is_noun = token.key in lexicon.THINGS or token.role in (WORD, NAME)
+        if is_noun and token.key not in other.weights:
+            yield (keys[at] if token.weight != HAN_CHARACTER_WEIGHT else "", *keys[at + 2 : at + 4]), token
+
+
+def _inserts_a_subject(a: ClauseDiff, b: ClauseDiff) -> bool:
+    """Tell "the user's dog weighs" from "the user weighs"."""
+    ours, theirs = a.clause.tokens, b.clause.tokens
+    if len(ours) < 3 or ours[1] not in a.own or ours[1].role != WORD:
+        return False
+    owns = ours[0].word.endswith("'s") or a.clause.sentence.startswith("的", ours[0].end)
+    is_plain = theirs[0].word == ours[0].word.removesuffix("'s") and not b.clause.sentence.startswith(
+        "的", theirs[0].end
+    )
+    return (
+        owns and is_plain and [ours[2].key] == [token.key for token in theirs[1:2]] and ours[2].role != LINK
+    )
 
 
 def links_are_alike(a: Token, b: Token) -> bool:
@@ -177,7 +206,7 @@ def _has_another_owner(diff: ClauseDiff) -> bool:
 
 def _compare_opposites(a: ClauseDiff, b: ClauseDiff, shared: float) -> int:
     """Judge a clause that affirms against one that denies."""
-    denial, claim = (a, b) if a.clause.is_negative else (b, a)
+    denial, claim = (a, b) if a.is_negative else (b, a)
     if a.extra and b.extra:
         is_list = any(map(_holds_for_many, a.clause.words + b.clause.words))
         # "Eats no pork" and "eats chicken" both hold, but two long clauses may just be worded differently.
@@ -285,7 +314,7 @@ def _are_separate_events(a: ClauseDiff, b: ClauseDiff) -> bool:
     if all(dated):
         other_changes = any(_dimension(value) not in TIMES for value in a.changed)
         opens_with_date = all(diff.clause.tokens[0] in days for diff, days in zip((a, b), dated, strict=True))
-        is_opposite = a.clause.is_negative != b.clause.is_negative
+        is_opposite = a.is_negative != b.is_negative
         return are_events or other_changes or opens_with_date or is_opposite
     if a.changed and _dimension(a.changed[0]) == CLOCK:
         return are_events

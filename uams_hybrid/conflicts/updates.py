@@ -8,15 +8,18 @@ from __future__ import annotations
 
 from functools import lru_cache
 
-from uams_hybrid.conflicts.change_words import CHANGING, CHANGING_TO, NOWADAYS, WITHDRAWING
+from uams_hybrid.conflicts.change_words import CHANGING, CHANGING_TO, LEAVING, NOWADAYS, WITHDRAWING
 from uams_hybrid.conflicts.sketches import look_alike
 
 _LONGEST = 500  # characters of a statement
-_CUES = f"{CHANGING} {CHANGING_TO} {WITHDRAWING} {NOWADAYS} up_to down_to → ->".split()
+_PHRASES = (
+    "instead rather_than anymore any_more up_to down_to pushed rewrote my_new our_new → -> 别用 不用 不要用"
+)
+_CUES = f"{CHANGING} {CHANGING_TO} {WITHDRAWING} {LEAVING} {NOWADAYS} {_PHRASES}".split()
 # With the space before it and without a final e, a verb is found in most of its forms.
-_ENGLISH_CUES = [f" {cue.replace('_', ' ').removesuffix('e')}" for cue in _CUES if cue.isascii()]
+_ENGLISH_CUES = [f" {cue.replace('_', ' ').removesuffix('e')}" for cue in _CUES if cue.isascii()] + ["t use "]
 _OTHER_CUES = [cue for cue in _CUES if not cue.isascii()]
-_SIGNS_OF_A_REPORT = ("ed ", "ed.", "ed:", "ed*", "now", "no longer", "rewr", "已", "了", "现在")
+_SIGNS_OF_A_REPORT = ("ed ", "ed.", "ed:", "ed*", "now", "no longer", "rewr", "gone", "已", "了", "现在")
 _SIGNS_OF_A_VALUE = frozenset("0123456789_")
 
 
