@@ -33,6 +33,19 @@ UPDATES = [
     ("The proxy listens on port 81.", "The proxy listens on port 82."),
     ("Tracing is enabled.", "Tracing is disabled."),
     ("Staging moved from 7001 to 7002.", "Staging moved to 7003."),
+    ("the redis port is 6380", "actually redis is on 6381"),
+    ("The API runs on port 8000.", "FYI the API port changed, it's 8001 now"),
+    ("We use MySQL.", "We moved off MySQL last week."),
+    ("The cache is Redis.", "Redis is gone, we query the DB directly."),
+    ("My manager is Dana.", "Priya is my manager now."),
+    ("My manager is Dana.", "My new manager is Priya."),
+    ("The release is on Friday.", "We pushed the release to Monday."),
+    ("The default branch is master.", "I renamed master to main."),
+    ("The timeout is 10 seconds.", "make the timeout 30s"),
+    ("The frontend is in Vue.", "We rewrote the frontend in React."),
+    ("用 Celery 做后台任务", "别用 Celery 了"),
+    ("我在字节上班", "我跳槽去了美团"),
+    ("周会是周一上午十点", "周会以后改周三"),
 ]
 OTHERS = [
     ("Staging is on port 7001.", "We moved production to 7002."),
@@ -58,6 +71,13 @@ OTHERS = [
     ("`setup.py` reads the version from Git.", "Updated `setup.py` to handle missing tags."),
     ("I added 4 parser tests.", "I added 6 parser tests."),
     ("我住在苏州。", "我妹妹搬到了厦门。"),
+    ("the redis port is 6380", "the postgres port is 5433 now"),
+    ("The cache is Redis.", "stop Redis and run the tests again"),
+    ("We use Celery for jobs.", "Removed an unused Celery import."),
+    ("The default branch is master.", "I pushed the fix to main."),
+    ("I live in Porto.", "I moved the config to Vault."),
+    ("The database is Postgres.", "Moved the database config to settings.py."),
+    ("Start function names with 'f_'.", "I now want you to name them starting with 'o_'."),
 ]
 
 

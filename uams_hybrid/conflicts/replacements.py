@@ -69,7 +69,7 @@ class _Pair:
     def is_replaced(self, old: Claim, claim: Claim, topic: list[Token]) -> bool:
         if not old.held or on_different_sides(claim.tokens, old.tokens):
             return False
-        if claim.cue is None:
+        if claim.cue is None or (not claim.old and any(_kind(token) in _AFFIXES for token in claim.new)):
             return self._fills_the_same_frame(old, claim)
         if old.is_denial or self._has_another_subject(claim) or self._modify_differently(claim, old):
             return False
