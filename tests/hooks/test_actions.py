@@ -9,8 +9,10 @@ import pytest
 from support import configure
 from support_hooks import Session, faults, repository, session, shop  # noqa: F401
 
-from uams_hybrid.hooks import actions
+from uams_hybrid.hooks import Deadline, actions
+from uams_hybrid.hooks.handling import handle
 from uams_hybrid.index.selection import select
+from uams_hybrid.index.semantic import hub
 from uams_hybrid.sessions import caller
 from uams_hybrid.sessions.fixes import fix_for
 from uams_hybrid.store.projects import ProjectName
@@ -215,6 +217,33 @@ def test_no_budget_for_prompts_switches_advice_off(root, session, later):
     session.prompt(RULE)
     configure(root, "capture", prompt_tokens=0)
     assert touch(later(), "proto/out/a.py") == ""
+
+
+def test_a_failure_of_one_line_needs_no_word_for_error(session, later):
+    mend(
+        session, "the ledger is held by another process", "The dev server had it open, so I stop that first."
+    )
+    assert "dev server" in fail(later(), "the ledger is held by another process")
+
+
+def test_a_semantic_hook_starts_a_cold_model_once_and_goes_by_keyword(root, session, memory, monkeypatch):
+    memory.write("Invoice exporter", "The invoice exporter rounds as the auditors asked.")
+    started, popen = [], subprocess.Popen
+    monkeypatch.setattr(hub, "is_installed", lambda: True)
+    monkeypatch.setattr(
+        subprocess,
+        "Popen",
+        lambda words, **rest: started.append(words) if "--semantic" in words else popen(words, **rest),
+    )
+
+    def send(event, **fields):
+        options = {"--uams-root": str(root), "--semantic": ""}
+        return handle(session.payload(event, **fields), "claude", options, Deadline(3600))
+
+    send("SessionStart")
+    assert len(started) == 1
+    assert "auditors" in send("UserPromptSubmit", prompt="How does the invoice exporter round?")
+    assert (len(started), faults()) == (1, [])
 
 
 def test_a_subagent_gets_the_rules_and_leaves_its_parents_record_alone(later, memory, shop):

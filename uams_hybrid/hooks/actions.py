@@ -35,7 +35,7 @@ def triggers_of(event: Event, batch: Batch | None, exclusions: Exclusions) -> li
         return []
     # The stored turn is used, since private spans and credentials are out of it.
     if batch and batch["turns"][0]["role"] == FAILED:
-        return of_errors(batch["turns"][0]["text"].partition("\n")[2])
+        return of_errors(batch["turns"][0]["text"].partition("\n")[2], has_failed=True)
     names = touched_files(event.text("tool_name"), event.payload.get("tool_input"))[:_MAX_FILES]
     paths = [os.path.normpath(os.path.join(event.text("cwd") or event.folder, name)) for name in names]
     top = os.path.join(top_of(event.folder), "") if paths else ""

@@ -47,14 +47,14 @@ _OF_ANY_FAILURE = """
 _GENERIC = _LABELS.union(_OF_ANY_FAILURE.split())
 
 
-def of_errors(output: str) -> list[str]:
+def of_errors(output: str, *, has_failed: bool = False) -> list[str]:
     """Return the triggers that the errors in `output` set off, those of the last and fullest first.
 
     A message also sets off that of its start, since people and notes quote no more than that.
     """
     starts = (
         words[:length]
-        for words in reversed(errors_of_failure(output))
+        for words in reversed(errors_of_failure(output) if has_failed else errors_in(output))
         for length in range(len(words), min(_FEWEST_WORDS, len(words)) - 1, -1)
     )
     return list(dict.fromkeys(map(for_error, starts)))
