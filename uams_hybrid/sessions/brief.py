@@ -27,7 +27,7 @@ from uams_hybrid.sessions.handoffs import HEADINGS, Handoff, sections_of
 from uams_hybrid.sessions.rules import LIKELY, SAVED, Rule, current_rules, outdated_rows
 from uams_hybrid.sessions.statements import is_guessed
 from uams_hybrid.sessions.tasks import Task, tasks_in
-from uams_hybrid.sessions.turns import ASSISTANT, USER, role_and_text
+from uams_hybrid.sessions.turns import USER, role_and_text
 from uams_hybrid.store import usage
 from uams_hybrid.store.checkouts import Worktree
 from uams_hybrid.store.places import Place
@@ -106,7 +106,7 @@ def _brief(
         _without_overridden(_load(view, selection, [row for row in rows if row not in learned]))
         for rows in (queries.rows_of_type(catalog, selection.partitions, kind) for kind in LASTING_TYPES)
     )
-    updates = _Updates(view, selection)
+    updates = _Updates(view, selection, rules)
     preferences, decisions = updates.current(preferences), updates.current(decisions)
     lasting = preferences | decisions
     saved_text = match_key("\n".join(entry.body for entry in lasting.values()))
@@ -130,7 +130,9 @@ def _brief(
             for row, entry in pinned.items()
             if entry.pinned and row not in lasting and row not in learned
         ],
-        "open conflicts": _conflict_items(view, selection, list(lasting)),
+        "open conflicts": _conflict_items(
+            view, selection._replace(hidden=selection.hidden | updates.replaced | learned), list(lasting)
+        ),
     }
     if subagent:
         # It has its task from its parent, and other work would only lead it astray.
@@ -162,8 +164,10 @@ def _without_overridden(entries: dict[int, Entry]) -> dict[int, Entry]:
 class _Updates:
     """Finds the later word on a preference or decision, which is then shown in its place."""
 
-    def __init__(self, view: View, selection: Selection) -> None:
+    def __init__(self, view: View, selection: Selection, rules: list[Rule]) -> None:
         self._view, self._selection = view, selection
+        self._ruling = {row for rule in rules for row in rule.turn_rows}
+        self.replaced: set[int] = set()
         self._found: dict[tuple[int, str], Entry] = {}
 
     def current(self, entries: dict[int, Entry]) -> dict[int, Entry]:
@@ -177,18 +181,19 @@ class _Updates:
 
     def replace(self, row: int, text: str, memory_type: str, *, is_saved: bool = False) -> bool:
         """Tell whether something later replaces this text, and if so keep that for `items`."""
-        if len(split_sentences(text)) > 1 or not (
-            update := last_word(self._view, self._selection, row, text)
-        ):
-            return False  # of several sentences, the others may still hold
+        # Of several sentences, the others may still hold.
+        update = len(split_sentences(text)) == 1 and last_word(self._view, self._selection, row, text)
+        if not update:
+            return False
         later = self._view.entries([update[0]])[update[0]]
-        # What an agent did can end a decision, but it may as well have broken a rule.
-        if memory_type != "decision" and role_and_text(later.body)[0] == ASSISTANT:
+        # What was done can end a decision. But it may as well have broken a rule, which only a rule ends.
+        if memory_type != "decision" and later.session and update[0] not in self._ruling:
             return False
         # Two saved memories that only disagree are a conflict, for a person to settle.
         if is_saved and later.session is None and not announces_change(update[1]):
             return False
         self._found[update] = later
+        self.replaced.add(row)
         return True
 
     def items(self, shown_rows: set[int]) -> list[_Item]:
