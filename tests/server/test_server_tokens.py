@@ -85,7 +85,7 @@ class Team:
                 for key, one in api_arguments(name).items()
                 if one.name in ("name", "kb", "file")
             }
-        values = self._texts() | {"project_id": "vault", "session": "one"}
+        values = self._texts() | {"project_id": "vault", "session": "one", "triggers": ["0123abcd"]}
         values["turns"] = [{"role": "user", "text": "Hello there."}]
         arguments = {key: values[key] for key in api_arguments(name) if key in values}
         if name == "resolve":
@@ -221,6 +221,7 @@ def test_no_route_or_tool_serves_a_token_for_another_project(team):
         *(f"/api/{name}" for name in ("status", "discover", "stats", "audit", "extract", "ump.capabilities")),
         *(f"/api/kb.{name}" for name in ("list", "list_files", "get_file")),
         *("uams_status", "uams_discover", "uams_search", "uams_brief", "uams_conflicts", "ump_capabilities"),
+        "uams_rules",
     }
 
 
