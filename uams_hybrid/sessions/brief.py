@@ -221,7 +221,7 @@ def _rule_items(view: View, rules: list[Rule], updates: _Updates, budget: int) -
         if entry is None or (not entry.pinned and updates.replace(rule.row, rule.text, rule.memory_type)):
             continue
         author = f"by {rule.user or USER}"
-        facts: Sequence[str | None] = [author, "newest first", "standing" if rule.is_sure else "tentative"]
+        facts: Sequence[str | None] = ["standing" if rule.is_sure else "tentative", author, "newest first"]
         if not (rule.is_sure or has_offered):
             facts, has_offered = [rule.rule_id[:SHORT_ID], author, _OFFER], True
         yield item._replace(entry_id=entry.entry_id, facts=() if facts == heading else facts)

@@ -67,6 +67,7 @@ def features(clauses: Sequence[Clause], at: int, setting: Setting) -> set[str]:
     for side, others in (("before", clauses[:at]), ("after", clauses[at + 1 :])):
         found.update(f"{side} {tag}" for other in others for tag in other.tags if tag in _FAR_REACHING)
         found.update([side] if others else [])
+    found.update(f"affix&{tag}" for tag in classes if any(word.strip("_@") != word for word in words))
     found.update(f"heading {tag}" for tag in setting.heading if tag.isupper())
     if setting.after_job:
         found.update(("after a job", *(f"after a job&{tag}" for tag in classes)))

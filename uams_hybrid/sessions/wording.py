@@ -36,7 +36,8 @@ _CLASSES = {
         多少 多久 哪 什么 啥 怎么""",
     "POLITE": "can_you could_you would_you will_you can_we could_we 能不能 可不可以",
     "PLEASE": "please make_sure ensure be_sure remember_to don't_forget 请 麻烦 记得 务必",
-    "WANT": "i_want_you_to i'd_like_you_to i_need_you_to i_expect_you_to i_would_like_you_to 我希望",
+    "WANT": """i_want_you_to i'd_like_you_to i_need_you_to i_expect_you_to i_would_like_you_to want_you_to
+        like_you_to 我希望""",
     "REMEMBER": "remember keep_in_mind bear_in_mind have_in_mind note_that fyi btw 记住 注意 别忘了",
     "LIKE": """prefer prefers preferred love loves hate hates dislike enjoy can't_stand fan favourite favorite
         i_like don't_like likes i'd_rather annoys 喜欢 偏爱 讨厌 习惯 倾向 受不了 看不惯 最烦""",
