@@ -8,7 +8,7 @@ import pytest
 
 from uams_hybrid.conflicts.judge import compare
 
-HELD_OUT = Path(__file__).resolve().parents[2] / "eval" / "conflicts" / "held-out.jsonl"
+PAIRS = Path(__file__).resolve().parents[2] / "eval" / "conflicts"
 
 
 @pytest.mark.parametrize(
@@ -103,12 +103,13 @@ def test_any_text_gets_a_verdict_and_never_contradicts_itself():
     assert compare("word, " * 100_000, "字" * 100_000).kind == "unrelated"
 
 
-def test_floors_on_the_held_out_pairs():
-    pairs = [json.loads(line) for line in HELD_OUT.read_text("utf-8").splitlines()]
+@pytest.mark.parametrize(("name", "recall"), [("held-out", 0.8), ("reworded-held-out", 0.65)])
+def test_floors_on_the_held_out_pairs(name, recall):
+    pairs = [json.loads(line) for line in (PAIRS / f"{name}.jsonl").read_text("utf-8").splitlines()]
     flagged = [pair for pair in pairs if compare(pair["a"], pair["b"]).kind == "contradiction"]
     right = sum(pair["conflict"] for pair in flagged)
     assert right / len(flagged) >= 0.9
-    assert right / sum(pair["conflict"] for pair in pairs) >= 0.8
+    assert right / sum(pair["conflict"] for pair in pairs) >= recall
 
 
 @pytest.mark.parametrize(

@@ -77,7 +77,7 @@ OTHERS = [
     ("The default branch is master.", "I pushed the fix to main."),
     ("I live in Porto.", "I moved the config to Vault."),
     ("The database is Postgres.", "Moved the database config to settings.py."),
-    ("Start function names with 'f_'.", "I now want you to name them starting with 'o_'."),
+    ("Start function names with 'f_'.", "I now want you to name them starting with 'o_' instead."),
 ]
 
 

@@ -13,7 +13,15 @@ from uams_hybrid.chat import llm
 from uams_hybrid.chat.grounding import grounding_fault
 from uams_hybrid.chat.llm import Endpoint
 from uams_hybrid.chat.quotes import Citation, Source, SourceFinder, gist
-from uams_hybrid.conflicts.judge import CONTRADICTION, DUPLICATE, FORK, Conflict, compare, conflict_between
+from uams_hybrid.conflicts.judge import (
+    CONTRADICTION,
+    DUPLICATE,
+    FORK,
+    Conflict,
+    are_near_subjects,
+    compare,
+    conflict_between,
+)
 from uams_hybrid.conflicts.notes import note_of
 from uams_hybrid.conflicts.updates import announces_change
 from uams_hybrid.context import Context
@@ -153,10 +161,11 @@ def _conflict(a: Source, b: Source) -> Conflict | None:
     is_about_two = None not in (first.user_id, second.user_id) and first.user_id != second.user_id
     if is_about_two or notes[0].is_settled_with(notes[1]):
         return None
-    # A change that was announced leaves nothing to decide.
-    if any(
-        old.replaced_by == new.entry.entry_id and announces_change(new.quote) for old, new in ((a, b), (b, a))
-    ):
+    # A change that was announced leaves nothing to decide, unless both entries claim one subject.
+    updates = (new for old, new in ((a, b), (b, a)) if old.replaced_by == new.entry.entry_id)
+    subjects = [note.subject for note in notes if note.subject]
+    is_one_subject = len(subjects) == 2 and are_near_subjects(*subjects)
+    if any(announces_change(new.quote) for new in updates) and not is_one_subject:
         return None
     if any(entry.session or hasattr(entry, "kb") for entry in (first, second)):
         # Searches compare no turns or documents, so their quotes are compared here. Two people may differ.

@@ -16,6 +16,6 @@ WITHDRAWING = """
     下线 放弃 停止 卸载 戒 作废 砍掉
 """
 # These set the present against the past.
-NOWADAYS = "now nowadays these_days actually 现在 如今 以后 其实"
+NOWADAYS = "now nowadays these_days actually instead 现在 如今 以后 其实"
 # These take something away, and yet deny nothing where they mean something else: "the left pane".
 LEAVING = "left sold gone ripped_out 离职 离开 卖掉"

@@ -194,7 +194,8 @@ def _start_of_new(part: list[Token], verb: int) -> int | None:
 def _preference(part: list[Token]) -> _Parts | None:
     """Read "use B instead of A"."""
     at = _find(part, ("instead", "rather", "而不是"))
-    if at is None or not (old := [token for token in part[at + 1 :] if token.word not in ("of", "than")]):
+    old = [token for token in part[at + 1 :] if token.word not in ("of", "than")] if at is not None else []
+    if at is None or not any(token.weight or token.quantity for token in old):
         return None
     leads = (number for number, token in enumerate(part[:at]) if token.role == LINK or token.word in _NOW)
     link = max(leads, default=-1)

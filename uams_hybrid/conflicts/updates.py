@@ -12,9 +12,7 @@ from uams_hybrid.conflicts.change_words import CHANGING, CHANGING_TO, LEAVING, N
 from uams_hybrid.conflicts.sketches import look_alike
 
 _LONGEST = 500  # characters of a statement
-_PHRASES = (
-    "instead rather_than anymore any_more up_to down_to pushed rewrote my_new our_new → -> 别用 不用 不要用"
-)
+_PHRASES = "rather_than anymore any_more up_to down_to pushed rewrote my_new our_new → -> 别用 不用 不要用"
 _CUES = f"{CHANGING} {CHANGING_TO} {WITHDRAWING} {LEAVING} {NOWADAYS} {_PHRASES}".split()
 # With the space before it and without a final e, a verb is found in most of its forms.
 _ENGLISH_CUES = [f" {cue.replace('_', ' ').removesuffix('e')}" for cue in _CUES if cue.isascii()] + ["t use "]
