@@ -312,6 +312,7 @@ class Memory:
         branch: str | None = None,
         worktree: str | None = None,
         subagent: bool = False,
+        user_id: str | None = None,
         **project: Unpack[ProjectArguments],
     ) -> results.Brief:
         """Return what an agent should know before it starts, within `budget` tokens.
@@ -322,7 +323,12 @@ class Memory:
         from uams_hybrid.sessions.brief import brief
 
         return brief(
-            self.context, ProjectName(**project), Worktree(worktree, branch), budget, subagent=subagent
+            self.context,
+            ProjectName(**project),
+            Worktree(worktree, branch),
+            budget,
+            subagent=subagent,
+            user_id=user_id,
         )
 
     def remind(
@@ -333,6 +339,7 @@ class Memory:
         seen: Collection[str] = (),
         budget: int = 600,
         semantic: bool = False,
+        user_id: str | None = None,
         **project: Unpack[ProjectArguments],
     ) -> results.Reminder:
         """Return the few memories that bear on `prompt`, but for the ids `seen` and `session` itself.
@@ -341,7 +348,16 @@ class Memory:
         """
         from uams_hybrid.sessions.reminders import remind
 
-        return remind(self.context, ProjectName(**project), prompt, session, seen, budget, semantic=semantic)
+        return remind(
+            self.context,
+            ProjectName(**project),
+            prompt,
+            session,
+            seen,
+            budget,
+            semantic=semantic,
+            user_id=user_id,
+        )
 
     def triggers(self, **project: Unpack[ProjectArguments]) -> results.Triggers:
         """Return hashes of the errors and paths on which `advise` has something to say. Hooks keep them."""
@@ -360,18 +376,19 @@ class Memory:
     def capture(
         self,
         session: str,
-        turns: Sequence[Mapping[str, str]],
+        turns: Sequence[Mapping[str, Any]],
         *,
+        user_id: str | None = None,
         identity: str | None = None,
         **project: Unpack[ProjectArguments],
     ) -> results.CaptureResult:
-        """Add turns to a session, as hooks do. Each has `role` and `text`.
+        """Add turns to a session, as hooks do. Each has `role`, and `text` or `content`.
 
         It may have `time`, `key`, `branch`, `worktree`, and `unattended` ("true") if no person ran it.
         """
         from uams_hybrid.sessions.receiving import receive
 
-        return receive(self.context, identity, session, turns, ProjectName(**project))
+        return receive(self.context, identity, session, turns, ProjectName(**project), user_id)
 
     def rules(
         self,

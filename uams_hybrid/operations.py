@@ -477,6 +477,7 @@ _note = partial(
     Argument, "note", metavar="TEXT", tool_help="What blocks it, how far you got, or what came of it."
 )
 _task_change = partial(_change, takes_id=True)
+_FOR_USER = Argument("user_id", "The person whose conversation it is.", metavar="ID", faces=(CLI, HTTP))
 _WORK = (
     Operation(
         "brief",
@@ -488,6 +489,7 @@ _WORK = (
             *PROJECT,
             *_WORKTREE,
             _flag("subagent", faces=(HTTP,)),
+            _FOR_USER,
         ),
     ),
     Operation(
@@ -498,6 +500,7 @@ _WORK = (
             _list("seen"),
             _number("budget", default=600),
             _flag("semantic"),
+            _FOR_USER,
             *PROJECT,
         ),
     ),
@@ -505,7 +508,13 @@ _WORK = (
     Operation("advise", arguments=(_list("triggers", required=True), _list("seen"), *PROJECT)),
     _change(
         "capture",
-        arguments=(_word("session"), _list("turns", item_kind=OBJECT, required=True), _IDENTITY, *PROJECT),
+        arguments=(
+            _word("session"),
+            _list("turns", item_kind=OBJECT, required=True),
+            _FOR_USER,
+            _IDENTITY,
+            *PROJECT,
+        ),
         stores_text=True,
     ),
     _change(

@@ -229,6 +229,8 @@ def select(catalog: Catalog, criteria: Criteria, now: datetime) -> Selection:
     left_out = criteria.without_rows
     if criteria.injectable_only:
         left_out |= frozenset(catalog.column(_NOT_INJECTABLE, partitions))
+        if not criteria.for_user:  # what an application's users said is for their own conversations
+            left_out |= frozenset(catalog.column("SELECT row FROM memories WHERE user_id > '' AND chatter"))
     if user := criteria.for_user:
         # The engines take a list of rows either way, so they get the shorter one.
         of_others = "FROM memories WHERE user_id != ?"

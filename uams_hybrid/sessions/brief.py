@@ -64,13 +64,15 @@ class _Item(NamedTuple):
     max_tokens: int
 
 
-def brief(context: Context, name: ProjectName, given: Worktree, budget: int, *, subagent: bool) -> Brief:
+def brief(
+    context: Context, name: ProjectName, given: Worktree, budget: int, *, subagent: bool, user_id: str | None
+) -> Brief:
     caller.require_budget(budget)
     scope = context.scope(None, name, allow_unregistered=True)
     if not context.exists:
         return Brief(scope.name, None)
-    criteria, here = caller.injectable(context, scope), caller.current_worktree(context, name, given)
-    captured = bool(scope.project_id) or caller.is_home(context, name)
+    criteria, here = caller.injectable(context, scope, user_id), caller.current_worktree(context, name, given)
+    captured = bool(scope.project_id or user_id) or caller.is_home(context, name)
     code = CodeCheck(context, name, PATIENCE_OF_A_BRIEF)
     code.start(scope.project_id)
     found = context.read(
@@ -98,7 +100,7 @@ def _brief(
     """Return the brief for the worktree `here`. Only if `captured` may a session supply the handoff."""
     catalog, place = view.catalog, Place.active(scope.project_id)
     selection = select(catalog, criteria, now)
-    work = current_work(view, place, now, here, captured=captured)
+    work = current_work(view, place, now, here, captured=captured, person=criteria.for_user)
     rules = [rule for rule in current_rules(view, selection) if rule.origin != SAVED and rule.score >= LIKELY]
     # An entry that was learned from a turn stands among what was said, in fewer tokens.
     learned = outdated_rows(view, selection).union(rule.row for rule in rules)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from uams_hybrid.context import Context
 from uams_hybrid.errors import InvalidInputError
-from uams_hybrid.index.selection import Criteria, Scope, default_user
+from uams_hybrid.index.selection import Criteria, Scope, choose_user
 from uams_hybrid.store.checkouts import Worktree, worktree_of
 from uams_hybrid.store.projects import ProjectName, normalize_path
 from uams_hybrid.vocabulary import SMALLEST_BUDGET
@@ -27,14 +27,18 @@ def current_worktree(context: Context, name: ProjectName, given: Worktree) -> Wo
     return given
 
 
-def own_session(context: Context, session: str) -> str:
-    """Keep one user of the server from adding turns to another's session, under that one's name."""
-    return context.grant.signed(session) if context.grant and session.strip() else session
+def own_session(context: Context, session: str, user_id: str | None = None) -> str:
+    """Keep apart the sessions that two people, or two users of the server, call by one name."""
+    if not session.strip():
+        return session
+    named = session if user_id is None else f"{choose_user(context.root, user_id)}/{session}"
+    return context.grant.signed(named) if context.grant else named
 
 
-def injectable(context: Context, scope: Scope) -> Criteria:
+def injectable(context: Context, scope: Scope, user_id: str | None = None) -> Criteria:
     """Return the criteria for what may be handed over unasked."""
-    return Criteria(scope.layers, scope.project_id, for_user=default_user(context.root), injectable_only=True)
+    person = choose_user(context.root, user_id)
+    return Criteria(scope.layers, scope.project_id, for_user=person, injectable_only=True)
 
 
 def is_home(context: Context, name: ProjectName) -> bool:

@@ -14,7 +14,7 @@ import os
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
-from itertools import count
+from itertools import count, takewhile
 from pathlib import Path
 
 from uams_hybrid.privacy.spans import PRIVATE
@@ -73,6 +73,17 @@ def append(
 
         git.commit_soon(root.path)
     return len(new)
+
+
+def stored_turns(folder: Path, session: str) -> list[tuple[str, str]]:
+    """Return the id and time of each turn that a session has, also of those that were deleted."""
+    found: list[tuple[str, str]] = []
+    for path in takewhile(os.path.lexists, _part_paths(folder, session)):
+        with files.writing(path):
+            turns = conversations.turns(decode_exactly(path.read_bytes())[0], 0)
+        fields = (turn.fields or {} for turn in turns)
+        found += ((str(one.get("entryid")), str(one.get("createdat"))) for one in fields)
+    return found
 
 
 def rank(time: datetime, follows: str | None = None) -> int:
@@ -159,6 +170,7 @@ def _render(session: str, entry_id: str, turn: Turn, follows: str | None) -> str
         "createdAt": turn["time"],
         "branch": turn.get("branch"),
         "worktree": turn.get("worktree"),
+        "userId": turn.get("userId"),
         "unattended": bool(turn.get("unattended")),
         "supersedes": "corrects" in turn and [_id(session, turn, turn["corrects"])],
         "follows": follows,

@@ -56,9 +56,15 @@ def last_handoff(context: Context, name: ProjectName, here: Worktree, *, is_glob
 
 
 def current_work(
-    view: View, place: Place, now: datetime, here: Worktree, *, captured: bool = True
+    view: View,
+    place: Place,
+    now: datetime,
+    here: Worktree,
+    *,
+    captured: bool = True,
+    person: str | None = None,
 ) -> CurrentWork:
-    summaries = latest_summaries(recent_work(view, place, now, here, captured=captured))
+    summaries = latest_summaries(recent_work(view, place, now, here, captured=captured, person=person))
     work = _nearest([one for one in summaries if not one.is_talk], here)
     talks = [one for one in summaries if one.is_talk and (work is None or one.work.where.name == here.name)]
     talk = _nearest(talks, here)

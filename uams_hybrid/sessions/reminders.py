@@ -75,14 +75,15 @@ def remind(
     budget: int,
     *,
     semantic: bool,
+    user_id: str | None,
 ) -> Reminder:
     """Return reminders for `prompt`, but for the ids `seen` and what `session` itself said."""
     caller.require_budget(budget)
     scope = context.scope(None, name, allow_unregistered=True)
     if not context.exists:
         return Reminder()
-    criteria, now = caller.injectable(context, scope), context.clock().astimezone()
-    own = session and caller.own_session(context, session)
+    criteria, now = caller.injectable(context, scope, user_id), context.clock().astimezone()
+    own = session and caller.own_session(context, session, user_id)
     code = CodeCheck(context, name, PATIENCE_OF_A_PROMPT)
 
     def gather(view: View) -> Reminder:

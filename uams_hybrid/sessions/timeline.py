@@ -52,11 +52,19 @@ class _Candidate(NamedTuple):
 
 
 def recent_work(
-    view: View, place: Place, now: datetime, here: Worktree | None, *, captured: bool
+    view: View,
+    place: Place,
+    now: datetime,
+    here: Worktree | None,
+    *,
+    captured: bool,
+    person: str | None = None,
 ) -> list[Work]:
     """Return handoffs and, if `captured`, sessions, oldest first. With no `here`, each worktree is here."""
     sessions: dict[str | None, list[_Candidate]] = defaultdict(list)
-    for file in _latest_first(queries.last_turns(view.catalog, place.partition_key)) if captured else ():
+    for file in (
+        _latest_first(queries.last_turns(view.catalog, place.partition_key, person)) if captured else ()
+    ):
         sessions[file.session].append(file)
     # A handoff that a sync built of a session replaces that session, unless its turns here are as recent.
     handoffs = [

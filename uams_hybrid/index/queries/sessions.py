@@ -72,9 +72,10 @@ def turn_rows(catalog: Catalog, files: list[int]) -> list[int]:
     return [row for *_, row in sorted(rows, key=lambda row: (files.index(row[0]), row[1]))]
 
 
-def last_turns(catalog: Catalog, partition: str) -> list[list[Any]]:
-    """Describe the last turn of each session's file. The key is the file's number; see `_describe`."""
-    return _describe(catalog, partition, "file, max(position)", f"{_IS_TURN} GROUP BY file")
+def last_turns(catalog: Catalog, partition: str, person: str | None) -> list[list[Any]]:
+    """Describe the last turn of each session's file, but for other people's. The key is the file's number."""
+    condition = f"{_IS_TURN} AND (user_id IS NULL OR user_id = ?) GROUP BY file"
+    return _describe(catalog, partition, "file, max(position)", condition, person)
 
 
 def handoffs(catalog: Catalog, partition: str) -> list[list[Any]]:
@@ -92,7 +93,9 @@ def turn_fingerprints(catalog: Catalog) -> dict[str, str]:
     )
 
 
-def _describe(catalog: Catalog, partition: str, key_columns: str, condition: str) -> list[list[Any]]:
+def _describe(
+    catalog: Catalog, partition: str, key_columns: str, condition: str, *values: object
+) -> list[list[Any]]:
     """Return a key, created, source, created_at, follows, session, worktree and branch for each row."""
     rows = catalog.query(
         f"WITH ends (key, position, row, created, source) AS (SELECT {key_columns}, row, created, source "
@@ -100,5 +103,6 @@ def _describe(catalog: Catalog, partition: str, key_columns: str, condition: str
         "json_extract(record, '$.created_at', '$.follows', '$.session', '$.worktree', '$.branch') "
         "FROM ends JOIN records USING (row)",
         partition,
+        *values,
     )
     return [[*columns, *json.loads(fields)] for *columns, fields in rows]
