@@ -1,0 +1,87 @@
+"""Finding a session by what a person types, and the short ids by which sessions are listed."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from uams_hybrid.errors import AmbiguousError, InvalidInputError, NotFoundError
+from uams_hybrid.index.queries import timeline as queries
+from uams_hybrid.index.queries.timeline import SessionFile
+from uams_hybrid.index.view import View
+from uams_hybrid.messages import command
+from uams_hybrid.text.decoding import clean_text
+from uams_hybrid.vocabulary import CAPTURED
+
+_ID_LENGTH = 8
+_WHOLE_UP_TO = 20  # characters of an id that a person chose, which a cut would make unreadable
+_MOST_NAMED = 5
+
+
+class Session(NamedTuple):
+    session_id: str  # as its turns have it: the client's own, and on a server with "@user"
+    project_id: str | None  # of its latest file
+    rows: list[int]  # its turns, as spoken; load them with `View.entries`
+    paths: list[str]  # the files that hold them, from the root
+    deleted_rows: list[int]  # the tombstones of its turns
+
+
+def find_session(view: View, name: str, *, deleted: bool = False) -> Session:
+    """Return the session with this id, or with a turn of this id, or the only one of either that starts so.
+
+    Only with `deleted` is a session found of which nothing but tombstones is left.
+    """
+    wanted = clean_text(name).strip()
+    if not wanted:
+        raise InvalidInputError("the session is blank; " + command("sessions") + " lists their ids")
+    sessions = [files for files in all_sessions(view) if deleted or not all(one.is_deleted for one in files)]
+    found = [files for files in sessions if wanted in _names(files[0].session)]
+    if not found:
+        rows = view.catalog.rows_with_id(wanted) or view.catalog.rows_with_id(wanted.lower())
+        holding = set(queries.files_of(view.catalog, rows))
+        found = [files for files in sessions if files[0].session.lower().startswith(wanted.lower())]
+        found = found or [files for files in sessions if any(one.file in holding for one in files)]
+    if not found:
+        raise NotFoundError(f"no session has the id {wanted[:80]!r}; " + command("sessions") + " lists them")
+    if len(found) > 1:
+        ids = ", ".join(short_id(files, sessions) for files in found[:_MOST_NAMED])
+        raise AmbiguousError(f"{wanted[:80]!r} fits several sessions ({ids}); give one of those")
+    live = [one for one in found[0] if not one.is_deleted]
+    return Session(
+        found[0][0].session,
+        (live or found[0])[-1].project or None,
+        queries.rows_in(view.catalog, [one.file for one in live]),
+        [one.path for one in live],
+        queries.rows_in(view.catalog, [one.file for one in found[0] if one.is_deleted]),
+    )
+
+
+def all_sessions(view: View) -> list[list[SessionFile]]:
+    """Return the files of each session that the caller may see, in order."""
+    sessions: dict[object, list[SessionFile]] = defaultdict(list)
+    for one in queries.session_files(view.catalog):
+        # A client's id is unique, wherever its session went. Two imports may each have a session "1".
+        is_unique = one.source == CAPTURED or len(one.session) > _WHOLE_UP_TO
+        sessions[one.session if is_unique else (one.session, one.project, one.source)].append(one)
+    return list(sessions.values())
+
+
+def short_id(files: Sequence[SessionFile], sessions: Iterable[Sequence[SessionFile]]) -> str:
+    """Return a short name by which `find_session` finds this one among `sessions`."""
+    own = files[0].session
+    start = own[:_ID_LENGTH].lower()
+    alike = [other[0].session for other in sessions if other[0].session[:_ID_LENGTH].lower() == start]
+    if alike.count(own) > 1:
+        return next((one for one in files if not one.is_deleted), files[0]).first_id[:_ID_LENGTH]
+    if len(own) <= _WHOLE_UP_TO:
+        return own
+    # Codex's ids start with the time, so those of one minute start alike.
+    others = [other.lower() for other in alike if other != own]
+    starts = (own[:length] for length in range(_ID_LENGTH, len(own)) if own[length - 1].isalnum())
+    return next((one for one in starts if not any(other.startswith(one.lower()) for other in others)), own)
+
+
+def _names(session: str) -> tuple[str, str]:
+    """Return a session's id, and the same without the user that a server added."""
+    return session, session.rpartition("@")[0]
