@@ -239,3 +239,8 @@ for query in ("proxy", "mailer"):
 """
     done = subprocess.run([sys.executable, "-c", script, root], capture_output=True, text=True, check=True)
     assert done.stdout.splitlines() == ["2 False", "2 True"]
+
+
+def test_a_write_finds_a_rival_in_the_other_language(memory):
+    memory.add("Backups are kept for 30 days.")
+    assert [conflict.kind for conflict in memory.add("备份保留 90 天。").conflicts] == ["contradiction"]

@@ -13,7 +13,7 @@ from uams_hybrid.evaluation.report import Options, render
 
 PAIRS = [
     {"a": "The kiln fires at 900 degrees.", "b": "The kiln fires at 1200 degrees.", "conflict": True},
-    {"a": "Tariq works at Acme.", "b": "Tariq works for Globex.", "conflict": True},
+    {"a": "Tariq works at Acme.", "b": "Tariq earns a living with Globex.", "conflict": True},
     {"a": "用户喜欢李子。", "b": "用户喜欢桃子。", "conflict": False},
 ]
 
@@ -26,7 +26,7 @@ def pairs(tmp_path):
 def test_a_folder_of_pairs_is_recognised(pairs, command):
     (scores,) = json.loads(command("eval", pairs.parent, "--misses"))["sets"]
     assert (scores["name"], scores["precision"], scores["recall"]) == ("mine", 1, 0.5)
-    assert scores["mistakes"] == ["missed: Tariq works at Acme. | Tariq works for Globex."]
+    assert scores["mistakes"] == ["missed: Tariq works at Acme. | Tariq earns a living with Globex."]
 
 
 def test_a_false_alarm_lowers_the_precision(pairs):

@@ -46,7 +46,7 @@ _TRENDS = lexicon.word_set("went gone go goes came come it back bumped scaled") 
 _NOW = lexicon.word_set(NOWADAYS)
 _LEAVING = lexicon.word_set(LEAVING)
 _ROUTINE = r"\b(?:is|are) [a-z]{2,12}ed (?:after|when|once|every|automatically)\b"
-_LONGEST_OPENING = 7  # tokens
+_LONGEST_OPENING = 10  # tokens
 
 
 class Claim(NamedTuple):
@@ -241,7 +241,9 @@ def _present(part: list[Token]) -> _Parts | None:
 def _is_changing(part: list[Token], at: int) -> bool:
     token = part[at]
     is_trend = token.word in _UP_OR_DOWN and at > 0 and part[at - 1].word in _TRENDS
-    return is_trend or token.key == "change" or token.word in (*lexicon.CHANGES_TO, "→", "pushed")
+    # A bare arrow stands for much else: "plan → build → test".
+    is_arrow = token.word == "→" and at <= 2 and sum(other.word == "→" for other in part) == 1
+    return is_trend or is_arrow or token.key == "change" or token.word in (*lexicon.CHANGES_TO, "pushed")
 
 
 def _is_withdrawing(part: list[Token], at: int) -> bool:

@@ -18,7 +18,9 @@ from typing import TYPE_CHECKING
 
 from uams_hybrid.conflicts import judge
 from uams_hybrid.conflicts.judge import CONTRADICTION, FORK, Conflict, Statement, Verdict
+from uams_hybrid.conflicts.lexicon import CHOICE, EXCLUSIONS, stand_ins
 from uams_hybrid.conflicts.notes import Note, load_notes, note_of
+from uams_hybrid.conflicts.sketches import words_of
 from uams_hybrid.context import Context
 from uams_hybrid.entry import Entry
 from uams_hybrid.errors import ModelError
@@ -29,7 +31,7 @@ from uams_hybrid.index.selection import Criteria, Scope, Selection, select
 from uams_hybrid.index.view import View
 from uams_hybrid.result import Progress, Result, no_progress
 from uams_hybrid.text.folding import normalize
-from uams_hybrid.text.tokens import ENGLISH_STOP_WORDS, pairs, script_runs, token_terms, tokens
+from uams_hybrid.text.tokens import ENGLISH_STOP_WORDS, token_terms
 
 if TYPE_CHECKING:
     from uams_hybrid.index.semantic.client import Semantic
@@ -54,6 +56,7 @@ _MEMORIES_PER_QUESTION = 20  # each so many allow one more
 
 # The bounds on what a write does.
 _OPENING = 600  # characters
+_SHORT_NOTE = 100  # for such, translations and alternatives are sought too
 _TERMS_COUNTED = 80
 _TERMS_SOUGHT = 12
 _POSTINGS = 20_000
@@ -182,6 +185,11 @@ def _terms(statement: Statement) -> set[str]:
     terms = {statement.text}
     for clause in statement.headings + statement.clauses:
         terms.update(token.key for token in clause.words if token.weight == 1)
+        # What excludes a word need not share one with it.
+        terms.update(f"/{token.family}" for token in clause.words if token.role == CHOICE)
+        terms.update(
+            f"/{at}" for at, (a, b) in enumerate(EXCLUSIONS) if not (a | b).isdisjoint(clause.weights)
+        )
         terms.update(f"{a.key} {b.key}" for a, b in pairwise(clause.words))
     return terms
 
@@ -215,10 +223,10 @@ def _second_opinions(
 
 def _nearest(view: View, note: Note, selection: Selection) -> list[int]:
     """Return the memories that best match the note's rarest terms."""
-    terms: list[str] = []
-    text = f"{note.written_subject}\n{note.own_title}\n{note.body[:_OPENING]}"
-    for run, unspaced in script_runs(normalize(text)):
-        terms += pairs(run) if unspaced else (term for token in tokens(run) for term in token_terms(token))
+    words = words_of(normalize(f"{note.written_subject}\n{note.own_title}\n{note.body[:_OPENING]}"))
+    if len(note.body) <= _SHORT_NOTE:
+        words += words_of(" ".join(other for word in words for other in stand_ins(word.lower())))
+    terms = [term for word in words for term in token_terms(word)]
     telling = [term for term in dict.fromkeys(terms) if term not in ENGLISH_STOP_WORDS and not term.isdigit()]
     counted = sorted(
         (count, term) for term in telling[:_TERMS_COUNTED] if (count := view.keywords.frequency(term))

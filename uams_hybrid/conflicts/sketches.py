@@ -1,6 +1,6 @@
 """A cheap test of whether two texts share most of their words."""
 
-from uams_hybrid.text.tokens import ENGLISH_STOP_WORDS
+from uams_hybrid.text.tokens import ENGLISH_STOP_WORDS, pairs, script_runs, tokens
 
 _ALIKE = 0.5  # the share of their sketches that two suspects have in common
 _VERY_ALIKE = 0.6  # for larger sketches, which share more by chance
@@ -28,3 +28,8 @@ def sketch(text: str) -> set[str]:
     # Without a final s, "uses" meets "use"; that other words lose theirs does no harm.
     words = set(f"{text.lower()} ".replace(". ", " ").replace(", ", " ").replace("s ", " ").split())
     return words - _STOP_WORDS
+
+
+def words_of(text: str) -> list[str]:
+    """Return the words of a text, and in Chinese each pair of characters."""
+    return [word for run, unspaced in script_runs(text) for word in (pairs if unspaced else tokens)(run)]

@@ -11,6 +11,7 @@ from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from uams_hybrid.conflicts.notes import Note, load_notes
+from uams_hybrid.conflicts.sketches import words_of
 from uams_hybrid.conflicts.updates import announces_change, has_value, may_update, updating_part
 from uams_hybrid.index.queries import conflicts as queries
 from uams_hybrid.index.query import WORD
@@ -19,7 +20,7 @@ from uams_hybrid.index.view import View
 from uams_hybrid.text.fences import without_code_blocks
 from uams_hybrid.text.folding import normalize
 from uams_hybrid.text.sentences import Span, sentences
-from uams_hybrid.text.tokens import STOP_WORDS, WORD_MARK, pairs, script_runs, token_terms, tokens
+from uams_hybrid.text.tokens import STOP_WORDS, WORD_MARK, token_terms
 
 _USER, _ASSISTANT = "user", "assistant"
 _WORK = ("automated", "edit", "failed", "passed", "plan")  # the other roles in an agent's session
@@ -144,14 +145,14 @@ def _weights(view: View, sentence: str) -> dict[str, float]:
 
     Those that stand far from any value count for less, since they seldom say what it is the value of.
     """
-    words = _words(normalize(sentence))
+    words = words_of(normalize(sentence))
     values = [at for at, word in enumerate(words) if has_value(word)]
     far = {word for at, word in enumerate(words) if values and all(abs(at - one) > _NEAR for one in values)}
     own = set(words)
     if len(sentence) <= _SHORT_STATEMENT:
         from uams_hybrid.conflicts.lexicon import stand_ins
 
-        words += _words(" ".join(other for word in words for other in stand_ins(word.lower())))
+        words += words_of(" ".join(other for word in words for other in stand_ins(word.lower())))
     return {
         term: _rarity(view, term) * (_FAR_WEIGHT if word in far else 1)
         for word in words
@@ -163,10 +164,6 @@ def _weights(view: View, sentence: str) -> dict[str, float]:
 
 def _rarity(view: View, term: str) -> float:
     return view.keywords.rarity(term) / view.keywords.highest_rarity
-
-
-def _words(text: str) -> list[str]:
-    return [word for run, unspaced in script_runs(text) for word in (pairs if unspaced else tokens)(run)]
 
 
 def _weighed(text: str, weights: Mapping[str, float]) -> Iterator[tuple[float, str]]:
