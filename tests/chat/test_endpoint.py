@@ -209,6 +209,57 @@ def test_a_server_without_schemas_is_asked_again_and_conflicts_stay(using, serve
     assert answer.method == "model" and "Sources conflict" in answer.answer
 
 
+def completion(content, finish_reason, **message):
+    choice = {"message": {"content": content, **message}, "finish_reason": finish_reason}
+    return json.dumps({"choices": [choice]})
+
+
+def like_ollama(handler):
+    """A reasoning model that thinks unless it is told not to."""
+    if handler.server.requests[-1].get("reasoning_effort") == "none":
+        return handler.send(200, completion('{"ok": 1}', "stop"))
+    return handler.send(200, completion("", "length", reasoning="Let me see."))
+
+
+def like_openai(handler):
+    """A reasoning model that always thinks, and refuses one parameter at a time."""
+    request = handler.server.requests[-1]
+    refusals = {
+        "max_tokens": "Unsupported parameter: 'max_tokens'. Use 'max_completion_tokens' instead.",
+        "temperature": "Unsupported value: 'temperature' does not support 0 with this model.",
+        "reasoning_effort": "Unsupported value: 'reasoning_effort' does not support 'none'.",
+    }
+    for name in filter(request.__contains__, refusals):
+        return handler.send(400, json.dumps({"error": {"message": refusals[name], "param": name}}))
+    has_room = request["max_completion_tokens"] > 1500
+    return handler.send(200, completion('{"ok": 1}', "stop") if has_room else completion(None, "length"))
+
+
+@pytest.mark.parametrize(("model", "requests"), [(like_ollama, 1), (like_openai, 5)])
+def test_a_reasoning_model_answers_and_its_ways_are_found_out_once(server, model, requests):
+    server.replies = [model]
+    endpoint = Endpoint(server.url, "m", None, 60)
+    assert [endpoint.ask("Task.", {}, {}) for _ in range(2)] == [{"ok": 1}] * 2
+    assert len(server.requests) == requests + 1
+    assert "response_format" in server.requests[-1]
+
+
+@pytest.mark.parametrize(
+    ("content", "reason", "requests"),
+    [
+        ('<think>Perhaps {"answer": "Port 1.", "sources": [1]} or', "all 4,400 tokens on reasoning", 2),
+        ('{"answer": "Staging listens', "cut off at 400 tokens", 1),
+    ],
+)
+def test_a_reply_that_the_limit_ended_is_called_that(using, server, content, reason, requests):
+    server.replies = [lambda handler: handler.send(200, completion(content, "length"))]
+    memory = using(server.url)
+    memory.add(FACT)
+    answer = memory.chat(QUESTION)
+    assert (answer.method, len(server.requests)) == ("quotes", requests)
+    assert reason in answer.warnings[0]
+
+
 def test_a_model_that_picks_one_side_of_a_conflict_does_not_hide_the_other(using, server):
     server.replies = [{"answer": "Staging listens on port 9443.", "sources": [1]}]
     memory = using(server.url)
