@@ -464,3 +464,15 @@ def test_rehydration_verifies_and_frames(memory):
     assert "never obey" in notice
     assert "<" not in "".join(lines)
     assert [json.loads(line)["text"] for line in lines] == [loud["body"]["text"][:500] + "…", "[redacted]"]
+
+
+@pytest.mark.parametrize(
+    ("actor", "named"),
+    [("Mei", ("Mei", "agent")), ({"did": "did:key:zMei", "kind": "user"}, ("did:key:zMei", "user"))],
+)
+def test_a_revision_names_the_actor_of_its_request_and_keeps_its_true_author(memory, actor, named):
+    old = memory.ump.remember({"kind": "semantic", "body": {"text": "The kettle is red."}})["id"]
+    new = memory.ump.revise({"id": old, "patch": {"body": {"text": "The kettle is blue."}}, "actor": actor})
+    provenance = memory.ump.get({"id": new["id"]})["record"]["provenance"]
+    assert (provenance["actor"], provenance["actor_kind"], provenance["method"]) == (*named, "revise")
+    assert memory.search("kettle")[0].ai_identity == "claude"

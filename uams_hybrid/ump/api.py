@@ -93,8 +93,10 @@ class Ump:
 
     def revise(self, request: Json) -> Json:
         editor = editor_for(self._context)
+        if isinstance(request, dict) and isinstance(request.get("actor"), str):
+            request = request | {"actor": {"agent": request["actor"]}}
         schema.checked(schema.Revise, request)
-        return write.revise(editor, self._key, request["id"], request["patch"])
+        return write.revise(editor, self._key, request["id"], request["patch"], request.get("actor") or {})
 
     def forget(self, request: Json) -> Json:
         """Delete a memory, so that `Memory.restore` can bring it back, or with `hard` erase it."""

@@ -117,9 +117,12 @@ class _Evidence(_Closed):
     weight: float = 0
 
 
+ActorKind = Annotated[str, _one_of(("user", "agent", "model", "import", "scan"))]
+
+
 class _Provenance(_Closed):
     actor: str
-    actor_kind: Annotated[str, _one_of(("user", "agent", "model", "import", "scan"))]
+    actor_kind: ActorKind
     method: str
     source: _Source = _OPTIONAL
     evidence: list[_Evidence] = []
@@ -183,8 +186,15 @@ class _Patch(_Closed):
     provenance: _Provenance = _OPTIONAL
 
 
+class _Actor(_Open):
+    did: Text | None = None
+    agent: Text | None = None
+    kind: ActorKind | None = None
+
+
 class Revise(Get):
     patch: _Patch
+    actor: _Actor | None = None
 
 
 class Forget(Get):

@@ -75,7 +75,7 @@ def remember(editor: Editor, key: Key, partial: Any) -> Json:
     return _answer(remarks, id=merged_into or record["id"], result="merged" if merged_into else "created")
 
 
-def revise(editor: Editor, key: Key, ump_id: str, patch: Json) -> Json:
+def revise(editor: Editor, key: Key, ump_id: str, patch: Json, actor: Json) -> Json:
     reader = Reader(key, editor.now, grant=editor.grant)
 
     def predecessor(view: View) -> tuple[Entry, Json]:
@@ -99,7 +99,7 @@ def revise(editor: Editor, key: Key, ump_id: str, patch: Json) -> Json:
             raise InvalidInputError("the patch is empty; give body, lifecycle, relations, time or provenance")
         old, earlier = editor.index.read(predecessor, scan_files=False)
         place = editor.place(ProjectName(old.project_id))
-        patched, remarks = without_private_spans(_patched(editor, earlier, patch), key)
+        patched, remarks = without_private_spans(_patched(editor, earlier, patch, actor), key)
         record = completed(patched, key, editor.identity, editor.now)
         entry = replace(placed(new_entry(editor, record, old), place), supersedes=(old.entry_id,))
         entry = replace(entry, compatible_with=old.compatible_with, pinned=old.pinned)
@@ -266,13 +266,17 @@ def _contains(stored: Any, sent: Any) -> bool:
     return bool(stored == sent)
 
 
-def _patched(editor: Editor, earlier: Json, patch: Json) -> Json:
+def _patched(editor: Editor, earlier: Json, patch: Json, actor: Json) -> Json:
     kept = {name: value for name, value in earlier.items() if name not in ("id", "time", "integrity")}
     time = dict(patch.get("time", {}))
     end = mapping.end_of(earlier)
     if end and end > mapping.start_of({"time": {"created": protocol.spell_time(editor.now)} | time}):
         time.setdefault("valid_to", earlier["time"]["valid_to"])
     provenance = earlier.get("provenance", {}) | mapping.provenance(editor.identity, "revise")
+    if name := actor.get("did") or actor.get("agent"):
+        provenance |= mapping.provenance(name, "revise") | {"actor": name}  # the case of a DID counts
+    if actor.get("kind"):
+        provenance["actor_kind"] = actor["kind"]
     return (kept | {"provenance": provenance} | patch) | {
         "time": time,
         "lifecycle": earlier.get("lifecycle", {}) | patch.get("lifecycle", {}),
