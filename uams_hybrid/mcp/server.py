@@ -2,13 +2,9 @@
 
 from __future__ import annotations
 
-import io
-import json
 import os
-import re
 import signal
-import sys
-from collections.abc import Callable, Coroutine, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import anyio
@@ -19,6 +15,7 @@ from mcp.shared.message import SessionMessage
 
 from uams_hybrid import __version__
 from uams_hybrid.errors import UamsError
+from uams_hybrid.mcp.lines import take_standard_input
 from uams_hybrid.mcp.tools import TOOLS, Tool
 from uams_hybrid.mcp.ump_tools import UMP_TOOLS, UmpTool
 from uams_hybrid.memory import Memory
@@ -38,17 +35,8 @@ _UMP_READING = (
 _UMP_WRITING = (
     " Save lasting facts, decisions and preferences with ump_remember; when one changes, use ump_revise."
 )
-
-MAX_REQUEST_CHARACTERS = 32_000_000
-
-Send = Callable[[types.JSONRPCError], Coroutine[None, None, None]]
-
-_END_CHARACTERS = 1000
-# A request's id stands before its parameters or after them, with at most plain members on its outer side.
-_ID = r'"id"\s*:\s*(-?[1-9][0-9]{0,17}|0|"[^"\\\x00-\x1f]*")'
-_PLAIN_MEMBER = r'"\w+"\s*:\s*"[^"]*"'
-_LEADING_ID = re.compile(rf"\s*\{{\s*(?:{_PLAIN_MEMBER}\s*,\s*)*?{_ID}\s*,")
-_TRAILING_ID = re.compile(rf",\s*{_ID}(?:\s*,\s*{_PLAIN_MEMBER})*\s*\}}\s*\Z")
+# Claude Code otherwise hides a server's tools behind a search of its own.
+_ALWAYS_LOADED = {"anthropic/alwaysLoad": True}
 
 
 def build_server(
@@ -94,10 +82,10 @@ def serve(memory: Memory, *, read_only: bool, tools: Sequence[Tool] = TOOLS) -> 
             memory, read_only=read_only, tools=tools, folder=next(filter(None, working_folders()), None)
         )
 
-        async def refuse(reply: types.JSONRPCError) -> None:
+        async def refuse(reply: Any) -> None:
             await outgoing.send(SessionMessage(reply))
 
-        async with _take_standard_input(refuse) as lines, stdio_server(lines) as (incoming, outgoing):
+        async with take_standard_input(refuse) as lines, stdio_server(lines) as (incoming, outgoing):
             await server.run(incoming, outgoing, server.create_initialization_options())
 
     # Python's own handling of Ctrl-C would wait for the thread that reads the next request.
@@ -112,11 +100,15 @@ def _listed(tool: Tool) -> types.Tool:
     hints = types.ToolAnnotations(
         read_only_hint=tool.read_only,
         destructive_hint=tool.destructive,
-        idempotent_hint=True,
+        idempotent_hint=tool.read_only or tool.idempotent,
         open_world_hint=False,
     )
     return types.Tool(
-        name=tool.name, description=tool.description, input_schema=tool.schema, annotations=hints
+        name=tool.name,
+        description=tool.description,
+        input_schema=tool.schema,
+        annotations=hints,
+        _meta=_ALWAYS_LOADED,
     )
 
 
@@ -124,45 +116,3 @@ def _text_result(text: str, *, is_error: bool) -> types.CallToolResult:
     # A file name that is not valid text would break the SDK's encoder.
     safe = text.encode(errors="backslashreplace").decode()
     return types.CallToolResult(content=[types.TextContent(type="text", text=safe)], is_error=is_error)
-
-
-class _Lines(io.TextIOWrapper):
-    """The lines that a client sends. The SDK would read one of any length into memory."""
-
-    def __init__(self, descriptor: int, send: Send) -> None:
-        super().__init__(open(descriptor, "rb"), encoding="utf-8", errors="replace")  # noqa: SIM115
-        self._send = send
-
-    def readline(self, size: int = -1, /) -> str:  # type: ignore[override]
-        """Return the next line that is within the limit, and refuse those before it."""
-        while _is_cut(line := super().readline(MAX_REQUEST_CHARACTERS)):
-            start, end = line[:_END_CHARACTERS], line[-_END_CHARACTERS:]
-            while _is_cut(line):
-                line = super().readline(MAX_REQUEST_CHARACTERS)
-                end = (end + line[-_END_CHARACTERS:])[-_END_CHARACTERS:]
-            anyio.from_thread.run(self._send, _refusal(start, end))
-        return line
-
-
-def _is_cut(line: str) -> bool:
-    return len(line) == MAX_REQUEST_CHARACTERS and not line.endswith("\n")
-
-
-def _refusal(start: str, end: str) -> types.JSONRPCError:
-    found = _LEADING_ID.match(start) or _TRAILING_ID.search(end)
-    message = (
-        f"the request is over {MAX_REQUEST_CHARACTERS:,} characters and was not run; send less at a time"
-    )
-    return types.JSONRPCError(
-        jsonrpc="2.0",
-        id=json.loads(found[1]) if found else None,
-        error=types.ErrorData(code=types.INVALID_REQUEST, message=message),
-    )
-
-
-def _take_standard_input(send: Send) -> anyio.AsyncFile[str]:
-    """Return standard input, and leave none for child processes, which would swallow requests."""
-    lines = _Lines(os.dup(sys.stdin.fileno()), send)
-    with open(os.devnull, "rb") as nothing:
-        os.dup2(nothing.fileno(), sys.stdin.fileno())
-    return anyio.wrap_file(lines)

@@ -56,7 +56,8 @@ class Tool(NamedTuple):
     required: tuple[str, ...] = ()
     read_only: bool = True
     writing_arguments: tuple[str, ...] = ()  # if the tool only reads without them
-    destructive: bool = False
+    destructive: bool = False  # it can remove a memory
+    idempotent: bool = False  # a second such call changes nothing more
 
     @property
     def schema(self) -> Schema:
