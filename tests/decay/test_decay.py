@@ -210,10 +210,10 @@ def test_a_read_only_view_logs_no_use(root, memory):
 
 
 def test_retention_breaks_a_tie_but_an_old_exact_answer_still_wins(memory, clock):
-    used = memory.write("Port", "the service port is open to alpha").entry_id
+    used = memory.write("Port", "the service port was opened for alpha").entry_id
     exact = memory.write("Port", "the billing service port is 8443").entry_id
     clock.day = 1000
-    newer = memory.write("Port", "the service port is open to gamma").entry_id
+    newer = memory.write("Port", "the service port was opened for gamma").entry_id
     clock.day = 1200
     assert [hit.entry_id for hit in memory.search("service port open")][:2] == [newer, used]
     memory.feedback(used)
