@@ -35,14 +35,25 @@ def read_time(text: str) -> datetime | None:
     return with_zone(found[0]) if len(found) == 1 else None
 
 
-def parse_time(value: str | datetime | None, name: str, *, whole_day: bool = False) -> datetime | None:
-    """Read an argument called `name`. With `whole_day`, a bare date stands for its last moment."""
+def parse_time(
+    value: str | datetime | None, name: str, *, whole_day: bool = False, now: datetime | None = None
+) -> datetime | None:
+    """Read an argument called `name`. With `now`, words such as "last week" are read too.
+
+    A bare date or a period stands for its first moment or, with `whole_day`, for its last.
+    """
     if value is None:
         return None
     if isinstance(value, datetime):
         return with_zone(value)
     value = str(value)  # such as a `date`
     moment = read_time(value)
+    if moment is None and now and not _readings(value.strip()):
+        from uams_hybrid.text.dates.bounds import first_and_last
+
+        if not (bounds := first_and_last(value, local(now))):
+            raise InvalidInputError(name + " " + why_not_a_time(value) + ', or as "yesterday" or "last week"')
+        return with_zone(bounds[whole_day])
     if moment is None:
         raise InvalidInputError(name + " " + why_not_a_time(value))
     is_bare = (moment.hour, moment.minute) == (0, 0) and ":" not in value and "T0" not in value

@@ -21,10 +21,11 @@ Fields = dict[str, Any]
 _ID_LENGTH = 8
 _IN_HEADING = (
     *("title", "body", "snippet", "line", "signals", "highlights", "schemaVersion", "contentDigest"),
-    *("layer", "memoryType", "aiIdentity", "tier", "pinned", "goneFromCode", "movedInCode"),
+    *("layer", "memoryType", "aiIdentity", "tier", "pinned", "goneFromCode", "movedInCode", "projectName"),
 )
 _PLACES = {"project-active": "project", "project-archive": "archived"}
 _OPENING_LENGTH = 160
+_NEIGHBOUR_LENGTH = 1200
 
 
 def render(fields: Fields, detail: str | None) -> str:
@@ -33,6 +34,8 @@ def render(fields: Fields, detail: str | None) -> str:
         return _entry(fields, full=detail != "simple")
     if "versions" in fields:
         return _history(fields)
+    if "earlier" in fields:
+        return _neighbours(fields, detail)
     if "chatterLeftOut" in fields:
         return _page(fields, detail)
     entries = [_entry(entry, full=detail == "detail") for entry in fields["entries"]]
@@ -118,7 +121,7 @@ def event_line(event: Fields) -> str:
 
 def _could_widen(fields: Fields) -> bool:
     # With warnings, --semantic may have been given, and have fallen back.
-    return fields.get("mode") == "keyword" and not fields["warnings"]
+    return fields.get("mode") == "keyword" and bool(fields["query"]) and not fields["warnings"]
 
 
 def _page(fields: Fields, detail: str | None) -> str:
@@ -130,6 +133,24 @@ def _page(fields: Fields, detail: str | None) -> str:
     if fields["chatterLeftOut"]:
         closing.append(f"--include-chatter adds {fields['chatterLeftOut']:,} said in sessions.")
     return "\n\n".join([*entries, "\n".join(closing)])
+
+
+def _neighbours(fields: Fields, detail: str | None) -> str:
+    """Show turns as a conversation. The one asked for is marked, and only it is never shortened."""
+    blocks = [f"… {amount(fields['earlier'], 'earlier turn')}"] if fields["earlier"] else []
+    for entry in fields["entries"]:
+        is_asked, text = entry["entryId"] == fields["entryId"], entry["body"].rstrip("\n")
+        if not (is_asked or detail == "detail") and len(text) > _NEIGHBOUR_LENGTH:
+            text = f"{text[:_NEIGHBOUR_LENGTH]}… ({len(text) - _NEIGHBOUR_LENGTH:,} more characters)"
+        is_turn = entry["session"] and entry["memoryType"] != "handoff"
+        facts = dotted(short_id(entry["entryId"]), moment(entry["createdAt"])) if is_turn else _facts(entry)
+        is_titled = not (is_turn or text.startswith(entry["title"].removesuffix("…")))
+        heading = dotted(facts, is_turn and entry["supersededBy"] and "superseded")
+        heading = _styled(f"{'> ' * is_asked}{heading}", fg="cyan", bold=is_asked)
+        text = f"{one_line(entry['title'])}\n{text}" if is_titled else text
+        blocks.append(f"{heading}\n{indent(harmless(text), '  ')}")
+    blocks += [f"… {amount(fields['later'], 'later turn')}"] if fields["later"] else []
+    return "\n\n".join(blocks)
 
 
 def _opening(body: str) -> str:
@@ -160,12 +181,15 @@ def _facts(entry: Fields) -> str:
     if "kb" in entry:
         page = entry["page"] and f"page {entry['page']}"
         return dotted(short_id(entry["entryId"]), f"{entry['kb']}/{entry['file']}", page)
+    is_named = "projectName" in entry and entry["layer"] == "project-active"
+    place = None if is_named else _PLACES.get(entry["layer"])
     return dotted(
         short_id(entry["entryId"]),
         entry["memoryType"],
         day(entry["createdAt"]),
         entry["aiIdentity"] and f"by {entry['aiIdentity']}",
-        "deleted" if entry["status"] == "deleted" else _PLACES.get(entry["layer"]),
+        entry.get("projectName") and f"in {entry['projectName']}",
+        "deleted" if entry["status"] == "deleted" else place,
         entry["supersededBy"] and "superseded",
         entry["userId"] and f"about {entry['userId']}",
         entry["tier"] != "hot" and entry["tier"],

@@ -8,7 +8,8 @@ To add a filter, give `Filters` a field and `_conditions` a line.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
 from datetime import datetime
 from typing import NamedTuple
 
@@ -17,10 +18,10 @@ from uams_hybrid.errors import InvalidInputError, NotFoundError
 from uams_hybrid.index.catalog import IN_LIST, SUPERSESSIONS, Catalog, subject_key
 from uams_hybrid.messages import option
 from uams_hybrid.store.places import KB, Place
-from uams_hybrid.store.projects import PathLike, ProjectName, Registry
+from uams_hybrid.store.projects import PathLike, Project, ProjectName, Registry
 from uams_hybrid.store.root import Root
 from uams_hybrid.text.decoding import clean_text
-from uams_hybrid.times import parse_time
+from uams_hybrid.times import parse_time, utc_now
 from uams_hybrid.vocabulary import (
     DELETED,
     GLOBAL,
@@ -36,7 +37,9 @@ from uams_hybrid.vocabulary import (
 
 Condition = tuple[str, object]  # a test in SQL on the table `memories`, and the value for its one `?`
 
-_NOT_FOR_DOCUMENTS = ("scope", "memory_type", "confidence", "subject", "user_id", "as_of")
+ALL_PROJECTS = "all-projects"  # the name of the scope that `all_projects` gives
+
+_NOT_FOR_DOCUMENTS = ("scope", "memory_type", "confidence", "subject", "user_id", "as_of", "file")
 _ABOUT_USER_OR_NOBODY = "(user_id IS NULL OR user_id = ?)"
 # The tier that `View.load` gives a memory. Of two, "cold" sorts first.
 _TIER = f"""coalesce((
@@ -67,6 +70,8 @@ class Filters(NamedTuple):
     project_path: PathLike | None = None
     workspace_path: PathLike | None = None
     allow_unregistered: bool = False
+    all_projects: bool = False
+    file: str | None = None  # it takes the index to tell; see `sessions/file_history.py`
     user_id: str | None = None
     all_users: bool = False
     author: str | None = None
@@ -91,6 +96,7 @@ class Scope(NamedTuple):
     layers: tuple[str, ...]
     project_id: str | None = None
     warnings: tuple[str, ...] = ()
+    project_names: Mapping[str, str] = {}  # by id, of all that it covers, if it was widened to all
 
 
 class Criteria(NamedTuple):
@@ -108,6 +114,7 @@ class Criteria(NamedTuple):
     about_user: str | None = None  # a listing also leaves out what is about nobody
     without_rows: frozenset[int] = frozenset()
     injectable_only: bool = False  # for a brief or a reminder, which leave out what is not injectable
+    project_names: Mapping[str, str] = {}  # as in a `Scope`
 
     @property
     def partition_keys(self) -> tuple[str, ...]:
@@ -115,8 +122,13 @@ class Criteria(NamedTuple):
         if self.as_of and PROJECT_ACTIVE in layers:
             layers.add(PROJECT_ARCHIVE)  # what is archived now may have been active then
         return tuple(
-            Place(layer, None if layer == GLOBAL else self.project_id).partition_key for layer in layers
+            Place(layer, project).partition_key
+            for layer in layers
+            for project in ([None] if layer == GLOBAL else self.project_names or [self.project_id])
         )
+
+    def among(self, rows: Collection[int]) -> Criteria:
+        return self._replace(conditions=(*self.conditions, (f"row {IN_LIST}", list(rows))))
 
 
 class Selection(NamedTuple):
@@ -133,13 +145,18 @@ class Selection(NamedTuple):
         return row not in self.hidden and (self.only is None or row in self.only)
 
 
-def resolve_filters(root: Root, registry: Registry, filters: Filters) -> Criteria:
+def resolve_filters(
+    root: Root, registry: Registry, filters: Filters, now: datetime | None = None
+) -> Criteria:
     """Check and parse a caller's filters. The registry decides which projects the caller may name."""
     if filters.tier and filters.tier.lower() not in TIERS:
         raise InvalidInputError(f"the tier must be one of {', '.join(TIERS)}")
-    as_of = parse_time(filters.as_of, option("as_of"))
+    now = now or utc_now()
+    as_of = parse_time(filters.as_of, option("as_of"), now=now)
     if _as_tuple(filters.kb):
         scope = _knowledge_scope(root, registry, filters)
+    elif filters.all_projects:
+        scope = _widest_scope(registry, filters, as_of)
     else:
         scope = resolve_scope(
             registry,
@@ -156,12 +173,13 @@ def resolve_filters(root: Root, registry: Registry, filters: Filters) -> Criteri
         scope.project_id,
         scope.name,
         scope.warnings,
-        _conditions(filters),
+        _conditions(filters, now),
         as_of,
         include_superseded=filters.include_superseded or is_archive,
         include_expired=filters.include_expired or is_archive,
         for_user=user,
         about_user=filters.user_id and user,
+        project_names=scope.project_names,
     )
 
 
@@ -275,7 +293,7 @@ def listing_query(catalog: Catalog, criteria: Criteria, now: datetime) -> tuple[
     return _matching(conditions)
 
 
-def _conditions(filters: Filters) -> tuple[Condition, ...]:
+def _conditions(filters: Filters, now: datetime) -> tuple[Condition, ...]:
     """Translate the filters that test a memory's own fields. A blank one tests nothing."""
     texts = [
         ("type = ?", filters.memory_type),
@@ -286,10 +304,9 @@ def _conditions(filters: Filters) -> tuple[Condition, ...]:
         (f"{_TIER} = ?", filters.tier),
         *(("instr(tags, char(10) || ? || char(10))", tag) for tag in _as_tuple(filters.tags)),
     ]
-    times = [
-        ("created >= ?", parse_time(filters.since, option("since"))),
-        ("created <= ?", parse_time(filters.until, option("until"), whole_day=True)),
-    ]
+    since = parse_time(filters.since, option("since"), now=now)
+    until = parse_time(filters.until, option("until"), whole_day=True, now=now)
+    times = [("created >= ?", since), ("created <= ?", until)]
     return (
         *((test, match_key(clean_text(text))) for test, text in texts if text and text.strip()),
         *((test, moment.timestamp()) for test, moment in times if moment),
@@ -328,6 +345,30 @@ def _outdated_rows(catalog: Catalog, criteria: Criteria, now: datetime) -> tuple
         expired = catalog.column("SELECT row FROM memories WHERE valid_until <= ?", moment)
         expired += catalog.column("SELECT row FROM memories WHERE valid_from > ?", moment)
     return superseded, expired
+
+
+def _widest_scope(registry: Registry, filters: Filters, as_of: datetime | None) -> Scope:
+    """Cover every project that the registry shows to the caller, wherever the caller stands."""
+    if filters.scope == GLOBAL:
+        both = option("all_projects") + " and " + option("scope", GLOBAL)
+        raise InvalidInputError(both + " exclude each other; give one of them")
+    if not registry.projects:
+        return Scope(ALL_PROJECTS, (GLOBAL,))
+    any_project = ProjectName(registry.projects[0].project_id)
+    scope = resolve_scope(
+        registry, filters.scope, any_project, as_of=as_of, include_archived=filters.include_archived
+    )
+    return Scope(filters.scope or ALL_PROJECTS, scope.layers, project_names=_names_of(registry.projects))
+
+
+def _names_of(projects: Sequence[Project]) -> dict[str, str]:
+    """Name each project as a person would: by its folder or repository, or else by its id."""
+    names = {}
+    for project in projects:
+        places = (project.normalized_project_path, *project.repository_keys, project.project_id)
+        names[project.project_id] = next(filter(None, places)).rstrip("/").rpartition("/")[2]
+    counts = Counter(names.values())
+    return {key: name if counts[name] == 1 else f"{name} ({key[:13]})" for key, name in names.items()}
 
 
 def _knowledge_scope(root: Root, registry: Registry, filters: Filters) -> Scope:

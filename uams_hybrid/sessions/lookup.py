@@ -24,22 +24,18 @@ class Session(NamedTuple):
     project_id: str | None  # of its latest file
     rows: list[int]  # its turns, as spoken; load them with `View.entries`
     paths: list[str]  # the files that hold them, from the root
-    deleted_rows: list[int]  # the tombstones of its turns
 
 
-def find_session(view: View, name: str, *, deleted: bool = False) -> Session:
-    """Return the session with this id, or with a turn of this id, or the only one of either that starts so.
-
-    Only with `deleted` is a session found of which nothing but tombstones is left.
-    """
+def find_session(view: View, name: str) -> Session:
+    """Return the only session whose own id, or else the id of one of whose turns, is `name` or starts so."""
     wanted = clean_text(name).strip()
     if not wanted:
         raise InvalidInputError("the session is blank; " + command("sessions") + " lists their ids")
-    sessions = [files for files in all_sessions(view) if deleted or not all(one.is_deleted for one in files)]
+    sessions = all_sessions(view)
     found = [files for files in sessions if wanted in _names(files[0].session)]
     if not found:
         rows = view.catalog.rows_with_id(wanted) or view.catalog.rows_with_id(wanted.lower())
-        holding = set(queries.files_of(view.catalog, rows))
+        holding = set(queries.files_of(view.catalog, rows).values())
         found = [files for files in sessions if files[0].session.lower().startswith(wanted.lower())]
         found = found or [files for files in sessions if any(one.file in holding for one in files)]
     if not found:
@@ -47,14 +43,9 @@ def find_session(view: View, name: str, *, deleted: bool = False) -> Session:
     if len(found) > 1:
         ids = ", ".join(short_id(files, sessions) for files in found[:_MOST_NAMED])
         raise AmbiguousError(f"{wanted[:80]!r} fits several sessions ({ids}); give one of those")
-    live = [one for one in found[0] if not one.is_deleted]
-    return Session(
-        found[0][0].session,
-        (live or found[0])[-1].project or None,
-        queries.rows_in(view.catalog, [one.file for one in live]),
-        [one.path for one in live],
-        queries.rows_in(view.catalog, [one.file for one in found[0] if one.is_deleted]),
-    )
+    (files,) = found
+    rows = queries.rows_in(view.catalog, [one.file for one in files])
+    return Session(files[0].session, files[-1].project or None, rows, [one.path for one in files])
 
 
 def all_sessions(view: View) -> list[list[SessionFile]]:
@@ -73,7 +64,7 @@ def short_id(files: Sequence[SessionFile], sessions: Iterable[Sequence[SessionFi
     start = own[:_ID_LENGTH].lower()
     alike = [other[0].session for other in sessions if other[0].session[:_ID_LENGTH].lower() == start]
     if alike.count(own) > 1:
-        return next((one for one in files if not one.is_deleted), files[0]).first_id[:_ID_LENGTH]
+        return files[0].first_id[:_ID_LENGTH]
     if len(own) <= _WHOLE_UP_TO:
         return own
     # Codex's ids start with the time, so those of one minute start alike.

@@ -23,7 +23,7 @@ _MAX_REPLY_BYTES = 50
 _MIN_REQUEST_TOKENS = 8  # "hi" and "继续" are no goal
 _UNANSWERED = "last asked, with no answer yet: "
 _INHERITED = "planned before: "
-_LATEST = " — latest request: "
+LATEST = " — latest request: "
 
 _LIST_MARK = r"^(?:[-*•] |\d{1,2}[.)] |\d{1,2}、)"
 _DEAD_END = (
@@ -115,7 +115,7 @@ class Activity:
         unanswered = [_UNANSWERED + prompts[-1]] if is_unanswered else []
         return from_entry(
             self._turns[-1],
-            _LATEST.join(map(_shorten, goals)),
+            LATEST.join(map(_shorten, goals)),
             built=True,
             done=_items(self._edited_files(), done[:3], self._plan_items("- [x] ")),
             dead_ends=_items(dead_ends[-3:], self._failing_commands()),
@@ -129,7 +129,7 @@ class Activity:
         own = self.handoff()
         goals = [earlier.goal] if earlier.goal else []
         if self.requests:
-            goals = [*(goal.partition(_LATEST)[0] for goal in goals), _shorten(self.requests[-1])]
+            goals = [*(goal.partition(LATEST)[0] for goal in goals), _shorten(self.requests[-1])]
         passed = set(map(normalize_command, self._texts(PASSED)))
         dead_ends = (
             text
@@ -143,12 +143,20 @@ class Activity:
         )
         return replace(
             own,
-            goal=_LATEST.join(goals) or own.goal,
+            goal=LATEST.join(goals) or own.goal,
             done=_merge(own.done, earlier.done),
             dead_ends=_merge(own.dead_ends, dead_ends),
             open_questions=_merge(own.open_questions, () if earlier.built else earlier.open_questions),
             next_steps=_merge(own.next_steps, planned),
         )
+
+    def edited_paths(self) -> list[str]:
+        """Return the edited files, the latest first."""
+        return list(dict.fromkeys(path for text in self._texts(EDIT)[::-1] for path in text.splitlines()))
+
+    def outcome(self, handoff: Handoff) -> list[str]:
+        """Return what its handoff gives as done, but for the list of files."""
+        return list(handoff.done[bool(self.edited_paths()) :])
 
     def _texts(self, role: str) -> list[str]:
         return [text for speaker, text in self._said if speaker == role]
@@ -182,7 +190,7 @@ class Activity:
 
     def _edited_files(self) -> list[str]:
         """Return one item that names the edited files, the latest first; or none."""
-        paths = list(dict.fromkeys(path for text in self._texts(EDIT)[::-1] for path in text.splitlines()))
+        paths = self.edited_paths()
         more = f" and {len(paths) - _MAX_FILES} more" if len(paths) > _MAX_FILES else ""
         return [f"edited {', '.join(paths[:_MAX_FILES])}{more}"] if paths else []
 
