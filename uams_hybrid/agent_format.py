@@ -70,6 +70,7 @@ def _entry_block(entry: Fields, detail: str | None) -> str:
     facts += [
         f"by {entry['aiIdentity'] or 'unknown'}",
         entry["supersededBy"] and "superseded",
+        entry.get("feedback") == "wrong" and "marked wrong",
         entry["status"] != "active" and entry["status"],
         entry["session"] and entry["confidence"] == "tentative" and "said in a session",
         entry["covers"] and f"digest of {len(entry['covers'])}",

@@ -8,7 +8,7 @@ from typing import Any
 
 from uams_hybrid.result import Result
 from uams_hybrid.text.decoding import normalized
-from uams_hybrid.vocabulary import ALWAYS, GLOBAL, HOT
+from uams_hybrid.vocabulary import ALWAYS, GLOBAL, HOT, WRONG
 
 SCHEMA_VERSION = 2
 
@@ -53,6 +53,7 @@ class Entry(Result):
     user_id: str | None = None  # the person that it is about
     pinned: bool = False
     inject: str | None = None  # "always" or "never"; see `is_injectable`
+    feedback: str | None = None  # "wrong" or "useless", if someone said so
     tier: str = HOT
     digest_id: str | None = None  # of the digest that makes it warm or cold
     covers: tuple[str, ...] = ()  # only for a digest: the memories that it stands for
@@ -83,6 +84,8 @@ class Entry(Result):
     @property
     def is_injectable(self) -> bool:
         """Tell whether briefs and reminders may hand this over unasked. A search finds it either way."""
+        if self.feedback == WRONG:
+            return False
         if self.inject:
             return self.inject == ALWAYS
         # An imported note has its file's name for an id. One that is in no project may well be a diary.

@@ -23,6 +23,10 @@ HOT, WARM, COLD = "hot", "warm", "cold"
 TIERS = (HOT, WARM, COLD)
 KEY_LENGTH = 8  # characters of a `body_key` that a digest's line keeps
 FEEDBACK_OUTCOMES = ("followed", "overridden", "ignored", "contradicted")
+WRONG, USELESS = "wrong", "useless"  # the values of an entry's `feedback`
+PLAIN_OUTCOMES = {"helpful": "followed", WRONG: "contradicted", USELESS: "ignored"}
+CURRENT_SESSION = "current"  # how an agent names its own session, whose id only a hook knows
+MOVED = " (moved)"  # ends the source of an imported memory that was moved out of its source's place
 
 MEMORY_TYPES = (
     "note",

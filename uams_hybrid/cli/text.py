@@ -191,6 +191,7 @@ def _facts(entry: Fields) -> str:
         entry.get("projectName") and f"in {entry['projectName']}",
         "deleted" if entry["status"] == "deleted" else place,
         entry["supersededBy"] and "superseded",
+        entry.get("feedback") and f"marked {entry['feedback']}",
         entry["userId"] and f"about {entry['userId']}",
         entry["tier"] != "hot" and entry["tier"],
         entry["pinned"] and "pinned",

@@ -22,7 +22,16 @@ from uams_hybrid.store.frontmatter import Fields, list_field, tags_field, text_f
 from uams_hybrid.store.places import TRASH, Place, archived_path, place_of
 from uams_hybrid.text.decoding import clean_text, decode, decode_exactly, encode_like
 from uams_hybrid.times import read_time, why_not_a_time
-from uams_hybrid.vocabulary import ALWAYS, ARCHIVED, CONFIDENCES, DELETED, NEVER, PROJECT_ARCHIVE
+from uams_hybrid.vocabulary import (
+    ALWAYS,
+    ARCHIVED,
+    CONFIDENCES,
+    DELETED,
+    NEVER,
+    PROJECT_ARCHIVE,
+    USELESS,
+    WRONG,
+)
 
 UNDATED = datetime.fromtimestamp(0, UTC)
 CREATED_KEYS = ("createdat", "created", "date")
@@ -326,6 +335,7 @@ class _EntryReader:
             user_id=text_field(fields, "userid"),
             pinned=word_field(fields, "pinned") in _YES,
             inject=inject and (ALWAYS if inject in (ALWAYS, *_YES) else NEVER),
+            feedback=said if (said := word_field(fields, "feedback")) in (WRONG, USELESS) else None,
             ump=text_field(fields, "ump"),
         )
 

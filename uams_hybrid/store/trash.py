@@ -19,7 +19,7 @@ from pathlib import Path
 
 from uams_hybrid.entry import Entry, digest, match_key
 from uams_hybrid.store import files, frontmatter
-from uams_hybrid.store.entries import OpenFile, is_made_by_hand, stored_fields
+from uams_hybrid.store.entries import OpenFile, derived_id, entries_in, is_made_by_hand, stored_fields
 from uams_hybrid.store.frontmatter import list_field, text_field
 from uams_hybrid.store.places import LIVE_FOLDERS, TRASH, Place, stays_inside
 from uams_hybrid.text import similarity
@@ -59,15 +59,31 @@ def render_erasure(entry: Entry, now: datetime, file: OpenFile | None) -> bytes:
     return _render(entry, now, {"erased": True} | ({_CHECKSUMS: checksums} if checksums else {}))
 
 
+def session_erasure(session: str, now: datetime) -> tuple[str, bytes]:
+    """Return the path and content of an erasure that stands for all that a session said until now."""
+    entry = Entry(entry_id=session_mark(session), title="", body="", created_at=now, updated_at=now)
+    return tombstone_path(entry, entry.entry_id), render_erasure(entry, now, None)
+
+
+def session_mark(session: str) -> str:
+    return derived_id("session", session)
+
+
+def session_erased_at(root: Path, session: str) -> datetime | None:
+    path = f"{Place.active(None).folder(TRASH)}/{session_mark(session)}.md"
+    found = entries_in(path, OpenFile.read(root, path).data) if (root / path).is_file() else []
+    return found[0].updated_at if found else None
+
+
 def is_erasure(tombstone: str) -> bool:
     return text_field(frontmatter.parse(tombstone).fields, "erased") == "true"
 
 
 def without_origin(tombstone: str) -> str:
-    """Return a tombstone without its former path and its user. It does not become an erasure by that."""
+    """Return a tombstone without its former path, user and session. It does not become an erasure by that."""
     if is_erasure(tombstone):
         return tombstone
-    return frontmatter.update(tombstone, {"formerPath": NOWHERE, "userId": None})
+    return frontmatter.update(tombstone, {"formerPath": NOWHERE, "userId": None, "session": None})
 
 
 def former_path(root: Path, entry: Entry) -> str | None:
