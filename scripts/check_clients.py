@@ -8,18 +8,21 @@ import argparse
 import json
 import os
 import re
+import shutil
 import socket
 import subprocess
 import sys
+import sysconfig
 import tempfile
 import time
 from functools import partial
 from pathlib import Path
 
 from real_clients import CLIENTS, FAILING, SETTINGS, Client
-from stand_in_model import StandIn
+from stand_in_model import Call, StandIn
 
 CHECKOUT = Path(__file__).resolve().parent.parent
+WITHOUT_US = [folder for folder in os.get_exec_path() if not shutil.which("uams", path=folder)]
 PREFERENCE = "Indent with three spaces; 缩进用三个空格。"
 RELEVANT = "The invoice exporter rounds half to even, as the auditors asked."
 SEARCHED = "Pelicans are deployed on Thursdays."
@@ -54,13 +57,16 @@ class Bench:
     def move_in(self, name: str) -> None:
         self.home = self.folder / name
         self.home.mkdir()
+        if settings := SETTINGS.get(name.partition("-")[0]):
+            (self.home / settings[0]).parent.mkdir(exist_ok=True)
+            (self.home / settings[0]).write_text(settings[1].replace("PROJECT", str(self.project)))
         self.variables = {
             "HOME": str(self.home),
-            "PATH": os.environ["PATH"],
+            "PATH": os.pathsep.join(WITHOUT_US),
             "LANG": "C.UTF-8",
             "NO_COLOR": "1",
             "UAMS_UNATTENDED": "0",  # the turns stand in for a person's
-        }
+        } | ({"PYTHONPATH": os.environ["PYTHONPATH"]} if "PYTHONPATH" in os.environ else {})
 
     def run(self, *command: object) -> str:
         """Return all that a command printed, which is also kept in the home folder's log."""
@@ -127,10 +133,6 @@ class Bench:
     def check(self, name: str) -> tuple[str, dict[str, bool]]:
         client = CLIENTS[name]
         self.move_in(name)
-        if name in SETTINGS:
-            path = self.home / SETTINGS[name][0]
-            path.parent.mkdir(exist_ok=True)
-            path.write_text(SETTINGS[name][1].replace("PROJECT", str(self.project)))
         file = self.project / f"{name}.txt"
         prompt = f"How does the invoice exporter round? Draft it in {file.name}"
         news = f"Sign your notes as {name.upper()}."
@@ -171,6 +173,8 @@ class Bench:
                 line.endswith(".txt") for line in self.run("git", "status", "-s", "--ignored").splitlines()
             ),
         }
+        if name == "claude":
+            seen["our tools were loaded at once"] = _is_loaded(model, "mcp__uams__uams_search")
         if client.transcripts:
             seen["its transcript gives the same turns"] = self.imported(client.transcripts) == _turns(saved)
         if when_full:
@@ -182,7 +186,61 @@ class Bench:
             seen["a subagent got its brief"] = self.briefs_subagent(client, program)
         self.uams("uninstall", "--agent", client.agent, "--yes")
         seen["after uninstall `mcp list` is empty"] = self.lists(program, "No MCP servers")
-        return "".join(version[:1]), seen
+        return "".join(version[:1]), seen | (self.check_plugin(name, program) if client.plugin else {})
+
+    def check_plugin(self, name: str, program: Path) -> dict[str, bool]:
+        """Take a turn with the plugin before `uams` is on PATH, one after, and one after `uams install`."""
+        client, seen = CLIENTS[name], {}
+        self.move_in(f"{name}-plugin")
+        self.variables |= client.setup("http://127.0.0.1")[1]
+        for command in client.plugin:
+            self.run(program, *(CHECKOUT if word == "CHECKOUT" else word for word in command.split()))
+        model, _ = self.take_turn(client, program, "Are you there?", [])
+        seen["plugin without uams: the prompt went through"] = bool(model.requests)
+        self.variables["PATH"] += os.pathsep + sysconfig.get_path("scripts")
+        self.uams("init", "--default")
+        for stage in ("plugin alone", "plugin and install"):
+            file = self.project / f"{self.home.name}.txt"
+            file.unlink(missing_ok=True)
+            edit, _, (search, query) = client.calls(file)
+            if stage == "plugin and install":
+                self.uams("install", "--agent", client.agent)
+            elif name == "claude":
+                search = search.replace("__uams__", "__plugin_uams_uams__")
+            prompt = f"How does the invoice exporter round? Draft it in {file.name}"
+            model, saved = self.take_turn(client, program, prompt, [edit, (search, query)])
+            sent = [json.dumps(request, ensure_ascii=False) for request in model.requests] or [""]
+            listed = re.findall(r'"name": "\w*uams_write"|- \w*uams_write\b', sent[-1])
+            facts = {
+                "one brief and one reminder": (sent[0].count(PREFERENCE), sent[0].count(RELEVANT)) == (1, 1),
+                "each turn was captured once": [role.partition(":")[0] for role in _turns(saved)]
+                == ["user", "edit", "assistant"],
+                "an MCP search reached the model": SEARCHED in sent[-1],
+                "the tools were not listed twice": len(listed) <= 1,
+                "doctor finds it connected": '"message": "connected' in self.uams("doctor"),
+            }
+            seen |= {f"{stage}: {what}": is_seen for what, is_seen in facts.items()}
+        return seen
+
+    def take_turn(self, client: Client, program: Path, prompt: str, calls: list[Call]) -> tuple[StandIn, str]:
+        """Return the model with its requests, and what was captured, which is then dropped."""
+        before = set(self.root.glob("sessions/**/*.md"))
+        model = StandIn(calls, "Drafted.", None)
+        arguments, variables = client.setup(model.url)
+        self.variables |= variables
+        self.run(program, *arguments, prompt)
+        model.shutdown()
+        with open(self.folder / f"{self.home.name}.requests.jsonl", "a", encoding="utf-8") as log:
+            log.writelines(json.dumps(request, ensure_ascii=False) + "\n" for request in model.requests)
+        saved = self.captured(model.answer) if calls else ""
+        for file in set(self.root.glob("sessions/**/*.md")) - before:
+            file.unlink()
+        return model, saved
+
+
+def _is_loaded(model: StandIn, name: str) -> bool:
+    tools = {tool["name"]: tool for request in model.requests[:1] for tool in request["tools"]}
+    return "ToolSearch" in tools and name in tools and not tools[name].get("defer_loading")
 
 
 def _turns(conversation: str) -> list[str]:

@@ -27,11 +27,14 @@ class Client(NamedTuple):
     tells_of_compaction: bool = True
     transcripts: str | None = None  # their folder in the home folder, if we import them
     delegation: Sequence[Call] = ()  # start a subagent, and wait for it
+    plugin: Sequence[str] = ()  # the commands that install our plugin from the folder CHECKOUT
 
 
 def _claude(url: str) -> Setup:
     variables = {"ANTHROPIC_BASE_URL": url, "ANTHROPIC_API_KEY": KEY, "DISABLE_AUTOUPDATER": "1"}
-    return Setup(["--permission-mode", "default", "--allowedTools", "Write,Bash,mcp__uams", "-p"], variables)
+    # As with Anthropic's own address, tools are hidden behind a search unless they ask not to be.
+    variables["ENABLE_TOOL_SEARCH"] = "true"
+    return Setup(["--permission-mode", "default", "--allowedTools", "Write,Bash", "-p"], variables)
 
 
 def _codex(url: str) -> Setup:
@@ -55,6 +58,13 @@ def _opencode(url: str) -> Setup:
     return Setup(["run", "-m", "local/stand-in"], variables | {"npm_config_fetch_retries": "0"})
 
 
+def _copilot(url: str) -> Setup:
+    provider = {"TYPE": "anthropic", "BASE_URL": url, "API_KEY": KEY}
+    variables = {f"COPILOT_PROVIDER_{name}": value for name, value in provider.items()}
+    variables |= {"COPILOT_OFFLINE": "true", "COPILOT_MODEL": "claude-sonnet-4.5"}
+    return Setup(["--allow-all-tools", "-p"], variables)
+
+
 CLIENTS = {
     "claude": Client(
         "claude",
@@ -68,6 +78,7 @@ CLIENTS = {
         _claude,
         transcripts=".claude/projects",
         delegation=[("Agent", TASK | {"subagent_type": "general-purpose"}), ("Bash", {"command": "sleep 5"})],
+        plugin=["plugin marketplace add CHECKOUT", "plugin install uams@uams-hybrid"],
     ),
     "codex": Client(
         "codex",
@@ -84,6 +95,7 @@ CLIENTS = {
             ("multi_agent_v1.spawn_agent", {"message": TASK["prompt"]}),
             ("exec_command", {"cmd": "sleep 5"}),
         ],
+        plugin=["plugin marketplace add CHECKOUT", "plugin add uams@uams-hybrid"],
     ),
     "gemini": Client(
         "gemini",
@@ -96,6 +108,20 @@ CLIENTS = {
         ],
         _gemini,
         tells_of_compaction=False,
+        plugin=["extensions link CHECKOUT --consent"],
+    ),
+    "copilot": Client(
+        "copilot",
+        "@github/copilot",
+        r"uams \(",
+        lambda file: [
+            ("create", {"path": str(file), "file_text": "draft\n"}),
+            ("bash", {"command": FAILING, "description": "List a folder"}),
+            ("uams-uams_search", SEARCH),
+        ],
+        _copilot,
+        tells_of_compaction=False,
+        delegation=[("task", TASK | {"agent_type": "general-purpose", "name": "counter"})],
     ),
     "opencode": Client(
         "opencode",

@@ -51,7 +51,18 @@ def test_every_client_is_well_after_install(root):
     state.note_call("claude")
     found = {check.name: check for check in doctor.diagnose(str(root), None, "user", no_progress).checks}
     waiting = [name for name in names if found[name].status != "ok"]
-    assert waiting == ["codex", "cursor", "gemini", "opencode"]
+    assert waiting == [
+        "codex",
+        "cursor",
+        "gemini",
+        "opencode",
+        "copilot",
+        "vscode",
+        "windsurf",
+        "devin",
+        "cline",
+        "kiro",
+    ]
     assert all("have not run yet" in found[name].message for name in waiting)
     assert "/hooks" in found["codex"].remedy
 
@@ -62,11 +73,20 @@ def test_an_install_that_lacks_newer_events_is_found_and_upgraded(root, home, ag
     path = home / f".{agent}" / file
     whole = json.loads(path.read_bytes())
     older = {name: one for name, one in whole["hooks"].items() if name not in ("PreToolUse", "SubagentStart")}
-    path.write_text(json.dumps({"hooks": older}))
+    path.write_text(json.dumps(whole | {"hooks": older}))
     only(root, agent, "problem", "outdated or incomplete")
     install(root, agent)
     assert json.loads(path.read_bytes()) == whole
     only(root, agent, "note", "have not run yet")
+
+
+def test_a_client_with_our_plugin_is_connected_if_it_can_find_the_command(root, home, monkeypatch):
+    drop(home, ".claude/settings.json", json.dumps({"enabledPlugins": {catalog.PLUGIN: True}}))
+    monkeypatch.setattr(doctor, "which", lambda program: None)
+    only(root, "claude", "problem", "not on PATH")
+    monkeypatch.setattr(doctor, "which", lambda program: program)
+    state.note_call("claude")
+    only(root, "claude", "ok", "connected by the plugin")
 
 
 def test_root_and_index(root, tmp_path):

@@ -18,8 +18,8 @@ from uams_hybrid.clients.launch import our_program
 from uams_hybrid.errors import InvalidInputError, NotFoundError
 
 NAMES = (
-    *("claude", "codex", "cursor", "gemini", "opencode", "claude-desktop", "vscode", "windsurf", "cline"),
-    *("kiro", "trae", "workbuddy", "dsh"),
+    *("claude", "codex", "cursor", "gemini", "opencode", "copilot", "vscode", "windsurf", "devin"),
+    *("cline", "kiro", "claude-desktop", "trae", "workbuddy", "dsh"),
 )
 THEIRS = {
     ".json": '// mine\n{\n\t"theme": "暗", /* kept */\n\t"mcpServers": {},\n\t"hooks": { },\n}',
@@ -55,6 +55,8 @@ def test_in_an_empty_home_uninstall_leaves_nothing(root, home, name):
 )
 def test_every_clients_config_is_restored_byte_for_byte(root, home, mark, line_end, encoding):
     paths = {part.path for client in catalog.clients() for part in client.parts if part.path.suffix in THEIRS}
+    paths.remove(home / ".kiro/hooks/uams.json")  # ours as a whole
+    (home / ".copilot/session-state").mkdir(parents=True)
     for path in paths:
         drop(home, path, (mark + THEIRS[path.suffix].replace("\n", line_end)).encode(encoding)).chmod(0o640)
     before, memories = tree(home), snapshot(root)
@@ -119,11 +121,11 @@ def test_semantic_hooks_stay_until_they_are_switched_off_and_can_be_uninstalled(
     def semantic_files():
         return len([data for data in snapshot(home).values() if b"--semantic" in data])
 
-    agents = ("claude", "cursor", "opencode")
+    agents = ("claude", "cursor", "opencode", "kiro", "cline")
     install(root, *agents)
     plain = snapshot(home)
     install(root, *agents, semantic=True)
-    assert semantic_files() == 3
+    assert semantic_files() == 10
     assert set(outcomes(install(root, *agents)).values()) == {"unchanged"}
     install(root, *agents, semantic=False)
     assert snapshot(home) == plain
@@ -186,6 +188,43 @@ def test_variables_that_move_a_client_are_followed(root, home, tmp_path, monkeyp
     ):
         assert (tmp_path / path).is_file()
     assert [path.name for path in snapshot(home)] == ["installed.json"]
+
+
+def test_reading_tools_are_allowed_in_claude_code_and_the_users_own_rules_stay(root, home):
+    theirs = ["Bash(ls)", "mcp__uams__uams_get"]
+    path = drop(home, ".claude/settings.json", json.dumps({"permissions": {"allow": theirs}}))
+    before = tree(home)
+    install(root, "claude")
+    install(root, "claude", semantic=True)
+    allowed = read(path)["permissions"]["allow"]
+    assert (allowed[:2], len(allowed)) == (theirs, len(set(allowed)))
+    assert "mcp__uams__uams_search" in allowed
+    assert not {"mcp__uams", "mcp__uams__uams_write", "mcp__uams__uams_task"}.intersection(allowed)
+    uninstall()
+    assert tree(home) == before
+
+
+def test_copilot_has_the_tools_that_the_rules_of_vs_code_name(root, home):
+    install(root, "vscode")
+    assert read(home / ".copilot/mcp-config.json")["mcpServers"]["uams"]["args"][-1] == "copilot"
+    assert set(outcomes(install(root, "copilot")).values()) == {"unchanged"}
+    assert "since VS Code uses it too" in uninstall("copilot").warnings[0]
+    (home / ".copilot/session-state").mkdir()
+    assert outcomes(uninstall("vscode")) == {"mcp.json": "removed"}
+    assert set(outcomes(uninstall("copilot")).values()) == {"removed"}
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems keep this elsewhere")
+def test_cline_is_followed_to_its_moved_folders_and_the_users_hook_stays(root, home, monkeypatch):
+    install(root, "cline")
+    monkeypatch.setenv("CLINE_DIR", str(home / "moved"))
+    drop(home, ".config/user-dirs.dirs", 'XDG_DOCUMENTS_DIR="$HOME/文档"\n')
+    mine = drop(home, "文档/Cline/Hooks/TaskStart", "#!/bin/sh\necho mine\n")
+    assert [file.path for file in install(root, "cline").skipped] == [str(mine)]
+    assert (home / "moved/data/settings/cline_mcp_settings.json").is_file()
+    assert (home / "文档/Cline/Rules/uams.md").is_file()
+    uninstall("cline")
+    assert [path.name for path in home.glob("*/Cline/*/*")] == ["TaskStart"]
 
 
 def test_a_client_is_found_by_its_folder_or_its_program(root, home, monkeypatch):

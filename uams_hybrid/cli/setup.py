@@ -22,8 +22,8 @@ if TYPE_CHECKING:
 
 # Named here too, since help and completion should not wait for the catalog.
 AGENTS = (
-    *("claude", "codex", "cursor", "gemini", "opencode", "claude-desktop", "vscode", "windsurf"),
-    *("cline", "kiro", "trae", "workbuddy", "dsh"),
+    *("claude", "codex", "cursor", "gemini", "opencode", "copilot", "vscode", "windsurf", "devin"),
+    *("cline", "kiro", "claude-desktop", "trae", "workbuddy", "dsh"),
 )
 _agent_option = partial(
     click.option, "--agent", "agents", type=Completed(AGENTS), metavar="NAME", multiple=True
@@ -138,7 +138,8 @@ def doctor(invocation: Invocation) -> None:
     default="uams",
     help="Offer our own tools (the default), those of the Universal Memory Protocol, or both.",
 )
-def mcp(invocation: Invocation, read_only: bool, tools: str) -> None:
+@click.option("--plugin", is_flag=True, hidden=True)
+def mcp(invocation: Invocation, read_only: bool, tools: str, plugin: bool) -> None:
     """Serve the memory to an agent over MCP, on standard input and output.
 
     \b
@@ -150,11 +151,12 @@ def mcp(invocation: Invocation, read_only: bool, tools: str) -> None:
         warn("this waits for an agent's client; `uams install` connects yours")
     from uams_hybrid.mcp.server import TOOL_SETS, serve
 
-    serve(memory, read_only=read_only, tools=TOOL_SETS[tools])
+    is_second = plugin and _has_installed_server(invocation.identity)
+    serve(memory, read_only=read_only, tools=() if is_second else TOOL_SETS[tools])
 
 
 @command("hook")
-@click.option("--agent", metavar="NAME", help="The client: claude, codex, cursor, gemini or opencode.")
+@click.option("--agent", metavar="NAME", help="The client, by its name in `uams install`.")
 @click.option("--semantic", is_flag=True, help="Match prompts by meaning too, while the model is loaded.")
 def hook(invocation: Invocation, agent: str | None, semantic: bool) -> None:
     """Take one event of a client on standard input. `uams install` sets this up.
@@ -184,6 +186,14 @@ def completion(invocation: Invocation, shell: str) -> None:
     """
     top = click.get_current_context().find_root().command
     print(_SHELLS[shell](top, {}, "uams", "_UAMS_COMPLETE").source())
+
+
+def _has_installed_server(agent: str) -> bool:
+    from uams_hybrid.clients import catalog, installer
+
+    return any(
+        installer.is_installed(part) for part in catalog.named((agent,))[0].parts if part.kind == "mcp"
+    )
 
 
 def _initialized(fields: Fields) -> str:

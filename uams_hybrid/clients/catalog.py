@@ -3,27 +3,47 @@
 from __future__ import annotations
 
 import os
+import re
 import sys
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from shutil import which
 from typing import NamedTuple
 
 from uams_hybrid.clients.editors import Keys
-from uams_hybrid.clients.parts import Hooks, Part, Patch, Plugin, Rules, Server, has_users_rules
+from uams_hybrid.clients.parts import (
+    HookList,
+    Hooks,
+    Part,
+    Patch,
+    Permissions,
+    Plugin,
+    Rules,
+    Script,
+    Server,
+    has_users_rules,
+)
 from uams_hybrid.errors import InvalidInputError
+from uams_hybrid.mcp.names import READ_ONLY_TOOLS
+
+PLUGIN = "uams@uams-hybrid"  # the plugin and its marketplace
 
 _HOOK_SECONDS = 10  # the hook's own deadline comes first
 
+# Each list has the tool that pauses, since only a hook can tell which session called it.
 _CLAUDE_TOOLS = (
     "Bash|PowerShell|Edit|Write|MultiEdit|NotebookEdit"
     "|TodoWrite|TaskCreate|TaskUpdate|ExitPlanMode|AskUserQuestion"
+    "|mcp__uams__uams_pause|mcp__plugin_uams_uams__uams_pause"
 )
 # Claude Code reads a file before it edits it, so a rule that comes with the reading is in time.
 _CLAUDE_FILE_TOOLS = "Read|Edit|Write|MultiEdit|NotebookEdit"
-_CODEX_TOOLS = "Bash|apply_patch|update_plan|request_user_input"
-_GEMINI_TOOLS = "^(run_shell_command|read_file|replace|write_file|write_todos|ask_user)$"
-_CURSOR_TOOLS = "Shell|Read|Write|StrReplace|Delete|TodoWrite"
+_CODEX_TOOLS = "Bash|apply_patch|update_plan|request_user_input|mcp__uams__uams_pause"
+_GEMINI_TOOLS = "^(run_shell_command|read_file|replace|write_file|write_todos|ask_user|.*uams_pause)$"
+_CURSOR_TOOLS = "Shell|Read|Write|StrReplace|Delete|TodoWrite|.*uams_pause"
+_COPILOT_TOOLS = "Bash|powershell|Read|Edit|Write|apply_patch|uams-uams_pause"
+_DEVIN_TOOLS = "^(exec|read|edit|write|apply_patch|.*uams_pause)$"
 _COMMAND = {"type": "command", "timeout": _HOOK_SECONDS}
 _STDIO = {"type": "stdio"}
 # Codex hides all but a few variables from a server, which would then miss the user's config and models.
@@ -38,11 +58,11 @@ _SKILL = (
 
 
 class Switch(NamedTuple):
-    """A setting of the client that keeps what we installed from running."""
+    """A setting of the client, with one of its values."""
 
     path: Path
     keys: Keys
-    off: bool
+    value: bool
 
 
 class Client(NamedTuple):
@@ -52,7 +72,8 @@ class Client(NamedTuple):
     program: str | None
     parts: tuple[Part, ...]
     next_step: str = ""  # what the user must still do there
-    switches: tuple[Switch, ...] = ()
+    switches: tuple[Switch, ...] = ()  # that keep what we installed from running
+    plugin: Switch | Path | None = None  # by which we know that it has our plugin
 
     @property
     def is_present(self) -> bool:
@@ -61,7 +82,7 @@ class Client(NamedTuple):
 
 def named(names: tuple[str, ...]) -> list[Client]:
     known = {client.name: client for client in clients()}
-    aliases = {"claude-code": "claude", "gemini-cli": "gemini", "vs-code": "vscode", "devin": "windsurf"}
+    aliases = {"claude-code": "claude", "gemini-cli": "gemini", "vs-code": "vscode", "copilot-cli": "copilot"}
     wanted = dict.fromkeys(aliases.get(name.lower(), name.lower()) for name in names)
     if unknown := [name for name in wanted if name not in known]:
         raise InvalidInputError(
@@ -72,7 +93,8 @@ def named(names: tuple[str, ...]) -> list[Client]:
 
 
 def clients() -> list[Client]:
-    return [_claude(), _codex(), _cursor(), _gemini(), _opencode(), *_without_hooks()]
+    first = (_claude(), _codex(), _cursor(), _gemini(), _opencode(), _copilot(), _vscode())
+    return [*first, _windsurf(), _devin(), _cline(), _kiro(), *_without_hooks()]
 
 
 def _claude() -> Client:
@@ -84,10 +106,12 @@ def _claude() -> Client:
     parts = (
         Server(_env_path("CLAUDE_CONFIG_DIR", Path.home()) / ".claude.json", defaults=_STDIO),
         Hooks(folder / "settings.json", {**events, **tool_events}, _COMMAND, windows_shell="bash"),
+        Permissions(folder / "settings.json", tuple(f"mcp__uams__{tool}" for tool in READ_ONLY_TOOLS)),
         Rules(folder / "CLAUDE.md"),
     )
     switches = (Switch(folder / "settings.json", ("disableAllHooks",), True),)
-    return Client("claude", "Claude Code", (folder,), "claude", parts, switches=switches)
+    plugin = Switch(folder / "settings.json", ("enabledPlugins", PLUGIN), True)
+    return Client("claude", "Claude Code", (folder,), "claude", parts, "", switches, plugin)
 
 
 def _codex() -> Client:
@@ -105,7 +129,8 @@ def _codex() -> Client:
         Switch(config, ("mcp_servers", "uams", "enabled"), False),
     )
     step = "start Codex and trust the new hooks in /hooks; it skips them until then"
-    return Client("codex", "Codex", (folder,), "codex", parts, step, switches)
+    plugin = Switch(config, ("plugins", PLUGIN, "enabled"), True)
+    return Client("codex", "Codex", (folder,), "codex", parts, step, switches, plugin)
 
 
 def _cursor() -> Client:
@@ -114,7 +139,13 @@ def _cursor() -> Client:
     tool_events = dict.fromkeys(("postToolUse", "postToolUseFailure"), _CURSOR_TOOLS)
     parts = (
         Server(folder / "mcp.json", defaults=_STDIO),
-        Hooks(folder / "hooks.json", {**events, **tool_events}, {"timeout": _HOOK_SECONDS}, is_flat=True),
+        Hooks(
+            folder / "hooks.json",
+            {**events, **tool_events},
+            {"timeout": _HOOK_SECONDS},
+            is_flat=True,
+            has_version=True,
+        ),
         Rules(folder / "rules" / "uams.mdc", "alwaysApply: true"),
     )
     return Client("cursor", "Cursor", (folder,), "cursor", parts)
@@ -134,7 +165,9 @@ def _gemini() -> Client:
     )
     step = "trust your project's folder in Gemini CLI; elsewhere it runs no hook and no server"
     switches = (Switch(settings, ("hooksConfig", "enabled"), False),)
-    return Client("gemini", "Gemini CLI", (folder,), "gemini", parts, step, switches)
+    return Client(
+        "gemini", "Gemini CLI", (folder,), "gemini", parts, step, switches, folder / "extensions/uams"
+    )
 
 
 def _opencode() -> Client:
@@ -153,19 +186,83 @@ def _opencode() -> Client:
     return Client("opencode", "OpenCode", (folder,), "opencode", parts, switches=switches)
 
 
+def _copilot() -> Client:
+    folder = _env_path("COPILOT_HOME", Path.home() / ".copilot")
+    events = dict.fromkeys(("SessionStart", "UserPromptSubmit", "SubagentStart", "Stop", "PreCompact"), None)
+    events["PostToolUse"] = _COPILOT_TOOLS
+    parts = (
+        Server(folder / "mcp-config.json", defaults={"type": "stdio", "tools": ["*"]}),
+        Hooks(folder / "hooks" / "uams.json", events, _COMMAND, is_flat=True, has_version=True),
+        Rules(folder / "instructions" / "uams.instructions.md", 'applyTo: "**"'),
+    )
+    switches = tuple(
+        Switch(folder / name, ("disableAllHooks",), True) for name in ("settings.json", "config.json")
+    )
+    # Its folder says nothing, since VS Code uses that too.
+    return Client("copilot", "Copilot CLI", (folder / "session-state",), "copilot", parts, switches=switches)
+
+
+def _vscode() -> Client:
+    folder = _applications() / "Code" / "User"
+    # It reads Copilot CLI's hooks and rules, and that must then have the tools which the rules name.
+    shared = (replace(part, owner="copilot") for part in _copilot().parts)
+    return Client(
+        "vscode", "VS Code", (folder,), "code", (Server(folder / "mcp.json", "servers", _STDIO), *shared)
+    )
+
+
+def _windsurf() -> Client:
+    folder = Path.home() / ".codeium" / "windsurf"
+    # Its event after a command does not say how that ended.
+    events = ("pre_user_prompt", "post_write_code", "post_mcp_tool_use", "post_cascade_response")
+    parts = (
+        Server(folder / "mcp_config.json"),
+        Hooks(folder / "hooks.json", dict.fromkeys(events), {"show_output": False}, is_flat=True),
+        Rules(folder / "memories" / "global_rules.md"),
+    )
+    return Client("windsurf", "Windsurf", (folder,), "windsurf", parts)
+
+
+def _devin() -> Client:
+    folder = (_applications() if sys.platform == "win32" else Path.home() / ".config") / "devin"
+    events = dict.fromkeys(("SessionStart", "UserPromptSubmit", "Stop", "PostCompaction"), None)
+    parts = (
+        Server(folder / "mcp_config.json"),
+        Hooks(folder / "config.json", {**events, "PostToolUse": _DEVIN_TOOLS}, _COMMAND),
+        Rules(folder / "AGENTS.md"),
+    )
+    return Client("devin", "Devin", (folder,), "devin", parts)
+
+
+def _cline() -> Client:
+    data = _env_path("CLINE_DATA_DIR", _env_path("CLINE_DIR", Path.home() / ".cline") / "data")
+    servers = _env_path("CLINE_MCP_SETTINGS_PATH", data / "settings" / "cline_mcp_settings.json")
+    extension = _applications() / "Code" / "User" / "globalStorage" / "saoudrizwan.claude-dev"
+    folder, usual = _documents() / "Cline", Path.home() / "Documents" / "Cline"
+    events = ("TaskStart", "TaskResume", "UserPromptSubmit", "PostToolUse", "TaskComplete", "PreCompact")
+    scripts = (f"Hooks/{event}{'.ps1' if sys.platform == 'win32' else ''}" for event in events)
+    parts = (
+        Server(servers, defaults={"timeout": 60}),  # without a timeout it gives a server 3 s to start
+        *(Script(folder / name, other_paths=(usual / name,)) for name in scripts),
+        Rules(folder / "Rules/uams.md", other_paths=(usual / "Rules/uams.md",)),
+    )
+    return Client("cline", "Cline", (data, extension), "cline", parts, "switch hooks on in Cline's settings")
+
+
+def _kiro() -> Client:
+    folder = _env_path("KIRO_HOME", Path.home() / ".kiro")
+    events = ("SessionStart", "UserPromptSubmit", "PostToolUse", "Stop")
+    parts = (
+        Server(folder / "settings" / "mcp.json"),
+        HookList(folder / "hooks" / "uams.json", events, _HOOK_SECONDS),
+        Rules(folder / "steering" / "uams.md"),
+    )
+    return Client("kiro", "Kiro", (folder,), "kiro", parts)
+
+
 def _without_hooks() -> list[Client]:
     home, apps = Path.home(), _applications()
-    copilot, kiro = _env_path("COPILOT_HOME", home / ".copilot"), _env_path("KIRO_HOME", home / ".kiro")
-    cline = _env_path("CLINE_DATA_DIR", home / ".cline" / "data")
-    cline_servers = _env_path("CLINE_MCP_SETTINGS_PATH", cline / "settings" / "cline_mcp_settings.json")
-    extension = apps / "Code" / "User" / "globalStorage" / "saoudrizwan.claude-dev"
-    devin = (apps if sys.platform == "win32" else home / ".config") / "devin"
-    codeium = home / ".codeium/windsurf"
     dsh, buddy = _env_path("DSH_HOME", home / ".dsh"), home / ".workbuddy"
-    windsurf: dict[Path, tuple[Part, ...]] = {
-        codeium: (Server(codeium / "mcp_config.json"), Rules(codeium / "memories" / "global_rules.md")),
-        devin: (Server(devin / "mcp_config.json"), Rules(devin / "AGENTS.md")),
-    }
     trae: dict[Path, tuple[Part, ...]] = {
         apps / "Trae": (Server(apps / "Trae/User/mcp.json"),),
         apps / "Trae CN": (
@@ -181,32 +278,6 @@ def _without_hooks() -> list[Client]:
             None,
             (Server(apps / "Claude" / "claude_desktop_config.json"),),
             "quit Claude Desktop fully and start it again",
-        ),
-        Client(
-            "vscode",
-            "VS Code",
-            (apps / "Code" / "User",),
-            "code",
-            (
-                Server(apps / "Code" / "User" / "mcp.json", "servers", _STDIO),
-                Rules(copilot / "instructions" / "uams.instructions.md", 'applyTo: "**"'),
-            ),
-        ),
-        Client("windsurf", "Windsurf", tuple(windsurf), "windsurf", _parts_of_installed(windsurf)),
-        Client(
-            "cline",
-            "Cline",
-            (cline, extension),
-            "cline",
-            # Without a timeout it gives a server 3 s to start.
-            (Server(cline_servers, defaults={"timeout": 60}), Rules(home / "Documents/Cline/Rules/uams.md")),
-        ),
-        Client(
-            "kiro",
-            "Kiro",
-            (kiro,),
-            "kiro",
-            (Server(kiro / "settings" / "mcp.json"), Rules(kiro / "steering" / "uams.md")),
         ),
         Client("trae", "Trae", tuple(trae), "trae", _parts_of_installed(trae)),
         Client(
@@ -234,6 +305,25 @@ def _applications() -> Path:
     if sys.platform == "darwin":
         return Path.home() / "Library" / "Application Support"
     return _env_path("XDG_CONFIG_HOME", Path.home() / ".config")
+
+
+def _documents() -> Path:
+    """Return the Documents folder, which OneDrive or a Linux desktop may have moved or renamed."""
+    if sys.platform == "win32":
+        import winreg
+
+        folders = r"Software\Microsoft\Windows\CurrentVersion\Explorer\User Shell Folders"
+        with suppress(OSError), winreg.OpenKey(winreg.HKEY_CURRENT_USER, folders) as key:
+            moved = Path(os.path.expandvars(winreg.QueryValueEx(key, "Personal")[0]))
+            # The registry does not follow a home folder that a variable has replaced.
+            if moved.is_relative_to(Path.home()):
+                return moved
+    elif sys.platform != "darwin":
+        with suppress(OSError):
+            text = (_applications() / "user-dirs.dirs").read_text("utf-8", "surrogateescape")
+            if found := re.search(r'(?m)^XDG_DOCUMENTS_DIR="(\$HOME/|/)([^"\n]+)"', text):
+                return (Path("/") if found[1] == "/" else Path.home()) / found[2]
+    return Path.home() / "Documents"
 
 
 def _env_path(variable: str, default: Path) -> Path:

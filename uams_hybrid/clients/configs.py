@@ -90,7 +90,7 @@ class ConfigFile:
             memo.clear()
             memo |= {} if self._data is None else {"blank": self._data.hex()}
 
-    def write(self, text: str, memo: Memo) -> None:
+    def write(self, text: str, memo: Memo, *, is_program: bool) -> None:
         """Write `text`. If that is empty, the file becomes blank or missing again, as it was at first."""
         if self._read() != self._data:
             raise StorageError("another program changed it just now")
@@ -98,6 +98,9 @@ class ConfigFile:
             data = (self._mark + text.replace("\n", self._line_end)).encode(self._encoding, "surrogateescape")
             # A new file is its owner's alone, which matters since clients put keys into it later.
             files.write_file(self.path, data)
+            if is_program and not self.text:
+                with files.writing(self.path):
+                    self.path.chmod(0o700)
         elif "blank" in memo:
             files.write_file(self.path, bytes.fromhex(memo["blank"]))
         else:

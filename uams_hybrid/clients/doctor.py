@@ -8,10 +8,12 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
+from shutil import which
 
 from uams_hybrid import config
 from uams_hybrid.clients import catalog
-from uams_hybrid.clients.catalog import Client
+from uams_hybrid.clients.catalog import Client, Switch
 from uams_hybrid.clients.configs import ConfigFile
 from uams_hybrid.clients.installer import is_connected, is_installed
 from uams_hybrid.clients.launch import Launch, launch_in, our_program
@@ -156,6 +158,12 @@ def _check_server(root: Root, url: str, identity: str) -> Check:
 
 def _check_client(client: Client, ours: Launch, *, is_default: bool) -> Iterator[Check]:
     """Check a client by the command and root that it was given, which need not be those of this run."""
+    if not is_connected(client) and _has_plugin(client):
+        remedy = f"put {ours.program[0]} on it, or run `uams install --agent {client.name}`"
+        missing = Check(client.name, PROBLEM, "its plugin starts `uams`, which is not on PATH", remedy)
+        found = _check_activity(client, "connected by the plugin") if which("uams") else missing
+        yield from list(_switched_off(client)) or [found]
+        return
     launch = next(filter(None, map(_launch_of, client.parts)), ours)
     # The default root is left unnamed, since it may not exist yet and a named one must.
     to_ours = f"run `uams install --agent {client.name}`" if is_default else _install_advice(client, ours)
@@ -177,6 +185,12 @@ def _check_client(client: Client, ours: Launch, *, is_default: bool) -> Iterator
         yield Check(client.name, NOTE, message, f"to share this one, {to_ours}")
 
 
+def _has_plugin(client: Client) -> bool:
+    if isinstance(client.plugin, Path):
+        return os.path.isdir(client.plugin)
+    return client.plugin is not None and _is_set(client.plugin)
+
+
 def _launch_of(part: Part) -> Launch | None:
     with suppress(UamsError, RecursionError):
         return launch_in(part.words(ConfigFile(part.path).text))
@@ -191,32 +205,36 @@ def _install_advice(client: Client, launch: Launch) -> str:
 def _check_part(client: Client, part: Part, launch: Launch, again: str) -> Check | None:
     try:
         text = ConfigFile(part.path).text
-        if part.add(text, {}, launch, client.name) == text:
+        if part.add(text, {}, launch, part.owner or client.name) == text:
             return None
     except (UamsError, RecursionError) as error:
         return Check(client.name, PROBLEM, f"{part.path}: {error}", f"mend that, then {again}")
-    what = {"mcp": "MCP entry", "hooks": "hooks", "rules": "rule block"}[part.kind]
+    what = {"mcp": "MCP entry", "rules": "rule block"}.get(part.kind, part.kind)
     fault = "has an outdated or incomplete form of" if is_installed(part) else "lacks"
-    # Some people would sooner word the rules themselves.
-    status = NOTE if part.kind == "rules" else PROBLEM
+    # Some people would sooner word the rules themselves, or be asked before each call.
+    status = NOTE if part.kind in ("rules", "permissions") else PROBLEM
     return Check(client.name, status, f"{part.path} {fault} our {what}", again)
 
 
+def _is_set(switch: Switch) -> bool:
+    with suppress(UamsError, RecursionError):
+        return document_of(switch.path, ConfigFile(switch.path).text, {}).get(switch.keys) is switch.value
+    return False
+
+
 def _switched_off(client: Client) -> Iterator[Check]:
-    for path, keys, off in client.switches:
-        with suppress(UamsError, RecursionError):
-            if document_of(path, ConfigFile(path).text, {}).get(keys) is off:
-                setting = f"{'.'.join(map(str, keys))} is {str(off).lower()}"
-                yield Check(client.name, PROBLEM, f"{setting} in {path}", "remove that setting")
+    for path, keys, value in filter(_is_set, client.switches):
+        setting = f"{'.'.join(map(str, keys))} is {str(value).lower()}"
+        yield Check(client.name, PROBLEM, f"{setting} in {path}", "remove that setting")
 
 
-def _check_activity(client: Client) -> Check:
+def _check_activity(client: Client, how: str = "connected") -> Check:
     if all(part.kind != "hooks" for part in client.parts):
-        return Check(client.name, OK, "connected")
+        return Check(client.name, OK, how)
     if called := state.last_call(client.name):
-        return Check(client.name, OK, f"connected; its hooks last briefed a session on {_when(called)}")
+        return Check(client.name, OK, f"{how}; its hooks last started a session on {_when(called)}")
     remedy = client.next_step or f"start a new session of {client.title}"
-    return Check(client.name, NOTE, "connected, but its hooks have not run yet", remedy)
+    return Check(client.name, NOTE, f"{how}, but its hooks have not run yet", remedy)
 
 
 def _hook_faults() -> Iterator[Check]:

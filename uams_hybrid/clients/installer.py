@@ -28,7 +28,7 @@ SKIPPED, UNCHANGED = "skipped", "unchanged"
 @dataclass(frozen=True)
 class FileChange(Result):
     path: str
-    parts: tuple[str, ...]  # "mcp", "hooks", "rules"
+    parts: tuple[str, ...]  # "mcp", "hooks", "permissions", "rules"
     outcome: str  # "created", "updated", "removed", "unchanged" or "skipped"
     reason: str | None = None  # why it was skipped
     diff: str | None = None  # in a dry run
@@ -90,9 +90,18 @@ def install(
 def uninstall(agents: tuple[str, ...], *, dry_run: bool) -> InstallResult:
     """Take us out of the named clients, or of all. It needs no root, and touches none."""
     chosen, receipt = catalog.named(agents) or catalog.clients(), Receipt()
-    # A rule file may serve two clients, and stays for the one that stays.
-    staying = [client for client in catalog.clients() if client not in chosen and is_connected(client)]
-    passed = {os.path.realpath(part.path) for client in staying for part in client.parts}
+    # A file may serve two clients, and stays for the one that stays.
+    leaving = {os.path.realpath(part.path) for client in chosen for part in client.parts}
+    kept = {
+        os.path.realpath(part.path): client.title
+        for client in catalog.clients()
+        if client not in chosen and is_connected(client)
+        # Copilot CLI is connected along with VS Code, even where it is not installed.
+        if client.is_present or os.path.realpath(client.parts[0].path) not in leaving
+        for part in client.parts
+    }
+    warnings = tuple(f"{path} stays, since {kept[path]} uses it too" for path in sorted(leaving & set(kept)))
+    passed = set(kept)
     changes = []
     for client in chosen:
         touched = []
@@ -108,11 +117,13 @@ def uninstall(agents: tuple[str, ...], *, dry_run: bool) -> InstallResult:
         changes += [ClientChange(client.name, client.title, tuple(touched))] if touched or agents else []
     if not dry_run:
         receipt.tidy()
-    return InstallResult("preview" if dry_run else "uninstalled", tuple(changes))
+    return InstallResult("preview" if dry_run else "uninstalled", tuple(changes), warnings)
 
 
 def is_connected(client: Client) -> bool:
-    return any(is_installed(part) for part in client.parts if part.kind != "rules")
+    return any(
+        is_installed(part) for part in client.parts if part.kind in ("mcp", "hooks") and not part.owner
+    )
 
 
 def is_installed(part: Part) -> bool:
@@ -166,7 +177,11 @@ def _change(
         text, memo = file.text, copy.deepcopy(receipt.memos.get(str(file.path), {}))
         file.note_if_blank(memo)
         for part in parts:
-            text = part.add(text, memo, *adding) if adding else part.remove(text, memo)
+            text = (
+                part.add(text, memo, adding[0], part.owner or adding[1])
+                if adding
+                else part.remove(text, memo)
+            )
         if text == file.text:
             return FileChange(*where, UNCHANGED)
         file.require_writable()
@@ -178,7 +193,7 @@ def _change(
             receipt.memos[str(file.path)] = memo
             receipt.expect(file.path)
             receipt.save()
-        file.write(text, memo)
+        file.write(text, memo, is_program=any(part.is_program for part in parts))
         return FileChange(*where, outcome)
     except RecursionError:
         return FileChange(*where, SKIPPED, "it is nested too deeply")

@@ -30,6 +30,7 @@ from uams_hybrid.text.credentials import find_credentials
 _TEMPLATES = Path(__file__).with_name("templates")
 _IN_MARKDOWN = MarkedBlock("<!-- {} -->")
 _IN_YAML = MarkedBlock("# {}")
+_NOT_OURS = "it was not written by `uams install`"
 
 
 def rule(launch: Launch) -> str:
@@ -51,12 +52,14 @@ def has_users_rules(text: str) -> bool:
 
 @dataclass(frozen=True)
 class Part:
-    """One thing of ours in one file: an MCP entry, hooks or rules."""
+    """One thing of ours in one file: an MCP entry, hooks, permissions or rules."""
 
     kind: ClassVar[str]
+    is_program: ClassVar[bool] = False
     path: Path
     # Where an earlier run may have put it, when the user's files were different.
     other_paths: tuple[Path, ...] = field(default=(), kw_only=True)
+    owner: str = field(default="", kw_only=True)  # the client that it is written for, if that is another
 
     def add(self, text: str, memo: Memo, launch: Launch, agent: str) -> str:
         raise NotImplementedError
@@ -131,16 +134,17 @@ class Hooks(Part):
     events: Mapping[str, str | None]  # each with its matcher, if it is not always wanted
     defaults: Mapping[str, Any]
     windows_shell: str = "powershell"
-    is_flat: bool = False  # Cursor's form: handlers are not in groups, and the file has a version
+    is_flat: bool = False  # handlers are not in groups
+    has_version: bool = False
 
     def add(self, text: str, memo: Memo, launch: Launch, agent: str) -> str:
         document = JsonText(text, memo)
         old = (document.get((*keys, "command")) for keys in self._our_handlers(document))
         was_semantic = any(command.endswith(f" {SEMANTIC}") for command in old)
         command = launch.line(launch.hook(agent, was_semantic=was_semantic), self.windows_shell)
-        if self.is_flat and text and not self._our_handlers(document):
+        if self.has_version and text and not self._our_handlers(document):
             memo["hadVersion"] = document.source(("version",)) is not None
-        if self.is_flat and document.source(("version",)) is None:
+        if self.has_version and document.source(("version",)) is None:
             document.put(("version",), 1)
         for event, pattern in self.events.items():
             ours = [keys for keys in self._our_handlers(document) if keys[1] == event]
@@ -163,7 +167,7 @@ class Hooks(Part):
         for keys in reversed(ours):
             document.delete(keys[:3] if self._is_alone(document, keys) else keys)
         # In a file that we made, the version stays for hooks that the user has added.
-        if self.is_flat and document.text and not memo.get("hadVersion", document.get(("hooks",))):
+        if self.has_version and document.text and not memo.get("hadVersion", document.get(("hooks",))):
             document.delete(("version",))
         return document.text
 
@@ -184,6 +188,76 @@ class Hooks(Part):
                 for at, handler in _objects(group.get("hooks"))
             ]
         return [keys for keys, handler in places if is_our_hook(handler.get("command"))]
+
+
+@dataclass(frozen=True)
+class HookList(Part):
+    """A file of hooks in Kiro's form, which is ours as a whole."""
+
+    kind = "hooks"
+    events: tuple[str, ...]
+    seconds: int
+
+    def add(self, text: str, memo: Memo, launch: Launch, agent: str) -> str:
+        if self.remove(text, memo):
+            raise InvalidInputError(_NOT_OURS)
+        command = launch.line(launch.hook(agent, was_semantic=f' {SEMANTIC}"' in text), "powershell")
+        rest = {"action": {"type": "command", "command": command}, "timeout": self.seconds}
+        hooks = [{"name": f"{SERVER_NAME} {event}", "trigger": event, **rest} for event in self.events]
+        wanted = {"version": "v1", "hooks": hooks}
+        return json.dumps(wanted, ensure_ascii=False, indent=2) + "\n"
+
+    def remove(self, text: str, memo: Memo) -> str:
+        actions = [hook.get("action") for _, hook in _objects(JsonText(text, {}).get(("hooks",)))]
+        commands = [action.get("command") if isinstance(action, dict) else None for action in actions]
+        return "" if commands and all(map(is_our_hook, commands)) else text
+
+
+@dataclass(frozen=True)
+class Script(Part):
+    """A program that is named after its event, as Cline wants its hooks."""
+
+    kind = "hooks"
+    is_program = True
+    _MARK: ClassVar[str] = "# Written by `uams install`, which may replace it.\n"
+
+    def add(self, text: str, memo: Memo, launch: Launch, agent: str) -> str:
+        if self.remove(text, memo):
+            raise InvalidInputError(_NOT_OURS)
+        command = launch.line(launch.hook(agent, was_semantic=f" {SEMANTIC}\n" in text), "powershell")
+        if self.path.suffix == ".ps1":
+            return f"{self._MARK}{command}\n"
+        return f"#!/bin/sh\n{self._MARK}exec {command}\n"
+
+    def remove(self, text: str, memo: Memo) -> str:
+        return "" if text.removeprefix("#!/bin/sh\n").startswith(self._MARK) else text
+
+
+@dataclass(frozen=True)
+class Permissions(Part):
+    """Claude Code's rules for tools that it may call without asking. Those that the user had stay."""
+
+    kind = "permissions"
+    tools: tuple[str, ...]
+    _KEYS: ClassVar[Keys] = ("permissions", "allow")
+
+    def add(self, text: str, memo: Memo, launch: Launch, agent: str) -> str:
+        document = JsonText(text, memo)
+        rules = document.get(self._KEYS)
+        rules = rules if isinstance(rules, list) else []
+        memo.setdefault("allowed", [tool for tool in self.tools if tool in rules])
+        for at, tool in enumerate((tool for tool in self.tools if tool not in rules), len(rules)):
+            document.put((*self._KEYS, at), tool)
+        return document.text
+
+    def remove(self, text: str, memo: Memo) -> str:
+        document, theirs = JsonText(text, memo), memo.pop("allowed", ())
+        rules = document.get(self._KEYS)
+        listed = enumerate(rules if isinstance(rules, list) else ())
+        ours = [at for at, rule in listed if rule in self.tools and rule not in theirs]
+        for at in reversed(ours):
+            document.delete((*self._KEYS, at))
+        return document.text if ours else text
 
 
 @dataclass(frozen=True)
@@ -213,7 +287,7 @@ class Plugin(Part):
 
     def add(self, text: str, memo: Memo, launch: Launch, agent: str) -> str:
         if self.remove(text, memo):
-            raise InvalidInputError("it was not written by `uams install`")
+            raise InvalidInputError(_NOT_OURS)
         source = (_TEMPLATES / "opencode.js").read_text("utf-8")
         words = launch.hook(agent, was_semantic=f'"{SEMANTIC}"]' in text)
         return source.replace('["uams", "hook"]', json.dumps(words, ensure_ascii=False))

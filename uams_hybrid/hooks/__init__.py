@@ -9,7 +9,6 @@ from __future__ import annotations
 
 import _thread
 import os
-import sys
 import time
 
 from uams_hybrid.hooks.deadline import Deadline
@@ -39,10 +38,13 @@ def main(arguments: list[str]) -> None:
     try:
         os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
         _thread.start_new_thread(watchdog, ())
-        from uams_hybrid.hooks.handling import handle
+        from uams_hybrid.hooks.dialects import has_installed_hooks
 
-        payload = sys.stdin.buffer.read(_MAX_INPUT_BYTES)
-        answer = handle(payload, agent, options, deadline).encode()
+        payload = _read_event()
+        if not ("--plugin" in arguments and has_installed_hooks(agent)):
+            from uams_hybrid.hooks.handling import handle
+
+            answer = handle(payload, agent, options, deadline).encode()
     except BaseException as error:
         from uams_hybrid.hooks.state import note_fault
 
@@ -55,6 +57,22 @@ def main(arguments: list[str]) -> None:
         finally:
             # All that was saved is on disk already, and Python's own shutdown takes longer than a capture.
             os._exit(0)
+
+
+def _read_event() -> bytes:
+    """Read standard input until it holds a whole JSON object, since some clients never close it."""
+    import json
+
+    data = bytearray()
+    while len(data) < _MAX_INPUT_BYTES and (chunk := os.read(0, 2**20)):
+        data += chunk
+        if chunk.rstrip(b" \t\r\n\0").endswith(b"}"):
+            try:
+                json.loads(data)
+                break
+            except (ValueError, RecursionError):
+                continue
+    return bytes(data)
 
 
 def _parse_options(arguments: list[str]) -> dict[str, str]:

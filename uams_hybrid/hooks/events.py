@@ -7,11 +7,13 @@ from __future__ import annotations
 
 import json
 import os
+import time
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from typing import Any
 
 from uams_hybrid.errors import InvalidInputError
+from uams_hybrid.hooks import dialects
+from uams_hybrid.hooks.dialects import DIALECTS
 from uams_hybrid.hooks.state import State, checksum
 from uams_hybrid.messages import option
 from uams_hybrid.privacy.exclusions import Exclusions
@@ -24,6 +26,7 @@ from uams_hybrid.sessions.steps import (
     first_text,
     is_unattended_entrypoint,
     utterances_of,
+    value_at,
 )
 from uams_hybrid.sessions.turns import AUTOMATED, USER, Turn, make_turns
 from uams_hybrid.store.checkouts import top_of, worktree_of
@@ -32,25 +35,26 @@ from uams_hybrid.times import utc_now
 
 START, PROMPT, ANSWER, COMPACTION, END = "start", "prompt", "answer", "compaction", "end"
 BEFORE_TOOL, TOOL, TOOL_FAILURE, SUBAGENT_START = "before tool", "tool", "tool failure", "subagent start"
-AGENTS = ("claude", "codex", "cursor", "gemini", "opencode")
 
-# By lower-case name, since Cursor spells the same names with a small first letter.
-_KINDS = {
-    "sessionstart": START,
-    **dict.fromkeys(("userpromptsubmit", "beforesubmitprompt", "beforeagent"), PROMPT),
-    **dict.fromkeys(("posttooluse", "aftertool"), TOOL),
-    "pretooluse": BEFORE_TOOL,
-    "subagentstart": SUBAGENT_START,
-    "posttoolusefailure": TOOL_FAILURE,
-    **dict.fromkeys(("stop", "afteragentresponse", "afteragent"), ANSWER),
-    **dict.fromkeys(("precompact", "precompress", "postcompact"), COMPACTION),
-    "sessionend": END,
+_EVENTS = {
+    START: "SessionStart agentSpawn TaskStart TaskResume agent_start agent_resume",
+    PROMPT: "UserPromptSubmit beforeSubmitPrompt BeforeAgent prompt_submit pre_user_prompt",
+    BEFORE_TOOL: "PreToolUse",
+    TOOL: "PostToolUse AfterTool tool_result post_write_code post_mcp_tool_use",
+    TOOL_FAILURE: "PostToolUseFailure",
+    SUBAGENT_START: "SubagentStart",
+    ANSWER: "Stop afterAgentResponse AfterAgent TaskComplete agent_end post_cascade_response",
+    COMPACTION: "PreCompact PreCompress PostCompact PostCompaction pre_compact",
+    END: "SessionEnd",
 }
+# By lower-case name, since some clients spell the same names with a small first letter.
+_KINDS = {name: kind for kind, names in _EVENTS.items() for name in names.lower().split()}
 _ID_KEYS = ("tool_use_id", "prompt_id", "turn_id", "generation_id", "timestamp")
 _PROMPT_START = 200  # characters that are compared; Claude Code lists a long scheduled prompt cut short
 _MAX_PROMPT_IDS = 20
 _MAX_TRANSCRIPT_BYTES = 4 * 2**20
 _LOOK_BACK_BYTES = 2**16
+_LOG_WAIT_SECONDS = 1.0
 # Each transcript line that can hold a missed step has one of these, so most events parse no line at all.
 _MISSED_STEP_SIGNS = (
     b'"is_error"',
@@ -67,30 +71,33 @@ class Event:
 
     def __init__(self, data: bytes, agent: str) -> None:
         payload = next(_json_objects([decode(data)[0]]), None)
-        if payload is None or agent not in AGENTS:
+        if payload is None or agent not in DIALECTS:
             expected = "`uams hook` takes a JSON object on standard input, and as " + option("agent")
-            raise InvalidInputError(expected + f" one of {', '.join(AGENTS)}")
-        self.payload = payload
-        # Cursor runs the hooks that were installed for Claude Code too.
-        self.agent = "cursor" if "cursor_version" in payload else agent
+            raise InvalidInputError(expected + f" one of {', '.join(DIALECTS)}")
+        self.agent = dialects.host_of(payload, agent)
+        self.dialect = DIALECTS[self.agent]
+        self.payload = dialects.translated(payload, self.dialect)
         self.name = self.text("hook_event_name")
         self.kind = _KINDS.get(self.name.lower())
+        self.is_heard = {"*", self.name.lower()}.isdisjoint(self.dialect.unheard)  # it takes context from us
         if (self.name, self.text("trigger")) == ("PreCompress", "auto"):
             # Gemini CLI sends it before every call of the model, whether or not it compresses.
             self.kind = None
-        if self.agent == "cursor" and self.kind in (BEFORE_TOOL, SUBAGENT_START):
-            self.kind = None  # they store nothing, and Cursor takes no context from them
+        if self.kind in (BEFORE_TOOL, SUBAGENT_START) and not self.is_heard:
+            self.kind = None  # they store nothing
+        if agent == "claude" != self.agent and dialects.has_installed_hooks(self.agent):
+            self.kind = None  # it runs Claude Code's hooks beside its own
         self.subagent = self.text("agent_id")[:200]  # its events come under the session of its parent
-        self.session = (self.text("conversation_id", "session_id") or "unknown")[:200]
+        self.session = (self.text("session_id") or "unknown")[:200]
         self.key = self.text(*_ID_KEYS)
 
     @property
     def folder(self) -> str:
-        """The folder that the user works in. Cursor runs hooks in a folder of its own, and may name none."""
+        """The folder that the user works in. Some clients run hooks elsewhere, and may name none."""
         if roots := self._workspace_roots():
             return roots[0]
-        if self.agent == "cursor":
-            return os.environ.get("CURSOR_PROJECT_DIR") or os.path.expanduser("~")
+        if not self.dialect.runs_in_project:
+            return self.text("project_folder") or os.path.expanduser("~")
         return self.text("cwd") or os.getcwd()
 
     @property
@@ -103,15 +110,7 @@ class Event:
 
     def answer(self, context: str) -> str:
         """Return what to print so that the client adds `context`, which may be empty, to the model's."""
-        fields: dict[str, Any]
-        if self.agent == "cursor":
-            fields = {"continue": True} if self.kind == PROMPT else {}
-            fields |= {"additional_context": context} if context else {}
-        else:
-            output = {"hookEventName": self.name, "additionalContext": context}
-            fields = {"hookSpecificOutput": output} if context else {}
-        # In ASCII, which no shell's code page can spoil.
-        return json.dumps(fields) + "\n" if fields else ""
+        return dialects.worded(self.dialect, self.name, context if self.is_heard else "")
 
     def _workspace_roots(self) -> list[str]:
         roots = self.payload.get("workspace_roots")
@@ -129,7 +128,7 @@ def turns_of(event: Event, exclusions: Exclusions, state: State) -> list[Turn]:
             return []
         return make_turns(said, utc_now(), key, worktree_of(top), state.is_unattended, corrects)
 
-    step = _step_of(event, is_unattended=is_unattended or _is_scheduled(event, state))
+    step = _step_of(event, state, is_unattended=is_unattended or _is_scheduled(event, state))
     missed: list[Turn] = []
     for logged, is_prompt in _missed_steps(event, state) if event.agent == "claude" else ():
         if logged.folder and exclusions.cover(logged.folder):
@@ -149,25 +148,74 @@ def turns_of(event: Event, exclusions: Exclusions, state: State) -> list[Turn]:
     return own + missed
 
 
-def _step_of(event: Event, *, is_unattended: bool) -> Step:
-    step = Step(is_from_agent=bool(event.subagent), is_unattended=is_unattended)
+def _step_of(event: Event, state: State, *, is_unattended: bool) -> Step:
+    step, dialect = Step(is_from_agent=bool(event.subagent), is_unattended=is_unattended), event.dialect
     if event.kind == PROMPT:
-        return step._replace(prompt=event.text("prompt"))
+        return step._replace(prompt=_unwrapped(event.text("prompt"), dialect.prompt_tags))
     if event.kind == ANSWER:
-        return step._replace(answer=event.text("last_assistant_message", "prompt_response", "text"))
+        answer = event.text("last_assistant_message")
+        if dialect.answer_heading:
+            answer = answer.rpartition(dialect.answer_heading)[2]
+        if dialect.logs_answer and not (answer or event.subagent):
+            answer = _logged_answer(event.text("transcript_path"), state)
+        return step._replace(answer=answer)
     if event.kind not in (TOOL, TOOL_FAILURE) or event.payload.get("is_interrupt"):
         return step
-    is_codex = event.agent == "codex"
+    response = event.payload.get("tool_response")
+    output = response if isinstance(response, str) else first_text(response, "output")
+    code = _codex_exit_code(event) if event.agent == "codex" else None
+    if dialect.exit_words:
+        code, output = _split_off_exit_code(output, dialect.exit_words)
+        response = response if code is None else output
+    error = event.text("error") if event.kind == TOOL_FAILURE else None
+    if event.payload.get("success") is False or value_at(response, "success") is False:
+        error = first_text(response, "error") or output
     call = Call(
         event.text("tool_name"),
         event.payload.get("tool_input"),
-        event.payload.get("tool_response", event.payload.get("tool_output")),
-        event.text("error", "error_message") if event.kind == TOOL_FAILURE else None,
-        _codex_exit_code(event) if is_codex else None,
-        needs_exit_code=is_codex,
+        response,
+        error,
+        code,
+        needs_exit_code=dialect.needs_exit_code,
         folder=event.text("cwd") or event.folder,
     )
     return step._replace(call=call)
+
+
+def _unwrapped(prompt: str, tags: Iterable[str]) -> str:
+    for tag in tags:
+        if prompt.lstrip().startswith((f"<{tag}>", f"<{tag} ")) and f"</{tag}>" in prompt:
+            return prompt.partition(">")[2].rpartition(f"</{tag}>")[0]
+    return prompt
+
+
+def _split_off_exit_code(output: str, exit_words: Iterable[str]) -> tuple[int | None, str]:
+    """Return the exit code that the last or the first line of a command's output gives, and the rest."""
+    before, _, last = output.strip().rpartition("\n")
+    first, _, after = output.strip().partition("\n")
+    for line, rest in ((last, before), (first, after)):
+        for words in exit_words:
+            number = "".join(line[-200:].lower().partition(words)[2].lstrip(":").split()[:1]).rstrip(".)>")
+            if number.removeprefix("-").isdecimal():
+                return int(number), rest
+    return None, output
+
+
+def _logged_answer(path: str, state: State) -> str:
+    """Return the final answer from Copilot's transcript, which gets it a moment after the event."""
+    until = time.monotonic() + _LOG_WAIT_SECONDS
+    while os.path.isfile(path):
+        data, end = _read_tail(path, state.read_to)
+        lines = _json_objects(text for text in reversed(data.splitlines()) if b'.message"' in text)
+        own = (line for line in lines if not line.get("agentId"))
+        last = next((line for line in own if line.get("type") in ("user.message", "assistant.message")), {})
+        if last.get("type") == "assistant.message" and not value_at(last.get("data"), "toolRequests"):
+            state.read_to = end
+            return first_text(last.get("data"), "content")
+        if time.monotonic() > until:
+            break
+        time.sleep(0.05)
+    return ""
 
 
 def _is_unattended(event: Event, state: State) -> bool:

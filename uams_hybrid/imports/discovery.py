@@ -39,6 +39,7 @@ def discover(project_folders: Iterable[str], report: Report) -> list[Path]:
     """Return what is worth importing: agents' homes, the projects that they worked in, and vaults."""
     claude, codex, sessions = _claude_home(), _codex_home(), _session_folders()
     found = [*sessions, codex / "memories", codex / "memories_v2", claude / "rules"]
+    found += [*_moved_claude_memories(), _kiro_home() / "steering"]
     found += [home / name for home in agent_homes() for name in _AGENT_FILES]
     transcripts = [
         *sessions[0].glob("*/*.jsonl"),
@@ -103,14 +104,14 @@ def markdown_kind(path: Path) -> str:
         path.name in _AGENT_FILES
         or path.suffix.lower() == ".mdc"
         or any(f"/{folder}/" in path.as_posix() for folder in _RULE_FOLDERS)
-        or path.is_relative_to(_claude_home() / "rules")
+        or any(map(path.is_relative_to, (_claude_home() / "rules", _kiro_home() / "steering")))
     )
     return AGENT_FILE if is_rule else NOTE
 
 
 def native_author(path: Path) -> str | None:
     """Return the agent that keeps this file as a memory of its own, if one does."""
-    if _CLAUDE_MEMORY.search(path.as_posix()):
+    if _CLAUDE_MEMORY.search(path.as_posix()) or path.parent in _moved_claude_memories():
         return CLAUDE
     in_home = path.is_relative_to(_codex_home()) and path.parent.name.startswith("memories")
     return CODEX if in_home or _CODEX_MEMORY.search(path.as_posix()) else None
@@ -119,8 +120,9 @@ def native_author(path: Path) -> str | None:
 def agent_homes() -> list[Path]:
     """Return the folders whose instructions hold for all projects."""
     gemini = Path(os.environ.get("GEMINI_CLI_HOME") or Path.home()) / ".gemini"
-    others = (".cursor", ".config/opencode", ".agents", ".kiro")
-    return [_claude_home(), _codex_home(), gemini, *(Path.home() / name for name in others)]
+    opencode = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config") / "opencode"
+    others = (Path.home() / ".cursor", opencode, Path.home() / ".agents", _kiro_home())
+    return [_claude_home(), _codex_home(), gemini, *others]
 
 
 def working_folder(folder: Path) -> str | None:
@@ -136,6 +138,8 @@ def project_of_memories(folder: Path, project_folders: Iterable[str]) -> str | N
 
     The parent's name is the project's path with all punctuation turned into dashes, so it cannot be decoded.
     """
+    if folder in _moved_claude_memories():
+        return None  # all projects share it
     slug = folder.parent.name
     worked_in = list(_folders_of(sorted(folder.parent.glob("*.jsonl"))))
     known = _with_main_worktrees([*worked_in, *project_folders, *_claude_projects()])
@@ -154,6 +158,17 @@ def _claude_home() -> Path:
 
 def _codex_home() -> Path:
     return Path(os.environ.get("CODEX_HOME") or Path.home() / ".codex")
+
+
+def _kiro_home() -> Path:
+    return Path(os.environ.get("KIRO_HOME") or Path.home() / ".kiro")
+
+
+def _moved_claude_memories() -> list[Path]:
+    """Return the folder that the user's settings give Claude Code for its memories, if they give one."""
+    named = _settings(_claude_home() / "settings.json").get("autoMemoryDirectory")
+    path = os.path.expanduser(named) if isinstance(named, str) and named.isprintable() else ""
+    return [Path(path)] if is_local_path(path) else []
 
 
 def _session_folders() -> list[Path]:

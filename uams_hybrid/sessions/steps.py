@@ -33,8 +33,17 @@ from uams_hybrid.sessions.turns import (
 Fields = dict[str, Any]
 TranscriptLines = Iterable[tuple[int, Fields]]  # each with its number
 
-_SHELL_TOOLS = ("bash", "shell", "powershell", "run_shell_command", "exec_command", "shell_command")
-_EDIT_TOOLS = ("edit", "write", "multiedit", "notebookedit", "replace", "write_file", "strreplace", "delete")
+_SHELL_TOOLS = (
+    *("bash", "shell", "powershell", "run_shell_command", "exec_command", "shell_command"),
+    *("run_in_terminal", "execute_command", "execute_bash", "execute_pwsh", "exec"),
+)
+_EDIT_TOOLS = (
+    *("edit", "write", "multiedit", "notebookedit", "replace", "write_file", "strreplace", "delete"),
+    *("create_file", "replace_string_in_file", "multi_replace_string_in_file", "insert_edit_into_file"),
+    *("editfiles", "write_to_file", "replace_in_file", "editor", "post_write_code"),
+    *("fs_write", "fs_append", "str_replace", "delete_file"),
+)
+_PATH_KEYS = ("file_path", "filePath", "notebook_path", "path", "absolutePath", "targetFile")
 _READ_TOOLS = ("read", "read_file")
 _READ_COMMANDS = ("cat ", "sed ", "nl ", "head ", "tail ", "Get-Content ")
 _PATCH_TOOLS = ("apply_patch", "patch")
@@ -218,8 +227,12 @@ def _of_call(
 def _edited_files(tool: str, given: object) -> list[list[str]]:
     """Return the names of each edited file. One that was moved has two, the new one last."""
     if tool in _EDIT_TOOLS:
-        return [[first_text(given, "file_path", "filePath", "notebook_path", "path")]]
-    if tool not in _PATCH_TOOLS:
+        several = _as_list(value_at(given, "files") or value_at(given, "replacements"))
+        names = (one if isinstance(one, str) else first_text(one, *_PATH_KEYS) for one in (given, *several))
+        # Copilot CLI calls a patch an edit.
+        if not (isinstance(given, str) or first_text(given, "input").startswith("*** ")):
+            return [[name] for name in dict.fromkeys(names) if name]
+    elif tool not in _PATCH_TOOLS:
         return []
     if changes := dict_at(given, "changes"):
         return [[path, first_text(change, "move_path")] for path, change in changes.items()]

@@ -36,6 +36,7 @@ _CLIENT_TAGS = (
     *("system-reminder", "task-notification", "user-prompt-submit-hook", "command-name", "command-message"),
     *("environment_context", "user_instructions", "turn_aborted", "subagent_notification", "skill"),
     *("user_shell_command", "session_context", "attached_files", "additional_data", "user_info"),
+    *("system_reminder", "system_notification", "environment_details"),
 )
 _CLIENT_TAG_PREFIXES = ("local-command-", "bash-", "ide_")
 _CLIENT_OPENINGS = (
