@@ -320,7 +320,7 @@ def test_the_commands_and_flags_in_the_prose_exist():
 
 
 def test_the_source_files_in_the_prose_exist():
-    folders = ("uams_hybrid", "tests", "eval", "scripts")
+    folders = ("uams_hybrid", "tests", "eval", "examples", "scripts")
     files = [file.as_posix() for folder in folders for file in (CHECKOUT / folder).rglob("*.py")]
     named = [(page, span) for page, span in code_spans() if re.fullmatch(r"\w+/[\w/]+\.py", span)]
     assert named

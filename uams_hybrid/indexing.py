@@ -17,13 +17,12 @@ def open_index(root: Root, progress: Progress) -> Index:
 
 
 def _annotate(entries: Sequence[Entry]) -> Iterator[Annotation]:
-    from uams_hybrid.sessions import exchanges, file_notes, fixes, rule_finder, typed
+    from uams_hybrid.sessions import exchanges, file_notes, fixes, rule_finder
 
     yield from exchanges.annotate(entries)
     yield from fixes.annotate(entries)
     yield from file_notes.annotate(entries)
     yield from rule_finder.annotate(entries)
-    yield from typed.annotate(entries)
 
 
 def _is_personal(entry: Entry) -> bool:

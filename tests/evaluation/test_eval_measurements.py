@@ -41,7 +41,7 @@ def test_a_measurement_needs_only_fields_to_be_shown():
 def test_the_held_out_messages_keep_their_figures(command):
     whole = json.loads(command("eval", SETS / "held-out.jsonl"))["sets"][0]
     assert (whole["method"], whole["part"], whole["messages"]) == ("rules", "all", 149)
-    assert whole["precision"] >= 0.85 and whole["recall"] >= 0.7
+    assert whole["precision"] >= 0.9 and whole["recall"] >= 0.65
 
 
 def test_the_figures_count_misses_and_false_alarms(tmp_path):

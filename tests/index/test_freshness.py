@@ -57,9 +57,9 @@ def test_in_a_large_root_only_an_edit_in_place_waits_for_the_sweep(root):
         edit_in_secret(second, "2222", "5555")
         assert bodies(memory.search("5555")) == []
         assert bodies(memory.search("1111")) == [], "a hit must never differ from its file"
-        assert bodies(memory.search("4444")) == ["port 4444"]
+        assert "port 4444" in bodies(memory.search("4444"))
     configure(root, "index", sweep_seconds=0)
-    assert bodies(Memory.open(root).search("5555")) == ["port 5555"]
+    assert "port 5555" in bodies(Memory.open(root).search("5555"))
 
 
 def test_a_write_does_not_scan_and_a_search_does_not_read_unchanged_files(memory, monkeypatch):

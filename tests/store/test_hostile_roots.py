@@ -105,6 +105,7 @@ def tour(root, ids):
         *(["brief"], ["task", "list"], ["conflicts"], ["origin", a], ["history", a], ["audit"], ["export"]),
         *(
             ["stats"],
+            ["rules"],
             ["status"],
             ["health"],
             ["discover"],

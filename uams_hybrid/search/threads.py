@@ -23,8 +23,9 @@ REPORT_WEIGHT = 0.2  # the same again, for an answer that reports work
 THREAD_WEIGHT = 0.2  # of how much of the question its thread holds
 # A path or a command says less than the words around it. And a long answer in a session without any work
 # is mostly general advice, which repeats the person's own facts at length.
-PART_SHARES = {threads.WORK: 0.4, threads.NOD: 0.4, threads.ADVICE: 0.6}
+PART_SHARES = {threads.WORK: 0.4, threads.ADVICE: 0.6}
 
+_UNMATCHED_SHARE = 0.4  # for a turn that neither matches nor is the outcome of a match
 _FADING = 0.85  # for each exchange between a match and an outcome
 _REACH = 6  # exchanges
 
@@ -73,6 +74,10 @@ def thread_signals(
             "thread": THREAD_WEIGHT * worth(held[place.thread]) / most,
         }
         share = 1.0 if asks_for_advice and place.part == threads.ADVICE else PART_SHARES.get(place.part, 1.0)
+        if not matched.get(row) and (
+            place.part == threads.NOD or not (earlier or place.part in threads.ANSWERS)
+        ):
+            share = min(share, _UNMATCHED_SHARE)
         parts["part"] = (share - 1) * max(own + sum(parts.values()), 0.0)
         for name, part in parts.items():
             signals[name][row] = part

@@ -70,6 +70,8 @@ def annotate(entries: Sequence[Entry]) -> Iterator[Annotation]:
     for at, role, text in (turn for turn in turns if turn[1]):
         if role in (USER, AUTOMATED):
             typed = _typed(text) if role == USER and not entries[at].unattended else ""
+            if role == USER and typed != text.strip():
+                yield Annotation(at, threads.TYPED, "", typed)
             goes_on = number > 0 and _goes_on(typed or text, exchange)
             part = _part_of_prompt(typed, is_reaction=goes_on and bool(exchange.work or exchange.answer))
             thread, number, exchange = thread + (not goes_on), number + 1, _Exchange(typed or text)
@@ -78,7 +80,6 @@ def annotate(entries: Sequence[Entry]) -> Iterator[Annotation]:
         else:
             part = threads.WORK
             exchange.work.append(text)
-        yield Annotation(at, "exchange", role)
         yield Annotation(at, threads.TURN, part, f"{thread} {number}")
 
 

@@ -9,11 +9,10 @@ from datetime import datetime
 from typing import Any
 
 from uams_hybrid.index.catalog import IN_LIST, SUPERSESSIONS, Catalog
+from uams_hybrid.index.queries.threads import TYPED
 from uams_hybrid.index.selection import Selection
 from uams_hybrid.store.places import TASKS
 from uams_hybrid.vocabulary import GLOBAL, HANDOFF
-
-TYPED = "typed"  # the annotation of a prompt that was partly pasted; its value is the rest
 
 # A condition on a row of `memories`: it is no turn of a conversation, no task, and not another server user's
 # personal preference. Only such a note can be duplicated, contradicted, or hold a subject. "0" follows "/".

@@ -8,12 +8,13 @@ from collections.abc import Sequence
 from typing import Any
 
 from uams_hybrid.index.catalog import IN_LIST, Catalog
+from uams_hybrid.index.queries.threads import TURN
 from uams_hybrid.store.places import TASKS
 from uams_hybrid.vocabulary import HANDOFF, PROJECT_ACTIVE
 
 # The turns from hooks and transcripts, which are tentative, and those with an agent's roles that were
 # imported into a project as JSON Lines. A file by hand has no source.
-_HAS_ROLE = "EXISTS (SELECT 1 FROM annotations a WHERE a.row = memories.row AND +kind = 'exchange')"
+_HAS_ROLE = f"EXISTS (SELECT 1 FROM annotations a WHERE a.row = memories.row AND +kind = '{TURN}')"
 _IS_TURN = (
     f"position IS NOT NULL AND source IS NOT NULL AND type != '{HANDOFF}' "
     f"AND (confidence = 'tentative' OR project != '' AND {_HAS_ROLE})"

@@ -6,9 +6,9 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 from uams_hybrid.index.catalog import IN_LIST, Catalog
-from uams_hybrid.index.queries.conflicts import TYPED
 
 TURN = "turn"  # an annotation whose key is a part, and whose value is "thread exchange"
+TYPED = "typed"  # of a prompt that the person did not type all of; its value is what they did
 
 # The parts that a turn can play.
 REQUEST = "request"  # a prompt that only asks or orders, or that no person typed
