@@ -70,7 +70,7 @@ def build_server(
     return Server(
         "uams-memory",
         version=__version__,
-        instructions=reading if read_only else reading + writing,
+        instructions=(reading if read_only else reading + writing) if tools else None,
         on_list_tools=list_tools,
         on_call_tool=call_tool,
     )
