@@ -99,6 +99,9 @@ def _work(run, memory, folder):
         run(f"task {verb}", task.entry_id, *options)
     run("handoff", "--goal", "Speed up checkout", "--next", "Add an index")
     run("brief")
+    memory.capture("one", [{"role": "user", "text": "Why is checkout slow?"}], project_id="shop")
+    run("timeline", "--since", "yesterday")
+    run("sessions")
     run("rules")
 
 

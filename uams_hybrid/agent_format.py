@@ -19,8 +19,10 @@ Fields = dict[str, Any]
 SHORT_ID = 13  # characters of an id that are shown
 
 _SHORTEST_CUT = 20  # characters of a block that are worth showing
+_FRAME_TOKENS, _HEADING_TOKENS = 100, 50
+_MOST_FILES = 3
 _BEFORE_ENTRIES = ("outcome", "duplicateIds", "conflicts")
-_AFTER_ENTRIES = ("leftOut", "events", "versions", "total", "offset")
+_AFTER_ENTRIES = ("leftOut", "events", "versions", "total", "offset", "earlier", "later")
 
 
 def estimate_tokens(text: str) -> int:
@@ -36,6 +38,10 @@ def render(fields: Fields, detail: str | None, budget: int) -> str:
     if "omitted" in fields and fields["text"]:
         return str(fields["text"])  # a brief is such a block already
     warnings = [quoted(f"warning: {warning}") for warning in fields.get("warnings", ())]
+    if "items" in fields:
+        return "\n".join([BLOCK_OPENING, *_fit(warnings + _timeline_blocks(fields), budget), BLOCK_CLOSING])
+    if "earlier" in fields and detail != "detail":
+        fields = fields | {"entries": _sharing(fields, budget)}
     has_entries = "entries" in fields or "body" in fields
     entries = (
         [_entry_block(entry, detail) for entry in fields.get("entries", [fields])] if has_entries else []
@@ -69,6 +75,7 @@ def _entry_block(entry: Fields, detail: str | None) -> str:
     facts = [entry["entryId"][:SHORT_ID], entry["createdAt"][:10], entry["memoryType"], entry["confidence"]]
     facts += [
         f"by {entry['aiIdentity'] or 'unknown'}",
+        entry.get("projectName") and f"in {entry['projectName']}",
         entry["supersededBy"] and "superseded",
         entry.get("feedback") == "wrong" and "marked wrong",
         entry["status"] != "active" and entry["status"],
@@ -85,6 +92,44 @@ def _entry_block(entry: Fields, detail: str | None) -> str:
     text: str = entry["body"] if detail == "detail" or "snippet" not in entry else entry["snippet"]
     is_title_repeated = text.startswith(entry["title"].removesuffix("…"))
     return f"{heading_line(facts)}\n" + quoted(text if is_title_repeated else f"{entry['title']}\n{text}")
+
+
+def _sharing(fields: Fields, budget: int) -> list[Fields]:
+    """Shorten the longest neighbours, so that none pushes out the turn that was asked for."""
+    entries = fields["entries"]
+    shares = {entry["entryId"]: 1 for entry in entries} | {fields["entryId"]: 3}
+    room = budget - _FRAME_TOKENS - _HEADING_TOKENS * len(entries)
+    snippets = {}
+    for entry in sorted(entries, key=lambda entry: len(entry["body"]) / shares[entry["entryId"]]):
+        most = max(room * shares[entry["entryId"]] // sum(shares.values()), _SHORTEST_CUT)
+        text = entry["body"][: most * 3]
+        while estimate_tokens(quoted(text)) > most:
+            text = text[: len(text) * 9 // 10]
+        snippets[entry["entryId"]] = text if text == entry["body"] else f"{text}…"
+        room -= estimate_tokens(quoted(text))
+        shares[entry["entryId"]] = 0
+    return [entry | {"snippet": snippets[entry["entryId"]]} for entry in entries]
+
+
+def _timeline_blocks(fields: Fields) -> list[str]:
+    blocks = []
+    for item in fields["items"]:
+        facts = [
+            item["entryId"][:SHORT_ID],
+            item["day"],
+            item["kind"],
+            f"by {item['aiIdentity'] or 'unknown'}",
+        ]
+        facts += [item["projectName"] and f"in {item['projectName']}", item["branch"]]
+        facts += [item["unfinished"] and "unfinished", item["unattended"] and "unattended"]
+        more = len(item["files"]) - _MOST_FILES
+        files = ", ".join(item["files"][:_MOST_FILES]) + f" and {more} more" * (more > 0)
+        lines = [item["goal"], item["outcome"] and f"outcome: {item['outcome']}", files and f"files: {files}"]
+        left_out = f"\n({item['moreSaved']} more were saved that day)" if item["moreSaved"] else ""
+        blocks.append(f"{heading_line(facts)}\n" + quoted("\n".join(filter(None, lines))) + left_out)
+    if (older := fields["total"] - fields["offset"] - fields["count"]) > 0:
+        blocks.append(f"({older} older ones are left out; narrow the dates, or raise the offset)")
+    return blocks or ["(nothing found)"]
 
 
 def _fit(blocks: list[str], budget: int) -> list[str]:

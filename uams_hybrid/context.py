@@ -153,7 +153,7 @@ class Context:
         return resolve_scope(self.registry(), scope, name, **options)
 
     def criteria(self, filters: Filters) -> Criteria:
-        return resolve_filters(self.root, self.registry(), filters)
+        return resolve_filters(self.root, self.registry(), filters, self.clock())
 
     def semantic(self) -> Semantic:
         from uams_hybrid.index.semantic.client import Semantic, WorkerLink

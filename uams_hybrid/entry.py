@@ -59,11 +59,14 @@ class Entry(Result):
     covers: tuple[str, ...] = ()  # only for a digest: the memories that it stands for
     supersedes_notes: tuple[str, ...] = ()  # those of `supersedes` that were made by hand
     ump: str | None = None  # the signed record, as JSON, of what came over UMP
+    project_name: str | None = None  # only in the results of a request for all projects
     path: str = ""
 
     def to_json(self) -> dict[str, Any]:
         fields = super().to_json()
         del fields["ump"], fields["supersedesNotes"]
+        if self.project_name is None:
+            del fields["projectName"]
         return fields
 
     def __eq__(self, other: object) -> bool:

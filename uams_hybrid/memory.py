@@ -8,16 +8,17 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from datetime import datetime
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self, Unpack
+from typing import TYPE_CHECKING, Any, Self, Unpack, overload
 
 from uams_hybrid import config
 from uams_hybrid.context import Context, ProjectArguments
 from uams_hybrid.entry import Entry
 from uams_hybrid.errors import InvalidInputError, UamsError
-from uams_hybrid.index.selection import Filters, choose_user
+from uams_hybrid.index.selection import Criteria, Filters, choose_user
 from uams_hybrid.indexing import open_index
 from uams_hybrid.messages import option
 from uams_hybrid.result import Progress, no_progress
@@ -125,7 +126,7 @@ class Memory:
 
     def search(
         self,
-        query: str,
+        query: str = "",
         *,
         limit: int = 8,
         semantic: bool = False,
@@ -137,19 +138,42 @@ class Memory:
         """Find the memories that best answer `query`. Without a model, `semantic` falls back and says why.
 
         `filters` are the fields of `Filters`. With `kb`, it searches those knowledge bases instead.
+        With `file` and no query, it returns what was said about that file, the newest first.
         """
+        from uams_hybrid.index.listing import with_projects
         from uams_hybrid.search.code import CodeCheck
         from uams_hybrid.search.search import find, request_for
 
         chosen = Filters(**filters)
-        request = request_for(self.context, query, self.context.criteria(chosen))
-        request = request._replace(limit=limit, min_relevance=min_relevance, explain=explain)
-        found = find(self.context, request._replace(semantic=semantic, rerank=rerank))
+        if chosen.file is None or query.strip():
+            criteria = self._criteria(chosen)
+            request = request_for(self.context, query, criteria)
+            request = request._replace(limit=limit, min_relevance=min_relevance, explain=explain)
+            found = find(self.context, request._replace(semantic=semantic, rerank=rerank))
+        else:
+            from uams_hybrid.sessions.file_history import latest_about
+
+            criteria = self.context.criteria(chosen)
+            found = latest_about(self.context, chosen, criteria, limit)
+        found = replace(found, entries=with_projects(found, criteria))
         name = ProjectName(chosen.project_id, chosen.project_path, chosen.workspace_path)
         return CodeCheck(self.context, name).marked(found)
 
-    def get(self, entry_id: str) -> Entry:
-        """Return the entry or digest with this id or unique prefix. Opening an entry counts as using it."""
+    @overload
+    def get(self, entry_id: str) -> Entry: ...
+
+    @overload
+    def get(self, entry_id: str, *, around: int) -> results.Neighbours: ...
+
+    def get(self, entry_id: str, *, around: int | None = None) -> Entry | results.Neighbours:
+        """Return the entry or digest with this id or unique prefix. Opening an entry counts as using it.
+
+        With `around`, return it among that many turns on each side.
+        """
+        if around is not None:
+            from uams_hybrid.sessions.neighbours import neighbours
+
+            return neighbours(self.context, entry_id, around)
         entry = self.context.entry(entry_id)
         self.context.note_use("opened", [] if entry.covers else [entry.entry_id])
         return entry
@@ -162,13 +186,25 @@ class Memory:
 
         page, criteria, now = (
             Page.checked(limit, offset),
-            self.context.criteria(Filters(**filters)),
+            self._criteria(Filters(**filters)),
             self.context.clock(),
         )
         return self.context.read(
             lambda view: list_page(view, criteria, page, now, include_chatter=include_chatter),
             ListResult(criteria.scope, offset=page.offset),
         )
+
+    def timeline(self, *, limit: int = 20, offset: int = 0, **filters: Any) -> results.Timeline:
+        """Return one page of each day's sessions, handoffs and saved memories, newest first."""
+        from uams_hybrid.sessions.overview import timeline
+
+        return timeline(self.context, Filters(**filters), limit, offset)
+
+    def sessions(self, *, limit: int = 20, offset: int = 0, **filters: Any) -> results.Timeline:
+        """Return one page of whole sessions, the last one active first."""
+        from uams_hybrid.sessions.overview import timeline
+
+        return timeline(self.context, Filters(**filters), limit, offset, only_sessions=True)
 
     def read(
         self, *, archive_query: str | None = None, originals: bool = False, **filters: Any
@@ -585,6 +621,14 @@ class Memory:
         from uams_hybrid import upkeep
 
         return upkeep.audit_log(self.context, entry_id, outcome, limit)
+
+    def _criteria(self, filters: Filters) -> Criteria:
+        criteria = self.context.criteria(filters)
+        if filters.file is None:
+            return criteria
+        from uams_hybrid.sessions.file_history import about_file
+
+        return about_file(self.context, filters, criteria)
 
     def _editor(self, identity: str | None = None) -> Editor:
         from uams_hybrid.changes.editor import editor_for

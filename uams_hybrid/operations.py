@@ -147,6 +147,32 @@ _HISTORY = (
     _older("include_superseded", "Also entries that were replaced.", FLAG),
     _older("include_expired", "Also entries past their --valid-until.", FLAG, faces=_NO_TOOL),
 )
+# What `timeline` selects by too.
+_WHEN_AND_WHERE = (
+    _filter(
+        "since",
+        'Only from this time on, such as 2026-05-08 or "last week".',
+        metavar="TIME",
+        tool_help="A date, or words such as 'last week'.",
+    ),
+    _filter("until", "Only up to this time, or through this day or period.", metavar="TIME", tool_help=""),
+    _filter(
+        "file",
+        "Only what was decided, corrected and fixed about this file.",
+        metavar="PATH",
+        tool_help="Only what was decided, corrected and fixed about this file. Needs no query.",
+    ),
+    _flag("all_projects", "Every project, not only the current one.", heading="Project", tool_help=""),
+)
+_TIMELINE = (
+    *_PAGE,
+    *_WHEN_AND_WHERE,
+    _filter("author", "Only this agent's.", metavar="NAME", faces=_NO_TOOL),
+    _filter("user_id", "Only what is about this person.", metavar="ID", faces=_NO_TOOL),
+    _ALL_USERS._replace(heading="Filters"),
+    *PROJECT,
+    _UNREGISTERED,
+)
 # What `search` and `list` select by. A new filter is a row here and a field of `index.selection.Filters`.
 _FILTERS = (
     _ALL_USERS._replace(heading="Filters"),
@@ -161,8 +187,7 @@ _FILTERS = (
     _filter("subject", "Only subjects that contain this.", faces=_NO_TOOL),
     _filter("source", "Only sources that contain this.", faces=_NO_TOOL),
     _filter("tags", "Only entries with this tag; repeatable.", LIST, faces=_NO_TOOL),
-    _filter("since", "Only entries from this time on, such as 2026-05-08.", metavar="TIME", faces=_NO_TOOL),
-    _filter("until", "Only entries up to this time or through this day.", metavar="TIME", faces=_NO_TOOL),
+    *_WHEN_AND_WHERE,
     *_HISTORY,
     _scope(),
     *PROJECT,
@@ -211,10 +236,13 @@ _FIND = (
             '"which database do orders use"',
             '"金额怎么存" --semantic',
             '"deploy" --type decision --since 2026-05-01',
+            "--file src/billing/tax.py",
         ),
         (
             _phrase(
                 "query",
+                default="",
+                required=False,
                 metavar="QUERY",
                 tool_help="A question or keywords. Dates in it, such as 'last week', are understood.",
             ),
@@ -254,9 +282,29 @@ _FIND = (
     Operation(
         "get",
         "Show one entry by its id, or by the start of its id.",
-        ("3aaffd74",),
-        (_ENTRY_ID, _DETAIL._replace(faces=(CLI,))),
+        ("3aaffd74", "3aaffd74 --around 3"),
+        (
+            _ENTRY_ID,
+            _number(
+                "around",
+                "Also this many turns before and after it. ID may then be a session's.",
+                tool_help="Also this many turns before and after it.",
+            ),
+            _DETAIL._replace(faces=(CLI,)),
+        ),
         takes_id=True,
+    ),
+    Operation(
+        "timeline",
+        "Show each day's sessions and saved memories, with goal, outcome and files.",
+        ('--since "last week"', "--since yesterday --all-projects", "--file src/billing/tax.py"),
+        _TIMELINE,
+    ),
+    Operation(
+        "sessions",
+        "List sessions, with the ids that other commands take.",
+        ("", "--author codex --since yesterday"),
+        _TIMELINE,
     ),
     Operation(
         "list",

@@ -37,6 +37,8 @@ from uams_hybrid.sessions.advice import Triggers
 from uams_hybrid.sessions.brief import Brief
 from uams_hybrid.sessions.handoffs import Handoff, HandoffResult
 from uams_hybrid.sessions.learning import RulesResult, SaidRule
+from uams_hybrid.sessions.neighbours import Neighbours
+from uams_hybrid.sessions.overview import Timeline, TimelineItem
 from uams_hybrid.sessions.receiving import CaptureResult
 from uams_hybrid.sessions.statements import LeftOut, Statement
 from uams_hybrid.sessions.tasks import Task, TaskResult, TasksResult
@@ -92,6 +94,7 @@ __all__ = [
     "ListResult",
     "MergeResult",
     "Month",
+    "Neighbours",
     "Origin",
     "Project",
     "ReadResult",
@@ -113,6 +116,8 @@ __all__ = [
     "Task",
     "TaskResult",
     "TasksResult",
+    "Timeline",
+    "TimelineItem",
     "Triggers",
     "WriteResult",
 ]

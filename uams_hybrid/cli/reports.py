@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from textwrap import indent
 
+from uams_hybrid.cli import looking_back
 from uams_hybrid.cli.text import (
     Fields,
     amount,
@@ -404,6 +405,8 @@ def _settling_advice(conflicts: list[Fields]) -> list[str]:
 
 # By operation. Those that are not here show memories, which `text.render` does.
 REPORTS: dict[str, Callable[[Fields], str]] = {
+    "timeline": looking_back.timeline,
+    "sessions": looking_back.sessions,
     "write": _saved,
     "add": lambda fields: "\n".join(_added(fields)),
     "extract": lambda fields: "\n".join(_extracted(fields)),

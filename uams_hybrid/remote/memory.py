@@ -29,6 +29,8 @@ from uams_hybrid.result import Result
 from uams_hybrid.store.checkouts import folder_key, worktree_of
 from uams_hybrid.store.projects import PathLike, Registry, normalize_path, repository_key
 from uams_hybrid.store.root import Root
+from uams_hybrid.store.typed_paths import from_top
+from uams_hybrid.times import parse_time, utc_now
 
 if TYPE_CHECKING:
     from uams_hybrid.memory import Memory
@@ -109,6 +111,7 @@ class RemoteMemory:
         folders = [arguments.pop(key) for key in ("project_path", "workspace_path") if key in arguments]
         if operation.stores_text or arguments.get("note") or arguments.get("merge"):
             Exclusions.current(self._root).refuse(*folders, *working_folders())
+        arguments |= _as_meant_here(arguments, folders[0] if folders else None)
         if folders:
             arguments[REPOSITORY] = self.membership.name_of(folders[0])
         if "worktree" in defaults and "project_id" not in arguments:
@@ -158,7 +161,7 @@ class RoutedMemory(RemoteMemory):
             return remote()
         first, second = (remote, local) if self._goes_out(operation, given) else (local, remote)
         try:
-            return first()
+            return _as_one_side(first(), self.url) if given.get("all_projects") else first()
         except NotFoundError:
             # An id names its memory, wherever the caller stands.
             if is_by_id:
@@ -225,6 +228,27 @@ class _Method:
     def __call__(self, *values: Any, **keywords: Any) -> Any:
         operation = OPERATIONS[self._prefix.removesuffix(".")]
         return self._call(operation, operation.by_name(values, keywords))
+
+
+def _as_one_side(result: Result, url: str) -> Result:
+    """Say that "all projects" were those of the server, or those of this machine. A query goes to one."""
+    if isinstance(result, Answer):
+        other = "only the server's projects are covered; for those of this machine, add " + option("root")
+    else:
+        other = "only this machine's projects are covered; for the server's, add " + option("server", url)
+    fields = result.to_json()
+    return Answer(fields | {"warnings": [*fields["warnings"], other]})
+
+
+def _as_meant_here(arguments: Arguments, folder: PathLike | None) -> Arguments:
+    """Return the arguments that depend on this machine's time zone and folders, in a form that does not."""
+    meant = {}
+    for key in arguments.keys() & {"since", "until"}:
+        moment = parse_time(arguments[key], option(key), whole_day=key == "until", now=utc_now())
+        meant[key] = moment and moment.isoformat()
+    if "file" in arguments:
+        meant["file"] = from_top(arguments["file"], folder)
+    return meant
 
 
 def _plain_folder() -> str:
