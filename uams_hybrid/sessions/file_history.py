@@ -5,6 +5,7 @@ Paths are compared in lower case, and from the top of the worktree.
 
 from __future__ import annotations
 
+import os
 import posixpath
 import re
 from collections import defaultdict
@@ -14,7 +15,7 @@ from typing import NamedTuple
 
 from uams_hybrid.context import Context
 from uams_hybrid.entry import Entry
-from uams_hybrid.errors import AmbiguousError
+from uams_hybrid.errors import AmbiguousError, InvalidInputError
 from uams_hybrid.index.queries import threads
 from uams_hybrid.index.queries import timeline as queries
 from uams_hybrid.index.queries.advice import triggered
@@ -27,7 +28,8 @@ from uams_hybrid.sessions.file_notes import FILE_NOTE
 from uams_hybrid.sessions.lookup import all_sessions
 from uams_hybrid.sessions.turns import AUTOMATED, EDIT, FAILED, PASSED, PLAN, role_and_text
 from uams_hybrid.store import usage
-from uams_hybrid.store.typed_paths import FROM_TOP, from_top, with_slashes
+from uams_hybrid.store.projects import ProjectName
+from uams_hybrid.store.typed_paths import FROM_TOP, locate, with_slashes
 from uams_hybrid.text.decoding import clean_text
 
 _LONGEST_PATH = 300
@@ -35,6 +37,11 @@ _SNIPPET_LENGTH = 300
 _MOST_NAMED = 5
 _ABSOLUTE = r"/|~/|[a-z]:/"
 _PROMPTS = (threads.REQUEST, threads.STATEMENT, threads.CORRECTION)
+
+
+class _Wanted(NamedTuple):
+    path: str
+    is_whole: bool  # or else it may be the end of a path, or lead to the file from another machine
 
 
 class _History(NamedTuple):
@@ -48,18 +55,18 @@ def about_file(
     context: Context, filters: Filters, criteria: Criteria, *, with_work: bool = False
 ) -> Criteria:
     """Narrow `criteria` to what is about the file of `filters`."""
-    path = _path(context, filters)
-    history = context.read(lambda view: _history(view, criteria, path), _History("", set(), set(), set()))
+    wanted = _wanted(context, filters, criteria)
+    history = context.read(lambda view: _history(view, criteria, wanted), _History("", set(), set(), set()))
     return criteria.among(history.said | history.work if with_work else history.said)
 
 
 def latest_about(context: Context, filters: Filters, criteria: Criteria, limit: int) -> SearchResult:
     """Return the newest that was said about a file. Up to half of the places are kept for what lasts."""
-    path, limit = _path(context, filters), max(limit, 1)
+    wanted, limit = _wanted(context, filters, criteria), max(limit, 1)
 
     def latest(view: View) -> SearchResult:
         view.warnings += criteria.warnings
-        history, selection = _history(view, criteria, path), select(view.catalog, criteria, context.clock())
+        history, selection = _history(view, criteria, wanted), select(view.catalog, criteria, context.clock())
         rows = list(filter(selection.allows, queries.newest_first(view.catalog, history.said)))
         lasting = [row for row in rows if row in history.lasting][: (limit + 1) // 2]
         chosen = set(list(dict.fromkeys(lasting + rows))[:limit])
@@ -76,17 +83,31 @@ def latest_about(context: Context, filters: Filters, criteria: Criteria, limit: 
     return found
 
 
-def _path(context: Context, filters: Filters) -> str:
+def _wanted(context: Context, filters: Filters, criteria: Criteria) -> _Wanted:
     typed, folder = clean_text(str(filters.file)), filters.project_path or filters.workspace_path
-    if context.grant is None:
-        return from_top(typed, folder).lower()
-    # The caller's folders are not on this disk.
-    path, top = with_slashes(typed), str(folder or "\0").replace("\\", "/").rstrip("/") + "/"
-    return (FROM_TOP + path.removeprefix(top) if path.startswith(top) else path).lower()
+    path = with_slashes(typed)
+    if context.grant is not None:
+        # The caller's folders are not on this disk.
+        top = str(folder or "\0").replace("\\", "/").rstrip("/") + "/"
+        return _Wanted(path.removeprefix(top), path.startswith((top, FROM_TOP)))
+    registry, own = context.registry(), criteria.project_id
+    current = registry.current()
+    if filters.project_id and not folder and not (current and current.project_id == own):
+        named = registry.resolve(ProjectName(own))
+        folder = named.normalized_project_path if named else None
+    if not (found := locate(typed, folder)):
+        return _Wanted(path, is_whole=False)
+    holder = registry.containing(posixpath.dirname(found.whole))
+    if own and holder and holder.project_id != own:
+        advice = option("project_path", holder.normalized_project_path) + " or " + option("all_projects")
+        raise InvalidInputError("that file belongs to another project; add " + advice)
+    if own and not holder and os.path.lexists(found.whole):
+        return _Wanted(found.whole, is_whole=True)  # as a session records an edit outside its project
+    return _Wanted(found.inner or found.whole, is_whole=bool(found.inner))
 
 
-def _history(view: View, criteria: Criteria, typed: str) -> _History:
-    catalog, name = view.catalog, posixpath.basename(typed)
+def _history(view: View, criteria: Criteria, wanted: _Wanted) -> _History:
+    catalog, name = view.catalog, posixpath.basename(wanted.path).lower()
     entries = catalog.entries(queries.rows_holding(catalog, criteria.partition_keys, name))
     typed_parts = threads.typed_parts(catalog, entries)
     edits: dict[int, set[str]] = {}
@@ -102,7 +123,7 @@ def _history(view: View, criteria: Criteria, typed: str) -> _History:
             # A pasted log or diff names many files, and decides nothing about them.
             mentions[row] = set(_paths_in(f"{typed_parts.get(row, text)}\n{entry.subject or ''}", name))
     known = _known_paths(set().union(*edits.values()), set().union(*mentions.values()))
-    path = _meant(typed, known, set().union(*edits.values()))
+    path = _meant(wanted, known, set().union(*edits.values()))
     naming = {
         row
         for row, named in mentions.items()
@@ -119,13 +140,17 @@ def _history(view: View, criteria: Criteria, typed: str) -> _History:
 def _paths_in(text: str, name: str) -> Iterator[str]:
     """Return each path in `text` whose file is called `name`."""
     text = text.lower().replace("\\", "/")
-    for found in re.finditer(rf"(?a)(?<![\w.-]){re.escape(name)}(?![\w/-]|\.\w)", text):
+    for found in _whole_name(name).finditer(text):
         before = text[max(found.start() - _LONGEST_PATH, 0) : found.start()]
         run = takewhile(lambda sign: sign.isalnum() or sign in "/._-~@:", reversed(before))
         folders = "".join(run)[::-1] if before.endswith("/") else ""
         # Chinese runs on into a path without a space, but may also be a folder's name.
         folders = re.sub(r"^[^/]*[^ -~/](?=[!-.0-~])|^[^/]{2,}:(?!/)|^@", "", folders)
         yield re.sub(r"^(?:\.\.?/)+", "", folders) + name
+
+
+def _whole_name(name: str) -> re.Pattern[str]:
+    return re.compile(rf"(?ai)(?<![\w.-]){re.escape(name)}(?![\w/-]|\.\w)")
 
 
 def _known_paths(edited: set[str], mentioned: set[str]) -> set[str]:
@@ -135,10 +160,10 @@ def _known_paths(edited: set[str], mentioned: set[str]) -> set[str]:
     return edited | {path for path in relative if not any(one.endswith(f"/{path}") for one in everything)}
 
 
-def _meant(typed: str, known: Collection[str], edited: Collection[str]) -> str:
+def _meant(wanted: _Wanted, known: Collection[str], edited: Collection[str]) -> str:
     """Return the path from the top for one that may be only an end of it, or lead to it from elsewhere."""
-    path = posixpath.normpath(typed)
-    if typed.startswith(FROM_TOP) or path in edited:
+    path = posixpath.normpath(wanted.path).lower()
+    if wanted.is_whole or path in edited:
         return path
     if re.match(_ABSOLUTE, path):
         return max((one for one in known if path.endswith(f"/{one}")), key=len, default=path)
@@ -210,7 +235,7 @@ def _split(rows: Sequence[int], places: Mapping[int, threads.TurnPlace]) -> list
 def _hit(entry: Entry, line: int, name: str) -> Hit:
     """Quote a short text whole, and of a long one the part from the line that names the file."""
     body, start = entry.body, 0
-    if len(body) > _SNIPPET_LENGTH and (found := re.search(re.escape(name), body, re.IGNORECASE)):
+    if len(body) > _SNIPPET_LENGTH and (found := _whole_name(name).search(body)):
         start = max(body.rfind("\n", 0, found.start()) + 1, found.end() - _SNIPPET_LENGTH // 2, 0)
         start = start if found.end() > _SNIPPET_LENGTH // 2 else 0
     text = " ".join(body[start : start + _SNIPPET_LENGTH].split())

@@ -18,7 +18,8 @@ from uams_hybrid.index.view import View
 from uams_hybrid.messages import option
 from uams_hybrid.result import Result
 from uams_hybrid.sessions.lookup import all_sessions, find_session
-from uams_hybrid.vocabulary import GLOBAL, PROJECT_ACTIVE, PROJECT_ARCHIVE
+from uams_hybrid.text.decoding import clean_text
+from uams_hybrid.vocabulary import GLOBAL, HANDOFF, PROJECT_ACTIVE, PROJECT_ARCHIVE
 
 _SAVED_DURING = 1800  # seconds after an agent's last turn in which what it saves belongs to that session
 _ALONE = "no session is known in which this was said or saved, so it has no neighbours"
@@ -43,6 +44,7 @@ def neighbours(context: Context, name: str, each_side: int) -> Neighbours:
     """`name` is an entry's id or else a session's, which stands for its first turn."""
     if each_side < 0:
         raise InvalidInputError(option("around") + " must be 0 or more")
+    name = clean_text(name).strip()
     now, user = context.clock(), default_user(context.root)
     found = context.read(lambda view: _around(view, _entry(view, name, now), each_side, user, now))
     is_digest = any(entry.covers for entry in found)
@@ -51,13 +53,20 @@ def neighbours(context: Context, name: str, each_side: int) -> Neighbours:
 
 
 def _entry(view: View, name: str, now: datetime) -> Entry:
+    """A session's whole id wins over the start of an entry's, and that over the start of a session's."""
+    is_session = not view.has(name) and any(files[0].session == name for files in all_sessions(view))
     try:
-        return entry_or_digest(view, name, now)
+        return _first_turn(view, name) if is_session else entry_or_digest(view, name, now)
     except NotFoundError:
         with suppress(NotFoundError):
-            for entry in view.entries(find_session(view, name).rows[:1]).values():
-                return entry
+            return _first_turn(view, name)
         raise
+
+
+def _first_turn(view: View, session: str) -> Entry:
+    for entry in view.entries(find_session(view, session).rows[:1]).values():
+        return entry
+    raise NotFoundError("that session is being changed; try again")
 
 
 def _around(view: View, entry: Entry, each_side: int, user: str | None, now: datetime) -> Neighbours:
@@ -103,7 +112,7 @@ def _centres(view: View, entry: Entry, row: int) -> list[int]:
         ids = (entry.source or "").removeprefix(LEARNED_FROM).split(", ")
         turns = view.entries([one for name in ids if name for one in view.catalog.rows_with_id(name, 1)])
         return [one for one, turn in turns.items() if turn.session]
-    if entry.session and entry.memory_type != "handoff":
+    if entry.session and entry.memory_type != HANDOFF:
         return [row]
     return [queries.last_turn_before(view.catalog, row, _SAVED_DURING) or row]
 

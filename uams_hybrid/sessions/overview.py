@@ -32,6 +32,7 @@ _SAVED_A_DAY = 5  # so that an import does not push all work off the page
 _BREAK = 2 * 3600  # seconds; work that runs past midnight without one belongs to the day on which it began
 _GOAL_LENGTH, _OUTCOME_LENGTH = 140, 200  # a Han character counts twice
 _ID_LENGTH = 8
+_FIRST_TIME, _LAST_TIME = -6e10, 2.5e11  # seconds from 1970
 _EPOCH = datetime.fromtimestamp(0, UTC)
 
 
@@ -54,7 +55,7 @@ class TimelineItem(Result):
     outcome: str = ""
     files: tuple[str, ...] = ()  # those that were edited, the latest first
     turns: int = 0
-    unfinished: bool = False
+    unfinished: bool = False  # work that no answer followed, or a handoff with next steps
     unattended: bool = False
     more_saved: int = 0  # on a day's last saved memory: how many more of that day are left out
 
@@ -175,8 +176,8 @@ def _of_session(turns: Sequence[Entry], name: str) -> TimelineItem:
     return replace(
         item,
         goal=_goal(handoff.goal or "") or item.goal,
-        outcome=_cut(" ".join(activity.outcome(handoff)), _OUTCOME_LENGTH),
-        unfinished=activity.has_work and activity.is_unfinished(handoff),
+        outcome=_outcome(activity.outcome(handoff)),
+        unfinished=activity.broke_off,
     )
 
 
@@ -188,7 +189,7 @@ def _of_saved(entry: Entry, more: int) -> TimelineItem:
     return replace(
         item,
         goal=_goal(handoff.goal or "") or entry.title,
-        outcome=_cut("; ".join(handoff.done), _OUTCOME_LENGTH),
+        outcome=_outcome(handoff.done),
         unfinished=bool(handoff.next_steps),
     )
 
@@ -212,6 +213,13 @@ def _goal(goal: str) -> str:
     return LATEST.join(_cut(request, _GOAL_LENGTH) for request in goal.split(LATEST, 1))
 
 
+def _outcome(parts: Sequence[str]) -> str:
+    ended = (
+        part + ("" if part[-1] in "。！？" else " " if part[-1] in ".!?" else "; ") for part in parts if part
+    )
+    return _cut("".join(ended).removesuffix("; "), _OUTCOME_LENGTH)
+
+
 def _cut(text: str, width: int) -> str:
     line = " ".join(text[: 4 * width].split())
     for at, character in enumerate(line):
@@ -222,4 +230,5 @@ def _cut(text: str, width: int) -> str:
 
 
 def _day(time: float) -> str:
-    return local(_EPOCH + timedelta(seconds=time)).date().isoformat()
+    # A file made by hand may give a time at either end of the calendar.
+    return local(_EPOCH + timedelta(seconds=min(max(time, _FIRST_TIME), _LAST_TIME))).date().isoformat()

@@ -78,6 +78,7 @@ class Activity:
         # The answer that followed the last piece of work; later ones may only say goodbye.
         after_work = self._said[worked[-1] :] if worked else []
         self._report = next((text for role, text in after_work if role == ASSISTANT), "")
+        self.broke_off = self.has_work and not self._report
 
     def resumes_work(self) -> bool:
         """Tell whether the session takes up earlier work before it asks for anything of its own."""
@@ -87,7 +88,7 @@ class Activity:
         """Tell work that broke off, still fails or has steps left. An offer to do more is none of these."""
         last_role, last_text = self._said[-1]
         return bool(
-            (self.has_work and not self._report)
+            self.broke_off
             or re.search(_UNFINISHED, self._last(ASSISTANT))
             or any(not step.startswith((_INHERITED, _UNANSWERED)) for step in handoff.next_steps)
             or (last_role == USER and _is_request(last_text))
@@ -154,9 +155,9 @@ class Activity:
         """Return the edited files, the latest first."""
         return list(dict.fromkeys(path for text in self._texts(EDIT)[::-1] for path in text.splitlines()))
 
-    def outcome(self, handoff: Handoff) -> list[str]:
-        """Return what its handoff gives as done, but for the list of files."""
-        return list(handoff.done[bool(self.edited_paths()) :])
+    def outcome(self, handoff: Handoff) -> Sequence[str]:
+        """Return what its handoff gives as done, but for the list of files; or else what failed."""
+        return handoff.done[bool(self.edited_paths()) :] or handoff.dead_ends or handoff.open_questions
 
     def _texts(self, role: str) -> list[str]:
         return [text for speaker, text in self._said if speaker == role]

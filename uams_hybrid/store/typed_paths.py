@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from contextlib import suppress
+from typing import NamedTuple
 
 from uams_hybrid.errors import InvalidInputError
 from uams_hybrid.messages import option
@@ -13,17 +14,25 @@ from uams_hybrid.store.projects import PathLike, normalize_path
 FROM_TOP = "./"
 
 
-def from_top(typed: str, named_folder: PathLike | None) -> str:
-    """Return "./" and the path from the top of the worktree, if this machine can tell which file is meant.
+class Located(NamedTuple):
+    whole: str
+    inner: str | None  # from the top of its worktree, or else of the folder that is worked in
 
-    What it cannot place, such as a bare name or a file that is gone, stays as typed.
-    """
+
+def from_top(typed: str, named_folder: PathLike | None) -> str:
+    """Return "./" and the path from the top, or what was typed if this machine cannot tell that."""
+    found = locate(typed, named_folder)
+    return FROM_TOP + found.inner if found and found.inner else with_slashes(typed)
+
+
+def locate(typed: str, named_folder: PathLike | None) -> Located | None:
+    """Return the file that is meant, or None for what may be only the end of a path, such as a bare name."""
     path = with_slashes(typed)
     with suppress(OSError):  # the working directory may be gone
         here = normalize_path(".")
         named = normalize_path(named_folder) if named_folder else here
         top = top_of(named).rstrip("/") + "/"
-        folder = here if f"{here}/".startswith(top) and f"{here}/".startswith(f"{named}/") else named
+        folder = here if f"{here}/".startswith(f"{named}/") else named
         is_placed = os.path.isabs(path) or path.startswith(("./", "../", "~/"))
         for base in (folder,) if is_placed else (folder, top):
             parent, name = os.path.split(os.path.normpath(os.path.join(base, os.path.expanduser(path))))
@@ -34,10 +43,9 @@ def from_top(typed: str, named_folder: PathLike | None) -> str:
                 raise InvalidInputError(option("file") + " takes one file, and that is a folder")
             if is_placed or os.path.lexists(whole):
                 own_top = top_of(parent).rstrip("/") + "/"  # which may be another worktree
-                is_in_repository = os.path.lexists(f"{own_top}.git")
-                inner = whole.removeprefix(own_top if is_in_repository else top)
-                return whole if inner == whole else FROM_TOP + inner
-    return path
+                inner = whole.removeprefix(own_top if os.path.lexists(f"{own_top}.git") else top)
+                return Located(whole, None if inner == whole else inner)
+    return None
 
 
 def with_slashes(typed: str) -> str:
