@@ -191,12 +191,13 @@ class Bench:
     def check_plugin(self, name: str, program: Path) -> dict[str, bool]:
         """Take a turn with the plugin before `uams` is on PATH, one after, and one after `uams install`."""
         client, seen = CLIENTS[name], {}
-        self.move_in(f"{name}-plugin")
-        self.variables |= client.setup("http://127.0.0.1")[1]
-        for command in client.plugin:
-            self.run(program, *(CHECKOUT if word == "CHECKOUT" else word for word in command.split()))
+        self.install_plugin(f"{name}-bare", client, program)
         model, _ = self.take_turn(client, program, "Are you there?", [])
-        seen["plugin without uams: the prompt went through"] = bool(model.requests)
+        seen["plugin without uams: it said so, and the prompt went through"] = "not on PATH" in str(
+            model.requests
+        )
+        # In a new home, since Claude Code remembers for a while that a server failed.
+        self.install_plugin(f"{name}-plugin", client, program)
         self.variables["PATH"] += os.pathsep + sysconfig.get_path("scripts")
         self.uams("init", "--default")
         for stage in ("plugin alone", "plugin and install"):
@@ -210,17 +211,26 @@ class Bench:
             prompt = f"How does the invoice exporter round? Draft it in {file.name}"
             model, saved = self.take_turn(client, program, prompt, [edit, (search, query)])
             sent = [json.dumps(request, ensure_ascii=False) for request in model.requests] or [""]
-            listed = re.findall(r'"name": "\w*uams_write"|- \w*uams_write\b', sent[-1])
+            # Codex keeps the tools out of its requests until the model looks for them.
+            listed = re.findall(r'"name": "\w*uams_write"', sent[0]) or re.findall(
+                client.listed, self.run(program, "mcp", "list") if name == "codex" else ""
+            )
             facts = {
                 "one brief and one reminder": (sent[0].count(PREFERENCE), sent[0].count(RELEVANT)) == (1, 1),
                 "each turn was captured once": [role.partition(":")[0] for role in _turns(saved)]
                 == ["user", "edit", "assistant"],
                 "an MCP search reached the model": SEARCHED in sent[-1],
-                "the tools were not listed twice": len(listed) <= 1,
+                "the tools were listed once": len(listed) == 1,
                 "doctor finds it connected": '"message": "connected' in self.uams("doctor"),
             }
             seen |= {f"{stage}: {what}": is_seen for what, is_seen in facts.items()}
         return seen
+
+    def install_plugin(self, home: str, client: Client, program: Path) -> None:
+        self.move_in(home)
+        self.variables |= client.setup("http://127.0.0.1")[1]
+        for command in client.plugin:
+            self.run(program, *(CHECKOUT if word == "CHECKOUT" else word for word in command.split()))
 
     def take_turn(self, client: Client, program: Path, prompt: str, calls: list[Call]) -> tuple[StandIn, str]:
         """Return the model with its requests, and what was captured, which is then dropped."""

@@ -28,10 +28,15 @@ def _echo(fields: object) -> str:
 def _hooks(agent: str) -> dict[str, list[object]]:
     (part,) = (part for part in catalog.named((agent,))[0].parts if isinstance(part, Hooks))
     hooks: dict[str, list[object]] = {}
+    # The model is told too, since not every client shows the message.
+    notice = {
+        "systemMessage": MISSING,
+        "hookSpecificOutput": {"hookEventName": "SessionStart", "additionalContext": MISSING},
+    }
     for event, pattern in part.events.items():
         # Any exit code but 0 could block the prompt.
         command = f"command -v uams >/dev/null && exec uams hook --agent {agent} --plugin; "
-        command += _echo({"systemMessage": MISSING}) if event == "SessionStart" else "exit 0"
+        command += _echo(notice) if event == "SessionStart" else "exit 0"
         matcher = {"matcher": pattern} if pattern else {}
         hooks[event] = [matcher | {"hooks": [{"command": command, **part.defaults}]}]
     return hooks
@@ -40,7 +45,10 @@ def _hooks(agent: str) -> dict[str, list[object]]:
 def _servers(agent: str, *flags: str) -> dict[str, object]:
     (part,) = (part for part in catalog.named((agent,))[0].parts if isinstance(part, Server))
     return {
-        "mcpServers": {NAME: part.entry(["uams", "mcp", "--ai-identity", agent, *flags]) | {**part.defaults}}
+        "mcpServers": {
+            NAME: part.entry(["uams", "mcp", "--ai-identity", agent, *flags])
+            | {**part.defaults, **part.needs}
+        }
     }
 
 

@@ -204,6 +204,17 @@ def test_reading_tools_are_allowed_in_claude_code_and_the_users_own_rules_stay(r
     assert tree(home) == before
 
 
+def test_an_older_entry_in_claude_code_comes_to_be_loaded_at_once_unless_the_user_said_no(root, home):
+    install(root, "claude")
+    path = home / ".claude.json"
+    entry = read(path)["mcpServers"]["uams"]
+    del entry["alwaysLoad"]
+    for older, expected in ((entry, True), (entry | {"alwaysLoad": False}, False)):
+        path.write_text(json.dumps({"mcpServers": {"uams": older}}))
+        install(root, "claude")
+        assert read(path)["mcpServers"]["uams"]["alwaysLoad"] is expected
+
+
 def test_copilot_has_the_tools_that_the_rules_of_vs_code_name(root, home):
     install(root, "vscode")
     assert read(home / ".copilot/mcp-config.json")["mcpServers"]["uams"]["args"][-1] == "copilot"

@@ -103,8 +103,9 @@ def _claude() -> Client:
     events = dict.fromkeys(("SessionStart", "UserPromptSubmit", "SubagentStart", "Stop", "SessionEnd"), None)
     tool_events = dict.fromkeys(("PostToolUse", "PostToolUseFailure"), _CLAUDE_TOOLS)
     tool_events["PreToolUse"] = _CLAUDE_FILE_TOOLS
+    at_once = {"alwaysLoad": True}  # or else it sends its first request without waiting for our tools
     parts = (
-        Server(_env_path("CLAUDE_CONFIG_DIR", Path.home()) / ".claude.json", defaults=_STDIO),
+        Server(_env_path("CLAUDE_CONFIG_DIR", Path.home()) / ".claude.json", defaults=_STDIO, needs=at_once),
         Hooks(folder / "settings.json", {**events, **tool_events}, _COMMAND, windows_shell="bash"),
         Permissions(folder / "settings.json", tuple(f"mcp__uams__{tool}" for tool in READ_ONLY_TOOLS)),
         Rules(folder / "CLAUDE.md"),

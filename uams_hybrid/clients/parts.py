@@ -74,12 +74,13 @@ class Part:
 
 @dataclass(frozen=True)
 class Server(Part):
-    """Our entry among the MCP servers of a JSON or TOML file. In an existing one, only the command is set."""
+    """Our entry among the MCP servers of a JSON or TOML file. An existing one keeps the user's additions."""
 
     kind = "mcp"
     table: str = "mcpServers"
     defaults: Mapping[str, Any] = field(default_factory=dict)
     has_args: bool = True  # or else `command` is the list of all words
+    needs: Mapping[str, Any] = field(default_factory=dict)  # defaults that an existing entry gets too
 
     def entry(self, words: list[str]) -> dict[str, Any]:
         return {"command": words[0], "args": words[1:]} if self.has_args else {"command": words}
@@ -94,6 +95,9 @@ class Server(Part):
         document, words = document_of(self.path, text, memo), self.words(text)
         # The name stays if the user changed it, or if two clients share this file.
         wanted = self.entry(launch.mcp(identity_in(words) or agent) + added_flags(words))
+        wanted |= {
+            key: value for key, value in self.needs.items() if document.get((*self._keys, key)) is None
+        }
         if document.source(self._keys) is None and document.get(self._keys) is None:
             memo.pop("server", None)
             document.put(self._keys, wanted | dict(self.defaults))
@@ -104,6 +108,8 @@ class Server(Part):
             if not words or find_credentials(" ".join(words)):
                 raise InvalidInputError(f"it has a server named {SERVER_NAME} that was set up in another way")
             memo["server"] = sources
+        elif "server" in memo:
+            memo["server"] = {key: None for key in wanted if key in self.needs} | memo["server"]
         for key, value in wanted.items():
             document.put((*self._keys, key), value)
         return document.text
