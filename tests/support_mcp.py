@@ -18,9 +18,14 @@ async def connected(root, *flags):
 
 
 async def call(client, tool, **arguments):
+    """Return a tool's JSON, as a program asks for it."""
+    return json.loads(await answer(client, tool, **{"detail": "detail"} | arguments))
+
+
+async def answer(client, tool, **arguments):
     result = await client.call_tool(f"uams_{tool}", arguments)
     assert not result.is_error, result.content[0].text
-    return json.loads(result.content[0].text)
+    return result.content[0].text
 
 
 async def refusal(client, tool, **arguments):

@@ -7,11 +7,13 @@ from __future__ import annotations
 
 import json
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from datetime import datetime
 from typing import Any
 
 from uams_hybrid.text.code_names import gone_remark
 from uams_hybrid.text.terminal import harmless
+from uams_hybrid.times import local
 from uams_hybrid.vocabulary import BLOCK_CLOSING, BLOCK_OPENING
 
 Fields = dict[str, Any]
@@ -19,8 +21,8 @@ Fields = dict[str, Any]
 SHORT_ID = 13  # characters of an id that are shown
 
 _SHORTEST_CUT = 20  # characters of a block that are worth showing
-_FRAME_TOKENS, _HEADING_TOKENS = 100, 50
-_MOST_FILES = 3
+# The characters that the first hits may take, and each later one: the first are the likeliest to answer.
+_ROOM_BY_RANK = (500, 400, 320, 260, 220)
 _BEFORE_ENTRIES = ("outcome", "duplicateIds", "conflicts")
 _AFTER_ENTRIES = ("leftOut", "events", "versions", "total", "offset", "earlier", "later")
 
@@ -37,20 +39,28 @@ def render(fields: Fields, detail: str | None, budget: int) -> str:
     """Return the JSON of any result as one block. With `detail` "detail", hits show their whole body."""
     if "omitted" in fields and fields["text"]:
         return str(fields["text"])  # a brief is such a block already
-    warnings = [quoted(f"warning: {warning}") for warning in fields.get("warnings", ())]
-    if "items" in fields:
-        return "\n".join([BLOCK_OPENING, *_fit(warnings + _timeline_blocks(fields), budget), BLOCK_CLOSING])
-    if "earlier" in fields and detail != "detail":
-        fields = fields | {"entries": _sharing(fields, budget)}
     has_entries = "entries" in fields or "body" in fields
-    entries = (
-        [_entry_block(entry, detail) for entry in fields.get("entries", [fields])] if has_entries else []
-    )
+    entries = [
+        entry_block(entry, None if detail == "detail" or "snippet" not in entry else room_of_hit(rank))
+        for rank, entry in enumerate(fields.get("entries", [fields]) if has_entries else ())
+    ]
     keys = [key for key in fields if key not in ("entry", "warnings")]
     leading = _field_lines(fields, _BEFORE_ENTRIES if has_entries else keys)
     closing = _field_lines(fields, _AFTER_ENTRIES if has_entries else ())
-    blocks = leading + entries + closing or ["(nothing found)"]
-    return "\n".join([BLOCK_OPENING, *_fit(warnings + blocks, budget), BLOCK_CLOSING])
+    return data_block(leading + entries + closing or ["(nothing found)"], fields.get("warnings", ()), budget)
+
+
+def data_block(parts: Sequence[str], warnings: Iterable[str] = (), budget: int | None = None) -> str:
+    blocks = [*(quoted(f"warning: {warning}") for warning in warnings), *parts]
+    return "\n".join([BLOCK_OPENING, *(blocks if budget is None else _fit(blocks, budget)), BLOCK_CLOSING])
+
+
+def room_of_hit(rank: int) -> int:
+    return _ROOM_BY_RANK[min(rank, len(_ROOM_BY_RANK) - 1)]
+
+
+def local_time(time: str, form: str = "%Y-%m-%d") -> str:
+    return f"{local(datetime.fromisoformat(time)):{form}}"
 
 
 def heading_line(facts: Iterable[str | None]) -> str:
@@ -71,27 +81,61 @@ def _field_lines(fields: Fields, keys: Iterable[str]) -> list[str]:
     ]
 
 
-def _entry_block(entry: Fields, detail: str | None) -> str:
-    facts = [entry["entryId"][:SHORT_ID], entry["createdAt"][:10], entry["memoryType"], entry["confidence"]]
-    facts += [
-        f"by {entry['aiIdentity'] or 'unknown'}",
-        entry.get("projectName") and f"in {entry['projectName']}",
-        entry["supersededBy"] and "superseded",
-        entry.get("feedback") == "wrong" and "marked wrong",
+def entry_block(entry: Fields, room: int | None = None, remarks: Iterable[str | None] = ()) -> str:
+    """Return a memory's heading and its text: all of it, or about `room` characters."""
+    start = entry["title"].removesuffix("…")
+    is_title_repeated = entry["body"].lstrip().startswith(start)
+    text = entry["body"] if room is None else _excerpt(entry, room)
+    return f"{heading_line([*_facts(entry), *remarks])}\n" + quoted(
+        text.rstrip() if is_title_repeated else f"{entry['title']}\n{text.rstrip()}"
+    )
+
+
+def _facts(entry: Fields) -> list[str | None]:
+    facts: list[str | None] = [entry["entryId"][:SHORT_ID]]
+    if "kb" in entry:
+        return [*facts, f"{entry['kb']}/{entry['file']}", entry["page"] and f"page {entry['page']}"]
+    facts.append(local_time(entry["createdAt"]))
+    if entry["session"] and entry["confidence"] == "tentative":
+        facts += [entry["memoryType"] != "note" and entry["memoryType"], "said in a session"]
+    else:
+        has_subject = entry["subject"] and not entry["subjectGuessed"]
+        kind = entry["memoryType"] + (f" on {entry['subject'][:80]}" if has_subject else "")
+        facts += [kind, entry["confidence"], f"by {entry['aiIdentity'] or 'unknown'}"]
+    return [
+        *facts,
+        entry["userId"] and f"about {entry['userId'][:80]}",
+        *(f"superseded by {newer[:SHORT_ID]}" for newer in entry["supersededBy"]),
         entry["status"] != "active" and entry["status"],
-        entry["session"] and entry["confidence"] == "tentative" and "said in a session",
+        entry.get("feedback") and f"marked {entry['feedback']}",
         entry["covers"] and f"digest of {len(entry['covers'])}",
-        entry["tier"] == "warm" and "snippet" not in entry and "warm, perhaps shortened",
+        "warm, perhaps shortened" if entry["tier"] == "warm" and "snippet" not in entry else None,
         entry.get("via") and f"replaces {entry['via'][:SHORT_ID]}",
         entry.get("replacedBy") and f"seems replaced by {entry['replacedBy'][:SHORT_ID]}",
         *(f"disputed by {rival[:SHORT_ID]}" for rival in entry.get("disputedBy", ())),
         gone_remark(entry.get("goneFromCode", ()), entry.get("movedInCode", {})),
     ]
-    if "kb" in entry:
-        facts = [facts[0], f"{entry['kb']}/{entry['file']}", entry["page"] and f"page {entry['page']}"]
-    text: str = entry["body"] if detail == "detail" or "snippet" not in entry else entry["snippet"]
-    is_title_repeated = text.startswith(entry["title"].removesuffix("…"))
-    return f"{heading_line(facts)}\n" + quoted(text if is_title_repeated else f"{entry['title']}\n{text}")
+
+
+def _excerpt(entry: Fields, room: int) -> str:
+    """Return a hit's snippet and the sentences after it: a match often only announces the answer."""
+    from uams_hybrid.text.sentences import sentences
+
+    body: str = entry["body"].strip()
+    snippet: str = entry.get("snippet", "")
+    start = body.find(snippet)
+    if start < 0:
+        return snippet  # a table's row under its head
+    if len(body) <= room:
+        start = 0
+    end = least = max(start, body.find(snippet) + len(snippet))
+    for first, last in sentences(body, (least, min(start + room + 1, len(body))), room // 2):
+        is_list_number = body[first:last].rstrip(".").isdigit() and last < len(body)
+        end = last if last - start <= room and not is_list_number else end
+    text = "\n".join(line.rstrip() for line in body[start:end].split("\n") if line.strip())
+    role, colon, _ = body[:12].partition(": ")
+    speaker = f"{role}: " if entry["session"] and colon and role.isalpha() and start > len(role) else ""
+    return speaker + "…" * (start > len(speaker)) + text + " …" * (end < len(body))
 
 
 def _sharing(fields: Fields, budget: int) -> list[Fields]:

@@ -15,6 +15,7 @@ from support import bodies, drop, snapshot
 from support_mcp import call, connected, refusal
 
 from uams_hybrid.errors import InvalidInputError, UamsError
+from uams_hybrid.mcp.names import READ_ONLY_TOOLS
 from uams_hybrid.mcp.tools import TOOLS
 from uams_hybrid.store import usage
 
@@ -24,22 +25,17 @@ pytestmark = [pytest.mark.slow, pytest.mark.anyio]
 async def test_the_tools_do_what_the_commands_do(root, uams, tmp_path):
     async with connected(root) as client:
         tools = {tool.name: tool for tool in (await client.list_tools()).tools}
-        assert {name: tool.annotations.read_only_hint for name, tool in tools.items()} == {
-            "uams_discover": True,
-            "uams_status": True,
-            "uams_search": True,
-            "uams_write": False,
-            "uams_get": True,
-            "uams_feedback": False,
-            "uams_conflicts": False,
-            "uams_brief": True,
-            "uams_handoff": False,
-            "uams_rules": False,
-            "uams_task": False,
+        hinted = {
+            hint: {name for name, tool in tools.items() if getattr(tool.annotations, f"{hint}_hint")}
+            for hint in ("read_only", "idempotent", "destructive")
         }
+        assert hinted["read_only"] == tools.keys() & READ_ONLY_TOOLS
+        assert hinted["idempotent"] - hinted["read_only"] == {"uams_write", "uams_handoff", "uams_rules"}
+        assert hinted["destructive"] == {"uams_rules"}
+        assert all(tool.meta == {"anthropic/alwaysLoad": True} for tool in tools.values())
         assert 0 < len(client.instructions) <= 512
 
-        saved = await call(client, "write", title="周会", body="-周会改到周三", subject="", colour="red")
+        saved = await call(client, "write", title="周会", body="-周会改到周三", subject="")
         entry = saved["entry"]
         assert (entry["memoryType"], entry["confidence"], entry["aiIdentity"]) == (
             "note",
@@ -62,7 +58,7 @@ async def test_the_tools_do_what_the_commands_do(root, uams, tmp_path):
         assert bodies(await call(client, "search", query="orders", project_path=shop)) == ["orders in MySQL"]
         assert bodies(await call(client, "search", query="orders")) == []
 
-        assert "query" in await refusal(client, "search")
+        assert "needs id" in await refusal(client, "get")
         assert "integer" in await refusal(client, "search", query="x", limit="many")
         assert "credential" in await refusal(client, "write", title="T", body="password: not-a-real-one")
         with pytest.raises(MCPError):
@@ -138,7 +134,7 @@ def test_raw_utf8_round_trips_whatever_the_code_page(uams, code_page):
     send(method="notifications/initialized")
     send(id=2, method="tools/call", params={"name": "uams_write", "arguments": {"title": text, "body": text}})
     found = send(id=3, method="tools/call", params={"name": "uams_search", "arguments": {"query": "𠮷野家"}})
-    assert bodies(json.loads(found["content"][0]["text"])) == [text]
+    assert f"\n| {text}\n" in found["content"][0]["text"]
     server.stdin.close()
     assert server.wait(60) == 0
 
@@ -155,6 +151,10 @@ def test_ctrl_c_ends_a_server_that_waits_for_input(uams):
         assert server.wait(20) == -signal.SIGINT
 
 
+def taken(tool, arguments):
+    return {name: value for name, value in arguments.items() if name in tool.properties}
+
+
 def test_every_choice_that_a_schema_offers_is_accepted(memory, tmp_path):
     memory.register_project(tmp_path)
     common = {"query": "x", "title": "T", "source": "s", "project_path": str(tmp_path), "as_of": "2030-01-01"}
@@ -163,13 +163,13 @@ def test_every_choice_that_a_schema_offers_is_accepted(memory, tmp_path):
         jsonschema.Draft202012Validator.check_schema(tool.schema)
         for name, schema in tool.properties.items():
             for choice in schema.get("enum", ()):
-                given = common | {"body": choice, "subject": choice, name: choice}
+                given = taken(tool, common | {"body": choice, "subject": choice}) | {name: choice}
                 if name == "action":
                     given |= {"id": memory.tasks.add(choice).task.entry_id, "note": "why"}
-                assert json.loads(tool.run(memory, given)).keys() & {"entries", "entryId", "task", "tasks"}
+                assert tool.run(memory, given)
             if "enum" in schema:
                 with pytest.raises(InvalidInputError, match=schema["enum"][0]):
-                    tool.run(memory, common | {"body": "B", name: "convention"})
+                    tool.run(memory, taken(tool, common | {"body": "B", name: "convention"}))
 
 
 def test_refusals_and_warnings_name_the_callers_own_arguments(memory, tmp_path):
@@ -195,7 +195,7 @@ def test_refusals_and_warnings_name_the_callers_own_arguments(memory, tmp_path):
 
     memory.register_project(tmp_path)
     found = tools["search"].run(memory, {"query": "x", "scope": "global", "project_path": str(tmp_path)})
-    assert "use `scope` project-active" in json.loads(found)["warnings"][0]
+    assert "use `scope` project-active" in found
 
 
 def test_an_agent_can_pass_on_the_ids_that_a_refusal_names(root, memory):
@@ -206,4 +206,11 @@ def test_an_agent_can_pass_on_the_ids_that_a_refusal_names(root, memory):
     with pytest.raises(UamsError) as refused:
         write.run(memory, decision)
     (ids,) = re.findall(r"`supersedes` ([\w,-]+)", write.refusal(refused.value))
-    assert len(json.loads(write.run(memory, decision | {"supersedes": ids}))["entry"]["supersedes"]) == 2
+    assert (
+        len(
+            json.loads(write.run(memory, decision | {"supersedes": ids, "detail": "detail"}))["entry"][
+                "supersedes"
+            ]
+        )
+        == 2
+    )

@@ -6,7 +6,7 @@ from typing import Any
 
 from uams_hybrid.arguments import FLAG, LIST, TEXT, Schema, schema_of
 from uams_hybrid.errors import UamsError
-from uams_hybrid.mcp.tools import Call, Tool, object_of
+from uams_hybrid.mcp.tools import Call, Tool, object_of, unknown_among
 from uams_hybrid.memory import Memory
 from uams_hybrid.operations import OPERATIONS
 from uams_hybrid.result import as_json_text
@@ -21,14 +21,15 @@ class UmpTool(Tool):
 
     __slots__ = ()
 
-    @property
-    def schema(self) -> Schema:
-        return object_of(self.properties, *self.required)
-
     def run(self, memory: Memory, given: dict[str, Any], folder: str | None = None) -> str:
         is_remembering = folder and self.name == "ump_remember"
-        result = self.carry_out(Call(memory, _in_project(given, folder) if is_remembering else given, folder))
+        request = _in_project(given, folder) if is_remembering else given
+        result = self.carry_out(Call(memory, request, folder, set()))
         fields = result if isinstance(result, dict) else result.to_json()  # as a relay's stand-in gives it
+        is_bare_record = self.name == "ump_remember" and "record" not in given
+        if not is_bare_record and (unknown := unknown_among(given, self.properties)):
+            remarks = [f"{name!r} is no argument of {self.name}, and had no effect" for name in unknown]
+            fields = fields | {"warnings": [*fields.get("warnings", ()), *remarks]}
         holds_records = fields.get("results") or "record" in fields
         return as_json_text({"notice": protocol.NOTICE} | fields if holds_records else fields)
 
@@ -47,7 +48,7 @@ def _in_project(request: dict[str, Any], folder: str | None) -> dict[str, Any]:
 
 
 def _tool(
-    verb: str, description: str, properties: dict[str, Schema], *required: str, destructive: bool = False
+    verb: str, description: str, properties: dict[str, Schema], *required: str, **traits: Any
 ) -> UmpTool:
     operation = OPERATIONS[f"ump.{verb}"]
 
@@ -55,7 +56,7 @@ def _tool(
         return operation.call(call.memory, {"request": call.arguments} if operation.arguments else {})
 
     return UmpTool(
-        f"ump_{verb}", description, carry_out, properties, required, not operation.writes, (), destructive
+        f"ump_{verb}", description, carry_out, properties, required, read_only=not operation.writes, **traits
     )
 
 
@@ -123,6 +124,7 @@ UMP_TOOLS: tuple[Tool, ...] = (
         "Save a lasting fact, event or procedure. Never a secret.",
         {"record": _RECORD},
         "record",
+        idempotent=True,
     ),
     _tool(
         "get",
@@ -133,7 +135,7 @@ UMP_TOOLS: tuple[Tool, ...] = (
     _tool(
         "revise",
         "Replace a record with a changed successor. The old one stays readable.",
-        {"id": _ID, "patch": object_of(_CHANGEABLE)},
+        {"id": _ID, "patch": object_of(_CHANGEABLE), "actor": _text("Who makes the change.")},
         "id",
         "patch",
     ),
@@ -147,6 +149,7 @@ UMP_TOOLS: tuple[Tool, ...] = (
         },
         "id",
         destructive=True,
+        idempotent=True,
     ),
     _tool(
         "feedback",
