@@ -23,6 +23,8 @@ SHORT_ID = 13  # characters of an id that are shown
 _SHORTEST_CUT = 20  # characters of a block that are worth showing
 # The characters that the first hits may take, and each later one: the first are the likeliest to answer.
 _ROOM_BY_RANK = (500, 400, 320, 260, 220)
+_FRAME_TOKENS, _HEADING_TOKENS = 100, 50
+_MOST_FILES = 3
 _BEFORE_ENTRIES = ("outcome", "duplicateIds", "conflicts")
 _AFTER_ENTRIES = ("leftOut", "events", "versions", "total", "offset", "earlier", "later")
 
@@ -39,6 +41,10 @@ def render(fields: Fields, detail: str | None, budget: int) -> str:
     """Return the JSON of any result as one block. With `detail` "detail", hits show their whole body."""
     if "omitted" in fields and fields["text"]:
         return str(fields["text"])  # a brief is such a block already
+    if "items" in fields:
+        return data_block(_timeline_blocks(fields), fields["warnings"], budget)
+    if "earlier" in fields and detail != "detail":
+        fields = fields | {"entries": _sharing(fields, budget)}
     has_entries = "entries" in fields or "body" in fields
     entries = [
         entry_block(entry, None if detail == "detail" or "snippet" not in entry else room_of_hit(rank))
@@ -104,6 +110,7 @@ def _facts(entry: Fields) -> list[str | None]:
         facts += [kind, entry["confidence"], f"by {entry['aiIdentity'] or 'unknown'}"]
     return [
         *facts,
+        entry.get("projectName") and f"in {entry['projectName']}",
         entry["userId"] and f"about {entry['userId'][:80]}",
         *(f"superseded by {newer[:SHORT_ID]}" for newer in entry["supersededBy"]),
         entry["status"] != "active" and entry["status"],
@@ -125,7 +132,7 @@ def _excerpt(entry: Fields, room: int) -> str:
     snippet: str = entry.get("snippet", "")
     start = body.find(snippet)
     if start < 0:
-        return snippet  # a table's row under its head
+        return snippet  # a table's row under its head, or a turn that is cut already
     if len(body) <= room:
         start = 0
     end = least = max(start, body.find(snippet) + len(snippet))

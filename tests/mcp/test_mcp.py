@@ -29,7 +29,7 @@ async def test_the_tools_do_what_the_commands_do(root, uams, tmp_path):
             hint: {name for name, tool in tools.items() if getattr(tool.annotations, f"{hint}_hint")}
             for hint in ("read_only", "idempotent", "destructive")
         }
-        assert hinted["read_only"] == tools.keys() & READ_ONLY_TOOLS
+        assert hinted["read_only"] == set(READ_ONLY_TOOLS)
         assert hinted["idempotent"] - hinted["read_only"] == {"uams_write", "uams_handoff", "uams_rules"}
         assert hinted["destructive"] == {"uams_rules"}
         assert all(tool.meta == {"anthropic/alwaysLoad": True} for tool in tools.values())

@@ -15,6 +15,7 @@ from uams_hybrid.agent_format import (
     heading_line,
     local_time,
     quoted,
+    render,
     room_of_hit,
 )
 from uams_hybrid.operations import HANDOFF_PARTS
@@ -24,6 +25,7 @@ from uams_hybrid.text.terminal import harmless
 Answer = Callable[[Fields, Fields], str]  # from the result and the call's arguments
 
 _BUDGET = 8000  # tokens of a list; clients cut an answer that is much longer, or put it in a file
+_TURN_TOKENS = 400  # for each neighbour of a turn
 _LISTED = 200  # characters of each memory in a list
 _TASK_BODY = 300
 _MINUTE = "%Y-%m-%d %H:%M"
@@ -44,16 +46,24 @@ def _wider(fields: Fields, asked: Fields) -> Iterable[str]:
     if narrowing := [f"`{name}`" for name in _NARROWING if asked.get(name)]:
         yield f"without {' and '.join(narrowing)}"
     if "query" not in fields:
-        yield "a `query`, which also finds what was said in sessions"
+        yield "a search with a `query`"
     else:
         yield "other words, such as a name, an error's text or the other language"
         if not asked.get("semantic"):
             yield "`semantic` true"
-    if not asked.get("include_superseded"):
-        yield "`include_superseded` true"
+    if not asked.get("all_projects") and not asked.get("kb"):
+        yield "`all_projects` true"
+
+
+def timeline(fields: Fields, asked: Fields) -> str:
+    if fields["items"]:
+        return render(fields, None, _BUDGET)
+    return _answer(fields, f"Nothing found. Try {', or '.join(_wider(fields, asked))}.")
 
 
 def opened(entry: Fields, asked: Fields) -> str:
+    if "entries" in entry:
+        return render(entry, None, min(_TURN_TOKENS * (len(entry["entries"]) + 3), _BUDGET))
     remarks = [
         "in a project" if entry["projectId"] else "global",
         entry["supersedes"] and f"supersedes {_ids(entry['supersedes'])}",
