@@ -26,7 +26,7 @@ _ROOM_BY_RANK = (500, 400, 320, 260, 220)
 _FRAME_TOKENS, _HEADING_TOKENS = 100, 50
 _MOST_FILES = 3
 _BEFORE_ENTRIES = ("outcome", "duplicateIds", "conflicts")
-_AFTER_ENTRIES = ("leftOut", "events", "versions", "total", "offset", "earlier", "later")
+_AFTER_ENTRIES = ("leftOut", "events", "versions", "total", "offset")
 
 
 def estimate_tokens(text: str) -> int:
@@ -53,6 +53,8 @@ def render(fields: Fields, detail: str | None, budget: int) -> str:
     keys = [key for key in fields if key not in ("entry", "warnings")]
     leading = _field_lines(fields, _BEFORE_ENTRIES if has_entries else keys)
     closing = _field_lines(fields, _AFTER_ENTRIES if has_entries else ())
+    if fields.get("earlier") or fields.get("later"):
+        closing.append(f"(turns not shown: {fields['earlier']} earlier, {fields['later']} later)")
     return data_block(leading + entries + closing or ["(nothing found)"], fields.get("warnings", ()), budget)
 
 
@@ -130,9 +132,12 @@ def _excerpt(entry: Fields, room: int) -> str:
 
     body: str = entry["body"].strip()
     snippet: str = entry.get("snippet", "")
+    role, colon, _ = body[:12].partition(": ")
+    speaker = f"{role}: " if entry["session"] and colon and role.isalpha() else ""
     start = body.find(snippet)
     if start < 0:
-        return snippet  # a table's row under its head, or a turn that is cut already
+        # It was put together already, as is a table's row with its head.
+        return speaker + snippet.removeprefix(speaker)
     if len(body) <= room:
         start = 0
     end = least = max(start, body.find(snippet) + len(snippet))
@@ -140,9 +145,7 @@ def _excerpt(entry: Fields, room: int) -> str:
         is_list_number = body[first:last].rstrip(".").isdigit() and last < len(body)
         end = last if last - start <= room and not is_list_number else end
     text = "\n".join(line.rstrip() for line in body[start:end].split("\n") if line.strip())
-    role, colon, _ = body[:12].partition(": ")
-    speaker = f"{role}: " if entry["session"] and colon and role.isalpha() and start > len(role) else ""
-    return speaker + "…" * (start > len(speaker)) + text + " …" * (end < len(body))
+    return speaker + "…" * (start > len(speaker)) + text.removeprefix(speaker) + " …" * (end < len(body))
 
 
 def _sharing(fields: Fields, budget: int) -> list[Fields]:

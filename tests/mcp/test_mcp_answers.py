@@ -69,6 +69,26 @@ def test_a_search_without_a_query_lists_a_page_at_a_time(memory, ask):
     assert ids_in(first) + ids_in(ask("search", limit=2, offset=2)) == saved[::-1]
 
 
+def test_the_timeline_leads_to_a_turn_and_its_neighbours(memory, ask):
+    said = ["Speed up the checkout page.", FILLER, "Is the cache on?", f"{FILLER}It is on now."]
+    roles = ["user", "assistant"] * 2
+    turns = [{"role": role, "text": text} for role, text in zip(roles, said, strict=True)]
+    memory.capture("one", turns, project_id="shop")
+    (first,) = ids_in(ask("timeline", since="yesterday"))
+    text = ask("get", id=first, around=2)
+    assert len(ids_in(text)) == 3
+    assert "| user: Is the cache on?\n(turns not shown: 0 earlier, 1 later)" in text
+    assert ask("timeline", until="2020-01-01").startswith("Nothing found. Try without `until`")
+
+
+def test_a_search_can_be_narrowed_to_a_time_and_widened_to_all_projects(memory, ask, tmp_path):
+    memory.register_project(tmp_path / "depot", project_id="depot")
+    memory.write("Kettle", "The kettle is new.", project_id="depot")
+    assert "`all_projects` true" in ask("search", query="kettle")
+    assert ", in depot\n" in ask("search", query="kettle", all_projects=True, since="yesterday")
+    assert "without `since`" in ask("search", query="kettle", all_projects=True, since="2100-01-01")
+
+
 def test_a_write_names_the_conflict_that_it_makes_and_the_ids_settle_it(ask):
     ask("write", title="Port", body="The API listens on port 8080.")
     text = ask("write", title="Port", body="The API listens on port 9090.")

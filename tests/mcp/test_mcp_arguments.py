@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from uams_hybrid.errors import InvalidInputError
+from uams_hybrid.errors import InvalidInputError, RuleError
 from uams_hybrid.mcp.server import build_server
 from uams_hybrid.mcp.tools import TOOLS
 from uams_hybrid.mcp.ump_tools import UMP_TOOLS
@@ -67,3 +67,12 @@ def test_a_correction_goes_to_the_project_of_what_it_corrects(memory, tmp_path, 
     old = memory.write("Port", "port 8080", project_id="shop").entry_id
     new = called(memory, "write", title="Port", body="port 9090", supersedes=old[:13], scope=scope)
     assert (new["resolvedProjectId"], new["entry"]["supersedes"]) == ("shop", [old])
+
+
+def test_a_correction_in_the_wrong_scope_is_refused_in_the_tools_own_terms(memory, tmp_path):
+    memory.register_project(tmp_path, project_id="shop")
+    old = memory.write("Port", "port 8080", project_id="shop").entry_id
+    (write,) = (tool for tool in TOOLS if tool.name == "uams_write")
+    with pytest.raises(RuleError) as refused:
+        write.run(memory, {"title": "Port", "body": "port 9090", "supersedes": old, "scope": "global"})
+    assert write.refusal(refused.value).endswith("write with no `scope` and no `project_path`")

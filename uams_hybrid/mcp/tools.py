@@ -134,6 +134,8 @@ class Tool(NamedTuple):
                 return f"uams_{name}" if is_tool else term.on_command_line()
             if name in self.properties:
                 return Term(name, term.values).in_python()
+            if name == "project_id" and "supersedes" in self.properties:
+                return "no `scope` and no `project_path`"  # a correction then finds its project
             if name in self.properties.get("action", {}).get("enum", ()):
                 return f"`action` {name}"
             lacking[flag_of(term.name)] = None
@@ -286,7 +288,11 @@ TOOLS = (
         answers.timeline,
         lambda call: call.run("timeline", allow_unregistered=True),
     ),
-    _tool("feedback", "Say what came of a memory that you were shown. Contradicted or ignored ones are held back.", answers.noted),
+    _tool(
+        "feedback",
+        "Say what came of a memory that you were shown. Contradicted or ignored ones are held back.",
+        answers.noted,
+    ),
     _tool(
         "conflicts",
         "List memories that disagree. To settle one as the user decides, give entry_ids and one of "
