@@ -242,6 +242,7 @@ class Memory:
         valid_until: Time = None,
         supersedes: Sequence[str] = (),
         user_id: str | None = None,
+        aliases: Sequence[str] = (),
         register_project: bool = False,
         identity: str | None = None,
         **project: Unpack[ProjectArguments],
@@ -254,7 +255,7 @@ class Memory:
             title, body, memory_type, subject, tags, source, confidence, valid_until, supersedes, user_id
         )
         name = ProjectName(**project)
-        return write(self._editor(identity), draft, name, register=register_project)
+        return write(self._editor(identity), draft._replace(aliases=aliases), name, register=register_project)
 
     def add(
         self,

@@ -251,7 +251,7 @@ _FIND = (
                 "Also by meaning, with a local model.",
                 tool_help="Also match by meaning and across languages, with a local model.",
             ),
-            _flag("rerank", "Reorder the best hits with a cross-encoder (slower).", faces=_NO_TOOL),
+            _flag("rerank", "Reorder the best hits with a cross-encoder (slower)."),
             _list(
                 "kb",
                 "Search this knowledge base instead; repeatable.",
@@ -412,6 +412,7 @@ _SAVE = (
                 tool_help="Default: confirmed with a source, else tentative.",
             ),
             *_ENTRY_FIELDS,
+            _list("aliases", faces=(MCP, HTTP)),
             *PROJECT,
             _flag("register_project", faces=(HTTP,)),
         ),

@@ -71,7 +71,7 @@ class Mcp(_Server):
         self.send(b'{"jsonrpc": "2.0", "method": "notifications/initialized"}\n')
 
     def call(self, name: str, **arguments: object) -> Any:
-        result = self._ask("tools/call", name=f"uams_{name}", arguments=arguments)
+        result = self._ask("tools/call", name=f"uams_{name}", arguments={"detail": "detail"} | arguments)
         if result.get("isError"):
             raise Refusal(result["content"][0]["text"])
         return json.loads(result["content"][0]["text"])

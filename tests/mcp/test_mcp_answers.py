@@ -6,6 +6,7 @@ import re
 import pytest
 
 from uams_hybrid.agent_format import estimate_tokens
+from uams_hybrid.errors import CredentialError
 from uams_hybrid.mcp.tools import TOOLS
 from uams_hybrid.vocabulary import BLOCK_CLOSING, BLOCK_OPENING
 
@@ -133,3 +134,17 @@ def test_the_list_of_tools_stays_small():
     assert estimate_tokens(" ".join([*(tool.description for tool in TOOLS), *hints])) < 1000
     # The estimate counts each sign of JSON as a token. Real tokenizers take 3.5 to 4 characters for one.
     assert len(json.dumps(listed, separators=(",", ":"))) < 2000 * 3.5
+
+
+def test_a_memory_is_found_by_its_aliases_which_are_checked_like_its_text(memory, root, ask):
+    ask(
+        "write",
+        title="金额",
+        body="金额一律用整数分存储。",
+        aliases=["money", "<private>Zanzibar</private> cents"],
+    )
+    memory.index(rebuild=True)
+    assert "整数分" in ask("search", query="money")
+    assert not any(b"Zanzibar" in file.read_bytes() for file in root.rglob("*.md"))
+    with pytest.raises(CredentialError):
+        ask("write", title="T", body="B", aliases=["password: not-a-real-one"])

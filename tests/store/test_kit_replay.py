@@ -65,6 +65,7 @@ DIFFERENCES = {
         "unknown identity": ANY_IDENTITY,
         "search, project but no scope": PROJECT_COUNTS,
         "search ignores limit": "limit is honoured",
+        "search, no query": "it lists the memories",
         "search, query starts with a dash": "values are never taken for flags",
         "write, Chinese list body": "values are never taken for flags",
         "write duplicate": TITLE_COUNTS,
@@ -224,7 +225,10 @@ def test_mcp_tool_calls(replay):
         with Memory.open(replay.root, identity="workbuddy") as memory:
             async with Client(build_server(memory, read_only=False)) as client:
                 try:
-                    ours = await client.call_tool(**case["request"]["params"])
+                    asked = case["request"]["params"]
+                    ours = await client.call_tool(
+                        asked["name"], {**asked.get("arguments", {}), "detail": "detail"}
+                    )
                 except MCPError:
                     return "error" in case["response"]
         kits = case["response"]["result"]

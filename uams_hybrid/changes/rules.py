@@ -51,6 +51,7 @@ class Draft(NamedTuple):
     supersedes: Sequence[str]
     user_id: str | None = None
     subject_guessed: bool = False
+    aliases: Sequence[str] = ()
 
 
 def new_entry(draft: Draft, author: str, now: datetime) -> Entry:
@@ -60,6 +61,7 @@ def new_entry(draft: Draft, author: str, now: datetime) -> Entry:
     memory_type = (label(draft.memory_type) or "note").lower()
     confidence = (label(draft.confidence) or ("confirmed" if source else "tentative")).lower()
     tags, supersedes = public_labels(draft.tags), labels(draft.supersedes)
+    aliases = public_labels(draft.aliases)
 
     named_labels = [
         ("title", title),
@@ -67,6 +69,7 @@ def new_entry(draft: Draft, author: str, now: datetime) -> Entry:
         ("source", source),
         ("user id", label(draft.user_id)),
         *(("tag", tag) for tag in tags),
+        *(("alias", alias) for alias in aliases),
     ]
     check_sizes(body, named_labels)
     # Before any message that repeats what was typed.
@@ -104,6 +107,7 @@ def new_entry(draft: Draft, author: str, now: datetime) -> Entry:
         subject=subject,
         subject_guessed=draft.subject_guessed,
         tags=tags,
+        aliases=aliases,
         source=source,
         confidence=confidence,
         valid_until=parse_time(draft.valid_until or None, option("valid_until")),
@@ -169,8 +173,8 @@ def check_sizes(body: str, named_labels: Sequence[tuple[str, str | None]]) -> No
         raise InvalidInputError(
             f"the body is over {MAX_BODY_LENGTH:,} characters; split it into several entries"
         )
-    if sum(name == "tag" for name, _ in named_labels) > MAX_TAGS:
-        raise InvalidInputError(f"there are over {MAX_TAGS} tags; keep the ones that matter")
+    if sum(name in ("tag", "alias") for name, _ in named_labels) > MAX_TAGS:
+        raise InvalidInputError(f"there are over {MAX_TAGS} tags and aliases; keep the ones that matter")
     for name, text in named_labels:
         if text and len(text) > MAX_LABEL_LENGTH:
             raise InvalidInputError(f"the {name} is over {MAX_LABEL_LENGTH:,} characters; shorten it")

@@ -39,6 +39,7 @@ def write(editor: Editor, draft: rules.Draft, name: ProjectName, *, register: bo
         editor.require_storable_here()
         entry = rules.new_entry(draft, editor.identity, editor.now)
         editor.note_private(draft.title, draft.body, draft.subject, draft.source, *rules.labels(draft.tags))
+        editor.note_private(*rules.labels(draft.aliases))
         # A new project has nothing to supersede, so such a write would fail after registering it.
         place = place_or_register(editor, name) if register and not entry.supersedes else editor.place(name)
         wanted = replace(entry, layer=place.layer, project_id=place.project_id)
@@ -102,6 +103,8 @@ def _saved(editor: Editor, entry: Entry) -> Entry:
 def _asks_for_more(wanted: Entry, stored: Entry) -> bool:
     """Tell whether a duplicate was meant to supersede something, or to be filed differently."""
     if wanted.supersedes and not stored.supersedes:
+        return True
+    if set(wanted.aliases) - set(stored.aliases):
         return True
     is_filed_alike = wanted.subject == stored.subject and wanted.memory_type == stored.memory_type
     return wanted.subject is not None and not is_filed_alike
