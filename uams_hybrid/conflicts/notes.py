@@ -28,6 +28,7 @@ class Note:
         # The ids that cannot conflict with this note: it replaces them, or a person said that both hold.
         self.settled = (*fields.get("compatible_with", ()), *fields.get("supersedes", ()))
         self.user_id = fields.get("user_id")
+        self.project_id = fields.get("project_id")
         self.personal_to = personal_to
         self.is_turn = fields.get("session") is not None
         self.is_unattended = bool(fields.get("unattended"))
@@ -45,9 +46,10 @@ class Note:
         return self.entry_id in (other.entry_id, *other.settled) or other.entry_id in self.settled
 
     def is_comparable_with(self, other: Note) -> bool:
-        """Tell whether the two are not about different people."""
+        """Tell whether the two are not about different people, or of different projects."""
         people = ((self.user_id, other.user_id), (self.personal_to, other.personal_to))
-        return all(one == another or not (one and another) for one, another in people)
+        owners = (*people, (self.project_id, other.project_id))
+        return all(one == another or not (one and another) for one, another in owners)
 
     def is_version_of(self, other: Note) -> bool:
         """Tell whether both stem from one memory that a sync has forked."""
