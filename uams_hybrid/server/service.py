@@ -31,7 +31,7 @@ T = TypeVar("T")
 _STORED_TEXT = (
     *("title", "body", "snippet", "subject", "query", "text", "quote", "record", "lines", "note"),
     *("tags", "question", "answer", "inReplyTo", "heading", "topic", "description"),
-    *("goal", "done", "deadEnds", "openQuestions", "nextSteps", "outcome", "files"),
+    *("goal", "done", "deadEnds", "openQuestions", "nextSteps", "outcome"),
 )
 _OPERATIONS = {"add": "write", "remember": "write", "revise": "write", "forget": "delete"}
 
