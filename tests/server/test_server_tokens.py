@@ -19,6 +19,7 @@ from uams_hybrid.ump.signing import Key, owner_key
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("server-tokens")]
 
 SECRET = "zanzibar"
+ACCEPTED = {"Accept": "application/json, text/event-stream"}
 TOOLS = {tool.name: tool for tool in TOOL_SETS["all"]}
 DOORS = [route.path for route in ROUTES if route.path not in PUBLIC and route.path != "/mcp"] + list(TOOLS)
 # They are about the whole root, or change what is global.
@@ -69,9 +70,7 @@ class Team:
 
     def ask(self, door, token):
         verb, path, body = self.request(door)
-        reply = self.served.request(
-            verb, path, token, body, {"Accept": "application/json, text/event-stream"}
-        )
+        reply = self.served.request(verb, path, token, body, ACCEPTED)
         is_done = reply.status == 200 and not (door in TOOLS and reply.json["result"]["isError"])
         return reply, is_done
 
@@ -221,8 +220,28 @@ def test_no_route_or_tool_serves_a_token_for_another_project(team):
         *(f"/api/{name}" for name in ("status", "discover", "stats", "audit", "extract", "ump.capabilities")),
         *(f"/api/kb.{name}" for name in ("list", "list_files", "get_file")),
         *("uams_status", "uams_discover", "uams_search", "uams_brief", "uams_conflicts", "ump_capabilities"),
-        "uams_rules",
+        *("uams_rules", "uams_timeline"),
     }
+
+
+def test_looking_across_projects_or_around_a_turn_stays_within_the_token(team):
+    turns = [("user", f"No, keep the {SECRET} plan in plan.py."), ("edit", "plan.py"), ("assistant", "Done.")]
+    team.memory.capture("safe", [{"role": role, "text": text} for role, text in turns], project_id="vault")
+    wide = {"all_projects": True}
+    calls = [
+        ("search", wide | {"query": "plan"}),
+        ("search", wide | {"file": "plan.py"}),
+        ("search", wide),
+        ("timeline", wide),
+        ("get", {"id": "safe", "around": 2}),
+    ]
+    team.target("entry")
+    for token, may_see in ((team.member, True), (team.served.token("mallory", "admin", ["shop"]), False)):
+        for name, arguments in calls:
+            call = {"name": f"uams_{name}", "arguments": arguments}
+            body = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": call}
+            text = team.served.request("POST", "/mcp", token, body, ACCEPTED).text
+            assert (SECRET in text or "vault" in text) == may_see, (call, text)
 
 
 def test_no_route_or_tool_lets_a_reader_change_anything(team):
