@@ -179,6 +179,7 @@ def test_the_timeline_says_what_it_leaves_out(memory, shop, tmp_path):
     assert "and 3 more saved: uams list --since 2026-05-06 --until 2026-05-06" in text
     assert "1 to 5 of 6; --offset 5 shows the next." in text
     assert "(1 older ones are left out" in render(memory.timeline(limit=5).to_json(), None, 2000)
+    assert "(4 older ones are left out; offset 2 shows" in render(memory.timeline().to_json(), None, 200)
 
 
 def test_a_handoff_is_on_the_timeline_but_is_no_session(memory, shop):
@@ -404,3 +405,6 @@ def test_all_of_it_works_through_a_server(memory, shop, namesakes, monkeypatch):
         ]
         text = printed_by("get", "old", "--around", "1", "--server", server.url, "--format", "text")
         assert "edit: legacy/tax.py\n\n… 1 later turn" in text
+        monkeypatch.setenv("UAMS_SERVER", server.url)
+        routed = json.loads(printed_by("sessions", "--all-projects"))
+        assert "projects are covered" in routed["warnings"][0]

@@ -42,7 +42,7 @@ def render(fields: Fields, detail: str | None, budget: int) -> str:
     if "omitted" in fields and fields["text"]:
         return str(fields["text"])  # a brief is such a block already
     if "items" in fields:
-        return data_block(_timeline_blocks(fields), fields["warnings"], budget)
+        return data_block(_timeline_blocks(fields, budget), fields["warnings"], budget)
     if "earlier" in fields and detail != "detail":
         fields = fields | {"entries": _sharing(fields, budget)}
     has_entries = "entries" in fields or "body" in fields
@@ -165,8 +165,10 @@ def _sharing(fields: Fields, budget: int) -> list[Fields]:
     return [entry | {"snippet": snippets[entry["entryId"]]} for entry in entries]
 
 
-def _timeline_blocks(fields: Fields) -> list[str]:
-    blocks = []
+def _timeline_blocks(fields: Fields, budget: int) -> list[str]:
+    """Return the items that fit whole, so that the offset of the next page is exact."""
+    blocks: list[str] = []
+    room = budget - _FRAME_TOKENS - sum(map(estimate_tokens, fields["warnings"]))
     for item in fields["items"]:
         facts = [
             item["entryId"][:SHORT_ID],
@@ -180,9 +182,12 @@ def _timeline_blocks(fields: Fields) -> list[str]:
         files = ", ".join(item["files"][:_MOST_FILES]) + f" and {more} more" * (more > 0)
         lines = [item["goal"], item["outcome"] and f"outcome: {item['outcome']}", files and f"files: {files}"]
         left_out = f"\n({item['moreSaved']} more were saved that day)" if item["moreSaved"] else ""
-        blocks.append(f"{heading_line(facts)}\n" + quoted("\n".join(filter(None, lines))) + left_out)
-    if (older := fields["total"] - fields["offset"] - fields["count"]) > 0:
-        blocks.append(f"({older} older ones are left out; narrow the dates, or raise the offset)")
+        block = f"{heading_line(facts)}\n" + quoted("\n".join(filter(None, lines))) + left_out
+        if (room := room - estimate_tokens(block) - 1) < 0 and blocks:
+            break
+        blocks.append(block)
+    if (end := fields["offset"] + len(blocks)) < fields["total"]:
+        blocks.append(f"({fields['total'] - end} older ones are left out; offset {end} shows the next)")
     return blocks or ["(nothing found)"]
 
 
