@@ -12,13 +12,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
-from uams_hybrid.changes import echoes, erase
+from uams_hybrid.changes import echoes, erase, sessions
 from uams_hybrid.changes.digests import erase_from_digests
 from uams_hybrid.changes.editor import Editor, editor_for
 from uams_hybrid.context import Context
 from uams_hybrid.entry import Entry
 from uams_hybrid.errors import InvalidInputError, NotFoundError, RuleError
-from uams_hybrid.grants import ADMIN
+from uams_hybrid.grants import ADMIN, user_in
 from uams_hybrid.index.queries import changes as queries
 from uams_hybrid.index.selection import choose_user
 from uams_hybrid.index.view import View
@@ -45,6 +45,7 @@ class Choice(NamedTuple):
     user_id: str | None
     project: ProjectName
     all_users: bool = False
+    session: sessions.ChosenSession | None = None  # given alone
 
 
 @dataclass(frozen=True)
@@ -61,11 +62,13 @@ class DeleteResult(Result):
     count: int
     deleted: tuple[DeletedEntry, ...]
     warnings: tuple[str, ...] = ()
+    session: str | None = None  # if a whole one was meant
 
 
 def delete(context: Context, choice: Choice, *, hard: bool, confirmed: bool) -> DeleteResult:
     """Move memories to the trash or, with `hard`, erase them. Without ids, this previews until confirmed."""
-    if not (hard or choice.entry_ids):
+    is_own = choice.session and context.grant and user_in(choice.session.session_id) == context.grant.name
+    if not (hard or choice.entry_ids or is_own):
         context.require(ADMIN)
     # Erasing rewrites the digests and indexes of the whole root, and reaches others' private records.
     editor = editor_for(context.as_admin() if hard else context)
@@ -81,12 +84,16 @@ def _delete(editor: Editor, choice: Choice, *, hard: bool, confirmed: bool) -> D
     outcome = "erased" if hard else "deleted"
     with editor.changing("delete"):
         entries = _select(editor, choice, hard=hard)
-        if not (choice.entry_ids or confirmed):
-            action = "erase these for good" if hard else "delete these"
-            advice = "nothing was deleted; add " + option("yes") + f" to {action}"
-            return _result("preview", entries, [advice, *editor.warnings])
+        is_preview = not (choice.entry_ids or confirmed)
+        if is_preview and not choice.session:
+            return _preview(editor, entries, hard=hard)
         texts = [whole for entry in entries if (whole := _with_text(editor, entry))]
         derived = _handoffs_quoting(editor, entries) + echoes.learned_from(editor, entries, texts, hard=hard)
+        if choice.session and hard:
+            derived += editor.read(sessions.handoffs_continuing, texts)
+        if is_preview:
+            return _preview(editor, entries + derived, hard=hard)
+        session = choice.session.session_id if choice.session else None
         # A turn has echoes only if it is erased by its id.
         meant = [entry for entry in texts if not entry.is_chatter or (hard and choice.entry_ids)]
         entries += derived
@@ -94,10 +101,12 @@ def _delete(editor: Editor, choice: Choice, *, hard: bool, confirmed: bool) -> D
         live = [entry for entry in entries if entry.status != DELETED]
         paths = {entry.entry_id: trash.former_path(editor.root.path, entry) for entry in entries}
         # The memories' own files go last: after an interruption they can be found and deleted again.
+        if hard and session and sessions.is_from_a_client(session, entries):
+            sessions.keep_away(editor, session)
         if hard:
             erase_from_digests(editor, {*paths, *choice.entry_ids}, [entry.body for entry in texts])
         echoed = echoes.silence(editor, meant, hard=hard)
-        changed = _take_out_of_files(editor, live, hard=hard)
+        changed = _take_out_of_files(editor, live, session, hard=hard)
         if hard:
             tombstones = [entry for entry in entries if entry.status == DELETED]
             changed += trash.erase(editor.root.path, tombstones, editor.now)
@@ -121,8 +130,16 @@ def _delete(editor: Editor, choice: Choice, *, hard: bool, confirmed: bool) -> D
     return _result(outcome, entries, editor.warnings)
 
 
+def _preview(editor: Editor, entries: list[Entry], *, hard: bool) -> DeleteResult:
+    action = "erase these for good" if hard else "delete these"
+    advice = "nothing was deleted; add " + option("yes") + f" to {action}"
+    return _result("preview", entries, [advice, *editor.warnings])
+
+
 def _select(editor: Editor, choice: Choice, *, hard: bool) -> list[Entry]:
     """Return what `choice` names. A person given with ids is a check; the default person is only a filter."""
+    if session := choice.session:
+        return editor.index.read(lambda view: sessions.members(view, session, hard=hard), scan_files=True)
     person = choose_user(editor.root, choice.user_id, all_users=choice.all_users)
     project = editor.registry().resolve(choice.project)
     entries = editor.index.read(lambda view: _matching(view, choice, project, hard=hard), scan_files=True)
@@ -147,7 +164,7 @@ def _matching(view: View, choice: Choice, project: Project | None, *, hard: bool
         None if choice.entry_ids else choice.user_id and clean_text(choice.user_id).strip(),
     )
     if bool(choice.entry_ids) == any(value is not None for value in filters):
-        others = option("author") + ", " + option("user_id") + " and a project"
+        others = option("author") + ", " + option("user_id") + " and a project, or " + option("session")
         raise InvalidInputError("say what to delete: either ids, or some of " + others)
     if not choice.entry_ids:
         return queries.belonging_to(view, *filters, with_trash=hard)
@@ -198,7 +215,7 @@ def _with_text(editor: Editor, entry: Entry) -> Entry | None:
     return replace(found[0], session="") if remains and remains.turns else next(iter(found), None)
 
 
-def _take_out_of_files(editor: Editor, entries: list[Entry], *, hard: bool) -> list[str]:
+def _take_out_of_files(editor: Editor, entries: list[Entry], session: str | None, *, hard: bool) -> list[str]:
     """Leave a tombstone for each of `entries`, remove it from its file, and return the paths that changed."""
     root = editor.root.path
     by_file: dict[str, list[Entry]] = defaultdict(list)
@@ -209,6 +226,7 @@ def _take_out_of_files(editor: Editor, entries: list[Entry], *, hard: bool) -> l
     # Tombstones first: one beside a memory that is still there does no harm.
     contents: dict[Path, bytes] = {}
     remains: dict[str, Path] = {}
+    whole = {"session": session} if session else {}  # by which they are restored together
     for file, members in opened:
         for entry in members:
             if file.turns and entry.entry_id not in file.turns:
@@ -220,7 +238,7 @@ def _take_out_of_files(editor: Editor, entries: list[Entry], *, hard: bool) -> l
             if hard:
                 contents[tombstone] = trash.render_erasure(entry, editor.now, file)
                 continue
-            contents[tombstone] = trash.render_tombstone(entry, file.path, editor.now)
+            contents[tombstone] = trash.render_tombstone(entry, file.path, editor.now, **whole)
             if file.turns:
                 contents[remains[file.path]] = file.turn_text(entry.entry_id).encode(errors="surrogateescape")
     editor.save(contents)

@@ -10,7 +10,7 @@ from uams_hybrid.changes import erase
 from uams_hybrid.changes.digests import drop_digest_lines
 from uams_hybrid.changes.editor import Editor
 from uams_hybrid.changes.erase import ERASED, MOST_SENTENCES
-from uams_hybrid.entry import Entry
+from uams_hybrid.entry import Entry, match_key
 from uams_hybrid.index.queries import changes as queries
 from uams_hybrid.index.queries.rules import LEARNED_FROM, learned_sources
 from uams_hybrid.index.query import content_terms
@@ -62,7 +62,7 @@ def learned_from(
 
     def live(view: View) -> list[Entry]:
         sources = dict(learned_sources(view.catalog))
-        named = view.entries([row for row, source in sources.items() if ids & _turns_named(source)])
+        named = view.entries([row for row, source in sources.items() if ids & turns_named(source)])
         saved = [one for one in texts if sources and not one.is_chatter]
         return [*named.values(), *(echo for one in saved for echo in _echoes(view, one, sources))]
 
@@ -70,7 +70,7 @@ def learned_from(
     if hard and any(entry.session is not None for entry in texts):
         for tombstone in editor.read(queries.tombstones):
             remains = trash.remains_of(editor.root.path, tombstone)
-            if remains and ids & _turns_named(remains.field("source") or ""):
+            if remains and ids & turns_named(remains.field("source") or ""):
                 found.append(tombstone)
     return [
         one
@@ -79,7 +79,23 @@ def learned_from(
     ]
 
 
-def _turns_named(source: str) -> set[str]:
+def saying_only(editor: Editor, entry: Entry) -> list[Entry]:
+    """Return the rules that were learned from a turn, and the turns that say nothing but what it says.
+
+    A turn that is merely alike is not among them, since it may well be the correction.
+    """
+    own = set(map(match_key, erase.sentences_of(entry)))
+    is_telling = editor.read(queries.has_turns) and bool(erase.distinctive_sentences(entry))
+    turns = [
+        turn
+        for turn in (editor.read(_echoes, entry) if is_telling else ())
+        if turn.entry_id != entry.entry_id and _may_change(editor, turn)
+        if own.issuperset(map(match_key, erase.sentences_of(turn)))
+    ]
+    return [*turns, *learned_from(editor, [entry], [], hard=False)]
+
+
+def turns_named(source: str) -> set[str]:
     return set(source.removeprefix(LEARNED_FROM).split(", ")) if source.startswith(LEARNED_FROM) else set()
 
 

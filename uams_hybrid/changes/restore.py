@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections import defaultdict
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -15,6 +16,7 @@ from uams_hybrid.entry import Entry
 from uams_hybrid.errors import AmbiguousError, NotFoundError, RuleError
 from uams_hybrid.index.audience import is_readable
 from uams_hybrid.index.queries import changes as queries
+from uams_hybrid.index.queries.steering import rows_of_session
 from uams_hybrid.index.view import View
 from uams_hybrid.messages import option
 from uams_hybrid.result import Result
@@ -33,6 +35,7 @@ class RestoreResult(Result):
     count: int
     entry_ids: tuple[str, ...]
     warnings: tuple[str, ...] = ()
+    session: str | None = None  # if a whole one came back
 
 
 def restore(context: Context, name: str, version: str | None) -> RestoreResult:
@@ -48,6 +51,36 @@ def restore(context: Context, name: str, version: str | None) -> RestoreResult:
         outcome, ids = _restore(editor, rules.label(name) or "", version)
         editor.log(editor.event("restore", outcome, related_ids=tuple(ids)))
     return RestoreResult(outcome, len(ids), tuple(ids), tuple(editor.warnings))
+
+
+def restore_session(context: Context, session: str) -> RestoreResult:
+    """Bring back all that was deleted with a session. Each of its files is written once."""
+    editor = editor_for(context)
+    root = editor.root.path
+    with editor.changing("restore"):
+        named = editor.index.read(lambda view: view.entries(rows_of_session(view.catalog, session)))
+        tombstones = [one for one in named.values() if one.status == DELETED and trash.can_restore(one)]
+        if not tombstones:
+            raise RuleError("nothing of that session is in the trash here; restore it where it was deleted")
+        turns: dict[str, dict[str, str]] = defaultdict(dict)
+        own_files, spent = [], []
+        for tombstone in tombstones:
+            editor.require_change(tombstone.project_id)
+            path, remains = trash.former_path(root, tombstone), trash.remains_path(Path(tombstone.path))
+            if path and (data := OpenFile.read(root, remains).data).startswith(b"<!-- turn "):
+                turns[path][tombstone.entry_id] = data.decode(errors="surrogateescape")
+                spent += [remains, Path(tombstone.path)]
+            elif path:
+                own_files.append(tombstone)
+        for path, texts in turns.items():
+            _put_turns(editor, path, texts)
+        files.remove(spent)
+        editor.index.record([*turns, *(path.relative_to(root).as_posix() for path in spent[1::2])])
+        for tombstone in own_files:
+            _undelete(editor, tombstone)
+        ids = tuple(one.entry_id for one in tombstones)
+        editor.log(editor.event("restore", "undeleted", related_ids=ids))
+    return RestoreResult("undeleted", len(ids), ids, tuple(editor.warnings), session)
 
 
 def _restore(editor: Editor, name: str, version: str | None) -> tuple[str, list[str]]:
@@ -159,7 +192,7 @@ def _undelete(editor: Editor, tombstone: Entry) -> None:
     editor.root.require_unlinked([root / path])
     data = OpenFile.read(root, remains).data
     if data.startswith(b"<!-- turn ") and (os.path.exists(root / path) or path.startswith(f"{SESSIONS}/")):
-        _put_turn(editor, path, tombstone.entry_id, data.decode(errors="surrogateescape"))
+        _put_turns(editor, path, {tombstone.entry_id: data.decode(errors="surrogateescape")})
     elif os.path.lexists(root / path):
         raise RuleError(f"{root / path} is in the way; rename it and try again")
     else:
@@ -172,10 +205,10 @@ def _undelete(editor: Editor, tombstone: Entry) -> None:
         echoes.revive(editor, entry)
 
 
-def _put_turn(editor: Editor, path: str, entry_id: str, text: str) -> None:
+def _put_turns(editor: Editor, path: str, texts: dict[str, str]) -> None:
     root = editor.root.path
     data = OpenFile.read(root, path).data if (root / path).exists() else b"---\nkind: conversation\n---\n"
-    editor.save({root / path: OpenFile(path, data).with_turns({entry_id: text})})
+    editor.save({root / path: OpenFile(path, data).with_turns(texts)})
 
 
 def _revert(editor: Editor, found: list[versions.Version], entry: Entry | None, commit: str | None) -> str:
@@ -207,7 +240,7 @@ def _revert(editor: Editor, found: list[versions.Version], entry: Entry | None, 
                 f"git ignores {root / path}, so what it holds now would be lost; move it away first"
             )
     if isinstance(old, str):
-        _put_turn(editor, path, returning.entry_id, old)
+        _put_turns(editor, path, {returning.entry_id: old})
     else:
         editor.save({root / path: old})
     editor.index.record([path])

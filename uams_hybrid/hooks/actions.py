@@ -14,11 +14,13 @@ from uams_hybrid.errors import UamsError
 from uams_hybrid.hooks.events import ANSWER, BEFORE_TOOL, TOOL, TOOL_FAILURE, Event
 from uams_hybrid.hooks.outbox import Batch
 from uams_hybrid.hooks.state import State, note_fault
+from uams_hybrid.hooks.telling import tell
 from uams_hybrid.privacy.exclusions import Exclusions
 from uams_hybrid.sessions.steps import touched_files
 from uams_hybrid.sessions.triggers import of_errors, of_paths
 from uams_hybrid.sessions.turns import FAILED
 from uams_hybrid.store.checkouts import top_of
+from uams_hybrid.store.told import ADVICE
 
 if TYPE_CHECKING:
     from uams_hybrid.hooks.delivery import Local
@@ -63,9 +65,9 @@ def advice(memory: Local | Remote, event: Event, folder: str, triggers: list[str
     advised = state.advised.setdefault(event.subagent, [])
     advised += fresh
     state.save()  # a memory that is slow or down must not hold up every further call
-    text, ids = memory.advise(folder, triggers=triggers, seen=advised)
-    advised += ids
-    return text
+    told = memory.advise(folder, triggers=triggers, seen=advised)
+    advised += told.ids
+    return tell(ADVICE, told, memory.name, event)
 
 
 def learn_triggers(memory: Local | Remote, event: Event, folder: str, state: State) -> None:

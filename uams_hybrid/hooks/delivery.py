@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 from uams_hybrid.hooks import outbox
 from uams_hybrid.hooks.outbox import Batch, Send
 from uams_hybrid.hooks.state import State
+from uams_hybrid.hooks.telling import Told
 from uams_hybrid.privacy.exclusions import Exclusions
 from uams_hybrid.sessions import capture
 from uams_hybrid.sessions.turns import FAILED, PASSED, Turn, without_edited_paths
@@ -105,6 +106,7 @@ class Local:
 
     def __init__(self, root: Root, named: str | None, state: State) -> None:
         self.root = root
+        self.name = str(root.path)
         self._named = named
         self._state = state
 
@@ -128,13 +130,13 @@ class Local:
         saved = self._open(agent).capture(session, batch["turns"], project_path=folder)
         state.folder, state.configured_at, state.project_id = folder, configured_at, saved.resolved_project_id
 
-    def brief(self, folder: str, **arguments: Any) -> tuple[str, list[str]]:
+    def brief(self, folder: str, **arguments: Any) -> Told:
         found = self._open().brief(project_path=folder, **arguments)
-        return found.text, list(found.entry_ids)
+        return Told(found.text, found.entry_ids, found.reasons)
 
-    def remind(self, folder: str, **arguments: Any) -> tuple[str, list[str]]:
+    def remind(self, folder: str, **arguments: Any) -> Told:
         found = self._open().remind(project_path=folder, **arguments)
-        return found.text, list(found.entry_ids)
+        return Told(found.text, found.entry_ids, found.reasons)
 
     def learn(self, folder: str) -> list[dict[str, Any]]:
         if not self.root.exists:
@@ -146,9 +148,9 @@ class Local:
     def triggers(self, folder: str) -> list[str]:
         return list(self._open().triggers(project_path=folder).triggers)
 
-    def advise(self, folder: str, **arguments: Any) -> tuple[str, list[str]]:
+    def advise(self, folder: str, **arguments: Any) -> Told:
         found = self._open().advise(project_path=folder, **arguments)
-        return found.text, list(found.entry_ids)
+        return Told(found.text, found.entry_ids, found.reasons)
 
     def warm_up(self) -> None:
         from uams_hybrid.index.semantic.client import warm_up

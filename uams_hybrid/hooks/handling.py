@@ -10,16 +10,18 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from uams_hybrid.errors import InvalidInputError, StorageError, UamsError
-from uams_hybrid.hooks import actions, outbox
+from uams_hybrid.hooks import actions, outbox, pausing
 from uams_hybrid.hooks.deadline import Deadline
 from uams_hybrid.hooks.delivery import Delivery, Local
 from uams_hybrid.hooks.events import BEFORE_TOOL, COMPACTION, PROMPT, START, SUBAGENT_START, Event, turns_of
 from uams_hybrid.hooks.outbox import Batch
-from uams_hybrid.hooks.state import State, checksum, forget_old_sessions, note_call, note_fault, session_state
+from uams_hybrid.hooks.state import State, checksum, note_call, note_fault, session_state
+from uams_hybrid.hooks.telling import Told, tell
 from uams_hybrid.privacy import spans
 from uams_hybrid.privacy.exclusions import Exclusions
 from uams_hybrid.remote.address import server_url
 from uams_hybrid.store.root import Root, unknown_settings
+from uams_hybrid.store.told import BRIEF, REMINDER, SUBAGENT_BRIEF, forget_old
 from uams_hybrid.vocabulary import SMALLEST_BUDGET
 
 if TYPE_CHECKING:
@@ -45,13 +47,18 @@ def _process(event: Event, options: Mapping[str, str], deadline: Deadline) -> st
         root.require()
         exclusions, url = Exclusions(root), server_url(options.get("--server"), named)
     except UamsError as error:
-        _postpone(event, named, undecided, error)
-        return ""
+        return _postpone(event, named, undecided, error)
     if exclusions.silence(event.folders):
         return ""
     with session_state(url or str(root.path), event.session) as state:
+        if event.kind == COMPACTION or (event.kind == START and event.agent != "cursor"):
+            _forget_context(event, state)
+        if pausing.holds_back(event, state):
+            return ""
         folder = _project_folder(root, event, state)
         batch = None if event.kind == BEFORE_TOOL else _batch(event, folder, exclusions, state)
+        if (notice := pausing.at_prompt(event, batch, state)) is not None:
+            return notice
         triggers = actions.triggers_of(event, batch, exclusions)
         is_due = actions.is_due(event, triggers, state) and _budget(root, "prompt_tokens", _REMINDER_TOKENS)
         if event.kind == BEFORE_TOOL and not is_due:
@@ -75,17 +82,18 @@ def _process(event: Event, options: Mapping[str, str], deadline: Deadline) -> st
         deadline.rescue = None
         if is_due:
             return actions.advice(memory, event, folder, triggers, state)
-        prompt = batch["turns"][0]["text"] if batch and event.kind == PROMPT else ""
-        remind = partial(_reminder, memory, root, event, folder, prompt, "--semantic" in options)
+        turn = batch["turns"][0] if batch and event.kind == PROMPT else {}
+        prompt = turn.get("text", "")
+        remind = partial(_reminder, memory, root, event, folder, turn, "--semantic" in options)
         if event.subagent or event.kind == SUBAGENT_START:
             # Its context is its own, so it leaves the record of what its parent has seen alone.
-            return _subagent_brief(memory, root, event, folder) or remind([])[0]
+            return _subagent_brief(memory, root, event, folder) or remind([]).text
         if event.kind == START and "--semantic" in options and memory is local:
             local.warm_up()
         return _context(memory, root, event, folder, prompt, state, remind)
 
 
-def _postpone(event: Event, named: str | None, undecided: str, error: UamsError) -> None:
+def _postpone(event: Event, named: str | None, undecided: str, error: UamsError) -> str:
     """Queue the event's turns while the settings that say what may be stored cannot be read."""
     exclusions = Exclusions(None)
     with suppress(UamsError):
@@ -93,8 +101,24 @@ def _postpone(event: Event, named: str | None, undecided: str, error: UamsError)
     if not exclusions.silence(event.folders):
         note_fault(event.agent, error)
         with session_state(undecided, event.session) as state:
-            if batch := _batch(event, event.folder, exclusions, state):
+            batch = (
+                None if pausing.holds_back(event, state) else _batch(event, event.folder, exclusions, state)
+            )
+            if (notice := pausing.at_prompt(event, batch, state)) is not None:
+                return notice
+            if batch:
                 outbox.enqueue(undecided, batch)
+    return ""
+
+
+def _forget_context(event: Event, state: State) -> None:
+    """Note that the model no longer has what it was told.
+
+    Some clients send no event after compacting, and are briefed with their next prompt. Cursor starts a
+    session once, but may tell us twice.
+    """
+    if not event.subagent:
+        state.is_briefed, state.seen, state.advised = False, [], {}
 
 
 def _undecided_queue(options: Mapping[str, str]) -> str:
@@ -134,13 +158,9 @@ def _context(
     folder: str,
     prompt: str,
     state: State,
-    remind: Callable[[list[str]], tuple[str, list[str]]],
+    remind: Callable[[list[str]], Told],
 ) -> str:
     """Return the brief, if the model does not have it yet, and the reminders for a prompt."""
-    if event.kind == COMPACTION or (event.kind == START and event.agent != "cursor"):
-        # The model no longer has what it was told. Some clients send no event after compacting, and are
-        # briefed with their next prompt. Cursor starts a session once, but may tell us twice.
-        state.is_briefed, state.seen, state.advised = False, [], {}
     if event.kind == PROMPT:
         if state.last_prompt == (mark := checksum(event.key + prompt)) and state.is_briefed:
             return ""  # the same event again
@@ -150,19 +170,20 @@ def _context(
     brief, is_new = "", not state.is_briefed
     if is_new:
         note_call(event.agent)
-        forget_old_sessions()
+        forget_old()
         budget = _budget(root, "brief_tokens", _BRIEF_TOKENS)
-        brief, state.seen = memory.brief(folder, budget=budget) if budget else ("", [])
+        told = memory.brief(folder, budget=budget) if budget else Told()
+        brief, state.seen = tell(BRIEF, told, memory.name, event), list(told.ids)
         state.is_briefed = True
-    reminder, ids = remind(state.seen)
-    state.seen += ids
+    reminder = remind(state.seen)
+    state.seen += reminder.ids
     if is_new:
         actions.learn_triggers(memory, event, folder, state)
         # A root that is busy or read-only still gives its brief, and a later session saves the sure rules.
         with suppress(UamsError):
             seen = set(state.seen)
             state.seen += [rule["ruleId"] for rule in memory.learn(folder) if seen & set(rule["turnIds"])]
-    return "\n".join(filter(None, (brief, reminder)))
+    return "\n".join(filter(None, (brief, reminder.text)))
 
 
 def _reminder(
@@ -170,21 +191,26 @@ def _reminder(
     root: Root,
     event: Event,
     folder: str,
-    prompt: str,
+    turn: Mapping[str, str],
     is_semantic: bool,
     seen: list[str],
-) -> tuple[str, list[str]]:
-    if not (prompt and (budget := _budget(root, "prompt_tokens", _REMINDER_TOKENS))):
-        return "", []
+) -> Told:
+    if not (turn and (budget := _budget(root, "prompt_tokens", _REMINDER_TOKENS))):
+        return Told()
     # Sent only if it is wanted, so that an older server need not know of it.
     semantic = {"semantic": True} if is_semantic else {}
-    return memory.remind(folder, prompt=prompt, session=event.session, seen=seen, budget=budget, **semantic)
+    told = memory.remind(
+        folder, prompt=turn["text"], session=event.session, seen=seen, budget=budget, **semantic
+    )
+    tell(REMINDER, told, memory.name, event, turn)
+    return told
 
 
 def _subagent_brief(memory: Local | Remote, root: Root, event: Event, folder: str) -> str:
     budget = min(_budget(root, "brief_tokens", _BRIEF_TOKENS), _SUBAGENT_TOKENS)
     is_wanted = event.kind == SUBAGENT_START and budget
-    return memory.brief(folder, budget=budget, subagent=True)[0] if is_wanted else ""
+    told = memory.brief(folder, budget=budget, subagent=True) if is_wanted else Told()
+    return tell(SUBAGENT_BRIEF, told, memory.name, event)
 
 
 def _budget(root: Root, key: str, default: int) -> int:

@@ -16,6 +16,7 @@ from uams_hybrid.errors import (
 )
 from uams_hybrid.hooks import outbox
 from uams_hybrid.hooks.outbox import Batch, Send
+from uams_hybrid.hooks.telling import Told
 from uams_hybrid.remote.client import REPOSITORY, Client
 from uams_hybrid.remote.membership import Membership
 from uams_hybrid.sessions.turns import without_edited_paths
@@ -31,7 +32,7 @@ _REFUSALS = (ForbiddenError, InvalidInputError, CredentialError, NotFoundError)
 class Remote:
     def __init__(self, root: Root, url: str, store_locally: Send) -> None:
         """`store_locally` gets the turns that must not go to the server, or that it refuses."""
-        self.url = url
+        self.name = self.url = url
         self._store_locally = store_locally
         self._client = Client(url, root.user_table("server"), timeout=_TIMEOUT_SECONDS)
         self._membership = Membership(root, url, self._client.token, lambda: self._call("status", {}))
@@ -70,13 +71,13 @@ class Remote:
         elif not batch.get("isHere"):
             self._store_locally(batch)
 
-    def brief(self, folder: str, **arguments: Any) -> tuple[str, list[str]]:
+    def brief(self, folder: str, **arguments: Any) -> Told:
         found = self._call("brief", arguments | worktree_of(folder).fields | self.project_of(folder))
-        return found["text"], found["entryIds"]
+        return _told(found)
 
-    def remind(self, folder: str, **arguments: Any) -> tuple[str, list[str]]:
+    def remind(self, folder: str, **arguments: Any) -> Told:
         found = self._call("remind", arguments | self.project_of(folder))
-        return found["text"], found["entryIds"]
+        return _told(found)
 
     def learn(self, folder: str) -> list[dict[str, Any]]:
         return list(self._call("rules", {"learn": True} | self.project_of(folder))["rules"])
@@ -84,9 +85,9 @@ class Remote:
     def triggers(self, folder: str) -> list[str]:
         return list(self._call("triggers", self.project_of(folder))["triggers"])
 
-    def advise(self, folder: str, **arguments: Any) -> tuple[str, list[str]]:
+    def advise(self, folder: str, **arguments: Any) -> Told:
         found = self._call("advise", arguments | self.project_of(folder))
-        return found["text"], found["entryIds"]
+        return _told(found)
 
     def _queue_of(self, batch: Batch) -> str:
         return f"{self.url} {split_key(batch[REPOSITORY])[0]}"
@@ -101,6 +102,10 @@ class Remote:
         except UamsError as error:
             self._outage = UnreachableError(error.message)
             raise self._outage from error
+
+
+def _told(found: dict[str, Any]) -> Told:
+    return Told(found["text"], found["entryIds"], found.get("reasons", ()))  # an older server gives none
 
 
 def _is_outside_project(path: str) -> bool:

@@ -8,7 +8,6 @@ from __future__ import annotations
 import json
 import os
 import time
-import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
@@ -17,9 +16,10 @@ from uams_hybrid import config
 from uams_hybrid.errors import StorageError, UamsError
 from uams_hybrid.sessions.steps import StepHistory
 from uams_hybrid.store.lock import locked
+from uams_hybrid.store.told import checksum as checksum
+from uams_hybrid.store.told import state_path
 
 _LOCK_WAIT_SECONDS = 4.0
-_STATE_KEPT_SECONDS = 30 * 86400
 _MAX_LIST_LENGTH = 500
 _MAX_LOG_BYTES = 100_000
 
@@ -36,6 +36,7 @@ class State(StepHistory):
         self.configured_at = 0.0  # when that folder's git config, and so perhaps its remote, last changed
         self.first_folder = ""  # where the session started
         self.is_briefed = False
+        self.is_muted = False  # from a pause until the first prompt after it
         self.seen: list[str] = []  # ids of the memories that the model has in its context
         self.last_prompt = ""  # a checksum
         self.typed = ""  # a checksum of the last prompt, if it was stored as the person's
@@ -62,20 +63,13 @@ class State(StepHistory):
 @contextmanager
 def session_state(memory_name: str, session: str) -> Iterator[State]:
     """Load a session's state under a lock, and save it afterwards. Of two copies of an event, one waits."""
-    path = _folder() / "sessions" / f"{checksum(f'{memory_name} {session}')}.json"
+    path = state_path(memory_name, session)
     with ExitStack() as stack:
         # Without a cache we repeat ourselves, which is better than capturing nothing.
         with suppress(StorageError):
             stack.enter_context(locked(path.with_suffix(".lock"), _LOCK_WAIT_SECONDS))
         yield (state := State(path))
         state.save()
-
-
-def forget_old_sessions() -> None:
-    with suppress(OSError):
-        for item in os.scandir(_folder() / "sessions"):
-            if item.stat().st_mtime < time.time() - _STATE_KEPT_SECONDS:
-                os.unlink(item.path)
 
 
 def note_fault(agent: str, error: BaseException) -> None:
@@ -111,11 +105,6 @@ def last_call(agent: str) -> float | None:
     with suppress(OSError):
         return (_folder() / f"called-by-{agent}").stat().st_mtime
     return None
-
-
-def checksum(text: str) -> str:
-    data = text.encode(errors="replace")
-    return f"{zlib.crc32(data):08x}{zlib.adler32(data):08x}"
 
 
 def _describe(error: BaseException) -> str:

@@ -25,6 +25,7 @@ class Exclusions:
             if unknown.may_be_a_guard:
                 raise InvalidInputError(unknown.message)
         tables = (root.user_table("capture"), root.table("capture")) if root else ()
+        self.root_path = root.path if root else None
         self._is_off = not all(table.flag("enabled", True) for table in tables)
         patterns = (pattern for table in tables for pattern in table.texts("exclude"))
         self._patterns = [spelling for pattern in patterns for spelling in _spellings(pattern)]

@@ -71,3 +71,4 @@ class Reminder(Result):
 
     text: str = ""  # empty if nothing is relevant
     entry_ids: tuple[str, ...] = ()
+    reasons: tuple[str, ...] = ()  # one for each id; see `sessions/reasons.py`

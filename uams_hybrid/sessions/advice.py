@@ -15,7 +15,7 @@ from uams_hybrid.result import Result
 from uams_hybrid.search.code import PATIENCE_OF_A_PROMPT, CodeCheck
 from uams_hybrid.search.hits import Reminder
 from uams_hybrid.search.last_word import last_word
-from uams_hybrid.sessions import caller
+from uams_hybrid.sessions import caller, reasons
 from uams_hybrid.sessions.file_notes import FILE_NOTE, notes_on
 from uams_hybrid.sessions.fixes import FIX, fix_by_triggers
 from uams_hybrid.sessions.turns import USER, role_and_text
@@ -57,13 +57,19 @@ def advise(context: Context, name: ProjectName, triggers: Sequence[str], seen: C
         if not fix:
             # What withdraws or changes a rule need not name the file again.
             texts = dict(last_word(view, selection, *note) or note for note in texts.items())
-        shown = {row: entry for row, entry in view.entries(texts).items() if entry.entry_id not in seen}
+        # A trigger matches or does not, so what was called useless never has a better match.
+        shown = {
+            row: one
+            for row, one in view.entries(texts).items()
+            if one.entry_id not in seen and not one.feedback
+        }
         items = [
             _item(entry, texts[row], remark, code.remark(entry.project_id, texts[row]))
             for row, entry in shown.items()
         ]
         text = "\n".join([BLOCK_OPENING, *items, BLOCK_CLOSING]) if items else ""
-        return Reminder(text, tuple(entry.entry_id for entry in shown.values()))
+        ids = tuple(entry.entry_id for entry in shown.values())
+        return Reminder(text, ids, (reasons.FIX if fix else reasons.FILE,) * len(ids))
 
     if not context.exists:
         return Reminder()

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from functools import partial
-from itertools import zip_longest
+from itertools import chain, zip_longest
 from typing import NamedTuple
 
 from uams_hybrid.agent_format import SHORT_ID, estimate_tokens, heading_line, quoted
@@ -16,12 +16,13 @@ from uams_hybrid.context import Context
 from uams_hybrid.entry import Entry, match_key, text_of
 from uams_hybrid.index.catalog import subject_key
 from uams_hybrid.index.queries import sessions as queries
+from uams_hybrid.index.queries.steering import rows_with_feedback
 from uams_hybrid.index.selection import Criteria, Scope, Selection, select
 from uams_hybrid.index.view import View
 from uams_hybrid.result import Result
 from uams_hybrid.search.code import PATIENCE_OF_A_BRIEF, CodeCheck
 from uams_hybrid.search.last_word import last_word
-from uams_hybrid.sessions import caller
+from uams_hybrid.sessions import caller, reasons
 from uams_hybrid.sessions.current_work import current_work
 from uams_hybrid.sessions.handoffs import HEADINGS, Handoff, sections_of
 from uams_hybrid.sessions.rules import LIKELY, SAVED, Rule, current_rules, outdated_rows
@@ -44,6 +45,16 @@ _MIN_LINE_TOKENS = 12
 _NEWEST_COMPARED = 300
 _MOST_LOOKED_UP = 20  # saved memories of a type for which a later word is looked for
 _OFFER = "perhaps a rule; if the user confirms or denies that, give this id to uams_rules"
+_REASONS = {
+    "preferences": reasons.PREFERENCE,
+    "last handoff": reasons.HANDOFF,
+    "other unfinished work": reasons.OTHER_WORK,
+    "open tasks": reasons.TASK,
+    "decisions": reasons.DECISION,
+    "changed since": reasons.CHANGE,
+    "pinned": reasons.PINNED,
+    "open conflicts": reasons.CONFLICT,
+}
 
 
 @dataclass(frozen=True)
@@ -55,6 +66,7 @@ class Brief(Result):
     entry_ids: tuple[str, ...] = ()  # of what the text shows
     omitted: tuple[str, ...] = ()  # each section that lost items, with their number
     warnings: tuple[str, ...] = ()
+    reasons: tuple[str, ...] = ()  # one for each id; see `sessions/reasons.py`
 
 
 class _Item(NamedTuple):
@@ -62,6 +74,8 @@ class _Item(NamedTuple):
     facts: Sequence[str | None]  # for its heading, if it has one: id, date, author and remarks
     lines: Sequence[str]  # stored text
     max_tokens: int
+    reason: str | None = None  # if it is not that of its section
+    sides: Sequence[str] = ()  # the ids in a conflict
 
 
 def brief(
@@ -113,14 +127,16 @@ def _brief(
     lasting = preferences | decisions
     saved_text = match_key("\n".join(entry.body for entry in lasting.values()))
     rules = [rule for rule in rules if match_key(rule.text) not in saved_text]
-    said = list(_rule_items(view, rules, updates, budget))
+    # A brief answers no prompt, so what was called useless has no better match there.
+    marked = catalog.entries(rows_with_feedback(catalog))
+    said = list(_rule_items(view, [rule for rule in rules if rule.row not in marked], updates, budget))
     withheld = queries.uninjectable_ids(catalog, selection.partitions)
     tasks = tasks_in(view, scope.layers, scope.project_id, now)[::-1]
     pinned = _load(view, selection, queries.pinned_rows(catalog, selection.partitions))
     sections = {
         "preferences": [_entry_item(entry) for entry in preferences.values()],
-        "last handoff": [_handoff_item(handoff) for handoff in work.shown],
-        "other unfinished work": [_other_work_item(handoff) for handoff in work.others],
+        "last handoff": [_handoff_item(one) for one in _unmarked(view, work.shown, marked)],
+        "other unfinished work": [_other_work_item(one) for one in _unmarked(view, work.others, marked)],
         "open tasks": [
             _task_item(task) for task in tasks if task.status != DONE and task.entry_id not in withheld
         ],
@@ -133,17 +149,42 @@ def _brief(
             if entry.pinned and row not in lasting and row not in learned
         ],
         "open conflicts": _conflict_items(
-            view, selection._replace(hidden=selection.hidden | updates.replaced | learned), list(lasting)
+            view,
+            selection._replace(hidden=selection.hidden.union(updates.replaced, learned, marked)),
+            list(lasting),
         ),
     }
     if subagent:
         # It has its task from its parent, and other work would only lead it astray.
         sections |= {name: [] for name in ("last handoff", "other unfinished work", "open tasks")}
-    filled = {name: items for name, items in sections.items() if items}
-    text, entry_ids, omitted = _lay_out(filled, budget, partial(_code_line, view, code, scope.project_id))
+    unwanted = {entry.entry_id for entry in marked.values()}
+    wanted = {
+        name: [one for one in items if one.entry_id not in unwanted] for name, items in sections.items()
+    }
+    filled = {name: items for name, items in wanted.items() if items}
+    text, why, omitted = _lay_out(filled, budget, partial(_code_line, view, code, scope.project_id))
     lost = tuple(f"{name}: {count}" for name, count in omitted.items())
     warnings = (*scope.warnings, *view.warnings)
-    return Brief(scope.name, scope.project_id, text, estimate_tokens(text), entry_ids, lost, warnings)
+    return Brief(
+        scope.name,
+        scope.project_id,
+        text,
+        estimate_tokens(text),
+        tuple(why),
+        lost,
+        warnings,
+        tuple(why.values()),
+    )
+
+
+def _unmarked(view: View, handoffs: list[Handoff], marked: dict[int, Entry]) -> list[Handoff]:
+    """A built handoff has the id of its last turn. If that is wrong, it must not be built from the rest."""
+    ends = {
+        (entry.path, entry.created_at) for entry in view.entries(marked).values() if entry.session is not None
+    }
+    return [
+        one for one in handoffs if not any(one.path == path and one.created_at <= time for path, time in ends)
+    ]
 
 
 def _load(view: View, selection: Selection, rows: list[int]) -> dict[int, Entry]:
@@ -215,7 +256,9 @@ def _rule_items(view: View, rules: list[Rule], updates: _Updates, budget: int) -
     heading: Sequence[str | None] = ()
     has_offered = False
     for rule in sorted(rules, key=lambda rule: not rule.is_sure):
-        item = _Item(None, (), [rule.text], _ENTRY_TOKENS)
+        item = _Item(
+            None, (), [rule.text], _ENTRY_TOKENS, reasons.RULE if rule.is_sure else reasons.DOUBTFUL_RULE
+        )
         if budget < 0:
             yield item  # it cannot fit, and is only counted
             continue
@@ -242,7 +285,7 @@ def _conflict_items(view: View, selection: Selection, shown: list[int]) -> list[
             lines = [
                 f"{', '.join(_facts(side))}: {side.body.strip()}" for side in view.entries(rows).values()
             ]
-            items.append(_Item(None, [conflict.kind], lines, _ENTRY_TOKENS))
+            items.append(_Item(None, [conflict.kind], lines, _ENTRY_TOKENS, sides=conflict.entry_ids))
     return items
 
 
@@ -304,17 +347,17 @@ def _code_line(view: View, code: CodeCheck, project_id: str | None, item: _Item)
 
 def _lay_out(
     sections: Mapping[str, list[_Item]], budget: int, code_line: Callable[[_Item], str]
-) -> tuple[str, tuple[str, ...], dict[str, int]]:
-    """Return the text, the ids that it shows, and how many items of each section did not fit.
+) -> tuple[str, dict[str, str], dict[str, int]]:
+    """Return the text, the reason for each id that it shows, and how many items of each section did not fit.
 
     It takes the first item of each section, then the second of each and so on, so that no section starves.
     """
     if not sections:
-        return "", (), {}
+        return "", {}, {}
     worst_omission = _omission({name: len(items) for name, items in sections.items()})
     room = budget - estimate_tokens(f"{BLOCK_OPENING}\n{worst_omission}\n{BLOCK_CLOSING}") - 1
     shown: dict[str, list[str]] = {name: [] for name in sections}
-    ids: list[str | None] = []
+    ids: dict[str, list[tuple[str, str]]] = {name: [] for name in sections}
     full: set[str] = set()
     for one_of_each in zip_longest(*sections.values()):
         for name, item in zip(sections, one_of_each, strict=True):
@@ -328,12 +371,15 @@ def _lay_out(
                 full.add(name)
                 continue
             shown[name].append(block)
-            ids.append(item.entry_id)
+            ids[name] += [(one, item.reason or _REASONS[name]) for one in (item.entry_id, *item.sides) if one]
             room -= cost
     omitted = {name: left for name, items in sections.items() if (left := len(items) - len(shown[name]))}
     blocks = [block for section in shown.values() for block in section]
     lines = [BLOCK_OPENING, *blocks, *([_omission(omitted)] if omitted else []), BLOCK_CLOSING]
-    return "\n".join(lines), tuple(dict.fromkeys(filter(None, ids))), omitted
+    why: dict[str, str] = {}
+    for entry_id, reason in chain(*ids.values()):
+        why.setdefault(entry_id, reason)
+    return "\n".join(lines), why, omitted
 
 
 def _render(heading: str, item: _Item, limit: int) -> str:

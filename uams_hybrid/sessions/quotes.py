@@ -10,6 +10,7 @@ from uams_hybrid.agent_format import SHORT_ID, estimate_tokens, heading_line, qu
 from uams_hybrid.entry import Entry
 from uams_hybrid.search.code import CodeCheck
 from uams_hybrid.search.hits import Reminder
+from uams_hybrid.sessions.reasons import MATCH
 from uams_hybrid.sessions.turns import role_and_text
 from uams_hybrid.times import local
 from uams_hybrid.vocabulary import BLOCK_CLOSING, BLOCK_OPENING
@@ -22,6 +23,7 @@ class Quote(NamedTuple):
     remarks: Sequence[str] = ()  # for the heading
     position: int = 0  # in the group
     gone: str | None = None  # the remark on code that it names
+    reason: str = MATCH
 
 
 class Quotes:
@@ -58,7 +60,11 @@ class Quotes:
 
     def reminder(self) -> Reminder:
         ids = tuple(quote.entry.entry_id for quote in self._quotes)
-        return Reminder(_block(self._quotes), ids) if ids else Reminder()
+        return (
+            Reminder(_block(self._quotes), ids, tuple(quote.reason for quote in self._quotes))
+            if ids
+            else Reminder()
+        )
 
 
 def _block(quotes: Sequence[Quote]) -> str:

@@ -26,7 +26,7 @@ from uams_hybrid.search.code import PATIENCE_OF_A_PROMPT, CodeCheck
 from uams_hybrid.search.hits import Reminder
 from uams_hybrid.search.ranker import RECOMMENDED_MIN_RELEVANCE, Ranked
 from uams_hybrid.search.threads import Places
-from uams_hybrid.sessions import caller, triggers
+from uams_hybrid.sessions import caller, reasons, triggers
 from uams_hybrid.sessions.excerpts import GAP, excerpt
 from uams_hybrid.sessions.outcomes import Outcomes
 from uams_hybrid.sessions.prompts import Prompt
@@ -38,7 +38,7 @@ from uams_hybrid.store.places import SESSIONS, TASKS, Place
 from uams_hybrid.store.projects import ProjectName
 from uams_hybrid.text.similarity import sentences
 from uams_hybrid.text.tokens import matched_terms
-from uams_hybrid.vocabulary import DONE, HANDOFF
+from uams_hybrid.vocabulary import DONE, HANDOFF, USELESS
 
 if TYPE_CHECKING:
     from uams_hybrid.index.semantic.client import Semantic
@@ -57,6 +57,9 @@ _SURE_RELEVANCE = 0.8  # by meaning, or of a handoff
 _RULE_RARITY = 0.45
 _RULE_SHARE = 0.2
 _SAME_MATTER = 0.4  # of the prompt's words in a statement, which its update must have too
+# What someone called useless comes up again only if it holds this many words, and this much, of the prompt.
+_USELESS_WORDS = 3
+_USELESS_SHARE = 0.9
 
 # The most tokens of one quote. A saved memory gets more, since half of a rule would mislead.
 _SAVED_TOKENS = 200
@@ -142,9 +145,9 @@ class _Reminding:
         if found := fix_for(self._view, self._selection, self._prompt.text):
             row, text = found
             self._done.add(row)
-            self._quotes.add(
-                Quote(row, self._view.entries([row])[row], text, ["this error was fixed before"])
-            )
+            if (entry := self._view.entries([row])[row]).feedback == USELESS:
+                return False
+            self._quotes.add(Quote(row, entry, text, ["this error was fixed before"], reason=reasons.FIX))
         return bool(found)
 
     def _add_saved(self, ranked: list[Ranked]) -> None:
@@ -161,12 +164,13 @@ class _Reminding:
         rows = [self._current(item.row) for item in found if item.relevance >= RECOMMENDED_MIN_RELEVANCE]
         turns = places_of(view.catalog, rows)
         # Cut before those seen are dropped, or asking twice would bring up ever weaker memories.
-        rows = [row for row in dict.fromkeys(rows) if row and row not in turns][:_MAX_SAVED] or self._named()
+        rows = [row for row in dict.fromkeys(rows) if row and row not in turns][:_MAX_SAVED]
+        rows, reason = (rows, reasons.MATCH) if rows else (self._named(), reasons.NAMED)
         rivals = disputes(view, rows, [], selection) if rows else {}
         for row, entry in view.entries(rows).items():
             if not self._is_finished_task(entry):
                 remarks = [f"disputed by {rival[:SHORT_ID]}" for rival in rivals.get(row, ())]
-                self._quote(row, Quote(row, entry, text_of(entry), remarks), _SAVED_TOKENS)
+                self._quote(row, Quote(row, entry, text_of(entry), remarks, reason=reason), _SAVED_TOKENS)
 
     def _current(self, row: int) -> int:
         """Return `row` or, if it is superseded, its successor; 0 if that may not be shown."""
@@ -214,11 +218,9 @@ class _Reminding:
         best = [rule for _, rule in sorted(fitting, key=lambda pair: -pair[0])[:_MAX_RULES]]
         entries = view.entries([rule.row for rule in best])
         for rule in (rule for rule in best if rule.row in entries):
-            self._quote(
-                rule.row,
-                Quote(rule.row, entries[rule.row], rule.text, ["a rule"] * rule.is_sure),
-                _SAVED_TOKENS,
-            )
+            quote = Quote(rule.row, entries[rule.row], rule.text, ["a rule"] * rule.is_sure)
+            reason = reasons.RULE if rule.is_sure else reasons.DOUBTFUL_RULE
+            self._quote(rule.row, quote._replace(reason=reason), _SAVED_TOKENS)
 
     def _add_turns(self, ranked: list[Ranked]) -> None:
         view = self._view
@@ -236,7 +238,8 @@ class _Reminding:
         for number, (row, entry) in enumerate(view.entries(rows).items()):
             place, text = chosen[row], typed.get(row, role_and_text(entry.body)[1])
             tokens = _MAIN_TURN_TOKENS if not number or place.thread == outcomes.focus else _TURN_TOKENS
-            self._quote(row, Quote(place.thread, entry, text, position=place.position), tokens)
+            quote = Quote(place.thread, entry, text, position=place.position, reason=reasons.THREAD)
+            self._quote(row, quote, tokens)
 
     def _related(self, turns: list[Ranked], places: Places) -> list[Ranked]:
         """Return the turns of those threads that are on the prompt's matter. Some turn always looks alike."""
@@ -286,9 +289,20 @@ class _Reminding:
             row, update = later
             entry = self._view.entries([row])[row]
             quotes.outdate(quote.group, entry.created_at)
-            quotes.add(Quote(row, entry, update, [f"replaces {quote.entry.entry_id[:SHORT_ID]}"]))
+            old = quote.entry.entry_id
+            quote = Quote(
+                row, entry, update, [f"replaces {old[:SHORT_ID]}"], reason=f"{reasons.REPLACES} {old}"
+            )
         else:
-            quotes.add(quote._replace(text=shown))
+            quote = quote._replace(text=shown)
+        if quote.entry.feedback != USELESS or self._is_all_about(quote.text):
+            quotes.add(quote)
+
+    def _is_all_about(self, text: str) -> bool:
+        words = matched_terms(text, self._prompt.words)
+        # Words that no memory has count too, since they show that the prompt asks for something else.
+        whole = self._prompt.score(self._prompt.words)
+        return len(words) >= _USELESS_WORDS and self._prompt.score(words) >= _USELESS_SHARE * whole
 
     def _update_of(self, row: int, shown: str) -> tuple[int, str] | None:
         """Return the last word on the sentence by which a quote answers the prompt."""

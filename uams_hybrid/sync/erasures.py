@@ -14,9 +14,10 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
+from uams_hybrid.changes.echoes import turns_named
 from uams_hybrid.entry import Entry
 from uams_hybrid.store import digests, frontmatter, trash
-from uams_hybrid.store.entries import derived_id, edit_file, is_made_by_hand
+from uams_hybrid.store.entries import derived_id, edit_file, entries_in, is_made_by_hand
 from uams_hybrid.store.places import Place
 from uams_hybrid.sync import paths
 from uams_hybrid.sync.file_merge import encoded, field, is_conversation, without_turns
@@ -25,6 +26,7 @@ from uams_hybrid.sync.sides import Sides
 from uams_hybrid.text import similarity
 from uams_hybrid.text.decoding import decode, decode_exactly
 from uams_hybrid.times import utc_now
+from uams_hybrid.vocabulary import CAPTURED
 
 _UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _CHANGED_MEANWHILE = "a memory was erased on one side and changed on the other; it is erased"
@@ -36,6 +38,7 @@ class Erasure:
     checksums: frozenset[str]  # of its sentences, if its id cannot tell it
     texts: list[str] = dataclasses.field(default_factory=list)  # the versions of it that the base has
     fork_of: str | None = None
+    is_total: bool = False  # with its session, so what the other side added to it goes too
 
     def is_version(self, text: str) -> bool:
         """Tell whether a note under another name is this one, before or after an edit."""
@@ -51,6 +54,8 @@ class Erasure:
 
     def rest_of(self, text: str) -> str:
         """Return `text` without the sentences of this memory."""
+        if self.is_total:
+            return ""
         repeats = similarity.repeating(self.texts)
         return similarity.without_sentences(
             text, lambda said: trash.checksum(said) in self.checksums or repeats(said)
@@ -61,7 +66,7 @@ def apply(sides: Sides) -> None:
     """Take out of the result what either side has erased."""
     for tree in (sides.theirs, sides.ours):
         if erasures := new_erasures(sides, tree):
-            _Eraser(sides, tree, erasures).erase()
+            _Eraser(sides, tree, erasures | _rest_of_sessions(sides, tree, erasures)).erase()
     # No remains lie beside a tombstone that has become an erasure.
     for path in list(filter(paths.is_remains, sides.result)):
         tombstone = paths.tombstone_path(path)
@@ -81,6 +86,33 @@ def new_erasures(sides: Sides, tree: Tree) -> dict[str, Erasure]:
             erasure = found.setdefault(entry_id, Erasure(entry_id, frozenset()))
             erasure.checksums |= set(trash.checksums_in(data))
     return found
+
+
+def _rest_of_sessions(sides: Sides, tree: Tree, erasures: dict[str, Erasure]) -> dict[str, Erasure]:
+    """Return erasures for what only the other side has of a session that was erased as a whole."""
+    marks = {
+        mark.entry_id: mark.updated_at
+        for path in sides.changed(tree, paths.is_tombstone)
+        if path.rpartition("/")[2].removesuffix(".md") in erasures
+        for mark in entries_in(path, sides.read(tree, path))
+    }
+    own = (
+        path
+        for path in sides.result
+        if marks and paths.is_live(path) and sides.result[path] != tree.get(path)
+    )
+    memories = [entry for path in own for entry in sides.memories(sides.result, path)]
+    said = {
+        one.entry_id: one
+        for one in memories
+        if one.session and one.source == CAPTURED
+        if (erased_at := marks.get(trash.session_mark(one.session))) and one.created_at <= erased_at
+    }
+    learned = (one for one in memories if turns_named(one.source or "") & {*said, *erasures})
+    rest = [*said.values(), *(learned if said else ())]
+    for one in (one for one in rest if one.entry_id not in erasures):
+        sides.put(trash.tombstone_path(one, one.entry_id), trash.render_erasure(one, one.created_at, None))
+    return {one.entry_id: Erasure(one.entry_id, frozenset(), is_total=True) for one in rest}
 
 
 def is_erasure(sides: Sides, tombstone: bytes) -> bool:

@@ -10,6 +10,7 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import cache
 
+from uams_hybrid.changes import move
 from uams_hybrid.errors import InvalidInputError
 from uams_hybrid.store import entries, trash
 from uams_hybrid.store.entries import OpenFile, entries_in
@@ -44,6 +45,7 @@ def merge(sides: Sides) -> None:
     _match_copies(sides)
     _move_to_united_projects(sides, new_ids)
     _fork_repeated_ids(sides)
+    _follow_moved_memories(sides)
     erasures.apply(sides)
     removals.drop_overruled_tombstones(sides)
     removals.drop_placeholder_tombstones(sides)
@@ -301,6 +303,32 @@ def _fork_repeated_ids(sides: Sides) -> None:
             sides.remove(path)
             sides.put(*file_merge.fork(path, data, first_with[entry_id], sides.repository.id_of(data), None))
         first_with.setdefault(entry_id, data)
+
+
+def _follow_moved_memories(sides: Sides) -> None:
+    """What one side wrote to replace a memory goes where the other moved that, or both would be current."""
+    changed = () if sides.is_one_sided else sides.changed(sides.result, paths.is_live)
+    notes = {
+        path: entry
+        for path in changed
+        if not is_conversation(sides.read(sides.result, path))
+        for entry in sides.memories(sides.result, path)
+    }
+    homes = {entry.entry_id: entry.project_id for path, entry in notes.items() if path not in sides.base}
+    for path, entry in sorted(notes.items(), key=lambda pair: pair[1].created_at):
+        home = next((homes[old] for old in entry.supersedes if old in homes), entry.project_id)
+        target, file = move.moved_path(path, home), OpenFile(path, sides.read(sides.result, path))
+        if (
+            home != entry.project_id
+            and file.field("entryid")
+            and not entry.ump
+            and target not in sides.result
+        ):
+            with suppress(InvalidInputError):
+                sides.put(target, entries.edit_file(file.data, move.moved_fields(file, entry, target)))
+                sides.remove(path)
+                homes[entry.entry_id] = home
+                sides.warnings.append(f"{path} replaces a memory that was moved, and is now {target}")
 
 
 def _break_supersession_cycles(sides: Sides) -> None:

@@ -1,0 +1,140 @@
+"""`told`: what hooks handed to a session's agent, and why. The record has ids; the text is looked up now."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+from uams_hybrid.context import Context
+from uams_hybrid.entry import Entry, text_of
+from uams_hybrid.errors import InvalidInputError, NotFoundError
+from uams_hybrid.index.queries.rules import rule_annotations
+from uams_hybrid.index.queries.steering import rows_of_session
+from uams_hybrid.index.view import View
+from uams_hybrid.result import Result
+from uams_hybrid.sessions import caller, reasons
+from uams_hybrid.sessions.excerpts import excerpt
+from uams_hybrid.sessions.lookup import find_session
+from uams_hybrid.sessions.prompts import Prompt
+from uams_hybrid.sessions.rules import LIKELY, Noted
+from uams_hybrid.sessions.turns import captured_id, role_and_text
+from uams_hybrid.store import told as records
+from uams_hybrid.store.places import Place
+from uams_hybrid.store.told import Line
+from uams_hybrid.text.tokens import matched_terms
+from uams_hybrid.times import parse_time
+from uams_hybrid.vocabulary import DELETED
+
+_TEXT_TOKENS = 100
+_MOST_WORDS = 5
+
+
+@dataclass(frozen=True)
+class ToldMemory(Result):
+    entry_id: str
+    reason: str
+    text: str | None  # as it is now; None if the memory is gone
+    state: str | None  # what has become of it: "wrong", "useless", "superseded", "archived" or "gone"
+
+
+@dataclass(frozen=True)
+class Telling(Result):
+    kind: str  # "brief", "subagent's brief", "reminder" or "advice"
+    time: datetime
+    prompt_id: str | None  # of the turn that set it off, if that is stored
+    prompt: str | None
+    memories: tuple[ToldMemory, ...]
+
+
+@dataclass(frozen=True)
+class ToldResult(Result):
+    session: str | None = None  # None if no session has been told anything
+    ai_identity: str | None = None
+    count: int = 0
+    told: tuple[Telling, ...] = ()  # the oldest first
+    earlier: int = 0  # how many the limit left out
+    warnings: tuple[str, ...] = ()
+
+
+def told(context: Context, session: str | None, limit: int, record: Sequence[Line]) -> ToldResult:
+    """A server is sent the `record`, since hooks keep that on their own machine."""
+    if limit < 1:
+        raise InvalidInputError("the limit must be 1 or more")
+    if not all(map(records.is_whole, record)):
+        raise InvalidInputError("that is not a record which a hook made")
+    if not (record or context.grant):
+        memories = [str(context.root.path)]
+        try:
+            record = records.record_of(memories, session)
+        except NotFoundError:
+            # It may be named by one of its turns, or have been told nothing.
+            known = context.read(lambda view: find_session(view, session or "")).session_id
+            record = next((one for one in records.sessions_of(memories) if one[0]["session"] == known), [])
+            if not record:
+                return ToldResult(known)
+    if not record:
+        return ToldResult()
+    shown, name = record[-limit:], record[0]["session"]
+
+    def read(view: View) -> tuple[Telling, ...]:
+        rows = rows_of_session(view.catalog, caller.own_session(context, name))
+        turns = [turn for turn in view.entries(rows).values() if turn.status != DELETED]
+        return tuple(_telling(view, line, turns, context.clock()) for line in shown)
+
+    return ToldResult(name, record[-1].get("agent"), len(shown), context.read(read), len(record) - len(shown))
+
+
+def _telling(view: View, line: Line, turns: list[Entry], now: datetime) -> Telling:
+    def is_prompt(turn: Entry) -> bool:
+        # A server gives the session another name, and so its turns other ids.
+        return line["turn"] in (turn.entry_id, captured_id(line["session"], line.get("key", ""), turn.body))
+
+    turn = next(filter(is_prompt, turns), None) if line.get("turn") else None
+    asked = role_and_text(turn.body)[1] if turn else ""
+    prompt, codes = Prompt(asked, view.keywords, now), line.get("reasons", "").split("\t")
+    memories = (
+        _memory(view, entry_id, codes[at] if at < len(codes) else "", prompt)
+        for at, entry_id in enumerate(line["ids"].split("\t"))
+    )
+    return Telling(
+        line["kind"],
+        parse_time(line["time"], "a record's time") or now,
+        turn.entry_id if turn else None,
+        excerpt(asked, {}, _TEXT_TOKENS) if turn else None,
+        tuple(memories),
+    )
+
+
+def _memory(view: View, entry_id: str, code: str, prompt: Prompt) -> ToldMemory:
+    found = view.entries(view.catalog.rows_with_id(entry_id) if entry_id else [])
+    live = [(row, one) for row, one in found.items() if one.entry_id == entry_id and one.status != DELETED]
+    if not live:
+        return ToldMemory(entry_id, reasons.in_words(code, ()), None, "gone")
+    row, entry = live[0]
+    text = entry.body if entry.session else text_of(entry)
+    if code in reasons.OF_RULES:
+        text = " ".join(_rules_in(view, row, entry)) or text
+    shared = sorted(matched_terms(text, prompt.words), key=lambda term: -prompt.words[term])[:_MOST_WORDS]
+    state = entry.feedback or ("superseded" if entry.superseded_by else entry.status)
+    return ToldMemory(
+        entry_id,
+        reasons.in_words(code, _as_typed(shared, prompt.text)),
+        excerpt(text, prompt.words, _TEXT_TOKENS),
+        None if state == "active" else state,
+    )
+
+
+def _rules_in(view: View, row: int, entry: Entry) -> list[str]:
+    """Of a turn, an agent is given only the sentences that are rules."""
+    found = rule_annotations(view.catalog, [Place(entry.layer, entry.project_id).partition_key], "")
+    noted = [Noted(*json.loads(value)) for own, *_, value in reversed(found) if own == row]
+    return [one.text for one in noted if one.score >= LIKELY] or [one.text for one in noted]
+
+
+def _as_typed(terms: list[str], prompt: str) -> list[str]:
+    """Return these terms, which are stems, as the words of the prompt and in its order."""
+    words = [word.strip(".,;:!?\"'`()[]") for word in prompt.split()[:2000] if word.isascii()]
+    typed = {next((word for word in words if matched_terms(word, {term: 1.0})), term) for term in terms}
+    return sorted(typed, key=lambda word: (prompt.find(word), word))
