@@ -68,6 +68,7 @@ def _tend(run, memory, folder):
     own = memory.write("Cache", "The cache lasts a day.", project_id="shop").entry_id
     for name in ("archive", "restore", "delete", "restore"):
         run(name, own)
+    run("move", own, "--global")
     with Memory.open(memory.root, clock=lambda: datetime.now(UTC) - timedelta(days=900)) as earlier:
         earlier.write("Lunch", "The canteen closed early. Everybody went out for noodles instead.")
     run("decay")
@@ -103,6 +104,8 @@ def _work(run, memory, folder):
     run("timeline", "--since", "yesterday")
     run("sessions")
     run("rules")
+    for name in ("told", "pause", "resume"):
+        run(name)
 
 
 def _share(run, memory, folder):

@@ -444,6 +444,25 @@ class Memory:
 
         return rules(self.context, identity, ProjectName(**project), accept, reject, learn=learn)
 
+    def told(
+        self, session: str | None = None, *, limit: int = 20, record: Sequence[dict[str, str]] = ()
+    ) -> results.ToldResult:
+        """Return what hooks told a session, by default the latest, and why. `record` is for a server."""
+        from uams_hybrid.sessions.told import told
+
+        return told(self.context, session, limit, record)
+
+    def pause(self, *, session: str | None = None, duration: str | None = None) -> results.PauseResult:
+        """Keep this machine's hooks from storing and saying anything, for a `duration` such as "2h"."""
+        from uams_hybrid.sessions.pausing import pause
+
+        return pause(self.context, session, duration)
+
+    def resume(self, *, session: str | None = None) -> results.PauseResult:
+        from uams_hybrid.sessions.pausing import resume
+
+        return resume(self.context, session)
+
     def handoff(
         self,
         *,
@@ -502,11 +521,19 @@ class Memory:
 
         return resolve(self._editor(identity), entry_ids, keep=keep, merge=merge, title=title, both=both)
 
-    def feedback(self, entry_id: str, outcome: str = "followed") -> results.EntryChange:
-        """Record what came of a memory. Having followed it counts as use, twice as much as opening it."""
-        from uams_hybrid.changes.curation import feedback
+    def feedback(self, entry_id: str, outcome: str = "followed") -> results.FeedbackResult:
+        """Record what came of a memory. A "wrong" one is no longer handed over, until it is "helpful"."""
+        from uams_hybrid.changes.feedback import feedback
 
         return feedback(self.context, entry_id, outcome)
+
+    def move(
+        self, entry_id: str, *, is_global: bool = False, **project: Unpack[ProjectArguments]
+    ) -> results.MoveResult:
+        """Make a memory global, or a project's. It keeps its id, and what it replaced goes with it."""
+        from uams_hybrid.changes.move import move
+
+        return move(self._editor(), entry_id, ProjectName(**project), is_global=is_global)
 
     def pin(self, entry_id: str) -> results.EntryChange:
         """Keep a memory hot for ever."""
@@ -538,6 +565,7 @@ class Memory:
     def delete(
         self,
         *entry_ids: str,
+        session: str | None = None,
         author: str | None = None,
         user_id: str | None = None,
         all_users: bool = False,
@@ -545,15 +573,19 @@ class Memory:
         hard: bool = False,
         **project: Unpack[ProjectArguments],
     ) -> results.DeleteResult:
-        """Delete these entries, or, once `yes` confirms the preview, all of an author, person or project."""
+        """Delete these entries, or, once `yes` confirms the preview, a session, or all that filters match."""
         from uams_hybrid.changes.delete import Choice, delete
 
         choice = Choice(entry_ids, author, user_id, ProjectName(**project), all_users)
+        if session is not None:
+            from uams_hybrid.sessions.deleting import delete_session
+
+            return delete_session(self.context, session, choice, hard=hard, confirmed=yes)
         return delete(self.context, choice, hard=hard, confirmed=yes)
 
     def restore(self, name: str, *, version: str | None = None) -> results.RestoreResult:
-        """Bring back the entry, the digest's originals or the decay run with this id."""
-        from uams_hybrid.changes.restore import restore
+        """Bring back the entry, the session, the digest's originals or the decay run with this id."""
+        from uams_hybrid.sessions.deleting import restore
 
         return restore(self.context, name, version)
 

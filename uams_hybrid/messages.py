@@ -9,6 +9,7 @@ from typing import Any
 _FLAGS = {
     "aliases": "--workspace-alias",
     "dead_ends": "--dead-end",
+    "duration": "--for",
     "is_global": "--global",
     "memory_type": "--type",
     "next_steps": "--next",

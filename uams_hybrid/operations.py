@@ -30,6 +30,7 @@ from uams_hybrid.vocabulary import (
     FEEDBACK_OUTCOMES,
     LEASE_MINUTES,
     MEMORY_TYPES,
+    PLAIN_OUTCOMES,
     PROJECT_ARCHIVE,
     SCOPES,
     SNAPSHOT,
@@ -590,6 +591,34 @@ _WORK = (
             _IDENTITY,
         ),
     ),
+    Operation(
+        "told",
+        "Show what hooks told a session's agent, and why. Default: the latest session.",
+        ("", "5f0c2e1a"),
+        (
+            _word("session", required=False, metavar="[SESSION]"),
+            _number("limit", "How many of the latest briefs and reminders.", default=20),
+            _list("record", item_kind=OBJECT, faces=(HTTP,)),
+        ),
+    ),
+    _change(
+        "pause",
+        "Stop hooks from recording and recalling, on this machine or in one session.\n\n"
+        "In a conversation, type `uams pause` as the whole prompt to pause that session.",
+        ("--for 2h", "--session 5f0c2e1a"),
+        (
+            Argument("session", "Only this session.", metavar="ID", faces=(CLI,)),
+            Argument("duration", "Such as 30m, 2h or 1d. Default: until resumed.", metavar="TIME"),
+        ),
+        is_served=False,
+    ),
+    _change(
+        "resume",
+        "End the pause of this machine or, if there is none, the pauses of sessions.",
+        ("", "--session 5f0c2e1a"),
+        (Argument("session", "Only this session's.", metavar="ID"),),
+        is_served=False,
+    ),
     _change(
         "tasks.add",
         "Add a task to the current project.",
@@ -702,9 +731,28 @@ _CLEAN = (
     ),
     _change(
         "feedback",
-        "Say whether a memory helped, which keeps it hot for longer.",
-        ("3aaffd74", "3aaffd74 --outcome contradicted"),
-        (_ENTRY_ID, Argument("outcome", "Default: followed.", default="followed", choices=FEEDBACK_OUTCOMES)),
+        "Say that a memory helped, or that it was wrong or useless.\n\n"
+        "Agents are no longer told of a wrong one, and seldom of a useless one. Saying that it helped undoes "
+        "both, and keeps it hot for longer.",
+        ("3aaffd74", "3aaffd74 --outcome wrong"),
+        (
+            _ENTRY_ID,
+            Argument(
+                "outcome",
+                "helpful (the default), wrong or useless; or one of UMP's words.",
+                metavar="OUTCOME",
+                default="followed",
+                choices=(*PLAIN_OUTCOMES, *FEEDBACK_OUTCOMES),
+                tool_help="Default: helpful, which also undoes wrong and useless.",
+            ),
+        ),
+        takes_id=True,
+    ),
+    _change(
+        "move",
+        "Move a memory between global and a project, with its id and history.",
+        ("3aaffd74 --global", "3aaffd74 --project-path ."),
+        (_ENTRY_ID, _GLOBAL, *PROJECT),
         takes_id=True,
     ),
     _change("pin", "Keep a memory from ever fading.", ("3aaffd74",), (_ENTRY_ID,), takes_id=True),
@@ -735,21 +783,22 @@ _UNDO = (
     _change(
         "delete",
         "Delete memories. `uams restore` brings them back, unless --hard.",
-        ("3aaffd74", "--author cursor          # a preview; --yes does it"),
+        ("3aaffd74", "--author cursor          # a preview; --yes does it", "--session 5f0c2e1a --hard"),
         (
             _list("entry_ids", metavar="[ID...]", place=REST),
+            Argument("session", "A whole session, with what was learned from it.", metavar="ID"),
             Argument("author", "All that this agent wrote.", metavar="NAME"),
             Argument("user_id", "All that is about this person.", metavar="ID"),
             _ALL_USERS,
             *PROJECT,
-            _flag("yes", "Delete what the preview of --author, --user-id or a project shows."),
+            _flag("yes", "Delete what the preview shows. Ids need no preview."),
             _HARD,
         ),
         takes_id=True,
     ),
     _change(
         "restore",
-        "Bring back an entry, a digest's originals or a whole decay run.",
+        "Bring back an entry, a session, a digest's originals or a whole decay run.",
         ("3aaffd74", "run-20260508-a1b2c3"),
         (
             _word("name", metavar="ID"),

@@ -2,8 +2,10 @@
 
 from uams_hybrid.changes.curation import ArchiveResult, EntryChange, Resolution
 from uams_hybrid.changes.delete import DeletedEntry, DeleteResult
+from uams_hybrid.changes.feedback import FeedbackResult
 from uams_hybrid.changes.health import CodeMention, Health
 from uams_hybrid.changes.history import FileVersion, History, Link, Origin
+from uams_hybrid.changes.move import MoveResult
 from uams_hybrid.changes.projects import RegisterResult
 from uams_hybrid.changes.restore import RestoreResult
 from uams_hybrid.changes.write import WriteResult
@@ -39,9 +41,11 @@ from uams_hybrid.sessions.handoffs import Handoff, HandoffResult
 from uams_hybrid.sessions.learning import RulesResult, SaidRule
 from uams_hybrid.sessions.neighbours import Neighbours
 from uams_hybrid.sessions.overview import Timeline, TimelineItem
+from uams_hybrid.sessions.pausing import Pause, PauseResult
 from uams_hybrid.sessions.receiving import CaptureResult
 from uams_hybrid.sessions.statements import LeftOut, Statement
 from uams_hybrid.sessions.tasks import Task, TaskResult, TasksResult
+from uams_hybrid.sessions.told import Telling, ToldMemory, ToldResult
 from uams_hybrid.store.audit import AuditEvent, AuditResult
 from uams_hybrid.store.projects import Project
 from uams_hybrid.store.scaffold import Discovery, InitResult, Status
@@ -76,6 +80,7 @@ __all__ = [
     "Export",
     "ExportResult",
     "Extraction",
+    "FeedbackResult",
     "FileVersion",
     "Handoff",
     "HandoffResult",
@@ -94,8 +99,11 @@ __all__ = [
     "ListResult",
     "MergeResult",
     "Month",
+    "MoveResult",
     "Neighbours",
     "Origin",
+    "Pause",
+    "PauseResult",
     "Project",
     "ReadResult",
     "RegisterResult",
@@ -116,8 +124,11 @@ __all__ = [
     "Task",
     "TaskResult",
     "TasksResult",
+    "Telling",
     "Timeline",
     "TimelineItem",
+    "ToldMemory",
+    "ToldResult",
     "Triggers",
     "WriteResult",
 ]

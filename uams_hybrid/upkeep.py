@@ -41,7 +41,10 @@ def status(context: Context, identity: str | None) -> Status:
     identity = config.choose_identity(identity or context.identity)
     if grant is None:
         found = scaffold.status(root, identity)
-        return replace(found, warnings=(*(one.message for one in unknown_settings(root)), *found.warnings))
+        from uams_hybrid.sessions.pausing import notices
+
+        unknown = (one.message for one in unknown_settings(root))
+        return replace(found, warnings=(*notices(), *unknown, *found.warnings))
     registry = context.registry()
     current = registry.current()
     return CallerStatus(

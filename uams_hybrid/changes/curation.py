@@ -10,9 +10,8 @@ from pathlib import Path
 from uams_hybrid.changes.editor import Editor
 from uams_hybrid.changes.rules import Draft
 from uams_hybrid.changes.write import write, write_ids_into_notes
-from uams_hybrid.context import Context
 from uams_hybrid.entry import Entry, has_own_title, title_from
-from uams_hybrid.errors import InvalidInputError, NotFoundError, ReadOnlyError, RuleError
+from uams_hybrid.errors import InvalidInputError, NotFoundError, RuleError
 from uams_hybrid.index.view import View
 from uams_hybrid.messages import command, option
 from uams_hybrid.privacy.spans import without_private
@@ -21,7 +20,7 @@ from uams_hybrid.store import files
 from uams_hybrid.store.entries import OpenFile
 from uams_hybrid.store.places import TASKS, archived_path
 from uams_hybrid.store.projects import ProjectName
-from uams_hybrid.vocabulary import ARCHIVED, FEEDBACK_OUTCOMES, GLOBAL, PROJECT_ACTIVE, PROJECT_ARCHIVE
+from uams_hybrid.vocabulary import ARCHIVED, GLOBAL, PROJECT_ACTIVE, PROJECT_ARCHIVE
 
 # Any other layer or status is a person's own, such as "waiting for legal", and archiving leaves it.
 _OUR_STATES = (None, "active", ARCHIVED, GLOBAL, PROJECT_ACTIVE, PROJECT_ARCHIVE)
@@ -196,14 +195,3 @@ def _merge(editor: Editor, entries: list[Entry], body: str, title: str | None) -
     if written.outcome == "duplicate":
         raise RuleError(f"{written.entry_id} says that already; use " + option("keep", written.entry_id))
     return written.entry_id
-
-
-def feedback(context: Context, entry_id: str, outcome: str) -> EntryChange:
-    if outcome not in FEEDBACK_OUTCOMES:
-        raise InvalidInputError(f"the outcome must be one of {', '.join(FEEDBACK_OUTCOMES)}")
-    entry = context.entry(entry_id)
-    context.require_writable()
-    if not context.note_use(outcome, entry.covers or [entry.entry_id]):
-        folder = context.root.path / "usage"
-        raise ReadOnlyError(f"cannot write to {folder}; check its permissions and the free space")
-    return EntryChange(outcome, entry.entry_id)

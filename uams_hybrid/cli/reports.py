@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from textwrap import indent
 
-from uams_hybrid.cli import looking_back
+from uams_hybrid.cli import looking_back, steering
 from uams_hybrid.cli.text import (
     Fields,
     amount,
@@ -225,10 +225,8 @@ def _resolved(fields: Fields) -> str:
     return f"{said} {short_id(fields['entryId'])}, which supersedes {others}."
 
 
-def _entry_change(fields: Fields) -> str:
-    entry_id, outcome = short_id(fields["entryId"]), fields["outcome"]
-    is_pin = outcome.endswith("pinned")
-    return f"{outcome.capitalize()} {entry_id}." if is_pin else f"Noted that {entry_id} was {outcome}."
+def _pinned(fields: Fields) -> str:
+    return f"{fields['outcome'].capitalize()} {short_id(fields['entryId'])}."
 
 
 def _decayed(fields: Fields) -> str:
@@ -250,19 +248,26 @@ def _decayed(fields: Fields) -> str:
 def _deleted(fields: Fields) -> str:
     chosen = fields["deleted"]
     lines = [f"{short_id(it['entryId'])}  {one_line(it['title'] or '')}".rstrip() for it in chosen]
-    count = memories(fields["count"])
+    count, session = memories(fields["count"]), fields.get("session")
+    if session:
+        count = f"the session {session} ({count})"
+        # What was learned from it comes last.
+        lines = [*lines[:5], "…", *lines[-15:]] if len(lines) > _MOST_LISTED else lines
+        lines = lines if fields["outcome"] == "preview" else []
     if fields["outcome"] == "preview":
         return "\n".join([*lines, f"Preview: {count} would go."])
     if fields["outcome"] == "erased":
         return "\n".join([*lines, f"Erased {count} for good."])
     which = short_id(chosen[0]["entryId"]) if len(chosen) == 1 else "ID"
-    return "\n".join([*lines, f"Deleted {count}. To undo it: uams restore {which}"])
+    return "\n".join([*lines, f"Deleted {count}. To undo it: uams restore {shlex.quote(session or which)}"])
 
 
 def _restored(fields: Fields) -> str:
     which = (
         short_ids(fields["entryIds"]) if 0 < fields["count"] <= _MOST_LISTED else memories(fields["count"])
     )
+    if fields.get("session"):
+        which = f"the session {fields['session']} ({memories(fields['count'])})"
     return f"{_RESTORED.get(fields['outcome'], 'Restored')}: {which}."
 
 
@@ -422,7 +427,8 @@ REPORTS: dict[str, Callable[[Fields], str]] = {
     "rules": lambda fields: "\n".join(_rules(fields)),
     **{f"tasks.{verb}": _tasks for verb in ("add", "list", "claim", "release", "block", "done")},
     "resolve": _resolved,
-    **dict.fromkeys(("feedback", "pin", "unpin"), _entry_change),
+    **dict.fromkeys(("pin", "unpin"), _pinned),
+    **steering.REPORTS,
     "decay": _decayed,
     "origin": _origin,
     "delete": _deleted,

@@ -23,6 +23,7 @@ from uams_hybrid.hooks import outbox, state
 from uams_hybrid.index.semantic import hub
 from uams_hybrid.memory import Memory
 from uams_hybrid.result import Progress, Result
+from uams_hybrid.sessions import pausing
 from uams_hybrid.store.projects import Registry
 from uams_hybrid.store.root import Root, unknown_settings
 from uams_hybrid.text.terminal import shown_reason
@@ -65,6 +66,7 @@ def diagnose(named_root: str | None, server: str | None, identity: str, progress
     checks += [check for client in present for check in _check_client(client, launch, is_default=is_default)]
     if not present:
         checks.append(Check("clients", NOTE, "none was found", "`uams install --print` shows what to paste"))
+    checks += [Check("hooks", NOTE, *notice.split("; ", 1)) for notice in pausing.notices()]
     checks += [*_hook_faults(), *_check_outbox()]
     return Diagnosis(all(check.status != PROBLEM for check in checks), tuple(checks))
 

@@ -17,6 +17,7 @@ from uams_hybrid.hooks.dialects import DIALECTS
 from uams_hybrid.hooks.state import State, checksum
 from uams_hybrid.messages import option
 from uams_hybrid.privacy.exclusions import Exclusions
+from uams_hybrid.privacy.pauses import was_paused
 from uams_hybrid.sessions.steps import (
     Call,
     Fields,
@@ -131,7 +132,7 @@ def turns_of(event: Event, exclusions: Exclusions, state: State) -> list[Turn]:
     step = _step_of(event, state, is_unattended=is_unattended or _is_scheduled(event, state))
     missed: list[Turn] = []
     for logged, is_prompt in _missed_steps(event, state) if event.agent == "claude" else ():
-        if logged.folder and exclusions.cover(logged.folder):
+        if (logged.folder and exclusions.cover(logged.folder)) or was_paused(event.session, logged.time):
             continue
         if not is_prompt:
             missed += turns(logged.step._replace(is_unattended=is_unattended), logged.key)

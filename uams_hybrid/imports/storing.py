@@ -250,6 +250,8 @@ def _changed_origin(item: Item, entry: Entry, old: Entry) -> dict[str, object]:
     if item.path and old.external_id is None:
         # A hook captured it. Hooks whose ids end in a tag of the text knew better who spoke.
         return {} if old.entry_id.endswith(text_tag(old.session or "", old.body)) else fields
+    if (old.source or "").endswith(vocabulary.MOVED):
+        return fields
     if entry.source != old.source:
         # A resumed session repeats the turns of another file, and a person may have given a better source.
         if not (is_markdown or (item.file.kind == TRANSCRIPT and is_gone(old.source or ""))):

@@ -30,6 +30,7 @@ from uams_hybrid.privacy.spans import remark_on_private
 from uams_hybrid.sessions import steps, turns
 from uams_hybrid.sessions.claude_transcripts import claude_steps
 from uams_hybrid.sessions.codex_transcripts import codex_steps
+from uams_hybrid.sessions.pausing import outside_pauses
 from uams_hybrid.sessions.steps import Fields, TranscriptLines
 from uams_hybrid.sessions.turns import (
     AUTOMATED,
@@ -95,7 +96,10 @@ def read_transcript(
     run = steps.StepHistory()
     is_excluded = cache(lambda folder: is_local(folder) and exclusions.cover(folder))
     where = cache(lambda folder: _worktree(folder) if is_local(folder) else (folder, None))
-    for logged in read(_lines(file.path, torn), opening.session):
+    everything = read(_lines(file.path, torn), opening.session)
+    for logged in outside_pauses(
+        everything, opening.session, exclusions.root_path, lambda line, why: file.remark(line, SKIPPED, why)
+    ):
         step, folder = logged.step, label(logged.folder) or ""
         file.folder = file.folder or folder or None
         said = clean_text(step.prompt or step.answer)

@@ -23,6 +23,7 @@ from uams_hybrid.messages import option
 from uams_hybrid.operations import HANDOFF_PARTS, OPERATIONS, Operation
 from uams_hybrid.privacy.exclusions import Exclusions, working_folders
 from uams_hybrid.privacy.spans import remark_on_private, without_private
+from uams_hybrid.remote import steering
 from uams_hybrid.remote.client import REPOSITORY, Client
 from uams_hybrid.remote.membership import Membership
 from uams_hybrid.result import Result
@@ -93,6 +94,10 @@ class RemoteMemory:
         return JoinResult("left", self.url, name, warnings)
 
     def _call(self, operation: Operation, given: Arguments) -> Any:
+        if operation.name in steering.ON_THIS_MACHINE:
+            return steering.pause_or_resume(operation.name, given)
+        if operation.name == "told":
+            given = steering.with_record([self.url], given)
         if not operation.is_served:
             raise InvalidInputError(
                 f"this works only on a root of this machine, not through {self.url}; "
@@ -122,6 +127,7 @@ class RemoteMemory:
         answer = self._client.call(operation.name, _public(arguments), self._identity, at_hand)
         if (remark := remark_on_private(*_texts_in(arguments))) and "warnings" in answer:
             answer["warnings"].append(remark)
+        steering.complete(operation.name, answer, self.url, self._root)
         return Answer(answer)
 
     def _at_hand(self) -> str | None:
@@ -154,9 +160,13 @@ class RoutedMemory(RemoteMemory):
             return result
 
         remote = partial(super()._call, operation, given)
+        if operation.name in steering.ON_THIS_MACHINE:
+            return local()
+        if operation.name == "told":
+            return remote() if steering.was_told_by(self.url, self._root, given) else local()
         if self._is_meant_for_here(operation, given):
             given["project_path"] = _plain_folder()
-        is_by_id = operation.takes_id and bool(given.get(operation.arguments[0].name))
+        is_by_id = operation.takes_id and bool(given.get(operation.arguments[0].name) or given.get("session"))
         if is_by_id and not self._root.exists:
             return remote()
         first, second = (remote, local) if self._goes_out(operation, given) else (local, remote)

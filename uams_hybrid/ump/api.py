@@ -10,9 +10,9 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from uams_hybrid import __version__
-from uams_hybrid.changes import curation
 from uams_hybrid.changes.delete import Choice, delete
 from uams_hybrid.changes.editor import editor_for
+from uams_hybrid.changes.feedback import feedback
 from uams_hybrid.context import Context
 from uams_hybrid.entry import Entry
 from uams_hybrid.errors import ForbiddenError, NotFoundError
@@ -122,7 +122,7 @@ class Ump:
         entry = self._entry(schema.checked(schema.Feedback, request))
         if entry.status == DELETED:
             raise NotFoundError("that record was forgotten, and takes no feedback")
-        curation.feedback(self._context, entry.entry_id, request["outcome"])
+        feedback(self._context, entry.entry_id, request["outcome"])
         return {"ok": True}
 
     def subscribe(self, scope: Json | None = None) -> Callable[[], list[Json]]:
