@@ -42,8 +42,9 @@ def test_each_brief_reminder_and_advice_is_shown_with_its_reason(root, memory, s
     assert any("migrations" in text and reason == "a standing rule" for text, reason, _ in brief[2])
     assert reminder == ("reminder", ASKED, [(f"Port: {PORT}", "shares: port, staging", None)])
     assert [reason for _, reason, _ in advice[2]] == ["a rule on this file"]
-    assert memory.told("no", limit=1).earlier == 2
+    assert memory.told("no", limit=1).left_out == 2
     assert "shares: port, staging" in printed_by("told", "now", "--uams-root", root, "--format", "text")
+    assert "staging" in printed_by("told", "--uams-root", root, "--format", "agent")
     assert not faults()
 
 
@@ -114,6 +115,8 @@ def test_a_wrong_handoff_is_not_built_again_from_its_other_turns(memory, shop, s
     session.tool("Edit", {"file_path": "db/pool.py"})
     session.answer("I profiled the page. Next I will add an index.")
     (handoff,) = memory.brief(project_path=shop).entry_ids
+    Session(memory.root, shop, name="next").start()
+    assert told(memory)[0][2][0][0].startswith("Make the checkout page load")
     memory.feedback(handoff, "wrong")
     assert memory.brief(project_path=shop).text == ""
 

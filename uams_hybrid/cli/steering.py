@@ -14,8 +14,8 @@ def _told(fields: Fields) -> Iterator[str]:
         yield f"There is no record that a hook told {whom} anything. `uams doctor` checks the hooks."
         return
     yield f"Session {fields['session']} of {fields['aiIdentity']}"
-    if fields["earlier"]:
-        yield f"({fields['earlier']} earlier; --limit shows more)"
+    if fields["leftOut"]:
+        yield f"({fields['leftOut']} earlier; --limit shows more)"
     for told in fields["told"]:
         prompt = (
             f", for “{one_line(told['prompt'])}” ({short_id(told['promptId'])})" if told["prompt"] else ""

@@ -32,8 +32,7 @@ _TRIGGERS_KEPT_SECONDS = 600
 
 def triggers_of(event: Event, batch: Batch | None, exclusions: Exclusions) -> list[str]:
     """Return what a tool's call sets off: by its error if it failed, or else by its files."""
-    is_heard = (event.agent, event.kind) != ("cursor", TOOL_FAILURE)  # Cursor takes no context from that
-    if event.kind not in (BEFORE_TOOL, TOOL, TOOL_FAILURE) or not is_heard:
+    if event.kind not in (BEFORE_TOOL, TOOL, TOOL_FAILURE) or not event.is_heard:
         return []
     # The stored turn is used, since private spans and credentials are out of it.
     if batch and batch["turns"][0]["role"] == FAILED:

@@ -51,7 +51,7 @@ def _process(event: Event, options: Mapping[str, str], deadline: Deadline) -> st
     if exclusions.silence(event.folders):
         return ""
     with session_state(url or str(root.path), event.session) as state:
-        if event.kind == COMPACTION or (event.kind == START and event.agent != "cursor"):
+        if event.kind == COMPACTION or (event.kind == START and not event.dialect.starts_once):
             _forget_context(event, state)
         if pausing.holds_back(event, state):
             return ""
@@ -114,7 +114,7 @@ def _postpone(event: Event, named: str | None, undecided: str, error: UamsError)
 def _forget_context(event: Event, state: State) -> None:
     """Note that the model no longer has what it was told.
 
-    Some clients send no event after compacting, and are briefed with their next prompt. Cursor starts a
+    Some clients send no event after compacting, and are briefed with their next prompt. Some start a
     session once, but may tell us twice.
     """
     if not event.subagent:

@@ -23,5 +23,6 @@ def tell(kind: str, told: Told, memory: str, event: Event, prompt: Mapping[str, 
     if prompt and told.ids:
         key = prompt.get("key", "")
         line |= {"turn": captured_id(event.session, key, f"{prompt['role']}: {prompt['text']}"), "key": key}
-    record(line | {"memory": memory, "folder": event.folder}, told.ids, told.reasons)
+    if event.is_heard:
+        record(line | {"memory": memory, "folder": event.folder}, told.ids, told.reasons)
     return told.text

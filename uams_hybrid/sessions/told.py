@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -14,10 +14,11 @@ from uams_hybrid.index.queries.rules import rule_annotations
 from uams_hybrid.index.queries.steering import rows_of_session
 from uams_hybrid.index.view import View
 from uams_hybrid.result import Result
-from uams_hybrid.sessions import caller, reasons
+from uams_hybrid.sessions import caller, handoffs, reasons
 from uams_hybrid.sessions.excerpts import excerpt
 from uams_hybrid.sessions.lookup import find_session
 from uams_hybrid.sessions.prompts import Prompt
+from uams_hybrid.sessions.reconstruction import Activity
 from uams_hybrid.sessions.rules import LIKELY, Noted
 from uams_hybrid.sessions.turns import captured_id, role_and_text
 from uams_hybrid.store import told as records
@@ -25,7 +26,7 @@ from uams_hybrid.store.places import Place
 from uams_hybrid.store.told import Line
 from uams_hybrid.text.tokens import matched_terms
 from uams_hybrid.times import parse_time
-from uams_hybrid.vocabulary import DELETED
+from uams_hybrid.vocabulary import DELETED, HANDOFF
 
 _TEXT_TOKENS = 100
 _MOST_WORDS = 5
@@ -54,7 +55,7 @@ class ToldResult(Result):
     ai_identity: str | None = None
     count: int = 0
     told: tuple[Telling, ...] = ()  # the oldest first
-    earlier: int = 0  # how many the limit left out
+    left_out: int = 0  # earlier ones, by the limit
     warnings: tuple[str, ...] = ()
 
 
@@ -102,7 +103,7 @@ def _telling(view: View, line: Line, turns: list[Entry], now: datetime) -> Telli
         line["kind"],
         parse_time(line["time"], "a record's time") or now,
         turn.entry_id if turn else None,
-        excerpt(asked, {}, _TEXT_TOKENS) if turn else None,
+        _shortened(asked, {}) if turn else None,
         tuple(memories),
     )
 
@@ -116,14 +117,33 @@ def _memory(view: View, entry_id: str, code: str, prompt: Prompt) -> ToldMemory:
     text = entry.body if entry.session else text_of(entry)
     if code in reasons.OF_RULES:
         text = " ".join(_rules_in(view, row, entry)) or text
+    elif code in (reasons.HANDOFF, reasons.OTHER_WORK):
+        text = _handoff_of(view, entry)
     shared = sorted(matched_terms(text, prompt.words), key=lambda term: -prompt.words[term])[:_MOST_WORDS]
     state = entry.feedback or ("superseded" if entry.superseded_by else entry.status)
     return ToldMemory(
         entry_id,
         reasons.in_words(code, _as_typed(shared, prompt.text)),
-        excerpt(text, prompt.words, _TEXT_TOKENS),
+        _shortened(text, prompt.words),
         None if state == "active" else state,
     )
+
+
+def _shortened(text: str, words: Mapping[str, float]) -> str:
+    return excerpt(text, words, _TEXT_TOKENS) or text[:_TEXT_TOKENS]  # an excerpt may leave out all of a path
+
+
+def _handoff_of(view: View, entry: Entry) -> str:
+    """Return a handoff's goal and next steps. One that was built has the id of its session's last turn."""
+    if entry.memory_type == HANDOFF:
+        handoff = handoffs.parse(entry)
+    else:
+        turns = view.entries(rows_of_session(view.catalog, entry.session or "")).values()
+        before = [
+            one for one in turns if one.is_chatter and one.status != DELETED and one.memory_type != HANDOFF
+        ]
+        handoff = Activity([one for one in before if one.created_at <= entry.created_at] or [entry]).handoff()
+    return " ".join(filter(None, (handoff.goal, *handoff.next_steps[:1]))) or entry.body
 
 
 def _rules_in(view: View, row: int, entry: Entry) -> list[str]:
