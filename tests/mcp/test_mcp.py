@@ -30,7 +30,12 @@ async def test_the_tools_do_what_the_commands_do(root, uams, tmp_path):
             for hint in ("read_only", "idempotent", "destructive")
         }
         assert hinted["read_only"] == set(READ_ONLY_TOOLS)
-        assert hinted["idempotent"] - hinted["read_only"] == {"uams_write", "uams_handoff", "uams_rules"}
+        assert hinted["idempotent"] - hinted["read_only"] == {
+            "uams_write",
+            "uams_handoff",
+            "uams_rules",
+            "uams_move",
+        }
         assert hinted["destructive"] == {"uams_rules"}
         assert all(tool.meta == {"anthropic/alwaysLoad": True} for tool in tools.values())
         assert 0 < len(client.instructions) <= 512

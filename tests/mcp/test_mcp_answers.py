@@ -4,6 +4,7 @@ import json
 import re
 
 import pytest
+from support_hooks import Session
 
 from uams_hybrid.agent_format import estimate_tokens
 from uams_hybrid.errors import CredentialError
@@ -88,6 +89,37 @@ def test_a_search_can_be_narrowed_to_a_time_and_widened_to_all_projects(memory, 
     assert "`all_projects` true" in ask("search", query="kettle")
     assert ", in depot\n" in ask("search", query="kettle", all_projects=True, since="yesterday")
     assert "without `since`" in ask("search", query="kettle", all_projects=True, since="2100-01-01")
+
+
+def test_an_agent_sees_what_it_was_told_and_has_a_wrong_memory_held_back(root, ask, tmp_path):
+    entry_id = ask(
+        "write", title="Tabs", body="Indent with tabs.", type="preference", subject="tabs"
+    ).split()[1]
+    assert "told that session nothing" in ask("told")
+    assert "Indent with tabs." in Session(root, tmp_path / "shop").start()
+    assert re.search(rf"\n- brief, .*\n  - {entry_id}, .+\n\| .*Indent with tabs\.", ask("told"))
+    assert "no longer handed over" in ask("feedback", id=entry_id, outcome="wrong")
+    assert "Indent with tabs." not in ask("brief")
+    assert "marked wrong" in ask("search", query="indent")
+
+
+def test_a_memory_moves_to_global_and_back_under_its_id(memory, ask):
+    entry_id = ask("write", title="Kettle", body="The kettle is new.").split()[1]
+    assert ask("move", id=entry_id, scope="global") == f"{entry_id} now holds for all projects."
+    assert memory.get(entry_id).project_id is None
+    assert ask("move", id=entry_id, scope="project") == f"{entry_id} now holds for the project."
+    assert memory.get(entry_id).project_id == "shop"
+
+
+def test_an_agent_pauses_its_own_conversation_and_no_other(root, memory, ask, tmp_path):
+    own, other = (Session(root, tmp_path / "shop", name=name) for name in ("own", "other"))
+    assert ask("pause").startswith("Paused.")
+    own.tool("mcp__uams__uams_pause", {})
+    own.prompt("I am interviewing in Zanzibar.")
+    other.prompt("The kettle is new.")
+    assert [hit.body for hit in memory.search("Zanzibar kettle", project_id="shop")] == [
+        "user: The kettle is new."
+    ]
 
 
 def test_a_write_names_the_conflict_that_it_makes_and_the_ids_settle_it(ask):

@@ -20,7 +20,7 @@ pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("server-tokens")]
 
 SECRET = "zanzibar"
 ACCEPTED = {"Accept": "application/json, text/event-stream"}
-TOOLS = {tool.name: tool for tool in TOOL_SETS["all"]}
+TOOLS = {tool.name: tool for tool in TOOL_SETS["all"] if not tool.is_local}
 DOORS = [route.path for route in ROUTES if route.path not in PUBLIC and route.path != "/mcp"] + list(TOOLS)
 # They are about the whole root, or change what is global.
 NOT_FOR_ONE_PROJECT = {"decay", "health", "index", "kb.create", "kb.remove", "kb.delete_file", "kb.restore"}
@@ -87,6 +87,15 @@ class Team:
         values = self._texts() | {"project_id": "vault", "session": "one", "triggers": ["0123abcd"]}
         values["turns"] = [{"role": "user", "text": "Hello there."}]
         arguments = {key: values[key] for key in api_arguments(name) if key in values}
+        if name == "told":
+            line = {
+                "session": "one",
+                "kind": "brief",
+                "memory": "",
+                "folder": "",
+                "time": "2026-05-08T06:30:00Z",
+            }
+            return {"record": [line | {"ids": self.target("entry")}]}
         if name == "resolve":
             return {"entry_ids": [self.target("entry"), self.target("other")], "both": True}
         if name == "delete":
@@ -99,6 +108,8 @@ class Team:
             return self._for_ump(name[4:])
         if name == "uams_task":
             return {"action": "claim", "id": self.target("task")}
+        if name == "uams_move":
+            return {"id": self.target("entry"), "scope": "project", "project_path": "vault"}
         values = self._texts() | {"project_path": "vault"}
         arguments = {key: values[key] for key in TOOLS[name].properties if key in values}
         return arguments | ({"id": self.target("entry")} if "id" in TOOLS[name].properties else {})
@@ -221,6 +232,7 @@ def test_no_route_or_tool_serves_a_token_for_another_project(team):
         *(f"/api/kb.{name}" for name in ("list", "list_files", "get_file")),
         *("uams_status", "uams_discover", "uams_search", "uams_brief", "uams_conflicts", "ump_capabilities"),
         *("uams_rules", "uams_timeline"),
+        "/api/told",  # it calls a memory that the caller may not see gone
     }
 
 
@@ -242,6 +254,13 @@ def test_looking_across_projects_or_around_a_turn_stays_within_the_token(team):
             body = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": call}
             text = team.served.request("POST", "/mcp", token, body, ACCEPTED).text
             assert (SECRET in text or "vault" in text) == may_see, (call, text)
+
+
+def test_the_server_has_no_tool_for_the_hooks_of_its_own_machine(team):
+    for name in ("uams_pause", "uams_told"):
+        body = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": name}}
+        reply = team.served.request("POST", "/mcp", team.member, body, ACCEPTED)
+        assert "there is no tool" in reply.json["error"]["message"]
 
 
 def test_no_route_or_tool_lets_a_reader_change_anything(team):
@@ -267,6 +286,7 @@ def test_the_same_requests_work_with_a_token_for_that_project(team):
         if re.search("archive|resolve|delete|forget|revise|claim|block|task$", door):
             team.made.clear()
         reply, is_done = team.ask(door, team.member)
+        assert door != "/api/told" or SECRET in reply.text
         refused |= set() if is_done else {(door, reply.status)}
         assert str(team.served.root) not in reply.text, door
         if re.search("archive|/delete|forget|revise|claim", door):

@@ -21,6 +21,7 @@ from uams_hybrid.agent_format import (
 from uams_hybrid.operations import HANDOFF_PARTS
 from uams_hybrid.result import camel_case
 from uams_hybrid.text.terminal import harmless
+from uams_hybrid.vocabulary import WRONG
 
 Answer = Callable[[Fields, Fields], str]  # from the result and the call's arguments
 
@@ -78,8 +79,7 @@ def saved(fields: Fields, asked: Fields) -> str:
     entry, entry_id = fields["entry"], _ids([fields["entryId"]])
     if fields["outcome"] == "duplicate":
         return _answer(fields, f"Nothing new was saved: {entry_id} says this already.")
-    place = "for the project" if fields["resolvedProjectId"] else "for all projects"
-    line = f"Saved {entry_id} {place}, as a {entry['confidence']} {entry['memoryType']}"
+    line = f"Saved {entry_id} {_place(fields)}, as a {entry['confidence']} {entry['memoryType']}"
     line += f", in place of {_ids(entry['supersedes'])}." if entry["supersedes"] else "."
     if fields["conflicts"]:
         line += " It may conflict with another memory; uams_conflicts settles that."
@@ -87,10 +87,35 @@ def saved(fields: Fields, asked: Fields) -> str:
 
 
 def noted(fields: Fields, asked: Fields) -> str:
-    line = f"Recorded {_ids([fields['entryId']])} as {fields['outcome']}."
-    if asked.get("outcome") in ("contradicted", "wrong"):
-        line += " If you know what holds instead, save it with uams_write and `supersedes`."
+    outcome = asked.get("outcome", fields["outcome"])
+    line = f"Recorded {_ids([fields['entryId']])} as {outcome}."
+    if fields["feedback"] == WRONG:
+        line += " It is no longer handed over. Save what holds instead with uams_write and `supersedes`."
     return _answer(fields, line)
+
+
+def moved(fields: Fields, asked: Fields) -> str:
+    verb = "now holds" if fields["outcome"] == "moved" else "already held"
+    return _answer(fields, f"{_ids([fields['entryId']])} {verb} {_place(fields)}.")
+
+
+def told(fields: Fields, asked: Fields) -> str:
+    if not fields["told"]:
+        return _answer(fields, "Hooks have told that session nothing. uams_brief shows what they would tell.")
+    blocks = [heading_line([f"session {fields['session']}", f"by {fields['aiIdentity'] or 'unknown'}"])]
+    for telling in reversed(fields["told"]):
+        blocks.append(heading_line([telling["kind"], local_time(telling["time"], _MINUTE)]))
+        blocks += [quoted(f"after the prompt: {telling['prompt']}")] if telling["prompt"] else []
+        for one in telling["memories"]:
+            heading = heading_line([one["entryId"][:SHORT_ID], one["reason"], one["state"]])
+            blocks.append(f"  {heading}\n{quoted(one['text'])}" if one["text"] else f"  {heading}")
+    return _answer(fields, "The newest is first. uams_feedback marks one as wrong or useless.", blocks)
+
+
+def paused(fields: Fields, asked: Fields) -> str:
+    return _answer(
+        fields, "Paused. Hooks record and recall nothing until it ends, and you must save nothing."
+    )
 
 
 def conflicts(fields: Fields, asked: Fields) -> str:
@@ -155,6 +180,10 @@ def _task_block(task: Fields, room: int | None) -> str:
     body = task["body"] if room is None or len(task["body"]) <= room else f"{task['body'][:room]} …"
     lines = (task["title"], body.strip(), task["note"] and f"note: {task['note']}")
     return "\n".join([heading_line(facts), *map(quoted, filter(None, lines))])
+
+
+def _place(fields: Fields) -> str:
+    return "for the project" if fields["resolvedProjectId"] else "for all projects"
 
 
 def _lease(task: Fields) -> str | None:

@@ -1,4 +1,12 @@
 """Names of tools, for code that must not load the tools themselves."""
 
 # Whatever their arguments, these change no memory, so a client may run them without asking.
-READ_ONLY_TOOLS = ("uams_discover", "uams_status", "uams_search", "uams_get", "uams_brief", "uams_timeline")
+READ_ONLY_TOOLS = (
+    "uams_discover",
+    "uams_status",
+    "uams_search",
+    "uams_get",
+    "uams_brief",
+    "uams_timeline",
+    "uams_told",
+)

@@ -40,9 +40,15 @@ _ALWAYS_LOADED = {"anthropic/alwaysLoad": True}
 
 
 def build_server(
-    memory: Memory, *, read_only: bool, tools: Sequence[Tool] = TOOLS, folder: str | None = None
+    memory: Memory,
+    *,
+    read_only: bool,
+    tools: Sequence[Tool] = TOOLS,
+    folder: str | None = None,
+    is_local: bool = False,
 ) -> Server[Any]:
-    """`folder` is where the agent works, if that is known."""
+    """`folder` is where the agent works, if that is known. `is_local` means on this machine."""
+    tools = [tool for tool in tools if is_local or not tool.is_local]
     by_name = {tool.name: tool for tool in tools}
     # The names that the protocol reserves.
     by_name |= {tool.name.replace("_", "."): tool for tool in tools if isinstance(tool, UmpTool)}
@@ -79,7 +85,11 @@ def build_server(
 def serve(memory: Memory, *, read_only: bool, tools: Sequence[Tool] = TOOLS) -> None:
     async def until_input_ends() -> None:
         server = build_server(
-            memory, read_only=read_only, tools=tools, folder=next(filter(None, working_folders()), None)
+            memory,
+            read_only=read_only,
+            tools=tools,
+            folder=next(filter(None, working_folders()), None),
+            is_local=True,
         )
 
         async def refuse(reply: Any) -> None:
