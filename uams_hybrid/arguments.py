@@ -30,8 +30,6 @@ class Argument(NamedTuple):
     choices: tuple[str, ...] = ()
     faces: tuple[str, ...] = ALL_FACES
     item_kind: str = TEXT  # of a list
-    limits: Schema | None = None  # `minimum` and `maximum`, which only inform an agent
-    tool_help: str | None = None  # if an agent is told something else than `help`
     # The rest concerns only the command line.
     place: str = OPTION
     heading: str | None = None  # under which --help lists it
@@ -41,12 +39,11 @@ class Argument(NamedTuple):
     @property
     def schema(self) -> Schema:
         keywords = {
-            "description": self.help if self.tool_help is None else self.tool_help,
             "enum": list(self.choices),
             "items": {"type": self.item_kind} if self.kind == LIST else None,
             "default": self.default if self.kind in (INTEGER, NUMBER) else None,
         }
-        return schema_of(self.kind, **keywords) | (self.limits or {})
+        return schema_of(self.kind, **keywords)
 
 
 def schema_of(kind: str, **keywords: object) -> Schema:

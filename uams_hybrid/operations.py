@@ -96,7 +96,6 @@ def _scope(*without: str) -> Argument:
         metavar="SCOPE",
         choices=scopes,
         heading="Project",
-        tool_help="Default: global and the project. historical-snapshot needs as_of.",
     )
 
 
@@ -108,19 +107,14 @@ PROJECT = (
         heading="Project",
         faces=_NO_TOOL,
     ),
-    _folder(
-        "project_path",
-        "Any folder or git worktree of the project.",
-        heading="Project",
-        tool_help="Absolute path of the folder you work in.",
-    ),
+    _folder("project_path", "Any folder or git worktree of the project.", heading="Project"),
     _folder("workspace_path", "The same, or an alias of the project.", heading="Project", faces=(CLI,)),
 )
 _GLOBAL = _flag("is_global", "For all projects, not the current one.", heading="Project", faces=_NO_TOOL)
 _UNREGISTERED = _flag("allow_unregistered", faces=(HTTP,))
 _IDENTITY = Argument("identity", faces=(HTTP,))
 _WORKTREE = (Argument("branch", faces=(HTTP,)), Argument("worktree", faces=(HTTP,)))
-_ENTRY_ID = _word("entry_id", metavar="ID", tool_help="An entryId, or a unique prefix of one.")
+_ENTRY_ID = _word("entry_id", metavar="ID")
 _ALL_USERS = _flag("all_users", "Ignore the default person of uams.toml.", faces=_NO_TOOL)
 _HARD = _flag("hard", "Erase the text everywhere. This cannot be undone.")
 _PAGE = (
@@ -134,36 +128,20 @@ _DETAIL = Argument(
     "simple: the gist. detail: every field and the body.",
     choices=("simple", "detail"),
     faces=(CLI, MCP),
-    tool_help="simple gives snippets instead of whole entries.",
 )
 
 _HISTORY = (
-    _older(
-        "as_of",
-        "Show what was current at this time.",
-        metavar="TIME",
-        tool_help="ISO 8601 time: search what was current then.",
-    ),
+    _older("as_of", "Show what was current at this time.", metavar="TIME"),
     _older("include_archived", "Also the project's archive.", FLAG),
     _older("include_superseded", "Also entries that were replaced.", FLAG),
     _older("include_expired", "Also entries past their --valid-until.", FLAG, faces=_NO_TOOL),
 )
 # What `timeline` selects by too.
 _WHEN_AND_WHERE = (
-    _filter(
-        "since",
-        'Only from this time on, such as 2026-05-08 or "last week".',
-        metavar="TIME",
-        tool_help="A date, or words such as 'last week'.",
-    ),
-    _filter("until", "Only up to this time, or through this day or period.", metavar="TIME", tool_help=""),
-    _filter(
-        "file",
-        "Only what was decided, corrected and fixed about this file.",
-        metavar="PATH",
-        tool_help="Only what was decided, corrected and fixed about this file. Needs no query.",
-    ),
-    _flag("all_projects", "Every project, not only the current one.", heading="Project", tool_help=""),
+    _filter("since", 'Only from this time on, such as 2026-05-08 or "last week".', metavar="TIME"),
+    _filter("until", "Only up to this time, or through this day or period.", metavar="TIME"),
+    _filter("file", "Only what was decided, corrected and fixed about this file.", metavar="PATH"),
+    _flag("all_projects", "Every project, not only the current one.", heading="Project"),
 )
 _TIMELINE = (
     *_PAGE,
@@ -177,7 +155,7 @@ _TIMELINE = (
 # What `search` and `list` select by. A new filter is a row here and a field of `index.selection.Filters`.
 _FILTERS = (
     _ALL_USERS._replace(heading="Filters"),
-    _type("Only this type, such as decision.", heading="Filters", tool_help="Only this type."),
+    _type("Only this type, such as decision.", heading="Filters"),
     _filter(
         "confidence",
         "Only confirmed, or only tentative.",
@@ -195,36 +173,16 @@ _FILTERS = (
     _UNREGISTERED,
 )
 _ENTRY_FIELDS = (
-    _list("tags", "A word to filter by; repeatable.", tool_help=""),
-    Argument(
-        "valid_until",
-        "Hide it from this time on.",
-        metavar="TIME",
-        tool_help="ISO 8601 time from which it is hidden.",
-    ),
+    _list("tags", "A word to filter by; repeatable."),
+    Argument("valid_until", "Hide it from this time on.", metavar="TIME"),
     _list("supersedes", "An entry that this one replaces; repeatable.", metavar="ID"),
-    Argument(
-        "user_id",
-        "The person that it is about.",
-        metavar="ID",
-        tool_help="The person that it is about, in a memory of several people.",
-    ),
+    Argument("user_id", "The person that it is about.", metavar="ID"),
     _IDENTITY,
 )
 HANDOFF_PARTS = (
     Argument("goal", "What the work is for.", metavar="TEXT"),
-    _list(
-        "done",
-        "What is finished; repeatable, like the next three.",
-        metavar="TEXT",
-        tool_help="What is finished.",
-    ),
-    _list(
-        "dead_ends",
-        "What was tried and failed.",
-        metavar="TEXT",
-        tool_help="What was tried and failed, and why.",
-    ),
+    _list("done", "What is finished; repeatable, like the next three.", metavar="TEXT"),
+    _list("dead_ends", "What was tried and failed.", metavar="TEXT"),
     _list("open_questions", "What is still unclear.", metavar="TEXT"),
     _list("next_steps", "What to do next.", metavar="TEXT"),
 )
@@ -240,43 +198,15 @@ _FIND = (
             "--file src/billing/tax.py",
         ),
         (
-            _phrase(
-                "query",
-                default="",
-                required=False,
-                metavar="QUERY",
-                tool_help="A question or keywords. Dates in it, such as 'last week', are understood.",
-            ),
-            _flag(
-                "semantic",
-                "Also by meaning, with a local model.",
-                tool_help="Also match by meaning and across languages, with a local model.",
-            ),
+            _phrase("query", default="", required=False, metavar="QUERY"),
+            _flag("semantic", "Also by meaning, with a local model."),
             _flag("rerank", "Reorder the best hits with a cross-encoder (slower)."),
-            _list(
-                "kb",
-                "Search this knowledge base instead; repeatable.",
-                metavar="NAME",
-                tool_help="Search these knowledge bases of documents instead of the memories.",
-            ),
-            _number("limit", "The most hits to show.", default=8, limits={"minimum": 1}, tool_help=""),
-            Argument(
-                "min_relevance",
-                "Leave out hits below this, from 0 to 1.",
-                NUMBER,
-                "X",
-                default=0.0,
-                limits={"minimum": 0, "maximum": 1},
-                tool_help="Drop weaker hits.",
-            ),
+            _list("kb", "Search this knowledge base instead; repeatable.", metavar="NAME"),
+            _number("limit", "The most hits to show.", default=8),
+            Argument("min_relevance", "Leave out hits below this, from 0 to 1.", NUMBER, "X", default=0.0),
             _flag("explain", "Show each signal's part of the score.", faces=_NO_TOOL),
             _DETAIL,
-            _filter(
-                "user_id",
-                "Leave out what is about other people. Default: uams.toml.",
-                metavar="ID",
-                tool_help="Leave out what is about other people than this one.",
-            ),
+            _filter("user_id", "Leave out what is about other people. Default: uams.toml.", metavar="ID"),
             *_FILTERS,
         ),
     ),
@@ -286,11 +216,7 @@ _FIND = (
         ("3aaffd74", "3aaffd74 --around 3"),
         (
             _ENTRY_ID,
-            _number(
-                "around",
-                "Also this many turns before and after it. ID may then be a session's.",
-                tool_help="Also this many turns before and after it.",
-            ),
+            _number("around", "Also this many turns before and after it. ID may then be a session's."),
             _DETAIL._replace(faces=(CLI,)),
         ),
         takes_id=True,
@@ -386,23 +312,9 @@ _SAVE = (
         ),
         (
             Argument("title", "One line.", required=True),
-            Argument(
-                "body",
-                "The text; - reads standard input.",
-                required=True,
-                reads_input=True,
-                tool_help="The memory, complete enough to be understood alone.",
-            ),
-            _type(
-                f"{', '.join(MEMORY_TYPES)}. Default: note.",
-                tool_help="Default: note. Every other type needs a subject.",
-            ),
-            Argument(
-                "subject",
-                "What it is about, such as storage/orders. Every type but note needs one.",
-                tool_help="A stable topic, such as storage/orders. "
-                "One entry per type and subject is current.",
-            ),
+            Argument("body", "The text; - reads standard input.", required=True, reads_input=True),
+            _type(f"{', '.join(MEMORY_TYPES)}. Default: note."),
+            Argument("subject", "What it is about, such as storage/orders. Every type but note needs one."),
             Argument("source", "How you know, such as user-stated or a file's name."),
             Argument(
                 "confidence",
@@ -410,7 +322,6 @@ _SAVE = (
                 metavar="LEVEL",
                 choices=CONFIDENCES,
                 completion="choices",
-                tool_help="Default: confirmed with a source, else tentative.",
             ),
             *_ENTRY_FIELDS,
             _list("aliases", faces=(MCP, HTTP)),
@@ -521,11 +432,9 @@ _TRANSFER = (
     ),
 )
 
-_TASK_ID = _word("task_id", metavar="ID", tool_help="The task's entryId, or a unique prefix of it.")
+_TASK_ID = _word("task_id", metavar="ID")
 _FORCE = (_flag("force", "Even if someone else has claimed it.", faces=_NO_TOOL), _IDENTITY)
-_note = partial(
-    Argument, "note", metavar="TEXT", tool_help="What blocks it, how far you got, or what came of it."
-)
+_note = partial(Argument, "note", metavar="TEXT")
 _task_change = partial(_change, takes_id=True)
 _FOR_USER = Argument("user_id", "The person whose conversation it is.", metavar="ID", faces=(CLI, HTTP))
 _WORK = (
@@ -582,10 +491,8 @@ _WORK = (
         "List the rules that you said in sessions, and accept or reject them.",
         ("", "--accept 3aaffd74 --reject 91be02c1"),
         (
-            _list(
-                "accept", "Save this rule as confirmed.", metavar="ID", tool_help="Ids of rules that hold."
-            ),
-            _list("reject", "This is no rule; drop it.", metavar="ID", tool_help="Ids of those that do not."),
+            _list("accept", "Save this rule as confirmed.", metavar="ID"),
+            _list("reject", "This is no rule; drop it.", metavar="ID"),
             _flag("learn", "Save the sure ones as tentative, as a hook does.", faces=_NO_TOOL),
             *PROJECT,
             _IDENTITY,
@@ -624,15 +531,9 @@ _WORK = (
         "Add a task to the current project.",
         ('"Add an index on orders.user_id" --type bug',),
         (
-            _word("title", tool_help="For add."),
-            Argument("body", "The details.", default="", tool_help="For add: the details."),
-            Argument(
-                "task_type",
-                "Such as bug, feature or review.",
-                metavar="TYPE",
-                default="task",
-                tool_help="For add, such as bug, feature or review.",
-            ),
+            _word("title"),
+            Argument("body", "The details.", default=""),
+            Argument("task_type", "Such as bug, feature or review.", metavar="TYPE", default="task"),
             _GLOBAL,
             *PROJECT,
             _IDENTITY,
@@ -644,12 +545,7 @@ _WORK = (
         "Show the global tasks and the current project's.",
         ("--status blocked",),
         (
-            Argument(
-                "status",
-                "Default: all that are not done.",
-                choices=(*TASK_STATUSES, "all"),
-                tool_help="For list. Default: all that are not done.",
-            ),
+            Argument("status", "Default: all that are not done.", choices=(*TASK_STATUSES, "all")),
             Argument("owner", "Only this agent's.", metavar="NAME", faces=_NO_TOOL),
             *PROJECT,
         ),
@@ -660,14 +556,7 @@ _WORK = (
         ("3aaffd74 --lease 30 --ai-identity codex",),
         (
             _TASK_ID,
-            Argument(
-                "lease",
-                "After this it is open again.",
-                NUMBER,
-                "MINUTES",
-                LEASE_MINUTES,
-                tool_help="Minutes until a claim ends.",
-            ),
+            Argument("lease", "After this it is open again.", NUMBER, "MINUTES", LEASE_MINUTES),
             _flag("renew", "Extend a claim of your own.", faces=_NO_TOOL),
             *_FORCE,
         ),
@@ -695,11 +584,7 @@ _CLEAN = (
         "List memories that contradict, repeat or override each other.",
         ("", "--scope global --semantic"),
         (
-            _flag(
-                "semantic",
-                "Also use embeddings and an NLI model (slower).",
-                tool_help="Also use local models (slower).",
-            ),
+            _flag("semantic", "Also use embeddings and an NLI model (slower)."),
             _scope(PROJECT_ARCHIVE, SNAPSHOT)._replace(faces=_NO_TOOL),
             *PROJECT,
             _UNREGISTERED,
@@ -710,13 +595,7 @@ _CLEAN = (
         "Settle a conflict. The answer is stored in the files.",
         ("3aaffd74 91be02c1 --keep 91be02c1", '3aaffd74 91be02c1 --merge "Port 8080; 9090 in staging."'),
         (
-            _list(
-                "entry_ids",
-                metavar="ID...",
-                place=REST,
-                required=True,
-                tool_help="Of the conflict to settle.",
-            ),
+            _list("entry_ids", metavar="ID...", place=REST, required=True),
             Argument("keep", "The id that supersedes the others.", metavar="ID"),
             Argument("merge", "The body of a new entry that supersedes them all.", metavar="TEXT"),
             Argument(
@@ -724,7 +603,7 @@ _CLEAN = (
                 "The title for --merge. Default: the newest entry's own, or else the start of the text.",
                 faces=_NO_TOOL,
             ),
-            _flag("both", "They all hold; stop reporting them.", tool_help="They all hold."),
+            _flag("both", "They all hold; stop reporting them."),
             _IDENTITY,
         ),
         takes_id=True,
@@ -743,7 +622,6 @@ _CLEAN = (
                 metavar="OUTCOME",
                 default="followed",
                 choices=(*PLAIN_OUTCOMES, *FEEDBACK_OUTCOMES),
-                tool_help="Default: helpful, which also undoes wrong and useless.",
             ),
         ),
         takes_id=True,

@@ -204,8 +204,7 @@ def _tool(
 
 
 def _described(schema: Schema, hint: str | None) -> Schema:
-    kept = {key: value for key, value in schema.items() if key in ("type", "enum", "items", "default")}
-    return kept | {"description": hint} if hint else kept
+    return schema | {"description": hint} if hint else schema
 
 
 def _search(call: Call) -> Result:
