@@ -29,6 +29,7 @@ SEARCHED = "Pelicans are deployed on Thursdays."
 FIX = "The folder was missing because a clean checkout has none. I added it to the setup script."
 CAPTURE = """import json, sys, uams_hybrid
 uams_hybrid.Memory.open(sys.argv[1]).capture("earlier", json.loads(sys.argv[2]), project_path=".")"""
+PAUSES = "from uams_hybrid.privacy import pauses; print([bool(one.session) for one in pauses.read()])"
 EARLIER = {
     "user": "*.txt files must end with a line break",
     "failed": f"{FAILING}\nls: cannot access 'no-such-folder': No such file or directory",
@@ -130,6 +131,15 @@ class Bench:
                 file.unlink()
         return any(PREFERENCE in text and "Last handoff" not in text for text in model.other_requests)
 
+    def pauses(self, client: Client, program: Path) -> bool:
+        search = json.dumps(client.calls(Path())[2], ensure_ascii=False).replace("uams_search", "uams_pause")
+        tool, given = json.loads(search.replace("query", "duration").replace("pelicans", "1h"))
+        _, saved = self.take_turn(
+            client, program, "Stop recording.", [_wait(client), (tool, given)], awaits=False
+        )
+        is_claimed = self.run(sys.executable, "-c", PAUSES).strip() == "[True]"
+        return is_claimed and _turns(saved) == ["user: Stop recording."]
+
     def check(self, name: str) -> tuple[str, dict[str, bool]]:
         client = CLIENTS[name]
         self.move_in(name)
@@ -182,6 +192,7 @@ class Bench:
         if self.last_prompt:
             seen["the brief held the last client's goal"] = self.last_prompt in sent[0]
         self.last_prompt = prompt
+        seen["the tool that pauses stopped its own session alone"] = self.pauses(client, program)
         if client.delegation:
             seen["a subagent got its brief"] = self.briefs_subagent(client, program)
         self.uams("uninstall", "--agent", client.agent, "--yes")
@@ -192,7 +203,7 @@ class Bench:
         """Take a turn with the plugin before `uams` is on PATH, one after, and one after `uams install`."""
         client, seen = CLIENTS[name], {}
         self.install_plugin(f"{name}-bare", client, program)
-        model, _ = self.take_turn(client, program, "Are you there?", [])
+        model, _ = self.take_turn(client, program, "Are you there?", [], awaits=False)
         seen["plugin without uams: it said so, and the prompt went through"] = "not on PATH" in str(
             model.requests
         )
@@ -209,12 +220,13 @@ class Bench:
             elif name == "claude":
                 search = search.replace("__uams__", "__plugin_uams_uams__")
             prompt = f"How does the invoice exporter round? Draft it in {file.name}"
-            model, saved = self.take_turn(client, program, prompt, [edit, (search, query)])
+            model, saved = self.take_turn(client, program, prompt, [edit, _wait(client), (search, query)])
             sent = [json.dumps(request, ensure_ascii=False) for request in model.requests] or [""]
-            # Codex keeps the tools out of its requests until the model looks for them.
-            listed = re.findall(r'"name": "\w*uams_write"', sent[0]) or re.findall(
-                client.listed, self.run(program, "mcp", "list") if name == "codex" else ""
+            listed = re.findall(
+                r'"name": "\w*uams_write"', json.dumps([one["tools"] for one in model.requests[-1:]])
             )
+            if name == "codex":  # it keeps the tools out of its requests until the model looks for them
+                listed = re.findall(client.listed, self.run(program, "mcp", "list"))
             facts = {
                 "one brief and one reminder": (sent[0].count(PREFERENCE), sent[0].count(RELEVANT)) == (1, 1),
                 "each turn was captured once": [role.partition(":")[0] for role in _turns(saved)]
@@ -232,7 +244,9 @@ class Bench:
         for command in client.plugin:
             self.run(program, *(CHECKOUT if word == "CHECKOUT" else word for word in command.split()))
 
-    def take_turn(self, client: Client, program: Path, prompt: str, calls: list[Call]) -> tuple[StandIn, str]:
+    def take_turn(
+        self, client: Client, program: Path, prompt: str, calls: list[Call], *, awaits: bool = True
+    ) -> tuple[StandIn, str]:
         """Return the model with its requests, and what was captured, which is then dropped."""
         before = set(self.root.glob("sessions/**/*.md"))
         model = StandIn(calls, "Drafted.", None)
@@ -242,10 +256,19 @@ class Bench:
         model.shutdown()
         with open(self.folder / f"{self.home.name}.requests.jsonl", "a", encoding="utf-8") as log:
             log.writelines(json.dumps(request, ensure_ascii=False) + "\n" for request in model.requests)
-        saved = self.captured(model.answer) if calls else ""
+        if awaits:
+            self.captured(model.answer)
+        saved = ""
         for file in set(self.root.glob("sessions/**/*.md")) - before:
+            saved += file.read_text("utf-8")
             file.unlink()
         return model, saved
+
+
+def _wait(client: Client) -> Call:
+    """Return a command that gives our server time to start, since a client may not wait for it."""
+    tool, given = client.calls(Path())[1]
+    return tool, json.loads(json.dumps(given).replace(FAILING, "sleep 5"))
 
 
 def _is_loaded(model: StandIn, name: str) -> bool:

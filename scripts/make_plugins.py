@@ -42,11 +42,12 @@ def _hooks(agent: str) -> dict[str, list[object]]:
     return hooks
 
 
-def _servers(agent: str, *flags: str) -> dict[str, object]:
+def _servers(agent: str) -> dict[str, object]:
+    """With --plugin it offers no tools beside an installed server, which may have another root."""
     (part,) = (part for part in catalog.named((agent,))[0].parts if isinstance(part, Server))
     return {
         "mcpServers": {
-            NAME: part.entry(["uams", "mcp", "--ai-identity", agent, *flags])
+            NAME: part.entry(["uams", "mcp", "--ai-identity", agent, "--plugin"])
             | {**part.defaults, **part.needs}
         }
     }
@@ -74,8 +75,7 @@ def files() -> dict[str, str]:
             "plugins": [in_claude],
         },
         "plugins/claude/.claude-plugin/plugin.json": ABOUT,
-        # Claude Code would list this server beside the installed one. The others keep one of each name.
-        "plugins/claude/.mcp.json": _servers("claude", "--plugin"),
+        "plugins/claude/.mcp.json": _servers("claude"),
         "plugins/claude/hooks/hooks.json": {"hooks": _claude_hooks()},
         ".agents/plugins/marketplace.json": {"name": MARKETPLACE, "plugins": [in_codex]},
         "plugins/codex/.codex-plugin/plugin.json": ABOUT | {"mcpServers": "./.mcp.json"},

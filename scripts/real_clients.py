@@ -34,7 +34,10 @@ def _claude(url: str) -> Setup:
     variables = {"ANTHROPIC_BASE_URL": url, "ANTHROPIC_API_KEY": KEY, "DISABLE_AUTOUPDATER": "1"}
     # As with Anthropic's own address, tools are hidden behind a search unless they ask not to be.
     variables["ENABLE_TOOL_SEARCH"] = "true"
-    return Setup(["--permission-mode", "default", "--allowedTools", "Write,Bash", "-p"], variables)
+    return Setup(
+        ["--permission-mode", "default", "--allowedTools", "Write,Bash,mcp__uams__uams_pause", "-p"],
+        variables,
+    )
 
 
 def _codex(url: str) -> Setup:
