@@ -80,6 +80,12 @@ def _process(event: Event, options: Mapping[str, str], deadline: Deadline) -> st
             else:
                 delivery.deliver(undecided, batch, folder, is_briefed=state.is_briefed)
         deadline.rescue = None
+        if not event.is_heard:
+            # Nothing is looked up, or it would count as used.
+            if event.kind == PROMPT:
+                note_call(event.agent)
+                forget_old()
+            return ""
         if is_due:
             return actions.advice(memory, event, folder, triggers, state)
         turn = batch["turns"][0] if batch and event.kind == PROMPT else {}
