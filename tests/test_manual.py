@@ -89,6 +89,7 @@ class Reader:
     def __init__(self, home, stack):
         self.home, self.root, self.folder, self._stack = home, home / ".uams", home / "code/shop", stack
         self._server = None
+        self._ids = {}  # of what was saved: those that the page shows, and this run's
         self._env = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
         self.folder.mkdir(parents=True)
         (home / ".claude").mkdir()
@@ -132,6 +133,7 @@ class Reader:
                 drop(self.folder, file, seen)
         if output is not None:
             assert _general(seen) == _general(output), seen
+            self._ids |= zip(*(re.findall(r"Saved (\w{8}) ", text) for text in (output, seen)), strict=True)
 
     def _shell(self, line):
         done = subprocess.run(
@@ -168,6 +170,7 @@ class Reader:
     def _localized(self, line):
         """Put a place of this test for each address and system folder."""
         line = re.sub(r"(?<= )eval/", f"{shlex.quote(CHECKOUT.as_posix())}/eval/", line)
+        line = re.sub(r"\b[0-9a-f]{8}\b", lambda shown: self._ids.get(shown[0], shown[0]), line)
         line = line.replace(" /srv/", " ~/srv/")
         if "git@example.com:me/memory.git" in line:
             self._shell("git init -q --bare --template= ~/memory.git")
