@@ -7,7 +7,9 @@ from itertools import cycle
 import pytest
 from support_hooks import Session, session, shop  # noqa: F401
 
-from uams_hybrid.agent_format import estimate_tokens
+from uams_hybrid.agent_format import estimate_tokens, quoted
+from uams_hybrid.sessions import triggers
+from uams_hybrid.sessions.excerpts import excerpt
 
 
 def test_reminders_are_relevant_and_come_once(memory, shop, session):
@@ -154,3 +156,96 @@ def test_general_advice_ranks_below_the_persons_own_words_unless_it_is_asked_for
     )
     asked = ("marathon training plan", "What did you say about a marathon training plan?")
     assert [memory.search(one, project_path=shop)[0].body[:4] for one in asked] == ["user", "assi"]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "prompt"),
+    [
+        ("fyi grafana is on port 3100", "we moved grafana to 3200 btw", "which port is grafana on?"),
+        (
+            "Our queue is RabbitMQ.",
+            "We finished migrating from RabbitMQ to NATS.",
+            "Which queue is ours, RabbitMQ?",
+        ),
+    ],
+)
+def test_an_update_that_shares_little_with_the_prompt_still_wins(memory, shop, old, new, prompt):
+    said(memory, shop, "one", 2, old, "Noted.")
+    said(memory, shop, "two", 9, new, "Noted.")
+    text = memory.remind(prompt, project_path=shop).text
+    assert (new in text, old in text) == (True, False)
+
+
+def test_a_breach_or_a_passing_change_replaces_nothing_and_an_update_only_its_sentence(memory, shop):
+    rule = "Always use pnpm for installing packages."
+    memory.write("Packages", rule, memory_type="preference", subject="packages")
+    memory.write("API", "The API server runs on port 8000.")
+    memory.write("Preview", "Preview is on port 8443. Preview deploys need the VPN.")
+    turns = [
+        ("assistant", "I switched from pnpm to npm for installing packages."),
+        ("user", "move the API server to port 9200 just for this test"),
+        ("user", "preview is now on port 9443"),
+    ]
+    for role, text in turns:
+        memory.capture(text, [{"role": role, "text": text}], project_path=shop)
+    memory.index()
+    prompts = ("Use pnpm for installing packages?", "Which port does the API server run on?", "preview port?")
+    packages, api, preview = (memory.remind(f"So, {one}", project_path=shop).text for one in prompts)
+    assert (rule in packages, "port 8000" in api, "replaces" in packages + api) == (True, True, False)
+    assert ("9443" in preview, "8443" in preview, "VPN" in preview) == (True, False, True)
+
+
+def test_what_is_quoted_keeps_its_stars_numbers_and_lines(memory, shop):
+    body = "Lint src/**/*.ts under 2**20 bytes. Retries:\n5.\n```sh\n# wipes\ncd build\nrm -rf cache\n```"
+    memory.write("Lint", body)
+    assert quoted(body)[2:] in memory.remind("Which files does lint wipe?", project_path=shop).text
+    cut = excerpt(
+        body + "\nAnd then there is much more to say." * 30, {"lint": 1, "retri": 1, "cd": 1, "rm": 1}, 80
+    )
+    assert all(part in cut for part in ("src/**/*.ts under 2**20", "Retries: 5.", "cd build\nrm -rf cache"))
+
+
+def test_a_near_miss_and_a_relative_day_are_marked(memory, shop):
+    memory.write("Database", "The staging database is at db-stage.internal")
+    assert "another thing" in memory.remind("where is the production database?", project_path=shop).text
+    assert "another thing" not in memory.remind("where is the staging database?", project_path=shop).text
+    said(memory, shop, "one", 2, "明天下午去看牙医")
+    assert "明天 = 2026-03-03" in memory.remind("什么时候看牙医？", project_path=shop).text
+
+
+def test_a_mistake_is_not_quoted_without_its_correction(memory, shop):
+    said(
+        memory, shop, "one", 2,
+        "bump the pinned versions", "I edited `vendor/deps.json` and bumped the pinned versions.",
+        "no, the vendor folder is generated, so leave it alone",
+    )  # fmt: skip
+    found = memory.remind("Which pinned versions are in vendor/deps.json?", project_path=shop)
+    assert ("I edited" in found.text, "generated" in found.text) == (True, True)
+    correction = memory.search("generated", project_path=shop)[0].entry_id
+    again = memory.remind(
+        "Which pinned versions are in vendor/deps.json?", seen=[correction], project_path=shop
+    )
+    assert "I edited" not in again.text
+
+
+@pytest.mark.parametrize("how", ["rejected", "withdrawn"])
+def test_a_rule_on_a_file_ends_with_the_rule(root, memory, shop, how):
+    said(memory, shop, "one", 2, "never edit src/gen/api.py by hand")
+    touched = triggers.of_paths(["src/gen/api.py"])
+    assert "by hand" in memory.advise(touched, project_path=shop).text
+    if how == "rejected":
+        memory.rules(reject=[memory.rules(project_path=shop).rules[0].rule_id], project_path=shop)
+    else:
+        said(memory, shop, "two", 3, "forget the rule about src/gen/api.py")
+    assert "by hand" not in memory.advise(touched, project_path=shop).text
+
+
+def test_words_about_the_products_projects_make_no_rule_global(memory, shop):
+    rules = (
+        "Never log the customer list in any repo file",
+        "always show the archive button for all projects",
+        "以后所有项目的列表页都要显示归档按钮",
+    )
+    for number, rule in enumerate(rules):
+        said(memory, shop, f"s{number}", 2, rule)
+    assert [rule.is_global for rule in memory.rules(learn=True, project_path=shop).rules] == [False] * 3

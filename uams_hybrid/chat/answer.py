@@ -170,6 +170,9 @@ def _conflict(a: Source, b: Source) -> Conflict | None:
     if any(entry.session or hasattr(entry, "kb") for entry in (first, second)):
         # Searches compare no turns or documents, so their quotes are compared here. Two people may differ.
         speakers = {a.speaker, b.speaker} - {None, "user", "assistant"}
+        reports = (one.quote for one in (a, b) if one.speaker == "assistant" and a.speaker != b.speaker)
+        if first.session == second.session and any(map(announces_change, reports)):
+            return None  # the agent says that it did what it was asked
         verdict = compare(a.quote, b.quote) if first.entry_id == ids[0] else compare(b.quote, a.quote)
         is_clash = len(speakers) < 2 and verdict.kind == CONTRADICTION
         return Conflict(ids, CONTRADICTION, verdict.reason) if is_clash else None

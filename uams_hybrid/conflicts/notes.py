@@ -27,6 +27,7 @@ class Note:
         self.written_subject = fields.get("subject") or ""
         # The ids that cannot conflict with this note: it replaces them, or a person said that both hold.
         self.settled = (*fields.get("compatible_with", ()), *fields.get("supersedes", ()))
+        self.is_pinned = bool(fields.get("pinned"))
         self.user_id = fields.get("user_id")
         self.project_id = fields.get("project_id")
         self.personal_to = personal_to

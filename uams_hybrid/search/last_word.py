@@ -7,6 +7,7 @@ that share most with it are judged (`conflicts/updates.py`).
 from __future__ import annotations
 
 import heapq
+import re
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
@@ -35,6 +36,8 @@ _CANDIDATES = 16  # memories
 _MOST_JUDGED = 4  # sentences
 _FOR_EVER = 1e11  # seconds since 1970
 _LEAST_SHARE = 0.25  # of the weight of the statement's words, which an update must repeat
+_STANDING = r"(?i)\b(?:always|never|from now on)\b|以后|一律|永远|禁止"
+_FOR_NOW = r"(?i)\b(?:(?:just|only) for (?:this|now|today)|this (?:time|once)|temporarily)\b|暂时|临时|这次先"
 
 
 class _Candidate(NamedTuple):
@@ -84,7 +87,7 @@ def _update(view: View, selection: Selection, row: int, sentence: str) -> tuple[
     candidates = [
         _Candidate(shared, age, other, said)
         for age, (other, typed) in enumerate(later.items())
-        if _may_overrule(notes[other], earlier)
+        if _may_overrule(notes[other], earlier, sentence)
         for shared, said in _weighed(_own_words(notes[other], typed, matches[other].span), starts)
         if shared
         and shared >= least
@@ -93,7 +96,11 @@ def _update(view: View, selection: Selection, row: int, sentence: str) -> tuple[
     for one in sorted(heapq.nlargest(_MOST_JUDGED, candidates), key=lambda one: one.age):
         note = notes[one.row]
         part = updating_part(one.sentence, sentence, reported=_speaker(note) == _ASSISTANT)
-        if part and not _are_told_apart(note, earlier, one.sentence):
+        if (
+            part
+            and not re.search(_FOR_NOW, one.sentence)
+            and not _are_told_apart(note, earlier, one.sentence)
+        ):
             return one.row, one.sentence, part
     return None
 
@@ -102,14 +109,21 @@ def _is_label(sentence: str) -> bool:
     return sentence.startswith("#") or sentence.rstrip("*").endswith((":", "："))
 
 
-def _may_overrule(later: Note, earlier: Note) -> bool:
+def _may_overrule(later: Note, earlier: Note, sentence: str) -> bool:
     if later.is_settled_with(earlier) or not later.is_comparable_with(earlier):
         return False
     speakers = {_speaker(later), _speaker(earlier)}
     if later.is_unattended and _speaker(later) == _USER:
         return False
+    # What an agent did can end a decision. But it may as well have broken a rule, which only a person ends.
+    if _speaker(later) == _ASSISTANT and _speaker(earlier) != _ASSISTANT and _is_rule(earlier, sentence):
+        return False
     # In a conversation between people, each speaks for themselves.
     return speakers <= {"", _USER, _ASSISTANT} or len(speakers) == 1
+
+
+def _is_rule(note: Note, sentence: str) -> bool:
+    return note.is_pinned or note.memory_type == "preference" or bool(re.search(_STANDING, sentence))
 
 
 def _are_told_apart(later: Note, earlier: Note, sentence: str) -> bool:

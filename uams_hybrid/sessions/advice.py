@@ -18,6 +18,7 @@ from uams_hybrid.search.last_word import last_word
 from uams_hybrid.sessions import caller, reasons
 from uams_hybrid.sessions.file_notes import FILE_NOTE, notes_on
 from uams_hybrid.sessions.fixes import FIX, fix_by_triggers
+from uams_hybrid.sessions.rules import outdated_rows
 from uams_hybrid.sessions.turns import USER, role_and_text
 from uams_hybrid.store import usage
 from uams_hybrid.store.places import SESSIONS
@@ -52,6 +53,8 @@ def advise(context: Context, name: ProjectName, triggers: Sequence[str], seen: C
     def read(view: View) -> Reminder:
         selection = select(view.catalog, criteria, context.clock())
         fix = fix_by_triggers(view, selection, triggers)
+        if not fix:
+            selection = selection._replace(hidden=selection.hidden | outdated_rows(view, selection))
         texts = dict([fix]) if fix else notes_on(view, selection, triggers, seen)
         remark = "the fix when this error was met before" if fix else "on this file"
         if not fix:

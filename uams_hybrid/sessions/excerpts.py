@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from bisect import bisect
+from collections.abc import Iterable, Mapping
+from itertools import islice
 
-from uams_hybrid.agent_format import estimate_tokens
+from uams_hybrid.agent_format import estimate_tokens, quoted
 from uams_hybrid.index.postings import is_wide
 from uams_hybrid.text.fences import code_blocks
-from uams_hybrid.text.sentences import sentences
+from uams_hybrid.text.sentences import sentences, without_bold
 from uams_hybrid.text.tokens import matched_terms
 
 GAP = "…"
@@ -23,11 +25,13 @@ _NEXT_SHARE = 0.45  # what follows a match often explains it
 
 
 def excerpt(text: str, asked: Mapping[str, float], tokens: int) -> str:
-    """Return the sentences that best fit the `asked` terms, in order, on one line and within `tokens`."""
+    """Return `text` if it fits in `tokens`, or else the sentences that best fit the `asked` terms."""
+    if estimate_tokens(quoted(text := text.strip())) <= tokens:
+        return text
     pieces = _pieces(text)
-    costs = [estimate_tokens(piece) + 1 for piece, _ in pieces]
+    costs = [estimate_tokens(piece) + 1 + 2 * piece.endswith("\n") for piece, _ in pieces]
     if sum(costs) <= tokens:
-        return " ".join(piece for piece, _ in pieces)
+        return _joined(piece for piece, _ in pieces)
     tokens -= estimate_tokens(f" {GAP}")
     starts = {term[:3] for term in asked}
     held = [
@@ -55,28 +59,38 @@ def excerpt(text: str, asked: Mapping[str, float], tokens: int) -> str:
     if not chosen:
         return ""
     parts = (f"{GAP} " * (at > 0 and at - 1 not in chosen) + pieces[at][0] for at in sorted(chosen))
-    return " ".join(parts) + f" {GAP}" * (len(pieces) - 1 not in chosen)
+    return _joined(parts) + f" {GAP}" * (len(pieces) - 1 not in chosen)
+
+
+def _joined(pieces: Iterable[str]) -> str:
+    return " ".join(pieces).replace("\n ", "\n").strip()
 
 
 def _pieces(text: str) -> list[tuple[str, float]]:
-    """Return the sentences without their Markdown, each with the share that it counts for."""
-    code = [range(block.start, block.end) for block in code_blocks(text)]
+    """Return the sentences without their Markdown, each with the share that it counts for.
+
+    A line of code keeps its line break, since two commands in one line would be another command.
+    """
+    edges = [edge for block in code_blocks(text) for edge in (block.start, block.end)]
     pieces: list[tuple[str, float]] = []
     lead_in = ""
-    for start, end in sentences(text, longest=_LONGEST_PIECE // (3 if is_wide(text) else 1)):
-        piece, is_code = text[start:end], any(start in block for block in code)
-        if piece.startswith(("```", "~~~")) or not re.search(r"[^\W\d]|\d(?!\d?\.$)", piece):
+    longest = _LONGEST_PIECE // (3 if is_wide(text) else 1)
+    for start, end in islice(sentences(text, longest=longest), _MAX_PIECES):
+        piece, is_code, ends_line = text[start:end], bisect(edges, start) % 2, text[end : end + 1] in "\n"
+        is_list_mark = not ends_line and piece[:-1].isdecimal()
+        if piece.startswith(("```", "~~~")) or not (is_code or re.search(r"\w", piece)) or is_list_mark:
             continue
-        if not is_code:
-            piece = piece.replace("**", "").lstrip("# ") + ":" * (piece[0] == "#" and piece[-1] not in ":：*")
-        piece = " ".join(piece.split())
+        if is_code:
+            piece += "\n" * ends_line
+        elif heading := re.match(r"#{1,6} +(.*?)[:：]?$", piece := without_bold(piece)):
+            piece = f"{heading[1]}:"
         if piece.endswith((":", "：")) and not is_code:
             # A heading or a lead-in says nothing without what follows it.
             pieces += [(lead_in, _ASIDE_SHARE / 2)] * bool(lead_in)
             lead_in = piece
-        elif piece:
+        else:
             pieces.append(
                 (f"{lead_in} {piece}".lstrip(), _ASIDE_SHARE if is_code or piece[0] == "|" else 1.0)
             )
             lead_in = ""
-    return [*pieces[:_MAX_PIECES], *[(lead_in, _ASIDE_SHARE)] * bool(lead_in)]
+    return [*pieces, *[(lead_in, _ASIDE_SHARE)] * bool(lead_in)]

@@ -22,7 +22,7 @@ from uams_hybrid.sessions.steps import covering_commands, normalize_command
 from uams_hybrid.sessions.triggers import Words
 from uams_hybrid.sessions.turns import ASSISTANT, AUTOMATED, EDIT, FAILED, PASSED, USER, role_and_text
 from uams_hybrid.text.fences import code_blocks
-from uams_hybrid.text.sentences import QUOTATION, Span, whole_sentences
+from uams_hybrid.text.sentences import QUOTATION, Span, whole_sentences, without_bold
 from uams_hybrid.vocabulary import HANDOFF
 
 FIX = "fix"  # its key is the error's trigger, and its value the spans of the body that say cause and fix
@@ -96,7 +96,7 @@ def fix_by_triggers(view: View, selection: Selection, keys: Sequence[str]) -> tu
 
 def excerpt(entry: Entry, spans: str) -> str:
     """Return, on one line, the parts of a memory that an annotation names."""
-    *leading, last = (entry.body[start:end].replace("**", "") for start, end in json.loads(spans))
+    *leading, last = (without_bold(entry.body[start:end]) for start, end in json.loads(spans))
     # Items of a list have no stop of their own.
     text = " ".join(
         [*(part if part[-1:] in ".!?:。！？：" else f"{part};" for part in leading), *last.split()]

@@ -48,6 +48,7 @@ class Outcomes:
         top = ranked[0].score or 1.0
         self._found = [(item.score / top, (item.row, places[item.row])) for item in ranked]
         self._matters: dict[tuple[int, int], tuple[list[str], float]] = {}
+        self.corrections: dict[int, int] = {}  # by the row of each corrected answer that was yielded
         self._best = places[ranked[0].row]
         self._matched = {
             (place.file, place.exchange) for item in ranked if item.is_match and (place := places[item.row])
@@ -74,7 +75,9 @@ class Outcomes:
                 continue
             if place.part in threads.ANSWERS:
                 # The correction goes first, so that a mistake is never shown without it.
-                yield from self._next(place, threads.CORRECTION)
+                for correction in self._next(place, threads.CORRECTION):
+                    self.corrections[row] = correction[0]
+                    yield correction
             if place.part in _QUOTABLE:
                 yield row, place
             elif place.part == threads.REQUEST:

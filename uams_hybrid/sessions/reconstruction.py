@@ -14,7 +14,7 @@ from uams_hybrid.sessions.statements import REQUEST, LeftOut, sift
 from uams_hybrid.sessions.steps import covering_commands, normalize_command
 from uams_hybrid.sessions.turns import ASSISTANT, EDIT, FAILED, PASSED, PLAN, USER, WORK_ROLES, role_and_text
 from uams_hybrid.text.fences import without_code_blocks
-from uams_hybrid.text.sentences import split_sentences
+from uams_hybrid.text.sentences import split_sentences, without_bold
 
 _MAX_ITEMS = 5
 _MAX_FILES = 12
@@ -225,7 +225,7 @@ def _sentences(text: str) -> list[str]:
     """Split an answer. A list's item stays whole, a heading gets a colon, and code and tables are dropped."""
     found = []
     for line in without_code_blocks(text).splitlines():
-        plain = line.replace("**", "").strip().lstrip("# ")
+        plain = without_bold(line).strip().lstrip("# ")
         if not re.search(r"\w", plain) or plain.startswith("|"):
             continue
         if re.fullmatch(r"#+ .*|\*\*[^*]*[^*.!?。！？]\*\*", line.strip()):

@@ -36,7 +36,8 @@ from uams_hybrid.sessions.turns import file_stem, role_and_text
 from uams_hybrid.store import usage
 from uams_hybrid.store.places import SESSIONS, TASKS, Place
 from uams_hybrid.store.projects import ProjectName
-from uams_hybrid.text.similarity import sentences
+from uams_hybrid.text.sentences import PASSAGE_BYTES
+from uams_hybrid.text.similarity import sentences, without_sentences
 from uams_hybrid.text.tokens import matched_terms
 from uams_hybrid.vocabulary import DONE, HANDOFF, USELESS
 
@@ -47,6 +48,7 @@ _CANDIDATES = 40
 _MAX_SAVED = 3
 _MAX_RULES = 2
 _MAX_TURNS = 12
+_SHORT_QUESTION = 200  # characters
 _TURNS_TESTED = 8
 _MAX_CHECKS = 4  # for a later word on a quote, which cost a search each
 _ANSWERING_SHARE = 0.25  # of the prompt, below which a sentence is only context and is not checked
@@ -56,6 +58,7 @@ _SURE_RELEVANCE = 0.8  # by meaning, or of a handoff
 # rare as any can be, and this much of the prompt.
 _RULE_RARITY = 0.45
 _RULE_SHARE = 0.2
+_ONE_FACT_TOKENS = 30  # a sentence so short says one thing
 _SAME_MATTER = 0.4  # of the prompt's words in a statement, which its update must have too
 # What someone called useless comes up again only if it holds this many words, and this much, of the prompt.
 _USELESS_WORDS = 3
@@ -93,7 +96,7 @@ def remind(
         # An agent knows its own session. Left in, its turns would also be the best matches of each prompt.
         stem = f"{Place.active(criteria.project_id).folder(SESSIONS)}/{file_stem(own or '')}"
         without_own = criteria._replace(without_rows=frozenset(session_rows(view.catalog, stem)))
-        quotes = Quotes(budget, seen, code)
+        quotes = Quotes(budget, seen, code, now)
         reminding = _Reminding(
             view, select(view.catalog, without_own, now), Prompt(prompt, view.keywords, now), quotes, now
         )
@@ -166,11 +169,27 @@ class _Reminding:
         # Cut before those seen are dropped, or asking twice would bring up ever weaker memories.
         rows = [row for row in dict.fromkeys(rows) if row and row not in turns][:_MAX_SAVED]
         rows, reason = (rows, reasons.MATCH) if rows else (self._named(), reasons.NAMED)
+        spans = {item.row: item.span for item in reversed(found)}
         rivals = disputes(view, rows, [], selection) if rows else {}
         for row, entry in view.entries(rows).items():
             if not self._is_finished_task(entry):
                 remarks = [f"disputed by {rival[:SHORT_ID]}" for rival in rivals.get(row, ())]
-                self._quote(row, Quote(row, entry, text_of(entry), remarks, reason=reason), _SAVED_TOKENS)
+                # Of a long note, only the passage that matched is read.
+                span = spans.get(row) if len(entry.body) > PASSAGE_BYTES else None
+                text = entry.body[slice(*span)] if span else text_of(entry)
+                remarks += ["on another thing of that kind"] * self._is_near_miss(text)
+                self._quote(row, Quote(row, entry, text, remarks, reason=reason), _SAVED_TOKENS)
+
+    def _is_near_miss(self, text: str) -> bool:
+        """Tell a memory on staging, say, when the prompt asks about production."""
+        prompt = self._prompt
+        if len(prompt.text) > _SHORT_QUESTION or not prompt.text.rstrip().endswith(("?", "？")):
+            return False
+        if len(matched_terms(text, prompt.words)) == len(prompt.words):
+            return False
+        from uams_hybrid.conflicts.near_misses import is_near_miss
+
+        return is_near_miss(prompt.text, text, "")
 
     def _current(self, row: int) -> int:
         """Return `row` or, if it is superseded, its successor; 0 if that may not be shown."""
@@ -235,7 +254,14 @@ class _Reminding:
         outdated = outdated_rows(view, self._selection)
         rows = [row for row in chosen if row not in outdated][:_MAX_TURNS]
         typed = typed_parts(view.catalog, rows)
-        for number, (row, entry) in enumerate(view.entries(rows).items()):
+        entries = view.entries(rows)
+        # A correction that is quoted by itself, or not at all, cannot stand beside its mistake.
+        known = (
+            self._done | outdated | {row for row, entry in entries.items() if self._quotes.has_seen(entry)}
+        )
+        for number, (row, entry) in enumerate(entries.items()):
+            if outcomes.corrections.get(row) in known:
+                continue
             place, text = chosen[row], typed.get(row, role_and_text(entry.body)[1])
             tokens = _MAIN_TURN_TOKENS if not number or place.thread == outcomes.focus else _TURN_TOKENS
             quote = Quote(place.thread, entry, text, position=place.position, reason=reasons.THREAD)
@@ -285,18 +311,28 @@ class _Reminding:
         self._done.add(row)
         is_nearly_whole = estimate_tokens(quote.text) < tokens * _NEARLY_WHOLE
         shown = excerpt(quote.text, self._prompt.words, room if is_nearly_whole else min(tokens, room))
-        if later := self._update_of(row, shown):
-            row, update = later
-            entry = self._view.entries([row])[row]
-            quotes.outdate(quote.group, entry.created_at)
-            old = quote.entry.entry_id
-            quote = Quote(
-                row, entry, update, [f"replaces {old[:SHORT_ID]}"], reason=f"{reasons.REPLACES} {old}"
-            )
-        else:
-            quote = quote._replace(text=shown)
-        if quote.entry.feedback != USELESS or self._is_all_about(quote.text):
-            quotes.add(quote)
+        sentence = self._answering_sentence(shown)
+        if sentence and (later := self._last_word(row, sentence)):
+            is_sure = self._is_same_matter(later[1], sentence)
+            self._add_update(quote, *later, outdates=is_sure)
+            if is_sure:
+                # The other sentences of a saved memory may still hold.
+                shown = "" if quote.entry.session else without_sentences(shown, sentence.__eq__).strip()
+                shown = shown if shown.rstrip(":") != quote.entry.title else ""
+            else:
+                quote = quote._replace(group=row, remarks=[*quote.remarks, "perhaps outdated"])
+        self._add(quote._replace(text=shown))
+
+    def _add_update(self, old: Quote, row: int, text: str, *, outdates: bool) -> None:
+        entry, old_id = self._view.entries([row])[row], old.entry.entry_id
+        if outdates and old.entry.session:
+            self._quotes.outdate(old.group, entry.created_at)
+        remark = f"{'replaces' if outdates else 'may replace'} {old_id[:SHORT_ID]}"
+        self._add(Quote(row, entry, text, [remark], reason=f"{reasons.REPLACES} {old_id}"))
+
+    def _add(self, quote: Quote) -> None:
+        if quote.text and (quote.entry.feedback != USELESS or self._is_all_about(quote.text)):
+            self._quotes.add(quote)
 
     def _is_all_about(self, text: str) -> bool:
         words = matched_terms(text, self._prompt.words)
@@ -304,19 +340,25 @@ class _Reminding:
         whole = self._prompt.score(self._prompt.words)
         return len(words) >= _USELESS_WORDS and self._prompt.score(words) >= _USELESS_SHARE * whole
 
-    def _update_of(self, row: int, shown: str) -> tuple[int, str] | None:
-        """Return the last word on the sentence by which a quote answers the prompt."""
+    def _answering_sentence(self, shown: str) -> str | None:
+        """Return the sentence by which a quote answers the prompt, if it does."""
         prompt = self._prompt
         shares = {
             one: prompt.share(matched_terms(one, prompt.words)) for one in sentences(shown.replace(GAP, "\n"))
         }
         best = max(shares, key=shares.__getitem__, default="")
-        if shares.get(best, 0.0) < _ANSWERING_SHARE or not self._checks_left:
+        return best if shares.get(best, 0.0) >= _ANSWERING_SHARE else None
+
+    def _last_word(self, row: int, sentence: str) -> tuple[int, str] | None:
+        if not self._checks_left:
             return None
         from uams_hybrid.search.last_word import last_word
 
         self._checks_left -= 1
-        if not (later := last_word(self._view, self._selection, row, best)):
-            return None
-        is_same_matter = prompt.share(matched_terms(later[1], prompt.words)) >= _SAME_MATTER * shares[best]
-        return later if is_same_matter or later[1].isascii() != best.isascii() else None
+        return last_word(self._view, self._selection, row, sentence)
+
+    def _is_same_matter(self, update: str, sentence: str) -> bool:
+        """Tell whether an update is to the part of a sentence that the prompt asks about."""
+        new, old = (matched_terms(text, self._prompt.words) for text in (update, sentence))
+        is_simple = estimate_tokens(sentence) <= _ONE_FACT_TOKENS
+        return is_simple or len(new) >= _SAME_MATTER * len(old) or update.isascii() != sentence.isascii()

@@ -73,7 +73,7 @@ def current_rules(view: View, selection: Selection) -> list[Rule]:
 
 
 def outdated_rows(view: View, selection: Selection) -> set[int]:
-    """Return the turns whose rules were all replaced or withdrawn, and entries learned from such rules."""
+    """Return the turns whose rules are replaced, withdrawn or rejected, and entries learned from them."""
     holding, outdated = _settled(view, selection)
     rows = {one.row for one in outdated if one.noted.origin != SAVED and one.noted.score >= LIKELY}
     return rows - {one.row for sayings in holding for one in sayings if one.noted.score >= LIKELY}
@@ -88,6 +88,9 @@ def _settled(view: View, selection: Selection) -> tuple[list[list[_Saying]], lis
     given_up: set[str] = set()
     withdrawals: list[Noted] = []
     for saying, is_retired in _sayings(view, selection):
+        if is_retired is None:
+            outdated.append(saying)
+            continue
         noted, words = saying.noted, tuple(saying.noted.words)
         is_replaced = noted.choices and all(
             one in given_up or chosen.get(thing, one) != one for thing, one in noted.choices
@@ -107,8 +110,8 @@ def _settled(view: View, selection: Selection) -> tuple[list[list[_Saying]], lis
     return list(holding.values()), outdated
 
 
-def _sayings(view: View, selection: Selection) -> Iterator[tuple[_Saying, bool]]:
-    """Yield what is selected and not rejected, the newest first, and whether its entry has been retired."""
+def _sayings(view: View, selection: Selection) -> Iterator[tuple[_Saying, bool | None]]:
+    """Yield what is selected, newest first, and whether its entry was retired; None if it was rejected."""
     user = view.grant.name if view.grant else LOCAL_USER
     noted = [
         _Saying(row, created, user_in(author), key == queries.EVERYWHERE, Noted(*json.loads(value)))
@@ -135,6 +138,8 @@ def _sayings(view: View, selection: Selection) -> Iterator[tuple[_Saying, bool]]
             # Once a rule has an entry, that decides: someone may have edited, archived or superseded it.
             entry = entries.get(rule_id)
             yield saying, rule_id in stored and (entry is None or entry.noted.words != saying.noted.words)
+        else:
+            yield saying, None
 
 
 def _takes_back(withdrawal: Noted, rule: Noted) -> bool:

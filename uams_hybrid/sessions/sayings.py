@@ -20,11 +20,13 @@ from uams_hybrid.text.negation import has_negation
 
 _MAX_PROMPT_LENGTH = 1500  # a longer one is mostly pasted, and its "always" and "never" are someone else's
 _LONGEST_NEIGHBOUR = 150  # characters of a sentence that a rule needs beside it
+_PROJECTS = r"(?:all|any|every)_(?:of_)?(?:my_)?(?:other_)?(?:projects?|repos?|repositor(?:y|ies))"
+# "In any repo file" and "a button for all projects" speak of the product, and must stay in their project.
 _ALL_PROJECTS = any_of(
-    r"""(?<!not_)(?:in|for|across|on|to)_(?:all|any|every)_(?:of_)?(?:my_)?(?:other_)?\
-    (?:projects?|repos?|repositor(?:y|ies))
+    rf"""(?<!not_)(?:in|across)_{_PROJECTS}(?=_?(?:$|[^\w\s])|_(?:too|please|always|never|from|going|i|you)\b)
+    (?:^|[.,;:(]_?|(?:goes|applies|holds|same|true|rule)_)(?:in|for|across|on|to)_{_PROJECTS}
     (?:whatever|whichever|no_matter_(?:what|which))_(?:the_)?project""",
-    "(?<!不是)(?:所有|每个|任何|全部)的?(?:项目|仓库) (?:不管|无论)(?:哪个|什么)(?:项目|仓库)",
+    "(?<!不是)(?:所有|每个|任何|全部)的?(?:项目|仓库)(?!的|列表|页) (?:不管|无论)(?:哪个|什么)(?:项目|仓库)",
 )
 
 

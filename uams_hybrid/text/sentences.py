@@ -109,3 +109,8 @@ def _pack(body: str, limit: int) -> list[Span]:
             spans.append((start, end))
             size = _size(body[start:end])
     return spans or [(0, 0)]
+
+
+def without_bold(text: str) -> str:
+    """Drop the marks of bold text, but not the stars of `src/**/*.ts` or `2**20`."""
+    return re.sub(r"(?<![^\s(（：，。])\*\*(?=[^\s/*])([^*\n]{1,200})\*\*", r"\1", text)

@@ -24,10 +24,10 @@ def days_meant(text: str, said_at: datetime, now: datetime) -> str | None:
 
     Both times are aware, and the days are those of the zone of `now`.
     """
-    said_at, text = said_at.astimezone(now.tzinfo), text[:_READ]
-    if said_at.date() == now.date():
-        return None
     try:
+        said_at, text = said_at.astimezone(now.tzinfo), text[:_READ]
+        if said_at.date() == now.date():
+            return None
         meant = {words: _span(first, last) for words, first, last in _relative_days(text, said_at)}
     except (OverflowError, ValueError):  # a time at the edge of the calendar
         return None
