@@ -223,3 +223,10 @@ def test_bad_limits_are_refused(memory):
     for options in ({"limit": 0}, {"limit": 21}, {"min_relevance": 2}):
         with pytest.raises(InvalidInputError):
             memory.chat("port", **options)
+
+
+def test_what_was_called_wrong_is_no_answer(memory):
+    entry_id = memory.write("Kiln", "The kiln is fired on Thursdays.").entry_id
+    assert memory.chat("When is the kiln fired?").known
+    memory.feedback(entry_id, "wrong")
+    assert not memory.chat("When is the kiln fired?").known

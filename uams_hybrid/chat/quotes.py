@@ -32,6 +32,7 @@ from uams_hybrid.text.dates.relative import days_meant
 from uams_hybrid.text.folding import fold
 from uams_hybrid.text.sentences import Span, passages, sentences
 from uams_hybrid.text.tokens import CHINESE_STOP_WORDS, ENGLISH_STOP_WORDS, matched_terms
+from uams_hybrid.vocabulary import WRONG
 
 # Verbs that fit almost any memory.
 _LIGHT_VERBS = frozenset(
@@ -171,7 +172,7 @@ class SourceFinder:
         """`found` may be the result for a shorter form of `question`."""
         self._view = view
         self._question = question
-        self._hits = found.entries
+        self._hits = [hit for hit in found.entries if hit.feedback != WRONG]
         self._by_meaning = found.mode == "hybrid"
         self._now = now
         self._replaced = {hit.replaced_by: hit for hit in reversed(found.entries) if hit.replaced_by}

@@ -48,7 +48,7 @@ _PRIOR_COUNT = 10
 _PRIOR_MEAN = 0.2
 _PRIOR_DEVIATION = 0.12
 
-_BARELY_RELEVANT = 0.2  # as a share of the relevance of the best turns
+_BARELY_RELEVANT = 0.12  # as a share of the relevance of the best turns
 _MAX_COVERAGE = 1.5
 # The store must be about this large before it is telling that a word is nowhere in it.
 _TELLING_SIZE = 100
