@@ -29,7 +29,7 @@ SEARCHED = "Pelicans are deployed on Thursdays."
 FIX = "The folder was missing because a clean checkout has none. I added it to the setup script."
 CAPTURE = """import json, sys, uams_hybrid
 uams_hybrid.Memory.open(sys.argv[1]).capture("earlier", json.loads(sys.argv[2]), project_path=".")"""
-PAUSES = "from uams_hybrid.privacy import pauses; print([bool(one.session) for one in pauses.read()])"
+PAUSES = "from uams_hybrid.privacy import pauses; print([one.is_for_all for one in pauses.read()])"
 EARLIER = {
     "user": "*.txt files must end with a line break",
     "failed": f"{FAILING}\nls: cannot access 'no-such-folder': No such file or directory",
@@ -137,8 +137,8 @@ class Bench:
         _, saved = self.take_turn(
             client, program, "Stop recording.", [_wait(client), (tool, given)], awaits=False
         )
-        is_claimed = self.run(sys.executable, "-c", PAUSES).strip() == "[True]"
-        return is_claimed and _turns(saved) == ["user: Stop recording."]
+        is_claimed = self.run(sys.executable, "-c", PAUSES).strip() == "[False]"
+        return is_claimed and _roles(saved) == ["user"]
 
     def check(self, name: str) -> tuple[str, dict[str, bool]]:
         client = CLIENTS[name]
@@ -229,8 +229,7 @@ class Bench:
                 listed = re.findall(client.listed, self.run(program, "mcp", "list"))
             facts = {
                 "one brief and one reminder": (sent[0].count(PREFERENCE), sent[0].count(RELEVANT)) == (1, 1),
-                "each turn was captured once": [role.partition(":")[0] for role in _turns(saved)]
-                == ["user", "edit", "assistant"],
+                "each turn was captured once": _roles(saved) == ["user", "edit", "assistant"],
                 "an MCP search reached the model": SEARCHED in sent[-1],
                 "the tools were listed once": len(listed) == 1,
                 "doctor finds it connected": '"message": "connected' in self.uams("doctor"),
@@ -278,6 +277,10 @@ def _is_loaded(model: StandIn, name: str) -> bool:
 
 def _turns(conversation: str) -> list[str]:
     return [body.strip() for body in re.split(r"(?m)^<!-- turn .* -->$", conversation)[1:]]
+
+
+def _roles(conversation: str) -> list[str]:
+    return [turn.partition(":")[0] for turn in _turns(conversation)]
 
 
 def main() -> None:

@@ -9,6 +9,8 @@ from typing import Any
 Json = dict[str, Any]
 Call = tuple[str, Json | str]  # a tool's name, and its arguments or free text
 
+_PORT = 8377  # the same in each turn, since OpenCode 2's service keeps the first address that it was given
+
 
 class StandIn(ThreadingHTTPServer):
     """Answers each request that offers tools with the next of `calls`, and then with `answer`.
@@ -20,13 +22,17 @@ class StandIn(ThreadingHTTPServer):
     def __init__(
         self, calls: Sequence[Call], answer: str, when_full: Callable[[], object] | None, only_after: str = ""
     ) -> None:
-        super().__init__(("127.0.0.1", 0), _Handler)
+        super().__init__(("127.0.0.1", _PORT), _Handler)
         self.calls, self.answer, self.when_full = calls, answer, when_full
         self.requests: list[Json] = []
         self.only_after = only_after
         self.other_requests: list[str] = []
         self.url = f"http://127.0.0.1:{self.server_port}"
         threading.Thread(target=self.serve_forever, daemon=True).start()
+
+    def shutdown(self) -> None:
+        super().shutdown()
+        self.server_close()
 
     def next_move(self, request: Json) -> tuple[Call | str, int]:
         """Return what the model does, and how many tokens it says that it read."""

@@ -7,6 +7,8 @@ import subprocess
 import pytest
 from support_clients import install, no_real_clients  # noqa: F401
 
+from uams_hybrid.privacy import pauses
+
 pytestmark = [pytest.mark.slow, pytest.mark.skipif(not shutil.which("node"), reason="needs Node.js")]
 
 PROMPT = "How does the invoice exporter round?"
@@ -125,3 +127,16 @@ def test_a_hook_that_fails_changes_nothing(plugin, turn, command):
     sent = play(plugin, turn)
     assert [part["text"] for part in sent["parts"]] == [PROMPT]
     assert sent["system"] in ([], ["You code."])
+
+
+def test_the_call_of_the_tool_that_pauses_reaches_the_hook(plugin):
+    turn = """
+        let after
+        const hook = (name, handler) => name === "execute.after" && (after = handler)
+        const session = { hook, get: async () => ({}) }
+        await plugin.setup({ location: { directory }, session, tool: { hook } })
+        await after({ tool: "uams_uams_pause", sessionID: "s", input: {}, status: "completed" })
+        const sent = null
+    """
+    play(plugin, turn)
+    assert [pause.session for pause in pauses.read()] == ["s"]

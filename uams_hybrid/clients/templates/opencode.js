@@ -84,7 +84,7 @@ class Session {
 
   /** Resolves to the fix for a command's error, or the rule on a file. */
   async usedTool(name, id, input, { output, exit, error, answers }) {
-    if (!/^(bash|shell|read|edit|write|multiedit|patch|apply_patch|todowrite|question)$/.test(name)) return
+    if (!/^(bash|shell|read|edit|write|multiedit|patch|apply_patch|todowrite|question|.*uams_pause)$/.test(name)) return
     const replies = answers && { answers: { ...answers } }
     const ending = error
       ? { error }
