@@ -3,16 +3,20 @@
 import os
 import signal
 from pathlib import Path
+from tempfile import mkdtemp
 
 import pytest
 from hypothesis import HealthCheck, settings
 from support import Cli, worker_pid
 
 from uams_hybrid import Memory
+from uams_hybrid.index import dictionary
 
 # Found before the home folder is replaced, so that the models are downloaded only once.
 _CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
 os.environ.setdefault("HF_HOME", str(_CACHE / "huggingface"))
+_DICTIONARY = str(dictionary.table_path())  # likewise compiled only once
+dictionary.prepare()
 # Beside other tests, torch's threads would spend most of their time spinning for each other.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 
@@ -36,7 +40,8 @@ def session_home(tmp_path_factory):
 
 @pytest.fixture(autouse=True)
 def home(tmp_path_factory, monkeypatch):
-    folder = tmp_path_factory.mktemp("home")
+    # `mktemp` would list all earlier tests' folders to find a number.
+    folder = Path(mkdtemp(prefix="home", dir=tmp_path_factory.getbasetemp()))
     _move_home(monkeypatch, folder)
     monkeypatch.chdir(folder)
     return folder
@@ -52,6 +57,7 @@ def _move_home(patch, folder):
             ("XDG_", "CLAUDE_", "CODEX_", "CURSOR_", "GEMINI_", "CLINE_", "OPENCODE_")
         ):
             patch.delenv(name)
+    patch.setenv("UAMS_DICTIONARY", _DICTIONARY)
     for name in ("COPILOT_HOME", "KIRO_HOME", "DSH_HOME"):
         patch.delenv(name, raising=False)
 

@@ -12,7 +12,7 @@ _SIMPLE_KEYS = (
     *("entryId", "title", "memoryType", "status", "createdAt", "supersededBy", "aiIdentity", "externalId"),
     *("path", "score", "relevance", "snippet", "line", "via", "replacedBy", "disputedBy", "tier"),
     *("signals", "goneFromCode", "movedInCode", "userId", "kb", "file", "heading", "page", "feedback"),
-    "projectName",
+    *("projectName", "glosses"),
 )
 
 

@@ -8,10 +8,10 @@ from support import Cli, snapshot
 from support_hooks import Session
 from support_server import limited_to
 
-from uams_hybrid import Memory
+from uams_hybrid import Memory, processes
 from uams_hybrid.grants import Grant
 from uams_hybrid.search.code import CodeCheck
-from uams_hybrid.store import code_history, git, scan, usage
+from uams_hybrid.store import code_history, scan, usage
 from uams_hybrid.store.checkouts import checkout_of
 from uams_hybrid.store.code_verdicts import Verdicts
 from uams_hybrid.store.projects import ProjectName
@@ -60,7 +60,7 @@ def refreshes(monkeypatch):
         started.append(top)
         code_history.update(Verdicts(index_folder, checkout_of(top)))
 
-    monkeypatch.setattr(git, "start_detached", run)
+    monkeypatch.setattr(processes, "start_detached", run)
     return started
 
 
@@ -258,7 +258,7 @@ def test_nobody_waits_twice_for_a_slow_check(memory, repo, gone, monkeypatch):
     repo.commit({"billing/tax.py": None})
     assert gone(NOTE)
     started = []
-    monkeypatch.setattr(git, "start_detached", lambda *arguments: started.append(arguments))
+    monkeypatch.setattr(processes, "start_detached", lambda *arguments: started.append(arguments))
     repo.commit({"README.md": "Hello"})
     for _ in range(2):
         assert CodeCheck(memory.context, ProjectName(), 0.01).gone(repo.id, NOTE), "the last verdicts do"

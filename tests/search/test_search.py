@@ -181,7 +181,7 @@ def test_title_subject_tags_and_type_are_searched(memory):
 
 @pytest.mark.parametrize(
     "options",
-    [{"query": " \n"}, {"scope": "all"}, {"since": "May"}, {"min_relevance": 2}, {"scope": "default"}],
+    [{"query": " \n"}, {"scope": "all"}, {"since": "someday"}, {"min_relevance": 2}, {"scope": "default"}],
 )
 def test_bad_requests_are_refused(memory, options):
     with pytest.raises(InvalidInputError):

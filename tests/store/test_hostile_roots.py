@@ -44,6 +44,8 @@ NOT_RUN = {
     "eval",
     "join",
     "leave",
+    "pause",
+    "resume",
 }
 
 
@@ -106,6 +108,9 @@ def tour(root, ids):
         *(
             ["stats"],
             ["rules"],
+            ["timeline", "--all-projects"],
+            ["sessions", "--all-projects"],
+            ["told"],
             ["status"],
             ["health"],
             ["discover"],
@@ -120,6 +125,7 @@ def tour(root, ids):
     changes = [
         *(["export", root / name] for name in ("out.jsonl", "out.ump.json", "out.ump.md")),
         *(["import", root / "out.jsonl"], ["feedback", a, "--outcome", "followed"], ["pin", turn]),
+        ["move", b, "--global"],
         *(["pin", a], ["unpin", a], ["task", "claim", task, "--force"], ["task", "done", task, "--force"]),
         *(["add", "The staging port is 1."], ["write", "--title", TRAP, "--body", "The staging port is 2."]),
         *(["handoff", "--goal", TRAP], ["decay", "--apply"], ["resolve", a, b, "--both"]),

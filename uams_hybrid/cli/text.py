@@ -22,6 +22,7 @@ _ID_LENGTH = 8
 _IN_HEADING = (
     *("title", "body", "snippet", "line", "signals", "highlights", "schemaVersion", "contentDigest"),
     *("layer", "memoryType", "aiIdentity", "tier", "pinned", "goneFromCode", "movedInCode", "projectName"),
+    "glosses",
 )
 _PLACES = {"project-active": "project", "project-archive": "archived"}
 _OPENING_LENGTH = 160
@@ -169,6 +170,8 @@ def _entry(entry: Fields, *, full: bool) -> str:
     if signals := entry.get("signals"):
         parts = " + ".join(f"{name} {part:.3f}" for name, part in signals.items())
         lines.append(f"  score {entry['score']:.3f} = {parts}; relevance {entry['relevance']:.2f}")
+    if glosses := entry.get("glosses"):
+        lines.append(f"  translated: {', '.join(glosses)}")
     if full:
         rest = table(_field(key, value) for key, value in entry.items() if value and key not in _IN_HEADING)
         lines += ["", _styled(indent(rest, "  "), dim=True)]

@@ -23,6 +23,7 @@ from uams_hybrid.evaluation.sets import Item, LabelledSet, Paths, Question, Stor
 from uams_hybrid.hooks import DEADLINE_SECONDS
 from uams_hybrid.hooks.deadline import Deadline
 from uams_hybrid.hooks.handling import handle
+from uams_hybrid.index import dictionary
 from uams_hybrid.memory import Memory
 from uams_hybrid.result import Progress, no_progress
 from uams_hybrid.sessions.turns import USER, file_stem, role_and_text
@@ -163,9 +164,11 @@ def _replayed(store: Store, *, semantic: bool) -> Iterator[_Client]:
     with scratch_folder() as folder:
         folders = dict.fromkeys(("XDG_CONFIG_HOME", "APPDATA"), str(folder / "config"))
         folders |= dict.fromkeys(("XDG_CACHE_HOME", "LOCALAPPDATA"), str(folder / "cache"))
-        # The models stay where they are.
+        # The models and the dictionary stay where they are.
         cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
         folders["HF_HOME"] = os.environ.get("HF_HOME") or str(cache / "huggingface")
+        folders["UAMS_DICTIONARY"] = str(dictionary.table_path())
+        dictionary.prepare()
         kept = {
             name: value for name, value in os.environ.items() if not name.startswith(("UAMS_", "CLAUDE_"))
         }

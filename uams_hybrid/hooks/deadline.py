@@ -15,10 +15,9 @@ class Deadline:
 
     def give_up(self, agent: str, root: str | None) -> None:
         """Log the timeout, queue the unsaved turns, and hand unfinished indexing to a background process."""
-        import subprocess
-
         from uams_hybrid.errors import LockTimeoutError
         from uams_hybrid.hooks.state import note_fault
+        from uams_hybrid.processes import start_detached
 
         message = f"a hook gave up after {self._seconds:g} s; if this recurs, run `uams health`"
         note_fault(agent, LockTimeoutError(message))
@@ -27,9 +26,4 @@ class Deadline:
         # Most likely a large index is being built, which no hook would ever live to finish.
         if "uams_hybrid.index.updater" in sys.modules:
             flags = [] if root is None else ["--uams-root", root]
-            subprocess.Popen(
-                [sys.executable, "-P", "-m", "uams_hybrid", "index", *flags],
-                stdin=subprocess.DEVNULL,
-                stdout=subprocess.DEVNULL,
-                start_new_session=True,
-            )
+            start_detached("uams_hybrid", "index", *flags)

@@ -35,7 +35,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 # Raise this whenever the same files would be indexed differently; older builds are then replaced.
-INDEX_VERSION = 20
+INDEX_VERSION = 21
 
 _POINTER = "CURRENT"
 _BUILD_PREFIX = "build-"

@@ -39,6 +39,7 @@ EVERY_PASSAGE = "*"
 PRIVATE = "*private"
 PRIVATE_TO = "*private/"  # and the user
 CAPTURED = "*chatter"
+WIDE = "*wide"
 
 # `FEATURES` packs what ranking needs besides the words: these flags, then a turn's length and speaker,
 # then a hash of the id, which only breaks ties.
@@ -91,6 +92,7 @@ def documents(row: int, entry: Entry) -> list[tantivy.Document]:
         Place(entry.layer, entry.project_id).partition_key,
         EVERY_PASSAGE,
         *([CAPTURED] if entry.is_chatter else []),
+        *([WIDE] if is_wide(entry.body[:_SCRIPT_SAMPLE]) else []),
     ]
     if (owner := private_to(entry)) is not None:
         partitions += [PRIVATE, PRIVATE_TO + owner]

@@ -94,6 +94,11 @@ class Searcher:
         # Unlike `num_docs`, this counts deleted passages, as the frequencies of terms do.
         return self._count(PARTITION, postings.EVERY_PASSAGE)
 
+    def has_script(self, *, wide: bool) -> bool:
+        """Tell whether some passage is mostly in a script other than Latin or, if not `wide`, in Latin."""
+        count = self._count(PARTITION, postings.WIDE)
+        return count > 0 if wide else count < self.size
+
     def frequency(self, term: str) -> int:
         return self._count(TEXT, term)
 

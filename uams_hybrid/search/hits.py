@@ -34,10 +34,13 @@ class Hit(Entry):
     moved_in_code: dict[str, str] = field(default_factory=dict)  # the present paths of some of those
     signals: tuple[tuple[str, float], ...] = ()  # each signal's part of the score, if asked for
     highlights: Highlights | None = None  # where the query's words stand, likewise
+    glosses: tuple[str, ...] = ()  # the translations by which it matched, such as "部署 = deploy"; likewise
 
     def to_json(self) -> dict[str, Any]:
         fields = super().to_json()
         del fields["signals"]
+        if not self.glosses:
+            del fields["glosses"]
         if self.highlights is None:
             del fields["highlights"]
         return fields | {"signals": dict(self.signals)} if self.signals else fields

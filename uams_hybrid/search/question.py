@@ -45,6 +45,7 @@ class Question(NamedTuple):
     asks_only_dates: bool
     time: float  # when it is asked, in seconds since 1970
     is_dated: bool = True  # False for documents: the day that one was added says nothing of it
+    is_hurried: bool = False  # a hook asks it, and waits for nothing to be prepared
 
     @property
     def asks_for_advice(self) -> bool:

@@ -22,10 +22,12 @@ from uams_hybrid.index.view import View
 from uams_hybrid.search import signals, threads
 from uams_hybrid.search.question import Question
 from uams_hybrid.search.signals import Scores
+from uams_hybrid.text.folding import is_han
 from uams_hybrid.text.sentences import Span
 
 if TYPE_CHECKING:
     from uams_hybrid.index.semantic.client import Semantic, Similar
+    from uams_hybrid.search.translation import Translation
 
 RECOMMENDED_MIN_RELEVANCE = 0.5
 VECTOR_WEIGHT = 0.15  # for each standard deviation above the store's mean
@@ -40,6 +42,10 @@ _LEAST_MATCH = 0.25  # of the best
 _SAME_WORDS = 0.8
 _SAME_LENGTH = 1.5
 _STILL_WORKING_SECONDS = 3600
+_WELL_ANSWERED = 0.95  # a relevance at which the other language is not searched
+_LEAST_GLOSS = 0.5  # of the best score in the question's own language; below that a gloss is only noise
+_GLOSS_SHARE = 0.9
+_GLOSS_GAPS = 0.7  # a word that is nowhere may only have been translated badly
 _CONFIDENCE_POWER = 0.75
 _MAX_CONFIDENCE = 1.25
 _NOISE = 1e-5  # tantivy adds 32-bit floats in no fixed order
@@ -66,6 +72,7 @@ class Ranked(NamedTuple):
     signals: dict[str, float]  # they add up to the score
     via: str | None = None  # the id of the superseded memory that matched and led here
     is_captured: bool = False
+    glosses: dict[str, str] | None = None  # if it was found by translation: the question's word for each term
 
     @property
     def is_match(self) -> bool:
@@ -89,6 +96,8 @@ def rank(
     ranking.find_saved(_POOL // 2)
     if semantic:
         ranking.find_by_meaning(semantic, max(limit, _VECTOR_POOL))
+    else:
+        ranking.find_by_translation(max(limit, _POOL // 2))
     ranking.drop_own_prompt()
     ranking.score_matches()
     ranking.score_surroundings()
@@ -100,6 +109,7 @@ def rank_saved(view: View, question: Question, selection: Selection, limit: int)
     """Return the best memories that are no captured turns, by their own words alone."""
     ranking = _Ranking(view, question, selection)
     ranking.find_saved(_SMALL_POOL, always=True)
+    ranking.find_by_translation(_SMALL_POOL, chatter=False)
     ranking.score_matches()
     return ranking.best(limit)
 
@@ -123,6 +133,9 @@ class _Ranking:
         self._matches: dict[int, Match] = {}
         self._with_every_word: set[int] = set()
         self._similar: Similar | None = None
+        self._translation: Translation | None = None
+        self._translated: set[int] = set()  # the rows that matched better by translation
+        self._gloss_scale = 1.0
         self._from_context: Scores = {}
         self._signals: dict[str, Scores] = {}
         self._scores: Scores = defaultdict(float)
@@ -151,6 +164,34 @@ class _Ranking:
         """Search again without captured turns, if they took so many places that saved memories got none."""
         if always or 2 * len(self._rows_with(postings.IS_CAPTURED)) >= pool:
             self._matches |= self._keywords.search(self._question.terms, self._selection, pool, chatter=False)
+
+    def find_by_translation(self, pool: int, *, chatter: bool = True) -> None:
+        """Search the memories in the other language too, unless one in the question's own fits well."""
+        question, keywords = self._question, self._keywords
+        is_chinese = any(map(is_han, question.text))
+        if question.asks_only_dates or not self._full_score or not keywords.has_script(wide=not is_chinese):
+            return
+        best = max(self._matches, key=lambda row: self._matches[row].score, default=None)
+        if best is not None and self._relevance(best) >= _WELL_ANSWERED:
+            return
+        from uams_hybrid.index import dictionary
+        from uams_hybrid.search.translation import translate
+
+        if question.is_hurried and not dictionary.table_path().exists():
+            dictionary.prepare_soon()
+            return
+        self._translation = translation = translate(question, keywords, from_chinese=is_chinese)
+        if not translation.words:
+            return
+        # On the scale of the question's own words, and somewhat less, since a gloss is a guess.
+        self._gloss_scale = _GLOSS_SHARE * self._full_score / translation.full_score
+        least = 0.0 if best is None else _LEAST_GLOSS * self._matches[best].score
+        for row, match in keywords.search(translation.terms, self._selection, pool, chatter=chatter).items():
+            score = match.score * self._gloss_scale
+            own = self._matches[row].score if row in self._matches else 0.0
+            if bool(match.features & postings.IS_WIDE) != is_chinese and score > max(own, least):
+                self._matches[row] = match._replace(score=score)
+                self._translated.add(row)
 
     def find_by_meaning(self, semantic: Semantic, pool: int) -> None:
         self._similar = semantic.similar(
@@ -302,15 +343,9 @@ class _Ranking:
         near = self._similar.rows.get(row) if self._similar else None
         by_meaning = parts.get("vector", 0.0) > parts.get("keyword", 0.0) or not match.score
         span = near.span if near and by_meaning else match.span
-        return Ranked(
-            row,
-            self._scores[row],
-            self._relevance(row),
-            span,
-            parts,
-            None,
-            bool(match.features & postings.IS_CAPTURED),
-        )
+        is_captured = bool(match.features & postings.IS_CAPTURED)
+        glosses = self._translation.words if self._translation and row in self._translated else None
+        return Ranked(row, self._scores[row], self._relevance(row), span, parts, None, is_captured, glosses)
 
     def _relevance(self, row: int) -> float:
         """Return how likely a memory is to bear on the question, from 0 to 1.
@@ -321,13 +356,18 @@ class _Ranking:
             return self._timeliness(row)
         matched = self._matches[row].score + signals.CONTEXT_WEIGHT * self._from_context.get(row, 0.0)
         coverage = matched / self._full_score if self._full_score else 0.0  # 1 if it has every word
+        unknown = self._question.unknown
+        if self._translation and row in self._translated:
+            matched, unknown = matched / self._gloss_scale, self._translation.unknown * _GLOSS_GAPS
+            if len(set(self._translation.words.values())) < 2:
+                coverage /= 2  # one word has too many meanings to go by
         rare_words = matched / self._keywords.highest_rarity  # in words as rare as any can be
         trust = self._keywords.size / (self._keywords.size + _TELLING_SIZE)
         odds = (
             1.25
             + 3 * math.log(0.05 + min(coverage, _MAX_COVERAGE))
             + 3 * math.log(0.5 + rare_words)
-            - 6 * trust * self._question.unknown
+            - 6 * trust * unknown
             - 2 * (1 - self._timeliness(row))
         )
         if self._similar and (near := self._similar.rows.get(row)):

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from uams_hybrid.conflicts.disputes import disputes
 from uams_hybrid.context import Context
-from uams_hybrid.entry import has_own_title
+from uams_hybrid.entry import has_own_title, text_of
 from uams_hybrid.errors import InvalidInputError, ModelError
 from uams_hybrid.index.queries.search import newest_successor, previous_turns
 from uams_hybrid.index.selection import Criteria, Selection, select
@@ -26,6 +26,7 @@ from uams_hybrid.store import usage
 from uams_hybrid.store.places import KB
 from uams_hybrid.text.decoding import clean_text
 from uams_hybrid.text.sentences import passages
+from uams_hybrid.text.tokens import WORD_MARK, matched_terms
 
 if TYPE_CHECKING:
     from uams_hybrid.index.semantic.client import Semantic
@@ -268,7 +269,9 @@ def _hits(
             continue
         fields, line = loaded[item.row]
         body = fields["body"]
-        snippet, offset = choose_snippet(body, item.span or passages(body)[0], question.weights)
+        snippet, offset = choose_snippet(
+            body, item.span or passages(body)[0], question.weights | dict.fromkeys(item.glosses or (), 1.0)
+        )
         hit = hit_class(
             **fields,
             **extra_fields.get(item.row, {}),
@@ -287,5 +290,9 @@ def _explained(hit: Hit, item: Ranked, question: Question) -> Hit:
     signals = tuple((name, round(part, 6)) for name, part in item.signals.items())
     # Stop words and lone characters of a longer word would light up half of any text.
     anchors = {term for term, role in question.terms.items() if role.is_anchor}
+    glosses = item.glosses or {}
+    anchors.update(glosses)
     highlights = Highlights(highlighted_spans(hit.title, anchors), highlighted_spans(hit.snippet, anchors))
-    return replace(hit, signals=signals, highlights=highlights)
+    matched = matched_terms(text_of(hit), dict.fromkeys(glosses, 1.0)) if glosses else []
+    shown = tuple(f"{glosses[term]} = {term.lstrip(WORD_MARK)}" for term in matched)
+    return replace(hit, signals=signals, highlights=highlights, glosses=shown)

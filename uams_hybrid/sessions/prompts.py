@@ -84,4 +84,4 @@ class Prompt:
         return has_name or len(words) >= _ENOUGH_WORDS or len(words) * share >= _ENOUGH_OF_FEW
 
     def _read(self, text: str) -> Question:
-        return read_question(text, self._keywords, self._now, ignoring=_STEERING)
+        return read_question(text, self._keywords, self._now, ignoring=_STEERING)._replace(is_hurried=True)

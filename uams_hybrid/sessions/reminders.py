@@ -53,7 +53,7 @@ _TURNS_TESTED = 8
 _MAX_CHECKS = 4  # for a later word on a quote, which cost a search each
 _ANSWERING_SHARE = 0.25  # of the prompt, below which a sentence is only context and is not checked
 _LIKELY_WORDS = 2  # of the prompt, which are enough for a thread beside one that is surely related
-_SURE_RELEVANCE = 0.8  # by meaning, or of a handoff
+_SURE_RELEVANCE = 0.8  # by meaning or translation, or of a handoff
 # A rule shares few words with the order that it governs. These must be this rare together, in words as
 # rare as any can be, and this much of the prompt.
 _RULE_RARITY = 0.45
@@ -274,7 +274,7 @@ class _Reminding:
             places[item.row].thread
             for item in turns
             if prompt.is_about(held.get(item.row, ()))
-            or ("vector" in item.signals and item.relevance >= _SURE_RELEVANCE)
+            or ((item.glosses or "vector" in item.signals) and item.relevance >= _SURE_RELEVANCE)
         }
         if sure.isdisjoint(places[item.row].thread for item in turns[:_TURNS_TESTED]):
             return []

@@ -47,7 +47,7 @@ class Verdicts:
             self.path.parent.mkdir(0o700, exist_ok=True)
             with open(self._request_path, "wb", opener=open_no_follow) as request:
                 request.write(mark)
-            from uams_hybrid.store.git import start_detached
+            from uams_hybrid.processes import start_detached
 
             start_detached("uams_hybrid.store.code_history", self.path.parent.parent, self.checkout.top)
 

@@ -9,12 +9,12 @@ import os
 import re
 import subprocess
 import sys
-import threading
 import time
 from contextlib import AbstractContextManager, ExitStack, suppress
 from pathlib import Path
 
 from uams_hybrid.errors import LockTimeoutError, StorageError
+from uams_hybrid.processes import start_detached
 from uams_hybrid.store import files
 from uams_hybrid.store.lock import locked
 from uams_hybrid.store.places import TOP_FOLDERS
@@ -142,19 +142,6 @@ def commit_soon(root: Path) -> None:
     if keeps_history(root):
         with suppress(OSError):
             start_detached(__name__, root)
-
-
-def start_detached(module: str, *arguments: Path) -> None:
-    """Run one of our modules in a process that may outlive this one."""
-    process = subprocess.Popen(
-        [sys.executable, "-P", "-m", module, *arguments],
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.DEVNULL,
-        stderr=subprocess.DEVNULL,
-        start_new_session=True,
-        creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
-    )
-    threading.Thread(target=process.wait, daemon=True).start()
 
 
 def lock_files(root: Path) -> list[Path]:

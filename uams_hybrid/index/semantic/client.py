@@ -260,15 +260,9 @@ def warm_up(root: Root) -> None:
             tried.exists() and 0 <= time.time() - tried.stat().st_mtime < _WARM_UP_PAUSE_SECONDS
         ):
             return
-        import subprocess
+        from uams_hybrid.processes import start_detached
 
         tried.touch()
-        subprocess.Popen(
-            [sys.executable, "-P", "-m", "uams_hybrid", "index", "--semantic", "--uams-root", str(root.path)],
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.DEVNULL,
-            cwd=endpoint.log.parent,
-            start_new_session=True,
-            creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
+        start_detached(
+            "uams_hybrid", "index", "--semantic", "--uams-root", root.path, cwd=endpoint.log.parent
         )
