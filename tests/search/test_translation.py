@@ -68,3 +68,9 @@ def test_a_damaged_table_is_dropped_and_the_search_goes_on(memory, monkeypatch):
     path.write_bytes(b"no database" * 500)
     assert memory.search("打印机在哪里").count == 0
     assert not path.exists()
+
+
+def test_a_memory_with_the_very_words_is_not_outranked_by_a_gloss(memory):
+    memory.write("Cache", "The cache lasts a week, until the assembly.")
+    memory.write("手写", "周会改到周三下午。")
+    assert bodies(memory.search("周会")) == ["周会改到周三下午。"]

@@ -174,6 +174,8 @@ class _Ranking:
         best = max(self._matches, key=lambda row: self._matches[row].score, default=None)
         if best is not None and self._relevance(best) >= _WELL_ANSWERED:
             return
+        if best is not None and question.words and keywords.holding(question.words, self._selection, 1):
+            return  # a memory has the very words
         from uams_hybrid.index import dictionary
         from uams_hybrid.search.translation import translate
 

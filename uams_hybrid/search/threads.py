@@ -18,12 +18,12 @@ from uams_hybrid.search.signals import Scores
 # A turn keeps this share of its own score, so that the best one ends up about level with the best note.
 OWN_SHARE = 0.28
 EXCHANGE_WEIGHT = 0.85  # of the best match in its exchange
-OUTCOME_WEIGHT = 0.4  # of the best match earlier in its thread
-REPORT_WEIGHT = 0.2  # the same again, for an answer that reports work
+OUTCOME_WEIGHT = 0.15  # of the best match earlier in its thread
+REPORT_WEIGHT = 0.45  # the same again, for an answer that reports work
 THREAD_WEIGHT = 0.2  # of how much of the question its thread holds
 # A path or a command says less than the words around it. And a long answer in a session without any work
 # is mostly general advice, which repeats the person's own facts at length.
-PART_SHARES = {threads.WORK: 0.4, threads.ADVICE: 0.6}
+PART_SHARES = {threads.WORK: 0.4, threads.ADVICE: 0.6, threads.ANSWER: 0.9}
 
 _UNMATCHED_SHARE = 0.4  # for a turn that neither matches nor is the outcome of a match
 _FADING = 0.85  # for each exchange between a match and an outcome

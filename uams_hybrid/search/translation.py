@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from uams_hybrid.index import dictionary
-from uams_hybrid.index.query import RESPELLING, Terms
+from uams_hybrid.index.query import Role, Terms
 from uams_hybrid.index.searcher import Searcher
 from uams_hybrid.search.question import Question
 from uams_hybrid.text.folding import is_han, normalize
@@ -41,7 +41,9 @@ def translate(question: Question, keywords: Searcher, *, from_chinese: bool) -> 
         known = sorted(filter(keywords.frequency, glosses), key=lambda term: -glosses[term])[:_MOST_GLOSSES]
         for term in known:
             if term not in terms or terms[term].weight < glosses[term]:
-                terms[term], words[term] = RESPELLING._replace(weight=glosses[term]), word
+                # A lone character is too vague to make a hit, but adds to one.
+                is_anchor = min(len(word), len(term)) > 1 or len(question.text.strip()) == 1
+                terms[term], words[term] = Role(glosses[term], is_anchor, is_asked=False), word
         best[word] = max(
             [best.get(word, 0.0), *(glosses[term] * keywords.rarity(term) for term in known[:1])]
         )

@@ -20,11 +20,13 @@ from uams_hybrid.sessions.turns import role_and_text
 _LOWEST = 0.45
 _FAR_BEHIND = 0.75  # if all other threads are, the best one gets most of the room
 _ENDING = 0.85
+_MIDDLE = 0.7  # for the turns between the match and the ending, if the thread gets most of the room
 _SEQUEL = 0.97
 _FIRST = 1.1
 _REPEATED = 0.95  # otherwise, for each turn of its thread that stands before it
 
 _REACH = 10  # exchanges from a match to an ending that still counts as its outcome
+_SHORT_SEQUEL = 6  # turns
 _ENDING_TURNS = 3
 # A later thread is a sequel if it has this share of the rarest words in the best turns of the first.
 _SEQUEL_SHARE = 0.35
@@ -55,15 +57,22 @@ class Outcomes:
         }
         others = (share for share, (_, place) in self._found if place.thread != self._best.thread)
         self.focus = self._best.thread if next(others, 0.0) < _FAR_BEHIND else None
+        self.in_full = {self.focus}  # the threads whose quotes may be longer
 
     def turns(self) -> Iterator[Turn]:
         """Yield the turns to show, the most useful first. One may come twice."""
         order: list[tuple[float, Turn]] = []
         if sequel := self._sequel():
-            order += (
-                (_FIRST if self.focus else _SEQUEL, turn) for turn in [*self._ending(sequel[1])[:2], sequel]
-            )
+            rest = self._after(sequel[1])
+            if len(rest) <= _SHORT_SEQUEL:
+                # All of it is the amendment, in whatever words.
+                self._matched.update((place.file, place.exchange) for _, place in rest)
+                self.in_full.add(sequel[1].thread)
+            outcome = rest[::-1] if len(rest) <= _SHORT_SEQUEL else self._ending(sequel[1])[:2]
+            order += ((_FIRST if self.focus else _SEQUEL, turn) for turn in [*outcome, sequel])
         order += ((_FIRST if self.focus else _ENDING, turn) for turn in self._ending(self._best))
+        if self.focus:
+            order += ((_MIDDLE, turn) for turn in self._after(self._best)[: 2 * _REACH][::-1])
         before: Counter[tuple[int, int]] = Counter()
         for share, (row, place) in self._found:
             order.append((share if self.focus else share * _REPEATED ** before[place.thread], (row, place)))

@@ -52,6 +52,7 @@ _SHORT_QUESTION = 200  # characters
 _TURNS_TESTED = 8
 _MAX_CHECKS = 4  # for a later word on a quote, which cost a search each
 _ANSWERING_SHARE = 0.25  # of the prompt, below which a sentence is only context and is not checked
+_TRANSLATED_WORDS = 5
 _LIKELY_WORDS = 2  # of the prompt, which are enough for a thread beside one that is surely related
 _SURE_RELEVANCE = 0.8  # by meaning or translation, or of a handoff
 # A rule shares few words with the order that it governs. These must be this rare together, in words as
@@ -263,7 +264,7 @@ class _Reminding:
             if outcomes.corrections.get(row) in known:
                 continue
             place, text = chosen[row], typed.get(row, role_and_text(entry.body)[1])
-            tokens = _MAIN_TURN_TOKENS if not number or place.thread == outcomes.focus else _TURN_TOKENS
+            tokens = _MAIN_TURN_TOKENS if not number or place.thread in outcomes.in_full else _TURN_TOKENS
             quote = Quote(place.thread, entry, text, position=place.position, reason=reasons.THREAD)
             self._quote(row, quote, tokens)
 
@@ -274,7 +275,7 @@ class _Reminding:
             places[item.row].thread
             for item in turns
             if prompt.is_about(held.get(item.row, ()))
-            or ((item.glosses or "vector" in item.signals) and item.relevance >= _SURE_RELEVANCE)
+            or (_is_found_otherwise(item) and item.relevance >= _SURE_RELEVANCE)
         }
         if sure.isdisjoint(places[item.row].thread for item in turns[:_TURNS_TESTED]):
             return []
@@ -362,3 +363,8 @@ class _Reminding:
         new, old = (matched_terms(text, self._prompt.words) for text in (update, sentence))
         is_simple = estimate_tokens(sentence) <= _ONE_FACT_TOKENS
         return is_simple or len(new) >= _SAME_MATTER * len(old) or update.isascii() != sentence.isascii()
+
+
+def _is_found_otherwise(item: Ranked) -> bool:
+    """Tell a match by meaning, or by the translation of enough words: a few fit some turn by chance."""
+    return "vector" in item.signals or len(set((item.glosses or {}).values())) >= _TRANSLATED_WORDS
