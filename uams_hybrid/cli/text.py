@@ -40,7 +40,7 @@ def render(fields: Fields, detail: str | None) -> str:
     if "chatterLeftOut" in fields:
         return _page(fields, detail)
     entries = [_entry(entry, full=detail == "detail") for entry in fields["entries"]]
-    advice = " --semantic also searches by meaning and across languages." if _could_widen(fields) else ""
+    advice = " --semantic also searches by meaning." if _could_widen(fields) else ""
     return "\n\n".join(entries) or "\n".join([f"Nothing found.{advice}", *scope_advice(fields)])
 
 

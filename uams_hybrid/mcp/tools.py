@@ -255,7 +255,7 @@ TOOLS = (
         own=[Argument("offset", kind=INTEGER)],
         hints={
             "project_path": "Your working folder",
-            "semantic": "Also by meaning, across languages",
+            "semantic": "Also by meaning",
             "kb": "Document bases to search instead",
             "detail": "JSON instead, on any tool",
             "since": "A date, or such as 'last week'",
