@@ -40,6 +40,7 @@ NOT_RUN = {
     r"uams merge-projects ": "it needs the reader's own projects",
     r"uams eval .*\bdata/": "the data sets are not in the repository",
     r"python3? (-m )?(scripts|eval)[/.]|.*\bpytest ": "it takes minutes",
+    r"(claude|codex) plugin |gemini extensions ": "scripts/check_clients.py runs it with the real client",
     r"chroma run |llama-server ": "it is another project's server",
     r"(flock .*)?tar ": "test_deployment.py runs it",
 }

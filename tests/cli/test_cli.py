@@ -105,7 +105,7 @@ def test_init_is_safe_to_repeat(tmp_path):
     [
         (["get", "nope"], "uams search"),
         (["search", "  "], "blank"),
-        (["search"], "QUERY"),
+        (["search"], "query is blank"),
         (["search", "x", "--since", "2026-13-01"], "2026-05-08"),
         (["search", "x", "--limit", "many"], "--limit"),
         (["search", "x", "--project-path", "/no/such"], "register-project"),
@@ -180,12 +180,11 @@ def test_every_command_has_help_with_examples_that_parse(monkeypatch):
             rf"(?:^    |\$\()(uams {name}\b[^\n|<)]*)", page.replace("\\\n", ""), re.MULTILINE
         )
         assert examples, name
+        shown = [option for option in command.params if not getattr(option, "hidden", False)]
         for example in [] if isinstance(command, click.Group) else examples:
             words = shlex.split(example, comments=True)[1 + len(name.split()) :]
             command.make_context(name, words, obj=Invocation())
-        assert [
-            flag for option in command.params for flag in option.opts if "--" in flag and flag not in page
-        ] == []
+        assert [flag for option in shown for flag in option.opts if "--" in flag and flag not in page] == []
         assert "Who is acting" not in page
         assert [line for line in page.splitlines()[1:] if len(line) > 80 or line.endswith("...")] == []
     assert "..." not in printed_by("--help").partition("\n")[2]

@@ -9,6 +9,7 @@ import pytest
 from support import configure
 from support_hooks import Session, faults, repository, session, shop  # noqa: F401
 
+from uams_hybrid import processes
 from uams_hybrid.hooks import Deadline, actions
 from uams_hybrid.hooks.handling import handle
 from uams_hybrid.index.selection import select
@@ -228,12 +229,12 @@ def test_a_failure_of_one_line_needs_no_word_for_error(session, later):
 
 def test_a_semantic_hook_starts_a_cold_model_once_and_goes_by_keyword(root, session, memory, monkeypatch):
     memory.write("Invoice exporter", "The invoice exporter rounds as the auditors asked.")
-    started, popen = [], subprocess.Popen
+    started = []
     monkeypatch.setattr(hub, "is_installed", lambda: True)
     monkeypatch.setattr(
-        subprocess,
-        "Popen",
-        lambda words, **rest: started.append(words) if "--semantic" in words else popen(words, **rest),
+        processes,
+        "start_detached",
+        lambda *words, **_: started.append(words) if "--semantic" in words else None,
     )
 
     def send(event, **fields):

@@ -11,7 +11,7 @@ import pytest
 from support import COMMAND, configure, snapshot
 from support_hooks import SECRET, Session, captured, faults, hook_command, session, shop  # noqa: F401
 
-from uams_hybrid import config
+from uams_hybrid import config, processes
 from uams_hybrid.hooks import state
 from uams_hybrid.hooks.deadline import Deadline
 
@@ -100,7 +100,7 @@ def test_hooks_and_reading_litter_no_repository(root, uams, shop):
         (b"", []),
         (b"\xff\x00[" * 5, ["--colour", "--agent"]),
         (b'{"hook_event_name": "Stop", "text": "' + SECRET.encode() + b'"}', ["--agent", "../x"]),
-        (b'{"hook_event_name": "Stop", "text": "a", "cwd": "\\u0000"}', []),
+        (b'{"hook_event_name": "Stop", "last_assistant_message": "a", "cwd": "\\u0000"}', []),
         (b'{"hook_event_name": "SessionStart"}', ["--uams-root=/no/such/root"]),
     ],
 )
@@ -153,9 +153,9 @@ def test_capturing_loads_nothing_heavy(root, shop, session):
 def test_a_hook_that_gives_up_while_indexing_leaves_that_to_another_process(root, memory, monkeypatch):
     memory.index()
     started = []
-    monkeypatch.setattr(subprocess, "Popen", lambda command, **options: started.append(command))
+    monkeypatch.setattr(processes, "start_detached", lambda *command: started.append(command))
     Deadline(6).give_up("claude", str(root))
-    assert [command[-4:] for command in started] == [["uams_hybrid", "index", "--uams-root", str(root)]]
+    assert started == [("uams_hybrid", "index", "--uams-root", str(root))]
 
 
 def test_the_message_of_an_unforeseen_error_is_not_logged():

@@ -50,7 +50,7 @@ def test_a_chain_keeps_to_its_topic(story):
     story.say("Start class names with 'c_'.")
     story.say("Start class names with 'k_' and method names with 'm_'.")
     story.say("Start method names with 'f_'.")
-    assert "k_" in story.memory.search("c_")[0].body
+    assert "k_" in story.memory.search("class names")[0].body
 
 
 def test_what_was_said_and_what_was_saved_update_each_other(story):
@@ -108,3 +108,11 @@ def test_a_question_about_a_day_gets_what_held_then(story):
     story.save(NEW)
     first = story.memory.search("staging port on 2 March 2026")[0]
     assert first.body == OLD and first.replaced_by
+
+
+def test_a_look_alike_does_not_take_the_place_of_the_name_that_was_asked_for(memory):
+    for name in ("node-12", "node-21"):
+        memory.write(f"Host {name} is down", f"Host {name} is down")
+    found = memory.search("node-12")[0]
+    assert (found.body, found.replaced_by) == ("Host node-12 is down", None)
+    assert "node-12 is down" in memory.remind("Is host node-12 down?").text

@@ -59,7 +59,7 @@ def test_host_and_origin_are_checked(server, headers, status):
         ("search", b"[]", "one JSON object"),
         ("search", b"[" * 100_000, "one JSON object"),
         ("search", b'{"query": "a", "min_relevance": NaN}', "one JSON object"),
-        ("search", {}, "needs query"),
+        ("search", {}, "query is blank"),
         ("search", {"query": 5}, "query must be of type str"),
         ("search", {"query": "a", "limit": True}, "limit must be of type int"),
         ("search", {"query": "a", "tags": [1]}, "tags must be"),

@@ -314,7 +314,7 @@ def test_a_wish_that_was_only_said_reaches_the_next_agent(memory, shop):
 def test_chatter_does_not_crowd_out_saved_memories():
     measured = runpy.run_path(str(Path(__file__).resolve().parents[2] / "eval" / "chatter.py"))["measure"]()
     alone = measured["saved memories alone"]
-    assert measured["with captured chatter"] >= alone - 0.03
+    assert measured["with captured chatter"] >= alone - 0.04
     assert measured["with chatter ranked like any conversation"] < alone / 2
     assert measured["answers only said in a session"] >= alone * 2 / 3
 

@@ -273,9 +273,9 @@ def test_the_forwarder_needs_only_the_standard_library_and_keeps_the_kits_defaul
     options = {"cwd": project, "env": {"UAMS_ROOT": str(tmp_path / "elsewhere")}}
 
     written = forwarder(
-        "--ai-identity", "trae", "write", "--title", "标题", "--body", "-", input="全局端口", **options
+        "--ai-identity", "trae", "write", "--title", "标题", "--body", "-", input="全局设置", **options
     )
-    assert (written["entry"]["aiIdentity"], written["entry"]["body"]) == ("trae", "全局端口")
+    assert (written["entry"]["aiIdentity"], written["entry"]["body"]) == ("trae", "全局设置")
     found = forwarder("--ai-identity", "trae", "search", "port", **options)
     assert (found["scope"], found["entries"]) == ("global", [])
     assert forwarder("search", "port", "--scope", "default", **options)["count"] == 1

@@ -37,7 +37,7 @@ def complete(name: str, answer: dict[str, Any], url: str, root: Root) -> None:
     if name == "status":
         from uams_hybrid.sessions.pausing import notices
 
-        answer["warnings"] += notices()
+        answer["warnings"] = [*answer.get("warnings", ()), *notices()]
     if name not in ("delete", "restore") or not answer.get("session") or answer["outcome"] == "preview":
         return
     session, is_erased = answer["session"].rpartition("@")[0], answer["outcome"] == "erased"

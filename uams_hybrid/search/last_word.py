@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import heapq
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from uams_hybrid.conflicts.notes import Note, load_notes
@@ -21,7 +21,7 @@ from uams_hybrid.index.view import View
 from uams_hybrid.text.fences import without_code_blocks
 from uams_hybrid.text.folding import normalize
 from uams_hybrid.text.sentences import Span, sentences
-from uams_hybrid.text.tokens import STOP_WORDS, WORD_MARK, token_terms
+from uams_hybrid.text.tokens import STOP_WORDS, WORD_MARK, matched_terms, token_terms
 
 _USER, _ASSISTANT = "user", "assistant"
 _WORK = ("automated", "edit", "failed", "passed", "plan")  # the other roles in an agent's session
@@ -47,17 +47,23 @@ class _Candidate(NamedTuple):
     sentence: str
 
 
-def last_word(view: View, selection: Selection, row: int, sentence: str) -> tuple[int, str] | None:
+def last_word(
+    view: View, selection: Selection, row: int, sentence: str, asked: Iterable[str] = ()
+) -> tuple[int, str] | None:
     """Return the row and sentence that last updated a `sentence` of the memory at `row`, if any did.
 
     An update is a later selected memory: one that was saved, a prompt as far as the person typed it, or an
     agent's report of a change that it made. This is a guess, so name the older memory and never hide it.
+    Who has `asked` for "build-07" wants no look-alike on "build-70", unless that announces a change.
     """
+    named = dict.fromkeys(matched_terms(sentence, dict.fromkeys(asked, 1.0)), 1.0)
     found = None
     for _ in range(_LONGEST_CHAIN):
         if not (update := _update(view, selection, row, sentence)):
             break
         row, whole, sentence = update
+        if len(matched_terms(whole, named)) < len(named) and not announces_change(whole):
+            break
         found = row, whole
     # Loading checks it against its file.
     return found if found and view.load([row]) else None

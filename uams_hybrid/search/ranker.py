@@ -45,6 +45,7 @@ _STILL_WORKING_SECONDS = 3600
 _WELL_ANSWERED = 0.95  # a relevance at which the other language is not searched
 _LEAST_GLOSS = 0.5  # of the best score in the question's own language; below that a gloss is only noise
 _GLOSS_SHARE = 0.9
+_GLOSS_DOUBT = 2.5  # taken off the log-odds of relevance, since among many glosses some fit by chance
 _GLOSS_GAPS = 0.7  # a word that is nowhere may only have been translated badly
 _CONFIDENCE_POWER = 0.75
 _MAX_CONFIDENCE = 1.25
@@ -171,11 +172,16 @@ class _Ranking:
         is_chinese = any(map(is_han, question.text))
         if question.asks_only_dates or not self._full_score or not keywords.has_script(wide=not is_chinese):
             return
-        best = max(self._matches, key=lambda row: self._matches[row].score, default=None)
-        if best is not None and self._relevance(best) >= _WELL_ANSWERED:
+        own = (
+            row
+            for row, match in self._matches.items()
+            if chatter or not match.features & postings.IS_CAPTURED
+        )
+        best = max(own, key=lambda row: self._matches[row].score, default=None)
+        if best is not None and (self._relevance(best) >= _WELL_ANSWERED or self._has_every_word(best)):
+            if self._matches[best].features & postings.IS_CAPTURED:
+                self.find_by_translation(pool, chatter=False)  # a turn must not hide what was saved
             return
-        if best is not None and question.words and keywords.holding(question.words, self._selection, 1):
-            return  # a memory has the very words
         from uams_hybrid.index import dictionary
         from uams_hybrid.search.translation import translate
 
@@ -190,10 +196,17 @@ class _Ranking:
         least = 0.0 if best is None else _LEAST_GLOSS * self._matches[best].score
         for row, match in keywords.search(translation.terms, self._selection, pool, chatter=chatter).items():
             score = match.score * self._gloss_scale
-            own = self._matches[row].score if row in self._matches else 0.0
-            if bool(match.features & postings.IS_WIDE) != is_chinese and score > max(own, least):
+            before = self._matches[row].score if row in self._matches else 0.0
+            if bool(match.features & postings.IS_WIDE) != is_chinese and score > max(before, least):
                 self._matches[row] = match._replace(score=score)
                 self._translated.add(row)
+
+    def _has_every_word(self, row: int) -> bool:
+        words = self._question.words[:MAX_MASK_TERMS]
+        return all(
+            int(match.score).bit_count() == len(words)
+            for match in self._keywords.masks(words, [row]).values()
+        )
 
     def find_by_meaning(self, semantic: Semantic, pool: int) -> None:
         self._similar = semantic.similar(
@@ -258,7 +271,12 @@ class _Ranking:
         captured = {row: self._scores[row] for row in rows if row in turns}
         # A note that barely touches the question holds back no turn that answers it.
         floor = _BARELY_RELEVANT * max(map(self._relevance, islice(captured, _SMALL_POOL)))
-        saved = {row: self._scores[row] for row in rows if row not in turns and self._relevance(row) >= floor}
+        others = (row for row in rows if row not in turns)
+        saved = {
+            row: self._scores[row]
+            for row in others
+            if row in self._translated or self._relevance(row) >= floor
+        }
         best_saved = islice(saved, signals.SAVED_BETWEEN)
         may_lead = all(self._relevance(row) < RECOMMENDED_MIN_RELEVANCE for row in best_saved)
         self._add("chatter", signals.captured_losses(captured, list(saved.values()), may_lead=may_lead))
@@ -358,11 +376,10 @@ class _Ranking:
             return self._timeliness(row)
         matched = self._matches[row].score + signals.CONTEXT_WEIGHT * self._from_context.get(row, 0.0)
         coverage = matched / self._full_score if self._full_score else 0.0  # 1 if it has every word
-        unknown = self._question.unknown
+        unknown, doubt = self._question.unknown, 0.0
         if self._translation and row in self._translated:
             matched, unknown = matched / self._gloss_scale, self._translation.unknown * _GLOSS_GAPS
-            if len(set(self._translation.words.values())) < 2:
-                coverage /= 2  # one word has too many meanings to go by
+            coverage, doubt = min(coverage, 1.0), _GLOSS_DOUBT
         rare_words = matched / self._keywords.highest_rarity  # in words as rare as any can be
         trust = self._keywords.size / (self._keywords.size + _TELLING_SIZE)
         odds = (
@@ -370,6 +387,7 @@ class _Ranking:
             + 3 * math.log(0.05 + min(coverage, _MAX_COVERAGE))
             + 3 * math.log(0.5 + rare_words)
             - 6 * trust * unknown
+            - doubt
             - 2 * (1 - self._timeliness(row))
         )
         if self._similar and (near := self._similar.rows.get(row)):

@@ -19,6 +19,7 @@ from uams_hybrid.sessions.lookup import find_session
 from uams_hybrid.sessions.turns import file_stem
 from uams_hybrid.store import told
 from uams_hybrid.store.projects import ProjectName
+from uams_hybrid.text.decoding import clean_text
 
 
 def delete_session(
@@ -50,6 +51,7 @@ def delete_session(
 
 def restore(context: Context, name: str, version: str | None) -> RestoreResult:
     """Restore whatever has this id or, failing that, the deleted session that has."""
+    name = clean_text(name)
     deleted: list[str] = context.read(
         lambda view: sessions_without_turns(view.catalog, deleted=True, built=False), []
     )

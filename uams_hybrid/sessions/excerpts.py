@@ -82,8 +82,8 @@ def _pieces(text: str) -> list[tuple[str, float]]:
             continue
         if is_code:
             piece += "\n" * ends_line
-        elif heading := re.match(r"#{1,6} +(.*?)[:：]?$", piece := without_bold(piece)):
-            piece = f"{heading[1]}:"
+        elif re.match(r"#{1,6} ", piece := without_bold(piece)):
+            piece = piece.lstrip("# ").rstrip(":：") + ":"
         if piece.endswith((":", "：")) and not is_code:
             # A heading or a lead-in says nothing without what follows it.
             pieces += [(lead_in, _ASIDE_SHARE / 2)] * bool(lead_in)

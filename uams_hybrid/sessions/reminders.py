@@ -356,7 +356,7 @@ class _Reminding:
         from uams_hybrid.search.last_word import last_word
 
         self._checks_left -= 1
-        return last_word(self._view, self._selection, row, sentence)
+        return last_word(self._view, self._selection, row, sentence, self._prompt.words)
 
     def _is_same_matter(self, update: str, sentence: str) -> bool:
         """Tell whether an update is to the part of a sentence that the prompt asks about."""

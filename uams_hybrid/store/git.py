@@ -41,6 +41,7 @@ _KEPT_VARIABLES = tuple(
     f"GIT_{name}"
     for name in ("SSH", "SSL_", "CONFIG_", "ASKPASS", "PROXY_", "HTTP_", "EXEC_PATH", "ALLOW_PROTOCOL")
 )
+_SHORT_GIT_SECONDS = 1.0
 _GRACE_SECONDS = 3.0  # editors and other tools take a lock for a moment, without running git
 _ABANDONED_SECONDS = 600.0  # where we cannot see whether a git still runs
 _PROCESSES = Path("/proc")
@@ -197,10 +198,20 @@ def _commit_in_turn(root: Path) -> None:
 def _is_stale(root: Path, lock: os.stat_result) -> bool:
     own = _PROCESSES / "self"
     can_see = (own / "cwd").exists()
-    if can_see and any(_is_git_in(process, root.resolve()) for process in _PROCESSES.glob("[0-9]*")):
+    if can_see and _has_lasting_git(root.resolve()):
         return False  # such as a `git commit` that waits for its message
     is_ours = can_see and lock.st_uid == own.stat().st_uid
     return is_ours or time.time() - lock.st_mtime > _ABANDONED_SECONDS
+
+
+def _has_lasting_git(root: Path) -> bool:
+    """Tell whether a git works in the root for more than a moment. Editors start short ones all the time."""
+    working = [process for process in _PROCESSES.glob("[0-9]*") if _is_git_in(process, root)]
+    deadline = time.monotonic() + _SHORT_GIT_SECONDS
+    while working and time.monotonic() < deadline:
+        time.sleep(0.02)
+        working = [process for process in working if _is_git_in(process, root)]
+    return bool(working)
 
 
 def _is_git_in(process: Path, root: Path) -> bool:
