@@ -52,6 +52,7 @@ _SHORT_QUESTION = 200  # characters
 _TURNS_TESTED = 8
 _MAX_CHECKS = 4  # for a later word on a quote, which cost a search each
 _ANSWERING_SHARE = 0.25  # of the prompt, below which a sentence is only context and is not checked
+_WORDS_WITH_MEANING = 4  # a shorter prompt is close to some turn whatever it says
 _TRANSLATED_WORDS = 5
 _LIKELY_WORDS = 2  # of the prompt, which are enough for a thread beside one that is surely related
 _SURE_RELEVANCE = 0.8  # by meaning or translation, or of a handoff
@@ -128,17 +129,17 @@ class _Reminding:
     def gather(self, semantic: Semantic | None) -> None:
         has_fix = self._add_fix()
         if self._prompt.words:
-            ranked = self._rank(semantic)
-            self._add_saved(ranked)
+            ranked, by_meaning = self._rank(None), []
+            with suppress(ModelError):  # a model that is not warm is not waited for
+                by_meaning = self._rank(semantic) if semantic else []
+            self._add_saved(by_meaning or ranked)
             self._add_rules()
-            if not has_fix:
-                self._add_turns(ranked)
+            # On real sessions keywords chose better turns, so meaning only helps where they find none.
+            if not (has_fix or self._add_turns(ranked)) and len(self._prompt.words) >= _WORDS_WITH_MEANING:
+                self._add_turns(by_meaning)
 
     def _rank(self, semantic: Semantic | None) -> list[Ranked]:
-        with suppress(ModelError):  # a model that is not warm is not waited for
-            if semantic:
-                return ranker.rank(self._view, self._prompt.whole, self._selection, _CANDIDATES, semantic)
-        return ranker.rank(self._view, self._prompt.whole, self._selection, _CANDIDATES, None)
+        return ranker.rank(self._view, self._prompt.whole, self._selection, _CANDIDATES, semantic)
 
     def _add_fix(self) -> bool:
         """Add the fix for an error that is pasted into the prompt, and tell whether there is one."""
@@ -242,14 +243,15 @@ class _Reminding:
             reason = reasons.RULE if rule.is_sure else reasons.DOUBTFUL_RULE
             self._quote(rule.row, quote._replace(reason=reason), _SAVED_TOKENS)
 
-    def _add_turns(self, ranked: list[Ranked]) -> None:
+    def _add_turns(self, ranked: list[Ranked]) -> bool:
+        """Add what other sessions said, and tell whether any was on the matter."""
         view = self._view
         places = places_of(view.catalog, [item.row for item in ranked])
         self._add_handoff([item for item in ranked[:_MAX_SAVED] if item.row not in places])
         turns = self._related([item for item in ranked if item.row in places], places)
         requests = [item.row for item in turns[:_TURNS_TESTED] if places[item.row].part == threads.REQUEST]
         if not turns or self._is_routine(requests):
-            return
+            return bool(turns)
         outcomes = Outcomes(view, self._selection, turns, places)
         chosen = dict(islice(outcomes.turns(), 2 * _MAX_TURNS))
         outdated = outdated_rows(view, self._selection)
@@ -267,6 +269,7 @@ class _Reminding:
             tokens = _MAIN_TURN_TOKENS if not number or place.thread in outcomes.in_full else _TURN_TOKENS
             quote = Quote(place.thread, entry, text, position=place.position, reason=reasons.THREAD)
             self._quote(row, quote, tokens)
+        return True
 
     def _related(self, turns: list[Ranked], places: Places) -> list[Ranked]:
         """Return the turns of those threads that are on the prompt's matter. Some turn always looks alike."""
