@@ -38,8 +38,8 @@ def beaten(measured, system):
 
 def test_keyword_floors(by_keyword):
     reached = metrics(by_keyword.overall, "keyword")
-    assert reached["R@10"] >= 0.61
-    assert reached["nDCG@10"] >= 0.52
+    assert reached["R@10"] >= 0.76
+    assert reached["nDCG@10"] >= 0.65
     assert beaten(by_keyword, "keyword") == {"bm25"}
 
 
@@ -47,6 +47,11 @@ def test_keyword_floors(by_keyword):
 def test_keywords_find_what_is_named(by_keyword, category):
     (group,) = [group for group in by_keyword.categories if group.name == category]
     assert metrics(group, "keyword")["R@10"] >= 0.92
+
+
+def test_keywords_cross_languages(by_keyword):
+    (group,) = [group for group in by_keyword.categories if group.name == "cross-language"]
+    assert metrics(group, "keyword")["R@10"] >= 0.8
 
 
 def test_some_threshold_silences_the_wrong_store_and_keeps_the_right_one(by_keyword):

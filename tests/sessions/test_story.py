@@ -145,3 +145,17 @@ def test_a_question_about_a_week_gets_that_week(ask, memory, shop):
     found = memory.search("What did I do last week?", project_path=shop)
     assert found.count
     assert all(utc_now() - hit.created_at < timedelta(days=15) for hit in found)
+
+
+def test_why_something_was_dropped_is_answered_by_what_replaced_it(memory, shop):
+    story = [
+        ("user", "let's go with Huey for background jobs"),
+        ("assistant", "Huey is wired up, and the broker is Redis."),
+        ("user", "the worker hangs under load, can you look"),
+        ("assistant", "Done. Jobs now run on Dramatiq, and Huey is removed from `pyproject.toml`."),
+    ]
+    for day, (role, text) in enumerate(story, 1):
+        memory.capture(
+            f"s{(day + 1) // 2}", [{"role": role, "text": text, "time": f"2026-02-0{day}"}], project_path=shop
+        )
+    assert "Dramatiq" in memory.chat("why did we drop Huey?", project_path=shop).citations[0].quote

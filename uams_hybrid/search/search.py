@@ -235,7 +235,12 @@ def _placed_before(ranked: list[Ranked], old: Ranked, new: Ranked) -> list[Ranke
     rows = [item.row for item in ranked]
     at = rows.index(old.row)
     if new.row in rows[:at]:
-        return [item._replace(via=item.via or new.via) if item.row == new.row else item for item in ranked]
+        return [
+            item._replace(via=item.via or new.via, relevance=max(item.relevance, old.relevance))
+            if item.row == new.row
+            else item
+            for item in ranked
+        ]
     own = next((item for item in ranked if item.row == new.row), new)
     raised = own.with_signal("update", old.score - own.score)
     raised = raised._replace(relevance=max(own.relevance, old.relevance), span=new.span, via=new.via)

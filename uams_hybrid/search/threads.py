@@ -74,9 +74,8 @@ def thread_signals(
             "thread": THREAD_WEIGHT * worth(held[place.thread]) / most,
         }
         share = 1.0 if asks_for_advice and place.part == threads.ADVICE else PART_SHARES.get(place.part, 1.0)
-        if not matched.get(row) and (
-            place.part == threads.NOD or not (earlier or place.part in threads.ANSWERS)
-        ):
+        is_empty_nod = place.part == threads.NOD and not (row in masks and masks[row].score)
+        if is_empty_nod or not (matched.get(row) or earlier or place.part in threads.ANSWERS):
             share = min(share, _UNMATCHED_SHARE)
         parts["part"] = (share - 1) * max(own + sum(parts.values()), 0.0)
         for name, part in parts.items():
