@@ -139,7 +139,8 @@ def test_a_client_is_briefed_reminded_and_captured(root, memory, shop, monkeypat
     assert "Orders live" in context_of(reminder)
     assert set(rest) == {'{"cancel": false}\n' if client is cline else ""}
     assert captured(memory, shop) == TURNS
-    assert {hit.ai_identity for hit in memory.search("订单", project_path=shop)} == {client.__name__}
+    turns = memory.search("订单", source="capture", project_path=shop)
+    assert {hit.ai_identity for hit in turns} == {client.__name__}
     assert (bool(state.last_call(client.__name__)), faults()) == (True, [])
 
 

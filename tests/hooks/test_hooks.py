@@ -29,7 +29,8 @@ def test_each_client_is_briefed_reminded_and_captured(root, memory, shop, agent)
         "user: Which database do orders use?",
         "assistant: 订单在 PostgreSQL 里。",
     ]
-    assert {hit.ai_identity for hit in memory.search("订单", project_path=shop)} == {agent}
+    turns = memory.search("订单", source="capture", project_path=shop)
+    assert {hit.ai_identity for hit in turns} == {agent}
     assert state.last_call(agent)
     assert faults() == []
 

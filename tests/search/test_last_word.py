@@ -50,7 +50,7 @@ def test_a_chain_keeps_to_its_topic(story):
     story.say("Start class names with 'c_'.")
     story.say("Start class names with 'k_' and method names with 'm_'.")
     story.say("Start method names with 'f_'.")
-    assert "k_" in story.memory.search("class names")[0].body
+    assert "k_" in story.memory.search("c_")[0].body
 
 
 def test_what_was_said_and_what_was_saved_update_each_other(story):
@@ -116,3 +116,18 @@ def test_a_look_alike_does_not_take_the_place_of_the_name_that_was_asked_for(mem
     found = memory.search("node-12")[0]
     assert (found.body, found.replaced_by) == ("Host node-12 is down", None)
     assert "node-12 is down" in memory.remind("Is host node-12 down?").text
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "query"),
+    [
+        ("The API listens on port 8080.", "The API listens on port 9090.", "port 8080"),
+        ("Orders are stored in MySQL.", "Orders are stored in PostgreSQL.", "orders MySQL"),
+        ("The request timeout is 30s.", "The request timeout is 60s.", "timeout 30s"),
+        ("接口监听 8080 端口。", "接口监听 9090 端口。", "8080 端口"),
+    ],
+)
+def test_who_asks_for_an_old_value_is_shown_the_new_one_first(memory, old, new, query):
+    for body in (old, new):
+        memory.write("Setup", body)
+    assert [hit.body for hit in memory.search(query)] == [new, old]

@@ -36,6 +36,7 @@ _CANDIDATES = 16  # memories
 _MOST_JUDGED = 4  # sentences
 _FOR_EVER = 1e11  # seconds since 1970
 _LEAST_SHARE = 0.25  # of the weight of the statement's words, which an update must repeat
+_NUMBERED_NAME = r"\W?[a-z].*\d"
 _STANDING = r"(?i)\b(?:always|never|from now on)\b|以后|一律|永远|禁止"
 _FOR_NOW = r"(?i)\b(?:(?:just|only) for (?:this|now|today)|this (?:time|once)|temporarily)\b|暂时|临时|这次先"
 
@@ -54,9 +55,11 @@ def last_word(
 
     An update is a later selected memory: one that was saved, a prompt as far as the person typed it, or an
     agent's report of a change that it made. This is a guess, so name the older memory and never hide it.
-    Who has `asked` for "build-07" wants no look-alike on "build-70", unless that announces a change.
+    Who has `asked` for the name "build-07" wants no look-alike on "build-70", unless that announces a change.
+    Who has asked for a value, such as "8080", does want the value that followed it.
     """
-    named = dict.fromkeys(matched_terms(sentence, dict.fromkeys(asked, 1.0)), 1.0)
+    names = {word: 1.0 for word in asked if re.match(_NUMBERED_NAME, word)}
+    named = dict.fromkeys(matched_terms(sentence, names), 1.0)
     found = None
     for _ in range(_LONGEST_CHAIN):
         if not (update := _update(view, selection, row, sentence)):
