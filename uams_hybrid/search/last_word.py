@@ -36,7 +36,6 @@ _CANDIDATES = 16  # memories
 _MOST_JUDGED = 4  # sentences
 _FOR_EVER = 1e11  # seconds since 1970
 _LEAST_SHARE = 0.25  # of the weight of the statement's words, which an update must repeat
-_NUMBERED_NAME = r"\W?[a-z].*\d"
 _STANDING = r"(?i)\b(?:always|never|from now on)\b|以后|一律|永远|禁止"
 _FOR_NOW = r"(?i)\b(?:(?:just|only) for (?:this|now|today)|this (?:time|once)|temporarily)\b|暂时|临时|这次先"
 
@@ -58,14 +57,13 @@ def last_word(
     Who has `asked` for the name "build-07" wants no look-alike on "build-70", unless that announces a change.
     Who has asked for a value, such as "8080", does want the value that followed it.
     """
-    names = {word: 1.0 for word in asked if re.match(_NUMBERED_NAME, word)}
-    named = dict.fromkeys(matched_terms(sentence, names), 1.0)
+    named = dict.fromkeys(matched_terms(sentence, dict.fromkeys(asked, 1.0)), 1.0)
     found = None
     for _ in range(_LONGEST_CHAIN):
         if not (update := _update(view, selection, row, sentence)):
             break
         row, whole, sentence = update
-        if len(matched_terms(whole, named)) < len(named) and not announces_change(whole):
+        if _has_look_alike(whole, named) and not announces_change(whole):
             break
         found = row, whole
     # Loading checks it against its file.
@@ -112,6 +110,13 @@ def _update(view: View, selection: Selection, row: int, sentence: str) -> tuple[
         ):
             return one.row, one.sentence, part
     return None
+
+
+def _has_look_alike(text: str, names: Mapping[str, float]) -> bool:
+    """Tell whether a text lacks one of the names, but has another that starts alike: "C#" for "C++"."""
+    lacking = names.keys() - matched_terms(text, names)
+    starts = {found[1] for name in lacking if (found := re.match(r"\W*([a-z]+)", name))}
+    return not starts.isdisjoint(re.findall(r"[a-z]+", text.lower()))
 
 
 def _is_label(sentence: str) -> bool:
