@@ -112,7 +112,7 @@ def _update(view: View, selection: Selection, row: int, sentence: str) -> tuple[
     return None
 
 
-def _has_look_alike(text: str, names: Mapping[str, float]) -> bool:
+def _has_look_alike(text: str, names: dict[str, float]) -> bool:
     """Tell whether a text lacks one of the names, but has another that starts alike: "C#" for "C++"."""
     lacking = names.keys() - matched_terms(text, names)
     starts = {found[1] for name in lacking if (found := re.match(r"\W*([a-z]+)", name))}
