@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 import yaml
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from support import bodies, drop, snapshot
 
@@ -63,6 +63,7 @@ def test_a_conversation_reads_back_as_it_was_written(turns):
 
 
 @given(st.binary(max_size=60) | texts.map(str.encode))
+@example(b"\0\1\0\1\0")  # zeros that stand as they would in UTF-16
 def test_no_front_matter_makes_reading_fail(data):
     document = parse_file("memory/x.md", b"---\n" + data + b"\n---\nfindable", NOON)
     assert document.memories[-1].entry.body.endswith("findable")

@@ -101,7 +101,8 @@ def _encoding_of(data: bytes) -> tuple[str, str | None]:
     if mark := _mark_of(data):
         return _MARKS[mark][0], None
     # UTF-16 without a mark can be valid UTF-8. It shows by the zero that is half of each ASCII character.
-    if b"\0" in (start := data[:400]) and len(data) % 2 == 0:
+    # Front matter that opens in single bytes rules it out, whatever stray zeros follow.
+    if b"\0" in (start := data[:400]) and len(data) % 2 == 0 and not data.startswith(b"---"):
         even, odd = start[0::2].count(0), start[1::2].count(0)
         if abs(even - odd) > max(len(start) // 16, 2):
             return ("utf-16-be" if even > odd else "utf-16-le"), None
