@@ -57,7 +57,7 @@ def last_word(
     Who has `asked` for the name "build-07" wants no look-alike on "build-70", unless that announces a change.
     Who has asked for a value, such as "8080", does want the value that followed it.
     """
-    named = dict.fromkeys(matched_terms(sentence, dict.fromkeys(asked, 1.0)), 1.0)
+    named = matched_terms(sentence, asked)
     found = None
     for _ in range(_LONGEST_CHAIN):
         if not (update := _update(view, selection, row, sentence)):
@@ -112,9 +112,9 @@ def _update(view: View, selection: Selection, row: int, sentence: str) -> tuple[
     return None
 
 
-def _has_look_alike(text: str, names: dict[str, float]) -> bool:
+def _has_look_alike(text: str, names: list[str]) -> bool:
     """Tell whether a text lacks one of the names, but has another that starts alike: "C#" for "C++"."""
-    lacking = names.keys() - matched_terms(text, names)
+    lacking = set(names).difference(matched_terms(text, names))
     starts = {found[1] for name in lacking if (found := re.match(r"\W*([a-z]+)", name))}
     return not starts.isdisjoint(re.findall(r"[a-z]+", text.lower()))
 

@@ -52,14 +52,14 @@ def advise(context: Context, name: ProjectName, triggers: Sequence[str], seen: C
 
     def read(view: View) -> Reminder:
         selection = select(view.catalog, criteria, context.clock())
-        fix = fix_by_triggers(view, selection, triggers)
-        if not fix:
+        if fix := fix_by_triggers(view, selection, triggers):
+            texts, remark, reason = dict([fix]), "the fix when this error was met before", reasons.FIX
+        else:
             selection = selection._replace(hidden=selection.hidden | outdated_rows(view, selection))
-        texts = dict([fix]) if fix else notes_on(view, selection, triggers, seen)
-        remark = "the fix when this error was met before" if fix else "on this file"
-        if not fix:
+            notes = notes_on(view, selection, triggers, seen)
             # What withdraws or changes a rule need not name the file again.
-            texts = dict(last_word(view, selection, *note) or note for note in texts.items())
+            texts = dict(last_word(view, selection, *note) or note for note in notes.items())
+            remark, reason = "on this file", reasons.FILE
         # A trigger matches or does not, so what was called useless never has a better match.
         shown = {
             row: one
@@ -72,7 +72,7 @@ def advise(context: Context, name: ProjectName, triggers: Sequence[str], seen: C
         ]
         text = "\n".join([BLOCK_OPENING, *items, BLOCK_CLOSING]) if items else ""
         ids = tuple(entry.entry_id for entry in shown.values())
-        return Reminder(text, ids, (reasons.FIX if fix else reasons.FILE,) * len(ids))
+        return Reminder(text, ids, (reason,) * len(ids))
 
     if not context.exists:
         return Reminder()

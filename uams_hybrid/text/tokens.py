@@ -7,7 +7,7 @@ from pairs.
 
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cache, lru_cache
 from operator import add
 
@@ -115,7 +115,7 @@ def index_terms(text: str) -> list[str]:
     return terms
 
 
-def matched_terms(text: str, terms: dict[str, float]) -> list[str]:
+def matched_terms(text: str, terms: Iterable[str]) -> list[str]:
     """Return the query terms that `text` holds, without loading the segmenter."""
     text = normalize(text)
     spaced = " ".join(run for run, unspaced in script_runs(text) if not unspaced)
