@@ -80,8 +80,15 @@ def test_a_day_in_any_spelling_is_read_as_that_day(day, spelling):
 
 
 def test_an_edit_is_refused_if_the_file_would_then_be_decoded_otherwise():
+    data = b"---\ntitle: caf\xe9\n---\n" + "部署环境说明\n".encode()  # only its body shows it to be UTF-8
     with pytest.raises(InvalidInputError, match="cannot be changed safely"):
-        entries.edit_file(b"a\0" * 20 + b"a", {"pinned": True})  # at an even length, it is UTF-16
+        entries.edit_file(data, {}, body="Plain words.")
+
+
+def test_a_file_with_stray_zeros_reads_the_same_after_an_edit():
+    data = b"a\0" * 20 + b"a"  # at an even length, it is UTF-16
+    for changes in ({"pinned": True}, {"pinned": False}):
+        assert decode(entries.edit_file(data, changes))[0].endswith(data.decode())
 
 
 def test_a_file_in_a_western_code_page_reads_the_same_after_an_edit():
