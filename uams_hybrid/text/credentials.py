@@ -4,8 +4,9 @@ A secret is known by its own format, by its place in a URL or a command, by the 
 heading above it. A finding refuses a write, so talk about secrets, references to them and placeholders must
 pass.
 
-Patterns are kept as text, and `re` compiles and caches one only when a substring check calls for it. To keep
-time linear, every repeat is bounded, or belongs to a match that the search then moves past.
+Every text is scanned, and substring searches are far quicker than patterns. So patterns are kept as text, and
+are compiled and tried only where such a search calls for it. To keep time linear, every repeat is bounded, or
+belongs to a match that the search then moves past.
 """
 
 import re
@@ -53,7 +54,7 @@ _FORMATS = (
     ("Anthropic API key", ("sk-ant-",), r"sk-ant-[\w-]{20,}"),
     ("OpenAI-style API key", ("sk-",), r"(?<!-)sk-[\w-]{20,}"),
     ("AWS access key id", ("AKIA", "ASIA"), r"A[KS]IA[A-Z0-9]{16}(?![A-Za-z0-9])"),
-    ("AWS secret key", ("AKIA",), r"AKIA[A-Z0-9]{16}[\s,:/|]{1,4}(?P<secret>[A-Za-z0-9/+]{40,})"),
+    ("AWS secret key", ("KIA",), r"AKIA[A-Z0-9]{16}[\s,:/|]{1,4}(?P<secret>[A-Za-z0-9/+]{40,})"),
     ("Google API key", ("AIza",), r"AIza[\w-]{30,}"),
     ("Google OAuth secret", ("GOCSPX-", "ya29."), r"(?:GOCSPX-|ya29\.)[\w-]{24,}"),
     ("Slack token", ("xox", "xapp-"), r"(?:xox[abeprs]|xapp)-[A-Za-z0-9-]{10,}"),
@@ -76,11 +77,16 @@ _FORMATS = (
     ("Slack webhook", ("hooks.slack",), r"hooks\.slack\.com/[a-z]{8,9}/(?P<secret>[\w/]{20,})"),
     ("Discord webhook", ("/api/webhooks/",), r"api/webhooks/\d{15,22}/(?P<secret>[\w-]{30,})"),
     ("Feishu webhook", ("/v2/hook/",), r"bot/v2/hook/(?P<secret>[\w-]{30,})"),
-    ("WeCom webhook", ("webhook/send",), r"webhook/send\?key=(?P<secret>[\w-]{30,})"),
+    ("WeCom webhook", ("key=",), r"webhook/send\?key=(?P<secret>[\w-]{30,})"),
     ("URL signature", ("sig=",), r"(?<=[?&;])sig=(?P<secret>[\w%+/=]{40,})"),
 )
+_FORMAT_OF = {hint: (kind, pattern) for kind, hints, pattern in _FORMATS for hint in hints}
 # A token may follow Chinese text or an escaped line break, but not a Latin letter or a digit.
 _TOKEN_START = r"(?:(?<![A-Za-z0-9])|(?<=\\[nt]))"
+
+# No token is shorter than 15 printable characters. Written as x's, such words are quick to find.
+_AS_XS = bytes(ord("x" if 0x20 < code < 0x7F and chr(code) not in "?`'\"(*" else " ") for code in range(256))
+_LONG_WORD = b"x" * 15 + b"+"
 
 _KEY_HEADER = r"-{4,5} ?BEGIN [A-Z0-9 ]{0,30}(?:PRIVATE|SECRET) KEY(?: BLOCK)? ?-{4,5}"
 _KEY_FOOTER = r"-{4,5} ?(BEGIN|END) [A-Z0-9 ]{1,50}-{4,5}"
@@ -94,44 +100,59 @@ _PUTTY_KEY = r"Private-Lines: \d{1,3}\s{1,8}([A-Za-z0-9+/=]{16,}(?:\r?\n[A-Za-z0
 
 _IN_URL = r"""[^\s/"'`\x80-\U0010ffff]"""
 _ARGUMENT = r"""["']?(?P<secret>[^\s"'`\x80-\U0010ffff]{3,200})"""
-# Kind, a lower-case substring that must be there, and pattern.
-_LOGINS = (
-    # A port and then an address, as in http://host:80?to=a@b.org, is no password.
-    ("password in a URL", "://", rf"://[\w.%+@-]{{0,100}}:(?!\d+[?#,;)])(?P<secret>{_IN_URL}{{1,200}})@"),
-    ("password in a URL", "@tcp(", r"\w:(?P<secret>[!-9;-~]{1,100})@tcp\("),
-    ("password", "curl ", rf"curl [^\n]{{0,200}}?(?<= )(?:-u|--user)[ =]?[\"']?[\w.@-]{{1,64}}:{_ARGUMENT}"),
-    ("password", "mysql", rf"mysql(?:dump|admin)? [^\n|;&]{{0,200}}?(?<= )-p(?!\d+:\d){_ARGUMENT}"),
-    ("password", "redis-cli ", rf"redis-cli(?= )[^\n|;&]{{0,200}}? -a {_ARGUMENT}"),
-    ("password", "sshpass ", rf"sshpass -p ?{_ARGUMENT}"),
-    *(
-        ("password", f"{program} login ", rf"\b{program} login(?= )[^\n|;&]{{0,200}}? -p ?{_ARGUMENT}")
-        for program in ("docker", "podman", "helm registry", "az", "oc")
+# By the lower-case substring that must be there: kind and pattern.
+_COMMANDS = {
+    "curl ": ("password", rf"curl [^\n]{{0,200}}?(?<= )(?:-u|--user)[ =]?[\"']?[\w.@-]{{1,64}}:{_ARGUMENT}"),
+    "mysql": ("password", rf"mysql(?:dump|admin)? [^\n|;&]{{0,200}}?(?<= )-p(?!\d+:\d){_ARGUMENT}"),
+    "redis-cli ": ("password", rf"redis-cli(?= )[^\n|;&]{{0,200}}? -a {_ARGUMENT}"),
+    "sshpass ": ("password", rf"sshpass -p ?{_ARGUMENT}"),
+    " login ": (
+        "password",
+        rf"\b(?:docker|podman|helm registry|az|oc) login(?= )[^\n|;&]{{0,200}}? -p ?{_ARGUMENT}",
     ),
-    ("password", "sudo -s", rf"echo {_ARGUMENT}[\"']? ?\| ?sudo -S"),
-    (
+    "sudo -s": ("password", rf"echo {_ARGUMENT}[\"']? ?\| ?sudo -S"),
+}
+_ADDRESSES = {
+    # A port and then an address, as in http://host:80?to=a@b.org, is no password.
+    "://": ("password in a URL", rf"://[\w.%+@-]{{0,100}}:(?!\d+[?#,;)])(?P<secret>{_IN_URL}{{1,200}})@"),
+    "@tcp(": ("password in a URL", r"\w:(?P<secret>[!-9;-~]{1,100})@tcp\("),
+}
+_PHRASES = {
+    "cookie: ": (
         "session cookie",
-        "cookie: ",
         r"(?i:(?:sess|auth|token|sid)[\w.-]{0,30})=(?P<secret>(?=[\w%.:+/-]{0,40}\d)[\w%.:+/=-]{16,})",
     ),
     # Not any pin: boards have numbered ones.
-    ("PIN", "pin is ", r"(?i:\b(?:my|card|bank|sim|phone) pin is) (?P<secret>\d{4,8})\b"),
-    ("PIN", " code is ", r"(?i:\b(?:door|gate|alarm|pin) code is) (?P<secret>\d{4,8})\b"),
-    ("password", "identified by", rf"(?i:identified by) (?=['\"]){_ARGUMENT}"),
-    (
+    "pin is ": ("PIN", r"(?i:\b(?:my|card|bank|sim|phone) pin is) (?P<secret>\d{4,8})\b"),
+    " code is ": ("PIN", r"(?i:\b(?:door|gate|alarm|pin) code is) (?P<secret>\d{4,8})\b"),
+    "identified by": ("password", rf"(?i:identified by) (?=['\"]){_ARGUMENT}"),
+    "authorization": (
         "Authorization header",
-        "authorization",
         r"""(?i:authorization[\\"'\] ]{0,4}[:：=,][\\"' ]{0,4}(?:bearer|basic|token) {1,4})"""
         r"(?P<secret>(?![a-z]{1,15}(?![\w.=+/-]))[\w.~+/=-]{7,}[\w=])",
     ),
-    ("bearer token", "bearer ", r"(?i:bearer) (?P<secret>(?=[\w.~+/-]{0,40}\d)[\w.~+/-]{19,}[\w=]=?)"),
-)
+    "bearer ": ("bearer token", r"(?i:bearer) (?P<secret>(?=[\w.~+/-]{0,40}\d)[\w.~+/-]{19,}[\w=]=?)"),
+}
+# Each table with what a text must hold for any of its rows to match.
+_LOGINS = ((" -", _COMMANDS), ("@", _ADDRESSES), (" ", _PHRASES))
 _STAND_INS = ("password", "passwd", "pass", "pwd", "pw", "token", "bar", "port")
 
 # Every label holds one of these, in lower case.
-_LABEL_HINTS = (
-    *("pass", "pw", "secret", "token", "key", "ｐａｓｓ", "ｐｗ", "ｓｅｃｒｅｔ", "ｔｏｋｅｎ", "ｋｅｙ"),
-    *("密", "口令", "令牌", "钥", "鑰", "授权码", "授權碼", "pin码", "pin碼", "pin 码", "pin 碼"),
+_LABEL_HINTS = ("pass", "pw", "secret", "token", "key")
+_WIDE_LABEL_HINTS = (
+    *_LABEL_HINTS,
+    *"ｐｓｋ密钥鑰",
+    "口令",
+    "令牌",
+    "权码",
+    "權碼",
+    "n码",
+    "n碼",
+    "n 码",
+    "n 碼",
 )
+# How far before its hint a label may start, as "subscription key" does.
+_LEAD = 13
 # One character for one, so that offsets hold. Full-width commas and brackets stay, and end a value.
 _FOLD = {code + 0xFEE0: code for code in range(0x21, 0x7F) if chr(code) not in ",;()!?"}
 _FOLD |= str.maketrans("“”「」『』‘’\u3000\xa0碼鑰權為爲設換經應該變", '""""""\'\'  码钥权为为设换经应该变')
@@ -161,9 +182,11 @@ _SEPARATOR = (
     r"|(?P<space> [|—-] |[ \t]{1,4}|:(?: [|>]-?)?\r?\n {0,40}(?=\S{1,100}(?:[\r\n]|\Z))"
     r"|(?:(?:都|统一)用 ?|(?<=】))(?=[!-~]{1,100}+(?:[\s，。；]|\Z))|(?<=[码令钥牌])))"
 )
+_NEAR_LABEL = rf"(?s:.{{0,{_LEAD}}}?){_LABEL}{_SEPARATOR}"
 _QUOTED = r"""(\\?["'`])(?![\s,)+])([^\r\n]{1,1000}?)(?<!\\)\1"""
 # A bare value runs to a space, a quote, Chinese text, a closing tag or the next `&name=`.
 _BARE_CHARACTER = r"(?:(?![&;,][A-Za-z_ ]{1,30}=|</|\\n)[!#-&(-_a-~])"
+_BARE = rf"[\"'【]?({_BARE_CHARACTER}{{1,{_JUDGED_LENGTH}}})"
 # Tokens that page through results or mark up text, and keys that are meant to be seen.
 _HARMLESS_LABEL = (
     r"(?i)(?:page|next|continuation|sync|idempotency|cancel|eos|bos|pad|unk|sep|cls|mask|public|publishable"
@@ -216,9 +239,14 @@ class Credential(NamedTuple):
 
 def find_credentials(text: str) -> list[Credential]:
     """Return the secrets in `text`, in order and without overlaps."""
-    lower = text.lower()
-    found = [*_private_keys(text), *_service_tokens(text), *_logins(text, lower), *_labelled(text, lower)]
-    found += [*_in_tables(text, lower), *_under_headings(text, lower)]
+    lower = _lower(text)
+    found = [*_private_keys(text), *_service_tokens(text), *_logins(text, lower)]
+    if hints := _label_hints(lower):
+        found += [*_labelled(text, hints), *_in_tables(text, lower)]
+    if "\n" in text:
+        found += _under_headings(text, lower)
+    if not found:
+        return found
     merged: list[Credential] = []
     # The sort is stable, so a known format names a secret that has a label too.
     for credential in sorted(found, key=lambda credential: credential.start):
@@ -254,16 +282,22 @@ def mask_under(title: str | None, text: str) -> str:
     return mask_credentials(under(title, text)).partition("\n")[2]
 
 
+def _lower(text: str) -> str:
+    """Return `text` in lower case, with each character in its place. Only İ would become two."""
+    return text.replace("İ", "I").lower()
+
+
 def _service_tokens(text: str) -> Iterator[Credential]:
     """Find the tokens of known services by their format."""
-    for kind, hints, pattern in _FORMATS:
-        for hint in hints:  # quicker than `any`, and this runs on every text
-            if hint in text:
-                for match in re.finditer(_TOKEN_START + pattern, text, re.ASCII):
-                    group = match.lastgroup or 0
-                    if not _is_placeholder(match[group]) and not _is_slug(match[group]):
-                        yield Credential(kind, *match.span(group))
-                break
+    shapes = text.encode("ascii", "replace").translate(_AS_XS)
+    if _LONG_WORD[:-1] not in shapes:
+        return
+    words = " ".join([text[word.start() : word.end()] for word in re.finditer(_LONG_WORD, shapes)])
+    for kind, pattern in dict.fromkeys(_FORMAT_OF[hint] for hint in filter(words.__contains__, _FORMAT_OF)):
+        for match in re.finditer(_TOKEN_START + pattern, text, re.ASCII):
+            group = match.lastgroup or 0
+            if not _is_placeholder(match[group]) and not _is_slug(match[group]):
+                yield Credential(kind, *match.span(group))
 
 
 def _is_slug(value: str) -> bool:
@@ -272,6 +306,8 @@ def _is_slug(value: str) -> bool:
 
 
 def _private_keys(text: str) -> Iterator[Credential]:
+    if "-" not in text:
+        return
     if "Private-Lines" in text:
         yield from (Credential("private key", *match.span(1)) for match in re.finditer(_PUTTY_KEY, text))
     if " KEY" not in text:
@@ -296,27 +332,40 @@ def _private_keys(text: str) -> Iterator[Credential]:
 
 def _logins(text: str, lower: str) -> Iterator[Credential]:
     """Find secrets by their place in a URL, a command line or a header."""
-    for kind, hint, pattern in _LOGINS:
-        if hint in lower:
+    for sign, table in _LOGINS:
+        for hint in filter(lower.__contains__, table) if sign in lower else ():
+            kind, pattern = table[hint]
             for match in re.finditer(pattern, text, re.ASCII):
                 value = match["secret"]
                 if not (value.lower() in _STAND_INS or _is_placeholder(value) or _is_reference(value)):
                     yield Credential(kind, *match.span("secret"))
 
 
-def _labelled(text: str, lower: str) -> Iterator[Credential]:
+def _label_hints(lower: str) -> list[int]:
+    """Return the places, in order, at which a label may stand."""
+    places = []
+    for hint in filter(lower.__contains__, _LABEL_HINTS if lower.isascii() else _WIDE_LABEL_HINTS):
+        at = -1
+        while (at := lower.find(hint, at + 1)) >= 0:
+            places.append(at)
+    return sorted(places)
+
+
+def _labelled(text: str, hints: list[int]) -> Iterator[Credential]:
     """Find secrets by the label before them: "password: …", "the token is …", 密码是…."""
-    if not any(hint in lower for hint in _LABEL_HINTS):
-        return
-    text = text if text.isascii() else text.translate(_FOLD)
-    end = 0
-    for label in re.finditer(_LABEL + _SEPARATOR, text, re.ASCII):
-        start = label.end()
+    if not text.isascii():
+        text = re.sub(r"[^\0-\x7f]+", lambda wide: wide[0].translate(_FOLD), text)
+    label_near = re.compile(_NEAR_LABEL, re.ASCII).match
+    end = label_end = 0
+    for hint in hints:
+        if hint < label_end or not (label := label_near(text, max(hint - _LEAD, label_end))):
+            continue
+        start = label_end = label.end()
         if start < end:
             continue
         if quoted := re.compile(_QUOTED).match(text, start):
             start, value = quoted.start(2), quoted[2]
-        elif bare := re.compile(rf"[\"'【]?({_BARE_CHARACTER}{{1,{_JUDGED_LENGTH}}})").match(text, start):
+        elif bare := re.compile(_BARE).match(text, start):
             start, value = bare.start(1), _trim(bare[1])
         else:
             continue
@@ -335,14 +384,17 @@ def _trim(value: str) -> str:
 
 def _is_secret(label: re.Match[str], value: str, after: str, *, quoted: bool) -> bool:
     """Judge a labelled value. The less the label and its setting prove, the more the value must."""
-    if len(value) < (4 if label["password"] else 8) or _is_placeholder(value) or _is_reference(value):
+    # Most labels are words of a sentence, and the word after them is not worth judging.
+    is_prose = label["space"] and value.isalpha() and value.islower() and len(value) < 32
+    if len(value) < (4 if label["password"] else 8) or (is_prose and not _is_flag(label)):
         return False
-    name_end = max(label.end(group) for group in ("password", "key", "vague"))
-    name = label.string[max(0, label.start() - 40) : name_end]
+    if _is_placeholder(value) or _is_reference(value):
+        return False
+    name = _name(label)
     if re.search(_HARMLESS_LABEL, name) or _is_description(value, after):
         return False
 
-    flag = bool(re.search(r"(?<![\w-])--[\w-]+$", name))
+    flag = _is_flag(label)
     # DB_PASSWORD=..., --password=... and quoted values are literals, where other words may be variables.
     setting = label["assign"] == "=" and (flag or name[-3:].isupper())
     literal = setting or (quoted and not label["space"])
@@ -364,6 +416,17 @@ def _is_secret(label: re.Match[str], value: str, after: str, *, quoted: bool) ->
     if not setting and re.fullmatch(_DESCRIBING_WORD, value.lower()):
         return False
     return literal or _is_random(value) or _is_plain_secret(label, value, after)
+
+
+def _name(label: re.Match[str]) -> str:
+    """Return a label with what leads up to it."""
+    end = max(map(label.end, ("password", "key", "vague")))
+    return label.string[max(0, end - 50) : end]
+
+
+def _is_flag(label: re.Match[str]) -> bool:
+    name = _name(label)
+    return "--" in name and bool(re.search(r"(?<![\w-])--[\w-]+$", name))
 
 
 def _is_plain_secret(label: re.Match[str], value: str, after: str) -> bool:
@@ -391,14 +454,14 @@ def _under_headings(text: str, lower: str) -> Iterator[Credential]:
             continue
         line = f"{heading}: {value}"
         shift = match.end(2) - len(line)
-        for kind, start, end in (*_logins(line, line.lower()), *_labelled(line, line.lower())):
+        for kind, start, end in (*_logins(line, _lower(line)), *_labelled(line, _label_hints(_lower(line)))):
             if start + shift >= match.start(2):
                 yield Credential(kind, start + shift, end + shift)
 
 
 def _in_tables(text: str, lower: str) -> Iterator[Credential]:
     """Find the cells of a Markdown table that only their column's heading shows to be secrets."""
-    if "|" not in text or not any(name in lower for name in _SECRET_COLUMNS):
+    if "|" not in text or not any(map(lower.__contains__, _SECRET_COLUMNS)):
         return
     columns: dict[int, str] = {}
     above: list[str] = []
