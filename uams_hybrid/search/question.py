@@ -7,13 +7,16 @@ from uams_hybrid.index.query import MAX_QUERY_LENGTH, Terms, content_terms, quer
 from uams_hybrid.index.searcher import Interval, Searcher
 from uams_hybrid.text.dates import Period, read_periods
 from uams_hybrid.text.folding import fold
-from uams_hybrid.text.tokens import VAGUE_WORDS
+from uams_hybrid.text.tokens import NOTE_WORDS, VAGUE_WORDS
 
 # The words of a date are searched for too, since a text may hold them: "the Q3 roadmap".
 _DATE_WORDS_WEIGHT = 0.5
 _MAX_INTERVALS = 20
 _YEARS_BACK = 5
 _YEAR_SECONDS = 365.2425 * 86400
+_ABOUT_A_TIME = VAGUE_WORDS | NOTE_WORDS
+_LONGEST_BARE = 60  # characters of a question that names nothing but a weekday or a month
+_BARE_CUES = ("day", "note", "journal", "diary", "entr", "周", "星期", "礼拜")
 _ASKS_WHEN = (
     *("when did", "when was", "when is", "when will", "when were", "how long"),
     *("what year", "what month", "what day", "what date", "which year", "which month", "which day"),
@@ -54,6 +57,11 @@ class Question(NamedTuple):
         return any(cue in folded for cue in _ASKS_FOR_ADVICE)
 
     @property
+    def figures(self) -> list[str]:
+        """Its date as a term, if it is one in figures: 2025.11 may be a version, and 20251103 a name."""
+        return [word for word in self.words[:1] if word[0].isdigit() and word.isascii() and len(word) > 5]
+
+    @property
     def weights(self) -> dict[str, float]:
         return {term: role.weight for term, role in self.terms.items()}
 
@@ -68,14 +76,19 @@ def read_question(
 ) -> Question:
     """Analyse a query. `now` is aware, and gives the time zone of its dates. `ignoring` adds stop words."""
     text = text[:MAX_QUERY_LENGTH]
+    folded = fold(text)
     periods = read_periods(text, now) if is_dated else []
-    undated = _blank_out(text, periods)
-    terms = (
-        content_terms(undated, keywords, VAGUE_WORDS | ignoring if periods else ignoring)
-        if periods or ignoring
-        else query_terms(text, keywords)
-    )
-    asks_only_dates = bool(periods) and not any(role.is_anchor for role in terms.values())
+    # A prompt keeps its words: "write the notes for today" asks for no memory of that day.
+    about_a_time = _about_a_time(text, folded, periods, keywords, now) if is_dated and not ignoring else None
+    if about_a_time:
+        periods, terms = about_a_time
+    elif periods or ignoring:
+        terms = content_terms(
+            _blank_out(text, periods), keywords, VAGUE_WORDS | ignoring if periods else ignoring
+        )
+    else:
+        terms = query_terms(text, keywords)
+    asks_only_dates = bool(periods) and not _has_anchor(terms)
     words = [term for term, role in terms.items() if role.is_anchor and role.is_asked]
     for period in periods:
         for term, role in query_terms(text[slice(*period.span)], keywords).items():
@@ -86,7 +99,6 @@ def read_question(
     absent = sum(score for term, score in asked.items() if not keywords.frequency(term))
     unknown = absent / sum(asked.values()) if absent else 0.0
     intervals = [interval for period in periods for interval in _intervals(period, keywords.lifetime)]
-    folded = fold(text)
     asks_when = any(cue in folded for cue in _ASKS_WHEN)
     return Question(
         text,
@@ -102,8 +114,27 @@ def read_question(
     )
 
 
+def _about_a_time(
+    text: str, folded: str, periods: list[Period], keywords: Searcher, now: datetime
+) -> tuple[list[Period], Terms] | None:
+    """Return the periods and the terms of a question that only asks for what some time's notes hold."""
+    if not periods and len(text) <= _LONGEST_BARE and any(cue in folded for cue in _BARE_CUES):
+        from uams_hybrid.text.dates.bare import bare_period
+
+        periods = list(filter(None, [bare_period(text, now)]))
+    if not periods:
+        return None
+    terms = content_terms(_blank_out(text, periods), keywords, _ABOUT_A_TIME)
+    return None if _has_anchor(terms) else (periods, terms)
+
+
+def _has_anchor(terms: Terms) -> bool:
+    return any(role.is_anchor for role in terms.values())
+
+
 def _blank_out(text: str, periods: list[Period]) -> str:
     for start, end in (period.span for period in periods):
+        end += 2 * text.startswith(("'s", "’s"), end)
         text = text[:start] + " " * (end - start) + text[end:]
     return text
 

@@ -84,7 +84,7 @@ def _quick_matches(texts: list[str], terms: dict[str, float]) -> list[list[str]]
         if not text.isascii() and (not all_chinese or b"?" in text.encode("gb2312", "replace")):
             matches.append(matched_terms(text, heavy))
             continue
-        lower = text.lower()
+        lower = text.lower().replace(",", "").replace("'", "").replace("’", "")  # 1,500 and O'Brien
         found = matched_terms(text, spaced) if any(start in lower for start in starts) else []
         matches.append(found + [term for term in others if term in text])
     return matches

@@ -8,6 +8,9 @@ from functools import cache
 _SHARED_FORMS = dict(
     zip("乾吒夥後徵拚捱摺於榘菸薹袷醣麴麽著瞭藉", "干咤伙后征拼挨折于矩烟苔夹糖曲么着了借", strict=True)
 )
+# Letters that Unicode does not take apart, as people type them on other keyboards; and the apostrophes.
+_AS_TYPED = dict(zip("øØłŁđĐðÐħĦŧŦıŋŊ’ʼʻ´", "oOlLdDdDhHtTinN''''", strict=True))
+_AS_TYPED |= {"æ": "ae", "Æ": "Ae", "œ": "oe", "Œ": "Oe", "þ": "th", "Þ": "Th"}
 _INVISIBLE = "\u00ad\u200b\u200c\u200d\u2060\ufe0e\ufe0f\ufeff"
 
 
@@ -44,14 +47,15 @@ def _without_marks(character: str) -> str:
         return ""
     if "\ud800" <= character <= "\udfff":  # left by undecodable bytes; not valid in UTF-8
         return " "
-    parts = unicodedata.normalize("NFKD", character)
-    return "".join(part for part in parts if not unicodedata.combining(part) or part in "\u3099\u309a")
+    parts = unicodedata.normalize("NFKD", _AS_TYPED.get(character, character))
+    kept = (part for part in parts if not unicodedata.combining(part) or part in "\u3099\u309a")
+    return "".join(_AS_TYPED.get(part, part) for part in kept)
 
 
 def _plain_character(character: str) -> str:
     # One character at a time, so that a word folds alike in every sentence.
     if not is_han(character):
-        return "'" if character == "’" else character
+        return character
     # GB 2312 is the everyday simplified set: most queries never pay for loading OpenCC.
     if not character.encode("gb2312", "ignore"):
         character = _simplifier()(character)

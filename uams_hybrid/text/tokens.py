@@ -48,6 +48,17 @@ VAGUE_WORDS = _words(
     "anything everything happen happened going work worked 做 干 忙 发生 事 事情 有 过 都 些"
 )
 
+# So do these, but only in a question that has no other word: "what does yesterday's note say", 昨天的笔记.
+NOTE_WORDS = _words(
+    """
+    note notes noted journal journals diary entry entries memory memories daily saved recorded logged
+    say says said write wrote written talk talked discuss discussed show list tell find give read
+    summary summarize summarise recap please stuff things
+    笔记 日记 日志 记录 记忆 内容 记 写 说 讲 聊 讨论 里 里面 中 上
+    那天 当天 啥 看 看看 一下 所有 全部 总结 给 下
+    """
+)
+
 # Each group is a base form followed by its irregular forms. Forms that are also common words
 # of another meaning (left, saw, rose, bit, lay) are left out.
 _IRREGULAR = """
@@ -85,7 +96,8 @@ SEGMENTER_WINDOW = 500  # characters that jieba is given at a time
 # The Indic blocks are named because `\w` leaves out their vowel signs.
 _TOKEN = re.compile(
     r"""
-    (?:(?<![\w.)\]}])\.(?=[A-Za-z]))?                     # .env
+    [1-9] (?<![\w.,].) \d?\d? (?:,\d\d(?=,))* (?:,\d{3})+ (?:\.\d+)? (?!,?\d)  # 1,500.25
+    | (?:(?<![\w.)\]}])\.(?=[A-Za-z]))?                   # .env
     [\w\u0900-\u0963\u0966-\u0dff]+ (?:[-.'/]\w+)*        # build-07, v2.3.1, don't
     (?:(?<=[A-Za-z])(?:\+\+|(?<!\w\w)\#(?!\w)))?          # C++, C#
     | [^\w\s\x00-\x7f]                                    # perhaps an emoji
@@ -96,6 +108,8 @@ _SEPARATORS = re.compile(r"(?<=.)\.|[-_/]")
 _CASE_PARTS = re.compile(r"[A-Z]{2,}s?(?![a-z])|[A-Z]?[a-z]+|[A-Z]|\d+")
 CONTRACTION = re.compile(r"(?:n't|'(?:s|m|d|re|ve|ll))$", re.IGNORECASE)
 _VERSION = re.compile(r"v?(\d+(?:\.\d+)+)")
+# One dot is taken for a decimal point, and three for an address.
+_GROUPED = r"([1-9]\d{0,2}(?:(?:[,_']\d{2,3})*[,_']\d{3}|(?:\.\d{3}){2}$))(\.\d+)?"
 _STEMMER = (
     tantivy.TextAnalyzerBuilder(tantivy.Tokenizer.raw()).filter(tantivy.Filter.stemmer("english")).build()
 )
@@ -182,13 +196,20 @@ def _terms_of(token: str) -> tuple[str, ...]:
     if len(token) == 1 and not token.isalnum():
         return (token,) if unicodedata.category(token) == "So" else ()
     token = CONTRACTION.sub("", token) or token
+    if token[0].isdigit() and not token.isalnum() and (grouped := re.fullmatch(_GROUPED, token)):
+        groups = re.findall(r"\d+", grouped[1])  # they are kept, since 80,443 may be a list
+        whole = "".join(groups)
+        numbers = [whole + (grouped[2] or ""), whole, *groups]
+        return tuple(dict.fromkeys(number[:MAX_TERM_LENGTH] for number in numbers))
     if version := _VERSION.fullmatch(token.lower()):
         number = version[1][:MAX_TERM_LENGTH]
         return tuple(dict.fromkeys([number, ".".join(number.split(".")[:2])]))
-    words = [token]
+    words = [token.replace("'", "")]
     for piece in filter(None, _SEPARATORS.split(token)):
-        words.append(piece)
-        if piece.isascii() and piece.isalnum():
+        words.append(piece.replace("'", ""))
+        if "'" in piece:  # O'Brien, l'avion
+            words += (part for part in piece.split("'") if len(part) > 2)
+        elif piece.isascii() and piece.isalnum():
             words += _CASE_PARTS.findall(piece)
     return tuple(dict.fromkeys(stem(word.casefold()[:MAX_TERM_LENGTH]) for word in words))
 

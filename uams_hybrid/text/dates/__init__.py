@@ -45,7 +45,7 @@ def read_periods(question: str, now: datetime) -> list[Period]:
     if not words.isdisjoint(("last", "past", "previous", "this", "next")):
         english |= words.intersection(_ENGLISH_UNITS.split())
     chinese = {cue[0] for cue in _CHINESE_CUES.split() if cue in text}
-    figures = {run for run in _runs(text, "0", "9") if len(run) == 4 or (len(run) == 2 and "/" in text)}
+    figures = {run for run in _runs(text, "0", "9") if len(run) in (4, 8) or (len(run) == 2 and "/" in text)}
     if not (english or chinese or figures):
         return []
 

@@ -20,7 +20,9 @@ _LONGEST_PHRASE = 5  # tokens
 _REACH = 8
 
 YEARS = range(1900, 2100)
-_VERSION_WORDS = ("v", "version", "ver", "=", "@", "本")
+_VERSION_WORDS = ("v", "version", "ver", "release", "=", "@", "本", "版")
+# After one of these, or at the start, 2025.3 is a month. After another word it is that program's version.
+_BEFORE_A_MONTH = ("", "in", "during", "since", "from", "of", "for", "before", "after", "until", "在")
 
 
 class Cursor:
@@ -125,9 +127,15 @@ def find_periods(
 
 
 def read_figures(cursor: Cursor) -> Days | None:
-    """Read 2023-05-08, 2023/5/8, 2023.5.8, 2023-05, 5/8/2023, 5/8/23, 8.5.2023 or 05/2023."""
-    mark = cursor.peek(1)
-    if mark not in ("-", "/", ".") or (mark == "." and cursor.peek(-1) in _VERSION_WORDS):
+    """Read 2023-05-08, 2023/5/8, 2023.5.8, 20230508, 2023-05, 2023.05, 5/8/2023, 8.5.2023 or 05/2023."""
+    before, word, mark = cursor.peek(-1), cursor.peek(), cursor.peek(1)
+    if len(word) == 8 and word.isascii() and word.isdigit() and not is_attached(cursor):
+        cursor.at += 1
+        is_date = _is_recent(word[:4], cursor) and not (
+            cursor.touches() and cursor.peek().isascii() and cursor.peek().isalpha()
+        )
+        return _day([word[:4], word[4:6], word[6:]], "") if is_date else None
+    if mark not in ("-", "/", ".", "_") or (mark == "." and cursor.peek(-1) in _VERSION_WORDS):
         return None
     attached = is_attached(cursor)
     if attached and (cursor.peek(-1) == "." or cursor.peek(-2).isdigit()):
@@ -143,8 +151,18 @@ def read_figures(cursor: Cursor) -> Days | None:
         return None
     if len(fields) == 3:
         return _day(fields, mark)
-    # Two numbers are weak evidence, so they must stand free: not CVE-2023-11 or 2023.10.
-    return _month(fields) if len(fields) == 2 and mark != "." and not attached else None
+    # Two numbers are weak evidence, so they must stand free: not CVE-2023-11.
+    if len(fields) != 2 or attached:
+        return None
+    if mark != ".":
+        return _month(fields)
+    is_month = (
+        before in _BEFORE_A_MONTH
+        or before.startswith(("note", "journal"))
+        or (len(fields[1]) == 2 and not before.isascii())
+    )
+    is_other = cursor.peek() in (*_VERSION_WORDS, "元", "块") or not _is_recent(fields[0], cursor)
+    return _month([fields[0], fields[1].zfill(2)]) if is_month and not is_other else None
 
 
 def is_attached(cursor: Cursor) -> bool:
@@ -248,6 +266,10 @@ def _join_ranges(mentions: list[_Mention]) -> list[_Mention]:
                 continue
         joined.append(mention)
     return joined
+
+
+def _is_recent(year: str, cursor: Cursor) -> bool:
+    return 2000 < int(year) <= cursor.today.year + 1
 
 
 def _continues(cursor: Cursor, mark: str) -> bool:
