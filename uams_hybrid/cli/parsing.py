@@ -75,6 +75,13 @@ FILE, FOLDER = Completed(path="file"), Completed(path="dir")
 
 class Command(click.Command):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        if self.name == "search":
+            # -staging is part of the query, which the space tells click. -limit is a slip for an option.
+            flags = {"--help", *(flag for option in self.params for flag in option.opts)}
+            args = [
+                f" {a}" if a[:1] == "-" and a[1:3].isalpha() and a != "-h" and f"-{a}" not in flags else a
+                for a in args
+            ]
         try:
             return super().parse_args(ctx, args)
         except click.NoSuchOption as error:

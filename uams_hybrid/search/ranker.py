@@ -148,6 +148,9 @@ class _Ranking:
         keywords, question, selection = self._keywords, self._question, self._selection
         if question.asks_only_dates:
             self._matches = keywords.made_during(question.intervals, selection, pool)
+            if question.figures:
+                self._matches |= (spelled := keywords.holding(question.figures, selection, _SMALL_POOL))
+                self._with_every_word = set(spelled)
             if self._matches:
                 return  # "last" and "week" are no words to look for then
         elif question.intervals:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import replace
 from datetime import datetime
+from functools import partial
 from itertools import accumulate, pairwise
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -37,6 +38,7 @@ NEAR_TIE = 0.01  # the share of its score that full retention adds to a hit
 RERANK_DEPTH = 30
 RERANK_WEIGHT = 0.1
 
+_OPERATOR_MARKS = (*'"＂“”「『－', " -", "\u3000-")  # a query without one is spared `syntax.py`
 _RUNNERS_UP = 3  # hits just past the limit may win a near-tie, or dispute one that is shown
 _CHECKED_FOR_UPDATES = 3  # hits, since each costs a search
 _LONG_MEMORY = 600  # characters; one that is longer is checked only as the first hit
@@ -92,8 +94,7 @@ def search(view: View, request: SearchRequest, semantic: Semantic | None) -> Sea
     if criteria.scope == KB:
         view.keywords = view.keywords.of_documents()
     selection = select(view.catalog, criteria, request.now)
-    question = read_question(request.query, view.keywords, request.now, is_dated=criteria.scope != KB)
-    ranked, mode, reranked = _rank(view, question, selection, request, semantic)
+    question, excluded, (ranked, mode, reranked) = _ask(view, selection, request, semantic)
     ranked = [item for item in ranked if item.relevance >= request.min_relevance]
     ranked = _break_near_ties(view, ranked[: limit + _RUNNERS_UP], request)
     runners_up = [item.row for item in ranked[limit:]]
@@ -101,9 +102,35 @@ def search(view: View, request: SearchRequest, semantic: Semantic | None) -> Sea
     replaced_by: dict[int, str] = {}
     if ranked and question.is_dated and not (question.asks_only_dates or criteria.include_superseded):
         ranked, replaced_by = _updates_first(view, question, selection, ranked)
+    # Only now, so that a hit is still marked as outdated by a memory that the query leaves out.
+    ranked = [item for item in ranked if item.row not in excluded]
     runners_up += (item.row for item in ranked[limit:])
     hits = _hits(view, question, selection, ranked[:limit], runners_up, replaced_by, request)
     return SearchResult(request.query, criteria.scope, mode, reranked, len(hits), hits, tuple(view.warnings))
+
+
+def _ask(
+    view: View, selection: Selection, request: SearchRequest, semantic: Semantic | None
+) -> tuple[Question, frozenset[int], tuple[list[Ranked], str, bool]]:
+    """Return the question, the rows that it leaves out, and the ranking with its quoted phrases first."""
+    read = partial(
+        read_question, keywords=view.keywords, now=request.now, is_dated=request.criteria.scope != KB
+    )
+    if not any(mark in f" {request.query}" for mark in _OPERATOR_MARKS):
+        question = read(request.query)
+        return question, frozenset(), _rank(view, question, selection, request, semantic)
+    from uams_hybrid.search import syntax
+
+    text, phrases, excluded = syntax.read_syntax(view, request.query, selection)
+    question, selection = read(text), selection._replace(hidden=selection.hidden | excluded)
+    ranked, mode, reranked = _rank(view, question, selection, request, semantic)
+    if holders := syntax.phrase_holders(view, phrases, selection):
+        model = semantic if mode == "hybrid" or reranked else None
+        first = _rank(view, question, selection._replace(only=holders), request, model)[0]
+        ranked = syntax.phrases_first(view, phrases, first, ranked)
+    if excluded and not ranked:
+        view.warnings.append("a dash left out all that matched; to search for that word, put it in quotes")
+    return question, excluded, (ranked, mode, reranked)
 
 
 def _rank(
