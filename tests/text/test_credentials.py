@@ -147,6 +147,25 @@ SECRETS = [
     ("Authorization: Bearer §", noise(12)),
     ('{"Authorization": "Basic §"}', noise(18) + "=="),
     ("send Bearer § with it", noise(30)),
+    ("https://maps.example.org/api?q=tea&key=§&lang=zh", noise(32, "0a1b2c")),
+    *(
+        (setting, "Tr4il-mix!Zq82")
+        for setting in (
+            *("password:: §", "- 密码:: §", "[password:: §]", "*Password*: §", "password is ``§``"),
+            *("db.example.org:5432:shop:mei:§", "# prod\n*:*:*:postgres:§\n", "user: mei,\n  pass: '§'"),
+            *("use § as the password", "Use `§` as your password.", '"§" is my wifi password'),
+            *("用§作为密码", "把 § 设为登录密码。", "the `password` is `§`"),
+            *("sqlplus mei/§@db", "expdp mei/§@db dumpfile=a", "jdbc:oracle:thin:mei/§@db:1521"),
+            *("sqlcmd -S db -U sa -P '§'", "mongosh -u mei -p § shop", "ldapsearch -x -w § -b dc=a"),
+            *("htpasswd -b users mei §", "unzip -P § a.zip", "openssl pkcs12 -passin pass:§"),
+            *("keytool -list -storepass §", "echo 'mei:§' | chpasswd", "CREATE USER mei IDENTIFIED BY §;"),
+            *('get(url, auth=("mei", "§"))', "smtp.login(user, '§')", 'setPassword("§")'),
+            *("define('DB_PASSWORD', '§');", '<add key="Password" value="§"/>'),
+            '{"name": "DB_PASSWORD", "value": "§"}',
+        )
+    ),
+    ("[a](https://example.org/?token=§)](https://example.org/b)", noise(24)),
+    ("İ" * 40 + " password: §", "hunter2"),
     ("Private-Lines: 2\n§\nPrivate-MAC: 00", noise(64) + "\n" + noise(12)),
 ]
 
@@ -243,6 +262,31 @@ Authorization: Bearer YOUR_ACCESS_TOKEN
 Authorization: Basic authentication is off
 sk-learn-compatible-estimators-only
 the task-queue-worker-2024-rollout plan
+详见[如何修改密码](./docs/help2.md)。
+见[[修改密码]]2024版和[[密码|pw-2024]]
+忘记密码#1234
+The type of `password` is `SecretStr`.
+The type of `password` is `bytes`.
+The value of password is `settings.db_password`.
+密码是`SecretStr`类型
+password: scram-sha-256
+password: caching_sha2_password
+private key: secp256k1
+password: WPA2-PSK
+password: mei@example.org
+client_secret="my-client-secret"
+![coverage](https://example.org/graph/badge.svg?token=Zt8pq3Xw7L)
+https://example.org/browse?key=user_settings_2024_backup
+use SHA-256 as the password hash
+use 1Password as the password manager
+use $TOKEN as the password
+用KeePass2作为密码管理器
+hostname:port:database:username:password
+src/shop.py:5432:10:error:E501
+sqlplus user/password@db
+docker run mongo -p 27017:27017
+fields = ["password", "address1"]
+Password::Policy2
 """
 
 

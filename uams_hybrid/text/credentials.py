@@ -10,10 +10,13 @@ belongs to a match that the search then moves past.
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import cache
 from typing import NamedTuple
 
 MASK = "[masked]"
+
+_Table = dict[str, tuple[str, str]]
 
 _JUDGED_LENGTH = 100  # characters; its start tells what a value is
 
@@ -32,20 +35,25 @@ _REFERENCE = (
     r"|(?:~|\.{1,2})/|/[a-z.][a-z0-9_.-]*(?:/|$)|/Users/|[A-Za-z]:\\|[a-z0-9+]+://|(?:arn|vault|env|file|ssm):"
     r"|[a-z][a-z0-9_.-]*(?:/[a-z][a-z0-9_.-]*)+$"
     r"|[\w./\\-]*\.(?:pem|key|pub|p12|pfx|jks|json|ya?ml|toml|txt|env|conf|ini|md|py)$"
+    r"|[a-z][a-z0-9._+-]{2,}@[a-z][a-z.-]+\.(?:com|org|net|edu|cn|io)$"
     r"|id_(?:rsa|ed25519|ecdsa)|(?:os\.environ|process\.env|secrets\.)|pk_(?:live|test)_|ssh-(?:rsa|ed25519)"
 )
 _TERM = (
-    r"(?i)(?:(?:sha|aes|rsa|md|sm|base|utf|argon|pbkdf|pkcs|ed|hs|rs|es|oauth|v|u?int|varchar)[#-]?\d+(?:id)?"
-    r"|1password|2fa|k8s|x\.?509|\d+[+]?-?(?:bits?|bytes?|digits?|(?:char|min|sec)\w{0,99}|days?|hours?))"
+    r"(?i)(?:(?:md|sm|base|utf|ed|hs|rs|es|oauth|v|u?int|varchar|rfc|ldap|tls|ntlmv|wpa|[bs]crypt)[#-]?\d+"
+    r"|(?:[a-z]{1,12}[-_+]){0,2}(?:sha|aes|rsa|argon|pbkdf|pkcs|chacha|secp|prime(?=256)|ecdsa-p|nistp)"
+    r"[#-]?\d+(?:id|[krv]1)?|(?:[a-z]{1,12}[-_+])?[2m]fa|\d{1,2}\.\d{1,2}\.\d{1,2}"
+    r"|1password|k8s|x\.?509|\d+[+]?-?(?:bits?|bytes?|digits?|(?:char|min|sec)\w{0,99}|days?|hours?))"
     r"(?:[-_/+,.][\w+,./-]+)?$|\d{4}-\d\d-\d\d|\d{1,2}[-~]\d{1,3}$"
     # The name of a class, such as Ed25519PrivateKey
     r"|(?-i:[A-Z][A-Za-z]{0,5}\d{1,5}(?:[A-Z][a-z]+){0,3}(?:Key|Secret|Token)[A-Za-z]*(?:$|\.))"
 )
 # What follows an amount, or the name of a method.
 _UNIT = (
-    r"'s | ?(?:[位个個字天次年秒]|分钟|小时|加密|哈希|算法|格式|生成|管理的|过期|bits?\b|bytes\b|char|digits)"
+    r"'s | ?(?:[位个個字天次年秒]|分钟|小时|加密|哈希|算法|格式|[类類]型|生成|管理的|过期"
+    r"|bits?\b|bytes\b|char|digits)"
 )
 
+_RANDOM_KEY = r"(?=[A-Za-z]{0,40}\d)(?=\d{0,40}[A-Za-z])[A-Za-z0-9]{20,}+"
 # Kind, substrings of which the token holds one, and pattern.
 _FORMATS = (
     ("GitHub token", ("ghp_", "gho_", "ghu_", "ghs_", "ghr_"), r"gh[pousr]_[A-Za-z0-9]{20,}"),
@@ -78,6 +86,7 @@ _FORMATS = (
     ("Discord webhook", ("/api/webhooks/",), r"api/webhooks/\d{15,22}/(?P<secret>[\w-]{30,})"),
     ("Feishu webhook", ("/v2/hook/",), r"bot/v2/hook/(?P<secret>[\w-]{30,})"),
     ("WeCom webhook", ("key=",), r"webhook/send\?key=(?P<secret>[\w-]{30,})"),
+    ("key in a URL", ("ey=", "auth="), rf"(?<=[?&])(?:key|auth)=(?P<secret>{_RANDOM_KEY})(?![\w./%-])"),
     ("URL signature", ("sig=",), r"(?<=[?&;])sig=(?P<secret>[\w%+/=]{40,})"),
 )
 _FORMAT_OF = {hint: (kind, pattern) for kind, hints, pattern in _FORMATS for hint in hints}
@@ -100,22 +109,59 @@ _PUTTY_KEY = r"Private-Lines: \d{1,3}\s{1,8}([A-Za-z0-9+/=]{16,}(?:\r?\n[A-Za-z0
 
 _IN_URL = r"""[^\s/"'`\x80-\U0010ffff]"""
 _ARGUMENT = r"""["']?(?P<secret>[^\s"'`\x80-\U0010ffff]{3,200})"""
+# Where the place proves little, the group `likely` takes a value only if it also looks like a password.
+_LIKELY = r"""(?P<likely>[^\s"'`\x80-\U0010ffff]{6,100}+)"""
+_LIKELY_WORD = rf"(?<![!#-&(-_a-~]){_LIKELY}[\"'`”」]? ?"
+# Programs, each with the pattern of its name and of the option that takes a password.
+_OPTIONS = {
+    "mysql": ("mysql(?:dump|admin)?", r"-p(?!\d+:\d)"),
+    "mongo": ("mongo(?:sh|dump|restore|import|export)?", r"-p (?!-|\d+:\d)"),
+    "redis-cli ": ("redis-cli", "-a "),
+    "sqlcmd ": ("sqlcmd", "-P ?"),
+    "ldap": ("ldap(?:search|add|modify|delete|whoami)", "-w "),
+    "zip -": ("(?:un)?zip", "-P "),
+    " login ": ("(?:docker|podman|helm registry|az|oc) login", "-p ?"),
+}
 # By the lower-case substring that must be there: kind and pattern.
 _COMMANDS = {
-    "curl ": ("password", rf"curl [^\n]{{0,200}}?(?<= )(?:-u|--user)[ =]?[\"']?[\w.@-]{{1,64}}:{_ARGUMENT}"),
-    "mysql": ("password", rf"mysql(?:dump|admin)? [^\n|;&]{{0,200}}?(?<= )-p(?!\d+:\d){_ARGUMENT}"),
-    "redis-cli ": ("password", rf"redis-cli(?= )[^\n|;&]{{0,200}}? -a {_ARGUMENT}"),
-    "sshpass ": ("password", rf"sshpass -p ?{_ARGUMENT}"),
-    " login ": (
-        "password",
-        rf"\b(?:docker|podman|helm registry|az|oc) login(?= )[^\n|;&]{{0,200}}? -p ?{_ARGUMENT}",
-    ),
+    hint: ("password", rf"\b{program}(?= )[^\n|;&]{{0,200}}? {option}{_ARGUMENT}")
+    for hint, (program, option) in _OPTIONS.items()
+} | {
+    "curl ": ("password", rf"curl(?= )[^\n]{{0,200}}? (?:-u|--user)[ =]?[\"']?[\w.@-]{{1,64}}:{_ARGUMENT}"),
     "sudo -s": ("password", rf"echo {_ARGUMENT}[\"']? ?\| ?sudo -S"),
 }
+_ORACLE = r"(?:\b(?:sqlplus|expdp|impdp|sqlldr)(?: -\w){0,3} |oracle:thin:)\w{1,64}/"
 _ADDRESSES = {
     # A port and then an address, as in http://host:80?to=a@b.org, is no password.
     "://": ("password in a URL", rf"://[\w.%+@-]{{0,100}}:(?!\d+[?#,;)])(?P<secret>{_IN_URL}{{1,200}})@"),
     "@tcp(": ("password in a URL", r"\w:(?P<secret>[!-9;-~]{1,100})@tcp\("),
+    **dict.fromkeys(
+        ("sqlplus", "pdp ", "sqlldr", "oracle:"),
+        ("password", rf"{_ORACLE}\"?(?P<secret>{_IN_URL}{{3,100}})\"?@"),
+    ),
+}
+# A line of .pgpass: host, port, database, user and password.
+_PGPASS = r"(?<![!-_a-~])[\w.*-]{1,100}:(?:\d{4,5}|\*)(?::[A-Za-z_*][\w.@-]{0,63}){2}:" + _ARGUMENT
+_FIELDS = dict.fromkeys((":*:", "432:", ":543"), ("password", _PGPASS))
+_CALL = rf"(?i:auth=?|login)\((?:[\"'][^\"'\n]{{1,100}}[\"']|\w{{1,40}}), ?[\"']{_LIKELY}[\"']\)"
+_CALLS = dict.fromkeys(("auth(", "auth=(", "login("), ("password", _CALL))
+_AFTER_USER = rf"(?i:user[^\n]{{0,80}}?[\s,]\s{{0,20}}[\"']?pass[\"']? ?[:=] ?)[\"']?{_LIKELY}"
+_BEFORE_LABEL = (
+    rf"{_LIKELY_WORD}(?i:(?:as|is) (?:(?:the|my|your|our|its)(?: \w{{1,20}}){{0,2}} )?password)"
+    r"(?=[.,;)\r]|$| (?:for|of|to|on|when|and|if)\b)"
+)
+_BEFORE_CHINESE_LABEL = (
+    rf"{_LIKELY_WORD}(?:作[为為]|[设設][为為成]|[当當][作做]?)\D{{0,4}}?密[码碼]"
+    r"(?![^\0-\x7f，。；！）登即就])"  # not 密码管理器
+)
+_BESIDE_LABELS = {
+    "sshpass ": ("password", rf"sshpass -p ?{_ARGUMENT}"),
+    " pass:": ("password", rf"-pass(?:in|out|word)? pass:{_ARGUMENT}"),
+    "htpasswd -": ("password", rf"htpasswd -\w{{0,4}}b\w{{0,4}}(?: [!-~]{{1,100}}){{1,2}} [\"']?{_LIKELY}"),
+    "chpasswd": ("password", rf"echo [\"']?\w{{1,64}}:{_ARGUMENT}[\"']? ?\| ?(?:sudo )?chpasswd"),
+    **dict.fromkeys(("pass:", 'pass"', "pass=", "pass ="), ("password", _AFTER_USER)),
+    " password": ("password", _BEFORE_LABEL),
+    **dict.fromkeys(("密码", "密碼"), ("password", _BEFORE_CHINESE_LABEL)),
 }
 _PHRASES = {
     "cookie: ": (
@@ -125,7 +171,11 @@ _PHRASES = {
     # Not any pin: boards have numbered ones.
     "pin is ": ("PIN", r"(?i:\b(?:my|card|bank|sim|phone) pin is) (?P<secret>\d{4,8})\b"),
     " code is ": ("PIN", r"(?i:\b(?:door|gate|alarm|pin) code is) (?P<secret>\d{4,8})\b"),
-    "identified by": ("password", rf"(?i:identified by) (?=['\"]){_ARGUMENT}"),
+    "identified ": (
+        "password",
+        rf"(?i:identified (?:with \w{{1,40}} )?by) (?=['\"]){_ARGUMENT}"
+        r"|IDENTIFIED BY (?P<likely>[!#-&(-:<-~]{6,30})",
+    ),
     "authorization": (
         "Authorization header",
         r"""(?i:authorization[\\"'\] ]{0,4}[:：=,][\\"' ]{0,4}(?:bearer|basic|token) {1,4})"""
@@ -133,8 +183,15 @@ _PHRASES = {
     ),
     "bearer ": ("bearer token", r"(?i:bearer) (?P<secret>(?=[\w.~+/-]{0,40}\d)[\w.~+/-]{19,}[\w=]=?)"),
 }
-# Each table with what a text must hold for any of its rows to match.
-_LOGINS = ((" -", _COMMANDS), ("@", _ADDRESSES), (" ", _PHRASES))
+# Each table with a pattern that the text must match in lower case. It starts with a rare sign, to be quick.
+_LOGINS = (
+    ("-(?<= -)[a-z-]", _COMMANDS),
+    ("@", _ADDRESSES),
+    (r":[\d*]{1,5}:[a-z_*]", _FIELDS),
+    (r"\((?:(?<=auth.)|(?<=auth=.)|(?<=login.))", _CALLS),
+    (" ", _PHRASES),
+)
+_BEFORE_HINT = 300  # characters; no login starts earlier
 _STAND_INS = ("password", "passwd", "pass", "pwd", "pw", "token", "bar", "port")
 
 # Every label holds one of these, in lower case.
@@ -158,8 +215,8 @@ _FOLD = {code + 0xFEE0: code for code in range(0x21, 0x7F) if chr(code) not in "
 _FOLD |= str.maketrans("“”「」『』‘’\u3000\xa0碼鑰權為爲設換經應該變", '""""""\'\'  码钥权为为设换经应该变')
 _LABEL = (
     r"(?i:(?P<password>pass(?:word|wd|phrase|code)|pwd|\bpw|密码|口令|授权码|pin ?码|(?-i:_PASS)"
-    r"|(?:db|user|admin|root|smtp|mail|mysql|redis|ftp|auth|proxy|require)_?pass)"
-    r"|(?P<key>(?:api|app|access|secret|private|account|auth|encryption|master|subscription)"
+    r"|(?:db|user|admin|root|smtp|mail|mysql|redis|ftp|auth|proxy|require|store|key)_?pass)"
+    r"|(?P<key>(?:api|app|access|secret|private|account|auth|encryption|master|subscription|preshared)"
     r"[ _-]?key(?:_base)?|(?<=[a-z_-])secret|(?:client|app) secret"
     r"|(?:access|auth|api|refresh|bot)[ _-]?token|[密秘私金]钥|令牌)"
     r"|(?P<vague>secret|token|(?-i:_KEY)))"
@@ -167,30 +224,32 @@ _LABEL = (
 )
 _SEPARATOR = (
     # A closing quote or emphasis, or an aside: "password (staging):"
-    r"""(?:\\?["']\]?|\*\*|[`】]| \([\w ]{1,20}\)| ?\([^ -~\n]{1,20}\)|（[^（）\n]{1,20}）"""
+    r"""(?:\\?["']\]?|\*\*?|__?|``?|】| \([\w ]{1,20}\)| ?\([^ -~\n]{1,20}\)|（[^（）\n]{1,20}）"""
     r"| for [\w .@-]{1,30}(?=: ))?(?:"
     # A sign (past the account in "admin / secret"), an XML tag, or the `value:` under a `name:`
-    r"(?P<assign>(?:: ?(?:str|string))?[ \t]{0,20}(?::=|=>|=(?!=)|:(?!:)(?!(?: [|>]-?)?\r?\n))"
-    r"(?:\*\*(?= ))?[ \t]{0,20}(?:[a-z]{1,20} / )?|>(?=[^<\s]{1,200}</)|\r?\n {1,40}value: )"
+    r"(?P<assign>(?:: ?(?:str|string))?[ \t]{0,20}(?::=|=>|=(?!=)|::(?= )|:(?!:)(?!(?: [|>]-?)?\r?\n))"
+    r"(?:\*\*(?= ))?[ \t]{0,20}(?:[a-z]{1,20} / )?|>(?=[^<\s]{1,200}</)|\r?\n {1,40}value: "
+    r"""| value=|, ?"value": ?)"""
     r"|(?P<chinese> ?(?:[已就也都还被]|已经|默认|现在|目前|统一|仍然|一直|应该){0,2}"
     r"(?:(?:修改|更改|更新|重置|设置|设定|改|设|换|变)(?:[为成]了?|了)|是|为|如下) ?:? ?)"
     r"|(?P<english>(?i:(?: (?:for|of|on|to)(?: [\w.@'-]{1,30}){1,4}?)?"
     r" (?:(?:is |was |has |has been )?(?:set|changed|reset) to|(?:is|was)(?: now| still)?|will be|to)"
     r":? |'s ))"
-    # Mere nearness: a space, a dash, a table cell, the next line, or nothing after Chinese. After
+    # Mere nearness: a space, a dash, a cell, the next line, an argument, or nothing after Chinese. After
     # "all use" or a bracket, the value must end its clause, or it is a name: 【忘记密码】iOS17闪退
     r"|(?P<space> [|—-] |[ \t]{1,4}|:(?: [|>]-?)?\r?\n {0,40}(?=\S{1,100}(?:[\r\n]|\Z))"
+    r"""|\((?=["'])|(?<=[A-Z]["']), ?(?=["'])"""
     r"|(?:(?:都|统一)用 ?|(?<=】))(?=[!-~]{1,100}+(?:[\s，。；]|\Z))|(?<=[码令钥牌])))"
 )
 _NEAR_LABEL = rf"(?s:.{{0,{_LEAD}}}?){_LABEL}{_SEPARATOR}"
-_QUOTED = r"""(\\?["'`])(?![\s,)+])([^\r\n]{1,1000}?)(?<!\\)\1"""
-# A bare value runs to a space, a quote, Chinese text, a closing tag or the next `&name=`.
-_BARE_CHARACTER = r"(?:(?![&;,][A-Za-z_ ]{1,30}=|</|\\n)[!#-&(-_a-~])"
+_QUOTED = r"""(\\?["']|``?+)(?![\s,)+])([^\r\n]{1,1000}?)(?<!\\)\1"""
+# A bare value runs to a space, a quote, Chinese text, a closing tag or link, or the next `&name=`.
+_BARE_CHARACTER = r"(?:(?![&;,][A-Za-z_ ]{1,30}=|</|\\n|\]\(|\]\])[!#-&(-_a-~])"
 _BARE = rf"[\"'【]?({_BARE_CHARACTER}{{1,{_JUDGED_LENGTH}}})"
 # Tokens that page through results or mark up text, and keys that are meant to be seen.
 _HARMLESS_LABEL = (
     r"(?i)(?:page|next|continuation|sync|idempotency|cancel|eos|bos|pad|unk|sep|cls|mask|public|publishable"
-    r"|primary|foreign|gpg|cache|sort|partition|routing|old(?=pwd))[ _-]?(?:token|key|pwd)$"
+    r"|primary|foreign|gpg|cache|sort|partition|routing|old(?=pwd)|badge\.svg\?)[ _-]?(?:token|key|pwd)$"
 )
 # Words that say what a secret is like or where it is, or that only repeat the label.
 _ABOUT_SECRETS = (
@@ -199,12 +258,15 @@ _ABOUT_SECRETS = (
     r"|keyring|bitwarden|lastpass|keepass|vault|environment|credentials|use|date)"
     r"|(?:(?:new|old|db|user|the|my|api|access|auth|client|secret|private)[_-]?)?"
     r"(?:pass(?:word|wd|phrase)?|key|token)"
+    r"|(?:my|fake|dummy|example)[_-](?:[a-z]+[_-])?(?:password|secret|key|token)"
 )
 _DESCRIBING_WORD = (
     r"(?:[a-z]+[_-])*[a-z]{3,}(?:ed|ing|ly|able|ible|tion|ive|less|ory)|(?:per|self|non|same)-[a-z-]+"
     r"|[a-z_]+_(?:password|secret|key|token)"
 )
 _VARIABLE = r"[a-z]+(?:_[a-z]+)+_?\d?"
+
+_NAME_IN_CODE = rf"(?:[A-Z][a-z]+){{2,}}|{_VARIABLE}|(?i:(?:new_?)?pass(?:word)?)\d|[\w.]+\(\)"
 
 _BARE_LINE = r"[\r\n]++([!-~]{1,200})\r?$"
 # A substring that must be there, and a pattern of the heading and the value.
@@ -240,8 +302,9 @@ class Credential(NamedTuple):
 def find_credentials(text: str) -> list[Credential]:
     """Return the secrets in `text`, in order and without overlaps."""
     lower = _lower(text)
-    found = [*_private_keys(text), *_service_tokens(text), *_logins(text, lower)]
-    if hints := _label_hints(lower):
+    hints = _label_hints(lower)
+    found = [*_private_keys(text), *_service_tokens(text), *_logins(text, lower, has_label=bool(hints))]
+    if hints:
         found += [*_labelled(text, hints), *_in_tables(text, lower)]
     if "\n" in text:
         found += _under_headings(text, lower)
@@ -330,15 +393,32 @@ def _private_keys(text: str) -> Iterator[Credential]:
         yield Credential("private key", header.start(), end)
 
 
-def _logins(text: str, lower: str) -> Iterator[Credential]:
-    """Find secrets by their place in a URL, a command line or a header."""
-    for sign, table in _LOGINS:
-        for hint in filter(lower.__contains__, table) if sign in lower else ():
+@cache
+def _login_signs() -> list[tuple[Callable[[str], object], _Table]]:
+    return [(re.compile(sign).search, table) for sign, table in _LOGINS]
+
+
+def _logins(text: str, lower: str, *, has_label: bool) -> Iterator[Credential]:
+    """Find secrets by their place in a URL, a command line, a header or a sentence."""
+    tables = [table for has_sign, table in _login_signs() if has_sign(lower)]
+    for table in [*tables, _BESIDE_LABELS] if has_label else tables:
+        for hint in filter(lower.__contains__, table):
             kind, pattern = table[hint]
-            for match in re.finditer(pattern, text, re.ASCII):
-                value = match["secret"]
-                if not (value.lower() in _STAND_INS or _is_placeholder(value) or _is_reference(value)):
-                    yield Credential(kind, *match.span("secret"))
+            for match in _matches_near(hint, pattern, text, lower):
+                group = match.lastgroup or 0
+                value = match[group]
+                is_stand_in = value.lower() in _STAND_INS or _is_placeholder(value) or _is_reference(value)
+                if not is_stand_in and (group == "secret" or _looks_like_password(value)):
+                    yield Credential(kind, *match.span(group))
+
+
+def _matches_near(hint: str, pattern: str, text: str, lower: str) -> Iterator[re.Match[str]]:
+    """Search from a little before each `hint` to the end of its line."""
+    end = 0
+    while (at := lower.find(hint, end)) >= 0:
+        start, end = max(end, at - _BEFORE_HINT), text.find("\n", at)
+        end = len(text) if end < 0 else end
+        yield from re.compile(pattern, re.ASCII).finditer(text, start, end)
 
 
 def _label_hints(lower: str) -> list[int]:
@@ -370,7 +450,15 @@ def _labelled(text: str, hints: list[int]) -> Iterator[Credential]:
         else:
             continue
         stop = start + len(value)
-        if _is_secret(label, value, text[stop : stop + 20], quoted=bool(quoted)):
+        # Backticks mark names in code as well as values: "the type of `password` is `bytes`".
+        is_code_span = bool(quoted and "`" in quoted[1])
+        is_name = is_code_span and (
+            text.startswith("`", _name_end(label))
+            or bool(re.fullmatch(_NAME_IN_CODE, value))
+            or _is_code(value)
+        )
+        after = text[stop + is_code_span : stop + 20]
+        if _is_secret(label, value, after, quoted=bool(quoted) and not is_name):
             if not quoted and (whole := re.compile(_BARE_CHARACTER + "++").match(text, start)):
                 value = _trim(whole[0])
             end = start + len(value)
@@ -390,6 +478,8 @@ def _is_secret(label: re.Match[str], value: str, after: str, *, quoted: bool) ->
         return False
     if _is_placeholder(value) or _is_reference(value):
         return False
+    if label["space"] == "" and (after.startswith("]") or re.fullmatch(r"#\d+", value)):
+        return False  # the text of a link, or a ticket: [[密码|v2-2024]], 忘记密码#1234
     name = _name(label)
     if re.search(_HARMLESS_LABEL, name) or _is_description(value, after):
         return False
@@ -404,7 +494,7 @@ def _is_secret(label: re.Match[str], value: str, after: str, *, quoted: bool) ->
         return literal and bool(label["password"]) and _is_passphrase(value)
     if label["space"] and not flag:
         # A ticket, a date or the next setting often stands there.
-        unrelated = re.fullmatch(r"\w+-[\w-]+|.*=.+|.*:|#\d+|.{1,5}", value)
+        unrelated = re.fullmatch(r"\|?\w+-[\w-]+|.*=.+|.*:|#\d+|[A-Za-z]+\d+\.\d+|.{1,5}", value)
         return _is_random(value) or bool(label["password"] and _is_scrambled(value) and not unrelated)
     if label["vague"]:
         mixed = re.search(r"[A-Za-z]\d+[A-Za-z]|^[A-Za-z]+\d{3,}$", value)
@@ -420,8 +510,12 @@ def _is_secret(label: re.Match[str], value: str, after: str, *, quoted: bool) ->
 
 def _name(label: re.Match[str]) -> str:
     """Return a label with what leads up to it."""
-    end = max(map(label.end, ("password", "key", "vague")))
+    end = _name_end(label)
     return label.string[max(0, end - 50) : end]
+
+
+def _name_end(label: re.Match[str]) -> int:
+    return max(map(label.end, ("password", "key", "vague")))
 
 
 def _is_flag(label: re.Match[str]) -> bool:
@@ -454,7 +548,11 @@ def _under_headings(text: str, lower: str) -> Iterator[Credential]:
             continue
         line = f"{heading}: {value}"
         shift = match.end(2) - len(line)
-        for kind, start, end in (*_logins(line, _lower(line)), *_labelled(line, _label_hints(_lower(line)))):
+        small = _lower(line)
+        for kind, start, end in (
+            *_logins(line, small, has_label=False),
+            *_labelled(line, _label_hints(small)),
+        ):
             if start + shift >= match.start(2):
                 yield Credential(kind, start + shift, end + shift)
 
@@ -475,14 +573,15 @@ def _in_tables(text: str, lower: str) -> Iterator[Credential]:
             columns = {at: name[-100:] for at, name in enumerate(headings) if name.endswith(_SECRET_COLUMNS)}
         for at, heading in columns.items():
             value = cells[at].strip(" `\r") if at < len(cells) else ""
-            if _is_secret_cell(value) and _may_label(heading, value):
+            if _looks_like_password(value) and _may_label(heading, value):
                 first = start + sum(map(len, cells[:at])) + at + cells[at].index(value)
                 yield Credential("password", first, first + len(value))
         above, start = cells, start + len(line) + 1
 
 
-def _is_secret_cell(value: str) -> bool:
+def _looks_like_password(value: str) -> bool:
     is_word = len(value) >= 6 and value.isascii() and " " not in value and _is_scrambled(value)
+    is_word = is_word and not re.fullmatch(_NAME_IN_CODE, value[:_JUDGED_LENGTH])
     return is_word and not (_is_placeholder(value) or _is_reference(value) or _is_description(value, ""))
 
 
