@@ -145,3 +145,26 @@ def test_choosing_a_default_root_keeps_the_bytes_of_the_users_config(tmp_path):
     Memory.init(tmp_path / "root", default=True)
     assert file.read_bytes().startswith(b"root = ")
     assert file.read_bytes().endswith(comment)
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+@pytest.mark.parametrize(
+    "text", ["Hi!\n", RUSSIAN, "База данных в полдень\n", "# 上线\n先跑 lint 再提交 😀\n" * 30]
+)
+def test_utf16_without_a_mark_is_recognised(text, encoding):
+    assert decode(text.encode(encoding)) == (text, None)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Ship it a\0b\0c\0",
+        "Do\0 \0i\0t now, OK",
+        "部署\0 \0a\0 is done",
+        "---\na\0b\0c\0d\0e\0f\0g\0",
+        "\0\1" * 4,
+    ],
+)
+def test_a_short_file_with_stray_zeros_is_not_taken_for_utf16(text):
+    for padded in (text, f"{text} "):
+        assert decode(padded.encode())[0] == padded

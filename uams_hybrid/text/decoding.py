@@ -100,12 +100,8 @@ def _mark_of(data: bytes) -> bytes:
 def _encoding_of(data: bytes) -> tuple[str, str | None]:
     if mark := _mark_of(data):
         return _MARKS[mark][0], None
-    # UTF-16 without a mark can be valid UTF-8. It shows by the zero that is half of each ASCII character.
-    # Front matter that opens in single bytes rules it out, whatever stray zeros follow.
-    if b"\0" in (start := data[:400]) and len(data) % 2 == 0 and not data.startswith(b"---"):
-        even, odd = start[0::2].count(0), start[1::2].count(0)
-        if abs(even - odd) > max(len(start) // 16, 2):
-            return ("utf-16-be" if even > odd else "utf-16-le"), None
+    if b"\0" in (start := data[:400]) and len(data) % 2 == 0 and (encoding := _unmarked_utf16(start)):
+        return encoding, None
     try:
         data.decode()
         return "utf-8", None
@@ -116,6 +112,22 @@ def _encoding_of(data: bytes) -> tuple[str, str | None]:
         return "utf-8", "holds a few bytes that are not UTF-8"
     encoding = _code_page_of(data)
     return encoding, f"is not UTF-8 and was read as {encoding}"
+
+
+def _unmarked_utf16(start: bytes) -> str | None:
+    """Tell UTF-16 without a mark, which can be valid UTF-8, from other text with stray zeros."""
+    # A zero is half of each ASCII character, so they all stand on one side.
+    even, odd = start[0::2].count(0), start[1::2].count(0)
+    encoding = "utf-16-be" if even > odd else "utf-16-le"
+    if abs(even - odd) <= max(len(start) // 16, 2):
+        return None
+    # The sample may end in half a character.
+    text = start.decode(encoding, "replace").removesuffix("\ufffd")
+    if re.search(r"[\0-\x08\x0e-\x19\ufffd]", text) or re.match(rb"[\t\r -~]{3,}\n", start):
+        return None  # it is no text when read so, or its first line is whole in single bytes
+    # Any two letters make a Chinese character, so bytes that read well as they are need far more zeros.
+    reads_well = not re.search(r"[\x01-\x08\x0e-\x19\ufffd]", start.decode(errors="replace")[:-1])
+    return None if reads_well and 3 * max(even, odd) < 2 * len(text) else encoding
 
 
 def _code_page_of(data: bytes) -> str:
