@@ -65,7 +65,8 @@ def uses(file):
 def secret_formats():
     """Yield the patterns that the search for credentials takes from its tables."""
     tokens = [credentials._TOKEN_START + pattern for *_, pattern in credentials._FORMATS]
-    logins = [pattern for _, table in credentials._LOGINS for _, pattern in table.values()]
+    tables = [credentials._BESIDE_LABELS, *(table for _, table in credentials._LOGINS)]
+    logins = [pattern for table in tables for _, pattern in table.values()]
     for pattern in (*tokens, *logins):
         yield Use("credentials/", re.compile(pattern, re.ASCII), "finditer")
 
