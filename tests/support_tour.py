@@ -66,9 +66,12 @@ def _tend(run, memory, folder):
     for name in ("get", "feedback", "pin", "unpin", "origin", "history"):
         run(name, second)
     own = memory.write("Cache", "The cache lasts a day.", project_id="shop").entry_id
-    for name in ("archive", "restore", "delete", "restore"):
+    for name in ("archive", "restore", "delete"):
         run(name, own)
+    run("trash")
+    run("restore", own)
     run("move", own, "--global")
+    run("correct", own, "--body", "The cache lasts an hour.")
     with Memory.open(memory.root, clock=lambda: datetime.now(UTC) - timedelta(days=900)) as earlier:
         earlier.write("Lunch", "The canteen closed early. Everybody went out for noodles instead.")
     run("decay")

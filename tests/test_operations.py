@@ -19,7 +19,7 @@ from uams_hybrid.operations import OPERATIONS
 _READING = (
     *("search", "get", "list", "read", "chat", "extract", "brief", "conflicts", "origin", "history"),
     *("discover", "doctor", "status", "stats", "health", "index", "audit", "eval", "timeline", "sessions"),
-    *("kb list", "kb list-file", "kb get-file", "task list", "token list", "told"),
+    *("kb list", "kb list-file", "kb get-file", "task list", "token list", "told", "trash"),
 )
 _NO_OPERATIONS = ("open", "init", "close", "ump.subscribe", "ump.rehydrate")
 

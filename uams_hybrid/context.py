@@ -95,6 +95,14 @@ class Context:
         whole.grant = self.grant and self.grant._replace(reads_private=True)
         return whole
 
+    def as_owner(self) -> Context:
+        """Drop the grant of someone who has the root's files anyway, for what needs local folders."""
+        if not (self.grant and self.grant.reads_private and self.grant.role == ADMIN):
+            return self
+        own = copy(self)
+        own.grant = None
+        return own
+
     def require(self, role: str, *, everywhere: bool = False) -> None:
         """Refuse a caller of the server who lacks `role` or, with `everywhere`, is limited to projects."""
         if self.grant:
@@ -151,6 +159,13 @@ class Context:
     def scope(self, scope: str | None, name: ProjectName, **options: Any) -> Scope:
         """Return what a request may read. Every read of a project starts here."""
         return resolve_scope(self.registry(), scope, name, **options)
+
+    def wide_scope(self, name: ProjectName, *, all_projects: bool) -> Scope:
+        """Return global with all projects, or else with the one that is named or at hand."""
+        if not all_projects:
+            return self.scope(None, name, allow_unregistered=True)
+        found = self.criteria(Filters(all_projects=True))
+        return Scope(found.scope, found.layers, project_names=found.project_names)
 
     def criteria(self, filters: Filters) -> Criteria:
         return resolve_filters(self.root, self.registry(), filters, self.clock())

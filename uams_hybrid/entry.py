@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import zlib
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
 from uams_hybrid.result import Result
 from uams_hybrid.text.decoding import normalized
-from uams_hybrid.vocabulary import ALWAYS, GLOBAL, HOT, WRONG
+from uams_hybrid.vocabulary import ALWAYS, DELETED, GLOBAL, HOT, WRONG
 
 SCHEMA_VERSION = 2
 
@@ -67,7 +68,7 @@ class Entry(Result):
         del fields["ump"], fields["supersedesNotes"]
         if self.project_name is None:
             del fields["projectName"]
-        return fields
+        return fields | {"revision": self.revision}
 
     def __eq__(self, other: object) -> bool:
         return type(other) is type(self) and vars(other) == vars(self)
@@ -78,6 +79,17 @@ class Entry(Result):
     def __repr__(self) -> str:
         fields = ", ".join(f"{name}={value!r}" for name, value in vars(self).items())
         return f"{type(self).__name__}({fields})"
+
+    @property
+    def revision(self) -> str:
+        """Name this state of the memory, so that a change can say which one it was meant for."""
+        state = (self.entry_id, self.project_id, self.status, self.updated_at, sorted(self.superseded_by))
+        if self.status == DELETED:
+            return revision_of(*state)
+        text = (self.title, self.content_digest, self.memory_type, self.subject, self.source, self.confidence)
+        labels = map(sorted, (self.tags, self.aliases, self.supersedes, self.compatible_with))
+        marks = (self.valid_until, self.user_id, self.pinned, self.inject, self.feedback, self.tier)
+        return revision_of(*state, *text, *labels, *marks)
 
     @property
     def is_chatter(self) -> bool:
@@ -104,6 +116,11 @@ def digest(text: str) -> str:
     import hashlib  # loads OpenSSL, which a search does not need
 
     return hashlib.sha256(text.encode()).hexdigest()
+
+
+def revision_of(*state: object) -> str:
+    parts = [part.timestamp() if isinstance(part, datetime) else part for part in state]
+    return f"{zlib.crc32(ascii(parts).encode()):08x}"
 
 
 def body_key(body: str) -> str:

@@ -6,6 +6,10 @@ class UamsError(Exception):
 
     code = "error"
 
+    def __init__(self, *args: object, case: str | None = None) -> None:
+        super().__init__(*args)
+        self.case = case  # which of its code's rules was broken, so that the web page can word it
+
     @property
     def message(self) -> str:
         """The reason as the command line gives it. `str(error)` names arguments instead of flags."""
@@ -59,6 +63,16 @@ class TaskClaimedError(RuleError):
     def __init__(self, message: str, owner: str = "") -> None:
         super().__init__(message)
         self.owner = owner
+
+
+class ChangedError(RuleError):
+    """What the caller saw has changed since. `present` is the JSON of how it is now."""
+
+    code = "changed"
+
+    def __init__(self, message: str, present: tuple[dict[str, object], ...] = ()) -> None:
+        super().__init__(message)
+        self.present = present
 
 
 class CredentialError(RuleError):

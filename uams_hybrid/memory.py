@@ -30,6 +30,7 @@ from uams_hybrid.times import utc_now
 if TYPE_CHECKING:
     from uams_hybrid import results
     from uams_hybrid.changes.editor import Editor
+    from uams_hybrid.changes.plan import Plan
     from uams_hybrid.documents.api import Knowledge
     from uams_hybrid.sessions.api import Tasks
     from uams_hybrid.ump.api import Ump
@@ -42,6 +43,9 @@ class Memory:
 
     A project is named by `project_id`, or by any folder of it as `project_path` or `workspace_path`.
     Every error raised on purpose is a `UamsError`.
+
+    A change with `if_revision` is refused unless each memory that it names has one of those revisions.
+    With `dry_run` it only returns its `effects`.
     """
 
     def __init__(self, context: Context) -> None:
@@ -157,7 +161,7 @@ class Memory:
             found = latest_about(self.context, chosen, criteria, limit)
         found = replace(found, entries=with_projects(found, criteria))
         name = ProjectName(chosen.project_id, chosen.project_path, chosen.workspace_path)
-        return CodeCheck(self.context, name).marked(found)
+        return CodeCheck(self.context.as_owner(), name).marked(found)
 
     @overload
     def get(self, entry_id: str) -> Entry: ...
@@ -205,6 +209,13 @@ class Memory:
         from uams_hybrid.sessions.overview import timeline
 
         return timeline(self.context, Filters(**filters), limit, offset, only_sessions=True)
+
+    def projects(self) -> results.Projects:
+        """Return how much each project holds, the last one worked on first."""
+        from uams_hybrid.sessions.activity import Projects, projects
+
+        criteria = self.context.criteria(Filters(all_projects=True, all_users=True))
+        return self.context.read(lambda view: projects(view, criteria, self.context.clock()), Projects())
 
     def read(
         self, *, archive_query: str | None = None, originals: bool = False, **filters: Any
@@ -284,6 +295,14 @@ class Memory:
         )
         return add(self.context, identity, given, answer, ProjectName(**project), is_global=is_global)
 
+    def correct(
+        self, entry_id: str, *, identity: str | None = None, if_revision: Sequence[str] = (), **fields: Any
+    ) -> results.WriteResult:
+        """Supersede a memory by a copy with other `fields`, as `write` names them. A blank one is cleared."""
+        from uams_hybrid.changes.correct import correct
+
+        return correct(self._editor(identity), entry_id, fields, _plan(if_revision))
+
     def extract(self, text: str, *, answer: str | None = None) -> results.Extraction:
         """Preview what is durable in a message, a conversation, or a question and its `answer`."""
         from uams_hybrid.chat import extract, llm
@@ -292,11 +311,13 @@ class Memory:
         messages = conversation_in(text, answer) or as_said(text)
         return extract.extract(messages, llm.configured(self.context.root, llm.EXTRACT))
 
-    def archive(self, entry_id: str, **project: Unpack[ProjectArguments]) -> results.ArchiveResult:
+    def archive(
+        self, entry_id: str, *, if_revision: Sequence[str] = (), **project: Unpack[ProjectArguments]
+    ) -> results.ArchiveResult:
         """Move a project's entry to its archive. If a project is named, the entry must be in it."""
         from uams_hybrid.changes.curation import archive
 
-        return archive(self._editor(), entry_id, ProjectName(**project))
+        return archive(self._editor(), entry_id, ProjectName(**project), _plan(if_revision))
 
     def import_files(
         self,
@@ -432,17 +453,20 @@ class Memory:
         *,
         accept: Sequence[str] = (),
         reject: Sequence[str] = (),
+        wording: str | None = None,
         learn: bool = False,
         identity: str | None = None,
+        if_revision: Sequence[str] = (),
         **project: Unpack[ProjectArguments],
     ) -> results.RulesResult:
         """List the rules that were said in sessions, after saving or dropping those with these ids.
 
-        With `learn`, the sure ones are saved as tentative entries.
+        With `learn`, the sure ones are saved as tentative entries. `wording` rewords the accepted one.
         """
         from uams_hybrid.sessions.learning import rules
 
-        return rules(self.context, identity, ProjectName(**project), accept, reject, learn=learn)
+        name, plan = ProjectName(**project), _plan(if_revision)
+        return rules(self.context, identity, name, accept, reject, plan, learn=learn, wording=wording)
 
     def told(
         self, session: str | None = None, *, limit: int = 20, record: Sequence[dict[str, str]] = ()
@@ -507,6 +531,28 @@ class Memory:
         covered = self.context.scope(scope, ProjectName(**project), allow_unregistered=allow_unregistered)
         return report(self.context, covered, semantic=semantic)
 
+    def review(
+        self,
+        kind: str,
+        *,
+        limit: int = 20,
+        offset: int = 0,
+        all_projects: bool = False,
+        **project: Unpack[ProjectArguments],
+    ) -> results.Review:
+        """Return what waits for a person: unconfirmed "rules", "conflicts", or memories of lost "code"."""
+        from uams_hybrid.index.listing import Page
+        from uams_hybrid.sessions.review import review
+
+        scope = self.context.wide_scope(ProjectName(**project), all_projects=all_projects)
+        return review(self.context, kind, scope, Page.checked(limit, offset))
+
+    def acknowledge(self, entry_id: str, *, if_revision: Sequence[str] = ()) -> results.EntryChange:
+        """Record that a memory is still true, although code that it names is gone."""
+        from uams_hybrid.sessions.review import acknowledge
+
+        return acknowledge(self.context, entry_id, _plan(if_revision))
+
     def resolve(
         self,
         *entry_ids: str,
@@ -515,36 +561,55 @@ class Memory:
         title: str | None = None,
         both: bool = False,
         identity: str | None = None,
+        if_revision: Sequence[str] = (),
+        dry_run: bool = False,
     ) -> results.Resolution:
         """Settle a conflict: `keep` one entry, `merge` them into a new body, or record that `both` hold."""
         from uams_hybrid.changes.curation import resolve
 
-        return resolve(self._editor(identity), entry_ids, keep=keep, merge=merge, title=title, both=both)
+        plan = _plan(if_revision, dry_run=dry_run)
+        return resolve(
+            self._editor(identity), entry_ids, plan, keep=keep, merge=merge, title=title, both=both
+        )
 
-    def feedback(self, entry_id: str, outcome: str = "followed") -> results.FeedbackResult:
+    def feedback(
+        self,
+        entry_id: str,
+        outcome: str = "followed",
+        *,
+        if_revision: Sequence[str] = (),
+        dry_run: bool = False,
+    ) -> results.FeedbackResult:
         """Record what came of a memory. A "wrong" one is no longer handed over, until it is "helpful"."""
         from uams_hybrid.changes.feedback import feedback
 
-        return feedback(self.context, entry_id, outcome)
+        return feedback(self.context, entry_id, outcome, _plan(if_revision, dry_run=dry_run))
 
     def move(
-        self, entry_id: str, *, is_global: bool = False, **project: Unpack[ProjectArguments]
+        self,
+        entry_id: str,
+        *,
+        is_global: bool = False,
+        if_revision: Sequence[str] = (),
+        dry_run: bool = False,
+        **project: Unpack[ProjectArguments],
     ) -> results.MoveResult:
         """Make a memory global, or a project's. It keeps its id, and what it replaced goes with it."""
         from uams_hybrid.changes.move import move
 
-        return move(self._editor(), entry_id, ProjectName(**project), is_global=is_global)
+        plan = _plan(if_revision, dry_run=dry_run)
+        return move(self._editor(), entry_id, ProjectName(**project), plan, is_global=is_global)
 
-    def pin(self, entry_id: str) -> results.EntryChange:
+    def pin(self, entry_id: str, *, if_revision: Sequence[str] = ()) -> results.EntryChange:
         """Keep a memory hot for ever."""
         from uams_hybrid.changes.curation import set_pinned
 
-        return set_pinned(self._editor(), entry_id, pinned=True)
+        return set_pinned(self._editor(), entry_id, _plan(if_revision), pinned=True)
 
-    def unpin(self, entry_id: str) -> results.EntryChange:
+    def unpin(self, entry_id: str, *, if_revision: Sequence[str] = ()) -> results.EntryChange:
         from uams_hybrid.changes.curation import set_pinned
 
-        return set_pinned(self._editor(), entry_id, pinned=False)
+        return set_pinned(self._editor(), entry_id, _plan(if_revision), pinned=False)
 
     def decay(self, *, apply: bool = False) -> results.DecayResult:
         """Show, or with `apply` write, the summaries and digests of what has not been used for long."""
@@ -571,23 +636,53 @@ class Memory:
         all_users: bool = False,
         yes: bool = False,
         hard: bool = False,
+        if_revision: Sequence[str] = (),
+        dry_run: bool = False,
         **project: Unpack[ProjectArguments],
     ) -> results.DeleteResult:
         """Delete these entries, or, once `yes` confirms the preview, a session, or all that filters match."""
         from uams_hybrid.changes.delete import Choice, delete
 
         choice = Choice(entry_ids, author, user_id, ProjectName(**project), all_users)
+        plan = _plan(if_revision, dry_run=dry_run)
         if session is not None:
             from uams_hybrid.sessions.deleting import delete_session
 
-            return delete_session(self.context, session, choice, hard=hard, confirmed=yes)
-        return delete(self.context, choice, hard=hard, confirmed=yes)
+            return delete_session(self.context, session, choice, plan, hard=hard, confirmed=yes)
+        return delete(self.context, choice, hard=hard, confirmed=yes, plan=plan)
 
-    def restore(self, name: str, *, version: str | None = None) -> results.RestoreResult:
-        """Bring back the entry, the session, the digest's originals or the decay run with this id."""
+    def trash(
+        self,
+        *,
+        limit: int = 20,
+        offset: int = 0,
+        all_projects: bool = False,
+        **project: Unpack[ProjectArguments],
+    ) -> results.Trash:
+        """Return one page of the memories and sessions that `restore` can bring back."""
+        from uams_hybrid.changes.trashed import Trash, list_trash
+        from uams_hybrid.index.listing import Page
+
+        scope = self.context.wide_scope(ProjectName(**project), all_projects=all_projects)
+        page = Page.checked(limit, offset)
+        return self.context.read(lambda view: list_trash(view, scope, page), Trash(scope.name))
+
+    def restore(
+        self,
+        name: str,
+        *,
+        version: str | None = None,
+        both: bool = False,
+        if_revision: Sequence[str] = (),
+        dry_run: bool = False,
+    ) -> results.RestoreResult:
+        """Bring back the entry, the session, the digest's originals or the decay run with this id.
+
+        A superseded entry supersedes what replaced it, unless `both` hold.
+        """
         from uams_hybrid.sessions.deleting import restore
 
-        return restore(self.context, name, version)
+        return restore(self.context, name, version, _plan(if_revision, dry_run=dry_run), both=both)
 
     def register_project(
         self, project_path: PathLike, *, aliases: Sequence[PathLike] = (), project_id: str | None = None
@@ -667,6 +762,12 @@ class Memory:
         from uams_hybrid.changes.editor import editor_for
 
         return editor_for(self.context, identity)
+
+
+def _plan(if_revision: Sequence[str], *, dry_run: bool = False) -> Plan:
+    from uams_hybrid.changes.plan import Plan
+
+    return Plan(if_revision, dry_run)
 
 
 def new_context(root: Root, identity: str, **options: Any) -> Context:

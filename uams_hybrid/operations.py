@@ -117,6 +117,11 @@ _WORKTREE = (Argument("branch", faces=(HTTP,)), Argument("worktree", faces=(HTTP
 _ENTRY_ID = _word("entry_id", metavar="ID")
 _ALL_USERS = _flag("all_users", "Ignore the default person of uams.toml.", faces=_NO_TOOL)
 _HARD = _flag("hard", "Erase the text everywhere. This cannot be undone.")
+_IF_REVISION = _list(
+    "if_revision", "Only if it still has this revision; one for each.", metavar="REVISION", faces=_NO_TOOL
+)
+_PLAN = (_IF_REVISION, _flag("dry_run", "Show what would also change, and change nothing.", faces=_NO_TOOL))
+_ALL_PROJECTS = _flag("all_projects", "Every project, not only the current one.", heading="Project")
 _PAGE = (
     _number("limit", "The most to show.", default=20),
     _number("offset", "Skip this many first.", default=0),
@@ -141,7 +146,7 @@ _WHEN_AND_WHERE = (
     _filter("since", 'Only from this time on, such as 2026-05-08 or "last week".', metavar="TIME"),
     _filter("until", "Only up to this time, or through this day or period.", metavar="TIME"),
     _filter("file", "Only what was decided, corrected and fixed about this file.", metavar="PATH"),
-    _flag("all_projects", "Every project, not only the current one.", heading="Project"),
+    _ALL_PROJECTS,
 )
 _TIMELINE = (
     *_PAGE,
@@ -233,6 +238,7 @@ _FIND = (
         ("", "--author codex --since yesterday"),
         _TIMELINE,
     ),
+    Operation("projects"),
     Operation(
         "list",
         "List memories, newest first, a page at a time.",
@@ -330,6 +336,26 @@ _SAVE = (
         ),
         stores_text=True,
     ),
+    _change(
+        "correct",
+        "Correct a memory. A copy with your changes supersedes it.\n\n"
+        'What you leave out stays as it is, and "" clears a field.',
+        ('3aaffd74 --body "Orders live in PostgreSQL."', "3aaffd74 --type decision --subject storage/orders"),
+        (
+            _ENTRY_ID,
+            Argument("title", "One line."),
+            Argument("body", "The text; - reads standard input.", reads_input=True),
+            _type("Such as note or decision."),
+            Argument("subject", "What it is about."),
+            Argument("source", "How you know."),
+            Argument("confidence", "confirmed or tentative.", metavar="LEVEL", choices=CONFIDENCES),
+            *_ENTRY_FIELDS[:2],
+            _IDENTITY,
+            _IF_REVISION,
+        ),
+        stores_text=True,
+        takes_id=True,
+    ),
     Operation(
         "extract",
         "Show the facts, preferences and decisions in a message. Saves nothing.\n\n"
@@ -344,7 +370,7 @@ _SAVE = (
         "archive",
         "Move a project's entry to its archive.",
         ("3aaffd74",),
-        (_ENTRY_ID, *PROJECT),
+        (_ENTRY_ID, _IF_REVISION, *PROJECT),
         takes_id=True,
     ),
 )
@@ -433,7 +459,7 @@ _TRANSFER = (
 )
 
 _TASK_ID = _word("task_id", metavar="ID")
-_FORCE = (_flag("force", "Even if someone else has claimed it.", faces=_NO_TOOL), _IDENTITY)
+_FORCE = (_flag("force", "Even if someone else has claimed it.", faces=_NO_TOOL), _IDENTITY, _IF_REVISION)
 _note = partial(Argument, "note", metavar="TEXT")
 _task_change = partial(_change, takes_id=True)
 _FOR_USER = Argument("user_id", "The person whose conversation it is.", metavar="ID", faces=(CLI, HTTP))
@@ -493,7 +519,9 @@ _WORK = (
         (
             _list("accept", "Save this rule as confirmed.", metavar="ID"),
             _list("reject", "This is no rule; drop it.", metavar="ID"),
+            Argument("wording", "Save the accepted rule in these words.", metavar="TEXT", faces=_NO_TOOL),
             _flag("learn", "Save the sure ones as tentative, as a hook does.", faces=_NO_TOOL),
+            _IF_REVISION,
             *PROJECT,
             _IDENTITY,
         ),
@@ -547,6 +575,7 @@ _WORK = (
         (
             Argument("status", "Default: all that are not done.", choices=(*TASK_STATUSES, "all")),
             Argument("owner", "Only this agent's.", metavar="NAME", faces=_NO_TOOL),
+            _ALL_PROJECTS._replace(faces=_NO_TOOL),
             *PROJECT,
         ),
     ),
@@ -590,6 +619,8 @@ _CLEAN = (
             _UNREGISTERED,
         ),
     ),
+    Operation("review", arguments=(_word("kind"), *_PAGE, _ALL_PROJECTS, *PROJECT)),
+    _change("acknowledge", arguments=(_ENTRY_ID, _IF_REVISION), takes_id=True),
     _change(
         "resolve",
         "Settle a conflict. The answer is stored in the files.",
@@ -600,11 +631,12 @@ _CLEAN = (
             Argument("merge", "The body of a new entry that supersedes them all.", metavar="TEXT"),
             Argument(
                 "title",
-                "The title for --merge. Default: the newest entry's own, or else the start of the text.",
+                "The title for --merge. Default: the one that they share, or else the start of the text.",
                 faces=_NO_TOOL,
             ),
             _flag("both", "They all hold; stop reporting them."),
             _IDENTITY,
+            *_PLAN,
         ),
         takes_id=True,
     ),
@@ -623,6 +655,7 @@ _CLEAN = (
                 default="followed",
                 choices=(*PLAIN_OUTCOMES, *FEEDBACK_OUTCOMES),
             ),
+            *_PLAN,
         ),
         takes_id=True,
     ),
@@ -630,11 +663,15 @@ _CLEAN = (
         "move",
         "Move a memory between global and a project, with its id and history.",
         ("3aaffd74 --global", "3aaffd74 --project-path ."),
-        (_ENTRY_ID, _GLOBAL, *PROJECT),
+        (_ENTRY_ID, _GLOBAL, *_PLAN, *PROJECT),
         takes_id=True,
     ),
-    _change("pin", "Keep a memory from ever fading.", ("3aaffd74",), (_ENTRY_ID,), takes_id=True),
-    _change("unpin", "Let a pinned memory fade again.", ("3aaffd74",), (_ENTRY_ID,), takes_id=True),
+    _change(
+        "pin", "Keep a memory from ever fading.", ("3aaffd74",), (_ENTRY_ID, _IF_REVISION), takes_id=True
+    ),
+    _change(
+        "unpin", "Let a pinned memory fade again.", ("3aaffd74",), (_ENTRY_ID, _IF_REVISION), takes_id=True
+    ),
     _change(
         "decay",
         "Summarize what has not been used for long. The originals stay, and stay searchable.",
@@ -671,8 +708,15 @@ _UNDO = (
             *PROJECT,
             _flag("yes", "Delete what the preview shows. Ids need no preview."),
             _HARD,
+            *_PLAN,
         ),
         takes_id=True,
+    ),
+    Operation(
+        "trash",
+        "List the deleted memories and sessions that `uams restore` can bring back.",
+        ("", "--all-projects"),
+        (*_PAGE, _ALL_PROJECTS, *PROJECT),
     ),
     _change(
         "restore",
@@ -681,6 +725,8 @@ _UNDO = (
         (
             _word("name", metavar="ID"),
             Argument("version", "A version that `uams history` lists.", metavar="COMMIT"),
+            _flag("both", "If it is superseded, what replaced it stays current too."),
+            *_PLAN,
         ),
         takes_id=True,
     ),

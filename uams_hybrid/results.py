@@ -6,8 +6,10 @@ from uams_hybrid.changes.feedback import FeedbackResult
 from uams_hybrid.changes.health import CodeMention, Health
 from uams_hybrid.changes.history import FileVersion, History, Link, Origin
 from uams_hybrid.changes.move import MoveResult
+from uams_hybrid.changes.plan import Effect
 from uams_hybrid.changes.projects import RegisterResult
 from uams_hybrid.changes.restore import RestoreResult
+from uams_hybrid.changes.trashed import Trash, TrashItem
 from uams_hybrid.changes.write import WriteResult
 from uams_hybrid.chat.add import AddResult
 from uams_hybrid.chat.answer import Answer
@@ -35,6 +37,7 @@ from uams_hybrid.index.listing import IndexResult, ListResult, ReadResult
 from uams_hybrid.result import Result
 from uams_hybrid.search.documents import DocumentHit
 from uams_hybrid.search.hits import Highlights, Hit, Reminder, SearchResult
+from uams_hybrid.sessions.activity import ProjectActivity, Projects
 from uams_hybrid.sessions.advice import Triggers
 from uams_hybrid.sessions.brief import Brief
 from uams_hybrid.sessions.handoffs import Handoff, HandoffResult
@@ -43,6 +46,7 @@ from uams_hybrid.sessions.neighbours import Neighbours
 from uams_hybrid.sessions.overview import Timeline, TimelineItem
 from uams_hybrid.sessions.pausing import Pause, PauseResult
 from uams_hybrid.sessions.receiving import CaptureResult
+from uams_hybrid.sessions.review import Review, ReviewItem
 from uams_hybrid.sessions.statements import LeftOut, Statement
 from uams_hybrid.sessions.tasks import Task, TaskResult, TasksResult
 from uams_hybrid.sessions.told import Telling, ToldMemory, ToldResult
@@ -75,6 +79,7 @@ __all__ = [
     "DocumentHit",
     "DocumentText",
     "DocumentsResult",
+    "Effect",
     "Entry",
     "EntryChange",
     "Export",
@@ -105,6 +110,8 @@ __all__ = [
     "Pause",
     "PauseResult",
     "Project",
+    "ProjectActivity",
+    "Projects",
     "ReadResult",
     "RegisterResult",
     "Remark",
@@ -112,6 +119,8 @@ __all__ = [
     "Resolution",
     "RestoreResult",
     "Result",
+    "Review",
+    "ReviewItem",
     "RulesResult",
     "SaidRule",
     "SearchResult",
@@ -129,6 +138,8 @@ __all__ = [
     "TimelineItem",
     "ToldMemory",
     "ToldResult",
+    "Trash",
+    "TrashItem",
     "Triggers",
     "WriteResult",
 ]

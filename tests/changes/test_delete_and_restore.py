@@ -266,7 +266,7 @@ def test_the_trash_keeps_every_deleted_text_of_one_path_or_id(root, memory):
 def test_what_a_bad_entry_superseded_can_be_reinstated(memory):
     good, bad = chain(memory, "use pnpm", "use nonsense")
     with pytest.raises(SubjectTakenError, match=bad):
-        memory.restore(good)
+        memory.restore(good, both=True)
     memory.delete(bad)
     assert memory.restore(good).outcome == "reinstated"
     assert bodies(memory.read()) == ["use pnpm"]

@@ -122,7 +122,7 @@ class Store(RuleBasedStateMachine):
         else:
             outcome, returns = note.tier != "hot" and "rewarmed", False
         is_allowed = outcome and not (returns and self.is_taken(note.subject, but=note))
-        if restored := self.attempt(is_allowed, lambda: self.memory.restore(entry_id)):
+        if restored := self.attempt(is_allowed, lambda: self.memory.restore(entry_id, both=True)):
             assert restored.outcome == outcome
             if outcome == "undeleted":
                 note.deleted = False

@@ -85,6 +85,7 @@ class Team:
                 if one.name in ("name", "kb", "file")
             }
         values = self._texts() | {"project_id": "vault", "session": "one", "triggers": ["0123abcd"]}
+        values["kind"] = "conflicts"
         values["turns"] = [{"role": "user", "text": "Hello there."}]
         arguments = {key: values[key] for key in api_arguments(name) if key in values}
         if name == "told":
@@ -229,6 +230,7 @@ def test_no_route_or_tool_serves_a_token_for_another_project(team):
     # What is left names no project, or answers for one that is unknown with global memories.
     assert done == {
         *(f"/api/{name}" for name in ("status", "discover", "stats", "audit", "extract", "ump.capabilities")),
+        "/api/projects",
         *(f"/api/kb.{name}" for name in ("list", "list_files", "get_file")),
         *("uams_status", "uams_discover", "uams_search", "uams_brief", "uams_conflicts", "ump_capabilities"),
         *("uams_rules", "uams_timeline"),
@@ -283,12 +285,12 @@ def test_the_same_requests_work_with_a_token_for_that_project(team):
     """Otherwise the tests above would prove only that the requests are malformed."""
     refused = set()
     for door in DOORS:
-        if re.search("archive|resolve|delete|forget|revise|claim|block|task$", door):
+        if re.search("archive|correct|resolve|delete|forget|revise|claim|block|task$", door):
             team.made.clear()
         reply, is_done = team.ask(door, team.member)
         assert door != "/api/told" or SECRET in reply.text
         refused |= set() if is_done else {(door, reply.status)}
         assert str(team.served.root) not in reply.text, door
-        if re.search("archive|/delete|forget|revise|claim", door):
+        if re.search("archive|correct|/delete|forget|revise|claim", door):
             team.made.clear()
     assert refused == {(f"/api/{name}", 403) for name in NOT_FOR_ONE_PROJECT}

@@ -38,7 +38,7 @@ def test_a_task_from_the_command_line(root, memory, uams, tmp_path):
     (task,) = uams("task", "list", "--status", "done", cwd=shop)["tasks"]
     assert (task["owner"], task["note"], task["leaseUntil"]) == ("user", "Merged", None)
     assert "status: done" in Path(task["path"]).read_text()
-    accepted = [event.operation for event in memory.audit(entry_id=short).events]
+    accepted = [event.operation for event in memory.audit(entry_id=short, outcome="accepted").events]
     assert accepted == ["task-add", "task-claim", "task-block", "task-release", "task-done"]
 
 

@@ -5,12 +5,16 @@ from __future__ import annotations
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import combinations
 from pathlib import Path
 
 from uams_hybrid.changes.editor import Editor
-from uams_hybrid.changes.rules import Draft
+from uams_hybrid.changes.plan import Effect, Plan
+from uams_hybrid.changes.rules import Draft, inject_after
 from uams_hybrid.changes.write import write, write_ids_into_notes
-from uams_hybrid.entry import Entry, has_own_title, title_from
+from uams_hybrid.conflicts.judge import contradict
+from uams_hybrid.conflicts.notes import note_of
+from uams_hybrid.entry import Entry, has_own_title, match_key, title_from
 from uams_hybrid.errors import InvalidInputError, NotFoundError, RuleError
 from uams_hybrid.index.view import View
 from uams_hybrid.messages import command, option
@@ -44,23 +48,26 @@ class ArchiveResult(Result):
 
 @dataclass(frozen=True)
 class Resolution(Result):
-    outcome: str  # "kept", "merged" or "both"
+    outcome: str  # "kept", "merged", "both" or "preview"
     entry_id: str | None  # the one that is current now; None if both are
     entry_ids: tuple[str, ...]
     warnings: tuple[str, ...] = ()
+    effects: tuple[Effect, ...] = ()
 
 
-def set_pinned(editor: Editor, entry_id: str, *, pinned: bool) -> EntryChange:
+def set_pinned(editor: Editor, entry_id: str, plan: Plan, *, pinned: bool) -> EntryChange:
     operation = "pin" if pinned else "unpin"
     with editor.changing(operation):
+        plan.require_unchanged(editor, [entry_id])
         entry = editor.find(entry_id)
         if entry.pinned != pinned:
             editor.edit(operation, entry, {"pinned": pinned or None})
     return EntryChange(f"{operation}ned", entry.entry_id, tuple(editor.warnings))
 
 
-def archive(editor: Editor, entry_id: str, name: ProjectName) -> ArchiveResult:
+def archive(editor: Editor, entry_id: str, name: ProjectName, plan: Plan) -> ArchiveResult:
     with editor.changing("archive"):
+        plan.require_unchanged(editor, [entry_id])
         project = editor.registry().resolve(name)
         entry = editor.find(entry_id)
         entry_id, project_id = entry.entry_id, entry.project_id
@@ -81,7 +88,9 @@ def set_archived(editor: Editor, entry: Entry, *, archived: bool) -> None:
     write_ids_into_notes(editor, [entry])
     file = OpenFile.read(root, entry.path)
     if file.turns:
-        raise RuleError(f"{entry.entry_id} is part of a conversation; supersede or delete it instead")
+        raise RuleError(
+            f"{entry.entry_id} is part of a conversation; supersede or delete it instead", case="turn"
+        )
     layer, status = (PROJECT_ARCHIVE, ARCHIVED) if archived else (PROJECT_ACTIVE, "active")
     target = archived_path(file.path, "archive" if archived else "active")
     if os.path.lexists(root / target):
@@ -101,6 +110,7 @@ def set_archived(editor: Editor, entry: Entry, *, archived: bool) -> None:
 def resolve(
     editor: Editor,
     entry_ids: Sequence[str],
+    plan: Plan,
     *,
     keep: str | None,
     merge: str | None,
@@ -108,24 +118,29 @@ def resolve(
     both: bool,
 ) -> Resolution:
     """Settle a conflict: keep one entry, replace all by the text `merge`, or record that `both` hold."""
-    with editor.changing("resolve"):
+    with editor.changing("resolve" if merge is None else "merge"):
         if [keep is not None, merge is not None, both].count(True) != 1:
             ways = option("keep", "ID") + ", " + option("merge", "TEXT") + " and " + option("both")
             raise InvalidInputError("say how to resolve it, with one of " + ways)
         named = [*([keep] if keep is not None else []), *entry_ids]
+        plan.require_unchanged(editor, named)
         entries = editor.index.read(lambda view: _current(view, named, editor))
+        editor.aim_at(entries[0])
         ids = tuple(sorted(entry.entry_id for entry in entries))
         if merge is not None and any(Path(e.path).is_relative_to(editor.root.path / TASKS) for e in entries):
-            raise RuleError("tasks cannot be merged; say whose claim stands with " + option("keep", "ID"))
-        notes = write_ids_into_notes(editor, entries[1:] if keep else entries) if merge is None else ()
-        if both:
-            _record_that_all_hold(editor, entries)
-            return Resolution("both", None, ids, tuple(editor.warnings))
-        if merge is None:
-            _keep(editor, entries[0], entries[1:], notes)
-            return Resolution("kept", entries[0].entry_id, ids, tuple(editor.warnings))
-    # The write checks again, under its own lock, that nothing has replaced them meanwhile.
-    return Resolution("merged", _merge(editor, entries, merge, title), ids, tuple(editor.warnings))
+            raise RuleError(
+                "tasks cannot be merged; say whose claim stands with " + option("keep", "ID"), case="task"
+            )
+        current: str | None = None
+        if merge is not None:
+            outcome, current = "merged", _merge(editor, entries, merge, title, plan)
+        elif both:
+            outcome = "both"
+            _record_that_all_hold(editor, [] if plan.dry_run else entries)
+        else:
+            outcome, current = "kept", entries[0].entry_id
+            let_win(editor, entries[0], entries[1:], plan)
+    return Resolution(plan.outcome(outcome), current, ids, tuple(editor.warnings), plan.effects)
 
 
 def _current(view: View, named: list[str], editor: Editor) -> list[Entry]:
@@ -143,6 +158,7 @@ def _current(view: View, named: list[str], editor: Editor) -> list[Entry]:
 
 
 def _record_that_all_hold(editor: Editor, entries: list[Entry]) -> None:
+    write_ids_into_notes(editor, entries)
     oldest_first = sorted(entries, key=lambda entry: entry.created_at)
     for at, entry in enumerate(oldest_first):
         if new := {older.entry_id for older in oldest_first[:at]}.difference(entry.compatible_with):
@@ -150,48 +166,83 @@ def _record_that_all_hold(editor: Editor, entries: list[Entry]) -> None:
             editor.edit("resolve", entry, {"compatibleWith": compatible}, sorted(new))
 
 
-def _keep(editor: Editor, kept: Entry, others: list[Entry], notes: Sequence[str]) -> None:
+def let_win(editor: Editor, kept: Entry, others: list[Entry], plan: Plan, operation: str = "resolve") -> None:
     """Let `kept` supersede the others of its scope, and override or archive those of another."""
-    beside = {other.entry_id for other in others if other.project_id == kept.project_id}
+    beside = [other for other in others if other.project_id == kept.project_id]
     elsewhere = [other for other in others if other.project_id != kept.project_id]
     if kept.project_id and any(other.project_id for other in elsewhere):
         raise RuleError("entries of different projects never meet, so there is nothing to resolve")
-    changes: dict[str, object] = {"supersedes": sorted(beside.union(kept.supersedes))} if beside else {}
-    if not kept.pinned and any(other.pinned for other in others if other.entry_id in beside):
+    editor.require_change(kept.project_id if beside or kept.project_id else elsewhere[0].project_id)
+    changes: dict[str, object] = {}
+    if beside:
+        changes["supersedes"] = sorted({*kept.supersedes, *(one.entry_id for one in beside)})
+    if not kept.pinned and any(other.pinned for other in beside):
         changes["pinned"] = True
-    if named := beside.intersection(notes):
+        plan.note("pinned", [kept])
+    plan.note("superseded", beside)
+    plan.note("overridden" if kept.project_id else "archived", elsewhere)
+    if plan.dry_run:
+        return
+    if named := {one.entry_id for one in beside}.intersection(write_ids_into_notes(editor, others)):
         changes["supersedesNotes"] = sorted(named.union(kept.supersedes_notes))
     if kept.project_id and elsewhere:
         # Other projects still need the global entry.
         changes["compatibleWith"] = sorted({*kept.compatible_with, *(one.entry_id for one in elsewhere)})
         editor.warnings.append("the global entry stays, and is overridden in this project only")
     if changes:
-        editor.edit("resolve", kept, changes, [other.entry_id for other in others])
+        editor.edit(operation, kept, changes, [other.entry_id for other in others])
     if not kept.project_id:
         for override in elsewhere:
             set_archived(editor, override, archived=True)
             editor.warnings.append(f"the project's entry {override.entry_id} was archived")
 
 
-def _merge(editor: Editor, entries: list[Entry], body: str, title: str | None) -> str:
+def _merge(editor: Editor, entries: list[Entry], body: str, title: str | None, plan: Plan) -> str | None:
     if len({entry.user_id for entry in entries}) > 1:
-        raise RuleError("these are about different people, and cannot become one; use " + option("both"))
+        raise RuleError(
+            "these are about different people, and cannot become one; use " + option("both"), case="people"
+        )
+    if _only_joins_rivals(entries, body):
+        raise RuleError(
+            "that text makes both claims; write what is true, or use " + option("both"), case="both-claims"
+        )
+    newest_first = sorted(entries, key=lambda entry: entry.created_at, reverse=True)
+    newest = newest_first[0]
+    model = next((entry for entry in newest_first if entry.subject), newest)
+    confirmed = [entry for entry in newest_first if entry.confidence == "confirmed" and entry.source]
     expiries = [entry.valid_until for entry in entries if entry.valid_until]
-    newest = max(entries, key=lambda entry: entry.created_at)
-    model = next((entry for entry in (newest, *entries) if entry.subject), newest)
+    # A title that only one side has may well be the claim that was wrong.
+    is_shared = has_own_title(newest) and len({match_key(entry.title) for entry in entries}) == 1
     draft = Draft(
-        title=title or (newest.title if has_own_title(newest) else title_from(without_private(body))),
+        title=title or (newest.title if is_shared else title_from(without_private(body))),
         body=body,
         memory_type=model.memory_type if model.subject else None,
         subject=model.subject,
         tags=[tag for entry in entries for tag in entry.tags],
-        source=newest.source,
-        confidence=None,
+        source=next((entry.source for entry in (*confirmed, *newest_first) if entry.source), None),
+        confidence="confirmed" if confirmed else "tentative",
         valid_until=max(expiries) if len(expiries) == len(entries) else None,
         supersedes=[entry.entry_id for entry in entries],
         user_id=newest.user_id,
+        aliases=[alias for entry in entries for alias in entry.aliases],
+        inject=inject_after(entries),
     )
-    written = write(editor, draft, ProjectName(newest.project_id))
+    plan.note("superseded", entries)
+    if plan.dry_run:
+        return None
+    written = write(editor, draft, ProjectName(newest.project_id), operation="merge")
     if written.outcome == "duplicate":
-        raise RuleError(f"{written.entry_id} says that already; use " + option("keep", written.entry_id))
+        advice = "use " + option("keep", written.entry_id)
+        raise RuleError(f"{written.entry_id} says that already; " + advice, case="said-already")
     return written.entry_id
+
+
+def _only_joins_rivals(entries: list[Entry], body: str) -> bool:
+    """Tell a text that is nothing but the bodies of entries that contradict each other."""
+    rest = body
+    for text in sorted((entry.body.strip() for entry in entries), key=len, reverse=True):
+        if text not in rest:
+            return False
+        rest = rest.replace(text, "", 1)
+    pairs = combinations(map(note_of, entries), 2)
+    return not any(map(str.isalnum, rest)) and any(contradict(*pair) for pair in pairs)

@@ -8,13 +8,15 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 
 from uams_hybrid.changes import echoes, erase, sessions
 from uams_hybrid.changes.digests import erase_from_digests
 from uams_hybrid.changes.editor import Editor, editor_for
+from uams_hybrid.changes.plan import PREVIEW, Effect, Plan
+from uams_hybrid.changes.trashed import as_it_was
 from uams_hybrid.context import Context
 from uams_hybrid.entry import Entry
 from uams_hybrid.errors import InvalidInputError, NotFoundError, RuleError
@@ -54,6 +56,7 @@ class DeletedEntry(Result):
     title: str | None  # None once it is erased
     ai_identity: str | None
     project_id: str | None
+    revision: str | None = field(default=None, compare=False)  # only in a preview
 
 
 @dataclass(frozen=True)
@@ -63,42 +66,60 @@ class DeleteResult(Result):
     deleted: tuple[DeletedEntry, ...]
     warnings: tuple[str, ...] = ()
     session: str | None = None  # if a whole one was meant
+    effects: tuple[Effect, ...] = ()
 
 
-def delete(context: Context, choice: Choice, *, hard: bool, confirmed: bool) -> DeleteResult:
+def delete(
+    context: Context, choice: Choice, *, hard: bool, confirmed: bool, plan: Plan | None = None
+) -> DeleteResult:
     """Move memories to the trash or, with `hard`, erase them. Without ids, this previews until confirmed."""
     is_own = choice.session and context.grant and user_in(choice.session.session_id) == context.grant.name
     if not (hard or choice.entry_ids or is_own):
         context.require(ADMIN)
     # Erasing rewrites the digests and indexes of the whole root, and reaches others' private records.
     editor = editor_for(context.as_admin() if hard else context)
-    result = _delete(editor, choice, hard=hard, confirmed=confirmed)
-    if not (context.grant and hard):
-        return result
-    hidden = context.read(lambda view: view.hides([one.entry_id for one in result.deleted]))
-    shown = (replace(one, title=None) if one.entry_id in hidden else one for one in result.deleted)
-    return replace(result, deleted=tuple(shown))
+    plan = plan or Plan()
+    plan.dry_run = plan.dry_run or not (choice.entry_ids or confirmed)
+    result = _delete(editor, choice, plan, hard=hard)
+    named = [*(one.entry_id for one in result.deleted), *(one.entry_id for one in plan.effects)]
+    if hard and not plan.dry_run:
+        hidden = set(named)
+    else:
+        hidden = context.read(lambda view: view.hides(named)) if context.grant and hard else set()
+    return replace(
+        result,
+        deleted=tuple(replace(one, title=None) if one.entry_id in hidden else one for one in result.deleted),
+        effects=tuple(replace(one, title=None) if one.entry_id in hidden else one for one in plan.effects),
+    )
 
 
-def _delete(editor: Editor, choice: Choice, *, hard: bool, confirmed: bool) -> DeleteResult:
+def _delete(editor: Editor, choice: Choice, plan: Plan, *, hard: bool) -> DeleteResult:
     outcome = "erased" if hard else "deleted"
     with editor.changing("delete"):
+        plan.require_unchanged(editor, choice.entry_ids)
         entries = _select(editor, choice, hard=hard)
-        is_preview = not (choice.entry_ids or confirmed)
-        if is_preview and not choice.session:
-            return _preview(editor, entries, hard=hard)
+        plan.require_seen([] if choice.entry_ids else entries)
+        if plan.dry_run and not (choice.session or choice.entry_ids):
+            return _preview(editor, entries, choice, hard=hard)
+        for entry in entries:
+            editor.require_change(editor.aim_at(entry).project_id)
         texts = [whole for entry in entries if (whole := _with_text(editor, entry))]
         derived = _handoffs_quoting(editor, entries) + echoes.learned_from(editor, entries, texts, hard=hard)
         if choice.session and hard:
             derived += editor.read(sessions.handoffs_continuing, texts)
-        if is_preview:
-            return _preview(editor, entries + derived, hard=hard)
-        session = choice.session.session_id if choice.session else None
         # A turn has echoes only if it is erased by its id.
         meant = [entry for entry in texts if not entry.is_chatter or (hard and choice.entry_ids)]
         entries += derived
-        texts += (whole for entry in derived if (whole := _with_text(editor, entry)))
         live = [entry for entry in entries if entry.status != DELETED]
+        hidden = sorted({old for one in live for old in one.supersedes} - {one.entry_id for one in entries})
+        plan.note("deleted", (as_it_was(editor.root.path, one) for one in derived))
+        plan.note("outdated", editor.read(queries.with_ids, hidden, with_trash=False) if hidden else ())
+        if plan.dry_run:
+            echoed = [one for ids in echoes.changed_bodies(editor, meant, hard=hard).values() for one in ids]
+            plan.note("silenced", editor.read(queries.with_ids, echoed, with_trash=False))
+            return _preview(editor, entries, choice, hard=hard)
+        session = choice.session.session_id if choice.session else None
+        texts += (whole for entry in derived if (whole := _with_text(editor, entry)))
         paths = {entry.entry_id: trash.former_path(editor.root.path, entry) for entry in entries}
         # The memories' own files go last: after an interruption they can be found and deleted again.
         if hard and session and sessions.is_from_a_client(session, entries):
@@ -124,16 +145,16 @@ def _delete(editor: Editor, choice: Choice, *, hard: bool, confirmed: bool) -> D
             f"it was also said in sessions; these turns {fate}are no longer handed to agents, "
             f"though a search finds them: {', '.join(echoed)}"
         )
-    if hidden := sorted({old for entry in live for old in entry.supersedes} - paths.keys()):
+    if hidden:
         shown = ", ".join(hidden[:_NAMED_IN_WARNING])
         editor.warnings.append(f"what was superseded stays so ({shown}); `uams restore` brings it back")
     return _result(outcome, entries, editor.warnings)
 
 
-def _preview(editor: Editor, entries: list[Entry], *, hard: bool) -> DeleteResult:
+def _preview(editor: Editor, entries: list[Entry], choice: Choice, *, hard: bool) -> DeleteResult:
     action = "erase these for good" if hard else "delete these"
-    advice = "nothing was deleted; add " + option("yes") + f" to {action}"
-    return _result("preview", entries, [advice, *editor.warnings])
+    advice = [] if choice.entry_ids else ["nothing was deleted; add " + option("yes") + f" to {action}"]
+    return _result(PREVIEW, entries, [*advice, *editor.warnings])
 
 
 def _select(editor: Editor, choice: Choice, *, hard: bool) -> list[Entry]:
@@ -275,7 +296,9 @@ def _warn_of_forks(editor: Editor, erased: list[Entry]) -> None:
 
 def _result(outcome: str, entries: list[Entry], warnings: list[str]) -> DeleteResult:
     deleted = tuple(
-        DeletedEntry(e.entry_id, None if outcome == "erased" else e.title, e.ai_identity, e.project_id)
+        DeletedEntry(
+            e.entry_id, e.title, e.ai_identity, e.project_id, e.revision if outcome == PREVIEW else None
+        )
         for e in entries
     )
     return DeleteResult(outcome, len(deleted), deleted, tuple(warnings))

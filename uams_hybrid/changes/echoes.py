@@ -31,7 +31,7 @@ def silence(editor: Editor, deleted: Sequence[Entry], *, hard: bool) -> list[str
 
     Return the ids of the turns that changed. The caller holds the lock.
     """
-    bodies_by_path = _changed_bodies(editor, deleted, hard=hard) if editor.read(queries.has_turns) else {}
+    bodies_by_path = changed_bodies(editor, deleted, hard=hard)
     changed = [entry_id for bodies in bodies_by_path.values() for entry_id in bodies]
     if hard:
         erase.keep_words_away(editor, deleted)
@@ -101,18 +101,24 @@ def turns_named(source: str) -> set[str]:
 
 def revive(editor: Editor, restored: Entry) -> None:
     """Let agents be handed again the turns that were silenced when this memory was deleted."""
-    for turn in editor.read(_echoes, restored):
-        if turn.inject == NEVER and ERASED not in turn.body and _may_change(editor, turn):
-            file = OpenFile.read(editor.root.path, turn.path)
-            if turn.entry_id in file.turns:
-                editor.save_indexed(file.path, file.with_fields(turn, {"inject": None}))
+    for turn in silenced_with(editor, restored):
+        file = OpenFile.read(editor.root.path, turn.path)
+        if turn.entry_id in file.turns:
+            editor.save_indexed(file.path, file.with_fields(turn, {"inject": None}))
 
 
-def _changed_bodies(editor: Editor, deleted: Sequence[Entry], *, hard: bool) -> dict[str, dict[str, str]]:
+def silenced_with(editor: Editor, entry: Entry) -> list[Entry]:
+    turns = editor.read(_echoes, entry)
+    return [
+        one for one in turns if one.inject == NEVER and ERASED not in one.body and _may_change(editor, one)
+    ]
+
+
+def changed_bodies(editor: Editor, deleted: Sequence[Entry], *, hard: bool) -> dict[str, dict[str, str]]:
     """Return, by path and id, the body that each echo must get. It is the old one unless words are cut."""
     bodies: dict[str, dict[str, str]] = defaultdict(dict)
     ids = {entry.entry_id for entry in deleted}
-    for entry in deleted:
+    for entry in deleted if editor.read(queries.has_turns) else ():
         words = erase.pattern_for(erase.distinctive_sentences(entry)) if hard else None
         for turn in editor.read(_echoes, entry):
             body = bodies[turn.path].get(turn.entry_id, turn.body)

@@ -37,13 +37,20 @@ class Editor:
         self.identity = grant.signed(identity) if grant else identity
         self.now = context.clock().astimezone(UTC)
         self.warnings = [] if grant else [unknown.message for unknown in unknown_settings(self.root)]
+        # The memory and the place that the change was last known to be for. A refusal is logged with them.
+        self._target: Entry | None = None
+        self._project_id: str | None = None
 
     def read(self, request: Callable[Concatenate[View, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
         """Call `request` with a view of the index, without first looking at every file for edits."""
         return self.index.read(lambda view: request(view, *args, **kwargs), scan_files=False)
 
     def find(self, entry_id: str, *, deleted: bool = False) -> Entry:
-        return self.index.read(lambda view: view.find(entry_id, deleted=deleted))[1]
+        return self.aim_at(self.index.read(lambda view: view.find(entry_id, deleted=deleted))[1])
+
+    def aim_at(self, entry: Entry) -> Entry:
+        self._target = entry
+        return entry
 
     def save(self, contents: Mapping[Path, bytes]) -> None:
         for path in contents if self.grant else ():
@@ -87,7 +94,8 @@ class Editor:
         if not self.grant and (name.project_path or name.workspace_path):
             Exclusions.current(self.root).refuse(name.project_path, name.workspace_path)
         project = self.registry().resolve(name)
-        self.require_change(project.project_id if project else None)
+        self._project_id = project.project_id if project else None
+        self.require_change(self._project_id)
         if project and not stays_inside(project.project_id):
             raise RuleError(
                 f"the id {project.project_id!r} cannot be a folder; change it in registry/projects.json"
@@ -109,8 +117,9 @@ class Editor:
             return
         vars(error)["_is_audited"] = True
         related = error.entry_ids if isinstance(error, SubjectTakenError) else ()
+        details = {"reason": error.code, "related_ids": related, "project_id": self._project_id}
         with suppress(StorageError):
-            audit.record(self.root, self.event(operation, "refused", reason=error.code, related_ids=related))
+            audit.record(self.root, self.event(operation, "refused", self._target, **details))
 
     @contextmanager
     def changing(self, operation: str) -> Iterator[None]:

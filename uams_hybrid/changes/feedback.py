@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from uams_hybrid.changes import echoes
 from uams_hybrid.changes.editor import Editor, editor_for
+from uams_hybrid.changes.plan import Effect, Plan
 from uams_hybrid.context import Context
 from uams_hybrid.entry import Entry
 from uams_hybrid.errors import ForbiddenError, InvalidInputError, ReadOnlyError
@@ -25,17 +26,22 @@ class FeedbackResult(Result):
     entry_id: str
     feedback: str | None  # how the memory is marked now: "wrong", "useless" or not at all
     warnings: tuple[str, ...] = ()
+    effects: tuple[Effect, ...] = ()
 
 
-def feedback(context: Context, entry_id: str, outcome: str) -> FeedbackResult:
+def feedback(context: Context, entry_id: str, outcome: str, plan: Plan | None = None) -> FeedbackResult:
     outcome = PLAIN_OUTCOMES.get(outcome, outcome)
     if outcome not in FEEDBACK_OUTCOMES:
         raise InvalidInputError(
             f"the outcome must be one of {', '.join([*PLAIN_OUTCOMES, *FEEDBACK_OUTCOMES])}"
         )
+    plan = plan or Plan()
+    if plan.seen:
+        with (editor := editor_for(context)).attempt("feedback"):
+            plan.require_unchanged(editor, [entry_id])
     entry = context.entry(entry_id)
     editor, mark = editor_for(context), _MARKS.get(outcome, entry.feedback)
-    if not context.note_use(outcome, entry.covers or [entry.entry_id]):
+    if not (plan.dry_run or context.note_use(outcome, entry.covers or [entry.entry_id])):
         folder = context.root.path / "usage"
         raise ReadOnlyError(f"cannot write to {folder}; check its permissions and the free space")
     # An agent that ignores a wrong memory must not make it a merely useless one.
@@ -45,17 +51,22 @@ def feedback(context: Context, entry_id: str, outcome: str) -> FeedbackResult:
                 "hooks never hand over a digest or a document, so this changes only its use"
             )
         else:
-            _mark(editor, entry.entry_id, mark)
+            _mark(editor, entry.entry_id, mark, plan)
             entry = editor.find(entry.entry_id)
-    return FeedbackResult(outcome, entry.entry_id, entry.feedback, tuple(editor.warnings))
+    warnings = tuple(editor.warnings)
+    return FeedbackResult(plan.outcome(outcome), entry.entry_id, entry.feedback, warnings, plan.effects)
 
 
-def _mark(editor: Editor, entry_id: str, mark: str | None) -> None:
+def _mark(editor: Editor, entry_id: str, mark: str | None, plan: Plan) -> None:
     try:
         with editor.changing("feedback"):
+            plan.require_unchanged(editor, [entry_id])
             entry = editor.find(entry_id)
             editor.require_change(entry.project_id)
             others = [one for one in echoes.saying_only(editor, entry) if _follows(one, entry, mark)]
+            plan.note("marked", others)
+            if plan.dry_run:
+                return
             # The memory itself comes last, so that after an interruption the same call does the rest.
             for one in others:
                 with suppress(InvalidInputError):

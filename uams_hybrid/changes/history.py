@@ -7,11 +7,12 @@ from datetime import datetime
 from functools import partial
 from pathlib import Path
 
+from uams_hybrid.changes.trashed import as_it_was
 from uams_hybrid.entry import Entry
 from uams_hybrid.index.queries.changes import supersession_chain
 from uams_hybrid.index.view import View
 from uams_hybrid.result import Result
-from uams_hybrid.store import audit
+from uams_hybrid.store import audit, trash
 from uams_hybrid.store.root import Root
 from uams_hybrid.store.versions import versions_of
 from uams_hybrid.text.credentials import mask_credentials, mask_under
@@ -56,6 +57,7 @@ class History(Result):
     events: tuple[audit.AuditEvent, ...]
     versions: tuple[FileVersion, ...]  # from git, newest first
     warnings: tuple[str, ...] = ()
+    in_trash: bool = False  # deleted and not erased, so `restore` brings it back
 
 
 def origin(view: View, entry_id: str) -> Origin:
@@ -89,7 +91,8 @@ def history(view: View, root: Root, entry_id: str) -> History:
         for old in ([] if entry.status == "deleted" else versions_of(root.path, entry.entry_id, path))
         if view.sees(old.entry)
     )
-    return History(entry.entry_id, chain, log.events, committed)
+    shown = tuple(as_it_was(root.path, one) for one in chain)
+    return History(entry.entry_id, shown, log.events, committed, in_trash=trash.can_restore(entry))
 
 
 def without_hidden(view: View, events: list[audit.AuditEvent]) -> list[audit.AuditEvent]:

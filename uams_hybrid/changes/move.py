@@ -10,6 +10,7 @@ from pathlib import Path
 from uams_hybrid.changes import rules
 from uams_hybrid.changes.digests import drop_digest_lines
 from uams_hybrid.changes.editor import Editor
+from uams_hybrid.changes.plan import Effect, Plan
 from uams_hybrid.changes.projects import place_or_register
 from uams_hybrid.changes.write import write_ids_into_notes
 from uams_hybrid.entry import Entry
@@ -28,32 +29,38 @@ from uams_hybrid.vocabulary import ARCHIVED, DELETED, GLOBAL, MOVED, PROJECT_ACT
 
 @dataclass(frozen=True)
 class MoveResult(Result):
-    outcome: str  # "moved", or "unchanged" if it was there already
+    outcome: str  # "moved", "preview", or "unchanged" if it was there already
     entry_id: str
     resolved_project_id: str | None  # where it is now
     moved_ids: tuple[str, ...] = ()  # with those of its history
     warnings: tuple[str, ...] = ()
+    effects: tuple[Effect, ...] = ()
 
 
-def move(editor: Editor, entry_id: str, name: ProjectName, *, is_global: bool) -> MoveResult:
+def move(editor: Editor, entry_id: str, name: ProjectName, plan: Plan, *, is_global: bool) -> MoveResult:
     with editor.attempt("move"):
         name.refuse_beside(is_global=is_global)
         if not is_global and name == ProjectName():
             raise InvalidInputError(
                 "say where to, with " + option("is_global") + " or " + option("project_path")
             )
-        entry_id = editor.find(entry_id).entry_id
-        target = (editor.place(name) if is_global else place_or_register(editor, name)).project_id
+        entry_id = editor.find(entry_id, deleted=bool(plan.seen)).entry_id
+        is_known = is_global or plan.dry_run
+        target = (editor.place(name) if is_known else place_or_register(editor, name)).project_id
     with editor.changing("move"):
+        plan.require_unchanged(editor, [entry_id])
+        editor.find(entry_id)  # refuses what is deleted
         away = [
             one for one in editor.index.read(lambda view: _chain(view, entry_id)) if one.project_id != target
         ]
         for one in away:
             _require_movable(editor, one, target)
-        if away:
+        plan.note("moved", (one for one in away if one.entry_id != entry_id and one.status != DELETED))
+        if away and not plan.dry_run:
             _move(editor, away, target)
     ids = tuple(dict.fromkeys(one.entry_id for one in away if one.status != DELETED))
-    return MoveResult("moved" if away else "unchanged", entry_id, target, ids, tuple(editor.warnings))
+    outcome = plan.outcome("moved") if away else "unchanged"
+    return MoveResult(outcome, entry_id, target, ids, tuple(editor.warnings), plan.effects)
 
 
 def _chain(view: View, entry_id: str) -> list[Entry]:
@@ -65,7 +72,9 @@ def _chain(view: View, entry_id: str) -> list[Entry]:
     while edge := linked_ids(view.catalog, edge) - ids:
         ids |= edge
     if view.hides(ids):
-        raise RuleError("part of its history is hidden from your token, so it cannot move; ask an admin")
+        raise RuleError(
+            "part of its history is hidden from your token, so it cannot move; ask an admin", case="hidden"
+        )
     chain = queries.with_ids(view, ids, with_trash=True)
     try:
         order = list(TopologicalSorter({one.entry_id: one.supersedes for one in chain}).static_order())
@@ -76,14 +85,25 @@ def _chain(view: View, entry_id: str) -> list[Entry]:
 
 def _require_movable(editor: Editor, entry: Entry, target: str | None) -> None:
     editor.require_change(entry.project_id)
-    if entry.status == DELETED or _is_turn(editor, entry):
+    if entry.status == DELETED:
         return
+    # A turn that an entry replaced stays with its session, and so the entry must too.
+    if OpenFile.read(editor.root.path, entry.path).turns:
+        raise RuleError(
+            f"{entry.entry_id} is part of a conversation, which stays in its project; "
+            "save what it says with " + command("add"),
+            case="turn",
+        )
     if entry.ump:
         raise RuleError(
-            f"{entry.entry_id} is a UMP record, whose signature covers its scope; store it anew there"
+            f"{entry.entry_id} is a UMP record, whose signature covers its scope; store it anew there",
+            case="ump",
         )
     if entry.status == ARCHIVED and target is None and not entry.superseded_by:
-        raise RuleError(f"{entry.entry_id} is archived and only projects have an archive; restore it first")
+        raise RuleError(
+            f"{entry.entry_id} is archived and only projects have an archive; restore it first",
+            case="archived",
+        )
     try:
         editor.read(rules.require_free_subject, replace(entry, project_id=target), editor.now)
     except SubjectTakenError as error:
@@ -95,18 +115,8 @@ def _require_movable(editor: Editor, entry: Entry, target: str | None) -> None:
         ) from error
 
 
-def _is_turn(editor: Editor, entry: Entry) -> bool:
-    return entry.status != DELETED and bool(OpenFile.read(editor.root.path, entry.path).turns)
-
-
 def _move(editor: Editor, chain: list[Entry], target: str | None) -> None:
     root = editor.root.path
-    # A turn that an entry replaced stays with its session, and so the entry must too.
-    if turn := next((one for one in chain if _is_turn(editor, one)), None):
-        raise RuleError(
-            f"{turn.entry_id} is part of a conversation, which stays in its project; "
-            "save what it says with " + command("add")
-        )
     write_ids_into_notes(editor, [one for one in chain if one.status != DELETED])
     copies = {old: new for one in chain for old, new in _copies(editor, one, target).items()}
     # A digest is read in its own project, and must not go on telling what has left it.

@@ -23,7 +23,7 @@ from uams_hybrid.privacy.spans import PRIVATE, remark_on_private, without_privat
 from uams_hybrid.text.credentials import find_credentials, under
 from uams_hybrid.text.decoding import clean_text, normalized
 from uams_hybrid.times import parse_time
-from uams_hybrid.vocabulary import ARCHIVED, CONFIDENCES, DELETED, MEMORY_TYPES
+from uams_hybrid.vocabulary import ARCHIVED, CONFIDENCES, DELETED, MEMORY_TYPES, NEVER
 
 MAX_BODY_LENGTH = 1_000_000
 MAX_LABEL_LENGTH = 2_000
@@ -52,6 +52,7 @@ class Draft(NamedTuple):
     user_id: str | None = None
     subject_guessed: bool = False
     aliases: Sequence[str] = ()
+    inject: str | None = None
 
 
 def new_entry(draft: Draft, author: str, now: datetime) -> Entry:
@@ -78,9 +79,9 @@ def new_entry(draft: Draft, author: str, now: datetime) -> Entry:
     if label(draft.user_id) != public_label(draft.user_id):
         raise InvalidInputError("a user id cannot be private, since it is stored; give another name")
     if not title or not body.strip():
-        raise InvalidInputError("an entry needs a title and a body, and neither may be blank")
+        raise InvalidInputError("an entry needs a title and a body, and neither may be blank", case="blank")
     if body.strip() == PRIVATE != draft.body.strip():
-        raise InvalidInputError("all of the text is private, so nothing was saved")
+        raise InvalidInputError("all of the text is private, so nothing was saved", case="all-private")
     if memory_type not in MEMORY_TYPES:
         raise InvalidInputError(
             f"{memory_type[:40]!r} is not a type{did_you_mean(memory_type, MEMORY_TYPES)}; "
@@ -90,11 +91,12 @@ def new_entry(draft: Draft, author: str, now: datetime) -> Entry:
         raise InvalidInputError("the confidence must be confirmed or tentative")
     if confidence == "confirmed" and not source:
         advice = "add " + option("source") + ", or use " + option("confidence", "tentative")
-        raise RuleError("a confirmed entry needs a source; " + advice)
+        raise RuleError("a confirmed entry needs a source; " + advice, case="needs-source")
     if memory_type != "note" and not subject:
         raise RuleError(
             f"an entry of type {memory_type} needs a subject, such as storage/orders, "
-            "so that a later one can replace it; add " + option("subject")
+            "so that a later one can replace it; add " + option("subject"),
+            case="needs-subject",
         )
     return Entry(
         entry_id=str(uuid.uuid4()),
@@ -114,7 +116,15 @@ def new_entry(draft: Draft, author: str, now: datetime) -> Entry:
         supersedes=supersedes,
         ai_identity=author.lower(),
         user_id=label(draft.user_id),
+        inject=draft.inject,
     )
+
+
+def inject_after(olds: Sequence[Entry]) -> str | None:
+    """Return the `inject` of an entry that is made from these. What hooks kept back, they still do."""
+    if not all(replace(old, feedback=None).is_injectable for old in olds):
+        return NEVER
+    return next((old.inject for old in olds if old.inject), None)
 
 
 def settle(view: View, entry: Entry) -> tuple[str, Entry]:
@@ -171,13 +181,17 @@ def public_labels(texts: Sequence[str]) -> tuple[str, ...]:
 def check_sizes(body: str, named_labels: Sequence[tuple[str, str | None]]) -> None:
     if len(body) > MAX_BODY_LENGTH:
         raise InvalidInputError(
-            f"the body is over {MAX_BODY_LENGTH:,} characters; split it into several entries"
+            f"the body is over {MAX_BODY_LENGTH:,} characters; split it into several entries", case="too-long"
         )
     if sum(name in ("tag", "alias") for name, _ in named_labels) > MAX_TAGS:
-        raise InvalidInputError(f"there are over {MAX_TAGS} tags and aliases; keep the ones that matter")
+        raise InvalidInputError(
+            f"there are over {MAX_TAGS} tags and aliases; keep the ones that matter", case="too-long"
+        )
     for name, text in named_labels:
         if text and len(text) > MAX_LABEL_LENGTH:
-            raise InvalidInputError(f"the {name} is over {MAX_LABEL_LENGTH:,} characters; shorten it")
+            raise InvalidInputError(
+                f"the {name} is over {MAX_LABEL_LENGTH:,} characters; shorten it", case="too-long"
+            )
 
 
 def refuse_credentials(named_texts: Iterable[tuple[str, str | None]]) -> None:
@@ -231,7 +245,8 @@ def _replaceable(view: View, entry: Entry, old_id: str) -> tuple[int, Entry]:
         raise RuleError(f"{old.entry_id} is in another scope; to supersede it, write " + where)
     if old.status == ARCHIVED:
         raise RuleError(
-            f"{old.entry_id} is archived and needs no successor; leave it out of " + option("supersedes")
+            f"{old.entry_id} is archived and needs no successor; leave it out of " + option("supersedes"),
+            case="archived",
         )
     return row, old
 

@@ -33,9 +33,11 @@ class WriteResult(Result):
     warnings: tuple[str, ...] = ()
 
 
-def write(editor: Editor, draft: rules.Draft, name: ProjectName, *, register: bool = False) -> WriteResult:
+def write(
+    editor: Editor, draft: rules.Draft, name: ProjectName, *, register: bool = False, operation: str = "write"
+) -> WriteResult:
     """Check and save a draft. With `register`, a folder that is in no project becomes one."""
-    with editor.attempt("write"):
+    with editor.attempt(operation):
         editor.require_storable_here()
         entry = rules.new_entry(draft, editor.identity, editor.now)
         editor.note_private(draft.title, draft.body, draft.subject, draft.source, *rules.labels(draft.tags))
@@ -46,9 +48,9 @@ def write(editor: Editor, draft: rules.Draft, name: ProjectName, *, register: bo
         with editor.root.changing():
             outcome, entry, conflicts = editor.read(_examined, wanted)
             if outcome == "accepted":
-                entry = _saved(editor, entry)
+                entry = _saved(editor, entry, operation)
             else:
-                editor.log(editor.event("write", outcome, entry))
+                editor.log(editor.event(operation, outcome, entry))
                 if _asks_for_more(wanted, entry):
                     editor.warnings.append(
                         "this text is stored already, so nothing was superseded and no field changed; "
@@ -88,14 +90,14 @@ def _examined(view: View, entry: Entry) -> tuple[str, Entry, tuple[Conflict, ...
     return outcome, entry, tuple(conflicts_of(view, entry, selection))
 
 
-def _saved(editor: Editor, entry: Entry) -> Entry:
+def _saved(editor: Editor, entry: Entry, operation: str) -> Entry:
     root = editor.root
     if entry.supersedes:
         olds = editor.read(lambda view: [view.find(old)[1] for old in entry.supersedes])
         entry = replace(entry, supersedes_notes=write_ids_into_notes(editor, olds))
     path = entries.entry_path(entry, for_kit=root.made_by_kit)
     editor.save({root.path / path: entries.render_entry(entry, for_kit=root.made_by_kit)})
-    editor.log(editor.event("write", "accepted", entry, related_ids=entry.supersedes))
+    editor.log(editor.event(operation, "accepted", entry, related_ids=entry.supersedes))
     editor.index.record([path])
     return replace(entry, path=str(root.path / path))
 

@@ -40,7 +40,7 @@ _RESTORED = {
 
 
 def _saved(fields: Fields) -> str:
-    said = "Saved" if fields["outcome"] == "accepted" else "Known already:"
+    said = {"accepted": "Saved", "unchanged": "Unchanged:"}.get(fields["outcome"], "Known already:")
     lines = [f"{said} {_saved_line(fields['entry'])}", short_path(fields["entry"]["path"])]
     return "\n".join([*lines, *_conflict_lines(fields["conflicts"])])
 
@@ -413,6 +413,7 @@ REPORTS: dict[str, Callable[[Fields], str]] = {
     "timeline": looking_back.timeline,
     "sessions": looking_back.sessions,
     "write": _saved,
+    "correct": _saved,
     "add": lambda fields: "\n".join(_added(fields)),
     "extract": lambda fields: "\n".join(_extracted(fields)),
     "chat": lambda fields: "\n".join(_answered(fields)),
@@ -426,13 +427,13 @@ REPORTS: dict[str, Callable[[Fields], str]] = {
     "handoff": _handoff,
     "rules": lambda fields: "\n".join(_rules(fields)),
     **{f"tasks.{verb}": _tasks for verb in ("add", "list", "claim", "release", "block", "done")},
-    "resolve": _resolved,
+    "resolve": steering.with_effects(_resolved),
     **dict.fromkeys(("pin", "unpin"), _pinned),
     **steering.REPORTS,
     "decay": _decayed,
     "origin": _origin,
-    "delete": _deleted,
-    "restore": _restored,
+    "delete": steering.with_effects(_deleted),
+    "restore": steering.with_effects(_restored),
     "register_project": _registered,
     "merge_projects": _merged,
     "sync": _synced,

@@ -5,7 +5,7 @@ from __future__ import annotations
 import shlex
 from collections.abc import Callable, Iterator
 
-from uams_hybrid.cli.text import Fields, dotted, moment, one_line, short_id, short_ids
+from uams_hybrid.cli.text import Fields, dotted, moment, one_line, paging_line, short_id, short_ids
 
 
 def _told(fields: Fields) -> Iterator[str]:
@@ -60,9 +60,36 @@ def _moved(fields: Fields) -> str:
     return f"{entry_id} is now {place}" + (f", with its history: {others}." if others else ".")
 
 
+def _trash(fields: Fields) -> Iterator[str]:
+    for item in fields["items"]:
+        name = item["name"] if item["turns"] else short_id(item["name"])
+        size = f"a session of {item['turns']:,} turns" if item["turns"] else item["entry"]["memoryType"]
+        yield f"{name}  {one_line(item['entry']['title'])}"
+        yield f"          {dotted(size, 'deleted ' + moment(item['deletedAt']))}"
+    if not fields["total"]:
+        yield "The trash is empty."
+    elif fields["count"] < fields["total"]:
+        yield paging_line(fields)
+
+
+def with_effects(report: Callable[[Fields], str]) -> Callable[[Fields], str]:
+    """Return a report that tells of a dry run what it would change. That of `delete` has its own preview."""
+
+    def lines(fields: Fields) -> Iterator[str]:
+        from uams_hybrid.changes.plan import EFFECTS, PREVIEW
+
+        is_preview = fields["outcome"] == PREVIEW
+        yield "Preview: nothing was changed." if is_preview and "deleted" not in fields else report(fields)
+        for one in fields["effects"] if is_preview else ():
+            yield f"  {short_id(one['entryId'])}  {EFFECTS[one['kind']]}: {one_line(one['title'] or '')}"
+
+    return lambda fields: "\n".join(lines(fields))
+
+
 REPORTS: dict[str, Callable[[Fields], str]] = {
     "told": lambda fields: "\n".join(_told(fields)),
     **dict.fromkeys(("pause", "resume"), lambda fields: "\n".join(_pauses(fields))),
-    "feedback": _feedback,
-    "move": _moved,
+    "feedback": with_effects(_feedback),
+    "move": with_effects(_moved),
+    "trash": lambda fields: "\n".join(_trash(fields)),
 }

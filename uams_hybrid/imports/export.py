@@ -38,7 +38,7 @@ VERSION = 1
 Line = dict[str, Any]
 
 _RENAMED = {"entryId": "id", "body": "text", "createdAt": "time"}
-_LEFT_OUT = ("schemaVersion", "contentDigest", "path")
+_LEFT_OUT = ("revision", "schemaVersion", "contentDigest", "path")
 _USES_IN_A_LINE = 1000
 _MOST_NAMED = 50
 _QUOTED = re.compile(r'"(?:[^"\\\n]|\\.)*+"')

@@ -122,6 +122,8 @@ class Client:
         code, message = str(error.get("code")), unpacked(error["message"])
         if code == errors.SubjectTakenError.code:
             return errors.SubjectTakenError(message, tuple(error.get("entryIds", ())))
+        if code == errors.ChangedError.code:
+            return errors.ChangedError(message, tuple(error.get("present", ())))
         if code == errors.TaskClaimedError.code:
             return errors.TaskClaimedError(message, error.get("owner", ""))
         unknown = InvalidInputError if status in (400, 409, 413) else UnreachableError

@@ -114,7 +114,7 @@ class RemoteMemory:
             if value is not None and value is not False and value not in ((), defaults.get(key))
         }
         folders = [arguments.pop(key) for key in ("project_path", "workspace_path") if key in arguments]
-        if operation.stores_text or arguments.get("note") or arguments.get("merge"):
+        if operation.stores_text or any(map(arguments.get, ("note", "merge", "wording"))):
             Exclusions.current(self._root).refuse(*folders, *working_folders())
         arguments |= _as_meant_here(arguments, folders[0] if folders else None)
         if folders:
@@ -155,7 +155,8 @@ class RoutedMemory(RemoteMemory):
     def _call(self, operation: Operation, given: Arguments) -> Any:
         def local() -> Any:
             result = operation.call(self._local(), given)
-            if operation.stores_text and not self._is_for_agent and hasattr(result, "warnings"):
+            is_placed_here = operation.stores_text and not (operation.takes_id or self._is_for_agent)
+            if is_placed_here and hasattr(result, "warnings"):
                 return replace(result, warnings=(*result.warnings, _NOT_JOINED))
             return result
 

@@ -80,7 +80,7 @@ def message_for(headers: Mapping[str, str], message: str) -> object:
     return packed(message) if TERMS_HEADER in headers else message
 
 
-def refusal(error: UamsError, request: Request, outward: Callable[[str], str]) -> Response:
+def refusal(error: UamsError, request: Request, outward: Callable[[Any], Any]) -> Response:
     """Return the answer to a request that failed. `outward` makes a message fit to leave this machine."""
     fields: dict[str, Any]
     is_ump = request.scope["path"].startswith("/ump/")
@@ -89,6 +89,10 @@ def refusal(error: UamsError, request: Request, outward: Callable[[str], str]) -
     else:
         message = message_for(request.headers, shown_reason(outward(error.message)))
         fields = {"code": error.code, "message": message}
+        if error.case:
+            fields["case"] = error.case
+        if isinstance(error, errors.ChangedError):
+            fields["present"] = outward(list(error.present))
         if isinstance(error, errors.SubjectTakenError):
             fields["entryIds"] = error.entry_ids
         if isinstance(error, errors.TaskClaimedError):

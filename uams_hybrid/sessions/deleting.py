@@ -8,6 +8,7 @@ from dataclasses import replace
 from uams_hybrid.changes import delete as deletion
 from uams_hybrid.changes import restore as restoration
 from uams_hybrid.changes.delete import Choice, DeleteResult
+from uams_hybrid.changes.plan import PREVIEW, Plan
 from uams_hybrid.changes.restore import RestoreResult
 from uams_hybrid.changes.sessions import ChosenSession
 from uams_hybrid.context import Context
@@ -23,7 +24,7 @@ from uams_hybrid.text.decoding import clean_text
 
 
 def delete_session(
-    context: Context, name: str, choice: Choice, *, hard: bool, confirmed: bool
+    context: Context, name: str, choice: Choice, plan: Plan, *, hard: bool, confirmed: bool
 ) -> DeleteResult:
     if choice.entry_ids or choice.author or choice.user_id or choice.project != ProjectName():
         raise InvalidInputError("a session is deleted as a whole, so give " + option("session") + " alone")
@@ -43,13 +44,15 @@ def delete_session(
         return ChosenSession(session, paths, file_stem(session))
 
     session = context.read(chosen)
-    result = deletion.delete(context, choice._replace(session=session), hard=hard, confirmed=confirmed)
-    if confirmed and not context.grant:
+    result = deletion.delete(
+        context, choice._replace(session=session), hard=hard, confirmed=confirmed, plan=plan
+    )
+    if result.outcome != PREVIEW and not context.as_owner().grant:
         told.delete(str(context.root.path), session.session_id, hard=hard)
     return replace(result, session=session.session_id)
 
 
-def restore(context: Context, name: str, version: str | None) -> RestoreResult:
+def restore(context: Context, name: str, version: str | None, plan: Plan, *, both: bool) -> RestoreResult:
     """Restore whatever has this id or, failing that, the deleted session that has."""
     name = clean_text(name)
     deleted: list[str] = context.read(
@@ -59,9 +62,9 @@ def restore(context: Context, name: str, version: str | None) -> RestoreResult:
     if version is None and (name in deleted or not _is_memory(context, name)):
         session = _named(deleted, name)
     if session is None:
-        return restoration.restore(context, name, version)
-    result = restoration.restore_session(context, session)
-    if not context.grant:
+        return restoration.restore(context, name, version, plan, both=both)
+    result = restoration.restore_session(context, session, plan)
+    if not (plan.dry_run or context.as_owner().grant):
         told.restore(str(context.root.path), session)
     return result
 

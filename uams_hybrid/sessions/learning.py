@@ -3,19 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
+from uams_hybrid.changes.correct import correct, corrected
 from uams_hybrid.changes.editor import Editor, editor_for
-from uams_hybrid.changes.rules import labels
+from uams_hybrid.changes.plan import Plan, has_changed
+from uams_hybrid.changes.rules import labels, new_entry
 from uams_hybrid.context import Context
 from uams_hybrid.entry import Entry, digest, title_from
-from uams_hybrid.errors import AmbiguousError, NotFoundError
+from uams_hybrid.errors import AmbiguousError, InvalidInputError, NotFoundError
 from uams_hybrid.grants import LOCAL_USER, user_in
 from uams_hybrid.index.queries.rules import LEARNED_FROM, learned_sources
 from uams_hybrid.index.selection import Scope, select
 from uams_hybrid.index.view import View
-from uams_hybrid.messages import command
+from uams_hybrid.messages import command, option
 from uams_hybrid.result import Result
 from uams_hybrid.sessions import caller
 from uams_hybrid.sessions.rules import SAID, SAVED, Rule, current_rules, outdated_rows
@@ -36,6 +39,9 @@ class SaidRule(Result):
     is_global: bool
     said_at: datetime
     turn_ids: tuple[str, ...]
+    project_id: str | None  # where it was said or saved
+    confirmed: bool
+    revision: str
 
 
 @dataclass(frozen=True)
@@ -61,8 +67,32 @@ def rules(
     name: ProjectName,
     accept: Sequence[str],
     reject: Sequence[str],
+    plan: Plan,
     *,
     learn: bool,
+    wording: str | None,
+) -> RulesResult:
+    if wording is not None and len(labels(accept)) != 1:
+        raise InvalidInputError(option("wording") + " is for one rule; name that with " + option("accept"))
+    context = context.as_owner()
+    with editor_for(context, identity).changing("rules") if plan.seen or wording else nullcontext():
+        return _rules(context, identity, name, accept, reject, plan, learn=learn, wording=wording)
+
+
+def listed_rules(context: Context, scope: Scope) -> list[SaidRule]:
+    return list(map(_listed, context.read(lambda view: _found(view, context, scope))))
+
+
+def _rules(
+    context: Context,
+    identity: str | None,
+    name: ProjectName,
+    accept: Sequence[str],
+    reject: Sequence[str],
+    plan: Plan,
+    *,
+    learn: bool,
+    wording: str | None,
 ) -> RulesResult:
     scope = context.scope(None, name, allow_unregistered=True)
 
@@ -70,14 +100,18 @@ def rules(
         return context.read(lambda view: _found(view, context, scope)) if context.exists else []
 
     found = current()
-    accepted, unwanted = ([_named(found, one) for one in labels(ids)] for ids in (accept, reject))
+    accepted, unwanted = ([_named(found, one, plan) for one in labels(ids)] for ids in (accept, reject))
     saved, rejected, warnings = [], [], list(scope.warnings)
     if accepted or unwanted or (learn and context.exists):
         editor = editor_for(context, identity)
         if scope.project_id:
             editor.place(name._replace(project_id=scope.project_id))  # refuses an excluded folder
+        if wording is not None:
+            new_entry(corrected(_entry(editor, accepted[0]), {"body": wording}), editor.identity, editor.now)
         rejected = [_reject(context, editor, one) for one in unwanted]
         saved = _save(editor, [one for one in accepted if one not in unwanted], "confirmed")
+        if wording is not None:
+            saved = [correct(editor, one, {"body": wording}, Plan()).entry_id for one in saved]
         if learn:
             saved += _learn(context, editor, scope, current() if saved or rejected else found)
         warnings += editor.warnings
@@ -108,17 +142,23 @@ def _listed(found: _Found) -> SaidRule:
         rule.is_everywhere or not found.shown.project_id,
         datetime.fromtimestamp(rule.created, UTC),
         tuple(turn.entry_id for turn in found.turns),
+        found.shown.project_id,
+        rule.origin != SAID and found.shown.confidence == "confirmed",
+        found.shown.revision,
     )
 
 
-def _named(found: list[_Found], prefix: str) -> _Found:
+def _named(found: list[_Found], prefix: str, plan: Plan) -> _Found:
     named = [one for one in found if one.rule.rule_id.startswith(prefix.lower())]
     if len(named) > 1:
         raise AmbiguousError(f"several rules have an id that starts with {prefix!r}; give more of it")
+    if plan.seen and not named:
+        raise has_changed([])
     if not named:
         raise NotFoundError(
             f"no rule here has the id {prefix[:80]!r}; " + command("rules") + " shows their ids"
         )
+    plan.require_seen([_listed(named[0])])
     return named[0]
 
 

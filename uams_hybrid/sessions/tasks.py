@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from pathlib import Path
 
 from uams_hybrid.changes import rules
 from uams_hybrid.changes.editor import Editor
+from uams_hybrid.changes.plan import Plan
 from uams_hybrid.changes.projects import named_or_current_place
-from uams_hybrid.entry import Entry, match_key
+from uams_hybrid.entry import Entry, match_key, revision_of
 from uams_hybrid.errors import InvalidInputError, NotFoundError, RuleError, TaskClaimedError
 from uams_hybrid.index.queries.sessions import task_rows
 from uams_hybrid.index.selection import Criteria, Scope, select
@@ -47,6 +48,7 @@ class Task(Result):
     created_at: datetime
     updated_at: datetime
     path: str
+    revision: str  # names this state of it
 
 
 @dataclass(frozen=True)
@@ -64,9 +66,15 @@ class TasksResult(Result):
     warnings: tuple[str, ...] = ()
 
 
-def tasks_in(view: View, layers: tuple[str, ...], project_id: str | None, now: datetime) -> list[Task]:
+def tasks_in(
+    view: View,
+    layers: tuple[str, ...],
+    project_id: str | None,
+    now: datetime,
+    project_names: Mapping[str, str] = {},
+) -> list[Task]:
     """Return the tasks of these layers, oldest first."""
-    selection = select(view.catalog, Criteria(layers, project_id), now)
+    selection = select(view.catalog, Criteria(layers, project_id, project_names=project_names), now)
     rows = [row for row in task_rows(view.catalog, selection.partitions) if selection.allows(row)]
     return [read_task(view.root, entry, now) for entry in view.entries(rows).values()]
 
@@ -81,7 +89,7 @@ def list_tasks(view: View, scope: Scope, status: str | None, owner: str | None, 
         raise InvalidInputError(f"the status must be all or one of {', '.join(TASK_STATUSES)}")
     found = tuple(
         task
-        for task in tasks_in(view, scope.layers, scope.project_id, now)
+        for task in tasks_in(view, scope.layers, scope.project_id, now, scope.project_names)
         if (task.status != DONE if status is None else status in ("all", task.status))
         and (owner is None or task.owner == owner.strip().lower())
     )
@@ -112,7 +120,9 @@ def add(
     return TaskResult("accepted", _parse(entry, OpenFile(path, content), editor.now), tuple(editor.warnings))
 
 
-def claim(editor: Editor, task_id: str, minutes: float, *, renew: bool, force: bool) -> TaskResult:
+def claim(
+    editor: Editor, task_id: str, minutes: float, plan: Plan, *, renew: bool, force: bool
+) -> TaskResult:
     if not 0 < minutes <= _MAX_LEASE_MINUTES:
         raise InvalidInputError("the lease is in minutes, more than none and at most a year")
     actor = editor.identity.lower()
@@ -128,10 +138,12 @@ def claim(editor: Editor, task_id: str, minutes: float, *, renew: bool, force: b
         until = editor.now + timedelta(minutes=minutes)
         return {"status": CLAIMED, "owner": actor, "leaseUntil": until.isoformat()}
 
-    return _change(editor, "task-claim", task_id, changes)
+    return _change(editor, "task-claim", task_id, changes, plan)
 
 
-def set_status(editor: Editor, task_id: str, status: str, note: str | None, *, force: bool) -> TaskResult:
+def set_status(
+    editor: Editor, task_id: str, status: str, note: str | None, plan: Plan, *, force: bool
+) -> TaskResult:
     """End any claim and leave the task open, blocked or done."""
     actor = editor.identity.lower()
 
@@ -140,7 +152,7 @@ def set_status(editor: Editor, task_id: str, status: str, note: str | None, *, f
             editor.require_storable_here()
             editor.note_private(note)
         if status == BLOCKED and not checked:
-            raise InvalidInputError("say what blocks the task; add " + option("note"))
+            raise InvalidInputError("say what blocks the task; add " + option("note"), case="blank")
         if task.status == CLAIMED and task.owner != actor and not force:
             raise _claimed_error(task, "leave it to them, or add " + option("force"))
         if task.status == DONE and status == BLOCKED and not force:
@@ -150,21 +162,23 @@ def set_status(editor: Editor, task_id: str, status: str, note: str | None, *, f
         owner = None if status == OPEN else actor
         return {"status": status, "owner": owner, "leaseUntil": None, "note": checked}
 
-    return _change(editor, _AUDITED_AS[status], task_id, changes)
+    return _change(editor, _AUDITED_AS[status], task_id, changes, plan)
 
 
 def _change(
-    editor: Editor, operation: str, task_id: str, decide: Callable[[Task], dict[str, object]]
+    editor: Editor, operation: str, task_id: str, decide: Callable[[Task], dict[str, object]], plan: Plan
 ) -> TaskResult:
     """Under the write lock, read a task and set the fields that `decide` returns for it."""
     root = editor.root.path
     with editor.changing(operation):
-        _, entry = editor.index.read(lambda view: view.find(task_id), scan_files=False)
+        _, entry = editor.read(View.find, task_id)
+        editor.aim_at(entry)
         if not entry.path.startswith(os.path.join(root, TASKS, "")):
             raise NotFoundError(f"{entry.entry_id} is a memory, not a task; `uams task list` shows the tasks")
         if entry.superseded_by:
             raise RuleError(f"{entry.entry_id} was replaced by {entry.superseded_by[0]}; use that one")
-        changes = decide(read_task(root, entry, editor.now))
+        plan.require_seen([task := read_task(root, entry, editor.now)])
+        changes = decide(task)
         editor.edit(operation, entry, changes | {"updatedAt": editor.now.isoformat()})
         task = read_task(root, replace(entry, updated_at=editor.now), editor.now)
     return TaskResult("accepted", task, tuple(editor.warnings))
@@ -195,6 +209,7 @@ def _parse(entry: Entry, file: OpenFile, now: datetime) -> Task:
         created_at=entry.created_at,
         updated_at=entry.updated_at,
         path=entry.path,
+        revision=revision_of(entry.entry_id, entry.title, entry.body, status, owner, note),
     )
 
 

@@ -38,6 +38,8 @@ class ToldMemory(Result):
     reason: str
     text: str | None  # as it is now; None if the memory is gone
     state: str | None  # what has become of it: "wrong", "useless", "superseded", "archived" or "gone"
+    reason_code: str = ""  # `reason` is this in words, with the `shared` ones
+    shared: tuple[str, ...] = ()  # the words that it has in common with the prompt
 
 
 @dataclass(frozen=True)
@@ -65,6 +67,7 @@ def told(context: Context, session: str | None, limit: int, record: Sequence[Lin
         raise InvalidInputError("the limit must be 1 or more")
     if not all(map(records.is_whole, record)):
         raise InvalidInputError("that is not a record which a hook made")
+    context = context if record else context.as_owner()
     if not (record or context.grant):
         memories = [str(context.root.path)]
         try:
@@ -112,7 +115,7 @@ def _memory(view: View, entry_id: str, code: str, prompt: Prompt) -> ToldMemory:
     found = view.entries(view.catalog.rows_with_id(entry_id) if entry_id else [])
     live = [(row, one) for row, one in found.items() if one.entry_id == entry_id and one.status != DELETED]
     if not live:
-        return ToldMemory(entry_id, reasons.in_words(code, ()), None, "gone")
+        return ToldMemory(entry_id, reasons.in_words(code, ()), None, "gone", code.partition(" ")[0])
     row, entry = live[0]
     text = entry.body if entry.session else text_of(entry)
     if code in reasons.OF_RULES:
@@ -121,11 +124,14 @@ def _memory(view: View, entry_id: str, code: str, prompt: Prompt) -> ToldMemory:
         text = _handoff_of(view, entry)
     shared = sorted(matched_terms(text, prompt.words), key=lambda term: -prompt.words[term])[:_MOST_WORDS]
     state = entry.feedback or ("superseded" if entry.superseded_by else entry.status)
+    typed = tuple(_as_typed(shared, prompt.text))
     return ToldMemory(
         entry_id,
-        reasons.in_words(code, _as_typed(shared, prompt.text)),
+        reasons.in_words(code, typed),
         _shortened(text, prompt.words),
         None if state == "active" else state,
+        code.partition(" ")[0],
+        typed,
     )
 
 

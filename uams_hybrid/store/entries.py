@@ -42,7 +42,7 @@ _MAX_INHERITED_LENGTH = 5000
 _MAX_LABELS = 1000
 _YES = ("true", "yes", "on", "1", "是")
 _KIT_FIELD_COUNT = 17  # the first fields of an entry, which the kit writes even when they are empty
-_DERIVED_KEYS = ("body", "contentDigest", "supersededBy", "tier", "digestId", "covers", "path")
+_DERIVED_KEYS = ("body", "contentDigest", "supersededBy", "tier", "digestId", "covers", "path", "revision")
 # A conversation states the shared keys once, above its turns. The implied ones follow from its path.
 _SHARED_KEYS = ("session", "source", "confidence", "aiIdentity")
 _IMPLIED_KEYS = ("schemaVersion", "layer", "projectId", "status")

@@ -279,6 +279,7 @@ export default {
   "outcome.removed": "Removed",
   "outcome.restored": "Restored",
   "outcome.aliases-updated": "Folders updated",
+  "reason.changed": "changed since it was seen",
   "reason.credential": "held a credential",
   "reason.subject-taken": "the subject has an entry",
   "reason.task-claimed": "claimed by another",

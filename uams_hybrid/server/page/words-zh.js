@@ -276,6 +276,7 @@ export default {
   "outcome.removed": "已移除",
   "outcome.restored": "已恢复",
   "outcome.aliases-updated": "已更新目录",
+  "reason.changed": "内容已有变动",
   "reason.credential": "含有凭据",
   "reason.subject-taken": "该主题已有记忆",
   "reason.task-claimed": "已被他人认领",
