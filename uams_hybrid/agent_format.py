@@ -25,6 +25,7 @@ _SHORTEST_CUT = 20  # characters of a block that are worth showing
 _ROOM_BY_RANK = (500, 400, 320, 260, 220)
 _FRAME_TOKENS, _HEADING_TOKENS = 100, 50
 _MOST_FILES = 3
+_LETTERS = b"abcdefghijklmnopqrstuvwxyz ABCDEFGHIJKLMNOPQRSTUVWXYZ"
 _BEFORE_ENTRIES = ("outcome", "duplicateIds", "conflicts")
 _AFTER_ENTRIES = ("leftOut", "events", "versions", "total", "offset")
 
@@ -32,7 +33,7 @@ _AFTER_ENTRIES = ("leftOut", "events", "versions", "total", "offset")
 def estimate_tokens(text: str) -> int:
     """Err on the high side of common tokenizers: 1 for three letters or one sign, 2 for a Han character."""
     narrow = text.encode("ascii", "ignore")
-    letters = sum(map(narrow.lower().count, b"abcdefghijklmnopqrstuvwxyz "))
+    letters = len(narrow) - len(narrow.translate(None, _LETTERS))
     wide_bytes = len(text.encode(errors="replace")) - len(narrow)
     return math.ceil(letters / 3 + (len(narrow) - letters) + wide_bytes * 2 / 3)
 
