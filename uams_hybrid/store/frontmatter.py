@@ -25,6 +25,7 @@ _ODD_COLON = r"(?m)^([A-Za-z][\w-]{0,40})(?::[\xa0\u3000]+|：[ \xa0\u3000]*)"
 _USUAL_KEY = (
     "entryid|kind|title|createdat|created|date|updatedat|updated|modified|memorytype|type|subject|source"
     "|tags?|alias(es)?|confidence|validuntil|supersedes|compatiblewith|pinned|inject|userid|aiidentity|author"
+    "|date(created|modified)|created(date|time|on)|creationdate|permalink|supersededby|创建时间|日期"
     "|session|externalid|status|layer|name|description|globs|alwaysapply|applyto|paths|cssclasses"
 )
 # Three words, or five Chinese characters.
@@ -89,7 +90,7 @@ def json_fields(text: str) -> Fields | None:
 
 def field_key(name: str) -> str:
     """Return the form in which keys are compared, so that `valid_until` is `validUntil`."""
-    return name.replace("_", "").replace("-", "").lower()
+    return name.replace("_", "").replace("-", "").replace(" ", "").lower()
 
 
 def text_field(fields: Fields, *keys: str) -> str | None:
@@ -112,6 +113,9 @@ def list_field(fields: Fields, *keys: str) -> tuple[str, ...]:
 def tags_field(fields: Fields) -> tuple[str, ...]:
     if isinstance(value := fields.get("tags") or fields.get("tag"), str):
         return tuple(sorted(set(split_tags(value))))
+    if any(item.startswith(('["', "['")) for item in value or ()):
+        # basic-memory has split a list that it got as JSON at the commas, or not at all.
+        return tuple(sorted({tag for item in value or () for tag in split_tags(item)}))
     return list_field(fields, "tags", "tag")
 
 
@@ -252,7 +256,7 @@ def _escaped(json_text: str) -> str:
 
 def _set_yaml_field(block: str, key: str, value: object, newline: str) -> str:
     """Replace all lines of a field, keeping the key's spelling and a comment beside it; or append it."""
-    spellings = "[_-]?".join(field_key(key))
+    spellings = "[ _-]?".join(field_key(key))
     old_value = r"""(?:[ \t]*+"(?:[^"\\\r\n]|\\.)*"|[ \t]*+'(?:[^'\r\n]|'')*'|[^\r\n]*?)"""
     further_lines = r"(?:(?:[ \t]+[^\s#]|- ).*\n)*"
     field = re.search(
