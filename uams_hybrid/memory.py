@@ -325,6 +325,7 @@ class Memory:
         discover: bool = False,
         dry_run: bool = False,
         source: str | None = None,
+        exclude: Sequence[str] = (),
         is_global: bool = False,
         **project: Unpack[ProjectArguments],
     ) -> results.ImportResult:
@@ -337,7 +338,7 @@ class Memory:
         name = ProjectName(**project)
         return import_files(
             self.context,
-            Request(paths, discover, source, name, is_global, dry_run),
+            Request(paths, discover, source, name, is_global, dry_run, exclude),
             lambda path: self.ump._import_file(path, name, dry_run=dry_run),
         )
 

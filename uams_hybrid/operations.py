@@ -110,6 +110,7 @@ PROJECT = (
     _folder("project_path", "Any folder or git worktree of the project.", heading="Project"),
     _folder("workspace_path", "The same, or an alias of the project.", heading="Project", faces=(CLI,)),
 )
+_EXCLUDE = _list("exclude", "What to leave out of a folder, as in .gitignore; repeatable.", metavar="PATTERN")
 _GLOBAL = _flag("is_global", "For all projects, not the current one.", heading="Project", faces=_NO_TOOL)
 _UNREGISTERED = _flag("allow_unregistered", faces=(HTTP,))
 _IDENTITY = Argument("identity", faces=(HTTP,))
@@ -389,6 +390,7 @@ _TRANSFER = (
             _flag("discover", "Preview what agents and Obsidian keep on this machine."),
             _flag("dry_run", "Show the report, and change nothing."),
             Argument("source", "A name that the memories are known by. Default: the path."),
+            _EXCLUDE,
             _GLOBAL,
             *PROJECT,
         ),
@@ -427,6 +429,7 @@ _TRANSFER = (
             Argument("title", "Default: the document's own."),
             _list("tags", "A tag to search by; repeatable."),
             _flag("replace", "Replace a document of that name, wherever it came from."),
+            _EXCLUDE,
         ),
         is_served=False,
     ),

@@ -286,7 +286,7 @@ def test_a_file_from_an_excluded_folder_is_refused_and_audited(kb, memory, tmp_p
 
 def test_a_password_that_only_its_heading_shows_is_masked(kb, tmp_path):
     page = drop(tmp_path, "wifi.md", "# Office\n\n## Password\n\nHx7kq2Lm9\n\n## Router\n\nAX1800\n")
-    assert kb.add_file("ops", page).warnings == ("wifi.md: credentials were masked (1)",)
+    assert kb.add_file("ops", page).warnings[0].startswith("wifi.md: credentials were masked (1)")
     assert kb.get_file("ops", "wifi.md").text.endswith("## Password\n\n[masked]\n\n## Router\n\nAX1800")
 
 

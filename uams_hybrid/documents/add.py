@@ -13,7 +13,7 @@ from uams_hybrid.changes import rules
 from uams_hybrid.changes.editor import Editor
 from uams_hybrid.documents import bases, convert, sources
 from uams_hybrid.documents.bases import AddedDocument, AddFileResult, Document, SkippedSource
-from uams_hybrid.documents.convert import Converted
+from uams_hybrid.documents.convert import Converted, listed
 from uams_hybrid.documents.sources import Source
 from uams_hybrid.entry import match_key
 from uams_hybrid.errors import InvalidInputError, RuleError, StorageError, UamsError
@@ -40,6 +40,7 @@ class AddOptions(NamedTuple):
     title: str | None
     tags: Sequence[str]
     replace: bool
+    exclude: Sequence[str]
 
 
 class _Draft(NamedTuple):
@@ -63,7 +64,8 @@ def add(
         labels = [("name", name), ("title", title), *(("tag", tag) for tag in options.tags)]
         rules.check_sizes("", labels)
         rules.refuse_credentials(labels)
-    found = dict.fromkeys(chain.from_iterable(sources.expand(it, root, editor.warnings) for it in given))
+    expanded = (sources.expand(one, root, options.exclude, editor.warnings) for one in given)
+    found = dict.fromkeys(chain.from_iterable(expanded))
     if not found:
         raise InvalidInputError(f"no document was found; they end in {', '.join(knowledge.FORMATS)}")
     if len(found) > 1 and (name or title):
@@ -187,5 +189,7 @@ class _Adder:
         if remark := remark_on_private(converted.text):
             remarks += (remark,)
         if masked := text.count(MASK) - public.count(MASK):
-            remarks += (f"credentials were masked ({masked})",)
+            pairs = enumerate(zip(public.split("\n"), text.split("\n"), strict=True), head.count("\n") + 1)
+            lines = listed([number for number, (before, after) in pairs if before != after])
+            remarks += (f"credentials were masked ({masked}), on these lines of the stored copy: {lines}",)
         return draft._replace(data=f"{head}{text}\n".encode(), remarks=remarks)

@@ -54,6 +54,7 @@ class Knowledge:
         title: str | None = None,
         tags: Sequence[str] = (),
         replace: bool = False,
+        exclude: Sequence[str] = (),
     ) -> AddFileResult:
         """Keep these files, folders or URLs as Markdown. Raises only if none of them could be added."""
         from uams_hybrid.documents.add import AddOptions, add
@@ -62,7 +63,7 @@ class Knowledge:
             raise ForbiddenError("a server reads no files or URLs for its callers; add them on its machine")
         if not sources:
             raise InvalidInputError("name a file, a folder or a URL to add")
-        wishes = AddOptions(name, title, tags, replace)
+        wishes = AddOptions(name, title, tags, replace, exclude)
         return add(editor_for(self._context), kb, sources, wishes, self._context.progress)
 
     def list_files(self, kb: str, *, limit: int = 20, offset: int = 0) -> DocumentsResult:

@@ -111,6 +111,10 @@ def table(rows: Sequence[Sequence[str]]) -> str:
     return "\n".join(f"| {' | '.join(row)} |" for row in (cells[0], ["---"] * len(cells[0]), *cells[1:]))
 
 
+def listed(numbers: Sequence[int]) -> str:
+    return ", ".join(map(str, numbers[:20])) + "…" * (len(numbers) > 20)
+
+
 def is_monospaced(font: str) -> bool:
     return bool(re.search("mono(?!type)|courier|consol|menlo|monaco|code(?:pro)?\\b|cmtt|sftt", font, re.I))
 

@@ -11,7 +11,7 @@ import stat
 import string
 import time
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from email.message import Message
 from pathlib import Path
 from typing import NamedTuple
@@ -25,6 +25,7 @@ from urllib3.util import Url, parse_url
 from uams_hybrid import __version__
 from uams_hybrid.documents.convert import Content
 from uams_hybrid.errors import InvalidInputError, NotFoundError, UnreachableError
+from uams_hybrid.imports.ignoring import Ignored
 from uams_hybrid.imports.records import shown
 from uams_hybrid.store import knowledge, places
 from uams_hybrid.store.projects import PathLike
@@ -57,7 +58,7 @@ class Source(NamedTuple):
         return clean_text(_without_secrets(self.location)) if self.is_url else shown(self.location)
 
 
-def expand(given: PathLike, root: Path, remarks: list[str]) -> list[Source]:
+def expand(given: PathLike, root: Path, exclude: Sequence[str], remarks: list[str]) -> list[Source]:
     """Return the one source that is named, or all the documents in a folder."""
     if isinstance(given, str) and re.match(r"[A-Za-z][A-Za-z0-9+.-]+://", given):
         return [Source(given, "", is_url=True)]
@@ -66,7 +67,7 @@ def expand(given: PathLike, root: Path, remarks: list[str]) -> list[Source]:
     path = Path(os.path.abspath(os.path.expanduser(given)))
     if not os.path.isdir(path):
         return [Source(str(path), path.name)]
-    found = list(_walk(path, root, remarks))
+    found = list(_walk(path, root, Ignored(path, exclude), remarks))
     documents = [file for file in found if knowledge.format_of(file.name) and not os.path.islink(file)]
     if others := len(found) - len(documents):
         remarks.append(f"{path}: links and files of other kinds were left out ({others:,})")
@@ -106,18 +107,26 @@ def _safe_part(part: str) -> str:
     return short if places.is_safe_folder_name(short.partition(".")[0][:5].strip()) else f"_{short}"
 
 
-def _walk(folder: Path, root: Path, remarks: list[str]) -> Iterator[Path]:
+def _walk(folder: Path, root: Path, ignored: Ignored, remarks: list[str]) -> Iterator[Path]:
     def note(error: OSError) -> None:
         remarks.append(f"{error.filename} cannot be read ({error.strerror}), and was left out")
 
-    for parent, folders, leaves in os.walk(folder, onerror=note):
-        folders[:] = sorted(
-            name
-            for name in folders
-            if name[0] != "." and name not in _INSTALLED and Path(parent, name).resolve() != root
-        )
+    def is_wanted(path: Path, *, is_folder: bool) -> bool:
         # Word keeps a file named ~$… beside each document that is open.
-        yield from (Path(parent, leaf) for leaf in sorted(leaves) if not leaf.startswith((".", "~$")))
+        if (
+            path.name.startswith((".", "~$"))
+            or path.name in _INSTALLED
+            or (is_folder and path.resolve() == root)
+        ):
+            return False
+        if reason := ignored.reason(path, is_folder=is_folder):
+            remarks.append(f"{shown(str(path))} was left out: " + reason)
+        return not reason
+
+    for parent, folders, leaves in os.walk(folder, onerror=note):
+        folders[:] = [name for name in sorted(folders) if is_wanted(Path(parent, name), is_folder=True)]
+        paths = (Path(parent, leaf) for leaf in sorted(leaves))
+        yield from (path for path in paths if is_wanted(path, is_folder=False))
 
 
 def _require_within_limit(size: int) -> None:

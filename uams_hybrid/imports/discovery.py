@@ -59,7 +59,7 @@ def discover(project_folders: Iterable[str], report: Report) -> list[Path]:
     return [path for path in dict.fromkeys([*found, *_vaults()]) if os.path.exists(path)]
 
 
-def walk(top: Path, root: Path, is_excluded: Callable[[str], bool], report: Report) -> Iterator[Path]:
+def walk(top: Path, root: Path, why_left_out: Callable[[Path], str | None], report: Report) -> Iterator[Path]:
     """Yield the files below `top` in order, and report what is left out, except for hidden names."""
     is_home = top.name in _AGENT_FOLDERS or top in agent_homes()
     waiting = [(top, is_home or any(map(top.is_relative_to, _session_folders())))]
@@ -68,7 +68,7 @@ def walk(top: Path, root: Path, is_excluded: Callable[[str], bool], report: Repo
         folder, belongs_to_agent = waiting.pop()
         reason = "it holds Obsidian's templates" if folder in templates else None
         reason = reason or _reason_to_skip(folder, root, belongs_to_agent=belongs_to_agent)
-        reason = reason or (EXCLUDED if is_excluded(str(folder)) else None)
+        reason = reason or why_left_out(folder)
         try:
             items = [] if reason else sorted(os.scandir(folder), key=lambda item: item.name)
         except OSError as error:

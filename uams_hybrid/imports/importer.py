@@ -30,6 +30,7 @@ class Request(NamedTuple):
     project: ProjectName
     is_global: bool
     dry_run: bool
+    exclude: Sequence[str] = ()
 
 
 def import_files(context: Context, request: Request, import_ump: Callable[[Path], UmpImport]) -> ImportResult:
@@ -61,7 +62,7 @@ def _import(
             report.remark(path, None, SKIPPED, reason)
 
     reading = Reading(destination.root, label(request.source), project_folders, report)
-    reading.read(paths, progress)
+    reading.read(paths, request.exclude, progress)
     if reading.exports and is_placed:
         raise InvalidInputError(
             "an export says itself where its memories belong; name no project or " + option("is_global")

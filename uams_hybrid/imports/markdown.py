@@ -10,7 +10,6 @@ import re
 from bisect import bisect
 from collections import Counter
 from collections.abc import Iterator
-from datetime import datetime
 
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
@@ -18,19 +17,18 @@ from markdown_it.token import Token
 from uams_hybrid.changes.rules import MAX_TAGS, labels
 from uams_hybrid.entry import digest
 from uams_hybrid.imports.records import GUESSED, NATIVE_MEMORY, SKIPPED, Record, SourceFile
-from uams_hybrid.store import frontmatter
+from uams_hybrid.store import frontmatter, notes
 from uams_hybrid.store.entries import CREATED_KEYS, word_field
-from uams_hybrid.store.frontmatter import Fields, list_field, tags_field, text_field
+from uams_hybrid.store.frontmatter import list_field, tags_field, text_field
 from uams_hybrid.text.credentials import mask_credentials
 from uams_hybrid.text.decoding import clean_text
 from uams_hybrid.text.fences import code_blocks, without_code_blocks
-from uams_hybrid.times import read_time, why_not_a_time
+from uams_hybrid.times import utc_now, why_not_a_time
 from uams_hybrid.vocabulary import MEMORY_TYPES
 
-_CHANGE_KEYS = ("updatedat", "updated", "modified")
 _DISPLAY_KEYS = ("cssclass", "cssclasses", "publish", "layout")
 # These keys of front matter become fields, or are dropped. All others are kept as text.
-_TAKEN_KEYS = ("title", "tags", "tag", "aliases", "alias", *_CHANGE_KEYS, *_DISPLAY_KEYS)
+_TAKEN_KEYS = ("title", "tags", "tag", "aliases", "alias", "updatedat", "updated", "modified", *_DISPLAY_KEYS)
 # Claude Code's types of memory.
 _NATIVE_TYPES = {"user": "preference", "feedback": "preference"}
 
@@ -39,7 +37,6 @@ _TAG = re.compile(r"(?<![^\s，。、；])#([\w/-]{1,100})")
 _CALLOUT = re.compile(r"^((?:>[ \t]*)+)\[!([\w-]{1,40})\][+-]?[ \t]*", re.MULTILINE)
 _EMBEDDED_DATA = re.compile(r"(data:[\w/+.-]{1,60};base64,)[\w+/=]{100,}")
 _OPENING_HEADING = re.compile(r"#[ \t]+(\S.{0,199})")
-_DATE_IN_NAME = re.compile(r"\d{4}[-.年]\d\d?[-.月]\d\d?(?!\d)")
 _NESTED_TYPE = re.compile(r"^[ \t]+type:[ \t]*(\w+)", re.MULTILINE)
 _PARSER = MarkdownIt("commonmark").enable("table").disable("inline")
 _OWN_BLOCK = re.compile(
@@ -62,21 +59,26 @@ def read_note(file: SourceFile, text: str, *, in_vault: bool) -> None:
     if embedded:
         file.remark(line, SKIPPED, "the data of an embedded file")
 
-    name = clean_text(file.path.stem).strip()
+    name = notes.without_notion_id(clean_text(file.path.stem).strip())
+    opening = notes.properties(body)
     is_native = file.kind == NATIVE_MEMORY
     title_keys = ("title", "name") if is_native else ("title",)
     heading = None if in_vault else _OPENING_HEADING.match(body)  # Obsidian calls a note by its file's name
     title = text_field(fields, *title_keys) or (heading and heading[1].strip()) or name
-    time = _stated_time(file, fields)
-    taken = (*_TAKEN_KEYS, *title_keys, *(CREATED_KEYS if time else ()))
+    time = notes.written_at(fields, opening, clean_text(file.path.as_posix()), file.modified or utc_now())
+    has_date = notes.stated_time(text_field(fields, *CREATED_KEYS))
+    taken = (*_TAKEN_KEYS, *title_keys, *(CREATED_KEYS if has_date else ()))
+    if (stated := text_field(opening | fields, *notes.DATE_KEYS)) and not notes.stated_time(stated):
+        reason = why_not_a_time(stated)
+        file.remark(1, GUESSED, f"it is dated by its {'name' if time else 'file'}, since its date {reason}")
     whole = "\n\n".join(filter(None, [_with_plain_callouts(body), _properties(head, taken)]))
     if not whole.strip():
         file.remark(None, SKIPPED, "it has no text")
         return
 
-    file.modified = read_time(text_field(fields, *_CHANGE_KEYS) or "") or file.modified
-    dated = _DATE_IN_NAME.match(name)
-    tags = list(dict.fromkeys([*(tag.lstrip("#") for tag in tags_field(fields)), *_inline_tags(body)]))
+    file.modified = notes.stated_time(text_field(opening | fields, *notes.CHANGE_KEYS)) or file.modified
+    listed = [*tags_field(fields), *(tag.strip("[]") for tag in tags_field(opening))]
+    tags = list(dict.fromkeys([*(tag.lstrip("#") for tag in listed), *_inline_tags(body)]))
     aliases = [*list_field(fields, "aliases", "alias")[:MAX_TAGS], *([name] if name != title else [])]
     stated_type = word_field(fields, "memorytype", "type")
     if is_native:
@@ -87,12 +89,15 @@ def read_note(file: SourceFile, text: str, *, in_vault: bool) -> None:
         whole,
         external_id=clean_text(file.path.name).strip(),
         title=title,
-        time=time or (read_time(dated[0]) if dated else None),
+        time=time,
         tags=labels(tags[:MAX_TAGS]),
         aliases=labels(aliases),
         memory_type=stated_type if stated_type in MEMORY_TYPES else None,
         subject=text_field(fields, "subject"),
+        is_outdated=notes.is_outdated(fields, opening),
     )
+    if record.is_outdated:
+        file.remark(1, GUESSED, "it says that it no longer holds, so it is kept as expired")
     file.records.append(record)
 
 
@@ -116,14 +121,6 @@ def read_sections(file: SourceFile, text: str) -> None:
         seen[key] += 1
         key += f" ({seen[key]})" if seen[key] > 1 else ""
         file.records.append(Record(start + 1, body + scope, key, title))
-
-
-def _stated_time(file: SourceFile, fields: Fields) -> datetime | None:
-    text = text_field(fields, *CREATED_KEYS)
-    time = read_time(text) if text else None
-    if text and time is None:
-        file.remark(1, GUESSED, f"it is dated by its file, since its date {why_not_a_time(text)}")
-    return time
 
 
 def _inline_tags(body: str) -> list[str]:

@@ -10,6 +10,7 @@ import os
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from functools import cache
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
@@ -40,10 +41,11 @@ from uams_hybrid.store.entries import derived_id
 from uams_hybrid.store.frontmatter import text_field
 from uams_hybrid.store.places import SESSIONS, Place, place_of
 from uams_hybrid.text import similarity
-from uams_hybrid.text.credentials import mask_credentials
+from uams_hybrid.text.credentials import find_credentials, mask_credentials, under
 from uams_hybrid.text.decoding import clean_text, decode
 
 _MOST_COMPARED = 50  # earlier texts, for each new one
+_MOST_NAMED = 20  # masked lines of one record
 
 
 class Item(NamedTuple):
@@ -294,8 +296,26 @@ class Plan:
     def _masked(self, file: SourceFile, record: Record) -> Record:
         masked = record.masked()
         if masked != record:
-            self._report.remark(file.path, record.line, MASKED, remark_on_credentials(record.text))
+            text = under(record.title, record.text)
+            first, *others = _masked_lines(file.text, record.line, text) or [record.line]
+            more = f"; also on line{'s' * (len(others) > 1)} {', '.join(map(str, others))}" if others else ""
+            self._report.remark(file.path, first, MASKED, remark_on_credentials(text) + more)
         return masked
+
+
+def _masked_lines(source: str, first: int, text: str) -> list[int]:
+    """Return the lines of `source` with the credentials of `text`, a record that starts on line `first`."""
+    if not source:
+        return []
+    lines, found = source.split("\n"), set()
+    for _, start, end in find_credentials(text)[:_MOST_NAMED]:
+        # With what leads up to it, since a secret such as "admin" may be a plain word elsewhere.
+        secret = text[text.rfind("\n", 0, start) + 1 : end].partition("\n")[0].removeprefix("# ")
+        # A note's properties stand above its text in the source, and below it in the record.
+        holders = (at for at in chain(range(first - 1, len(lines)), range(first - 1)) if secret in lines[at])
+        if (number := next(holders, None)) is not None:
+            found.add(number + 1)
+    return sorted(found)
 
 
 def is_gone(source: str) -> bool:

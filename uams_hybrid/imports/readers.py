@@ -7,7 +7,7 @@ asked. For a file of its kind it returns the records, or raises `SourceError` or
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime
 from functools import cache
 from itertools import chain, islice
@@ -18,6 +18,7 @@ from uams_hybrid.changes.rules import check_sizes, label
 from uams_hybrid.errors import InvalidInputError, NotFoundError
 from uams_hybrid.imports import discovery, json_lines, markdown, transcripts
 from uams_hybrid.imports.export import is_export_line
+from uams_hybrid.imports.ignoring import Ignored
 from uams_hybrid.imports.loop import try_each
 from uams_hybrid.imports.records import (
     AGENT_FILE,
@@ -76,14 +77,14 @@ class Reading:
         self._source = source
         self._report = report
 
-    def read(self, paths: Iterable[Path], progress: Progress) -> None:
+    def read(self, paths: Iterable[Path], exclude: Sequence[str], progress: Progress) -> None:
         unique: dict[Path, Found] = {}
         for named in paths:
             below: Iterable[Path] = [named]
             if os.path.isdir(named) and not is_ump(named):
                 prefix = f"{self._source}/" if self._source else os.path.join(os.path.realpath(named), "")
                 self.source_prefixes.append(prefix)
-                below = discovery.walk(named, self.root, self.exclusions.cover, self._report)
+                below = self._files_in(named, Ignored(named, exclude))
             for path in below:
                 real = Path(os.path.realpath(path))
                 unique.setdefault(real, Found(path, real, named))
@@ -94,6 +95,17 @@ class Reading:
             catching=(SourceError,),
             progress=progress,
         )
+
+    def _files_in(self, top: Path, ignored: Ignored) -> Iterator[Path]:
+        def why_left_out(folder: Path) -> str | None:
+            is_private = self.exclusions.cover(str(folder))
+            return discovery.EXCLUDED if is_private else ignored.reason(folder, is_folder=True)
+
+        for path in discovery.walk(top, self.root, why_left_out, self._report):
+            if reason := ignored.reason(path, is_folder=False):
+                self._report.remark(path, None, SKIPPED, reason)
+            else:
+                yield path
 
     def _read(self, found: Found) -> None:
         path = found.path
@@ -192,7 +204,7 @@ def _as_markdown(reading: Reading, found: Found) -> SourceFile:
     text = clean_text(text)
     file.remark(None, GUESSED, guess and f"it {guess}")
     file.remark(None, SKIPPED, remark_on_private(text))
-    public = without_private(text, keep_lines=True)
+    public = file.text = without_private(text, keep_lines=True)
     if kind == NOTE or (author == transcripts.CLAUDE and path.name != "MEMORY.md"):
         markdown.read_note(file, public, in_vault=any(map(reading.is_vault, path.parents)))
     else:

@@ -43,6 +43,7 @@ class Record(NamedTuple):
     aliases: tuple[str, ...] = ()
     memory_type: str | None = None
     subject: str | None = None
+    is_outdated: bool = False  # by its own word, so it is stored as expired
     # The rest is only for the turns of a transcript.
     event: str = ""  # the client's id of the event, from which a hook derives the turn's id
     branch: str | None = None
@@ -70,6 +71,7 @@ class SourceFile:
     records: list[Record] = field(default_factory=list)
     remarks: list[tuple[int | None, str, str]] = field(default_factory=list)  # line, action and reason
     source: str = ""
+    text: str = ""  # of a Markdown file, to tell on which line something stands
     modified: datetime | None = None  # dates the records that give no time, when they are first imported
     author: str | None = None
     folder: str | None = None  # of the project that it belongs to

@@ -29,7 +29,7 @@ from uams_hybrid.imports.records import (
 )
 from uams_hybrid.result import Progress
 from uams_hybrid.sessions.turns import text_tag
-from uams_hybrid.store import files, places, scan
+from uams_hybrid.store import files, frontmatter, notes, places, scan
 from uams_hybrid.store.entries import (
     OpenFile,
     add_turns,
@@ -84,7 +84,8 @@ class _Batch:
                 continue
             now = self._destination.now.isoformat()
             edit = _Edit({"validUntil": now, "sourceLine": None, "updatedAt": now})
-            is_touched = old.pinned or old.valid_until or not self._was_imported(old, old)
+            has_own_end = old.valid_until and not _said_it_was_outdated(old)
+            is_touched = old.pinned or has_own_end or not self._was_imported(old, old)
             if is_touched or not self._edit(Path(old.path), {old.entry_id: edit}):
                 action, reason = KEPT, "it is gone from the source, but was pinned or edited here, and stays"
             else:
@@ -141,6 +142,7 @@ class _Batch:
             content_digest=digest(record.text),
             memory_type=record.memory_type or "note",
             subject=record.subject,
+            valid_until=min(file.modified or now, now) if record.is_outdated else None,
             tags=record.tags,
             source=item.source,
             confidence="tentative" if file.kind == TRANSCRIPT else "confirmed",
@@ -261,9 +263,18 @@ def _changed_origin(item: Item, entry: Entry, old: Entry) -> dict[str, object]:
         fields["sourceLine"] = entry.source_line
     if is_markdown and entry.external_id != old.external_id:
         fields["externalId"] = entry.external_id
-    if is_markdown and old.valid_until and not old.source_line:
-        fields["validUntil"] = None  # its source had lost it, and has it again
+    if entry.valid_until:
+        fields |= {} if old.valid_until else {"validUntil": entry.valid_until.isoformat()}
+    elif is_markdown and old.valid_until and (not old.source_line or _said_it_was_outdated(old)):
+        fields["validUntil"] = None  # its source had lost it or set it aside, and holds it again
     return fields
+
+
+def _said_it_was_outdated(old: Entry) -> bool:
+    """Tell a note that expired by its own status from one that a person gave an end."""
+    # Its front matter has become its last paragraph, where lists may stand between the keys.
+    last = frontmatter.parse("---\n" + old.body.rpartition("\n\n")[2] + "\n---\n.").fields
+    return notes.is_outdated(last, notes.properties(old.body))
 
 
 def _imported_fields(item: Item, entry: Entry, *, even_if_empty: bool) -> dict[str, object]:

@@ -16,12 +16,12 @@ from typing import NamedTuple
 
 from uams_hybrid.entry import SCHEMA_VERSION, Entry, digest, has_own_title, match_key, title_from
 from uams_hybrid.errors import InvalidInputError
-from uams_hybrid.store import conversations, files, frontmatter, places
+from uams_hybrid.store import conversations, files, frontmatter, notes, places
 from uams_hybrid.store.conversations import Turn
 from uams_hybrid.store.frontmatter import Fields, list_field, tags_field, text_field
 from uams_hybrid.store.places import TRASH, Place, archived_path, place_of
 from uams_hybrid.text.decoding import clean_text, decode, decode_exactly, encode_like
-from uams_hybrid.times import read_time, why_not_a_time
+from uams_hybrid.times import why_not_a_time
 from uams_hybrid.vocabulary import (
     ALWAYS,
     ARCHIVED,
@@ -150,7 +150,9 @@ def parse_file(path: str, data: bytes, modified: datetime) -> ParsedFile:
         # Derived from the archived path, so that archiving keeps the id.
         entry_id = text_field(matter.fields, "entryid") or derived_id(archived_path(path))
         title = "" if "entryid" in matter.fields else _note_title(path, body)
-        memories.append(Located(reader.entry(entry_id, matter.fields, body, title), line))
+        entry = reader.entry(entry_id, matter.fields, body, title)
+        is_note = matter.fields.keys().isdisjoint(("schemaversion", "tasktype", "kind"))
+        memories.append(Located(_as_it_says(entry, matter.fields, path) if is_note else entry, line))
     is_named_by_path = bool(memories) and not turns and not text_field(matter.fields, "entryid")
 
     shared = inherited(matter.fields, reader.problems) if turns else {}
@@ -346,7 +348,7 @@ class _EntryReader:
 
     def _time(self, fields: Fields, *keys: str) -> datetime | None:
         text = text_field(fields, *keys)
-        moment = read_time(text) if text else None
+        moment = notes.stated_time(text)
         if text and moment is None:
             self.problems.append(f"its {keys[0]} was ignored, since it {why_not_a_time(text)}")
         return moment
@@ -355,6 +357,16 @@ class _EntryReader:
 def _turns_in(text: str, matter: frontmatter.FrontMatter) -> list[Turn]:
     is_conversation = matter.fields.get("kind") == conversations.KIND
     return conversations.turns(text, matter.body_start) if is_conversation else []
+
+
+def _as_it_says(entry: Entry, fields: Fields, path: str) -> Entry:
+    """Give a person's note the date and the status that its name or its own properties state."""
+    opening = notes.properties(entry.body)
+    if created := notes.written_at(fields, opening, clean_text(path), entry.created_at):
+        updated = created if entry.updated_at == entry.created_at else entry.updated_at
+        entry = replace(entry, created_at=created, updated_at=updated)
+    has_expired = not entry.valid_until and notes.is_outdated(fields, opening)
+    return replace(entry, valid_until=entry.updated_at) if has_expired else entry
 
 
 def _note_title(path: str, body: str) -> str:
