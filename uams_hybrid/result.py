@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 from collections.abc import Callable
 from datetime import datetime
+from functools import cache
 from typing import Any
 
 # What the detail "simple" shows.
@@ -32,6 +33,7 @@ class Result:
         return {camel_case(name): _json_value(value) for name, value in vars(self).items()}
 
 
+@cache
 def camel_case(name: str) -> str:
     first, *rest = name.split("_")
     return first + "".join(word.capitalize() for word in rest)

@@ -33,6 +33,8 @@ if TYPE_CHECKING:
     from uams_hybrid.index.updater import Updater
 
 T = TypeVar("T")
+# Returns the folders that have changed, or None if it cannot tell.
+Reported = Callable[[Catalog], list[str] | None]
 
 # Raise this whenever the same files would be indexed differently; older builds are then replaced.
 INDEX_VERSION = 21
@@ -100,13 +102,18 @@ class Index:
         self._close_fallback()
 
     def read(
-        self, request: Callable[[View], T], *, scan_files: bool | None = None, patient: bool = False
+        self,
+        request: Callable[[View], T],
+        *,
+        scan_files: bool | None = None,
+        patient: bool = False,
+        reported: Reported | None = None,
     ) -> T:
         """Run `request` on a fresh view, and again if it meets a changed file or a damaged index.
 
         `scan_files` says whether to look at every file for edits, or only at folders for new and
         removed names. By default the size of the root decides. A `patient` request waits out a long
-        write, where another would answer from the index as it is.
+        write, where another would answer from the index as it is. What is `reported` spares the looking.
         """
         stale: list[str] = []
         retries, rebuilds = _RETRIES, _REBUILDS
@@ -117,7 +124,9 @@ class Index:
             name = current_build(self.folder)
             try:
                 build = self._open(name) if disk_fault is None else self._open_fallback()
-                is_fresh = self._refresh(build, stale, scan_files, patient=patient, may_compact=may_compact)
+                is_fresh = self._refresh(
+                    build, stale, scan_files, reported, patient=patient, may_compact=may_compact
+                )
                 with build.catalog.transaction():
                     answer = request(self._view(build, disk_fault, is_fresh=is_fresh, may_retry=retries > 0))
                 if disk_fault is None:
@@ -272,19 +281,23 @@ class Index:
         build: Build,
         stale: list[str],
         scan_files: bool | None,
+        reported: Reported | None = None,
         *,
         patient: bool = False,
         may_compact: bool = False,
     ) -> bool:
         """Index whatever changed. Return False if a busy writer kept us from it."""
-        is_sweep = False
+        is_sweep, folders = False, reported(build.catalog) if reported else None
         if scan_files is None:
             is_large = (
                 build.catalog.value("SELECT total(file_count) FROM folders") > self._root.settings.scan_up_to
             )
             is_sweep = is_large and not self._left_stale and self._sweep_is_due(build)
             scan_files = is_sweep or not is_large
-        folders = self._changed_folders(build, scan_files)
+        if folders is None:
+            reported, folders = None, self._changed_folders(build, scan_files)
+        else:
+            is_sweep = False
         commit = build.bm25.last_commit()
         if may_compact and commit.deleted > max(_DELETED_PASSAGES, commit.passages * _DELETED_SHARE):
             raise _CompactionDue
@@ -294,7 +307,8 @@ class Index:
         try:
             with nullcontext() if build is self._fallback else locked(self._lock, wait):
                 # Most often it was a writer's own change, which that writer has indexed by now.
-                folders = self._changed_folders(build, scan_files, among=folders)
+                among, still = (None, reported(build.catalog)) if reported else (folders, None)
+                folders = self._changed_folders(build, scan_files, among) if still is None else still
                 if folders or build.bm25.last_commit().generation != build.catalog.generation:
                     self._updater(build).update_folders(folders)
                 if stale:
