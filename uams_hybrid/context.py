@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import threading
 import weakref
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from copy import copy
 from datetime import datetime
 from typing import TYPE_CHECKING, Any, TypedDict, TypeVar, cast
@@ -13,7 +14,7 @@ from uams_hybrid import config
 from uams_hybrid.entry import Entry
 from uams_hybrid.errors import NotFoundError, ReadOnlyError
 from uams_hybrid.grants import ADMIN, WRITE, Grant
-from uams_hybrid.index.index import Index, SharingIndex, Ticket
+from uams_hybrid.index.index import Index
 from uams_hybrid.index.selection import Criteria, Filters, Scope, resolve_filters, resolve_scope
 from uams_hybrid.index.view import View
 from uams_hybrid.result import Progress, no_progress
@@ -24,6 +25,8 @@ from uams_hybrid.times import utc_now
 
 if TYPE_CHECKING:
     from uams_hybrid.index.semantic.client import Semantic, Transport
+    from uams_hybrid.index.shared_commit import SharedCommit
+    from uams_hybrid.index.watching import Freshness
 
 T = TypeVar("T")
 
@@ -34,6 +37,12 @@ class ProjectArguments(TypedDict, total=False):
     project_id: str | None
     project_path: PathLike | None
     workspace_path: PathLike | None
+
+
+class _OfThread(threading.local):
+    index: Index | None = None
+    asked = float("inf")
+    commit: SharedCommit | None = None
 
 
 class Context:
@@ -60,22 +69,48 @@ class Context:
         self.grant: Grant | None = None
         self._transport = transport
         self._logs_usage = logs_usage and not read_only
-        self._ticket: Ticket | None = None
-        self._of_thread = threading.local()
+        self._freshness: Freshness | None = None
+        self._of_thread = _OfThread()
         self._indexes: weakref.WeakSet[Index] = weakref.WeakSet()
 
     def close(self) -> None:
         for index in list(self._indexes):
             index.close()
+        if self._freshness:
+            self._freshness.close()
 
-    def limited_to(
-        self,
-        grant: Grant,
-        *,
-        identity: str | None = None,
-        logs_usage: bool = True,
-        ticket: Ticket | None = None,
-    ) -> Context:
+    def watch_files(self) -> None:
+        """Learn of changes from the system from now on, as befits a process that answers many requests."""
+        from uams_hybrid.index.watching import Freshness
+
+        self._freshness = self._freshness or Freshness(self.root.path)
+
+    @contextmanager
+    def answering(self, asked: float) -> Iterator[None]:
+        """Let this thread's reads overlook the edits made since that moment of the monotonic clock."""
+        self._of_thread.asked = asked
+        try:
+            yield
+        finally:
+            del self._of_thread.asked
+
+    @contextmanager
+    def sharing_commit(self) -> Iterator[None]:
+        """Index the entries that this thread writes only at the end. It must do nothing else meanwhile."""
+        from uams_hybrid.index.shared_commit import SharedCommit
+
+        self._of_thread.commit = commit = SharedCommit(self.root, lambda paths: self.index.record(paths))
+        try:
+            yield
+        finally:
+            del self._of_thread.commit
+            commit.finish()
+
+    @property
+    def shared_commit(self) -> SharedCommit | None:
+        return self._of_thread.commit
+
+    def limited_to(self, grant: Grant, *, identity: str | None = None, logs_usage: bool = True) -> Context:
         """Return the context of one caller of the server. It shares the open indexes with this one."""
         if grant.projects is not None:
             # A sync may have merged a granted project into another id.
@@ -83,7 +118,7 @@ class Context:
             merged = (one.project_id for one in projects if grant.projects.intersection(one.former_ids))
             grant = grant._replace(projects=grant.projects.union(merged))
         limited = copy(self)
-        limited.grant, limited._ticket = grant, ticket
+        limited.grant = grant
         limited.identity = config.choose_identity(identity or config.DEFAULT_IDENTITY)
         limited._logs_usage = self._logs_usage and logs_usage
         return limited
@@ -126,12 +161,13 @@ class Context:
 
     @property
     def index(self) -> Index:
-        if not hasattr(self._of_thread, "index"):
-            self._of_thread.index = self.open_index(self.root, self.progress)
-            self._indexes.add(self._of_thread.index)
-        index: Index = self._of_thread.index
-        if self._ticket:
-            index = cast(Index, SharingIndex(index, self._ticket))
+        if (index := self._of_thread.index) is None:
+            index = self._of_thread.index = self.open_index(self.root, self.progress)
+            self._indexes.add(index)
+        if self._freshness:
+            from uams_hybrid.index.watching import WatchedIndex
+
+            index = cast(Index, WatchedIndex(index, self._freshness, self._of_thread.asked))
         if self.grant is None or self.grant.reads_private:
             return index
         from uams_hybrid.index.access import LimitedIndex

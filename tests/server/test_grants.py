@@ -14,7 +14,6 @@ from uams_hybrid import Memory
 from uams_hybrid.errors import ForbiddenError, NotFoundError, TaskClaimedError, UamsError
 from uams_hybrid.grants import Grant
 from uams_hybrid.index.access import SHADOWS
-from uams_hybrid.index.index import Scans, Ticket
 from uams_hybrid.times import utc_now
 
 
@@ -199,24 +198,6 @@ def test_each_spelling_of_a_repository_is_one_project(memory):
     (project,) = memory.status().registered_projects
     assert ids == {project.project_id}
     assert project.repository_keys == ("example.com/acme/shop",)
-
-
-def test_requests_that_wait_together_share_a_scan_and_later_ones_see_edits(memory, root, monkeypatch):
-    from uams_hybrid.store import scan
-
-    file, scans = note(root, None, "abc1", "Staging is blue."), Scans()
-    tickets = [Ticket(scans) for _ in range(2)]
-    first, second = (limited_to(memory, Grant("ann", "read"), ticket=ticket) for ticket in tickets)
-    for ticket in tickets:
-        ticket.renew()
-    assert first.search("blue").count == 1
-    with monkeypatch.context() as patch:
-        patch.setattr(scan, "survey", None)
-        assert second.search("blue").count == 1
-    with open(file, "a") as text:
-        text.write("Now green.")
-    tickets[1].renew()
-    assert second.search("green").count == 1
 
 
 def test_a_lease_ends_by_the_servers_clock(root, memory, shop):

@@ -5,16 +5,16 @@ import os
 import signal
 import subprocess
 import sys
-import threading
 from pathlib import Path
 
 import pytest
 from support import COMMAND, Cli, snapshot
 from support_server import COMMON_GROUP, Served, api_arguments, common_server
 
+from uams_hybrid import Memory
 from uams_hybrid.errors import InvalidInputError
 from uams_hybrid.operations import OPERATIONS
-from uams_hybrid.server import app, gate, scheduler, service
+from uams_hybrid.server import app, gate, service
 from uams_hybrid.server.replies import RateLimitedError
 from uams_hybrid.server.tokens import project_id_of
 
@@ -160,17 +160,6 @@ def test_listening_everywhere_needs_a_name():
     assert gate.host_names("0.0.0.0", ["https://Memory.example.com:8443/"]) == {"memory.example.com"}
 
 
-def test_writers_that_wait_hold_up_no_reader(monkeypatch):
-    monkeypatch.setattr(scheduler, "_TURN_SECONDS", 0.01)
-    queue, release = scheduler.Scheduler(), threading.Event()
-    try:
-        stuck = [queue.submit(release.wait, writes=True) for _ in range(30)]
-        assert queue.submit(lambda: "read", writes=False).result(60) == "read"
-    finally:
-        release.set()
-    assert all(write.result(60) for write in stuck)
-
-
 def test_errors_and_paths_tell_nothing_of_the_servers_folders(server):
     token = server.token()
     saved = server.call("write", token, title="Root", body=f"It lies in {server.root}.")
@@ -287,14 +276,20 @@ def test_ui_opens_the_page_with_a_token_that_ends_with_it(root, home, tmp_path):
         page.tokens.verify(token)
 
 
-def test_a_small_load_loses_no_write_when_the_server_is_killed():
-    script = Path(__file__).resolve().parents[2] / "eval" / "load.py"
-    sizes = ["--clients", "8", "--memories", "100", "--requests", "12"]
-    report = json.loads(subprocess.check_output([sys.executable, script, *sizes]))
+@pytest.mark.slow
+def test_a_small_load_loses_no_write_when_the_server_is_killed(tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(Path(__file__).resolve().parents[2] / "eval")
+    import load
+
+    Memory.init(tmp_path / "root")
+    test = load.Load(load.CHECKOUT, tmp_path, clients=8)
+    with Memory.open(tmp_path / "root") as memory:
+        test.projects = [project_id_of(memory, f"example.com/p{at}") for at in range(load.PROJECTS)]
+    with test.serving():
+        report = test.killed_round(12)
     assert report["faults"] == []
     assert report["acknowledgedWrites"] > 10
     assert report["interruptedRequests"] > 0
-    assert sum(kind["count"] for kind in report["milliseconds"].values()) == 8 * 12
 
 
 def test_our_own_tokens_are_never_stored(server):

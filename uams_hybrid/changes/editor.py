@@ -12,6 +12,7 @@ from uams_hybrid import config
 from uams_hybrid.context import Context
 from uams_hybrid.entry import Entry
 from uams_hybrid.errors import RuleError, StorageError, SubjectTakenError, UamsError
+from uams_hybrid.index.index import Reported
 from uams_hybrid.index.view import View
 from uams_hybrid.privacy.exclusions import Exclusions, working_folders
 from uams_hybrid.privacy.spans import remark_on_private
@@ -32,6 +33,7 @@ class Editor:
     def __init__(self, context: Context, identity: str) -> None:
         self.root = context.root
         self.index = context.index
+        self.shared_commit = context.shared_commit
         self.grant = grant = context.grant
         self._agent = identity
         self.identity = grant.signed(identity) if grant else identity
@@ -43,7 +45,12 @@ class Editor:
 
     def read(self, request: Callable[Concatenate[View, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
         """Call `request` with a view of the index, without first looking at every file for edits."""
-        return self.index.read(lambda view: request(view, *args, **kwargs), scan_files=False)
+        # The files that wait for a shared commit would be taken for news, and indexed one by one.
+        is_waiting = self.shared_commit and self.shared_commit.unindexed
+        reported: Reported | None = (lambda _: []) if is_waiting else None
+        return self.index.read(
+            lambda view: request(view, *args, **kwargs), scan_files=False, reported=reported
+        )
 
     def find(self, entry_id: str, *, deleted: bool = False) -> Entry:
         return self.aim_at(self.index.read(lambda view: view.find(entry_id, deleted=deleted))[1])

@@ -45,6 +45,8 @@ def write(
         # A new project has nothing to supersede, so such a write would fail after registering it.
         place = place_or_register(editor, name) if register and not entry.supersedes else editor.place(name)
         wanted = replace(entry, layer=place.layer, project_id=place.project_id)
+        if editor.shared_commit:
+            editor.shared_commit.admit(wanted)
         with editor.root.changing():
             outcome, entry, conflicts = editor.read(_examined, wanted)
             if outcome == "accepted":
@@ -98,7 +100,10 @@ def _saved(editor: Editor, entry: Entry, operation: str) -> Entry:
     path = entries.entry_path(entry, for_kit=root.made_by_kit)
     editor.save({root.path / path: entries.render_entry(entry, for_kit=root.made_by_kit)})
     editor.log(editor.event(operation, "accepted", entry, related_ids=entry.supersedes))
-    editor.index.record([path])
+    if editor.shared_commit:
+        editor.shared_commit.unindexed[path] = entry
+    else:
+        editor.index.record([path])
     return replace(entry, path=str(root.path / path))
 
 

@@ -81,7 +81,7 @@ def run(service: Service, limits: Limits, listener: socket.socket) -> None:
     # A scan gives up Python's lock at every file, and beside a long request waits this long to get it back.
     sys.setswitchinterval(0.0001)
     # So that the first caller does not wait for it. If this fails, that caller is told why.
-    service.scheduler.submit(service.memory.index, writes=False)
+    service.scheduler.writes.submit(service.memory.index)
     Server(settings).run([listener])
 
 

@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import asyncio
-import os
 import re
 from collections import Counter
 from collections.abc import Callable, Mapping
 from concurrent.futures import Future
-from pathlib import Path
+from functools import partial
 from typing import Any, TypeVar
 from urllib.parse import unquote
 
@@ -17,48 +16,30 @@ from starlette.requests import HTTPConnection
 from uams_hybrid.changes.editor import Editor
 from uams_hybrid.errors import ForbiddenError, UnauthorizedError
 from uams_hybrid.grants import READ, Grant
-from uams_hybrid.index.index import Scans, Ticket
 from uams_hybrid.memory import Memory
-from uams_hybrid.messages import with_texts
+from uams_hybrid.operations import Operation
 from uams_hybrid.remote.client import IDENTITY_HEADER, PROJECT_HEADER, READ_ONLY_HEADER, USAGE_HEADER
-from uams_hybrid.result import Result
-from uams_hybrid.server.scheduler import Scheduler
+from uams_hybrid.server.answers import Guest, outward
+from uams_hybrid.server.scheduler import Lane, Scheduler
 from uams_hybrid.server.tokens import Tokens
 
 T = TypeVar("T")
 
-# What people and agents wrote goes out as it is, whatever it mentions.
-_STORED_TEXT = (
-    *("title", "body", "snippet", "subject", "query", "text", "quote", "record", "lines", "note"),
-    *("tags", "question", "answer", "inReplyTo", "heading", "topic", "description"),
-    *("goal", "done", "deadEnds", "openQuestions", "nextSteps", "outcome"),
-)
+# By the audit log's words. Someone waits for each of these, and it takes milliseconds.
+_QUICK = ("search", "get", "remind", "advise", "recall", "status")
+_FOR_WORKERS = ("search", "get", "remind", "advise", "brief", "triggers")
 _OPERATIONS = {"add": "write", "remember": "write", "revise": "write", "forget": "delete"}
 
 
 class Service:
     def __init__(self, memory: Memory) -> None:
+        memory.context.watch_files()
         self.memory = memory  # with no limit
         self.tokens = Tokens(memory.root)
         self.is_stopping = False
-        self.scheduler = Scheduler()
-        self.scans = Scans()
+        self.scheduler = Scheduler(memory)
         self.streams: Counter[str] = Counter()  # those that are open, by token id
-
-    def outward(self, value: Any) -> Any:
-        """Return a result as JSON, or a message, without this machine's folders: paths become relative."""
-        if isinstance(value, Result):
-            value = value.to_json()
-        if isinstance(value, str):
-            return with_texts(value, self._without_folders)
-        if isinstance(value, dict):
-            return {key: item if key in _STORED_TEXT else self.outward(item) for key, item in value.items()}
-        return [self.outward(item) for item in value] if isinstance(value, list) else value
-
-    def _without_folders(self, text: str) -> str:
-        root, home = str(self.memory.root), str(Path.home())
-        text = text.replace(root + os.sep, "").replace(root, "the server's root")
-        return text.replace(home + os.sep, "~/") if len(home) > 1 else text
+        self.outward = partial(outward, memory.root)
 
 
 class Caller:
@@ -80,22 +61,38 @@ class Caller:
             # That of `uams ui` is for someone who has the root's files anyway.
             reads_private=service.tokens.is_lent(record.token_id),
         )
-        self._ticket = Ticket(service.scans)
-        context = service.memory.context.limited_to(
-            self.grant,
-            identity=unquote(headers.get(IDENTITY_HEADER, "")),
-            logs_usage=headers.get(USAGE_HEADER) != "off" and headers.get(READ_ONLY_HEADER) != "true",
-            ticket=self._ticket,
-        )
-        self.memory = Memory(context)
+        logs_usage = headers.get(USAGE_HEADER) != "off" and headers.get(READ_ONLY_HEADER) != "true"
+        self._guest = Guest(self.grant, unquote(headers.get(IDENTITY_HEADER, "")), logs_usage)
+        self.memory = self._guest.share_of(service.memory)
         self.outward = service.outward
         self._service = service
+
+    async def answer(self, operation: Operation, arguments: dict[str, Any]) -> dict[str, Any]:
+        """Carry out an operation, and return its JSON as it may leave this machine."""
+        name, scheduler = operation.name, self._service.scheduler
+        job = partial(self._guest.answer, name, arguments)
+        here = self._audited(name, partial(job, self._service.memory))
+        if name == "write" and not arguments.get("register_project"):
+            return await asyncio.wrap_future(scheduler.submit_entry(here))
+        # A search by meaning mostly waits for the model's process, and would only tie up a worker.
+        is_for_worker = name in _FOR_WORKERS and not (arguments.get("semantic") or arguments.get("rerank"))
+        lane = self._lane(name, writes=operation.writes)
+        return await asyncio.wrap_future(lane.submit(here, job if is_for_worker else None))
 
     async def run(self, method: str, function: Callable[[], T], *, writes: bool = False) -> T:
         return await asyncio.wrap_future(self.submit(method, function, writes=writes))
 
     def submit(self, method: str, function: Callable[[], T], *, writes: bool = False) -> Future[T]:
-        """Run `function` in its turn. If the token does not allow it, the audit log names `method`."""
+        return self._lane(method, writes=writes).submit(self._audited(method, function))
+
+    def _lane(self, method: str, *, writes: bool) -> Lane:
+        scheduler = self._service.scheduler
+        if writes:
+            return scheduler.writes
+        return scheduler.quick if _operation(method) in _QUICK else scheduler.slow
+
+    def _audited(self, method: str, function: Callable[[], T]) -> Callable[[], T]:
+        """If the token does not allow what `function` does, have the audit log name `method`."""
 
         def audited() -> T:
             try:
@@ -104,8 +101,7 @@ class Caller:
                 self._audit_refusal(method, error)
                 raise
 
-        self._ticket.renew()
-        return self._service.scheduler.submit(audited, writes=writes)
+        return audited
 
     def is_valid(self) -> bool:
         """Tell a stream whether it may go on."""
