@@ -79,7 +79,12 @@ class Invocation:
         def local() -> Memory:
             from uams_hybrid.memory import Memory
 
-            return Memory.open(self.uams_root, identity=self.identity, read_only=read_only, progress=progress)
+            memory = Memory.open(
+                self.uams_root, identity=self.identity, read_only=read_only, progress=progress
+            )
+            if for_agent:
+                memory.context.watch_files()
+            return memory
 
         if not (url := self.server_url):
             return local()

@@ -12,7 +12,7 @@ import time
 from collections.abc import Callable, Collection, Iterator
 from contextlib import ExitStack, closing, contextmanager, nullcontext, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from uams_hybrid import config
 from uams_hybrid.errors import LockTimeoutError, StorageError
@@ -358,50 +358,6 @@ class Index:
 
     def _beyond_repair(self, error: Exception) -> StorageError:
         return StorageError(f"{self._cannot_keep(error)}. The memories themselves are safe")
-
-
-class Scans:
-    """When a root's files were last scanned, so that requests that wait together can share one scan.
-
-    A request must show every edit made before it was asked. A scan that began after that has seen them all.
-    """
-
-    def __init__(self) -> None:
-        self.last_begun = float("-inf")  # of those that were finished
-
-
-class Ticket:
-    """When one caller last asked. `renew` it at each request."""
-
-    def __init__(self, scans: Scans) -> None:
-        self.scans = scans
-        self.asked = float("inf")
-
-    def renew(self) -> None:
-        self.asked = time.monotonic()
-
-
-class SharingIndex:
-    """A proxy of an `Index` whose reads skip the scan if another began since the ticket was renewed."""
-
-    def __init__(self, index: Index, ticket: Ticket) -> None:
-        self._whole = index
-        self._ticket = ticket
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._whole, name)
-
-    def read(self, request: Callable[[View], T], *, scan_files: bool | None = None, **options: Any) -> T:
-        scans, begun = self._ticket.scans, time.monotonic()
-        if scan_files is not None or self._ticket.asked < scans.last_begun:
-            return self._whole.read(request, scan_files=bool(scan_files), **options)
-
-        def scanned(view: View) -> T:
-            if view.can_retry and not self._whole._left_stale:
-                scans.last_begun = max(scans.last_begun, begun)
-            return request(view)
-
-        return self._whole.read(scanned, **options)
 
 
 def index_home(root: Root) -> Path:

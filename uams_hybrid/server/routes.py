@@ -41,14 +41,10 @@ _TYPES = {
 async def _answer(operation: Operation, request: Request) -> Response:
     caller = caller_of(request)
     arguments = _arguments(operation, await json_object(request))
-
-    def reply() -> Response:
-        fields = caller.outward(operation.call(caller.memory, arguments))
-        if "warnings" in fields:
-            fields["warnings"] = [message_for(request.headers, warning) for warning in fields["warnings"]]
-        return json_reply(fields)
-
-    return await caller.run(operation.name, reply, writes=operation.writes)
+    fields = await caller.answer(operation, arguments)
+    if "warnings" in fields:
+        fields["warnings"] = [message_for(request.headers, warning) for warning in fields["warnings"]]
+    return json_reply(fields)
 
 
 def _arguments(operation: Operation, given: dict[str, Any]) -> dict[str, Any]:
