@@ -109,8 +109,7 @@ def erase_derived(editor: Editor) -> None:
     # These are the repository's words, but the erased text may have named the same.
     shutil.rmtree(index.folder / code_verdicts.FOLDER, ignore_errors=True)
     old_build = editor.read(lambda view: view.catalog.path.parent)
-    # tantivy and SQLite keep what they delete, so only new files are clean.
-    index.rebuild()
+    index.compact()
     catalog_path = editor.read(lambda view: view.catalog.path)
     erase_unused_vectors(index.home, catalog_path)
     # Windows deletes no file that another process has open or mapped.

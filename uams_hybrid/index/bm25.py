@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import json
 import os
-from collections.abc import Callable, Set
+from collections.abc import Callable, Iterable, Set
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import tantivy
 
@@ -45,8 +45,15 @@ class Bm25Index:
     def searcher(self, generation: int) -> Searcher:
         return self._memories.searcher(generation, partial(self._documents.searcher, generation))
 
-    def add(self, row: int, entry: Entry) -> None:
-        self._part_for(entry.layer).add(row, entry)
+    def add(self, row: int, entry: Entry, passages: list[postings.Passage] | None = None) -> None:
+        self._part_for(entry.layer).add(
+            postings.documents(row, entry, passages or postings.passages_of(entry))
+        )
+
+    def copy_from(self, other: Bm25Index, rows: Set[int]) -> set[int]:
+        """Add the passages that `other` has of these rows, and return the rows that it lacks."""
+        copied = self._memories.copy_from(other._memories, rows)
+        return set(rows) - copied - self._documents.copy_from(other._documents, rows)
 
     def remove(self, row: int, partition_key: str) -> None:
         self._part_for(partition_key).remove(row)
@@ -130,11 +137,21 @@ class _Part:
                 self._loaded = generation, Searcher(self._index.searcher(), documents)
         return self._loaded[1]
 
-    def add(self, row: int, entry: Entry) -> None:
-        documents = postings.documents(row, entry)
+    def add(self, documents: Iterable[tantivy.Document]) -> None:
         with faults_as_bm25_errors():
             for document in documents:
                 self._open_writer().add_document(document)
+
+    @faults_as_bm25_errors()
+    def copy_from(self, other: _Part, rows: Set[int]) -> set[int]:
+        other._index.reload()
+        source = other._index.searcher()
+        hits = source.search(tantivy.Query.all_query(), source.num_docs or 1, count=False).hits
+        # In the order in which they lie, since they are compressed in blocks.
+        addresses = sorted((address for _, address in hits), key=lambda one: (one.segment_ord, one.doc))
+        held = cast("list[int]", source.fast_field_values(postings.ROW, addresses))
+        self.add(source.doc(address) for row, address in zip(held, addresses, strict=True) if row in rows)
+        return set(held)
 
     def remove(self, row: int) -> None:
         with faults_as_bm25_errors():

@@ -97,6 +97,7 @@ AND old.project = new.project AND old.entry_id != new.entry_id
 IN_LIST = "IN (SELECT value FROM json_each(?))"  # its parameter is a collection
 
 _COLLECTIONS = (list, tuple, set, frozenset, dict)
+_FILLING_CACHE_KB = 24_000
 _OLDEST_SQLITE = (3, 24)
 _ALWAYS_HAS_JSON = (3, 38)
 
@@ -148,9 +149,7 @@ class Catalog:
         self.path = path
         self._files = _open_catalogs.get(path)
         self.require_whole()
-        # SQLite takes no host, so a share on Windows must be part of the path.
-        place = "file://" + path.as_uri().removeprefix("file:").replace("///", "/", 1)
-        uri = f"{place}?mode={'memory' if in_memory else 'rwc' if create else 'rw'}"
+        uri = _uri(path, "memory" if in_memory else "rwc" if create else "rw")
         self._db = sqlite3.connect(uri, uri=True, timeout=30, isolation_level=None, check_same_thread=False)
         self._db.execute("PRAGMA synchronous = NORMAL")
         mode = journal_mode(path.parent)
@@ -191,6 +190,25 @@ class Catalog:
         self._db.execute("BEGIN IMMEDIATE" if write else "BEGIN")
         with self._db:
             yield
+
+    @contextmanager
+    def filling(self) -> Iterator[None]:
+        """Fill a new catalog that nobody reads yet. With the usual log, each page would be written twice."""
+        mode = self.value("PRAGMA journal_mode")
+        self._db.executescript(f"PRAGMA journal_mode = MEMORY; PRAGMA cache_size = -{_FILLING_CACHE_KB}")
+        self._files = None  # the log's files go
+        yield
+        self.query(f"PRAGMA journal_mode = {mode}")
+
+    def copy_from(self, path: Path) -> None:
+        """Take over all rows of another catalog, but none of its free pages, where deleted text lingers."""
+        self.query("ATTACH ? AS other", _uri(path, "rw"))
+        with self.transaction():
+            tables = self.column("SELECT name FROM sqlite_master WHERE type = 'table' ORDER BY name")
+            for table in tables:
+                self.query(f"DELETE FROM main.{table}")
+                self.query(f"INSERT INTO main.{table} SELECT * FROM other.{table}")
+        self.query("DETACH other")
 
     @property
     def generation(self) -> int:
@@ -412,6 +430,11 @@ def require_usable_sqlite() -> None:
 def journal_mode(folder: Path) -> str:
     """Return WAL, which lets readers and a writer work at once, unless two machines may share the folder."""
     return "delete" if is_on_network(folder) else "wal"
+
+
+def _uri(path: Path, mode: str) -> str:
+    # SQLite takes no host, so a share on Windows must be part of the path.
+    return f"file://{path.as_uri().removeprefix('file:').replace('///', '/', 1)}?mode={mode}"
 
 
 def _has_json() -> bool:

@@ -37,7 +37,7 @@ T = TypeVar("T")
 Reported = Callable[[Catalog], list[str] | None]
 
 # Raise this whenever the same files would be indexed differently; older builds are then replaced.
-INDEX_VERSION = 21
+INDEX_VERSION = 22
 
 _POINTER = "CURRENT"
 _BUILD_PREFIX = "build-"
@@ -179,6 +179,16 @@ class Index:
             except _INDEX_FAULTS as error:
                 raise self._beyond_repair(error) from error
 
+    def compact(self) -> None:
+        """Move to new files that hold nothing of what was deleted. Neither engine overwrites that."""
+        self.read(lambda _: None, scan_files=True, patient=True)
+        try:
+            with locked(self._rebuild_lock, _PATIENT_WAIT_SECONDS):
+                self._build_anew(is_damaged=False, source=current_build(self.folder))
+        except _INDEX_FAULTS:
+            self.rebuild()
+        self._close_fallback()
+
     def _try_rebuild(self, name: str | None, *, is_damaged: bool) -> str | None:
         """Replace the build `name`, unless another process does so first. If that fails, return why."""
         if time.monotonic() < self._no_rebuild_until:
@@ -186,7 +196,7 @@ class Index:
         try:
             with locked(self._rebuild_lock, _PATIENT_WAIT_SECONDS if is_damaged else 0):
                 if current_build(self.folder) in (name, None):
-                    self._build_anew(is_damaged=is_damaged)
+                    self._build_anew(is_damaged=is_damaged, source=None if is_damaged else name)
         except LockTimeoutError as error:
             return str(error)
         except (StorageError, *_INDEX_FAULTS) as error:
@@ -194,7 +204,8 @@ class Index:
             return getattr(error.__cause__, "strerror", None) or str(error)
         return None
 
-    def _build_anew(self, *, is_damaged: bool) -> None:
+    def _build_anew(self, *, is_damaged: bool, source: str | None = None) -> None:
+        """Publish a new build, filled from the files or else from the build `source`."""
         self._close_build()
         # What killed rebuilds left may be what the disk lacks.
         self._remove_unused_builds()
@@ -205,7 +216,8 @@ class Index:
                 build = Build(folder, create=True)
             with ExitStack() as publishing:
                 with closing(build):
-                    self._fill(build)
+                    with build.catalog.filling():
+                        self._fill(build, source)
                     # What was saved meanwhile must not go missing at the swap. With a damaged index nothing
                     # was, and whoever has the lock is waiting for us.
                     if not is_damaged:
@@ -225,8 +237,13 @@ class Index:
             if folder.name != in_use:
                 shutil.rmtree(folder, ignore_errors=True)
 
-    def _fill(self, build: Build) -> None:
-        self._updater(build).update_folders(TOP_FOLDERS)
+    def _fill(self, build: Build, source: str | None = None) -> None:
+        if source is None:
+            self._updater(build).update_folders(TOP_FOLDERS)
+        else:
+            with closing(Build(self.folder / source)) as old:
+                self._updater(build).copy_from(old.catalog.path, old.bm25)
+            self._updater(build).update_folders(self._changed_folders(build, scan_files=True))
         build.catalog.query("UPDATE state SET swept = ?", time.time())
 
     def _open(self, name: str | None) -> Build:

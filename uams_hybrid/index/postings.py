@@ -8,6 +8,7 @@ from __future__ import annotations
 import re
 from bisect import bisect_right
 from functools import cache
+from typing import NamedTuple
 from zlib import crc32
 
 import tantivy
@@ -17,7 +18,15 @@ from uams_hybrid.index.audience import private_to
 from uams_hybrid.store.places import Place
 from uams_hybrid.text.folding import fold
 from uams_hybrid.text.sentences import passages
-from uams_hybrid.text.tokens import TIME_WORDS, index_terms, pairs, script_runs, token_terms, tokens
+from uams_hybrid.text.tokens import (
+    MAX_TERM_LENGTH,
+    TIME_WORDS,
+    index_terms,
+    pairs,
+    script_runs,
+    token_terms,
+    tokens,
+)
 
 ROW = "row"
 TEXT = "text"
@@ -62,62 +71,91 @@ _LONGEST_NAME = 30
 _MAX_LINKS = 50
 _SCRIPT_SAMPLE = 1000
 _WEEK_SECONDS = 7 * 86400
+_CACHED_WORDS = 150_000
+
+
+class Passage(NamedTuple):
+    span: int  # its start and its end in the body
+    text: str  # terms, with spaces between them
+    lead: str
+    features: int
+
+
+class _TermsOfWords(dict[str, str]):
+    """The terms of each stretch between spaces, joined. Looking one up is far quicker than reading it."""
+
+    def __missing__(self, word: str) -> str:
+        terms = " ".join(index_terms(word))
+        if word.isascii() and len(word) <= MAX_TERM_LENGTH:  # others seldom recur
+            if len(self) >= _CACHED_WORDS:
+                self.clear()
+            self[word] = terms
+        return terms
 
 
 def _schema() -> tantivy.Schema:
+    """All is stored, so that an index can be copied without its deleted passages, reading no text again."""
     builder = tantivy.SchemaBuilder()
-    builder.add_text_field(TEXT, tokenizer_name="whitespace", index_option="freq")
-    builder.add_text_field(LEAD, tokenizer_name="whitespace", index_option="freq")
-    builder.add_text_field(NAME, tokenizer_name="raw", index_option="basic")
-    builder.add_text_field(PARTITION, tokenizer_name="raw", index_option="basic")
-    builder.add_unsigned_field(ROW, indexed=True, fast=True)
+    for name in (TEXT, LEAD):
+        builder.add_text_field(name, stored=True, tokenizer_name="whitespace", index_option="freq")
+    for name in (NAME, PARTITION):
+        builder.add_text_field(name, stored=True, tokenizer_name="raw", index_option="basic")
+    builder.add_unsigned_field(ROW, stored=True, indexed=True, fast=True)
     for name in (SPAN, FEATURES, PASSAGE, *LENGTH.values()):
-        builder.add_unsigned_field(name, fast=True)
-    builder.add_float_field(CREATED, fast=True)
-    builder.add_integer_field(WEEK, indexed=True)
+        builder.add_unsigned_field(name, stored=True, fast=True)
+    builder.add_float_field(CREATED, stored=True, fast=True)
+    builder.add_integer_field(WEEK, stored=True, indexed=True)
     return builder.build()
 
 
 SCHEMA = _schema()
+_terms_of_words = _TermsOfWords()
 
 
-def documents(row: int, entry: Entry) -> list[tantivy.Document]:
-    """Return one document for each passage of `entry`."""
+def passages_of(entry: Entry) -> list[Passage]:
     title = entry.title if has_own_title(entry) else ""
     labels = [title, entry.subject or "", *entry.tags, *entry.aliases]
     if entry.memory_type != "note":
         labels.append(entry.memory_type)
-    label_terms = index_terms("\n".join(labels))
+    label_terms = _terms("\n".join(labels))
+    made = []
+    for start, end in passages(entry.body):
+        text = entry.body[start:end]
+        opening = text.encode()[: max(_LEAD_BYTES - len(title.encode()), 0)].decode(errors="ignore")
+        terms = f"{label_terms} {_terms(text)}".strip()
+        lead = terms if opening == text else f"{label_terms} {_terms(opening)}".strip()
+        made.append(Passage(start << 32 | end, terms, lead, _features(entry, terms)))
+        label_terms = " ".join(label_terms.split()[:_REPEATED_LABEL_TERMS])
+    return made
+
+
+def documents(row: int, entry: Entry, passages: list[Passage]) -> list[tantivy.Document]:
+    """Return one document for each passage of `entry`."""
     partitions = [
         Place(entry.layer, entry.project_id).partition_key,
         EVERY_PASSAGE,
         *([CAPTURED] if entry.is_chatter else []),
-        *([WIDE] if is_wide(entry.body[:_SCRIPT_SAMPLE]) else []),
+        *([WIDE] if passages[0].features & IS_WIDE else []),
     ]
     if (owner := private_to(entry)) is not None:
         partitions += [PRIVATE, PRIVATE_TO + owner]
-    made = []
-    for number, (start, end) in enumerate(passages(entry.body)):
-        text = entry.body[start:end]
-        opening = text.encode()[: max(_LEAD_BYTES - len(title.encode()), 0)].decode(errors="ignore")
-        terms = label_terms + index_terms(text)
+    made, created = [], entry.created_at.timestamp()
+    for number, (span, text, lead, features) in enumerate(passages):
         document = tantivy.Document()
         passage = row << 32 | number << 16
-        lead = terms if opening == text else label_terms + index_terms(opening)
-        for field, held in ((TEXT, terms), (LEAD, lead)):
-            document.add_text(field, " ".join(held))
-            document.add_unsigned(LENGTH[field], len(held))
-            passage |= _length_code(len(held)) << LENGTH_SHIFT[field]
+        for field, terms in ((TEXT, text), (LEAD, lead)):
+            document.add_text(field, terms)
+            document.add_unsigned(LENGTH[field], length := _count(terms))
+            passage |= _length_code(length) << LENGTH_SHIFT[field]
         document.add_unsigned(PASSAGE, passage)
         for partition in partitions:
             document.add_text(PARTITION, partition)
         document.add_unsigned(ROW, row)
-        document.add_unsigned(SPAN, start << 32 | end)
-        document.add_unsigned(FEATURES, _features(entry, terms))
-        document.add_float(CREATED, entry.created_at.timestamp())
-        document.add_integer(WEEK, week_of(entry.created_at.timestamp()))
+        document.add_unsigned(SPAN, span)
+        document.add_unsigned(FEATURES, features)
+        document.add_float(CREATED, created)
+        document.add_integer(WEEK, week_of(created))
         made.append(document)
-        del label_terms[_REPEATED_LABEL_TERMS:]
     if not entry.session:
         names = (entry.title.lstrip("# "), entry.subject, entry.entry_id, entry.external_id, *entry.aliases)
         for name in filter(None, names):
@@ -170,7 +208,15 @@ def link_name(name: str) -> str:
     return " ".join(name.replace("-", " ").replace("_", " ").split())
 
 
-def _features(entry: Entry, terms: list[str]) -> int:
+def _terms(text: str) -> str:
+    return " ".join(filter(None, map(_terms_of_words.__getitem__, text.split())))
+
+
+def _count(terms: str) -> int:
+    return terms.count(" ") + 1 if terms else 0
+
+
+def _features(entry: Entry, terms: str) -> int:
     """Return the `FEATURES` of the passage of `entry` that has these terms."""
     features = name_code(entry.entry_id) << _ID_SHIFT
     if "[[" in entry.body:
@@ -180,15 +226,16 @@ def _features(entry: Entry, terms: list[str]) -> int:
     if entry.is_chatter:
         features |= IS_CAPTURED
     if entry.session:
-        features |= IS_TURN | min(len(terms), _MAX_TURN_LENGTH) << _TURN_LENGTH_SHIFT
+        features |= IS_TURN | min(_count(terms), _MAX_TURN_LENGTH) << _TURN_LENGTH_SHIFT
         features |= _speaker_of(entry.body) << _SPEAKER_SHIFT
         if "?" in entry.body or "？" in entry.body:
             features |= ASKS
-        if not _time_terms().isdisjoint(terms):
+        if not _time_terms().isdisjoint(terms.split()):
             features |= TELLS_TIME
     return features
 
 
+@cache
 def _length_code(length: int) -> int:
     return length if length <= 40 else bisect_right(range(256), length, key=length_of) - 1
 

@@ -8,41 +8,28 @@ from __future__ import annotations
 import json
 import os
 from collections import defaultdict
-from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import closing, contextmanager
 from dataclasses import replace
-from datetime import UTC, datetime
-from functools import cached_property
+from datetime import datetime
+from functools import partial
 from pathlib import Path
-from typing import Any
 
-from uams_hybrid.entry import Entry, digest, has_own_title, match_key, title_from
+from uams_hybrid.entry import match_key
 from uams_hybrid.index.annotations import Annotator
 from uams_hybrid.index.audience import Audiences
 from uams_hybrid.index.bm25 import Bm25Index
-from uams_hybrid.index.catalog import IN_LIST, Catalog, encode
+from uams_hybrid.index.catalog import IN_LIST, Catalog
+from uams_hybrid.index.preparing import Ahead, PreparedFile, Preparer, modified_at
 from uams_hybrid.index.searcher import Bm25Error
-from uams_hybrid.result import Progress
-from uams_hybrid.store import digests, root, scan
-from uams_hybrid.store.entries import Located, ParsedFile, derived_id, parse_file
+from uams_hybrid.result import Progress, no_progress
+from uams_hybrid.store import digests, scan
+from uams_hybrid.store.entries import Located, derived_id, parse_file
 from uams_hybrid.store.places import DIGESTS, KB, TOP_FOLDERS
-from uams_hybrid.text.credentials import find_credentials, mask_credentials, mask_under
+from uams_hybrid.text.credentials import mask_credentials
 from uams_hybrid.text.decoding import clean_text, decode
 from uams_hybrid.vocabulary import DELETED
 
-_MASKED_FIELDS = (
-    "entry_id",
-    "title",
-    "memory_type",
-    "subject",
-    "source",
-    "ai_identity",
-    "session",
-    "external_id",
-    "user_id",
-    "ump",
-)
-_MASKED_LISTS = ("tags", "aliases", "supersedes", "compatible_with")
 _ID_IS_TAKEN = """
 SELECT 1 FROM live WHERE entry_id = ?1 AND file != ?2 AND file NOT IN (SELECT file FROM path_ids)
 UNION ALL SELECT 1 FROM supersessions WHERE old_id = ?1 AND is_named
@@ -62,8 +49,7 @@ class Updater:
         self._root = root
         self._catalog = catalog
         self._bm25 = bm25
-        self._audiences = audiences
-        self._annotate = annotate
+        self._preparer = Preparer(root, audiences, annotate)
         self._progress = progress
         self._changed_ids: set[str] = set()  # of the memories that came, and of the notes that they supersede
 
@@ -85,19 +71,24 @@ class Updater:
                 waiting += {f"{folder}/{name}" for name in listing.folders} - known.keys()
                 if listing.stamp == scan.ABSENT and folder not in TOP_FOLDERS:
                     missing.append(folder)
-            for done, path in enumerate(sorted(changed)):
-                self._progress("Indexing", done, len(changed))
-                self._update_file(path)
+            self._update_all(sorted(changed), self._progress)
             for folder in missing:
                 self._catalog.drop_folder(folder)
 
     def update_files(self, paths: Collection[str], *, ours: bool) -> None:
         """Index these files without listing their folders. `ours` says that nothing else there changed."""
         with self._committing():
-            for path in paths:
-                self._update_file(path)
+            self._update_all(list(paths), no_progress)
             for folder in {path.rpartition("/")[0] for path in paths} if ours else ():
                 self._catalog.put_folder(folder, scan.fingerprint_at(f"{self._root}/{folder}"))
+
+    def copy_from(self, catalog_path: Path, bm25: Bm25Index) -> None:
+        """Fill an empty index with what another one holds, and nothing of what was deleted from it."""
+        self._catalog.copy_from(catalog_path)
+        self._catalog.query("UPDATE state SET generation = ?", self._bm25.last_commit().generation)
+        with self._committing():
+            # A row stands for one text for ever, so it does no harm if a writer came in between.
+            self._add_to_bm25(self._bm25.copy_from(bm25, set(self._catalog.searchable_rows())))
 
     @contextmanager
     def _committing(self) -> Iterator[None]:
@@ -119,10 +110,12 @@ class Updater:
         if generation < self._catalog.generation:
             raise Bm25Error("the BM25 index is older than its catalog")
         if generation > self._catalog.generation:
-            lacking = self._bm25.keep_only(set(self._catalog.searchable_rows()))
-            for row, entry in self._catalog.entries(lacking).items():
-                self._bm25.add(row, entry)
+            self._add_to_bm25(self._bm25.keep_only(set(self._catalog.searchable_rows())))
             self._catalog.query("UPDATE state SET generation = ?", generation)
+
+    def _add_to_bm25(self, rows: Collection[int]) -> None:
+        for row, entry in self._catalog.entries(rows).items():
+            self._bm25.add(row, entry)
 
     def _list_folder(self, folder: str) -> scan.Listing | None:
         """List and record a folder. One that cannot be read gives None, and keeps what it had."""
@@ -140,7 +133,13 @@ class Updater:
         self._catalog.set_problems(folder, links)
         return listing
 
-    def _update_file(self, path: str, *, anew: bool = False) -> None:
+    def _update_all(self, paths: Sequence[str], progress: Progress) -> None:
+        with closing(self._preparer.ahead(paths)) as prepared:
+            for done, (path, ahead) in enumerate(zip(paths, prepared, strict=True)):
+                progress("Indexing", done, len(paths))
+                self._update_file(path, ahead)
+
+    def _update_file(self, path: str, ahead: Ahead | None = None, *, anew: bool = False) -> None:
         old = self._catalog.file(path)
         location = f"{self._root}/{path}"
         try:
@@ -157,37 +156,42 @@ class Updater:
         file = self._catalog.put_file(path, old, content.fingerprint, file_digest)
         if old and old.digest == file_digest and not anew:
             return
-        modified = datetime.fromtimestamp(max(content.modified, 0), UTC)  # Windows refuses earlier ones
         if len(content.data) > scan.MAX_FILE_BYTES:
             self._catalog.query("DELETE FROM documents WHERE file = ?", file)
-            document = ParsedFile(
-                [], [f"it is over {scan.MAX_FILE_BYTES >> 20} MB and was skipped; split it"]
-            )
+            prepared = _ignored(f"it is over {scan.MAX_FILE_BYTES >> 20} MB and was skipped; split it")
         elif path.startswith(f"{DIGESTS}/"):
-            document = self._replace_digest(file, content.data)
+            prepared = self._replace_digest(file, content.data)
         elif not path.startswith(f"{KB}/"):
-            document = self._with_free_id(file, parse_file(path, content.data, modified))
+            ready = ahead[1] if ahead and ahead[0] == file_digest else None
+            prepared = self._with_free_id(file, path, content, ready)
         elif path.count("/") == 1:
-            document = ParsedFile([], ["it is in no knowledge base, and was ignored; move it into a folder"])
+            prepared = _ignored("it is in no knowledge base, and was ignored; move it into a folder")
         else:
-            self._replace_sections(file, path, content.data, modified)
+            self._replace_sections(file, path, content.data, modified_at(content))
             return
-        any_masked = self._replace_memories(file, path, document)[1] or find_credentials(
-            document.front_matter
-        )
-        if old or any_masked or document.problems:
-            self._note_problems(path, document, was_masked=bool(any_masked))
+        self._replace_memories(file, path, prepared)
+        if old or prepared.was_masked or prepared.problems:
+            self._note_problems(path, prepared)
 
-    def _with_free_id(self, file: int, document: ParsedFile) -> ParsedFile:
-        """Give a note that has no id of its own the first free id that its path gives."""
+    def _with_free_id(
+        self, file: int, path: str, content: scan.Content, ready: PreparedFile | None
+    ) -> PreparedFile:
+        """Prepare a file. A note that has no id of its own gets the first free id that its path gives."""
         self._catalog.query("DELETE FROM path_ids WHERE file = ?", file)
+        parse = partial(parse_file, path, content.data, modified_at(content))
+        prepared = ready or self._preparer.prepare(parse())
         # An archived note has the id of its active path, and keeps it.
-        if not document.is_named_by_path or document.memories[0].entry.status != "active":
-            return document
-        entry, line = document.memories[0]
-        own = self._free_id(file, entry.entry_id)
-        self._catalog.insert("path_ids", file, entry.entry_id, own != entry.entry_id)
-        return document._replace(memories=[Located(replace(entry, entry_id=own), line)])
+        if not prepared.is_named_by_path or prepared.memories[0].entry.status != "active":
+            return prepared
+        path_id = prepared.memories[0].entry.entry_id
+        own = self._free_id(file, path_id)
+        self._catalog.insert("path_ids", file, path_id, own != path_id)
+        if own == path_id:
+            return prepared
+        entry, line = (document := parse()).memories[0]
+        return self._preparer.prepare(
+            document._replace(memories=[Located(replace(entry, entry_id=own), line)])
+        )
 
     def _free_id(self, file: int, path_id: str) -> str:
         """Return `path_id`, or the next id derived from it if an earlier note at that path has kept it."""
@@ -208,9 +212,9 @@ class Updater:
             os.fsdecode(path) for file, path, path_id, own in found if self._free_id(file, path_id) != own
         ]
 
-    def _note_problems(self, path: str, document: ParsedFile, *, was_masked: bool) -> None:
-        problems = [("malformed", problem) for problem in document.problems]
-        if was_masked:
+    def _note_problems(self, path: str, prepared: PreparedFile) -> None:
+        problems = [("malformed", problem) for problem in prepared.problems]
+        if prepared.was_masked:
             problems.append(("credential", "it holds a credential, which is masked; remove it from the file"))
         self._catalog.set_problems(path, problems)
 
@@ -220,81 +224,58 @@ class Updater:
 
         parsed = parse_document(path, data, modified)
         base, name, facts = clean_text(parsed.base), parsed.facts.file, json.dumps(parsed.facts._asdict())
-        rows, _ = self._replace_memories(file, path, parsed.document)
+        prepared = self._preparer.prepare(parsed.document)._replace(was_masked=parsed.was_masked)
+        rows = self._replace_memories(file, path, prepared)
         self._catalog.insert("documents", file, base, name, match_key(name), facts)
         for row, citation in zip(rows, parsed.citations, strict=True):
             self._catalog.insert("sections", row, *citation)
-        self._note_problems(path, parsed.document, was_masked=parsed.was_masked)
+        self._note_problems(path, prepared)
 
-    def _replace_digest(self, file: int, data: bytes) -> ParsedFile:
+    def _replace_digest(self, file: int, data: bytes) -> PreparedFile:
         """Index a digest's lines. A digest holds no memory of its own, and is not searched."""
         self._catalog.query("DELETE FROM digest_lines WHERE file = ?", file)
         parsed = digests.parse(clean_text(decode(data)[0]))
         if parsed is None:
-            return ParsedFile([], ["it is no digest, and was ignored; move notes into memory/"])
+            return _ignored("it is no digest, and was ignored; move notes into memory/")
         digest_id, tier, period, topic, lines = parsed
         heading = (file, digest_id, tier, period, mask_credentials(topic))
         for line in lines:
             self._catalog.insert("digest_lines", *heading, *line._replace(text=mask_credentials(line.text)))
-        return ParsedFile([], [])
+        return PreparedFile()
 
     def _drop_file(self, path: str) -> None:
         if old := self._catalog.file(path):
-            self._replace_memories(old.file, path, ParsedFile([], []))
+            self._replace_memories(old.file, path, PreparedFile())
             self._catalog.drop_file(path, old)
 
-    def _replace_memories(self, file: int, path: str, document: ParsedFile) -> tuple[list[int], bool]:
-        """Index what is new in a file and drop what is gone. Return its rows, and whether any was masked."""
+    def _replace_memories(self, file: int, path: str, prepared: PreparedFile) -> list[int]:
+        """Index what is new in a file and drop what is gone. Return its rows."""
         unchanged = defaultdict(list)
         for row, record in self._catalog.records_in(file):
             unchanged[record].append(row)
-        kept, entries, any_masked = [], [], False
-        for number, (as_written, line) in enumerate(document.memories):
-            entry = _masked(as_written)
-            any_masked |= entry is not as_written
-            if entry.ai_identity is None and entry.entry_id in self._kit_authors:
-                entry = replace(entry, ai_identity=self._kit_authors[entry.entry_id])
-            record = encode(entry)
-            position = number if document.is_conversation else None
+        kept = []
+        for number, (entry, line, record, audience, passages) in enumerate(prepared.memories):
+            position = number if prepared.is_conversation else None
             if unchanged.get(record):
                 row = unchanged[record].pop()
                 self._catalog.move_memory(row, position, line)
             else:
-                audience = self._audiences.of(entry, path)
+                audience = audience or self._preparer.audiences.of(entry, path)
                 row = self._catalog.add_memory(entry, record, (file, position, line), audience)
                 if position is None:
                     self._changed_ids.update((entry.entry_id, *entry.supersedes_notes))
                 if entry.status != DELETED:
-                    self._bm25.add(row, entry)
+                    self._bm25.add(row, entry, passages)
             kept.append(row)
-            entries.append(entry)
         for rows in unchanged.values():
             for row in rows:
                 self._bm25.remove(row, self._catalog.drop_memory(row))
-        self._catalog.query(f"DELETE FROM annotations WHERE row {IN_LIST}", kept)
-        for one in self._annotate(entries) if entries else ():
+        if unchanged:
+            self._catalog.query(f"DELETE FROM annotations WHERE row {IN_LIST}", kept)
+        for one in prepared.annotations:
             self._catalog.insert("annotations", kept[one.number], one.kind, one.key, one.value)
-        return kept, any_masked
-
-    @cached_property
-    def _kit_authors(self) -> dict[str, str]:
-        return root.kit_authors(self._root)
+        return kept
 
 
-def _masked(entry: Entry) -> Entry:
-    """Return `entry` itself, or a copy without the credentials that a person put in its file."""
-    changes: dict[str, Any] = {
-        name: masked
-        for name in _MASKED_FIELDS
-        if (text := getattr(entry, name)) and (masked := mask_credentials(text)) != text
-    }
-    changes |= {
-        name: masked_items
-        for name in _MASKED_LISTS
-        if (masked_items := tuple(map(mask_credentials, getattr(entry, name)))) != getattr(entry, name)
-    }
-    if (body := mask_under(entry.title, entry.body)) != entry.body:
-        changes |= {"body": body, "content_digest": digest(body)}
-        if not has_own_title(entry):
-            changes["title"] = title_from(body)
-    return replace(entry, **changes) if changes else entry
+def _ignored(reason: str) -> PreparedFile:
+    return PreparedFile(problems=[reason])

@@ -10,6 +10,7 @@ import json
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache, partial
 from typing import NamedTuple
 
 from uams_hybrid.entry import Entry
@@ -149,16 +150,17 @@ def _session_fixes(entries: Sequence[Entry]) -> dict[Words, tuple[int, list[Span
 
 def _answered(body: str, waiting: dict[Words, _Error]) -> Iterator[tuple[_Error, list[Span]]]:
     """Yield the errors that an answer explains, and take out of `waiting` those that no later one will."""
-    start = len(ASSISTANT) + 2
-    sentences, errors = _sentences(body, start), list(waiting.values())
-    is_short, is_unsolved = len(body) <= _SHORT_ANSWER, re.search(_UNSOLVED, body)
+    errors, is_short = list(waiting.values()), len(body) <= _SHORT_ANSWER
+    sentences = cache(partial(_sentences, body, len(ASSISTANT) + 2))  # most answers need not be read
     for error in errors:
+        is_fresh = error.answers == 0 and (error.has_passed or not error.commands)
+        is_only_one = all(other.commands == error.commands for other in errors if not other.answers)
+        is_topic = is_fresh and is_only_one and (error.is_the_task or is_short)
         spans: list[Span] = []
-        if error.has_passed or not is_unsolved:
-            is_fresh = error.answers == 0 and (error.has_passed or not error.commands)
-            is_only_one = all(other.commands == error.commands for other in errors if not other.answers)
-            is_topic = is_fresh and is_only_one and (error.is_the_task or is_short)
-            spans = _cause_and_fix(sentences, error, is_topic=is_topic, is_short=is_short)
+        if is_topic or is_short or _names(body, error.words, loosely=False):
+            spans = _cause_and_fix(sentences(), error, is_topic=is_topic, is_short=is_short)
+        if spans and not error.has_passed and re.search(_UNSOLVED, body):
+            spans = []
         error.answers += 1
         if spans or error.has_passed or error.answers == _ANSWERS_AWAITED:
             del waiting[error.words]

@@ -232,8 +232,8 @@ def _first_paste(text: str, *, is_opening: bool) -> tuple[str, str, str]:
 def _is_topic(line: str, after: str) -> bool:
     """Tell a line that only names the topic of the person's own rule, as in "Logs: always use JSON"."""
     is_rule = re.match(r"(?i)always|never|from now on|don[’']?t|以后|今后|一律|不要", after)
-    is_foreign = any(cue.search(line) for cue in (_ON_A_TEXT, _REPORTED, _RECEIVED, _OTHERS))
-    return bool(is_rule) and "\n" not in after.rstrip() and not is_foreign
+    is_foreign = (cue.search(line) for cue in (_ON_A_TEXT, _REPORTED, _RECEIVED, _OTHERS))
+    return bool(is_rule) and "\n" not in after.rstrip() and not any(is_foreign)
 
 
 def _colon_announces(line: str, runs_on: bool) -> bool:

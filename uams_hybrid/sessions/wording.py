@@ -137,11 +137,12 @@ def read(text: str) -> tuple[list[str], list[str]]:
     """Return the words of a text and their tags. A quotation is one word, since it is not the writer's."""
     tokens = _TOKEN.findall(re.sub(QUOTATION, " \0 ", normalize(text)))
     plain = [_SPELLINGS.get(word, word) for word in map(str.lower, tokens)]
-    classes, words, tags = _classes(), [], []
+    classes, longest, words, tags = _classes(), _longest_phrases(), [], []
     at = 0
     while at < len(plain):
-        lengths = range(min(_LONGEST_PHRASE, len(plain) - at), 1, -1)
-        length = next((n for n in lengths if tuple(plain[at : at + n]) in classes), 1)
+        length = min(longest.get(plain[at], 1), len(plain) - at)
+        while length > 1 and tuple(plain[at : at + length]) not in classes:
+            length -= 1
         phrase = tuple(plain[at : at + length])
         words.append("_".join(phrase))
         tags.append(classes.get(phrase) or _shape(tokens[at], is_first=not at))
@@ -171,6 +172,12 @@ def _shape(token: str, *, is_first: bool) -> str:
     if token.endswith(("ing", "ed", "ly")) and not token.endswith(("eed", "ply", "bring")):
         return f"-{token[-2:]}"
     return "-s" if token.endswith("s") and not token.endswith(("ss", "us", "'s")) else "word"
+
+
+@cache
+def _longest_phrases() -> dict[str, int]:
+    """Return the length of the longest phrase that starts with each word."""
+    return {phrase[0]: min(len(phrase), _LONGEST_PHRASE) for phrase in sorted(_classes(), key=len)}
 
 
 @cache

@@ -11,13 +11,20 @@ PASSAGE_BYTES = 3000
 CHUNK_BYTES = 480
 
 # A change here moves the boundaries of passages, and with them search recall.
-_SENTENCE_END = re.compile(r"\n|[。！？；]+[”’」』）]*|[.!?][\"')]?(?=\s)")
+# A pattern that starts with one set of characters is searched several times as fast.
+_SENTENCE_END = re.compile(
+    r"[\n。！？；.!?](?:(?<=\n)|(?<=[.!?])[\"')]?(?=\s)|(?<=[。！？；])[。！？；]*[”’」』）]*)"
+)
 _PAUSES = ("，", ", ", "、", " ")
 
 # These are compiled when first used, since a search needs none of them.
 QUOTATION = r'`[^`]{1,300}`|"[^"]{1,300}"|“[^“”]{1,300}”|「[^「」]{1,300}」|‘[^‘’]{1,300}’'
-_ABBREVIATION = r"(?<![A-Za-z\d])(?:(?:Mrs?|Ms|Dr|Prof|vs|approx|e\.g|i\.e)\.|etc\.(?=\s[^A-Z]))"
-_NARROW_STOP_IN_CHINESE = r"(?<=[\u3400-\u9fff])[!?]+"
+_QUOTATION_IN_A_LINE = QUOTATION.replace("[^", r"[^\n")
+_SHORT_FORMS = ("Mr", "Mrs", "Ms", "Dr", "Prof", "vs", "approx", r"e\.g", r"i\.e")
+_STOP_OF_ABBREVIATION = r"\.(?:{}|(?<=(?<![A-Za-z\d])etc\.)(?=[^\S\n][^A-Z\n]))".format(
+    "|".join(rf"(?<=(?<![A-Za-z\d]){word}\.)" for word in _SHORT_FORMS)
+)
+_NARROW_STOP_IN_CHINESE = r"[!?](?<=[\u3400-\u9fff].)[!?]*"
 
 
 def sentences(text: str, span: Span | None = None, longest: int | None = None) -> Iterator[Span]:
@@ -28,7 +35,7 @@ def sentences(text: str, span: Span | None = None, longest: int | None = None) -
     """
     start, stop = span or (0, len(text))
     longest = longest or stop
-    for end in [*(match.end() for match in _SENTENCE_END.finditer(text, start, stop)), stop]:
+    for end in [*map(re.Match.end, _SENTENCE_END.finditer(text, start, stop)), stop]:
         while start < end:
             cut = end if end - start <= longest else _last_pause(text, start, start + longest)
             part = text[start:cut]
@@ -43,7 +50,7 @@ def whole_sentences(text: str, continuation: re.Pattern[str] | None = None) -> l
 
     A sentence whose start matches `continuation` stays with the one before it in the same line.
     """
-    plain = "\n".join(masked(line, f"{QUOTATION}|{_ABBREVIATION}|；") for line in text.split("\n"))
+    plain = masked(text, f"{_QUOTATION_IN_A_LINE}|{_STOP_OF_ABBREVIATION}|；")
     if not plain.isascii():
         plain = masked(plain, _NARROW_STOP_IN_CHINESE, "。")
     spans: list[Span] = []
@@ -98,17 +105,22 @@ def _pack(body: str, limit: int) -> list[Span]:
     # Aim at equal spans: a scrap left over at the end would match on too little.
     target = total / -(-total // limit)
     spans: list[Span] = []
-    size = 0
+    first = last = size = 0
+    is_ascii = body.isascii()
     for start, end in sentences(body, longest=limit // 3):
-        added = _size(body[spans[-1][1] : end]) if spans else 0
-        is_full = size >= target or size + added > limit or (size > limit / 4 and _is_heading(body, start))
-        if spans and not is_full:
-            spans[-1] = (spans[-1][0], end)
+        added = end - last if is_ascii else _size(body[last:end])
+        if (
+            size
+            and size < target
+            and size + added <= limit
+            and not (size > limit / 4 and _is_heading(body, start))
+        ):
             size += added
         else:
-            spans.append((start, end))
-            size = _size(body[start:end])
-    return spans or [(0, 0)]
+            spans += [(first, last)] if size else []
+            first, size = start, _size(body[start:end])
+        last = end
+    return [*spans, (first, last)]
 
 
 def without_bold(text: str) -> str:
