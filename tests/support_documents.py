@@ -2,6 +2,7 @@
 
 import html
 import io
+import zipfile
 from functools import cache
 from typing import NamedTuple
 
@@ -131,3 +132,15 @@ def picture(kind="PNG"):
 
 
 MAKERS = {"md": as_markdown, "html": as_html, "docx": as_docx, "pdf": as_pdf}
+
+
+def with_body(xml, **parts):
+    """Return a real DOCX with another main part, and perhaps other parts of its folder `word`."""
+    new = {f"word/{name}.xml": text for name, text in {"document": xml, **parts}.items()}
+    with (
+        zipfile.ZipFile(io.BytesIO(as_docx(ENGLISH))) as original,
+        zipfile.ZipFile(saved := io.BytesIO(), "w", zipfile.ZIP_DEFLATED, compresslevel=1) as changed,
+    ):
+        for name in dict.fromkeys([*original.namelist(), *new]):
+            changed.writestr(name, new[name] if name in new else original.read(name))
+    return saved.getvalue()

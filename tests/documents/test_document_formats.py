@@ -6,12 +6,22 @@ import zipfile
 import zlib
 
 import pytest
-from support_documents import CHINESE, ENGLISH, MAKERS, as_docx, as_html, as_markdown, as_pdf, picture
+from support_documents import (
+    CHINESE,
+    ENGLISH,
+    MAKERS,
+    as_docx,
+    as_html,
+    as_markdown,
+    as_pdf,
+    picture,
+    with_body,
+)
 
-from uams_hybrid.documents import convert, html
+from uams_hybrid.documents import convert, word
 from uams_hybrid.documents.convert import Content
 from uams_hybrid.documents.parser import parse
-from uams_hybrid.documents.pdf import broken_words, unwrapped
+from uams_hybrid.documents.pdf_text import broken_words, unwrapped
 from uams_hybrid.errors import InvalidInputError
 from uams_hybrid.text.markdown import SECTION_BYTES, split
 
@@ -29,17 +39,6 @@ def drawn(*lines):
     for line in lines:
         canvas.drawString(*line)
     canvas.save()
-    return saved.getvalue()
-
-
-def with_body(xml):
-    """Return a real DOCX with another main part."""
-    with (
-        zipfile.ZipFile(io.BytesIO(as_docx(ENGLISH))) as original,
-        zipfile.ZipFile(saved := io.BytesIO(), "w", zipfile.ZIP_DEFLATED, compresslevel=1) as changed,
-    ):
-        for name in original.namelist():
-            changed.writestr(name, xml if name == "word/document.xml" else original.read(name))
     return saved.getvalue()
 
 
@@ -150,7 +149,7 @@ def test_a_pdf_that_opens_without_a_password_is_read():
 
 @pytest.mark.slow
 def test_files_that_cannot_be_parsed_say_why(monkeypatch):
-    monkeypatch.setattr(html, "UNPACKED_BYTES", 2 * 2**20)
+    monkeypatch.setattr(word, "UNPACKED_BYTES", 2 * 2**20)
     entities = "".join(f'<!ENTITY e{n + 1} "{f"&e{n};" * 10}">' for n in range(10))
     with zipfile.ZipFile(sheet := io.BytesIO(), "w") as archive:
         archive.writestr("xl/workbook.xml", "<workbook/>")
@@ -163,7 +162,7 @@ def test_files_that_cannot_be_parsed_say_why(monkeypatch):
         ("docx", as_docx(ENGLISH)[:5000], "damaged"),
         ("docx", with_body("<w:document"), "damaged"),
         ("docx", with_body(f'<!DOCTYPE d [<!ENTITY e0 "ha">{entities}]><d>&e10;</d>'), "damaged"),
-        ("docx", with_body(b" " * (html.UNPACKED_BYTES + 1)), "unpacks to over 2 MB"),
+        ("docx", with_body(b" " * (word.UNPACKED_BYTES + 1)), "unpacks to over 2 MB"),
         ("docx", sheet.getvalue(), "another Office format"),
     ]:
         with pytest.raises(InvalidInputError, match=reason):

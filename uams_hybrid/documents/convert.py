@@ -111,6 +111,10 @@ def table(rows: Sequence[Sequence[str]]) -> str:
     return "\n".join(f"| {' | '.join(row)} |" for row in (cells[0], ["---"] * len(cells[0]), *cells[1:]))
 
 
+def box(*, is_ticked: bool) -> str:
+    return "☒" if is_ticked else "☐"
+
+
 def listed(numbers: Sequence[int]) -> str:
     return ", ".join(map(str, numbers[:20])) + "…" * (len(numbers) > 20)
 

@@ -1,10 +1,8 @@
-"""From web pages to Markdown, and from Word documents by way of HTML."""
+"""From web pages to Markdown."""
 
 from __future__ import annotations
 
-import io
 import re
-import zipfile
 from collections import deque
 from copy import copy
 from typing import Any
@@ -13,29 +11,19 @@ from bs4 import BeautifulSoup, Tag
 from bs4.dammit import EncodingDetector
 from markdownify import MarkdownConverter
 
-from uams_hybrid.documents.convert import ENCRYPTED, Converted, decoded, escaped, fenced, is_monospaced
-from uams_hybrid.errors import InvalidInputError
+from uams_hybrid.documents.convert import Converted, box, decoded, escaped, fenced
+from uams_hybrid.documents.formulas import from_mathml
 from uams_hybrid.privacy.spans import remark_on_private, without_private
-
-UNPACKED_BYTES = 100 * 2**20  # of the parts of a DOCX, its pictures aside
 
 _NO_CONTENT = (
     "script, style, noscript, template, svg, iframe, object, nav, select, button, title, "
-    "[role=navigation], [role=search], [hidden]:not([role=tabpanel]), body > footer, body > aside"
+    "[role=navigation], [role=search], [hidden]:not([role=tabpanel]), body > footer, body > aside, "
+    ".katex-html, .mwe-math-element img"  # second copies of formulas
 )
 _PERMALINKS = ("", "#", "¶", "§", "🔗")
+_TYPED_INPUTS = ("text", "number", "date", "time", "email", "tel", "url")
 _WIDEST_SPAN = 200
 _HEADING = re.compile("^h[1-6]$")
-_CODE_STYLES = ("Code", "Source Code", "HTML Preformatted", "Preformatted Text")
-_WORD_STYLES = "\n".join(
-    [
-        "p[style-name='Title'] => h1.title:fresh",
-        "p[style-name^='List Bullet'] => ul > li:fresh",
-        "p[style-name^='List Number'] => ol > li:fresh",
-        "p[style-name^='toc '] => !",
-        *(f"p[style-name='{name}'] => pre:separator('\\n')" for name in _CODE_STYLES),
-    ]
-)
 
 
 def read_html(data: bytes, charset: str | None) -> Converted:
@@ -53,30 +41,20 @@ def read_html(data: bytes, charset: str | None) -> Converted:
         if isinstance(panel, Tag):
             del panel["hidden"]
         button.unwrap()
+    for chosen in page.select("form select:has(option[selected]), td select:has(option[selected])"):
+        chosen.replace_with(f" {', '.join(option.get_text() for option in chosen.select('[selected]'))} ")
+    for formula in page.select("math, script[type^='math/tex']"):
+        formula.replace_with(from_mathml(formula))
     for element in page.select(_NO_CONTENT):
         element.extract()
     mains = page.select("main, [role=main]")
-    return Converted(_to_markdown(mains[0] if len(mains) == 1 else page), title, None, remarks)
+    content = mains[0] if len(mains) == 1 else page
+    if content.select_one("img:not([alt]), video, audio, canvas, embed"):
+        remarks += ("its pictures and other media were left out",)
+    return Converted(to_markdown(content), title, None, remarks)
 
 
-def read_docx(data: bytes) -> Converted:
-    import mammoth  # a web page need not wait for it
-
-    _check_archive(data)
-    converted = mammoth.convert_to_html(
-        io.BytesIO(data),
-        style_map=_WORD_STYLES,
-        include_embedded_style_map=False,
-        external_file_access=False,
-        transform_document=mammoth.transforms.paragraph(_marked_if_code),
-        convert_image=mammoth.images.img_element(lambda image: {}),  # only its description is kept
-    )
-    page = BeautifulSoup(converted.value, "lxml")
-    title = page.select_one("h1.title")
-    return Converted(_to_markdown(page), " ".join(title.get_text().split()) if title else None)
-
-
-def _to_markdown(content: Tag) -> str:
+def to_markdown(content: Tag) -> str:
     for heading in content.find_all(_HEADING):
         for link in heading.find_all("a"):
             if link.get_text().strip(" \n\u200b") in _PERMALINKS:
@@ -97,29 +75,6 @@ def _to_markdown(content: Tag) -> str:
         escape_asterisks=False,
     )
     return str(converter.convert_soup(content))
-
-
-def _check_archive(data: bytes) -> None:
-    with zipfile.ZipFile(io.BytesIO(data)) as archive:
-        parts = archive.infolist()
-    if not any(part.filename.startswith("word/") for part in parts):
-        raise InvalidInputError("it is an archive or another Office format; convert it to DOCX or PDF")
-    if any(part.flag_bits & 1 for part in parts):
-        raise InvalidInputError(ENCRYPTED)
-    # `zipfile` never unpacks more than a part declares.
-    if sum(part.file_size for part in parts if "/media/" not in part.filename) > UNPACKED_BYTES:
-        raise InvalidInputError(f"it unpacks to over {UNPACKED_BYTES >> 20} MB; split it")
-
-
-def _marked_if_code(paragraph: Any) -> Any:
-    """Give a monospaced paragraph the style of code. Most people mark code only by its font."""
-    from mammoth import documents, transforms
-
-    runs = transforms.get_descendants_of_type(paragraph, documents.Run)
-    is_plain = paragraph.style_name in (None, "Normal") and not paragraph.numbering
-    if runs and is_plain and all(is_monospaced(run.font or "") for run in runs):
-        return paragraph.copy(style_name=_CODE_STYLES[0])
-    return paragraph
 
 
 def _unwrap_if_layout(table: Tag) -> None:
@@ -170,6 +125,18 @@ class _Converter(MarkdownConverter):
 
     def convert_sup(self, el: Tag, text: str, parent_tags: Any) -> str:
         return f"^{text}" if re.match(r"[-−+]?\d", text) else text  # or 10⁶ would read 106
+
+    def convert_sub(self, el: Tag, text: str, parent_tags: Any) -> str:
+        before = el.previous_sibling.get_text()[-1:] if el.previous_sibling else ""
+        return f"_{text}" if before.isdigit() else text
+
+    def convert_input(self, el: Tag, text: str, parent_tags: Any) -> str:
+        kind = str(el.get("type") or "text").lower()
+        if kind in ("checkbox", "radio"):
+            # A box with nothing to say beside it opens a menu.
+            is_labelled = el.parent and (el.parent.get_text().strip() or el.parent.name in ("td", "p"))
+            return box(is_ticked=el.has_attr("checked")) if is_labelled else ""
+        return str(el.get("value") or "") if kind in _TYPED_INPUTS else ""
 
     def convert_img(self, el: Tag, text: str, parent_tags: Any) -> str:
         return " ".join(str(el.get("alt") or "").split())

@@ -16,9 +16,13 @@ def parse(kind: str, data: bytes, charset: str | None = None) -> Converted:
             from uams_hybrid.documents.pdf import read_pdf
 
             return read_pdf(data)
-        from uams_hybrid.documents.html import read_docx, read_html
+        if kind == "docx":
+            from uams_hybrid.documents.word import read_docx
 
-        return read_docx(data) if kind == "docx" else read_html(data, charset)
+            return read_docx(data)
+        from uams_hybrid.documents.html import read_html
+
+        return read_html(data, charset)
     except InvalidInputError:
         raise
     except ImportError as error:
