@@ -21,7 +21,7 @@ DURATION = re.compile(
 _DAY = 86_400
 _UNIT_SECONDS = (365 * _DAY, 30 * _DAY, 7 * _DAY, _DAY, 3600, 60, 1)
 # A record is not valid without these, so they are blanked and not removed.
-_BLANKED = {
+BLANKED = {
     "body": {"text": REDACTED},
     "body.text": REDACTED,
     "scope.owner": REDACTED,
@@ -51,7 +51,7 @@ def redacted(record: dict[str, Any]) -> dict[str, Any]:
     paths = [path.removeprefix("$.") for path in record.get("consent", {}).get("redact", ())]
     result = copy.deepcopy(record) if paths else record
     for path in paths:
-        _remove(result, path.split("."), _BLANKED.get(path))
+        _remove(result, path.split("."), BLANKED.get(path))
     return result
 
 
