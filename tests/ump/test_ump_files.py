@@ -137,7 +137,7 @@ def test_bad_records_are_named_and_the_rest_imported(memory):
         ("a.ump.json", "[{", "line 1"),
         ("a.ump.json", "{}\n{", "line 2"),
         ("a.ump.json", "[" * 100_000, "deeply"),
-        ("a.ump.json", "[{}]", "record 1: ump is missing"),
+        ("a.ump.json", "[{}]", "record 1: kind is missing"),
         ("a.ump.md", "Just text.", "front matter"),
         ("a.ump.md", "---\na: &a [1]\nb: *a\n---\nx", "alias"),
         ("a.ump.md", "---\n- 1\n---\nx", "not a record"),
@@ -259,3 +259,47 @@ def test_export_overwrites_no_memory_and_no_stranger(memory, root):
         with pytest.raises(InvalidInputError, match=reason):
             memory.export_file(path)
     assert snapshot(root / "memory") == before
+
+
+def test_records_that_were_redacted_after_signing_come_in_as_unsigned(memory):
+    def as_exported(record, part, name):
+        return record | {part: {key: value for key, value in record[part].items() if key != name}}
+
+    whole = foreign("The lamp is white.", "ghi234", consent={"redact": ["body.structured"]})
+    records = [
+        as_exported(foreign(consent={"redact": ["body.structured"]}), "body", "structured"),
+        as_exported(
+            foreign("Oil the lamp.", "def567", consent={"redact": ["provenance.actor"]}),
+            "provenance",
+            "actor",
+        ),
+        whole | {"kind": "semantic"},  # changed, but not by redacting
+    ]
+    result = memory.import_files(saved(records))
+    assert (result.imported, result.skipped, len(lamps(memory).entries)) == (2, 1, 2)
+    assert any("redacted after they were signed" in warning for warning in result.warnings)
+    assert {record["integrity"]["signer"] for record in exported(memory)} == {memory.ump.owner}
+    assert memory.import_files(saved(records[:2])).unchanged == 2
+
+    # Nothing shows who changed such a record, so it replaces no signed one.
+    memory.import_files(saved([whole]))
+    assert memory.import_files(saved([whole | {"body": {"text": "The lamp is red."}}])).kept == 1
+
+
+def test_drafts_are_completed_and_come_in_once(memory):
+    drafts = [
+        {
+            "kind": "procedural",
+            "body": {"text": text, "structured": {"source_kind": "claude", "heading": heading}},
+            "scope": {"owner": "me", "visibility": "private"},
+            "lifecycle": {"status": "candidate", "confidence": 0.75},
+            "provenance": {"actor": "me", "actor_kind": "import", "method": "filesystem:claude"},
+        }
+        for heading, text in (("Packaging", "Run make wheel."), ("风格", "用制表符缩进。"))
+    ]
+    assert memory.import_files(saved(drafts)).imported == 2
+    [found] = memory.search("packaging").entries
+    assert (found.title, found.body) == ("Packaging", "Run make wheel.")
+    memory.delete(found.entry_id)
+    again = memory.import_files(saved(drafts))
+    assert (again.imported, again.unchanged, again.deleted) == (0, 1, 1)

@@ -39,6 +39,7 @@ from uams_hybrid.ump.read import Reader, look_up, was_edited
 from uams_hybrid.ump.signing import Json, Key
 from uams_hybrid.ump.write import (
     MAX_DEPTH,
+    completed,
     direct_predecessors,
     new_entry,
     placed,
@@ -52,6 +53,7 @@ __all__ = ["UmpImport"]
 
 _BATCH_SIZE = 500
 _NAME_LENGTH = 100
+_REDACTED = "some records were redacted after they were signed, so they were taken as unsigned"
 _FRONT_MATTER = re.compile(r"\s*---[ \t]*\r?\n(.*?)^---[ \t]*(?:\r?\n|\Z)", re.DOTALL | re.MULTILINE)
 
 
@@ -59,6 +61,7 @@ class _Arrival(NamedTuple):
     record: Json
     signer: str | None  # of the record as it came, before we signed it
     entry: Entry
+    is_draft: bool
 
 
 def import_file(
@@ -71,13 +74,18 @@ def import_file(
 
     def read(found: tuple[str, Any]) -> None:
         given = found[1]
+        if _was_redacted_after_signing(given):
+            given = _with_blanks(signing.unsigned(given))
+            editor.warnings += [] if _REDACTED in editor.warnings else [_REDACTED]
         public, remarks = without_private_spans(given, key)
-        record = validated(public, key)
+        is_draft = isinstance(public, dict) and public.keys().isdisjoint(("id", "integrity"))
+        record = _from_draft(editor, key, public) if is_draft else validated(public, key)
         editor.warnings += [remark for remark in remarks if remark not in editor.warnings]
         entry = new_entry(editor, record)
         if entry.entry_id in arrivals:
             raise InvalidInputError("an earlier record has the same id")
-        arrivals[entry.entry_id] = _Arrival(record, given.get("integrity", {}).get("signer"), entry)
+        signer = given.get("integrity", {}).get("signer")
+        arrivals[entry.entry_id] = _Arrival(record, signer, entry, is_draft)
 
     def refuse(found: tuple[str, Any], error: UamsError) -> None:
         refused.append(shown_reason(f"{found[0]}: {error}"))
@@ -210,6 +218,37 @@ def _yaml(text: str) -> Any:
     return record
 
 
+def _was_redacted_after_signing(given: Any) -> bool:
+    """Tell a record as the reference exports it: without what it redacts, but with the old signature."""
+    terms = given.get("consent") if isinstance(given, dict) and "integrity" in given else None
+    paths = terms.get("redact") if isinstance(terms, dict) else None
+    if not (paths and isinstance(paths, list) and all(isinstance(path, str) for path in paths)):
+        return False
+    return not signing.verifies(given) and consent.redacted(given) == given
+
+
+def _with_blanks(record: Json) -> Json:
+    """Put a blank where a part that the schema requires was redacted, as our own export does."""
+    for path in consent.BLANKED.keys() & record["consent"]["redact"]:
+        part, _, name = path.partition(".")
+        if not name:
+            record = {part: consent.BLANKED[path]} | record
+        elif isinstance(record.get(part), dict):
+            record = record | {part: {name: consent.BLANKED[path]} | record[part]}
+    return record
+
+
+def _from_draft(editor: Editor, key: Key, draft: Json) -> Json:
+    """Complete a record that has no id yet, as `ump-import` writes them. The same draft gets the same id."""
+    record = signing.unsigned(completed(draft, key, editor.identity, editor.now))
+    structured = record["body"].get("structured", {})
+    if isinstance(heading := structured.get("heading"), str) and heading.strip() and "uams" not in structured:
+        record["body"] = record["body"] | {"structured": structured | {"uams": {"title": heading}}}
+    content = {name: record[name] for name in ("kind", "body", "scope", "consent") if name in record}
+    lasting = consent.redacted(content | {"time": draft.get("time")})
+    return validated(record | {"id": signing.content_id(lasting)}, key)
+
+
 def _own_places(editor: Editor, key: Key, arrivals: list[_Arrival], *, dry_run: bool) -> dict[str, Place]:
     """Return the places of the new records that name a project, by entry id, and register those projects."""
     # A file with a single owner is the user's own, from a product that knew them by another name.
@@ -254,6 +293,8 @@ def _planned(view: View, reader: Reader, arrival: _Arrival, records: dict[str, J
 def _outcome(view: View, reader: Reader, arrival: _Arrival, present: Entry) -> str:
     if present.status == vocabulary.DELETED:
         return DELETED
+    if arrival.is_draft:
+        return UNCHANGED  # its id comes from its content
     stored, now_shown = mapping.stored_record(present), reader.full_record(view, present)
     forms = [form for record in (stored, now_shown) if record for form in (record, consent.redacted(record))]
     if any(signing.unsigned(form) == signing.unsigned(arrival.record) for form in forms):
