@@ -11,9 +11,8 @@ import pytest
 from support import COMMAND, configure, snapshot
 from support_hooks import SECRET, Session, captured, faults, hook_command, session, shop  # noqa: F401
 
-from uams_hybrid import config, processes
+from uams_hybrid import config
 from uams_hybrid.hooks import state
-from uams_hybrid.hooks.deadline import Deadline
 
 
 @pytest.mark.parametrize("agent", ["claude", "codex", "cursor", "gemini"])
@@ -149,14 +148,6 @@ def test_capturing_loads_nothing_heavy(root, shop, session):
     loaded = subprocess.check_output([sys.executable, "-c", program, root], input=payload).decode().split()
     assert "uams_hybrid.sessions.capture" in loaded
     assert not {"click", "dataclasses", "sqlite3", "tantivy", "yaml"}.intersection(loaded)
-
-
-def test_a_hook_that_gives_up_while_indexing_leaves_that_to_another_process(root, memory, monkeypatch):
-    memory.index()
-    started = []
-    monkeypatch.setattr(processes, "start_detached", lambda *command: started.append(command))
-    Deadline(6).give_up("claude", str(root))
-    assert started == [("uams_hybrid", "index", "--uams-root", str(root))]
 
 
 def test_the_message_of_an_unforeseen_error_is_not_logged():

@@ -2,7 +2,9 @@
 
 import os
 import shutil
+import sys
 import threading
+import time
 from pathlib import Path
 
 import pytest
@@ -47,7 +49,19 @@ def test_edits_new_files_moves_and_deletions_show_in_the_next_search(root, memor
     assert bodies(uams("search", "port")) == []
 
 
-def test_in_a_large_root_only_an_edit_in_place_waits_for_the_sweep(root):
+def test_in_a_large_root_an_edit_in_place_shows_to_a_command_and_to_a_program(root, memory, uams):
+    configure(root, "index", scan_up_to=0, sweep_seconds=3600 if sys.platform == "linux" else 0)
+    file = Path(memory.write("Port", "port 1111").entry.path)
+    with Memory.open(root) as program:
+        for old, new in (("1111", "2222"), ("2222", "3333"), ("3333", "4444")):
+            edit_in_secret(file, old, new)
+            assert bodies(program.search(new)) == [f"port {new}"]
+    edit_in_secret(file, "4444", "5555")
+    assert bodies(uams("search", "5555")) == ["port 5555"]
+
+
+def test_in_a_large_root_without_a_watch_only_an_edit_in_place_waits_for_the_sweep(root, monkeypatch):
+    monkeypatch.setattr("uams_hybrid.index.watching.is_on_network", lambda _: True)
     configure(root, "index", scan_up_to=0, sweep_seconds=3600)
     with Memory.open(root) as memory:
         first, second = (Path(memory.write("Port", f"port {n}").entry.path) for n in (1111, 2222))
@@ -58,8 +72,9 @@ def test_in_a_large_root_only_an_edit_in_place_waits_for_the_sweep(root):
         assert bodies(memory.search("5555")) == []
         assert bodies(memory.search("1111")) == [], "a hit must never differ from its file"
         assert "port 4444" in bodies(memory.search("4444"))
-    configure(root, "index", sweep_seconds=0)
-    assert "port 5555" in bodies(Memory.open(root).search("5555"))
+        hour_later = time.monotonic() + 3600
+        monkeypatch.setattr(time, "monotonic", lambda: hour_later)
+        assert "port 5555" in bodies(memory.search("5555"))
 
 
 def test_a_write_does_not_scan_and_a_search_does_not_read_unchanged_files(memory, monkeypatch):

@@ -31,7 +31,7 @@ def main(arguments: list[str]) -> None:
         time.sleep(DEADLINE_SECONDS)
         with finishing:
             try:
-                deadline.give_up(agent, options.get("--uams-root"))
+                deadline.give_up(agent)
             finally:
                 os._exit(0)
 
@@ -45,6 +45,8 @@ def main(arguments: list[str]) -> None:
             from uams_hybrid.hooks.handling import handle
 
             answer = handle(payload, agent, options, deadline).encode()
+            if deadline.should_prepare and deadline.prepare:
+                deadline.prepare()
     except BaseException as error:
         from uams_hybrid.hooks.state import note_fault
 

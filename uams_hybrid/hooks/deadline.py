@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import sys
 import time
 from collections.abc import Callable
 
@@ -12,18 +11,18 @@ class Deadline:
         self._seconds = seconds
         self.moment = time.monotonic() + seconds
         self.rescue: Callable[[], None] | None = None  # while turns are being saved: puts them in the outbox
+        self.prepare: Callable[[], None] | None = None  # starts a process that indexes and prepares the brief
+        self.should_prepare = False  # even if the hook ends in time
 
-    def give_up(self, agent: str, root: str | None) -> None:
-        """Log the timeout, queue the unsaved turns, and hand unfinished indexing to a background process."""
+    def give_up(self, agent: str) -> None:
+        """Log the timeout, queue the unsaved turns, and leave the slow work to a background process."""
         from uams_hybrid.errors import LockTimeoutError
         from uams_hybrid.hooks.state import note_fault
-        from uams_hybrid.processes import start_detached
 
         message = f"a hook gave up after {self._seconds:g} s; if this recurs, run `uams health`"
         note_fault(agent, LockTimeoutError(message))
         if rescue := self.rescue:
             rescue()
-        # Most likely a large index is being built, which no hook would ever live to finish.
-        if "uams_hybrid.index.updater" in sys.modules:
-            flags = [] if root is None else ["--uams-root", root]
-            start_detached("uams_hybrid", "index", *flags)
+        # Or else each later prompt would begin the same work, and none would live to finish it.
+        if prepare := self.prepare:
+            prepare()

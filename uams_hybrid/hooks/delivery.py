@@ -7,6 +7,7 @@ import os
 import time
 from collections.abc import Iterable
 from contextlib import suppress
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from uams_hybrid.hooks import outbox
@@ -112,8 +113,7 @@ class Local:
 
     def start_scan(self) -> None:
         """Start looking for changed files on another core, while the search is still being imported."""
-        tops = [f"{self.root.path}/{top}" for top in TOP_FOLDERS if top != SESSIONS]
-        scan.start(tops, self.root.settings.scan_up_to)
+        scan.start([f"{self.root.path}/{top}" for top in TOP_FOLDERS if top != SESSIONS])
 
     def capture(self, batch: Batch) -> None:
         """Append the turns. Finding a folder's project loads the whole library, so the session caches it."""
@@ -131,25 +131,28 @@ class Local:
         state.folder, state.configured_at, state.project_id = folder, configured_at, saved.resolved_project_id
 
     def brief(self, folder: str, **arguments: Any) -> Told:
-        found = self._open().brief(project_path=folder, **arguments)
+        found = self._reader.brief(project_path=folder, **arguments)
         return Told(found.text, found.entry_ids, found.reasons)
 
     def remind(self, folder: str, **arguments: Any) -> Told:
-        found = self._open().remind(project_path=folder, **arguments)
+        found = self._reader.remind(project_path=folder, **arguments)
         return Told(found.text, found.entry_ids, found.reasons)
 
     def learn(self, folder: str) -> list[dict[str, Any]]:
-        if not self.root.exists:
-            return []
+        from uams_hybrid.sessions.learned import rules_if_settled
+        from uams_hybrid.store.projects import ProjectName
+
+        if (settled := rules_if_settled(self._reader.context, ProjectName(project_path=folder))) is not None:
+            return settled
         self.root.require_writable()
         with locked(self.root.write_lock, _LOCK_WAIT_SECONDS):
-            return [rule.to_json() for rule in self._open().rules(learn=True, project_path=folder).rules]
+            return [rule.to_json() for rule in self._reader.rules(learn=True, project_path=folder).rules]
 
     def triggers(self, folder: str) -> list[str]:
-        return list(self._open().triggers(project_path=folder).triggers)
+        return list(self._reader.triggers(project_path=folder).triggers)
 
     def advise(self, folder: str, **arguments: Any) -> Told:
-        found = self._open().advise(project_path=folder, **arguments)
+        found = self._reader.advise(project_path=folder, **arguments)
         return Told(found.text, found.entry_ids, found.reasons)
 
     def warm_up(self) -> None:
@@ -168,6 +171,12 @@ class Local:
                 state.project_id is None or field in (self.root.path / "registry/projects.json").read_bytes()
             )
         return False
+
+    @cached_property
+    def _reader(self) -> Memory:
+        memory = self._open()
+        memory.context.index.scan_once()
+        return memory
 
     def _open(self, agent: str | None = None) -> Memory:
         from uams_hybrid.memory import Memory

@@ -10,10 +10,19 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from uams_hybrid.errors import InvalidInputError, StorageError, UamsError
-from uams_hybrid.hooks import actions, outbox, pausing
+from uams_hybrid.hooks import actions, outbox, pausing, preparing
 from uams_hybrid.hooks.deadline import Deadline
 from uams_hybrid.hooks.delivery import Delivery, Local
-from uams_hybrid.hooks.events import BEFORE_TOOL, COMPACTION, PROMPT, START, SUBAGENT_START, Event, turns_of
+from uams_hybrid.hooks.events import (
+    ANSWER,
+    BEFORE_TOOL,
+    COMPACTION,
+    PROMPT,
+    START,
+    SUBAGENT_START,
+    Event,
+    turns_of,
+)
 from uams_hybrid.hooks.outbox import Batch
 from uams_hybrid.hooks.state import State, checksum, note_call, note_fault, session_state
 from uams_hybrid.hooks.telling import Told, tell
@@ -69,7 +78,11 @@ def _process(event: Event, options: Mapping[str, str], deadline: Deadline) -> st
         local = Local(root, named, state)
         delivery = Delivery(local, url, exclusions, deadline.moment - _SECONDS_FOR_ANSWERING)
         memory = delivery.memory_for(folder, event.folders)
-        if event.kind == PROMPT and memory is local:
+        if memory is local:
+            deadline.prepare = lambda: preparing.start(
+                root.path, folder, _budget(root, "brief_tokens", _BRIEF_TOKENS)
+            )
+        if event.kind in (PROMPT, START) and memory is local:
             local.start_scan()
         # If not even the cache has room for the turn, the model is still told what is known.
         with suppress(StorageError):
@@ -80,6 +93,8 @@ def _process(event: Event, options: Mapping[str, str], deadline: Deadline) -> st
             else:
                 delivery.deliver(undecided, batch, folder, is_briefed=state.is_briefed)
         deadline.rescue = None
+        if event.kind == ANSWER and memory is local:
+            deadline.should_prepare = preparing.is_worthwhile(root.path, event.session, state)
         if not event.is_heard:
             # Nothing is looked up, or it would count as used.
             if event.kind == PROMPT:

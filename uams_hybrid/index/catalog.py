@@ -24,11 +24,13 @@ from uams_hybrid.vocabulary import DELETED, KEY_LENGTH
 # Paths are bytes, since a file's name need not be valid text. A partition is a layer of a project.
 # A deleted memory keeps its row, in a partition that searches skip, so that chains of supersession run
 # through it. Each knowledge base is a partition too, whose sections are `searchable` but not `live`.
+# `changes` counts how often a partition's files were read anew.
 # `is_anothers` is set only by the views of `access.py`.
 _SCHEMA = """
 BEGIN;
-CREATE TABLE state (generation INTEGER NOT NULL, swept REAL NOT NULL);
-INSERT INTO state VALUES (0, 0);
+CREATE TABLE state (generation INTEGER NOT NULL);
+INSERT INTO state VALUES (0);
+CREATE TABLE changes (partition_key TEXT PRIMARY KEY, count INTEGER NOT NULL) WITHOUT ROWID;
 CREATE TABLE folders (
     path BLOB PRIMARY KEY, stamp INTEGER NOT NULL DEFAULT 0, checksum INTEGER NOT NULL DEFAULT 0,
     file_count INTEGER NOT NULL DEFAULT 0, readable INTEGER NOT NULL DEFAULT 1
@@ -61,7 +63,12 @@ CREATE INDEX memories_by_user ON memories (user_id) WHERE user_id IS NOT NULL;
 CREATE INDEX memories_not_injectable ON memories (partition_key)
     WHERE NOT injectable OR personal_to IS NOT NULL;
 CREATE INDEX memories_revising ON memories (created) WHERE revision_of IS NOT NULL;
+CREATE INDEX memories_by_type ON memories (type, partition_key) WHERE type != 'note';
+CREATE INDEX memories_pinned ON memories (partition_key) WHERE pinned;
+CREATE INDEX memories_not_turns ON memories (partition_key, created) WHERE position IS NULL;
+CREATE INDEX memories_first_turns ON memories (partition_key, file) WHERE position = 0;
 CREATE TABLE records (row INTEGER PRIMARY KEY, record TEXT NOT NULL);
+CREATE INDEX records_with_feedback ON records (row) WHERE instr(record, '"feedback":"');
 CREATE TABLE annotations (row INTEGER NOT NULL, kind TEXT NOT NULL, key TEXT NOT NULL, value);
 CREATE INDEX annotations_by_row ON annotations (row);
 CREATE INDEX annotations_by_key ON annotations (kind, key);
@@ -299,6 +306,13 @@ class Catalog:
         for old_id in entry.supersedes:
             self.insert("supersessions", row, old_id, old_id in entry.supersedes_notes)
         return row
+
+    def count_change(self, file: int) -> None:
+        self.query(
+            "INSERT INTO changes SELECT partition_key, 1 FROM memories WHERE file = ? LIMIT 1 "
+            "ON CONFLICT (partition_key) DO UPDATE SET count = count + 1",
+            file,
+        )
 
     def move_memory(self, row: int, position: int | None, line: int) -> None:
         self.query("UPDATE memories SET position = ?, line = ? WHERE row = ?", position, line, row)

@@ -6,6 +6,7 @@ so a rebuild replaces it in one step while searches go on.
 
 from __future__ import annotations
 
+import math
 import os
 import sqlite3
 import time
@@ -96,6 +97,9 @@ class Index:
         self._fallback: Build | None = None
         self._no_rebuild_until = 0.0
         self._left_stale: tuple[str, ...] = ()
+        self._scanned: dict[tuple[str, ...], float] = {}  # when all files were last seen, but for these tops
+        self._scans_once = False
+        self.is_large = False  # too large to look at every file for each request; known after the first
 
     def close(self) -> None:
         self._close_build()
@@ -145,6 +149,10 @@ class Index:
                 if current_build(self.folder) in (name, None):
                     disk_fault = self._try_rebuild(name, is_damaged=True) if rebuilds else str(error)
                     rebuilds -= 1
+
+    def scan_once(self) -> None:
+        """Let all requests share one look at every file, since they answer one event."""
+        self._scans_once = True
 
     @contextmanager
     def ignoring_changes_in(self, top: str) -> Iterator[None]:
@@ -244,7 +252,6 @@ class Index:
             with closing(Build(self.folder / source)) as old:
                 self._updater(build).copy_from(old.catalog.path, old.bm25)
             self._updater(build).update_folders(self._changed_folders(build, scan_files=True))
-        build.catalog.query("UPDATE state SET swept = ?", time.time())
 
     def _open(self, name: str | None) -> Build:
         if name is None:
@@ -304,21 +311,17 @@ class Index:
         may_compact: bool = False,
     ) -> bool:
         """Index whatever changed. Return False if a busy writer kept us from it."""
-        is_sweep, folders = False, reported(build.catalog) if reported else None
+        begun, folders = time.monotonic(), reported(build.catalog) if reported else None
         if scan_files is None:
-            is_large = (
-                build.catalog.value("SELECT total(file_count) FROM folders") > self._root.settings.scan_up_to
-            )
-            is_sweep = is_large and not self._left_stale and self._sweep_is_due(build)
-            scan_files = is_sweep or not is_large
+            scan_files = self._scan_is_due(build)
         if folders is None:
             reported, folders = None, self._changed_folders(build, scan_files)
-        else:
-            is_sweep = False
+        scanned = {self._left_stale: begun} if scan_files and not reported else {}
         commit = build.bm25.last_commit()
         if may_compact and commit.deleted > max(_DELETED_PASSAGES, commit.passages * _DELETED_SHARE):
             raise _CompactionDue
-        if not (folders or stale or is_sweep) and commit.generation == build.catalog.generation:
+        if not (folders or stale) and commit.generation == build.catalog.generation:
+            self._scanned |= scanned
             return True
         wait = _PATIENT_WAIT_SECONDS if patient else _READER_WAIT_SECONDS
         try:
@@ -330,16 +333,19 @@ class Index:
                     self._updater(build).update_folders(folders)
                 if stale:
                     self._updater(build).update_files(stale, ours=False)
-                if is_sweep:
-                    build.catalog.query("UPDATE state SET swept = ?", time.time())
         except LockTimeoutError:
             return False
+        self._scanned |= scanned
         return True
 
-    def _sweep_is_due(self, build: Build) -> bool:
-        """Tell whether it is time for a large root's next look at every file."""
-        age = time.time() - build.catalog.value("SELECT swept FROM state")
-        return not 0 <= age < self._root.settings.sweep_seconds
+    def _scan_is_due(self, build: Build) -> bool:
+        """A process's first request looks at every file. In a large root, later ones do so now and then."""
+        last = max(self._scanned.get(ignored, -math.inf) for ignored in ((), self._left_stale))
+        if self._scans_once:
+            return last == -math.inf
+        settings = self._root.settings
+        self.is_large = build.catalog.value("SELECT total(file_count) FROM folders") > settings.scan_up_to
+        return not self.is_large or time.monotonic() - last >= settings.sweep_seconds
 
     def _changed_folders(self, build: Build, scan_files: bool, among: list[str] | None = None) -> list[str]:
         known = build.catalog.folders()

@@ -48,7 +48,7 @@ _TIER = f"""coalesce((
     AND NOT pinned AND type NOT IN {LASTING_TYPES}
 ), '{HOT}')"""
 # The inner query has an index, which a token's view of `injectable` could not use.
-_NOT_INJECTABLE = f"""SELECT row FROM memories WHERE NOT injectable AND row IN (
+NOT_INJECTABLE = f"""SELECT row FROM memories WHERE NOT injectable AND row IN (
     SELECT row FROM main.memories
     WHERE (NOT injectable OR personal_to IS NOT NULL) AND partition_key {IN_LIST}
 )"""
@@ -246,7 +246,7 @@ def select(catalog: Catalog, criteria: Criteria, now: datetime) -> Selection:
     conditions = _all_conditions(criteria)
     left_out = criteria.without_rows
     if criteria.injectable_only:
-        left_out |= frozenset(catalog.column(_NOT_INJECTABLE, partitions))
+        left_out |= frozenset(catalog.column(NOT_INJECTABLE, partitions))
         if not criteria.for_user:  # what an application's users said is for their own conversations
             left_out |= frozenset(catalog.column("SELECT row FROM memories WHERE user_id > '' AND chatter"))
     if user := criteria.for_user:

@@ -1,7 +1,4 @@
-"""Bring the catalog and BM25 in line with the files. Whoever calls this holds the lock.
-
-`hooks/deadline.py` takes it for a sign of indexing that this module is loaded, so import it only to update.
-"""
+"""Bring the catalog and BM25 in line with the files. Whoever calls this holds the lock."""
 
 from __future__ import annotations
 
@@ -267,6 +264,7 @@ class Updater:
                 if entry.status != DELETED:
                     self._bm25.add(row, entry, passages)
             kept.append(row)
+        self._catalog.count_change(file)
         for rows in unchanged.values():
             for row in rows:
                 self._bm25.remove(row, self._catalog.drop_memory(row))

@@ -8,16 +8,14 @@ from dataclasses import dataclass
 from uams_hybrid.agent_format import SHORT_ID, heading_line, quoted
 from uams_hybrid.context import Context
 from uams_hybrid.entry import Entry
+from uams_hybrid.index.memos import remembered, state_of
 from uams_hybrid.index.queries import advice as queries
 from uams_hybrid.index.selection import Criteria, select
 from uams_hybrid.index.view import View
 from uams_hybrid.result import Result
 from uams_hybrid.search.code import PATIENCE_OF_A_PROMPT, CodeCheck
 from uams_hybrid.search.hits import Reminder
-from uams_hybrid.search.last_word import last_word
 from uams_hybrid.sessions import caller, reasons
-from uams_hybrid.sessions.file_notes import FILE_NOTE, notes_on
-from uams_hybrid.sessions.fixes import FIX, fix_by_triggers
 from uams_hybrid.sessions.rules import outdated_rows
 from uams_hybrid.sessions.turns import USER, role_and_text
 from uams_hybrid.store import usage
@@ -41,13 +39,25 @@ def known_triggers(context: Context, name: ProjectName) -> Triggers:
 
     def read(view: View) -> Triggers:
         selection = select(view.catalog, criteria, context.clock())
-        kinds = (queries.triggers(view.catalog, selection, kind) for kind in (FIX, FILE_NOTE))
-        return Triggers(tuple(key for keys in kinds for key in keys[:_MOST_TRIGGERS]))
+
+        def keys() -> list[str]:
+            kinds = (
+                queries.triggers(view.catalog, selection, kind) for kind in (queries.FIX, queries.FILE_NOTE)
+            )
+            return [key for keys in kinds for key in keys[:_MOST_TRIGGERS]]
+
+        name = ["triggers", sorted(selection.partitions)]
+        return Triggers(tuple(remembered(view, name, state_of(view, selection), keys)))
 
     return context.read(read, Triggers())
 
 
 def advise(context: Context, name: ProjectName, triggers: Sequence[str], seen: Collection[str]) -> Reminder:
+    # A session's start asks only for the triggers, and is spared these.
+    from uams_hybrid.search.last_word import last_word
+    from uams_hybrid.sessions.file_notes import notes_on
+    from uams_hybrid.sessions.fixes import fix_by_triggers
+
     criteria, code = _criteria(context, name), CodeCheck(context, name, PATIENCE_OF_A_PROMPT)
 
     def read(view: View) -> Reminder:

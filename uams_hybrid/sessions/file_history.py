@@ -18,13 +18,12 @@ from uams_hybrid.entry import Entry
 from uams_hybrid.errors import AmbiguousError, InvalidInputError
 from uams_hybrid.index.queries import threads
 from uams_hybrid.index.queries import timeline as queries
-from uams_hybrid.index.queries.advice import triggered
+from uams_hybrid.index.queries.advice import FILE_NOTE, triggered
 from uams_hybrid.index.selection import Criteria, Filters, Selection, select
 from uams_hybrid.index.view import View
 from uams_hybrid.messages import option
 from uams_hybrid.search.hits import Hit, SearchResult
 from uams_hybrid.sessions import triggers
-from uams_hybrid.sessions.file_notes import FILE_NOTE
 from uams_hybrid.sessions.lookup import all_sessions
 from uams_hybrid.sessions.turns import AUTOMATED, EDIT, FAILED, PASSED, PLAN, role_and_text
 from uams_hybrid.store import usage

@@ -12,7 +12,7 @@ from itertools import pairwise, takewhile
 
 from uams_hybrid.entry import Entry, has_own_title
 from uams_hybrid.index.annotations import Annotation
-from uams_hybrid.index.queries.advice import triggered
+from uams_hybrid.index.queries.advice import FILE_NOTE, triggered
 from uams_hybrid.index.selection import Selection
 from uams_hybrid.index.view import View
 from uams_hybrid.sessions import triggers
@@ -21,9 +21,6 @@ from uams_hybrid.sessions.turns import EDIT, USER, role_and_text
 from uams_hybrid.text.sentences import QUOTATION, Span, masked, whole_sentences
 from uams_hybrid.text.tokens import STOP_WORDS, index_terms
 from uams_hybrid.vocabulary import HANDOFF, LASTING_TYPES
-
-# Its key is the path's trigger. Its value is the spans of the body with the rule, or null for a withdrawal.
-FILE_NOTE = "file note"
 
 _WHOLE_LENGTH = 300  # a text up to this long is shown whole: half of a short rule would mislead
 _LONGEST_TEXT = 1500

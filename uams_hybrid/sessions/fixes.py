@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 from uams_hybrid.entry import Entry
 from uams_hybrid.index.annotations import Annotation
-from uams_hybrid.index.queries.advice import triggered
+from uams_hybrid.index.queries.advice import FIX, triggered
 from uams_hybrid.index.selection import Selection
 from uams_hybrid.index.view import View
 from uams_hybrid.sessions import triggers
@@ -25,8 +25,6 @@ from uams_hybrid.sessions.turns import ASSISTANT, AUTOMATED, EDIT, FAILED, PASSE
 from uams_hybrid.text.fences import code_blocks
 from uams_hybrid.text.sentences import QUOTATION, Span, whole_sentences, without_bold
 from uams_hybrid.vocabulary import HANDOFF
-
-FIX = "fix"  # its key is the error's trigger, and its value the spans of the body that say cause and fix
 
 _SHORT_ANSWER = 500  # characters
 _LONGEST_EXCERPT = 450

@@ -83,6 +83,14 @@ def listed_rules(context: Context, scope: Scope) -> list[SaidRule]:
     return list(map(_listed, context.read(lambda view: _found(view, context, scope))))
 
 
+def settled_rules(view: View, context: Context, scope: Scope) -> list[dict[str, object]] | None:
+    """See `learned.py`."""
+    found = _found(view, context, scope)
+    if _unsaved(context, scope, found) or _ended(view, context, scope):
+        return None
+    return [{"ruleId": one.rule.rule_id, "turnIds": [turn.entry_id for turn in one.turns]} for one in found]
+
+
 def _rules(
     context: Context,
     identity: str | None,
@@ -164,25 +172,30 @@ def _named(found: list[_Found], prefix: str, plan: Plan) -> _Found:
 
 def _learn(context: Context, editor: Editor, scope: Scope, found: list[_Found]) -> list[str]:
     """Save the caller's own sure rules, and end the entries of those that no longer hold."""
-    user = editor.grant.name if editor.grant else LOCAL_USER
-
-    def is_own(entry: Entry) -> bool:
-        # Another project's rule is saved when a session starts there, since its folder may be excluded now.
-        return entry.project_id == scope.project_id and user_in(entry.ai_identity) == user
-
-    def ended(view: View) -> list[Entry]:
-        selection = select(view.catalog, caller.injectable(context, scope), editor.now)
-        rows = outdated_rows(view, selection).intersection(row for row, _ in learned_sources(view.catalog))
-        # A project's exception does not end a rule for all projects, so those entries stay.
-        entries = view.entries(list(filter(selection.allows, rows))).values()
-        return [entry for entry in entries if is_own(entry) and entry.confidence == "tentative"]
-
-    if editor.read(ended):
+    if editor.read(_ended, context, scope):
         with editor.changing("write"):
-            for entry in editor.read(ended):
+            for entry in editor.read(_ended, context, scope):
                 editor.edit("write", entry, {"validUntil": editor.now.isoformat()})
-    sure = [one for one in found if one.rule.is_sure and one.rule.origin == SAID and is_own(one.shown)]
-    return _save(editor, sure[:_MOST_AT_ONCE], "tentative")
+    return _save(editor, _unsaved(context, scope, found)[:_MOST_AT_ONCE], "tentative")
+
+
+def _unsaved(context: Context, scope: Scope, found: list[_Found]) -> list[_Found]:
+    sure = (one for one in found if one.rule.is_sure and one.rule.origin == SAID)
+    return [one for one in sure if _is_own(context, scope, one.shown)]
+
+
+def _ended(view: View, context: Context, scope: Scope) -> list[Entry]:
+    selection = select(view.catalog, caller.injectable(context, scope), context.clock())
+    rows = outdated_rows(view, selection).intersection(row for row, _ in learned_sources(view.catalog))
+    # A project's exception does not end a rule for all projects, so those entries stay.
+    entries = view.entries(list(filter(selection.allows, rows))).values()
+    return [entry for entry in entries if _is_own(context, scope, entry) and entry.confidence == "tentative"]
+
+
+def _is_own(context: Context, scope: Scope, entry: Entry) -> bool:
+    user = context.grant.name if context.grant else LOCAL_USER
+    # Another project's rule is saved when a session starts there, since its folder may be excluded now.
+    return entry.project_id == scope.project_id and user_in(entry.ai_identity) == user
 
 
 def _save(editor: Editor, chosen: list[_Found], confidence: str) -> list[str]:

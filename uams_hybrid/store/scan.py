@@ -115,7 +115,7 @@ def read_within_limit(file: io.FileIO) -> bytes:
     return file.readall() if is_small else file.read(MAX_FILE_BYTES + 1)
 
 
-def start(folders: list[str], most_files: int) -> None:
+def start(folders: list[str], most_files: int = sys.maxsize) -> None:
     """Survey `folders` and all below them in a child process, which gives up after `most_files`.
 
     In a root of 10,000 files the scan is a third of a search, so it runs while the command is still importing

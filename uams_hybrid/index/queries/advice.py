@@ -8,6 +8,10 @@ from collections.abc import Sequence
 from uams_hybrid.index.catalog import IN_LIST, Catalog
 from uams_hybrid.index.selection import Selection
 
+# The kinds of annotation. The key is the trigger of an error or a path. The value is the spans of the body
+# that say cause and fix, or the rule; null if that withdraws a rule.
+FIX, FILE_NOTE = "fix", "file note"
+
 _FROM = f"FROM annotations CROSS JOIN memories USING (row) WHERE kind = ? AND +partition_key {IN_LIST}"
 _NEWEST_FIRST = "ORDER BY created DESC, position DESC"
 

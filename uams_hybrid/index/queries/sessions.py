@@ -9,6 +9,7 @@ from typing import Any
 
 from uams_hybrid.index.catalog import IN_LIST, Catalog
 from uams_hybrid.index.queries.threads import TURN
+from uams_hybrid.index.selection import NOT_INJECTABLE
 from uams_hybrid.store.places import TASKS
 from uams_hybrid.vocabulary import HANDOFF, PROJECT_ACTIVE
 
@@ -26,13 +27,13 @@ _CONFIRMED_THEN_NEWEST = "ORDER BY confidence, created DESC"
 
 
 def rows_of_type(catalog: Catalog, partitions: Sequence[str], memory_type: str) -> list[int]:
-    sql = f"SELECT row {_IN_PARTITIONS} AND type = ? {_CONFIRMED_THEN_NEWEST}"
+    """Return the memories of any type but the plain one, which its index leaves out."""
+    sql = f"SELECT row {_IN_PARTITIONS} AND type = ? AND type != 'note' {_CONFIRMED_THEN_NEWEST}"
     return catalog.column(sql, json.dumps(partitions), memory_type)
 
 
 def pinned_rows(catalog: Catalog, partitions: Sequence[str]) -> list[int]:
-    pinned = """SELECT row FROM records WHERE instr(record, '"pinned":true')"""
-    sql = f"SELECT row {_IN_PARTITIONS} AND row IN ({pinned}) {_CONFIRMED_THEN_NEWEST}"
+    sql = f"SELECT row {_IN_PARTITIONS} AND pinned {_CONFIRMED_THEN_NEWEST}"
     return catalog.column(sql, json.dumps(partitions))
 
 
@@ -43,7 +44,7 @@ def newest_rows(catalog: Catalog, partitions: Sequence[str], limit: int) -> list
 
 
 def uninjectable_ids(catalog: Catalog, partitions: Sequence[str]) -> set[str]:
-    return set(catalog.column(f"SELECT entry_id {_IN_PARTITIONS} AND NOT injectable", json.dumps(partitions)))
+    return set(catalog.column(f"SELECT entry_id FROM memories WHERE row IN ({NOT_INJECTABLE})", partitions))
 
 
 def task_rows(catalog: Catalog, partitions: Sequence[str]) -> list[int]:
@@ -75,13 +76,18 @@ def turn_rows(catalog: Catalog, files: list[int]) -> list[int]:
 
 def last_turns(catalog: Catalog, partition: str, person: str | None) -> list[list[Any]]:
     """Describe the last turn of each session's file, but for other people's. The key is the file's number."""
-    condition = f"{_IS_TURN} AND (user_id IS NULL OR user_id = ?) GROUP BY file"
-    return _describe(catalog, partition, "file, max(position)", condition, person)
+    last = (
+        f"SELECT row FROM memories WHERE file = first.file AND {_IS_TURN} "
+        "AND (user_id IS NULL OR user_id = ?2) ORDER BY position DESC LIMIT 1"
+    )
+    ends = f"SELECT ({last}) FROM main.memories first WHERE partition_key = ?1 AND position = 0"
+    return _describe(catalog, "file", f"row IN ({ends})", partition, person)
 
 
 def handoffs(catalog: Catalog, partition: str) -> list[list[Any]]:
     """Describe each handoff that may be shown. The key is its row; see `_describe`."""
-    return _describe(catalog, partition, "row, 0", f"type = '{HANDOFF}' AND injectable")
+    condition = f"partition_key = ? AND type = '{HANDOFF}' AND type != 'note' AND injectable"
+    return _describe(catalog, "row", condition, partition)
 
 
 def turn_fingerprints(catalog: Catalog) -> dict[str, str]:
@@ -94,16 +100,12 @@ def turn_fingerprints(catalog: Catalog) -> dict[str, str]:
     )
 
 
-def _describe(
-    catalog: Catalog, partition: str, key_columns: str, condition: str, *values: object
-) -> list[list[Any]]:
+def _describe(catalog: Catalog, key: str, condition: str, *values: object) -> list[list[Any]]:
     """Return a key, created, source, created_at, follows, session, worktree and branch for each row."""
     rows = catalog.query(
-        f"WITH ends (key, position, row, created, source) AS (SELECT {key_columns}, row, created, source "
-        f"FROM memories WHERE partition_key = ? AND {condition}) SELECT key, created, source, "
+        f"SELECT {key}, created, source, "
         "json_extract(record, '$.created_at', '$.follows', '$.session', '$.worktree', '$.branch') "
-        "FROM ends JOIN records USING (row)",
-        partition,
+        f"FROM memories CROSS JOIN records USING (row) WHERE {condition}",
         *values,
     )
     return [[*columns, *json.loads(fields)] for *columns, fields in rows]

@@ -1,0 +1,106 @@
+"""A brief is prepared after an answer and kept, and yet never outlives what it rests on."""
+
+# ruff: noqa: F811
+import subprocess
+import sys
+from datetime import timedelta
+from pathlib import Path
+
+import pytest
+from support import eventually, snapshot
+from support_hooks import Session, hook_command, repository, shop  # noqa: F401
+
+from uams_hybrid import Memory, processes
+from uams_hybrid.hooks import preparing
+from uams_hybrid.hooks.deadline import Deadline
+from uams_hybrid.hooks.handling import handle
+from uams_hybrid.sessions import brief_lasting, brief_work
+from uams_hybrid.times import utc_now
+
+
+@pytest.fixture
+def decided(memory, shop):
+    memory.register_project(shop, project_id="shop")
+    options = {"memory_type": "decision", "subject": "orders", "project_id": "shop"}
+    entry = memory.write("Orders", "Orders live in PostgreSQL.", **options).entry
+    assert "PostgreSQL" in brief(memory)
+    return entry
+
+
+def brief(memory):
+    return memory.brief(project_id="shop").text
+
+
+def test_a_brief_is_kept_while_only_other_projects_change(memory, decided, tmp_path, monkeypatch):
+    before = brief(memory)
+    memory.capture(
+        "one", [{"role": "user", "text": "Fix the cart."}], project_path=repository(tmp_path / "b")
+    )
+    monkeypatch.setattr(brief_lasting, "sections", None)
+    monkeypatch.setattr(brief_work, "sections", None)
+    assert brief(memory) == before
+
+
+def test_a_kept_brief_follows_edits_rules_of_other_projects_and_deletions(root, memory, decided, tmp_path):
+    file = Path(decided.path)
+    file.write_text(file.read_text().replace("PostgreSQL", "Cassandra!"))
+    assert "Cassandra" in brief(memory)
+    rule = [{"role": "user", "text": "In all my projects, always write commit messages in English."}]
+    memory.capture("one", rule, project_path=repository(tmp_path / "b"))
+    assert "commit messages" in brief(memory)
+    memory.delete(decided.entry_id, hard=True)
+    assert not any(b"Cassandra" in content for content in snapshot(root / "index").values())
+    assert "Cassandra" not in brief(memory)
+
+
+def test_a_kept_brief_follows_the_clock(root, decided):
+    now = utc_now()
+    with Memory.open(root, clock=lambda: now, identity="codex") as memory:
+        task = memory.tasks.add("Move the cart", project_id="shop").task
+        memory.tasks.claim(task.entry_id, lease=10)
+        options = {"memory_type": "decision", "subject": "freeze", "project_id": "shop"}
+        memory.write("Freeze", "Deploys are frozen.", valid_until=now + timedelta(minutes=30), **options)
+        for claimed, frozen in ((True, True), (False, True), (False, False)):
+            assert ("claimed by codex" in brief(memory), "frozen" in brief(memory)) == (claimed, frozen)
+            now += timedelta(minutes=20)
+
+
+def test_a_damaged_memo_is_worked_out_again(root, memory, decided):
+    before = brief(memory)
+    memos = list(root.glob("index/*/memos/*"))
+    assert any(b"PostgreSQL" in file.read_bytes() for file in memos)
+    for file in memos:
+        file.write_bytes(file.read_bytes().replace(b"PostgreSQL", b"Postgres!!"))
+    assert brief(memory) == before
+
+
+def test_a_hook_that_gives_up_leaves_the_brief_to_another_process(root, shop, monkeypatch):
+    started, deadline = [], Deadline(6)
+    monkeypatch.setattr(processes, "start_detached", lambda *command, cwd: started.append(command))
+    handle(Session(root, shop).payload("SessionStart"), "claude", {"--uams-root": str(root)}, deadline)
+    assert not deadline.should_prepare
+    deadline.give_up("claude")
+    assert started == [(preparing.__name__, root, str(shop), "2000")]
+
+
+@pytest.mark.slow
+def test_after_a_long_session_the_next_start_only_reads_what_was_prepared(root, shop):
+    session = Session(root, shop)
+    session.prompt("Move the cart to Redis.")
+    for number in range(20):
+        session.answer(f"Step {number}. " + "The cart has one more field now. " * 170)
+    Session(root, shop, command=hook_command(root)).answer("The cart is in Redis now.")
+    eventually(lambda: any(b"Redis now" in file.read_bytes() for file in root.glob("index/*/memos/*")))
+    preparing.prepare(str(root), str(shop), 2000)  # waits for the one at work
+    program = (
+        "import sys; from uams_hybrid.hooks.handling import Deadline, handle;"
+        "print(handle(sys.stdin.buffer.read(), 'claude', {'--uams-root': sys.argv[1]}, Deadline(3600)));"
+        "print(*sys.modules)"
+    )
+    payload = Session(root, shop, name="two").payload("SessionStart")
+    told, loaded = subprocess.check_output([sys.executable, "-c", program, root], input=payload).split(
+        b"\n", 1
+    )
+    assert b"The cart is in Redis now." in told
+    heavy = ("index.updater", "sessions.brief_work", "sessions.brief_lasting", "changes.editor")
+    assert {f"uams_hybrid.{name}" for name in heavy}.isdisjoint(loaded.decode().split())

@@ -1,0 +1,84 @@
+"""Results that are slow to work out, kept beside the catalog for as long as what they rest on is unchanged.
+
+They lie in the build's folder, so an erasure, which replaces that folder, takes them along.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from hashlib import sha256
+from pathlib import Path
+from typing import Any
+
+from uams_hybrid import __version__
+from uams_hybrid.index.catalog import IN_LIST
+from uams_hybrid.index.queries.rules import EVERYWHERE, RULE
+from uams_hybrid.index.selection import Selection
+from uams_hybrid.index.view import View
+from uams_hybrid.store.files import open_no_follow
+from uams_hybrid.vocabulary import DELETED
+
+_MOST_KEPT = 300
+_CHECK_LENGTH = 64
+
+
+def remembered(
+    view: View,
+    name: object,
+    basis: object,
+    work_out: Callable[[], Any],
+    *,
+    holds: Callable[[Any], bool] = lambda _: True,
+) -> Any:
+    """Return what `work_out` gave this caller under `name` and on the same `basis`. All three are JSON."""
+    grant = view.grant and view.grant._replace(at_hand=None, server="", expires_at=None)
+    owner = _encoded([name, grant])
+    file = view.catalog.path.with_name("memos") / sha256(owner).hexdigest()[:32]
+    # The check covers the value too, so a file that was cut short or damaged is only a miss.
+    key = owner + _encoded([basis, __version__, time.tzname, time.timezone])
+    with suppress(OSError):
+        data = file.read_bytes()
+        check, stored = data[:_CHECK_LENGTH], data[_CHECK_LENGTH:]
+        if check == _check(key, stored) and holds(value := json.loads(stored)):
+            return value
+    stored = _encoded(work_out())
+    if view.can_retry:  # or else a file that was being changed may have been left out
+        with suppress(OSError):
+            _keep(file, _check(key, stored) + stored)
+    return json.loads(stored)
+
+
+def state_of(view: View, selection: Selection) -> object:
+    """Return a basis that changes with any memory that bears on `selection`, but not with other projects."""
+    changes = view.catalog.query(
+        f"SELECT * FROM changes WHERE partition_key {IN_LIST} ORDER BY 1", [*selection.partitions, DELETED]
+    )
+    for_all_projects = view.catalog.column(
+        f"SELECT row FROM annotations WHERE kind = '{RULE}' AND key = '{EVERYWHERE}' ORDER BY 1"
+    )
+    return [changes, for_all_projects, chains_of(view), selection.hidden, selection.only]
+
+
+def chains_of(view: View) -> object:
+    """Return a basis that changes with any supersession. Rows only grow, so this sum tells."""
+    return view.catalog.query("SELECT count(*), total(row) FROM main.supersessions")
+
+
+def _encoded(value: object) -> bytes:
+    return json.dumps(value, default=sorted).encode()
+
+
+def _check(key: bytes, stored: bytes) -> bytes:
+    return sha256(key + stored).hexdigest().encode()
+
+
+def _keep(file: Path, data: bytes) -> None:
+    file.parent.mkdir(0o700, exist_ok=True)
+    if len(kept := list(file.parent.iterdir())) >= _MOST_KEPT:
+        min(kept, key=os.path.getmtime).unlink()
+    with open(open_no_follow(file, os.O_WRONLY | os.O_CREAT | os.O_TRUNC), "wb") as stream:
+        stream.write(data)
