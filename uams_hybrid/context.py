@@ -164,6 +164,8 @@ class Context:
         if (index := self._of_thread.index) is None:
             index = self._of_thread.index = self.open_index(self.root, self.progress)
             self._indexes.add(index)
+        if index.is_large:
+            self.watch_files()
         if self._freshness:
             from uams_hybrid.index.watching import WatchedIndex
 

@@ -64,7 +64,7 @@ class Invocation:
         if self.server_url:
             return
         root = Root(self.uams_root)
-        scan.start([f"{root.path}/{top}" for top in TOP_FOLDERS], root.settings.scan_up_to)
+        scan.start([f"{root.path}/{top}" for top in TOP_FOLDERS])
 
     @contextmanager
     def memory(self) -> Iterator[Memory]:
