@@ -29,6 +29,17 @@ def local(moment: datetime) -> datetime:
         return moment
 
 
+def was_local(moment: datetime | None) -> bool:
+    """Tell whether `with_zone` gave a time its zone. Only then has the zone a name of its own."""
+    name = moment.tzname() if moment and moment.tzinfo is not UTC else None
+    return bool(name and not name.startswith(("UTC+", "UTC-")))
+
+
+def local_zone() -> str:
+    """Describe this machine's zone, by its offsets in winter and summer."""
+    return " ".join(f"{datetime(2026, month, 1).astimezone():%z}" for month in (1, 7))
+
+
 def read_time(text: str) -> datetime | None:
     """Return the time that `text` spells, or None if it spells none or might mean two."""
     found = _readings(text.strip())
