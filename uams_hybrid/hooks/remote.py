@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import math
 import os
+import time
 from contextlib import suppress
 from typing import Any
 
+from uams_hybrid import config
 from uams_hybrid.errors import (
     CredentialError,
     ForbiddenError,
@@ -17,27 +20,35 @@ from uams_hybrid.errors import (
 from uams_hybrid.hooks import outbox
 from uams_hybrid.hooks.outbox import Batch, Send
 from uams_hybrid.hooks.telling import Told
-from uams_hybrid.remote.client import REPOSITORY, Client
+from uams_hybrid.remote.client import REPOSITORY, Client, SlowError
 from uams_hybrid.remote.membership import Membership
 from uams_hybrid.sessions.turns import without_edited_paths
 from uams_hybrid.store.checkouts import split_key, worktree_of
 from uams_hybrid.store.root import Root
+from uams_hybrid.store.told import checksum
 
-# A prompt makes up to three requests, and the user waits for them.
-_TIMEOUT_SECONDS = 1.5
+# The user waits for all of these. A brief is asked for once, and may take whatever time the hook has left.
+_CONNECT_SECONDS, _ANSWER_SECONDS, _BRIEF_SECONDS = 1.5, 2.5, 5.0
+_SECONDS_TO_FINISH = 0.5
+# A server that let so many requests of one hook time out, and answered none, counts as hanging for a while.
+_SILENCES, _HANGING_SECONDS = 2, 300
 # These refuse what was sent. Any other error passes with a new token or a mended root, so the turns wait.
 _REFUSALS = (ForbiddenError, InvalidInputError, CredentialError, NotFoundError)
 
 
 class Remote:
-    def __init__(self, root: Root, url: str, store_locally: Send) -> None:
+    def __init__(self, root: Root, url: str, store_locally: Send, deadline: float = math.inf) -> None:
         """`store_locally` gets the turns that must not go to the server, or that it refuses."""
         self.name = self.url = url
         self._store_locally = store_locally
-        self._client = Client(url, root.user_table("server"), timeout=_TIMEOUT_SECONDS)
+        self._client = Client(url, root.user_table("server"), timeout=_CONNECT_SECONDS)
         self._membership = Membership(root, url, self._client.token, lambda: self._call("status", {}))
         self._joined: dict[str, bool | None] = {}
+        self._until = deadline - _SECONDS_TO_FINISH
         self._outage: UnreachableError | None = None
+        self._slow: dict[str, SlowError] = {}  # by method; the others may still be quick
+        self._has_answered = False
+        self._hanging_mark = config.user_cache_folder() / "hooks" / f"hanging-{checksum(url)}"
         self._own_queue = ""
 
     def is_joined(self, folder: str) -> bool | None:
@@ -93,15 +104,36 @@ class Remote:
         return f"{self.url} {split_key(batch[REPOSITORY])[0]}"
 
     def _call(self, method: str, arguments: dict[str, Any], agent: str | None = None) -> dict[str, Any]:
-        if self._outage:
-            raise self._outage  # one wait for a server that is down is enough
+        # One wait for a server that is down, or for what it is slow at, is enough.
+        if known := self._outage or self._slow.get(method):
+            raise known
+        is_hanging = not self._has_answered and self._was_hanging()
+        patience = (
+            _CONNECT_SECONDS if is_hanging else _BRIEF_SECONDS if method == "brief" else _ANSWER_SECONDS
+        )
+        self._client.timeout = min(patience, self._until - time.monotonic())
+        if self._client.timeout <= 0:
+            raise SlowError(f"{self.url} was so slow that no time was left for {method}")
         try:
-            return self._client.call(method, arguments, agent, None)
+            answer = self._client.call(method, arguments, agent, None)
         except _REFUSALS:
+            raise
+        except SlowError as error:
+            self._slow[method], self._outage = error, error if is_hanging else None
+            if len(self._slow) >= _SILENCES and not self._has_answered:
+                with suppress(OSError):
+                    self._hanging_mark.touch()
             raise
         except UamsError as error:
             self._outage = UnreachableError(error.message)
             raise self._outage from error
+        self._has_answered = True
+        return answer
+
+    def _was_hanging(self) -> bool:
+        with suppress(OSError):
+            return 0 <= time.time() - self._hanging_mark.stat().st_mtime < _HANGING_SECONDS
+        return False
 
 
 def _told(found: dict[str, Any]) -> Told:

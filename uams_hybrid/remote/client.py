@@ -39,6 +39,10 @@ _ERRORS: dict[str, type[UamsError]] = {
 }
 
 
+class SlowError(UnreachableError):
+    """The server took the request, and did not answer in time."""
+
+
 class Client:
     def __init__(
         self, url: str, settings: config.Table, *, timeout: float = 600.0, read_only: bool = False
@@ -46,7 +50,8 @@ class Client:
         self.url = address.normalized(url)
         self._parts = urlsplit(self.url)
         self._settings = settings
-        self._timeout = timeout
+        self.timeout = timeout  # for an answer
+        self._connect_timeout = min(timeout, _CONNECT_SECONDS)
         self._read_only = read_only
 
     def call(
@@ -96,12 +101,13 @@ class Client:
     def _post(self, path: str, arguments: Mapping[str, Any], headers: dict[str, str]) -> tuple[int, bytes]:
         kind = http.client.HTTPSConnection if self._parts.scheme == "https" else http.client.HTTPConnection
         body = json.dumps(arguments, ensure_ascii=False).encode(errors="backslashreplace")
-        outcome = "check the URL, and that `uams serve` runs there"
+        outcome, is_connected = "check the URL, and that `uams serve` runs there", False
         try:
-            connection = kind(self._parts.netloc, timeout=min(self._timeout, _CONNECT_SECONDS))
+            connection = kind(self._parts.netloc, timeout=self._connect_timeout)
             try:
                 connection.connect()
-                connection.sock.settimeout(self._timeout)
+                is_connected = True
+                connection.sock.settimeout(self.timeout)
                 outcome = "a change may have been made all the same, and repeating a write stores it once"
                 connection.request("POST", path, body, headers)
                 response = connection.getresponse()
@@ -110,7 +116,8 @@ class Client:
                 connection.close()
         except (OSError, UnicodeError, http.client.HTTPException) as error:
             why = getattr(error, "strerror", None) or str(error) or type(error).__name__
-            raise UnreachableError(f"no answer from {self.url} ({why}); {outcome}") from error
+            fault = SlowError if is_connected and isinstance(error, TimeoutError) else UnreachableError
+            raise fault(f"no answer from {self.url} ({why}); {outcome}") from error
 
     def _refusal(self, status: int, error: object) -> UamsError:
         if not (isinstance(error, dict) and isinstance(error.get("message"), str | list)):
