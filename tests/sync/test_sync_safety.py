@@ -33,6 +33,7 @@ from support_sync import (  # noqa: F401
 from uams_hybrid import Memory
 from uams_hybrid.errors import CredentialError, InvalidInputError, RuleError, UnreachableError
 from uams_hybrid.store.lock import locked
+from uams_hybrid.sync import run
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="uses shell scripts, links and SIGKILL")
 
@@ -423,3 +424,34 @@ def test_a_file_that_cannot_be_sent_is_not_removed_from_the_remote(a, remote):
         "memory/login.md",
         "memory/plan.md",
     ]
+
+
+@pytest.mark.slow
+def test_a_first_sync_lets_writers_in_between_its_batches_and_leaves_them_nothing_to_index(
+    a, b, remote, monkeypatch
+):
+    for number in range(4):
+        drop(a.root, f"memory/{number}.md", f"note {number}")
+    a.sync(remote)
+    monkeypatch.setattr(run, "_FIRST_BATCH_BYTES", 1)
+    monkeypatch.setattr(run, "_BATCH_SECONDS", 1e-9)
+    found = []
+
+    def look_and_write():
+        indexing = []
+        with Memory.open(b.root, progress=lambda *step: indexing.append(step)) as other:
+            found.append(other.search("note").count)
+            assert indexing == []
+        # It takes the name of a file that is yet to come.
+        if found[-1] == 2 and not (b.root / "memory/3.md").exists():
+            drop(b.root, "memory/3.md", "typed meanwhile")
+
+    def progress(task, done, total):
+        if task == "Receiving":
+            with ThreadPoolExecutor() as pool:
+                pool.submit(look_and_write).result()
+
+    Memory.open(b.root, progress=progress).sync(remote)
+    assert {1, 2, 3} <= set(found)
+    converge(a, b, remote)
+    assert texts(b) == ["note 0", "note 1", "note 2", "note 3", "typed meanwhile"]

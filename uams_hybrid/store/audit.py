@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 import uuid
 from collections.abc import Callable
 from dataclasses import dataclass, fields
@@ -72,7 +73,9 @@ def read(
     """Return the last `limit` events that match, ours and the kit's, oldest first."""
     folder = root.path / "audit"
     logs = [*(folder / name for name in _KIT_LOGS), *sorted(folder.glob("events/*.jsonl"))]
-    events = visible([_event(line) for log in logs for line in read_json_lines(log)])
+    # Most lines need no parsing to tell that they are of other memories. JSON may escape an unusual id.
+    holding = entry_id.encode() if entry_id and re.fullmatch(r"[\w-]+", entry_id, re.ASCII) else b""
+    events = visible([_event(line) for log in logs for line in read_json_lines(log, holding)])
     if outcome is not None:
         events = [event for event in events if event.outcome == outcome]
     if entry_id is not None:

@@ -188,9 +188,10 @@ def read_json(path: Path) -> dict[str, Any]:
     return _json_object(_read_if_possible(path)) or {}
 
 
-def read_json_lines(path: Path) -> list[dict[str, Any]]:
-    """Return the objects in a log, skipping lines that a crash tore."""
-    return [one for one in map(_json_object, _read_if_possible(path).splitlines()) if one is not None]
+def read_json_lines(path: Path, holding: bytes = b"") -> list[dict[str, Any]]:
+    """Return the objects in a log's lines that hold these bytes, skipping lines that a crash tore."""
+    lines = (line for line in _read_if_possible(path).splitlines() if holding in line)
+    return [one for one in map(_json_object, lines) if one is not None]
 
 
 def is_on_network(folder: Path) -> bool:

@@ -5,8 +5,10 @@ from __future__ import annotations
 import json
 import os
 import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -87,14 +89,18 @@ class Registry:
         try:
             with open(self._path, "rb") as file:
                 # What is cut off here fails to parse.
-                loaded = json.loads(file.read(min(os.fstat(file.fileno()).st_size, MAX_FILE_BYTES)))
-            self._document: dict[str, Any] = {"projects": loaded} if isinstance(loaded, list) else loaded
-            self.projects = [project_from(record) for record in self._document["projects"]]
+                self._load(file.read(min(os.fstat(file.fileno()).st_size, MAX_FILE_BYTES)))
         except FileNotFoundError:
-            self._document, self.projects = {"schemaVersion": 2, "projects": []}, []
+            self._load(b'{"schemaVersion": 2, "projects": []}')
         except (OSError, ValueError, TypeError, KeyError, AttributeError, RecursionError) as error:
             raise StorageError(f"cannot read {self._path} ({error!r}); mend or restore that file") from error
-        self._records = {str(record["projectId"]): record for record in reversed(self._document["projects"])}
+
+    def _load(self, data: bytes, *, to_change: bool = False) -> None:
+        self._data = data
+        self._document, self._records, projects = (_parsed.__wrapped__ if to_change else _parsed)(data)
+        self.projects = list(projects)
+        self._by_folder: dict[str, list[Project]] = {}
+        self._keys: Counter[str] = Counter()
 
     def resolve(self, name: ProjectName) -> Project | None:
         """Return the project that `name` names, or None if it names none."""
@@ -154,11 +160,10 @@ class Registry:
 
     def followed(self, path: str) -> Project | None:
         """Return the project of `path` with its repository's present path and address, if they are news."""
-        folder, project = self._innermost(path)
-        if project is None:
+        if self._is_as_last_seen(path):
             return None
-        other_keys = {key for other in self.projects if other is not project for key in other.repository_keys}
-        if not (found := project_folders.follow(self._claim(project), folder, other_keys)):
+        folder, project = self._innermost(path)
+        if not (project and (found := self._follow(project, folder))):
             return None
         (first, *aliases), keys = found
         return replace(
@@ -223,6 +228,7 @@ class Registry:
 
         `worked_in` are folders whose repositories are known to be the project's.
         """
+        self._load(self._data, to_change=True)
         record = self._records.setdefault(project.project_id, {})
         if not record:
             self._document["projects"].append(record)
@@ -247,8 +253,26 @@ class Registry:
             record[_COPIES] = sorted({*_texts(record, _COPIES), self._copy})
             if sightings := project_folders.updated_sightings(self._claim(project), worked_in):
                 record[_SIGHTINGS] = sorted(map(str, sightings))
-        write_file(self._path, render_registry(self._document))
-        self.projects = [project_from(record) for record in self._document["projects"]]
+        write_file(self._path, data := render_registry(self._document))
+        self._load(data)
+
+    def _is_as_last_seen(self, path: str) -> bool:
+        """Tell that a folder has no news, without weighing every project's claim to it."""
+        if (checkout := checkouts.checkout_of(Path(path))) is None:
+            return True
+        if not self._by_folder:
+            for project in self.projects:
+                for folder in project.paths:
+                    self._by_folder.setdefault(folder, []).append(project)
+        here = self._by_folder.get(path, [])
+        seen = checkouts.sighting_of(self._copy, checkout, checkout.inner(Path(path)))
+        is_known = any(seen is None or seen in self._claim(project).sightings for project in here)
+        return is_known and not any(self._follow(project, path) for project in here)
+
+    def _follow(self, project: Project, folder: str) -> tuple[tuple[str, ...], tuple[str, ...]] | None:
+        self._keys = self._keys or Counter(key for one in self.projects for key in set(one.repository_keys))
+        only_own = {key for key in project.repository_keys if self._keys[key] == 1}
+        return project_folders.follow(self._claim(project), folder, self._keys.keys() - only_own)
 
     def _innermost(self, path: str) -> tuple[str, Project | None]:
         folder, project_id = project_folders.innermost(list(map(self._claim, self.projects)), path)
@@ -365,6 +389,15 @@ def project_from(record: dict[str, Any]) -> Project:
         repository_keys=_texts(record, "repositoryKeys"),
         former_ids=_texts(record, "formerIds"),
     )
+
+
+@lru_cache(1)
+def _parsed(data: bytes) -> tuple[dict[str, Any], dict[str, dict[str, Any]], tuple[Project, ...]]:
+    """Return the document, its records by id, and its projects. A server asks for them at every request."""
+    loaded = json.loads(data)
+    document = {"projects": loaded} if isinstance(loaded, list) else loaded
+    projects = tuple(map(project_from, document["projects"]))
+    return document, {str(record["projectId"]): record for record in reversed(document["projects"])}, projects
 
 
 def _new_id(chosen: str | None) -> str:

@@ -45,6 +45,10 @@ def is_markdown(path: str) -> bool:
     return path.lower().endswith((".md", ".markdown"))
 
 
+def is_indexed(path: str) -> bool:
+    return path.partition("/")[0] in TOP_FOLDERS and is_markdown(path) and "/." not in path
+
+
 def is_digest(path: str) -> bool:
     return path.startswith(f"{DIGESTS}/")
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -125,9 +126,16 @@ def unite_twins(data: bytes, warnings: list[str]) -> bytes:
     """Fold each project into an earlier one that is the same repository, or the same folder."""
     kept: dict[str, Record] = {}
     records = _records(data)
+    places = {project_id: place for place, project_id in enumerate(records)}
+    having: dict[str, set[str]] = defaultdict(set)  # twins share an id, a key or a folder
     for project_id, record in records.items():
-        twin = next((other for other in kept if _are_twins(kept[other], record)), None)
+        project = project_from(record)
+        marks = [*project.ids, *project.repository_keys, *filter(None, project.paths)]
+        alike = sorted({other for mark in marks for other in having[mark]}, key=places.__getitem__)
+        twin = next((other for other in alike if _are_twins(kept[other], record)), None)
         kept[twin or project_id] = _absorbed(record, kept[twin]) if twin else record
+        for mark in marks:
+            having[mark].add(twin or project_id)
         if twin:
             warnings.append(f"the project {project_id} is {twin}; they are now one, with that id")
     return data if len(kept) == len(records) else _with_records(data, kept)

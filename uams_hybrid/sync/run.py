@@ -39,9 +39,14 @@ from uams_hybrid.text.credentials import mask_credentials
 from uams_hybrid.vocabulary import HANDOFF
 
 _PUSHES = 8  # tries, while other clones are quicker
-_MERGES = 6  # tries, while other processes write to the same files
+_MERGES = 7  # tries, while other processes write to the same files
 _WAIT_SECONDS = 120.0  # for another sync of this root
-_REBUILD_ABOVE = 2000  # changed files; a rebuild does not hold the write lock
+_MERGES_WITHOUT_LOCK = 2
+# Files are put in place and indexed in batches, each sized to hold the write lock for about this long.
+_BATCH_SECONDS = 0.3
+_FIRST_BATCH_BYTES = 50_000
+_BYTES_PER_FILE = 2000  # what any file costs, as so much text
+_PAUSE_SECONDS = 0.01  # in which whoever waits can take the lock
 _MOST_WARNINGS = 30
 _LONGEST_TIMEOUT = 86_400
 
@@ -87,8 +92,8 @@ def sync(
                 git.prepare(root.path)
             refresh_repositories(root)
             derive(editor)
-            run = _Run(editor, repository, Remote(repository, address, timeout), derive, may_leave)
-            return run.exchange(progress, sessions)
+            run = _Run(editor, repository, Remote(repository, address, timeout), derive, may_leave, progress)
+            return run.exchange(sessions)
 
 
 @contextmanager
@@ -110,7 +115,7 @@ def _sync_lock(repository: Repository) -> Iterator[None]:
 
 
 class _Run:
-    """The steps of one sync. The write lock is held only while files are compared and renamed."""
+    """The steps of one sync. The write lock is held only while files are compared, renamed and indexed."""
 
     def __init__(
         self,
@@ -119,7 +124,9 @@ class _Run:
         remote: Remote,
         derive: Callable[[Editor], None],
         may_leave: Consent,
+        progress: Progress,
     ) -> None:
+        self._progress = progress
         self._editor = editor
         self._repository = repository
         self._remote = remote
@@ -132,13 +139,13 @@ class _Run:
         self._received: set[str] = set()
         self._has_silenced = False
 
-    def exchange(self, progress: Progress, sessions: bool | None) -> SyncResult:
+    def exchange(self, sessions: bool | None) -> SyncResult:
         editor, state = self._editor, self._state
         state.recover()
         try:
-            sides, outgoing = self._merge_and_push(progress, sessions)
+            sides, outgoing = self._merge_and_push(sessions)
         finally:
-            self._update_indexes()
+            self._erase_from_indexes()
         if sent_settings := outgoing.changes.get(CONFIG_NAME):
             self._note_restrictions(self._repository.read(sent_settings))
         state.save()
@@ -168,8 +175,8 @@ class _Run:
             tuple(warnings),
         )
 
-    def _merge_and_push(self, progress: Progress, sessions: bool | None) -> tuple[Sides, Outgoing]:
-        refusal = None
+    def _merge_and_push(self, sessions: bool | None) -> tuple[Sides, Outgoing]:
+        progress, refusal = self._progress, None
         for attempt in range(1, _PUSHES + 1):
             progress("Fetching", 0, 3)
             before, self._tip = self._tip, self._remote.fetch()
@@ -238,10 +245,10 @@ class _Run:
         self._warn_of_foreign_paths(start)
         if tip and tip != start:
             self._read_mtimes(f"{start}..{tip}" if start else tip)
-        is_contended = False
+        interruptions = 0
         for _ in range(_MERGES):
-            # The first try merges without the lock. If a writer gets in between, the next one holds it.
-            with self._editor.root.changing() if is_contended else nullcontext():
+            # The first tries merge without the lock. If writers keep getting in between, the next holds it.
+            with self._editor.root.changing() if interruptions >= _MERGES_WITHOUT_LOCK else nullcontext():
                 now, sides = self._merged(start)
                 if self._silence_echoes(sides):
                     now, sides = self._merged(start)
@@ -252,7 +259,7 @@ class _Run:
                 start = tip
                 if not changes:
                     return sides
-            is_contended = not is_applied
+            interruptions += not is_applied
         raise StorageError("files that the remote changed keep changing here too; sync again when they rest")
 
     def _warn_of_foreign_paths(self, start: str | None) -> None:
@@ -308,22 +315,21 @@ class _Run:
         return changes, {path: sides.base.get(path) for path in blocked | sides.refused}
 
     def _apply(self, sides: Sides, changes: Changes, overrides: Changes) -> bool:
-        """Make the changes, unless one of their files has changed since the merge."""
+        """Make the changes, up to the first batch with a file that has changed since the merge."""
         state, editor = self._state, self._editor
         if not changes:
             state.set_base(self._tip, overrides)
             return True
         # New files come first, so that no text is gone from one place before it is in the other.
-        ordered = sorted(changes.items(), key=lambda change: (change[0] in sides.ours, change[0]))
+        ordered = sorted(changes.items(), key=lambda it: (it[1] is None, it[0] in sides.ours, it[0]))
         state.stage(ordered, self._mtimes)
         erases = _indexes_hold_erased_text(sides, changes)
-        with editor.root.changing():
-            if not self._worktree.matches(sides.ours, changes):
-                return False
-            state.must_erase |= erases
-            state.apply(ordered, sides.theirs)
-            state.set_base(self._tip, overrides)
-        self._received.update(changes)
+        state.must_erase |= erases
+        state.begin(ordered, sides.theirs)
+        if not self._apply_in_batches(sides, ordered):
+            state.recover()
+            return False
+        state.set_base(self._tip, overrides)
         if erases:
             sides.warnings.append(f"what another clone erased is now gone from the files here; {HISTORY}")
         if trashed := sides.trashed:
@@ -333,6 +339,29 @@ class _Run:
             )
         if not all(map(paths.is_log, changes)):
             editor.log(editor.event("sync", "accepted"))
+        return True
+
+    def _apply_in_batches(self, sides: Sides, changes: list[tuple[str, str | None]]) -> bool:
+        """Index each batch at once. Otherwise the next writer would index them all, holding the lock."""
+        editor, first, most_bytes = self._editor, 0, float(_FIRST_BATCH_BYTES)
+        while first < len(changes):
+            batch, size = [], 0
+            while first + len(batch) < len(changes) and size < most_bytes:
+                size += _BYTES_PER_FILE + self._state.size_of(first + len(batch))
+                batch.append(changes[first + len(batch)])
+            changed = [path for path, _ in batch]
+            with editor.root.changing():
+                if not self._worktree.matches(sides.ours, changed):
+                    return False
+                started = time.monotonic()
+                editor.read(lambda view: None)  # opens the build that is in use now
+                self._state.apply(batch, first)
+                editor.index.record(list(filter(paths.is_indexed, changed)))
+                most_bytes = min(2 * most_bytes, size * _BATCH_SECONDS / (time.monotonic() - started + 1e-3))
+            self._received.update(changed)
+            if (first := first + len(batch)) < len(changes):
+                self._progress("Receiving", first, len(changes))
+                time.sleep(_PAUSE_SECONDS)
         return True
 
     def _push(self, changes: Changes) -> None:
@@ -362,13 +391,11 @@ class _Run:
         for seconds, content in re.findall(r"(?m)^Modified: ([0-9]{1,11}) (\w+)$", messages):
             self._mtimes[content] = min(float(seconds), time.time())
 
-    def _update_indexes(self) -> None:
+    def _erase_from_indexes(self) -> None:
         if self._state.must_erase:
             erase_derived(self._editor)
             self._state.must_erase = False
             self._state.save()
-        elif len(self._received) > _REBUILD_ABOVE:
-            self._editor.index.rebuild()
 
 
 def _indexes_hold_erased_text(sides: Sides, changes: Changes) -> bool:

@@ -175,14 +175,24 @@ class SyncState:
                 with suppress(OSError):
                     os.utime(self._staging / str(number), (times[content], times[content]))
 
-    def apply(self, changes: list[tuple[str, str | None]], theirs: Tree) -> None:
-        """Put what was staged in place, in its order. The caller holds the lock, and then sets the base."""
+    def size_of(self, number: int) -> int:
+        """Return the bytes of a staged change: its new content, or else those of the file that it removes."""
+        path, is_removal, _ = self._journal[number]
+        with suppress(OSError):
+            return os.stat(self._root / path if is_removal else self._staging / str(number)).st_size
+        return 0
+
+    def begin(self, changes: list[tuple[str, str | None]], theirs: Tree) -> None:
+        """Journal the changes that were staged. `set_base` ends that, or `recover` if some were not made."""
         self._journal = [(path, content is None, theirs.get(path)) for path, content in changes]
         self.save()
+
+    def apply(self, changes: list[tuple[str, str | None]], first: int) -> None:
+        """Put in place a run of the staged changes, from the number `first`. The caller holds the lock."""
         folders = {(self._root / path).parent for path, content in changes if content}
         for folder in folders:
             files.make_folder(folder)
-        for number, (path, content) in enumerate(changes):
+        for number, (path, content) in enumerate(changes, first):
             if content:
                 _replace(self._staging / str(number), self._root / path)
         # What a removed file held may live on in a new one, which must be on disk first.
