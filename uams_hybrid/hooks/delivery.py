@@ -29,20 +29,21 @@ if TYPE_CHECKING:
 
 _LOCK_WAIT_SECONDS = 1.0
 _SECONDS_FOR_OWN_QUEUE = 1.5
+_SECONDS_FOR_ANSWERING = 4.0
 
 
 class Delivery:
-    """Routes batches through the outbox. After the moment `until`, it sends no more of those that wait."""
+    """Routes batches through the outbox. Near the hook's `deadline`, it sends no more of those that wait."""
 
-    def __init__(self, local: Local, url: str | None, exclusions: Exclusions, until: float) -> None:
+    def __init__(self, local: Local, url: str | None, exclusions: Exclusions, deadline: float) -> None:
         self._local = local
         self._exclusions = exclusions
-        self._until = until
+        self._until = deadline - _SECONDS_FOR_ANSWERING
         self._remote: Remote | None = None
         if url:
             from uams_hybrid.hooks.remote import Remote
 
-            self._remote = Remote(local.root, url, self._to_root)
+            self._remote = Remote(local.root, url, self._to_root, deadline)
 
     def memory_for(self, folder: str, others: Iterable[str]) -> Local | Remote:
         """Return the memory that briefs a session which works in `folder`, and perhaps in `others`."""

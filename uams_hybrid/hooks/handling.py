@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from uams_hybrid.errors import InvalidInputError, StorageError, UamsError
+from uams_hybrid.errors import InvalidInputError, StorageError, UamsError, UnreachableError
 from uams_hybrid.hooks import actions, outbox, pausing, preparing
 from uams_hybrid.hooks.deadline import Deadline
 from uams_hybrid.hooks.delivery import Delivery, Local
@@ -39,7 +39,6 @@ if TYPE_CHECKING:
 _BRIEF_TOKENS = 2000
 _REMINDER_TOKENS = 600
 _SUBAGENT_TOKENS = 600
-_SECONDS_FOR_ANSWERING = 4.0
 
 
 def handle(payload: bytes, agent: str, options: Mapping[str, str], deadline: Deadline) -> str:
@@ -76,7 +75,7 @@ def _process(event: Event, options: Mapping[str, str], deadline: Deadline) -> st
             batch["root"] = str(root.path)
             deadline.rescue = partial(outbox.enqueue, undecided, batch)
         local = Local(root, named, state)
-        delivery = Delivery(local, url, exclusions, deadline.moment - _SECONDS_FOR_ANSWERING)
+        delivery = Delivery(local, url, exclusions, deadline.moment)
         memory = delivery.memory_for(folder, event.folders)
         if memory is local:
             deadline.prepare = lambda: preparing.start(
@@ -188,23 +187,47 @@ def _context(
         state.last_prompt = mark
     elif event.kind != START:
         return ""
-    brief, is_new = "", not state.is_briefed
-    if is_new:
-        note_call(event.agent)
-        forget_old()
-        budget = _budget(root, "brief_tokens", _BRIEF_TOKENS)
-        told = memory.brief(folder, budget=budget) if budget else Told()
-        brief, state.seen = tell(BRIEF, told, memory.name, event), list(told.ids)
-        state.is_briefed = True
-    reminder = remind(state.seen)
-    state.seen += reminder.ids
-    if is_new:
+
+    def reminders() -> str:
+        try:
+            told = remind(state.seen)
+        except UnreachableError as error:
+            note_fault(event.agent, error)
+            return ""
+        state.seen += told.ids
+        return told.text
+
+    if state.is_briefed:
+        return reminders()
+    # Saved at once, since the hook may run out of time. A slow brief must not stop the reminders for good:
+    # it is tried again at ever longer intervals, and after them.
+    missed = state.unbriefed_events = 0 if event.kind == START else state.unbriefed_events
+    state.unbriefed_events += 1
+    state.save()
+    reminder = reminders() if missed else ""
+    brief = _brief(memory, root, event, folder, state) if missed.bit_count() <= 1 else ""
+    reminder = reminder if missed else reminders()
+    if state.is_briefed:
         actions.learn_triggers(memory, event, folder, state)
         # A root that is busy or read-only still gives its brief, and a later session saves the sure rules.
         with suppress(UamsError):
             seen = set(state.seen)
             state.seen += [rule["ruleId"] for rule in memory.learn(folder) if seen & set(rule["turnIds"])]
-    return "\n".join(filter(None, (brief, reminder.text)))
+    return "\n".join(filter(None, (brief, reminder)))
+
+
+def _brief(memory: Local | Remote, root: Root, event: Event, folder: str, state: State) -> str:
+    note_call(event.agent)
+    forget_old()
+    budget = _budget(root, "brief_tokens", _BRIEF_TOKENS)
+    try:
+        told = memory.brief(folder, budget=budget) if budget else Told()
+    except UnreachableError as error:
+        note_fault(event.agent, error)
+        return ""
+    state.is_briefed, state.unbriefed_events = True, 0
+    state.seen += told.ids
+    return tell(BRIEF, told, memory.name, event)
 
 
 def _reminder(

@@ -36,6 +36,7 @@ class State(StepHistory):
         self.configured_at = 0.0  # when that folder's git config, and so perhaps its remote, last changed
         self.first_folder = ""  # where the session started
         self.is_briefed = False
+        self.unbriefed_events = 0  # those since the brief was first asked for in vain
         self.is_muted = False  # from a pause until the first prompt after it
         self.seen: list[str] = []  # ids of the memories that the model has in its context
         self.last_prompt = ""  # a checksum
