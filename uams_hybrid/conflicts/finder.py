@@ -95,7 +95,12 @@ def _report(
 
 
 def find_conflicts(
-    view: View, selection: Selection, semantic: Semantic | None = None, progress: Progress = no_progress
+    view: View,
+    selection: Selection,
+    semantic: Semantic | None = None,
+    progress: Progress = no_progress,
+    *,
+    forks: bool = True,
 ) -> list[Conflict]:
     """Return the conflicts among the selected memories, by kind and ids. Tasks and turns can only fork."""
     by_row = load_notes(view.catalog, queries.selected_without_turns(view.catalog, selection))
@@ -126,7 +131,7 @@ def find_conflicts(
         verdicts |= _second_opinions(semantic, verdicts, closeness, len(notes))
 
     judged = (judge.conflict_from(notes[a], notes[b], verdict) for (a, b), verdict in verdicts.items())
-    return _one_for_each_pair([*filter(None, judged), *_forks(view.catalog, selection)])
+    return _one_for_each_pair([*filter(None, judged), *(_forks(view.catalog, selection) if forks else ())])
 
 
 def conflicts_of(view: View, entry: Entry, selection: Selection) -> list[Conflict]:

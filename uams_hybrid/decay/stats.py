@@ -88,8 +88,11 @@ def _growth(months_and_tiers: Iterable[tuple[str, str | None]]) -> Iterator[Mont
 def _count_conflicts(view: View, now: datetime, progress: Progress) -> int:
     rows, projects = _newest_notes(view)
     found = all_forks(view, now)
-    for scope in [Criteria((GLOBAL, PROJECT_ACTIVE), project) for project in projects] or [Criteria()]:
-        found += find_conflicts(view, select(view.catalog, scope, now)._replace(only=rows), None, progress)
+    layers = (GLOBAL, PROJECT_ACTIVE)
+    whole = select(view.catalog, Criteria(layers, project_names=dict.fromkeys(projects, "")), now)
+    for scope in [Criteria(layers, project) for project in projects] or [Criteria()]:
+        selection = whole._replace(partitions=scope.partition_keys, only=rows, has_every_partition=False)
+        found += find_conflicts(view, selection, None, progress, forks=False)
     return len({conflict.entry_ids for conflict in found})
 
 
