@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import os
 import time
 from contextlib import suppress
@@ -37,7 +36,7 @@ _REFUSALS = (ForbiddenError, InvalidInputError, CredentialError, NotFoundError)
 
 
 class Remote:
-    def __init__(self, root: Root, url: str, store_locally: Send, deadline: float = math.inf) -> None:
+    def __init__(self, root: Root, url: str, store_locally: Send, deadline: float) -> None:
         """`store_locally` gets the turns that must not go to the server, or that it refuses."""
         self.name = self.url = url
         self._store_locally = store_locally
