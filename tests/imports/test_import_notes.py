@@ -2,6 +2,7 @@
 
 # ruff: noqa: F811
 
+import time
 from datetime import date
 
 import pytest
@@ -148,3 +149,17 @@ def test_the_report_names_the_masked_lines(memory, tmp_path):
     added = memory.kb.add_file("book", drop(tmp_path, "shop.md", "One.\n\npassword: admin\n"))
     with open(added.files[0].path, encoding="utf-8") as stored:
         assert stored.readlines()[int(added.warnings[0].rpartition(" ")[2]) - 1] == "password: [masked]\n"
+
+
+@pytest.mark.skipif(not hasattr(time, "tzset"), reason="the zone cannot be set")
+def test_a_day_without_a_zone_is_that_day_in_every_zone(root, memory):
+    drop(root, "memory/global/a.md", "---\ndate: 2024-05-08\n---\nTea was ordered.")
+    drop(root, "memory/global/2024_05_08.md", "Tea was paid for.")
+    try:
+        for zone in ("CST-8", "PST8PDT", "UTC0", "NZST-13"):
+            with pytest.MonkeyPatch.context() as patch:
+                patch.setenv("TZ", zone)
+                time.tzset()
+                assert len(memory.search("tea", since="2024-05-08", until="2024-05-08").entries) == 2, zone
+    finally:
+        time.tzset()

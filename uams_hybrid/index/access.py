@@ -66,6 +66,7 @@ SHADOWS = {
     "OR EXISTS (SELECT 1 FROM temp.digest_lines line WHERE line.file = t.file) "
     "OR EXISTS (SELECT 1 FROM main.documents document WHERE document.file = t.file)",
     "folders": "SELECT * FROM main.folders WHERE 0",
+    "local_times": "SELECT * FROM main.local_times WHERE 0",
     "path_ids": "SELECT * FROM main.path_ids WHERE 0",
     "problems": "SELECT * FROM main.problems WHERE 0",
 }

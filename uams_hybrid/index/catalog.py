@@ -19,6 +19,7 @@ from uams_hybrid.store.files import is_on_network
 from uams_hybrid.store.places import Place
 from uams_hybrid.store.scan import CHECKSUM_MODULUS
 from uams_hybrid.text.folding import fold
+from uams_hybrid.times import local_zone
 from uams_hybrid.vocabulary import DELETED, KEY_LENGTH
 
 # Paths are bytes, since a file's name need not be valid text. A partition is a layer of a project.
@@ -73,6 +74,8 @@ CREATE TABLE annotations (row INTEGER NOT NULL, kind TEXT NOT NULL, key TEXT NOT
 CREATE INDEX annotations_by_row ON annotations (row);
 CREATE INDEX annotations_by_key ON annotations (kind, key);
 CREATE TABLE path_ids (file INTEGER PRIMARY KEY, path_id TEXT NOT NULL, has_moved_on INTEGER NOT NULL);
+CREATE TABLE local_times (file INTEGER PRIMARY KEY, zone TEXT NOT NULL);
+CREATE INDEX local_times_by_zone ON local_times (zone);
 CREATE INDEX path_ids_by_id ON path_ids (path_id);
 CREATE INDEX path_ids_moved_on ON path_ids (file) WHERE has_moved_on;
 CREATE TABLE supersessions (
@@ -253,9 +256,14 @@ class Catalog:
 
     def drop_file(self, path: str, old: File) -> None:
         self._adjust_folder(os.fsencode(path.rpartition("/")[0]), -old.fingerprint, -1)
-        for table in ("files", "digest_lines", "documents", "path_ids"):
+        for table in ("files", "digest_lines", "documents", "path_ids", "local_times"):
             self.query(f"DELETE FROM {table} WHERE file = ?", old.file)
         self.set_problems(path, [])
+
+    def read_in_other_zones(self) -> list[str]:
+        """Return the files whose times name no zone, and were read in another one than this process has."""
+        sql = "SELECT path FROM local_times CROSS JOIN files USING (file) WHERE zone < ? OR zone > ?"
+        return list(map(os.fsdecode, self.column(sql, zone := local_zone(), zone)))
 
     def problems(self, kind: str) -> list[Problem]:
         rows = self.query("SELECT * FROM problems WHERE kind = ? ORDER BY path", kind)

@@ -317,6 +317,7 @@ class Index:
         if folders is None:
             reported, folders = None, self._changed_folders(build, scan_files)
         scanned = {self._left_stale: begun} if scan_files and not reported else {}
+        stale = [*stale, *build.catalog.read_in_other_zones()]
         commit = build.bm25.last_commit()
         if may_compact and commit.deleted > max(_DELETED_PASSAGES, commit.passages * _DELETED_SHARE):
             raise _CompactionDue

@@ -25,6 +25,7 @@ from uams_hybrid.store.entries import Located, derived_id, parse_file
 from uams_hybrid.store.places import DIGESTS, KB, TOP_FOLDERS
 from uams_hybrid.text.credentials import mask_credentials
 from uams_hybrid.text.decoding import clean_text, decode
+from uams_hybrid.times import local_zone, was_local
 from uams_hybrid.vocabulary import DELETED
 
 _ID_IS_TAKEN = """
@@ -146,13 +147,17 @@ class Updater:
             return
         except OSError as error:
             # The memories stay; with no digest, the file is read anew as soon as it can be.
-            self._catalog.put_file(path, old, scan.fingerprint_at(location), b"")
+            file = self._catalog.put_file(path, old, scan.fingerprint_at(location), b"")
+            self._catalog.query("DELETE FROM local_times WHERE file = ?", file)
             self._catalog.set_problems(path, [("unreadable", f"cannot be read: {error.strerror}")])
             return
         file_digest = scan.file_digest(content.data)
         file = self._catalog.put_file(path, old, content.fingerprint, file_digest)
-        if old and old.digest == file_digest and not anew:
+        zone = self._catalog.column("SELECT zone FROM local_times WHERE file = ?", file) if old else []
+        if old and old.digest == file_digest and not anew and zone in ([], [local_zone()]):
             return
+        if zone:
+            self._catalog.query("DELETE FROM local_times WHERE file = ?", file)
         if len(content.data) > scan.MAX_FILE_BYTES:
             self._catalog.query("DELETE FROM documents WHERE file = ?", file)
             prepared = _ignored(f"it is over {scan.MAX_FILE_BYTES >> 20} MB and was skipped; split it")
@@ -167,6 +172,10 @@ class Updater:
             self._replace_sections(file, path, content.data, modified_at(content))
             return
         self._replace_memories(file, path, prepared)
+        if any(
+            was_local(one.entry.created_at) or was_local(one.entry.valid_until) for one in prepared.memories
+        ):
+            self._catalog.insert("local_times", file, local_zone())
         if old or prepared.was_masked or prepared.problems:
             self._note_problems(path, prepared)
 
