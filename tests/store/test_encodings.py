@@ -1,6 +1,7 @@
 """Files that are not UTF-8 are read rightly, and no edit changes the bytes of their text."""
 
 import codecs
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -168,3 +169,17 @@ def test_utf16_without_a_mark_is_recognised(text, encoding):
 def test_a_short_file_with_stray_zeros_is_not_taken_for_utf16(text):
     for padded in (text, f"{text} "):
         assert decode(padded.encode())[0] == padded
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(sys.platform != "linux", reason="only here does the locale decide how files are named")
+def test_any_title_is_saved_in_an_ascii_locale(tmp_path):
+    Memory.init(root := tmp_path / "plain")
+    ascii_only = os.environ | {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    command = ["-m", "uams_hybrid", "--uams-root", str(root), "write", "--title", "Zoë", "--body", "喜欢茶"]
+    program = f"import uams_hybrid; uams_hybrid.Memory.open({str(root)!a}).write({'茶 Zoë'!a}, 'Green')"
+    for arguments in (command, ["-c", program]):
+        subprocess.run([sys.executable, *arguments], env=ascii_only, check=True, capture_output=True)
+    with Memory.open(root) as memory:
+        saved = {entry.title: entry.body for entry in memory.read().entries}
+    assert saved == {"Zoë": "喜欢茶", "茶 Zoë": "Green"}

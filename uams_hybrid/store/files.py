@@ -43,6 +43,8 @@ def writing(path: Path) -> Iterator[None]:
                 f"cannot write to {path}: it is read-only; fix its permissions or use another root"
             ) from error
         raise StorageError(f"cannot write to {path}: {error.strerror}; fix that and try again") from error
+    except UnicodeEncodeError as error:
+        raise StorageError(f"this locale cannot spell the name {path}; set PYTHONUTF8=1") from error
 
 
 def write_file(path: Path, data: bytes) -> None:

@@ -81,7 +81,8 @@ def stays_inside(path: str) -> bool:
 
 
 def file_name(title: str, entry_id: str) -> str:
-    slug = re.sub(r"[\W_]+", "-", title.lower()).strip("-")
+    spellable = title.lower().encode(encoding := sys.getfilesystemencoding(), "replace").decode(encoding)
+    slug = re.sub(r"[\W_]+", "-", spellable).strip("-")
     slug = slug.encode()[:_SLUG_BYTES].decode(errors="ignore").rstrip("-")
     return f"{slug or 'untitled'}--{_plain(entry_id[:8] + entry_id[-4:])}.md"
 
