@@ -5,14 +5,14 @@ query, whoever wrote it, runs as if the hidden rows did not exist, and finds oth
 preferences marked as theirs.
 
 tantivy scores by the statistics of the whole index, which would tell of hidden text. So here it only lists
-the passages that hold each term, and BM25 is worked out from the statistics of the visible ones.
+the passages that can be among the best, and their BM25 is worked out from the statistics of the visible ones.
 """
 
 from __future__ import annotations
 
 import heapq
 import json
-from collections import defaultdict
+import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache, cached_property
@@ -45,6 +45,7 @@ from uams_hybrid.vocabulary import DELETED, GLOBAL, PROJECT_ACTIVE, PROJECT_ARCH
 T = TypeVar("T")
 
 _K1, _B = 1.2, 0.75  # tantivy's
+_ROUNDING = 1.0001  # more than its 32-bit floats can be off by
 
 _VISIBLE = "EXISTS (SELECT 1 FROM temp.memories m WHERE m.{0} = t.{0})"
 # One person's preference takes the place of what someone else saved only for that person.
@@ -91,7 +92,9 @@ class LimitedIndex:
         def limited(view: View) -> T:
             revisions = _revisions_of_visible(view.catalog, self._grant)
             view.grant = self._grant
-            view.keywords = _LimitedSearcher(view.keywords, _visible_passages(self._grant, revisions))
+            view.keywords = _LimitedSearcher(
+                view.keywords, _restriction(view.keywords, self._grant, revisions)
+            )
             view.warnings[:] = [warning for warning in view.warnings if str(view.root) not in warning]
             with _shadowed(view.catalog, self._grant, revisions):
                 return request(view)
@@ -102,11 +105,11 @@ class LimitedIndex:
 class _LimitedSearcher(Searcher):
     """Scores by the visible passages, for one request. Deleted ones count for nothing either."""
 
-    def __init__(self, whole: Searcher, visible: Query) -> None:
+    def __init__(self, whole: Searcher, restriction: list[Clause]) -> None:
         super().__init__(whole._searcher, whole._documents)
         self._whole = whole
-        self._visible = visible
-        self._restriction = [required(visible)]
+        self._restriction = restriction
+        self._visible = Query.boolean_query(restriction) if restriction else Query.all_query()
         self._count = cache(self._count_visible)
         self._averages: dict[str, float] = {}
 
@@ -123,62 +126,75 @@ class _LimitedSearcher(Searcher):
 
     @faults_as_bm25_errors()
     def _count_visible(self, field: str, term: str) -> int:
-        if not self._whole._count(field, term):
-            return 0
-        query = Query.boolean_query([required(any_of(field, [term])), *self._restriction])
+        count = self._whole._count(field, term)
+        if not count or (term != postings.EVERY_PASSAGE and self.size == self._whole.size):
+            return count
+        query = Query.term_query(postings.SCHEMA, field, term, index_option="basic")
+        if self._restriction:
+            query = Query.boolean_query([(Occur.Must, query), *self._restriction])
         return cast(int, self._searcher.search(query, 1).count)  # type: ignore[attr-defined]
 
     @faults_as_bm25_errors()
     def _best_by(
         self, terms: Sequence[Weighted], filters: list[Clause], limit: int, hidden: frozenset[int]
     ) -> dict[int, Match]:
-        scores: dict[int, float] = defaultdict(float)
-        addresses: dict[int, DocAddress] = {}
+        worths: dict[str, dict[str, float]] = {TEXT: {}, LEAD: {}}
         for term, weight, in_lead in terms:
-            self._add_scores(TEXT, term, weight, filters, scores, addresses)
-            if in_lead:
-                self._add_scores(LEAD, term, weight * LEAD_WEIGHT, filters, scores, addresses)
-        best: dict[int, int] = {}  # the best passage of each row; of equals, the first
-        for passage in sorted(sorted(scores), key=scores.__getitem__, reverse=True):
+            for field, share in ((TEXT, 1.0), (LEAD, LEAD_WEIGHT))[: 1 + in_lead]:
+                if count := self._count(field, term):
+                    worths[field][term] = weight * share * idf(count, self.size)
+        best: dict[int, tuple[float, int, DocAddress]] = {}  # of each row; of equal passages, the first
+        leading: list[float] = []  # a heap of the `limit` best first scores of rows
+        for most, passage, address in self._candidates(worths, filters, limit):
+            if len(leading) == limit and most < leading[0]:
+                break
             if (row := postings.row_of(passage)) not in hidden:
-                if len(best) >= limit and scores[passage] < scores[next(reversed(best.values()))]:
-                    break
-                best.setdefault(row, passage)
-        matches = self._matches([(scores[passage], addresses[passage]) for passage in best.values()], hidden)
+                scored = self._score(worths, passage, address), -passage, address
+                if row not in best:
+                    (heapq.heappush if len(leading) < limit else heapq.heappushpop)(leading, scored[0])
+                if row not in best or scored[:2] > best[row][:2]:
+                    best[row] = scored
+        matches = self._matches([(score, address) for score, _, address in best.values()], hidden)
         return dict(heapq.nlargest(limit, matches.items(), key=lambda it: (it[1].score, it[1].tiebreak)))
 
-    def _add_scores(
-        self,
-        field: str,
-        term: str,
-        weight: float,
-        filters: list[Clause],
-        scores: dict[int, float],
-        addresses: dict[int, DocAddress],
-    ) -> None:
-        """Add what `term` scores in each passage. Its frequency there is read back from tantivy's score."""
-        if not (count := self._count(field, term)):
-            return
-        query = Query.boolean_query([(Occur.Must, term_query(field, term)), *filters, *self._restriction])
-        hits = self._searcher.search(query, count, count=False).hits
-        if not hits:
-            return
-        found = [address for _, address in hits]
-        passages = cast("list[int]", self._searcher.fast_field_values(postings.PASSAGE, found))
-        addresses.update(zip(passages, found, strict=True))
-        worth = weight * idf(count, self.size)
-        most = (_K1 + 1) * idf(self._whole._count(field, term), self._whole.size)
-        whole_average, average = self._whole_average(field, term, found[0]), self._visible_averages[field]
+    def _candidates(
+        self, worths: dict[str, dict[str, float]], filters: list[Clause], limit: int
+    ) -> Iterator[tuple[float, int, DocAddress]]:
+        """Yield the matching passages, each after a score that neither it nor any later one can exceed.
 
-        @cache
-        def rescored(score: float, length_code: int) -> float:
-            length = postings.length_of(length_code)
-            frequency = round(_length_norm(length, whole_average) * score / max(most - score, most * 1e-7))
-            return worth * (_K1 + 1) * frequency / (frequency + _length_norm(length, average))
+        Boosts exchange tantivy's rarities for ours. Only its average length remains, which changes a score
+        by no more than its ratio to ours.
+        """
+        whole, scoring = self._whole, []
+        for field, terms in worths.items():
+            for term, worth in terms.items():
+                ratio = max(self._visible_averages[field] / self._whole_average(field, term), 1.0)
+                boost = worth * ratio * _ROUNDING / idf(whole._count(field, term), whole.size)
+                scoring.append((Occur.Should, Query.boost_query(term_query(field, term), boost)))
+        query = Query.boolean_query(
+            [(Occur.Must, Query.boolean_query(scoring)), *filters, *self._restriction]
+        )
+        seen: set[int] = set()
+        most_hits = 2 * limit + 20
+        while scoring:
+            hits = self._searcher.search(query, most_hits, count=False).hits
+            passages = self._searcher.fast_field_values(postings.PASSAGE, [address for _, address in hits])
+            for (score, address), passage in zip(hits, cast("list[int]", passages), strict=True):
+                if passage not in seen:
+                    seen.add(passage)
+                    yield score, passage, address
+            if len(hits) < most_hits:
+                return
+            most_hits *= 4
 
-        shift = postings.LENGTH_SHIFT[field]
-        for (score, _), passage in zip(hits, passages, strict=True):
-            scores[passage] += rescored(score, passage >> shift & 0xFF)
+    def _score(self, worths: dict[str, dict[str, float]], passage: int, address: DocAddress) -> float:
+        stored, parts = self._searcher.doc(address), []
+        for field, terms in worths.items():
+            if held := list(filter(terms.__contains__, str(stored.get_first(field)).split())):
+                length = postings.length_of(passage >> postings.LENGTH_SHIFT[field] & 0xFF)
+                norm = _K1 * (1 - _B + _B * length / self._visible_averages[field])
+                parts += [terms[term] / (held.count(term) + norm) for term in held]
+        return (_K1 + 1) * math.fsum(parts)
 
     @cached_property
     def _visible_averages(self) -> dict[str, float]:
@@ -186,9 +202,10 @@ class _LimitedSearcher(Searcher):
         found = self._searcher.aggregate(self._visible, sums)
         return {field: found[field]["value"] / self.size for field in LENGTH}
 
-    def _whole_average(self, field: str, term: str, holder: DocAddress) -> float:
+    def _whole_average(self, field: str, term: str) -> float:
         """Return the average length that tantivy scores by, which it tells only when it explains a score."""
         if field not in self._averages:
+            ((_, holder),) = self._searcher.search(term_query(field, term), 1, count=False).hits
             explained = json.loads(term_query(field, term).explain(self._searcher, holder).to_json())
             parts = (part for factor in explained["details"] for part in factor.get("details", ()))
             self._averages[field] = next(p["value"] for p in parts if p["description"].startswith("avgdl"))
@@ -233,21 +250,17 @@ def _literals(texts: Iterable[str]) -> str:
     return ", ".join(f"CAST(x'{text.encode().hex()}' AS TEXT)" for text in texts)
 
 
-def _visible_passages(grant: Grant, revisions: Sequence[int]) -> Query:
-    """Return the query for the passages of the rows that the catalog's views show."""
-    partitions = [postings.EVERY_PASSAGE]
+def _restriction(whole: Searcher, grant: Grant, revisions: Sequence[int]) -> list[Clause]:
+    """Return the clauses that keep to the passages of the rows that the catalog's views show."""
+    clauses = []
     if grant.projects is not None:
         layers = (PROJECT_ACTIVE, PROJECT_ARCHIVE)
-        partitions = [
-            GLOBAL,
-            *(Place(layer, project).partition_key for project in grant.projects for layer in layers),
-        ]
-    own = any_of(PARTITION, [postings.PRIVATE_TO + owner for owner in grant.owners])
-    hidden = [required(any_of(PARTITION, [postings.PRIVATE])), (Occur.MustNot, own)]
-    hidden += [(Occur.MustNot, any_of(ROW, revisions))] if revisions else []
-    not_hidden = (Occur.MustNot, Query.boolean_query(hidden))
-    return Query.boolean_query([required(any_of(PARTITION, partitions)), not_hidden])
-
-
-def _length_norm(length: int, average: float) -> float:
-    return _K1 * (1 - _B + _B * length / average)
+        keys = (Place(layer, project).partition_key for project in grant.projects for layer in layers)
+        in_use = [key for key in keys if whole._count(PARTITION, key)]
+        clauses.append(required(any_of(PARTITION, [GLOBAL, *in_use])))
+    if whole._count(PARTITION, postings.PRIVATE):
+        own = any_of(PARTITION, [postings.PRIVATE_TO + owner for owner in grant.owners])
+        hidden = [required(any_of(PARTITION, [postings.PRIVATE])), (Occur.MustNot, own)]
+        hidden += [(Occur.MustNot, any_of(ROW, revisions))] if revisions else []
+        clauses = [*(clauses or [required(Query.all_query())]), (Occur.MustNot, Query.boolean_query(hidden))]
+    return clauses
