@@ -103,7 +103,9 @@ def test_any_text_gets_a_verdict_and_never_contradicts_itself():
     assert compare("word, " * 100_000, "字" * 100_000).kind == "unrelated"
 
 
-@pytest.mark.parametrize(("name", "recall"), [("held-out", 0.8), ("reworded-held-out", 0.65)])
+@pytest.mark.parametrize(
+    ("name", "recall"), [("held-out", 0.8), ("reworded-held-out", 0.65), ("bilingual-held-out", 0.55)]
+)
 def test_floors_on_the_held_out_pairs(name, recall):
     pairs = [json.loads(line) for line in (PAIRS / f"{name}.jsonl").read_text("utf-8").splitlines()]
     flagged = [pair for pair in pairs if compare(pair["a"], pair["b"]).kind == "contradiction"]

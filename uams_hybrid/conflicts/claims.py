@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from uams_hybrid.conflicts import lexicon
 from uams_hybrid.conflicts.change_words import LEAVING, NOWADAYS
-from uams_hybrid.conflicts.clauses import NAME, VALUE, Token, read_tokens
+from uams_hybrid.conflicts.clauses import NAME, VALUE, Glosses, Token, read_tokens
 from uams_hybrid.conflicts.lexicon import CHOICE, FILLER, LINK, NOT, POLE, SINGLE, WEAK
 from uams_hybrid.text.folding import normalize
 from uams_hybrid.text.sentences import split_sentences
@@ -93,11 +93,11 @@ class Claim(NamedTuple):
 
 
 @lru_cache(256)
-def read_claims(text: str) -> tuple[Claim, ...]:
+def read_claims(text: str, glosses: Glosses = ()) -> tuple[Claim, ...]:
     """Return the claims of a short text. Questions, and what is only supposed, claim nothing."""
     claims: list[Claim] = []
     for sentence in split_sentences(normalize(text).replace("->", "→")):
-        for part in _asserted_parts(sentence):
+        for part in _asserted_parts(sentence, glosses):
             claims.append(_change(sentence, part) or Claim(sentence, part, part, [], []))
     return tuple(claims)
 
@@ -107,8 +107,8 @@ def telling(tokens: list[Token]) -> list[Token]:
     return [t for t in tokens if t.weight and t.role != WEAK and t.key not in lexicon.TALK]
 
 
-def _asserted_parts(sentence: str) -> Iterator[list[Token]]:
-    parts = _parts(sentence)
+def _asserted_parts(sentence: str, glosses: Glosses) -> Iterator[list[Token]]:
+    parts = _parts(sentence, glosses)
     is_question = False
     for number, part in enumerate(parts, 1):
         words = [token.word for token in part]
@@ -123,9 +123,9 @@ def _asserted_parts(sentence: str) -> Iterator[list[Token]]:
             yield part
 
 
-def _parts(sentence: str) -> list[list[Token]]:
+def _parts(sentence: str, glosses: Glosses) -> list[list[Token]]:
     parts: list[list[Token]] = [[]]
-    for token in read_tokens(sentence)[:_MAX_TOKENS]:
+    for token in read_tokens(sentence, glosses)[:_MAX_TOKENS]:
         part = parts[-1]
         opens = any(first.word in _OPENINGS for first in part[:1]) and len(part) < _LONGEST_OPENING
         if token.word in _BREAKS and not (opens and token.word == ","):

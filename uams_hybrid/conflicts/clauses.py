@@ -52,6 +52,9 @@ _NOT_NEGATIONS = frozenset(word for word, sense in SENSES.items() if word[0] == 
 _PHRASE_OPENINGS = frozenset(word.partition(" ")[0] for word in (*SENSES, *_MARKERS) if " " in word)
 
 
+Glosses = tuple[tuple[str, tuple[str, ...]], ...]  # Chinese words, each with the English ones to read it as
+
+
 class Token(NamedTuple):
     role: str
     key: str  # equal for synonyms and for all forms of a word
@@ -87,18 +90,18 @@ class Clause:
         return self.sentence[tokens[0].start : tokens[-1].end]
 
 
-def read_clauses(text: str) -> list[Clause]:
+def read_clauses(text: str, glosses: Glosses = ()) -> list[Clause]:
     """Return the clauses at the start of `text`. Code and questions claim nothing, and are left out."""
     text = re.sub(_LINE_OF_CODE, "", without_code_blocks(normalize(text[:_MAX_CHARACTERS])))
     clauses: list[Clause] = []
     for start, end in sentences(text, longest=_LONGEST_SENTENCE):
         if len(clauses) < _MAX_CLAUSES and text[end - 1] != "?":
-            clauses += _clauses(re.sub(_UNCLAIMED, "", text[start:end]))
+            clauses += _clauses(re.sub(_UNCLAIMED, "", text[start:end]), glosses)
     return clauses[:_MAX_CLAUSES]
 
 
-def read_tokens(sentence: str) -> list[Token]:
-    return list(_tokens(sentence))
+def read_tokens(sentence: str, glosses: Glosses = ()) -> list[Token]:
+    return list(_tokens(sentence, glosses))
 
 
 def on_different_sides(a: list[Token], b: list[Token]) -> bool:
@@ -108,9 +111,9 @@ def on_different_sides(a: list[Token], b: list[Token]) -> bool:
     return bool(families[0] & families[1] - families[2])
 
 
-def _clauses(sentence: str) -> Iterator[Clause]:
+def _clauses(sentence: str, glosses: Glosses) -> Iterator[Clause]:
     parts: list[list[Token]] = [[]]
-    for token in _tokens(sentence):
+    for token in _tokens(sentence, glosses):
         # An opening such as "In staging," belongs to what follows.
         if token.word in _BREAKS and _stands_alone(parts[-1]):
             parts.append([])
@@ -135,7 +138,7 @@ def _stands_alone(tokens: list[Token]) -> bool:
     return weight >= (_LONGEST_OPENING if opens_with_preposition else _SHORTEST_CLAUSE)
 
 
-def _tokens(sentence: str) -> Iterator[Token]:
+def _tokens(sentence: str, glosses: Glosses) -> Iterator[Token]:
     text = sentence.lower()
     if len(text) != len(sentence):
         text = sentence
@@ -155,6 +158,10 @@ def _tokens(sentence: str) -> Iterator[Token]:
             else:
                 yield Token(VALUE, word, word, start, at, 0.0, quantity=quantity)
                 value_end = at
+        elif glosses and (gloss := _longest_gloss(text, start, len(word), glosses)):
+            word, at = gloss[0], start + len(gloss[0])
+            for sense, weight in map(_sense, gloss[1]):
+                yield Token(sense.role, sense.key, word, start, at, weight, sense.family, sense.is_negative)
         elif word in lexicon.DAYPARTS and value_end is not None and start - value_end <= 1:
             quantity = Quantity(DAYPART, (lexicon.DAYPARTS[word],))
             yield Token(VALUE, word, word, start, at, 0.0, quantity=quantity)
@@ -178,6 +185,11 @@ def _tokens(sentence: str) -> Iterator[Token]:
             sense, weight = _sense("golang" if is_language else word)
             yield Token(sense.role, sense.key, word, start, at, weight, sense.family, sense.is_negative)
         previous = word
+
+
+def _longest_gloss(text: str, start: int, least: int, glosses: Glosses) -> tuple[str, tuple[str, ...]] | None:
+    fitting = (gloss for gloss in glosses if len(gloss[0]) >= least and text.startswith(gloss[0], start))
+    return max(fitting, key=lambda gloss: len(gloss[0]), default=None)
 
 
 def _is_letter_name(sentence: str, at: int) -> bool:

@@ -16,7 +16,7 @@ from datetime import datetime
 from itertools import combinations, pairwise
 from typing import TYPE_CHECKING
 
-from uams_hybrid.conflicts import judge
+from uams_hybrid.conflicts import judge, languages
 from uams_hybrid.conflicts.judge import CONTRADICTION, FORK, Conflict, Statement, Verdict
 from uams_hybrid.conflicts.lexicon import CHOICE, EXCLUSIONS, stand_ins
 from uams_hybrid.conflicts.notes import Note, load_notes, note_of
@@ -24,6 +24,7 @@ from uams_hybrid.conflicts.sketches import words_of
 from uams_hybrid.context import Context
 from uams_hybrid.entry import Entry
 from uams_hybrid.errors import ModelError
+from uams_hybrid.index import dictionary
 from uams_hybrid.index.catalog import Catalog
 from uams_hybrid.index.queries import conflicts as queries
 from uams_hybrid.index.query import WORD
@@ -31,7 +32,7 @@ from uams_hybrid.index.selection import Criteria, Scope, Selection, select
 from uams_hybrid.index.view import View
 from uams_hybrid.result import Progress, Result, no_progress
 from uams_hybrid.text.folding import normalize
-from uams_hybrid.text.tokens import ENGLISH_STOP_WORDS, token_terms
+from uams_hybrid.text.tokens import ENGLISH_STOP_WORDS, stem, token_terms
 
 if TYPE_CHECKING:
     from uams_hybrid.index.semantic.client import Semantic
@@ -45,6 +46,8 @@ _REPORT_EVERY = 500
 _RARE_TERMS = 16
 _PARTNERS = 4
 _WINDOW = 15  # of the memories that share a term or a subject, so many on either side are looked at
+_FOREIGN_PARTNERS = 3
+_FOREIGN_TERMS = 3
 _NEIGHBOURS = 3  # by meaning
 
 # The model takes most look-alikes for contradictions and reads some ten pairs a second. So it never overrules
@@ -85,6 +88,8 @@ def _report(
     view: View, scope: Scope, semantic: Semantic | None, now: datetime, progress: Progress
 ) -> ConflictsResult:
     selection = select(view.catalog, Criteria(scope.layers, scope.project_id), now)
+    if view.keywords.has_script(wide=True) and view.keywords.has_script(wide=False):
+        dictionary.prepare()
     try:
         found = find_conflicts(view, selection, semantic, progress)
     except ModelError as error:
@@ -115,6 +120,7 @@ def find_conflicts(
         statements.append(judge.statement_of(note))
 
     suspects = {*_pairs_by_subject(notes), *_pairs_by_rare_terms(notes, statements)}
+    suspects.update(_pairs_across_languages(notes, statements))
     if semantic:
         closeness = _pairs_by_meaning(view, semantic, rows)
         closeness |= dict.fromkeys(_pairs_by_subject(notes), 1.0)
@@ -167,13 +173,35 @@ def _pairs_by_subject(notes: Sequence[Note]) -> Iterator[Pair]:
 
 def _pairs_by_rare_terms(notes: Sequence[Note], statements: Sequence[Statement]) -> Iterator[Pair]:
     """Yield the places of statements that share the most among their rarest words and pairs of words."""
-    terms = [_terms(statement) for statement in statements]
+    terms = dict(enumerate(map(_terms, statements)))
+    return _partners(notes, terms, terms, _PARTNERS)
+
+
+def _pairs_across_languages(notes: Sequence[Note], statements: Sequence[Statement]) -> Iterator[Pair]:
+    """Yield each short Chinese note with the English ones that hold most of what its words mean."""
+    short = {at: statements[at] for at, note in enumerate(notes) if len(note.body) <= languages.READ}
+    chinese = [at for at, statement in short.items() if languages.is_chinese(statement.text)]
+    if 0 < len(chinese) < len(short):
+        terms = {at: set(map(stem, statement.keys)) for at, statement in short.items()}
+        meant = languages.english_terms([short[at].text for at in chinese])
+        sought = {at: terms.pop(at) | more for at, more in zip(chinese, meant, strict=True)}
+        for a, b in _partners(notes, sought, terms, _FOREIGN_PARTNERS):
+            # Some gloss of some word fits any text, and reading a pair again takes a millisecond.
+            if len(sought[a] & terms[b]) >= min(len(terms[b]) / 3, _FOREIGN_TERMS):
+                yield a, b
+
+
+def _partners(
+    notes: Sequence[Note], sought: Mapping[int, set[str]], terms: Mapping[int, set[str]], most: int
+) -> Iterator[Pair]:
+    """Pair each place in `sought` with those whose `terms` have the most of its rarest."""
     holders: defaultdict[str, list[int]] = defaultdict(list)
-    for at, own in enumerate(terms):
+    for at, own in terms.items():
         for term in own:
             holders[term].append(at)
-    for at, own in enumerate(terms):
-        shared = ((count, term) for term in own if (count := len(holders[term])) > 1)
+    for at, own in sought.items():
+        itself = at in terms
+        shared = ((count, term) for term in own if (count := len(holders[term])) > itself)
         scores: defaultdict[int, float] = defaultdict(float)
         for count, term in heapq.nsmallest(_RARE_TERMS, shared):
             rarity, place = math.log(1 + len(terms) / count), bisect_left(holders[term], at)
@@ -182,7 +210,7 @@ def _pairs_by_rare_terms(notes: Sequence[Note], statements: Sequence[Statement])
         scores.pop(at, None)
         # Otherwise long texts, which share something with everything, would take every place.
         rivals = [other for other in scores if notes[at].is_comparable_with(notes[other])]
-        best = heapq.nlargest(_PARTNERS, rivals, key=lambda other: scores[other] / len(terms[other]) ** 0.25)
+        best = heapq.nlargest(most, rivals, key=lambda other: scores[other] / len(terms[other]) ** 0.25)
         yield from ((at, other) for other in best)
 
 
@@ -232,6 +260,15 @@ def _nearest(view: View, note: Note, selection: Selection) -> list[int]:
     if len(note.body) <= _SHORT_NOTE:
         words += words_of(" ".join(other for word in words for other in stand_ins(word.lower())))
     terms = [term for word in words for term in token_terms(word)]
+    rows = _best_notes(view, terms, note, selection)
+    if len(note.body) <= languages.READ and languages.has_other_language(view.keywords, note.body):
+        dictionary.prepare()
+        foreign = languages.translated_terms(view.keywords, note.body)
+        rows += _best_notes(view, foreign + [term for term in terms if term.isascii()], note, selection)
+    return rows
+
+
+def _best_notes(view: View, terms: list[str], note: Note, selection: Selection) -> list[int]:
     telling = [term for term in dict.fromkeys(terms) if term not in ENGLISH_STOP_WORDS and not term.isdigit()]
     counted = sorted(
         (count, term) for term in telling[:_TERMS_COUNTED] if (count := view.keywords.frequency(term))

@@ -9,7 +9,9 @@ from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from uams_hybrid.conflicts import rules
-from uams_hybrid.conflicts.clauses import NAME, Clause, on_different_sides, read_clauses
+from uams_hybrid.conflicts.clauses import NAME, Clause, Glosses, on_different_sides, read_clauses
+from uams_hybrid.conflicts.glosses import glosses_between
+from uams_hybrid.conflicts.languages import are_in_two_languages, is_chinese
 from uams_hybrid.conflicts.lexicon import WEAK
 from uams_hybrid.conflicts.notes import Note
 from uams_hybrid.conflicts.quantities import DATE, DAY, Quantity
@@ -66,10 +68,11 @@ class Verdict(NamedTuple):
 class Statement:
     """A text, read once so that it can be compared with many."""
 
-    def __init__(self, text: str, heading: str = "") -> None:
+    def __init__(self, text: str, heading: str = "", glosses: Glosses = ()) -> None:
         self.text = text
-        self.headings = read_clauses(heading)
-        self.clauses = read_clauses(text)
+        self.heading = heading
+        self.headings = read_clauses(heading, glosses)
+        self.clauses = read_clauses(text, glosses)
         self.is_message = _is_message(text[:_GREETING])
 
     @cached_property
@@ -80,6 +83,13 @@ class Statement:
     @cached_property
     def days(self) -> frozenset[Quantity]:
         return _days(self.headings + self.clauses)
+
+    def glossed_for(self, other: Statement) -> Statement:
+        """Read a Chinese text again, in the words of an English one."""
+        glosses = is_chinese(self.text) and glosses_between(
+            f"{self.heading}\n{self.text}", f"{other.heading}\n{other.text}"
+        )
+        return Statement(self.text, self.heading, glosses) if glosses else self
 
     def opening(self, clause: Clause) -> list[Clause]:
         """Return what says which thing `clause` is about: title, subject and first clause."""
@@ -107,7 +117,8 @@ def have_different_titles(a: Note, b: Note) -> bool:
     first, second = (
         f"{note.own_title}\n{_as_words(name)}" for note, name in zip((a, b), subjects, strict=True)
     )
-    return _have_different_headings(read_clauses(first), read_clauses(second))
+    glosses = glosses_between(first, second)
+    return _have_different_headings(read_clauses(first, glosses), read_clauses(second, glosses))
 
 
 def compare(a: str, b: str, *, same_subject: bool = False) -> Verdict:
@@ -169,6 +180,8 @@ def subject_variants(key: str) -> set[str]:
 
 
 def _judge(a: Statement, b: Statement, *, same_subject: bool = False) -> Verdict:
+    if are_in_two_languages(a.text, b.text):
+        a, b = a.glossed_for(b), b.glossed_for(a)
     findings = [
         (rules.relate(first, second, same_subject=same_subject), first, second)
         for first, second in _closest_clauses(a, b)
@@ -185,9 +198,9 @@ def _judge(a: Statement, b: Statement, *, same_subject: bool = False) -> Verdict
     for found, _, _ in findings:
         if found.outcome == rules.CLASH:
             return Verdict(CONTRADICTION, against(*found.quotes))
-    if (same_subject or not _have_different_headings(a.headings, b.headings)) and _say_the_same(
-        a, b, repeated
-    ):
+    # A translation is kept on purpose, and is no duplicate.
+    are_apart = _have_different_headings(a.headings, b.headings) or are_in_two_languages(a.text, b.text)
+    if (same_subject or not are_apart) and _say_the_same(a, b, repeated):
         return Verdict(DUPLICATE, "both say the same")
     if not repeated and (quotes := _reworded_clash(a, b)):
         return Verdict(CONTRADICTION, against(*quotes))

@@ -93,7 +93,7 @@ _WORDS = """
     中心, 中间, 上午, 下午, 地址, 地点, 会员, 例会, 周会, 对象, 内容, 功能, 性能, 可能, 作用, 调用, 用例,
     用途, 信用, 在线, 行为, 因为, 作为, 开发者, 变量, 空调, 转账, 转发, 要不要, 是不是, 能不能, 怎么, 为什么,
     是否, 假如, 要是, 考虑, 建议, 也许, 比如, 例如, 这次, 暂时, 临时, 打算, for_now, these_days, any_more,
-    ripped_out, 以后, 其实, 离职, 离开, 卖掉, this_time, just_once
+    ripped_out, 以后, 其实, 离职, 离开, 卖掉, this_time, just_once, access 访问
 """
 _SINGLES = """
     port listen 端口 监听, timeout time_out 超时, default 默认, favourite favorite 最喜欢 最爱, name call 叫

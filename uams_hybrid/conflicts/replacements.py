@@ -10,6 +10,8 @@ from itertools import pairwise
 from uams_hybrid.conflicts import lexicon
 from uams_hybrid.conflicts.claims import Claim, read_claims, telling
 from uams_hybrid.conflicts.clauses import NAME, Token, is_event, on_different_sides
+from uams_hybrid.conflicts.glosses import glosses_between, meet_by_chance
+from uams_hybrid.conflicts.languages import are_in_two_languages
 from uams_hybrid.conflicts.lexicon import CHOICE, LINK, NOT, PLURAL, SINGLE, WEAK, WORD
 from uams_hybrid.conflicts.quantities import DAY, NUMBER, VERSION
 
@@ -29,7 +31,8 @@ def replacing_part(
 
     `announced` asks for a word of change in them, and `reported` for a change that was made.
     """
-    pair = _Pair(read_claims(later), read_claims(earlier))
+    glosses = glosses_between(later, earlier)
+    pair = _Pair(read_claims(later, glosses), read_claims(earlier, glosses))
     if pair.are_about_two_people():
         return None
     # A claim with no topic goes on about that of the one before: "Drop Celery, switch to arq".
@@ -68,6 +71,10 @@ class _Pair:
 
     def is_replaced(self, old: Claim, claim: Claim, topic: list[Token]) -> bool:
         if not old.held or on_different_sides(claim.tokens, old.tokens):
+            return False
+        if are_in_two_languages(claim.sentence, old.sentence) and meet_by_chance(
+            telling(topic + claim.topic + claim.old), telling(old.held)
+        ):
             return False
         if claim.cue is None or (not claim.old and any(_kind(token) in _AFFIXES for token in claim.new)):
             return self._fills_the_same_frame(old, claim)

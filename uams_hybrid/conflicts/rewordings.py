@@ -11,6 +11,8 @@ from itertools import pairwise
 
 from uams_hybrid.conflicts import lexicon
 from uams_hybrid.conflicts.clauses import NAME, Clause, Token, on_different_sides
+from uams_hybrid.conflicts.glosses import meet_by_chance
+from uams_hybrid.conflicts.languages import are_in_two_languages
 from uams_hybrid.conflicts.lexicon import CHOICE, LINK, NOT, PLURAL, POLE, SIDE, SINGLE, WEAK, WORD
 from uams_hybrid.conflicts.rules import (
     ClauseDiff,
@@ -44,6 +46,8 @@ def reworded_clash(first: Clause, second: Clause) -> tuple[str, str] | None:
     ):
         return None
     if any(map(_is_going_on, (first, second))):
+        return None
+    if are_in_two_languages(first.sentence, second.sentence) and meet_by_chance(first.words, second.words):
         return None
     if a.is_negative != b.is_negative:
         return (first.text, second.text) if _is_denied(a, b) or _is_denied(b, a) else None

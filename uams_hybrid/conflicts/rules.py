@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from uams_hybrid.conflicts import lexicon
 from uams_hybrid.conflicts.clauses import HAN_CHARACTER_WEIGHT, NAME, VALUE, Clause, Token, on_different_sides
+from uams_hybrid.conflicts.languages import are_in_two_languages
 from uams_hybrid.conflicts.lexicon import CHOICE, LINK, NOT, PLURAL, POLE, SIDE, SINGLE, WEAK, WORD
 from uams_hybrid.conflicts.quantities import CLOCK, DATE, DAY, NUMBER, TIMES, VERSION, WEEKDAY
 
@@ -58,6 +59,9 @@ def values_can_both_hold(a: ClauseDiff, b: ClauseDiff) -> bool:
 
 def only_seems_denied(denial: ClauseDiff, claim: ClauseDiff) -> bool:
     """Tell a claim that names what the other denies, and yet says something else of it."""
+    # A short denial is read with the clause after it, but its translation may stand by itself.
+    if "," in denial.clause.text and are_in_two_languages(denial.clause.sentence, claim.clause.sentence):
+        return True
     # "On by default" and "can be turned off".
     if any(
         "default" in (t.key for t in a.own) and b.clause.is_possible
@@ -135,7 +139,8 @@ def _outcome(a: ClauseDiff, b: ClauseDiff, shared: float) -> tuple[int, tuple[st
         return (OPEN if a.extra or b.extra else BOTH_HOLD), None
     if _order_of_shared(first, second) == _order_of_shared(second, first):
         return SAME, None
-    return (OPEN if lexicon.ORDERINGS.isdisjoint(first.weights) else CLASH), None
+    is_translated = are_in_two_languages(first.sentence, second.sentence)  # which changes the order
+    return (OPEN if is_translated or lexicon.ORDERINGS.isdisjoint(first.weights) else CLASH), None
 
 
 def _compare_values(a: ClauseDiff, b: ClauseDiff, shared: float) -> int:

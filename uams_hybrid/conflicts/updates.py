@@ -9,6 +9,7 @@ from __future__ import annotations
 from functools import lru_cache
 
 from uams_hybrid.conflicts.change_words import CHANGING, CHANGING_TO, LEAVING, NOWADAYS, WITHDRAWING
+from uams_hybrid.conflicts.languages import are_in_two_languages
 from uams_hybrid.conflicts.sketches import look_alike
 
 _LONGEST = 500  # characters of a statement
@@ -39,7 +40,7 @@ def updating_part(later: str, earlier: str, *, reported: bool = False) -> str | 
 
     if (part := replacing_part(later, earlier, reported=reported)) or reported:
         return part
-    if not (look_alike(later, earlier) and is_plain(later) and is_plain(earlier)):
+    if not (_may_contradict(later, earlier) and is_plain(later) and is_plain(earlier)):
         return None
     from uams_hybrid.conflicts.judge import CONTRADICTION, compare
 
@@ -50,7 +51,11 @@ def may_update(later: str, earlier: str, *, reported: bool = False) -> bool:
     """The cheap test, which lets through all that `is_update` accepts."""
     if announces_change(later):
         return not reported or any(sign in f"{later.lower()} " for sign in _SIGNS_OF_A_REPORT)
-    return not reported and ((has_value(later) and has_value(earlier)) or look_alike(later, earlier))
+    return not reported and ((has_value(later) and has_value(earlier)) or _may_contradict(later, earlier))
+
+
+def _may_contradict(later: str, earlier: str) -> bool:
+    return are_in_two_languages(later, earlier) or look_alike(later, earlier)
 
 
 def has_value(text: str) -> bool:

@@ -9,17 +9,21 @@ from __future__ import annotations
 import heapq
 import re
 from collections.abc import Iterable, Iterator, Mapping
+from itertools import islice
 from typing import NamedTuple
 
+from uams_hybrid.conflicts import languages
 from uams_hybrid.conflicts.notes import Note, load_notes
 from uams_hybrid.conflicts.sketches import words_of
 from uams_hybrid.conflicts.updates import announces_change, has_value, may_update, updating_part
+from uams_hybrid.index import dictionary
 from uams_hybrid.index.queries import conflicts as queries
 from uams_hybrid.index.query import WORD
+from uams_hybrid.index.searcher import Match
 from uams_hybrid.index.selection import Selection
 from uams_hybrid.index.view import View
 from uams_hybrid.text.fences import without_code_blocks
-from uams_hybrid.text.folding import normalize
+from uams_hybrid.text.folding import fold, normalize
 from uams_hybrid.text.sentences import Span, sentences
 from uams_hybrid.text.tokens import STOP_WORDS, WORD_MARK, matched_terms, token_terms
 
@@ -36,6 +40,7 @@ _CANDIDATES = 16  # memories
 _MOST_JUDGED = 4  # sentences
 _FOR_EVER = 1e11  # seconds since 1970
 _LEAST_SHARE = 0.25  # of the weight of the statement's words, which an update must repeat
+_LEAST_FOREIGN_SHARE = 0.33  # since some translation of some word is in most texts
 _STANDING = r"(?i)\b(?:always|never|from now on)\b|以后|一律|永远|禁止"
 _FOR_NOW = r"(?i)\b(?:(?:just|only) for (?:this|now|today)|this (?:time|once)|temporarily)\b|暂时|临时|这次先"
 
@@ -48,7 +53,13 @@ class _Candidate(NamedTuple):
 
 
 def last_word(
-    view: View, selection: Selection, row: int, sentence: str, asked: Iterable[str] = ()
+    view: View,
+    selection: Selection,
+    row: int,
+    sentence: str,
+    asked: Iterable[str] = (),
+    *,
+    can_wait: bool = False,
 ) -> tuple[int, str] | None:
     """Return the row and sentence that last updated a `sentence` of the memory at `row`, if any did.
 
@@ -56,7 +67,10 @@ def last_word(
     agent's report of a change that it made. This is a guess, so name the older memory and never hide it.
     Who has `asked` for the name "build-07" wants no look-alike on "build-70", unless that announces a change.
     Who has asked for a value, such as "8080", does want the value that followed it.
+    Unless it `can_wait`, a caller goes without the dictionary while that is not compiled.
     """
+    if can_wait and _is_translated(view, sentence):
+        dictionary.prepare()
     named = matched_terms(sentence, asked)
     found = None
     for _ in range(_LONGEST_CHAIN):
@@ -84,22 +98,29 @@ def _update(view: View, selection: Selection, row: int, sentence: str) -> tuple[
         return None
     sentence = sentence.removeprefix(f"{_speaker(earlier)}: ")[:_LONGEST_SENTENCE]
     weights = _weights(view, sentence)
-    sought = heapq.nlargest(_TERMS_SOUGHT, weights, key=weights.__getitem__)
-    terms = {term: WORD._replace(weight=weights[term] / _rarity(view, term)) for term in sought}
-    matches = view.keywords.search(terms, selection, _CANDIDATES, [(created, _FOR_EVER)])
-    later = queries.said_after(view.catalog, row, list(matches)[:_CANDIDATES])
+    matches = _matches_since(view, selection, weights, created)
+    foreign = _foreign_weights(view, sentence)
+    # Sought apart, since a word has many translations, which would take all the places.
+    if foreign:
+        matches = _matches_since(view, selection, foreign, created) | matches
+    later = queries.said_after(view.catalog, row, matches)
     notes = load_notes(view.catalog, later, of_any_kind=True)
     starts = {_start(term): weight for term, weight in weights.items()}
-    least = _LEAST_SHARE * sum(weight for start, weight in starts.items() if start in sentence.lower())
-    candidates = [
-        _Candidate(shared, age, other, said)
-        for age, (other, typed) in enumerate(later.items())
-        if _may_overrule(notes[other], earlier, sentence)
-        for shared, said in _weighed(_own_words(notes[other], typed, matches[other].span), starts)
-        if shared
-        and shared >= least
-        and may_update(said, sentence, reported=_speaker(notes[other]) == _ASSISTANT)
-    ]
+    foreign_starts = starts | {_start(term): weight for term, weight in foreign.items()}
+    folded = fold(sentence)
+    whole = sum(weight for start, weight in starts.items() if start in folded)
+    candidates = []
+    for age, (other, typed) in enumerate(later.items()):
+        if _may_overrule(note := notes[other], earlier, sentence):
+            text = _own_words(note, typed, matches[other].span)
+            is_foreign = bool(foreign) and languages.are_in_two_languages(text, sentence)
+            candidates += [
+                _Candidate(shared, age, other, said)
+                for shared, said in _weighed(text, foreign_starts if is_foreign else starts)
+                if shared
+                and shared >= whole * (_LEAST_FOREIGN_SHARE if is_foreign else _LEAST_SHARE)
+                and may_update(said, sentence, reported=_speaker(note) == _ASSISTANT)
+            ]
     for one in sorted(heapq.nlargest(_MOST_JUDGED, candidates), key=lambda one: one.age):
         note = notes[one.row]
         part = updating_part(one.sentence, sentence, reported=_speaker(note) == _ASSISTANT)
@@ -110,6 +131,24 @@ def _update(view: View, selection: Selection, row: int, sentence: str) -> tuple[
         ):
             return one.row, one.sentence, part
     return None
+
+
+def _matches_since(
+    view: View, selection: Selection, weights: dict[str, float], created: float
+) -> dict[int, Match]:
+    sought = heapq.nlargest(_TERMS_SOUGHT, weights, key=weights.__getitem__)
+    terms = {term: WORD._replace(weight=weights[term] / _rarity(view, term)) for term in sought}
+    matches = view.keywords.search(terms, selection, _CANDIDATES, [(created, _FOR_EVER)])
+    return dict(islice(matches.items(), _CANDIDATES))
+
+
+def _is_translated(view: View, sentence: str) -> bool:
+    return len(sentence) <= _SHORT_STATEMENT and languages.has_other_language(view.keywords, sentence)
+
+
+def _foreign_weights(view: View, sentence: str) -> dict[str, float]:
+    terms = languages.translated_terms(view.keywords, sentence) if _is_translated(view, sentence) else []
+    return {term: _rarity(view, term) for term in terms}
 
 
 def _has_look_alike(text: str, names: list[str]) -> bool:
@@ -196,11 +235,11 @@ def _rarity(view: View, term: str) -> float:
 
 def _weighed(text: str, weights: Mapping[str, float]) -> Iterator[tuple[float, str]]:
     """Yield each sentence after the weight of the words that it holds, given how those start."""
-    lower = text.lower()
+    lower = fold(text)
     present = [(start, weight) for start, weight in weights.items() if start in lower]
     for span in sentences(text, longest=_LONGEST_SENTENCE):
         said = text[slice(*span)]
-        lower = said.lower()
+        lower = fold(said)
         yield sum([weight for start, weight in present if start in lower]), said
 
 
