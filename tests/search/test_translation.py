@@ -5,6 +5,7 @@ from support import bodies
 
 from uams_hybrid import processes
 from uams_hybrid.index import dictionary
+from uams_hybrid.search import translation
 
 NOTES = (
     "日志文件保留三十天，然后自动删除。",
@@ -48,8 +49,8 @@ def test_explain_shows_the_gloss_that_matched(memory, uams):
     )
 
 
-def test_a_question_that_its_own_language_answers_needs_no_dictionary(memory, monkeypatch):
-    monkeypatch.setattr(dictionary, "senses_of_terms", lambda terms: pytest.fail("it was translated"))
+def test_a_question_that_its_own_language_answers_is_not_translated(memory, monkeypatch):
+    monkeypatch.setattr(translation, "translate", lambda *_, **__: pytest.fail("it was translated"))
     assert bodies(memory.search("office printer third floor"))[0] == NOTES[5]
 
 

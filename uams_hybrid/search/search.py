@@ -244,7 +244,7 @@ def _updates_first(
         if old is not best[0] and len(entry.body) > _LONG_MEMORY:
             continue
         sentence = best_sentence(entry.body, old.span or passages(entry.body)[0], question.asked)
-        if not (found := last_word(view, selection, old.row, sentence, question.words)):
+        if not (found := last_word(view, selection, old.row, sentence, question.words, can_wait=True)):
             continue
         row, update = found
         newer = view.catalog.entries([row])[row]
