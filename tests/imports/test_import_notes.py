@@ -163,3 +163,16 @@ def test_a_day_without_a_zone_is_that_day_in_every_zone(root, memory):
                 assert len(memory.search("tea", since="2024-05-08", until="2024-05-08").entries) == 2, zone
     finally:
         time.tzset()
+
+
+def test_colours_and_stray_zeros_hide_no_word_and_no_password(memory, tmp_path):
+    log = drop(
+        tmp_path, "log.txt", "Date:\xa02024-03-14\n\n\x1b[32mGreen\x1b[0m tea\0\npassword: \x1b[1mhunter2"
+    )
+    assert memory.import_files(log, drop(tmp_path, "AGENTS.md", "")).skipped == 1
+    [note] = memory.search("green").entries
+    assert note.created_at.astimezone().date() == DAY
+    memory.kb.create("book")
+    memory.kb.add_file("book", log)
+    [section] = memory.search("green", kb="book").entries
+    assert all(hit.body.endswith("\nGreen tea\npassword: [masked]") for hit in (note, section))

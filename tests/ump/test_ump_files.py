@@ -303,3 +303,15 @@ def test_drafts_are_completed_and_come_in_once(memory):
     memory.delete(found.entry_id)
     again = memory.import_files(saved(drafts))
     assert (again.imported, again.unchanged, again.deleted) == (0, 1, 1)
+
+
+def test_a_record_with_the_line_ends_of_an_old_mac_is_read_and_an_empty_file_is_named(memory):
+    record = foreign()
+    matter = json.dumps(record | {"body": {"structured": record["body"]["structured"]}}, indent=1)
+    Path("a.ump.md").write_bytes(
+        f"---\n{matter}\n---\n\n{record['body']['text']}\n".replace("\n", "\r").encode()
+    )
+    Path("b.ump.json").write_text(" ")
+    result = memory.import_files("a.ump.md", "b.ump.json")
+    assert result.imported == 1
+    assert result.remarks[0].reason.endswith("it is empty")

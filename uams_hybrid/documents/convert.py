@@ -18,7 +18,7 @@ from uams_hybrid.errors import InvalidInputError
 from uams_hybrid.store import frontmatter, knowledge
 from uams_hybrid.store.frontmatter import list_field, text_field
 from uams_hybrid.text import markdown
-from uams_hybrid.text.decoding import clean_text, decode
+from uams_hybrid.text.decoding import clean_text, decode, is_binary, without_codes
 
 # A document is indexed under the write lock, for which others wait 30 s at most.
 TEXT_BYTES = 5 * 2**20
@@ -90,9 +90,9 @@ def decoded(data: bytes, charset: str | None) -> tuple[str, tuple[str, ...]]:
         with suppress(LookupError, ValueError):
             name = codecs.lookup(charset).name
             text, remark = data.decode(_WIDER_CHARSETS.get(name, name)), None
-    if "\0" in text[:_SAMPLE]:
+    if is_binary(text[:_SAMPLE]) or (remark and "\0" in text[:_SAMPLE]):
         raise InvalidInputError("it is not Markdown, text, HTML, PDF or DOCX; convert it to one of them")
-    return text, (f"it {remark}",) if remark else ()
+    return without_codes(text), (f"it {remark}",) if remark else ()
 
 
 def escaped(line: str) -> str:

@@ -110,6 +110,8 @@ def read_sections(file: SourceFile, text: str) -> None:
     patterns = text_field(matter.fields, "globs", "paths", "applyto")
     scope = f"\n\nApplies to: {patterns}" if patterns and patterns.strip("*/") else ""
     seen: Counter[str] = Counter()
+    if not text.strip():
+        file.remark(None, SKIPPED, "it has no text")
     for start, headings, body in _sections(lines, is_one_rule=bool(matter.fields)):
         if _INCLUDE.fullmatch(body):
             file.remark(start + 1, SKIPPED, "it only includes another file; import that one")

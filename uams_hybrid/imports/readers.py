@@ -39,7 +39,7 @@ from uams_hybrid.privacy.spans import remark_on_private, without_private
 from uams_hybrid.result import Progress
 from uams_hybrid.store import files, scan
 from uams_hybrid.store.root import Root
-from uams_hybrid.text.decoding import clean_text, decode
+from uams_hybrid.text.decoding import clean_text, decode, is_binary, without_codes
 
 _DOCUMENT_SUFFIXES = (".pdf", ".docx", ".html", ".htm")
 _OWN_RULE_FILES = ("uams.md", "uams.mdc")
@@ -199,9 +199,9 @@ def _as_markdown(reading: Reading, found: Found) -> SourceFile:
     if real.stat().st_size > scan.MAX_FILE_BYTES:
         raise SourceError(path, None, f"it is over {scan.MAX_FILE_BYTES >> 20} MB; split it")
     text, guess = decode(real.read_bytes())
-    if text.count("\0") > 1 + len(text) // 100:
+    if is_binary(text):
         raise SourceError(path, None, "it is not text")
-    text = clean_text(text)
+    text = clean_text(without_codes(text))
     file.remark(None, GUESSED, guess and f"it {guess}")
     file.remark(None, SKIPPED, remark_on_private(text))
     public = file.text = without_private(text, keep_lines=True)

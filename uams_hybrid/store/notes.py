@@ -47,7 +47,7 @@ def properties(body: str) -> Fields:
     """Return the lines such as `date:: …` or `Created: …` that open a note, perhaps below its heading."""
     found: Fields = {}
     for at, line in enumerate(filter(None, map(str.strip, body[:20_000].split("\n")[:_MOST_PROPERTIES]))):
-        if match := re.match(_PROPERTY, line):
+        if match := re.match(_PROPERTY, line.replace("\xa0", " ")):
             found.setdefault(field_key(match[1]), match[2].strip())
         elif at or not line.startswith("# "):
             break

@@ -18,6 +18,8 @@ MASK = "[masked]"
 
 _Table = dict[str, tuple[str, str]]
 
+_ID_LENGTH = 36
+_WORD_OR_ID = r"[a-z-]{0,14}|[0-9a-f-]*"
 _JUDGED_LENGTH = 100  # characters; its start tells what a value is
 
 _PLACEHOLDER = (
@@ -301,6 +303,8 @@ class Credential(NamedTuple):
 
 def find_credentials(text: str) -> list[Credential]:
     """Return the secrets in `text`, in order and without overlaps."""
+    if len(text) <= _ID_LENGTH and re.fullmatch(_WORD_OR_ID, text):
+        return []  # most of an entry's fields
     lower = _lower(text)
     hints = _label_hints(lower)
     found = [*_private_keys(text), *_service_tokens(text), *_logins(text, lower, has_label=bool(hints))]

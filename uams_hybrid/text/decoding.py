@@ -84,6 +84,16 @@ def clean_text(text: str) -> str:
     return normalized("NFC", whole)
 
 
+def is_binary(text: str) -> bool:
+    """Tell the decoded bytes of another kind of file from a text with a few stray zeros."""
+    return text.count("\0") > 1 + len(text) // 100
+
+
+def without_codes(text: str) -> str:
+    """Drop stray zeros and a terminal's colours, which would hide a word from searches and from masking."""
+    return re.sub(r"\0|\x1b\[[0-9;?]{0,40}[A-Za-z]", "", text) if "\0" in text or "\x1b" in text else text
+
+
 def normalized(form: Literal["NFC", "NFKC"], text: str) -> str:
     """Normalize in linear time. Python sorts a run of marks in quadratic time, so endless ones are cut."""
     if len(text) < 1000 or text.isascii():

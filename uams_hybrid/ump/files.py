@@ -269,6 +269,9 @@ def _records(path: Path) -> Iterator[tuple[str, Any]]:
     for file in sorted(filter(is_ump, path.rglob("*"))) if path.is_dir() else [path]:
         try:
             text = decode(files.read_whole(file))[0]
+            text = text if "\n" in text else text.replace("\r", "\n")  # elsewhere a CR may be signed text
+            if not text.strip():
+                raise InvalidInputError("it is empty")
             if file.name.lower().endswith(protocol.MARKDOWN_ENDING):
                 yield file.name, read_markdown(text)
             else:
