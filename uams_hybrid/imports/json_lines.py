@@ -1,51 +1,108 @@
-"""Reading JSON Lines files of memories. A fault anywhere is reported before any of the file is stored."""
+"""Reading JSON a value at a time, and JSON Lines files of memories, of which a fault keeps all out."""
 
 from __future__ import annotations
 
+import io
 import json
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import IO, Any, BinaryIO
 
 from uams_hybrid.changes.rules import check_sizes, public_label, public_labels
 from uams_hybrid.errors import InvalidInputError
 from uams_hybrid.imports.records import SKIPPED, Record, SourceError, SourceFile
 from uams_hybrid.privacy.spans import PRIVATE, remark_on_private, without_private_turns
+from uams_hybrid.store.files import MAX_LINE_BYTES
 from uams_hybrid.store.frontmatter import split_tags
-from uams_hybrid.text.decoding import clean_text
+from uams_hybrid.text.decoding import clean_text, decode, decode_exactly
 from uams_hybrid.times import parse_time
 
 _NOTHING = "(nothing of this file was imported)"
+_CHUNK = 2**18
+_LONGEST_VALUE = 2**29  # characters
+_LONGEST_TOKEN = (
+    16  # a fault this near the end of what was read may be only a cut through `false` or an escape
+)
 # Numbers are kept as text, so that an id such as 1.10 does not become 1.1.
 _DECODER = json.JSONDecoder(parse_int=str, parse_float=str, strict=False)
 # What may stand between objects: commas, byte order marks of joined files, comments and code fences.
 _BETWEEN = re.compile(r"(?:[\s,\ufeff]+|(?://|#|```).*)*+")
 
 
-def parsed_lines(path: Path, text: str) -> Iterator[tuple[int, Any]]:
-    """Yield each object with the line where it starts. They may span lines, or stand in one array."""
+class JsonError(SourceError):
+    def __init__(self, path: Path, line: int, cause: str, advice: str) -> None:
+        super().__init__(path, line, f"{advice} {_NOTHING}")
+        self.cause = cause
+
+
+class EndlessLineError(SourceError):
+    pass
+
+
+def parsed_lines(
+    path: Path, text: str, more: Callable[[int], str] = lambda length: ""
+) -> Iterator[tuple[int, Any]]:
+    """Yield each object with the line where it starts. They may span lines, or stand in one array.
+
+    `more` gives the text that follows, so that a huge file is held only an object at a time.
+    """
     text = text if "\n" in text else text.replace("\r", "\n")
-    at = _after_gap(text, 0)
-    if is_open := text.startswith("[", at):
-        at = _after_gap(text, at + 1)
-    number, counted_to = 1, 0
-    while at < len(text):
-        if is_open and text[at] == "]":
-            is_open, at = False, _after_gap(text, at + 1)
+    at, number, is_first, is_open = 0, 1, True, False
+    while True:
+        start, fault = _after_gap(text, at), None
+        line = number + text.count("\n", at, start)
+        if text.startswith("]" if is_open else "[", start) and (is_open or is_first):
+            at, number, is_first, is_open = start + 1, line, False, not is_open
             continue
-        number, counted_to = number + text.count("\n", counted_to, at), at
         try:
-            value, end = _DECODER.raw_decode(text, at)
+            value, end = _DECODER.raw_decode(text, start)
         except (ValueError, RecursionError) as error:
-            reason = getattr(error, "msg", "nested too deeply")
-            advice = f"not valid JSON ({reason}); put one whole object on each line {_NOTHING}"
-            raise SourceError(path, number, advice) from error
-        yield number, value
-        at = _after_gap(text, end)
-    if is_open:
-        raise SourceError(path, number, f"the array is cut off here; copy the file again {_NOTHING}")
+            fault = getattr(error, "msg", "nested too deeply")
+            may_go_on = (
+                fault.startswith("Unterminated") or getattr(error, "pos", 0) > len(text) - _LONGEST_TOKEN
+            )
+            if len(text) - at > _LONGEST_VALUE:
+                fault = f"one object is over {_LONGEST_VALUE >> 20} MB"
+            elif may_go_on and (following := more(max(len(text) - at, _CHUNK))):
+                text, at = text[at:] + following, 0
+                continue
+            if start < len(text):
+                raise JsonError(
+                    path, line, fault, f"not valid JSON ({fault}); put one whole object on each line"
+                ) from error
+            if is_open:
+                raise JsonError(
+                    path, number, "its array is not closed", "the array is cut off here; copy the file again"
+                ) from error
+            return
+        yield line, value
+        at, number, is_first = end, line + text.count("\n", start, end), False
+
+
+def as_text(file: IO[bytes]) -> tuple[IO[str], str | None]:
+    """Return a stream in the encoding that its start shows, and a remark if that is a guess."""
+    start = file.read(_CHUNK)
+    file.seek(0)
+    return io.TextIOWrapper(file, decode_exactly(start)[1], "replace"), decode(start)[1]
+
+
+def whole_lines(path: Path, torn: list[int]) -> Iterator[tuple[int, dict[str, Any]]]:
+    """Stream the objects of a log, which may be huge. The numbers of broken lines are added to `torn`."""
+    with path.open("rb") as file:
+        for number, text in enumerate(_lines_of(path, file), 1):
+            if len(text) > MAX_LINE_BYTES:
+                raise EndlessLineError(path, number, f"it is over {MAX_LINE_BYTES >> 20} MB; remove it")
+            try:
+                line = json.loads(text.lstrip("\ufeff")) if text.strip() else {}
+            except (ValueError, RecursionError):
+                line = None
+            if isinstance(line, dict):
+                yield number, line
+            else:
+                torn.append(number)
 
 
 def read_records(path: Path, lines: Iterable[tuple[int, Any]]) -> list[Record]:
@@ -69,6 +126,21 @@ def drop_private(file: SourceFile) -> None:
         for at, text in zip(places, texts, strict=True):
             file.records[at] = file.records[at]._replace(text=text)
     file.records = [record for record in file.records if record.text.strip() not in ("", PRIVATE)]
+
+
+def _lines_of(path: Path, file: BinaryIO) -> Iterator[str]:
+    if path.suffix.lower() != ".zst":
+        yield from iter(partial(as_text(file)[0].readline, MAX_LINE_BYTES + 1), "")
+        return
+    import zstandard
+
+    stream = zstandard.ZstdDecompressor().stream_reader(file, read_across_frames=True)
+    try:
+        yield from iter(
+            partial(io.TextIOWrapper(stream, "utf-8", "replace").readline, MAX_LINE_BYTES + 1), ""
+        )
+    except zstandard.ZstdError as error:
+        raise SourceError(path, None, "it is not whole zstd data; copy it again") from error
 
 
 def _after_gap(text: str, at: int) -> int:

@@ -33,7 +33,7 @@ _NAMED_IN_WARNING = 10
 class Record(NamedTuple):
     """One memory as a reader found it."""
 
-    line: int
+    line: int  # 0 where lines mean nothing, as in a database
     text: str
     external_id: str | None = None
     title: str | None = None
@@ -43,6 +43,7 @@ class Record(NamedTuple):
     aliases: tuple[str, ...] = ()
     memory_type: str | None = None
     subject: str | None = None
+    user_id: str | None = None
     is_outdated: bool = False  # by its own word, so it is stored as expired
     # The rest is only for the turns of a transcript.
     event: str = ""  # the client's id of the event, from which a hook derives the turn's id
@@ -56,6 +57,7 @@ class Record(NamedTuple):
             external_id=self.external_id and mask_credentials(self.external_id),
             title=self.title and mask_credentials(self.title),
             session=self.session and mask_credentials(self.session),
+            user_id=self.user_id and mask_credentials(self.user_id),
             subject=self.subject and mask_credentials(self.subject),
             tags=tuple(sorted(set(map(mask_credentials, self.tags)))),
             aliases=tuple(sorted(set(map(mask_credentials, self.aliases)))),
@@ -154,12 +156,12 @@ class Report:
         self.warnings: list[str] = []
         self.remarks: list[Remark] = []
         self.errors: list[UamsError] = []
-        self._sources: dict[tuple[str, str, str | None, str | None], list[int]] = {}
+        self._sources: dict[tuple[str, str, str | None, str | None], Counter[Path]] = {}
 
     def remark(
         self, path: Path | str, line: int | None, action: str, reason: str, entry_id: str | None = None
     ) -> None:
-        self.remarks.append(Remark(shown(str(path)), line, action, shown(reason), entry_id))
+        self.remarks.append(Remark(shown(str(path)), line or None, action, shown(reason), entry_id))
 
     def fail(self, path: Path, error: UamsError) -> None:
         """Record that a whole file was not imported."""
@@ -171,14 +173,21 @@ class Report:
             self.remark(path, None, SKIPPED, str(error))
 
     def add_source(
-        self, path: Path, kind: str, count: int, project_id: str | None, new_project: str | None = None
+        self,
+        path: Path,
+        kind: str,
+        count: int,
+        project_id: str | None,
+        new_project: str | None = None,
+        file: Path | None = None,
     ) -> None:
-        self._sources.setdefault((str(path), kind, project_id, new_project), []).append(count)
+        """Count the records of `path`, or of a `file` below it."""
+        self._sources.setdefault((str(path), kind, project_id, new_project), Counter())[file or path] += count
 
     def result(self, place: Place, *, is_preview: bool) -> ImportResult:
         actions = Counter(remark.action for remark in self.remarks)
         sources = [
-            Source(shown(path), kind, project_id, folder and shown(folder), len(counts), sum(counts))
+            Source(shown(path), kind, project_id, folder and shown(folder), len(counts), counts.total())
             for (path, kind, project_id, folder), counts in self._sources.items()
         ]
         summaries = [self._summary(action) for action in _WARNINGS if actions[action]]

@@ -124,7 +124,7 @@ def _terms(text: str) -> list[str]:
 
 def _pattern(phrase: str) -> str:
     """Match these words in a row in folded text, whatever spaces, punctuation or markup lie between."""
-    words = [word for run, _ in script_runs(fold(phrase)) for word in re.findall(r"[^\W_]+", run)]
+    words: list[str] = [word for run, _ in script_runs(fold(phrase)) for word in re.findall(r"[^\W_]+", run)]
     if not words:
         return re.escape(fold(phrase))
     start, end = ("(?<![a-z0-9])" * words[0].isascii(), "(?![a-z0-9])" * words[-1].isascii())

@@ -1,0 +1,119 @@
+"""Cline's sessions: those of its command-line program and SDK, and the tasks of its earlier extension."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+
+from uams_hybrid.imports.histories.session import Log, Session, objects_at, parsed
+from uams_hybrid.sessions.steps import Call, Fields, LoggedStep, content_blocks, dict_at, first_text, value_at
+from uams_hybrid.store.files import read_json
+
+MESSAGES, TASK = ".messages.json", "ui_messages.json"
+
+_PROMPT_TAGS = ("user_input", "user_command", "task", "user_message", "feedback")
+_EDITS = ("editedExistingFile", "newFileCreated", "fileDeleted")
+
+
+def cline_session(path: Path, stored: Fields) -> Session:
+    name = first_text(stored, "sessionId") or path.name.removesuffix(MESSAGES)
+    manifest = read_json(path.with_name(path.name.removesuffix(MESSAGES) + ".json"))
+    folder = first_text(manifest, "cwd", "workspace_root")
+    is_unattended = manifest.get("interactive") is False or first_text(stored.get("origin"), "mode") not in (
+        "",
+        "user",
+    )
+    log, is_subagent = Log(name, folder, is_unattended=is_unattended), stored.get("agent", "lead") != "lead"
+    return Session(
+        "cline", name, lambda: _steps(list(objects_at(stored, "messages")), log), folder or None, is_subagent
+    )
+
+
+def cline_task(path: Path, messages: Callable[[], Iterable[tuple[int, object]]]) -> Session:
+    name, history = path.parent.name, path.parent.parent.parent / "state/taskHistory.json"
+    tasks = objects_at({"tasks": parsed(history.read_bytes()) if history.is_file() else None}, "tasks")
+    folder = next(
+        (first_text(task, "cwdOnTaskInitialization") for task in tasks if task.get("id") == name), ""
+    )
+    return Session(
+        "cline", name, lambda: _task_steps([one for _, one in messages()], Log(name, folder)), folder or None
+    )
+
+
+def _steps(messages: list[Fields], log: Log) -> list[LoggedStep]:
+    # Cline wraps what was typed. Its reminders to the model, and mentioned files, stand outside.
+    is_wrapped = any(_typed(text) for one in messages if one.get("role") == "user" for text in _texts(one))
+    started: dict[str, Fields] = {}
+    for number, message in enumerate(messages):
+        log.at(first_text(message, "id") or number, message.get("ts"))
+        if dict_at(message, "metadata").keys() & {"kind", "displayOnly"}:
+            continue
+        if message.get("role") == "user":
+            log.prompt("\n".join(map(_typed, _texts(message)) if is_wrapped else _texts(message)))
+        elif message.get("role") == "assistant":
+            log.answer("\n\n".join(_texts(message)))
+        for block in content_blocks(message):
+            if block.get("type") == "tool_use":
+                started[first_text(block, "id")] = block
+                log.call()
+            elif (key := first_text(block, "tool_use_id")) in started and not block.get("is_error"):
+                for place, call in enumerate(_calls(started.pop(key), block.get("content"))):
+                    log.call(call, f"{key}:{place}")
+    return log.steps
+
+
+def _texts(message: Fields) -> list[str]:
+    blocks = (first_text(block, "text") for block in content_blocks(message) if block.get("type") == "text")
+    return list(filter(None, [first_text(message, "content"), *blocks]))
+
+
+def _typed(text: str) -> str:
+    text = _after_notice(text)
+    tag = next((tag for tag in _PROMPT_TAGS if text.startswith((f"<{tag}>", f"<{tag} "))), None)
+    return _after_notice(text.partition(">")[2].partition(f"</{tag}>")[0]) if tag else ""
+
+
+def _after_notice(text: str) -> str:
+    return (
+        text.partition("</mode_notice>")[2] if text.lstrip().startswith("<mode_notice>") else text
+    ).strip()
+
+
+def _calls(use: Fields, content: object) -> Iterator[Call]:
+    """Yield the calls that a result ends. One call of `run_commands` runs several."""
+    tool, given, result = first_text(use, "name"), use.get("input"), parsed(content) or content
+    if tool == "run_commands":
+        for one in objects_at({"results": result}, "results"):
+            output = first_text(one, "result", "error")
+            yield Call(
+                "shell",
+                {"command": one.get("query")},
+                {"output": output},
+                exit_code=int(one.get("success") is False),
+            )
+    elif tool == "ask_question" and isinstance(content, str):
+        yield Call("question", None, {"answers": {first_text(given, "question"): content}})
+    elif value_at(result, "success") is not False:
+        yield Call(tool, given)
+
+
+def _task_steps(messages: list[object], log: Log) -> list[LoggedStep]:
+    """Read what the extension showed. That tells the person's words from files, but has no exit codes."""
+    for number, message in enumerate(messages):
+        log.at(f"{value_at(message, 'ts')}:{number}", value_at(message, "ts"))
+        kind, text = first_text(message, "say", "ask"), first_text(message, "text")
+        if kind in ("task", "user_feedback") or (kind == "text" and number == 0):
+            log.prompt(text)
+        elif kind == "text":
+            log.answer(text)
+        elif kind in ("completion_result", "followup", "plan_mode_respond") and text:
+            log.call()
+            log.answer(first_text(parsed(text), "question", "response") or text.removesuffix("HAS_CHANGES"))
+        elif kind in ("tool", "command", "use_mcp_server", "browser_action_launch"):
+            is_edit = first_text(given := parsed(text), "tool") in _EDITS
+            # A refusal is not logged, but the words that came with one are.
+            is_refused = any(
+                value_at(one, "say") == "user_feedback" for one in messages[number + 1 : number + 2]
+            )
+            log.call(Call("edit", given) if is_edit and not is_refused else None)
+    return log.steps

@@ -1,0 +1,219 @@
+"""Telling which program wrote a file, and finding the folders in which programs keep their sessions."""
+
+from __future__ import annotations
+
+import os
+import sys
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from functools import partial
+from itertools import chain, islice
+from pathlib import Path, PurePosixPath
+from typing import IO
+
+from uams_hybrid.changes.rules import label
+from uams_hybrid.errors import InvalidInputError
+from uams_hybrid.imports import json_lines
+from uams_hybrid.imports.histories import aider, chats, cline, copilot, gemini, memories, opencode
+from uams_hybrid.imports.histories.session import Session
+from uams_hybrid.imports.records import SourceError, SourceFile
+from uams_hybrid.result import Progress, no_progress
+from uams_hybrid.sessions.claude_transcripts import claude_steps
+from uams_hybrid.sessions.codex_transcripts import codex_steps
+from uams_hybrid.sessions.steps import Fields, TranscriptLines, dict_at, first_text
+from uams_hybrid.store.files import read_whole
+from uams_hybrid.text.decoding import clean_text, decode
+
+CLAUDE, CODEX = "claude", "codex"
+
+Found = Iterator[Session | SourceFile]  # a file's sessions, or its memories
+
+_OPENING_LINES = 30
+_IN_AN_EXPORT = (
+    "conversations*.json",
+    "conversations*.zip",
+    "memories*.json",
+    "memories*.zip",
+    "memories/[!.]*.json",
+)
+_WHOLE_JSON = (*_IN_AN_EXPORT, "memory.json", "chats/session-*.json", cline.TASK, f"*{cline.MESSAGES}")
+_IN_A_FOLDER = (*_WHOLE_JSON, "*.jsonl*", "*.zip", "opencode*.db", aider.HISTORY)
+_EDITORS = ("Code", "Code - Insiders", "VSCodium", "Cursor", "Windsurf")
+
+
+def stores() -> dict[Path, str]:
+    """Return the folders in which agents keep sessions among other files, each with the sessions' pattern."""
+    gemini_home = env_path("GEMINI_CLI_HOME", Path.home()) / ".gemini"
+    cline_data = env_path("CLINE_DATA_DIR", env_path("CLINE_DIR", Path.home() / ".cline") / "data")
+    extensions = [applications() / name / "User/globalStorage/saoudrizwan.claude-dev" for name in _EDITORS]
+    return {
+        gemini_home / "tmp": "*/chats/session-*.json*",
+        env_path("COPILOT_HOME", Path.home() / ".copilot") / "session-state": "**/*.jsonl",
+        env_path("XDG_DATA_HOME", Path.home() / ".local/share") / "opencode": "opencode*.db",
+        env_path("CLINE_SESSION_DATA_DIR", cline_data / "sessions"): f"*/*{cline.MESSAGES}",
+        **{folder / "tasks": f"*/{cline.TASK}" for folder in (cline_data, *extensions)},
+    }
+
+
+def env_path(name: str, default: Path) -> Path:
+    return Path(os.environ.get(name) or default)
+
+
+def applications() -> Path:
+    """Return the folder in which desktop applications keep their settings."""
+    if sys.platform == "win32":
+        return env_path("APPDATA", Path.home() / "AppData/Roaming")
+    if sys.platform == "darwin":
+        return Path.home() / "Library/Application Support"
+    return env_path("XDG_CONFIG_HOME", Path.home() / ".config")
+
+
+def may_be_history(path: Path) -> bool:
+    """Tell by its name whether a file in a folder is worth a look."""
+    return _matches(path.as_posix(), _IN_A_FOLDER)
+
+
+class HistoryFile:
+    """A file that may hold sessions or memories."""
+
+    def __init__(
+        self, path: Path, known_folders: Sequence[str] = (), progress: Progress = no_progress
+    ) -> None:
+        self.torn: list[int] = []  # the numbers of the broken lines that were met
+        self.guess: str | None = None  # a remark on its encoding
+        self._path, self._known_folders, self._progress = path, known_folders, progress
+
+    def read(self) -> Found:
+        """Yield what it holds, which is nothing if it is of another kind. A fault raises `SourceError`."""
+        path = self._path
+        with path.open("rb") as file:
+            start = file.read(200)
+        try:
+            if start.startswith(b"PK") and path.suffix.lower() in (".zip", ".dms"):
+                with path.open("rb") as file:
+                    yield from self._archive(file, may_nest=True)
+            elif start.startswith(b"SQLite format 3\0"):
+                yield from opencode.opencode_sessions(path, self._progress)
+            elif decode(start)[0].lstrip().startswith(aider.START):
+                text, self.guess = decode(read_whole(path))
+                yield from aider.aider_sessions(path, clean_text(text))
+            elif path.suffix.lower() in (".md", ".markdown", ".mdc"):
+                return
+            elif (
+                path.name in (cline.TASK, "api_conversation_history.json")
+                and (shown := path.with_name(cline.TASK)).exists()
+            ):
+                yield cline.cline_task(
+                    shown, lambda: json_lines.parsed_lines(shown, decode(read_whole(shown))[0])
+                )
+            elif ".jsonl" in path.name.lower() and (session := self._transcript()):
+                yield session
+            else:
+                with path.open("rb") as file:
+                    found = self._json(file, path.name, os.path.getsize(path))
+                    first = next(found, None) or self._transcript()
+                    yield from chain([first], found) if first else ()
+        except SourceError:
+            raise
+        except InvalidInputError as error:
+            raise SourceError(path, None, error.message) from error
+
+    def _transcript(self) -> Session | None:
+        """Read a file with a line for each event."""
+        path, found = self._path, None
+        lines = partial(json_lines.whole_lines, path, self.torn)
+        with suppress(json_lines.EndlessLineError):  # it may be an array of memories on one line
+            for _, line in islice(json_lines.whole_lines(path, []), _OPENING_LINES):
+                if line.get("type") == "session_meta":
+                    return _codex(dict_at(line, "payload"), path, lines)
+                if line.get("type") == "session.start" and first_text(line.get("data"), "sessionId"):
+                    return copilot.copilot_session(line, lines)
+                if _is_gemini(line):
+                    return gemini.gemini_session(path, line, lines, self._known_folders)
+                if "text" in line or "uams" in line:
+                    return None
+                if "display" not in line and line.keys() & {"sessionId", "leafUuid", "snapshot"}:
+                    found = _claude(line, path, lines)
+                    if found.folder:
+                        break
+        return found
+
+    def _archive(self, file: IO[bytes], *, may_nest: bool) -> Found:
+        try:
+            with zipfile.ZipFile(file) as archive:
+                for member in archive.infolist():
+                    if not _matches(member.filename, _IN_AN_EXPORT):
+                        continue
+                    with archive.open(member) as inner:
+                        if not member.filename.lower().endswith(".zip"):
+                            yield from self._json(inner, member.filename, member.file_size, is_sure=True)
+                        elif may_nest:
+                            yield from self._archive(inner, may_nest=False)
+        except (zipfile.BadZipFile, zlib.error, EOFError) as error:
+            raise InvalidInputError("the archive is damaged or cut off; download it again") from error
+        except RuntimeError as error:
+            raise InvalidInputError(
+                "the archive has a password or a rare compression; unzip it first"
+            ) from error
+
+    def _json(self, file: IO[bytes], name: str, size: int, *, is_sure: bool = False) -> Found:
+        """Read JSON that may be huge: an array, or a value on each line, is taken a value at a time."""
+        path, name = self._path, name.rpartition("/")[2]
+        stream, self.guess = json_lines.as_text(file)
+
+        def more(length: int) -> str:
+            self._progress(f"Reading {name}", file.tell(), size)
+            return stream.read(length)
+
+        values, first = json_lines.parsed_lines(path, "", more), None
+        try:
+            first = next(values, None)
+            line, head = first or (0, None)
+            if not isinstance(head, dict) or head.keys() & {"text", "uams"}:
+                return
+            if isinstance(wrapped := head.get("conversations"), list) and any(
+                map(chats.is_chat, wrapped[:1])
+            ):
+                yield from map(chats.chat_session, filter(chats.is_chat, wrapped))
+            elif chats.is_chat(head):
+                yield from (
+                    chats.chat_session(chat)
+                    for _, chat in chain([(line, head)], values)
+                    if chats.is_chat(chat)
+                )
+            elif program := memories.program_of(head):
+                yield memories.read_memories(path, program, chain([(line, head)], values))
+            elif isinstance(head.get("messages"), list):
+                yield from filter(None, [self._single_session(head)])
+        except json_lines.JsonError as error:
+            if first or is_sure or _matches(path.as_posix(), _WHOLE_JSON):
+                advice = f"{name} is damaged or cut off here ({error.cause})"
+                raise SourceError(path, error.line, advice + "; copy or download it again") from error
+
+    def _single_session(self, value: Fields) -> Session | None:
+        if _is_gemini(value):
+            return gemini.gemini_session(self._path, value, lambda: [(0, value)], self._known_folders)
+        if first_text(value.get("info"), "id"):
+            return opencode.exported_session(value)
+        return cline.cline_session(self._path, value) if self._path.name.endswith(cline.MESSAGES) else None
+
+
+def _matches(path: str, patterns: Sequence[str]) -> bool:
+    return any(map(PurePosixPath(path.lower()).match, patterns))
+
+
+def _is_gemini(head: Fields) -> bool:
+    return bool(first_text(head, "sessionId")) and bool(head.keys() & {"projectHash", "startTime"})
+
+
+def _claude(line: Fields, path: Path, lines: Callable[[], TranscriptLines]) -> Session:
+    name, folder = label(first_text(line, "sessionId")) or path.stem, label(first_text(line, "cwd"))
+    return Session(CLAUDE, name, lambda: claude_steps(lines(), name), folder, line.get("isSidechain") is True)
+
+
+def _codex(meta: Fields, path: Path, lines: Callable[[], TranscriptLines]) -> Session:
+    name, folder = label(first_text(meta, "id")) or path.name, label(first_text(meta, "cwd"))
+    is_subagent = bool(meta.get("parent_thread_id") or dict_at(meta, "source").get("subagent"))
+    return Session(CODEX, name, lambda: codex_steps(lines(), name), folder, is_subagent)
