@@ -17,6 +17,8 @@ from uams_hybrid.hooks import events
 from uams_hybrid.hooks.events import turns_of
 from uams_hybrid.hooks.state import State
 from uams_hybrid.imports import json_lines, markdown, records, transcripts, unpacking
+from uams_hybrid.imports.histories.formats import HistoryFile
+from uams_hybrid.imports.histories.session import Session
 from uams_hybrid.privacy.exclusions import Exclusions
 from uams_hybrid.sessions.pasted import typed_in
 from uams_hybrid.store import digests, entries, frontmatter
@@ -151,9 +153,11 @@ def secrets(data):
 def imports(data):
     path, text = Path(scratch().name) / "a.jsonl", decoding.clean_text(text_of(data))
     path.write_bytes(data)
-    if opening := transcripts.opening_of(path):
-        file = records.SourceFile(path, records.TRANSCRIPT)
-        transcripts.read_transcript(file, opening, Exclusions(None), lambda _: False)
+    with suppress(UamsError):
+        for session in HistoryFile(path).read():
+            if isinstance(session, Session):
+                file = records.SourceFile(path, records.TRANSCRIPT)
+                transcripts.read_transcript(file, session, Exclusions(None), lambda _: False)
     with suppress(UamsError):
         json_lines.read_records(path, json_lines.parsed_lines(path, text))
     with suppress(UamsError):

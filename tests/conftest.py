@@ -54,7 +54,18 @@ def _move_home(patch, folder):
     for name in list(os.environ):
         is_ours = name.startswith("UAMS_") and not name.startswith("UAMS_TEST_")
         if is_ours or name.startswith(
-            ("XDG_", "CLAUDE_", "CODEX_", "CURSOR_", "GEMINI_", "CLINE_", "OPENCODE_")
+            (
+                "XDG_",
+                "CLAUDE_",
+                "CODEX_",
+                "CURSOR_",
+                "GEMINI_",
+                "CLINE_",
+                "OPENCODE_",
+                "COPILOT_",
+                "AIDER_",
+                "BASIC_",
+            )
         ):
             patch.delenv(name)
     patch.setenv("UAMS_DICTIONARY", _DICTIONARY)

@@ -381,8 +381,9 @@ _TRANSFER = (
     _change(
         "import_files",
         "Import agent files, transcripts, notes, vaults or JSON Lines.\n\n"
-        "PATH is a file or a folder: CLAUDE.md, AGENTS.md, GEMINI.md, Cursor rules, memories and transcripts "
-        'of Claude Code and Codex, Markdown, an Obsidian vault, an export, or JSON Lines with "text".\n\n'
+        "PATH is a file or a folder: CLAUDE.md, AGENTS.md, GEMINI.md, Cursor rules, agents' memories and "
+        "sessions, Markdown, an Obsidian vault, an export of ours, ChatGPT, Claude.ai or mem0, or JSON Lines "
+        'with "text".\n\n'
         "Sources are never changed. Importing again adds nothing twice. Credentials are masked.",
         ("--discover", "CLAUDE.md ~/Obsidian/work --dry-run"),
         (

@@ -5,15 +5,16 @@ from __future__ import annotations
 import json
 import os
 import re
-import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from uams_hybrid.errors import UamsError
+from uams_hybrid.imports.histories import aider
+from uams_hybrid.imports.histories.formats import CLAUDE, CODEX, HistoryFile, applications, env_path, stores
+from uams_hybrid.imports.histories.session import Session
 from uams_hybrid.imports.records import AGENT_FILE, NATIVE_MEMORY, NOTE, SKIPPED, Report
-from uams_hybrid.imports.transcripts import CLAUDE, CODEX, opening_of
 from uams_hybrid.store.checkouts import checkout_of
 from uams_hybrid.store.root import CONFIG_NAME
 
@@ -27,7 +28,13 @@ _AGENT_FILES = (
 )
 _AGENT_FOLDERS = (".claude", ".codex", ".cursor", ".gemini", ".windsurf", ".kiro", ".clinerules", ".github")
 _RULE_FOLDERS = (".claude/rules", ".cursor/rules", ".windsurf/rules", ".kiro/steering", ".clinerules")
-_IN_A_PROJECT = (*_AGENT_FILES, *_RULE_FOLDERS, ".claude/CLAUDE.md", ".github/copilot-instructions.md")
+_IN_A_PROJECT = (
+    *_AGENT_FILES,
+    *_RULE_FOLDERS,
+    ".claude/CLAUDE.md",
+    ".github/copilot-instructions.md",
+    aider.HISTORY,
+)
 _INSTALLED = ("node_modules", "site-packages", "__pycache__")
 _INSTALLED_BY_AGENTS = ("plugins", "worktrees", "extensions", "skills")
 _VAULT_MARKS = (".obsidian", "logseq/config.edn")
@@ -39,11 +46,13 @@ def discover(project_folders: Iterable[str], report: Report) -> list[Path]:
     """Return what is worth importing: agents' homes, the projects that they worked in, and vaults."""
     claude, codex, sessions = _claude_home(), _codex_home(), _session_folders()
     found = [*sessions, codex / "memories", codex / "memories_v2", claude / "rules"]
-    found += [*_moved_claude_memories(), _kiro_home() / "steering"]
+    found += [*_moved_claude_memories(), _kiro_home() / "steering", *stores(), *_basic_memory_projects()]
+    found += [env_path("AIDER_CHAT_HISTORY_FILE", Path.home() / aider.HISTORY).absolute()]
     found += [home / name for home in agent_homes() for name in _AGENT_FILES]
     transcripts = [
         *sessions[0].glob("*/*.jsonl"),
         *(p for top in sessions[1:] for p in top.rglob("*.jsonl*")),
+        *(path for top, pattern in stores().items() for path in top.glob(pattern)),
     ]
     worked_in = {os.getcwd(), *project_folders, *_claude_projects(), *_folders_of(transcripts)}
     # Linked worktrees come and go, and hold the same instructions as the main one.
@@ -64,6 +73,7 @@ def walk(top: Path, root: Path, why_left_out: Callable[[Path], str | None], repo
     is_home = top.name in _AGENT_FOLDERS or top in agent_homes()
     waiting = [(top, is_home or any(map(top.is_relative_to, _session_folders())))]
     templates: set[Path] = set()
+    patterns = stores()
     while waiting:
         folder, belongs_to_agent = waiting.pop()
         reason = "it holds Obsidian's templates" if folder in templates else None
@@ -75,12 +85,15 @@ def walk(top: Path, root: Path, why_left_out: Callable[[Path], str | None], repo
             items, reason = [], f"it cannot be read ({error.strerror})"
         if reason:
             report.remark(folder, None, SKIPPED, reason)
+        elif folder in patterns:
+            yield from (path for path in sorted(folder.glob(patterns[folder])) if _really_lies_in(path, top))
+            continue
         subfolders = []
         for item in items:
             path = folder / item.name
             if item.name == ".obsidian" and (named := _settings(path / "templates.json").get("folder")):
                 templates.add(folder / str(named).strip("/"))
-            if item.name[0] == "." and item.name not in (*_AGENT_FOLDERS, *_AGENT_FILES):
+            if item.name[0] == "." and item.name not in (*_AGENT_FOLDERS, *_AGENT_FILES, aider.HISTORY):
                 continue
             if item.is_dir(follow_symlinks=False):
                 subfolders.append((path, belongs_to_agent or item.name in _AGENT_FOLDERS))
@@ -119,8 +132,8 @@ def native_author(path: Path) -> str | None:
 
 def agent_homes() -> list[Path]:
     """Return the folders whose instructions hold for all projects."""
-    gemini = Path(os.environ.get("GEMINI_CLI_HOME") or Path.home()) / ".gemini"
-    opencode = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config") / "opencode"
+    gemini = env_path("GEMINI_CLI_HOME", Path.home()) / ".gemini"
+    opencode = env_path("XDG_CONFIG_HOME", Path.home() / ".config") / "opencode"
     others = (Path.home() / ".cursor", opencode, Path.home() / ".agents", _kiro_home())
     return [_claude_home(), _codex_home(), gemini, *others]
 
@@ -153,15 +166,15 @@ def is_local_path(path: str) -> bool:
 
 
 def _claude_home() -> Path:
-    return Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude")
+    return env_path("CLAUDE_CONFIG_DIR", Path.home() / ".claude")
 
 
 def _codex_home() -> Path:
-    return Path(os.environ.get("CODEX_HOME") or Path.home() / ".codex")
+    return env_path("CODEX_HOME", Path.home() / ".codex")
 
 
 def _kiro_home() -> Path:
-    return Path(os.environ.get("KIRO_HOME") or Path.home() / ".kiro")
+    return env_path("KIRO_HOME", Path.home() / ".kiro")
 
 
 def _moved_claude_memories() -> list[Path]:
@@ -207,8 +220,9 @@ def _slug(path: Path) -> str:
 def _folders_of(transcripts: Iterable[Path]) -> Iterator[str]:
     for path in filter(os.path.isfile, transcripts):
         with suppress(OSError, UamsError):  # the import of that file reports what is wrong with it
-            if (opening := opening_of(path)) and opening.folder:
-                yield opening.folder
+            yield from (
+                one.folder for one in HistoryFile(path).read() if isinstance(one, Session) and one.folder
+            )
 
 
 def _with_main_worktrees(folders: Iterable[str]) -> set[Path]:
@@ -221,15 +235,17 @@ def _claude_projects() -> list[str]:
     return list(_settings(folder / ".claude.json", "projects"))
 
 
+def _basic_memory_projects() -> list[Path]:
+    config = env_path("BASIC_MEMORY_CONFIG_DIR", Path.home() / ".basic-memory") / "config.json"
+    paths = (
+        one.get("path") if isinstance(one, dict) else one for one in _settings(config, "projects").values()
+    )
+    return [Path(path) for path in paths if isinstance(path, str) and is_local_path(path)]
+
+
 def _vaults() -> list[Path]:
-    home = Path.home()
-    if sys.platform == "win32":
-        folders = [Path(os.environ.get("APPDATA") or home / "AppData/Roaming")]
-    elif sys.platform == "darwin":
-        folders = [home / "Library/Application Support"]
-    else:
-        folders = [Path(os.environ.get("XDG_CONFIG_HOME") or home / ".config")]
-        folders += [home / ".var/app/md.obsidian.Obsidian/config", home / "snap/obsidian/current/.config"]
+    packaged = (".var/app/md.obsidian.Obsidian/config", "snap/obsidian/current/.config")
+    folders = [applications(), *(Path.home() / name for name in packaged)]
     tables = (_settings(folder / "obsidian/obsidian.json", "vaults") for folder in folders)
     paths = (vault.get("path") for table in tables for vault in table.values() if isinstance(vault, dict))
     return [Path(path) for path in paths if isinstance(path, str) and is_local_path(path)]

@@ -16,8 +16,10 @@ from typing import NamedTuple
 
 from uams_hybrid.changes.rules import check_sizes, label
 from uams_hybrid.errors import InvalidInputError, NotFoundError
-from uams_hybrid.imports import discovery, json_lines, markdown, transcripts
+from uams_hybrid.imports import discovery, json_lines, markdown
 from uams_hybrid.imports.export import is_export_line
+from uams_hybrid.imports.histories import formats
+from uams_hybrid.imports.histories.reading import Histories
 from uams_hybrid.imports.ignoring import Ignored
 from uams_hybrid.imports.loop import try_each
 from uams_hybrid.imports.records import (
@@ -43,7 +45,6 @@ from uams_hybrid.text.decoding import clean_text, decode, is_binary, without_cod
 
 _DOCUMENT_SUFFIXES = (".pdf", ".docx", ".html", ".htm")
 _OWN_RULE_FILES = ("uams.md", "uams.mdc")
-_MARKER_BYTES = 500  # the room that a turn's marker takes in the stored file
 
 
 class Found(NamedTuple):
@@ -68,7 +69,7 @@ class Reading:
         self.source_prefixes: list[str] = []  # one for each named folder: how its files' sources start
         self.root = root.path
         self.exclusions = Exclusions.current(root)
-        self.transcript_exclusions = _LocalExclusions.current(root)
+        self.histories = Histories(root, project_folders, report)
         self.is_vault = cache(lambda folder: os.path.isdir(folder / ".obsidian"))
         self.working_folder = cache(discovery.working_folder)
         self.project_of_memories = cache(
@@ -79,6 +80,7 @@ class Reading:
 
     def read(self, paths: Iterable[Path], exclude: Sequence[str], progress: Progress) -> None:
         unique: dict[Path, Found] = {}
+        self.histories.progress = progress
         for named in paths:
             below: Iterable[Path] = [named]
             if os.path.isdir(named) and not is_ump(named):
@@ -113,7 +115,7 @@ class Reading:
             self.ump_paths.append(path)
             return
         try:
-            file = next(filter(None, (reader(self, found) for reader in READERS)), None)
+            file = next((one for reader in READERS if (one := reader(self, found)) is not None), None)
         except OSError as error:
             self._report.errors.append(NotFoundError(f"cannot read {path}: {error.strerror}; check the path"))
             raise LeftOutError(path, f"it cannot be read ({error.strerror})") from error
@@ -125,29 +127,20 @@ class Reading:
             return
         # The lines of JSON Lines have ids; Markdown is known by its file.
         inner = path.name if found.is_named else path.relative_to(found.named).as_posix()
-        given = self._source if file.kind == JSON_LINES else f"{self._source}/{inner}"
-        file.source = label(given if self._source else str(found.real)) or ""
-        self.files[file] = found.named
+        for one in file if isinstance(file, list) else [file]:
+            given = self._source if one.kind == JSON_LINES else f"{self._source}/{inner}"
+            one.source = label(given if self._source else str(found.real)) or ""
+            self.files[one] = found.named
 
 
 def read_markdown(reading: Reading, found: Found) -> SourceFile | None:
     return _as_markdown(reading, found) if discovery.is_markdown(found.path.name) else None
 
 
-def read_transcript(reading: Reading, found: Found) -> SourceFile | None:
-    real = found.real
-    is_candidate = (found.is_named or ".jsonl" in found.path.name.lower()) and real.is_file()
-    if not (is_candidate and (opening := transcripts.opening_of(real))):
-        return None
-    if opening.is_subagent:
-        raise LeftOutError(real, "it is the transcript of a subagent")
-    if any(map(reading.exclusions.cover, filter(discovery.is_local_path, [opening.folder or "", str(real)]))):
-        raise LeftOutError(real, discovery.EXCLUDED)
-    file = SourceFile(real, TRANSCRIPT, modified=_modified(real))
-    transcripts.read_transcript(file, opening, reading.transcript_exclusions, discovery.is_local_path)
-    if sum(len(record.text.encode()) + _MARKER_BYTES for record in file.records) > scan.MAX_FILE_BYTES:
-        raise SourceError(real, None, f"over {scan.MAX_FILE_BYTES >> 20} MB is said in it; split it")
-    return _within_limits(file)
+def read_history(reading: Reading, found: Found) -> list[SourceFile] | None:
+    is_candidate = (found.is_named or formats.may_be_history(found.path)) and found.real.is_file()
+    files = reading.histories.read(found.real, is_named=found.is_named) if is_candidate else None
+    return files and [_within_limits(file) for file in files]
 
 
 def refuse_document(reading: Reading, found: Found) -> None:
@@ -181,14 +174,14 @@ def read_other_named_file(reading: Reading, found: Found) -> SourceFile | Packed
     return file
 
 
-READERS = (read_markdown, read_transcript, refuse_document, read_other_named_file)
+READERS = (read_history, read_markdown, refuse_document, read_other_named_file)
 
 
 def _as_markdown(reading: Reading, found: Found) -> SourceFile:
     path, real, _ = found
     kind, author = discovery.markdown_kind(path), discovery.native_author(path)
     file = SourceFile(real, kind, modified=_modified(real), author=author)
-    if author == transcripts.CLAUDE:
+    if author == formats.CLAUDE:
         file.folder, file.is_workspace = reading.project_of_memories(path.parent), True
     elif kind == AGENT_FILE and not any(map(path.is_relative_to, discovery.agent_homes())):
         file.folder = str(path.parent)
@@ -205,7 +198,7 @@ def _as_markdown(reading: Reading, found: Found) -> SourceFile:
     file.remark(None, GUESSED, guess and f"it {guess}")
     file.remark(None, SKIPPED, remark_on_private(text))
     public = file.text = without_private(text, keep_lines=True)
-    if kind == NOTE or (author == transcripts.CLAUDE and path.name != "MEMORY.md"):
+    if kind == NOTE or (author == formats.CLAUDE and path.name != "MEMORY.md"):
         markdown.read_note(file, public, in_vault=any(map(reading.is_vault, path.parents)))
     else:
         markdown.read_sections(file, public)
@@ -243,10 +236,3 @@ def _within_limits(file: SourceFile) -> SourceFile:
 
 def _modified(path: Path) -> datetime:
     return datetime.fromtimestamp(max(path.stat().st_mtime, 0), UTC)  # Windows refuses times before 1970
-
-
-class _LocalExclusions(Exclusions):
-    """Counts network shares as excluded. Looking at one that a transcript names would contact its host."""
-
-    def cover(self, path: str) -> bool:
-        return (os.name == "nt" and path.startswith(("//", "\\\\"))) or super().cover(path)

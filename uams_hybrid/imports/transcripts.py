@@ -1,41 +1,33 @@
-"""Reading the transcripts of Claude Code and Codex, and pairing their turns with those that hooks captured.
-
-A transcript gives the same turns as the hooks would have. Both makers call their formats unstable, so
-whatever is not understood is passed over.
-"""
+"""Turning a past session into the turns that hooks would have stored, and pairing it with those they did."""
 
 from __future__ import annotations
 
-import io
-import json
 import os
 from collections.abc import Callable, Iterator, Sequence
 from datetime import datetime, timedelta
 from functools import cache
-from itertools import islice
 from pathlib import Path
-from typing import BinaryIO, NamedTuple
+from typing import NamedTuple
 
 from uams_hybrid.changes.rules import MAX_BODY_LENGTH, label
+from uams_hybrid.imports.histories.session import Session
 from uams_hybrid.imports.records import (
     MASKED,
     SKIPPED,
     Record,
-    SourceError,
     SourceFile,
     remark_on_credentials,
 )
 from uams_hybrid.privacy.exclusions import Exclusions
 from uams_hybrid.privacy.spans import remark_on_private
 from uams_hybrid.sessions import steps, turns
-from uams_hybrid.sessions.claude_transcripts import claude_steps
-from uams_hybrid.sessions.codex_transcripts import codex_steps
 from uams_hybrid.sessions.pausing import outside_pauses
-from uams_hybrid.sessions.steps import Fields, TranscriptLines
 from uams_hybrid.sessions.turns import (
+    ASSISTANT,
     AUTOMATED,
     CUT,
     EDIT,
+    FAILED,
     LIMITS,
     USER,
     role_and_text,
@@ -44,29 +36,12 @@ from uams_hybrid.sessions.turns import (
 )
 from uams_hybrid.store.checkouts import LONGEST_NAME, top_of, worktree_of
 from uams_hybrid.store.entries import OpenFile, entries_in
-from uams_hybrid.store.files import MAX_LINE_BYTES
 from uams_hybrid.text.credentials import MASK
 from uams_hybrid.text.decoding import clean_text
 from uams_hybrid.times import read_time
 
-CLAUDE, CODEX = "claude", "codex"
-
-_OPENING_LINES = 30
 _CLAUDE_WORKTREES = "/.claude/worktrees/"
 _SAME_MOMENT = timedelta(minutes=2)
-
-
-class _EndlessLineError(SourceError):
-    pass
-
-
-class Opening(NamedTuple):
-    """What the first lines of a transcript say of its session."""
-
-    agent: str
-    session: str
-    folder: str | None
-    is_subagent: bool
 
 
 class Captured(NamedTuple):
@@ -78,27 +53,17 @@ class Captured(NamedTuple):
     time: datetime | None
 
 
-def opening_of(path: Path) -> Opening | None:
-    """Return None if the file is no transcript."""
-    try:
-        return _opening_of(path)
-    except _EndlessLineError:
-        return None  # it may be an array of memories on one line
-
-
 def read_transcript(
-    file: SourceFile, opening: Opening, exclusions: Exclusions, is_local: Callable[[str], bool]
+    file: SourceFile, session: Session, exclusions: Exclusions, is_local: Callable[[str], bool]
 ) -> None:
     """Add a record for each turn to `file`. Only folders for which `is_local` holds are looked at."""
-    torn: list[int] = []
-    read = claude_steps if opening.agent == CLAUDE else codex_steps
-    file.author, file.folder, file.is_workspace = opening.agent, opening.folder, True
+    file.author, file.folder, file.is_workspace = session.agent, label(session.folder), session.is_local
+    name = label(session.name) or file.path.name
     run = steps.StepHistory()
     is_excluded = cache(lambda folder: is_local(folder) and exclusions.cover(folder))
     where = cache(lambda folder: _worktree(folder) if is_local(folder) else (folder, None))
-    everything = read(_lines(file.path, torn), opening.session)
     for logged in outside_pauses(
-        everything, opening.session, exclusions.root_path, lambda line, why: file.remark(line, SKIPPED, why)
+        session.steps(), name, exclusions.root_path, lambda line, why: file.remark(line, SKIPPED, why)
     ):
         step, folder = logged.step, label(logged.folder) or ""
         file.folder = file.folder or folder or None
@@ -119,7 +84,7 @@ def read_transcript(
                 f"{role}: {text}",
                 (label(logged.name) or "") + (f"/{number}" if number else ""),
                 time=read_time(logged.time) if logged.time else None,
-                session=opening.session,
+                session=name,
                 event=logged.key,
                 branch=turns.sanitize(logged.branch, LONGEST_NAME) or None,
                 worktree=worktree,
@@ -127,9 +92,11 @@ def read_transcript(
             )
             for number, (role, text) in enumerate(lines)
         ]
-    file.remarks += [(line, SKIPPED, "this line is not a whole JSON object") for line in torn]
-    if not (file.records or file.remarks):
-        file.remark(None, SKIPPED, "nothing is said in it")
+    # A title sums up what was said, and so may tell what was left out.
+    if file.records and not (file.remarks or run.private):
+        file.records[0] = file.records[0]._replace(
+            title=turns.sanitize(session.title or "", LONGEST_NAME) or None
+        )
 
 
 def captured_in(root: Path, paths: Sequence[Path]) -> list[Captured]:
@@ -182,26 +149,6 @@ def align(
     return pairs, _doubtful(session, records, captured, pairs)
 
 
-def _opening_of(path: Path) -> Opening | None:
-    found = None
-    for _, line in islice(_lines(path, []), _OPENING_LINES):
-        payload = steps.dict_at(line, "payload")
-        if line.get("type") == "session_meta":
-            session = _text(payload, "id") or path.name
-            is_child = bool(
-                payload.get("parent_thread_id") or steps.dict_at(payload, "source").get("subagent")
-            )
-            return Opening(CODEX, session, _text(payload, "cwd"), is_child)
-        if "text" in line or "uams" in line:
-            return None
-        if "display" not in line and line.keys() & {"sessionId", "leafUuid", "snapshot"}:
-            session = _text(line, "sessionId") or path.stem
-            found = Opening(CLAUDE, session, _text(line, "cwd"), line.get("isSidechain") is True)
-            if found.folder:
-                break
-    return found
-
-
 def _worktree(folder: str) -> tuple[str, str | None]:
     """Return the top of a folder's worktree and its name. Claude Code removes the worktrees that it made."""
     main, is_claudes, inner = folder.replace("\\", "/").partition(_CLAUDE_WORKTREES)
@@ -222,40 +169,6 @@ def _remarks(said: str, lines: list[turns.Utterance]) -> Iterator[tuple[str, str
             yield SKIPPED, f"the middle of this prompt, which is over {LIMITS[USER]:,} characters"
 
 
-def _text(fields: Fields, key: str) -> str | None:
-    value = fields.get(key)
-    return label(value) if isinstance(value, str) else None
-
-
-def _lines(path: Path, torn: list[int]) -> TranscriptLines:
-    """Stream the objects of a file, which may be huge. The numbers of broken lines are added to `torn`."""
-    with path.open("rb") as file:
-        for number, data in enumerate(_raw_lines(path, file), 1):
-            if len(data) > MAX_LINE_BYTES:
-                raise _EndlessLineError(path, number, f"it is over {MAX_LINE_BYTES >> 20} MB; remove it")
-            try:
-                line = json.loads(data.decode("utf-8-sig", "replace")) if data.strip() else {}
-            except (ValueError, RecursionError):
-                line = None
-            if isinstance(line, dict):
-                yield number, line
-            else:
-                torn.append(number)
-
-
-def _raw_lines(path: Path, file: BinaryIO) -> Iterator[bytes]:
-    if path.suffix.lower() != ".zst":
-        yield from iter(lambda: file.readline(MAX_LINE_BYTES + 1), b"")
-        return
-    import zstandard
-
-    stream = io.BufferedReader(zstandard.ZstdDecompressor().stream_reader(file, read_across_frames=True))
-    try:
-        yield from iter(lambda: stream.readline(MAX_LINE_BYTES + 1), b"")
-    except zstandard.ZstdError as error:
-        raise SourceError(path, None, "it is not whole zstd data; copy it again") from error
-
-
 def _as_captured(body: str) -> list[str]:
     """Return the ways a hook may have stored a turn. It can take a program's prompt for the user's."""
     role, text = role_and_text(body)
@@ -267,13 +180,19 @@ def _comparable(body: str) -> str:
     role, text = role_and_text(body)
     if role in (USER, AUTOMATED):
         return f"{USER}: " + "\n".join(part for _, part in split_by_sender(text))
+    if role == FAILED:
+        return body.partition("\n")[0]  # a transcript may have more or less of the output
     return f"{EDIT}: {sorted(text.splitlines())}" if role == EDIT else body
 
 
 def _is_same(captured: str, said: str) -> bool:
     """Compare two turns, allowing that a lower limit on length cut out the middle of the captured one."""
     start, is_cut, end = captured.partition(CUT)
-    return captured == said or bool(is_cut and said.startswith(start[:1000]) and said.endswith(end[-500:]))
+    if captured == said or (is_cut and said.startswith(start[:1000]) and said.endswith(end[-500:])):
+        return True
+    # Gemini CLI gives a hook all that the model said in a turn, of which the answer is the end.
+    role, answer = role_and_text(said)
+    return role == ASSISTANT and captured.startswith(role) and captured.endswith(f"\n{answer}")
 
 
 def _near(turn: Captured, records: Sequence[Record], places: Sequence[int]) -> list[int]:
