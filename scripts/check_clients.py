@@ -174,6 +174,7 @@ class Bench:
             "the prompt was captured once": saved.count(prompt) == 1,
             "the edit was captured": file.exists() and f"edit: {file.name}" in saved,
             "the failed command was captured": f"failed: {FAILING}" in saved and "No such file" in saved,
+            "its transcript gives the same turns": self.imported(client.transcripts) == _turns(saved),
             "the answer was captured once": saved.count(model.answer) == 1,
             "nothing injected was captured": bool(saved)
             and PREFERENCE not in saved
@@ -185,8 +186,6 @@ class Bench:
         }
         if name == "claude":
             seen["our tools were loaded at once"] = _is_loaded(model, "mcp__uams__uams_search")
-        if client.transcripts:
-            seen["its transcript gives the same turns"] = self.imported(client.transcripts) == _turns(saved)
         if when_full:
             seen["a fresh brief followed compaction"] = news in sent[-1]
         if self.last_prompt:

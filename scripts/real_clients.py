@@ -24,8 +24,8 @@ class Client(NamedTuple):
     listed: str  # a pattern for what `mcp list` says of us
     calls: Callable[[Path], list[Call]]  # edit this file, run FAILING, search through MCP
     setup: Callable[[str], Setup]  # for the model at this URL
+    transcripts: str  # their folder in the home folder
     tells_of_compaction: bool = True
-    transcripts: str | None = None  # their folder in the home folder, if we import them
     delegation: Sequence[Call] = ()  # start a subagent, and wait for it
     plugin: Sequence[str] = ()  # the commands that install our plugin from the folder CHECKOUT
 
@@ -110,6 +110,7 @@ CLIENTS = {
             ("mcp_uams_uams_search", SEARCH),
         ],
         _gemini,
+        transcripts=".gemini/tmp",
         tells_of_compaction=False,
         plugin=["extensions link CHECKOUT --consent"],
     ),
@@ -123,6 +124,7 @@ CLIENTS = {
             ("uams-uams_search", SEARCH),
         ],
         _copilot,
+        transcripts=".copilot/session-state",
         tells_of_compaction=False,
         delegation=[("task", TASK | {"agent_type": "general-purpose", "name": "counter"})],
     ),
@@ -136,6 +138,7 @@ CLIENTS = {
             ("uams_uams_search", SEARCH),
         ],
         _opencode,
+        transcripts=".local/share/opencode",
         delegation=[("task", TASK | {"subagent_type": "general"})],
     ),
     "opencode2": Client(
@@ -148,6 +151,7 @@ CLIENTS = {
             ("execute", {"code": f"return await tools.uams.uams_search({json.dumps(SEARCH)})"}),
         ],
         _opencode,
+        transcripts=".local/share/opencode",
     ),
 }
 # What a client needs before its first start, and so also a config of the user's for us to edit.
