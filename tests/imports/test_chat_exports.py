@@ -182,7 +182,9 @@ def test_mem0_keeps_people_times_and_ids(memory, home):
     }
     coffee = {"id": "2", "memory": f"Drinks coffee, pays with {TOKEN}", "user_id": "u2", "metadata": None}
     over = {"id": "3", "memory": "Drinks nothing this week", "expiration_date": "2025-01-01"}
-    memory.import_files(drop(home, "mem0.json", json.dumps({"results": [tea, coffee, over]}, indent=2)))
+    export = {"results": [tea, coffee, over, {"id": "4", "memory": None}]}
+    result = memory.import_files(drop(home, "mem0.json", json.dumps(export, indent=2)))
+    assert "1 of its memories, which have no text" in reasons(result)
     (hit,) = memory.search("drinks", user_id="u1")
     assert (hit.body, hit.tags, hit.created_at.timestamp()) == ("Drinks oolong", ("food",), 1751389200)
     assert bodies(memory.search("drinks", user_id="u2")) == ["Drinks coffee, pays with [masked]"]

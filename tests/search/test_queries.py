@@ -73,6 +73,12 @@ def test_a_phrase_is_shown_and_explained(stocked):
     assert first.score > second.score
 
 
+def test_in_a_long_question_quotes_are_only_punctuation(stocked):
+    assert found(stocked, 'why "connection refused"?')[0] == "phrase"
+    question = 'Can you tell me which of them was the "connection refused" that we had again and again?'
+    assert found(stocked, question)[0] == "scattered"
+
+
 def test_a_phrase_that_is_nowhere_or_never_closed_is_only_words(stocked):
     assert (
         found(stocked, '"button deploy"')

@@ -20,6 +20,7 @@ from uams_hybrid.text.tokens import STOP_WORDS, pairs, script_runs, token_terms,
 
 _LONGEST_TYPED = 200  # characters; a longer query, or one of several lines, was pasted
 _MAX_PHRASES = 5
+_MENTION = 1 / 3
 _PHRASE_CANDIDATES = 2000  # the index has no positions, so each of these is read
 _FLAG_CANDIDATES = 200
 _ABOVE = 0.05  # a wider gap than retention can close
@@ -54,6 +55,9 @@ def read_syntax(view: View, query: str, selection: Selection) -> Syntax:
             rest = rest[: found.start()] + " " * len(found[0]) + rest[found.end() :]
     if not any(map(str.isalnum, rest)):
         unwanted, rest = [], query  # with nothing else to look for, the dashes were no operators
+    # In a long question, quotes mark a title or a figure of speech, which the answer need not repeat.
+    if query.rstrip().endswith(("?", "？")) and sum(len(one) + 2 for one in phrases) < _MENTION * len(query):
+        phrases = []
     excluded = frozenset(row for text in unwanted for row in _holding(view, text, selection))
     return Syntax(rest.strip(), phrases[:_MAX_PHRASES], excluded)
 

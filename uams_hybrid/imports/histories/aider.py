@@ -97,7 +97,7 @@ def _kinds(session: str, lines: list[str]) -> Iterator[str]:
         while block and block.end <= offset:
             block = next(code, None)
         is_own = not (block and block.start < offset) if is_trimmed else line.endswith("  ")
-        mark = line.partition(" ")[0]
+        mark = line.replace("\xa0", " ").partition(" ")[0]
         kind = mark if is_own and mark in (_PROMPT, _NOTICE) else _REPLY
         if kind == _PROMPT and counts_tokens and last == _REPLY:
             kind = _REPLY

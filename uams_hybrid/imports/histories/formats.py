@@ -197,7 +197,8 @@ class HistoryFile:
             return gemini.gemini_session(self._path, value, lambda: [(0, value)], self._known_folders)
         if first_text(value.get("info"), "id"):
             return opencode.exported_session(value)
-        return cline.cline_session(self._path, value) if self._path.name.endswith(cline.MESSAGES) else None
+        is_clines = value.keys() >= {"sessionId", "agent"} or self._path.name.endswith(cline.MESSAGES)
+        return cline.cline_session(self._path, value) if is_clines else None
 
 
 def _matches(path: str, patterns: Sequence[str]) -> bool:

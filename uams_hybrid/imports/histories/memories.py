@@ -22,7 +22,7 @@ _MEM0_LISTS = ("results", "memories")
 def program_of(value: Fields) -> str | None:
     """Return the program that wrote a file which starts with this value."""
     is_node = value.get("type") in ("entity", "relation") and value.keys() & {"name", "from"}
-    if is_node or isinstance(value.get("entities"), list):
+    if is_node or any(isinstance(value.get(key), list) for key in ("observations", "entities")):
         return MCP_MEMORY
     if value.keys() & {"conversations_memory", "project_memories"}:
         return CLAUDE_AI
@@ -40,6 +40,8 @@ def read_memories(path: Path, program: str, values: Iterable[tuple[int, object]]
         file.records += (record._replace(text=clean_text(record.text).strip()) for record in records)
         if not records:
             file.remark(line, SKIPPED, "it holds no memory")
+        elif blank := sum(not _mem0_text(item) for key in _MEM0_LISTS for item in objects_at(value, key)):
+            file.remark(line, SKIPPED, f"{blank} of its memories, which have no text")
     drop_private(file)
     return file
 
