@@ -10,7 +10,7 @@ import json
 import os
 import sys
 import time
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from errno import EACCES, EAGAIN, EPERM, EROFS
 from pathlib import Path
@@ -49,6 +49,12 @@ def writing(path: Path) -> Iterator[None]:
 
 def write_file(path: Path, data: bytes) -> None:
     write_files({path: data})
+
+
+def write_pieces(path: Path, pieces: Iterable[bytes]) -> None:
+    """Like `write_file`, for more than should be in memory at once. The folder must exist."""
+    _replace(path, pieces)
+    sync_folder(path.parent)
 
 
 def write_if_changed(path: Path, data: bytes) -> None:
@@ -207,7 +213,7 @@ def is_on_network(folder: Path) -> bool:
     return False
 
 
-def _replace(path: Path, data: bytes) -> None:
+def _replace(path: Path, data: bytes | Iterable[bytes]) -> None:
     temporary = path.with_name(f".{os.urandom(8).hex()}{TEMPORARY_SUFFIX}")
     with writing(path):
         try:
@@ -226,10 +232,11 @@ def _rename(source: Path, target: Path) -> None:
     retry_while_open(os.replace, source, target)
 
 
-def _write_durably(file: io.FileIO, data: bytes) -> None:
-    # A disk that fills up takes a part, and says so only at the next write.
-    while data:
-        data = data[file.write(data) :]
+def _write_durably(file: io.FileIO, data: bytes | Iterable[bytes]) -> None:
+    for piece in [data] if isinstance(data, bytes) else data:
+        # A disk that fills up takes a part, and says so only at the next write.
+        while piece:
+            piece = piece[file.write(piece) :]
     os.fsync(file.fileno())
 
 

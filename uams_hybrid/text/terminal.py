@@ -11,7 +11,8 @@ _ESCAPES = {code: f"\\u{code:04x}" for code in _UNSAFE}
 
 def harmless(text: str) -> str:
     """Spell out control characters. Inside a JSON string, the result means the same as `text`."""
-    return text.translate(_ESCAPES)
+    is_plain = text.replace("\n", "").isprintable()  # far quicker to tell than to translate
+    return text if is_plain else text.translate(_ESCAPES)
 
 
 def shown_reason(reason: str) -> str:
