@@ -2,13 +2,21 @@
 
 import re
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, lru_cache
 from importlib.util import find_spec
 from pathlib import Path
 from typing import NamedTuple
 
 from uams_hybrid.text.folding import fold
-from uams_hybrid.text.tokens import CONTRACTION, SEGMENTER_WINDOW, STOP_WORDS, script_runs, stem, tokens
+from uams_hybrid.text.tokens import (
+    CONTRACTION,
+    MAX_TERM_LENGTH,
+    SEGMENTER_WINDOW,
+    STOP_WORDS,
+    script_runs,
+    stem,
+    tokens,
+)
 
 GREETINGS = """
     ah aw aww btw bye cheers congrats congratulations goodbye haha hello hey hi hmm lol oh ok okay omg ooh
@@ -75,13 +83,26 @@ def keywords(text: str) -> Iterator[Keyword]:
 
 def _spaced_words(run: str) -> Iterator[Keyword]:
     for at, token in enumerate(tokens(run.replace("’", "'"))):
-        key = stem(CONTRACTION.sub("", fold(token)))
-        if token[0].isdigit():
-            yield Keyword(key, token, _NUMBER, is_noun=False, is_exact=True)
-        elif key not in _FILLER and _IDENTIFIER_SIGN.match(token):
-            yield Keyword(key, token, _IDENTIFIER, is_noun=True, is_exact=True)
-        elif len(token) > 1:
-            yield Keyword(key, token, _NAME if at and token[0].isupper() else 1.0, is_noun=True)
+        # Very long tokens (encoded data, mostly) are kept out of the cache.
+        read = _cached_keyword if len(token) <= MAX_TERM_LENGTH else _keyword
+        if word := read(token, at > 0):
+            yield word
+
+
+def _keyword(token: str, is_inside: bool) -> Keyword | None:
+    key = stem(CONTRACTION.sub("", fold(token)))
+    if token[0].isdigit():
+        return Keyword(key, token, _NUMBER, is_noun=False, is_exact=True)
+    if key not in _FILLER and _IDENTIFIER_SIGN.match(token):
+        return Keyword(key, token, _IDENTIFIER, is_noun=True, is_exact=True)
+    return (
+        Keyword(key, token, _NAME if is_inside and token[0].isupper() else 1.0, is_noun=True)
+        if token[1:]
+        else None
+    )
+
+
+_cached_keyword = lru_cache(30_000)(_keyword)
 
 
 def _unspaced_words(run: str) -> Iterator[Keyword]:

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import heapq
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
+from pathlib import Path
 from typing import NamedTuple
 
 from uams_hybrid.config import DecaySettings
@@ -38,12 +39,13 @@ class Change:
     tier: str
     period: str
     topic: str
-    added: list[Entry] = field(default_factory=list)  # their paths are relative to the root
+    added: list[int] = field(default_factory=list)  # rows
     dropped: set[tuple[str, str]] = field(default_factory=set)  # id and key of a line
 
 
 class Plan(NamedTuple):
-    tiers: dict[str, str]  # by entry id
+    build: Path  # of the catalog whose rows it names
+    tiers: Counter[str]
     rewarmed: int
     changes: list[Change]
 
@@ -59,33 +61,53 @@ class _Group(NamedTuple):
 
 
 def make_plan(view: View, settings: DecaySettings, now: datetime) -> Plan:
-    entries = _current_entries(view, now)
-    tiers = _tiers(entries, usage.read(view.root), settings, now)
-    keys = queries.line_keys(view.catalog)
+    """Only one file's memories are loaded at a time, and then one month's notes."""
+    catalog, uses = view.catalog, usage.read(view.root)
+    digests = {found[1]: Change(*found) for found in queries.digests(catalog)}
+    for path, entry_id, key in queries.unfitting_lines(catalog):
+        digests[path].dropped.add((entry_id, key))
 
-    digests: dict[str, Change] = {}
-    recorded, rewarmed = set(), set()
-    for path, digest_id, tier, period, topic, entry_id, key in queries.digest_lines(view.catalog):
-        change = digests.setdefault(path, Change(digest_id, path, tier, period, topic))
-        # A warm line stays when its memory goes cold, so that undoing that run makes it warm again.
-        is_too_cold = TIERS.index(tier) > TIERS.index(tiers.get(entry_id, COLD))
-        if is_too_cold or (entry_id, key) not in keys:
-            change.dropped.add((entry_id, key))
-            rewarmed |= {entry_id} if is_too_cold else set()
-        else:
-            recorded.add((entry_id, tier))
+    tiers: Counter[str] = Counter()
+    rewarmed = set()
+    # What has cooled and has no line for its tier yet: notes by month, and turns by their day and session.
+    waiting: dict[_Group, dict[str, list[int]]] = defaultdict(lambda: defaultdict(list))
+    for rows in queries.rows_in_use(catalog):
+        entries = {row: one for row, one in entries_at(view, rows).items() if _may_cool(one, now)}
+        tier, recorded = _tier(entries.values(), uses, settings, now), set()
+        tiers[tier] += len(entries)
+        ids = [entry.entry_id for entry in entries.values()]
+        for path, line_tier, entry_id, key, fits in queries.lines_on(catalog, ids) if digests else ():
+            # A warm line stays when its memory goes cold, so that undoing that run makes it warm again.
+            if TIERS.index(line_tier) > TIERS.index(tier):
+                digests[path].dropped.add((entry_id, key))
+                rewarmed.add(entry_id)
+            elif fits and line_tier == tier:
+                recorded.add(entry_id)
+        day = next((entry.created_at.isoformat()[:10] for entry in entries.values() if entry.session), "")
+        for row, entry in entries.items() if tier != HOT else ():
+            if entry.entry_id not in recorded:
+                period = day if entry.session else entry.created_at.isoformat()[:7]
+                group = _Group(Place(entry.layer, entry.project_id), tier, period, private_to(entry))
+                waiting[group][entry.session or ""].append(row)
 
     existing: dict[_Group, dict[str, Change]] = defaultdict(dict)
-    owners = queries.digest_owners(view.catalog)
+    owners = queries.digest_owners(catalog)
     for change in digests.values():
         group = _Group(place_of(change.path), change.tier, change.period, owners.get(change.digest_id))
         existing[group][change.topic] = change
-    for group, waiting in _without_lines(entries, tiers, recorded).items():
-        for topic, members in _by_topic(waiting, group.tier, list(existing[group])).items():
+    for group, by_session in waiting.items():
+        topics = _by_topic(view, by_session.pop("", []), group.tier, list(existing[group]))
+        for topic, members in (topics | by_session).items():
             change = existing[group].get(topic) or _new_digest(group, topic)
             digests.setdefault(change.path, change).added += members
     changes = [change for change in digests.values() if change.added or change.dropped]
-    return Plan(tiers, len(rewarmed), changes)
+    return Plan(catalog.path, tiers, len(rewarmed), changes)
+
+
+def entries_at(view: View, rows: Sequence[int]) -> dict[int, Entry]:
+    """Return those of these memories that are still there, in order, with paths relative to the root."""
+    stored = view.catalog.load(rows)
+    return {row: Entry(**stored[row].fields, path=stored[row].path) for row in rows if row in stored}
 
 
 def group_by_topic(texts: Sequence[str], known: Sequence[str]) -> dict[str, list[int]]:
@@ -133,64 +155,33 @@ def group_by_topic(texts: Sequence[str], known: Sequence[str]) -> dict[str, list
     return groups
 
 
-def _current_entries(view: View, now: datetime) -> list[Entry]:
-    """Return what `read` would show, notes by time and turns in the order spoken."""
-    rows = queries.rows_in_use(view.catalog)
-    stored = view.catalog.load(rows)
-    entries = (Entry(**stored[row].fields, path=stored[row].path) for row in rows)
-    return [entry for entry in entries if entry.is_current(now) and entry.entry_id.isprintable()]
+def _may_cool(entry: Entry, now: datetime) -> bool:
+    return entry.is_current(now) and entry.entry_id.isprintable()
 
 
-def _tiers(
-    entries: list[Entry], uses: dict[str, usage.Use], settings: DecaySettings, now: datetime
-) -> dict[str, str]:
-    # By file, so that a conversation cools as a whole: it is as warm as its warmest turn.
-    warmest: dict[str, float] = defaultdict(float)
-    for entry in entries:
-        kept = retention(entry, uses[entry.entry_id], now, settings.half_lives)
-        warmest[entry.path] = max(warmest[entry.path], kept)
-
-    def tier(kept: float) -> str:
-        return COLD if kept < settings.cold_below else WARM if kept < settings.warm_below else HOT
-
-    return {entry.entry_id: tier(warmest[entry.path]) for entry in entries}
+def _tier(
+    entries: Iterable[Entry], uses: dict[str, usage.Use], settings: DecaySettings, now: datetime
+) -> str:
+    """Return the tier of a file. A conversation cools as a whole: it is as warm as its warmest turn."""
+    each = (retention(one, uses.get(one.entry_id, usage.Use()), now, settings.half_lives) for one in entries)
+    kept = max(each, default=0.0)
+    return COLD if kept < settings.cold_below else WARM if kept < settings.warm_below else HOT
 
 
-def _without_lines(
-    entries: list[Entry], tiers: dict[str, str], recorded: set[tuple[str, str]]
-) -> dict[_Group, list[Entry]]:
-    """Group the cooled memories that have no line for their tier yet: notes by month, turns by their day."""
-    groups: dict[_Group, list[Entry]] = defaultdict(list)
-    first_days = {
-        entry.path: entry.created_at.isoformat()[:10] for entry in reversed(entries) if entry.session
-    }
-    for entry in entries:
-        tier = tiers[entry.entry_id]
-        if tier != HOT and (entry.entry_id, tier) not in recorded:
-            period = first_days[entry.path] if entry.session else entry.created_at.isoformat()[:7]
-            groups[_Group(Place(entry.layer, entry.project_id), tier, period, private_to(entry))].append(
-                entry
-            )
-    return groups
-
-
-def _by_topic(entries: list[Entry], tier: str, known: list[str]) -> dict[str, list[Entry]]:
-    """Group turns by session, and cold notes by subject, by tag or by the words that they share."""
-    groups: dict[str, list[Entry]] = defaultdict(list)
-    unlabelled = []
-    for entry in entries:
-        label = entry.subject.partition("/")[0] if entry.subject else next(iter(entry.tags), "")
-        if entry.session:
-            groups[entry.session].append(entry)
-        elif tier == WARM:
-            groups[""].append(entry)  # each is shown by itself, so topics would only make more files
-        elif label:
-            groups[match_key(label)[:_LONGEST_LABEL].strip()].append(entry)
+def _by_topic(view: View, notes: list[int], tier: str, known: list[str]) -> dict[str, list[int]]:
+    """Group cold notes by subject, by tag or by the words that they share."""
+    if tier == WARM:
+        return {"": notes} if notes else {}  # each is shown by itself, so topics would only make more files
+    groups: dict[str, list[int]] = defaultdict(list)
+    unlabelled, texts = [], []
+    for row, entry in entries_at(view, notes).items():
+        if label := entry.subject.partition("/")[0] if entry.subject else next(iter(entry.tags), ""):
+            groups[match_key(label)[:_LONGEST_LABEL].strip()].append(row)
         else:
-            unlabelled.append(entry)
-    if unlabelled:
-        for topic, members in group_by_topic([text_of(entry) for entry in unlabelled], known).items():
-            groups[topic] += [unlabelled[member] for member in members]
+            unlabelled.append(row)
+            texts.append(text_of(entry))
+    for topic, members in group_by_topic(texts, known).items() if texts else ():
+        groups[topic] += [unlabelled[member] for member in members]
     return {topic: group for topic, group in groups.items() if group}
 
 

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import os
 import time
-from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import datetime
 from functools import partial
@@ -18,7 +17,7 @@ from uams_hybrid.chat.grounding import grounding_fault, keeps_specifics
 from uams_hybrid.chat.llm import Endpoint, UnusableReplyError
 from uams_hybrid.context import Context
 from uams_hybrid.decay.pieces import GAP
-from uams_hybrid.decay.plan import Change, Plan, make_plan
+from uams_hybrid.decay.plan import Change, Plan, entries_at, make_plan
 from uams_hybrid.decay.summarizer import SHORT_NOTE, gist, shorten, summarize
 from uams_hybrid.entry import Entry, body_key, text_of
 from uams_hybrid.errors import ModelError
@@ -87,36 +86,51 @@ def _apply(editor: Editor, progress: Progress) -> DecayResult:
         model = llm.configured(editor.root, llm.DECAY)
         rewording = _Rewording(model) if model else None
         plan = _plan(editor.root, editor.index, editor.now)
-        for start in range(0, len(plan.changes), _BATCH):
-            progress("Summarizing", start, len(plan.changes))
-            changes = plan.changes[start : start + _BATCH]
-            batch = [(change, _summaries(change, rewording)) for change in changes]
+        for changes in _batches(editor, plan, progress):
+            batch = [(change, _summaries(change.tier, added, rewording)) for change, added in changes]
             with editor.root.changing():
                 texts = editor.index.read(partial(_rewritten, editor.root, batch, run), scan_files=False)
                 save_digests(editor, texts)
                 events = [
-                    editor.event("decay", "accepted", entry_id=c.digest_id, reason=run) for c in changes
+                    editor.event("decay", "accepted", entry_id=c.digest_id, reason=run) for c, _ in changes
                 ]
                 editor.log(*events)
     warnings = (*editor.warnings, *(rewording.warnings if rewording else ()))
     return _result(editor.root, plan, run, warnings)
 
 
+def _batches(editor: Editor, plan: Plan, progress: Progress) -> Iterator[list[tuple[Change, list[Entry]]]]:
+    """Yield the changes with the memories they add. A rebuild renumbers those, and needs a new plan."""
+
+    def load(view: View) -> list[tuple[Change, list[Entry]]]:
+        changes = plan.changes[done : done + _BATCH] if view.catalog.path == plan.build else []
+        return [(change, list(entries_at(view, change.added).values())) for change in changes]
+
+    done = 0
+    while done < len(plan.changes):
+        progress("Summarizing", done, len(plan.changes))
+        if batch := editor.index.read(load, scan_files=False):
+            yield batch
+            done += len(batch)
+        else:
+            plan, done = _plan(editor.root, editor.index, editor.now), 0
+
+
 def _plan(root: Root, index: Index, now: datetime) -> Plan:
     return index.read(lambda view: make_plan(view, root.decay, now), scan_files=True, patient=True)
 
 
-def _summaries(change: Change, rewording: _Rewording | None) -> list[tuple[Entry, str]]:
-    if not change.added:
+def _summaries(tier: str, added: list[Entry], rewording: _Rewording | None) -> list[tuple[Entry, str]]:
+    if not added:
         return []
     # Much of a conversation may go unquoted, but someone chose to save each note.
-    if change.added[0].session:
-        kept = summarize([text_of(entry) for entry in change.added], _SHARES[change.tier])
-    elif change.tier == WARM:
-        kept = [shorten(entry.body) for entry in change.added]
+    if added[0].session:
+        kept = summarize([text_of(entry) for entry in added], _SHARES[tier])
+    elif tier == WARM:
+        kept = [shorten(entry.body) for entry in added]
     else:
-        kept = [gist(text_of(entry), _SHARES[COLD]) for entry in change.added]
-    lines = zip(change.added, kept, strict=True)
+        kept = [gist(text_of(entry), _SHARES[COLD]) for entry in added]
+    lines = zip(added, kept, strict=True)
     return [(entry, rewording.line(text_of(entry), line) if rewording else line) for entry, line in lines]
 
 
@@ -146,7 +160,6 @@ def _among(dropped: set[tuple[str, str]]) -> Callable[[digests.Line], bool]:
 
 
 def _result(root: Root, plan: Plan, run: str | None, warnings: tuple[str, ...] = ()) -> DecayResult:
-    counts = Counter(plan.tiers.values())
     cooled = sum(len(change.added) for change in plan.changes)
     changes = tuple(
         DigestChange(
@@ -157,9 +170,9 @@ def _result(root: Root, plan: Plan, run: str | None, warnings: tuple[str, ...] =
     return DecayResult(
         "applied" if run else "preview",
         run if cooled else None,
-        counts[HOT],
-        counts[WARM],
-        counts[COLD],
+        plan.tiers[HOT],
+        plan.tiers[WARM],
+        plan.tiers[COLD],
         cooled,
         plan.rewarmed,
         changes,

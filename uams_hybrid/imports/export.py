@@ -5,13 +5,16 @@ from __future__ import annotations
 import json
 import os
 import re
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+import shutil
+import tempfile
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import datetime
+from itertools import groupby
 from pathlib import Path
-from typing import Any
+from typing import IO, Any, TypeVar
 
 from uams_hybrid.context import Context
 from uams_hybrid.entry import Entry
@@ -36,6 +39,7 @@ KEY = "uams"  # of the part of a line that an import reads besides "text"
 VERSION = 1
 
 Line = dict[str, Any]
+T = TypeVar("T")
 
 _RENAMED = {"entryId": "id", "body": "text", "createdAt": "time"}
 _LEFT_OUT = ("revision", "schemaVersion", "contentDigest", "path")
@@ -60,6 +64,41 @@ class ExportResult(Result):
 
 
 def export(context: Context, name: ProjectName, *, is_global: bool) -> Export:
+    def collect(lines: _Lines) -> Export:
+        every = tuple(lines)
+        return Export(lines.count, every, lines.warnings)
+
+    return _read(context, name, collect, is_global=is_global)
+
+
+def export_file(context: Context, name: ProjectName, path: PathLike, *, is_global: bool) -> ExportResult:
+    """Write the lines as they come, so that a root of any size takes little memory."""
+
+    def write(lines: _Lines) -> ExportResult:
+        return ExportResult("accepted", _write(path, lines), lines.count, lines.warnings)
+
+    return _read(context, name, write, is_global=is_global)
+
+
+def export_to(context: Context, name: ProjectName, stream: IO[str], *, is_global: bool) -> tuple[str, ...]:
+    """Write the lines to a stream, and return the warnings."""
+
+    # A request may be run again, and must not wait for a slow reader. So a nameless file comes first.
+    def write(lines: _Lines) -> tuple[str, ...]:
+        with files.writing(Path(tempfile.gettempdir())):
+            spool.seek(0)
+            spool.truncate()
+            spool.writelines(as_text([line]) for line in lines)
+            spool.seek(0)
+        return lines.warnings
+
+    with tempfile.TemporaryFile("w+", encoding="utf-8", errors="backslashreplace", newline="") as spool:
+        warnings = _read(context, name, write, is_global=is_global)
+        shutil.copyfileobj(spool, stream)
+    return warnings
+
+
+def _read(context: Context, name: ProjectName, take: Callable[[_Lines], T], *, is_global: bool) -> T:
     name.refuse_beside(is_global=is_global)
     only = "" if is_global else None if name == ProjectName() else context.scope(None, name).project_id
     root = context.root.path
@@ -71,34 +110,56 @@ def export(context: Context, name: ProjectName, *, is_global: bool) -> Export:
     # The folders on a server are not its callers' concern.
     projects = _project_lines(root, chosen, with_folders=context.grant is None)
     now = context.clock()
-    return context.index.read(lambda view: _export(view, projects, only, now), scan_files=True, patient=True)
+    return context.index.read(
+        lambda view: take(_Lines(view, projects, only, now)), scan_files=True, patient=True
+    )
 
 
-def _export(view: View, projects: Sequence[Line], only: str | None, now: datetime) -> Export:
-    """Return all that the view shows; with `only`, one project of it, or for "" what is in none."""
-    rows = queries.rows_to_export(view.catalog, only)
-    entries = {row: entry for row, entry in view.entries(rows).items() if may_leave(entry, now)}
-    by_file: dict[str, list[Entry]] = defaultdict(list)
-    for entry in entries.values():
-        by_file[entry.path].append(entry)
-    lines, warnings = list(projects), []
-    if withheld := len(rows) - len(entries):
-        warnings.append(f"{withheld} left out, since their UMP records do not allow an export")
-    for path, members in by_file.items():
-        with _warning_if_unreadable(path, warnings):
-            lines += _memory_lines(view, Path(path).relative_to(view.root).as_posix(), members)
-    live = {row: entry.entry_id for row, entry in entries.items() if entry.status != DELETED}
-    lines += _digest_lines(view, live)
-    for path in [] if only else _knowledge_files(view):
-        with _warning_if_unreadable(path, warnings):
-            lines.append(_file_line(path, _text(view, path)))
-    uses = [] if view.grant else usage.export_events(view.root, set(live.values()))
-    lines += (_line(use=uses[at : at + _USES_IN_A_LINE]) for at in range(0, len(uses), _USES_IN_A_LINE))
-    if left_out := [] if view.grant else _left_out(view, only):
-        more = f" and {len(left_out) - _MOST_NAMED:,} more" if len(left_out) > _MOST_NAMED else ""
-        named = ", ".join(map(shown, left_out[:_MOST_NAMED]))
-        warnings.append(f"these files hold no memory or are too large, so copy them yourself: {named}{more}")
-    return Export(sum("text" in line for line in lines), tuple(lines), (*view.warnings, *warnings))
+class _Lines:
+    """All that the view shows; with `only`, one project of it, or for "" what is in none.
+
+    `count` and `warnings` are known once the lines have been read.
+    """
+
+    def __init__(self, view: View, projects: Sequence[Line], only: str | None, now: datetime) -> None:
+        self._view, self._projects, self._only, self._now = view, projects, only, now
+        self.count = 0
+        self.warnings: tuple[str, ...] = ()
+
+    def __iter__(self) -> Iterator[Line]:
+        view, only, warnings = self._view, self._only, list[str]()
+        rows = queries.rows_to_export(view.catalog, only)
+        # All files are checked first: a session that goes on meanwhile must not restart a long export.
+        deque(view.each(queries.first_of_each_file(view.catalog, rows)), maxlen=0)
+        yield from self._projects
+        live, digest_paths, withheld = set[str](), set[str](), len(rows)
+        allowed = ((row, entry) for row, entry in view.each(rows) if may_leave(entry, self._now))
+        for path, group in groupby(allowed, key=lambda pair: pair[1].path):
+            members = dict(group)
+            withheld -= len(members)
+            live.update(entry.entry_id for entry in members.values() if entry.status != DELETED)
+            digest_paths.update(line.path for line in view.catalog.digest_lines(members).values())
+            with _warning_if_unreadable(path, warnings):
+                for line in _memory_lines(
+                    view, Path(path).relative_to(view.root).as_posix(), [*members.values()]
+                ):
+                    self.count += "text" in line
+                    yield line
+        if withheld:
+            warnings.insert(0, f"{withheld} left out, since their UMP records do not allow an export")
+        yield from _digest_lines(view, digest_paths, live)
+        for path in [] if only else _knowledge_files(view):
+            with _warning_if_unreadable(path, warnings):
+                yield _file_line(path, _text(view, path))
+        uses = [] if view.grant else usage.export_events(view.root, live)
+        yield from (_line(use=uses[at : at + _USES_IN_A_LINE]) for at in range(0, len(uses), _USES_IN_A_LINE))
+        if left_out := [] if view.grant else _left_out(view, only):
+            more = f" and {len(left_out) - _MOST_NAMED:,} more" if len(left_out) > _MOST_NAMED else ""
+            named = ", ".join(map(shown, left_out[:_MOST_NAMED]))
+            warnings.append(
+                f"these files hold no memory or are too large, so copy them yourself: {named}{more}"
+            )
+        self.warnings = (*view.warnings, *warnings)
 
 
 def _project_lines(root: Path, projects: Sequence[Project], *, with_folders: bool) -> list[Line]:
@@ -122,7 +183,14 @@ def as_text(lines: Iterable[Line]) -> str:
 
 
 def save(path: PathLike, exported: Mapping[str, Any]) -> ExportResult:
-    """Write an `Export`, given as JSON, to a new file or over an earlier export."""
+    """Write an `Export` that a server gave as JSON."""
+    return ExportResult(
+        "accepted", _write(path, exported["lines"]), exported["count"], tuple(exported["warnings"])
+    )
+
+
+def _write(path: PathLike, lines: Iterable[Line]) -> str:
+    """Write to a new file or over an earlier export, and return its path."""
     target = Path(os.path.realpath(os.path.expanduser(path)))
     if is_ump(Path(path)):
         raise InvalidInputError("UMP files are made only from a root of this machine; end the name in .jsonl")
@@ -130,14 +198,22 @@ def save(path: PathLike, exported: Mapping[str, Any]) -> ExportResult:
         raise NotFoundError(f"there is no folder {target.parent}; create it, or export somewhere else")
     if os.path.exists(target) and not _may_be_replaced(target):
         raise InvalidInputError(f"{target} exists and is not an export; remove it, or give another name")
-    if not exported["count"] and _holds_memories(target):
-        raise InvalidInputError(
-            f"there is no memory to export, so {target} stays as it is; check the root, or give another name"
-        )
-    files.write_file(target, as_text(exported["lines"]).encode(errors="backslashreplace"))
+
+    def pieces() -> Iterator[bytes]:
+        has_memories = False
+        for line in lines:
+            has_memories = has_memories or "text" in line
+            yield as_text([line]).encode(errors="backslashreplace")
+        if not has_memories and _holds_memories(target):
+            raise InvalidInputError(
+                f"there is no memory to export, so {target} stays as it is; "
+                "check the root, or give another name"
+            )
+
+    files.write_pieces(target, pieces())
     with suppress(OSError):
         target.chmod(0o600)  # an earlier export may have been open to others
-    return ExportResult("accepted", str(target), exported["count"], tuple(exported["warnings"]))
+    return str(target)
 
 
 def is_export_line(line: object) -> bool:
@@ -224,9 +300,8 @@ def _memory_lines(view: View, path: str, entries: list[Entry]) -> Iterator[Line]
         yield {_RENAMED.get(k, k): value for k, value in fields.items() if k not in _LEFT_OUT} | {KEY: stored}
 
 
-def _digest_lines(view: View, live: Mapping[int, str]) -> Iterator[Line]:
-    exported = set(live.values())
-    for path in sorted({line.path for line in view.catalog.digest_lines(live).values()}):
+def _digest_lines(view: View, paths: set[str], exported: set[str]) -> Iterator[Line]:
+    for path in sorted(paths):
         try:
             text = _text(view, path)
         except OSError:

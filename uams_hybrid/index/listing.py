@@ -102,13 +102,14 @@ def read_scope(
 ) -> ReadResult:
     """Return all selected memories: warm ones by summary and cold ones by digest, unless `originals`."""
     view.warnings += criteria.warnings
-    rows = selected_rows(view.catalog, select(view.catalog, criteria, now))
-    wanted = match_key(title_part or "")
-    entries = {row: entry for row, entry in view.entries(rows).items() if wanted in match_key(entry.title)}
     if not originals:
         # Agents start with this as with a brief, so it must not hand them another person's wishes.
-        others = set(view.catalog.column("SELECT row FROM memories WHERE is_anothers"))
-        entries = {row: entry for row, entry in entries.items() if not (entry.is_chatter or row in others)}
+        criteria = criteria._replace(
+            conditions=(*criteria.conditions, ("(chatter OR is_anothers) = ?", False))
+        )
+    rows = selected_rows(view.catalog, select(view.catalog, criteria, now))
+    wanted = match_key(title_part or "")
+    entries = {row: entry for row, entry in view.each(rows) if wanted in match_key(entry.title)}
     # A digest stands for current memories only; whoever asks for history wants it whole.
     is_history = criteria.as_of or criteria.include_superseded or criteria.include_expired
     is_whole = originals or wanted or is_history or PROJECT_ARCHIVE in criteria.layers

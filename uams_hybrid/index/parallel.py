@@ -15,7 +15,8 @@ from contextlib import ExitStack, suppress
 from queue import SimpleQueue
 from typing import TypeVar, cast
 
-T, R = TypeVar("T"), TypeVar("R")
+T = TypeVar("T")
+R = TypeVar("R")
 
 WORKERS = min(os.cpu_count() or 1, 4)  # one process stores their results, and cannot keep up with more
 _AHEAD = 3 * WORKERS  # results that may wait in memory
@@ -61,7 +62,7 @@ def serve() -> None:
     import gc
 
     gc.set_threshold(200_000)
-    while sys.stdin.buffer.peek(1):
+    while True:  # until the input ends
         function, batch = pickle.load(sys.stdin.buffer)
         sys.stdout.buffer.write(pickle.dumps(function(batch)))
         sys.stdout.buffer.flush()

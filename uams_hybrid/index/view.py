@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -18,6 +18,8 @@ from uams_hybrid.messages import command
 from uams_hybrid.store import scan
 from uams_hybrid.text.decoding import clean_text
 from uams_hybrid.vocabulary import DELETED, LASTING_TYPES
+
+_ROWS_AT_ONCE = 500
 
 
 class StaleError(Exception):
@@ -41,6 +43,7 @@ class View:
         self.warnings: list[str] = []
         self.grant: Grant | None = None  # if it is a token's; see `access.py`
         self.can_retry = can_retry  # only if the index has taken in every change
+        self._checked: set[str] = set()  # the files that were found as the catalog has them
 
     @property
     def is_limited(self) -> bool:
@@ -48,12 +51,17 @@ class View:
         return self.grant is not None and self.grant.projects is not None
 
     def load(self, rows: Collection[int]) -> dict[int, Loaded]:
-        """Return these memories in the same order, each one checked against its file just now."""
+        """Return these memories in the same order, each one checked against its file during this request."""
         stored = self.catalog.load(rows)
         files = {memory.path: memory.file_digest for memory in stored.values()}
-        stale = [path for path, digest in files.items() if self._differs(path, digest)]
+        stale = [
+            path
+            for path, digest in files.items()
+            if path not in self._checked and self._differs(path, digest)
+        ]
         if stale and self.can_retry:
             raise StaleError(stale)
+        self._checked |= files.keys() - stale
         self.warnings += [f"{path} is being changed and was left out; try again" for path in stale]
         successors = defaultdict(list)
         for old, _, new_id in self.catalog.successors(rows):
@@ -76,6 +84,11 @@ class View:
 
     def entries(self, rows: Collection[int]) -> dict[int, Entry]:
         return {row: Entry(**memory.fields) for row, memory in self.load(rows).items()}
+
+    def each(self, rows: Sequence[int]) -> Iterator[tuple[int, Entry]]:
+        """Yield `entries`, of which only a few are in memory at a time."""
+        for start in range(0, len(rows), _ROWS_AT_ONCE):
+            yield from self.entries(rows[start : start + _ROWS_AT_ONCE]).items()
 
     def find(self, id_or_prefix: str, *, deleted: bool = False) -> tuple[int, Entry]:
         """Return the row and entry with this id, or the only id that starts so; a tombstone if `deleted`."""

@@ -27,4 +27,4 @@ def rules_if_settled(context: Context, name: ProjectName) -> list[dict[str, Any]
         found: list[dict[str, Any]] | None = remembered(view, owner, state_of(view, selection), work_out)
         return found
 
-    return context.read(read, [])
+    return context.read(read) if context.exists else []

@@ -114,11 +114,15 @@ def paths_by_id(view: View, ids: Iterable[str]) -> dict[str, str]:
 
 def supersession_chain(view: View, row: int, *, later: bool) -> list[Entry]:
     """Return all that supersedes `row`, or else all that it supersedes, at any distance and oldest first."""
-    near, far = ("old", "new") if later else ("new", "old")
-    step = f"SELECT {far}.row FROM {SUPERSESSIONS} WHERE {near}.row {IN_LIST}"
+    replaced = f"SELECT old.row FROM {SUPERSESSIONS} WHERE s.row {IN_LIST}"
     reached, edge = {row}, {row}
     while edge:
-        edge = set(view.catalog.column(step, _listed(edge))) - reached
+        step = (
+            [new for _, new, _ in view.catalog.successors(edge)]
+            if later
+            else view.catalog.column(replaced, edge)
+        )
+        edge = set(step) - reached
         reached |= edge
     return sorted(view.entries(reached - {row}).values(), key=lambda entry: entry.created_at)
 

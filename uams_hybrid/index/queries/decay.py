@@ -3,39 +3,57 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Collection, Iterator
 from datetime import datetime
 
-from uams_hybrid.index.catalog import SUPERSESSIONS, Catalog
+from uams_hybrid.index.catalog import IN_LIST, SUPERSESSIONS, Catalog
 from uams_hybrid.index.queries.conflicts import IS_NOTE
 from uams_hybrid.vocabulary import DELETED, KEY_LENGTH
 
 _IS_SUPERSEDED = f"row IN (SELECT old.row FROM {SUPERSESSIONS})"
+_FITS = (
+    f"EXISTS (SELECT 1 FROM live WHERE entry_id = line.entry_id AND substr(body_key, 1, {KEY_LENGTH}) = key)"
+)
 
 
-def rows_in_use(catalog: Catalog) -> list[int]:
-    """Return what is neither archived nor superseded: notes by time, then turns in the order spoken."""
-    return catalog.column(
-        f"SELECT row FROM live WHERE archived IS NULL AND NOT {_IS_SUPERSEDED} "
-        "ORDER BY position, created, entry_id"
-    )
-
-
-def line_keys(catalog: Catalog) -> set[tuple[str, str]]:
-    """Return the id and the short body key by which a digest's line would name each memory."""
-    return set(catalog.query("SELECT entry_id, substr(body_key, 1, ?) FROM live", KEY_LENGTH))
+def rows_in_use(catalog: Catalog) -> Iterator[list[int]]:
+    """Yield, file by file, what is neither archived nor superseded: by time, and turns as spoken."""
+    superseded = set(catalog.column(f"SELECT old.row FROM {SUPERSESSIONS}"))
+    files = "SELECT file FROM live WHERE archived IS NULL GROUP BY file ORDER BY min(created), min(entry_id)"
+    for file in catalog.column(files):
+        rows = catalog.column("SELECT row FROM memories WHERE file = ? ORDER BY position", file)
+        yield [row for row in rows if row not in superseded]
 
 
 def has_body(catalog: Catalog, entry_id: str, body_key: str) -> bool:
     return bool(catalog.query("SELECT 1 FROM live WHERE entry_id = ? AND body_key = ?", entry_id, body_key))
 
 
-def digest_lines(catalog: Catalog) -> list[tuple[str, ...]]:
-    """Return each line as its digest's path, id, tier, period and topic, and its memory's id and key."""
-    lines = catalog.query(
-        "SELECT path, digest_id, tier, period, topic, entry_id, key "
-        "FROM digest_lines JOIN files USING (file) ORDER BY path"
+def digests(catalog: Catalog) -> list[tuple[str, str, str, str, str]]:
+    """Return each digest's id, path, tier, period and topic."""
+    found = catalog.query(
+        "SELECT path, digest_id, tier, period, topic FROM files CROSS JOIN digest_lines line "
+        "ON line.rowid = (SELECT rowid FROM digest_lines WHERE file = files.file) ORDER BY path"
     )
-    return [(os.fsdecode(path), *rest) for path, *rest in lines]
+    return [(one, os.fsdecode(path), tier, period, topic) for path, one, tier, period, topic in found]
+
+
+def lines_on(catalog: Catalog, entry_ids: Collection[str]) -> list[tuple[str, str, str, str, bool]]:
+    """Return each line on these memories: its digest's path and tier, its id and key, and whether it fits."""
+    found = catalog.query(
+        f"SELECT path, tier, entry_id, key, {_FITS} FROM digest_lines line CROSS JOIN files USING (file) "
+        f"WHERE entry_id {IN_LIST}",
+        entry_ids,
+    )
+    return [(os.fsdecode(path), tier, entry_id, key, fits) for path, tier, entry_id, key, fits in found]
+
+
+def unfitting_lines(catalog: Catalog) -> list[tuple[str, str, str]]:
+    """Return the path, id and key of each line whose memory is gone or has another body by now."""
+    found = catalog.query(
+        f"SELECT path, entry_id, key FROM digest_lines line CROSS JOIN files USING (file) WHERE NOT {_FITS}"
+    )
+    return [(os.fsdecode(path), entry_id, key) for path, entry_id, key in found]
 
 
 def digest_owners(catalog: Catalog) -> dict[str, str]:
@@ -56,9 +74,9 @@ def states_and_months(catalog: Catalog, now: datetime) -> list[tuple[int, str | 
     # SQLite names no month past the year 9999.
     return catalog.query(
         f"SELECT row, CASE WHEN archived IS NOT NULL THEN 'archived' WHEN {_IS_SUPERSEDED} THEN 'superseded' "
-        "WHEN valid_until <= ? THEN 'expired' WHEN json_extract(record, '$.pinned') THEN 'pinned' END, "
+        "WHEN valid_until <= ? THEN 'expired' WHEN pinned THEN 'pinned' END, "
         "coalesce(strftime('%Y-%m', created, 'unixepoch', 'localtime'), '9999-12') "
-        "FROM live JOIN records USING (row) ORDER BY created",
+        "FROM live ORDER BY created",
         now.timestamp(),
     )
 

@@ -78,6 +78,10 @@ def rows_to_export(catalog: Catalog, project: str | None) -> list[int]:
     )
 
 
+def first_of_each_file(catalog: Catalog, rows: list[int]) -> list[int]:
+    return catalog.column(f"SELECT min(row) FROM memories WHERE row {IN_LIST} GROUP BY file", rows)
+
+
 def paths_with_content(catalog: Catalog) -> set[str]:
     """Return the files that hold a memory or a document."""
     paths = catalog.column(
