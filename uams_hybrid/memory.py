@@ -357,7 +357,7 @@ class Memory:
 
         name = ProjectName(**project)
         if not is_ump(Path(path)):
-            return export.save(path, self.export(is_global=is_global, **project).to_json())
+            return export.export_file(self.context, name, path, is_global=is_global)
         if is_global:
             raise InvalidInputError(
                 "an export for UMP holds all projects or one; leave out " + option("is_global")

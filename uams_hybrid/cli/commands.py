@@ -179,10 +179,16 @@ def _import(invocation: Invocation, operation: Operation, options: Options) -> N
 
 def _export(invocation: Invocation, operation: Operation, options: Options) -> None:
     from uams_hybrid.cli import reports
-    from uams_hybrid.imports.export import as_text, save
+    from uams_hybrid.imports.export import as_text, export_to, save
+    from uams_hybrid.store.projects import ProjectName
 
     path = options.pop("path")
-    if not path or path == "-":
+    if path in (None, "", "-") and not invocation.server_url:
+        is_global, name = options.pop("is_global", False), ProjectName(**options)
+        with invocation.memory() as memory:
+            warnings = export_to(memory.context, name, sys.stdout, is_global=is_global)
+        warn(*warnings)
+    elif not path or path == "-":
         exported = _result(invocation, operation, options).to_json()
         warn(*exported["warnings"])
         sys.stdout.write(as_text(exported["lines"]))
