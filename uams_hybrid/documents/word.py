@@ -126,7 +126,9 @@ def _spelled_out(part: Any, numbering: Numbering) -> bytes:
         part, *(word + name for name in ("fldSimple", "customXml", "dir", "bdo", "ruby", "rubyBase"))
     )
     for paragraph in part.iter(f"{word}p"):
-        if label := numbering.next_label(paragraph):
+        # A text box is there twice, and mammoth reads the second.
+        is_copy = next(paragraph.iterancestors("{*}Choice"), None) is not None
+        if not is_copy and (label := numbering.next_label(paragraph)):
             paragraph.insert(1, run(f"\ufdd0{label}\ufdd1"))
     return bytes(etree.tostring(part, encoding="utf-8"))
 
