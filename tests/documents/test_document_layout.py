@@ -155,6 +155,7 @@ def math(name, **parts):
     return f"<m:{name}>{''.join(inner)}</m:{name}>"
 
 
+@pytest.mark.slow
 def test_formulas_are_spelled_out():
     root = math("rad", e=math("sSup", e="b", sup="2") + run("-4ac", "m"))
     formulas = (
@@ -225,6 +226,7 @@ def test_paragraphs_have_the_numbers_that_word_shows():
     ]
 
 
+@pytest.mark.slow
 def test_comments_are_kept_and_what_is_not_is_reported():
     import docx
 

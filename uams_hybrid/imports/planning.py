@@ -110,8 +110,8 @@ class Plan:
                 self._report.remark(file.path, *remark)
             if file.records:
                 is_new = place.project_id in self._destination.new_projects
-                ids = (None, place.project_id) if is_new else (place.project_id, None)
-                self._report.add_source(files[file], file.kind, len(file.records), *ids, file=file.path)
+                known, new = (None, place.project_id) if is_new else (place.project_id, None)
+                self._report.add_source(files[file], file.kind, len(file.records), known, new, file=file.path)
 
         # Workspaces come first: each becomes a project, which then takes in the instructions that lie there.
         ordered = sorted(files, key=lambda file: not file.is_workspace)
