@@ -200,6 +200,7 @@ _FIND = (
         (
             '"which database do orders use"',
             '"金额怎么存" --semantic',
+            "'\"connection refused\" -staging'",
             '"deploy" --type decision --since 2026-05-01',
             "--file src/billing/tax.py",
         ),

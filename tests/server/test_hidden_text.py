@@ -36,6 +36,7 @@ HIDDEN = [
 ]
 QUERIES = [
     *("staging zanzibar", "staging port", "postgre orders", "file name", "zanz deploys gate"),
+    *('"staging port" listens', 'staging -proxy -zanzibar -"port 7000"'),
     *(
         "收购计划",
         "数据库备份",

@@ -249,7 +249,7 @@ TOOLS = (
     _tool("status", "The memory's root and projects."),
     _tool(
         "search",
-        "Search memories and past sessions by a question or keywords. With no query, list the memories.",
+        'Search memories and past sessions by a question, words, "a phrase" or -word. No query lists them.',
         answers.found,
         _search,
         own=[Argument("offset", kind=INTEGER)],
