@@ -66,5 +66,5 @@ def visit(page, address):
 
 
 def settled(page):
-    page.locator(".region[aria-busy=false]").wait_for()
+    page.locator("main:has(.region):not(:has(.region[aria-busy=true]))").wait_for()
     return page

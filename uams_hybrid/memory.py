@@ -25,7 +25,7 @@ from uams_hybrid.result import Progress, no_progress
 from uams_hybrid.store.checkouts import Worktree
 from uams_hybrid.store.projects import PathLike, ProjectName
 from uams_hybrid.store.root import Root
-from uams_hybrid.times import utc_now
+from uams_hybrid.times import parse_time, utc_now
 
 if TYPE_CHECKING:
     from uams_hybrid import results
@@ -744,12 +744,27 @@ class Memory:
         return upkeep.index(self.context, semantic=semantic, rebuild=rebuild)
 
     def audit(
-        self, *, entry_id: str | None = None, outcome: str | None = None, limit: int = 50
+        self,
+        *,
+        entry_id: str | None = None,
+        outcome: str | None = None,
+        operation: str | None = None,
+        author: str | None = None,
+        project_id: str | None = None,
+        since: Time = None,
+        until: Time = None,
+        limit: int = 50,
+        titles: bool = False,
     ) -> results.AuditResult:
-        """Return the latest accepted and refused changes, oldest first."""
+        """Return the latest accepted and refused changes, oldest first; with `titles`, of what."""
         from uams_hybrid import upkeep
+        from uams_hybrid.changes.events import EventFilter
 
-        return upkeep.audit_log(self.context, entry_id, outcome, limit)
+        now, project = self.context.clock(), self.context.registry().resolve(ProjectName(project_id))
+        start = parse_time(since, option("since"), now=now)
+        end = parse_time(until, option("until"), whole_day=True, now=now)
+        wanted = EventFilter(operation, author, project.project_id if project else None, start, end)
+        return upkeep.audit_log(self.context, entry_id, outcome, wanted, limit, titles=titles)
 
     def _criteria(self, filters: Filters) -> Criteria:
         criteria = self.context.criteria(filters)

@@ -799,7 +799,12 @@ _CHECK = (
         (
             Argument("entry_id", "Only events about this entry.", metavar="ID"),
             Argument("outcome", "Only this outcome, such as accepted, duplicate or refused."),
+            Argument("operation", "Only this action, such as write, merge or delete.", metavar="NAME"),
+            Argument("author", "Only what this agent or person did.", metavar="NAME"),
+            Argument("project_id", "Only events in this project.", metavar="ID"),
+            *(one._replace(heading=None) for one in _WHEN_AND_WHERE[:2]),
             _number("limit", "How many of the latest events.", default=50),
+            _flag("titles", faces=(HTTP,)),
         ),
     ),
 )

@@ -9,6 +9,7 @@ from functools import partial
 from uams_hybrid import __version__, config
 from uams_hybrid.changes import health as checks
 from uams_hybrid.changes import history as lineage
+from uams_hybrid.changes.events import EventFilter, titles_for
 from uams_hybrid.context import Context
 from uams_hybrid.grants import Grant
 from uams_hybrid.index.listing import IndexResult, update_indexes
@@ -98,16 +99,28 @@ def health(context: Context, *, repair: bool) -> checks.Health:
     return replace(found, issues=issues, naming_gone_code=_naming_gone_code(context), warnings=warnings)
 
 
-def audit_log(context: Context, entry_id: str | None, outcome: str | None, limit: int) -> AuditResult:
+def audit_log(
+    context: Context,
+    entry_id: str | None,
+    outcome: str | None,
+    wanted: EventFilter,
+    limit: int,
+    *,
+    titles: bool,
+) -> AuditResult:
     read = partial(audit.read, context.root, entry_id=entry_id, outcome=outcome, limit=limit)
-    grant = context.grant
-    if grant is None or not context.exists:
-        return read()
+    if not ((context.grant or titles) and context.exists):
+        return read(visible=lambda events: list(filter(wanted.allows, events)))
 
     def visible(view: View, events: list[AuditEvent]) -> list[AuditEvent]:
-        return _visible_events(view, grant, lineage.without_hidden(view, events))
+        chosen = list(filter(wanted.allows, events))
+        return _visible_events(view, context.grant, lineage.without_hidden(view, chosen))
 
-    return context.read(lambda view: read(visible=partial(visible, view)))
+    def named(view: View) -> AuditResult:
+        found = read(visible=partial(visible, view))
+        return replace(found, titles=titles_for(view, found.events)) if titles else found
+
+    return context.read(named)
 
 
 def history(context: Context, entry_id: str) -> lineage.History:

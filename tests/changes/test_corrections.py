@@ -93,7 +93,7 @@ def test_a_preview_names_what_would_also_change_and_changes_nothing(memory, shop
     assert effects(memory.feedback(new.entry_id, "wrong", dry_run=True)) == [("marked", turn)]
     assert effects(memory.resolve(new.entry_id, keep=shared, dry_run=True)) == [("archived", new.entry_id)]
     shown = printed_by("restore", old.entry_id, "--dry-run", "--uams-root", memory.root, "--format", "text")
-    assert shown == f"Preview: nothing was changed.\n  {new.entry_id[:8]}  superseded: Lint\n"
+    assert shown == f"Preview: nothing was changed.\n  {new.entry_id[:8]}  superseded: Lint: {rule}\n"
     assert stored(memory) == before
     memory.delete(new.entry_id)
     assert effects(memory.restore(new.entry_id, dry_run=True)) == [("revived", turn)]

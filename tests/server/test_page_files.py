@@ -6,7 +6,9 @@ from pathlib import Path
 
 import uams_hybrid
 from uams_hybrid import errors
+from uams_hybrid.changes.plan import EFFECTS
 from uams_hybrid.operations import OPERATIONS
+from uams_hybrid.sessions import reasons
 
 PAGE = Path(uams_hybrid.__file__).with_name("server") / "page"
 SCRIPTS = "\n".join(file.read_text("utf-8") for file in PAGE.glob("*.js"))
@@ -31,6 +33,16 @@ def test_the_audit_log_has_a_word_for_each_reason_of_a_refusal():
     codes = {kind.code for kind in vars(errors).values() if isinstance(kind, type)}
     never_logged = {"error", "unauthorized"}
     assert {f"reason.{code}" for code in codes - never_logged} <= words("en").keys()
+
+
+def test_the_page_has_words_for_what_the_library_says_in_codes():
+    source = "".join(file.read_text("utf-8") for file in PAGE.parents[1].glob("[cs]*/*.py"))
+    cases = {f"refusal.{case}" for case in re.findall(r'\bcase="([\w-]+)"', source)}
+    why = {
+        f"told.why.{code}" for name, code in vars(reasons).items() if name.isupper() and isinstance(code, str)
+    }
+    assert len(cases) > 10
+    assert {*cases, *why, *(f"effect.{kind}" for kind in EFFECTS)} <= words("en").keys()
 
 
 def test_the_page_calls_only_what_the_server_offers():

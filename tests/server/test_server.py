@@ -256,7 +256,10 @@ def test_ui_opens_the_page_with_a_token_that_ends_with_it(root, home, tmp_path):
     browser, opened = tmp_path / "browser", tmp_path / "opened"
     browser.write_text(f'#!/bin/sh\necho "$1" > "{opened}"\n')
     browser.chmod(0o755)
-    command, env = [*COMMAND, "ui", "--uams-root", str(root)], os.environ | {"BROWSER": str(browser)}
+    command, env = (
+        [*COMMAND, "ui", "--port", "0", "--uams-root", str(root)],
+        os.environ | {"BROWSER": str(browser)},
+    )
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, env=env) as process:
         try:
             url = json.loads(process.stdout.readline())["url"]

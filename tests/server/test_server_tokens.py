@@ -229,7 +229,7 @@ def test_no_route_or_tool_serves_a_token_for_another_project(team):
     assert stored(team) == before
     # What is left names no project, or answers for one that is unknown with global memories.
     assert done == {
-        *(f"/api/{name}" for name in ("status", "discover", "stats", "audit", "extract", "ump.capabilities")),
+        *(f"/api/{name}" for name in ("status", "discover", "stats", "extract", "ump.capabilities")),
         "/api/projects",
         *(f"/api/kb.{name}" for name in ("list", "list_files", "get_file")),
         *("uams_status", "uams_discover", "uams_search", "uams_brief", "uams_conflicts", "ump_capabilities"),

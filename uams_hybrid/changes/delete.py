@@ -89,7 +89,7 @@ def delete(
     return replace(
         result,
         deleted=tuple(replace(one, title=None) if one.entry_id in hidden else one for one in result.deleted),
-        effects=tuple(replace(one, title=None) if one.entry_id in hidden else one for one in plan.effects),
+        effects=tuple(replace(one, text=None) if one.entry_id in hidden else one for one in plan.effects),
     )
 
 

@@ -59,6 +59,14 @@ class Editor:
         self._target = entry
         return entry
 
+    def aim_by(self, entry_id: str | None, name: ProjectName | None) -> None:
+        """Aim at what a caller named, as far as it exists and the caller may see it."""
+        with suppress(UamsError):
+            if name and (project := self.registry().resolve(name)):
+                self._project_id = project.project_id
+            if entry_id:
+                self.find(entry_id, deleted=True)
+
     def save(self, contents: Mapping[Path, bytes]) -> None:
         for path in contents if self.grant else ():
             self.require_change(place_of(path.relative_to(self.root.path).as_posix()).project_id)
@@ -110,11 +118,12 @@ class Editor:
         return Place.active(project.project_id if project else None)
 
     @contextmanager
-    def attempt(self, operation: str) -> Iterator[None]:
-        """Log an error that ends the operation as its refusal."""
+    def attempt(self, operation: str, name: ProjectName | None = None) -> Iterator[None]:
+        """Log an error that ends the operation as its refusal, in the project `name` if that is known."""
         try:
             yield
         except UamsError as error:
+            self.aim_by(None, name)
             self.log_refusal(operation, error)
             raise
 

@@ -9,7 +9,7 @@ from typing import Any, Protocol
 from uams_hybrid.changes.editor import Editor
 from uams_hybrid.changes.rules import labels
 from uams_hybrid.changes.trashed import as_it_was
-from uams_hybrid.entry import Entry
+from uams_hybrid.entry import Entry, text_of
 from uams_hybrid.errors import ChangedError
 from uams_hybrid.result import Result
 
@@ -30,13 +30,14 @@ EFFECTS = {
     "marked": "gets the same feedback",
 }
 _MOST_SHOWN = 20
+_TEXT_LENGTH = 140
 
 
 @dataclass(frozen=True)
 class Effect(Result):
     kind: str  # a key of `EFFECTS`
     entry_id: str
-    title: str | None  # None if it is erased, or hidden from the caller
+    text: str | None  # its start; None if it is erased, or hidden from the caller
 
 
 class Revised(Protocol):
@@ -55,20 +56,25 @@ class Plan:
         self.effects: tuple[Effect, ...] = ()
 
     def note(self, kind: str, entries: Iterable[Entry]) -> None:
-        self.effects += tuple(Effect(kind, entry.entry_id, entry.title) for entry in entries)
+        self.effects += tuple(Effect(kind, entry.entry_id, _start(entry)) for entry in entries)
 
     def outcome(self, if_done: str) -> str:
         return PREVIEW if self.dry_run else if_done
 
     def require_unchanged(self, editor: Editor, entry_ids: Iterable[str]) -> None:
         """Refuse if one of these memories has a revision that the caller did not name. It holds the lock."""
-        found = (editor.find(entry_id, deleted=True) for entry_id in entry_ids)
+        found = dict.fromkeys(editor.find(one, deleted=True) for one in entry_ids if self.seen)
         self.require_seen(as_it_was(editor.root.path, entry) for entry in found)
 
     def require_seen(self, present: Iterable[Revised]) -> None:
         seen = set(self.seen)
         if changed := [one for one in present if one.revision not in seen] if seen else []:
             raise has_changed(changed)
+
+
+def _start(entry: Entry) -> str:
+    line = " ".join(text_of(entry)[: 2 * _TEXT_LENGTH].split())
+    return line if len(line) <= _TEXT_LENGTH else line[:_TEXT_LENGTH] + "…"
 
 
 def has_changed(present: Sequence[Revised]) -> ChangedError:

@@ -259,8 +259,10 @@ def _undelete(editor: Editor, tombstone: Entry, plan: Plan) -> None:
         raise RuleError(f"{root / path} is in the way; rename it and try again")
     relinked = []
     for entry, _ in () if is_turn else parse_file(path, data, tombstone.created_at).memories:
-        title = as_it_was(root, tombstone).title
-        returning = replace(entry, title=title, superseded_by=tombstone.superseded_by)
+        masked = as_it_was(root, tombstone)
+        returning = replace(
+            entry, title=masked.title, body=masked.body, superseded_by=tombstone.superseded_by
+        )
         _require_free_subject(editor, returning)
         if len(links := _links_of(editor, returning, plan)) < len(entry.supersedes):
             relinked.append((returning, links))

@@ -37,7 +37,7 @@ def write(
     editor: Editor, draft: rules.Draft, name: ProjectName, *, register: bool = False, operation: str = "write"
 ) -> WriteResult:
     """Check and save a draft. With `register`, a folder that is in no project becomes one."""
-    with editor.attempt(operation):
+    with editor.attempt(operation, name):
         editor.require_storable_here()
         entry = rules.new_entry(draft, editor.identity, editor.now)
         editor.note_private(draft.title, draft.body, draft.subject, draft.source, *rules.labels(draft.tags))

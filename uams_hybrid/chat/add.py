@@ -130,7 +130,7 @@ def _save(
     editor: Editor, drafts: list[Draft], name: ProjectName, *, is_global: bool, is_subject_guessed: bool
 ) -> list[WriteResult]:
     # All are checked first, so that a refusal leaves neither some of them nor a newly registered project.
-    with editor.attempt("write"):
+    with editor.attempt("write", name):
         for draft in drafts:
             new_entry(draft, editor.identity, editor.now)
         project = ProjectName(named_or_current_place(editor, name, is_global=is_global).project_id)

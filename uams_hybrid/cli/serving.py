@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from socket import socket
 
 import click
 
@@ -20,6 +21,7 @@ from uams_hybrid.store.root import Root
 
 _LOOPBACK = "127.0.0.1"
 _PAGE_HOURS = 12
+_PAGE_PORTS = range(8268, 8278)
 _folder_option = click.option(
     "--project-path", type=FOLDER, metavar="DIR", default=".", help="Any folder of it. Default: this one."
 )
@@ -67,11 +69,11 @@ def serve(invocation: Invocation, host: str, port: int, hosts: tuple[str, ...], 
 
 @command("ui")
 @click.option(
-    "--port", type=click.IntRange(0, 65535), default=0, metavar="N", help="Default: any that is free."
+    "--port", type=click.IntRange(0, 65535), metavar="N", help="Default: 8268, or the next that is free."
 )
 @click.option("--no-open", is_flag=True, help="Only print the address.")
-def ui(invocation: Invocation, port: int, no_open: bool) -> None:
-    """Look through the memory in your browser.
+def ui(invocation: Invocation, port: int | None, no_open: bool) -> None:
+    """See, correct and review the memory in your browser.
 
     \b
       uams ui
@@ -79,7 +81,7 @@ def ui(invocation: Invocation, port: int, no_open: bool) -> None:
     with _extra(), invocation.memory() as memory:
         from uams_hybrid.server import app, gate, service
 
-        listener, url = app.listen(_LOOPBACK, port)
+        listener, url = _usual_address() if port is None else app.listen(_LOOPBACK, port)
         running = service.Service(memory)
         # A browser sends the fragment to no server, so the token stays out of logs.
         url += f"/#token={running.tokens.lend(app.login_name(), ADMIN, _PAGE_HOURS / 24)}"
@@ -104,11 +106,12 @@ def create(invocation: Invocation, user: str, role: str, projects: tuple[str, ..
       uams token create --user ci --role read --project shop --days 30
     """
     with _extra(), invocation.memory() as memory:
-        from uams_hybrid.server.tokens import Tokens, check_terms, project_id_of
+        from uams_hybrid.server.tokens import Tokens, check_terms, log_tokens, project_id_of
 
         check_terms(user, role, days)
         ids = [project_id_of(memory, name) for name in projects]
         result = Tokens(memory.root).create(user, role, ids or None, days)
+        log_tokens(memory, "token-create", [result.record])
     show(invocation, result, as_text=_created)
 
 
@@ -137,9 +140,10 @@ def revoke(invocation: Invocation, token_id: str | None, user: str | None) -> No
       uams token revoke --user ann
     """
     with _extra(), invocation.memory() as memory:
-        from uams_hybrid.server.tokens import Tokens
+        from uams_hybrid.server.tokens import Tokens, log_tokens
 
         result = Tokens(memory.root).revoke(token_id, user)
+        log_tokens(memory, "token-revoke", result.tokens)
     show(invocation, result, as_text=_lines)
 
 
@@ -179,6 +183,18 @@ def leave(invocation: Invocation, project_path: str) -> None:
       uams leave
     """
     show(invocation, _server(invocation).leave(project_path), as_text=_membership)
+
+
+def _usual_address() -> tuple[socket, str]:
+    """A browser keeps its bookmarks and the page's settings by address, so that should stay the same."""
+    from uams_hybrid.server.app import listen
+
+    for port in _PAGE_PORTS:
+        with suppress(InvalidInputError):
+            return listen(_LOOPBACK, port)
+        if port == _PAGE_PORTS[0]:
+            warn(f"port {port} is taken, perhaps by another `uams ui`, so this page has another address")
+    return listen(_LOOPBACK, 0)
 
 
 @contextmanager

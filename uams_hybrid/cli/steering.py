@@ -81,7 +81,7 @@ def with_effects(report: Callable[[Fields], str]) -> Callable[[Fields], str]:
         is_preview = fields["outcome"] == PREVIEW
         yield "Preview: nothing was changed." if is_preview and "deleted" not in fields else report(fields)
         for one in fields["effects"] if is_preview else ():
-            yield f"  {short_id(one['entryId'])}  {EFFECTS[one['kind']]}: {one_line(one['title'] or '')}"
+            yield f"  {short_id(one['entryId'])}  {EFFECTS[one['kind']]}: {one_line(one['text'] or '')}"
 
     return lambda fields: "\n".join(lines(fields))
 

@@ -116,6 +116,7 @@ def event_line(event: Fields) -> str:
     if event.get("user") and not who.endswith(f"@{event['user']}"):
         who += f"@{event['user']}"
     ids = short_ids([event["entryId"]] if event["entryId"] else event["relatedIds"][:3])
+    ids = ids or event.get("token") or ""
     facts = (moment(event["timestamp"]), who, event["operation"], event["outcome"], ids, event["reason"])
     return "  ".join(filter(None, facts))
 

@@ -17,7 +17,7 @@ from uams_hybrid.result import Result
 _STORED_TEXT = frozenset(
     (
         *("title", "body", "snippet", "subject", "query", "text", "quote", "record", "lines", "note"),
-        *("tags", "question", "answer", "inReplyTo", "heading", "topic", "description"),
+        *("tags", "question", "answer", "inReplyTo", "heading", "topic", "description", "titles", "prompt"),
         *("goal", "done", "deadEnds", "openQuestions", "nextSteps", "outcome"),
     )
 )

@@ -22,6 +22,7 @@ from uams_hybrid.remote.client import IDENTITY_HEADER, PROJECT_HEADER, READ_ONLY
 from uams_hybrid.server.answers import Guest, outward
 from uams_hybrid.server.scheduler import Lane, Scheduler
 from uams_hybrid.server.tokens import Tokens
+from uams_hybrid.store.projects import ProjectName
 
 T = TypeVar("T")
 
@@ -71,7 +72,7 @@ class Caller:
         """Carry out an operation, and return its JSON as it may leave this machine."""
         name, scheduler = operation.name, self._service.scheduler
         job = partial(self._guest.answer, name, arguments)
-        here = self._audited(name, partial(job, self._service.memory))
+        here = self._audited(name, partial(job, self._service.memory), arguments)
         if name == "write" and not arguments.get("register_project"):
             return await asyncio.wrap_future(scheduler.submit_entry(here))
         # A search by meaning mostly waits for the model's process, and would only tie up a worker.
@@ -91,14 +92,16 @@ class Caller:
             return scheduler.writes
         return scheduler.quick if _operation(method) in _QUICK else scheduler.slow
 
-    def _audited(self, method: str, function: Callable[[], T]) -> Callable[[], T]:
+    def _audited(
+        self, method: str, function: Callable[[], T], arguments: Mapping[str, Any] = {}
+    ) -> Callable[[], T]:
         """If the token does not allow what `function` does, have the audit log name `method`."""
 
         def audited() -> T:
             try:
                 return function()
             except ForbiddenError as error:
-                self._audit_refusal(method, error)
+                self._audit_refusal(method, error, arguments)
                 raise
 
         return audited
@@ -111,11 +114,15 @@ class Caller:
             return False
         return not self._service.is_stopping
 
-    def _audit_refusal(self, method: str, error: ForbiddenError) -> None:
+    def _audit_refusal(self, method: str, error: ForbiddenError, arguments: Mapping[str, Any]) -> None:
         """Log what was refused before it reached an editor, which logs its own refusals."""
         context = self.memory.context
         if context.exists and not context.read_only:
-            Editor(context, context.identity).log_refusal(_operation(method), error)
+            editor = Editor(context, context.identity)
+            ids = (*map(arguments.get, ("entry_id", "task_id", "name")), *arguments.get("entry_ids", ()))
+            project = ProjectName(arguments.get("project_id"), arguments.get("project_path"))
+            editor.aim_by(next(filter(None, ids), None), project)
+            editor.log_refusal(_operation(method), error)
 
 
 def _operation(method: str) -> str:

@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from uams_hybrid import config
-from uams_hybrid.changes.editor import editor_for
+from uams_hybrid.changes.editor import Editor, editor_for
 from uams_hybrid.changes.projects import place_or_register, register_named
 from uams_hybrid.errors import AmbiguousError, InvalidInputError, NotFoundError, UnauthorizedError
 from uams_hybrid.grants import READ, ROLES
@@ -166,6 +166,20 @@ class Tokens:
             self._folder.mkdir(0o700, exist_ok=True)
         text = json.dumps(Result.to_json(record), indent=2)
         files.write_file(self._folder / f"{record.token_id}.json", f"{text}\n".encode())
+
+
+def log_tokens(memory: Memory, operation: str, tokens: Sequence[Token]) -> None:
+    """Note in the audit log that these were made or revoked, once for each project that they open."""
+    editor = Editor(memory.context, memory.context.identity)
+    events = [
+        editor.event(
+            operation, "accepted", project_id=project, token=f"{one.token_id[:8]} {one.user} {one.role}"
+        )
+        for one in tokens
+        for project in one.projects or [None]
+    ]
+    if memory.context.exists:
+        editor.log(*events)
 
 
 def check_terms(user: str, role: str, days: float) -> None:

@@ -59,7 +59,7 @@ def record(
     editor: Editor, parts: Mapping[str, Sequence[str]], name: ProjectName, here: Worktree, *, is_global: bool
 ) -> HandoffResult:
     """Save a handoff. It is stored as a session of one turn, so it ranks as chatter and is in no conflict."""
-    with editor.attempt("handoff"):
+    with editor.attempt("handoff", name):
         body = render(parts)
         if not body:
             raise InvalidInputError("the handoff is blank; say what is done, what failed or what comes next")

@@ -99,7 +99,7 @@ def list_tasks(view: View, scope: Scope, status: str | None, owner: str | None, 
 def add(
     editor: Editor, title: str, body: str, task_type: str, name: ProjectName, *, is_global: bool
 ) -> TaskResult:
-    with editor.attempt("task-add"):
+    with editor.attempt("task-add", name):
         # Checked as a note, which needs no subject: a task is finished rather than replaced.
         draft = rules.Draft(title, body.strip() or title, None, None, (), None, None, None, ())
         entry = rules.new_entry(draft, editor.identity, editor.now)

@@ -31,6 +31,7 @@ class AuditEvent(Result):
     related_ids: tuple[str, ...] = ()
     target_layer: str | None = None
     project_id: str | None = None
+    token: str | None = None  # the id, user and role of one that was made or revoked
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,7 @@ class AuditResult(Result):
     count: int
     events: tuple[AuditEvent, ...]
     warnings: tuple[str, ...] = ()
+    titles: dict[str, str] | None = None  # by id, if they were asked for
 
 
 def new_event(identity: str, operation: str, outcome: str, **details: Any) -> AuditEvent:

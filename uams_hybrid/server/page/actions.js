@@ -1,70 +1,48 @@
-// Buttons that change something, the questions that they ask first, and the notice of what came of it.
+// Buttons that change something, and the notice of what came of it.
 
 import { h, setChildren } from "./dom.js";
 import { t } from "./language.js";
-import { failureTitle } from "./states.js";
+import { refusal } from "./refusal.js";
+import { remarks } from "./states.js";
 
 const NOTICE_MILLISECONDS = 8000;
 
 export function notify(text, details = [], { isFailure = false } = {}) {
   const close = h("button.plain", { "aria-label": t("close"), "onclick": () => notice.remove() }, "×");
-  const lines = [h("strong", {}, text), details.map((detail) => h("p", {}, detail))];
-  const notice = h(isFailure ? "div.notice.failed" : "div.notice", {}, h("div", {}, lines), close);
+  const content = h("div", {}, text && h("strong", {}, text), details);
+  const notice = h(isFailure ? "div.notice.failed" : "div.notice", {}, content, close);
+  const leave = () => (notice.querySelector("[open]") ? null : notice.remove());
   setChildren(document.getElementById("notices"), notice);
-  if (!isFailure && !details.length) setTimeout(() => notice.remove(), NOTICE_MILLISECONDS);
+  if (!isFailure) setTimeout(leave, NOTICE_MILLISECONDS);
 }
 
-/** Do `change`, say `done` or why not, and `reload`: a refusal mostly means that someone else was quicker. */
-export async function attempt(change, done, reload) {
+/** Say what came of a change, and go on. `done` is a text, or gives one for the result. */
+export async function finish(result, { done, reload, after = reload }) {
+  notify(typeof done === "function" ? done(result) : done, remarks(result.warnings));
+  await after(result);
+}
+
+/** Do a `change` that needs no question. A refusal mostly means that someone else was quicker. */
+export async function attempt(plan) {
+  let result;
   try {
-    notify(done, (await change()).warnings);
+    result = await plan.change({});
   } catch (error) {
-    notify(failureTitle(error), [error.message], { isFailure: true });
-    if (error.status === 0) return;
+    notify("", await refusal(error), { isFailure: true });
+    return error.status === 0 || plan.reload();
   }
-  await reload();
+  return finish(result, plan);
 }
 
-/** A button that does not start again while `run` is under way. */
-export function action(label, run, style = "") {
-  const button = h(`button${style}`, { type: "button", onclick }, label);
-  async function onclick() {
-    if (button.ariaDisabled) return;
+/** A button that does not start again while `run` is under way. In a card, `key` presses it too. */
+export function action(label, run, { style = "", key } = {}) {
+  const hint = key && h("kbd", { "aria-hidden": "true" }, key);
+  const button = h(`button${style}`, { "type": "button", "aria-keyshortcuts": key, onclick }, label, hint);
+  async function onclick(event) {
+    // The second click of a double click may land on what took the first one's place.
+    if (button.ariaDisabled || event.detail > 1) return;
     button.ariaDisabled = "true";
-    await run().finally(() => (button.ariaDisabled = null));
+    await Promise.resolve(run()).finally(() => (button.ariaDisabled = null));
   }
   return button;
 }
-
-export const field = (label, control) => h("label.field", {}, h("span", {}, label), control);
-
-/** Ask first, then `change(values)`. After a refusal the dialog stays, so that nothing typed is lost. */
-export function ask({ title, lead, fields = [], confirm, change, done, reload }) {
-  const problem = h("p.warning", { role: "alert", hidden: true });
-  const submit = h("button.primary", {}, confirm);
-  const cancel = h("button", { type: "button", onclick: () => dialog.close() }, t("cancel"));
-  const content = [h("h2", {}, title), lead && h("p", {}, lead), fields, problem];
-  const form = h("form", { onsubmit }, content, h("div.buttons", {}, cancel, submit));
-  const dialog = h("dialog", { "aria-label": title, "onclose": () => dialog.remove() }, form);
-
-  async function onsubmit(event) {
-    event.preventDefault();
-    submit.disabled = true;
-    try {
-      const result = await change(Object.fromEntries(new FormData(form)));
-      dialog.close();
-      notify(done, result.warnings);
-      reload();
-    } catch (error) {
-      problem.textContent = error.message || failureTitle(error);
-      problem.hidden = submit.disabled = false;
-    }
-  }
-
-  document.body.append(dialog);
-  dialog.showModal();
-}
-
-/** A button that opens such a dialog. */
-export const asking = (label, question, style = "") =>
-  h(`button${style}`, { type: "button", onclick: () => ask(question()) }, label);

@@ -4,13 +4,14 @@ import { h } from "./dom.js";
 import { badge, entryLink, placeOf } from "./entry-parts.js";
 import { fullTime, t, term } from "./language.js";
 
-const MOST_LINKS = 3;
+const MOST_LINKS = 2;
 const TONES = new Map([
   ["refused", "bad"],
   ["accepted", "good"],
 ]);
 
-export function eventTable(events, { namesEntries }) {
+/** With `titles`, which are by id, it also says what each event was about. */
+export function eventTable(events, titles) {
   const cells = {
     time: (event) => h("time", { datetime: event.timestamp }, fullTime(event.timestamp)),
     who: (event) => [event.aiIdentity, event.user].filter(Boolean).join("@"),
@@ -19,9 +20,9 @@ export function eventTable(events, { namesEntries }) {
       badge(TONES.get(event.outcome) ?? "past", term("outcome", event.outcome)),
       event.reason && h("span.remark", {}, term("reason", event.reason)),
     ],
-    ...(namesEntries && {
+    ...(titles && {
       project: (event) => (event.projectId || event.targetLayer) && placeOf(event.projectId),
-      entries,
+      entries: (event) => event.token ?? entries(event, titles),
     }),
   };
   const row = (event) =>
@@ -42,10 +43,11 @@ export function eventTable(events, { namesEntries }) {
   );
 }
 
-function entries(event) {
+function entries(event, titles) {
   const ids = [...new Set([event.entryId, ...event.relatedIds].filter(Boolean))];
+  const named = (id) => h("p.clamped", {}, entryLink(id, Object.hasOwn(titles, id) ? titles[id] : undefined));
   return [
-    ids.slice(0, MOST_LINKS).map((id) => [entryLink(id), " "]),
-    ids.length > MOST_LINKS && `+${ids.length - MOST_LINKS}`,
+    ids.slice(0, MOST_LINKS).map(named),
+    ids.length > MOST_LINKS && h("p.remark", {}, t("more", { count: ids.length - MOST_LINKS })),
   ];
 }

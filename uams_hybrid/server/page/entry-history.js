@@ -1,56 +1,67 @@
 // A memory's past: what it replaced and was replaced by, its versions in git, and who did what to it.
 
-import { action, attempt } from "./actions.js";
-import { call } from "./api.js";
 import { eventTable } from "./audit-table.js";
 import { h } from "./dom.js";
-import { badge, entryLink, facts, stateOf, titleOf, when } from "./entry-parts.js";
+import { restoring } from "./entry-actions.js";
+import { badge, entryLink, facts, hasOwnTitle, stateOf, titleOf, when } from "./entry-parts.js";
 import { t, term } from "./language.js";
-import { differing } from "./marks.js";
+import { difference } from "./marks.js";
 import { mayChange } from "./session.js";
 
-const PREVIEW_CHARACTERS = 600;
+const MOST_COMPARED = 50;
 
 export function historySections({ entries, versions, events }, entry, reload) {
   const section = (title, content) => h("section", {}, h("h2", {}, t(title)), content);
-  const links = entries.map((link, at) => chainLink(link, entries[at - 1], link === entry)).reverse();
-  const edits = versions.map((version) => fileVersion(version, entry, reload));
+  const list = (items) => h("ol.timeline", {}, items);
+  const links = entries.map((link, at) => [link, entries[at - 1], link === entry]).reverse();
+  const earlier = versions.filter((version) => whole(version) !== whole(entry)).slice(0, MOST_COMPARED);
   return [
-    entries.length > 1 && section("history.chain", h("ol.timeline", {}, links)),
-    versions.length > 0 && section("history.versions", h("ol.timeline", {}, edits)),
-    events.length > 0 && section("history.events", eventTable(events, { namesEntries: false })),
+    entries.length > 1 &&
+      section("history.chain", list(links.slice(0, MOST_COMPARED).map((link) => chainLink(...link)))),
+    earlier.length > 0 &&
+      section("history.versions", list(earlier.map((version) => fileVersion(version, entry, reload)))),
+    events.length > 0 && section("history.events", eventTable(events)),
   ];
 }
 
-function preview(text, other) {
-  const start = (whole) => whole.slice(0, PREVIEW_CHARACTERS);
-  const shown = other ? differing(start(text), start(other)) : start(text);
-  return h("p.text", {}, shown, text.length > PREVIEW_CHARACTERS && "…");
+const whole = (one) => (hasOwnTitle(one) ? `${one.title}\n${one.body}` : one.body);
+
+const compared = (a, b) =>
+  a.title === b.title ? difference(a.body, b.body) : difference(whole(a), whole(b));
+
+function changes(entry, earlier) {
+  // An erased one has no text to compare with.
+  if (!earlier?.body || !entry.body) return entry.body !== entry.title && h("p.text.snippet", {}, entry.body);
+  const names = ["memoryType", "subject", "source", "confidence", "tags"];
+  const changed = names.filter((name) => String(entry[name]) !== String(earlier[name]));
+  const line = (name) => {
+    const [before, after] = [earlier, entry].map((one) => String(one[name] ?? ""));
+    return h("p.text.remark", {}, t(`field.${name}`), " ", h("del", {}, before), " ", h("ins", {}, after));
+  };
+  return [whole(entry) !== whole(earlier) && compared(earlier, entry), changed.map(line)];
 }
 
 function chainLink(entry, earlier, isShown) {
   const state = stateOf(entry);
-  const title = isShown ? h("span.text", {}, titleOf(entry)) : entryLink(entry.entryId, titleOf(entry));
+  const title = isShown ? t("history.this") : entryLink(entry.entryId, titleOf(entry));
   return h(
     "li",
     { "aria-current": isShown && "true" },
     h("h3", {}, title, badge(state === "current" ? "good" : "past", term("state", state))),
-    preview(entry.body, earlier?.body),
+    changes(entry, earlier),
     facts(entry.aiIdentity, when(entry.createdAt)),
   );
 }
 
-function fileVersion({ version, timestamp, title, body }, entry, reload) {
-  const isPresent = title === entry.title && body === entry.body;
-  const revert = () => call("restore", { name: entry.entryId, version });
+/** The difference is what restoring the version would do to the present text. */
+function fileVersion(old, entry, reload) {
+  const changed = () => compared(entry, old);
   return h(
     "li",
-    { "aria-current": isPresent && "true" },
-    h("h3.text", {}, title),
-    preview(body, entry.body),
-    facts(h("code", {}, version), when(timestamp)),
-    !isPresent &&
-      mayChange(entry.projectId) &&
-      action(t("history.revert"), () => attempt(revert, t("entry.restore.done"), reload)),
+    {},
+    facts(when(old.timestamp), h("code", {}, old.version)),
+    changed(),
+    mayChange(entry.projectId) &&
+      restoring(entry, "revert", { reload }, { version: old.version, shown: changed() }),
   );
 }

@@ -1,4 +1,4 @@
-// The bar at the top: the views, the project, the language, the theme, and who is signed in.
+// The bar beside every view: the project, the views, the language, the theme, and who is signed in.
 
 import { h, select, setChildren } from "./dom.js";
 import { isChinese, locale, switchLanguage, t, term } from "./language.js";
@@ -7,8 +7,8 @@ import { projectIds, projectName, status } from "./session.js";
 import { preferences } from "./storage.js";
 import { signOut } from "./token.js";
 
-const TABS = ["search", "conflicts", "tiers", "tasks", "audit"];
-const OF_ONE_PROJECT = ["search", "conflicts", "tasks"];
+const TABS = ["home", "search", "sessions", "review", "tasks", "trash", "tiers", "audit"];
+const UNDER = { entry: "search", session: "sessions" };
 
 export function drawHeader(redraw) {
   const page = document.documentElement;
@@ -30,32 +30,31 @@ export function drawHeader(redraw) {
     "onclick": switchTheme,
   });
   const account = status && [
-    h("span.user.text", {}, `${status.user} · ${term("role", status.role)}`),
     h("button.plain", { onclick: then(signOut) }, t("signOut")),
+    h("span.user.text", {}, `${status.user} · ${term("role", status.role)}`),
   ];
   setChildren(
     document.querySelector("header"),
     h("button.skip", { onclick: () => document.querySelector("main").focus() }, t("skip")),
-    h("a.brand", { href: link("search") }, "uams"),
-    status && h("nav", {}, TABS.map(tab)),
-    h("div.tools", {}, status && projectPicker(), language, theme, account),
+    h("a.brand", { href: link("home") }, "uams"),
+    status && [projectPicker(), h("nav", {}, TABS.map(tab))],
+    h("div.tools", {}, language, theme, account),
   );
 }
 
+const currentTab = () => (Object.hasOwn(UNDER, route().view) ? UNDER[route().view] : route().view);
+
 const tab = (view) =>
-  h("a", { "href": link(view), "aria-current": view === route().view && "page" }, t(`view.${view}`));
+  h("a", { "href": link(view), "aria-current": view === currentTab() && "page" }, t(`view.${view}`));
 
 function projectPicker() {
   const { view, parameters } = route();
   const ids = [...new Set([...projectIds(), parameters.project].filter(Boolean))];
-  if (!ids.length || !OF_ONE_PROJECT.includes(view)) return null;
   const named = ids.map((id) => [id, projectName(id)]).sort(([, a], [, b]) => a.localeCompare(b, locale()));
-  function onchange({ target }) {
-    preferences.set("project", target.value);
-    go(changed({ project: target.value, page: "" }));
-  }
+  const onchange = ({ target: { value: project } }) =>
+    go(view === currentTab() ? changed({ project, page: "" }) : link(currentTab(), { project }));
   const attributes = { "id": "project", "aria-label": t("project"), "title": t("project.title"), onchange };
-  return select(attributes, [["", t("project.none")], ...named], parameters.project);
+  return ids.length > 0 && select(attributes, [["", t("project.all")], ...named], parameters.project);
 }
 
 /** Going back to the system's own theme follows the system again. */

@@ -24,6 +24,15 @@ export function t(key, values = {}) {
   return text.replace(/\{(\w+)\}/g, (_, name) => shown(values[name]));
 }
 
+export const word = (key) => words()[key];
+
+/** Each value of a group that has a name, with that name. */
+export const terms = (group) =>
+  Object.entries(words())
+    .filter(([key]) => key.startsWith(`${group}.`))
+    .map(([key, name]) => [key.slice(group.length + 1), name])
+    .sort(([, a], [, b]) => a.localeCompare(b, locale()));
+
 /** The name of a value that comes from the server, which may be one that we have no word for. */
 export const term = (group, value) => words()[`${group}.${value}`] ?? value;
 
@@ -31,6 +40,10 @@ export const number = (value) => value.toLocaleString(locale());
 
 export const fullTime = (time) =>
   new Date(time).toLocaleString(locale(), { dateStyle: "medium", timeStyle: "short" });
+
+export const timeOfDay = (time) => new Date(time).toLocaleTimeString(locale(), { timeStyle: "short" });
+
+export const dayName = (time) => new Date(time).toLocaleDateString(locale(), { dateStyle: "full" });
 
 export function relativeTime(time) {
   const ahead = (new Date(time) - Date.now()) / 1000;

@@ -5,19 +5,23 @@ import { drawHeader } from "./header.js";
 import { onShortcut } from "./keyboard.js";
 import { t } from "./language.js";
 import { link, record, restorePosition, route } from "./router.js";
-import { closeSession, openSession, projectIds, status } from "./session.js";
+import { closeSession, openSession, projectIds, projectName, status } from "./session.js";
 import { signInForm } from "./sign-in.js";
 import { failure } from "./states.js";
 import { preferences } from "./storage.js";
-import { setToken, shareBetweenTabs, takeTokenFromAddress, token } from "./token.js";
+import { askOtherTabs, setToken, shareBetweenTabs, takeTokenFromAddress, token } from "./token.js";
 import audit from "./view-audit.js";
-import conflicts from "./view-conflicts.js";
 import entry from "./view-entry.js";
+import home from "./view-home.js";
+import review from "./view-review.js";
 import search from "./view-search.js";
+import session from "./view-session.js";
+import sessions from "./view-sessions.js";
 import tasks from "./view-tasks.js";
 import tiers from "./view-tiers.js";
+import trash from "./view-trash.js";
 
-const VIEWS = { search, entry, conflicts, tiers, tasks, audit };
+const VIEWS = { home, search, entry, sessions, session, review, tasks, trash, tiers, audit };
 const main = document.querySelector("main");
 let wasRefused = false;
 let latest = 0;
@@ -30,34 +34,38 @@ async function draw() {
     drawHeader(draw);
     const error = await openSession().catch((caught) => caught);
     if (turn !== latest) return;
-    if (error) return show(t("failure.other"), failure(error, draw));
+    if (error) return show(t("refusal.other"), failure(error, draw));
     wasRefused = false;
   }
-  if (!Object.hasOwn(VIEWS, route().view))
-    record(link("search", { project: firstProject() }), { replace: true });
+  if (!Object.hasOwn(VIEWS, route().view)) {
+    const last = preferences.get("project");
+    record(link("home", { project: projectIds().includes(last) && last }), { replace: true });
+  }
   const { view, parameters } = route();
+  if (!parameters.id) preferences.set("project", parameters.project ?? "");
   show(t(`view.${view}`), VIEWS[view](parameters));
-  await main.querySelector(".region").loaded;
-  if (turn === latest) restorePosition();
+  await Promise.all(Array.from(main.querySelectorAll(".region"), (region) => region.loaded));
+  if (turn !== latest) return;
+  setTitle(main.querySelector("[data-title]")?.dataset.title ?? t(`view.${view}`));
+  restorePosition();
+}
+
+function setTitle(title) {
+  const { q, project } = route().parameters;
+  document.title = [q, title, status && project && projectName(project), "uams"].filter(Boolean).join(" · ");
 }
 
 function show(title, content) {
   const focused = document.activeElement.id;
-  document.title = `${title} · uams`;
+  setTitle(title);
   document.querySelector("dialog")?.close();
-  setChildren(document.getElementById("notices"));
+  document.querySelector(".notice.failed")?.remove();
   drawHeader(draw);
   setChildren(main, content);
+  scrollTo(0, 0);
   // On a phone, focusing a field would cover the page with the keyboard.
-  const field = matchMedia("(pointer: fine)").matches && main.querySelector("input");
+  const field = matchMedia("(pointer: fine)").matches && main.querySelector("[type=search], [type=password]");
   (document.getElementById(focused) || field || main).focus({ preventScroll: true });
-}
-
-/** The project that was chosen last time, or else the one at hand, or the only one. */
-function firstProject() {
-  const ids = projectIds();
-  const wanted = [preferences.get("project"), status.currentProjectId, ids.length === 1 && ids[0]];
-  return wanted.find((id) => id === "" || ids.includes(id));
 }
 
 addEventListener("hashchange", draw);
@@ -66,6 +74,7 @@ addEventListener("unauthorized", () => {
   wasRefused = true;
   setToken("");
   draw();
+  askOtherTabs();
 });
 draw();
 shareBetweenTabs(draw);

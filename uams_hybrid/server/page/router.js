@@ -24,8 +24,23 @@ export function record(address, { replace }) {
   history[replace ? "replaceState" : "pushState"](null, "", address);
 }
 
-// A view loads after the browser has given up restoring its position, so we keep that ourselves.
-history.scrollRestoration = "manual";
-document.addEventListener("click", () => history.replaceState({ top: scrollY }, ""), true);
+/** The words of the search that led here. */
+export const wordsToMark = () => route().parameters.mark?.split(" ") ?? [];
 
-export const restorePosition = () => scrollTo(0, history.state?.top ?? 0);
+// A view loads after the browser has given up restoring its position and focus, so we keep those ourselves.
+history.scrollRestoration = "manual";
+document.addEventListener("click", keepPosition, true);
+
+function keepPosition({ target }) {
+  history.replaceState({ top: scrollY, left: target.closest("main a")?.getAttribute("href") }, "");
+}
+
+/** Go to where the person was when they left this view, or else to where it wants to start. */
+export function restorePosition() {
+  const { top, left } = history.state ?? {};
+  const links = document.querySelectorAll("main a");
+  [...links].find((one) => one.getAttribute("href") === left)?.focus({ preventScroll: true });
+  const start = document.querySelector("[data-start]");
+  if (top !== undefined) scrollTo(0, top);
+  else start?.scrollIntoView({ block: start.matches("mark") ? "center" : "start" });
+}

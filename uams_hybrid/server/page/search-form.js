@@ -1,12 +1,11 @@
 // The search box and its filters. They write to the address, from which the results are read.
 
 import { h, select } from "./dom.js";
+import { TYPES } from "./entry-form.js";
 import { t, term } from "./language.js";
 import { changed, record, route } from "./router.js";
 
-const TYPES =
-  "note decision preference architecture protocol bug build deployment hardware task audit handoff";
-const TIERS = "hot warm cold";
+const TIERS = ["hot", "warm", "cold"];
 const TYPING_MILLISECONDS = 200;
 
 export function searchForm(onChange) {
@@ -14,7 +13,7 @@ export function searchForm(onChange) {
   const choice = (name, values) =>
     select(
       { name, "aria-label": t(`search.${name}`), "onchange": apply },
-      [["", t(`search.${name}.any`)], ...values.split(" ").map((value) => [value, term(name, value)])],
+      [["", t(`search.${name}.any`)], ...values.map((value) => [value, term(name, value)])],
       given[name],
     );
   const check = (name) =>
@@ -36,12 +35,13 @@ export function searchForm(onChange) {
     "oncompositionend": typed,
   });
   const forBrowsing = h("span.group", {}, choice("tier", TIERS), check("chatter"));
-  const forSearching = h("span.group", {}, check("meaning"));
+  const forSearching = h("span.group", {}, check("keywords"));
+  const types = choice("type", [...TYPES, "handoff"]);
   const form = h(
     "form.search",
     { role: "search", onsubmit: apply },
-    h("div.box", {}, box, h("button.primary", {}, t("search.button"))),
-    h("div.filters", {}, choice("type", TYPES), forBrowsing, forSearching, check("past")),
+    box,
+    h("div.filters", {}, types, forBrowsing, forSearching, check("past"), check("global")),
   );
   let timer;
   let isTyping = false;
@@ -60,7 +60,7 @@ export function searchForm(onChange) {
   function apply(event) {
     event?.preventDefault();
     clearTimeout(timer);
-    const unchecked = { meaning: "", chatter: "", past: "", page: "" };
+    const unchecked = { keywords: "", global: "", chatter: "", past: "", page: "" };
     const address = changed({ ...unchecked, ...Object.fromEntries(new FormData(form)) });
     record(address, { replace: isTyping || address === location.hash });
     isTyping = !event;

@@ -20,6 +20,11 @@ export const ownName = () => `${status.aiIdentity}@${status.user}`.toLowerCase()
 /** A token that is limited to projects reads the global memories, and does not change them. */
 export const mayChange = (projectId) => status.role !== "read" && (status.allProjects || Boolean(projectId));
 
+export const mayErase = () => status.role === "admin" && status.allProjects;
+
+/** The ids of the projects that it may write to, and "" for global. */
+export const changeablePlaces = () => [...projectIds(), ""].filter(mayChange);
+
 export const projectIds = () => status.registeredProjects.map((project) => project.projectId);
 
 /** An id that nobody chose says nothing, so such a project goes by its folder. */

@@ -1,6 +1,6 @@
 // Asking for a token.
 
-import { field } from "./actions.js";
+import { field } from "./dialog.js";
 import { h } from "./dom.js";
 import { t } from "./language.js";
 import { setToken } from "./token.js";
@@ -9,7 +9,8 @@ export function signInForm(wasRefused, onToken) {
   const input = h("input", { type: "password", autocomplete: "off", required: true });
   function onsubmit(event) {
     event.preventDefault();
-    setToken(input.value.trim());
+    // The whole link that `uams ui` prints will do too.
+    setToken(input.value.trim().split("#token=").at(-1));
     onToken();
   }
   return h(

@@ -1,36 +1,35 @@
 // What a view shows while it loads, when it is empty, and when it fails.
 
-import { ApiError } from "./api.js";
 import { h, setChildren } from "./dom.js";
-import { t, term } from "./language.js";
+import { t } from "./language.js";
+import { reason } from "./refusal.js";
 
-const KNOWN_FAILURES = [0, 403, 404, 429];
+export const heading = (title, lead, ...tools) =>
+  h("div.top", {}, h("div.heading", {}, h("h1", {}, title), lead && h("p", {}, lead)), tools);
 
-export const heading = (title, lead) => h("div.heading", {}, h("h1", {}, title), lead && h("p", {}, lead));
+export const empty = (title, advice, ...more) =>
+  h("div.empty", {}, h("h2", {}, title), advice && h("p", {}, advice), more);
 
-export const empty = (title, advice) => h("div.empty", {}, h("h2", {}, title), h("p", {}, advice));
-
-export const warnings = (texts = []) => texts.map((text) => h("p.warning", {}, text));
-
-export function failureTitle(error) {
-  if (!(error instanceof ApiError)) console.error(error);
-  return term("failure", KNOWN_FAILURES.includes(error.status) ? error.status : "other");
-}
+/** The server's warnings. They are in English and meant for a terminal, so they stay folded. */
+export const remarks = (texts = []) =>
+  texts.length > 0 &&
+  h(
+    "details.remarks",
+    {},
+    h("summary", {}, t("remarks", { count: texts.length })),
+    texts.map((text) => h("p.text", { lang: "en" }, text)),
+  );
 
 export function failure(error, retry) {
-  return h(
-    "div.empty.failure",
-    { role: "alert" },
-    h("h2", {}, failureTitle(error)),
-    h("p", {}, error.status === 0 ? t("failure.advice") : error.message),
-    h("button", { onclick: retry }, t("failure.retry")),
-  );
+  const [sentence, details] = reason(error);
+  const again = h("button", { onclick: retry }, t("retry"));
+  return h("div.empty.failure", { role: "alert" }, h("h2", {}, sentence), details, again);
 }
 
 /** A part of a view that `load(reload)` fills. What it holds stays until the latest load is done. */
-export function region(load) {
+export function region(load, style = "") {
   const placeholder = h("div.loading", { role: "status" }, t("loading"));
-  const element = h("div.region", { tabindex: -1 }, placeholder);
+  const element = h(`div.region${style}`, { tabindex: -1 }, placeholder);
   let latest = 0;
 
   async function reload() {

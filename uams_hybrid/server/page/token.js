@@ -13,6 +13,7 @@ export function takeTokenFromAddress() {
   if (given === null) return false;
   setToken(given);
   history.replaceState(null, "", location.pathname);
+  otherTabs.postMessage({ token: given });
   return true;
 }
 
@@ -21,7 +22,9 @@ export function signOut() {
   otherTabs.postMessage({ signedOut: true });
 }
 
-/** A link that is opened in a new tab gets the token from the tab that it came from. */
+export const askOtherTabs = () => otherTabs.postMessage({ wanted: true });
+
+/** A tab that has no token, such as one opened from a bookmark, gets it from a tab that has. */
 export function shareBetweenTabs(onChange) {
   otherTabs.onmessage = ({ data }) => {
     if (data.wanted && token()) otherTabs.postMessage({ token: token() });
@@ -30,5 +33,5 @@ export function shareBetweenTabs(onChange) {
       onChange();
     }
   };
-  if (!token()) otherTabs.postMessage({ wanted: true });
+  if (!token()) askOtherTabs();
 }

@@ -2,28 +2,32 @@
 
 import { call } from "./api.js";
 import { eventTable } from "./audit-table.js";
-import { h } from "./dom.js";
-import { t } from "./language.js";
+import { choiceFilter, dayFilter, filteredAway, filterForm, period, textFilter } from "./filters.js";
+import { t, terms } from "./language.js";
 import { pageNumber, paging } from "./paging.js";
-import { link } from "./router.js";
+import { route } from "./router.js";
 import { empty, heading, region } from "./states.js";
 
 const PER_PAGE = 50;
 
-export default function auditView({ outcome = "" }) {
-  const choice = (value, label) =>
-    h("a", { "href": link("audit", { outcome: value }), "aria-current": value === outcome && "true" }, label);
+export default function auditView() {
   const events = region(async () => {
+    const { project, outcome, operation, who, ...given } = route().parameters;
+    const filters = { outcome, operation, author: who, ...period(given) };
     const end = pageNumber() * PER_PAGE;
-    const result = await call("audit", { outcome, limit: end + 1 });
+    const result = await call("audit", { ...filters, project_id: project, limit: end + 1, titles: true });
     const shown = result.events.slice(-end, PER_PAGE - end || undefined);
-    return [
-      shown.length
-        ? eventTable(shown, { namesEntries: true })
-        : empty(t("audit.none"), t("audit.none.advice")),
-      paging(result.count > end),
-    ];
+    if (shown.length) return [eventTable(shown, result.titles), paging(result.count > end)];
+    return Object.values(filters).some(Boolean)
+      ? filteredAway()
+      : empty(t("audit.none"), t("audit.none.advice"));
   });
-  const choices = h("div.segments", {}, choice("", t("audit.all")), choice("refused", t("audit.refused")));
-  return [h("div.top", {}, heading(t("view.audit"), t("audit.lead")), choices), events];
+  const controls = [
+    choiceFilter("operation", terms("operation")),
+    choiceFilter("outcome", terms("outcome")),
+    textFilter("who"),
+    dayFilter("since"),
+    dayFilter("until"),
+  ];
+  return [heading(t("view.audit"), t("audit.lead")), filterForm(controls, events.reload), events];
 }

@@ -1,34 +1,49 @@
 // One memory: its text, its fields, what can be done with it, and its history.
 
-import { action, asking, attempt, notify } from "./actions.js";
+import { action, notify } from "./actions.js";
 import { call } from "./api.js";
 import { h } from "./dom.js";
+import { deleting, entryActions, moving } from "./entry-actions.js";
 import { historySections } from "./entry-history.js";
-import { badges, entryFacts, entryLink, stateOf, titleOf } from "./entry-parts.js";
+import * as parts from "./entry-parts.js";
 import { fullTime, t, term } from "./language.js";
-import { mayChange, status } from "./session.js";
+import { richText } from "./rich-text.js";
+import { link, wordsToMark } from "./router.js";
+import { mayChange } from "./session.js";
 import { region } from "./states.js";
+import { taskActions, taskFacts } from "./task-parts.js";
+
+const { badge, badges, entryFacts, entryLink, isTurn, titleOf } = parts;
 
 export default function entryView({ id }) {
   return region(async (reload) => {
-    const history = await call("history", { entry_id: id }).catch((error) => digestInstead(id, error));
+    const history = await call("history", { entry_id: id ?? "" }).catch((error) => digestInstead(id, error));
     const entry = history.entries.find(({ entryId }) => entryId === history.entryId);
-    const text =
-      entry.status === "deleted" ? h("p.remark", {}, t("entry.inTrash")) : h("p.text.body", {}, entry.body);
+    if (entry.status === "deleted" && !history.inTrash) return erased(history);
+    const task = await taskOf(entry);
+    const actions = task
+      ? [taskActions(task, reload), moving(entry, { reload }), deleting(entry, { reload })]
+      : entryActions(entry, history, reload);
+    const newer = history.entries.filter(({ entryId }) => entry.supersededBy.includes(entryId));
+    const [title, text] = titleAndText(entry);
     const article = h(
       "article.card",
-      {},
-      h("h1", {}, h("span.text", {}, titleOf(entry)), badges(entry)),
-      entryFacts(entry),
-      entry.supersededBy.map((newer) => h("p.warning", {}, t("entry.replacedBy"), entryLink(newer))),
-      text,
-      h("div.buttons", {}, mayChange(entry.projectId) && changes(entry, reload), copyLink()),
+      { "data-title": titleOf(entry) },
+      h("h1", {}, h("span.text", {}, title), task && parts.statusBadge(task), badges(entry)),
+      task ? taskFacts(task) : entryFacts(entry),
+      newer.map((one) => h("p.warning", {}, t("entry.replacedBy"), entryLink(one.entryId, titleOf(one)))),
+      entry.status === "deleted" &&
+        h("p.warning", {}, t("entry.inTrash", { time: fullTime(entry.updatedAt) })),
+      entry.feedback && h("p.warning", {}, term("entry.feedback", entry.feedback)),
+      text && richText(text, wordsToMark()),
+      task?.note && h("p.text.quote", {}, task.note),
+      h("div.buttons", {}, mayChange(entry.projectId) && actions, conversation(entry), copyLink()),
     );
     return h(
       "div.entry",
       {},
       h("div", {}, article, historySections(history, entry, reload)),
-      h("aside", {}, h("dl", {}, fields(entry))),
+      h("aside", {}, h("dl", {}, fields(entry, task))),
     );
   });
 }
@@ -40,14 +55,42 @@ async function digestInstead(id, error) {
   return { entryId: digest.entryId, entries: [digest], events: [], versions: [] };
 }
 
-function fields(entry) {
+async function taskOf(entry) {
+  if (!/^tasks[/\\]/.test(entry.path)) return null;
+  const { tasks } = await call("tasks.list", { status: "all", project_id: entry.projectId });
+  return tasks.find(({ entryId }) => entryId === entry.entryId);
+}
+
+/** Nothing is said twice: a title that only starts the text gives way to the kind of memory. */
+function titleAndText(entry) {
+  if (isTurn(entry)) {
+    const [role, text] = parts.roleAndText(entry.body);
+    return [t(`turn.${role}`), text];
+  }
+  if (entry.body.trim() === entry.title) return [entry.title, ""];
+  return [parts.hasOwnTitle(entry) ? titleOf(entry) : term("type", entry.memoryType), entry.body];
+}
+
+function erased(history) {
+  const title = h("h1", {}, t("entry.gone"), badge("past", t("state.deleted")));
+  const article = h("article.card", {}, title, h("p.remark", {}, t("entry.gone.lead")));
+  return h("div.entry", {}, h("div", {}, article, historySections(history, {}, null)));
+}
+
+function conversation(entry) {
+  const isSaid = isTurn(entry) || entry.source?.startsWith("said in turn ");
+  const href = link("session", { id: entry.entryId, at: "1" });
+  return isSaid && entry.status !== "deleted" && h("a.button", { href }, t("entry.inSession"));
+}
+
+function fields(entry, task) {
   const links = (ids) => ids.length > 0 && ids.map((id) => [entryLink(id), " "]);
   const values = {
     subject: entry.subject,
     tags: entry.tags.length > 0 && entry.tags.map((tag) => h("span.tag.text", {}, tag)),
     source: entry.source,
-    confidence: term("confidence", entry.confidence),
-    tier: term("tier", entry.tier),
+    confidence: !task && !entry.session && term("confidence", entry.confidence),
+    tier: !task && term("tier", entry.tier),
     digest: entry.digestId && entry.digestId !== entry.entryId && entryLink(entry.digestId),
     covers: links(entry.covers),
     compatibleWith: links(entry.compatibleWith),
@@ -66,40 +109,12 @@ function fields(entry) {
   );
 }
 
-function changes(entry, reload) {
-  const state = stateOf(entry);
-  const id = entry.entryId;
-  const button = (name, method, parameters) =>
-    action(t(`entry.${name}`), () =>
-      attempt(() => call(method, parameters), t(`entry.${name}.done`), reload),
-    );
-  const restore = (name) => button(name, "restore", { name: id });
-  if (entry.covers.length) return status.allProjects && restore("rewarm");
-  if (state === "deleted") return restore("restore");
-
-  const deletion = () => ({
-    title: t("entry.delete.question"),
-    lead: t("entry.delete.lead"),
-    confirm: t("entry.delete"),
-    change: () => call("delete", { entry_ids: [id] }),
-    done: t("entry.delete.done"),
-    reload,
-  });
-  const pin = entry.pinned ? "unpin" : "pin";
-  return [
-    (state === "archived" || state === "superseded") && restore("restore"),
-    state === "current" && button(pin, pin, { entry_id: id }),
-    state === "current" && entry.tier !== "hot" && restore("rewarm"),
-    asking(t("entry.delete"), deletion, ".danger"),
-  ];
-}
-
 function copyLink() {
   const copy = () =>
     navigator.clipboard.writeText(location.href).then(
       () => notify(t("entry.copy.done")),
-      () => notify(t("entry.copy.failed"), [location.href]),
+      () => notify(t("entry.copy.failed"), h("p", {}, location.href)),
     );
   // There is no clipboard on a page that came over plain HTTP from another machine.
-  return navigator.clipboard && action(t("entry.copy"), copy);
+  return navigator.clipboard && action(t("entry.copy"), copy, { style: ".plain" });
 }

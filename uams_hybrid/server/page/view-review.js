@@ -1,0 +1,111 @@
+// What needs a person: learned rules, conflicts, and memories whose code is gone. Keys work through it.
+
+import { action, attempt } from "./actions.js";
+import { call, scopeOf, seen } from "./api.js";
+import { ask, field } from "./dialog.js";
+import { h, setChildren } from "./dom.js";
+import { correcting, deleting, question } from "./entry-actions.js";
+import { badge, entryFacts, entryLink, facts, hasOwnTitle, placeOf, titleOf, when } from "./entry-parts.js";
+import { number, t, term } from "./language.js";
+import { conflictCard } from "./review-conflict.js";
+import { inline, richText } from "./rich-text.js";
+import { link } from "./router.js";
+import { mayChange } from "./session.js";
+import { heading, region, remarks } from "./states.js";
+
+const CARDS = { rules: ruleCard, conflicts: conflictCard, code: codeCard };
+export const KINDS = Object.keys(CARDS);
+const AT_ONCE = 10;
+
+export default function reviewView({ project, kind }) {
+  const keys = h("p.remark.keys", {}, h("kbd", {}, "j"), h("kbd", {}, "k"), t("review.keys"));
+  const sections = KINDS.map((name) => section(name, project, name === kind));
+  return [heading(t("view.review"), t("review.lead"), keys), sections];
+}
+
+function section(kind, project, isWanted) {
+  const count = h("span.count.figure", {});
+  let limit = AT_ONCE;
+  const list = region(async (reload) => {
+    const result = await call("review", { kind, limit, ...scopeOf(project) });
+    const waiting = new Set(result.items);
+    const showCount = () => setChildren(count, number(result.total - result.count + waiting.size));
+    const idsOf = (item) => item.entries.map(({ entryId }) => entryId);
+
+    /** A settled card leaves a line in its place, and the keys go on to the next one. */
+    async function settled(item, element) {
+      waiting.delete(item);
+      const all = [...document.querySelectorAll(".review")];
+      const line = item.rule?.text ?? titleOf(item.entries[0]);
+      element.replaceWith(h("p.settled.text.clamped", {}, line));
+      showCount();
+      // Another conflict of one of its memories is no longer as it is shown.
+      const isTied = [...waiting].some((other) => idsOf(other).some((id) => idsOf(item).includes(id)));
+      if (isTied || (!waiting.size && result.count < result.total)) await reload();
+      const left = document.querySelectorAll(".review");
+      left[Math.min(all.indexOf(element), left.length - 1)]?.focus();
+    }
+
+    function card(item) {
+      const element = h(`article.card.review.${kind}`, { "tabindex": 0, "data-stop": true });
+      return setChildren(element, CARDS[kind](item, { reload, after: () => settled(item, element) }));
+    }
+
+    const more = () => ((limit += AT_ONCE), reload());
+    showCount();
+    return [
+      remarks(result.warnings),
+      result.total ? result.items.map(card) : h("p.settled", {}, t(`review.${kind}.none`)),
+      result.count < result.total && h("div.paging", {}, action(t("review.more"), more)),
+    ];
+  });
+  const title = h("h2", { "data-start": isWanted }, t(`review.${kind}`), count);
+  return h("section.queue", {}, title, h("p.remark", {}, t(`review.${kind}.lead`)), list);
+}
+
+function ruleCard({ rule }, then) {
+  const answer = (verdict, more) =>
+    call("rules", { [verdict]: [rule.ruleId], project_id: rule.projectId, ...seen(rule), ...more });
+  const settle = (name, options) =>
+    action(t(name), () => attempt({ change: () => answer(name), done: t(`${name}.done`), ...then }), options);
+  const reword = () => {
+    const text = h("textarea", { name: "wording", rows: 4, required: true }, rule.text);
+    const plan = { fields: field(t("form.text"), text), draft: `rule ${rule.ruleId}`, previews: false };
+    ask(question("reword", { ...plan, change: (typed) => answer("accept", typed), ...then }));
+  };
+  const [turn] = rule.turnIds;
+  const buttons = [
+    settle("accept", { key: "a" }),
+    action(t("reword"), reword, { key: "e" }),
+    settle("reject", { key: "x", style: ".danger" }),
+  ];
+  const isSure = rule.state !== "doubtful";
+  return [
+    h("h3.text", {}, inline(rule.text), badge(isSure ? "good" : "past", term("rule", rule.state))),
+    facts(
+      rule.isGlobal ? t("project.all") : placeOf(rule.projectId),
+      when(rule.saidAt),
+      turn && h("a", { href: link("session", { id: turn, at: "1" }) }, t("entry.inSession")),
+    ),
+    mayChange(rule.projectId) && h("div.buttons", {}, buttons),
+  ];
+}
+
+function codeCard({ entries: [entry], goneFromCode }, then) {
+  const change = () => call("acknowledge", { entry_id: entry.entryId, ...seen(entry) });
+  const holds = action(t("holds"), () => attempt({ change, done: t("holds.done"), ...then }), { key: "a" });
+  const lost = ([name, path]) => [h("code.tag.text", {}, name), path && ["→ ", h("code.tag.text", {}, path)]];
+  const names = goneFromCode.map(([name]) => name);
+  return [
+    h(
+      "h3",
+      {},
+      entryLink(entry.entryId, hasOwnTitle(entry) ? titleOf(entry) : term("type", entry.memoryType)),
+    ),
+    h("div.whole", {}, richText(entry.body, names, { opensThere: false })),
+    h("p.remark", {}, t("review.gone"), goneFromCode.map(lost)),
+    entryFacts(entry),
+    mayChange(entry.projectId) &&
+      h("div.buttons", {}, holds, correcting(entry, then, "e"), deleting(entry, then, "x")),
+  ];
+}
