@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import threading
 import weakref
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence, Set
 from contextlib import contextmanager
 from copy import copy
 from datetime import datetime
@@ -42,6 +42,7 @@ class ProjectArguments(TypedDict, total=False):
 class _OfThread(threading.local):
     index: Index | None = None
     asked = float("inf")
+    overlooked: Set[str] = frozenset()
     commit: SharedCommit | None = None
 
 
@@ -69,6 +70,7 @@ class Context:
         self.grant: Grant | None = None
         self._transport = transport
         self._logs_usage = logs_usage and not read_only
+        self.unindexed: set[str] = set()  # the files of writes that wait for a shared commit
         self._freshness: Freshness | None = None
         self._of_thread = _OfThread()
         self._indexes: weakref.WeakSet[Index] = weakref.WeakSet()
@@ -86,20 +88,22 @@ class Context:
         self._freshness = self._freshness or Freshness(self.root.path)
 
     @contextmanager
-    def answering(self, asked: float) -> Iterator[None]:
-        """Let this thread's reads overlook the edits made since that moment of the monotonic clock."""
-        self._of_thread.asked = asked
+    def answering(self, asked: float, overlooked: Set[str] = frozenset()) -> Iterator[None]:
+        """Let this thread's reads overlook some files, and edits since that moment of the monotonic clock."""
+        self._of_thread.asked, self._of_thread.overlooked = asked, overlooked
         try:
             yield
         finally:
-            del self._of_thread.asked
+            del self._of_thread.asked, self._of_thread.overlooked
 
     @contextmanager
     def sharing_commit(self) -> Iterator[None]:
         """Index the entries that this thread writes only at the end. It must do nothing else meanwhile."""
         from uams_hybrid.index.shared_commit import SharedCommit
 
-        self._of_thread.commit = commit = SharedCommit(self.root, lambda paths: self.index.record(paths))
+        self._of_thread.commit = commit = SharedCommit(
+            self.root, self.unindexed, lambda paths: self.index.record(paths)
+        )
         try:
             yield
         finally:
@@ -169,7 +173,9 @@ class Context:
         if self._freshness:
             from uams_hybrid.index.watching import WatchedIndex
 
-            index = cast(Index, WatchedIndex(index, self._freshness, self._of_thread.asked))
+            index = cast(
+                Index, WatchedIndex(index, self._freshness, self._of_thread.asked, self._of_thread.overlooked)
+            )
         if self.grant is None or self.grant.reads_private:
             return index
         from uams_hybrid.index.access import LimitedIndex

@@ -2,6 +2,7 @@
 
 import os
 import signal
+import sys
 import threading
 from contextlib import contextmanager
 from functools import partial
@@ -34,6 +35,7 @@ def held_up(*lanes):
 @pytest.fixture
 def queue(memory, monkeypatch):
     monkeypatch.setattr(scheduler, "_TURN_SECONDS", 60)
+    monkeypatch.setattr(scheduler, "_COMMIT_SECONDS", 60)
     memory.context.watch_files()
     return Scheduler(memory, cores=1)
 
@@ -58,6 +60,17 @@ def test_writes_that_wait_together_share_a_commit_and_are_found_once_answered(
     assert Memory.open(root).search("quokka").count == 5
     assert len(commits) == 1
     assert len(memory.audit(outcome="accepted").events) == 6
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="a scan cannot tell whose files are new")
+def test_a_search_does_not_wait_for_writes_that_are_not_yet_answered(queue, memory):
+    memory.write("First", "Quokka one.")
+    memory.search("quokka")
+    with held_up(queue.writes):
+        queue.submit_entry(partial(memory.write, "Second", "Quokka two."))
+        meanwhile = queue.submit_entry(lambda: queue.quick.submit(partial(memory.search, "quokka")).result())
+    assert (meanwhile.result(30).count, meanwhile.result().warnings) == (1, ())
+    assert queue.quick.submit(partial(memory.search, "quokka")).result(30).count == 2
 
 
 def test_writes_that_share_a_commit_still_repeat_and_refuse_each_other(queue, memory):

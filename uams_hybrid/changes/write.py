@@ -98,11 +98,11 @@ def _saved(editor: Editor, entry: Entry, operation: str) -> Entry:
         olds = editor.read(lambda view: [view.find(old)[1] for old in entry.supersedes])
         entry = replace(entry, supersedes_notes=write_ids_into_notes(editor, olds))
     path = entries.entry_path(entry, for_kit=root.made_by_kit)
+    if editor.shared_commit:
+        editor.shared_commit.expect(path, entry)
     editor.save({root.path / path: entries.render_entry(entry, for_kit=root.made_by_kit)})
     editor.log(editor.event(operation, "accepted", entry, related_ids=entry.supersedes))
-    if editor.shared_commit:
-        editor.shared_commit.unindexed[path] = entry
-    else:
+    if not editor.shared_commit:
         editor.index.record([path])
     return replace(entry, path=str(root.path / path))
 

@@ -16,8 +16,10 @@ from uams_hybrid.store.root import Root
 class SharedCommit:
     """For one thread, which holds the write lock from the first write until `finish`."""
 
-    def __init__(self, root: Root, record: Callable[[list[str]], None]) -> None:
+    def __init__(self, root: Root, announced: set[str], record: Callable[[list[str]], None]) -> None:
+        """Paths are in `announced` while they wait, so that readers need not queue up to index them."""
         self.unindexed: dict[str, Entry] = {}  # by path
+        self._announced = announced
         self._root = root
         self._record = record
         self._lock = ExitStack()
@@ -28,14 +30,22 @@ class SharedCommit:
         if any(_may_clash(entry, earlier) for earlier in self.unindexed.values()):
             self._commit()
 
+    def expect(self, path: str, entry: Entry) -> None:
+        """Note a file that is about to be saved."""
+        self.unindexed[path] = entry
+        self._announced.add(path)
+
     def finish(self) -> None:
         with self._lock:
             self._commit()
 
     def _commit(self) -> None:
         paths, self.unindexed = list(self.unindexed), {}
-        if paths:
-            self._record(paths)
+        try:
+            if paths:
+                self._record(paths)
+        finally:
+            self._announced.difference_update(paths)
 
 
 def _may_clash(entry: Entry, earlier: Entry) -> bool:

@@ -11,7 +11,7 @@ import stat
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Set
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -105,7 +105,8 @@ class Freshness:
 class WatchedIndex:
     """A proxy of an `Index` for one request, which was `asked` at that moment of the monotonic clock."""
 
-    def __init__(self, index: Index, freshness: Freshness, asked: float) -> None:
+    def __init__(self, index: Index, freshness: Freshness, asked: float, overlooked: Set[str]) -> None:
+        self._overlooked = overlooked
         self._whole = index
         self._freshness = freshness
         self._asked = asked
@@ -135,7 +136,7 @@ class WatchedIndex:
             paths = {
                 path: mark
                 for path, mark in freshness.touched(catalog).items()
-                if not path.startswith(ignored)
+                if not (path.startswith(ignored) or path in self._overlooked)
             }
             if paths.keys().isdisjoint(TOP_FOLDERS):
                 return _changed_folders(catalog, freshness.root, heeded := paths)

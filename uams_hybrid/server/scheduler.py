@@ -6,6 +6,7 @@ mostly wait for each other. Common reads go to worker processes, and waiting wri
 
 from __future__ import annotations
 
+import math
 import os
 import time
 from collections import deque
@@ -25,7 +26,7 @@ _TURN_SECONDS = 0.5
 _READERS, _WRITERS = 12, 4  # threads
 _MOST_WORKERS = 8
 _CROWD = 2  # requests that wait behind the one whose turn it is
-_MOST_IN_COMMIT = 12
+_COMMIT_SECONDS = 1.0  # for so long, further writes may join one that holds the lock
 
 
 class Lane:
@@ -44,14 +45,15 @@ class Lane:
         asked = time.monotonic() if self._only_reads else float("inf")
 
         def work(worker: Worker | None) -> None:
-            answer = None
+            # Nobody has been told yet that these are saved.
+            answer, overlooked = None, frozenset(self._context.unindexed if self._only_reads else ())
             if worker:
                 try:
-                    answer = worker.ask((job, asked))
+                    answer = worker.ask((job, asked, overlooked))
                 finally:
                     self._workers.release(worker)
             if outcome.set_running_or_notify_cancel():
-                with self._context.answering(asked):
+                with self._context.answering(asked, overlooked):
                     _attempt(function if answer is None else lambda: answer)(outcome)
 
         def take_turn() -> None:
@@ -84,13 +86,15 @@ class Scheduler:
         return outcome
 
     def _write_together(self) -> None:
-        done, until = [], time.monotonic() + _TURN_SECONDS
+        done: list[Callable[[], None]] = []
+        until = math.inf
         try:
             with self._context.sharing_commit(), suppress(IndexError):
-                while not done or (len(done) < _MOST_IN_COMMIT and time.monotonic() < until):
+                while time.monotonic() < until:
                     write, outcome = self._unwritten.popleft()
                     if outcome.set_running_or_notify_cancel():
                         done.append(partial(_attempt(write), outcome))
+                    until = min(until, time.monotonic() + _COMMIT_SECONDS)
         finally:
             for tell in done:
                 tell()

@@ -114,9 +114,9 @@ def _work() -> None:
     gc.set_threshold(200_000)
     send(True)
     while True:
-        job, asked = pickle.load(sys.stdin.buffer)
+        job, asked, overlooked = pickle.load(sys.stdin.buffer)
         answer = None
-        with suppress(Exception), memory.context.answering(asked):
+        with suppress(Exception), memory.context.answering(asked, overlooked):
             answer = job(memory)
         send(answer)
 
