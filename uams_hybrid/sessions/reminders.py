@@ -84,6 +84,7 @@ def remind(
     *,
     semantic: bool,
     user_id: str | None,
+    as_of: datetime | None = None,
 ) -> Reminder:
     """Return reminders for `prompt`, but for the ids `seen` and what `session` itself said."""
     caller.require_budget(budget)
@@ -91,6 +92,7 @@ def remind(
     if not context.exists:
         return Reminder()
     criteria, now = caller.injectable(context, scope, user_id), context.clock().astimezone()
+    criteria = criteria._replace(as_of=as_of)  # `uams eval --own` replays the past
     own = session and caller.own_session(context, session, user_id)
     code = CodeCheck(context, name, PATIENCE_OF_A_PROMPT)
 
