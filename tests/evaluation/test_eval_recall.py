@@ -125,7 +125,7 @@ def test_categories_and_misses(zoo):
 def test_split_sample_and_k(zoo, command):
     (checked,) = evaluate([zoo], Options(split="check", k=2)).sets
     assert (checked.overall.questions, checked.stores) == (1, 1)
-    assert figures(checked.overall, "R@2") == {"bm25": 1, "keyword": 0}
+    assert figures(checked.overall, "R@2") == {"bm25": 0, "keyword": 0}
     assert "use one of check, tune" in command("eval", zoo, "--split", "test", code=2)
     assert evaluate([zoo], Options(sample=3)).sets[0].overall.questions == 3
 
@@ -179,7 +179,7 @@ def test_text_and_agent_formats(zoo, command):
         "eval", zoo, "--format", "agent", "--budget", 200, "--misses"
     ).splitlines()
     assert (first[:12], last) == ("[uams memory", "[end of uams memory]")
-    assert "R@1 bm25 0.833, keyword 0.833" in result
+    assert "R@10 bm25 0.833, keyword 0.833" in result
 
 
 def test_a_saved_report_is_shown_again_without_its_set(zoo, command, tmp_path):
@@ -187,7 +187,7 @@ def test_a_saved_report_is_shown_again_without_its_set(zoo, command, tmp_path):
     saved.write_text(command("eval", zoo, "--misses", "--relevance"), "utf-8")
     (zoo / "memories.jsonl").unlink()
     assert command("eval", saved) == saved.read_text("utf-8")
-    saved.write_text(saved.read_text("utf-8").replace('"R@1":', '"R@2":'), "utf-8")
+    saved.write_text(saved.read_text("utf-8").replace('"R@10":', '"R@2":'), "utf-8")
     assert "not a whole report" in command("eval", saved, code=2)
 
 

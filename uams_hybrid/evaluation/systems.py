@@ -79,7 +79,10 @@ class Systems(ExitStack):
         return self._opened.engine().whole_text_scorer(self._texts, self._progress)
 
     def _best_scored(self, scorer: Scorer, question: str, limit: int) -> Hits:
-        return [(self._items[at].id, 1.0) for at in _best_first(scorer(question))[:limit]]
+        # A score of zero is no hit. In a small store such padding would often hold the answer by chance.
+        scores = scorer(question)
+        order = _best_first(scores)
+        return [(self._items[at].id, 1.0) for at in order[scores[order] != 0][:limit]]
 
     def _nearest(self, index: Index, question: str, limit: int) -> Hits:
         """Rank by the vectors that hybrid search uses and nothing else, which no public search does."""
@@ -112,11 +115,11 @@ def bm25(texts: Sequence[str]) -> Scorer:
 
 
 def fused(*scorers: Scorer) -> Scorer:
-    """Return the reciprocal rank fusion of whole rankings."""
+    """Return the reciprocal rank fusion of whole rankings, in which a score of zero has no rank."""
 
     def scores(question: str) -> NDArray[Any]:
-        ranks = [np.argsort(_best_first(scorer(question))) + 1 for scorer in scorers]
-        return np.asarray(sum(1 / (_RRF_K + rank) for rank in ranks))
+        sides = [scorer(question) for scorer in scorers]
+        return np.asarray(sum((side != 0) / (_RRF_K + 1 + np.argsort(_best_first(side))) for side in sides))
 
     return scores
 
