@@ -91,6 +91,7 @@ class _Part:
         self._sizes: dict[str, int] | None = None
         self._loaded: tuple[int, Searcher] | None = None
         self._writer: tantivy.IndexWriter | None = None
+        self._merging: tantivy.IndexWriter | None = None
         if create:
             with faults_as_bm25_errors():
                 folder.mkdir()
@@ -166,13 +167,18 @@ class _Part:
             return False
         with faults_as_bm25_errors():
             writer.commit()
-            # Without this, small segments pile up.
-            writer.wait_merging_threads()
+        self._merging = writer
         return True
 
     def abandon(self) -> None:
-        """Drop any changes that were not committed, and with them tantivy's own lock."""
-        self._writer = None
+        """Drop any changes that were not committed, and with them tantivy's own lock.
+
+        Small segments would pile up if their merges were cut short. Waiting only now holds up no reader.
+        """
+        merging, self._writer, self._merging = self._merging, None, None
+        if merging:
+            with faults_as_bm25_errors():
+                merging.wait_merging_threads()
 
     def _open_writer(self) -> tantivy.IndexWriter:
         if self._writer is None:

@@ -11,6 +11,7 @@ import re
 import sqlite3
 from collections.abc import Collection, Iterator
 from contextlib import closing, suppress
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -36,6 +37,7 @@ _NO_MEANING = (
     "abbr.",
 )
 _LOCK_WAIT_SECONDS = 30.0
+_MOST_KNOWN = 20_000
 
 
 class Sense(NamedTuple):
@@ -76,15 +78,29 @@ def _look_up(column: str, keys: Collection[str]) -> list[Sense]:
     try:
         if not path.exists():
             _compile(path)
-        with closing(sqlite3.connect(path)) as database:
-            query = f"SELECT * FROM senses WHERE {column} IN (SELECT value FROM json_each(?)) ORDER BY 1, 2"
-            return list(map(Sense._make, database.execute(query, [json.dumps(list(keys))])))
+        known = _known(path, column)
+        found = {key: known.get(key) for key in keys}
+        if new := {key: list[Sense]() for key, senses in found.items() if senses is None}:
+            with closing(sqlite3.connect(path)) as database:
+                query = f"SELECT * FROM senses WHERE {column} IN (SELECT value FROM json_each(?))"
+                for sense in map(Sense._make, database.execute(query, [json.dumps(list(new))])):
+                    new[getattr(sense, column)].append(sense)
+            if len(known) > _MOST_KNOWN:
+                known.clear()
+            known |= new
+        return sorted(sense for key, senses in found.items() for sense in senses or new.get(key, ()))
     except (OSError, StorageError):
         return []
     except sqlite3.Error:
         with suppress(OSError):
             (user_cache_folder() / _FILE).unlink()  # the next search compiles it again
         return []
+
+
+@cache
+def _known(path: Path, column: str) -> dict[str, list[Sense]]:
+    """Return what this process has looked up. One search asks several times, mostly for common words."""
+    return {}
 
 
 def _compile(path: Path) -> None:
