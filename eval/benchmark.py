@@ -1,8 +1,8 @@
 """Speed and memory of uams-hybrid beside its peers, as ratios within one run. See docs/speed.md.
 
-    python eval/benchmark.py [SET...] [--only PART...] [--work DIR]
+    python eval/benchmark.py [SET...] [--only PART...] [--work DIR] [--years N...] [--release DIR]
 
-It needs the `semantic` and `benchmark` extras, and Linux or macOS.
+It needs the `semantic` and `benchmark` extras, and Linux. Times are processor time unless they say otherwise.
 """
 
 import argparse
@@ -16,13 +16,21 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime, timedelta
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, NamedTuple
+from unittest.mock import patch
+
+from year import Year, write_note
 
 from uams_hybrid import Memory
 from uams_hybrid.hooks import state
+from uams_hybrid.sessions import capture
+from uams_hybrid.store.entries import entries_in
+from uams_hybrid.store.root import Root
 
 CHECKOUT = Path(__file__).resolve().parent.parent
 SMALL, MEDIUM, LARGE = 1_000, 10_000, 100_000
@@ -35,33 +43,84 @@ KNOWN = 200  # errors with a fix, and as many folders with a rule
 TEST_LOG = "tests/test_orders.py::test_total PASSED\n" * 40
 HOOKS = (
     *("prompt", "before an edit", "edit", "new failure", "failure with a fix", "file with a rule", "answer"),
-    "session start",
+    *("preparing the next start, in the background", "session start"),
 )
+YEAR_EVENTS = (
+    *("a whole search", "a prompt's hook", "a session's start", "a start after an edit by hand"),
+    "preparing a start, in the background",
+)
+BARE = "`python -c pass`"
+LONG_SESSION = 2_000  # turns
+ROUNDS = 7
 # A child's peak memory starts at its parent's, so commands are started from a Python that has loaded nothing.
+# It adopts the processes that a command leaves behind (prctl 36), to wait for them and count their time.
 LAUNCHER = """
-import os, sys, time
+import ctypes, os, sys, time
+ctypes.CDLL(None).prctl(36, 1)
 start = time.perf_counter()
 quiet = [(os.POSIX_SPAWN_OPEN, 1, os.devnull, os.O_WRONLY, 0)]
 _, status, usage = os.wait4(os.posix_spawn(sys.argv[1], sys.argv[1:], os.environ, file_actions=quiet), 0)
-print(time.perf_counter() - start, usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10))
+wall, others = time.perf_counter() - start, 0
+try:
+    while True:
+        others += sum(os.wait3(0)[2][:2])
+except ChildProcessError:
+    print(sum(usage[:2]) + others, others, wall, usage.ru_maxrss / 2**10)
 sys.exit(status != 0)
 """
 
 
 class Cost(NamedTuple):
-    seconds: float
-    megabytes: float
+    seconds: float  # of processor time, with all of its processes
+    beside: float  # the part of that which was spent in processes that it did not wait for
+    wall: float
+    megabytes: float  # of its largest process
+
+
+class Program:
+    """A new environment with the wheel of a checkout, as a user has it."""
+
+    def __init__(self, name: str, checkout: Path, work: Path) -> None:
+        self.name, self._folder = name, work / f"venv of {name}".replace(" ", "-") / "bin"
+        if not self._folder.exists():
+            subprocess.run([sys.executable, "-m", "venv", self._folder.parent], check=True)
+        subprocess.run([self._folder / "pip", "install", "--quiet", checkout], check=True)
+        self.command = self._folder / "uams"
+
+    def bare(self) -> Cost:
+        return cost(self._folder / "python", "-c", "pass")
+
+    def run(self, root: Path, *arguments: object) -> Cost:
+        return cost(self.command, "--uams-root", root, *arguments)
+
+    def hook(self, root: Path, project: Path, session: str, event: str, **fields: object) -> Cost:
+        payload = {"hook_event_name": event, "session_id": session, "cwd": str(project), **fields}
+        return cost(self.command, "hook", "--uams-root", root, given=json.dumps(payload).encode())
 
 
 def cost(*command: object, given: bytes = b"") -> Cost:
-    printed = subprocess.check_output([sys.executable, "-S", "-c", LAUNCHER, *map(str, command)], input=given)
+    # With PYTHONPATH set, every rival would run the same code.
+    plain = {name: value for name, value in os.environ.items() if not name.startswith("PYTHON")}
+    printed = subprocess.check_output(
+        [sys.executable, "-S", "-c", LAUNCHER, *map(str, command)], input=given, env=plain
+    )
     return Cost(*map(float, printed.split()))
 
 
-def seconds(action: Callable[[], object]) -> float:
-    start = time.perf_counter()
+def seconds(action: Callable[[], object], clock: Callable[[], float] = time.process_time) -> float:
+    start = clock()
     action()
-    return time.perf_counter() - start
+    return clock() - start
+
+
+@contextmanager
+def own_cache(folder: Path) -> Iterator[None]:
+    """Keep the hooks' state apart, and tell of any hook that gave up: its figure is then too low."""
+    with patch.dict(os.environ, XDG_CACHE_HOME=str(folder)):
+        start = time.time()
+        yield
+        for _, _, message in state.faults(start):
+            print(f"  a hook failed: {message}")
 
 
 def medians(rounds: Iterable[tuple[float, ...]]) -> list[float]:
@@ -87,9 +146,19 @@ def known_errors_and_rules() -> Iterable[dict[str, str]]:
         yield {"role": "assistant", "text": f"I added `field{number}` to the defaults."}
 
 
+def add_session(root: Path, session: str, turns: Iterable[dict[str, str]]) -> None:
+    """Append turns to a session of the root's one project, as hooks do: in files of a limited size."""
+    (folder,) = root.glob("sessions/projects/*/active")
+    timed = [{"time": datetime.now(UTC).isoformat(), "key": str(at), **turn} for at, turn in enumerate(turns)]
+    for at in range(0, len(timed), 50):
+        capture.append(
+            Root(root), folder.relative_to(root).as_posix(), "claude", session, timed[at : at + 50], 60
+        )
+
+
 class Benchmark:
-    def __init__(self, sets: list[Path], work: Path) -> None:
-        self.work = work
+    def __init__(self, sets: list[Path], work: Path, years: list[float], release: Path | None) -> None:
+        self.sets, self.work, self.years, self.release = sets, work, years, release
         self.texts = self._by_language(sets, "memories.jsonl")
         self.questions = {
             language: random.Random(SEED).sample(texts, min(QUESTIONS, len(texts)))
@@ -115,30 +184,36 @@ class Benchmark:
         ]
 
     @cached_property
-    def programs(self) -> Path:
-        """A new environment with the wheel of this checkout, as a user has it."""
-        programs = self.work / "venv" / "bin"
-        subprocess.run([sys.executable, "-m", "venv", programs.parent], check=True)
-        subprocess.run([programs / "pip", "install", "--quiet", CHECKOUT], check=True)
-        return programs
+    def ours(self) -> Program:
+        return Program("this checkout", CHECKOUT, self.work)
 
-    def uams(self, root: Path, *arguments: object) -> Cost:
-        return cost(self.programs / "uams", "--uams-root", root, *arguments)
+    @cached_property
+    def rivals(self) -> list[Program]:
+        return [self.ours, *([Program("the release", self.release, self.work)] if self.release else [])]
 
     def imported(self, count: int) -> tuple[Path, Cost]:
-        root, lines = self.work / f"root-{count}", self.work / f"memories-{count}.jsonl"
+        root, lines = self.work / f"imported-{count}", self.work / f"memories-{count}.jsonl"
         lines.write_text("".join(json.dumps(memory) + "\n" for memory in self.memories(count)))
         shutil.rmtree(root, ignore_errors=True)
         Memory.init(root)
-        return root, self.uams(root, "import", lines)
+        return root, self.ours.run(root, "import", lines)
 
-    def store(self, count: int) -> Path:
-        root = self.work / f"root-{count}"
-        return root if root.exists() else self.imported(count)[0]
+    def store(self, count: int, program: Program | None = None) -> Path:
+        """Return an indexed root of notes. Each program has its own, since their indexes differ."""
+        program = program or self.ours
+        root = self.work / f"{count} notes of {program.name}"
+        if not root.exists():
+            Memory.init(root)
+            for memory in self.memories(count):
+                write_note(root, memory["text"], datetime.fromisoformat(memory["time"]).replace(tzinfo=UTC))
+        program.run(root, "index")
+        return root
 
     def building(self) -> None:
         (medium, medium_import), (large, large_import) = self.imported(MEDIUM), self.imported(LARGE)
-        medium_rebuild, large_rebuild = (self.uams(root, "index", "--rebuild") for root in (medium, large))
+        medium_rebuild, large_rebuild = (
+            self.ours.run(root, "index", "--rebuild") for root in (medium, large)
+        )
         for what, few, many in (
             ("import", medium_import, large_import),
             ("rebuild", medium_rebuild, large_rebuild),
@@ -166,83 +241,157 @@ class Benchmark:
             root, vault = self.work / f"root-of-vault-{count}", self.vault(count)
             shutil.rmtree(root, ignore_errors=True)
             Memory.init(root)
-            costs.append([self.uams(root, "import", vault) for _ in range(2)])
+            costs.append([self.ours.run(root, "import", vault) for _ in range(2)])
         for what, few, many in zip(("import", "second import"), *costs, strict=True):
             report(f"{what} of a vault of 5,000 in {many.megabytes:.0f} MB", many.seconds, few.seconds, "500")
 
     def command(self) -> None:
-        root = self.store(MEDIUM)
-        self.uams(root, "index")
+        roots = {program: self.store(MEDIUM, program) for program in self.rivals}
         for language, questions in self.questions.items():
             rounds = [
-                (cost(self.programs / "python", "-c", "pass"), self.uams(root, "search", q))
-                for q in questions
+                [self.ours.bare(), *(one.run(roots[one], "search", q) for one in roots)] for q in questions
             ]
-            bare, search = medians((bare.seconds, search.seconds) for bare, search in rounds)
-            peak = max(search.megabytes for _, search in rounds)
-            report(
-                f"`uams search`, {language}, {MEDIUM:,}, in {peak:.0f} MB", search, bare, "`python -c pass`"
-            )
+            bare, *searches = medians(tuple(one.seconds for one in costs) for costs in rounds)
+            for at, (program, search) in enumerate(zip(roots, searches, strict=True), 1):
+                peak = max(costs[at].megabytes for costs in rounds)
+                report(f"`uams search` of {program.name}, {language}, in {peak:.0f} MB", search, bare, BARE)
 
     def hooks(self) -> None:
-        """A session as it goes: each prompt is followed by tools and an answer, and nothing is indexed."""
-        root, project = self.store(MEDIUM), self.work / "project"
-        (project / ".git").mkdir(parents=True, exist_ok=True)
-        os.environ["XDG_CACHE_HOME"], cache = str(self.work / "cache"), os.environ.get("XDG_CACHE_HOME", "")
+        for program in self.rivals:
+            root, project = self.store(MEDIUM, program), self.work / "project"
+            (project / ".git").mkdir(parents=True, exist_ok=True)
+            with own_cache(self.work / "cache"):
+                hook = partial(program.hook, root, project)
+                hook("earlier", "UserPromptSubmit", prompt="Hello")
+                add_session(root, "earlier", known_errors_and_rules())
+                program.run(root, "index")
+                for language in LANGUAGES:
+                    self._session(program, hook, language)
+            for top in ("sessions", "registry"):
+                shutil.rmtree(root / top)
+            shutil.rmtree(root / "memory" / "projects", ignore_errors=True)
 
-        def hook(session: str, event: str, **fields: object) -> float:
-            payload = {"hook_event_name": event, "session_id": session, "cwd": str(project), **fields}
-            return cost(
-                self.programs / "uams", "hook", "--uams-root", root, given=json.dumps(payload).encode()
+    def _session(self, program: Program, hook: Callable[..., Cost], language: str) -> None:
+        """A session as it goes: each prompt is followed by tools, an answer and another one's start."""
+        send = partial(hook, f"{language} {time.time()}")
+
+        def edit(event: str, path: str) -> float:
+            return send(event, tool_name="Edit", tool_input={"file_path": path}).seconds
+
+        def fail(error: str) -> float:
+            output = f"Exit code 1\n{TEST_LOG}{error}\n1 failed in 0.2s"
+            return send(
+                "PostToolUseFailure", tool_name="Bash", tool_input={"command": "t"}, error=output
             ).seconds
 
-        def fail(session: str, error: str) -> float:
-            output = f"Exit code 1\n{TEST_LOG}{error}\n1 failed in 0.2s"
-            return hook(
-                session, "PostToolUseFailure", tool_name="Bash", tool_input={"command": "t"}, error=output
+        def answer(text: str) -> tuple[float, float]:
+            spent = send("Stop", last_assistant_message=text)
+            return spent.seconds - spent.beside, spent.beside
+
+        send("SessionStart")
+        bare, *events = medians(
+            (
+                program.bare().seconds,
+                send("UserPromptSubmit", prompt=question).seconds,
+                edit("PreToolUse", f"src/a/{number}.py"),
+                edit("PostToolUse", f"src/a/{number}.py"),
+                fail(f"TypeError: field{number} takes no argument"),
+                fail(f"KeyError: 'field{number}'"),
+                edit("PreToolUse", f"out{number}/a.py"),
+                *answer(" ".join(self.texts[language][number * 5 :][:5])),
+                hook(str(time.time()), "SessionStart").seconds,
+            )
+            for number, question in enumerate(self.questions[language][:ROUNDS])
+        )
+        for name, spent in zip(HOOKS, events, strict=True):
+            report(f"hook of {program.name}, {name}, {language}", spent, bare, BARE)
+
+    def year(self) -> None:
+        """The release is measured at the first size only."""
+        year = Year(self.sets)
+        for years in self.years:
+            folder = Path(tempfile.mkdtemp(dir=self.work))
+            written = year.write(folder, years)
+            size = sum(file.stat().st_size for file in written.rglob("*.md"))
+            for program in self.rivals[::-1] if years == self.years[0] else [self.ours]:
+                print(f"{years:g} x a year ({size / 1e6:,.0f} MB), {program.name}:", flush=True)
+                root = written if program is self.ours else Path(shutil.copytree(written, folder / "copy"))
+                with own_cache(self.work / "cache"):
+                    self._year_of(program, root, folder / "project", year)
+            shutil.rmtree(folder)
+
+    def _year_of(self, program: Program, root: Path, project: Path, year: Year) -> None:
+        def show(what: str, spent: Cost) -> None:
+            print(
+                f"  {what}: {spent.seconds:.2f} s, {spent.wall:.2f} s by the clock, {spent.megabytes:.0f} MB",
+                flush=True,
             )
 
-        with Memory.open(root) as memory:
-            memory.capture("earlier", list(known_errors_and_rules()), project_path=project)
-        for language, questions in self.questions.items():
-            session = f"{language} {time.time()}"
-            send = partial(hook, session)
-            send("SessionStart")
-            bare, *events = medians(
-                (
-                    cost(self.programs / "python", "-c", "pass").seconds,
-                    send("UserPromptSubmit", prompt=question),
-                    send("PreToolUse", tool_name="Edit", tool_input={"file_path": f"src/a/{number}.py"}),
-                    send("PostToolUse", tool_name="Edit", tool_input={"file_path": f"src/a/{number}.py"}),
-                    fail(session, f"TypeError: field{number} takes no argument"),
-                    fail(session, f"KeyError: 'field{number}'"),
-                    send("PreToolUse", tool_name="Edit", tool_input={"file_path": f"out{number}/a.py"}),
-                    send("Stop", last_assistant_message=" ".join(self.texts[language][number * 5 :][:5])),
-                )
-                for number, question in enumerate(questions)
+        def start() -> Cost:
+            return hook(str(time.time()), "SessionStart")
+
+        hook, here = partial(program.hook, root, project), ("--project-path", project)
+        note = min(root.glob("memory/projects/*/active/entries/*.md"))
+        show("building the index", program.run(root, "index"))
+        program.run(root, "brief", *here)
+        hook("today", "SessionStart")
+        rounds = []
+        for question in self.questions["English"][:ROUNDS]:
+            search, prompt = (
+                program.run(root, "search", question, *here),
+                hook("today", "UserPromptSubmit", prompt=question),
             )
-            starts = statistics.median(hook(str(time.time()), "SessionStart") for _ in range(9))
-            for name, time_taken in zip(HOOKS, (*events, starts), strict=True):
-                report(f"hook, {name}, {language}, {MEDIUM:,}", time_taken, bare, "`python -c pass`")
-        if faults := state.faults(0):
-            sys.exit(f"the hooks failed: {faults[-1]}")
-        os.environ["XDG_CACHE_HOME"] = cache
-        for top in ("sessions", "registry"):
-            shutil.rmtree(root / top)
+            answer, prepared = (
+                hook("today", "Stop", last_assistant_message=f"I did that. {question}"),
+                start(),
+            )
+            note.write_text(f"{note.read_text('utf-8')}Edited.\n", "utf-8")
+            costs = (program.bare(), search, prompt, prepared, start())
+            rounds.append((*(one.seconds for one in costs), answer.beside))
+        bare, *spent = medians(rounds)
+        for what, one in zip(YEAR_EVENTS, spent, strict=True):
+            report(f"  {what}", one, bare, BARE)
+        for is_answered in (True, False):
+            session = str(time.time())
+            add_session(root, session, year.turns(LONG_SESSION, datetime.now(UTC) - timedelta(days=1)))
+            if is_answered:
+                hook(session, "Stop", last_assistant_message="That is all.")
+            show(
+                f"a start after {LONG_SESSION:,} turns {'and an' if is_answered else 'with no'} answer",
+                start(),
+            )
+        show("read", program.run(root, "read", *here))
+        show("decay", program.run(root, "decay"))
+        show("export", program.run(root, "export", project.with_name(f"{program.name}.jsonl")))
+        (erased,) = entries_in("memory/note.md", note.read_bytes())
+        show("delete --hard", program.run(root, "delete", erased.entry_id, "--hard", "--yes"))
+
+    def chains(self) -> None:
+        spent = []
+        for length in (200, 2_000):
+            root, ids = Path(tempfile.mkdtemp(dir=self.work)), list[str]()
+            Memory.init(root)
+            for number in range(length):
+                when = datetime.now(UTC) - timedelta(hours=length - number)
+                ids.append(write_note(root, f"The limit is {number}.", when, supersedes=tuple(ids[-1:])))
+            self.ours.run(root, "index")
+            spent.append(self.ours.run(root, "origin", ids[length // 2]).seconds)
+            shutil.rmtree(root)
+        report("`uams origin` in a chain of 2,000", spent[1], spent[0], "one of 200")
 
     def semantic(self) -> None:
         root = self.store(MEDIUM)
         with Memory.open(root) as memory:
             memory.index(semantic=True)
-        check = [self.programs / "uams", "--uams-root", root, "search", "warm", "--semantic"]
+        check = [self.ours.command, "--uams-root", root, "search", "warm", "--semantic"]
         if json.loads(subprocess.check_output(check))["mode"] != "hybrid":
             sys.exit("the installed command does not reach the model worker")
         for language, questions in self.questions.items():
             keyword, hybrid = medians(
-                (self.uams(root, "search", q).seconds, self.uams(root, "search", q, "--semantic").seconds)
+                (self.ours.run(root, "search", q).wall, self.ours.run(root, "search", q, "--semantic").wall)
                 for q in questions
             )
-            report(f"`uams search --semantic`, {language}, {MEDIUM:,}", hybrid, keyword, "keyword")
+            report(f"`uams search --semantic`, {language}, by the clock", hybrid, keyword, "keyword")
 
     def server(self) -> None:
         import bm25s
@@ -250,34 +399,46 @@ class Benchmark:
 
         from uams_hybrid.evaluation.systems import jieba_words
 
-        corpus = [jieba_words(memory["text"]) for memory in self.memories(LARGE)]
+        memories = self.memories(LARGE)
+        corpus = [jieba_words(memory["text"]) for memory in memories]
         okapi, sparse = BM25Okapi(corpus), bm25s.BM25()
         sparse.index(corpus, show_progress=False)
+        # So that it loads its entries from disk as we do, by its own means.
+        sparse.save(str(self.work / "bm25s"), corpus=memories)
+        stored = bm25s.BM25.load(str(self.work / "bm25s"), load_corpus=True, mmap=True)
         with Memory.open(self.store(LARGE)) as memory:
-            memory.index()
             for language, questions in self.questions.items():
                 tokens = {question: jieba_words(question) for question in questions}
-                # Not in turn, as elsewhere: rank-bm25 would flush the processor's caches for the other two.
-                ours, by_bm25s, by_okapi = (
-                    statistics.median(seconds(partial(search, question)) for question in questions)
-                    for search in (
-                        partial(memory.search, limit=10),
-                        lambda q, tokens=tokens: sparse.retrieve([tokens[q]], k=10, show_progress=False),
-                        lambda q, tokens=tokens: okapi.get_scores(tokens[q]),
+                # Not in turn, as elsewhere: rank-bm25 would flush the processor's caches for the others.
+                ours, bare, whole, by_okapi = (
+                    statistics.median(seconds(partial(search, question)) for question in asked)
+                    for asked, search in (
+                        (questions, partial(memory.search, limit=10)),
+                        (
+                            questions,
+                            lambda q, tokens=tokens: sparse.retrieve([tokens[q]], k=10, show_progress=False),
+                        ),
+                        (questions, lambda q: stored.retrieve([jieba_words(q)], k=10, show_progress=False)),
+                        (questions[:ROUNDS], lambda q, tokens=tokens: okapi.get_scores(tokens[q])),
                     )
                 )
+                what = f"our warm search, {language}, {LARGE:,}"
                 report(f"rank-bm25's scoring, {language}, {LARGE:,}", by_okapi, ours, "our warm search")
-                report(f"our warm search, {language}, {LARGE:,}", ours, by_bm25s, "bm25s")
+                report(what, ours, bare, "bm25s's scoring")
+                report(what, ours, whole, "bm25s from question to entries")
 
     def writing(self) -> None:
         with Memory.open(self.store(SMALL)) as small, Memory.open(self.store(LARGE)) as large:
             bodies = [f"{memory['text']} {time.time()}" for memory in self.memories(WRITES)]
             rounds = [
-                tuple(seconds(partial(memory.write, "Benchmark", body)) for memory in (small, large))
+                tuple(
+                    seconds(partial(memory.write, "Benchmark", body), time.perf_counter)
+                    for memory in (small, large)
+                )
                 for body in bodies
             ]
         few, many = medians(rounds)
-        report(f"one write at {LARGE:,}", many, few, f"at {SMALL:,}")
+        report(f"one write at {LARGE:,}, by the clock", many, few, f"at {SMALL:,}")
 
     def embedding(self) -> None:
         from sentence_transformers import SentenceTransformer
@@ -305,7 +466,18 @@ class Benchmark:
             )
 
 
-PARTS = ("building", "vaults", "command", "hooks", "server", "writing", "embedding", "semantic")
+PARTS = (
+    "building",
+    "vaults",
+    "command",
+    "hooks",
+    "year",
+    "chains",
+    "server",
+    "writing",
+    "embedding",
+    "semantic",
+)
 
 
 def main() -> None:
@@ -315,12 +487,16 @@ def main() -> None:
     parser.add_argument("sets", nargs="*", type=Path, default=[CHECKOUT / "eval" / "bundled"], metavar="SET")
     parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
     parser.add_argument("--work", type=Path, help="keep the stores here for the next run")
+    parser.add_argument(
+        "--years", nargs="+", type=float, default=[1], metavar="N", help="sizes, such as 1 10"
+    )
+    parser.add_argument("--release", type=Path, help="a checkout of an earlier release to measure too")
     arguments = parser.parse_args()
     print(f"{platform.platform()}, {os.cpu_count()} cores, Python {platform.python_version()}")
     with tempfile.TemporaryDirectory() as scratch:
         work = (arguments.work or Path(scratch)).resolve()
         work.mkdir(exist_ok=True)
-        benchmark = Benchmark(arguments.sets, work)
+        benchmark = Benchmark(arguments.sets, work, arguments.years, arguments.release)
         for part in arguments.only:
             getattr(benchmark, part)()
 

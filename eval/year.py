@@ -6,16 +6,16 @@ python eval/year.py FOLDER [SET...] [--years N]
 import argparse
 import json
 import random
-import uuid
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
+from typing import Any
 
 from uams_hybrid import Memory
 from uams_hybrid.entry import Entry, title_from
 from uams_hybrid.sessions import capture
 from uams_hybrid.sessions.turns import ASSISTANT, LIMITS, USER, Turn, Utterance, role_and_text
-from uams_hybrid.store.entries import entry_path, render_entry
+from uams_hybrid.store.entries import derived_id, entry_path, render_entry
 from uams_hybrid.store.root import Root
 from uams_hybrid.vocabulary import PROJECT_ACTIVE
 
@@ -59,10 +59,11 @@ class Year:
             turns = self.turns(TURNS, start)
             capture.append(root, sessions.relative_to(path).as_posix(), "claude", f"day {number}", turns, 60)
         for _ in range(round(NOTES * years)):
-            note = self._note(sessions.parent.name, now - timedelta(days=365) * self._chance.random())
-            file = path / entry_path(note, for_kit=False)
-            file.parent.mkdir(parents=True, exist_ok=True)
-            file.write_bytes(render_entry(note, for_kit=False))
+            body, kind = " ".join(self._chance.sample(self._notes, 2)), self._chance.choice(NOTE_TYPES)
+            time = now - timedelta(days=365) * self._chance.random()
+            write_note(
+                path, body, time, layer=PROJECT_ACTIVE, project_id=sessions.parent.name, memory_type=kind
+            )
         return path
 
     def _stretch(self) -> Iterator[Utterance]:
@@ -73,20 +74,16 @@ class Year:
             is_prose = role in (USER, ASSISTANT)
             yield role, f"{text}\n(#{self._chance.randrange(10**6)})" if is_prose else text
 
-    def _note(self, project_id: str, time: datetime) -> Entry:
-        body = " ".join(self._chance.sample(self._notes, 2))
-        return Entry(
-            entry_id=str(uuid.UUID(int=self._chance.getrandbits(128), version=4)),
-            layer=PROJECT_ACTIVE,
-            project_id=project_id,
-            title=title_from(body),
-            body=body,
-            created_at=time,
-            updated_at=time,
-            memory_type=self._chance.choice(NOTE_TYPES),
-            source="user",
-            confidence="confirmed",
-        )
+
+def write_note(root: Path, body: str, time: datetime, **fields: Any) -> str:
+    """Write an entry's file without the checks and the fsync of `uams write`. Return its id."""
+    entry_id = derived_id(body, time.isoformat())
+    known = {"title": title_from(body), "source": "user", "confidence": "confirmed", **fields}
+    note = Entry(entry_id=entry_id, body=body, created_at=time, updated_at=time, **known)
+    file = root / entry_path(note, for_kit=False)
+    file.parent.mkdir(parents=True, exist_ok=True)
+    file.write_bytes(render_entry(note, for_kit=False))
+    return entry_id
 
 
 if __name__ == "__main__":
