@@ -10,6 +10,7 @@ from uams_hybrid.errors import UamsError
 from uams_hybrid.evaluation import readers
 from uams_hybrid.evaluation.recall import evaluate
 from uams_hybrid.evaluation.report import Options
+from uams_hybrid.evaluation.sets import any_file_has
 
 NOTE = {"store": "a", "id": "1", "text": "Kites need wind."}
 QUESTION = {"store": "a", "text": "kites", "relevant": ["1"]}
@@ -151,12 +152,32 @@ def test_a_fault_names_its_file_and_line(tmp_path, file, line, reason):
     assert reason in message
 
 
+@pytest.mark.parametrize(
+    ("layout", "encoding"),
+    [
+        ("{}\r{}\r", "utf-8"),
+        ("```json\n{}\n{}\n```\n", "utf-8"),
+        ("[{},\r\n{}]", "utf-8-sig"),
+        ("{}\r\n{}", "utf-16"),
+    ],
+)
+def test_questions_and_pairs_are_read_in_any_layout_that_an_import_reads(tmp_path, layout, encoding):
+    def save(path, fields):
+        path.write_bytes(layout.format(*[json.dumps(fields)] * 2).encode(encoding))
+        return path
+
+    questions = save(native(tmp_path) / "questions.jsonl", QUESTION)
+    assert [one.text for one in readers.read_set(tmp_path)[0].questions] == [QUESTION["text"]] * 2
+    assert readers.read_set(questions) == [questions]
+    assert any_file_has([save(tmp_path / "pairs.jsonl", {"a": "x", "b": "y"})], {"a", "b"})
+
+
 def test_paths_that_are_no_set(tmp_path):
     assert "holds neither" in refusal(tmp_path)
     assert "cannot read" in refusal(tmp_path / "absent")
     assert "give its folder" in refusal(native(tmp_path) / "memories.jsonl")
-    assert "line 2, item 1: expected LoCoMo's" in refusal(json_file(tmp_path, QUESTION))
-    assert "expected LoCoMo's" in refusal(json_file(tmp_path))
+    assert "line 2: expected a question's" in refusal(json_file(tmp_path, {"query": "kiln"}))
+    assert "expected a question's" in refusal(json_file(tmp_path))
 
 
 def test_locomo(tmp_path):
@@ -186,7 +207,9 @@ def test_a_fault_in_a_json_array_names_its_line_and_item(tmp_path):
     path = tmp_path / "data.json"
     whole = json.dumps(LOCOMO)
     path.write_text(f"[\n{whole},\n{json.dumps(LOCOMO | {'qa': [{'category': 1}]})}]")
-    assert refusal(path) == f'{path}, line 3, item 2, qa[0]: "question" is missing or blank'
+    assert refusal(path) == f'{path}, line 3, qa[0]: "question" is missing or blank'
+    path.write_text(f"[{whole}, {json.dumps(LOCOMO | {'qa': [{'category': 1}]})}]")
+    assert refusal(path).startswith(f"{path}, line 1, item 2, qa[0]")
     for cut_short in (f"[\n{whole},\n{whole[:50]}", f"[\n{whole},\n{whole}"):
         path.write_text(cut_short)
         assert refusal(path).startswith(f"{path}, line 3: not valid JSON")

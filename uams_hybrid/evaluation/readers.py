@@ -127,19 +127,19 @@ def _read_file(path: Path) -> Source:
     text = sets.read_text(path)
     if re.match(r'\s*\{\s*"(sets|warnings)"', text):
         return _read_saved(path, text)
-    if not re.match(r"\s*\[", text):
-        if path.name in (MEMORIES, _BEIR_CORPUS):
-            raise InvalidInputError(f"{path} is only a part of a set; give its folder")
-        return path
-    records = sets.array_records(path, text)
+    if path.name in (MEMORIES, _BEIR_CORPUS):
+        raise InvalidInputError(f"{path} is only a part of a set; give its folder")
+    records = sets.records_in(path, text)
     first = next(records, None)
     if first and "haystack_sessions" in first.fields:
         return _read_longmemeval(path.stem, chain([first], records))
     if first and "conversation" in first.fields:
         return _read_locomo(path.stem, chain([first], records))
+    if first and not {"text", "relevant"}.isdisjoint(first.fields):
+        return path
     raise InvalidInputError(
-        f"{first.place if first else path}: expected LoCoMo's \"conversation\" or LongMemEval's "
-        '"haystack_sessions"; your own questions go one on each line, with no list around them'
+        f'{first.place if first else path}: expected a question\'s "text" and "relevant", '
+        'LoCoMo\'s "conversation" or LongMemEval\'s "haystack_sessions"'
     )
 
 
@@ -147,8 +147,10 @@ def _read_saved(path: Path, text: str) -> Report[RecallFigures]:
     """Read the JSON of an earlier run, so that its tables and plot can be had without searching again."""
     from pydantic import ConfigDict, TypeAdapter, ValidationError
 
-    with sets.json_faults(path):
+    try:
         fields = json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise InvalidInputError(f"{path}: not valid JSON ({error}); save the report again") from error
     adapter = TypeAdapter(
         tuple[tuple[RecallFigures, ...], tuple[str, ...]], config=ConfigDict(alias_generator=camel_case)
     )
@@ -249,7 +251,10 @@ def _qrels_file(folder: Path, split: str | None) -> Path:
 
 def _beir_grades(path: Path, queries: Container[str]) -> dict[str, dict[str, int]]:
     grades: dict[str, dict[str, int]] = defaultdict(dict)
-    for at, (number, line) in enumerate(sets.numbered_lines(path)):
+    lines = (
+        (number, line) for number, line in enumerate(sets.read_text(path).splitlines(), 1) if line.strip()
+    )
+    for at, (number, line) in enumerate(lines):
         try:
             cells = [cell.strip() for cell in next(csv.reader([line], delimiter="\t"))]
         except csv.Error:

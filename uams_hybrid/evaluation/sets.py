@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import json
 import random
-import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from datetime import datetime
@@ -15,6 +13,8 @@ from typing import Any, NamedTuple, TypeVar
 from uams_hybrid.changes.rules import check_sizes, label
 from uams_hybrid.errors import InvalidInputError, NotFoundError
 from uams_hybrid.evaluation.report import Options
+from uams_hybrid.imports.json_lines import parsed_lines
+from uams_hybrid.imports.records import SourceError
 from uams_hybrid.messages import option
 from uams_hybrid.search.search import MAX_QUERY_LENGTH
 from uams_hybrid.text.decoding import decode
@@ -23,9 +23,6 @@ from uams_hybrid.times import parse_time, with_zone
 Paths = Sequence[str | Path]
 _T = TypeVar("_T")
 
-# Numbers stay as they were written, as in `uams import`: the id 1.10 is not the id 1.1.
-_DECODER = json.JSONDecoder(parse_int=str, parse_float=str)
-_SPACE = re.compile(r"\s*")
 _LONGEST_LINE = 2**20
 
 
@@ -205,43 +202,21 @@ def read_text(path: Path) -> str:
         raise NotFoundError(f"cannot read {path}: {error.strerror}; check the path") from error
 
 
-def numbered_lines(path: Path) -> Iterator[tuple[int, str]]:
-    # Not splitlines(): JSON allows U+2028 inside a string.
-    return ((number, line) for number, line in enumerate(read_text(path).split("\n"), 1) if line.strip())
-
-
 def line_records(path: Path) -> Iterator[Record]:
-    """Yield the objects of a JSON Lines file."""
-    for number, line in numbered_lines(path):
-        with json_faults(path, number):
-            fields = _DECODER.decode(line)
-        yield Record(fields, f"{path}, line {number}")
+    """Yield the objects of a file, in any layout that `uams import` reads."""
+    return records_in(path, read_text(path))
 
 
-def array_records(path: Path, text: str) -> Iterator[Record]:
-    """Yield the objects of the JSON array `text` one by one: together they may not fit in memory twice."""
-    at = _after_space(text, text.index("[") + 1)
-    line, counted, number = 1, 0, 0
-    while not text.startswith("]", at):
-        line, counted, number = line + text.count("\n", counted, at), at, number + 1
-        with json_faults(path):
-            fields, end = _DECODER.raw_decode(text, at)
-            at = _after_space(text, end)
-            if text.startswith(",", at):
-                at = _after_space(text, at + 1)
-            elif not text.startswith("]", at):
-                raise json.JSONDecodeError("Expecting ',' or ']'", text, at)
-        yield Record(fields, f"{path}, line {line}, item {number}")
-
-
-@contextmanager
-def json_faults(path: Path, first_line: int = 1) -> Iterator[None]:
+def records_in(path: Path, text: str) -> Iterator[Record]:
+    """Yield them one by one: together they may not fit in memory twice."""
+    previous = 0
     try:
-        yield
-    except (ValueError, RecursionError) as error:
-        line = first_line + getattr(error, "lineno", 1) - 1
-        reason = getattr(error, "msg", "too large or nested too deeply")
-        raise InvalidInputError(f"{path}, line {line}: not valid JSON ({reason})") from error
+        for item, (line, fields) in enumerate(parsed_lines(path, text), 1):
+            yield Record(fields, f"{path}, line {line}" + f", item {item}" * (line == previous))
+            previous = line
+    except SourceError as error:
+        reason = getattr(error.__cause__, "msg", "it is cut off, or nested too deeply")
+        raise InvalidInputError(f"{path}, line {error.line}: not valid JSON ({reason})") from error
 
 
 def _files_with(path: str | Path, keys: set[str]) -> list[Path]:
@@ -254,12 +229,7 @@ def _files_with(path: str | Path, keys: set[str]) -> list[Path]:
 def _first_keys(path: Path) -> set[str]:
     try:
         with path.open("rb") as file:
-            first = json.loads(file.read(_LONGEST_LINE).lstrip().partition(b"\n")[0])
-    except (OSError, ValueError, RecursionError):
+            first = next(records_in(path, decode(file.read(_LONGEST_LINE))[0]), None)
+    except (OSError, InvalidInputError):
         return set()  # the other readers say what is wrong with it
-    return set(first) if isinstance(first, dict) else set()
-
-
-def _after_space(text: str, at: int) -> int:
-    space = _SPACE.match(text, at)
-    return space.end() if space else at
+    return set(first.fields) if first else set()
