@@ -36,6 +36,7 @@ _COUNT = click.IntRange(min=1)
 @click.option("--decay", is_flag=True, help="Age the memories until most are cold, and measure that instead.")
 @click.option("--chat", is_flag=True, help="Measure the answers of `uams chat` instead.")
 @click.option("--delivered", is_flag=True, help="Measure what the hooks hand a new session instead.")
+@click.option("--own", is_flag=True, help="Measure your own root, with questions that are made from it.")
 @project_options
 def evaluate(invocation: Invocation, paths: tuple[str, ...], **given: Any) -> None:
     """Measure how well searches find the right memories.
@@ -47,6 +48,7 @@ def evaluate(invocation: Invocation, paths: tuple[str, ...], **given: Any) -> No
 
     \b
       uams eval --semantic
+      uams eval --own
       uams eval my-questions.jsonl --misses
     """
     from uams_hybrid.evaluation import plot

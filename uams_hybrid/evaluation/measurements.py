@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from uams_hybrid.errors import InvalidInputError
-from uams_hybrid.evaluation import ageing, answering, conflicts, delivery, extraction, plot, recall
+from uams_hybrid.evaluation import ageing, answering, conflicts, delivery, extraction, own, plot, recall
 from uams_hybrid.evaluation.report import Figures, Options, Report
 from uams_hybrid.evaluation.sets import any_file_has
 from uams_hybrid.messages import option
@@ -14,11 +14,12 @@ from uams_hybrid.result import Progress
 
 def measure(paths: Sequence[str], options: Options, progress: Progress) -> Report[Figures]:
     """Run the measurement. A plot is only checked here, so that the figures are shown before it can fail."""
-    if len(chosen := [name for name in ("decay", "chat", "delivered") if getattr(options, name)]) > 1:
+    if len(chosen := [name for name in ("decay", "chat", "delivered", "own") if getattr(options, name)]) > 1:
         raise InvalidInputError(
             option(chosen[0]) + " and " + option(chosen[1]) + " are two measurements; run them one by one"
         )
     for is_wanted, evaluate in (
+        (options.own, own.evaluate),
         (options.decay, ageing.evaluate),
         (options.chat, answering.evaluate),
         (options.delivered, delivery.evaluate),

@@ -36,7 +36,8 @@ class Options(NamedTuple):
     decay: bool = False
     chat: bool = False
     delivered: bool = False
-    # The rest names the user's own memories, for a questions file that comes alone.
+    own: bool = False
+    # The rest names the user's own memories, for `own` and for a questions file that comes alone.
     root: str | None = None
     project_id: str | None = None
     project_path: str | None = None
@@ -69,6 +70,10 @@ class Report(Result, Generic[_Figures]):
     sets: tuple[_Figures, ...]
     warnings: tuple[str, ...] = ()
 
+    def explanation(self) -> str:
+        """Return what stands under the table that all sets share."""
+        return ""
+
 
 def render(report: Report[Figures]) -> str:
     rows = [row for figures in report.sets if (row := figures.summary())]
@@ -76,7 +81,7 @@ def render(report: Report[Figures]) -> str:
     if cell_len(summary.partition("\n")[0]) > _WIDEST:
         summary = _aligned([[heading, *(_cell(row[heading]) for row in rows)] for heading in rows[0]])
     details = (_joined("\n\n", figures.details()) for figures in report.sets)
-    return _joined("\n\n", [summary, _joined("\n\n\n", details)])
+    return _joined("\n\n", [summary, report.explanation(), _joined("\n\n\n", details)])
 
 
 def table(rows: Iterable[Row]) -> str:
