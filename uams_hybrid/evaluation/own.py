@@ -136,7 +136,7 @@ class _Run:
 
     def _places(self, opened: OpenRoot, asked: Sequence[Question], *, semantic: bool = False) -> list[int]:
         """Return the place of each question's first hit, counted from 1, or 0 if it has none."""
-        places = []
+        places: list[int] = []
         for question in asked:
             self._progress(f"Asking {question.category}", len(places), len(asked))
             with opened.at(question.time):

@@ -53,7 +53,9 @@ def from_sessions(entries: Iterable[Entry]) -> Iterator[Question]:
             if relevant:
                 yield Question(text, relevant, kind, time=start)
         for before, exchange in pairwise([[], *exchanges]):
-            for mark in {mark for turn in exchange for mark in (*_edited(turn), *_errors_of(turn))}:
+            had: set[Mark] = set()
+            had.update(*map(_edited, exchange), *map(_errors_of, exchange))
+            for mark in had:
                 seen[mark].append(before + exchange)  # "yes, do that" has its matter in the one before
 
 
