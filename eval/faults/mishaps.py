@@ -12,6 +12,7 @@ from unittest.mock import patch
 
 from uams_hybrid import Memory
 from uams_hybrid.errors import UamsError
+from uams_hybrid.index.dictionary import table_path
 
 from . import ledger
 from .children import Fault, apart, require
@@ -88,7 +89,9 @@ def _serve_from_a_full_disk(root: Path, disk: Tmpfs | SizeLimit, chance: random.
             require(require_hit(cli, by_hand)["warnings"], "a search does not say that the disk is full")
             require_hit(mcp, by_hand)
             _require_refusal(cli, text_of(new_word(chance)) * 9, "try again")
-            with patch.dict(os.environ, XDG_CACHE_HOME=str(root.parent / "cache")):
+            # A dictionary that is compiled in the background would keep the disk busy.
+            full = {"XDG_CACHE_HOME": str(root.parent / "cache"), "UAMS_DICTIONARY": str(table_path())}
+            with patch.dict(os.environ, full):
                 told = cli.hook("full", "UserPromptSubmit", prompt=f"What about {by_hand}?" + " ." * 300)
             require(by_hand in told, "a hook tells the model nothing")
         mcp.write(text_of(later))

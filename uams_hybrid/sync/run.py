@@ -345,7 +345,8 @@ class _Run:
         """Index each batch at once. Otherwise the next writer would index them all, holding the lock."""
         editor, first, most_bytes = self._editor, 0, float(_FIRST_BATCH_BYTES)
         while first < len(changes):
-            batch, size = [], 0
+            batch: list[tuple[str, str | None]] = []
+            size = 0
             while first + len(batch) < len(changes) and size < most_bytes:
                 size += _BYTES_PER_FILE + self._state.size_of(first + len(batch))
                 batch.append(changes[first + len(batch)])
