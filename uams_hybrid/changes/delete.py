@@ -12,7 +12,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 
-from uams_hybrid.changes import echoes, erase, sessions
+from uams_hybrid.changes import echoes, erase, sessions, stray_copies
 from uams_hybrid.changes.digests import erase_from_digests
 from uams_hybrid.changes.editor import Editor, editor_for
 from uams_hybrid.changes.plan import PREVIEW, Effect, Plan
@@ -137,6 +137,7 @@ def _delete(editor: Editor, choice: Choice, plan: Plan, *, hard: bool) -> Delete
         editor.log(*(editor.event("delete", outcome, entry) for entry in entries))
     if hard and (entries or choice.entry_ids):
         erase.erase_derived(editor)
+        stray_copies.erase_or_name(editor, texts, paths)
         _warn_of_git(editor, paths)
         _warn_of_forks(editor, entries)
     if echoed:

@@ -88,7 +88,7 @@ def _look_up(column: str, keys: Collection[str]) -> list[Sense]:
             if len(known) > _MOST_KNOWN:
                 known.clear()
             known |= new
-        return sorted(sense for key, senses in found.items() for sense in senses or new.get(key, ()))
+        return sorted(sense for senses in (found | new).values() for sense in senses or ())
     except (OSError, StorageError):
         return []
     except sqlite3.Error:

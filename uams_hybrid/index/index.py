@@ -20,12 +20,13 @@ from uams_hybrid.errors import LockTimeoutError, StorageError
 from uams_hybrid.index.annotations import Annotator
 from uams_hybrid.index.audience import Audiences
 from uams_hybrid.index.bm25 import Bm25Index
+from uams_hybrid.index.builds import Builds
 from uams_hybrid.index.catalog import Catalog, require_usable_sqlite
 from uams_hybrid.index.searcher import Bm25Error
 from uams_hybrid.index.view import StaleError, View
 from uams_hybrid.result import Progress, no_progress
 from uams_hybrid.store import scan
-from uams_hybrid.store.files import write_file, writing
+from uams_hybrid.store.files import writing
 from uams_hybrid.store.lock import is_held, locked
 from uams_hybrid.store.places import TOP_FOLDERS
 from uams_hybrid.store.root import Root
@@ -40,8 +41,6 @@ Reported = Callable[[Catalog], list[str] | None]
 # Raise this whenever the same files would be indexed differently; older builds are then replaced.
 INDEX_VERSION = 22
 
-_POINTER = "CURRENT"
-_BUILD_PREFIX = "build-"
 _INDEX_FAULTS = (sqlite3.DatabaseError, Bm25Error)  # the answer to either is a rebuild
 _READER_WAIT_SECONDS = 3.0
 _PATIENT_WAIT_SECONDS = 3600.0
@@ -91,6 +90,7 @@ class Index:
         self._progress = progress
         self.home = index_home(root)
         self.folder = self.home / "index"
+        self._builds = Builds(self.folder, INDEX_VERSION)
         self._lock = self.home / root.write_lock.relative_to(root.path)
         self._rebuild_lock = self._lock.with_name("rebuild.lock")
         self._build: Build | None = None
@@ -125,7 +125,7 @@ class Index:
         # A compaction under the write lock would hold up every writer.
         may_compact = not is_held(self._lock)
         while True:
-            name = current_build(self.folder)
+            name = self._builds.current()
             try:
                 build = self._open(name) if disk_fault is None else self._open_fallback()
                 is_fresh = self._refresh(
@@ -146,7 +146,7 @@ class Index:
                     raise self._beyond_repair(error) from error
                 self._close_build()
                 # If the build was only replaced, there is nothing to mend and nobody to wait for.
-                if current_build(self.folder) in (name, None):
+                if self._builds.current() in (name, None):
                     disk_fault = self._try_rebuild(name, is_damaged=True) if rebuilds else str(error)
                     rebuilds -= 1
 
@@ -183,6 +183,7 @@ class Index:
         self._close_fallback()
         with locked(self._rebuild_lock, _PATIENT_WAIT_SECONDS):
             try:
+                self._builds.remove_unused(of_other_copies=True)
                 self._build_anew(is_damaged=False)
             except _INDEX_FAULTS as error:
                 raise self._beyond_repair(error) from error
@@ -192,7 +193,8 @@ class Index:
         self.read(lambda _: None, scan_files=True, patient=True)
         try:
             with locked(self._rebuild_lock, _PATIENT_WAIT_SECONDS):
-                self._build_anew(is_damaged=False, source=current_build(self.folder))
+                self._builds.remove_unused(of_other_copies=True)
+                self._build_anew(is_damaged=False, source=self._builds.current())
         except _INDEX_FAULTS:
             self.rebuild()
         self._close_fallback()
@@ -203,7 +205,7 @@ class Index:
             return "the last attempt failed"
         try:
             with locked(self._rebuild_lock, _PATIENT_WAIT_SECONDS if is_damaged else 0):
-                if current_build(self.folder) in (name, None):
+                if self._builds.current() in (name, None):
                     self._build_anew(is_damaged=is_damaged, source=None if is_damaged else name)
         except LockTimeoutError as error:
             return str(error)
@@ -216,8 +218,8 @@ class Index:
         """Publish a new build, filled from the files or else from the build `source`."""
         self._close_build()
         # What killed rebuilds left may be what the disk lacks.
-        self._remove_unused_builds()
-        folder = self.folder / f"{_BUILD_PREFIX}{INDEX_VERSION}-{os.urandom(6).hex()}"
+        self._builds.remove_unused()
+        folder = self._builds.new_folder()
         try:
             with writing(self.folder):
                 folder.mkdir(parents=True)
@@ -232,18 +234,9 @@ class Index:
                         with suppress(LockTimeoutError):
                             publishing.enter_context(locked(self._lock, _PUBLISHER_WAIT_SECONDS))
                         self._updater(build).update_folders(self._changed_folders(build, scan_files=False))
-                write_file(self.folder / _POINTER, folder.name.encode())
+                self._builds.publish(folder.name)
         finally:
-            self._remove_unused_builds()
-
-    def _remove_unused_builds(self) -> None:
-        """Remove replaced and unfinished builds. One that Windows still has open goes the next time."""
-        import shutil
-
-        in_use = current_build(self.folder)
-        for folder in self.folder.glob(f"{_BUILD_PREFIX}*"):
-            if folder.name != in_use:
-                shutil.rmtree(folder, ignore_errors=True)
+            self._builds.remove_unused()
 
     def _fill(self, build: Build, source: str | None = None) -> None:
         if source is None:
@@ -392,14 +385,3 @@ def index_home(root: Root) -> Path:
     if os.access(root.path, os.W_OK) and all(os.access(p, os.W_OK) or not os.path.exists(p) for p in parts):
         return root.path
     return config.user_cache_folder() / "roots" / root.key
-
-
-def current_build(index_folder: Path) -> str | None:
-    """Return the name of the build in use, or None if this release has none here."""
-    try:
-        with open(index_folder / _POINTER, "rb", buffering=0) as pointer:
-            name = pointer.read(64).decode("ascii", "replace")
-    except OSError:
-        return None
-    is_ours = name.startswith(f"{_BUILD_PREFIX}{INDEX_VERSION}-") and name.replace("-", "").isalnum()
-    return name if is_ours else None

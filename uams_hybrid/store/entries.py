@@ -18,6 +18,7 @@ from uams_hybrid.entry import SCHEMA_VERSION, Entry, digest, has_own_title, matc
 from uams_hybrid.errors import InvalidInputError
 from uams_hybrid.store import conversations, files, frontmatter, notes, places
 from uams_hybrid.store.conversations import Turn
+from uams_hybrid.store.copies import conflict_original
 from uams_hybrid.store.frontmatter import Fields, list_field, tags_field, text_field
 from uams_hybrid.store.places import TRASH, Place, archived_path, place_of
 from uams_hybrid.text.decoding import clean_text, decode, decode_exactly, encode_like
@@ -125,6 +126,7 @@ class OpenFile:
     def named(self, entry: Entry) -> bytes:
         """Return a note with the id, title and date that it took from its file written into it."""
         changes: dict[str, object] = {"entryId": entry.entry_id, "title": self.field("title") or entry.title}
+        changes |= {"forkOf": entry.fork_of} if entry.fork_of else {}
         if decode(self.data)[1]:
             # The encoding is a guess, so a title that was read in it may be wrong.
             changes = {key: value for key, value in changes.items() if str(value).isascii()}
@@ -151,6 +153,7 @@ def parse_file(path: str, data: bytes, modified: datetime) -> ParsedFile:
         entry_id = text_field(matter.fields, "entryid") or derived_id(archived_path(path))
         title = "" if "entryid" in matter.fields else _note_title(path, body)
         entry = reader.entry(entry_id, matter.fields, body, title)
+        entry = entry if is_conversation else _as_fork(entry, matter.fields, path)
         is_note = matter.fields.keys().isdisjoint(("schemaversion", "tasktype", "kind"))
         memories.append(Located(_as_it_says(entry, matter.fields, path) if is_note else entry, line))
     is_named_by_path = bool(memories) and not turns and not text_field(matter.fields, "entryid")
@@ -367,6 +370,18 @@ def _as_it_says(entry: Entry, fields: Fields, path: str) -> Entry:
         entry = replace(entry, created_at=created, updated_at=updated)
     has_expired = not entry.valid_until and notes.is_outdated(fields, opening)
     return replace(entry, valid_until=entry.updated_at) if has_expired else entry
+
+
+def _as_fork(entry: Entry, fields: Fields, path: str) -> Entry:
+    """Make a sync tool's conflict copy a version of its original, with an id of its own."""
+    original = None if entry.fork_of or path.startswith(f"{TRASH}/") else conflict_original(path)
+    if original is None:
+        return entry
+    if not text_field(fields, "entryid"):
+        return replace(entry, fork_of=derived_id(archived_path(original)))
+    return replace(
+        entry, entry_id=derived_id(entry.entry_id, path.rpartition("/")[2]), fork_of=entry.entry_id
+    )
 
 
 def _note_title(path: str, body: str) -> str:
