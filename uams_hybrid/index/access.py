@@ -13,10 +13,12 @@ from __future__ import annotations
 import heapq
 import json
 import math
+import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache, cached_property
 from typing import Any, TypeVar, cast
+from weakref import WeakKeyDictionary
 
 from tantivy import DocAddress, Occur, Query
 
@@ -46,6 +48,11 @@ T = TypeVar("T")
 
 _K1, _B = 1.2, 0.75  # tantivy's
 _ROUNDING = 1.0001  # more than its 32-bit floats can be off by
+_MOST_READ = 20_000  # passages
+
+# The terms of each field of the passages that were scored. In one build, a passage never changes.
+_TermsRead = dict[int, list[tuple[str, ...]]]
+_terms_read: WeakKeyDictionary[Catalog, _TermsRead] = WeakKeyDictionary()
 
 _VISIBLE = "EXISTS (SELECT 1 FROM temp.memories m WHERE m.{0} = t.{0})"
 # One person's preference takes the place of what someone else saved only for that person.
@@ -92,8 +99,9 @@ class LimitedIndex:
         def limited(view: View) -> T:
             revisions = _revisions_of_visible(view.catalog, self._grant)
             view.grant = self._grant
+            restriction = _restriction(view.keywords, self._grant, revisions)
             view.keywords = _LimitedSearcher(
-                view.keywords, _restriction(view.keywords, self._grant, revisions)
+                view.keywords, restriction, _terms_read.setdefault(view.catalog, {})
             )
             view.warnings[:] = [warning for warning in view.warnings if str(view.root) not in warning]
             with _shadowed(view.catalog, self._grant, revisions):
@@ -105,9 +113,10 @@ class LimitedIndex:
 class _LimitedSearcher(Searcher):
     """Scores by the visible passages, for one request. Deleted ones count for nothing either."""
 
-    def __init__(self, whole: Searcher, restriction: list[Clause]) -> None:
+    def __init__(self, whole: Searcher, restriction: list[Clause], terms_read: _TermsRead) -> None:
         super().__init__(whole._searcher, whole._documents)
         self._whole = whole
+        self._terms_read = terms_read
         self._restriction = restriction
         self._visible = Query.boolean_query(restriction) if restriction else Query.all_query()
         self._count = cache(self._count_visible)
@@ -188,9 +197,15 @@ class _LimitedSearcher(Searcher):
             most_hits *= 4
 
     def _score(self, worths: dict[str, dict[str, float]], passage: int, address: DocAddress) -> float:
-        stored, parts = self._searcher.doc(address), []
-        for field, terms in worths.items():
-            if held := list(filter(terms.__contains__, str(stored.get_first(field)).split())):
+        if (fields := self._terms_read.get(passage)) is None:
+            if len(self._terms_read) >= _MOST_READ:
+                self._terms_read.clear()
+            stored = self._searcher.doc(address)
+            fields = [tuple(map(sys.intern, str(stored.get_first(field)).split())) for field in worths]
+            self._terms_read[passage] = fields
+        parts = []
+        for (field, terms), own in zip(worths.items(), fields, strict=True):
+            if held := [term for term in own if term in terms]:
                 length = postings.length_of(passage >> postings.LENGTH_SHIFT[field] & 0xFF)
                 norm = _K1 * (1 - _B + _B * length / self._visible_averages[field])
                 parts += [terms[term] / (held.count(term) + norm) for term in held]
