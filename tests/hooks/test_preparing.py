@@ -14,6 +14,7 @@ from uams_hybrid import Memory, processes
 from uams_hybrid.hooks import preparing
 from uams_hybrid.hooks.deadline import Deadline
 from uams_hybrid.hooks.handling import handle
+from uams_hybrid.hooks.state import State
 from uams_hybrid.sessions import brief_lasting, brief_work
 from uams_hybrid.times import utc_now
 
@@ -104,3 +105,23 @@ def test_after_a_long_session_the_next_start_only_reads_what_was_prepared(root, 
     assert b"The cart is in Redis now." in told
     heavy = ("index.updater", "sessions.brief_work", "sessions.brief_lasting", "changes.editor")
     assert {f"uams_hybrid.{name}" for name in heavy}.isdisjoint(loaded.decode().split())
+
+
+def test_a_rule_taken_back_in_this_session_is_not_brought_up_from_an_earlier_one(root, memory, shop):
+    Session(root, shop, name="earlier").prompt("From now on, never run migrations on Fridays.")
+    memory.index()
+
+    def reminder():
+        return memory.remind("Run the migrations on Fridays", session="now", project_path=shop).text
+
+    assert "never run migrations" in reminder()
+    Session(root, shop, name="now").prompt("You can run migrations on Fridays again.")
+    memory.index()
+    assert "never run migrations" not in reminder()
+
+
+def test_long_work_is_prepared_as_it_goes_and_then_at_each_answer(root):
+    state, edits = State(), [{"role": "edit", "text": "x" * 400}] * 150
+    events = [(edits[:1], True), (edits, False), (edits, False), (edits[:1], False), (edits[:1], True)]
+    due = [preparing.is_due(root, turns, state, is_answer=is_answer) for turns, is_answer in events]
+    assert due == [False, False, True, False, True]

@@ -92,8 +92,11 @@ def _process(event: Event, options: Mapping[str, str], deadline: Deadline) -> st
             else:
                 delivery.deliver(undecided, batch, folder, is_briefed=state.is_briefed)
         deadline.rescue = None
-        if event.kind == ANSWER and memory is local:
-            deadline.should_prepare = preparing.is_worthwhile(root.path, event.session, state)
+        if memory is local:
+            turns = batch["turns"] if batch else ()
+            deadline.should_prepare = preparing.is_due(
+                root.path, turns, state, is_answer=event.kind == ANSWER
+            )
         if not event.is_heard:
             # Nothing is looked up, or it would count as used.
             if event.kind == PROMPT:

@@ -7,29 +7,32 @@ changes. So a start never shows anything outdated, and without this process it i
 from __future__ import annotations
 
 import sys
+from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from uams_hybrid.errors import UamsError
 from uams_hybrid.hooks.state import State
-from uams_hybrid.sessions.turns import file_stem
+from uams_hybrid.sessions.turns import Turn
 from uams_hybrid.store.lock import locked
-from uams_hybrid.store.places import SESSIONS, Place
 from uams_hybrid.store.told import state_path
 
 # Below both, a start is quick enough by itself.
 _LARGE_CATALOG_BYTES = 1_000_000
-_LONG_SESSION_BYTES = 100_000
+_LONG_SESSION = 100_000  # characters
+_MARKER_LENGTH = 100  # of each turn
 _WAIT_SECONDS = 600.0
 
 
-def is_worthwhile(root: Path, session: str, state: State) -> bool:
-    file = root / Place.active(state.project_id).folder(SESSIONS) / f"{file_stem(session)}.md"
+def is_due(root: Path, turns: Sequence[Turn], state: State, *, is_answer: bool) -> bool:
+    """Count these turns. A long stretch of work is indexed as it goes, since it may never get its answer."""
+    before = state.captured // _LONG_SESSION
+    state.captured += sum(len(turn["text"]) + _MARKER_LENGTH for turn in turns)
+    if state.captured // _LONG_SESSION > (0 if is_answer else before):
+        return True
     with suppress(OSError):
-        catalogs = root.glob("index/*/catalog.sqlite")
-        return file.stat().st_size > _LONG_SESSION_BYTES or any(
-            catalog.stat().st_size > _LARGE_CATALOG_BYTES for catalog in catalogs
-        )
+        catalogs = root.glob("index/*/catalog.sqlite") if is_answer else ()
+        return any(catalog.stat().st_size > _LARGE_CATALOG_BYTES for catalog in catalogs)
     return False
 
 

@@ -37,6 +37,7 @@ class State(StepHistory):
         self.first_folder = ""  # where the session started
         self.is_briefed = False
         self.unbriefed_events = 0  # those since the brief was first asked for in vain
+        self.captured = 0  # about how many characters were stored of it
         self.is_muted = False  # from a pause until the first prompt after it
         self.seen: list[str] = []  # ids of the memories that the model has in its context
         self.last_prompt = ""  # a checksum

@@ -351,7 +351,7 @@ class Index:
                 return scan.survey(location) is not None or not os.path.lexists(location)
             if stamp != recorded.stamp or stamp == scan.ABSENT or not scan_files:
                 return stamp != recorded.stamp
-            checksum, subfolders, _ = scan.survey_ahead(location) or (None, [], 0)
+            checksum, subfolders = scan.survey_ahead(location) or (None, [])
             return checksum != recorded.checksum or any(
                 f"{folder}/{name}" not in known for name in subfolders
             )

@@ -7,7 +7,7 @@ from collections.abc import Generator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -25,6 +25,7 @@ from uams_hybrid.text.credentials import find_credentials, mask_credentials, mas
 _WORK_OF_A_FILE = 1000
 _BATCH = 300_000
 _FEWEST_BATCHES = 8  # that repay starting other processes
+_SHORT_FIELD = 200
 _MASKED_FIELDS = (
     "entry_id",
     "title",
@@ -133,12 +134,20 @@ def modified_at(content: scan.Content) -> datetime:
     return datetime.fromtimestamp(max(content.modified, 0), UTC)  # Windows refuses earlier ones
 
 
+def _masked_field(text: str) -> str:
+    """The turns of a session share most of their fields."""
+    return _masked_short_field(text) if len(text) <= _SHORT_FIELD else mask_credentials(text)
+
+
+_masked_short_field = lru_cache(32)(mask_credentials)
+
+
 def _masked(entry: Entry) -> Entry:
     """Return `entry` itself, or a copy without the credentials that a person put in its file."""
     changes: dict[str, Any] = {
         name: masked
         for name in _MASKED_FIELDS
-        if (text := getattr(entry, name)) and (masked := mask_credentials(text)) != text
+        if (text := getattr(entry, name)) and (masked := _masked_field(text)) != text
     }
     changes |= {
         name: masked_items

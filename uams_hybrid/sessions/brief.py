@@ -144,7 +144,7 @@ def _lay_out(
     full: set[str] = set()
     for one_of_each in zip_longest(*sections.values()):
         for name, item in zip(sections, one_of_each, strict=True):
-            if item is None or name in full:
+            if item is None or not item.lines or name in full:
                 continue
             heading = "" if shown[name] else f"## {name.capitalize()}\n"
             # Only a section's first item is shortened to fit; of later ones, a count says more than a scrap.

@@ -20,7 +20,7 @@ SHORT_TOKENS = 120
 class Item(NamedTuple):
     entry_id: str | None
     facts: Sequence[str | None]  # for its heading, if it has one: id, date, author and remarks
-    lines: Sequence[str]  # stored text
+    lines: Sequence[str]  # stored text; none if the item is only to be counted
     max_tokens: int
     reason: str | None = None  # if it is not that of its section
     sides: Sequence[str] = ()  # the ids in a conflict

@@ -43,11 +43,14 @@ def sections(view: View, selection: Selection, budget: int) -> Sections:
     saved_text = match_key("\n".join(entry.body for entry in lasting.values()))
     rules = [rule for rule in rules if match_key(rule.text) not in saved_text]
     marked = catalog.entries(rows_with_feedback(catalog))
-    said = list(_rule_items(view, [rule for rule in rules if rule.row not in marked], updates, budget))
+    decided = [_entry_item(entry) for entry in decisions.values() if entry.feedback is None]
+    said = list(
+        _rule_items(view, [rule for rule in rules if rule.row not in marked], updates, budget, decided)
+    )
     pinned = _load(view, selection, queries.pinned_rows(catalog, selection.partitions))
     found = {
         "preferences": [_entry_item(entry) for entry in preferences.values()],
-        "decisions": [_entry_item(entry) for entry in decisions.values()],
+        "decisions": decided,
         "said by the user": said,
         "changed since": updates.items({*lasting, *(rule.row for rule in rules)}),
         "pinned": [
@@ -128,8 +131,15 @@ def _speaker(entry: Entry) -> str | None:
     return USER if entry.session and role_and_text(entry.body)[0] == USER else None
 
 
-def _rule_items(view: View, rules: list[Rule], updates: _Updates, budget: int) -> Iterator[Item]:
-    """Yield the sure rules and then the doubtful, each on a line. A run of them shares one heading."""
+def _rule_items(
+    view: View, rules: list[Rule], updates: _Updates, budget: int, beside: list[Item]
+) -> Iterator[Item]:
+    """Yield the sure rules and then the doubtful, each on a line. A run of them shares one heading.
+
+    Each costs a search for its update. So they are checked only while they can fit, in turn with `beside`.
+    """
+    others = (min(estimate_tokens(one.lines[0]), one.max_tokens // 2) for one in beside)
+    budget += ENTRY_TOKENS * bool(beside)  # what may be left once no more of those fit
     heading: Sequence[str | None] = ()
     has_offered = False
     for rule in sorted(rules, key=lambda rule: not rule.is_sure):
@@ -137,7 +147,7 @@ def _rule_items(view: View, rules: list[Rule], updates: _Updates, budget: int) -
             None, (), [rule.text], ENTRY_TOKENS, reasons.RULE if rule.is_sure else reasons.DOUBTFUL_RULE
         )
         if budget < 0:
-            yield item  # it cannot fit, and is only counted
+            yield item._replace(lines=())  # it cannot fit, and is only counted
             continue
         entry = view.entries([rule.row]).get(rule.row)
         if entry is None or (not entry.pinned and updates.replace(rule.row, rule.text, rule.memory_type)):
@@ -147,7 +157,7 @@ def _rule_items(view: View, rules: list[Rule], updates: _Updates, budget: int) -
         if not (rule.is_sure or has_offered):
             facts, has_offered = [rule.rule_id[:SHORT_ID], author, _OFFER], True
         yield item._replace(entry_id=entry.entry_id, facts=() if facts == heading else facts)
-        heading, budget = facts, budget - estimate_tokens(rule.text)
+        heading, budget = facts, budget - estimate_tokens(rule.text) - next(others, 0)
 
 
 def _conflict_items(view: View, selection: Selection, shown: list[int]) -> list[Item]:

@@ -210,17 +210,22 @@ def _first_paste(text: str, *, is_opening: bool) -> tuple[str, str, str]:
     for end in islice(_LEAD_END.finditer(text, 0, limit), _MAX_LEADS):
         line = text[max(end.start() - _MAX_LEAD_LENGTH, 0) : end.start()].rpartition("\n")[2].strip()
         before, after = text[: end.end()], text[end.end() :].lstrip()
-        if not after or after.startswith(_GAP) or _OWN.search(_bare_sentences(line)[-1]):
+        if not after or after.startswith(_GAP):
             continue
         runs_on = bool(text[end.start() : end.end() + _MAX_LEAD_LENGTH].partition("\n")[0][1:].strip())
-        if runs_on and _is_topic(line, after):
+        is_output = end["colon"] and (_QUOTES_AGENT.search(line) or _NAMES_OUTPUT.search(line))
+        if not (
+            is_output
+            or (_colon_announces(line, runs_on) if end["colon"] else _line_announces(line, after, runs_on))
+        ):
             continue
-        if end["colon"] and (_QUOTES_AGENT.search(line) or _NAMES_OUTPUT.search(line)):
+        if _OWN.search(_bare_sentences(line)[-1]) or (runs_on and _is_topic(line, after)):
+            continue
+        if is_output:
             paste, _, rest = after.partition("\n" if _QUOTES_AGENT.search(line) else "\n\n")
             return before, paste, rest
-        if _colon_announces(line, runs_on) if end["colon"] else _line_announces(line, after, runs_on):
-            quoted = _opening_quotation(after)
-            return (before, quoted, after[len(quoted) :]) if quoted else (before, *_split_off_remark(after))
+        quoted = _opening_quotation(after)
+        return (before, quoted, after[len(quoted) :]) if quoted else (before, *_split_off_remark(after))
     if document:
         return text[:limit], *_split_off_remark(text[limit:])
     body, _, last = text.rstrip().rpartition("\n")

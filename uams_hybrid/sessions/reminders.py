@@ -99,11 +99,9 @@ def remind(
     def gather(view: View) -> Reminder:
         # An agent knows its own session. Left in, its turns would also be the best matches of each prompt.
         stem = f"{Place.active(criteria.project_id).folder(SESSIONS)}/{file_stem(own or '')}"
-        without_own = criteria._replace(without_rows=frozenset(session_rows(view.catalog, stem)))
+        own_rows, selection = frozenset(session_rows(view.catalog, stem)), select(view.catalog, criteria, now)
         quotes = Quotes(budget, seen, code, now)
-        reminding = _Reminding(
-            view, select(view.catalog, without_own, now), Prompt(prompt, view.keywords, now), quotes, now
-        )
+        reminding = _Reminding(view, selection, own_rows, Prompt(prompt, view.keywords, now), quotes, now)
         reminding.gather(context.warm_semantic() if semantic else None)
         return quotes.reminder()
 
@@ -118,10 +116,19 @@ class _Reminding:
     """Fills one reminder. The fix for a pasted error comes first, then saved memories, rules and turns."""
 
     def __init__(
-        self, view: View, selection: Selection, prompt: Prompt, quotes: Quotes, now: datetime
+        self,
+        view: View,
+        selection: Selection,
+        own_rows: frozenset[int],
+        prompt: Prompt,
+        quotes: Quotes,
+        now: datetime,
     ) -> None:
         self._view = view
-        self._selection = selection
+        self._selection = selection._replace(
+            hidden=selection.hidden | own_rows, superseded=selection.superseded - own_rows
+        )
+        self._with_own = selection  # in its own session, too, a rule can be taken back
         self._prompt = prompt
         self._quotes = quotes
         self._now = now
@@ -230,7 +237,7 @@ class _Reminding:
 
     def _add_rules(self) -> None:
         view, prompt = self._view, self._prompt
-        rules = current_rules(view, self._selection)
+        rules = [rule for rule in current_rules(view, self._with_own) if self._selection.allows(rule.row)]
         in_turn = prompt.words_in(list({rule.row for rule in rules}))
         fitting = []
         for rule in (rule for rule in rules if in_turn.get(rule.row)):
@@ -256,7 +263,7 @@ class _Reminding:
             return bool(turns)
         outcomes = Outcomes(view, self._selection, turns, places)
         chosen = dict(islice(outcomes.turns(), 2 * _MAX_TURNS))
-        outdated = outdated_rows(view, self._selection)
+        outdated = outdated_rows(view, self._with_own)
         rows = [row for row in chosen if row not in outdated][:_MAX_TURNS]
         typed = typed_parts(view.catalog, rows)
         entries = view.entries(rows)

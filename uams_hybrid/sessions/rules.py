@@ -6,11 +6,13 @@ A prompt's hook runs this, so it judges no text: it only compares the words and 
 from __future__ import annotations
 
 import json
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from datetime import datetime
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from uams_hybrid.grants import LOCAL_USER, user_in
+from uams_hybrid.index.memos import remembered, state_of
 from uams_hybrid.index.queries import rules as queries
 from uams_hybrid.index.selection import Selection
 from uams_hybrid.index.view import View
@@ -69,14 +71,26 @@ def current_rules(view: View, selection: Selection) -> list[Rule]:
 
     A rule for all projects may have a row in another project. Of that turn, show only the rule's text.
     """
-    return [_as_rule(sayings) for sayings in _settled(view, selection)[0]]
+    return [Rule._make((*fields, tuple(turns))) for *fields, turns in _kept(view, selection)[0]]
 
 
 def outdated_rows(view: View, selection: Selection) -> set[int]:
     """Return the turns whose rules are replaced, withdrawn or rejected, and entries learned from them."""
-    holding, outdated = _settled(view, selection)
-    rows = {one.row for one in outdated if one.noted.origin != SAVED and one.noted.score >= LIKELY}
-    return rows - {one.row for sayings in holding for one in sayings if one.noted.score >= LIKELY}
+    return set(_kept(view, selection)[1])
+
+
+def _kept(view: View, selection: Selection) -> Any:
+    """Return both as JSON. A year's rules take longer to compare than all else that a prompt waits for."""
+
+    def work_out() -> object:
+        holding, outdated = _settled(view, selection)
+        rows = {one.row for one in outdated if one.noted.origin != SAVED and one.noted.score >= LIKELY}
+        rows -= {one.row for sayings in holding for one in sayings if one.noted.score >= LIKELY}
+        return list(map(_as_rule, holding)), rows
+
+    return remembered(
+        view, ["current rules", sorted(selection.partitions)], state_of(view, selection), work_out
+    )
 
 
 def _settled(view: View, selection: Selection) -> tuple[list[list[_Saying]], list[_Saying]]:
@@ -86,7 +100,7 @@ def _settled(view: View, selection: Selection) -> tuple[list[list[_Saying]], lis
     is_ban: dict[tuple[str, ...], bool] = {}  # the last word on a rule, by its words
     chosen: dict[str, str] = {}  # and on each thing
     given_up: set[str] = set()
-    withdrawals: list[Noted] = []
+    withdrawals: dict[str, list[Noted]] = defaultdict(list)  # by each of their words
     for saying, is_retired in _sayings(view, selection):
         if is_retired is None:
             outdated.append(saying)
@@ -96,7 +110,8 @@ def _settled(view: View, selection: Selection) -> tuple[list[list[_Saying]], lis
             one in given_up or chosen.get(thing, one) != one for thing, one in noted.choices
         )
         is_reversed = is_ban.get(words, noted.is_ban) != noted.is_ban
-        if is_retired or is_replaced or is_reversed or any(_takes_back(one, noted) for one in withdrawals):
+        is_withdrawn = any(_takes_back(one, noted) for word in words for one in withdrawals.get(word, ()))
+        if is_retired or is_replaced or is_reversed or is_withdrawn:
             outdated.append(saying)
         elif noted.score >= POSSIBLE:
             holding.setdefault((words, noted.is_ban), []).append(saying)
@@ -105,8 +120,8 @@ def _settled(view: View, selection: Selection) -> tuple[list[list[_Saying]], lis
             given_up.update(noted.gives_up)
             for thing, choice in noted.choices:
                 chosen.setdefault(thing, choice)
-        if noted.takes_back:
-            withdrawals.append(noted)
+        for word in words if noted.takes_back else ():
+            withdrawals[word].append(noted)
     return list(holding.values()), outdated
 
 

@@ -22,8 +22,8 @@ _SUFFIXES = (".md", ".markdown")
 _TICK_NS = 16_000_000 if sys.platform == "win32" else 10_000_000
 _COARSE_TICK_NS = 2_000_000_000
 
-# The sum of the fingerprints of a folder's memories, its subfolders, and the number of its memories.
-Survey = tuple[int, list[str], int]
+# The sum of the fingerprints of a folder's memories, and its subfolders.
+Survey = tuple[int, list[str]]
 
 # What the child process of `start` sends, and what has been received and not yet asked for.
 _answer_pipe: int | None = None
@@ -61,9 +61,9 @@ def file_digest(data: bytes) -> bytes:
     return b"%x %x %x" % (len(data), zlib.crc32(data), zlib.adler32(data))
 
 
-def survey(folder: str, most_files: int = sys.maxsize) -> Survey | None:
-    """Sum up a folder's memories. Return None if it is unreadable, or has over `most_files` of them."""
-    checksum, subfolders, count = 0, [], 0
+def survey(folder: str) -> Survey | None:
+    """Sum up a folder's memories. Return None if it is unreadable."""
+    checksum, subfolders = 0, []
     try:
         # This runs over every file on every search, hence no calls to helpers inside the loop.
         for item in _items(folder):
@@ -75,11 +75,9 @@ def survey(folder: str, most_files: int = sys.maxsize) -> Survey | None:
             elif name[-3:] == ".md" or name.lower().endswith(_SUFFIXES):
                 status = item.stat(follow_symlinks=False)
                 checksum += hash((status.st_size, status.st_mtime_ns, status.st_ctime_ns))
-                if (count := count + 1) > most_files:
-                    return None
     except OSError:
         return None
-    return checksum % CHECKSUM_MODULUS, subfolders, count
+    return checksum % CHECKSUM_MODULUS, subfolders
 
 
 def list_folder(folder: str) -> Listing:
@@ -115,8 +113,8 @@ def read_within_limit(file: io.FileIO) -> bytes:
     return file.readall() if is_small else file.read(MAX_FILE_BYTES + 1)
 
 
-def start(folders: list[str], most_files: int = sys.maxsize) -> None:
-    """Survey `folders` and all below them in a child process, which gives up after `most_files`.
+def start(folders: list[str]) -> None:
+    """Survey `folders` and all below them in a child process.
 
     In a root of 10,000 files the scan is a third of a search, so it runs while the command is still importing
     its engines. This forks, so only a process that has just started, and has one thread, may call it.
@@ -132,7 +130,7 @@ def start(folders: list[str], most_files: int = sys.maxsize) -> None:
                 for descriptor in (reading, 0, 1, 2):
                     os.close(descriptor)
                 with open(writing, "wb") as pipe:
-                    marshal.dump(_survey_all(folders, most_files), pipe)
+                    marshal.dump(_survey_all(folders), pipe)
             finally:
                 os._exit(0)
         os.close(writing)
@@ -174,12 +172,10 @@ def _items(folder: str) -> Iterator[os.DirEntry[str]]:
         os.close(descriptor)
 
 
-def _survey_all(folders: list[str], most_files: int) -> dict[str, Survey]:
+def _survey_all(folders: list[str]) -> dict[str, Survey]:
     found = {}
     while folders:
-        folder = folders.pop()
-        if (result := survey(folder, most_files)) is not None:
-            found[folder] = _, subfolders, count = result
-            folders += [f"{folder}/{name}" for name in subfolders]
-            most_files -= count
+        if (result := survey(folder := folders.pop())) is not None:
+            found[folder] = result
+            folders += [f"{folder}/{name}" for name in result[1]]
     return found
