@@ -14,7 +14,7 @@ from uams_hybrid.errors import InvalidInputError, StorageError
 from uams_hybrid.messages import closest, option
 from uams_hybrid.text.decoding import decode
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 DEFAULT_IDENTITY = "user"
 PRECISIONS = ("auto", "float32", "bfloat16", "int8")
 
@@ -159,6 +159,17 @@ def parse_toml(data: bytes, path: Path) -> dict[str, Any]:
     return tables | {
         key: _unquoted(tables[key]) for key in ("format_version", "kit_compatible") if key in tables
     }
+
+
+def format_version(tables: dict[str, Any], owner: object) -> int:
+    """Return the format that a root's settings name, and refuse one that this release cannot read."""
+    version = tables.get("format_version", 1)
+    if version not in range(1, FORMAT_VERSION + 1):
+        raise InvalidInputError(
+            f"{owner} has format_version {version!r} and this release reads {FORMAT_VERSION}; "
+            "upgrade uams-hybrid"
+        )
+    return int(version)
 
 
 def load_settings(*files: tuple[Path, dict[str, Any]]) -> Settings:

@@ -94,7 +94,7 @@ def test_init_is_safe_to_repeat(tmp_path):
 
     shutil.copy(made["preferencesTemplate"], root / "memory" / "global")
     assert uams("read")["entries"][0]["memoryType"] == "preference"
-    (root / "uams.toml").write_text("format_version = 1  # edited\n")
+    (root / "uams.toml").write_text("format_version = 2  # edited\n")
     before = snapshot(tmp_path)
     assert uams("init")["outcome"] == "existing"
     assert snapshot(tmp_path) == before
@@ -139,7 +139,7 @@ def test_a_mistyped_root_is_refused_and_not_created(tmp_path, command):
 
 @pytest.mark.parametrize(
     ("text", "advice"),
-    [("format_version = 2", "upgrade"), ("[index\n", "TOML"), ('[index]\nscan_up_to = "all"', "number")],
+    [("format_version = 99", "upgrade"), ("[index\n", "TOML"), ('[index]\nscan_up_to = "all"', "number")],
 )
 def test_a_bad_config_is_named(root, uams, text, advice):
     (root / "uams.toml").write_text(text)

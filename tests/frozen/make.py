@@ -116,6 +116,15 @@ def work(memory):
     memory.tasks.done(tasks["Done one"], note="Shipped")
 
 
+def steered(memory):
+    """What format 2 added."""
+    memory.feedback(memory.write("Rounding", "Invoices round half to even.").entry_id, outcome="wrong")
+    put("root/memory/global/diary.md", "The narwhal clinic called.\n")
+    memory.delete(memory.search("narwhal")[0].entry_id, hard=True)
+    memory.capture("private", [{"role": "user", "text": "Write about the axolotl."}], project_id="shop")
+    memory.delete(session="private", hard=True, yes=True)
+
+
 def forked(memory):
     remote = WORK / "remote.git"
     subprocess.run(["git", "init", "--quiet", "--bare", remote], check=True)
@@ -145,7 +154,7 @@ def main():
     )
     memory = opened()
     memory.register_project(WORK / "shop", project_id="shop", aliases=[WORK / "shop-docs"])
-    for part in (forked, aged, entries, brought_in, work):
+    for part in (forked, aged, entries, brought_in, work, steered):
         part(memory)
     memory.search("orders", project_id="shop")
     shutil.copytree(memory.root, frozen, ignore=shutil.ignore_patterns("index", ".locks", ".git", "*.lock"))

@@ -1,4 +1,4 @@
-"""A root as format version 1 wrote it. Every later release must open it; never change it to suit one."""
+"""A root as each format version wrote it. Every later release must open them; never change one to suit it."""
 
 import hashlib
 import shutil
@@ -9,19 +9,25 @@ import pytest
 from support import Cli, bodies, json_lines, snapshot
 
 from uams_hybrid import Memory
-from uams_hybrid.store import usage
+from uams_hybrid.config import FORMAT_VERSION
+from uams_hybrid.store import trash, usage
 from uams_hybrid.store.root import Root
 from uams_hybrid.ump import signing
 
-FROZEN = Path(__file__).parents[1] / "frozen" / "format-1"
+FROZEN = Path(__file__).parents[1] / "frozen"
 NOW = datetime(2026, 5, 8, 6, 0, tzinfo=UTC)
 SHOP = {"project_id": "shop"}
 EVERYTHING = {"include_archived": True, "include_superseded": True, "include_expired": True, **SHOP}
 
 
+@pytest.fixture(params=range(1, FORMAT_VERSION + 1))
+def frozen(request):
+    return FROZEN / f"format-{request.param}"
+
+
 @pytest.fixture
-def memory(tmp_path):
-    shutil.copytree(FROZEN, tmp_path / "copy")
+def memory(frozen, tmp_path):
+    shutil.copytree(frozen, tmp_path / "copy")
     with Memory.open(tmp_path / "copy", clock=lambda: NOW) as opened:
         yield opened
 
@@ -30,22 +36,22 @@ def by_body(memory, **scope):
     return {entry.body.strip(): entry for entry in memory.read(originals=True, **scope).entries}
 
 
-def test_the_bytes_are_those_that_were_frozen():
-    lines = FROZEN.with_suffix(".sha256").read_text("utf-8").splitlines()
-    found = snapshot(FROZEN).items()
-    assert {f"{hashlib.sha256(data).hexdigest()}  format-1/{path.as_posix()}" for path, data in found} == {
-        *lines
-    }
+def test_the_bytes_are_those_that_were_frozen(frozen):
+    lines = frozen.with_suffix(".sha256").read_text("utf-8").splitlines()
+    found = snapshot(frozen).items()
+    assert {
+        f"{hashlib.sha256(data).hexdigest()}  {frozen.name}/{path.as_posix()}" for path, data in found
+    } == {*lines}
 
 
 @pytest.mark.slow
-def test_it_opens_and_reading_changes_no_file(memory):
+def test_it_opens_and_reading_changes_no_file(frozen, memory):
     uams = Cli(memory.root)
     (issue,) = uams("health")["issues"]
     assert "手写.md: it is not UTF-8" in issue
     assert bodies(uams("search", "金额怎么存"))[0] == "金额一律用整数分存储。\n\n---\n不用浮点数。\n"
     kept = {path: data for path, data in snapshot(memory.root).items() if path.parts[0] != "usage"}
-    assert kept.items() >= {it for it in snapshot(FROZEN).items() if it[0].parts[0] != "usage"}
+    assert kept.items() >= {it for it in snapshot(frozen).items() if it[0].parts[0] != "usage"}
 
 
 def test_entries_keep_their_fields_and_states(memory):
@@ -128,7 +134,7 @@ def test_digests_stand_for_their_originals_and_can_be_undone(memory):
 
 def test_the_trash_gives_back_what_was_deleted(memory):
     events = memory.audit(limit=1000).events
-    entry, erased, turn = (event.entry_id for event in events if event.operation.endswith("delete"))
+    entry, erased, turn, *_ = (event.entry_id for event in events if event.operation.endswith("delete"))
     assert memory.search("wombat quokka").count == 0
     for entry_id in (entry, turn):
         memory.restore(entry_id)
@@ -165,12 +171,12 @@ def test_the_ump_record_still_verifies(memory):
     assert signing.verifies(result["record"])
 
 
-def test_registry_logs_and_settings(memory):
+def test_registry_logs_and_settings(frozen, memory):
     (project,) = memory.status().registered_projects
     assert (project.project_id, project.normalized_workspace_aliases) == ("shop", ("/tmp/example/shop-docs",))
     assert "example.com/me/shop" in project.repository_keys[0]
     events = memory.audit(limit=1000).events
-    logged = b"".join(snapshot(FROZEN / "audit").values())
+    logged = b"".join(snapshot(frozen / "audit").values())
     assert len(events) == logged.count(b'"eventId"')
     assert {(it.ai_identity, it.operation) for it in events} >= {("claude", "archive"), ("codex", "sync")}
     followed = by_body(memory)["The API listens on port 8080."]
@@ -184,3 +190,11 @@ def test_it_takes_new_writes_under_its_old_rules(memory):
     assert memory.write(old.title, old.body, **SHOP).outcome == "duplicate"
     memory.write("Order database", "Orders live in MySQL.", supersedes=[old.entry_id], **decision)
     assert len(memory.history(old.entry_id).entries) == 3
+
+
+@pytest.mark.parametrize("frozen", [FROZEN / "format-2"])
+def test_what_was_erased_or_called_wrong_stays_away(memory, tmp_path):
+    assert memory.search("invoices")[0].feedback == "wrong"
+    (tmp_path / "journal.md").write_text("The narwhal clinic called.\n")
+    assert memory.import_files(tmp_path / "journal.md", is_global=True).imported == 0
+    assert trash.session_erased_at(memory.root, "private") == NOW

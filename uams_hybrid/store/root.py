@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from uams_hybrid import config
-from uams_hybrid.errors import InvalidInputError, NotFoundError, ReadOnlyError, RuleError, StorageError
+from uams_hybrid.errors import NotFoundError, ReadOnlyError, RuleError, StorageError
 from uams_hybrid.store import files
 from uams_hybrid.store.lock import locked
 
@@ -40,12 +40,7 @@ class Root:
         self._config = config.read_toml(self.config_path)
         self.settings = config.load_settings(*self.configs.items())
         self.decay = config.load_decay_settings(*self.configs.items())
-        version = self._config.get("format_version", config.FORMAT_VERSION)
-        if version != config.FORMAT_VERSION:
-            raise InvalidInputError(
-                f"{self.config_path} has format_version {version!r} and this release reads "
-                f"{config.FORMAT_VERSION}; upgrade uams-hybrid"
-            )
+        config.format_version(self._config, self.config_path)
 
     @property
     def configs(self) -> dict[Path, dict[str, Any]]:

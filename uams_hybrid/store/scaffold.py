@@ -1,6 +1,7 @@
 """Setting up a root, and describing it: `init`, `discover` and `status`.
 
-Setting up only adds what a root lacks. It never replaces a memory or a setting.
+Setting up only adds what a root lacks. It never replaces a memory or a setting, but for the
+format's version.
 """
 
 from __future__ import annotations
@@ -22,7 +23,7 @@ from uams_hybrid.result import Result
 from uams_hybrid.store import files, git
 from uams_hybrid.store.lock import locked
 from uams_hybrid.store.projects import Project, Registry
-from uams_hybrid.store.root import LOCK_WAIT_SECONDS, Root
+from uams_hybrid.store.root import CONFIG_NAME, LOCK_WAIT_SECONDS, Root
 from uams_hybrid.text.decoding import decode_exactly, encode_like
 from uams_hybrid.times import utc_now
 
@@ -150,10 +151,22 @@ def create(root: Root, *, forwarders: bool = True, force: bool = False) -> Path 
         ):
             if not os.path.lexists(root.path / name):
                 files.write_file(root.path / name, text.encode())
+        _raise_format(root.config_path)
         for folder in ("memory/global/entries", "memory/projects"):
             files.make_folder(root.path / folder)
         is_taken = (by_kit or os.path.lexists(root.path / "uams")) and not _has_forwarders(root.path)
         return _install_forwarders(root.path) if forwarders and (force or not is_taken) else None
+
+
+def in_current_format(settings: bytes) -> bytes:
+    """Return the content of a `uams.toml` with this release's format version. Damaged content stays."""
+    name = Path(CONFIG_NAME)
+    try:
+        if config.format_version(config.parse_toml(settings, name), name) == config.FORMAT_VERSION:
+            return settings
+    except InvalidInputError:
+        return settings
+    return _with_top_value(settings, "format_version", config.FORMAT_VERSION)
 
 
 def discover(root: Root) -> Discovery:
@@ -197,6 +210,14 @@ def settings_file(*, by_kit: bool) -> str:
     return _template("uams.toml", version=config.FORMAT_VERSION, kit=json.dumps(by_kit), **values)
 
 
+def _raise_format(path: Path) -> None:
+    """Keep earlier releases out. They can read the files, but would bring back what this one has erased."""
+    # In a cloned root, a link could lead to any file of the user's.
+    if not path.is_symlink():
+        with files.writing(path):
+            files.write_if_changed(path, in_current_format(path.read_bytes()))
+
+
 def _close_to_others(root: Root) -> None:
     # A folder that is someone else's, or on a drive without modes, stays as it is.
     with suppress(OSError):
@@ -233,13 +254,18 @@ def _make_default(root: Root) -> None:
     path = config.user_config_path()
     with files.writing(path):
         data = path.read_bytes() if path.exists() else b""
-    text = decode_exactly(data)[0]
-    line = f"root = {json.dumps(str(root.path), ensure_ascii=False)}"
+    files.write_file(Path(os.path.realpath(path)), _with_top_value(data, "root", str(root.path)))
+
+
+def _with_top_value(settings: bytes, key: str, value: object) -> bytes:
+    """Set a key that is in no table, however it is spelled, and keep all else."""
+    line = f"{key} = {json.dumps(value, ensure_ascii=False)}"
     # Only before the first table is a key a top-level one.
-    top, *tables = re.split(r"(?m)^(?=[ \t]*\[)", text, maxsplit=1)
-    top, replaced = re.subn(r"(?m)^[ \t]*root[ \t]*=[^\r\n]*", lambda _: line, top, count=1)
-    text = "".join(["" if replaced else f"{line}\n", top, *tables])
-    files.write_file(Path(os.path.realpath(path)), encode_like(text, data))
+    top, *tables = re.split(r"(?<![^\r\n])(?=[^\S\r\n]*\[)", decode_exactly(settings)[0], maxsplit=1)
+    name = key.replace("_", "[-_]?")
+    present = rf"(?i)(?<![^\r\n])[^\S\r\n]*[\"']?{name}[\"']?[^\S\r\n]*[=＝][^\r\n]*"
+    top, replaced = re.subn(present, lambda _: line, top, count=1)
+    return encode_like("".join(["" if replaced else f"{line}\n", top, *tables]), settings)
 
 
 def _pointer_paths(root: Root) -> tuple[Path, Path]:

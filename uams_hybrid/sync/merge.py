@@ -17,6 +17,7 @@ from uams_hybrid.store.entries import OpenFile, entries_in
 from uams_hybrid.store.places import archived_path, place_of
 from uams_hybrid.store.projects import REGISTRY
 from uams_hybrid.store.root import CONFIG_NAME
+from uams_hybrid.store.scaffold import in_current_format
 from uams_hybrid.sync import erasures, file_merge, paths, projects, removals, settings
 from uams_hybrid.sync.file_merge import MergeConflictError, are_unrelated, field, is_conversation, three_way
 from uams_hybrid.sync.repository import Tree, changes_between
@@ -67,6 +68,8 @@ def _is_usable(sides: Sides, path: str, fault_in: Callable[[bytes], str | None])
 
 def _merge_settings(sides: Sides) -> None:
     base, ours, theirs = sides.versions(CONFIG_NAME)
+    # No remote takes the format back, since that would let an earlier release in again.
+    base, theirs = (data and in_current_format(data) for data in (base, theirs))
     try:
         sides.put(CONFIG_NAME, settings.received(base, ours, theirs or b"", sides.warnings))
     except MergeConflictError:

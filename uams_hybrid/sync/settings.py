@@ -67,11 +67,7 @@ def fault_in(data: bytes) -> str | None:
         config.load_decay_settings((Path(CONFIG_NAME), tables))
     except InvalidInputError as error:
         return error.message
-    if (version := tables.get("format_version", config.FORMAT_VERSION)) != config.FORMAT_VERSION:
-        raise InvalidInputError(
-            f"the remote has format_version {version!r} and this release reads {config.FORMAT_VERSION}; "
-            "upgrade uams-hybrid"
-        )
+    config.format_version(tables, "the remote")
     return None
 
 
