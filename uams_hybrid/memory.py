@@ -725,11 +725,14 @@ class Memory:
 
         return upkeep.discover(self.context)
 
-    def stats(self) -> results.Stats:
+    def stats(self, *, quick: bool = False) -> results.Stats:
+        """Return tiers and growth and, unless `quick`, the number of conflicts, which takes far longer."""
         from uams_hybrid.decay.stats import Stats, gather
 
         context = self.context
-        return context.read(lambda view: gather(view, context.clock(), context.progress), Stats())
+        return context.read(
+            lambda view: gather(view, context.clock(), context.progress, quick=quick), Stats()
+        )
 
     def health(self, *, repair: bool = False) -> results.Health:
         """Name every problem in the root. `repair` rebuilds the index and clears what crashes left."""

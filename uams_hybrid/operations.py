@@ -776,7 +776,9 @@ _SHARE = (
 _CHECK = (
     Operation("status", "Show the root, the identity and the projects.", ("",), (_IDENTITY,)),
     Operation("discover", "Tell an agent where the memory is and how to call it.", ("--format json",)),
-    Operation("stats", "Show tiers, growth and the number of conflicts.", ("",)),
+    Operation(
+        "stats", "Show tiers, growth and the number of conflicts.", ("",), (_flag("quick", faces=(HTTP,)),)
+    ),
     _change(
         "health",
         "Name every file that has a problem.",

@@ -7,6 +7,7 @@ from support import bodies, drop, snapshot
 from support_inprocess import printed_by
 from support_server import limited_to
 
+from uams_hybrid.conflicts import finder, standing
 from uams_hybrid.errors import ChangedError, CredentialError, RuleError
 from uams_hybrid.grants import Grant
 
@@ -175,3 +176,22 @@ def test_a_rule_is_reworded_or_left_as_it_was(memory, shop):
     ]
     with pytest.raises(ChangedError):
         memory.rules(reject=answer.pop("accept"), **answer)
+
+
+def test_a_large_scope_is_scanned_once_and_its_conflicts_stay_current(memory, root, shop, monkeypatch):
+    def listed():
+        items = memory.review("conflicts", project_id="shop").items
+        return sorted(sorted(entry.body[-5:-1] for entry in item.entries) for item in items)
+
+    monkeypatch.setattr(standing, "ALWAYS_SCANNED", 0)
+    for word in ["apples", "bricks", "clouds", "drums", "eagles", "ferns", "grapes", "harps", "inks", "jars"]:
+        drop(root, f"memory/projects/shop/active/{word}.md", f"A note on {word}.")
+    first, second = (shop(f"The staging API listens on port {port}.") for port in (8443, 9443))
+    assert listed() == [["8443", "9443"]]
+    monkeypatch.delattr(finder, "find_conflicts")
+    memory.pin(first.entry_id)
+    for size in (1000, 2000):
+        shop(f"The upload limit in megabytes is {size}.", "Uploads")
+    assert listed() == [["1000", "2000"], ["8443", "9443"]]
+    memory.resolve(first.entry_id, second.entry_id, both=True)
+    assert listed() == [["1000", "2000"]]

@@ -137,7 +137,9 @@ def find_conflicts(
         verdicts |= _second_opinions(semantic, verdicts, closeness, len(notes))
 
     judged = (judge.conflict_from(notes[a], notes[b], verdict) for (a, b), verdict in verdicts.items())
-    return _one_for_each_pair([*filter(None, judged), *(_forks(view.catalog, selection) if forks else ())])
+    return one_for_each_pair(
+        [*filter(None, judged), *(forks_among(view.catalog, selection) if forks else ())]
+    )
 
 
 def conflicts_of(view: View, entry: Entry, selection: Selection) -> list[Conflict]:
@@ -149,12 +151,12 @@ def conflicts_of(view: View, entry: Entry, selection: Selection) -> list[Conflic
     judged = {row: judge.conflict_between(new, old) for row, old in load_notes(view.catalog, rows).items()}
     found = {row: conflict for row, conflict in judged.items() if conflict}
     # Loading checks each against its file, so that nothing is reported that a person has since changed.
-    return _one_for_each_pair(found[row] for row in view.entries(found)) if found else []
+    return one_for_each_pair(found[row] for row in view.entries(found)) if found else []
 
 
 def all_forks(view: View, now: datetime) -> list[Conflict]:
     """Return the forks of global memory and of every project."""
-    return _one_for_each_pair(_forks(view.catalog, queries.everything_current(view.catalog, now)))
+    return one_for_each_pair(forks_among(view.catalog, queries.everything_current(view.catalog, now)))
 
 
 def _pairs_by_subject(notes: Sequence[Note]) -> Iterator[Pair]:
@@ -283,7 +285,7 @@ def _best_notes(view: View, terms: list[str], note: Note, selection: Selection) 
     return queries.notes_among(view.catalog, best, note.user_id)[:_NEAREST]
 
 
-def _forks(catalog: Catalog, selection: Selection) -> Iterator[Conflict]:
+def forks_among(catalog: Catalog, selection: Selection) -> Iterator[Conflict]:
     """Yield two successors of one memory, and two versions of one that a sync has kept."""
     rivals = queries.rival_successors(catalog, queries.selected_successors(catalog, selection), selection)
     reasons = {pair: f"both replace {old_id}" for pair, old_id in rivals.items()}
@@ -297,7 +299,7 @@ def _forks(catalog: Catalog, selection: Selection) -> Iterator[Conflict]:
             yield Conflict(tuple(sorted((notes[a].entry_id, notes[b].entry_id))), FORK, reason)
 
 
-def _one_for_each_pair(conflicts: Iterable[Conflict]) -> list[Conflict]:
+def one_for_each_pair(conflicts: Iterable[Conflict]) -> list[Conflict]:
     """Keep the last conflict on each pair of memories, and sort them by kind and ids."""
     by_pair = {conflict.entry_ids: conflict for conflict in conflicts}
     return sorted(by_pair.values(), key=lambda conflict: (conflict.kind, conflict.entry_ids))

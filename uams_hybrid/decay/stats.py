@@ -41,12 +41,12 @@ class Stats(Result):
     archived: int = 0
     deleted: int = 0
     digest_count: int = 0
-    conflict_count: int = 0
+    conflict_count: int | None = 0  # None if they were not counted
     growth: tuple[Month, ...] = ()
     warnings: tuple[str, ...] = ()
 
 
-def gather(view: View, now: datetime, progress: Progress) -> Stats:
+def gather(view: View, now: datetime, progress: Progress, *, quick: bool = False) -> Stats:
     catalog = view.catalog
     memories = queries.states_and_months(catalog, now)
     states = {row: state for row, state, _ in memories}
@@ -69,7 +69,7 @@ def gather(view: View, now: datetime, progress: Progress) -> Stats:
         archived=counts["archived"],
         deleted=queries.deleted_count(catalog),
         digest_count=len({line.digest_id for line in digest_lines.values()}),
-        conflict_count=_count_conflicts(view, now, progress),
+        conflict_count=None if quick else _count_conflicts(view, now, progress),
         growth=tuple(_growth((month, tier_of.get(row)) for row, _, month in memories)),
         warnings=tuple(view.warnings),
     )

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from uams_hybrid.changes.curation import EntryChange
 from uams_hybrid.changes.editor import editor_for
 from uams_hybrid.changes.plan import Plan
-from uams_hybrid.conflicts.finder import find_conflicts
 from uams_hybrid.conflicts.judge import Conflict
+from uams_hybrid.conflicts.standing import standing_conflicts
 from uams_hybrid.context import Context
 from uams_hybrid.entry import Entry
 from uams_hybrid.errors import InvalidInputError
@@ -94,7 +94,7 @@ def _rules(context: Context, scope: Scope) -> list[ReviewItem]:
 
 
 def _conflicts(view: View, selection: Selection, shown: slice) -> tuple[int, list[ReviewItem]]:
-    found = find_conflicts(view, selection)
+    found = standing_conflicts(view, selection)
     items = [
         ReviewItem(conflict=one, entries=tuple(with_ids(view, one.entry_ids, with_trash=False)))
         for one in found[shown]

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import json
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 
 from uams_hybrid.context import Context
 from uams_hybrid.entry import Entry, text_of
-from uams_hybrid.errors import InvalidInputError, NotFoundError
+from uams_hybrid.errors import InvalidInputError, NotFoundError, UamsError
 from uams_hybrid.index.queries.rules import rule_annotations
 from uams_hybrid.index.queries.steering import rows_of_session
 from uams_hybrid.index.view import View
@@ -83,11 +84,19 @@ def told(context: Context, session: str | None, limit: int, record: Sequence[Lin
     shown, name = record[-limit:], record[0]["session"]
 
     def read(view: View) -> tuple[Telling, ...]:
-        rows = rows_of_session(view.catalog, caller.own_session(context, name))
+        rows = _rows_of(view, caller.own_session(context, name))
         turns = [turn for turn in view.entries(rows).values() if turn.status != DELETED]
         return tuple(_telling(view, line, turns, context.clock()) for line in shown)
 
     return ToldResult(name, record[-1].get("agent"), len(shown), context.read(read), len(record) - len(shown))
+
+
+def _rows_of(view: View, session: str) -> list[int]:
+    """Go by the session's files if its name finds them, since the other way reads every record."""
+    with suppress(UamsError):
+        if (found := find_session(view, session)).session_id == session:
+            return found.rows
+    return rows_of_session(view.catalog, session)
 
 
 def _telling(view: View, line: Line, turns: list[Entry], now: datetime) -> Telling:
@@ -144,7 +153,7 @@ def _handoff_of(view: View, entry: Entry) -> str:
     if entry.memory_type == HANDOFF:
         handoff = handoffs.parse(entry)
     else:
-        turns = view.entries(rows_of_session(view.catalog, entry.session or "")).values()
+        turns = view.entries(_rows_of(view, entry.session or "")).values()
         before = [
             one for one in turns if one.is_chatter and one.status != DELETED and one.memory_type != HANDOFF
         ]

@@ -44,10 +44,15 @@ async function draw() {
   const { view, parameters } = route();
   if (!parameters.id) preferences.set("project", parameters.project ?? "");
   show(t(`view.${view}`), VIEWS[view](parameters));
-  await Promise.all(Array.from(main.querySelectorAll(".region"), (region) => region.loaded));
+  const loaded = Promise.all(Array.from(main.querySelectorAll(".region"), (region) => region.loaded));
+  const watch = new AbortController();
+  for (const kind of ["wheel", "keydown", "pointerdown"]) addEventListener(kind, () => watch.abort(), watch);
+  await loaded;
   if (turn !== latest) return;
   setTitle(main.querySelector("[data-title]")?.dataset.title ?? t(`view.${view}`));
-  restorePosition();
+  // Whoever has gone on while a slow part loaded must not be pulled back.
+  if (!watch.signal.aborted) restorePosition();
+  watch.abort();
 }
 
 function setTitle(title) {

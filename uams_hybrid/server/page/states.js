@@ -27,8 +27,8 @@ export function failure(error, retry) {
 }
 
 /** A part of a view that `load(reload)` fills. What it holds stays until the latest load is done. */
-export function region(load, style = "") {
-  const placeholder = h("div.loading", { role: "status" }, t("loading"));
+export function region(load, { style = "", waiting = t("loading") } = {}) {
+  const placeholder = h("div.loading", { role: "status" }, waiting);
   const element = h(`div.region${style}`, { tabindex: -1 }, placeholder);
   let latest = 0;
 

@@ -15,32 +15,35 @@ const MOST_RECENT = 8;
 
 export default function homeView({ project }) {
   const waiting = h("div.waiting", {});
-  const content = region(async () => {
-    const [{ projects }, recent] = await Promise.all([
-      call("projects"),
-      call("timeline", { ...scopeOf(project), all_users: true, limit: MOST_RECENT }),
-    ]);
-    if (!projects.length) return empty(t("home.empty"), t("home.empty.advice"));
-    // Looking for conflicts takes longest, so it starts last and nothing waits for it.
-    waiting.replaceChildren(...KINDS.map((kind) => tile(kind, project)));
-    const cards = (some) =>
-      h(
-        "ul.projects",
-        {},
-        some.map((one) => projectCard(one, project)),
-      );
-    const rest = projects.slice(MOST_PROJECTS);
-    const all = h("a", { href: link("sessions") }, t("home.allSessions"));
-    return [
-      h("h2", {}, t("home.projects")),
-      cards(projects.slice(0, MOST_PROJECTS)),
-      rest.length > 0 && h("details", {}, h("summary", {}, t("more", { count: rest.length })), cards(rest)),
-      h("h2", {}, t("home.waiting")),
-      waiting,
-      h("div.top", {}, h("h2", {}, t("home.recent")), recent.count > 0 && all),
-      recent.count ? days(recent.items) : noSessions(),
-    ];
-  }, ".home");
+  const content = region(
+    async () => {
+      const [{ projects }, recent] = await Promise.all([
+        call("projects"),
+        call("timeline", { ...scopeOf(project), all_users: true, limit: MOST_RECENT }),
+      ]);
+      if (!projects.length) return empty(t("home.empty"), t("home.empty.advice"));
+      // Looking for conflicts takes longest, so it starts last and nothing waits for it.
+      waiting.replaceChildren(...KINDS.map((kind) => tile(kind, project)));
+      const cards = (some) =>
+        h(
+          "ul.projects",
+          {},
+          some.map((one) => projectCard(one, project)),
+        );
+      const rest = projects.slice(MOST_PROJECTS);
+      const all = h("a", { href: link("sessions") }, t("home.allSessions"));
+      return [
+        h("h2", {}, t("home.projects")),
+        cards(projects.slice(0, MOST_PROJECTS)),
+        rest.length > 0 && h("details", {}, h("summary", {}, t("more", { count: rest.length })), cards(rest)),
+        h("h2", {}, t("home.waiting")),
+        waiting,
+        h("div.top", {}, h("h2", {}, t("home.recent")), recent.count > 0 && all),
+        recent.count ? days(recent.items) : noSessions(),
+      ];
+    },
+    { style: ".home" },
+  );
   return [heading(project ? placeOf(project) : t("view.home"), "", addButton(project)), content];
 }
 

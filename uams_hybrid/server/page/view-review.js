@@ -6,7 +6,7 @@ import { ask, field } from "./dialog.js";
 import { h, setChildren } from "./dom.js";
 import { correcting, deleting, question } from "./entry-actions.js";
 import { badge, entryFacts, entryLink, facts, hasOwnTitle, placeOf, titleOf, when } from "./entry-parts.js";
-import { number, t, term } from "./language.js";
+import { number, t, term, word } from "./language.js";
 import { conflictCard } from "./review-conflict.js";
 import { inline, richText } from "./rich-text.js";
 import { link } from "./router.js";
@@ -26,39 +26,42 @@ export default function reviewView({ project, kind }) {
 function section(kind, project, isWanted) {
   const count = h("span.count.figure", {});
   let limit = AT_ONCE;
-  const list = region(async (reload) => {
-    const result = await call("review", { kind, limit, ...scopeOf(project) });
-    const waiting = new Set(result.items);
-    const showCount = () => setChildren(count, number(result.total - result.count + waiting.size));
-    const idsOf = (item) => item.entries.map(({ entryId }) => entryId);
+  const list = region(
+    async (reload) => {
+      const result = await call("review", { kind, limit, ...scopeOf(project) });
+      const waiting = new Set(result.items);
+      const showCount = () => setChildren(count, number(result.total - result.count + waiting.size));
+      const idsOf = (item) => item.entries.map(({ entryId }) => entryId);
 
-    /** A settled card leaves a line in its place, and the keys go on to the next one. */
-    async function settled(item, element) {
-      waiting.delete(item);
-      const all = [...document.querySelectorAll(".review")];
-      const line = item.rule?.text ?? titleOf(item.entries[0]);
-      element.replaceWith(h("p.settled.text.clamped", {}, line));
+      /** A settled card leaves a line in its place, and the keys go on to the next one. */
+      async function settled(item, element) {
+        waiting.delete(item);
+        const all = [...document.querySelectorAll(".review")];
+        const line = item.rule?.text ?? titleOf(item.entries[0]);
+        element.replaceWith(h("p.settled.text.clamped", {}, line));
+        showCount();
+        // Another conflict of one of its memories is no longer as it is shown.
+        const isTied = [...waiting].some((other) => idsOf(other).some((id) => idsOf(item).includes(id)));
+        if (isTied || (!waiting.size && result.count < result.total)) await reload();
+        const left = document.querySelectorAll(".review");
+        left[Math.min(all.indexOf(element), left.length - 1)]?.focus();
+      }
+
+      function card(item) {
+        const element = h(`article.card.review.${kind}`, { "tabindex": 0, "data-stop": true });
+        return setChildren(element, CARDS[kind](item, { reload, after: () => settled(item, element) }));
+      }
+
+      const more = () => ((limit += AT_ONCE), reload());
       showCount();
-      // Another conflict of one of its memories is no longer as it is shown.
-      const isTied = [...waiting].some((other) => idsOf(other).some((id) => idsOf(item).includes(id)));
-      if (isTied || (!waiting.size && result.count < result.total)) await reload();
-      const left = document.querySelectorAll(".review");
-      left[Math.min(all.indexOf(element), left.length - 1)]?.focus();
-    }
-
-    function card(item) {
-      const element = h(`article.card.review.${kind}`, { "tabindex": 0, "data-stop": true });
-      return setChildren(element, CARDS[kind](item, { reload, after: () => settled(item, element) }));
-    }
-
-    const more = () => ((limit += AT_ONCE), reload());
-    showCount();
-    return [
-      remarks(result.warnings),
-      result.total ? result.items.map(card) : h("p.settled", {}, t(`review.${kind}.none`)),
-      result.count < result.total && h("div.paging", {}, action(t("review.more"), more)),
-    ];
-  });
+      return [
+        remarks(result.warnings),
+        result.total ? result.items.map(card) : h("p.settled", {}, t(`review.${kind}.none`)),
+        result.count < result.total && h("div.paging", {}, action(t("review.more"), more)),
+      ];
+    },
+    { waiting: word(`review.${kind}.loading`) },
+  );
   const title = h("h2", { "data-start": isWanted }, t(`review.${kind}`), count);
   return h("section.queue", {}, title, h("p.remark", {}, t(`review.${kind}.lead`)), list);
 }

@@ -11,7 +11,7 @@ const OTHER_COUNTS = ["pinned", "digestCount", "superseded", "expired", "archive
 
 export default function tiersView() {
   const content = region(async () => {
-    const stats = await call("stats");
+    const stats = await call("stats", { quick: true });
     if (!stats.entryCount) return empty(t("search.empty"), t("search.empty.advice"));
     const months = stats.growth
       .filter(({ month }) => month)

@@ -366,6 +366,7 @@ export default {
   "review.rules.none": "No rule waits for an answer.",
   "review.conflicts": "Conflicts",
   "review.conflicts.lead": "Memories that disagree or repeat each other. The older one comes first.",
+  "review.conflicts.loading": "Comparing the memories. With thousands, the first time takes a while.",
   "review.conflicts.none": "No two memories were found to disagree.",
   "review.code": "Code that is gone",
   "review.code.lead":

@@ -358,6 +358,7 @@ export default {
   "review.rules.none": "没有等待确认的规则。",
   "review.conflicts": "冲突",
   "review.conflicts.lead": "相互矛盾或重复的记忆，较早的一条排在前面。",
+  "review.conflicts.loading": "正在比对记忆。如果有上千条，第一次需要等一会儿。",
   "review.conflicts.none": "没有发现相互矛盾的记忆。",
   "review.code": "代码已不存在",
   "review.code.lead": "这些记忆提到的文件或符号已不在仓库中。只有你自己电脑上的“uams ui”能做这项检查。",
