@@ -51,7 +51,9 @@ YEAR_EVENTS = (
 )
 BARE = "`python -c pass`"
 LONG_SESSION = 2_000  # turns
-ROUNDS = 7
+ROUNDS = 5
+# A hook that gave up at its deadline would seem to cost less than it does.
+PATIENT = "from uams_hybrid import cli, hooks; hooks.DEADLINE_SECONDS = 3600; cli.main()"
 # A child's peak memory starts at its parent's, so commands are started from a Python that has loaded nothing.
 # It adopts the processes that a command leaves behind (prctl 36), to wait for them and count their time.
 LAUNCHER = """
@@ -95,7 +97,15 @@ class Program:
 
     def hook(self, root: Path, project: Path, session: str, event: str, **fields: object) -> Cost:
         payload = {"hook_event_name": event, "session_id": session, "cwd": str(project), **fields}
-        return cost(self.command, "hook", "--uams-root", root, given=json.dumps(payload).encode())
+        return cost(
+            self._folder / "python",
+            "-c",
+            PATIENT,
+            "hook",
+            "--uams-root",
+            root,
+            given=json.dumps(payload).encode(),
+        )
 
 
 def cost(*command: object, given: bytes = b"") -> Cost:
@@ -115,7 +125,7 @@ def seconds(action: Callable[[], object], clock: Callable[[], float] = time.proc
 
 @contextmanager
 def own_cache(folder: Path) -> Iterator[None]:
-    """Keep the hooks' state apart, and tell of any hook that gave up: its figure is then too low."""
+    """Keep the hooks' state apart, and tell of any hook that failed: its figure is then too low."""
     with patch.dict(os.environ, XDG_CACHE_HOME=str(folder)):
         start = time.time()
         yield
@@ -249,7 +259,8 @@ class Benchmark:
         roots = {program: self.store(MEDIUM, program) for program in self.rivals}
         for language, questions in self.questions.items():
             rounds = [
-                [self.ours.bare(), *(one.run(roots[one], "search", q) for one in roots)] for q in questions
+                [self.ours.bare(), *(one.run(roots[one], "search", q) for one in roots)]
+                for q in questions[: 3 * ROUNDS]
             ]
             bare, *searches = medians(tuple(one.seconds for one in costs) for costs in rounds)
             for at, (program, search) in enumerate(zip(roots, searches, strict=True), 1):

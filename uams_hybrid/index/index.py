@@ -190,11 +190,17 @@ class Index:
 
     def compact(self) -> None:
         """Move to new files that hold nothing of what was deleted. Neither engine overwrites that."""
-        self.read(lambda _: None, scan_files=True, patient=True)
+        fresh = self.read(
+            lambda view: view.catalog.path.parent.name if view.can_retry else None,
+            scan_files=True,
+            patient=True,
+        )
         try:
             with locked(self._rebuild_lock, _PATIENT_WAIT_SECONDS):
-                self._builds.remove_unused(of_other_copies=True)
-                self._build_anew(is_damaged=False, source=self._builds.current())
+                # Any other build may still take what was deleted for current, and the copy would hold it.
+                self._build_anew(
+                    is_damaged=False, source=fresh if fresh == current_build(self.folder) else None
+                )
         except _INDEX_FAULTS:
             self.rebuild()
         self._close_fallback()
