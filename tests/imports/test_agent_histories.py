@@ -296,15 +296,46 @@ def test_an_early_gemini_session_finds_its_project_by_hash(memory, root, home, r
     assert said(root) == TURNS
 
 
-def test_what_opencode_exports_is_the_same_session_as_in_its_database(memory, root, home, repo):
+def opencode_export(home, repo):
     messages = [
         {"info": info | {"id": f"m{at}"}, "parts": parts}
         for at, (info, parts) in enumerate(opencode_messages())
     ]
     export = {"info": {"id": "s-1", "directory": str(repo)}, "messages": messages}
-    memory.import_files(drop(home, "session.json", json.dumps(export, indent=2)))
+    return drop(home, "session.json", json.dumps(export, indent=2))
+
+
+def opencode_2_export(home, repo):
+    messages = [
+        info | {"id": f"m{at}", "type": info["role"], "content": parts}
+        for at, (info, parts) in enumerate(opencode_messages())
+    ]
+    export = {"info": {"id": "s-1", "location": {"directory": str(repo)}}, "messages": messages}
+    return drop(home, "session.json", json.dumps(export, indent=2))
+
+
+def opencode_folders(home, repo):
+    top = home / ".local/share/opencode"
+    drop(top, "storage/session/global/ses_1.json", json.dumps({"id": "s-1", "directory": str(repo)}))
+    for at, (info, parts) in enumerate(opencode_messages()):
+        drop(top, f"storage/message/ses_1/m{at}.json", json.dumps(info | {"id": f"m{at}"}))
+        for number, part in enumerate(parts):
+            drop(top, f"storage/part/m{at}/p{number}.json", json.dumps(part))
+    return top
+
+
+@pytest.mark.parametrize("write", [opencode_export, opencode_2_export, opencode_folders])
+def test_opencodes_files_hold_the_same_session_as_its_database(memory, root, home, repo, write):
+    assert memory.import_files(write(home, repo)).sources[0].project_id
     assert said(root) == TURNS
     assert memory.import_files(opencode(home, repo)).imported == 0
+
+
+def test_a_session_that_opencode_moved_into_its_database_is_found_once(memory, root, home, repo):
+    opencode_folders(home, repo)
+    opencode(home, repo)
+    memory.import_files(discover=True)
+    assert said(root) == TURNS
 
 
 def test_a_running_opencode_is_read_with_what_it_has_not_checkpointed(memory, root, home, repo):
@@ -360,6 +391,6 @@ def test_a_file_that_cannot_be_read_is_named_and_stops_nothing(memory, root, hom
     drop(home, ".cline/data/sessions/s-2/s-2.messages.json", '{"messages": [{"role": "us')
     drop(home, ".gemini/tmp/shop/chats/session-1.jsonl", "")
     found = "\n".join(reasons(memory.import_files(discover=True)))
-    for cause in ("cannot be read as OpenCode's database", "damaged or cut off", "it is empty"):
+    for cause in ("cannot be read as OpenCode's database", "not valid JSON (it is cut off)", "it is empty"):
         assert cause in found
     assert said(root) == TURNS

@@ -7,8 +7,6 @@ import zipfile
 from pathlib import Path
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 from support import bodies, drop
 from support_histories import TOKEN, as_lines, reasons, said, stored_turns
 
@@ -132,9 +130,12 @@ def test_what_comes_before_a_cut_is_kept_and_the_cut_is_named(memory, root, home
     [
         ("export.zip", zipped({"conversations.json": [chatgpt()]})[:-30], "damaged or cut off"),
         ("photos.zip", zipped({"a.md": b"A note"}), "no conversations of ChatGPT or Claude.ai"),
-        ("conversations.json", json.dumps([chatgpt()])[:300], "damaged or cut off"),
+        ("conversations.json", json.dumps([chatgpt()])[:300], "it is cut off"),
+        ("mem0.json", '{"results": [\n{"memory": "Tea"},\n]}', "a comma before a closing bracket on line 2"),
+        ("a.jsonl", '{"text": "Tea"}\n{"text": "Milk", }', "line 2: .* closing bracket at character 16"),
+        ("manifest.json", '{"data_files": []}', "only lists the archives"),
     ],
-    ids=["cut archive", "other archive", "cut JSON"],
+    ids=["cut archive", "other archive", "cut JSON", "comma", "comma in a line", "manifest"],
 )
 def test_an_export_that_cannot_be_read_names_the_cause(memory, home, name, content, cause):
     with pytest.raises(InvalidInputError, match=cause):
@@ -153,13 +154,10 @@ def test_a_large_export_is_read_a_conversation_at_a_time_and_shows_progress(home
     assert len({done for _, done, _ in shown}) > 10
 
 
-VALUES = st.recursive(st.text(max_size=5) | st.booleans() | st.none(), st.lists, max_leaves=5)
-
-
-@settings(max_examples=50)
-@given(st.lists(st.dictionaries(st.text(max_size=3), VALUES, max_size=3), max_size=4), st.integers(1, 9))
-def test_json_reads_the_same_wherever_it_is_cut_into_chunks(values, size):
-    for text in (json.dumps(values, indent=1), as_lines(values)):
+@pytest.mark.parametrize("size", range(1, 10))
+def test_json_reads_the_same_wherever_it_is_cut_into_chunks(size):
+    values = [{}, {"": [True, False, None, [[]]]}, {"a\n": '茶 "😀" \\', "]": "}, {"}, {"b": "x" * 40}]
+    for text in (json.dumps(values, indent=1), json.dumps(values, ensure_ascii=False), as_lines(values)):
         stream = io.StringIO(text)
         streamed = list(parsed_lines(Path(), "", lambda _, stream=stream: stream.read(size)))
         assert streamed == list(parsed_lines(Path(), text))
@@ -170,6 +168,16 @@ def test_what_claude_ai_remembers_is_one_memory_that_a_later_export_updates(memo
     for name, text in (("a.zip", "Works on billing."), ("b.zip", "Works on search.")):
         memory.import_files(drop(home, name, zipped({"memories.json": [{"conversations_memory": text}]})))
     assert bodies(memory.search("works")) == ["Works on search."]
+
+
+def test_each_file_of_claude_ais_memory_is_a_memory(memory, home):
+    files = [
+        {"path": "/topics/bees.md", "content": "Keeps two hives.", "updated_at": "2025-08-01T00:00:00Z"},
+        {"path": "/topics/blank.md", "content": " "},
+    ]
+    memory.import_files(drop(home, "memories-000.zip", zipped({"memories/a.json": {"memory_files": files}})))
+    [entry] = memory.read().entries
+    assert (entry.body, entry.created_at.year) == ("Keeps two hives.", 2025)
 
 
 def test_mem0_keeps_people_times_and_ids(memory, home):
@@ -212,7 +220,9 @@ def test_each_observation_of_the_memory_server_is_a_memory_until_it_is_gone(memo
     assert not memory.search("金额").count
 
 
-def test_the_projects_of_basic_memory_are_discovered(memory, home):
+@pytest.mark.parametrize("settings", [".basic-memory", "xdg/basic-memory"])
+def test_the_projects_of_basic_memory_are_discovered(memory, home, monkeypatch, settings):
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(home / "xdg"))
     drop(
         home,
         "old/Tea.md",
@@ -220,6 +230,6 @@ def test_the_projects_of_basic_memory_are_discovered(memory, home):
     )
     drop(home, "new/Coffee.md", "- [method] Steep for twelve hours\n- pairs_with [[Tea]]\n")
     projects = {"main": str(home / "old"), "work": {"path": str(home / "new")}}
-    drop(home, ".basic-memory/config.json", json.dumps({"projects": projects}))
+    drop(home, f"{settings}/config.json", json.dumps({"projects": projects}))
     memory.import_files(discover=True)
     assert sorted(hit.title for hit in memory.search("steep")) == ["Coffee", "Tea"]

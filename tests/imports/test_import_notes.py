@@ -16,6 +16,7 @@ NAMES = (
     *("journals/2024_03_14", "20240314", "202403140930 An idea", "Standup 2024-03-14", "2024/03/14"),
     *("Mar 14th, 2024", "14 March 2024", "14.03.2024", "周会2024年3月14日", "2024/03-March/14"),
     *("2024/March/14", "2024-03/14", "2024/03-14", "2024年/3月/14日", "2024-03-14 Offsite/agenda"),
+    *("14-Mar-2024", "2024-Mar-14", "mar_14_2024", "14Mar2024"),
 )
 OPENINGS = (
     "# Plan\n\nOwner: Design\nCreated: March 14, 2024 9:30 AM\nTags: a\n",
@@ -24,6 +25,8 @@ OPENINGS = (
     "type:: meeting\ndate:: [[Mar 14th, 2024]]\n",
     "# Use queues\n\n- **Date:** 2024-03-14\n",
     "---\ndate created: Thursday, March 14th 2024, 9:30:00 am\n---\n",
+    "---\ncreated: 202403140930\n---\n",
+    "# Call\n\nCreated time: March 15, 2024 1:00 AM (GMT+14)\n",
     "---\ncreated: 1710417600000\n---\n",
     '---\ncreated: "[[2024-03-14]]"\n---\n',
 )
@@ -59,6 +62,18 @@ def test_a_page_of_notion_has_its_tags_and_no_id_in_its_name(memory, tmp_path):
 def test_a_date_that_may_mean_two_days_is_reported(memory, tmp_path):
     [remark] = memory.import_files(drop(tmp_path, "a.md", "# Plan\nCreated: 01/02/2024\n\nBuy tea.")).remarks
     assert "may mean 2024-01-02 or 2024-02-01" in remark.reason
+
+
+@pytest.mark.parametrize("name", ["03-04-2024", "24-03-14", "3月14日"])
+def test_a_name_whose_day_is_unclear_is_reported(memory, tmp_path, name):
+    [remark] = memory.import_files(drop(tmp_path, f"{name}.md", "Buy tea.")).remarks
+    assert "the day in its name is unclear" in remark.reason
+
+
+def test_a_page_of_logseq_has_its_title_and_aliases(memory, tmp_path):
+    memory.import_files(drop(tmp_path, "p.md", "title:: Tea shops\nalias:: [[茶店]], vendors\n\n- Two."))
+    [entry] = memory.read().entries
+    assert (entry.title, entry.aliases) == ("Tea shops", ("p", "vendors", "茶店"))
 
 
 def test_a_note_is_current_only_while_its_status_lets_it(root, memory, tmp_path):
@@ -118,6 +133,18 @@ def test_backups_and_ignored_folders_are_skipped_and_reported(memory, graph):
     assert all(reason in reasons[str(graph / folder)] for folder, reason in LEFT_OUT.items())
 
 
+@pytest.mark.parametrize("file", [".config/git/ignore", "my ignores"])
+def test_the_users_own_ignore_file_and_conflict_copies_count(memory, home, graph, monkeypatch, file):
+    for name in ("XDG_CONFIG_HOME", "GIT_CONFIG_GLOBAL"):
+        monkeypatch.delenv(name, raising=False)
+    drop(home, ".gitconfig", "[core]\nexcludesFile = ~/my ignores\n" if file == "my ignores" else "")
+    drop(home, file, "草稿/\n")
+    drop(graph, "pages/tea.sync-conflict-20240314-101010-ABCDEFG.md", "An older text")
+    result = memory.import_files(graph / "pages", exclude=["*.tmp.md"], is_global=True)
+    assert [entry.body for entry in memory.read().entries] == ["Text of pages/tea.md"]
+    assert sum("conflict copy" in remark.reason for remark in result.remarks) == 1
+
+
 def test_a_folder_that_is_named_is_taken_whole(memory, graph):
     drop(graph, "build/inner/a.md", "More")
     assert memory.import_files(graph / "build", graph / "logseq/bak").imported == 3
@@ -152,15 +179,17 @@ def test_the_report_names_the_masked_lines(memory, tmp_path):
 
 
 @pytest.mark.skipif(not hasattr(time, "tzset"), reason="the zone cannot be set")
-def test_a_day_without_a_zone_is_that_day_in_every_zone(root, memory):
+def test_a_day_without_a_zone_is_that_day_in_every_zone(root, memory, tmp_path):
     drop(root, "memory/global/a.md", "---\ndate: 2024-05-08\n---\nTea was ordered.")
     drop(root, "memory/global/2024_05_08.md", "Tea was paid for.")
     try:
-        for zone in ("CST-8", "PST8PDT", "UTC0", "NZST-13"):
+        for number, zone in enumerate(("CST-8", "PST8PDT", "UTC0", "NZST-13")):
             with pytest.MonkeyPatch.context() as patch:
                 patch.setenv("TZ", zone)
                 time.tzset()
-                assert len(memory.search("tea", since="2024-05-08", until="2024-05-08").entries) == 2, zone
+                result = memory.import_files(drop(tmp_path, "2024_05_08.md", f"Tea came, {number // 2} kg."))
+                assert (result.imported, result.updated, result.kept) == (number == 0, number == 2, 0)
+                assert len(memory.search("tea", since="2024-05-08", until="2024-05-08").entries) == 3, zone
     finally:
         time.tzset()
 

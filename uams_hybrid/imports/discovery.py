@@ -2,20 +2,20 @@
 
 from __future__ import annotations
 
-import json
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 from uams_hybrid.errors import UamsError
 from uams_hybrid.imports.histories import aider
 from uams_hybrid.imports.histories.formats import CLAUDE, CODEX, HistoryFile, applications, env_path, stores
 from uams_hybrid.imports.histories.session import Session
 from uams_hybrid.imports.records import AGENT_FILE, NATIVE_MEMORY, NOTE, SKIPPED, Report
+from uams_hybrid.sessions.steps import dict_at
 from uams_hybrid.store.checkouts import checkout_of
+from uams_hybrid.store.files import read_json
 from uams_hybrid.store.root import CONFIG_NAME
 
 EXCLUDED = "it is excluded by a .no-uams file or by `exclude` in [capture]"
@@ -52,7 +52,7 @@ def discover(project_folders: Iterable[str], report: Report) -> list[Path]:
     transcripts = [
         *sessions[0].glob("*/*.jsonl"),
         *(p for top in sessions[1:] for p in top.rglob("*.jsonl*")),
-        *(path for top, pattern in stores().items() for path in top.glob(pattern)),
+        *(path for top, patterns in stores().items() for path in _matching(top, patterns)),
     ]
     worked_in = {os.getcwd(), *project_folders, *_claude_projects(), *_folders_of(transcripts)}
     # Linked worktrees come and go, and hold the same instructions as the main one.
@@ -86,12 +86,12 @@ def walk(top: Path, root: Path, why_left_out: Callable[[Path], str | None], repo
         if reason:
             report.remark(folder, None, SKIPPED, reason)
         elif folder in patterns:
-            yield from (path for path in sorted(folder.glob(patterns[folder])) if _really_lies_in(path, top))
+            yield from (path for path in _matching(folder, patterns[folder]) if _really_lies_in(path, top))
             continue
         subfolders = []
         for item in items:
             path = folder / item.name
-            if item.name == ".obsidian" and (named := _settings(path / "templates.json").get("folder")):
+            if item.name == ".obsidian" and (named := read_json(path / "templates.json").get("folder")):
                 templates.add(folder / str(named).strip("/"))
             if item.name[0] == "." and item.name not in (*_AGENT_FOLDERS, *_AGENT_FILES, aider.HISTORY):
                 continue
@@ -179,7 +179,7 @@ def _kiro_home() -> Path:
 
 def _moved_claude_memories() -> list[Path]:
     """Return the folder that the user's settings give Claude Code for its memories, if they give one."""
-    named = _settings(_claude_home() / "settings.json").get("autoMemoryDirectory")
+    named = read_json(_claude_home() / "settings.json").get("autoMemoryDirectory")
     path = os.path.expanduser(named) if isinstance(named, str) and named.isprintable() else ""
     return [Path(path)] if is_local_path(path) else []
 
@@ -197,6 +197,10 @@ def _reason_to_skip(folder: Path, root: Path, *, belongs_to_agent: bool) -> str 
     if is_installed or (belongs_to_agent and folder.name in _INSTALLED_BY_AGENTS):
         return "it holds installed software"
     return None
+
+
+def _matching(top: Path, patterns: list[str]) -> list[Path]:
+    return sorted(path for pattern in patterns for path in top.glob(pattern))
 
 
 def _really_lies_in(path: Path, folder: Path) -> bool:
@@ -232,30 +236,25 @@ def _with_main_worktrees(folders: Iterable[str]) -> set[Path]:
 
 def _claude_projects() -> list[str]:
     folder = _claude_home() if os.environ.get("CLAUDE_CONFIG_DIR") else Path.home()
-    return list(_settings(folder / ".claude.json", "projects"))
+    return list(dict_at(read_json(folder / ".claude.json"), "projects"))
 
 
 def _basic_memory_projects() -> list[Path]:
-    config = env_path("BASIC_MEMORY_CONFIG_DIR", Path.home() / ".basic-memory") / "config.json"
-    paths = (
-        one.get("path") if isinstance(one, dict) else one for one in _settings(config, "projects").values()
+    usual = (
+        env_path("XDG_CONFIG_HOME", Path.home() / ".config") / "basic-memory",
+        Path.home() / ".basic-memory",
     )
-    return [Path(path) for path in paths if isinstance(path, str) and is_local_path(path)]
+    return _listed_in((env_path("BASIC_MEMORY_CONFIG_DIR", one) / "config.json" for one in usual), "projects")
 
 
 def _vaults() -> list[Path]:
     packaged = (".var/app/md.obsidian.Obsidian/config", "snap/obsidian/current/.config")
     folders = [applications(), *(Path.home() / name for name in packaged)]
-    tables = (_settings(folder / "obsidian/obsidian.json", "vaults") for folder in folders)
-    paths = (vault.get("path") for table in tables for vault in table.values() if isinstance(vault, dict))
+    return _listed_in((folder / "obsidian/obsidian.json" for folder in folders), "vaults")
+
+
+def _listed_in(settings: Iterable[Path], key: str) -> list[Path]:
+    """Return the folders in a table of another program's settings."""
+    listed = (one for file in settings for one in dict_at(read_json(file), key).values())
+    paths = (one.get("path") if isinstance(one, dict) else one for one in listed)
     return [Path(path) for path in paths if isinstance(path, str) and is_local_path(path)]
-
-
-def _settings(path: Path, key: str | None = None) -> dict[str, Any]:
-    """Return another program's JSON settings, or one table of them. They are empty if they cannot be read."""
-    try:
-        table = json.loads(path.read_bytes()) if path.is_file() else {}
-    except (OSError, ValueError, RecursionError):
-        return {}
-    table = table.get(key) if key and isinstance(table, dict) else table
-    return table if isinstance(table, dict) else {}

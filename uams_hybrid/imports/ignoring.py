@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import json
 import os
 import re
+import subprocess
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import cache
@@ -14,7 +14,10 @@ from pathspec import GitIgnoreSpec
 
 from uams_hybrid.errors import InvalidInputError
 from uams_hybrid.messages import option
-from uams_hybrid.store.checkouts import checkout_of
+from uams_hybrid.store import git
+from uams_hybrid.store.checkouts import Checkout, checkout_of
+from uams_hybrid.store.copies import conflict_original
+from uams_hybrid.store.files import read_json
 from uams_hybrid.text.decoding import clean_text, decode
 
 _ADVICE = "; name it to take it anyway"
@@ -34,7 +37,8 @@ class Ignored:
                 option("exclude") + ' takes patterns such as "drafts/" or "*.tmp.md"'
             ) from error
         self._rules_in = cache(_git_rules_in)
-        self._hidden = _hidden_by_obsidian(top)
+        hidden = read_json(top / ".obsidian/app.json").get("userIgnoreFilters")
+        self._hidden = [clean_text(str(name)) for name in hidden] if isinstance(hidden, list) else []
         # What is named is wanted, so the rules above it count only if they leave it in.
         self._real_top = Path(os.path.realpath(top))
         self._outermost = self._real_top if self._is_ignored_by_git(self._real_top, None) else None
@@ -49,7 +53,9 @@ class Ignored:
         if inner in self._hidden:
             return "Obsidian's settings exclude it" + _ADVICE
         if not is_folder:
-            return None  # a file that git ignores, such as CLAUDE.local.md, is often the most personal one
+            # A file that git ignores, such as CLAUDE.local.md, is often the most personal one, and stays.
+            is_copy = (original := conflict_original(path.as_posix())) and os.path.isfile(original)
+            return "it is a sync tool's conflict copy" + _ADVICE if is_copy else None
         if _SURE_BACKUP.search(path.as_posix()) or (_MAYBE_BACKUP.search(path.name) and _holds_copies(path)):
             return "it holds backups" + _ADVICE
         # Agents' folders, such as .claude, are ignored for the same reason.
@@ -61,7 +67,8 @@ class Ignored:
     def _is_ignored_by_git(self, folder: Path, outermost: Path | None) -> bool:
         checkout = checkout_of(folder.parent)
         for parent in folder.parents if checkout else ():
-            verdict = self._rules_in(parent).check_file(f"{folder.relative_to(parent).as_posix()}/").include
+            inner = f"{folder.relative_to(parent).as_posix()}/"
+            verdict = self._rules_in(parent, checkout).check_file(inner).include
             if verdict is not None or parent in (outermost, checkout and checkout.top):
                 return bool(verdict)
         return False
@@ -74,9 +81,10 @@ def _below(top: Path, pattern: str) -> str:
     return clean_text(f"/{path.relative_to(top).as_posix()}" if is_path else pattern.removeprefix("./"))
 
 
-def _git_rules_in(folder: Path) -> GitIgnoreSpec:
+def _git_rules_in(folder: Path, checkout: Checkout) -> GitIgnoreSpec:
     rules = GitIgnoreSpec([])
-    for file in filter(os.path.isfile, (folder / ".git/info/exclude", folder / ".gitignore")):
+    outer = (_global_ignores(folder), checkout.common / "info/exclude") if folder == checkout.top else ()
+    for file in filter(os.path.isfile, (*outer, folder / ".gitignore")):
         with suppress(OSError):
             for line in decode(file.read_bytes())[0].splitlines():
                 with suppress(ValueError, re.error):  # git passes over a malformed line too
@@ -84,12 +92,12 @@ def _git_rules_in(folder: Path) -> GitIgnoreSpec:
     return rules
 
 
-def _hidden_by_obsidian(vault: Path) -> list[str]:
-    settings = vault / ".obsidian/app.json"
-    with suppress(OSError, ValueError, LookupError, TypeError, RecursionError):
-        if settings.is_file():
-            return [clean_text(str(name)) for name in json.loads(settings.read_bytes())["userIgnoreFilters"]]
-    return []
+def _global_ignores(top: Path) -> Path:
+    ask, named = git.command("config", "--global", "--includes", "--path", "core.excludesFile"), b""
+    with suppress(OSError, subprocess.TimeoutExpired):  # git need not be installed
+        named = subprocess.run(ask, cwd=top, env=git.environment(), capture_output=True, timeout=10).stdout
+    usual = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config") / "git/ignore"
+    return top / (os.fsdecode(named).strip() or usual)
 
 
 def _holds_copies(folder: Path) -> bool:

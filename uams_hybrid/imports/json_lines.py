@@ -23,9 +23,8 @@ from uams_hybrid.times import parse_time
 _NOTHING = "(nothing of this file was imported)"
 _CHUNK = 2**18
 _LONGEST_VALUE = 2**29  # characters
-_LONGEST_TOKEN = (
-    16  # a fault this near the end of what was read may be only a cut through `false` or an escape
-)
+# A fault this near the end of what was read may be only a cut through `false` or an escape.
+_LONGEST_TOKEN = 16
 # Numbers are kept as text, so that an id such as 1.10 does not become 1.1.
 _DECODER = json.JSONDecoder(parse_int=str, parse_float=str, strict=False)
 # What may stand between objects: commas, byte order marks of joined files, comments and code fences.
@@ -52,7 +51,7 @@ def parsed_lines(
     text = text if "\n" in text else text.replace("\r", "\n")
     at, number, is_first, is_open = 0, 1, True, False
     while True:
-        start, fault = _after_gap(text, at), None
+        start = _after_gap(text, at)
         line = number + text.count("\n", at, start)
         if text.startswith("]" if is_open else "[", start) and (is_open or is_first):
             at, number, is_first, is_open = start + 1, line, False, not is_open
@@ -60,19 +59,17 @@ def parsed_lines(
         try:
             value, end = _DECODER.raw_decode(text, start)
         except (ValueError, RecursionError) as error:
-            fault = getattr(error, "msg", "nested too deeply")
-            may_go_on = (
-                fault.startswith("Unterminated") or getattr(error, "pos", 0) > len(text) - _LONGEST_TOKEN
-            )
+            fault, place = getattr(error, "msg", "nested too deeply"), getattr(error, "pos", start)
+            may_go_on = fault.startswith("Unterminated") or place > len(text) - _LONGEST_TOKEN
             if len(text) - at > _LONGEST_VALUE:
                 fault = f"one object is over {_LONGEST_VALUE >> 20} MB"
             elif may_go_on and (following := more(max(len(text) - at, _CHUNK))):
                 text, at = text[at:] + following, 0
                 continue
             if start < len(text):
-                raise JsonError(
-                    path, line, fault, f"not valid JSON ({fault}); put one whole object on each line"
-                ) from error
+                cause = _cause(text, start, place, line, fault)
+                advice = f"not valid JSON ({cause}); mend that, so that each memory is one whole object"
+                raise JsonError(path, line, cause, advice) from error
             if is_open:
                 raise JsonError(
                     path, number, "its array is not closed", "the array is cut off here; copy the file again"
@@ -141,6 +138,18 @@ def _lines_of(path: Path, file: BinaryIO) -> Iterator[str]:
         )
     except zstandard.ZstdError as error:
         raise SourceError(path, None, "it is not whole zstd data; copy it again") from error
+
+
+def _cause(text: str, start: int, place: int, line: int, fault: str) -> str:
+    """Word the fault at `place` in the value that begins at `start`, on `line`."""
+    before = text[start:place].rstrip()
+    if before.endswith(",") and text.startswith(("}", "]"), place):
+        fault, place = "a comma before a closing bracket", start + len(before) - 1
+    elif re.fullmatch(r"[\w.+-]*\s*", text[place:]) or fault.startswith("Unterminated"):
+        return "it is cut off"
+    below = text.count("\n", start, place)
+    where = f"on line {line + below}" if below else f"at character {place - start + 1:,} of the object"
+    return f"{fault.removesuffix(' at')} {where}"
 
 
 def _after_gap(text: str, at: int) -> int:

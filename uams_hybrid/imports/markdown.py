@@ -65,12 +65,16 @@ def read_note(file: SourceFile, text: str, *, in_vault: bool) -> None:
     title_keys = ("title", "name") if is_native else ("title",)
     heading = None if in_vault else _OPENING_HEADING.match(body)  # Obsidian calls a note by its file's name
     title = text_field(fields, *title_keys) or (heading and heading[1].strip()) or name
+    own = opening if re.match(r"[\w-]+:: ", body) else {}  # Logseq's properties stand for front matter
+    title = title if title != name else text_field(own, "title") or name
     time = notes.written_at(fields, opening, clean_text(file.path.as_posix()), file.modified or utc_now())
     has_date = notes.stated_time(text_field(fields, *CREATED_KEYS))
     taken = (*_TAKEN_KEYS, *title_keys, *(CREATED_KEYS if has_date else ()))
     if (stated := text_field(opening | fields, *notes.DATE_KEYS)) and not notes.stated_time(stated):
         reason = why_not_a_time(stated)
         file.remark(1, GUESSED, f"it is dated by its {'name' if time else 'file'}, since its date {reason}")
+    elif not time and notes.has_unclear_day(name):
+        file.remark(1, GUESSED, "it is dated by its file, since the day in its name is unclear; add `date:`")
     whole = "\n\n".join(filter(None, [_with_plain_callouts(body), _properties(head, taken)]))
     if not whole.strip():
         file.remark(None, SKIPPED, "it has no text")
@@ -79,7 +83,11 @@ def read_note(file: SourceFile, text: str, *, in_vault: bool) -> None:
     file.modified = notes.stated_time(text_field(opening | fields, *notes.CHANGE_KEYS)) or file.modified
     listed = [*tags_field(fields), *(tag.strip("[]") for tag in tags_field(opening))]
     tags = list(dict.fromkeys([*(tag.lstrip("#") for tag in listed), *_inline_tags(body)]))
-    aliases = [*list_field(fields, "aliases", "alias")[:MAX_TAGS], *([name] if name != title else [])]
+    others = (text_field(own, "alias") or "").replace("[[", "").replace("]]", "").split(",")
+    aliases = [
+        *(*list_field(fields, "aliases", "alias"), *others)[:MAX_TAGS],
+        *([name] if name != title else []),
+    ]
     stated_type = word_field(fields, "memorytype", "type")
     if is_native:
         nested = _NESTED_TYPE.search(head)

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
+from datetime import UTC, time
 from pathlib import Path
 from typing import NamedTuple
 
@@ -41,6 +43,7 @@ from uams_hybrid.store.entries import (
 )
 from uams_hybrid.store.places import SESSIONS
 from uams_hybrid.text.decoding import decode_exactly, encode_like
+from uams_hybrid.times import was_local
 
 _REASONS = {KEPT: "it changed in the source, but was edited here too; the edit stays", DELETED: STAYS_DELETED}
 
@@ -107,6 +110,7 @@ class _Batch:
             fields = _changed_origin(item, entry, old)
             if outcomes[old.entry_id] == UPDATED:
                 fields |= _imported_fields(item, entry, even_if_empty=self._for_kit and not entry.session)
+                fields |= self._as_bare_day(entry)
                 edits[Path(old.path)][old.entry_id] = _Edit(fields, entry.body)
             elif fields:
                 edits[Path(old.path)][old.entry_id] = _Edit(fields)
@@ -179,7 +183,18 @@ class _Batch:
         """Tell whether `version` is what was last imported as `old`. If so, its digest stands in the file."""
         if old.path not in self._texts:
             self._texts[old.path] = decode_exactly(self._content(Path(old.path)))[0]
-        return import_digest(version) in self._texts[old.path]
+        # It was stored with its moment or, as a bare day, without a zone.
+        forms = (version, _without_zone(version))
+        return any(import_digest(form) in self._texts[old.path] for form in forms)
+
+    def _as_bare_day(self, entry: Entry) -> dict[str, object]:
+        """Return the fields that store a bare day so, to be that day in any zone. The kit needs zones."""
+        created = entry.created_at
+        if self._for_kit or entry.session or not was_local(created) or created.time() != time():
+            return {}
+        fields: dict[str, object] = {"createdAt": created.date().isoformat()}
+        fields |= {"updatedAt": None} if entry.updated_at == created else {}
+        return fields | ({"importDigest": import_digest(_without_zone(entry))} if entry.external_id else {})
 
     def _edit(self, path: Path, edits: dict[str, _Edit]) -> bool:
         """Change only these fields, so that pins and all else stay. Tell whether the file allows that."""
@@ -199,7 +214,10 @@ class _Batch:
         first = next(iter(entries.values()))
         if first.session is None:
             path = self._root / entry_path(first, for_kit=self._for_kit)
-            self._contents[path] = render_entry(first, for_kit=self._for_kit)
+            content, as_day = render_entry(first, for_kit=self._for_kit), self._as_bare_day(first)
+            self._contents[path] = (
+                frontmatter.update(content.decode(), as_day).encode() if as_day else content
+            )
             return True
         name = places.file_name(first.session, derived_id(first.source or "", first.session))
         # The conversation may have been moved or renamed since the last import.
@@ -228,6 +246,10 @@ class _Batch:
 
     def _opened(self, path: Path) -> OpenFile:
         return OpenFile(path.relative_to(self._root).as_posix(), self._content(path))
+
+
+def _without_zone(entry: Entry) -> Entry:
+    return replace(entry, created_at=entry.created_at.replace(tzinfo=UTC))
 
 
 def _is_of_unknown_project(item: Item) -> bool:

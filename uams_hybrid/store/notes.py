@@ -23,7 +23,8 @@ _IN_NAME = (
     rf"{_YEAR}[-_. 年](?P<month>\d\d?)[-_. 月](?P<day>\d\d?)(?!\d)",
     # With the time of day, it is the id of a Zettelkasten's note.
     rf"(?<![a-z]){_YEAR}(?P<month>\d\d)(?P<day>\d\d)(?:t?\d{{4}}|t?\d{{6}})?(?![\da-z])",
-    rf"(?<![a-z])(?:{_MONTH} {_DAY},?|{_DAY} {_MONTH},?) \d{{4}}(?!\d)",
+    rf"(?<![a-z])(?:{_MONTH}[-_ ]{_DAY}|{_DAY}[-_ ]?{_MONTH}),?[-_ ]?(?<!\d)\d{{4}}(?!\d)",
+    rf"{_YEAR}[-_ ](?P<name>{_MONTH})[-_ ](?P<day>\d\d?)(?!\d)",
     r"\d\d?([-_.])\d\d?\1(?:19|20)\d\d(?!\d)",
 )
 # 2026/03/14, 2026/03-March/14, 2026-03/14 and 2026/03-14
@@ -60,6 +61,8 @@ def stated_time(text: str | None) -> datetime | None:
         return None
     if text.isascii() and text.isdigit() and text[0] == "1" and len(text) in (10, 13):
         return datetime.fromtimestamp(int(text[:10]), UTC)
+    if re.fullmatch(r"(?:19|20)\d{10}(?:\d\d)?", text, re.ASCII):
+        return read_time(f"{text[:8]}T{text[8:]}")  # the id of a Zettelkasten's note
     return read_time(text.partition(" → ")[0].strip("@[] "))
 
 
@@ -85,6 +88,13 @@ def is_outdated(fields: Fields, opening: Fields) -> bool:
     return has_successor or says(_OUTDATED, fields) or says(_SUPERSEDED, opening)
 
 
+def has_unclear_day(name: str) -> bool:
+    """Tell a name with a day that may be read in two ways, such as 03-04-2025 or 25-09-04, or has no year."""
+    return bool(
+        re.search(r"(?<![\w.])\d\d([-_.])\d\d\1\d\d(?:\d\d)?(?![\w.])|^\d\d?月\d\d?日", name, re.ASCII)
+    )
+
+
 def _is_past(day: datetime, modified: datetime) -> bool:
     """A note that names a later day, such as "Launch 2030-01-01", is about it and was not written on it."""
     return day - modified <= timedelta(days=1)
@@ -97,9 +107,7 @@ def _time_in_path(path: str, modified: datetime) -> datetime | None:
         if not start or _is_past(day, modified):
             return day
     if found := re.search(_IN_FOLDERS, "/".join([*folders, name])):
-        if found["name"]:
-            return read_time(f"{found['name']} {found['day']}, {found['year']}")
-        return read_time(f"{found['year']}-{found['month']}-{found['day']}")
+        return _day_of(found)
     if found := re.fullmatch(_WEEK_OR_MONTH, name):
         return read_time(
             f"{found['year']}-{found['week'].upper() if found['week'] else found['month'] + '-1'}"
@@ -112,7 +120,14 @@ def _days_in(name: str) -> Iterator[tuple[int, datetime]]:
     """Yield each day that `name` spells, with its place."""
     for pattern in _IN_NAME if re.search(r"\d{4}", name) else ():
         for found in re.finditer(rf"(?<!\d){pattern}", name):
-            parts = found.groupdict()
-            text = f"{parts['year']}-{parts['month']}-{parts['day']}" if parts else found[0].replace("_", "-")
-            if day := read_time(text):
+            if day := _day_of(found):
                 yield found.start(), day
+
+
+def _day_of(found: re.Match[str]) -> datetime | None:
+    parts = found.groupdict()
+    if parts.get("name"):
+        return read_time("{name} {day}, {year}".format_map(parts))
+    if parts:
+        return read_time("{year}-{month}-{day}".format_map(parts))
+    return read_time(re.sub("[-_]", " " if re.search("[a-z]", found[0]) else "-", found[0]))

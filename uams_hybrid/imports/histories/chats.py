@@ -15,6 +15,7 @@ from uams_hybrid.sessions.steps import Fields, LoggedStep, content_text, dict_at
 CHATGPT, CLAUDE_AI = "chatgpt", "claude.ai"
 
 _CLAUDE_ROOT = "00000000-0000-4000-8000-000000000000"
+_CLAUDE_NOTICE = "```\nThis block is not supported on your current device yet.\n```"
 # What ChatGPT's page turns into a source's link, a picture or a name with a card.
 _WIDGET = "\ue200([^\ue200\ue201]*)\ue201|【[^【】†\n]{0,40}†[^【】\n]{0,200}】|[\ue203-\ue206]"
 
@@ -79,8 +80,9 @@ def _claude_steps(chat: Fields, log: Log, time: str) -> list[LoggedStep]:
         if message.get("sender") in ("human", "user"):
             log.prompt(content_text(message) or first_text(message, "text"))
         elif message.get("sender") == "assistant":
-            # Its `text` would hold the model's thinking too.
-            log.answer(content_text(message) if message.get("content") else first_text(message, "text"))
+            # Its `text` would hold the model's thinking too, and a notice in place of each tool's call.
+            plain = first_text(message, "text").replace(_CLAUDE_NOTICE, "")
+            log.answer(content_text(message) if message.get("content") else plain)
     return log.steps
 
 

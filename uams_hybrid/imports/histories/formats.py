@@ -17,7 +17,7 @@ from uams_hybrid.changes.rules import label
 from uams_hybrid.errors import InvalidInputError
 from uams_hybrid.imports import json_lines
 from uams_hybrid.imports.histories import aider, chats, cline, copilot, gemini, memories, opencode
-from uams_hybrid.imports.histories.session import Session
+from uams_hybrid.imports.histories.session import Session, objects_at
 from uams_hybrid.imports.records import SourceError, SourceFile
 from uams_hybrid.result import Progress, no_progress
 from uams_hybrid.sessions.claude_transcripts import claude_steps
@@ -32,28 +32,31 @@ Found = Iterator[Session | SourceFile]  # a file's sessions, or its memories
 
 _OPENING_LINES = 30
 _IN_AN_EXPORT = (
-    "conversations*.json",
-    "conversations*.zip",
-    "memories*.json",
-    "memories*.zip",
-    "memories/[!.]*.json",
+    *("conversations*.json", "conversations*.zip"),
+    *("memories*.json", "memories*.zip", "memories/[!.]*.json"),
 )
-_WHOLE_JSON = (*_IN_AN_EXPORT, "memory.json", "chats/session-*.json", cline.TASK, f"*{cline.MESSAGES}")
+_WHOLE_JSON = (
+    *(*_IN_AN_EXPORT, "memory.json", "chats/session-*.json"),
+    *(cline.TASK, f"*{cline.MESSAGES}", opencode.STORED),
+)
 _IN_A_FOLDER = (*_WHOLE_JSON, "*.jsonl*", "*.zip", "opencode*.db", aider.HISTORY)
 _EDITORS = ("Code", "Code - Insiders", "VSCodium", "Cursor", "Windsurf")
 
 
-def stores() -> dict[Path, str]:
-    """Return the folders in which agents keep sessions among other files, each with the sessions' pattern."""
+def stores() -> dict[Path, list[str]]:
+    """Return the folders in which agents keep sessions among other files, with the sessions' patterns."""
     gemini_home = env_path("GEMINI_CLI_HOME", Path.home()) / ".gemini"
     cline_data = env_path("CLINE_DATA_DIR", env_path("CLINE_DIR", Path.home() / ".cline") / "data")
     extensions = [applications() / name / "User/globalStorage/saoudrizwan.claude-dev" for name in _EDITORS]
     return {
-        gemini_home / "tmp": "*/chats/session-*.json*",
-        env_path("COPILOT_HOME", Path.home() / ".copilot") / "session-state": "**/*.jsonl",
-        env_path("XDG_DATA_HOME", Path.home() / ".local/share") / "opencode": "opencode*.db",
-        env_path("CLINE_SESSION_DATA_DIR", cline_data / "sessions"): f"*/*{cline.MESSAGES}",
-        **{folder / "tasks": f"*/{cline.TASK}" for folder in (cline_data, *extensions)},
+        gemini_home / "tmp": ["*/chats/session-*.json*"],
+        env_path("COPILOT_HOME", Path.home() / ".copilot") / "session-state": ["**/*.jsonl"],
+        env_path("XDG_DATA_HOME", Path.home() / ".local/share") / "opencode": [
+            "opencode*.db",
+            opencode.STORED,
+        ],
+        env_path("CLINE_SESSION_DATA_DIR", cline_data / "sessions"): [f"*/*{cline.MESSAGES}"],
+        **{folder / "tasks": [f"*/{cline.TASK}"] for folder in (cline_data, *extensions)},
     }
 
 
@@ -173,24 +176,23 @@ class HistoryFile:
             line, head = first or (0, None)
             if not isinstance(head, dict) or head.keys() & {"text", "uams"}:
                 return
-            if isinstance(wrapped := head.get("conversations"), list) and any(
-                map(chats.is_chat, wrapped[:1])
-            ):
+            whole = chain([(line, head)], values)
+            if any(map(chats.is_chat, wrapped := list(objects_at(head, "conversations")))):
                 yield from map(chats.chat_session, filter(chats.is_chat, wrapped))
             elif chats.is_chat(head):
-                yield from (
-                    chats.chat_session(chat)
-                    for _, chat in chain([(line, head)], values)
-                    if chats.is_chat(chat)
-                )
+                yield from (chats.chat_session(chat) for _, chat in whole if chats.is_chat(chat))
             elif program := memories.program_of(head):
-                yield memories.read_memories(path, program, chain([(line, head)], values))
+                yield memories.read_memories(path, program, whole)
             elif isinstance(head.get("messages"), list):
                 yield from filter(None, [self._single_session(head)])
+            elif _matches(path.as_posix(), [opencode.STORED]):
+                yield opencode.stored_session(path, head)
+            elif isinstance(head.get("data_files"), list):
+                raise InvalidInputError("it only lists the archives of an export; download and import those")
         except json_lines.JsonError as error:
             if first or is_sure or _matches(path.as_posix(), _WHOLE_JSON):
-                advice = f"{name} is damaged or cut off here ({error.cause})"
-                raise SourceError(path, error.line, advice + "; copy or download it again") from error
+                advice = f"{name} is not valid JSON ({error.cause}); mend it, or copy or download it again"
+                raise SourceError(path, error.line, advice) from error
 
     def _single_session(self, value: Fields) -> Session | None:
         if _is_gemini(value):

@@ -24,7 +24,7 @@ def program_of(value: Fields) -> str | None:
     is_node = value.get("type") in ("entity", "relation") and value.keys() & {"name", "from"}
     if is_node or any(isinstance(value.get(key), list) for key in ("observations", "entities")):
         return MCP_MEMORY
-    if value.keys() & {"conversations_memory", "project_memories"}:
+    if value.keys() & {"conversations_memory", "project_memories", "memory_files"}:
         return CLAUDE_AI
     lists = [value[key] for key in _MEM0_LISTS if isinstance(value.get(key), list)]
     is_mem0 = "memory" in value or any(not items or any(map(_mem0_text, items)) for items in lists)
@@ -107,3 +107,7 @@ def _claude(line: int, value: Fields) -> Iterator[Record]:
         if isinstance(text, str) and text.strip():
             title = "What Claude.ai remembers" + " of a project" * (not key.startswith("memory "))
             yield Record(line, text, public_label(key), title)
+    for file in objects_at(value, "memory_files"):
+        name, time = first_text(file, "path"), read_time(first_text(file, "updated_at"))
+        title = public_label(f"What Claude.ai remembers: {name}")
+        yield Record(line, first_text(file, "content"), public_label(name), title, time)

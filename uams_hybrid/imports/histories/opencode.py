@@ -1,4 +1,4 @@
-"""OpenCode's sessions: those of versions 1 and 2 in its database, and what `opencode export` prints."""
+"""OpenCode's sessions: in the database of versions 1 and 2, in their exports, and in its earlier folders."""
 
 from __future__ import annotations
 
@@ -6,10 +6,13 @@ from collections.abc import Iterable, Iterator
 from functools import partial
 from pathlib import Path
 
-from uams_hybrid.imports.histories.session import Log, Session, objects_at, parsed
+from uams_hybrid.imports.histories.session import Log, Session, iso_time, objects_at, parsed
 from uams_hybrid.index.queries import opencode as queries
 from uams_hybrid.result import Progress
 from uams_hybrid.sessions.steps import Call, Fields, LoggedStep, content_text, dict_at, first_text, value_at
+from uams_hybrid.store.files import read_json
+
+STORED = "storage/session/*/ses_*.json"
 
 Message = tuple[Fields, list[Fields]]  # with its parts
 
@@ -24,14 +27,26 @@ def opencode_sessions(path: Path, progress: Progress) -> Iterator[Session]:
 
 
 def exported_session(export: Fields) -> Session:
-    messages = (
-        (dict_at(one, "info"), list(objects_at(one, "parts"))) for one in objects_at(export, "messages")
-    )
-    return _session(export["info"], messages)
+    return _session(export["info"], map(_with_parts, objects_at(export, "messages")))
+
+
+def stored_session(path: Path, info: Fields) -> Session:
+    """Read a session from before version 1.2, which has a file for each message and for each part."""
+
+    def read(kind: str, owner: Path) -> Iterator[tuple[Path, Fields]]:
+        files = sorted((path.parents[2] / kind / owner.stem).glob("*.json"))
+        return ((file, read_json(file)) for file in files)
+
+    def messages() -> Iterator[Message]:
+        # Their ids hold a time that wraps around.
+        for file, message in sorted(read("message", path), key=lambda found: iso_time(_time(found[1]))):
+            yield message, [part for _, part in read("part", file)]
+
+    return _session(info, messages())
 
 
 def _session(info: Fields, messages: Iterable[Message]) -> Session:
-    name, folder = first_text(info, "id"), first_text(info, "directory")
+    name, folder = first_text(info, "id"), first_text(info.get("location", info), "directory")
     # `opencode run` takes away the tool for questions, since nobody is there to answer.
     rules = ((rule.get("permission"), rule.get("action")) for rule in objects_at(info, "permission"))
     log = Log(name, folder, is_unattended=("question", "deny") in rules)
@@ -42,18 +57,28 @@ def _session(info: Fields, messages: Iterable[Message]) -> Session:
 def _stored_messages(database: queries.Database, session: Fields) -> Iterator[Message]:
     for message_id, time, data, kind in database.messages(session):
         fields = value if isinstance(value := parsed(data), dict) else {}
-        if kind is None:
-            parts = [part for part in map(parsed, database.parts(message_id)) if isinstance(part, dict)]
-        else:
-            parts = [{"type": "text", "text": fields.get("text")}, *objects_at(fields, "content")]
-        yield {"id": message_id, "role": kind, "time": {"created": time}} | fields, parts
+        message = {"id": message_id, "type": kind, "time": {"created": time}} | fields
+        parts = [] if kind else list(map(parsed, database.parts(message_id)))
+        yield _with_parts(message if kind else {"info": message, "parts": parts})
+
+
+def _with_parts(message: Fields) -> Message:
+    """Version 1 keeps a message's parts beside it, and version 2 inside."""
+    if "info" in message:
+        return dict_at(message, "info"), list(objects_at(message, "parts"))
+    parts = [{"type": "text", "text": message.get("text")}, *objects_at(message, "content")]
+    return message | {"role": message.get("type")}, parts
+
+
+def _time(message: Fields) -> object:
+    return value_at(message.get("time"), "created")
 
 
 def _steps(messages: Iterable[Message], log: Log, first_undone: str) -> list[LoggedStep]:
     for message, parts in messages:
         if first_undone and message.get("id") == first_undone:
             break
-        log.at(message.get("id"), value_at(message.get("time"), "created"))
+        log.at(message.get("id"), _time(message))
         own = [part for part in parts if not (part.get("synthetic") or part.get("ignored"))]
         if message.get("role") == "user":
             log.prompt("\n".join(first_text(part, "text") for part in own if part.get("type") == "text"))
