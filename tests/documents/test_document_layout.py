@@ -36,9 +36,9 @@ def place(canvas, flowable, y):
 
 def test_raised_and_lowered_numbers_stay_apart(canvas):
     text = "Sold 4,500<super>2</super> of 10<super>6</super>, 10<super>-3</super> H<sub>2</sub>O, "
-    text += "101<sub>2</sub> on the 3<super>rd</super>. <super>12</super>40 came back."
+    text += "2<super>n</super> 101<sub>2</sub> on the 3<super>rd</super>. <super>12</super>40 came back."
     place(canvas, platypus.Paragraph(text, ParagraphStyle("", fontSize=11)), 600)
-    expected = "Sold 4,500^2 of 10^6, 10^-3 H2O, 101_2 on the 3rd. 12 40 came back."
+    expected = "Sold 4,500^2 of 10^6, 10^-3 H2O, 2^n 101_2 on the 3rd. 12 40 came back."
     assert blocks(canvas) == [expected]
     assert (
         parse("html", text.replace("super", "sup").replace("<sup>12</sup>", "12 ").encode()).text == expected
@@ -56,6 +56,29 @@ def test_a_table_is_read_however_its_page_is_turned(canvas, page, drawing, rules
     canvas.drawString(72, 500, "Limits by zone:")
     place(canvas, platypus.Table(ENGLISH.rows, colWidths=100, style=rules), 400)
     assert [block for block in blocks(canvas) if block != "Sheet nine"] == ["Limits by zone:", TABLE]
+
+
+def test_what_is_crossed_out_stays_so(canvas):
+    text = "Notice is <strike>30 whole</strike>45 days, <u>not less</u>."
+    place(canvas, platypus.Paragraph(text, ParagraphStyle("", fontSize=11)), 600)
+    canvas.drawString(72, 500, "A grid runs through this.")
+    canvas.line(20, 503, 600, 503)
+    assert blocks(canvas) == ["Notice is ~~30 whole~~45 days, not less.", "A grid runs through this."]
+
+
+def test_a_plain_table_may_have_close_columns_and_cells_of_two_lines(canvas):
+    for y, row in (
+        (700, ("Zone", "Limit", "Goods")),
+        (682, ("A", "1,800", "Dry food and")),
+        (650, ("B", "", "Ice")),
+    ):
+        canvas.drawString(72, y, row[0])
+        canvas.drawRightString(240, y, row[1])
+        canvas.drawString(251, y, row[2])
+        if row[0] == "A":
+            canvas.drawString(251, 668, "empty crates")
+    rows = ("Zone | Limit | Goods", "--- | --- | ---", "A | 1,800 | Dry food and empty crates", "B |  | Ice")
+    assert blocks(canvas) == ["\n".join(f"| {row} |" for row in rows)]
 
 
 def test_headings_that_are_drawn_last_stand_above_their_columns(canvas):
@@ -133,11 +156,13 @@ def test_what_a_pdf_loses_is_reported(canvas):
     pdfmetrics.registerFont(cidfonts.UnicodeCIDFont(CHINESE.font))
     canvas.drawString(72, 700, ENGLISH.lead)
     canvas.drawImage(ImageReader(io.BytesIO(picture())), 72, 300, 200, 200)
+    canvas.roundRect(58, 698, 10, 10, 2)
     canvas.showPage()
     canvas.setFont(CHINESE.font, 12)
     canvas.drawString(72, 700, "∑x")
     assert parse("pdf", canvas.getpdfdata()).remarks == (
         "these pages have pictures, which were left out: 1",
+        "these pages have drawn boxes, which were left out with any ticks: 1",
         "these pages have formulas, which may have lost their layout: 2",
     )
 
@@ -196,6 +221,29 @@ def test_boxes_choices_and_fields_keep_their_values():
     <p>By<select><option>Air<option selected>Sea</select>
     <p>Table <input value=7><input type=hidden value=x>"""
     assert parse("html", page).text.strip().split("\n\n") == expected
+
+
+def test_a_run_reads_as_word_shows_it():
+    def styled(style, text):
+        return f"<w:r><w:rPr>{style}</w:rPr><w:t>{text}</w:t></w:r>"
+
+    hint = f"<w:sdt><w:sdtPr><w:showingPlcHdr/></w:sdtPr><w:sdtContent>{run('Click')}</w:sdtContent></w:sdt>"
+    paragraphs = {
+        "5μg": run("5") + styled('<w:rFonts w:ascii="Symbol"/>', "m") + run("g"),
+        "☑Yes": styled('<w:rFonts w:ascii="Wingdings 2"/>', "\uf052") + run("Yes"),
+        "10^4": run("10") + styled('<w:position w:val="8"/>', "4"),
+        "~~30~~45": styled("<w:dstrike/>", "30") + run("45"),
+        "30 40 50": "<w:r><w:t>30</w:t><w:ptab/><w:t>40</w:t><w:cr/><w:t>50</w:t></w:r>",
+        "Shown": styled('<w:vanish w:val="0"/>', "Shown") + styled("<w:vanish/>", "Hidden"),
+        "Owner:": run("Owner:") + hint,
+    }
+    converted = word("".join(f"<w:p>{it}</w:p>" for it in paragraphs.values()))
+    assert converted.text.split("\n\n") == list(paragraphs)
+    assert converted.remarks == ("these were left out: hidden text",)
+
+
+def test_a_line_break_in_a_pages_source_is_a_space():
+    assert parse("html", b"<p>It lifts 3\n  tons.<br>No more.").text == "It lifts 3 tons.  \nNo more."
 
 
 def test_paragraphs_have_the_numbers_that_word_shows():

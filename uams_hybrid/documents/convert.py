@@ -111,6 +111,11 @@ def table(rows: Sequence[Sequence[str]]) -> str:
     return "\n".join(f"| {' | '.join(row)} |" for row in (cells[0], ["---"] * len(cells[0]), *cells[1:]))
 
 
+def without_raised_endings(text: str) -> str:
+    """A ^ stands before what is raised after a number, but the 3rd is no power."""
+    return re.sub(r"(?<=\d)\^(?=(?:st|nd|rd|th)\b)", "", text) if "^" in text else text
+
+
 def box(*, is_ticked: bool) -> str:
     return "☒" if is_ticked else "☐"
 

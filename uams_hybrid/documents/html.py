@@ -11,7 +11,7 @@ from bs4 import BeautifulSoup, Tag
 from bs4.dammit import EncodingDetector
 from markdownify import MarkdownConverter
 
-from uams_hybrid.documents.convert import Converted, box, decoded, escaped, fenced
+from uams_hybrid.documents.convert import Converted, box, decoded, escaped, fenced, without_raised_endings
 from uams_hybrid.documents.formulas import from_mathml
 from uams_hybrid.privacy.spans import remark_on_private, without_private
 
@@ -69,12 +69,15 @@ def to_markdown(content: Tag) -> str:
         heading_style="atx",
         bullets="-",
         table_infer_header=True,
+        # A line break in the source is only a space, and must not end a sentence.
+        wrap=True,
+        wrap_width=None,
         # Addresses would crowd out the words, and a backslash would hide `api_key` from searches and masking.
         strip=["a"],
         escape_underscores=False,
         escape_asterisks=False,
     )
-    return str(converter.convert_soup(content))
+    return without_raised_endings(str(converter.convert_soup(content)).strip())
 
 
 def _unwrap_if_layout(table: Tag) -> None:
@@ -112,6 +115,10 @@ def _span(cell: Tag, name: str) -> int:
     return min(int(span), _WIDEST_SPAN) if re.fullmatch("[1-9][0-9]{0,3}", span) else 1
 
 
+def _follows_digit(element: Tag) -> bool:
+    return bool(element.previous_sibling and element.previous_sibling.get_text()[-1:].isdigit())
+
+
 class _Converter(MarkdownConverter):
     def escape(self, text: str, parent_tags: Any) -> str:
         if "_inline" in parent_tags:  # in a cell or a heading
@@ -124,11 +131,12 @@ class _Converter(MarkdownConverter):
     convert_th = convert_td
 
     def convert_sup(self, el: Tag, text: str, parent_tags: Any) -> str:
-        return f"^{text}" if re.match(r"[-−+]?\d", text) else text  # or 10⁶ would read 106
+        # Or 10⁶ would read 106, and 2ⁿ 2n.
+        is_power = re.match(r"[-−+]?\d", text) or (_follows_digit(el) and text[:1].isalpha())
+        return f"^{text}" if is_power else text
 
     def convert_sub(self, el: Tag, text: str, parent_tags: Any) -> str:
-        before = el.previous_sibling.get_text()[-1:] if el.previous_sibling else ""
-        return f"_{text}" if before.isdigit() else text
+        return f"_{text}" if _follows_digit(el) else text
 
     def convert_input(self, el: Tag, text: str, parent_tags: Any) -> str:
         kind = str(el.get("type") or "text").lower()

@@ -20,6 +20,7 @@ from uams_hybrid.documents import convert, pdf_forms
 from uams_hybrid.documents.convert import Converted
 from uams_hybrid.documents.pdf_lines import Line, lines_of
 from uams_hybrid.documents.pdf_text import BULLET, NO_MEANING, NUMBERED, broken_words, unwrapped
+from uams_hybrid.documents.symbols import as_drawn
 from uams_hybrid.errors import InvalidInputError
 from uams_hybrid.index.postings import is_wide
 from uams_hybrid.text.markdown import page_mark
@@ -50,6 +51,8 @@ def read_pdf(data: bytes) -> Converted:
     with _opened(data) as pdf:
         remarks = list(_losses_of_file(pdf))
         for number, page in enumerate(pdf.pages, 1):
+            for character in (it for it in page.chars if not BULLET.match(it["text"])):
+                character["text"] = as_drawn(character["text"], str(character["fontname"]), is_decoded=True)
             lost = list(_losses(page))
             for loss in lost:
                 losses[loss].append(number)
@@ -101,8 +104,24 @@ def _losses(page: Page) -> Iterator[str]:
         map(_MATH_FONT.search, {str(it["fontname"]) for it in page.chars})
     ):
         yield "have formulas, which may have lost their layout"
+    if _has_drawn_boxes(page):
+        yield "have drawn boxes, which were left out with any ticks"
     if pdf_forms.has_attachments(page):
         yield "have attached files, which were left out"
+
+
+def _has_drawn_boxes(page: Page) -> bool:
+    """Tell a square of a letter's size before a text, which is how a browser prints a checkbox."""
+    squares = [
+        it
+        for it in (*page.rects, *page.curves)
+        if 7 < it["width"] < 16 and abs(it["width"] - it["height"]) < 1
+    ]
+    return not any(pdf_forms.values(page)) and any(
+        0 <= it["x0"] - square["x1"] < 12 and abs(it["bottom"] - square["bottom"]) < 5
+        for square in squares[:100]
+        for it in page.chars
+    )
 
 
 def _to_markdown(pages: list[list[Line]]) -> str:

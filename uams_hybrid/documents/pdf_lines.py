@@ -21,6 +21,7 @@ Box = tuple[float, float, float, float]  # left, top, right and bottom
 _EDGES = ("x0", "top", "x1", "bottom")
 _MARGIN = 0.09  # of a page's height, where running heads and page numbers stand
 _CELL_GAP = 2  # font sizes, between the cells of a table without rules
+_NARROW_GAP = 0.75  # the same, in a line that has a wide gap too
 _FIELD_REACH = 20  # font sizes, from a label to its value
 _MOST_ORDERED = 2000  # lines; a page with more is a map or a plan
 
@@ -42,6 +43,7 @@ class Line(NamedTuple):
 def lines_of(page: Page, entered: list[Character]) -> list[Line]:
     """Read a page with what was `entered` on it. Text in each direction is read by itself, the most first."""
     characters = [character | {"turns": _turns_of(character)} for character in _without_overprint(page.chars)]
+    _mark_struck(characters, page)
     turns = Counter(character["turns"] for character in characters) or Counter([0])
     size = statistics.median([_upright(character, page)["size"] for character in characters[::20]] or [10])
     usual = {"turns": turns.most_common(1)[0][0], "size": size, "fontname": "", "matrix": (1, 0)}
@@ -70,6 +72,22 @@ def lines_of(page: Page, entered: list[Character]) -> list[Line]:
         # A stamp along the edge is no heading, however large.
         lines += [line._replace(size=0, is_code=False) if rank else line for line in ordered]
     return lines
+
+
+def _mark_struck(characters: list[Character], page: Page) -> None:
+    """Note the characters that are crossed out. A rule that only passes through a text is longer than it."""
+    by_height: dict[int, list[Character]] = defaultdict(list)
+    for character in (it for it in characters if not it["turns"]):
+        baseline = character["bottom"] + character["y0"] - character["matrix"][5]
+        middle, reach = baseline - 0.3 * character["size"], min(0.13 * character["size"], 5)
+        for height in range(round(middle - reach), round(middle + reach) + 1):
+            by_height[height].append(character)
+    for stroke in (it for it in (*page.lines, *page.rects) if it["height"] < 2 < it["width"]):
+        level = by_height.get(round(stroke["top"] + stroke["height"] / 2), ())
+        crossed = [it for it in level if stroke["x0"] < (it["x0"] + it["x1"]) / 2 < stroke["x1"]]
+        if sum(it["x1"] - it["x0"] for it in crossed) > 0.75 * stroke["width"]:
+            for character in crossed:
+                character["is_struck"] = True
 
 
 def _turns_of(character: Character) -> int:
@@ -191,6 +209,8 @@ def _line(characters: list[Character], frame: Box) -> Line:
     fonts = [str(character["fontname"]) for character in visible]
     narrow = [font for font, character in zip(fonts, visible, strict=True) if character["text"].isascii()]
     gaps = [b["x0"] for a, b in pairwise(visible) if b["x0"] - a["x1"] > _CELL_GAP * a["size"] > 0]
+    narrow_gaps = (b["x0"] for a, b in pairwise(visible) if b["x0"] - a["x1"] > _NARROW_GAP * a["size"] > 0)
+    gaps = list(narrow_gaps) if gaps else []
     parts = groupby(characters, lambda character: sum(character["x0"] >= gap for gap in gaps))
     first, margin = visible[0], _MARGIN * (frame[3] - frame[1])
     sizes = Counter(round(character["size"] * 2) / 2 for character in visible)  # to half a point
@@ -241,6 +261,9 @@ def _with_plain_tables(lines: list[Line]) -> Iterator[Line]:
     """Make a table of each run of lines whose wide gaps stand below one another."""
     runs: list[list[Line]] = []
     for line in lines:
+        if runs and len(runs[-1]) > 1 and (row := _with_wrapped_cell(runs[-1][-1], line)):
+            runs[-1][-1] = row
+            continue
         if not (runs and _continues_table(runs[-1], line)):
             runs.append([])
         runs[-1].append(line)
@@ -253,6 +276,16 @@ def _with_plain_tables(lines: list[Line]) -> Iterator[Line]:
         else:
             rows = [[cell.text for cell in row] for row in zip(*columns, strict=True)]
             yield run[0]._replace(text=convert.table(rows), is_table=True)
+
+
+def _with_wrapped_cell(row: Line, line: Line) -> Line | None:
+    """Return a row with `line` added to the cell whose text it continues, if there is one."""
+    above = [cell for cell in row.cells if _overlap(cell, line)]
+    is_next = line.size == row.size and 0 < line.bottom - row.bottom < 1.6 * line.size and not line.cells
+    if not is_next or len(above) != 1 or above[0] is row.cells[0] or abs(above[0].left - line.left) > 1:
+        return None
+    whole = above[0]._replace(text=unwrapped([above[0].text, line.text]))
+    return row._replace(bottom=line.bottom, cells=tuple(whole if it is above[0] else it for it in row.cells))
 
 
 def _continues_table(run: list[Line], line: Line) -> bool:

@@ -9,11 +9,13 @@ from collections.abc import Collection, Sequence
 from itertools import pairwise
 from typing import Any
 
+from uams_hybrid.documents.convert import without_raised_endings
+
 Character = dict[str, Any]  # as pdfplumber gives it
 
 BULLET = re.compile(r"[•●○◦▪■‣\x7f\uf0a7\uf0b7\uf06c]\s*")
-NUMBERED = re.compile(r"[-*–] |\d{1,3}[.)] |\d{1,3}、|[(（]\d{1,3}[)）]")
-NO_MEANING = re.compile(r"\(cid:\d+\)|[\0\ufffd]")
+NUMBERED = re.compile(r"[-*–] |(?:\d{1,3}|[a-h])[.)] |\d{1,3}、|[(（]\d{1,3}[)）]")
+NO_MEANING = re.compile(r"\(cid:\d+\)|[\0\ufffd]|(?![\uf0a7\uf0b7\uf06c])[\uf020-\uf0ff]")
 
 _WORD_GAP = 0.15  # of the font's size
 _RAISED = 0.22  # of the font's size, for a superscript
@@ -37,10 +39,17 @@ def text_of(characters: list[Character]) -> str:
     """Return the text of characters that stand from left to right."""
     pieces = []
     for last, character in pairwise([characters[0], *characters]):
-        pieces += [_between(last, character), NO_MEANING.sub("", character["text"])]
+        shown = NO_MEANING.sub("", character["text"])
+        pieces += [
+            _between(last, character),
+            f"~~{shown}~~" if "is_struck" in character and shown.strip() else shown,
+        ]
     text = "".join(pieces)
     if not text.isascii():
         text = _in_logical_order(list(filter(None, pieces))).translate(_RADICALS).replace("\xa0", " ")
+    if any("is_struck" in character for character in characters):
+        text = re.sub("~~([ ^_]?)~~", r"\1", text)
+    text = without_raised_endings(text)
     return re.sub("[\r\n]", " ", _LOOKALIKES.sub(lambda match: unicodedata.normalize("NFKC", match[0]), text))
 
 
@@ -54,7 +63,8 @@ def _between(last: Character, character: Character) -> str:
     if character["x0"] - last["x1"] > gap or "is_entered" in character or "is_entered" in last:
         return " "
     rise = (last["bottom"] - character["bottom"]) / (max(last["size"], character["size"]) or 1)
-    if not (text.isdigit() or text in "-−+") or is_oblique(character):
+    is_power = text.isalpha() and before.isdigit() and rise > _RAISED and character["size"] < last["size"]
+    if not (text.isdigit() or text in "-−+" or is_power) or is_oblique(character):
         return ""
     if rise > _RAISED and character["size"] <= last["size"]:
         return "^"  # or 10⁶ would read 106
@@ -68,7 +78,8 @@ def _between(last: Character, character: Character) -> str:
 def _in_logical_order(pieces: list[str]) -> str:
     """Turn Hebrew and Arabic around, which a PDF holds as they are seen. A ligature is one piece."""
     kinds = "".join(
-        _DIRECTIONS.get(unicodedata.bidirectional(piece[0]), " " if piece == " " else ".") for piece in pieces
+        _DIRECTIONS.get(unicodedata.bidirectional(piece.strip("~")[:1] or "~"), " " if piece == " " else ".")
+        for piece in pieces
     )
     if "R" not in kinds:
         return "".join(pieces)

@@ -16,6 +16,7 @@ from mammoth import documents, transforms
 from uams_hybrid.documents.convert import ENCRYPTED, Converted, is_monospaced
 from uams_hybrid.documents.formulas import from_word
 from uams_hybrid.documents.html import to_markdown
+from uams_hybrid.documents.symbols import as_drawn
 from uams_hybrid.documents.word_numbers import Numbering, setting
 from uams_hybrid.errors import InvalidInputError
 
@@ -88,6 +89,8 @@ def _part(archive: zipfile.ZipFile, name: str) -> Any:
 
 def _losses(archive: zipfile.ZipFile, parts: list[Any]) -> Iterator[str]:
     yield from (what for what, path in _LEFT_OUT.items() if any(part.xpath(path) for part in parts))
+    if any(_is_hidden(run) for part in parts for run in part.iter("{*}r")):
+        yield "hidden text"
     margins = (name for name in archive.namelist() if re.fullmatch(r"word/(?:head|foot)er\d*\.xml", name))
     if any(
         (run.text or "").strip(" -/0123456789")
@@ -113,6 +116,10 @@ def _spelled_out(part: Any, numbering: Numbering) -> bytes:
         etree.SubElement(made, f"{word}t").text = text
         return made
 
+    for one in list(part.iter(f"{word}r")):
+        _as_shown(one, word)
+    for hint in part.iterfind(".//{*}sdtPr/{*}showingPlcHdr/../../{*}sdtContent//{*}t"):
+        hint.text = ""  # "Click here to enter text"
     for formula in [*part.iter("{*}oMathPara"), *part.iter("{*}oMath")]:
         if formula.getroottree().getroot() is part and formula.getparent() is not None:
             formula.getparent().replace(formula, run(from_word(formula)))
@@ -131,6 +138,26 @@ def _spelled_out(part: Any, numbering: Numbering) -> bytes:
         if not is_copy and (label := numbering.next_label(paragraph)):
             paragraph.insert(1, run(f"\ufdd0{label}\ufdd1"))
     return bytes(etree.tostring(part, encoding="utf-8"))
+
+
+def _as_shown(run: Any, word: str) -> None:
+    """Put a run's rarer formats in terms that mammoth knows, or 10⁴ would read 104, and μg mg."""
+    font, is_hidden = setting(run, "rPr/rFonts", "ascii") or "", _is_hidden(run)
+    for child in run.iter(f"{word}t", f"{word}cr", f"{word}ptab", f"{word}dstrike", f"{word}position"):
+        if child.getparent() is run and child.tag == f"{word}t":
+            child.text = "" if is_hidden else as_drawn(child.text or "", font)
+        elif child.tag == f"{word}dstrike":
+            child.tag = f"{word}strike"
+        elif child.tag in (f"{word}cr", f"{word}ptab"):
+            child.tag = f"{word}tab"
+        elif re.fullmatch(r"[4-9]|\d\d", child.get(f"{word}val", "")):  # half points above the line
+            child.tag = f"{word}vertAlign"
+            child.set(f"{word}val", "superscript")
+
+
+def _is_hidden(run: Any) -> bool:
+    has_text = run.find("{*}rPr/{*}vanish") is not None and bool(run.findtext("{*}t", "").strip())
+    return has_text and setting(run, "rPr/vanish") not in ("0", "false", "off")
 
 
 def _as_numbered(found: re.Match[str]) -> str:
