@@ -162,9 +162,17 @@ SECRETS = [
             *('get(url, auth=("mei", "§"))', "smtp.login(user, '§')", 'setPassword("§")'),
             *("define('DB_PASSWORD', '§');", '<add key="Password" value="§"/>'),
             '{"name": "DB_PASSWORD", "value": "§"}',
+            *("use § for the password", "password → §", "password -> §", "**Password**\n§", 'psk="§"'),
+            *("用户名密码是 root / §", "login: admin / §", "creds: admin:§", "sqlplus system/§ as sysdba"),
+            *("rman target sys/§@prod", "smbclient //nas/a -U mei%§", "net use Z: /user:mei §"),
+            *("7z a -p§ a.7z", "ipmitool -U admin -P § power on", "mosquitto_pub -u mei -P § -t a"),
+            *("lftp -u mei,§ nas", 'ConvertTo-SecureString "§" -AsPlainText -Force'),
         )
     ),
     ("[a](https://example.org/?token=§)](https://example.org/b)", noise(24)),
+    ("password::§", "Tr4il!Zq82"),
+    ("https://example.org/weather?appid=§", noise(32, "0a1b2c")),
+    ('{"auths": {"example.org": {"auth": "§"}}}', noise(26) + "=="),
     ("İ" * 40 + " password: §", "hunter2"),
     ("Private-Lines: 2\n§\nPrivate-MAC: 00", noise(64) + "\n" + noise(12)),
 ]
@@ -287,6 +295,11 @@ sqlplus user/password@db
 docker run mongo -p 27017:27017
 fields = ["password", "address1"]
 Password::Policy2
+password->field2_name
+login: https://example.org/v2
+https://example.org/oauth?appid=wx0a1b2c0a1b2c0a1b2c0a
+{"auth": "clientcertificate"}
+use AES-256 for the password
 """
 
 
