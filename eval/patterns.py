@@ -18,7 +18,7 @@ from re import _parser
 from typing import NamedTuple
 
 import uams_hybrid
-from uams_hybrid.text import credentials
+from uams_hybrid.text.credentials import formats, logins
 
 PACKAGE = Path(uams_hybrid.__file__).parent
 SHORT, SUSPECT_SECONDS = 2000, 0.001
@@ -64,10 +64,10 @@ def uses(file):
 
 def secret_formats():
     """Yield the patterns that the search for credentials takes from its tables."""
-    tokens = [credentials._TOKEN_START + pattern for *_, pattern in credentials._FORMATS]
-    tables = [credentials._BESIDE_LABELS, *(table for _, table in credentials._LOGINS)]
-    logins = [pattern for table in tables for _, pattern in table.values()]
-    for pattern in (*tokens, *logins):
+    tokens = [formats._TOKEN_START + pattern for *_, pattern in formats._FORMATS]
+    tables = [logins._BESIDE_LABELS, *(table for _, table in logins._LOGINS)]
+    places = [pattern for table in tables for _, pattern in table.values()]
+    for pattern in (*tokens, *places):
         yield Use("credentials/", re.compile(pattern, re.ASCII), "finditer")
 
 
