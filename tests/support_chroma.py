@@ -43,8 +43,10 @@ class RunningChroma:
             return self.api.clock()
 
 
-def use_chroma(url, token=None):
+def use_chroma(url, token=None, more=""):
     """Name a server in the config of the test's own user."""
     path = config.user_config_path()
     path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(f'[semantic]\nchroma_url = "{url}"\n' + (f'chroma_token = "{token}"\n' if token else ""))
+    path.write_text(
+        f'[semantic]\nchroma_url = "{url}"\n{more}' + (f'chroma_token = "{token}"\n' if token else "")
+    )

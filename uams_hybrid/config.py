@@ -19,6 +19,7 @@ DEFAULT_IDENTITY = "user"
 PRECISIONS = ("auto", "float32", "bfloat16", "int8")
 
 _DEFAULT_ROOT = ".uams"  # in the home folder
+_OF_ENDPOINT = ("embeddings_url", "embeddings_model", "embeddings_token")
 _IDENTITY_LENGTH = 64
 _MAX_TOML_BYTES = 256 * 1024
 
@@ -28,15 +29,22 @@ class Settings(NamedTuple):
 
     scan_up_to: int = 20_000
     sweep_seconds: float = 60.0
-    model: str = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+    model: str = "ibm-granite/granite-embedding-97m-multilingual-r2"
     reranker: str = "cross-encoder/mmarco-mMiniLMv2-L12-H384-v1"
     nli_model: str = "MoritzLaurer/mDeBERTa-v3-base-mnli-xnli"
     query_prefix: str = ""
     passage_prefix: str = ""
     precision: str = "auto"
-    exact_up_to: int = 20_000
+    exact_up_to: int = 100_000
     wait_seconds: float = 45.0
     idle_seconds: float = 600.0
+    embeddings_url: str = ""
+    embeddings_model: str = ""
+    embeddings_token: str = ""
+
+    @property
+    def embedder_name(self) -> str:
+        return f"{self.embeddings_model} at {self.embeddings_url}" if self.embeddings_url else self.model
 
 
 class DecaySettings(NamedTuple):
@@ -56,7 +64,7 @@ class DecaySettings(NamedTuple):
 _KNOWN_KEYS = {
     "": ("format_version", "kit_compatible", "root"),
     "capture": ("enabled", "exclude", "brief_tokens", "prompt_tokens"),
-    "semantic": (*Settings._fields, "chroma_url", "chroma_token"),
+    "semantic": (*Settings._fields, "chroma_url", "chroma_token", "chroma_tenant", "chroma_database"),
     "index": Settings._fields,
     "people": ("user_id",),
     "ump": ("semantic",),
@@ -179,7 +187,10 @@ def load_settings(*files: tuple[Path, dict[str, Any]]) -> Settings:
         for name in ("index", "semantic"):
             if isinstance(found := tables.get(name), dict):
                 table = Table(path, name, found)
-                values |= {key: _setting(table, key) for key in found if key in Settings._fields}
+                keys = (key for key in found if key in Settings._fields)
+                # A root may be someone else's, and must not name a server to send its text to.
+                allowed = (key for key in keys if key not in _OF_ENDPOINT or path == user_config_path())
+                values |= {key: _setting(table, key) for key in allowed}
     if model := os.environ.get("UAMS_MODEL"):
         values["model"] = _model_location(model, Path())
     return Settings(**values)
@@ -283,6 +294,13 @@ def _setting(table: Table, key: str) -> object:
     value = table.text(key) or ""
     if key == "precision" and (value := value.strip().lower()) not in PRECISIONS:
         raise InvalidInputError(f"{table.path}: precision must be one of {', '.join(PRECISIONS)}")
+    if key == "embeddings_url" and value and not (is_plain_url(value) and table.text("embeddings_model")):
+        raise InvalidInputError(
+            f"{table.path}: embeddings_url must look like http://localhost:11434/v1, with no password, "
+            "and embeddings_model must name a model of that server"
+        )
+    if key == "embeddings_token" and not (value.isascii() and value.isprintable()):
+        raise InvalidInputError(f"{table.path}: embeddings_token must be one line of ASCII")
     return _model_location(value, table.path.parent) if key in ("model", "reranker", "nli_model") else value
 
 

@@ -30,6 +30,10 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
+# How long a warm model may take to answer.
+_SECONDS_OF_A_HOOK = 0.3
+_SECONDS_OF_A_SEARCH = 2.0
+
 
 class ProjectArguments(TypedDict, total=False):
     """The keywords by which a caller may name a project."""
@@ -69,6 +73,7 @@ class Context:
         self.clock = clock
         self.grant: Grant | None = None
         self._transport = transport
+        self._prefers_meaning = False
         self._logs_usage = logs_usage and not read_only
         self.unindexed: set[str] = set()  # the files of writes that wait for a shared commit
         self._freshness: Freshness | None = None
@@ -220,11 +225,26 @@ class Context:
         transport = self._transport or WorkerLink(self.root, self.index.home, self.progress)
         return Semantic(transport, self.root.settings.wait_seconds, self.progress)
 
-    def warm_semantic(self) -> Semantic:
-        """Return the models for a hook. They raise ModelError at once while cold, and then start to load."""
+    def warm_semantic(self, seconds: float = _SECONDS_OF_A_HOOK) -> Semantic:
+        """Return models that raise ModelError at once while they are cold, and then start to load."""
         from uams_hybrid.index.semantic.client import Semantic, WarmLink
 
-        return Semantic(self._transport or WarmLink(self.root, self.index.home), 0, self.progress)
+        return Semantic(self._transport or WarmLink(self.root, self.index.home, seconds), 0, self.progress)
+
+    def prefer_meaning(self) -> None:
+        """Let the searches of this long-lived process use the model unless they are told not to."""
+        from uams_hybrid.index.semantic.client import keep_warm
+
+        self._prefers_meaning = True
+        keep_warm(self.root)
+
+    def unasked_semantic(self) -> Semantic | None:
+        """Return the models for a search that neither asks for them nor declines them."""
+        if not self._prefers_meaning:
+            return None
+        from uams_hybrid.index.semantic.hub import is_ready
+
+        return self.warm_semantic(_SECONDS_OF_A_SEARCH) if is_ready(self.root.settings) else None
 
     def note_use(self, kind: str, entry_ids: Sequence[str]) -> bool:
         """Log that these memories were used, and tell whether that was written."""

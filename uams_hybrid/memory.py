@@ -133,7 +133,7 @@ class Memory:
         query: str = "",
         *,
         limit: int = 8,
-        semantic: bool = False,
+        semantic: bool | None = None,
         rerank: bool = False,
         explain: bool = False,
         min_relevance: float = 0.0,
@@ -141,6 +141,7 @@ class Memory:
     ) -> results.SearchResult:
         """Find the memories that best answer `query`. Without a model, `semantic` falls back and says why.
 
+        Left out, it is off, except in an MCP or HTTP server that has the model at hand.
         `filters` are the fields of `Filters`. With `kb`, it searches those knowledge bases instead.
         With `file` and no query, it returns what was said about that file, the newest first.
         """

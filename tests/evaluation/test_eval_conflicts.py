@@ -7,6 +7,7 @@ from importlib.util import find_spec
 import pytest
 from support import json_lines
 from support_inprocess import command  # noqa: F401
+from support_models import default_models
 
 from uams_hybrid.evaluation import conflicts, readers
 from uams_hybrid.evaluation.report import Options, render
@@ -54,5 +55,6 @@ def test_faults_are_named(pairs, command):
 @pytest.mark.xdist_group("real models")
 @pytest.mark.skipif(not find_spec("sentence_transformers"), reason="needs the semantic extra")
 def test_the_real_model_adds_what_the_rules_miss(pairs):
-    by_rules, with_model = conflicts.evaluate([pairs], Options(semantic=True)).sets
+    with default_models():
+        by_rules, with_model = conflicts.evaluate([pairs], Options(semantic=True)).sets
     assert (by_rules.recall, with_model.recall, with_model.precision) == (0.5, 1, 1)

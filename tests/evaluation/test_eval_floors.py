@@ -4,6 +4,7 @@ import json
 
 import pytest
 from support import json_lines
+from support_models import default_models
 
 from uams_hybrid.evaluation.readers import bundled_folder
 from uams_hybrid.evaluation.recall import evaluate
@@ -21,7 +22,8 @@ def by_keyword():
 @pytest.fixture(scope="module")
 def by_meaning():
     pytest.importorskip("chromadb", reason="needs the semantic extra")
-    report = evaluate([], Options(semantic=True))
+    with default_models():
+        report = evaluate([], Options(semantic=True))
     assert report.warnings == ()
     return report.sets[0]
 
@@ -84,7 +86,8 @@ def test_in_chinese_alone_hybrid_is_no_worse_than_keywords(tmp_path):
     ]
     json_lines(tmp_path / "memories.jsonl", memories)
     json_lines(tmp_path / "questions.jsonl", questions)
-    (measured,) = evaluate([tmp_path], Options(semantic=True)).sets
+    with default_models():
+        (measured,) = evaluate([tmp_path], Options(semantic=True)).sets
     hybrid, *rivals = (
         metrics(measured.overall, system)["nDCG@10"] for system in ("hybrid", "keyword", "bm25")
     )

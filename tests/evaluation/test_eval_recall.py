@@ -20,6 +20,7 @@ from uams_hybrid.evaluation import plot
 from uams_hybrid.evaluation.readers import read_set
 from uams_hybrid.evaluation.recall import evaluate
 from uams_hybrid.evaluation.report import Options
+from uams_hybrid.index.semantic.calibration import Calibration
 
 ANIMALS = ["otter", "heron", "badger", "lynx", "stoat", "puffin"]
 
@@ -61,6 +62,7 @@ def fake_models(monkeypatch):
 
     class Embedder:
         identity = "fake"
+        calibration = Calibration("fake", [], [0.0] * 512, 0.1, 0.0, 0.5)
 
         def __init__(self, settings, progress):
             log["loads"] += 1
@@ -76,18 +78,15 @@ def fake_models(monkeypatch):
             return vector(text)
 
     class Reranker:
-        def __init__(self, settings, progress):
-            pass
-
-        def scores(self, query, texts):
-            return [float(vector(query) @ vector(text)) for text in texts]
+        def logits(self, pairs):
+            return np.array([[vector(query) @ vector(text)] for query, text in pairs])
 
     def vector(text):
         counts = np.bincount([zlib.crc32(word.encode()) % 512 for word in text.split()], minlength=512)
         return (counts / np.linalg.norm(counts)).astype(np.float32)
 
     monkeypatch.setattr("uams_hybrid.index.semantic.models.Embedder", Embedder)
-    monkeypatch.setattr("uams_hybrid.index.semantic.models.Reranker", Reranker)
+    monkeypatch.setattr("uams_hybrid.index.semantic.models.Models.reranker", Reranker())
     return log
 
 

@@ -274,3 +274,13 @@ def test_what_is_not_chroma_gets_the_token_once_and_is_named(pets, monkeypatch, 
         server.shutdown()
     assert (advice in warning, "sesame" in warning) == (True, False)
     assert heard == [("/chroma/api/v2/heartbeat", "Bearer sesame")]
+
+
+def test_a_tenant_and_a_database_can_be_named(pets, chroma):
+    use_chroma(chroma.url, more='chroma_tenant = "acme"\nchroma_database = "agents"\n')
+    assert "chroma_tenant" in in_process(pets).index(semantic=True).warnings[0]
+    chroma.api.call("POST", "/tenants", {"name": "acme"})
+    chroma.api.call("POST", "/tenants/acme/databases", {"name": "agents"})
+    assert in_process(pets).index(semantic=True).warnings == ()
+    (collection,) = chroma.api._replace(tenant="acme", database="agents").collections()
+    assert (len(collection.ids()), chroma.counts()) == (3, {})

@@ -3,15 +3,16 @@
 import json
 import os
 import signal
+import sys
+from pathlib import Path
 
 import pytest
 from support import Cli, bodies, configure, drop, json_lines, worker_pid
 from support_documents import ENGLISH, as_markdown
 from support_mcp import call, connected
+from support_models import MEANINGS, default_models, in_process, tiny_tokenizer
 
 from uams_hybrid import Memory
-from uams_hybrid.config import Settings
-from uams_hybrid.result import no_progress
 
 pytest.importorskip("chromadb", reason="needs the semantic extra")
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("real models")]
@@ -29,6 +30,12 @@ NOTES = [
 ]
 
 
+@pytest.fixture(autouse=True)
+def with_default_models(home):
+    with default_models():
+        yield
+
+
 @pytest.fixture(scope="module")
 def root(tmp_path_factory):
     """One root and one worker for the whole file, since loading the model takes seconds."""
@@ -36,9 +43,10 @@ def root(tmp_path_factory):
     Memory.init(path)
     for number, note in enumerate(NOTES):
         drop(path, f"memory/global/{number}.md", f"---\nentryId: note-{number}\n---\n{note}")
-    indexed = Cli(path)("index", "--semantic")
-    assert (indexed["mode"], indexed["embedded"], indexed["warnings"]) == ("hybrid", len(NOTES), [])
-    yield path
+    with default_models():
+        indexed = Cli(path)("index", "--semantic")
+        assert (indexed["mode"], indexed["embedded"], indexed["warnings"]) == ("hybrid", len(NOTES), [])
+        yield path
     os.kill(worker_pid(path), signal.SIGTERM)
 
 
@@ -82,7 +90,7 @@ def test_long_text_is_found_by_a_late_passage(root, memory):
     file = drop(root, "memory/global/checklist.md", "\n".join(lines))
     hit = memory.search("怎么照顾鱼缸里的金鱼", semantic=True)[0]
     assert hit.path == str(file)
-    assert abs(hit.line - 101) < 10
+    assert abs(hit.line - 101) < 20
     file.unlink()
 
 
@@ -141,13 +149,25 @@ def test_a_knowledge_base_is_searched_by_meaning_and_apart_from_the_memories(mem
     assert "printer" in memories[0].body and not any(hasattr(hit, "kb") for hit in memories)
 
 
-def test_without_bfloat16_the_embedder_falls_back_and_stays_close(monkeypatch):
-    import torch
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+def test_the_worker_runs_both_default_models_without_torch(root, memory):
+    assert memory.search("money", semantic=True, rerank=True).reranked
+    loaded = Path(f"/proc/{worker_pid(root)}/maps").read_text()
+    assert "onnxruntime" in loaded and "torch" not in loaded
 
-    from uams_hybrid.index.semantic.models import Embedder
 
-    exact = Embedder(Settings(precision="float32"), no_progress)
-    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"avx2": True})
-    quick = Embedder(Settings(), no_progress)
-    assert (quick.passages(NOTES) * exact.passages(NOTES)).sum(axis=1).min() > 0.97
-    assert (quick.identity != exact.identity) == (torch.backends.quantized.engine == "x86")
+def test_any_other_model_runs_in_sentence_transformers_with_its_own_prompts(tmp_path):
+    import numpy as np
+    from sentence_transformers import SentenceTransformer
+    from sentence_transformers.sentence_transformer.modules import StaticEmbedding
+
+    layer = StaticEmbedding(tiny_tokenizer(), np.array(MEANINGS["a"], np.float32))
+    model = SentenceTransformer(modules=[layer], prompts={"query": "dog dog "})
+    model.save(str(tmp_path / "model"), create_model_card=False)
+    Memory.init(root := tmp_path / "root")
+    for word in ("cat", "dog", "tax"):
+        drop(root, f"memory/{word}.md", word)
+    configure(root, "semantic", model=str(tmp_path / "model"))
+    assert bodies(in_process(root).search("pet", semantic=True))[0] == "dog"
+    configure(root, "semantic", query_prefix="cat ")
+    assert bodies(in_process(root).search("pet", semantic=True))[0] == "cat"

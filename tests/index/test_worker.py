@@ -16,7 +16,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 from support import Cli, bodies, configure, eventually, snapshot, worker_pid
-from support_models import in_process, save_tiny_models, with_pets
+from support_mcp import call, connected
+from support_models import in_process, save_tiny_models, use_model, with_pets
 
 from uams_hybrid import Memory
 from uams_hybrid.errors import ModelError
@@ -40,16 +41,6 @@ def pets(root, models):
     return with_pets(root, models)
 
 
-@pytest.fixture(scope="module")
-def shared_pets(tmp_path_factory, models):
-    """One root for the tests that only need its worker to be there, since each worker imports torch."""
-    path = tmp_path_factory.mktemp("pets").resolve() / "root"
-    Memory.init(path)
-    yield with_pets(path, models)
-    if pid := worker_pid(path):
-        os.kill(pid, signal.SIGTERM)
-
-
 def start_worker(root):
     """Start the root's worker and return its process id. It is asked nothing, so it loads no model."""
     connection, _ = WorkerLink(Root(root), root, no_progress)._start(protocol.Endpoint(root_key(root)))
@@ -71,7 +62,7 @@ def test_a_worker_is_replaced_when_it_is_killed_or_its_model_changes_or_is_lost(
     first_worker = worker_pid(pets)
 
     shutil.copytree(models / "b", tmp_path / "b")
-    configure(pets, "semantic", model=str(tmp_path / "b"))
+    use_model(pets, tmp_path / "b")
     assert bodies(uams("search", "pet", "--semantic"))[0] == "dog", "the vectors of two models were mixed"
     assert not is_running(first_worker)
 
@@ -86,7 +77,7 @@ def test_a_worker_is_replaced_when_it_is_killed_or_its_model_changes_or_is_lost(
 def test_a_hook_never_waits_for_a_cold_model_and_uses_a_warm_one(pets):
     def nearest(view):
         selection = select(view.catalog, Criteria(), memory.context.clock())
-        rows = memory.context.warm_semantic().similar(view, "pet", selection, also=[], limit=1).rows
+        rows = memory.context.warm_semantic().similar(view, "pet", selection, also=[], limit=1)
         return [entry.body for entry in view.entries(rows).values()]
 
     def is_warm():
@@ -105,6 +96,25 @@ def test_a_hook_never_waits_for_a_cold_model_and_uses_a_warm_one(pets):
             os.kill(pid, signal.SIGCONT)
 
 
+@pytest.mark.anyio
+async def test_over_mcp_a_search_uses_a_model_that_is_at_hand_and_never_waits_for_it(pets, uams):
+    async def search(**options):
+        found = await call(client, "search", query="pet", **options)
+        return found["mode"], bodies(found)[:1], found["warnings"]
+
+    async with connected(pets) as client:
+        assert await search() == ("keyword", [], [])
+        assert worker_pid(pets) is None, "a model that was never fetched was started unasked"
+        uams("index", "--semantic")
+        assert await search() == ("hybrid", ["cat"], [])
+        assert await search(semantic=False) == ("keyword", [], [])
+        assert uams("search", "pet")["mode"] == "keyword"
+        os.kill(pid := worker_pid(pets), signal.SIGKILL)
+        eventually(lambda: not is_running(pid))
+        assert await search() == ("keyword", [], [])
+        eventually(lambda: worker_pid(pets) not in (None, pid))
+
+
 def test_the_worker_is_private(root):
     pid, endpoint = start_worker(root), protocol.Endpoint(root_key(root))
     assert endpoint.card.parent.stat().st_mode & 0o777 == 0o700
@@ -119,29 +129,29 @@ def test_the_worker_is_private(root):
 
 
 def test_an_idle_worker_leaves(root):
-    configure(root, "semantic", idle_seconds=4)
+    configure(root, "semantic", idle_seconds=2)
     pid = start_worker(root)
     assert is_running(pid)
     eventually(lambda: not is_running(pid))
     assert not protocol.Endpoint(root_key(root)).card.exists()
 
 
-def test_a_busy_worker_delays_no_write_and_no_search_beyond_its_wait(shared_pets):
-    uams = Cli(shared_pets)
+def test_a_busy_worker_delays_no_write_and_no_search_beyond_its_wait(pets):
+    uams = Cli(pets)
     count = uams("index", "--semantic")["entryCount"]
-    configure(shared_pets, "semantic", wait_seconds=0.3)
-    pid = worker_pid(shared_pets)
+    configure(pets, "semantic", wait_seconds=0.3)
+    pid = worker_pid(pets)
     os.kill(pid, signal.SIGSTOP)
     try:
         uams("write", "--title", "T", "--body", "another dog")
         found = uams("search", "another", "--semantic")
     finally:
         os.kill(pid, signal.SIGCONT)
-        configure(shared_pets, "semantic", wait_seconds=300)
+        configure(pets, "semantic", wait_seconds=300)
     assert (found["mode"], bodies(found)) == ("keyword", ["another dog"])
     assert "uams index --semantic" in found["warnings"][0]
     assert uams("index", "--semantic")["entryCount"] == count + 1
-    assert worker_pid(shared_pets) == pid
+    assert worker_pid(pets) == pid
 
 
 def test_without_the_extra_the_answer_is_by_keyword_and_says_why(pets):
@@ -206,10 +216,11 @@ def test_a_model_comes_from_the_mirror_in_hf_endpoint_with_progress_and_then_fro
     assert fetch("us/pets").stdout.splitlines() == [folder]
 
 
-def test_a_hard_delete_erases_the_vector_bytes_and_keeps_the_others(shared_pets):
+def test_a_hard_delete_erases_the_vector_bytes_and_keeps_the_others(pets):
     import numpy as np
 
-    pets, uams = shared_pets, Cli(shared_pets)
+    uams = Cli(pets)
+    configure(pets, "semantic", exact_up_to=1)
     entry_id = uams("write", "--title", "cat cat dog", "--body", "cat cat dog")["entryId"]
     uams("index", "--semantic")
     with closing(sqlite3.connect(pets / "index/vectors/cache.sqlite")) as cache:

@@ -39,10 +39,10 @@ def days_ago(days):
 
 
 class ScriptedModel:
-    """Answers in the worker's place, with the cosine and the logit given for each text."""
+    """Answers in the worker's place, with the closeness and the logit given for each text."""
 
-    def __init__(self, cosines, logit=lambda text: 0.0):
-        self.cosines, self.logit, self.read = cosines, logit, []
+    def __init__(self, closeness, logit=lambda text: 0.0):
+        self.closeness, self.logit, self.read = closeness, logit, []
 
     def memory(self, root):
         return Memory(new_context(Root(root), "user", transport=self))
@@ -54,20 +54,11 @@ class ScriptedModel:
         catalog = Catalog(Path(request["catalog"]))
         bodies = {row: json.loads(record)["body"] for row, record in catalog.query("SELECT * FROM records")}
         catalog.close()
-        rows = [
-            (row, self.cosines[body], 0, len(body)) for row, body in bodies.items() if body in self.cosines
-        ]
+        given = {row: self.closeness[body] for row, body in bodies.items() if body in self.closeness}
+        rows = [(row, 4 * close, close, 0, len(bodies[row])) for row, close in given.items()]
         # A row that the catalog lacks, as when the worker has seen a later write.
-        rows.append((10**6, 0.9, 0, 1))
-        return {
-            "rows": rows,
-            "mean": 0.2,
-            "deviation": 0.1,
-            "size": len(rows),
-            "pending": 0,
-            "chromaFailed": None,
-            "total": len(rows),
-        }
+        rows.append((10**6, 0.0, 0.0, 0, 1))
+        return {"rows": rows, "pending": 0, "chromaFailed": None, "total": len(rows)}
 
 
 def test_a_title_or_an_opening_counts_for_more_than_a_late_mention(memory, remember):
@@ -256,13 +247,20 @@ def test_relevance_tells_an_answer_from_a_shared_word(memory, remember, others):
     assert found(memory, "which wine goes with stilton, port or sherry?", **threshold) == []
 
 
-def test_meaning_alone_is_enough_across_scripts(root, remember):
-    cosines = {"金额一律用整数分存储": 0.6, "Sums are whole cents": 0.6}
-    remember(*cosines)
-    with ScriptedModel(cosines).memory(root) as memory:
-        assert len(memory.search("money", semantic=True)) == 2
-        relevant = found(memory, "money", semantic=True, min_relevance=RECOMMENDED_MIN_RELEVANCE)
-    assert relevant == ["金额一律用整数分存储"]
+def test_meaning_alone_is_enough_for_relevance(root, remember):
+    closeness = {"金额一律用整数分存储": 1.1, "Sums are whole cents": 1.3, "The printer jams": 0.2}
+    remember(*closeness)
+    with ScriptedModel(closeness).memory(root) as memory:
+        assert len(memory.search("dough", semantic=True)) == 3
+        relevant = found(memory, "dough", semantic=True, min_relevance=RECOMMENDED_MIN_RELEVANCE)
+    assert set(relevant) == set(closeness) - {"The printer jams"}
+
+
+def test_a_stray_memory_in_the_other_script_does_not_pass_the_answer(root, remember):
+    closeness = {"Sums are whole cents": 0.7, "周五不上线": 0.55, "The printer jams": 0.1}
+    remember(*closeness)
+    with ScriptedModel(closeness).memory(root) as memory:
+        assert found(memory, "how is money kept", semantic=True)[0] == "Sums are whole cents"
 
 
 @pytest.mark.parametrize("texts", [[], ["Ann: x?", "x [[x]] [[ ]]"]])
@@ -286,7 +284,7 @@ def test_an_exact_name_beats_a_closer_vector(root, remember):
 
 def test_meaning_beats_one_stray_word(root, remember):
     remember("金额一律用整数分存储", "the app store rejected us")
-    model = ScriptedModel({"金额一律用整数分存储": 0.55, "the app store rejected us": 0.15})
+    model = ScriptedModel({"金额一律用整数分存储": 0.8, "the app store rejected us": 0.15})
     with model.memory(root) as memory:
         assert found(memory, "how do we store money amounts", semantic=True)[0] == "金额一律用整数分存储"
 

@@ -14,6 +14,7 @@ from support_ump import partial
 from uams_hybrid import Memory
 from uams_hybrid.errors import UamsError
 from uams_hybrid.grants import Grant
+from uams_hybrid.index.semantic.calibration import Calibration
 from uams_hybrid.memory import new_context
 from uams_hybrid.result import no_progress
 from uams_hybrid.store.root import Root
@@ -49,6 +50,7 @@ QUERIES = [
 
 class WordEmbedder:
     identity = "words"
+    calibration = Calibration("words", [], [0.0] * 16, 0.1, 0.0, 1.0)
 
     def query(self, text):
         import numpy as np

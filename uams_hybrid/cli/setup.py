@@ -150,8 +150,11 @@ def mcp(invocation: Invocation, read_only: bool, tools: str, plugin: bool) -> No
     if sys.stdin and sys.stdin.isatty():
         warn("this waits for an agent's client; `uams install` connects yours")
     from uams_hybrid.mcp.server import TOOL_SETS, serve
+    from uams_hybrid.memory import Memory
 
     is_second = plugin and _has_installed_server(invocation.identity)
+    if isinstance(memory, Memory) and not is_second:
+        memory.context.prefer_meaning()
     serve(memory, read_only=read_only, tools=() if is_second else TOOL_SETS[tools])
 
 

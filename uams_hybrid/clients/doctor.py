@@ -120,24 +120,15 @@ def _missing_projects(root: Root) -> Iterator[Check]:
 
 def _check_model(root: Root) -> Check:
     """Look for the model without loading or fetching it."""
-    model = root.settings.model
-    if not hub.is_installed():
+    model = root.settings.embedder_name
+    if not hub.can_embed(root.settings):
         remedy = f"for --semantic, {hub.HOW_TO_INSTALL}"
         return Check("model", NOTE, "the semantic extra is not installed, so search is by keyword", remedy)
     if os.path.isabs(model) and not os.path.isdir(model):
         return Check("model", PROBLEM, f"{model} does not exist", "restore it or configure another model")
-    if os.path.isabs(model) or _is_downloaded(model):
+    if os.path.isabs(model) or hub.is_ready(root.settings):
         return Check("model", OK, model)
     return Check("model", NOTE, f"{model} is not downloaded yet", "run `uams index --semantic`")
-
-
-def _is_downloaded(model: str) -> bool:
-    from huggingface_hub import try_to_load_from_cache
-
-    with suppress(ValueError, OSError):
-        weights = ("model.safetensors", "model.safetensors.index.json", "pytorch_model.bin")
-        return any(isinstance(try_to_load_from_cache(model, name), str) for name in weights)
-    return False
 
 
 def _check_server(root: Root, url: str, identity: str) -> Check:

@@ -139,7 +139,7 @@ class _Run:
                             rankings[name] = _timed(search, trial.question, self._options.k)
                 except ModelError as error:
                     self._drop(name, error)
-        self._model = opened.root.settings.model if names.HYBRID in self._systems else None
+        self._model = opened.root.settings.embedder_name if names.HYBRID in self._systems else None
 
     def _drop(self, failed: str, error: ModelError) -> None:
         lost = (

@@ -20,8 +20,8 @@ from uams_hybrid.errors import StorageError
 from uams_hybrid.evaluation.report import Options
 from uams_hybrid.evaluation.sets import Store
 from uams_hybrid.index.semantic import hub
+from uams_hybrid.index.semantic.encoders import Vectors
 from uams_hybrid.index.semantic.engine import Engine
-from uams_hybrid.index.semantic.models import Vectors
 from uams_hybrid.index.semantic.protocol import Message
 from uams_hybrid.memory import Memory, new_context
 from uams_hybrid.result import Progress
@@ -116,7 +116,8 @@ class Engines(ExitStack):
 
     def __call__(self, settings: Settings) -> SharedEngine:
         if settings not in self._started:
-            hub.require()
+            if not hub.can_embed(settings):
+                hub.require()
             # The worker's output goes to a log. Here the libraries' bars would land on the user's terminal.
             os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
             folder, cache = self.enter_context(scratch_folder()), user_cache_folder() / "eval"

@@ -94,8 +94,8 @@ class Systems(ExitStack):
 
         def nearest(view: View) -> Hits:
             selection = select(view.catalog, criteria, opened.now)
-            near = semantic.similar(view, question, selection, also=[], limit=limit).rows
-            rows = sorted(near, key=lambda row: -near[row].cosine)[:limit]
+            near = semantic.similar(view, question, selection, also=[], limit=limit)
+            rows = sorted(near, key=lambda row: -near[row].deviations)[:limit]
             return [(opened.id_of(entry), 1.0) for entry in view.entries(rows).values()]
 
         return index.read(nearest)

@@ -50,7 +50,7 @@ def _wider(fields: Fields, asked: Fields) -> Iterable[str]:
         yield "a search with a `query`"
     else:
         yield "other words, such as a name, an error's text or the other language"
-        if not asked.get("semantic"):
+        if not asked.get("semantic") and fields.get("mode") != "hybrid":
             yield "`semantic` true"
     if not asked.get("all_projects") and not asked.get("kb"):
         yield "`all_projects` true"

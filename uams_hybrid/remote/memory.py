@@ -111,7 +111,7 @@ class RemoteMemory:
             key: value.isoformat() if isinstance(value, datetime) else value
             for key, value in given.items()
             # What was not asked for stays out, so that an older server need not know of it.
-            if value is not None and value is not False and value not in ((), defaults.get(key))
+            if value not in (None, (), defaults.get(key)) and (value is not False or key == "semantic")
         }
         folders = [arguments.pop(key) for key in ("project_path", "workspace_path") if key in arguments]
         if operation.stores_text or any(map(arguments.get, ("note", "merge", "wording"))):

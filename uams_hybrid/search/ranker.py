@@ -1,8 +1,8 @@
 """Score the memories that may answer a question.
 
 A score is a sum of signals, and orders the hits of one search. Keywords and vectors say how well a memory
-matches by itself, with the best keyword match at about 1; the other signals are in `signals.py`.
-A relevance is on one scale for all questions and stores.
+matches by itself, with the best match at about 1 (`fusion.py`).
+The other signals are in `signals.py`. A relevance is on one scale for all questions and stores.
 """
 
 from __future__ import annotations
@@ -19,19 +19,17 @@ from uams_hybrid.index.queries.threads import REQUEST, places_of, unanswered_pro
 from uams_hybrid.index.searcher import MAX_MASK_TERMS, Match
 from uams_hybrid.index.selection import Selection
 from uams_hybrid.index.view import View
-from uams_hybrid.search import signals, threads
+from uams_hybrid.search import fusion, signals, threads, weights
 from uams_hybrid.search.question import Question
 from uams_hybrid.search.signals import Scores
 from uams_hybrid.text.folding import is_han
 from uams_hybrid.text.sentences import Span
 
 if TYPE_CHECKING:
-    from uams_hybrid.index.semantic.client import Semantic, Similar
+    from uams_hybrid.index.semantic.client import Near, Semantic
     from uams_hybrid.search.translation import Translation
 
 RECOMMENDED_MIN_RELEVANCE = 0.5
-VECTOR_WEIGHT = 0.15  # for each standard deviation above the store's mean
-TRANSLATION_WEIGHT = 0.2  # likewise
 
 _POOL = 100
 _SMALL_POOL = 10
@@ -47,22 +45,13 @@ _LEAST_GLOSS = 0.5  # of the best score in the question's own language; below th
 _GLOSS_SHARE = 0.9
 _GLOSS_DOUBT = 2.5  # taken off the log-odds of relevance, since among many glosses some fit by chance
 _GLOSS_GAPS = 0.7  # a word that is nowhere may only have been translated badly
-_CONFIDENCE_POWER = 0.75
-_MAX_CONFIDENCE = 1.25
 _NOISE = 1e-5  # tantivy adds 32-bit floats in no fixed order
-# A few memories tell little of how cosines spread, so typical values count as this many more.
-_PRIOR_COUNT = 10
-_PRIOR_MEAN = 0.2
-_PRIOR_DEVIATION = 0.12
 
 _BARELY_RELEVANT = 0.12  # as a share of the relevance of the best turns
 _MAX_COVERAGE = 1.5
 # The store must be about this large before it is telling that a word is nowhere in it.
 _TELLING_SIZE = 100
-# Cosines at which meaning alone gives a relevance of one half, with the default model.
-# Across scripts no words can be shared, so their absence says nothing.
-_SURE_COSINE = 0.75
-_SURE_COSINE_ACROSS_SCRIPTS = 0.55
+_CONTEXT_SHARE = 0.8  # of the words that only a turn's neighbours have
 
 
 class Ranked(NamedTuple):
@@ -87,28 +76,40 @@ class Ranked(NamedTuple):
 def rank(
     view: View, question: Question, selection: Selection, limit: int, semantic: Semantic | None
 ) -> list[Ranked]:
-    """Return the `limit` best selected memories, best first.
+    """Return the `limit` best selected memories, best first."""
+    return scored(view, question, selection, limit, semantic, weights.fitted()).best(limit)
+
+
+def scored(
+    view: View,
+    question: Question,
+    selection: Selection,
+    limit: int,
+    semantic: Semantic | None,
+    tables: weights.Tables,
+) -> Ranking:
+    """Find and score enough candidates for `limit` hits.
 
     The query is not expanded from its first hits. By keyword that takes a second search, for small gains on
     some sets and a loss on others; by vector it adds nothing to these signals.
     """
-    ranking = _Ranking(view, question, selection)
+    ranking = Ranking(view, question, selection, tables)
     ranking.find_by_keyword(max(2 * limit, _POOL))
     ranking.find_saved(_POOL // 2)
+    ranking.find_by_translation(max(limit, _POOL // 2))
     if semantic:
         ranking.find_by_meaning(semantic, max(limit, _VECTOR_POOL))
-    else:
-        ranking.find_by_translation(max(limit, _POOL // 2))
     ranking.drop_own_prompt()
     ranking.score_matches()
     ranking.score_surroundings()
+    ranking.score_other_script()
     ranking.lower_captured()
-    return ranking.best(limit)
+    return ranking
 
 
 def rank_saved(view: View, question: Question, selection: Selection, limit: int) -> list[Ranked]:
     """Return the best memories that are no captured turns, by their own words alone."""
-    ranking = _Ranking(view, question, selection)
+    ranking = Ranking(view, question, selection, weights.fitted())
     ranking.find_saved(_SMALL_POOL, always=True)
     ranking.find_by_translation(_SMALL_POOL, chatter=False)
     ranking.score_matches()
@@ -117,23 +118,27 @@ def rank_saved(view: View, question: Question, selection: Selection, limit: int)
 
 def best_by_keyword(view: View, question: Question, selection: Selection) -> Ranked | None:
     """Return the memory that fits the question's words best, at a fraction of the cost of `rank`."""
-    ranking = _Ranking(view, question._replace(intervals=[], asks_only_dates=False), selection)
+    undated = question._replace(intervals=[], asks_only_dates=False)
+    ranking = Ranking(view, undated, selection, weights.fitted())
     ranking.find_by_keyword(_SMALL_POOL)
     ranking.score_matches()
     return next(iter(ranking.best(1)), None)
 
 
-class _Ranking:
+class Ranking:
     """The candidates for one question, and the signals given to them so far."""
 
-    def __init__(self, view: View, question: Question, selection: Selection) -> None:
+    def __init__(self, view: View, question: Question, selection: Selection, tables: weights.Tables) -> None:
+        self.trust_features: fusion.Features = {}
+        self._tables = tables
+        self._weights = tables[weights.KEYWORD]
         self._view = view
         self._keywords = view.keywords
         self._question = question
         self._selection = selection
         self._matches: dict[int, Match] = {}
         self._with_every_word: set[int] = set()
-        self._similar: Similar | None = None
+        self._near: dict[int, Near] = {}
         self._translation: Translation | None = None
         self._translated: set[int] = set()  # the rows that matched better by translation
         self._gloss_scale = 1.0
@@ -212,10 +217,11 @@ class _Ranking:
         )
 
     def find_by_meaning(self, semantic: Semantic, pool: int) -> None:
-        self._similar = semantic.similar(
+        self._near = semantic.similar(
             self._view, self._question.text, self._selection, also=list(self._matches), limit=pool
         )
-        unscored = [row for row in self._similar.rows if row not in self._matches]
+        self._weights = self._tables[weights.HYBRID]
+        unscored = [row for row in self._near if row not in self._matches]
         self._matches |= self._keywords.scores(self._question.terms, unscored)
 
     def drop_own_prompt(self) -> None:
@@ -243,15 +249,23 @@ class _Ranking:
         # In a fixed order, since later steps take the first of equals.
         self._matches = dict(sorted(self._matches.items(), key=lambda item: item[1].tiebreak, reverse=True))
         if best := max((match.score for match in self._matches.values()), default=0.0):
-            # Beside vectors, keywords count for less when even their best match leaves much unsaid.
-            coverage = best / (self._full_score or best)
-            confidence = min(coverage**_CONFIDENCE_POWER, _MAX_CONFIDENCE) if self._similar else 1.0
-            self._keyword_scale = confidence / best
-        self._add("keyword", {row: match.score * self._keyword_scale for row, match in self._matches.items()})
-        if self._similar:
-            deviations = _standard_scores(self._similar)
-            self._add("translation", self._translations(deviations))
-            self._add("vector", {row: VECTOR_WEIGHT * deviations.get(row, 0.0) for row in self._matches})
+            self._keyword_scale = 1 / best
+        keyword = {row: match.score * self._keyword_scale for row, match in self._matches.items()}
+        if self._near:
+            scores = [match.score for match in self._matches.values()]
+            self.trust_features = features = fusion.trust_features(self._question, scores, self._near)
+            trust = [
+                fusion.probability(features | {"turn": is_turn}, self._tables[weights.TRUST])
+                for is_turn in (0, 1)
+            ]
+            vector = fusion.vector_scores(self._near)
+            # A memory that has no vector yet goes by its words alone.
+            for row in vector.keys() & keyword:
+                share = trust[self._matches[row].features & postings.IS_TURN]
+                keyword[row] *= 1 - share
+                vector[row] *= share
+            self._add("vector", {row: vector[row] for row in keyword if row in vector})
+        self._add("keyword", keyword)
 
     def score_surroundings(self) -> None:
         """Add the signals of dates, conversations, episodes and links, and the memories they lead to."""
@@ -262,10 +276,19 @@ class _Ranking:
         if turns:
             self._score_turns(turns, match_scores)
         if self._question.is_dated:
-            self._add("episode", signals.episode_scores(notes, self._matches))
+            self._add_weighted("episode", signals.episode_scores(notes, self._matches))
         gains, linked = signals.follow_links(self._view, self._scores, self._matches, self._selection)
         self._matches = linked | self._matches
         self._add("link", gains)
+
+    def score_other_script(self) -> None:
+        """A note in another script can earn few keywords, so it stands or falls by its closeness."""
+        if not self._near:
+            return
+        slope, offset = self._weights["translation"], self._weights["other script"]
+        notes = (row for row, match in self._matches.items() if not match.features & postings.IS_TURN)
+        others = (row for row in notes if row in self._near and not self._same_script(row))
+        self._add("translation", {row: slope * self._near[row].closeness + offset for row in others})
 
     def lower_captured(self) -> None:
         if not (turns := self._rows_with(postings.IS_CAPTURED)):
@@ -302,24 +325,16 @@ class _Ranking:
         for row, part in parts.items():
             scores[row] += part
 
-    def _add_all(self, found: dict[str, Scores]) -> None:
-        for signal, parts in found.items():
-            self._add(signal, parts)
+    def _add_weighted(self, signal: str, parts: Scores) -> None:
+        weight = self._weights[signal]
+        self._add(signal, {row: weight * part for row, part in parts.items()})
 
     def _same_script(self, row: int) -> bool:
         return self._matches[row].features & postings.IS_WIDE == self._script
 
-    def _translations(self, deviations: Scores) -> Scores:
-        """Give a close memory in another script part of the keyword score that it had no way to earn."""
-        return {
-            row: min(TRANSLATION_WEIGHT * deviations[row], 1.0) * max(1 - keyword, 0.0)
-            for row, keyword in self._signals["keyword"].items()
-            if deviations.get(row, 0.0) > 0 and not self._same_script(row)
-        }
-
     def _score_dates(self, rows: list[int]) -> None:
         if self._question.intervals:
-            self._add("date", {row: signals.DATE_WEIGHT * self._timeliness(row) for row in rows})
+            self._add_weighted("date", {row: self._timeliness(row) for row in rows})
 
     def _timeliness(self, row: int) -> float:
         # A memory with every word of "the Q3 roadmap" is meant, whenever it was written.
@@ -348,36 +363,49 @@ class _Ranking:
         self._score_dates(list(neighbours))
         worth = signals.worth_of([asked[term] for term in terms])
         self._from_context = signals.context_scores(positions, masks, worth)
-        weight = signals.CONTEXT_WEIGHT * self._keyword_scale
-        self._add("context", {row: weight * score for row, score in self._from_context.items()})
+        scale = self._keyword_scale
+        self._add_weighted("context", {row: scale * score for row, score in self._from_context.items()})
         found = signals.turn_signals(self._question, positions, match_scores, self._matches)
         # "user", "plan" and "failed" are roles here, not names.
         found["speaker"] = {row: part for row, part in found["speaker"].items() if row not in places}
-        self._add_all(found)
+        for signal, parts in found.items():
+            self._add_weighted(signal, parts)
         if places := {row: place for row, place in places.items() if row in self._matches}:
             advice = self._question.asks_for_advice
-            self._add_all(
-                threads.thread_signals(places, matched, self._scores, masks, worth, asks_for_advice=advice)
+            found = threads.thread_signals(
+                places, matched, self._scores, masks, worth, self._weights, asks_for_advice=advice
             )
+            for signal, parts in found.items():
+                self._add(signal, parts)
 
     def _ranked(self, row: int) -> Ranked:
         match = self._matches[row]
         parts = {name: part for name, scores in self._signals.items() if (part := scores.get(row))}
-        near = self._similar.rows.get(row) if self._similar else None
+        near = self._near.get(row)
         by_meaning = parts.get("vector", 0.0) > parts.get("keyword", 0.0) or not match.score
         span = near.span if near and by_meaning else match.span
         is_captured = bool(match.features & postings.IS_CAPTURED)
         glosses = self._translation.words if self._translation and row in self._translated else None
         return Ranked(row, self._scores[row], self._relevance(row), span, parts, None, is_captured, glosses)
 
-    def _relevance(self, row: int) -> float:
-        """Return how likely a memory is to bear on the question, from 0 to 1.
+    def relevance_features(self, row: int) -> fusion.Features:
+        """Return none for a memory that has no vector."""
+        if row not in self._near or self._question.asks_only_dates:
+            return {}
+        by_keyword, is_other_script = self._keyword_relevance(row), not self._same_script(row)
+        return fusion.relevance_features(by_keyword, self._near[row], is_other_script=is_other_script)
 
-        The formula is a logistic model with rounded weights; docs/ranking.md says how they were fitted.
-        """
+    def _relevance(self, row: int) -> float:
+        """Return how likely a memory is to bear on the question, from 0 to 1."""
+        if features := self.relevance_features(row):
+            return fusion.probability(features, self._tables[weights.RELEVANCE])
+        return self._keyword_relevance(row)
+
+    def _keyword_relevance(self, row: int) -> float:
+        """The formula is a logistic model with rounded weights; docs/ranking.md says how they were fitted."""
         if self._question.asks_only_dates:
             return self._timeliness(row)
-        matched = self._matches[row].score + signals.CONTEXT_WEIGHT * self._from_context.get(row, 0.0)
+        matched = self._matches[row].score + _CONTEXT_SHARE * self._from_context.get(row, 0.0)
         coverage = matched / self._full_score if self._full_score else 0.0  # 1 if it has every word
         unknown, doubt = self._question.unknown, 0.0
         if self._translation and row in self._translated:
@@ -393,18 +421,4 @@ class _Ranking:
             - doubt
             - 2 * (1 - self._timeliness(row))
         )
-        if self._similar and (near := self._similar.rows.get(row)):
-            sure = _SURE_COSINE if self._same_script(row) else _SURE_COSINE_ACROSS_SCRIPTS
-            odds = max(odds * 2 / 3 + 8 * (near.cosine - 0.45), 15 * (near.cosine - sure))
         return 1 / (1 + math.exp(-odds))
-
-
-def _standard_scores(similar: Similar) -> Scores:
-    """Return each cosine in standard deviations above the store's mean.
-
-    Centring or whitening the vectors themselves, or correcting for hubs, gained nothing after this.
-    """
-    trust = similar.size / (similar.size + _PRIOR_COUNT)
-    mean = trust * similar.mean + (1 - trust) * _PRIOR_MEAN
-    deviation = trust * similar.deviation + (1 - trust) * _PRIOR_DEVIATION
-    return {row: (near.cosine - mean) / deviation for row, near in similar.rows.items()}

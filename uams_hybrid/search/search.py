@@ -54,7 +54,7 @@ class SearchRequest(NamedTuple):
     now: datetime  # aware, and in the zone of the query's dates
     half_lives: Mapping[str, float]
     limit: int = 8
-    semantic: bool = False
+    semantic: bool | None = False  # None leaves it to the context
     rerank: bool = False
     explain: bool = False
     min_relevance: float = 0.0
@@ -70,7 +70,10 @@ def find(context: Context, request: SearchRequest) -> SearchResult:
     request, scope = checked(request), request.criteria.scope
     if not context.exists:
         return SearchResult(request.query, scope, "keyword", False, 0, ())
-    models = context.semantic() if request.semantic or request.rerank else None
+    unasked = context.unasked_semantic() if request.semantic is None else None
+    if request.semantic is None and not unasked:
+        request = request._replace(semantic=False)
+    models = context.semantic() if request.semantic or request.rerank else unasked
     result = context.read(lambda view: search(view, request, models))
     context.note_use(usage.LISTED, [] if scope == KB else [hit.entry_id for hit in result])
     return result
@@ -139,12 +142,13 @@ def _rank(
     """Return the candidates, the mode that was really used, and whether they were reranked."""
     depth = max(request.limit, RERANK_DEPTH) if request.rerank else request.limit + _RUNNERS_UP
     mode = "keyword"
-    if semantic and request.semantic:
+    if semantic and request.semantic is not False:
         try:
             ranked = ranker.rank(view, question, selection, depth, semantic)
             mode = "hybrid"
         except ModelError as error:
-            view.warnings.append("answered by keyword only: " + error.message)
+            if request.semantic or request.rerank:
+                view.warnings.append("answered by keyword only: " + error.message)
             semantic = None
     if mode == "keyword":
         ranked = ranker.rank(view, question, selection, depth, None)

@@ -1,6 +1,6 @@
 """The ranking signals besides keywords and vectors: dates, links, conversations, captured turns and use.
 
-Each signal gives what a memory gains or loses, on a scale where the best keyword match is about 1.
+Times its weight in `models/ranker.json`, each is what a memory gains or loses, where the best match is 1.
 """
 
 from __future__ import annotations
@@ -22,7 +22,6 @@ from uams_hybrid.store.usage import Use
 
 DAY = 86_400
 
-DATE_WEIGHT = 0.8
 # Things are often written down a few days after they happen, and less often before.
 _DAYS_BEFORE = 3
 _DAYS_AFTER = 7
@@ -34,16 +33,10 @@ EPISODE_GAIN = 0.5
 _EPISODE_SECONDS = DAY / 4
 _EPISODE_SEEDS = 5
 
-LINK_WEIGHT = 0.4
+LINK_WEIGHT = 0.4  # a judgement, since no set has links
 _LINK_SEEDS = 3
 _MAX_LINK_TARGETS = 20
 
-CONTEXT_WEIGHT = 0.8
-REPLY_WEIGHT = 0.3
-SESSION_WEIGHT = 0.5
-SPEAKER_WEIGHT = 0.5
-LENGTH_WEIGHT = 0.25
-WHEN_WEIGHT = 0.4
 _TYPICAL_TURN_LENGTH = 40
 # What a term counts for when a turn lacks it and a neighbour has it, by the neighbour's offset.
 # Two turns back is usually the same speaker. Each list is in falling order.
@@ -156,14 +149,14 @@ def turn_signals(
         if score > session_best.setdefault(file, 0.0):
             session_best[file] = score
         if features[row] & postings.ASKS and (reply := row_at.get((file, number + 1))):
-            replies[reply] = REPLY_WEIGHT * score
+            replies[reply] = score
     telling_time = (row for row, bits in features.items() if bits & postings.TELLS_TIME)
     return {
-        "session": {row: SESSION_WEIGHT * session_best[file] for row, (file, _) in positions.items()},
+        "session": {row: session_best[file] for row, (file, _) in positions.items()},
         "reply": replies,
         "speaker": _other_speakers(question, features),
         "length": {row: _length_prior(postings.turn_length(bits)) for row, bits in features.items()},
-        "when": dict.fromkeys(telling_time, WHEN_WEIGHT) if question.asks_when else {},
+        "when": dict.fromkeys(telling_time, 1.0) if question.asks_when else {},
     }
 
 
@@ -208,7 +201,7 @@ def _other_speakers(question: Question, features: dict[int, int]) -> Scores:
     """If the question names one of the speakers, lower what the others said."""
     speakers = {row: postings.speaker(bits) for row, bits in features.items()}
     named = {postings.name_code(term) for term in question.asked}.intersection(speakers.values())
-    return {row: -SPEAKER_WEIGHT for row, speaker in speakers.items() if named and speaker not in named}
+    return {row: -1.0 for row, speaker in speakers.items() if named and speaker not in named}
 
 
 @cache
@@ -217,4 +210,4 @@ def _length_prior(length: int) -> float:
 
     Milder length normalisation in BM25 itself helps conversations too, but hurts code.
     """
-    return LENGTH_WEIGHT * max(-1.5, min(0.5, math.log((length + 1) / _TYPICAL_TURN_LENGTH)))
+    return max(-1.5, min(0.5, math.log((length + 1) / _TYPICAL_TURN_LENGTH)))

@@ -1,7 +1,4 @@
-"""Ranking the turns between a person and an agent: match on any part of a thread, and favour its outcome.
-
-The weights were fitted together, by a softmax over each question's candidates, and then rounded.
-"""
+"""Ranking the turns between a person and an agent: match on any part of a thread, and favour its outcome."""
 
 from __future__ import annotations
 
@@ -14,13 +11,11 @@ from uams_hybrid.index.queries.threads import TurnPlace, places_around
 from uams_hybrid.index.searcher import Match
 from uams_hybrid.index.selection import Selection
 from uams_hybrid.search.signals import Scores
+from uams_hybrid.search.weights import Weights
 
-# A turn keeps this share of its own score, so that the best one ends up about level with the best note.
-OWN_SHARE = 0.28
-EXCHANGE_WEIGHT = 0.85  # of the best match in its exchange
-OUTCOME_WEIGHT = 0.15  # of the best match earlier in its thread
-REPORT_WEIGHT = 0.45  # the same again, for an answer that reports work
-THREAD_WEIGHT = 0.2  # of how much of the question its thread holds
+# A turn moves towards this times the best match in its exchange, so that the best ends up level with a note.
+_EXCHANGE_LIFT = 0.85 / 0.72
+_REPORT_LIFT = 4  # an outcome counts so many times if it is an answer that reports work
 # A path or a command says less than the words around it. And a long answer in a session without any work
 # is mostly general advice, which repeats the person's own facts at length.
 PART_SHARES = {threads.WORK: 0.4, threads.ADVICE: 0.6, threads.ANSWER: 0.9}
@@ -49,6 +44,7 @@ def thread_signals(
     scores: Scores,
     masks: dict[int, Match],
     worth: Callable[[int], float],
+    weights: Weights,
     *,
     asks_for_advice: bool,
 ) -> dict[str, Scores]:
@@ -69,10 +65,11 @@ def thread_signals(
         distances = ((score, place.exchange - number) for number, score in by_exchange.items())
         earlier = max((score * _FADING ** (far - 1) for score, far in distances if far > 0), default=0.0)
         parts = {
-            "exchange": EXCHANGE_WEIGHT * by_exchange[place.exchange] - (1 - OWN_SHARE) * own,
-            "outcome": (OUTCOME_WEIGHT + REPORT_WEIGHT * (place.part == threads.REPORT)) * earlier,
-            "thread": THREAD_WEIGHT * worth(held[place.thread]) / most,
+            "exchange": _EXCHANGE_LIFT * by_exchange[place.exchange] - own,
+            "outcome": (_REPORT_LIFT if place.part == threads.REPORT else 1) * earlier,
+            "thread": worth(held[place.thread]) / most,
         }
+        parts = {name: weights[name] * part for name, part in parts.items()}
         share = 1.0 if asks_for_advice and place.part == threads.ADVICE else PART_SHARES.get(place.part, 1.0)
         is_empty_nod = place.part == threads.NOD and not (row in masks and masks[row].score)
         if is_empty_nod or not (matched.get(row) or earlier or place.part in threads.ANSWERS):

@@ -82,6 +82,7 @@ def run(service: Service, limits: Limits, listener: socket.socket) -> None:
     sys.setswitchinterval(0.0001)
     # So that the first caller does not wait for it. If this fails, that caller is told why.
     service.scheduler.writes.submit(service.memory.index)
+    service.memory.context.prefer_meaning()
     Server(settings).run([listener])
 
 

@@ -8,7 +8,7 @@ Span = tuple[int, int]
 # Sizes are in UTF-8 bytes, which track both information and model tokens across scripts:
 # a token is about four bytes of English or of Chinese.
 PASSAGE_BYTES = 3000
-CHUNK_BYTES = 480
+CHUNK_BYTES = 1000
 
 # A change here moves the boundaries of passages, and with them search recall.
 # A pattern that starts with one set of characters is searched several times as fast.

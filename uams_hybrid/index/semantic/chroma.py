@@ -24,7 +24,7 @@ from uams_hybrid.index.semantic.chroma_api import (
     Collection,
     describe_failure,
 )
-from uams_hybrid.index.semantic.models import Vectors
+from uams_hybrid.index.semantic.encoders import Vectors
 from uams_hybrid.index.semantic.vectors import VectorTable
 
 # When a collection was last brought up to date. It also tells our last state from one out of a backup.
@@ -64,8 +64,9 @@ class Mirror(Protocol):
 class EmbeddedMirror:
     """A `Mirror`. After a fault it is rebuilt from our vectors; if it keeps failing, we do without it."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, needed_above: int) -> None:
         self.has_work = False
+        self._needed_above = needed_above
         self._folder = folder
         self._index: ChromaIndex | None = None
         self._faults = 0
@@ -81,6 +82,9 @@ class EmbeddedMirror:
         """Do nothing: nobody else changes it, and its faults do not pass with time."""
 
     def step(self, table: VectorTable, model_identity: str) -> bool:
+        if self._index is None and len(table.chunks) <= self._needed_above:
+            self.has_work = False  # no search would ask it, and it takes more memory than the model
+            return True
         try:
             self._index = self._index or ChromaIndex(self._folder, model_identity)
             self.has_work = not self._index.step_towards(table)

@@ -20,7 +20,6 @@ PATIENT_SECONDS = 30.0
 QUICK_SECONDS = 5.0
 BATCH = 1000
 
-_COLLECTIONS = "/tenants/default_tenant/databases/default_database/collections"
 _PAGE = 10_000
 _NOT_CHROMA = "does not answer as Chroma does; check chroma_url"
 
@@ -33,12 +32,21 @@ class ChromaServer(NamedTuple):
     url: str
     token: str | None
     prefix: str  # of the collections that belong to this copy of the root
+    tenant: str = "default_tenant"
+    database: str = "default_database"
+
+    @property
+    def path(self) -> str:
+        return f"/tenants/{quote(self.tenant, '')}/databases/{quote(self.database, '')}/collections"
 
     def call(self, method: str, path: str, body: Any = None, seconds: float | None = None) -> Any:
         """Return the JSON of one answer. With no proxy and no redirect, the token goes to `url` alone."""
         import urllib3
 
-        headers = {"Authorization": f"Bearer {self.token}"} if self.token else {}
+        # A proxy reads the first, and Chroma's own cloud the second.
+        headers = (
+            {"Authorization": f"Bearer {self.token}", "X-Chroma-Token": self.token} if self.token else {}
+        )
         try:
             with urllib3.PoolManager(
                 headers=headers, timeout=seconds or QUICK_SECONDS, retries=False
@@ -46,6 +54,8 @@ class ChromaServer(NamedTuple):
                 response = pool.request(method, f"{self.url}/api/v2{path}", json=body, redirect=False)
             if response.status in (401, 403):
                 raise ChromaError("refused us; check chroma_token")
+            if response.status == 404 and path.partition("?")[0] == self.path:
+                raise ChromaError("has no such database; check chroma_url, chroma_tenant and chroma_database")
             if response.status >= 300:
                 raise ChromaError(f"answered with status {response.status}")
             return response.json()
@@ -58,14 +68,14 @@ class ChromaServer(NamedTuple):
 
     def collections(self) -> list[Collection]:
         found: list[Collection] = []
-        while page := self.call("GET", f"{_COLLECTIONS}?limit=100&offset={len(found)}"):
+        while page := self.call("GET", f"{self.path}?limit=100&offset={len(found)}"):
             found += [Collection.of(self, fields) for fields in page]
         return found
 
     def collection(self, name: str, metadata: dict[str, Any]) -> Collection:
         """Return the collection called `name`, made with `metadata` if there is none."""
         settings = {"metadata": metadata, "configuration": {"hnsw": {"space": "ip"}}, "get_or_create": True}
-        return Collection.of(self, self.call("POST", _COLLECTIONS, {"name": name} | settings))
+        return Collection.of(self, self.call("POST", self.path, {"name": name} | settings))
 
 
 class Collection(NamedTuple):
@@ -76,11 +86,11 @@ class Collection(NamedTuple):
 
     @classmethod
     def of(cls, server: ChromaServer, fields: dict[str, Any]) -> Collection:
-        return cls(server, fields["name"], f"{_COLLECTIONS}/{quote(fields['id'])}", fields["metadata"] or {})
+        return cls(server, fields["name"], f"{server.path}/{quote(fields['id'])}", fields["metadata"] or {})
 
     def state(self, seconds: float | None = None) -> tuple[dict[str, Any], int]:
         """Return its metadata and the number of its vectors."""
-        fields = self.server.call("GET", f"{_COLLECTIONS}/{quote(self.name)}", None, seconds)
+        fields = self.server.call("GET", f"{self.server.path}/{quote(self.name)}", None, seconds)
         return fields["metadata"] or {}, self.server.call("GET", f"{self.path}/count", None, seconds)
 
     def ids(self) -> set[str]:
@@ -105,7 +115,7 @@ class Collection(NamedTuple):
         self.server.call("PUT", self.path, {"new_metadata": metadata}, PATIENT_SECONDS)
 
     def drop(self) -> None:
-        self.server.call("DELETE", f"{_COLLECTIONS}/{quote(self.name)}", None, PATIENT_SECONDS)
+        self.server.call("DELETE", f"{self.server.path}/{quote(self.name)}", None, PATIENT_SECONDS)
 
     def _post(self, verb: str, **body: Any) -> Any:
         return self.server.call("POST", f"{self.path}/{verb}", body, PATIENT_SECONDS)
@@ -129,7 +139,8 @@ def configured_server(root: Root) -> ChromaServer | None:
         )
     if token and not (token.isascii() and token.isprintable()):
         raise InvalidInputError(f"{table.path}: chroma_token must be one line of ASCII")
-    return ChromaServer(url.rstrip("/"), token, f"uams-{_copy_key(root)}-")
+    place = {key: name for key in ("tenant", "database") if (name := table.text(f"chroma_{key}"))}
+    return ChromaServer(url.rstrip("/"), token, f"uams-{_copy_key(root)}-", **place)
 
 
 def _reason(cause: BaseException | None) -> str:

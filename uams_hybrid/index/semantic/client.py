@@ -9,6 +9,7 @@ import json
 import math
 import socket
 import sys
+import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -35,23 +36,17 @@ _START_SECONDS = 20.0
 _POLL_SECONDS = 0.2
 _PAIRS_AT_ONCE = 8
 _TRIES = 3
-_WARM_SECONDS = 0.3
+_PATIENCE = 0.2  # the share of its wait that a search gives to vectors that are not urgent
 _WARM_UP_PAUSE_SECONDS = 60  # so that a model that cannot load is not tried again at each prompt
 _NOT_READY = "the model is still loading; try again shortly, or wait for it with `uams index --semantic`"
 
 
 class Near(NamedTuple):
-    cosine: float  # of the memory's closest chunk
+    """How near a memory's closest chunk is to a query."""
+
+    deviations: float  # standard deviations above what is usual in the store
+    closeness: float  # about 0 for unrelated texts and 1 for a typical answer, whatever the store
     span: Span
-
-
-class Similar(NamedTuple):
-    """The memories nearest to a query, and how the cosines of all selected ones are spread."""
-
-    rows: dict[int, Near]
-    mean: float
-    deviation: float
-    size: int
 
 
 class Semantic:
@@ -60,12 +55,13 @@ class Semantic:
     def __init__(self, transport: Transport, wait_seconds: float, progress: Progress) -> None:
         self._transport = transport
         self._deadline = time.monotonic() + wait_seconds
+        self._patience = wait_seconds * _PATIENCE
         self._progress = progress
 
     def similar(
         self, view: View, query: str, selection: Selection, *, also: list[int], limit: int
-    ) -> Similar:
-        """Return the `limit` selected memories nearest to `query`, and the cosines of `also`."""
+    ) -> dict[int, Near]:
+        """Return the `limit` selected memories nearest to `query`, and those of `also` that have a vector."""
         request = {
             "op": "similar",
             "catalog": str(view.catalog.path),
@@ -82,7 +78,8 @@ class Semantic:
         reply = self._transport(request, self._deadline)
         while "rows" not in reply:
             self._report_embedding(reply)
-            request["settle"] = time.monotonic() >= self._deadline
+            is_worth_it = reply["isUrgent"] or reply["secondsLeft"] <= self._patience
+            request["settle"] = time.monotonic() >= self._deadline or not is_worth_it
             reply = self._transport(request, self._at_least_one_more_try())
         if reply["pending"]:
             behind = f"{reply['pending']:,} of {reply['total']:,} memories are still being embedded"
@@ -91,8 +88,7 @@ class Semantic:
             view.warnings.append(f"{behind}, and are found by keyword only")
         if reply["chromaFailed"]:
             view.warnings.append(f"{reply['chromaFailed']}; every vector was scored instead")
-        rows = {row: Near(cosine, (start, end)) for row, cosine, start, end in reply["rows"]}
-        return Similar(rows, reply["mean"], reply["deviation"], reply["size"])
+        return {row: Near(far, close, (start, end)) for row, far, close, start, end in reply["rows"]}
 
     def rerank(self, query: str, texts: list[str]) -> list[float]:
         """Return the cross-encoder's logit for `query` with each of `texts`."""
@@ -102,12 +98,12 @@ class Semantic:
     def neighbours(
         self, view: View, rows: list[int], *, each: int, least: float
     ) -> list[tuple[int, int, float]]:
-        """Return pairs of `rows` that are close, with their cosines, however long the vectors take."""
+        """Return pairs of `rows` that are close, with their closeness, however long the vectors take."""
         catalog = str(view.catalog.path)
         request = {"op": "neighbours", "catalog": catalog, "rows": rows, "each": each, "least": least}
         while "pairs" not in (reply := self._transport(request, math.inf)):
             self._report_embedding(reply)
-        return [(a, b, cosine) for a, b, cosine in reply["pairs"]]
+        return [(a, b, closeness) for a, b, closeness in reply["pairs"]]
 
     def contradictions(self, pairs: list[tuple[str, ...]]) -> list[float]:
         """Return the probability that each pair's texts contradict. Searches get a turn between batches."""
@@ -138,6 +134,7 @@ class WorkerLink:
 
     def __init__(self, root: Root, index_home: Path, progress: Progress) -> None:
         self._key = root.key
+        self._has_endpoint = bool(root.settings.embeddings_url)
         self._progress = progress
         models = (root.settings.model, root.settings.reranker, root.settings.nli_model)
         server = configured_server(root)
@@ -181,17 +178,21 @@ class WorkerLink:
             except TimeoutError:
                 if status := protocol.read(endpoint.status):
                     self._progress(status["task"], status["done"], status["total"])
-                if time.monotonic() > deadline:
+                if time.monotonic() > deadline or (status and self._gives_up(message, status, deadline)):
                     raise ModelError(_NOT_READY) from None
             except OSError:
                 return None
         return dict(json.loads(received))
 
+    def _gives_up(self, request: Message, status: Message, deadline: float) -> bool:
+        """Tell whether to answer by keyword while the worker fetches the model that it moves over to."""
+        return request["op"] == "similar" and status["isLongMove"] and deadline < math.inf
+
     def _start(self, endpoint: protocol.Endpoint) -> tuple[socket.socket, str]:
         import subprocess
-        import threading
 
-        hub.require()
+        if not self._has_endpoint:
+            hub.require()
         give_up = time.monotonic() + _START_SECONDS
         while time.monotonic() < give_up:
             with open(endpoint.log, "wb") as log:
@@ -223,12 +224,12 @@ class WorkerLink:
 
 
 class WarmLink(WorkerLink):
-    """A `Transport` for hooks. It waits for no model and no missing vector, and 0.3 s for all its replies."""
+    """A `Transport` that waits for no model and no missing vector, and `seconds` for all its replies."""
 
-    def __init__(self, root: Root, index_home: Path) -> None:
+    def __init__(self, root: Root, index_home: Path, seconds: float) -> None:
         super().__init__(root, index_home, no_progress)
         self._root = root
-        self._seconds_left = _WARM_SECONDS
+        self._seconds_left = seconds
 
     def __call__(self, request: Message, deadline: float) -> Message:
         endpoint, start = protocol.Endpoint(self._key), time.monotonic()
@@ -247,6 +248,22 @@ class WarmLink(WorkerLink):
         self._seconds_left = seconds - (time.monotonic() - start)
         return reply
 
+    def _gives_up(self, request: Message, status: Message, deadline: float) -> bool:
+        return True
+
+
+def keep_warm(root: Root) -> None:
+    """For as long as this process lives, keep a worker with the model loaded, once there is one to load."""
+
+    def watch() -> None:
+        while True:
+            with suppress(ModelError):
+                if hub.is_ready(root.settings) and root.exists:
+                    warm_up(root)
+            time.sleep(max(min(root.settings.idle_seconds / 2, _WARM_UP_PAUSE_SECONDS), 1))
+
+    threading.Thread(target=watch, daemon=True).start()
+
 
 def warm_up(root: Root) -> None:
     """Unless the root has a worker, have one load the model and embed what is new, in the background."""
@@ -256,7 +273,7 @@ def warm_up(root: Root) -> None:
         return
     tried = endpoint.card.with_suffix(".tried")
     with suppress(OSError):
-        if not hub.is_installed() or (
+        if not hub.can_embed(root.settings) or (
             tried.exists() and 0 <= time.time() - tried.stat().st_mtime < _WARM_UP_PAUSE_SECONDS
         ):
             return

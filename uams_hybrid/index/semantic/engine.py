@@ -15,17 +15,21 @@ from numpy.typing import NDArray
 from uams_hybrid.config import Settings
 from uams_hybrid.errors import ModelError
 from uams_hybrid.index.catalog import Catalog
+from uams_hybrid.index.queries.vectors import by_urgency
 from uams_hybrid.index.semantic.chroma import EmbeddedMirror, Mirror, ServerMirror
 from uams_hybrid.index.semantic.chroma_api import ChromaServer
+from uams_hybrid.index.semantic.encoders import Vectors
 from uams_hybrid.index.semantic.hub import first_line
-from uams_hybrid.index.semantic.models import Models, Vectors
+from uams_hybrid.index.semantic.models import Models
 from uams_hybrid.index.semantic.protocol import Message
+from uams_hybrid.index.semantic.similarity import Comparison
 from uams_hybrid.index.semantic.vectors import Chunk, VectorCache, VectorTable, chunks_of, neighbours
 from uams_hybrid.result import Progress
 
 _STEP_CHUNKS = 256
-_STEP_SECONDS = 0.5
-_SAMPLE = 2000
+_STEP_BYTES = 4000  # of text that goes through the model
+_STEP_SECONDS = 0.1
+_RECENT_TURNS = 200  # a search waits for their vectors, as for those of saved memories
 
 
 class Engine:
@@ -45,7 +49,10 @@ class Engine:
         self._models = Models(settings, progress)
         self._cache = VectorCache(shared_cache or folder / "cache.sqlite")
         self._may_prune = shared_cache is None
-        self._chroma: Mirror = ServerMirror(server) if server else EmbeddedMirror(folder / "chroma")
+        self._chroma: Mirror = (
+            ServerMirror(server) if server else EmbeddedMirror(folder / "chroma", settings.exact_up_to)
+        )
+        self._seconds_per_row = 0.0
         self._start_over(Path())
 
     def _start_over(self, catalog_path: Path) -> None:
@@ -54,7 +61,8 @@ class Engine:
         self._generation = -1
         self._table = VectorTable()
         self._rows: set[int] = set()
-        self._unread: list[int] = []  # rows that are not yet cut into chunks
+        self._unread: list[int] = []  # rows that are not yet cut into chunks, the most urgent first
+        self._urgent: set[int] = set()
         self._waiting: deque[Chunk] = deque()  # chunks that are not yet in the table
 
     def close(self) -> None:
@@ -65,9 +73,19 @@ class Engine:
         """False once our folder was deleted; a new worker then starts afresh."""
         return self._cache.path.exists()
 
+    def forget_embedder(self) -> None:
+        """Let go of an endpoint that failed, since it may come back with another model."""
+        if self._settings.embeddings_url:
+            vars(self._models).pop("embedder", None)
+
     @property
     def has_embedder(self) -> bool:
         return "embedder" in vars(self._models)
+
+    @property
+    def is_moving(self) -> bool:
+        """Whether another model was in use. Searches then go on without waiting for this one."""
+        return self._cache.has_other_model(self._models.embedder.identity if self.has_embedder else "")
 
     @property
     def has_work(self) -> bool:
@@ -86,9 +104,12 @@ class Engine:
     def handle(self, request: Message) -> Message:
         try:
             if request["op"] == "rerank":
-                return {"scores": self._models.reranker.scores(request["query"], request["texts"])}
+                pairs = [(request["query"], text) for text in request["texts"]]
+                return {"scores": self._models.reranker.logits(pairs)[:, 0].tolist()}
             if request["op"] == "contradictions":
-                return {"scores": self._models.entailment.contradictions(request["pairs"])}
+                return {
+                    "scores": self._models.entailment.contradictions([(a, b) for a, b in request["pairs"]])
+                }
             self._follow(Path(request["catalog"]))
             if request["op"] == "neighbours":
                 return self._neighbours(request)
@@ -100,7 +121,7 @@ class Engine:
         """Take one step while nobody is asking. A fault can wait for the next request to meet it."""
         try:
             self._step()
-        except (sqlite3.Error, OSError):
+        except (sqlite3.Error, OSError, ModelError):
             self._start_over(Path())
 
     def _step(self) -> None:
@@ -124,36 +145,30 @@ class Engine:
         self._embed_some()
         if self._is_embedding:
             return self._state()
-        return {"pairs": neighbours(self._table, request["rows"], request["each"], request["least"])}
+        calibration = self._models.embedder.calibration
+        pairs = neighbours(
+            self._table, request["rows"], request["each"], calibration.cosine(request["least"])
+        )
+        return {"pairs": [(a, b, calibration.closeness(cosine)) for a, b, cosine in pairs]}
 
     def _similar(self, request: Message) -> Message:
         among = set(request["only"]) if request.get("isolated") else None
-        if not request.get("settle"):
+        if not request.get("settle") or self._urgent:
             self._embed_some()
-            if (state := self._state(among))["pending"]:
-                return state
-        query = self._models.embedder.query(request["query"])
+        state = self._state(among)
+        if state["pending"] and not request.get("settle"):
+            return state
+        embedder = self._models.embedder
+        query = embedder.query(request["query"])
         selected = self._table.selected(request["partitions"], request["hidden"], request["only"])
         # Which vectors Chroma finds depends on all that it holds.
         is_large = among is None and selected.sum() > self._settings.exact_up_to
         near = self._near_by_chroma(query, selected, request) if is_large else None
-        positions, cosines = self._table.closest(query, selected if near is None else near)
-        chunks = self._table.chunks[positions]
-        spread = cosines if near is None else self._table.closest(query, self._sample(selected))[1]
-        wanted = np.isin(chunks["row"], request["also"])
-        wanted[np.argsort(-cosines, kind="stable")[: request["limit"]]] = True
-        if wanted.any():
-            # A chunk can be close by accident; the text around it says whether the topic is right.
-            cosines = cosines.copy()
-            cosines[wanted] = (cosines[wanted] + self._table.in_context(query, positions[wanted])) / 2
-        found = zip(chunks[wanted][["row", "start", "end"]].tolist(), cosines[wanted].tolist(), strict=True)
-        return self._state(among) | {
-            "rows": [(row, cosine, start, end) for (row, start, end), cosine in found],
-            "mean": float(spread.mean()) if len(spread) else 0.0,
-            "deviation": float(spread.std()) if len(spread) else 0.0,
-            "size": len(cosines) if near is None else int(selected.sum()),
-            "chromaFailed": self._chroma.failure if is_large else None,
-        }
+        rows = []
+        if selected.any():
+            comparison = Comparison(self._table, query, selected, embedder.calibration)
+            rows = comparison.nearest(selected if near is None else near, request["limit"], request["also"])
+        return state | {"rows": rows, "chromaFailed": self._chroma.failure if is_large else None}
 
     def _near_by_chroma(
         self, query: Vectors, selected: NDArray[np.bool_], request: Message
@@ -169,10 +184,6 @@ class Engine:
             return None
         return selected & (np.isin(rows, near) | np.isin(rows, request["also"]))
 
-    def _sample(self, selected: NDArray[np.bool_]) -> NDArray[np.bool_]:
-        stride = int(selected.sum()) // _SAMPLE | 1
-        return np.where(self._table.chunks["row"] % stride, False, selected)
-
     def _follow(self, path: Path) -> None:
         """Note which memories came and went since the last request."""
         self._models.embedder  # noqa: B018 - without a model there is nothing to queue for
@@ -181,29 +192,44 @@ class Engine:
             if (path, generation) == (self._catalog_path, self._generation):
                 return
             rows = set(catalog.searchable_rows())
-        if path != self._catalog_path:
-            self._start_over(path)
+            if path != self._catalog_path:
+                self._start_over(path)
+            # What is new may be more urgent than what waits, but a memory's chunks must stay together.
+            begun = self._waiting[0].row if self._waiting else None
+            queue = by_urgency(catalog, (self._pending - {begun}) & rows | (rows - self._rows))
         self._table.remove(self._rows - rows)
-        self._waiting = deque(chunk for chunk in self._waiting if chunk.row in rows)
-        self._unread = sorted(rows.intersection(self._unread) | (rows - self._rows))
+        self._waiting = deque(chunk for chunk in self._waiting if chunk.row == begun and begun in rows)
+        self._unread = list(queue)
+        new = [row for row in queue if row not in self._rows or row in self._urgent]
+        self._urgent = set(new[: sum(not queue[row] for row in new) + _RECENT_TURNS])
         self._generation, self._rows = generation, rows
         self._chroma.mark_stale()
 
     def _embed_some(self) -> None:
-        until = time.monotonic() + _STEP_SECONDS
-        while self._is_embedding and time.monotonic() < until:
+        start, before = time.monotonic(), len(self._pending)
+        while self._is_embedding and time.monotonic() < start + _STEP_SECONDS:
             if len(self._waiting) < _STEP_CHUNKS and self._unread:
-                # The newest first: they are the likeliest to be asked for.
                 with closing(Catalog(self._catalog_path)) as catalog:
-                    self._waiting += chunks_of(catalog, self._unread[-_STEP_CHUNKS:])
-                del self._unread[-_STEP_CHUNKS:]
-            if batch := list(islice(self._waiting, _STEP_CHUNKS)):
-                self._table.add(batch, self._cache.vectors(self._models.embedder, [c.text for c in batch]))
-                for _ in batch:
-                    self._waiting.popleft()
+                    self._waiting += chunks_of(catalog, self._unread[:_STEP_CHUNKS])
+                del self._unread[:_STEP_CHUNKS]
+            if texts := [chunk.text for chunk in islice(self._waiting, _STEP_CHUNKS)]:
+                vectors = self._cache.vectors(self._models.embedder, texts, _STEP_BYTES)
+                self._table.add([self._waiting.popleft() for _ in vectors], vectors)
+        pending = self._pending
+        self._urgent &= pending
+        self._seconds_per_row = (time.monotonic() - start) / max(before - len(pending), 1)
+
+    @property
+    def _pending(self) -> set[int]:
+        return {*self._unread, *(chunk.row for chunk in self._waiting)}
 
     def _state(self, among: set[int] | None = None) -> Message:
-        """Return how many memories, of all or of `among`, still lack vectors."""
+        """Return how many memories, of all or of `among`, still lack vectors, and for how long."""
         rows = self._rows if among is None else among
-        pending = rows.intersection([*self._unread, *(chunk.row for chunk in self._waiting)])
-        return {"pending": len(pending), "total": len(rows)}
+        pending = rows & self._pending
+        return {
+            "pending": len(pending),
+            "total": len(rows),
+            "isUrgent": bool(pending & self._urgent) and not self.is_moving,
+            "secondsLeft": len(pending) * self._seconds_per_row,
+        }

@@ -5,6 +5,7 @@ Importing this loads none of those packages.
 
 from __future__ import annotations
 
+import hashlib
 import io
 import os
 from contextlib import suppress
@@ -12,6 +13,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+from uams_hybrid.config import Settings, user_cache_folder
 from uams_hybrid.errors import ModelError
 from uams_hybrid.result import Progress
 
@@ -19,6 +21,7 @@ os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
 
 HOW_TO_INSTALL = 'in the source folder run: pip install ".[semantic]"'
 
+_CONVERSION_VERSION = 1  # raise it when `export.py` or the sample in `calibration.py` changes
 _SMALL_FILES = ["*.json", "*.txt", "*.model"]
 _OTHER_RUNTIMES = ["onnx/*", "openvino/*"]
 _WEIGHTS = ("*.safetensors", "*pytorch_model.bin")
@@ -31,6 +34,30 @@ def is_installed() -> bool:
 def require() -> None:
     if not is_installed():
         raise ModelError(f"the semantic extra is not installed; {HOW_TO_INSTALL}")
+
+
+def can_embed(settings: Settings) -> bool:
+    """An endpoint's vectors need nothing that a plain install lacks."""
+    return bool(settings.embeddings_url) or is_installed()
+
+
+def is_ready(settings: Settings) -> bool:
+    """Tell whether the embedding model has run on this machine, so that starting it fetches nothing."""
+    return bool(settings.embeddings_url) or (calibration_path(settings).exists() and is_installed())
+
+
+def prepared_folder(model: str, precision: str) -> Path:
+    """Return where we keep what was derived from a model."""
+    key = _hash(model, folder_fingerprint(model), precision.replace("auto", "int8"), _CONVERSION_VERSION)
+    return user_cache_folder() / "models" / key
+
+
+def calibration_path(settings: Settings) -> Path:
+    if settings.embeddings_url:
+        folder = prepared_folder(f"{settings.embeddings_url} {settings.embeddings_model}", "")
+    else:
+        folder = prepared_folder(settings.model, settings.precision)
+    return folder / f"calibration-{_hash(settings.query_prefix, settings.passage_prefix)}.json"
 
 
 def model_folder(name: str, progress: Progress, *, again: bool = False) -> Path:
@@ -69,6 +96,10 @@ def folder_fingerprint(model: str) -> str:
 
 def first_line(error: Exception) -> str:
     return f"{type(error).__name__}: {str(error).strip().partition(chr(10))[0][:160]}"
+
+
+def _hash(*parts: object) -> str:
+    return hashlib.sha256(ascii(parts).encode()).hexdigest()[:16]
 
 
 def _reporter(name: str, progress: Progress) -> type:

@@ -1,28 +1,36 @@
-"""Load and run the three models: for embedding, for reranking, and for finding contradictions."""
+"""Load the three models: for embedding, for reranking, and for finding contradictions."""
 
 from __future__ import annotations
 
-import hashlib
-import warnings
+import json
+import os
+import shutil
+import subprocess
+import sys
 from collections.abc import Callable
-from functools import cached_property
+from contextlib import suppress
+from functools import cached_property, partial
 from pathlib import Path
-from typing import Any
-
-import numpy as np
-from numpy.typing import NDArray
+from typing import TYPE_CHECKING, TypeVar
 
 from uams_hybrid.config import Settings
 from uams_hybrid.errors import ModelError
-from uams_hybrid.index.semantic.hub import first_line, folder_fingerprint, model_folder
+from uams_hybrid.index.semantic import hub
+from uams_hybrid.index.semantic.calibration import calibrated, unit
+from uams_hybrid.index.semantic.encoders import GRAPH, Encoder, OnnxModel, PairEncoder, Vectors
+from uams_hybrid.index.semantic.endpoint import EndpointEncoder
+from uams_hybrid.index.semantic.protocol import LOADING
 from uams_hybrid.result import Progress
+from uams_hybrid.store.lock import locked
 
-Vectors = NDArray[np.float32]
+if TYPE_CHECKING:
+    from uams_hybrid.index.semantic.torch_models import Entailment
 
-_BATCH = 16  # smaller than the usual 32: less padding, and a processor gains nothing from more
-_RERANK_BATCH = 8
-_RERANK_TOKENS = 384
-_ENTAILMENT_TOKENS = 160
+T = TypeVar("T")
+
+_CONVERTED_KINDS = ("bert", "modernbert", "xlm-roberta")
+_LARGEST_CONVERTED = 2**29  # bytes of weights; a larger model is chosen for a graphics card
+_CONVERSION_SECONDS = 900.0
 
 
 class Embedder:
@@ -30,53 +38,24 @@ class Embedder:
 
     def __init__(self, settings: Settings, progress: Progress) -> None:
         self._settings = settings
-        self._model, folder, precision = _load(settings.model, settings.precision, progress, _open_embedder)
-        # A snapshot's folder is named after its revision, so an updated model is another model.
-        parts = (folder.name, folder_fingerprint(settings.model), precision, settings.passage_prefix)
-        self.identity = hashlib.sha256(repr((settings.model, parts)).encode()).hexdigest()[:16]
+        self._encoder = _encoder(settings, progress)
+        questions = partial(self._encode, is_query=True)
+        self.calibration = calibrated(hub.calibration_path(settings), questions, self.passages)
+        self.identity = self.calibration.identity
 
     def passages(self, texts: list[str]) -> Vectors:
-        return self._encode([self._settings.passage_prefix + text for text in texts])
+        return self._encode(texts, is_query=False)
 
     def query(self, text: str) -> Vectors:
-        vector: Vectors = self._encode([self._settings.query_prefix + text])[0]
+        vector: Vectors = self._encode([text], is_query=True)[0]
         return vector
 
-    def _encode(self, texts: list[str]) -> Vectors:
-        encoded = self._model.encode(
-            texts, batch_size=_BATCH, show_progress_bar=False, convert_to_tensor=True
-        )
-        vectors = encoded.float().cpu().numpy()
-        unit: Vectors = vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-12)
-        return unit
-
-
-class Reranker:
-    """A cross-encoder, which gives a logit for how well a text answers a query."""
-
-    def __init__(self, settings: Settings, progress: Progress) -> None:
-        self._model, _, _ = _load(settings.reranker, settings.precision, progress, _open_cross_encoder)
-
-    def scores(self, query: str, texts: list[str]) -> list[float]:
-        pairs = [(query, text) for text in texts]
-        logits = self._model.predict(
-            pairs, batch_size=_RERANK_BATCH, show_progress_bar=False, convert_to_tensor=True
-        )
-        return list(logits.float().tolist())
-
-
-class Entailment:
-    """A model of natural language inference."""
-
-    def __init__(self, settings: Settings, progress: Progress) -> None:
-        # Its probabilities meet a fixed threshold, which was not measured with int8.
-        precision = "float32" if settings.precision == "int8" else settings.precision
-        self._model, _, _ = _load(settings.nli_model, precision, progress, _open_entailment)
-
-    def contradictions(self, pairs: list[tuple[str, str]]) -> list[float]:
-        """Return the probability that the second text of each pair contradicts the first."""
-        logits = self._model.predict(list(map(tuple, pairs)), show_progress_bar=False, convert_to_tensor=True)
-        return list(logits.float().softmax(dim=1)[:, _contradiction_label(self._model)].tolist())
+    def _encode(self, texts: list[str], *, is_query: bool) -> Vectors:
+        if is_query:
+            prompt = self._settings.query_prefix or self._encoder.query_prompt
+        else:
+            prompt = self._settings.passage_prefix or self._encoder.passage_prompt
+        return unit(self._encoder.encode(texts, prompt, is_query=is_query))
 
 
 class Models:
@@ -91,101 +70,89 @@ class Models:
         return Embedder(self._settings, self._progress)
 
     @cached_property
-    def reranker(self) -> Reranker:
-        return Reranker(self._settings, self._progress)
+    def reranker(self) -> PairEncoder:
+        """A cross-encoder, which gives a logit for how well a text answers a query."""
+        name, precision = self._settings.reranker, self._settings.precision
+        if converted := _converted("reranker", name, precision, self._progress):
+            return converted
+        from uams_hybrid.index.semantic.torch_models import TorchCrossEncoder
+
+        return _load(name, self._progress, partial(TorchCrossEncoder, precision=precision))
 
     @cached_property
     def entailment(self) -> Entailment:
-        return Entailment(self._settings, self._progress)
+        hub.require()
+        self._progress(LOADING, 0, 0)
+        from uams_hybrid.index.semantic.torch_models import Entailment
+
+        precision = self._settings.precision
+        return _load(self._settings.nli_model, self._progress, partial(Entailment, precision=precision))
 
 
-def has_bfloat16() -> bool:
-    """Tell whether the processor has instructions for bfloat16. Without them it is slower than float32."""
-    import torch
+def _encoder(settings: Settings, progress: Progress) -> Encoder:
+    if settings.embeddings_url:
+        return EndpointEncoder(settings)
+    if converted := _converted("embedder", settings.model, settings.precision, progress):
+        return converted
+    from uams_hybrid.index.semantic.torch_models import TorchEncoder
 
-    instructions = torch.cpu.get_capabilities() if hasattr(torch.cpu, "get_capabilities") else {}
-    return bool(instructions.get("avx512_bf16") or instructions.get("amx_bf16"))
-
-
-def _open_embedder(folder: Path) -> Any:
-    from sentence_transformers import SentenceTransformer
-
-    return SentenceTransformer(str(folder), local_files_only=True, trust_remote_code=False)
+    return _load(settings.model, progress, partial(TorchEncoder, precision=settings.precision))
 
 
-def _open_cross_encoder(folder: Path, max_length: int = _RERANK_TOKENS, **options: Any) -> Any:
-    import torch
-    from sentence_transformers import CrossEncoder
-
-    return CrossEncoder(
-        str(folder),
-        local_files_only=True,
-        trust_remote_code=False,
-        max_length=max_length,
-        activation_fn=torch.nn.Identity(),
-        **options,
-    )
-
-
-def _open_entailment(folder: Path) -> Any:
-    import torch
-
-    # Some are published in float16, which a processor is slow at.
-    model = _open_cross_encoder(folder, _ENTAILMENT_TOKENS, model_kwargs={"dtype": torch.float32})
-    _contradiction_label(model)
-    return model
-
-
-def _contradiction_label(model: Any) -> int:
-    for number, label in model.config.id2label.items():
-        if label.lower().startswith("contradict"):
-            return int(number)
-    raise ValueError("it has no label for contradiction")
-
-
-def _load(
-    name: str, precision: str, progress: Progress, open_model: Callable[[Path], Any]
-) -> tuple[Any, Path, str]:
-    """Return a model, its folder, and the precision that it runs in."""
-    for again in (False, True):  # an interrupted download leaves a cache that looks whole
-        folder = model_folder(name, progress, again=again)
-        progress("Loading the model", 0, 0)
+def _converted(role: str, name: str, precision: str, progress: Progress) -> OnnxModel | None:
+    """Return the model on onnxruntime, converting it the first time; or None if torch must run it."""
+    hub.require()
+    folder = hub.prepared_folder(name, precision) / role
+    for _ in range(2):  # a cache may be damaged
+        if not folder.exists() and precision != "bfloat16":
+            _convert(role, hub.model_folder(name, progress), folder, precision, progress)
+        progress(LOADING, 0, 0)
+        if not (folder / GRAPH).exists():
+            break
         try:
-            model = open_model(folder)
-            return model, folder, _set_precision(model, precision)
+            return OnnxModel(folder)
+        except Exception:
+            shutil.rmtree(folder, ignore_errors=True)
+    return None
+
+
+def _convert(role: str, source: Path, folder: Path, precision: str, progress: Progress) -> None:
+    if not _is_convertible(source):
+        return
+    progress("Converting the model, once", 0, 0)
+    unfinished = folder.with_suffix(".unfinished")
+    with locked(folder.with_suffix(".lock"), _CONVERSION_SECONDS):
+        if folder.exists():
+            return
+        shutil.rmtree(unfinished, ignore_errors=True)
+        unfinished.mkdir()
+        module = "uams_hybrid.index.semantic.export"
+        ended = subprocess.run(
+            [sys.executable, "-P", "-m", module, role, source, unfinished, precision],
+            capture_output=True,
+            stdin=subprocess.DEVNULL,
+            creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
+        )
+        # Otherwise torch is asked next, and says what is wrong with the model.
+        if ended.returncode == 0:
+            os.replace(unfinished, folder)
+        shutil.rmtree(unfinished, ignore_errors=True)
+
+
+def _is_convertible(source: Path) -> bool:
+    with suppress(OSError, ValueError, KeyError):
+        size = sum(file.stat().st_size for file in source.glob("*.safetensors"))
+        kind = json.loads((source / "config.json").read_bytes())["model_type"]
+        return kind in _CONVERTED_KINDS and 0 < size <= _LARGEST_CONVERTED
+    return False
+
+
+def _load(name: str, progress: Progress, open_model: Callable[[Path], T]) -> T:
+    for again in (False, True):  # an interrupted download leaves a cache that looks whole
+        folder = hub.model_folder(name, progress, again=again)
+        progress(LOADING, 0, 0)
+        try:
+            return open_model(folder)
         except Exception as error:
-            failure = first_line(error)
+            failure = hub.first_line(error)
     raise ModelError(f"cannot load the model {name} ({failure}); restore it or configure another model")
-
-
-def _fastest_precision(model: Any) -> str:
-    import torch
-    from sentence_transformers import SentenceTransformer
-
-    if model.device.type != "cpu":
-        return "float32"
-    if has_bfloat16():
-        return "bfloat16"
-    # What int8 costs in recall was measured for embeddings on x86 only.
-    has_int8 = torch.backends.quantized.engine == "x86" and hasattr(torch.ao, "quantization")
-    return "int8" if has_int8 and isinstance(model, SentenceTransformer) else "float32"
-
-
-def _set_precision(model: Any, precision: str) -> str:
-    import torch
-
-    if precision == "auto":
-        precision = _fastest_precision(model)
-    if precision == "bfloat16":
-        model.to(torch.bfloat16)
-    elif precision == "int8":
-        quantization: Any = torch.ao.quantization
-        # The layers that narrow again see outliers, which 8 bits would flatten; they stay as they are.
-        layers = {
-            name: quantization.per_channel_dynamic_qconfig
-            for name, layer in model.named_modules()
-            if isinstance(layer, torch.nn.Linear) and layer.in_features <= layer.out_features
-        }
-        with warnings.catch_warnings(action="ignore"):
-            quantization.quantize_dynamic(model.cpu(), layers, inplace=True)
-    return precision

@@ -16,6 +16,7 @@ from uams_hybrid.errors import ModelError
 from uams_hybrid.store import files
 
 EXIT_ANOTHER_WORKER = 3
+LOADING = "Loading the model"  # the only task of the worker that never takes long
 
 Message = dict[str, Any]
 

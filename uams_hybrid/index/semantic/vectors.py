@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import hashlib
 import json
+import math
 import sqlite3
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,16 +16,28 @@ from numpy.typing import NDArray
 
 from uams_hybrid.entry import has_own_title
 from uams_hybrid.index.catalog import IN_LIST, Catalog, journal_mode
-from uams_hybrid.index.semantic.models import Embedder, Vectors
+from uams_hybrid.index.postings import is_wide
+from uams_hybrid.index.semantic.calibration import unit
+from uams_hybrid.index.semantic.encoders import Vectors
+from uams_hybrid.index.semantic.models import Embedder
 from uams_hybrid.store.places import Place
-from uams_hybrid.text.sentences import chunks
+from uams_hybrid.text.fences import code_blocks
+from uams_hybrid.text.sentences import Span, chunks
 
-_CHUNK = np.dtype([("row", "i8"), ("partition", "i4"), ("key", "i8"), ("start", "i8"), ("end", "i8")])
+_CHUNK = np.dtype(
+    [("row", "i8"), ("partition", "i4"), ("key", "i8"), ("start", "i8"), ("end", "i8"), ("is_wide", "?")]
+)
 _TITLE_BYTES = 200  # the model reads only so much, and must get to the chunk itself
+_OPENING_CHUNKS = 2
+_LEAST_LETTERS = 0.6  # as a share of all characters; logs are full of digits and marks
+_FEWEST_LETTERS = 20
 _UNUSED_VECTORS_KEPT = 1000
 _EXACT_UP_TO = 10_000
 _CELL = 1000
 _BLOCK = 512
+_SAMPLE = 2000
+
+Cosines = Callable[[Vectors], Vectors]  # of a query, with each of some vectors
 
 
 class Chunk(NamedTuple):
@@ -50,13 +64,22 @@ class VectorCache:
     def close(self) -> None:
         self._db.close()
 
-    def vectors(self, embedder: Embedder, texts: list[str]) -> Vectors:
-        """Return the vector of each text, embedding those that are new to this model."""
+    def vectors(self, embedder: Embedder, texts: list[str], most_bytes: float = math.inf) -> Vectors:
+        """Return the vector of each text, embedding those that are new to this model.
+
+        Once the new ones have passed `most_bytes`, the rest are left out.
+        """
         try:
-            return self._vectors(embedder, texts)
+            return self._vectors(embedder, texts, most_bytes)
         except sqlite3.DatabaseError:
             self._start_over()
-            return self._vectors(embedder, texts)
+            return self._vectors(embedder, texts, most_bytes)
+
+    def has_other_model(self, identity: str = "") -> bool:
+        with suppress(sqlite3.DatabaseError):
+            other = "SELECT 1 FROM vectors WHERE model < ?1 OR model > ?1 LIMIT 1"
+            return bool(self._db.execute(other, (identity,)).fetchone())
+        return False
 
     def copy_from(self, other: Path, keys: Collection[int]) -> None:
         self._db.execute("ATTACH ? AS other", (str(other),))
@@ -74,7 +97,7 @@ class VectorCache:
                     (embedder.identity, json.dumps(list(in_use))),
                 )
 
-    def _vectors(self, embedder: Embedder, texts: list[str]) -> Vectors:
+    def _vectors(self, embedder: Embedder, texts: list[str], most_bytes: float) -> Vectors:
         keys = [_text_key(text) for text in texts]
         found = dict(
             self._db.execute(
@@ -82,7 +105,14 @@ class VectorCache:
                 (embedder.identity, json.dumps(keys)),
             )
         )
-        if new := {key: text for key, text in zip(keys, texts, strict=True) if key not in found}:
+        new: dict[int, str] = {}
+        for at, (key, text) in enumerate(zip(keys, texts, strict=True)):
+            if key not in found and key not in new:
+                if most_bytes <= 0:
+                    keys = keys[:at]
+                    break
+                new[key], most_bytes = text, most_bytes - len(text.encode())
+        if new:
             made = embedder.passages(list(new.values())).astype("<f4")
             found |= {key: vector.tobytes() for key, vector in zip(new, made, strict=True)}
             with self._db:
@@ -132,7 +162,14 @@ class VectorTable:
             grown[: self._count] = self.vectors.reshape(self._count, vectors.shape[1])
             self._chunks, self._vectors = np.resize(self.chunks, capacity), grown
         self._chunks[self._count : end] = [
-            (chunk.row, self.partitions.index(chunk.partition_key), chunk.key, chunk.start, chunk.end)
+            (
+                chunk.row,
+                self.partitions.index(chunk.partition_key),
+                chunk.key,
+                chunk.start,
+                chunk.end,
+                is_wide(chunk.text),
+            )
             for chunk in chunks
         ]
         self._vectors[self._count : end] = vectors
@@ -155,13 +192,18 @@ class VectorTable:
             mask &= np.isin(self.chunks["row"], only)
         return mask
 
-    def closest(self, query: Vectors, mask: NDArray[np.bool_]) -> tuple[NDArray[np.intp], Vectors]:
+    def sample(self, mask: NDArray[np.bool_]) -> NDArray[np.bool_]:
+        """Return some thousands of the chunks in `mask`, chosen by their text alone."""
+        stride = int(mask.sum()) // _SAMPLE + 1
+        return mask & (self.chunks["key"] % stride == 0)
+
+    def closest(self, cosines_of: Cosines, mask: NDArray[np.bool_]) -> tuple[NDArray[np.intp], Vectors]:
         """Return the position of the closest chunk of each memory in `mask`, and its cosine."""
         positions = np.flatnonzero(mask)
         if not len(positions):
             return positions, np.empty(0, np.float32)
         is_most = len(positions) > self._count // 4
-        cosines = (self.vectors @ query)[positions] if is_most else self.vectors[positions] @ query
+        cosines = cosines_of(self.vectors)[positions] if is_most else cosines_of(self.vectors[positions])
         rows = self.chunks["row"][positions]
         is_first = np.diff(rows, prepend=-1) != 0
         best = np.maximum.reduceat(cosines, np.flatnonzero(is_first))
@@ -169,16 +211,15 @@ class VectorTable:
         winners = winners[np.diff(rows[winners], prepend=-1) != 0]
         return positions[winners], cosines[winners]
 
-    def in_context(self, query: Vectors, positions: NDArray[np.intp]) -> Vectors:
-        """Return the cosine of each of these chunks taken together with those around it in its memory."""
+    def in_context(self, positions: NDArray[np.intp]) -> Vectors:
+        """Return the vector of each of these chunks taken together with those around it in its memory."""
         rows = self.chunks["row"]
         total = self.vectors[positions]
         for offset in (-2, -1, 1, 2):
             others = (positions + offset).clip(0, self._count - 1)
             belongs = (others == positions + offset) & (rows[others] == rows[positions])
             total[belongs] += self.vectors[others[belongs]]
-        cosines: Vectors = total @ query / np.linalg.norm(total, axis=1).clip(1e-9)
-        return cosines
+        return unit(total)
 
 
 def chunks_of(catalog: Catalog, rows: list[int]) -> list[Chunk]:
@@ -187,14 +228,32 @@ def chunks_of(catalog: Catalog, rows: list[int]) -> list[Chunk]:
     A further vector for each memory's opening gained too little for what it costs.
     """
     made = []
-    for row, entry in catalog.entries(rows).items():
+    entries = catalog.entries(rows)
+    for row in filter(entries.__contains__, rows):
+        entry = entries[row]
         partition_key = Place(entry.layer, entry.project_id).partition_key
         title = entry.title.encode()[:_TITLE_BYTES].decode(errors="ignore")
         heading = f"{title}\n" if has_own_title(entry) else ""
-        for start, end in chunks(entry.body):
-            text = heading + entry.body[start:end]
-            made.append(Chunk(row, partition_key, _text_key(text), start, end, text))
+        parts = [(span, entry.body[slice(*span)]) for span in chunks(entry.body)]
+        for (start, end), part in _worth_a_vector(entry.body, parts) if entry.session else parts:
+            made.append(Chunk(row, partition_key, _text_key(heading + part), start, end, heading + part))
     return made
+
+
+def _worth_a_vector(body: str, parts: list[tuple[Span, str]]) -> list[tuple[Span, str]]:
+    """Of a long turn keep the prose at its start and its end. Keywords find its code and logs better."""
+    if len(parts) == 1:
+        return parts
+    blanked = list(body)
+    for block in code_blocks(body):
+        blanked[block.start : block.end] = " " * (block.end - block.start)
+    texts = ((span, " ".join("".join(blanked[slice(*span)]).split())) for span, _ in parts)
+    prose = [(span, text) for span, text in texts if _is_prose(text)]
+    return [*prose[:_OPENING_CHUNKS], *prose[_OPENING_CHUNKS:][-1:]] or parts[:1]
+
+
+def _is_prose(text: str) -> bool:
+    return sum(map(str.isalpha, text)) > max(_LEAST_LETTERS * len(text), _FEWEST_LETTERS)
 
 
 def neighbours(table: VectorTable, rows: list[int], each: int, least: float) -> list[tuple[int, int, float]]:

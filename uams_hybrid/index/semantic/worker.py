@@ -1,6 +1,6 @@
 """The model worker: one process for a root, sole owner of the models and of Chroma.
 
-It spares every search the seconds that importing torch takes, and Chroma a second writer.
+It spares every search the seconds that loading a model takes, and Chroma a second writer.
 """
 
 from __future__ import annotations
@@ -72,6 +72,7 @@ class Worker:
             reply = self._engine.handle(request)
         except ModelError as error:
             reply = {"error": error.message}
+            self._engine.forget_embedder()
         finally:
             self._endpoint.status.unlink(missing_ok=True)
         with suppress(OSError):
@@ -80,8 +81,10 @@ class Worker:
         return "error" not in reply or self._engine.has_embedder
 
     def _report(self, task: str, done: int, total: int) -> None:
+        is_long_move = task != protocol.LOADING and not self._engine.has_embedder and self._engine.is_moving
+        status = {"task": task, "done": done, "total": total, "isLongMove": is_long_move}
         with suppress(OSError):
-            protocol.publish(self._endpoint.status, {"task": task, "done": done, "total": total})
+            protocol.publish(self._endpoint.status, status)
 
 
 def main(setup: Message) -> int:
@@ -102,5 +105,5 @@ def main(setup: Message) -> int:
 
 
 if __name__ == "__main__":
-    # All is committed; unloading torch would only keep an outdated worker around for seconds more.
+    # All is committed; unloading the models would only keep an outdated worker around for seconds more.
     os._exit(main(json.load(sys.stdin)))
