@@ -197,7 +197,7 @@ def test_the_plot_shows_each_sets_headline(zoo, command, tmp_path):
     assert "only recall has a chart" in command("eval", zoo, "--chat", "--plot", tmp_path / "a.png", code=2)
     (axes,) = plot.figure(report).axes
     assert [bar.get_height() for bar in axes.patches] == [0.8333, 0.8333]
-    assert axes.get_xticklabels()[0].get_text() == "zoo\nR@1, 6 questions"
+    assert axes.get_xticklabels()[0].get_text() == "zoo\nR@10, 6 questions"
     command("eval", zoo, "--plot", tmp_path / "图.png")
     assert (tmp_path / "图.png").read_bytes().startswith(b"\x89PNG")
     assert ".svg" in command("eval", zoo, "--plot", tmp_path / "plot.txt", code=2)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -53,13 +55,18 @@ class Comparison:
         # A chunk can be close by accident; the text around it says whether the topic is right.
         own, around = table.vectors[positions[wanted]], table.in_context(positions[wanted])
         deviations = ((cosines[wanted] + self._centred_cosines(around)) / 2 - means[wanted]) / self._spread
-        closeness = self._calibration.closeness((own + around) @ self._query / 2)
+        closeness = self._calibration.closeness(_dots(own + around, self._query) / 2)
         rows, starts, ends = (chunks[name][wanted].tolist() for name in ("row", "start", "end"))
         return list(zip(rows, deviations.tolist(), closeness.tolist(), starts, ends, strict=True))
 
     def _centred_cosines(self, vectors: Vectors) -> Vectors:
         """The vectors have length 1, so this needs no centred copy of them."""
         centre, query = self._centre, self._query - self._centre
-        lengths = np.sqrt((1 - 2 * (vectors @ centre) + centre @ centre).clip(1e-6))
-        cosines: Vectors = (vectors @ query - centre @ query) / lengths / max(np.linalg.norm(query), 1e-3)
-        return cosines
+        lengths = np.sqrt((1 - 2 * _dots(vectors, centre) + centre @ centre).clip(1e-6))
+        cosines: Vectors = (_dots(vectors, query) - centre @ query) / lengths
+        return cosines / max(float(np.linalg.norm(query)), 1e-3)
+
+
+def _dots(vectors: Vectors, other: Vectors) -> Any:
+    """Unlike `@`, this rounds alike whichever other vectors the table holds, and so gives nothing away."""
+    return np.einsum("ij,j", vectors, other).astype(np.float64)
