@@ -10,12 +10,13 @@ from pathlib import Path
 
 from uams_hybrid.errors import UamsError
 from uams_hybrid.imports.histories import aider
-from uams_hybrid.imports.histories.formats import CLAUDE, CODEX, HistoryFile, applications, env_path, stores
+from uams_hybrid.imports.histories.formats import CLAUDE, CODEX, HistoryFile, stores
 from uams_hybrid.imports.histories.session import Session
 from uams_hybrid.imports.records import AGENT_FILE, NATIVE_MEMORY, NOTE, SKIPPED, Report
 from uams_hybrid.sessions.steps import dict_at
 from uams_hybrid.store.checkouts import checkout_of
 from uams_hybrid.store.files import read_json
+from uams_hybrid.store.homes import applications, env_path, xdg_config
 from uams_hybrid.store.root import CONFIG_NAME
 
 EXCLUDED = "it is excluded by a .no-uams file or by `exclude` in [capture]"
@@ -133,7 +134,7 @@ def native_author(path: Path) -> str | None:
 def agent_homes() -> list[Path]:
     """Return the folders whose instructions hold for all projects."""
     gemini = env_path("GEMINI_CLI_HOME", Path.home()) / ".gemini"
-    opencode = env_path("XDG_CONFIG_HOME", Path.home() / ".config") / "opencode"
+    opencode = xdg_config() / "opencode"
     others = (Path.home() / ".cursor", opencode, Path.home() / ".agents", _kiro_home())
     return [_claude_home(), _codex_home(), gemini, *others]
 
@@ -240,10 +241,7 @@ def _claude_projects() -> list[str]:
 
 
 def _basic_memory_projects() -> list[Path]:
-    usual = (
-        env_path("XDG_CONFIG_HOME", Path.home() / ".config") / "basic-memory",
-        Path.home() / ".basic-memory",
-    )
+    usual = (xdg_config() / "basic-memory", Path.home() / ".basic-memory")
     return _listed_in((env_path("BASIC_MEMORY_CONFIG_DIR", one) / "config.json" for one in usual), "projects")
 
 

@@ -18,6 +18,7 @@ from uams_hybrid.store import git
 from uams_hybrid.store.checkouts import Checkout, checkout_of
 from uams_hybrid.store.copies import conflict_original
 from uams_hybrid.store.files import read_json
+from uams_hybrid.store.homes import xdg_config
 from uams_hybrid.text.decoding import clean_text, decode
 
 _ADVICE = "; name it to take it anyway"
@@ -96,8 +97,7 @@ def _global_ignores(top: Path) -> Path:
     ask, named = git.command("config", "--global", "--includes", "--path", "core.excludesFile"), b""
     with suppress(OSError, subprocess.TimeoutExpired):  # git need not be installed
         named = subprocess.run(ask, cwd=top, env=git.environment(), capture_output=True, timeout=10).stdout
-    usual = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config") / "git/ignore"
-    return top / (os.fsdecode(named).strip() or usual)
+    return top / (os.fsdecode(named).strip() or xdg_config() / "git/ignore")
 
 
 def _holds_copies(folder: Path) -> bool:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import sys
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator, Sequence
@@ -24,6 +23,7 @@ from uams_hybrid.sessions.claude_transcripts import claude_steps
 from uams_hybrid.sessions.codex_transcripts import codex_steps
 from uams_hybrid.sessions.steps import Fields, TranscriptLines, dict_at, first_text
 from uams_hybrid.store.files import read_whole
+from uams_hybrid.store.homes import applications, cline_data, cline_sessions, env_path
 from uams_hybrid.text.decoding import clean_text, decode
 
 CLAUDE, CODEX = "claude", "codex"
@@ -46,7 +46,6 @@ _EDITORS = ("Code", "Code - Insiders", "VSCodium", "Cursor", "Windsurf")
 def stores() -> dict[Path, list[str]]:
     """Return the folders in which agents keep sessions among other files, with the sessions' patterns."""
     gemini_home = env_path("GEMINI_CLI_HOME", Path.home()) / ".gemini"
-    cline_data = env_path("CLINE_DATA_DIR", env_path("CLINE_DIR", Path.home() / ".cline") / "data")
     extensions = [applications() / name / "User/globalStorage/saoudrizwan.claude-dev" for name in _EDITORS]
     return {
         gemini_home / "tmp": ["*/chats/session-*.json*"],
@@ -55,22 +54,9 @@ def stores() -> dict[Path, list[str]]:
             "opencode*.db",
             opencode.STORED,
         ],
-        env_path("CLINE_SESSION_DATA_DIR", cline_data / "sessions"): [f"*/*{cline.MESSAGES}"],
-        **{folder / "tasks": [f"*/{cline.TASK}"] for folder in (cline_data, *extensions)},
+        cline_sessions(): [f"*/*{cline.MESSAGES}"],
+        **{folder / "tasks": [f"*/{cline.TASK}"] for folder in (cline_data(), *extensions)},
     }
-
-
-def env_path(name: str, default: Path) -> Path:
-    return Path(os.environ.get(name) or default)
-
-
-def applications() -> Path:
-    """Return the folder in which desktop applications keep their settings."""
-    if sys.platform == "win32":
-        return env_path("APPDATA", Path.home() / "AppData/Roaming")
-    if sys.platform == "darwin":
-        return Path.home() / "Library/Application Support"
-    return env_path("XDG_CONFIG_HOME", Path.home() / ".config")
 
 
 def may_be_history(path: Path) -> bool:
@@ -90,7 +76,7 @@ class HistoryFile:
 
     def read(self) -> Found:
         """Yield what it holds, which is nothing if it is of another kind. A fault raises `SourceError`."""
-        path = self._path
+        path, task = self._path, self._path.with_name(cline.TASK)
         with path.open("rb") as file:
             start = file.read(200)
         try:
@@ -104,12 +90,9 @@ class HistoryFile:
                 yield from aider.aider_sessions(path, clean_text(text))
             elif path.suffix.lower() in (".md", ".markdown", ".mdc"):
                 return
-            elif (
-                path.name in (cline.TASK, "api_conversation_history.json")
-                and (shown := path.with_name(cline.TASK)).exists()
-            ):
+            elif path.name in (cline.TASK, "api_conversation_history.json") and task.exists():
                 yield cline.cline_task(
-                    shown, lambda: json_lines.parsed_lines(shown, decode(read_whole(shown))[0])
+                    task, lambda: json_lines.parsed_lines(task, decode(read_whole(task))[0])
                 )
             elif ".jsonl" in path.name.lower() and (session := self._transcript()):
                 yield session
