@@ -197,10 +197,9 @@ class Index:
         )
         try:
             with locked(self._rebuild_lock, _PATIENT_WAIT_SECONDS):
+                self._builds.remove_unused(of_other_copies=True)
                 # Any other build may still take what was deleted for current, and the copy would hold it.
-                self._build_anew(
-                    is_damaged=False, source=fresh if fresh == current_build(self.folder) else None
-                )
+                self._build_anew(is_damaged=False, source=fresh if fresh == self._builds.current() else None)
         except _INDEX_FAULTS:
             self.rebuild()
         self._close_fallback()
