@@ -78,6 +78,8 @@ def delete(
         context.require(ADMIN)
     # Erasing rewrites the digests and indexes of the whole root, and reaches others' private records.
     editor = editor_for(context.as_admin() if hard else context)
+    if hard:
+        editor.index.arrivals.wait()  # what a sync is bringing may repeat the text
     plan = plan or Plan()
     plan.dry_run = plan.dry_run or not (choice.entry_ids or confirmed)
     result = _delete(editor, choice, plan, hard=hard)

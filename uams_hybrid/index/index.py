@@ -18,6 +18,7 @@ from typing import TYPE_CHECKING, TypeVar
 from uams_hybrid import config
 from uams_hybrid.errors import LockTimeoutError, StorageError
 from uams_hybrid.index.annotations import Annotator
+from uams_hybrid.index.arrivals import Arrivals
 from uams_hybrid.index.audience import Audiences
 from uams_hybrid.index.bm25 import Bm25Index
 from uams_hybrid.index.builds import Builds
@@ -93,6 +94,7 @@ class Index:
         self._builds = Builds(self.folder, INDEX_VERSION)
         self._lock = self.home / root.write_lock.relative_to(root.path)
         self._rebuild_lock = self._lock.with_name("rebuild.lock")
+        self.arrivals = Arrivals(self._lock.with_name("arriving.lock"))
         self._build: Build | None = None
         self._fallback: Build | None = None
         self._no_rebuild_until = 0.0
@@ -204,6 +206,15 @@ class Index:
             self.rebuild()
         self._close_fallback()
 
+    @contextmanager
+    def receiving(self, paths: Collection[str]) -> Iterator[None]:
+        """Index many files that the caller now puts in place, in a new build, and hold up no writer."""
+        with locked(self._rebuild_lock, _PATIENT_WAIT_SECONDS), self.arrivals.announced(paths):
+            yield
+            # The files are durable, and the next request mends the index.
+            with suppress(StorageError, *_INDEX_FAULTS):
+                self._build_anew(is_damaged=False, source=self._builds.current())
+
     def _try_rebuild(self, name: str | None, *, is_damaged: bool) -> str | None:
         """Replace the build `name`, unless another process does so first. If that fails, return why."""
         if time.monotonic() < self._no_rebuild_until:
@@ -292,6 +303,8 @@ class Index:
             view.warnings.append(
                 f"{self._root.path / path} {message}; what is shown of it may be out of date"
             )
+        if self.arrivals.are_awaited():
+            view.warnings.append("a sync is indexing what it has received, which does not show yet")
         if not is_fresh:
             view.warnings.append("another process is writing; the latest edits may not show yet")
         if disk_fault is not None:
@@ -329,7 +342,7 @@ class Index:
                 among, still = (None, reported(build.catalog)) if reported else (folders, None)
                 folders = self._changed_folders(build, scan_files, among) if still is None else still
                 if folders or build.bm25.last_commit().generation != build.catalog.generation:
-                    self._updater(build).update_folders(folders)
+                    self._updater(build).update_folders(folders, self.arrivals.awaited())
                 if stale:
                     self._updater(build).update_files(stale, ours=False)
         except LockTimeoutError:

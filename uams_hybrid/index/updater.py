@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import os
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence, Set
 from contextlib import closing, contextmanager
 from dataclasses import replace
 from datetime import datetime
@@ -51,7 +51,7 @@ class Updater:
         self._progress = progress
         self._changed_ids: set[str] = set()  # of the memories that came, and of the notes that they supersede
 
-    def update_folders(self, folders: Collection[str]) -> None:
+    def update_folders(self, folders: Collection[str], passed_over: Set[str] = frozenset()) -> None:
         """Index every change in `folders`, and in any new folder below them."""
         with self._committing():
             known = self._catalog.folders()
@@ -64,12 +64,12 @@ class Updater:
                 files = {f"{folder}/{name}": fingerprint for name, fingerprint in listing.files.items()}
                 indexed = self._catalog.fingerprints(folder)
                 changed += [path for path in files if files[path] != indexed.get(path)]
-                for path in indexed.keys() - files.keys():
+                for path in indexed.keys() - files.keys() - passed_over:
                     self._drop_file(path)
                 waiting += {f"{folder}/{name}" for name in listing.folders} - known.keys()
                 if listing.stamp == scan.ABSENT and folder not in TOP_FOLDERS:
                     missing.append(folder)
-            self._update_all(sorted(changed), self._progress)
+            self._update_all(sorted(set(changed) - passed_over), self._progress)
             for folder in missing:
                 self._catalog.drop_folder(folder)
 
