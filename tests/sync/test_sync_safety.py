@@ -12,6 +12,7 @@ import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 import pytest
 from support import Cli, bodies, drop, eventually, snapshot
@@ -32,6 +33,7 @@ from support_sync import (  # noqa: F401
 
 from uams_hybrid import Memory
 from uams_hybrid.errors import CredentialError, InvalidInputError, RuleError, UnreachableError
+from uams_hybrid.store import root as root_module
 from uams_hybrid.store.lock import locked
 from uams_hybrid.sync import run
 
@@ -424,6 +426,35 @@ def test_a_file_that_cannot_be_sent_is_not_removed_from_the_remote(a, remote):
         "memory/login.md",
         "memory/plan.md",
     ]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("is_stopped", [False, True])
+def test_a_bulk_is_indexed_without_the_lock_while_writers_pass_it_over(a, b, remote, monkeypatch, is_stopped):
+    for number in range(3):
+        drop(a.root, f"memory/{number}.md", f"note {number}")
+    a.sync(remote)
+    monkeypatch.setattr(run, "_BULK_BYTES", 0)
+    monkeypatch.setattr(root_module, "LOCK_WAIT_SECONDS", 0)
+    meanwhile = []
+
+    def write_and_look():
+        b.write("Meanwhile", "note typed")
+        return b.search("note")
+
+    def progress(task, done, total):
+        if task == "Indexing" and not meanwhile:
+            with ThreadPoolExecutor() as pool:
+                meanwhile.append(pool.submit(write_and_look).result())
+            if is_stopped:
+                raise KeyboardInterrupt
+
+    with suppress(KeyboardInterrupt):
+        Memory.open(b.root, progress=progress).sync(remote)
+    assert bodies(meanwhile[0]) == ["note typed"]
+    assert "a sync is indexing" in meanwhile[0].warnings[0]
+    drop(b.root, ".locks/arriving.json", '{"paths": ["memory/0.md"]}')  # as a kill leaves it
+    assert ((found := b.search("note")).count, found.warnings) == (4, ())
 
 
 @pytest.mark.slow

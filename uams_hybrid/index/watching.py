@@ -144,7 +144,7 @@ class WatchedIndex:
             return None
 
         def settling(view: View) -> T:
-            if view.can_retry and heeded is not None:
+            if view.can_retry and heeded is not None and not self._whole.arrivals.are_awaited():
                 freshness.settle(view.catalog, heeded, None if ignored else begun)
             return request(view)
 

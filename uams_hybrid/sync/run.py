@@ -23,7 +23,7 @@ from uams_hybrid.errors import InvalidInputError, RuleError, StorageError
 from uams_hybrid.privacy.consent import may_leave
 from uams_hybrid.result import Progress, Result
 from uams_hybrid.store import files, git, scaffold
-from uams_hybrid.store.lock import locked
+from uams_hybrid.store.lock import is_held, locked
 from uams_hybrid.store.places import KB, SESSIONS
 from uams_hybrid.store.projects import REGISTRY
 from uams_hybrid.store.root import CONFIG_NAME
@@ -44,6 +44,7 @@ _WAIT_SECONDS = 120.0  # for another sync of this root
 _MERGES_WITHOUT_LOCK = 2
 # Files are put in place and indexed in batches, each sized to hold the write lock for about this long.
 _BATCH_SECONDS = 0.3
+_BULK_BYTES = 2_000_000  # above this they are indexed in a new build instead, without the lock
 _FIRST_BATCH_BYTES = 50_000
 _BYTES_PER_FILE = 2000  # what any file costs, as so much text
 _PAUSE_SECONDS = 0.01  # in which whoever waits can take the lock
@@ -326,7 +327,11 @@ class _Run:
         erases = _indexes_hold_erased_text(sides, changes)
         state.must_erase |= erases
         state.begin(ordered, sides.theirs)
-        if not self._apply_in_batches(sides, ordered):
+        size = sum(_BYTES_PER_FILE + state.size_of(number) for number in range(len(ordered)))
+        is_bulk = size > _BULK_BYTES and not is_held(editor.root.write_lock)
+        with editor.index.receiving(changes) if is_bulk else nullcontext():
+            is_whole = self._apply_in_batches(sides, ordered, indexes=not is_bulk)
+        if not is_whole:
             state.recover()
             return False
         state.set_base(self._tip, overrides)
@@ -341,8 +346,10 @@ class _Run:
             editor.log(editor.event("sync", "accepted"))
         return True
 
-    def _apply_in_batches(self, sides: Sides, changes: list[tuple[str, str | None]]) -> bool:
-        """Index each batch at once. Otherwise the next writer would index them all, holding the lock."""
+    def _apply_in_batches(
+        self, sides: Sides, changes: list[tuple[str, str | None]], *, indexes: bool
+    ) -> bool:
+        """Put the staged files in place. Any that nobody indexes would fall to the next writer."""
         editor, first, most_bytes = self._editor, 0, float(_FIRST_BATCH_BYTES)
         while first < len(changes):
             batch: list[tuple[str, str | None]] = []
@@ -352,12 +359,14 @@ class _Run:
                 batch.append(changes[first + len(batch)])
             changed = [path for path, _ in batch]
             with editor.root.changing():
+                started = time.monotonic()
                 if not self._worktree.matches(sides.ours, changed):
                     return False
-                started = time.monotonic()
-                editor.read(lambda view: None)  # opens the build that is in use now
+                if indexes:
+                    editor.read(lambda view: None)  # opens the build that is in use now
                 self._state.apply(batch, first)
-                editor.index.record(list(filter(paths.is_indexed, changed)))
+                if indexes:
+                    editor.index.record(list(filter(paths.is_indexed, changed)))
                 most_bytes = min(2 * most_bytes, size * _BATCH_SECONDS / (time.monotonic() - started + 1e-3))
             self._received.update(changed)
             if (first := first + len(batch)) < len(changes):
