@@ -48,7 +48,7 @@ def discover(project_folders: Iterable[str], report: Report) -> list[Path]:
     claude, codex, sessions = _claude_home(), _codex_home(), _session_folders()
     found = [*sessions, codex / "memories", codex / "memories_v2", claude / "rules"]
     found += [*_moved_claude_memories(), _kiro_home() / "steering", *stores(), *_basic_memory_projects()]
-    found += [env_path("AIDER_CHAT_HISTORY_FILE", Path.home() / aider.HISTORY).absolute()]
+    found += [env_path("AIDER_CHAT_HISTORY_FILE", Path.home() / aider.HISTORY)]
     found += [home / name for home in agent_homes() for name in _AGENT_FILES]
     transcripts = [
         *sessions[0].glob("*/*.jsonl"),

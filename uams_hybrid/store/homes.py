@@ -6,7 +6,7 @@ from pathlib import Path
 
 
 def env_path(name: str, default: Path) -> Path:
-    return Path(os.environ.get(name) or default)
+    return Path(os.path.abspath(os.path.expanduser(os.environ.get(name) or default)))
 
 
 def xdg_config() -> Path:
