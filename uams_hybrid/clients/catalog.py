@@ -26,6 +26,7 @@ from uams_hybrid.clients.parts import (
 )
 from uams_hybrid.errors import InvalidInputError
 from uams_hybrid.mcp.names import READ_ONLY_TOOLS
+from uams_hybrid.store.homes import applications, cline_data, env_path, xdg_config
 
 PLUGIN = "uams@uams-hybrid"  # the plugin and its marketplace
 
@@ -98,14 +99,14 @@ def clients() -> list[Client]:
 
 
 def _claude() -> Client:
-    folder = _env_path("CLAUDE_CONFIG_DIR", Path.home() / ".claude")
+    folder = env_path("CLAUDE_CONFIG_DIR", Path.home() / ".claude")
     # SessionEnd captures what the person said on refusing a tool, if no other event followed.
     events = dict.fromkeys(("SessionStart", "UserPromptSubmit", "SubagentStart", "Stop", "SessionEnd"), None)
     tool_events = dict.fromkeys(("PostToolUse", "PostToolUseFailure"), _CLAUDE_TOOLS)
     tool_events["PreToolUse"] = _CLAUDE_FILE_TOOLS
     at_once = {"alwaysLoad": True}  # or else it sends its first request without waiting for our tools
     parts = (
-        Server(_env_path("CLAUDE_CONFIG_DIR", Path.home()) / ".claude.json", defaults=_STDIO, needs=at_once),
+        Server(env_path("CLAUDE_CONFIG_DIR", Path.home()) / ".claude.json", defaults=_STDIO, needs=at_once),
         Hooks(folder / "settings.json", {**events, **tool_events}, _COMMAND, windows_shell="bash"),
         Permissions(folder / "settings.json", tuple(f"mcp__uams__{tool}" for tool in READ_ONLY_TOOLS)),
         Rules(folder / "CLAUDE.md"),
@@ -116,7 +117,7 @@ def _claude() -> Client:
 
 
 def _codex() -> Client:
-    folder = _env_path("CODEX_HOME", Path.home() / ".codex")
+    folder = env_path("CODEX_HOME", Path.home() / ".codex")
     config, rules, override = folder / "config.toml", folder / "AGENTS.md", folder / "AGENTS.override.md"
     events = dict.fromkeys(("SessionStart", "UserPromptSubmit", "SubagentStart", "Stop"), None)
     tool_events = {"PreToolUse": "apply_patch", "PostToolUse": _CODEX_TOOLS}
@@ -153,7 +154,7 @@ def _cursor() -> Client:
 
 
 def _gemini() -> Client:
-    folder = _env_path("GEMINI_CLI_HOME", Path.home()) / ".gemini"
+    folder = env_path("GEMINI_CLI_HOME", Path.home()) / ".gemini"
     settings = folder / "settings.json"
     events = dict.fromkeys(("SessionStart", "BeforeAgent", "AfterAgent"), None)
     # It sends an automatic PreCompress before every call of the model, whether or not it compresses.
@@ -172,7 +173,7 @@ def _gemini() -> Client:
 
 
 def _opencode() -> Client:
-    folder = _env_path("XDG_CONFIG_HOME", Path.home() / ".config") / "opencode"
+    folder = xdg_config() / "opencode"
     configs = (folder / "opencode.json", folder / "opencode.jsonc")
     config = next(filter(os.path.exists, configs), configs[0])
     # While it has no rules of its own it reads Claude Code's, which a new file would hide.
@@ -188,7 +189,7 @@ def _opencode() -> Client:
 
 
 def _copilot() -> Client:
-    folder = _env_path("COPILOT_HOME", Path.home() / ".copilot")
+    folder = env_path("COPILOT_HOME", Path.home() / ".copilot")
     events = dict.fromkeys(("SessionStart", "UserPromptSubmit", "SubagentStart", "Stop", "PreCompact"), None)
     events["PostToolUse"] = _COPILOT_TOOLS
     parts = (
@@ -204,7 +205,7 @@ def _copilot() -> Client:
 
 
 def _vscode() -> Client:
-    folder = _applications() / "Code" / "User"
+    folder = applications() / "Code" / "User"
     # It reads Copilot CLI's hooks and rules, and that must then have the tools which the rules name.
     shared = (replace(part, owner="copilot") for part in _copilot().parts)
     return Client(
@@ -225,7 +226,7 @@ def _windsurf() -> Client:
 
 
 def _devin() -> Client:
-    folder = (_applications() if sys.platform == "win32" else Path.home() / ".config") / "devin"
+    folder = (applications() if sys.platform == "win32" else Path.home() / ".config") / "devin"
     events = dict.fromkeys(("SessionStart", "UserPromptSubmit", "Stop", "PostCompaction"), None)
     parts = (
         Server(folder / "mcp_config.json"),
@@ -236,9 +237,9 @@ def _devin() -> Client:
 
 
 def _cline() -> Client:
-    data = _env_path("CLINE_DATA_DIR", _env_path("CLINE_DIR", Path.home() / ".cline") / "data")
-    servers = _env_path("CLINE_MCP_SETTINGS_PATH", data / "settings" / "cline_mcp_settings.json")
-    extension = _applications() / "Code" / "User" / "globalStorage" / "saoudrizwan.claude-dev"
+    data = cline_data()
+    servers = env_path("CLINE_MCP_SETTINGS_PATH", data / "settings" / "cline_mcp_settings.json")
+    extension = applications() / "Code" / "User" / "globalStorage" / "saoudrizwan.claude-dev"
     folder, usual = _documents() / "Cline", Path.home() / "Documents" / "Cline"
     events = ("TaskStart", "TaskResume", "UserPromptSubmit", "PostToolUse", "TaskComplete", "PreCompact")
     scripts = (f"Hooks/{event}{'.ps1' if sys.platform == 'win32' else ''}" for event in events)
@@ -251,7 +252,7 @@ def _cline() -> Client:
 
 
 def _kiro() -> Client:
-    folder = _env_path("KIRO_HOME", Path.home() / ".kiro")
+    folder = env_path("KIRO_HOME", Path.home() / ".kiro")
     events = ("SessionStart", "UserPromptSubmit", "PostToolUse", "Stop")
     parts = (
         Server(folder / "settings" / "mcp.json"),
@@ -262,8 +263,8 @@ def _kiro() -> Client:
 
 
 def _without_hooks() -> list[Client]:
-    home, apps = Path.home(), _applications()
-    dsh, buddy = _env_path("DSH_HOME", home / ".dsh"), home / ".workbuddy"
+    home, apps = Path.home(), applications()
+    dsh, buddy = env_path("DSH_HOME", home / ".dsh"), home / ".workbuddy"
     trae: dict[Path, tuple[Part, ...]] = {
         apps / "Trae": (Server(apps / "Trae/User/mcp.json"),),
         apps / "Trae CN": (
@@ -299,15 +300,6 @@ def _parts_of_installed(builds: dict[Path, tuple[Part, ...]]) -> tuple[Part, ...
     return tuple(part for folder in folders for part in builds[folder])
 
 
-def _applications() -> Path:
-    """Return the folder in which desktop applications keep their settings."""
-    if sys.platform == "win32":
-        return _env_path("APPDATA", Path.home() / "AppData" / "Roaming")
-    if sys.platform == "darwin":
-        return Path.home() / "Library" / "Application Support"
-    return _env_path("XDG_CONFIG_HOME", Path.home() / ".config")
-
-
 def _documents() -> Path:
     """Return the Documents folder, which OneDrive or a Linux desktop may have moved or renamed."""
     if sys.platform == "win32":
@@ -321,14 +313,10 @@ def _documents() -> Path:
                 return moved
     elif sys.platform != "darwin":
         with suppress(OSError):
-            text = (_applications() / "user-dirs.dirs").read_text("utf-8", "surrogateescape")
+            text = (applications() / "user-dirs.dirs").read_text("utf-8", "surrogateescape")
             if found := re.search(r'(?m)^XDG_DOCUMENTS_DIR="(\$HOME/|/)([^"\n]+)"', text):
                 return (Path("/") if found[1] == "/" else Path.home()) / found[2]
     return Path.home() / "Documents"
-
-
-def _env_path(variable: str, default: Path) -> Path:
-    return Path(os.path.abspath(os.path.expanduser(os.environ.get(variable) or default)))
 
 
 def _has_rules(path: Path) -> bool:
