@@ -6,6 +6,7 @@ import json
 import subprocess
 import sys
 import threading
+import time
 
 import pytest
 from support import drop
@@ -211,6 +212,37 @@ def test_a_hook_answers_though_its_input_stays_open(root, shop):
 
 @pytest.mark.slow
 @pytest.mark.skipif(sys.platform == "win32", reason="needs sh")
+@pytest.mark.parametrize("role", ["user", "automated"])
+def test_clines_command_sends_no_prompts_so_its_log_gives_them(root, memory, home, shop, role):
+    messages = []
+
+    def send(name, *typed, **fields):
+        wrapped = (f'<user_input mode="act">{one}</user_input>' for one in typed)
+        messages.extend({"role": "user", "content": one, "ts": time.time()} for one in wrapped)
+        drop(home, ".cline/data/sessions/one/one.messages.json", json.dumps({"messages": messages}))
+        play(
+            root,
+            shop,
+            "cline",
+            [{"hookName": name, "taskId": "one", "workspaceRoots": [str(shop)], **fields}],
+        )
+
+    manifest = {"prompt": PROMPT, "interactive": role == "user"}
+    drop(home, ".cline/data/sessions/one/one.json", json.dumps(manifest))
+    failure = f"[Command exited with code 2]\n\n[stderr]\n{ERROR}\n"
+    runs = [{"query": "make seed", "result": failure, "success": False}, {"query": "ls", "success": True}]
+    send("agent_start")
+    send("tool_result", PROMPT, postToolUse={"toolName": "run_commands"}, tool_result={"output": runs})
+    send("agent_end", "And invoices?", turn={"outputText": ANSWER})
+    turns = [f"{role}: {PROMPT}", TURNS[2], f"{role}: And invoices?", TURNS[3]]
+    assert captured(memory, shop) == turns
+    if role == "user":
+        for typed in ("uams pause", "A secret plan", "uams resume", "Thanks"):
+            send("agent_end", typed)
+        assert captured(memory, shop) == [*turns, "user: Thanks"]
+    assert faults() == []
+
+
 def test_the_programs_that_cline_gets_can_be_run(root, home, shop):
     install(root, "cline")
     (printed,) = play(root, shop, "cline", cline(shop)[:1], [home / "Documents/Cline/Hooks/TaskStart"])

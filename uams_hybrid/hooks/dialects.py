@@ -98,7 +98,7 @@ DIALECTS = {
             "prompt": "userPromptSubmit.prompt",
             "tool_name": "postToolUse.parameters.tool_name postToolUse.toolName",
             "tool_input": "postToolUse.parameters",
-            "tool_response": "postToolUse.result",
+            "tool_response": "tool_result.output postToolUse.result",
             "success": "postToolUse.success",
             "last_assistant_message": "taskComplete.taskMetadata.result turn.outputText",
         },

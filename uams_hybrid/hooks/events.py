@@ -17,7 +17,7 @@ from uams_hybrid.hooks.dialects import DIALECTS
 from uams_hybrid.hooks.state import State, checksum
 from uams_hybrid.messages import option
 from uams_hybrid.privacy.exclusions import Exclusions
-from uams_hybrid.privacy.pauses import was_paused
+from uams_hybrid.privacy.pauses import command_in, was_paused
 from uams_hybrid.sessions.steps import (
     Call,
     Fields,
@@ -118,6 +118,43 @@ class Event:
         named = [root for root in roots if isinstance(root, str)] if isinstance(roots, list) else []
         # On Windows, Cursor writes /c:/code.
         return [root.lstrip("/") if root[2:3] == ":" else root for root in named]
+
+
+def logged_prompt(event: Event) -> Event | None:
+    """Return an event for the latest prompt in the log of Cline's command-line program, which sends none."""
+    if event.name not in ("agent_start", "agent_resume", "tool_result", "agent_end") or event.subagent:
+        return None
+    from uams_hybrid.imports.histories import cline
+    from uams_hybrid.store.homes import cline_sessions
+
+    name = os.path.basename(event.session)
+    if not (prompts := cline.logged_prompts(cline_sessions() / name / f"{name}{cline.MESSAGES}")):
+        return None
+    step = prompts[-1].step
+    fields = {
+        "hookName": "prompt_submit",
+        "userPromptSubmit": {"prompt": step.prompt},
+        "logged_as": f"{len(prompts)} {_fingerprint(step.prompt)}",
+        "logged_at": prompts[-1].time,
+        "is_background_agent": step.is_unattended,
+    }
+    return Event(json.dumps(event.payload | fields).encode(), event.agent)
+
+
+def is_stale_prompt(event: Event, state: State) -> bool:
+    """Tell a prompt from Cline's log that was handled already, or was typed in a pause."""
+    if event.name != "prompt_submit":
+        return False
+    own, logged = (
+        _fingerprint(_unwrapped(event.text("prompt"), event.dialect.prompt_tags)),
+        event.text("logged_as"),
+    )
+    before, state.logged_prompt = state.logged_prompt, logged or own
+    if not logged or before in (logged, own):
+        return bool(logged)
+    is_paused = was_paused(event.session, event.text("logged_at")) and not command_in(event.text("prompt"))
+    state.is_muted = state.is_muted or is_paused
+    return is_paused
 
 
 def turns_of(event: Event, exclusions: Exclusions, state: State) -> list[Turn]:
@@ -228,7 +265,7 @@ def _is_unattended(event: Event, state: State) -> bool:
         attended = os.environ.get("CLAUDE_CODE_SESSION_ATTENDED")
         entrypoint = os.environ.get("CLAUDE_CODE_ENTRYPOINT", "")
         return attended == "0" if attended else is_unattended_entrypoint(entrypoint)
-    if event.agent == "cursor":
+    if event.agent in ("cursor", "cline"):
         state.is_background = state.is_background or event.payload.get("is_background_agent") is True
         return state.is_background
     if event.agent == "codex" and event.kind == PROMPT and os.path.isfile(event.text("transcript_path")):

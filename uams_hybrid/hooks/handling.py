@@ -21,6 +21,8 @@ from uams_hybrid.hooks.events import (
     START,
     SUBAGENT_START,
     Event,
+    is_stale_prompt,
+    logged_prompt,
     turns_of,
 )
 from uams_hybrid.hooks.outbox import Batch
@@ -44,6 +46,8 @@ _SUBAGENT_TOKENS = 600
 def handle(payload: bytes, agent: str, options: Mapping[str, str], deadline: Deadline) -> str:
     """Handle one event, and return what to print."""
     event = Event(payload, agent)
+    if prompt := logged_prompt(event):
+        _process(prompt, options, deadline)
     return event.answer(_process(event, options, deadline) if event.kind else "")
 
 
@@ -59,6 +63,8 @@ def _process(event: Event, options: Mapping[str, str], deadline: Deadline) -> st
     if exclusions.silence(event.folders):
         return ""
     with session_state(url or str(root.path), event.session) as state:
+        if is_stale_prompt(event, state):
+            return ""
         if event.kind == COMPACTION or (event.kind == START and not event.dialect.starts_once):
             _forget_context(event, state)
         if pausing.holds_back(event, state):
@@ -125,7 +131,9 @@ def _postpone(event: Event, named: str | None, undecided: str, error: UamsError)
         note_fault(event.agent, error)
         with session_state(undecided, event.session) as state:
             batch = (
-                None if pausing.holds_back(event, state) else _batch(event, event.folder, exclusions, state)
+                None
+                if is_stale_prompt(event, state) or pausing.holds_back(event, state)
+                else _batch(event, event.folder, exclusions, state)
             )
             if (notice := pausing.at_prompt(event, batch, state)) is not None:
                 return notice

@@ -42,6 +42,7 @@ class State(StepHistory):
         self.seen: list[str] = []  # ids of the memories that the model has in its context
         self.last_prompt = ""  # a checksum
         self.typed = ""  # a checksum of the last prompt, if it was stored as the person's
+        self.logged_prompt = ""  # names the last prompt of Cline's, so that its log gives each only once
         self.scheduled: list[str] = []  # checksums of the prompts that the client is going to send itself
         self.prompt_ids: list[str] = []  # the client's ids of the latest prompts
         self.read_to = 0  # how many bytes of the transcript have been read

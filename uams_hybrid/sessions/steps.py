@@ -201,6 +201,9 @@ def _of_call(
     step: Step, call: Call, history: StepHistory, exclusions: Exclusions, top: str
 ) -> list[Utterance]:
     tool, given, response = call.tool.lower(), _decoded(call.given), _decoded(call.response)
+    if tool == "run_commands":
+        runs = (_clines_run(one)._replace(folder=call.folder) for one in _as_list(response))
+        return [said for run in runs for said in _of_call(step, run, history, exclusions, top)]
     if tool in _SHELL_TOOLS:
         command = _shell_command(given)
         if not command or exclusions.cover_any_in(command, call.folder):
@@ -222,6 +225,15 @@ def _of_call(
         if paths and not any(map(exclusions.cover, paths)):
             edited.append(os.path.normpath(paths[-1]).removeprefix(os.path.join(top, "")))
     return [(EDIT, "\n".join(edited))]
+
+
+def _clines_run(result: object) -> Call:
+    """Return one of the commands that Cline runs in a single call."""
+    output = re.sub(
+        r"(?m)^\[(?:Command exited with code \d+|stderr)\]$", "", first_text(result, "result", "error")
+    )
+    code = int(value_at(result, "success") is False)
+    return Call("shell", {"command": value_at(result, "query")}, {"output": output}, exit_code=code)
 
 
 def _edited_files(tool: str, given: object) -> list[list[str]]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from uams_hybrid.imports.histories.session import Log, Session, objects_at, parsed
@@ -17,16 +17,26 @@ _EDITS = ("editedExistingFile", "newFileCreated", "fileDeleted")
 
 def cline_session(path: Path, stored: Fields) -> Session:
     name = first_text(stored, "sessionId") or path.name.removesuffix(MESSAGES)
-    manifest = read_json(path.with_name(path.name.removesuffix(MESSAGES) + ".json"))
+    manifest = _manifest(path)
     folder = first_text(manifest, "cwd", "workspace_root")
-    is_unattended = manifest.get("interactive") is False or first_text(stored.get("origin"), "mode") not in (
-        "",
-        "user",
-    )
+    is_typed = first_text(stored.get("origin"), "mode") in ("", "user")
+    is_unattended = manifest.get("interactive") is False or not is_typed
     log, is_subagent = Log(name, folder, is_unattended=is_unattended), stored.get("agent", "lead") != "lead"
     return Session(
         "cline", name, lambda: _steps(list(objects_at(stored, "messages")), log), folder or None, is_subagent
     )
+
+
+def logged_prompts(path: Path) -> list[LoggedStep]:
+    """Return the prompts of a session that is running. At first, only its manifest has one."""
+    stored, manifest = read_json(path), _manifest(path)
+    first = {"role": "user", "content": manifest.get("prompt"), "ts": manifest.get("started_at")}
+    session = cline_session(path, stored | {"messages": stored.get("messages") or [first]})
+    return [logged for logged in session.steps() if logged.step.prompt]
+
+
+def _manifest(path: Path) -> Fields:
+    return read_json(path.with_name(path.name.removesuffix(MESSAGES) + ".json"))
 
 
 def cline_task(path: Path, messages: Callable[[], Iterable[tuple[int, object]]]) -> Session:
@@ -57,8 +67,7 @@ def _steps(messages: list[Fields], log: Log) -> list[LoggedStep]:
                 started[first_text(block, "id")] = block
                 log.call()
             elif (key := first_text(block, "tool_use_id")) in started and not block.get("is_error"):
-                for place, call in enumerate(_calls(started.pop(key), block.get("content"))):
-                    log.call(call, f"{key}:{place}")
+                log.call(_call(started.pop(key), block.get("content")), key)
     return log.steps
 
 
@@ -79,22 +88,11 @@ def _after_notice(text: str) -> str:
     ).strip()
 
 
-def _calls(use: Fields, content: object) -> Iterator[Call]:
-    """Yield the calls that a result ends. One call of `run_commands` runs several."""
+def _call(use: Fields, content: object) -> Call | None:
     tool, given, result = first_text(use, "name"), use.get("input"), parsed(content) or content
-    if tool == "run_commands":
-        for one in objects_at({"results": result}, "results"):
-            output = first_text(one, "result", "error")
-            yield Call(
-                "shell",
-                {"command": one.get("query")},
-                {"output": output},
-                exit_code=int(one.get("success") is False),
-            )
-    elif tool == "ask_question" and isinstance(content, str):
-        yield Call("question", None, {"answers": {first_text(given, "question"): content}})
-    elif value_at(result, "success") is not False:
-        yield Call(tool, given)
+    if tool == "ask_question" and isinstance(content, str):
+        return Call("question", None, {"answers": {first_text(given, "question"): content}})
+    return None if value_at(result, "success") is False else Call(tool, given, result)
 
 
 def _task_steps(messages: list[object], log: Log) -> list[LoggedStep]:
