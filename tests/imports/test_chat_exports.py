@@ -125,6 +125,13 @@ def test_what_comes_before_a_cut_is_kept_and_the_cut_is_named(memory, root, home
     assert "only in part" in result.warnings[0]
 
 
+def test_a_damaged_part_of_an_export_does_not_stop_the_others(memory, root, home):
+    parts = {"a\\conversations-000.json": b'[{"mapping": {', "a\\conversations-001.json": [chatgpt()]}
+    result = memory.import_files(drop(home, "download", zipped({"export.zip": zipped(parts)})))
+    assert said(root) == KEPT
+    assert "conversations-000.json is not valid JSON (it is cut off)" in result.warnings[0]
+
+
 @pytest.mark.parametrize(
     ("name", "content", "cause"),
     [

@@ -6,7 +6,7 @@ import os
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from functools import partial
 from itertools import chain, islice
 from pathlib import Path, PurePosixPath
@@ -72,6 +72,7 @@ class HistoryFile:
     ) -> None:
         self.torn: list[int] = []  # the numbers of the broken lines that were met
         self.guess: str | None = None  # a remark on its encoding
+        self.is_archive = False
         self._path, self._known_folders, self._progress = path, known_folders, progress
 
     def read(self) -> Found:
@@ -79,8 +80,13 @@ class HistoryFile:
         path, task = self._path, self._path.with_name(cline.TASK)
         with path.open("rb") as file:
             start = file.read(200)
+        suffix = path.suffix.lower()
+        # A browser may save an archive under any name.
+        self.is_archive = suffix == ".zip" or (start.startswith(b"PK\3\4") and suffix != ".docx")
+        if not start:
+            return
         try:
-            if start.startswith(b"PK") and path.suffix.lower() in (".zip", ".dms"):
+            if self.is_archive:
                 with path.open("rb") as file:
                     yield from self._archive(file, may_nest=True)
             elif start.startswith(b"SQLite format 3\0"):
@@ -88,7 +94,7 @@ class HistoryFile:
             elif decode(start)[0].lstrip().startswith(aider.START):
                 text, self.guess = decode(read_whole(path))
                 yield from aider.aider_sessions(path, clean_text(text))
-            elif path.suffix.lower() in (".md", ".markdown", ".mdc"):
+            elif suffix in (".md", ".markdown", ".mdc"):
                 return
             elif path.name in (cline.TASK, "api_conversation_history.json") and task.exists():
                 yield cline.cline_task(
@@ -127,22 +133,22 @@ class HistoryFile:
         return found
 
     def _archive(self, file: IO[bytes], *, may_nest: bool) -> Found:
-        try:
-            with zipfile.ZipFile(file) as archive:
-                for member in archive.infolist():
-                    if not _matches(member.filename, _IN_AN_EXPORT):
-                        continue
-                    with archive.open(member) as inner:
-                        if not member.filename.lower().endswith(".zip"):
-                            yield from self._json(inner, member.filename, member.file_size, is_sure=True)
+        """Read each part of an export. A damaged one is named after the others have been read."""
+        faults = []
+        with _unpacking(), zipfile.ZipFile(file) as archive:
+            members = {one.filename.replace("\\", "/"): one for one in archive.infolist()}
+            parts = [name for name in members if _matches(name, _IN_AN_EXPORT)]
+            for name in parts or [name for name in members if _matches(name, ["[!.]*.zip"])]:
+                try:
+                    with _unpacking(), archive.open(members[name]) as inner:
+                        if not name.lower().endswith(".zip"):
+                            yield from self._json(inner, name, members[name].file_size, is_sure=True)
                         elif may_nest:
                             yield from self._archive(inner, may_nest=False)
-        except (zipfile.BadZipFile, zlib.error, EOFError) as error:
-            raise InvalidInputError("the archive is damaged or cut off; download it again") from error
-        except RuntimeError as error:
-            raise InvalidInputError(
-                "the archive has a password or a rare compression; unzip it first"
-            ) from error
+                except InvalidInputError as error:
+                    faults.append(error)
+        if faults:
+            raise faults[0]
 
     def _json(self, file: IO[bytes], name: str, size: int, *, is_sure: bool = False) -> Found:
         """Read JSON that may be huge: an array, or a value on each line, is taken a value at a time."""
@@ -184,6 +190,16 @@ class HistoryFile:
             return opencode.exported_session(value)
         is_clines = value.keys() >= {"sessionId", "agent"} or self._path.name.endswith(cline.MESSAGES)
         return cline.cline_session(self._path, value) if is_clines else None
+
+
+@contextmanager
+def _unpacking() -> Iterator[None]:
+    try:
+        yield
+    except (zipfile.BadZipFile, zlib.error, EOFError) as error:
+        raise InvalidInputError("the archive is damaged or cut off; download it again") from error
+    except RuntimeError as error:
+        raise InvalidInputError("the archive has a password or a rare compression; unzip it first") from error
 
 
 def _matches(path: str, patterns: Sequence[str]) -> bool:

@@ -28,7 +28,7 @@ from uams_hybrid.store.checkouts import checkout_of
 from uams_hybrid.store.root import Root
 
 _MARKER_BYTES = 500  # the room that a turn's marker takes in the stored file
-_NO_EXPORT = "it holds no conversations of ChatGPT or Claude.ai; unzip it, and import the folder"
+_NO_EXPORT = "it holds no conversations of ChatGPT or Claude.ai; if it holds notes, unzip it and import those"
 
 
 class Histories:
@@ -56,10 +56,10 @@ class Histories:
             self._report.fail(path, error)
             self._report.warnings.append(f"{path.name} was imported only in part: {error.reason}")
         if not count:
-            if is_named and path.suffix.lower() == ".zip":
-                raise SourceError(path, None, _NO_EXPORT)
-            if not (is_named or path.stat().st_size):
+            if not path.stat().st_size and (history.is_archive or not is_named):
                 raise LeftOutError(path, "it is empty")
+            if is_named and history.is_archive:
+                raise SourceError(path, None, _NO_EXPORT)
             if path.suffix == ".db":
                 raise LeftOutError(path, "it holds no sessions of OpenCode")
             return None
