@@ -1,13 +1,14 @@
 """What a document shows by its layout: order, powers, forms, formulas and numbers."""
 
 import io
+import zipfile
 
 import pytest
 from reportlab import platypus
 from reportlab.lib.styles import ParagraphStyle
 from reportlab.pdfbase import cidfonts, pdfmetrics
 from reportlab.pdfgen.canvas import Canvas
-from support_documents import CHINESE, ENGLISH, as_docx, picture, with_body
+from support_documents import CHINESE, ENGLISH, as_docx, picture
 
 from uams_hybrid.documents.parser import parse
 from uams_hybrid.documents.pdf_text import text_of
@@ -168,7 +169,12 @@ def test_what_a_pdf_loses_is_reported(canvas):
 
 
 def word(body, **parts):
-    return parse("docx", with_body(f"<w:document {SPACES}><w:body>{body}</w:body></w:document>", **parts))
+    """Parse the least DOCX that holds these, since a template's styles take most of the time."""
+    parts["document"] = f"<w:document {SPACES}><w:body>{body}</w:body></w:document>"
+    with zipfile.ZipFile(saved := io.BytesIO(), "w") as archive:
+        for name, xml in parts.items():
+            archive.writestr(f"word/{name}.xml", xml)
+    return parse("docx", saved.getvalue())
 
 
 def run(text, space="w"):
@@ -180,7 +186,6 @@ def math(name, **parts):
     return f"<m:{name}>{''.join(inner)}</m:{name}>"
 
 
-@pytest.mark.slow
 def test_formulas_are_spelled_out():
     root = math("rad", e=math("sSup", e="b", sup="2") + run("-4ac", "m"))
     formulas = (

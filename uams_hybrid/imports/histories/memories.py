@@ -109,5 +109,5 @@ def _claude(line: int, value: Fields) -> Iterator[Record]:
             yield Record(line, text, public_label(key), title)
     for file in objects_at(value, "memory_files"):
         name, time = first_text(file, "path"), read_time(first_text(file, "updated_at"))
-        title = public_label(f"What Claude.ai remembers: {name}")
-        yield Record(line, first_text(file, "content"), public_label(name), title, time)
+        heading = public_label(f"What Claude.ai remembers: {name}")
+        yield Record(line, first_text(file, "content"), public_label(name), heading, time)
