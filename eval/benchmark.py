@@ -86,8 +86,14 @@ class Program:
         self.name, self._folder = name, work / f"venv of {name}".replace(" ", "-") / "bin"
         if not self._folder.exists():
             subprocess.run([sys.executable, "-m", "venv", self._folder.parent], check=True)
-        subprocess.run([self._folder / "pip", "install", "--quiet", checkout], check=True)
         self.command = self._folder / "uams"
+        if checkout == CHECKOUT or not self.command.exists():
+            subprocess.run([self._folder / "pip", "install", "--quiet", checkout], check=True)
+
+    def adopt(self, root: Path) -> None:
+        """Give a root this program's settings, since an earlier release refuses a later `format_version`."""
+        (root / "uams.toml").unlink()
+        self.run(root, "init")
 
     def bare(self) -> Cost:
         return cost(self._folder / "python", "-c", "pass")
@@ -99,7 +105,7 @@ class Program:
         payload = {"hook_event_name": event, "session_id": session, "cwd": str(project), **fields}
         return cost(
             self._folder / "python",
-            "-c",
+            "-Pc",  # or it would import the package in the working directory
             PATIENT,
             "hook",
             "--uams-root",
@@ -213,7 +219,7 @@ class Benchmark:
         program = program or self.ours
         root = self.work / f"{count} notes of {program.name}"
         if not root.exists():
-            Memory.init(root)
+            program.run(root, "init")
             for memory in self.memories(count):
                 write_note(root, memory["text"], datetime.fromisoformat(memory["time"]).replace(tzinfo=UTC))
         program.run(root, "index")
@@ -327,6 +333,7 @@ class Benchmark:
             for program in self.rivals[::-1] if years == self.years[0] else [self.ours]:
                 print(f"{years:g} x a year ({size / 1e6:,.0f} MB), {program.name}:", flush=True)
                 root = written if program is self.ours else Path(shutil.copytree(written, folder / "copy"))
+                program.adopt(root)
                 with own_cache(self.work / "cache"):
                     self._year_of(program, root, folder / "project", year)
             shutil.rmtree(folder)
