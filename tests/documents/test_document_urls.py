@@ -63,7 +63,10 @@ def test_a_page_is_fetched_once_and_nothing_that_it_names(site, uams):
     added = uams("kb", "add-file", "web", f"{site.url}/手册/#top")
     assert [(it["file"], it["source"]) for it in added["files"]] == [("手册.html", f"{site.url}/手册/")]
     assert uams("search", "打印机卡纸", "--kb", "web")["entries"][0]["body"] == CHINESE.lead
-    assert (len(site.asked), added["warnings"]) == (1, [])
+    assert (len(site.asked), added["warnings"]) == (
+        1,
+        ["手册.html: its pictures and other media were left out"],
+    )
 
 
 @pytest.mark.slow

@@ -265,7 +265,8 @@ def test_erasing_leaves_no_trace(book, kb, root, whole):
 @pytest.mark.slow
 def test_credentials_are_never_stored_or_shown(kb, root, memory, tmp_path):
     page = drop(tmp_path, "a.html", f"<title>{TOKEN}</title><h1>Deploy</h1><p>Use {TOKEN} for it.")
-    assert kb.add_file("ops", page).warnings == ("a.html: credentials were masked (1)",)
+    [warning] = kb.add_file("ops", page).warnings
+    assert warning.startswith("a.html: credentials were masked (1), on these lines")
     assert not any(TOKEN.encode() in data for data in snapshot(root).values())
     for refused in (lambda: kb.create("x", description=TOKEN), lambda: kb.add_file("ops", page, title=TOKEN)):
         with pytest.raises(CredentialError):

@@ -94,7 +94,7 @@ def test_a_repositorys_instructions_become_sections_of_its_project(root, uams, m
     assert {entry.source for entry in entries.values()} == {str(file)}
     assert report["sources"][0]["projectId"] == entries["Shop"].project_id is not None
     assert sorted((remark["line"], remark["action"]) for remark in report["remarks"]) == [
-        *((1, "skipped"), (19, "masked"), (23, "skipped"))
+        *((1, "skipped"), (21, "masked"), (23, "skipped"))
     ]
     assert not any(TOKEN.encode() in content for content in snapshot(root).values())
     assert snapshot(repo) == before

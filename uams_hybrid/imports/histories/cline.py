@@ -52,7 +52,7 @@ def cline_task(path: Path, messages: Callable[[], Iterable[tuple[int, object]]])
 
 def _steps(messages: list[Fields], log: Log) -> list[LoggedStep]:
     # Cline wraps what was typed. Its reminders to the model, and mentioned files, stand outside.
-    is_wrapped = any(_typed(first_text(block, "text")) for one in messages for block in content_blocks(one))
+    is_wrapped = any(_typed(text) for one in messages for text in _texts(one))
     started: dict[str, Fields] = {}
     for number, message in enumerate(messages):
         log.at(first_text(message, "id") or number, message.get("ts"))
