@@ -210,8 +210,6 @@ def test_a_hook_answers_though_its_input_stays_open(root, shop):
     assert faults() == []
 
 
-@pytest.mark.slow
-@pytest.mark.skipif(sys.platform == "win32", reason="needs sh")
 @pytest.mark.parametrize("role", ["user", "automated"])
 def test_clines_command_sends_no_prompts_so_its_log_gives_them(root, memory, home, shop, role):
     messages = []
@@ -243,6 +241,8 @@ def test_clines_command_sends_no_prompts_so_its_log_gives_them(root, memory, hom
     assert faults() == []
 
 
+@pytest.mark.slow
+@pytest.mark.skipif(sys.platform == "win32", reason="needs sh")
 def test_the_programs_that_cline_gets_can_be_run(root, home, shop):
     install(root, "cline")
     (printed,) = play(root, shop, "cline", cline(shop)[:1], [home / "Documents/Cline/Hooks/TaskStart"])
