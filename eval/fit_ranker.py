@@ -38,9 +38,10 @@ HERE = Path(__file__).parent
 CANDIDATES = 60  # of each side
 LOOKUPS = 20  # for each store
 FULL_SET = 300  # a set with fewer questions counts for less
+IMPORTANCE = {"small-stores": 3}  # it is what most users have
 RESTRAINT = 0.003
 SIGNAL_RESTRAINT = 10  # times that, for a signal's weight against its present one
-WRONG_STORE = 0.05  # the share of questions that another person's store may answer at a relevance of 0.5
+WRONG_STORE = 0.03  # the share of questions that another person's store may answer at a relevance of 0.5
 TOLERANCE = 0.005
 
 
@@ -169,9 +170,10 @@ def padded(arrays):
 
 def set_shares(cases):
     counts = Counter(case.set_name for case in cases)
-    return np.array(
-        [min(counts[case.set_name] / FULL_SET, 1) ** 0.5 / counts[case.set_name] for case in cases]
-    )
+    weight = {
+        name: min(count / FULL_SET, 1) ** 0.5 * IMPORTANCE.get(name, 1) for name, count in counts.items()
+    }
+    return np.array([weight[case.set_name] / counts[case.set_name] for case in cases])
 
 
 class Fit:
@@ -209,11 +211,13 @@ class Fit:
         parameters = [self.scales, self.trust, self.translation, self.sharpness]
         optimizer = torch.optim.LBFGS(parameters, max_iter=100, line_search_fn="strong_wolfe")
 
+        spreads = self.features[~self.is_padding].std(dim=0)  # none for the bias
+
         def loss():
             optimizer.zero_grad()
             sharpness = 6 * torch.exp(self.features[:, 0] @ self.sharpness / 4)[:, None]
             logits = (self.scores() * sharpness).masked_fill(self.is_padding, -1e4)
-            restrained = self.trust[1:].square().sum() + self.translation.square().sum()
+            restrained = (self.trust * spreads).square().sum() + self.translation.square().sum()
             restrained += SIGNAL_RESTRAINT * (self.scales - 1).square().sum()
             total = RESTRAINT * restrained - (wanted * logits.log_softmax(dim=1)).sum()
             total.backward()
@@ -228,7 +232,9 @@ class Fit:
         recalls = {}
         for case, count in zip(self.cases, found, strict=True):
             recalls.setdefault(case.set_name, ([], []))[not case.is_tune].append(count / case.relevant_count)
-        return {name: [float(np.mean(half or [0])) for half in halves] for name, halves in recalls.items()}
+        return {
+            name: [float(np.mean(half or [np.nan])) for half in halves] for name, halves in recalls.items()
+        }
 
     def fitted(self):
         signals = zip(self.tables[KEYWORD], self.scales.tolist(), strict=True)
@@ -249,7 +255,7 @@ def refitted(cases, tables, mode):
         print(f"  {name:28}", "   ".join("{:.3f} / {:.3f}".format(*one[name]) for one in (before, after)))
     gains = [after[name][1] - before[name][1] for name in before]
     # Hooks go by keyword, so there no set may lose.
-    holds = np.mean(gains) > 0 and (mode == HYBRID or min(gains) > -TOLERANCE)
+    holds = np.nanmean(gains) > 0 and (mode == HYBRID or np.nanmin(gains) > -TOLERANCE)
     print("  kept" if holds else "  not kept")
     return fit.fitted() if holds else {}
 

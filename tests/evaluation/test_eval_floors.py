@@ -28,6 +28,14 @@ def by_meaning():
     return report.sets[0]
 
 
+@pytest.fixture(scope="module")
+def small_stores():
+    pytest.importorskip("chromadb", reason="needs the semantic extra")
+    with default_models():
+        options = Options(semantic=True, k=3, split="check")
+        return evaluate([bundled_folder().with_name("small-stores")], options).sets[0]
+
+
 def metrics(comparison, system):
     return next(scores.metrics for scores in comparison.systems if scores.system == system)
 
@@ -93,3 +101,21 @@ def test_in_chinese_alone_hybrid_is_no_worse_than_keywords(tmp_path):
     )
     assert len(questions) > 40
     assert hybrid >= max(rivals)
+
+
+@pytest.mark.parametrize(
+    ("system", "floors"),
+    [
+        ("keyword", {"other-language": 0.0, "keywords": 0.97}),
+        ("hybrid", {"other-words": 0.0, "other-language": 0.0, "keywords": 0.97}),
+    ],
+)
+def test_floors_of_small_stores_in_both_languages(small_stores, system, floors):
+    reached = {group.name: metrics(group, system)["R@3"] for group in small_stores.categories}
+    assert {name: reached[name] for name, floor in floors.items() if reached[name] < floor} == {}
+
+
+def test_in_small_stores_hybrid_is_no_worse_than_either_side(small_stores):
+    for group in (small_stores.overall, *small_stores.categories):
+        sides = max(metrics(group, side)["R@3"] for side in ("keyword", "vectors"))
+        assert metrics(group, "hybrid")["R@3"] >= sides - 0.03, group.name

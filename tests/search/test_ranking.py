@@ -312,7 +312,7 @@ def test_fewer_long_memories_are_reranked_and_none_is_lost(root, remember):
     model = ScriptedModel({})
     with model.memory(root) as memory:
         scores = [hit.score for hit in memory.search("quota", rerank=True, limit=40)]
-    assert len(model.read) == 12
+    assert len(model.read) == 6
     assert len(scores) == 40
     assert scores == pytest.approx(sorted(scores, reverse=True), abs=1e-4)
 

@@ -40,13 +40,14 @@ def trust_features(question: Question, keyword_scores: list[float], near: dict[i
         "bias": 1.0,
         "coverage": min(keyword[0] / (sum(question.asked.values()) or best), _MAX_COVERAGE),
         "unknown words": question.unknown,
+        "one word": (1 - question.unknown) / max(len(question.words), 1) ** 2,  # such as a name
         "length": math.log(1 + len(question.words)),
         "keyword lead": (keyword[0] - keyword[-1]) / best,
         "vector lead": vector[0] - vector[-1],
     }
 
 
-def relevance_features(by_keyword: float, near: Near, *, is_other_script: bool) -> Features:
+def relevance_features(by_keyword: float, near: Near, *, is_other_script: bool, is_turn: bool) -> Features:
     """Describe a hit. Across scripts few words can be shared, so their absence says less."""
     return {
         "bias": 1.0,
@@ -54,6 +55,7 @@ def relevance_features(by_keyword: float, near: Near, *, is_other_script: bool) 
         "closeness": near.closeness,
         "deviations": near.deviations,
         "other script": float(is_other_script),
+        "turn": float(is_turn),
     }
 
 

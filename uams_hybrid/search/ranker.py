@@ -392,8 +392,12 @@ class Ranking:
         """Return none for a memory that has no vector."""
         if row not in self._near or self._question.asks_only_dates:
             return {}
-        by_keyword, is_other_script = self._keyword_relevance(row), not self._same_script(row)
-        return fusion.relevance_features(by_keyword, self._near[row], is_other_script=is_other_script)
+        return fusion.relevance_features(
+            self._keyword_relevance(row),
+            self._near[row],
+            is_other_script=not self._same_script(row),
+            is_turn=bool(self._matches[row].features & postings.IS_TURN),
+        )
 
     def _relevance(self, row: int) -> float:
         """Return how likely a memory is to bear on the question, from 0 to 1."""

@@ -35,8 +35,8 @@ if TYPE_CHECKING:
 MAX_QUERY_LENGTH = 100_000
 MAX_LIMIT = 100_000
 NEAR_TIE = 0.01  # the share of its score that full retention adds to a hit
-RERANK_DEPTH = 30
-RERANK_WEIGHT = 0.1
+RERANK_DEPTH = 20
+RERANK_WEIGHT = 0.06
 
 _OPERATOR_MARKS = (*'"＂“”「『－', " -", "\u3000-")  # a query without one is spared `syntax.py`
 _RUNNERS_UP = 3  # hits just past the limit may win a near-tie, or dispute one that is shown
@@ -45,7 +45,7 @@ _LONG_MEMORY = 600  # characters; one that is longer is checked only as the firs
 _SHARE_OF_BEST = 0.7  # of the best score, below which a hit is not checked
 _PREVIOUS_TURN_LENGTH = 150
 _RERANK_TEXT_BYTES = 1500  # about as much as the model reads
-_RERANK_TOTAL_BYTES = 12 * _RERANK_TEXT_BYTES
+_RERANK_TOTAL_BYTES = 6 * _RERANK_TEXT_BYTES
 
 
 class SearchRequest(NamedTuple):
