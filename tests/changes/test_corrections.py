@@ -45,8 +45,11 @@ def test_a_correction_is_refused_as_a_write_is_and_shows_hooks_nothing_new(memor
     with pytest.raises(CredentialError):
         memory.correct(shop("It is 8443.").entry_id, body="See postgres://admin:hunter2secret@db/logs")
     assert memory.audit(outcome="refused").events[0].project_id == "shop"
-    drop(root, "memory/diary.md", "---\nentryId: diary\ninject: never\n---\nI felt low.")
-    assert not memory.correct("diary", body="I felt better.").entry.is_injectable
+    drop(
+        root, "memory/diary.md", "---\nentryId: diary\ninject: never\nconfidence: confirmed\n---\nI felt low."
+    )
+    diary = memory.correct("diary", body="I felt better.").entry
+    assert (diary.is_injectable, diary.confidence) == (False, "confirmed")
     with pytest.raises(RuleError, match="is a task"):
         memory.correct(memory.tasks.add("Ship it", is_global=True).task.entry_id, body="Later.")
 

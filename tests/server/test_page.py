@@ -403,18 +403,22 @@ def test_on_its_own_machine_it_shows_what_was_told_and_lost_code_at_one_address(
         memory.write(
             "Tax rounding", "Invoice tax is rounded for each line in src/old_tax.py.", project_id="shop"
         )
+        memory.write("回调", "支付回调会重试，所以必须幂等。", project_id="shop")
     session = Session(root, shop)
     session.start()
     assert "old_tax.py" in session.prompt("How is invoice tax rounded?")
+    assert "幂等" in session.prompt("支付回调也会重试吗？")
 
     with own_page(root) as link:
         address = link.partition("/#")[0]
         with window(browser, address) as page:
             page.goto(link)
-            expect(page.locator(".project")).to_have_text([re.compile("shop1 memory1 session")])
+            expect(page.locator(".project")).to_have_text([re.compile("shop2 memories1 session")])
             page.get_by_role("link", name="How is invoice tax rounded?").click()
-            expect(page.locator(".turn + .told li")).to_contain_text("src/old_tax.py.")
-            expect(page.locator(".told .facts")).to_contain_text("shares: invoice, tax, rounded")
+            expect(page.locator(".turn + .told li").first).to_contain_text("src/old_tax.py.")
+            expect(page.locator(".told .facts")).to_contain_text(
+                ["shares: invoice, tax, rounded", "shares: 支付, 回调, 重试"]
+            )
             button(page, "Delete session…").click()
             confirm(page, "Delete")
             button(visit(page, "#/trash"), "Restore").click()

@@ -1,6 +1,6 @@
 """What can be checked of the web page without a browser."""
 
-import json
+import ast
 import re
 from pathlib import Path
 
@@ -16,7 +16,7 @@ SCRIPTS = "\n".join(file.read_text("utf-8") for file in PAGE.glob("*.js"))
 
 def words(language):
     table = (PAGE / f"words-{language}.js").read_text("utf-8").partition("export default")[2]
-    return json.loads(table.removesuffix(",\n};\n") + "}")
+    return ast.literal_eval(table.strip().removesuffix(";"))
 
 
 def test_both_languages_have_every_word_with_the_same_blanks():

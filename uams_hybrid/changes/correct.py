@@ -16,7 +16,7 @@ from uams_hybrid.messages import command
 from uams_hybrid.privacy.spans import without_private
 from uams_hybrid.store.places import TASKS
 from uams_hybrid.store.projects import ProjectName
-from uams_hybrid.vocabulary import CAPTURED, MEMORY_TYPES
+from uams_hybrid.vocabulary import MEMORY_TYPES
 
 _FIELDS = ("title", "body", "memory_type", "subject", "tags", "source", "confidence", "valid_until")
 
@@ -45,7 +45,7 @@ def corrected(old: Entry, changes: Mapping[str, Any]) -> rules.Draft:
     given = {name: value for name, value in changes.items() if value not in (None, (), [])}
     # A note made by hand may have a type that a write does not take, or lack the subject that it needs.
     memory_type = old.memory_type if old.memory_type in MEMORY_TYPES else "note"
-    source = None if old.source == CAPTURED else old.source
+    source = rules.source_after(old)
     draft = rules.Draft(
         title=old.title if has_own_title(old) else "",
         body=old.body,

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from uams_hybrid.changes.editor import Editor
 from uams_hybrid.changes.plan import Effect, Plan
-from uams_hybrid.changes.rules import Draft, inject_after
+from uams_hybrid.changes.rules import Draft, inject_after, source_after
 from uams_hybrid.changes.write import write, write_ids_into_notes
 from uams_hybrid.conflicts.judge import contradict
 from uams_hybrid.conflicts.notes import note_of
@@ -209,7 +209,7 @@ def _merge(editor: Editor, entries: list[Entry], body: str, title: str | None, p
     newest_first = sorted(entries, key=lambda entry: entry.created_at, reverse=True)
     newest = newest_first[0]
     model = next((entry for entry in newest_first if entry.subject), newest)
-    confirmed = [entry for entry in newest_first if entry.confidence == "confirmed" and entry.source]
+    confirmed = [entry for entry in newest_first if entry.confidence == "confirmed"]
     expiries = [entry.valid_until for entry in entries if entry.valid_until]
     # A title that only one side has may well be the claim that was wrong.
     is_shared = has_own_title(newest) and len({match_key(entry.title) for entry in entries}) == 1
@@ -219,7 +219,7 @@ def _merge(editor: Editor, entries: list[Entry], body: str, title: str | None, p
         memory_type=model.memory_type if model.subject else None,
         subject=model.subject,
         tags=[tag for entry in entries for tag in entry.tags],
-        source=next((entry.source for entry in (*confirmed, *newest_first) if entry.source), None),
+        source=next(filter(None, map(source_after, (*confirmed, *newest_first))), None),
         confidence="confirmed" if confirmed else "tentative",
         valid_until=max(expiries) if len(expiries) == len(entries) else None,
         supersedes=[entry.entry_id for entry in entries],

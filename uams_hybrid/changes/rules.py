@@ -23,7 +23,7 @@ from uams_hybrid.privacy.spans import PRIVATE, remark_on_private, without_privat
 from uams_hybrid.text.credentials import find_credentials, under
 from uams_hybrid.text.decoding import clean_text, normalized
 from uams_hybrid.times import parse_time
-from uams_hybrid.vocabulary import ARCHIVED, CONFIDENCES, DELETED, MEMORY_TYPES, NEVER
+from uams_hybrid.vocabulary import ARCHIVED, CAPTURED, CONFIDENCES, DELETED, MEMORY_TYPES, NEVER
 
 MAX_BODY_LENGTH = 1_000_000
 MAX_LABEL_LENGTH = 2_000
@@ -118,6 +118,13 @@ def new_entry(draft: Draft, author: str, now: datetime) -> Entry:
         user_id=label(draft.user_id),
         inject=draft.inject,
     )
+
+
+def source_after(old: Entry) -> str | None:
+    """Return the source of an entry that is made from `old`. A file may be confirmed without naming one."""
+    if old.source and old.source != CAPTURED:
+        return old.source
+    return f"entry {old.entry_id}" if old.confidence == "confirmed" else None
 
 
 def inject_after(olds: Sequence[Entry]) -> str | None:

@@ -101,7 +101,7 @@ def add(
 ) -> TaskResult:
     with editor.attempt("task-add", name):
         # Checked as a note, which needs no subject: a task is finished rather than replaced.
-        draft = rules.Draft(title, body.strip() or title, None, None, (), None, None, None, ())
+        draft = rules.Draft(title, body.strip() or title.strip(), None, None, (), None, None, None, ())
         entry = rules.new_entry(draft, editor.identity, editor.now)
         editor.note_private(title, body)
         task_type = (_checked_field("type", task_type) or "task").lower()

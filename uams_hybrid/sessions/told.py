@@ -25,7 +25,7 @@ from uams_hybrid.sessions.turns import captured_id, role_and_text
 from uams_hybrid.store import told as records
 from uams_hybrid.store.places import Place
 from uams_hybrid.store.told import Line
-from uams_hybrid.text.tokens import matched_terms
+from uams_hybrid.text.tokens import WORD_MARK, matched_terms
 from uams_hybrid.times import parse_time
 from uams_hybrid.vocabulary import DELETED, HANDOFF
 
@@ -131,7 +131,7 @@ def _memory(view: View, entry_id: str, code: str, prompt: Prompt) -> ToldMemory:
         text = " ".join(_rules_in(view, row, entry)) or text
     elif code in (reasons.HANDOFF, reasons.OTHER_WORK):
         text = _handoff_of(view, entry)
-    shared = sorted(matched_terms(text, prompt.words), key=lambda term: -prompt.words[term])[:_MOST_WORDS]
+    shared = _shared(text, prompt)
     state = entry.feedback or ("superseded" if entry.superseded_by else entry.status)
     typed = tuple(_as_typed(shared, prompt.text))
     return ToldMemory(
@@ -166,6 +166,15 @@ def _rules_in(view: View, row: int, entry: Entry) -> list[str]:
     found = rule_annotations(view.catalog, [Place(entry.layer, entry.project_id).partition_key], "")
     noted = [Noted(*json.loads(value)) for own, *_, value in reversed(found) if own == row]
     return [one.text for one in noted if one.score >= LIKELY] or [one.text for one in noted]
+
+
+def _shared(text: str, prompt: Prompt) -> list[str]:
+    """Return the weightiest terms in common. Whole Chinese words read better than the pairs that matched."""
+    asked = prompt.whole.asked
+    words = matched_terms(text, (term for term in asked if term.startswith(WORD_MARK)))
+    others = [term for term in matched_terms(text, prompt.words) if term.isascii() or not words]
+    best = sorted([*words, *others], key=lambda term: -asked[term])[:_MOST_WORDS]
+    return [term.removeprefix(WORD_MARK) for term in best]
 
 
 def _as_typed(terms: list[str], prompt: str) -> list[str]:

@@ -95,9 +95,13 @@ export function ask(plan) {
 
 /** Make the change at once, unless it would do more than the `expected` effects; then ask. */
 export async function askIfMore(plan, expected = []) {
-  const result = await plan.change({}, { dry_run: true }).catch(() => null);
-  if (result?.effects.some(({ kind }) => !expected.includes(kind))) ask({ ...plan, previews: true });
-  else await attempt({ ...plan, change: () => plan.change({}, {}) });
+  const preview = plan.change({}, { dry_run: true });
+  const effects = await preview.then(
+    (result) => result.effects,
+    () => [],
+  );
+  if (effects.some(({ kind }) => !expected.includes(kind))) ask({ ...plan, previews: true });
+  else await attempt({ ...plan, change: () => preview.then(() => plan.change({}, {})) });
 }
 
 const onceOnly = (event) => event.detail > 1 && event.preventDefault();

@@ -77,6 +77,7 @@ export function askToCorrect(entry, { reload, after = open }) {
       // What the person left alone stays as it is, also where a colleague has changed it since.
       const isKept = ([name, value]) => value === before[name] && !(isTurn(entry) && name !== "title");
       const changes = Object.fromEntries(Object.entries(values).filter((pair) => !isKept(pair)));
+      if ("source" in changes) changes.confidence = values.confidence;
       const tags = "tags" in changes ? listed(changes.tags) : undefined;
       return call("correct", { entry_id: target.entryId, ...changes, tags, ...seen(target) });
     },
@@ -110,6 +111,7 @@ function textFields({ title, body }) {
   // A text area drops the first line break of its content, and its value does not.
   const area = h("textarea", { name: "body", rows: 7, required: true, autofocus: true });
   area.value = body ?? "";
+  area.setSelectionRange(0, 0);
   const line = h("input", { name: "title", value: title, placeholder: t("form.title.hint") });
   return [field(t("form.text"), area), field(t("form.title"), line)];
 }

@@ -70,6 +70,9 @@ export const entryFacts = (entry, ...more) =>
     placeOf(entry.projectId),
     entry.aiIdentity,
     when(entry.createdAt),
-    entry.confidence === "tentative" && !entry.session && t("confidence.tentative"),
+    entry.confidence === "tentative" &&
+      !entry.session &&
+      entry.memoryType !== "task" &&
+      t("confidence.tentative"),
     ...more,
   );

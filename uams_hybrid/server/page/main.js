@@ -9,7 +9,7 @@ import { closeSession, openSession, projectIds, projectName, status } from "./se
 import { signInForm } from "./sign-in.js";
 import { failure } from "./states.js";
 import { preferences } from "./storage.js";
-import { askOtherTabs, setToken, shareBetweenTabs, takeTokenFromAddress, token } from "./token.js";
+import { dropToken, shareBetweenTabs, takeTokenFromAddress, token } from "./token.js";
 import audit from "./view-audit.js";
 import entry from "./view-entry.js";
 import home from "./view-home.js";
@@ -77,9 +77,8 @@ addEventListener("hashchange", draw);
 addEventListener("keydown", onShortcut);
 addEventListener("unauthorized", () => {
   wasRefused = true;
-  setToken("");
+  dropToken();
   draw();
-  askOtherTabs();
 });
 draw();
 shareBetweenTabs(draw);

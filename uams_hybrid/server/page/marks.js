@@ -4,6 +4,7 @@ import { h } from "./dom.js";
 
 const LEAST_SHARED = 0.3;
 const MOST_CELLS = 4_000_000; // of the table by which two texts are aligned
+const LONGEST_BY_WORDS = 10_000; // characters; cutting a longer run of changed lines into words is slow
 const AROUND = 120; // characters that are shown on each side of a change
 const segmenter = new Intl.Segmenter("zh", { granularity: "word" });
 
@@ -41,9 +42,10 @@ export function difference(before, after) {
 /** Align by lines first, and then the lines that changed by words. */
 function aligned(before, after) {
   const lines = (text) => text.split(/(?<=\n)/);
-  const words = (text) => Array.from(segmenter.segment(text), ({ segment }) => segment);
+  const words = (text) =>
+    text.length > LONGEST_BY_WORDS ? [text] : Array.from(segmenter.segment(text), ({ segment }) => segment);
   return common(lines(before), lines(after))
-    .flatMap((part) => (part.same ? part : common(words(part.del), words(part.ins))))
+    .flatMap((part) => ("same" in part ? part : common(words(part.del), words(part.ins))))
     .flatMap((part) => ["same", "del", "ins"].map((kind) => ({ kind, text: part[kind] })))
     .filter(({ text }) => text)
     .reduce((runs, run) => {

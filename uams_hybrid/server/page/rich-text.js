@@ -3,6 +3,8 @@
 import { h } from "./dom.js";
 
 const FENCE = /^\s{0,12}(`{3,}|~{3,})[\w+#.-]*\s*$/;
+const TABLE_RULE = /^\|[-:| ]+$/;
+const CELL_EDGE = /(?<!\\)\|/;
 const INLINE = /`([^`]+)`|\*\*([^*\s][^*]*)\*\*/g;
 
 /** With `words`, the line that has the most of them is where the page opens. */
@@ -15,7 +17,21 @@ export function richText(text, words = [], { opensThere = true } = {}) {
   best?.querySelector("mark").toggleAttribute("data-start", opensThere);
   return element;
 
-  function drawn({ isCode, lines }) {
+  function row(line) {
+    const cells = line
+      .trim()
+      .replace(/^\||\|$/g, "")
+      .split(CELL_EDGE);
+    return h(
+      "tr",
+      {},
+      cells.map((cell) => h("td.line", {}, inline(cell.trim(), mark))),
+    );
+  }
+
+  function drawn({ isCode, isRow, lines }) {
+    if (isRow && TABLE_RULE.test(lines[1] ?? ""))
+      return h("div.sheet", {}, h("table", {}, lines.toSpliced(1, 1).map(row)));
     if (isCode)
       return h(
         "pre",

@@ -3,6 +3,7 @@
 import { ofThisTab } from "./storage.js";
 
 const otherTabs = new BroadcastChannel("uams");
+const refused = new Set();
 
 export const token = () => ofThisTab.get("token") ?? "";
 export const setToken = (value) => ofThisTab.set("token", value);
@@ -22,16 +23,21 @@ export function signOut() {
   otherTabs.postMessage({ signedOut: true });
 }
 
-export const askOtherTabs = () => otherTabs.postMessage({ wanted: true });
+/** Drop a token that the server refuses. After a new run of `uams ui`, another tab has one that works. */
+export function dropToken() {
+  refused.add(token());
+  setToken("");
+  otherTabs.postMessage({ wanted: true });
+}
 
 /** A tab that has no token, such as one opened from a bookmark, gets it from a tab that has. */
 export function shareBetweenTabs(onChange) {
   otherTabs.onmessage = ({ data }) => {
     if (data.wanted && token()) otherTabs.postMessage({ token: token() });
-    if (data.signedOut || (data.token && !token())) {
+    if (data.signedOut || (data.token && !token() && !refused.has(data.token))) {
       setToken(data.token ?? "");
       onChange();
     }
   };
-  if (!token()) askOtherTabs();
+  if (!token()) otherTabs.postMessage({ wanted: true });
 }

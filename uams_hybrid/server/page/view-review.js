@@ -15,7 +15,7 @@ import { heading, region, remarks } from "./states.js";
 
 const CARDS = { rules: ruleCard, conflicts: conflictCard, code: codeCard };
 export const KINDS = Object.keys(CARDS);
-const AT_ONCE = 10;
+const AT_ONCE = 5;
 
 export default function reviewView({ project, kind }) {
   const keys = h("p.remark.keys", {}, h("kbd", {}, "j"), h("kbd", {}, "k"), t("review.keys"));
@@ -52,7 +52,7 @@ function section(kind, project, isWanted) {
         return setChildren(element, CARDS[kind](item, { reload, after: () => settled(item, element) }));
       }
 
-      const more = () => ((limit += AT_ONCE), reload());
+      const more = () => ((limit += 2 * AT_ONCE), reload());
       showCount();
       return [
         remarks(result.warnings),

@@ -116,7 +116,7 @@ function deletion(turn, reload) {
 function placeOfTelling({ promptId, time }, turns, more) {
   const prompt = turns.findIndex(({ entryId }) => entryId === promptId);
   if (prompt >= 0) return prompt + 1;
-  const next = turns.findIndex(({ createdAt }) => new Date(createdAt) > new Date(time));
+  const next = turns.findIndex(({ createdAt }) => new Date(createdAt) >= new Date(time));
   if (next < 0) return more.later ? null : turns.length;
   return next === 0 && more.earlier ? null : next;
 }
@@ -164,7 +164,12 @@ function toldMemory({ entryId, text, state, reasonCode, shared }) {
   return h(
     "li",
     {},
-    h("p", {}, text && entryLink(entryId, inline(text)), state && badge("bad", term("state", state))),
+    h(
+      "p",
+      {},
+      text && entryLink(entryId, inline(roleAndText(text)[1])),
+      state && badge("bad", term("state", state)),
+    ),
     facts(...why),
   );
 }

@@ -12,6 +12,7 @@ import { empty, heading, region, remarks } from "./states.js";
 
 const PER_PAGE = 20;
 const MOST_FILES = 4;
+const LATEST = " — latest request: "; // in a goal, before what a long session was asked last
 
 export default function sessionsView() {
   const list = region(async () => {
@@ -38,6 +39,7 @@ function row(item) {
   const isSession = item.kind === "session";
   const href = link(isSession ? "session" : "entry", { id: item.entryId });
   const file = (path) => h("code.tag.text", { title: path }, path.split("/").at(-1));
+  const [goal, latest] = item.goal.split(LATEST);
   const more = item.files.length - MOST_FILES;
   return h(
     isSession ? "li.row.work" : "li.row.work.saved",
@@ -49,11 +51,12 @@ function row(item) {
       h(
         "h4",
         {},
-        h("a.text", { href, "data-stop": true }, inline(item.goal)),
+        h("a.text", { href, "data-stop": true }, inline(goal)),
         !isSession && badge("past", term("type", item.kind)),
         item.unfinished && badge("warm", t("sessions.unfinished")),
         item.unattended && badge("past", t("sessions.unattended")),
       ),
+      latest && h("p.text.clamped.remark", {}, t("sessions.latest", { request: latest })),
       item.outcome && h("p.text.snippet", {}, inline(item.outcome)),
       item.files.length > 0 &&
         h("p.remark", {}, item.files.slice(0, MOST_FILES).map(file), more > 0 && t("more", { count: more })),
