@@ -20,6 +20,7 @@ from uams_hybrid.changes.projects import refresh_repositories
 from uams_hybrid.conflicts.finder import all_forks
 from uams_hybrid.conflicts.judge import Conflict
 from uams_hybrid.errors import InvalidInputError, RuleError, StorageError
+from uams_hybrid.index import dictionary
 from uams_hybrid.privacy.consent import may_leave
 from uams_hybrid.result import Progress, Result
 from uams_hybrid.store import files, git, scaffold
@@ -329,6 +330,8 @@ class _Run:
         state.begin(ordered, sides.theirs)
         size = sum(_BYTES_PER_FILE + state.size_of(number) for number in range(len(ordered)))
         is_bulk = size > _BULK_BYTES and not is_held(editor.root.write_lock)
+        if is_bulk:
+            dictionary.prepare()  # or the first write among two languages compiles it, holding the lock
         with editor.index.receiving(changes) if is_bulk else nullcontext():
             is_whole = self._apply_in_batches(sides, ordered, indexes=not is_bulk)
         if not is_whole:
