@@ -70,7 +70,7 @@ def test_some_threshold_silences_the_wrong_store_and_keeps_the_right_one(by_keyw
 
 def test_hybrid_floors(by_meaning):
     reached = metrics(by_meaning.overall, "hybrid")
-    assert reached["R@10"] >= 0.86
+    assert reached["R@10"] >= 0.93
     assert reached["nDCG@10"] >= 0.71
     assert beaten(by_meaning, "hybrid") == {"bm25", "embeddings", "rrf", "vectors", "keyword"}
 
@@ -106,8 +106,8 @@ def test_in_chinese_alone_hybrid_is_no_worse_than_keywords(tmp_path):
 @pytest.mark.parametrize(
     ("system", "floors"),
     [
-        ("keyword", {"other-language": 0.0, "keywords": 0.97}),
-        ("hybrid", {"other-words": 0.0, "other-language": 0.0, "keywords": 0.97}),
+        ("keyword", {"other-language": 0.66, "keywords": 0.95}),
+        ("hybrid", {"other-words": 0.6, "other-language": 0.9, "keywords": 0.95}),
     ],
 )
 def test_floors_of_small_stores_in_both_languages(small_stores, system, floors):

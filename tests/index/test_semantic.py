@@ -90,7 +90,7 @@ def test_long_text_is_found_by_a_late_passage(root, memory):
     file = drop(root, "memory/global/checklist.md", "\n".join(lines))
     hit = memory.search("怎么照顾鱼缸里的金鱼", semantic=True)[0]
     assert hit.path == str(file)
-    assert abs(hit.line - 101) < 20
+    assert abs(hit.line - 101) < 10
     file.unlink()
 
 

@@ -8,7 +8,7 @@ Span = tuple[int, int]
 # Sizes are in UTF-8 bytes, which track both information and model tokens across scripts:
 # a token is about four bytes of English or of Chinese.
 PASSAGE_BYTES = 3000
-CHUNK_BYTES = 1000
+CHUNK_BYTES = 500
 
 # A change here moves the boundaries of passages, and with them search recall.
 # A pattern that starts with one set of characters is searched several times as fast.
@@ -77,9 +77,9 @@ def passages(body: str) -> list[Span]:
     return _pack(body, PASSAGE_BYTES)
 
 
-def chunks(body: str) -> list[Span]:
-    """Return the spans to embed, each about as long as the model reads."""
-    return _pack(body, CHUNK_BYTES)
+def chunks(body: str, limit: int = CHUNK_BYTES) -> list[Span]:
+    """Return the spans to embed. In longer ones, a single sentence is found less often."""
+    return _pack(body, limit)
 
 
 def _last_pause(body: str, start: int, limit: int) -> int:

@@ -63,7 +63,7 @@ class OnnxModel:
         return np.concatenate(list(self._threads.map(self._run, inputs)))
 
     def _run(self, texts: tuple[str, ...]) -> Vectors:
-        tokens = self._tokenizer.encode(*texts)
+        tokens = self._tokenizer.encode(texts[0], texts[1] if texts[1:] else None)
         given = {"input_ids": tokens.ids, "token_type_ids": tokens.type_ids}
         feed = {name: np.array([given[name]], np.int64) for name in self._inputs}
         result: Vectors = self._session.run(["result"], feed)[0]

@@ -22,12 +22,13 @@ from uams_hybrid.index.semantic.encoders import Vectors
 from uams_hybrid.index.semantic.models import Embedder
 from uams_hybrid.store.places import Place
 from uams_hybrid.text.fences import code_blocks
-from uams_hybrid.text.sentences import Span, chunks
+from uams_hybrid.text.sentences import CHUNK_BYTES, Span, chunks
 
 _CHUNK = np.dtype(
     [("row", "i8"), ("partition", "i4"), ("key", "i8"), ("start", "i8"), ("end", "i8"), ("is_wide", "?")]
 )
 _TITLE_BYTES = 200  # the model reads only so much, and must get to the chunk itself
+_TURN_CHUNK_BYTES = 1000
 _OPENING_CHUNKS = 2
 _LEAST_LETTERS = 0.6  # as a share of all characters; logs are full of digits and marks
 _FEWEST_LETTERS = 20
@@ -195,7 +196,7 @@ class VectorTable:
     def sample(self, mask: NDArray[np.bool_]) -> NDArray[np.bool_]:
         """Return some thousands of the chunks in `mask`, chosen by their text alone."""
         stride = int(mask.sum()) // _SAMPLE + 1
-        return mask & (self.chunks["key"] % stride == 0)
+        return np.where(self.chunks["key"] % stride, False, mask)
 
     def closest(self, cosines_of: Cosines, mask: NDArray[np.bool_]) -> tuple[NDArray[np.intp], Vectors]:
         """Return the position of the closest chunk of each memory in `mask`, and its cosine."""
@@ -234,15 +235,18 @@ def chunks_of(catalog: Catalog, rows: list[int]) -> list[Chunk]:
         partition_key = Place(entry.layer, entry.project_id).partition_key
         title = entry.title.encode()[:_TITLE_BYTES].decode(errors="ignore")
         heading = f"{title}\n" if has_own_title(entry) else ""
-        parts = [(span, entry.body[slice(*span)]) for span in chunks(entry.body)]
-        for (start, end), part in _worth_a_vector(entry.body, parts) if entry.session else parts:
+        for (start, end), part in _of_turn(entry.body) if entry.session else _parts(entry.body, CHUNK_BYTES):
             made.append(Chunk(row, partition_key, _text_key(heading + part), start, end, heading + part))
     return made
 
 
-def _worth_a_vector(body: str, parts: list[tuple[Span, str]]) -> list[tuple[Span, str]]:
+def _parts(body: str, limit: int) -> list[tuple[Span, str]]:
+    return [(span, body[slice(*span)]) for span in chunks(body, limit)]
+
+
+def _of_turn(body: str) -> list[tuple[Span, str]]:
     """Of a long turn keep the prose at its start and its end. Keywords find its code and logs better."""
-    if len(parts) == 1:
+    if len(parts := _parts(body, _TURN_CHUNK_BYTES)) == 1:
         return parts
     blanked = list(body)
     for block in code_blocks(body):
