@@ -462,14 +462,14 @@ class Benchmark:
         from sentence_transformers import SentenceTransformer
 
         from uams_hybrid.config import Settings
-        from uams_hybrid.index.semantic.models import Embedder, has_bfloat16
+        from uams_hybrid.index.semantic.models import Embedder
         from uams_hybrid.result import no_progress
 
         every_text = [text for texts in self.texts.values() for text in texts]
         texts = random.Random(SEED).sample(every_text, min(EMBEDDED_TEXTS, len(every_text)))
-        plain = SentenceTransformer(Settings().model, device="cpu")
+        plain = SentenceTransformer(Settings().model, device="cpu").float()
         exact = plain.encode(texts, normalize_embeddings=True)
-        for precision in ["float32", "int8", *["bfloat16"] * has_bfloat16()]:
+        for precision in ("float32", "int8"):
             ours = Embedder(Settings(precision=precision), no_progress)
             agreement = (ours.passages(texts) * exact).sum(axis=1).mean()
             theirs, mine = medians(
