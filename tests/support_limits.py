@@ -2,6 +2,7 @@
 
 import sys
 
+import pytest
 from support import Cli
 
 MEMORY_BYTES = 2**30
@@ -19,4 +20,5 @@ main()
 
 def capped(root):
     """Return the real command, which the system stops at the caps."""
+    pytest.importorskip("resource", reason="caps a process by the limits of POSIX")
     return Cli(root, [sys.executable, "-c", _CAPPED])
