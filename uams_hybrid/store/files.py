@@ -30,6 +30,7 @@ _REMOTE_TYPES = (
     b"fuse.",  # sshfs, rclone, GlusterFS and whatever else; a local disk is "fuseblk"
 )
 _DRIVE_REMOTE = 4
+_LOG_WAIT_SECONDS = 3.0
 
 
 @contextmanager
@@ -107,7 +108,7 @@ def append(path: Path, expected: bytes, added: bytes) -> bool:
 def append_line(path: Path, line: str) -> None:
     """Add one line to a log, in one write, so that processes never interleave."""
     make_folder(path.parent)
-    with writing(path), open(path, "a+b", buffering=0, opener=open_no_follow) as file:
+    with writing(path), open(path, "a+b", buffering=0, opener=open_log) as file:
         is_new = file.seek(0, os.SEEK_END) == 0
         if not is_new:
             file.seek(-1, os.SEEK_END)
@@ -169,6 +170,24 @@ def retry_while_open(change: Callable[..., None], *paths: Path) -> None:
 def open_no_follow(path: str | Path, flags: int) -> int:
     """Open a file unless it is a link, which in a cloned root could lead anywhere. A new one is private."""
     return os.open(path, flags | getattr(os, "O_NOFOLLOW", 0), 0o600)
+
+
+def open_log(path: str | Path, flags: int) -> int:
+    """Open a file that others may be appending to. Windows appends in two steps, so there we take turns."""
+    descriptor = open_no_follow(path, flags)
+    if sys.platform == "win32":
+        import msvcrt
+
+        # A locked byte cannot be read, so this one lies beyond any end. Closing the file unlocks it.
+        os.lseek(descriptor, 2**31 - 2, os.SEEK_SET)
+        deadline = time.monotonic() + _LOG_WAIT_SECONDS
+        # If the holder hangs, writing beside it is better than not writing.
+        while time.monotonic() < deadline:
+            with suppress(PermissionError):
+                msvcrt.locking(descriptor, msvcrt.LK_NBLCK, 1)
+                break
+            time.sleep(0.002)
+    return descriptor
 
 
 def leftovers(root: Path) -> list[Path]:

@@ -20,7 +20,8 @@ from uams_hybrid.store.lock import locked
 from uams_hybrid.store.places import TOP_FOLDERS
 
 NAME, EMAIL = "uams", "uams@localhost"
-WITHOUT_USERS_IGNORES = ("-c", f"core.excludesFile={os.devnull}")
+# Git knows /dev/null on Windows too, where it dies of "nul" as a file of ignore rules.
+WITHOUT_USERS_IGNORES = ("-c", "core.excludesFile=/dev/null")
 
 # A file inside .git, which no clone inherits, so that we commit only where this user asked for it.
 _HISTORY_FLAG = "uams-commits"
@@ -32,7 +33,7 @@ _SETTINGS = (
     # What a user has set for their code must not keep git from seeing a change, or us from reading git.
     *("core.ignoreStat=false", "core.checkStat=default", "core.trustctime=true", "core.safecrlf=false"),
     *("add.ignoreErrors=false", "i18n.commitEncoding=UTF-8", "i18n.logOutputEncoding=UTF-8"),
-    f"diff.orderFile={os.devnull}",
+    *("diff.orderFile=/dev/null", "core.longpaths=true"),
 )
 # A user's own ignore file may well name `*.md`, `memory` or `tasks/`. We override it for these paths only.
 _OUR_PATHS = (*TOP_FOLDERS, "registry", "audit", "uams.toml")

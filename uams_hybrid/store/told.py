@@ -37,7 +37,7 @@ def record(line: Line, ids: Sequence[str], reasons: Sequence[str]) -> None:
     text = json.dumps(line | {"ids": "\t".join(ids), "reasons": "\t".join(reasons)})
     with suppress(OSError, UamsError):
         path.parent.mkdir(0o700, parents=True, exist_ok=True)
-        with open(path, "ab", buffering=0, opener=files.open_no_follow) as file:
+        with open(path, "ab", buffering=0, opener=files.open_log) as file:
             file.write(f"\n{text}".encode())
             is_full = file.tell() > _MAX_BYTES
         if is_full:

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from uams_hybrid.errors import UamsError
-from uams_hybrid.store.files import append_line, open_no_follow, write_file
+from uams_hybrid.store.files import append_line, open_log, write_file
 from uams_hybrid.store.root import copy_name
 
 LISTED, BRIEFED, REMINDED = "listed", "briefed", "reminded"
@@ -39,7 +39,7 @@ def record(root: Path, kind: str, entry_ids: Iterable[str], now: datetime) -> bo
         if not os.path.isdir(root / "usage"):
             os.mkdir(root / "usage", 0o700)
         path = _log(root, kind, f"{now:%Y-%m}")
-        with open(path, "ab", buffering=0, opener=open_no_follow) as log:
+        with open(path, "ab", buffering=0, opener=open_log) as log:
             # The line break comes first, so that a torn line cannot swallow this one.
             written = log.write(f"\n{now.timestamp():.0f}\t{kind}\t{ids}".encode())
             size = log.tell()
