@@ -8,6 +8,7 @@ from tempfile import mkdtemp
 import pytest
 from hypothesis import HealthCheck, settings
 from support import Cli, worker_pid
+from support_windows import pytest_runtest_call, pytest_runtest_setup, refuse_posix_calls  # noqa: F401
 
 from uams_hybrid import Memory
 from uams_hybrid.index import dictionary
@@ -35,6 +36,7 @@ def session_home(tmp_path_factory):
     """Shields the fixtures that outlive one test."""
     with pytest.MonkeyPatch.context() as patch:
         _move_home(patch, tmp_path_factory.mktemp("home"))
+        refuse_posix_calls(patch)
         yield
 
 

@@ -1,7 +1,6 @@
 """The quick form of the fault harness (docs/durability.md), and moments that it meets only by chance."""
 
 import json
-import os
 import subprocess
 import sys
 import threading
@@ -23,7 +22,6 @@ from uams_hybrid.store.lock import locked
 CHECKOUT = Path(__file__).resolve().parent.parent
 
 
-@pytest.mark.skipif(not hasattr(os, "fork"), reason="the harness forks")
 @pytest.mark.parametrize(
     ("part", "figure", "least"),
     [
@@ -36,6 +34,8 @@ CHECKOUT = Path(__file__).resolve().parent.parent
 )
 @pytest.mark.slow
 def test_the_harness_finds_no_fault(part, figure, least):
+    if sys.platform == "win32" and part in ("damage", "mishaps"):
+        pytest.skip("it damages files that are in use, and needs the limits and modes of POSIX")
     command = [sys.executable, "-m", "eval.faults", part, "--quick"]
     done = subprocess.run(command, cwd=CHECKOUT, capture_output=True, encoding="utf-8")
     assert done.returncode == 0, done.stderr

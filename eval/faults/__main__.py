@@ -2,7 +2,8 @@
 
     python -m eval.faults [PART...] [--quick] [--seed 1]
 
-It needs Linux or macOS, git and the `server` extra, and for the part `vectors` the `semantic` extra.
+It needs git and the `server` extra, and for the part `vectors` the `semantic` extra. On Windows it needs the
+`dev` extra, and only `kills`, `crowd` and `churn` run.
 It uses loopback and a temporary folder only, and exits with 1 after a fault, keeping that folder.
 """
 
@@ -63,7 +64,8 @@ def main() -> int:
             print(f"{name}, seed {options.seed}, kept in {work / name}: {fault}", file=sys.stderr)
             has_failed = True
     if not has_failed:
-        shutil.rmtree(work)
+        os.chdir(work.parent)
+        shutil.rmtree(work, ignore_errors=True)  # Windows keeps git's read-only files
     return int(has_failed)
 
 
@@ -75,7 +77,7 @@ def _move_home(home: Path) -> None:
         if name.startswith(("UAMS_", "XDG_")):
             del os.environ[name]
     home.mkdir()
-    os.environ["HOME"] = str(home)
+    os.environ.update(dict.fromkeys(("HOME", "USERPROFILE", "APPDATA", "LOCALAPPDATA"), str(home)))
     os.chdir(home)
 
 

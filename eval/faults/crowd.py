@@ -2,7 +2,6 @@
 
 import os
 import random
-import select
 import sys
 from collections import Counter
 from collections.abc import Callable
@@ -14,7 +13,7 @@ from typing import Any, NamedTuple
 from uams_hybrid import Memory
 
 from . import ledger
-from .children import PATIENCE_SECONDS, Child, reply, require
+from .children import PATIENCE_SECONDS, Child, is_readable, reply, require
 from .faces import Cli, Mcp, Refusal, require_hit
 from .ledger import CURRENT, SUPERSEDED, new_word, text_of
 
@@ -156,7 +155,7 @@ def _keep_pinning(root: Path, word: str) -> None:
 def _repeat(work: Callable[[], object], pause: float) -> None:
     """Go on until the input is closed, and reply with the count."""
     times = 0
-    while not select.select([0], [], [], pause)[0]:
+    while not is_readable(0, pause):
         work()
         times += 1
     reply(times)

@@ -3,7 +3,6 @@
 import os
 import pickle
 import random
-import signal
 import time
 from collections import Counter, defaultdict
 from pathlib import Path
@@ -13,7 +12,7 @@ from typing import Any
 from uams_hybrid import Memory
 
 from . import ledger
-from .children import Child, Fault, apart, reply, require
+from .children import KILLED, SIGKILL, Child, Fault, apart, reply, require, warm_up
 from .operations import OPERATIONS, Operation, World
 
 # Then a new root is begun, since looking through one takes as long as it is large.
@@ -49,24 +48,25 @@ class Killer:
         """Tell whether the operation was acknowledged before the kill."""
 
         def work() -> None:
+            warm_up()  # or on Windows most kills would meet an import
             memory = Memory.open(world.root)
             os.write(1, b"begun\n")
             result = operation.run(memory)
             reply(result if isinstance(result, str) else None)
             # Whatever closing would have saved is not saved.
-            os.kill(os.getpid(), signal.SIGKILL)
+            os.kill(os.getpid(), SIGKILL)
 
         with Child(work) as child:
             child.line()
-            begun = time.monotonic()
+            begun = time.perf_counter()
             if delay is not None and not child.has_spoken(delay):
                 child.kill()
             answer = child.rest()
-            require(child.code == -signal.SIGKILL, f"it ended with {child.code}: {child.errors()}")
+            require(child.code == KILLED, f"it ended with {child.code}: {child.errors()}")
         if not answer:
             return False
         if delay is None:
-            self._seconds[name].append(time.monotonic() - begun)
+            self._seconds[name].append(time.perf_counter() - begun)
         if run := pickle.loads(answer):
             world.runs.append((run, [w for w in operation.changes if world.states[w] == ledger.CURRENT]))
         self._check(world, operation, is_acknowledged=True)

@@ -1,6 +1,7 @@
 """Markdown files are the memory: how they are written, and how files made by people are read."""
 
 import os
+import platform
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -179,7 +180,7 @@ def test_ordinary_markdown_is_searchable_and_each_problem_is_named(root, memory)
     assert named == {"colon.md", "gbk.md", "big5.md", "latin.md", "deep.md", "date.md"}
 
 
-@pytest.mark.skipif(os.uname().sysname != "Linux", reason="other systems refuse such names")
+@pytest.mark.skipif(platform.system() != "Linux", reason="other systems refuse such names")
 def test_a_file_name_that_is_not_text_stops_nothing(root, uams):
     file = drop(root, os.fsdecode(b"memory/\xff\xfe.md"), "juliet")
     assert Path(uams("search", "juliet")["entries"][0]["path"]) == file

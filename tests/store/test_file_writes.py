@@ -3,6 +3,7 @@
 import stat
 
 from support import drop
+from support_windows import posix_only
 
 from uams_hybrid.store import files
 
@@ -20,6 +21,7 @@ def test_nothing_is_appended_to_a_file_that_has_changed_since_it_was_read(tmp_pa
     assert file.read_bytes() == b"one, edited\nthree\n"
 
 
+@posix_only("Windows has no such modes")
 def test_a_replaced_file_keeps_its_permissions(tmp_path):
     file = drop(tmp_path, "shared.md", "old")
     file.chmod(0o664)

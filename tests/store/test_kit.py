@@ -12,6 +12,7 @@ from pathlib import Path
 
 import pytest
 from support import Cli, bodies, drop, json_lines, snapshot
+from support_windows import posix_only
 
 from uams_hybrid import Memory
 from uams_hybrid.errors import LockTimeoutError, RuleError
@@ -151,6 +152,7 @@ def assert_the_kit_can_read(root):
         assert re.search(r"[+-]\d\d:\d\d$", fields.get("validUntil") or "+00:00")
 
 
+@posix_only("the kit's recorded root has the paths of Linux")
 def test_a_used_root_of_the_kit_opens_whole_and_unchanged(used_kit_root):
     before = snapshot(used_kit_root)
     with Memory.open(used_kit_root) as memory:

@@ -4,7 +4,6 @@ Ranking, wording, the version, extra keys, and ids and times made during a case 
 docs/migration.md tells users about the differences listed here.
 """
 
-import fcntl
 import json
 import re
 import shutil
@@ -160,6 +159,7 @@ class Replay:
             journal.write_bytes(journal.read_bytes() + b'{"phase": "beg')
 
         def hold_lock():
+            fcntl = pytest.importorskip("fcntl", reason="takes the kit's lock as on POSIX")
             fcntl.flock(stack.enter_context((self.root / "index/.uams-write.lock").open()), fcntl.LOCK_EX)
 
         def replace(nickname, old, new):

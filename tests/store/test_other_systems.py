@@ -1,6 +1,5 @@
 """What Windows and macOS do otherwise, as far as it can be simulated here."""
 
-import fcntl
 import os
 import shutil
 import sys
@@ -95,6 +94,7 @@ def test_a_root_on_a_network_share_opens(memory, monkeypatch):
 def test_macos_is_asked_to_empty_the_drives_cache(tmp_path, monkeypatch):
     pretend(monkeypatch, "darwin", files)
     asked = []
+    fcntl = pytest.importorskip("fcntl", reason="simulates macOS with a call of POSIX")
     monkeypatch.setattr(fcntl, "F_FULLFSYNC", 51, raising=False)
     monkeypatch.setattr(fcntl, "fcntl", lambda _, command: asked.append(command))
     files.write_file(tmp_path / "a.md", b"text")
