@@ -326,6 +326,7 @@ class Benchmark:
     def year(self) -> None:
         """The release is measured at the first size only."""
         year = Year(self.sets)
+        long = year.turns(LONG_SESSION, datetime.now(UTC) - timedelta(days=1))
         for years in self.years:
             folder = Path(tempfile.mkdtemp(dir=self.work))
             written = year.write(folder, years)
@@ -335,10 +336,10 @@ class Benchmark:
                 root = written if program is self.ours else Path(shutil.copytree(written, folder / "copy"))
                 program.adopt(root)
                 with own_cache(self.work / "cache"):
-                    self._year_of(program, root, folder / "project", year)
+                    self._year_of(program, root, folder / "project", long)
             shutil.rmtree(folder)
 
-    def _year_of(self, program: Program, root: Path, project: Path, year: Year) -> None:
+    def _year_of(self, program: Program, root: Path, project: Path, long: list[dict[str, str]]) -> None:
         def show(what: str, spent: Cost) -> None:
             print(
                 f"  {what}: {spent.seconds:.2f} s, {spent.wall:.2f} s by the clock, {spent.megabytes:.0f} MB",
@@ -371,7 +372,7 @@ class Benchmark:
             report(f"  {what}", one, bare, BARE)
         for is_answered in (True, False):
             session = str(time.time())
-            add_session(root, session, year.turns(LONG_SESSION, datetime.now(UTC) - timedelta(days=1)))
+            add_session(root, session, long)
             if is_answered:
                 hook(session, "Stop", last_assistant_message="That is all.")
             show(
