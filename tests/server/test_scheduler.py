@@ -73,6 +73,17 @@ def test_a_search_does_not_wait_for_writes_that_are_not_yet_answered(queue, memo
     assert queue.quick.submit(partial(memory.search, "quokka")).result(30).count == 2
 
 
+def test_a_later_write_does_not_pass_a_claim_in_the_turn_of_one_that_is_done(queue):
+    order, later = [], []
+    with held_up(queue.writes):
+        queue.submit_entry(partial(order.append, "first"))
+        queue.writes.submit(lambda: later.append(queue.submit_entry(partial(order.append, "later"))))
+        queue.submit_entry(partial(order.append, "joins"))
+        queue.writes.submit(partial(order.append, "claim"))
+    eventually(lambda: len(order) == 4)
+    assert order == ["first", "joins", "claim", "later"]
+
+
 def test_writes_that_share_a_commit_still_repeat_and_refuse_each_other(queue, memory):
     old = memory.write("Port", "Staging is on 8443.").entry_id
     decide = partial(memory.write, "Store", memory_type="decision")

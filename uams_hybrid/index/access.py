@@ -100,12 +100,15 @@ class LimitedIndex:
             revisions = _revisions_of_visible(view.catalog, self._grant)
             view.grant = self._grant
             restriction = _restriction(view.keywords, self._grant, revisions)
-            view.keywords = _LimitedSearcher(
+            view.keywords = searcher = _LimitedSearcher(
                 view.keywords, restriction, _terms_read.setdefault(view.catalog, {})
             )
             view.warnings[:] = [warning for warning in view.warnings if str(view.root) not in warning]
-            with _shadowed(view.catalog, self._grant, revisions):
-                return request(view)
+            try:
+                with _shadowed(view.catalog, self._grant, revisions):
+                    return request(view)
+            finally:
+                del searcher._count  # a cycle, which would keep this generation's files mapped
 
         return self._whole.read(limited, **options)
 

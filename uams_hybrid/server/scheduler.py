@@ -82,15 +82,21 @@ class Scheduler:
         """Run a `Memory.write`, together with any others that are waiting by its turn."""
         outcome: Future[T] = Future()
         self._unwritten.append((write, outcome))
-        self.writes.submit(self._write_together)
+        self.writes.submit(partial(self._write_together, outcome))
         return outcome
 
-    def _write_together(self) -> None:
+    def _write_together(self, own: Future[Any]) -> None:
+        def is_waiting() -> bool:
+            return not (own.running() or own.done())
+
+        # The turn of a write that has joined an earlier one would let later writes pass all other changes.
+        if not is_waiting():
+            return
         done: list[Callable[[], None]] = []
         until = math.inf
         try:
             with self._context.sharing_commit(), suppress(IndexError):
-                while time.monotonic() < until:
+                while is_waiting() or time.monotonic() < until:
                     write, outcome = self._unwritten.popleft()
                     if outcome.set_running_or_notify_cancel():
                         done.append(partial(_attempt(write), outcome))
