@@ -150,13 +150,13 @@ def test_the_trash_shows_what_can_be_restored_to_those_who_may_read_it(memory, r
     memory.delete("db")
     memory.delete(erased.entry_id, hard=True)
     memory.delete(session="one", yes=True)
-    session, masked, decision = memory.trash(all_projects=True).items
+    session, masked, decision = memory.trash(all_projects=True).deleted
     assert (session.name, session.turns) == ("one", 2)
     assert (decision.entry.title, decision.entry.memory_type) == ("Port", "decision")
     assert "hunter2secret" not in str(masked.to_json())
     assert [memory.history(one.entry_id).in_trash for one in (gone, erased)] == [True, False]
     stranger = limited_to(memory, Grant("bob", "admin", frozenset(["vault"])))
-    assert [item.name for item in stranger.trash(all_projects=True).items] == ["db"]
+    assert [item.name for item in stranger.trash(all_projects=True).deleted] == ["db"]
     for item in (session, decision):
         memory.restore(item.name, if_revision=item.revisions)
         with pytest.raises(ChangedError):

@@ -38,7 +38,7 @@ class Trash(Result):
     count: int = 0
     total: int = 0
     offset: int = 0
-    items: tuple[TrashItem, ...] = ()
+    deleted: tuple[TrashItem, ...] = ()
     warnings: tuple[str, ...] = ()
 
 

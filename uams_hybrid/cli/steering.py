@@ -61,7 +61,7 @@ def _moved(fields: Fields) -> str:
 
 
 def _trash(fields: Fields) -> Iterator[str]:
-    for item in fields["items"]:
+    for item in fields["deleted"]:
         name = item["name"] if item["turns"] else short_id(item["name"])
         size = f"a session of {item['turns']:,} turns" if item["turns"] else item["entry"]["memoryType"]
         yield f"{name}  {one_line(item['entry']['title'])}"

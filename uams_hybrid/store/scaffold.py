@@ -40,7 +40,7 @@ COMMANDS = (
     *("add", "extract", "chat", "list", "export", "kb", "brief", "handoff", "task", "hook"),
     *("install", "uninstall", "doctor", "sync", "serve", "token", "ui", "completion"),
     *("merge-projects", "join", "leave", "told", "pause", "resume", "move"),
-    *("rules", "timeline", "sessions"),
+    *("rules", "timeline", "sessions", "correct", "trash"),
 )
 # A forwarder is a script at the kit's old path, which people's prompts and hooks go on calling.
 _FORWARDER_MARK = "Forwards to uams-hybrid."

@@ -16,7 +16,7 @@ export default function trashView({ project }) {
   const list = region(async (reload) => {
     const offset = (pageNumber() - 1) * PER_PAGE;
     const result = await call("trash", { ...scopeOf(project), limit: PER_PAGE, offset });
-    const rows = result.items.map((item) => row(item, reload));
+    const rows = result.deleted.map((item) => row(item, reload));
     return [
       remarks(result.warnings),
       result.count ? h("ol.card.rows", {}, rows) : empty(t("trash.none"), t("trash.none.advice")),
