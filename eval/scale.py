@@ -26,7 +26,7 @@ from uams_hybrid.store.checkouts import checkout_of, sighting_of
 from uams_hybrid.store.projects import REGISTRY
 
 CHECKOUT = Path(__file__).resolve().parent.parent
-REPEATS = 3
+REPEATS = 2
 
 
 class Uams:
