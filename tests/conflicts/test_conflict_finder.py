@@ -199,6 +199,18 @@ def test_the_model_is_asked_only_what_the_rules_leave_open(root, put):
     assert {text.split()[0] for pair in asked for text in pair} == {"Tariq"}
 
 
+def test_the_model_is_not_asked_across_languages(root, put):
+    put("a", "Tariq works at Acme.")
+    put("b", "Tariq 喜欢在 Acme 食堂吃饭。")
+
+    def transport(request, deadline):
+        if request["op"] == "neighbours":
+            return {"pairs": [(*request["rows"], 0.9)]}
+        return {"scores": [1.0] * len(request["pairs"])}
+
+    assert found(root, Semantic(transport, 1, no_progress)) == []
+
+
 def test_the_model_must_find_a_contradiction_both_ways(root, put):
     put("a", "Tariq works at Acme.")
     put("b", "Tariq earns a living with Globex.")

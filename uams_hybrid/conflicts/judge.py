@@ -180,7 +180,7 @@ def subject_variants(key: str) -> set[str]:
 
 
 def _judge(a: Statement, b: Statement, *, same_subject: bool = False) -> Verdict:
-    if are_in_two_languages(a.text, b.text):
+    if is_across := are_in_two_languages(a.text, b.text):
         a, b = a.glossed_for(b), b.glossed_for(a)
     findings = [
         (rules.relate(first, second, same_subject=same_subject), first, second)
@@ -199,12 +199,13 @@ def _judge(a: Statement, b: Statement, *, same_subject: bool = False) -> Verdict
         if found.outcome == rules.CLASH:
             return Verdict(CONTRADICTION, against(*found.quotes))
     # A translation is kept on purpose, and is no duplicate.
-    are_apart = _have_different_headings(a.headings, b.headings) or are_in_two_languages(a.text, b.text)
+    are_apart = _have_different_headings(a.headings, b.headings) or is_across
     if (same_subject or not are_apart) and _say_the_same(a, b, repeated):
         return Verdict(DUPLICATE, "both say the same")
     if not repeated and (quotes := _reworded_clash(a, b)):
         return Verdict(CONTRADICTION, against(*quotes))
-    question, likeness = _open_question(a, b, findings)
+    # Across languages, most of what the model adds are false alarms.
+    question, likeness = (None, 0.0) if is_across else _open_question(a, b, findings)
     if same_subject or any(found.shared >= 1 for found, _, _ in findings):
         return Verdict(COMPATIBLE, "no words disagree", question, likeness)
     return Verdict(UNRELATED, "they are about different things", question, likeness)
