@@ -350,7 +350,7 @@ class Benchmark:
             return hook(str(time.time()), "SessionStart")
 
         hook, here = partial(program.hook, root, project), ("--project-path", project)
-        note = min(root.glob("memory/projects/*/active/entries/*.md"))
+        note, *_, unwanted = sorted(root.glob("memory/projects/*/active/entries/*.md"))
         show("building the index", program.run(root, "index"))
         program.run(root, "brief", *here)
         hook("today", "SessionStart")
@@ -382,7 +382,7 @@ class Benchmark:
         show("read", program.run(root, "read", *here))
         show("decay", program.run(root, "decay"))
         show("export", program.run(root, "export", project.with_name(f"{program.name}.jsonl")))
-        (erased,) = entries_in("memory/note.md", note.read_bytes())
+        (erased,) = entries_in("memory/note.md", unwanted.read_bytes())
         show("delete --hard", program.run(root, "delete", erased.entry_id, "--hard", "--yes"))
 
     def chains(self) -> None:
@@ -423,7 +423,7 @@ class Benchmark:
         okapi, sparse = BM25Okapi(corpus), bm25s.BM25()
         sparse.index(corpus, show_progress=False)
         # So that it loads its entries from disk as we do, by its own means.
-        sparse.save(str(self.work / "bm25s"), corpus=memories)
+        sparse.save(str(self.work / "bm25s"), corpus=memories, show_progress=False)
         stored = bm25s.BM25.load(str(self.work / "bm25s"), load_corpus=True, mmap=True)
         with Memory.open(self.store(LARGE)) as memory:
             for language, questions in self.questions.items():

@@ -18,6 +18,7 @@ from uams_hybrid.index.selection import Selection
 from uams_hybrid.index.view import View
 from uams_hybrid.store import trash
 from uams_hybrid.store.entries import OpenFile
+from uams_hybrid.text.tokens import matched_terms
 from uams_hybrid.vocabulary import HANDOFF, NEVER
 
 # A person frames a rule with these, and an agent saves it without.
@@ -38,6 +39,7 @@ def silence(editor: Editor, deleted: Sequence[Entry], *, hard: bool) -> list[str
     if hard and changed:
         paths = editor.read(queries.digest_paths, "entry_id", changed)
         drop_digest_lines(editor, paths, lambda line: line.entry_id in changed)
+    contents = {}
     for path, bodies in bodies_by_path.items():
         file = OpenFile.read(editor.root.path, path)
         if turns := {
@@ -47,7 +49,10 @@ def silence(editor: Editor, deleted: Sequence[Entry], *, hard: bool) -> list[str
             for entry_id, body in bodies.items()
             if entry_id in file.turns
         }:
-            editor.save_indexed(file.path, file.with_turns(turns))
+            contents[file.path] = file.with_turns(turns)
+    if contents:
+        editor.save({editor.root.path / path: content for path, content in contents.items()})
+        editor.index.record(list(contents))
     return changed
 
 
@@ -155,10 +160,19 @@ def _echoes(view: View, entry: Entry, among: Collection[int] | None = None) -> l
     words = erase.pattern_for(erase.distinctive_sentences(entry))
     saved = list(filter(None, map(keywords, sentences)))
 
+    sought = set().union(*saved)
+
+    def may_say_it(text: str) -> bool:
+        """Working out the keywords of every sentence in hundreds of long turns would take many seconds."""
+        held = set(matched_terms(text, sought))
+        return any(_say_the_same(one, one & held) for one in saved)
+
     def is_echo(turn: Entry) -> bool:
-        said = filter(None, map(keywords, erase.sentences_of(turn)[: 5 * MOST_SENTENCES]))
-        is_quote = bool(words and words.search(turn.body))
-        return is_quote or any(_say_the_same(one, other) for other in said for one in saved)
+        if words and words.search(turn.body):
+            return True
+        sentences = erase.sentences_of(turn)[: 5 * MOST_SENTENCES] if may_say_it(turn.body) else []
+        said = filter(None, map(keywords, filter(may_say_it, sentences)))
+        return any(_say_the_same(one, other) for other in said for one in saved)
 
     others = queries.turns_among(view, rows) if among is None else view.entries(rows & {*among}).values()
     return list(filter(is_echo, others))
