@@ -8,6 +8,7 @@ The first run downloads Python and our libraries into `.venv-wine`. Remove that 
 """
 
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -21,7 +22,7 @@ PYTHON = FOLDER / "python"
 PREFIX = FOLDER / "prefix"
 VERSION = "3.11"  # later ones call functions that Wine 8 lacks
 COMPILER = "x86_64-w64-mingw32-gcc"
-EXTRAS = ("documents", "server", "dev")
+EXTRAS = ("documents", "server", "eval", "dev")
 SETTINGS = {
     "WINEPREFIX": str(PREFIX),
     "WINEDEBUG": "-all",
@@ -77,6 +78,13 @@ def set_up() -> None:
     wine(PYTHON / "python.exe", "-m", "pip", "install", "--quiet", *offline, "--editable", f"Z:{CHECKOUT}")
 
 
+def all_tests() -> list[str]:
+    """Return the arguments for all test files but those that need a model."""
+    files = sorted(CHECKOUT.glob("tests/**/test_*.py"))
+    left_out = [file for file in files if re.search(rb"from support_(models|chroma) ", file.read_bytes())]
+    return ["-m", "pytest", f"Z:{CHECKOUT}/tests", *(f"--ignore=Z:{file}" for file in left_out)]
+
+
 def main() -> None:
     if missing := [name for name in ("wine", "micromamba", COMPILER) if not shutil.which(name)]:
         sys.exit(f"this needs {', '.join(missing)} on the PATH; see docs/windows.md")
@@ -89,7 +97,7 @@ def main() -> None:
         # Git must reach the tests' files, so they are on drive Z.
         os.environ.pop("TMPDIR", None)
         wine("reg", "add", r"HKCU\Environment", "/f", "/v", "TEMP", "/d", f"Z:{folder}".replace("/", "\\"))
-        wine(PYTHON / "python.exe", *(sys.argv[1:] or ["-m", "pytest", f"Z:{CHECKOUT}/tests"]))
+        wine(PYTHON / "python.exe", *(sys.argv[1:] or all_tests()))
 
 
 if __name__ == "__main__":
