@@ -2,6 +2,7 @@
 
 import json
 from datetime import datetime, timedelta
+from itertools import cycle
 from pathlib import Path
 
 import pytest
@@ -326,3 +327,17 @@ def test_an_exact_identifier_beats_its_own_parts_in_a_shorter_note(memory, tmp_p
     exact, other = memory.search("rack-24-node-12", limit=2)
     assert "rack-24-node-12" in exact.body
     assert "rack-12-node-24" in other.body
+
+
+def test_a_long_note_with_the_word_is_not_buried_under_turns_that_lack_it(memory):
+    lines = [f"Line {number} of the handbook covers topic{number} at length." for number in range(250)]
+    lines[140] = "The walrus operator is allowed in loops."
+    note = memory.write("Handbook", "\n".join(lines)).entry_id
+    for session in "abc":
+        said = [
+            "Why does the walrus fail?",
+            *(f"Then change step {session}{number} too." for number in range(9)),
+        ]
+        roles = cycle(("user", "assistant"))
+        memory.capture(session, [{"role": next(roles), "text": text} for text in said])
+    assert note in [hit.entry_id for hit in memory.search("walrus", limit=4)]

@@ -186,7 +186,7 @@ class Ranking:
             if chatter or not match.features & postings.IS_CAPTURED
         )
         best = max(own, key=lambda row: self._matches[row].score, default=None)
-        if best is not None and (self._relevance(best) >= _WELL_ANSWERED or self._has_every_word(best)):
+        if best is not None and (self._relevance(best) >= _WELL_ANSWERED or self._with_all_words([best])):
             if self._matches[best].features & postings.IS_CAPTURED:
                 self.find_by_translation(pool, chatter=False)  # a turn must not hide what was saved
             return
@@ -209,12 +209,10 @@ class Ranking:
                 self._matches[row] = match._replace(score=score)
                 self._translated.add(row)
 
-    def _has_every_word(self, row: int) -> bool:
+    def _with_all_words(self, rows: list[int]) -> list[int]:
         words = self._question.words[:MAX_MASK_TERMS]
-        return all(
-            int(match.score).bit_count() == len(words)
-            for match in self._keywords.masks(words, [row]).values()
-        )
+        masks = self._keywords.masks(words, rows) if rows else {}
+        return [row for row, match in masks.items() if int(match.score).bit_count() == len(words)]
 
     def find_by_meaning(self, semantic: Semantic, pool: int) -> None:
         self._near = semantic.similar(
@@ -297,12 +295,11 @@ class Ranking:
         captured = {row: self._scores[row] for row in rows if row in turns}
         # A note that barely touches the question holds back no turn that answers it.
         floor = _BARELY_RELEVANT * max(map(self._relevance, islice(captured, _SMALL_POOL)))
-        others = (row for row in rows if row not in turns)
-        saved = {
-            row: self._scores[row]
-            for row in others
-            if row in self._translated or self._relevance(row) >= floor
-        }
+        others = [row for row in rows if row not in turns]
+        counted = {row for row in others if row in self._translated or self._relevance(row) >= floor}
+        # In a long note even every word of the question scores little.
+        counted.update(self._with_all_words([row for row in others[:_SMALL_POOL] if row not in counted]))
+        saved = {row: self._scores[row] for row in others if row in counted}
         best_saved = islice(saved, signals.SAVED_BETWEEN)
         may_lead = all(self._relevance(row) < RECOMMENDED_MIN_RELEVANCE for row in best_saved)
         self._add("chatter", signals.captured_losses(captured, list(saved.values()), may_lead=may_lead))
