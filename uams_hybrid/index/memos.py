@@ -55,7 +55,8 @@ def remembered(
 def state_of(view: View, selection: Selection) -> object:
     """Return a basis that changes with any memory that bears on `selection`, but not with other projects."""
     changes = view.catalog.query(
-        f"SELECT * FROM changes WHERE partition_key {IN_LIST} ORDER BY 1", [*selection.partitions, DELETED]
+        f"SELECT * FROM main.changes WHERE partition_key {IN_LIST} ORDER BY 1",
+        [*selection.partitions, DELETED],
     )
     for_all_projects = view.catalog.column(
         f"SELECT row FROM annotations WHERE kind = '{RULE}' AND key = '{EVERYWHERE}' ORDER BY 1"
