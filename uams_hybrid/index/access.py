@@ -73,6 +73,7 @@ SHADOWS = {
     "files": f"SELECT * FROM main.files t WHERE {_VISIBLE.format('file')} "
     "OR EXISTS (SELECT 1 FROM temp.digest_lines line WHERE line.file = t.file) "
     "OR EXISTS (SELECT 1 FROM main.documents document WHERE document.file = t.file)",
+    "changes": "SELECT * FROM main.changes WHERE 0",
     "folders": "SELECT * FROM main.folders WHERE 0",
     "local_times": "SELECT * FROM main.local_times WHERE 0",
     "path_ids": "SELECT * FROM main.path_ids WHERE 0",
