@@ -139,7 +139,8 @@ def test_a_hard_delete_leaves_no_trace(root, memory, tmp_path, trashed_first):
     doomed.append(next(hit.entry_id for hit in memory.search(CANARY) if hit.session))
     drop(root, "index/search.json", '{"postings": {"canary": []}}')
     drop(root, "memory/global/entries/.0123.uams-tmp", CANARY)
-    Memory.open(root, clock=lambda: datetime(2099, 1, 1, tzinfo=UTC)).decay(apply=True)
+    with Memory.open(root, clock=lambda: datetime(2099, 1, 1, tzinfo=UTC)) as later:
+        later.decay(apply=True)
     memory.get(doomed[0])
     if trashed_first:
         memory.delete(*doomed)
@@ -300,7 +301,8 @@ def test_erasing_reaches_equal_turns_names_user_ids_and_orphaned_digest_lines(ro
     turn = "<!-- turn {} -->\nthe canary sings\n\n"
     drop(root, "sessions/global/canary.md", f"---\nkind: conversation\nuserId: canary\n---\n{turn}{turn}")
     removed = memory.write("Bird", "A canary.").entry
-    Memory.open(root, clock=lambda: datetime(2099, 1, 1, tzinfo=UTC)).decay(apply=True)
+    with Memory.open(root, clock=lambda: datetime(2099, 1, 1, tzinfo=UTC)) as later:
+        later.decay(apply=True)
     Path(removed.path).unlink()
     assert memory.delete(user_id="canary", yes=True, hard=True).count == 2
     memory.delete(removed.entry_id, hard=True)

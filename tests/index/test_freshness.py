@@ -20,6 +20,8 @@ from uams_hybrid.store.lock import locked
 
 def edit_in_secret(file, old, new):
     """Change a file in place, keeping its size and its modification time."""
+    if sys.platform == "win32":
+        pytest.skip("only the ctime of POSIX tells of such an edit")
     before = file.stat()
     with file.open("r+b") as stream:
         content = stream.read().replace(old.encode(), new.encode())
