@@ -159,7 +159,8 @@ def _echoes(view: View, entry: Entry, among: Collection[int] | None = None) -> l
     }
     words = erase.pattern_for(erase.distinctive_sentences(entry))
     saved = list(filter(None, map(keywords, sentences)))
-
+    # A turn that shares only a "Done." with the memory does not repeat it.
+    saved = [one for one in saved if len(one) > 1] or saved
     sought = set().union(*saved)
 
     def may_say_it(text: str) -> bool:
