@@ -64,6 +64,13 @@ def test_a_delete_silences_no_other_rule_and_a_restore_undoes_it(memory, tmp_pat
     assert [rule in memory.brief(project_path=shop).text for rule in rules] == [True, True]
 
 
+def test_a_turn_that_shares_one_word_with_a_deleted_memory_is_left_alone(memory):
+    memory.capture("one", [{"role": "user", "text": "Deployed. The cache is flushed at midnight."}])
+    memory.delete(memory.write("Door", "The code is zebrafish-41. Deployed.").entry_id)
+    (turn,) = memory.search("cache midnight")
+    assert turn.inject is None
+
+
 def test_an_erased_note_does_not_return_with_an_old_export_or_its_source(memory, tmp_path):
     file = drop(memory.root, "memory/door.md", "The code is zebrafish-41.")
     source = drop(tmp_path, "CLAUDE.md", "## Vault\nThe vault word is axolotl-7.\n")

@@ -100,7 +100,7 @@ def test_any_text_gets_a_verdict_and_never_contradicts_itself():
         a, b = (chance.choice(["", " "]).join(chance.choices(pieces, k=chance.randrange(9))) for _ in "ab")
         compare(a, b, same_subject=chance.random() < 0.5)
         assert compare(a, a).kind != "contradiction"
-    assert compare("word, " * 100_000, "字" * 100_000).kind == "unrelated"
+    assert compare("word, " * 100_000, "猫" * 100_000).kind == "unrelated"
 
 
 @pytest.mark.parametrize(

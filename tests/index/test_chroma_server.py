@@ -11,7 +11,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 from support import bodies, configure, drop, eventually, json_lines, snapshot, worker_pid
 from support_chroma import RunningChroma, use_chroma
-from support_models import in_process, save_tiny_models, with_pets
+from support_models import in_process, save_tiny_models, use_model, with_pets
 
 from uams_hybrid import Memory
 from uams_hybrid.errors import InvalidInputError
@@ -198,7 +198,7 @@ def test_roots_and_machines_never_mix_and_old_collections_go(pets, chroma, model
     assert (sorted(before.values()), "uams-gone-model" in before) == ([0, 3, 4, 4], False)
 
     shutil.rmtree(pets / "index")
-    configure(pets, "semantic", model=str(models / "b"))
+    use_model(pets, models / "b")
     in_process(pets).index(semantic=True)
     after = chroma.counts()
     assert [before[name] for name in before.keys() - after.keys()] == [3]
@@ -215,7 +215,7 @@ def test_a_hard_delete_reaches_the_server_or_says_that_it_did_not(pets, chroma):
 
     use_chroma(f"{chroma.url}/elsewhere")
     (warning,) = Memory.open(pets).delete(second, hard=True).warnings
-    assert "status 404; the vectors stay there until `uams index --semantic`" in warning
+    assert "chroma_database; the vectors stay there until `uams index --semantic`" in warning
     assert list(chroma.counts().values()) == [4]
     use_chroma(chroma.url)
     in_process(pets).index(semantic=True)

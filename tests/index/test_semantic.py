@@ -145,7 +145,7 @@ def test_a_knowledge_base_is_searched_by_meaning_and_apart_from_the_memories(mem
     found = memory.search("打印机卡纸了怎么办", kb="ops", semantic=True, rerank=True, limit=3)
     assert (found.mode, found.reranked, {hit.kb for hit in found}) == ("hybrid", True, {"ops"})
     assert (found[0].file, found[0].heading) == ("book.md", "Warehouse Handbook › Label printers")
-    memories = memory.search("打印机卡纸", semantic=True)
+    memories = memory.search("打印机在哪里", semantic=True)
     assert "printer" in memories[0].body and not any(hasattr(hit, "kb") for hit in memories)
 
 

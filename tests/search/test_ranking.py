@@ -249,7 +249,7 @@ def test_relevance_tells_an_answer_from_a_shared_word(memory, remember, others):
 
 
 def test_meaning_alone_is_enough_for_relevance(root, remember):
-    closeness = {"金额一律用整数分存储": 1.1, "Sums are whole cents": 1.3, "The printer jams": 0.2}
+    closeness = {"金额一律用整数分存储": 1.4, "Sums are whole cents": 1.4, "The printer jams": 0.2}
     remember(*closeness)
     with ScriptedModel(closeness).memory(root) as memory:
         assert len(memory.search("dough", semantic=True)) == 3

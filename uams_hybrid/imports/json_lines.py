@@ -127,7 +127,8 @@ def drop_private(file: SourceFile) -> None:
 
 def _lines_of(path: Path, file: BinaryIO) -> Iterator[str]:
     if path.suffix.lower() != ".zst":
-        yield from iter(partial(as_text(file)[0].readline, MAX_LINE_BYTES + 1), "")
+        with as_text(file)[0] as text:
+            yield from iter(partial(text.readline, MAX_LINE_BYTES + 1), "")
         return
     import zstandard
 

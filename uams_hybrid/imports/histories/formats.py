@@ -182,6 +182,8 @@ class HistoryFile:
             if first or is_sure or _matches(path.as_posix(), _WHOLE_JSON):
                 advice = f"{name} is not valid JSON ({error.cause}); mend it, or copy or download it again"
                 raise SourceError(path, error.line, advice) from error
+        finally:
+            stream.close()
 
     def _single_session(self, value: Fields) -> Session | None:
         if _is_gemini(value):

@@ -54,7 +54,7 @@ class ChromaServer(NamedTuple):
                 response = pool.request(method, f"{self.url}/api/v2{path}", json=body, redirect=False)
             if response.status in (401, 403):
                 raise ChromaError("refused us; check chroma_token")
-            if response.status == 404 and path.partition("?")[0] == self.path:
+            if response.status in (400, 404) and path.partition("?")[0] == self.path:
                 raise ChromaError("has no such database; check chroma_url, chroma_tenant and chroma_database")
             if response.status >= 300:
                 raise ChromaError(f"answered with status {response.status}")
