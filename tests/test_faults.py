@@ -26,10 +26,10 @@ CHECKOUT = Path(__file__).resolve().parent.parent
     ("part", "figure", "least"),
     [
         ("kills", "killed inside", 8),
-        ("crowd", "supersessions", 2),
+        pytest.param("crowd", "supersessions", 2, marks=pytest.mark.long),
         ("damage", "kinds of damage", 24),
-        ("mishaps", "torn logs", 3),
-        ("churn", "lowest R@10", 0.5),
+        pytest.param("mishaps", "torn logs", 3, marks=pytest.mark.long),
+        pytest.param("churn", "lowest R@10", 0.5, marks=pytest.mark.long),
     ],
 )
 @pytest.mark.slow

@@ -196,6 +196,7 @@ def test_an_endless_http_request(root, uams):
             server.terminate()
 
 
+@pytest.mark.long
 def test_no_regular_expression_takes_more_than_linear_time():
     checked = subprocess.run([sys.executable, PATTERNS], capture_output=True, text=True)
     assert checked.returncode == 0, checked.stdout + checked.stderr

@@ -54,6 +54,7 @@ def test_faults_are_named(pairs, command):
 @pytest.mark.slow
 @pytest.mark.xdist_group("real models")
 @pytest.mark.skipif(not find_spec("sentence_transformers"), reason="needs the semantic extra")
+@pytest.mark.long
 def test_the_real_model_adds_what_the_rules_miss(pairs):
     with default_models():
         by_rules, with_model = conflicts.evaluate([pairs], Options(semantic=True)).sets

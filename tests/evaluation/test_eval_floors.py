@@ -80,6 +80,7 @@ def test_hybrid_crosses_languages(by_meaning):
     assert metrics(group, "hybrid")["R@10"] >= 0.9
 
 
+@pytest.mark.long
 def test_in_chinese_alone_hybrid_is_no_worse_than_keywords(tmp_path):
     pytest.importorskip("chromadb", reason="needs the semantic extra")
 

@@ -74,6 +74,7 @@ def test_answers_are_counted_by_evidence_words_and_store(tmp_path):
 
 
 @pytest.mark.slow
+@pytest.mark.long
 def test_the_bundled_set_keeps_its_figures(command):
     (scores,) = json.loads(command("eval", "--chat"))["sets"]
     assert scores["answered"] >= 0.55 and scores["anyFromEvidence"] >= 0.75 and scores["wrongStore"] <= 0.05

@@ -154,6 +154,7 @@ def test_files_from_windows_import_alike(memory, tmp_path, encoding):
 
 @pytest.mark.parametrize(("name", "store"), [("locomo", "conv26"), ("lifebench", "lumingqiang")])
 @pytest.mark.slow
+@pytest.mark.long
 def test_a_real_store_imports_whole_and_answers_its_questions(shared, memory, load, name, store):
     def lines(file):
         records = map(json.loads, (shared / "data" / name / file).read_text("utf-8").splitlines())

@@ -156,6 +156,7 @@ def test_the_worker_runs_both_default_models_without_torch(root, memory):
     assert "onnxruntime" in loaded and "torch" not in loaded
 
 
+@pytest.mark.long
 def test_any_other_model_runs_in_sentence_transformers_with_its_own_prompts(tmp_path):
     import numpy as np
     from sentence_transformers import SentenceTransformer

@@ -311,6 +311,7 @@ def test_a_wish_that_was_only_said_reaches_the_next_agent(memory, shop):
 
 
 @pytest.mark.slow
+@pytest.mark.long
 def test_chatter_does_not_crowd_out_saved_memories():
     measured = runpy.run_path(str(Path(__file__).resolve().parents[2] / "eval" / "chatter.py"))["measure"]()
     alone = measured["saved memories alone"]

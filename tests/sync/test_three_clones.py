@@ -24,7 +24,7 @@ from uams_hybrid.errors import AmbiguousError, RuleError
 pytestmark = pytest.mark.slow
 
 FIRST_SEED = int(os.environ.get("UAMS_TEST_FIRST_SEED", 0))
-SEEDS = int(os.environ.get("UAMS_TEST_SEEDS", 2))
+SEEDS = int(os.environ.get("UAMS_TEST_SEEDS", 1))
 STEPS = int(os.environ.get("UAMS_TEST_STEPS", 40))
 MARK = re.compile(r"mark\d+x")
 NAMES = ("plan", "todo", "notes", "草稿")

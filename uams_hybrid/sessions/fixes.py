@@ -55,8 +55,8 @@ _CAUSE_HEADING = r"(?i)cause|problem|\bissue\b|\bbug\b|wrong|happen|going on|why
 _REMEDY_HEADING = r"(?i)\bfix\b|solution|workaround|修复|解决"
 _LABEL_LINE = r"#{1,6} .*|\*\*[^*]{1,60}\*\*[:：]?|[^\W\d][\w ']{1,20}[:：]"
 _SAYS_NOTHING = (
-    r"(?i)^\W*(?:(?:done|perfect|great|excellent|fixed|found it|let me|here(?:'s| is| are)|好的|搞定|已修复)"
-    r"(?: [^.:]{0,40})?|(?:all|the)? ?[\w ]{0,30} (?:pass(?:es|ing)?|clean|green)(?: now| again)?"
+    r"(?i)^\W*+(?:(?:done|perfect|great|excellent|fixed|found it|let me|here(?:'s| is| are)|好的|搞定|已修复)"
+    r"(?: [^.:]{0,40})?|(?:[\w ]{1,34} )?(?:pass(?:es|ing)?|clean|green)(?: now| again)?"
     r"|i (?:found|see) the \w+|[^，。]{0,12}通过了?)\W*$|[?？]$|^\||\btried\b|试过"
 )
 _UNSOLVED = (
