@@ -41,6 +41,7 @@ def root(tmp_path_factory):
     """One root and one worker for the whole file, since loading the model takes seconds."""
     path = tmp_path_factory.mktemp("semantic").resolve() / "root"
     Memory.init(path)
+    configure(path, "semantic", wait_seconds=900)  # the first reranking fetches and converts its model
     for number, note in enumerate(NOTES):
         drop(path, f"memory/global/{number}.md", f"---\nentryId: note-{number}\n---\n{note}")
     with default_models():

@@ -111,6 +111,7 @@ def tour(root, ids):
             ["timeline", "--all-projects"],
             ["sessions", "--all-projects"],
             ["told"],
+            ["trash"],
             ["status"],
             ["health"],
             ["discover"],
@@ -132,6 +133,7 @@ def tour(root, ids):
         *(["archive", "--entry-id", b], ["restore", b], ["delete", a], ["restore", a], ["restore", gone]),
         *(["delete", turn, "--hard"], ["register-project", "--project-path", f"/{TRAP}"], ["sync"]),
         ["merge-projects", "p", f"/{TRAP}"],
+        ["correct", a, "--body", "The staging port is 3."],
     ]
     return reads, changes
 

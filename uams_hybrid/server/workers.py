@@ -108,6 +108,7 @@ def _work() -> None:
     root, identity, read_only = pickle.load(sys.stdin.buffer)
     memory = Memory(new_context(root, identity, read_only=read_only))
     memory.context.watch_files()
+    memory.context.prefer_meaning()
     with suppress(UamsError):
         memory.context.read(lambda _: None)
     gc.freeze()

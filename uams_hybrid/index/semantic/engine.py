@@ -201,7 +201,8 @@ class Engine:
         self._waiting = deque(chunk for chunk in self._waiting if chunk.row == begun and begun in rows)
         self._unread = list(queue)
         new = [row for row in queue if row not in self._rows or row in self._urgent]
-        self._urgent = set(new[: sum(not queue[row] for row in new) + _RECENT_TURNS])
+        self._urgent &= {begun}
+        self._urgent.update(new[: sum(not queue[row] for row in new) + _RECENT_TURNS])
         self._generation, self._rows = generation, rows
         self._chroma.mark_stale()
 
