@@ -21,6 +21,7 @@ from uams_hybrid.evaluation.sets import Item, LabelledSet, Paths, Question, Reco
 from uams_hybrid.index.listing import ReadResult
 from uams_hybrid.messages import command, option
 from uams_hybrid.result import camel_case
+from uams_hybrid.shipped import shipped
 from uams_hybrid.text.folding import fold
 from uams_hybrid.text.tokens import CHINESE_STOP_WORDS, ENGLISH_STOP_WORDS, script_runs, token_terms, tokens
 
@@ -41,8 +42,7 @@ _LONGMEMEVAL_TIME = "%Y/%m/%d (%a) %H:%M"
 
 
 def bundled_folder() -> Path:
-    in_wheel = Path(__file__).with_name("bundled")
-    return in_wheel if in_wheel.is_dir() else Path(__file__).parents[2] / "eval" / "bundled"
+    return shipped("eval/bundled", "evaluation")
 
 
 def places(paths: Paths) -> list[Path]:

@@ -116,8 +116,7 @@ class Engines(ExitStack):
 
     def __call__(self, settings: Settings) -> SharedEngine:
         if settings not in self._started:
-            if not hub.can_embed(settings):
-                hub.require()
+            hub.require_embedder(settings)
             # The worker's output goes to a log. Here the libraries' bars would land on the user's terminal.
             os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
             folder, cache = self.enter_context(scratch_folder()), user_cache_folder() / "eval"

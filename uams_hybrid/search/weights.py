@@ -7,6 +7,8 @@ from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
 
+from uams_hybrid.shipped import shipped
+
 Weights = Mapping[str, float]
 Tables = Mapping[str, Weights]
 
@@ -15,8 +17,7 @@ KEYWORD, HYBRID, TRUST, RELEVANCE = "keyword", "hybrid", "trust", "relevance"
 
 
 def path() -> Path:
-    in_wheel = Path(__file__).with_name("ranker.json")
-    return in_wheel if in_wheel.is_file() else Path(__file__).parents[2] / "models" / "ranker.json"
+    return shipped("models/ranker.json", "search")
 
 
 @cache

@@ -10,10 +10,10 @@ import math
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
 from itertools import combinations, groupby, pairwise
-from pathlib import Path
 from typing import NamedTuple
 
 from uams_hybrid.sessions.wording import STANDING, Clause
+from uams_hybrid.shipped import shipped
 
 PREFERENCE, DECISION, FACT = KINDS = ("preference", "decision", "note")
 WORDS = "w:"  # starts the name of each feature that holds words, and not only classes
@@ -77,7 +77,6 @@ def features(clauses: Sequence[Clause], at: int, setting: Setting) -> set[str]:
 @cache
 def _weights() -> dict[str, list[float]]:
     """Return each feature's weight for each of the `KINDS`."""
-    in_wheel = Path(__file__).with_name("lasting.json")
-    file = in_wheel if in_wheel.is_file() else Path(__file__).parents[2] / "models" / "lasting.json"
+    file = shipped("models/lasting.json", "sessions")
     weights: dict[str, list[float]] = json.loads(file.read_bytes())
     return weights

@@ -134,7 +134,7 @@ class WorkerLink:
 
     def __init__(self, root: Root, index_home: Path, progress: Progress) -> None:
         self._key = root.key
-        self._has_endpoint = bool(root.settings.embeddings_url)
+        self._root = root
         self._progress = progress
         models = (root.settings.model, root.settings.reranker, root.settings.nli_model)
         server = configured_server(root)
@@ -191,8 +191,7 @@ class WorkerLink:
     def _start(self, endpoint: protocol.Endpoint) -> tuple[socket.socket, str]:
         import subprocess
 
-        if not self._has_endpoint:
-            hub.require()
+        hub.require_embedder(self._root.settings)
         give_up = time.monotonic() + _START_SECONDS
         while time.monotonic() < give_up:
             with open(endpoint.log, "wb") as log:
@@ -228,7 +227,6 @@ class WarmLink(WorkerLink):
 
     def __init__(self, root: Root, index_home: Path, seconds: float) -> None:
         super().__init__(root, index_home, no_progress)
-        self._root = root
         self._seconds_left = seconds
 
     def __call__(self, request: Message, deadline: float) -> Message:

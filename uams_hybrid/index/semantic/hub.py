@@ -41,6 +41,11 @@ def can_embed(settings: Settings) -> bool:
     return bool(settings.embeddings_url) or is_installed()
 
 
+def require_embedder(settings: Settings) -> None:
+    if not settings.embeddings_url:
+        require()
+
+
 def is_ready(settings: Settings) -> bool:
     """Tell whether the embedding model has run on this machine, so that starting it fetches nothing."""
     return bool(settings.embeddings_url) or (calibration_path(settings).exists() and is_installed())
