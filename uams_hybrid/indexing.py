@@ -10,6 +10,7 @@ from uams_hybrid.index.audience import Audiences
 from uams_hybrid.index.index import Index
 from uams_hybrid.result import Progress
 from uams_hybrid.store.root import Root
+from uams_hybrid.vocabulary import LASTING_TYPES
 
 
 def open_index(root: Root, progress: Progress) -> Index:
@@ -17,12 +18,16 @@ def open_index(root: Root, progress: Progress) -> Index:
 
 
 def _annotate(entries: Sequence[Entry]) -> Iterator[Annotation]:
-    from uams_hybrid.sessions import exchanges, file_notes, fixes, rule_finder
+    from uams_hybrid.sessions import exchanges, file_notes, fixes
 
     yield from exchanges.annotate(entries)
     yield from fixes.annotate(entries)
     yield from file_notes.annotate(entries)
-    yield from rule_finder.annotate(entries)
+    # A plain note holds no rule, and is spared the model and its patterns.
+    if any(entry.is_chatter or entry.memory_type in LASTING_TYPES for entry in entries):
+        from uams_hybrid.sessions import rule_finder
+
+        yield from rule_finder.annotate(entries)
 
 
 def _is_personal(entry: Entry) -> bool:

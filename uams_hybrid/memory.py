@@ -32,7 +32,7 @@ if TYPE_CHECKING:
     from uams_hybrid.changes.editor import Editor
     from uams_hybrid.changes.plan import Plan
     from uams_hybrid.documents.api import Knowledge
-    from uams_hybrid.sessions.api import Tasks
+    from uams_hybrid.sessions.tasks import Tasks
     from uams_hybrid.ump.api import Ump
 
 Time = str | datetime | None
@@ -118,7 +118,7 @@ class Memory:
 
     @property
     def tasks(self) -> Tasks:
-        from uams_hybrid.sessions.api import Tasks
+        from uams_hybrid.sessions.tasks import Tasks
 
         return Tasks(self.context)
 
@@ -176,7 +176,7 @@ class Memory:
         With `around`, return it among that many turns on each side.
         """
         if around is not None:
-            from uams_hybrid.sessions.neighbours import neighbours
+            from uams_hybrid.sessions.looking_back import neighbours
 
             return neighbours(self.context, entry_id, around)
         entry = self.context.entry(entry_id)
@@ -201,19 +201,19 @@ class Memory:
 
     def timeline(self, *, limit: int = 20, offset: int = 0, **filters: Any) -> results.Timeline:
         """Return one page of each day's sessions, handoffs and saved memories, newest first."""
-        from uams_hybrid.sessions.overview import timeline
+        from uams_hybrid.sessions.looking_back import timeline
 
         return timeline(self.context, Filters(**filters), limit, offset)
 
     def sessions(self, *, limit: int = 20, offset: int = 0, **filters: Any) -> results.Timeline:
         """Return one page of whole sessions, the last one active first."""
-        from uams_hybrid.sessions.overview import timeline
+        from uams_hybrid.sessions.looking_back import timeline
 
         return timeline(self.context, Filters(**filters), limit, offset, only_sessions=True)
 
     def projects(self) -> results.Projects:
         """Return how much each project holds, the last one worked on first."""
-        from uams_hybrid.sessions.activity import Projects, projects
+        from uams_hybrid.sessions.looking_back import Projects, projects
 
         criteria = self.context.criteria(Filters(all_projects=True, all_users=True))
         return self.context.read(lambda view: projects(view, criteria, self.context.clock()), Projects())
@@ -504,7 +504,7 @@ class Memory:
         **project: Unpack[ProjectArguments],
     ) -> results.HandoffResult:
         """Record where the work stands. Given nothing, return the last handoff, written or built."""
-        from uams_hybrid.sessions import caller, handoffs
+        from uams_hybrid.sessions import caller, handoff_files, handoffs
         from uams_hybrid.sessions.current_work import last_handoff
 
         name = ProjectName(**project)
@@ -517,7 +517,7 @@ class Memory:
         if not any(given):
             return last_handoff(self.context, name, here, is_global=is_global)
         parts = dict(zip(handoffs.HEADINGS, given, strict=True))
-        return handoffs.record(self._editor(identity), parts, name, here, is_global=is_global)
+        return handoff_files.record(self._editor(identity), parts, name, here, is_global=is_global)
 
     def conflicts(
         self,
@@ -704,7 +704,7 @@ class Memory:
         self, remote: PathLike | None = None, *, timeout: float = 120.0, sessions: bool | None = None
     ) -> results.SyncResult:
         """Exchange changes with a git remote, which is remembered. `timeout` is for each network step."""
-        from uams_hybrid.sessions.synced_handoffs import write_built_handoffs
+        from uams_hybrid.sessions.handoff_files import write_built_handoffs
         from uams_hybrid.sync.run import sync
 
         return sync(

@@ -37,13 +37,11 @@ from uams_hybrid.index.listing import IndexResult, ListResult, ReadResult
 from uams_hybrid.result import Result
 from uams_hybrid.search.documents import DocumentHit
 from uams_hybrid.search.hits import Highlights, Hit, Reminder, SearchResult
-from uams_hybrid.sessions.activity import ProjectActivity, Projects
 from uams_hybrid.sessions.advice import Triggers
 from uams_hybrid.sessions.brief import Brief
 from uams_hybrid.sessions.handoffs import Handoff, HandoffResult
 from uams_hybrid.sessions.learning import RulesResult, SaidRule
-from uams_hybrid.sessions.neighbours import Neighbours
-from uams_hybrid.sessions.overview import Timeline, TimelineItem
+from uams_hybrid.sessions.looking_back import Neighbours, ProjectActivity, Projects, Timeline, TimelineItem
 from uams_hybrid.sessions.pausing import Pause, PauseResult
 from uams_hybrid.sessions.receiving import CaptureResult
 from uams_hybrid.sessions.review import Review, ReviewItem

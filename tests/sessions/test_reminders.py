@@ -9,7 +9,7 @@ from support_hooks import Session, session, shop  # noqa: F401
 
 from uams_hybrid.agent_format import estimate_tokens, quoted
 from uams_hybrid.sessions import triggers
-from uams_hybrid.sessions.excerpts import excerpt
+from uams_hybrid.sessions.quotes import excerpt
 
 
 def test_reminders_are_relevant_and_come_once(memory, shop, session):

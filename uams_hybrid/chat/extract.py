@@ -13,8 +13,7 @@ from uams_hybrid.chat.llm import Endpoint
 from uams_hybrid.errors import InvalidInputError, ModelError
 from uams_hybrid.privacy.spans import without_private_turns
 from uams_hybrid.result import Result
-from uams_hybrid.sessions import cues
-from uams_hybrid.sessions.lasting import DECISION, FACT, PREFERENCE
+from uams_hybrid.sessions.lasting import DECISION, FACT, PREFERENCE, read
 from uams_hybrid.sessions.pasted import parts_of
 from uams_hybrid.sessions.statements import (
     CHATTER,
@@ -24,14 +23,15 @@ from uams_hybrid.sessions.statements import (
     QUESTION,
     REQUEST,
     SECRET,
+    SPEAKS_OF_ITSELF,
     LeftOut,
     Statement,
+    any_of,
     left_out,
     sift,
     subject_of,
 )
 from uams_hybrid.sessions.turns import ASSISTANT, AUTOMATED, USER
-from uams_hybrid.sessions.wording import read
 from uams_hybrid.text.credentials import MASK
 from uams_hybrid.text.decoding import clean_text
 from uams_hybrid.text.folding import fold
@@ -61,6 +61,30 @@ _TASK = (
     'the state of the work and one-off orders. Most often none is: {"durable": []}. '
     'Else: {"durable": [{"number": 1, "type": "fact"}]}.'
 )
+
+# A question whose answer will soon be of no use.
+_FLEETING_QUESTION = any_of(
+    r"""why ^(?:can|could|would|will|shall|should|may|did|want) how_(?:do|can|should|would|to|are|about|come)
+    now yet done finished ready still wrong happen\w* errors? fail\w* next else time_is_it this that
+    (?:is|does)_it\W*$ you_(?:think|need) me""",
+    r"""为什么 为啥 怎么(?:办|样|回事|了|改|修) 能不能 可以 帮 要不要 要.{0,8}吗 [完好]了 现在 几点了 报错
+    问题 还有 继续 这 那个""",
+)
+_NO_ANSWER = any_of(
+    r"""(?:don't|do_not)_(?:know|have) no_idea sorry unclear depends let_me i'll i_will
+    (?:good|great)_question ^(?:sure|ok|okay|certainly|of_course|hi|hello|thanks|hmm)\W*$
+    whatever whichever :$""",
+    r"""不知道 不清楚 抱歉 看情况 取决于 我来 让我 好问题 随便 都行 ^(?:好的?|嗯+|当然|你好)\W*$ :$""",
+)
+_ASKS_SECRET = any_of(
+    # Not `\b`, which sees no boundary in 你的token.
+    r"""^(?!where|.*哪[里儿]?\W*$).*(?<![a-z\d])\
+    (?:pass(?:word|phrase|code)|pin|token|secret|(?:api|access|private|the)_key|credential)\
+    (?!s?_?(?:usage|limit|count|budget|消耗|用量|数量|上限))s?""",
+    "^(?!.*哪[里儿]?\\W*$).*(?:密码|口令|密钥|秘钥|私钥|令牌|验证码)",
+)
+_HAND_OVER = any_of("paste send give tell share provide enter i_need", "发[我给一] 给我 告诉 提供 输入 贴")
+_ASKS_TASTE = any_of("prefer like favou?rite rather", "喜欢 偏好 习惯 倾向")
 
 
 class Message(NamedTuple):
@@ -190,7 +214,7 @@ def _as_pasted(one: _Sentence) -> LeftOut:
 
 def _asks_secret(one: LeftOut) -> bool:
     said = fold(one.text)
-    return bool(cues.ASKS_SECRET.search(said) and (one.reason == QUESTION or cues.HAND_OVER.search(said)))
+    return bool(_ASKS_SECRET.search(said) and (one.reason == QUESTION or _HAND_OVER.search(said)))
 
 
 def _from_assistant(one: _Sentence, *, is_reply: bool) -> _Sentence:
@@ -201,13 +225,13 @@ def _from_assistant(one: _Sentence, *, is_reply: bool) -> _Sentence:
     # "Go with Postgres" is advice, which the user may not take.
     is_advice = tags[0] in ("JOB", "CONDUCT", "USE", "NOT", "ALWAYS", "PLEASE") or words[0] == "go_with"
     is_wanted = is_reply or (one.memory_type == DECISION and "DECIDE" in tags)
-    if is_advice or not is_wanted or cues.SPEAKS_OF_ITSELF.search(fold(one.text)):
+    if is_advice or not is_wanted or SPEAKS_OF_ITSELF.search(fold(one.text)):
         return left_out(one.text, CHATTER)
     return one if one.memory_type != PREFERENCE else Statement(one.text, FACT, one.subject)
 
 
 def _is_lasting(question: str) -> bool:
-    return not (cues.FLEETING_QUESTION.search(fold(question)) or {"NOW", "POINT"} & {*read(question)[1]})
+    return not (_FLEETING_QUESTION.search(fold(question)) or {"NOW", "POINT"} & {*read(question)[1]})
 
 
 def _needs_its_question(reply: _Sentence) -> bool:
@@ -215,14 +239,14 @@ def _needs_its_question(reply: _Sentence) -> bool:
     return (
         _is_doubtful(reply)
         and len(reply.text.encode()) <= _SHORT_REPLY
-        and not cues.NO_ANSWER.search(fold(reply.text))
+        and not _NO_ANSWER.search(fold(reply.text))
         and {"NOW", "TROUBLE"}.isdisjoint(read(reply.text)[1])
     )
 
 
 def _with_question(question: str, reply: str) -> Statement:
     text = f"{question} {reply}" if question.endswith(("?", "？")) else f"{question}? {reply}"
-    kind = PREFERENCE if cues.ASKS_TASTE.search(fold(question)) else FACT
+    kind = PREFERENCE if _ASKS_TASTE.search(fold(question)) else FACT
     return Statement(text, kind, subject_of(text if kind == PREFERENCE else question))
 
 

@@ -25,8 +25,7 @@ from uams_hybrid.search.hits import Hit, SearchResult
 from uams_hybrid.search.question import read_question
 from uams_hybrid.search.ranker import RECOMMENDED_MIN_RELEVANCE
 from uams_hybrid.search.snippets import is_heading
-from uams_hybrid.sessions.cues import any_of
-from uams_hybrid.sessions.statements import QUESTION, REQUEST, LeftOut, sift
+from uams_hybrid.sessions.statements import QUESTION, REQUEST, LeftOut, any_of, sift
 from uams_hybrid.sessions.turns import ASSISTANT, USER
 from uams_hybrid.text.dates.relative import days_meant
 from uams_hybrid.text.folding import fold

@@ -269,7 +269,7 @@ def _is_unattended(event: Event, state: State) -> bool:
         state.is_background = state.is_background or event.payload.get("is_background_agent") is True
         return state.is_background
     if event.agent == "codex" and event.kind == PROMPT and os.path.isfile(event.text("transcript_path")):
-        from uams_hybrid.sessions.codex_transcripts import is_unattended_session
+        from uams_hybrid.sessions.transcripts import is_unattended_session
 
         with suppress(OSError), open(event.text("transcript_path"), "rb") as file:
             first = next(_json_objects([file.readline(_MAX_TRANSCRIPT_BYTES)]), {})
@@ -312,7 +312,7 @@ def _missed_steps(event: Event, state: State) -> Iterator[tuple[LoggedStep, bool
     for line in _json_objects(text for text in lines if any(sign in text for sign in _MISSED_STEP_SIGNS)):
         if line.get("type") != "user" or line.get("promptId", "") not in ("", prompt_id, *state.prompt_ids):
             continue
-        from uams_hybrid.sessions.claude_transcripts import claude_steps
+        from uams_hybrid.sessions.transcripts import claude_steps
 
         is_result = any(block.get("type") == "tool_result" for block in content_blocks(line.get("message")))
         for logged in claude_steps([(0, line)], event.session):

@@ -14,11 +14,9 @@ from typing import NamedTuple
 from uams_hybrid.entry import Entry, has_own_title
 from uams_hybrid.privacy.spans import PRIVATE, without_private
 from uams_hybrid.result import Result
-from uams_hybrid.sessions.cues import SPEAKS_OF_ITSELF, any_of
-from uams_hybrid.sessions.lasting import FACT, PREFERENCE, Setting, judge
+from uams_hybrid.sessions.lasting import FACT, PREFERENCE, STANDING, Clause, Setting, clauses_of, judge, read
 from uams_hybrid.sessions.rules import LIKELY
 from uams_hybrid.sessions.turns import USER, role_and_text, without_own_blocks
-from uams_hybrid.sessions.wording import STANDING, Clause, clauses_of, read
 from uams_hybrid.text.credentials import MASK, mask_credentials
 from uams_hybrid.text.decoding import normalized
 from uams_hybrid.text.fences import without_code_blocks
@@ -33,6 +31,18 @@ PASSING, REQUEST, CHATTER = "passing", "request", "chatter"
 LONGEST_STATEMENT = 400  # characters; what runs on for longer was pasted
 _MAX_NOTE_LENGTH = 1000  # a longer note is a document, whatever wishes it holds
 _MAX_PROMPT_LENGTH = 20_000
+
+
+def any_of(english: str, chinese: str = "") -> re.Pattern[str]:
+    """Compile alternatives. English ones match whole words, with `_` for a space; Chinese ones anywhere."""
+    words = _one_of(english).replace("_", " ")
+    return re.compile(rf"(?<![a-z\d']){words}(?![a-z\d])" + (f"|{_one_of(chinese)}" if chinese else ""))
+
+
+def _one_of(alternatives: str) -> str:
+    """Join alternatives that white space separates. A backslash continues one on the next line."""
+    return "(?:" + "|".join(re.sub(r"\\\n *", "", alternatives).split()) + ")"
+
 
 _LIST_ITEM = re.compile(r"\s*(?:[-*+•]\s+|\d{1,2}(?:[.)]\s+|、))")
 # Quotations, shell and log lines, markup, diffs, and lines that end like code.
@@ -66,6 +76,7 @@ _ONLY_NOW = any_of(
 _ASIDES = ("oh ", "oh,", "btw", "by the way", "对了", "顺便")  # what follows is no part of the job
 _AUXILIARIES = ("is", "are", "does", "did", "should", "shall", "was", "were")
 
+SPEAKS_OF_ITSELF = any_of(r"i(?:'\w+)? me my", "我(?!们)")
 _OF_THE_TEAM = any_of(
     r"we(?:'\w+)? our team everyone everybody th(?:is|e)_(?:repo(?:sitory)?|project|codebase)",
     "我们 咱们 团队 大家 所有人 全[组员] (?:本|这个?)(?:项目|仓库)",

@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from pathlib import Path
+from typing import Unpack
 
 from uams_hybrid.changes import rules
-from uams_hybrid.changes.editor import Editor
+from uams_hybrid.changes.editor import Editor, editor_for
 from uams_hybrid.changes.plan import Plan
 from uams_hybrid.changes.projects import named_or_current_place
+from uams_hybrid.context import Context, ProjectArguments
 from uams_hybrid.entry import Entry, match_key, revision_of
 from uams_hybrid.errors import InvalidInputError, NotFoundError, RuleError, TaskClaimedError
 from uams_hybrid.index.queries.sessions import task_rows
@@ -25,11 +27,104 @@ from uams_hybrid.store.places import TASKS, Place
 from uams_hybrid.store.projects import ProjectName
 from uams_hybrid.text.credentials import mask_credentials
 from uams_hybrid.times import read_time
-from uams_hybrid.vocabulary import BLOCKED, CLAIMED, DONE, OPEN, TASK_STATUSES
+from uams_hybrid.vocabulary import BLOCKED, CLAIMED, DONE, LEASE_MINUTES, OPEN, TASK_STATUSES
 
 _MAX_LEASE_MINUTES = 366 * 24 * 60
 _MAX_TYPE_LENGTH = 40
 _AUDITED_AS = {OPEN: "task-release", BLOCKED: "task-block", DONE: "task-done"}
+
+
+class Tasks:
+    """Work that agents share. Only `force` changes a task that someone else has claimed."""
+
+    def __init__(self, context: Context) -> None:
+        self._context = context
+
+    def add(
+        self,
+        title: str,
+        body: str = "",
+        *,
+        task_type: str = "task",
+        is_global: bool = False,
+        identity: str | None = None,
+        **project: Unpack[ProjectArguments],
+    ) -> TaskResult:
+        """Add a task to the project that is named, or else to that of the working directory."""
+        name = ProjectName(**project)
+        return add(editor_for(self._context, identity), title, body, task_type, name, is_global=is_global)
+
+    def list(
+        self,
+        *,
+        status: str | None = None,
+        owner: str | None = None,
+        all_projects: bool = False,
+        **project: Unpack[ProjectArguments],
+    ) -> TasksResult:
+        """Return the global tasks and the project's: those not done, unless `status` is one or "all"."""
+        scope = self._context.wide_scope(ProjectName(**project), all_projects=all_projects)
+        if not self._context.exists:
+            return TasksResult(scope.name, 0, ())
+        return self._context.index.read(
+            lambda view: list_tasks(view, scope, status, owner, self._context.clock())
+        )
+
+    def claim(
+        self,
+        task_id: str,
+        *,
+        lease: float = LEASE_MINUTES,
+        renew: bool = False,
+        force: bool = False,
+        identity: str | None = None,
+        if_revision: Sequence[str] = (),
+    ) -> TaskResult:
+        """Take a task for `lease` minutes. Of all who try at once, one succeeds; the rest are told who."""
+        return claim(
+            editor_for(self._context, identity), task_id, lease, Plan(if_revision), renew=renew, force=force
+        )
+
+    def release(
+        self,
+        task_id: str,
+        *,
+        note: str | None = None,
+        force: bool = False,
+        identity: str | None = None,
+        if_revision: Sequence[str] = (),
+    ) -> TaskResult:
+        """Make a claimed, blocked or finished task open again."""
+        return set_status(
+            editor_for(self._context, identity), task_id, OPEN, note, Plan(if_revision), force=force
+        )
+
+    def block(
+        self,
+        task_id: str,
+        *,
+        note: str | None = None,
+        force: bool = False,
+        identity: str | None = None,
+        if_revision: Sequence[str] = (),
+    ) -> TaskResult:
+        """Record that a task cannot go on; `note` must say why."""
+        return set_status(
+            editor_for(self._context, identity), task_id, BLOCKED, note, Plan(if_revision), force=force
+        )
+
+    def done(
+        self,
+        task_id: str,
+        *,
+        note: str | None = None,
+        force: bool = False,
+        identity: str | None = None,
+        if_revision: Sequence[str] = (),
+    ) -> TaskResult:
+        return set_status(
+            editor_for(self._context, identity), task_id, DONE, note, Plan(if_revision), force=force
+        )
 
 
 @dataclass(frozen=True, kw_only=True)

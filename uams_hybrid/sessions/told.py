@@ -16,10 +16,10 @@ from uams_hybrid.index.queries.steering import rows_of_session
 from uams_hybrid.index.view import View
 from uams_hybrid.result import Result
 from uams_hybrid.sessions import caller, handoffs, reasons
-from uams_hybrid.sessions.excerpts import excerpt
+from uams_hybrid.sessions.handoffs import Activity
 from uams_hybrid.sessions.lookup import find_session
-from uams_hybrid.sessions.prompts import Prompt
-from uams_hybrid.sessions.reconstruction import Activity
+from uams_hybrid.sessions.quotes import excerpt
+from uams_hybrid.sessions.reminders import Prompt
 from uams_hybrid.sessions.rules import LIKELY, Noted
 from uams_hybrid.sessions.turns import captured_id, role_and_text
 from uams_hybrid.store import told as records

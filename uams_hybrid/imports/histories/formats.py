@@ -19,9 +19,8 @@ from uams_hybrid.imports.histories import aider, chats, cline, copilot, gemini, 
 from uams_hybrid.imports.histories.session import Session, objects_at
 from uams_hybrid.imports.records import SourceError, SourceFile
 from uams_hybrid.result import Progress, no_progress
-from uams_hybrid.sessions.claude_transcripts import claude_steps
-from uams_hybrid.sessions.codex_transcripts import codex_steps
 from uams_hybrid.sessions.steps import Fields, TranscriptLines, dict_at, first_text
+from uams_hybrid.sessions.transcripts import claude_steps, codex_steps
 from uams_hybrid.store.files import read_whole
 from uams_hybrid.store.homes import applications, cline_data, cline_sessions, env_path
 from uams_hybrid.text.decoding import clean_text, decode
