@@ -27,8 +27,9 @@ SETTINGS = {
     "WINEPREFIX": str(PREFIX),
     "WINEDEBUG": "-all",
     # With Wine's own C runtime, numpy aborts and a lock that is taken gives the wrong error. The rest keeps
-    # Wine from offering to install .NET and a browser, from adding to menus and from waiting in its debugger.
-    "WINEDLLOVERRIDES": "ucrtbase=n,b;mscoree,mshtml,winemenubuilder.exe,winedbg.exe=",
+    # Wine from offering to install .NET and a browser, from adding to menus, from waiting in its debugger,
+    # and from asking its device drivers at each `stat`, which then takes five times as long.
+    "WINEDLLOVERRIDES": "ucrtbase=n,b;mscoree,mshtml,winemenubuilder.exe,winedbg.exe,winedevice.exe=",
     "WINEPATH": ";".join(f"Z:{PYTHON / folder}" for folder in ("", "Scripts", "Library/bin")),
     "LC_ALL": "C.UTF-8",  # how Wine stores the names of files; Windows' code page is then 1252
 }
@@ -63,7 +64,7 @@ def set_up() -> None:
     if not library.exists():
         (source := FOLDER / "random.c").write_text(RANDOM_BYTES)
         run(COMPILER, "-shared", "-o", library, source, "-ladvapi32")
-    run(COMPILER, "-municode", "-o", PYTHON / "git.exe", "scripts/wine_git.c", "-lws2_32")
+    run(COMPILER, "-municode", "-o", PYTHON / "Library/bin/git.exe", "scripts/wine_git.c", "-lws2_32")
     # Unlike pip, uv chooses the libraries for another system than the one that it runs on.
     uv = prepared(f"{FOLDER.name}/uv", "uv") / "uv"
     target = (

@@ -12,6 +12,7 @@ from types import SimpleNamespace
 
 import pytest
 from support import bodies, drop
+from support_windows import posix_only
 
 from uams_hybrid import Memory, times
 from uams_hybrid.index.semantic import protocol, worker
@@ -53,10 +54,11 @@ def test_an_erasure_tells_of_an_index_that_cannot_be_deleted(memory, monkeypatch
     first, second = (memory.write("T", body).entry_id for body in ("one", "two"))
     assert memory.delete(first, hard=True).warnings == ()
     monkeypatch.setattr(shutil, "rmtree", lambda *_, **__: None)
+    monkeypatch.setattr("uams_hybrid.index.builds._CLOSING_SECONDS", 0)
     assert "may still hold the text" in memory.delete(second, hard=True).warnings[0]
 
 
-@pytest.mark.parametrize("platform", ["linux", "win32"])
+@pytest.mark.parametrize("platform", sorted({sys.platform, "win32"}))
 def test_an_erasure_sends_away_a_worker_whose_folder_cannot_be_renamed(root, memory, monkeypatch, platform):
     pretend(monkeypatch, platform, protocol)
     entry_id = memory.write("T", "secret").entry_id
@@ -83,6 +85,7 @@ def test_an_erasure_sends_away_a_worker_whose_folder_cannot_be_renamed(root, mem
     assert not vectors.exists()
 
 
+@posix_only("simulates a share with a path of POSIX")
 def test_a_root_on_a_network_share_opens(memory, monkeypatch):
     as_uri = Path.as_uri
     # As on Windows, where the first name of such a path is a host's.

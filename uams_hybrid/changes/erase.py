@@ -108,15 +108,13 @@ def erase_derived(editor: Editor) -> None:
         files.remove([*files.leftovers(root.path), *kit_index_files(root.path)])
     # These are the repository's words, but the erased text may have named the same.
     shutil.rmtree(index.folder / code_verdicts.FOLDER, ignore_errors=True)
-    old_build = editor.read(lambda view: view.catalog.path.parent)
-    index.compact()
+    is_gone = index.compact()
     catalog_path = editor.read(lambda view: view.catalog.path)
     erase_unused_vectors(index.home, catalog_path)
-    # Windows deletes no file that another process has open or mapped.
-    if old_build.exists():
+    if not is_gone:
         editor.warnings.append(
-            f"an old index in {index.folder} is in use and may still hold the text; "
-            "close your agents and `uams serve`, then run `uams index --rebuild`"
+            f"an old index in {index.folder} cannot be removed and may still hold the text; "
+            "close the program that has it open, then run `uams index --rebuild`"
         )
     editor.warnings += erase_from_server(root, catalog_path)
     cache = config.user_cache_folder()

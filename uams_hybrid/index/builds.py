@@ -7,6 +7,7 @@ apart can still have equal counters. So a build bears the mark of its copy, and 
 from __future__ import annotations
 
 import os
+import sys
 import time
 import zlib
 from contextlib import suppress
@@ -19,6 +20,7 @@ from uams_hybrid.store.root import copy_name
 _POINTER = "CURRENT"  # of the first copy; each further one adds its mark
 _PREFIX = "build-"
 _ABANDONED_SECONDS = 30 * 86400
+_CLOSING_SECONDS = 20.0 if sys.platform == "win32" else 0.0
 
 
 class Builds:
@@ -53,6 +55,16 @@ class Builds:
             is_spared = not of_other_copies and self._is_anothers(folder.name) and _is_recent(folder)
             if folder.name != in_use and not is_spared:
                 shutil.rmtree(folder, ignore_errors=True)
+
+    def erase_unused(self) -> bool:
+        """Remove all builds but the current one, waiting for others to close them. Tell whether all went."""
+        deadline = time.monotonic() + _CLOSING_SECONDS
+        while True:
+            self.remove_unused(of_other_copies=True)
+            is_done = {folder.name for folder in self._folder.glob(f"{_PREFIX}*")} <= {self.current()}
+            if is_done or time.monotonic() >= deadline:
+                return is_done
+            time.sleep(0.1)
 
     def _is_anothers(self, name: str) -> bool:
         parts = name.split("-")

@@ -6,10 +6,14 @@ so a rebuild replaces it in one step while searches go on.
 
 from __future__ import annotations
 
+import gc
 import math
 import os
 import sqlite3
+import sys
+import threading
 import time
+import weakref
 from collections.abc import Callable, Collection, Iterator
 from contextlib import ExitStack, closing, contextmanager, nullcontext, suppress
 from pathlib import Path
@@ -52,6 +56,10 @@ _REBUILD_PAUSE_SECONDS = 60.0  # after one that failed
 # Deleted passages still count in BM25's statistics, so past both bounds the index is rebuilt.
 _DELETED_SHARE = 0.2
 _DELETED_PASSAGES = 200
+# Windows neither replaces nor deletes a file that is open.
+_CLASHES = 8  # so many faults of a request are put down to that there, and not to damage
+_CLASH_PAUSE_SECONDS = 0.05
+_RELEASE_SECONDS = 0.5  # how often a process looks whether its build was replaced
 
 
 class Build:
@@ -96,12 +104,15 @@ class Index:
         self._rebuild_lock = self._lock.with_name("rebuild.lock")
         self.arrivals = Arrivals(self._lock.with_name("arriving.lock"))
         self._build: Build | None = None
+        self._in_use = threading.RLock()
         self._fallback: Build | None = None
         self._no_rebuild_until = 0.0
         self._left_stale: tuple[str, ...] = ()
         self._scanned: dict[tuple[str, ...], float] = {}  # when all files were last seen, but for these tops
         self._scans_once = False
         self.is_large = False  # too large to look at every file for each request; known after the first
+        if sys.platform == "win32":
+            threading.Thread(target=_release_replaced_builds, args=[weakref.ref(self)], daemon=True).start()
 
     def close(self) -> None:
         self._close_build()
@@ -123,18 +134,22 @@ class Index:
         """
         stale: list[str] = []
         retries, rebuilds = _RETRIES, _REBUILDS
+        clashes = _CLASHES if sys.platform == "win32" else 0
         disk_fault: str | None = None
         # A compaction under the write lock would hold up every writer.
         may_compact = not is_held(self._lock)
         while True:
             name = self._builds.current()
             try:
-                build = self._open(name) if disk_fault is None else self._open_fallback()
-                is_fresh = self._refresh(
-                    build, stale, scan_files, reported, patient=patient, may_compact=may_compact
-                )
-                with build.catalog.transaction():
-                    answer = request(self._view(build, disk_fault, is_fresh=is_fresh, may_retry=retries > 0))
+                with self._in_use:
+                    build = self._open(name) if disk_fault is None else self._open_fallback()
+                    is_fresh = self._refresh(
+                        build, stale, scan_files, reported, patient=patient, may_compact=may_compact
+                    )
+                    with build.catalog.transaction():
+                        answer = request(
+                            self._view(build, disk_fault, is_fresh=is_fresh, may_retry=retries > 0)
+                        )
                 if disk_fault is None:
                     self._close_fallback()
                 return answer
@@ -147,8 +162,11 @@ class Index:
                 if disk_fault is not None:
                     raise self._beyond_repair(error) from error
                 self._close_build()
+                if name and clashes:
+                    clashes -= 1
+                    time.sleep(_CLASH_PAUSE_SECONDS)
                 # If the build was only replaced, there is nothing to mend and nobody to wait for.
-                if self._builds.current() in (name, None):
+                elif self._builds.current() in (name, None):
                     disk_fault = self._try_rebuild(name, is_damaged=True) if rebuilds else str(error)
                     rebuilds -= 1
 
@@ -170,7 +188,7 @@ class Index:
 
         They are durable already, so a fault here must not fail the write: the next request mends it.
         """
-        with suppress(StorageError, *_INDEX_FAULTS):
+        with self._in_use, suppress(StorageError, *_INDEX_FAULTS):
             build = self._build
             if build is None:
                 return
@@ -190,8 +208,11 @@ class Index:
             except _INDEX_FAULTS as error:
                 raise self._beyond_repair(error) from error
 
-    def compact(self) -> None:
-        """Move to new files that hold nothing of what was deleted. Neither engine overwrites that."""
+    def compact(self) -> bool:
+        """Move to new files that hold nothing of what was deleted. Neither engine overwrites that.
+
+        Tell whether the old files are gone.
+        """
         fresh = self.read(
             lambda view: view.catalog.path.parent.name if view.can_retry else None,
             scan_files=True,
@@ -205,6 +226,8 @@ class Index:
         except _INDEX_FAULTS:
             self.rebuild()
         self._close_fallback()
+        with locked(self._rebuild_lock, _PATIENT_WAIT_SECONDS):
+            return self._builds.erase_unused()
 
     @contextmanager
     def receiving(self, paths: Collection[str]) -> Iterator[None]:
@@ -285,9 +308,17 @@ class Index:
         return self._fallback
 
     def _close_build(self) -> None:
-        if self._build:
-            self._build.close()
-            self._build = None
+        build, self._build = self._build, None
+        if build:
+            build.close()
+
+    def _close_replaced_build(self) -> str | None:
+        """Return the name of the current one. Any thread may call this."""
+        with self._in_use:
+            current, build = self._builds.current(), self._build
+            if build and build.folder.name != current:
+                self._close_build()
+        return current
 
     def _close_fallback(self) -> None:
         if self._fallback:
@@ -393,6 +424,19 @@ class Index:
 
     def _beyond_repair(self, error: Exception) -> StorageError:
         return StorageError(f"{self._cannot_keep(error)}. The memories themselves are safe")
+
+
+def _release_replaced_builds(reference: weakref.ref[Index]) -> None:
+    """Let an erasure remove the old build, which an idle agent or server would keep open for ever."""
+    last = None
+    time.sleep(_RELEASE_SECONDS)
+    while index := reference():
+        current = index._close_replaced_build()
+        del index
+        if last not in (current, None):
+            gc.collect()  # a searcher in the garbage keeps its files mapped
+        last = current
+        time.sleep(_RELEASE_SECONDS)
 
 
 def index_home(root: Root) -> Path:

@@ -270,7 +270,7 @@ def _git(top: Path, *arguments: str) -> Iterator[tuple[subprocess.Popen[bytes], 
 if __name__ == "__main__":
     index_folder, folder = map(Path, sys.argv[1:])
     with suppress(OSError, UamsError):
-        # Windows looks for a program in the working directory first, which must not be the repository.
+        # Windows removes no folder that a process works in.
         os.chdir(index_folder.anchor)
         if checkout := checkout_of(folder):
             update(Verdicts(index_folder, checkout))

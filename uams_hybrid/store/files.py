@@ -159,10 +159,16 @@ def sync_folder(folder: Path) -> None:
 
 
 def retry_while_open(change: Callable[..., None], *paths: Path) -> None:
-    """Rename or remove a file. Windows refuses for as long as a reader or a virus scanner has it open."""
+    """Replace or remove the file at the last path.
+
+    Windows refuses for as long as a reader or a virus scanner has it open, or it is marked read-only.
+    """
     for _ in range(40 if sys.platform == "win32" else 0):
         with suppress(PermissionError):
             return change(*paths)
+        with suppress(OSError):
+            if not (mode := os.lstat(paths[-1]).st_mode) & 0o200:
+                os.chmod(paths[-1], mode | 0o200)
         time.sleep(0.05)
     return change(*paths)
 
@@ -243,7 +249,7 @@ def _replace(path: Path, data: bytes | Iterable[bytes]) -> None:
             _rename(temporary, path)
         except BaseException:
             with suppress(OSError):
-                os.unlink(temporary)
+                retry_while_open(os.unlink, temporary)
             raise
 
 

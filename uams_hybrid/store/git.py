@@ -49,7 +49,7 @@ _PROCESSES = Path("/proc")
 
 
 def command(*arguments: str) -> list[str]:
-    return ["git", *(part for setting in _SETTINGS for part in ("-c", setting)), *arguments]
+    return [_program(), *(part for setting in _SETTINGS for part in ("-c", setting)), *arguments]
 
 
 def environment() -> dict[str, str]:
@@ -162,6 +162,14 @@ def clear_stale_locks(root: Path) -> bool:
             if _is_stale(root, found) and path.stat().st_mtime_ns == found.st_mtime_ns:
                 path.unlink()
     return not all(map(os.path.exists, locks))
+
+
+def _program() -> str:
+    """Windows would look for git in the working directory first, which may be anybody's repository."""
+    if sys.platform != "win32":
+        return "git"
+    places = (os.path.join(folder, "git.exe") for folder in os.get_exec_path() if os.path.isabs(folder))
+    return next(filter(os.path.isfile, places), os.path.join(sys.prefix, "git.exe"))
 
 
 def _failure(root: Path, name: str, complaint: str) -> StorageError:

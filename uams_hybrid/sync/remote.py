@@ -236,7 +236,8 @@ def _stop(process: subprocess.Popen[bytes]) -> None:
     if process.poll() is not None:
         return
     if sys.platform == "win32":
-        subprocess.run(["taskkill", "/T", "/F", "/PID", str(process.pid)], capture_output=True)
+        taskkill = os.path.expandvars(r"%SystemRoot%\System32\taskkill.exe")
+        subprocess.run([taskkill, "/T", "/F", "/PID", str(process.pid)], capture_output=True)
         return
     for number in (signal.SIGTERM, signal.SIGKILL):
         with suppress(OSError, subprocess.TimeoutExpired):
