@@ -300,7 +300,7 @@ class Memory:
         self, entry_id: str, *, identity: str | None = None, if_revision: Sequence[str] = (), **fields: Any
     ) -> results.WriteResult:
         """Supersede a memory by a copy with other `fields`, as `write` names them. A blank one is cleared."""
-        from uams_hybrid.changes.correct import correct
+        from uams_hybrid.changes.write import correct
 
         return correct(self._editor(identity), entry_id, fields, _plan(if_revision))
 
@@ -583,7 +583,7 @@ class Memory:
         dry_run: bool = False,
     ) -> results.FeedbackResult:
         """Record what came of a memory. A "wrong" one is no longer handed over, until it is "helpful"."""
-        from uams_hybrid.changes.feedback import feedback
+        from uams_hybrid.changes.curation import feedback
 
         return feedback(self.context, entry_id, outcome, _plan(if_revision, dry_run=dry_run))
 
@@ -662,7 +662,7 @@ class Memory:
         **project: Unpack[ProjectArguments],
     ) -> results.Trash:
         """Return one page of the memories and sessions that `restore` can bring back."""
-        from uams_hybrid.changes.trashed import Trash, list_trash
+        from uams_hybrid.changes.history import Trash, list_trash
         from uams_hybrid.index.listing import Page
 
         scope = self.context.wide_scope(ProjectName(**project), all_projects=all_projects)
@@ -762,7 +762,7 @@ class Memory:
     ) -> results.AuditResult:
         """Return the latest accepted and refused changes, oldest first; with `titles`, of what."""
         from uams_hybrid import upkeep
-        from uams_hybrid.changes.events import EventFilter
+        from uams_hybrid.changes.history import EventFilter
 
         now, project = self.context.clock(), self.context.registry().resolve(ProjectName(project_id))
         start = parse_time(since, option("since"), now=now)

@@ -1,15 +1,12 @@
 """Every type that a method of `Memory` returns, or that such a result holds. Import them from here."""
 
-from uams_hybrid.changes.curation import ArchiveResult, EntryChange, Resolution
+from uams_hybrid.changes.curation import ArchiveResult, EntryChange, FeedbackResult, Resolution
 from uams_hybrid.changes.delete import DeletedEntry, DeleteResult
-from uams_hybrid.changes.feedback import FeedbackResult
-from uams_hybrid.changes.health import CodeMention, Health
-from uams_hybrid.changes.history import FileVersion, History, Link, Origin
+from uams_hybrid.changes.history import FileVersion, History, Link, Origin, Trash, TrashItem
 from uams_hybrid.changes.move import MoveResult
 from uams_hybrid.changes.plan import Effect
 from uams_hybrid.changes.projects import RegisterResult
 from uams_hybrid.changes.restore import RestoreResult
-from uams_hybrid.changes.trashed import Trash, TrashItem
 from uams_hybrid.changes.write import WriteResult
 from uams_hybrid.chat.add import AddResult
 from uams_hybrid.chat.answer import Answer
@@ -53,6 +50,7 @@ from uams_hybrid.store.projects import Project
 from uams_hybrid.store.scaffold import Discovery, InitResult, Status
 from uams_hybrid.sync.projects import MergeResult
 from uams_hybrid.sync.run import SyncResult
+from uams_hybrid.upkeep import CodeMention, Health
 
 __all__ = [
     "AddFileResult",

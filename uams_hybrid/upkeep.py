@@ -2,29 +2,39 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import partial
+from pathlib import Path
 
 from uams_hybrid import __version__, config
-from uams_hybrid.changes import health as checks
 from uams_hybrid.changes import history as lineage
-from uams_hybrid.changes.events import EventFilter, titles_for
+from uams_hybrid.changes.history import EventFilter, titles_for
 from uams_hybrid.context import Context
+from uams_hybrid.errors import UamsError
 from uams_hybrid.grants import Grant
+from uams_hybrid.index.index import Index
 from uams_hybrid.index.listing import IndexResult, update_indexes
+from uams_hybrid.index.queries import changes as queries
 from uams_hybrid.index.queries.code import saved_in_projects
 from uams_hybrid.index.view import View
+from uams_hybrid.result import Result
 from uams_hybrid.search.code import CodeCheck
-from uams_hybrid.store import audit, scaffold
+from uams_hybrid.store import audit, files, frontmatter, git, scaffold
 from uams_hybrid.store.audit import AuditEvent, AuditResult
 from uams_hybrid.store.checkouts import LOCAL_KEY, key_digest
-from uams_hybrid.store.projects import Project, ProjectName
-from uams_hybrid.store.root import unknown_settings
+from uams_hybrid.store.entries import OpenFile, derived_id
+from uams_hybrid.store.places import MEMORY, archived_path
+from uams_hybrid.store.projects import Project, ProjectName, Registry
+from uams_hybrid.store.root import Root, unknown_settings
 from uams_hybrid.store.scaffold import Discovery, Status
+from uams_hybrid.text.decoding import decode
 from uams_hybrid.vocabulary import GLOBAL
 
 _PATIENCE = 60.0  # seconds, for the first look at a long history
+_FILE_PROBLEMS = ("unreadable", "malformed", "credential", "link")
+_CHANGED_BY_ARCHIVING = ("layer", "status", "updatedat")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -86,15 +96,15 @@ def index(context: Context, *, semantic: bool, rebuild: bool) -> IndexResult:
     return replace(result, warnings=_without_hidden_names(context, result.warnings))
 
 
-def health(context: Context, *, repair: bool) -> checks.Health:
+def health(context: Context, *, repair: bool) -> Health:
     whole = context.as_admin()
     if not context.exists:
-        return checks.Health(healthy=True)
+        return Health(healthy=True)
     if repair:
         context.require_writable()
-        found = checks.repair(context.root, whole.index)
+        found = _repair(context.root, whole.index)
     else:
-        found = checks.check(context.root, whole.index, may_commit=not context.read_only)
+        found = _check(context.root, whole.index, may_commit=not context.read_only)
     issues, warnings = (_without_hidden_names(context, texts) for texts in (found.issues, found.warnings))
     return replace(found, issues=issues, naming_gone_code=_naming_gone_code(context), warnings=warnings)
 
@@ -131,14 +141,14 @@ def history(context: Context, entry_id: str) -> lineage.History:
     return context.read(visible)
 
 
-def _naming_gone_code(context: Context) -> tuple[checks.CodeMention, ...]:
+def _naming_gone_code(context: Context) -> tuple[CodeMention, ...]:
     if context.grant:
         return ()
     code, now = CodeCheck(context, ProjectName(), _PATIENCE), context.clock()
     saved = context.index.read(lambda view: view.entries(saved_in_projects(view.catalog)), scan_files=False)
     checked = ((entry, *code.fields(entry)) for entry in saved.values() if entry.is_current(now))
     return tuple(
-        checks.CodeMention(entry.entry_id, entry.title, entry.path, gone, moved)
+        CodeMention(entry.entry_id, entry.title, entry.path, gone, moved)
         for entry, gone, moved in checked
         if gone
     )
@@ -184,3 +194,114 @@ def _without_hidden_names(context: Context, messages: tuple[str, ...]) -> tuple[
         folder = path.rpartition("/")[0]
         messages = tuple(message.replace(path, f"{folder}/(a private record)") for message in messages)
     return messages
+
+
+@dataclass(frozen=True)
+class CodeMention(Result):
+    """A saved memory that names code which is gone. It may well need a successor, but is no fault."""
+
+    entry_id: str
+    title: str
+    path: str
+    gone_from_code: tuple[str, ...]
+    moved_in_code: dict[str, str]
+
+
+@dataclass(frozen=True)
+class Health(Result):
+    healthy: bool
+    repaired: bool = False
+    issues: tuple[str, ...] = ()  # each is "kind: where: what"
+    entry_count: int = 0
+    current_entry_count: int = 0  # as in the kit: all that are not archived
+    archive_entry_count: int = 0
+    naming_gone_code: tuple[CodeMention, ...] = ()
+    warnings: tuple[str, ...] = ()
+
+
+def _check(root: Root, index: Index, *, repaired: bool = False, may_commit: bool = True) -> Health:
+    def inspect(view: View) -> tuple[Health, set[str]]:
+        total, archived = queries.count_all_and_archived(view)
+        notes = {path for path in queries.live_paths(view) if path.startswith(f"{MEMORY}/")}
+        return Health(False, repaired, tuple(_issues(view, root)), total, total - archived, archived), notes
+
+    found, notes = index.read(inspect, scan_files=True)
+    stops, warnings = _check_git(root.path, notes, may_commit=may_commit and index.home == root.path)
+    issues = (*stops, *found.issues)
+    return replace(found, healthy=not issues, issues=issues, warnings=tuple(warnings))
+
+
+def _repair(root: Root, index: Index) -> Health:
+    """Remove what interrupted writers left behind, rebuild the index, and check again."""
+    with root.changing():
+        leftovers = [*files.leftovers(root.path), *index.read(_half_archived, scan_files=True)]
+        files.remove(leftovers)
+    was_damaged = not index.read(queries.is_index_intact)
+    index.rebuild()
+    return _check(root, index, repaired=was_damaged or bool(leftovers))
+
+
+def _issues(view: View, root: Root) -> Iterator[str]:
+    for kind in _FILE_PROBLEMS:
+        for problem in view.catalog.problems(kind):
+            yield f"{kind}: {problem.path}: {problem.message}"
+    if not queries.is_index_intact(view):
+        yield "search-index-mismatch: index: it is damaged; run `uams health --repair`"
+    for (first, _), (second, _), *_ in queries.files_sharing_an_id(view):
+        yield f"duplicate-id: {first}: {second} has the same id; give one of them an entryId of its own"
+    for entry_id in queries.ids_in_supersession_cycles(view):
+        yield f"supersession-circle: {entry_id}: its successors supersede each other; edit one of their files"
+    # A link of format 1 knows a note by its path alone, so a new note there inherits the successor.
+    for entry_id, path in queries.newer_than_successor(view):
+        if entry_id == derived_id(archived_path(path)):
+            yield (
+                f"superseded-path: {path}: it is hidden, though newer than its successor; "
+                f"to show it, run `uams restore {entry_id}`"
+            )
+    registered = {project.project_id for project in Registry(root.path).projects}
+    for project_id in queries.project_ids(view):
+        if project_id not in registered:
+            yield (
+                f"unregistered-project: memory/projects/{project_id}: no search reaches it; "
+                f"run `uams register-project --project-id {project_id} --project-path FOLDER`"
+            )
+
+
+def _check_git(root: Path, paths: set[str], *, may_commit: bool) -> tuple[list[str], list[str]]:
+    """Return issues and warnings about the history that `uams init --git` asked for.
+
+    Commits happen in the background, so only making one here shows what stops them.
+    """
+    if not git.keeps_history(root):
+        return [], []
+    try:
+        if may_commit:
+            git.commit(root)
+        left_out = sorted(paths - git.trackable_files(root, MEMORY))
+    except UamsError as error:
+        return ["history-stopped: .git: " + error.message], []
+    if not left_out:
+        return [], []
+    cause = "look for an ignore rule (`git check-ignore -v` there names it) or a repository inside the root"
+    if len(left_out) == len(paths):
+        return [f"history-stopped: {MEMORY}: git passes over every memory; {cause}"], []
+    return [], [f"git keeps no history of {len(left_out):,} of the files, such as {left_out[0]}; {cause}"]
+
+
+def _half_archived(view: View) -> list[Path]:
+    """Return the active copies that the kit leaves behind when it is stopped while archiving."""
+
+    def fields_and_body(path: str) -> object:
+        text = decode(OpenFile.read(view.root, path).data)[0]
+        matter = frontmatter.parse(text)
+        lasting = {key: value for key, value in matter.fields.items() if key not in _CHANGED_BY_ARCHIVING}
+        return (lasting, text[matter.body_start :]) if matter.is_json else path
+
+    return [
+        view.root / path
+        for copies in queries.files_sharing_an_id(view)
+        for path, key in copies
+        if archived_path(path) != path
+        and (archived_path(path), key) in copies
+        and fields_and_body(path) == fields_and_body(archived_path(path))
+    ]

@@ -9,7 +9,7 @@ import pytest
 from support import drop, snapshot
 from support_histories import TOKEN, as_lines, reasons, said, stored_turns
 
-from uams_hybrid.store.homes import applications
+from uams_hybrid.config import applications
 
 TIME, MILLISECONDS = "2026-01-02T03:04:05.000Z", 1_767_323_045_000
 TYPED = f"Round the totals, 用 {TOKEN} <private>the door code is 4471</private>"

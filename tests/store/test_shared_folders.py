@@ -7,7 +7,7 @@ import pytest
 from support import bodies, drop, snapshot
 
 from uams_hybrid import Memory
-from uams_hybrid.store.copies import conflict_original
+from uams_hybrid.store.places import conflict_original
 
 OURS = "port--0123456789ab"
 

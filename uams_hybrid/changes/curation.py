@@ -1,33 +1,47 @@
-"""A person's decisions about memories: pinning, archiving, and resolving conflicts. The files record them."""
+"""A person's decisions about memories: pins, the archive, conflicts and feedback. The files record them."""
 
 from __future__ import annotations
 
 import os
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import combinations
 from pathlib import Path
 
-from uams_hybrid.changes.editor import Editor
+from uams_hybrid.changes import echoes
+from uams_hybrid.changes.editor import Editor, editor_for
 from uams_hybrid.changes.plan import Effect, Plan
 from uams_hybrid.changes.rules import Draft, inject_after, source_after
 from uams_hybrid.changes.write import write, write_ids_into_notes
 from uams_hybrid.conflicts.judge import contradict
 from uams_hybrid.conflicts.notes import note_of
+from uams_hybrid.context import Context
 from uams_hybrid.entry import Entry, has_own_title, match_key, title_from
-from uams_hybrid.errors import InvalidInputError, NotFoundError, RuleError
+from uams_hybrid.errors import ForbiddenError, InvalidInputError, NotFoundError, ReadOnlyError, RuleError
 from uams_hybrid.index.view import View
 from uams_hybrid.messages import command, option
 from uams_hybrid.privacy.spans import without_private
 from uams_hybrid.result import Result
 from uams_hybrid.store import files
 from uams_hybrid.store.entries import OpenFile
-from uams_hybrid.store.places import TASKS, archived_path
+from uams_hybrid.store.places import KB, TASKS, archived_path
 from uams_hybrid.store.projects import ProjectName
-from uams_hybrid.vocabulary import ARCHIVED, GLOBAL, PROJECT_ACTIVE, PROJECT_ARCHIVE
+from uams_hybrid.vocabulary import (
+    ARCHIVED,
+    FEEDBACK_OUTCOMES,
+    GLOBAL,
+    PLAIN_OUTCOMES,
+    PROJECT_ACTIVE,
+    PROJECT_ARCHIVE,
+    USELESS,
+    WRONG,
+)
 
 # Any other layer or status is a person's own, such as "waiting for legal", and archiving leaves it.
 _OUR_STATES = (None, "active", ARCHIVED, GLOBAL, PROJECT_ACTIVE, PROJECT_ARCHIVE)
+# What each outcome makes of a memory's `feedback`. To override a memory once says nothing of next time.
+_MARKS = {"contradicted": WRONG, "ignored": USELESS, "followed": None}
 
 
 @dataclass(frozen=True)
@@ -246,3 +260,76 @@ def _only_joins_rivals(entries: list[Entry], body: str) -> bool:
         rest = rest.replace(text, "", 1)
     pairs = combinations(map(note_of, entries), 2)
     return not any(map(str.isalnum, rest)) and any(contradict(*pair) for pair in pairs)
+
+
+@dataclass(frozen=True)
+class FeedbackResult(Result):
+    outcome: str
+    entry_id: str
+    feedback: str | None  # how the memory is marked now: "wrong", "useless" or not at all
+    warnings: tuple[str, ...] = ()
+    effects: tuple[Effect, ...] = ()
+
+
+def feedback(context: Context, entry_id: str, outcome: str, plan: Plan | None = None) -> FeedbackResult:
+    outcome = PLAIN_OUTCOMES.get(outcome, outcome)
+    if outcome not in FEEDBACK_OUTCOMES:
+        raise InvalidInputError(
+            f"the outcome must be one of {', '.join([*PLAIN_OUTCOMES, *FEEDBACK_OUTCOMES])}"
+        )
+    plan = plan or Plan()
+    if plan.seen:
+        with (editor := editor_for(context)).attempt("feedback"):
+            plan.require_unchanged(editor, [entry_id])
+    entry = context.entry(entry_id)
+    editor, mark = editor_for(context), _MARKS.get(outcome, entry.feedback)
+    if not (plan.dry_run or context.note_use(outcome, entry.covers or [entry.entry_id])):
+        folder = context.root.path / "usage"
+        raise ReadOnlyError(f"cannot write to {folder}; check its permissions and the free space")
+    # An agent that ignores a wrong memory must not make it a merely useless one.
+    if mark != entry.feedback and (mark, entry.feedback) != (USELESS, WRONG):
+        if entry.covers or entry.path.startswith(str(editor.root.path / KB)):
+            editor.warnings.append(
+                "hooks never hand over a digest or a document, so this changes only its use"
+            )
+        else:
+            _mark(editor, entry.entry_id, mark, plan)
+            entry = editor.find(entry.entry_id)
+    warnings = tuple(editor.warnings)
+    return FeedbackResult(plan.outcome(outcome), entry.entry_id, entry.feedback, warnings, plan.effects)
+
+
+def _mark(editor: Editor, entry_id: str, mark: str | None, plan: Plan) -> None:
+    try:
+        with editor.changing("feedback"):
+            plan.require_unchanged(editor, [entry_id])
+            entry = editor.find(entry_id)
+            editor.require_change(entry.project_id)
+            others = [one for one in echoes.saying_only(editor, entry) if _follows(one, entry, mark)]
+            plan.note("marked", others)
+            if plan.dry_run:
+                return
+            # The memory itself comes last, so that after an interruption the same call does the rest.
+            for one in others:
+                with suppress(InvalidInputError):
+                    _set_mark(editor, one, mark)
+            _set_mark(editor, entry, mark)
+    except ForbiddenError:
+        editor.warnings.append("your token may not change this memory, so agents are told of it as before")
+        return
+    if others:
+        ids = ", ".join(one.entry_id[:8] for one in others)
+        editor.warnings.append(f"this also holds for what says just the same: {ids}")
+
+
+def _follows(other: Entry, entry: Entry, mark: str | None) -> bool:
+    return other.feedback != mark and other.feedback in (None, entry.feedback)
+
+
+def _set_mark(editor: Editor, entry: Entry, mark: str | None) -> None:
+    file = OpenFile.read(editor.root.path, entry.path)
+    if entry.entry_id not in file.turns and entry.feedback is None and file.field("feedback"):
+        raise InvalidInputError(
+            f"{entry.path} has a `feedback` of its own; rename that key, or add `inject: never`"
+        )
+    editor.edit("feedback", entry, {"feedback": mark})

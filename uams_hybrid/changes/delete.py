@@ -12,16 +12,17 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 
-from uams_hybrid.changes import echoes, erase, sessions, stray_copies
-from uams_hybrid.changes.digests import erase_from_digests
+from uams_hybrid import config
+from uams_hybrid.changes import echoes, erase
 from uams_hybrid.changes.editor import Editor, editor_for
+from uams_hybrid.changes.erase import erase_from_digests
 from uams_hybrid.changes.plan import PREVIEW, Effect, Plan
-from uams_hybrid.changes.trashed import as_it_was
 from uams_hybrid.context import Context
-from uams_hybrid.entry import Entry
+from uams_hybrid.entry import Entry, match_key
 from uams_hybrid.errors import InvalidInputError, NotFoundError, RuleError
 from uams_hybrid.grants import ADMIN, user_in
 from uams_hybrid.index.queries import changes as queries
+from uams_hybrid.index.queries.steering import built_handoffs, rows_of_session
 from uams_hybrid.index.selection import choose_user
 from uams_hybrid.index.view import View
 from uams_hybrid.messages import option
@@ -30,13 +31,15 @@ from uams_hybrid.store import conversations, files, trash, versions
 from uams_hybrid.store.checkouts import checkout_of
 from uams_hybrid.store.entries import OpenFile, entries_in
 from uams_hybrid.store.projects import Project, ProjectName
+from uams_hybrid.store.trash import as_it_was
 from uams_hybrid.text import similarity
 from uams_hybrid.text.decoding import clean_text
-from uams_hybrid.vocabulary import DELETED, HANDOFF
+from uams_hybrid.vocabulary import CAPTURED, DELETED, HANDOFF
 
 _SHORTEST_ID_TO_ERASE = 8
 _NAMED_IN_WARNING = 5
 _ASKED_OF_GIT = 20  # with more memories than this, we warn without looking
+_LONGEST_CHOSEN_NAME = 20
 
 
 class Choice(NamedTuple):
@@ -47,7 +50,7 @@ class Choice(NamedTuple):
     user_id: str | None
     project: ProjectName
     all_users: bool = False
-    session: sessions.ChosenSession | None = None  # given alone
+    session: ChosenSession | None = None  # given alone
 
 
 @dataclass(frozen=True)
@@ -108,7 +111,7 @@ def _delete(editor: Editor, choice: Choice, plan: Plan, *, hard: bool) -> Delete
         texts = [whole for entry in entries if (whole := _with_text(editor, entry))]
         derived = _handoffs_quoting(editor, entries) + echoes.learned_from(editor, entries, texts, hard=hard)
         if choice.session and hard:
-            derived += editor.read(sessions.handoffs_continuing, texts)
+            derived += editor.read(handoffs_continuing, texts)
         # A turn has echoes only if it is erased by its id.
         meant = [entry for entry in texts if not entry.is_chatter or (hard and choice.entry_ids)]
         entries += derived
@@ -124,8 +127,8 @@ def _delete(editor: Editor, choice: Choice, plan: Plan, *, hard: bool) -> Delete
         texts += (whole for entry in derived if (whole := _with_text(editor, entry)))
         paths = {entry.entry_id: trash.former_path(editor.root.path, entry) for entry in entries}
         # The memories' own files go last: after an interruption they can be found and deleted again.
-        if hard and session and sessions.is_from_a_client(session, entries):
-            sessions.keep_away(editor, session)
+        if hard and session and is_from_a_client(session, entries):
+            keep_away(editor, session)
         if hard:
             erase_from_digests(editor, {*paths, *choice.entry_ids}, [entry.body for entry in texts])
         echoed = echoes.silence(editor, meant, hard=hard)
@@ -139,7 +142,7 @@ def _delete(editor: Editor, choice: Choice, plan: Plan, *, hard: bool) -> Delete
         editor.log(*(editor.event("delete", outcome, entry) for entry in entries))
     if hard and (entries or choice.entry_ids):
         erase.erase_derived(editor)
-        stray_copies.erase_or_name(editor, texts, paths)
+        erase.erase_stray_copies(editor, texts, paths)
         _warn_of_git(editor, paths)
         _warn_of_forks(editor, entries)
     if echoed:
@@ -163,7 +166,7 @@ def _preview(editor: Editor, entries: list[Entry], choice: Choice, *, hard: bool
 def _select(editor: Editor, choice: Choice, *, hard: bool) -> list[Entry]:
     """Return what `choice` names. A person given with ids is a check; the default person is only a filter."""
     if session := choice.session:
-        return editor.index.read(lambda view: sessions.members(view, session, hard=hard), scan_files=True)
+        return editor.index.read(lambda view: members(view, session, hard=hard), scan_files=True)
     person = choose_user(editor.root, choice.user_id, all_users=choice.all_users)
     project = editor.registry().resolve(choice.project)
     entries = editor.index.read(lambda view: _matching(view, choice, project, hard=hard), scan_files=True)
@@ -224,9 +227,9 @@ def _without_namesakes(root: Path, entries: list[Entry]) -> list[Entry]:
 
 def _handoffs_quoting(editor: Editor, entries: list[Entry]) -> list[Entry]:
     """Return the handoffs that a sync built from the sessions of these turns. They go with the turns."""
-    sessions = {entry.session for entry in entries if entry.session and entry.memory_type != HANDOFF}
+    spoken_in = {entry.session for entry in entries if entry.session and entry.memory_type != HANDOFF}
     chosen = {entry.entry_id for entry in entries}
-    return [one for one in editor.read(queries.handoffs_of_sessions, sessions) if one.entry_id not in chosen]
+    return [one for one in editor.read(queries.handoffs_of_sessions, spoken_in) if one.entry_id not in chosen]
 
 
 def _with_text(editor: Editor, entry: Entry) -> Entry | None:
@@ -305,3 +308,58 @@ def _result(outcome: str, entries: list[Entry], warnings: list[str]) -> DeleteRe
         for e in entries
     )
     return DeleteResult(outcome, len(deleted), deleted, tuple(warnings))
+
+
+class ChosenSession(NamedTuple):
+    session_id: str
+    paths: Sequence[str]  # the files of its turns, since two imports may each have a session of this name
+    stem: str  # how the names of its files start, if hooks captured it
+
+
+def members(view: View, session: ChosenSession, *, hard: bool) -> list[Entry]:
+    """Return a session's turns and built handoffs. To be erased, also what is in the trash or quotes it."""
+    paths = {str(view.root / path) for path in session.paths}
+    live = [
+        entry
+        for entry in view.entries(rows_of_session(view.catalog, session.session_id)).values()
+        if entry.status != DELETED and (entry.path in paths or entry.source == CAPTURED)
+    ]
+    if not hard:
+        return live
+
+    def was_its_own(tombstone: Entry) -> bool:
+        former = trash.former_path(view.root, tombstone) or ""
+        is_in_its_files = former in session.paths or former.rpartition("/")[2].startswith(session.stem)
+        return is_in_its_files or tombstone.session == session.session_id
+
+    return [*live, *filter(was_its_own, queries.tombstones(view))]
+
+
+def handoffs_continuing(view: View, texts: Sequence[Entry]) -> list[Entry]:
+    """Return the built handoffs of later sessions that took over a sentence from these turns."""
+    turns = [one for one in texts if one.is_chatter and one.memory_type != HANDOFF]
+    said, ids = match_key("\n".join(one.body for one in turns)), {one.entry_id for one in texts}
+    return [
+        handoff
+        for handoff in view.entries(built_handoffs(view.catalog) if turns else []).values()
+        if handoff.entry_id not in ids and handoff.created_at > min(one.created_at for one in turns)
+        if any(match_key(sentence) in said for sentence in erase.distinctive_sentences(handoff))
+    ]
+
+
+def is_from_a_client(session: str, entries: Sequence[Entry]) -> bool:
+    """Tell a session whose id is its own for good from one of an import, which may be called "1"."""
+    return len(session) > _LONGEST_CHOSEN_NAME or any(one.source == CAPTURED for one in entries)
+
+
+def keep_away(editor: Editor, session: str) -> None:
+    """Keep an erased session from coming back with its transcript, another clone or a waiting turn."""
+    editor.save_indexed(*trash.session_erasure(session, editor.now))
+    drop_waiting_turns(str(editor.root.path), session)
+
+
+def drop_waiting_turns(root: str, session: str) -> None:
+    batches = {path: files.read_json(path) for path in config.outbox_folder().glob("*/*.json")}
+    files.remove(
+        [p for p, one in batches.items() if (one.get("session"), one.get("root", root)) == (session, root)]
+    )

@@ -7,8 +7,7 @@ from collections import defaultdict
 from collections.abc import Collection, Sequence
 
 from uams_hybrid.changes import erase
-from uams_hybrid.changes.digests import drop_digest_lines
-from uams_hybrid.changes.editor import Editor
+from uams_hybrid.changes.editor import Editor, drop_digest_lines
 from uams_hybrid.changes.erase import ERASED, MOST_SENTENCES
 from uams_hybrid.entry import Entry, match_key
 from uams_hybrid.index.queries import changes as queries

@@ -16,12 +16,13 @@ from uams_hybrid.index.index import Reported
 from uams_hybrid.index.view import View
 from uams_hybrid.privacy.exclusions import Exclusions, working_folders
 from uams_hybrid.privacy.spans import remark_on_private
-from uams_hybrid.store import audit, files, git
+from uams_hybrid.store import audit, digests, files, git
 from uams_hybrid.store.entries import OpenFile
 from uams_hybrid.store.places import Place, place_of, stays_inside
 from uams_hybrid.store.projects import ProjectName, Registry, registry_for
-from uams_hybrid.store.root import unknown_settings
+from uams_hybrid.store.root import Root, unknown_settings
 from uams_hybrid.text.credentials import mask_credentials
+from uams_hybrid.text.decoding import decode, encode_derived
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -172,3 +173,33 @@ def editor_for(context: Context, identity: str | None = None) -> Editor:
     author = config.choose_identity(identity or context.identity)
     context.require_writable()
     return Editor(context, author)
+
+
+def read_digest(root: Root, path: str) -> str | None:
+    file = root.path / path
+    with files.writing(file):
+        return decode(file.read_bytes())[0] if file.exists() else None
+
+
+def save_digests(editor: Editor, texts: Mapping[str, str | None]) -> None:
+    """Write each digest whole or not at all; None removes one."""
+    root = editor.root.path
+    written = {root / path: text for path, text in texts.items() if text is not None}
+    editor.save(
+        {
+            file: encode_derived(text, file.read_bytes() if file.exists() else b"")
+            for file, text in written.items()
+        }
+    )
+    files.remove([root / path for path, text in texts.items() if text is None])
+    editor.index.record(list(texts))
+
+
+def drop_digest_lines(editor: Editor, paths: list[str], drop: Callable[[digests.Line], bool]) -> None:
+    save_digests(editor, digests_without(editor.root, paths, drop))
+
+
+def digests_without(
+    root: Root, paths: list[str], drop: Callable[[digests.Line], bool]
+) -> dict[str, str | None]:
+    return {path: digests.changed(read_digest(root, path) or "", drop) for path in paths}

@@ -1,20 +1,25 @@
-"""What a hard delete erases beyond a memory's own file: its words in conversations, and the indexes."""
+"""What a hard delete erases beyond a memory's own file: its words in turns, digests, backups and indexes."""
 
 from __future__ import annotations
 
 import json
+import os
 import re
 import shutil
-from collections.abc import Collection, Container, Iterable, Sequence
+from collections.abc import Collection, Container, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
 
 from uams_hybrid import config
-from uams_hybrid.changes.editor import Editor
-from uams_hybrid.entry import Entry
+from uams_hybrid.changes.editor import Editor, digests_without, save_digests
+from uams_hybrid.entry import Entry, match_key
 from uams_hybrid.index.queries import changes as queries
 from uams_hybrid.index.semantic.erasure import erase_from_server, erase_unused_vectors
-from uams_hybrid.store import code_verdicts, files, trash
+from uams_hybrid.index.view import View
+from uams_hybrid.store import code_verdicts, digests, files, frontmatter, scan, trash
 from uams_hybrid.store.entries import OpenFile, entries_in, parse_file
 from uams_hybrid.store.files import read_json
+from uams_hybrid.store.places import TOP_FOLDERS
 from uams_hybrid.store.root import kit_index_files
 from uams_hybrid.store.trash import ErasedSentences
 from uams_hybrid.text import similarity
@@ -25,6 +30,10 @@ MOST_SENTENCES = 40  # of one memory that are looked for elsewhere
 
 _SHORTEST_WHOLE, _SHORTEST_PART = 8, 25  # bytes; less is said too often to be this memory's
 _LONGEST_SPEAKER = 12  # characters, with the ": " after the name
+_SOUGHT_IN_STRAYS = 200
+_NAMED_IN_WARNING = 10
+_BACKUP = r"(?:{name}(?:~|\.~\d+~|\.bak|\.orig)|{stem}\.bak|#{name}#)"
+_OURS = (".git", ".locks")
 
 
 def sentences_of(entry: Entry) -> list[str]:
@@ -120,3 +129,97 @@ def erase_derived(editor: Editor) -> None:
     cache = config.user_cache_folder()
     for folder in {cache / "roots" / root.key, cache / "eval"} - {index.home}:
         shutil.rmtree(folder, ignore_errors=True)
+
+
+def erase_stray_copies(editor: Editor, erased: Sequence[Entry], paths: Mapping[str, str | None]) -> None:
+    """Remove the backups of erased notes, and name any other file that has their words.
+
+    `paths` says where each memory lay, by its id.
+    """
+    root, named = editor.root.path, []
+    sentences = {entry.entry_id: _encoded_sentences(entry) for entry in erased}
+    sought = [text for own in sentences.values() for text in own][:_SOUGHT_IN_STRAYS]
+    # The backup of a conversation holds other turns too, and may be their only copy.
+    notes = [
+        (entry, path) for entry in erased if entry.session is None and (path := paths.get(entry.entry_id))
+    ]
+    for stray in unindexed_files(root) if erased else ():
+        if _is_in_our_trash(root, stray):
+            continue
+        data = _read(root / stray)
+        note = next(
+            (one for one, path in notes if Path(path).stem in stray and is_backup_of(stray, path)),
+            None,
+        )
+        if note and any(text in data for text in (note.entry_id.encode(), *sentences[note.entry_id])):
+            files.remove([root / stray])
+        elif note or any(text in data for text in sought):
+            named.append(stray)
+    if named:
+        more = f" and {len(named) - _NAMED_IN_WARNING} more" if len(named) > _NAMED_IN_WARNING else ""
+        editor.warnings.append(
+            "other programs' files may still hold the text; look at them, and remove them yourself: "
+            + ", ".join(sorted(named)[:_NAMED_IN_WARNING])
+            + more
+        )
+
+
+def _encoded_sentences(entry: Entry) -> list[bytes]:
+    return [text.encode() for text in distinctive_sentences(entry)]
+
+
+def _is_in_our_trash(root: Path, path: str) -> bool:
+    return path.startswith("kb/.trash/") or (
+        path.endswith(".deleted") and (root / path).with_suffix(".md").exists()
+    )
+
+
+def _read(path: Path) -> bytes:
+    with suppress(OSError):
+        if path.is_file() and not path.is_symlink():
+            with open(path, "rb", buffering=0) as file:
+                return scan.read_within_limit(file)
+    return b""
+
+
+def is_backup_of(candidate: str, path: str) -> bool:
+    (folder, name), (other_folder, other_name) = os.path.split(path), os.path.split(candidate)
+    pattern = _BACKUP.format(name=re.escape(name), stem=re.escape(name.rpartition(".")[0]))
+    return folder == other_folder and bool(re.fullmatch(pattern, other_name))
+
+
+def unindexed_files(root: Path) -> Iterator[str]:
+    """Yield the files among the memories that are none, and those in other programs' hidden folders."""
+    hidden = [name for name in os.listdir(root) if name[0] == "." and name not in _OURS]
+    for top in (*TOP_FOLDERS, *hidden):
+        for folder, _, names in os.walk(root / top):
+            inside = Path(folder).relative_to(root).as_posix()
+            for name in names:
+                path = f"{inside}/{name}"
+                if "/." in f"/{path}" or not name.lower().endswith((".md", ".markdown")):
+                    yield path
+
+
+def erase_from_digests(editor: Editor, erased: Collection[str], bodies: list[str]) -> None:
+    """Remove the lines that summarize the memories with these ids and bodies."""
+
+    def rewritten(view: View) -> dict[str, str | None]:
+        # A line may still name the id that a note had before it was renamed, so those go by their text.
+        orphans = queries.orphaned_digest_lines(view)
+        repeats = similarity.repeating(bodies if orphans else ())
+        ids = {*erased, *(one for one, text in orphans if any(map(repeats, similarity.sentences(text))))}
+        paths = queries.digest_paths(view, "entry_id", ids)
+        texts = digests_without(editor.root, paths, lambda line: line.entry_id in ids)
+        return {path: text and _without_orphaned_topic(view, text) for path, text in texts.items()}
+
+    save_digests(editor, editor.read(rewritten))
+
+
+def _without_orphaned_topic(view: View, text: str) -> str:
+    """Blank a digest's topic if it came from the erased memories alone."""
+    digest = digests.parse(text)
+    if digest is None:
+        return text
+    records = queries.records_of(view, [line.entry_id for line in digest.lines])
+    is_shared = any(match_key(digest.topic) in match_key(record) for record in records)
+    return text if is_shared else frontmatter.update(text, {"topic": ""})

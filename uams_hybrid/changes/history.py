@@ -1,23 +1,32 @@
-"""Where a memory came from, and what became of it."""
+"""Looking back: where a memory came from, what became of it, the audit log's events, and the trash."""
 
 from __future__ import annotations
 
+from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
-from uams_hybrid.changes.trashed import as_it_was
 from uams_hybrid.entry import Entry
-from uams_hybrid.index.queries.changes import supersession_chain
+from uams_hybrid.index.listing import Page
+from uams_hybrid.index.queries.changes import supersession_chain, with_ids
+from uams_hybrid.index.queries.trash import tombstones_in
+from uams_hybrid.index.selection import Scope
 from uams_hybrid.index.view import View
 from uams_hybrid.result import Result
 from uams_hybrid.store import audit, trash
+from uams_hybrid.store.audit import AuditEvent
 from uams_hybrid.store.root import Root
+from uams_hybrid.store.trash import as_it_was
 from uams_hybrid.store.versions import versions_of
 from uams_hybrid.text.credentials import mask_credentials, mask_under
+from uams_hybrid.vocabulary import DELETED
 
 _MOST_EVENTS = 200
+_NAMED_OF_AN_EVENT = 3
 
 
 @dataclass(frozen=True)
@@ -109,3 +118,71 @@ def without_hidden(view: View, events: list[audit.AuditEvent]) -> list[audit.Aud
 
 def _link(entry: Entry) -> Link:
     return Link(entry.entry_id, entry.title, entry.status, entry.ai_identity, entry.created_at)
+
+
+class EventFilter(NamedTuple):
+    operation: str | None = None
+    author: str | None = None  # an agent, a user, or `agent@user`
+    project_id: str | None = None
+    since: datetime | None = None
+    until: datetime | None = None
+
+    def allows(self, event: AuditEvent) -> bool:
+        names = (event.ai_identity, event.user, f"{event.ai_identity}@{event.user}")
+        return (
+            (not self.operation or event.operation == self.operation)
+            and (not self.author or self.author.strip().lower() in names)
+            and (not self.project_id or event.project_id == self.project_id)
+            and (self.since or event.timestamp) <= event.timestamp <= (self.until or event.timestamp)
+        )
+
+
+def titles_for(view: View, events: Iterable[AuditEvent]) -> dict[str, str]:
+    """Return, by id, the titles of the first memories of each event. Hidden and erased ones have none."""
+    ids = {
+        one for event in events for one in (event.entry_id, *event.related_ids[:_NAMED_OF_AN_EVENT]) if one
+    }
+    # What is there again comes last, and so wins over its tombstone.
+    found = sorted(with_ids(view, ids, with_trash=True), key=lambda entry: entry.status != DELETED)
+    shown = (as_it_was(view.root, entry) for entry in found)
+    return {entry.entry_id: entry.title for entry in shown if entry.status != DELETED or entry.body}
+
+
+@dataclass(frozen=True)
+class TrashItem(Result):
+    """A deleted memory, or a session that was deleted as a whole."""
+
+    name: str  # what `restore` takes
+    entry: Entry  # as it was; of a session, its first turn
+    deleted_at: datetime
+    turns: int  # 0 unless it is a session
+    revisions: tuple[str, ...]  # of all that a restore brings back
+
+
+@dataclass(frozen=True)
+class Trash(Result):
+    """One page of `total` items, the last deleted first."""
+
+    scope: str
+    count: int = 0
+    total: int = 0
+    offset: int = 0
+    deleted: tuple[TrashItem, ...] = ()
+    warnings: tuple[str, ...] = ()
+
+
+def list_trash(view: View, scope: Scope, page: Page) -> Trash:
+    groups: dict[str, list[int]] = defaultdict(list)
+    sessions = set()
+    projects = ["", *(scope.project_names or [scope.project_id or ""])]
+    for row, path, entry_id, session in tombstones_in(view.catalog, projects):
+        if trash.remains_path(view.root / path).is_file():
+            groups[session or entry_id].append(row)
+            sessions.add(session)
+    items = []
+    for name, rows in list(groups.items())[page.offset : page.offset + page.limit]:
+        if found := list(view.entries(rows if name in sessions else rows[:1]).values()):
+            first = as_it_was(view.root, min(found, key=lambda one: one.created_at))
+            turns = len(found) if name in sessions else 0
+            items.append(TrashItem(name, first, found[0].updated_at, turns, tuple(e.revision for e in found)))
+    return Trash(scope.name, len(items), len(groups), page.offset, tuple(items), tuple(view.warnings))

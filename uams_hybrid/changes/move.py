@@ -8,8 +8,7 @@ from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 
 from uams_hybrid.changes import rules
-from uams_hybrid.changes.digests import drop_digest_lines
-from uams_hybrid.changes.editor import Editor
+from uams_hybrid.changes.editor import Editor, drop_digest_lines
 from uams_hybrid.changes.plan import Effect, Plan
 from uams_hybrid.changes.projects import place_or_register
 from uams_hybrid.changes.write import write_ids_into_notes

@@ -8,10 +8,10 @@ from typing import Any, Protocol
 
 from uams_hybrid.changes.editor import Editor
 from uams_hybrid.changes.rules import labels
-from uams_hybrid.changes.trashed import as_it_was
 from uams_hybrid.entry import Entry, text_of
 from uams_hybrid.errors import ChangedError
 from uams_hybrid.result import Result
+from uams_hybrid.store.trash import as_it_was
 
 PREVIEW = "preview"  # the outcome of a dry run
 

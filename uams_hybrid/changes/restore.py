@@ -10,10 +10,8 @@ from typing import Any
 
 from uams_hybrid.changes import echoes, rules
 from uams_hybrid.changes.curation import let_win, set_archived
-from uams_hybrid.changes.digests import drop_digest_lines
-from uams_hybrid.changes.editor import Editor, editor_for
+from uams_hybrid.changes.editor import Editor, drop_digest_lines, editor_for
 from uams_hybrid.changes.plan import Effect, Plan, has_changed
-from uams_hybrid.changes.trashed import as_it_was
 from uams_hybrid.context import Context
 from uams_hybrid.entry import Entry
 from uams_hybrid.errors import AmbiguousError, NotFoundError, RuleError
@@ -27,6 +25,7 @@ from uams_hybrid.result import Result, camel_case
 from uams_hybrid.store import audit, files, git, trash, usage, versions
 from uams_hybrid.store.entries import OpenFile, edit_file, entries_in, parse_file
 from uams_hybrid.store.places import SESSIONS
+from uams_hybrid.store.trash import as_it_was
 from uams_hybrid.text.decoding import decode
 from uams_hybrid.vocabulary import ARCHIVED, DELETED, HOT
 

@@ -1,25 +1,32 @@
-"""Saving a new entry."""
+"""Saving a new entry, and correcting one: a successor takes every field that the caller leaves alone."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
 
 from uams_hybrid.changes import rules
 from uams_hybrid.changes.editor import Editor
+from uams_hybrid.changes.plan import Plan
 from uams_hybrid.changes.projects import place_or_register
 from uams_hybrid.conflicts.finder import Conflict, conflicts_of
-from uams_hybrid.entry import Entry
-from uams_hybrid.errors import InvalidInputError
+from uams_hybrid.entry import Entry, has_own_title, title_from
+from uams_hybrid.errors import InvalidInputError, RuleError
 from uams_hybrid.index.selection import Criteria, select
 from uams_hybrid.index.view import View
-from uams_hybrid.messages import option
+from uams_hybrid.messages import command, option
+from uams_hybrid.privacy.spans import without_private
 from uams_hybrid.result import Result
 from uams_hybrid.store import entries
 from uams_hybrid.store.entries import OpenFile, is_made_by_hand
+from uams_hybrid.store.places import TASKS
 from uams_hybrid.store.projects import ProjectName
-from uams_hybrid.vocabulary import GLOBAL, PROJECT_ACTIVE
+from uams_hybrid.vocabulary import GLOBAL, MEMORY_TYPES, PROJECT_ACTIVE
+
+_CORRECTABLE = ("title", "body", "memory_type", "subject", "tags", "source", "confidence", "valid_until")
 
 
 @dataclass(frozen=True)
@@ -115,3 +122,46 @@ def _asks_for_more(wanted: Entry, stored: Entry) -> bool:
         return True
     is_filed_alike = wanted.subject == stored.subject and wanted.memory_type == stored.memory_type
     return wanted.subject is not None and not is_filed_alike
+
+
+def correct(editor: Editor, entry_id: str, changes: Mapping[str, Any], plan: Plan) -> WriteResult:
+    """`changes` are fields of a `Draft`. None leaves one as it is, and a blank text clears it."""
+    if unknown := changes.keys() - _CORRECTABLE:
+        raise TypeError(f"correct() takes no {', '.join(sorted(unknown))}")
+    with editor.changing("correct"):
+        plan.require_unchanged(editor, [entry_id])
+        old = editor.find(entry_id)
+        editor.require_change(old.project_id)
+        if old.ump:
+            # Its terms, such as who may read it, would not hold for the new entry.
+            raise RuleError(f"{old.entry_id} is a UMP record; revise it over UMP", case="ump")
+        if Path(old.path).is_relative_to(editor.root.path / TASKS):
+            raise RuleError(f"{old.entry_id} is a task; add another with " + command("task add"), case="task")
+        draft = corrected(old, changes)
+        new = rules.new_entry(draft, editor.identity, editor.now)
+        if all(getattr(new, name) == getattr(old, name) for name in _CORRECTABLE):
+            return WriteResult("unchanged", old.entry_id, old.layer, old.project_id, old)
+        return write(editor, draft, ProjectName(old.project_id), operation="correct")
+
+
+def corrected(old: Entry, changes: Mapping[str, Any]) -> rules.Draft:
+    given = {name: value for name, value in changes.items() if value not in (None, (), [])}
+    # A note made by hand may have a type that a write does not take, or lack the subject that it needs.
+    memory_type = old.memory_type if old.memory_type in MEMORY_TYPES else "note"
+    source = rules.source_after(old)
+    draft = rules.Draft(
+        title=old.title if has_own_title(old) else "",
+        body=old.body,
+        memory_type=memory_type,
+        subject=old.subject or (None if memory_type == "note" else old.title),
+        tags=old.tags,
+        source=source,
+        confidence=old.confidence if source and given.get("source", source) == source else None,
+        valid_until=old.valid_until,
+        supersedes=[old.entry_id],
+        user_id=old.user_id,
+        subject_guessed=old.subject_guessed and given.get("subject", old.subject) == old.subject,
+        aliases=old.aliases,
+        inject=rules.inject_after([old]),
+    )._replace(**given)
+    return draft._replace(title=draft.title.strip() or title_from(without_private(draft.body)))

@@ -24,9 +24,9 @@ from uams_hybrid.clients.parts import (
     Server,
     has_users_rules,
 )
+from uams_hybrid.config import applications, cline_data, env_path, xdg_config
 from uams_hybrid.errors import InvalidInputError
 from uams_hybrid.mcp.names import READ_ONLY_TOOLS
-from uams_hybrid.store.homes import applications, cline_data, env_path, xdg_config
 
 PLUGIN = "uams@uams-hybrid"  # the plugin and its marketplace
 

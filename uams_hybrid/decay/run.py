@@ -10,8 +10,7 @@ from datetime import datetime
 from functools import partial
 
 from uams_hybrid.agent_format import estimate_tokens
-from uams_hybrid.changes.digests import read_digest, save_digests
-from uams_hybrid.changes.editor import Editor, editor_for
+from uams_hybrid.changes.editor import Editor, editor_for, read_digest, save_digests
 from uams_hybrid.chat import llm
 from uams_hybrid.chat.grounding import grounding_fault, keeps_specifics
 from uams_hybrid.chat.llm import Endpoint, UnusableReplyError

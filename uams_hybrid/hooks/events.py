@@ -124,8 +124,8 @@ def logged_prompt(event: Event) -> Event | None:
     """Return an event for the latest prompt in the log of Cline's command-line program, which sends none."""
     if event.name not in ("agent_start", "agent_resume", "tool_result", "agent_end") or event.subagent:
         return None
+    from uams_hybrid.config import cline_sessions
     from uams_hybrid.imports.histories import cline
-    from uams_hybrid.store.homes import cline_sessions
 
     name = os.path.basename(event.session)
     if not (prompts := cline.logged_prompts(cline_sessions() / name / f"{name}{cline.MESSAGES}")):

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from uams_hybrid.config import applications, env_path, xdg_config
 from uams_hybrid.errors import UamsError
 from uams_hybrid.imports.histories import aider
 from uams_hybrid.imports.histories.formats import CLAUDE, CODEX, HistoryFile, stores
@@ -16,7 +17,6 @@ from uams_hybrid.imports.records import AGENT_FILE, NATIVE_MEMORY, NOTE, SKIPPED
 from uams_hybrid.sessions.steps import dict_at
 from uams_hybrid.store.checkouts import checkout_of
 from uams_hybrid.store.files import read_json
-from uams_hybrid.store.homes import applications, env_path, xdg_config
 from uams_hybrid.store.root import CONFIG_NAME
 
 EXCLUDED = "it is excluded by a .no-uams file or by `exclude` in [capture]"

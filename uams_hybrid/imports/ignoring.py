@@ -12,13 +12,13 @@ from pathlib import Path
 
 from pathspec import GitIgnoreSpec
 
+from uams_hybrid.config import xdg_config
 from uams_hybrid.errors import InvalidInputError
 from uams_hybrid.messages import option
 from uams_hybrid.store import git
 from uams_hybrid.store.checkouts import Checkout, checkout_of
-from uams_hybrid.store.copies import conflict_original
 from uams_hybrid.store.files import read_json
-from uams_hybrid.store.homes import xdg_config
+from uams_hybrid.store.places import conflict_original
 from uams_hybrid.text.decoding import clean_text, decode
 
 _ADVICE = "; name it to take it anyway"

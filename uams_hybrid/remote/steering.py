@@ -46,6 +46,6 @@ def complete(name: str, answer: dict[str, Any], url: str, root: Root) -> None:
     else:
         told.delete(url, session, hard=is_erased)
     if is_erased:
-        from uams_hybrid.changes.sessions import drop_waiting_turns
+        from uams_hybrid.changes.delete import drop_waiting_turns
 
         drop_waiting_turns(str(root.path), session)

@@ -7,10 +7,9 @@ from dataclasses import replace
 
 from uams_hybrid.changes import delete as deletion
 from uams_hybrid.changes import restore as restoration
-from uams_hybrid.changes.delete import Choice, DeleteResult
+from uams_hybrid.changes.delete import Choice, ChosenSession, DeleteResult
 from uams_hybrid.changes.plan import PREVIEW, Plan
 from uams_hybrid.changes.restore import RestoreResult
-from uams_hybrid.changes.sessions import ChosenSession
 from uams_hybrid.context import Context
 from uams_hybrid.errors import AmbiguousError, InvalidInputError, NotFoundError
 from uams_hybrid.index.queries.steering import sessions_without_turns

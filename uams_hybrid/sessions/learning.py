@@ -7,10 +7,10 @@ from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
-from uams_hybrid.changes.correct import correct, corrected
 from uams_hybrid.changes.editor import Editor, editor_for
 from uams_hybrid.changes.plan import Plan, has_changed
 from uams_hybrid.changes.rules import labels, new_entry
+from uams_hybrid.changes.write import correct, corrected
 from uams_hybrid.context import Context
 from uams_hybrid.entry import Entry, digest, title_from
 from uams_hybrid.errors import AmbiguousError, InvalidInputError, NotFoundError

@@ -18,9 +18,8 @@ from uams_hybrid.entry import SCHEMA_VERSION, Entry, digest, has_own_title, matc
 from uams_hybrid.errors import InvalidInputError
 from uams_hybrid.store import conversations, files, frontmatter, notes, places
 from uams_hybrid.store.conversations import Turn
-from uams_hybrid.store.copies import conflict_original
 from uams_hybrid.store.frontmatter import Fields, list_field, tags_field, text_field
-from uams_hybrid.store.places import TRASH, Place, archived_path, place_of
+from uams_hybrid.store.places import TRASH, Place, archived_path, conflict_original, place_of
 from uams_hybrid.text.decoding import clean_text, decode, decode_exactly, encode_like
 from uams_hybrid.times import why_not_a_time
 from uams_hybrid.vocabulary import (

@@ -25,6 +25,19 @@ LIVE_FOLDERS = (MEMORY, SESSIONS, TASKS)  # those that hold memories which are n
 
 _SLUG_BYTES = 100
 _RESERVED = re.compile(r"(con(in\$|out\$)?|prn|aux|nul|(com|lpt)[\d¹²³]) *(\..*)?", re.IGNORECASE)
+# What each tool adds before the suffix.
+_CONFLICTS = (
+    # Dropbox, Nextcloud and Seafile, in the languages that they translate it into most often.
+    r" ?[(（][^()（）]{0,200}?"
+    r"(?i:conflicted copy|SFConflict|in Konflikt|en conflit|en conflicto|冲突|衝突|競合)"
+    r"[^()（）]{0,200}?\d{4}-\d\d-\d\d[^()（）]{0,40}(?:\(\d{1,3}\))?[)）]",
+    r" ?[(（][^()（）]{0,200}?\d{4}-\d\d-\d\d[^()（）]{0,40}?(?:冲突|衝突)[^()（）]{0,40}[)）]",
+    r" \(conflicted copy\)",
+    r"\.sync-conflict-\d{8}-\d{6}(?:-[0-9A-Z]{7})?",  # Syncthing
+    r"_conflict-\d{8}-\d{6}",  # ownCloud
+    # iCloud, Google Drive and OneDrive add what a person might, so only after one of our own names.
+    r"(?<=--[0-9a-f]{12})(?: \d{1,3}| ?\(\d{1,3}\)|-[A-Z][\w’' -]{0,62})",
+)
 
 
 class Place(NamedTuple):
@@ -121,3 +134,21 @@ def _split(path: str) -> tuple[str, str, str | None, list[str]] | None:
 def _plain(entry_id: str) -> str:
     """Make an id fit for a file name. One from a person or another program may hold anything."""
     return re.sub(r"[^A-Za-z0-9-]", "_", entry_id)
+
+
+def conflict_original(path: str) -> str | None:
+    """Return the path of the file that this one is a conflict copy of, as its name says."""
+    folder, _, name = path.rpartition("/")
+    stem, _, suffix = name.rpartition(".")
+    # Most files are spared the patterns, which take time to compile.
+    if not (
+        stem.endswith((")", "）"))
+        or "conflict-" in stem
+        or (len(stem.rpartition("--")[2]) > 12 and "--" in stem)
+    ):
+        return None
+    original = re.sub(f"(?:{'|'.join(_CONFLICTS)})$", "", stem)
+    if original in ("", stem):
+        return None
+    path = f"{folder}/{original}.{suffix}"
+    return conflict_original(path) or path

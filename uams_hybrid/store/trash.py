@@ -14,15 +14,17 @@ import math
 import uuid
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping
+from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 
-from uams_hybrid.entry import Entry, digest, match_key
+from uams_hybrid.entry import Entry, digest, has_own_title, match_key, title_from
 from uams_hybrid.store import files, frontmatter
 from uams_hybrid.store.entries import OpenFile, derived_id, entries_in, is_made_by_hand, stored_fields
 from uams_hybrid.store.frontmatter import list_field, text_field
 from uams_hybrid.store.places import LIVE_FOLDERS, TRASH, Place, stays_inside
 from uams_hybrid.text import similarity
+from uams_hybrid.text.credentials import mask_credentials, mask_under
 from uams_hybrid.text.decoding import decode
 from uams_hybrid.vocabulary import DELETED
 
@@ -192,3 +194,22 @@ def _render(entry: Entry, now: datetime, own: dict[str, object]) -> bytes:
     fields = {key: value for key, value in stored_fields(entry).items() if key in _KEPT_KEYS}
     fields |= {"title": "Deleted", "updatedAt": now.isoformat()} | own
     return frontmatter.render_yaml(fields).encode(errors="backslashreplace")
+
+
+def as_it_was(root: Path, entry: Entry) -> Entry:
+    """Give a tombstone the text that its memory had, unless that was erased. It still counts as deleted."""
+    remains = remains_of(root, entry) if entry.status == DELETED else None
+    for old in entries_in(remains.path, remains.data) if remains else ():
+        body = mask_under(old.title, old.body)
+        return replace(
+            entry,
+            title=mask_credentials(old.title) if has_own_title(old) else title_from(body),
+            body=body,
+            memory_type=mask_credentials(old.memory_type),
+            subject=old.subject and mask_credentials(old.subject),
+            source=old.source and mask_credentials(old.source),
+            tags=tuple(map(mask_credentials, old.tags)),
+            confidence=old.confidence,
+            pinned=old.pinned,
+        )
+    return entry

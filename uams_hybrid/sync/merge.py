@@ -18,7 +18,7 @@ from uams_hybrid.store.places import archived_path, place_of
 from uams_hybrid.store.projects import REGISTRY
 from uams_hybrid.store.root import CONFIG_NAME
 from uams_hybrid.store.scaffold import in_current_format
-from uams_hybrid.sync import erasures, file_merge, paths, projects, removals, settings
+from uams_hybrid.sync import erasures, file_merge, paths, projects, settings
 from uams_hybrid.sync.file_merge import MergeConflictError, are_unrelated, field, is_conversation, three_way
 from uams_hybrid.sync.repository import Tree, changes_between
 from uams_hybrid.sync.sides import Sides
@@ -48,9 +48,9 @@ def merge(sides: Sides) -> None:
     _fork_repeated_ids(sides)
     _follow_moved_memories(sides)
     erasures.apply(sides)
-    removals.drop_overruled_tombstones(sides)
-    removals.drop_placeholder_tombstones(sides)
-    removals.trash_removed_files(sides)
+    erasures.drop_overruled_tombstones(sides)
+    erasures.drop_placeholder_tombstones(sides)
+    erasures.trash_removed_files(sides)
     _break_supersession_cycles(sides)
 
 
@@ -266,7 +266,7 @@ def _match_copies(sides: Sides) -> None:
         deleted = {
             (other[path], archived_path(field(data, "formerpath") or ""))
             for path, data in tombstones.items()
-            if not field(data, removals.REMOVED)
+            if not field(data, erasures.REMOVED)
         }
         for path in sorted(filter(paths.is_live, tree.keys() - other.keys() - sides.synced.keys())):
             archived = archived_path(path)

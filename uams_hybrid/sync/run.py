@@ -31,8 +31,16 @@ from uams_hybrid.store.root import CONFIG_NAME
 from uams_hybrid.sync import paths
 from uams_hybrid.sync.merge import merge
 from uams_hybrid.sync.outgoing import HISTORY, Consent, Outgoing, is_raw_session
-from uams_hybrid.sync.remote import NO_REMOTE, PushRefusedError, Remote, checked_address
-from uams_hybrid.sync.repository import Changes, Repository, changes_between, with_changes
+from uams_hybrid.sync.repository import (
+    NO_REMOTE,
+    Changes,
+    PushRefusedError,
+    Remote,
+    Repository,
+    changes_between,
+    checked_address,
+    with_changes,
+)
 from uams_hybrid.sync.settings import restrictions_in
 from uams_hybrid.sync.sides import Sides
 from uams_hybrid.sync.worktree import Snapshot, SyncState, Worktree

@@ -10,9 +10,9 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from uams_hybrid import __version__
+from uams_hybrid.changes.curation import feedback
 from uams_hybrid.changes.delete import Choice, delete
 from uams_hybrid.changes.editor import editor_for
-from uams_hybrid.changes.feedback import feedback
 from uams_hybrid.context import Context
 from uams_hybrid.entry import Entry
 from uams_hybrid.errors import ForbiddenError, NotFoundError

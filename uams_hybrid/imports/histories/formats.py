@@ -13,6 +13,7 @@ from pathlib import Path, PurePosixPath
 from typing import IO
 
 from uams_hybrid.changes.rules import label
+from uams_hybrid.config import applications, cline_data, cline_sessions, env_path
 from uams_hybrid.errors import InvalidInputError
 from uams_hybrid.imports import json_lines
 from uams_hybrid.imports.histories import aider, chats, cline, copilot, gemini, memories, opencode
@@ -22,7 +23,6 @@ from uams_hybrid.result import Progress, no_progress
 from uams_hybrid.sessions.steps import Fields, TranscriptLines, dict_at, first_text
 from uams_hybrid.sessions.transcripts import claude_steps, codex_steps
 from uams_hybrid.store.files import read_whole
-from uams_hybrid.store.homes import applications, cline_data, cline_sessions, env_path
 from uams_hybrid.text.decoding import clean_text, decode
 
 CLAUDE, CODEX = "claude", "codex"
