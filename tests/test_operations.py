@@ -3,6 +3,7 @@
 import dataclasses
 import inspect
 import json
+import pickle
 import re
 import subprocess
 import sys
@@ -91,7 +92,7 @@ def test_every_type_that_a_caller_gets_is_in_results(methods):
     annotations = [field.type for kind in kinds for field in dataclasses.fields(kind)]
     annotations += [inspect.signature(method).return_annotation for method in methods.values()]
     named = {name for annotation in annotations for name in re.findall(r"\b[A-Z]\w+", annotation)}
-    plain = {"None", "Self", "Callable", "Json", "Line", "Span"}  # the last three: dictionaries and pairs
+    plain = {"None", "Self", "Callable", "Mapping", "Json", "Line", "Span"}  # the last three are aliases
     assert named - plain <= set(results.__all__)
 
 
@@ -99,3 +100,15 @@ def test_results_and_errors_need_no_extra():
     code = "import sys, uams_hybrid.errors, uams_hybrid.results; print(*sys.modules)"
     imported = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert {"torch", "chromadb", "numpy", "starlette", "bs4", "pdfplumber", "matplotlib"}.isdisjoint(imported)
+
+
+def test_a_result_is_a_frozen_dataclass():
+    spans = results.Highlights((), snippet=((0, 2),))
+    assert dataclasses.asdict(spans) == {"title": (), "snippet": ((0, 2),)}
+    assert dataclasses.replace(spans, snippet=()) == results.Highlights((), ()) != spans
+    assert {spans, pickle.loads(pickle.dumps(spans))} == {spans}
+    with pytest.raises(AttributeError):
+        spans.title = ()
+    for values, named in ((((),), {}), (((), (), ()), {}), (((), ()), {"titel": ()})):
+        with pytest.raises(TypeError, match="title, snippet"):
+            results.Highlights(*values, **named)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import zlib
-from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
@@ -16,9 +15,7 @@ SCHEMA_VERSION = 2
 _DERIVED_TITLE_LENGTH = 60
 
 
-# Generating `__eq__` and `__repr__` for so many fields would cost every command milliseconds.
-@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class Entry(Result):
+class Entry(Result, kw_only=True):
     """A memory. The fields up to `supersedes` are those of the UAMS kit, in its order."""
 
     schema_version: int = SCHEMA_VERSION
@@ -70,15 +67,8 @@ class Entry(Result):
             del fields["projectName"]
         return fields | {"revision": self.revision}
 
-    def __eq__(self, other: object) -> bool:
-        return type(other) is type(self) and vars(other) == vars(self)
-
     def __hash__(self) -> int:
         return hash(self.entry_id)
-
-    def __repr__(self) -> str:
-        fields = ", ".join(f"{name}={value!r}" for name, value in vars(self).items())
-        return f"{type(self).__name__}({fields})"
 
     @property
     def revision(self) -> str:

@@ -8,7 +8,6 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from datetime import datetime
 from functools import partial
 from pathlib import Path
@@ -21,7 +20,7 @@ from uams_hybrid.errors import InvalidInputError, UamsError
 from uams_hybrid.index.selection import Criteria, Filters, choose_user
 from uams_hybrid.indexing import open_index
 from uams_hybrid.messages import option
-from uams_hybrid.result import Progress, no_progress
+from uams_hybrid.result import Progress, no_progress, replace
 from uams_hybrid.store.checkouts import Worktree
 from uams_hybrid.store.projects import PathLike, ProjectName
 from uams_hybrid.store.root import Root

@@ -6,7 +6,7 @@ import json
 from collections.abc import Callable
 from datetime import datetime
 from functools import cache
-from typing import Any
+from typing import TYPE_CHECKING, Any, ClassVar, TypeVar, dataclass_transform
 
 # What the detail "simple" shows.
 _SIMPLE_KEYS = (
@@ -25,12 +25,78 @@ def no_progress(task: str, done: int, total: int) -> None:
     pass
 
 
+_Value = TypeVar("_Value")
+_REQUIRED = object()
+
+
+class _FromDataclass:
+    """An attribute by which `dataclasses` knows its own, made when its functions first ask for it."""
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self._name = name
+
+    def __get__(self, instance: object, owner: type) -> Any:
+        return getattr(_as_dataclass(owner), self._name)
+
+
+@dataclass_transform(frozen_default=True)
 class Result:
-    """Mixed into frozen dataclasses, so that Python, the CLI and MCP all show the same fields."""
+    """A subclass is a frozen dataclass of its annotations, so Python, the CLI and MCP show the same fields.
+
+    It needs no decorator: importing `dataclasses` and generating methods would cost a search a tenth more.
+    """
+
+    _defaults: ClassVar[dict[str, Any]] = {}  # of all fields, in their order
+    _required: ClassVar[tuple[str, ...]] = ()
+    if not TYPE_CHECKING:
+        __dataclass_fields__, __dataclass_params__ = _FromDataclass(), _FromDataclass()
+
+    def __init_subclass__(cls, kw_only: bool = False) -> None:
+        """`kw_only` is for type checkers."""
+        super().__init_subclass__()
+        cls._defaults = cls._defaults | {name: vars(cls).get(name, _REQUIRED) for name in cls.__annotations__}
+        cls._required = tuple(name for name, default in cls._defaults.items() if default is _REQUIRED)
+
+    def __init__(self, *values: Any, **named: Any) -> None:
+        fields = self._defaults | named
+        fields.update(zip(self._defaults, values, strict=False))
+        has_more = max(len(fields), len(values) + len(named)) > len(self._defaults)
+        if has_more or any(fields[name] is _REQUIRED for name in self._required):
+            raise TypeError(f"{type(self).__name__} has the fields {', '.join(self._defaults)}")
+        object.__setattr__(self, "__dict__", fields)
+
+    if not TYPE_CHECKING:  # which would then allow any attribute
+
+        def __setattr__(self, name: str, value: object) -> None:
+            raise AttributeError(f"{type(self).__name__} is frozen")
+
+    def __eq__(self, other: object) -> bool:
+        return type(other) is type(self) and vars(other) == vars(self)
+
+    def __hash__(self) -> int:
+        return hash(tuple(vars(self).values()))
+
+    def __repr__(self) -> str:
+        fields = ", ".join(f"{name}={value!r}" for name, value in vars(self).items())
+        return f"{type(self).__name__}({fields})"
 
     def to_json(self) -> dict[str, Any]:
         """Return the fields as the CLI prints them, with camelCase keys."""
         return {camel_case(name): _json_value(value) for name, value in vars(self).items()}
+
+
+def replace(result: _Value, /, **changes: Any) -> _Value:
+    """Return a copy with other values, as `dataclasses.replace` does."""
+    return type(result)(**vars(result) | changes)
+
+
+@cache
+def _as_dataclass(kind: type) -> type:
+    from dataclasses import make_dataclass
+
+    bases = (base for base in reversed(kind.__mro__) if issubclass(base, Result) and base is not Result)
+    types = {name: annotation for base in bases for name, annotation in base.__annotations__.items()}
+    return make_dataclass(kind.__name__, types.items(), frozen=True)
 
 
 @cache

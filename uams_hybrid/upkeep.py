@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import partial
 from pathlib import Path
@@ -19,7 +18,7 @@ from uams_hybrid.index.listing import IndexResult, update_indexes
 from uams_hybrid.index.queries import changes as queries
 from uams_hybrid.index.queries.code import saved_in_projects
 from uams_hybrid.index.view import View
-from uams_hybrid.result import Result
+from uams_hybrid.result import Result, replace
 from uams_hybrid.search.code import CodeCheck
 from uams_hybrid.store import audit, files, frontmatter, git, scaffold
 from uams_hybrid.store.audit import AuditEvent, AuditResult
@@ -37,8 +36,7 @@ _FILE_PROBLEMS = ("unreadable", "malformed", "credential", "link")
 _CHANGED_BY_ARCHIVING = ("layer", "status", "updatedat")
 
 
-@dataclass(frozen=True, kw_only=True)
-class CallerStatus(Status):
+class CallerStatus(Status, kw_only=True):
     user: str
     role: str
     all_projects: bool  # whether the token is for all, and so may also change global memories
@@ -196,7 +194,6 @@ def _without_hidden_names(context: Context, messages: tuple[str, ...]) -> tuple[
     return messages
 
 
-@dataclass(frozen=True)
 class CodeMention(Result):
     """A saved memory that names code which is gone. It may well need a successor, but is no fault."""
 
@@ -207,7 +204,6 @@ class CodeMention(Result):
     moved_in_code: dict[str, str]
 
 
-@dataclass(frozen=True)
 class Health(Result):
     healthy: bool
     repaired: bool = False

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from typing import Any, Protocol
 
 from uams_hybrid.changes.editor import Editor
@@ -33,7 +32,6 @@ _MOST_SHOWN = 20
 _TEXT_LENGTH = 140
 
 
-@dataclass(frozen=True)
 class Effect(Result):
     kind: str  # a key of `EFFECTS`
     entry_id: str

@@ -4,13 +4,12 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
 from pathlib import Path
 
 from uams_hybrid.changes import rules
 from uams_hybrid.changes.editor import Editor
 from uams_hybrid.errors import NotFoundError, RuleError
-from uams_hybrid.result import Result
+from uams_hybrid.result import Result, replace
 from uams_hybrid.store import projects
 from uams_hybrid.store.checkouts import checkout_of
 from uams_hybrid.store.places import Place
@@ -18,7 +17,6 @@ from uams_hybrid.store.projects import PathLike, Project, ProjectName, Registry
 from uams_hybrid.store.root import Root
 
 
-@dataclass(frozen=True)
 class RegisterResult(Result):
     outcome: str  # "registered", "existing" or "aliases-updated"
     project: Project

@@ -8,7 +8,6 @@ from __future__ import annotations
 import re
 import uuid
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 from datetime import UTC, datetime
 from typing import NamedTuple
 
@@ -20,6 +19,7 @@ from uams_hybrid.index.queries.changes import current_notes
 from uams_hybrid.index.view import View
 from uams_hybrid.messages import did_you_mean, option
 from uams_hybrid.privacy.spans import PRIVATE, remark_on_private, without_private
+from uams_hybrid.result import replace
 from uams_hybrid.text.credentials import find_credentials, under
 from uams_hybrid.text.decoding import clean_text, normalized
 from uams_hybrid.times import parse_time

@@ -11,7 +11,6 @@ import math
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from datetime import datetime
 from itertools import combinations, pairwise
 from typing import TYPE_CHECKING
@@ -67,7 +66,6 @@ _MATCHES = 40
 _NEAREST = 5
 
 
-@dataclass(frozen=True)
 class ConflictsResult(Result):
     scope: str
     mode: str  # the one really used: "keyword" or "hybrid"

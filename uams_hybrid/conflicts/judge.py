@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import heapq
 import re
-from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import NamedTuple
 
@@ -48,7 +47,6 @@ _TERSE = 100
 _BRIEF_BYTES = 160
 
 
-@dataclass(frozen=True)
 class Conflict(Result):
     """Two memories that need a person to decide between them."""
 

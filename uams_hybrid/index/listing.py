@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
@@ -15,7 +14,7 @@ from uams_hybrid.index.index import Index
 from uams_hybrid.index.selection import Criteria, listing_query, select, selected_rows
 from uams_hybrid.index.view import View
 from uams_hybrid.messages import option
-from uams_hybrid.result import Result
+from uams_hybrid.result import Result, replace
 from uams_hybrid.text.decoding import clean_text
 from uams_hybrid.vocabulary import HOT, PROJECT_ARCHIVE, WARM
 
@@ -40,7 +39,6 @@ class Page(NamedTuple):
         return cls(min(limit, _LARGEST_NUMBER), min(offset, _LARGEST_NUMBER))
 
 
-@dataclass(frozen=True)
 class ListResult(Result):
     """One page of `total` memories. It can be iterated."""
 
@@ -56,7 +54,6 @@ class ListResult(Result):
         return iter(self.entries)
 
 
-@dataclass(frozen=True)
 class ReadResult(Result):
     scope: str
     count: int
@@ -64,7 +61,6 @@ class ReadResult(Result):
     warnings: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True)
 class IndexResult(Result):
     mode: str  # what the indexes are ready for: "keyword" or "hybrid"
     entry_count: int = 0

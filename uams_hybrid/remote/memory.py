@@ -44,11 +44,10 @@ _NOT_JOINED = "this project is kept on this machine; `uams join` sends its work 
 class Answer(Result):
     """A result as the server sent it."""
 
-    def __init__(self, fields: dict[str, Any]) -> None:
-        self._fields = fields
+    fields: dict[str, Any]
 
     def to_json(self) -> dict[str, Any]:
-        return self._fields
+        return self.fields
 
 
 @dataclass(frozen=True)

@@ -5,12 +5,12 @@ from __future__ import annotations
 import os
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 
 from uams_hybrid.context import Context
 from uams_hybrid.entry import Entry, text_of
 from uams_hybrid.errors import UamsError
+from uams_hybrid.result import replace
 from uams_hybrid.search.hits import SearchResult
 from uams_hybrid.store.checkouts import checkout_of
 from uams_hybrid.store.code_verdicts import PATH, SYMBOL, Verdicts

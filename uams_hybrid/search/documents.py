@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
 
 from uams_hybrid.search.hits import Hit
 from uams_hybrid.search.snippets import best_snippet
@@ -13,8 +12,7 @@ _EXCERPT_LENGTH = 400
 _TABLE = r"(?m)^(?P<head>\|.*)\n\|[-:| ]+(?P<rows>(?:\n\|.*)+)"
 
 
-@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class DocumentHit(Hit):
+class DocumentHit(Hit, kw_only=True):
     """A section of a document, and where it stands."""
 
     kb: str

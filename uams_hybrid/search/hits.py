@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from uams_hybrid.entry import Entry
@@ -11,7 +10,6 @@ from uams_hybrid.result import Result
 from uams_hybrid.text.sentences import Span
 
 
-@dataclass(frozen=True)
 class Highlights(Result):
     """Where a hit shows the words of its query. Each span is a start and an end, counted in code points."""
 
@@ -19,8 +17,7 @@ class Highlights(Result):
     snippet: tuple[Span, ...]
 
 
-@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class Hit(Entry):
+class Hit(Entry, kw_only=True):
     """An entry that was found, and why."""
 
     score: float  # orders the hits of one search
@@ -31,7 +28,7 @@ class Hit(Entry):
     replaced_by: str | None = None  # the id of a later memory that seems to update the snippet
     disputed_by: tuple[str, ...] = ()  # the ids of current memories that seem to contradict this one
     gone_from_code: tuple[str, ...] = ()  # files and symbols that it names, and its repository has lost
-    moved_in_code: dict[str, str] = field(default_factory=dict)  # the present paths of some of those
+    moved_in_code: Mapping[str, str] = {}  # the present paths of some of those
     signals: tuple[tuple[str, float], ...] = ()  # each signal's part of the score, if asked for
     highlights: Highlights | None = None  # where the query's words stand, likewise
     glosses: tuple[str, ...] = ()  # the translations by which it matched, such as "部署 = deploy"; likewise
@@ -46,7 +43,6 @@ class Hit(Entry):
         return fields | {"signals": dict(self.signals)} if self.signals else fields
 
 
-@dataclass(frozen=True)
 class SearchResult(Result):
     """The hits, best first. It can be iterated and indexed like `entries`."""
 
@@ -68,7 +64,6 @@ class SearchResult(Result):
         return self.entries[position]
 
 
-@dataclass(frozen=True)
 class Reminder(Result):
     """What a search found for a prompt, as a block for a model's context."""
 

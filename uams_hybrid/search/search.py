@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import replace
 from datetime import datetime
 from functools import partial
 from itertools import accumulate, pairwise
@@ -16,6 +15,7 @@ from uams_hybrid.errors import InvalidInputError, ModelError
 from uams_hybrid.index.queries.search import newest_successor, previous_turns
 from uams_hybrid.index.selection import Criteria, Selection, select
 from uams_hybrid.index.view import View
+from uams_hybrid.result import replace
 from uams_hybrid.search import ranker
 from uams_hybrid.search.hits import Highlights, Hit, SearchResult
 from uams_hybrid.search.last_word import best_sentence, last_word

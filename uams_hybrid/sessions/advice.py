@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
 
 from uams_hybrid.agent_format import SHORT_ID, heading_line, quoted
 from uams_hybrid.context import Context
@@ -27,7 +26,6 @@ from uams_hybrid.vocabulary import BLOCK_CLOSING, BLOCK_OPENING
 _MOST_TRIGGERS = 2000  # of each kind; every hook of a session reads them all
 
 
-@dataclass(frozen=True)
 class Triggers(Result):
     """Hashes of the errors and paths on which there is advice; see `sessions/triggers.py`."""
 

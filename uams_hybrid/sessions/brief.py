@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 from datetime import datetime
 from functools import partial
 from itertools import chain, zip_longest
@@ -37,7 +36,6 @@ _REASONS = {
 }
 
 
-@dataclass(frozen=True)
 class Brief(Result):
     scope: str
     resolved_project_id: str | None

@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
 from datetime import datetime
 
 from uams_hybrid.agent_format import estimate_tokens
 from uams_hybrid.entry import Entry, title_from
-from uams_hybrid.result import Result
+from uams_hybrid.result import Result, replace
 from uams_hybrid.sessions.pasted import gives_a_role, parts_of
 from uams_hybrid.sessions.statements import REQUEST, LeftOut, sift
 from uams_hybrid.sessions.steps import covering_commands, normalize_command
@@ -83,8 +82,7 @@ _LOOK_UP = (
 )
 
 
-@dataclass(frozen=True, kw_only=True)
-class Handoff(Result):
+class Handoff(Result, kw_only=True):
     entry_id: str  # for one that was built, of the last captured turn
     project_id: str | None
     ai_identity: str | None
@@ -100,7 +98,6 @@ class Handoff(Result):
     path: str
 
 
-@dataclass(frozen=True)
 class HandoffResult(Result):
     outcome: str  # "accepted" or "duplicate" on recording one; "found" or "none" on asking for the last
     handoff: Handoff | None

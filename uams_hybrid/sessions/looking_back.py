@@ -8,7 +8,6 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
@@ -23,7 +22,7 @@ from uams_hybrid.index.queries.timeline import SessionFile, Stretch
 from uams_hybrid.index.selection import Criteria, Filters, default_user, select
 from uams_hybrid.index.view import View
 from uams_hybrid.messages import option
-from uams_hybrid.result import Result
+from uams_hybrid.result import Result, replace
 from uams_hybrid.sessions import handoffs
 from uams_hybrid.sessions.handoffs import LATEST, Activity
 from uams_hybrid.sessions.lookup import all_sessions, find_session, short_id
@@ -45,7 +44,6 @@ _SAVED_DURING = 1800  # seconds after an agent's last turn in which what it save
 _ALONE = "no session is known in which this was said or saved, so it has no neighbours"
 
 
-@dataclass(frozen=True)
 class ProjectActivity(Result):
     project_id: str | None  # None for global
     name: str | None
@@ -55,8 +53,7 @@ class ProjectActivity(Result):
     ai_identity: str | None  # who was active then
 
 
-@dataclass(frozen=True, kw_only=True)
-class TimelineItem(Result):
+class TimelineItem(Result, kw_only=True):
     """What one session did on one day, or a handoff, or a saved memory."""
 
     kind: str  # "session", or the memory's type
@@ -79,7 +76,6 @@ class TimelineItem(Result):
     more_saved: int = 0  # on a day's last saved memory: how many more of that day are left out
 
 
-@dataclass(frozen=True)
 class Timeline(Result):
     """One page of `total` items, the newest first. It can be iterated."""
 
@@ -253,7 +249,6 @@ def _day(time: float) -> str:
     return local(_EPOCH + timedelta(seconds=min(max(time, _FIRST_TIME), _LAST_TIME))).date().isoformat()
 
 
-@dataclass(frozen=True)
 class Neighbours(Result):
     """The entry that was asked for and the turns around it, as they were said. It can be iterated."""
 
@@ -349,7 +344,6 @@ def _is_learned(entry: Entry) -> bool:
     return (entry.source or "").startswith(LEARNED_FROM)
 
 
-@dataclass(frozen=True)
 class Projects(Result):
     count: int = 0
     projects: tuple[ProjectActivity, ...] = ()  # the last one active first

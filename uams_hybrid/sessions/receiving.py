@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 from uams_hybrid.changes.editor import Editor, editor_for
@@ -38,7 +37,6 @@ _UNSAID_ROLES = ("system", "developer", "tool", "function")  # a chat's messages
 _FIELDS = ("role", "time", "key", "branch", "worktree", "unattended")
 
 
-@dataclass(frozen=True)
 class CaptureResult(Result):
     captured: int  # replays and turns with nothing left to keep do not count
     resolved_project_id: str | None

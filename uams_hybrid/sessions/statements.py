@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
 from uams_hybrid.entry import Entry, has_own_title
@@ -125,14 +124,12 @@ _CHINESE_CUES = re.compile(
 )
 
 
-@dataclass(frozen=True)
 class Statement(Result):
     text: str
     memory_type: str  # "preference", "decision", or "note" for a fact
     subject: str
 
 
-@dataclass(frozen=True)
 class LeftOut(Result):
     text: str
     reason: str  # "secret", "question", "guess", "pasted", "passing", "request" or "chatter"

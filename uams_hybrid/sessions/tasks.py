@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Unpack
@@ -20,7 +19,7 @@ from uams_hybrid.index.queries.sessions import task_rows
 from uams_hybrid.index.selection import Criteria, Scope, select
 from uams_hybrid.index.view import View
 from uams_hybrid.messages import option
-from uams_hybrid.result import Result
+from uams_hybrid.result import Result, replace
 from uams_hybrid.store import frontmatter, places
 from uams_hybrid.store.entries import OpenFile
 from uams_hybrid.store.places import TASKS, Place
@@ -127,8 +126,7 @@ class Tasks:
         )
 
 
-@dataclass(frozen=True, kw_only=True)
-class Task(Result):
+class Task(Result, kw_only=True):
     entry_id: str
     project_id: str | None
     title: str
@@ -146,14 +144,12 @@ class Task(Result):
     revision: str  # names this state of it
 
 
-@dataclass(frozen=True)
 class TaskResult(Result):
     outcome: str  # "accepted", or "duplicate" with the unfinished task that was there already
     task: Task
     warnings: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True)
 class TasksResult(Result):
     scope: str
     count: int

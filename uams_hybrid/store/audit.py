@@ -6,7 +6,6 @@ import json
 import re
 import uuid
 from collections.abc import Callable
-from dataclasses import dataclass, fields
 from datetime import UTC, datetime
 from typing import Any
 
@@ -18,8 +17,7 @@ from uams_hybrid.times import read_time, utc_now
 _KIT_LOGS = ("policy-decisions.jsonl", "access-rejections.jsonl")
 
 
-@dataclass(frozen=True, kw_only=True)
-class AuditEvent(Result):
+class AuditEvent(Result, kw_only=True):
     event_id: str
     timestamp: datetime
     ai_identity: str | None = None
@@ -34,7 +32,6 @@ class AuditEvent(Result):
     token: str | None = None  # the id, user and role of one that was made or revoked
 
 
-@dataclass(frozen=True)
 class AuditResult(Result):
     count: int
     events: tuple[AuditEvent, ...]
@@ -93,7 +90,7 @@ def _concerns(event: AuditEvent, id_start: str) -> bool:
 def _event(line: dict[str, Any]) -> AuditEvent:
     values: dict[str, Any] = {"event_id": ""}
     values |= {
-        field.name: str(value) for field in fields(AuditEvent) if (value := line.get(camel_case(field.name)))
+        name: str(value) for name in AuditEvent.__annotations__ if (value := line.get(camel_case(name)))
     }
     related = line.get("relatedIds")
     values["related_ids"] = tuple(map(str, related)) if isinstance(related, list) else ()

@@ -9,13 +9,13 @@ import json
 import re
 import uuid
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import NamedTuple
 
 from uams_hybrid.entry import SCHEMA_VERSION, Entry, digest, has_own_title, match_key, title_from
 from uams_hybrid.errors import InvalidInputError
+from uams_hybrid.result import replace
 from uams_hybrid.store import conversations, files, frontmatter, notes, places
 from uams_hybrid.store.conversations import Turn
 from uams_hybrid.store.frontmatter import Fields, list_field, tags_field, text_field

@@ -7,7 +7,6 @@ import os
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -16,7 +15,7 @@ from uams_hybrid.entry import digest
 from uams_hybrid.errors import AmbiguousError, InvalidInputError, NotFoundError, RuleError, StorageError
 from uams_hybrid.grants import Grant
 from uams_hybrid.messages import command, option
-from uams_hybrid.result import Result
+from uams_hybrid.result import Result, replace
 from uams_hybrid.store import checkouts, project_folders
 from uams_hybrid.store.checkouts import LOCAL_KEY, Sighting, split_key
 from uams_hybrid.store.files import write_file
@@ -45,7 +44,6 @@ _UNKNOWN = "the server has no such project for you; name one by its git remote, 
 )
 
 
-@dataclass(frozen=True)
 class Project(Result):
     project_id: str
     normalized_project_path: str

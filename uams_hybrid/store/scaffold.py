@@ -12,7 +12,6 @@ import os
 import re
 import sys
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 from string import Template
 from typing import Any
@@ -66,7 +65,6 @@ _FORWARDER_IDENTITIES = {"uams_memory.py": "user", "kiro_memory.py": "kiro"}
 _BACKUP = "uams-kit-backup"
 
 
-@dataclass(frozen=True)
 class Discovery(Result):
     schema_version: int
     system: str
@@ -84,7 +82,6 @@ class Discovery(Result):
         return {spelled.get(key, key): value for key, value in super().to_json().items()}
 
 
-@dataclass(frozen=True)
 class Status(Result):
     uams_root: str
     uams_version: str
@@ -96,7 +93,6 @@ class Status(Result):
     warnings: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True)
 class InitResult(Result):
     outcome: str  # "created" or "existing"
     uams_root: str
