@@ -10,7 +10,7 @@ from pathlib import Path
 from uams_hybrid import __version__
 from uams_hybrid.clients import catalog
 from uams_hybrid.clients.parts import Hooks, Server
-from uams_hybrid.mcp.names import READ_ONLY_TOOLS
+from uams_hybrid.mcp import READ_ONLY_TOOLS
 
 CHECKOUT = Path(__file__).resolve().parent.parent
 NAME, _, MARKETPLACE = catalog.PLUGIN.partition("@")

@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from uams_hybrid.changes.editor import Editor
     from uams_hybrid.changes.plan import Plan
     from uams_hybrid.documents.api import Knowledge
+    from uams_hybrid.imports.records import UmpImport
     from uams_hybrid.sessions.tasks import Tasks
     from uams_hybrid.ump.api import Ump
 
@@ -335,11 +336,16 @@ class Memory:
         """
         from uams_hybrid.imports.importer import Request, import_files
 
+        def import_ump(path: Path) -> UmpImport:
+            from uams_hybrid.ump.files import import_file
+
+            return import_file(self.context, path, name, dry_run=dry_run)
+
         name = ProjectName(**project)
         return import_files(
             self.context,
             Request(paths, discover, source, name, is_global, dry_run, exclude),
-            lambda path: self.ump._import_file(path, name, dry_run=dry_run),
+            import_ump,
         )
 
     def export(self, *, is_global: bool = False, **project: Unpack[ProjectArguments]) -> results.Export:
@@ -362,7 +368,9 @@ class Memory:
             raise InvalidInputError(
                 "an export for UMP holds all projects or one; leave out " + option("is_global")
             )
-        return self.ump._export_file(path, name)
+        from uams_hybrid.ump.files import export_file
+
+        return export_file(self.context, path, name)
 
     def brief(
         self,

@@ -15,7 +15,7 @@ from support import bodies, drop, snapshot
 from support_mcp import call, connected, refusal
 
 from uams_hybrid.errors import InvalidInputError, UamsError
-from uams_hybrid.mcp.names import READ_ONLY_TOOLS
+from uams_hybrid.mcp import READ_ONLY_TOOLS
 from uams_hybrid.mcp.tools import TOOLS
 from uams_hybrid.store import usage
 

@@ -76,3 +76,10 @@ def test_a_correction_in_the_wrong_scope_is_refused_in_the_tools_own_terms(memor
     with pytest.raises(RuleError) as refused:
         write.run(memory, {"title": "Port", "body": "port 9090", "supersedes": old, "scope": "global"})
     assert write.refusal(refused.value).endswith("write with no `scope` and no `project_path`")
+
+
+def test_a_bare_record_stays_in_the_agents_project_too(memory, tmp_path):
+    memory.register_project(tmp_path, project_id="shop")
+    (remember,) = (tool for tool in UMP_TOOLS if tool.name == "ump_remember")
+    remember.run(memory, {"kind": "semantic", "body": {"text": "The till is blue."}}, str(tmp_path))
+    assert [hit.project_id for hit in memory.search("till", project_id="shop")] == ["shop"]

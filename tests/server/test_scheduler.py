@@ -16,8 +16,7 @@ from uams_hybrid.grants import Grant
 from uams_hybrid.index.bm25 import Bm25Index
 from uams_hybrid.server import scheduler
 from uams_hybrid.server.answers import Guest
-from uams_hybrid.server.scheduler import Lane, Scheduler
-from uams_hybrid.server.workers import Workers
+from uams_hybrid.server.scheduler import Lane, Scheduler, Workers
 
 
 @contextmanager

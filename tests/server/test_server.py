@@ -15,7 +15,7 @@ from uams_hybrid import Memory
 from uams_hybrid.errors import InvalidInputError
 from uams_hybrid.operations import OPERATIONS
 from uams_hybrid.server import app, gate, service
-from uams_hybrid.server.replies import RateLimitedError
+from uams_hybrid.server.gate import RateLimitedError
 from uams_hybrid.server.tokens import project_id_of
 
 pytestmark = [pytest.mark.slow, COMMON_GROUP]

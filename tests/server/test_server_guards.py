@@ -7,8 +7,10 @@ import pytest
 from uams_hybrid import config
 from uams_hybrid.errors import AmbiguousError, UnauthorizedError
 from uams_hybrid.server import gate
-from uams_hybrid.server.replies import RateLimitedError
+from uams_hybrid.server.gate import RateLimitedError
 from uams_hybrid.server.tokens import Tokens
+from uams_hybrid.times import utc_now
+from uams_hybrid.ump import signing
 
 
 def test_a_long_silence_earns_no_more_than_one_burst(monkeypatch):
@@ -48,3 +50,10 @@ def test_a_record_with_an_unknown_role_opens_nothing(root):
     path.write_text(json.dumps(json.loads(path.read_text()) | {"role": "owner"}))
     with pytest.raises(UnauthorizedError):
         tokens.verify(made.token)
+
+
+def test_a_token_without_the_verb_write_only_reads(root):
+    tokens, key = Tokens(root), signing.owner_key()
+    token = tokens.create("ann", "admin", None, 1).token
+    narrowed = signing.issue(key, signing.read(token, key.did, utc_now()) | {"verbs": ["read"]})
+    assert [tokens.verify(one).role for one in (token, narrowed)] == ["admin", "read"]

@@ -11,6 +11,7 @@ from support_ump import partial, recalled
 from uams_hybrid import Memory
 from uams_hybrid.errors import ForbiddenError, NotFoundError, SubjectTakenError
 from uams_hybrid.grants import Grant
+from uams_hybrid.operations import OPERATIONS
 from uams_hybrid.server.service import Caller, Service
 from uams_hybrid.times import utc_now
 
@@ -89,7 +90,8 @@ def test_the_page_of_uams_ui_shows_the_whole_root(memory, ann):
     service = Service(memory)
     tokens = (service.tokens.lend("cy", "admin", 1), service.tokens.create("cy", "admin", None, 1).token)
     callers = [Caller(service, {"Authorization": f"Bearer {token}"}, "") for token in tokens]
-    assert [caller.memory.search("zanzibar", project_id="shop").count for caller in callers] == [1, 0]
+    asked = OPERATIONS["search"], {"query": "zanzibar", "project_id": "shop"}
+    assert [caller.submit(*asked).result(30)["count"] for caller in callers] == [1, 0]
 
 
 def test_an_admin_erases_a_private_record_and_learns_no_name_of_its_file(memory, root, ann):

@@ -10,7 +10,7 @@ from support_server import api_arguments, serving
 
 from uams_hybrid import Memory
 from uams_hybrid.mcp.server import TOOL_SETS
-from uams_hybrid.server.app import PUBLIC, ROUTES
+from uams_hybrid.server.routes import PUBLIC, ROUTES
 from uams_hybrid.server.tokens import Tokens
 from uams_hybrid.times import utc_now
 from uams_hybrid.ump import signing

@@ -30,7 +30,7 @@ from uams_hybrid.memory import new_context
 from uams_hybrid.privacy import consent
 from uams_hybrid.store.root import Root
 from uams_hybrid.text.credentials import find_credentials
-from uams_hybrid.ump import protocol, read, schema, signing
+from uams_hybrid.ump import protocol, read, signing
 from uams_hybrid.ump.signing import Key
 
 SECRET = "ghp_" + "a1B2c3D4e5F6" * 3
@@ -47,7 +47,7 @@ def test_what_write_saved_is_recalled_revised_and_forgotten(memory, clock):
         "Order database", "订单存在 PostgreSQL 里。", memory_type="decision", subject="db", source="adr-7"
     )
     (result,) = memory.ump.recall({"query": "订单"})["results"]
-    record = schema.checked(schema.Record, result["record"])
+    record = protocol.checked(protocol.Record, result["record"])
     assert set(result["signals"]) == set(memory.ump.capabilities()["retrieval_signals"])
     assert record == fetched(memory, record["id"]) == fetched(memory, saved.entry_id)
     assert record["scope"] == {"owner": memory.ump.owner, "visibility": "private"}

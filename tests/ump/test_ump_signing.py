@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from uams_hybrid.errors import InvalidInputError, StorageError, UnauthorizedError
+from uams_hybrid.errors import StorageError, UnauthorizedError
 from uams_hybrid.ump import signing
 from uams_hybrid.ump.signing import Key, key_path, owner_key
 
@@ -102,7 +102,8 @@ def minted(key, **changes):
         (minted(KEY, aud="elsewhere"), "another server"),
         (minted(KEY, jti=""), "jti"),
         (minted(KEY, verbs="read"), "verbs"),
-        (minted(KEY, scope={"team": "a"}), "scope"),
+        (minted(KEY, verbs=["write"]), "verbs"),
+        (minted(KEY, scope={"project": "a"}), "scope"),
         (minted(KEY, v="ump-cap/2.0"), "v must"),
         ("", "not a token"),
         ("umpcap.令牌.ed25519:x", "not a token"),
@@ -114,14 +115,9 @@ def test_bad_tokens_are_refused(token, reason):
         signing.read(token, DID, NOW)
 
 
-def test_audience_start_old_version_and_further_claims():
-    token = minted(KEY, aud="here", nbf="2026-05-08T08:00:00+08:00", v="ump-cap/0.1", sub="ann")
-    assert signing.read(token, DID, NOW, audience="here")["sub"] == "ann"
-
-
-def test_a_token_that_could_not_be_read_is_not_issued():
-    with pytest.raises(InvalidInputError, match="exp"):
-        signing.issue(KEY, {"verbs": ["read"], "jti": "t1"})
+def test_a_start_the_old_version_and_further_claims_are_taken():
+    token = minted(KEY, nbf="2026-05-08T08:00:00+08:00", v="ump-cap/0.1", sub="ann")
+    assert signing.read(token, DID, NOW)["sub"] == "ann"
 
 
 def test_the_key_is_made_once_and_is_private(home):

@@ -26,7 +26,7 @@ from uams_hybrid.clients.parts import (
 )
 from uams_hybrid.config import applications, cline_data, env_path, xdg_config
 from uams_hybrid.errors import InvalidInputError
-from uams_hybrid.mcp.names import READ_ONLY_TOOLS
+from uams_hybrid.mcp import READ_ONLY_TOOLS
 
 PLUGIN = "uams@uams-hybrid"  # the plugin and its marketplace
 

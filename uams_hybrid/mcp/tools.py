@@ -75,11 +75,6 @@ class Tool(NamedTuple):
     def schema(self) -> Schema:
         return object_of(self.properties, *self.required)
 
-    def writes(self, arguments: Collection[str]) -> bool:
-        if self.writing_arguments:
-            return any(name in arguments for name in self.writing_arguments)
-        return not self.read_only
-
     def for_reading(self) -> Tool | None:
         """Return what a read-only server offers of this tool: its first sentence is about reading."""
         if not self.writing_arguments:

@@ -10,9 +10,7 @@ from uams_hybrid.mcp.tools import Call, Tool, object_of, unknown_among
 from uams_hybrid.memory import Memory
 from uams_hybrid.operations import OPERATIONS
 from uams_hybrid.result import as_json_text
-from uams_hybrid.text.terminal import shown_reason
 from uams_hybrid.ump import protocol
-from uams_hybrid.ump.protocol import protocol_code
 from uams_hybrid.vocabulary import FEEDBACK_OUTCOMES
 
 
@@ -22,11 +20,12 @@ class UmpTool(Tool):
     __slots__ = ()
 
     def run(self, memory: Memory, given: dict[str, Any], folder: str | None = None) -> str:
-        is_remembering = folder and self.name == "ump_remember"
-        request = _in_project(given, folder) if is_remembering else given
-        result = self.carry_out(Call(memory, request, folder, set()))
-        fields = result if isinstance(result, dict) else result.to_json()  # as a relay's stand-in gives it
         is_bare_record = self.name == "ump_remember" and "record" not in given
+        request = {"record": given} if is_bare_record else given
+        if folder and self.name == "ump_remember":
+            request = _in_project(request, folder)
+        result = self.carry_out(Call(memory, request, folder, set()))
+        fields = result if isinstance(result, dict) else result.to_json()  # as a stand-in gives it
         if not is_bare_record and (unknown := unknown_among(given, self.properties)):
             remarks = [f"{name!r} is no argument of {self.name}, and had no effect" for name in unknown]
             fields = fields | {"warnings": [*fields.get("warnings", ()), *remarks]}
@@ -34,10 +33,10 @@ class UmpTool(Tool):
         return as_json_text({"notice": protocol.NOTICE} | fields if holds_records else fields)
 
     def refusal(self, error: UamsError) -> str:
-        return as_json_text({"error": {"code": protocol_code(error), "message": shown_reason(str(error))}})
+        return as_json_text({"error": protocol.error_fields(error, str(error))})
 
 
-def _in_project(request: dict[str, Any], folder: str | None) -> dict[str, Any]:
+def _in_project(request: dict[str, Any], folder: str) -> dict[str, Any]:
     """A record that names no project stays in the agent's, unless it holds everywhere or is signed."""
     record = request.get("record")
     if not isinstance(record, dict) or not isinstance(scope := record.get("scope", {}), dict):

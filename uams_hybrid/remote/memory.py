@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cache, partial
 from pathlib import Path
@@ -23,10 +22,10 @@ from uams_hybrid.messages import option
 from uams_hybrid.operations import HANDOFF_PARTS, OPERATIONS, Operation
 from uams_hybrid.privacy.exclusions import Exclusions, working_folders
 from uams_hybrid.privacy.spans import remark_on_private, without_private
-from uams_hybrid.remote import steering
 from uams_hybrid.remote.client import REPOSITORY, Client
 from uams_hybrid.remote.membership import Membership
-from uams_hybrid.result import Result
+from uams_hybrid.result import Result, replace
+from uams_hybrid.store import told
 from uams_hybrid.store.checkouts import folder_key, worktree_of
 from uams_hybrid.store.projects import PathLike, Registry, normalize_path, repository_key
 from uams_hybrid.store.root import Root
@@ -38,6 +37,7 @@ if TYPE_CHECKING:
 
 Arguments = dict[str, Any]
 
+_PAUSING = ("pause", "resume")  # these concern this machine's hooks, wherever the memory is
 _NOT_JOINED = "this project is kept on this machine; `uams join` sends its work to the server"
 
 
@@ -50,12 +50,28 @@ class Answer(Result):
         return self.fields
 
 
-@dataclass(frozen=True)
 class JoinResult(Result):
     outcome: str  # "joined" or "left"
     server: str
     project: str  # its name on the server
     warnings: tuple[str, ...] = ()
+
+
+class StandIn:
+    """Has the methods of `Memory`, and turns `memory.tasks.claim(…)` into a `call` of that operation."""
+
+    def __init__(self, call: Callable[[Operation, Arguments], Any], prefix: str = "") -> None:
+        self._call = call
+        self._prefix = prefix
+
+    def __getattr__(self, name: str) -> StandIn:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        return StandIn(self._call, f"{self._prefix}{name}.")
+
+    def __call__(self, *values: Any, **keywords: Any) -> Any:
+        operation = OPERATIONS[self._prefix.removesuffix(".")]
+        return self._call(operation, operation.by_name(values, keywords))
 
 
 class RemoteMemory:
@@ -70,7 +86,7 @@ class RemoteMemory:
         self.membership = Membership(root, self.url, self._client.token, status)
 
     def __getattr__(self, name: str) -> Any:
-        return getattr(_Method(self._call), name)
+        return getattr(StandIn(self._call), name)
 
     def __enter__(self) -> Self:
         return self
@@ -93,10 +109,16 @@ class RemoteMemory:
         return JoinResult("left", self.url, name, warnings)
 
     def _call(self, operation: Operation, given: Arguments) -> Any:
-        if operation.name in steering.ON_THIS_MACHINE:
-            return steering.pause_or_resume(operation.name, given)
+        if operation.name in _PAUSING:
+            from uams_hybrid.sessions import pausing
+
+            if operation.name == "pause":
+                return pausing.pause(None, given.get("session"), given.get("duration"))
+            return pausing.resume(None, given.get("session"))
         if operation.name == "told":
-            given = steering.with_record([self.url], given)
+            # Hooks keep their record on this machine. Its folders are not the server's to know.
+            record = told.record_of([self.url], given.get("session"))
+            given = given | {"record": [line | {"folder": ""} for line in record]}
         if not operation.is_served:
             raise InvalidInputError(
                 f"this works only on a root of this machine, not through {self.url}; "
@@ -123,11 +145,30 @@ class RemoteMemory:
                 here = worktree_of(normalize_path(folders[0] if folders else os.getcwd()))
                 arguments = here.fields | arguments
         at_hand = None if folders else self._at_hand()
-        answer = self._client.call(operation.name, _public(arguments), self._identity, at_hand)
-        if (remark := remark_on_private(*_texts_in(arguments))) and "warnings" in answer:
+        texts: list[str] = []
+        answer = self._client.call(operation.name, _public(arguments, texts), self._identity, at_hand)
+        if (remark := remark_on_private(*texts)) and "warnings" in answer:
             answer["warnings"].append(remark)
-        steering.complete(operation.name, answer, self.url, self._root)
+        if operation.name == "status":
+            from uams_hybrid.sessions.pausing import notices
+
+            answer["warnings"] = [*answer.get("warnings", ()), *notices()]
+        if operation.name in ("delete", "restore") and answer.get("session"):
+            self._follow_session(operation.name, answer["session"].rpartition("@")[0], answer["outcome"])
         return Answer(answer)
+
+    def _follow_session(self, change: str, session: str, outcome: str) -> None:
+        """Do to this machine's traces of a session what the server has just done to the session."""
+        if outcome == "preview":
+            return
+        if change == "restore":
+            told.restore(self.url, session)
+        else:
+            told.delete(self.url, session, hard=outcome == "erased")
+        if outcome == "erased":
+            from uams_hybrid.changes.delete import drop_waiting_turns
+
+            drop_waiting_turns(str(self._root.path), session)
 
     def _at_hand(self) -> str | None:
         return self.membership.at_hand()
@@ -160,10 +201,10 @@ class RoutedMemory(RemoteMemory):
             return result
 
         remote = partial(super()._call, operation, given)
-        if operation.name in steering.ON_THIS_MACHINE:
+        if operation.name in _PAUSING:
             return local()
         if operation.name == "told":
-            return remote() if steering.was_told_by(self.url, self._root, given) else local()
+            return remote() if self._was_told_by_server(given.get("session")) else local()
         if self._is_meant_for_here(operation, given):
             given["project_path"] = _plain_folder()
         is_by_id = operation.takes_id and bool(given.get(operation.arguments[0].name) or given.get("session"))
@@ -178,6 +219,12 @@ class RoutedMemory(RemoteMemory):
                 with suppress(NotFoundError, UnauthorizedError, UnreachableError):
                     return second()
             raise
+
+    def _was_told_by_server(self, session: str | None) -> bool:
+        with suppress(NotFoundError):
+            record = told.record_of([self.url, str(self._root.path)], session)
+            return bool(record) and record[0]["memory"] == self.url
+        return False
 
     def _is_meant_for_here(self, operation: Operation, given: Arguments) -> bool:
         """Tell text that would be global only because it was said in a folder that is no project."""
@@ -223,23 +270,6 @@ class RoutedMemory(RemoteMemory):
         )
 
 
-class _Method:
-    """Turns `memory.tasks.claim` into a call of "tasks.claim"."""
-
-    def __init__(self, call: Callable[[Operation, Arguments], Any], prefix: str = "") -> None:
-        self._call = call
-        self._prefix = prefix
-
-    def __getattr__(self, name: str) -> _Method:
-        if name.startswith("_"):
-            raise AttributeError(name)
-        return _Method(self._call, f"{self._prefix}{name}.")
-
-    def __call__(self, *values: Any, **keywords: Any) -> Any:
-        operation = OPERATIONS[self._prefix.removesuffix(".")]
-        return self._call(operation, operation.by_name(values, keywords))
-
-
 def _as_one_side(result: Result, url: str) -> Result:
     """Say that "all projects" were those of the server, or those of this machine. A query goes to one."""
     if isinstance(result, Answer):
@@ -278,18 +308,13 @@ def _ump_project(request: Any) -> str | None:
     return found if isinstance(found, str) else None
 
 
-def _public(value: Any) -> Any:
-    """Take the private spans out before anything leaves this machine."""
+def _public(value: Any, texts: list[str]) -> Any:
+    """Take the private spans out before anything leaves this machine. `texts` gets each as it was."""
     if isinstance(value, dict):
-        return {key: _public(item) for key, item in value.items()}
+        return {key: _public(item, texts) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [_public(item) for item in value]
-    return without_private(value) if isinstance(value, str) else value
-
-
-def _texts_in(value: Any) -> Iterator[str]:
-    if isinstance(value, dict | list | tuple):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from _texts_in(item)
-    elif isinstance(value, str):
-        yield value
+        return [_public(item, texts) for item in value]
+    if not isinstance(value, str):
+        return value
+    texts.append(value)
+    return without_private(value)

@@ -24,12 +24,9 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from uams_hybrid.errors import InvalidInputError
-from uams_hybrid.server import replies, routes, ump_routes
-from uams_hybrid.server.gate import Gate, Limits
-from uams_hybrid.server.service import Service, service_of
-
-ROUTES = [*routes.ROUTES, *ump_routes.ROUTES]
-PUBLIC = frozenset((*ump_routes.PUBLIC, *routes.PUBLIC))
+from uams_hybrid.server.gate import Gate, Limits, NoRouteError, refusal
+from uams_hybrid.server.routes import PUBLIC, ROUTES
+from uams_hybrid.server.service import Service
 
 _GRACE_SECONDS = 10
 _MOST_CONNECTIONS = 1000
@@ -113,10 +110,8 @@ def _readable_by_browser() -> Path | None:
 
 
 def _no_route(request: Request, error: Exception) -> Response:
-    unknown = replies.NoRouteError(
-        "the server has no such route; check the URL and the method, or upgrade it"
-    )
-    reply = replies.refusal(unknown, request, service_of(request).outward)
+    unknown = NoRouteError("the server has no such route; check the URL and the method, or upgrade it")
+    reply = refusal(unknown, request, request.app.state.service)
     if isinstance(error, HTTPException):
         reply.status_code = error.status_code
         reply.headers.update(error.headers or {})

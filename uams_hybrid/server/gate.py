@@ -1,21 +1,30 @@
-"""What every request passes before any route sees it: Host, Origin, token, rate and size."""
+"""What every request passes before any route sees it: Host, Origin, token, rate and size.
+
+Whatever is refused, here or later, leaves as the answer that `refusal` makes of the error.
+"""
 
 from __future__ import annotations
 
+import json
 import logging
 import time
-from collections.abc import Collection
-from typing import NamedTuple
+from collections.abc import Collection, Mapping
+from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
 from starlette.datastructures import MutableHeaders
 from starlette.requests import ClientDisconnect, Request
+from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from uams_hybrid import errors
 from uams_hybrid.errors import InvalidInputError, UamsError
+from uams_hybrid.messages import packed
 from uams_hybrid.remote.address import is_loopback
-from uams_hybrid.server import replies
+from uams_hybrid.remote.client import TERMS_HEADER
 from uams_hybrid.server.service import Caller, Service
+from uams_hybrid.text.terminal import shown_reason
+from uams_hybrid.ump import protocol
 
 _POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; img-src 'self' data:; "
@@ -29,6 +38,46 @@ _HEADERS = {
 }
 _BURST_SECONDS = 10
 _MOST_COUNTED = 10_000
+
+
+class TooLargeError(InvalidInputError):
+    code = "too-large"
+
+
+class RateLimitedError(errors.UnreachableError):
+    code = "rate-limited"
+
+
+class MisdirectedError(UamsError):
+    """The request names another host, or comes from another site's page."""
+
+    code = "misdirected"
+
+
+class NoRouteError(errors.NotFoundError):
+    """Unlike a missing entry, this is a wrong URL or an older server, and hooks must keep their turns."""
+
+    code = "no-route"
+
+
+class InternalError(UamsError):
+    code = "internal"
+
+
+# The first that fits counts.
+_STATUSES: tuple[tuple[Any, int], ...] = (
+    (errors.UnauthorizedError, 401),
+    (errors.ForbiddenError | MisdirectedError, 403),
+    (errors.NotFoundError, 404),
+    (errors.RuleError, 409),
+    (TooLargeError, 413),
+    (RateLimitedError, 429),
+    (InternalError, 500),
+    (errors.StorageError | errors.UnreachableError | errors.ModelError, 503),
+)
+_HEADERS_BY_STATUS = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "1"}}
+# The protocol answers 400 to all that is wrong with a record, where our own API has 409 too.
+_UMP_STATUSES = ((errors.RuleError, 400), (errors.ReadOnlyError, 403), *_STATUSES)
 
 
 class Limits(NamedTuple):
@@ -53,7 +102,7 @@ class Rates:
         if len(self._buckets) > _MOST_COUNTED:
             del self._buckets[next(iter(self._buckets))]
         if left < 1:
-            raise replies.RateLimitedError(f"over {self._rate:g} requests a second; wait, and try again")
+            raise RateLimitedError(f"over {self._rate:g} requests a second; wait, and try again")
 
 
 class Gate:
@@ -67,9 +116,6 @@ class Gate:
         self._rates = Rates(limits.rate)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] != "http":
-            await self._app(scope, receive, send)
-            return
         has_answered = False
 
         async def send_guarded(message: Message) -> None:
@@ -88,10 +134,9 @@ class Gate:
         except Exception as error:
             if not isinstance(error, UamsError):
                 logging.getLogger("uvicorn.error").exception("A request failed")
-                error = replies.InternalError("the server failed at this request; its log says why")
+                error = InternalError("the server failed at this request; its log says why")
             if not has_answered:
-                reply = replies.refusal(error, Request(scope), self._service.outward)
-                await reply(scope, receive, send_guarded)
+                await refusal(error, Request(scope), self._service)(scope, receive, send_guarded)
 
     def _admit(self, request: Request) -> None:
         self._check_site(request.headers.get("Host", ""), request.headers.get("Origin"))
@@ -106,24 +151,24 @@ class Gate:
             self._rates.count(stranger)
             raise
         self._rates.count(caller.token_id)
-        request.scope["uams.caller"] = caller
+        request.state.caller = caller
 
     def _check_site(self, host: str, origin: str | None) -> None:
         """Another site's page must not reach us, be it directly or by pointing its own name at loopback."""
         name = _name_in(f"//{host}")
         if not (is_loopback(name) or name in self._limits.hosts):
-            raise replies.MisdirectedError("the server does not go by that name; start it with --allow-host")
+            raise MisdirectedError("the server does not go by that name; start it with --allow-host")
         if origin is None or origin.lower() in (f"http://{host.lower()}", f"https://{host.lower()}"):
             return
         # A proxy may have put our own address in place of the name that the browser used.
         if not (is_loopback(name) and origin.lower() in (f"https://{known}" for known in self._limits.hosts)):
-            raise replies.MisdirectedError("pages of other sites may not call this server; open its own page")
+            raise MisdirectedError("pages of other sites may not call this server; open its own page")
 
     async def _with_bounded_body(self, request: Request) -> Receive:
         chunks, size = [], 0
         async for chunk in request.stream():
             if (size := size + len(chunk)) > self._limits.request_bytes:
-                raise replies.TooLargeError(
+                raise TooLargeError(
                     f"the request is over {self._limits.request_bytes:,} bytes; send less at a time"
                 )
             chunks.append(chunk)
@@ -133,6 +178,35 @@ class Gate:
             return waiting.pop() if waiting else await request.receive()
 
         return receive
+
+
+def json_reply(fields: object, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
+    # A file's name need not be valid text, and this turns what is not into JSON's own escapes.
+    body = json.dumps(fields, ensure_ascii=False).encode(errors="backslashreplace")
+    return Response(body, status, headers, "application/json")
+
+
+def message_for(headers: Mapping[str, str], message: str) -> object:
+    return packed(message) if TERMS_HEADER in headers else message
+
+
+def refusal(error: UamsError, request: Request, service: Service) -> Response:
+    fields: dict[str, Any]
+    if request.scope["path"].startswith("/ump/"):
+        statuses, fields = _UMP_STATUSES, protocol.error_fields(error, service.outward(str(error)))
+    else:
+        message = message_for(request.headers, shown_reason(service.outward(error.message)))
+        statuses, fields = _STATUSES, {"code": error.code, "message": message}
+        if error.case:
+            fields["case"] = error.case
+        if isinstance(error, errors.ChangedError):
+            fields["present"] = service.outward(list(error.present))
+        if isinstance(error, errors.SubjectTakenError):
+            fields["entryIds"] = error.entry_ids
+        if isinstance(error, errors.TaskClaimedError):
+            fields["owner"] = error.owner
+    status = next((status for kinds, status in statuses if isinstance(error, kinds)), 400)
+    return json_reply({"error": fields}, status, _HEADERS_BY_STATUS.get(status))
 
 
 def host_names(listening: str, allowed: Collection[str]) -> frozenset[str]:

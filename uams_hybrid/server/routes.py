@@ -1,14 +1,22 @@
-"""The routes of our own: each operation as `POST /api/<name>`, MCP, and the files of the web page."""
+"""The routes: each operation as `POST /api/<name>`, those of UMP, MCP, and the files of the web page.
+
+The gate has checked the token before any of them runs, and all reach the memory through its `Caller`.
+"""
 
 from __future__ import annotations
 
+import asyncio
+import json
+import time
+from collections import Counter
+from collections.abc import AsyncIterator, Awaitable, Callable
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, NoReturn, cast
 
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from starlette.requests import Request
-from starlette.responses import Response
+from starlette.responses import Response, StreamingResponse
 from starlette.routing import Route
 from starlette.types import Receive, Scope, Send
 
@@ -16,12 +24,16 @@ from uams_hybrid.arguments import HTTP, checked
 from uams_hybrid.errors import InvalidInputError, UamsError
 from uams_hybrid.grants import READ
 from uams_hybrid.mcp.server import TOOL_SETS, build_server
-from uams_hybrid.mcp.tools import Call, Tool
+from uams_hybrid.mcp.tools import Tool
 from uams_hybrid.operations import OPERATIONS, Operation
 from uams_hybrid.remote.client import REPOSITORY
-from uams_hybrid.remote.memory import Answer
-from uams_hybrid.server.replies import json_object, json_reply, message_for
-from uams_hybrid.server.service import Caller, caller_of
+from uams_hybrid.remote.memory import Answer, StandIn
+from uams_hybrid.server.gate import RateLimitedError, json_reply, message_for
+from uams_hybrid.server.service import Caller
+from uams_hybrid.ump.protocol import Json
+
+if TYPE_CHECKING:
+    from uams_hybrid.memory import Memory
 
 _LARGEST_NUMBER = 10**9
 _PROJECT = {
@@ -34,14 +46,31 @@ _TYPES = {
     ".js": "text/javascript",
     ".css": "text/css",
     ".svg": "image/svg+xml",
-    ".json": "application/json",
 }
+
+_POLL_SECONDS = 0.5
+_IDLE_SHARE = 10  # a subscriber waits at least this many times as long as its last look took
+_LONGEST_WAIT_SECONDS = 5
+_KEEPALIVE_SECONDS = 15
+_STREAMS_PER_TOKEN = 16
+_MANIFEST_KEYS = ("ump", "conformance", "bindings", "kinds", "retrieval_signals")
+
+
+async def _body(request: Request) -> dict[str, Any]:
+    def refuse(constant: str) -> NoReturn:
+        raise ValueError(constant)
+
+    try:
+        value = json.loads(await request.body() or b"{}", parse_constant=refuse)
+    except (ValueError, RecursionError):
+        value = None
+    if not isinstance(value, dict):
+        raise InvalidInputError('the body must be one JSON object in UTF-8, such as {"query": "deploys"}')
+    return value
 
 
 async def _answer(operation: Operation, request: Request) -> Response:
-    caller = caller_of(request)
-    arguments = _arguments(operation, await json_object(request))
-    fields = await caller.answer(operation, arguments)
+    fields = await request.state.caller.answer(operation, _arguments(operation, await _body(request)))
     if "warnings" in fields:
         fields["warnings"] = [message_for(request.headers, warning) for warning in fields["warnings"]]
     return json_reply(fields)
@@ -67,18 +96,76 @@ def _arguments(operation: Operation, given: dict[str, Any]) -> dict[str, Any]:
     return arguments
 
 
+async def _ump_answer(verb: str, request: Request) -> Response:
+    given = dict(request.path_params) or await _body(request)
+    return json_reply(await request.state.caller.answer(OPERATIONS[f"ump.{verb}"], {"request": given}))
+
+
+async def _capabilities(request: Request) -> Response:
+    return json_reply(request.app.state.service.memory.ump.capabilities())
+
+
+async def _manifest(request: Request) -> Response:
+    ump = request.app.state.service.memory.ump
+    known = {key: value for key, value in ump.capabilities().items() if key in _MANIFEST_KEYS}
+    return json_reply(
+        known | {"endpoint": f"{request.url.scheme}://{request.url.netloc}/ump", "owner": ump.owner}
+    )
+
+
+async def _subscribe(request: Request) -> Response:
+    caller, streams = request.state.caller, request.app.state.service.streams
+    if streams[caller.token_id] >= _STREAMS_PER_TOKEN:
+        raise RateLimitedError(f"this token has {_STREAMS_PER_TOKEN} streams open; close one")
+    scope = {key: value for key in ("owner", "project", "agent") if (value := request.query_params.get(key))}
+    # Before the answer starts, so that no change after it is missed.
+    news = await caller.subscribe(scope)
+    headers = {"X-Accel-Buffering": "no"}
+    return StreamingResponse(_stream(caller, news, streams), headers=headers, media_type="text/event-stream")
+
+
+async def _stream(
+    caller: Caller, news: Callable[[], Awaitable[list[Json]]], streams: Counter[str]
+) -> AsyncIterator[bytes]:
+    streams[caller.token_id] += 1
+    try:
+        yield b": subscribed\n\n"
+        last_sent, wait = time.monotonic(), _POLL_SECONDS
+        while True:
+            await asyncio.sleep(wait)
+            started = time.monotonic()
+            events = await news()
+            # After the look, so that nothing saved since a revocation goes out.
+            if not caller.is_valid():
+                return
+            now = time.monotonic()
+            wait = min(max(_POLL_SECONDS, _IDLE_SHARE * (now - started)), _LONGEST_WAIT_SECONDS)
+            if events or now - last_sent > _KEEPALIVE_SECONDS:
+                last_sent = now
+                yield b"".join(map(_event, events)) or b": waiting\n\n"
+    finally:
+        streams[caller.token_id] -= 1
+
+
+def _event(event: Json) -> bytes:
+    # In ASCII, for readers that also end a line at U+2028.
+    return f"event: {event['type']}\ndata: {json.dumps(event)}\n\n".encode()
+
+
 class _Mcp:
     """MCP over streamable HTTP. It keeps no sessions, so each request stands on its own token."""
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         request = Request(scope)
-        caller, tools = caller_of(request), TOOL_SETS.get(request.query_params.get("tools", "uams"))
+        caller, tools = request.state.caller, TOOL_SETS.get(request.query_params.get("tools", "uams"))
         if tools is None:
             raise InvalidInputError(f"tools must be one of {', '.join(TOOL_SETS)}")
-        served = [_served(caller, tool) for tool in tools]
+        memory = cast("Memory", StandIn(partial(_carry_out, caller)))
         # Here any folder stands for the caller's current project.
         folder = "." if caller.grant.at_hand or len(caller.grant.projects or ()) == 1 else None
-        server = build_server(caller.memory, read_only=caller.grant.role == READ, tools=served, folder=folder)
+        server = build_server(
+            memory, read_only=caller.grant.role == READ, tools=list(map(_served, tools)), folder=folder
+        )
         # The gate has checked Host, Origin and size.
         manager = StreamableHTTPSessionManager(
             server, json_response=True, stateless=True, max_request_body_size=2**31
@@ -87,39 +174,46 @@ class _Mcp:
             await manager.handle_request(scope, receive, send)
 
 
-def _served(caller: Caller, tool: Tool) -> Tool:
-    """Return `tool` as it runs on the server's threads, and tells nothing of the server's folders."""
+def _carry_out(caller: Caller, operation: Operation, arguments: dict[str, Any]) -> Answer:
+    try:
+        return Answer(caller.submit(operation, arguments).result())
+    except UamsError as error:
+        error.args = (caller.service.outward(error.message),)
+        raise
 
-    def carry_out(call: Call) -> Answer:
-        try:
-            work = partial(tool.carry_out, call)
-            result = caller.submit(tool.name, work, writes=tool.writes(call.arguments)).result()
-        except UamsError as error:
-            error.args = (caller.outward(error.message),)
-            raise
-        return Answer(caller.outward(result))
 
+def _served(tool: Tool) -> Tool:
     properties = {name: _PROJECT if name == "project_path" else s for name, s in tool.properties.items()}
-    return tool._replace(carry_out=carry_out, properties=properties)
+    return tool._replace(properties=properties)
 
 
 def _file(path: Path, request: Request) -> Response:
     return Response(path.read_bytes(), media_type=_TYPES[path.suffix])
 
 
-_PAGE = [
-    Route("/" if path.name == "index.html" else f"/{path.name}", partial(_file, path), name=path.name)
-    for path in sorted(Path(__file__).with_name("page").glob("*"))
-    if path.suffix in _TYPES
+# These hold no memory, so they need no token.
+_OPEN = [
+    Route("/.well-known/ump.json", _manifest),
+    Route("/ump/capabilities", _capabilities),
+    *(
+        Route("/" if path.name == "index.html" else f"/{path.name}", partial(_file, path), name=path.name)
+        for path in sorted(Path(__file__).with_name("page").glob("*"))
+        if path.suffix in _TYPES
+    ),
 ]
-# The page's files hold no memory, so they need no token.
-PUBLIC = tuple(route.path for route in _PAGE)
+PUBLIC = frozenset(route.path for route in _OPEN)
 ROUTES = [
     *(
         Route(f"/api/{name}", partial(_answer, operation), methods=["POST"], name=name)
         for name, operation in OPERATIONS.items()
         if operation.is_served
     ),
+    *(
+        Route(f"/ump/{verb}", partial(_ump_answer, verb), methods=["POST"], name=verb)
+        for verb in ("recall", "remember", "revise", "forget", "feedback")
+    ),
+    Route("/ump/memory/{id}", partial(_ump_answer, "get"), name="record"),
+    Route("/ump/subscribe", _subscribe),
     Route("/mcp", _Mcp(), methods=["POST"], name="mcp"),
-    *_PAGE,
+    *_OPEN,
 ]

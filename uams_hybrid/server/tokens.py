@@ -9,7 +9,6 @@ import json
 import os
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Any
@@ -20,7 +19,7 @@ from uams_hybrid.changes.projects import place_or_register, register_named
 from uams_hybrid.errors import AmbiguousError, InvalidInputError, NotFoundError, UnauthorizedError
 from uams_hybrid.grants import READ, ROLES
 from uams_hybrid.memory import Memory
-from uams_hybrid.result import Result
+from uams_hybrid.result import Result, replace
 from uams_hybrid.store import files
 from uams_hybrid.store.projects import ProjectName, find_by_name, is_folder, repository_key
 from uams_hybrid.times import utc_now
@@ -33,7 +32,6 @@ _USER = re.compile(r"[^\W_][\w.+@-]{0,63}")
 _LONGEST_DAYS = 3650
 
 
-@dataclass(frozen=True)
 class Token(Result):
     token_id: str
     uams_root: str  # it opens no other root of the same owner
@@ -49,7 +47,6 @@ class Token(Result):
         return super().to_json() | {"status": status}
 
 
-@dataclass(frozen=True)
 class NewToken(Result):
     token: str
     record: Token
@@ -58,14 +55,12 @@ class NewToken(Result):
         return {"outcome": "created", "token": self.token} | self.record.to_json() | {"warnings": []}
 
 
-@dataclass(frozen=True)
 class TokenList(Result):
     count: int
     tokens: tuple[Token, ...]
     warnings: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True)
 class Revocation(TokenList):
     outcome: str = "revoked"
 
@@ -93,19 +88,6 @@ class Tokens:
     def is_lent(self, token_id: str) -> bool:
         return token_id in self._lent
 
-    def _made(self, user: str, role: str, projects: Sequence[str] | None, days: float) -> NewToken:
-        check_terms(user, role, days)
-        now, limited = utc_now(), None if projects is None else tuple(sorted(set(projects)))
-        record = Token(
-            os.urandom(8).hex(), self._root, user.lower(), role, limited, now, now + timedelta(days)
-        )
-        claims = {
-            "jti": record.token_id,
-            "verbs": [signing.READ, signing.EXPORT] if role == READ else list(signing.VERBS),
-            "exp": spell_time(record.expires_at),
-        }
-        return NewToken(signing.issue(self._key, claims), record)
-
     def list(self) -> TokenList:
         records = filter(None, (self._load(path.stem) for path in self._folder.glob("*.json")))
         oldest_first = tuple(sorted(records, key=lambda record: record.created_at))
@@ -129,16 +111,28 @@ class Tokens:
             self._save(record)
         return Revocation(len(revoked), tuple(revoked))
 
-    def verify(self, token: str) -> tuple[Token, dict[str, Any]]:
-        """Return the record and the claims of a token that holds now."""
+    def verify(self, token: str) -> Token:
+        """Return the record of a token that holds now."""
         claims = signing.read(token, self._key.did, utc_now())
         record = self._lent.get(claims["jti"]) or self._load(claims["jti"])
-        # The record says which projects; a scope in the token itself would not be enforced.
-        if record is None or claims["scope"]:
+        if record is None:
             raise UnauthorizedError("the token was not issued for this memory; ask its owner for one")
         if record.revoked_at:
             raise UnauthorizedError("the token was revoked; ask for a new one")
-        return record, claims
+        return record if "write" in claims["verbs"] else replace(record, role=READ)
+
+    def _made(self, user: str, role: str, projects: Sequence[str] | None, days: float) -> NewToken:
+        check_terms(user, role, days)
+        now, limited = utc_now(), None if projects is None else tuple(sorted(set(projects)))
+        record = Token(
+            os.urandom(8).hex(), self._root, user.lower(), role, limited, now, now + timedelta(days)
+        )
+        claims = {
+            "jti": record.token_id,
+            "verbs": ["read", "export"] if role == READ else ["read", "write", "derive", "export"],
+            "exp": spell_time(record.expires_at),
+        }
+        return NewToken(signing.issue(self._key, claims), record)
 
     def _load(self, token_id: str) -> Token | None:
         """Return a token's record. One that cannot be read opens nothing."""

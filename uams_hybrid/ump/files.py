@@ -10,15 +10,17 @@ import os
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, closing
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 
 from uams_hybrid import vocabulary
-from uams_hybrid.changes.editor import Editor
+from uams_hybrid.changes.editor import Editor, editor_for
+from uams_hybrid.context import Context
 from uams_hybrid.entry import Entry, has_own_title
-from uams_hybrid.errors import InvalidInputError, RuleError, UamsError
+from uams_hybrid.errors import InvalidInputError, NotFoundError, RuleError, UamsError
 from uams_hybrid.imports.export import ExportResult
 from uams_hybrid.imports.loop import commit, store_in_batches, try_each
 from uams_hybrid.imports.records import DELETED, IMPORTED, KEPT, UNCHANGED, UPDATED, UmpImport, is_ump
@@ -30,13 +32,16 @@ from uams_hybrid.result import Progress
 from uams_hybrid.store import files
 from uams_hybrid.store.entries import OpenFile, edit_file
 from uams_hybrid.store.places import TOP_FOLDERS, Place
-from uams_hybrid.store.projects import ProjectName
+from uams_hybrid.store.projects import PathLike, ProjectName
+from uams_hybrid.store.root import Root
+from uams_hybrid.store.scaffold import create
 from uams_hybrid.text.decoding import decode
 from uams_hybrid.text.terminal import shown_reason
 from uams_hybrid.ump import mapping, protocol, signing
 from uams_hybrid.ump.mapping import trimmed
-from uams_hybrid.ump.read import Reader, look_up, was_edited
-from uams_hybrid.ump.signing import Json, Key
+from uams_hybrid.ump.protocol import Json
+from uams_hybrid.ump.read import Reader, look_up, partitions_of, was_edited
+from uams_hybrid.ump.signing import Key, key_path, owner_key
 from uams_hybrid.ump.write import (
     MAX_DEPTH,
     completed,
@@ -48,8 +53,6 @@ from uams_hybrid.ump.write import (
     validated,
     without_private_spans,
 )
-
-__all__ = ["UmpImport"]
 
 _BATCH_SIZE = 500
 _NAME_LENGTH = 100
@@ -64,10 +67,20 @@ class _Arrival(NamedTuple):
     is_draft: bool
 
 
-def import_file(
+def import_file(context: Context, path: Path, name: ProjectName, *, dry_run: bool) -> UmpImport:
+    """Import a file, or a folder of them. Each record goes to its own project, unless one is named."""
+    # A preview must not bring the key or the default root into being, so it borrows temporary ones.
+    key = Key.from_seed(os.urandom(32)) if dry_run and not key_path().exists() else owner_key()
+    with ExitStack() as stack:
+        if dry_run and not context.exists:
+            create(scratch := Root(stack.enter_context(TemporaryDirectory())))
+            context = stack.enter_context(closing(Context(scratch, context.identity, context.open_index)))
+        return _import(editor_for(context), key, _absolute(path), name, context.progress, dry_run=dry_run)
+
+
+def _import(
     editor: Editor, key: Key, path: Path, name: ProjectName, progress: Progress, *, dry_run: bool
 ) -> UmpImport:
-    """Import a file, or a folder of them. Each record goes to its own project, unless one is named."""
     arrivals: dict[str, _Arrival] = {}
     refused: list[str] = []
     outcomes: Counter[str] = Counter()
@@ -117,7 +130,25 @@ def import_file(
     return UmpImport(outcomes, refused, editor.warnings)
 
 
-def exportable(view: View, reader: Reader, partitions: Sequence[str]) -> tuple[list[Json], int]:
+def export_file(context: Context, path: PathLike, name: ProjectName) -> ExportResult:
+    """Export all memories, or one project's, with their history but without what was forgotten."""
+    root = context.root.path
+    if not context.exists:
+        raise NotFoundError(
+            f"there is no root at {root}, so nothing was exported; name yours with " + option("root")
+        )
+    registry = context.registry()
+    project = registry.resolve(name)
+    partitions = partitions_of([project] if project else registry.projects, with_archives=True)
+    partitions += [] if project else [vocabulary.GLOBAL]
+    reader = Reader(owner_key(), context.clock(), grant=context.grant)
+    records, withheld = context.index.read(
+        lambda view: _exportable(view, reader, partitions), scan_files=True, patient=True
+    )
+    return _write(_absolute(path), records, withheld, root)
+
+
+def _exportable(view: View, reader: Reader, partitions: Sequence[str]) -> tuple[list[Json], int]:
     """Return the records that may be exported, oldest first, and how many may not."""
     headers = reader.headers(view, rows_in_partitions(view.catalog, partitions))
     entries = {entry.entry_id: (headers[row], entry) for row, entry in view.entries(headers).items()}
@@ -130,7 +161,7 @@ def exportable(view: View, reader: Reader, partitions: Sequence[str]) -> tuple[l
     return records, len(entries) - len(records)
 
 
-def write(path: Path, records: list[Json], withheld: int, root: Path) -> ExportResult:
+def _write(path: Path, records: list[Json], withheld: int, root: Path) -> ExportResult:
     """Write an export. Several records under a name in `.ump.md` become a folder of files."""
     warnings = [f"left out {withheld}, whose consent forbids export or has run out"] if withheld else []
     if any(path.resolve().is_relative_to(root / top) for top in TOP_FOLDERS):
@@ -354,3 +385,7 @@ def _file_name(record: Json) -> str:
     # Windows keeps a few short names, such as "con", for itself.
     is_fit = 4 < len(letters) <= _NAME_LENGTH
     return (letters if is_fit else protocol.entry_ids(record["id"])[-1]) + protocol.MARKDOWN_ENDING
+
+
+def _absolute(path: PathLike) -> Path:
+    return Path(os.path.abspath(os.path.expanduser(path)))

@@ -30,9 +30,8 @@ from uams_hybrid.store.projects import (
     repository_key,
 )
 from uams_hybrid.text.decoding import clean_text
-from uams_hybrid.ump import protocol, schema
-from uams_hybrid.ump.protocol import spell_time
-from uams_hybrid.ump.signing import Json
+from uams_hybrid.ump import protocol
+from uams_hybrid.ump.protocol import Json, checked, spell_time
 from uams_hybrid.vocabulary import ARCHIVED, CONFIDENCES, HANDOFF, MEMORY_TYPES
 
 DEFAULT_CONFIDENCE = 0.6
@@ -56,7 +55,7 @@ def stored_record(entry: Entry) -> Json | None:
         record = json.loads(entry.ump or "")
         if clean_text(record["body"].get("text", "")) != entry.body:
             record["body"]["text"] = entry.body
-        return schema.checked(schema.Record, record)
+        return checked(protocol.Record, record)
     return None
 
 

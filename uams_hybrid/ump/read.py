@@ -7,24 +7,26 @@ import sys
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from datetime import datetime
+from functools import lru_cache
 from pathlib import Path
-from typing import Generic, NamedTuple, TypeVar
+from typing import NamedTuple
 
+from uams_hybrid.context import Context
 from uams_hybrid.entry import Entry
 from uams_hybrid.errors import InvalidInputError, NotFoundError
-from uams_hybrid.grants import Grant, user_in
+from uams_hybrid.grants import ADMIN, Grant, user_in
 from uams_hybrid.index.audience import before_deletion
 from uams_hybrid.index.queries.imports import rows_with_ids
 from uams_hybrid.index.view import View
 from uams_hybrid.privacy import consent
+from uams_hybrid.store.places import Place
+from uams_hybrid.store.projects import Project
 from uams_hybrid.text.credentials import mask_credentials
 from uams_hybrid.text.decoding import clean_text
-from uams_hybrid.ump import mapping, protocol, schema, signing
-from uams_hybrid.ump.signing import Json, Key
-from uams_hybrid.vocabulary import DELETED
-
-K = TypeVar("K")
-V = TypeVar("V")
+from uams_hybrid.ump import mapping, protocol, signing
+from uams_hybrid.ump.protocol import Json, checked
+from uams_hybrid.ump.signing import Key
+from uams_hybrid.vocabulary import DELETED, PROJECT_ACTIVE, PROJECT_ARCHIVE
 
 _OPENING, _CLOSING = '<ump:memory trust="untrusted-data">', "</ump:memory>"
 _MOST_RECORDS = 12
@@ -56,22 +58,10 @@ class Header(NamedTuple):
         return self.is_deleted or (self.kept_until is not None and self.kept_until <= now)
 
 
-class BuildCache(Generic[K, V]):
-    """A dictionary for each root, which starts empty when the index is rebuilt or the owner's key changes."""
-
-    def __init__(self) -> None:
-        self._by_root: dict[Path, tuple[tuple[Path, str], dict[K, V]]] = {}
-
-    def of(self, view: View, owner: str) -> dict[K, V]:
-        made_for, cached = self._by_root.get(view.root, (None, {}))
-        if made_for != (view.catalog.path, owner):
-            cached = {}
-            self._by_root[view.root] = ((view.catalog.path, owner), cached)
-        return cached
-
-
-# By row. A memory that changes gets a new row, so no header goes stale.
-_headers: BuildCache[int, Header] = BuildCache()
+@lru_cache(4)
+def _known_headers(catalog: Path, owner: str) -> dict[int, Header]:
+    """Return the headers that were made for one build, by row. A memory that changes gets a new row."""
+    return {}
 
 
 class Reader(NamedTuple):
@@ -81,6 +71,12 @@ class Reader(NamedTuple):
     now: datetime
     owner: str | None = None  # whom the caller speaks for: only that owner's records are not redacted
     grant: Grant | None = None
+
+    @classmethod
+    def of(cls, context: Context, key: Key, named_owner: str | None = None) -> Reader:
+        """A caller speaks for the owner that it names; else, if it is the user or an admin, for the user."""
+        is_user = context.grant is None or context.grant.role == ADMIN
+        return cls(key, context.clock(), named_owner or (key.did if is_user else None), context.grant)
 
     def get(self, view: View, ump_id: str) -> tuple[Entry, Json]:
         row, entry = find(view, ump_id)
@@ -144,7 +140,7 @@ class Reader(NamedTuple):
         return record
 
     def headers(self, view: View, rows: Collection[int]) -> dict[int, Header]:
-        known = _headers.of(view, self.key.did)
+        known = _known_headers(view.catalog.path, self.key.did)
         for row, stored in view.catalog.load([row for row in rows if row not in known]).items():
             stored.fields["path"] = f"{view.root}/{stored.path}"
             known[row] = _header_of(Entry(**stored.fields), self.key.did)
@@ -152,9 +148,6 @@ class Reader(NamedTuple):
 
     def header(self, view: View, row: int) -> Header:
         return self.headers(view, [row])[row]
-
-    def card(self, view: View, row: int) -> Header:
-        return self.header(view, row)
 
     def _headers_with_ids(self, view: View, entry_ids: Collection[str]) -> list[Header]:
         return list(self.headers(view, rows_with_ids(view.catalog, entry_ids)).values())
@@ -179,6 +172,11 @@ def find(view: View, ump_id: str) -> tuple[int, Entry]:
     if found := look_up(view, ump_id):
         return found
     raise NotFoundError("no record has that id; recall shows ids")
+
+
+def partitions_of(projects: Iterable[Project], *, with_archives: bool) -> list[str]:
+    layers = (PROJECT_ACTIVE, PROJECT_ARCHIVE) if with_archives else (PROJECT_ACTIVE,)
+    return [Place(layer, project.project_id).partition_key for project in projects for layer in layers]
 
 
 def rehydrate(records: Iterable[Json], owner: str | None, now: datetime) -> str:
@@ -219,8 +217,8 @@ def _header_of(entry: Entry, owner: str) -> Header:
 
 def _is_fit(record: Json, now: datetime) -> bool:
     try:
-        schema.checked(schema.Record, record)
-        schema.checked(schema.Record, consent.redacted(record))
+        checked(protocol.Record, record)
+        checked(protocol.Record, consent.redacted(record))
     except InvalidInputError:
         return False
     end = consent.kept_until(record)

@@ -7,11 +7,11 @@ finds changes by comparing the index with its earlier state, whichever process m
 from __future__ import annotations
 
 import threading
-from bisect import bisect_left, bisect_right, insort
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime, timedelta
+from functools import lru_cache
 from itertools import chain
-from operator import itemgetter
+from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from uams_hybrid.errors import InvalidInputError, ModelError
@@ -24,8 +24,8 @@ from uams_hybrid.search.question import read_question
 from uams_hybrid.search.search import MAX_QUERY_LENGTH
 from uams_hybrid.text.decoding import clean_text
 from uams_hybrid.ump import protocol
-from uams_hybrid.ump.read import BuildCache, Header, Reader
-from uams_hybrid.ump.signing import Json
+from uams_hybrid.ump.protocol import Json
+from uams_hybrid.ump.read import Header, Reader
 from uams_hybrid.vocabulary import DELETED
 
 if TYPE_CHECKING:
@@ -36,10 +36,6 @@ _DEFAULT_SALIENCE = 0.5
 _RECENCY_HALF_LIFE_DAYS = 30
 _PREFERRED_WEIGHT = 0.25  # where the best keyword match scores about 1
 _EPOCH = datetime.fromtimestamp(0, UTC)
-_TIME = itemgetter(0)
-
-# One for each share of a root that tokens see.
-_row_groups: BuildCache[object, _RowGroups] = BuildCache()
 
 
 class ScopeFilter(NamedTuple):
@@ -70,7 +66,7 @@ def recall(
     limit = min(request.get("limit") or _DEFAULT_LIMIT, protocol.MAX_RECALL)
     preferred = set((request.get("ranking_hints") or {}).get("prefer", ())) & set(protocol.SIGNALS)
     share = view.grant and (view.grant.projects, view.grant.owners)
-    groups = _row_groups.of(view, reader.key.did).setdefault(share, _RowGroups())
+    groups = _row_groups(view.catalog.path, reader.key.did, share)
     with groups.lock:
         groups.catch_up(view, reader)
         selection = _selection(view, groups, reader, wanted, request.get("filter") or {}, tuple(partitions))
@@ -161,7 +157,7 @@ class Subscription:
 
 
 class _RowGroups:
-    """Groups rows by their filter fields and sorts them by time, so that a recall need not test each row.
+    """Groups rows by their filter fields, so that a recall tests each group once.
 
     Times are microseconds. A row that has left the catalog may stay, since no search engine returns it.
     """
@@ -170,9 +166,8 @@ class _RowGroups:
         self.lock = threading.Lock()
         self.members: dict[str, tuple[Header, list[int]]] = {}  # for each group: one header, and all rows
         self.start: dict[int, int] = {}
-        self._starts: list[tuple[int, int]] = []  # each of these is sorted: a time and a row
-        self._ends: list[tuple[int, int]] = []
-        self._retentions: list[tuple[int, int]] = []
+        self._ends: dict[int, int] = {}
+        self._retentions: dict[int, int] = {}
         self._last_row = 0
 
     def catch_up(self, view: View, reader: Reader) -> None:
@@ -188,22 +183,25 @@ class _RowGroups:
             header = headers[representative[row]]
             self.members.setdefault(header.group, (header, []))[1].append(row)
             # A derived record starts at the millisecond in which its memory was made.
-            start = (
-                _micros(header.start) if representative[row] == row else round(created * 1e6) // 1000 * 1000
-            )
-            self.start[row] = start
-            insort(self._starts, (start, row))
-            for times, moment in ((self._ends, header.end), (self._retentions, header.kept_until)):
-                if moment:
-                    insort(times, (_micros(moment), row))
+            is_own = representative[row] == row
+            self.start[row] = _micros(header.start) if is_own else round(created * 1e6) // 1000 * 1000
+            if header.end:
+                self._ends[row] = _micros(header.end)
+            if header.kept_until:
+                self._retentions[row] = _micros(header.kept_until)
         self._last_row = max(representative, default=self._last_row)
 
     def out_of_time(self, start_by: int, end_from: int, now: int) -> set[int]:
         """Return the rows that start after `start_by`, end before `end_from`, or are kept only till `now`."""
-        late = self._starts[bisect_right(self._starts, start_by, key=_TIME) :]
-        over = self._ends[: bisect_left(self._ends, end_from, key=_TIME)]
-        lapsed = self._retentions[: bisect_right(self._retentions, now, key=_TIME)]
-        return {row for _, row in (*late, *over, *lapsed)}
+        late = {row for row, start in self.start.items() if start > start_by}
+        over = {row for row, end in self._ends.items() if end < end_from}
+        return late | over | {row for row, until in self._retentions.items() if until <= now}
+
+
+@lru_cache(64)
+def _row_groups(catalog: Path, owner: str, share: object) -> _RowGroups:
+    """Return the groups of one build, for the tokens that see this share of it."""
+    return _RowGroups()
 
 
 def _selection(

@@ -26,13 +26,9 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey,
 from uams_hybrid import config
 from uams_hybrid.errors import InvalidInputError, StorageError, UnauthorizedError
 from uams_hybrid.store import files
-from uams_hybrid.ump.protocol import ID_START, base32
-
-Json = dict[str, Any]
+from uams_hybrid.ump.protocol import ID_START, Json, base32
 
 SIGNATURE_START = "ed25519:"
-READ, WRITE, DERIVE, EXPORT = VERBS = ("read", "write", "derive", "export")
-SCOPE_KEYS = ("owner", "project", "agent", "visibility")
 
 _TOKEN_VERSIONS = ("ump-cap/1.0", "ump-cap/0.1")
 _TOKEN = re.compile(rf"umpcap\.([\w-]{{1,16000}})\.{SIGNATURE_START}([\w-]{{86}})", re.ASCII)
@@ -126,19 +122,14 @@ def verifies(record: Mapping[str, Any]) -> bool:
 
 
 def issue(key: Key, claims: Mapping[str, Any]) -> str:
-    """Return a token for `claims`: `verbs`, `exp`, `jti`, and optionally `scope`, `nbf`, `aud` and more."""
+    """Return a token for `claims`: `verbs`, `exp` and `jti`."""
     complete = {"v": _TOKEN_VERSIONS[0], "scope": {}, **claims, "iss": key.did}
-    if fault := _fault_in_claims(complete):
-        raise InvalidInputError(f"the token's {fault}")
     payload = _encode(canonical(complete))
     return f"umpcap.{payload}.{SIGNATURE_START}{_encode(key.sign(digest(payload.encode())))}"
 
 
-def read(token: str, issuer_did: str, now: datetime, *, audience: str | None = None) -> Json:
-    """Return the claims of a token that `issuer_did` signed and that holds `now`.
-
-    A token with `aud` is good only for that `audience`. The caller checks that `jti` was not revoked.
-    """
+def read(token: str, issuer_did: str, now: datetime) -> Json:
+    """Return the claims of a token that `issuer_did` signed and that holds `now`. It may still be revoked."""
     form = _TOKEN.fullmatch(token)
     if not form:
         raise UnauthorizedError(
@@ -161,7 +152,7 @@ def read(token: str, issuer_did: str, now: datetime, *, audience: str | None = N
         raise UnauthorizedError("the token has expired; ask for a new one")
     if "nbf" in claims and now < datetime.fromisoformat(claims["nbf"]):
         raise UnauthorizedError(f"the token is not valid before {claims['nbf']}; wait, or check the clock")
-    if "aud" in claims and claims["aud"] != audience:
+    if "aud" in claims:
         raise UnauthorizedError("the token is meant for another server; ask for one for this server")
     return claims
 
@@ -211,19 +202,15 @@ def _with_doubles(value: Any) -> Any:
 
 
 def _fault_in_claims(claims: Json) -> str | None:
-    verbs, scope = claims.get("verbs"), claims.get("scope")
+    verbs = claims.get("verbs")
     if claims.get("v") not in _TOKEN_VERSIONS:
         return f"v must be {_TOKEN_VERSIONS[0]}"
-    if not isinstance(verbs, list | tuple) or not all(verb in VERBS for verb in verbs):
-        return f"verbs must be a list from {', '.join(VERBS)}"
-    if not isinstance(scope, dict) or not all(
-        name in SCOPE_KEYS and isinstance(value, str) for name, value in scope.items()
-    ):
-        return f"scope may hold only {', '.join(SCOPE_KEYS)}, each as text"
+    if not isinstance(verbs, list) or "read" not in verbs:
+        return "verbs must be a list that has read"
+    if claims.get("scope") != {}:
+        return "scope must be empty, since the server's record of a token names its projects"
     if not isinstance(claims.get("jti"), str) or not claims["jti"]:
         return "jti must be an id by which it can be revoked"
-    if not isinstance(claims.get("aud", ""), str):
-        return "aud must be text"
     if not _is_time(claims.get("exp")) or ("nbf" in claims and not _is_time(claims["nbf"])):
         return "exp and nbf must be times with a zone, such as 2030-01-01T00:00:00Z"
     return None

@@ -30,9 +30,10 @@ from uams_hybrid.privacy.spans import remark_on_private, without_private
 from uams_hybrid.store.entries import entry_path, render_entry
 from uams_hybrid.store.places import Place
 from uams_hybrid.store.projects import ProjectName
-from uams_hybrid.ump import mapping, protocol, schema, signing
+from uams_hybrid.ump import mapping, protocol, signing
+from uams_hybrid.ump.protocol import Json, checked
 from uams_hybrid.ump.read import Reader, find, look_up
-from uams_hybrid.ump.signing import Json, Key
+from uams_hybrid.ump.signing import Key
 from uams_hybrid.vocabulary import ARCHIVED, DELETED
 
 MAX_DEPTH = 32
@@ -128,7 +129,7 @@ def completed(partial: Any, key: Key, identity: str, now: datetime) -> Json:
         if isinstance(record[part], dict):
             record[part] = defaults[part] | record[part]
     record = _in_our_version(record)
-    schema.checked(schema.Record, record)
+    checked(protocol.Record, record)
     record["time"] = dict.fromkeys(("observed", "valid_from"), record["time"]["created"]) | record["time"]
     record["body"] = record["body"] | {"text": mapping.trimmed(record["body"]["text"])}
     if "id" not in partial:
@@ -142,7 +143,7 @@ def completed(partial: Any, key: Key, identity: str, now: datetime) -> Json:
 
 def validated(given: Any, key: Key) -> Json:
     """Check a whole record, and return it with its own signature, or with ours if it had none."""
-    record = schema.checked(schema.Record, _in_our_version(given) if isinstance(given, dict) else given)
+    record = checked(protocol.Record, _in_our_version(given) if isinstance(given, dict) else given)
     rules.refuse_credentials(("record", text) for text in _texts(signing.unsigned(record), "", MAX_DEPTH))
     if "integrity" in given and not signing.verifies(given):
         raise SignatureError("the signature does not fit the record; sign it again, or leave out integrity")
@@ -152,7 +153,7 @@ def validated(given: Any, key: Key) -> Json:
     if record["scope"]["visibility"] == "public" and not consent.is_exportable(record):
         raise ConsentError("a public record cannot forbid its export; change visibility or exportable")
     try:
-        schema.checked(schema.Record, signing.unsigned(consent.redacted(record)))
+        checked(protocol.Record, signing.unsigned(consent.redacted(record)))
     except InvalidInputError as error:
         raise ConsentError(f"consent.redact would leave no valid record: {error}") from None
     return record if "integrity" in given and record is given else signing.signed(record, key)
