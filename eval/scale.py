@@ -22,7 +22,8 @@ from pathlib import Path
 from typing import Any
 
 from uams_hybrid import Memory
-from uams_hybrid.store.checkouts import checkout_of, sighting_of
+from uams_hybrid.store.checkouts import checkout_of
+from uams_hybrid.store.project_folders import sighting_of
 from uams_hybrid.store.projects import REGISTRY
 
 CHECKOUT = Path(__file__).resolve().parent.parent

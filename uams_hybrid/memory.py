@@ -711,7 +711,6 @@ class Memory:
         self, remote: PathLike | None = None, *, timeout: float = 120.0, sessions: bool | None = None
     ) -> results.SyncResult:
         """Exchange changes with a git remote, which is remembered. `timeout` is for each network step."""
-        from uams_hybrid.sessions.handoff_files import write_built_handoffs
         from uams_hybrid.sync.run import sync
 
         return sync(
@@ -719,7 +718,6 @@ class Memory:
             None if remote is None else os.fspath(remote),
             timeout,
             self.context.progress,
-            write_built_handoffs,
             sessions=sessions,
         )
 

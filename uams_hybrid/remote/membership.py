@@ -16,16 +16,8 @@ from typing import Any
 from uams_hybrid import config
 from uams_hybrid.errors import UamsError
 from uams_hybrid.store import files
-from uams_hybrid.store.checkouts import (
-    LOCAL_KEY,
-    birth_of,
-    checkout_of,
-    folder_key,
-    key_digest,
-    parse_sighting,
-    sighting_of,
-    split_key,
-)
+from uams_hybrid.store.checkouts import LOCAL_KEY, checkout_of, folder_key, key_digest, split_key
+from uams_hybrid.store.project_folders import birth_of, parse_sighting, sighting_of
 from uams_hybrid.store.projects import PathLike, Registry, normalize_path
 from uams_hybrid.store.root import Root, copy_name
 

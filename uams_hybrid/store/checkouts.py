@@ -1,13 +1,14 @@
 """Which repository, worktree and branch a folder is in, read from `.git` without running git.
 
-A repository has two identities. Its key comes from its remote's address, and is the same in every clone. Its
-`Birth` tells it from the other repositories of this machine, whatever its path and its address are now.
+A repository's key comes from its remote's address, and is the same in every clone.
 """
 
 import os
 import re
 from pathlib import Path
 from typing import NamedTuple
+
+from uams_hybrid.store.files import read_if_regular
 
 LOCAL_KEY = "file:"  # starts the key of a repository that is known only by a folder
 LONGEST_NAME = 200  # of a branch or worktree, as it is stored
@@ -39,35 +40,6 @@ class Worktree(NamedTuple):
     def fields(self) -> dict[str, str]:
         """The values by the keys that they have in a turn or a request."""
         return {key: value for key, value in (("branch", self.branch), ("worktree", self.name)) if value}
-
-
-class Birth(NamedTuple):
-    """When `.git/description` was made, which git never touches again, and the inode of `.git`."""
-
-    time: int  # in nanoseconds; a move to another disk keeps it
-    inode: int  # a rename keeps it, and a copy does not
-
-
-class Sighting(NamedTuple):
-    """A record that one copy of the root saw a project's repository at `top`."""
-
-    copy: str
-    birth: Birth
-    top: str
-    inner: str  # the project's folder below `top`
-
-    def __str__(self) -> str:
-        return f"{self.copy} {self.birth.time} {self.birth.inode} {self.top}//{self.inner}"
-
-    @property
-    def folder(self) -> str:
-        return f"{self.top}/{self.inner}".rstrip("/")
-
-    def is_of(self, birth: Birth | None, top: Path) -> bool:
-        """Tell whether the repository at `top` is this one. A copy counts only if the original is gone."""
-        if birth is None or birth.time != self.birth.time:
-            return False
-        return birth == self.birth or top.as_posix() == self.top or not os.path.lexists(self.top)
 
 
 def checkout_of(path: Path) -> Checkout | None:
@@ -169,47 +141,11 @@ def url_key(url: str) -> str:
     return "/".join([host, *(part for part in parts if part not in ("_git", "~"))])
 
 
-def birth_of(git_folder: Path) -> Birth | None:
-    try:
-        return Birth(os.stat(git_folder / "description").st_mtime_ns, os.stat(git_folder).st_ino)
-    except OSError:
-        return None
-
-
-def configured_at(checkout: Checkout) -> int:
-    """Return the latest time at which the repository may have got its address."""
-    try:
-        return os.stat(checkout.common / "config").st_mtime_ns
-    except OSError:
-        return 0
-
-
-def inode_of(folder: str) -> int | None:
-    try:
-        return os.stat(folder).st_ino
-    except (OSError, ValueError):
-        return None
-
-
-def sighting_of(copy: str, checkout: Checkout, inner: str) -> Sighting | None:
-    birth = birth_of(checkout.common)
-    return birth and Sighting(copy, birth, checkout.main_top.as_posix(), inner)
-
-
-def parse_sighting(text: str) -> Sighting | None:
-    try:
-        copy, time, inode, place = text.split(" ", 3)
-        top, _, inner = place.rpartition("//")
-        return Sighting(copy, Birth(int(time), int(inode)), top, inner)
-    except ValueError:
-        return None
-
-
 def _origin(git_folder: Path) -> str | None:
     """Return the address of the remote `origin`, or else of the first."""
     urls: dict[str, str] = {}
     section = ""
-    for line in map(str.strip, _start_of(git_folder / "config", 1 << 20).splitlines()):
+    for line in map(str.strip, os.fsdecode(read_if_regular(git_folder / "config", 1 << 20)).splitlines()):
         name, _, value = line.partition("=")
         if line.startswith("["):
             section = line.partition("]")[0].lower()
@@ -221,18 +157,7 @@ def _origin(git_folder: Path) -> str | None:
 
 
 def _first_line(path: Path) -> str:
-    return _start_of(path, 4096).partition("\n")[0].strip()
-
-
-def _start_of(path: Path, size: int) -> str:
-    """Return the start of a file, or "" if it is unreadable or is no regular file, such as a pipe."""
-    if not os.path.isfile(path):
-        return ""
-    try:
-        with open(path, "rb") as file:
-            return os.fsdecode(file.read(size))
-    except (OSError, ValueError):
-        return ""
+    return os.fsdecode(read_if_regular(path, 4096)).partition("\n")[0].strip()
 
 
 def _as_utf8(name: str | None) -> str | None:

@@ -15,7 +15,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from uams_hybrid.store.checkouts import Checkout, git_link
-from uams_hybrid.store.files import open_no_follow
+from uams_hybrid.store.files import open_no_follow, read_if_regular, write_file
 
 FOLDER = "code"  # in `index/`
 PATH, SYMBOL = "path ", "symbol "  # a verdict's key is one of these and a name
@@ -42,7 +42,7 @@ class Verdicts:
         if mark is None or self.are_for(mark) or not self.path.parent.parent.is_dir():
             return
         with suppress(OSError):
-            if _read(self._request_path) == mark and self._seconds_since_request() < _RETRY_SECONDS:
+            if read_if_regular(self._request_path) == mark and self._seconds_since_request() < _RETRY_SECONDS:
                 return
             self.path.parent.mkdir(0o700, exist_ok=True)
             with open(self._request_path, "wb", opener=open_no_follow) as request:
@@ -58,7 +58,7 @@ class Verdicts:
         with suppress(OSError):
             while mark and not self.are_for(mark) and self._seconds_since_request() < patience:
                 time.sleep(_POLL_SECONDS)
-        self._lines = _read(self.path).partition(b"\n")[2] if mark else b""
+        self._lines = read_if_regular(self.path).partition(b"\n")[2] if mark else b""
 
     def get(self, key: str) -> str | None:
         """Return a lost path's new path or "", a lost symbol's owners, or None for what is not lost."""
@@ -72,15 +72,13 @@ class Verdicts:
         return line[len(wanted) :].decode(errors="replace") if line.startswith(wanted) else None
 
     def are_for(self, mark: bytes) -> bool:
-        return _read(self.path, len(mark) + 1) == mark + b"\n"
+        return read_if_regular(self.path, len(mark) + 1) == mark + b"\n"
 
     def save(self, mark: bytes, verdicts: Mapping[str, str]) -> None:
-        from uams_hybrid.store.files import write_file
-
         lines = sorted(f"{key}\t{value}\n".encode(errors="replace") for key, value in verdicts.items())
         write_file(self.path, b"".join([mark, b"\n", *lines]))
         # Or a return to this HEAD would pass for a refresh that is still running.
-        if _read(self._request_path) == mark:
+        if read_if_regular(self._request_path) == mark:
             self._request_path.unlink(missing_ok=True)
 
     def _seconds_since_request(self) -> float:
@@ -90,10 +88,10 @@ class Verdicts:
 def head_mark(checkout: Checkout) -> bytes | None:
     """Return something that changes whenever HEAD names another commit, or None if there is no commit."""
     own = checkout.top / (git_link(checkout.top) or ".git")
-    commit = _read(own / "HEAD", 4096).strip()
+    commit = read_if_regular(own / "HEAD", 4096).strip()
     if commit.startswith(b"ref:"):
         branch = commit.removeprefix(b"ref:").strip()
-        commit = _read(checkout.common / os.fsdecode(branch), 4096)
+        commit = read_if_regular(checkout.common / os.fsdecode(branch), 4096)
         if not commit:
             # The branch is packed or in a reftable, and git replaces those files to change them.
             lists = (
@@ -116,12 +114,4 @@ def _stamp(path: Path) -> bytes:
     with suppress(OSError):
         found = os.stat(path)
         return b"%d %d %d" % (found.st_ino, found.st_size, found.st_mtime_ns)
-    return b""
-
-
-def _read(path: Path, size: int = -1) -> bytes:
-    """Return nothing for what is missing or is no regular file, such as a pipe."""
-    if os.path.isfile(path):
-        with suppress(OSError), open(path, "rb") as file:
-            return file.read(size)
     return b""

@@ -216,14 +216,22 @@ def read_whole(path: Path) -> bytes:
     raise InvalidInputError(f"it is over {MAX_IMPORT_BYTES >> 30} GB; split it")
 
 
+def read_if_regular(path: Path, size: int = -1) -> bytes:
+    """Return up to `size` bytes; none of what is unreadable or is no regular file, such as a pipe."""
+    if os.path.isfile(path):
+        with suppress(OSError), open(path, "rb") as file:
+            return file.read(size)
+    return b""
+
+
 def read_json(path: Path) -> dict[str, Any]:
     """Return the object in a file, or an empty one if the file is missing or damaged."""
-    return _json_object(_read_if_possible(path)) or {}
+    return _json_object(read_if_regular(path)) or {}
 
 
 def read_json_lines(path: Path, holding: bytes = b"") -> list[dict[str, Any]]:
     """Return the objects in a log's lines that hold these bytes, skipping lines that a crash tore."""
-    lines = (line for line in _read_if_possible(path).splitlines() if holding in line)
+    lines = (line for line in read_if_regular(path).splitlines() if holding in line)
     return [one for one in map(_json_object, lines) if one is not None]
 
 
@@ -280,13 +288,6 @@ def _is_being_written(path: Path) -> bool:
     except OSError as error:
         return error.errno == EAGAIN
     return False
-
-
-def _read_if_possible(path: Path) -> bytes:
-    try:
-        return path.read_bytes() if path.is_file() else b""
-    except (OSError, ValueError):
-        return b""
 
 
 def _json_object(data: bytes) -> dict[str, Any] | None:

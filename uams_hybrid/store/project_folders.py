@@ -1,10 +1,8 @@
 """Which project a folder belongs to.
 
 A project follows its repository to a new path or a new remote. Another repository that takes over the old
-path does not inherit the project.
+path does not inherit the project: its `Birth` tells it from the others of this machine.
 """
-
-from __future__ import annotations
 
 import os
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
@@ -13,21 +11,44 @@ from typing import NamedTuple
 
 from uams_hybrid.store.checkouts import (
     LOCAL_KEY,
-    Birth,
     Checkout,
-    Sighting,
-    birth_of,
     checkout_of,
-    configured_at,
-    inode_of,
     join_key,
     key_of,
-    sighting_of,
     source_of,
     split_key,
 )
 from uams_hybrid.store.places import compared_path
 from uams_hybrid.times import read_time
+
+
+class Birth(NamedTuple):
+    """When `.git/description` was made, which git never touches again, and the inode of `.git`."""
+
+    time: int  # in nanoseconds; a move to another disk keeps it
+    inode: int  # a rename keeps it, and a copy does not
+
+
+class Sighting(NamedTuple):
+    """A record that one copy of the root saw a project's repository at `top`."""
+
+    copy: str
+    birth: Birth
+    top: str
+    inner: str  # the project's folder below `top`
+
+    def __str__(self) -> str:
+        return f"{self.copy} {self.birth.time} {self.birth.inode} {self.top}//{self.inner}"
+
+    @property
+    def folder(self) -> str:
+        return f"{self.top}/{self.inner}".rstrip("/")
+
+    def is_of(self, birth: Birth | None, top: Path) -> bool:
+        """Tell whether the repository at `top` is this one. A copy counts only if the original is gone."""
+        if birth is None or birth.time != self.birth.time:
+            return False
+        return birth == self.birth or top.as_posix() == self.top or not os.path.lexists(self.top)
 
 
 class Claim(NamedTuple):
@@ -203,3 +224,39 @@ def _is_replaced(claim: Claim, checkout: Checkout) -> bool:
 
 def _seen_here(claim: Claim) -> list[Sighting]:
     return [seen for seen in claim.sightings if seen.copy == claim.copy]
+
+
+def birth_of(git_folder: Path) -> Birth | None:
+    try:
+        return Birth(os.stat(git_folder / "description").st_mtime_ns, os.stat(git_folder).st_ino)
+    except OSError:
+        return None
+
+
+def configured_at(checkout: Checkout) -> int:
+    """Return the latest time at which the repository may have got its address."""
+    try:
+        return os.stat(checkout.common / "config").st_mtime_ns
+    except OSError:
+        return 0
+
+
+def inode_of(folder: str) -> int | None:
+    try:
+        return os.stat(folder).st_ino
+    except (OSError, ValueError):
+        return None
+
+
+def sighting_of(copy: str, checkout: Checkout, inner: str) -> Sighting | None:
+    birth = birth_of(checkout.common)
+    return birth and Sighting(copy, birth, checkout.main_top.as_posix(), inner)
+
+
+def parse_sighting(text: str) -> Sighting | None:
+    try:
+        copy, time, inode, place = text.split(" ", 3)
+        top, _, inner = place.rpartition("//")
+        return Sighting(copy, Birth(int(time), int(inode)), top, inner)
+    except ValueError:
+        return None

@@ -17,10 +17,10 @@ from uams_hybrid.grants import Grant
 from uams_hybrid.messages import command, option
 from uams_hybrid.result import Result, replace
 from uams_hybrid.store import checkouts, project_folders
-from uams_hybrid.store.checkouts import LOCAL_KEY, Sighting, split_key
+from uams_hybrid.store.checkouts import LOCAL_KEY, split_key
 from uams_hybrid.store.files import write_file
 from uams_hybrid.store.places import compared_path, is_safe_folder_name
-from uams_hybrid.store.project_folders import Claim
+from uams_hybrid.store.project_folders import Claim, Sighting
 from uams_hybrid.store.root import copy_name
 from uams_hybrid.store.scan import MAX_FILE_BYTES
 from uams_hybrid.text.decoding import normalized
@@ -232,13 +232,13 @@ class Registry:
             self._document["projects"].append(record)
         if worked_in and (checkout := checkouts.checkout_of(Path(worked_in[0]))):
             given_up = set(_texts(record, "repositoryKeys")).difference(project.repository_keys)
-            time = checkouts.configured_at(checkout)
+            time = project_folders.configured_at(checkout)
             former = (f"{time} {key}" for key in given_up if not key.startswith(LOCAL_KEY))
             record[_FORMER_KEYS] = sorted({*_texts(record, _FORMER_KEYS), *former})
         if not record.get(_FORMER_KEYS):
             record.pop(_FORMER_KEYS, None)
         is_plain_folder = in_passing and not project.repository_keys
-        if is_plain_folder and (inode := checkouts.inode_of(project.normalized_project_path)):
+        if is_plain_folder and (inode := project_folders.inode_of(project.normalized_project_path)):
             record[_INODES] = [f"{self._copy} {inode}"]
         record |= {
             key: value for key, value in project.to_json().items() if value or key not in _OMITTED_IF_EMPTY
@@ -263,7 +263,7 @@ class Registry:
                 for folder in project.paths:
                     self._by_folder.setdefault(folder, []).append(project)
         here = self._by_folder.get(path, [])
-        seen = checkouts.sighting_of(self._copy, checkout, checkout.inner(Path(path)))
+        seen = project_folders.sighting_of(self._copy, checkout, checkout.inner(Path(path)))
         is_known = any(seen is None or seen in self._claim(project).sightings for project in here)
         return is_known and not any(self._follow(project, path) for project in here)
 
@@ -368,7 +368,7 @@ def is_folder(name: PathLike) -> bool:
 
 
 def sightings_in(record: dict[str, Any]) -> tuple[Sighting, ...]:
-    return tuple(filter(None, map(checkouts.parse_sighting, _texts(record, _SIGHTINGS))))
+    return tuple(filter(None, map(project_folders.parse_sighting, _texts(record, _SIGHTINGS))))
 
 
 def render_registry(document: dict[str, Any]) -> bytes:

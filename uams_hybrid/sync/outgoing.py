@@ -7,14 +7,13 @@ next merge the difference is an ordinary local edit, which is held back again.
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from datetime import datetime
 from functools import cached_property
 from posixpath import basename
 
 from uams_hybrid.changes.editor import Editor
 from uams_hybrid.entry import Entry
 from uams_hybrid.index.queries.changes import paths_by_id
+from uams_hybrid.privacy.consent import may_leave
 from uams_hybrid.store import digests, frontmatter, knowledge, trash
 from uams_hybrid.store.entries import OpenFile, entries_in, word_field
 from uams_hybrid.store.frontmatter import text_field
@@ -30,8 +29,6 @@ from uams_hybrid.text.decoding import decode, decode_exactly
 from uams_hybrid.vocabulary import CAPTURED, HANDOFF
 
 HISTORY = "git history still holds any version that was synced or committed before, in every clone and remote"
-
-Consent = Callable[[Entry, datetime], bool]  # whether a memory's own terms let it leave at that time
 
 
 def is_raw_session(path: str, data: bytes) -> bool:
@@ -49,11 +46,10 @@ def is_raw_session(path: str, data: bytes) -> bool:
 class Outgoing:
     """Chooses the `changes` to push, given the sides after a merge."""
 
-    def __init__(self, editor: Editor, sides: Sides, state: SyncState, may_leave: Consent) -> None:
+    def __init__(self, editor: Editor, sides: Sides, state: SyncState) -> None:
         self._editor = editor
         self._sides = sides
         self._state = state
-        self._may_leave = may_leave
         self._differences = self._differences_from_remote()
         self.changes = self._differences.copy()
         self.withheld: list[str] = []  # the files that hold a credential
@@ -160,7 +156,7 @@ class Outgoing:
         return encoded(kept, ours) if kept else None
 
     def _all_may_leave(self, entries: list[Entry]) -> bool:
-        return all(self._may_leave(entry, self._editor.now) for entry in entries)
+        return all(may_leave(entry, self._editor.now) for entry in entries)
 
     def _is_on_remote(self, path: str) -> bool:
         """Tell whether the remote has a file at this path, or this very content at any."""

@@ -9,7 +9,7 @@ import os
 import random
 import re
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import closing, contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 
@@ -21,8 +21,8 @@ from uams_hybrid.conflicts.finder import all_forks
 from uams_hybrid.conflicts.judge import Conflict
 from uams_hybrid.errors import InvalidInputError, RuleError, StorageError
 from uams_hybrid.index import dictionary
-from uams_hybrid.privacy.consent import may_leave
 from uams_hybrid.result import Progress, Result
+from uams_hybrid.sessions.handoff_files import write_built_handoffs
 from uams_hybrid.store import files, git, scaffold
 from uams_hybrid.store.lock import is_held, locked
 from uams_hybrid.store.places import KB, SESSIONS
@@ -30,7 +30,7 @@ from uams_hybrid.store.projects import REGISTRY
 from uams_hybrid.store.root import CONFIG_NAME
 from uams_hybrid.sync import paths
 from uams_hybrid.sync.merge import merge
-from uams_hybrid.sync.outgoing import HISTORY, Consent, Outgoing, is_raw_session
+from uams_hybrid.sync.outgoing import HISTORY, Outgoing, is_raw_session
 from uams_hybrid.sync.repository import (
     NO_REMOTE,
     Changes,
@@ -80,12 +80,10 @@ def sync(
     address: str | None,
     timeout: float,
     progress: Progress,
-    derive: Callable[[Editor], None],
     *,
-    sessions: bool | None = None,
-    may_leave: Consent = may_leave,
+    sessions: bool | None,
 ) -> SyncResult:
-    """`sessions` says whether raw sessions are sent from now on. `derive` writes what goes in their stead."""
+    """`sessions` says whether raw sessions are sent from now on. Handoffs are built to go in their stead."""
     root = editor.root
     with editor.attempt("sync"):
         if not 0 < timeout <= _LONGEST_TIMEOUT:
@@ -101,8 +99,8 @@ def sync(
             if not (repository.folder / "uams" / "state.json").exists():
                 git.prepare(root.path)
             refresh_repositories(root)
-            derive(editor)
-            run = _Run(editor, repository, Remote(repository, address, timeout), derive, may_leave, progress)
+            write_built_handoffs(editor)
+            run = _Run(editor, repository, Remote(repository, address, timeout), progress)
             return run.exchange(sessions)
 
 
@@ -127,21 +125,11 @@ def _sync_lock(repository: Repository) -> Iterator[None]:
 class _Run:
     """The steps of one sync. The write lock is held only while files are compared, renamed and indexed."""
 
-    def __init__(
-        self,
-        editor: Editor,
-        repository: Repository,
-        remote: Remote,
-        derive: Callable[[Editor], None],
-        may_leave: Consent,
-        progress: Progress,
-    ) -> None:
+    def __init__(self, editor: Editor, repository: Repository, remote: Remote, progress: Progress) -> None:
         self._progress = progress
         self._editor = editor
         self._repository = repository
         self._remote = remote
-        self._derive = derive
-        self._may_leave = may_leave
         self._state = SyncState(repository)
         self._worktree = Worktree(repository)
         self._tip: str | None = None  # the remote's latest commit
@@ -200,10 +188,10 @@ class _Run:
             sides = self._receive()
             if self._has_silenced:
                 # What was built of those turns may quote the erased words in part.
-                self._derive(self._editor)
+                write_built_handoffs(self._editor)
                 sides = self._receive()
             self._note_restrictions(sides.find(sides.theirs, CONFIG_NAME))
-            outgoing = Outgoing(self._editor, sides, self._state, self._may_leave)
+            outgoing = Outgoing(self._editor, sides, self._state)
             progress("Sending", 2, 3)
             try:
                 self._push(outgoing.changes)
