@@ -30,9 +30,9 @@ from uams_hybrid.index import postings
 from uams_hybrid.index.selection import Filters, select
 from uams_hybrid.index.semantic.client import Semantic
 from uams_hybrid.result import no_progress
-from uams_hybrid.search import ranker, weights
+from uams_hybrid.search import fusion, ranker
+from uams_hybrid.search.fusion import HYBRID, KEYWORD, RELEVANCE, TRUST
 from uams_hybrid.search.question import read_question
-from uams_hybrid.search.weights import HYBRID, KEYWORD, RELEVANCE, TRUST
 
 HERE = Path(__file__).parent
 CANDIDATES = 60  # of each side
@@ -319,7 +319,7 @@ def main():
     for mixture in options.mix:
         parts = list(readers.read_labelled(mixture.split("+"), None, needed_to="fit"))
         sets["+".join(part.name for part in parts)] = [joined([part.stores[0] for part in parts])]
-    tables = dict(weights.fitted())
+    tables = dict(fusion.fitted_weights())
     cases, judged = collected(sets, tables)
     changes = refitted(cases, tables, KEYWORD) | refitted(cases, tables, HYBRID)
     changes[RELEVANCE] = fitted_relevance(judged, tables[RELEVANCE])
@@ -327,7 +327,7 @@ def main():
         name: {key: round(value, 2) for key, value in one.items()} for name, one in (tables | changes).items()
     }
     if not options.dry_run:
-        weights.path().write_text(json.dumps(rounded, indent=2) + "\n")
+        fusion.weights_path().write_text(json.dumps(rounded, indent=2) + "\n")
 
 
 if __name__ == "__main__":

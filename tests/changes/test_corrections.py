@@ -7,7 +7,7 @@ from support import bodies, drop, snapshot
 from support_inprocess import printed_by
 from support_server import limited_to
 
-from uams_hybrid.conflicts import finder, standing
+from uams_hybrid.conflicts import finder
 from uams_hybrid.errors import ChangedError, CredentialError, RuleError
 from uams_hybrid.grants import Grant
 
@@ -186,7 +186,7 @@ def test_a_large_scope_is_scanned_once_and_its_conflicts_stay_current(memory, ro
         items = memory.review("conflicts", project_id="shop").items
         return sorted(sorted(entry.body[-5:-1] for entry in item.entries) for item in items)
 
-    monkeypatch.setattr(standing, "ALWAYS_SCANNED", 0)
+    monkeypatch.setattr(finder, "ALWAYS_SCANNED", 0)
     for word in ["apples", "bricks", "clouds", "drums", "eagles", "ferns", "grapes", "harps", "inks", "jars"]:
         drop(root, f"memory/projects/shop/active/{word}.md", f"A note on {word}.")
     first, second = (shop(f"The staging API listens on port {port}.") for port in (8443, 9443))

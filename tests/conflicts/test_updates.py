@@ -5,7 +5,8 @@ import random
 import pytest
 
 from uams_hybrid.conflicts.near_misses import is_near_miss
-from uams_hybrid.conflicts.updates import is_update, may_update
+from uams_hybrid.conflicts.suspects import may_update
+from uams_hybrid.conflicts.updates import is_update
 
 UPDATES = [
     ("fyi the preview site is on port 7001", "we moved the preview site to 7002 btw"),

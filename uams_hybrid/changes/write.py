@@ -12,7 +12,8 @@ from uams_hybrid.changes import rules
 from uams_hybrid.changes.editor import Editor
 from uams_hybrid.changes.plan import Plan
 from uams_hybrid.changes.projects import place_or_register
-from uams_hybrid.conflicts.finder import Conflict, conflicts_of
+from uams_hybrid.conflicts.finder import conflicts_of
+from uams_hybrid.conflicts.judge import Conflict
 from uams_hybrid.entry import Entry, has_own_title, title_from
 from uams_hybrid.errors import InvalidInputError, RuleError
 from uams_hybrid.index.selection import Criteria, select

@@ -23,7 +23,7 @@ from uams_hybrid.conflicts.judge import (
     conflict_between,
 )
 from uams_hybrid.conflicts.notes import note_of
-from uams_hybrid.conflicts.updates import announces_change
+from uams_hybrid.conflicts.suspects import announces_change
 from uams_hybrid.context import Context
 from uams_hybrid.entry import has_own_title
 from uams_hybrid.errors import InvalidInputError, ModelError

@@ -13,7 +13,8 @@ from typing import NamedTuple
 from uams_hybrid.conflicts.finder import conflicts_of
 from uams_hybrid.conflicts.judge import DUPLICATE
 from uams_hybrid.conflicts.near_misses import is_near_miss
-from uams_hybrid.conflicts.updates import announces_change, is_update
+from uams_hybrid.conflicts.suspects import announces_change
+from uams_hybrid.conflicts.updates import is_update
 from uams_hybrid.entry import Entry
 from uams_hybrid.index.queries.chat import turns_around
 from uams_hybrid.index.query import content_terms

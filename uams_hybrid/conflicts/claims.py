@@ -11,9 +11,9 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from uams_hybrid.conflicts import lexicon
-from uams_hybrid.conflicts.change_words import LEAVING, NOWADAYS
 from uams_hybrid.conflicts.clauses import NAME, VALUE, Glosses, Token, read_tokens
 from uams_hybrid.conflicts.lexicon import CHOICE, FILLER, LINK, NOT, POLE, SINGLE, WEAK
+from uams_hybrid.conflicts.suspects import LEAVING, NOWADAYS
 from uams_hybrid.text.folding import normalize
 from uams_hybrid.text.sentences import split_sentences
 from uams_hybrid.text.tokens import BASE_FORMS

@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from uams_hybrid.conflicts.notes import Note, load_notes
-from uams_hybrid.conflicts.sketches import likeness, sketch
+from uams_hybrid.conflicts.suspects import likeness, sketch
 from uams_hybrid.index.queries import conflicts as queries
 from uams_hybrid.index.selection import Selection
 from uams_hybrid.index.view import View
@@ -17,6 +17,7 @@ from uams_hybrid.text.sentences import sentences
 
 _OPENING = 200  # characters of a memory that the pre-filter looks at
 _READ = 6000  # and those in which it looks for sentences that differ
+_ARTICLE = 15  # sentences; the judge takes two such texts for one subject only if they open alike
 _MOST_HITS = 30
 _MOST_JUDGED = 4
 _MOST_ON_SUBJECT = 5
@@ -73,6 +74,8 @@ def _sketches_of_differences(a: str, b: str) -> tuple[set[str], set[str]]:
     first, second = (
         [text[slice(*span)].rstrip(".!?。！？") for span in sentences(text[:_READ])] for text in (a, b)
     )
+    if min(len(first), len(second)) >= _ARTICLE and first[0] != second[0]:
+        return set(), set()
     shared = set(first).intersection(second)
     rests = (" ".join(sentence for sentence in side if sentence not in shared) for side in (first, second))
     return sketch(next(rests)[:_OPENING]), sketch(next(rests)[:_OPENING])

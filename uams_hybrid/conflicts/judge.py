@@ -8,8 +8,14 @@ from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from uams_hybrid.conflicts import rules
-from uams_hybrid.conflicts.clauses import NAME, Clause, Glosses, on_different_sides, read_clauses
-from uams_hybrid.conflicts.glosses import glosses_between
+from uams_hybrid.conflicts.clauses import (
+    NAME,
+    Clause,
+    Glosses,
+    glosses_between,
+    on_different_sides,
+    read_clauses,
+)
 from uams_hybrid.conflicts.languages import are_in_two_languages, is_chinese
 from uams_hybrid.conflicts.lexicon import WEAK
 from uams_hybrid.conflicts.notes import Note

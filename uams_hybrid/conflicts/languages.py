@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from functools import cache, lru_cache
 from pathlib import Path
 
@@ -41,16 +41,23 @@ def english_terms(texts: Sequence[str]) -> list[set[str]]:
     return [{term for word in own & found.keys() for term in found[word]} for own in words]
 
 
-def translated_terms(keywords: Searcher, text: str) -> list[str]:
-    """Return the terms of the index that mean a word of `text` in the other language."""
-    terms: Iterable[str] = ()
+def translated_terms(keywords: Searcher, text: str) -> dict[str, str]:
+    """Return the terms of the index that mean a word of `text` in the other language, each with that word."""
+    if not _is_compiled():
+        return {}
     if is_chinese(text):
-        (terms,) = english_terms([text])
-    elif _is_compiled():
+        senses = dictionary.senses_of_words(_possible_words(text[:READ], shortest=2))
+        words = {sense.term: sense.word for sense in senses}
+    else:
         own = {term for token in tokens(normalize(text[:READ])) for term in token_terms(token)}
-        words = {sense.word for sense in dictionary.senses_of_terms(own - STOP_WORDS) if sense.is_whole}
-        terms = (word if len(word) == 2 else WORD_MARK + word for word in words if len(word) > 1)
-    return sorted(term for term in terms if term not in STOP_WORDS and keywords.frequency(term))
+        words = {
+            word if len(word) == 2 else WORD_MARK + word: term
+            for word, term, _, is_whole in dictionary.senses_of_terms(own - STOP_WORDS)
+            if is_whole and len(word) > 1
+        }
+    return {
+        term: words[term] for term in sorted(words) if term not in STOP_WORDS and keywords.frequency(term)
+    }
 
 
 @lru_cache(256)

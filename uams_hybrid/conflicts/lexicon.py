@@ -10,7 +10,7 @@ from collections import defaultdict
 from functools import cache
 from typing import NamedTuple
 
-from uams_hybrid.conflicts.change_words import CHANGING, CHANGING_TO, WITHDRAWING
+from uams_hybrid.conflicts.suspects import CHANGING, CHANGING_TO, WITHDRAWING
 from uams_hybrid.text.negation import ENGLISH_NEGATIONS
 from uams_hybrid.text.tokens import stem
 

@@ -9,8 +9,14 @@ from itertools import pairwise
 
 from uams_hybrid.conflicts import lexicon
 from uams_hybrid.conflicts.claims import Claim, read_claims, telling
-from uams_hybrid.conflicts.clauses import NAME, Token, is_event, on_different_sides
-from uams_hybrid.conflicts.glosses import glosses_between, meet_by_chance
+from uams_hybrid.conflicts.clauses import (
+    NAME,
+    Token,
+    glosses_between,
+    is_event,
+    meet_by_chance,
+    on_different_sides,
+)
 from uams_hybrid.conflicts.languages import are_in_two_languages
 from uams_hybrid.conflicts.lexicon import CHOICE, LINK, NOT, PLURAL, SINGLE, WEAK, WORD
 from uams_hybrid.conflicts.quantities import DAY, NUMBER, VERSION

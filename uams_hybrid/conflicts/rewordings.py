@@ -10,8 +10,7 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 from uams_hybrid.conflicts import lexicon
-from uams_hybrid.conflicts.clauses import NAME, Clause, Token, on_different_sides
-from uams_hybrid.conflicts.glosses import meet_by_chance
+from uams_hybrid.conflicts.clauses import NAME, Clause, Token, meet_by_chance, on_different_sides
 from uams_hybrid.conflicts.languages import are_in_two_languages
 from uams_hybrid.conflicts.lexicon import CHOICE, LINK, NOT, PLURAL, POLE, SIDE, SINGLE, WEAK, WORD
 from uams_hybrid.conflicts.rules import (

@@ -20,7 +20,7 @@ from uams_hybrid.errors import StorageError
 from uams_hybrid.text.folding import normalize
 from uams_hybrid.text.tokens import ENGLISH_STOP_WORDS, LONGEST_WORD, token_terms
 
-_FILE = "dictionary-1.sqlite"  # the number rises when the compiling, or the terms, change
+_FILE = "dictionary-2.sqlite"  # the number rises when the compiling, or the terms, change
 _SOURCE = "data/cedict_1_0_ts_utf-8_mdbg.txt.gz"
 _LONGEST_GLOSS = 4  # words; a longer one explains, and does not translate
 _ENTRY = r"(?m)^\S+ ([\u3400-\u9fff]+) \[[^\]]*\] /(.*)/"
@@ -116,7 +116,7 @@ def _compile(path: Path) -> None:
                 "CREATE TABLE senses (word, term, rivals, is_whole, PRIMARY KEY (word, term)) WITHOUT ROWID"
             )
             database.executemany("INSERT INTO senses VALUES (?, ?, ?, ?)", _read_source())
-            database.execute("CREATE INDEX senses_by_term ON senses (term)")
+            database.execute("CREATE INDEX senses_by_term ON senses (term, rivals, is_whole)")
         os.replace(new, path)
 
 

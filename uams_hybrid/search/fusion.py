@@ -1,4 +1,4 @@
-"""Blend keywords and vectors, each as far as it can be trusted with the question at hand.
+"""Blend keywords and vectors, each as far as it can be trusted, and estimate how relevant a hit is.
 
 Both sides are scaled so that their best match scores 1. Nothing here depends on one model's cosines.
 """
@@ -6,22 +6,44 @@ Both sides are scaled so that their best match scores 1. Nothing here depends on
 from __future__ import annotations
 
 import heapq
+import json
 import math
+from collections.abc import Mapping
+from functools import cache
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from uams_hybrid.search.question import Question
 from uams_hybrid.search.signals import Scores
-from uams_hybrid.search.weights import Weights
+from uams_hybrid.shipped import shipped
 
 if TYPE_CHECKING:
     from uams_hybrid.index.semantic.client import Near
 
 Features = dict[str, float]
+Weights = Mapping[str, float]
+Tables = Mapping[str, Weights]
+
+# The tables: the weights of the signals in each mode, and the two logistic models below.
+KEYWORD, HYBRID, TRUST, RELEVANCE = "keyword", "hybrid", "trust", "relevance"
 
 _TOP = 10  # a side whose best match stands far above this place knows what it has found
 _FLOOR_PLACE = 100  # a vector in this place scores nothing, like a memory that keywords left out
 _BELOW_FLOOR = 0.01  # the slope there, which only keeps the order
 _MAX_COVERAGE = 1.5
+# The store must be about this large before it is telling that a word is nowhere in it.
+_TELLING_SIZE = 100
+
+
+def weights_path() -> Path:
+    return shipped("models/ranker.json", "search")
+
+
+@cache
+def fitted_weights() -> Tables:
+    """Return the ranker's weights, which `eval/fit_ranker.py` fits."""
+    tables: Tables = json.loads(weights_path().read_bytes())
+    return tables
 
 
 def vector_scores(near: dict[int, Near]) -> Scores:
@@ -45,6 +67,22 @@ def trust_features(question: Question, keyword_scores: list[float], near: dict[i
         "keyword lead": (keyword[0] - keyword[-1]) / best,
         "vector lead": vector[0] - vector[-1],
     }
+
+
+def keyword_relevance(coverage: float, rare_words: float, unknown: float, size: int, doubt: float) -> float:
+    """A logistic model with rounded weights; docs/ranking.md says how they were fitted.
+
+    `coverage` is 1 for a hit with every word, and `rare_words` is its score in words as rare as any can be.
+    `unknown` is the share of the question that none of the store's `size` passages holds.
+    """
+    odds = (
+        1.25
+        + 3 * math.log(0.05 + min(coverage, _MAX_COVERAGE))
+        + 3 * math.log(0.5 + rare_words)
+        - 6 * unknown * size / (size + _TELLING_SIZE)
+        - doubt
+    )
+    return 1 / (1 + math.exp(-odds))
 
 
 def relevance_features(by_keyword: float, near: Near, *, is_other_script: bool, is_turn: bool) -> Features:

@@ -14,8 +14,8 @@ from typing import NamedTuple
 
 from uams_hybrid.conflicts import languages
 from uams_hybrid.conflicts.notes import Note, load_notes
-from uams_hybrid.conflicts.sketches import words_of
-from uams_hybrid.conflicts.updates import announces_change, has_value, may_update, updating_part
+from uams_hybrid.conflicts.suspects import announces_change, has_value, may_update, words_of
+from uams_hybrid.conflicts.updates import updating_part
 from uams_hybrid.index import dictionary
 from uams_hybrid.index.queries import conflicts as queries
 from uams_hybrid.index.query import WORD
@@ -40,9 +40,15 @@ _CANDIDATES = 16  # memories
 _MOST_JUDGED = 4  # sentences
 _FOR_EVER = 1e11  # seconds since 1970
 _LEAST_SHARE = 0.25  # of the weight of the statement's words, which an update must repeat
-_LEAST_FOREIGN_SHARE = 0.33  # since some translation of some word is in most texts
+_SAME_WORDS = 0.4  # that share for one in its language which announces no change
 _STANDING = r"(?i)\b(?:always|never|from now on)\b|以后|一律|永远|禁止"
 _FOR_NOW = r"(?i)\b(?:(?:just|only) for (?:this|now|today)|this (?:time|once)|temporarily)\b|暂时|临时|这次先"
+
+
+class _Word(NamedTuple):
+    weight: float
+    start: str  # how it starts in a text
+    meaning: str  # itself, or the word that it translates
 
 
 class _Candidate(NamedTuple):
@@ -86,8 +92,7 @@ def last_word(
 
 def best_sentence(body: str, span: Span, weights: Mapping[str, float]) -> str:
     """Return the sentence in `span` that holds most of a question's terms."""
-    starts = {_start(term): weight for term, weight in weights.items()}
-    return max(_weighed(body[slice(*span)], starts), key=lambda pair: pair[0], default=(0.0, ""))[1]
+    return max(_weighed(body[slice(*span)], _words(weights)), key=lambda pair: pair[0], default=(0.0, ""))[1]
 
 
 def _update(view: View, selection: Selection, row: int, sentence: str) -> tuple[int, str, str] | None:
@@ -99,27 +104,30 @@ def _update(view: View, selection: Selection, row: int, sentence: str) -> tuple[
     sentence = sentence.removeprefix(f"{_speaker(earlier)}: ")[:_LONGEST_SENTENCE]
     weights = _weights(view, sentence)
     matches = _matches_since(view, selection, weights, created)
-    foreign = _foreign_weights(view, sentence)
+    translations = (
+        languages.translated_terms(view.keywords, sentence) if _is_translated(view, sentence) else {}
+    )
+    foreign = {term: _rarity(view, term) for term in translations}
     # Sought apart, since a word has many translations, which would take all the places.
     if foreign:
         matches = _matches_since(view, selection, foreign, created) | matches
     later = queries.said_after(view.catalog, row, matches)
     notes = load_notes(view.catalog, later, of_any_kind=True)
-    starts = {_start(term): weight for term, weight in weights.items()}
-    foreign_starts = starts | {_start(term): weight for term, weight in foreign.items()}
+    own_words, any_words = _words(weights), _words(weights | foreign, translations)
     folded = fold(sentence)
-    whole = sum(weight for start, weight in starts.items() if start in folded)
+    whole = sum(word.weight for word in own_words if word.start in folded)
     candidates = []
     for age, (other, typed) in enumerate(later.items()):
         if _may_overrule(note := notes[other], earlier, sentence):
-            text = _own_words(note, typed, matches[other].span)
+            text = _passage(note, typed, matches[other].span)
             is_foreign = bool(foreign) and languages.are_in_two_languages(text, sentence)
             candidates += [
                 _Candidate(shared, age, other, said)
-                for shared, said in _weighed(text, foreign_starts if is_foreign else starts)
-                if shared
-                and shared >= whole * (_LEAST_FOREIGN_SHARE if is_foreign else _LEAST_SHARE)
-                and may_update(said, sentence, reported=_speaker(note) == _ASSISTANT)
+                for shared, said in _weighed(
+                    text, any_words if is_foreign else own_words, _LEAST_SHARE * whole
+                )
+                if shared and may_update(said, sentence, reported=_speaker(note) == _ASSISTANT)
+                if is_foreign or shared >= _SAME_WORDS * whole or announces_change(said)
             ]
     for one in sorted(heapq.nlargest(_MOST_JUDGED, candidates), key=lambda one: one.age):
         note = notes[one.row]
@@ -144,11 +152,6 @@ def _matches_since(
 
 def _is_translated(view: View, sentence: str) -> bool:
     return len(sentence) <= _SHORT_STATEMENT and languages.has_other_language(view.keywords, sentence)
-
-
-def _foreign_weights(view: View, sentence: str) -> dict[str, float]:
-    terms = languages.translated_terms(view.keywords, sentence) if _is_translated(view, sentence) else []
-    return {term: _rarity(view, term) for term in terms}
 
 
 def _has_look_alike(text: str, names: list[str]) -> bool:
@@ -196,7 +199,7 @@ def _speaker(note: Note) -> str:
     return name if colon and note.is_turn else ""
 
 
-def _own_words(note: Note, typed: str | None, span: Span) -> str:
+def _passage(note: Note, typed: str | None, span: Span) -> str:
     """Return the passage that matched, without its speaker, its code and what was pasted."""
     start, end = span
     if typed is not None:
@@ -233,14 +236,25 @@ def _rarity(view: View, term: str) -> float:
     return view.keywords.rarity(term) / view.keywords.highest_rarity
 
 
-def _weighed(text: str, weights: Mapping[str, float]) -> Iterator[tuple[float, str]]:
-    """Yield each sentence after the weight of the words that it holds, given how those start."""
-    lower = fold(text)
-    present = [(start, weight) for start, weight in weights.items() if start in lower]
-    for span in sentences(text, longest=_LONGEST_SENTENCE):
-        said = text[slice(*span)]
-        lower = fold(said)
-        yield sum([weight for start, weight in present if start in lower]), said
+def _words(weights: Mapping[str, float], translations: Mapping[str, str] | None = None) -> list[_Word]:
+    """Return the lightest first, so that of several translations of one word the rarest counts."""
+    meant = translations or {}
+    return sorted(
+        _Word(weight, _start(term), meant.get(term) or _start(term)) for term, weight in weights.items()
+    )
+
+
+def _weighed(text: str, words: list[_Word], least: float = 0.0) -> Iterator[tuple[float, str]]:
+    """Yield each sentence after the weight of the words that it holds, if that is at least `least`."""
+    folded = fold(text)
+    present = [word for word in words if word.start in folded]
+    if sum(word.weight for word in present) < least:
+        return
+    for start, end in sentences(text, longest=_LONGEST_SENTENCE):
+        said = folded[start:end] if len(folded) == len(text) else fold(text[start:end])
+        shared = sum({meaning: weight for weight, begins, meaning in present if begins in said}.values())
+        if shared >= least:
+            yield shared, text[start:end]
 
 
 def _start(term: str) -> str:

@@ -119,7 +119,7 @@ def _about_a_time(
 ) -> tuple[list[Period], Terms] | None:
     """Return the periods and the terms of a question that only asks for what some time's notes hold."""
     if not periods and len(text) <= _LONGEST_BARE and any(cue in folded for cue in _BARE_CUES):
-        from uams_hybrid.text.dates.bare import bare_period
+        from uams_hybrid.text.dates.bounds import bare_period
 
         periods = list(filter(None, [bare_period(text, now)]))
     if not periods:

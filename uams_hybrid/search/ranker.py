@@ -8,7 +8,6 @@ The other signals are in `signals.py`. A relevance is on one scale for all quest
 from __future__ import annotations
 
 import heapq
-import math
 from collections import defaultdict
 from itertools import islice
 from typing import TYPE_CHECKING, NamedTuple
@@ -19,7 +18,7 @@ from uams_hybrid.index.queries.threads import REQUEST, places_of, unanswered_pro
 from uams_hybrid.index.searcher import MAX_MASK_TERMS, Match
 from uams_hybrid.index.selection import Selection
 from uams_hybrid.index.view import View
-from uams_hybrid.search import fusion, signals, threads, weights
+from uams_hybrid.search import fusion, signals, threads
 from uams_hybrid.search.question import Question
 from uams_hybrid.search.signals import Scores
 from uams_hybrid.text.folding import is_han
@@ -48,9 +47,6 @@ _GLOSS_GAPS = 0.7  # a word that is nowhere may only have been translated badly
 _NOISE = 1e-5  # tantivy adds 32-bit floats in no fixed order
 
 _BARELY_RELEVANT = 0.12  # as a share of the relevance of the best turns
-_MAX_COVERAGE = 1.5
-# The store must be about this large before it is telling that a word is nowhere in it.
-_TELLING_SIZE = 100
 _CONTEXT_SHARE = 0.8  # of the words that only a turn's neighbours have
 
 
@@ -77,7 +73,7 @@ def rank(
     view: View, question: Question, selection: Selection, limit: int, semantic: Semantic | None
 ) -> list[Ranked]:
     """Return the `limit` best selected memories, best first."""
-    return scored(view, question, selection, limit, semantic, weights.fitted()).best(limit)
+    return scored(view, question, selection, limit, semantic, fusion.fitted_weights()).best(limit)
 
 
 def scored(
@@ -86,7 +82,7 @@ def scored(
     selection: Selection,
     limit: int,
     semantic: Semantic | None,
-    tables: weights.Tables,
+    tables: fusion.Tables,
 ) -> Ranking:
     """Find and score enough candidates for `limit` hits.
 
@@ -109,7 +105,7 @@ def scored(
 
 def rank_saved(view: View, question: Question, selection: Selection, limit: int) -> list[Ranked]:
     """Return the best memories that are no captured turns, by their own words alone."""
-    ranking = Ranking(view, question, selection, weights.fitted())
+    ranking = Ranking(view, question, selection, fusion.fitted_weights())
     ranking.find_saved(_SMALL_POOL, always=True)
     ranking.find_by_translation(_SMALL_POOL, chatter=False)
     ranking.score_matches()
@@ -119,7 +115,7 @@ def rank_saved(view: View, question: Question, selection: Selection, limit: int)
 def best_by_keyword(view: View, question: Question, selection: Selection) -> Ranked | None:
     """Return the memory that fits the question's words best, at a fraction of the cost of `rank`."""
     undated = question._replace(intervals=[], asks_only_dates=False)
-    ranking = Ranking(view, undated, selection, weights.fitted())
+    ranking = Ranking(view, undated, selection, fusion.fitted_weights())
     ranking.find_by_keyword(_SMALL_POOL)
     ranking.score_matches()
     return next(iter(ranking.best(1)), None)
@@ -128,10 +124,10 @@ def best_by_keyword(view: View, question: Question, selection: Selection) -> Ran
 class Ranking:
     """The candidates for one question, and the signals given to them so far."""
 
-    def __init__(self, view: View, question: Question, selection: Selection, tables: weights.Tables) -> None:
+    def __init__(self, view: View, question: Question, selection: Selection, tables: fusion.Tables) -> None:
         self.trust_features: fusion.Features = {}
         self._tables = tables
-        self._weights = tables[weights.KEYWORD]
+        self._weights = tables[fusion.KEYWORD]
         self._view = view
         self._keywords = view.keywords
         self._question = question
@@ -218,7 +214,7 @@ class Ranking:
         self._near = semantic.similar(
             self._view, self._question.text, self._selection, also=list(self._matches), limit=pool
         )
-        self._weights = self._tables[weights.HYBRID]
+        self._weights = self._tables[fusion.HYBRID]
         unscored = [row for row in self._near if row not in self._matches]
         self._matches |= self._keywords.scores(self._question.terms, unscored)
 
@@ -253,7 +249,7 @@ class Ranking:
             scores = [match.score for match in self._matches.values()]
             self.trust_features = features = fusion.trust_features(self._question, scores, self._near)
             trust = [
-                fusion.probability(features | {"turn": is_turn}, self._tables[weights.TRUST])
+                fusion.probability(features | {"turn": is_turn}, self._tables[fusion.TRUST])
                 for is_turn in (0, 1)
             ]
             vector = fusion.vector_scores(self._near)
@@ -399,27 +395,18 @@ class Ranking:
     def _relevance(self, row: int) -> float:
         """Return how likely a memory is to bear on the question, from 0 to 1."""
         if features := self.relevance_features(row):
-            return fusion.probability(features, self._tables[weights.RELEVANCE])
+            return fusion.probability(features, self._tables[fusion.RELEVANCE])
         return self._keyword_relevance(row)
 
     def _keyword_relevance(self, row: int) -> float:
-        """The formula is a logistic model with rounded weights; docs/ranking.md says how they were fitted."""
         if self._question.asks_only_dates:
             return self._timeliness(row)
         matched = self._matches[row].score + _CONTEXT_SHARE * self._from_context.get(row, 0.0)
-        coverage = matched / self._full_score if self._full_score else 0.0  # 1 if it has every word
+        coverage = matched / self._full_score if self._full_score else 0.0
         unknown, doubt = self._question.unknown, 0.0
         if self._translation and row in self._translated:
             matched, unknown = matched / self._gloss_scale, self._translation.unknown * _GLOSS_GAPS
             coverage, doubt = min(coverage, 1.0), _GLOSS_DOUBT
-        rare_words = matched / self._keywords.highest_rarity  # in words as rare as any can be
-        trust = self._keywords.size / (self._keywords.size + _TELLING_SIZE)
-        odds = (
-            1.25
-            + 3 * math.log(0.05 + min(coverage, _MAX_COVERAGE))
-            + 3 * math.log(0.5 + rare_words)
-            - 6 * trust * unknown
-            - doubt
-            - 2 * (1 - self._timeliness(row))
-        )
-        return 1 / (1 + math.exp(-odds))
+        doubt += 2 * (1 - self._timeliness(row))
+        rare_words = matched / self._keywords.highest_rarity
+        return fusion.keyword_relevance(coverage, rare_words, unknown, self._keywords.size, doubt)

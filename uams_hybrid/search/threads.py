@@ -10,8 +10,8 @@ from uams_hybrid.index.queries import threads
 from uams_hybrid.index.queries.threads import TurnPlace, places_around
 from uams_hybrid.index.searcher import Match
 from uams_hybrid.index.selection import Selection
+from uams_hybrid.search.fusion import Weights
 from uams_hybrid.search.signals import Scores
-from uams_hybrid.search.weights import Weights
 
 # A turn moves towards this times the best match in its exchange, so that the best ends up level with a note.
 _EXCHANGE_LIFT = 0.85 / 0.72

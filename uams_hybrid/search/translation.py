@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterator
+from itertools import islice
 from typing import NamedTuple
 
 from uams_hybrid.index import dictionary
@@ -38,7 +39,8 @@ def translate(question: Question, keywords: Searcher, *, from_chinese: bool) -> 
     best = {term: question.asked[term] * bool(keywords.frequency(term)) for term in asked}
     words = {}
     for word, glosses in found.items():
-        known = sorted(filter(keywords.frequency, glosses), key=lambda term: -glosses[term])[:_MOST_GLOSSES]
+        likeliest = sorted(glosses, key=glosses.__getitem__, reverse=True)
+        known = list(islice(filter(keywords.frequency, likeliest), _MOST_GLOSSES))
         for term in known:
             if term not in terms or terms[term].weight < glosses[term]:
                 # A lone character is too vague to make a hit, but adds to one.

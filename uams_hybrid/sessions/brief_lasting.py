@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from uams_hybrid.agent_format import SHORT_ID, estimate_tokens
-from uams_hybrid.conflicts.updates import announces_change
+from uams_hybrid.conflicts.suspects import announces_change
 from uams_hybrid.entry import Entry, match_key, text_of
 from uams_hybrid.index.catalog import subject_key
 from uams_hybrid.index.memos import chains_of, remembered

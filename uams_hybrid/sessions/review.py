@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from uams_hybrid.changes.curation import EntryChange
 from uams_hybrid.changes.editor import editor_for
 from uams_hybrid.changes.plan import Plan
+from uams_hybrid.conflicts.finder import standing_conflicts
 from uams_hybrid.conflicts.judge import Conflict
-from uams_hybrid.conflicts.standing import standing_conflicts
 from uams_hybrid.context import Context
 from uams_hybrid.entry import Entry
 from uams_hybrid.errors import InvalidInputError

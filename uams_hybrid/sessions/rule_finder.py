@@ -11,7 +11,7 @@ from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from itertools import pairwise
 
-from uams_hybrid.conflicts.updates import announces_change
+from uams_hybrid.conflicts.suspects import announces_change
 from uams_hybrid.entry import Entry
 from uams_hybrid.index.annotations import Annotation
 from uams_hybrid.index.queries.rules import EVERYWHERE, LEARNED_FROM, RULE

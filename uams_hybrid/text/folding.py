@@ -4,7 +4,7 @@ import unicodedata
 from collections.abc import Callable
 from functools import cache
 
-# Traditional forms that GB 2312 holds too, so the shortcut in `_plain_character` would miss them.
+# Traditional forms that GB 2312 holds too, so the shortcut in `_simplified` would miss them.
 _SHARED_FORMS = dict(
     zip("乾吒夥後徵拚捱摺於榘菸薹袷醣麴麽著瞭藉", "干咤伙后征拼挨折于矩烟苔夹糖曲么着了借", strict=True)
 )
@@ -23,7 +23,7 @@ def normalize(text: str) -> str:
     """Fold everything but case, which is still needed to split `camelCase`."""
     if text.isascii():
         return text
-    return unicodedata.normalize("NFKC", text.translate(_WITHOUT_MARKS)).translate(_PLAIN)
+    return unicodedata.normalize("NFKC", text.translate(_PLAIN))
 
 
 def is_han(character: str) -> bool:
@@ -33,11 +33,8 @@ def is_han(character: str) -> bool:
 class _Table(dict[int, str]):
     """A table for `str.translate` that works out each character when it first meets it."""
 
-    def __init__(self, convert: Callable[[str], str]) -> None:
-        self._convert = convert
-
     def __missing__(self, code: int) -> str:
-        self[code] = self._convert(chr(code))
+        self[code] = "".join(map(_simplified, _without_marks(chr(code))))
         return self[code]
 
 
@@ -52,7 +49,7 @@ def _without_marks(character: str) -> str:
     return "".join(_AS_TYPED.get(part, part) for part in kept)
 
 
-def _plain_character(character: str) -> str:
+def _simplified(character: str) -> str:
     # One character at a time, so that a word folds alike in every sentence.
     if not is_han(character):
         return character
@@ -70,5 +67,4 @@ def _simplifier() -> Callable[[str], str]:
     return convert
 
 
-_WITHOUT_MARKS = _Table(_without_marks)
-_PLAIN = _Table(_plain_character)
+_PLAIN = _Table()
