@@ -385,6 +385,16 @@ def test_aiders_history_is_found_in_a_project_and_a_heading_is_no_prompt(
     assert memory.import_files(repo).imported == 0
 
 
+@pytest.mark.parametrize("git_folder", [".git", "../main/.git/worktrees/side"])
+def test_an_aider_history_that_came_with_a_clone_is_nobodys_words(memory, root, tmp_path, git_folder):
+    path = aider(tmp_path / "side")
+    drop(path.parent, f"{git_folder}/index", b"DIRC\0" + path.name.encode() + b"\0")
+    if git_folder != ".git":
+        drop(path.parent, ".git", f"gitdir: {git_folder}\n")
+    memory.import_files(path)
+    assert {body.partition(":")[0] for body in said(root)} == {"automated", "edit", "assistant"}
+
+
 def test_a_file_that_cannot_be_read_is_named_and_stops_nothing(memory, root, home, repo):
     copilot(home, repo)
     drop(home, ".local/share/opencode/opencode.db", b"SQLite format 3\0" + b"\xff" * 500)

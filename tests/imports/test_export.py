@@ -215,3 +215,17 @@ def test_an_earlier_export_becomes_private_and_is_never_replaced_by_an_empty_one
     with pytest.raises(InvalidInputError, match="no memory to export"):
         other.export_file(file)
     assert "Oolong." in file.read_text("utf-8")
+
+
+def test_an_earlier_export_brings_back_no_summary_of_an_erased_memory(memory, tmp_path):
+    texts = ("The quokka vault opens on Mondays.", "The printer jams.")
+    notes = [
+        {"text": text, "time": f"2020-0{n}-01", "tags": [text.split()[1]]} for n, text in enumerate(texts, 1)
+    ]
+    memory.import_files(json_lines(tmp_path / "notes.jsonl", notes))
+    memory.decay(apply=True)
+    backup = memory.export_file(tmp_path / "all.jsonl").path
+    memory.delete(memory.search("quokka")[0].entry_id, hard=True)
+    assert memory.import_files(backup).deleted == 1
+    assert not any(b"quokka" in content for content in snapshot(memory.root / "digests").values())
+    assert memory.search("printer")[0].tier == "cold"

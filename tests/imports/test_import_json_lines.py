@@ -195,3 +195,12 @@ def test_a_session_that_was_saved_in_another_encoding_stays_in_it(memory, load, 
     result = load([first, turn(3, "A kettle: 🫖"), {"text": "Another file."}])
     assert (result.imported, result.skipped) == ((1, 1) if encoding == "big5" else (2, 0))
     assert ("🫖" in file.read_text(encoding)) == (encoding != "big5")
+
+
+def test_a_session_that_is_too_large_stops_nothing_else(memory, tmp_path, monkeypatch):
+    monkeypatch.setattr("uams_hybrid.store.scan.MAX_FILE_BYTES", 3000)
+    turns = [{"id": n, "text": "word " * 100, "session": "long"} for n in range(10)]
+    result = memory.import_files(json_lines(tmp_path / "all.jsonl", [*turns, {"text": "Short."}]))
+    assert (result.imported, result.skipped) == (1, 1)
+    assert "the session long is over" in result.warnings[0]
+    assert bodies(memory.read()) == ["Short."]

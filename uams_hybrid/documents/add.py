@@ -18,7 +18,7 @@ from uams_hybrid.documents.sources import Source
 from uams_hybrid.entry import match_key
 from uams_hybrid.errors import InvalidInputError, RuleError, StorageError, UamsError
 from uams_hybrid.imports.loop import commit, try_each
-from uams_hybrid.messages import option
+from uams_hybrid.messages import joined, option
 from uams_hybrid.privacy.exclusions import Exclusions
 from uams_hybrid.privacy.spans import remark_on_private, without_private
 from uams_hybrid.result import Progress
@@ -67,7 +67,11 @@ def add(
     expanded = (sources.expand(one, root, options.exclude, editor.warnings) for one in given)
     found = dict.fromkeys(chain.from_iterable(expanded))
     if not found:
-        raise InvalidInputError(f"no document was found; they end in {', '.join(knowledge.FORMATS)}")
+        reasons = [
+            f"no document was found; they end in {', '.join(knowledge.FORMATS)}",
+            *editor.warnings[-1:],
+        ]
+        raise InvalidInputError(joined("; ", reasons))
     if len(found) > 1 and (name or title):
         raise InvalidInputError(
             option("name") + " and " + option("title") + " are for one document; add the others separately"

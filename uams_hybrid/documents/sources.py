@@ -11,7 +11,7 @@ import stat
 import string
 import time
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from email.message import Message
 from pathlib import Path
 from typing import NamedTuple
@@ -25,8 +25,8 @@ from urllib3.util import Url, parse_url
 from uams_hybrid import __version__
 from uams_hybrid.documents.convert import Content
 from uams_hybrid.errors import InvalidInputError, NotFoundError, UnreachableError
-from uams_hybrid.imports.ignoring import Ignored
 from uams_hybrid.imports.records import shown
+from uams_hybrid.imports.walking import Walk
 from uams_hybrid.store import knowledge, places
 from uams_hybrid.store.projects import PathLike
 from uams_hybrid.text.credentials import MASK, mask_credentials
@@ -39,7 +39,6 @@ _SILENCE_SECONDS = 30.0
 _MOST_REDIRECTS = 10
 _READ_BYTES = 2**16
 _PART_BYTES = 200  # of a name; file systems take 255, and suffixes follow
-_INSTALLED = ("node_modules", "__pycache__")
 _MEDIA_TYPES = {"text/html": "html", "application/xhtml+xml": "html", "text/markdown": knowledge.MARKDOWN}
 _LOGIN = re.compile(r"(?<=://)[^/?#]*@")
 _SECRET_PARAMETER = re.compile(
@@ -67,7 +66,9 @@ def expand(given: PathLike, root: Path, exclude: Sequence[str], remarks: list[st
     path = Path(os.path.abspath(os.path.expanduser(given)))
     if not os.path.isdir(path):
         return [Source(str(path), path.name)]
-    found = list(_walk(path, root, Ignored(path, exclude), remarks))
+    found = list(
+        Walk(path, root, exclude, lambda it, why: remarks.append(f"{shown(str(it))} was left out: " + why))
+    )
     documents = [file for file in found if knowledge.format_of(file.name) and not os.path.islink(file)]
     if others := len(found) - len(documents):
         remarks.append(f"{path}: links and files of other kinds were left out ({others:,})")
@@ -105,28 +106,6 @@ def _safe_part(part: str) -> str:
     short = visible.encode()[:_PART_BYTES].decode(errors="ignore").rstrip(". ")
     # Windows reserves a few names, such as "aux".
     return short if places.is_safe_folder_name(short.partition(".")[0][:5].strip()) else f"_{short}"
-
-
-def _walk(folder: Path, root: Path, ignored: Ignored, remarks: list[str]) -> Iterator[Path]:
-    def note(error: OSError) -> None:
-        remarks.append(f"{error.filename} cannot be read ({error.strerror}), and was left out")
-
-    def is_wanted(path: Path, *, is_folder: bool) -> bool:
-        # Word keeps a file named ~$… beside each document that is open.
-        if (
-            path.name.startswith((".", "~$"))
-            or path.name in _INSTALLED
-            or (is_folder and path.resolve() == root)
-        ):
-            return False
-        if reason := ignored.reason(path, is_folder=is_folder):
-            remarks.append(f"{shown(str(path))} was left out: " + reason)
-        return not reason
-
-    for parent, folders, leaves in os.walk(folder, onerror=note):
-        folders[:] = [name for name in sorted(folders) if is_wanted(Path(parent, name), is_folder=True)]
-        paths = (Path(parent, leaf) for leaf in sorted(leaves))
-        yield from (path for path in paths if is_wanted(path, is_folder=False))
 
 
 def _require_within_limit(size: int) -> None:

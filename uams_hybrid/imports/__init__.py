@@ -1,6 +1,5 @@
 """Importing memories from files, and exporting a root.
 
-`importer` runs an import in three steps: `readers` turn each file into `records`, `planning` gives each
-record its project and id, and `storing` writes them. To read a new kind of file, add a function to
-`readers.READERS`.
+An import has three steps: `importer` reads each file into `records`, `planning` gives each record its project
+and id, and `storing` writes them. What `export` wrote comes back through `unpacking` instead.
 """

@@ -4,24 +4,24 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from uams_hybrid.config import applications, env_path, xdg_config
 from uams_hybrid.errors import UamsError
-from uams_hybrid.imports.histories import aider
-from uams_hybrid.imports.histories.formats import CLAUDE, CODEX, HistoryFile, stores
+from uams_hybrid.imports.histories.agents import AIDER_HISTORY
+from uams_hybrid.imports.histories.formats import CLAUDE, CODEX, HistoryFile, session_stores
 from uams_hybrid.imports.histories.session import Session
-from uams_hybrid.imports.records import AGENT_FILE, NATIVE_MEMORY, NOTE, SKIPPED, Report
+from uams_hybrid.imports.records import AGENT_FILE, NATIVE_MEMORY, NOTE, Report
+from uams_hybrid.imports.walking import LEADS_OUT, Walk, really_lies_in
+from uams_hybrid.privacy.exclusions import Exclusions
 from uams_hybrid.sessions.steps import dict_at
 from uams_hybrid.store.checkouts import checkout_of
 from uams_hybrid.store.files import read_json
-from uams_hybrid.store.root import CONFIG_NAME
 
 EXCLUDED = "it is excluded by a .no-uams file or by `exclude` in [capture]"
 
-_LEADS_OUT = "it is a link that leads out of its folder; name it to import it"
 _MARKDOWN_SUFFIXES = (".md", ".markdown", ".mdc")
 _AGENT_FILES = (
     *("CLAUDE.md", "CLAUDE.local.md", "AGENTS.md", "AGENTS.override.md", "GEMINI.md"),
@@ -34,77 +34,71 @@ _IN_A_PROJECT = (
     *_RULE_FOLDERS,
     ".claude/CLAUDE.md",
     ".github/copilot-instructions.md",
-    aider.HISTORY,
+    AIDER_HISTORY,
 )
-_INSTALLED = ("node_modules", "site-packages", "__pycache__")
 _INSTALLED_BY_AGENTS = ("plugins", "worktrees", "extensions", "skills")
 _VAULT_MARKS = (".obsidian", "logseq/config.edn")
 _CLAUDE_MEMORY = re.compile(r"/projects/(?:-|[A-Za-z]--)[^/]*/memory/[^/]+$")
 _CODEX_MEMORY = re.compile(r"/\.codex/memories(?:_v2)?/")
 
 
-def discover(project_folders: Iterable[str], report: Report) -> list[Path]:
+def discover(known_folders: Iterable[str], report: Report) -> list[Path]:
     """Return what is worth importing: agents' homes, the projects that they worked in, and vaults."""
     claude, codex, sessions = _claude_home(), _codex_home(), _session_folders()
     found = [*sessions, codex / "memories", codex / "memories_v2", claude / "rules"]
-    found += [*_moved_claude_memories(), _kiro_home() / "steering", *stores(), *_basic_memory_projects()]
-    found += [env_path("AIDER_CHAT_HISTORY_FILE", Path.home() / aider.HISTORY)]
+    found += [
+        *_moved_claude_memories(),
+        _kiro_home() / "steering",
+        *session_stores(),
+        *_basic_memory_projects(),
+    ]
+    found += [env_path("AIDER_CHAT_HISTORY_FILE", Path.home() / AIDER_HISTORY)]
     found += [home / name for home in agent_homes() for name in _AGENT_FILES]
     transcripts = [
         *sessions[0].glob("*/*.jsonl"),
         *(p for top in sessions[1:] for p in top.rglob("*.jsonl*")),
-        *(path for top, patterns in stores().items() for path in _matching(top, patterns)),
+        *(path for top, patterns in session_stores().items() for path in _matching(top, patterns)),
     ]
-    worked_in = {os.getcwd(), *project_folders, *_claude_projects(), *_folders_of(transcripts)}
+    worked_in = {*known_folders, *_claude_projects(), *_folders_of(transcripts)}
     # Linked worktrees come and go, and hold the same instructions as the main one.
     for folder in sorted(_with_main_worktrees(worked_in)):
         if (checkout := checkout_of(folder)) and checkout.top != checkout.main_top:
             continue
         for path in filter(os.path.exists, (folder / name for name in _IN_A_PROJECT)):
             # A cloned repository could link its CLAUDE.md to any file of the user's.
-            if _really_lies_in(path, folder):
+            if really_lies_in(path, folder):
                 found.append(path)
             elif path not in found:
-                report.remark(path, None, SKIPPED, _LEADS_OUT)
+                report.skip(path, LEADS_OUT)
     return [path for path in dict.fromkeys([*found, *_vaults()]) if os.path.exists(path)]
 
 
-def walk(top: Path, root: Path, why_left_out: Callable[[Path], str | None], report: Report) -> Iterator[Path]:
-    """Yield the files below `top` in order, and report what is left out, except for hidden names."""
-    is_home = top.name in _AGENT_FOLDERS or top in agent_homes()
-    waiting = [(top, is_home or any(map(top.is_relative_to, _session_folders())))]
-    templates: set[Path] = set()
-    patterns = stores()
-    while waiting:
-        folder, belongs_to_agent = waiting.pop()
-        reason = "it holds Obsidian's templates" if folder in templates else None
-        reason = reason or _reason_to_skip(folder, root, belongs_to_agent=belongs_to_agent)
-        reason = reason or why_left_out(folder)
-        try:
-            items = [] if reason else sorted(os.scandir(folder), key=lambda item: item.name)
-        except OSError as error:
-            items, reason = [], f"it cannot be read ({error.strerror})"
-        if reason:
-            report.remark(folder, None, SKIPPED, reason)
-        elif folder in patterns:
-            yield from (path for path in _matching(folder, patterns[folder]) if _really_lies_in(path, top))
-            continue
-        subfolders = []
-        for item in items:
-            path = folder / item.name
-            if item.name == ".obsidian" and (named := read_json(path / "templates.json").get("folder")):
-                templates.add(folder / str(named).strip("/"))
-            if item.name[0] == "." and item.name not in (*_AGENT_FOLDERS, *_AGENT_FILES, aider.HISTORY):
-                continue
-            if item.is_dir(follow_symlinks=False):
-                subfolders.append((path, belongs_to_agent or item.name in _AGENT_FOLDERS))
-            elif item.is_symlink() and not _really_lies_in(path, top):
-                report.remark(path, None, SKIPPED, _LEADS_OUT)
-            elif belongs_to_agent and is_markdown(item.name) and markdown_kind(path) == NOTE:
-                report.remark(path, None, SKIPPED, "it is neither a rule nor a memory; name it to import it")
-            elif os.path.isfile(path):
-                yield path
-        waiting += reversed(subfolders)
+class ImportWalk(Walk):
+    """A walk that also enters agents' hidden folders, and there takes only their rules and sessions."""
+
+    def __init__(
+        self, top: Path, exclusions: Exclusions, root: Path, patterns: Sequence[str], report: Report
+    ) -> None:
+        super().__init__(top, root, patterns, report.skip)
+        self._exclusions, self._stores = exclusions, session_stores()
+        is_home = top.name in _AGENT_FOLDERS or top in agent_homes()
+        self._is_agents = is_home or any(map(top.is_relative_to, _session_folders()))
+
+    def inside(self, folder: Path) -> list[Path]:
+        if folder in self._stores:
+            return [path for path in _matching(folder, self._stores[folder]) if really_lies_in(path, folder)]
+        wanted = (*_AGENT_FOLDERS, *_AGENT_FILES, AIDER_HISTORY)
+        return [path for path in folder.iterdir() if path.name[0] != "." or path.name in wanted]
+
+    def why_left_out(self, path: Path, *, is_folder: bool) -> str | None:
+        if is_folder and self._exclusions.cover(str(path)):
+            return EXCLUDED
+        if self._is_agents or any(part in _AGENT_FOLDERS for part in path.relative_to(self._top).parts):
+            if is_folder and path.name in _INSTALLED_BY_AGENTS:
+                return "it holds installed software"
+            if not is_folder and is_markdown(path.name) and markdown_kind(path) == NOTE:
+                return "it is neither a rule nor a memory; name it to import it"
+        return super().why_left_out(path, is_folder=is_folder)
 
 
 def is_markdown(name: str) -> bool:
@@ -189,23 +183,8 @@ def _session_folders() -> list[Path]:
     return [_claude_home() / "projects", _codex_home() / "sessions", _codex_home() / "archived_sessions"]
 
 
-def _reason_to_skip(folder: Path, root: Path, *, belongs_to_agent: bool) -> str | None:
-    if _really_lies_in(folder, root):
-        return "it is part of this memory"
-    if os.path.exists(folder / CONFIG_NAME) and os.path.isdir(folder / "memory"):
-        return "it is a memory root; run `uams export` there, and import that"
-    is_installed = folder.name in _INSTALLED or os.path.exists(folder / "pyvenv.cfg")
-    if is_installed or (belongs_to_agent and folder.name in _INSTALLED_BY_AGENTS):
-        return "it holds installed software"
-    return None
-
-
 def _matching(top: Path, patterns: list[str]) -> list[Path]:
     return sorted(path for pattern in patterns for path in top.glob(pattern))
-
-
-def _really_lies_in(path: Path, folder: Path) -> bool:
-    return Path(os.path.realpath(path)).is_relative_to(os.path.realpath(folder))
 
 
 def _find_by_slug(top: Path, slug: str) -> str | None:
@@ -225,9 +204,9 @@ def _slug(path: Path) -> str:
 def _folders_of(transcripts: Iterable[Path]) -> Iterator[str]:
     for path in filter(os.path.isfile, transcripts):
         with suppress(OSError, UamsError):  # the import of that file reports what is wrong with it
-            yield from (
-                one.folder for one in HistoryFile(path).read() if isinstance(one, Session) and one.folder
-            )
+            for found in HistoryFile(path).read():
+                if isinstance(found, Session) and found.folder:
+                    yield found.folder
 
 
 def _with_main_worktrees(folders: Iterable[str]) -> set[Path]:

@@ -140,9 +140,8 @@ class _Lines:
             live.update(entry.entry_id for entry in members.values() if entry.status != DELETED)
             digest_paths.update(line.path for line in view.catalog.digest_lines(members).values())
             with _warning_if_unreadable(path, warnings):
-                for line in _memory_lines(
-                    view, Path(path).relative_to(view.root).as_posix(), [*members.values()]
-                ):
+                inner = Path(path).relative_to(view.root).as_posix()
+                for line in _memory_lines(view, inner, [*members.values()]):
                     self.count += "text" in line
                     yield line
         if withheld:

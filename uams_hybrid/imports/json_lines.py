@@ -1,4 +1,4 @@
-"""Reading JSON a value at a time, and JSON Lines files of memories, of which a fault keeps all out."""
+"""Reading JSON a value at a time, and memories from JSON Lines. One bad line keeps its whole file out."""
 
 from __future__ import annotations
 
@@ -71,9 +71,8 @@ def parsed_lines(
                 advice = f"not valid JSON ({cause}); mend that, so that each memory is one whole object"
                 raise JsonError(path, line, cause, advice) from error
             if is_open:
-                raise JsonError(
-                    path, number, "its array is not closed", "the array is cut off here; copy the file again"
-                ) from error
+                advice = "the array is cut off here; copy the file again"
+                raise JsonError(path, number, "its array is not closed", advice) from error
             return
         yield line, value
         at, number, is_first = end, line + text.count("\n", start, end), False
@@ -134,9 +133,8 @@ def _lines_of(path: Path, file: BinaryIO) -> Iterator[str]:
 
     stream = zstandard.ZstdDecompressor().stream_reader(file, read_across_frames=True)
     try:
-        yield from iter(
-            partial(io.TextIOWrapper(stream, "utf-8", "replace").readline, MAX_LINE_BYTES + 1), ""
-        )
+        text = io.TextIOWrapper(stream, "utf-8", "replace")
+        yield from iter(partial(text.readline, MAX_LINE_BYTES + 1), "")
     except zstandard.ZstdError as error:
         raise SourceError(path, None, "it is not whole zstd data; copy it again") from error
 

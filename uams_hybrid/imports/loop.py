@@ -7,26 +7,23 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass, field
-from datetime import datetime
 from functools import cached_property
 from pathlib import Path
 from typing import TypeVar
 
 from uams_hybrid.changes import erase
-from uams_hybrid.changes.editor import Editor
+from uams_hybrid.changes.editor import Editor, editor_for
 from uams_hybrid.changes.projects import place_or_register
+from uams_hybrid.context import Context
 from uams_hybrid.entry import Entry
 from uams_hybrid.errors import UamsError
-from uams_hybrid.index.index import Index
 from uams_hybrid.index.queries import imports as queries
 from uams_hybrid.index.view import View
 from uams_hybrid.result import Progress, no_progress
 from uams_hybrid.store.audit import AuditEvent
 from uams_hybrid.store.checkouts import checkout_of
 from uams_hybrid.store.places import Place
-from uams_hybrid.store.projects import ProjectName, Registry, normalize_path
-from uams_hybrid.store.root import Root
+from uams_hybrid.store.projects import ProjectName, normalize_path
 from uams_hybrid.store.trash import ErasedSentences, ErasedTexts
 
 T = TypeVar("T")
@@ -84,18 +81,16 @@ def commit(editor: Editor, contents: Mapping[Path, bytes], events: Iterable[Audi
     editor.index.record([path.relative_to(editor.root.path).as_posix() for path in contents])
 
 
-@dataclass
 class Destination:
     """The root that an import goes into. In a preview it is only read, and need not exist."""
 
-    root: Root
-    index: Index | None
-    registry: Callable[[], Registry]
-    identity: str
-    now: datetime
-    editor: Editor | None  # None in a preview
-    # The folders that a preview would have registered. Each serves as the id of its project.
-    new_projects: set[str] = field(default_factory=set)
+    def __init__(self, context: Context, *, is_preview: bool) -> None:
+        self.editor = None if is_preview else editor_for(context)
+        self.root, self.registry, self.identity = context.root, context.registry, context.identity
+        self.now = self.editor.now if self.editor else context.clock()
+        # The folders that a preview would have registered. Each serves as the id of its project.
+        self.new_projects: set[str] = set()
+        self._index = context.index if context.exists else None
 
     @cached_property
     def erased(self) -> ErasedTexts:
@@ -103,7 +98,7 @@ class Destination:
 
     def read(self, request: Callable[[View], T], if_empty: T, *, scan_files: bool | None = False) -> T:
         """Run `request` on the index, or return `if_empty` if there is no root yet."""
-        return self.index.read(request, scan_files=scan_files) if self.index else if_empty
+        return self._index.read(request, scan_files=scan_files) if self._index else if_empty
 
     def entries(self, ids: Collection[str]) -> dict[str, Entry]:
         """Return the memories and tombstones with these ids. A memory wins over a tombstone beside it."""

@@ -142,9 +142,8 @@ class Plan:
             for source in lines:
                 if (project := queries.project_of_source(view.catalog, source)) is not None:
                     self._places_of_sources[source] = Place.active(project)
-            for name, project, path, is_captured in (
-                queries.session_files(view.catalog) if has_transcripts else ()
-            ):
+            sessions = queries.session_files(view.catalog) if has_transcripts else []
+            for name, project, path, is_captured in sessions:
                 if name:
                     self._places_of_sessions[name] = Place.active(project)
                 if name and is_captured:
@@ -153,10 +152,9 @@ class Plan:
         if files:
             self._destination.read(load, None, scan_files=None)
         # A session's file outlasts its turns, and so keeps a deleted session from coming back.
-        for path in (
-            (self._destination.root.path / SESSIONS).rglob("session--*.md") if has_transcripts else ()
-        ):
-            self._captured[path.name[: len(file_stem(""))]].add(path)
+        if has_transcripts:
+            for path in (self._destination.root.path / SESSIONS).rglob("session--*.md"):
+                self._captured[path.name[: len(file_stem(""))]].add(path)
 
     def _captured_files(self, file: SourceFile) -> list[Path]:
         session = _session_of(file)

@@ -44,7 +44,7 @@ class Record(NamedTuple):
     memory_type: str | None = None
     subject: str | None = None
     user_id: str | None = None
-    is_outdated: bool = False  # by its own word, so it is stored as expired
+    is_outdated: bool = False  # its source says so, and it is stored as expired
     # The rest is only for the turns of a transcript.
     event: str = ""  # the client's id of the event, from which a hook derives the turn's id
     branch: str | None = None
@@ -163,14 +163,17 @@ class Report:
     ) -> None:
         self.remarks.append(Remark(shown(str(path)), line or None, action, shown(reason), entry_id))
 
+    def skip(self, path: Path, reason: str, line: int | None = None) -> None:
+        self.remark(path, line, SKIPPED, reason)
+
     def fail(self, path: Path, error: UamsError) -> None:
         """Record that a whole file was not imported."""
         if not isinstance(error, LeftOutError):
             self.errors.append(error)
         if isinstance(error, SourceError):
-            self.remark(error.path, error.line, SKIPPED, error.reason)
+            self.skip(error.path, error.reason, error.line)
         else:
-            self.remark(path, None, SKIPPED, str(error))
+            self.skip(path, str(error))
 
     def add_source(
         self,

@@ -22,7 +22,6 @@ from uams_hybrid.imports.records import (
     MARKDOWN_KINDS,
     NATIVE_MEMORY,
     REMOVED,
-    SKIPPED,
     STAYS_DELETED,
     TRANSCRIPT,
     UNCHANGED,
@@ -188,7 +187,7 @@ class _Batch:
         return any(import_digest(form) in self._texts[old.path] for form in forms)
 
     def _as_bare_day(self, entry: Entry) -> dict[str, object]:
-        """Return the fields that store a bare day so, to be that day in any zone. The kit needs zones."""
+        """Return the fields that store a bare day without a zone, so it never shifts. The kit needs zones."""
         created = entry.created_at
         if self._for_kit or entry.session or not was_local(created) or created.time() != time():
             return {}
@@ -215,9 +214,9 @@ class _Batch:
         if first.session is None:
             path = self._root / entry_path(first, for_kit=self._for_kit)
             content, as_day = render_entry(first, for_kit=self._for_kit), self._as_bare_day(first)
-            self._contents[path] = (
-                frontmatter.update(content.decode(), as_day).encode() if as_day else content
-            )
+            if as_day:
+                content = frontmatter.update(content.decode(), as_day).encode()
+            self._contents[path] = content
             return True
         name = places.file_name(first.session, derived_id(first.source or "", first.session))
         # The conversation may have been moved or renamed since the last import.
@@ -229,16 +228,18 @@ class _Batch:
         text = decode_exactly(content)[0] if content else None
         merged = add_turns(text, [item.entry_id for item in group], entries)
         try:
-            self._contents[path] = encode_like(merged, content)
-        except InvalidInputError as error:  # a person saved the file in a code page
-            self._report.remark(group[0].file.path, group[0].record.line, SKIPPED, f"{path}: {error}")
-            return False
-        if len(self._contents[path]) > scan.MAX_FILE_BYTES:
-            raise InvalidInputError(
-                f"{group[0].file.path}, line {group[0].record.line}: the session that starts here is over "
-                f"{scan.MAX_FILE_BYTES >> 20} MB; split it and import again"
-            )
-        return True
+            content = encode_like(merged, content)  # fails if a person saved the file in a code page
+            fault = None
+        except InvalidInputError as error:
+            fault = f"{path}: {error}"
+        if len(content) > scan.MAX_FILE_BYTES:
+            fault = f"the session {first.session} is over {scan.MAX_FILE_BYTES >> 20} MB; split it"
+        if fault:
+            self._report.skip(group[0].file.path, fault, group[0].record.line)
+            self._report.warnings.append(f"{group[0].file.path.name} was not imported whole: {fault}")
+        else:
+            self._contents[path] = content
+        return not fault
 
     def _content(self, path: Path) -> bytes:
         with files.writing(path):
@@ -273,7 +274,7 @@ def _changed_origin(item: Item, entry: Entry, old: Entry) -> dict[str, object]:
     # The transcript may be the only sign that nobody typed a prompt.
     fields: dict[str, object] = {"unattended": True} if entry.unattended and not old.unattended else {}
     if item.path and old.external_id is None:
-        # A hook captured it. Hooks whose ids end in a tag of the text knew better who spoke.
+        # A hook captured it. From 0.4 on, hooks know who spoke, and their ids end in a tag of the text.
         return {} if old.entry_id.endswith(text_tag(old.session or "", old.body)) else fields
     if (old.source or "").endswith(vocabulary.MOVED):
         return fields
@@ -289,7 +290,7 @@ def _changed_origin(item: Item, entry: Entry, old: Entry) -> dict[str, object]:
     if entry.valid_until:
         fields |= {} if old.valid_until else {"validUntil": entry.valid_until.isoformat()}
     elif is_markdown and old.valid_until and (not old.source_line or _said_it_was_outdated(old)):
-        fields["validUntil"] = None  # its source had lost it or set it aside, and holds it again
+        fields["validUntil"] = None  # it had left its source or was marked as outdated there, and is back
     return fields
 
 

@@ -11,13 +11,7 @@ from typing import NamedTuple
 
 from uams_hybrid.changes.rules import MAX_BODY_LENGTH, label
 from uams_hybrid.imports.histories.session import Session
-from uams_hybrid.imports.records import (
-    MASKED,
-    SKIPPED,
-    Record,
-    SourceFile,
-    remark_on_credentials,
-)
+from uams_hybrid.imports.records import MASKED, SKIPPED, Record, SourceFile, remark_on_credentials
 from uams_hybrid.privacy.exclusions import Exclusions
 from uams_hybrid.privacy.spans import remark_on_private
 from uams_hybrid.sessions import steps, turns

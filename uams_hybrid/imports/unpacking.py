@@ -16,14 +16,24 @@ from typing import Any, NamedTuple
 
 from uams_hybrid import vocabulary
 from uams_hybrid.changes import erase
-from uams_hybrid.entry import Entry
+from uams_hybrid.entry import Entry, body_key
 from uams_hybrid.errors import InvalidInputError
 from uams_hybrid.imports import records
 from uams_hybrid.imports.export import KEY, VERSION, is_export_line, masked_fields, masked_file
 from uams_hybrid.imports.loop import Destination, store_in_batches, try_each
 from uams_hybrid.imports.records import DELETED, IMPORTED, KEPT, MASKED, SKIPPED, Report, SourceError
 from uams_hybrid.result import Progress
-from uams_hybrid.store import conversations, files, frontmatter, knowledge, places, scan, trash, usage
+from uams_hybrid.store import (
+    conversations,
+    digests,
+    files,
+    frontmatter,
+    knowledge,
+    places,
+    scan,
+    trash,
+    usage,
+)
 from uams_hybrid.store.entries import (
     UNDATED,
     OpenFile,
@@ -43,6 +53,7 @@ from uams_hybrid.times import read_time
 
 _LONGEST_NAME_BYTES = 200
 _LONGEST_PATH = 600
+_FOREIGN = "this line is not from `uams export`; put it in a file of its own"
 _NO_FILE = "its lines do not make up a file; export it again"
 
 
@@ -71,7 +82,13 @@ class PackedFile:
     memories: list[PackedMemory] = field(default_factory=list)
 
     @property
+    def is_digest(self) -> bool:
+        return self.path.startswith(f"{DIGESTS}/")
+
+    @property
     def ids(self) -> list[str]:
+        if self.is_digest:
+            return [line.entry_id for line in map(digests.parse_line, self.head.split("\n")) if line]
         if self.path.startswith(f"{TRASH}/"):
             return [entry.entry_id for entry in entries_in(self.path, self.head.encode())]
         return [memory.entry_id for memory in self.memories]
@@ -80,11 +97,7 @@ class PackedFile:
         """Render the file with only the memories `ids`, so that they read the same at the new `path`."""
         memories = [memory for memory in self.memories if memory.entry_id in ids]
         body = "".join(memory.text for memory in memories if not memory.marker)
-        turns = (
-            f"{memory.marker}\n{conversations.rendered_body(memory.text)}"
-            for memory in memories
-            if memory.marker
-        )
+        turns = (f"{it.marker}\n{conversations.rendered_body(it.text)}" for it in memories if it.marker)
         data = f"{self.head}{body}\n{''.join(turns)}".encode()
         found = entries_in(path, data)
         if [entry.body for entry in found] != [memory.text for memory in memories]:
@@ -113,9 +126,7 @@ def read_export(path: Path, lines: Iterable[tuple[int, Any]]) -> PackedExport:
     export, files = PackedExport(path), {}
     for number, line in lines:
         if not is_export_line(line):
-            raise SourceError(
-                path, number, "this line is not from `uams export`; put it in a file of its own"
-            )
+            raise SourceError(path, number, _FOREIGN)
         stored = line[KEY]
         if str(stored["version"]) != str(VERSION):
             raise SourceError(path, number, "a later release wrote this export; upgrade uams-hybrid")
@@ -165,7 +176,10 @@ class Unpacker:
             counts[place_of(self._path_here(file)).project_id] += len(file.memories)
         for project_id, count in counts.items():
             self._report.add_source(self._export.path, records.EXPORT, count, project_id)
-        store_in_batches(packed, self._store, self._destination.lock, progress)
+        # Digests come last, since each of their lines is checked against the memory as it was stored.
+        for are_digests in (False, True):
+            some = [file for file in packed if file.is_digest == are_digests]
+            store_in_batches(some, self._store, self._destination.lock, progress)
         if self._destination.editor:
             usage.import_events(self._root, self._export.uses)
 
@@ -221,8 +235,9 @@ class Unpacker:
     def _add_whole(self, file: PackedFile, path: str, known: Mapping[str, Entry]) -> None:
         """Add a document, a digest or a tombstone, unless its path or its memory is here already."""
         if self._is_free(path):
-            if known.keys().isdisjoint(file.ids):
-                self._contents[self._root / self._claim_free_path(path)] = file.head.encode()
+            text = _fitting_lines(file.head, known) if file.is_digest else file.head
+            if text is not None and (file.is_digest or known.keys().isdisjoint(file.ids)):
+                self._contents[self._root / self._claim_free_path(path)] = text.encode()
         elif path.startswith(f"{KB}/") and os.path.isfile(self._root / path):
             with files.writing(self._root / path):
                 here = clean_text(decode((self._root / path).read_bytes())[0])
@@ -264,9 +279,8 @@ class Unpacker:
                 self._count_known(memory.line, old, entries[memory.entry_id])
             elif existing and not memory.marker:
                 new_ids.remove(memory.entry_id)
-                self._remark(
-                    memory.line, SKIPPED, f"it stands above the turns of {path}; add it there by hand"
-                )
+                reason = f"it stands above the turns of {path}; add it there by hand"
+                self._remark(memory.line, SKIPPED, reason)
         return [entries[entry_id] for entry_id in ids if entry_id in new_ids]
 
     def _conversation_with(self, path: str, others: list[Entry]) -> OpenFile | None:
@@ -324,6 +338,14 @@ class Unpacker:
             path = f"{stem}-{number}.{suffix}"
         self._taken.add(path.casefold())
         return path
+
+
+def _fitting_lines(digest: str, known: Mapping[str, Entry]) -> str | None:
+    """Return a digest without the lines whose memories were erased, deleted or changed here."""
+    keys = {i: body_key(entry.body) for i, entry in known.items() if entry.status != vocabulary.DELETED}
+    kept = digests.changed(digest, lambda line: not keys.get(line.entry_id, "").startswith(line.key))
+    # The topic may have come from such a memory.
+    return kept if kept in (digest, None) else frontmatter.update(kept or "", {"topic": ""})
 
 
 def _memory(number: int, line: dict[str, Any]) -> PackedMemory:

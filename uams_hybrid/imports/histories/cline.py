@@ -22,9 +22,8 @@ def cline_session(path: Path, stored: Fields) -> Session:
     is_typed = first_text(stored.get("origin"), "mode") in ("", "user")
     is_unattended = manifest.get("interactive") is False or not is_typed
     log, is_subagent = Log(name, folder, is_unattended=is_unattended), stored.get("agent", "lead") != "lead"
-    return Session(
-        "cline", name, lambda: _steps(list(objects_at(stored, "messages")), log), folder or None, is_subagent
-    )
+    messages = list(objects_at(stored, "messages"))
+    return log.session("cline", lambda: _steps(messages, log), is_subagent=is_subagent)
 
 
 def logged_prompts(path: Path) -> list[LoggedStep]:
@@ -42,12 +41,9 @@ def _manifest(path: Path) -> Fields:
 def cline_task(path: Path, messages: Callable[[], Iterable[tuple[int, object]]]) -> Session:
     name, history = path.parent.name, path.parent.parent.parent / "state/taskHistory.json"
     tasks = objects_at({"tasks": parsed(history.read_bytes()) if history.is_file() else None}, "tasks")
-    folder = next(
-        (first_text(task, "cwdOnTaskInitialization") for task in tasks if task.get("id") == name), ""
-    )
-    return Session(
-        "cline", name, lambda: _task_steps([one for _, one in messages()], Log(name, folder)), folder or None
-    )
+    task = next((task for task in tasks if task.get("id") == name), None)
+    log = Log(name, first_text(task, "cwdOnTaskInitialization"))
+    return log.session("cline", lambda: _task_steps([one for _, one in messages()], log))
 
 
 def _steps(messages: list[Fields], log: Log) -> list[LoggedStep]:
@@ -83,9 +79,8 @@ def _typed(text: str) -> str:
 
 
 def _after_notice(text: str) -> str:
-    return (
-        text.partition("</mode_notice>")[2] if text.lstrip().startswith("<mode_notice>") else text
-    ).strip()
+    text = text.strip()
+    return text.partition("</mode_notice>")[2].strip() if text.startswith("<mode_notice>") else text
 
 
 def _call(use: Fields, content: object) -> Call | None:
@@ -110,8 +105,8 @@ def _task_steps(messages: list[object], log: Log) -> list[LoggedStep]:
         elif kind in ("tool", "command", "use_mcp_server", "browser_action_launch"):
             is_edit = first_text(given := parsed(text), "tool") in _EDITS
             # A refusal is not logged, but the words that came with one are.
-            is_refused = any(
-                value_at(one, "say") == "user_feedback" for one in messages[number + 1 : number + 2]
+            is_refused = (
+                number + 1 < len(messages) and value_at(messages[number + 1], "say") == "user_feedback"
             )
             log.call(Call("edit", given) if is_edit and not is_refused else None)
     return log.steps

@@ -16,7 +16,7 @@ from uams_hybrid.changes.rules import label
 from uams_hybrid.config import applications, cline_data, cline_sessions, env_path
 from uams_hybrid.errors import InvalidInputError
 from uams_hybrid.imports import json_lines
-from uams_hybrid.imports.histories import aider, chats, cline, copilot, gemini, memories, opencode
+from uams_hybrid.imports.histories import agents, cline, services
 from uams_hybrid.imports.histories.session import Session, objects_at
 from uams_hybrid.imports.records import SourceError, SourceFile
 from uams_hybrid.result import Progress, no_progress
@@ -27,7 +27,7 @@ from uams_hybrid.text.decoding import clean_text, decode
 
 CLAUDE, CODEX = "claude", "codex"
 
-Found = Iterator[Session | SourceFile]  # a file's sessions, or its memories
+_Contents = Iterator[Session | SourceFile]  # a file's sessions, or its memories
 
 _OPENING_LINES = 30
 _IN_AN_EXPORT = (
@@ -36,23 +36,21 @@ _IN_AN_EXPORT = (
 )
 _WHOLE_JSON = (
     *(*_IN_AN_EXPORT, "memory.json", "chats/session-*.json"),
-    *(cline.TASK, f"*{cline.MESSAGES}", opencode.STORED),
+    *(cline.TASK, f"*{cline.MESSAGES}", agents.OPENCODE_FILES),
 )
-_IN_A_FOLDER = (*_WHOLE_JSON, "*.jsonl*", "*.zip", "opencode*.db", aider.HISTORY)
+_IN_A_FOLDER = (*_WHOLE_JSON, "*.jsonl*", "*.zip", "opencode*.db", agents.AIDER_HISTORY)
 _EDITORS = ("Code", "Code - Insiders", "VSCodium", "Cursor", "Windsurf")
 
 
-def stores() -> dict[Path, list[str]]:
+def session_stores() -> dict[Path, list[str]]:
     """Return the folders in which agents keep sessions among other files, with the sessions' patterns."""
     gemini_home = env_path("GEMINI_CLI_HOME", Path.home()) / ".gemini"
+    data = env_path("XDG_DATA_HOME", Path.home() / ".local/share")
     extensions = [applications() / name / "User/globalStorage/saoudrizwan.claude-dev" for name in _EDITORS]
     return {
         gemini_home / "tmp": ["*/chats/session-*.json*"],
         env_path("COPILOT_HOME", Path.home() / ".copilot") / "session-state": ["**/*.jsonl"],
-        env_path("XDG_DATA_HOME", Path.home() / ".local/share") / "opencode": [
-            "opencode*.db",
-            opencode.STORED,
-        ],
+        data / "opencode": ["opencode*.db", agents.OPENCODE_FILES],
         cline_sessions(): [f"*/*{cline.MESSAGES}"],
         **{folder / "tasks": [f"*/{cline.TASK}"] for folder in (cline_data(), *extensions)},
     }
@@ -74,7 +72,7 @@ class HistoryFile:
         self.is_archive = False
         self._path, self._known_folders, self._progress = path, known_folders, progress
 
-    def read(self) -> Found:
+    def read(self) -> _Contents:
         """Yield what it holds, which is nothing if it is of another kind. A fault raises `SourceError`."""
         path, task = self._path, self._path.with_name(cline.TASK)
         with path.open("rb") as file:
@@ -89,10 +87,10 @@ class HistoryFile:
                 with path.open("rb") as file:
                     yield from self._archive(file, may_nest=True)
             elif start.startswith(b"SQLite format 3\0"):
-                yield from opencode.opencode_sessions(path, self._progress)
-            elif decode(start)[0].lstrip().startswith(aider.START):
+                yield from agents.opencode_database(path, self._progress)
+            elif decode(start)[0].lstrip().startswith(agents.AIDER_START):
                 text, self.guess = decode(read_whole(path))
-                yield from aider.aider_sessions(path, clean_text(text))
+                yield from agents.aider_sessions(path, clean_text(text))
             elif suffix in (".md", ".markdown", ".mdc"):
                 return
             elif path.name in (cline.TASK, "api_conversation_history.json") and task.exists():
@@ -120,9 +118,9 @@ class HistoryFile:
                 if line.get("type") == "session_meta":
                     return _codex(dict_at(line, "payload"), path, lines)
                 if line.get("type") == "session.start" and first_text(line.get("data"), "sessionId"):
-                    return copilot.copilot_session(line, lines)
-                if _is_gemini(line):
-                    return gemini.gemini_session(path, line, lines, self._known_folders)
+                    return agents.copilot_session(line, lines)
+                if agents.is_gemini(line):
+                    return agents.gemini_session(path, line, lines, self._known_folders)
                 if "text" in line or "uams" in line:
                     return None
                 if "display" not in line and line.keys() & {"sessionId", "leafUuid", "snapshot"}:
@@ -131,7 +129,7 @@ class HistoryFile:
                         break
         return found
 
-    def _archive(self, file: IO[bytes], *, may_nest: bool) -> Found:
+    def _archive(self, file: IO[bytes], *, may_nest: bool) -> _Contents:
         """Read each part of an export. A damaged one is named after the others have been read."""
         faults = []
         with _unpacking(), zipfile.ZipFile(file) as archive:
@@ -141,7 +139,7 @@ class HistoryFile:
                 try:
                     with _unpacking(), archive.open(members[name]) as inner:
                         if not name.lower().endswith(".zip"):
-                            yield from self._json(inner, name, members[name].file_size, is_sure=True)
+                            yield from self._json(inner, name, members[name].file_size, is_in_export=True)
                         elif may_nest:
                             yield from self._archive(inner, may_nest=False)
                 except InvalidInputError as error:
@@ -149,7 +147,7 @@ class HistoryFile:
         if faults:
             raise faults[0]
 
-    def _json(self, file: IO[bytes], name: str, size: int, *, is_sure: bool = False) -> Found:
+    def _json(self, file: IO[bytes], name: str, size: int, *, is_in_export: bool = False) -> _Contents:
         """Read JSON that may be huge: an array, or a value on each line, is taken a value at a time."""
         path, name = self._path, name.rpartition("/")[2]
         stream, self.guess = json_lines.as_text(file)
@@ -165,30 +163,30 @@ class HistoryFile:
             if not isinstance(head, dict) or head.keys() & {"text", "uams"}:
                 return
             whole = chain([(line, head)], values)
-            if any(map(chats.is_chat, wrapped := list(objects_at(head, "conversations")))):
-                yield from map(chats.chat_session, filter(chats.is_chat, wrapped))
-            elif chats.is_chat(head):
-                yield from (chats.chat_session(chat) for _, chat in whole if chats.is_chat(chat))
-            elif program := memories.program_of(head):
-                yield memories.read_memories(path, program, whole)
+            if any(map(services.is_chat, wrapped := list(objects_at(head, "conversations")))):
+                yield from map(services.chat_session, filter(services.is_chat, wrapped))
+            elif services.is_chat(head):
+                yield from (services.chat_session(chat) for _, chat in whole if services.is_chat(chat))
+            elif program := services.program_of(head):
+                yield services.read_memories(path, program, whole)
             elif isinstance(head.get("messages"), list):
                 yield from filter(None, [self._single_session(head)])
-            elif _matches(path.as_posix(), [opencode.STORED]):
-                yield opencode.stored_session(path, head)
+            elif _matches(path.as_posix(), [agents.OPENCODE_FILES]):
+                yield agents.opencode_files(path, head)
             elif isinstance(head.get("data_files"), list):
                 raise InvalidInputError("it only lists the archives of an export; download and import those")
         except json_lines.JsonError as error:
-            if first or is_sure or _matches(path.as_posix(), _WHOLE_JSON):
+            if first or is_in_export or _matches(path.as_posix(), _WHOLE_JSON):
                 advice = f"{name} is not valid JSON ({error.cause}); mend it, or copy or download it again"
                 raise SourceError(path, error.line, advice) from error
         finally:
             stream.close()
 
     def _single_session(self, value: Fields) -> Session | None:
-        if _is_gemini(value):
-            return gemini.gemini_session(self._path, value, lambda: [(0, value)], self._known_folders)
+        if agents.is_gemini(value):
+            return agents.gemini_session(self._path, value, lambda: [(0, value)], self._known_folders)
         if first_text(value.get("info"), "id"):
-            return opencode.exported_session(value)
+            return agents.opencode_export(value)
         is_clines = value.keys() >= {"sessionId", "agent"} or self._path.name.endswith(cline.MESSAGES)
         return cline.cline_session(self._path, value) if is_clines else None
 
@@ -205,10 +203,6 @@ def _unpacking() -> Iterator[None]:
 
 def _matches(path: str, patterns: Sequence[str]) -> bool:
     return any(map(PurePosixPath(path.lower()).match, patterns))
-
-
-def _is_gemini(head: Fields) -> bool:
-    return bool(first_text(head, "sessionId")) and bool(head.keys() & {"projectHash", "startTime"})
 
 
 def _claude(line: Fields, path: Path, lines: Callable[[], TranscriptLines]) -> Session:

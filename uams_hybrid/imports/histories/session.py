@@ -24,13 +24,19 @@ class Session(NamedTuple):
 
 
 class Log:
-    """Collects a session's steps. A reader sets `at` each message, and then says what that holds."""
+    """Collects a session's steps. For each message a reader calls `at`, and then adds what it holds."""
 
     def __init__(self, session: str, folder: str = "", *, is_unattended: bool = False) -> None:
         self.folder, self.branch = folder, ""
         self.steps: list[LoggedStep] = []
         self._session, self._is_unattended = session, is_unattended
         self._here = LoggedStep(0, Step(), "", "", "", "")
+
+    def session(
+        self, agent: str, read: Callable[[], Iterable[LoggedStep]], *, is_subagent: bool = False
+    ) -> Session:
+        """Return the session whose steps `read` will add to this log."""
+        return Session(agent, self._session, read, self.folder or None, is_subagent)
 
     def at(self, name: object, time: object, line: int = 0) -> None:
         self._here = LoggedStep(line, Step(), f"{self._session}:{name}", str(name), iso_time(time), "")
@@ -44,7 +50,7 @@ class Log:
             self._add(Step(answer=text))
 
     def call(self, call: Call | None = None, key: str = "") -> None:
-        """Note a tool's call. What the agent said on its way there is dropped, as no hook is given that."""
+        """Note a tool's call. What the agent said just before is dropped, since no hook is given that."""
         while self.steps and self.steps[-1].step.answer:
             self.steps.pop()
         if call:
@@ -72,7 +78,7 @@ def iso_time(value: object) -> str:
 
 
 def parsed(text: object) -> object:
-    """Return the value of JSON that stands inside a field, or None if that is none."""
+    """Return the value of the JSON inside a field, or None if the field holds no JSON."""
     with suppress(ValueError, RecursionError):
         return json.loads(text) if isinstance(text, str | bytes) else None
     return None
@@ -82,3 +88,8 @@ def objects_at(fields: object, key: str) -> Iterator[Fields]:
     """Yield the objects of the list under `key`, if there is one."""
     items = value_at(fields, key)
     return (item for item in (items if isinstance(items, list) else ()) if isinstance(item, dict))
+
+
+def texts_at(fields: object, key: str) -> list[str]:
+    items = value_at(fields, key)
+    return [item for item in items if isinstance(item, str)] if isinstance(items, list) else []

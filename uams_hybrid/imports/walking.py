@@ -1,11 +1,11 @@
-"""What is left out below a folder that the user named: backups, and what they, git or Obsidian ignore."""
+"""The files below a folder that the user named, less backups, software, and what is meant to be ignored."""
 
 from __future__ import annotations
 
 import os
 import re
 import subprocess
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -19,24 +19,32 @@ from uams_hybrid.store import git
 from uams_hybrid.store.checkouts import Checkout, checkout_of
 from uams_hybrid.store.files import read_json
 from uams_hybrid.store.places import conflict_original
+from uams_hybrid.store.root import CONFIG_NAME
 from uams_hybrid.text.decoding import clean_text, decode
 
+LEADS_OUT = "it is a link that leads out of its folder; name it to import it"
+
+_INSTALLED = ("node_modules", "site-packages", "__pycache__")
 _ADVICE = "; name it to take it anyway"
 _SURE_BACKUP = re.compile(r"(?i)/(?:logseq/version-files|bak|__macosx|[^/]*\.(?:bak|backup))$")
 _MAYBE_BACKUP = re.compile(r"(?i)(?<![a-z])backups?(?![a-z])|[备備]份")
 
 
-class Ignored:
-    def __init__(self, top: Path, patterns: Sequence[str]) -> None:
+class Walk:
+    """Lists the files below `top`, and calls `skip` with each path that is left out, and the reason."""
+
+    def __init__(
+        self, top: Path, root: Path, patterns: Sequence[str], skip: Callable[[Path, str], None]
+    ) -> None:
         """`patterns` are written like the lines of a .gitignore in `top`."""
-        self._top = top
+        self._top, self._root, self._skip = top, root, skip
+        self._templates: set[Path] = set()
         patterns = [patterns] if isinstance(patterns, str) else patterns
         try:
             self._excluded = GitIgnoreSpec.from_lines(_below(top, pattern) for pattern in patterns)
         except (ValueError, re.error) as error:
-            raise InvalidInputError(
-                option("exclude") + ' takes patterns such as "drafts/" or "*.tmp.md"'
-            ) from error
+            advice = ' takes patterns such as "drafts/" or "*.tmp.md"'
+            raise InvalidInputError(option("exclude") + advice) from error
         self._rules_in = cache(_git_rules_in)
         hidden = read_json(top / ".obsidian/app.json").get("userIgnoreFilters")
         self._hidden = [clean_text(str(name)) for name in hidden] if isinstance(hidden, list) else []
@@ -44,8 +52,43 @@ class Ignored:
         self._real_top = Path(os.path.realpath(top))
         self._outermost = self._real_top if self._is_ignored_by_git(self._real_top, None) else None
 
-    def reason(self, path: Path, *, is_folder: bool) -> str | None:
-        """Say why a file or folder is left out, if it is."""
+    def __iter__(self) -> Iterator[Path]:
+        waiting = [self._top]
+        while waiting:
+            path = waiting.pop()
+            is_link = path != self._top and os.path.islink(path)
+            is_folder = not is_link and os.path.isdir(path)
+            if is_link and not really_lies_in(path, self._top):
+                self._skip(path, LEADS_OUT)
+            elif reason := self.why_left_out(path, is_folder=is_folder):
+                self._skip(path, reason)
+            elif is_folder:
+                if named := read_json(path / ".obsidian/templates.json").get("folder"):
+                    self._templates.add(path / str(named).strip("/"))
+                try:
+                    # A folder's files come before its subfolders.
+                    waiting += sorted(
+                        self.inside(path), key=lambda it: (os.path.isdir(it), str(it)), reverse=True
+                    )
+                except OSError as error:
+                    self._skip(path, f"it cannot be read ({error.strerror})")
+            elif os.path.isfile(path):
+                yield path
+
+    def inside(self, folder: Path) -> list[Path]:
+        """Return what to look at in a folder. Word keeps a file named ~$… beside each open document."""
+        return [path for path in folder.iterdir() if not path.name.startswith((".", "~$"))]
+
+    def why_left_out(self, path: Path, *, is_folder: bool) -> str | None:
+        if is_folder:
+            if really_lies_in(path, self._root):
+                return "it is part of this memory"
+            if os.path.exists(path / CONFIG_NAME) and os.path.isdir(path / "memory"):
+                return "it is a memory root; run `uams export` there, and import that"
+            if path.name in _INSTALLED or os.path.exists(path / "pyvenv.cfg"):
+                return "it holds installed software"
+            if path in self._templates:
+                return "it holds Obsidian's templates"
         if path == self._top:
             return None
         inner = clean_text(path.relative_to(self._top).as_posix()) + "/" * is_folder
@@ -73,6 +116,10 @@ class Ignored:
             if verdict is not None or parent in (outermost, checkout and checkout.top):
                 return bool(verdict)
         return False
+
+
+def really_lies_in(path: Path, folder: Path) -> bool:
+    return Path(os.path.realpath(path)).is_relative_to(os.path.realpath(folder))
 
 
 def _below(top: Path, pattern: str) -> str:
