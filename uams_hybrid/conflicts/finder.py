@@ -7,22 +7,27 @@ with its square.
 from __future__ import annotations
 
 import heapq
+import json
 import math
+import threading
+import zlib
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from datetime import datetime
 from itertools import combinations, pairwise
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from uams_hybrid.conflicts import judge, languages
 from uams_hybrid.conflicts.judge import CONTRADICTION, FORK, Conflict, Statement, Verdict
 from uams_hybrid.conflicts.lexicon import CHOICE, EXCLUSIONS, stand_ins
 from uams_hybrid.conflicts.notes import Note, load_notes, note_of
-from uams_hybrid.conflicts.sketches import words_of
+from uams_hybrid.conflicts.suspects import words_of
 from uams_hybrid.context import Context
 from uams_hybrid.entry import Entry
-from uams_hybrid.errors import ModelError
+from uams_hybrid.errors import ModelError, StorageError
 from uams_hybrid.index import dictionary
 from uams_hybrid.index.catalog import Catalog
 from uams_hybrid.index.queries import conflicts as queries
@@ -30,13 +35,12 @@ from uams_hybrid.index.query import WORD
 from uams_hybrid.index.selection import Criteria, Scope, Selection, select
 from uams_hybrid.index.view import View
 from uams_hybrid.result import Progress, Result, no_progress
+from uams_hybrid.store import files
 from uams_hybrid.text.folding import normalize
 from uams_hybrid.text.tokens import ENGLISH_STOP_WORDS, stem, token_terms
 
 if TYPE_CHECKING:
     from uams_hybrid.index.semantic.client import Semantic
-
-__all__ = ["Conflict", "ConflictsResult", "all_forks", "conflicts_of", "find_conflicts", "report"]
 
 Pair = tuple[int, int]  # two places in a list of notes
 
@@ -64,6 +68,12 @@ _TERMS_SOUGHT = 12
 _POSTINGS = 20_000
 _MATCHES = 40
 _NEAREST = 5
+
+ALWAYS_SCANNED = 100  # memories
+_MOST_NEW = 0.25  # the share of them beyond which a scan is no slower than checking each
+
+# Two requests for one scope would only do the same long scan side by side.
+_locks: defaultdict[Path, threading.Lock] = defaultdict(threading.Lock)
 
 
 class ConflictsResult(Result):
@@ -264,7 +274,7 @@ def _nearest(view: View, note: Note, selection: Selection) -> list[int]:
     if len(note.body) <= languages.READ and languages.has_other_language(view.keywords, note.body):
         dictionary.prepare()
         foreign = languages.translated_terms(view.keywords, note.body)
-        rows += _best_notes(view, foreign + [term for term in terms if term.isascii()], note, selection)
+        rows += _best_notes(view, [*foreign, *filter(str.isascii, terms)], note, selection)
     return rows
 
 
@@ -301,3 +311,44 @@ def one_for_each_pair(conflicts: Iterable[Conflict]) -> list[Conflict]:
     """Keep the last conflict on each pair of memories, and sort them by kind and ids."""
     by_pair = {conflict.entry_ids: conflict for conflict in conflicts}
     return sorted(by_pair.values(), key=lambda conflict: (conflict.kind, conflict.entry_ids))
+
+
+def standing_conflicts(view: View, selection: Selection) -> list[Conflict]:
+    """Like `find_conflicts`, but without comparing all of a large scope for each request.
+
+    A full scan costs some milliseconds a memory. Its result is kept beside the catalog, as rows and ids
+    without any text. Later requests judge those pairs again, and check each new memory as a write does.
+    """
+    rows = frozenset(queries.selected_without_turns(view.catalog, selection))
+    if len(rows) <= ALWAYS_SCANNED or not view.catalog.path.exists():
+        return find_conflicts(view, selection)
+    path = _scan_path(view, selection)
+    with _locks[path]:
+        known = files.read_json(path)
+        new = rows.difference(known.get("checked", ()))
+        if len(new) > _MOST_NEW * len(rows):
+            found = find_conflicts(view, selection, forks=False)
+        else:
+            found = list(_judged_again(view, known.get("pairs", ()), rows))
+            for entry in view.entries(load_notes(view.catalog, new)).values():
+                found += conflicts_of(view, entry, selection._replace(only=rows))
+        state = {"checked": sorted(rows), "pairs": sorted(map(list, {one.entry_ids for one in found}))}
+        if state != known:
+            with suppress(StorageError):
+                files.write_file(path, json.dumps(state).encode())
+    return one_for_each_pair([*found, *forks_among(view.catalog, selection)])
+
+
+def _judged_again(view: View, pairs: list[list[str]], rows: frozenset[int]) -> Iterator[Conflict]:
+    for ids in pairs:
+        own = [row for entry_id in ids for row in view.catalog.rows_with_id(entry_id) if row in rows]
+        notes = {note.entry_id: note for note in load_notes(view.catalog, own).values()}
+        if notes.keys() == set(ids) and (conflict := judge.conflict_between(*notes.values())):
+            yield conflict
+
+
+def _scan_path(view: View, selection: Selection) -> Path:
+    """Each user of a server has their own, so that what is hidden from them cannot shape it."""
+    reader = view.grant and (sorted(view.grant.owners), sorted(view.grant.projects or ()))
+    name = zlib.crc32(ascii((sorted(selection.partitions), reader)).encode())
+    return view.catalog.path.with_name(f"conflicts-{name:08x}.json")
