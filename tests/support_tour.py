@@ -10,7 +10,7 @@ from support import drop, json_lines
 from support_inprocess import printed_by
 
 from uams_hybrid import Memory
-from uams_hybrid.cli import app
+from uams_hybrid.cli.commands import uams
 
 # These serve until they are stopped, or print something else than a result.
 NOT_RESULTS = ("mcp", "serve", "ui", "hook", "completion")
@@ -19,8 +19,8 @@ NOT_RESULTS = ("mcp", "serve", "ui", "hook", "completion")
 def all_commands(*, with_groups=False):
     """Return each command by its full name, such as "kb add-file"."""
     found = {}
-    for name in app.uams.list_commands(None):
-        command = app.uams.get_command(None, name)
+    for name in uams.list_commands(None):
+        command = uams.get_command(None, name)
         if with_groups or not isinstance(command, click.Group):
             found[name] = command
         found |= {f"{name} {verb}": it for verb, it in getattr(command, "commands", {}).items()}

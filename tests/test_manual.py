@@ -27,8 +27,8 @@ from support_server import serving
 from support_tour import all_commands
 
 from uams_hybrid import Memory
-from uams_hybrid.cli.app import uams
-from uams_hybrid.cli.options import Invocation
+from uams_hybrid.cli.commands import uams
+from uams_hybrid.cli.invocation import Invocation
 from uams_hybrid.config import user_config_path
 from uams_hybrid.mcp.server import TOOL_SETS
 

@@ -16,8 +16,8 @@ from support_inprocess import printed_by
 from support_tour import NOT_RESULTS, all_commands, tour
 
 from uams_hybrid.agent_format import estimate_tokens
-from uams_hybrid.cli import app, setup
-from uams_hybrid.cli.options import Invocation
+from uams_hybrid.cli import app, commands, setup
+from uams_hybrid.cli.invocation import SHARED_OPTIONS, Invocation
 from uams_hybrid.clients import catalog
 from uams_hybrid.store import usage
 
@@ -164,7 +164,9 @@ def test_simple_detail_keeps_the_gist(memory, uams):
 def test_every_command_speaks_to_people_and_to_models(tmp_path, output_format):
     printed = tour(tmp_path, output_format)
     assert {name for name, _ in printed} == set(all_commands()) - set(NOT_RESULTS)
-    assert {*json.loads(printed_by("discover"))["commands"], "discover"} == set(app.uams.list_commands(None))
+    assert {*json.loads(printed_by("discover"))["commands"], "discover"} == set(
+        commands.uams.list_commands(None)
+    )
     for name, text in printed:
         assert text.strip(), name
         assert text.endswith("[end of uams memory]\n") == (output_format == "agent" or name == "brief"), name
@@ -339,7 +341,41 @@ def test_a_keyword_search_imports_nothing_heavy(root, memory, query):
     assert "tantivy" in imported
     assert json.loads(process.stdout)["count"] == 1
     heavy = {"numpy", "torch", "chromadb", "mcp", "yaml", "rich", "jieba", "rjieba", "socket", "subprocess"}
-    assert imported & heavy == set()
+    assert imported & (heavy | {"click", "dataclasses", "inspect"}) == set()
+
+
+def test_a_plain_search_is_read_as_click_reads_it():
+    search = commands.uams.get_command(None, "search")
+    values = {
+        "type": "bug",
+        "format": "agent",
+        "detail": "simple",
+        "scope": "global",
+        "confidence": "tentative",
+    }
+    every = [
+        word
+        for option in search.params[1:]
+        for word in (option.opts[0], *([] if option.is_flag else [values.get(option.opts[0][2:], "200")]))
+    ]
+    for words in ([], ["a", "b c"], ["--tag", "x", "a", "--tag", "y", "--limit", "1", "--limit", "2"], every):
+        expected = search.make_context("search", list(words), obj=(by_click := Invocation())).params
+        options, ours = app.plain_search(["search", *words]), Invocation()
+        for shared in SHARED_OPTIONS:
+            ours.take(shared.name, options.pop(shared.name))
+        assert (options, vars(ours)) == (expected, vars(by_click))
+    unusual = (
+        "-h",
+        "a -b",
+        "--limit",
+        "--limit x",
+        "--limit=3",
+        "--scope Global",
+        "--tag --semantic",
+        "-- a",
+    )
+    for line in ("", "list", "--limit 3 search a", "--uams-root search", *(f"search {it}" for it in unusual)):
+        assert app.plain_search(line.split()) is None, line
 
 
 def test_chinese_needs_no_setuptools_or_temporary_folder_and_warns_of_nothing(root, tmp_path):

@@ -2,13 +2,13 @@
 
 from support_inprocess import in_process
 
-from uams_hybrid.cli import output
+from uams_hybrid.cli.invocation import warn
 
 
 def test_a_report_and_a_warning_cannot_steer_the_terminal(root, memory, capsys):
     memory.tasks.add("Clear \x1b[2J the screen")
     shown = in_process(root, "task", "list", "--format", "text").stdout
-    output.warn("a file is named \x1b[2J")
+    warn("a file is named \x1b[2J")
     for text in (shown, capsys.readouterr().err):
         assert "[2J" in text and "\x1b" not in text
 

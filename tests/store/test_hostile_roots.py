@@ -8,7 +8,7 @@ from support import drop, json_lines, snapshot
 from support_inprocess import in_process
 
 from uams_hybrid import Memory
-from uams_hybrid.cli import app
+from uams_hybrid.cli import commands
 from uams_hybrid.errors import UamsError
 from uams_hybrid.store import places
 from uams_hybrid.store.root import copy_name
@@ -140,7 +140,7 @@ def tour(root, ids):
 
 def test_the_tour_has_every_command(root):
     toured = {command[0] for part in tour(root, "abcde") for command in part}
-    assert toured | NOT_RUN >= set(app.uams.list_commands(None))
+    assert toured | NOT_RUN >= set(commands.uams.list_commands(None))
 
 
 @pytest.mark.slow

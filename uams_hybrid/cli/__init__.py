@@ -21,4 +21,4 @@ def main() -> None:
         hooks.main(sys.argv[2:])
     from uams_hybrid.cli.app import run
 
-    run()
+    run(sys.argv[1:])

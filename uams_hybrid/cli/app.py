@@ -1,4 +1,4 @@
-"""The command group: it loads only the command that was asked for, and turns errors into one line."""
+"""Running a command line, and turning errors into one line."""
 
 from __future__ import annotations
 
@@ -6,96 +6,43 @@ import gc
 import io
 import os
 import sys
-from importlib import import_module
 from typing import Any, NoReturn
 
-import click
-
-from uams_hybrid import __version__
-from uams_hybrid.cli import commands
-from uams_hybrid.cli.options import Invocation, shared_options
-from uams_hybrid.cli.parsing import Group
+from uams_hybrid.arguments import CLI, FLAG, INTEGER, LIST, NUMBER, OPTION
+from uams_hybrid.cli.invocation import SHARED_OPTIONS, Invocation
+from uams_hybrid.cli.running import Options, run_operation
 from uams_hybrid.errors import UamsError
-from uams_hybrid.operations import SECTIONS
+from uams_hybrid.messages import flag_of
+from uams_hybrid.operations import OPERATIONS
 from uams_hybrid.text.terminal import harmless, shown_reason
 
-# The commands that are no operation: heading in --help -> command -> the module that has it.
-_OWN = {
-    "Work across agents": {"hook": "setup"},
-    "Set up": dict.fromkeys(("install", "uninstall", "init", "mcp", "completion"), "setup"),
-    "Share": dict.fromkeys(("join", "leave", "serve", "token", "ui"), "serving"),
-    "Check": {"doctor": "setup", "eval": "evaluating"},
-}
-_MODULES = {name: module for section in _OWN.values() for name, module in section.items()}
-_SECTIONS = {
-    heading: dict.fromkeys(commands.name_of(row).split()[0] for row in rows if row.help)
-    | _OWN.get(heading, {})
-    for heading, rows in SECTIONS.items()
-}
-
-
-class Commands(Group):
-    def list_commands(self, ctx: click.Context) -> list[str]:
-        return [name for names in _SECTIONS.values() for name in names]
-
-    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in _MODULES:
-            return commands.build(cmd_name) if cmd_name in self.list_commands(ctx) else None
-        module = import_module(f"uams_hybrid.cli.{_MODULES[cmd_name]}")
-        return next(
-            one for one in vars(module).values() if isinstance(one, click.Command) and one.name == cmd_name
-        )
-
-    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        for heading, names in _SECTIONS.items():
-            rows = [(name, self.get_command(ctx, name)) for name in names]
-            with formatter.section(heading):
-                formatter.write_dl(
-                    [(name, command.get_short_help_str(80)) for name, command in rows if command]
-                )
-
-
-@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
-@shared_options
-@click.version_option(__version__, prog_name="uams")
-def uams() -> None:
-    """One local memory for all your AI agents.
-
-    \b
-      uams install                      # connect the agents on this machine
-      uams add "Amounts are stored as whole cents."
-      uams search "how do we store amounts"
-    """
+_SEARCH = OPERATIONS["search"]
 
 
 def run(
-    arguments: list[str] | None = None, invocation: Invocation | None = None, **settings: Any
+    words: list[str], invocation: Invocation | None = None, defaults: dict[str, Options] | None = None
 ) -> NoReturn:
+    """`defaults` are those of some commands' options, by command."""
     # Programs read our output as UTF-8, whatever the locale's code page is.
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    invocation, code = invocation or Invocation(), 0
     try:
-        code = uams.main(
-            arguments,
-            "uams",
-            standalone_mode=False,
-            windows_expand_args=False,
-            obj=invocation or Invocation(),
-            **settings,
-        )
+        if not defaults and (options := plain_search(words)):
+            for shared in SHARED_OPTIONS:
+                invocation.take(shared.name, options.pop(shared.name))
+            run_operation(invocation, _SEARCH, options)
+        else:
+            from uams_hybrid.cli.commands import run_command
+
+            code = run_command(words, invocation, defaults)
         sys.stdout.flush()
-    except click.exceptions.NoArgsIsHelpError as error:
-        error.show()
-        code = 2
-    except click.UsageError as error:
-        command = error.ctx.command_path if error.ctx else "uams"
-        code = _refuse(f"{error.format_message()} See `{command} --help`.")
     except UamsError as error:
         code = _refuse(error.message)
     except MemoryError:
         code = _refuse("this needs more memory than there is; give it less at a time")
-    except click.Abort:
+    except KeyboardInterrupt:
         code = 130
     except OSError as error:
         # Python would fail again on exit, over what it still has to print.
@@ -104,7 +51,33 @@ def run(
         code = 0 if isinstance(error, BrokenPipeError) else _refuse(f"{error}; fix that and try again")
     # Collecting garbage on the way out would take a tenth of a whole search.
     gc.freeze()
-    sys.exit(code or 0)
+    sys.exit(code)
+
+
+def plain_search(words: list[str]) -> Options | None:
+    """Return the options of a well-formed search, as click would. Loading click takes a tenth of one."""
+    arguments = [*SHARED_OPTIONS, *_SEARCH.arguments_on(CLI)]
+    flags = {flag_of(one.name): one for one in arguments if one.place == OPTION}
+    options: Options = {one.name: {FLAG: False, LIST: ()}.get(one.kind, one.default) for one in arguments}
+    rest, others = iter(words), []
+    for word in rest:
+        if (argument := flags.get(word)) is None:
+            others.append(word)
+            continue
+        value: Any = True if argument.kind == FLAG else next(rest, "-")
+        is_in_place = bool(others) or argument in SHARED_OPTIONS
+        if not is_in_place or str(value).startswith("-") or value not in (argument.choices or (value,)):
+            return None
+        try:
+            value = (
+                int(value) if argument.kind == INTEGER else float(value) if argument.kind == NUMBER else value
+            )
+        except ValueError:
+            return None
+        options[argument.name] = (*options[argument.name], value) if argument.kind == LIST else value
+    if others[:1] != ["search"] or any(word.startswith("-") for word in others):
+        return None
+    return options | {"query": tuple(others[1:])}
 
 
 def _refuse(reason: str) -> int:

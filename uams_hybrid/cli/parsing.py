@@ -1,13 +1,17 @@
-"""What we add to click: suggestions after a slip, values for completion, and help in sections."""
+"""What we add to click: options from the table, suggestions after a slip, completion, help in sections."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
+from functools import wraps
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from uams_hybrid.messages import closest
+from uams_hybrid.arguments import FLAG, INTEGER, LIST, NUMBER, OPTION, TEXT, WORD, Argument
+from uams_hybrid.cli.invocation import SHARED_OPTIONS, Invocation
+from uams_hybrid.errors import InvalidInputError
+from uams_hybrid.messages import closest, flag_of
 
 if TYPE_CHECKING:
     from click.shell_completion import CompletionItem
@@ -33,7 +37,9 @@ _HABITS = {
 _CORRECTING = ("edit", "update", "correct")
 _FLAG_HABITS = {"--json": "--format json", "--global": "--scope global"}
 _HEADINGS = ("Options", "Filters", "Older memories", "Project")
-_SHARED = ("--uams-root", "--server", "--ai-identity", "--format", "--budget")
+_SHARED = tuple(flag_of(one.name) for one in SHARED_OPTIONS)
+# These are about a root on this machine, whichever server the user has configured.
+_LOCAL_COMMANDS = ("init", "eval", "sync", "serve", "token", "ui")
 
 
 class Option(click.Option):
@@ -110,6 +116,69 @@ class Group(click.Group):
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         self.format_commands(ctx, formatter)
         _write_options(ctx, formatter)
+
+
+def parameter_for(argument: Argument, **details: Any) -> click.Parameter:
+    """Return the option or positional argument by which a command takes an argument of an operation."""
+    details |= {"metavar": argument.metavar, "required": argument.required}
+    if argument.completion == "choices":
+        details["type"] = Completed(argument.choices)
+    elif argument.completion:
+        details["type"] = Completed(path=argument.completion)
+    elif argument.choices:
+        details["type"] = Choice(argument.choices, case_sensitive=False)
+    elif argument.kind in (INTEGER, NUMBER):
+        details["type"] = int if argument.kind == INTEGER else float
+    if argument.place != OPTION:
+        return click.Argument([argument.name], nargs=1 if argument.place == WORD else -1, **details)
+    if argument.default is not None:
+        details |= {
+            "default": argument.default,
+            "show_default": argument.kind != TEXT and argument.default > 0,
+        }
+    if argument.kind in (FLAG, LIST):
+        details["is_flag" if argument.kind == FLAG else "multiple"] = True
+    names = [flag_of(argument.name), argument.name]
+    return Option(names, help=argument.help, heading=argument.heading, **details)
+
+
+def shared_options() -> list[click.Parameter]:
+    def take(context: click.Context, option: click.Parameter, value: object) -> None:
+        context.obj.take(option.name, value)
+
+    return [parameter_for(one, expose_value=False, callback=take) for one in SHARED_OPTIONS]
+
+
+def command(
+    name: str, *, params: Iterable[click.Parameter] = (), **settings: Any
+) -> Callable[[Callable[..., None]], click.Command]:
+    """Make a command, such as "token list", that takes the shared options and gets the `Invocation` first."""
+    words = name.split()
+
+    def decorate(function: Callable[..., None]) -> click.Command:
+        @wraps(function)
+        def run(invocation: Invocation, /, **options: Any) -> None:
+            invocation.is_local = words[0] in _LOCAL_COMMANDS
+            if invocation.is_local and invocation.server is not None:
+                raise InvalidInputError(
+                    f"`uams {words[0]}` works only on a root of this machine; leave out --server"
+                )
+            function(invocation, **options)
+
+        make = click.command(words[-1], cls=Command, params=[*params, *shared_options()], **settings)
+        return make(click.pass_obj(run))
+
+    return decorate
+
+
+def group(name: str, text: str, verbs: Sequence[click.Command]) -> click.Group:
+    """Make a command that has verbs. The shared options may stand before a verb too."""
+    return Group(name, verbs, help=text, params=shared_options())
+
+
+def help_text(text: str, examples: Iterable[str]) -> str:
+    """Return a command's help, with its examples in a block that click does not wrap."""
+    return "\n".join([text, "", "\b", *(f"  uams {example}".rstrip() for example in examples)])
 
 
 def _meant(word: str, rest: list[str], names: list[str]) -> str | None:

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import posixpath
 import shlex
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
+from datetime import date
+from itertools import groupby
 from textwrap import indent
 
-from uams_hybrid.cli import looking_back, steering
+from uams_hybrid.cli.invocation import Fields, Report
 from uams_hybrid.cli.text import (
-    Fields,
     amount,
     day,
     dotted,
@@ -30,6 +32,8 @@ from uams_hybrid.vocabulary import TIERS
 _COUNTS = ("imported", "updated", "unchanged", "kept", "deleted", "removed", "skipped", "masked")
 _SHOWN_FOR_A_REASON = 3
 _MOST_LISTED = 20
+_MOST_FILES = 5
+_MARGIN = " " * len("  09:30  ")
 _RESTORED = {
     "undeleted": "Brought back from the trash",
     "unarchived": "Brought back from the archive",
@@ -37,6 +41,68 @@ _RESTORED = {
     "reinstated": "Current again",
     "reverted": "Back at that version",
 }
+
+
+def _timeline(fields: Fields) -> str:
+    blocks = []
+    # By this machine's zone, which may not be a server's.
+    for name, group in groupby(fields["items"], key=lambda item: day(item["startedAt"])):
+        items = list(group)
+        lines = [
+            f"{name} {date.fromisoformat(name):%A}",
+            *(line for item in items for line in _item_lines(item)),
+        ]
+        if more := sum(item["moreSaved"] for item in items):
+            lines.append(f"  and {more:,} more saved: uams list --since {name} --until {name}")
+        blocks.append("\n".join(lines))
+    return "\n\n".join([*blocks, _timeline_closing(fields)])
+
+
+def _sessions(fields: Fields) -> str:
+    rows = (
+        f"{item['shortId']}  {dotted(moment(item['endedAt']), *_item_facts(item))}\n  {item['goal']}\n"
+        for item in fields["items"]
+    )
+    return "\n".join([*rows, _timeline_closing(fields)])
+
+
+def _item_lines(item: Fields) -> Iterator[str]:
+    facts = dotted(f"{item['kind']} {item['shortId']}", *_item_facts(item))
+    yield f"  {moment(item['startedAt'])[11:]}  {facts}"
+    labelled = item["kind"] in ("session", "handoff")
+    for label, text in (("Goal", item["goal"]), ("Outcome", item["outcome"]), ("Files", _item_files(item))):
+        if text:
+            yield f"{_MARGIN}{f'{label}: ' * labelled}{one_line(text)}"
+
+
+def _item_facts(item: Fields) -> tuple[object, ...]:
+    return (
+        item["projectName"] and f"in {item['projectName']}",
+        item["aiIdentity"] and f"by {item['aiIdentity']}",
+        item["branch"] and f"on {item['branch']}",
+        item["turns"] and amount(item["turns"], "turn"),
+        item["unfinished"] and "unfinished",
+        item["unattended"] and "unattended",
+    )
+
+
+def _item_files(item: Fields) -> str:
+    """Name the folder that the files share only once."""
+    paths = item["files"][:_MOST_FILES]
+    more = f" and {len(item['files']) - len(paths)} more" if len(item["files"]) > len(paths) else ""
+    shared = posixpath.commonprefix(paths).rpartition("/")[0] if len(paths) > 1 else ""
+    if not shared:
+        return ", ".join(paths) + more
+    return f"{shared}/{{{', '.join(path.removeprefix(f'{shared}/') for path in paths)}}}{more}"
+
+
+def _timeline_closing(fields: Fields) -> str:
+    lines = [paging_line(fields)]
+    if any(item["session"] for item in fields["items"]):
+        lines.append("To read a session: uams get ID --around 20")
+    if scope_advice(fields):
+        lines.append("No project's work is shown; be in its folder, or add --all-projects.")
+    return "\n".join(lines)
 
 
 def _saved(fields: Fields) -> str:
@@ -97,11 +163,13 @@ def source_line(citation: Fields) -> str:
     return f"[{citation['number']}] {dotted(*facts)}"
 
 
-def exported(fields: Fields) -> str:
+def _exported(fields: Fields) -> str:
     return f"Exported {memories(fields['count'])} to {short_path(fields['path'])}"
 
 
-def imported(fields: Fields, advice: str) -> str:
+def _imported(fields: Fields) -> str:
+    advice = "add --yes to import all of it, or name some of its paths"
+    advice = "nothing was changed" if fields["asked"]["dry_run"] else advice
     lines = [_source(source) for source in fields["sources"]]
     places = defaultdict(list)
     for remark in fields["remarks"]:
@@ -207,8 +275,8 @@ def _handoff(fields: Fields) -> str:
     return "\n".join(lines)
 
 
-def conflicts(fields: Fields, titles: Mapping[str, str]) -> str:
-    lines = []
+def _conflicts(fields: Fields) -> str:
+    lines, titles = [], fields["asked"]["titles"]
     for conflict in fields["conflicts"]:
         lines.append(_conflict_line(conflict))
         lines += [f"  {short_id(it)}  {one_line(titles[it])}" for it in conflict["entryIds"] if it in titles]
@@ -223,6 +291,84 @@ def _resolved(fields: Fields) -> str:
         return f"Noted that these all hold: {others}."
     said = "Kept" if fields["outcome"] == "kept" else "Saved"
     return f"{said} {short_id(fields['entryId'])}, which supersedes {others}."
+
+
+def _told(fields: Fields) -> Iterator[str]:
+    if not fields["told"]:
+        whom = f"the session {fields['session']}" if fields["session"] else "any session"
+        yield f"There is no record that a hook told {whom} anything. `uams doctor` checks the hooks."
+        return
+    yield f"Session {fields['session']} of {fields['aiIdentity']}"
+    if fields["leftOut"]:
+        yield f"({fields['leftOut']} earlier; --limit shows more)"
+    for told in fields["told"]:
+        prompt = (
+            f", for “{one_line(told['prompt'])}” ({short_id(told['promptId'])})" if told["prompt"] else ""
+        )
+        yield f"\n{moment(told['time'])}  {told['kind'].capitalize()}{prompt}"
+        for one in told["memories"]:
+            yield f"  {short_id(one['entryId'])}  {one_line(one['text'] or '(deleted)')}"
+            state = one["text"] and one["state"]
+            marked = state and ("marked " if state in ("wrong", "useless") else "now ") + state
+            yield f"            {dotted(one['reason'], marked)}"
+    yield "\nTo correct one: uams feedback ID --outcome wrong (or useless)"
+
+
+def _pauses(fields: Fields) -> Iterator[str]:
+    if fields["outcome"] != "paused":
+        yield "Resumed." if fields["outcome"] == "resumed" else "There was no such pause."
+    for pause in fields["pauses"]:
+        which = f"the session {pause['session']}" if pause["session"] else "all sessions on this machine"
+        until = f", until {moment(pause['until'])}" if pause["until"] else ""
+        option = f" --session {shlex.quote(pause['session'])}" if pause["session"] else ""
+        said = "Paused" if fields["outcome"] == "paused" else "Still paused:"
+        yield f"{said} {which}{until}. To go on: uams resume{option}"
+
+
+def _feedback(fields: Fields) -> str:
+    entry_id = short_id(fields["entryId"])
+    effect = {
+        "wrong": "wrong, so agents are no longer told of it",
+        "useless": "useless, so it comes up only for a prompt that is all about it",
+    }.get(fields.get("feedback") or "")
+    if effect is None:
+        return f"Noted that {entry_id} was {fields['outcome']}."
+    return f"Noted that {entry_id} is {effect}. To undo it: uams feedback {entry_id} --outcome helpful"
+
+
+def _moved(fields: Fields) -> str:
+    entry_id, project = short_id(fields["entryId"]), fields["resolvedProjectId"]
+    place = f"in the project {project}" if project else "global"
+    others = short_ids(one for one in fields["movedIds"] if one != fields["entryId"])
+    if fields["outcome"] == "unchanged":
+        return f"{entry_id} is {place} already."
+    return f"{entry_id} is now {place}" + (f", with its history: {others}." if others else ".")
+
+
+def _trash(fields: Fields) -> Iterator[str]:
+    for item in fields["deleted"]:
+        name = item["name"] if item["turns"] else short_id(item["name"])
+        size = f"a session of {item['turns']:,} turns" if item["turns"] else item["entry"]["memoryType"]
+        yield f"{name}  {one_line(item['entry']['title'])}"
+        yield f"          {dotted(size, 'deleted ' + moment(item['deletedAt']))}"
+    if not fields["total"]:
+        yield "The trash is empty."
+    elif fields["count"] < fields["total"]:
+        yield paging_line(fields)
+
+
+def _with_effects(report: Callable[[Fields], str]) -> Report:
+    """Return a report that tells of a dry run what it would change. That of `delete` has its own preview."""
+
+    def lines(fields: Fields) -> Iterator[str]:
+        from uams_hybrid.changes.plan import EFFECTS, PREVIEW
+
+        is_preview = fields["outcome"] == PREVIEW
+        yield "Preview: nothing was changed." if is_preview and "deleted" not in fields else report(fields)
+        for one in fields["effects"] if is_preview else ():
+            yield f"  {short_id(one['entryId'])}  {EFFECTS[one['kind']]}: {one_line(one['text'] or '')}"
+
+    return lines
 
 
 def _pinned(fields: Fields) -> str:
@@ -409,14 +555,14 @@ def _settling_advice(conflicts: list[Fields]) -> list[str]:
 
 
 # By operation. Those that are not here show memories, which `text.render` does.
-REPORTS: dict[str, Callable[[Fields], str]] = {
-    "timeline": looking_back.timeline,
-    "sessions": looking_back.sessions,
+REPORTS: dict[str, Report] = {
+    "timeline": _timeline,
+    "sessions": _sessions,
     "write": _saved,
     "correct": _saved,
-    "add": lambda fields: "\n".join(_added(fields)),
-    "extract": lambda fields: "\n".join(_extracted(fields)),
-    "chat": lambda fields: "\n".join(_answered(fields)),
+    "add": _added,
+    "extract": _extracted,
+    "chat": _answered,
     "archive": _archived,
     **dict.fromkeys(("kb.create", "kb.remove", "kb.delete_file", "kb.restore"), _kb_change),
     "kb.list": _bases,
@@ -425,15 +571,22 @@ REPORTS: dict[str, Callable[[Fields], str]] = {
     "kb.get_file": lambda fields: fields["text"],
     "brief": lambda fields: fields["text"] or "Nothing is known yet.",
     "handoff": _handoff,
-    "rules": lambda fields: "\n".join(_rules(fields)),
+    "rules": _rules,
     **{f"tasks.{verb}": _tasks for verb in ("add", "list", "claim", "release", "block", "done")},
-    "resolve": steering.with_effects(_resolved),
+    "resolve": _with_effects(_resolved),
     **dict.fromkeys(("pin", "unpin"), _pinned),
-    **steering.REPORTS,
+    "told": _told,
+    **dict.fromkeys(("pause", "resume"), _pauses),
+    "feedback": _with_effects(_feedback),
+    "move": _with_effects(_moved),
+    "trash": _trash,
+    "conflicts": _conflicts,
+    "import_files": _imported,
+    "export": _exported,
     "decay": _decayed,
     "origin": _origin,
-    "delete": steering.with_effects(_deleted),
-    "restore": steering.with_effects(_restored),
+    "delete": _with_effects(_deleted),
+    "restore": _with_effects(_restored),
     "register_project": _registered,
     "merge_projects": _merged,
     "sync": _synced,

@@ -10,10 +10,9 @@ from socket import socket
 import click
 
 from uams_hybrid import config
-from uams_hybrid.cli.options import Invocation, command, group, help_text
-from uams_hybrid.cli.output import show, warn
-from uams_hybrid.cli.parsing import FOLDER, Choice
-from uams_hybrid.cli.text import Fields, moment
+from uams_hybrid.cli.invocation import Fields, Invocation, warn
+from uams_hybrid.cli.parsing import FOLDER, Choice, command, group, help_text
+from uams_hybrid.cli.text import moment
 from uams_hybrid.errors import InvalidInputError
 from uams_hybrid.grants import ADMIN, ROLES, WRITE
 from uams_hybrid.remote.memory import RemoteMemory
@@ -112,7 +111,7 @@ def create(invocation: Invocation, user: str, role: str, projects: tuple[str, ..
         ids = [project_id_of(memory, name) for name in projects]
         result = Tokens(memory.root).create(user, role, ids or None, days)
         log_tokens(memory, "token-create", [result.record])
-    show(invocation, result, as_text=_created)
+    invocation.show(result, _created)
 
 
 @command("token list")
@@ -126,7 +125,7 @@ def list_tokens(invocation: Invocation) -> None:
         from uams_hybrid.server.tokens import Tokens
 
         result = Tokens(memory.root).list()
-    show(invocation, result, as_text=_lines)
+    invocation.show(result, _lines)
 
 
 @command("token revoke")
@@ -144,7 +143,7 @@ def revoke(invocation: Invocation, token_id: str | None, user: str | None) -> No
 
         result = Tokens(memory.root).revoke(token_id, user)
         log_tokens(memory, "token-revoke", result.tokens)
-    show(invocation, result, as_text=_lines)
+    invocation.show(result, _lines)
 
 
 token = group(
@@ -171,7 +170,7 @@ def join(invocation: Invocation, project_path: str, project_id: str | None) -> N
       uams join
       uams join --project-path ~/code/shop
     """
-    show(invocation, _server(invocation).join(project_path, project_id), as_text=_membership)
+    invocation.show(_server(invocation).join(project_path, project_id), _membership)
 
 
 @command("leave")
@@ -182,7 +181,7 @@ def leave(invocation: Invocation, project_path: str) -> None:
     \b
       uams leave
     """
-    show(invocation, _server(invocation).leave(project_path), as_text=_membership)
+    invocation.show(_server(invocation).leave(project_path), _membership)
 
 
 def _usual_address() -> tuple[socket, str]:

@@ -1,20 +1,21 @@
-"""Commands that set up a root, connect agent clients to it, and check them."""
+"""Commands that set up a root, connect agent clients to it, and check and measure them."""
 
 from __future__ import annotations
 
 import json
 import sys
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 from click.shell_completion import BashComplete, FishComplete, ZshComplete
 
-from uams_hybrid.cli.options import Invocation, command
-from uams_hybrid.cli.output import show, warn
-from uams_hybrid.cli.parsing import Choice, Completed
-from uams_hybrid.cli.text import Fields, short_path, table
+from uams_hybrid.cli.invocation import Fields, Invocation, warn
+from uams_hybrid.cli.parsing import FILE, Choice, Completed, command, parameter_for
+from uams_hybrid.cli.text import short_path, table
 from uams_hybrid.errors import InvalidInputError, StorageError
+from uams_hybrid.operations import PROJECT
 from uams_hybrid.store.root import Root
 
 if TYPE_CHECKING:
@@ -29,6 +30,7 @@ _agent_option = partial(
     click.option, "--agent", "agents", type=Completed(AGENTS), metavar="NAME", multiple=True
 )
 _dry_run_option = click.option("--dry-run", is_flag=True, help="Show the changes as a diff, and make none.")
+_COUNT = click.IntRange(min=1)
 _SHELLS = {"bash": BashComplete, "zsh": ZshComplete, "fish": FishComplete}
 
 
@@ -52,10 +54,9 @@ def init(invocation: Invocation, identity: str | None, no_copy_pkg: bool, **opti
     from uams_hybrid.memory import Memory
 
     identity = invocation.identity if identity is None else identity
-    show(
-        invocation,
+    invocation.show(
         Memory.init(invocation.uams_root, identity=identity, forwarders=not no_copy_pkg, **options),
-        as_text=_initialized,
+        _initialized,
     )
 
 
@@ -85,7 +86,7 @@ def install(
 
     root, server = Root(invocation.uams_root), invocation.server_url
     if prints:
-        show(invocation, installer.snippets(root, server, agents, dry_run=dry_run), as_text=_snippets)
+        invocation.show(installer.snippets(root, server, agents, dry_run=dry_run), _snippets)
     else:
         chosen = False if no_semantic else semantic or None
         _report(invocation, installer.install(root, server, agents, dry_run=dry_run, semantic=chosen))
@@ -127,7 +128,57 @@ def doctor(invocation: Invocation) -> None:
 
     with invocation.progress() as progress:
         result = diagnose(invocation.uams_root, invocation.server_url, invocation.identity, progress)
-    show(invocation, result, as_text=_checks)
+    invocation.show(result, _checks)
+
+
+@command("eval", params=map(parameter_for, PROJECT))
+@click.argument("paths", metavar="[PATH]...", nargs=-1, type=FILE)
+@click.option("--semantic", is_flag=True, help="Also hybrid search and the baselines that embed.")
+@click.option("--rerank", is_flag=True, help="Also reranked search (slow).")
+@click.option("--rerank-sample", type=_COUNT, metavar="N", help="The same, on only N questions of each set.")
+@click.option("--relevance", is_flag=True, help="Also --min-relevance, by asking the wrong store.")
+@click.option("--split", metavar="NAME", help="Only the questions of this split.")
+@click.option("--sample", type=_COUNT, metavar="N", help="Only N questions of each set.")
+@click.option("--seed", type=click.IntRange(min=0), default=0, metavar="N", help="For samples and intervals.")
+@click.option("--k", type=click.IntRange(1, 1000), default=10, metavar="N", help="Hits that count (10).")
+@click.option("--misses", is_flag=True, help="List the worst questions, with what came back.")
+@click.option("--plot", type=Path, metavar="FILE", help="Draw a chart: .png, .svg or .pdf.")
+@click.option(
+    "--plant-among",
+    multiple=True,
+    type=FILE,
+    metavar="PATH",
+    help="Hide the pairs among this set's memories.",
+)
+@click.option("--decay", is_flag=True, help="Age the memories until most are cold, and measure that instead.")
+@click.option("--chat", is_flag=True, help="Measure the answers of `uams chat` instead.")
+@click.option("--delivered", is_flag=True, help="Measure what the hooks hand a new session instead.")
+@click.option("--own", is_flag=True, help="Measure your own root, with questions that are made from it.")
+def evaluate(invocation: Invocation, paths: tuple[str, ...], **given: Any) -> None:
+    """Measure how well searches find the right memories.
+
+    PATH is a folder with memories.jsonl and questions.jsonl, a BEIR folder, LoCoMo's or LongMemEval's JSON
+    file, a file of questions about your own root, or the saved JSON of an earlier run. With none, a small
+    bundled set is measured. Lines of "a", "b" and "conflict" measure the detection of contradictions
+    instead, and lines of "message" and "durable" measure `uams extract`. Your root is never changed.
+
+    \b
+      uams eval --semantic
+      uams eval --own
+      uams eval my-questions.jsonl --misses
+    """
+    from uams_hybrid.evaluation import plot
+    from uams_hybrid.evaluation.measurements import measure
+    from uams_hybrid.evaluation.recall_report import digest, is_recall
+    from uams_hybrid.evaluation.report import Options, render
+
+    options = Options(root=invocation.uams_root, **given)
+    with invocation.progress() as progress:
+        report = measure(paths, options, progress)
+    shown = digest(report) if is_recall(report) and invocation.format == "agent" else report
+    invocation.show(shown, lambda _: render(report))
+    if options.plot and is_recall(report):
+        plot.draw(report, options.plot)
 
 
 @command("mcp")
@@ -213,7 +264,7 @@ def _initialized(fields: Fields) -> str:
 
 
 def _report(invocation: Invocation, result: InstallResult) -> None:
-    show(invocation, result, as_text=_changes)
+    invocation.show(result, _changes)
     if result.skipped:
         sys.stdout.flush()
         reasons = "; ".join(f"{file.path} was left alone: {file.reason}" for file in result.skipped)

@@ -11,26 +11,25 @@ from datetime import datetime
 from textwrap import indent
 from typing import Any
 
-import click
-
+from uams_hybrid.cli.invocation import Fields
 from uams_hybrid.text.code_names import gone_remark
 from uams_hybrid.text.terminal import harmless
 
-Fields = dict[str, Any]
-
+_BOLD, _DIM, _YELLOW, _CYAN = "1", "2", "33", "36"  # ANSI codes
 _ID_LENGTH = 8
 _IN_HEADING = (
     *("title", "body", "snippet", "line", "signals", "highlights", "schemaVersion", "contentDigest"),
     *("layer", "memoryType", "aiIdentity", "tier", "pinned", "goneFromCode", "movedInCode", "projectName"),
-    "glosses",
+    *("glosses", "asked"),
 )
 _PLACES = {"project-active": "project", "project-archive": "archived"}
 _OPENING_LENGTH = 160
 _NEIGHBOUR_LENGTH = 1200
 
 
-def render(fields: Fields, detail: str | None) -> str:
+def render(fields: Fields) -> str:
     """Return the text for a result that holds memories, or is one."""
+    detail = fields["asked"].get("detail")
     if "entries" not in fields:
         return _entry(fields, full=detail != "simple")
     if "versions" in fields:
@@ -107,8 +106,7 @@ def paging_line(fields: Fields) -> str:
 def scope_advice(fields: Fields) -> list[str]:
     """Outside a project's folder its memories would seem to be gone."""
     advice = "Global memories only; for a project's, be in its folder or add --project-path."
-    was_chosen = click.get_current_context().params.get("scope")
-    return [advice] if fields["scope"] == "global" and not was_chosen else []
+    return [advice] if fields["scope"] == "global" and not fields["asked"].get("scope") else []
 
 
 def event_line(event: Fields) -> str:
@@ -148,7 +146,7 @@ def _neighbours(fields: Fields, detail: str | None) -> str:
         facts = dotted(short_id(entry["entryId"]), moment(entry["createdAt"])) if is_turn else _facts(entry)
         is_titled = not (is_turn or text.startswith(entry["title"].removesuffix("…")))
         heading = dotted(facts, is_turn and entry["supersededBy"] and "superseded")
-        heading = _styled(f"{'> ' * is_asked}{heading}", fg="cyan", bold=is_asked)
+        heading = _styled(f"{'> ' * is_asked}{heading}", f"{_CYAN};{_BOLD}" if is_asked else _CYAN)
         text = f"{one_line(entry['title'])}\n{text}" if is_titled else text
         blocks.append(f"{heading}\n{indent(harmless(text), '  ')}")
     blocks += [f"… {amount(fields['later'], 'later turn')}"] if fields["later"] else []
@@ -162,12 +160,12 @@ def _opening(body: str) -> str:
 
 def _entry(entry: Fields, *, full: bool) -> str:
     title = " ".join(entry["title"].splitlines())
-    lines = [f"{_styled(title, bold=True)}  {_styled(_facts(entry), fg='cyan')}"]
+    lines = [f"{_styled(title, _BOLD)}  {_styled(_facts(entry), _CYAN)}"]
     text = entry["body"] if full or "snippet" not in entry else entry["snippet"]
     if text != entry["title"]:
         lines.append(indent(harmless(text.rstrip("\n")), "  "))
     if remark := gone_remark(entry.get("goneFromCode", ()), entry.get("movedInCode", {})):
-        lines.append(_styled(f"  {remark}", fg="yellow"))
+        lines.append(_styled(f"  {remark}", _YELLOW))
     if signals := entry.get("signals"):
         parts = " + ".join(f"{name} {part:.3f}" for name, part in signals.items())
         lines.append(f"  score {entry['score']:.3f} = {parts}; relevance {entry['relevance']:.2f}")
@@ -175,9 +173,9 @@ def _entry(entry: Fields, *, full: bool) -> str:
         lines.append(f"  translated: {', '.join(glosses)}")
     if full:
         rest = table(_field(key, value) for key, value in entry.items() if value and key not in _IN_HEADING)
-        lines += ["", _styled(indent(rest, "  "), dim=True)]
+        lines += ["", _styled(indent(rest, "  "), _DIM)]
     elif "line" in entry:
-        lines.append(_styled(f"  {short_path(entry['path'])}:{entry['line']}", dim=True))
+        lines.append(_styled(f"  {short_path(entry['path'])}:{entry['line']}", _DIM))
     return "\n".join(lines)
 
 
@@ -227,6 +225,6 @@ def _history(fields: Fields) -> str:
     return "\n\n".join([*entries, *(harmless(log) for log in logs if log)])
 
 
-def _styled(text: str, **style: Any) -> str:
+def _styled(text: str, code: str) -> str:
     has_colour = sys.stdout.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
-    return click.style(harmless(text), **style) if has_colour else harmless(text)
+    return f"\x1b[{code}m{harmless(text)}\x1b[0m" if has_colour else harmless(text)
