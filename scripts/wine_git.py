@@ -22,7 +22,7 @@ PASSED_ON = ("GIT_", "XDG_", "LC_", "LANG", "TZ")
 
 def for_linux(text: str) -> str:
     if re.search(r"(?i)\bz:[\\/]", text):
-        return re.sub(r"(?i)\bz:(?=/)", "", text.replace("\\", "/"))
+        return re.sub(r"(?i)(?:(?<=file://)/)?\bz:(?=/)", "", text.replace("\\", "/"))
     return text.replace("hooksPath=nul", "hooksPath=/dev/null")
 
 

@@ -50,8 +50,10 @@ def home(tmp_path_factory, monkeypatch):
 
 
 def _move_home(patch, folder):
-    for name in ("HOME", "USERPROFILE", "APPDATA", "LOCALAPPDATA"):
+    for name in ("HOME", "USERPROFILE"):
         patch.setenv(name, str(folder))
+    patch.setenv("APPDATA", str(folder / "AppData/Roaming"))
+    patch.setenv("LOCALAPPDATA", str(folder / "AppData/Local"))
     # These would lead a test back to the settings of whoever runs it.
     for name in list(os.environ):
         is_ours = name.startswith("UAMS_") and not name.startswith("UAMS_TEST_")

@@ -1,14 +1,20 @@
-"""What is easy to break on Windows, which neither replaces nor removes an open or read-only file."""
+"""What is easy to break on Windows: files that are open or read-only, and the many spellings of a path."""
 
+import sys
 import threading
+from pathlib import Path
 
 import pytest
 from support import bodies, drop, snapshot
+from support_hooks import Session, captured, repository
 from support_mcp import call, connected
 from support_server import Served
 
 from uams_hybrid import Memory
 from uams_hybrid.store import git
+from uams_hybrid.store.checkouts import folder_key
+
+on_windows = pytest.mark.skipif(sys.platform != "win32", reason="only Windows has these spellings of a path")
 
 
 def holding(root, text):
@@ -71,3 +77,32 @@ def test_a_note_that_is_marked_read_only_can_be_changed_and_erased(root, memory)
 def test_a_git_in_the_working_directory_is_not_run(home):
     drop(home, "git.exe", "no program")
     assert git.run(home, "--version").startswith(b"git version")
+
+
+def as_in_git_bash(path):
+    return f"/{path.drive[0].lower()}{path.as_posix()[2:]}"
+
+
+@on_windows
+@pytest.mark.parametrize("spelled", [str, str.lower, lambda path: as_in_git_bash(Path(path))])
+def test_an_edit_is_stored_as_on_other_systems(root, memory, tmp_path, spelled):
+    shop = repository(tmp_path / "Shop")
+    Session(root, shop).tool("Write", {"file_path": spelled(str(shop / "app/main.py"))})
+    assert captured(memory, shop) == ["edit: app/main.py"]
+    assert memory.search(file="app\\main.py", project_path=shop).count == 1
+
+
+@on_windows
+def test_a_command_that_names_an_excluded_file_as_git_bash_does_is_not_stored(root, memory, tmp_path):
+    session = Session(root, shop := repository(tmp_path / "shop"))
+    drop(tmp_path, "secret/.no-uams", "")
+    for name in ("secret", "open"):
+        command = f"cat {as_in_git_bash(tmp_path / name / 'key.txt')}"
+        session.tool("Bash", {"command": command}, "PostToolUseFailure", error=f"denied: {name}")
+    assert [text.rpartition(" ")[2] for text in captured(memory, shop)] == ["open"]
+
+
+def test_a_clone_by_a_file_url_has_the_key_of_its_source(tmp_path):
+    source, clone = repository(tmp_path / "first"), repository(tmp_path / "second")
+    drop(clone, ".git/config", f'[remote "origin"]\nurl = {source.as_uri()}\n')
+    assert folder_key(clone) == folder_key(source)

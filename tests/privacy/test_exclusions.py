@@ -1,6 +1,7 @@
 """Nothing is stored from an excluded folder, nor while the settings cannot be trusted."""
 
 import os
+import shutil
 
 import pytest
 from support import configure, drop, json_lines
@@ -120,7 +121,8 @@ def test_a_turn_waits_for_its_root_and_the_settings_decide_later(root, memory, s
         Session(root, marked, name="three").answer("Zq8")
     assert holds(config.user_cache_folder(), "Zq8") == []
     if away.exists():
-        away.replace(root)
+        shutil.rmtree(root, ignore_errors=True)
+        away.rename(root)
     drop(root, "uams.toml", settings)
     config.user_config_path().unlink(missing_ok=True)
     session.answer("An answer")

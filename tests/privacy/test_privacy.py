@@ -131,7 +131,8 @@ def test_the_same_body_under_another_title_or_subject_is_another_memory(memory):
 def test_an_agents_past_in_an_unknown_project_is_found_and_not_handed_over(
     root, memory, shop, home, tmp_path
 ):
-    line = {"type": "user", "sessionId": "old", "cwd": "D:\\clients\\acme"}
+    no_folder_here = "clients/acme" if os.name == "nt" else "D:\\clients\\acme"
+    line = {"type": "user", "sessionId": "old", "cwd": no_folder_here}
     said = line | {"message": {"content": "From now on, always deploy Acme through the zebrafish bastion."}}
     configure(root, "capture", enabled=False)
     notes = drop(home, ".codex/memories/MEMORY.md", "## Acme\nAcme's billing runs on db7.\n")

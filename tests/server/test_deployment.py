@@ -15,9 +15,12 @@ import pytest
 from support import bodies, eventually
 from support_chroma import RunningChroma
 from support_server import COMMON_GROUP, common_server, serving
+from support_windows import posix_only
 
 from uams_hybrid import Memory
 from uams_hybrid.index.semantic.chroma_api import ChromaError, ChromaServer
+
+pytestmark = posix_only("runs the proxies and the shell of a server with POSIX")
 
 PAGE = (
     (Path(__file__).resolve().parents[2] / "docs/deployment.md")

@@ -9,7 +9,7 @@ from typing import Self
 
 from uams_hybrid.errors import InvalidInputError, RuleError
 from uams_hybrid.store.checkouts import git_link
-from uams_hybrid.store.places import compared_path
+from uams_hybrid.store.places import compared_path, native_path
 from uams_hybrid.store.root import Root, unknown_settings
 
 MARKER = ".no-uams"
@@ -76,7 +76,7 @@ def working_folders() -> list[str]:
 
 def _expanded(word: str) -> str:
     try:
-        return os.path.expanduser(word)
+        return os.path.expanduser(native_path(word))
     except ValueError:
         return word  # no user can have such a name
 

@@ -29,6 +29,7 @@ from uams_hybrid.sessions.turns import (
     split_by_sender,
     turn_id,
 )
+from uams_hybrid.store.places import native_path, path_below
 
 Fields = dict[str, Any]
 TranscriptLines = Iterable[tuple[int, Fields]]  # each with its number
@@ -221,9 +222,9 @@ def _of_call(
         return []
     edited = []
     for names in _edited_files(tool, given):
-        paths = [os.path.join(call.folder, name) for name in names if name]
+        paths = [os.path.join(call.folder, native_path(name)) for name in names if name]
         if paths and not any(map(exclusions.cover, paths)):
-            edited.append(os.path.normpath(paths[-1]).removeprefix(os.path.join(top, "")))
+            edited.append(path_below(top, paths[-1]) or os.path.normpath(paths[-1]).replace(os.sep, "/"))
     return [(EDIT, "\n".join(edited))]
 
 

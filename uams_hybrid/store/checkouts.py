@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from uams_hybrid.store.files import read_if_regular
+from uams_hybrid.store.places import native_path
 
 LOCAL_KEY = "file:"  # starts the key of a repository that is known only by a folder
 LONGEST_NAME = 200  # of a branch or worktree, as it is stored
@@ -117,7 +118,7 @@ def source_of(checkout: Checkout) -> Checkout:
         url = _origin(checkout.common)
         if url is None or not is_local_url(url):
             break
-        named = os.path.expanduser(url.removeprefix("file://"))
+        named = os.path.expanduser(native_path(url.removeprefix("file://")))
         source = Path(os.path.realpath(checkout.common.parent / named))
         checkout = Checkout(source, source / ".git" if os.path.isdir(source / ".git") else source)
     return checkout

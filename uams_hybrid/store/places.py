@@ -72,6 +72,18 @@ def compared_path(path: str) -> str:
     return os.path.normcase(path)
 
 
+def native_path(path: str) -> str:
+    """Return a path as this system takes it. Git Bash writes `C:/code` as `/c/code`, a URL as `/C:/code`."""
+    return re.sub(r"^/([A-Za-z]):?(?:/|$)", r"\1:/", path) if sys.platform == "win32" else path
+
+
+def path_below(top: str, path: str) -> str | None:
+    """Return `path` from the folder `top`, with / separators, or None if it lies elsewhere."""
+    start, path = os.path.join(top, ""), os.path.normpath(path)
+    is_below = os.path.normcase(path[: len(start)]) == os.path.normcase(start)
+    return path[len(start) :].replace(os.sep, "/") if is_below else None
+
+
 def place_of(path: str) -> Place:
     """Return the place of the file at `path`, which is relative to the root and has / separators."""
     if (split := _split(path)) is None:

@@ -266,7 +266,7 @@ class Remote:
                 raise InvalidInputError(NO_REMOTE)
             address = self._known_url
         elif is_local_url(address) and "://" not in address:
-            address = os.path.abspath(os.path.expanduser(address))
+            address = os.path.abspath(os.path.expanduser(address)).replace(os.sep, "/")  # as git writes it
         self._url = address
         is_known = address == self._known_url
         self._push_url = (is_known and settings.get(f"remote.{self._name}.pushurl")) or address
