@@ -3,7 +3,7 @@
 Names load on first use, so that starting the command line costs only what the command needs.
 """
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 
 TYPE_CHECKING = False  # spares importing `typing`
 if TYPE_CHECKING:

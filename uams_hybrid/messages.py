@@ -113,3 +113,8 @@ def did_you_mean(word: str, choices: Collection[str]) -> str:
     """Return a remark to put after `word` in a message, or nothing."""
     close = closest(word, choices)
     return f" (did you mean {close}?)" if close else ""
+
+
+def how_to_install(extra: str) -> str:
+    """Name no package for pip: ours is not on PyPI, so in another environment it might get a stranger's."""
+    return f'install uams-hybrid again with [{extra}] (in a clone: pip install ".[{extra}]")'

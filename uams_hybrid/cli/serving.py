@@ -15,6 +15,7 @@ from uams_hybrid.cli.parsing import FOLDER, Choice, command, group, help_text
 from uams_hybrid.cli.text import moment
 from uams_hybrid.errors import InvalidInputError
 from uams_hybrid.grants import ADMIN, ROLES, WRITE
+from uams_hybrid.messages import how_to_install
 from uams_hybrid.remote.memory import RemoteMemory
 from uams_hybrid.store.root import Root
 
@@ -201,9 +202,7 @@ def _extra() -> Iterator[None]:
     try:
         yield
     except ModuleNotFoundError as error:
-        raise InvalidInputError(
-            f'this needs {error.name}; in the source folder run: pip install ".[server]"'
-        ) from error
+        raise InvalidInputError(f"this needs {error.name}; {how_to_install('server')}") from error
 
 
 def _announce(invocation: Invocation, url: str, text: str) -> None:

@@ -8,6 +8,7 @@ from contextlib import redirect_stdout, suppress
 
 from uams_hybrid.documents.convert import Converted
 from uams_hybrid.errors import InvalidInputError
+from uams_hybrid.messages import how_to_install
 
 
 def parse(kind: str, data: bytes, charset: str | None = None) -> Converted:
@@ -27,7 +28,7 @@ def parse(kind: str, data: bytes, charset: str | None = None) -> Converted:
         raise
     except ImportError as error:
         raise InvalidInputError(
-            f'reading {kind.upper()} needs an extra; in the source folder run: pip install ".[documents]"'
+            f"reading {kind.upper()} needs an extra; {how_to_install('documents')}"
         ) from error
     except Exception as error:  # parsers raise anything on a damaged file, and wrap each other's errors
         if isinstance(error, MemoryError | RecursionError) or isinstance(error.__context__, MemoryError):

@@ -11,6 +11,7 @@ from uams_hybrid.errors import InvalidInputError
 from uams_hybrid.evaluation import recall_report as names
 from uams_hybrid.evaluation.recall_report import RecallFigures
 from uams_hybrid.evaluation.report import Report
+from uams_hybrid.messages import how_to_install
 from uams_hybrid.store import files
 
 if TYPE_CHECKING:
@@ -36,7 +37,7 @@ _GROUP_WIDTH = 0.84
 def check(path: Path) -> None:
     """Refuse before the run what `draw` could only refuse after it."""
     if not find_spec("matplotlib"):
-        raise InvalidInputError('a plot needs matplotlib; in the source folder run: pip install ".[eval]"')
+        raise InvalidInputError(f"a plot needs matplotlib; {how_to_install('eval')}")
     if path.suffix.lower() not in _SUFFIXES:
         raise InvalidInputError(f"the name of a plot must end in one of {', '.join(_SUFFIXES)}")
     if not path.parent.is_dir():

@@ -15,11 +15,12 @@ from typing import Any
 
 from uams_hybrid.config import Settings, user_cache_folder
 from uams_hybrid.errors import ModelError
+from uams_hybrid.messages import how_to_install
 from uams_hybrid.result import Progress
 
 os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
 
-HOW_TO_INSTALL = 'in the source folder run: pip install ".[semantic]"'
+HOW_TO_INSTALL = how_to_install("semantic")
 
 _CONVERSION_VERSION = 1  # raise it when `export.py` or the sample in `calibration.py` changes
 _SMALL_FILES = ["*.json", "*.txt", "*.model"]
