@@ -10,6 +10,7 @@ import json
 import os
 import platform
 import random
+import re
 import shutil
 import statistics
 import subprocess
@@ -17,20 +18,23 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from datetime import UTC, datetime, timedelta
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import Any, NamedTuple
 from unittest.mock import patch
 
-from year import Year, write_note
+import psutil
+import rjieba
+from year import BUNDLED, Year, write_note
 
 from uams_hybrid import Memory
 from uams_hybrid.hooks import state
+from uams_hybrid.index.semantic import protocol
 from uams_hybrid.sessions import capture
 from uams_hybrid.store.entries import entries_in
-from uams_hybrid.store.root import Root
+from uams_hybrid.store.root import Root, root_key
 
 CHECKOUT = Path(__file__).resolve().parent.parent
 SMALL, MEDIUM, LARGE = 1_000, 10_000, 100_000
@@ -38,7 +42,6 @@ SEED = 7
 LANGUAGES = ("English", "Chinese")
 QUESTIONS = 60
 WRITES = 100
-EMBEDDED_TEXTS = 400
 KNOWN = 200  # errors with a fix, and as many folders with a rule
 TEST_LOG = "tests/test_orders.py::test_total PASSED\n" * 40
 HOOKS = (
@@ -46,8 +49,8 @@ HOOKS = (
     *("preparing the next start, in the background", "session start"),
 )
 YEAR_EVENTS = (
-    *("a whole search", "a prompt's hook", "a session's start", "a start after an edit by hand"),
-    "preparing a start, in the background",
+    *("a whole search", "a prompt's hook", "an answer's hook", "a session's start"),
+    *("a start after a note was saved", "a start after an edit by hand"),
 )
 BARE = "`python -c pass`"
 LONG_SESSION = 2_000  # turns
@@ -114,6 +117,35 @@ class Program:
         )
 
 
+class WithModels(ExitStack):
+    """A checkout's command on one root, in this environment, which has the models' libraries."""
+
+    def __init__(self, checkout: Path, root: Path) -> None:
+        super().__init__()
+        self._checkout, self._root = checkout, root
+        self.callback(self.stop_worker)
+
+    def run(self, *arguments: object) -> Any:
+        command = [sys.executable, "-P", "-m", "uams_hybrid", "--uams-root", self._root, *map(str, arguments)]
+        return json.loads(
+            subprocess.check_output(command, env=os.environ | {"PYTHONPATH": str(self._checkout)})
+        )
+
+    def search(self, *arguments: object) -> float:
+        start = time.perf_counter()
+        found = self.run("search", *arguments)
+        if found["mode"] != "hybrid" and not found["reranked"]:
+            sys.exit(f"the search used no model: {found['warnings']}")
+        return time.perf_counter() - start
+
+    def worker(self) -> psutil.Process:
+        return psutil.Process(protocol.read(protocol.Endpoint(root_key(self._root)).card)["pid"])
+
+    def stop_worker(self) -> None:
+        (worker := self.worker()).terminate()
+        worker.wait()
+
+
 def cost(*command: object, given: bytes = b"") -> Cost:
     # With PYTHONPATH set, every rival would run the same code.
     plain = {name: value for name, value in os.environ.items() if not name.startswith("PYTHON")}
@@ -152,6 +184,12 @@ def report(what: str, ours: float, theirs: float, rival: str) -> None:
 
 def language_of(text: str) -> str:
     return "Chinese" if any("\u4e00" <= character <= "\u9fff" for character in text) else "English"
+
+
+def words_of(text: str) -> list[str]:
+    """The terms that bm25s is given: plain words, and for Chinese jieba's."""
+    words = rjieba.cut(text.lower()) if language_of(text) == "Chinese" else re.findall(r"\w+", text.lower())
+    return [sys.intern(word) for word in words if word.isalnum()]
 
 
 def known_errors_and_rules() -> Iterable[dict[str, str]]:
@@ -207,6 +245,7 @@ class Benchmark:
     def rivals(self) -> list[Program]:
         return [self.ours, *([Program("the release", self.release, self.work)] if self.release else [])]
 
+    @cache  # noqa: B019 - there is one benchmark
     def imported(self, count: int) -> tuple[Path, Cost]:
         root, lines = self.work / f"imported-{count}", self.work / f"memories-{count}.jsonl"
         lines.write_text("".join(json.dumps(memory) + "\n" for memory in self.memories(count)))
@@ -214,9 +253,8 @@ class Benchmark:
         Memory.init(root)
         return root, self.ours.run(root, "import", lines)
 
-    def store(self, count: int, program: Program | None = None) -> Path:
+    def store(self, count: int, program: Program) -> Path:
         """Return an indexed root of notes. Each program has its own, since their indexes differ."""
-        program = program or self.ours
         root = self.work / f"{count} notes of {program.name}"
         if not root.exists():
             program.run(root, "init")
@@ -364,12 +402,14 @@ class Benchmark:
                 hook("today", "Stop", last_assistant_message=f"I did that. {question}"),
                 start(),
             )
+            program.run(root, "write", "--title", "Asked", "--body", question, *here)
+            after_a_write = start()
             note.write_text(f"{note.read_text('utf-8')}Edited.\n", "utf-8")
-            costs = (program.bare(), search, prompt, prepared, start())
-            rounds.append((*(one.seconds for one in costs), answer.beside))
-        bare, *spent = medians(rounds)
-        for what, one in zip(YEAR_EVENTS, spent, strict=True):
-            report(f"  {what}", one, bare, BARE)
+            rounds.append((program.bare(), search, prompt, answer, prepared, after_a_write, start()))
+        bare, *awaited = medians(tuple(one.seconds - one.beside for one in costs) for costs in rounds)
+        _, *beside = medians(tuple(one.beside for one in costs) for costs in rounds)
+        for what, spent, later in zip(YEAR_EVENTS, awaited, beside, strict=True):
+            report(f"  {what} (and {later:.2f} s in the background)", spent, bare, BARE)
         for is_answered in (True, False):
             session = str(time.time())
             add_session(root, session, long)
@@ -385,69 +425,34 @@ class Benchmark:
         (erased,) = entries_in("memory/note.md", unwanted.read_bytes())
         show("delete --hard", program.run(root, "delete", erased.entry_id, "--hard", "--yes"))
 
-    def chains(self) -> None:
-        spent = []
-        for length in (200, 2_000):
-            root, ids = Path(tempfile.mkdtemp(dir=self.work)), list[str]()
-            Memory.init(root)
-            for number in range(length):
-                when = datetime.now(UTC) - timedelta(hours=length - number)
-                ids.append(write_note(root, f"The limit is {number}.", when, supersedes=tuple(ids[-1:])))
-            self.ours.run(root, "index")
-            spent.append(self.ours.run(root, "origin", ids[length // 2]).seconds)
-            shutil.rmtree(root)
-        report("`uams origin` in a chain of 2,000", spent[1], spent[0], "one of 200")
-
-    def semantic(self) -> None:
-        root = self.store(MEDIUM)
-        with Memory.open(root) as memory:
-            memory.index(semantic=True)
-        check = [self.ours.command, "--uams-root", root, "search", "warm", "--semantic"]
-        if json.loads(subprocess.check_output(check))["mode"] != "hybrid":
-            sys.exit("the installed command does not reach the model worker")
-        for language, questions in self.questions.items():
-            keyword, hybrid = medians(
-                (self.ours.run(root, "search", q).wall, self.ours.run(root, "search", q, "--semantic").wall)
-                for q in questions
-            )
-            report(f"`uams search --semantic`, {language}, by the clock", hybrid, keyword, "keyword")
-
-    def server(self) -> None:
+    def warm(self) -> None:
         import bm25s
-        from rank_bm25 import BM25Okapi
-
-        from uams_hybrid.evaluation.systems import jieba_words
 
         memories = self.memories(LARGE)
-        corpus = [jieba_words(memory["text"]) for memory in memories]
-        okapi, sparse = BM25Okapi(corpus), bm25s.BM25()
-        sparse.index(corpus, show_progress=False)
+        sparse = bm25s.BM25()
+        sparse.index([words_of(memory["text"]) for memory in memories], show_progress=False)
         # So that it loads its entries from disk as we do, by its own means.
         sparse.save(str(self.work / "bm25s"), corpus=memories, show_progress=False)
-        stored = bm25s.BM25.load(str(self.work / "bm25s"), load_corpus=True, mmap=True)
-        with Memory.open(self.store(LARGE)) as memory:
+        stored = bm25s.BM25.load(str(self.work / "bm25s"), load_corpus=True, mmap=True, show_progress=False)
+        best_ten = {"k": 10, "show_progress": False}
+        with Memory.open(self.imported(LARGE)[0]) as memory:
             for language, questions in self.questions.items():
-                tokens = {question: jieba_words(question) for question in questions}
-                # Not in turn, as elsewhere: rank-bm25 would flush the processor's caches for the others.
-                ours, bare, whole, by_okapi = (
-                    statistics.median(seconds(partial(search, question)) for question in asked)
+                words = list(map(words_of, questions))
+                # Not in turn, as elsewhere: each would flush the processor's caches for the other.
+                ours, bare, whole = (
+                    statistics.median(seconds(partial(search, one)) for one in asked)
                     for asked, search in (
                         (questions, partial(memory.search, limit=10)),
-                        (
-                            questions,
-                            lambda q, tokens=tokens: sparse.retrieve([tokens[q]], k=10, show_progress=False),
-                        ),
-                        (questions, lambda q: stored.retrieve([jieba_words(q)], k=10, show_progress=False)),
-                        (questions[:ROUNDS], lambda q, tokens=tokens: okapi.get_scores(tokens[q])),
+                        (words, lambda terms: sparse.retrieve([terms], **best_ten)),
+                        (questions, lambda question: stored.retrieve([words_of(question)], **best_ten)),
                     )
                 )
                 what = f"our warm search, {language}, {LARGE:,}"
-                report(f"rank-bm25's scoring, {language}, {LARGE:,}", by_okapi, ours, "our warm search")
                 report(what, ours, bare, "bm25s's scoring")
                 report(what, ours, whole, "bm25s from question to entries")
 
     def writing(self) -> None:
-        with Memory.open(self.store(SMALL)) as small, Memory.open(self.store(LARGE)) as large:
+        with Memory.open(self.imported(SMALL)[0]) as small, Memory.open(self.imported(LARGE)[0]) as large:
             bodies = [f"{memory['text']} {time.time()}" for memory in self.memories(WRITES)]
             rounds = [
                 tuple(
@@ -459,51 +464,37 @@ class Benchmark:
         few, many = medians(rounds)
         report(f"one write at {LARGE:,}, by the clock", many, few, f"at {SMALL:,}")
 
-    def embedding(self) -> None:
-        from sentence_transformers import SentenceTransformer
-
-        from uams_hybrid.config import Settings
-        from uams_hybrid.index.semantic.models import Embedder
-        from uams_hybrid.result import no_progress
-
-        every_text = [text for texts in self.texts.values() for text in texts]
-        texts = random.Random(SEED).sample(every_text, min(EMBEDDED_TEXTS, len(every_text)))
-        plain = SentenceTransformer(Settings().model, device="cpu").float()
-        exact = plain.encode(texts, normalize_embeddings=True)
-        for precision in ("float32", "int8"):
-            ours = Embedder(Settings(precision=precision), no_progress)
-            agreement = (ours.passages(texts) * exact).sum(axis=1).mean()
-            theirs, mine = medians(
-                (seconds(partial(plain.encode, texts)), seconds(partial(ours.passages, texts)))
-                for _ in range(2)
+    def semantic(self) -> None:
+        """Times are by the clock, since a worker outlives its command."""
+        memories = (BUNDLED / "memories.jsonl", self.sets[-1] / "memories.jsonl")
+        for checkout in filter(None, (CHECKOUT, self.release)):
+            print(f"search by meaning, {checkout.name}:", flush=True)
+            for file, flag in zip(memories, ("--semantic", "--rerank"), strict=True):
+                with WithModels(checkout, Path(tempfile.mkdtemp(dir=self.work))) as uams:
+                    uams.run("init")
+                    uams.run("import", file)
+                    uams.run("search", "a model is fetched, and memories are embedded", flag)
+                    uams.stop_worker()
+                    first, *later = (uams.search(one, flag) for one in self.questions["English"][:13])
+                    print(f"  {flag}: {first:.2f} s cold, {statistics.median(later):.2f} s warm")
+                    print(f"  its worker: {uams.worker().memory_info().rss / 2**20:.0f} MB", flush=True)
+        folder = Path(tempfile.mkdtemp(dir=self.work))
+        with WithModels(CHECKOUT, Year(self.sets).write(folder, self.years[0])) as uams:
+            uams.run("index")
+            first = uams.search(
+                self.questions["English"][0], "--semantic", "--project-path", folder / "project"
             )
-            report(
-                f"plain `encode` of {len(texts):,} texts",
-                theirs,
-                mine,
-                f"{precision}, cosine {agreement:.4f}",
-            )
+            print(f"the first --semantic on {self.years[0]:g} x a year: {first:.1f} s", flush=True)
 
 
-PARTS = (
-    "building",
-    "vaults",
-    "command",
-    "hooks",
-    "year",
-    "chains",
-    "server",
-    "writing",
-    "embedding",
-    "semantic",
-)
+PARTS = ("building", "vaults", "command", "hooks", "year", "warm", "writing", "semantic")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("sets", nargs="*", type=Path, default=[CHECKOUT / "eval" / "bundled"], metavar="SET")
+    parser.add_argument("sets", nargs="*", type=Path, default=[BUNDLED], metavar="SET")
     parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
     parser.add_argument("--work", type=Path, help="keep the stores here for the next run")
     parser.add_argument(

@@ -32,8 +32,7 @@ from uams_hybrid.imports.export import Export, ExportResult
 from uams_hybrid.imports.records import ImportResult, Remark, Source
 from uams_hybrid.index.listing import IndexResult, ListResult, ReadResult
 from uams_hybrid.result import Result
-from uams_hybrid.search.documents import DocumentHit
-from uams_hybrid.search.hits import Highlights, Hit, Reminder, SearchResult
+from uams_hybrid.search.hits import DocumentHit, Highlights, Hit, Reminder, SearchResult
 from uams_hybrid.sessions.advice import Triggers
 from uams_hybrid.sessions.brief import Brief
 from uams_hybrid.sessions.handoffs import Handoff, HandoffResult

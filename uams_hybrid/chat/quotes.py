@@ -21,8 +21,7 @@ from uams_hybrid.index.query import content_terms
 from uams_hybrid.index.selection import Criteria, select
 from uams_hybrid.index.view import View
 from uams_hybrid.result import Result
-from uams_hybrid.search.documents import DocumentHit
-from uams_hybrid.search.hits import Hit, SearchResult
+from uams_hybrid.search.hits import DocumentHit, Hit, SearchResult
 from uams_hybrid.search.question import read_question
 from uams_hybrid.search.ranker import RECOMMENDED_MIN_RELEVANCE
 from uams_hybrid.search.snippets import is_heading

@@ -43,6 +43,15 @@ class Hit(Entry, kw_only=True):
         return fields | {"signals": dict(self.signals)} if self.signals else fields
 
 
+class DocumentHit(Hit, kw_only=True):
+    """A section of a document, and where it stands."""
+
+    kb: str
+    file: str  # the document's name in its knowledge base
+    heading: str | None  # with those above it, as in "Setup › Ports"
+    page: int | None  # counted from 1, if the document has pages
+
+
 class SearchResult(Result):
     """The hits, best first. It can be iterated and indexed like `entries`."""
 

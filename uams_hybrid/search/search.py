@@ -17,12 +17,12 @@ from uams_hybrid.index.selection import Criteria, Selection, select
 from uams_hybrid.index.view import View
 from uams_hybrid.result import replace
 from uams_hybrid.search import ranker
-from uams_hybrid.search.hits import Highlights, Hit, SearchResult
+from uams_hybrid.search.hits import DocumentHit, Highlights, Hit, SearchResult
 from uams_hybrid.search.last_word import best_sentence, last_word
 from uams_hybrid.search.question import Question, read_question
 from uams_hybrid.search.ranker import Ranked
 from uams_hybrid.search.signals import retention
-from uams_hybrid.search.snippets import SNIPPET_LENGTH, best_snippet, highlighted_spans
+from uams_hybrid.search.snippets import SNIPPET_LENGTH, best_excerpt, best_snippet, highlighted_spans
 from uams_hybrid.store import usage
 from uams_hybrid.store.places import KB
 from uams_hybrid.text.decoding import clean_text
@@ -292,8 +292,6 @@ def _hits(
     hit_class: type[Hit] = Hit
     choose_snippet = best_snippet
     if request.criteria.scope == KB:
-        from uams_hybrid.search.documents import DocumentHit, best_excerpt
-
         hit_class, choose_snippet = DocumentHit, best_excerpt
         extra_fields = view.catalog.citations(loaded)
     else:

@@ -14,6 +14,8 @@ SNIPPET_LENGTH = 240
 
 _HEAVY_WEIGHT = 0.5
 _FIRST_LETTERS = 3
+_EXCERPT_LENGTH = 400  # of a document
+_TABLE = r"(?m)^(?P<head>\|.*)\n\|[-:| ]+(?P<rows>(?:\n\|.*)+)"
 
 
 def best_snippet(body: str, span: Span, terms: dict[str, float]) -> tuple[str, int]:
@@ -48,6 +50,18 @@ def best_snippet(body: str, span: Span, terms: dict[str, float]) -> tuple[str, i
             break
         start = earlier
     return body[start:end], start
+
+
+def best_excerpt(body: str, span: Span, terms: dict[str, float]) -> tuple[str, int]:
+    """Like `best_snippet`, but with the lines around it; a row of a table comes with the table's head."""
+    snippet, start = best_snippet(body, span, terms)
+    table = next((found for found in re.finditer(_TABLE, body) if found.start() <= start < found.end()), None)
+    if table is None:
+        return _widened(body, start, start + len(snippet))
+    in_row = start if start > table.start("rows") else best_snippet(body, table.span("rows"), terms)[1]
+    row_start = body.rfind("\n", 0, in_row) + 1
+    excerpt = table["head"] + "\n" + body[row_start:].partition("\n")[0]
+    return (excerpt, row_start) if len(excerpt) <= 2 * _EXCERPT_LENGTH else (snippet, start)
 
 
 def highlighted_spans(text: str, terms: set[str]) -> tuple[Span, ...]:
@@ -108,3 +122,18 @@ def _term_spans(text: str, terms: set[str]) -> Iterator[Span]:
                 if terms.intersection(token_terms(token)):
                     yield start, end
         offset += len(run)
+
+
+def _widened(body: str, start: int, end: int) -> tuple[str, int]:
+    """Add the lines of the paragraph that fit: prose is often wrapped, and a line of code says little."""
+    for line in body[end : end + _EXCERPT_LENGTH].splitlines(keepends=True):
+        is_blank = not line.strip() and body[end - 1] == "\n"
+        if is_blank or end + len(line) - start >= _EXCERPT_LENGTH:
+            break
+        end += len(line)
+    for line in reversed(body[max(start - _EXCERPT_LENGTH, 0) : start].splitlines(keepends=True)):
+        is_blank = not line.strip() and line.endswith("\n")
+        if is_blank or end + len(line) - start >= _EXCERPT_LENGTH:
+            break
+        start -= len(line)
+    return body[start:end].rstrip(), start
