@@ -8,10 +8,11 @@ from pathlib import Path
 import pytest
 from support import Cli, bodies, drop
 from support_hooks import Session, repository
-from support_sync import a, b, holding, id_of, new_root, work  # noqa: F401
+from support_sync import RULE, a, b, holding, id_of, new_root, work  # noqa: F401
 
-from uams_hybrid.errors import InvalidInputError
+from uams_hybrid.errors import InvalidInputError, NotFoundError, RuleError
 from uams_hybrid.hooks import outbox
+from uams_hybrid.store import git
 
 
 @pytest.mark.parametrize("hard", [True, False])
@@ -137,3 +138,22 @@ def test_erased_words_leave_the_turns_in_the_trash(memory):
     memory.delete(memory.write("Door", "The door code is zebrafish-41.").entry_id, hard=True)
     memory.restore(turn)
     assert (holding(memory, "zebrafish"), memory.get(turn).body) == ([], "user: [erased]. Water the plants.")
+
+
+@pytest.mark.slow
+def test_erased_words_return_neither_with_a_turns_history_nor_with_its_restore(new_root, tmp_path):  # noqa: F811
+    memory = new_root("ada", git=True)
+    work(memory, repository(tmp_path / "shop"), "one", f"Hi. {RULE} Now fix the login.")
+    rule = memory.write("Hiring", RULE).entry_id
+    turn = memory.search("login", all_projects=True)[0].entry_id
+    git.commit(memory.root)
+    (before,) = memory.history(turn).versions
+    assert RULE in before.body
+
+    memory.delete(rule, hard=True)
+    assert "Zebrafish" not in str(memory.history(turn))
+    with pytest.raises(RuleError, match="nothing to restore"):
+        memory.restore(turn)
+    with pytest.raises(NotFoundError):
+        memory.restore(turn, version=before.version)
+    assert not holding(memory, "Zebrafish")

@@ -255,3 +255,13 @@ def test_a_file_name_is_one_portable_name(name_file, text):
     name = name_file(text, text)
     assert re.fullmatch(r"[\w-]+\.md", name)
     assert len(name.encode()) <= 255
+
+
+def test_a_link_in_the_trash_is_not_shown_as_a_deleted_memory(memory, tmp_path):
+    entry_id = memory.write("Port", "port 80").entry_id
+    memory.delete(entry_id)
+    (remains,) = memory.root.glob("trash/**/*.deleted")
+    remains.unlink()
+    remains.symlink_to(drop(tmp_path, "diary.md", "Nobody else may read this."))
+    assert memory.trash().deleted == ()
+    assert "Nobody else" not in str(memory.history(entry_id))

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 from support import configure, drop, json_lines
-from support_sync import a, all_objects, b, decay, git, hand_over, new_root, remote, texts  # noqa: F401
+from support_sync import a, all_objects, b, decay, edit, git, hand_over, new_root, remote, texts  # noqa: F401
 
 from uams_hybrid.privacy.exclusions import Exclusions
 from uams_hybrid.store.root import Root
@@ -149,3 +149,23 @@ def test_a_digest_is_sent_without_its_topic_if_one_of_its_memories_stays(a, remo
     sent = git(remote, "show", f"HEAD:{digest.relative_to(a.root).as_posix()}")
     assert "topic: ops" in digest.read_text("utf-8")
     assert [word in sent for word in ("/one--", "/two--", "topic: ops")] == [True, False, False]
+
+
+def test_what_stays_does_so_in_a_backup_a_damaged_file_or_a_stale_summary(a, remote):
+    talk(a, "canary-turn")
+    note = a.write("Note", "The canary is fed in May.").entry
+    decay(a)
+    record = {"kind": "semantic", "body": {"text": "canary-record"}, "consent": {"exportable": False}}
+    a.ump.remember(record)
+    (session,) = a.root.glob("sessions/**/*.md")
+    kept_here = Path(a.search("canary-record")[0].path)
+    for file in (session, kept_here):
+        shutil.copy(file, f"{file}~")
+    drop(session.parent, "session--headless.md", session.read_text("utf-8").rpartition("---\n")[2])
+    kept_here.write_text(kept_here.read_text("utf-8").replace("\nump:", "\nUMP:"), "utf-8")
+    edit(a, note.entry_id, "canary", "walrus")
+    for digest in a.root.glob("digests/**/*.md"):
+        drop(digest.parent, f"bare-{digest.name}", digest.read_text("utf-8").rpartition("---\n")[2])
+
+    a.sync(remote)
+    assert ("canary" in all_objects(remote), "walrus" in all_objects(remote)) == (False, True)

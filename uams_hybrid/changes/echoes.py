@@ -8,7 +8,7 @@ from collections.abc import Collection, Sequence
 
 from uams_hybrid.changes import erase
 from uams_hybrid.changes.editor import Editor, drop_digest_lines
-from uams_hybrid.changes.erase import ERASED, MOST_SENTENCES
+from uams_hybrid.changes.erase import MOST_SENTENCES
 from uams_hybrid.entry import Entry, match_key
 from uams_hybrid.index.queries import changes as queries
 from uams_hybrid.index.queries.rules import LEARNED_FROM, learned_sources
@@ -16,6 +16,7 @@ from uams_hybrid.index.query import content_terms
 from uams_hybrid.index.selection import Selection
 from uams_hybrid.index.view import View
 from uams_hybrid.store import trash
+from uams_hybrid.store.conversations import ERASED
 from uams_hybrid.store.entries import OpenFile
 from uams_hybrid.text.tokens import matched_terms
 from uams_hybrid.vocabulary import HANDOFF, NEVER

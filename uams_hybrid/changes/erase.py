@@ -7,7 +7,6 @@ import os
 import re
 import shutil
 from collections.abc import Collection, Container, Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
 from pathlib import Path
 
 from uams_hybrid import config
@@ -17,6 +16,7 @@ from uams_hybrid.index.queries import changes as queries
 from uams_hybrid.index.semantic.erasure import erase_from_server, erase_unused_vectors
 from uams_hybrid.index.view import View
 from uams_hybrid.store import code_verdicts, digests, files, frontmatter, scan, trash
+from uams_hybrid.store.conversations import ERASED
 from uams_hybrid.store.entries import OpenFile, entries_in, parse_file
 from uams_hybrid.store.files import read_json
 from uams_hybrid.store.places import TOP_FOLDERS
@@ -25,7 +25,6 @@ from uams_hybrid.store.trash import ErasedSentences
 from uams_hybrid.text import similarity
 from uams_hybrid.vocabulary import CAPTURED, NEVER
 
-ERASED = "[erased]"
 MOST_SENTENCES = 40  # of one memory that are looked for elsewhere
 
 _SHORTEST_WHOLE, _SHORTEST_PART = 8, 25  # bytes; less is said too often to be this memory's
@@ -78,7 +77,7 @@ def keep_words_away(editor: Editor, erased: Iterable[Entry]) -> None:
         return
     root = editor.root.path
     ErasedSentences(root).add(sentences, editor.now)
-    for path in root.glob("trash/**/*.deleted"):
+    for path in filter(trash.has_remains, root.glob("trash/**/*.deleted")):
         file = trash.opened_remains(path.relative_to(root).as_posix(), OpenFile.read(root, path).data)
         for entry_id, turn in file.turns.items():
             if words.search(turn.body):
@@ -137,7 +136,7 @@ def erase_stray_copies(editor: Editor, erased: Sequence[Entry], paths: Mapping[s
     `paths` says where each memory lay, by its id.
     """
     root, named = editor.root.path, []
-    sentences = {entry.entry_id: _encoded_sentences(entry) for entry in erased}
+    sentences = {entry.entry_id: [text.encode() for text in distinctive_sentences(entry)] for entry in erased}
     sought = [text for own in sentences.values() for text in own][:_SOUGHT_IN_STRAYS]
     # The backup of a conversation holds other turns too, and may be their only copy.
     notes = [
@@ -146,7 +145,9 @@ def erase_stray_copies(editor: Editor, erased: Sequence[Entry], paths: Mapping[s
     for stray in unindexed_files(root) if erased else ():
         if _is_in_our_trash(root, stray):
             continue
-        data = _read(root / stray)
+        data = (
+            b"" if (root / stray).is_symlink() else files.read_if_regular(root / stray, scan.MAX_FILE_BYTES)
+        )
         note = next(
             (one for one, path in notes if Path(path).stem in stray and is_backup_of(stray, path)),
             None,
@@ -164,22 +165,10 @@ def erase_stray_copies(editor: Editor, erased: Sequence[Entry], paths: Mapping[s
         )
 
 
-def _encoded_sentences(entry: Entry) -> list[bytes]:
-    return [text.encode() for text in distinctive_sentences(entry)]
-
-
 def _is_in_our_trash(root: Path, path: str) -> bool:
     return path.startswith("kb/.trash/") or (
         path.endswith(".deleted") and (root / path).with_suffix(".md").exists()
     )
-
-
-def _read(path: Path) -> bytes:
-    with suppress(OSError):
-        if path.is_file() and not path.is_symlink():
-            with open(path, "rb", buffering=0) as file:
-                return scan.read_within_limit(file)
-    return b""
 
 
 def is_backup_of(candidate: str, path: str) -> bool:

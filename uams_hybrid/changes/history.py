@@ -7,7 +7,6 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import partial
-from pathlib import Path
 from typing import NamedTuple
 
 from uams_hybrid.entry import Entry
@@ -89,7 +88,6 @@ def history(view: View, root: Root, entry_id: str) -> History:
     chain = (*supersession_chain(view, row, later=False), entry, *supersession_chain(view, row, later=True))
     visible = partial(without_hidden, view)
     log = audit.read(root, entry_id=entry.entry_id, outcome=None, limit=_MOST_EVENTS, visible=visible)
-    path = Path(entry.path).relative_to(root.path).as_posix()
     committed = tuple(
         FileVersion(
             old.commit[:12],
@@ -97,7 +95,7 @@ def history(view: View, root: Root, entry_id: str) -> History:
             mask_credentials(old.entry.title),
             mask_under(old.entry.title, old.entry.body),
         )
-        for old in ([] if entry.status == "deleted" else versions_of(root.path, entry.entry_id, path))
+        for old in ([] if entry.status == DELETED else versions_of(root.path, entry.entry_id, entry))
         if view.sees(old.entry)
     )
     shown = tuple(as_it_was(root.path, one) for one in chain)
@@ -176,7 +174,7 @@ def list_trash(view: View, scope: Scope, page: Page) -> Trash:
     sessions = set()
     projects = ["", *(scope.project_names or [scope.project_id or ""])]
     for row, path, entry_id, session in tombstones_in(view.catalog, projects):
-        if trash.remains_path(view.root / path).is_file():
+        if trash.has_remains(view.root / path):
             groups[session or entry_id].append(row)
             sessions.add(session)
     items = []

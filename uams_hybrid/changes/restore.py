@@ -22,7 +22,7 @@ from uams_hybrid.index.queries.steering import rows_of_session
 from uams_hybrid.index.view import View
 from uams_hybrid.messages import option
 from uams_hybrid.result import Result, camel_case
-from uams_hybrid.store import audit, files, git, trash, usage, versions
+from uams_hybrid.store import audit, conversations, files, git, trash, usage, versions
 from uams_hybrid.store.entries import OpenFile, edit_file, entries_in, parse_file
 from uams_hybrid.store.places import SESSIONS
 from uams_hybrid.store.trash import as_it_was
@@ -75,6 +75,8 @@ def restore_session(context: Context, session: str, plan: Plan) -> RestoreResult
         if not tombstones:
             raise RuleError("nothing of that session is in the trash here; restore it where it was deleted")
         plan.require_seen(tombstones)
+        for tombstone in tombstones:
+            editor.require_change(tombstone.project_id)
         ids = tuple(one.entry_id for one in tombstones)
         result = RestoreResult(plan.outcome("undeleted"), len(ids), ids, (), session)
         if plan.dry_run:
@@ -82,17 +84,16 @@ def restore_session(context: Context, session: str, plan: Plan) -> RestoreResult
         turns: dict[str, dict[str, str]] = defaultdict(dict)
         own_files, spent = [], []
         for tombstone in tombstones:
-            editor.require_change(tombstone.project_id)
             path, remains = trash.former_path(root, tombstone), trash.remains_path(Path(tombstone.path))
-            if path and (data := OpenFile.read(root, remains).data).startswith(b"<!-- turn "):
+            if path and trash.is_turn(data := OpenFile.read(root, remains).data):
                 turns[path][tombstone.entry_id] = data.decode(errors="surrogateescape")
-                spent += [remains, Path(tombstone.path)]
+                spent.append(Path(tombstone.path))
             elif path:
                 own_files.append(tombstone)
         for path, texts in turns.items():
             _put_turns(editor, path, texts)
-        files.remove(spent)
-        editor.index.record([*turns, *(path.relative_to(root).as_posix() for path in spent[1::2])])
+        files.remove([*map(trash.remains_path, spent), *spent])
+        editor.index.record([*turns, *(path.relative_to(root).as_posix() for path in spent)])
         for tombstone in own_files:
             _undelete(editor, tombstone, plan)
         editor.log(editor.event("restore", "undeleted", related_ids=ids, project_id=tombstones[0].project_id))
@@ -112,7 +113,7 @@ def _restore(
         entry = editor.find(name, deleted=True)
     except NotFoundError:
         if ids := editor.read(queries.summarized_ids, "digest_id", editor.read(View.find_digest, name)):
-            plan.require_seen(editor.read(entry_or_digest, one, editor.now) for one in [name])
+            plan.require_seen([editor.read(entry_or_digest, name, editor.now)] if plan.seen else [])
             return "rewarmed", _rewarm(editor, ids, plan)
         if plan.seen:
             raise has_changed([]) from None
@@ -154,12 +155,11 @@ def _restore_entry(
         raise RuleError(
             "it is restored already; for an older version, add " + option("version") + " from `uams history`"
         )
-    path = Path(entry.path).relative_to(editor.root.path).as_posix()
-    return "reverted", [_revert(editor, _versions(editor, entry.entry_id, path), entry, version, plan)]
+    return "reverted", [_revert(editor, _versions(editor, entry.entry_id, entry), entry, version, plan)]
 
 
-def _versions(editor: Editor, name: str, path: str | None) -> list[versions.Version]:
-    found = versions.versions_of(editor.root.path, name, path)
+def _versions(editor: Editor, name: str, present: Entry | None) -> list[versions.Version]:
+    found = versions.versions_of(editor.root.path, name, present)
     return [one for one in found if editor.grant is None or is_readable(one.entry, editor.grant)]
 
 
@@ -253,7 +253,7 @@ def _undelete(editor: Editor, tombstone: Entry, plan: Plan) -> None:
     editor.root.require_unlinked([root / path])
     data = OpenFile.read(root, remains).data
     is_in_session = path.startswith(f"{SESSIONS}/")
-    is_turn = data.startswith(b"<!-- turn ") and (os.path.exists(root / path) or is_in_session)
+    is_turn = trash.is_turn(data) and (os.path.exists(root / path) or is_in_session)
     if not is_turn and os.path.lexists(root / path):
         raise RuleError(f"{root / path} is in the way; rename it and try again")
     relinked = []
@@ -283,7 +283,7 @@ def _undelete(editor: Editor, tombstone: Entry, plan: Plan) -> None:
 
 def _put_turns(editor: Editor, path: str, texts: dict[str, str]) -> None:
     root = editor.root.path
-    data = OpenFile.read(root, path).data if (root / path).exists() else b"---\nkind: conversation\n---\n"
+    data = OpenFile.read(root, path).data if (root / path).exists() else conversations.BARE_HEAD
     editor.save({root / path: OpenFile(path, data).with_turns(texts)})
 
 
@@ -325,11 +325,10 @@ def _revert(
         for name in _DECISIONS
         if (value := getattr(returning, name)) != getattr(chosen.entry, name)
     }:
-        is_turn = isinstance(old, str)
         old = (
             chosen.file.edited_turn(returning.entry_id, changes)
-            if is_turn
-            else edit_file(chosen.file.data, changes)
+            if isinstance(old, str)
+            else edit_file(old, changes)
         )
     if plan.dry_run:
         return returning.entry_id

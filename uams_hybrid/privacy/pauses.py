@@ -5,8 +5,6 @@ client's transcript still holds what was said in it. If the file cannot be read,
 then do nothing.
 """
 
-from __future__ import annotations
-
 import json
 from collections.abc import Callable
 from pathlib import Path
@@ -121,9 +119,8 @@ def command_in(typed: str) -> Command | None:
         return Command(_COMMANDS[name]) if name else None
     length = rest.removeprefix("--").removeprefix("for").lstrip(" =")
     # A length that cannot be read must not cost the pause.
-    is_length = (
-        seconds_in(length) or rest.startswith(("--for", "for ")) or (length.isalnum() and length < ":")
-    )
+    is_number = length.isalnum() and length[0].isdigit()
+    is_length = seconds_in(length) or is_number or rest.startswith(("--for", "for "))
     return Command(PAUSE, seconds_in(length)) if _COMMANDS[name] == PAUSE and is_length else None
 
 

@@ -10,9 +10,6 @@ import zlib
 from bisect import bisect
 from collections import defaultdict
 from collections.abc import Container, Iterator, Sequence
-from typing import NamedTuple
-
-from uams_hybrid.text.fences import code_blocks
 
 PRIVATE = "[private]"
 LEFT_OUT = "what stood between <private> and </private> was not saved"
@@ -20,17 +17,13 @@ LEFT_OPEN = "a <private> tag was not closed, so all after it was not saved; end 
 MAX_PHRASES = 60
 
 PhraseHash = Sequence[int]  # a phrase's length and checksum
+_Span = tuple[int, int | None]  # its start and end; None if it is never closed
 
 _SHORTEST, _LONGEST = 6, 200  # bytes of a clause
 # Compiled when first used, since most texts have no tag. Between backticks, a lone tag is only spoken of.
 _TAG = r"(?i)`</?private>`|<(/?)private(\s[^<>]{0,200})?>"
 # A backtick inside a word is an apostrophe.
 _INLINE_CODE = r"(?a)(?<![\w`])`[^`\r\n]{1,500}`(?![\w`])"
-
-
-class _Span(NamedTuple):
-    start: int
-    end: int | None  # None if it is never closed
 
 
 def without_private(text: str, *, keep_lines: bool = False) -> str:
@@ -56,7 +49,7 @@ def without_private_turns(texts: Sequence[str]) -> list[str]:
 
 def remark_on_private(*texts: str | None) -> str | None:
     """Return what to tell the person if `without_private` takes anything out of these texts."""
-    ends = [span.end for text in texts for span in _spans(text or "")]
+    ends = [end for text in texts for _, end in _spans(text or "")]
     return LEFT_OPEN if None in ends else LEFT_OUT if ends else None
 
 
@@ -104,15 +97,14 @@ def _spans(text: str) -> list[_Span]:
     lone = [tag for tags in blocks.values() for tag in _outside(tags, found)]
     in_code = {tag.start() for tag in lone}
     spans = list(_paired(_in_order(*prose, *(tag for tag in lone if not tag[1])), in_code))
-    if spans and spans[-1].end is None:
+    if spans and spans[-1][1] is None:
         # A closing tag in code may only be spoken of, so it counts where no other ends the span.
-        late = (tag for tag in lone if not tag[1] or tag.start() > spans[-1].start)
+        late = (tag for tag in lone if not tag[1] or tag.start() > spans[-1][0])
         spans = list(_paired(_in_order(*prose, *late), in_code))
-    found += spans
     outermost: list[_Span] = []
-    for span in sorted(found):
-        if not outermost or span.start >= (outermost[-1].end or len(text)):
-            outermost.append(span)
+    for start, end in sorted(found + spans):
+        if not outermost or start >= (outermost[-1][1] or len(text)):
+            outermost.append((start, end))
     return outermost
 
 
@@ -123,8 +115,8 @@ def _in_order(*tags: re.Match[str]) -> list[re.Match[str]]:
 def _outside(tags: list[re.Match[str]], spans: list[_Span]) -> Iterator[re.Match[str]]:
     """Yield the tags that lie in none of the sorted `spans`."""
     for tag in tags:
-        at = bisect(spans, tag.start(), key=lambda span: span.start)
-        if not at or tag.start() >= (spans[at - 1].end or 0):
+        at = bisect(spans, tag.start(), key=lambda span: span[0])
+        if not at or tag.start() >= (spans[at - 1][1] or 0):
             yield tag
 
 
@@ -140,11 +132,11 @@ def _paired(tags: list[re.Match[str]], in_code: Container[int]) -> Iterator[_Spa
         if tag[1] and depth:
             depth -= 1
             if not depth:
-                yield _Span(start, tag.end())
+                yield start, tag.end()
         elif not tag[1] and (is_sure or closers > depth):
             start, depth = start if depth else tag.start(), depth + 1
     if depth:
-        yield _Span(start, None)
+        yield start, None
 
 
 def _is_doubtful(tag: re.Match[str]) -> bool:
@@ -156,6 +148,8 @@ def _is_doubtful(tag: re.Match[str]) -> bool:
 
 def _edges_of_code(text: str) -> list[int]:
     """Return where each piece of code starts and ends. A fence that is never closed starts none."""
+    from uams_hybrid.text.fences import code_blocks
+
     fences = [edge for block in code_blocks(text) if block.is_closed for edge in (block.start, block.end)]
     inline = (code for code in re.finditer(_INLINE_CODE, text) if not bisect(fences, code.start()) % 2)
     return sorted([*fences, *(edge for code in inline for edge in (code.start(), code.end() - 1))])

@@ -38,20 +38,8 @@ _OTHERS_CODE = {"node_modules", "vendor", "third_party", "site-packages", ".venv
 # A changelog that tells of a function's removal does not keep it alive.
 _NOT_CODE = (
     *(".md", ".markdown", ".mdx", ".rst", ".txt", ".adoc", ".log", ".jsonl", ".csv", ".lock", ".patch"),
-    *(
-        ".png",
-        ".jpg",
-        ".jpeg",
-        ".gif",
-        ".svg",
-        ".pdf",
-        ".zip",
-        ".gz",
-        "CHANGELOG",
-        "CHANGES",
-        "NEWS",
-        "README",
-    ),
+    *(".png", ".jpg", ".jpeg", ".gif", ".svg", ".pdf", ".zip", ".gz"),
+    *("CHANGELOG", "CHANGES", "NEWS", "README"),
 )
 _WORDS_ONLY = bytes(
     byte if byte < 128 and (chr(byte).isalnum() or chr(byte) == "_") else 32 for byte in range(256)
@@ -140,21 +128,12 @@ def _endings(path: str) -> Iterator[str]:
 
 def _read_commits(top: Path, commit_ids: list[str]) -> dict[str, _Commit]:
     """Return those of these commits that git can show. A partial clone lacks the contents of some."""
-    options = (
-        "--stdin",
-        "--always",
-        "-r",
-        "--raw",
-        "--patch",
-        "--unified=0",
-        "--find-renames",
-        "--diff-filter=DMR",
-    )
+    shown = ("--always", "-r", "--raw", "--patch", "--unified=0", "--find-renames", "--diff-filter=DMR")
     safe = ("--no-ext-diff", "--no-textconv", "--ignore-submodules")
     commits: dict[str, _Commit] = {}
     for start in range(0, len(commit_ids), _BATCH):
         batch = commit_ids[start : start + _BATCH]
-        with _git(top, "diff-tree", *options, *safe) as (_, feed, output):
+        with _git(top, "diff-tree", "--stdin", *shown, *safe) as (_, feed, output):
             with feed:
                 feed.write("".join(f"{one}\n" for one in batch).encode())
             commits |= _parse(output, batch)

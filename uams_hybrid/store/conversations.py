@@ -12,6 +12,8 @@ from uams_hybrid.store import frontmatter
 
 KIND = "conversation"
 MARKER_START = "<!-- turn "
+BARE_HEAD = b"---\nkind: conversation\n---\n"
+ERASED = "[erased]"  # stands in a turn for the words of an erased memory
 
 _MARKER = r"(?m)^<!-- turn (\{.*\}) -->[ \t]*(?:\r?\n|\Z)"
 

@@ -43,8 +43,15 @@ def parse(text: str) -> Digest | None:
     )
     if digest_id is None or tier not in (WARM, COLD):
         return None
-    lines = [line for row in text[matter.body_start :].split("\n") if (line := parse_line(row))]
-    return Digest(digest_id, tier, period or "", topic or "", lines)
+    return Digest(digest_id, tier, period or "", topic or "", lines_in(text[matter.body_start :]))
+
+
+def lines_in(text: str) -> list[Line]:
+    return list(filter(None, map(parse_line, text.split("\n"))))
+
+
+def key_of(body: str) -> str:
+    return body_key(body)[:KEY_LENGTH]
 
 
 def parse_line(row: str) -> Line | None:
@@ -59,7 +66,7 @@ def render_head(digest_id: str, tier: str, period: str, topic: str) -> str:
 
 
 def new_line(entry_id: str, body: str, run: str, kept: str) -> Line:
-    return Line(entry_id, body_key(body)[:KEY_LENGTH], run, " ".join(kept.splitlines()))
+    return Line(entry_id, key_of(body), run, " ".join(kept.splitlines()))
 
 
 def render_line(line: Line, created: datetime, original_path: str, digest_path: str) -> str:

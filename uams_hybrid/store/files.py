@@ -49,7 +49,8 @@ def writing(path: Path) -> Iterator[None]:
 
 
 def write_file(path: Path, data: bytes) -> None:
-    write_files({path: data})
+    make_folder(path.parent)
+    write_pieces(path, [data])
 
 
 def write_pieces(path: Path, pieces: Iterable[bytes]) -> None:
@@ -67,18 +68,18 @@ def write_if_changed(path: Path, data: bytes) -> None:
 
 def write_files(contents: Mapping[Path, bytes]) -> None:
     """Create or replace each file atomically, and return when all are durable."""
+    if len(contents) < 2:
+        for path, data in contents.items():
+            write_file(path, data)
+        return
+    from concurrent.futures import ThreadPoolExecutor
+
     folders = {path.parent for path in contents}
     for folder in folders:
         make_folder(folder)
-    if len(contents) > 1:
-        from concurrent.futures import ThreadPoolExecutor
-
-        # The file system flushes together the files that wait together.
-        with ThreadPoolExecutor(8) as pool:
-            list(pool.map(_replace, contents.keys(), contents.values()))
-    else:
-        for path, data in contents.items():
-            _replace(path, data)
+    # The file system flushes together the files that wait together.
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(lambda path: _replace(path, [contents[path]]), contents))
     for folder in folders:
         sync_folder(folder)
 
@@ -95,7 +96,7 @@ def append(path: Path, expected: bytes, added: bytes) -> bool:
         if file.seek(0, os.SEEK_END) != len(expected):
             return False
         try:
-            _write_durably(file, added)
+            _write_durably(file, [added])
         except OSError:
             file.truncate(len(expected))
             raise
@@ -114,7 +115,7 @@ def append_line(path: Path, line: str) -> None:
             file.seek(-1, os.SEEK_END)
         # A line torn by a crash must not swallow this one.
         lead = b"" if is_new or file.read(1) == b"\n" else b"\n"
-        _write_durably(file, lead + line.encode(errors="backslashreplace") + b"\n")
+        _write_durably(file, [lead + line.encode(errors="backslashreplace") + b"\n"])
     if is_new:
         sync_folder(path.parent)
 
@@ -122,7 +123,7 @@ def append_line(path: Path, line: str) -> None:
 def move(source: Path, target: Path) -> None:
     make_folder(target.parent)
     with writing(source):
-        _rename(source, target)
+        retry_while_open(os.replace, source, target)
     sync_folder(target.parent)
     sync_folder(source.parent)
 
@@ -246,27 +247,23 @@ def is_on_network(folder: Path) -> bool:
     return False
 
 
-def _replace(path: Path, data: bytes | Iterable[bytes]) -> None:
+def _replace(path: Path, pieces: Iterable[bytes]) -> None:
     temporary = path.with_name(f".{os.urandom(8).hex()}{TEMPORARY_SUFFIX}")
     with writing(path):
         try:
             with open(temporary, "xb", buffering=0, opener=open_no_follow) as file:
                 with suppress(FileNotFoundError):
                     os.chmod(temporary, os.stat(path).st_mode & 0o777)
-                _write_durably(file, data)
-            _rename(temporary, path)
+                _write_durably(file, pieces)
+            retry_while_open(os.replace, temporary, path)
         except BaseException:
             with suppress(OSError):
                 retry_while_open(os.unlink, temporary)
             raise
 
 
-def _rename(source: Path, target: Path) -> None:
-    retry_while_open(os.replace, source, target)
-
-
-def _write_durably(file: io.FileIO, data: bytes | Iterable[bytes]) -> None:
-    for piece in [data] if isinstance(data, bytes) else data:
+def _write_durably(file: io.FileIO, pieces: Iterable[bytes]) -> None:
+    for piece in pieces:
         # A disk that fills up takes a part, and says so only at the next write.
         while piece:
             piece = piece[file.write(piece) :]

@@ -146,20 +146,23 @@ def commit_soon(root: Path) -> None:
             start_detached(__name__, root)
 
 
-def lock_files(root: Path) -> list[Path]:
+def _lock_files(root: Path) -> list[Path]:
     return [*root.glob(".git/*.lock"), *root.glob(".git/refs/**/*.lock")]
 
 
-def clear_stale_locks(root: Path) -> bool:
-    """Remove the lock files of a killed git, which git itself never does. Tell whether any lock is gone."""
-    locks = lock_files(root)
+def clear_stale_locks(root: Path, *, was_killed: bool = False) -> bool:
+    """Remove the lock files of a killed git, which git itself never does. Tell whether any lock is gone.
+
+    Unless the caller knows that one `was_killed`, a lock stays while its git may still run.
+    """
+    locks = _lock_files(root)
     for path in locks:
         with suppress(OSError):
             found = path.stat()
             deadline = min(found.st_mtime, time.time()) + _GRACE_SECONDS
             while time.time() < deadline and path.exists():
                 time.sleep(0.02)
-            if _is_stale(root, found) and path.stat().st_mtime_ns == found.st_mtime_ns:
+            if (was_killed or _is_stale(root, found)) and path.stat().st_mtime_ns == found.st_mtime_ns:
                 path.unlink()
     return not all(map(os.path.exists, locks))
 
@@ -179,7 +182,7 @@ def _failure(root: Path, name: str, complaint: str) -> StorageError:
             f'trust its owner, run `git config --global --add safe.directory "{root}"`'
         )
     lines = [line for line in complaint.strip().splitlines() if not line.startswith(("warning", "hint"))]
-    lock = next((path for path in lock_files(root) if path.name in complaint), None)
+    lock = next((path for path in _lock_files(root) if path.name in complaint), None)
     remedy = f"if no git is running there, remove {lock}" if lock else "mend the repository"
     return StorageError(f"git {name} failed in {root} ({next(iter(lines), '')}); {remedy}")
 
@@ -233,4 +236,3 @@ def _is_git_in(process: Path, root: Path) -> bool:
 
 if __name__ == "__main__":
     _commit_in_turn(Path(sys.argv[1]))
-    sys.exit()

@@ -5,9 +5,9 @@ The kit locks the same way and keeps its lock files for ever, so we neither trun
 
 from __future__ import annotations
 
+import _thread
 import os
 import sys
-import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -17,6 +17,9 @@ from uams_hybrid.errors import LockTimeoutError
 from uams_hybrid.store.files import make_folder, open_no_follow, writing
 
 _POLL_SECONDS = 0.005
+_MOST_WAITERS = 32  # a waiting thread cannot be cancelled, and the holder may hang
+
+_held: set[tuple[int, Path]] = set()  # each with the id of the thread that holds it
 
 if sys.platform == "win32":
     import msvcrt
@@ -33,9 +36,6 @@ if sys.platform == "win32":
 else:
     import fcntl
 
-    # A waiting thread cannot be cancelled, so their number is capped in case the holder hangs.
-    _waiter_slots = threading.BoundedSemaphore(32)
-
     def _try_lock(descriptor: int) -> bool:
         try:
             fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -45,33 +45,25 @@ else:
 
     def _wait(descriptor: int, seconds: float) -> None:
         """Wait in the system's queue, since polling starves some waiters. A thread adds the time-out."""
+        import threading
 
         def wait_in_line(duplicate: int) -> None:
             # The lock belongs to both descriptors, and ends when both are closed.
             with suppress(OSError):
                 fcntl.flock(duplicate, fcntl.LOCK_EX)
             os.close(duplicate)
-            _waiter_slots.release()
 
-        if not _waiter_slots.acquire(blocking=False):
+        if sum(thread.name == __name__ for thread in threading.enumerate()) >= _MOST_WAITERS:
             time.sleep(_POLL_SECONDS)
             return
-        waiter = threading.Thread(target=wait_in_line, args=(os.dup(descriptor),), daemon=True)
+        waiter = threading.Thread(target=wait_in_line, name=__name__, args=(os.dup(descriptor),), daemon=True)
         waiter.start()
         waiter.join(seconds)
 
 
-class _HeldByThread(threading.local):
-    def __init__(self) -> None:
-        self.paths: set[Path] = set()
-
-
-_held = _HeldByThread()
-
-
 def is_held(path: Path) -> bool:
     """Tell whether this thread holds the lock at `path`."""
-    return path in _held.paths
+    return (_thread.get_ident(), path) in _held
 
 
 @contextmanager
@@ -80,6 +72,7 @@ def locked(path: Path, wait_seconds: float) -> Iterator[None]:
     if is_held(path):
         yield
         return
+    holding = (_thread.get_ident(), path)
     make_folder(path.parent)
     with writing(path.parent):
         descriptor = open_no_follow(path, os.O_RDWR | os.O_CREAT)
@@ -92,8 +85,8 @@ def locked(path: Path, wait_seconds: float) -> Iterator[None]:
                         f"another process has held {path} for {wait_seconds:g} s; try again when it is done"
                     )
                 _wait(descriptor, left)
-        _held.paths.add(path)
+        _held.add(holding)
         yield
     finally:
-        _held.paths.discard(path)
+        _held.discard(holding)
         os.close(descriptor)

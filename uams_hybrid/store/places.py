@@ -4,12 +4,10 @@ Where a file lies decides its layer and project; its front matter does not. Name
 suit every system, but only the id identifies a memory.
 """
 
-from __future__ import annotations
-
 import os
 import re
 import sys
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from uams_hybrid.vocabulary import GLOBAL, PROJECT_ACTIVE, PROJECT_ARCHIVE
 
@@ -24,7 +22,7 @@ TOP_FOLDERS = (MEMORY, SESSIONS, TASKS, DIGESTS, TRASH, KB)
 LIVE_FOLDERS = (MEMORY, SESSIONS, TASKS)  # those that hold memories which are not deleted
 
 _SLUG_BYTES = 100
-_RESERVED = re.compile(r"(con(in\$|out\$)?|prn|aux|nul|(com|lpt)[\d¹²³]) *(\..*)?", re.IGNORECASE)
+_RESERVED = r"(?i)(con(in\$|out\$)?|prn|aux|nul|(com|lpt)[\d¹²³]) *(\..*)?"  # by Windows
 # What each tool adds before the suffix.
 _CONFLICTS = (
     # Dropbox, Nextcloud and Seafile, in the languages that they translate it into most often.
@@ -45,7 +43,7 @@ class Place(NamedTuple):
     project_id: str | None = None
 
     @classmethod
-    def active(cls, project_id: str | None) -> Place:
+    def active(cls, project_id: str | None) -> Self:
         """Return where a project's new memories go, or global ones if there is no project."""
         return cls(PROJECT_ACTIVE, project_id) if project_id else cls(GLOBAL)
 
@@ -127,7 +125,7 @@ def is_safe_folder_name(name: str) -> bool:
         and 0 < len(name.encode()) <= _SLUG_BYTES
         and name == name.strip(" .")
         and not re.search(r'[\\/:*?"<>|]', name)
-        and not _RESERVED.fullmatch(name)
+        and not re.fullmatch(_RESERVED, name)
     )
 
 

@@ -1,7 +1,5 @@
 """The project registry, `registry/projects.json`, as the local user and a caller of the server see it."""
 
-from __future__ import annotations
-
 import json
 import os
 import re
@@ -29,6 +27,7 @@ from uams_hybrid.times import utc_now
 PathLike = str | os.PathLike[str]
 KIT_LOCK = "registry/.projects.lock"
 REGISTRY = "registry/projects.json"
+REGISTRY_FAULTS = (ValueError, TypeError, KeyError, AttributeError, RecursionError)
 
 # The keys that a project's record has beyond the fields of `Project`.
 IN_PASSING = "registeredInPassing"
@@ -90,12 +89,12 @@ class Registry:
                 self._load(file.read(min(os.fstat(file.fileno()).st_size, MAX_FILE_BYTES)))
         except FileNotFoundError:
             self._load(b'{"schemaVersion": 2, "projects": []}')
-        except (OSError, ValueError, TypeError, KeyError, AttributeError, RecursionError) as error:
+        except (OSError, *REGISTRY_FAULTS) as error:
             raise StorageError(f"cannot read {self._path} ({error!r}); mend or restore that file") from error
 
     def _load(self, data: bytes, *, to_change: bool = False) -> None:
         self._data = data
-        self._document, self._records, projects = (_parsed.__wrapped__ if to_change else _parsed)(data)
+        self._document, self._records, projects = (parse_registry if to_change else _parsed)(data)
         self.projects = list(projects)
         self._by_folder: dict[str, list[Project]] = {}
         self._keys: Counter[str] = Counter()
@@ -389,13 +388,15 @@ def project_from(record: dict[str, Any]) -> Project:
     )
 
 
-@lru_cache(1)
-def _parsed(data: bytes) -> tuple[dict[str, Any], dict[str, dict[str, Any]], tuple[Project, ...]]:
-    """Return the document, its records by id, and its projects. A server asks for them at every request."""
+def parse_registry(data: bytes) -> tuple[dict[str, Any], dict[str, dict[str, Any]], tuple[Project, ...]]:
+    """Return the document, its records by id, and its projects, or raise one of `REGISTRY_FAULTS`."""
     loaded = json.loads(data)
     document = {"projects": loaded} if isinstance(loaded, list) else loaded
     projects = tuple(map(project_from, document["projects"]))
     return document, {str(record["projectId"]): record for record in reversed(document["projects"])}, projects
+
+
+_parsed = lru_cache(1)(parse_registry)  # a server reads the registry at every request
 
 
 def _new_id(chosen: str | None) -> str:

@@ -1,7 +1,5 @@
 """Listing and reading memory files with fingerprints, which tell without a watcher what changed."""
 
-from __future__ import annotations
-
 import io
 import marshal
 import os

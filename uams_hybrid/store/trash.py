@@ -19,7 +19,7 @@ from datetime import datetime
 from pathlib import Path
 
 from uams_hybrid.entry import Entry, digest, has_own_title, match_key, title_from
-from uams_hybrid.store import files, frontmatter
+from uams_hybrid.store import conversations, files, frontmatter
 from uams_hybrid.store.entries import OpenFile, derived_id, entries_in, is_made_by_hand, stored_fields
 from uams_hybrid.store.frontmatter import list_field, text_field
 from uams_hybrid.store.places import LIVE_FOLDERS, TRASH, Place, stays_inside
@@ -97,13 +97,23 @@ def former_path(root: Path, entry: Entry) -> str | None:
     return path if path.partition("/")[0] in LIVE_FOLDERS and "/" in path and stays_inside(path) else None
 
 
+def has_remains(tombstone: Path) -> bool:
+    """A link does not count: in a cloned root it could lead to any file of the user's."""
+    remains = remains_path(tombstone)
+    return remains.is_file() and not remains.is_symlink()
+
+
 def can_restore(tombstone: Entry) -> bool:
-    return remains_path(Path(tombstone.path)).is_file()
+    return has_remains(Path(tombstone.path))
+
+
+def is_turn(remains: bytes) -> bool:
+    return remains.startswith(conversations.MARKER_START.encode())
 
 
 def opened_remains(path: str, data: bytes) -> OpenFile:
     """Open the remains of a memory that lay at `path`. A lone turn gets a conversation's front matter."""
-    return OpenFile(path, b"---\nkind: conversation\n---\n" * data.startswith(b"<!-- turn ") + data)
+    return OpenFile(path, conversations.BARE_HEAD + data if is_turn(data) else data)
 
 
 def remains_of(root: Path, tombstone: Entry) -> OpenFile | None:

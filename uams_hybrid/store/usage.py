@@ -3,8 +3,6 @@
 They lie outside `index/`, since they cannot be rebuilt. Failing to write one never fails a request.
 """
 
-from __future__ import annotations
-
 import os
 from collections import Counter, defaultdict
 from collections.abc import Collection, Container, Iterable, Iterator
@@ -24,6 +22,7 @@ _WEIGHTS = {LISTED: 0.02, "opened": 1.0, "restored": 1.0, "followed": 2.0}
 _HANDED_OVER = {BRIEFED: 0.5, REMINDED: 0.5}
 # After such feedback, being handed over counts for nothing until the memory is followed or restored.
 _REJECTIONS = ("overridden", "ignored", "contradicted")
+_APPROVALS = ("followed", "restored")
 _COMPACT_EVERY = 1 << 16  # bytes that the log of hand-overs grows
 
 
@@ -36,8 +35,7 @@ def record(root: Path, kind: str, entry_ids: Iterable[str], now: datetime) -> bo
     """Append one event, and tell whether that worked."""
     ids = "\t".join(entry_id for entry_id in entry_ids if entry_id.isprintable())
     with suppress(OSError, UamsError):
-        if not os.path.isdir(root / "usage"):
-            os.mkdir(root / "usage", 0o700)
+        (root / "usage").mkdir(0o700, exist_ok=True)
         path = _log(root, kind, f"{now:%Y-%m}")
         with open(path, "ab", buffering=0, opener=open_log) as log:
             # The line break comes first, so that a torn line cannot swallow this one.
@@ -63,9 +61,7 @@ def read(root: Path, only: Collection[str] | None = None) -> dict[str, Use]:
         return max(latest.get((kind, entry_id), 0.0) for kind in kinds)
 
     for (kind, entry_id), time in latest.items():
-        if kind in _HANDED_OVER and last_of(_REJECTIONS, entry_id) <= last_of(
-            ("followed", "restored"), entry_id
-        ):
+        if kind in _HANDED_OVER and last_of(_REJECTIONS, entry_id) <= last_of(_APPROVALS, entry_id):
             weight, last = uses[entry_id]
             # A reminder was chosen for its prompt, while a brief holds the same things every day.
             uses[entry_id] = Use(weight + _HANDED_OVER[kind], max(last, time) if kind == REMINDED else last)

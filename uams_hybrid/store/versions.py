@@ -13,6 +13,7 @@ from uams_hybrid.entry import Entry
 from uams_hybrid.errors import StorageError
 from uams_hybrid.store import git
 from uams_hybrid.store.checkouts import checkout_of
+from uams_hybrid.store.conversations import ERASED
 from uams_hybrid.store.entries import OpenFile, parse_file
 from uams_hybrid.store.places import LIVE_FOLDERS
 
@@ -35,17 +36,21 @@ def own_content(file: OpenFile, entry_id: str) -> bytes | str:
     return file.turn_text(entry_id) if entry_id in file.turns else file.data
 
 
-def versions_of(root: Path, entry_id: str, present_path: str | None) -> list[Version]:
-    """Return the committed versions of the memories whose ids start with `entry_id`, newest first."""
-    if not git.is_repository(root) or not git.run(
-        root, "rev-parse", "-q", "--verify", "HEAD", may_say_no=True
+def versions_of(root: Path, entry_id: str, present: Entry | None) -> list[Version]:
+    """Return the committed versions of the memories whose ids start with `entry_id`, newest first.
+
+    Those of a turn from before some of its words were erased are left out.
+    """
+    if not (
+        git.is_repository(root) and git.run(root, "rev-parse", "-q", "--verify", "HEAD", may_say_no=True)
     ):
         return []
     # A file that has been renamed or deleted is found by the id in it.
-    paths = {path for _, _, path in _changes(root, ["HEAD"], f"-S{entry_id}", LIVE_FOLDERS)} | {present_path}
+    paths = {path for _, _, path in _changes(root, ["HEAD"], f"-S{entry_id}", LIVE_FOLDERS)}
+    paths |= {Path(present.path).relative_to(root).as_posix()} if present else set()
     found: list[Version] = []
     latest = [f"--max-count={_MAX_COMMITS}", "HEAD"]
-    for commit, when, path in _changes(root, latest, "--diff-filter=AM", sorted(filter(None, paths))):
+    for commit, when, path in _changes(root, latest, "--diff-filter=AM", sorted(paths)):
         data = git.run(root, "cat-file", "blob", f"{commit}:{path}")
         for entry, _ in parse_file(path, data, when).memories:
             if entry.entry_id.startswith(entry_id):
@@ -54,7 +59,8 @@ def versions_of(root: Path, entry_id: str, present_path: str | None) -> list[Ver
                 if found and found[-1].content == version.content:
                     found.pop()
                 found.append(version)
-    return found
+    cuts = max((one.body.count(ERASED) for one in (present, *(one.entry for one in found)) if one), default=0)
+    return [one for one in found if not one.file.turns or one.entry.body.count(ERASED) == cuts]
 
 
 def is_in_history(root: Path, entry_id: str, path: str | None) -> bool:

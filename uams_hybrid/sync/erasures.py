@@ -1,4 +1,6 @@
-"""Making one side's hard deletes hold for whatever the other did with those memories meanwhile.
+"""What a merge does with memories that one side erased or deleted, or whose files it merely removed.
+
+Only an erasure destroys text. So a removed file goes to the trash, and a deletion gives way to an edit.
 
 What was erased goes. Whatever else the other side wrote into such a memory stays, or waits in its trash.
 The hard case is a note made by hand: its id is that of its path, so it may turn up under another id, and
@@ -269,7 +271,7 @@ class _Eraser:
     def _erase_from_digest(self, path: str) -> None:
         data = self.sides.read(self.sides.result, path)
         text = decode_exactly(data)[0]
-        if any(map(self._is_erased_line, filter(None, map(digests.parse_line, text.split("\n"))))):
+        if any(map(self._is_erased_line, digests.lines_in(text))):
             rest = digests.changed(text, self._is_erased_line)
             # The topic may have been a word of the erased text.
             self.sides.put(path, encoded(frontmatter.update(rest, {"topic": ""}), data) if rest else None)
@@ -429,10 +431,11 @@ def _trash_documents(sides: Sides, gone: list[str]) -> None:
         # The other side has edited or trashed it meanwhile, and the erasing side does not know that copy.
         if any(document not in tree and path not in tree for tree in (sides.ours, sides.theirs)):
             repeats = similarity.repeating([OpenFile(document, sides.read(sides.base, document)).body])
-            rest = similarity.without_sentences(OpenFile(path, sides.read(sides.result, path)).body, repeats)
+            data = sides.read(sides.result, path)
+            rest = similarity.without_sentences(OpenFile(path, data).body, repeats)
             sides.remove(path)
             if similarity.sentences(rest):
-                _trash_document(sides, document, encoded(rest, sides.read(sides.result, path)))
+                _trash_document(sides, document, encoded(rest, data))
                 sides.warnings.append(
                     f"{document} was erased on one side; what the other added is in the trash"
                 )

@@ -20,7 +20,7 @@ from uams_hybrid.entry import Entry
 from uams_hybrid.errors import InvalidInputError
 from uams_hybrid.store import conversations, digests, entries, frontmatter
 from uams_hybrid.store.entries import UNDATED, OpenFile, entries_in
-from uams_hybrid.store.frontmatter import text_field
+from uams_hybrid.store.frontmatter import list_field, text_field
 from uams_hybrid.store.places import TASKS
 from uams_hybrid.text import similarity
 from uams_hybrid.text.decoding import decode_exactly, encode_derived, encode_like
@@ -230,7 +230,7 @@ def _merge_field(key: str, base: str | None, ours: str | None, theirs: str | Non
     with suppress(MergeConflictError):
         return three_way(base, ours, theirs)
     if key in _SETS:
-        items = sorted(merged_set(*(_items(key, raw) for raw in (base, ours, theirs))))
+        items = sorted(merged_set(*(list_field(_parse_field(raw), key) for raw in (base, ours, theirs))))
         if (theirs or ours or "").startswith("{"):
             return json.dumps({_SETS[key]: items})
         with_rules = frontmatter.render_yaml({_SETS[key]: items})
@@ -356,8 +356,3 @@ def _parse_field(raw: str | None) -> frontmatter.Fields:
 
 def _value(key: str, raw: str | None) -> str | None:
     return text_field(_parse_field(raw), key)
-
-
-def _items(key: str, raw: str | None) -> list[str]:
-    value = _parse_field(raw).get(key) or []
-    return [item.strip() for item in (re.split(r"[,，、;]", value) if isinstance(value, str) else value)]

@@ -8,16 +8,17 @@ next merge the difference is an ordinary local edit, which is held back again.
 from __future__ import annotations
 
 from functools import cached_property
+from pathlib import Path
 from posixpath import basename
 
 from uams_hybrid.changes.editor import Editor
 from uams_hybrid.entry import Entry
-from uams_hybrid.index.queries.changes import paths_by_id
+from uams_hybrid.index.queries.changes import with_ids
 from uams_hybrid.privacy.consent import may_leave
-from uams_hybrid.store import digests, frontmatter, knowledge, trash
+from uams_hybrid.store import conversations, digests, frontmatter, knowledge, trash
 from uams_hybrid.store.entries import OpenFile, entries_in, word_field
 from uams_hybrid.store.frontmatter import text_field
-from uams_hybrid.store.places import SESSIONS
+from uams_hybrid.store.places import LIVE_FOLDERS, SESSIONS
 from uams_hybrid.store.root import CONFIG_NAME
 from uams_hybrid.sync import erasures, paths, settings
 from uams_hybrid.sync.file_merge import MergeConflictError, encoded, field, is_conversation
@@ -33,12 +34,12 @@ HISTORY = "git history still holds any version that was synced or committed befo
 
 def is_raw_session(path: str, data: bytes) -> bool:
     """Tell what was said to an agent from a handoff, and from a conversation that someone chose to save."""
-    if not (path.startswith(f"{SESSIONS}/") and is_conversation(data)):
+    if not path.startswith(f"{SESSIONS}/"):
         return False
     fields = frontmatter.parse(decode_exactly(data)[0]).fields
     is_said = text_field(fields, "source") == CAPTURED or word_field(fields, "confidence") == "tentative"
     # The file of a captured session may have lost its head.
-    if not (is_said or basename(path).startswith("session--")):
+    if not ((is_said and fields.get("kind") == conversations.KIND) or basename(path).startswith("session--")):
         return False
     return HANDOFF.encode() not in data or any(one.memory_type != HANDOFF for one in entries_in(path, data))
 
@@ -96,24 +97,24 @@ class Outgoing:
                 return theirs
         if paths.is_digest(path):
             return self._digest(ours, theirs)
-        if paths.is_live(path):
+        if path.partition("/")[0] in LIVE_FOLDERS:  # by any suffix, since editors leave backups there
             return self._memories(path, ours, theirs)
         if paths.is_in_trash(path) and paths.is_remains(path):
             return ours if self._may_send_remains(path) else None
-        if paths.is_in_trash(path):
+        if paths.is_tombstone(path):
             return self._tombstone(path, ours, theirs)
-        if path.startswith(f"{knowledge.TRASH_FOLDER}/"):  # the trash of documents
+        if paths.is_in_trash(path) or path.startswith(f"{knowledge.TRASH_FOLDER}/"):
             return ours if self._is_on_remote(path) else None
         return ours
 
     def _memories(self, path: str, ours: bytes, theirs: bytes | None) -> bytes | None:
-        if not self._state.sessions and is_raw_session(path, ours):
-            if theirs is None:
-                return None
-            # The turns that the remote has are still corrected, deleted and erased there.
-            file, sent = OpenFile(path, ours), OpenFile(path, theirs).turns
-            return file.with_turns(dict.fromkeys(file.turns.keys() - sent.keys(), ""))
-        return ours if b"ump" not in ours or self._all_may_leave(entries_in(path, ours)) else theirs
+        if self._state.sessions or not is_raw_session(path, ours):
+            return ours if self._all_may_leave(entries_in(path, ours)) else theirs
+        if theirs is None or not is_conversation(ours):
+            return theirs
+        # The turns that the remote has are still corrected, deleted and erased there.
+        file, sent = OpenFile(path, ours), OpenFile(path, theirs).turns
+        return file.with_turns(dict.fromkeys(file.turns.keys() - sent.keys(), ""))
 
     def _tombstone(self, path: str, ours: bytes, theirs: bytes | None) -> bytes | None:
         """Of a memory that the remote never had, at most its id goes: to keep hidden what it superseded."""
@@ -135,24 +136,22 @@ class Outgoing:
         return was_sent and self._all_may_leave(entries)
 
     def _digest(self, ours: bytes, theirs: bytes | None) -> bytes | None:
-        """A line goes only if the remote has it already, or gets the whole file of its memory."""
-        sides, text = self._sides, decode_exactly(ours)[0]
-        if (digest := digests.parse(text)) is None:
+        """A line goes only if the remote has it already, or gets the whole of the text that it summarizes."""
+        text, known = (decode_exactly(data or b"")[0] for data in (ours, theirs))
+        if not (lines := digests.lines_in(text)):
             return ours
-        known = digests.parse(decode_exactly(theirs or b"")[0])
+        sides, ids = self._sides, [line.entry_id for line in lines]
         sent = {
-            entry_id
-            for entry_id, path in self._editor.read(
-                paths_by_id, [one.entry_id for one in digest.lines]
-            ).items()
-            if path in sides.ours and sides.ours[path] == self.changes.get(path, sides.theirs.get(path))
+            (entry.entry_id, digests.key_of(entry.body))
+            for entry in self._editor.read(with_ids, ids, with_trash=False)
+            if (path := Path(entry.path).relative_to(sides.repository.root).as_posix()) in sides.ours
+            and sides.ours[path] == self.changes.get(path, sides.theirs.get(path))
         }
-        kept = digests.changed(
-            text, lambda line: line.entry_id not in sent and not (known and line in known.lines)
-        )
+        there = digests.lines_in(known)
+        kept = digests.changed(text, lambda line: (line.entry_id, line.key) not in sent and line not in there)
         if kept and kept != text:
             # The topic may be a word of a memory that stays.
-            kept = frontmatter.update(kept, {"topic": known.topic if known else ""})
+            kept = frontmatter.update(kept, {"topic": field(theirs or b"", "topic") or ""})
         return encoded(kept, ours) if kept else None
 
     def _all_may_leave(self, entries: list[Entry]) -> bool:

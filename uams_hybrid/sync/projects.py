@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
@@ -24,11 +23,13 @@ from uams_hybrid.store.projects import (
     IN_PASSING,
     KIT_LOCK,
     REGISTRY,
+    REGISTRY_FAULTS,
     PathLike,
     Project,
     ProjectName,
     Registry,
     normalize_path,
+    parse_registry,
     project_from,
     render_registry,
     sightings_in,
@@ -95,9 +96,8 @@ def merge_projects(editor: Editor, source: str, target: str) -> MergeResult:
 def fault_in(data: bytes) -> str | None:
     """Return why this is no usable registry, if it is none."""
     try:
-        for record in _document(data)["projects"]:
-            project_from(record)
-    except (ValueError, TypeError, KeyError, AttributeError, RecursionError) as error:
+        parse_registry(data)
+    except REGISTRY_FAULTS as error:
         return repr(error)
     return None
 
@@ -119,7 +119,7 @@ def merge(base: bytes | None, ours: bytes, theirs: bytes) -> bytes:
         else (mine | other)[key]
         for key in dict.fromkeys([*keys, *absorbing])
     ]
-    return render_registry(_document(ours) | _document(theirs) | {"projects": records})
+    return render_registry(parse_registry(ours)[0] | parse_registry(theirs)[0] | {"projects": records})
 
 
 def unite_twins(data: bytes, warnings: list[str]) -> bytes:
@@ -179,7 +179,7 @@ def moved_content(path: str, data: bytes, new_ids: dict[str, str], modified: dat
 
 
 def _named(registry: Registry, name: str) -> Project:
-    is_id = any(name in (project.project_id, *project.former_ids) for project in registry.projects)
+    is_id = any(name in project.ids for project in registry.projects)
     project = registry.resolve(ProjectName(name) if is_id else ProjectName(project_path=name))
     if project is None or not stays_inside(project.project_id):
         raise RuleError(f"the id of {name[:80]!r} cannot be a folder; change it in {REGISTRY}")
@@ -221,7 +221,7 @@ def _are_twins(earlier: Record, later: Record) -> bool:
     first, second = project_from(earlier), project_from(later)
     if not is_safe_folder_name(first.project_id):
         return False
-    if not {first.project_id, *first.former_ids}.isdisjoint({second.project_id, *second.former_ids}):
+    if not set(first.ids).isdisjoint(second.ids):
         return True
     seen = [
         {(sighting.copy, sighting.top) for sighting in sightings_in(record)} for record in (earlier, later)
@@ -235,7 +235,7 @@ def _are_twins(earlier: Record, later: Record) -> bool:
 
 def _absorbed(old: Record, kept: Record) -> Record:
     """Return `kept` with the folders, addresses and ids of `old`."""
-    former = {"formerIds": [str(old["projectId"]), *project_from(old).former_ids]}
+    former = {"formerIds": list(project_from(old).ids)}
     merged = _merge_records({}, old | former, kept)
     merged["formerIds"] = [one for one in merged["formerIds"] if one != kept["projectId"]]
     if not (old.get(IN_PASSING) and kept.get(IN_PASSING)):
@@ -260,15 +260,10 @@ def _merge_records(base: Record, ours: Record, theirs: Record) -> Record:
 
 
 def _with_records(data: bytes, records: dict[str, Record]) -> bytes:
-    return render_registry(_document(data) | {"projects": list(records.values())})
+    return render_registry(parse_registry(data)[0] | {"projects": list(records.values())})
 
 
 def _records(data: bytes | None) -> dict[str, Record]:
-    if data is None or fault_in(data):
-        return {}
-    return {str(record["projectId"]): record for record in _document(data)["projects"]}
-
-
-def _document(data: bytes) -> dict[str, Any]:
-    loaded = json.loads(data)
-    return {"projects": loaded} if isinstance(loaded, list) else loaded
+    with suppress(*REGISTRY_FAULTS):
+        return {str(record["projectId"]): record for record in parse_registry(data or b"")[0]["projects"]}
+    return {}

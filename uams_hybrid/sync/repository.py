@@ -40,7 +40,6 @@ Changes = dict[str, str | None]  # None removes the path
 _OLDEST_GIT = (2, 29)  # for `fetch --no-write-fetch-head`
 _SCRATCH_REF = "refs/uams/last"
 _UNFINISHED = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "rebase-merge", "rebase-apply")
-_LOCK_GRACE_SECONDS = 2.0
 NO_REMOTE = "this root has no remote yet; name an empty git repository once: uams sync --remote URL"
 _FETCHED = "refs/uams/fetched"
 _UNATTENDED = {"GIT_TERMINAL_PROMPT": "0", "GCM_INTERACTIVE": "never", "LC_MESSAGES": "C", "LANGUAGE": "C"}
@@ -219,16 +218,6 @@ class Repository:
         feed = "".join(f"{path}\0" for path in paths).encode()
         options = (*git.WITHOUT_USERS_IGNORES, "check-ignore", "--no-index", "--stdin", "-z")
         return set(git.run(self.root, *options, feed=feed, may_say_no=True).decode().split("\0")) - {""}
-
-    def clear_locks(self) -> None:
-        """Remove the lock files of a git that was killed. One that still runs gets a moment to finish."""
-        with git.committing(self.root):
-            for path in git.lock_files(self.root):
-                with suppress(OSError):
-                    deadline = min(path.stat().st_mtime, time.time()) + _LOCK_GRACE_SECONDS
-                    while time.time() < deadline and path.exists():
-                        time.sleep(0.02)
-                    path.unlink()
 
 
 def _data(data: bytes) -> bytes:

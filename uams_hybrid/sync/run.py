@@ -110,7 +110,8 @@ def _sync_lock(repository: Repository) -> Iterator[None]:
     running = repository.root / ".locks" / "sync.running"
     with locked(running.with_suffix(".lock"), _WAIT_SECONDS):
         if running.exists():
-            repository.clear_locks()
+            with git.committing(repository.root):
+                git.clear_stale_locks(repository.root, was_killed=True)
         files.write_file(running, b"")
         try:
             yield
