@@ -19,9 +19,8 @@ from support_documents import (
 )
 
 from uams_hybrid.documents import convert, word
-from uams_hybrid.documents.convert import Content
-from uams_hybrid.documents.parser import parse
-from uams_hybrid.documents.pdf_text import broken_words, unwrapped
+from uams_hybrid.documents.convert import Content, parse
+from uams_hybrid.documents.pdf_lines import broken_words, unwrapped
 from uams_hybrid.errors import InvalidInputError
 from uams_hybrid.text.markdown import SECTION_BYTES, split
 

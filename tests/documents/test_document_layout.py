@@ -10,8 +10,8 @@ from reportlab.pdfbase import cidfonts, pdfmetrics
 from reportlab.pdfgen.canvas import Canvas
 from support_documents import CHINESE, ENGLISH, as_docx, picture
 
-from uams_hybrid.documents.parser import parse
-from uams_hybrid.documents.pdf_text import text_of
+from uams_hybrid.documents.convert import parse
+from uams_hybrid.documents.pdf_lines import text_of
 
 TABLE = "| Zone | Goods | Temperature |\n| --- | --- | --- |\n| A | Dry food | 18 C |\n| B | Vaccines | 4 C |"
 WORD = "http://schemas.openxmlformats.org/wordprocessingml/2006/main"
@@ -57,6 +57,42 @@ def test_a_table_is_read_however_its_page_is_turned(canvas, page, drawing, rules
     canvas.drawString(72, 500, "Limits by zone:")
     place(canvas, platypus.Table(ENGLISH.rows, colWidths=100, style=rules), 400)
     assert [block for block in blocks(canvas) if block != "Sheet nine"] == ["Limits by zone:", TABLE]
+
+
+def parts_list(first, last):
+    return [[f"P-{n}", f"Shelf {n}", str(7 * n)] for n in range(first, last)]
+
+
+def tables_of(*flowables, margin=72):
+    """Lay these out on pages of 400 points, and return the rows of each table that is read."""
+    platypus.SimpleDocTemplate(
+        saved := io.BytesIO(), pagesize=(500, 400), topMargin=margin, bottomMargin=margin
+    ).build(list(flowables))
+    found = [block for block in parse("pdf", saved.getvalue()).text.split("\n\n") if block[0] != "<"]
+    return [[row[2:-2].split(" | ") for row in block.split("\n") if "---" not in row] for block in found]
+
+
+@pytest.mark.parametrize("rules", [[("GRID", (0, 0), (-1, -1), 0.5, "black")], []], ids=["ruled", "plain"])
+@pytest.mark.parametrize(
+    ("above", "count", "repeats", "margin"),
+    [(0, 13, 0, 72), (0, 30, 0, 72), (0, 30, 1, 72), (215, 3, 0, 72), (0, 70, 0, 5)],
+    ids=["last row alone", "three pages", "head repeated", "head alone", "narrow margins"],
+)
+def test_a_table_keeps_its_rows_and_its_head_on_every_page(rules, above, count, repeats, margin):
+    head, rows = ["Part", "Place", "Stock"], parts_list(0, count)
+    table = platypus.Table([head, *rows], colWidths=100, style=rules, repeatRows=repeats)
+    tables = tables_of(platypus.Spacer(1, above), table, margin=margin)
+    assert [part[0] for part in tables] == [head] * len(tables)
+    assert [row for part in tables for row in part[1:]] == rows
+
+
+@pytest.mark.parametrize(("count", "font"), [(3, "Helvetica"), (13, "Helvetica-Bold")])
+def test_a_new_table_on_the_next_page_keeps_its_own_head(count, font):
+    both = [parts_list(0, count), parts_list(50, 53)]
+    first, second = (
+        platypus.Table(it, colWidths=100, style=[("FONT", (0, 0), (-1, 0), font)]) for it in both
+    )
+    assert tables_of(first, platypus.PageBreak(), second) == both
 
 
 def test_what_is_crossed_out_stays_so(canvas):

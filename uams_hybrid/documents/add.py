@@ -13,7 +13,7 @@ from uams_hybrid.changes import rules
 from uams_hybrid.changes.editor import Editor
 from uams_hybrid.documents import bases, convert, sources
 from uams_hybrid.documents.bases import AddedDocument, AddFileResult, Document, SkippedSource
-from uams_hybrid.documents.convert import Converted, listed
+from uams_hybrid.documents.markup import Converted, listed
 from uams_hybrid.documents.sources import Source
 from uams_hybrid.entry import match_key
 from uams_hybrid.errors import InvalidInputError, RuleError, StorageError, UamsError
@@ -146,9 +146,7 @@ class _Adder:
             folder = editor.root.path / KB / knowledge.find_base(editor.root.path, base)
             try_each(self._waiting.values(), accept, self.fail)
             commit(editor, {path: draft.data for path, draft in accepted.items()}, events.values())
-            saved = editor.index.read(
-                lambda view: [bases.find(view, base, it.name) for it in accepted.values()], scan_files=False
-            )
+            saved = editor.read(lambda view: [bases.find(view, base, it.name) for it in accepted.values()])
         for document, draft, event in zip(saved, accepted.values(), events.values(), strict=True):
             self.added.append(AddedDocument(**vars(document), outcome=event.outcome))
             editor.warnings += [f"{document.file}: " + remark for remark in draft.remarks]
@@ -156,7 +154,7 @@ class _Adder:
 
     def _replaceable(self, draft: _Draft) -> Document | None:
         """Return the document that has this name now, if there is one and it may be replaced."""
-        old = bases.stored_document(self._editor, self._base, draft.name)
+        old = self._editor.read(bases.look_up, self._base, draft.name)
         is_another = old and old.source != draft.origin and old.source_digest != draft.source_digest
         if is_another and not self._options.replace:
             advice = "add " + option("name") + " to keep both, or " + option("replace")
@@ -165,10 +163,8 @@ class _Adder:
 
     def _is_up_to_date(self, old: Document, draft: _Draft) -> bool:
         options = self._options
-        asks_for_more = (
-            options.replace or options.title not in (None, old.title) or {*options.tags} - {*old.tags}
-        )
-        return old.source_digest == draft.source_digest and not asks_for_more
+        asks_for_more = options.title not in (None, old.title) or {*options.tags} - {*old.tags}
+        return old.source_digest == draft.source_digest and not (options.replace or asks_for_more)
 
     def _rendered(self, draft: _Draft, kind: str, converted: Converted, old: Document | None) -> _Draft:
         # Adding a tag must not cost a document the title that it was given.

@@ -5,14 +5,14 @@ from __future__ import annotations
 import re
 from collections import deque
 from copy import copy
+from itertools import pairwise
 from typing import Any
 
 from bs4 import BeautifulSoup, Tag
 from bs4.dammit import EncodingDetector
 from markdownify import MarkdownConverter
 
-from uams_hybrid.documents.convert import Converted, box, decoded, escaped, fenced, without_raised_endings
-from uams_hybrid.documents.formulas import from_mathml
+from uams_hybrid.documents.markup import Converted, box, decoded, escaped, fenced, without_raised_endings
 from uams_hybrid.privacy.spans import remark_on_private, without_private
 
 _NO_CONTENT = (
@@ -24,6 +24,18 @@ _PERMALINKS = ("", "#", "¶", "§", "🔗")
 _TYPED_INPUTS = ("text", "number", "date", "time", "email", "tel", "url")
 _WIDEST_SPAN = 200
 _HEADING = re.compile("^h[1-6]$")
+
+# Each element of a formula, with the signs between its parts.
+_MATHML = {
+    "mfrac": "/",
+    "msup": "^",
+    "mover": "^",
+    "msub": "_",
+    "munder": "_",
+    "msubsup": "_^",
+    "munderover": "_^",
+}
+_MATHML_SEPARATORS = {"mtable": "; ", "mtr": ", "}
 
 
 def read_html(data: bytes, charset: str | None) -> Converted:
@@ -44,7 +56,7 @@ def read_html(data: bytes, charset: str | None) -> Converted:
     for chosen in page.select("form select:has(option[selected]), td select:has(option[selected])"):
         chosen.replace_with(f" {', '.join(option.get_text() for option in chosen.select('[selected]'))} ")
     for formula in page.select("math, script[type^='math/tex']"):
-        formula.replace_with(from_mathml(formula))
+        formula.replace_with(_formula_of(formula))
     for element in page.select(_NO_CONTENT):
         element.extract()
     mains = page.select("main, [role=main]")
@@ -156,3 +168,35 @@ class _Converter(MarkdownConverter):
         language = re.search(r"\blang(?:uage)?-([\w+#-]+)", classes)
         code = el.get_text().strip("\n")
         return f"\n\n{fenced(code, language[1] if language else '')}\n\n" if code.strip() else ""
+
+
+def _formula_of(element: Tag) -> str:
+    """Return the TeX that a formula was made from, if the page has it, or else a line such as `(-b)/(2a)`."""
+    if element.name == "math":
+        source = element.find("annotation", encoding="application/x-tex")
+        if tex := str(element.get("alttext") or (source.get_text() if source else "")).strip():
+            return tex
+    children = [child for child in element.find_all(recursive=False) if "annotation" not in child.name]
+    if not children:
+        return element.get_text().strip()
+    first, *rest = texts = list(map(_formula_of, children))
+    if signs := _MATHML.get(element.name):
+        return grouped(first) + "".join(sign + grouped(it) for sign, it in zip(signs, rest, strict=False))
+    if element.name == "mroot":
+        return f"^{grouped(''.join(rest))}√{grouped(first)}"
+    text = sign.join(texts) if (sign := _MATHML_SEPARATORS.get(element.name, "")) else joined_terms(texts)
+    return f"√{grouped(text)}" if element.name == "msqrt" else text
+
+
+def joined_terms(texts: list[str]) -> str:
+    """Keep a fraction or a power apart from its neighbours, or 1½ would read 11/2."""
+    pieces = texts[:1]
+    for before, text in pairwise(texts):
+        is_apart = re.search("[/^_√]", before) or "/" in text
+        would_touch = re.match(r"[\w)]", before[-1:]) and re.match(r"[\w(√∑∏∫]", text)
+        pieces.append(f" {text}" if is_apart and would_touch else text)
+    return "".join(pieces)
+
+
+def grouped(text: str) -> str:
+    return text if re.fullmatch(r"[\d.]+|[^\W\d]+|.|\([^()]*\)", text) else f"({text})"

@@ -1,4 +1,7 @@
-"""From a PDF to Markdown. Sizes and gaps show which lines form headings, paragraphs and code."""
+"""From a PDF to Markdown. Sizes and gaps show which lines form headings, paragraphs and code.
+
+The values of a form and the comments are annotations, which a page does not draw itself.
+"""
 
 from __future__ import annotations
 
@@ -7,20 +10,30 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import pdfplumber
 from pdfminer.pdfdocument import PDFEncryptionError
-from pdfminer.pdftypes import resolve1
+from pdfminer.pdftypes import PDFStream, resolve1
+from pdfminer.psparser import PSLiteral
+from pdfminer.utils import decode_text
 from pdfplumber.page import Page
 from pdfplumber.pdf import PDF
 from pdfplumber.utils.exceptions import PdfminerException
 
-from uams_hybrid.documents import convert, pdf_forms
-from uams_hybrid.documents.convert import Converted
-from uams_hybrid.documents.pdf_lines import Line, lines_of
-from uams_hybrid.documents.pdf_text import BULLET, NO_MEANING, NUMBERED, broken_words, unwrapped
-from uams_hybrid.documents.symbols import as_drawn
+from uams_hybrid.documents import markup
+from uams_hybrid.documents.markup import Converted, as_drawn
+from uams_hybrid.documents.pdf_lines import (
+    BULLET,
+    NO_MEANING,
+    NUMBERED,
+    Character,
+    Line,
+    broken_words,
+    continue_table,
+    lines_of,
+    unwrapped,
+)
 from uams_hybrid.errors import InvalidInputError
 from uams_hybrid.index.postings import is_wide
 from uams_hybrid.text.markdown import page_mark
@@ -34,6 +47,10 @@ _STAMP_LENGTH = 40  # so few characters on a picture of a page are a scanner's s
 _OCR = "run OCR on it (ocrmypdf does that), and add the result"
 _SCANNED, _GARBLED = "are scanned and cannot be searched", "have odd fonts and cannot be searched"
 _MATH_FONT = re.compile("cmex|mathex|cambria.?math|mt.?extra", re.IGNORECASE)
+
+_HIDDEN = 1 << 1  # a flag of an annotation
+_PASSWORD, _PUSH_BUTTON = 1 << 13, 1 << 16  # flags of a field
+_DEEPEST = 16
 
 
 class _Style(NamedTuple):
@@ -56,8 +73,10 @@ def read_pdf(data: bytes) -> Converted:
             lost = list(_losses(page))
             for loss in lost:
                 losses[loss].append(number)
-            lines = [] if _GARBLED in lost else lines_of(page, list(pdf_forms.values(page)))
-            pages.append([*lines, *map(Line, pdf_forms.comments(page))])
+            lines = (
+                [] if _GARBLED in lost else lines_of(page, list(_entered(page)), pages[-1] if pages else [])
+            )
+            pages.append([*lines, *map(Line, _comments(page))])
             page.close()
     if not any(lines for number, lines in enumerate(pages, 1) if number not in losses.get(_SCANNED, ())):
         if _SCANNED in losses:
@@ -65,7 +84,7 @@ def read_pdf(data: bytes) -> Converted:
         if _GARBLED in losses:
             raise InvalidInputError(f"its fonts do not say which characters they draw; {_OCR}")
         raise InvalidInputError(f"it holds no text; if it shows any, {_OCR}")
-    remarks += [f"these pages {loss}: {convert.listed(numbers)}" for loss, numbers in losses.items()]
+    remarks += [f"these pages {loss}: {markup.listed(numbers)}" for loss, numbers in losses.items()]
     return Converted(_to_markdown(pages), None, len(pages), tuple(remarks))
 
 
@@ -74,7 +93,7 @@ def _opened(data: bytes) -> PDF:
         return pdfplumber.open(io.BytesIO(data))
     except PdfminerException as error:
         if isinstance(error.args[0], PDFEncryptionError):
-            raise InvalidInputError(convert.ENCRYPTED) from error
+            raise InvalidInputError(markup.ENCRYPTED) from error
         raise
 
 
@@ -95,29 +114,22 @@ def _losses(page: Page) -> Iterator[str]:
     elif covered > 0.03:  # more than a logo
         yield "have pictures, which were left out"
     if unknown := len(NO_MEANING.findall(text)):
-        yield (
-            _GARBLED
-            if 2 * unknown > len(characters)
-            else "have a few unknown characters, which were left out"
-        )
-    if re.search("[∑∏∫]|√[(a-z]", text) or any(
-        map(_MATH_FONT.search, {str(it["fontname"]) for it in page.chars})
-    ):
+        is_garbled = 2 * unknown > len(characters)
+        yield _GARBLED if is_garbled else "have a few unknown characters, which were left out"
+    fonts = {str(character["fontname"]) for character in page.chars}
+    if re.search("[∑∏∫]|√[(a-z]", text) or any(map(_MATH_FONT.search, fonts)):
         yield "have formulas, which may have lost their layout"
     if _has_drawn_boxes(page):
         yield "have drawn boxes, which were left out with any ticks"
-    if pdf_forms.has_attachments(page):
+    if any(_text_of(annotation.get("Subtype")) == "FileAttachment" for annotation in _annotations(page)):
         yield "have attached files, which were left out"
 
 
 def _has_drawn_boxes(page: Page) -> bool:
     """Tell a square of a letter's size before a text, which is how a browser prints a checkbox."""
-    squares = [
-        it
-        for it in (*page.rects, *page.curves)
-        if 7 < it["width"] < 16 and abs(it["width"] - it["height"]) < 1
-    ]
-    return not any(pdf_forms.values(page)) and any(
+    shapes = (*page.rects, *page.curves)
+    squares = [it for it in shapes if 7 < it["width"] < 16 and abs(it["width"] - it["height"]) < 1]
+    return not any(_entered(page)) and any(
         0 <= it["x0"] - square["x1"] < 12 and abs(it["bottom"] - square["bottom"]) < 5
         for square in squares[:100]
         for it in page.chars
@@ -126,16 +138,18 @@ def _has_drawn_boxes(page: Page) -> bool:
 
 def _to_markdown(pages: list[list[Line]]) -> str:
     style = _style(pages)
-    if all(line.is_code or line.is_table for lines in pages for line in lines):
+    if all(line.is_code or line.rows for lines in pages for line in lines):
         pages = [[line._replace(is_code=False) for line in lines] for lines in pages]  # a typewritten text
-    blocks = []
-    for number, lines in enumerate(_without_running_heads(pages, style), 1):
+    pages, blocks = _without_running_heads(pages, style), []
+    for page_before, page in pairwise(pages):
+        continue_table(page_before, page)
+    for number, lines in enumerate(pages, 1):
         blocks += [page_mark(number), *(_block_as_markdown(group, style) for group in _blocks(lines, style))]
     return "\n\n".join(blocks)
 
 
 def _style(pages: list[list[Line]]) -> _Style:
-    lines = [line for lines in pages for line in lines if not line.is_table]
+    lines = [line for lines in pages for line in lines if not line.rows]
     sizes: Counter[float] = Counter()
     for line in [line for line in lines if not line.is_code] or lines:
         sizes[line.size] += len(line.text)
@@ -175,7 +189,7 @@ def _blocks(lines: list[Line], style: _Style) -> Iterator[list[Line]]:
 
 def _continues_block(last: Line, line: Line, nearby: list[Line], style: _Style) -> bool:
     pitch = line.bottom - last.bottom
-    if last.is_table or line.is_table or last.is_code != line.is_code:
+    if last.rows or line.rows or last.is_code != line.is_code:
         return False
     if line.is_code:
         return 0 < pitch < 5 * line.size
@@ -195,10 +209,10 @@ def _continues_block(last: Line, line: Line, nearby: list[Line], style: _Style) 
 
 def _block_as_markdown(group: list[Line], style: _Style) -> str:
     first = group[0]
-    if first.is_table:
+    if first.rows:
         return first.text
     if first.is_code:
-        return convert.fenced("\n".join(_code_lines(group)))
+        return markup.fenced("\n".join(_code_lines(group)))
     text = unwrapped([line.text for line in group], style.broken_words)
     if len(text) <= _HEADING_LENGTH and not text.endswith(_SENTENCE_ENDS) and re.search(r"[^\W\d]", text):
         if first.size in style.heading_sizes:
@@ -206,7 +220,7 @@ def _block_as_markdown(group: list[Line], style: _Style) -> str:
         if first.is_bold and len(group) == 1 and first.size >= style.size:
             return f"{'#' * min(len(style.heading_sizes) + 1, 6)} {text}"
     bullet = BULLET.match(text)
-    return f"- {convert.escaped(text[bullet.end() :])}" if bullet else convert.escaped(text)
+    return f"- {markup.escaped(text[bullet.end() :])}" if bullet else markup.escaped(text)
 
 
 def _code_lines(group: list[Line]) -> Iterator[str]:
@@ -216,3 +230,74 @@ def _code_lines(group: list[Line]) -> Iterator[str]:
         if line.bottom - last.bottom > 1.7 * pitch:
             yield ""
         yield " " * round((line.left - left) / (_CHARACTER_WIDTH * line.size or 1)) + line.text
+
+
+def _entered(page: Page) -> Iterator[Character]:
+    """Yield each field's value, and each text that was typed onto the page, as one character in its place."""
+    for annotation in _annotations(page):
+        kind, corners = _text_of(annotation.get("Subtype")), resolve1(annotation.get("Rect"))
+        text = _value(annotation) if kind == "Widget" else _text_of(annotation.get("Contents"))
+        if text and kind in ("Widget", "FreeText") and isinstance(corners, list) and len(corners) == 4:
+            left, top, right, bottom = _shown_at(page, [float(resolve1(number)) for number in corners])
+            yield {"text": text, "x0": left, "top": top, "x1": right, "bottom": bottom, "is_entered": True}
+
+
+def _comments(page: Page) -> Iterator[str]:
+    for annotation in _annotations(page):
+        is_comment = _text_of(annotation.get("Subtype")) not in ("Widget", "FreeText", "Link", "Popup")
+        if is_comment and (text := _text_of(annotation.get("Contents"))):
+            yield f"Comment: {text}"
+
+
+def _annotations(page: Page) -> Iterator[dict[str, Any]]:
+    listed = resolve1(page.page_obj.annots)
+    for annotation in map(resolve1, listed if isinstance(listed, list) else ()):
+        if isinstance(annotation, dict) and not _flags(annotation.get("F")) & _HIDDEN:
+            yield annotation
+
+
+def _value(widget: dict[str, Any]) -> str:
+    field, parent = widget, widget
+    for _ in range(_DEEPEST):
+        if not isinstance(parent := resolve1(parent.get("Parent")), dict):
+            break
+        field = parent | field
+    if _flags(field.get("Ff")) & (_PASSWORD | _PUSH_BUTTON):
+        return ""
+    value = _text_of(field.get("V"))
+    if _text_of(field.get("FT")) == "Btn":
+        return markup.box(is_ticked=(_text_of(widget.get("AS")) or value) not in ("", "Off"))
+    # A choice may store a code for the text that it shows.
+    options = resolve1(field.get("Opt"))
+    for pair in map(resolve1, options if isinstance(options, list) else ()):
+        if isinstance(pair, list) and pair and _text_of(pair[0]) == value:
+            return _text_of(pair[-1])
+    return value
+
+
+def _flags(value: object) -> int:
+    return flags if isinstance(flags := resolve1(value), int) else 0
+
+
+def _text_of(value: object) -> str:
+    value = resolve1(value)
+    if isinstance(value, list):
+        return ", ".join(_text_of(item) for item in value if not isinstance(resolve1(item), list))
+    if isinstance(value, PSLiteral):
+        value = value.name
+    elif isinstance(value, PDFStream):
+        value = value.get_data()
+    if isinstance(value, bytes):
+        is_utf8 = value.startswith(b"\xef\xbb\xbf")
+        value = value.decode("utf-8-sig", "replace") if is_utf8 else decode_text(value)
+    return " ".join(value.split()) if isinstance(value, str) else ""
+
+
+def _shown_at(page: Page, corners: list[float]) -> tuple[float, float, float, float]:
+    """Return where a rectangle of the file is on the page as it is shown, measured from the top left."""
+    left, low, right, high = page.page_obj.mediabox
+    xs, ys = [x - left for x in corners[0::2]], [high - y for y in corners[1::2]]
+    height, width = high - low, right - left
+    for _ in range(page.page_obj.rotate // 90):
+        xs, ys, height, width = [height - y for y in ys], xs, width, height
+    return min(xs) + page.bbox[0], min(ys) + page.bbox[1], max(xs) + page.bbox[0], max(ys) + page.bbox[1]

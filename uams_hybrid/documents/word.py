@@ -5,6 +5,7 @@ from __future__ import annotations
 import io
 import re
 import zipfile
+from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
@@ -13,11 +14,8 @@ from bs4 import BeautifulSoup
 from lxml import etree
 from mammoth import documents, transforms
 
-from uams_hybrid.documents.convert import ENCRYPTED, Converted, is_monospaced
-from uams_hybrid.documents.formulas import from_word
-from uams_hybrid.documents.html import to_markdown
-from uams_hybrid.documents.symbols import as_drawn
-from uams_hybrid.documents.word_numbers import Numbering, setting
+from uams_hybrid.documents.html import grouped, joined_terms, to_markdown
+from uams_hybrid.documents.markup import ENCRYPTED, Converted, as_drawn, is_monospaced
 from uams_hybrid.errors import InvalidInputError
 
 UNPACKED_BYTES = 100 * 2**20  # of the parts of a DOCX, its pictures aside
@@ -43,13 +41,34 @@ _LEFT_OUT = {
     "embedded files": "//*[local-name() = 'OLEObject' or local-name() = 'altChunk']",
 }
 
+_ROMAN = (
+    ("", "x", "xx", "xxx", "xl", "l", "lx", "lxx", "lxxx", "xc"),
+    ("", "i", "ii", "iii", "iv", "v", "vi", "vii", "viii", "ix"),
+)
+_CHINESE = ("", *"一二三四五六七八九")
+_DEEPEST = 10
+# Each element of a formula, with the sign before each of its parts.
+_FORMULA_SIGNS = {
+    "f": {"num": "", "den": "/"},
+    "sSup": {"e": "", "sup": "^"},
+    "sSub": {"e": "", "sub": "_"},
+    "sSubSup": {"e": "", "sub": "_", "sup": "^"},
+    "sPre": {"sub": "_", "sup": "^", "e": " "},
+    "limLow": {"e": "", "lim": "_"},
+    "limUpp": {"e": "", "lim": "^"},
+    "rad": {"deg": "^", "e": "√"},
+    "nary": {"sub": "_", "sup": "^", "e": " "},
+    "func": {"fName": "", "e": " "},
+}
+_FORMULA_SEPARATORS = {"oMathPara": "; ", "eqArr": "; ", "m": "; ", "mr": ", "}
+
 
 def read_docx(data: bytes) -> Converted:
     with zipfile.ZipFile(io.BytesIO(data)) as archive, zipfile.ZipFile(plain := io.BytesIO(), "w") as copy:
         _check(archive)
         names = dict.fromkeys(name for name in archive.namelist() if "/media/" not in name)
         parts = {name: _part(archive, name) for name in names if _TEXT_PART.fullmatch(name)}
-        numbering = Numbering(_part(archive, "word/numbering.xml"), _part(archive, "word/styles.xml"))
+        numbering = _Numbering(_part(archive, "word/numbering.xml"), _part(archive, "word/styles.xml"))
         lost = list(_losses(archive, list(parts.values())))
         for name in names:
             copy.writestr(name, _spelled_out(parts[name], numbering) if name in parts else archive.read(name))
@@ -92,11 +111,8 @@ def _losses(archive: zipfile.ZipFile, parts: list[Any]) -> Iterator[str]:
     if any(_is_hidden(run) for part in parts for run in part.iter("{*}r")):
         yield "hidden text"
     margins = (name for name in archive.namelist() if re.fullmatch(r"word/(?:head|foot)er\d*\.xml", name))
-    if any(
-        (run.text or "").strip(" -/0123456789")
-        for name in margins
-        for run in _part(archive, name).iter("{*}t")
-    ):
+    texts = (run.text or "" for name in margins for run in _part(archive, name).iter("{*}t"))
+    if any(text.strip(" -/0123456789") for text in texts):
         yield "headers and footers"
 
 
@@ -107,7 +123,7 @@ def _unknown_with_text(messages: list[Any], parts: list[Any]) -> Iterator[str]:
             yield f"the text in <{name}>"
 
 
-def _spelled_out(part: Any, numbering: Numbering) -> bytes:
+def _spelled_out(part: Any, numbering: _Numbering) -> bytes:
     """Write numbers, formulas and chosen values into the text."""
     word = f"{{{etree.QName(part).namespace}}}"
 
@@ -122,16 +138,15 @@ def _spelled_out(part: Any, numbering: Numbering) -> bytes:
         hint.text = ""  # "Click here to enter text"
     for formula in [*part.iter("{*}oMathPara"), *part.iter("{*}oMath")]:
         if formula.getroottree().getroot() is part and formula.getparent() is not None:
-            formula.getparent().replace(formula, run(from_word(formula)))
+            formula.getparent().replace(formula, run(_formula(formula)))
     for choice in list(part.iter("{*}ddList")):
-        entries = [setting(entry, ".") for entry in choice.iter("{*}listEntry")]
-        at = int(setting(choice, "result") or 0)
+        entries = [_setting(entry, ".") for entry in choice.iter("{*}listEntry")]
+        at = int(_setting(choice, "result") or 0)
         next(choice.iterancestors("{*}r")).addprevious(run("".join(filter(None, entries[at : at + 1]))))
     # mammoth passes over these elements with all the text that they hold.
     etree.strip_elements(part, f"{word}rt", f"{word}rubyPr")
-    etree.strip_tags(
-        part, *(word + name for name in ("fldSimple", "customXml", "dir", "bdo", "ruby", "rubyBase"))
-    )
+    wrappers = ("fldSimple", "customXml", "dir", "bdo", "ruby", "rubyBase")
+    etree.strip_tags(part, *(word + name for name in wrappers))
     for paragraph in part.iter(f"{word}p"):
         # A text box is there twice, and mammoth reads the second.
         is_copy = next(paragraph.iterancestors("{*}Choice"), None) is not None
@@ -142,7 +157,7 @@ def _spelled_out(part: Any, numbering: Numbering) -> bytes:
 
 def _as_shown(run: Any, word: str) -> None:
     """Put a run's rarer formats in terms that mammoth knows, or 10⁴ would read 104, and μg mg."""
-    font, is_hidden = setting(run, "rPr/rFonts", "ascii") or "", _is_hidden(run)
+    font, is_hidden = _setting(run, "rPr/rFonts", "ascii") or "", _is_hidden(run)
     for child in run.iter(f"{word}t", f"{word}cr", f"{word}ptab", f"{word}dstrike", f"{word}position"):
         if child.getparent() is run and child.tag == f"{word}t":
             child.text = "" if is_hidden else as_drawn(child.text or "", font)
@@ -157,7 +172,7 @@ def _as_shown(run: Any, word: str) -> None:
 
 def _is_hidden(run: Any) -> bool:
     has_text = run.find("{*}rPr/{*}vanish") is not None and bool(run.findtext("{*}t", "").strip())
-    return has_text and setting(run, "rPr/vanish") not in ("0", "false", "off")
+    return has_text and _setting(run, "rPr/vanish") not in ("0", "false", "off")
 
 
 def _as_numbered(found: re.Match[str]) -> str:
@@ -172,3 +187,94 @@ def _marked_if_code(paragraph: Any) -> Any:
     if runs and is_plain and all(is_monospaced(run.font or "") for run in runs):
         return paragraph.copy(style_name=_CODE_STYLES[0])
     return paragraph
+
+
+def _setting(element: Any, path: str, name: str = "val") -> str | None:
+    """Return an attribute of the element at `path`, in whichever of Word's namespaces."""
+    found = element.find(re.sub(r"\w+", r"{*}\g<0>", path)) if element is not None else None
+    values = (value for key, value in found.items() if key.endswith(f"}}{name}")) if found is not None else ()
+    return next(iter(values), None)
+
+
+class _Numbering:
+    """The numbers that Word shows before paragraphs. A file holds only the rules for counting them."""
+
+    def __init__(self, numbering: Any, styles: Any) -> None:
+        self._styles = _by(styles, "style", "styleId")
+        self._schemes = _by(numbering, "abstractNum", "abstractNumId")
+        self._lists = _by(numbering, "num", "numId")
+        # Lists of one scheme count on from each other, unless one starts anew.
+        self._counts: dict[str | None, dict[int, int]] = defaultdict(dict)
+        self._begun: set[tuple[str | None, int]] = set()
+
+    def next_label(self, paragraph: Any) -> str | None:
+        """Count a paragraph, and return its number as it is shown, such as "3.2" or "(b)"."""
+        list_id, depth = self._list_of(paragraph)
+        if (own := self._lists.get(list_id)) is None or _setting(paragraph, "pPr/rPr/del", "id"):
+            return None
+        scheme = _setting(own, "abstractNumId")
+        overrides, levels = _by(own, "lvlOverride", "ilvl"), _by(self._schemes.get(scheme), "lvl", "ilvl")
+
+        def rule(level: int, name: str) -> str:
+            overridden = _setting(overrides.get(str(level)), f"lvl/{name}")
+            return overridden or _setting(levels.get(str(level)), name) or ""
+
+        def shown(place: re.Match[str]) -> str:
+            level = int(place[1]) - 1
+            return _spelled(counts.get(level, int(rule(level, "start") or 1)), rule(level, "numFmt"))
+
+        counts = self._counts[scheme] = {at: n for at, n in self._counts[scheme].items() if at <= depth}
+        restart = (list_id, depth) not in self._begun and _setting(overrides.get(str(depth)), "startOverride")
+        self._begun.add((list_id, depth))
+        counts[depth] = int(restart or (counts[depth] + 1 if depth in counts else rule(depth, "start") or 1))
+        if rule(depth, "numFmt") in ("", "bullet", "none"):
+            return None
+        return re.sub(r"%(\d)", shown, rule(depth, "lvlText")[:100]).strip()
+
+    def _list_of(self, paragraph: Any) -> tuple[str | None, int]:
+        """Return a paragraph's list and level, which may come from its style or from a style behind that."""
+        holders = [paragraph, self._styles.get(_setting(paragraph, "pPr/pStyle"))]
+        while holders[-1] is not None and len(holders) < _DEEPEST:
+            holders.append(self._styles.get(_setting(holders[-1], "basedOn")))
+        list_id, depth = (
+            next(filter(None, (_setting(holder, f"pPr/numPr/{name}") for holder in holders)), None)
+            for name in ("numId", "ilvl")
+        )
+        return list_id, int(depth or 0)
+
+
+def _by(parent: Any, tag: str, key: str) -> dict[str | None, Any]:
+    return {_setting(it, ".", key): it for it in parent.iterfind(f"{{*}}{tag}")} if parent is not None else {}
+
+
+def _spelled(number: int, style: str) -> str:
+    tens, ones = divmod(number, 10)
+    if not 0 < number < 100:
+        return str(number)
+    if "Counting" in style:
+        return (_CHINESE[tens] * (tens > 1) + "十") * (tens > 0) + _CHINESE[ones]
+    text = {
+        "Roman": _ROMAN[0][tens] + _ROMAN[1][ones],
+        "Letter": chr(ord("a") + (number - 1) % 26) * ((number + 25) // 26),
+    }.get(style[len("lower") :], f"{number:02}" if style == "decimalZero" else str(number))
+    return text.upper() if style.startswith("upper") else text
+
+
+def _formula(element: Any) -> str:
+    """Spell a formula out on one line."""
+    name = str(element.tag).rpartition("}")[2]
+    if name in ("t", "del"):
+        return (element.text or "") * (name == "t")
+    if signs := _FORMULA_SIGNS.get(name):
+        parts = {part: "".join(map(_formula, element.iterfind(f"{{*}}{part}"))) for part in signs}
+        lead = (_setting(element, "naryPr/chr") or "∫") * (name == "nary")
+        return lead + "".join(sign + grouped(parts[part]) for part, sign in signs.items() if parts[part])
+    texts = list(filter(None, map(_formula, element)))
+    if name in ("e", "oMath", "num", "den", "sup", "sub"):
+        return joined_terms(texts)
+    if name == "d":
+        given = (_setting(element, f"dPr/{sign}Chr") for sign in ("beg", "sep", "end"))
+        left, middle, right = (usual if it is None else it for it, usual in zip(given, "(|)", strict=True))
+        return left + middle.join(texts) + right
+    accent = {"acc": _setting(element, "accPr/chr") or "\u0302", "bar": "\u0305"}.get(name)
+    return grouped("".join(texts)) + accent if accent else _FORMULA_SEPARATORS.get(name, "").join(texts)
