@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from uams_hybrid.entry import Entry
-from uams_hybrid.index.annotations import Annotation
 from uams_hybrid.index.audience import Audiences
+from uams_hybrid.index.catalog import Annotation
 from uams_hybrid.index.index import Index
 from uams_hybrid.result import Progress
 from uams_hybrid.store.root import Root

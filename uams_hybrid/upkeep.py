@@ -16,7 +16,7 @@ from uams_hybrid.grants import Grant
 from uams_hybrid.index.index import Index
 from uams_hybrid.index.listing import IndexResult, update_indexes
 from uams_hybrid.index.queries import changes as queries
-from uams_hybrid.index.queries.code import saved_in_projects
+from uams_hybrid.index.queries.sessions import saved_in_projects
 from uams_hybrid.index.view import View
 from uams_hybrid.result import Result, replace
 from uams_hybrid.search.code import CodeCheck

@@ -22,7 +22,7 @@ from uams_hybrid.entry import Entry, match_key
 from uams_hybrid.errors import InvalidInputError, NotFoundError, RuleError
 from uams_hybrid.grants import ADMIN, user_in
 from uams_hybrid.index.queries import changes as queries
-from uams_hybrid.index.queries.steering import built_handoffs, rows_of_session
+from uams_hybrid.index.queries.sessions import built_handoffs, rows_of_session
 from uams_hybrid.index.selection import choose_user
 from uams_hybrid.index.view import View
 from uams_hybrid.messages import option

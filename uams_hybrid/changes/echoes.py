@@ -11,7 +11,7 @@ from uams_hybrid.changes.editor import Editor, drop_digest_lines
 from uams_hybrid.changes.erase import MOST_SENTENCES
 from uams_hybrid.entry import Entry, match_key
 from uams_hybrid.index.queries import changes as queries
-from uams_hybrid.index.queries.rules import LEARNED_FROM, learned_sources
+from uams_hybrid.index.queries.sessions import LEARNED_FROM, learned_sources
 from uams_hybrid.index.query import content_terms
 from uams_hybrid.index.selection import Selection
 from uams_hybrid.index.view import View

@@ -11,8 +11,7 @@ from typing import NamedTuple
 
 from uams_hybrid.entry import Entry
 from uams_hybrid.index.listing import Page
-from uams_hybrid.index.queries.changes import supersession_chain, with_ids
-from uams_hybrid.index.queries.trash import tombstones_in
+from uams_hybrid.index.queries.changes import supersession_chain, tombstones_in, with_ids
 from uams_hybrid.index.selection import Scope
 from uams_hybrid.index.view import View
 from uams_hybrid.result import Result

@@ -15,7 +15,7 @@ from uams_hybrid.changes.write import write_ids_into_notes
 from uams_hybrid.entry import Entry
 from uams_hybrid.errors import InvalidInputError, RuleError, SubjectTakenError
 from uams_hybrid.index.queries import changes as queries
-from uams_hybrid.index.queries.steering import linked_ids
+from uams_hybrid.index.queries.changes import linked_ids
 from uams_hybrid.index.view import View
 from uams_hybrid.messages import command, option
 from uams_hybrid.result import Result

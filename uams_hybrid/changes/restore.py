@@ -18,7 +18,7 @@ from uams_hybrid.errors import AmbiguousError, NotFoundError, RuleError
 from uams_hybrid.index.audience import is_readable
 from uams_hybrid.index.listing import entry_or_digest
 from uams_hybrid.index.queries import changes as queries
-from uams_hybrid.index.queries.steering import rows_of_session
+from uams_hybrid.index.queries.sessions import rows_of_session
 from uams_hybrid.index.view import View
 from uams_hybrid.messages import option
 from uams_hybrid.result import Result, camel_case

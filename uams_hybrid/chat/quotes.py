@@ -16,7 +16,7 @@ from uams_hybrid.conflicts.near_misses import is_near_miss
 from uams_hybrid.conflicts.suspects import announces_change
 from uams_hybrid.conflicts.updates import is_update
 from uams_hybrid.entry import Entry
-from uams_hybrid.index.queries.chat import turns_around
+from uams_hybrid.index.queries.search import turns_beside
 from uams_hybrid.index.query import content_terms
 from uams_hybrid.index.selection import Criteria, select
 from uams_hybrid.index.view import View
@@ -334,7 +334,7 @@ class SourceFinder:
 
     def _beside(self, hit: Entry, first: int, last: int) -> list[tuple[Entry, int]]:
         """Return the turns from `first` to `last` places after a hit, in the order spoken."""
-        rows = turns_around(self._view.catalog, hit.entry_id, first, last)
+        rows = turns_beside(self._view.catalog, hit.entry_id, first, last)
         return [(entry, line) for entry, line in self._current(rows) if entry.user_id in (None, hit.user_id)]
 
     def _current(self, rows: Sequence[int]) -> list[tuple[Entry, int]]:

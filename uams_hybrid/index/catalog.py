@@ -7,7 +7,7 @@ import os
 import re
 import sqlite3
 import weakref
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from datetime import datetime
 from pathlib import Path
@@ -106,7 +106,7 @@ AND old.project = new.project AND old.entry_id != new.entry_id
 """
 IN_LIST = "IN (SELECT value FROM json_each(?))"  # its parameter is a collection
 
-_COLLECTIONS = (list, tuple, set, frozenset, dict)
+_SCALARS = (str, bytes, int, float, type(None))
 _FILLING_CACHE_KB = 24_000
 _OLDEST_SQLITE = (3, 24)
 _ALWAYS_HAS_JSON = (3, 38)
@@ -150,6 +150,20 @@ class DigestLine(NamedTuple):
     text: str
     position: int
     path: str
+
+
+class Annotation(NamedTuple):
+    """What a higher package works out about a memory when it is indexed, so that requests only read it."""
+
+    number: int  # of the memory in its file
+    kind: str
+    key: str  # by which it is looked up
+    value: str | float | None = None
+
+
+# It gets a file's memories in their order, with credentials masked. It must depend on nothing else, and
+# `INDEX_VERSION` must rise when its results change.
+Annotator = Callable[[Sequence[Entry]], Iterable[Annotation]]
 
 
 class Catalog:
@@ -399,8 +413,8 @@ class Catalog:
             f"{rows} > ?1 AND entry_id < ?1 || char(0x10FFFF) LIMIT ?3", id_or_prefix, of_sections, limit
         )
 
-    def _execute(self, sql: str, parameters: tuple[object, ...]) -> sqlite3.Cursor:
-        values = [json.dumps(list(one)) if isinstance(one, _COLLECTIONS) else one for one in parameters]
+    def _execute(self, sql: str, parameters: tuple[Any, ...]) -> sqlite3.Cursor:
+        values = [one if isinstance(one, _SCALARS) else json.dumps(list(one)) for one in parameters]
         return self._db.execute(sql, values)
 
     def _adjust_folder(self, folder: bytes, fingerprints: int, files: int) -> None:

@@ -21,12 +21,11 @@ from typing import TYPE_CHECKING, TypeVar
 
 from uams_hybrid import config
 from uams_hybrid.errors import LockTimeoutError, StorageError
-from uams_hybrid.index.annotations import Annotator
 from uams_hybrid.index.arrivals import Arrivals
 from uams_hybrid.index.audience import Audiences
 from uams_hybrid.index.bm25 import Bm25Index
 from uams_hybrid.index.builds import Builds
-from uams_hybrid.index.catalog import Catalog, require_usable_sqlite
+from uams_hybrid.index.catalog import Annotator, Catalog, require_usable_sqlite
 from uams_hybrid.index.searcher import Bm25Error
 from uams_hybrid.index.view import StaleError, View
 from uams_hybrid.result import Progress, no_progress

@@ -16,7 +16,7 @@ from typing import Any
 
 from uams_hybrid import __version__
 from uams_hybrid.index.catalog import IN_LIST
-from uams_hybrid.index.queries.rules import EVERYWHERE, RULE
+from uams_hybrid.index.queries.sessions import EVERYWHERE, RULE
 from uams_hybrid.index.selection import Selection
 from uams_hybrid.index.view import View
 from uams_hybrid.store.files import open_no_follow

@@ -12,9 +12,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from uams_hybrid.entry import Entry, digest, has_own_title, title_from
-from uams_hybrid.index.annotations import Annotation, Annotator
 from uams_hybrid.index.audience import Audiences
-from uams_hybrid.index.catalog import encode
+from uams_hybrid.index.catalog import Annotation, Annotator, encode
 from uams_hybrid.index.postings import Passage, passages_of
 from uams_hybrid.store import root, scan
 from uams_hybrid.store.entries import ParsedFile, parse_file

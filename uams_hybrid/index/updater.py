@@ -13,10 +13,9 @@ from functools import partial
 from pathlib import Path
 
 from uams_hybrid.entry import match_key
-from uams_hybrid.index.annotations import Annotator
 from uams_hybrid.index.audience import Audiences
 from uams_hybrid.index.bm25 import Bm25Index
-from uams_hybrid.index.catalog import IN_LIST, Catalog
+from uams_hybrid.index.catalog import IN_LIST, Annotator, Catalog
 from uams_hybrid.index.preparing import Ahead, PreparedFile, Preparer, modified_at
 from uams_hybrid.index.searcher import Bm25Error
 from uams_hybrid.result import Progress, no_progress

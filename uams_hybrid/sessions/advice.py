@@ -8,7 +8,7 @@ from uams_hybrid.agent_format import SHORT_ID, heading_line, quoted
 from uams_hybrid.context import Context
 from uams_hybrid.entry import Entry
 from uams_hybrid.index.memos import remembered, state_of
-from uams_hybrid.index.queries import advice as queries
+from uams_hybrid.index.queries import sessions as queries
 from uams_hybrid.index.selection import Criteria, select
 from uams_hybrid.index.view import View
 from uams_hybrid.result import Result

@@ -10,7 +10,7 @@ from uams_hybrid.entry import Entry, match_key, text_of
 from uams_hybrid.index.catalog import subject_key
 from uams_hybrid.index.memos import chains_of, remembered
 from uams_hybrid.index.queries import sessions as queries
-from uams_hybrid.index.queries.steering import rows_with_feedback
+from uams_hybrid.index.queries.sessions import rows_with_feedback
 from uams_hybrid.index.selection import Selection
 from uams_hybrid.index.view import View
 from uams_hybrid.search.last_word import last_word

@@ -7,8 +7,7 @@ from collections.abc import Sequence
 from datetime import datetime
 
 from uams_hybrid.entry import Entry
-from uams_hybrid.index.queries.sessions import uninjectable_ids
-from uams_hybrid.index.queries.steering import rows_with_feedback
+from uams_hybrid.index.queries.sessions import rows_with_feedback, uninjectable_ids
 from uams_hybrid.index.selection import Scope, Selection
 from uams_hybrid.index.view import View
 from uams_hybrid.sessions.brief_items import SHORT_TOKENS, Item, Sections, facts_of, without

@@ -12,7 +12,7 @@ from uams_hybrid.changes.plan import PREVIEW, Plan
 from uams_hybrid.changes.restore import RestoreResult
 from uams_hybrid.context import Context
 from uams_hybrid.errors import AmbiguousError, InvalidInputError, NotFoundError
-from uams_hybrid.index.queries.steering import sessions_without_turns
+from uams_hybrid.index.queries.sessions import sessions_without_turns
 from uams_hybrid.index.view import View
 from uams_hybrid.messages import option
 from uams_hybrid.sessions.lookup import find_session

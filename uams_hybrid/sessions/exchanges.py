@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 
 from uams_hybrid.agent_format import estimate_tokens
 from uams_hybrid.entry import Entry
-from uams_hybrid.index.annotations import Annotation
+from uams_hybrid.index.catalog import Annotation
 from uams_hybrid.index.queries import threads
 from uams_hybrid.sessions.turns import ASSISTANT, AUTOMATED, USER, WORK_ROLES, role_and_text
 from uams_hybrid.text.tokens import ENGLISH_STOP_WORDS

@@ -18,7 +18,7 @@ from uams_hybrid.entry import Entry
 from uams_hybrid.errors import AmbiguousError, InvalidInputError
 from uams_hybrid.index.queries import threads
 from uams_hybrid.index.queries import timeline as queries
-from uams_hybrid.index.queries.advice import FILE_NOTE, triggered
+from uams_hybrid.index.queries.sessions import FILE_NOTE, triggered
 from uams_hybrid.index.selection import Criteria, Filters, Selection, select
 from uams_hybrid.index.view import View
 from uams_hybrid.messages import option

@@ -11,8 +11,8 @@ from collections.abc import Collection, Iterator, Sequence
 from itertools import pairwise, takewhile
 
 from uams_hybrid.entry import Entry, has_own_title
-from uams_hybrid.index.annotations import Annotation
-from uams_hybrid.index.queries.advice import FILE_NOTE, triggered
+from uams_hybrid.index.catalog import Annotation
+from uams_hybrid.index.queries.sessions import FILE_NOTE, triggered
 from uams_hybrid.index.selection import Selection
 from uams_hybrid.index.view import View
 from uams_hybrid.sessions import triggers

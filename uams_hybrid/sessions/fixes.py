@@ -14,8 +14,8 @@ from functools import cache, partial
 from typing import NamedTuple
 
 from uams_hybrid.entry import Entry
-from uams_hybrid.index.annotations import Annotation
-from uams_hybrid.index.queries.advice import FIX, triggered
+from uams_hybrid.index.catalog import Annotation
+from uams_hybrid.index.queries.sessions import FIX, triggered
 from uams_hybrid.index.selection import Selection
 from uams_hybrid.index.view import View
 from uams_hybrid.sessions import triggers

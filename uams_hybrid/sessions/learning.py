@@ -15,7 +15,7 @@ from uams_hybrid.context import Context
 from uams_hybrid.entry import Entry, digest, title_from
 from uams_hybrid.errors import AmbiguousError, InvalidInputError, NotFoundError
 from uams_hybrid.grants import LOCAL_USER, user_in
-from uams_hybrid.index.queries.rules import LEARNED_FROM, learned_sources
+from uams_hybrid.index.queries.sessions import LEARNED_FROM, learned_sources
 from uams_hybrid.index.selection import Scope, select
 from uams_hybrid.index.view import View
 from uams_hybrid.messages import command, option

@@ -16,9 +16,8 @@ from uams_hybrid.entry import Entry, text_of
 from uams_hybrid.errors import InvalidInputError, NotFoundError
 from uams_hybrid.index.listing import Page, entry_or_digest
 from uams_hybrid.index.queries import timeline as queries
-from uams_hybrid.index.queries.activity import saved_and_latest
-from uams_hybrid.index.queries.rules import LEARNED_FROM
-from uams_hybrid.index.queries.timeline import SessionFile, Stretch
+from uams_hybrid.index.queries.sessions import LEARNED_FROM
+from uams_hybrid.index.queries.timeline import SessionFile, Stretch, saved_and_latest
 from uams_hybrid.index.selection import Criteria, Filters, default_user, select
 from uams_hybrid.index.view import View
 from uams_hybrid.messages import option

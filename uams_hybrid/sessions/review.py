@@ -15,7 +15,7 @@ from uams_hybrid.entry import Entry
 from uams_hybrid.errors import InvalidInputError
 from uams_hybrid.index.listing import Page
 from uams_hybrid.index.queries.changes import with_ids
-from uams_hybrid.index.queries.code import saved_in_projects
+from uams_hybrid.index.queries.sessions import saved_in_projects
 from uams_hybrid.index.selection import Criteria, Scope, Selection, select
 from uams_hybrid.index.view import View
 from uams_hybrid.result import Result

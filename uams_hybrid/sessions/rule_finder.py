@@ -13,8 +13,8 @@ from itertools import pairwise
 
 from uams_hybrid.conflicts.suspects import announces_change
 from uams_hybrid.entry import Entry
-from uams_hybrid.index.annotations import Annotation
-from uams_hybrid.index.queries.rules import EVERYWHERE, LEARNED_FROM, RULE
+from uams_hybrid.index.catalog import Annotation
+from uams_hybrid.index.queries.sessions import EVERYWHERE, LEARNED_FROM, RULE
 from uams_hybrid.sessions.lasting import FACT, STANDING, Clause, clauses_of, read
 from uams_hybrid.sessions.pasted import typed_in
 from uams_hybrid.sessions.rules import BAN, DUTY, LEARNED, NAMED, POSSIBLE, SAID, SAVED, Noted

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 from uams_hybrid.grants import LOCAL_USER, user_in
 from uams_hybrid.index.memos import remembered, state_of
-from uams_hybrid.index.queries import rules as queries
+from uams_hybrid.index.queries import sessions as queries
 from uams_hybrid.index.selection import Selection
 from uams_hybrid.index.view import View
 

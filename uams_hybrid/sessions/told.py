@@ -11,8 +11,7 @@ from datetime import datetime
 from uams_hybrid.context import Context
 from uams_hybrid.entry import Entry, text_of
 from uams_hybrid.errors import InvalidInputError, NotFoundError, UamsError
-from uams_hybrid.index.queries.rules import rule_annotations
-from uams_hybrid.index.queries.steering import rows_of_session
+from uams_hybrid.index.queries.sessions import rows_of_session, rule_annotations
 from uams_hybrid.index.view import View
 from uams_hybrid.result import Result
 from uams_hybrid.sessions import caller, handoffs, reasons

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import os
 from collections import defaultdict
 from collections.abc import Collection, Iterable
@@ -10,7 +9,7 @@ from datetime import datetime
 from typing import Literal
 
 from uams_hybrid.entry import Entry
-from uams_hybrid.index.catalog import IN_LIST, SUPERSESSIONS
+from uams_hybrid.index.catalog import IN_LIST, SUPERSESSIONS, Catalog
 from uams_hybrid.index.queries.conflicts import IS_NOTE
 from uams_hybrid.index.view import View
 from uams_hybrid.store.places import Place
@@ -44,14 +43,13 @@ def current_notes(
     Tasks and turns are no notes. One that expired exactly at `expiry` still counts.
     """
     times = (now.timestamp(), expiry and expiry.timestamp())
-    bound = (value if isinstance(value, str) else _listed(value) for value in values)
     return _entries(
-        view, f"{_CURRENT} AND {_CURRENT_BY[by]}", Place.active(project_id).partition_key, *times, *bound
+        view, f"{_CURRENT} AND {_CURRENT_BY[by]}", Place.active(project_id).partition_key, *times, *values
     )
 
 
 def with_ids(view: View, ids: Iterable[str], *, with_trash: bool) -> list[Entry]:
-    return _oldest_first(view, {f"entry_id {IN_LIST}": _listed(ids)}, with_trash)
+    return _oldest_first(view, {f"entry_id {IN_LIST}": ids}, with_trash)
 
 
 def belonging_to(
@@ -69,7 +67,7 @@ def belonging_to(
 def handoffs_of_sessions(view: View, sessions: Iterable[str]) -> list[Entry]:
     where = f"type = ? AND json_extract(record, '$.session') {IN_LIST}"
     query = f"SELECT row FROM live JOIN records USING (row) WHERE {where}"
-    return _entries(view, query, HANDOFF, _listed(sessions))
+    return _entries(view, query, HANDOFF, sessions)
 
 
 def tombstones(view: View) -> list[Entry]:
@@ -81,7 +79,7 @@ def has_turns(view: View) -> bool:
 
 
 def turns_among(view: View, rows: Iterable[int]) -> list[Entry]:
-    return _entries(view, f"SELECT row FROM live WHERE chatter AND row {IN_LIST}", _listed(rows))
+    return _entries(view, f"SELECT row FROM live WHERE chatter AND row {IN_LIST}", rows)
 
 
 def partitions_reached_by(view: View, project_id: str | None) -> list[str]:
@@ -92,24 +90,24 @@ def partitions_reached_by(view: View, project_id: str | None) -> list[str]:
 
 def ids_in_same_files(view: View, ids: Iterable[str]) -> list[str]:
     query = f"SELECT entry_id FROM live WHERE file IN (SELECT file FROM live WHERE entry_id {IN_LIST})"
-    return view.catalog.column(query, _listed(ids))
+    return view.catalog.column(query, ids)
 
 
 def ids_with_forks(view: View, ids: Collection[str]) -> list[str]:
     """Return those of `ids` that are live, and the ids of their forks."""
     where = f"entry_id {IN_LIST} OR json_extract(record, '$.fork_of') {IN_LIST}"
     query = f"SELECT entry_id FROM live JOIN records USING (row) WHERE {where} ORDER BY entry_id"
-    return view.catalog.column(query, _listed(ids), _listed(ids))
+    return view.catalog.column(query, ids, ids)
 
 
 def records_of(view: View, ids: Iterable[str]) -> list[str]:
     query = f"SELECT record FROM live JOIN records USING (row) WHERE entry_id {IN_LIST}"
-    return view.catalog.column(query, _listed(ids))
+    return view.catalog.column(query, ids)
 
 
 def paths_by_id(view: View, ids: Iterable[str]) -> dict[str, str]:
     query = f"SELECT entry_id, path FROM live JOIN files USING (file) WHERE entry_id {IN_LIST}"
-    return {entry_id: os.fsdecode(path) for entry_id, path in view.catalog.query(query, _listed(ids))}
+    return {entry_id: os.fsdecode(path) for entry_id, path in view.catalog.query(query, ids)}
 
 
 def supersession_chain(view: View, row: int, *, later: bool) -> list[Entry]:
@@ -129,7 +127,7 @@ def supersession_chain(view: View, row: int, *, later: bool) -> list[Entry]:
 
 def digest_paths(view: View, column: DigestColumn, values: Iterable[str]) -> list[str]:
     query = f"SELECT DISTINCT path FROM digest_lines JOIN files USING (file) WHERE {column} {IN_LIST}"
-    return list(map(os.fsdecode, view.catalog.column(query, _listed(values))))
+    return list(map(os.fsdecode, view.catalog.column(query, values)))
 
 
 def summarized_ids(view: View, column: DigestColumn, value: str | None) -> list[str]:
@@ -188,7 +186,7 @@ def ids_in_supersession_cycles(view: View) -> list[str]:
     return [entry_id for row, entry_id in view.catalog.query(query) if not view.catalog.heads(row)]
 
 
-def _oldest_first(view: View, conditions: dict[str, str], with_trash: bool) -> list[Entry]:
+def _oldest_first(view: View, conditions: dict[str, object], with_trash: bool) -> list[Entry]:
     table = "memories" if with_trash else "live"
     where = " AND ".join([*conditions, "partition_key NOT LIKE 'kb/%'"])
     query = f"SELECT row FROM {table} JOIN records USING (row) WHERE {where} ORDER BY created, row"
@@ -199,5 +197,29 @@ def _entries(view: View, query: str, *parameters: object) -> list[Entry]:
     return list(view.entries(view.catalog.column(query, *parameters)).values())
 
 
-def _listed(values: Iterable[object]) -> str:
-    return json.dumps(list(values))
+def tombstones_in(catalog: Catalog, projects: Collection[str]) -> list[tuple[int, str, str, str | None]]:
+    """Return row, path, id and session of each tombstone of these projects, the last deleted first."""
+    found = catalog.query(
+        "SELECT row, path, entry_id, json_extract(record, '$.session') "
+        "FROM memories CROSS JOIN records USING (row) CROSS JOIN files USING (file) "
+        f"WHERE partition_key = ? AND project {IN_LIST} "
+        "ORDER BY json_extract(record, '$.updated_at') DESC, entry_id",
+        DELETED,
+        projects,
+    )
+    return [(row, os.fsdecode(path), entry_id, session) for row, path, entry_id, session in found]
+
+
+def linked_ids(catalog: Catalog, ids: Collection[str]) -> set[str]:
+    """Return the ids that supersede these, that these supersede, and of their forks; in any project."""
+    links = "SELECT entry_id AS new, old_id AS old FROM supersessions JOIN memories USING (row)"
+    forks = (
+        "SELECT entry_id, json_extract(record, '$.fork_of') FROM memories JOIN records USING (row) "
+        """WHERE instr(record, '"fork_of":"')"""
+    )
+    pairs = catalog.query(
+        f"SELECT new, old FROM ({links} UNION {forks}) WHERE new {IN_LIST} OR old {IN_LIST}",
+        ids,
+        ids,
+    )
+    return {entry_id for pair in pairs for entry_id in pair}

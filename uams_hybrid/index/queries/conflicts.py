@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 from collections import defaultdict
 from collections.abc import Collection
 from datetime import datetime
@@ -42,19 +41,19 @@ def note_records(catalog: Catalog, rows: Collection[int], *, of_any_kind: bool) 
         "SELECT row, record, partition_key, type, subject, personal_to "
         "FROM memories CROSS JOIN records USING (row) "
         f"WHERE row {IN_LIST} AND {'1' if of_any_kind else IS_NOTE}",
-        json.dumps(list(rows)),
+        rows,
     )
 
 
 def selected_without_turns(catalog: Catalog, selection: Selection) -> list[int]:
     query = f"SELECT row FROM memories WHERE partition_key {IN_LIST} AND position IS NULL"
-    return list(filter(selection.allows, catalog.column(query, json.dumps(selection.partitions))))
+    return list(filter(selection.allows, catalog.column(query, selection.partitions)))
 
 
 def notes_among(catalog: Catalog, rows: list[int], user_id: str | None) -> list[int]:
     """Return, in the given order, the rows that are notes and not about someone other than `user_id`."""
     query = f"SELECT row FROM memories WHERE row {IN_LIST} AND {IS_NOTE} AND {_IS_ALSO_FOR}"
-    return sorted(catalog.column(query, json.dumps(rows), user_id), key=rows.index)
+    return sorted(catalog.column(query, rows, user_id), key=rows.index)
 
 
 def notes_on_subject(catalog: Catalog, subject: str, user_id: str | None, selection: Selection) -> list[int]:
@@ -63,7 +62,7 @@ def notes_on_subject(catalog: Catalog, subject: str, user_id: str | None, select
         f"SELECT row FROM memories WHERE subject = ? AND +partition_key {IN_LIST} AND {IS_NOTE} "
         f"AND {_IS_ALSO_FOR} ORDER BY created DESC, entry_id",
         subject,
-        json.dumps(selection.partitions),
+        selection.partitions,
         user_id,
     )
     return list(filter(selection.allows, rows))
@@ -85,7 +84,7 @@ def selected_successors(catalog: Catalog, selection: Selection) -> list[int]:
         f"SELECT DISTINCT row FROM supersessions CROSS JOIN memories USING (row) "
         f"WHERE +partition_key {IN_LIST} "
         "AND position IS NULL",
-        json.dumps(selection.partitions),
+        selection.partitions,
     )
     return list(filter(selection.allows, rows))
 
@@ -93,13 +92,13 @@ def selected_successors(catalog: Catalog, selection: Selection) -> list[int]:
 def rival_successors(catalog: Catalog, rows: list[int], selection: Selection) -> dict[tuple[int, int], str]:
     """Return pairs of one of `rows` and another current memory, with the id of what both replace."""
     found: dict[tuple[int, int], str] = {}
-    for row, branch, old_id in catalog.query(_BRANCHES, json.dumps(rows)):
+    for row, branch, old_id in catalog.query(_BRANCHES, rows):
         if catalog.heads(row) == [row]:
             heads = [head for head in catalog.heads(branch) if head != row and selection.allows(head)]
             beside = catalog.column(
                 f"SELECT row FROM memories WHERE row {IN_LIST} "
                 "AND +partition_key = (SELECT partition_key FROM memories WHERE row = ?)",
-                json.dumps(heads),
+                heads,
                 row,
             )
             found |= {(row, head): old_id for head in beside}
@@ -124,8 +123,8 @@ def synced_versions(catalog: Catalog, selection: Selection) -> dict[str, list[tu
         versions[original] = catalog.query(
             f"SELECT row, position IS NULL AND NOT ({IS_NOTE}) FROM memories "
             f"WHERE row {IN_LIST} AND +partition_key {IN_LIST}",
-            json.dumps(sorted(heads)),
-            json.dumps(selection.partitions),
+            sorted(heads),
+            selection.partitions,
         )
     return versions
 
@@ -150,6 +149,6 @@ def said_after(catalog: Catalog, row: int, rows: Collection[int]) -> dict[int, s
         f"AND (created > {its('created')} OR file = {its('file')} AND position > {its('position')}) "
         "ORDER BY created DESC, position DESC, entry_id",
         row,
-        json.dumps(list(rows)),
+        rows,
     )
     return dict(found)

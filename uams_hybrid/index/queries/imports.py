@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import os
 from collections.abc import Collection
 from typing import NamedTuple
@@ -26,18 +25,16 @@ class SessionFile(NamedTuple):
 def rows_with_ids(catalog: Catalog, entry_ids: Collection[str]) -> list[int]:
     """Return the rows with these ids, those of deleted memories first."""
     query = f"SELECT row FROM memories WHERE entry_id {IN_LIST} ORDER BY partition_key"
-    return catalog.column(query, json.dumps(list(entry_ids))) if entry_ids else []
+    return catalog.column(query, entry_ids) if entry_ids else []
 
 
 def rows_in_partitions(catalog: Catalog, partitions: Collection[str]) -> list[int]:
-    return catalog.column(
-        f"SELECT row FROM memories WHERE partition_key {IN_LIST}", json.dumps(list(partitions))
-    )
+    return catalog.column(f"SELECT row FROM memories WHERE partition_key {IN_LIST}", partitions)
 
 
 def existing_ids(catalog: Catalog, entry_ids: list[str]) -> set[str]:
     query = f"SELECT entry_id FROM memories WHERE entry_id {IN_LIST}"
-    return set(catalog.column(query, json.dumps(entry_ids)))
+    return set(catalog.column(query, entry_ids))
 
 
 def sources_of_notes(catalog: Catalog) -> list[tuple[int, str]]:

@@ -1,10 +1,11 @@
-"""What ranking asks of the catalog: where turns stand in their conversations, and what replaced a memory."""
+"""What searches ask of the catalog: where turns stand, what replaced a memory, and what to embed first."""
 
 from __future__ import annotations
 
 from collections.abc import Collection
 
 from uams_hybrid.index.catalog import IN_LIST, Catalog
+from uams_hybrid.index.queries.threads import NOD, TURN, WORK
 from uams_hybrid.index.selection import Selection
 
 Position = tuple[int, int]  # a conversation's file, and the number of a turn in it
@@ -49,3 +50,29 @@ def newest_successor(catalog: Catalog, row: int, selection: Selection) -> tuple[
         selection.partitions,
     )
     return found[0] if found else None
+
+
+def turns_beside(catalog: Catalog, entry_id: str, first: int, last: int) -> list[int]:
+    """Return the rows from `first` to `last` places after a turn of a session, in the order spoken."""
+    return catalog.column(
+        "SELECT near.row FROM memories turn JOIN memories near ON near.file = turn.file "
+        "AND near.position BETWEEN turn.position + ? AND turn.position + ? "
+        "WHERE turn.entry_id = ? ORDER BY near.position",
+        first,
+        last,
+        entry_id,
+    )
+
+
+def by_urgency(catalog: Catalog, rows: Collection[int]) -> dict[int, bool]:
+    """Return what was saved, then what was said, then edits and commands, each the newest first.
+
+    The values tell which are captured turns.
+    """
+    found = catalog.query(
+        f"SELECT row, chatter FROM memories WHERE row {IN_LIST} ORDER BY chatter, EXISTS ("
+        "SELECT 1 FROM annotations WHERE annotations.row = memories.row "
+        f"AND +kind = '{TURN}' AND key IN ('{WORK}', '{NOD}')), created DESC, row DESC",
+        rows,
+    )
+    return {row: bool(is_captured) for row, is_captured in found}

@@ -1,17 +1,17 @@
-"""The catalog's queries for briefs, reminders, handoffs and tasks."""
+"""The queries of briefs, reminders, handoffs, tasks, rules and advice."""
 
 from __future__ import annotations
 
 import json
 import os
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
-from uams_hybrid.index.catalog import IN_LIST, Catalog
+from uams_hybrid.index.catalog import IN_LIST, SUPERSESSIONS, Catalog
 from uams_hybrid.index.queries.threads import TURN
-from uams_hybrid.index.selection import NOT_INJECTABLE
+from uams_hybrid.index.selection import NOT_INJECTABLE, Selection
 from uams_hybrid.store.places import TASKS
-from uams_hybrid.vocabulary import HANDOFF, PROJECT_ACTIVE
+from uams_hybrid.vocabulary import CAPTURED, DELETED, HANDOFF, PROJECT_ACTIVE
 
 # The turns from hooks and transcripts, which are tentative, and those with an agent's roles that were
 # imported into a project as JSON Lines. A file by hand has no source.
@@ -25,22 +25,36 @@ _IS_SHOWN_TURN = f"""{_IS_TURN} AND injectable AND NOT instr(record, '"unattende
 _IN_PARTITIONS = f"FROM memories WHERE partition_key {IN_LIST}"
 _CONFIRMED_THEN_NEWEST = "ORDER BY confidence, created DESC"
 
+_SESSION = "json_extract(record, '$.session')"
+_IS_BUILT = f"(type = '{HANDOFF}' AND source = '{CAPTURED}')"
+
+RULE = "rule"  # the kind of annotation
+EVERYWHERE = "everywhere"  # its key, if the rule was said for all projects
+LEARNED_FROM = "said in turn "  # starts the source of an entry that was learned, before the ids of its turns
+
+# The kinds of annotation. The key is the trigger of an error or a path. The value is the spans of the body
+# that say cause and fix, or the rule; null if that withdraws a rule.
+FIX, FILE_NOTE = "fix", "file note"
+
+_ADVICE = f"FROM annotations CROSS JOIN memories USING (row) WHERE kind = ? AND +partition_key {IN_LIST}"
+_NEWEST_FIRST = "ORDER BY created DESC, position DESC"
+
 
 def rows_of_type(catalog: Catalog, partitions: Sequence[str], memory_type: str) -> list[int]:
     """Return the memories of any type but the plain one, which its index leaves out."""
     sql = f"SELECT row {_IN_PARTITIONS} AND type = ? AND type != 'note' {_CONFIRMED_THEN_NEWEST}"
-    return catalog.column(sql, json.dumps(partitions), memory_type)
+    return catalog.column(sql, partitions, memory_type)
 
 
 def pinned_rows(catalog: Catalog, partitions: Sequence[str]) -> list[int]:
     sql = f"SELECT row {_IN_PARTITIONS} AND pinned {_CONFIRMED_THEN_NEWEST}"
-    return catalog.column(sql, json.dumps(partitions))
+    return catalog.column(sql, partitions)
 
 
 def newest_rows(catalog: Catalog, partitions: Sequence[str], limit: int) -> list[int]:
     """Return the newest memories that are no turn of a conversation."""
     sql = f"SELECT row {_IN_PARTITIONS} AND position IS NULL ORDER BY created DESC LIMIT ?"
-    return catalog.column(sql, json.dumps(partitions), limit)
+    return catalog.column(sql, partitions, limit)
 
 
 def uninjectable_ids(catalog: Catalog, partitions: Sequence[str]) -> set[str]:
@@ -54,7 +68,7 @@ def task_rows(catalog: Catalog, partitions: Sequence[str]) -> list[int]:
         f"AND +partition_key {IN_LIST} ORDER BY created, entry_id",
         f"{TASKS}/".encode(),
         f"{TASKS}0".encode(),  # "0" follows "/"
-        json.dumps(partitions),
+        partitions,
     )
 
 
@@ -69,7 +83,7 @@ def turn_rows(catalog: Catalog, files: list[int]) -> list[int]:
     rows = catalog.query(
         f"SELECT file, position, row FROM memories JOIN records USING (row) WHERE file {IN_LIST} "
         f"AND {_IS_SHOWN_TURN}",
-        json.dumps(files),
+        files,
     )
     return [row for *_, row in sorted(rows, key=lambda row: (files.index(row[0]), row[1]))]
 
@@ -109,3 +123,92 @@ def _describe(catalog: Catalog, key: str, condition: str, *values: object) -> li
         *values,
     )
     return [[*columns, *json.loads(fields)] for *columns, fields in rows]
+
+
+def rows_with_feedback(catalog: Catalog) -> list[int]:
+    marked = """SELECT row FROM records WHERE instr(record, '"feedback":"')"""
+    return catalog.column(f"SELECT row FROM live WHERE row IN ({marked})")
+
+
+def rows_of_session(catalog: Catalog, session: str) -> list[int]:
+    """Return the turns, the built handoffs and the tombstones that name a session, the oldest first."""
+    return catalog.column(
+        f"SELECT row FROM memories JOIN records USING (row) WHERE {_SESSION} = ? ORDER BY created, row",
+        session,
+    )
+
+
+def sessions_without_turns(catalog: Catalog, *, deleted: bool, built: bool) -> list[str]:
+    """Return the sessions that tombstones name, and those that built handoffs do."""
+    return catalog.column(
+        f"SELECT DISTINCT {_SESSION} AS session FROM memories CROSS JOIN records USING (row) "
+        f"WHERE (? AND partition_key = '{DELETED}' OR ? AND {_IS_BUILT}) AND session IS NOT NULL",
+        deleted,
+        built,
+    )
+
+
+def built_handoffs(catalog: Catalog) -> list[int]:
+    return catalog.column(f"SELECT row FROM live WHERE {_IS_BUILT}")
+
+
+def saved_in_projects(catalog: Catalog) -> list[int]:
+    """Return what someone chose to save in a project and did not archive, oldest first."""
+    return catalog.column(
+        "SELECT row FROM live WHERE project != '' AND archived IS NULL AND NOT chatter ORDER BY created"
+    )
+
+
+def rule_annotations(catalog: Catalog, partitions: Sequence[str], user: str) -> list[Any]:
+    """Return row, created, author, key and value of each rule in these partitions, the newest first.
+
+    Of other projects, it adds what this `user` said for all projects and an agent may be handed.
+    """
+    elsewhere = (
+        f"key = '{EVERYWHERE}' AND partition_key LIKE '{PROJECT_ACTIVE}/%' AND injectable "
+        "AND substr(coalesce(author, ''), instr(coalesce(author, '') || '@', '@') + 1) = ? "
+        f"AND row NOT IN (SELECT old.row FROM {SUPERSESSIONS})"
+    )
+    return catalog.query(
+        "SELECT row, created, author, key, value FROM annotations CROSS JOIN memories USING (row) "
+        f"WHERE kind = '{RULE}' AND (+partition_key {IN_LIST} OR {elsewhere}) "
+        "ORDER BY created DESC, position DESC, json_extract(value, '$[0]') DESC",
+        partitions,
+        user,
+    )
+
+
+def stored_rules(catalog: Catalog, ids: Collection[str]) -> dict[str, str | None]:
+    """Return those of these ids that an entry has or had, each with the time of its deletion, if any."""
+    deletion = f"CASE partition_key WHEN '{DELETED}' THEN json_extract(record, '$.updated_at') END"
+    sql = f"SELECT entry_id, {deletion} FROM memories CROSS JOIN records USING (row) WHERE entry_id {IN_LIST}"
+    return dict(catalog.query(sql, ids))
+
+
+def learned_sources(catalog: Catalog) -> list[tuple[int, str]]:
+    """Return the row and source of each entry that was learned from turns."""
+    return catalog.query(
+        "SELECT DISTINCT row, source FROM annotations CROSS JOIN live USING (row) "
+        f"WHERE kind = '{RULE}' AND instr(source, ?) = 1",
+        LEARNED_FROM,
+    )
+
+
+def triggers(catalog: Catalog, selection: Selection, kind: str) -> list[str]:
+    """Return the keys of the selected memories' annotations of this kind, the newest first."""
+    sql = f"SELECT row, key {_ADVICE} AND value IS NOT NULL {_NEWEST_FIRST}"
+    found = catalog.query(sql, kind, selection.partitions)
+    return list(dict.fromkeys(key for row, key in found if selection.allows(row)))
+
+
+def triggered(
+    catalog: Catalog, selection: Selection, kind: str, keys: Sequence[str]
+) -> list[tuple[int, str, str]]:
+    """Return the row, key and value of each selected annotation with one of these keys, the newest first."""
+    found = catalog.query(
+        f"SELECT row, key, value {_ADVICE} AND key {IN_LIST} {_NEWEST_FIRST}",
+        kind,
+        selection.partitions,
+        keys,
+    )
+    return [(row, key, value) for row, key, value in found if selection.allows(row)]

@@ -1,4 +1,4 @@
-"""The catalog's queries for looking back: sessions, what stands around a memory, and what names a file."""
+"""The queries for looking back: sessions, projects, what stands around a memory, and what names a file."""
 
 from __future__ import annotations
 
@@ -54,12 +54,12 @@ def session_files(catalog: Catalog) -> list[SessionFile]:
 def rows_in(catalog: Catalog, files: Collection[int]) -> list[int]:
     """Return the memories of these files, in the order of the files and then as they stand there."""
     order = {file: at for at, file in enumerate(files)}
-    found = catalog.query(f"SELECT file, line, row FROM memories WHERE file {IN_LIST}", list(files))
+    found = catalog.query(f"SELECT file, line, row FROM memories WHERE file {IN_LIST}", files)
     return [row for *_, row in sorted(found, key=lambda one: (order[one[0]], one[1]))]
 
 
 def files_of(catalog: Catalog, rows: Collection[int]) -> dict[int, int]:
-    return dict(catalog.query(f"SELECT row, file FROM memories WHERE row {IN_LIST}", list(rows)))
+    return dict(catalog.query(f"SELECT row, file FROM memories WHERE row {IN_LIST}", rows))
 
 
 def stretches(catalog: Catalog, criteria: Criteria, now: datetime) -> list[Stretch]:
@@ -78,7 +78,7 @@ def selected_times(
 ) -> dict[int, float]:
     """Return when each selected turn of these files was said."""
     matching, values = listing_query(catalog, criteria, now)
-    return dict(catalog.query(f"SELECT row, created {matching} AND file {IN_LIST}", *values, list(files)))
+    return dict(catalog.query(f"SELECT row, created {matching} AND file {IN_LIST}", *values, files))
 
 
 def saved(catalog: Catalog, criteria: Criteria, now: datetime) -> list[Saved]:
@@ -91,7 +91,7 @@ def saved(catalog: Catalog, criteria: Criteria, now: datetime) -> list[Saved]:
 def built_for(catalog: Catalog, rows: Collection[int], source: str) -> dict[int, str]:
     """Return the session of each of these handoffs that has this source."""
     sql = "SELECT row, json_extract(record, '$.session') FROM memories CROSS JOIN records USING (row)"
-    return dict(catalog.query(f"{sql} WHERE row {IN_LIST} AND source = ?", list(rows), source))
+    return dict(catalog.query(f"{sql} WHERE row {IN_LIST} AND source = ?", rows, source))
 
 
 def last_turn_before(catalog: Catalog, row: int, seconds: float) -> int | None:
@@ -112,11 +112,21 @@ def rows_holding(catalog: Catalog, partitions: Collection[str], text: str) -> li
     return catalog.column(
         f"SELECT row FROM memories CROSS JOIN records USING (row) WHERE +partition_key {IN_LIST} "
         "AND record LIKE ? ESCAPE '!'",
-        list(partitions),
+        partitions,
         "%" + re.sub("[%_!]", r"!\g<0>", text) + "%",
     )
 
 
 def newest_first(catalog: Catalog, rows: Collection[int]) -> list[int]:
     sql = f"SELECT row FROM memories WHERE row {IN_LIST} ORDER BY created DESC, position DESC, entry_id"
-    return catalog.column(sql, list(rows))
+    return catalog.column(sql, rows)
+
+
+def saved_and_latest(catalog: Catalog, criteria: Criteria, now: datetime) -> dict[str, tuple[int, int]]:
+    """Return how many memories each project has beside its turns, and its newest row; the newest first."""
+    matching, values = listing_query(catalog, criteria, now)
+    found = catalog.query(
+        f"SELECT project, sum(NOT chatter), row, max(created) {matching} GROUP BY project ORDER BY 4 DESC",
+        *values,
+    )
+    return {project: (count, row) for project, count, row, _ in found}

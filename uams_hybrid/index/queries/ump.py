@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Collection
 from typing import Any
 
@@ -32,7 +31,7 @@ def superseding_pairs(catalog: Catalog) -> list[tuple[int, int]]:
 
 def superseded_ids(catalog: Catalog, by_ids: Collection[str]) -> list[str]:
     query = f"SELECT old_id FROM supersessions JOIN memories USING (row) WHERE entry_id {IN_LIST}"
-    return catalog.column(query, json.dumps(list(by_ids))) if by_ids else []
+    return catalog.column(query, by_ids) if by_ids else []
 
 
 def last_row_and_count(catalog: Catalog) -> Any:

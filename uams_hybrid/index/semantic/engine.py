@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from uams_hybrid.config import Settings
 from uams_hybrid.errors import ModelError
 from uams_hybrid.index.catalog import Catalog
-from uams_hybrid.index.queries.vectors import by_urgency
+from uams_hybrid.index.queries.search import by_urgency
 from uams_hybrid.index.semantic.chroma import EmbeddedMirror, Mirror, ServerMirror
 from uams_hybrid.index.semantic.chroma_api import ChromaServer
 from uams_hybrid.index.semantic.encoders import Vectors
