@@ -183,7 +183,7 @@ def test_the_registry_is_opened_only_where_grants_are_minded():
         for file in package.glob(top)
         if re.search(r"\bRegistry\(|cwd\(\)", file.read_text("utf-8"))
     }
-    assert opening == {"context.py", "changes/projects.py", "changes/health.py"}
+    assert opening == {"context.py", "changes/projects.py", "upkeep.py"}
 
 
 def test_each_spelling_of_a_repository_is_one_project(memory):

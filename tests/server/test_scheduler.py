@@ -17,6 +17,7 @@ from uams_hybrid.index.bm25 import Bm25Index
 from uams_hybrid.server import scheduler
 from uams_hybrid.server.answers import Guest
 from uams_hybrid.server.scheduler import Lane, Scheduler, Workers
+from uams_hybrid.store.files import read_json
 
 
 @contextmanager
@@ -72,15 +73,17 @@ def test_a_search_does_not_wait_for_writes_that_are_not_yet_answered(queue, memo
     assert queue.quick.submit(partial(memory.search, "quokka")).result(30).count == 2
 
 
-def test_a_later_write_does_not_pass_a_claim_in_the_turn_of_one_that_is_done(queue):
-    order, later = [], []
+def test_a_claim_waits_for_one_commit_however_many_writes_wait(queue, monkeypatch):
+    monkeypatch.setattr(scheduler, "_COMMIT_SECONDS", 0)
+    order = []
     with held_up(queue.writes):
-        queue.submit_entry(partial(order.append, "first"))
-        queue.writes.submit(lambda: later.append(queue.submit_entry(partial(order.append, "later"))))
-        queue.submit_entry(partial(order.append, "joins"))
+        eventually(lambda: not queue.writes._waiting)
+        for number in range(3):
+            queue.submit_entry(partial(order.append, number))
+        eventually(lambda: queue.writes._waiting)
         queue.writes.submit(partial(order.append, "claim"))
     eventually(lambda: len(order) == 4)
-    assert order == ["first", "joins", "claim", "later"]
+    assert order == [0, "claim", 1, 2]
 
 
 def test_writes_that_share_a_commit_still_repeat_and_refuse_each_other(queue, memory):
@@ -133,3 +136,13 @@ def test_a_worker_keeps_to_the_grant_sees_edits_and_may_die(memory, root, tmp_pa
     os.kill(workers._idle[0]._process.pid, signal.SIGTERM)
     assert search(here=True)["count"] == 1
     assert workers.take(60, is_crowded=False) is None
+
+
+@pytest.mark.slow
+def test_writers_that_stay_open_leave_no_files_of_each_others_behind(memory, root):
+    with Memory.open(root) as other:
+        for number in range(12):
+            (memory, other)[number % 2].write("Note", f"Number {number} of the quokkas.")
+    (folder,) = root.glob("index/*/bm25")
+    segments = {one["segment_id"].replace("-", "") for one in read_json(folder / "meta.json")["segments"]}
+    assert {path.stem for path in folder.glob("*.idx")} == segments

@@ -1,8 +1,9 @@
 """The index as a server's token sees it: without other projects and other people's private records.
 
-During a request, temporary views stand in front of the catalog's tables under the same names. So every
-query, whoever wrote it, runs as if the hidden rows did not exist, and finds other people's personal
-preferences marked as theirs.
+Temporary views stand in front of the catalog's tables under the same names. So every query, whoever wrote
+it, runs as if the hidden rows did not exist, and finds other people's personal preferences marked as theirs.
+Making views has SQLite compile every query anew. So they stay until the catalog is next changed, take the
+token's limits from a table, and hide nothing while that is empty.
 
 tantivy scores by the statistics of the whole index, which would tell of hidden text. So here it only lists
 the passages that can be among the best, and their BM25 is worked out from the statistics of the visible ones.
@@ -14,11 +15,11 @@ import heapq
 import json
 import math
 import sys
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import cache, cached_property
+from functools import cached_property, lru_cache, partial
 from typing import Any, TypeVar, cast
-from weakref import WeakKeyDictionary
+from weakref import WeakKeyDictionary, proxy
 
 from tantivy import DocAddress, Occur, Query
 
@@ -49,35 +50,36 @@ T = TypeVar("T")
 _K1, _B = 1.2, 0.75  # tantivy's
 _ROUNDING = 1.0001  # more than its 32-bit floats can be off by
 _MOST_READ = 20_000  # passages
+_MOST_SHARES, _MOST_COUNTS = 100, 2000  # whose statistics are kept, and of how many terms
 
 # The terms of each field of the passages that were scored. In one build, a passage never changes.
 _TermsRead = dict[int, list[tuple[str, ...]]]
-_terms_read: WeakKeyDictionary[Catalog, _TermsRead] = WeakKeyDictionary()
 
+_UNLIMITED = "NOT EXISTS (SELECT 1 FROM temp.limits)"
+_AMONG = "IN (SELECT value FROM temp.limits, json_each(limits.{}))"
+# "+" keeps the planner on the indexes that it would use anyway.
+_IS_VISIBLE = f"""
+(+private_to IS NULL OR +private_to {_AMONG.format("owners")} OR +row {_AMONG.format("revisions")})
+AND ((SELECT projects IS NULL FROM temp.limits) OR +project {_AMONG.format("projects")})
+"""
+_USER = "(SELECT user FROM temp.limits)"
+_IS_ANOTHERS = f"(personal_to IS NOT NULL AND ifnull(personal_to != {_USER}, 0) AND user_id IS NOT {_USER})"
 _VISIBLE = "EXISTS (SELECT 1 FROM temp.memories m WHERE m.{0} = t.{0})"
 # One person's preference takes the place of what someone else saved only for that person.
 _REPLACES_ONLY_FOR_ANOTHER = """EXISTS (
     SELECT 1 FROM temp.memories new CROSS JOIN main.memories old WHERE new.row = t.row AND new.is_anothers
     AND old.entry_id = t.old_id AND substr(old.author, instr(old.author, '@') + 1) IS NOT new.personal_to
 )"""
-# In this order, since each may use those before it.
+# The condition on each table's rows. In this order, since each may use those before it.
 SHADOWS = {
-    "memories": "SELECT {columns} FROM main.memories WHERE {visible}",
-    "live": "SELECT {columns} FROM main.live WHERE {visible}",
-    "searchable": "SELECT {columns} FROM main.searchable WHERE {visible}",
-    "records": f"SELECT * FROM main.records t WHERE {_VISIBLE.format('row')}",
-    "annotations": f"SELECT * FROM main.annotations t WHERE {_VISIBLE.format('row')}",
-    "supersessions": f"SELECT * FROM main.supersessions t WHERE {_VISIBLE.format('row')} "
-    f"AND NOT {_REPLACES_ONLY_FOR_ANOTHER}",
-    "digest_lines": f"SELECT rowid AS rowid, * FROM main.digest_lines t WHERE {_VISIBLE.format('entry_id')}",
-    "files": f"SELECT * FROM main.files t WHERE {_VISIBLE.format('file')} "
+    **dict.fromkeys(("memories", "live", "searchable"), _IS_VISIBLE),
+    **dict.fromkeys(("records", "annotations"), _VISIBLE.format("row")),
+    "supersessions": f"{_VISIBLE.format('row')} AND NOT {_REPLACES_ONLY_FOR_ANOTHER}",
+    "digest_lines": _VISIBLE.format("entry_id"),
+    "files": f"{_VISIBLE.format('file')} "
     "OR EXISTS (SELECT 1 FROM temp.digest_lines line WHERE line.file = t.file) "
     "OR EXISTS (SELECT 1 FROM main.documents document WHERE document.file = t.file)",
-    "changes": "SELECT * FROM main.changes WHERE 0",
-    "folders": "SELECT * FROM main.folders WHERE 0",
-    "local_times": "SELECT * FROM main.local_times WHERE 0",
-    "path_ids": "SELECT * FROM main.path_ids WHERE 0",
-    "problems": "SELECT * FROM main.problems WHERE 0",
+    **dict.fromkeys(("changes", "folders", "local_times", "path_ids", "problems"), "0"),
 }
 _PRIVATE_REVISIONS = f"""
 SELECT new.row, old.row, old.private_to FROM memories new CROSS JOIN memories old
@@ -100,22 +102,40 @@ class LimitedIndex:
         def limited(view: View) -> T:
             revisions = _revisions_of_visible(view.catalog, self._grant)
             view.grant = self._grant
-            restriction = _restriction(view.keywords, self._grant, revisions)
-            view.keywords = searcher = _LimitedSearcher(
-                view.keywords, restriction, _terms_read.setdefault(view.catalog, {})
+            view.keywords = _shares.setdefault(view.catalog, _Shares()).searcher(
+                view.keywords, self._grant, revisions
             )
             view.warnings[:] = [warning for warning in view.warnings if str(view.root) not in warning]
-            try:
-                with _shadowed(view.catalog, self._grant, revisions):
-                    return request(view)
-            finally:
-                del searcher._count  # a cycle, which would keep this generation's files mapped
+            with _shadowed(view.catalog, self._grant, revisions):
+                return request(view)
 
         return self._whole.read(limited, **options)
 
 
+class _Shares:
+    """The searchers of one open build, for each share of its present generation that tokens see."""
+
+    def __init__(self) -> None:
+        self._whole: Searcher | None = None
+        self._searchers: dict[object, _LimitedSearcher] = {}
+        self._terms_read: _TermsRead = {}
+
+    def searcher(self, whole: Searcher, grant: Grant, revisions: list[int]) -> Searcher:
+        if whole is not self._whole or len(self._searchers) >= _MOST_SHARES:
+            self._whole, self._searchers = whole, {}
+        share = grant.projects, whole._count(PARTITION, postings.PRIVATE) and (grant.owners, *revisions)
+        if share not in self._searchers:
+            self._searchers[share] = _LimitedSearcher(
+                whole, _restriction(whole, grant, revisions), self._terms_read
+            )
+        return self._searchers[share]
+
+
+_shares: WeakKeyDictionary[Catalog, _Shares] = WeakKeyDictionary()
+
+
 class _LimitedSearcher(Searcher):
-    """Scores by the visible passages, for one request. Deleted ones count for nothing either."""
+    """Scores by the visible passages. Deleted ones count for nothing either."""
 
     def __init__(self, whole: Searcher, restriction: list[Clause], terms_read: _TermsRead) -> None:
         super().__init__(whole._searcher, whole._documents)
@@ -123,7 +143,8 @@ class _LimitedSearcher(Searcher):
         self._terms_read = terms_read
         self._restriction = restriction
         self._visible = Query.boolean_query(restriction) if restriction else Query.all_query()
-        self._count = cache(self._count_visible)
+        # Through a proxy, since a cycle would keep this generation's files mapped.
+        self._count = lru_cache(_MOST_COUNTS)(partial(_LimitedSearcher._count_visible, proxy(self)))
         self._averages: dict[str, float] = {}
 
     @faults_as_bm25_errors()
@@ -137,7 +158,6 @@ class _LimitedSearcher(Searcher):
         among = [required(any_of(ROW, rows))]
         return self._among(rows, []) | self._best_by(self._weighted(terms)[0], among, len(rows), frozenset())
 
-    @faults_as_bm25_errors()
     def _count_visible(self, field: str, term: str) -> int:
         count = self._whole._count(field, term)
         if not count or (term != postings.EVERY_PASSAGE and self.size == self._whole.size):
@@ -145,7 +165,8 @@ class _LimitedSearcher(Searcher):
         query = Query.term_query(postings.SCHEMA, field, term, index_option="basic")
         if self._restriction:
             query = Query.boolean_query([(Occur.Must, query), *self._restriction])
-        return cast(int, self._searcher.search(query, 1).count)  # type: ignore[attr-defined]
+        with faults_as_bm25_errors():
+            return cast(int, self._searcher.search(query, 1).count)  # type: ignore[attr-defined]
 
     @faults_as_bm25_errors()
     def _best_by(
@@ -209,10 +230,12 @@ class _LimitedSearcher(Searcher):
             self._terms_read[passage] = fields
         parts = []
         for (field, terms), own in zip(worths.items(), fields, strict=True):
-            if held := [term for term in own if term in terms]:
+            if held := terms.keys() & own:
                 length = postings.length_of(passage >> postings.LENGTH_SHIFT[field] & 0xFF)
                 norm = _K1 * (1 - _B + _B * length / self._visible_averages[field])
-                parts += [terms[term] / (held.count(term) + norm) for term in held]
+                for term in held:
+                    count = own.count(term)
+                    parts.append(terms[term] * count / (count + norm))
         return (_K1 + 1) * math.fsum(parts)
 
     @cached_property
@@ -242,31 +265,30 @@ def _revisions_of_visible(catalog: Catalog, grant: Grant) -> list[int]:
 
 @contextmanager
 def _shadowed(catalog: Catalog, grant: Grant, revisions: list[int]) -> Iterator[None]:
-    """Put the views of `SHADOWS` in front of the tables, and take them away again."""
-    # "+" keeps the planner on the indexes that it would use anyway.
-    visible = (
-        f"(+private_to IS NULL OR +private_to IN ({_literals(grant.owners)}) "
-        f"OR +row IN ({', '.join(map(str, revisions))}))"
+    """Have the views of `SHADOWS` keep to the grant's limits meanwhile."""
+    if not catalog.query("SELECT 1 FROM temp.sqlite_master WHERE type = 'view'"):
+        _make_views(catalog)
+    projects = None if grant.projects is None else ["", *grant.projects]
+    catalog.query(
+        "INSERT INTO temp.limits VALUES (?, ?, ?, ?)", grant.name, [*grant.owners], revisions, projects
     )
-    if grant.projects is not None:
-        visible += f" AND +project IN ({_literals(('', *grant.projects))})"
-    user = _literals([grant.name])
-    is_anothers = f"(personal_to IS NOT NULL AND personal_to != {user} AND user_id IS NOT {user})"
-    changed = {"is_anothers": is_anothers, "injectable": f"(injectable AND NOT {is_anothers})"}
-    names = catalog.column("SELECT name FROM pragma_table_info('memories')")
-    columns = ", ".join(f"{changed.get(name, name)} AS {name}" for name in names)
     try:
-        for table, query in SHADOWS.items():
-            catalog.query(f"CREATE TEMP VIEW {table} AS {query.format(columns=columns, visible=visible)}")
         yield
     finally:
-        for table in SHADOWS:
-            catalog.query(f"DROP VIEW IF EXISTS temp.{table}")
+        catalog.query("DELETE FROM temp.limits")
 
 
-def _literals(texts: Iterable[str]) -> str:
-    """Return texts as SQL literals in hex, which needs no quoting. A view takes no parameters."""
-    return ", ".join(f"CAST(x'{text.encode().hex()}' AS TEXT)" for text in texts)
+def _make_views(catalog: Catalog) -> None:
+    changed = {"is_anothers": _IS_ANOTHERS, "injectable": f"(injectable AND NOT {_IS_ANOTHERS})"}
+    names = catalog.column("SELECT name FROM pragma_table_info('memories')")
+    of_memories = ", ".join(f"{changed.get(name, name)} AS {name}" for name in names)
+    catalog.query("CREATE TEMP TABLE IF NOT EXISTS limits (user TEXT, owners, revisions, projects)")
+    for table, condition in SHADOWS.items():
+        rest = "rowid AS rowid, *" if table == "digest_lines" else "*"
+        catalog.query(
+            f"CREATE TEMP VIEW {table} AS SELECT {of_memories if condition == _IS_VISIBLE else rest} "
+            f"FROM main.{table} t WHERE {_UNLIMITED} OR ({condition})"
+        )
 
 
 def _restriction(whole: Searcher, grant: Grant, revisions: Sequence[int]) -> list[Clause]:

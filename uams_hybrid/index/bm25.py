@@ -180,9 +180,15 @@ class _Part:
             with faults_as_bm25_errors():
                 merging.wait_merging_threads()
 
+    def _index_to_write(self) -> tantivy.Index:
+        """Open it anew: tantivy would write back its old list of files, and never remove others' files."""
+        index = tantivy.Index.open(str(self._folder))
+        index.config_reader(reload_policy="manual")
+        return index
+
     def _open_writer(self) -> tantivy.IndexWriter:
         if self._writer is None:
-            self._writer = self._index.writer(_WRITER_HEAP_BYTES, num_threads=1)
+            self._writer = self._index_to_write().writer(_WRITER_HEAP_BYTES, num_threads=1)
             # Files left by a killed writer would block every later commit.
             self._writer.garbage_collect_files()
         return self._writer
@@ -199,6 +205,9 @@ class _PartInMemory(_Part):
 
     def last_commit(self) -> Commit:
         return Commit(self._commits, passages=0, deleted=0)
+
+    def _index_to_write(self) -> tantivy.Index:
+        return self._index
 
     def commit(self) -> bool:
         has_changed = super().commit()

@@ -213,6 +213,11 @@ class Catalog:
     def transaction(self, *, write: bool = False) -> Iterator[None]:
         self._db.execute("BEGIN IMMEDIATE" if write else "BEGIN")
         with self._db:
+            # Those of `access.py` have the names of the tables, and cannot be written to.
+            for view in (
+                self.column("SELECT name FROM temp.sqlite_master WHERE type = 'view'") if write else ()
+            ):
+                self.query(f"DROP VIEW temp.{view}")
             yield
 
     @contextmanager

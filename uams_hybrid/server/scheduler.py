@@ -23,6 +23,7 @@ from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import suppress
 from functools import partial
+from queue import LifoQueue
 from typing import Any, TypeVar
 
 from uams_hybrid.errors import UamsError
@@ -37,6 +38,8 @@ _READERS, _WRITERS = 12, 4  # threads
 _MOST_WORKERS = 8
 _CROWD = 2  # requests that wait behind the one whose turn it is
 _COMMIT_SECONDS = 1.0  # for so long, further writes may join one that holds the lock
+# A commit costs as much as several writes, and makes each reader open the index anew.
+_GATHER_SECONDS = 0.3  # so a crowded server waits this long for more writes to share it
 _IDLE_SECONDS = 600.0  # after which a worker is ended
 _PAUSE_SECONDS = 60.0  # after one that failed to start
 
@@ -46,9 +49,16 @@ class Lane:
         self._context = memory.context
         self._only_reads = only_reads
         self._queue = ThreadPoolExecutor(1)
-        self._threads = ThreadPoolExecutor(threads)
+        # Each thread has an open index with its caches, so the one that was used last is used next.
+        self._threads: LifoQueue[ThreadPoolExecutor] = LifoQueue()
+        for _ in range(threads):
+            self._threads.put(ThreadPoolExecutor(1))
         self._workers = Workers(memory, workers)
         self._waiting: deque[Callable[[], None]] = deque()
+
+    @property
+    def is_crowded(self) -> bool:
+        return len(self._waiting) >= _CROWD
 
     def submit(self, function: Callable[[], T], job: Job | None = None) -> Future[T]:
         """Run `function` in its turn. A worker may run `job` in its place."""
@@ -56,22 +66,22 @@ class Lane:
         # A write may read what it has just changed, so no earlier look at the files will do for it.
         asked = time.monotonic() if self._only_reads else float("inf")
 
-        def work(worker: Worker | None) -> None:
+        def work(thread: ThreadPoolExecutor, worker: Worker | None) -> None:
             # Nobody has been told yet that these are saved.
             answer, overlooked = None, frozenset(self._context.unindexed if self._only_reads else ())
-            if worker:
-                try:
-                    answer = worker.ask((job, asked, overlooked))
-                finally:
-                    self._workers.release(worker)
-            if outcome.set_running_or_notify_cancel():
-                with self._context.answering(asked, overlooked):
-                    _attempt(function if answer is None else lambda: answer)(outcome)
+            try:
+                if worker:
+                    answer = self._workers.ask(worker, (job, asked, overlooked))
+                if outcome.set_running_or_notify_cancel():
+                    with self._context.answering(asked, overlooked):
+                        _attempt(function if answer is None else lambda: answer)(outcome)
+            finally:
+                self._threads.put(thread)
 
         def take_turn() -> None:
-            is_crowded = len(self._waiting) >= _CROWD
-            worker = self._workers.take(_TURN_SECONDS, is_crowded=is_crowded) if job else None
-            running = self._threads.submit(work, worker)
+            thread = self._threads.get()
+            worker = self._workers.take(_TURN_SECONDS, is_crowded=self.is_crowded) if job else None
+            running = thread.submit(work, thread, worker)
             if not worker:
                 wait([running], _TURN_SECONDS)
 
@@ -89,26 +99,27 @@ class Scheduler:
         self.writes = Lane(memory, _WRITERS, only_reads=False)
         self._context = memory.context
         self._unwritten: deque[tuple[Callable[[], Any], Future[Any]]] = deque()
+        self._committer = ThreadPoolExecutor(1)
 
     def submit_entry(self, write: Callable[[], T]) -> Future[T]:
         """Run a `Memory.write`, together with any others that are waiting by its turn."""
         outcome: Future[T] = Future()
         self._unwritten.append((write, outcome))
-        self.writes.submit(partial(self._write_together, outcome))
+        self._committer.submit(self._take_turn)
         return outcome
 
-    def _write_together(self, own: Future[Any]) -> None:
-        def is_waiting() -> bool:
-            return not (own.running() or own.done())
+    def _take_turn(self) -> None:
+        """All waiting entries have one place in the lane, so a claim waits for one commit at most."""
+        if self._unwritten:
+            time.sleep(_GATHER_SECONDS if self.quick.is_crowded else 0)
+            self.writes.submit(self._write_together).result()
 
-        # The turn of a write that has joined an earlier one would let later writes pass all other changes.
-        if not is_waiting():
-            return
+    def _write_together(self) -> None:
         done: list[Callable[[], None]] = []
         until = math.inf
         try:
-            with self._context.sharing_commit(), suppress(IndexError):
-                while is_waiting() or time.monotonic() < until:
+            with self._context.sharing_commit():
+                while self._unwritten and time.monotonic() < until:
                     write, outcome = self._unwritten.popleft()
                     if outcome.set_running_or_notify_cancel():
                         done.append(partial(_attempt(write), outcome))
@@ -160,7 +171,7 @@ class Workers:
         self._changed = threading.Condition()
 
     def take(self, seconds: float, *, is_crowded: bool) -> Worker | None:
-        """Return an idle worker, waiting that long for one if any is busy. Hand it back with `release`."""
+        """Return an idle worker, waiting that long for one if any is busy. `ask` hands it back."""
         with self._changed:
             now = time.monotonic()
             while self._idle and now - self._idle[0].last_used > _IDLE_SECONDS:
@@ -172,7 +183,13 @@ class Workers:
             self._changed.wait_for(lambda: self._idle or not self._count, seconds)
             return self._idle.pop() if self._idle else None
 
-    def release(self, worker: Worker) -> None:
+    def ask(self, worker: Worker, message: object) -> Any:
+        try:
+            return worker.ask(message)
+        finally:
+            self._release(worker)
+
+    def _release(self, worker: Worker) -> None:
         with self._changed:
             if worker.is_alive:
                 self._idle.append(worker)
@@ -186,7 +203,7 @@ class Workers:
             if worker.ask(self._setup):
                 with self._changed:
                     self._count, self._no_start_until = self._count + 1, 0.0
-                self.release(worker)
+                self._release(worker)
 
 
 def _usable_cores() -> int:
