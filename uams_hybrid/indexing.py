@@ -18,9 +18,12 @@ def open_index(root: Root, progress: Progress) -> Index:
 
 
 def _annotate(entries: Sequence[Entry]) -> Iterator[Annotation]:
-    from uams_hybrid.sessions import exchanges, file_notes, fixes
+    from uams_hybrid.sessions import file_notes, fixes
 
-    yield from exchanges.annotate(entries)
+    if any(entry.session for entry in entries):
+        from uams_hybrid.sessions import exchanges
+
+        yield from exchanges.annotate(entries)
     yield from fixes.annotate(entries)
     yield from file_notes.annotate(entries)
     # A plain note holds no rule, and is spared the model and its patterns.

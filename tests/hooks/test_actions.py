@@ -10,7 +10,7 @@ from support import configure
 from support_hooks import Session, faults, repository, session, shop  # noqa: F401
 
 from uams_hybrid import processes
-from uams_hybrid.hooks import Deadline, actions
+from uams_hybrid.hooks import Deadline, answering
 from uams_hybrid.hooks.handling import handle
 from uams_hybrid.index.selection import select
 from uams_hybrid.index.semantic import hub
@@ -209,7 +209,7 @@ def test_a_long_session_learns_of_new_rules_after_an_answer(session, later, monk
     session.prompt(RULE)
     second.answer("One.")
     assert touch(second, "proto/out/a.py") == ""
-    monkeypatch.setattr(actions, "_TRIGGERS_KEPT_SECONDS", -1)
+    monkeypatch.setattr(answering, "_TRIGGERS_KEPT_SECONDS", -1)
     second.answer("Two.")
     assert RULE in touch(second, "proto/out/a.py")
 

@@ -11,11 +11,15 @@ from support import eventually, snapshot
 from support_hooks import Session, hook_command, repository, shop  # noqa: F401
 
 from uams_hybrid import Memory, processes
+from uams_hybrid.conflicts import finder
 from uams_hybrid.hooks import preparing
 from uams_hybrid.hooks.deadline import Deadline
 from uams_hybrid.hooks.handling import handle
 from uams_hybrid.hooks.state import State
-from uams_hybrid.sessions import brief_lasting, brief_work
+from uams_hybrid.index.index import Index
+from uams_hybrid.search import last_word
+from uams_hybrid.sessions import brief as briefs
+from uams_hybrid.sessions import current_work
 from uams_hybrid.times import utc_now
 
 
@@ -37,8 +41,8 @@ def test_a_brief_is_kept_while_only_other_projects_change(memory, decided, tmp_p
     memory.capture(
         "one", [{"role": "user", "text": "Fix the cart."}], project_path=repository(tmp_path / "b")
     )
-    monkeypatch.setattr(brief_lasting, "sections", None)
-    monkeypatch.setattr(brief_work, "sections", None)
+    monkeypatch.setattr(briefs, "_lasting_sections", pytest.fail)
+    monkeypatch.setattr(briefs, "_work_sections", pytest.fail)
     assert brief(memory) == before
 
 
@@ -81,7 +85,7 @@ def test_a_hook_that_gives_up_leaves_the_brief_to_another_process(root, shop, mo
     handle(Session(root, shop).payload("SessionStart"), "claude", {"--uams-root": str(root)}, deadline)
     assert not deadline.should_prepare
     deadline.give_up("claude")
-    assert started == [(preparing.__name__, root, str(shop), "2000")]
+    assert started == [(preparing.__name__, root, str(shop))]
 
 
 @pytest.mark.slow
@@ -92,7 +96,7 @@ def test_after_a_long_session_the_next_start_only_reads_what_was_prepared(root, 
         session.answer(f"Step {number}. " + "The cart has one more field now. " * 170)
     Session(root, shop, command=hook_command(root)).answer("The cart is in Redis now.")
     eventually(lambda: any(b"Redis now" in file.read_bytes() for file in root.glob("index/*/memos/*")))
-    preparing.prepare(str(root), str(shop), 2000)  # waits for the one at work
+    preparing.prepare(str(root), str(shop))  # waits for the one at work
     program = (
         "import sys; from uams_hybrid.hooks.handling import Deadline, handle;"
         "print(handle(sys.stdin.buffer.read(), 'claude', {'--uams-root': sys.argv[1]}, Deadline(3600)));"
@@ -103,7 +107,7 @@ def test_after_a_long_session_the_next_start_only_reads_what_was_prepared(root, 
         b"\n", 1
     )
     assert b"The cart is in Redis now." in told
-    heavy = ("index.updater", "sessions.brief_work", "sessions.brief_lasting", "changes.editor")
+    heavy = ("index.updater", "sessions.current_work", "sessions.updates", "changes.editor")
     assert {f"uams_hybrid.{name}" for name in heavy}.isdisjoint(loaded.decode().split())
 
 
@@ -125,3 +129,56 @@ def test_long_work_is_prepared_as_it_goes_and_then_at_each_answer(root):
     events = [(edits[:1], True), (edits, False), (edits, False), (edits[:1], False), (edits[:1], True)]
     due = [preparing.is_due(root, turns, state, is_answer=is_answer) for turns, is_answer in events]
     assert due == [False, False, True, False, True]
+
+
+def test_a_brief_looks_for_later_words_only_among_what_is_new(memory, shop, monkeypatch):
+    old, news = "let's go with Huey for background jobs", "Jobs now run on Dramatiq, and Huey is removed."
+    memory.register_project(shop, project_id="shop")
+    memory.add(old, project_id="shop")
+    assert old in brief(memory)
+    with monkeypatch.context() as patch:
+        patch.setattr(last_word, "last_word", None)
+        patch.setattr(current_work, "current_work", None)
+        memory.write("Lunch", "The canteen opens at noon.", project_id="shop")
+        assert old in brief(memory)
+    update = memory.write("Jobs", news, project_id="shop").entry_id
+    for change, is_replaced in ((None, True), (memory.delete, False), (memory.restore, True)):
+        if change:
+            change(update)
+        assert (old in brief(memory), news in brief(memory)) == (not is_replaced, is_replaced)
+
+
+def test_a_new_memory_is_compared_with_those_of_an_earlier_brief(memory, decided, monkeypatch):
+    monkeypatch.setattr(briefs, "_ALWAYS_COMPARED", 0)
+    for text in ("The API listens on port 8080.", "Lunch is at noon.", "The wiki has the runbook."):
+        memory.write(text[:9], text, project_id="shop")
+    assert "Open conflicts" not in brief(memory)
+    monkeypatch.setattr(finder, "find_conflicts", None)
+    rival = memory.write("The API l", "The API listens on port 9090.", project_id="shop").entry_id
+    assert "9090" in brief(memory).partition("Open conflicts")[2]
+    memory.delete(rival)
+    assert "Open conflicts" not in brief(memory)
+
+
+def test_a_kept_brief_leaves_out_what_was_removed_while_a_writer_holds_up_the_index(
+    memory, decided, monkeypatch
+):
+    monkeypatch.setattr(Index, "_refresh", lambda *_, **__: False)
+    Path(decided.path).unlink()
+    assert "PostgreSQL" not in brief(memory)
+
+
+def test_in_a_large_root_a_start_leaves_the_saving_of_rules_to_another_process(
+    root, memory, shop, monkeypatch
+):
+    rule, started = "From now on, never run migrations on Fridays.", []
+    memory.capture("one", [{"role": "user", "text": rule}], project_path=shop)
+    monkeypatch.setattr(preparing, "_LARGE_CATALOG_BYTES", 0)
+    monkeypatch.setattr(processes, "start_detached", lambda _, *words, cwd: started.append(words))
+    later = Session(root, shop, name="later")
+    assert rule in later.start()
+    assert [one.state for one in memory.rules(project_path=shop).rules] == ["sure"]
+    (words,) = started
+    preparing.prepare(*map(str, words))
+    assert [one.state for one in memory.rules(project_path=shop).rules] == ["saved"]
+    assert later.prompt("May I run the migrations on Fridays?") == ""

@@ -234,6 +234,23 @@ def test_a_session_that_starts_saves_the_sure_rules_and_the_command_lists_them(r
     assert uams("rules", "--reject", entry.entry_id[:8], cwd=shop)["rejectedIds"] == [entry.entry_id]
 
 
+@pytest.mark.parametrize("is_confirmed", [False, True])
+def test_a_rule_from_a_withheld_session_is_withheld_too_unless_it_was_confirmed(
+    root, memory, shop, is_confirmed
+):
+    say(memory, shop, RULE)
+    (saved,) = memory.rules(learn=True, project_path=shop).saved_ids
+    memory.rules(accept=[saved] * is_confirmed, project_path=shop)
+    (file,) = root.glob("sessions/**/*.md")
+    before = file.read_bytes()
+    file.write_bytes(before.replace(b"---\n", b"---\ninject: never\n", 1))
+    memory.rules(learn=True, project_path=shop)
+    reminder = memory.remind("Run the walrus migrations by hand", project_path=shop).text
+    assert (RULE in briefed(memory, shop), RULE in reminder) == (is_confirmed, is_confirmed)
+    file.write_bytes(before)
+    assert RULE in briefed(memory, shop)
+
+
 def test_an_imported_session_gives_a_handoff(memory, shop, tmp_path):
     said = ("user: Make the checkout page load faster", "edit: cart.py", "assistant: It batches its queries.")
     lines = [{"id": str(at), "session": "s", "text": text} for at, text in enumerate(said)]

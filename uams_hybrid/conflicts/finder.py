@@ -313,14 +313,16 @@ def one_for_each_pair(conflicts: Iterable[Conflict]) -> list[Conflict]:
     return sorted(by_pair.values(), key=lambda conflict: (conflict.kind, conflict.entry_ids))
 
 
-def standing_conflicts(view: View, selection: Selection) -> list[Conflict]:
+def standing_conflicts(
+    view: View, selection: Selection, always_scanned: int = ALWAYS_SCANNED
+) -> list[Conflict]:
     """Like `find_conflicts`, but without comparing all of a large scope for each request.
 
     A full scan costs some milliseconds a memory. Its result is kept beside the catalog, as rows and ids
     without any text. Later requests judge those pairs again, and check each new memory as a write does.
     """
     rows = frozenset(queries.selected_without_turns(view.catalog, selection))
-    if len(rows) <= ALWAYS_SCANNED or not view.catalog.path.exists():
+    if len(rows) <= always_scanned or not view.catalog.path.exists():
         return find_conflicts(view, selection)
     path = _scan_path(view, selection)
     with _locks[path]:
@@ -350,5 +352,5 @@ def _judged_again(view: View, pairs: list[list[str]], rows: frozenset[int]) -> I
 def _scan_path(view: View, selection: Selection) -> Path:
     """Each user of a server has their own, so that what is hidden from them cannot shape it."""
     reader = view.grant and (sorted(view.grant.owners), sorted(view.grant.projects or ()))
-    name = zlib.crc32(ascii((sorted(selection.partitions), reader)).encode())
+    name = zlib.crc32(ascii((sorted(selection.partitions), reader, selection.only is None)).encode())
     return view.catalog.path.with_name(f"conflicts-{name:08x}.json")

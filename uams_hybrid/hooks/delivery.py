@@ -10,10 +10,9 @@ from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from uams_hybrid.hooks import outbox
+from uams_hybrid.hooks import outbox, preparing
 from uams_hybrid.hooks.outbox import Batch, Send
 from uams_hybrid.hooks.state import State
-from uams_hybrid.hooks.telling import Told
 from uams_hybrid.privacy.exclusions import Exclusions
 from uams_hybrid.sessions import capture
 from uams_hybrid.sessions.turns import FAILED, PASSED, Turn, without_edited_paths
@@ -26,6 +25,7 @@ from uams_hybrid.store.root import Root
 if TYPE_CHECKING:
     from uams_hybrid.hooks.remote import Remote
     from uams_hybrid.memory import Memory
+    from uams_hybrid.result import Result
 
 _LOCK_WAIT_SECONDS = 1.0
 _SECONDS_FOR_OWN_QUEUE = 1.5
@@ -131,30 +131,25 @@ class Local:
         saved = self._open(agent).capture(session, batch["turns"], project_path=folder)
         state.folder, state.configured_at, state.project_id = folder, configured_at, saved.resolved_project_id
 
-    def brief(self, folder: str, **arguments: Any) -> Told:
-        found = self._reader.brief(project_path=folder, **arguments)
-        return Told(found.text, found.entry_ids, found.reasons)
+    def ask(self, method: str, folder: str, **arguments: Any) -> dict[str, Any]:
+        found: Result = getattr(self._reader, method)(project_path=folder, **arguments)
+        return found.to_json()
 
-    def remind(self, folder: str, **arguments: Any) -> Told:
-        found = self._reader.remind(project_path=folder, **arguments)
-        return Told(found.text, found.entry_ids, found.reasons)
-
-    def learn(self, folder: str) -> list[dict[str, Any]]:
-        from uams_hybrid.sessions.learned import rules_if_settled
+    def learn(self, folder: str) -> None:
+        """Save the sure rules. Mostly there are none, and what saves them need not be loaded."""
+        from uams_hybrid.sessions.rules import to_learn
         from uams_hybrid.store.projects import ProjectName
 
-        if (settled := rules_if_settled(self._reader.context, ProjectName(project_path=folder))) is not None:
-            return settled
+        context = self._reader.context
+        scope = context.scope(None, ProjectName(project_path=folder), allow_unregistered=True)
+        if not any(context.read(lambda view: to_learn(view, context, scope), ([], []))):
+            return
         self.root.require_writable()
-        with locked(self.root.write_lock, _LOCK_WAIT_SECONDS):
-            return [rule.to_json() for rule in self._reader.rules(learn=True, project_path=folder).rules]
-
-    def triggers(self, folder: str) -> list[str]:
-        return list(self._reader.triggers(project_path=folder).triggers)
-
-    def advise(self, folder: str, **arguments: Any) -> Told:
-        found = self._reader.advise(project_path=folder, **arguments)
-        return Told(found.text, found.entry_ids, found.reasons)
+        if preparing.is_large(self.root.path):
+            preparing.start(self.root.path, folder, preparing.LEARN)
+        else:
+            with locked(self.root.write_lock, _LOCK_WAIT_SECONDS):
+                self._reader.rules(learn=True, project_path=folder)
 
     def warm_up(self) -> None:
         from uams_hybrid.index.semantic.client import warm_up

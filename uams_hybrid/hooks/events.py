@@ -14,7 +14,7 @@ from contextlib import suppress
 from uams_hybrid.errors import InvalidInputError
 from uams_hybrid.hooks import dialects
 from uams_hybrid.hooks.dialects import DIALECTS
-from uams_hybrid.hooks.state import State, checksum
+from uams_hybrid.hooks.state import State
 from uams_hybrid.messages import option
 from uams_hybrid.privacy.exclusions import Exclusions
 from uams_hybrid.privacy.pauses import command_in, was_paused
@@ -31,6 +31,7 @@ from uams_hybrid.sessions.steps import (
 )
 from uams_hybrid.sessions.turns import AUTOMATED, USER, Turn, make_turns
 from uams_hybrid.store.checkouts import top_of, worktree_of
+from uams_hybrid.store.told import checksum
 from uams_hybrid.text.decoding import decode
 from uams_hybrid.times import utc_now
 

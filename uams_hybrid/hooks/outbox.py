@@ -22,8 +22,9 @@ from uams_hybrid.errors import (
     ReadOnlyError,
     UnreachableError,
 )
-from uams_hybrid.hooks.state import checksum, note_fault
+from uams_hybrid.hooks.state import note_fault
 from uams_hybrid.store import files
+from uams_hybrid.store.told import checksum
 
 # The turns of one event: agent, session, turns, folder, cwd, the session's `folders`, and `root` if known.
 Batch = dict[str, Any]

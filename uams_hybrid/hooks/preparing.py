@@ -10,12 +10,19 @@ import sys
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from uams_hybrid.errors import UamsError
+from uams_hybrid.hooks.answering import BRIEF_TOKENS, budget_of
 from uams_hybrid.hooks.state import State
 from uams_hybrid.sessions.turns import Turn
 from uams_hybrid.store.lock import locked
 from uams_hybrid.store.told import state_path
+
+if TYPE_CHECKING:
+    from uams_hybrid.memory import Memory
+
+LEARN = "--learn"  # first save the sure rules
 
 # Below both, a start is quick enough by itself.
 _LARGE_CATALOG_BYTES = 1_000_000
@@ -30,37 +37,45 @@ def is_due(root: Path, turns: Sequence[Turn], state: State, *, is_answer: bool) 
     state.captured += sum(len(turn["text"]) + _MARKER_LENGTH for turn in turns)
     if state.captured // _LONG_SESSION > (0 if is_answer else before):
         return True
+    return is_answer and is_large(root)
+
+
+def is_large(root: Path) -> bool:
     with suppress(OSError):
-        catalogs = root.glob("index/*/catalog.sqlite") if is_answer else ()
-        return any(catalog.stat().st_size > _LARGE_CATALOG_BYTES for catalog in catalogs)
+        return any(file.stat().st_size > _LARGE_CATALOG_BYTES for file in root.glob("index/*/catalog.sqlite"))
     return False
 
 
-def start(root: Path, folder: str, budget: int) -> None:
+def start(root: Path, folder: str, *flags: str) -> None:
     from uams_hybrid.processes import start_detached
 
     with suppress(OSError):
-        start_detached(__name__, root, folder, str(budget), cwd=root)
+        start_detached(__name__, root, folder, *flags, cwd=root)
 
 
-def prepare(root: str, folder: str, budget: int) -> None:
+def prepare(root: str, folder: str, *flags: str) -> None:
     """Of the processes for one folder, one works and one waits. Any further one has nothing to add."""
     lock = state_path(root, f"preparing {folder}")
     with suppress(UamsError), ExitStack() as working:
+        if LEARN in flags:
+            with _open(root, read_only=False) as memory:
+                memory.rules(learn=True, project_path=folder)
         with locked(lock.with_suffix(".waiting"), 0):
             working.enter_context(locked(lock.with_suffix(".lock"), _WAIT_SECONDS))
-        from uams_hybrid.memory import Memory
-        from uams_hybrid.sessions.learned import rules_if_settled
-        from uams_hybrid.store.projects import ProjectName
-
         # Read-only, so that nothing counts as used.
-        with Memory.open(root, read_only=True) as memory:
-            memory.context.index.scan_once()
-            if budget:
+        with _open(root, read_only=True) as memory:
+            if budget := budget_of(memory.context.root, BRIEF_TOKENS):
                 memory.brief(project_path=folder, budget=budget)
             memory.triggers(project_path=folder)
-            rules_if_settled(memory.context, ProjectName(project_path=folder))
+
+
+def _open(root: str, *, read_only: bool) -> Memory:
+    from uams_hybrid.memory import Memory
+
+    memory = Memory.open(root, read_only=read_only)
+    memory.context.index.scan_once()
+    return memory
 
 
 if __name__ == "__main__":
-    prepare(sys.argv[1], sys.argv[2], int(sys.argv[3]))
+    prepare(*sys.argv[1:])

@@ -18,7 +18,6 @@ from uams_hybrid.errors import (
 )
 from uams_hybrid.hooks import outbox
 from uams_hybrid.hooks.outbox import Batch, Send
-from uams_hybrid.hooks.telling import Told
 from uams_hybrid.remote.client import REPOSITORY, Client, SlowError
 from uams_hybrid.remote.membership import Membership
 from uams_hybrid.sessions.turns import without_edited_paths
@@ -81,23 +80,12 @@ class Remote:
         elif not batch.get("isHere"):
             self._store_locally(batch)
 
-    def brief(self, folder: str, **arguments: Any) -> Told:
-        found = self._call("brief", arguments | worktree_of(folder).fields | self.project_of(folder))
-        return _told(found)
+    def ask(self, method: str, folder: str, **arguments: Any) -> dict[str, Any]:
+        where = worktree_of(folder).fields if method == "brief" else {}
+        return self._call(method, arguments | where | self.project_of(folder))
 
-    def remind(self, folder: str, **arguments: Any) -> Told:
-        found = self._call("remind", arguments | self.project_of(folder))
-        return _told(found)
-
-    def learn(self, folder: str) -> list[dict[str, Any]]:
-        return list(self._call("rules", {"learn": True} | self.project_of(folder))["rules"])
-
-    def triggers(self, folder: str) -> list[str]:
-        return list(self._call("triggers", self.project_of(folder))["triggers"])
-
-    def advise(self, folder: str, **arguments: Any) -> Told:
-        found = self._call("advise", arguments | self.project_of(folder))
-        return _told(found)
+    def learn(self, folder: str) -> None:
+        self.ask("rules", folder, learn=True)
 
     def _queue_of(self, batch: Batch) -> str:
         return f"{self.url} {split_key(batch[REPOSITORY])[0]}"
@@ -133,10 +121,6 @@ class Remote:
         with suppress(OSError):
             return 0 <= time.time() - self._hanging_mark.stat().st_mtime < _HANGING_SECONDS
         return False
-
-
-def _told(found: dict[str, Any]) -> Told:
-    return Told(found["text"], found["entryIds"], found.get("reasons", ()))  # an older server gives none
 
 
 def _is_outside_project(path: str) -> bool:

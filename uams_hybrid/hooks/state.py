@@ -16,7 +16,6 @@ from uams_hybrid import config
 from uams_hybrid.errors import StorageError, UamsError
 from uams_hybrid.sessions.steps import StepHistory
 from uams_hybrid.store.lock import locked
-from uams_hybrid.store.told import checksum as checksum
 from uams_hybrid.store.told import state_path
 
 _LOCK_WAIT_SECONDS = 4.0

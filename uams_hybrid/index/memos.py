@@ -26,6 +26,33 @@ _MOST_KEPT = 300
 _CHECK_LENGTH = 64
 
 
+class Memo:
+    """What this caller has kept under `name`, while it rests on the same `basis`. All of it is JSON."""
+
+    def __init__(self, view: View, name: object, basis: object) -> None:
+        grant = view.grant and view.grant._replace(at_hand=None, server="", expires_at=None)
+        owner = _encoded([name, grant])
+        self._file = view.catalog.path.with_name("memos") / sha256(owner).hexdigest()[:32]
+        self._key = owner + _encoded([basis, __version__, time.tzname, time.timezone])
+        self._is_whole = view.can_retry  # or else a file that was being changed may have been left out
+
+    def read(self) -> Any:
+        """Return the value, or None. The check covers it too, so a damaged file is only a miss."""
+        with suppress(OSError):
+            data = self._file.read_bytes()
+            if data[:_CHECK_LENGTH] == _check(self._key, stored := data[_CHECK_LENGTH:]):
+                return json.loads(stored)
+        return None
+
+    def write(self, value: object) -> Any:
+        """Keep a value, and return it as it will be read."""
+        stored = _encoded(value)
+        if self._is_whole:
+            with suppress(OSError):
+                _keep(self._file, _check(self._key, stored) + stored)
+        return json.loads(stored)
+
+
 def remembered(
     view: View,
     name: object,
@@ -34,22 +61,10 @@ def remembered(
     *,
     holds: Callable[[Any], bool] = lambda _: True,
 ) -> Any:
-    """Return what `work_out` gave this caller under `name` and on the same `basis`. All three are JSON."""
-    grant = view.grant and view.grant._replace(at_hand=None, server="", expires_at=None)
-    owner = _encoded([name, grant])
-    file = view.catalog.path.with_name("memos") / sha256(owner).hexdigest()[:32]
-    # The check covers the value too, so a file that was cut short or damaged is only a miss.
-    key = owner + _encoded([basis, __version__, time.tzname, time.timezone])
-    with suppress(OSError):
-        data = file.read_bytes()
-        check, stored = data[:_CHECK_LENGTH], data[_CHECK_LENGTH:]
-        if check == _check(key, stored) and holds(value := json.loads(stored)):
-            return value
-    stored = _encoded(work_out())
-    if view.can_retry:  # or else a file that was being changed may have been left out
-        with suppress(OSError):
-            _keep(file, _check(key, stored) + stored)
-    return json.loads(stored)
+    """Return what `work_out` gave under this `name` and `basis`, if that still `holds`, or else run it."""
+    memo = Memo(view, name, basis)
+    kept = memo.read()
+    return kept if kept is not None and holds(kept) else memo.write(work_out())
 
 
 def state_of(view: View, selection: Selection) -> object:

@@ -15,7 +15,7 @@ from uams_hybrid.result import Result
 from uams_hybrid.search.code import PATIENCE_OF_A_PROMPT, CodeCheck
 from uams_hybrid.search.hits import Reminder
 from uams_hybrid.sessions import caller, reasons
-from uams_hybrid.sessions.rules import outdated_rows
+from uams_hybrid.sessions.rules import rules_in
 from uams_hybrid.sessions.turns import USER, role_and_text
 from uams_hybrid.store import usage
 from uams_hybrid.store.places import SESSIONS
@@ -63,7 +63,7 @@ def advise(context: Context, name: ProjectName, triggers: Sequence[str], seen: C
         if fix := fix_by_triggers(view, selection, triggers):
             texts, remark, reason = dict([fix]), "the fix when this error was met before", reasons.FIX
         else:
-            selection = selection._replace(hidden=selection.hidden | outdated_rows(view, selection))
+            selection = selection._replace(hidden=selection.hidden | rules_in(view, selection).outdated)
             notes = notes_on(view, selection, triggers, seen)
             # What withdraws or changes a rule need not name the file again.
             texts = dict(last_word(view, selection, *note) or note for note in notes.items())

@@ -1,27 +1,48 @@
-"""The brief: what an agent should know before its first prompt, in sections that share a budget of tokens."""
+"""The brief: what an agent should know before its first prompt, in sections that share a budget of tokens.
+
+A session waits for it, so the sections are kept until a memory changes, and their costly parts for longer.
+What works those out is imported only when it is needed.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from datetime import datetime
 from functools import partial
 from itertools import chain, zip_longest
+from typing import TYPE_CHECKING, NamedTuple
 
-from uams_hybrid.agent_format import estimate_tokens, heading_line, quoted
+from uams_hybrid.agent_format import SHORT_ID, estimate_tokens, heading_line, quoted
 from uams_hybrid.context import Context
-from uams_hybrid.index.memos import remembered, state_of
-from uams_hybrid.index.selection import Criteria, Scope, select
+from uams_hybrid.entry import Entry, match_key, text_of
+from uams_hybrid.index.catalog import subject_key
+from uams_hybrid.index.memos import chains_of, remembered, state_of
+from uams_hybrid.index.queries import sessions as queries
+from uams_hybrid.index.selection import Scope, Selection, select
 from uams_hybrid.index.view import View
 from uams_hybrid.result import Result
 from uams_hybrid.search.code import PATIENCE_OF_A_BRIEF, CodeCheck
 from uams_hybrid.sessions import caller, reasons
-from uams_hybrid.sessions.brief_items import Item
+from uams_hybrid.sessions.rules import LIKELY, SAVED, Rule, rules_in
+from uams_hybrid.sessions.turns import USER, role_and_text
 from uams_hybrid.store import usage
 from uams_hybrid.store.checkouts import Worktree
+from uams_hybrid.store.places import Place
 from uams_hybrid.store.projects import ProjectName
-from uams_hybrid.vocabulary import BLOCK_CLOSING, BLOCK_OPENING
+from uams_hybrid.times import local
+from uams_hybrid.vocabulary import BLOCK_CLOSING, BLOCK_OPENING, CLAIMED, DONE, LASTING_TYPES
 
-_MIN_LINE_TOKENS = 12
+if TYPE_CHECKING:
+    from uams_hybrid.sessions.handoffs import Handoff
+    from uams_hybrid.sessions.tasks import Task
+    from uams_hybrid.sessions.updates import Updates
+
+_HANDOFF_TOKENS, _ENTRY_TOKENS, _SHORT_TOKENS, _MIN_LINE_TOKENS = 700, 220, 120, 12
+# Comparing a whole large root would keep a session waiting; `uams conflicts` does that.
+_NEWEST_COMPARED = 300
+_ALWAYS_COMPARED = 20  # of more memories, only the new ones are compared with the rest
+_OFFER = "perhaps a rule; if the user confirms or denies that, give this id to uams_rules"
 # The sections in their order, each with why its items are shown.
 _REASONS = {
     "preferences": reasons.PREFERENCE,
@@ -47,6 +68,18 @@ class Brief(Result):
     reasons: tuple[str, ...] = ()  # one for each id; see `sessions/reasons.py`
 
 
+class Item(NamedTuple):
+    entry_id: str | None
+    facts: Sequence[str | None]  # for its heading, if it has one: id, date, author and remarks
+    lines: Sequence[str]  # stored text; none if the item is only to be counted
+    max_tokens: int
+    reason: str | None = None  # if it is not that of its section
+    sides: Sequence[str] = ()  # the ids in a conflict
+
+
+Sections = dict[str, list[Item]]
+
+
 def brief(
     context: Context, name: ProjectName, given: Worktree, budget: int, *, subagent: bool, user_id: str | None
 ) -> Brief:
@@ -54,67 +87,270 @@ def brief(
     scope = context.scope(None, name, allow_unregistered=True)
     if not context.exists:
         return Brief(scope.name, None)
-    criteria, here = caller.injectable(context, scope, user_id), caller.current_worktree(context, name, given)
+    criteria, now = caller.injectable(context, scope, user_id), context.clock()
+    here = caller.current_worktree(context, name, given)
+    # In a folder that is no project yet, the sessions of the home folder must not supply the handoff.
     captured = bool(scope.project_id or user_id) or caller.is_home(context, name)
     code = CodeCheck(context, name, PATIENCE_OF_A_BRIEF)
     code.start(scope.project_id)
-    found = context.read(
-        lambda view: _brief(
-            view, scope, criteria, budget, context.clock(), here, code, captured=captured, subagent=subagent
-        )
-    )
+
+    def read(view: View) -> Brief:
+        selection = select(view.catalog, criteria, now)
+        basis, whose = state_of(view, selection), [sorted(selection.partitions), criteria.for_user]
+        lasting = partial(_lasting_sections, view, selection, budget, criteria.for_user)
+        found = remembered(view, ["lasting", whose, budget], basis, lasting)
+        # A subagent has its task from its parent, and other work would only lead it astray.
+        if not subagent:
+            work = partial(_work_sections, view, scope, selection, now, here, captured, criteria.for_user)
+            owner = ["work", whose, here, captured]
+            found |= remembered(view, owner, basis, work, holds=lambda kept: now.timestamp() < kept[1])[0]
+        sections = {name: [Item(*one) for one in found.get(name, ())] for name in _REASONS}
+        return _checked_brief(view, scope, sections, budget, code)
+
+    found = context.read(read)
     code.wait(scope.project_id)  # so that the session's prompts need not
     context.note_use(usage.BRIEFED, found.entry_ids)
     return found
 
 
-def _brief(
+def _checked_brief(view: View, scope: Scope, sections: Sections, budget: int, code: CodeCheck) -> Brief:
+    """Lay the sections out, without what has changed in its file while a writer holds up the index."""
+    while True:
+        filled = {name: items for name, items in sections.items() if items}
+        text, why, omitted = _lay_out(filled, budget, partial(_code_line, view, code, scope.project_id))
+        ids = {row: entry_id for entry_id in why for row in view.catalog.rows_with_id(entry_id)}
+        if not (changed := {ids[row] for row in ids.keys() - view.load(ids).keys()}):
+            break
+        sections = _without(changed, sections)
+    lost = tuple(f"{name}: {count}" for name, count in omitted.items())
+    tokens, warnings = estimate_tokens(text), (*scope.warnings, *view.warnings)
+    return Brief(scope.name, scope.project_id, text, tokens, tuple(why), lost, warnings, tuple(why.values()))
+
+
+def _without(ids: set[str], sections: Sections) -> Sections:
+    return {
+        name: [one for one in items if ids.isdisjoint((one.entry_id, *one.sides))]
+        for name, items in sections.items()
+    }
+
+
+def _with_feedback(view: View) -> dict[int, Entry]:
+    """A brief leaves all of these out: it answers no prompt, so what was useless has no better match."""
+    return view.catalog.entries(queries.rows_with_feedback(view.catalog))
+
+
+def _lasting_sections(view: View, selection: Selection, budget: int, person: str | None) -> Sections:
+    """Return the preferences, decisions, rules and pins, what has changed of them, and their conflicts."""
+    from uams_hybrid.sessions.updates import Updates
+
+    catalog, known = view.catalog, rules_in(view, selection)
+    rules = [rule for rule in known.holding if rule.origin != SAVED and rule.score >= LIKELY]
+    # An entry that was learned from a turn stands among what was said, in fewer tokens.
+    learned = known.outdated.union(rule.row for rule in rules)
+
+    def load(rows: list[int]) -> dict[int, Entry]:
+        """Return those that may be shown, in the same order but with the pinned ones first."""
+        entries = catalog.entries(
+            rows := [row for row in rows if selection.allows(row) and row not in learned]
+        )
+        return {row: entries[row] for row in sorted(rows, key=lambda row: not entries[row].pinned)}
+
+    updates = Updates(view, selection, rules, [person, budget])
+    preferences, decisions = (
+        updates.current(_without_overridden(load(queries.rows_of_type(catalog, selection.partitions, kind))))
+        for kind in LASTING_TYPES
+    )
+    lasting, marked = preferences | decisions, _with_feedback(view)
+    saved_text = match_key("\n".join(entry.body for entry in lasting.values()))
+    rules = [rule for rule in rules if match_key(rule.text) not in saved_text]
+    decided = [_entry_item(entry) for entry in decisions.values() if entry.feedback is None]
+    unmarked = [rule for rule in rules if rule.row not in marked]
+    said = list(_rule_items(view, unmarked, updates, budget, decided))
+    updates.keep()
+    shown = {*lasting, *(rule.row for rule in rules)}
+    pinned = load(queries.pinned_rows(catalog, selection.partitions))
+    compared = selection._replace(hidden=selection.hidden.union(updates.replaced, learned, marked))
+    sections = {
+        "preferences": list(map(_entry_item, preferences.values())),
+        "decisions": decided,
+        "said by the user": said,
+        "changed since": [
+            Item(entry.entry_id, _facts(entry, _speaker(entry)), [text], _SHORT_TOKENS)
+            for (row, text), entry in updates.found.items()
+            if row not in shown
+        ],
+        "pinned": [_entry_item(entry) for row, entry in pinned.items() if row not in lasting],
+        "open conflicts": _conflict_items(view, compared, list(lasting)),
+    }
+    return _without({entry.entry_id for entry in marked.values()}, sections)
+
+
+def _without_overridden(entries: dict[int, Entry]) -> dict[int, Entry]:
+    """Leave out a global memory if the project has one on its subject, unless either is a guess."""
+    topics = {row: (subject_key(one.subject), one.user_id) for row, one in entries.items() if one.subject}
+    general = {topic for row, topic in topics.items() if not entries[row].project_id}
+    if not (rivals := [row for row, topic in topics.items() if entries[row].project_id and topic in general]):
+        return entries
+    from uams_hybrid.sessions.statements import is_guessed
+
+    own = {topics[row] for row in rivals if not is_guessed(entries[row])}
+    return {
+        row: entry
+        for row, entry in entries.items()
+        if entry.project_id or topics.get(row) not in own or is_guessed(entry)
+    }
+
+
+def _rule_items(
+    view: View, rules: list[Rule], updates: Updates, budget: int, beside: list[Item]
+) -> Iterator[Item]:
+    """Yield the sure rules and then the doubtful, each on a line. A run of them shares one heading.
+
+    Each costs a search for its update. So they are checked only while they can fit, in turn with `beside`.
+    """
+    others = (min(estimate_tokens(one.lines[0]), one.max_tokens // 2) for one in beside)
+    budget += _ENTRY_TOKENS * bool(beside)  # what may be left once no more of those fit
+    heading: Sequence[str | None] = ()
+    has_offered = False
+    for rule in sorted(rules, key=lambda rule: not rule.is_sure):
+        item = Item(
+            None, (), [rule.text], _ENTRY_TOKENS, reasons.RULE if rule.is_sure else reasons.DOUBTFUL_RULE
+        )
+        if budget < 0:
+            yield item._replace(lines=())  # it cannot fit, and is only counted
+            continue
+        entry = view.catalog.entries([rule.row])[rule.row]
+        if updates.replace(rule.row, entry, rule.text, rule.memory_type):
+            continue
+        author = f"by {rule.user or USER}"
+        facts: Sequence[str | None] = ["standing" if rule.is_sure else "tentative", author, "newest first"]
+        if not (rule.is_sure or has_offered):
+            facts, has_offered = [rule.rule_id[:SHORT_ID], author, _OFFER], True
+        yield item._replace(entry_id=entry.entry_id, facts=() if facts == heading else facts)
+        heading, budget = facts, budget - estimate_tokens(rule.text) - next(others, 0)
+
+
+def _conflict_items(view: View, selection: Selection, shown: list[int]) -> list[Item]:
+    """Return the contradictions and forks among the newest memories and those that the brief shows."""
+    newest = queries.newest_rows(view.catalog, selection.partitions, _NEWEST_COMPARED)
+    rows = frozenset(filter(selection.allows, newest + shown[:_NEWEST_COMPARED]))
+
+    def compare() -> object:
+        from uams_hybrid.conflicts.finder import standing_conflicts
+
+        found = standing_conflicts(view, selection._replace(only=rows), _ALWAYS_COMPARED)
+        return [(one.kind, one.entry_ids) for one in found if one.kind in ("contradiction", "fork")]
+
+    items = []
+    # A session changes no saved memory, so this outlasts the rest of the brief.
+    owner = ["conflicts", sorted(selection.partitions)]
+    for kind, ids in remembered(view, owner, [rows, chains_of(view)], compare):
+        sides = view.catalog.entries(
+            [row for side in ids for row in view.catalog.rows_with_id(side)]
+        ).values()
+        lines = [f"{', '.join(_facts(side))}: {side.body.strip()}" for side in sides]
+        items.append(Item(None, [kind], lines, _ENTRY_TOKENS, sides=ids))
+    return items
+
+
+def _entry_item(entry: Entry) -> Item:
+    remarks = (
+        entry.project_id and "this project",
+        "tentative" if entry.confidence == "tentative" else None,
+        entry.user_id and f"about {entry.user_id}",
+    )
+    return Item(entry.entry_id, [*_facts(entry), *remarks], [text_of(entry).strip()], _ENTRY_TOKENS)
+
+
+def _work_sections(
     view: View,
     scope: Scope,
-    criteria: Criteria,
-    budget: int,
+    selection: Selection,
     now: datetime,
     here: Worktree,
-    code: CodeCheck,
-    *,
     captured: bool,
-    subagent: bool,
-) -> Brief:
-    """Return the brief for the worktree `here`. Only if `captured` may a session supply the handoff."""
-    selection = select(view.catalog, criteria, now)
-    basis, whose = state_of(view, selection), [sorted(selection.partitions), criteria.for_user]
+    person: str | None,
+) -> tuple[Sections, float]:
+    """Return the handoffs and open tasks, and until when they hold: a lease ends with no file changing."""
+    catalog, place, marked = view.catalog, Place.active(scope.project_id), _with_feedback(view)
 
-    # Most briefs were prepared, and are spared loading the rules by which these are worked out.
-    def lasting() -> object:
-        from uams_hybrid.sessions.brief_lasting import sections
+    def handoffs() -> Sections:
+        from uams_hybrid.sessions.current_work import current_work
 
-        return sections(view, selection, budget)
+        work = current_work(view, place, now, here, captured=captured, person=person)
+        # A built handoff has the id of its last turn. If that is wrong, it must not be built from the rest.
+        ends = [
+            (one.path, one.created_at) for one in view.entries(marked).values() if one.session is not None
+        ]
+        shown, others = (
+            [one for one in some if not any(one.path == path and one.created_at <= end for path, end in ends)]
+            for some in (work.shown, work.others)
+        )
+        return {
+            "last handoff": list(map(_handoff_item, shown)),
+            "other unfinished work": list(map(_other_work_item, others)),
+        }
 
-    def work() -> object:
-        from uams_hybrid.sessions.brief_work import sections
+    # A saved memory changes no handoff.
+    basis = queries.state_of_work(catalog, place.partition_key, selection.hidden)
+    kept = remembered(view, ["handoffs", place.partition_key, person, here, captured], basis, handoffs)
+    sections = {name: [Item(*one) for one in items] for name, items in kept.items()}
+    leases = []
+    if queries.task_rows(catalog, selection.partitions):
+        from uams_hybrid.sessions.tasks import tasks_in
 
-        return sections(view, scope, selection, now, here, captured=captured, person=criteria.for_user)
+        tasks = tasks_in(view, scope, now)[::-1]
+        withheld = queries.uninjectable_ids(catalog, selection.partitions)
+        waiting = (task for task in tasks if task.status != DONE and task.entry_id not in withheld)
+        sections["open tasks"] = list(map(_task_item, waiting))
+        leases = [
+            task.lease_until.timestamp() for task in tasks if task.status == CLAIMED and task.lease_until
+        ]
+    return _without({entry.entry_id for entry in marked.values()}, sections), min(leases, default=math.inf)
 
-    found = remembered(view, ["lasting", whose, budget], basis, lasting)
-    # A subagent has its task from its parent, and other work would only lead it astray.
-    if not subagent:
-        name = ["work", whose, here, captured]
-        found |= remembered(view, name, basis, work, holds=lambda kept: now.timestamp() < kept[1])[0]
-    filled = {name: [Item(*one) for one in found[name]] for name in _REASONS if found.get(name)}
-    text, why, omitted = _lay_out(filled, budget, partial(_code_line, view, code, scope.project_id))
-    view.load([row for entry_id in why for row in view.catalog.rows_with_id(entry_id)])  # checks their files
-    lost = tuple(f"{name}: {count}" for name, count in omitted.items())
-    warnings = (*scope.warnings, *view.warnings)
-    return Brief(
-        scope.name,
-        scope.project_id,
-        text,
-        estimate_tokens(text),
-        tuple(why),
-        lost,
-        warnings,
-        tuple(why.values()),
+
+def _task_item(task: Task) -> Item:
+    state = f"{task.status} by {task.owner}" if task.owner else task.status
+    text = ": ".join(filter(None, (task.title, task.note, task.body)))
+    return Item(task.entry_id, [*_facts(task), task.task_type, state], [text], _SHORT_TOKENS)
+
+
+def _handoff_item(handoff: Handoff) -> Item:
+    from uams_hybrid.sessions.handoffs import HEADINGS, sections_of
+
+    facts = [
+        *_facts(handoff, time_format="%Y-%m-%d %H:%M"),
+        handoff.branch and f"on {handoff.branch}",
+        handoff.worktree and f"in worktree {handoff.worktree}",
+        "pieced together from a captured session" if handoff.built else None,
+    ]
+    lines = [
+        f"{HEADINGS[part]}: {_on_one_line(items)}" for part, items in sections_of(handoff).items() if items
+    ]
+    return Item(handoff.entry_id, facts, lines, _HANDOFF_TOKENS)
+
+
+def _other_work_item(handoff: Handoff) -> Item:
+    line = next(filter(None, (handoff.goal, *handoff.next_steps, *handoff.done, *handoff.dead_ends)), "")
+    return _handoff_item(handoff)._replace(lines=[line], max_tokens=_SHORT_TOKENS)
+
+
+def _on_one_line(items: Sequence[str]) -> str:
+    return (
+        "".join(item + (" " if item.endswith(tuple(".!?。！？")) else "; ") for item in items[:-1])
+        + items[-1]
     )
+
+
+def _facts(
+    source: Entry | Handoff | Task, author: str | None = None, time_format: str = "%Y-%m-%d"
+) -> list[str]:
+    time = local(source.created_at).strftime(time_format)
+    return [source.entry_id[:SHORT_ID], time, f"by {author or source.ai_identity or 'unknown'}"]
+
+
+def _speaker(entry: Entry) -> str | None:
+    return USER if entry.session and role_and_text(entry.body)[0] == USER else None
 
 
 def _code_line(view: View, code: CodeCheck, project_id: str | None, item: Item) -> str:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from contextlib import suppress
-from dataclasses import replace
 
 from uams_hybrid.changes import delete as deletion
 from uams_hybrid.changes import restore as restoration
@@ -15,6 +14,7 @@ from uams_hybrid.errors import AmbiguousError, InvalidInputError, NotFoundError
 from uams_hybrid.index.queries.sessions import sessions_without_turns
 from uams_hybrid.index.view import View
 from uams_hybrid.messages import option
+from uams_hybrid.result import replace
 from uams_hybrid.sessions.lookup import find_session
 from uams_hybrid.sessions.turns import file_stem
 from uams_hybrid.store import told

@@ -8,12 +8,12 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
 
 from uams_hybrid.agent_format import estimate_tokens
 from uams_hybrid.entry import Entry
 from uams_hybrid.index.catalog import Annotation
 from uams_hybrid.index.queries import threads
+from uams_hybrid.sessions.pasted import typed_in
 from uams_hybrid.sessions.turns import ASSISTANT, AUTOMATED, USER, WORK_ROLES, role_and_text
 from uams_hybrid.text.tokens import ENGLISH_STOP_WORDS
 
@@ -55,11 +55,10 @@ _QUESTION = r"""(?xi)
 """
 
 
-@dataclass
 class _Exchange:
-    request: str
-    work: list[str] = field(default_factory=list)
-    answer: str = ""
+    def __init__(self, request: str) -> None:
+        self.request, self.answer = request, ""
+        self.work: list[str] = []
 
 
 def annotate(entries: Sequence[Entry]) -> Iterator[Annotation]:
@@ -69,7 +68,7 @@ def annotate(entries: Sequence[Entry]) -> Iterator[Annotation]:
     exchange = _Exchange("")
     for at, role, text in (turn for turn in turns if turn[1]):
         if role in (USER, AUTOMATED):
-            typed = _typed(text) if role == USER and not entries[at].unattended else ""
+            typed = typed_in(text) if role == USER and not entries[at].unattended else ""
             if role == USER and typed != text.strip():
                 yield Annotation(at, threads.TYPED, "", typed)
             goes_on = number > 0 and _goes_on(typed or text, exchange)
@@ -85,12 +84,6 @@ def annotate(entries: Sequence[Entry]) -> Iterator[Annotation]:
 
 def is_bare_order(prompt: str) -> bool:
     return estimate_tokens(prompt) < _BARE_ORDER and bool(re.match(_ORDER, prompt))
-
-
-def _typed(prompt: str) -> str:
-    from uams_hybrid.sessions.pasted import typed_in
-
-    return typed_in(prompt)
 
 
 def _goes_on(prompt: str, last: _Exchange) -> bool:

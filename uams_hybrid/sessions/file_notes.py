@@ -134,7 +134,7 @@ def _said(prompt: str, edited: list[str]) -> dict[str, list[Span]]:
         notes = {path: [(0, len(prompt))] for path in edited}
     if not notes:
         return {}
-    # Imported only now, since its rules are slow to load.
+    # Indexing a saved note is spared this.
     from uams_hybrid.sessions.pasted import typed_in
 
     typed = typed_in(prompt)

@@ -9,7 +9,6 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from functools import cache, partial
 from typing import NamedTuple
 
@@ -66,13 +65,13 @@ _UNSOLVED = (
 )
 
 
-@dataclass
 class _Error:
-    words: Words
-    commands: Sequence[str] = ()  # those whose passing shows that it is gone; none if it was only pasted
-    is_the_task: bool = False  # pasted, or met before any edit, and so no slip made on the way
-    has_passed: bool = False
-    answers: int = 0  # since it was last seen
+    def __init__(self, words: Words, commands: Sequence[str] = (), is_the_task: bool = False) -> None:
+        self.words = words
+        self.commands = commands  # those whose passing shows that it is gone; none if it was only pasted
+        self.is_the_task = is_the_task  # pasted, or met before any edit, and so no slip made on the way
+        self.has_passed = False
+        self.answers = 0  # since it was last seen
 
 
 class _Sentence(NamedTuple):
@@ -171,6 +170,8 @@ def _cause_and_fix(
 ) -> list[Span]:
     """Choose from an answer. Unless the error `is_topic` of it, only what names the error counts."""
     naming = [at for at, one in enumerate(sentences) if _names(one.text, error.words, loosely=is_short)]
+    if not (naming or is_topic):
+        return []
     causes = _saying(sentences, _CAUSE_HEADING, _CAUSE)
     remedies = _saying(sentences, _REMEDY_HEADING, _REMEDY)
     if is_short:
@@ -209,7 +210,7 @@ def _saved_fix(entry: Entry, words: Words) -> list[Span]:
 
 def _saying(sentences: list[_Sentence], heading: str, cue: str) -> list[int]:
     """Return the sentences that open a section with such a heading, and then those that hold the cue."""
-    headed = [at for at, one in enumerate(sentences) if re.search(heading, one.heading)]
+    headed = [at for at, one in enumerate(sentences) if one.heading and re.search(heading, one.heading)]
     return headed + [at for at, one in enumerate(sentences) if re.search(cue, one.text)]
 
 
@@ -235,8 +236,8 @@ def _quoted_errors(text: str) -> list[Words]:
     if ":" not in text and "：" not in text and "`" not in text:
         return []
     found = triggers.errors_in(text, is_prose=True)
-    for block in code_blocks(text):
-        found += triggers.errors_in(text[block.start : block.end]) if not found else ()
+    in_blocks = (triggers.errors_in(text[block.start : block.end]) for block in code_blocks(text))
+    found = found or next(filter(None, in_blocks), [])
     for quotation in re.findall(QUOTATION, text) if len(text) <= _LONGEST_NOTE else ():
         found += triggers.errors_in(quotation[1:-1]) if quotation.count(" ") > 1 else ()
     return list(dict.fromkeys(found)) if len(set(found)) <= _MOST_ERRORS else []

@@ -8,7 +8,6 @@ from __future__ import annotations
 import json
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 
 from uams_hybrid.changes import rules
@@ -19,6 +18,7 @@ from uams_hybrid.errors import InvalidInputError
 from uams_hybrid.index.queries.sessions import turn_fingerprints
 from uams_hybrid.index.view import View
 from uams_hybrid.privacy.exclusions import Exclusions
+from uams_hybrid.result import replace
 from uams_hybrid.sessions import handoffs
 from uams_hybrid.sessions.capture import format_ranks, latest_ranks, parse_ranks
 from uams_hybrid.sessions.current_work import TALK, UNFINISHED, Summary, latest_summaries, recent_work

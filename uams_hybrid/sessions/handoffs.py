@@ -10,7 +10,6 @@ from uams_hybrid.agent_format import estimate_tokens
 from uams_hybrid.entry import Entry, title_from
 from uams_hybrid.result import Result, replace
 from uams_hybrid.sessions.pasted import gives_a_role, parts_of
-from uams_hybrid.sessions.statements import REQUEST, LeftOut, sift
 from uams_hybrid.sessions.steps import covering_commands, normalize_command
 from uams_hybrid.sessions.turns import (
     ASSISTANT,
@@ -306,6 +305,8 @@ def _own_words(prompt: str) -> str:
         return f"Implement the plan: {plan[1]}"
     typed, pasted = parts_of(prompt)
     if not typed and gives_a_role(prompt):
+        from uams_hybrid.sessions.statements import REQUEST, LeftOut, sift
+
         # The rules of a role are not the person's, but the job that comes with it is.
         found = sift(pasted[: 5 * _MAX_ITEM_LENGTH])
         return " ".join(one.text for one in found if isinstance(one, LeftOut) and one.reason == REQUEST)

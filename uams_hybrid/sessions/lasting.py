@@ -10,7 +10,7 @@ import json
 import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from functools import cache
+from functools import cache, lru_cache
 from itertools import combinations, groupby, pairwise
 from typing import NamedTuple
 
@@ -99,7 +99,6 @@ _CLASSES = {
         提交""",
 }
 STANDING = frozenset(("FUTURE", "ALWAYS", "WHENEVER"))  # these say outright that something is to last
-_LONGEST_PHRASE = 5  # tokens
 # These are also typed without the apostrophe.
 _CONTRACTIONS = """
     i'm i've don't doesn't didn't can't won't isn't aren't haven't shouldn't you're we've let's that's what's
@@ -112,10 +111,11 @@ _SPELLINGS = {word.replace("'", ""): word for word in _CONTRACTIONS.split()} | {
     "plz": "please",
 }
 _TOKEN = re.compile(r"[A-Za-z\d_@]++(?:['./-][A-Za-z\d_]++)*+|[^\W\d]|[?!:\0]")
+# Each alternative starts with a character, since a pattern is then searched several times as fast.
 _PAUSE = re.compile(
-    r"[，；] ?|[,;] |[,;](?=[^\x00-\x7f])| [-–—]{1,3} "
-    r"|(?<!\bis)(?<!are)(?<!was)(?<!not)(?<!'[sm]) (?=so (?!that|much|many|far|i can)\w)"
-    r"|(?<=[^\x00-\x7f]{2}) (?=[^\x00-\x7f]{2})"
+    r"， ?|； ?|,(?: |(?=[^\x00-\x7f]))|;(?: |(?=[^\x00-\x7f]))| (?:[-–—]{1,3} "
+    r"|(?=so (?!that|much|many|far|i can)\w)(?<!\bis )(?<!are )(?<!was )(?<!not )(?<!'[sm] )"
+    r"|(?=[^\x00-\x7f]{2})(?<=[^\x00-\x7f]{2} ))"
 )
 
 PREFERENCE, DECISION, FACT = KINDS = ("preference", "decision", "note")
@@ -151,16 +151,18 @@ def read(text: str) -> tuple[list[str], list[str]]:
     """Return the words of a text and their tags. A quotation is one word, since it is not the writer's."""
     tokens = _TOKEN.findall(re.sub(QUOTATION, " \0 ", normalize(text)))
     plain = [_SPELLINGS.get(word, word) for word in map(str.lower, tokens)]
-    classes, longest, words, tags = _classes(), _longest_phrases(), [], []
-    at = 0
+    words, tags, at = [], [], 0
     while at < len(plain):
-        length = min(longest.get(plain[at], 1), len(plain) - at)
-        while length > 1 and tuple(plain[at : at + length]) not in classes:
-            length -= 1
-        phrase = tuple(plain[at : at + length])
-        words.append("_".join(phrase))
-        tags.append(classes.get(phrase) or _shape(tokens[at], is_first=not at))
-        at += length
+        for phrase, tag in _phrases().get(plain[at], ()):
+            if plain[at : at + len(phrase)] == phrase:
+                words.append("_".join(phrase))
+                tags.append(tag)
+                at += len(phrase)
+                break
+        else:
+            words.append(plain[at])
+            tags.append(_shape(tokens[at], not at))
+            at += 1
     return words, tags
 
 
@@ -176,7 +178,8 @@ def _is_frame(words: list[str], tags: list[str]) -> bool:
     return is_adverb or opens or tags[-1] == "WHEN" or words[-1] in ("时", "里", "前")
 
 
-def _shape(token: str, *, is_first: bool) -> str:
+@lru_cache(10_000)
+def _shape(token: str, is_first: bool) -> str:
     if not token.isascii():
         return "han" if is_han(token) else "word"
     if not token.replace("-", "").replace("'", "").isalpha():
@@ -189,18 +192,17 @@ def _shape(token: str, *, is_first: bool) -> str:
 
 
 @cache
-def _longest_phrases() -> dict[str, int]:
-    """Return the length of the longest phrase that starts with each word."""
-    return {phrase[0]: min(len(phrase), _LONGEST_PHRASE) for phrase in sorted(_classes(), key=len)}
-
-
-@cache
-def _classes() -> dict[tuple[str, ...], str]:
-    return {
-        tuple(phrase.split("_") if phrase.isascii() else phrase): name
-        for name, phrases in reversed(_CLASSES.items())
+def _phrases() -> dict[str, list[tuple[list[str], str]]]:
+    """Return the phrases that start with each word, the longest first, each with its class."""
+    every = (
+        (phrase.split("_") if phrase.isascii() else list(phrase), name)
+        for name, phrases in _CLASSES.items()
         for phrase in phrases.split()
-    }
+    )
+    by_start: dict[str, list[tuple[list[str], str]]] = {}
+    for phrase, name in sorted(every, key=lambda pair: -len(pair[0])):
+        by_start.setdefault(phrase[0], []).append((phrase, name))
+    return by_start
 
 
 class Setting(NamedTuple):
@@ -219,8 +221,12 @@ def judge(clauses: Sequence[Clause], at: int, setting: Setting) -> tuple[float, 
 
 
 def weigh(names: Iterable[str], weights: Mapping[str, Sequence[float]]) -> tuple[float, str]:
-    rows = [(0.0,) * len(KINDS), *filter(None, map(weights.get, names))]
-    odds = [math.exp(min(sum(column), 30)) for column in zip(*rows, strict=True)]
+    preference = decision = fact = 0.0
+    for for_preference, for_decision, for_fact in filter(None, map(weights.get, names)):
+        preference += for_preference
+        decision += for_decision
+        fact += for_fact
+    odds = [math.exp(min(total, 30)) for total in (preference, decision, fact)]
     return sum(odds) / (1 + sum(odds)), KINDS[odds.index(max(odds))]
 
 

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass, replace
 from datetime import UTC, datetime
+from typing import NamedTuple
 
 from uams_hybrid.changes.editor import Editor, editor_for
 from uams_hybrid.changes.plan import Plan, has_changed
@@ -14,23 +14,21 @@ from uams_hybrid.changes.write import correct, corrected
 from uams_hybrid.context import Context
 from uams_hybrid.entry import Entry, digest, title_from
 from uams_hybrid.errors import AmbiguousError, InvalidInputError, NotFoundError
-from uams_hybrid.grants import LOCAL_USER, user_in
-from uams_hybrid.index.queries.sessions import LEARNED_FROM, learned_sources
+from uams_hybrid.index.queries.sessions import LEARNED_FROM
 from uams_hybrid.index.selection import Scope, select
 from uams_hybrid.index.view import View
 from uams_hybrid.messages import command, option
-from uams_hybrid.result import Result
+from uams_hybrid.result import Result, replace
 from uams_hybrid.sessions import caller
-from uams_hybrid.sessions.rules import SAID, SAVED, Rule, current_rules, outdated_rows
+from uams_hybrid.sessions.rules import SAID, SAVED, Rule, rules_in, to_learn
 from uams_hybrid.store import entries, trash
 from uams_hybrid.store.places import Place
 from uams_hybrid.store.projects import ProjectName
 
-_MOST_AT_ONCE = 25  # entries that one call saves, since a session that starts waits for it
+_MOST_AT_ONCE = 25  # entries that one call saves, since it holds the write lock
 _MOST_NAMED = 5  # turns in a source
 
 
-@dataclass(frozen=True)
 class SaidRule(Result):
     rule_id: str  # also the id of its entry, once it has one
     text: str
@@ -44,7 +42,6 @@ class SaidRule(Result):
     revision: str
 
 
-@dataclass(frozen=True)
 class RulesResult(Result):
     outcome: str  # "changed" if a rule was saved or rejected, else "listed"
     count: int
@@ -54,8 +51,7 @@ class RulesResult(Result):
     warnings: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True)
-class _Found:
+class _Found(NamedTuple):
     rule: Rule
     shown: Entry  # its entry, or else the turn in which it was last said
     turns: list[Entry]
@@ -75,62 +71,41 @@ def rules(
     if wording is not None and len(labels(accept)) != 1:
         raise InvalidInputError(option("wording") + " is for one rule; name that with " + option("accept"))
     context = context.as_owner()
+    scope = context.scope(None, name, allow_unregistered=True)
+
+    def current() -> list[_Found]:
+        return context.read(lambda view: _found(view, context, scope), [])
+
+    saved, rejected, warnings = [], [], list(scope.warnings)
     with editor_for(context, identity).changing("rules") if plan.seen or wording else nullcontext():
-        return _rules(context, identity, name, accept, reject, plan, learn=learn, wording=wording)
+        found = current()
+        accepted, unwanted = ([_named(found, one, plan) for one in labels(ids)] for ids in (accept, reject))
+        if accepted or unwanted or (learn and context.exists):
+            editor = editor_for(context, identity)
+            if scope.project_id:
+                editor.place(name._replace(project_id=scope.project_id))  # refuses an excluded folder
+            if wording is not None:
+                reworded = corrected(_entry(editor, accepted[0]), {"body": wording})
+                new_entry(reworded, editor.identity, editor.now)  # refuses it before anything is saved
+            rejected = [_reject(context, editor, one) for one in unwanted]
+            saved = _save(editor, [one for one in accepted if one not in unwanted], "confirmed")
+            if wording is not None:
+                saved = [correct(editor, one, {"body": wording}, Plan()).entry_id for one in saved]
+            if learn:
+                saved += _learn(context, editor, scope, current() if saved or rejected else found)
+            warnings += editor.warnings
+        listed = tuple(map(_listed, current() if saved or rejected else found))
+    outcome = "changed" if saved or rejected else "listed"
+    return RulesResult(outcome, len(listed), listed, tuple(saved), tuple(rejected), tuple(warnings))
 
 
 def listed_rules(context: Context, scope: Scope) -> list[SaidRule]:
     return list(map(_listed, context.read(lambda view: _found(view, context, scope))))
 
 
-def settled_rules(view: View, context: Context, scope: Scope) -> list[dict[str, object]] | None:
-    """See `learned.py`."""
-    found = _found(view, context, scope)
-    if _unsaved(context, scope, found) or _ended(view, context, scope):
-        return None
-    return [{"ruleId": one.rule.rule_id, "turnIds": [turn.entry_id for turn in one.turns]} for one in found]
-
-
-def _rules(
-    context: Context,
-    identity: str | None,
-    name: ProjectName,
-    accept: Sequence[str],
-    reject: Sequence[str],
-    plan: Plan,
-    *,
-    learn: bool,
-    wording: str | None,
-) -> RulesResult:
-    scope = context.scope(None, name, allow_unregistered=True)
-
-    def current() -> list[_Found]:
-        return context.read(lambda view: _found(view, context, scope)) if context.exists else []
-
-    found = current()
-    accepted, unwanted = ([_named(found, one, plan) for one in labels(ids)] for ids in (accept, reject))
-    saved, rejected, warnings = [], [], list(scope.warnings)
-    if accepted or unwanted or (learn and context.exists):
-        editor = editor_for(context, identity)
-        if scope.project_id:
-            editor.place(name._replace(project_id=scope.project_id))  # refuses an excluded folder
-        if wording is not None:
-            new_entry(corrected(_entry(editor, accepted[0]), {"body": wording}), editor.identity, editor.now)
-        rejected = [_reject(context, editor, one) for one in unwanted]
-        saved = _save(editor, [one for one in accepted if one not in unwanted], "confirmed")
-        if wording is not None:
-            saved = [correct(editor, one, {"body": wording}, Plan()).entry_id for one in saved]
-        if learn:
-            saved += _learn(context, editor, scope, current() if saved or rejected else found)
-        warnings += editor.warnings
-    listed = tuple(map(_listed, current() if saved or rejected else found))
-    outcome = "changed" if saved or rejected else "listed"
-    return RulesResult(outcome, len(listed), listed, tuple(saved), tuple(rejected), tuple(warnings))
-
-
 def _found(view: View, context: Context, scope: Scope) -> list[_Found]:
     selection = select(view.catalog, caller.injectable(context, scope), context.clock())
-    said = [rule for rule in current_rules(view, selection) if rule.origin != SAVED]
+    said = [rule for rule in rules_in(view, selection).holding if rule.origin != SAVED]
     loaded = view.entries({row for rule in said for row in (rule.row, *rule.turn_rows[:_MOST_NAMED])})
     return [
         _Found(rule, loaded[rule.row], [loaded[row] for row in rule.turn_rows[:_MOST_NAMED] if row in loaded])
@@ -172,30 +147,13 @@ def _named(found: list[_Found], prefix: str, plan: Plan) -> _Found:
 
 def _learn(context: Context, editor: Editor, scope: Scope, found: list[_Found]) -> list[str]:
     """Save the caller's own sure rules, and end the entries of those that no longer hold."""
-    if editor.read(_ended, context, scope):
+    unsaved, ended = editor.read(to_learn, context, scope)
+    if ended:
         with editor.changing("write"):
-            for entry in editor.read(_ended, context, scope):
+            for entry in editor.read(lambda view: view.entries(to_learn(view, context, scope)[1])).values():
                 editor.edit("write", entry, {"validUntil": editor.now.isoformat()})
-    return _save(editor, _unsaved(context, scope, found)[:_MOST_AT_ONCE], "tentative")
-
-
-def _unsaved(context: Context, scope: Scope, found: list[_Found]) -> list[_Found]:
-    sure = (one for one in found if one.rule.is_sure and one.rule.origin == SAID)
-    return [one for one in sure if _is_own(context, scope, one.shown)]
-
-
-def _ended(view: View, context: Context, scope: Scope) -> list[Entry]:
-    selection = select(view.catalog, caller.injectable(context, scope), context.clock())
-    rows = outdated_rows(view, selection).intersection(row for row, _ in learned_sources(view.catalog))
-    # A project's exception does not end a rule for all projects, so those entries stay.
-    entries = view.entries(list(filter(selection.allows, rows))).values()
-    return [entry for entry in entries if _is_own(context, scope, entry) and entry.confidence == "tentative"]
-
-
-def _is_own(context: Context, scope: Scope, entry: Entry) -> bool:
-    user = context.grant.name if context.grant else LOCAL_USER
-    # Another project's rule is saved when a session starts there, since its folder may be excluded now.
-    return entry.project_id == scope.project_id and user_in(entry.ai_identity) == user
+    sure = [one for one in found if one.rule.is_sure and one.rule.row in unsaved]
+    return _save(editor, sure[:_MOST_AT_ONCE], "tentative")
 
 
 def _save(editor: Editor, chosen: list[_Found], confidence: str) -> list[str]:

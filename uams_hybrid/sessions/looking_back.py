@@ -16,7 +16,7 @@ from uams_hybrid.entry import Entry, text_of
 from uams_hybrid.errors import InvalidInputError, NotFoundError
 from uams_hybrid.index.listing import Page, entry_or_digest
 from uams_hybrid.index.queries import timeline as queries
-from uams_hybrid.index.queries.sessions import LEARNED_FROM
+from uams_hybrid.index.queries.sessions import source_turns
 from uams_hybrid.index.queries.timeline import SessionFile, Stretch, saved_and_latest
 from uams_hybrid.index.selection import Criteria, Filters, default_user, select
 from uams_hybrid.index.view import View
@@ -307,7 +307,7 @@ def _around(view: View, entry: Entry, each_side: int, user: str | None, now: dat
         selection = select(catalog, criteria, now)
         rows = queries.rows_in(catalog, [one.file for one in files] or [file])
         rows = [one for one in rows if one == centre or selection.allows(one)]
-        if row and centre != row and not _is_learned(entry):
+        if row and centre != row and not source_turns(entry.source):
             rows.insert(rows.index(centre) + 1, centre := row)
         at = rows.index(centre)
         start, end = max(at - each_side, 0), at + each_side + 1
@@ -330,17 +330,12 @@ def _around(view: View, entry: Entry, each_side: int, user: str | None, now: dat
 
 def _centres(view: View, entry: Entry, row: int) -> list[int]:
     """Return the turns that a rule was learned from, the one after which a memory was saved, or `row`."""
-    if _is_learned(entry):
-        ids = (entry.source or "").removeprefix(LEARNED_FROM).split(", ")
+    if ids := source_turns(entry.source):
         turns = view.entries([one for name in ids if name for one in view.catalog.rows_with_id(name, 1)])
         return [one for one, turn in turns.items() if turn.session]
     if entry.session and entry.memory_type != HANDOFF:
         return [row]
     return [queries.last_turn_before(view.catalog, row, _SAVED_DURING) or row]
-
-
-def _is_learned(entry: Entry) -> bool:
-    return (entry.source or "").startswith(LEARNED_FROM)
 
 
 class Projects(Result):

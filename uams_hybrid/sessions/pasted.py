@@ -23,9 +23,10 @@ _BLOCK_OPENING = re.compile(
     r"(?m)^[ \t]{0,8}(?:(?P<quotes>\"\"\"|''')|<(?P<tag>[A-Za-z][\w-]{0,40})(?: [^<>\n]{0,200})?>)"
     r"|<(?P<paste>pasted_content)\b|(?<=[:：]) ?(?P<inline>\"\"\")"
 )
-_QUOTED_LINES = re.compile(r"(?m)(?:^[ \t]{0,8}>.*\n?)++")
+_QUOTED_LINES = r"(?m)(?:^[ \t]{0,8}>.*\n?)++"
 _QUOTES = {'"': '"', "“": "”", "「": "」", "『": "』", "---": "\n---", "===": "\n==="}
 
+# Most prompts need few of these, which are compiled when first used.
 _TEXTS = (
     r"e-?mails?|mail|letter|memo|newsletter|announcement|notice|messages?|thread|chat|conversation|transcript"
     r"|readme|contributing|changelog|article|post|web page|blog"
@@ -38,7 +39,7 @@ _TEXTS_ZH = (
     "|这句|這句|草稿|反馈|评论|评审意见|工单|报告|纪要|提示词|readme"
 )
 # Work that is done to a text, whatever the text is called.
-_ON_A_TEXT = re.compile(
+_ON_A_TEXT = (
     r"(?i)\b(?:summari[sz]e|translate|proofread|paraphrase|rephrase|reword|tl;?dr|pasted?|pasting|copied"
     r"|forwarded|fwd|(?:fix|check|correct) (?:the |my )?(?:grammar|spelling|typos)|how do (?:you|i) say"
     r"|(?:rewrite|polish|shorten|critique|explain|review|reply to|respond to) (?:this|these|the following)"
@@ -48,22 +49,22 @@ _ON_A_TEXT = re.compile(
     r"|翻译|翻譯|译成|翻成|润色|潤色|校对|改写|粘贴|转发|(?:总结|總結|概括)(?:一?下|这|這|以下)"
 )
 # A line that asks for such work and names no object, which must then be the lines below it.
-_BARE_LINE = re.compile(
+_BARE_LINE = (
     r"(?i)(?:please |can you )?(?:summari[sz]e|translate|proofread|tl;?dr)"
     r"(?: (?:in|into|to) \w+)?(?:,? please)?|(?:请|帮我)?(?:翻译|总结|润色)(?:一下)?(?:[成为]\w{1,2}[文语])?"
 )
-_RECEIVED = re.compile(
+_RECEIVED = (
     r"(?i)\b(?:(?:got|found|received|saw|read) this (?:from|on|in|at)|sent (?:me|us) this)\b"
     r"|\b(?:make|think) (?:of|about) this\b.{0,20}\bfrom\b|\bthis (?:is |came |just came )(?:in )?from\b"
     r"|(?:[发發转轉][来來]|收到)的.{0,12}(?:如下|在下面)"
 )
-_OTHERS = re.compile(r"(?i)\b(?:from|their|his|her|here)\b|他们|对方|发来")
-_REPORTED = re.compile(
+_OTHERS = r"(?i)\b(?:from|their|his|her|here)\b|他们|对方|发来"
+_REPORTED = (
     r"(?i)(?<!\bi )(?<!\bwe )\b(?:wrote|writes|says|said|sent(?: me| us)?(?: this)?|replied|posted|reads)$"
     r"|\baccording to\b|(?<!我)(?<!我们)(?<!来)(?<!是)(?<!如)(?:说|說|写道|写着|写的|发来的?|发的)$"
 )
 _A_TEXT = rf"(?:{_TEXTS})\b(?:\.md)?(?![/.-]\w)"
-_NAMES_TEXT = re.compile(
+_NAMES_TEXT = (
     r"(?i)\b(?:this|these|following|here(?:[’']s| is| are)|below is|got|received|their|his|her|from"
     rf"|read|look at|check|see|review|(?!let)\w+[’']s)\b(?: [\w.’'/-]{{1,30}}){{0,4}}? {_A_TEXT}"
     rf"|\b{_A_TEXT} (?:below|from|by|i (?:got|found|received))\b|^\W{{0,4}}(?:the )?{_A_TEXT}$"
@@ -71,38 +72,39 @@ _NAMES_TEXT = re.compile(
     rf"|(?:{_TEXTS_ZH})(?:内容)?如下|^.{{0,8}}(?:{_TEXTS_ZH})(?:内容)?$|这段|這段"
 )
 # What these announce is one paragraph long.
-_NAMES_OUTPUT = re.compile(
+_NAMES_OUTPUT = (
     r"(?i)\b(?:errors?|warnings?|output|logs?|traceback|stack ?trace|prints?|fails with"
     r"|(?:got|get|getting) this)$|(?:报错|错误|警告|输出|日志)(?:信息|内容)?(?:如下|是)?$"
 )
-_QUOTES_AGENT = re.compile(r"(?i)\byou (?:wrote|said)$|你(?:刚才|之前)?(?:说|写)的?$")
+_QUOTES_AGENT = r"(?i)\byou (?:wrote|said)$|你(?:刚才|之前)?(?:说|写)的?$"
 _OUTPUT_LINE = re.compile(
     r"[ \t]{0,40}(?:=== |--- FAIL|Traceback |File \"|at \S{1,200} \(|[\w./-]{1,200}\.\w{1,5}:\d{1,6}:"
     r"|\[?\d{2,4}[-:/]\d\d[-:/]\d\d|[⏺⎿❯$] |(?:ERROR|WARN|WARNING|INFO|FAIL|FAILED)\b|\w{1,60}Error\b)"
 )
-_POINTS = re.compile(r"(?i)\b(?:this|these|following|below|here)\b|[这這]|下面|以下|如下")
-_ENDS_POINTING = re.compile(
+_SHOWS = r"(?i)here|below|this is an? |这是|下面是|以下是"
+_POINTS = r"(?i)\b(?:this|these|following|below|here)\b|[这這]|下面|以下|如下"
+_ENDS_POINTING = (
     r"(?i)\b(?:this|these|following|below)(?: (?:in|into|to|for) \w+)?(?:,? please)?$"
     r"|如下$|[成为]\w{1,2}[文语]$"
 )
-_POINTS_BACK = re.compile(r"(?i)\b(?:above|this|that|it)\b|上面|以上|上述|[这這]")
-_ABOVE = re.compile(r"(?i)\babove\b|上面|以上|上述")
-_ASKS = re.compile(
+_POINTS_BACK = r"(?i)\b(?:above|this|that|it)\b|上面|以上|上述|[这這]"
+_ABOVE = r"(?i)\babove\b|上面|以上|上述"
+_ASKS = (
     r"(?i)^\W{0,4}(?:please )?(?:(?:can|could|would) you|what|why|how|is (?:this|that)|does|do you"
     r"|should (?:i|we)|thoughts|summari[sz]e|translate|fix|explain|draft|implement|read|look at)\b"
     r"|^(?:帮我|请帮|你觉得|怎么|为什么|总结|翻译|把上面|把这|看看|看一下)"
 )
 # The person's own rules, also if they are about texts: "When you summarise: always …".
-_OWN = re.compile(
+_OWN = (
     r"(?i)\b(?:remember|from now on|going forward|always|never|when(?:ever)? you|rules? for|^to summari[sz]e$"
     r"|as (?:i|we) said|(?:my|our) (?:\w+ )?(?:rules?|preferences?|conventions?|feedback|comments?|decisions?"
     r"|policy|answers?))\b|记住|記住|以后|以後|今后|每次|我的(?:要求|规则|习惯|反馈|意见)|的时候"
 )
-_ASIDE = re.compile(
+_ASIDE = (
     r"(?i)(?:also|btw|by the way|oh,? and|(?:and )?from now on|and remember|unrelated)\b|另外|对了|顺便|以后"
 )
-_THEIR_VOICE = re.compile(r"(?i)\b(?:we|our|us)\b|我们|我司|贵司|您")
-_ROLE = re.compile(
+_THEIR_VOICE = r"(?i)\b(?:we|our|us)\b|我们|我司|贵司|您"
+_ROLE = (
     r"(?i)\W{0,4}(?:(?:please|let[’']?s|i (?:want|need) you to|for this \w+,|from now on,?) )?"
     r"(?:you(?: are|[’']re)(?: now)? (?:an?|my|the \w+ (?:bot|agent|assistant))(?! (?:bit|little|lot)\b)\b"
     r"|(?:you will )?act as|pretend|role-?play|play the (?:role|part)|imagine (?:that )?you|your role is)"
@@ -110,15 +112,17 @@ _ROLE = re.compile(
     r"(?:你(?:现在)?是一[个名位個只]|你?(?:来|现在)?扮演|假装你|假设你是|你的角色是)"
 )
 # How a mail or a document starts that nobody announced.
-_DOCUMENT = re.compile(
+_DOCUMENT = (
     r"(?im)^(?:(?:from|subject|发件人|主题)[:：].*\n(?:to|cc|date|sent|from|subject|收件人|主题|日期)[:：]"
     r"|-{2,} ?(?:forwarded|original) message|on .{5,80} wrote:$|dear [\w .]{2,40}[,:]$|尊敬的"
     r"|(?:hi|hello) (?!claude|codex|gemini|cursor|there|again)\w{1,20}[,!]$|各位.{0,6}[:：，]$"
     r"|# (?!.{0,30}(?:task|goal|rules|context|requirements|spec|request|任务|目标|规则|需求|背景))\S.*\n)"
 )
 # A colon, a line's end, a sentence's end, or the space between a bare order and the lines pasted after it.
-_LEAD_END = re.compile(r"(?P<colon>：|:(?=[\s\0]|[A-Z][a-z]|[\u3400-\u9fff]))|\n|[.?](?= [A-Z])|[。？](?!\n)")
-_BARE_ORDER = re.compile(r"(?i:summari[sz]e|translate|proofread) (?=[A-Z][a-z]* \w.*\n)")
+_LEAD_END = re.compile(
+    r"：|:(?=[\s\0]|[A-Z][a-z]|[\u3400-\u9fff])|\n|\.(?= [A-Z])|\?(?= [A-Z])|。(?!\n)|？(?!\n)"
+)
+_BARE_ORDER = r"(?i:summari[sz]e|translate|proofread) (?=[A-Z][a-z]* \w.*\n)"
 _STOPS = ".?!。？！"
 
 
@@ -152,7 +156,7 @@ def typed_in(prompt: str) -> str:
 
 def gives_a_role(prompt: str) -> bool:
     """Tell a prompt that makes the model someone else, whose rules are then not the person's."""
-    return bool(_ROLE.match(prompt))
+    return bool(re.match(_ROLE, prompt))
 
 
 def _take_out_code(text: str, pasted: list[str]) -> str:
@@ -186,9 +190,11 @@ def _take_out_delimited(text: str, pasted: list[str]) -> str:
 
 def _take_out_quotes_and_output(text: str, pasted: list[str]) -> str:
     """Likewise for quoted lines, and for the lines of a paragraph that a program printed."""
-    pasted += _QUOTED_LINES.findall(text)
+    if ">" in text:
+        pasted += re.findall(_QUOTED_LINES, text)
+        text = re.sub(_QUOTED_LINES, f"{_GAP}\n", text)
     paragraphs = []
-    for paragraph in _QUOTED_LINES.sub(f"{_GAP}\n", text).split("\n\n"):
+    for paragraph in text.split("\n\n"):
         lines = paragraph.split("\n")
         printed = [at for at, line in enumerate(lines) if _OUTPUT_LINE.match(line)]
         if len(printed) > 1:
@@ -201,11 +207,11 @@ def _take_out_quotes_and_output(text: str, pasted: list[str]) -> str:
 
 def _first_paste(text: str, *, is_opening: bool) -> tuple[str, str, str]:
     """Find a paste that has no marks. Return what is typed before it, the paste, and what follows it."""
-    document = _DOCUMENT.search(text)
+    document = re.search(_DOCUMENT, text)
     limit = document.start() if document else len(text)
     if is_opening and gives_a_role(text):
         return "", *_split_off_remark(text)
-    if order := _BARE_ORDER.match(text):
+    if order := re.match(_BARE_ORDER, text):
         return order[0], *_split_off_remark(text[order.end() :])
     for end in islice(_LEAD_END.finditer(text, 0, limit), _MAX_LEADS):
         line = text[max(end.start() - _MAX_LEAD_LENGTH, 0) : end.start()].rpartition("\n")[2].strip()
@@ -213,16 +219,17 @@ def _first_paste(text: str, *, is_opening: bool) -> tuple[str, str, str]:
         if not after or after.startswith(_GAP):
             continue
         runs_on = bool(text[end.start() : end.end() + _MAX_LEAD_LENGTH].partition("\n")[0][1:].strip())
-        is_output = end["colon"] and (_QUOTES_AGENT.search(line) or _NAMES_OUTPUT.search(line))
+        is_colon = end[0] in ":："
+        is_output = is_colon and (re.search(_QUOTES_AGENT, line) or re.search(_NAMES_OUTPUT, line))
         if not (
             is_output
-            or (_colon_announces(line, runs_on) if end["colon"] else _line_announces(line, after, runs_on))
+            or (_colon_announces(line, runs_on) if is_colon else _line_announces(line, after, runs_on))
         ):
             continue
-        if _OWN.search(_bare_sentences(line)[-1]) or (runs_on and _is_topic(line, after)):
+        if re.search(_OWN, _bare_sentences(line)[-1]) or (runs_on and _is_topic(line, after)):
             continue
         if is_output:
-            paste, _, rest = after.partition("\n" if _QUOTES_AGENT.search(line) else "\n\n")
+            paste, _, rest = after.partition("\n" if re.search(_QUOTES_AGENT, line) else "\n\n")
             return before, paste, rest
         quoted = _opening_quotation(after)
         return (before, quoted, after[len(quoted) :]) if quoted else (before, *_split_off_remark(after))
@@ -237,7 +244,7 @@ def _first_paste(text: str, *, is_opening: bool) -> tuple[str, str, str]:
 def _is_topic(line: str, after: str) -> bool:
     """Tell a line that only names the topic of the person's own rule, as in "Logs: always use JSON"."""
     is_rule = re.match(r"(?i)always|never|from now on|don[’']?t|以后|今后|一律|不要", after)
-    is_foreign = (cue.search(line) for cue in (_ON_A_TEXT, _REPORTED, _RECEIVED, _OTHERS))
+    is_foreign = (re.search(cue, line) for cue in (_ON_A_TEXT, _REPORTED, _RECEIVED, _OTHERS))
     return bool(is_rule) and "\n" not in after.rstrip() and not any(is_foreign)
 
 
@@ -247,14 +254,16 @@ def _colon_announces(line: str, runs_on: bool) -> bool:
     # People also type on after a colon, so there the text must be named close by.
     near = sentences[-1] if runs_on else " ".join(sentences[-2:])
     nearest = re.split("[,，;；]", near)[-1].strip() if runs_on else near
-    is_foreign = _REPORTED.search(line) or _RECEIVED.search(near)
-    return bool(is_foreign or _ON_A_TEXT.search(near) or _NAMES_TEXT.search(nearest))
+    is_foreign = re.search(_REPORTED, line) or re.search(_RECEIVED, near)
+    return bool(is_foreign or re.search(_ON_A_TEXT, near) or re.search(_NAMES_TEXT, nearest))
 
 
 def _line_announces(line: str, after: str, runs_on: bool) -> bool:
     """The same with no colon, which needs more proof: "this" may be a file, and the rest more orders."""
     line = line.rstrip(_STOPS)
-    if not runs_on and _BARE_LINE.fullmatch(line):
+    if runs_on and not re.search(_POINTS, line):
+        return False
+    if not runs_on and re.fullmatch(_BARE_LINE, line):
         return True
     if (
         line.endswith((":", "："))
@@ -263,27 +272,27 @@ def _line_announces(line: str, after: str, runs_on: bool) -> bool:
     ):
         return False
     asks_of_rest = re.match(r"(?i)(?:is|are|does|what \w+) the following\b", line)
-    if not runs_on and (_RECEIVED.search(line) or asks_of_rest):
+    if not runs_on and (re.search(_RECEIVED, line) or asks_of_rest):
         return True
-    if not _POINTS.search(line):
+    if not (runs_on or re.search(_POINTS, line)):
         return False
-    is_shown = re.search(r"(?i)^(?:here|below|this is an? |这是|下面是|以下是)|(?:如下|below)$", line)
-    if _ON_A_TEXT.search(line):
-        return bool(_NAMES_TEXT.search(line) or (_ENDS_POINTING.search(line) and not runs_on))
-    is_long = "\n" in after.strip() or bool(_THEIR_VOICE.search(after[:_MAX_LEAD_LENGTH]))
-    return bool(_NAMES_TEXT.search(line) and (is_shown or (is_long and _ASKS.search(line))))
+    if re.search(_ON_A_TEXT, line):
+        return bool(re.search(_NAMES_TEXT, line) or (re.search(_ENDS_POINTING, line) and not runs_on))
+    is_long = "\n" in after.strip() or bool(re.search(_THEIR_VOICE, after[:_MAX_LEAD_LENGTH]))
+    is_shown = re.match(_SHOWS, line) or line.lower().endswith(("如下", "below"))
+    return bool((is_shown or (is_long and re.match(_ASKS, line))) and re.search(_NAMES_TEXT, line))
 
 
 def _is_aside(text: str) -> bool:
-    return bool(_ASIDE.match(text)) and not _THEIR_VOICE.search(text)
+    return bool(re.match(_ASIDE, text)) and not re.search(_THEIR_VOICE, text)
 
 
 def _refers_back(line: str) -> bool:
     """Tell a last line that asks about the text above it."""
-    if len(line) > _MAX_LEAD_LENGTH or _OWN.search(line) or not _POINTS_BACK.search(line):
+    if len(line) > _MAX_LEAD_LENGTH or re.search(_OWN, line) or not re.search(_POINTS_BACK, line):
         return False
-    is_about_text = _NAMES_TEXT.search(line) or _ON_A_TEXT.search(line)
-    return bool(is_about_text and (_ASKS.search(line) or _ABOVE.search(line)))
+    is_about_text = re.search(_NAMES_TEXT, line) or re.search(_ON_A_TEXT, line)
+    return bool(is_about_text and (re.search(_ASKS, line) or re.search(_ABOVE, line)))
 
 
 def _opening_quotation(text: str) -> str:
@@ -298,7 +307,7 @@ def _split_off_remark(text: str) -> tuple[str, str]:
     """Split a paste whose end is not marked from a last paragraph, if any, that addresses the agent."""
     paste, _, last = text.rstrip().rpartition("\n\n")
     is_short = paste and len(last) <= _MAX_LEAD_LENGTH
-    is_remark = is_short and (_is_aside(last) or _ASKS.search(last) or _ABOVE.search(last))
+    is_remark = is_short and (_is_aside(last) or re.search(_ASKS, last) or re.search(_ABOVE, last))
     return (paste, last) if is_remark else (text, "")
 
 

@@ -6,7 +6,6 @@ import math
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -25,14 +24,12 @@ from uams_hybrid.vocabulary import CURRENT_SESSION
 _SAME_MOMENT = 60  # seconds between a prompt in a transcript and the pause that it began
 
 
-@dataclass(frozen=True)
 class Pause(Result):
     session: str | None  # None for every session on this machine
     since: datetime
     until: datetime | None
 
 
-@dataclass(frozen=True)
 class PauseResult(Result):
     outcome: str  # "paused", "resumed", or "unchanged" if there was nothing to resume
     pauses: tuple[Pause, ...]  # those that hold now

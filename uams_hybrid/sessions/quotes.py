@@ -12,6 +12,7 @@ from typing import NamedTuple
 from uams_hybrid.agent_format import SHORT_ID, estimate_tokens, heading_line, quoted
 from uams_hybrid.entry import Entry
 from uams_hybrid.index.postings import is_wide
+from uams_hybrid.index.queries.sessions import source_turns
 from uams_hybrid.search.code import CodeCheck
 from uams_hybrid.search.hits import Reminder
 from uams_hybrid.sessions.reasons import MATCH
@@ -63,14 +64,15 @@ class Quotes:
         """Add a quote if it is new, current and fits."""
         entry = quote.entry
         is_repeated = any(entry == one.entry or quote.text == one.text for one in self._quotes)
-        if quote.text and entry.entry_id not in self._seen and not is_repeated and self.is_current(quote):
+        if quote.text and not self.has_seen(entry) and not is_repeated and self.is_current(quote):
             notes = self._code.remark(entry.project_id, quote.text), _days_meant(quote, self._now)
             quotes = [*self._quotes, quote._replace(notes=notes)]
             if estimate_tokens(_block(quotes)) <= self._budget:
                 self._quotes = quotes
 
     def has_seen(self, entry: Entry) -> bool:
-        return entry.entry_id in self._seen
+        """A rule that was shown as a turn may have been saved since."""
+        return not self._seen.isdisjoint((entry.entry_id, *source_turns(entry.source)))
 
     def outdate(self, group: Hashable, before: datetime) -> None:
         """Leave out what a group said before this time, when its matter was changed."""

@@ -32,7 +32,7 @@ from uams_hybrid.search.threads import Places
 from uams_hybrid.sessions import caller, reasons, triggers
 from uams_hybrid.sessions.outcomes import Outcomes
 from uams_hybrid.sessions.quotes import GAP, Quote, Quotes, excerpt
-from uams_hybrid.sessions.rules import current_rules, outdated_rows
+from uams_hybrid.sessions.rules import rules_in
 from uams_hybrid.sessions.turns import file_stem, role_and_text
 from uams_hybrid.store import usage
 from uams_hybrid.store.places import SESSIONS, TASKS, Place
@@ -153,7 +153,7 @@ class _Reminding:
         self._selection = selection._replace(
             hidden=selection.hidden | own_rows, superseded=selection.superseded - own_rows
         )
-        self._with_own = selection  # in its own session, too, a rule can be taken back
+        self._rules = rules_in(view, selection)  # in its own session, too, a rule can be taken back
         self._prompt = prompt
         self._quotes = quotes
         self._now = now
@@ -205,6 +205,7 @@ class _Reminding:
         # Cut before those seen are dropped, or asking twice would bring up ever weaker memories.
         rows = [row for row in dict.fromkeys(rows) if row and row not in turns][:_MAX_SAVED]
         rows, reason = (rows, reasons.MATCH) if rows else (self._named(), reasons.NAMED)
+        rows = [row for row in rows if row not in self._rules.outdated]
         spans = {item.row: item.span for item in reversed(found)}
         rivals = disputes(view, rows, [], selection) if rows else {}
         for row, entry in view.entries(rows).items():
@@ -262,7 +263,7 @@ class _Reminding:
 
     def _add_rules(self) -> None:
         view, prompt = self._view, self._prompt
-        rules = [rule for rule in current_rules(view, self._with_own) if self._selection.allows(rule.row)]
+        rules = [rule for rule in self._rules.holding if self._selection.allows(rule.row)]
         in_turn = prompt.words_in(list({rule.row for rule in rules}))
         fitting = []
         for rule in (rule for rule in rules if in_turn.get(rule.row)):
@@ -288,7 +289,7 @@ class _Reminding:
             return bool(turns)
         outcomes = Outcomes(view, self._selection, turns, places)
         chosen = dict(islice(outcomes.turns(), 2 * _MAX_TURNS))
-        outdated = outdated_rows(view, self._with_own)
+        outdated = self._rules.outdated
         rows = [row for row in chosen if row not in outdated][:_MAX_TURNS]
         typed = typed_parts(view.catalog, rows)
         entries = view.entries(rows)

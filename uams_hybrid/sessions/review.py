@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 from uams_hybrid.changes.curation import EntryChange
 from uams_hybrid.changes.editor import editor_for
@@ -30,8 +29,7 @@ RULES, CONFLICTS, CODE = KINDS = ("rules", "conflicts", "code")
 _KNOWN_GONE = "knownGone"  # in a memory's file: the lost names with which a person found it still true
 
 
-@dataclass(frozen=True, kw_only=True)
-class ReviewItem(Result):
+class ReviewItem(Result, kw_only=True):
     """It has a `rule`, or a `conflict` and its `entries`, or one entry and what is `gone_from_code`."""
 
     rule: SaidRule | None = None
@@ -40,7 +38,6 @@ class ReviewItem(Result):
     gone_from_code: tuple[tuple[str, str], ...] = ()  # each name, with its present path or ""
 
 
-@dataclass(frozen=True)
 class Review(Result):
     """The first `count` of `total` items of one kind."""
 

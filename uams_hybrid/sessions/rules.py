@@ -9,13 +9,15 @@ import json
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from datetime import datetime
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
+from uams_hybrid.context import Context
 from uams_hybrid.grants import LOCAL_USER, user_in
 from uams_hybrid.index.memos import remembered, state_of
 from uams_hybrid.index.queries import sessions as queries
-from uams_hybrid.index.selection import Selection
+from uams_hybrid.index.selection import Scope, Selection, select
 from uams_hybrid.index.view import View
+from uams_hybrid.sessions import caller
 
 # From these scores on, someone may be asked about a statement, it is kept, and it may be saved unasked.
 POSSIBLE, LIKELY, SURE = 0.25, 0.47, 0.6
@@ -39,7 +41,7 @@ class Noted(NamedTuple):
     is_standing: bool  # it says so itself, as with "always"
     is_ban: bool
     words: Sequence[str]
-    choices: Sequence[Sequence[str]]  # see `topics.choices_of`
+    choices: Sequence[Sequence[str]]  # each a thing, and what is chosen for it
     takes_back: str | None
     gives_up: Sequence[str]  # the choices that it names as gone
 
@@ -55,7 +57,7 @@ class Rule(NamedTuple):
     is_everywhere: bool
     created: float
     user: str  # who said it, on a server
-    turn_rows: tuple[int, ...]  # in which it was said, the newest first
+    turn_rows: Sequence[int]  # in which it was said, the newest first
 
 
 class _Saying(NamedTuple):
@@ -66,31 +68,44 @@ class _Saying(NamedTuple):
     noted: Noted
 
 
-def current_rules(view: View, selection: Selection) -> list[Rule]:
-    """Return the rules and doubtful candidates that nothing later replaced or withdrew, newest first.
-
-    A rule for all projects may have a row in another project. Of that turn, show only the rule's text.
-    """
-    return [Rule._make((*fields, tuple(turns))) for *fields, turns in _kept(view, selection)[0]]
-
-
-def outdated_rows(view: View, selection: Selection) -> set[int]:
-    """Return the turns whose rules are replaced, withdrawn or rejected, and entries learned from them."""
-    return set(_kept(view, selection)[1])
+class Rules(NamedTuple):
+    # With the doubtful ones, newest first. One for all projects may have its row in another project; of that
+    # turn, show only the rule's text.
+    holding: list[Rule]
+    outdated: set[int]  # the turns and learned entries whose rules are no longer to be handed over
+    ended: list[int]  # the learned entries whose rules were replaced or withdrawn
 
 
-def _kept(view: View, selection: Selection) -> Any:
-    """Return both as JSON. A year's rules take longer to compare than all else that a prompt waits for."""
+def rules_in(view: View, selection: Selection) -> Rules:
+    """A year's rules take longer to compare than all else that a prompt waits for, so they are kept."""
 
-    def work_out() -> object:
-        holding, outdated = _settled(view, selection)
+    def work_out() -> Rules:
+        withheld = queries.learned_from_withheld(view.catalog)
+        holding, outdated = _settled(view, selection._replace(hidden=selection.hidden.union(withheld)))
         rows = {one.row for one in outdated if one.noted.origin != SAVED and one.noted.score >= LIKELY}
         rows -= {one.row for sayings in holding for one in sayings if one.noted.score >= LIKELY}
-        return list(map(_as_rule, holding)), rows
+        ended = [one.row for one in outdated if one.noted.origin == LEARNED]
+        return Rules(list(map(_as_rule, holding)), rows.union(withheld), ended)
 
-    return remembered(
-        view, ["current rules", sorted(selection.partitions)], state_of(view, selection), work_out
-    )
+    owner = ["rules that hold", sorted(selection.partitions)]
+    holding, outdated, ended = remembered(view, owner, state_of(view, selection), work_out)
+    return Rules(list(map(Rule._make, holding)), set(outdated), ended)
+
+
+def to_learn(view: View, context: Context, scope: Scope) -> tuple[list[int], list[int]]:
+    """Return the rows of the caller's sure rules that have no entry, and of their entries that should end."""
+    rules = rules_in(view, select(view.catalog, caller.injectable(context, scope), context.clock()))
+    sure = [rule.row for rule in rules.holding if rule.is_sure and rule.origin == SAID]
+    user = context.grant.name if context.grant else LOCAL_USER
+    # Another project's rule is saved when a session starts there, since its folder may be excluded now.
+    # And a project's exception does not end a rule for all projects.
+    own = {
+        row: entry
+        for row, entry in view.catalog.entries([*sure, *rules.ended]).items()
+        if entry.project_id == scope.project_id and user_in(entry.ai_identity) == user
+    }
+    ended = [row for row in rules.ended if row in own and own[row].confidence == "tentative"]
+    return [row for row in sure if row in own], ended
 
 
 def _settled(view: View, selection: Selection) -> tuple[list[list[_Saying]], list[_Saying]]:

@@ -33,14 +33,18 @@ _MAX_PROMPT_LENGTH = 20_000
 
 
 def any_of(english: str, chinese: str = "") -> re.Pattern[str]:
-    """Compile alternatives. English ones match whole words, with `_` for a space; Chinese ones anywhere."""
+    return re.compile(alternatives(english, chinese))
+
+
+def alternatives(english: str, chinese: str = "") -> str:
+    """Return a pattern for folded text. English alternatives are whole words, with `_` for a space."""
     words = _one_of(english).replace("_", " ")
-    return re.compile(rf"(?<![a-z\d']){words}(?![a-z\d])" + (f"|{_one_of(chinese)}" if chinese else ""))
+    return rf"(?<![a-z\d']){words}(?![a-z\d])" + (f"|{_one_of(chinese)}" if chinese else "")
 
 
-def _one_of(alternatives: str) -> str:
+def _one_of(listed: str) -> str:
     """Join alternatives that white space separates. A backslash continues one on the next line."""
-    return "(?:" + "|".join(re.sub(r"\\\n *", "", alternatives).split()) + ")"
+    return "(?:" + "|".join(re.sub(r"\\\n *", "", listed).split()) + ")"
 
 
 _LIST_ITEM = re.compile(r"\s*(?:[-*+•]\s+|\d{1,2}(?:[.)]\s+|、))")
@@ -76,16 +80,17 @@ _ASIDES = ("oh ", "oh,", "btw", "by the way", "对了", "顺便")  # what follow
 _AUXILIARIES = ("is", "are", "does", "did", "should", "shall", "was", "were")
 
 SPEAKS_OF_ITSELF = any_of(r"i(?:'\w+)? me my", "我(?!们)")
-_OF_THE_TEAM = any_of(
+# Indexing seldom needs those below, so they are compiled when first used.
+_OF_THE_TEAM = alternatives(
     r"we(?:'\w+)? our team everyone everybody th(?:is|e)_(?:repo(?:sitory)?|project|codebase)",
     "我们 咱们 团队 大家 所有人 全[组员] (?:本|这个?)(?:项目|仓库)",
 )
-_HOW_TO_ANSWER = any_of(
+_HOW_TO_ANSWER = alternatives(
     r"""(?:answer|address|(?:reply|respond|speak|talk|write|explain)(?:_\w+)?_to)_me_(?:in|as|like|with\w*)
     (?:^|[.,;:!]_)(?:(?:please|always|only)_)*(?:answer|reply|respond|speak)_(?:only_)?in_\w+""",
     "(?:回答|回复|称呼)我(?!们|的) [跟和对]我(?:说话|交流|沟通|[说讲][中英日]文)",
 )
-_MANNER = any_of(
+_MANNER = alternatives(
     r"""(?:answer|reply|respond|speak)_in be_(?:more_)?(?:concise|brief|direct)
     keep_(?:your_)?(?:answers|replies|responses|comments|commit) no_(?:emojis?|preambles?|apologies)""",
     "用[中英日]文(?:回答|回复|交流) (?:回答|回复)要?(?:简洁|简短|直接)",
@@ -99,17 +104,17 @@ _CHOICE = r"(?:use|uses|using|prefer|with|to|on|chose|picked|用|选了?|成|到
 
 # Choices whose alternatives share no word, so that the words alone would never bring them together.
 _KNOWN_SUBJECTS = {
-    "tools/js-packages": re.compile(rf"(?:{_CHOICE}|[?:] ?)(?:pnpm|npm|yarn|bun)(?![a-z]| [a-z]+ -)"),
-    "tools/python-packages": re.compile(rf"{_CHOICE}(?:uv|pip|poetry|pipenv|pdm|conda)(?![a-z])"),
-    "style/indentation": any_of(
+    "tools/js-packages": (rf"(?:{_CHOICE}|[?:] ?)(?:pnpm|npm|yarn|bun)(?![a-z]| [a-z]+ -)"),
+    "tools/python-packages": (rf"{_CHOICE}(?:uv|pip|poetry|pipenv|pdm|conda)(?![a-z])"),
+    "style/indentation": alternatives(
         r"(?:use|prefer|with|always)_(?:\w+[_-])?(?:tabs|spaces) indentation", "缩进"
     ),
-    "replies/language": any_of(
+    "replies/language": alternatives(
         r"(?:answer|reply|respond|talk_to_me)_in_(?:\w+_)?(?:\w+(?:ish|ese|an|ch))",
         "[中英日]文(?:回答|回复|交流)",
     ),
-    "person/name": any_of("my_name call_me", "我叫 叫我 我的名字"),
-    "person/home": any_of("i_(?:now_)?live_in i_moved_to", "我(?:现在|目前|家)?住在 我.{0,6}搬到"),
+    "person/name": alternatives("my_name call_me", "我叫 叫我 我的名字"),
+    "person/home": alternatives("i_(?:now_)?live_in i_moved_to", "我(?:现在|目前|家)?住在 我.{0,6}搬到"),
 }
 _CUES = """
     always never please now going forward future next time use uses used using prefer prefers like love hate
@@ -117,7 +122,7 @@ _CUES = """
     runs run whenever default stop really team
 """
 _CUE_WORDS = ENGLISH_STOP_WORDS | set(_CUES.split())
-_CHINESE_CUES = re.compile(
+_CHINESE_CUES = (
     "以后|今后|下次|从现在开始|每次|永远|一律|统一|必须|禁止|不要|不许|不再|别再|尽量|优先|默认|原则上"
     "|我们|大家|已经|最终|决定|采用|使用|改用|选了|不?喜欢|讨厌|习惯|希望|结论|定了|能不能|都要"
     "|请(?!求)|这么|[我你那都就的了是在吧用把]"
@@ -191,7 +196,7 @@ def parsed(text: str) -> Iterator[tuple[str, str, list[Clause], Setting]]:
         core = core[marked.end() :].strip() if (marked := _REMEMBER.match(core)) else core
         may_state = len(core) <= LONGEST_STATEMENT and not core.endswith((":", "："))
         clauses = [clause for clause in clauses_of(core) if clause.words] if may_state else []
-        sentences.append((sentence, core, clauses, read(heading[:LONGEST_STATEMENT])[1]))
+        sentences.append((sentence, core, clauses, read(heading[:LONGEST_STATEMENT])[1] if heading else []))
     every = [clause for _, _, clauses, _ in sentences for clause in clauses]
     on_rules = any("RULE" in one.tags or _opening(one)[0] in STANDING for one in every)
     asks, after_job = "?" in text or "？" in text, False
@@ -227,7 +232,7 @@ def subject_of(text: str) -> str:
     """Guess a subject, which should be the same for two statements that cannot both hold."""
     folded = fold(text)
     for subject, pattern in _KNOWN_SUBJECTS.items():
-        if pattern.search(folded):
+        if re.search(pattern, folded):
             return subject
     words = _content_words(folded)
     # An early number says which thing is meant ("node 2"); a later one is the value, which may change.
@@ -270,7 +275,7 @@ def _prose_sentences(message: str) -> Iterator[tuple[str, str]]:
     prose = without_code_blocks(message.replace("\r\n", "\n"))
     heading = ""
     # Lines that were wrapped by hand are joined first.
-    for line in re.sub(r"(?<=[^\n]{50}[a-z,])\n(?=[a-z]+ )", " ", prose).splitlines():
+    for line in re.sub(r"\n(?<=[^\n]{50}[a-z,]\n)(?=[a-z]+ )", " ", prose).splitlines():
         item = _LIST_ITEM.match(line)
         if not line.strip() or (not item and _NOT_PROSE.match(line)):
             continue
@@ -327,9 +332,10 @@ def _is_job(clause: Clause) -> bool:
 def _is_question(clause: Clause) -> bool:
     if clause.words[-1] == "?" or clause.words[0] in _AUXILIARIES or "POLITE" in clause.tags:
         return True
+    if clause.words[0] == "do" and clause.tags[1:2] in (["WE"], ["YOU"], ["I"]):
+        return True
     asking = (word for word, tag in zip(clause.words, clause.tags, strict=True) if tag == "ASK")
-    is_inverted = clause.words[0] == "do" and clause.tags[1:2] in (["WE"], ["YOU"], ["I"])
-    return is_inverted or _opening(clause)[0] == "ASK" or not all(map(str.isascii, asking))
+    return "ASK" in clause.tags and (_opening(clause)[0] == "ASK" or not all(map(str.isascii, asking)))
 
 
 def _reason(clauses: Sequence[Clause]) -> str:
@@ -349,14 +355,14 @@ def _reason(clauses: Sequence[Clause]) -> str:
 
 def _content_words(folded: str) -> list[str]:
     """Return the words of a statement but for stop words and cues."""
-    bare = _CHINESE_CUES.sub(" ", re.sub(r"\w{1,30}n't|'\w+", "", folded))
+    bare = re.sub(_CHINESE_CUES, " ", re.sub(r"\w{1,30}n't|'\w+", "", folded))
     found = re.findall(r"[\u3400-\u9fff]+|[^\W\u3400-\u9fff](?:[^\W\u3400-\u9fff]|[+#]|\.(?=\w))*", bare)
     return [word for word in found if word not in _CUE_WORDS]
 
 
 def _holds_personal_wish(text: str, *, is_note: bool) -> bool:
     """Look for a personal wish. In a note a wish is the team's by default, and in a prompt its author's."""
-    if any(_HOW_TO_ANSWER.search(fold(line.strip())) for line in text.splitlines()):
+    if any(re.search(_HOW_TO_ANSWER, fold(line.strip())) for line in text.splitlines()):
         return True
     wishes = (fold(one.text or one.sentence) for one in judged(text) if _may_be_a_wish(one))
     return any(_is_the_authors(wish) if is_note else not _is_the_teams(wish) for wish in wishes)
@@ -370,8 +376,10 @@ def _may_be_a_wish(one: Judged) -> bool:
 
 
 def _is_the_authors(said: str) -> bool:
-    return bool(SPEAKS_OF_ITSELF.search(said) or _MANNER.search(said))
+    return bool(SPEAKS_OF_ITSELF.search(said) or re.search(_MANNER, said))
 
 
 def _is_the_teams(said: str) -> bool:
-    return bool(_OF_THE_TEAM.search(said)) and not (_is_the_authors(said) or _HOW_TO_ANSWER.search(said))
+    return bool(re.search(_OF_THE_TEAM, said)) and not (
+        _is_the_authors(said) or re.search(_HOW_TO_ANSWER, said)
+    )

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Unpack
@@ -31,99 +31,6 @@ from uams_hybrid.vocabulary import BLOCKED, CLAIMED, DONE, LEASE_MINUTES, OPEN, 
 _MAX_LEASE_MINUTES = 366 * 24 * 60
 _MAX_TYPE_LENGTH = 40
 _AUDITED_AS = {OPEN: "task-release", BLOCKED: "task-block", DONE: "task-done"}
-
-
-class Tasks:
-    """Work that agents share. Only `force` changes a task that someone else has claimed."""
-
-    def __init__(self, context: Context) -> None:
-        self._context = context
-
-    def add(
-        self,
-        title: str,
-        body: str = "",
-        *,
-        task_type: str = "task",
-        is_global: bool = False,
-        identity: str | None = None,
-        **project: Unpack[ProjectArguments],
-    ) -> TaskResult:
-        """Add a task to the project that is named, or else to that of the working directory."""
-        name = ProjectName(**project)
-        return add(editor_for(self._context, identity), title, body, task_type, name, is_global=is_global)
-
-    def list(
-        self,
-        *,
-        status: str | None = None,
-        owner: str | None = None,
-        all_projects: bool = False,
-        **project: Unpack[ProjectArguments],
-    ) -> TasksResult:
-        """Return the global tasks and the project's: those not done, unless `status` is one or "all"."""
-        scope = self._context.wide_scope(ProjectName(**project), all_projects=all_projects)
-        if not self._context.exists:
-            return TasksResult(scope.name, 0, ())
-        return self._context.index.read(
-            lambda view: list_tasks(view, scope, status, owner, self._context.clock())
-        )
-
-    def claim(
-        self,
-        task_id: str,
-        *,
-        lease: float = LEASE_MINUTES,
-        renew: bool = False,
-        force: bool = False,
-        identity: str | None = None,
-        if_revision: Sequence[str] = (),
-    ) -> TaskResult:
-        """Take a task for `lease` minutes. Of all who try at once, one succeeds; the rest are told who."""
-        return claim(
-            editor_for(self._context, identity), task_id, lease, Plan(if_revision), renew=renew, force=force
-        )
-
-    def release(
-        self,
-        task_id: str,
-        *,
-        note: str | None = None,
-        force: bool = False,
-        identity: str | None = None,
-        if_revision: Sequence[str] = (),
-    ) -> TaskResult:
-        """Make a claimed, blocked or finished task open again."""
-        return set_status(
-            editor_for(self._context, identity), task_id, OPEN, note, Plan(if_revision), force=force
-        )
-
-    def block(
-        self,
-        task_id: str,
-        *,
-        note: str | None = None,
-        force: bool = False,
-        identity: str | None = None,
-        if_revision: Sequence[str] = (),
-    ) -> TaskResult:
-        """Record that a task cannot go on; `note` must say why."""
-        return set_status(
-            editor_for(self._context, identity), task_id, BLOCKED, note, Plan(if_revision), force=force
-        )
-
-    def done(
-        self,
-        task_id: str,
-        *,
-        note: str | None = None,
-        force: bool = False,
-        identity: str | None = None,
-        if_revision: Sequence[str] = (),
-    ) -> TaskResult:
-        return set_status(
-            editor_for(self._context, identity), task_id, DONE, note, Plan(if_revision), force=force
-        )
 
 
 class Task(Result, kw_only=True):
@@ -157,103 +64,177 @@ class TasksResult(Result):
     warnings: tuple[str, ...] = ()
 
 
-def tasks_in(
-    view: View,
-    layers: tuple[str, ...],
-    project_id: str | None,
-    now: datetime,
-    project_names: Mapping[str, str] = {},
-) -> list[Task]:
-    """Return the tasks of these layers, oldest first."""
-    selection = select(view.catalog, Criteria(layers, project_id, project_names=project_names), now)
+class Tasks:
+    """`Memory.tasks`. Only `force` changes a task that someone else has claimed."""
+
+    def __init__(self, context: Context) -> None:
+        self._context = context
+
+    def add(
+        self,
+        title: str,
+        body: str = "",
+        *,
+        task_type: str = "task",
+        is_global: bool = False,
+        identity: str | None = None,
+        **project: Unpack[ProjectArguments],
+    ) -> TaskResult:
+        """Add a task to the project that is named, or else to that of the working directory."""
+        editor, name = editor_for(self._context, identity), ProjectName(**project)
+        with editor.attempt("task-add", name):
+            # Checked as a note, which needs no subject: a task is finished rather than replaced.
+            draft = rules.Draft(title, body.strip() or title.strip(), None, None, (), None, None, None, ())
+            entry = rules.new_entry(draft, editor.identity, editor.now)
+            editor.note_private(title, body)
+            task_type = (_checked_field("type", task_type) or "task").lower()
+            if len(task_type) > _MAX_TYPE_LENGTH:
+                raise InvalidInputError("a task's type is a short word, such as bug, feature or review")
+            place = named_or_current_place(editor, name, is_global=is_global)
+            with editor.root.changing():
+                if same := editor.index.read(lambda view: _find_duplicate(view, place, entry, editor.now)):
+                    return TaskResult("duplicate", same, tuple(editor.warnings))
+                path = f"{place.folder(TASKS)}/{places.file_name(entry.title, entry.entry_id)}"
+                file, content = editor.root.path / path, _render(entry, task_type)
+                editor.save({file: content})
+                entry = replace(entry, layer=place.layer, project_id=place.project_id, path=str(file))
+                editor.log(editor.event("task-add", "accepted", entry))
+                editor.index.record([path])
+        return TaskResult(
+            "accepted", _parse(entry, OpenFile(path, content), editor.now), tuple(editor.warnings)
+        )
+
+    def list(
+        self,
+        *,
+        status: str | None = None,
+        owner: str | None = None,
+        all_projects: bool = False,
+        **project: Unpack[ProjectArguments],
+    ) -> TasksResult:
+        """Return the global tasks and the project's: those not done, unless `status` is one or "all"."""
+        if status not in (None, "all", *TASK_STATUSES):
+            raise InvalidInputError(f"the status must be all or one of {', '.join(TASK_STATUSES)}")
+        scope = self._context.wide_scope(ProjectName(**project), all_projects=all_projects)
+
+        def read(view: View) -> TasksResult:
+            found = tuple(
+                task
+                for task in tasks_in(view, scope, self._context.clock())
+                if (task.status != DONE if status is None else status in ("all", task.status))
+                and (owner is None or task.owner == owner.strip().lower())
+            )
+            return TasksResult(scope.name, len(found), found, (*scope.warnings, *view.warnings))
+
+        return self._context.read(read, TasksResult(scope.name, 0, ()))
+
+    def claim(
+        self,
+        task_id: str,
+        *,
+        lease: float = LEASE_MINUTES,
+        renew: bool = False,
+        force: bool = False,
+        identity: str | None = None,
+        if_revision: Sequence[str] = (),
+    ) -> TaskResult:
+        """Take a task for `lease` minutes. Of all who try at once, one succeeds; the rest are told who."""
+        editor = editor_for(self._context, identity)
+        if not 0 < lease <= _MAX_LEASE_MINUTES:
+            raise InvalidInputError("the lease is in minutes, more than none and at most a year")
+        actor = editor.identity.lower()
+
+        def changes(task: Task) -> dict[str, object]:
+            if task.status in (BLOCKED, DONE) and not force:
+                why = f" ({task.note})" if task.note else ""
+                raise RuleError(
+                    f"{task.entry_id} is {task.status}{why}; release it first to work on it again"
+                )
+            # Two sessions of one agent have the same name, so the name alone does not renew a claim.
+            if task.status == CLAIMED and not (force or (renew and task.owner == actor)):
+                yours = "; if that is you, add " + option("renew") if task.owner == actor else ""
+                raise _claimed_error(task, "pick another task" + yours)
+            until = editor.now + timedelta(minutes=lease)
+            return {"status": CLAIMED, "owner": actor, "leaseUntil": until.isoformat()}
+
+        return _change(editor, "task-claim", task_id, changes, Plan(if_revision))
+
+    def release(
+        self,
+        task_id: str,
+        *,
+        note: str | None = None,
+        force: bool = False,
+        identity: str | None = None,
+        if_revision: Sequence[str] = (),
+    ) -> TaskResult:
+        """Make a claimed, blocked or finished task open again."""
+        return self._set_status(task_id, OPEN, note, force, identity, if_revision)
+
+    def block(
+        self,
+        task_id: str,
+        *,
+        note: str | None = None,
+        force: bool = False,
+        identity: str | None = None,
+        if_revision: Sequence[str] = (),
+    ) -> TaskResult:
+        """Record that a task cannot go on; `note` must say why."""
+        return self._set_status(task_id, BLOCKED, note, force, identity, if_revision)
+
+    def done(
+        self,
+        task_id: str,
+        *,
+        note: str | None = None,
+        force: bool = False,
+        identity: str | None = None,
+        if_revision: Sequence[str] = (),
+    ) -> TaskResult:
+        return self._set_status(task_id, DONE, note, force, identity, if_revision)
+
+    def _set_status(
+        self,
+        task_id: str,
+        status: str,
+        note: str | None,
+        force: bool,
+        identity: str | None,
+        seen: Sequence[str],
+    ) -> TaskResult:
+        """End any claim and leave the task open, blocked or done."""
+        editor = editor_for(self._context, identity)
+        actor = editor.identity.lower()
+
+        def changes(task: Task) -> dict[str, object]:
+            if checked := _checked_field("note", note):
+                editor.require_storable_here()
+                editor.note_private(note)
+            if status == BLOCKED and not checked:
+                raise InvalidInputError("say what blocks the task; add " + option("note"), case="blank")
+            if task.status == CLAIMED and task.owner != actor and not force:
+                raise _claimed_error(task, "leave it to them, or add " + option("force"))
+            if task.status == DONE and status == BLOCKED and not force:
+                raise RuleError(f"{task.entry_id} is done; release it first to work on it again")
+            if task.status == status == DONE:
+                return {"note": checked} if checked else {}  # it keeps who finished it, and its note
+            owner = None if status == OPEN else actor
+            return {"status": status, "owner": owner, "leaseUntil": None, "note": checked}
+
+        return _change(editor, _AUDITED_AS[status], task_id, changes, Plan(seen))
+
+
+def tasks_in(view: View, scope: Scope, now: datetime) -> list[Task]:
+    """Return the tasks of a scope, oldest first."""
+    criteria = Criteria(scope.layers, scope.project_id, project_names=scope.project_names)
+    selection = select(view.catalog, criteria, now)
     rows = [row for row in task_rows(view.catalog, selection.partitions) if selection.allows(row)]
     return [read_task(view.root, entry, now) for entry in view.entries(rows).values()]
 
 
 def read_task(root: Path, entry: Entry, now: datetime) -> Task:
     return _parse(entry, OpenFile.read(root, entry.path), now)
-
-
-def list_tasks(view: View, scope: Scope, status: str | None, owner: str | None, now: datetime) -> TasksResult:
-    """Return the tasks with this status, or with no `status` those that are not done."""
-    if status not in (None, "all", *TASK_STATUSES):
-        raise InvalidInputError(f"the status must be all or one of {', '.join(TASK_STATUSES)}")
-    found = tuple(
-        task
-        for task in tasks_in(view, scope.layers, scope.project_id, now, scope.project_names)
-        if (task.status != DONE if status is None else status in ("all", task.status))
-        and (owner is None or task.owner == owner.strip().lower())
-    )
-    return TasksResult(scope.name, len(found), found, (*scope.warnings, *view.warnings))
-
-
-def add(
-    editor: Editor, title: str, body: str, task_type: str, name: ProjectName, *, is_global: bool
-) -> TaskResult:
-    with editor.attempt("task-add", name):
-        # Checked as a note, which needs no subject: a task is finished rather than replaced.
-        draft = rules.Draft(title, body.strip() or title.strip(), None, None, (), None, None, None, ())
-        entry = rules.new_entry(draft, editor.identity, editor.now)
-        editor.note_private(title, body)
-        task_type = (_checked_field("type", task_type) or "task").lower()
-        if len(task_type) > _MAX_TYPE_LENGTH:
-            raise InvalidInputError("a task's type is a short word, such as bug, feature or review")
-        place = named_or_current_place(editor, name, is_global=is_global)
-        with editor.root.changing():
-            if same := editor.index.read(lambda view: _find_duplicate(view, place, entry, editor.now)):
-                return TaskResult("duplicate", same, tuple(editor.warnings))
-            path = f"{place.folder(TASKS)}/{places.file_name(entry.title, entry.entry_id)}"
-            file, content = editor.root.path / path, _render(entry, task_type)
-            editor.save({file: content})
-            entry = replace(entry, layer=place.layer, project_id=place.project_id, path=str(file))
-            editor.log(editor.event("task-add", "accepted", entry))
-            editor.index.record([path])
-    return TaskResult("accepted", _parse(entry, OpenFile(path, content), editor.now), tuple(editor.warnings))
-
-
-def claim(
-    editor: Editor, task_id: str, minutes: float, plan: Plan, *, renew: bool, force: bool
-) -> TaskResult:
-    if not 0 < minutes <= _MAX_LEASE_MINUTES:
-        raise InvalidInputError("the lease is in minutes, more than none and at most a year")
-    actor = editor.identity.lower()
-
-    def changes(task: Task) -> dict[str, object]:
-        if task.status in (BLOCKED, DONE) and not force:
-            why = f" ({task.note})" if task.note else ""
-            raise RuleError(f"{task.entry_id} is {task.status}{why}; release it first to work on it again")
-        # Two sessions of one agent have the same name, so the name alone does not renew a claim.
-        if task.status == CLAIMED and not (force or (renew and task.owner == actor)):
-            yours = "; if that is you, add " + option("renew") if task.owner == actor else ""
-            raise _claimed_error(task, "pick another task" + yours)
-        until = editor.now + timedelta(minutes=minutes)
-        return {"status": CLAIMED, "owner": actor, "leaseUntil": until.isoformat()}
-
-    return _change(editor, "task-claim", task_id, changes, plan)
-
-
-def set_status(
-    editor: Editor, task_id: str, status: str, note: str | None, plan: Plan, *, force: bool
-) -> TaskResult:
-    """End any claim and leave the task open, blocked or done."""
-    actor = editor.identity.lower()
-
-    def changes(task: Task) -> dict[str, object]:
-        if checked := _checked_field("note", note):
-            editor.require_storable_here()
-            editor.note_private(note)
-        if status == BLOCKED and not checked:
-            raise InvalidInputError("say what blocks the task; add " + option("note"), case="blank")
-        if task.status == CLAIMED and task.owner != actor and not force:
-            raise _claimed_error(task, "leave it to them, or add " + option("force"))
-        if task.status == DONE and status == BLOCKED and not force:
-            raise RuleError(f"{task.entry_id} is done; release it first to work on it again")
-        if task.status == status == DONE:
-            return {"note": checked} if checked else {}  # it keeps who finished it, and its note
-        owner = None if status == OPEN else actor
-        return {"status": status, "owner": owner, "leaseUntil": None, "note": checked}
-
-    return _change(editor, _AUDITED_AS[status], task_id, changes, plan)
 
 
 def _change(
@@ -307,7 +288,7 @@ def _parse(entry: Entry, file: OpenFile, now: datetime) -> Task:
 def _find_duplicate(view: View, place: Place, entry: Entry, now: datetime) -> Task | None:
     """Return the unfinished task with this title and, if `entry` has details, the same ones."""
     has_details = entry.body != entry.title
-    for task in tasks_in(view, (place.layer,), place.project_id, now):
+    for task in tasks_in(view, Scope(place.layer, (place.layer,), place.project_id), now):
         has_title = match_key(task.title) == match_key(entry.title)
         if task.status != DONE and has_title and (task.body == entry.body or not has_details):
             return task

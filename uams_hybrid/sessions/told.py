@@ -5,7 +5,6 @@ from __future__ import annotations
 import json
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from datetime import datetime
 
 from uams_hybrid.context import Context
@@ -32,7 +31,6 @@ _TEXT_TOKENS = 100
 _MOST_WORDS = 5
 
 
-@dataclass(frozen=True)
 class ToldMemory(Result):
     entry_id: str
     reason: str
@@ -42,7 +40,6 @@ class ToldMemory(Result):
     shared: tuple[str, ...] = ()  # the words that it has in common with the prompt
 
 
-@dataclass(frozen=True)
 class Telling(Result):
     kind: str  # "brief", "subagent's brief", "reminder" or "advice"
     time: datetime
@@ -51,7 +48,6 @@ class Telling(Result):
     memories: tuple[ToldMemory, ...]
 
 
-@dataclass(frozen=True)
 class ToldResult(Result):
     session: str | None = None  # None if no session has been told anything
     ai_identity: str | None = None

@@ -96,9 +96,13 @@ def errors_in(output: str, *, is_prose: bool = False) -> list[Words]:
 def error_words(line: str, *, is_prose: bool = False) -> Words:
     """Return a line's message without what differs from run to run. Empty if any failure could say it."""
     line = line.strip()[:_LONGEST_LINE]
-    folded, tokens = line.lower(), line.replace("：", ": ").split()
-    start = _message_start(tokens)
-    if start is None and (is_prose or not any(sign in folded for sign in _ERROR_SIGNS)):
+    spaced = line.replace("：", ": ")
+    may_be_labelled = ":" in spaced or line.startswith(("E", "FATAL", "npm"))
+    if is_prose and not may_be_labelled:
+        return ()
+    folded, tokens = line.lower(), spaced.split()
+    start = _message_start(tokens) if may_be_labelled else None
+    if start is None and (is_prose or not any(map(folded.__contains__, _ERROR_SIGNS))):
         return ()
     is_summary = any(phrase in folded for phrase in _SUMMARIES)
     is_code = line.endswith("{") or (start is None and ("(" in tokens[0][1:] or ":=" in tokens))

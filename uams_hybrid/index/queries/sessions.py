@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import os
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Sequence, Set
 from typing import Any
 
 from uams_hybrid.index.catalog import IN_LIST, SUPERSESSIONS, Catalog
@@ -55,6 +55,26 @@ def newest_rows(catalog: Catalog, partitions: Sequence[str], limit: int) -> list
     """Return the newest memories that are no turn of a conversation."""
     sql = f"SELECT row {_IN_PARTITIONS} AND position IS NULL ORDER BY created DESC LIMIT ?"
     return catalog.column(sql, partitions, limit)
+
+
+def last_row(catalog: Catalog) -> int:
+    return int(catalog.value("SELECT coalesce(max(row), 0) FROM main.memories"))
+
+
+def rows_after(catalog: Catalog, selection: Selection, row: int, others: Set[int]) -> list[int]:
+    """Return the selected memories that were indexed after `row`, or are among `others`."""
+    sql = f"SELECT row FROM memories WHERE (row > ? OR row {IN_LIST}) AND +partition_key {IN_LIST}"
+    return list(filter(selection.allows, catalog.column(sql, row, others, selection.partitions)))
+
+
+def state_of_work(catalog: Catalog, partition: str, hidden: Set[int]) -> object:
+    """Return what changes with a partition's turns and handoffs, but not with its other memories."""
+    rows = "FROM main.memories WHERE partition_key = ?"
+    # The turns are many, and so are counted in an index that has all rows.
+    saved = set(catalog.column(f"SELECT row {rows} AND position IS NULL", partition))
+    saved -= set(rows_of_type(catalog, [partition], HANDOFF))
+    count, total = catalog.query(f"SELECT count(*), total(row) {rows}", partition)[0]
+    return [count - len(saved), total - sum(saved), hidden - saved]
 
 
 def uninjectable_ids(catalog: Catalog, partitions: Sequence[str]) -> set[str]:
@@ -212,3 +232,17 @@ def triggered(
         keys,
     )
     return [(row, key, value) for row, key, value in found if selection.allows(row)]
+
+
+def source_turns(source: str | None) -> list[str]:
+    """Return the ids of the turns that an entry with this source was learned from, if it was."""
+    return source.removeprefix(LEARNED_FROM).split(", ") if source and source.startswith(LEARNED_FROM) else []
+
+
+def learned_from_withheld(catalog: Catalog) -> list[int]:
+    """Return the unconfirmed entries of whose turns none may be handed over."""
+    turns = {row: source_turns(source) for row, source in learned_sources(catalog)}
+    sql = f"SELECT entry_id FROM main.memories WHERE entry_id {IN_LIST} AND NOT +injectable"
+    withheld = set(catalog.column(sql, set().union(*turns.values())))
+    rows = [row for row, ids in turns.items() if withheld.issuperset(ids)]
+    return catalog.column(f"SELECT row FROM memories WHERE row {IN_LIST} AND confidence = 'tentative'", rows)
