@@ -150,6 +150,13 @@ def test_a_private_span_may_hold_several_turns(memory):
     assert [entry.body for entry in memory.add(talk).entries] == ["I live in Bath."]
 
 
+def test_a_private_span_may_run_from_a_question_into_its_answer(memory):
+    found = memory.extract("I prefer tabs. <private>", answer="We chose Zurich for the vault.</private>")
+    assert "Zurich" not in json.dumps(found.to_json())
+    found = memory.extract("I prefer tabs. <private>\n> The vault is in Zurich.\n</private>")
+    assert (found.count, "Zurich" in json.dumps(found.to_json())) == (1, False)
+
+
 def test_a_span_that_is_never_closed_ends_with_its_turn(memory):
     talk = "user: hi\nassistant: Wrap secrets in <private> tags.\nuser: I live in Bath.\nassistant: ok"
     assert [entry.body for entry in memory.add(talk).entries] == ["I live in Bath."]

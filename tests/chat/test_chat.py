@@ -230,3 +230,14 @@ def test_what_was_called_wrong_is_no_answer(memory):
     assert memory.chat("When is the kiln fired?").known
     memory.feedback(entry_id, "wrong")
     assert not memory.chat("When is the kiln fired?").known
+
+
+def test_what_was_marked_wrong_is_quoted_neither_as_a_rival_nor_as_a_reply(memory, tmp_path):
+    memory.write("Port", "Staging listens on port 9443.")
+    wrong = memory.write("Port", "Staging listens on port 8443.").entry_id
+    talk(memory, tmp_path, "user: Where is the printer key?", "assistant: In the blue drawer.")
+    (reply,) = (entry for entry in memory.read().entries if "drawer" in entry.body)
+    for entry_id in (wrong, reply.entry_id):
+        memory.feedback(entry_id, "wrong")
+    assert quotes(memory.chat("which port does staging use?")) == ["Staging listens on port 9443."]
+    assert quotes(memory.chat("where is the printer key?")) == []

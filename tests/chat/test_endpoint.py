@@ -14,8 +14,7 @@ from support import bodies, drop
 from support_inprocess import command  # noqa: F401
 
 from uams_hybrid import Memory
-from uams_hybrid.chat.grounding import grounding_fault
-from uams_hybrid.chat.llm import Endpoint
+from uams_hybrid.chat.llm import Endpoint, grounding_fault
 from uams_hybrid.config import user_config_path
 from uams_hybrid.errors import InvalidInputError
 

@@ -3,6 +3,7 @@
 # ruff: noqa: F811
 
 import math
+import os
 import re
 import shutil
 from datetime import UTC, datetime, timedelta
@@ -18,7 +19,7 @@ from uams_hybrid.config import DecaySettings
 from uams_hybrid.decay import run
 from uams_hybrid.errors import InvalidInputError, RuleError, StorageError
 from uams_hybrid.search.signals import retention
-from uams_hybrid.store import files, usage
+from uams_hybrid.store import usage
 from uams_hybrid.store.usage import Use
 
 START = datetime(2024, 1, 10, 12, tzinfo=UTC)
@@ -321,7 +322,7 @@ def test_an_interrupted_run_leaves_whole_digests_and_the_next_one_finishes(memor
         for number in range(3):
             memory.write(topic, f"{topic} {number}", tags=[topic])
     clock.day = COLD_DAY
-    rename, allowed = files._rename, iter([True])
+    rename, allowed = os.replace, iter([True])
 
     def fail_after_one(source, target):
         if not next(allowed, False):
@@ -329,7 +330,7 @@ def test_an_interrupted_run_leaves_whole_digests_and_the_next_one_finishes(memor
         rename(source, target)
 
     with monkeypatch.context() as patch, pytest.raises(StorageError):
-        patch.setattr(files, "_rename", fail_after_one)
+        patch.setattr(os, "replace", fail_after_one)
         memory.decay(apply=True)
     assert (memory.stats().hot, memory.stats().cold) == (3, 3)
     assert memory.decay(apply=True).cooled == 3

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from uams_hybrid.decay.pieces import GAP, join, one_line, pieces
-from uams_hybrid.decay.plan import LARGEST_TOPIC, SMALLEST_TOPIC, group_by_topic
+from uams_hybrid.decay.run import LARGEST_TOPIC, SMALLEST_TOPIC, group_by_topic
 from uams_hybrid.decay.summarizer import LONGEST_SUMMARY, shorten, summarize
 
 CHAT = [
@@ -243,8 +243,8 @@ def test_a_word_that_all_notes_hold_names_no_group():
 @pytest.mark.slow
 def test_every_process_agrees_in_silence_and_leaves_no_cache(tmp_path):
     script = (
-        "from uams_hybrid.decay import plan, summarizer\n"
-        f"print(ascii([summarizer.summarize({CHAT + NOTES!a}, 0.3), plan.group_by_topic({NOTES!a}, [])]))"
+        "from uams_hybrid.decay import run, summarizer\n"
+        f"print(ascii([summarizer.summarize({CHAT + NOTES!a}, 0.3), run.group_by_topic({NOTES!a}, [])]))"
     )
     folder = tmp_path / "temp"
     folder.mkdir()

@@ -10,9 +10,9 @@ from itertools import combinations, takewhile
 
 from uams_hybrid.agent_format import SHORT_ID
 from uams_hybrid.chat import llm
-from uams_hybrid.chat.grounding import grounding_fault
-from uams_hybrid.chat.llm import Endpoint
-from uams_hybrid.chat.quotes import Citation, Source, SourceFinder, gist
+from uams_hybrid.chat.llm import Endpoint, grounding_fault
+from uams_hybrid.chat.quotes import Citation, Source
+from uams_hybrid.chat.sources import SourceFinder, gist
 from uams_hybrid.conflicts.judge import (
     CONTRADICTION,
     DUPLICATE,
@@ -30,7 +30,7 @@ from uams_hybrid.errors import InvalidInputError, ModelError
 from uams_hybrid.index.view import View
 from uams_hybrid.messages import command
 from uams_hybrid.result import Result
-from uams_hybrid.search.hits import SearchResult
+from uams_hybrid.search.hits import DocumentHit, SearchResult
 from uams_hybrid.text.credentials import mask_credentials
 from uams_hybrid.text.decoding import clean_text
 from uams_hybrid.times import local
@@ -167,7 +167,7 @@ def _conflict(a: Source, b: Source) -> Conflict | None:
     is_one_subject = len(subjects) == 2 and are_near_subjects(*subjects)
     if any(announces_change(new.quote) for new in updates) and not is_one_subject:
         return None
-    if any(entry.session or hasattr(entry, "kb") for entry in (first, second)):
+    if any(entry.session or isinstance(entry, DocumentHit) for entry in (first, second)):
         # Searches compare no turns or documents, so their quotes are compared here. Two people may differ.
         speakers = {a.speaker, b.speaker} - {None, "user", "assistant"}
         reports = (one.quote for one in (a, b) if one.speaker == "assistant" and a.speaker != b.speaker)

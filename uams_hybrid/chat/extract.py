@@ -11,7 +11,7 @@ from typing import NamedTuple
 from uams_hybrid.changes.rules import MAX_BODY_LENGTH
 from uams_hybrid.chat.llm import Endpoint
 from uams_hybrid.errors import InvalidInputError, ModelError
-from uams_hybrid.privacy.spans import without_private_turns
+from uams_hybrid.privacy.spans import without_private, without_private_turns
 from uams_hybrid.result import Result
 from uams_hybrid.sessions.lasting import DECISION, FACT, PREFERENCE, read
 from uams_hybrid.sessions.pasted import parts_of
@@ -127,9 +127,11 @@ def conversation_in(text: str, answer: str | None = None) -> list[Message] | Non
     if len(text) + len(answer or "") > MAX_BODY_LENGTH:
         raise InvalidInputError(f"the text is over {MAX_BODY_LENGTH:,} characters; give it in parts")
     text = clean_text(text).strip()
+    messages: list[Message] | None
     if answer is not None:
-        return [Message(USER, text), Message(ASSISTANT, clean_text(answer))]
-    messages = _from_json(text) if text[0] in "[{" else _from_lines(text)
+        messages = [Message(USER, text), Message(ASSISTANT, clean_text(answer))]
+    else:
+        messages = _from_json(text) if text[0] in "[{" else _from_lines(text)
     if not messages:
         return None
     texts = without_private_turns([message.text for message in messages])
@@ -138,7 +140,7 @@ def conversation_in(text: str, answer: str | None = None) -> list[Message] | Non
 
 def as_said(text: str) -> list[Message]:
     """Return a plain text as the user's one message."""
-    text = clean_text(text).strip()
+    text = without_private(clean_text(text)).strip()
     label = _LABEL.match(text)
     return [Message(USER, text[label.end() :] if label and _ROLES.get(label[1].lower()) == USER else text)]
 

@@ -1,56 +1,25 @@
-"""Choosing what `chat` quotes: which hits bear on a question, and which of their sentences answer it."""
+"""Cutting a quote out of a memory: the sentences that answer a question, and those that they depend on."""
 
 from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Container, Iterator, Mapping, Sequence
+from collections.abc import Container, Mapping
 from dataclasses import dataclass
 from datetime import datetime
-from itertools import chain
 from typing import NamedTuple
 
-from uams_hybrid.conflicts.finder import conflicts_of
-from uams_hybrid.conflicts.judge import DUPLICATE
-from uams_hybrid.conflicts.near_misses import is_near_miss
-from uams_hybrid.conflicts.suspects import announces_change
-from uams_hybrid.conflicts.updates import is_update
 from uams_hybrid.entry import Entry
-from uams_hybrid.index.queries.search import turns_beside
-from uams_hybrid.index.query import content_terms
-from uams_hybrid.index.selection import Criteria, select
-from uams_hybrid.index.view import View
 from uams_hybrid.result import Result
-from uams_hybrid.search.hits import DocumentHit, Hit, SearchResult
-from uams_hybrid.search.question import read_question
-from uams_hybrid.search.ranker import RECOMMENDED_MIN_RELEVANCE
+from uams_hybrid.search.hits import DocumentHit, Hit
 from uams_hybrid.search.snippets import is_heading
-from uams_hybrid.sessions.statements import QUESTION, REQUEST, LeftOut, any_of, sift
-from uams_hybrid.sessions.turns import ASSISTANT, USER
 from uams_hybrid.text.dates.relative import days_meant
-from uams_hybrid.text.folding import fold
 from uams_hybrid.text.sentences import Span, passages, sentences
-from uams_hybrid.text.tokens import CHINESE_STOP_WORDS, ENGLISH_STOP_WORDS, matched_terms
-from uams_hybrid.vocabulary import WRONG
-
-# Verbs that fit almost any memory.
-_LIGHT_VERBS = frozenset(
-    ("use", "get", "make", "need", "like", "prefer", "用", "使用", "=使用", "喜", "欢", "喜欢", "=喜欢")
-)
-# Shares of the question's words: what a single word must make up, and what outweighs a low relevance.
-_ONE_WORD_SHARE = 0.3
-_MOST_WORDS_SHARE = 0.6
-_SHARE_OF_BEST = 0.5  # of the best hit's keyword score, below which a hit is only padding
-_SMALL_STORE = 100  # passages
-_MOST_RIVALS = 3
-_NEIGHBOUR = 1000  # characters of a turn beside the hit
-_TURNS_AHEAD = 60  # an agent's edits and commands stand between a prompt and its reply
+from uams_hybrid.text.tokens import matched_terms
 
 # In UTF-8 bytes, which weigh Chinese and English about alike.
-_BARE_CHOICE = 20
-_BARE_REPLY = 80
-_SHORT = 300  # a line up to this is quoted whole
-_LONGEST_QUOTE = 600
+SHORT_LINE = 300  # a line up to this is quoted whole
+LONGEST_QUOTE = 600
 _LONGEST_SENTENCE = 500  # characters
 # What a sentence gets of the words of the heading or question above it, and of the sentence before it.
 _FROM_LEAD = 0.9
@@ -60,7 +29,6 @@ _WITH_NUMBER = 1.3
 _ASKS_NUMBER = re.compile(
     r"(?i)\b(?:when|how (?:many|much|long|old|often))\b|多[少久大长高]|几|何时|时候|哪一?[年天]"
 )
-_ASKS_WHY = re.compile(r"(?i)\b(?:why|reason|how come)\b|为什么|为何|为啥|原因")
 _NUMBER = re.compile(r"\d|[两二三四五六七八九十百]")
 _TABLE_RULE = re.compile(r"(?<=\|) *\n\|[-:| ]+\n")
 _ASKS = re.compile(r"(?:[?？]|[吗嗎呢][。!！]?)[\"'”’)）*]*$")
@@ -70,23 +38,6 @@ _DEPENDENT = re.compile(
     r"|[它他她其该这但]|不过|除非|否则"
 )
 _SPEAKER = re.compile(r"([^\W\d][\w.'-]{0,23}(?: [\w.'-]{1,24}){0,2})(?:: |：)")
-# Words that only ask. No memory holds "do you remember", so they would lower every hit's relevance.
-_ASKING = any_of(
-    r"""(?:do|did)_you_(?:remember|recall|know) remind_me tell_me i_(?:forgot|forget|wonder) please again
-    how_(?:long|many|much|often|old) (?:kind|sort|type)s?_of look_like names? called place city period
-    still exactly usually normally currently anything something supposed ok okay allowed
-    (?<=why_did_we_)(?:drop|remove|ditch|abandon|replace|stop_using|(?:switch|move)_(?:away_)?from)""",
-    """你?还?记得 你?知道 告诉我 提醒我 我忘了 请 一下 来着 到底 究竟 一般会? 通常 平时 目前 现在 还有 还是
-    多久 多长时间 多大 啥 名字 地方 城市 东西 可以 能不能 可不可以 有没有 是不是 应该 我家
-    (?<=为什么)(?:不再?用|不要|去掉|删掉|放弃|弃用|换掉)了?""",
-)
-_STOP_WORD = re.compile("|".join(["'s", *sorted(CHINESE_STOP_WORDS, key=len, reverse=True)]))
-# Finds the "son" of "my son's birthday".
-_OWNER = re.compile(
-    r"\b(?!(?:what|who|where|when|how|it|that|there|let)'s)(\w+)'s\b|\b(?:name|birthday|address|age) of "
-    r"(?:the |my |our )?(\w+)|\bmy (\w+)|我[的家]([\u3400-\u9fff]{1,2}?)(?=[的叫是在有什哪几多])"
-    r"|我([\u3400-\u9fff]{2})的"
-)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -127,7 +78,7 @@ class Source(NamedTuple):
 
     @property
     def speaker(self) -> str | None:
-        return _speaker_of(self.entry)[0]
+        return speaker_of(self.entry)[0]
 
     @property
     def disputed_by(self) -> tuple[str, ...]:
@@ -143,7 +94,9 @@ class Source(NamedTuple):
             in_reply_to=self.in_reply_to,
             replaced_by=self.replaced_by,
             # The day on which a document was added says nothing of it.
-            days_meant=None if hasattr(entry, "kb") else days_meant(self.quote, entry.created_at, now),
+            days_meant=None
+            if isinstance(entry, DocumentHit)
+            else days_meant(self.quote, entry.created_at, now),
             title=entry.title,
             created_at=entry.created_at,
             ai_identity=entry.ai_identity,
@@ -156,196 +109,13 @@ class Source(NamedTuple):
         )
 
 
-def gist(question: str) -> str | None:
-    """Return a question without the words that only ask; None if it has none, or nothing else."""
-    folded = fold(question)
-    bare = " ".join(_ASKING.sub(" ", folded).split())
-    words = re.findall(r"\w+", _STOP_WORD.sub(" ", bare))
-    return bare if _ASKING.search(folded) and not ENGLISH_STOP_WORDS.issuperset(words) else None
-
-
-class SourceFinder:
-    """Finds the sources for one question among the hits of its search."""
-
-    def __init__(self, view: View, found: SearchResult, question: str, now: datetime) -> None:
-        """`found` may be the result for a shorter form of `question`."""
-        self._view = view
-        self._question = question
-        self._hits = [hit for hit in found.entries if hit.feedback != WRONG]
-        self._by_meaning = found.mode == "hybrid"
-        self._now = now
-        self._replaced = {hit.replaced_by: hit for hit in reversed(found.entries) if hit.replaced_by}
-        self.near_misses: list[Source] = []  # the quotes that `best` left out as being about something else
-        self._parsed = read_question(found.query, view.keywords, now)
-
-    def best(self, limit: int, *, are_all_relevant: bool) -> list[Source]:
-        """Return up to `limit` different quotes, and then one of each memory that disputes them."""
-        chosen: dict[str, Source] = {}
-        hits = self._hits if are_all_relevant else self._relevant_hits()
-        for source in chain.from_iterable(map(self._of_hit, hits)):
-            if not are_all_relevant and self._is_near_miss(source):
-                self.near_misses.append(source)
-            elif source.quote and source.quote not in (other.quote for other in chosen.values()):
-                chosen.setdefault(source.entry.entry_id, source)
-            if len(chosen) == limit:
-                break
-        quoted = [hit for hit in self._hits if hit.entry_id in chosen]
-        if quoted and _ASKS_WHY.search(self._question) and (reason := self._reason(quoted, chosen)):
-            first, *rest = chosen.values()
-            chosen = {source.entry.entry_id: source for source in (first, reason, *rest)}
-        for entry, line in chain.from_iterable(map(self._rivals, quoted)):
-            chosen.setdefault(entry.entry_id, self._of_entry(entry, line))
-        updates = [source for source in chosen.values() if source.entry.entry_id in self._replaced]
-        return [source._replace(replaced_by=_replacement(source, updates)) for source in chosen.values()]
-
-    def _is_near_miss(self, source: Source) -> bool:
-        """An update is about whatever the memory that it replaces is about."""
-        entry, (start, end) = source.entry, source.span
-        if old := self._replaced.get(entry.entry_id):
-            return is_near_miss(self._question, old.snippet, f"{_labels(old)}\n{source.quote}")
-        turns = [turn.body[:_SHORT] for turn, _ in self._beside(entry, -2, 0)] if entry.session else []
-        around = entry.body[max(start - _LONGEST_QUOTE, 0) : end + _LONGEST_QUOTE]
-        return is_near_miss(self._question, source.quote, "\n".join([_labels(entry), *turns, around]))
-
-    def _reason(self, quoted: list[Hit], chosen: Mapping[str, Source]) -> Source | None:
-        """Return what led to the change that an agent reports: the prompt, or what a bare "2" answered."""
-        report = quoted[0]
-        if _speaker_of(report)[0] != ASSISTANT or not announces_change(chosen[report.entry_id].quote):
-            return None
-        for entry, line in reversed(self._beside(report, -_TURNS_AHEAD, -1)):
-            speaker, start = _speaker_of(entry)
-            if speaker == ASSISTANT or (speaker == USER and len(entry.body[start:].encode()) > _BARE_CHOICE):
-                span = _Passage(entry.body, (start, passages(entry.body)[0][1])).opening()
-                reason = Source(entry, span, line + entry.body.count("\n", 0, span[0]))
-                return reason if reason.quote and entry.entry_id not in chosen else None
-        return None
-
-    def _relevant_hits(self) -> Iterator[Hit]:
-        """Yield the relevant hits, but none that would only pad out a far better one."""
-        best: float | None = None
-        for hit in filter(self._is_relevant, self._hits):
-            best = hit.score if best is None else best
-            if self._by_meaning or hit.score >= _SHARE_OF_BEST * best:
-                yield hit
-
-    def _is_relevant(self, hit: Hit) -> bool:
-        """Judge a hit by its relevance and its words, since a small store cannot tell rare from common."""
-        old = self._replaced.get(hit.entry_id)
-        if old and self._is_relevant(old):
-            return True
-        passes = hit.relevance >= RECOMMENDED_MIN_RELEVANCE
-        if passes and ((hit.via and not old) or self._parsed.asks_only_dates or self._by_meaning):
-            return True
-        if not passes and self._view.keywords.size > _SMALL_STORE:
-            return False
-        turns = [entry.body for entry, _ in self._beside(hit, -2, 2)] if hit.session else []
-        text = "\n".join(
-            [_labels(hit), hit.body[slice(*_passage_span(hit))], *(turn[:_NEIGHBOUR] for turn in turns)]
-        )
-        terms = {term: role for term, role in self._parsed.terms.items() if term not in _LIGHT_VERBS}
-        shared = [terms[term] for term in matched_terms(text, dict.fromkeys(terms, 1.0))]
-        asked = sum(role.weight for role in terms.values() if role.is_asked)
-        held = sum(role.weight for role in shared if role.is_asked or role.is_anchor)
-        words = sum(role.is_anchor for role in shared)
-        if self._is_about_another(text, words):
-            return False
-        if passes:
-            return words > 1 or held >= _ONE_WORD_SHARE * asked
-        return words > 0 and held >= _MOST_WORDS_SHARE * asked
-
-    def _is_about_another(self, text: str, shared_words: int) -> bool:
-        """Tell whether the text never names the one asked about: a wife's birthday is not a son's."""
-        owner = _OWNER.search(fold(self._question))
-        if not owner or shared_words > 1 or self._view.keywords.size > _SMALL_STORE:
-            return False
-        terms = content_terms(owner[owner.lastindex or 0], self._view.keywords)
-        anchors = {term: 1.0 for term, role in terms.items() if role.is_anchor}
-        return bool(anchors) and not matched_terms(text, anchors)
-
-    def _rivals(self, hit: Hit) -> list[tuple[Entry, int]]:
-        """Return the memories that dispute a hit, with their lines.
-
-        A search compares only its hits, and a rival may fit no word of the question. So this also looks
-        where a write looks.
-        """
-        catalog, ids = self._view.catalog, list(hit.disputed_by)
-        if not (hit.session or isinstance(hit, DocumentHit)):
-            selection = select(catalog, Criteria((hit.layer,), hit.project_id), self._now)
-            clashes = (one for one in conflicts_of(self._view, hit, selection) if one.kind != DUPLICATE)
-            ids += [entry_id for one in clashes for entry_id in one.entry_ids if entry_id != hit.entry_id]
-        found = self._current([row for entry_id in ids for row in catalog.rows_with_id(entry_id)])
-        return [
-            (entry, line)
-            for entry, line in found[:_MOST_RIVALS]
-            if entry.entry_id in hit.disputed_by or entry.user_id in (None, hit.user_id)
-        ]
-
-    def _of_hit(self, hit: Hit) -> Iterator[Source]:
-        """Yield a quote of the hit. If that is a turn that asks, its reply comes first, or in its place."""
-        found_at = _found_at(hit)
-        start, end = _passage_span(hit)
-        speaker, said_from = _speaker_of(hit)
-        if hit.entry_id in self._replaced:
-            # The snippet is the update, which may have no word of the question and be worded as an order.
-            yield Source(hit, (max(found_at, said_from), found_at + len(hit.snippet)), hit.line)
-            return
-        passage = _Passage(hit.body, (max(start, said_from), end))
-        span, asked = passage.best_quote(self._parsed.asked, self._question)
-        if span is None:
-            if speaker == USER and not (
-                self._by_meaning or self._parsed.asks_only_dates or self._answers(hit)
-            ):
-                return  # a prompt that only stands near a match
-            span = _Passage(hit.body, (max(found_at, said_from), end)).opening()
-        if speaker == USER and not asked and _only_asks(hit.body[slice(*span)]):
-            asked = hit.body[slice(*span)]
-        if asked and hit.session and (reply := self._reply_to(hit)):
-            yield self._of_entry(*reply)._replace(in_reply_to=asked)
-        if not (asked and speaker == USER):
-            line = hit.line + hit.body.count("\n", 0, span[0]) - hit.body.count("\n", 0, found_at)
-            yield Source(hit, span, line, self._question_before(hit))
-
-    def _answers(self, hit: Hit) -> bool:
-        """Tell whether a turn replies to a question with one of the words that were asked for."""
-        anchors = {term: 1.0 for term, role in self._parsed.terms.items() if role.is_anchor}
-        return bool(hit.via or matched_terms(self._question_before(hit) or "", anchors))
-
-    def _of_entry(self, entry: Entry, line: int) -> Source:
-        passage = _Passage(entry.body, (_speaker_of(entry)[1], passages(entry.body)[0][1]))
-        span = passage.best_quote(self._parsed.asked, self._question)[0] or passage.opening()
-        return Source(entry, span, line + entry.body.count("\n", 0, span[0]))
-
-    def _reply_to(self, hit: Hit) -> tuple[Entry, int] | None:
-        is_prompt = _speaker_of(hit)[0] == USER
-        for entry, line in self._beside(hit, 1, _TURNS_AHEAD if is_prompt else 1):
-            speaker = _speaker_of(entry)[0]
-            if is_prompt and speaker == USER:
-                break
-            if not is_prompt or speaker == ASSISTANT or not (speaker or "").islower():
-                return entry, line
-        return None
-
-    def _question_before(self, hit: Hit) -> str | None:
-        """Return the question that a short turn replies to, without which a bare "8443." means nothing."""
-        if hit.session and len(hit.body.encode()) <= _BARE_REPLY:
-            for entry, _ in self._beside(hit, -1, -1):
-                return _Passage(entry.body, (_speaker_of(entry)[1], len(entry.body))).closing_question()
-        return None
-
-    def _beside(self, hit: Entry, first: int, last: int) -> list[tuple[Entry, int]]:
-        """Return the turns from `first` to `last` places after a hit, in the order spoken."""
-        rows = turns_beside(self._view.catalog, hit.entry_id, first, last)
-        return [(entry, line) for entry, line in self._current(rows) if entry.user_id in (None, hit.user_id)]
-
-    def _current(self, rows: Sequence[int]) -> list[tuple[Entry, int]]:
-        loaded = [(Entry(**fields), line) for fields, line in self._view.load(rows).values()]
-        return [(entry, line) for entry, line in loaded if entry.is_current(self._now)]
-
-
-class _Passage:
+class Passage:
     """The sentences of a part of a memory's body."""
 
-    def __init__(self, body: str, within: Span) -> None:
+    def __init__(self, entry: Entry, start: int = 0, end: int | None = None) -> None:
+        """By default it is the first passage. A speaker's name is no part of it."""
+        body = entry.body
+        within = max(start, speaker_of(entry)[1]), passages(body)[0][1] if end is None else end
         self._body = body
         self._empty = (within[0], within[0])
         self._spans = list(sentences(body, within, _LONGEST_SENTENCE))
@@ -357,7 +127,7 @@ class _Passage:
         The span is empty if the passage only asks, and None if no word of it matches. An open question is
         one of the passage's own with no statement after it.
         """
-        matches = [set(matched_terms(text, dict(weights))) for text in self._texts]
+        matches = [set(matched_terms(text, weights)) for text in self._texts]
         # A term found all over the passage says little about where to look.
         spread = Counter(term for match in matches for term in match)
 
@@ -374,11 +144,8 @@ class _Passage:
                 lead = match
             elif any(map(str.isalnum, text)) and not text.startswith(("```", "~~~")):
                 before = matches[at - 1] if at else set()
-                score = (
-                    worth(match)
-                    + _FROM_LEAD * worth(lead - match)
-                    + _FROM_NEIGHBOUR * worth(before - match - lead)
-                )
+                score = worth(match) + _FROM_LEAD * worth(lead - match)
+                score += _FROM_NEIGHBOUR * worth(before - match - lead)
                 scores[at] = score * _WITH_NUMBER if asks_number and _NUMBER.search(text) else score
                 lead = set()
         after_statements = range(max(scores, default=-1) + 1, len(matches))
@@ -401,77 +168,37 @@ class _Passage:
     def _widened(self, best: int, statements: Container[int]) -> Span:
         """Return the best sentence, with the neighbours that it needs and those that there is room for."""
         texts, first, last = self._texts, best, best
-        if self._fits(first - 1, last, _LONGEST_QUOTE):
+        if self._fits(first - 1, last, LONGEST_QUOTE):
             depends = _DEPENDENT.match(texts[first]) and self._line_goes_on(first - 1)
             first -= bool(depends or _ASKS.search(texts[first - 1]))
         opens_list = texts[last].endswith((":", "："))
-        while self._fits(first, last + 1, _LONGEST_QUOTE) and not _ASKS.search(texts[last + 1]):
+        while self._fits(first, last + 1, LONGEST_QUOTE) and not _ASKS.search(texts[last + 1]):
             is_needed = _DEPENDENT.match(texts[last + 1]) or texts[last].endswith("；")
-            has_room = self._fits(first, last + 1, _SHORT)
+            has_room = self._fits(first, last + 1, SHORT_LINE)
             if not (opens_list or (self._line_goes_on(last) and (is_needed or has_room))):
                 break
             last += 1
-        while (
-            self._fits(first - 1, last, _SHORT) and first - 1 in statements and self._line_goes_on(first - 1)
-        ):
+        while first - 1 in statements and self._fits(first - 1, last, SHORT_LINE):
+            if not self._line_goes_on(first - 1):
+                break
             first -= 1
         return self._spans[first][0], self._spans[last][1]
 
     def _fits(self, first: int, last: int, room: int) -> bool:
-        if (
-            first < 0
-            or last >= len(self._spans)
-            or is_heading(self._texts[first])
-            or is_heading(self._texts[last])
-        ):
+        if first < 0 or last >= len(self._spans):
             return False
-        return len(self._body[self._spans[first][0] : self._spans[last][1]].encode()) <= room
+        size = len(self._body[self._spans[first][0] : self._spans[last][1]].encode())
+        return size <= room and not (is_heading(self._texts[first]) or is_heading(self._texts[last]))
 
     def _line_goes_on(self, at: int) -> bool:
         return "\n" not in self._body[self._spans[at][1] : self._spans[at + 1][0]]
-
-
-def _replacement(source: Source, updates: Sequence[Source]) -> str | None:
-    """Return the id of what replaced a quote. A search checks only its best hits."""
-    entry = source.entry
-    if isinstance(entry, Hit) and entry.replaced_by:
-        return entry.replaced_by
-    for update in updates if source.speaker in (USER, ASSISTANT) else ():
-        is_later = update.entry.created_at > entry.created_at and update.entry.user_id == entry.user_id
-        if is_later and is_update(update.quote, source.quote, reported=update.speaker == ASSISTANT):
-            return update.entry.entry_id
-    return None
-
-
-def _labels(entry: Entry) -> str:
-    return "\n".join([entry.title, entry.subject or "", getattr(entry, "heading", None) or "", *entry.tags])
 
 
 def _is_statement(sentence: str) -> bool:
     return not (_ASKS.search(sentence) or is_heading(sentence))
 
 
-def _speaker_of(entry: Entry) -> tuple[str | None, int]:
+def speaker_of(entry: Entry) -> tuple[str | None, int]:
     """Return who spoke a turn, and where their words start."""
     named = _SPEAKER.match(entry.body) if entry.session else None
     return (named[1], named.end()) if named else (None, 0)
-
-
-def _found_at(hit: Hit) -> int:
-    """Return where a hit's `line` is in its body. A table's row is shown under a head that is elsewhere."""
-    head, _, row = hit.snippet.partition("\n")
-    is_row = isinstance(hit, DocumentHit) and head.startswith("|") and hit.snippet not in hit.body
-    return max(hit.body.find(row if is_row else hit.snippet), 0)
-
-
-def _passage_span(hit: Hit) -> Span:
-    found_at = _found_at(hit)
-    return next((span for span in passages(hit.body) if found_at < span[1]), (0, 0))
-
-
-def _only_asks(prompt: str) -> bool:
-    """Tell whether a prompt only asks or orders. People often leave out the question mark."""
-    found = list(sift(prompt))
-    return bool(found) and all(
-        isinstance(one, LeftOut) and one.reason in (QUESTION, REQUEST) for one in found
-    )

@@ -9,13 +9,19 @@ from collections.abc import Iterable, Iterator
 from itertools import pairwise
 from typing import NamedTuple
 
-from uams_hybrid.decay.keywords import GREETINGS
 from uams_hybrid.text.fences import code_blocks
 from uams_hybrid.text.negation import has_negation
 from uams_hybrid.text.sentences import Span, masked, sentences, whole_sentences
 
 GAP = "…"
 _LONGEST = 600  # characters; what runs on for longer is a log or encoded data
+
+GREETINGS = """
+    ah aw aww btw bye cheers congrats congratulations goodbye haha hello hey hi hmm lol oh ok okay omg ooh
+    oops please sorry thank thanks well whoa woah woohoo wow yay yeah yep yes yup
+    你好 您好 大家好 早上好 晚上好 早安 晚安 再见 谢谢 感谢 多谢 辛苦 客气 恭喜 加油 麻烦 尊敬 亲爱
+    好 好的 好啊 好嘞 行 嗯 嗯嗯 哦 哈 哈哈 哈哈哈 啦 嘛 哇 对了 收到 明白 没问题 太好了 太棒了
+"""
 
 _MARKER = re.compile(r"\s*+(?:(?:#{1,6}|[-*+•>]|\d{1,3}[.)])\s+|\d{1,2}、|(?=\|))")
 # A speaker, a title, or both.
