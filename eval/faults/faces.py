@@ -3,6 +3,7 @@
 import http.client
 import json
 import sys
+from importlib import import_module
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -17,6 +18,9 @@ class Refusal(Fault):
 def _command(root: Path, *arguments: str) -> None:
     from uams_hybrid.cli import main
 
+    if arguments[0] == "hook":
+        # Its deadline is not meant for sixteen interpreters that start at once, as they must on Windows.
+        import_module("uams_hybrid.hooks.handling")
     sys.argv = ["uams", *arguments, "--uams-root", str(root)]
     main()
 

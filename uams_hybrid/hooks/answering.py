@@ -29,6 +29,7 @@ from uams_hybrid.sessions.triggers import of_errors, of_paths
 from uams_hybrid.sessions.turns import FAILED, Turn, captured_id
 from uams_hybrid.store import told
 from uams_hybrid.store.checkouts import top_of
+from uams_hybrid.store.places import native_path, path_below
 from uams_hybrid.store.root import Root
 from uams_hybrid.times import utc_now
 from uams_hybrid.vocabulary import SMALLEST_BUDGET
@@ -194,7 +195,7 @@ def _triggers_of(event: Event, turn: Turn, exclusions: Exclusions) -> list[str]:
     if turn.get("role") == FAILED:
         return of_errors(turn["text"].partition("\n")[2], has_failed=True)
     names = touched_files(event.text("tool_name"), event.payload.get("tool_input"))[:_MAX_FILES]
-    paths = [os.path.normpath(os.path.join(event.text("cwd") or event.folder, name)) for name in names]
-    top = os.path.join(top_of(event.folder), "") if paths else ""
-    inside = (path for path in paths if path.startswith(top) and not exclusions.cover(path))
-    return of_paths((path.removeprefix(top) for path in inside), top)
+    paths = [os.path.join(event.text("cwd") or event.folder, native_path(name)) for name in names]
+    top = top_of(event.folder) if paths else ""
+    inside = (inner for path in paths if (inner := path_below(top, path)) and not exclusions.cover(path))
+    return of_paths(inside, top)

@@ -152,7 +152,9 @@ def project_of_memories(folder: Path, project_folders: Iterable[str]) -> str | N
     worked_in = list(_folders_of(sorted(folder.parent.glob("*.jsonl"))))
     known = _with_main_worktrees([*worked_in, *project_folders, *_claude_projects()])
     named = next((str(path) for path in sorted(known) if _slug(path) == slug), None)
-    return named or next(iter(worked_in), None) or _find_by_slug(Path(folder.anchor), slug)
+    # On Windows the name starts with the project's drive, which need not be that of the home folder.
+    top = f"{slug[0]}:/" if folder.drive and slug[1:3] == "--" else folder.anchor
+    return named or next(iter(worked_in), None) or _find_by_slug(Path(top), slug)
 
 
 def is_local_path(path: str) -> bool:
