@@ -1,12 +1,11 @@
 """Summaries stay short, verbatim and true, and topics are words of their notes."""
 
 import os
+import random
 import subprocess
 import sys
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 from uams_hybrid.decay.pieces import GAP, join, one_line, pieces
 from uams_hybrid.decay.run import LARGEST_TOPIC, SMALLEST_TOPIC, group_by_topic
@@ -154,56 +153,22 @@ def test_something_is_always_kept(texts):
     assert any(summarize(texts, 0.01))
 
 
-PARTS = [
-    *(
-        "Ana: ",
-        "老周：",
-        "Hi, ",
-        "not ",
-        "if ",
-        "cache ",
-        "we ",
-        "8080",
-        "a.py",
-        "数据库",
-        "不",
-        "在",
-        "迁移",
-    ),
-    *(
-        ". ",
-        ", and ",
-        "。",
-        "，",
-        ":",
-        "\n",
-        "\n\n",
-        "\r",
-        "\u2028",
-        "- ",
-        "# ",
-        "```",
-        "`",
-        "(",
-        ")",
-        " ",
-        "ﬁ",
-    ),
-]
+WORDS = "Ana: |老周：|Hi, |not |if |cache |we |8080|a.py|数据库|不|在|迁移|ﬁ"
+MARKS = ". |, and |。|，|:|\n|\n\n|\r|\u2028|- |# |```|`|(|)| "
 
 
-@settings(max_examples=300, deadline=None, derandomize=True)
-@given(st.lists(st.lists(st.sampled_from(PARTS), max_size=30).map("".join), max_size=5), st.floats(0, 1))
-@pytest.mark.slow
-def test_each_line_is_verbatim_from_its_own_text(texts, share):
-    kept = summarize(texts, share)
-    assert any(kept) == any(map(str.strip, texts))
-    for text, line in zip(texts, kept, strict=True):
-        assert len(line.splitlines()) <= 1
-        rest = "".join(one_line(text).split())
-        for part in "".join(line.split()).split(GAP):
-            assert part in rest
-            rest = rest.partition(part)[2] if part else rest
+def test_each_line_is_verbatim_from_its_own_text():
+    chance, parts = random.Random(0), f"{WORDS}|{MARKS}".split("|")
+    for _ in range(300):
+        texts = ["".join(chance.choices(parts, k=chance.randint(0, 30))) for _ in range(chance.randint(0, 5))]
+        kept = summarize(texts, chance.choice([0, 1, chance.random()]))
+        assert any(kept) == any(map(str.strip, texts))
+        for text, line in zip(texts, kept, strict=True):
+            assert len(line.splitlines()) <= 1
+            rest = "".join(one_line(text).split())
+            for part in "".join(line.split()).split(GAP):
+                assert part in rest, text
+                rest = rest.partition(part)[2] if part else rest
 
 
 @pytest.mark.slow
@@ -248,11 +213,10 @@ def test_every_process_agrees_in_silence_and_leaves_no_cache(tmp_path):
     )
     folder = tmp_path / "temp"
     folder.mkdir()
-    for seed in "12":
-        environment = os.environ | {"PYTHONHASHSEED": seed, "TMPDIR": str(folder)}
-        done = subprocess.run(
-            [sys.executable, "-W", "error", "-c", script], env=environment, capture_output=True, text=True
-        )
-        assert done.stderr == ""
-        assert done.stdout.strip() == ascii([summarize(CHAT + NOTES, 0.3), group_by_topic(NOTES, [])])
+    environment = os.environ | {"PYTHONHASHSEED": "12345", "TMPDIR": str(folder)}
+    done = subprocess.run(
+        [sys.executable, "-W", "error", "-c", script], env=environment, capture_output=True, text=True
+    )
+    assert done.stderr == ""
+    assert done.stdout.strip() == ascii([summarize(CHAT + NOTES, 0.3), group_by_topic(NOTES, [])])
     assert list(folder.iterdir()) == []

@@ -198,7 +198,8 @@ def test_too_much_text_is_refused(monkeypatch):
 def test_a_pdf_bomb_takes_only_its_parser(monkeypatch):
     monkeypatch.setattr(convert, "PARSER_BYTES", 250 * 2**20)
     packer = zlib.compressobj(1)
-    stream = zlib.compress(b"".join(packer.compress(bytes(2**20)) for _ in range(300)) + packer.flush())
+    first, again = (packer.compress(bytes(2**20)) + packer.flush(zlib.Z_FULL_FLUSH) for _ in range(2))
+    stream = zlib.compress(first + again * 300)
     bomb = (
         b"%PDF-1.4\n1 0 obj\n<</Type/Catalog/Pages 2 0 R>>\nendobj\n"
         b"2 0 obj\n<</Type/Pages/Kids[3 0 R]/Count 1>>\nendobj\n"

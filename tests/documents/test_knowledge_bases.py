@@ -14,6 +14,7 @@ from support_documents import CHINESE, ENGLISH, MAKERS, as_markdown, as_pdf, pic
 from support_inprocess import uams  # noqa: F401
 
 from uams_hybrid import Memory
+from uams_hybrid.documents import convert
 from uams_hybrid.errors import (
     CredentialError,
     ForbiddenError,
@@ -26,6 +27,14 @@ from uams_hybrid.errors import (
 from uams_hybrid.grants import Grant
 
 TOKEN = "ghp_" + "x7Kq2LmN9pR4sT6vW8yZ1bC3dF5gH0jK2lM4"
+
+
+@pytest.fixture(autouse=True)
+def _parse_in_this_process(monkeypatch):
+    """The parser's own process is tested with the formats, and starting one takes longer than a test."""
+    monkeypatch.setattr(
+        convert, "_parse_in_subprocess", lambda content, kind: convert.parse(kind, content.data)
+    )
 
 
 @pytest.fixture
@@ -81,6 +90,22 @@ def test_every_verb_from_the_command_line(uams, root, tmp_path):
     assert uams.run("kb", "list", "--format", "text").stdout == "资料  3 documents  仓库\n1 to 1 of 1.\n"
     locked = drop(tmp_path, "locked.pdf", as_pdf(ENGLISH, encrypt="open sesame"))
     assert "locked.pdf: it is encrypted" in uams.refused("kb", "add-file", "资料", locked)
+
+
+def test_a_folder_is_added_without_its_installed_software_and_templates(kb, tmp_path):
+    for name in (
+        "guide.md",
+        "env/pyvenv.cfg",
+        "env/lib/notes.txt",
+        "node_modules/a/README.md",
+        "forms/day.md",
+    ):
+        drop(tmp_path / "docs", name, "Text.")
+    drop(tmp_path, "docs/.obsidian/templates.json", '{"folder": "forms"}')
+    added = kb.add_file("ops", tmp_path / "docs")
+    assert (names(kb), len(added.warnings)) == (["docs/guide.md"], 3)
+    with pytest.raises(InvalidInputError, match=r"no document was found.* installed software"):
+        kb.add_file("ops", tmp_path / "docs/env")
 
 
 def test_a_file_named_twice_is_added_once_and_a_new_tag_keeps_its_title(kb, tmp_path):

@@ -257,6 +257,11 @@ def test_a_session_in_an_excluded_folder_stays_out(memory, root, home, repo, wri
     assert "excluded" in reasons(result)[0]
 
 
+def aider_in_a_linked_worktree(home, repo):
+    drop(repo, ".git/worktrees/side/index", b"DIRC\0.aider.chat.history.md\0")
+    return aider(drop(repo.parent, "side/.git", f"gitdir: {repo}/.git/worktrees/side").parent)
+
+
 @pytest.mark.parametrize(
     "write",
     [
@@ -265,6 +270,7 @@ def test_a_session_in_an_excluded_folder_stays_out(memory, root, home, repo, wri
         lambda home, repo: cline(home, repo, interactive=False),
         lambda home, repo: aider(repo, "--yes --message Round"),
         lambda home, repo: drop(repo, ".git/index", b"DIRC\0.aider.chat.history.md\0") and aider(repo),
+        aider_in_a_linked_worktree,
     ],
 )
 def test_a_script_or_a_stranger_is_not_taken_for_the_person(memory, root, home, repo, write):
@@ -383,16 +389,6 @@ def test_aiders_history_is_found_in_a_project_and_a_heading_is_no_prompt(
         *("user: Why?", "assistant: The auditors asked.", "user: first line\n\n第二行", "assistant: Fine."),
     ]
     assert memory.import_files(repo).imported == 0
-
-
-@pytest.mark.parametrize("git_folder", [".git", "../main/.git/worktrees/side"])
-def test_an_aider_history_that_came_with_a_clone_is_nobodys_words(memory, root, tmp_path, git_folder):
-    path = aider(tmp_path / "side")
-    drop(path.parent, f"{git_folder}/index", b"DIRC\0" + path.name.encode() + b"\0")
-    if git_folder != ".git":
-        drop(path.parent, ".git", f"gitdir: {git_folder}\n")
-    memory.import_files(path)
-    assert {body.partition(":")[0] for body in said(root)} == {"automated", "edit", "assistant"}
 
 
 def test_a_file_that_cannot_be_read_is_named_and_stops_nothing(memory, root, home, repo):

@@ -16,7 +16,6 @@ from uams_hybrid.errors import InvalidInputError
 from uams_hybrid.messages import how_to_install
 from uams_hybrid.store import frontmatter, knowledge
 from uams_hybrid.store.frontmatter import tags_field, text_field
-from uams_hybrid.text import markdown
 from uams_hybrid.text.decoding import clean_text
 
 # A document is indexed under the write lock, for which others wait 30 s at most.
@@ -52,6 +51,8 @@ def format_of(content: Content) -> str:
 
 
 def convert(content: Content, kind: str) -> Converted:
+    from uams_hybrid.text import markdown  # the parser's process starts sooner without it
+
     if not content.data:
         raise InvalidInputError("it is empty")
     if kind in (knowledge.MARKDOWN, "text"):
