@@ -4,11 +4,13 @@ import http.client
 import json
 import os
 import subprocess
-from contextlib import contextmanager
+from contextlib import chdir, contextmanager
 from typing import NamedTuple
+from unittest.mock import patch
 
 import pytest
-from support import COMMAND
+from support import COMMAND, Cli
+from support_inprocess import outcome_of
 
 from uams_hybrid import Memory
 from uams_hybrid.arguments import HTTP
@@ -27,6 +29,14 @@ class Reply(NamedTuple):
     @property
     def json(self):
         return json.loads(self.text)
+
+
+class Teammate(Cli):
+    """The command with no root named, run in the test's own process."""
+
+    def run(self, *arguments, cwd=".", env=()):
+        with chdir(cwd), patch.dict(os.environ, env):
+            return subprocess.CompletedProcess(arguments, *outcome_of(*arguments))
 
 
 class Served:

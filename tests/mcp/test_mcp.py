@@ -10,12 +10,14 @@ from pathlib import Path
 
 import jsonschema
 import pytest
-from mcp import MCPError
-from support import bodies, drop, snapshot
+from mcp import Client, MCPError
+from support import Cli, bodies, drop, snapshot
+from support_inprocess import uams as uams
 from support_mcp import call, connected, refusal
 
 from uams_hybrid.errors import InvalidInputError, UamsError
 from uams_hybrid.mcp import READ_ONLY_TOOLS
+from uams_hybrid.mcp.server import build_server
 from uams_hybrid.mcp.tools import TOOLS
 from uams_hybrid.store import usage
 
@@ -70,10 +72,10 @@ async def test_the_tools_do_what_the_commands_do(root, uams, tmp_path):
             await client.call_tool("uams_read", {})
 
 
-async def test_feedback_and_conflicts(root, memory, uams):
+async def test_feedback_and_conflicts(root, memory):
     ids = [memory.write("Port", f"The API listens on port {port}.").entry_id for port in (8080, 9090)]
-    async with connected(root) as client:
-        assert await call(client, "conflicts") == uams("conflicts")
+    async with Client(build_server(memory, read_only=False)) as client:
+        assert await call(client, "conflicts") == memory.conflicts().to_json()
         assert (await call(client, "conflicts"))["count"] == 1
         assert (await call(client, "conflicts", entry_ids=ids, keep=ids[1]))["outcome"] == "kept"
         assert (await call(client, "conflicts"))["count"] == 0
@@ -120,10 +122,10 @@ async def test_a_read_only_server_offers_and_does_no_writing(root, memory):
 
 
 @pytest.mark.parametrize("code_page", ["gbk", "cp1252"])
-def test_raw_utf8_round_trips_whatever_the_code_page(uams, code_page):
+def test_raw_utf8_round_trips_whatever_the_code_page(root, code_page):
     text = "𠮷野家 🚀 café"
     server = subprocess.Popen(
-        [*uams.command, "mcp"],
+        [*Cli(root).command, "mcp"],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         env=os.environ | {"PYTHONIOENCODING": code_page},
@@ -147,8 +149,10 @@ def test_raw_utf8_round_trips_whatever_the_code_page(uams, code_page):
 @pytest.mark.skipif(
     os.name == "nt" or signal.getsignal(signal.SIGINT) == signal.SIG_IGN, reason="sends SIGINT"
 )
-def test_ctrl_c_ends_a_server_that_waits_for_input(uams):
-    with subprocess.Popen([*uams.command, "mcp"], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as server:
+def test_ctrl_c_ends_a_server_that_waits_for_input(root):
+    with subprocess.Popen(
+        [*Cli(root).command, "mcp"], stdin=subprocess.PIPE, stdout=subprocess.PIPE
+    ) as server:
         server.stdin.write(b'{"jsonrpc": "2.0", "id": 1, "method": "ping"}\n')
         server.stdin.flush()
         server.stdout.readline()

@@ -7,7 +7,7 @@ import pytest
 from support import COMMAND, Cli, bodies, drop, snapshot
 from support_hooks import Session, captured, repository
 from support_mcp import call, connected, refusal
-from support_server import COMMON_GROUP, common_server
+from support_server import COMMON_GROUP, Teammate, common_server
 from support_sync import git
 
 from uams_hybrid import Memory, config
@@ -118,7 +118,7 @@ def test_what_one_users_agent_said_reaches_anothers(server, shop, address, tmp_p
     ann.prompt("Make the checkout faster.")
     ann.answer("The checkout is slow because orders.user_id has no index.")
     assert here(shop) == []
-    Cli()("leave", cwd=shop)
+    Teammate()("leave", cwd=shop)
     ann.answer("Said after leaving.")
     assert (here(shop), "after leaving" in on_server(server)) == (["assistant: Said after leaving."], False)
 
@@ -161,7 +161,7 @@ def test_a_joined_repository_is_followed_and_another_at_its_path_is_not(server, 
     moved = app.rename(tmp_path / "app-old")
     Hooked(server.url, repository(app), "two").answer("The ibex is mine.")
     assert "ibex" not in on_server(server)
-    assert bodies(Cli()("search", "lemur", cwd=moved)) == ["assistant: The lemur build needs gcc."]
+    assert bodies(Teammate()("search", "lemur", cwd=moved)) == ["assistant: The lemur build needs gcc."]
 
 
 @pytest.mark.anyio
@@ -187,9 +187,9 @@ async def test_an_agents_writes_go_where_its_turns_go(server, shop, diary, root,
 
 def test_commands_stay_here_in_a_project_that_is_not_joined(server, diary):
     use(server, server.token())
-    assert "uams join" in Cli()("add", "The stoat is private.", cwd=diary)["warnings"][-1]
-    Cli()("add", "The stoat is shy.", "--server", server.url, "--ai-identity", "codex", cwd=diary)
-    assert Cli()("search", "stoat", cwd=diary)["count"] == 2
+    assert "uams join" in Teammate()("add", "The stoat is private.", cwd=diary)["warnings"][-1]
+    Teammate()("add", "The stoat is shy.", "--server", server.url, "--ai-identity", "codex", cwd=diary)
+    assert Teammate()("search", "stoat", cwd=diary)["count"] == 2
     assert "stoat" not in on_server(server)
 
 
@@ -201,10 +201,10 @@ def test_outside_any_project_only_what_is_called_global_goes_to_the_server(serve
         ["handoff", "--goal", "marten"],
         ["task", "add", "marten"],
     ):
-        Cli()(*command, cwd=taxes)
-        assert "--global" in Cli().refused(*command, cwd=home)
-    assert (Cli()("search", "marten", cwd=taxes)["count"], "marten" in on_server(server)) == (3, False)
-    Cli()("add", "The marten is everybody's.", "--global", cwd=home)
+        Teammate()(*command, cwd=taxes)
+        assert "--global" in Teammate().refused(*command, cwd=home)
+    assert (Teammate()("search", "marten", cwd=taxes)["count"], "marten" in on_server(server)) == (3, False)
+    Teammate()("add", "The marten is everybody's.", "--global", cwd=home)
     assert "marten" in on_server(server)
 
 

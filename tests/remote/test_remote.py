@@ -12,7 +12,7 @@ import pytest
 from support import Cli, bodies, drop
 from support_hooks import repository
 from support_mcp import call, connected, refusal
-from support_server import COMMON_GROUP, common_server
+from support_server import COMMON_GROUP, Teammate, common_server
 
 from uams_hybrid import Memory, config
 from uams_hybrid.errors import (
@@ -60,7 +60,7 @@ def configure(**settings):
 
 
 def test_teammates_share_memories_and_claims(server, clones, home):
-    uams = Cli()
+    uams = Teammate()
     ann = {"cwd": clones[0], "env": {"UAMS_TOKEN": server.token("ann")}}
     configure(url=server.url, token=server.token("bob"))
     uams("add", "订单放在 PostgreSQL 里。", "--server", server.url, **ann)
@@ -78,9 +78,9 @@ def test_teammates_share_memories_and_claims(server, clones, home):
 
 def test_commands_that_are_local_say_so(server, home):
     configure(url=server.url, token=server.token())
-    assert "server's machine" in Cli().refused("import", "notes.jsonl")
-    assert "leave out --server" in Cli().refused("init", "--server", server.url)
-    assert Cli()("token", "list")["count"] == 0  # of the default root, although a server is configured
+    assert "server's machine" in Teammate().refused("import", "notes.jsonl")
+    assert "leave out --server" in Teammate().refused("init", "--server", server.url)
+    assert Teammate()("token", "list")["count"] == 0  # of the default root, although a server is configured
 
 
 def test_a_remote_result_is_the_local_one_but_for_paths(server, monkeypatch):
@@ -117,7 +117,7 @@ def test_a_users_text_may_name_the_servers_folders(server, monkeypatch):
 @pytest.mark.anyio
 async def test_mcp_is_relayed_with_the_agents_folder_as_its_project(server, clones, root, monkeypatch):
     monkeypatch.setenv("UAMS_TOKEN", server.token())
-    Cli()("join", "--server", server.url, cwd=clones[0])
+    Teammate()("join", "--server", server.url, cwd=clones[0])
     async with connected(root, "--server", server.url) as relay:
         await call(relay, "write", title="Port", body="Staging is on 8443.", project_path=str(clones[0]))
         assert bodies(await call(relay, "search", query="staging", project_path=str(clones[1])))

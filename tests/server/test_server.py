@@ -8,8 +8,8 @@ import sys
 from pathlib import Path
 
 import pytest
-from support import COMMAND, Cli, snapshot
-from support_server import COMMON_GROUP, Served, api_arguments, common_server
+from support import COMMAND, snapshot
+from support_server import COMMON_GROUP, Served, Teammate, api_arguments, common_server
 
 from uams_hybrid import Memory
 from uams_hybrid.errors import InvalidInputError
@@ -217,7 +217,7 @@ async def test_the_sdks_client_uses_the_tools_over_http(server, mode):
 
 
 def test_tokens_are_made_listed_and_revoked_while_it_runs(server, monkeypatch):
-    uams, env = Cli(server.root), server.env
+    uams, env = Teammate(), server.env | {"UAMS_ROOT": str(server.root)}
     made = uams("token", "create", "--user", "Carol", "--project", "git@example.com:a/b.git", env=env)
     status = server.call("status", made["token"])
     assert (status["user"], status["role"], status["allProjects"]) == ("carol", "write", False)

@@ -7,10 +7,13 @@ from urllib.parse import quote
 
 import pytest
 from support import Cli, bodies, drop
-from support_server import COMMON_GROUP, common_server, serving
+from support_server import COMMON_GROUP, common_server
 from support_ump import foreign, partial
 
 from uams_hybrid import Memory
+from uams_hybrid.server.app import build_app
+from uams_hybrid.server.gate import Limits
+from uams_hybrid.server.service import Service
 from uams_hybrid.ump import signing
 
 pytestmark = [COMMON_GROUP, pytest.mark.slow]
@@ -168,10 +171,16 @@ def test_errors_have_the_protocols_codes(served, client):
     assert served.request("GET", "/ump/memory/urn:ump:nothing").json["error"]["code"] == "unauthorized"
 
 
-def test_a_fault_of_the_root_has_the_same_code_as_over_mcp(root):
-    with serving(root) as served:
-        drop(root, "registry/projects.json", "{")
-        assert Client(served).refused("remember", **partial("x")) == (503, "internal")
+@pytest.mark.anyio
+async def test_a_fault_of_the_root_has_the_same_code_as_over_mcp(root, memory):
+    import httpx2
+
+    running = Service(memory)
+    headers = {"Authorization": f"Bearer {running.tokens.lend('ann', 'write', 1)}"}
+    drop(root, "registry/projects.json", "{")
+    async with httpx2.AsyncClient(transport=httpx2.ASGITransport(build_app(running, Limits()))) as client:
+        reply = await client.post("http://localhost/ump/remember", json=partial("x"), headers=headers)
+    assert (reply.status_code, reply.json()["error"]["code"]) == (503, "internal")
 
 
 def test_roles_decide_who_changes_who_erases_and_who_sees_what(served, client):
