@@ -1,9 +1,9 @@
 // The small pieces that show a memory wherever it appears.
 
+import { projectName } from "./api.js";
 import { h } from "./dom.js";
 import { fullTime, relativeTime, t, term } from "./language.js";
 import { link } from "./router.js";
-import { projectName } from "./session.js";
 
 const TURN = /^(user|assistant|automated|edit|failed|passed|plan): /;
 const TONES = { open: "past", claimed: "cold", blocked: "bad", done: "good" };

@@ -1,4 +1,4 @@
-// A row of filters. They write to the address, from which the list below them is read.
+// The filters above a list, and its pages. They write to the address, from which the list is read.
 
 import { h, select } from "./dom.js";
 import { t } from "./language.js";
@@ -48,3 +48,22 @@ export const period = ({ since, until }) => ({
 
 export const filteredAway = (kept = {}) =>
   empty(t("filter.none"), "", h("a.button", { href: link(route().view, kept) }, t("filter.clear")));
+
+// Links to the pages before and after this one.
+
+/** Counted from one. */
+export const pageNumber = () => Math.max(1, Number.parseInt(route().parameters.page, 10) || 1);
+
+export function paging(hasMore) {
+  const page = pageNumber();
+  const step = (to, label) => h("a.button", { href: changed({ page: to > 1 && to }) }, label);
+  return (
+    (page > 1 || hasMore) &&
+    h(
+      "div.paging",
+      {},
+      page > 1 && step(page - 1, t("page.previous")),
+      hasMore && step(page + 1, t("page.next")),
+    )
+  );
+}

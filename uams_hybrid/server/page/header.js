@@ -1,11 +1,10 @@
 // The bar beside every view: the project, the views, the language, the theme, and who is signed in.
 
+import { projectIds, projectName, signOut, status } from "./api.js";
 import { h, select, setChildren } from "./dom.js";
 import { isChinese, locale, switchLanguage, t, term } from "./language.js";
 import { changed, go, link, route } from "./router.js";
-import { projectIds, projectName, status } from "./session.js";
 import { preferences } from "./storage.js";
-import { signOut } from "./token.js";
 
 const TABS = ["home", "search", "sessions", "review", "tasks", "trash", "tiers", "audit"];
 const UNDER = { entry: "search", session: "sessions" };

@@ -1,12 +1,10 @@
 // What is shown of a task, and what can be done with it, on the board and on its own page.
 
-import { action, attempt } from "./actions.js";
-import { call, seen } from "./api.js";
-import { ask, field } from "./dialog.js";
+import { call, ownName, seen } from "./api.js";
+import { action, ask, attempt, field } from "./dialog.js";
 import { h } from "./dom.js";
 import { facts, placeOf, when } from "./entry-parts.js";
 import { relativeTime, t, term } from "./language.js";
-import { ownName } from "./session.js";
 
 export function taskFacts(task) {
   const lease = task.leaseUntil && t("tasks.lease", { time: relativeTime(task.leaseUntil) });

@@ -2,9 +2,17 @@
 
 import { call } from "./api.js";
 import { eventTable } from "./audit-table.js";
-import { choiceFilter, dayFilter, filteredAway, filterForm, period, textFilter } from "./filters.js";
+import {
+  choiceFilter,
+  dayFilter,
+  filteredAway,
+  filterForm,
+  pageNumber,
+  paging,
+  period,
+  textFilter,
+} from "./filters.js";
 import { t, terms } from "./language.js";
-import { pageNumber, paging } from "./paging.js";
 import { route } from "./router.js";
 import { empty, heading, region } from "./states.js";
 

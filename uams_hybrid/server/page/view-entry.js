@@ -1,19 +1,30 @@
 // One memory: its text, its fields, what can be done with it, and its history.
 
-import { action, notify } from "./actions.js";
-import { call } from "./api.js";
+import { call, mayChange } from "./api.js";
+import { eventTable } from "./audit-table.js";
+import { action, notify } from "./dialog.js";
 import { h } from "./dom.js";
-import { deleting, entryActions, moving } from "./entry-actions.js";
-import { historySections } from "./entry-history.js";
-import * as parts from "./entry-parts.js";
+import { deleting, entryActions, moving, restoring } from "./entry-actions.js";
+import {
+  badge,
+  badges,
+  entryFacts,
+  entryLink,
+  facts,
+  hasOwnTitle,
+  isTurn,
+  roleAndText,
+  stateOf,
+  statusBadge,
+  titleOf,
+  when,
+} from "./entry-parts.js";
 import { fullTime, t, term } from "./language.js";
+import { difference } from "./marks.js";
 import { richText } from "./rich-text.js";
 import { link, wordsToMark } from "./router.js";
-import { mayChange } from "./session.js";
 import { region } from "./states.js";
 import { taskActions, taskFacts } from "./task-parts.js";
-
-const { badge, badges, entryFacts, entryLink, isTurn, titleOf } = parts;
 
 export default function entryView({ id }) {
   return region(async (reload) => {
@@ -29,7 +40,7 @@ export default function entryView({ id }) {
     const article = h(
       "article.card",
       { "data-title": titleOf(entry) },
-      h("h1", {}, h("span.text", {}, title), task && parts.statusBadge(task), badges(entry)),
+      h("h1", {}, h("span.text", {}, title), task && statusBadge(task), badges(entry)),
       task ? taskFacts(task) : entryFacts(entry),
       newer.map((one) => h("p.warning", {}, t("entry.replacedBy"), entryLink(one.entryId, titleOf(one)))),
       entry.status === "deleted" &&
@@ -64,11 +75,11 @@ async function taskOf(entry) {
 /** Nothing is said twice: a title that only starts the text gives way to the kind of memory. */
 function titleAndText(entry) {
   if (isTurn(entry)) {
-    const [role, text] = parts.roleAndText(entry.body);
+    const [role, text] = roleAndText(entry.body);
     return [t(`turn.${role}`), text];
   }
   if (entry.body.trim() === entry.title) return [entry.title, ""];
-  return [parts.hasOwnTitle(entry) ? titleOf(entry) : term("type", entry.memoryType), entry.body];
+  return [hasOwnTitle(entry) ? titleOf(entry) : term("type", entry.memoryType), entry.body];
 }
 
 function erased(history) {
@@ -117,4 +128,64 @@ function copyLink() {
     );
   // There is no clipboard on a page that came over plain HTTP from another machine.
   return navigator.clipboard && action(t("entry.copy"), copy, { style: ".plain" });
+}
+
+// A memory's past: what it replaced and was replaced by, its versions in git, and who did what to it.
+
+const MOST_COMPARED = 50;
+
+function historySections({ entries, versions, events }, entry, reload) {
+  const section = (title, content) => h("section", {}, h("h2", {}, t(title)), content);
+  const list = (items) => h("ol.timeline", {}, items);
+  const links = entries.map((link, at) => [link, entries[at - 1], link === entry]).reverse();
+  const earlier = versions.filter((version) => whole(version) !== whole(entry)).slice(0, MOST_COMPARED);
+  return [
+    entries.length > 1 &&
+      section("history.chain", list(links.slice(0, MOST_COMPARED).map((link) => chainLink(...link)))),
+    earlier.length > 0 &&
+      section("history.versions", list(earlier.map((version) => fileVersion(version, entry, reload)))),
+    events.length > 0 && section("history.events", eventTable(events)),
+  ];
+}
+
+const whole = (one) => (hasOwnTitle(one) ? `${one.title}\n${one.body}` : one.body);
+
+const compared = (a, b) =>
+  a.title === b.title ? difference(a.body, b.body) : difference(whole(a), whole(b));
+
+function changes(entry, earlier) {
+  // An erased one has no text to compare with.
+  if (!earlier?.body || !entry.body) return entry.body !== entry.title && h("p.text.snippet", {}, entry.body);
+  const names = ["memoryType", "subject", "source", "confidence", "tags"];
+  const changed = names.filter((name) => String(entry[name]) !== String(earlier[name]));
+  const line = (name) => {
+    const [before, after] = [earlier, entry].map((one) => String(one[name] ?? ""));
+    return h("p.text.remark", {}, t(`field.${name}`), " ", h("del", {}, before), " ", h("ins", {}, after));
+  };
+  return [whole(entry) !== whole(earlier) && compared(earlier, entry), changed.map(line)];
+}
+
+function chainLink(entry, earlier, isShown) {
+  const state = stateOf(entry);
+  const title = isShown ? t("history.this") : entryLink(entry.entryId, titleOf(entry));
+  return h(
+    "li",
+    { "aria-current": isShown && "true" },
+    h("h3", {}, title, badge(state === "current" ? "good" : "past", term("state", state))),
+    changes(entry, earlier),
+    facts(entry.aiIdentity, when(entry.createdAt)),
+  );
+}
+
+/** The difference is what restoring the version would do to the present text. */
+function fileVersion(old, entry, reload) {
+  const changed = () => compared(entry, old);
+  return h(
+    "li",
+    {},
+    facts(when(old.timestamp), h("code", {}, old.version)),
+    changed(),
+    mayChange(entry.projectId) &&
+      restoring(entry, "revert", { reload }, { version: old.version, shown: changed() }),
+  );
 }

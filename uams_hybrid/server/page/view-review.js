@@ -1,16 +1,24 @@
 // What needs a person: learned rules, conflicts, and memories whose code is gone. Keys work through it.
 
-import { action, attempt } from "./actions.js";
-import { call, scopeOf, seen } from "./api.js";
-import { ask, field } from "./dialog.js";
+import { call, mayChange, scopeOf, seen } from "./api.js";
+import { action, ask, askIfMore, attempt, field } from "./dialog.js";
 import { h, setChildren } from "./dom.js";
 import { correcting, deleting, question } from "./entry-actions.js";
-import { badge, entryFacts, entryLink, facts, hasOwnTitle, placeOf, titleOf, when } from "./entry-parts.js";
+import {
+  badge,
+  badges,
+  entryFacts,
+  entryLink,
+  facts,
+  hasOwnTitle,
+  placeOf,
+  titleOf,
+  when,
+} from "./entry-parts.js";
 import { number, t, term, word } from "./language.js";
-import { conflictCard } from "./review-conflict.js";
+import { differing } from "./marks.js";
 import { inline, richText } from "./rich-text.js";
 import { link } from "./router.js";
-import { mayChange } from "./session.js";
 import { heading, region, remarks } from "./states.js";
 
 const CARDS = { rules: ruleCard, conflicts: conflictCard, code: codeCard };
@@ -111,4 +119,82 @@ function codeCard({ entries: [entry], goneFromCode }, then) {
     mayChange(entry.projectId) &&
       h("div.buttons", {}, holds, correcting(entry, then, "e"), deleting(entry, then, "x")),
   ];
+}
+
+// Memories that disagree, side by side, and the three ways to settle them.
+
+const SHOWN_CHARACTERS = 4000;
+
+function conflictCard({ conflict: { entryIds, kind, reason }, entries }, then) {
+  const resolve = (verdict) => call("resolve", { entry_ids: entryIds, ...seen(...entries), ...verdict });
+  const mayChangeAll = entries.every((entry) => mayChange(entry.projectId));
+
+  const side = (entry, at) => {
+    const [text, other] = [entry, entries.at(at - 1)].map(({ body }) => body.slice(0, SHOWN_CHARACTERS));
+    const marked = [differing(text, other), text !== entry.body && "…"];
+    const change = (_, more) => resolve({ keep: entry.entryId, ...more });
+    const keep = () => askIfMore(question("keep", { change, ...then }), ["superseded"]);
+    return h(
+      "div.side",
+      {},
+      h("h3", {}, entryLink(entry.entryId, hasOwnTitle(entry) ? titleOf(entry) : marked), badges(entry)),
+      hasOwnTitle(entry) && h("p.text.whole", {}, marked),
+      entryFacts(entry),
+      entry.source && h("p.remark.text", {}, t("conflicts.source", { source: entry.source })),
+      mayChange(entry.projectId) && h("div.buttons", {}, action(t("keep"), keep, { key: String(at + 1) })),
+    );
+  };
+  const both = () => attempt({ change: () => resolve({ both: true }), done: t("both.done"), ...then });
+  const merge = () => {
+    const plan = { lead: t("merge.lead"), fields: mergeFields(entries), draft: `merge ${entryIds}` };
+    ask(question("merge", { ...plan, previews: false, change: resolve, ...then }));
+  };
+  // A project's entry and a global one have no place in common to be merged into.
+  const isOnePlace = new Set(entries.map((entry) => entry.projectId)).size === 1;
+  const why = inWords(reason, { isSwapped: entries[0].entryId !== entryIds[0] });
+  const kindBadge = badge(kind === "contradiction" ? "bad" : "warm", term("kind", kind));
+  const buttons = [
+    action(t("both"), both, { key: "b" }),
+    isOnePlace && action(t("merge"), merge, { key: "m" }),
+  ];
+  return [
+    h("p.why", {}, kindBadge, h("span.text", {}, why)),
+    h("div.sides", {}, entries.map(side)),
+    mayChangeAll && h("div.buttons", {}, buttons),
+  ];
+}
+
+/** The text starts empty, since neither side is known to be right. Either can be taken as a start. */
+function mergeFields(entries) {
+  const text = h("textarea", { name: "merge", rows: 5, required: true, autofocus: true });
+  const take = (entry) => {
+    text.value += `${text.value && "\n\n"}${entry.body}`;
+    text.focus();
+  };
+  const side = (entry) =>
+    h(
+      "div.present",
+      {},
+      h("p.text.snippet", {}, entry.body),
+      action(t("merge.take"), () => take(entry)),
+    );
+  return [
+    h("div.sides", {}, entries.map(side)),
+    field(t("form.text"), text),
+    field(t("form.title"), h("input", { name: "title", placeholder: t("form.title.hint") })),
+  ];
+}
+
+/** The server says it in English, and quotes the two in the order of their ids. */
+function inWords(reason, { isSwapped }) {
+  const [, ...quotes] = reason.match(/^"(.*)" against "(.*)"$/s) ?? [];
+  if (quotes.length) {
+    const [first, second] = isSwapped ? quotes.reverse() : quotes;
+    return t("conflicts.against", { first, second });
+  }
+  const [, type, subject] = reason.match(/^both are the current (\S+) on "(.*)"$/s) ?? [];
+  if (type) return t("conflicts.sameSubject", { type: term("type", type).toLowerCase(), subject });
+  if (reason.startsWith("both replace ")) return t("conflicts.bothReplace");
+  if (reason.startsWith("two clones each ")) return t("conflicts.clones");
+  return reason === "both say the same" ? t("conflicts.same") : reason;
 }

@@ -1,18 +1,14 @@
 // Searching, and with no query, browsing from the newest memory back.
 
-import { action } from "./actions.js";
-import { call, scopeOf } from "./api.js";
-import { h } from "./dom.js";
-import { askToAdd } from "./entry-form.js";
+import { call, changeablePlaces, scopeOf } from "./api.js";
+import { action } from "./dialog.js";
+import { h, select, styled } from "./dom.js";
+import { askToAdd, TYPES } from "./entry-actions.js";
 import { badges, entryFacts, entryLink, hasOwnTitle, isTurn, roleAndText, titleOf } from "./entry-parts.js";
-import { filteredAway } from "./filters.js";
-import { t } from "./language.js";
+import { filteredAway, pageNumber, paging } from "./filters.js";
+import { t, term } from "./language.js";
 import { highlighted } from "./marks.js";
-import { pageNumber, paging } from "./paging.js";
-import { changed, link, route } from "./router.js";
-import { score } from "./score.js";
-import { searchForm } from "./search-form.js";
-import { changeablePlaces } from "./session.js";
+import { changed, link, record, route } from "./router.js";
 import { empty, heading, region, remarks } from "./states.js";
 
 const PER_PAGE = 20;
@@ -135,4 +131,103 @@ function card(entry, aside) {
     ),
     aside,
   );
+}
+
+// The search box and its filters. They write to the address, from which the results are read.
+
+const TIERS = ["hot", "warm", "cold"];
+const TYPING_MILLISECONDS = 200;
+
+function searchForm(onChange) {
+  const given = route().parameters;
+  const choice = (name, values) =>
+    select(
+      { name, "aria-label": t(`search.${name}`), "onchange": apply },
+      [["", t(`search.${name}.any`)], ...values.map((value) => [value, term(name, value)])],
+      given[name],
+    );
+  const check = (name) =>
+    h(
+      "label.check",
+      { title: t(`search.${name}.title`) },
+      h("input", { type: "checkbox", name, value: "1", checked: Boolean(given[name]), onchange: apply }),
+      t(`search.${name}`),
+    );
+  const box = h("input", {
+    "type": "search",
+    "name": "q",
+    "value": given.q,
+    "placeholder": t("search.placeholder"),
+    "aria-label": t("search.label"),
+    "autocomplete": "off",
+    // Half-typed pinyin is not a query.
+    "oninput": (event) => event.isComposing || typed(),
+    "oncompositionend": typed,
+  });
+  const forBrowsing = h("span.group", {}, choice("tier", TIERS), check("chatter"));
+  const forSearching = h("span.group", {}, check("keywords"));
+  const types = choice("type", [...TYPES, "handoff"]);
+  const form = h(
+    "form.search",
+    { role: "search", onsubmit: apply },
+    box,
+    h("div.filters", {}, types, forBrowsing, forSearching, check("past"), check("global")),
+  );
+  let timer;
+  let isTyping = false;
+
+  function showFilters() {
+    forBrowsing.hidden = Boolean(box.value.trim());
+    forSearching.hidden = !forBrowsing.hidden;
+  }
+
+  function typed() {
+    clearTimeout(timer);
+    timer = setTimeout(() => form.isConnected && apply(), TYPING_MILLISECONDS);
+  }
+
+  /** One run of typing is one step for the back button. */
+  function apply(event) {
+    event?.preventDefault();
+    clearTimeout(timer);
+    const unchecked = { keywords: "", global: "", chatter: "", past: "", page: "" };
+    const address = changed({ ...unchecked, ...Object.fromEntries(new FormData(form)) });
+    record(address, { replace: isTyping || address === location.hash });
+    isTyping = !event;
+    showFilters();
+    onChange();
+  }
+
+  showFilters();
+  return form;
+}
+
+// A hit's score, and the signals that add up to it.
+
+const SMALLEST_SHOWN = 0.005;
+
+/** The bar is as long as the hit is relevant, and shared among the signals that speak for it. */
+function score(hit) {
+  const parts = Object.entries(hit.signals ?? {})
+    .filter(([, part]) => Math.abs(part) >= SMALLEST_SHOWN)
+    .sort(([, a], [, b]) => b - a);
+  const gains = parts.filter(([, part]) => part > 0);
+  const scale = hit.relevance / gains.reduce((sum, [, part]) => sum + part, 0);
+  const slice = ([signal, part]) =>
+    styled(h("span", { "data-signal": signal }), { width: `${100 * part * scale}%` });
+  const row = ([signal, part]) =>
+    h(
+      "li",
+      { "data-signal": signal },
+      h("span", {}, term("signal", signal)),
+      h("span.figure", {}, `${part < 0 ? "−" : "+"}${Math.abs(part).toFixed(2)}`),
+    );
+  const total = h("p", {}, t("score.total"), h("strong.figure", {}, hit.score.toFixed(2)));
+  const summary = h(
+    "summary",
+    { title: t("score.title") },
+    t("score.relevance", { percent: Math.round(100 * hit.relevance) || "<1" }),
+    h("span.bar", { "aria-hidden": "true" }, gains.map(slice)),
+  );
+  return h("details.score", {}, summary, h("ul", {}, parts.map(row)), total);
 }

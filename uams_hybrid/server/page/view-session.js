@@ -1,8 +1,7 @@
 // A session as a conversation: its turns, edits and failures, and what memory told its agent.
 
-import { action, notify } from "./actions.js";
-import { call, seen } from "./api.js";
-import { ask } from "./dialog.js";
+import { call, mayChange, seen, status } from "./api.js";
+import { action, ask, notify } from "./dialog.js";
 import { h } from "./dom.js";
 import { question } from "./entry-actions.js";
 import { badge, badges, entryLink, facts, placeOf, roleAndText, titleOf } from "./entry-parts.js";
@@ -10,7 +9,6 @@ import { fullTime, t, term, timeOfDay, word } from "./language.js";
 import { refusal } from "./refusal.js";
 import { inline, richText } from "./rich-text.js";
 import { go, link, wordsToMark } from "./router.js";
-import { mayChange, status } from "./session.js";
 import { region } from "./states.js";
 
 const EACH_SIDE = 60;

@@ -3,9 +3,8 @@
 import { call, scopeOf } from "./api.js";
 import { h } from "./dom.js";
 import { badge, facts, placeOf } from "./entry-parts.js";
-import { dayFilter, filteredAway, filterForm, period, textFilter } from "./filters.js";
+import { dayFilter, filteredAway, filterForm, pageNumber, paging, period, textFilter } from "./filters.js";
 import { dayName, t, term, timeOfDay } from "./language.js";
-import { pageNumber, paging } from "./paging.js";
 import { inline } from "./rich-text.js";
 import { link, route } from "./router.js";
 import { empty, heading, region, remarks } from "./states.js";

@@ -1,13 +1,11 @@
 // The tasks that agents share, in a column for each status.
 
-import { action } from "./actions.js";
-import { call, placeIn, scopeOf } from "./api.js";
-import { ask, field } from "./dialog.js";
+import { call, changeablePlaces, mayChange, placeIn, scopeOf } from "./api.js";
+import { action, ask, field } from "./dialog.js";
 import { h } from "./dom.js";
-import { placeField } from "./entry-form.js";
+import { placeField } from "./entry-actions.js";
 import { entryLink } from "./entry-parts.js";
 import { number, t } from "./language.js";
-import { changeablePlaces, mayChange } from "./session.js";
 import { empty, heading, region, remarks } from "./states.js";
 import { taskActions, taskFacts } from "./task-parts.js";
 

@@ -1,13 +1,12 @@
 // What was deleted and can be restored.
 
-import { action, attempt } from "./actions.js";
-import { call, scopeOf } from "./api.js";
+import { call, mayChange, scopeOf } from "./api.js";
+import { action, attempt } from "./dialog.js";
 import { h } from "./dom.js";
 import { erasing, restoring } from "./entry-actions.js";
 import { entryLink, facts, hasOwnTitle, placeOf, roleAndText, titleOf } from "./entry-parts.js";
+import { pageNumber, paging } from "./filters.js";
 import { relativeTime, t, term } from "./language.js";
-import { pageNumber, paging } from "./paging.js";
-import { mayChange } from "./session.js";
 import { empty, heading, region, remarks } from "./states.js";
 
 const PER_PAGE = 20;
