@@ -80,7 +80,7 @@ def test_a_new_project_does_not_start_with_the_work_of_the_home_folder(root, mem
 
 
 @pytest.mark.slow
-def test_hooks_and_reading_litter_no_repository(root, uams, shop):
+def test_hooks_and_reading_litter_no_repository(root, memory, uams, shop, monkeypatch):
     (nested := shop / "src" / "deep").mkdir(parents=True)
     before = snapshot(shop)
     session = Session(root, nested)
@@ -88,8 +88,10 @@ def test_hooks_and_reading_litter_no_repository(root, uams, shop):
     session.prompt("Look at the deep folder")
     session.tool("Write", {"file_path": "a.py"})
     session.answer("Done.")
-    for command in (["brief"], ["handoff"], ["task", "list"], ["search", "deep"], ["read"], ["status"]):
-        uams(*command, cwd=nested)
+    uams("search", "deep", cwd=nested)
+    monkeypatch.chdir(nested)
+    for read in (memory.brief, memory.handoff, memory.tasks.list, memory.read, memory.status):
+        read()
     assert snapshot(shop) == before
 
 

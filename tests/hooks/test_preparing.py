@@ -141,6 +141,7 @@ def test_a_brief_looks_for_later_words_only_among_what_is_new(memory, shop, monk
         patch.setattr(current_work, "current_work", None)
         memory.write("Lunch", "The canteen opens at noon.", project_id="shop")
         assert old in brief(memory)
+        assert old in memory.brief(project_id="shop", subagent=True, budget=600).text
     update = memory.write("Jobs", news, project_id="shop").entry_id
     for change, is_replaced in ((None, True), (memory.delete, False), (memory.restore, True)):
         if change:

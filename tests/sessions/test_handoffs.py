@@ -124,9 +124,9 @@ def test_hooks_and_commands_tell_a_server_their_worktree(root, shop, tree, monke
         server.call("capture", server.token(), session="s", turns=[], repository="example.com/shop")
         (project,) = Memory.open(root).status().registered_projects
         monkeypatch.setenv("UAMS_TOKEN", server.token(projects=[project.project_id]))
-        for folder, text in ((tree, FEATURE), (shop, HOTFIX)):
-            command = [*COMMAND, "handoff", "--server", server.url, "--goal", text, "--done", "All"]
-            subprocess.run(command, cwd=folder, check=True, capture_output=True)
+        command = [*COMMAND, "handoff", "--server", server.url, "--goal", FEATURE, "--done", "All"]
+        subprocess.run(command, cwd=tree, check=True, capture_output=True)
+        server.call("handoff", server.token(), goal=HOTFIX, done=["All"], repository="example.com/shop")
         told = Session(None, tree, command=[*COMMAND, "hook", "--server", server.url]).start()
     assert (FEATURE in told, HOTFIX in told) == (True, False)
 

@@ -95,15 +95,21 @@ def _do(session, step):
     session.send(event, tool_name=tool, tool_use_id=repr(step), **fields)
 
 
-def test_the_outcome_is_handed_over_and_not_the_next_matter(ask):
-    settled = ask("How long do we hold a reserved book for a reader?")
+def test_the_outcome_is_handed_over_and_not_the_next_matter_nor_the_prompt_at_hand(ask, memory, shop):
+    settled = ask(prompt := "How long do we hold a reserved book for a reader?")
     assert "three days" in settled
     assert "hedwig" not in settled
+    found = [hit.body for hit in memory.search(prompt, project_path=shop)]
+    assert f"user: {prompt}" not in found
+    assert any("three days" in body for body in found[:4])
+    assert f"user: {prompt}" in [hit.body for hit in memory.search("reserved", project_path=shop)]
     mistake = ask("put the accession date into schema/models.py")
     assert "generated from the yaml" in mistake
 
 
-def test_only_the_last_word_is_handed_over(ask, memory, shop):
+def test_only_the_last_word_is_handed_over_and_small_talk_brings_nothing(ask, memory, shop):
+    for prompt in ("please fix these", "looks good, thanks", "这样不行，再试试", "How do I poach a pear?"):
+        assert ask(prompt) == ""
     port = ask("Which port does the sandbox catalogue listen on?")
     assert ("7250" in port, "7100" in port) == (True, False)
     fine = ask("逾期罚款每天多少钱？")
@@ -123,19 +129,6 @@ def test_an_old_error_brings_its_cause_and_fix(ask, memory, shop):
         "UnicodeEncodeError charmap codec", project_path=shop, until=utc_now() - timedelta(1)
     )
     assert 'encoding="utf-8"' in found[1].snippet
-
-
-def test_steering_and_small_talk_bring_nothing(ask):
-    for prompt in ("please fix these", "looks good, thanks", "这样不行，再试试", "How do I poach a pear?"):
-        assert ask(prompt) == ""
-
-
-def test_an_agent_does_not_find_the_prompt_that_it_works_on(ask, memory, shop):
-    ask(prompt := "How long do we hold a reserved book for a reader?")
-    found = [hit.body for hit in memory.search(prompt, project_path=shop)]
-    assert f"user: {prompt}" not in found
-    assert any("three days" in body for body in found[:4])
-    assert f"user: {prompt}" in [hit.body for hit in memory.search("reserved", project_path=shop)]
 
 
 def test_a_question_about_a_week_gets_that_week(ask, memory, shop):

@@ -31,7 +31,8 @@ def test_a_task_from_the_command_line(root, memory, uams, tmp_path):
     assert "claimed by codex until" in uams.refused("task", "done", short)
     assert "claimed by codex" in uams.run("task", "list", "--format", "text", cwd=shop).stdout
     uams("--ai-identity", "codex", "task", "block", short, "--note", "No access")
-    assert "No access" in uams.refused("task", "claim", short)
+    with pytest.raises(RuleError, match="No access"):
+        memory.tasks.claim(short)
     uams("task", "release", short)
     uams("task", "done", short, "--note", "Merged")
     shutil.rmtree(root / "index")

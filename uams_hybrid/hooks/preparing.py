@@ -59,7 +59,8 @@ def prepare(root: str, folder: str, *flags: str) -> None:
     with suppress(UamsError), ExitStack() as working:
         if LEARN in flags:
             with _open(root, read_only=False) as memory:
-                memory.rules(learn=True, project_path=folder)
+                while memory.rules(learn=True, project_path=folder).saved_ids:
+                    pass  # each call saves only some, so that other writers get their turn
         with locked(lock.with_suffix(".waiting"), 0):
             working.enter_context(locked(lock.with_suffix(".lock"), _WAIT_SECONDS))
         # Read-only, so that nothing counts as used.

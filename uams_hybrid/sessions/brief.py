@@ -155,7 +155,7 @@ def _lasting_sections(view: View, selection: Selection, budget: int, person: str
         )
         return {row: entries[row] for row in sorted(rows, key=lambda row: not entries[row].pinned)}
 
-    updates = Updates(view, selection, rules, [person, budget])
+    updates = Updates(view, selection, rules, person)
     preferences, decisions = (
         updates.current(_without_overridden(load(queries.rows_of_type(catalog, selection.partitions, kind))))
         for kind in LASTING_TYPES

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from uams_hybrid.context import Context
 from uams_hybrid.grants import LOCAL_USER, user_in
-from uams_hybrid.index.memos import remembered, state_of
+from uams_hybrid.index.memos import chains_of, remembered, state_of
 from uams_hybrid.index.queries import sessions as queries
 from uams_hybrid.index.selection import Scope, Selection, select
 from uams_hybrid.index.view import View
@@ -87,8 +87,15 @@ def rules_in(view: View, selection: Selection) -> Rules:
         ended = [one.row for one in outdated if one.noted.origin == LEARNED]
         return Rules(list(map(_as_rule, holding)), rows.union(withheld), ended)
 
-    owner = ["rules that hold", sorted(selection.partitions)]
-    holding, outdated, ended = remembered(view, owner, state_of(view, selection), work_out)
+    def after_a_change() -> object:
+        """Most changes bring no rule. But it takes longer to tell that than to see that nothing changed."""
+        basis = [queries.state_of_rules(view.catalog), chains_of(view), selection.hidden, selection.only]
+        return remembered(view, ["rules as noted", partitions], basis, work_out)
+
+    partitions = sorted(selection.partitions)
+    holding, outdated, ended = remembered(
+        view, ["held rules", partitions], state_of(view, selection), after_a_change
+    )
     return Rules(list(map(Rule._make, holding)), set(outdated), ended)
 
 

@@ -27,15 +27,13 @@ _Said = tuple[int, str]  # a row, and a sentence of it
 
 
 class Updates:
-    """`owner` tells this brief from the others of the same partitions."""
-
-    def __init__(self, view: View, selection: Selection, rules: list[Rule], owner: object) -> None:
+    def __init__(self, view: View, selection: Selection, rules: list[Rule], person: str | None) -> None:
         self._view, self._selection = view, selection
         self._ruling = {row for rule in rules for row in rule.turn_rows}
         self.replaced: set[int] = set()
         self.found: dict[_Said, Entry] = {}  # the updates
         self._answers: dict[_Said, _Said | None] = {}
-        name = ["updates", sorted(selection.partitions), owner]
+        name = ["updates", sorted(selection.partitions), person]
         self._memo = Memo(view, name, basis=dictionary.table_path().exists())
         self._before: dict[_Said, _Said | None] = {}
         self._new: dict[int, Entry] = {}  # what was not looked at then
@@ -48,7 +46,9 @@ class Updates:
 
     def keep(self) -> None:
         last_row = queries.last_row(self._view.catalog)
-        self._memo.write([last_row, self._selection.hidden, list(self._answers.items())])
+        # A smaller brief asks for fewer. The rest stay as long as nothing new could have changed them.
+        answers = self._answers if self._new else self._before | self._answers
+        self._memo.write([last_row, self._selection.hidden, list(answers.items())])
 
     def current(self, entries: dict[int, Entry]) -> dict[int, Entry]:
         """Return those of these saved memories that nothing replaces."""

@@ -36,7 +36,7 @@ def code_blocks(text: str) -> Iterator[CodeBlock]:
     opening = None
     is_first_line = False
     at = 0
-    for fence in re.finditer(_FENCE, text):
+    for fence in _fences(text):
         between, at = text[at : fence.start()], fence.end()
         is_first_line = is_first_line and "\n" not in between and "\r" not in between
         if opening and not (is_first_line or _may_span_lines(opening)):
@@ -58,6 +58,15 @@ def without_code_blocks(text: str) -> str:
         prose.append(text[at : block.start])
         at = block.end
     return "\n".join([*prose, text[at:]])
+
+
+def _fences(text: str) -> Iterator[re.Match[str]]:
+    """Look for the marks first, which is many times as quick as trying the pattern at each character."""
+    pattern, at = re.compile(_FENCE), 0
+    for marks in re.finditer("````*|~~~~*", text):
+        if fence := pattern.search(text, at + len(text[at : marks.start()].rstrip(" \t>"))):
+            yield fence
+        at = marks.end()
 
 
 def _may_span_lines(opening: re.Match[str]) -> bool:

@@ -198,6 +198,14 @@ def rule_annotations(catalog: Catalog, partitions: Sequence[str], user: str) -> 
     )
 
 
+def state_of_rules(catalog: Catalog) -> object:
+    """Return what changes with any memory that holds a rule, and with any tombstone."""
+    sums = "SELECT count(*), total(row) FROM main."
+    return catalog.query(
+        f"{sums}annotations WHERE kind = '{RULE}' UNION ALL {sums}memories WHERE partition_key = '{DELETED}'"
+    )
+
+
 def stored_rules(catalog: Catalog, ids: Collection[str]) -> dict[str, str | None]:
     """Return those of these ids that an entry has or had, each with the time of its deletion, if any."""
     deletion = f"CASE partition_key WHEN '{DELETED}' THEN json_extract(record, '$.updated_at') END"
