@@ -1,5 +1,6 @@
 """A build is the same whether one process fills it, several do, or it is copied from another."""
 
+import json
 import os
 import sqlite3
 import sys
@@ -9,8 +10,9 @@ import pytest
 from support import drop
 
 from uams_hybrid import Memory
-from uams_hybrid.index import parallel, preparing
-from uams_hybrid.index.postings import passages_of
+from uams_hybrid.index import bm25, parallel, preparing
+from uams_hybrid.index.passages import passages_of
+from uams_hybrid.index.queries.changes import is_index_intact
 from uams_hybrid.store.entries import entries_in
 from uams_hybrid.text.tokens import index_terms
 
@@ -54,7 +56,6 @@ def test_other_processes_prepare_the_same_index(filled, memory, monkeypatch):
     monkeypatch.setattr(preparing, "_FEWEST_BATCHES", 2)
     with monkeypatch.context() as patch:
         patch.setattr(preparing, "parse_file", None)  # so only a worker can have read a memory
-        patch.setattr("uams_hybrid.index.updater.parse_file", print)
         memory.index(rebuild=True)
     assert contents(filled) == alone
 
@@ -71,18 +72,71 @@ def test_work_that_no_worker_does_is_done_here(monkeypatch, program):
 def test_an_erasure_copies_the_index_and_reads_no_other_file_again(filled, memory, monkeypatch):
     before = contents(filled)[0]
     secret = memory.write("Gone", "The linter is called quixotry.").entry
-    parsed = []
-    prepare = preparing.Preparer.prepare
-    monkeypatch.setattr(
-        preparing.Preparer, "prepare", lambda self, file: parsed.extend(file.memories) or prepare(self, file)
-    )
+    read, parse = [], preparing.parse_file
+    monkeypatch.setattr(preparing, "parse_file", lambda path, *rest: read.append(path) or parse(path, *rest))
     memory.delete(secret.entry_id, hard=True)
-    assert {entry.entry_id for entry, _ in parsed} == {secret.entry_id}
+    assert {path.partition("/")[0] for path in read} == {"trash"}
     assert contents(filled)[0] == before
-    assert not any(b"quixotr" in file.read_bytes() for file in filled.glob("index/**/*") if file.is_file())
+    assert not holds(filled, b"quixotr")
+
+
+def holds(root, text):
+    return any(text in file.read_bytes() for file in root.glob("index/**/*") if file.is_file())
+
+
+def segments(root):
+    (meta,) = root.glob("index/build-*/bm25/meta.json")
+    return {one["segment_id"]: one["max_doc"] for one in json.loads(meta.read_bytes())["segments"]}
+
+
+def test_an_erasure_rewrites_only_the_segments_that_held_the_text(filled, memory):
+    secret = memory.write("Gone", "The tool is called quixotry.").entry
+    memory.index(rebuild=True)
+    before = segments(filled)
+    memory.delete(secret.entry_id, hard=True)
+    assert [size for name, size in segments(filled).items() if name in before] == [len(SAID)]
+    assert not holds(filled, b"quixotr")
+    assert memory.search("billing_region").count and memory.context.read(is_index_intact)
+
+
+def test_a_segment_that_tantivy_merged_keeps_nothing_of_what_was_deleted(root, memory, monkeypatch):
+    monkeypatch.setattr(bm25, "_SMALL_SEGMENT", 0)
+    drop(root, "memory/kept.md", "A note that stays.")
+    drop(root, "memory/gone.md", "The tool is called quixotry.")
+    secret = memory.search("quixotry")[0]
+    memory.delete(secret.entry_id)
+    for number in range(7):
+        memory.write("Note", f"Number {number}.")
+    assert list((merged := segments(root)).values()) == [8]
+    memory.delete(secret.entry_id, hard=True)
+    assert segments(root) == merged
+    assert not holds(root, b"quixotr")
+
+
+def test_writes_join_their_own_segments_and_leave_a_larger_one_alone(root, memory, monkeypatch):
+    monkeypatch.setattr(bm25, "_SMALL_SEGMENT", 20)
+    for number in range(20):
+        drop(root, f"memory/{number}.md", f"An old note, {number}.")
+    memory.index()
+    (large,) = segments(root)
+    ids = [memory.write("New", f"A fresh note, {number}.").entry_id for number in range(8)]
+    memory.delete(ids.pop(5))
+    assert large in segments(root) and len(segments(root)) <= 5
+    assert sorted(hit.entry_id for hit in memory.search("fresh", limit=30)) == sorted(ids)
+    assert memory.health().healthy
+
+
+def test_of_a_session_that_grew_only_the_new_turn_is_masked_and_cut_into_terms(filled, memory, monkeypatch):
+    seen = []
+    for name in ("_masked", "passages_of"):
+        work = getattr(preparing, name)
+        monkeypatch.setattr(preparing, name, lambda entry, work=work: seen.append(entry.body) or work(entry))
+    memory.capture("one", [{"role": "user", "text": "And the wombat?"}])
+    assert seen == [memory.search("wombat")[0].body] * 2
 
 
 def test_the_terms_of_a_text_are_those_of_its_words():
     text = "Don’t run `build-07`.env (C++), .env  v2.3.1\n\u3000先 部署到 Staging环境。🎉 ﬁles"
-    (passage,) = passages_of(entries_in("memory/a.md", f"---\nentryId: a\n---\n{text}".encode())[0])
-    assert passage.text.split() == index_terms(text)
+    (entry,) = entries_in("memory/a.md", f"---\nentryId: a\n---\n{text}".encode())
+    ((_, terms, _, _),) = passages_of(entry).parts
+    assert terms.split() == index_terms(text)

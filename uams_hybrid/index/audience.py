@@ -1,7 +1,5 @@
 """Work out whom a memory is meant for, among the users of a server. `access.py` enforces it."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Callable
 from contextlib import suppress

@@ -1,23 +1,27 @@
 """Open the BM25 index, which tantivy holds, and change it safely. `searcher.py` reads it."""
 
-from __future__ import annotations
-
 import json
 import os
-from collections.abc import Callable, Iterable, Set
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator, Set
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple, cast
+from typing import Any, NamedTuple, Self, cast
 
 import tantivy
 
-from uams_hybrid.entry import Entry
 from uams_hybrid.index import postings
-from uams_hybrid.index.searcher import Bm25Error, Searcher, faults_as_bm25_errors
+from uams_hybrid.index.searcher import Bm25Error, Searcher, any_of, faults_as_bm25_errors
+from uams_hybrid.store.files import write_file
 from uams_hybrid.store.places import KB
 
 _WRITER_HEAP_BYTES = 64_000_000
+_SMALL_SEGMENT = 100  # passages
+_MOST_SMALL_SEGMENTS = 4
+# tantivy's files.
+_META, _MANAGED = "meta.json", ".managed.json"
+_SEGMENT_FILES = ("fast", "fieldnorm", "idx", "pos", "store", "term")
 
 
 class Commit(NamedTuple):
@@ -33,51 +37,58 @@ class Bm25Index:
         part = _PartInMemory if in_memory else _Part
         self._memories = part(folder, create=create)
         self._documents = part(folder.with_name(f"{folder.name}-{KB}"), create=create)
+        self._parts = self._memories, self._documents
 
     def unmap_if_cut(self) -> None:
-        self._memories.unmap_if_cut()
-        self._documents.unmap_if_cut()
+        for part in self._parts:
+            part.unmap_if_cut()
 
     def last_commit(self) -> Commit:
-        commits = self._memories.last_commit(), self._documents.last_commit()
-        return Commit(*map(sum, zip(*commits, strict=True)))
+        try:
+            metas = [part.meta() for part in self._parts]
+            segments = [segment for meta in metas for segment in meta["segments"]]
+            return Commit(
+                sum(meta["opstamp"] for meta in metas),
+                sum(segment["max_doc"] for segment in segments),
+                sum(segment["deletes"]["num_deleted_docs"] for segment in segments if segment["deletes"]),
+            )
+        except (KeyError, TypeError) as error:
+            raise Bm25Error(str(error)) from error
 
     def searcher(self, generation: int) -> Searcher:
         return self._memories.searcher(generation, partial(self._documents.searcher, generation))
 
-    def add(self, row: int, entry: Entry, passages: list[postings.Passage] | None = None) -> None:
-        self._part_for(entry.layer).add(
-            postings.documents(row, entry, passages or postings.passages_of(entry))
-        )
+    def add(self, partition_key: str, documents: Iterable[tantivy.Document]) -> None:
+        self._part_for(partition_key).add(documents)
 
-    def copy_from(self, other: Bm25Index, rows: Set[int]) -> set[int]:
+    def copy_from(self, other: Self, rows: Set[int]) -> set[int]:
         """Add the passages that `other` has of these rows, and return the rows that it lacks."""
         copied = self._memories.copy_from(other._memories, rows)
         return set(rows) - copied - self._documents.copy_from(other._documents, rows)
 
-    def remove(self, row: int, partition_key: str) -> None:
-        self._part_for(partition_key).remove(row)
+    def remove(self, partition_key: str, row: int) -> None:
+        self._part_for(partition_key).remove([row])
 
     def keep_only(self, rows: Set[int]) -> set[int]:
         """Remove every other row, and return those of `rows` that are lacking."""
-        searcher = self.searcher(self.last_commit().generation)
-        present, of_documents = searcher.rows(), searcher.of_documents().rows()
-        for row in present - rows:
-            self._memories.remove(row)
-            if row in of_documents:
-                self._documents.remove(row)
-        return set(rows) - present
+        lacking = set(rows)
+        for part in self._parts:
+            lacking -= (own := part.rows())
+            part.remove(own - rows)
+        return lacking
 
-    def commit(self) -> int | None:
-        """Publish the changes and return the new generation, or None if there were none."""
-        changed = [part.commit() for part in (self._memories, self._documents)]
-        return self.last_commit().generation if any(changed) else None
+    def commit(self) -> None:
+        for part in self._parts:
+            part.commit()
+
+    def end_segment(self) -> None:
+        self._memories.end_segment()
 
     def abandon(self) -> None:
-        self._memories.abandon()
-        self._documents.abandon()
+        for part in self._parts:
+            part.abandon()
 
-    def _part_for(self, partition_key: str) -> _Part:
+    def _part_for(self, partition_key: str) -> "_Part":
         return self._documents if partition_key.startswith(f"{KB}/") else self._memories
 
 
@@ -119,15 +130,12 @@ class _Part:
                         path = f"{self._folder}/{name}"
                         self._sizes[path] = _size(path)
 
-    def last_commit(self) -> Commit:
+    def meta(self) -> Any:
+        """Return tantivy's record of its last commit. It lists the segments in the order of a searcher's."""
         try:
-            meta = json.loads((self._folder / "meta.json").read_bytes())
-            segments = meta["segments"]
-            deleted = sum(
-                segment["deletes"]["num_deleted_docs"] for segment in segments if segment["deletes"]
-            )
-            return Commit(meta["opstamp"], sum(segment["max_doc"] for segment in segments), deleted)
-        except (OSError, ValueError, KeyError, TypeError) as error:
+            with open(f"{self._folder}/{_META}", "rb", buffering=0) as file:
+                return json.loads(file.read())
+        except (OSError, ValueError) as error:
             raise Bm25Error(str(error)) from error
 
     def searcher(self, generation: int, documents: Callable[[], Searcher] | None = None) -> Searcher:
@@ -138,37 +146,55 @@ class _Part:
                 self._loaded = generation, Searcher(self._index.searcher(), documents)
         return self._loaded[1]
 
-    def add(self, documents: Iterable[tantivy.Document]) -> None:
-        with faults_as_bm25_errors():
-            for document in documents:
-                self._open_writer().add_document(document)
+    @faults_as_bm25_errors()
+    def rows(self) -> set[int]:
+        self._index.reload()
+        return {row for row, _ in _passages(self._index.searcher(), tantivy.Query.all_query())}
 
     @faults_as_bm25_errors()
-    def copy_from(self, other: _Part, rows: Set[int]) -> set[int]:
+    def add(self, documents: Iterable[tantivy.Document]) -> None:
+        for document in documents:
+            self._open_writer().add_document(document)
+
+    @faults_as_bm25_errors()
+    def remove(self, rows: Collection[int]) -> None:
+        if rows:
+            # Deleting by term would take a row for a signed number, and silently match nothing.
+            self._open_writer().delete_documents_by_query(any_of(postings.ROW, list(rows)))
+
+    @faults_as_bm25_errors()
+    def copy_from(self, other: Self, rows: Set[int]) -> set[int]:
+        """Fill an empty index with the passages of these rows, and return the rows that `other` has.
+
+        A segment that holds nothing else, not even a deleted passage, is taken over as it is.
+        """
+        meta = other.meta()
         other._index.reload()
         source = other._index.searcher()
-        hits = source.search(tantivy.Query.all_query(), source.num_docs or 1, count=False).hits
-        # In the order in which they lie, since they are compressed in blocks.
-        addresses = sorted((address for _, address in hits), key=lambda one: (one.segment_ord, one.doc))
-        held = cast("list[int]", source.fast_field_values(postings.ROW, addresses))
-        self.add(source.doc(address) for row, address in zip(held, addresses, strict=True) if row in rows)
-        return set(held)
+        segments = meta["segments"] if other.meta() == meta else []  # or else they may not be the searcher's
+        held, wanted = set(), defaultdict(list)
+        for row, address in _passages(source, tantivy.Query.all_query()):
+            held.add(row)
+            if row in rows:
+                wanted[address.segment_ord].append(address)
+        for number, segment in enumerate(segments):
+            if len(wanted[number]) == segment["max_doc"] and self._adopt(other._folder, segment):
+                del wanted[number]
+        for addresses in wanted.values():
+            self._add_again(source, addresses)
+            self.end_segment()
+        return held
 
-    def remove(self, row: int) -> None:
-        with faults_as_bm25_errors():
-            # Deleting by term would take the row for a signed number, and silently match nothing.
-            passages = tantivy.Query.term_query(postings.SCHEMA, postings.ROW, row, index_option="basic")
-            self._open_writer().delete_documents_by_query(passages)
-
-    def commit(self) -> bool:
-        """Publish the changes, and tell whether there were any."""
+    @faults_as_bm25_errors()
+    def commit(self) -> None:
         writer, self._writer = self._writer, None
-        if writer is None:
-            return False
-        with faults_as_bm25_errors():
+        if writer:
             writer.commit()
-        self._merging = writer
-        return True
+            self._merging = writer
+
+    def end_segment(self) -> None:
+        self.commit()
+        self.abandon()
 
     def abandon(self) -> None:
         """Drop any changes that were not committed, and with them tantivy's own lock.
@@ -188,10 +214,45 @@ class _Part:
 
     def _open_writer(self) -> tantivy.IndexWriter:
         if self._writer is None:
-            self._writer = self._index_to_write().writer(_WRITER_HEAP_BYTES, num_threads=1)
+            index = self._index_to_write()
+            self._writer = index.writer(_WRITER_HEAP_BYTES, num_threads=1)
             # Files left by a killed writer would block every later commit.
             self._writer.garbage_collect_files()
+            self._join_small_segments(index.searcher())
         return self._writer
+
+    def _join_small_segments(self, searcher: tantivy.Searcher) -> None:
+        """Each commit adds one. At eight, tantivy would merge them with any of up to 17,000 passages."""
+        sizes = enumerate(segment["max_doc"] for segment in self.meta()["segments"])
+        small = [(number, size) for number, size in sizes if size < _SMALL_SEGMENT]
+        if len(small) >= _MOST_SMALL_SEGMENTS:
+            addresses = [tantivy.DocAddress(number, at) for number, size in small for at in range(size)]
+            rows = list(set(cast("list[int]", searcher.fast_field_values(postings.ROW, addresses))))
+            self.remove(rows)
+            self._add_again(
+                searcher, [address for _, address in _passages(searcher, any_of(postings.ROW, rows))]
+            )
+
+    def _add_again(self, source: tantivy.Searcher, addresses: list[tantivy.DocAddress]) -> None:
+        # In the order in which they lie, since they are compressed in blocks.
+        self.add(map(source.doc, sorted(addresses, key=lambda one: (one.segment_ord, one.doc))))
+
+    def _adopt(self, source: Path, segment: Any) -> bool:
+        """Copy a segment into this index, which must not be open yet. Fail if a merge has removed it."""
+        name = segment["segment_id"].replace("-", "")
+        names = [f"{name}.{suffix}" for suffix in _SEGMENT_FILES]
+        # tantivy removes only the files that it has listed, once they are of no more use.
+        listed = json.loads((self._folder / _MANAGED).read_bytes())
+        write_file(self._folder / _MANAGED, json.dumps([*listed, *names]).encode())
+        try:
+            for file in names:
+                write_file(self._folder / file, (source / file).read_bytes())
+        except OSError:
+            return False
+        meta = self.meta()
+        meta["segments"].append(segment)
+        write_file(self._folder / _META, json.dumps(meta).encode())
+        return True
 
 
 class _PartInMemory(_Part):
@@ -203,16 +264,21 @@ class _PartInMemory(_Part):
         self._opened.config_reader(reload_policy="manual")
         self._commits = 0
 
-    def last_commit(self) -> Commit:
-        return Commit(self._commits, passages=0, deleted=0)
+    def meta(self) -> Any:
+        return {"opstamp": self._commits, "segments": []}
 
     def _index_to_write(self) -> tantivy.Index:
         return self._index
 
-    def commit(self) -> bool:
-        has_changed = super().commit()
-        self._commits += has_changed
-        return has_changed
+    def commit(self) -> None:
+        self._commits += self._writer is not None
+        super().commit()
+
+
+def _passages(searcher: tantivy.Searcher, query: tantivy.Query) -> Iterator[tuple[int, tantivy.DocAddress]]:
+    """Return the row and address of each passage that matches."""
+    addresses = [address for _, address in searcher.search(query, searcher.num_docs or 1, count=False).hits]
+    return zip(cast("list[int]", searcher.fast_field_values(postings.ROW, addresses)), addresses, strict=True)
 
 
 def _size(path: str) -> int:

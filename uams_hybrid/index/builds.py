@@ -1,26 +1,48 @@
-"""The folders in `index/` that hold builds, and the pointer to the one in use.
+"""The builds in `index/`, each a catalog with its BM25 index, and the pointer to the one in use.
 
 A tool such as Dropbox mixes the files of a root's copies, and a catalog and a BM25 index that were changed
 apart can still have equal counters. So a build bears the mark of its copy, and no other copy opens it.
 """
 
-from __future__ import annotations
-
+import json
 import os
 import sys
 import time
 import zlib
-from contextlib import suppress
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 
-from uams_hybrid.store.files import is_on_network, write_file
+from uams_hybrid.errors import LockTimeoutError
+from uams_hybrid.index.bm25 import Bm25Index
+from uams_hybrid.index.catalog import Catalog
+from uams_hybrid.store import files
+from uams_hybrid.store.lock import is_held, locked
 from uams_hybrid.store.root import copy_name
+
+PATIENT_WAIT_SECONDS = 3600.0
 
 _POINTER = "CURRENT"  # of the first copy; each further one adds its mark
 _PREFIX = "build-"
 _ABANDONED_SECONDS = 30 * 86400
 _CLOSING_SECONDS = 20.0 if sys.platform == "win32" else 0.0
+
+
+class Build:
+    """An open catalog, and the BM25 index that goes with it."""
+
+    def __init__(self, folder: Path, *, create: bool = False, in_memory: bool = False) -> None:
+        self.folder = folder
+        self.catalog = Catalog(folder / "catalog.sqlite", create=create, in_memory=in_memory)
+        try:
+            self.bm25 = Bm25Index(folder / "bm25", create=create, in_memory=in_memory)
+        except BaseException:
+            self.catalog.close()
+            raise
+
+    def close(self) -> None:
+        self.catalog.close()
 
 
 class Builds:
@@ -43,7 +65,7 @@ class Builds:
     def publish(self, name: str) -> None:
         own = self._folder / f"{_POINTER}-{self._mark()}"
         is_taken = own.exists() or self._is_anothers(self._named_by(_POINTER))
-        write_file(own if is_taken else self._folder / _POINTER, name.encode())
+        files.write_file(own if is_taken else self._folder / _POINTER, name.encode())
 
     def remove_unused(self, *, of_other_copies: bool = False) -> None:
         """Remove replaced and unfinished builds. One that Windows still has open goes the next time."""
@@ -87,9 +109,47 @@ class Builds:
             return ""
 
 
+class Arrivals:
+    """Files that a sync has brought in bulk, and is indexing into a new build without the write lock.
+
+    Everyone else passes them over meanwhile, or the next writer would index them all, holding the lock.
+    Their list counts only while its writer holds `lock`, so a killed sync hides nothing.
+    """
+
+    def __init__(self, lock: Path) -> None:
+        self._lock = lock
+        self._list = lock.with_suffix(".json")
+
+    @contextmanager
+    def announced(self, paths: Collection[str]) -> Iterator[None]:
+        with locked(self._lock, PATIENT_WAIT_SECONDS):
+            files.write_file(self._list, json.dumps({"paths": list(paths)}).encode())
+            try:
+                yield
+            finally:
+                files.remove([self._list])
+
+    def are_awaited(self) -> bool:
+        """Tell whether another process or thread is indexing some."""
+        if is_held(self._lock) or not self._list.exists():
+            return False
+        with suppress(LockTimeoutError), locked(self._lock, 0):
+            files.remove([self._list])  # it names titles, which may be erased later
+            return False
+        return True
+
+    def awaited(self) -> frozenset[str]:
+        return frozenset(files.read_json(self._list).get("paths", ()) if self.are_awaited() else ())
+
+    def wait(self) -> None:
+        if self.are_awaited():
+            with locked(self._lock, PATIENT_WAIT_SECONDS):
+                pass
+
+
 @cache
 def _is_on_network(folder: Path, _device: int) -> bool:
-    return is_on_network(folder)
+    return files.is_on_network(folder)
 
 
 def _is_recent(build: Path) -> bool:

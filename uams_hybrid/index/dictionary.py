@@ -3,8 +3,6 @@
 Reading that takes seconds, so it is compiled once into a table in the user's cache.
 """
 
-from __future__ import annotations
-
 import json
 import os
 import re

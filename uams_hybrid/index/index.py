@@ -1,17 +1,16 @@
 """The index of a root: always as fresh as the files, and rebuilt whenever it is damaged.
 
-A build is one catalog and its BM25 index, in a folder of their own. A pointer file names the build in use,
-so a rebuild replaces it in one step while searches go on.
+A pointer file names the build in use, so a rebuild replaces it in one step while searches go on.
 """
 
 from __future__ import annotations
 
+import _thread
 import gc
 import math
 import os
 import sqlite3
 import sys
-import threading
 import time
 import weakref
 from collections.abc import Callable, Collection, Iterator
@@ -21,18 +20,16 @@ from typing import TYPE_CHECKING, TypeVar
 
 from uams_hybrid import config
 from uams_hybrid.errors import LockTimeoutError, StorageError
-from uams_hybrid.index.arrivals import Arrivals
 from uams_hybrid.index.audience import Audiences
-from uams_hybrid.index.bm25 import Bm25Index
-from uams_hybrid.index.builds import Builds
-from uams_hybrid.index.catalog import Annotator, Catalog, require_usable_sqlite
+from uams_hybrid.index.builds import PATIENT_WAIT_SECONDS, Arrivals, Build, Builds
+from uams_hybrid.index.catalog import Annotator, Catalog
+from uams_hybrid.index.database import require_usable_sqlite
 from uams_hybrid.index.searcher import Bm25Error
 from uams_hybrid.index.view import StaleError, View
 from uams_hybrid.result import Progress, no_progress
 from uams_hybrid.store import scan
 from uams_hybrid.store.files import writing
 from uams_hybrid.store.lock import is_held, locked
-from uams_hybrid.store.places import TOP_FOLDERS
 from uams_hybrid.store.root import Root
 
 if TYPE_CHECKING:
@@ -47,7 +44,6 @@ INDEX_VERSION = 30
 
 _INDEX_FAULTS = (sqlite3.DatabaseError, Bm25Error)  # the answer to either is a rebuild
 _READER_WAIT_SECONDS = 3.0
-_PATIENT_WAIT_SECONDS = 3600.0
 _PUBLISHER_WAIT_SECONDS = 10.0
 _RETRIES = 4  # for files that change under a request
 _REBUILDS = 2
@@ -59,22 +55,6 @@ _DELETED_PASSAGES = 200
 _CLASHES = 8  # so many faults of a request are put down to that there, and not to damage
 _CLASH_PAUSE_SECONDS = 0.05
 _RELEASE_SECONDS = 0.5  # how often a process looks whether its build was replaced
-
-
-class Build:
-    """An open catalog, and the BM25 index that goes with it."""
-
-    def __init__(self, folder: Path, *, create: bool = False, in_memory: bool = False) -> None:
-        self.folder = folder
-        self.catalog = Catalog(folder / "catalog.sqlite", create=create, in_memory=in_memory)
-        try:
-            self.bm25 = Bm25Index(folder / "bm25", create=create, in_memory=in_memory)
-        except BaseException:
-            self.catalog.close()
-            raise
-
-    def close(self) -> None:
-        self.catalog.close()
 
 
 class _CompactionDue(Exception):
@@ -103,7 +83,7 @@ class Index:
         self._rebuild_lock = self._lock.with_name("rebuild.lock")
         self.arrivals = Arrivals(self._lock.with_name("arriving.lock"))
         self._build: Build | None = None
-        self._in_use = threading.RLock()
+        self._in_use = _thread.RLock()
         self._fallback: Build | None = None
         self._no_rebuild_until = 0.0
         self._left_stale: tuple[str, ...] = ()
@@ -111,6 +91,8 @@ class Index:
         self._scans_once = False
         self.is_large = False  # too large to look at every file for each request; known after the first
         if sys.platform == "win32":
+            import threading
+
             threading.Thread(target=_release_replaced_builds, args=[weakref.ref(self)], daemon=True).start()
 
     def close(self) -> None:
@@ -200,7 +182,7 @@ class Index:
     def rebuild(self) -> None:
         """Index all files afresh, while searches and writes go on with the index that there is."""
         self._close_fallback()
-        with locked(self._rebuild_lock, _PATIENT_WAIT_SECONDS):
+        with locked(self._rebuild_lock, PATIENT_WAIT_SECONDS):
             try:
                 self._builds.remove_unused(of_other_copies=True)
                 self._build_anew(is_damaged=False)
@@ -218,20 +200,20 @@ class Index:
             patient=True,
         )
         try:
-            with locked(self._rebuild_lock, _PATIENT_WAIT_SECONDS):
+            with locked(self._rebuild_lock, PATIENT_WAIT_SECONDS):
                 self._builds.remove_unused(of_other_copies=True)
                 # Any other build may still take what was deleted for current, and the copy would hold it.
                 self._build_anew(is_damaged=False, source=fresh if fresh == self._builds.current() else None)
         except _INDEX_FAULTS:
             self.rebuild()
         self._close_fallback()
-        with locked(self._rebuild_lock, _PATIENT_WAIT_SECONDS):
+        with locked(self._rebuild_lock, PATIENT_WAIT_SECONDS):
             return self._builds.erase_unused()
 
     @contextmanager
     def receiving(self, paths: Collection[str]) -> Iterator[None]:
         """Index many files that the caller now puts in place, in a new build, and hold up no writer."""
-        with locked(self._rebuild_lock, _PATIENT_WAIT_SECONDS), self.arrivals.announced(paths):
+        with locked(self._rebuild_lock, PATIENT_WAIT_SECONDS), self.arrivals.announced(paths):
             yield
             # The files are durable, and the next request mends the index.
             with suppress(StorageError, *_INDEX_FAULTS):
@@ -242,7 +224,7 @@ class Index:
         if time.monotonic() < self._no_rebuild_until:
             return "the last attempt failed"
         try:
-            with locked(self._rebuild_lock, _PATIENT_WAIT_SECONDS if is_damaged else 0):
+            with locked(self._rebuild_lock, PATIENT_WAIT_SECONDS if is_damaged else 0):
                 if self._builds.current() in (name, None):
                     self._build_anew(is_damaged=is_damaged, source=None if is_damaged else name)
         except LockTimeoutError as error:
@@ -278,7 +260,7 @@ class Index:
 
     def _fill(self, build: Build, source: str | None = None) -> None:
         if source is None:
-            self._updater(build).update_folders(TOP_FOLDERS)
+            self._updater(build).fill()
         else:
             with closing(Build(self.folder / source)) as old:
                 self._updater(build).copy_from(old.catalog.path, old.bm25)
@@ -365,7 +347,7 @@ class Index:
         if not (folders or stale) and commit.generation == build.catalog.generation:
             self._scanned |= scanned
             return True
-        wait = _PATIENT_WAIT_SECONDS if patient else _READER_WAIT_SECONDS
+        wait = PATIENT_WAIT_SECONDS if patient else _READER_WAIT_SECONDS
         try:
             with nullcontext() if build is self._fallback else locked(self._lock, wait):
                 # Most often it was a writer's own change, which that writer has indexed by now.
@@ -412,11 +394,11 @@ class Index:
 
     def _updater(self, build: Build) -> Updater:
         # The parsers and the credential patterns stay off the path of a search that finds nothing changed.
+        from uams_hybrid.index.preparing import Preparer
         from uams_hybrid.index.updater import Updater
 
-        return Updater(
-            self._root.path, build.catalog, build.bm25, self._audiences, self._annotate, self._progress
-        )
+        preparer = Preparer(self._root.path, self._audiences, self._annotate)
+        return Updater(self._root.path, build.catalog, build.bm25, preparer, self._progress)
 
     def _cannot_keep(self, reason: object) -> str:
         return f"cannot keep an index in {self.folder} ({reason}); check the free space and permissions there"

@@ -1,7 +1,5 @@
 """The requests to the index other than a search: `list`, `read`, `get` and `index`."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from datetime import datetime
@@ -31,7 +29,7 @@ class Page(NamedTuple):
     offset: int
 
     @classmethod
-    def checked(cls, limit: int, offset: int) -> Page:
+    def checked(cls, limit: int, offset: int) -> "Page":
         if limit < 1 or offset < 0:
             raise InvalidInputError(
                 option("limit") + " must be 1 or more, and " + option("offset") + " 0 or more"
@@ -126,7 +124,7 @@ def entry_or_digest(view: View, name: str, now: datetime) -> Entry:
         raise
 
 
-def update_indexes(index: Index, semantic: Semantic | None, *, rebuild: bool) -> IndexResult:
+def update_indexes(index: Index, semantic: "Semantic | None", *, rebuild: bool) -> IndexResult:
     """Bring the index up to date, and with `semantic` the vectors, and return when they are."""
 
     def survey(view: View) -> tuple[int, str, list[str]]:

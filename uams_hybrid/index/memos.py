@@ -3,8 +3,6 @@
 They lie in the build's folder, so an erasure, which replaces that folder, takes them along.
 """
 
-from __future__ import annotations
-
 import json
 import os
 import time

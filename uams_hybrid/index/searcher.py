@@ -1,7 +1,5 @@
 """Search one generation of the BM25 index, which tantivy holds."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -77,7 +75,7 @@ class Weighted(NamedTuple):
 class Searcher:
     """One generation of an index. It is also the `Vocabulary` that query analysis consults."""
 
-    def __init__(self, searcher: tantivy.Searcher, documents: Callable[[], Searcher] | None = None) -> None:
+    def __init__(self, searcher: tantivy.Searcher, documents: "Callable[[], Searcher] | None" = None) -> None:
         self._searcher = searcher
         self._documents = documents
         self._count: Callable[[str, str], int] = lru_cache(_CACHED_TERMS)(
@@ -85,7 +83,7 @@ class Searcher:
         )
         self._restriction: list[Clause] = []  # what every query is confined to
 
-    def of_documents(self) -> Searcher:
+    def of_documents(self) -> "Searcher":
         """Return the same generation of the knowledge bases' index."""
         return self._documents() if self._documents else self
 

@@ -6,8 +6,6 @@ A caller's `Filters` are checked and become `Criteria`. `select` evaluates those
 To add a filter, give `Filters` a field and `_conditions` a line.
 """
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from datetime import datetime
@@ -127,7 +125,7 @@ class Criteria(NamedTuple):
             for project in ([None] if layer == GLOBAL else self.project_names or [self.project_id])
         )
 
-    def among(self, rows: Collection[int]) -> Criteria:
+    def among(self, rows: Collection[int]) -> "Criteria":
         return self._replace(conditions=(*self.conditions, (f"row {IN_LIST}", list(rows))))
 
 

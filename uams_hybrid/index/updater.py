@@ -1,32 +1,24 @@
 """Bring the catalog and BM25 in line with the files. Whoever calls this holds the lock."""
 
-from __future__ import annotations
-
-import json
 import os
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence, Set
 from contextlib import closing, contextmanager
-from dataclasses import replace
-from datetime import datetime
-from functools import partial
 from pathlib import Path
 
-from uams_hybrid.entry import match_key
-from uams_hybrid.index.audience import Audiences
 from uams_hybrid.index.bm25 import Bm25Index
-from uams_hybrid.index.catalog import IN_LIST, Annotator, Catalog
-from uams_hybrid.index.preparing import Ahead, PreparedFile, Preparer, modified_at
+from uams_hybrid.index.catalog import IN_LIST, Catalog, File
+from uams_hybrid.index.passages import Passages, documents, passages_of
+from uams_hybrid.index.preparing import Content, Job, Prepared, Preparer
 from uams_hybrid.index.searcher import Bm25Error
 from uams_hybrid.result import Progress, no_progress
-from uams_hybrid.store import digests, scan
-from uams_hybrid.store.entries import Located, derived_id, parse_file
-from uams_hybrid.store.places import DIGESTS, KB, TOP_FOLDERS
-from uams_hybrid.text.credentials import mask_credentials
-from uams_hybrid.text.decoding import clean_text, decode
-from uams_hybrid.times import local_zone, was_local
-from uams_hybrid.vocabulary import DELETED
+from uams_hybrid.store import scan
+from uams_hybrid.store.entries import derived_id
+from uams_hybrid.store.places import SESSIONS, TOP_FOLDERS
+from uams_hybrid.times import local_zone
 
+_TABLES_BY_FILE = ("digest_lines", "documents", "path_ids", "local_times")
+_TABLES_BY_ROW = ("records", "annotations", "supersessions", "sections", "memories")
 _ID_IS_TAKEN = """
 SELECT 1 FROM live WHERE entry_id = ?1 AND file != ?2 AND file NOT IN (SELECT file FROM path_ids)
 UNION ALL SELECT 1 FROM supersessions WHERE old_id = ?1 AND is_named
@@ -35,20 +27,20 @@ UNION ALL SELECT 1 FROM supersessions WHERE old_id = ?1 AND is_named
 
 class Updater:
     def __init__(
-        self,
-        root: Path,
-        catalog: Catalog,
-        bm25: Bm25Index,
-        audiences: Audiences,
-        annotate: Annotator,
-        progress: Progress,
+        self, root: Path, catalog: Catalog, bm25: Bm25Index, preparer: Preparer, progress: Progress
     ) -> None:
         self._root = root
         self._catalog = catalog
         self._bm25 = bm25
-        self._preparer = Preparer(root, audiences, annotate)
+        self._preparer = preparer
         self._progress = progress
+        self._is_filling = False
         self._changed_ids: set[str] = set()  # of the memories that came, and of the notes that they supersede
+
+    def fill(self) -> None:
+        """Index all files in an empty build, which nobody reads yet."""
+        self._is_filling = True
+        self.update_folders(TOP_FOLDERS)
 
     def update_folders(self, folders: Collection[str], passed_over: Set[str] = frozenset()) -> None:
         """Index every change in `folders`, and in any new folder below them."""
@@ -61,7 +53,10 @@ class Updater:
                 if listing is None:
                     continue
                 files = {f"{folder}/{name}": fingerprint for name, fingerprint in listing.files.items()}
-                indexed = self._catalog.fingerprints(folder)
+                found = self._catalog.query(
+                    "SELECT path, fingerprint FROM files WHERE folder = ?", os.fsencode(folder)
+                )
+                indexed = {os.fsdecode(path): fingerprint for path, fingerprint in found}
                 changed += [path for path in files if files[path] != indexed.get(path)]
                 for path in indexed.keys() - files.keys() - passed_over:
                     self._drop_file(path)
@@ -70,19 +65,20 @@ class Updater:
                     missing.append(folder)
             self._update_all(sorted(set(changed) - passed_over), self._progress)
             for folder in missing:
-                self._catalog.drop_folder(folder)
+                self._catalog.query("DELETE FROM folders WHERE path = ?", os.fsencode(folder))
+                self._set_problems(folder, [])
 
     def update_files(self, paths: Collection[str], *, ours: bool) -> None:
         """Index these files without listing their folders. `ours` says that nothing else there changed."""
         with self._committing():
-            self._update_all(list(paths), no_progress)
+            self._update_all(list(dict.fromkeys(paths)), no_progress)
             for folder in {path.rpartition("/")[0] for path in paths} if ours else ():
-                self._catalog.put_folder(folder, scan.fingerprint_at(f"{self._root}/{folder}"))
+                self._put_folder(folder, scan.fingerprint_at(f"{self._root}/{folder}"))
 
     def copy_from(self, catalog_path: Path, bm25: Bm25Index) -> None:
         """Fill an empty index with what another one holds, and nothing of what was deleted from it."""
         self._catalog.copy_from(catalog_path)
-        self._catalog.query("UPDATE state SET generation = ?", self._bm25.last_commit().generation)
+        self._note_generation()
         with self._committing():
             # A row stands for one text for ever, so it does no harm if a writer came in between.
             self._add_to_bm25(self._bm25.copy_from(bm25, set(self._catalog.searchable_rows())))
@@ -95,9 +91,9 @@ class Updater:
                 self._roll_back_bm25()
                 yield
                 for path in self._notes_with_wrong_ids():
-                    self._update_file(path, anew=True)
-                if (generation := self._bm25.commit()) is not None:
-                    self._catalog.query("UPDATE state SET generation = ?", generation)
+                    self._store(path, self._preparer.prepare(self._job_for(path)._replace(digest=b"")))
+                self._bm25.commit()
+                self._note_generation()
         finally:
             self._bm25.abandon()
 
@@ -108,11 +104,16 @@ class Updater:
             raise Bm25Error("the BM25 index is older than its catalog")
         if generation > self._catalog.generation:
             self._add_to_bm25(self._bm25.keep_only(set(self._catalog.searchable_rows())))
-            self._catalog.query("UPDATE state SET generation = ?", generation)
+
+    def _note_generation(self) -> None:
+        self._catalog.query("UPDATE state SET generation = ?", self._bm25.last_commit().generation)
 
     def _add_to_bm25(self, rows: Collection[int]) -> None:
         for row, entry in self._catalog.entries(rows).items():
-            self._bm25.add(row, entry)
+            self._add_passages(row, passages_of(entry))
+
+    def _add_passages(self, row: int, passages: Passages) -> None:
+        self._bm25.add(passages.partitions[0], documents(row, passages))
 
     def _list_folder(self, folder: str) -> scan.Listing | None:
         """List and record a folder. One that cannot be read gives None, and keeps what it had."""
@@ -122,80 +123,116 @@ class Updater:
         except (FileNotFoundError, NotADirectoryError):
             listing = scan.Listing(scan.ABSENT, {}, [], [])
         except OSError as error:
-            self._catalog.put_folder(folder, scan.fingerprint_at(location), readable=False)
-            self._catalog.set_problems(folder, [("unreadable", f"cannot be read: {error.strerror}")])
+            self._put_folder(folder, scan.fingerprint_at(location), readable=False)
+            self._set_problems(folder, [("unreadable", f"cannot be read: {error.strerror}")])
             return None
-        self._catalog.put_folder(folder, listing.stamp)
+        self._put_folder(folder, listing.stamp)
         links = [("link", f"holds the link {name!r}, which is not followed") for name in listing.links]
-        self._catalog.set_problems(folder, links)
+        self._set_problems(folder, links)
         return listing
 
     def _update_all(self, paths: Sequence[str], progress: Progress) -> None:
-        with closing(self._preparer.ahead(paths)) as prepared:
-            for done, (path, ahead) in enumerate(zip(paths, prepared, strict=True)):
+        with closing(self._preparer.prepare_all(paths, self._job_for)) as results:
+            for done, (path, prepared) in enumerate(zip(paths, results, strict=True)):
                 progress("Indexing", done, len(paths))
-                self._update_file(path, ahead)
+                if self._is_filling and path.startswith(f"{SESSIONS}/"):
+                    # The turns start a segment of their own, which erasing a note then need not rewrite.
+                    self._is_filling = False
+                    self._bm25.end_segment()
+                self._store(path, prepared)
 
-    def _update_file(self, path: str, ahead: Ahead | None = None, *, anew: bool = False) -> None:
+    def _job_for(self, path: str) -> Job:
+        if (old := self._catalog.file(path)) is None:
+            return Job(path)
+        in_other_zone = self._catalog.query(
+            "SELECT 1 FROM local_times WHERE file = ? AND zone != ?", old.file, local_zone()
+        )
+        return Job(
+            path, b"" if in_other_zone else old.digest, [record for _, record in self._records_in(old.file)]
+        )
+
+    def _store(self, path: str, prepared: Prepared | OSError) -> None:
         old = self._catalog.file(path)
-        location = f"{self._root}/{path}"
-        try:
-            content = scan.read_file(location)
-        except (FileNotFoundError, NotADirectoryError, IsADirectoryError):
+        # A note that has no id of its own gets the first free id that its path gives.
+        path_id = prepared.content.path_id if isinstance(prepared, Prepared) and prepared.content else None
+        own_id = path_id and self._free_id(old.file if old else 0, path_id)
+        if own_id != path_id:
+            prepared = self._preparer.prepare(self._job_for(path)._replace(digest=b"", entry_id=own_id))
+        if isinstance(prepared, FileNotFoundError | NotADirectoryError | IsADirectoryError):
             self._drop_file(path)
-            return
-        except OSError as error:
+        elif isinstance(prepared, OSError):
             # The memories stay; with no digest, the file is read anew as soon as it can be.
-            file = self._catalog.put_file(path, old, scan.fingerprint_at(location), b"")
+            file = self._put_file(path, old, scan.fingerprint_at(f"{self._root}/{path}"), b"")
             self._catalog.query("DELETE FROM local_times WHERE file = ?", file)
-            self._catalog.set_problems(path, [("unreadable", f"cannot be read: {error.strerror}")])
-            return
-        file_digest = scan.file_digest(content.data)
-        file = self._catalog.put_file(path, old, content.fingerprint, file_digest)
-        zone = self._catalog.column("SELECT zone FROM local_times WHERE file = ?", file) if old else []
-        if old and old.digest == file_digest and not anew and zone in ([], [local_zone()]):
-            return
-        if zone:
-            self._catalog.query("DELETE FROM local_times WHERE file = ?", file)
-        if len(content.data) > scan.MAX_FILE_BYTES:
-            self._catalog.query("DELETE FROM documents WHERE file = ?", file)
-            prepared = _ignored(f"it is over {scan.MAX_FILE_BYTES >> 20} MB and was skipped; split it")
-        elif path.startswith(f"{DIGESTS}/"):
-            prepared = self._replace_digest(file, content.data)
-        elif not path.startswith(f"{KB}/"):
-            ready = ahead[1] if ahead and ahead[0] == file_digest else None
-            prepared = self._with_free_id(file, path, content, ready)
-        elif path.count("/") == 1:
-            prepared = _ignored("it is in no knowledge base, and was ignored; move it into a folder")
+            self._set_problems(path, [("unreadable", f"cannot be read: {prepared.strerror}")])
         else:
-            self._replace_sections(file, path, content.data, modified_at(content))
-            return
-        self._replace_memories(file, path, prepared)
-        if any(
-            was_local(one.entry.created_at) or was_local(one.entry.valid_until) for one in prepared.memories
-        ):
-            self._catalog.insert("local_times", file, local_zone())
-        if old or prepared.was_masked or prepared.problems:
-            self._note_problems(path, prepared)
+            file = self._put_file(path, old, prepared.fingerprint, prepared.digest)
+            if prepared.content:
+                self._replace_content(file, path, prepared.content, is_new=old is None)
+                if prepared.content.path_id:
+                    self._catalog.insert("path_ids", file, path_id, own_id != path_id)
 
-    def _with_free_id(
-        self, file: int, path: str, content: scan.Content, ready: PreparedFile | None
-    ) -> PreparedFile:
-        """Prepare a file. A note that has no id of its own gets the first free id that its path gives."""
-        self._catalog.query("DELETE FROM path_ids WHERE file = ?", file)
-        parse = partial(parse_file, path, content.data, modified_at(content))
-        prepared = ready or self._preparer.prepare(parse())
-        # An archived note has the id of its active path, and keeps it.
-        if not prepared.is_named_by_path or prepared.memories[0].entry.status != "active":
-            return prepared
-        path_id = prepared.memories[0].entry.entry_id
-        own = self._free_id(file, path_id)
-        self._catalog.insert("path_ids", file, path_id, own != path_id)
-        if own == path_id:
-            return prepared
-        entry, line = (document := parse()).memories[0]
-        return self._preparer.prepare(
-            document._replace(memories=[Located(replace(entry, entry_id=own), line)])
+    def _drop_file(self, path: str) -> None:
+        if old := self._catalog.file(path):
+            self._replace_content(old.file, path, Content(), is_new=False)
+            self._adjust_folder(path, -old.fingerprint, -1)
+            self._catalog.query("DELETE FROM files WHERE file = ?", old.file)
+
+    def _replace_content(self, file: int, path: str, content: Content, *, is_new: bool) -> None:
+        catalog = self._catalog
+        rows = self._replace_memories(file, content)
+        if not is_new:
+            catalog.query(f"DELETE FROM annotations WHERE row {IN_LIST}", rows)
+            for table in _TABLES_BY_FILE:
+                catalog.query(f"DELETE FROM {table} WHERE file = ?", file)
+        if content.problems or not is_new:
+            self._set_problems(path, content.problems)
+        catalog.insert_all("annotations", ((rows[number], *rest) for number, *rest in content.annotations))
+        catalog.insert_all("digest_lines", ((file, *line) for line in content.digest_lines))
+        if content.document:
+            catalog.insert("documents", file, *content.document)
+            catalog.insert_all(
+                "sections", ((row, *one) for row, one in zip(rows, content.sections, strict=True))
+            )
+        if content.has_local_times:
+            catalog.insert("local_times", file, local_zone())
+
+    def _replace_memories(self, file: int, content: Content) -> list[int]:
+        """Index what is new in a file and drop what is gone. Return its rows."""
+        catalog, rows, indexed = self._catalog, [], defaultdict(list)
+        for row, record in self._records_in(file):
+            indexed[record].append(row)
+        for number, (record, line, new) in enumerate(content.memories):
+            position = number if content.is_conversation else None
+            if new is None:
+                row = indexed[record].pop()
+                # Most have not moved, and their entries in the catalog's indexes need not be written again.
+                move = "UPDATE memories SET position = ?1, line = ?2 WHERE row = ?3"
+                catalog.query(f"{move} AND (position IS NOT ?1 OR line != ?2)", position, line, row)
+            else:
+                row = catalog.insert("memories", None, file, position, line, *new.columns)
+                catalog.insert("records", row, record)
+                for supersession in new.supersessions:
+                    catalog.insert("supersessions", row, *supersession)
+                if position is None:
+                    self._changed_ids.update(new.named_ids)
+                if new.passages:
+                    self._add_passages(row, new.passages)
+            rows.append(row)
+        catalog.query(
+            "INSERT INTO changes SELECT partition_key, 1 FROM memories WHERE file = ? LIMIT 1 "
+            "ON CONFLICT (partition_key) DO UPDATE SET count = count + 1",
+            file,
+        )
+        for row in (row for gone in indexed.values() for row in gone):
+            self._bm25.remove(catalog.value("SELECT partition_key FROM memories WHERE row = ?", row), row)
+            for table in _TABLES_BY_ROW:
+                catalog.query(f"DELETE FROM {table} WHERE row = ?", row)
+        return rows
+
+    def _records_in(self, file: int) -> list[tuple[int, str]]:
+        return self._catalog.query(
+            "SELECT row, record FROM memories JOIN records USING (row) WHERE file = ?", file
         )
 
     def _free_id(self, file: int, path_id: str) -> str:
@@ -217,71 +254,30 @@ class Updater:
             os.fsdecode(path) for file, path, path_id, own in found if self._free_id(file, path_id) != own
         ]
 
-    def _note_problems(self, path: str, prepared: PreparedFile) -> None:
-        problems = [("malformed", problem) for problem in prepared.problems]
-        if prepared.was_masked:
-            problems.append(("credential", "it holds a credential, which is masked; remove it from the file"))
-        self._catalog.set_problems(path, problems)
+    def _put_file(self, path: str, old: File | None, fingerprint: int, digest: bytes) -> int:
+        self._adjust_folder(path, fingerprint - (old.fingerprint if old else 0), 0 if old else 1)
+        location = os.fsencode(path), os.fsencode(path.rpartition("/")[0])
+        return self._catalog.insert("files", old and old.file, *location, fingerprint, digest)
 
-    def _replace_sections(self, file: int, path: str, data: bytes, modified: datetime) -> None:
-        # Most roots have no documents, and are spared the Markdown parser.
-        from uams_hybrid.store.knowledge import parse_document
+    def _adjust_folder(self, path: str, fingerprints: int, files: int) -> None:
+        """Add to the sums of the folder in which this file lies."""
+        self._catalog.query(
+            "UPDATE folders SET checksum = (checksum + ?) % ?, file_count = file_count + ? WHERE path = ?",
+            fingerprints % scan.CHECKSUM_MODULUS,
+            scan.CHECKSUM_MODULUS,
+            files,
+            os.fsencode(path.rpartition("/")[0]),
+        )
 
-        parsed = parse_document(path, data, modified)
-        base, name, facts = clean_text(parsed.base), parsed.facts.file, json.dumps(parsed.facts._asdict())
-        prepared = self._preparer.prepare(parsed.document)._replace(was_masked=parsed.was_masked)
-        rows = self._replace_memories(file, path, prepared)
-        self._catalog.insert("documents", file, base, name, match_key(name), facts)
-        for row, citation in zip(rows, parsed.citations, strict=True):
-            self._catalog.insert("sections", row, *citation)
-        self._note_problems(path, prepared)
+    def _put_folder(self, folder: str, stamp: int, *, readable: bool = True) -> None:
+        self._catalog.query(
+            "INSERT INTO folders (path, stamp, readable) VALUES (?, ?, ?) "
+            "ON CONFLICT (path) DO UPDATE SET stamp = excluded.stamp, readable = excluded.readable",
+            os.fsencode(folder),
+            stamp,
+            readable,
+        )
 
-    def _replace_digest(self, file: int, data: bytes) -> PreparedFile:
-        """Index a digest's lines. A digest holds no memory of its own, and is not searched."""
-        self._catalog.query("DELETE FROM digest_lines WHERE file = ?", file)
-        parsed = digests.parse(clean_text(decode(data)[0]))
-        if parsed is None:
-            return _ignored("it is no digest, and was ignored; move notes into memory/")
-        digest_id, tier, period, topic, lines = parsed
-        heading = (file, digest_id, tier, period, mask_credentials(topic))
-        for line in lines:
-            self._catalog.insert("digest_lines", *heading, *line._replace(text=mask_credentials(line.text)))
-        return PreparedFile()
-
-    def _drop_file(self, path: str) -> None:
-        if old := self._catalog.file(path):
-            self._replace_memories(old.file, path, PreparedFile())
-            self._catalog.drop_file(path, old)
-
-    def _replace_memories(self, file: int, path: str, prepared: PreparedFile) -> list[int]:
-        """Index what is new in a file and drop what is gone. Return its rows."""
-        unchanged = defaultdict(list)
-        for row, record in self._catalog.records_in(file):
-            unchanged[record].append(row)
-        kept = []
-        for number, (entry, line, record, audience, passages) in enumerate(prepared.memories):
-            position = number if prepared.is_conversation else None
-            if unchanged.get(record):
-                row = unchanged[record].pop()
-                self._catalog.move_memory(row, position, line)
-            else:
-                audience = audience or self._preparer.audiences.of(entry, path)
-                row = self._catalog.add_memory(entry, record, (file, position, line), audience)
-                if position is None:
-                    self._changed_ids.update((entry.entry_id, *entry.supersedes_notes))
-                if entry.status != DELETED:
-                    self._bm25.add(row, entry, passages)
-            kept.append(row)
-        self._catalog.count_change(file)
-        for rows in unchanged.values():
-            for row in rows:
-                self._bm25.remove(row, self._catalog.drop_memory(row))
-        if unchanged:
-            self._catalog.query(f"DELETE FROM annotations WHERE row {IN_LIST}", kept)
-        for one in prepared.annotations:
-            self._catalog.insert("annotations", kept[one.number], one.kind, one.key, one.value)
-        return kept
-
-
-def _ignored(reason: str) -> PreparedFile:
-    return PreparedFile(problems=[reason])
+    def _set_problems(self, path: str, problems: Sequence[tuple[str, str]]) -> None:
+        self._catalog.query("DELETE FROM problems WHERE path = ?", os.fsencode(path))
+        self._catalog.insert_all("problems", ((os.fsencode(path), *problem) for problem in problems))

@@ -1,7 +1,5 @@
 """The index at one moment, as a request sees it."""
 
-from __future__ import annotations
-
 import os
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence

@@ -1,7 +1,5 @@
 """What `changes/` and `sync/` ask of the catalog."""
 
-from __future__ import annotations
-
 import os
 from collections import defaultdict
 from collections.abc import Collection, Iterable

@@ -1,7 +1,5 @@
 """The catalog queries of conflict detection: notes, memories on one subject, and forks."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Collection
 from datetime import datetime

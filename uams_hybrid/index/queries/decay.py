@@ -1,7 +1,5 @@
 """The catalog queries of decay and of `uams stats`."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Collection, Iterator
 from datetime import datetime

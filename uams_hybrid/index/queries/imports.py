@@ -1,7 +1,5 @@
 """The queries of imports, exports and knowledge bases."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Collection
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """The queries on OpenCode's own database, for an import of its sessions."""
 
-from __future__ import annotations
-
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager

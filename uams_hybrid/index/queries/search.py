@@ -1,7 +1,5 @@
 """What searches ask of the catalog: where turns stand, what replaced a memory, and what to embed first."""
 
-from __future__ import annotations
-
 from collections.abc import Collection
 
 from uams_hybrid.index.catalog import IN_LIST, Catalog

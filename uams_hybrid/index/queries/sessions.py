@@ -1,7 +1,5 @@
 """The queries of briefs, reminders, handoffs, tasks, rules and advice."""
 
-from __future__ import annotations
-
 import json
 import os
 from collections.abc import Collection, Sequence, Set

@@ -1,7 +1,5 @@
 """Where turns stand in their sessions' exchanges and threads, as `sessions/exchanges.py` noted it."""
 
-from __future__ import annotations
-
 from collections.abc import Collection
 from typing import NamedTuple
 

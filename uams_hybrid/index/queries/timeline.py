@@ -1,7 +1,5 @@
 """The queries for looking back: sessions, projects, what stands around a memory, and what names a file."""
 
-from __future__ import annotations
-
 import os
 import re
 from collections.abc import Collection

@@ -1,7 +1,5 @@
 """The queries of UMP's recall, subscriptions and writes."""
 
-from __future__ import annotations
-
 from collections.abc import Collection
 from typing import Any
 

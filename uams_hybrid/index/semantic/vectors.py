@@ -15,7 +15,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from uams_hybrid.entry import has_own_title
-from uams_hybrid.index.catalog import IN_LIST, Catalog, journal_mode
+from uams_hybrid.index.catalog import IN_LIST, Catalog
+from uams_hybrid.index.database import journal_mode
 from uams_hybrid.index.postings import is_wide
 from uams_hybrid.index.semantic.calibration import unit
 from uams_hybrid.index.semantic.encoders import Vectors
