@@ -1,5 +1,6 @@
 """UMP against the running `uams serve`. The first thirteen tests are the checks of the protocol's runner."""
 
+import asyncio
 import http.client
 import json
 from contextlib import closing, contextmanager, suppress
@@ -171,16 +172,31 @@ def test_errors_have_the_protocols_codes(served, client):
     assert served.request("GET", "/ump/memory/urn:ump:nothing").json["error"]["code"] == "unauthorized"
 
 
-@pytest.mark.anyio
-async def test_a_fault_of_the_root_has_the_same_code_as_over_mcp(root, memory):
+def in_process(service):
+    """Return a client of a server that runs in this process, with a token."""
     import httpx2
 
-    running = Service(memory)
-    headers = {"Authorization": f"Bearer {running.tokens.lend('ann', 'write', 1)}"}
-    drop(root, "registry/projects.json", "{")
-    async with httpx2.AsyncClient(transport=httpx2.ASGITransport(build_app(running, Limits()))) as client:
-        reply = await client.post("http://localhost/ump/remember", json=partial("x"), headers=headers)
+    headers = {"Authorization": f"Bearer {service.tokens.lend('ann', 'write', 1)}"}
+    transport = httpx2.ASGITransport(build_app(service, Limits()))
+    return httpx2.AsyncClient(transport=transport, base_url="http://localhost", headers=headers)
+
+
+@pytest.mark.anyio
+async def test_a_fault_of_the_root_has_the_same_code_as_over_mcp(root, memory):
+    async with in_process(Service(memory)) as client:
+        drop(root, "registry/projects.json", "{")
+        reply = await client.post("/ump/remember", json=partial("x"))
     assert (reply.status_code, reply.json()["error"]["code"]) == (503, "internal")
+
+
+@pytest.mark.anyio
+async def test_streams_that_open_at_the_same_time_count_against_their_token(memory):
+    service = Service(memory)
+    service.is_stopping = True  # so each ends after its first look
+    async with in_process(service) as client:
+        replies = await asyncio.gather(*(client.get("/ump/subscribe") for _ in range(20)))
+    assert sorted(reply.status_code for reply in replies) == [200] * 16 + [429] * 4
+    assert service.streams.total() == 0
 
 
 def test_roles_decide_who_changes_who_erases_and_who_sees_what(served, client):

@@ -8,7 +8,6 @@ from __future__ import annotations
 import asyncio
 import json
 import time
-from collections import Counter
 from collections.abc import AsyncIterator, Awaitable, Callable
 from functools import partial
 from pathlib import Path
@@ -113,38 +112,44 @@ async def _manifest(request: Request) -> Response:
     )
 
 
-async def _subscribe(request: Request) -> Response:
-    caller, streams = request.state.caller, request.app.state.service.streams
-    if streams[caller.token_id] >= _STREAMS_PER_TOKEN:
-        raise RateLimitedError(f"this token has {_STREAMS_PER_TOKEN} streams open; close one")
-    scope = {key: value for key in ("owner", "project", "agent") if (value := request.query_params.get(key))}
-    # Before the answer starts, so that no change after it is missed.
-    news = await caller.subscribe(scope)
-    headers = {"X-Accel-Buffering": "no"}
-    return StreamingResponse(_stream(caller, news, streams), headers=headers, media_type="text/event-stream")
+class _Subscribe:
+    """No plain endpoint, since a stream counts against its token for as long as the answer goes on."""
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        request = Request(scope)
+        caller, query = request.state.caller, request.query_params
+        streams = caller.service.streams
+        if streams[caller.token_id] >= _STREAMS_PER_TOKEN:
+            raise RateLimitedError(f"this token has {_STREAMS_PER_TOKEN} streams open; close one")
+        streams[caller.token_id] += 1
+        try:
+            # Before the answer starts, so that no change after it is missed.
+            news = await caller.subscribe(
+                {key: query[key] for key in ("owner", "project", "agent") if query.get(key)}
+            )
+            stream = StreamingResponse(
+                _stream(caller, news), 200, {"X-Accel-Buffering": "no"}, "text/event-stream"
+            )
+            await stream(scope, receive, send)
+        finally:
+            streams[caller.token_id] -= 1
 
 
-async def _stream(
-    caller: Caller, news: Callable[[], Awaitable[list[Json]]], streams: Counter[str]
-) -> AsyncIterator[bytes]:
-    streams[caller.token_id] += 1
-    try:
-        yield b": subscribed\n\n"
-        last_sent, wait = time.monotonic(), _POLL_SECONDS
-        while True:
-            await asyncio.sleep(wait)
-            started = time.monotonic()
-            events = await news()
-            # After the look, so that nothing saved since a revocation goes out.
-            if not caller.is_valid():
-                return
-            now = time.monotonic()
-            wait = min(max(_POLL_SECONDS, _IDLE_SHARE * (now - started)), _LONGEST_WAIT_SECONDS)
-            if events or now - last_sent > _KEEPALIVE_SECONDS:
-                last_sent = now
-                yield b"".join(map(_event, events)) or b": waiting\n\n"
-    finally:
-        streams[caller.token_id] -= 1
+async def _stream(caller: Caller, news: Callable[[], Awaitable[list[Json]]]) -> AsyncIterator[bytes]:
+    yield b": subscribed\n\n"
+    last_sent, wait = time.monotonic(), _POLL_SECONDS
+    while True:
+        await asyncio.sleep(wait)
+        started = time.monotonic()
+        events = await news()
+        # After the look, so that nothing saved since a revocation goes out.
+        if not caller.is_valid():
+            return
+        now = time.monotonic()
+        wait = min(max(_POLL_SECONDS, _IDLE_SHARE * (now - started)), _LONGEST_WAIT_SECONDS)
+        if events or now - last_sent > _KEEPALIVE_SECONDS:
+            last_sent = now
+            yield b"".join(map(_event, events)) or b": waiting\n\n"
 
 
 def _event(event: Json) -> bytes:
@@ -213,7 +218,7 @@ ROUTES = [
         for verb in ("recall", "remember", "revise", "forget", "feedback")
     ),
     Route("/ump/memory/{id}", partial(_ump_answer, "get"), name="record"),
-    Route("/ump/subscribe", _subscribe),
+    Route("/ump/subscribe", _Subscribe(), methods=["GET"], name="subscribe"),
     Route("/mcp", _Mcp(), methods=["POST"], name="mcp"),
     *_OPEN,
 ]

@@ -86,7 +86,9 @@ class Lane:
                 wait([running], _TURN_SECONDS)
 
         self._waiting.append(take_turn)
-        self._queue.submit(lambda: self._waiting.popleft()())
+        turn = self._queue.submit(lambda: self._waiting.popleft()())
+        # As when no thread can be started. Otherwise its caller would wait for ever.
+        turn.add_done_callback(lambda _: turn.exception() and outcome.set_exception(turn.exception()))
         return outcome
 
 
