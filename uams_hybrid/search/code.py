@@ -50,7 +50,7 @@ class CodeCheck:
 
     def gone(self, project_id: str | None, text: str) -> dict[str, str]:
         """Return the names in `text` that the project's code has lost, each with its new path or ""."""
-        names = code_names(text[:_MOST_CHARACTERS]) if project_id else []
+        names = code_names(text[:_MOST_CHARACTERS]) if project_id and not self._context.grant else []
         verdicts = self.wait(project_id) if names else None
         return dict(pair for name in names for pair in self._if_gone(name, verdicts)) if verdicts else {}
 
