@@ -5,6 +5,7 @@ import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -129,6 +130,24 @@ append_line(pathlib.Path(sys.argv[1]), "a line that does not fit")
         [sys.executable, "-B", "-c", code, tmp_path / "log"], capture_output=True, text=True
     )
     assert "StorageError: cannot write" in done.stderr
+
+
+def test_a_lock_that_was_waited_for_keeps_others_out_until_it_is_released(tmp_path):
+    path = tmp_path / "lock"
+
+    def is_free(seconds):
+        with suppress(LockTimeoutError), locked(path, seconds):
+            return True
+        return False
+
+    def wait_and_hold():
+        with locked(path, 60):
+            return in_thread(lambda: is_free(0))
+
+    with ThreadPoolExecutor() as pool, locked(path, 0):
+        waiter = pool.submit(wait_and_hold)
+        assert not in_thread(lambda: is_free(0.1))
+    assert (waiter.result(), is_free(60)) == (False, True)
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads the system's queue in /proc")

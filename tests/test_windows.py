@@ -87,8 +87,9 @@ def as_in_git_bash(path):
 @pytest.mark.parametrize("spelled", [str, str.lower, lambda path: as_in_git_bash(Path(path))])
 def test_an_edit_is_stored_as_on_other_systems(root, memory, tmp_path, spelled):
     shop = repository(tmp_path / "Shop")
-    Session(root, shop).tool("Write", {"file_path": spelled(str(shop / "app/main.py"))})
-    assert captured(memory, shop) == ["edit: app/main.py"]
+    (session := Session(root, shop)).prompt("Round the totals to whole cents.")
+    session.tool("Write", {"file_path": spelled(str(shop / "app/main.py"))})
+    assert captured(memory, shop)[1:] == ["edit: app/main.py"]
     assert memory.search(file="app\\main.py", project_path=shop).count == 1
 
 

@@ -19,7 +19,7 @@ def _command(root: Path, *arguments: str) -> None:
     from uams_hybrid.cli import main
 
     if arguments[0] == "hook":
-        # Its deadline is not meant for sixteen interpreters that start at once, as they must on Windows.
+        # Its deadline is not meant for many interpreters that start at once, as they must on Windows.
         import_module("uams_hybrid.hooks.handling")
     sys.argv = ["uams", *arguments, "--uams-root", str(root)]
     main()

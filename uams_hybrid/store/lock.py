@@ -24,6 +24,8 @@ _held: set[tuple[int, Path]] = set()  # each with the id of the thread that hold
 if sys.platform == "win32":
     import msvcrt
 
+    _EXCLUSIVE = 2
+
     def _try_lock(descriptor: int) -> bool:
         try:
             msvcrt.locking(descriptor, msvcrt.LK_NBLCK, 1)
@@ -31,8 +33,13 @@ if sys.platform == "win32":
             return False
         return True
 
-    def _wait(descriptor: int, seconds: float) -> None:
-        time.sleep(_POLL_SECONDS)
+    def _lock(descriptor: int) -> None:
+        """Wait for the same first byte. `msvcrt.locking` would only look once a second."""
+        import ctypes
+
+        handle, overlapped = ctypes.c_void_p(msvcrt.get_osfhandle(descriptor)), (ctypes.c_uint64 * 4)()
+        if not ctypes.windll.kernel32.LockFileEx(handle, _EXCLUSIVE, 0, 1, 0, overlapped):
+            raise ctypes.WinError()
 else:
     import fcntl
 
@@ -43,22 +50,8 @@ else:
             return False
         return True
 
-    def _wait(descriptor: int, seconds: float) -> None:
-        """Wait in the system's queue, since polling starves some waiters. A thread adds the time-out."""
-        import threading
-
-        def wait_in_line(duplicate: int) -> None:
-            # The lock belongs to both descriptors, and ends when both are closed.
-            with suppress(OSError):
-                fcntl.flock(duplicate, fcntl.LOCK_EX)
-            os.close(duplicate)
-
-        if sum(thread.name == __name__ for thread in threading.enumerate()) >= _MOST_WAITERS:
-            time.sleep(_POLL_SECONDS)
-            return
-        waiter = threading.Thread(target=wait_in_line, name=__name__, args=(os.dup(descriptor),), daemon=True)
-        waiter.start()
-        waiter.join(seconds)
+    def _lock(descriptor: int) -> None:
+        fcntl.flock(descriptor, fcntl.LOCK_EX)
 
 
 def is_held(path: Path) -> bool:
@@ -77,16 +70,39 @@ def locked(path: Path, wait_seconds: float) -> Iterator[None]:
     with writing(path.parent):
         descriptor = open_no_follow(path, os.O_RDWR | os.O_CREAT)
     try:
-        deadline = time.monotonic() + wait_seconds
         with writing(path):
-            while not _try_lock(descriptor):
-                if (left := deadline - time.monotonic()) <= 0:
-                    raise LockTimeoutError(
-                        f"another process has held {path} for {wait_seconds:g} s; try again when it is done"
-                    )
-                _wait(descriptor, left)
+            if not (_try_lock(descriptor) or (wait_seconds > 0 and _wait_for_lock(descriptor, wait_seconds))):
+                raise LockTimeoutError(
+                    f"another process has held {path} for {wait_seconds:g} s; try again when it is done"
+                )
         _held.add(holding)
         yield
     finally:
         _held.discard(holding)
         os.close(descriptor)
+
+
+def _wait_for_lock(descriptor: int, seconds: float) -> bool:
+    """Wait in the system's queue, since polling starves some waiters. A thread adds the time-out."""
+    import threading
+
+    deadline, has_lock = time.monotonic() + seconds, threading.Event()
+
+    def wait_in_line(duplicate: int) -> None:
+        # The lock belongs to both descriptors, and ends when both are closed.
+        with suppress(OSError):
+            _lock(duplicate)
+            has_lock.set()
+        os.close(duplicate)
+
+    if sum(thread.name == __name__ for thread in threading.enumerate()) < _MOST_WAITERS:
+        waiter = threading.Thread(target=wait_in_line, name=__name__, args=(os.dup(descriptor),), daemon=True)
+        waiter.start()
+        waiter.join(seconds)
+        if waiter.is_alive() or has_lock.is_set():
+            return has_lock.is_set()
+    while time.monotonic() < deadline:
+        if _try_lock(descriptor):
+            return True
+        time.sleep(_POLL_SECONDS)
+    return False
