@@ -18,7 +18,7 @@ from threading import Thread
 import click
 import pytest
 import yaml
-from support import drop
+from support import Cli, drop
 from support_clients import no_real_clients  # noqa: F401
 from support_documents import CHINESE, ENGLISH, as_docx, as_html, as_markdown, as_pdf
 from support_inprocess import printed_by
@@ -252,6 +252,25 @@ def test_the_commands_of_a_page_work_in_their_order(page, home, monkeypatch):
             if not why_not_run(line):
                 print("$", line)
                 reader.follow(line, output)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("page", ["README.md", "README.zh.md"])
+def test_an_agent_is_handed_what_the_readme_shows(page, root, tmp_path):
+    def send(session, name, **fields):
+        event = json.dumps({"hook_event_name": name, "session_id": session, "cwd": str(tmp_path), **fields})
+        return Cli(root).run("hook", "--agent", "claude", input=event).stdout
+
+    shown = blocks(page)[0][1]
+    first, last = re.findall("“(.+?)”", prose(page))[:2]
+    turns = dict.fromkeys([("user", first), *re.findall(r"(?m)^\| (user|assistant): (.+)", shown)])
+    turns = [{"role": role, "text": text} for role, text in turns]
+    with Memory.open(root) as memory:
+        memory.capture("earlier", turns, project_path=tmp_path)
+        memory.handoff(goal="Fix the typo in the footer.", project_path=tmp_path)
+    send("later", "SessionStart")
+    handed = json.loads(send("later", "UserPromptSubmit", prompt=last))["hookSpecificOutput"]
+    assert _general(handed["additionalContext"]) == _general(shown)
 
 
 def test_the_commands_that_are_not_run_name_real_flags_files_and_extras():

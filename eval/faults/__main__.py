@@ -2,7 +2,7 @@
 
     python -m eval.faults [PART...] [--quick] [--seed 1]
 
-It needs git and the `server` extra, and for the part `vectors` the `semantic` extra. On Windows it needs the
+It needs git, and for the part `vectors` the `semantic` extra. On Windows it needs the
 `dev` extra, and only `kills`, `crowd` and `churn` run.
 It uses loopback and a temporary folder only, and exits with 1 after a fault, keeping that folder.
 """

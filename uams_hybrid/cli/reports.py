@@ -183,6 +183,8 @@ def _imported(fields: Fields) -> str:
         if len(paths) > _SHOWN_FOR_A_REASON:
             lines.append(f"  and {len(paths) - _SHOWN_FOR_A_REASON} more; --format json lists all")
     counts = ", ".join(f"{fields[name]} {name}" for name in _COUNTS if fields[name]) or "nothing found"
+    if counts == f"{fields['skipped']} skipped":
+        counts = f"nothing to import; {counts}"
     is_preview = fields["outcome"] == "preview" and (fields["count"] or fields["removed"])
     lines.append(f"Preview: {counts}; {advice}." if is_preview else f"{counts.capitalize()}.")
     return "\n".join(lines)

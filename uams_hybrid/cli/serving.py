@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from socket import socket
 
 import click
@@ -15,7 +14,6 @@ from uams_hybrid.cli.parsing import FOLDER, Choice, command, group, help_text
 from uams_hybrid.cli.text import moment
 from uams_hybrid.errors import InvalidInputError
 from uams_hybrid.grants import ADMIN, ROLES, WRITE
-from uams_hybrid.messages import how_to_install
 from uams_hybrid.remote.memory import RemoteMemory
 from uams_hybrid.store.root import Root
 
@@ -52,7 +50,7 @@ def serve(invocation: Invocation, host: str, port: int, hosts: tuple[str, ...], 
       uams token create --user ann
       uams serve
     """
-    with _extra(), invocation.memory() as memory:
+    with invocation.memory() as memory:
         from uams_hybrid.remote.address import is_loopback
         from uams_hybrid.server import app, gate, service
 
@@ -78,7 +76,7 @@ def ui(invocation: Invocation, port: int | None, no_open: bool) -> None:
     \b
       uams ui
     """
-    with _extra(), invocation.memory() as memory:
+    with invocation.memory() as memory:
         from uams_hybrid.server import app, gate, service
 
         listener, url = _usual_address() if port is None else app.listen(_LOOPBACK, port)
@@ -105,7 +103,7 @@ def create(invocation: Invocation, user: str, role: str, projects: tuple[str, ..
       uams token create --user ann
       uams token create --user ci --role read --project shop --days 30
     """
-    with _extra(), invocation.memory() as memory:
+    with invocation.memory() as memory:
         from uams_hybrid.server.tokens import Tokens, check_terms, log_tokens, project_id_of
 
         check_terms(user, role, days)
@@ -122,7 +120,7 @@ def list_tokens(invocation: Invocation) -> None:
     \b
       uams token list
     """
-    with _extra(), invocation.memory() as memory:
+    with invocation.memory() as memory:
         from uams_hybrid.server.tokens import Tokens
 
         result = Tokens(memory.root).list()
@@ -139,7 +137,7 @@ def revoke(invocation: Invocation, token_id: str | None, user: str | None) -> No
       uams token revoke 5d0c91be
       uams token revoke --user ann
     """
-    with _extra(), invocation.memory() as memory:
+    with invocation.memory() as memory:
         from uams_hybrid.server.tokens import Tokens, log_tokens
 
         result = Tokens(memory.root).revoke(token_id, user)
@@ -195,14 +193,6 @@ def _usual_address() -> tuple[socket, str]:
         if port == _PAGE_PORTS[0]:
             warn(f"port {port} is taken, perhaps by another `uams ui`, so this page has another address")
     return listen(_LOOPBACK, 0)
-
-
-@contextmanager
-def _extra() -> Iterator[None]:
-    try:
-        yield
-    except ModuleNotFoundError as error:
-        raise InvalidInputError(f"this needs {error.name}; {how_to_install('server')}") from error
 
 
 def _announce(invocation: Invocation, url: str, text: str) -> None:
