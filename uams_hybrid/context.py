@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
-import threading
+import _thread
 import weakref
 from collections.abc import Callable, Iterator, Sequence, Set
-from contextlib import contextmanager
-from copy import copy
+from contextlib import ExitStack, contextmanager
 from datetime import datetime
 from typing import TYPE_CHECKING, Any, TypedDict, TypeVar, cast
 
 from uams_hybrid import config
-from uams_hybrid.entry import Entry
+from uams_hybrid.entry import Entry, body_key
 from uams_hybrid.errors import NotFoundError, ReadOnlyError
 from uams_hybrid.grants import ADMIN, WRITE, Grant
+from uams_hybrid.index.catalog import subject_key
 from uams_hybrid.index.index import Index
 from uams_hybrid.index.selection import Criteria, Filters, Scope, resolve_filters, resolve_scope
 from uams_hybrid.index.view import View
@@ -25,7 +25,6 @@ from uams_hybrid.times import utc_now
 
 if TYPE_CHECKING:
     from uams_hybrid.index.semantic.client import Semantic, Transport
-    from uams_hybrid.index.shared_commit import SharedCommit
     from uams_hybrid.index.watching import Freshness
 
 T = TypeVar("T")
@@ -43,7 +42,7 @@ class ProjectArguments(TypedDict, total=False):
     workspace_path: PathLike | None
 
 
-class _OfThread(threading.local):
+class _OfThread(_thread._local):  # `threading.local`, without the time that its module takes to load
     index: Index | None = None
     asked = float("inf")
     overlooked: Set[str] = frozenset()
@@ -104,8 +103,6 @@ class Context:
     @contextmanager
     def sharing_commit(self) -> Iterator[None]:
         """Index the entries that this thread writes only at the end. It must do nothing else meanwhile."""
-        from uams_hybrid.index.shared_commit import SharedCommit
-
         self._of_thread.commit = commit = SharedCommit(
             self.root, self.unindexed, lambda paths: self.index.record(paths)
         )
@@ -126,8 +123,7 @@ class Context:
             projects = Registry(self.root.path).projects
             merged = (one.project_id for one in projects if grant.projects.intersection(one.former_ids))
             grant = grant._replace(projects=grant.projects.union(merged))
-        limited = copy(self)
-        limited.grant = grant
+        limited = self._with_grant(grant)
         limited.identity = config.choose_identity(identity or config.DEFAULT_IDENTITY)
         limited._logs_usage = self._logs_usage and logs_usage
         return limited
@@ -135,17 +131,17 @@ class Context:
     def as_admin(self) -> Context:
         """Return a context for work on the whole root, private records too. The result must not show them."""
         self.require(ADMIN, everywhere=True)
-        whole = copy(self)
-        whole.grant = self.grant and self.grant._replace(reads_private=True)
-        return whole
+        return self._with_grant(self.grant and self.grant._replace(reads_private=True))
 
     def as_owner(self) -> Context:
         """Drop the grant of someone who has the root's files anyway, for what needs local folders."""
-        if not (self.grant and self.grant.reads_private and self.grant.role == ADMIN):
-            return self
-        own = copy(self)
-        own.grant = None
-        return own
+        is_owner = self.grant and self.grant.reads_private and self.grant.role == ADMIN
+        return self._with_grant(None) if is_owner else self
+
+    def _with_grant(self, grant: Grant | None) -> Context:
+        other = object.__new__(Context)
+        vars(other).update(vars(self), grant=grant)
+        return other
 
     def require(self, role: str, *, everywhere: bool = False) -> None:
         """Refuse a caller of the server who lacks `role` or, with `everywhere`, is limited to projects."""
@@ -250,3 +246,50 @@ class Context:
         """Log that these memories were used, and tell whether that was written."""
         is_wanted = self._logs_usage and bool(entry_ids)
         return is_wanted and usage.record(self.root.path, kind, entry_ids, self.clock())
+
+
+class SharedCommit:
+    """One commit of the index for writes that wait together. It costs more than the rest of a write.
+
+    Each is still checked, made durable and logged by itself, but nobody may be told of one before `finish`.
+    It is for one thread, which holds the write lock from the first write until then.
+    """
+
+    def __init__(self, root: Root, announced: set[str], record: Callable[[list[str]], None]) -> None:
+        """Paths are in `announced` while they wait, so that readers need not queue up to index them."""
+        self.unindexed: dict[str, Entry] = {}  # by path
+        self._announced = announced
+        self._root = root
+        self._record = record
+        self._lock = ExitStack()
+
+    def admit(self, entry: Entry) -> None:
+        """Take the lock, and first index the earlier writes if they could refuse `entry` or repeat it."""
+        self._lock.enter_context(self._root.changing())
+        if any(_may_clash(entry, earlier) for earlier in self.unindexed.values()):
+            self._commit()
+
+    def expect(self, path: str, entry: Entry) -> None:
+        """Note a file that is about to be saved."""
+        self.unindexed[path] = entry
+        self._announced.add(path)
+
+    def finish(self) -> None:
+        with self._lock:
+            self._commit()
+
+    def _commit(self) -> None:
+        paths, self.unindexed = list(self.unindexed), {}
+        try:
+            if paths:
+                self._record(paths)
+        finally:
+            self._announced.difference_update(paths)
+
+
+def _may_clash(entry: Entry, earlier: Entry) -> bool:
+    if entry.supersedes or earlier.supersedes:
+        return True
+    if entry.subject and earlier.subject and subject_key(entry.subject) == subject_key(earlier.subject):
+        return True
+    return body_key(entry.body) == body_key(earlier.body)

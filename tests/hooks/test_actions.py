@@ -234,7 +234,7 @@ def test_a_semantic_hook_starts_a_cold_model_once_and_goes_by_keyword(root, sess
     monkeypatch.setattr(
         processes,
         "start_detached",
-        lambda *words, **_: started.append(words) if "--semantic" in words else None,
+        lambda *words, **_: started.append(words) if "semantic" in words[0] else None,
     )
 
     def send(event, **fields):

@@ -117,6 +117,31 @@ def test_a_first_search_waits_for_what_was_saved_and_said_last_but_not_for_old_t
     assert sorted(body.count("cat") for body in bodies(found)) == [0, 0, 1, 11, 12]
 
 
+def test_the_worker_rests_between_its_steps_once_nothing_is_urgent(pets, slow_model, monkeypatch):
+    from uams_hybrid.index.semantic import worker
+
+    memory = in_process(pets)
+    for number in range(1, 7):
+        memory.capture(f"s{number}", [{"role": "user", "text": "cat " * number + "tax"}])
+    setup = {"home": pets, "settings": memory.context.root.settings._asdict(), "chroma": None}
+    serving = worker.Worker(setup, SimpleNamespace(status=pets / "status"), "token")
+    catalog = memory.context.read(lambda view: str(view.catalog.path))
+    serving._engine.handle({"op": "catch_up", "catalog": catalog, "first": True})
+    pauses, ticks = [], count(step=0.25)
+
+    def wait(*arguments):
+        pauses.append(arguments[-1])
+        if not serving._engine.has_work:
+            raise KeyboardInterrupt
+        return [[]]
+
+    monkeypatch.setattr(worker, "time", SimpleNamespace(monotonic=lambda: next(ticks)))
+    monkeypatch.setattr(worker, "select", SimpleNamespace(select=wait))
+    with pytest.raises(KeyboardInterrupt):
+        serving.serve(None)
+    assert (pauses[:3], pauses[-4:-1]) == ([0.02] * 3, [0.25] * 3)
+
+
 def test_searches_answer_while_the_vectors_move_to_another_model(pets, models, slow_model):
     for number in range(1, 9):
         drop(pets, f"memory/{number}.md", "tax " * number + "return")

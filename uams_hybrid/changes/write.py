@@ -12,10 +12,11 @@ from uams_hybrid.changes import rules
 from uams_hybrid.changes.editor import Editor
 from uams_hybrid.changes.plan import Plan
 from uams_hybrid.changes.projects import place_or_register
-from uams_hybrid.conflicts.finder import conflicts_of
+from uams_hybrid.conflicts.finder import conflicts_of, needs_dictionary
 from uams_hybrid.conflicts.judge import Conflict
 from uams_hybrid.entry import Entry, has_own_title, title_from
 from uams_hybrid.errors import InvalidInputError, RuleError
+from uams_hybrid.index import dictionary
 from uams_hybrid.index.selection import Criteria, select
 from uams_hybrid.index.view import View
 from uams_hybrid.messages import command, option
@@ -53,6 +54,9 @@ def write(
         # A new project has nothing to supersede, so such a write would fail after registering it.
         place = place_or_register(editor, name) if register and not entry.supersedes else editor.place(name)
         wanted = replace(entry, layer=place.layer, project_id=place.project_id)
+        # Compiling takes seconds, and so is never done under the lock.
+        if not dictionary.table_path().exists() and editor.read(needs_dictionary, entry.body):
+            dictionary.prepare()
         if editor.shared_commit:
             editor.shared_commit.admit(wanted)
         with editor.root.changing():

@@ -150,6 +150,11 @@ def find_conflicts(
     )
 
 
+def needs_dictionary(view: View, body: str) -> bool:
+    """Tell whether the conflicts of this text are sought in the other language too."""
+    return len(body) <= languages.READ and languages.has_other_language(view.keywords, body)
+
+
 def conflicts_of(view: View, entry: Entry, selection: Selection) -> list[Conflict]:
     """Return the conflicts that `entry`, which is not indexed yet, has with the selected memories."""
     new = note_of(entry)
@@ -271,7 +276,7 @@ def _nearest(view: View, note: Note, selection: Selection) -> list[int]:
         words += words_of(" ".join(other for word in words for other in stand_ins(word.lower())))
     terms = [term for word in words for term in token_terms(word)]
     rows = _best_notes(view, terms, note, selection)
-    if len(note.body) <= languages.READ and languages.has_other_language(view.keywords, note.body):
+    if needs_dictionary(view, note.body):
         dictionary.prepare()
         foreign = languages.translated_terms(view.keywords, note.body)
         rows += _best_notes(view, [*foreign, *filter(str.isascii, terms)], note, selection)

@@ -24,6 +24,7 @@ from uams_hybrid.store.root import copy_name
 PATIENT_WAIT_SECONDS = 3600.0
 
 _POINTER = "CURRENT"  # of the first copy; each further one adds its mark
+_CATALOG = "catalog.sqlite"
 _PREFIX = "build-"
 _ABANDONED_SECONDS = 30 * 86400
 _CLOSING_SECONDS = 20.0 if sys.platform == "win32" else 0.0
@@ -34,7 +35,7 @@ class Build:
 
     def __init__(self, folder: Path, *, create: bool = False, in_memory: bool = False) -> None:
         self.folder = folder
-        self.catalog = Catalog(folder / "catalog.sqlite", create=create, in_memory=in_memory)
+        self.catalog = Catalog(folder / _CATALOG, create=create, in_memory=in_memory)
         try:
             self.bm25 = Bm25Index(folder / "bm25", create=create, in_memory=in_memory)
         except BaseException:
@@ -58,6 +59,9 @@ class Builds:
         return next(
             (name for name in names if name.startswith(start) and name.replace("-", "").isalnum()), None
         )
+
+    def catalog_path(self) -> Path:
+        return self._folder / (self.current() or "") / _CATALOG
 
     def new_folder(self) -> Path:
         return self._folder / f"{_PREFIX}{self._version}-{self._mark()}-{os.urandom(6).hex()}"

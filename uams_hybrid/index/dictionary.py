@@ -15,6 +15,7 @@ from typing import NamedTuple
 
 from uams_hybrid.config import user_cache_folder
 from uams_hybrid.errors import StorageError
+from uams_hybrid.store.lock import holds_a_write_lock, locked
 from uams_hybrid.text.folding import normalize
 from uams_hybrid.text.tokens import ENGLISH_STOP_WORDS, LONGEST_WORD, token_terms
 
@@ -50,7 +51,7 @@ def table_path() -> Path:
 
 
 def prepare() -> None:
-    """Compile the table unless it is there."""
+    """Compile the table unless it is there, or writers would have to wait for that."""
     senses_of_words(())
 
 
@@ -75,6 +76,8 @@ def _look_up(column: str, keys: Collection[str]) -> list[Sense]:
     path = table_path()
     try:
         if not path.exists():
+            if holds_a_write_lock():
+                return []
             _compile(path)
         known = _known(path, column)
         found = {key: known.get(key) for key in keys}
@@ -102,8 +105,6 @@ def _known(path: Path, column: str) -> dict[str, list[Sense]]:
 
 
 def _compile(path: Path) -> None:
-    from uams_hybrid.store.lock import locked
-
     with locked(path.with_suffix(".lock"), _LOCK_WAIT_SECONDS):
         if path.exists():
             return

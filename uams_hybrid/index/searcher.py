@@ -193,9 +193,10 @@ class Searcher:
         return self._best(query, limit, selection.hidden)
 
     def _rarity_of(self, count: int) -> float:
-        # A word that recurs in a tiny store would recur in the unseen passages too, if less often.
-        unseen_count = max(_UNSEEN_PASSAGES - self.size, 0) * max(count - 1, 0) // (2 * self.size or 1)
-        return idf(count + unseen_count, self.size + _UNSEEN_PASSAGES)
+        if (size := self.size) < _UNSEEN_PASSAGES and count:
+            # A word that recurs in a tiny store would recur in the unseen passages too, if less often.
+            count += (_UNSEEN_PASSAGES - size) * (count - 1) // (2 * size or 1)
+        return idf(count, size + _UNSEEN_PASSAGES)
 
     def _weighted(self, terms: Terms) -> tuple[list[Weighted], bool]:
         """Return those of `terms` that score, and whether any of them is no anchor."""

@@ -16,6 +16,8 @@ from pathlib import Path
 from uams_hybrid.errors import LockTimeoutError
 from uams_hybrid.store.files import make_folder, open_no_follow, writing
 
+WRITE_LOCK = "write.lock"
+
 _POLL_SECONDS = 0.005
 _MOST_WAITERS = 32  # a waiting thread cannot be cancelled, and the holder may hang
 
@@ -57,6 +59,11 @@ else:
 def is_held(path: Path) -> bool:
     """Tell whether this thread holds the lock at `path`."""
     return (_thread.get_ident(), path) in _held
+
+
+def holds_a_write_lock() -> bool:
+    """Tell whether this thread keeps the writers of some root waiting."""
+    return any(thread == _thread.get_ident() and path.name == WRITE_LOCK for thread, path in list(_held))
 
 
 @contextmanager

@@ -13,7 +13,7 @@ from typing import Any
 from uams_hybrid import config
 from uams_hybrid.errors import NotFoundError, ReadOnlyError, RuleError, StorageError
 from uams_hybrid.store import files
-from uams_hybrid.store.lock import locked
+from uams_hybrid.store.lock import WRITE_LOCK, locked
 
 CONFIG_NAME = "uams.toml"
 LOCK_WAIT_SECONDS = 30.0
@@ -34,7 +34,7 @@ class Root:
         self._user_config = config.read_toml(config.user_config_path())
         self.path, self.is_named = config.choose_root(named, self._user_config)
         self.config_path = self.path / CONFIG_NAME
-        self.write_lock = self.path / ".locks" / "write.lock"
+        self.write_lock = self.path / ".locks" / WRITE_LOCK
         # Where to keep the index and its locks if the root must not be written to.
         self.index_elsewhere: Path | None = None
         self._config = config.read_toml(self.config_path)

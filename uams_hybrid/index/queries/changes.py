@@ -103,11 +103,6 @@ def records_of(view: View, ids: Iterable[str]) -> list[str]:
     return view.catalog.column(query, ids)
 
 
-def paths_by_id(view: View, ids: Iterable[str]) -> dict[str, str]:
-    query = f"SELECT entry_id, path FROM live JOIN files USING (file) WHERE entry_id {IN_LIST}"
-    return {entry_id: os.fsdecode(path) for entry_id, path in view.catalog.query(query, ids)}
-
-
 def supersession_chain(view: View, row: int, *, later: bool) -> list[Entry]:
     """Return all that supersedes `row`, or else all that it supersedes, at any distance and oldest first."""
     replaced = f"SELECT old.row FROM {SUPERSESSIONS} WHERE s.row {IN_LIST}"

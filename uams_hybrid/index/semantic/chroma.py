@@ -15,7 +15,7 @@ from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
 from uams_hybrid.index.semantic.chroma_api import (
     BATCH,
@@ -38,31 +38,8 @@ _LONGEST_PAUSE_SECONDS = 60.0
 _TRIES = 3  # of the embedded Chroma
 
 
-class Mirror(Protocol):
-    """What the engine asks of either kind of Chroma."""
-
-    @property
-    def has_work(self) -> bool: ...
-
-    @property
-    def failure(self) -> str | None:
-        """Why searches do without it for now."""
-
-    def mark_stale(self) -> None:
-        """Note that the table has changed."""
-
-    def check(self) -> None:
-        """Compare it with the table again, and if it failed, try again at once."""
-
-    def step(self, table: VectorTable, model_identity: str) -> bool:
-        """Work for a moment, and tell whether that made it match `table`."""
-
-    def nearest_keys(self, query: Vectors, partitions: list[str] | None, limit: int) -> list[int] | None:
-        """Return the keys of the nearest chunks, or None if it cannot say."""
-
-
 class EmbeddedMirror:
-    """A `Mirror`. After a fault it is rebuilt from our vectors; if it keeps failing, we do without it."""
+    """After a fault it is rebuilt from our vectors; if it keeps failing, we do without it."""
 
     def __init__(self, folder: Path, needed_above: int) -> None:
         self.has_work = False
@@ -73,15 +50,18 @@ class EmbeddedMirror:
 
     @property
     def failure(self) -> str | None:
+        """Why searches do without it for now."""
         return "Chroma could not be written" if self._faults >= _TRIES else None
 
     def mark_stale(self) -> None:
+        """Note that the table has changed."""
         self.has_work = self.failure is None
 
     def check(self) -> None:
         """Do nothing: nobody else changes it, and its faults do not pass with time."""
 
     def step(self, table: VectorTable, model_identity: str) -> bool:
+        """Work for a moment, and tell whether that made it match `table`."""
         if self._index is None and len(table.chunks) <= self._needed_above:
             self.has_work = False  # no search would ask it, and it takes more memory than the model
             return True
@@ -93,6 +73,7 @@ class EmbeddedMirror:
         return not self.has_work
 
     def nearest_keys(self, query: Vectors, partitions: list[str] | None, limit: int) -> list[int] | None:
+        """Return the keys of the nearest chunks, or None if it cannot say."""
         if self._index is None or self.has_work:
             return None
         try:
@@ -176,7 +157,7 @@ class _Filled(NamedTuple):
 
 
 class ServerMirror:
-    """A `Mirror`. It is filled from a thread, so that a slow server keeps no search waiting."""
+    """Like `EmbeddedMirror`. It is filled from a thread, so that a slow server keeps no search waiting."""
 
     def __init__(self, server: ChromaServer) -> None:
         self.failure: str | None = None
@@ -196,6 +177,7 @@ class ServerMirror:
         self._is_stale = True
 
     def check(self) -> None:
+        """Compare it with the table again, and if it failed, try again at once."""
         self._is_stale, self._next_try = True, 0.0
 
     def step(self, table: VectorTable, model_identity: str) -> bool:

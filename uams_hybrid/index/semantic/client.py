@@ -18,7 +18,8 @@ from typing import NamedTuple
 
 from uams_hybrid import __version__
 from uams_hybrid.errors import ModelError
-from uams_hybrid.index.index import INDEX_VERSION
+from uams_hybrid.index.builds import Builds
+from uams_hybrid.index.index import INDEX_VERSION, index_home
 from uams_hybrid.index.selection import Selection, selected_rows
 from uams_hybrid.index.semantic import hub, protocol
 from uams_hybrid.index.semantic.chroma_api import configured_server
@@ -31,6 +32,7 @@ from uams_hybrid.text.sentences import Span
 # Sends a request and returns the reply, by a deadline on the monotonic clock; or raises ModelError.
 Transport = Callable[[Message, float], Message]
 
+_WORKER = "uams_hybrid.index.semantic.worker"
 _LAST_TRY_SECONDS = 10.0
 _START_SECONDS = 20.0
 _POLL_SECONDS = 0.2
@@ -132,7 +134,7 @@ class Semantic:
 class WorkerLink:
     """A `Transport` to the root's worker, which it starts if need be. It connects anew for each request."""
 
-    def __init__(self, root: Root, index_home: Path, progress: Progress) -> None:
+    def __init__(self, root: Root, home: Path, progress: Progress) -> None:
         self._key = root.key
         self._root = root
         self._progress = progress
@@ -142,7 +144,7 @@ class WorkerLink:
         self._setup = {
             "version": f"{__version__} {INDEX_VERSION}",
             "key": root.key,
-            "home": str(index_home),
+            "home": str(home),
             "settings": root.settings._replace(wait_seconds=0, scan_up_to=0, sweep_seconds=0)._asdict(),
             "files": [hub.folder_fingerprint(model) for model in models],
             "chroma": server and server._asdict(),
@@ -189,27 +191,15 @@ class WorkerLink:
         return request["op"] == "similar" and status["isLongMove"] and deadline < math.inf
 
     def _start(self, endpoint: protocol.Endpoint) -> tuple[socket.socket, str]:
-        import subprocess
+        from uams_hybrid.processes import start_detached
 
         hub.require_embedder(self._root.settings)
         give_up = time.monotonic() + _START_SECONDS
         while time.monotonic() < give_up:
             with open(endpoint.log, "wb") as log:
-                # -P, and another working directory: no file of the caller's project can be imported.
-                process = subprocess.Popen(
-                    [sys.executable, "-P", "-m", "uams_hybrid.index.semantic.worker"],
-                    stdin=subprocess.PIPE,
-                    stdout=log,
-                    stderr=log,
-                    cwd=endpoint.log.parent,
-                    start_new_session=True,
-                    creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
-                )
-            # Not as an argument, which other users can read: the setup may hold a token.
-            assert process.stdin
-            with suppress(OSError), process.stdin:
-                process.stdin.write(json.dumps(self._setup).encode())
-            threading.Thread(target=process.wait, daemon=True).start()
+                # Not as an argument, which other users can read: the setup may hold a token.
+                setup = json.dumps(self._setup).encode()
+                process = start_detached(_WORKER, cwd=endpoint.log.parent, given=setup, log=log)
             while time.monotonic() < give_up:
                 has_ended = process.returncode is not None
                 time.sleep(_POLL_SECONDS if has_ended else 0.02)
@@ -225,8 +215,8 @@ class WorkerLink:
 class WarmLink(WorkerLink):
     """A `Transport` that waits for no model and no missing vector, and `seconds` for all its replies."""
 
-    def __init__(self, root: Root, index_home: Path, seconds: float) -> None:
-        super().__init__(root, index_home, no_progress)
+    def __init__(self, root: Root, home: Path, seconds: float) -> None:
+        super().__init__(root, home, no_progress)
         self._seconds_left = seconds
 
     def __call__(self, request: Message, deadline: float) -> Message:
@@ -278,6 +268,17 @@ def warm_up(root: Root) -> None:
         from uams_hybrid.processes import start_detached
 
         tried.touch()
-        start_detached(
-            "uams_hybrid", "index", "--semantic", "--uams-root", root.path, cwd=endpoint.log.parent
-        )
+        start_detached(__name__, root.path, cwd=endpoint.log.parent)
+
+
+def _set_to_work(root: Root) -> None:
+    """Start a worker and show it the catalog. It then goes on at its own pace, since nobody waits."""
+    home = index_home(root)
+    catalog = Builds(home / "index", INDEX_VERSION).catalog_path()
+    request = {"op": "catch_up", "catalog": str(catalog), "first": True}
+    with suppress(ModelError):  # with no catalog yet, it still keeps the model
+        WorkerLink(root, home, no_progress)(request, math.inf)
+
+
+if __name__ == "__main__":
+    _set_to_work(Root(sys.argv[1]))

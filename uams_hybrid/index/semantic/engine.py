@@ -16,14 +16,20 @@ from uams_hybrid.config import Settings
 from uams_hybrid.errors import ModelError
 from uams_hybrid.index.catalog import Catalog
 from uams_hybrid.index.queries.search import by_urgency
-from uams_hybrid.index.semantic.chroma import EmbeddedMirror, Mirror, ServerMirror
+from uams_hybrid.index.semantic.chroma import EmbeddedMirror, ServerMirror
 from uams_hybrid.index.semantic.chroma_api import ChromaServer
 from uams_hybrid.index.semantic.encoders import Vectors
 from uams_hybrid.index.semantic.hub import first_line
 from uams_hybrid.index.semantic.models import Models
 from uams_hybrid.index.semantic.protocol import Message
-from uams_hybrid.index.semantic.similarity import Comparison
-from uams_hybrid.index.semantic.vectors import Chunk, VectorCache, VectorTable, chunks_of, neighbours
+from uams_hybrid.index.semantic.vectors import (
+    Chunk,
+    Comparison,
+    VectorCache,
+    VectorTable,
+    chunks_of,
+    neighbours,
+)
 from uams_hybrid.result import Progress
 
 _STEP_CHUNKS = 256
@@ -49,7 +55,7 @@ class Engine:
         self._models = Models(settings, progress)
         self._cache = VectorCache(shared_cache or folder / "cache.sqlite")
         self._may_prune = shared_cache is None
-        self._chroma: Mirror = (
+        self._chroma = (
             ServerMirror(server) if server else EmbeddedMirror(folder / "chroma", settings.exact_up_to)
         )
         self._seconds_per_row = 0.0
@@ -91,6 +97,11 @@ class Engine:
     def has_work(self) -> bool:
         # Before a catalog is read the table is empty, and Chroma must not be made like it.
         return self._is_embedding or (self._generation >= 0 and self._chroma.has_work)
+
+    @property
+    def is_urgent(self) -> bool:
+        """Whether a search would wait for some of what is left to embed."""
+        return bool(self._urgent)
 
     @property
     def is_only_retrying(self) -> bool:

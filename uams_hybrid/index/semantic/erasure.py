@@ -1,7 +1,7 @@
 """Erase the vectors of erased memories.
 
-Neither SQLite nor Chroma overwrites what it deletes, so both start in new files. numpy is imported only
-where there are vectors, since a plain install lacks it.
+Neither SQLite nor Chroma overwrites what it deletes, so both start in new files. numpy is slow to load, and
+is imported only where there are vectors.
 """
 
 from __future__ import annotations

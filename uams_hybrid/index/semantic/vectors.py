@@ -1,4 +1,4 @@
-"""The chunks of text that stand for a memory, and their vectors: cached on disk, and searched in memory."""
+"""The chunks of text that stand for a memory, and their vectors: cached on disk, and compared in memory."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ import sqlite3
 from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,7 +18,7 @@ from uams_hybrid.entry import has_own_title
 from uams_hybrid.index.catalog import IN_LIST, Catalog
 from uams_hybrid.index.database import journal_mode
 from uams_hybrid.index.postings import is_wide
-from uams_hybrid.index.semantic.calibration import unit
+from uams_hybrid.index.semantic.calibration import Calibration, unit
 from uams_hybrid.index.semantic.encoders import Vectors
 from uams_hybrid.index.semantic.models import Embedder
 from uams_hybrid.store.places import Place
@@ -38,7 +38,11 @@ _EXACT_UP_TO = 10_000
 _CELL = 1000
 _BLOCK = 512
 _SAMPLE = 2000
+# A few memories tell little of how vectors spread, so the model's calibration counts as this many more.
+_PRIOR_COUNT = 10
 
+Mask = NDArray[np.bool_]
+Found = tuple[int, float, float, int, int]  # a row, and the fields of `client.Near`
 Cosines = Callable[[Vectors], Vectors]  # of a query, with each of some vectors
 
 
@@ -182,9 +186,7 @@ class VectorTable:
             kept = ~np.isin(self.chunks["row"], list(rows))
             self._chunks, self._vectors, self._count = self.chunks[kept], self.vectors[kept], int(kept.sum())
 
-    def selected(
-        self, partitions: list[str] | None, hidden: list[int], only: list[int] | None
-    ) -> NDArray[np.bool_]:
+    def selected(self, partitions: list[str] | None, hidden: list[int], only: list[int] | None) -> Mask:
         """Return which chunks belong to a `Selection`."""
         mask = ~np.isin(self.chunks["row"], hidden)
         if partitions is not None:
@@ -194,12 +196,12 @@ class VectorTable:
             mask &= np.isin(self.chunks["row"], only)
         return mask
 
-    def sample(self, mask: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    def sample(self, mask: Mask) -> Mask:
         """Return some thousands of the chunks in `mask`, chosen by their text alone."""
         stride = int(mask.sum()) // _SAMPLE + 1
         return np.where(self.chunks["key"] % stride, False, mask)
 
-    def closest(self, cosines_of: Cosines, mask: NDArray[np.bool_]) -> tuple[NDArray[np.intp], Vectors]:
+    def closest(self, cosines_of: Cosines, mask: Mask) -> tuple[NDArray[np.intp], Vectors]:
         """Return the position of the closest chunk of each memory in `mask`, and its cosine."""
         positions = np.flatnonzero(mask)
         if not len(positions):
@@ -222,6 +224,55 @@ class VectorTable:
             belongs = (others == positions + offset) & (rows[others] == rows[positions])
             total[belongs] += self.vectors[others[belongs]]
         return unit(total)
+
+
+class Comparison:
+    """One query against the selected chunks.
+
+    All that a store holds has something in common, such as its project or its speakers, and that tells
+    no memory from another. So cosines are taken from the store's centre.
+    """
+
+    def __init__(self, table: VectorTable, query: Vectors, selected: Mask, calibration: Calibration) -> None:
+        self._table, self._query, self._calibration = table, query, calibration
+        sample = table.sample(selected)
+        total = table.vectors[sample].sum(axis=0, dtype=np.float64)
+        centre = (total + _PRIOR_COUNT * np.array(calibration.centre)) / (sample.sum() + _PRIOR_COUNT)
+        self._centre = centre.astype(np.float32)
+        positions, cosines = table.closest(self._centred_cosines, sample)
+        # A model finds texts in the query's own script closer, whatever they say.
+        scripts = table.chunks["is_wide"][positions]
+        usual = cosines.sum() / (len(cosines) + _PRIOR_COUNT)
+        groups = (cosines[~scripts], cosines[scripts])
+        self._means = np.array(
+            [(one.sum() + _PRIOR_COUNT * usual) / (len(one) + _PRIOR_COUNT) for one in groups]
+        )
+        squares = ((cosines - self._means[scripts.astype(int)]) ** 2).sum()
+        self._spread = np.sqrt(
+            (squares + _PRIOR_COUNT * calibration.spread**2) / (len(cosines) + _PRIOR_COUNT)
+        )
+
+    def nearest(self, mask: Mask, limit: int, also: list[int]) -> list[Found]:
+        """Return the `limit` nearest memories in `mask`, and those of `also`."""
+        table = self._table
+        positions, cosines = table.closest(self._centred_cosines, mask)
+        chunks = table.chunks[positions]
+        means = self._means[chunks["is_wide"].astype(int)]
+        wanted = np.isin(chunks["row"], also)
+        wanted[np.argsort(means - cosines, kind="stable")[:limit]] = True
+        # A chunk can be close by accident; the text around it says whether the topic is right.
+        own, around = table.vectors[positions[wanted]], table.in_context(positions[wanted])
+        deviations = ((cosines[wanted] + self._centred_cosines(around)) / 2 - means[wanted]) / self._spread
+        closeness = self._calibration.closeness(_dots(own + around, self._query) / 2)
+        rows, starts, ends = (chunks[name][wanted].tolist() for name in ("row", "start", "end"))
+        return list(zip(rows, deviations.tolist(), closeness.tolist(), starts, ends, strict=True))
+
+    def _centred_cosines(self, vectors: Vectors) -> Vectors:
+        """The vectors have length 1, so this needs no centred copy of them."""
+        centre, query = self._centre, self._query - self._centre
+        lengths = np.sqrt((1 - 2 * _dots(vectors, centre) + centre @ centre).clip(1e-6))
+        cosines: Vectors = (_dots(vectors, query) - centre @ query) / lengths
+        return cosines / max(float(np.linalg.norm(query)), 1e-3)
 
 
 def chunks_of(catalog: Catalog, rows: list[int]) -> list[Chunk]:
@@ -296,3 +347,8 @@ def _cells(vectors: Vectors) -> Iterator[NDArray[np.intp]]:
 
 def _text_key(text: str) -> int:
     return int.from_bytes(hashlib.sha256(text.encode()).digest()[:8], signed=True)
+
+
+def _dots(vectors: Vectors, other: Vectors) -> Any:
+    """Unlike `@`, this rounds alike whichever other vectors the table holds, and so gives nothing away."""
+    return np.einsum("ij,j", vectors, other).astype(np.float64)

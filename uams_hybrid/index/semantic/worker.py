@@ -26,6 +26,8 @@ from uams_hybrid.store.lock import locked
 
 _MAX_REQUEST_BYTES = 64 * 2**20
 _CLIENT_SECONDS = 5.0
+_LEAST_PAUSE_SECONDS = 0.02
+_LONGEST_PAUSE_SECONDS = 1.0
 
 
 class Worker:
@@ -43,16 +45,20 @@ class Worker:
 
     def serve(self, listener: socket.socket) -> None:
         """Answer requests, and embed between them, until idle or outdated."""
-        last_active = time.monotonic()
+        last_active, pause = time.monotonic(), _LEAST_PAUSE_SECONDS
         while self._engine.is_intact and time.monotonic() - last_active <= self._settings.idle_seconds:
             has_work = self._engine.has_work
-            if select.select([listener], [], [], 0.02 if has_work else 1)[0]:
+            if select.select([listener], [], [], pause if has_work else 1)[0]:
                 with listener.accept()[0] as connection:
                     if not self._answer(connection):
                         return
                 last_active = time.monotonic()
             elif has_work:
+                start = time.monotonic()
                 self._engine.work()
+                # Old turns get half of the time at most. A lower priority would slow down searches too.
+                rest = 0 if self._engine.is_urgent else time.monotonic() - start
+                pause = min(max(rest, _LEAST_PAUSE_SECONDS), _LONGEST_PAUSE_SECONDS)
                 if not self._engine.is_only_retrying:
                     last_active = time.monotonic()
 
