@@ -76,7 +76,7 @@ def worktree_of(folder: str) -> Worktree:
 
 def git_link(top: str | Path) -> str | None:
     """Return the git folder that the `.git` file of a linked worktree or a submodule names, as written."""
-    line = _first_line(Path(top, ".git"))
+    line = _first_line(os.path.join(top, ".git"))
     return line.removeprefix("gitdir:").strip() if line.startswith("gitdir:") else None
 
 
@@ -157,7 +157,7 @@ def _origin(git_folder: Path) -> str | None:
     return urls.get('[remote "origin"') or next(iter(urls.values()), None) or None
 
 
-def _first_line(path: Path) -> str:
+def _first_line(path: str | Path) -> str:
     return os.fsdecode(read_if_regular(path, 4096)).partition("\n")[0].strip()
 
 

@@ -217,7 +217,7 @@ def read_whole(path: Path) -> bytes:
     raise InvalidInputError(f"it is over {MAX_IMPORT_BYTES >> 30} GB; split it")
 
 
-def read_if_regular(path: Path, size: int = -1) -> bytes:
+def read_if_regular(path: str | Path, size: int = -1) -> bytes:
     """Return up to `size` bytes; none of what is unreadable or is no regular file, such as a pipe."""
     if os.path.isfile(path):
         with suppress(OSError), open(path, "rb") as file:

@@ -8,7 +8,6 @@ import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Any
 
 from uams_hybrid import config
 from uams_hybrid.errors import NotFoundError, ReadOnlyError, RuleError, StorageError
@@ -31,21 +30,18 @@ _MARKS = (CONFIG_NAME, "memory/global", "memory/projects", "registry/projects.js
 
 class Root:
     def __init__(self, named: str | os.PathLike[str] | None = None) -> None:
-        self._user_config = config.read_toml(config.user_config_path())
+        self._user_config_path = config.user_config_path()
+        self._user_config = config.read_toml(self._user_config_path)
         self.path, self.is_named = config.choose_root(named, self._user_config)
         self.config_path = self.path / CONFIG_NAME
         self.write_lock = self.path / ".locks" / WRITE_LOCK
         # Where to keep the index and its locks if the root must not be written to.
         self.index_elsewhere: Path | None = None
         self._config = config.read_toml(self.config_path)
+        self.configs = {self._user_config_path: self._user_config, self.config_path: self._config}
         self.settings = config.load_settings(*self.configs.items())
         self.decay = config.load_decay_settings(*self.configs.items())
         config.format_version(self._config, self.config_path)
-
-    @property
-    def configs(self) -> dict[Path, dict[str, Any]]:
-        """The tables of the user's own config and of `uams.toml`, by their files."""
-        return {config.user_config_path(): self._user_config, self.config_path: self._config}
 
     def table(self, name: str) -> config.Table:
         """Return a table of `uams.toml`. Whoever shares the root can write there."""
@@ -53,7 +49,7 @@ class Root:
 
     def user_table(self, name: str) -> config.Table:
         """Return a table of the user's own config: the only place for endpoints, keys and tokens."""
-        return config.Table.of(config.user_config_path(), self._user_config, name)
+        return config.Table.of(self._user_config_path, self._user_config, name)
 
     @property
     def exists(self) -> bool:
@@ -100,8 +96,9 @@ class Root:
 
     def require_unlinked(self, paths: Iterable[Path]) -> None:
         """Refuse to put a memory behind a link below a top folder, where no scan would find it."""
-        for folder in {parent for path in paths for parent in path.parents}:
-            if self.path in folder.parent.parents and os.path.islink(folder):
+        inner = {path.relative_to(self.path).parts[:-1] for path in paths}
+        for parts in {whole[:end] for whole in inner for end in range(2, len(whole) + 1)}:
+            if os.path.islink(folder := os.path.join(self.path, *parts)):
                 raise StorageError(
                     f"{folder} is a link, which is not followed; make it a folder, or link the whole root"
                 )

@@ -12,7 +12,7 @@ import signal
 import subprocess
 import sys
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -85,6 +85,7 @@ class Repository:
         self.root = root
         self.folder = root / ".git"
         self._unsaved: dict[str, bytes] = {}
+        self._commits: set[str] = set()  # those that git was seen to have
         self._listings: dict[str | None, Listing] = {None: Listing({}, [])}
         self._reader: subprocess.Popen[bytes] | None = None
 
@@ -113,10 +114,16 @@ class Repository:
         return name.removeprefix("refs/heads/")
 
     def commit_at(self, name: str) -> str | None:
-        return self.ask("rev-parse", "--quiet", "--verify", f"{name}^{{commit}}") or None
+        if name in self._commits:
+            return name
+        if found := self.ask("rev-parse", "--quiet", "--verify", f"{name}^{{commit}}"):
+            self._commits.add(found)
+        return found or None
 
-    def latest_shared(self, commit: str, others: Iterable[str | None]) -> str | None:
+    def latest_shared(self, commit: str, others: Collection[str | None]) -> str | None:
         """Return the newest ancestor of `commit`, itself included, that any of `others` has too."""
+        if commit in others:
+            return commit
         present = [found for name in set(others) if name and (found := self.commit_at(name))]
         return (self.ask("merge-base", commit, *present) or None) if present else None
 
@@ -183,7 +190,8 @@ class Repository:
             for key, default in (("name", git.NAME), ("email", git.EMAIL))
         )
         stream = [
-            os.fsencode(f"commit {_SCRATCH_REF}\ncommitter {name} <{email}> {time.time():.0f} +0000\n"),
+            f"commit {_SCRATCH_REF}\nmark :1\n".encode(),
+            os.fsencode(f"committer {name} <{email}> {time.time():.0f} +0000\n"),
             _data(message.encode()),
             *(f"{'merge' if at else 'from'} {parent}\n".encode() for at, parent in enumerate(parents)),
         ]
@@ -195,8 +203,10 @@ class Repository:
                 stream += [f"M 100644 inline {path}\n".encode(), _data(self._unsaved[content])]
             else:
                 stream.append(f"M 100644 {content} {path}\n".encode())
-        git.run(self.root, "fast-import", "--quiet", "--force", "--done", feed=b"".join([*stream, b"done\n"]))
-        return self.ask("rev-parse", _SCRATCH_REF)
+        feed = b"".join([*stream, b"\nget-mark :1\ndone\n"])
+        made = git.run(self.root, "fast-import", "--quiet", "--force", "--done", feed=feed).decode().strip()
+        self._commits.add(made)
+        return made
 
     def advance_branch(self, synced: str) -> None:
         """Bring the local branch up to a commit whose files the root has, keeping the branch's own past."""
