@@ -9,7 +9,7 @@ import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
-from support import bodies, configure, drop, eventually, json_lines, snapshot, worker_pid
+from support import bodies, configure, drop, eventually, snapshot, worker_pid
 from support_chroma import RunningChroma, use_chroma
 from support_models import in_process, save_tiny_models, use_model, with_pets
 
@@ -59,11 +59,14 @@ def pets(root, models):
 
 
 @pytest.fixture
-def crowded(pets, tmp_path):
+def crowded(pets):
     """So many memories that Chroma is asked for the candidates."""
-    texts = ("dog " * (10 + n // 20) + "cat " * (1 + n % 20) for n in range(CROWD - 3))
-    with Memory.open(pets) as memory:
-        memory.import_files(json_lines(tmp_path / "crowd.jsonl", ({"text": text} for text in texts)))
+    for n in range(CROWD - 3):
+        drop(
+            pets,
+            f"memory/{n}.md",
+            f"---\nentryId: n{n}\n---\n" + "dog " * (10 + n // 20) + "cat " * (1 + n % 20),
+        )
     configure(pets, "semantic", exact_up_to=10)
     return pets
 

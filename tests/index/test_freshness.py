@@ -8,7 +8,7 @@ import time
 from pathlib import Path
 
 import pytest
-from support import bodies, configure, drop, json_lines, snapshot
+from support import bodies, configure, drop, snapshot
 
 from uams_hybrid import Memory
 from uams_hybrid.index import index as index_module
@@ -194,11 +194,11 @@ def test_a_search_does_not_wait_for_ever_behind_a_writer(root, memory, monkeypat
 
 
 @pytest.mark.slow
-def test_the_index_does_not_grow_with_repeated_changes(root, memory, tmp_path):
+def test_the_index_does_not_grow_with_repeated_changes(root, memory):
     sizes = []
     for version in range(8):
-        records = [{"id": number, "text": f"note {number} version {version}"} for number in range(200)]
-        memory.import_files(json_lines(tmp_path / "notes.jsonl", records))
+        for number in range(200):
+            drop(root, f"memory/{number}.md", f"note {number} version {version}")
         assert memory.search(f"17 version {version}")[0].body == f"note 17 version {version}"
         memory.close()
         sizes.append(sum(map(len, snapshot(root / "index").values())))

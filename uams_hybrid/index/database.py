@@ -25,7 +25,7 @@ class Database:
         self.path = path
         self._files = _open_files.get(path)
         self.require_whole()
-        uri = _uri(path, "memory" if in_memory else "rwc" if schema else "rw")
+        uri = f"{file_uri(path)}?mode={'memory' if in_memory else 'rwc' if schema else 'rw'}"
         self._db = sqlite3.connect(uri, uri=True, timeout=30, isolation_level=None, check_same_thread=False)
         self._db.execute("PRAGMA synchronous = NORMAL")
         mode = journal_mode(path.parent)
@@ -89,7 +89,7 @@ class Database:
 
     def copy_from(self, path: Path) -> None:
         """Take over all rows of another database, but none of its free pages, where deleted text lingers."""
-        self.query("ATTACH ? AS other", _uri(path, "rw"))
+        self.query("ATTACH ? AS other", f"{file_uri(path)}?mode=rw")
         with self.transaction():
             for table in self.column("SELECT name FROM sqlite_master WHERE type = 'table' ORDER BY name"):
                 self.query(f"DELETE FROM main.{table}")
@@ -116,9 +116,9 @@ def journal_mode(folder: Path) -> str:
     return "delete" if is_on_network(folder) else "wal"
 
 
-def _uri(path: Path, mode: str) -> str:
+def file_uri(path: Path) -> str:
     # SQLite takes no host, so a share on Windows must be part of the path.
-    return f"file://{path.as_uri().removeprefix('file:').replace('///', '/', 1)}?mode={mode}"
+    return f"file://{path.as_uri().removeprefix('file:').replace('///', '/', 1)}"
 
 
 def _has_json() -> bool:

@@ -3,18 +3,20 @@
 Reading that takes seconds, so it is compiled once into a table in the user's cache.
 """
 
+import _thread
 import json
 import os
 import re
 import sqlite3
 from collections.abc import Collection, Iterator
 from contextlib import closing, suppress
-from functools import cache
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
 from uams_hybrid.config import user_cache_folder
 from uams_hybrid.errors import StorageError
+from uams_hybrid.index.database import file_uri
 from uams_hybrid.store.lock import holds_a_write_lock, locked
 from uams_hybrid.text.folding import normalize
 from uams_hybrid.text.tokens import ENGLISH_STOP_WORDS, LONGEST_WORD, token_terms
@@ -52,7 +54,9 @@ def table_path() -> Path:
 
 def prepare() -> None:
     """Compile the table unless it is there, or writers would have to wait for that."""
-    senses_of_words(())
+    if not (path := table_path()).exists() and not holds_a_write_lock():
+        with suppress(OSError, StorageError, sqlite3.Error):
+            _compile(path)
 
 
 def prepare_soon() -> None:
@@ -74,34 +78,44 @@ def senses_of_terms(terms: Collection[str]) -> list[Sense]:
 def _look_up(column: str, keys: Collection[str]) -> list[Sense]:
     """Return nothing if the cache cannot hold the table: the search then goes without translating."""
     path = table_path()
-    try:
-        if not path.exists():
-            if holds_a_write_lock():
-                return []
-            _compile(path)
-        known = _known(path, column)
-        found = {key: known.get(key) for key in keys}
-        if new := {key: list[Sense]() for key, senses in found.items() if senses is None}:
-            with closing(sqlite3.connect(path)) as database:
-                query = f"SELECT * FROM senses WHERE {column} IN (SELECT value FROM json_each(?))"
-                for sense in map(Sense._make, database.execute(query, [json.dumps(list(new))])):
-                    new[getattr(sense, column)].append(sense)
-            if len(known) > _MOST_KNOWN:
-                known.clear()
+    if path not in _tables:
+        prepare()
+    with _guard:
+        try:
+            if path not in _tables:
+                _tables[path] = _Table(path)
+            return _tables[path].senses(column, keys)
+        except sqlite3.Error:
+            if table := _tables.pop(path, None):
+                table.database.close()
+                if path == user_cache_folder() / _FILE:  # any other file may be no table of ours
+                    with suppress(OSError):
+                        path.unlink()  # the next search compiles it again
+            return []
+
+
+class _Table:
+    """It stays open and remembers its answers, since one search asks many times, mostly for common words."""
+
+    def __init__(self, path: Path) -> None:
+        uri = f"{file_uri(path.absolute())}?mode=ro&immutable=1"
+        self.database = sqlite3.connect(uri, uri=True, check_same_thread=False)
+        self._known: dict[str, dict[str, list[Sense]]] = {"word": {}, "term": {}}
+
+    def senses(self, column: str, keys: Collection[str]) -> list[Sense]:
+        if len(known := self._known[column]) > _MOST_KNOWN:
+            known.clear()
+        new: dict[str, list[Sense]] = {key: [] for key in keys if key not in known}
+        if new:
+            query = f"SELECT value, senses.* FROM json_each(?) CROSS JOIN senses ON {column} = value"
+            for row in self.database.execute(query, [json.dumps(list(new))]).fetchall():
+                new[row[0]].append(tuple.__new__(Sense, row[1:]))
             known |= new
-        return sorted(sense for senses in (found | new).values() for sense in senses or ())
-    except (OSError, StorageError):
-        return []
-    except sqlite3.Error:
-        with suppress(OSError):
-            (user_cache_folder() / _FILE).unlink()  # the next search compiles it again
-        return []
+        return sorted(chain.from_iterable(map(known.__getitem__, set(keys))))
 
 
-@cache
-def _known(path: Path, column: str) -> dict[str, list[Sense]]:
-    """Return what this process has looked up. One search asks several times, mostly for common words."""
-    return {}
+_tables: dict[Path, _Table] = {}
+_guard = _thread.allocate_lock()
 
 
 def _compile(path: Path) -> None:

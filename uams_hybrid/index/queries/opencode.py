@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from uams_hybrid.errors import InvalidInputError
+from uams_hybrid.index.database import file_uri
 
 Row = tuple[Any, ...]
 
@@ -46,7 +47,7 @@ def opened(path: Path) -> Iterator[Database]:
     has_log, has_map = (Path(f"{path}-{suffix}").exists() for suffix in ("wal", "shm"))
     mode = f"mode=ro&readonly_shm={has_map:d}" if has_log else "immutable=1"
     try:
-        with closing(sqlite3.connect(f"{path.as_uri()}?{mode}", uri=True)) as connection:
+        with closing(sqlite3.connect(f"{file_uri(path)}?{mode}", uri=True)) as connection:
             connection.text_factory = lambda data: data.decode(errors="replace")
             yield Database(connection)
     except sqlite3.Error as error:
