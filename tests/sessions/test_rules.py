@@ -251,6 +251,13 @@ def test_a_rule_from_a_withheld_session_is_withheld_too_unless_it_was_confirmed(
     assert RULE in briefed(memory, shop)
 
 
+def test_a_long_rule_is_still_one_once_it_is_saved(memory, shop):
+    kinds = " and ".join(f"the {name} ledger" for name in "abcdefghijklmnopqrstuvw")
+    say(memory, shop, f"Never delete {kinds}. That goes for all projects.")
+    (rule,) = memory.rules(learn=True, project_path=shop).rules
+    assert (len(rule.text) > 400, rule.state) == (True, "saved")
+
+
 def test_an_imported_session_gives_a_handoff(memory, shop, tmp_path):
     said = ("user: Make the checkout page load faster", "edit: cart.py", "assistant: It batches its queries.")
     lines = [{"id": str(at), "session": "s", "text": text} for at, text in enumerate(said)]

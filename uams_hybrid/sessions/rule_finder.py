@@ -14,7 +14,7 @@ from itertools import pairwise
 from uams_hybrid.conflicts.suspects import announces_change
 from uams_hybrid.entry import Entry
 from uams_hybrid.index.catalog import Annotation
-from uams_hybrid.index.queries.sessions import EVERYWHERE, LEARNED_FROM, RULE
+from uams_hybrid.index.queries.sessions import EVERYWHERE, RULE, source_turns
 from uams_hybrid.sessions.lasting import FACT, STANDING, Clause, clauses_of, read
 from uams_hybrid.sessions.pasted import typed_in
 from uams_hybrid.sessions.rules import BAN, DUTY, LEARNED, NAMED, POSSIBLE, SAID, SAVED, Noted
@@ -26,7 +26,8 @@ from uams_hybrid.text.negation import has_negation
 from uams_hybrid.text.tokens import STOP_WORDS, stem
 from uams_hybrid.vocabulary import LASTING_TYPES
 
-_LONGEST_SAVED = 400  # characters; a longer entry holds more than one rule
+# In characters. A longer entry holds more than one rule, but a learned one may have its neighbours too.
+_LONGEST_ENTRY = {SAVED: 400, LEARNED: 750}
 
 _MAX_PROMPT_LENGTH = 1500  # a longer one is mostly pasted, and its "always" and "never" are someone else's
 _LONGEST_NEIGHBOUR = 150  # characters of a sentence that a rule needs beside it
@@ -97,27 +98,31 @@ _TAKING_BACK = {
 def annotate(entries: Sequence[Entry]) -> Iterator[Annotation]:
     for number, entry in enumerate(entries):
         role, text = role_and_text(entry.body)
-        is_prompt = entry.is_chatter and role == USER and not entry.unattended
+        origin = LEARNED if source_turns(entry.source) else SAVED
         is_saved = entry.session is None and entry.memory_type in LASTING_TYPES
-        if not (is_prompt or (is_saved and len(entry.body) <= _LONGEST_SAVED)):
+        if entry.is_chatter and role == USER and not entry.unattended:
+            found = _in_turn(entry, text)
+        elif is_saved and len(entry.body) <= _LONGEST_ENTRY[origin]:
+            found = [_in_entry(entry, origin)]
+        else:
             continue
-        origin = LEARNED if (entry.source or "").startswith(LEARNED_FROM) else SAVED
-        for key, noted in in_prompt(entry, text) if is_prompt else in_entry(entry, origin):
+        for key, noted in found:
             yield Annotation(number, RULE, key, json.dumps(noted, ensure_ascii=False))
 
 
-def in_prompt(turn: Entry, prompt: str) -> Iterator[tuple[str, Noted]]:
-    """Yield the key and value of an annotation for each rule or withdrawal that the person typed."""
-    for key, noted in _in_prompt(prompt):
-        rule_id = derived_id("rule", turn.entry_id, str(noted.number))
-        yield key, noted._replace(rule_id=rule_id, session=turn.session)
+def _in_turn(turn: Entry, prompt: str) -> list[tuple[str, Noted]]:
+    """Return the key and value of an annotation for each rule or withdrawal that the person typed."""
+    return [
+        (key, one._replace(rule_id=derived_id("rule", turn.entry_id, str(one.number)), session=turn.session))
+        for key, one in _in_prompt(prompt)
+    ]
 
 
-def in_entry(entry: Entry, origin: str) -> Iterator[tuple[str, Noted]]:
+def _in_entry(entry: Entry, origin: str) -> tuple[str, Noted]:
     text = entry.body.strip()
-    noted = _noted(0, text, entry.memory_type, 1.0, how_taken_back(text))
+    noted = _noted(0, text, entry.memory_type, 1.0, _how_taken_back(text))
     key = EVERYWHERE if origin == LEARNED and (not entry.project_id or _is_for_all(text)) else ""
-    yield key, noted._replace(rule_id=entry.entry_id, origin=origin)
+    return key, noted._replace(rule_id=entry.entry_id, origin=origin)
 
 
 @lru_cache(maxsize=512)  # a server indexes a session again with each of its turns
@@ -127,7 +132,7 @@ def _in_prompt(prompt: str) -> list[tuple[str, Noted]]:
     found = []
     for number, one in enumerate(sentences):
         is_meant = one.reason not in (QUESTION, GUESS, SECRET) and len(one.sentence) <= LONGEST_STATEMENT
-        takes_back = how_taken_back(one.sentence) if is_meant and not one.is_for_now else None
+        takes_back = _how_taken_back(one.sentence) if is_meant and not one.is_for_now else None
         if one.score >= POSSIBLE and one.kind != FACT and takes_back != NAMED:
             noted = _noted(number, _with_neighbours(sentences, number), one.kind, one.score, takes_back)
         elif takes_back:
@@ -152,13 +157,13 @@ def _with_neighbours(sentences: list[Judged], at: int) -> str:
     words, tags = read(text)
     if before and "them" in words and "-s" not in tags[: words.index("them")]:
         text = f"{before} {text}"
-    return f"{text} {after}" if _is_for_all(after) and len(words_of(after)) <= 2 else text
+    return f"{text} {after}" if _is_for_all(after) and len(_words_of(after)) <= 2 else text
 
 
 def _noted(number: int, text: str, memory_type: str, score: float, takes_back: str | None) -> Noted:
     clauses = [clause for clause in clauses_of(text) if clause.words]
     is_standing = _is_for_all(text) or any(not STANDING.isdisjoint(clause.tags) for clause in clauses)
-    main = next((one for one in clauses if words_of(text[one.start : one.end])), None)
+    main = next((one for one in clauses if _words_of(text[one.start : one.end])), None)
     is_ban = main is not None and ("NOT" in main.tags or has_negation(text[main.start : main.end]))
     return Noted(
         number=number,
@@ -170,10 +175,10 @@ def _noted(number: int, text: str, memory_type: str, score: float, takes_back: s
         score=round(score, 3),
         is_standing=is_standing,
         is_ban=is_ban,
-        words=words_of(text),
-        choices=choices_of(text),
+        words=_words_of(text),
+        choices=_choices_of(text),
         takes_back=takes_back,
-        gives_up=given_up_in(text),
+        gives_up=_given_up_in(text),
     )
 
 
@@ -185,12 +190,12 @@ def _is_for_all(text: str) -> bool:
     return _ALL_PROJECTS.search(fold(text)) is not None
 
 
-def words_of(text: str) -> list[str]:
+def _words_of(text: str) -> list[str]:
     """Return the words that say what a rule is about, sorted. A repeat of the rule has the same."""
     return sorted({word for clause in _clauses(text) for word in _telling(clause.words, clause.tags)})
 
 
-def choices_of(text: str) -> list[tuple[str, str]]:
+def _choices_of(text: str) -> list[tuple[str, str]]:
     """Return each thing for which a rule makes a choice, and the choice: "end method name" and "_m"."""
     clauses = _clauses(text)
     found: list[tuple[str, str]] = []
@@ -213,7 +218,7 @@ def choices_of(text: str) -> list[tuple[str, str]]:
     return found
 
 
-def given_up_in(text: str) -> list[str]:
+def _given_up_in(text: str) -> list[str]:
     """Return what a statement names as gone altogether: "huey" of "We dropped Huey"."""
     if not announces_change(text):
         return []
@@ -223,7 +228,7 @@ def given_up_in(text: str) -> list[str]:
     return [token.word for claim in claims for token in telling(claim.old)]
 
 
-def how_taken_back(sentence: str) -> str | None:
+def _how_taken_back(sentence: str) -> str | None:
     folded = fold(sentence)
     return next((way for way, pattern in _TAKING_BACK.items() if pattern.search(folded)), None)
 
