@@ -24,7 +24,7 @@ from uams_hybrid.messages import option
 from uams_hybrid.result import Result, replace
 from uams_hybrid.sessions import handoffs
 from uams_hybrid.sessions.handoffs import LATEST, Activity
-from uams_hybrid.sessions.lookup import all_sessions, find_session, short_id
+from uams_hybrid.sessions.lookup import ID_LENGTH, all_sessions, find_session, short_id
 from uams_hybrid.sessions.turns import role_and_text
 from uams_hybrid.text.decoding import clean_text
 from uams_hybrid.times import local
@@ -35,21 +35,11 @@ SESSION = "session"
 _SAVED_A_DAY = 5  # so that an import does not push all work off the page
 _BREAK = 2 * 3600  # seconds; work that runs past midnight without one belongs to the day on which it began
 _GOAL_LENGTH, _OUTCOME_LENGTH = 140, 200  # a Han character counts twice
-_ID_LENGTH = 8
 _FIRST_TIME, _LAST_TIME = -6e10, 2.5e11  # seconds from 1970
 _EPOCH = datetime.fromtimestamp(0, UTC)
 
 _SAVED_DURING = 1800  # seconds after an agent's last turn in which what it saves belongs to that session
 _ALONE = "no session is known in which this was said or saved, so it has no neighbours"
-
-
-class ProjectActivity(Result):
-    project_id: str | None  # None for global
-    name: str | None
-    memories: int  # the current ones, without the turns of sessions
-    sessions: int
-    active_at: datetime | None
-    ai_identity: str | None  # who was active then
 
 
 class TimelineItem(Result, kw_only=True):
@@ -211,7 +201,7 @@ def _of_saved(entry: Entry, more: int) -> TimelineItem:
 def _item(entry: Entry, kind: str, goal: str) -> TimelineItem:
     return TimelineItem(
         kind=kind,
-        short_id=entry.entry_id[:_ID_LENGTH],
+        short_id=entry.entry_id[:ID_LENGTH],
         entry_id=entry.entry_id,
         day=local(entry.created_at).date().isoformat(),
         started_at=entry.created_at,
@@ -336,6 +326,15 @@ def _centres(view: View, entry: Entry, row: int) -> list[int]:
     if entry.session and entry.memory_type != HANDOFF:
         return [row]
     return [queries.last_turn_before(view.catalog, row, _SAVED_DURING) or row]
+
+
+class ProjectActivity(Result):
+    project_id: str | None  # None for global
+    name: str | None
+    memories: int  # the current ones, without the turns of sessions
+    sessions: int
+    active_at: datetime | None
+    ai_identity: str | None  # who was active then
 
 
 class Projects(Result):

@@ -14,7 +14,7 @@ from uams_hybrid.messages import command
 from uams_hybrid.text.decoding import clean_text
 from uams_hybrid.vocabulary import CAPTURED
 
-_ID_LENGTH = 8
+ID_LENGTH = 8
 _WHOLE_UP_TO = 20  # characters of an id that a person chose, which a cut would make unreadable
 _MOST_NAMED = 5
 
@@ -61,15 +61,15 @@ def all_sessions(view: View) -> list[list[SessionFile]]:
 def short_id(files: Sequence[SessionFile], sessions: Iterable[Sequence[SessionFile]]) -> str:
     """Return a short name by which `find_session` finds this one among `sessions`."""
     own = files[0].session
-    start = own[:_ID_LENGTH].lower()
-    alike = [other[0].session for other in sessions if other[0].session[:_ID_LENGTH].lower() == start]
+    start = own[:ID_LENGTH].lower()
+    alike = [other[0].session for other in sessions if other[0].session[:ID_LENGTH].lower() == start]
     if alike.count(own) > 1:
-        return files[0].first_id[:_ID_LENGTH]
+        return files[0].first_id[:ID_LENGTH]
     if len(own) <= _WHOLE_UP_TO:
         return own
     # Codex's ids start with the time, so those of one minute start alike.
     others = [other.lower() for other in alike if other != own]
-    starts = (own[:length] for length in range(_ID_LENGTH, len(own)) if own[length - 1].isalnum())
+    starts = (own[:length] for length in range(ID_LENGTH, len(own)) if own[length - 1].isalnum())
     return next((one for one in starts if not any(other.startswith(one.lower()) for other in others)), own)
 
 

@@ -26,7 +26,7 @@ _BLOCK_OPENING = re.compile(
 _QUOTED_LINES = r"(?m)(?:^[ \t]{0,8}>.*\n?)++"
 _QUOTES = {'"': '"', "“": "”", "「": "」", "『": "』", "---": "\n---", "===": "\n==="}
 
-# Most prompts need few of these, which are compiled when first used.
+# Most prompts need few of these patterns, so each is compiled when it is first used.
 _TEXTS = (
     r"e-?mails?|mail|letter|memo|newsletter|announcement|notice|messages?|thread|chat|conversation|transcript"
     r"|readme|contributing|changelog|article|post|web page|blog"

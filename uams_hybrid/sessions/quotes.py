@@ -23,17 +23,6 @@ from uams_hybrid.text.tokens import matched_terms
 from uams_hybrid.times import local
 from uams_hybrid.vocabulary import BLOCK_CLOSING, BLOCK_OPENING
 
-
-class Quote(NamedTuple):
-    group: Hashable  # such as a thread; its quotes stand together, under the heading of the first
-    entry: Entry
-    text: str
-    remarks: Sequence[str] = ()  # for the heading
-    position: int = 0  # in the group
-    notes: Sequence[str | None] = ()  # on code that is gone, and on the day that "tomorrow" meant
-    reason: str = MATCH
-
-
 GAP = "…"
 
 _LONGEST_PIECE = 180  # characters; Chinese has more to a character, and gets a third
@@ -43,6 +32,16 @@ _ASIDE_SHARE = 0.5  # for code and tables
 # Of the mean score of a term. An answer tends to give its gist first.
 _OPENING_BONUS = 0.8
 _NEXT_SHARE = 0.45  # what follows a match often explains it
+
+
+class Quote(NamedTuple):
+    group: Hashable  # such as a thread; its quotes stand together, under the heading of the first
+    entry: Entry
+    text: str
+    remarks: Sequence[str] = ()  # for the heading
+    position: int = 0  # in the group
+    notes: Sequence[str | None] = ()  # on code that is gone, and on the day that "tomorrow" meant
+    reason: str = MATCH
 
 
 class Quotes:

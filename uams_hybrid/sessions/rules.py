@@ -88,7 +88,7 @@ def rules_in(view: View, selection: Selection) -> Rules:
         return Rules(list(map(_as_rule, holding)), rows.union(withheld), ended)
 
     def after_a_change() -> object:
-        """Most changes bring no rule. But it takes longer to tell that than to see that nothing changed."""
+        """Most changes bring no rule, though that takes longer to tell than that nothing changed."""
         basis = [queries.state_of_rules(view.catalog), chains_of(view), selection.hidden, selection.only]
         return remembered(view, ["rules as noted", partitions], basis, work_out)
 

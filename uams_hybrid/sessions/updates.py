@@ -27,6 +27,8 @@ _Said = tuple[int, str]  # a row, and a sentence of it
 
 
 class Updates:
+    """For one brief, which calls `keep` when it has asked all that it needs."""
+
     def __init__(self, view: View, selection: Selection, rules: list[Rule], person: str | None) -> None:
         self._view, self._selection = view, selection
         self._ruling = {row for rule in rules for row in rule.turn_rows}
