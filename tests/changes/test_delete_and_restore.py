@@ -8,9 +8,12 @@ from pathlib import Path
 import pytest
 import tantivy
 from support import bodies, drop, eventually, json_lines, snapshot
+from support_inprocess import uams  # noqa: F401
 
 from uams_hybrid import Memory
 from uams_hybrid.errors import CredentialError, InvalidInputError, NotFoundError, RuleError, SubjectTakenError
+
+# ruff: noqa: F811
 
 CANARY = "CANARY-紫色-41"
 
@@ -236,11 +239,12 @@ def test_a_hard_delete_says_that_git_still_holds_the_text(memory, committed):
 
 
 @pytest.mark.slow
-def test_git_stays_optional_and_is_never_used_unasked(root, uams, tmp_path):
-    no_git = {"PATH": str(tmp_path)}
-    assert "install" in uams.refused("init", "--git", env=no_git)
-    entry_id = uams("write", "--title", "T", "--body", "B", env=no_git)["entryId"]
-    assert uams("history", entry_id, env=no_git)["versions"] == []
+def test_git_stays_optional_and_is_never_used_unasked(root, uams, tmp_path, monkeypatch):
+    with monkeypatch.context() as without_git:
+        without_git.setenv("PATH", str(tmp_path))
+        assert "install" in uams.refused("init", "--git")
+        entry_id = uams("write", "--title", "T", "--body", "B")["entryId"]
+        assert uams("history", entry_id)["versions"] == []
     git(root, "init")
     uams("pin", entry_id)
     assert not os.path.exists(root / ".locks" / "git-queue.lock")

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 from support import bodies, drop, snapshot
+from support_inprocess import uams  # noqa: F401
 
 from uams_hybrid import Memory
 from uams_hybrid.errors import (
@@ -17,6 +18,8 @@ from uams_hybrid.errors import (
     RuleError,
     SubjectTakenError,
 )
+
+# ruff: noqa: F811
 
 TOKEN = "ghp_" + "a1B2c3D4e5F6g7H8i9J0k1L2m3N4o5P6q7R8"
 

@@ -6,6 +6,7 @@ import shutil
 import pytest
 from support import configure, drop, json_lines
 from support_hooks import Session, captured, repository
+from support_inprocess import uams  # noqa: F401
 from support_privacy import HIDDEN, holds
 
 from uams_hybrid import config
@@ -13,6 +14,8 @@ from uams_hybrid.errors import InvalidInputError, RuleError
 from uams_hybrid.hooks import Deadline, outbox, state
 from uams_hybrid.hooks.handling import handle
 from uams_hybrid.privacy.exclusions import Exclusions
+
+# ruff: noqa: F811
 
 
 @pytest.fixture

@@ -3,12 +3,15 @@
 import pytest
 from support import drop, json_lines
 from support_hooks import Session, captured, repository
+from support_inprocess import uams  # noqa: F401
 from support_privacy import HIDDEN, holds
 
 from uams_hybrid import config
 from uams_hybrid.errors import InvalidInputError
 from uams_hybrid.hooks import state
 from uams_hybrid.privacy.spans import without_private
+
+# ruff: noqa: F811
 
 
 @pytest.fixture

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 from support import drop, eventually
+from support_inprocess import uams  # noqa: F401
 from support_sync import a, b, git, new_root, remote, texts  # noqa: F401
 
 from uams_hybrid import Memory

@@ -7,9 +7,12 @@ import time
 import pytest
 from support import bodies, drop
 from support_hooks import Session, captured, repository
+from support_inprocess import uams  # noqa: F401
 from support_sync import a, b, converge, git, hand_over, new_root, remote  # noqa: F401
 
 from uams_hybrid.errors import InvalidInputError
+
+# ruff: noqa: F811
 
 SHOP, BLOG = "git@example.com:acme/shop.git", "git@example.com:other/blog.git"
 
@@ -89,7 +92,7 @@ def test_init_lets_the_projects_of_an_older_release_follow(root, memory, tmp_pat
 
 @pytest.mark.slow
 @pytest.mark.parametrize("theirs", [("two", "one"), ("two", "three"), ("one", "three")])
-def test_merges_that_cross_leave_one_project(a, b, remote, tmp_path, theirs):  # noqa: F811
+def test_merges_that_cross_leave_one_project(a, b, remote, tmp_path, theirs):
     for name in sorted({"one", *theirs, "two"}):
         a.register_project(made(tmp_path / name), project_id=name)
         a.write("Port", f"port {name}", project_id=name)
@@ -149,7 +152,7 @@ def test_a_fresh_clone_is_the_project_and_a_copy_that_points_elsewhere_is_not(ro
 
 
 @pytest.mark.slow
-def test_a_sync_keeps_two_repositories_of_one_path_apart(a, b, remote, tmp_path):  # noqa: F811
+def test_a_sync_keeps_two_repositories_of_one_path_apart(a, b, remote, tmp_path):
     a.add("port 8443", project_path=(app := made(tmp_path / "app")))
     hand_over(a, b, remote)
     old = app.rename(tmp_path / "old")
@@ -189,7 +192,7 @@ def test_two_projects_become_one_with_all_their_ids(root, memory, uams, tmp_path
 
 
 @pytest.mark.slow
-def test_a_merge_reaches_other_clones(a, b, remote, tmp_path):  # noqa: F811
+def test_a_merge_reaches_other_clones(a, b, remote, tmp_path):
     for name in ("first", "second"):
         a.register_project(tmp_path / name, project_id=name)
     hand_over(a, b, remote)
@@ -200,7 +203,7 @@ def test_a_merge_reaches_other_clones(a, b, remote, tmp_path):  # noqa: F811
 
 
 @pytest.mark.slow
-def test_an_open_session_follows_its_project_through_a_sync(a, b, remote, tmp_path):  # noqa: F811
+def test_an_open_session_follows_its_project_through_a_sync(a, b, remote, tmp_path):
     a.add("port 80", project_path=made(tmp_path / "here", SHOP))
     session = Session(b.root, there := made(tmp_path / "there", SHOP))
     session.answer("port one")

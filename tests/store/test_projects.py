@@ -5,10 +5,13 @@ import subprocess
 
 import pytest
 from support import bodies, drop, snapshot
+from support_inprocess import uams  # noqa: F401
 
 from uams_hybrid.errors import AmbiguousError, InvalidInputError, NotFoundError, RuleError, StorageError
 from uams_hybrid.store.checkouts import folder_key, worktree_of
 from uams_hybrid.store.projects import Registry, normalize_path
+
+# ruff: noqa: F811
 
 
 def git(folder, *arguments):
@@ -25,19 +28,24 @@ def repository(folder):
 
 
 @pytest.mark.slow
-def test_a_repository_its_subfolders_and_worktrees_share_notes_and_a_namesake_does_not(uams, tmp_path):
+def test_a_repository_its_subfolders_and_worktrees_share_notes_and_a_namesake_does_not(
+    uams, tmp_path, monkeypatch
+):
     api, namesake = repository(tmp_path / "work" / "api"), repository(tmp_path / "play" / "api")
     git(api, "worktree", "add", tmp_path / "outside")
     git(api, "worktree", "add", namesake / "nested")
     for folder in (api, namesake):
         uams("register-project", "--project-path", folder)
     uams("write", "--title", "Port", "--body", "port 8080", "--project-path", tmp_path / "outside" / "src")
-    uams("write", "--title", "Reply", "--body", "port replies 用中文回复", cwd=api)
+    monkeypatch.chdir(api)
+    uams("write", "--title", "Reply", "--body", "port replies 用中文回复")
 
     for folder in (api, api / "src" / "deep", tmp_path / "outside" / "src", namesake / "nested"):
-        assert sorted(bodies(uams("search", "port", cwd=folder))) == ["port 8080", "port replies 用中文回复"]
+        monkeypatch.chdir(folder)
+        assert sorted(bodies(uams("search", "port"))) == ["port 8080", "port replies 用中文回复"]
     for folder in (namesake, tmp_path):
-        assert bodies(uams("search", "port", cwd=folder)) == ["port replies 用中文回复"]
+        monkeypatch.chdir(folder)
+        assert bodies(uams("search", "port")) == ["port replies 用中文回复"]
     assert git(api, "status", "--porcelain", "--ignored") == b""
 
 

@@ -21,7 +21,13 @@ WRITE_LOCK = "write.lock"
 _POLL_SECONDS = 0.005
 _MOST_WAITERS = 32  # a waiting thread cannot be cancelled, and the holder may hang
 
-_held: set[tuple[int, Path]] = set()  # each with the id of the thread that holds it
+
+class _HeldByThread(_thread._local):  # `threading.local`, whose module a hook need not import
+    def __init__(self) -> None:
+        self.paths: set[Path] = set()
+
+
+_held = _HeldByThread()
 
 if sys.platform == "win32":
     import msvcrt
@@ -58,12 +64,12 @@ else:
 
 def is_held(path: Path) -> bool:
     """Tell whether this thread holds the lock at `path`."""
-    return (_thread.get_ident(), path) in _held
+    return path in _held.paths
 
 
 def holds_a_write_lock() -> bool:
     """Tell whether this thread keeps the writers of some root waiting."""
-    return any(thread == _thread.get_ident() and path.name == WRITE_LOCK for thread, path in list(_held))
+    return any(path.name == WRITE_LOCK for path in _held.paths)
 
 
 @contextmanager
@@ -72,7 +78,6 @@ def locked(path: Path, wait_seconds: float) -> Iterator[None]:
     if is_held(path):
         yield
         return
-    holding = (_thread.get_ident(), path)
     make_folder(path.parent)
     with writing(path.parent):
         descriptor = open_no_follow(path, os.O_RDWR | os.O_CREAT)
@@ -82,10 +87,10 @@ def locked(path: Path, wait_seconds: float) -> Iterator[None]:
                 raise LockTimeoutError(
                     f"another process has held {path} for {wait_seconds:g} s; try again when it is done"
                 )
-        _held.add(holding)
+        _held.paths.add(path)
         yield
     finally:
-        _held.discard(holding)
+        _held.paths.discard(path)
         os.close(descriptor)
 
 
