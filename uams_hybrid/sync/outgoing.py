@@ -8,12 +8,13 @@ next merge the difference is an ordinary local edit, which is held back again.
 from __future__ import annotations
 
 from functools import cached_property
+from pathlib import Path
 from posixpath import basename
 
 from uams_hybrid.changes.editor import Editor
 from uams_hybrid.conflicts.finder import all_forks
 from uams_hybrid.entry import Entry
-from uams_hybrid.index.queries.changes import paths_by_id, with_ids
+from uams_hybrid.index.queries.changes import with_ids
 from uams_hybrid.privacy.consent import may_leave
 from uams_hybrid.store import conversations, digests, frontmatter, knowledge, trash
 from uams_hybrid.store.entries import OpenFile, entries_in, word_field
@@ -151,13 +152,13 @@ class Outgoing:
     def _sent_texts(self, ids: list[str]) -> set[tuple[str | None, str]]:
         """Return the id and key of each of these memories that the remote gets, also if as a fork."""
         sides = self._sides
-        sent = [
-            entry_id
-            for entry_id, path in self._editor.read(paths_by_id, [*ids, *self._forked_ids]).items()
-            if path in sides.ours and sides.ours[path] == self.changes.get(path, sides.theirs.get(path))
-        ]
-        entries = self._editor.read(with_ids, sent, with_trash=False)
-        return {(name, digests.key_of(one.body)) for one in entries for name in (one.entry_id, one.fork_of)}
+        return {
+            (name, digests.key_of(entry.body))
+            for entry in self._editor.read(with_ids, [*ids, *self._forked_ids], with_trash=False)
+            if (path := Path(entry.path).relative_to(sides.repository.root).as_posix()) in sides.ours
+            and sides.ours[path] == self.changes.get(path, sides.theirs.get(path))
+            for name in (entry.entry_id, entry.fork_of)
+        }
 
     @cached_property
     def _forked_ids(self) -> list[str]:
