@@ -9,7 +9,7 @@ import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from uams_hybrid.clients.editors import JsonText
+from uams_hybrid.clients.configs import JsonText
 from uams_hybrid.clients.launch import Launch, is_our_hook
 from uams_hybrid.clients.parts import Hooks, Patch, Rules, Server
 from uams_hybrid.errors import InvalidInputError

@@ -2,7 +2,6 @@
 
 # ruff: noqa: F811
 import json
-from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
@@ -16,7 +15,6 @@ from uams_hybrid.evaluation.report import Figures, Options, Report, render
 SETS = Path(__file__).resolve().parents[2] / "eval" / "extraction"
 
 
-@dataclass(frozen=True)
 class Counted(Figures):
     turn_count: int
     share: float | None

@@ -6,6 +6,7 @@ import sys
 import tempfile
 import zlib
 from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime, timedelta
 from importlib.util import find_spec
 
 import numpy as np
@@ -16,9 +17,9 @@ from support_inprocess import command  # noqa: F401
 from uams_hybrid import Memory
 from uams_hybrid.config import user_config_path
 from uams_hybrid.errors import ModelError, UamsError
-from uams_hybrid.evaluation import plot
 from uams_hybrid.evaluation.readers import read_set
 from uams_hybrid.evaluation.recall import evaluate
+from uams_hybrid.evaluation.recall_report import figure
 from uams_hybrid.evaluation.report import Options
 from uams_hybrid.index.semantic.calibration import Calibration
 
@@ -195,7 +196,7 @@ def test_the_plot_shows_each_sets_headline(zoo, command, tmp_path):
     pytest.importorskip("matplotlib")
     report = evaluate([zoo], Options())
     assert "only recall has a chart" in command("eval", zoo, "--chat", "--plot", tmp_path / "a.png", code=2)
-    (axes,) = plot.figure(report).axes
+    (axes,) = figure(report).axes
     assert [bar.get_height() for bar in axes.patches] == [0.8333, 0.8333]
     assert axes.get_xticklabels()[0].get_text() == "zoo\nR@10, 6 questions"
     command("eval", zoo, "--plot", tmp_path / "图.png")
@@ -229,6 +230,19 @@ def test_own_questions_change_no_byte_of_the_root(root, command, tmp_path, home)
     assert "mine.jsonl, line 2: no current memory" in command("eval", questions, "--uams-root", root, code=2)
     assert snapshot(root) == before
     assert list(home.iterdir()) == []
+
+
+def test_own_questions_may_name_a_cold_memory_or_a_turn(root, tmp_path):
+    with Memory.open(root, clock=lambda: datetime.now(UTC) - timedelta(days=900)) as earlier:
+        lunch = earlier.write("Lunch", "The canteen closed early. Everybody went out for noodles.").entry_id
+    with Memory.open(root) as memory:
+        assert memory.decay(apply=True).cold == 1
+        memory.capture("one", [{"role": "user", "text": "Why is checkout slow?"}], project_path=tmp_path)
+        turn = memory.search("checkout", project_path=tmp_path)[0].entry_id
+    lines = [{"text": "noodles", "relevant": [lunch]}, {"text": "checkout", "relevant": [turn]}]
+    options = Options(root=str(root), project_path=str(tmp_path))
+    (measured,) = evaluate([json_lines(tmp_path / "mine.jsonl", lines)], options).sets
+    assert (measured.memories, figures(measured.overall)["keyword"]) == (2, 1)
 
 
 def test_an_own_label_must_name_one_memory(memory, tmp_path):

@@ -167,9 +167,8 @@ def evaluate(invocation: Invocation, paths: tuple[str, ...], **given: Any) -> No
       uams eval --own
       uams eval my-questions.jsonl --misses
     """
-    from uams_hybrid.evaluation import plot
     from uams_hybrid.evaluation.measurements import measure
-    from uams_hybrid.evaluation.recall_report import digest, is_recall
+    from uams_hybrid.evaluation.recall_report import digest, draw_plot, is_recall
     from uams_hybrid.evaluation.report import Options, render
 
     options = Options(root=invocation.uams_root, **given)
@@ -178,7 +177,7 @@ def evaluate(invocation: Invocation, paths: tuple[str, ...], **given: Any) -> No
     shown = digest(report) if is_recall(report) and invocation.format == "agent" else report
     invocation.show(shown, lambda _: render(report))
     if options.plot and is_recall(report):
-        plot.draw(report, options.plot)
+        draw_plot(report, options.plot)
 
 
 @command("mcp")

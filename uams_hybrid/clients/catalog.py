@@ -6,12 +6,11 @@ import os
 import re
 import sys
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 from shutil import which
 from typing import NamedTuple
 
-from uams_hybrid.clients.editors import Keys
+from uams_hybrid.clients.configs import Keys
 from uams_hybrid.clients.parts import (
     HookList,
     Hooks,
@@ -27,6 +26,7 @@ from uams_hybrid.clients.parts import (
 from uams_hybrid.config import applications, cline_data, env_path, xdg_config
 from uams_hybrid.errors import InvalidInputError
 from uams_hybrid.mcp import READ_ONLY_TOOLS
+from uams_hybrid.result import replace
 
 PLUGIN = "uams@uams-hybrid"  # the plugin and its marketplace
 

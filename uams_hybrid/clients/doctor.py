@@ -7,7 +7,6 @@ import time
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 from shutil import which
 
@@ -35,7 +34,6 @@ _FAULT_DAYS = 7
 _MOST_SHOWN = 5
 
 
-@dataclass(frozen=True)
 class Check(Result):
     name: str  # "root", "projects", "index", "model", "server", "hooks", "outbox", "clients", or a client's
     status: str  # "ok", "note" or "problem"
@@ -43,7 +41,6 @@ class Check(Result):
     remedy: str | None = None
 
 
-@dataclass(frozen=True)
 class Diagnosis(Result):
     healthy: bool
     checks: tuple[Check, ...]

@@ -6,7 +6,6 @@ import copy
 import os
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from pathlib import Path
 
 from uams_hybrid import config
@@ -25,7 +24,6 @@ from uams_hybrid.text.credentials import find_credentials
 SKIPPED, UNCHANGED = "skipped", "unchanged"
 
 
-@dataclass(frozen=True)
 class FileChange(Result):
     path: str
     parts: tuple[str, ...]  # "mcp", "hooks", "permissions", "rules"
@@ -34,7 +32,6 @@ class FileChange(Result):
     diff: str | None = None  # in a dry run
 
 
-@dataclass(frozen=True)
 class ClientChange(Result):
     agent: str
     title: str
@@ -42,7 +39,6 @@ class ClientChange(Result):
     next_step: str | None = None
 
 
-@dataclass(frozen=True)
 class InstallResult(Result):
     outcome: str  # "preview", "installed" or "uninstalled"
     clients: tuple[ClientChange, ...]
@@ -53,7 +49,6 @@ class InstallResult(Result):
         return [file for client in self.clients for file in client.files if file.outcome == SKIPPED]
 
 
-@dataclass(frozen=True)
 class Snippets(Result):
     mcp_servers: dict[str, object]
     rule: str

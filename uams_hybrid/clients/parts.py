@@ -14,7 +14,7 @@ from pathlib import Path
 from string import Template
 from typing import Any, ClassVar
 
-from uams_hybrid.clients.editors import JsonText, Keys, MarkedBlock, Memo, TomlText
+from uams_hybrid.clients.configs import JsonText, Keys, MarkedBlock, Memo, TomlText
 from uams_hybrid.clients.launch import (
     SEMANTIC,
     SERVER_NAME,

@@ -5,14 +5,13 @@ from __future__ import annotations
 import json
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from datetime import timedelta
 from statistics import fmean
 from typing import NamedTuple
 
 from uams_hybrid.entry import Entry, text_of
 from uams_hybrid.evaluation import metrics
-from uams_hybrid.evaluation.readers import QUESTIONS, answer_words, read_labelled
+from uams_hybrid.evaluation.readers import QUESTIONS, answer_words, measure_each
 from uams_hybrid.evaluation.report import Figures, Options, Report, columns, ratio, table
 from uams_hybrid.evaluation.roots import Engines, OpenRoot, throwaway_root
 from uams_hybrid.evaluation.sets import LabelledSet, Paths, Question
@@ -26,14 +25,12 @@ _STEP = timedelta(days=90)
 _MOST_STEPS = 40
 
 
-@dataclass(frozen=True)
 class Shrinkage(Result):
     before: int
     after: int
     saved: float
 
 
-@dataclass(frozen=True)
 class AnswerWords(Result):
     """Mean shares of an answer's content words that are found in each kind of text."""
 
@@ -44,7 +41,6 @@ class AnswerWords(Result):
     ratio: float | None  # of the last two
 
 
-@dataclass(frozen=True)
 class SplitFigures(Result):
     split: str
     questions: int
@@ -55,7 +51,6 @@ class SplitFigures(Result):
     answer_words_anywhere: AnswerWords | None  # in any digest of its store
 
 
-@dataclass(frozen=True)
 class AgeingFigures(Figures):
     k: int
     hot: int
@@ -94,15 +89,13 @@ class _Outcome(NamedTuple):
 
 def evaluate(paths: Paths, options: Options, progress: Progress = no_progress) -> Report[AgeingFigures]:
     """Age the sets at `paths`, or the bundled one, in throwaway roots. Searches are by keyword."""
-    sets = [one.chosen(options) for one in read_labelled(paths, options.split, needed_to="age")]
-    figures = tuple(_measure(labelled, options.k, progress) for labelled in sets)
-    warnings = [warning for labelled in sets for warning in labelled.named_warnings]
-    warnings += [
+    report = measure_each(paths, options, lambda one: _measure(one, options.k, progress), needed_to="age")
+    warnings = [
         f'{one.name}: summaries were not measured, since that takes an "answer" in {QUESTIONS}'
-        for one in figures
+        for one in report.sets
         if one.splits[0].answer_words is None
     ]
-    return Report(figures, tuple(warnings))
+    return Report(report.sets, (*report.warnings, *warnings))
 
 
 def first_sentences(texts: Sequence[str], length: int) -> str:
@@ -157,8 +150,8 @@ def _age(opened: OpenRoot) -> None:
 
 def _recall(opened: OpenRoot, question: Question, k: int) -> float:
     with opened.at(question.time):
-        hits = opened.memory.search(question.text, limit=k + (question.ignored is not None))
-    ids = [name for hit in hits if (name := opened.id_of(hit)) != question.ignored]
+        hits = opened.search(question.text, k + (question.ignored is not None))
+    ids = [name for name, _ in hits if name != question.ignored]
     return metrics.score(ids, question.relevant, k)[f"R@{k}"]
 
 

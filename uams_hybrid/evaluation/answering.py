@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 from uams_hybrid.chat.answer import Answer
 from uams_hybrid.errors import ModelError
-from uams_hybrid.evaluation.readers import answer_words, read_labelled
+from uams_hybrid.evaluation.readers import answer_words, measure_each
 from uams_hybrid.evaluation.report import Figures, Options, Report, mean
 from uams_hybrid.evaluation.roots import Engines, OpenRoot, throwaway_root
 from uams_hybrid.evaluation.sets import LabelledSet, Paths, Question
@@ -15,7 +15,6 @@ from uams_hybrid.result import Progress, no_progress
 from uams_hybrid.text.tokens import matched_terms
 
 
-@dataclass(frozen=True)
 class ChatFigures(Figures):
     mode: str
     questions: int
@@ -35,10 +34,9 @@ class _Outcome(NamedTuple):
 
 
 def evaluate(paths: Paths, options: Options, progress: Progress = no_progress) -> Report[ChatFigures]:
-    sets = [one.chosen(options) for one in read_labelled(paths, options.split, needed_to="answer from")]
     with Engines(progress) as engines:
-        figures = tuple(_measure(labelled, options, engines, progress) for labelled in sets)
-    return Report(figures, tuple(warning for labelled in sets for warning in labelled.named_warnings))
+        measure = partial(_measure, options=options, engines=engines, progress=progress)
+        return measure_each(paths, options, measure, needed_to="answer from")
 
 
 def _measure(labelled: LabelledSet, options: Options, engines: Engines, progress: Progress) -> ChatFigures:

@@ -2,12 +2,9 @@
 
 from __future__ import annotations
 
-import math
 import random
 import time
 from collections import Counter
-from contextlib import closing
-from dataclasses import dataclass
 from itertools import chain, islice, zip_longest
 from typing import NamedTuple
 
@@ -18,9 +15,7 @@ from uams_hybrid.evaluation.readers import read_labelled
 from uams_hybrid.evaluation.report import Figures, Options, Report
 from uams_hybrid.evaluation.roots import Engines, OpenRoot, throwaway_root
 from uams_hybrid.evaluation.sets import Item, Paths, Record, Store, line_sets
-from uams_hybrid.index.index import Index
 from uams_hybrid.index.selection import Selection
-from uams_hybrid.index.semantic.client import Semantic
 from uams_hybrid.index.view import View
 from uams_hybrid.result import Progress, no_progress
 from uams_hybrid.vocabulary import GLOBAL
@@ -31,7 +26,6 @@ _RULES, _MODEL = "rules", "rules+model"
 _ORDINARY = 5000
 
 
-@dataclass(frozen=True)
 class PairFigures(Figures):
     system: str
     pairs: int
@@ -42,7 +36,6 @@ class PairFigures(Figures):
     mistakes: tuple[str, ...]  # only with --misses
 
 
-@dataclass(frozen=True)
 class PlantedFigures(Figures):
     system: str
     ordinary: int
@@ -102,7 +95,8 @@ def _ordinary(paths: Paths, seed: int) -> list[Item]:
 
 def _flagged(opened: OpenRoot, pairs: list[_Pair], system: str, progress: Progress) -> list[bool]:
     """Run what `uams conflicts` runs, on a selection of just the two memories of each pair."""
-    semantic = Semantic(opened.transport, math.inf, no_progress) if system == _MODEL else None
+    context = opened.memory.context
+    semantic = context.semantic() if system == _MODEL else None
     entry_ids = {opened.id_of(entry): entry.entry_id for entry in opened.memory.read(scope=GLOBAL).entries}
 
     def flag_each(view: View) -> list[bool]:
@@ -114,8 +108,7 @@ def _flagged(opened: OpenRoot, pairs: list[_Pair], system: str, progress: Progre
             flags.append(any(conflict.kind == CONTRADICTION for conflict in found))
         return flags
 
-    with closing(Index(opened.root, progress)) as index:
-        return index.read(flag_each)
+    return context.read(flag_each)
 
 
 def _pair_figures(

@@ -7,8 +7,7 @@ import os
 import re
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
+from contextlib import contextmanager, suppress
 from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
@@ -16,7 +15,7 @@ from unittest.mock import patch
 
 from uams_hybrid.agent_format import estimate_tokens
 from uams_hybrid.config import user_cache_folder
-from uams_hybrid.evaluation.readers import read_labelled
+from uams_hybrid.evaluation.readers import measure_each
 from uams_hybrid.evaluation.report import Figures, Options, Report, mean
 from uams_hybrid.evaluation.roots import scratch_folder
 from uams_hybrid.evaluation.sets import Item, LabelledSet, Paths, Question, Store
@@ -54,7 +53,6 @@ _SESSION = "eval-question"
 Runs = set[tuple[str, ...]]
 
 
-@dataclass(frozen=True)
 class DeliveryFigures(Figures):
     questions: int
     shown: float | None  # the share that were handed a relevant turn, by the brief or the reminder
@@ -75,9 +73,7 @@ class _Outcome(NamedTuple):
 
 
 def evaluate(paths: Paths, options: Options, progress: Progress = no_progress) -> Report[DeliveryFigures]:
-    sets = [one.chosen(options) for one in read_labelled(paths, options.split, needed_to="capture")]
-    figures = tuple(_measure(labelled, options, progress) for labelled in sets)
-    return Report(figures, tuple(warning for labelled in sets for warning in labelled.named_warnings))
+    return measure_each(paths, options, lambda one: _measure(one, options, progress), needed_to="capture")
 
 
 def _measure(labelled: LabelledSet, options: Options, progress: Progress) -> DeliveryFigures:
@@ -169,6 +165,11 @@ def _replayed(store: Store, *, semantic: bool) -> Iterator[_Client]:
         folders["HF_HOME"] = os.environ.get("HF_HOME") or str(cache / "huggingface")
         folders["UAMS_DICTIONARY"] = str(dictionary.table_path())
         dictionary.prepare()
+        if semantic:
+            (models := user_cache_folder() / "models").mkdir(parents=True, exist_ok=True)
+            (folder / "cache/uams").mkdir(parents=True)
+            with suppress(OSError):  # where no link can be made, the model is converted again
+                (folder / "cache/uams/models").symlink_to(models, target_is_directory=True)
         kept = {
             name: value for name, value in os.environ.items() if not name.startswith(("UAMS_", "CLAUDE_"))
         }

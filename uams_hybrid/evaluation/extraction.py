@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
@@ -24,7 +23,6 @@ PROMPT_LABELS = (
 _LONGEST_PROMPT = 1500  # characters; longer ones are not labelled
 
 
-@dataclass(frozen=True)
 class ExtractionFigures(Figures):
     part: str  # "all", "English" or "Chinese"
     method: str  # "rules" or "model"
@@ -37,7 +35,6 @@ class ExtractionFigures(Figures):
     mistakes: tuple[str, ...]  # only with --misses
 
 
-@dataclass(frozen=True)
 class PromptFigures(Figures):
     prompts: int
     sure: int  # prompts that surely state something lasting

@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from uams_hybrid.errors import InvalidInputError
-from uams_hybrid.evaluation import ageing, answering, conflicts, delivery, extraction, own, plot, recall
+from uams_hybrid.evaluation import ageing, answering, conflicts, delivery, extraction, own, recall
+from uams_hybrid.evaluation.recall_report import check_plot
 from uams_hybrid.evaluation.report import Figures, Options, Report
 from uams_hybrid.evaluation.sets import any_file_has
 from uams_hybrid.messages import option
@@ -32,5 +33,5 @@ def measure(paths: Sequence[str], options: Options, progress: Progress) -> Repor
         if is_wanted:
             return evaluate(paths, options, progress)
     if options.plot:
-        plot.check(options.plot)
+        check_plot(options.plot)
     return recall.evaluate(paths, options, progress)

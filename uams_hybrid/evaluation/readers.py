@@ -9,16 +9,16 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Container, Iterable, Iterator
 from itertools import chain
 from pathlib import Path
+from typing import TypeVar
 
 import rjieba
 
-from uams_hybrid.entry import has_own_title
+from uams_hybrid.entry import Entry, has_own_title
 from uams_hybrid.errors import InvalidInputError, NotFoundError
 from uams_hybrid.evaluation import sets
 from uams_hybrid.evaluation.recall_report import RecallFigures
-from uams_hybrid.evaluation.report import Report
+from uams_hybrid.evaluation.report import Figures, Options, Report
 from uams_hybrid.evaluation.sets import Item, LabelledSet, Paths, Question, Record, Store, line_records
-from uams_hybrid.index.listing import ReadResult
 from uams_hybrid.messages import command, option
 from uams_hybrid.result import camel_case
 from uams_hybrid.shipped import shipped
@@ -27,6 +27,8 @@ from uams_hybrid.text.tokens import CHINESE_STOP_WORDS, ENGLISH_STOP_WORDS, scri
 
 # A set to measure, an earlier report to show again, or a file of questions for the user's own root.
 Source = LabelledSet | Report[RecallFigures] | Path
+
+_Figures = TypeVar("_Figures", bound=Figures)
 
 MEMORIES, QUESTIONS = "memories.jsonl", "questions.jsonl"
 
@@ -73,9 +75,16 @@ def read_labelled(paths: Paths, split: str | None, *, needed_to: str) -> Iterato
             yield source
 
 
-def read_own(path: Path, current: ReadResult) -> LabelledSet:
-    """Read a user's questions about the `current` memories of their own root."""
-    entries = current.entries
+def measure_each(
+    paths: Paths, options: Options, measure: Callable[[LabelledSet], _Figures], *, needed_to: str
+) -> Report[_Figures]:
+    """Measure the chosen questions of each set. All are read first, so that a fault shows at once."""
+    chosen = [one.chosen(options) for one in read_labelled(paths, options.split, needed_to=needed_to)]
+    return Report(tuple(map(measure, chosen)), tuple(text for one in chosen for text in one.named_warnings))
+
+
+def read_own(path: Path, entries: list[Entry], warnings: list[str]) -> LabelledSet:
+    """Read a user's questions about the current `entries` of their own root."""
 
     def entry_id(record: Record, name: str) -> str:
         found = (
@@ -100,7 +109,7 @@ def read_own(path: Path, current: ReadResult) -> LabelledSet:
         for entry in entries
     ]
     questions = [_question(record, entry_id) for record in line_records(path)]
-    return LabelledSet(path.stem, [Store("own", items, questions)], list(current.warnings))
+    return LabelledSet(path.stem, [Store("own", items, questions)], warnings)
 
 
 def answer_words(question: Question) -> set[str]:

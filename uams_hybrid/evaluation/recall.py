@@ -19,7 +19,6 @@ from uams_hybrid.evaluation.systems import Search, Systems
 from uams_hybrid.result import Progress, no_progress
 
 _NEED_EMBEDDER = (names.EMBEDDINGS, names.RRF, names.VECTORS, names.HYBRID, names.RERANKED)
-_RERANKERS = (names.RERANKED, names.RERANKED_KEYWORD)
 # With more stores than this, their steps are over too soon to deserve progress bars of their own.
 _FEW_STORES = 10
 
@@ -37,7 +36,7 @@ def evaluate(paths: Paths, options: Options, progress: Progress = no_progress) -
             own = None
             if isinstance(source, Path):
                 own = open_roots.enter_context(own_root(options, engines, progress))
-                source = readers.read_own(source, own.memory.read(**own.project._asdict()))
+                source = readers.read_own(source, *own.current())
             jobs.append((source if isinstance(source, Report) else _chosen(source, options), own))
         run = _Run(options, engines, progress)
         parts = [job if isinstance(job, Report) else run.measure(job, own) for job, own in jobs]
@@ -120,30 +119,32 @@ class _Run:
         self, title: str, store: Store, opened: OpenRoot, trials: Sequence[Trial], steps: Progress
     ) -> None:
         opened.now = store.latest or opened.now
-        with Systems(store, opened, steps) as systems:
-            for name in self._systems.copy():
-                asked = [
-                    trial
-                    for trial in trials
-                    if (trial.store is store or name in names.SHIPPED)
-                    and (trial.is_reranked or name not in _RERANKERS)
-                ]
-                if not asked or name not in self._systems:
-                    continue
-                try:
-                    search = systems.prepared(name)
-                    for done, trial in enumerate(asked):
-                        steps(f"{title}: {name}", done, len(asked))
-                        rankings = trial.rankings if trial.store is store else trial.wrong_store_rankings
-                        with opened.at(trial.question.time):
-                            rankings[name] = _timed(search, trial.question, self._options.k)
-                except ModelError as error:
-                    self._drop(name, error)
+        systems = Systems(store, opened, steps)
+        for name in self._systems.copy():
+            asked = [
+                trial
+                for trial in trials
+                if (trial.store is store or name in names.SHIPPED)
+                and (trial.is_reranked or name not in names.RERANKERS)
+            ]
+            if not asked or name not in self._systems:
+                continue
+            try:
+                search = systems.prepared(name)
+                for done, trial in enumerate(asked):
+                    steps(f"{title}: {name}", done, len(asked))
+                    rankings = trial.rankings if trial.store is store else trial.wrong_store_rankings
+                    with opened.at(trial.question.time):
+                        rankings[name] = _timed(search, trial.question, self._options.k)
+            except ModelError as error:
+                self._drop(name, error)
         self._model = opened.root.settings.embedder_name if names.HYBRID in self._systems else None
 
     def _drop(self, failed: str, error: ModelError) -> None:
         lost = (
-            [failed] if failed in _RERANKERS else [name for name in self._systems if name in _NEED_EMBEDDER]
+            [failed]
+            if failed in names.RERANKERS
+            else [name for name in self._systems if name in _NEED_EMBEDDER]
         )
         self._systems = [name for name in self._systems if name not in lost]
         self.warnings.append(f"not measured ({', '.join(lost)}): " + error.message)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Container, Iterable, Mapping, Sequence
-from dataclasses import dataclass
 from math import fsum
 from pathlib import Path
 from typing import Generic, NamedTuple, TypeVar
@@ -44,7 +43,6 @@ class Options(NamedTuple):
     workspace_path: str | None = None
 
 
-@dataclass(frozen=True)
 class Figures(Result):
     """What a measurement found on one set. A subclass need only add fields, for JSON and text alike."""
 
@@ -65,7 +63,6 @@ class Figures(Result):
 _Figures = TypeVar("_Figures", bound=Figures, covariant=True)
 
 
-@dataclass(frozen=True)
 class Report(Result, Generic[_Figures]):
     sets: tuple[_Figures, ...]
     warnings: tuple[str, ...] = ()

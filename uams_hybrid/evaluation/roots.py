@@ -11,14 +11,16 @@ from datetime import datetime
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import numpy as np
 
 from uams_hybrid.config import Settings, user_cache_folder
 from uams_hybrid.entry import Entry
-from uams_hybrid.errors import StorageError
+from uams_hybrid.errors import ModelError, StorageError
 from uams_hybrid.evaluation.report import Options
 from uams_hybrid.evaluation.sets import Store
+from uams_hybrid.index.selection import default_user
 from uams_hybrid.index.semantic import hub
 from uams_hybrid.index.semantic.encoders import Vectors
 from uams_hybrid.index.semantic.engine import Engine
@@ -31,6 +33,8 @@ from uams_hybrid.store.projects import ProjectName
 from uams_hybrid.store.root import Root
 from uams_hybrid.text.credentials import mask_credentials
 from uams_hybrid.times import utc_now
+
+Hits = list[tuple[str, float]]  # ids with their relevance, which is 1 for a system that has none
 
 _BATCH = 256
 _LOCK_WAIT_SECONDS = 60.0
@@ -69,6 +73,22 @@ class OpenRoot:
             yield
         finally:
             self.now = usual
+
+    def search(
+        self, text: str, limit: int, *, semantic: bool = False, rerank: bool = False, **more: Any
+    ) -> Hits:
+        """Search as `uams search` does, but raise ModelError where that would go on without a model."""
+        result = self.memory.search(
+            text, limit=limit, semantic=semantic, rerank=rerank, **more, **self.project._asdict()
+        )
+        if (semantic and result.mode != "hybrid") or (rerank and result.count and not result.reranked):
+            raise ModelError("; ".join(result.warnings))
+        return [(self.id_of(hit), hit.relevance) for hit in result]
+
+    def current(self) -> tuple[list[Entry], list[str]]:
+        """Return all that a search can find, whatever its tier, and the warnings of reading it."""
+        read, user = self.memory.read(originals=True, **self.project._asdict()), default_user(self.root)
+        return [one for one in read.entries if not user or one.user_id in (None, user)], list(read.warnings)
 
     def id_of(self, entry: Entry) -> str:
         return self.labelled_ids.get(entry.external_id, entry.entry_id)

@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import math
 import warnings
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack, closing
 from functools import cache, cached_property, partial
 from typing import Any
 
@@ -13,18 +11,13 @@ import numpy as np
 from numpy.typing import NDArray
 from rank_bm25 import BM25Okapi
 
-from uams_hybrid.errors import ModelError
 from uams_hybrid.evaluation import recall_report as names
-from uams_hybrid.evaluation.roots import OpenRoot
+from uams_hybrid.evaluation.roots import Hits, OpenRoot
 from uams_hybrid.evaluation.sets import Store
-from uams_hybrid.index.index import Index
-from uams_hybrid.index.selection import Criteria, resolve_scope, select
-from uams_hybrid.index.semantic.client import Semantic
+from uams_hybrid.index.selection import Filters, select
 from uams_hybrid.index.view import View
 from uams_hybrid.result import Progress
-from uams_hybrid.store.projects import Registry
 
-Hits = list[tuple[str, float]]  # ids with their relevance, which is 1 for a system that has none
 # Takes a question and how many hits to return. Raises ModelError where it would fall back to another system.
 Search = Callable[[str, int], Hits]
 # Gives every memory of a store its score for a question.
@@ -34,11 +27,10 @@ _RRF_K = 60  # from Cormack, Clarke and Büttcher (2009)
 _SHORTEST_CHUNK = 100  # characters; on the low side, so that no store that needs Chroma goes without
 
 
-class Systems(ExitStack):
+class Systems:
     """The systems over one open store."""
 
     def __init__(self, store: Store, opened: OpenRoot, progress: Progress) -> None:
-        super().__init__()
         self._items = store.items
         self._texts = [item.whole_text for item in store.items]
         self._opened = opened
@@ -52,23 +44,14 @@ class Systems(ExitStack):
         elif name in names.BASELINES:
             search = partial(self._best_scored, self._bm25 if name == names.BM25 else self._embeddings)
         elif name == names.VECTORS:
-            search = partial(self._nearest, self.enter_context(closing(Index(self._opened.root))))
+            search = self._nearest
         else:
-            search = partial(self._shipped, name)
+            semantic, rerank = name in (names.HYBRID, names.RERANKED), name in names.RERANKERS
+            search = partial(self._opened.search, semantic=semantic, rerank=rerank)
         if name in (names.VECTORS, names.HYBRID) and self._may_need_chroma():
             self._opened.memory.index(semantic=True)
         search(self._items[0].text[:80].strip() or "?", 1)
         return search
-
-    def _shipped(self, name: str, question: str, limit: int) -> Hits:
-        semantic = name in (names.HYBRID, names.RERANKED)
-        rerank = name in (names.RERANKED, names.RERANKED_KEYWORD)
-        result = self._opened.memory.search(
-            question, limit=limit, semantic=semantic, rerank=rerank, **self._opened.project._asdict()
-        )
-        if (semantic and result.mode != "hybrid") or (rerank and result.count and not result.reranked):
-            raise ModelError("; ".join(result.warnings))
-        return [(self._opened.id_of(hit), hit.relevance) for hit in result]
 
     @cached_property
     def _bm25(self) -> Scorer:
@@ -84,21 +67,18 @@ class Systems(ExitStack):
         order = _best_first(scores)
         return [(self._items[at].id, 1.0) for at in order[scores[order] != 0][:limit]]
 
-    def _nearest(self, index: Index, question: str, limit: int) -> Hits:
+    def _nearest(self, question: str, limit: int) -> Hits:
         """Rank by the vectors that hybrid search uses and nothing else, which no public search does."""
-        opened = self._opened
-        registry = Registry(opened.root.path)
-        scope = resolve_scope(registry, None, opened.project, as_of=None, include_archived=False)
-        criteria = Criteria(layers=scope.layers, project_id=scope.project_id)
-        semantic = Semantic(opened.transport, math.inf, self._progress)
+        opened, context = self._opened, self._opened.memory.context
+        criteria = context.criteria(Filters(**opened.project._asdict()))
 
         def nearest(view: View) -> Hits:
             selection = select(view.catalog, criteria, opened.now)
-            near = semantic.similar(view, question, selection, also=[], limit=limit)
+            near = context.semantic().similar(view, question, selection, also=[], limit=limit)
             rows = sorted(near, key=lambda row: -near[row].deviations)[:limit]
             return [(opened.id_of(entry), 1.0) for entry in view.entries(rows).values()]
 
-        return index.read(nearest)
+        return context.read(nearest)
 
     def _may_need_chroma(self) -> bool:
         """Searches of smaller stores never consult Chroma, and filling it for hundreds of them takes long."""
