@@ -279,7 +279,10 @@ def _nearest(view: View, note: Note, selection: Selection) -> list[int]:
     if needs_dictionary(view, note.body):
         dictionary.prepare()
         foreign = languages.translated_terms(view.keywords, note.body)
-        rows += _best_notes(view, [*foreign, *filter(str.isascii, terms)], note, selection)
+        sought = [*foreign, *filter(str.isascii, terms)]
+        rows += [row for row in _best_notes(view, sought, note, selection) if row not in rows][
+            :_FOREIGN_PARTNERS
+        ]
     return rows
 
 

@@ -353,6 +353,8 @@ def _earlier_sections(view: View, sources: Collection[str]) -> list[_Earlier]:
 
 
 def _deleted_section(tombstone: Path) -> _Section | None:
+    if not trash.has_remains(tombstone):
+        return None
     try:
         text = mask_credentials(clean_text(decode(trash.remains_path(tombstone).read_bytes())[0]))
     except OSError:
