@@ -145,7 +145,6 @@ class Memory:
         `filters` are the fields of `Filters`. With `kb`, it searches those knowledge bases instead.
         With `file` and no query, it returns what was said about that file, the newest first.
         """
-        from uams_hybrid.index.listing import with_projects
         from uams_hybrid.search.code import CodeCheck
         from uams_hybrid.search.search import find, request_for
 
@@ -160,7 +159,7 @@ class Memory:
 
             criteria = self.context.criteria(chosen)
             found = latest_about(self.context, chosen, criteria, limit)
-        found = replace(found, entries=with_projects(found, criteria))
+        found = replace(found, entries=criteria.with_projects(found))
         name = ProjectName(chosen.project_id, chosen.project_path, chosen.workspace_path)
         return CodeCheck(self.context.as_owner(), name).marked(found)
 

@@ -1,9 +1,9 @@
 """The requests to the index other than a search: `list`, `read`, `get` and `index`."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from datetime import datetime
-from typing import TYPE_CHECKING, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, NamedTuple
 
 from uams_hybrid.entry import Entry, digest, match_key
 from uams_hybrid.errors import InvalidInputError, NotFoundError
@@ -18,8 +18,6 @@ from uams_hybrid.vocabulary import HOT, PROJECT_ARCHIVE, WARM
 
 if TYPE_CHECKING:
     from uams_hybrid.index.semantic.client import Semantic
-
-AnyEntry = TypeVar("AnyEntry", bound=Entry)
 
 _LARGEST_NUMBER = 2**31  # SQLite's integers are bounded
 
@@ -79,16 +77,10 @@ def list_page(
     rows = view.catalog.column(
         f"SELECT row {matching} AND chatter <= ? {order}", *values, include_chatter, *page
     )
-    entries = with_projects(view.entries(rows).values(), criteria)
+    entries = criteria.with_projects(view.entries(rows).values())
     return ListResult(
         criteria.scope, len(entries), total - left_out, page.offset, left_out, entries, tuple(view.warnings)
     )
-
-
-def with_projects(entries: Iterable[AnyEntry], criteria: Criteria) -> tuple[AnyEntry, ...]:
-    """Give each entry the name of its project, if `criteria` cover all projects."""
-    named = ((entry, criteria.project_names.get(entry.project_id or "")) for entry in entries)
-    return tuple(replace(entry, project_name=name) if name else entry for entry, name in named)
 
 
 def read_scope(

@@ -8,7 +8,6 @@ import os
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
@@ -18,10 +17,10 @@ from uams_hybrid.index.queries.sessions import EVERYWHERE, RULE
 from uams_hybrid.index.selection import Selection
 from uams_hybrid.index.view import View
 from uams_hybrid.store.files import open_no_follow
+from uams_hybrid.store.scan import file_digest
 from uams_hybrid.vocabulary import DELETED
 
 _MOST_KEPT = 300
-_CHECK_LENGTH = 64
 
 
 class Memo:
@@ -30,15 +29,15 @@ class Memo:
     def __init__(self, view: View, name: object, basis: object) -> None:
         grant = view.grant and view.grant._replace(at_hand=None, server="", expires_at=None)
         owner = _encoded([name, grant])
-        self._file = view.catalog.path.with_name("memos") / sha256(owner).hexdigest()[:32]
+        self._file = view.catalog.path.with_name("memos") / file_digest(owner).decode().replace(" ", "-")
         self._key = owner + _encoded([basis, __version__, time.tzname, time.timezone])
         self._is_whole = view.can_retry  # or else a file that was being changed may have been left out
 
     def read(self) -> Any:
-        """Return the value, or None. The check covers it too, so a damaged file is only a miss."""
-        with suppress(OSError):
-            data = self._file.read_bytes()
-            if data[:_CHECK_LENGTH] == _check(self._key, stored := data[_CHECK_LENGTH:]):
+        """Return the value, or None. A damaged file, or another's of the same name, is only a miss."""
+        with suppress(OSError, ValueError):
+            key, check, stored = self._file.read_bytes().split(b"\n")
+            if (key, check) == (self._key, file_digest(stored)):
                 return json.loads(stored)
         return None
 
@@ -47,7 +46,7 @@ class Memo:
         stored = _encoded(value)
         if self._is_whole:
             with suppress(OSError):
-                _keep(self._file, _check(self._key, stored) + stored)
+                _keep(self._file, b"\n".join([self._key, file_digest(stored), stored]))
         return json.loads(stored)
 
 
@@ -84,10 +83,6 @@ def chains_of(view: View) -> object:
 
 def _encoded(value: object) -> bytes:
     return json.dumps(value, default=sorted).encode()
-
-
-def _check(key: bytes, stored: bytes) -> bytes:
-    return sha256(key + stored).hexdigest().encode()
 
 
 def _keep(file: Path, data: bytes) -> None:

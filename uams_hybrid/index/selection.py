@@ -7,14 +7,15 @@ To add a filter, give `Filters` a field and `_conditions` a line.
 """
 
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from datetime import datetime
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
-from uams_hybrid.entry import match_key
+from uams_hybrid.entry import Entry, match_key
 from uams_hybrid.errors import InvalidInputError, NotFoundError
 from uams_hybrid.index.catalog import IN_LIST, SUPERSESSIONS, Catalog, subject_key
 from uams_hybrid.messages import option
+from uams_hybrid.result import replace
 from uams_hybrid.store.places import KB, Place
 from uams_hybrid.store.projects import PathLike, Project, ProjectName, Registry
 from uams_hybrid.store.root import Root
@@ -33,6 +34,7 @@ from uams_hybrid.vocabulary import (
     TIERS,
 )
 
+AnyEntry = TypeVar("AnyEntry", bound=Entry)
 Condition = tuple[str, object]  # a test in SQL on the table `memories`, and the value for its one `?`
 
 ALL_PROJECTS = "all-projects"  # the name of the scope that `all_projects` gives
@@ -52,11 +54,11 @@ NOT_INJECTABLE = f"""SELECT row FROM memories WHERE NOT injectable AND row IN (
 )"""
 # Steps from one partition to the next in the index, where DISTINCT would read every row.
 # It reads `main`, since a token's view hides partitions that the engines still hold.
-_PARTITIONS_IN_USE = """WITH RECURSIVE used (partition_key) AS (
+_OTHER_PARTITION = f"""WITH RECURSIVE used (partition_key) AS (
     SELECT min(partition_key) FROM main.memories UNION ALL
     SELECT (SELECT min(partition_key) FROM main.memories WHERE partition_key > used.partition_key)
     FROM used WHERE partition_key IS NOT NULL
-) SELECT partition_key FROM used WHERE partition_key IS NOT NULL"""
+) SELECT 1 FROM used WHERE partition_key NOT {IN_LIST} LIMIT 1"""
 
 
 class Filters(NamedTuple):
@@ -127,6 +129,11 @@ class Criteria(NamedTuple):
 
     def among(self, rows: Collection[int]) -> "Criteria":
         return self._replace(conditions=(*self.conditions, (f"row {IN_LIST}", list(rows))))
+
+    def with_projects(self, entries: Iterable[AnyEntry]) -> tuple[AnyEntry, ...]:
+        """Give each entry the name of its project, if all projects are covered."""
+        named = ((entry, self.project_names.get(entry.project_id or "")) for entry in entries)
+        return tuple(replace(entry, project_name=name) if name else entry for entry, name in named)
 
 
 class Selection(NamedTuple):
@@ -250,9 +257,10 @@ def select(catalog: Catalog, criteria: Criteria, now: datetime) -> Selection:
     if user := criteria.for_user:
         # The engines take a list of rows either way, so they get the shorter one.
         of_others = "FROM memories WHERE user_id != ?"
-        if catalog.value(f"SELECT 2 * count(*) > (SELECT count(*) FROM memories) {of_others}", user):
+        count = catalog.value(f"SELECT count(*) {of_others}", user)
+        if count and 2 * count > catalog.value("SELECT count(*) FROM memories"):
             conditions.append((_ABOUT_USER_OR_NOBODY, user))
-        else:
+        elif count:
             left_out |= frozenset(catalog.column(f"SELECT row {of_others}", user))
     only = None
     if conditions:
@@ -263,7 +271,7 @@ def select(catalog: Catalog, criteria: Criteria, now: datetime) -> Selection:
         hidden=left_out.union(superseded, expired),
         only=only,
         superseded=frozenset(superseded) - left_out,
-        has_every_partition={*partitions, DELETED}.issuperset(catalog.column(_PARTITIONS_IN_USE)),
+        has_every_partition=not catalog.query(_OTHER_PARTITION, [*partitions, DELETED]),
     )
 
 

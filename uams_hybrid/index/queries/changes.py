@@ -9,9 +9,10 @@ from typing import Literal
 from uams_hybrid.entry import Entry
 from uams_hybrid.index.catalog import IN_LIST, SUPERSESSIONS, Catalog
 from uams_hybrid.index.queries.conflicts import IS_NOTE
+from uams_hybrid.index.queries.decay import FITS
 from uams_hybrid.index.view import View
 from uams_hybrid.store.places import Place
-from uams_hybrid.vocabulary import DELETED, HANDOFF, KEY_LENGTH
+from uams_hybrid.vocabulary import DELETED, HANDOFF
 
 DigestColumn = Literal["entry_id", "digest_id", "run"]
 
@@ -129,10 +130,7 @@ def summarized_ids(view: View, column: DigestColumn, value: str | None) -> list[
 
 def orphaned_digest_lines(view: View) -> list[tuple[str, str]]:
     """Return the id and text of each line whose memory is gone or has another body by now."""
-    return view.catalog.query(
-        "SELECT entry_id, text FROM digest_lines line WHERE NOT EXISTS "
-        f"(SELECT 1 FROM live WHERE entry_id = line.entry_id AND substr(body_key, 1, {KEY_LENGTH}) = key)"
-    )
+    return view.catalog.query(f"SELECT entry_id, text FROM digest_lines line WHERE NOT {FITS}")
 
 
 def count_all_and_archived(view: View) -> tuple[int, int]:

@@ -9,7 +9,8 @@ from uams_hybrid.index.queries.conflicts import IS_NOTE
 from uams_hybrid.vocabulary import DELETED, KEY_LENGTH
 
 _IS_SUPERSEDED = f"row IN (SELECT old.row FROM {SUPERSESSIONS})"
-_FITS = (
+# A condition on a digest's `line`: its memory exists, with the body that the line was made from.
+FITS = (
     f"EXISTS (SELECT 1 FROM live WHERE entry_id = line.entry_id AND substr(body_key, 1, {KEY_LENGTH}) = key)"
 )
 
@@ -39,7 +40,7 @@ def digests(catalog: Catalog) -> list[tuple[str, str, str, str, str]]:
 def lines_on(catalog: Catalog, entry_ids: Collection[str]) -> list[tuple[str, str, str, str, bool]]:
     """Return each line on these memories: its digest's path and tier, its id and key, and whether it fits."""
     found = catalog.query(
-        f"SELECT path, tier, entry_id, key, {_FITS} FROM digest_lines line CROSS JOIN files USING (file) "
+        f"SELECT path, tier, entry_id, key, {FITS} FROM digest_lines line CROSS JOIN files USING (file) "
         f"WHERE entry_id {IN_LIST}",
         entry_ids,
     )
@@ -49,7 +50,7 @@ def lines_on(catalog: Catalog, entry_ids: Collection[str]) -> list[tuple[str, st
 def unfitting_lines(catalog: Catalog) -> list[tuple[str, str, str]]:
     """Return the path, id and key of each line whose memory is gone or has another body by now."""
     found = catalog.query(
-        f"SELECT path, entry_id, key FROM digest_lines line CROSS JOIN files USING (file) WHERE NOT {_FITS}"
+        f"SELECT path, entry_id, key FROM digest_lines line CROSS JOIN files USING (file) WHERE NOT {FITS}"
     )
     return [(os.fsdecode(path), entry_id, key) for path, entry_id, key in found]
 

@@ -103,7 +103,8 @@ def turn_rows(catalog: Catalog, files: list[int]) -> list[int]:
         f"AND {_IS_SHOWN_TURN}",
         files,
     )
-    return [row for *_, row in sorted(rows, key=lambda row: (files.index(row[0]), row[1]))]
+    order = {file: at for at, file in enumerate(files)}
+    return [row for *_, row in sorted(rows, key=lambda one: (order[one[0]], one[1]))]
 
 
 def last_turns(catalog: Catalog, partition: str, person: str | None) -> list[list[Any]]:
