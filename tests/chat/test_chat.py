@@ -241,3 +241,10 @@ def test_what_was_marked_wrong_is_quoted_neither_as_a_rival_nor_as_a_reply(memor
         memory.feedback(entry_id, "wrong")
     assert quotes(memory.chat("which port does staging use?")) == ["Staging listens on port 9443."]
     assert quotes(memory.chat("where is the printer key?")) == []
+
+
+def test_a_question_is_answered_from_a_memory_in_the_other_language(memory):
+    for text in ("Backups are kept for 30 days.", "Staging listens on port 8443.", "以后都用 pnpm"):
+        memory.add(text, is_global=True)
+    assert quotes(memory.chat("备份保留多久？")) == ["Backups are kept for 30 days."]
+    assert not memory.chat("日志保留多久？").known

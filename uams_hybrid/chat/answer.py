@@ -84,7 +84,8 @@ def chat(
         return sources
 
     def quote(query: str) -> tuple[SearchResult, list[Source]]:
-        found = search(query, limit=limit + _SPARE_HITS, min_relevance=min_relevance or 0.0)
+        # Only an explained hit tells by which translations it was found.
+        found = search(query, limit=limit + _SPARE_HITS, min_relevance=min_relevance or 0.0, explain=True)
         if not found.entries:
             return found, []
         return found, context.index.read(lambda view: choose(view, found), scan_files=False)

@@ -145,6 +145,8 @@ class SourceFinder:
         passes = hit.relevance >= RECOMMENDED_MIN_RELEVANCE
         if passes and ((hit.via and not old) or self._parsed.asks_only_dates or self._by_meaning):
             return True
+        if passes and len({gloss.partition(" = ")[0] for gloss in hit.glosses}) > 1:
+            return True  # it is in the other language, and one translated word may fit by chance
         if not passes and self._view.keywords.size > _SMALL_STORE:
             return False
         turns = [turn.body[:_NEIGHBOUR] for turn, _ in self._beside(hit, -2, 2)] if hit.session else []
@@ -199,7 +201,7 @@ class SourceFinder:
         passage = Passage(hit, start, end)
         span, asked = passage.best_quote(self._parsed.asked, self._question)
         if span is None:
-            needs_words = not (self._by_meaning or self._parsed.asks_only_dates)
+            needs_words = not (self._by_meaning or self._parsed.asks_only_dates or hit.glosses)
             if speaker == USER and needs_words and not self._answers(hit):
                 return  # a prompt that only stands near a match
             span = Passage(hit, found_at, end).opening()
