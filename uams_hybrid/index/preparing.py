@@ -150,14 +150,11 @@ class Preparer:
                 entry = replace(entry, ai_identity=self._kit_authors[entry.entry_id])
             record = _record(entry)
             # What the index has word for word holds no credential. So a new turn is the only one searched.
-            if not indexed[record] and (masked := _masked(entry)) is not entry:
+            if indexed[record] < 1 and (masked := _masked(entry)) is not entry:
                 entry, record, was_masked = masked, _record(masked), True
             entries.append(entry)
-            if indexed[record]:
-                indexed[record] -= 1
-                memories.append((record, line, None))
-            else:
-                memories.append((record, line, self._new(entry, job.path)))
+            memories.append((record, line, None if indexed[record] > 0 else self._new(entry, job.path)))
+            indexed[record] -= 1
         return Content(
             memories,
             list(self._annotate(entries)) if entries else [],
