@@ -94,11 +94,12 @@ def main() -> None:
     if not (PYTHON / "Scripts/uams.exe").exists():
         set_up()
     os.environ.update(wine_git.serve())
-    with tempfile.TemporaryDirectory(prefix="wine-", ignore_cleanup_errors=True) as folder:
-        # Git must reach the tests' files, so they are on drive Z.
-        os.environ.pop("TMPDIR", None)
-        wine("reg", "add", r"HKCU\Environment", "/f", "/v", "TEMP", "/d", f"Z:{folder}".replace("/", "\\"))
-        wine(PYTHON / "python.exe", *(sys.argv[1:] or all_tests()))
+    # Git must reach the tests' files, so they are on drive Z. After a failure they stay, to be looked at.
+    folder = tempfile.mkdtemp(prefix="wine-")
+    os.environ.pop("TMPDIR", None)
+    wine("reg", "add", r"HKCU\Environment", "/f", "/v", "TEMP", "/d", f"Z:{folder}".replace("/", "\\"))
+    wine(PYTHON / "python.exe", *(sys.argv[1:] or all_tests()))
+    shutil.rmtree(folder, ignore_errors=True)
 
 
 if __name__ == "__main__":

@@ -10,6 +10,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from uams_hybrid import Memory
+from uams_hybrid.entry import Entry
+from uams_hybrid.index.queries.sessions import LEARNED_FROM
 from uams_hybrid.times import utc_now
 
 from .children import apart, require
@@ -74,6 +76,8 @@ def look(root: Path, searched: Iterable[str] = (), clock: Callable[[], datetime]
     with Memory.open(root, read_only=True, clock=clock) as memory:
         claimed = {task.entry_id for task in memory.tasks.list(status=CLAIMED).tasks}
         for entry in memory.read(originals=True, include_superseded=True).entries:
+            if _is_learned(entry):
+                continue
             state = SUPERSEDED if entry.superseded_by else COOLED if entry.tier != "hot" else CURRENT
             word = _add(seen, entry.body, CLAIMED if entry.entry_id in claimed else state)
             seen.ids[word] = entry.entry_id
@@ -82,7 +86,7 @@ def look(root: Path, searched: Iterable[str] = (), clock: Callable[[], datetime]
                 _add(seen, memory.kb.get_file(BASE, document.file).text, CURRENT)
         for word in searched:
             hits = memory.search(word, kb=BASE if word.startswith(DOCUMENT) else ())
-            found = sum(word in hit.body for hit in hits)
+            found = sum(word in hit.body and not _is_learned(hit) for hit in hits)
             held = seen.states.get(word)
             require(found == (held not in (None, SUPERSEDED)), f"{word} is {held}, and has {found} hits")
         issues = memory.health().issues
@@ -107,6 +111,11 @@ def require_erased(root: Path, word: str) -> None:
     files = (path for path in root.rglob("*") if path.is_file() and ".git" not in path.parts)
     holding = [str(path) for path in files if word.encode() in path.read_bytes()]
     require(not holding, f"{word} was erased, but is in {holding}")
+
+
+def _is_learned(entry: Entry) -> bool:
+    """Hooks save a sentence of a prompt once more if it sounds like a rule."""
+    return (entry.source or "").startswith(LEARNED_FROM)
 
 
 def _add(seen: Seen, text: str, state: str) -> str:
