@@ -54,9 +54,9 @@ def write(
         # A new project has nothing to supersede, so such a write would fail after registering it.
         place = place_or_register(editor, name) if register and not entry.supersedes else editor.place(name)
         wanted = replace(entry, layer=place.layer, project_id=place.project_id)
-        # Compiling takes seconds, and so is never done under the lock.
+        # Compiling takes seconds. So it is never done under the lock, and a sync that does it is not awaited.
         if not dictionary.table_path().exists() and editor.read(needs_dictionary, entry.body):
-            dictionary.prepare()
+            dictionary.prepare(wait_seconds=0)
         if editor.shared_commit:
             editor.shared_commit.admit(wanted)
         with editor.root.changing():

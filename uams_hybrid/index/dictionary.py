@@ -52,11 +52,11 @@ def table_path() -> Path:
     return Path(os.environ.get("UAMS_DICTIONARY") or user_cache_folder() / _FILE)
 
 
-def prepare() -> None:
-    """Compile the table unless it is there, or writers would have to wait for that."""
+def prepare(wait_seconds: float = _LOCK_WAIT_SECONDS) -> None:
+    """Compile the table unless it is there or we hold up writers. Wait so long for another who does it."""
     if not (path := table_path()).exists() and not holds_a_write_lock():
         with suppress(OSError, StorageError, sqlite3.Error):
-            _compile(path)
+            _compile(path, wait_seconds)
 
 
 def prepare_soon() -> None:
@@ -118,8 +118,8 @@ _tables: dict[Path, _Table] = {}
 _guard = _thread.allocate_lock()
 
 
-def _compile(path: Path) -> None:
-    with locked(path.with_suffix(".lock"), _LOCK_WAIT_SECONDS):
+def _compile(path: Path, wait_seconds: float) -> None:
+    with locked(path.with_suffix(".lock"), wait_seconds):
         if path.exists():
             return
         (new := path.with_suffix(".new")).unlink(missing_ok=True)

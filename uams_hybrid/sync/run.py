@@ -328,7 +328,7 @@ class _Run:
         size = sum(_BYTES_PER_FILE + state.size_of(number) for number in range(len(ordered)))
         is_bulk = size > _BULK_BYTES and not is_held(editor.root.write_lock)
         if is_bulk:
-            dictionary.prepare()  # or the first write among two languages compiles it, holding the lock
+            dictionary.prepare()  # or the first write among two languages would have to
         with editor.index.receiving(changes) if is_bulk else nullcontext():
             is_whole = self._apply_in_batches(sides, ordered, indexes=not is_bulk)
         if not is_whole:
