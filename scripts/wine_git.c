@@ -56,6 +56,7 @@ int wmain(int count, wchar_t **arguments, wchar_t **variables) {
         DWORD written;
         receive(head, sizeof head);
         if (!head[0]) ExitProcess(head[1]);
+        if (!head[1]) continue;
         receive(data, head[1]);
         WriteFile(GetStdHandle(head[0] == 1 ? STD_OUTPUT_HANDLE : STD_ERROR_HANDLE), data, head[1], &written, NULL);
     }

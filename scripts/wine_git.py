@@ -11,7 +11,7 @@ import socket
 import socketserver
 import struct
 import subprocess
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from threading import Thread
 
 KEY = secrets.token_hex(16)
@@ -51,12 +51,16 @@ class Call(socketserver.BaseRequestHandler):
         streams = {"stdin": self.request, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
         with (
             subprocess.Popen(["git", *arguments], cwd=folder, env=env, **streams) as git,
+            ExitStack() as if_killed,
             selectors.DefaultSelector() as waiting,
         ):
+            if_killed.callback(git.terminate)
             waiting.register(git.stdout, selectors.EVENT_READ, 1)
             waiting.register(git.stderr, selectors.EVENT_READ, 2)
             while waiting.get_map():
-                for stream, _ in waiting.select():
+                if not (ready := waiting.select(1)):
+                    self.request.sendall(struct.pack("<ii", 1, 0))  # which fails once git.exe is gone
+                for stream, _ in ready:
                     if not (data := os.read(stream.fd, 60_000)):
                         waiting.unregister(stream.fileobj)
                         continue
@@ -64,6 +68,7 @@ class Call(socketserver.BaseRequestHandler):
                     if stream.data == 1 and {"config", "rev-parse", "--get-url"}.intersection(arguments):
                         data = re.sub(rb"(?m)^/(?!dev/null)", b"Z:/", data)
                     self.request.sendall(struct.pack("<ii", stream.data, len(data)) + data)
+            if_killed.pop_all()
         self.request.sendall(struct.pack("<ii", 0, git.returncode))
         # Closing with input unread would take the exit code with it.
         while self.request.recv(1 << 16):

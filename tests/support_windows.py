@@ -19,6 +19,12 @@ def posix_only(reason):
     return pytest.mark.skipif(sys.platform == "win32", reason=reason)
 
 
+def require_posix(reason):
+    """Like `posix_only`, for a helper or a fixture."""
+    if sys.platform == "win32":
+        pytest.skip(reason)
+
+
 class NeedsPosixError(OSError):
     """An `OSError`, so that pytest does without the link to its latest folder."""
 

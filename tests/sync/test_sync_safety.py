@@ -30,14 +30,13 @@ from support_sync import (  # noqa: F401
     shared_files,
     texts,
 )
+from support_windows import posix_only, require_posix
 
 from uams_hybrid import Memory
 from uams_hybrid.errors import CredentialError, InvalidInputError, RuleError, UnreachableError
 from uams_hybrid.store import root as root_module
 from uams_hybrid.store.lock import locked
 from uams_hybrid.sync import run
-
-pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="uses shell scripts, links and SIGKILL")
 
 # Dies just before its nth rename, removal or new process, and otherwise prints how many there were.
 DYING = """
@@ -57,6 +56,7 @@ print(*steps, sep="\\n")
 
 
 def script(path, text):
+    require_posix("has git run a shell script")
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text(f"#!/bin/sh\n{text}\n")
     path.chmod(0o755)
@@ -303,6 +303,7 @@ def test_the_users_ssh_command_is_used_and_a_quicker_clone_is_merged(a, b, remot
 
 
 @pytest.mark.slow
+@posix_only("hands a socket to `git daemon` as its standard input")
 def test_writes_go_on_while_two_clones_sync_through_a_daemon(a, b, remote):
     with socket.create_server(("127.0.0.1", 0)) as server:
         options = ["--inetd", "--export-all", "--enable=receive-pack", f"--base-path={remote.parent}"]
@@ -349,6 +350,7 @@ def test_writes_go_on_while_two_clones_sync_through_a_daemon(a, b, remote):
 
 
 @pytest.mark.slow
+@posix_only("sends SIGKILL")
 def test_killed_at_any_step_the_root_works_and_the_next_sync_finishes(a, b, remote, tmp_path):
     """Every step is tried with UAMS_TEST_EVERY_KILL=1, which takes minutes."""
     a.register_project(tmp_path / "shop", project_id="shop")
@@ -392,6 +394,7 @@ def test_killed_at_any_step_the_root_works_and_the_next_sync_finishes(a, b, remo
 
 
 @pytest.mark.slow
+@posix_only("sends SIGKILL")
 def test_the_lock_files_of_a_killed_git_are_cleared(a, remote):
     a.sync(remote)
     a.write("One", "one")
