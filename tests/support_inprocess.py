@@ -19,8 +19,8 @@ class Outcome(NamedTuple):
     stderr: str
 
 
-class _InProcess(Cli):
-    def __init__(self, root):
+class InProcess(Cli):
+    def __init__(self, root=None):
         self.root = root
 
     def run(self, *arguments):
@@ -38,7 +38,7 @@ def outcome_of(*arguments):
 
 
 def in_process(root, *arguments):
-    return outcome_of("--uams-root", root, *arguments)
+    return outcome_of(*(("--uams-root", root) if root else ()), *arguments)
 
 
 def printed_by(*arguments, code=0):
@@ -56,4 +56,4 @@ def command():
 @pytest.fixture
 def uams(root):
     """Import this to replace the usual fixture of the same name."""
-    return _InProcess(root)
+    return InProcess(root)

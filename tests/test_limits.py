@@ -1,5 +1,6 @@
 """Each limit of docs/limits.md, passed far in a real process that has little memory and CPU time."""
 
+import http.client
 import json
 import subprocess
 import sys
@@ -180,9 +181,6 @@ def test_an_endless_mcp_request_is_refused_by_its_id_and_the_next_is_answered(ua
 
 
 def test_an_endless_http_request(root, uams):
-    pytest.importorskip("uvicorn")
-    import http.client
-
     token = uams("token", "create", "--user", "ann")["token"]
     with subprocess.Popen([*uams.command, "serve", "--port", "0"], stdout=subprocess.PIPE) as server:
         try:

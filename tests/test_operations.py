@@ -12,7 +12,7 @@ from operator import attrgetter
 import pytest
 from support_tour import NOT_RESULTS, all_commands, tour
 
-from uams_hybrid import Memory, results
+from uams_hybrid import Memory, agent_format, results
 from uams_hybrid.arguments import FLAG, HTTP, LIST, REST
 from uams_hybrid.context import ProjectArguments
 from uams_hybrid.operations import OPERATIONS
@@ -74,7 +74,7 @@ def test_a_server_is_never_given_a_path_to_open(methods):
 
 
 @pytest.mark.slow
-def test_every_result_has_one_shape(tmp_path):
+def test_every_result_has_one_shape_and_a_form_for_models(tmp_path):
     shown = [(name, json.loads(text)) for name, text in tour(tmp_path, "json")]
     assert {name for name, fields in shown if not isinstance(fields.get("warnings"), list)} == {"get"}
     changing = {name for name, fields in shown if "outcome" in fields}
@@ -84,6 +84,8 @@ def test_every_result_has_one_shape(tmp_path):
             lists = [value for key, value in fields.items() if isinstance(value, list) and key != "warnings"]
             assert fields["count"] in map(len, lists), name
         assert ("offset" in fields) == ("total" in fields), name
+        if all("body" in entry for entry in fields.get("entries", ())):  # not with --detail simple
+            assert agent_format.render(fields, None, 2000).endswith("\n[end of uams memory]"), name
 
 
 def test_every_type_that_a_caller_gets_is_in_results(methods):
@@ -91,7 +93,7 @@ def test_every_type_that_a_caller_gets_is_in_results(methods):
     assert all(kind.__dataclass_params__.frozen for kind in kinds)
     annotations = [field.type for kind in kinds for field in dataclasses.fields(kind)]
     annotations += [inspect.signature(method).return_annotation for method in methods.values()]
-    named = {name for annotation in annotations for name in re.findall(r"\b[A-Z]\w+", annotation)}
+    named = {name for annotation in annotations for name in re.findall(r"\b[A-Z]\w+", str(annotation))}
     plain = {"None", "Self", "Callable", "Mapping", "Json", "Line", "Span"}  # the last three are aliases
     assert named - plain <= set(results.__all__)
 

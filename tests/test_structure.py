@@ -15,7 +15,7 @@ TREES = {
 }
 # The layers of docs/architecture.md, the lowest first. Within one, too, an import points to the left.
 LAYERS = (
-    "vocabulary processes shipped messages errors text result times entry config grants "
+    "vocabulary processes messages errors text result times entry config grants "
     "agent_format arguments operations",
     "store privacy index context",
     "conflicts search changes",

@@ -18,6 +18,7 @@ FORMAT_VERSION = 2
 DEFAULT_IDENTITY = "user"
 PRECISIONS = ("auto", "float32", "bfloat16", "int8")
 
+_PACKAGE = Path(__file__).parent
 _DEFAULT_ROOT = ".uams"  # in the home folder
 _OF_ENDPOINT = ("embeddings_url", "embeddings_model", "embeddings_token")
 _IDENTITY_LENGTH = 64
@@ -133,6 +134,12 @@ def user_cache_folder() -> Path:
 def outbox_folder() -> Path:
     """Return where hooks keep the turns that they could not save yet."""
     return user_cache_folder() / "hooks" / "outbox"
+
+
+def shipped(in_checkout: str, package: str) -> Path:
+    """Return data by its path in a checkout, and the subpackage into which `pyproject.toml` moves it."""
+    in_wheel = _PACKAGE / package / Path(in_checkout).name
+    return in_wheel if in_wheel.exists() else _PACKAGE.parent / in_checkout
 
 
 def read_toml(path: Path) -> dict[str, Any]:

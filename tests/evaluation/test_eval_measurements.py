@@ -66,7 +66,9 @@ def test_answers_are_counted_by_evidence_words_and_store(tmp_path):
     memories = [{"store": store, "id": at, "text": text} for at, (store, text) in enumerate(notes)]
     json_lines(tmp_path / "memories.jsonl", memories)
     json_lines(tmp_path / "questions.jsonl", questions)
-    (scores,) = answering.evaluate([tmp_path], Options()).sets
+    report = answering.evaluate([tmp_path], Options())
+    (scores,) = report.sets
+    assert max(map(len, render(report).splitlines())) <= 80
     assert (scores.answered, scores.first_from_evidence) == (0.75, 0.6667)
     assert (scores.answer_words, scores.wrong_store) == (0.5, 0.25)
 

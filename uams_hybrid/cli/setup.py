@@ -167,7 +167,7 @@ def evaluate(invocation: Invocation, paths: tuple[str, ...], **given: Any) -> No
       uams eval --own
       uams eval my-questions.jsonl --misses
     """
-    from uams_hybrid.evaluation.measurements import measure
+    from uams_hybrid.evaluation import measure
     from uams_hybrid.evaluation.recall_report import digest, draw_plot, is_recall
     from uams_hybrid.evaluation.report import Options, render
 

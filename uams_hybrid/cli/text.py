@@ -105,7 +105,7 @@ def paging_line(fields: Fields) -> str:
 
 def scope_advice(fields: Fields) -> list[str]:
     """Outside a project's folder its memories would seem to be gone."""
-    advice = "Global memories only; for a project's, be in its folder or add --project-path."
+    advice = "Global memories only, since this folder has no project; --project-path names one."
     return [advice] if fields["scope"] == "global" and not fields["asked"].get("scope") else []
 
 

@@ -13,6 +13,7 @@ from typing import TypeVar
 
 import rjieba
 
+from uams_hybrid.config import shipped
 from uams_hybrid.entry import Entry, has_own_title
 from uams_hybrid.errors import InvalidInputError, NotFoundError
 from uams_hybrid.evaluation import sets
@@ -21,7 +22,6 @@ from uams_hybrid.evaluation.report import Figures, Options, Report
 from uams_hybrid.evaluation.sets import Item, LabelledSet, Paths, Question, Record, Store, line_records
 from uams_hybrid.messages import command, option
 from uams_hybrid.result import camel_case
-from uams_hybrid.shipped import shipped
 from uams_hybrid.text.folding import fold
 from uams_hybrid.text.tokens import CHINESE_STOP_WORDS, ENGLISH_STOP_WORDS, script_runs, token_terms, tokens
 

@@ -14,6 +14,7 @@ from rank_bm25 import BM25Okapi
 from uams_hybrid.evaluation import recall_report as names
 from uams_hybrid.evaluation.roots import Hits, OpenRoot
 from uams_hybrid.evaluation.sets import Store
+from uams_hybrid.index import dictionary
 from uams_hybrid.index.selection import Filters, select
 from uams_hybrid.index.view import View
 from uams_hybrid.result import Progress
@@ -50,6 +51,7 @@ class Systems:
             search = partial(self._opened.search, semantic=semantic, rerank=rerank)
         if name in (names.VECTORS, names.HYBRID) and self._may_need_chroma():
             self._opened.memory.index(semantic=True)
+        dictionary.prepare()
         search(self._items[0].text[:80].strip() or "?", 1)
         return search
 

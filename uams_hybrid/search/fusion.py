@@ -13,9 +13,9 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from uams_hybrid.config import shipped
 from uams_hybrid.search.question import Question
 from uams_hybrid.search.signals import Scores
-from uams_hybrid.shipped import shipped
 
 if TYPE_CHECKING:
     from uams_hybrid.index.semantic.client import Near

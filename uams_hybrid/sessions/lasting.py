@@ -14,7 +14,7 @@ from functools import cache, lru_cache
 from itertools import combinations, groupby, pairwise
 from typing import NamedTuple
 
-from uams_hybrid.shipped import shipped
+from uams_hybrid.config import shipped
 from uams_hybrid.text.folding import is_han, normalize
 from uams_hybrid.text.sentences import QUOTATION, masked
 

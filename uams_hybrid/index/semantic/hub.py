@@ -18,8 +18,6 @@ from uams_hybrid.errors import ModelError
 from uams_hybrid.messages import how_to_install
 from uams_hybrid.result import Progress
 
-os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
-
 HOW_TO_INSTALL = how_to_install("semantic")
 
 _CONVERSION_VERSION = 1  # raise it when `export.py` or the sample in `calibration.py` changes
