@@ -14,13 +14,13 @@ from __future__ import annotations
 import heapq
 import json
 import math
-import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property, lru_cache, partial
 from typing import Any, TypeVar, cast
 from weakref import WeakKeyDictionary, proxy
 
+import tantivy
 from tantivy import DocAddress, Occur, Query
 
 from uams_hybrid.grants import Grant
@@ -49,11 +49,8 @@ T = TypeVar("T")
 
 _K1, _B = 1.2, 0.75  # tantivy's
 _ROUNDING = 1.0001  # more than its 32-bit floats can be off by
-_MOST_READ = 20_000  # passages
+_MOST_READ, _MOST_TERMS = 50_000, 300_000  # passages, and different terms in them
 _MOST_SHARES, _MOST_COUNTS = 100, 2000  # whose statistics are kept, and of how many terms
-
-# The terms of each field of the passages that were scored. In one build, a passage never changes.
-_TermsRead = dict[int, list[tuple[str, ...]]]
 
 _UNLIMITED = "NOT EXISTS (SELECT 1 FROM temp.limits)"
 _AMONG = "IN (SELECT value FROM temp.limits, json_each(limits.{}))"
@@ -112,13 +109,34 @@ class LimitedIndex:
         return self._whole.read(limited, **options)
 
 
+class _TermsRead(dict[str, str]):
+    """Gives each term a character, since in a string of those it is far quicker to count than in a list."""
+
+    def __init__(self) -> None:
+        self._passages: dict[int, list[str]] = {}  # in one build, a passage never changes
+
+    def __missing__(self, term: str) -> str:
+        return self.setdefault(term, chr(len(self)))
+
+    def of(self, passage: int, searcher: tantivy.Searcher, address: DocAddress) -> list[str]:
+        """Return the characters for a passage's text, and those for its lead."""
+        if len(self._passages) > _MOST_READ or len(self) > _MOST_TERMS:
+            self._passages.clear()
+            self.clear()
+        if passage not in self._passages:
+            stored = searcher.doc(address)
+            fields = (str(stored.get_first(field)).split() for field in (TEXT, LEAD))
+            self._passages[passage] = ["".join(map(self.__getitem__, terms)) for terms in fields]
+        return self._passages[passage]
+
+
 class _Shares:
     """The searchers of one open build, for each share of its present generation that tokens see."""
 
     def __init__(self) -> None:
         self._whole: Searcher | None = None
         self._searchers: dict[object, _LimitedSearcher] = {}
-        self._terms_read: _TermsRead = {}
+        self._terms_read = _TermsRead()
 
     def searcher(self, whole: Searcher, grant: Grant, revisions: list[int]) -> Searcher:
         if whole is not self._whole or len(self._searchers) >= _MOST_SHARES:
@@ -222,20 +240,16 @@ class _LimitedSearcher(Searcher):
             most_hits *= 4
 
     def _score(self, worths: dict[str, dict[str, float]], passage: int, address: DocAddress) -> float:
-        if (fields := self._terms_read.get(passage)) is None:
-            if len(self._terms_read) >= _MOST_READ:
-                self._terms_read.clear()
-            stored = self._searcher.doc(address)
-            fields = [tuple(map(sys.intern, str(stored.get_first(field)).split())) for field in worths]
-            self._terms_read[passage] = fields
-        parts = []
-        for (field, terms), own in zip(worths.items(), fields, strict=True):
-            if held := terms.keys() & own:
+        read, parts = self._terms_read, []
+        for (field, terms), own in zip(
+            worths.items(), read.of(passage, self._searcher, address), strict=True
+        ):
+            if terms:
                 length = postings.length_of(passage >> postings.LENGTH_SHIFT[field] & 0xFF)
                 norm = _K1 * (1 - _B + _B * length / self._visible_averages[field])
-                for term in held:
-                    count = own.count(term)
-                    parts.append(terms[term] * count / (count + norm))
+                parts += [
+                    worth * n / (n + norm) for term, worth in terms.items() if (n := own.count(read[term]))
+                ]
         return (_K1 + 1) * math.fsum(parts)
 
     @cached_property
