@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
 from itertools import combinations
 from pathlib import Path
 
@@ -22,7 +21,7 @@ from uams_hybrid.errors import ForbiddenError, InvalidInputError, NotFoundError,
 from uams_hybrid.index.view import View
 from uams_hybrid.messages import command, option
 from uams_hybrid.privacy.spans import without_private
-from uams_hybrid.result import Result
+from uams_hybrid.result import Result, replace
 from uams_hybrid.store import files
 from uams_hybrid.store.entries import OpenFile
 from uams_hybrid.store.places import KB, TASKS, archived_path
@@ -44,14 +43,12 @@ _OUR_STATES = (None, "active", ARCHIVED, GLOBAL, PROJECT_ACTIVE, PROJECT_ARCHIVE
 _MARKS = {"contradicted": WRONG, "ignored": USELESS, "followed": None}
 
 
-@dataclass(frozen=True)
 class EntryChange(Result):
     outcome: str
     entry_id: str
     warnings: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True)
 class ArchiveResult(Result):
     outcome: str
     entry_id: str
@@ -60,7 +57,6 @@ class ArchiveResult(Result):
     warnings: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True)
 class Resolution(Result):
     outcome: str  # "kept", "merged", "both" or "preview"
     entry_id: str | None  # the one that is current now; None if both are
@@ -262,7 +258,6 @@ def _only_joins_rivals(entries: list[Entry], body: str) -> bool:
     return not any(map(str.isalnum, rest)) and any(contradict(*pair) for pair in pairs)
 
 
-@dataclass(frozen=True)
 class FeedbackResult(Result):
     outcome: str
     entry_id: str

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
@@ -26,7 +26,7 @@ from uams_hybrid.index.queries.sessions import built_handoffs, rows_of_session
 from uams_hybrid.index.selection import choose_user
 from uams_hybrid.index.view import View
 from uams_hybrid.messages import option
-from uams_hybrid.result import Result
+from uams_hybrid.result import Result, replace
 from uams_hybrid.store import conversations, files, trash, versions
 from uams_hybrid.store.checkouts import checkout_of
 from uams_hybrid.store.entries import OpenFile, entries_in
@@ -62,7 +62,6 @@ class DeletedEntry(Result):
     revision: str | None = field(default=None, compare=False)  # only in a preview
 
 
-@dataclass(frozen=True)
 class DeleteResult(Result):
     outcome: str  # "preview", "deleted" or "erased"
     count: int

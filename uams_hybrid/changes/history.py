@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import partial
 from typing import NamedTuple
@@ -14,7 +13,7 @@ from uams_hybrid.index.listing import Page
 from uams_hybrid.index.queries.changes import supersession_chain, tombstones_in, with_ids
 from uams_hybrid.index.selection import Scope
 from uams_hybrid.index.view import View
-from uams_hybrid.result import Result
+from uams_hybrid.result import Result, replace
 from uams_hybrid.store import audit, trash
 from uams_hybrid.store.audit import AuditEvent
 from uams_hybrid.store.root import Root
@@ -27,7 +26,6 @@ _MOST_EVENTS = 200
 _NAMED_OF_AN_EVENT = 3
 
 
-@dataclass(frozen=True)
 class Link(Result):
     entry_id: str
     title: str
@@ -36,7 +34,6 @@ class Link(Result):
     created_at: datetime
 
 
-@dataclass(frozen=True)
 class Origin(Link):
     source: str | None
     source_line: int | None
@@ -49,7 +46,6 @@ class Origin(Link):
     warnings: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True)
 class FileVersion(Result):
     version: str
     timestamp: datetime
@@ -57,7 +53,6 @@ class FileVersion(Result):
     body: str
 
 
-@dataclass(frozen=True)
 class History(Result):
     entry_id: str
     entries: tuple[Entry, ...]  # its chain of supersession, oldest first
@@ -145,7 +140,6 @@ def titles_for(view: View, events: Iterable[AuditEvent]) -> dict[str, str]:
     return {entry.entry_id: entry.title for entry in shown if entry.status != DELETED or entry.body}
 
 
-@dataclass(frozen=True)
 class TrashItem(Result):
     """A deleted memory, or a session that was deleted as a whole."""
 
@@ -156,7 +150,6 @@ class TrashItem(Result):
     revisions: tuple[str, ...]  # of all that a restore brings back
 
 
-@dataclass(frozen=True)
 class Trash(Result):
     """One page of `total` items, the last deleted first."""
 

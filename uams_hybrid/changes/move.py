@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-from dataclasses import dataclass, replace
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 
@@ -18,7 +17,7 @@ from uams_hybrid.index.queries import changes as queries
 from uams_hybrid.index.queries.changes import linked_ids
 from uams_hybrid.index.view import View
 from uams_hybrid.messages import command, option
-from uams_hybrid.result import Result
+from uams_hybrid.result import Result, replace
 from uams_hybrid.store import files, trash
 from uams_hybrid.store.entries import OpenFile, edit_file, entries_in
 from uams_hybrid.store.places import Place, place_of
@@ -26,7 +25,6 @@ from uams_hybrid.store.projects import ProjectName
 from uams_hybrid.vocabulary import ARCHIVED, DELETED, GLOBAL, MOVED, PROJECT_ACTIVE, PROJECT_ARCHIVE
 
 
-@dataclass(frozen=True)
 class MoveResult(Result):
     outcome: str  # "moved", "preview", or "unchanged" if it was there already
     entry_id: str

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 from collections import defaultdict
-from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +20,7 @@ from uams_hybrid.index.queries import changes as queries
 from uams_hybrid.index.queries.sessions import rows_of_session
 from uams_hybrid.index.view import View
 from uams_hybrid.messages import option
-from uams_hybrid.result import Result, camel_case
+from uams_hybrid.result import Result, camel_case, replace
 from uams_hybrid.store import audit, conversations, files, git, trash, usage, versions
 from uams_hybrid.store.entries import OpenFile, edit_file, entries_in, parse_file
 from uams_hybrid.store.places import SESSIONS
@@ -34,7 +33,6 @@ _MOST_EVENTS = 1000
 _DECISIONS = ("pinned", "supersedes", "supersedes_notes", "compatible_with", "inject", "feedback")
 
 
-@dataclass(frozen=True)
 class RestoreResult(Result):
     outcome: str  # "undeleted", "rewarmed", "unarchived", "reinstated", "reverted" or "preview"
     count: int

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +20,7 @@ from uams_hybrid.index.selection import Criteria, select
 from uams_hybrid.index.view import View
 from uams_hybrid.messages import command, option
 from uams_hybrid.privacy.spans import without_private
-from uams_hybrid.result import Result
+from uams_hybrid.result import Result, replace
 from uams_hybrid.store import entries
 from uams_hybrid.store.entries import OpenFile, is_made_by_hand
 from uams_hybrid.store.places import TASKS
@@ -31,7 +30,6 @@ from uams_hybrid.vocabulary import GLOBAL, MEMORY_TYPES, PROJECT_ACTIVE
 _CORRECTABLE = ("title", "body", "memory_type", "subject", "tags", "source", "confidence", "valid_until")
 
 
-@dataclass(frozen=True)
 class WriteResult(Result):
     outcome: str  # "accepted", or "duplicate" with the entry that was there already
     entry_id: str

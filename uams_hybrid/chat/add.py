@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 
 from uams_hybrid.changes.editor import Editor, editor_for
 from uams_hybrid.changes.projects import named_or_current_place
@@ -17,7 +16,7 @@ from uams_hybrid.entry import Entry, body_key, title_from
 from uams_hybrid.errors import AmbiguousError, InvalidInputError, NotFoundError, SubjectTakenError
 from uams_hybrid.messages import command, joined, option
 from uams_hybrid.privacy.spans import without_private
-from uams_hybrid.result import Result
+from uams_hybrid.result import Result, replace
 from uams_hybrid.sessions.lasting import FACT
 from uams_hybrid.sessions.statements import LONGEST_STATEMENT, LeftOut, Statement, sift, subject_of
 from uams_hybrid.store.projects import ProjectName
@@ -27,7 +26,6 @@ _EXTRACTED = "conversation"  # the default source of extracted statements
 _MOST_PLUSES = 3
 
 
-@dataclass(frozen=True)
 class AddResult(Result):
     outcome: str  # "accepted" if anything is new, "duplicate" if all was known, or "nothing"
     entry_id: str | None  # of the first entry

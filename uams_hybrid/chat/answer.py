@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
 from datetime import datetime
 from itertools import combinations, takewhile
 
@@ -29,7 +28,7 @@ from uams_hybrid.entry import has_own_title
 from uams_hybrid.errors import InvalidInputError, ModelError
 from uams_hybrid.index.view import View
 from uams_hybrid.messages import command
-from uams_hybrid.result import Result
+from uams_hybrid.result import Result, replace
 from uams_hybrid.search.hits import DocumentHit, SearchResult
 from uams_hybrid.text.credentials import mask_credentials
 from uams_hybrid.text.decoding import clean_text
@@ -48,7 +47,6 @@ _TASK = (
 )
 
 
-@dataclass(frozen=True)
 class Answer(Result):
     question: str
     answer: str  # with a [number] for each citation

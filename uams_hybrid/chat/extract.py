@@ -5,7 +5,6 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
 from uams_hybrid.changes.rules import MAX_BODY_LENGTH
@@ -92,7 +91,6 @@ class Message(NamedTuple):
     text: str
 
 
-@dataclass(frozen=True)
 class Extraction(Result):
     method: str  # "rules", or "model" if one looked too
     count: int

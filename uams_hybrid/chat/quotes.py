@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Container, Mapping
-from dataclasses import dataclass
 from datetime import datetime
 from typing import NamedTuple
 
@@ -40,8 +39,7 @@ _DEPENDENT = re.compile(
 _SPEAKER = re.compile(r"([^\W\d][\w.'-]{0,23}(?: [\w.'-]{1,24}){0,2})(?:: |：)")
 
 
-@dataclass(frozen=True, kw_only=True)
-class Citation(Result):
+class Citation(Result, kw_only=True):
     number: int
     entry_id: str
     quote: str  # word for word

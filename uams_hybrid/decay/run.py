@@ -61,7 +61,6 @@ _LONGEST_WORD = 30
 _LONGEST_LABEL = 60
 
 
-@dataclass(frozen=True)
 class DigestChange(Result):
     digest_id: str
     tier: str
@@ -72,7 +71,6 @@ class DigestChange(Result):
     path: str
 
 
-@dataclass(frozen=True)
 class DecayResult(Result):
     outcome: str  # "preview" or "applied"
     run_id: str | None = None  # for `restore`; None unless the run cooled something

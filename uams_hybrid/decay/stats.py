@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from datetime import datetime
 
 from uams_hybrid.conflicts.finder import all_forks, find_conflicts
@@ -19,7 +18,6 @@ from uams_hybrid.vocabulary import COLD, GLOBAL, HOT, PROJECT_ACTIVE, WARM
 _MOST_READ = 1000
 
 
-@dataclass(frozen=True)
 class Month(Result):
     month: str
     added: int
@@ -29,8 +27,7 @@ class Month(Result):
     cold: int = 0
 
 
-@dataclass(frozen=True, kw_only=True)
-class Stats(Result):
+class Stats(Result, kw_only=True):
     entry_count: int = 0
     hot: int = 0  # the three tiers add up to the current memories
     warm: int = 0

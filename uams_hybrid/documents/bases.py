@@ -6,7 +6,6 @@ import json
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 
@@ -22,7 +21,6 @@ from uams_hybrid.store.places import KB
 from uams_hybrid.store.projects import ProjectName
 
 
-@dataclass(frozen=True)
 class KnowledgeBase(Result):
     name: str
     description: str
@@ -30,7 +28,6 @@ class KnowledgeBase(Result):
     path: str
 
 
-@dataclass(frozen=True)
 class KnowledgeBasesResult(Result):
     count: int
     total: int
@@ -39,8 +36,7 @@ class KnowledgeBasesResult(Result):
     warnings: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True, kw_only=True)
-class Document(Result):
+class Document(Result, kw_only=True):
     document_id: str  # what the audit log knows it by
     kb: str
     file: str
@@ -56,7 +52,6 @@ class Document(Result):
     path: str
 
 
-@dataclass(frozen=True)
 class DocumentsResult(Result):
     kb: str
     count: int
@@ -66,24 +61,20 @@ class DocumentsResult(Result):
     warnings: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True, kw_only=True)
-class DocumentText(Document):
+class DocumentText(Document, kw_only=True):
     text: str
     warnings: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True, kw_only=True)
-class AddedDocument(Document):
+class AddedDocument(Document, kw_only=True):
     outcome: str  # "added", "updated" or "unchanged"
 
 
-@dataclass(frozen=True)
 class SkippedSource(Result):
     source: str
     reason: str
 
 
-@dataclass(frozen=True)
 class AddFileResult(Result):
     outcome: str  # "added" if any file was, else "updated" if any was, else "unchanged"
     kb: str
@@ -93,7 +84,6 @@ class AddFileResult(Result):
     warnings: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True)
 class KnowledgeChange(Result):
     outcome: str  # "created", "existing", "updated", "deleted", "restored", "preview" or "erased"
     kb: str

@@ -10,7 +10,6 @@ import tempfile
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
 from datetime import datetime
 from itertools import groupby
 from pathlib import Path
@@ -48,14 +47,12 @@ _MOST_NAMED = 50
 _QUOTED = re.compile(r'"(?:[^"\\\n]|\\.)*+"')
 
 
-@dataclass(frozen=True)
 class Export(Result):
     count: int  # of memories; other lines hold projects, documents, digests, tombstones and the record of use
     lines: tuple[Line, ...]
     warnings: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True)
 class ExportResult(Result):
     outcome: str
     path: str

@@ -100,7 +100,6 @@ class LeftOutError(SourceError):
         super().__init__(path, None, reason)
 
 
-@dataclass(frozen=True)
 class Remark(Result):
     path: str
     line: int | None  # None for the whole file
@@ -109,7 +108,6 @@ class Remark(Result):
     entry_id: str | None = None
 
 
-@dataclass(frozen=True)
 class Source(Result):
     """The files of one kind, at or below a path that was named or discovered, that go to one place."""
 
@@ -121,7 +119,6 @@ class Source(Result):
     count: int
 
 
-@dataclass(frozen=True)
 class ImportResult(Result):
     outcome: str  # "accepted" or "preview"
     target_layer: str

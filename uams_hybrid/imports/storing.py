@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import replace
 from datetime import UTC, time
 from pathlib import Path
 from typing import NamedTuple
@@ -28,7 +27,7 @@ from uams_hybrid.imports.records import (
     UPDATED,
     Report,
 )
-from uams_hybrid.result import Progress
+from uams_hybrid.result import Progress, replace
 from uams_hybrid.sessions.turns import text_tag
 from uams_hybrid.store import files, frontmatter, notes, places, scan
 from uams_hybrid.store.entries import (

@@ -9,7 +9,7 @@ import os
 import re
 from collections import Counter
 from collections.abc import Collection, Container, Iterable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path, PurePosixPath, PureWindowsPath
 from typing import Any, NamedTuple
@@ -22,7 +22,7 @@ from uams_hybrid.imports import records
 from uams_hybrid.imports.export import KEY, VERSION, is_export_line, masked_fields, masked_file
 from uams_hybrid.imports.loop import Destination, store_in_batches, try_each
 from uams_hybrid.imports.records import DELETED, IMPORTED, KEPT, MASKED, SKIPPED, Report, SourceError
-from uams_hybrid.result import Progress
+from uams_hybrid.result import Progress, replace
 from uams_hybrid.store import (
     conversations,
     digests,

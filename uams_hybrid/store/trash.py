@@ -14,11 +14,11 @@ import math
 import uuid
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping
-from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 
 from uams_hybrid.entry import Entry, digest, has_own_title, match_key, title_from
+from uams_hybrid.result import replace
 from uams_hybrid.store import conversations, files, frontmatter
 from uams_hybrid.store.entries import OpenFile, derived_id, entries_in, is_made_by_hand, stored_fields
 from uams_hybrid.store.frontmatter import list_field, text_field

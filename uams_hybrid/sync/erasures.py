@@ -14,11 +14,11 @@ import json
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import replace
 from typing import Any
 
 from uams_hybrid.changes.echoes import turns_named
 from uams_hybrid.entry import Entry
+from uams_hybrid.result import replace
 from uams_hybrid.store import digests, frontmatter, knowledge, trash
 from uams_hybrid.store.conversations import gap
 from uams_hybrid.store.entries import OpenFile, derived_id, edit_file, entries_in, is_made_by_hand
@@ -141,7 +141,7 @@ def logged(sides: Sides, outcome: str = "erased", *, only_new: bool = False) -> 
 def keep_in_trash(sides: Sides, old: Entry, text: str, source: bytes) -> str | None:
     """Put some of a memory's text in the trash under a new id. Return that, unless it is there already."""
     entry_id = derived_id(old.entry_id, "rest", text)
-    entry = dataclasses.replace(old, entry_id=entry_id, supersedes=())
+    entry = replace(old, entry_id=entry_id, supersedes=())
     path = trash.tombstone_path(entry, entry_id)
     if path in sides.result:
         return None

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -14,7 +13,7 @@ from uams_hybrid.changes.editor import Editor
 from uams_hybrid.changes.projects import RegisterResult, register
 from uams_hybrid.errors import InvalidInputError, RuleError
 from uams_hybrid.messages import command
-from uams_hybrid.result import Result
+from uams_hybrid.result import Result, replace
 from uams_hybrid.store import entries, files, frontmatter
 from uams_hybrid.store.checkouts import LOCAL_KEY
 from uams_hybrid.store.places import KB, TOP_FOLDERS, is_safe_folder_name, place_of, stays_inside
@@ -43,7 +42,6 @@ _ALIASES = "normalizedWorkspaceAliases"
 _PATH = "normalizedProjectPath"
 
 
-@dataclass(frozen=True)
 class MergeResult(Result):
     outcome: str  # "merged"
     project: Project

@@ -11,7 +11,6 @@ import re
 import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, nullcontext, suppress
-from dataclasses import dataclass
 
 from uams_hybrid.changes import echoes
 from uams_hybrid.changes.editor import Editor
@@ -61,7 +60,6 @@ _MOST_WARNINGS = 30
 _LONGEST_TIMEOUT = 86_400
 
 
-@dataclass(frozen=True)
 class SyncResult(Result):
     outcome: str  # "synced", or "up-to-date" if only logs changed
     remote: str

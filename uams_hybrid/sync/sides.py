@@ -5,10 +5,10 @@ from __future__ import annotations
 import os
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import replace
 from datetime import UTC, datetime
 
 from uams_hybrid.entry import Entry
+from uams_hybrid.result import replace
 from uams_hybrid.store import trash
 from uams_hybrid.store.entries import entries_in
 from uams_hybrid.sync import paths

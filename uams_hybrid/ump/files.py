@@ -11,7 +11,6 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing
-from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
@@ -28,7 +27,7 @@ from uams_hybrid.index.queries.imports import rows_in_partitions
 from uams_hybrid.index.view import View
 from uams_hybrid.messages import command, option
 from uams_hybrid.privacy import consent
-from uams_hybrid.result import Progress
+from uams_hybrid.result import Progress, replace
 from uams_hybrid.store import files
 from uams_hybrid.store.entries import OpenFile, edit_file
 from uams_hybrid.store.places import TOP_FOLDERS, Place

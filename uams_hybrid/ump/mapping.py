@@ -9,7 +9,6 @@ import json
 import os
 import re
 from contextlib import suppress
-from dataclasses import replace
 from datetime import UTC, datetime
 from hashlib import sha256
 
@@ -19,6 +18,7 @@ from uams_hybrid.changes.projects import named_or_current_place, place_or_regist
 from uams_hybrid.entry import Entry, has_own_title, title_from
 from uams_hybrid.errors import InvalidInputError
 from uams_hybrid.privacy import consent
+from uams_hybrid.result import replace
 from uams_hybrid.store.places import Place
 from uams_hybrid.store.projects import (
     Project,

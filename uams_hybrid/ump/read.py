@@ -5,7 +5,6 @@ from __future__ import annotations
 import json
 import sys
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import replace
 from datetime import datetime
 from functools import lru_cache
 from pathlib import Path
@@ -19,6 +18,7 @@ from uams_hybrid.index.audience import before_deletion
 from uams_hybrid.index.queries.imports import rows_with_ids
 from uams_hybrid.index.view import View
 from uams_hybrid.privacy import consent
+from uams_hybrid.result import replace
 from uams_hybrid.store.places import Place
 from uams_hybrid.store.projects import Project
 from uams_hybrid.text.credentials import mask_credentials

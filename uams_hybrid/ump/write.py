@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 from typing import Any
@@ -27,6 +26,7 @@ from uams_hybrid.index.queries import ump as queries
 from uams_hybrid.index.view import View
 from uams_hybrid.privacy import consent
 from uams_hybrid.privacy.spans import remark_on_private, without_private
+from uams_hybrid.result import replace
 from uams_hybrid.store.entries import entry_path, render_entry
 from uams_hybrid.store.places import Place
 from uams_hybrid.store.projects import ProjectName
