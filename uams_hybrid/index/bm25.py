@@ -13,7 +13,7 @@ import tantivy
 
 from uams_hybrid.index import postings
 from uams_hybrid.index.searcher import Bm25Error, Searcher, any_of, faults_as_bm25_errors
-from uams_hybrid.store.files import write_file
+from uams_hybrid.store.files import write_file, write_pieces
 from uams_hybrid.store.places import KB
 
 _WRITER_HEAP_BYTES = 64_000_000
@@ -239,14 +239,14 @@ class _Part:
 
     def _adopt(self, source: Path, segment: Any) -> bool:
         """Copy a segment into this index, which must not be open yet. Fail if a merge has removed it."""
-        name = segment["segment_id"].replace("-", "")
-        names = [f"{name}.{suffix}" for suffix in _SEGMENT_FILES]
-        # tantivy removes only the files that it has listed, once they are of no more use.
-        listed = json.loads((self._folder / _MANAGED).read_bytes())
-        write_file(self._folder / _MANAGED, json.dumps([*listed, *names]).encode())
+        names = [f"{segment['segment_id'].replace('-', '')}.{suffix}" for suffix in _SEGMENT_FILES]
         try:
-            for file in names:
-                write_file(self._folder / file, (source / file).read_bytes())
+            # tantivy removes only the files that it has listed, once they are of no more use.
+            listed = json.loads((self._folder / _MANAGED).read_bytes())
+            write_file(self._folder / _MANAGED, json.dumps([*listed, *names]).encode())
+            for name in names:
+                with open(source / name, "rb") as file:
+                    write_pieces(self._folder / name, iter(partial(file.read, 1 << 20), b""))
         except OSError:
             return False
         meta = self.meta()

@@ -79,10 +79,11 @@ def _delete_unused(server: ChromaServer, catalog_path: Path) -> bool:
     from uams_hybrid.index.semantic.chroma import vector_id
 
     ours = [collection for collection in server.collections() if collection.name.startswith(server.prefix)]
-    for collection in ours:
-        present = collection.ids()
-        used = {vector_id(chunk.key, chunk.partition_key) for chunk in _chunks_in_use(catalog_path)}
-        collection.delete(list(present - used))
+    # Listed first, so that the vectors of what is saved meanwhile stay.
+    present = [collection.ids() for collection in ours]
+    used = {vector_id(one.key, one.partition_key) for one in _chunks_in_use(catalog_path)} if ours else set()
+    for collection, ids in zip(ours, present, strict=True):
+        collection.delete(list(ids - used))
     return bool(ours)
 
 

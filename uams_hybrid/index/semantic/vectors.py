@@ -6,8 +6,9 @@ import hashlib
 import json
 import math
 import sqlite3
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -300,12 +301,19 @@ def _of_turn(body: str) -> list[tuple[Span, str]]:
     """Of a long turn keep the prose at its start and its end. Keywords find its code and logs better."""
     if len(parts := _parts(body, _TURN_CHUNK_BYTES)) == 1:
         return parts
-    blanked = list(body)
+    pieces, end = [], 0
     for block in code_blocks(body):
-        blanked[block.start : block.end] = " " * (block.end - block.start)
-    texts = ((span, " ".join("".join(blanked[slice(*span)]).split())) for span, _ in parts)
-    prose = [(span, text) for span, text in texts if _is_prose(text)]
-    return [*prose[:_OPENING_CHUNKS], *prose[_OPENING_CHUNKS:][-1:]] or parts[:1]
+        pieces += body[end : block.start], " " * (block.end - block.start)
+        end = block.end
+    without_code = "".join(pieces) + body[end:]
+
+    def prose(spans: Iterable[Span]) -> Iterator[tuple[Span, str]]:
+        texts = ((span, " ".join(without_code[slice(*span)].split())) for span in spans)
+        return ((span, text) for span, text in texts if _is_prose(text))
+
+    unread = (span for span, _ in parts)
+    opening = list(islice(prose(unread), _OPENING_CHUNKS))
+    return [*opening, *islice(prose(reversed(list(unread))), 1)] or parts[:1]
 
 
 def _is_prose(text: str) -> bool:
