@@ -17,6 +17,7 @@ from uams_hybrid.operations import OPERATIONS
 from uams_hybrid.text.terminal import harmless, shown_reason
 
 _SEARCH = OPERATIONS["search"]
+_NUMBERS = {INTEGER: int, NUMBER: float}
 
 
 def run(
@@ -69,9 +70,7 @@ def plain_search(words: list[str]) -> Options | None:
         if not is_in_place or str(value).startswith("-") or value not in (argument.choices or (value,)):
             return None
         try:
-            value = (
-                int(value) if argument.kind == INTEGER else float(value) if argument.kind == NUMBER else value
-            )
+            value = _NUMBERS[argument.kind](value) if argument.kind in _NUMBERS else value
         except ValueError:
             return None
         options[argument.name] = (*options[argument.name], value) if argument.kind == LIST else value
