@@ -178,7 +178,8 @@ class _Part:
             if row in rows:
                 wanted[address.segment_ord].append(address)
         for number, segment in enumerate(segments):
-            if len(wanted[number]) == segment["max_doc"] and self._adopt(other._folder, segment):
+            is_whole = not segment["deletes"] and len(wanted[number]) == segment["max_doc"]
+            if is_whole and self._adopt(other._folder, segment):
                 del wanted[number]
         for addresses in wanted.values():
             self._add_again(source, addresses)

@@ -301,7 +301,8 @@ def _of_turn(body: str) -> list[tuple[Span, str]]:
     """Of a long turn keep the prose at its start and its end. Keywords find its code and logs better."""
     if len(parts := _parts(body, _TURN_CHUNK_BYTES)) == 1:
         return parts
-    pieces, end = [], 0
+    pieces: list[str] = []
+    end = 0
     for block in code_blocks(body):
         pieces += body[end : block.start], " " * (block.end - block.start)
         end = block.end
