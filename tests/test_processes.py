@@ -80,7 +80,7 @@ def test_a_writer_killed_right_after_its_reply_has_saved(root, uams):
 @pytest.mark.parametrize(
     ("victim", "survives"),
     [
-        ("uams_hybrid.store.files._rename", False),
+        ("uams_hybrid.store.files.retry_while_open", False),
         ("uams_hybrid.store.audit.record", True),
         ("uams_hybrid.index.bm25.Bm25Index.commit", True),
     ],

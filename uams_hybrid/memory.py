@@ -378,13 +378,14 @@ class Memory:
         branch: str | None = None,
         worktree: str | None = None,
         subagent: bool = False,
+        seen: Sequence[str] = (),
         user_id: str | None = None,
         **project: Unpack[ProjectArguments],
     ) -> results.Brief:
         """Return what an agent should know before it starts, within `budget` tokens.
 
         The work of `branch` and `worktree` comes first. They default to those of the project's folder.
-        A `subagent` is told of no handoff and no task.
+        A `subagent` is told of no handoff and no task. The ids in `seen` are left out.
         """
         from uams_hybrid.sessions.brief import brief
 
@@ -394,6 +395,7 @@ class Memory:
             Worktree(worktree, branch),
             budget,
             subagent=subagent,
+            seen=seen,
             user_id=user_id,
         )
 

@@ -479,6 +479,7 @@ _WORK = (
             *PROJECT,
             *_WORKTREE,
             _flag("subagent", faces=(HTTP,)),
+            _list("seen", faces=(HTTP,)),
             _FOR_USER,
         ),
     ),

@@ -62,6 +62,12 @@ def test_clients_with_no_event_after_compaction_are_briefed_at_the_next_prompt(
     assert "用中文回复" in session.prompt("A third prompt about nothing")
 
 
+def test_a_first_prompt_is_not_its_own_handoff(root, shop, session):
+    request = "Add refunds to the order service, with a limit for each day."
+    assert "Add refunds" not in session.prompt(request)
+    assert "Add refunds" in Session(root, shop, name="next").start()
+
+
 def test_a_budget_of_nothing_switches_injection_off(root, memory, shop, session):
     memory.write("Order database", "Orders live in PostgreSQL.", memory_type="decision", subject="db")
     configure(root, "capture", brief_tokens=0, prompt_tokens=0)

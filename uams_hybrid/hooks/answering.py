@@ -101,6 +101,8 @@ class Answer:
     def _brief_and_reminders(self) -> str:
         """Return the brief, if the model does not have it yet, and the reminders for a prompt."""
         event, state = self._event, self._state
+        # With no start before it, a session's first prompt is stored already, and would pass for a handoff.
+        own = [self._turn_id()] if event.kind == PROMPT and self._turn and not state.last_prompt else []
         if event.kind == PROMPT:
             mark = told.checksum(event.key + self._turn.get("text", ""))
             if state.last_prompt == mark and state.is_briefed:
@@ -114,7 +116,7 @@ class Answer:
         state.unbriefed_events = missed + 1
         state.save()
         reminders = self._reminders(state.seen) if missed else ""
-        brief = self._brief() if missed.bit_count() <= 1 else ""
+        brief = self._brief(own) if missed.bit_count() <= 1 else ""
         reminders = reminders if missed else self._reminders(state.seen)
         if state.is_briefed:
             self._fetch_triggers()
@@ -123,12 +125,12 @@ class Answer:
                 self._memory.learn(self._folder)
         return "\n".join(filter(None, (brief, reminders)))
 
-    def _brief(self) -> str:
+    def _brief(self, seen: list[str]) -> str:
         state, budget = self._state, budget_of(self._root, BRIEF_TOKENS)
         note_call(self._event.agent)
         told.forget_old()
         try:
-            text = self._tell(told.BRIEF, "brief", state.seen, budget=budget) if budget else ""
+            text = self._tell(told.BRIEF, "brief", state.seen, budget=budget, seen=seen) if budget else ""
         except UnreachableError as error:
             note_fault(self._event.agent, error)
             return ""
@@ -140,10 +142,8 @@ class Answer:
         if not (event.kind == PROMPT and prompt and (budget := budget_of(self._root, PROMPT_TOKENS))):
             return ""
         arguments = {"prompt": prompt, "session": event.session, "seen": seen, "budget": budget}
-        if self._is_semantic:  # sent only if it is wanted, so that an older server need not know of it
-            arguments["semantic"] = True
         try:
-            return self._tell(told.REMINDER, "remind", seen, **arguments)
+            return self._tell(told.REMINDER, "remind", seen, **arguments, semantic=self._is_semantic)
         except UnreachableError as error:
             note_fault(event.agent, error)
             return ""
@@ -171,7 +171,7 @@ class Answer:
         try:
             self._state.triggers = " ".join(self._memory.ask("triggers", self._folder)["triggers"])
         except UamsError as error:
-            # An older server has none, and its brief is still to be handed over.
+            # The brief is still to be handed over.
             note_fault(self._event.agent, error)
 
     def _tell(self, kind: str, method: str, shown: list[str], /, **arguments: Any) -> str:
@@ -181,10 +181,13 @@ class Answer:
         line = {"kind": kind, "time": utc_now().isoformat(), "agent": event.agent, "session": event.session}
         line |= {"memory": self._memory.name, "folder": event.folder}
         if kind == told.REMINDER:
-            key = turn.get("key", "")
-            line |= {"turn": captured_id(event.session, key, f"{turn['role']}: {turn['text']}"), "key": key}
-        told.record(line, found["entryIds"], found.get("reasons", ()))  # an older server gives no reasons
+            line |= {"turn": self._turn_id(), "key": turn.get("key", "")}
+        told.record(line, found["entryIds"], found["reasons"])
         return str(found["text"])
+
+    def _turn_id(self) -> str:
+        turn = self._turn
+        return captured_id(self._event.session, turn.get("key", ""), f"{turn['role']}: {turn['text']}")
 
 
 def _triggers_of(event: Event, turn: Turn, exclusions: Exclusions) -> list[str]:

@@ -40,7 +40,7 @@ T = TypeVar("T")
 Reported = Callable[[Catalog], list[str] | None]
 
 # Raise this whenever the same files would be indexed differently; older builds are then replaced.
-INDEX_VERSION = 30
+INDEX_VERSION = 31
 
 _INDEX_FAULTS = (sqlite3.DatabaseError, Bm25Error)  # the answer to either is a rebuild
 _READER_WAIT_SECONDS = 3.0

@@ -85,10 +85,14 @@ class Lane:
             if not worker:
                 wait([running], _TURN_SECONDS)
 
+        def pass_on_fault(turn: Future[None]) -> None:
+            """As when no thread can be started. Otherwise its caller would wait for ever."""
+            if fault := turn.exception():
+                outcome.set_exception(fault)
+
         self._waiting.append(take_turn)
         turn = self._queue.submit(lambda: self._waiting.popleft()())
-        # As when no thread can be started. Otherwise its caller would wait for ever.
-        turn.add_done_callback(lambda _: turn.exception() and outcome.set_exception(turn.exception()))
+        turn.add_done_callback(pass_on_fault)
         return outcome
 
 

@@ -81,7 +81,14 @@ Sections = dict[str, list[Item]]
 
 
 def brief(
-    context: Context, name: ProjectName, given: Worktree, budget: int, *, subagent: bool, user_id: str | None
+    context: Context,
+    name: ProjectName,
+    given: Worktree,
+    budget: int,
+    *,
+    subagent: bool,
+    seen: Sequence[str],
+    user_id: str | None,
 ) -> Brief:
     caller.require_budget(budget)
     scope = context.scope(None, name, allow_unregistered=True)
@@ -105,7 +112,7 @@ def brief(
             owner = ["work", whose, here, captured]
             found |= remembered(view, owner, basis, work, holds=lambda kept: now.timestamp() < kept[1])[0]
         sections = {name: [Item(*one) for one in found.get(name, ())] for name in _REASONS}
-        return _checked_brief(view, scope, sections, budget, code)
+        return _checked_brief(view, scope, _without(set(seen), sections), budget, code)
 
     found = context.read(read)
     code.wait(scope.project_id)  # so that the session's prompts need not
