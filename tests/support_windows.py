@@ -1,6 +1,7 @@
 """What cannot be tested on Windows is skipped there, with the reason. scripts/wine.py runs the rest."""
 
 import os
+import shutil
 import sys
 import time
 from functools import partial
@@ -23,6 +24,12 @@ def require_posix(reason):
     """Like `posix_only`, for a helper or a fixture."""
     if sys.platform == "win32":
         pytest.skip(reason)
+
+
+def delete_index(root):
+    """Delete the index as a person can. Windows leaves the files that are in use."""
+    shutil.rmtree(root / "index", ignore_errors=sys.platform == "win32")
+    assert not (root / "index/CURRENT").exists()
 
 
 class NeedsPosixError(OSError):

@@ -11,6 +11,7 @@ import pytest
 from hypothesis import HealthCheck, seed, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule
+from support_windows import delete_index
 
 from uams_hybrid import Memory
 from uams_hybrid.errors import UamsError
@@ -162,7 +163,7 @@ class Store(RuleBasedStateMachine):
     @rule(from_nothing=st.booleans())
     def rebuild(self, from_nothing):
         if from_nothing:
-            shutil.rmtree(self.folder / "root" / "index")
+            delete_index(self.folder / "root")
         else:
             self.memory.index(rebuild=True)
 

@@ -307,7 +307,8 @@ def test_the_commands(uams, root, home):
     process = uams.run("install", "--agent", "codex", "--format", "text")
     assert process.returncode == 2
     assert f"{broken} was left alone: it is not valid TOML at line 1" in process.stderr
-    assert "created    ~/.codex/hooks.json (hooks)" in process.stdout
+    hooks = home / ".codex/hooks.json" if sys.platform == "win32" else "~/.codex/hooks.json"
+    assert f"created    {hooks} (hooks)" in process.stdout
     assert "/hooks" in process.stdout
     assert "disconnect Codex; add --yes" in uams.refused("uninstall", stdin=subprocess.DEVNULL)
     assert Cli(home / "no root")("uninstall", "--agent", "codex", "--yes")["clients"][0]["agent"] == "codex"

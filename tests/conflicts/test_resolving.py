@@ -1,9 +1,8 @@
 """Conflicts as users meet them: in a write, in a search, in the list, and settled."""
 
-import shutil
-
 import pytest
 from support import bodies, drop
+from support_windows import delete_index
 
 from uams_hybrid.errors import InvalidInputError, RuleError, SubjectTakenError
 
@@ -70,7 +69,7 @@ def test_two_spaces_and_four_spaces_are_no_duplicates_but_a_conflict(memory):
 def test_an_answer_is_stored_in_the_files(root, memory, pair, answer, left):
     memory.resolve(*ids_of(pair), **answer(ids_of(pair)))
     memory.close()
-    shutil.rmtree(root / "index")
+    delete_index(root)
     assert (kinds(memory), sorted(bodies(memory.read()))) == ([], left)
     assert not any(hit.disputed_by for hit in memory.search("api port"))
     assert memory.health().healthy

@@ -5,7 +5,6 @@
 import math
 import os
 import re
-import shutil
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from urllib.parse import unquote
@@ -13,6 +12,7 @@ from urllib.parse import unquote
 import pytest
 from support import bodies, configure, json_lines, snapshot
 from support_clock import clock, memory  # noqa: F401
+from support_windows import delete_index
 
 from uams_hybrid import Entry, Memory
 from uams_hybrid.config import DecaySettings
@@ -105,7 +105,7 @@ def test_a_second_run_changes_nothing_and_deleting_the_index_loses_no_tier(root,
     again = memory.decay(apply=True)
     assert (again.digests, again.run_id, stored(root)) == ((), None, before)
     memory.close()
-    shutil.rmtree(root / "index")
+    delete_index(root)
     assert memory.read() == shown
     assert shown.count <= 3
 

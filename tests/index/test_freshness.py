@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 from support import bodies, configure, drop, snapshot
+from support_windows import delete_index
 
 from uams_hybrid import Memory
 from uams_hybrid.index import index as index_module
@@ -121,7 +122,7 @@ def test_a_folder_made_during_a_write_is_not_missed(root, memory, monkeypatch):
 
 
 DAMAGE = {
-    "deleted": lambda root: shutil.rmtree(root / "index"),
+    "deleted": delete_index,
     "catalog emptied": lambda root: [os.truncate(file, 0) for file in build_folder(root).glob("catalog*")],
     "catalog cut": lambda root: os.truncate(build_folder(root) / "catalog.sqlite", 5000),
     "catalog deleted": lambda root: (build_folder(root) / "catalog.sqlite").unlink(),
@@ -152,7 +153,7 @@ def test_a_damaged_index_loses_nothing(root, memory, damage):
 @pytest.mark.slow
 def test_an_open_memory_follows_a_deleted_or_rebuilt_index(root, memory, uams):
     memory.write("A", "note one")
-    shutil.rmtree(root / "index")
+    delete_index(root)
     uams("write", "--title", "B", "--body", "note two")
     assert len(memory.search("note")) == 2
     uams("index", "--rebuild")

@@ -3,7 +3,6 @@
 import json
 import os
 import re
-import shutil
 import signal
 import subprocess
 from pathlib import Path
@@ -14,6 +13,7 @@ from mcp import Client, MCPError
 from support import Cli, bodies, drop, snapshot
 from support_inprocess import uams as uams
 from support_mcp import call, connected, refusal
+from support_windows import delete_index
 
 from uams_hybrid.errors import InvalidInputError, UamsError
 from uams_hybrid.mcp import READ_ONLY_TOOLS
@@ -92,13 +92,14 @@ async def test_a_running_server_sees_every_change_at_once(root, uams):
 
         before = file.stat()
         file.write_bytes(file.read_bytes().replace(b"port 8080", b"port 9090"))
-        os.utime(file, ns=(before.st_atime_ns, before.st_mtime_ns))
+        if os.name != "nt":  # only the ctime of POSIX tells of an edit that keeps both size and time
+            os.utime(file, ns=(before.st_atime_ns, before.st_mtime_ns))
         assert bodies(await call(client, "search", query="9090")) == ["port 9090"]
 
         uams("index", "--rebuild")
         file.unlink()
         assert (await call(client, "search", query="port"))["count"] == 0
-        shutil.rmtree(root / "index")
+        delete_index(root)
         await call(client, "write", title="Port", body="port 7070")
         assert (
             bodies(uams("search", "port"))

@@ -1,6 +1,5 @@
 """Tasks and their claims."""
 
-import shutil
 import subprocess
 from datetime import timedelta
 from pathlib import Path
@@ -8,6 +7,7 @@ from pathlib import Path
 import pytest
 from support import drop
 from support_hooks import repository
+from support_windows import delete_index
 
 from uams_hybrid import Memory
 from uams_hybrid.errors import CredentialError, InvalidInputError, NotFoundError, RuleError, TaskClaimedError
@@ -35,7 +35,7 @@ def test_a_task_from_the_command_line(root, memory, uams, tmp_path):
         memory.tasks.claim(short)
     uams("task", "release", short)
     uams("task", "done", short, "--note", "Merged")
-    shutil.rmtree(root / "index")
+    delete_index(root)
     (task,) = uams("task", "list", "--status", "done", cwd=shop)["tasks"]
     assert (task["owner"], task["note"], task["leaseUntil"]) == ("user", "Merged", None)
     assert "status: done" in Path(task["path"]).read_text()

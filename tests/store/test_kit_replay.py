@@ -14,6 +14,7 @@ import pytest
 from mcp import Client, MCPError
 from support import drop
 from support_inprocess import in_process
+from support_windows import delete_index
 
 from uams_hybrid import Memory
 from uams_hybrid.mcp.server import build_server
@@ -169,8 +170,8 @@ class Replay:
             return lambda: drop(self.root, path, content)
 
         {
-            "index folder deleted": lambda: shutil.rmtree(self.root / "index"),
-            "index repair": lambda: shutil.rmtree(self.root / "index"),
+            "index folder deleted": lambda: delete_index(self.root),
+            "index repair": lambda: delete_index(self.root),
             "plain Markdown among the entries": add("memory/global/entries/notes.md", "Notes."),
             "plain Markdown beside the entries": add("memory/global/prefs.md", "zebra"),
             "torn journal line": tear_journal,

@@ -4,7 +4,6 @@
 
 import json
 import re
-import shutil
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -12,6 +11,7 @@ import pytest
 from support import bodies, configure, drop, json_lines, snapshot
 from support_clock import clock, memory  # noqa: F401
 from support_ump import STRANGER, fetched, foreign, partial, recalled, remembered
+from support_windows import delete_index
 
 from uams_hybrid import Memory
 from uams_hybrid.errors import (
@@ -77,7 +77,7 @@ def test_what_was_remembered_is_a_file_and_outlives_the_index(memory, root):
     record = fetched(memory, ump_id)
     assert signing.content_id(record) == ump_id
     assert file_of(memory, ump_id).read_text("utf-8").count("Indent with tabs.") == 1
-    shutil.rmtree(root / "index")
+    delete_index(root)
     assert fetched(memory, ump_id) == record
     assert bodies(memory.search("tabs")) == ["Indent with tabs."]
     assert "ump" not in memory.search("tabs")[0].to_json()
@@ -111,7 +111,7 @@ def test_an_id_chosen_by_hand_maps_both_ways(memory, root, entry_id):
 def test_no_field_is_lost_and_a_foreign_signature_stays(memory, root, text):
     record = foreign(text, relations=[{"type": "about", "target": 'e\u0301 \\ "x" \x85'}])
     assert memory.ump.remember({"record": record}) == {"id": record["id"], "result": "created"}
-    shutil.rmtree(root / "index")
+    delete_index(root)
     assert fetched(memory, record["id"]) == record
     assert memory.ump.remember(record)["result"] == "merged"
     with pytest.raises(RuleError, match="another record"):
@@ -434,7 +434,7 @@ def test_a_subscriber_hears_of_each_change_once(memory, root, clock):
     file = file_of(memory, second)
     file.write_text(file.read_text("utf-8").replace("Two.", "Three."), "utf-8")
     assert heard() == [("revised", second)]
-    shutil.rmtree(root / "index")
+    delete_index(root)
     assert heard() == []
     memory.ump.forget({"id": second, "hard": True})
     assert heard() == [("tombstoned", second)]

@@ -6,6 +6,7 @@ import gc
 import io
 import os
 import sys
+from errno import EINVAL
 from typing import Any, NoReturn
 
 from uams_hybrid.arguments import CLI, FLAG, INTEGER, LIST, NUMBER, OPTION
@@ -48,8 +49,13 @@ def run(
     except OSError as error:
         # Python would fail again on exit, over what it still has to print.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        # A reader that has seen enough, as with `| head`, is no fault.
-        code = 0 if isinstance(error, BrokenPipeError) else _refuse(f"{error}; fix that and try again")
+        # A reader that has seen enough, as with `| head`, is no fault. Windows reports it as EINVAL.
+        is_closed = sys.platform == "win32" and error.errno == EINVAL and not error.filename
+        code = (
+            0
+            if is_closed or isinstance(error, BrokenPipeError)
+            else _refuse(f"{error}; fix that and try again")
+        )
     # Collecting garbage on the way out would take a tenth of a whole search.
     gc.freeze()
     sys.exit(code)
