@@ -288,6 +288,16 @@ def test_which_handoff_is_the_last(root, memory, shop):
     assert ("second goal" in memory.brief().text, "written goal" in memory.brief().text) == (True, False)
 
 
+def test_the_rules_keep_their_heading_when_the_first_was_seen(memory, shop):
+    linter, push = "Always run the linter before you commit.", "From now on, never push to the main branch."
+    memory.write("Orders", "Orders live in PostgreSQL.", memory_type="decision", subject="db")
+    play(memory, "s", ("user", linter))
+    play(memory, "t", ("user", push))
+    heading = "## Said by the user\n- standing, by user, newest first\n"
+    assert f"{heading}| {push}\n| {linter}\n" in memory.brief().text
+    assert f"{heading}| {linter}\n" in memory.brief(seen=[memory.search(push)[0].entry_id]).text
+
+
 def test_a_wish_that_was_only_said_reaches_the_next_agent(memory, shop):
     def wishes():
         return memory.brief().text.partition("## Said by the user")[2]

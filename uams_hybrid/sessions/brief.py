@@ -211,13 +211,12 @@ def _without_overridden(entries: dict[int, Entry]) -> dict[int, Entry]:
 def _rule_items(
     view: View, rules: list[Rule], updates: Updates, budget: int, beside: list[Item]
 ) -> Iterator[Item]:
-    """Yield the sure rules and then the doubtful, each on a line. A run of them shares one heading.
+    """Yield the sure rules and then the doubtful, each on a line.
 
     Each costs a search for its update. So they are checked only while they can fit, in turn with `beside`.
     """
     others = (min(estimate_tokens(one.lines[0]), one.max_tokens // 2) for one in beside)
     budget += _ENTRY_TOKENS * bool(beside)  # what may be left once no more of those fit
-    heading: Sequence[str | None] = ()
     has_offered = False
     for rule in sorted(rules, key=lambda rule: not rule.is_sure):
         item = Item(
@@ -233,8 +232,8 @@ def _rule_items(
         facts: Sequence[str | None] = ["standing" if rule.is_sure else "tentative", author, "newest first"]
         if not (rule.is_sure or has_offered):
             facts, has_offered = [rule.rule_id[:SHORT_ID], author, _OFFER], True
-        yield item._replace(entry_id=entry.entry_id, facts=() if facts == heading else facts)
-        heading, budget = facts, budget - estimate_tokens(rule.text) - next(others, 0)
+        yield item._replace(entry_id=entry.entry_id, facts=facts)
+        budget -= estimate_tokens(rule.text) + next(others, 0)
 
 
 def _conflict_items(view: View, selection: Selection, shown: list[int]) -> list[Item]:
@@ -383,6 +382,7 @@ def _lay_out(
     shown: dict[str, list[str]] = {name: [] for name in sections}
     ids: dict[str, list[tuple[str, str]]] = {name: [] for name in sections}
     full: set[str] = set()
+    last_facts: dict[str, Sequence[str | None]] = {}
     for one_of_each in zip_longest(*sections.values()):
         for name, item in zip(sections, one_of_each, strict=True):
             if item is None or not item.lines or name in full:
@@ -390,11 +390,14 @@ def _lay_out(
             heading = "" if shown[name] else f"## {name.capitalize()}\n"
             # Only a section's first item is shortened to fit; of later ones, a count says more than a scrap.
             limit = min(item.max_tokens, max(room // 2, room - 100)) if heading else item.max_tokens
-            block = _render(heading, item, limit) + code_line(item)
+            # A run of rules shares one heading. Only here is it known which of them comes first.
+            goes_on = item.entry_id and item.facts == last_facts.get(name)
+            block = _render(heading, item._replace(facts=()) if goes_on else item, limit) + code_line(item)
             if (cost := estimate_tokens(block) + 1) > room:
                 full.add(name)
                 continue
             shown[name].append(block)
+            last_facts[name] = item.facts
             ids[name] += [(one, item.reason or _REASONS[name]) for one in (item.entry_id, *item.sides) if one]
             room -= cost
     omitted = {name: left for name, items in sections.items() if (left := len(items) - len(shown[name]))}
