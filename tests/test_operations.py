@@ -104,6 +104,12 @@ def test_results_and_errors_need_no_extra():
     assert {"torch", "chromadb", "numpy", "starlette", "bs4", "pdfplumber", "matplotlib"}.isdisjoint(imported)
 
 
+def test_changing_the_json_of_a_hit_changes_no_later_hit(memory):
+    memory.write("Orders", "Orders live in PostgreSQL.")
+    memory.search("orders")[0].to_json()["movedInCode"]["a.py"] = "b.py"
+    assert memory.search("orders")[0].moved_in_code == {}
+
+
 def test_a_result_is_a_frozen_dataclass():
     spans = results.Highlights((), snippet=((0, 2),))
     assert dataclasses.asdict(spans) == {"title": (), "snippet": ((0, 2),)}
@@ -111,6 +117,9 @@ def test_a_result_is_a_frozen_dataclass():
     assert {spans, pickle.loads(pickle.dumps(spans))} == {spans}
     with pytest.raises(AttributeError):
         spans.title = ()
+    with pytest.raises(AttributeError):
+        del spans.title
+    assert spans.__replace__(snippet=()) == results.Highlights((), ())
     for values, named in ((((),), {}), (((), (), ()), {}), (((), ()), {"titel": ()})):
         with pytest.raises(TypeError, match="title, snippet"):
             results.Highlights(*values, **named)

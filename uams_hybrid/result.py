@@ -6,7 +6,7 @@ import json
 from collections.abc import Callable
 from datetime import datetime
 from functools import cache
-from typing import TYPE_CHECKING, Any, ClassVar, TypeVar, dataclass_transform
+from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar, dataclass_transform
 
 # What the detail "simple" shows.
 _SIMPLE_KEYS = (
@@ -48,6 +48,7 @@ class Result:
 
     _defaults: ClassVar[dict[str, Any]] = {}  # of all fields, in their order
     _required: ClassVar[tuple[str, ...]] = ()
+    _dicts: ClassVar[tuple[str, ...]] = ()  # the fields whose default is one, which results must not share
     if not TYPE_CHECKING:
         __dataclass_fields__, __dataclass_params__ = _FromDataclass(), _FromDataclass()
 
@@ -56,6 +57,7 @@ class Result:
         super().__init_subclass__()
         cls._defaults = cls._defaults | {name: vars(cls).get(name, _REQUIRED) for name in cls.__annotations__}
         cls._required = tuple(name for name, default in cls._defaults.items() if default is _REQUIRED)
+        cls._dicts = tuple(name for name, default in cls._defaults.items() if isinstance(default, dict))
 
     def __init__(self, *values: Any, **named: Any) -> None:
         fields = self._defaults | named
@@ -63,18 +65,26 @@ class Result:
         has_more = max(len(fields), len(values) + len(named)) > len(self._defaults)
         if has_more or any(fields[name] is _REQUIRED for name in self._required):
             raise TypeError(f"{type(self).__name__} has the fields {', '.join(self._defaults)}")
+        for name in self._dicts:
+            fields[name] = dict(fields[name])
         object.__setattr__(self, "__dict__", fields)
 
     if not TYPE_CHECKING:  # which would then allow any attribute
 
-        def __setattr__(self, name: str, value: object) -> None:
+        def __setattr__(self, name: str, value: object = None) -> None:
             raise AttributeError(f"{type(self).__name__} is frozen")
+
+        __delattr__ = __setattr__
 
     def __eq__(self, other: object) -> bool:
         return type(other) is type(self) and vars(other) == vars(self)
 
     def __hash__(self) -> int:
         return hash(tuple(vars(self).values()))
+
+    def __replace__(self, /, **changes: Any) -> Self:
+        """For `copy.replace`."""
+        return replace(self, **changes)
 
     def __repr__(self) -> str:
         fields = ", ".join(f"{name}={value!r}" for name, value in vars(self).items())
