@@ -11,6 +11,7 @@ from support_mcp import call, connected
 from support_server import Served
 
 from uams_hybrid import Memory
+from uams_hybrid.server.answers import outward
 from uams_hybrid.store import git
 from uams_hybrid.store.checkouts import folder_key
 
@@ -107,3 +108,9 @@ def test_a_clone_by_a_file_url_has_the_key_of_its_source(tmp_path):
     source, clone = repository(tmp_path / "first"), repository(tmp_path / "second")
     drop(clone, ".git/config", f'[remote "origin"]\nurl = {source.as_uri()}\n')
     assert folder_key(clone) == folder_key(source)
+
+
+@pytest.mark.parametrize("spelled", [str, Path.as_posix])
+def test_a_server_hides_its_folders_in_either_spelling(root, home, spelled):
+    answer = {"paths": [spelled(root / "uams.toml"), spelled(home / "shop")]}
+    assert outward(root, answer) == {"paths": ["uams.toml", "~/shop"]}

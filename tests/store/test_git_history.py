@@ -5,12 +5,13 @@
 import os
 import shutil
 import subprocess
-from pathlib import Path
+import sys
 
 import pytest
 from support import drop, eventually
 from support_inprocess import uams  # noqa: F401
 from support_sync import a, b, git, new_root, remote, texts  # noqa: F401
+from support_windows import require_posix
 
 from uams_hybrid import Memory
 from uams_hybrid.errors import RuleError, StorageError
@@ -30,6 +31,7 @@ def is_committed(root, text):
 
 def wrap_git(tmp_path, monkeypatch, lines):
     """Put a script in front of the real git."""
+    require_posix("puts a shell script in front of git")
     script = drop(tmp_path, "bin/git", f'#!/bin/sh\n{lines}\nexec "{shutil.which("git")}" "$@"\n')
     script.chmod(0o755)
     monkeypatch.setenv("PATH", f"{script.parent}{os.pathsep}{os.environ['PATH']}")
@@ -97,7 +99,7 @@ def test_the_lock_of_a_killed_git_is_cleared(root, memory, home, name):
     assert not lock.exists()
 
 
-@pytest.mark.skipif(not Path("/proc/self/cwd").exists(), reason="only Linux shows where processes work")
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux shows where processes work")
 def test_the_lock_of_a_running_git_stays_and_is_named(root, memory):
     Memory.init(root, git=True)
     drop(root, "memory/queue.md", "Jobs wait in Redis.")

@@ -46,7 +46,7 @@ def outward(root: Path, value: Any) -> Any:
 
     def cleaned(value: Any) -> Any:
         if isinstance(value, str):
-            return with_texts(value, without_folders) if os.sep in value else value
+            return with_texts(value, without_folders) if "/" in value or os.sep in value else value
         if isinstance(value, dict):
             return {key: item if key in _STORED_TEXT else cleaned(item) for key, item in value.items()}
         if isinstance(value, list):
@@ -57,5 +57,8 @@ def outward(root: Path, value: Any) -> Any:
 
 
 def _without_folders(root: str, home: str, text: str) -> str:
-    text = text.replace(root + os.sep, "").replace(root, "the server's root")
-    return text.replace(home + os.sep, "~/") if len(home) > 1 else text
+    for separator in {os.sep, "/"}:  # on Windows, a project's folder is written with slashes
+        its_root, its_home = root.replace(os.sep, separator), home.replace(os.sep, separator)
+        text = text.replace(its_root + separator, "").replace(its_root, "the server's root")
+        text = text.replace(its_home + separator, "~/") if len(home) > 1 else text
+    return text
