@@ -117,8 +117,8 @@ def test_a_worker_keeps_to_the_grant_sees_edits_and_may_die(memory, root, tmp_pa
         memory.register_project(tmp_path / name, project_id=name)
     note = drop(root, "memory/projects/shop/active/a.md", "Staging is blue.")
     hidden = memory.write("Plan", "Staging is secret.", project_id="vault").entry_id
-    guest, lane = Guest(Grant("ann", "read", frozenset(["shop"])), "claude", False), Lane(memory, 2, 1)
-    workers: Workers = lane._workers
+    guest, workers = Guest(Grant("ann", "read", frozenset(["shop"])), "claude", False), Workers(memory, 2)
+    lane = Lane(memory, workers)
     assert workers.take(0, is_crowded=False) is None
     workers.take(0, is_crowded=True)
     eventually(lambda: workers._idle)
@@ -131,6 +131,10 @@ def test_a_worker_keeps_to_the_grant_sees_edits_and_may_die(memory, root, tmp_pa
     assert [hit["body"] for hit in search(here=False)["entries"]] == ["Staging is blue."]
     note.write_text("It is green.")
     assert [hit["body"] for hit in search(here=False)["entries"]] == ["It is green."]
+    briefing = workers.take(0, is_crowded=False, is_slow=True)
+    # With no end to the wait, this would hang if a search waited for the worker that a brief has.
+    assert workers.take(threading.TIMEOUT_MAX, is_crowded=False) is None
+    workers._release(briefing)
     with pytest.raises(NotFoundError):
         ask("get", here=True, entry_id=hidden)
     os.kill(workers._idle[0]._process.pid, signal.SIGTERM)

@@ -45,15 +45,16 @@ _PAUSE_SECONDS = 60.0  # after one that failed to start
 
 
 class Lane:
-    def __init__(self, memory: Memory, threads: int, workers: int = 0, *, only_reads: bool = True) -> None:
+    def __init__(self, memory: Memory, workers: Workers | None, *, is_slow: bool = False) -> None:
+        """The lane of writes has no `workers`."""
         self._context = memory.context
-        self._only_reads = only_reads
+        self._workers = workers
+        self._is_slow = is_slow
         self._queue = ThreadPoolExecutor(1)
         # Each thread has an open index with its caches, so the one that was used last is used next.
         self._threads: LifoQueue[ThreadPoolExecutor] = LifoQueue()
-        for _ in range(threads):
+        for _ in range(_READERS if workers else _WRITERS):
             self._threads.put(ThreadPoolExecutor(1))
-        self._workers = Workers(memory, workers)
         self._waiting: deque[Callable[[], None]] = deque()
 
     @property
@@ -64,13 +65,13 @@ class Lane:
         """Run `function` in its turn. A worker may run `job` in its place."""
         outcome: Future[T] = Future()
         # A write may read what it has just changed, so no earlier look at the files will do for it.
-        asked = time.monotonic() if self._only_reads else float("inf")
+        asked = time.monotonic() if self._workers else float("inf")
 
         def work(thread: ThreadPoolExecutor, worker: Worker | None) -> None:
             # Nobody has been told yet that these are saved.
-            answer, overlooked = None, frozenset(self._context.unindexed if self._only_reads else ())
+            answer, overlooked = None, frozenset(self._context.unindexed if self._workers else ())
             try:
-                if worker:
+                if self._workers and worker:
                     answer = self._workers.ask(worker, (job, asked, overlooked))
                 if outcome.set_running_or_notify_cancel():
                     with self._context.answering(asked, overlooked):
@@ -79,8 +80,9 @@ class Lane:
                 self._threads.put(thread)
 
         def take_turn() -> None:
-            thread = self._threads.get()
-            worker = self._workers.take(_TURN_SECONDS, is_crowded=self.is_crowded) if job else None
+            thread, worker = self._threads.get(), None
+            if self._workers and job:
+                worker = self._workers.take(_TURN_SECONDS, is_crowded=self.is_crowded, is_slow=self._is_slow)
             running = thread.submit(work, thread, worker)
             if not worker:
                 wait([running], _TURN_SECONDS)
@@ -99,10 +101,10 @@ class Lane:
 class Scheduler:
     def __init__(self, memory: Memory, cores: int | None = None) -> None:
         cores = cores or _usable_cores()
-        workers = min(cores, _MOST_WORKERS) if cores > 1 else 0
-        self.quick = Lane(memory, _READERS, workers)
-        self.slow = Lane(memory, _READERS, workers // 2)
-        self.writes = Lane(memory, _WRITERS, only_reads=False)
+        self.workers = Workers(memory, min(cores, _MOST_WORKERS) if cores > 1 else 0)
+        self.quick = Lane(memory, self.workers)
+        self.slow = Lane(memory, self.workers, is_slow=True)
+        self.writes = Lane(memory, None)
         self._context = memory.context
         self._unwritten: deque[tuple[Callable[[], Any], Future[Any]]] = deque()
         self._committer = ThreadPoolExecutor(1)
@@ -173,11 +175,22 @@ class Workers:
         self._most = most
         self._count = 0
         self._idle: list[Worker] = []  # the longest unused first
+        self._at_slow_work: set[Worker] = set()
         self._no_start_until = 0.0
         self._changed = threading.Condition()
 
-    def take(self, seconds: float, *, is_crowded: bool) -> Worker | None:
-        """Return an idle worker, waiting that long for one if any is busy. `ask` hands it back."""
+    def take(self, seconds: float, *, is_crowded: bool, is_slow: bool = False) -> Worker | None:
+        """Return an idle worker, waiting that long for a busy one. `ask` hands it back.
+
+        Slow work gets half of the workers at most, and quick work never waits for those.
+        """
+
+        def is_free() -> bool:
+            return bool(self._idle) and not (is_slow and len(self._at_slow_work) >= self._most // 2)
+
+        def is_in_vain() -> bool:
+            return self._count == (0 if is_slow else len(self._at_slow_work))
+
         with self._changed:
             now = time.monotonic()
             while self._idle and now - self._idle[0].last_used > _IDLE_SECONDS:
@@ -186,8 +199,13 @@ class Workers:
             if is_crowded and not self._idle and self._count < self._most and now > self._no_start_until:
                 self._no_start_until = now + _PAUSE_SECONDS
                 threading.Thread(target=self._start, daemon=True).start()
-            self._changed.wait_for(lambda: self._idle or not self._count, seconds)
-            return self._idle.pop() if self._idle else None
+            self._changed.wait_for(lambda: is_free() or is_in_vain(), seconds)
+            if not is_free():
+                return None
+            if is_slow:
+                self._at_slow_work.add(self._idle[-1])
+                self._changed.notify_all()
+            return self._idle.pop()
 
     def ask(self, worker: Worker, message: object) -> Any:
         try:
@@ -197,11 +215,12 @@ class Workers:
 
     def _release(self, worker: Worker) -> None:
         with self._changed:
+            self._at_slow_work.discard(worker)
             if worker.is_alive:
                 self._idle.append(worker)
             else:
                 self._count -= 1
-            self._changed.notify()
+            self._changed.notify_all()
 
     def _start(self) -> None:
         with suppress(OSError):
