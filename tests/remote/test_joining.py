@@ -211,10 +211,10 @@ def test_outside_any_project_only_what_is_called_global_goes_to_the_server(serve
 def test_a_session_that_also_works_elsewhere_sends_nothing_of_that(server, shop, diary, monkeypatch):
     use(server, server.token())
     join(server, shop)
-    Hooked(server.url, shop).tool("Edit", {"file_path": str(diary / "quokka.py")}, tool_response={})
+    Hooked(server.url, shop).tool("Edit", {"file_path": str(diary / "numbat.py")}, tool_response={})
     monkeypatch.setenv("CLAUDE_PROJECT_DIR", str(diary))
-    Hooked(server.url, shop, "two").prompt("Copy the quokka chapter of my diary here")
-    assert ("quokka" in on_server(server), len(here(shop))) == (False, 1)
+    Hooked(server.url, shop, "two").prompt("Copy the numbat chapter of my diary here")
+    assert ("numbat" in on_server(server), len(here(shop))) == (False, 1)
 
 
 def test_turns_wait_while_the_server_is_down_or_the_token_is_bad(server, shop, diary, address):
@@ -245,13 +245,13 @@ def test_turns_wait_while_the_server_is_down_or_the_token_is_bad(server, shop, d
 def test_waiting_turns_outlive_their_folder_and_another_projects_token(
     server, shop, diary, address, tmp_path
 ):
-    Hooked(server.url, shop).answer("Quokka in a worktree.")
+    Hooked(server.url, shop).answer("Dugong in a worktree.")
     shutil.rmtree(shop)
     use(server, token_for(server, "git@example.com:acme/another.git"))
     Hooked(server.url, diary, "two").start()
     use(server, token_for(server, address))
-    Hooked(server.url, clone(tmp_path / "again", address)).answer("Quokka in a clone.")
-    assert on_server(server).count("Quokka") == 2
+    Hooked(server.url, clone(tmp_path / "again", address)).answer("Dugong in a clone.")
+    assert on_server(server).count("Dugong") == 2
 
 
 def test_what_the_server_refuses_is_kept_here(server, shop, address):

@@ -25,7 +25,7 @@ def server(monkeypatch):
             if not stopped.wait(state.delays.get(method, 0)):
                 self.send_response(200)
                 self.end_headers()
-                answer = {"text": f"<{method}>", "entryIds": [], "triggers": [], "rules": []}
+                answer = {"text": f"<{method}>", "entryIds": [], "reasons": [], "triggers": [], "rules": []}
                 self.wfile.write(json.dumps(answer).encode())
 
         def log_message(self, *arguments):
