@@ -186,7 +186,7 @@ def test_a_large_scope_is_scanned_once_and_its_conflicts_stay_current(memory, ro
         items = memory.review("conflicts", project_id="shop").items
         return sorted(sorted(entry.body[-5:-1] for entry in item.entries) for item in items)
 
-    monkeypatch.setattr(finder, "ALWAYS_SCANNED", 0)
+    monkeypatch.setattr(finder.standing_conflicts, "__defaults__", (0,))
     for word in ["apples", "bricks", "clouds", "drums", "eagles", "ferns", "grapes", "harps", "inks", "jars"]:
         drop(root, f"memory/projects/shop/active/{word}.md", f"A note on {word}.")
     first, second = (shop(f"The staging API listens on port {port}.") for port in (8443, 9443))

@@ -69,7 +69,7 @@ _POSTINGS = 20_000
 _MATCHES = 40
 _NEAREST = 5
 
-ALWAYS_SCANNED = 100  # memories
+_ALWAYS_SCANNED = 100  # memories
 _MOST_NEW = 0.25  # the share of them beyond which a scan is no slower than checking each
 
 # Two requests for one scope would only do the same long scan side by side.
@@ -322,7 +322,7 @@ def one_for_each_pair(conflicts: Iterable[Conflict]) -> list[Conflict]:
 
 
 def standing_conflicts(
-    view: View, selection: Selection, always_scanned: int = ALWAYS_SCANNED
+    view: View, selection: Selection, always_scanned: int = _ALWAYS_SCANNED
 ) -> list[Conflict]:
     """Like `find_conflicts`, but without comparing all of a large scope for each request.
 
