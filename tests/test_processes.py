@@ -10,6 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from support import Cli, bodies, drop, eventually, snapshot
+from support_windows import posix_only
 
 from uams_hybrid.errors import StorageError
 
@@ -100,6 +101,7 @@ with unittest.mock.patch({victim!r}, lambda *_: os.kill(os.getpid(), 9)):
     assert len(list((root / "memory/global/entries").iterdir())) == 2
 
 
+@posix_only("Windows cannot flush a folder")
 def test_the_file_and_its_folder_are_flushed_before_a_write_returns(memory, monkeypatch):
     memory.write("T", "Earlier.")
     flushed, fsync = [], os.fsync

@@ -75,6 +75,13 @@ def test_a_note_that_is_marked_read_only_can_be_changed_and_erased(root, memory)
     assert holding(root, "zebrafish") == []
 
 
+def test_a_knowledge_base_with_a_read_only_document_can_be_erased(root, memory):
+    memory.kb.create("books")
+    drop(root, "kb/books/door.md", "The code is zebrafish.").chmod(0o444)
+    memory.kb.remove("books", hard=True, yes=True)
+    assert holding(root, "zebrafish") == []
+
+
 def test_a_git_in_the_working_directory_is_not_run(home):
     drop(home, "git.exe", "no program")
     assert git.run(home, "--version").startswith(b"git version")

@@ -19,6 +19,7 @@ from uams_hybrid.agent_format import estimate_tokens
 from uams_hybrid.cli import app, commands, setup
 from uams_hybrid.cli.invocation import SHARED_OPTIONS, Invocation, warn
 from uams_hybrid.clients import catalog
+from uams_hybrid.config import user_config_path
 from uams_hybrid.store import usage
 
 pytestmark = pytest.mark.slow
@@ -69,7 +70,7 @@ def test_the_default_root_appears_on_the_first_write_only(home):
 def test_the_root_comes_from_the_flag_then_the_environment_then_the_config(home, root, tmp_path, monkeypatch):
     uams, config = (
         InProcess(),
-        drop(home, ".config/uams/config.toml", "# mine\n[semantic]\nidle_seconds = 5\n"),
+        drop(home, user_config_path(), "# mine\n[semantic]\nidle_seconds = 5\n"),
     )
     drop(home, "UAMS_ENTRY.json", json.dumps({"canonicalRoot": str(root)}))
     assert uams("status")["uamsRoot"] == str(home.resolve() / ".uams")

@@ -1,7 +1,6 @@
 """With a server, joined projects go there and all other work stays on this machine."""
 
 import json
-import shutil
 
 import pytest
 from support import COMMAND, Cli, bodies, drop, snapshot
@@ -17,6 +16,7 @@ from uams_hybrid.remote import client
 from uams_hybrid.remote.memory import RemoteMemory
 from uams_hybrid.server.tokens import project_id_of
 from uams_hybrid.sessions.triggers import of_paths
+from uams_hybrid.store.files import remove_folder
 from uams_hybrid.store.root import Root
 
 pytestmark = [pytest.mark.slow, COMMON_GROUP]
@@ -246,7 +246,7 @@ def test_waiting_turns_outlive_their_folder_and_another_projects_token(
     server, shop, diary, address, tmp_path
 ):
     Hooked(server.url, shop).answer("Dugong in a worktree.")
-    shutil.rmtree(shop)
+    remove_folder(shop)
     use(server, token_for(server, "git@example.com:acme/another.git"))
     Hooked(server.url, diary, "two").start()
     use(server, token_for(server, address))

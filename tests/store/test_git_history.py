@@ -16,6 +16,7 @@ from support_windows import require_posix
 from uams_hybrid import Memory
 from uams_hybrid.errors import RuleError, StorageError
 from uams_hybrid.store import git as store_git
+from uams_hybrid.store.files import remove_folder
 
 pytestmark = pytest.mark.slow
 
@@ -168,7 +169,7 @@ def test_a_sha256_remote_is_refused_with_a_remedy_that_works(a, b, remote, tmp_p
     for side in (a, b):  # the remote is empty for the first
         with pytest.raises(RuleError, match="git init --object-format=sha256"):
             side.sync(tmp_path / "long.git")
-        shutil.rmtree(side.root / ".git")
+        remove_folder(side.root / ".git")
         git(side.root, "init", "--object-format=sha256")
         side.sync(tmp_path / "long.git")
     assert texts(b) == ["one"]

@@ -1,6 +1,7 @@
 """A root may come from anyone. Whatever its files say, no command fails, leaves it or drives the terminal."""
 
 import json
+import os
 import re
 
 import pytest
@@ -146,7 +147,8 @@ def test_the_tour_has_every_command(root):
 @pytest.mark.slow
 @pytest.mark.parametrize("output_format", ["text", "json", "agent"])
 def test_no_stored_field_drives_the_terminal(root, output_format):
-    ids = plant(root, dict.fromkeys(TEXT_KEYS, f"{TRAP}\r"), TRAP, TRAP)
+    name = re.sub(r"[\0-\x1f]", "", TRAP) if os.name == "nt" else TRAP  # Windows allows only the others
+    ids = plant(root, dict.fromkeys(TEXT_KEYS, f"{TRAP}\r"), TRAP, name)
     reads, changes = tour(root, ids)
     spelled_out = 0
     for command in (*changes[:1], *reads, *changes):

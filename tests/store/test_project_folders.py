@@ -11,6 +11,7 @@ from support_inprocess import uams  # noqa: F401
 from support_sync import a, b, converge, git, hand_over, new_root, remote  # noqa: F401
 
 from uams_hybrid.errors import InvalidInputError
+from uams_hybrid.store.files import remove_folder
 
 # ruff: noqa: F811
 
@@ -47,7 +48,7 @@ def test_memory_follows_a_new_path_and_a_new_address(root, memory, tmp_path, bef
     new = app if move == "stay" else tmp_path / "deep" / "renamed"
     if move != "stay":
         new.parent.mkdir()
-        app.rename(new) if move == "rename" else (shutil.copytree(app, new), shutil.rmtree(app))
+        app.rename(new) if move == "rename" else (shutil.copytree(app, new), remove_folder(app))
     assert known(memory, new / "src") == ["assistant: port 8443"]
     Session(root, new, name="two").answer("port 9443")
     (project,) = memory.status().registered_projects
@@ -144,7 +145,7 @@ def test_a_fresh_clone_is_the_project_and_a_copy_that_points_elsewhere_is_not(ro
     copy = shutil.copytree(app, tmp_path / "copy")
     git(copy, "remote", "set-url", "origin", BLOG)
     assert known(memory, copy) == []
-    shutil.rmtree(app)
+    remove_folder(app)
     app.mkdir()
     assert known(memory, app) == []
     app.rmdir()

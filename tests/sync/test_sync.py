@@ -16,6 +16,7 @@ from support_sync import a, all_objects, b, converge, decay, edit, git, hand_ove
 
 from uams_hybrid import Memory
 from uams_hybrid.errors import RuleError
+from uams_hybrid.store.files import remove_folder
 
 pytestmark = pytest.mark.slow
 
@@ -348,7 +349,7 @@ def test_an_erased_document_leaves_the_other_index_and_a_new_remote_has_no_past(
 
     git(tmp_path, "init", "--bare", "new.git")
     for side in (a, b):
-        shutil.rmtree(side.root / ".git")
+        remove_folder(side.root / ".git")
     assert converge(a, b, tmp_path / "new.git").outcome == "up-to-date"
     assert not any("canary" in all_objects(place) for place in (a.root, b.root, tmp_path / "new.git"))
 

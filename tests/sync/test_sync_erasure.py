@@ -3,7 +3,6 @@
 # ruff: noqa: F811
 
 import re
-import shutil
 from pathlib import Path
 
 import pytest
@@ -98,7 +97,7 @@ def test_an_erased_note_does_not_return_with_a_machine_that_shares_no_history(
     a.delete(id_of(a, "zebrafish"), hard=True)
     if meanwhile == "remote replaced":
         for folder in (a.root / ".git", b.root / ".git", remote):
-            shutil.rmtree(folder)
+            remove_folder(folder)
         git(tmp_path, "init", "--bare", remote)
     for side in (a, b, a):
         side.sync(remote)
@@ -219,7 +218,7 @@ def test_files_that_are_merely_removed_go_to_the_trash(a, b, remote, tmp_path, r
         git(folder, "push")
     hand_over(a, b, remote)
     assert (texts(b), b.kb.list_files("specs").count) == ([], 0)
-    shutil.rmtree(b.root / ".git")
+    remove_folder(b.root / ".git")
     assert {b.restore(entry_id).outcome for entry_id in before} == {"undeleted"}
     assert {entry.entry_id: entry.body for entry in b.read(originals=True).entries} == before
     b.kb.restore("specs", "api.md")

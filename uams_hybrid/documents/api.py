@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import re
-import shutil
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -198,8 +197,7 @@ def _erase(editor: Editor, name: str, *, confirmed: bool) -> KnowledgeChange:
             advice = "add " + option("yes") + f" to erase its documents ({count:,}) and its trash for good"
             return KnowledgeChange("preview", base, None, ("nothing was erased; " + advice,))
         for folder in [*trashed, *([root / KB / base] if present else [])]:
-            with files.writing(folder):
-                shutil.rmtree(folder)
+            files.remove_folder(folder)
         _recorded(editor, "kb-remove", "erased", base)
     return _finish_erasing(editor, base, None)
 

@@ -27,13 +27,16 @@ class Database:
         self.require_whole()
         uri = f"{file_uri(path)}?mode={'memory' if in_memory else 'rwc' if schema else 'rw'}"
         self._db = sqlite3.connect(uri, uri=True, timeout=30, isolation_level=None, check_same_thread=False)
-        self._db.execute("PRAGMA synchronous = NORMAL")
-        mode = journal_mode(path.parent)
-        if schema:
-            self._db.executescript(f"PRAGMA journal_mode = {mode}; BEGIN; {schema} COMMIT;")
-        elif mode != "wal" and self.value("PRAGMA journal_mode") == "wal":
-            self._db.close()
-            raise sqlite3.DatabaseError("the catalog was made for a local disk")
+        try:
+            self._db.execute("PRAGMA synchronous = NORMAL")
+            mode = journal_mode(path.parent)
+            if schema:
+                self._db.executescript(f"PRAGMA journal_mode = {mode}; BEGIN; {schema} COMMIT;")
+            elif mode != "wal" and self.value("PRAGMA journal_mode") == "wal":
+                raise sqlite3.DatabaseError("the catalog was made for a local disk")
+        except sqlite3.DatabaseError:
+            self._db.close()  # or Windows would keep the damaged file
+            raise
         self._files = _open_files.setdefault(path, _Files(path))
 
     def require_whole(self) -> None:

@@ -136,6 +136,18 @@ def remove(paths: Collection[Path]) -> None:
         sync_folder(folder)
 
 
+def remove_folder(folder: Path) -> None:
+    import shutil
+
+    def try_again(change: Callable[..., Any], path: str, fault: Any) -> None:
+        if sys.platform != "win32" or change not in (os.unlink, os.rmdir):
+            raise fault[1]
+        retry_while_open(change, Path(path))
+
+    with writing(folder):
+        shutil.rmtree(folder, onerror=try_again)
+
+
 def make_folder(folder: Path) -> None:
     if not os.path.isdir(folder):
         make_folder(folder.parent)

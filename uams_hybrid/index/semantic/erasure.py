@@ -18,7 +18,7 @@ from uams_hybrid.errors import InvalidInputError
 from uams_hybrid.index.catalog import Catalog
 from uams_hybrid.index.semantic.chroma_api import ChromaServer, configured_server, describe_failure
 from uams_hybrid.index.semantic.protocol import Endpoint
-from uams_hybrid.store.files import writing
+from uams_hybrid.store.files import remove_folder, writing
 from uams_hybrid.store.lock import locked
 from uams_hybrid.store.root import Root, root_key
 
@@ -47,7 +47,7 @@ def erase_unused_vectors(index_home: Path, catalog_path: Path) -> None:
         with suppress(sqlite3.Error):
             _copy_used(old / "cache.sqlite", index / "kept-vectors" / "cache.sqlite", catalog_path)
         for folder in folders:
-            shutil.rmtree(folder)
+            remove_folder(folder)
         with suppress(FileNotFoundError):
             (index / "kept-vectors").rename(index / "vectors")
 
