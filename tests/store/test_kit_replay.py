@@ -14,7 +14,7 @@ import pytest
 from mcp import Client, MCPError
 from support import drop
 from support_inprocess import in_process
-from support_windows import delete_index
+from support_windows import delete_index, require_posix
 
 from uams_hybrid import Memory
 from uams_hybrid.mcp.server import build_server
@@ -189,6 +189,7 @@ class Replay:
 @pytest.fixture
 def replay(shared, tmp_path, monkeypatch):
     monkeypatch.setattr(root_module, "_KIT_LOCK_WAIT_SECONDS", 0.1)
+    require_posix("the kit's recorded commands have the paths of Linux")
     return Replay(shared, tmp_path.resolve() / "demo")
 
 

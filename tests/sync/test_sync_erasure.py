@@ -25,6 +25,8 @@ from support_sync import (  # noqa: F401
     work,
 )
 
+from uams_hybrid.store.files import remove_folder
+
 pytestmark = pytest.mark.slow
 
 
