@@ -22,7 +22,7 @@ PYTHON = FOLDER / "python"
 PREFIX = FOLDER / "prefix"
 VERSION = "3.11"  # later ones call functions that Wine 8 lacks
 COMPILER = "x86_64-w64-mingw32-gcc"
-EXTRAS = ("documents", "server", "eval", "dev")
+EXTRAS = ("documents", "eval", "dev")
 SETTINGS = {
     "WINEPREFIX": str(PREFIX),
     "WINEDEBUG": "-all",

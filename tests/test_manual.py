@@ -25,6 +25,7 @@ from support_inprocess import printed_by
 from support_manual import CHECKOUT, PAGES, anchors, blocks, code_spans, commands, examples, prose
 from support_server import serving
 from support_tour import all_commands
+from support_windows import posix_only
 
 from uams_hybrid import Memory
 from uams_hybrid.cli.commands import uams
@@ -230,7 +231,7 @@ def _page_to_follow(page):
     return pytest.param(page, marks=[pytest.mark.slow] if is_slow else [])
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="the examples are for a Unix shell")
+@posix_only("the examples are for a Unix shell")
 @pytest.mark.parametrize(
     "page",
     [

@@ -11,6 +11,7 @@ from support import Cli, drop, snapshot
 from support_clients import install, no_real_clients, outcomes, tree, uninstall  # noqa: F401
 from support_hooks import Session, repository
 from support_server import serving
+from support_windows import posix_only
 
 from uams_hybrid import Memory, config
 from uams_hybrid.clients import catalog, configs, installer
@@ -27,7 +28,7 @@ THEIRS = {
     ".yml": "# mine\n- id: a\n  config: !!js ctx.x\n",
     ".md": "# Mine\n\n用中文回答。",
 }
-posix = pytest.mark.skipif(sys.platform == "win32", reason="needs links, modes or sh")
+posix = posix_only("needs links, modes or sh")
 
 
 def read(path):

@@ -13,10 +13,11 @@ import pytest
 from support import COMMAND
 from support_clients import install, no_real_clients  # noqa: F401
 from support_hooks import Session, shop  # noqa: F401
+from support_windows import posix_only
 
 CHECKOUT = Path(__file__).resolve().parents[2]
 FOLDERS = {"claude": "plugins/claude", "codex": "plugins/codex", "gemini": "."}
-posix = pytest.mark.skipif(sys.platform == "win32", reason="needs sh")
+posix = posix_only("needs sh")
 
 
 def commands(agent):

@@ -12,6 +12,7 @@ import pytest
 from support import bodies, drop, snapshot
 from support_documents import CHINESE, ENGLISH, MAKERS, as_markdown, as_pdf, picture
 from support_inprocess import uams  # noqa: F401
+from support_windows import posix_only
 
 from uams_hybrid import Memory
 from uams_hybrid.documents import convert
@@ -333,7 +334,7 @@ def test_names_never_lead_out_of_the_base(book, kb, root):
     assert (kb.create("OPS").outcome, kb.create("ops", description="New").outcome) == ("existing", "updated")
 
 
-@pytest.mark.skipif(os.name == "nt", reason="links and pipes")
+@posix_only("links and pipes")
 def test_links_and_pipes_are_left_alone(book, kb, root, tmp_path):
     outside = drop(tmp_path, "outside/ops/1/book.md", "Private.")
     (root / "kb/linked").symlink_to(outside.parent)

@@ -4,7 +4,6 @@
 
 import json
 import subprocess
-import sys
 import threading
 import time
 
@@ -12,6 +11,7 @@ import pytest
 from support import drop
 from support_clients import install, no_real_clients  # noqa: F401
 from support_hooks import Session, captured, faults, hook_command, shop  # noqa: F401
+from support_windows import posix_only
 
 from uams_hybrid.clients import catalog
 from uams_hybrid.hooks import events, state
@@ -242,7 +242,7 @@ def test_clines_command_sends_no_prompts_so_its_log_gives_them(root, memory, hom
 
 
 @pytest.mark.slow
-@pytest.mark.skipif(sys.platform == "win32", reason="needs sh")
+@posix_only("needs sh")
 def test_the_programs_that_cline_gets_can_be_run(root, home, shop):
     install(root, "cline")
     (printed,) = play(root, shop, "cline", cline(shop)[:1], [home / "Documents/Cline/Hooks/TaskStart"])

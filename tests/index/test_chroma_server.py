@@ -4,7 +4,6 @@ import shutil
 import signal
 import socket
 import subprocess
-import sys
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
@@ -12,6 +11,7 @@ import pytest
 from support import bodies, configure, drop, eventually, snapshot, worker_pid
 from support_chroma import RunningChroma, use_chroma
 from support_models import in_process, save_tiny_models, use_model, with_pets
+from support_windows import posix_only
 
 from uams_hybrid import Memory
 from uams_hybrid.errors import InvalidInputError
@@ -24,7 +24,7 @@ pytest.importorskip("chromadb", reason="needs the semantic extra")
 pytestmark = [
     pytest.mark.slow,
     pytest.mark.xdist_group("tiny models"),
-    pytest.mark.skipif(sys.platform == "win32", reason="stops the server with a signal"),
+    posix_only("stops the server with a signal"),
 ]
 
 CROWD = 300

@@ -159,6 +159,8 @@ def test_an_open_memory_follows_a_deleted_or_rebuilt_index(root, memory, uams):
     uams("index", "--rebuild")
     uams("write", "--title", "C", "--body", "note three")
     assert len(memory.search("note")) == 3
+    if sys.platform == "win32":  # the build that we had open goes with the next rebuild
+        memory.index(rebuild=True)
     assert len(list(root.glob("index/build-*"))) == 1
 
 

@@ -8,6 +8,7 @@ import pytest
 from support import Cli, bodies, configure, drop, json_lines
 from support_hooks import Session, captured, repository
 from support_mcp import call, connected, refusal
+from support_windows import posix_only
 
 
 @pytest.fixture
@@ -98,7 +99,7 @@ def test_a_home_folder_under_git_makes_no_project_of_its_subfolders(root, home):
 
 
 @pytest.mark.slow
-@pytest.mark.skipif(os.name == "nt", reason="Windows has no file modes")
+@posix_only("Windows has no file modes")
 def test_a_root_and_an_export_are_the_users_alone(tmp_path):
     (tmp_path / "made before").mkdir(0o755)
     old_export = drop(tmp_path, "old.jsonl", "")

@@ -1,12 +1,12 @@
 """Checking memories against the code, in real repositories."""
 
-import os
 import subprocess
 
 import pytest
 from support import Cli, snapshot
 from support_hooks import Session
 from support_server import limited_to
+from support_windows import posix_only
 
 from uams_hybrid import Memory, processes
 from uams_hybrid.grants import Grant
@@ -287,7 +287,7 @@ def test_a_missing_git_marks_nothing_and_damage_is_mended(root, repo, gone, refr
     assert len(gone(NOTE)) == 2
 
 
-@pytest.mark.skipif(os.name == "nt", reason="the programs are shell scripts")
+@posix_only("the programs are shell scripts")
 def test_no_program_of_the_repository_runs(tmp_path, repo, gone):
     blob = repo.git("rev-parse", "HEAD:billing/models.py").strip()
     repo.commit({"billing/models.py": None, ".gitattributes": "* diff=x filter=x"})

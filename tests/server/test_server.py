@@ -4,12 +4,12 @@ import json
 import os
 import signal
 import subprocess
-import sys
 from pathlib import Path
 
 import pytest
 from support import COMMAND, snapshot
 from support_server import COMMON_GROUP, Served, Teammate, api_arguments, common_server
+from support_windows import posix_only
 
 from uams_hybrid import Memory
 from uams_hybrid.errors import InvalidInputError
@@ -249,7 +249,7 @@ def test_a_port_in_use_is_refused(server):
         app.listen("127.0.0.1", server.port)
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="uses a shell script as the browser")
+@posix_only("uses a shell script as the browser")
 def test_ui_opens_the_page_with_a_token_that_ends_with_it(root, home, tmp_path):
     from support import eventually
 

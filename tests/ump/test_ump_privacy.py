@@ -1,11 +1,11 @@
 """Over UMP too, private spans are never stored, no record is lost as a duplicate, and exports are safe."""
 
 import json
-import sys
 
 import pytest
 from support import snapshot
 from support_ump import fetched, foreign, partial, remembered
+from support_windows import posix_only
 
 from uams_hybrid import Memory
 from uams_hybrid.errors import ConsentError, NotFoundError
@@ -73,7 +73,7 @@ def test_one_text_under_two_names_is_two_records(memory, differing):
     assert [memory.ump.remember(record)["result"] for record in records] == ["created", "created", "merged"]
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="Windows has no such modes")
+@posix_only("Windows has no such modes")
 @pytest.mark.parametrize(("name", "count"), [("all.ump.json", 2), ("one.ump.md", 1), ("all.ump.md", 2)])
 def test_only_its_maker_can_read_an_export(memory, tmp_path, name, count):
     for number in range(count):

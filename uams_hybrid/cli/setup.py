@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import json
 import sys
 from functools import partial
@@ -108,7 +109,7 @@ def uninstall(invocation: Invocation, agents: tuple[str, ...], dry_run: bool, ye
         planned = [
             client.title for client in installer.uninstall(agents, dry_run=True).clients if client.files
         ]
-        if planned and not (sys.stdin and sys.stdin.isatty()):
+        if planned and not _can_ask():
             raise InvalidInputError(
                 f"this would disconnect {', '.join(planned)}; add --yes to do it, or --dry-run to see how"
             )
@@ -197,7 +198,7 @@ def mcp(invocation: Invocation, read_only: bool, tools: str, plugin: bool) -> No
       uams mcp --read-only --tools all
     """
     memory = invocation.open_memory(read_only=read_only, for_agent=True)
-    if sys.stdin and sys.stdin.isatty():
+    if _can_ask():
         warn("this waits for an agent's client; `uams install` connects yours")
     from uams_hybrid.mcp.server import TOOL_SETS, serve
     from uams_hybrid.memory import Memory
@@ -299,3 +300,10 @@ def _checks(fields: Fields) -> str:
         lines.append(f"{check['status']:<7}  {check['name']:<{width}}  {check['message']}")
         lines += [f"{'':<{width + 11}}-> {check['remedy']}"] if check["remedy"] else []
     return "\n".join(lines)
+
+
+def _can_ask() -> bool:
+    """Tell whether the input is a terminal. Windows says so of NUL too, but that is read as a plain file."""
+    if not (sys.stdin and sys.stdin.isatty()):
+        return False
+    return sys.platform != "win32" or not isinstance(getattr(sys.stdin.buffer, "raw", None), io.FileIO)
