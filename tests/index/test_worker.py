@@ -239,3 +239,17 @@ def test_a_hard_delete_erases_the_vector_bytes_and_keeps_the_others(pets):
         assert memory.index(semantic=True).embedded == 0
         assert holders() == set()
         assert bodies(memory.search("pet", semantic=True))[0] == "cat"
+
+
+def test_a_worker_that_is_slow_to_leave_uses_up_one_try(pets):
+    endpoint = protocol.Endpoint(root_key(pets))
+
+    def hang_up_and_leave(listener):
+        with listener:
+            for _ in range(5):
+                listener.accept()[0].close()
+            endpoint.remove("leaving")
+
+    threading.Thread(target=hang_up_and_leave, args=[endpoint.listen("leaving")], daemon=True).start()
+    with Memory.open(pets) as memory:
+        assert memory.search("cat", semantic=True).mode == "hybrid"

@@ -38,6 +38,7 @@ _START_SECONDS = 20.0
 _POLL_SECONDS = 0.2
 _PAIRS_AT_ONCE = 8
 _TRIES = 3
+_LEAVING_SECONDS = 3.0
 _PATIENCE = 0.2  # the share of its wait that a search gives to vectors that are not urgent
 _WARM_UP_PAUSE_SECONDS = 60  # so that a model that cannot load is not tried again at each prompt
 _NOT_READY = "the model is still loading; try again shortly, or wait for it with `uams index --semantic`"
@@ -161,6 +162,7 @@ class WorkerLink:
                 raise ModelError(reply["error"])
             if reply:
                 return reply
+            _await_leaving(endpoint, token)
         raise ModelError(f"the model worker keeps stopping; see {endpoint.log}")
 
     def _exchange(
@@ -238,6 +240,16 @@ class WarmLink(WorkerLink):
 
     def _gives_up(self, request: Message, status: Message, deadline: float) -> bool:
         return True
+
+
+def _await_leaving(endpoint: protocol.Endpoint, token: str) -> None:
+    """A worker that leaves or crashes still takes connections for a moment, and would use up all tries."""
+    give_up = time.monotonic() + _LEAVING_SECONDS
+    while connected := endpoint.connect():
+        connected[0].close()
+        if connected[1] != token or time.monotonic() > give_up:
+            return
+        time.sleep(_POLL_SECONDS / 10)
 
 
 def keep_warm(root: Root) -> None:
