@@ -126,6 +126,16 @@ def test_writes_join_their_own_segments_and_leave_a_larger_one_alone(root, memor
     assert memory.health().healthy
 
 
+def test_a_small_store_soon_stops_counting_what_was_deleted(root, memory, monkeypatch):
+    monkeypatch.setattr(bm25, "_SMALL_SEGMENT", 20)
+    for number in range(30):
+        drop(root, f"memory/{number}.md", f"An old note, {number}.")
+    memory.delete(memory.search("29")[0].entry_id)
+    for number in range(5):
+        memory.write("New", f"A fresh note, {number}.")
+    assert memory.context.read(lambda view: view.keywords.frequency("old")) == 29
+
+
 def test_of_a_session_that_grew_only_the_new_turn_is_masked_and_cut_into_terms(filled, memory, monkeypatch):
     seen = []
     for name in ("_masked", "passages_of"):

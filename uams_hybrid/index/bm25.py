@@ -19,6 +19,8 @@ from uams_hybrid.store.places import KB
 _WRITER_HEAP_BYTES = 64_000_000
 _SMALL_SEGMENT = 100  # passages
 _MOST_SMALL_SEGMENTS = 4
+_MEDIUM_SEGMENT = 1000
+_MOST_DELETED = 0.002  # of a medium segment
 # tantivy's files.
 _META, _MANAGED = "meta.json", ".managed.json"
 _SEGMENT_FILES = ("fast", "fieldnorm", "idx", "pos", "store", "term")
@@ -50,7 +52,7 @@ class Bm25Index:
             return Commit(
                 sum(meta["opstamp"] for meta in metas),
                 sum(segment["max_doc"] for segment in segments),
-                sum(segment["deletes"]["num_deleted_docs"] for segment in segments if segment["deletes"]),
+                sum(map(_deleted, segments)),
             )
         except (KeyError, TypeError) as error:
             raise Bm25Error(str(error)) from error
@@ -224,8 +226,7 @@ class _Part:
 
     def _join_small_segments(self, searcher: tantivy.Searcher) -> None:
         """Each commit adds one. At eight, tantivy would merge them with any of up to 17,000 passages."""
-        sizes = enumerate(segment["max_doc"] for segment in self.meta()["segments"])
-        small = [(number, size) for number, size in sizes if size < _SMALL_SEGMENT]
+        small = [(at, one["max_doc"]) for at, one in enumerate(self.meta()["segments"]) if _is_to_join(one)]
         if len(small) >= _MOST_SMALL_SEGMENTS:
             addresses = [tantivy.DocAddress(number, at) for number, size in small for at in range(size)]
             rows = list(set(cast("list[int]", searcher.fast_field_values(postings.ROW, addresses))))
@@ -274,6 +275,16 @@ class _PartInMemory(_Part):
     def commit(self) -> None:
         self._commits += self._writer is not None
         super().commit()
+
+
+def _deleted(segment: Any) -> int:
+    return int(segment["deletes"]["num_deleted_docs"]) if segment["deletes"] else 0
+
+
+def _is_to_join(segment: Any) -> bool:
+    """Deleted passages count in the statistics, and in a small store a few of them change the ranking."""
+    size: int = segment["max_doc"]
+    return size < _SMALL_SEGMENT or (size < _MEDIUM_SEGMENT and _deleted(segment) > _MOST_DELETED * size)
 
 
 def _passages(searcher: tantivy.Searcher, query: tantivy.Query) -> Iterator[tuple[int, tantivy.DocAddress]]:
