@@ -42,6 +42,7 @@ SEED = 7
 LANGUAGES = ("English", "Chinese")
 QUESTIONS = 60
 WRITES = 100
+RERANKED_AMONG = 400  # memories, the first of the last set
 KNOWN = 200  # errors with a fix, and as many folders with a rule
 TEST_LOG = "tests/test_orders.py::test_total PASSED\n" * 40
 HOOKS = (
@@ -466,7 +467,9 @@ class Benchmark:
 
     def semantic(self) -> None:
         """Times are by the clock, since a worker outlives its command."""
-        memories = (BUNDLED / "memories.jsonl", self.sets[-1] / "memories.jsonl")
+        turns, lines = self.work / "turns.jsonl", (self.sets[-1] / "memories.jsonl").read_bytes().splitlines()
+        turns.write_bytes(b"\n".join(lines[:RERANKED_AMONG]))
+        memories = (BUNDLED / "memories.jsonl", turns)
         for checkout in filter(None, (CHECKOUT, self.release)):
             print(f"search by meaning, {checkout.name}:", flush=True)
             for file, flag in zip(memories, ("--semantic", "--rerank"), strict=True):
