@@ -470,6 +470,7 @@ class Benchmark:
         turns, lines = self.work / "turns.jsonl", (self.sets[-1] / "memories.jsonl").read_bytes().splitlines()
         turns.write_bytes(b"\n".join(lines[:RERANKED_AMONG]))
         memories = (BUNDLED / "memories.jsonl", turns)
+        asked = self._by_language(self.sets[-1:], "questions.jsonl")["English"][:13]
         for checkout in filter(None, (CHECKOUT, self.release)):
             print(f"search by meaning, {checkout.name}:", flush=True)
             for file, flag in zip(memories, ("--semantic", "--rerank"), strict=True):
@@ -478,7 +479,7 @@ class Benchmark:
                     uams.run("import", file)
                     uams.run("search", "a model is fetched, and memories are embedded", flag)
                     uams.stop_worker()
-                    first, *later = (uams.search(one, flag) for one in self.questions["English"][:13])
+                    first, *later = (uams.search(one, flag) for one in asked)
                     print(f"  {flag}: {first:.2f} s cold, {statistics.median(later):.2f} s warm")
                     print(f"  its worker: {uams.worker().memory_info().rss / 2**20:.0f} MB", flush=True)
         folder = Path(tempfile.mkdtemp(dir=self.work))
