@@ -62,6 +62,7 @@ CREATE INDEX memories_not_turns ON memories (partition_key, created) WHERE posit
 CREATE INDEX memories_first_turns ON memories (partition_key, file) WHERE position = 0;
 CREATE TABLE records (row INTEGER PRIMARY KEY, record TEXT NOT NULL);
 CREATE INDEX records_with_feedback ON records (row) WHERE instr(record, '"feedback":"');
+CREATE INDEX records_of_forks ON records (row) WHERE instr(record, '"fork_of":"');
 CREATE TABLE annotations (row INTEGER NOT NULL, kind TEXT NOT NULL, key TEXT NOT NULL, value);
 CREATE INDEX annotations_by_row ON annotations (row);
 CREATE INDEX annotations_by_key ON annotations (kind, key);
