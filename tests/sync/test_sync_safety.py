@@ -224,7 +224,7 @@ def test_mistakes_are_refused_in_a_line_and_change_nothing(a, remote, tmp_path):
         git(tmp_path / "code", *step)
     with pytest.raises(RuleError, match="no memory root"):
         a.sync(tmp_path / "code")
-    assert a.sync().remote == str(remote)
+    assert a.sync().remote == remote.as_posix()
 
 
 @pytest.mark.slow
