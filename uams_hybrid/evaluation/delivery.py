@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import json
 import os
 import re
@@ -185,6 +186,8 @@ def _replayed(store: Store, *, semantic: bool) -> Iterator[_Client]:
                         )
                 memory.index(semantic=semantic)
             yield _Client(folder, semantic=semantic)
+        # A hook leaves it to its process's end to close the index, and Windows removes no open file.
+        gc.collect()
 
 
 def _turn(item: Item) -> dict[str, str]:

@@ -69,8 +69,10 @@ def run(root: Path, *arguments: str, feed: bytes = b"", may_say_no: bool = False
         variables["GIT_LITERAL_PATHSPECS"] = "1"
     try:
         done = subprocess.run(command(*arguments), cwd=root, env=variables, input=feed, capture_output=True)
-    except OSError as error:
+    except FileNotFoundError as error:
         raise StorageError("git is not installed; install it to keep a history of the files") from error
+    except OSError as error:
+        raise StorageError(f"git could not be started ({error}); try again") from error
     if done.returncode and not (may_say_no and done.returncode == 1):
         name = arguments[2] if arguments[0] == "-c" else arguments[0]
         raise _failure(root, name, done.stderr.decode(errors="replace"))
