@@ -131,7 +131,8 @@ def shown(memory, projects, **options):
             answers.append(answer if isinstance(answer, dict) else answer.to_json())
         except UamsError as error:
             answers.append(str(error))
-    return json.dumps(answers, ensure_ascii=False, indent=0).replace(str(memory.root), "").splitlines()
+    root = json.dumps(str(memory.root), ensure_ascii=False).strip('"')
+    return json.dumps(answers, ensure_ascii=False, indent=0).replace(root, "").splitlines()
 
 
 @pytest.mark.parametrize("hide", [in_another_project, in_private_records, in_what_was_removed])
