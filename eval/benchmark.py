@@ -29,10 +29,11 @@ import psutil
 import rjieba
 from year import BUNDLED, Year, write_note
 
-from uams_hybrid import Memory
+from uams_hybrid import Memory, config
 from uams_hybrid.hooks import state
-from uams_hybrid.index.semantic import protocol
+from uams_hybrid.resident import client
 from uams_hybrid.sessions import capture
+from uams_hybrid.store import protocol
 from uams_hybrid.store.entries import entries_in
 from uams_hybrid.store.root import Root, root_key
 
@@ -91,6 +92,7 @@ class Program:
         if not self._folder.exists():
             subprocess.run([sys.executable, "-m", "venv", self._folder.parent], check=True)
         self.command = self._folder / "uams"
+        self._resident: subprocess.Popen[bytes] | None = None
         if checkout == CHECKOUT or not self.command.exists():
             subprocess.run([self._folder / "pip", "install", "--quiet", checkout], check=True)
 
@@ -103,11 +105,11 @@ class Program:
         return cost(self._folder / "python", "-c", "pass")
 
     def run(self, root: Path, *arguments: object) -> Cost:
-        return cost(self.command, "--uams-root", root, *arguments)
+        return self._cost(self.command, "--uams-root", root, *arguments)
 
     def hook(self, root: Path, project: Path, session: str, event: str, **fields: object) -> Cost:
         payload = {"hook_event_name": event, "session_id": session, "cwd": str(project), **fields}
-        return cost(
+        return self._cost(
             self._folder / "python",
             "-Pc",  # or it would import the package in the working directory
             PATIENT,
@@ -116,6 +118,30 @@ class Program:
             root,
             given=json.dumps(payload).encode(),
         )
+
+    @contextmanager
+    def resident(self, root: Path, project: Path) -> Iterator[None]:
+        """Run the root's resident, whose time then counts as that of each command."""
+        allow_resident(600)
+        command = [self._folder / "python", "-Pm", "uams_hybrid.hooks.preparing", root, project]
+        with subprocess.Popen(command, env=plain_environment()) as self._resident:
+            try:
+                while not client.is_listening(Root(root)):
+                    if self._resident.poll() is not None:
+                        sys.exit("no resident stayed; the root may be too small for one")
+                    time.sleep(1)
+                yield
+            finally:
+                self._resident.terminate()
+        self._resident = None
+        allow_resident(0)
+
+    def _cost(self, *command: object, given: bytes = b"") -> Cost:
+        if not self._resident:
+            return cost(*command, given=given)
+        clock = ~self._resident.pid << 3 | 2  # what Linux's clock_getcpuclockid returns
+        before, spent = time.clock_gettime(clock), cost(*command, given=given)
+        return spent._replace(seconds=spent.seconds + time.clock_gettime(clock) - before)
 
 
 class WithModels(ExitStack):
@@ -147,11 +173,20 @@ class WithModels(ExitStack):
         worker.wait()
 
 
-def cost(*command: object, given: bytes = b"") -> Cost:
+def plain_environment() -> dict[str, str]:
     # With PYTHONPATH set, every rival would run the same code.
-    plain = {name: value for name, value in os.environ.items() if not name.startswith("PYTHON")}
+    return {name: value for name, value in os.environ.items() if not name.startswith("PYTHON")}
+
+
+def allow_resident(seconds: int) -> None:
+    """Call this within `own_cache`. The launcher would wait for a resident that a hook starts."""
+    config.user_config_path().parent.mkdir(parents=True, exist_ok=True)
+    config.user_config_path().write_text(f"[capture]\nresident_seconds = {seconds}\n")
+
+
+def cost(*command: object, given: bytes = b"") -> Cost:
     printed = subprocess.check_output(
-        [sys.executable, "-S", "-c", LAUNCHER, *map(str, command)], input=given, env=plain
+        [sys.executable, "-S", "-c", LAUNCHER, *map(str, command)], input=given, env=plain_environment()
     )
     return Cost(*map(float, printed.split()))
 
@@ -164,8 +199,9 @@ def seconds(action: Callable[[], object], clock: Callable[[], float] = time.proc
 
 @contextmanager
 def own_cache(folder: Path) -> Iterator[None]:
-    """Keep the hooks' state apart, and tell of any hook that failed: its figure is then too low."""
-    with patch.dict(os.environ, XDG_CACHE_HOME=str(folder)):
+    """Keep the hooks' state and settings apart, and tell of any hook that failed: its figure is too low."""
+    with patch.dict(os.environ, XDG_CACHE_HOME=str(folder), XDG_CONFIG_HOME=str(folder / "config")):
+        allow_resident(0)
         start = time.time()
         yield
         for _, _, message in state.faults(start):
@@ -321,11 +357,20 @@ class Benchmark:
                 hook("earlier", "UserPromptSubmit", prompt="Hello")
                 add_session(root, "earlier", known_errors_and_rules())
                 program.run(root, "index")
-                for language in LANGUAGES:
-                    self._session(program, hook, language)
+                for _ in self._modes(program, root, project):
+                    for language in LANGUAGES:
+                        self._session(program, hook, language)
             for top in ("sessions", "registry"):
                 shutil.rmtree(root / top)
             shutil.rmtree(root / "memory" / "projects", ignore_errors=True)
+
+    def _modes(self, program: Program, root: Path, project: Path) -> Iterator[None]:
+        """Let a loop run with no resident, and then with one."""
+        yield
+        if program is self.ours:
+            print("  with the resident:", flush=True)
+            with program.resident(root, project):
+                yield
 
     def _session(self, program: Program, hook: Callable[..., Cost], language: str) -> None:
         """A session as it goes: each prompt is followed by tools, an answer and another one's start."""
@@ -385,32 +430,12 @@ class Benchmark:
                 flush=True,
             )
 
-        def start() -> Cost:
-            return hook(str(time.time()), "SessionStart")
-
         hook, here = partial(program.hook, root, project), ("--project-path", project)
         note, *_, unwanted = sorted(root.glob("memory/projects/*/active/entries/*.md"))
         show("building the index", program.run(root, "index"))
         program.run(root, "brief", *here)
-        hook("today", "SessionStart")
-        rounds = []
-        for question in self.questions["English"][:ROUNDS]:
-            search, prompt = (
-                program.run(root, "search", question, *here),
-                hook("today", "UserPromptSubmit", prompt=question),
-            )
-            answer, prepared = (
-                hook("today", "Stop", last_assistant_message=f"I did that. {question}"),
-                start(),
-            )
-            program.run(root, "write", "--title", "Asked", "--body", question, *here)
-            after_a_write = start()
-            note.write_text(f"{note.read_text('utf-8')}Edited.\n", "utf-8")
-            rounds.append((program.bare(), search, prompt, answer, prepared, after_a_write, start()))
-        bare, *awaited = medians(tuple(one.seconds - one.beside for one in costs) for costs in rounds)
-        _, *beside = medians(tuple(one.beside for one in costs) for costs in rounds)
-        for what, spent, later in zip(YEAR_EVENTS, awaited, beside, strict=True):
-            report(f"  {what} (and {later:.2f} s in the background)", spent, bare, BARE)
+        for _ in self._modes(program, root, project):
+            self._days_of(program, root, project, note)
         for is_answered in (True, False):
             session = str(time.time())
             add_session(root, session, long)
@@ -418,13 +443,42 @@ class Benchmark:
                 hook(session, "Stop", last_assistant_message="That is all.")
             show(
                 f"a start after {LONG_SESSION:,} turns {'and an' if is_answered else 'with no'} answer",
-                start(),
+                hook(str(time.time()), "SessionStart"),
             )
         show("read", program.run(root, "read", *here))
         show("decay", program.run(root, "decay"))
         show("export", program.run(root, "export", project.with_name(f"{program.name}.jsonl")))
         (erased,) = entries_in("memory/note.md", unwanted.read_bytes())
         show("delete --hard", program.run(root, "delete", erased.entry_id, "--hard", "--yes"))
+
+    def _days_of(self, program: Program, root: Path, project: Path, note: Path) -> None:
+        def start() -> Cost:
+            return hook(str(time.time()), "SessionStart")
+
+        hook, here, today = (
+            partial(program.hook, root, project),
+            ("--project-path", project),
+            str(time.time()),
+        )
+        hook(today, "SessionStart")
+        rounds = []
+        for question in self.questions["English"][:ROUNDS]:
+            search, prompt = (
+                program.run(root, "search", question, *here),
+                hook(today, "UserPromptSubmit", prompt=question),
+            )
+            answer, prepared = (
+                hook(today, "Stop", last_assistant_message=f"I did that. {question}"),
+                start(),
+            )
+            program.run(root, "write", "--title", "Asked", "--body", f"{question} ({today})", *here)
+            after_a_write = start()
+            note.write_text(f"{note.read_text('utf-8')}Edited.\n", "utf-8")
+            rounds.append((program.bare(), search, prompt, answer, prepared, after_a_write, start()))
+        bare, *awaited = medians(tuple(one.seconds - one.beside for one in costs) for costs in rounds)
+        _, *beside = medians(tuple(one.beside for one in costs) for costs in rounds)
+        for what, spent, later in zip(YEAR_EVENTS, awaited, beside, strict=True):
+            report(f"  {what} (and {later:.2f} s in the background)", spent, bare, BARE)
 
     def warm(self) -> None:
         import bm25s

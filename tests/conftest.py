@@ -7,7 +7,7 @@ from tempfile import mkdtemp
 
 import pytest
 from hypothesis import HealthCheck, settings
-from support import Cli, worker_pid
+from support import Cli, resident_pid, worker_pid
 from support_windows import pytest_runtest_call, pytest_runtest_setup, refuse_posix_calls  # noqa: F401
 
 from uams_hybrid import Memory
@@ -88,8 +88,9 @@ def root(tmp_path):
     path = (tmp_path / ".hidden" / "记忆 库").resolve()
     Memory.init(path)
     yield path
-    if pid := worker_pid(path):
-        os.kill(pid, signal.SIGTERM)
+    for pid in filter(None, (worker_pid(path), resident_pid(path))):
+        if pid != os.getpid():  # some tests listen in a thread
+            os.kill(pid, signal.SIGTERM)
 
 
 @pytest.fixture

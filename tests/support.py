@@ -7,7 +7,8 @@ import sys
 import time
 from pathlib import Path
 
-from uams_hybrid.index.semantic import protocol
+from uams_hybrid.resident import client
+from uams_hybrid.store import protocol
 from uams_hybrid.store.root import root_key
 
 COMMAND = [sys.executable, "-m", "uams_hybrid"]
@@ -76,7 +77,14 @@ def configure(root, table, **settings):
 
 def worker_pid(root):
     """Return the process id of the root's model worker, if one is listening."""
-    address = protocol.Endpoint(root_key(root))
+    return _listener(protocol.Endpoint(root_key(root)))
+
+
+def resident_pid(root):
+    return _listener(client.endpoint_of(root))
+
+
+def _listener(address):
     connected = address.connect()
     if connected is None:
         return None

@@ -21,7 +21,7 @@ LAYERS = (
     "conflicts search changes",
     "sessions imports documents chat decay ump sync upkeep indexing",
     "results memory",
-    "remote mcp server hooks evaluation clients cli __main__",
+    "remote resident mcp server hooks evaluation clients cli __main__",
 )
 ORDER = " ".join(LAYERS).split()
 

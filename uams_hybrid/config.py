@@ -64,7 +64,7 @@ class DecaySettings(NamedTuple):
 # Every key that some part of the program reads, by its table; "" is the top level.
 _KNOWN_KEYS = {
     "": ("format_version", "kit_compatible", "root"),
-    "capture": ("enabled", "exclude", "brief_tokens", "prompt_tokens"),
+    "capture": ("enabled", "exclude", "brief_tokens", "prompt_tokens", "resident_seconds"),
     "semantic": (*Settings._fields, "chroma_url", "chroma_token", "chroma_tenant", "chroma_database"),
     "index": Settings._fields,
     "people": ("user_id",),

@@ -95,6 +95,15 @@ class Result:
         return {camel_case(name): _json_value(value) for name, value in vars(self).items()}
 
 
+class Answer(Result):
+    """A result as another process sent it."""
+
+    fields: dict[str, Any]
+
+    def to_json(self) -> dict[str, Any]:
+        return self.fields
+
+
 def replace(result: _Value, /, **changes: Any) -> _Value:
     """Return a copy with other values, as `dataclasses.replace` does."""
     return type(result)(**vars(result) | changes)

@@ -137,7 +137,7 @@ def damage_the_vectors(folder: Path, chance: random.Random, rounds: int) -> dict
 
 
 def _kill_worker(root: Path) -> bool:
-    from uams_hybrid.index.semantic import protocol
+    from uams_hybrid.store import protocol
     from uams_hybrid.store.root import root_key
 
     address = protocol.Endpoint(root_key(root))

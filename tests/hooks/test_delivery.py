@@ -8,6 +8,7 @@ import math
 import os
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 import pytest
 from support import COMMAND, bodies, configure, drop
@@ -15,6 +16,7 @@ from support_hooks import SECRET, Session, captured, faults, hook_command, repos
 
 from uams_hybrid.errors import InvalidInputError
 from uams_hybrid.hooks import delivery, outbox
+from uams_hybrid.store.root import Root
 
 
 def test_opting_out(root, memory, shop, session, tmp_path):
@@ -61,6 +63,18 @@ def test_a_mistake_in_the_exclusions_captures_nothing(root, memory, shop):
 
 
 @pytest.mark.usefixtures("shop")
+@pytest.mark.parametrize("setting", ["brief_tokens", "prompt_tokens", "resident_seconds"])
+def test_a_mistake_in_a_number_loses_no_turn(root, memory, shop, setting, monkeypatch):
+    monkeypatch.setattr(Root, "is_large", True)
+    configure(root, "capture", **{setting: "lots"})
+    session = Session(root, shop)
+    with suppress(InvalidInputError):
+        session.tool("Edit", {"file_path": str(shop / "cart.py")})
+    with pytest.raises(InvalidInputError, match=setting):
+        session.prompt("Move the cart.")
+    assert captured(memory, shop) == ["edit: cart.py", "user: Move the cart."]
+
+
 def test_nothing_crosses_between_projects(root, memory, tmp_path):
     code = tmp_path / "code"
     code.mkdir()

@@ -20,6 +20,7 @@ from uams_hybrid.index.index import Index
 from uams_hybrid.search import last_word
 from uams_hybrid.sessions import brief as briefs
 from uams_hybrid.sessions import current_work
+from uams_hybrid.store.root import Root
 from uams_hybrid.times import utc_now
 
 
@@ -127,7 +128,7 @@ def test_a_rule_taken_back_in_this_session_is_not_brought_up_from_an_earlier_one
 def test_long_work_is_prepared_as_it_goes_and_then_at_each_answer(root):
     state, edits = State(), [{"role": "edit", "text": "x" * 400}] * 150
     events = [(edits[:1], True), (edits, False), (edits, False), (edits[:1], False), (edits[:1], True)]
-    due = [preparing.is_due(root, turns, state, is_answer=is_answer) for turns, is_answer in events]
+    due = [preparing.is_due(Root(root), turns, state, is_answer=is_answer) for turns, is_answer in events]
     assert due == [False, False, True, False, True]
 
 
@@ -174,7 +175,7 @@ def test_in_a_large_root_a_start_leaves_the_saving_of_rules_to_another_process(
 ):
     rule, started = "From now on, never run migrations on Fridays.", []
     memory.capture("one", [{"role": "user", "text": rule}], project_path=shop)
-    monkeypatch.setattr(preparing, "_LARGE_CATALOG_BYTES", 0)
+    monkeypatch.setattr(Root, "is_large", True)
     monkeypatch.setattr(processes, "start_detached", lambda _, *words, cwd: started.append(words))
     later = Session(root, shop, name="later")
     assert rule in later.start()

@@ -22,9 +22,9 @@ from support_models import in_process, save_tiny_models, use_model, with_pets
 from uams_hybrid import Memory
 from uams_hybrid.errors import ModelError
 from uams_hybrid.index.selection import Criteria, select
-from uams_hybrid.index.semantic import protocol
 from uams_hybrid.index.semantic.client import WorkerLink
 from uams_hybrid.result import no_progress
+from uams_hybrid.store import protocol
 from uams_hybrid.store.root import Root, root_key
 
 pytest.importorskip("chromadb", reason="needs the semantic extra")

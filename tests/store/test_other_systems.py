@@ -15,9 +15,9 @@ from support import bodies, drop
 from support_windows import posix_only
 
 from uams_hybrid import Memory, times
-from uams_hybrid.index.semantic import protocol, worker
+from uams_hybrid.index.semantic import worker
 from uams_hybrid.privacy.exclusions import Exclusions
-from uams_hybrid.store import files, places
+from uams_hybrid.store import files, places, protocol
 from uams_hybrid.store.lock import locked
 from uams_hybrid.store.root import Root, root_key
 

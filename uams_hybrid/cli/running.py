@@ -12,7 +12,8 @@ from uams_hybrid.cli.invocation import Fields, Invocation, warn
 from uams_hybrid.errors import InvalidInputError, NotFoundError
 from uams_hybrid.messages import did_you_mean
 from uams_hybrid.operations import OPERATIONS, Operation
-from uams_hybrid.result import Result
+from uams_hybrid.resident import client
+from uams_hybrid.result import Answer, Result
 from uams_hybrid.store import scan
 from uams_hybrid.store.places import TOP_FOLDERS
 from uams_hybrid.store.root import Root
@@ -61,15 +62,23 @@ def _show(invocation: Invocation, operation: Operation, result: Result, asked: O
 
 
 def _find(invocation: Invocation, operation: Operation, options: Options) -> None:
-    if not invocation.server_url:
-        root = Root(invocation.uams_root)
-        scan.start([f"{root.path}/{top}" for top in TOP_FOLDERS])
-    result, memory_type = _result(invocation, operation, options), options["memory_type"]
+    find = _result if invocation.server_url else _found_here
+    result, memory_type = find(invocation, operation, options), options["memory_type"]
     # Files made by hand may have any type, so an unknown one is no reason to refuse.
     is_unusual = memory_type and memory_type.lower() not in MEMORY_TYPES
     if is_unusual and invocation.format == "text" and not result.to_json()["count"]:
         warn(f"--type is not one of the usual types{did_you_mean(memory_type, MEMORY_TYPES)}")
     _show(invocation, operation, result, options)
+
+
+def _found_here(invocation: Invocation, operation: Operation, options: Options) -> Result:
+    root, arguments = Root(invocation.uams_root), {key: options[key] for key in options if key != "detail"}
+    # A model may take a minute, for which a resident would show no progress and answer nobody else.
+    is_quick = operation.name == "search" and not (options["semantic"] or options["rerank"])
+    if is_quick and not invocation.ai_identity and (answer := client.ask(root, operation.name, arguments)):
+        return Answer(answer)
+    scan.start([f"{root.path}/{top}" for top in TOP_FOLDERS])
+    return _result(invocation, operation, options)
 
 
 def _chat(invocation: Invocation, operation: Operation, options: Options) -> None:

@@ -24,12 +24,12 @@ from uams_hybrid.index.selection import default_user
 from uams_hybrid.index.semantic import hub
 from uams_hybrid.index.semantic.encoders import Vectors
 from uams_hybrid.index.semantic.engine import Engine
-from uams_hybrid.index.semantic.protocol import Message
 from uams_hybrid.memory import Memory, new_context
 from uams_hybrid.result import Progress
 from uams_hybrid.store import files
 from uams_hybrid.store.lock import locked
 from uams_hybrid.store.projects import ProjectName
+from uams_hybrid.store.protocol import Message
 from uams_hybrid.store.root import Root
 from uams_hybrid.text.credentials import mask_credentials
 from uams_hybrid.times import utc_now

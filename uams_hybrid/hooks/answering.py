@@ -68,14 +68,16 @@ class Answer:
     ) -> None:
         self._event, self._turn, self._folder, self._state, self._root = event, turn, folder, state, root
         self._triggers = _triggers_of(event, turn, exclusions)
-        if state.triggers_at:
+
+    def needs_advice(self) -> bool:
+        """Tell whether the memory must be asked: for advice, or for triggers that are missing or old."""
+        if fetched_at := self._state.triggers_at:
             # After an answer the agent waits for nothing.
-            is_old = event.kind == ANSWER and time.time() - state.triggers_at > _TRIGGERS_KEPT_SECONDS
+            is_old = self._event.kind == ANSWER and time.time() - fetched_at > _TRIGGERS_KEPT_SECONDS
             is_due = is_old or bool(self._fresh_triggers())
         else:
             is_due = bool(self._triggers)
-        # The memory must be asked: for advice, or for triggers that are missing or old.
-        self.needs_advice = is_due and bool(budget_of(root, PROMPT_TOKENS))
+        return is_due and bool(budget_of(self._root, PROMPT_TOKENS))
 
     def text(self, memory: Source, *, is_semantic: bool) -> str:
         """Return what to add to the model's context."""
@@ -86,7 +88,7 @@ class Answer:
                 note_call(event.agent)
                 told.forget_old()
             return ""
-        if self.needs_advice:
+        if self.needs_advice():
             return self._advice()
         # A subagent's context is its own, so it leaves the record of what its parent has seen alone.
         if event.kind == SUBAGENT_START:

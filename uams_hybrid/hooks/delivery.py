@@ -14,6 +14,7 @@ from uams_hybrid.hooks import outbox, preparing
 from uams_hybrid.hooks.outbox import Batch, Send
 from uams_hybrid.hooks.state import State
 from uams_hybrid.privacy.exclusions import Exclusions
+from uams_hybrid.resident import client, reading
 from uams_hybrid.sessions import capture
 from uams_hybrid.sessions.turns import FAILED, PASSED, Turn, without_edited_paths
 from uams_hybrid.store import scan
@@ -25,7 +26,6 @@ from uams_hybrid.store.root import Root
 if TYPE_CHECKING:
     from uams_hybrid.hooks.remote import Remote
     from uams_hybrid.memory import Memory
-    from uams_hybrid.result import Result
 
 _LOCK_WAIT_SECONDS = 1.0
 _SECONDS_FOR_OWN_QUEUE = 1.5
@@ -114,7 +114,11 @@ class Local:
 
     def start_scan(self) -> None:
         """Start looking for changed files on another core, while the search is still being imported."""
-        scan.start([f"{self.root.path}/{top}" for top in TOP_FOLDERS if top != SESSIONS])
+        if not self._has_resident:
+            scan.start([f"{self.root.path}/{top}" for top in TOP_FOLDERS if top != SESSIONS])
+
+    def lacks_resident(self) -> bool:
+        return not self._has_resident and bool(client.idle_seconds(self.root))
 
     def capture(self, batch: Batch) -> None:
         """Append the turns. Finding a folder's project loads the whole library, so the session caches it."""
@@ -132,20 +136,18 @@ class Local:
         state.folder, state.configured_at, state.project_id = folder, configured_at, saved.resolved_project_id
 
     def ask(self, method: str, folder: str, **arguments: Any) -> dict[str, Any]:
-        found: Result = getattr(self._reader, method)(project_path=folder, **arguments)
-        return found.to_json()
+        arguments["project_path"] = folder
+        if self._has_resident and (answer := client.ask(self.root, method, arguments)):
+            return answer
+        self._has_resident = False
+        return reading.answer(self._reader, method, arguments)
 
     def learn(self, folder: str) -> None:
         """Save the sure rules. Mostly there are none, and what saves them need not be loaded."""
-        from uams_hybrid.sessions.rules import to_learn
-        from uams_hybrid.store.projects import ProjectName
-
-        context = self._reader.context
-        scope = context.scope(None, ProjectName(project_path=folder), allow_unregistered=True)
-        if not any(context.read(lambda view: to_learn(view, context, scope), ([], []))):
+        if not self.ask(reading.TO_LEARN, folder)[reading.TO_LEARN]:
             return
         self.root.require_writable()
-        if preparing.is_large(self.root.path):
+        if self.root.is_large:
             preparing.start(self.root.path, folder, preparing.LEARN)
         else:
             with locked(self.root.write_lock, _LOCK_WAIT_SECONDS):
@@ -167,6 +169,10 @@ class Local:
                 state.project_id is None or field in (self.root.path / "registry/projects.json").read_bytes()
             )
         return False
+
+    @cached_property
+    def _has_resident(self) -> bool:
+        return client.is_listening(self.root)
 
     @cached_property
     def _reader(self) -> Memory:

@@ -63,7 +63,7 @@ def _process(event: Event, options: Mapping[str, str], deadline: Deadline) -> st
             return notice
         turns = batch["turns"] if batch else []
         answer = Answer(event, turns[0] if turns else {}, folder, state, root, exclusions)
-        if event.kind == BEFORE_TOOL and not answer.needs_advice:
+        if event.kind == BEFORE_TOOL and not answer.needs_advice():
             return ""
         if batch:
             batch["root"] = str(root.path)
@@ -71,9 +71,10 @@ def _process(event: Event, options: Mapping[str, str], deadline: Deadline) -> st
         local = Local(root, named, state)
         delivery = Delivery(local, url, exclusions, deadline.moment)
         memory = delivery.memory_for(folder, event.folders)
+        reads = event.kind in (PROMPT, START) and event.is_heard
         if memory is local:
             deadline.prepare = partial(preparing.start, root.path, folder)
-            if event.kind in (PROMPT, START):
+            if reads:
                 local.start_scan()
         # If not even the cache has room for the turn, the model is still told what is known.
         with suppress(StorageError):
@@ -86,9 +87,8 @@ def _process(event: Event, options: Mapping[str, str], deadline: Deadline) -> st
         deadline.rescue = None
         is_semantic = "--semantic" in options
         if memory is local:
-            deadline.should_prepare = preparing.is_due(
-                root.path, turns, state, is_answer=event.kind == ANSWER
-            )
+            is_due = preparing.is_due(root, turns, state, is_answer=event.kind == ANSWER)
+            deadline.should_prepare = is_due or (reads and local.lacks_resident())
             if is_semantic and event.kind == START and event.is_heard and not event.subagent:
                 local.warm_up()
         return answer.text(memory, is_semantic=is_semantic)

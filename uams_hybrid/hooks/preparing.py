@@ -2,6 +2,7 @@
 
 It indexes the session and works out the brief, which the index then keeps until something that it rests on
 changes. So a start never shows anything outdated, and without this process it is only slower.
+In a large root it then stays, as the resident.
 """
 
 from __future__ import annotations
@@ -15,8 +16,10 @@ from typing import TYPE_CHECKING
 from uams_hybrid.errors import UamsError
 from uams_hybrid.hooks.answering import BRIEF_TOKENS, budget_of
 from uams_hybrid.hooks.state import State
+from uams_hybrid.resident import client
 from uams_hybrid.sessions.turns import Turn
 from uams_hybrid.store.lock import locked
+from uams_hybrid.store.root import Root
 from uams_hybrid.store.told import state_path
 
 if TYPE_CHECKING:
@@ -24,26 +27,18 @@ if TYPE_CHECKING:
 
 LEARN = "--learn"  # first save the sure rules
 
-# Below both, a start is quick enough by itself.
-_LARGE_CATALOG_BYTES = 1_000_000
-_LONG_SESSION = 100_000  # characters
+_LONG_SESSION = 100_000  # characters; below that, a start in a small root is quick enough by itself
 _MARKER_LENGTH = 100  # of each turn
 _WAIT_SECONDS = 600.0
 
 
-def is_due(root: Path, turns: Sequence[Turn], state: State, *, is_answer: bool) -> bool:
+def is_due(root: Root, turns: Sequence[Turn], state: State, *, is_answer: bool) -> bool:
     """Count these turns. A long stretch of work is indexed as it goes, since it may never get its answer."""
     before = state.captured // _LONG_SESSION
     state.captured += sum(len(turn["text"]) + _MARKER_LENGTH for turn in turns)
     if state.captured // _LONG_SESSION > (0 if is_answer else before):
         return True
-    return is_answer and is_large(root)
-
-
-def is_large(root: Path) -> bool:
-    with suppress(OSError):
-        return any(file.stat().st_size > _LARGE_CATALOG_BYTES for file in root.glob("index/*/catalog.sqlite"))
-    return False
+    return is_answer and root.is_large
 
 
 def start(root: Path, folder: str, *flags: str) -> None:
@@ -78,5 +73,13 @@ def _open(root: str, *, read_only: bool) -> Memory:
     return memory
 
 
+def main(root: str, folder: str, *flags: str) -> None:
+    prepare(root, folder, *flags)
+    if client.idle_seconds(found := Root(root)) and not client.is_listening(found):
+        from uams_hybrid.resident.process import stay
+
+        stay(root)
+
+
 if __name__ == "__main__":
-    prepare(*sys.argv[1:])
+    main(*sys.argv[1:])

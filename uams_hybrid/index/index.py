@@ -152,8 +152,8 @@ class Index:
                     rebuilds -= 1
 
     def scan_once(self) -> None:
-        """Let all requests share one look at every file, since they answer one event."""
-        self._scans_once = True
+        """Let the requests from now on share one new look at every file, since they answer one event."""
+        self._scans_once, self._scanned = True, {}
 
     @contextmanager
     def ignoring_changes_in(self, top: str) -> Iterator[None]:

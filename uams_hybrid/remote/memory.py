@@ -24,7 +24,7 @@ from uams_hybrid.privacy.exclusions import Exclusions, working_folders
 from uams_hybrid.privacy.spans import remark_on_private, without_private
 from uams_hybrid.remote.client import REPOSITORY, Client
 from uams_hybrid.remote.membership import Membership
-from uams_hybrid.result import Result, replace
+from uams_hybrid.result import Answer, Result, replace
 from uams_hybrid.store import told
 from uams_hybrid.store.checkouts import folder_key, worktree_of
 from uams_hybrid.store.projects import PathLike, Registry, normalize_path, repository_key
@@ -39,15 +39,6 @@ Arguments = dict[str, Any]
 
 _PAUSING = ("pause", "resume")  # these concern this machine's hooks, wherever the memory is
 _NOT_JOINED = "this project is kept on this machine; `uams join` sends its work to the server"
-
-
-class Answer(Result):
-    """A result as the server sent it."""
-
-    fields: dict[str, Any]
-
-    def to_json(self) -> dict[str, Any]:
-        return self.fields
 
 
 class JoinResult(Result):

@@ -26,7 +26,8 @@ from uams_hybrid.mcp.server import TOOL_SETS, build_server
 from uams_hybrid.mcp.tools import Tool
 from uams_hybrid.operations import OPERATIONS, Operation
 from uams_hybrid.remote.client import REPOSITORY
-from uams_hybrid.remote.memory import Answer, StandIn
+from uams_hybrid.remote.memory import StandIn
+from uams_hybrid.result import Answer
 from uams_hybrid.server.gate import RateLimitedError, json_reply, message_for
 from uams_hybrid.server.service import Caller
 from uams_hybrid.ump.protocol import Json

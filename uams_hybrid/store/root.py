@@ -6,7 +6,7 @@ import os
 import sys
 import zlib
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from uams_hybrid import config
@@ -18,6 +18,7 @@ CONFIG_NAME = "uams.toml"
 LOCK_WAIT_SECONDS = 30.0
 
 _KIT_LOCK_WAIT_SECONDS = 15.0
+_LARGE_CATALOG_BYTES = 1_000_000
 # Any of these shows that a folder is a root of the kit, or a root at all.
 _KIT_MARKS = (
     "migration/write-source-state.json",
@@ -67,6 +68,14 @@ class Root:
         if os.path.exists(self.config_path):
             return True
         return self._is_migration_accepted() if self.exists else not self.is_named
+
+    @property
+    def is_large(self) -> bool:
+        """Tell whether it pays to have processes in the background."""
+        with suppress(OSError):
+            sizes = (file.stat().st_size for file in self.path.glob("index/*/catalog.sqlite"))
+            return any(size > _LARGE_CATALOG_BYTES for size in sizes)
+        return False
 
     @property
     def key(self) -> str:

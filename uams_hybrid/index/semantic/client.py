@@ -21,11 +21,12 @@ from uams_hybrid.errors import ModelError
 from uams_hybrid.index.builds import Builds
 from uams_hybrid.index.index import INDEX_VERSION, index_home
 from uams_hybrid.index.selection import Selection, selected_rows
-from uams_hybrid.index.semantic import hub, protocol
+from uams_hybrid.index.semantic import hub
 from uams_hybrid.index.semantic.chroma_api import configured_server
-from uams_hybrid.index.semantic.protocol import Message
 from uams_hybrid.index.view import View
 from uams_hybrid.result import Progress, no_progress
+from uams_hybrid.store import protocol
+from uams_hybrid.store.protocol import Message
 from uams_hybrid.store.root import Root
 from uams_hybrid.text.sentences import Span
 

@@ -21,7 +21,6 @@ from uams_hybrid.index.semantic.chroma_api import ChromaServer
 from uams_hybrid.index.semantic.encoders import Vectors
 from uams_hybrid.index.semantic.hub import first_line
 from uams_hybrid.index.semantic.models import Models
-from uams_hybrid.index.semantic.protocol import Message
 from uams_hybrid.index.semantic.vectors import (
     Chunk,
     Comparison,
@@ -31,6 +30,7 @@ from uams_hybrid.index.semantic.vectors import (
     neighbours,
 )
 from uams_hybrid.result import Progress
+from uams_hybrid.store.protocol import Message
 
 _STEP_CHUNKS = 256
 _STEP_BYTES = 4000  # of text that goes through the model

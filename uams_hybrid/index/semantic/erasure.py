@@ -17,9 +17,9 @@ from typing import TYPE_CHECKING
 from uams_hybrid.errors import InvalidInputError
 from uams_hybrid.index.catalog import Catalog
 from uams_hybrid.index.semantic.chroma_api import ChromaServer, configured_server, describe_failure
-from uams_hybrid.index.semantic.protocol import Endpoint
 from uams_hybrid.store.files import remove_folder, writing
 from uams_hybrid.store.lock import locked
+from uams_hybrid.store.protocol import Endpoint
 from uams_hybrid.store.root import Root, root_key
 
 if TYPE_CHECKING:

@@ -21,9 +21,9 @@ from uams_hybrid.errors import ModelError
 from uams_hybrid.index.semantic import hub
 from uams_hybrid.index.semantic.calibration import PROBE, calibrated, is_same_model, unit
 from uams_hybrid.index.semantic.encoders import GRAPH, Encoder, OnnxModel, PairEncoder, Vectors
-from uams_hybrid.index.semantic.protocol import LOADING
 from uams_hybrid.result import Progress
 from uams_hybrid.store.lock import locked
+from uams_hybrid.store.protocol import LOADING
 
 if TYPE_CHECKING:
     from uams_hybrid.index.semantic.torch_models import Entailment

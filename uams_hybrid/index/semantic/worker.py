@@ -5,7 +5,6 @@ It spares every search the seconds that loading a model takes, and Chroma a seco
 
 from __future__ import annotations
 
-import hmac
 import json
 import os
 import secrets
@@ -19,13 +18,11 @@ from pathlib import Path
 
 from uams_hybrid.config import Settings
 from uams_hybrid.errors import LockTimeoutError, ModelError
-from uams_hybrid.index.semantic import protocol
 from uams_hybrid.index.semantic.chroma_api import ChromaServer
-from uams_hybrid.index.semantic.protocol import Message
+from uams_hybrid.store import protocol
 from uams_hybrid.store.lock import locked
+from uams_hybrid.store.protocol import Message
 
-_MAX_REQUEST_BYTES = 64 * 2**20
-_CLIENT_SECONDS = 5.0
 _LEAST_PAUSE_SECONDS = 0.02
 _LONGEST_PAUSE_SECONDS = 1.0
 
@@ -64,13 +61,7 @@ class Worker:
 
     def _answer(self, connection: socket.socket) -> bool:
         """Answer one request and tell whether to stay. With no reply, the client starts a new worker."""
-        connection.settimeout(_CLIENT_SECONDS)
-        try:
-            with connection.makefile("rb") as stream:
-                request = json.loads(stream.readline(_MAX_REQUEST_BYTES))
-            if not hmac.compare_digest(request["token"], self._token):
-                return True
-        except (OSError, ValueError, KeyError, TypeError):
+        if not (request := protocol.read_request(connection, self._token)):
             return True
         if request["setup"] != self._setup or not self._engine.is_intact:
             return False

@@ -1,4 +1,4 @@
-"""Where a root's worker listens, and the format on the wire: one line of JSON each way."""
+"""Where a root's model worker and its resident listen, and their format: one line of JSON each way."""
 
 from __future__ import annotations
 
@@ -20,9 +20,12 @@ LOADING = "Loading the model"  # the only task of the worker that never takes lo
 
 Message = dict[str, Any]
 
+_MAX_REQUEST_BYTES = 64 * 2**20
+_CLIENT_SECONDS = 5.0
+
 
 class Endpoint:
-    """The files through which clients find the worker of the root called `key`."""
+    """The files through which clients find the process called `key`."""
 
     def __init__(self, key: str) -> None:
         base = _private_folder() / key
@@ -87,6 +90,17 @@ def read(path: Path) -> Message:
 
 def encode(message: Message) -> bytes:
     return json.dumps(message).encode() + b"\n"
+
+
+def read_request(connection: socket.socket, token: str) -> Message | None:
+    """Return what a client asks, if it sends that in time and shows the token."""
+    import hmac
+
+    connection.settimeout(_CLIENT_SECONDS)
+    with suppress(OSError, ValueError, KeyError, TypeError), connection.makefile("rb") as stream:
+        request: Message = json.loads(stream.readline(_MAX_REQUEST_BYTES))
+        return request if hmac.compare_digest(request["token"], token) else None
+    return None
 
 
 def _private_folder() -> Path:
