@@ -100,11 +100,9 @@ def test_where_it_cannot_watch_it_looks_at_every_file_each_time(root, shop, note
     arguments, file = {"query": "Cassandra", "project_id": "shop"}, Path(note.path)
     assert eventually(lambda: client.ask(Root(root), "search", arguments))["count"] == 0
     file.write_text(file.read_text().replace("PostgreSQL", "Cassandra!"))
-    try:
-        assert eventually(lambda: client.ask(Root(root), "search", arguments))["count"] == 1
-    finally:
-        client.endpoint_of(root).dismiss()
-        resident.join()
+    assert eventually(lambda: client.ask(Root(root), "search", arguments))["count"] == 1
+    configure(root, "index", scan_up_to=2)  # it leaves when it hears of that
+    eventually(lambda: not (client.ask(Root(root), "search", arguments) or resident.is_alive()))
 
 
 def test_one_that_hangs_or_was_killed_is_done_without(root, memory, shop, session):
