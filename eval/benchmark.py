@@ -56,7 +56,7 @@ YEAR_EVENTS = (
 )
 BARE = "`python -c pass`"
 LONG_SESSION = 2_000  # turns
-ROUNDS = 5
+ROUNDS = 11
 # A hook that gave up at its deadline would seem to cost less than it does.
 PATIENT = "from uams_hybrid import cli, hooks; hooks.DEADLINE_SECONDS = 3600; cli.main()"
 # A child's peak memory starts at its parent's, so commands are started from a Python that has loaded nothing.
@@ -434,8 +434,13 @@ class Benchmark:
         note, *_, unwanted = sorted(root.glob("memory/projects/*/active/entries/*.md"))
         show("building the index", program.run(root, "index"))
         program.run(root, "brief", *here)
+        stored = set(root.rglob("*.md"))
         for _ in self._modes(program, root, project):
             self._days_of(program, root, project, note)
+            # The next run asks the same questions, and must not find them answered.
+            for added in set(root.rglob("*.md")) - stored:
+                added.unlink()
+            program.run(root, "brief", *here)
         for is_answered in (True, False):
             session = str(time.time())
             add_session(root, session, long)
