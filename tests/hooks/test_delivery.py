@@ -13,6 +13,7 @@ from contextlib import suppress
 import pytest
 from support import COMMAND, bodies, configure, drop
 from support_hooks import SECRET, Session, captured, faults, hook_command, repository, session, shop  # noqa: F401
+from support_windows import posix_only
 
 from uams_hybrid.errors import InvalidInputError
 from uams_hybrid.hooks import delivery, outbox
@@ -62,8 +63,14 @@ def test_a_mistake_in_the_exclusions_captures_nothing(root, memory, shop):
     assert "exclude in [capture]" in faults()[0]
 
 
-@pytest.mark.usefixtures("shop")
-@pytest.mark.parametrize("setting", ["brief_tokens", "prompt_tokens", "resident_seconds"])
+@pytest.mark.parametrize(
+    "setting",
+    [
+        "brief_tokens",
+        "prompt_tokens",
+        pytest.param("resident_seconds", marks=posix_only("Windows has no resident")),
+    ],
+)
 def test_a_mistake_in_a_number_loses_no_turn(root, memory, shop, setting, monkeypatch):
     monkeypatch.setattr(Root, "is_large", True)
     configure(root, "capture", **{setting: "lots"})
@@ -75,6 +82,7 @@ def test_a_mistake_in_a_number_loses_no_turn(root, memory, shop, setting, monkey
     assert captured(memory, shop) == ["edit: cart.py", "user: Move the cart."]
 
 
+@pytest.mark.usefixtures("shop")
 def test_nothing_crosses_between_projects(root, memory, tmp_path):
     code = tmp_path / "code"
     code.mkdir()
