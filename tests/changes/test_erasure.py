@@ -140,6 +140,30 @@ def test_erased_words_leave_the_turns_in_the_trash(memory):
     assert (holding(memory, "zebrafish"), memory.get(turn).body) == ([], "user: [erased]. Water the plants.")
 
 
+def test_an_erasure_names_what_else_was_saved_with_its_words(root, memory):
+    secret = "The door code is zebrafish-41."
+    memory.capture("one", [{"role": "user", "text": f"{secret} Water the plants."}])
+    memory.pin(turn := id_of(memory, "plants"))
+    drop(root, "kb/house/manual.md", f"# Getting in\n\nRing twice. {secret}\n")
+    note = memory.write("Holiday", f"We are away in May, and a neighbour feeds the cat.\n{secret}").entry_id
+    alike = memory.write("Gate", "The gate code is not the door code.").entry_id
+    passage = memory.search("ring twice", kb="house")[0].entry_id
+    (warning,) = memory.delete(memory.write("Door", secret).entry_id, hard=True).warnings
+    assert [one in warning for one in (turn, note, passage, alike)] == [True, True, True, False]
+
+
+def test_a_damaged_marker_outlasts_an_edit_of_its_turn_but_not_an_erasure(root, memory):
+    memory.capture("one", [{"role": "user", "text": "The door code is zebrafish-41. Water the plants."}])
+    (file,) = root.glob("sessions/**/*.md")
+    typed = '"validUntil": "2121-03-04", "title": "The door code is zebrafish-41.",, '
+    file.write_text(file.read_text().replace("<!-- turn {", "<!-- turn {" + typed))
+    memory.pin(turn := id_of(memory, "plants"))
+    assert memory.get(turn).pinned and "2121-03-04" in file.read_text()
+    memory.unpin(turn)
+    memory.delete(memory.write("Door", "The door code is zebrafish-41.").entry_id, hard=True)
+    assert holding(memory, "zebrafish") == []
+
+
 @pytest.mark.slow
 def test_erased_words_return_neither_with_a_turns_history_nor_with_its_restore(new_root, tmp_path):  # noqa: F811
     memory = new_root("ada", git=True)

@@ -144,8 +144,13 @@ def _delete(editor: Editor, choice: Choice, plan: Plan, *, hard: bool) -> Delete
         erase.erase_stray_copies(editor, texts, paths)
         _warn_of_git(editor, paths)
         _warn_of_forks(editor, entries)
+        if quoting := editor.read(echoes.still_quoting, texts):
+            shown = ", ".join(quoting[:_NAMED_IN_WARNING])
+            editor.warnings.append(
+                f"its words also stand in other memories ({shown}); erase or edit those too"
+            )
     if echoed:
-        fate = "lost its very words, and " if hard else ""
+        fate = "lost its very words, and " if hard and not all(one.is_chatter for one in meant) else ""
         editor.warnings.append(
             f"it was also said in sessions; these turns {fate}are no longer handed to agents, "
             f"though a search finds them: {', '.join(echoed)}"

@@ -24,6 +24,7 @@ from uams_hybrid.vocabulary import HANDOFF, NEVER
 # A person frames a rule with these, and an agent saves it without.
 _FRAMING = r"(?i)\b(?:from now on|going forward|always|please|remember)\b|以后|今后|一律|记住"
 _MOST_TURNS = 200  # that are looked at for each sentence of the memory
+_MOST_QUOTING = 20  # likewise, of the saved memories
 _SAME_MATTER = 0.8  # the share of a said sentence's words that the memory's sentence has too
 
 
@@ -98,6 +99,21 @@ def saying_only(editor: Editor, entry: Entry) -> list[Entry]:
         if own.issuperset(map(match_key, erase.sentences_of(turn)))
     ]
     return [*turns, *learned_from(editor, [entry], [], hard=False)]
+
+
+def still_quoting(view: View, erased: Sequence[Entry]) -> list[str]:
+    """Return the ids of the saved memories, pinned turns and documents that hold an erased sentence."""
+    sentences = [text for entry in erased for text in erase.distinctive_sentences(entry)][:MOST_SENTENCES]
+    if (words := erase.pattern_for(sentences)) is None:
+        return []
+    everywhere = Selection(tuple(queries.partitions_but_trash(view)))
+    rows = {
+        row
+        for keywords in (view.keywords, view.keywords.of_documents())
+        for text in sentences
+        for row in keywords.search(content_terms(text, keywords), everywhere, _MOST_QUOTING, chatter=False)
+    }
+    return sorted(one.entry_id for one in view.entries(rows).values() if words.search(one.body))
 
 
 def turns_named(source: str) -> set[str]:

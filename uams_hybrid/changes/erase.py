@@ -16,7 +16,7 @@ from uams_hybrid.index.queries import changes as queries
 from uams_hybrid.index.semantic.erasure import erase_from_server, erase_unused_vectors
 from uams_hybrid.index.view import View
 from uams_hybrid.store import code_verdicts, digests, files, frontmatter, scan, trash
-from uams_hybrid.store.conversations import ERASED
+from uams_hybrid.store.conversations import ERASED, UNREAD
 from uams_hybrid.store.entries import OpenFile, entries_in, parse_file
 from uams_hybrid.store.files import read_json
 from uams_hybrid.store.places import TOP_FOLDERS
@@ -57,7 +57,7 @@ def pattern_for(sentences: Sequence[str]) -> re.Pattern[str] | None:
 def redacted_turn(file: OpenFile, entry_id: str, body: str) -> str:
     """Return a turn with this body, marked so that it is never handed to an agent."""
     # A title of its own is the start of the old text.
-    return file.edited_turn(entry_id, {"inject": NEVER, "title": None}, body)
+    return file.edited_turn(entry_id, {"inject": NEVER, "title": None, UNREAD: None}, body)
 
 
 def without_erased(path: str, data: bytes, erased: ErasedSentences, ids: Container[str]) -> bytes:

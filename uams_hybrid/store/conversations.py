@@ -13,6 +13,7 @@ from uams_hybrid.store import frontmatter
 KIND = "conversation"
 MARKER_START = "<!-- turn "
 BARE_HEAD = b"---\nkind: conversation\n---\n"
+UNREAD = "damagedMarker"  # the field in which an edit keeps a marker that is not valid JSON
 ERASED = "[erased]"  # stands in a turn for the words of an erased memory
 
 _MARKER = r"(?m)^<!-- turn (\{.*\}) -->[ \t]*(?:\r?\n|\Z)"

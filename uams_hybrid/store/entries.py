@@ -93,7 +93,8 @@ class OpenFile:
         """Return a turn with these fields set, and perhaps another body."""
         turn = self.turns[entry_id]
         marker = self._text[turn.start : turn.body_start]
-        fields = json.loads(marker[marker.index("{") : marker.rindex("}") + 1]) if turn.fields else {}
+        written = marker[marker.index("{") : marker.rindex("}") + 1]
+        fields = {conversations.UNREAD: written} if turn.fields is None else json.loads(written)
         kept = {key: value for key, value in (fields | changes).items() if value is not None}
         rest = self._text[turn.body_start : turn.end] if body is None else conversations.rendered_body(body)
         return conversations.marker(kept) + rest

@@ -87,6 +87,10 @@ def partitions_reached_by(view: View, project_id: str | None) -> list[str]:
     return view.catalog.column(query, project_id or "")
 
 
+def partitions_but_trash(view: View) -> list[str]:
+    return view.catalog.column("SELECT DISTINCT partition_key FROM memories WHERE partition_key != 'deleted'")
+
+
 def ids_in_same_files(view: View, ids: Iterable[str]) -> list[str]:
     query = f"SELECT entry_id FROM live WHERE file IN (SELECT file FROM live WHERE entry_id {IN_LIST})"
     return view.catalog.column(query, ids)
