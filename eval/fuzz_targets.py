@@ -84,9 +84,9 @@ def memories(path, data):
 
 
 def is_read_alike(data, edited):
-    """An edit may remove the stray bytes for which a file in UTF-8 was taken for one in a code page."""
+    """A code page is only a guess, which may change when an edit replaces the bytes that it rested on."""
     before, after = (decoding.decode_exactly(one)[1] for one in (data, edited))
-    return before == after or after != "utf-8"
+    return before == after or before.startswith("utf")
 
 
 @target(ENTRY, KIT_ENTRY, "---\na: &x [1]\nb: *x\nc: |\n  d\nalias:\n- e\ndate： 2026年5月8日\n---\n# H\n")
