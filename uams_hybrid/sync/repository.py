@@ -417,7 +417,9 @@ def _stop(process: subprocess.Popen[bytes]) -> None:
         return
     if sys.platform == "win32":
         taskkill = os.path.expandvars(r"%SystemRoot%\System32\taskkill.exe")
-        subprocess.run([taskkill, "/T", "/F", "/PID", str(process.pid)], capture_output=True)
+        with suppress(OSError):
+            subprocess.run([taskkill, "/T", "/F", "/PID", str(process.pid)], capture_output=True)
+        process.kill()  # where that is missing or forbidden
         return
     for number in (signal.SIGTERM, signal.SIGKILL):
         with suppress(OSError, subprocess.TimeoutExpired):
