@@ -9,6 +9,7 @@ The first run downloads Python and our libraries into `.venv-wine`. Remove that 
 
 import os
 import re
+import select
 import shutil
 import subprocess
 import sys
@@ -47,9 +48,13 @@ def wine(*command: object) -> None:
     streams = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
     with subprocess.Popen(["wine", *map(str, command)], **streams) as process:
         process.stdin.close()
-        while printed := process.stdout.read1():
-            sys.stdout.buffer.write(printed)
-            sys.stdout.flush()
+        # A child whose parent was killed while starting it holds the pipe open for ever.
+        while (is_ready := select.select([process.stdout], [], [], 1)[0]) or process.poll() is None:
+            if is_ready:
+                if not (printed := os.read(process.stdout.fileno(), 1 << 16)):
+                    break
+                sys.stdout.buffer.write(printed)
+                sys.stdout.flush()
     if process.returncode:
         sys.exit(process.returncode)
 
