@@ -107,7 +107,7 @@ class Killer:
                 self.strike(world, name, spare=self._chance.random() < 0.1)
             self._chance.shuffle(names)
         self.strike(world, "sync", spare=True)
-        ledger.require_states(apart(lambda: _synced_peer(world)), world.states)
+        ledger.require_states(apart(lambda: _synced_peer(world)), world.states | world.unsent())
 
 
 def kill_operations(folder: Path, chance: random.Random, kills: int) -> dict[str, Any]:

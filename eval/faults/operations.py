@@ -106,6 +106,11 @@ class World:
     def exchange(self, memory: Memory) -> None:
         memory.sync(self._remote, sessions=True)
 
+    def unsent(self) -> States:
+        """Return what was deleted before any sync sent it. That stays here, so the other clone lacks it."""
+        history = subprocess.check_output(["git", "--git-dir", self._remote, "log", "--all", "--patch"])
+        return {word: None for word in self._all("", DELETED) if word.encode() not in history}
+
     def rebuild(self) -> Operation:
         return Operation(lambda memory: memory.index(rebuild=True), {})
 
