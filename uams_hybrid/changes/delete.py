@@ -144,11 +144,7 @@ def _delete(editor: Editor, choice: Choice, plan: Plan, *, hard: bool) -> Delete
         erase.erase_stray_copies(editor, texts, paths)
         _warn_of_git(editor, paths)
         _warn_of_forks(editor, entries)
-        if quoting := editor.read(echoes.still_quoting, texts):
-            shown = ", ".join(quoting[:_NAMED_IN_WARNING])
-            editor.warnings.append(
-                f"its words also stand in other memories ({shown}); erase or edit those too"
-            )
+        _warn_of_quotes(editor, texts)
     if echoed:
         fate = "lost its very words, and " if hard and not all(one.is_chatter for one in meant) else ""
         editor.warnings.append(
@@ -302,6 +298,12 @@ def _warn_of_forks(editor: Editor, erased: list[Entry]) -> None:
     if others := editor.read(queries.ids_with_forks, ids):
         shown = ", ".join(others[:_NAMED_IN_WARNING])
         editor.warnings.append(f"a sync kept other versions ({shown}); erase them too if they hold the text")
+
+
+def _warn_of_quotes(editor: Editor, erased: list[Entry]) -> None:
+    if quoting := editor.read(echoes.still_quoting, erased):
+        shown = ", ".join(quoting[:_NAMED_IN_WARNING])
+        editor.warnings.append(f"its words also stand in other memories ({shown}); erase or edit those too")
 
 
 def _result(outcome: str, entries: list[Entry], warnings: list[str]) -> DeleteResult:

@@ -55,8 +55,7 @@ class Source(Protocol):
 
 def budget_of(root: Root, key: str) -> int:
     """Return a budget of tokens from `[capture]`. Zero switches that injection off."""
-    shared = root.table("capture").number(key, _DEFAULT_TOKENS[key])
-    tokens = int(root.user_table("capture").number(key, shared))
+    tokens = int(root.capture_number(key, _DEFAULT_TOKENS[key]))
     return max(tokens, SMALLEST_BUDGET) if tokens else 0
 
 

@@ -34,8 +34,7 @@ def idle_seconds(root: Root) -> float:
     # On Windows a running program would keep people from moving the root, and from upgrading.
     if sys.platform == "win32" or not root.is_large:
         return 0
-    shared = root.table("capture").number("resident_seconds", _IDLE_SECONDS)
-    return root.user_table("capture").number("resident_seconds", shared)
+    return root.capture_number("resident_seconds", _IDLE_SECONDS)
 
 
 def is_listening(root: Root) -> bool:

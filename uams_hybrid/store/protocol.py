@@ -47,7 +47,7 @@ class Endpoint:
         return listener
 
     def connect(self) -> tuple[socket.socket, str] | None:
-        """Return a connection and the token to show, or None if no worker listens."""
+        """Return a connection and the token to show, or None if nothing listens."""
         card = read(self.card)
         if "token" not in card:
             return None

@@ -52,6 +52,10 @@ class Root:
         """Return a table of the user's own config: the only place for endpoints, keys and tokens."""
         return config.Table.of(self._user_config_path, self._user_config, name)
 
+    def capture_number(self, key: str, default: float) -> float:
+        """Return a number of `[capture]`. The user's own wins over the root's."""
+        return self.user_table("capture").number(key, self.table("capture").number(key, default))
+
     @property
     def exists(self) -> bool:
         return self._has_any(_MARKS)

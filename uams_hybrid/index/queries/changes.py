@@ -88,7 +88,9 @@ def partitions_reached_by(view: View, project_id: str | None) -> list[str]:
 
 
 def partitions_but_trash(view: View) -> list[str]:
-    return view.catalog.column("SELECT DISTINCT partition_key FROM memories WHERE partition_key != 'deleted'")
+    return view.catalog.column(
+        "SELECT DISTINCT partition_key FROM memories WHERE partition_key != ?", DELETED
+    )
 
 
 def ids_in_same_files(view: View, ids: Iterable[str]) -> list[str]:
