@@ -83,10 +83,12 @@ def memories(path, data):
     return found
 
 
-def is_read_alike(data, edited):
-    """A code page is only a guess, which may change when an edit replaces the bytes that it rested on."""
-    before, after = (decoding.decode_exactly(one)[1] for one in (data, edited))
-    return before == after or before.startswith("utf")
+def read_like(original, edited):
+    """Hold an edit to the original's code page, a guess that may change with the bytes that it rested on."""
+    before, after = (decoding.decode_exactly(one)[1] for one in (original, edited))
+    return (
+        edited if before == after or before.startswith("utf") else edited.decode(before, "replace").encode()
+    )
 
 
 @target(ENTRY, KIT_ENTRY, "---\na: &x [1]\nb: *x\nc: |\n  d\nalias:\n- e\ndate： 2026年5月8日\n---\n# H\n")
@@ -94,10 +96,8 @@ def front_matter(data):
     parse_document("kb/a/b.md", data, NOW)
     for entry in memories("memory/a.md", data)[:1]:
         edited = OpenFile("memory/a.md", data).with_fields(entry, {"pinned": True, "tags": None})
-        after = memories("memory/a.md", edited)[0]
-        assert after.pinned
-        if is_read_alike(data, edited):
-            assert (after.entry_id, after.body) == (entry.entry_id, entry.body)
+        after = memories("memory/a.md", read_like(data, edited))[0]
+        assert (after.entry_id, after.body, after.pinned) == (entry.entry_id, entry.body, True)
 
 
 @target(TALK, TALK + TURN)
@@ -105,8 +105,8 @@ def conversations(data):
     before = memories("sessions/a.md", data)
     for entry in before[-1:]:
         edited = OpenFile("sessions/a.md", data).with_fields(entry, {"pinned": True})
-        if is_read_alike(data, edited):
-            assert [turn.body for turn in memories("sessions/a.md", edited)] == [turn.body for turn in before]
+        after = memories("sessions/a.md", read_like(data, edited))
+        assert [turn.body for turn in after] == [turn.body for turn in before]
 
 
 @target(DIGEST)
